@@ -1,0 +1,288 @@
+//! A throwaway home, repository and remote, sealed off from the machine's own settings.
+//!
+//! ```text
+//! $LAB/bin/wt      the binary under test, first on PATH
+//! $LAB/home        HOME
+//! $LAB/origin.git  the remote
+//! $LAB/repo        the main checkout: a.txt, b.txt, c.txt, src/lib.txt and a .gitignore
+//! ```
+
+mod folder;
+mod processes;
+mod state;
+mod terminal;
+
+use std::ops::Deref;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+use std::{env, fs, thread};
+
+use assert_fs::TempDir;
+
+pub use folder::{Folder, Outcome};
+pub use predicates::prelude::PredicateBooleanExt;
+pub use predicates::str::{contains, is_empty};
+pub use processes::{is_alive, signal};
+pub use state::State;
+pub use terminal::{Shell, Terminal};
+
+/// Makes one test of each row: `cases!(story { row: (arguments), … })` runs `story(arguments)`.
+macro_rules! cases {
+    ($story:ident { $($row:ident: ($($argument:expr),* $(,)?)),+ $(,)? }) => {
+        mod $story {
+            use super::*;
+            $(#[test] fn $row() { $story($($argument),*) })+
+        }
+    };
+}
+
+/// Makes one test for each shell of a function that takes a [`Shell`].
+macro_rules! in_every_shell {
+    ($story:ident) => {
+        cases!($story {
+            zsh: (Shell::Zsh),
+            bash: (Shell::Bash),
+            fish: (Shell::Fish)
+        });
+    };
+}
+
+/// An afternoon's work: a file staged and edited again, an edit, a deletion and a new file.
+pub const WORK: &str = "
+    echo staged >> a.txt; git add a.txt; echo unstaged >> a.txt
+    echo edited >> b.txt; rm c.txt
+    mkdir -p docs; echo 'half done' > docs/notes.md
+";
+
+/// The content of the new file in [`WORK`].
+pub const NOTES: &str = "half done\n";
+
+/// Only a failing test waits this long.
+const PATIENCE: Duration = Duration::from_secs(60);
+
+const GIT_CONFIG: &str = "\
+[user]\nname = Lab\nemail = lab@example.invalid
+[init]\ndefaultBranch = main
+[protocol \"file\"]\nallow = always
+[maintenance]\nauto = false
+";
+
+/// Stands for its main checkout too: `lab.git("status")` runs there.
+pub struct Lab {
+    pub root: Folder,
+    pub home: Folder,
+    main: Folder,
+    _temp: TempDir,
+}
+
+impl Lab {
+    /// A repository with one commit, pushed to its remote.
+    pub fn new() -> Self {
+        Self::empty().with_repository("")
+    }
+
+    /// A home and an empty `repo` folder.
+    pub fn empty() -> Self {
+        Self::empty_in(&env::temp_dir())
+    }
+
+    pub fn empty_in(parent: &Path) -> Self {
+        let temp = TempDir::new_in(parent).unwrap();
+        let path = temp.canonicalize().unwrap();
+        // Without its last folder, fish starts a background job that indexes every man page.
+        for folder in [
+            "bin",
+            "repo",
+            "home/.local/share/fish/generated_completions",
+        ] {
+            fs::create_dir_all(path.join(folder)).unwrap();
+        }
+        fs::write(path.join("home/.gitconfig"), GIT_CONFIG).unwrap();
+        std::os::unix::fs::symlink(binary(), path.join("bin/wt")).unwrap();
+        let root = Folder {
+            env: Arc::new(sealed_environment(&path).into()),
+            path,
+        };
+        Self {
+            home: root.at("home"),
+            main: root.at("repo"),
+            root,
+            _temp: temp,
+        }
+    }
+
+    /// Makes the repository and its remote, passing `flags` to `git init`.
+    pub fn with_repository(self, flags: &str) -> Self {
+        self.sh(&format!(
+            r#"
+            git init -q --bare --template= {flags} ../origin.git; git init -q {flags}
+            mkdir src; for f in a.txt b.txt c.txt src/lib.txt; do echo "first $f" > $f; done
+            printf '%s\n' .env '*.db' node_modules/ target/ > .gitignore
+            git add -A; git commit -qm first
+            git remote add origin "$LAB/origin.git"; git push -qu origin main
+            git remote set-head origin main
+            "#
+        ));
+        self
+    }
+
+    /// Sets a variable for every command and terminal started from now on.
+    pub fn set_env(&self, name: &str, value: &str) {
+        self.env.lock().unwrap().push((name.into(), value.into()));
+    }
+
+    /// Replaces the link to the binary with a copy, which the test may delete or replace.
+    pub fn install_a_copy_of_wt(&self) {
+        self.root.sh("cp bin/wt bin/copy; mv -f bin/copy bin/wt");
+    }
+
+    pub fn new_tree(&self, name: &str) -> Folder {
+        self.at(self.wt(&format!("new {name}")).success().out())
+    }
+
+    /// A new tree with [`WORK`] in it, and its state.
+    pub fn tree_with_work(&self, name: &str) -> (Folder, State) {
+        let tree = self.new_tree(name);
+        tree.sh(WORK);
+        let state = tree.state();
+        (tree, state)
+    }
+
+    /// An interactive shell in the main checkout, with the integration loaded.
+    pub fn terminal(&self, shell: Shell) -> Terminal {
+        self.terminal_with(shell, &shell.init_line(""))
+    }
+
+    /// An interactive shell in the main checkout, with `rc` as its whole start-up file.
+    pub fn terminal_with(&self, shell: Shell, rc: &str) -> Terminal {
+        self.home.write(shell.rc_file(), rc);
+        Terminal::open(self, shell)
+    }
+
+    /// Commits what `script` does to the remote's main, from another clone. Returns the commit.
+    pub fn colleague_pushes(&self, script: &str) -> String {
+        self.root.sh(&format!(
+            "rm -rf colleague; git clone -q origin.git colleague; cd colleague\n{{ {script}\n}} >&2
+            git add -A; git commit -q --allow-empty -m theirs; git push -q; git rev-parse HEAD"
+        ))
+    }
+
+    pub fn collect_garbage(&self) {
+        self.sh("git reflog expire --expire=now --all; git gc -q --prune=now");
+    }
+
+    /// Waits until the branch ends in a `wip:` commit and wt has let go of its tree's index.
+    #[track_caller]
+    pub fn wait_for_wip(&self, branch: &str) {
+        wait_until(&format!("{branch} ends in a wip: commit"), || {
+            self.has_wip(branch)
+        });
+        wait_until("no index is locked", || {
+            !self
+                .locks()
+                .lines()
+                .any(|lock| lock.ends_with("/index.lock"))
+        });
+    }
+
+    /// Waits until a ref reaches a file with this content.
+    #[track_caller]
+    pub fn wait_until_saved(&self, content: &str) {
+        wait_until(&format!("a ref holds {content:?}"), || self.holds(content));
+    }
+}
+
+impl Deref for Lab {
+    type Target = Folder;
+
+    fn deref(&self) -> &Folder {
+        &self.main
+    }
+}
+
+impl Drop for Lab {
+    fn drop(&mut self) {
+        self.kill_everything();
+        if thread::panicking() && env::var_os("WT_TEST_KEEP").is_some() {
+            let kept = self.root.path.with_extension("failed");
+            eprintln!(
+                "kept {}: {:?}",
+                kept.display(),
+                fs::rename(&self.root.path, &kept)
+            );
+        }
+    }
+}
+
+#[track_caller]
+pub fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
+    let start = Instant::now();
+    while !holds() {
+        assert!(start.elapsed() < patience(), "gave up waiting until {what}");
+        thread::sleep(
+            (start.elapsed() / 4).clamp(Duration::from_millis(2), Duration::from_millis(250)),
+        );
+    }
+}
+
+fn patience() -> Duration {
+    setting("WT_TEST_PATIENCE").map_or(PATIENCE, Duration::from_secs)
+}
+
+/// A number from the environment of the test run.
+pub fn setting(name: &str) -> Option<u64> {
+    let value = env::var(name).ok()?;
+    Some(
+        value
+            .parse()
+            .unwrap_or_else(|_| panic!("{name} must be a number, not {value:?}")),
+    )
+}
+
+/// Prints past the test runner's capture, so that it is seen when the test passes too.
+pub fn say(message: &str) {
+    use std::io::Write;
+    writeln!(std::io::stderr(), "note: {message}").unwrap();
+}
+
+/// Whether the git on PATH is at least `2.minor`. If not, says aloud what goes untested.
+pub fn git_is_at_least(minor: u32, feature: &str) -> bool {
+    let version = Lab::empty().git("version");
+    let found: u32 = version.split('.').nth(1).unwrap().parse().unwrap();
+    let enough = found >= minor || !version.starts_with("git version 2.");
+    if !enough {
+        say(&format!(
+            "NOT TESTED: {feature} needs git 2.{minor}, and this is {version}"
+        ));
+    }
+    enough
+}
+
+fn binary() -> PathBuf {
+    env::var_os("WT_TEST_BINARY").map_or(env!("CARGO_BIN_EXE_wt").into(), |path| {
+        fs::canonicalize(path).unwrap()
+    })
+}
+
+fn sealed_environment(root: &Path) -> Vec<(String, String)> {
+    let root = root.display();
+    // Whoever runs the tests may well have wt, and so its guard, on their own PATH.
+    let path = env::var("PATH").unwrap();
+    let path: Vec<_> = path
+        .split(':')
+        .filter(|folder| !folder.ends_with("wt/guard"))
+        .collect();
+    [
+        ("LAB", root.to_string()),
+        ("HOME", format!("{root}/home")),
+        ("PATH", format!("{root}/bin:{}", path.join(":"))),
+        ("LANG", "C.UTF-8".into()),
+        ("TERM", "dumb".into()),
+        ("GIT_CONFIG_NOSYSTEM", "1".into()),
+        ("GIT_CEILING_DIRECTORIES", root.to_string()),
+        ("GIT_EDITOR", "true".into()),
+    ]
+    .map(|(name, value)| (name.into(), value))
+    .into()
+}
