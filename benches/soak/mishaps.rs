@@ -1,0 +1,223 @@
+//! All that happens to the repository besides writing, one thing at a time.
+
+use std::collections::BTreeMap;
+use std::fs::{self, File};
+use std::io::Read;
+use std::thread::sleep;
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, ensure};
+use fastrand::Rng;
+use rustix::process::Signal;
+
+use crate::ledger::{Kind, read_stamp, stamp};
+use crate::support::process::{Keeper, send};
+use crate::support::terminal::{SHELLS, Terminal};
+use crate::writers::DATABASE_TREE;
+use crate::{DATABASE_SIZE, Soak, TREES};
+
+const TERMINALS: usize = 4;
+/// Shells enter the trees from here on. Git is used in the others, where only autosave runs,
+/// since a session's end may rightly hold the index while it makes its `wip:` commit.
+const FIRST_ENTERED: usize = TREES / 2;
+
+pub struct Mishaps<'a> {
+    soak: &'a Soak<'a>,
+    random: Rng,
+    terminals: Vec<Terminal>,
+    pub counts: BTreeMap<&'static str, usize>,
+    pub faults: Vec<String>,
+}
+
+impl<'a> Mishaps<'a> {
+    pub fn start(soak: &'a Soak<'a>, seed: u64) -> Result<Self> {
+        let random = Rng::with_seed(!seed);
+        let mut this = Self {
+            soak,
+            random,
+            terminals: Vec::new(),
+            counts: BTreeMap::new(),
+            faults: Vec::new(),
+        };
+        this.fill_terminals()?;
+        Keeper::at_rest()?;
+        Ok(this)
+    }
+
+    pub fn run(&mut self, until: Instant) -> Result<()> {
+        // Dealt like cards, so that a short run meets them all. A round takes about a minute.
+        type Mishap<'a> = fn(&mut Mishaps<'a>) -> Result<()>;
+        let mut deck: Vec<Mishap> = [
+            vec![Self::commit as Mishap; 16],
+            vec![Self::collect_garbage; 1],
+            vec![Self::replace_terminal; 5],
+            vec![Self::kill_keeper; 1],
+            vec![Self::destroy_one; 3],
+        ]
+        .concat();
+        loop {
+            self.random.shuffle(&mut deck);
+            for mishap in &deck {
+                sleep(Duration::from_millis(self.random.u64(500..3500)));
+                if Instant::now() > until || self.soak.is_over() {
+                    return Ok(());
+                }
+                mishap(self)?;
+            }
+        }
+    }
+
+    fn commit(&mut self) -> Result<()> {
+        let tree = self.random.usize(..FIRST_ENTERED);
+        // Git itself may trip over a file that changes while it is read.
+        let turn = self.soak.trees[tree].turn.lock();
+        self.git(
+            "commits",
+            tree,
+            &["commit", "-qam", "Work", "--allow-empty"],
+        );
+        drop(turn);
+        self.soak.ledger().record_activity(tree);
+        Ok(())
+    }
+
+    fn collect_garbage(&mut self) -> Result<()> {
+        self.git("runs of `git gc`", 0, &["gc", "-q"]);
+        Ok(())
+    }
+
+    fn git(&mut self, what: &'static str, tree: usize, args: &[&str]) {
+        self.count(what);
+        if let Err(error) = self
+            .soak
+            .repo
+            .sandbox
+            .git(&self.soak.trees[tree].path, args)
+        {
+            self.faults.push(format!("{error:#}"));
+        }
+    }
+
+    fn fill_terminals(&mut self) -> Result<()> {
+        (self.terminals.len()..TERMINALS).try_for_each(|_| self.open_terminal())
+    }
+
+    fn open_terminal(&mut self) -> Result<()> {
+        let shell = SHELLS[self.random.usize(..SHELLS.len())];
+        let tree = self.random.usize(FIRST_ENTERED..TREES);
+        let mut terminal = Terminal::open(self.soak.repo.sandbox, shell, &self.soak.repo.path)?;
+        terminal.run(&format!("cd .worktrees/{}", self.soak.trees[tree].name))?;
+        self.soak.ledger().record_activity(tree);
+        self.terminals.push(terminal);
+        Ok(())
+    }
+
+    fn replace_terminal(&mut self) -> Result<()> {
+        let terminal = self
+            .terminals
+            .remove(self.random.usize(..self.terminals.len()));
+        if self.random.bool() {
+            self.count("shells ended by `kill -9`");
+            terminal.kill()?;
+        } else {
+            self.count("windows closed");
+            terminal.hang_up()?;
+        }
+        self.fill_terminals()
+    }
+
+    fn kill_keeper(&mut self) -> Result<()> {
+        let (killed, keepers) = (Instant::now(), Keeper::all());
+        if keepers.is_empty() {
+            self.faults
+                .push("sessions were open, and no keeper was running".into());
+        }
+        self.count("keepers ended by `kill -9`");
+        keepers
+            .iter()
+            .for_each(|keeper| send(keeper.0, Signal::KILL));
+        sleep(Duration::from_millis(self.random.u64(500..5000)));
+
+        // Each of the three things that are said to bring it back, alone.
+        match self.random.u8(..3) {
+            0 => drop(self.soak.repo.wt(&["list"])?),
+            1 => self.open_terminal()?,
+            _ => self.terminals.pop().map_or(Ok(()), Terminal::hang_up)?,
+        }
+        self.soak.ledger().record_outage(killed..Instant::now());
+        sleep(Duration::from_secs(1));
+        if Keeper::all().is_empty() {
+            self.faults.push("a killed keeper was not replaced".into());
+        }
+        self.fill_terminals()
+    }
+
+    fn destroy_one(&mut self) -> Result<()> {
+        let tree = if self.random.u8(..8) == 0 {
+            DATABASE_TREE
+        } else {
+            self.random.usize(..TREES)
+        };
+        self.destroy(&[tree])
+    }
+
+    /// `rm -rf`, then `wt restore`. What comes back shows what was safe, ignored files included.
+    pub fn destroy(&mut self, trees: &[usize]) -> Result<()> {
+        let soak = self.soak;
+        let _turns: Vec<_> = trees
+            .iter()
+            .map(|&tree| soak.trees[tree].turn.lock())
+            .collect();
+        let deleted = Instant::now();
+        for &tree in trees {
+            self.count("trees deleted by `rm -rf` and restored");
+            fs::remove_dir_all(&soak.trees[tree].path)?;
+        }
+        for &tree in trees {
+            soak.repo.wt(&["restore", &soak.trees[tree].name])?;
+            self.inspect(tree, deleted)?;
+            soak.ledger().record_activity(tree);
+        }
+        Ok(())
+    }
+
+    fn inspect(&mut self, index: usize, deleted: Instant) -> Result<()> {
+        let tree = &self.soak.trees[index];
+        let args = [
+            "--no-optional-locks",
+            "diff",
+            "--name-only",
+            "--diff-filter=D",
+            "main",
+        ];
+        let missing = self.soak.repo.sandbox.git(&tree.path, &args)?;
+        ensure!(
+            missing.is_empty(),
+            "{} came back without {} files",
+            tree.name,
+            missing.lines().count()
+        );
+
+        for kind in Kind::SMALL.into_iter().chain([Kind::Database]) {
+            let mut start = Vec::new();
+            if let Ok(file) = File::open(tree.path.join(kind.file())) {
+                let whole = kind != Kind::Database || file.metadata()?.len() == DATABASE_SIZE;
+                // A copy taken while the file was first being filled has no stamp yet.
+                file.take(stamp(0).len() as u64).read_to_end(&mut start)?;
+                if !whole && start.starts_with(b"write") {
+                    self.faults
+                        .push(format!("{} came back cut short", kind.file()));
+                }
+            }
+            let number = read_stamp(&String::from_utf8_lossy(&start));
+            self.soak
+                .ledger()
+                .record_restored(index, kind, number, deleted);
+        }
+        Ok(())
+    }
+
+    fn count(&mut self, what: &'static str) {
+        *self.counts.entry(what).or_default() += 1;
+    }
+}

@@ -1,0 +1,278 @@
+//! Time and memory at one size and at ten times that size.
+
+use std::fs;
+use std::path::Path;
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use anyhow::{Context, Result, ensure};
+use serde_json::Value;
+
+use crate::large_tree::{CHANGED, new_by_wt, remove_by_wt};
+use crate::many_trees::{autosave_all, put_to_work};
+use crate::pair::{Run, alone};
+use crate::support::process::{Cost, Keeper, settle};
+use crate::support::repo::{self, Repo, unique};
+use crate::support::{heading, median, megabytes, time, verdict};
+use crate::support::{sandbox::Sandbox, terminal::Terminal};
+use crate::{Plan, Row};
+
+const FACTOR: usize = 10;
+/// Ten times, and half as much again for the noise in so few runs.
+const LIMIT: f64 = 15.0;
+const LEGEND: &str = "A time is the median of three runs, or of one for `wt new`, `wt rm` and the keeper. \
+Memory is the peak resident size of the largest process, git's included, but for the keeper its own. \
+The verdict allows 15 times the cost for 10 times the size.";
+
+type Costs = Vec<(&'static str, Cost)>;
+type Scenario = fn(&Plan, &Sandbox, usize) -> Result<Costs>;
+
+const SCENARIOS: [(Row, &str, usize, Scenario); 4] = [
+    (Row::GrowthCommits, "commits", 10_000, commits),
+    (Row::GrowthSnapshots, "snapshots", 1000, snapshots),
+    (Row::GrowthTrees, "trees", 20, trees),
+    (Row::GrowthFiles, "files", 50_000, files),
+];
+
+pub fn measure_rows(plan: &Plan, sandbox: &Sandbox) -> Result<()> {
+    heading(&[
+        "size", "work", "time", "at 10×", "ratio", "memory", "at 10×", "ratio", "verdict",
+    ]);
+    for (_, unit, size, scenario) in SCENARIOS.into_iter().filter(|(row, ..)| plan.wants(*row)) {
+        let size = plan.size(size);
+        let small = scenario(plan, sandbox, size)?;
+        let large = scenario(plan, sandbox, size * FACTOR)?;
+        for ((work, small), (_, large)) in small.iter().zip(&large) {
+            let slower = large.wall.div_duration_f64(small.wall);
+            let bigger = large.memory as f64 / small.memory as f64;
+            println!(
+                "| {size} {unit} | {work} | {} | {} | {slower:.1} | {} | {} | {bigger:.1} | {} |",
+                time(small.wall),
+                time(large.wall),
+                megabytes(small.memory),
+                megabytes(large.memory),
+                verdict(slower <= LIMIT && bigger <= LIMIT),
+            );
+        }
+    }
+    println!("\n{LEGEND}");
+    Ok(())
+}
+
+fn files(_: &Plan, sandbox: &Sandbox, count: usize) -> Result<Costs> {
+    // Bare, since a main checkout would double the time that this takes.
+    let repo = Repo::bare(sandbox, count)?;
+    let name = unique("tree");
+    let mut costs = vec![("`wt new`", new_by_wt(&repo, &name)?.cost)];
+    costs.push(("`wt check`", typical(|| wt(&repo, &["check", &name]))?));
+    costs.push(("`wt list`", list(&repo, std::slice::from_ref(&name))?));
+    costs.push(("`wt save`", save(&repo, &name)?));
+    costs.push((
+        "the keeper: start and one autosave (CPU)",
+        keeper(&repo, std::slice::from_ref(&name))?,
+    ));
+    let removal = remove_by_wt(&repo, &name)?;
+    costs.extend([
+        ("`wt rm`", removal.cost),
+        ("its reaper", removal.background),
+    ]);
+    Ok(costs)
+}
+
+fn trees(plan: &Plan, sandbox: &Sandbox, count: usize) -> Result<Costs> {
+    let repo = Repo::new(sandbox, plan.size(500).max(CHANGED), 1)?;
+    let trees = repo.new_trees(count)?;
+    put_to_work(&repo, &trees)?;
+    let mut costs = vec![("`wt list`", list(&repo, &trees)?)];
+    let save_all = || {
+        let before = repo.newest_snapshots()?;
+        trees
+            .iter()
+            .try_for_each(|name| repo.edit(name, 1).map(drop))?;
+        let run = wt(&repo, &["save", "--all", "--mode", "snapshot"])?;
+        let saved = repo
+            .newest_snapshots()?
+            .iter()
+            .filter(|id| !before.contains(id))
+            .count();
+        ensure!(
+            saved == count,
+            "`wt save --all` saved {saved} of {count} trees"
+        );
+        Ok(run)
+    };
+    costs.push(("`wt save --all`", typical(save_all)?));
+    costs.push((
+        "the keeper: start and an autosave of each (CPU)",
+        keeper(&repo, &trees)?,
+    ));
+    let name = unique("tree");
+    costs.push(("`wt new`", new_by_wt(&repo, &name)?.cost));
+    costs.push(("`wt rm`", remove_by_wt(&repo, &name)?.cost));
+    Ok(costs)
+}
+
+fn commits(_: &Plan, sandbox: &Sandbox, count: usize) -> Result<Costs> {
+    let repo = Repo::new(sandbox, 500, count)?;
+    let (fresh, stale) = (unique("tree"), unique("tree"));
+    let mut costs = vec![("`wt new`", new_by_wt(&repo, &fresh)?.cost)];
+    // A branch that left main at the very start, so that comparing them walks all history.
+    repo.wt(&["new", &stale, "--from", &format!("main~{}", count - 1)])?;
+    put_to_work(&repo, std::slice::from_ref(&stale))?;
+    costs.push(("`wt list`", list(&repo, &[fresh, stale.clone()])?));
+    costs.push((
+        "`wt prune --dry-run`",
+        typical(|| wt(&repo, &["prune", "--dry-run"]))?,
+    ));
+    costs.push(("`wt save`", save(&repo, &stale)?));
+    costs.push(("`wt rm`", remove_by_wt(&repo, &stale)?.cost));
+    Ok(costs)
+}
+
+fn snapshots(_: &Plan, sandbox: &Sandbox, count: usize) -> Result<Costs> {
+    let repo = Repo::new(sandbox, 500, 1)?;
+    let trees = repo.new_trees(1)?;
+    let name = &trees[0];
+    repo.edit(name, 1)?;
+    repo.wt(&["save", name, "--mode", "snapshot"])?;
+    let oldest = multiply_snapshot(&repo, count)?;
+
+    let log = || {
+        let run = wt(&repo, &["log", name, "--json"])?;
+        let listed = serde_json::from_str::<Vec<Value>>(&run.output)?.len();
+        ensure!(
+            listed == count,
+            "`wt log` shows {listed} of {count} snapshots"
+        );
+        Ok(run)
+    };
+    let diff = || {
+        let run = wt(&repo, &["diff", &oldest])?;
+        ensure!(
+            run.output.contains("+version 1\n"),
+            "`wt diff` shows another snapshot"
+        );
+        Ok(run)
+    };
+    Ok(vec![
+        ("`wt log`", typical(log)?),
+        ("`wt diff` of the oldest", typical(diff)?),
+        ("`wt list`", list(&repo, &trees)?),
+        ("`wt save`", save(&repo, name)?),
+        (
+            "the keeper: start and one autosave (CPU)",
+            keeper(&repo, &trees)?,
+        ),
+        ("`wt rm`", remove_by_wt(&repo, name)?.cost),
+    ])
+}
+
+/// Gives the one real snapshot a past of look-alikes, a second apart, and returns the oldest.
+/// Taking ten thousand real ones would outlast the rest of the benchmark.
+fn multiply_snapshot(repo: &Repo, count: usize) -> Result<String> {
+    let name = repo.git(&["for-each-ref", "--format=%(refname)", "refs/wt/*/snapshot"])?;
+    let show = |format: &str| repo.git(&["show", "-s", &format!("--format={format}"), &name]);
+    let (message, parents) = (show("%B")?, show("%P")?);
+    let first = SystemTime::now().duration_since(UNIX_EPOCH)?.as_secs() as usize - count - 60;
+    let who = |number| format!("Bench <bench@example.invalid> {} +0000", first + number);
+
+    let marks = repo.sandbox.root().join(unique("marks"));
+    repo.import(
+        &[&format!("--export-marks={}", marks.display())],
+        |stream| {
+            for number in 1..count {
+                writeln!(
+                    stream,
+                    "commit refs/bench/past\nmark :{number}\ncommitter {}",
+                    who(number)
+                )?;
+                writeln!(
+                    stream,
+                    "data {}\n{message}\n\nfrom {}",
+                    message.len() + 1,
+                    parents.replace(' ', "\nmerge ")
+                )?;
+                repo::file(
+                    stream,
+                    &repo::file_name(0),
+                    &format!("version {number}\nof this file\n"),
+                )?;
+            }
+            Ok(())
+        },
+    )?;
+    repo.git(&["update-ref", "-d", "refs/bench/past"])?;
+
+    let marks = fs::read_to_string(marks)?;
+    let ids: Vec<&str> = marks
+        .lines()
+        .filter_map(|line| line.split(' ').nth(1))
+        .collect();
+    let reflog = repo.path.join(".git/logs").join(&name);
+    rewrite_reflog(&reflog, &ids, who)?;
+    Ok(ids.first().context("git imported nothing")?.to_string())
+}
+
+fn rewrite_reflog(reflog: &Path, ids: &[&str], who: impl Fn(usize) -> String) -> Result<()> {
+    let real = fs::read_to_string(reflog)?;
+    let (mut previous, rest) = real.split_once(' ').context("an empty reflog")?;
+    let message = rest
+        .split_once('\t')
+        .map_or("", |(_, message)| message.trim_end());
+    let mut lines = String::new();
+    for (number, id) in (1..).zip(ids) {
+        lines += &format!("{previous} {id} {}\t{message}\n", who(number));
+        previous = id;
+    }
+    Ok(fs::write(reflog, format!("{lines}{previous} {rest}"))?)
+}
+
+fn wt(repo: &Repo, args: &[&str]) -> Result<Run> {
+    alone(&mut repo.sandbox.command(&repo.path, "wt", args)?)
+}
+
+fn typical(mut work: impl FnMut() -> Result<Run>) -> Result<Cost> {
+    let costs = [work()?.cost, work()?.cost, work()?.cost];
+    Ok(Cost {
+        wall: median(&costs.map(|cost| cost.wall)),
+        cpu: median(&costs.map(|cost| cost.cpu)),
+        memory: costs.iter().map(|cost| cost.memory).max().unwrap_or(0),
+    })
+}
+
+fn list(repo: &Repo, trees: &[String]) -> Result<Cost> {
+    typical(|| {
+        let run = wt(repo, &["list"])?;
+        ensure!(
+            trees.iter().all(|name| run.output.contains(name)),
+            "`wt list` misses a tree"
+        );
+        Ok(run)
+    })
+}
+
+fn save(repo: &Repo, name: &str) -> Result<Cost> {
+    typical(|| {
+        let edit = repo.edit(name, CHANGED)?;
+        let run = wt(repo, &["save", name])?;
+        ensure!(
+            repo.holds(name, &edit) && repo.has_snapshot_of(&edit)?,
+            "`wt save` lost a change"
+        );
+        Ok(run)
+    })
+}
+
+fn keeper(repo: &Repo, trees: &[String]) -> Result<Cost> {
+    let terminal = Terminal::open(repo.sandbox, "zsh", &repo.tree(&trees[0]))?;
+    let keeper = Keeper::at_rest()?;
+    autosave_all(repo, trees, &keeper)?;
+    let cpu = keeper.cpu()?;
+    let memory = keeper.peak_memory().context("the keeper has gone")?;
+    terminal.hang_up()?;
+    settle()?;
+    Ok(Cost {
+        wall: cpu,
+        cpu,
+        memory,
+    })
+}

@@ -1,0 +1,411 @@
+#!/usr/bin/env bash
+# Builds wt, installs it without root, and shows it at work. --help lists the flags.
+set -euo pipefail
+
+usage() {
+    cat <<'END'
+Usage: ./install.sh [OPTIONS]
+
+Builds wt, installs it with its man pages, loads it from your shell's start-up
+file, and tries it in a throwaway repository. Run it again to upgrade.
+
+  --prefix DIR    Install into DIR/bin and DIR/share/man [default: ~/.local]
+  --shell SHELL   Set up zsh, bash or fish [default: $SHELL]
+  --no-init       Leave the start-up file alone
+  --cmd NAME      Name the command NAME [default: wt, or wtree if wt is taken]
+  --binary FILE   Install this build of wt, and compile nothing
+  --no-demo       Skip the trial
+  --uninstall     Remove all of it, and wt's hooks and guard. Saved work stays.
+END
+}
+
+# Ends each line that this script adds to a start-up file.
+MARK="# from wt's install.sh"
+
+prefix='' name='' binary='' shell=${SHELL:-} add_init=yes run_demo=yes action=install
+shell=${shell##*/}
+
+main() {
+    parse_arguments "$@"
+    case ${HOME:-} in /*) ;; *) fail 'HOME is not set' 'set it to your home folder' ;; esac
+    # One line for each thing made, "KIND PATH", so that --uninstall takes away only those.
+    receipt=$(xdg "${XDG_DATA_HOME:-}" .local/share)/wt/installed
+    work=$(mktemp -d "${TMPDIR:-/tmp}/wt-install.XXXXXX")
+    work=$(cd "$work" && pwd -P)
+    trap 'rm -rf "$work"' EXIT
+    if [ "$action" = install ]; then install_all; else uninstall_all; fi
+}
+
+parse_arguments() {
+    while [ $# -gt 0 ]; do
+        case $1 in
+            --prefix=* | --shell=* | --cmd=* | --binary=*) set -- "${1%%=*}" "${1#*=}" "${@:2}" && continue ;;
+            --prefix | --shell | --cmd | --binary)
+                [ -n "${2:-}" ] || fail "$1 needs a value" 'see ./install.sh --help'
+                set_option "$1" "$2"
+                shift
+                ;;
+            --no-init) add_init=no ;;
+            --no-demo) run_demo=no ;;
+            --uninstall) action=uninstall ;;
+            -h | --help) usage && exit ;;
+            *) fail "unknown argument: $1" 'see ./install.sh --help' ;;
+        esac
+        shift
+    done
+}
+
+set_option() {
+    case $1=$2 in
+        *[[:cntrl:]]*) fail "$1 holds a control character" 'choose another value' ;;
+        --prefix=/*) prefix=$2 ;;
+        --prefix=\~ | --prefix=\~/*) prefix=$HOME${2#\~} ;;
+        --prefix=*) prefix=$PWD/$2 ;;
+        --shell=zsh | --shell=bash | --shell=fish) shell=$2 ;;
+        --shell=*) fail "wt does not support $2" 'choose zsh, bash or fish' ;;
+        --cmd=git | --cmd=[!a-zA-Z]* | --cmd=*[!a-zA-Z0-9_-]*)
+            fail "$2 cannot be the command's name" 'choose a word of letters, digits, - and _'
+            ;;
+        --cmd=*) name=$2 ;;
+        --binary=/*) binary=$2 ;;
+        --binary=*) binary=$PWD/$2 ;;
+    esac
+}
+
+fail() {
+    printf 'error: %s\nhint: %s\n' "$1" "$2" >&2
+    exit 2
+}
+
+warn() { printf 'warning: %s\n' "$1" >&2; }
+
+xdg() { case $1 in /*) printf '%s' "$1" ;; *) printf '%s' "$HOME/$2" ;; esac }
+
+recorded() { [ ! -f "$receipt" ] || LC_ALL=C sed -n "s/^$1 //p" "$receipt"; }
+
+is_recorded() { LC_ALL=C grep -qsxF -e "$1 $2" "$receipt"; }
+
+record() {
+    mkdir -p "${receipt%/*}"
+    printf '%s %s\n' "$1" "$2" >>"$receipt"
+}
+
+# Told by the trailer that it writes, since a stranger's `wt` is not ours to run.
+is_our_program() { [ -f "$1" ] && LC_ALL=C grep -qsF Wt-Snapshot "$1"; }
+
+is_there() { [ -e "$1" ] || [ -L "$1" ]; }
+
+# ---- Installing
+
+install_all() {
+    check_git
+    choose_place
+    [ -n "$binary" ] || build
+    if ! is_our_program "$binary" || ! "$binary" --version >/dev/null; then
+        fail "$binary is no build of wt that runs here" 'leave out --binary to build one'
+    fi
+
+    copy_into_place "$binary" "$program" 755 || fail "cannot write $program" 'choose another --prefix'
+    record program "$program"
+    echo "Installed $program."
+    install_man_pages
+    set_up_shell
+    [ "$run_demo" = no ] || demo
+    printf '\n%s\n' "$next_step"
+}
+
+check_git() {
+    local version major minor hint='install git 2.39 or later, then run this again'
+    version=$(git --version 2>/dev/null) || fail 'git is missing' "$hint"
+    IFS=. read -r major minor _ <<<"${version#git version }"
+    case $major$minor in '' | *[!0-9]*) fail "cannot tell which git this is: $version" "$hint" ;; esac
+    [ $((major * 1000 + minor)) -ge 2039 ] || fail "$version is too old" "$hint"
+}
+
+choose_place() {
+    local earlier other
+    earlier=$(recorded program | tail -n 1)
+    [ -n "$prefix" ] || prefix=${earlier%/bin/*}
+    [ -n "$prefix" ] || prefix=$HOME/.local
+    prefix=${prefix%/}
+    case $prefix in *:*) fail "$prefix cannot go on PATH, since it holds a colon" 'choose another --prefix' ;; esac
+
+    [ -n "$name" ] || name=${earlier##*/}
+    if [ -z "$name" ]; then
+        name=wt
+        # Taking the name would break the other tool, and the line that loads it.
+        while IFS= read -r other; do
+            if is_there "$other" && ! is_our_program "$other"; then
+                name=wtree
+                echo "$other is another program, so this one is called $name; --cmd NAME changes that."
+                echo "Where its messages and manual say wt, type $name."
+                break
+            fi
+        done < <(printf '%s\n' "$prefix/bin/wt" && type -aP wt)
+    fi
+    program=$prefix/bin/$name
+    if is_there "$program" && ! is_our_program "$program"; then
+        fail "$program is another program" 'choose another name with --cmd, or another --prefix'
+    fi
+}
+
+build() {
+    local source compiler=${CC:-cc}
+    source=$(CDPATH='' cd -- "$(dirname -- "${BASH_SOURCE[0]:-.}")" && pwd)
+    [ -f "$source/Cargo.toml" ] || fail "wt's source is not in $source" 'run ./install.sh from a checkout'
+    # A fresh rustup is not on PATH until the next login.
+    local PATH=$PATH:${CARGO_HOME:-$HOME/.cargo}/bin:$work/bin
+    cargo --version >/dev/null 2>&1 ||
+        fail 'cargo is missing' 'install Rust (https://rustup.rs), then run this again'
+    "${compiler%% *}" --version >/dev/null 2>&1 ||
+        fail "a C compiler is missing ($compiler), and libgit2 needs one" \
+            'install one (apt install build-essential, dnf install gcc, or xcode-select --install)'
+
+    echo 'Building wt. The first time, this takes a few minutes.'
+    cargo install --locked --path "$source" --root "$work" --bin wt ||
+        fail 'the build failed' "see cargo's message above; an old Rust needs: rustup update"
+    binary=$work/bin/wt
+}
+
+make_folder() {
+    [ -n "$1" ] && [ ! -d "$1" ] || return 0
+    make_folder "${1%/*}" && mkdir "$1" && record folder "$1"
+}
+
+# By rename, since a running keeper may be using the old file.
+copy_into_place() {
+    make_folder "${2%/*}" || return
+    { cp "$1" "$2.new$$" && chmod "$3" "$2.new$$" && mv -f "$2.new$$" "$2"; } || ! rm -f "$2.new$$"
+}
+
+install_man_pages() {
+    local page target folder=$prefix/share/man/man1
+    mkdir "$work/man"
+    "$program" __man "$work/man" >/dev/null
+    for page in "$work"/man/*.1; do
+        target=$folder/${page##*/}
+        if is_there "$target" && ! is_recorded page "$target"; then
+            warn "left $target alone, since this script did not put it there"
+            continue
+        fi
+        copy_into_place "$page" "$target" 644 || fail "cannot write $target" 'choose another --prefix'
+        is_recorded page "$target" || record page "$target"
+    done
+    echo "Installed the man pages in $folder."
+}
+
+# ---- The start-up file
+
+set_up_shell() {
+    local file
+    next_step="Open a new terminal, go to a repository, and try: $name new"
+    case $shell in
+        # ZDOTDIR is often set in .zshenv and not exported, so only zsh knows it.
+        zsh)
+            file=$(zsh -c 'print -rn -- $'\''\n'\''"${ZDOTDIR:-$HOME}"' 2>/dev/null </dev/null | tail -n 1) || true
+            file=${file:-${ZDOTDIR:-$HOME}}/.zshrc
+            ;;
+        bash) file=$HOME/.bashrc ;;
+        fish) file=$(xdg "${XDG_CONFIG_HOME:-}" .config)/fish/config.fish ;;
+        *)
+            next_step="No start-up file was changed, since your shell is ${shell:-unknown}."
+            next_step+=$'\nTo set one up: ./install.sh --shell zsh (or bash, or fish)'
+            return
+            ;;
+    esac
+
+    if [ "$add_init" = yes ] && without_our_lines "$file" | LC_ALL=C grep -E "^[^#]*${name}[\"']? init $shell" >/dev/null; then
+        echo "$file loads $name already, and is unchanged."
+        type -P "$name" >/dev/null || warn "$prefix/bin is not on your PATH, which that line may need"
+    elif [ "$add_init" = yes ] && add_our_lines "$file"; then
+        echo "$file now loads $name."
+    else
+        [ "$add_init" = no ] || warn "cannot write $file"
+        next_step="To finish, add this to $file:"$'\n'$(init_lines)
+    fi
+    if [ "$shell" = bash ] && ! grep -qs bashrc "$HOME/.bash_profile" "$HOME/.bash_login" "$HOME/.profile"; then
+        echo 'Login shells (ssh, tmux, macOS) read that file only if your profile has the line: . ~/.bashrc'
+    fi
+}
+
+init_lines() {
+    local folder flags=''
+    folder=$(quote_path "$prefix/bin")
+    [ "$name" = wt ] || flags=" --cmd $name"
+    # The end of PATH, so that no other program is hidden; the full path, so that it need not be first.
+    if [ "$shell" = fish ]; then
+        echo "contains -- $folder \$PATH; or set -gx PATH \$PATH $folder"
+        echo "if test -x $folder/$name; $folder/$name init fish$flags | source; end"
+    else
+        echo "case :\$PATH: in *:$folder:*) ;; *) export PATH=\"\$PATH\":$folder ;; esac"
+        echo "if [ -x $folder/$name ]; then eval \"\$($folder/$name init $shell$flags)\"; fi"
+    fi
+}
+
+# Below $HOME where it can be, since start-up files travel between machines.
+quote_path() {
+    local path=$1 escape="s/'/'\\\\''/g"
+    [ "$shell" != fish ] || escape="s/[\\\\']/\\\\&/g"
+    case $path in "$HOME"/*) printf '%s' "\"\$HOME\"" && path=${path#"$HOME"} ;; esac
+    case $path in
+        *[!a-zA-Z0-9_./-]*) printf "'%s'" "$(printf '%s\n' "$path" | LC_ALL=C sed "$escape")" ;;
+        *) printf '%s' "$path" ;;
+    esac
+}
+
+our_lines() { [ ! -f "$1" ] || LC_ALL=C grep -aF -e "$MARK" "$1" || [ $? = 1 ]; }
+
+without_our_lines() { [ ! -f "$1" ] || LC_ALL=C grep -avF -e "$MARK" "$1" || [ $? = 1 ]; }
+
+add_our_lines() {
+    local file=$1 lines
+    lines=$(init_lines | LC_ALL=C sed "s/\$/  $MARK/")
+    if [ "$(our_lines "$file")" != "$lines" ]; then
+        if ! is_there "$file"; then
+            make_folder "${file%/*}" && : >>"$file" && record new-file "$file" || return
+        fi
+        [ -w "$file" ] || return
+        [ -z "$(tail -c 1 "$file")" ] || record no-newline "$file"
+        # grep ends the last line, if the file did not.
+        without_our_lines "$file" >"$work/content" && printf '%s\n' "$lines" >>"$work/content" || return
+        replace_content "$file" || return
+    fi
+    is_recorded start-up "$file" || record start-up "$file"
+}
+
+remove_our_lines() {
+    local file=$1 last
+    [ -n "$(our_lines "$file")" ] || return 0
+    [ -w "$file" ] && without_our_lines "$file" >"$work/content" || return
+    last=$(tail -n 1 "$file")
+    if is_recorded no-newline "$file" && [ "$last" != "${last%"$MARK"}" ]; then
+        printf '%s' "$(cat "$work/content")" >"$work/trimmed" && mv "$work/trimmed" "$work/content" || return
+    fi
+    replace_content "$file" || return
+    if is_recorded new-file "$file" && [ ! -s "$file" ] && [ ! -L "$file" ]; then rm -f "$file"; fi
+    echo "Removed wt's lines from $file."
+}
+
+# Gives a file the text in $work/content. Links and modes are kept, and a full disk leaves the old text.
+replace_content() {
+    local file=$1 link
+    while [ -L "$file" ]; do
+        link=$(readlink "$file")
+        case $link in /*) file=$link ;; *) file=${file%/*}/$link ;; esac
+    done
+    { cp -p "$file" "$file.new$$" && cat "$work/content" >"$file.new$$" && mv -f "$file.new$$" "$file"; } ||
+        ! rm -f "$file.new$$"
+}
+
+# ---- The trial
+
+demo() {
+    local status=0
+    printf '\nA trial in a throwaway repository:\n'
+    mkdir "$work/home" "$work/project"
+    printf '[user]\nname = Trial\nemail = trial@example.invalid\n' >"$work/home/.gitconfig"
+    # None of the user's settings, state or git variables reach it.
+    env -i HOME="$work/home" XDG_STATE_HOME="$work/state" PATH="$prefix/bin:$(path_without_guard)" \
+        TERM="${TERM:-dumb}" NO_COLOR="${NO_COLOR:-}" GIT_CONFIG_NOSYSTEM=1 GIT_PAGER=cat \
+        "$BASH" -ec "$(declare -f step demo_story demo_session); demo_story \"\$@\"" demo "$work/project" "$name" \
+        </dev/null 2>&1 || status=$?
+    wait_for_keeper
+    [ "$status" = 0 ] || fail 'wt is installed, but its trial failed' "do not rely on it yet; run: $name doctor"
+}
+
+path_without_guard() { printf '%s\n' "$PATH" | tr : '\n' | grep -v '/wt/guard$' | paste -sd : -; }
+
+# It ends by itself, and must not find its repository half deleted.
+wait_for_keeper() {
+    for _ in {1..50}; do
+        case $(ps -A -ww -o args= 2>/dev/null) in *"__keeper $work/"*) sleep 0.1 ;; *) return ;; esac
+    done
+}
+
+step() {
+    printf '\n$ %s\n' "$1"
+    eval "$1"
+}
+
+demo_story() {
+    local wt=$2 ended=0
+    cd "$1"
+    git init -q -b main && echo 'A project' >README.md && git add README.md && git commit -qm Start
+
+    # The outer redirection hides only this shell's own "Hangup" notice.
+    { "$BASH" -c "exec 2>&1; $(declare -f step demo_session); demo_session $wt"; } 2>/dev/null || ended=$?
+    case $ended in
+        129) ;;
+        0) echo '(SIGHUP is ignored here, as under nohup, so the shell ended by exit.)' ;;
+        *) return 1 ;;
+    esac
+    for _ in {1..300}; do
+        case $(git log -1 --format=%s login) in wip:*) break ;; *) sleep 0.1 ;; esac
+    done
+    step "git log -1 --stat --format='%h %s' login"
+    git log -1 --format=%s login | grep -q '^wip:'
+
+    step "$wt rm login"
+    [ ! -e .worktrees/login ]
+    step "$wt restore login"
+    cd .worktrees/login
+    step 'git status --short    # in .worktrees/login'
+    [ "$(git status --short && git diff --cached && git diff && cat notes.md)" = "$(cat "$HOME/before")" ]
+    printf '\nThe files and the index are back as they were left.\n'
+}
+
+demo_session() {
+    local wt=$1 flags=''
+    [ "$wt" = wt ] || flags=" --cmd $wt"
+    step "eval \"\$($wt init bash$flags)\"" || exit 1
+    step "$wt new login" || exit 1
+    [ "${PWD##*/}" = login ] || exit 1
+    step 'echo staged >>README.md; git add README.md; echo unstaged >>README.md'
+    step "echo 'half done' >notes.md"
+    step 'git status --short'
+    { git status --short && git diff --cached && git diff && cat notes.md; } >"$HOME/before"
+    step "kill -HUP \$\$    # what closing the window does"
+}
+
+# ---- Uninstalling
+
+uninstall_all() {
+    local path whole=yes
+    [ -f "$receipt" ] || fail 'this script has installed nothing here' 'after cargo install, use: cargo uninstall wt'
+
+    remove_hooks || whole=no
+    while IFS= read -r path; do
+        remove_our_lines "$path" || { warn "cannot write $path: delete the lines that end in \"$MARK\"" && whole=no; }
+    done < <(recorded start-up)
+    rm -rf "$(xdg "${XDG_STATE_HOME:-}" .local/state)/wt/guard"
+    while IFS= read -r path; do rm -f "$path"; done < <(recorded page)
+    while IFS= read -r path; do
+        if is_our_program "$path"; then rm -f "$path" && echo "Removed $path and its man pages."; fi
+    done < <(recorded program)
+
+    # Inner folders first. One that holds anything else stays.
+    recorded folder | LC_ALL=C sort -r >"$work/folders"
+    rm -f "$receipt"
+    rmdir "${receipt%/*}" 2>/dev/null || true
+    while IFS= read -r path; do rmdir "$path" 2>/dev/null || true; done <"$work/folders"
+
+    echo 'Trees and saved work are still in their repositories (refs/wt/ and .git/wt-state/).'
+    echo 'Terminals that are open still have wt loaded: start new ones.'
+    [ "$whole" = yes ] || exit 1
+}
+
+remove_hooks() {
+    local program status=0
+    program=$(recorded program | tail -n 1)
+    if ! is_our_program "$program"; then
+        warn "$program has gone, so its hooks stay; install again and then uninstall to remove them"
+        return 1
+    fi
+    (cd / && "$program" hooks uninstall --all) || status=1
+    (cd / && "$program" hooks uninstall --agent claude) || status=1
+    (cd / && "$program" hooks uninstall --agent hermes) || status=1
+    [ "$status" = 0 ] || warn 'some hooks could not be removed; see above'
+    return "$status"
+}
+
+main "$@"
