@@ -3,4 +3,32 @@
 #[macro_use]
 mod lab;
 
+mod autosave;
+mod bad_input;
+#[cfg(target_os = "linux")]
+mod cost;
+#[cfg(target_os = "linux")]
+mod crash;
+mod crowd;
+mod findings;
+mod forget;
+mod formats;
+mod guard;
+mod guard_unseen;
+mod list;
 mod new;
+mod places;
+mod prune;
+mod random_commands;
+mod random_trees;
+mod remove;
+mod restore;
+mod resume;
+mod run;
+mod save;
+mod session;
+mod setup;
+mod shell;
+mod stash;
+mod switch;
+mod trust;

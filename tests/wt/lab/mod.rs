@@ -7,10 +7,15 @@
 //! $LAB/repo        the main checkout: a.txt, b.txt, c.txt, src/lib.txt and a .gitignore
 //! ```
 
+#[cfg(target_os = "linux")]
+mod disk;
 mod folder;
 mod processes;
+mod random;
 mod state;
 mod terminal;
+#[cfg(target_os = "linux")]
+mod tracer;
 
 use std::ops::Deref;
 use std::path::{Path, PathBuf};
@@ -24,8 +29,11 @@ pub use folder::{Folder, Outcome};
 pub use predicates::prelude::PredicateBooleanExt;
 pub use predicates::str::{contains, is_empty};
 pub use processes::{is_alive, signal};
+pub use random::for_random;
 pub use state::State;
 pub use terminal::{Shell, Terminal};
+#[cfg(target_os = "linux")]
+pub use {disk::small_disk, tracer::kill_after_step};
 
 /// Makes one test of each row: `cases!(story { row: (arguments), … })` runs `story(arguments)`.
 macro_rules! cases {
@@ -58,6 +66,18 @@ pub const WORK: &str = "
 /// The content of the new file in [`WORK`].
 pub const NOTES: &str = "half done\n";
 
+/// Adds the submodule `lib` and pushes that, so that the tree is left with no work of its own.
+pub const SUBMODULE: &str = "
+    git init -q ~/lib; (cd ~/lib; echo lib > lib.txt; git add .; git commit -qm lib)
+    git submodule -q add ~/lib lib; git commit -qm 'add lib'; git push -q origin HEAD:main
+";
+
+/// Leaves a commit on the branch `side` and one on the current branch that disagree about a.txt.
+pub const RIVALS: &str = "
+    git checkout -qb side; echo theirs > a.txt; git commit -qam theirs
+    git checkout -q -; echo ours > a.txt; git commit -qam ours
+";
+
 /// Only a failing test waits this long.
 const PATIENCE: Duration = Duration::from_secs(60);
 
@@ -80,6 +100,17 @@ impl Lab {
     /// A repository with one commit, pushed to its remote.
     pub fn new() -> Self {
         Self::empty().with_repository("")
+    }
+
+    /// As `new`, on a file system in memory if there is one: for tests that make hundreds.
+    pub fn in_memory() -> Self {
+        let memory = Path::new("/dev/shm");
+        let lab = if memory.is_dir() {
+            Self::empty_in(memory)
+        } else {
+            Self::empty()
+        };
+        lab.with_repository("--template=")
     }
 
     /// A home and an empty `repo` folder.
@@ -172,6 +203,31 @@ impl Lab {
         self.sh("git reflog expire --expire=now --all; git gc -q --prune=now");
     }
 
+    /// Removes the tree, lets the reaper and `git gc` do their worst, and expects it back.
+    #[track_caller]
+    pub fn assert_survives_removal(&self, tree: &Folder) {
+        let before = tree.state();
+        self.wt(&format!("rm '{tree}'")).success();
+        assert!(!tree.exists(), "{tree} is still there");
+        self.wait_until_idle();
+        self.collect_garbage();
+        self.assert_restores(tree, &before);
+    }
+
+    /// Restores the tree by its folder's name, and expects it to be as it was before.
+    #[track_caller]
+    pub fn assert_restores(&self, tree: &Folder, before: &State) {
+        let name = tree.path.file_name().unwrap().display();
+        self.wt(&format!("restore '{name}'")).success();
+        tree.assert_is(before);
+    }
+
+    /// Whether a file in the repository's git folder or in the home holds this text uncompressed.
+    pub fn has_on_disk(&self, text: &str) -> bool {
+        let search = r#"grep -rlF -D skip -f - "$(git rev-parse --git-common-dir)" ~"#;
+        !self.pipe(text, search).out().is_empty()
+    }
+
     /// Waits until the branch ends in a `wip:` commit and wt has let go of its tree's index.
     #[track_caller]
     pub fn wait_for_wip(&self, branch: &str) {
@@ -243,7 +299,9 @@ pub fn setting(name: &str) -> Option<u64> {
 /// Prints past the test runner's capture, so that it is seen when the test passes too.
 pub fn say(message: &str) {
     use std::io::Write;
-    writeln!(std::io::stderr(), "note: {message}").unwrap();
+    std::io::stderr()
+        .write_all(format!("note: {message}\n").as_bytes())
+        .unwrap();
 }
 
 /// Whether the git on PATH is at least `2.minor`. If not, says aloud what goes untested.

@@ -1,0 +1,184 @@
+//! Random trees come back exactly, and wt's own walk sees what `git status` sees.
+
+use std::collections::BTreeSet;
+
+use proptest::collection::vec;
+use proptest::sample::select;
+
+use crate::lab::*;
+
+/// Paths as bash spells them. Some are tracked, some ignored, and some are folders of others.
+const PATHS: &[&str] = &[
+    "a.txt",
+    "b.txt",
+    "src",
+    "src/lib.txt",
+    "src/new",
+    "src.txt",
+    "src/deep/er",
+    "a.txt/inside",
+    "link",
+    "run.sh",
+    "docs",
+    "docs/old.nb",
+    "new.nb",
+    "dos.crlf",
+    "docs/new.crlf",
+    ".env",
+    "kept.db",
+    "src/dev.db",
+    "out",
+    "out/log",
+    "-rf",
+    "'*'",
+    "'[ab].txt'",
+    "':(top)x'",
+    "'two words'",
+    r"$'new\nline'",
+    r"$'caf\xe9'",
+    r#"'"q\'"#,
+    "A.TXT",
+];
+
+/// What is committed before the random steps begin.
+const BASE: &str = r"
+    mkdir docs; echo code > docs/old.nb; printf 'dos\r\n' > dos.crlf; ln -s a.txt link
+    echo true > run.sh; chmod +x run.sh; echo rows > kept.db; echo odd > $'new\nline'; echo /out/ >> .gitignore
+    printf '*.nb filter=strip\n*.crlf text eol=crlf\n' > .gitattributes
+    git config filter.strip.clean 'sed /output/d'; git config wt.maxFileSize 2k; git config wt.sync false
+    git add -f .; git commit -qm base
+";
+
+/// `room` clears the way for a file at `$p`, whatever is there or above it.
+const TOOLS: &str = r#"
+    export GIT_LITERAL_PATHSPECS=1; set +e
+    above() { d=./$p; while d=${d%/*}; test "$d" != .; do test -d "$d" && ! test -L "$d" || rm -f "$d"; done; }
+    room() { above; mkdir -p "$(dirname "./$p")"; rm -rf "./$p"; }
+"#;
+
+/// What a user can do to the path `$p`. `$n` is the number of the step.
+const STEPS: &[&str] = &[
+    r#"room; echo "text $n" > "./$p""#,
+    r#"room; echo "staged $n" > "./$p"; git add -f -- "$p""#,
+    r#"room; printf 'mixed %s\r\noutput\nends' $n > "./$p""#,
+    r#"room; printf '\0\377%s' $n > "./$p""#,
+    r#"room; : > "./$p""#,
+    r#"room; seq $n 900 > "./$p""#,
+    r#"room; git cat-file --filters "HEAD:$p" > "./$p""#,
+    r#"room; ln -s "nowhere $n" "./$p""#,
+    r#"room; ln -s src "./$p""#,
+    r#"room; mkdir "./$p"; echo $n > "./$p/inside""#,
+    r#"room; echo "planned $n" > "./$p"; git add -fN -- "$p""#,
+    r#"room"#,
+    r#"test -f "./$p" && echo "output $n" >> "./$p""#,
+    r#"test -f "./$p" && chmod +x "./$p""#,
+    r#"test -f "./$p" && chmod -x "./$p""#,
+    r#"git add -- "$p""#,
+    r#"git add -A"#,
+    r#"git rm -qrf --cached -- "$p""#,
+    r#"git mv -k -- "$p" "moved $n""#,
+    r#"git update-index --chmod=+x -- "$p""#,
+    r#"git update-index --assume-unchanged -- "$p""#,
+    r#"git update-index --skip-worktree -- "$p""#,
+    r#"git commit -qm "step $n""#,
+    r#"echo "${p##*/}" >> .gitignore"#,
+    r#"mkdir src; printf '*\n!*/\n!%s\n' "${p##*/}" > src/.gitignore"#,
+];
+
+/// The findings that `git status` implies, as (staged, modified or untracked; path).
+fn according_to_git(tree: &Folder) -> BTreeSet<String> {
+    // A fresh copy of the entries has no file times, so git compares contents, as `wt check` does.
+    let status = tree.sh(r#"
+        cp "$(git rev-parse --git-path index)" ~/index; touch -t 198001010000 ~/index
+        GIT_INDEX_FILE=~/index git --no-optional-locks status --porcelain -z -uall --no-renames
+    "#);
+    let mut found = BTreeSet::new();
+    for line in status.split_terminator('\0') {
+        let (code, path) = (line.as_bytes(), &line[3..]);
+        let kinds = [
+            ("untracked", code[0] == b'?'),
+            ("staged", !b" ?".contains(&code[0])),
+            ("modified", !b" ?".contains(&code[1])),
+        ];
+        found.extend(
+            kinds
+                .iter()
+                .filter(|(_, holds)| *holds)
+                .map(|(kind, _)| format!("{kind} {path}")),
+        );
+    }
+    found
+}
+
+fn check_agrees_with_git(tree: &Folder) {
+    let (git, wt) = (according_to_git(tree), tree.findings());
+    let named = |kinds: &[&str], path: &str| {
+        kinds
+            .iter()
+            .any(|kind| wt.contains(&format!("{kind} {path}")))
+    };
+    for finding in &git {
+        let (kind, path) = finding.split_once(' ').unwrap();
+        // Two kinds say more than git does about a changed file.
+        let kinds: &[&str] = if kind == "staged" {
+            &[kind]
+        } else {
+            &[kind, "large", "hidden"]
+        };
+        assert!(
+            named(kinds, path),
+            "wt misses `{finding}`\n git: {git:?}\n wt: {wt:?}"
+        );
+    }
+    for finding in wt.iter().filter(|found| {
+        ["staged ", "modified ", "untracked "]
+            .iter()
+            .any(|kind| found.starts_with(kind))
+    }) {
+        assert!(
+            git.contains(finding),
+            "wt invents `{finding}`\n git: {git:?}\n wt: {wt:?}"
+        );
+    }
+}
+
+fn comes_back(mode: &str, ending: &str, steps: &[(&str, &str)]) {
+    let lab = Lab::in_memory();
+    lab.sh(&format!("{BASE} git config wt.mode {mode}"));
+    let tree = lab.new_tree("login");
+    let steps = steps
+        .iter()
+        .enumerate()
+        .map(|(n, (path, step))| format!("n={n} p={path}; {step}\n"));
+    tree.sh(&format!("{TOOLS}{}true", steps.collect::<String>()));
+    let before = tree.state();
+
+    check_agrees_with_git(&tree);
+    let had_work = !tree.findings().iter().all(|finding| finding == "unpushed");
+    lab.sh(ending);
+    lab.wait_until_idle();
+    lab.collect_garbage();
+
+    if had_work || ending.contains("wt rm") {
+        lab.assert_restores(&tree, &before);
+    }
+}
+
+const ENDINGS: &[&str] = &[
+    "wt rm login",
+    "wt save login; wt rm login",
+    "wt save login; rm -rf .worktrees/login",
+    "wt save login",
+];
+
+fn any_tree_comes_back(mode: &'static str) {
+    let steps = vec((select(PATHS), select(STEPS)), 1..16);
+    for_random(mode, 60, (select(ENDINGS), steps), |(ending, steps)| {
+        comes_back(mode, ending, &steps)
+    });
+}
+cases!(any_tree_comes_back {
+    commit: ("commit"),
+    stash: ("stash"),
+    snapshot: ("snapshot")
+});

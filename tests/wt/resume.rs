@@ -1,0 +1,123 @@
+//! Coming back to a tree undoes wt's own `wip:` commit or stash, and nothing of the user's.
+
+use crate::lab::*;
+
+fn entering_brings_back_what_was_left(shell: Shell) {
+    for mode in ["commit", "stash"] {
+        let lab = Lab::new();
+        lab.git(&format!("config wt.mode {mode}"));
+        let (tree, before) = lab.tree_with_work("login");
+        lab.terminal(shell).enter(&tree).hang_up();
+        lab.wait_until_idle();
+        assert_eq!(tree.status(), "");
+
+        let terminal = lab.terminal(shell);
+        terminal.run("cd .w*/l*/src");
+
+        tree.assert_is(&before);
+        assert_eq!(lab.git("stash list"), "");
+        assert!(terminal.screen().to_lowercase().contains("resum"));
+    }
+}
+in_every_shell!(entering_brings_back_what_was_left);
+
+fn a_window_that_opens_in_the_tree_resumes_it(shell: Shell) {
+    let lab = Lab::new();
+    let (tree, before) = lab.tree_with_work("login");
+    tree.wt("save").success();
+
+    let _terminal = lab.terminal_with(shell, &format!("cd {tree}\n{}", shell.init_line("")));
+
+    tree.assert_is(&before);
+}
+in_every_shell!(a_window_that_opens_in_the_tree_resumes_it);
+
+#[test]
+fn with_resuming_off_it_only_says_how() {
+    let lab = Lab::new();
+    let (tree, before) = lab.tree_with_work("login");
+    tree.sh("wt save; git config wt.resume false");
+
+    lab.terminal(Shell::Zsh).enter(&tree).wait_for("wt restore");
+
+    assert!(lab.has_wip("login"));
+    lab.wait_until_idle();
+    lab.assert_restores(&tree, &before);
+}
+
+#[test]
+fn a_second_terminal_changes_nothing_under_the_first() {
+    let lab = Lab::new();
+    let (tree, _) = lab.tree_with_work("login");
+    let first = lab.terminal(Shell::Zsh).enter(&tree);
+    first.run("wt save");
+
+    let _second = lab.terminal(Shell::Bash).enter(&tree);
+
+    assert!(lab.has_wip("login"));
+}
+
+fn a_commit_that_the_user_took_over_stays(takeover: &str) {
+    let lab = Lab::new();
+    let (tree, _) = lab.tree_with_work("login");
+    tree.sh(&format!("wt save; {takeover}"));
+    let theirs = lab.rev("login");
+
+    let terminal = lab.terminal(Shell::Zsh).enter(&tree);
+    assert_eq!(lab.rev("login"), theirs);
+    terminal.run("echo more > b.txt; wt save");
+
+    assert_eq!(lab.rev("login~"), theirs);
+}
+cases!(a_commit_that_the_user_took_over_stays {
+    amended: ("echo fix > a.txt; git commit -qa --amend --no-edit"),
+    reworded: ("git commit -q --amend -m 'wip: my own words'"),
+    buried: ("git commit -q --allow-empty -m 'on top'"),
+    tagged: ("git tag -am keep keep"),
+    branched: ("git branch keep"),
+    pushed: ("git push -q --no-verify origin login"),
+});
+
+fn edits_made_in_the_meantime_are_kept(mode: &str) {
+    let lab = Lab::new();
+    let (tree, _) = lab.tree_with_work("login");
+    tree.sh(&format!(
+        "wt save --mode {mode}; echo newer > b.txt; echo staged since > new.txt; git add new.txt"
+    ));
+
+    let _terminal = lab.terminal(Shell::Zsh).enter(&tree);
+
+    assert_eq!(tree.read("b.txt"), "newer\n");
+    assert_eq!(tree.show(":new.txt"), "staged since");
+    assert!(lab.holds("first b.txt\nedited\n") && lab.holds("first a.txt\nstaged\n"));
+}
+cases!(edits_made_in_the_meantime_are_kept {
+    commit: ("commit"),
+    stash: ("stash")
+});
+
+#[test]
+fn a_tree_that_has_moved_to_another_branch_is_left_alone() {
+    let lab = Lab::new();
+    let (tree, _) = lab.tree_with_work("login");
+    tree.sh("wt save; git checkout -qb other main");
+    let before = tree.state();
+
+    let _terminal = lab.terminal(Shell::Zsh).enter(&tree);
+
+    tree.assert_is(&before);
+    assert!(lab.has_wip("login"));
+}
+
+#[test]
+fn reopening_at_once_never_leaves_the_commit_under_the_user() {
+    let lab = Lab::new();
+    let (tree, before) = lab.tree_with_work("login");
+    let rc = format!("cd {tree}\n{}", Shell::Zsh.init_line(""));
+
+    for _ in 0..10 {
+        let terminal = lab.terminal_with(Shell::Zsh, &rc);
+        tree.assert_is(&before);
+        terminal.kill();
+    }
+}
