@@ -86,6 +86,8 @@ recorded() { [ ! -f "$receipt" ] || LC_ALL=C sed -n "s/^$1 //p" "$receipt"; }
 is_recorded() { LC_ALL=C grep -qsxF -e "$1 $2" "$receipt"; }
 
 record() {
+    local data=${receipt%/*/*}
+    [ -d "$data" ] || { mkdir -p "${receipt%/*}" && record folder "$data"; }
     mkdir -p "${receipt%/*}"
     printf '%s %s\n' "$1" "$2" >>"$receipt"
 }

@@ -7,7 +7,7 @@ use crate::TREES;
 
 const AFTER_A_PAUSE: Duration = Duration::from_secs(2);
 const CONSTANT_WRITING: Duration = Duration::from_secs(30);
-const LARGE_FILE: Duration = Duration::from_secs(300);
+pub const LARGE_FILE: Duration = Duration::from_secs(300);
 /// For taking the snapshot, behind other trees' and beside `git gc`, and for noticing it.
 pub const SLACK: Duration = Duration::from_secs(3);
 

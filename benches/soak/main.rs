@@ -150,15 +150,12 @@ fn report(soak: &Soak, mishaps: &Mishaps, peaks: &Peaks, empty: u64) -> Result<(
         note(what, count.to_string());
     }
     for (what, delays) in [
-        ("a pause", ledger.delays(true)),
-        ("none", ledger.delays(false)),
+        ("when a pause follows", ledger.delays(true)),
+        ("while writing goes on", ledger.delays(false)),
     ] {
         let [median, most, all] = [0.5, 0.99, 1.0].map(|share| quantile(&delays, share));
         let found = format!("median {median:.1} s, 99% {most:.1} s, longest {all:.1} s");
-        note(
-            &format!("from a write until it is saved, if {what} follows"),
-            found,
-        );
+        note(&format!("from a write until it is saved, {what}"), found);
     }
     let oldest = |kinds: &[Kind]| format!("{:.1} s", ledger.oldest_loss(kinds).as_secs_f64());
     note(

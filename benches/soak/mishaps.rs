@@ -10,7 +10,7 @@ use anyhow::{Result, ensure};
 use fastrand::Rng;
 use rustix::process::Signal;
 
-use crate::ledger::{Kind, read_stamp, stamp};
+use crate::ledger::{Kind, LARGE_FILE, read_stamp, stamp};
 use crate::support::process::{Keeper, send};
 use crate::support::terminal::{SHELLS, Terminal};
 use crate::writers::DATABASE_TREE;
@@ -25,6 +25,7 @@ pub struct Mishaps<'a> {
     soak: &'a Soak<'a>,
     random: Rng,
     terminals: Vec<Terminal>,
+    database_since: Instant,
     pub counts: BTreeMap<&'static str, usize>,
     pub faults: Vec<String>,
 }
@@ -36,6 +37,7 @@ impl<'a> Mishaps<'a> {
             soak,
             random,
             terminals: Vec::new(),
+            database_since: Instant::now(),
             counts: BTreeMap::new(),
             faults: Vec::new(),
         };
@@ -153,11 +155,12 @@ impl<'a> Mishaps<'a> {
     }
 
     fn destroy_one(&mut self) -> Result<()> {
-        let tree = if self.random.u8(..8) == 0 {
-            DATABASE_TREE
-        } else {
-            self.random.usize(..TREES)
-        };
+        // Any sooner, and a database that was never saved would be within its window.
+        if self.database_since.elapsed() > LARGE_FILE + Duration::from_secs(30) {
+            self.database_since = Instant::now();
+            return self.destroy(&[DATABASE_TREE]);
+        }
+        let tree = self.random.usize(DATABASE_TREE + 1..TREES);
         self.destroy(&[tree])
     }
 

@@ -173,5 +173,7 @@ fn fill_cache(repo: &Repo, name: &str, keeper: &Keeper, files: usize) -> Result<
         "no snapshot",
         none,
     );
+    // Cheaper now than after the next row has flushed it to disk.
+    fs::remove_dir_all(repo.tree(name).join("target"))?;
     Ok(())
 }
