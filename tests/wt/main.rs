@@ -15,6 +15,7 @@ mod forget;
 mod formats;
 mod guard;
 mod guard_unseen;
+mod install;
 mod list;
 mod new;
 mod places;
