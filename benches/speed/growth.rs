@@ -34,9 +34,7 @@ const SCENARIOS: [(Row, &str, usize, Scenario); 4] = [
 ];
 
 pub fn measure_rows(plan: &Plan, sandbox: &Sandbox) -> Result<()> {
-    heading(&[
-        "size", "work", "time", "at 10×", "ratio", "memory", "at 10×", "ratio", "verdict",
-    ]);
+    heading(&["size", "work", "time", "at 10×", "ratio", "memory", "at 10×", "ratio", "verdict"]);
     for (_, unit, size, scenario) in SCENARIOS.into_iter().filter(|(row, ..)| plan.wants(*row)) {
         let size = plan.size(size);
         let small = scenario(plan, sandbox, size)?;
@@ -66,15 +64,9 @@ fn files(_: &Plan, sandbox: &Sandbox, count: usize) -> Result<Costs> {
     costs.push(("`wt check`", typical(|| wt(&repo, &["check", &name]))?));
     costs.push(("`wt list`", list(&repo, std::slice::from_ref(&name))?));
     costs.push(("`wt save`", save(&repo, &name)?));
-    costs.push((
-        "the keeper: start and one autosave (CPU)",
-        keeper(&repo, std::slice::from_ref(&name))?,
-    ));
+    costs.push(("the keeper: start and one autosave (CPU)", keeper(&repo, std::slice::from_ref(&name))?));
     let removal = remove_by_wt(&repo, &name)?;
-    costs.extend([
-        ("`wt rm`", removal.cost),
-        ("its reaper", removal.background),
-    ]);
+    costs.extend([("`wt rm`", removal.cost), ("its reaper", removal.background)]);
     Ok(costs)
 }
 
@@ -85,26 +77,14 @@ fn trees(plan: &Plan, sandbox: &Sandbox, count: usize) -> Result<Costs> {
     let mut costs = vec![("`wt list`", list(&repo, &trees)?)];
     let save_all = || {
         let before = repo.newest_snapshots()?;
-        trees
-            .iter()
-            .try_for_each(|name| repo.edit(name, 1).map(drop))?;
+        trees.iter().try_for_each(|name| repo.edit(name, 1).map(drop))?;
         let run = wt(&repo, &["save", "--all", "--mode", "snapshot"])?;
-        let saved = repo
-            .newest_snapshots()?
-            .iter()
-            .filter(|id| !before.contains(id))
-            .count();
-        ensure!(
-            saved == count,
-            "`wt save --all` saved {saved} of {count} trees"
-        );
+        let saved = repo.newest_snapshots()?.iter().filter(|id| !before.contains(id)).count();
+        ensure!(saved == count, "`wt save --all` saved {saved} of {count} trees");
         Ok(run)
     };
     costs.push(("`wt save --all`", typical(save_all)?));
-    costs.push((
-        "the keeper: start and an autosave of each (CPU)",
-        keeper(&repo, &trees)?,
-    ));
+    costs.push(("the keeper: start and an autosave of each (CPU)", keeper(&repo, &trees)?));
     let name = unique("tree");
     costs.push(("`wt new`", new_by_wt(&repo, &name)?.cost));
     costs.push(("`wt rm`", remove_by_wt(&repo, &name)?.cost));
@@ -119,10 +99,7 @@ fn commits(_: &Plan, sandbox: &Sandbox, count: usize) -> Result<Costs> {
     repo.wt(&["new", &stale, "--from", &format!("main~{}", count - 1)])?;
     put_to_work(&repo, std::slice::from_ref(&stale))?;
     costs.push(("`wt list`", list(&repo, &[fresh, stale.clone()])?));
-    costs.push((
-        "`wt prune --dry-run`",
-        typical(|| wt(&repo, &["prune", "--dry-run"]))?,
-    ));
+    costs.push(("`wt prune --dry-run`", typical(|| wt(&repo, &["prune", "--dry-run"]))?));
     costs.push(("`wt save`", save(&repo, &stale)?));
     costs.push(("`wt rm`", remove_by_wt(&repo, &stale)?.cost));
     Ok(costs)
@@ -139,18 +116,12 @@ fn snapshots(_: &Plan, sandbox: &Sandbox, count: usize) -> Result<Costs> {
     let log = || {
         let run = wt(&repo, &["log", name, "--json"])?;
         let listed = serde_json::from_str::<Vec<Value>>(&run.output)?.len();
-        ensure!(
-            listed == count,
-            "`wt log` shows {listed} of {count} snapshots"
-        );
+        ensure!(listed == count, "`wt log` shows {listed} of {count} snapshots");
         Ok(run)
     };
     let diff = || {
         let run = wt(&repo, &["diff", &oldest])?;
-        ensure!(
-            run.output.contains("+version 1\n"),
-            "`wt diff` shows another snapshot"
-        );
+        ensure!(run.output.contains("+version 1\n"), "`wt diff` shows another snapshot");
         Ok(run)
     };
     Ok(vec![
@@ -158,10 +129,7 @@ fn snapshots(_: &Plan, sandbox: &Sandbox, count: usize) -> Result<Costs> {
         ("`wt diff` of the oldest", typical(diff)?),
         ("`wt list`", list(&repo, &trees)?),
         ("`wt save`", save(&repo, name)?),
-        (
-            "the keeper: start and one autosave (CPU)",
-            keeper(&repo, &trees)?,
-        ),
+        ("the keeper: start and one autosave (CPU)", keeper(&repo, &trees)?),
         ("`wt rm`", remove_by_wt(&repo, name)?.cost),
     ])
 }
@@ -176,37 +144,18 @@ fn multiply_snapshot(repo: &Repo, count: usize) -> Result<String> {
     let who = |number| format!("Bench <bench@example.invalid> {} +0000", first + number);
 
     let marks = repo.sandbox.root().join(unique("marks"));
-    repo.import(
-        &[&format!("--export-marks={}", marks.display())],
-        |stream| {
-            for number in 1..count {
-                writeln!(
-                    stream,
-                    "commit refs/bench/past\nmark :{number}\ncommitter {}",
-                    who(number)
-                )?;
-                writeln!(
-                    stream,
-                    "data {}\n{message}\n\nfrom {}",
-                    message.len() + 1,
-                    parents.replace(' ', "\nmerge ")
-                )?;
-                repo::file(
-                    stream,
-                    &repo::file_name(0),
-                    &format!("version {number}\nof this file\n"),
-                )?;
-            }
-            Ok(())
-        },
-    )?;
+    repo.import(&[&format!("--export-marks={}", marks.display())], |stream| {
+        for number in 1..count {
+            writeln!(stream, "commit refs/bench/past\nmark :{number}\ncommitter {}", who(number))?;
+            writeln!(stream, "data {}\n{message}\n\nfrom {}", message.len() + 1, parents.replace(' ', "\nmerge "))?;
+            repo::file(stream, &repo::file_name(0), &format!("version {number}\nof this file\n"))?;
+        }
+        Ok(())
+    })?;
     repo.git(&["update-ref", "-d", "refs/bench/past"])?;
 
     let marks = fs::read_to_string(marks)?;
-    let ids: Vec<&str> = marks
-        .lines()
-        .filter_map(|line| line.split(' ').nth(1))
-        .collect();
+    let ids: Vec<&str> = marks.lines().filter_map(|line| line.split(' ').nth(1)).collect();
     let reflog = repo.path.join(".git/logs").join(&name);
     rewrite_reflog(&reflog, &ids, who)?;
     Ok(ids.first().context("git imported nothing")?.to_string())
@@ -215,9 +164,7 @@ fn multiply_snapshot(repo: &Repo, count: usize) -> Result<String> {
 fn rewrite_reflog(reflog: &Path, ids: &[&str], who: impl Fn(usize) -> String) -> Result<()> {
     let real = fs::read_to_string(reflog)?;
     let (mut previous, rest) = real.split_once(' ').context("an empty reflog")?;
-    let message = rest
-        .split_once('\t')
-        .map_or("", |(_, message)| message.trim_end());
+    let message = rest.split_once('\t').map_or("", |(_, message)| message.trim_end());
     let mut lines = String::new();
     for (number, id) in (1..).zip(ids) {
         lines += &format!("{previous} {id} {}\t{message}\n", who(number));
@@ -242,10 +189,7 @@ fn typical(mut work: impl FnMut() -> Result<Run>) -> Result<Cost> {
 fn list(repo: &Repo, trees: &[String]) -> Result<Cost> {
     typical(|| {
         let run = wt(repo, &["list"])?;
-        ensure!(
-            trees.iter().all(|name| run.output.contains(name)),
-            "`wt list` misses a tree"
-        );
+        ensure!(trees.iter().all(|name| run.output.contains(name)), "`wt list` misses a tree");
         Ok(run)
     })
 }
@@ -254,10 +198,7 @@ fn save(repo: &Repo, name: &str) -> Result<Cost> {
     typical(|| {
         let edit = repo.edit(name, CHANGED)?;
         let run = wt(repo, &["save", name])?;
-        ensure!(
-            repo.holds(name, &edit) && repo.has_snapshot_of(&edit)?,
-            "`wt save` lost a change"
-        );
+        ensure!(repo.holds(name, &edit) && repo.has_snapshot_of(&edit)?, "`wt save` lost a change");
         Ok(run)
     })
 }
@@ -270,9 +211,5 @@ fn keeper(repo: &Repo, trees: &[String]) -> Result<Cost> {
     let memory = keeper.peak_memory().context("the keeper has gone")?;
     terminal.hang_up()?;
     settle()?;
-    Ok(Cost {
-        wall: cpu,
-        cpu,
-        memory,
-    })
+    Ok(Cost { wall: cpu, cpu, memory })
 }

@@ -67,11 +67,7 @@ enum Row {
 
 impl Plan {
     fn wants(&self, row: Row) -> bool {
-        let implied = if row > Row::Growth {
-            self.rows.contains(&Row::Growth)
-        } else {
-            self.rows.is_empty()
-        };
+        let implied = if row > Row::Growth { self.rows.contains(&Row::Growth) } else { self.rows.is_empty() };
         implied || self.rows.contains(&row)
     }
 
@@ -92,18 +88,13 @@ fn main() -> Result<()> {
     Sandbox::with(|sandbox| {
         println!("{}", machine::describe(sandbox)?);
         if plan.shrink > 1 {
-            println!(
-                "A trial at 1/{} of the sizes that the targets are for.",
-                plan.shrink
-            );
+            println!("A trial at 1/{} of the sizes that the targets are for.", plan.shrink);
         }
         if plan.wants_any(&[Row::Init, Row::List]) {
             println!("{}.", worktrunk::version(sandbox)?);
         }
         if plan.rows.is_empty() || plan.rows.iter().any(|row| *row < Row::Growth) {
-            heading(&[
-                "work", "wt", "beside", "time", "ratio", "spread", "at most", "verdict",
-            ]);
+            heading(&["work", "wt", "beside", "time", "ratio", "spread", "at most", "verdict"]);
             shell::measure_rows(&plan, sandbox)?;
             many_trees::measure_rows(&plan, sandbox)?;
             // Last, since a file system can be slow for a while after so much is deleted.

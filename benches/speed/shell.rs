@@ -36,11 +36,7 @@ pub fn measure_rows(plan: &Plan, sandbox: &Sandbox) -> Result<()> {
 
 fn init(sandbox: &Sandbox, tree: &Path) -> Result<()> {
     let mut ours = sandbox.command(tree, "wt", &["init", "zsh"])?;
-    let mut theirs = sandbox.command(
-        tree,
-        worktrunk::binary()?,
-        &["config", "shell", "init", "zsh"],
-    )?;
+    let mut theirs = sandbox.command(tree, worktrunk::binary()?, &["config", "shell", "init", "zsh"])?;
     let script = |command: &mut Command| -> Result<String> {
         let script = measure(command)?.1;
         let check = format!("{script}\n(( $+functions[wt] ))");
@@ -49,17 +45,9 @@ fn init(sandbox: &Sandbox, tree: &Path) -> Result<()> {
         Ok(script)
     };
     let (our_script, their_script) = (script(&mut ours)?, script(&mut theirs)?);
-    let [ours, theirs] = alternate(
-        ROUNDS,
-        [&mut || printing(&mut ours, &our_script), &mut || {
-            printing(&mut theirs, &their_script)
-        }],
-    )?;
-    print_ratio(
-        ("`wt init zsh`", &ours),
-        ("worktrunk's `config shell init zsh`", &theirs),
-        Some(0.25),
-    );
+    let [ours, theirs] =
+        alternate(ROUNDS, [&mut || printing(&mut ours, &our_script), &mut || printing(&mut theirs, &their_script)])?;
+    print_ratio(("`wt init zsh`", &ours), ("worktrunk's `config shell init zsh`", &theirs), Some(0.25));
     Ok(())
 }
 
@@ -67,35 +55,17 @@ fn guard(sandbox: &Sandbox, tree: &Path) -> Result<()> {
     let args = ["rev-parse", "HEAD"];
     let head = sandbox.git(tree, &args)?;
     let environment = sandbox.wt(tree, &["guard", "--", "env", "-0"])?;
-    let environment: Vec<_> = environment
-        .split('\0')
-        .filter_map(|entry| entry.split_once('='))
-        .collect();
-    let (_, path) = environment
-        .iter()
-        .find(|(name, _)| *name == "PATH")
-        .context("no PATH")?;
+    let environment: Vec<_> = environment.split('\0').filter_map(|entry| entry.split_once('=')).collect();
+    let (_, path) = environment.iter().find(|(name, _)| *name == "PATH").context("no PATH")?;
     let guard = find("git", OsStr::new(path))?;
-    ensure!(
-        guard.ends_with("wt/guard/git"),
-        "under `wt guard`, git is {}",
-        guard.display()
-    );
+    ensure!(guard.ends_with("wt/guard/git"), "under `wt guard`, git is {}", guard.display());
 
     let mut guarded = sandbox.command(tree, guard, &args)?;
     guarded.envs(environment);
     let mut plain = sandbox.command(tree, "git", &args)?;
-    let [guarded, plain] = alternate(
-        ROUNDS,
-        [&mut || printing(&mut guarded, &head), &mut || {
-            printing(&mut plain, &head)
-        }],
-    )?;
-    print_ratio(
-        ("guarded `git rev-parse HEAD`", &guarded),
-        ("plain git", &plain),
-        Some(1.6),
-    );
+    let [guarded, plain] =
+        alternate(ROUNDS, [&mut || printing(&mut guarded, &head), &mut || printing(&mut plain, &head)])?;
+    print_ratio(("guarded `git rev-parse HEAD`", &guarded), ("plain git", &plain), Some(1.6));
     Ok(())
 }
 
@@ -111,28 +81,14 @@ fn prompt(sandbox: &Sandbox, tree: &Path) -> Result<()> {
         let mut terminal = Terminal::open(sandbox, shell, tree)?;
         // No keeper would mean no session, and nothing to measure.
         Keeper::at_rest()?;
-        let lines = [
-            "true",
-            "cd part0",
-            "cd area0/module0",
-            "cd ../../..",
-            "true",
-        ];
+        let lines = ["true", "cd part0", "cd area0/module0", "cd ../../..", "true"];
         let started = starts_a_process(&mut terminal, &lines)?;
-        ensure!(
-            starts_a_process(&mut terminal, &["env true"])?,
-            "cannot see {shell}'s children"
-        );
+        ensure!(starts_a_process(&mut terminal, &["env true"])?, "cannot see {shell}'s children");
         terminal.hang_up()?;
         settle()?;
 
         let found = if started { "a process" } else { "no process" };
-        print_fact(
-            &format!("a prompt, and a `cd` inside one tree, in {shell}"),
-            found,
-            "no process",
-            !started,
-        );
+        print_fact(&format!("a prompt, and a `cd` inside one tree, in {shell}"), found, "no process", !started);
     }
     Ok(())
 }

@@ -23,10 +23,7 @@ const START_UP_FILES: [(&str, &str); 4] = [
     (".zshrc", "eval \"$(wt init zsh)\""),
     (".bashrc", "eval \"$(wt init bash)\""),
     // Fish's own prompt runs git.
-    (
-        ".config/fish/config.fish",
-        "function fish_prompt; echo '> '; end; wt init fish | source",
-    ),
+    (".config/fish/config.fish", "function fish_prompt; echo '> '; end; wt init fish | source"),
 ];
 
 pub struct Terminal {
@@ -46,10 +43,7 @@ impl Terminal {
 
         let (screen, tty) = open_pty()?;
         let mut command = sandbox.command(folder, shell, &["-i"])?;
-        command
-            .stdin(tty.try_clone()?)
-            .stdout(tty.try_clone()?)
-            .stderr(tty);
+        command.stdin(tty.try_clone()?).stdout(tty.try_clone()?).stderr(tty);
         // SAFETY: two system calls, with no lock taken and nothing allocated.
         unsafe {
             command.pre_exec(|| {
@@ -57,10 +51,7 @@ impl Terminal {
                 Ok(rustix::process::ioctl_tiocsctty(rustix::stdio::stdin())?)
             });
         }
-        let mut terminal = Self {
-            pid: command.spawn()?.id() as i32,
-            screen: screen.into(),
-        };
+        let mut terminal = Self { pid: command.spawn()?.id() as i32, screen: screen.into() };
         terminal.run("true")?;
         Ok(terminal)
     }
@@ -97,9 +88,7 @@ impl Terminal {
 }
 
 fn wait_for_end(pid: i32) -> Result<()> {
-    wait_for("a shell outlived its terminal", || {
-        Ok(Process::read(pid).is_none_or(|shell| shell.ended))
-    })
+    wait_for("a shell outlived its terminal", || Ok(Process::read(pid).is_none_or(|shell| shell.ended)))
 }
 
 /// Unlike `openpty`, leaks nothing to other children, which would keep the window open.
@@ -110,10 +99,7 @@ fn open_pty() -> Result<(OwnedFd, OwnedFd)> {
     // SAFETY: `fd` is an open pty, and only one thread opens terminals.
     let name = unsafe {
         let name = libc::ptsname(fd);
-        ensure!(
-            !name.is_null() && libc::grantpt(fd) == 0 && libc::unlockpt(fd) == 0,
-            "cannot open a pty"
-        );
+        ensure!(!name.is_null() && libc::grantpt(fd) == 0 && libc::unlockpt(fd) == 0, "cannot open a pty");
         CStr::from_ptr(name)
     };
     Ok((screen, rustix::fs::open(name, flags, Mode::empty())?))

@@ -20,9 +20,7 @@ fn newcomer() -> Lab {
 }
 
 fn install(lab: &Lab, flags: &str) -> Assert {
-    lab.try_sh(&format!(
-        r#""$SCRIPT" --binary "$LAB/built/wt" --no-demo {flags}"#
-    ))
+    lab.try_sh(&format!(r#""$SCRIPT" --binary "$LAB/built/wt" --no-demo {flags}"#))
 }
 
 fn uninstall(lab: &Lab) -> Assert {
@@ -31,14 +29,11 @@ fn uninstall(lab: &Lab) -> Assert {
 
 /// Runs a line in a shell that has read its start-up files.
 fn in_new_shell(lab: &Lab, shell: Shell, line: &str) -> String {
-    lab.run(shell.name(), &format!("-ic {}", shell_words::quote(line)))
-        .success()
-        .out()
+    lab.run(shell.name(), &format!("-ic {}", shell_words::quote(line))).success().out()
 }
 
 fn listing(lab: &Lab) -> String {
-    lab.home
-        .sh("find . -path ./.local/state -prune -o -print | sort")
+    lab.home.sh("find . -path ./.local/state -prune -o -print | sort")
 }
 
 in_every_shell!(a_new_terminal_has_wt_though_its_folder_was_not_on_path);
@@ -63,25 +58,10 @@ fn an_odd_prefix_stays_text(shell: Shell) {
     let prefix = r#"it's \ "$(touch ran)" [a]*"#;
     lab.set_env("ODD", prefix);
 
-    install(
-        &lab,
-        &format!(r#"--shell {} --prefix "$HOME/$ODD""#, shell.name()),
-    )
-    .success();
+    install(&lab, &format!(r#"--shell {} --prefix "$HOME/$ODD""#, shell.name())).success();
 
-    let found = in_new_shell(
-        &lab,
-        shell,
-        "wt new login >/dev/null; pwd; sh -c 'command -v wt'",
-    );
-    assert_eq!(
-        found,
-        format!(
-            "{lab}/.worktrees/login\n{}/{prefix}/bin/wt",
-            lab.home,
-            lab = *lab
-        )
-    );
+    let found = in_new_shell(&lab, shell, "wt new login >/dev/null; pwd; sh -c 'command -v wt'");
+    assert_eq!(found, format!("{lab}/.worktrees/login\n{}/{prefix}/bin/wt", lab.home, lab = *lab));
     assert!(!lab.has("ran"));
 }
 
@@ -90,22 +70,11 @@ fn the_trial_shows_the_main_job_and_leaves_nothing() {
     let lab = newcomer();
     lab.set_env("GIT_DIR", &lab.at(".git").to_string());
 
-    let run = lab
-        .try_sh(r#""$SCRIPT" --binary "$LAB/built/wt""#)
-        .success();
+    let run = lab.try_sh(r#""$SCRIPT" --binary "$LAB/built/wt""#).success();
 
     let mut rest = run.out();
-    for step in [
-        "$ wt new login",
-        "$ kill -HUP",
-        " wip:",
-        "$ wt rm login",
-        "$ wt restore login",
-        "MM README.md",
-    ] {
-        let (_, after) = rest
-            .split_once(step)
-            .unwrap_or_else(|| panic!("no {step:?} in {}", run.out()));
+    for step in ["$ wt new login", "$ kill -HUP", " wip:", "$ wt rm login", "$ wt restore login", "MM README.md"] {
+        let (_, after) = rest.split_once(step).unwrap_or_else(|| panic!("no {step:?} in {}", run.out()));
         rest = after.into();
     }
     assert!(!run.out().contains("SIGHUP is ignored"));
@@ -120,40 +89,30 @@ fn a_trial_that_loses_work_fails_the_install() {
     let faulty = r#"# Wt-Snapshot
         "$REAL" "$@" || exit
         [ "$1" != restore ] || echo other > .worktrees/login/notes.md"#;
-    lab.root.write_script(
-        "faulty",
-        &faulty.replace("$REAL", &lab.root.at("built/wt").to_string()),
-    );
+    lab.root.write_script("faulty", &faulty.replace("$REAL", &lab.root.at("built/wt").to_string()));
 
     let run = lab.try_sh(r#""$SCRIPT" --binary "$LAB/faulty""#);
 
-    run.code(2)
-        .stdout(contains("$ wt restore login"))
-        .stderr(contains("its trial failed"));
+    run.code(2).stdout(contains("$ wt restore login")).stderr(contains("its trial failed"));
 }
 
 #[test]
 fn a_linked_file_without_a_last_newline_gets_the_lines_once_and_is_given_back_exactly() {
     let lab = newcomer();
     lab.home.write("dotfiles/zshrc", "export MINE=1");
-    lab.home
-        .sh("chmod 640 dotfiles/zshrc; ln -s dotfiles/zshrc .zshrc");
+    lab.home.sh("chmod 640 dotfiles/zshrc; ln -s dotfiles/zshrc .zshrc");
     let before = listing(&lab);
 
     install(&lab, "").success();
     let once = lab.home.read("dotfiles/zshrc");
     install(&lab, "").success();
 
-    assert!(
-        once.starts_with("export MINE=1\n") && once.matches("init zsh").count() == 1,
-        "{once}"
-    );
+    assert!(once.starts_with("export MINE=1\n") && once.matches("init zsh").count() == 1, "{once}");
     assert_eq!(lab.home.read("dotfiles/zshrc"), once);
     uninstall(&lab).success();
     assert_eq!(lab.home.read("dotfiles/zshrc"), "export MINE=1");
     assert_eq!(listing(&lab), before);
-    lab.home
-        .sh("test -L .zshrc; ls -lL .zshrc | grep -q '^-rw-r-----'");
+    lab.home.sh("test -L .zshrc; ls -lL .zshrc | grep -q '^-rw-r-----'");
 }
 
 #[test]
@@ -194,23 +153,15 @@ fn the_start_up_file_is_left_alone(content: &str, mode: &str, flags: &str, messa
     assert!(lab.home.has(".local/bin/wt"));
 }
 
-cases!(another_wt_keeps_its_name {
-    on_path: ("bin/wt"),
-    in_the_same_folder: ("home/.local/bin/wt"),
-});
+cases!(another_wt_keeps_its_name { on_path: ("bin/wt"), in_the_same_folder: ("home/.local/bin/wt") });
 fn another_wt_keeps_its_name(other: &str) {
     let lab = newcomer();
     lab.root.write_script(other, "echo the other one");
 
-    lab.try_sh(r#""$SCRIPT" --binary "$LAB/built/wt""#)
-        .success()
-        .stdout(contains("called wtree"));
+    lab.try_sh(r#""$SCRIPT" --binary "$LAB/built/wt""#).success().stdout(contains("called wtree"));
 
     let shown = in_new_shell(&lab, Shell::Zsh, "wt; wtree new login >/dev/null; pwd");
-    assert_eq!(
-        shown,
-        format!("the other one\n{}", lab.at(".worktrees/login"))
-    );
+    assert_eq!(shown, format!("the other one\n{}", lab.at(".worktrees/login")));
     uninstall(&lab).success();
     assert!(lab.root.read(other).contains("the other one") && !lab.home.has(".local/bin/wtree"));
 }
@@ -220,9 +171,7 @@ fn another_program_is_never_overwritten() {
     let lab = newcomer();
     lab.home.write_script(".local/bin/wt", "echo the other one");
 
-    install(&lab, "--cmd wt")
-        .code(2)
-        .stderr(contains("is another program"));
+    install(&lab, "--cmd wt").code(2).stderr(contains("is another program"));
 
     assert!(lab.home.read(".local/bin/wt").contains("the other one"));
 }
@@ -241,12 +190,7 @@ fn uninstalling_takes_the_hooks_and_the_guard_and_keeps_saved_work() {
     uninstall(&lab).success();
 
     assert_eq!(lab.sh(mentions), "");
-    for gone in [
-        "tools",
-        ".zshrc",
-        ".local/state/wt/guard",
-        ".local/share/wt",
-    ] {
+    for gone in ["tools", ".zshrc", ".local/state/wt/guard", ".local/share/wt"] {
         assert!(!lab.home.has(gone), "{gone} is still there");
     }
     lab.sh("$LAB/built/wt restore login");
@@ -264,11 +208,7 @@ fn without_a_binary_it_asks_cargo_for_a_locked_build() {
 
     lab.try_sh(r#""$SCRIPT" --no-demo"#).success();
 
-    assert!(
-        lab.root
-            .read("asked")
-            .contains(concat!("--locked --path ", env!("CARGO_MANIFEST_DIR")))
-    );
+    assert!(lab.root.read("asked").contains(concat!("--locked --path ", env!("CARGO_MANIFEST_DIR"))));
     lab.home.sh(".local/bin/wt --version");
 }
 
@@ -284,9 +224,7 @@ fn a_missing_tool_is_named_and_nothing_changes(tool: &str, script: &str, message
     lab.root.write_script(&format!("bin/{tool}"), script);
     let before = listing(&lab);
 
-    lab.try_sh(r#""$SCRIPT""#)
-        .code(2)
-        .stderr(contains(message).and(contains("hint: install")));
+    lab.try_sh(r#""$SCRIPT""#).code(2).stderr(contains(message).and(contains("hint: install")));
 
     assert_eq!(listing(&lab), before);
 }
@@ -296,18 +234,10 @@ fn bad_arguments_change_nothing() {
     let lab = newcomer();
     let before = listing(&lab);
 
-    for flags in [
-        "--what",
-        "--prefix",
-        "--prefix=/a:b",
-        "--shell tcsh",
-        "--cmd 'a;b'",
-        "--binary /bin/sh",
-        "--uninstall",
-    ] {
-        install(&lab, flags)
-            .code(2)
-            .stderr(contains("error: ").and(contains("hint: ")));
+    for flags in
+        ["--what", "--prefix", "--prefix=/a:b", "--shell tcsh", "--cmd 'a;b'", "--binary /bin/sh", "--uninstall"]
+    {
+        install(&lab, flags).code(2).stderr(contains("error: ").and(contains("hint: ")));
     }
 
     assert_eq!(listing(&lab), before);
