@@ -1,0 +1,203 @@
+//! The hot reads of refs, objects and the graph: through libgit2 where it can open the
+//! repository, and through git where it cannot (reftable, SHA-256) or finds nothing.
+
+use std::io::{self, BufRead, BufReader, Read, Write};
+use std::path::{Path, PathBuf};
+use std::process::{Child, ChildStdout};
+use std::sync::{Mutex, MutexGuard, Once, OnceLock};
+
+use anyhow::{Context, Result, bail, ensure};
+use bstr::{BString, ByteSlice};
+
+use super::{Algorithm, Git, Hasher, Oid, Repo};
+use crate::os::path;
+
+/// libgit2 holds an object in memory whole, so git streams the larger ones.
+const LARGEST_IN_MEMORY: usize = 1 << 20;
+
+pub(super) struct Database {
+    common: PathBuf,
+    git: Git,
+    algorithm: Algorithm,
+    library: OnceLock<Option<Mutex<git2::Repository>>>,
+    batch: Mutex<Option<Batch>>,
+}
+
+impl Database {
+    pub fn open(common: &Path, git: &Git, algorithm: Algorithm) -> Self {
+        Self {
+            common: common.to_owned(),
+            git: git.clone(),
+            algorithm,
+            library: OnceLock::new(),
+            batch: Mutex::new(None),
+        }
+    }
+
+    fn library(&self) -> Option<MutexGuard<'_, git2::Repository>> {
+        static OPTIONS: Once = Once::new();
+        let open = || {
+            // wt hashes what it needs to be sure of, and much faster.
+            OPTIONS.call_once(|| git2::opts::strict_hash_verification(false));
+            git2::Repository::open_bare(&self.common).ok().map(Mutex::new)
+        };
+        self.library.get_or_init(|| (self.algorithm == Algorithm::Sha1).then(open).flatten()).as_ref()?.lock().ok()
+    }
+
+    fn with_batch<T>(&self, ask: impl FnOnce(&mut Batch) -> Result<T>) -> Result<T> {
+        let mut slot = self.batch.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
+        // After an error the stream may be in mid-object, so that process is not used again.
+        let mut batch = slot.take().map_or_else(|| Batch::start(&self.git), Ok)?;
+        let answer = ask(&mut batch)?;
+        *slot = Some(batch);
+        Ok(answer)
+    }
+}
+
+/// A running `git cat-file`.
+struct Batch {
+    child: Child,
+    output: BufReader<ChildStdout>,
+}
+
+impl Batch {
+    fn start(git: &Git) -> Result<Self> {
+        let mut command = git.call(["cat-file", "--batch-command"]).command()?;
+        command
+            .stdin(std::process::Stdio::piped())
+            .stdout(std::process::Stdio::piped())
+            .stderr(std::process::Stdio::null());
+        let mut child = command.spawn().context("cannot run git")?;
+        let output = BufReader::new(child.stdout.take().context("git has no output")?);
+        Ok(Self { child, output })
+    }
+
+    /// The id, kind and size of what `name` names.
+    fn ask(&mut self, verb: &str, name: &[u8]) -> Result<Option<(Oid, String, u64)>> {
+        self.child
+            .stdin
+            .as_mut()
+            .context("git has no input")?
+            .write_all(&[verb.as_bytes(), b" ", name, b"\n"].concat())?;
+        let mut line = Vec::new();
+        self.output.read_until(b'\n', &mut line)?;
+        match line.fields().collect::<Vec<_>>()[..] {
+            [.., b"missing" | b"ambiguous"] => Ok(None),
+            [id, kind, size] => Ok(Some((Oid::parse(id)?, kind.to_str()?.into(), size.to_str()?.parse()?))),
+            _ => bail!("git cannot read {}; `git fsck` may say why", crate::text::show(name)),
+        }
+    }
+}
+
+impl Drop for Batch {
+    fn drop(&mut self) {
+        let _ = self.child.kill();
+        let _ = self.child.wait();
+    }
+}
+
+fn to_library(id: Oid) -> Option<git2::Oid> {
+    git2::Oid::from_bytes(id.as_bytes()).ok()
+}
+
+fn from_library(id: git2::Oid) -> Oid {
+    Oid(gix_hash::ObjectId::from_bytes_or_panic(id.as_bytes()))
+}
+
+impl Repo {
+    /// What a ref, given by its full name, points at.
+    pub fn resolve(&self, name: impl AsRef<[u8]>) -> Result<Option<Oid>> {
+        let name = name.as_ref();
+        match self.database.library().zip(name.to_str().ok()).map(|(library, name)| library.refname_to_id(name)) {
+            Some(Ok(id)) => Ok(Some(from_library(id))),
+            Some(Err(error)) if error.code() == git2::ErrorCode::NotFound => Ok(None),
+            // Git would read anything else as a revision with operators.
+            _ if gix_index::validate::reference::name(name.as_bstr()).is_err() => Ok(None),
+            _ => Ok(self.database.with_batch(|batch| batch.ask("info", name))?.map(|(id, ..)| id)),
+        }
+    }
+
+    /// The ref that a symbolic ref names.
+    pub fn symbolic_target(&self, name: &[u8]) -> Result<Option<BString>> {
+        if let Some((library, name)) = self.database.library().zip(name.to_str().ok()) {
+            return Ok(library
+                .find_reference(name)
+                .ok()
+                .and_then(|found| found.symbolic_target_bytes().map(BString::from)));
+        }
+        Ok(self.git.call(["symbolic-ref", "-q"]).arg(path::os(name)).answer()?.map(|target| target.trim().into()))
+    }
+
+    pub fn has_object(&self, id: Oid) -> Result<bool> {
+        if self
+            .database
+            .library()
+            .zip(to_library(id))
+            .is_some_and(|(library, id)| library.odb().is_ok_and(|objects| objects.exists(id)))
+        {
+            return Ok(true);
+        }
+        Ok(self.database.with_batch(|batch| batch.ask("info", id.to_string().as_bytes()))?.is_some())
+    }
+
+    /// Writes an object's content to `out`, and fails unless it hashes to its id.
+    pub fn stream(&self, id: Oid, out: &mut dyn Write) -> Result<()> {
+        let small = self.database.library().zip(to_library(id)).and_then(|(library, id)| {
+            let objects = library.odb().ok()?;
+            objects.read_header(id).ok().filter(|(size, _)| *size <= LARGEST_IN_MEMORY)?;
+            objects.read(id).ok().map(|object| (object.kind().str(), object.data().to_vec()))
+        });
+        let found = match small {
+            Some((kind, content)) => {
+                out.write_all(&content).map(|()| Oid::of_object(self.algorithm, kind, &content))?
+            }
+            None => self.database.with_batch(|batch| {
+                let header = batch.ask("contents", id.to_string().as_bytes())?;
+                let (_, kind, size) = header.with_context(|| format!("git's object {id} is missing"))?;
+                let mut hasher = Hasher::for_object(self.algorithm, &kind, size);
+                io::copy(&mut batch.output.by_ref().take(size), &mut hasher.tee(out))?;
+                batch.output.read_exact(&mut [0])?;
+                Ok(hasher.finish())
+            })?,
+        };
+        ensure!(found == id, "git's object {id} is damaged");
+        Ok(())
+    }
+
+    pub fn read(&self, id: Oid) -> Result<Vec<u8>> {
+        let mut content = Vec::new();
+        self.stream(id, &mut content)?;
+        Ok(content)
+    }
+
+    /// How many commits each has that the other lacks.
+    pub fn ahead_behind(&self, ours: Oid, theirs: Oid) -> Result<(usize, usize)> {
+        if ours == theirs {
+            return Ok((0, 0));
+        }
+        if let Some(counts) = self
+            .database
+            .library()
+            .and_then(|library| library.graph_ahead_behind(to_library(ours)?, to_library(theirs)?).ok())
+        {
+            return Ok(counts);
+        }
+        let output = self.git.call(["rev-list", "--count", "--left-right", &format!("{ours}...{theirs}")]).output()?;
+        let (ahead, behind) = output.trim().to_str()?.split_once('\t').context("git gave no counts")?;
+        Ok((ahead.parse()?, behind.parse()?))
+    }
+
+    pub fn merge_base(&self, a: Oid, b: Oid) -> Result<Option<Oid>> {
+        if let Some(base) =
+            self.database.library().and_then(|library| library.merge_base(to_library(a)?, to_library(b)?).ok())
+        {
+            return Ok(Some(from_library(base)));
+        }
+        let answer = self.git.call(["merge-base", &a.to_string(), &b.to_string()]).answer()?;
+        answer.map(|base| Oid::parse(base.trim())).transpose()
+    }
+
+    pub fn is_ancestor(&self, ancestor: Oid, of: Oid) -> Result<bool> {
+        Ok(ancestor == of || self.merge_base(ancestor, of)? == Some(ancestor))
+    }
+}

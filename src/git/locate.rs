@@ -1,0 +1,86 @@
+//! Finding repositories from a folder, without running git.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use bstr::ByteSlice;
+
+use crate::error::failure;
+use crate::os::{files, path};
+use crate::text::show_path;
+
+/// A checkout or bare repository, as seen from inside.
+#[derive(Clone, Debug)]
+pub struct Location {
+    /// The folder that has the `.git`; none from inside a git folder.
+    pub top: Option<PathBuf>,
+    pub git_dir: PathBuf,
+    pub common: PathBuf,
+}
+
+impl Location {
+    /// The repository whose `.git` is directly in this folder.
+    pub fn at(top: &Path) -> Option<Self> {
+        let dot_git = top.join(".git");
+        let named = if dot_git.is_dir() { path::resolve(&dot_git) } else { read_gitfile(top)? };
+        let git_dir = if named.join("HEAD").exists() { named } else { moved_along(top, &named)? };
+        Some(Self { top: Some(top.to_owned()), common: common_dir(&git_dir), git_dir })
+    }
+
+    pub fn is_linked(&self) -> bool {
+        self.git_dir != self.common
+    }
+
+    /// The repository that a command in this folder is about. A tree's submodule counts as the tree.
+    pub fn around(folder: &Path) -> Result<Self> {
+        for above in folder.ancestors() {
+            if let Some(found) = Self::at(above) {
+                let holds_it = |tree: &Self| found.git_dir.starts_with(tree.git_dir.join("modules"));
+                return Ok(Self::nearest_tree(above).filter(holds_it).unwrap_or(found));
+            }
+            if above.join(".git").is_file() {
+                let cause = format!("{} names a repository that is not there", show_path(&above.join(".git")));
+                return Err(failure(
+                    cause,
+                    "run wt in the main checkout; if that was moved, wt mends the link from there",
+                ));
+            }
+            if is_git_dir(above) {
+                return Ok(Self { top: None, git_dir: above.to_owned(), common: above.to_owned() });
+            }
+        }
+        Err(failure("not inside a git repository", "change to a repository's folder, or make one with `git init`"))
+    }
+
+    /// The linked worktree that this folder is in, through any repositories nested in it.
+    pub fn nearest_tree(folder: &Path) -> Option<Self> {
+        folder.ancestors().filter_map(Self::at).find(Self::is_linked)
+    }
+}
+
+pub fn is_git_dir(folder: &Path) -> bool {
+    folder.join("HEAD").is_file() && folder.join("objects").is_dir() && folder.join("refs").is_dir()
+}
+
+/// A file of git's that holds one path, which is relative to the file's folder.
+pub(super) fn read_path(folder: &Path, name: &str, prefix: &str) -> Option<PathBuf> {
+    let content = files::read(&folder.join(name)).ok()??;
+    let named = content.strip_prefix(prefix.as_bytes())?.trim_end_with(|c| c == '\n' || c == '\r');
+    (!named.is_empty()).then(|| path::resolve(&folder.join(path::os(named))))
+}
+
+/// Where a folder's `.git` file points, whether or not anything is there.
+pub fn read_gitfile(top: &Path) -> Option<PathBuf> {
+    read_path(top, ".git", "gitdir: ")
+}
+
+fn common_dir(git_dir: &Path) -> PathBuf {
+    read_path(git_dir, "commondir", "").unwrap_or_else(|| git_dir.to_owned())
+}
+
+/// The git folder of a tree that was moved together with the repository around it.
+fn moved_along(top: &Path, named: &Path) -> Option<PathBuf> {
+    let name = named.file_name().filter(|_| named.parent().is_some_and(|above| above.ends_with("worktrees")))?;
+    let candidates = top.ancestors().skip(1).flat_map(|above| [above.join(".git"), above.to_owned()]);
+    candidates.map(|common| common.join("worktrees").join(name)).find(|git_dir| git_dir.join("commondir").exists())
+}

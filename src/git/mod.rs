@@ -1,0 +1,30 @@
+//! The only code that speaks to git.
+//!
+//! Git itself does every write, and decides what is ignored and how files are converted. Refs,
+//! objects and the index are read in this process, with git as the fallback.
+
+mod command;
+pub mod commit;
+mod config;
+pub mod convert;
+mod database;
+pub mod graph;
+pub mod ignore;
+pub mod index;
+pub mod index_edit;
+pub mod locate;
+pub mod merged;
+mod oid;
+pub mod pack;
+pub mod program;
+pub mod refs;
+pub mod remote;
+mod repo;
+pub mod trees;
+pub mod worktree;
+
+pub use command::{Call, Git, without_repository_variables};
+pub use config::Config;
+pub use oid::{Algorithm, Hasher, Oid};
+pub use repo::{Checkout, Head, Programs, Repo};
+pub use worktree::Worktree;

@@ -1,0 +1,143 @@
+//! New objects, handed to git as one pack: one process and one flush, however many there are.
+
+use std::collections::HashSet;
+use std::fs::File;
+use std::io::{self, BufWriter, Read, Seek, SeekFrom, Write};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use flate2::Compression;
+use flate2::write::ZlibEncoder;
+use tempfile::SpooledTempFile;
+
+use super::commit::{Commit, WT_IDENTITY};
+use super::{Hasher, Oid, Repo};
+use crate::os::files::{self, Stat};
+use crate::text::show_path;
+
+/// Up to here objects are left loose: many small packs would slow git and set off its `gc`.
+const MOST_LOOSE: usize = 500;
+const IN_MEMORY: usize = 4 << 20;
+
+#[derive(Clone, Copy)]
+pub enum Kind {
+    Commit = 1,
+    Tree = 2,
+    Blob = 3,
+}
+
+impl Kind {
+    fn name(self) -> &'static str {
+        match self {
+            Self::Commit => "commit",
+            Self::Tree => "tree",
+            Self::Blob => "blob",
+        }
+    }
+}
+
+pub struct Pack<'r> {
+    pub(super) repo: &'r Repo,
+    /// None if ids are only being worked out.
+    spool: Option<SpooledTempFile>,
+    ids: HashSet<Oid>,
+    entries: u32,
+}
+
+impl<'r> Pack<'r> {
+    pub fn new(repo: &'r Repo) -> Self {
+        // The system's temporary folder may be memory.
+        let folder: PathBuf = repo.common.clone();
+        Self { spool: Some(SpooledTempFile::new_in(IN_MEMORY, folder)), ..Self::dry(repo) }
+    }
+
+    /// A pack that gives ids and writes nothing.
+    pub fn dry(repo: &'r Repo) -> Self {
+        Self { repo, spool: None, ids: HashSet::new(), entries: 0 }
+    }
+
+    pub fn add(&mut self, kind: Kind, content: &[u8]) -> Result<Oid> {
+        let id = Oid::of_object(self.repo.algorithm, kind.name(), content);
+        if self.spool.is_some() && !self.ids.contains(&id) {
+            self.append(kind, content.len() as u64, content).context("cannot write git objects")?;
+        }
+        Ok(id)
+    }
+
+    pub fn add_commit(&mut self, commit: &Commit) -> Result<Oid> {
+        self.add(Kind::Commit, &commit.encode(WT_IDENTITY.as_bytes()))
+    }
+
+    /// Adds a file or link as a blob, with no conversion.
+    pub fn add_file(&mut self, path: &Path, stat: &Stat) -> Result<Oid> {
+        if stat.is_link() {
+            return self.add(Kind::Blob, &files::link_target(path)?);
+        }
+        if self.spool.is_none() {
+            return Oid::of_file(self.repo.algorithm, path, stat);
+        }
+        let mut file: File = files::open(path)?;
+        let size = Stat::of_open(&file)?.size;
+        if size > IN_MEMORY as u64 {
+            return self.append(Kind::Blob, size, file).with_context(|| format!("cannot save {}", show_path(path)));
+        }
+        let mut content = Vec::with_capacity(size as usize);
+        Read::by_ref(&mut file).take(size).read_to_end(&mut content).with_context(|| files::cannot_read(path))?;
+        self.add(Kind::Blob, &content)
+    }
+
+    fn append(&mut self, kind: Kind, size: u64, content: impl Read) -> Result<Oid> {
+        let spool = self.spool.as_mut().context("this pack takes no objects")?;
+        let start = spool.stream_position()?;
+        let mut hasher = Hasher::for_object(self.repo.algorithm, kind.name(), size);
+        let write = || -> Result<()> {
+            spool.write_all(&entry_header(kind, size))?;
+            let mut encoder = ZlibEncoder::new(&mut *spool, Compression::fast());
+            let copied = io::copy(&mut content.take(size), &mut hasher.tee(&mut encoder))?;
+            encoder.finish()?;
+            ensure!(copied == size, "it shrank while it was being read");
+            Ok(())
+        };
+        if let Err(error) = write() {
+            spool.seek(SeekFrom::Start(start))?;
+            return Err(error);
+        }
+        let id = hasher.finish();
+        if self.ids.insert(id) {
+            self.entries += 1;
+        } else {
+            spool.seek(SeekFrom::Start(start))?;
+        }
+        Ok(id)
+    }
+
+    /// Has git write the objects to disk, then reads each one back. Returns about how much room they take.
+    pub fn write(mut self) -> Result<u64> {
+        let Some(mut spool) = self.spool.take().filter(|_| self.entries > 0) else { return Ok(0) };
+        let length = spool.stream_position()?;
+        spool.rewind()?;
+        let args: &[&str] =
+            if self.ids.len() > MOST_LOOSE { &["index-pack", "--stdin"] } else { &["unpack-objects", "-q"] };
+        let (algorithm, entries) = (self.repo.algorithm, self.entries);
+        self.repo.git.call(args).run_with(|input| {
+            let (mut input, mut hasher) = (BufWriter::with_capacity(64 << 10, input), Hasher::new(algorithm));
+            let header = [&b"PACK\0\0\0\x02"[..], &entries.to_be_bytes()].concat();
+            io::copy(&mut header.chain(spool.take(length)), &mut hasher.tee(&mut input))?;
+            input.write_all(hasher.finish().as_bytes())?;
+            input.flush()
+        })?;
+        self.ids.iter().try_for_each(|id| self.repo.stream(*id, &mut io::sink()))?;
+        Ok(length + 4096 * u64::from(entries))
+    }
+}
+
+/// The kind and size, as `gitformat-pack` lays them out.
+fn entry_header(kind: Kind, size: u64) -> Vec<u8> {
+    let (mut header, mut byte, mut rest) = (Vec::new(), (kind as u8) << 4 | (size & 0xf) as u8, size >> 4);
+    while rest > 0 {
+        header.push(byte | 0x80);
+        (byte, rest) = ((rest & 0x7f) as u8, rest >> 7);
+    }
+    header.push(byte);
+    header
+}

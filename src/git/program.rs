@@ -1,0 +1,43 @@
+//! Finding the real git on PATH, past any guard.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+
+use anyhow::Result;
+use rustix::fs::Access;
+
+use crate::error::failure;
+
+/// How the name of every guard's folder ends, whichever state folder it is in.
+pub const GUARD_FOLDER: &str = "wt/guard";
+
+pub fn path_folders() -> Vec<PathBuf> {
+    std::env::split_paths(&std::env::var_os("PATH").unwrap_or_else(|| "/usr/bin:/bin".into())).collect()
+}
+
+pub fn is_guard_folder(folder: &Path) -> bool {
+    folder.ends_with(GUARD_FOLDER)
+}
+
+pub fn path_without_guards() -> OsString {
+    std::env::join_paths(path_folders().into_iter().filter(|folder| !is_guard_folder(folder))).unwrap_or_default()
+}
+
+/// Each program of that name in these folders, in order.
+pub fn programs_in<'a>(folders: &'a [PathBuf], name: &'a str) -> impl Iterator<Item = PathBuf> + 'a {
+    let candidates = folders.iter().map(move |folder| folder.join(name));
+    candidates.filter(|file| rustix::fs::access(file, Access::EXEC_OK).is_ok() && file.is_file())
+}
+
+/// The git that wt itself runs. A relative folder on PATH could be inside any repository.
+pub fn real_git() -> Result<&'static Path> {
+    static FOUND: LazyLock<Option<PathBuf>> = LazyLock::new(|| {
+        let mut folders = path_folders();
+        folders.retain(|folder| folder.is_absolute() && !is_guard_folder(folder));
+        programs_in(&folders, "git").next()
+    });
+    FOUND
+        .as_deref()
+        .ok_or_else(|| failure("git is not on PATH", "install git 2.39 or later, or add its folder to PATH"))
+}

@@ -1,0 +1,135 @@
+//! Changing refs, and reading their logs.
+
+use std::path::Path;
+
+use anyhow::Result;
+use bstr::{BString, ByteSlice};
+
+use super::{Git, Oid, Repo};
+use crate::os::{files, path};
+
+pub fn branch_ref(branch: &[u8]) -> BString {
+    [b"refs/heads/", branch].concat().into()
+}
+
+pub fn is_branch_name(name: &[u8]) -> bool {
+    !name.starts_with(b"-")
+        && !matches!(name, b"HEAD" | b"@")
+        && gix_index::validate::reference::name(branch_ref(name).as_bstr()).is_ok()
+}
+
+/// Ref changes that git makes together or not at all.
+#[derive(Default)]
+#[must_use]
+pub struct Transaction(Vec<u8>);
+
+impl Transaction {
+    fn command(mut self, verb: &str, name: &[u8], values: &[Option<Oid>]) -> Self {
+        self.0.extend([verb.as_bytes(), b" ", name, b"\0"].concat());
+        for value in values {
+            self.0.extend(value.map(String::from).unwrap_or_default().bytes().chain([0]));
+        }
+        self
+    }
+
+    /// Sets a ref, or deletes it, whatever it was.
+    pub fn set(self, name: impl AsRef<[u8]>, id: Option<Oid>) -> Self {
+        match id {
+            Some(_) => self.command("update", name.as_ref(), &[id, None]),
+            None => self.command("delete", name.as_ref(), &[None]),
+        }
+    }
+
+    /// The same, but only if it is still at `old`; none stands for "not there".
+    pub fn swap(self, name: impl AsRef<[u8]>, old: Option<Oid>, new: Option<Oid>) -> Self {
+        match (old, new) {
+            (None, None) => self,
+            (None, Some(_)) => self.command("create", name.as_ref(), &[new]),
+            (Some(_), None) => self.command("delete", name.as_ref(), &[old]),
+            (Some(_), Some(_)) => self.command("update", name.as_ref(), &[new, old]),
+        }
+    }
+
+    pub fn commit(self, git: &Git, message: &str) -> Result<()> {
+        self.commit_with(git, message, &[])
+    }
+
+    /// Starts a reflog for each ref that has none.
+    pub fn commit_logged(self, git: &Git, message: &str) -> Result<()> {
+        self.commit_with(git, message, &["--create-reflog"])
+    }
+
+    fn commit_with(self, git: &Git, message: &str, options: &[&str]) -> Result<()> {
+        if self.0.is_empty() {
+            return Ok(());
+        }
+        // Input that is cut off before `commit` changes nothing.
+        let input = [&b"start\0"[..], &self.0, b"commit\0"].concat();
+        git.call(["update-ref", "-m", message, "-z", "--stdin"]).args(options).input(input).run()
+    }
+}
+
+impl Git {
+    /// Points HEAD at a branch, or else straight at a commit. No file changes.
+    pub fn point_head(&self, branch: Option<&[u8]>, commit: Option<Oid>) -> Result<()> {
+        match (branch, commit) {
+            (Some(branch), _) => self.call(["symbolic-ref", "HEAD"]).arg(path::os(&branch_ref(branch))).run(),
+            (None, Some(commit)) => {
+                self.call(["update-ref", "-m", "wt: restore", "--no-deref", "HEAD", &commit.to_string()]).run()
+            }
+            (None, None) => Ok(()),
+        }
+    }
+
+    /// What a ref has pointed at, newest first. The ref must exist.
+    pub fn reflog(&self, name: impl AsRef<[u8]>) -> Result<Vec<Oid>> {
+        self.call(["rev-list", "--walk-reflogs"]).arg(path::os(name.as_ref())).arg("--").ids()
+    }
+
+    /// Drops the entries of a reflog that `is_dropped` picks. The ref follows if it loses its newest.
+    pub fn drop_from_reflog(&self, name: &[u8], is_dropped: impl Fn(Oid) -> bool) -> Result<()> {
+        let log = self.call(["log", "--walk-reflogs", "--format=%H %gD"]).arg(path::os(name)).arg("--").lines()?;
+        let entries = log.iter().rev().filter_map(|line| line.split_once_str(" "));
+        let dropped: Vec<_> =
+            entries.filter(|(id, _)| Oid::parse(id).is_ok_and(&is_dropped)).map(|(_, entry)| path::os(entry)).collect();
+        dropped.chunks(1000).try_for_each(|entries| self.call(["reflog", "delete", "--rewrite"]).args(entries).run())
+    }
+
+    /// The refs whose names start with one of the folders in `prefixes`.
+    pub fn refs(&self, prefixes: &[&str]) -> Result<Vec<(BString, Oid)>> {
+        let lines = self.call(["for-each-ref", "--format=%(objectname) %(refname)"]).args(prefixes).lines()?;
+        lines
+            .iter()
+            .filter_map(|line| line.split_once_str(" "))
+            .map(|(id, name)| Ok((name.into(), Oid::parse(id)?)))
+            .collect()
+    }
+
+    /// The commit that a revision, as a user types it, names.
+    pub fn commit_named(&self, revision: &[u8]) -> Result<Option<Oid>> {
+        let verify = |revision: &[u8]| -> Result<Option<Oid>> {
+            let output =
+                self.call(["rev-parse", "-q", "--verify", "--end-of-options"]).arg(path::os(revision)).attempt()?;
+            Ok(Oid::parse(output.stdout.trim()).ok().filter(|_| output.status.success()))
+        };
+        // In two steps, as the suffix would become part of a search such as `:/fix`.
+        verify(revision)?.map_or(Ok(None), |id| verify(format!("{id}^{{commit}}").as_bytes()))
+    }
+}
+
+impl Repo {
+    pub fn branch_tip(&self, branch: &[u8]) -> Result<Option<Oid>> {
+        self.resolve(branch_ref(branch))
+    }
+
+    /// Where a branch, or else a tree's HEAD, was when its reflog began.
+    pub fn first_commit(&self, git_dir: &Path, branch: Option<&BString>) -> Result<Option<Oid>> {
+        let name = branch.map_or_else(|| "HEAD".into(), |branch| branch_ref(branch));
+        if self.has_reftable() {
+            return Ok(self.git.with_git_dir(git_dir).reflog(name)?.pop());
+        }
+        let logs = if branch.is_some() { &self.common } else { git_dir }.join("logs");
+        let log = files::read(&path::under(&logs, &name))?.unwrap_or_default();
+        Ok(log.fields().nth(1).and_then(|id| Oid::parse(id).ok()))
+    }
+}

@@ -1,0 +1,151 @@
+//! The default branch, and fetching it within a time limit.
+
+use std::sync::mpsc;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, bail};
+use bstr::{BStr, BString, ByteSlice};
+use rustix::process::{Pid, Signal};
+
+use super::refs::branch_ref;
+use super::{Call, Config, Oid, Repo};
+use crate::os::path;
+
+const FETCH_LIMIT: Duration = Duration::from_secs(5);
+
+#[derive(Clone, Debug, Default)]
+pub struct DefaultBranch {
+    pub name: Option<BString>,
+    pub remote: Option<BString>,
+}
+
+pub fn tracking_ref(remote: &[u8], branch: &[u8]) -> BString {
+    [b"refs/remotes/", remote, b"/", branch].concat().into()
+}
+
+impl DefaultBranch {
+    pub fn is(&self, branch: &[u8]) -> bool {
+        self.name.as_ref().is_some_and(|name| name == branch)
+    }
+
+    pub fn remote_tip(&self, repo: &Repo) -> Result<Option<Oid>> {
+        self.remote
+            .as_ref()
+            .zip(self.name.as_ref())
+            .map_or(Ok(None), |(remote, name)| repo.resolve(tracking_ref(remote, name)))
+    }
+
+    /// Where it is on the remote, then here.
+    pub fn tips(&self, repo: &Repo) -> Result<Vec<Oid>> {
+        let local = self.name.as_ref().map_or(Ok(None), |name| repo.branch_tip(name))?;
+        let mut tips: Vec<Oid> = self.remote_tip(repo)?.into_iter().chain(local).collect();
+        tips.dedup();
+        Ok(tips)
+    }
+}
+
+impl Repo {
+    pub fn remotes(&self) -> Vec<&BStr> {
+        let mut remotes = self.config.subsections("remote");
+        remotes.retain(|remote| self.config.get(Config::key("remote", remote, "url")).is_some());
+        let preferred = self.config.get("checkout.defaultremote");
+        remotes.sort_by_key(|remote| (Some(*remote) != preferred, *remote != "origin"));
+        remotes
+    }
+
+    pub fn default_branch(&self) -> &DefaultBranch {
+        self.default_branch.get_or_init(|| {
+            let remote = self.remotes().first().map(|remote| BString::from(*remote));
+            let name = remote
+                .as_ref()
+                .and_then(|remote| self.remote_head(remote))
+                .or_else(|| self.guess_default(remote.as_ref()));
+            DefaultBranch { name, remote }
+        })
+    }
+
+    fn remote_head(&self, remote: &[u8]) -> Option<BString> {
+        let target = self.symbolic_target(&tracking_ref(remote, b"HEAD")).ok()??;
+        target.strip_prefix(tracking_ref(remote, b"").as_slice()).map(BString::from)
+    }
+
+    fn guess_default(&self, remote: Option<&BString>) -> Option<BString> {
+        let current = self.branch_of(&self.common).ok().flatten();
+        let usual = ["main", "master", "trunk"].map(BString::from);
+        let bare = current.clone().filter(|_| self.main.is_none());
+        let names = bare.into_iter().chain(self.config.get("init.defaultbranch").map(BString::from)).chain(usual);
+        let exists = |name: BString| self.resolve(name).is_ok_and(|tip| tip.is_some());
+        let mut names = names
+            .filter(|name| remote.is_some_and(|remote| exists(tracking_ref(remote, name))) || exists(branch_ref(name)));
+        names.next().or(current)
+    }
+
+    /// Fetches the remote's default branch, and returns its name and tip.
+    pub fn fetch_default(&self, remote: &[u8]) -> Result<(BString, Oid)> {
+        let deadline = Instant::now() + FETCH_LIMIT;
+        if let Some(name) = self.remote_head(remote) {
+            match self.fetch_until(remote, &name, deadline) {
+                // The remote may have renamed it.
+                Err(error) if error.to_string().contains("couldn't find remote ref") => {}
+                fetched => return Ok((name, fetched?)),
+            }
+        }
+        let listing =
+            within(self.git.call(["ls-remote", "--symref", "--"]).arg(path::os(remote)).arg("HEAD"), deadline)?;
+        let named = listing
+            .lines()
+            .find_map(|line| line.strip_prefix(b"ref: refs/heads/")?.strip_suffix(b"\tHEAD"))
+            .map(BString::from);
+        let name = named.or_else(|| self.default_branch().name.clone()).context("it has no default branch")?;
+        let tip = self.fetch_until(remote, &name, deadline)?;
+        self.git
+            .call(["symbolic-ref"])
+            .arg(path::os(&tracking_ref(remote, b"HEAD")))
+            .arg(path::os(&tracking_ref(remote, &name)))
+            .run()?;
+        Ok((name, tip))
+    }
+
+    pub fn fetch_branch(&self, remote: &[u8], branch: &[u8]) -> Result<Oid> {
+        self.fetch_until(remote, branch, Instant::now() + FETCH_LIMIT)
+    }
+
+    fn fetch_until(&self, remote: &[u8], branch: &[u8], deadline: Instant) -> Result<Oid> {
+        let tracking = tracking_ref(remote, branch);
+        let refspec = [b"+", branch_ref(branch).as_slice(), b":", &tracking].concat();
+        // With no refmap, a mirror's own refspec cannot move local branches.
+        let options = [
+            "--quiet",
+            "--no-tags",
+            "--no-prune",
+            "--no-write-fetch-head",
+            "--no-recurse-submodules",
+            "--refmap=",
+            "--",
+        ];
+        within(
+            self.git.call(["fetch"]).args(options).args([path::os(remote), path::os(&refspec)]).env("LC_ALL", "C"),
+            deadline,
+        )?;
+        self.resolve(tracking)?.context("the fetch brought nothing")
+    }
+}
+
+/// Runs a call, and ends it with all that it has started when the time is up.
+fn within(call: Call, deadline: Instant) -> Result<Vec<u8>> {
+    let call = call.without_terminal();
+    let child = call.spawn()?;
+    let (group, (done, finished)) = (Pid::from_child(&child), mpsc::channel());
+    std::thread::Builder::new().spawn(move || done.send(child.wait_with_output()))?;
+    match finished.recv_timeout(deadline.saturating_duration_since(Instant::now())) {
+        Ok(output) => call.check(output?),
+        Err(_) => {
+            // On SIGTERM git removes its lock files.
+            let _ = rustix::process::kill_process_group(group, Signal::TERM);
+            if finished.recv_timeout(Duration::from_millis(300)).is_err() {
+                let _ = rustix::process::kill_process_group(group, Signal::KILL);
+            }
+            bail!("no answer in {} seconds", FETCH_LIMIT.as_secs())
+        }
+    }
+}

@@ -1,0 +1,182 @@
+//! An open repository, and one checkout of it.
+
+use std::borrow::Cow;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+
+use anyhow::{Context, Result, bail};
+use bstr::{BStr, BString, ByteSlice};
+
+use super::database::Database;
+use super::locate::Location;
+use super::{Algorithm, Call, Config, Git, Oid, Worktree};
+use crate::error::Hint;
+use crate::os::{files, path};
+use crate::text::{show, show_path};
+
+/// Which programs git may start on wt's behalf.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Programs {
+    /// The filters that any config names.
+    All,
+    /// None that the repository's own config names, and nothing over the network.
+    UsersOwn,
+}
+
+pub struct Repo {
+    pub common: PathBuf,
+    /// None in a bare repository.
+    pub main: Option<PathBuf>,
+    pub config: Config,
+    pub algorithm: Algorithm,
+    pub programs: Programs,
+    pub git: Git,
+    pub(super) database: Database,
+    pub(super) default_branch: OnceLock<super::remote::DefaultBranch>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Head {
+    /// None on a branch with no commit yet.
+    pub commit: Option<Oid>,
+    /// Without `refs/heads/`. None if detached.
+    pub branch: Option<BString>,
+}
+
+impl Repo {
+    pub fn open(location: &Location, programs: Programs) -> Result<Self> {
+        let common = location.common.clone();
+        // Naming the git folder turns off git's check of its owner, so ask for that check.
+        if common.metadata().with_context(|| files::cannot_read(&common))?.uid() != rustix::process::geteuid().as_raw()
+        {
+            let folder =
+                location.top.as_deref().or(common.parent().filter(|_| common.ends_with(".git"))).unwrap_or(&common);
+            Call::in_folder(folder, ["rev-parse", "--git-dir"])
+                .run()
+                .hint("if you trust its owner, add it to git's safe.directory")?;
+        }
+        let config = Config::read(&Git::new(&common, Vec::new(), true))?;
+        let main = if config.flag("core.bare") == Some(true) {
+            None
+        } else if common.ends_with(".git") {
+            common.parent().map(Path::to_owned)
+        } else if let Some(folder) = config.get("core.worktree") {
+            Some(path::resolve(&path::under(&common, folder)))
+        } else {
+            location.top.clone().filter(|_| !location.is_linked())
+        };
+        let algorithm = if config.get("extensions.objectformat").is_some_and(|name| name == "sha256") {
+            Algorithm::Sha256
+        } else {
+            Algorithm::Sha1
+        };
+        let git = restrained(&common, &config, programs);
+        let database = Database::open(&common, &git, algorithm);
+        Ok(Self { common, main, config, algorithm, programs, git, database, default_branch: OnceLock::new() })
+    }
+
+    /// The main checkout, or the bare repository: what relative paths start from.
+    pub fn anchor(&self) -> &Path {
+        self.main.as_deref().unwrap_or(&self.common)
+    }
+
+    pub fn has_reftable(&self) -> bool {
+        self.config.get("extensions.refstorage").is_some_and(|format| format != "files")
+    }
+
+    pub fn checkout(&self, tree: &Worktree) -> Result<Checkout<'_>> {
+        let mut git = self.git.with_git_dir(&tree.git_dir);
+        let mut config = Cow::Borrowed(&self.config);
+        if self.config.varies_by_worktree() {
+            config = Cow::Owned(Config::read(&git)?);
+            git = restrained(&tree.git_dir, &config, self.programs);
+        }
+        if tree.is_present() {
+            git = git.with_work_tree(&tree.path);
+        }
+        Ok(Checkout { repo: self, tree: tree.clone(), git, config })
+    }
+
+    fn read_head(&self, git_dir: &Path) -> Result<BString> {
+        if self.has_reftable() {
+            let git = self.git.with_git_dir(git_dir);
+            return Ok(match git.call(["symbolic-ref", "-q", "HEAD"]).answer()? {
+                Some(name) => [b"ref: ", name.trim()].concat().into(),
+                None => git.call(["rev-parse", "--verify", "HEAD"]).output()?.trim().into(),
+            });
+        }
+        let file = git_dir.join("HEAD");
+        Ok(files::read(&file)?.with_context(|| format!("{} is missing", show_path(&file)))?.trim().into())
+    }
+
+    pub fn branch_of(&self, git_dir: &Path) -> Result<Option<BString>> {
+        Ok(self.read_head(git_dir)?.strip_prefix(b"ref: refs/heads/").map(BString::from))
+    }
+
+    pub fn head_of(&self, git_dir: &Path) -> Result<Head> {
+        let head = self.read_head(git_dir)?;
+        let Some(name) = head.strip_prefix(b"ref: ") else {
+            let commit =
+                Oid::parse(&head).with_context(|| format!("{} is damaged", show_path(&git_dir.join("HEAD"))))?;
+            return Ok(Head { commit: Some(commit), branch: None });
+        };
+        let commit = self.resolve(name)?;
+        if commit.is_none() && !self.has_reftable() && path::under(&self.common, name).is_file() {
+            bail!("the ref {} is damaged", show(name));
+        }
+        Ok(Head { commit, branch: name.strip_prefix(b"refs/heads/").map(BString::from) })
+    }
+}
+
+/// Git with the hooks of config files off, as `core.hooksPath` does not reach those, and without
+/// the programs that are not to run.
+fn restrained(git_dir: &Path, config: &Config, programs: Programs) -> Git {
+    let mut overrides = Vec::new();
+    let mut set =
+        |section, name: &BStr, key, value: &str| overrides.push((Config::key(section, name, key), value.into()));
+    for hook in config.subsections("hook") {
+        set("hook", hook, "enabled", "false");
+    }
+    if programs == Programs::UsersOwn {
+        for filter in
+            config.subsections("filter").into_iter().filter(|filter| is_the_repositorys_filter(config, filter))
+        {
+            for key in ["clean", "smudge", "process", "required"] {
+                set("filter", filter, key, "");
+            }
+        }
+        for driver in config.subsections("merge") {
+            set("merge", driver, "driver", "false");
+        }
+    }
+    Git::new(git_dir, overrides, programs == Programs::UsersOwn)
+}
+
+/// Git LFS runs more programs where the config names extensions or transfer agents.
+fn is_the_repositorys_filter(config: &Config, name: &[u8]) -> bool {
+    let is_set = |prefix: &[u8]| config.local(prefix).next().is_some();
+    is_set(&Config::key("filter", name, "")) || is_set(b"lfs.extension.") || is_set(b"lfs.customtransfer.")
+}
+
+/// One worktree, with the config that git sees there.
+pub struct Checkout<'r> {
+    pub repo: &'r Repo,
+    pub tree: Worktree,
+    pub git: Git,
+    pub config: Cow<'r, Config>,
+}
+
+impl Checkout<'_> {
+    pub fn head(&self) -> Result<Head> {
+        self.repo.head_of(&self.tree.git_dir)
+    }
+
+    pub fn file(&self, relative: &[u8]) -> PathBuf {
+        path::under(&self.tree.path, relative)
+    }
+
+    pub fn may_run_filter(&self, name: &[u8]) -> bool {
+        self.repo.programs == Programs::All || !is_the_repositorys_filter(&self.config, name)
+    }
+}

@@ -1,0 +1,207 @@
+//! Tree objects, compared and edited at a cost that follows the change and not the tree's size.
+
+use std::collections::{BTreeMap, HashMap};
+
+use anyhow::{Result, anyhow};
+use bstr::{BString, ByteSlice};
+use gix_object::TreeRefIter;
+
+use super::pack::{Kind, Pack};
+use super::{Oid, Repo};
+use crate::os::files::Stat;
+use crate::os::path;
+
+pub const FILE: u32 = 0o100_644;
+pub const EXECUTABLE: u32 = 0o100_755;
+pub const LINK: u32 = 0o120_000;
+pub const SUBMODULE: u32 = 0o160_000;
+pub const FOLDER: u32 = 0o040_000;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Entry {
+    pub mode: u32,
+    pub id: Oid,
+}
+
+impl Entry {
+    pub fn is_file(&self) -> bool {
+        matches!(self.mode, FILE | EXECUTABLE)
+    }
+
+    fn is_folder(&self) -> bool {
+        self.mode == FOLDER
+    }
+}
+
+/// The mode that git gives a file or link.
+pub fn mode_of(stat: &Stat) -> u32 {
+    match stat {
+        stat if stat.is_link() => LINK,
+        stat if stat.is_executable() => EXECUTABLE,
+        _ => FILE,
+    }
+}
+
+/// Changes to a tree: each path's new entry, or none where it goes.
+pub type Edits = BTreeMap<BString, Option<Entry>>;
+
+/// The entries of one folder, by name.
+pub type Listing = BTreeMap<BString, Entry>;
+
+impl Repo {
+    pub fn listing(&self, tree: Option<Oid>) -> Result<Listing> {
+        let Some(tree) = tree.filter(|tree| *tree != Oid::empty_tree(self.algorithm)) else {
+            return Ok(Listing::new());
+        };
+        let object = self.read(tree)?;
+        let entries = TreeRefIter::from_bytes(&object, self.algorithm).map(|entry| {
+            let entry = entry.map_err(|_| anyhow!("git's tree {tree} is damaged"))?;
+            Ok((entry.filename.to_owned(), Entry { mode: entry.mode.kind() as u32, id: Oid(entry.oid.to_owned()) }))
+        });
+        entries.collect()
+    }
+
+    /// The edits that turn one tree into another.
+    pub fn diff(&self, from: Oid, to: Oid) -> Result<Edits> {
+        let mut edits = Edits::new();
+        self.diff_below(b"", Some(from), Some(to), &mut edits)?;
+        Ok(edits)
+    }
+
+    pub(super) fn diff_below(
+        &self,
+        folder: &[u8],
+        from: Option<Oid>,
+        to: Option<Oid>,
+        edits: &mut Edits,
+    ) -> Result<()> {
+        if from == to {
+            return Ok(());
+        }
+        let (old, new) = (self.listing(from)?, self.listing(to)?);
+        for name in old.keys().chain(new.keys().filter(|name| !old.contains_key(*name))) {
+            let ((old_leaf, old_tree), (new_leaf, new_tree)) = (split(old.get(name)), split(new.get(name)));
+            if old_leaf != new_leaf {
+                edits.insert(path::join(folder, name), new_leaf);
+            }
+            if old_tree != new_tree {
+                self.diff_below(&path::join(folder, name), old_tree, new_tree, edits)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Every file, link and submodule of a tree.
+    pub fn all_entries(&self, tree: Oid) -> Result<Vec<(BString, Entry)>> {
+        let edits = self.diff(Oid::empty_tree(self.algorithm), tree)?;
+        Ok(edits.into_iter().filter_map(|(path, entry)| Some((path, entry?))).collect())
+    }
+}
+
+/// An entry as either a leaf or a subtree.
+pub(super) fn split(entry: Option<&Entry>) -> (Option<Entry>, Option<Oid>) {
+    (entry.copied().filter(|entry| !entry.is_folder()), entry.filter(|entry| entry.is_folder()).map(|entry| entry.id))
+}
+
+/// Looks up paths in one tree, reading each folder once.
+pub struct Lookup<'r> {
+    repo: &'r Repo,
+    root: Oid,
+    folders: HashMap<BString, Listing>,
+}
+
+impl<'r> Lookup<'r> {
+    pub fn new(repo: &'r Repo, root: Oid) -> Self {
+        Self { repo, root, folders: HashMap::new() }
+    }
+
+    fn any(&mut self, path: &[u8]) -> Result<Option<Entry>> {
+        let folder = path::parent(path).as_bstr();
+        if !self.folders.contains_key(folder) {
+            let tree = if folder.is_empty() { Some(self.root) } else { split(self.any(folder)?.as_ref()).1 };
+            self.folders.insert(folder.into(), self.repo.listing(tree)?);
+        }
+        Ok(self.folders.get(folder).and_then(|listing| listing.get(path::last_part(path).as_bstr())).copied())
+    }
+
+    /// The file, link or submodule at a path.
+    pub fn get(&mut self, path: &[u8]) -> Result<Option<Entry>> {
+        Ok(split(self.any(path)?.as_ref()).0)
+    }
+
+    /// The same, once `edits` are applied.
+    pub fn after(&mut self, edits: &Edits, path: &[u8]) -> Result<Option<Entry>> {
+        edits.get(path.as_bstr()).map_or_else(|| self.get(path), |entry| Ok(*entry))
+    }
+
+    /// Whether a file at this path would collide with anything in the tree.
+    pub fn occupies(&mut self, path: &[u8]) -> Result<bool> {
+        let mut found = self.any(path)?.is_some();
+        for above in path::folders_above(path) {
+            found |= self.get(above)?.is_some();
+        }
+        Ok(found)
+    }
+
+    /// Drops the edits that change nothing.
+    pub fn effective(&mut self, edits: Edits) -> Result<Edits> {
+        let mut kept = Edits::new();
+        for (path, entry) in edits {
+            if self.get(&path)? != entry {
+                kept.insert(path, entry);
+            }
+        }
+        Ok(kept)
+    }
+}
+
+impl Pack<'_> {
+    /// Adds the trees that `edits` make of `base`, and returns the top one.
+    pub fn edit_tree(&mut self, base: Oid, edits: &Edits) -> Result<Oid> {
+        let edits: Vec<(&[u8], Option<Entry>)> = edits.iter().map(|(path, entry)| (path.as_slice(), *entry)).collect();
+        match self.edit_folder(Some(base), &edits)?.filter(|tree| *tree != Oid::empty_tree(self.repo.algorithm)) {
+            Some(tree) => Ok(tree),
+            None => self.add(Kind::Tree, b""),
+        }
+    }
+
+    fn edit_folder(&mut self, base: Option<Oid>, edits: &[(&[u8], Option<Entry>)]) -> Result<Option<Oid>> {
+        if edits.is_empty() {
+            return Ok(base);
+        }
+        let before = self.repo.listing(base)?;
+        let mut listing = before.clone();
+        let mut below: BTreeMap<&[u8], Vec<_>> = BTreeMap::new();
+        for &(path, entry) in edits {
+            match (path.split_once_str("/"), entry) {
+                (Some((name, rest)), _) => below.entry(name).or_default().push((rest, entry)),
+                (None, Some(entry)) => drop(listing.insert(path.into(), entry)),
+                (None, None) if split(listing.get(path.as_bstr())).0.is_some() => drop(listing.remove(path.as_bstr())),
+                (None, None) => {}
+            }
+        }
+        for (name, edits) in below {
+            let subtree = split(listing.get(name.as_bstr())).1;
+            match self.edit_folder(subtree, &edits)? {
+                Some(id) => drop(listing.insert(name.into(), Entry { mode: FOLDER, id })),
+                None if subtree.is_some() => drop(listing.remove(name.as_bstr())),
+                None => {}
+            }
+        }
+        match listing {
+            listing if listing.is_empty() => Ok(None),
+            listing if listing == before => Ok(base),
+            listing => self.add(Kind::Tree, &encode(&listing)).map(Some),
+        }
+    }
+}
+
+fn encode(listing: &Listing) -> Vec<u8> {
+    let mut entries: Vec<_> = listing.iter().collect();
+    entries.sort_by(|(a, x), (b, y)| gix_object::tree::name_order(a, x.is_folder(), b, y.is_folder()));
+    let mut object = Vec::new();
+    for (name, entry) in entries {
+        object.extend([format!("{:o} ", entry.mode).as_bytes(), name, b"\0", entry.id.as_bytes()].concat());
+    }
+    object
+}

@@ -1,0 +1,140 @@
+//! A repository's worktrees, and the two links that tie each one to it.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use bstr::{BString, ByteSlice};
+
+use super::Repo;
+use super::locate::{Location, read_gitfile, read_path};
+use crate::os::{durable, files, path};
+
+/// How a tree's `.git` file and its git folder's `gitdir` file stand to each other.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Link {
+    Sound,
+    /// The tree is surely this repository's, and one of the two was moved.
+    Moved,
+    /// The tree's folder is not there.
+    Absent,
+    /// The folder is there and does not name this repository: it is a copy's original, or damaged.
+    Foreign,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Worktree {
+    pub path: PathBuf,
+    pub git_dir: PathBuf,
+    pub link: Link,
+    pub is_main: bool,
+}
+
+impl Worktree {
+    pub fn is_present(&self) -> bool {
+        matches!(self.link, Link::Sound | Link::Moved)
+    }
+
+    /// The reason that `git worktree lock` was given, perhaps empty.
+    pub fn lock_reason(&self) -> Option<BString> {
+        let file = self.git_dir.join("locked");
+        files::exists(&file).then(|| files::read(&file).ok().flatten().unwrap_or_default().trim().into())
+    }
+
+    /// `git worktree add` holds a lock until the files are there.
+    pub fn is_being_made(&self) -> bool {
+        self.lock_reason().is_some_and(|reason| reason == "initializing" || !self.git_dir.join("index").exists())
+    }
+}
+
+impl Repo {
+    pub fn main_worktree(&self) -> Option<Worktree> {
+        Some(Worktree { path: self.main.clone()?, git_dir: self.common.clone(), link: Link::Sound, is_main: true })
+    }
+
+    pub fn linked_worktrees(&self) -> Result<Vec<Worktree>> {
+        let folder = self.common.join("worktrees");
+        Ok(files::names_in(&folder)?.iter().filter_map(|name| self.worktree_of(&path::under(&folder, name))).collect())
+    }
+
+    pub fn worktree_of(&self, git_dir: &Path) -> Option<Worktree> {
+        if git_dir == self.common {
+            return self.main_worktree();
+        }
+        let listed = read_path(git_dir, "gitdir", "")?.parent()?.to_owned();
+        let tree =
+            |path: &Path, link| Worktree { path: path.to_owned(), git_dir: git_dir.to_owned(), link, is_main: false };
+        if read_gitfile(&listed).is_some_and(|named| named == git_dir) {
+            return Some(tree(&listed, Link::Sound));
+        }
+        let ending = Path::new("worktrees").join(git_dir.file_name()?);
+        let is_ours = |top: &PathBuf| {
+            read_gitfile(top)
+                .is_some_and(|named| named == git_dir || named.ends_with(&ending) && !files::exists(&named))
+        };
+        Some(match self.places_after_a_move(&listed).into_iter().find(is_ours) {
+            Some(found) => tree(&found, Link::Moved),
+            None => tree(&listed, if files::exists(&listed) { Link::Foreign } else { Link::Absent }),
+        })
+    }
+
+    /// Where a tree that was at `listed` may be now, if it or the repository was moved.
+    fn places_after_a_move(&self, listed: &Path) -> Vec<PathBuf> {
+        let endings: Vec<&Path> =
+            listed.ancestors().skip(1).filter_map(|above| listed.strip_prefix(above).ok()).collect();
+        let mut places = vec![listed.to_owned()];
+        for base in self.anchor().ancestors().take(2) {
+            places.extend(endings.iter().map(|ending| base.join(ending)));
+        }
+        if !files::exists(listed) {
+            let here = std::env::current_dir().ok().and_then(|folder| Location::nearest_tree(&folder));
+            places.extend(here.and_then(|location| location.top));
+        }
+        places
+    }
+
+    /// Writes a tree's `.git` file into `files`, for when that folder is at `tree.path`. Inside the
+    /// repository it is relative, or `git clean` would delete the tree once the repository is moved.
+    pub fn write_gitfile(&self, tree: &Worktree, files: &Path) -> Result<()> {
+        let is_inside = tree.path.starts_with(self.anchor()) && self.common.starts_with(self.anchor());
+        let target = if is_inside { path::relative(&tree.path, &tree.git_dir) } else { tree.git_dir.clone() };
+        write_link(&files.join(".git"), "gitdir: ", &target)
+    }
+
+    /// Writes the links of a tree's git folder into `git_dir`, for when that is at `tree.git_dir`.
+    pub fn write_back_links(&self, tree: &Worktree, git_dir: &Path) -> Result<()> {
+        write_link(&git_dir.join("gitdir"), "", &tree.path.join(".git"))?;
+        write_link(&git_dir.join("commondir"), "", Path::new("../.."))
+    }
+
+    pub fn mend_links(&self, tree: &mut Worktree) -> Result<()> {
+        if tree.link == Link::Moved {
+            self.write_back_links(tree, &tree.git_dir)?;
+            self.write_gitfile(tree, &tree.path)?;
+            tree.link = Link::Sound;
+        }
+        Ok(())
+    }
+
+    /// The worktree that has a branch checked out, or is rebasing or bisecting it.
+    pub fn worktree_on(&self, branch: &[u8]) -> Result<Option<Worktree>> {
+        let names_it = |file: PathBuf| {
+            let content = files::read(&file).ok().flatten().unwrap_or_default();
+            content.trim().strip_prefix(b"refs/heads/").unwrap_or(content.trim()) == branch
+        };
+        for tree in self.main_worktree().into_iter().chain(self.linked_worktrees()?) {
+            let mut set_aside = ["rebase-merge/head-name", "rebase-apply/head-name", "BISECT_START"].iter();
+            if self.branch_of(&tree.git_dir).ok().flatten().is_some_and(|current| current == branch)
+                || set_aside.any(|file| names_it(tree.git_dir.join(file)))
+            {
+                return Ok(Some(tree));
+            }
+        }
+        Ok(None)
+    }
+}
+
+/// Replaces one of git's link files, which others must be able to read as before.
+pub fn write_link(file: &Path, prefix: &str, target: &Path) -> Result<()> {
+    durable::write(file, &[prefix.as_bytes(), path::bytes(target), b"\n"].concat())?;
+    files::set_permissions(file, 0o644)
+}

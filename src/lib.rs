@@ -1,0 +1,4 @@
+pub mod error;
+pub mod git;
+pub mod os;
+pub mod text;

@@ -1,0 +1,122 @@
+//! Starting other programs: detached from the terminal, or standing in for wt.
+
+use std::io;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::path::PathBuf;
+use std::process::{Command, ExitStatus, Stdio};
+use std::sync::atomic::{AtomicI32, Ordering};
+
+use anyhow::{Context, Result};
+use libc::{c_int, c_void, siginfo_t};
+
+use super::system;
+
+/// The running binary, or what has replaced it.
+pub fn own_program() -> Result<PathBuf> {
+    let program = std::env::current_exe().context("cannot find wt's own program")?;
+    let replaced = super::path::bytes(&program).strip_suffix(b" (deleted)").map(|path| super::path::os(path).into());
+    Ok(replaced.unwrap_or(program))
+}
+
+/// Gives a command a session of its own: no terminal can signal it, and it can prompt on none.
+pub fn without_terminal(command: &mut Command) -> &mut Command {
+    // SAFETY: `setsid` is async-signal-safe.
+    unsafe { command.pre_exec(|| rustix::process::setsid().map(drop).map_err(Into::into)) }
+}
+
+/// wt itself, set to outlive the terminal and to stand in no tree.
+pub fn background_wt() -> Result<Command> {
+    let mut command = Command::new(own_program()?);
+    command.current_dir("/").stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
+    without_terminal(&mut command);
+    Ok(command)
+}
+
+/// Closes what a parent left open, as it may be waiting for the end of such a pipe. Only for the
+/// very start of a process.
+pub fn close_inherited_descriptors() {
+    let names = super::files::names_in(std::path::Path::new(system::OWN_DESCRIPTORS)).unwrap_or_default();
+    for descriptor in names.iter().filter_map(|name| name.to_string().parse::<c_int>().ok()).filter(|fd| *fd > 2) {
+        // SAFETY: nothing in this process owns a descriptor above the standard three yet.
+        unsafe { libc::close(descriptor) };
+    }
+}
+
+type Handler = extern "C" fn(c_int, *mut siginfo_t, *mut c_void);
+
+/// Unlike an ignored signal, a handled one is back to normal in children. One that the caller
+/// ignores (`nohup`) stays ignored.
+fn handle(signal: c_int, handler: Handler) {
+    // SAFETY: an all-zero `sigaction` is valid, and every handler here is async-signal-safe.
+    unsafe {
+        let mut action: libc::sigaction = std::mem::zeroed();
+        libc::sigaction(signal, std::ptr::null(), &mut action);
+        if action.sa_sigaction != libc::SIG_IGN {
+            action.sa_sigaction = handler as usize;
+            action.sa_flags = libc::SA_SIGINFO | libc::SA_RESTART;
+            libc::sigaction(signal, &action, std::ptr::null_mut());
+        }
+    }
+}
+
+/// Keeps this process going when its window closes.
+pub fn outlive_the_terminal() {
+    extern "C" fn carry_on(_: c_int, _: *mut siginfo_t, _: *mut c_void) {}
+    handle(libc::SIGHUP, carry_on);
+}
+
+/// Makes a write to a closed pipe an error, not the end of the process.
+pub fn survive_closed_pipes() {
+    // SAFETY: ignoring a signal has no preconditions.
+    unsafe { libc::signal(libc::SIGPIPE, libc::SIG_IGN) };
+}
+
+/// The child's pid; before it starts, zero or minus a signal that is waiting for it.
+static CHILD: AtomicI32 = AtomicI32::new(0);
+
+/// Passes on the signals that were meant for the child and reached only wt. The terminal and its
+/// shell signal the whole job, and a second SIGHUP can kill a cleanup that the first one began.
+extern "C" fn forward(signal: c_int, info: *mut siginfo_t, _: *mut c_void) {
+    // SAFETY: the system passes a valid `siginfo_t`, and these calls are async-signal-safe.
+    unsafe {
+        let (sender, leader) = ((*info).si_pid(), libc::getsid(0));
+        let reached_the_job = match signal {
+            libc::SIGHUP => leader != libc::getpid() && (sender == 0 || sender == leader && libc::getpgrp() != leader),
+            _ => sender == 0,
+        };
+        match CHILD.load(Ordering::SeqCst) {
+            ..=0 => CHILD.store(-signal, Ordering::SeqCst),
+            child if !reached_the_job => drop(libc::kill(child, signal)),
+            _ => {}
+        }
+    }
+}
+
+/// Runs a command to its end as if it were this process: same streams, same signals.
+pub fn stand_in_for(command: &mut Command) -> io::Result<ExitStatus> {
+    for signal in [libc::SIGHUP, libc::SIGINT, libc::SIGQUIT, libc::SIGTERM, libc::SIGUSR1, libc::SIGUSR2] {
+        handle(signal, forward);
+    }
+    let mut child = command.spawn()?;
+    let waiting = -CHILD.swap(child.id() as i32, Ordering::SeqCst);
+    if waiting > 0 {
+        // SAFETY: the pid is that of a child that has not been waited for.
+        unsafe { libc::kill(child.id() as i32, waiting) };
+    }
+    let status = child.wait();
+    CHILD.store(0, Ordering::SeqCst);
+    status
+}
+
+/// The exit code that repeats a child's. If a signal killed it, the same signal ends this process.
+pub fn end_like(status: ExitStatus) -> u8 {
+    let Some(signal) = status.signal() else { return status.code().unwrap_or(2) as u8 };
+    let no_core = rustix::process::Rlimit { current: Some(0), maximum: Some(0) };
+    let _ = rustix::process::setrlimit(rustix::process::Resource::Core, no_core);
+    // SAFETY: restoring a signal's default action and raising it have no preconditions.
+    unsafe {
+        libc::signal(signal, libc::SIG_DFL);
+        libc::raise(signal);
+    }
+    128 + signal as u8
+}

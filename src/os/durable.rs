@@ -1,0 +1,82 @@
+//! Writes that survive a crash: whole or not at all, and on disk when they return.
+
+use std::fs::{self, DirBuilder, File};
+use std::io::{self, ErrorKind, Write};
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use rustix::fs::{CWD, RenameFlags};
+use rustix::io::Errno;
+
+use super::files::{self, cannot_write};
+use super::system;
+use crate::text::show_path;
+
+/// Makes one folder that only the user can read. Its parent must exist, so that a background
+/// process never brings back a repository that was deleted under it.
+pub fn private_folder(path: &Path) -> Result<()> {
+    match DirBuilder::new().mode(0o700).create(path) {
+        Err(error) if error.kind() == ErrorKind::AlreadyExists => Ok(()),
+        other => other.with_context(|| cannot_write(path)),
+    }
+}
+
+/// Replaces a file by rename, and waits for the disk.
+pub fn write(path: &Path, content: &[u8]) -> Result<()> {
+    replace(path, content, File::sync_all)?;
+    sync_folder_of(path)
+}
+
+/// Replaces a file by rename. For what may be lost in a power cut.
+pub fn write_unsynced(path: &Path, content: &[u8]) -> Result<()> {
+    replace(path, content, |_| Ok(()))
+}
+
+fn replace(path: &Path, content: &[u8], sync: impl Fn(&File) -> io::Result<()>) -> Result<()> {
+    let attempt = || -> io::Result<()> {
+        let mut draft = tempfile::Builder::new().prefix(".wt-").tempfile_in(path.parent().unwrap_or(path))?;
+        draft.as_file_mut().write_all(content)?;
+        sync(draft.as_file())?;
+        draft.persist(path)?;
+        Ok(())
+    };
+    attempt().with_context(|| cannot_write(path))
+}
+
+pub fn sync(path: &Path) -> Result<()> {
+    match File::open(path).and_then(|file| file.sync_all()) {
+        // Some file systems cannot sync a folder.
+        Err(error) if error.kind() == ErrorKind::InvalidInput && path.is_dir() => Ok(()),
+        other => other.with_context(|| cannot_write(path)),
+    }
+}
+
+pub fn sync_folder_of(path: &Path) -> Result<()> {
+    path.parent().map_or(Ok(()), sync)
+}
+
+/// Syncs files of one file system, all at once where that is quicker than one by one.
+pub fn sync_all(paths: &[PathBuf]) -> Result<()> {
+    const MANY: usize = 64;
+    match paths {
+        [first, ..] if paths.len() > MANY && system::sync_file_system(first).is_ok() => Ok(()),
+        _ => paths.iter().try_for_each(|path| sync(path)),
+    }
+}
+
+/// Renames without ever replacing what is at `to`.
+pub fn rename(from: &Path, to: &Path) -> Result<()> {
+    let renamed = match rustix::fs::renameat_with(CWD, from, CWD, to, RenameFlags::NOREPLACE) {
+        Err(Errno::INVAL | Errno::NOSYS | Errno::NOTSUP) if !files::exists(to) => fs::rename(from, to),
+        other => other.map_err(Into::into),
+    };
+    renamed.with_context(|| format!("cannot move {} to {}", show_path(from), show_path(to)))
+}
+
+/// Like [`rename`], and waits for the disk.
+pub fn rename_synced(from: &Path, to: &Path) -> Result<()> {
+    rename(from, to)?;
+    sync_folder_of(to)?;
+    sync_folder_of(from)
+}

@@ -1,0 +1,25 @@
+//! Files, processes and the terminal. Only `system` differs between Linux and macOS.
+
+pub mod child;
+pub mod durable;
+pub mod files;
+pub mod lock;
+pub mod path;
+pub mod process;
+mod system;
+pub mod terminal;
+pub mod watch;
+
+use std::time::{SystemTime, UNIX_EPOCH};
+
+/// Seconds since 1970.
+pub fn now() -> u64 {
+    SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |time| time.as_secs())
+}
+
+/// `WT_POLL=1` is for file systems that send no events, such as network mounts.
+fn polling_is_forced() -> bool {
+    std::env::var_os("WT_POLL").is_some_and(|value| value == "1")
+}
+
+pub use system::release_memory;

@@ -1,0 +1,71 @@
+//! Paths as bytes.
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Component, Path, PathBuf};
+
+use bstr::{BStr, BString, ByteSlice};
+
+pub fn bytes(path: &Path) -> &BStr {
+    path.as_os_str().as_bytes().as_bstr()
+}
+
+pub fn os(bytes: &[u8]) -> &OsStr {
+    OsStr::from_bytes(bytes)
+}
+
+pub fn file_name(path: &Path) -> &BStr {
+    path.file_name().unwrap_or_default().as_bytes().as_bstr()
+}
+
+pub fn under(root: &Path, relative: &[u8]) -> PathBuf {
+    if relative.is_empty() { root.to_owned() } else { root.join(os(relative)) }
+}
+
+/// Joins two parts of a path as git spells it, where the top folder is the empty path.
+pub fn join(folder: &[u8], name: &[u8]) -> BString {
+    if folder.is_empty() { name.into() } else { [folder, b"/", name].concat().into() }
+}
+
+pub fn parent(path: &[u8]) -> &[u8] {
+    &path[..path.rfind_byte(b'/').unwrap_or(0)]
+}
+
+pub fn last_part(path: &[u8]) -> &[u8] {
+    &path[path.rfind_byte(b'/').map_or(0, |slash| slash + 1)..]
+}
+
+/// The folders above a path, nearest first, without the top one.
+pub fn folders_above(path: &[u8]) -> impl Iterator<Item = &[u8]> {
+    std::iter::successors(Some(parent(path)), |path| Some(parent(path))).take_while(|path| !path.is_empty())
+}
+
+pub fn is_within(path: &[u8], folder: &[u8]) -> bool {
+    path.strip_prefix(folder).is_some_and(|rest| rest.is_empty() || rest[0] == b'/')
+}
+
+/// Whether joining this to a folder stays inside that folder.
+pub fn is_confined(path: &[u8]) -> bool {
+    path.split_str("/").all(|part| !matches!(part, b"" | b"." | b".."))
+}
+
+/// Resolves links in as much of an absolute path as exists.
+pub fn resolve(path: &Path) -> PathBuf {
+    if let Ok(real) = path.canonicalize() {
+        return real;
+    }
+    let Some(above) = path.parent() else { return path.to_owned() };
+    let mut resolved = resolve(above);
+    match path.components().next_back() {
+        Some(Component::ParentDir) => drop(resolved.pop()),
+        Some(Component::Normal(name)) => resolved.push(name),
+        _ => {}
+    }
+    resolved
+}
+
+/// The way from one absolute folder to another absolute path.
+pub fn relative(from: &Path, to: &Path) -> PathBuf {
+    let shared = from.components().zip(to.components()).take_while(|(a, b)| a == b).count();
+    from.components().skip(shared).map(|_| Component::ParentDir).chain(to.components().skip(shared)).collect()
+}

@@ -1,0 +1,167 @@
+//! Which processes live, and which of them are in a folder.
+
+use std::collections::HashSet;
+use std::fmt::{self, Display};
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::system;
+use crate::text::show;
+
+/// They keep a working directory for days and write nothing there.
+const BYSTANDERS: &[&str] =
+    &["tmux", "screen", "SCREEN", "zellij", "wezterm-mux", "abduco", "dtach", "gitstatusd", "watchman"];
+const SHELLS_AND_WRAPPERS: &[&str] =
+    &["sh", "bash", "zsh", "fish", "dash", "ksh", "env", "time", "timeout", "nice", "sudo", "xargs", "strace"];
+
+/// Where a pid means something.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Place {
+    pub host: String,
+    pub boot: String,
+    pub namespace: String,
+}
+
+impl Place {
+    pub fn here() -> &'static Self {
+        static HERE: LazyLock<Place> = LazyLock::new(|| Place {
+            host: rustix::system::uname().nodename().to_string_lossy().into_owned(),
+            boot: system::boot_id(),
+            namespace: system::pid_namespace(),
+        });
+        &HERE
+    }
+}
+
+/// One process, told apart from any other that has had its pid.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Identity {
+    pub pid: u32,
+    pub started: u64,
+    #[serde(flatten)]
+    pub place: Place,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Life {
+    Alive,
+    Dead,
+    /// On another host or in another container, where wt cannot look.
+    Elsewhere,
+}
+
+impl Identity {
+    pub fn of(pid: u32) -> Option<Self> {
+        Some(Self { pid, started: system::status(pid)?.started, place: Place::here().clone() })
+    }
+
+    pub fn life(&self) -> Life {
+        let here = Place::here();
+        if self.place.boot != here.boot {
+            // A host's name can change while it runs, so it only counts between boots.
+            if self.place.host == here.host { Life::Dead } else { Life::Elsewhere }
+        } else if self.place.namespace != here.namespace {
+            Life::Elsewhere
+        } else if system::status(self.pid).is_some_and(|status| status.started == self.started) {
+            Life::Alive
+        } else {
+            Life::Dead
+        }
+    }
+
+    /// Blocks until the process has ended.
+    pub fn wait(&self) {
+        if !super::polling_is_forced() {
+            system::wait_for_exit(self.pid, || self.life() == Life::Alive);
+        }
+        while self.life() == Life::Alive {
+            std::thread::sleep(Duration::from_millis(500));
+        }
+    }
+
+    pub fn terminate(&self) {
+        if let (Life::Alive, Some(pid)) = (self.life(), rustix::process::Pid::from_raw(self.pid as i32)) {
+            let _ = rustix::process::kill_process(pid, rustix::process::Signal::TERM);
+        }
+    }
+}
+
+/// What the system says of a live process.
+pub(super) struct Status {
+    pub name: String,
+    pub parent: u32,
+    pub started: u64,
+}
+
+/// A process, and the paths that it holds on to.
+#[derive(Clone, Debug, Default)]
+pub struct Process {
+    pub pid: u32,
+    pub name: String,
+    pub folder: Option<PathBuf>,
+    pub writing: Vec<PathBuf>,
+    pub reading: Vec<PathBuf>,
+}
+
+impl Process {
+    pub fn is_in(&self, root: &Path) -> bool {
+        self.folder.iter().chain(&self.writing).any(|path| path.starts_with(root))
+    }
+
+    fn is_bystander(&self) -> bool {
+        BYSTANDERS.iter().any(|name| self.name.starts_with(name))
+            || self.name == "git" && system::command_line(self.pid).contains("fsmonitor--daemon")
+    }
+}
+
+impl Display for Process {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} (pid {})", show(&self.name), self.pid)
+    }
+}
+
+fn others() -> impl Iterator<Item = Process> {
+    system::pids().into_iter().filter(|pid| *pid != std::process::id()).filter_map(system::describe)
+}
+
+/// Every other process that could be at work somewhere.
+pub fn workers() -> Vec<Process> {
+    others().filter(|process| !process.is_bystander()).collect()
+}
+
+pub fn inside(root: &Path) -> Vec<Process> {
+    others().filter(|process| process.is_in(root) && !process.is_bystander()).collect()
+}
+
+/// Files under `root` that any process has open or mapped, and folders that one stands in.
+pub fn paths_in_use(root: &Path) -> HashSet<PathBuf> {
+    others()
+        .flat_map(|process| {
+            [process.folder.into_iter().collect(), process.writing, process.reading, system::mapped_files(process.pid)]
+        })
+        .flatten()
+        .filter(|path| path.starts_with(root))
+        .collect()
+}
+
+fn ancestors() -> impl Iterator<Item = (u32, Status)> {
+    let with_status = |pid: u32| Some((pid, system::status(pid)?));
+    std::iter::successors(with_status(std::os::unix::process::parent_id()), move |(_, status)| {
+        with_status(status.parent)
+    })
+}
+
+pub fn descends_from(pid: u32) -> bool {
+    ancestors().any(|(ancestor, _)| ancestor == pid)
+}
+
+/// Whether a process is only part of the command line that ran wt: its shell, or its pipeline.
+pub fn is_part_of_this_command(pid: u32) -> bool {
+    ancestors()
+        .take_while(|(_, status)| SHELLS_AND_WRAPPERS.contains(&status.name.as_str()))
+        .any(|(shell, _)| shell == pid)
+        || system::reads_our_output(pid)
+}

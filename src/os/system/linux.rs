@@ -1,0 +1,165 @@
+//! Linux: `/proc`, pidfd and inotify.
+
+use std::collections::HashMap;
+use std::fs::{self, File};
+use std::io;
+use std::mem::MaybeUninit;
+use std::os::fd::OwnedFd;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, MutexGuard};
+
+use bstr::ByteSlice;
+use rustix::event::{PollFd, PollFlags};
+use rustix::fs::inotify::{self, CreateFlags, ReadFlags, WatchFlags};
+use rustix::fs::{AtFlags, CWD, StatxFlags};
+use rustix::io::Errno;
+use rustix::process::{Pid, PidfdFlags};
+
+use crate::os::path;
+use crate::os::process::{Process, Status};
+use crate::os::watch::Event;
+
+pub const OWN_DESCRIPTORS: &str = "/proc/self/fd";
+
+pub fn boot_id() -> String {
+    fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default().trim().into()
+}
+
+pub fn pid_namespace() -> String {
+    fs::read_link("/proc/self/ns/pid").unwrap_or_default().to_string_lossy().into()
+}
+
+pub fn pids() -> Vec<u32> {
+    let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
+    entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect()
+}
+
+pub(in crate::os) fn status(pid: u32) -> Option<Status> {
+    let line = fs::read(format!("/proc/{pid}/stat")).ok()?;
+    let (start, fields) = line.rsplit_once_str(") ")?;
+    let fields: Vec<&str> = fields.to_str().ok()?.split(' ').collect();
+    if matches!(fields.first(), Some(&"Z" | &"X")) {
+        return None;
+    }
+    let name = start.split_once_str("(")?.1.to_str_lossy().into();
+    Some(Status { name, parent: fields.get(1)?.parse().ok()?, started: fields.get(19)?.parse().ok()? })
+}
+
+pub fn command_line(pid: u32) -> String {
+    fs::read(format!("/proc/{pid}/cmdline")).unwrap_or_default().to_str_lossy().into()
+}
+
+/// `None` for the kernel's threads and for other users' processes, which `/proc` hides.
+pub fn describe(pid: u32) -> Option<Process> {
+    fs::read_link(format!("/proc/{pid}/exe")).ok()?;
+    let folder = fs::read_link(format!("/proc/{pid}/cwd")).ok();
+    let mut process = Process { pid, name: status(pid)?.name, folder, ..Process::default() };
+    for descriptor in fs::read_dir(format!("/proc/{pid}/fd")).into_iter().flatten().flatten() {
+        let Some(file) = fs::read_link(descriptor.path()).ok().filter(|file| file.is_absolute()) else { continue };
+        // The link's own mode tells how the file was opened.
+        let writes = descriptor.metadata().is_ok_and(|link| link.mode() & 0o200 != 0);
+        if writes { process.writing.push(file) } else { process.reading.push(file) }
+    }
+    Some(process)
+}
+
+/// Files in shared mappings, which can be written with no descriptor left open.
+pub fn mapped_files(pid: u32) -> Vec<PathBuf> {
+    let maps = fs::read(format!("/proc/{pid}/maps")).unwrap_or_default();
+    let shared = maps.lines().filter(|line| line.fields().nth(1).is_some_and(|access| access.ends_with(b"s")));
+    shared.filter_map(|line| Some(path::os(&line[line.find_byte(b'/')?..]).into())).collect()
+}
+
+pub fn reads_our_output(pid: u32) -> bool {
+    fs::read_link(format!("/proc/{pid}/fd/0")).is_ok_and(|input| {
+        path::bytes(&input).starts_with(b"pipe:")
+            && [1, 2].iter().any(|fd| fs::read_link(format!("/proc/self/fd/{fd}")).is_ok_and(|output| output == input))
+    })
+}
+
+/// Returns early where the kernel has no pidfd. `is_alive` is asked once the pid cannot be reused.
+pub fn wait_for_exit(pid: u32, is_alive: impl Fn() -> bool) {
+    let handle = Pid::from_raw(pid as i32).and_then(|pid| rustix::process::pidfd_open(pid, PidfdFlags::empty()).ok());
+    if let Some(handle) = handle.filter(|_| is_alive()) {
+        while rustix::event::poll(&mut [PollFd::new(&handle, PollFlags::IN)], None) == Err(Errno::INTR) {}
+    }
+}
+
+/// The device and, since a bind mount shares that, the mount.
+pub fn mount_of(path: &Path) -> io::Result<(u64, u64)> {
+    match rustix::fs::statx(CWD, path, AtFlags::SYMLINK_NOFOLLOW, StatxFlags::MNT_ID) {
+        Ok(stat) => Ok((rustix::fs::makedev(stat.stx_dev_major, stat.stx_dev_minor), stat.stx_mnt_id)),
+        Err(_) => Ok((fs::symlink_metadata(path)?.dev(), 0)),
+    }
+}
+
+pub fn sync_file_system(path: &Path) -> io::Result<()> {
+    Ok(rustix::fs::syncfs(File::open(path)?)?)
+}
+
+/// Gives freed memory back to the system.
+pub fn release_memory() {
+    #[cfg(target_env = "gnu")]
+    // SAFETY: `malloc_trim` has no preconditions.
+    unsafe {
+        libc::malloc_trim(0);
+    }
+}
+
+struct Watches {
+    inotify: OwnedFd,
+    folders: Mutex<HashMap<i32, Box<Path>>>,
+}
+
+impl Watches {
+    fn folders(&self) -> MutexGuard<'_, HashMap<i32, Box<Path>>> {
+        self.folders.lock().unwrap_or_else(|poisoned| poisoned.into_inner())
+    }
+
+    fn relay(&self, report: impl Fn(Event)) {
+        let mut buffer = vec![MaybeUninit::uninit(); 32 << 10];
+        let mut reader = inotify::Reader::new(&self.inotify, &mut buffer);
+        loop {
+            match reader.next() {
+                Err(Errno::INTR) => {}
+                Err(_) => return report(Event::Overflow),
+                Ok(event) if event.events().contains(ReadFlags::QUEUE_OVERFLOW) => report(Event::Overflow),
+                Ok(event) if event.events().contains(ReadFlags::IGNORED) => drop(self.folders().remove(&event.wd())),
+                Ok(event) => {
+                    let name = event.file_name().map_or(&b""[..], |name| name.to_bytes());
+                    let changed = self.folders().get(&event.wd()).map(|folder| path::under(folder, name));
+                    changed.into_iter().for_each(|path| report(Event::Changed(path)));
+                }
+            }
+        }
+    }
+}
+
+/// One watch a folder, so that caches cost none.
+pub struct Watcher(Arc<Watches>);
+
+impl Watcher {
+    pub fn new(report: impl Fn(Event) + Send + 'static) -> io::Result<Self> {
+        let watches = Arc::new(Watches { inotify: inotify::init(CreateFlags::CLOEXEC)?, folders: Mutex::default() });
+        let shared = Arc::clone(&watches);
+        std::thread::Builder::new().spawn(move || shared.relay(report))?;
+        Ok(Self(watches))
+    }
+
+    pub fn watch(&self, folder: &Path) -> io::Result<()> {
+        let names = WatchFlags::CREATE | WatchFlags::DELETE | WatchFlags::MOVE;
+        let contents = WatchFlags::MODIFY | WatchFlags::ATTRIB | WatchFlags::CLOSE_WRITE;
+        let itself = WatchFlags::DELETE_SELF | WatchFlags::MOVE_SELF | WatchFlags::ONLYDIR | WatchFlags::DONT_FOLLOW;
+        let mut folders = self.0.folders();
+        let watch = inotify::add_watch(&self.0.inotify, folder, names | contents | itself | WatchFlags::EXCL_UNLINK)?;
+        folders.insert(watch, folder.into());
+        Ok(())
+    }
+
+    pub fn unwatch_all_under(&self, root: &Path) {
+        for (watch, _) in self.0.folders().extract_if(|_, folder| folder.starts_with(root)) {
+            let _ = inotify::remove_watch(&self.0.inotify, watch);
+        }
+    }
+}

@@ -1,0 +1,31 @@
+//! File events. Where there are none to be had, `watch` says so and the caller polls.
+
+use std::path::{Path, PathBuf};
+
+use super::system;
+
+pub enum Event {
+    Changed(PathBuf),
+    /// The system dropped events: anything may have changed.
+    Overflow,
+}
+
+pub struct Watcher(Option<system::Watcher>);
+
+impl Watcher {
+    /// `report` is called on another thread.
+    pub fn new(report: impl Fn(Event) + Send + 'static) -> Self {
+        Self(if super::polling_is_forced() { None } else { system::Watcher::new(report).ok() })
+    }
+
+    /// Asks for events of the names in a folder. False if changes there could go unreported.
+    pub fn watch(&self, folder: &Path) -> bool {
+        self.0.as_ref().is_some_and(|watcher| super::files::optional(watcher.watch(folder)).is_ok())
+    }
+
+    pub fn unwatch_all_under(&self, root: &Path) {
+        if let Some(watcher) = &self.0 {
+            watcher.unwatch_all_under(root);
+        }
+    }
+}
