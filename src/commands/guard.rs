@@ -1,0 +1,34 @@
+//! `wt guard`: run one command with the guard on its PATH.
+
+use std::ffi::OsString;
+use std::os::unix::process::CommandExt;
+use std::process::Command;
+
+use anyhow::{Context, Result};
+
+use crate::error::failure;
+use crate::guard;
+use crate::text::show;
+
+/// Run a command with the guard on its PATH
+///
+/// For editors, cron and scripts, which no shell with `wt init` has started. Whenever the command
+/// runs a git that would destroy work in a tree, that work is saved first.
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  wt guard -- code .\n  wt guard -- git worktree remove --force login")]
+pub struct Args {
+    /// The command and its arguments
+    #[arg(required = true, trailing_var_arg = true, value_name = "CMD", value_hint = clap::ValueHint::CommandWithArguments)]
+    command: Vec<OsString>,
+}
+
+impl Args {
+    pub fn run(self) -> Result<u8> {
+        let (program, args) = self.command.split_first().context("no command was given")?;
+        let mut command = Command::new(program);
+        let error =
+            guard::keep_inherited_signals(&mut command).args(args).env("PATH", guard::path_with_guard()?).exec();
+        let cause = format!("cannot run {}: {error}", show(program.as_encoded_bytes()));
+        Err(failure(cause, "check its spelling, and that it is on PATH and executable"))
+    }
+}

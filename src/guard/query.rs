@@ -1,0 +1,69 @@
+//! Asking git about the caller's command, with the caller's global options and environment.
+
+use std::ffi::OsStr;
+use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
+
+use anyhow::{Context, Result, ensure};
+use bstr::{BString, ByteSlice};
+
+use super::{Line, NextGit};
+use crate::git::locate::Location;
+use crate::os::path;
+use crate::text::{show, show_path};
+
+pub struct Query<'a> {
+    pub git: &'a NextGit,
+    pub line: &'a Line,
+}
+
+impl<'a> Query<'a> {
+    pub fn new(git: &'a NextGit, line: &'a Line) -> Self {
+        Self { git, line }
+    }
+
+    /// Leaves the caller's input unread, and is out of reach of a closing window.
+    pub fn command<S: AsRef<OsStr>>(&self, args: impl IntoIterator<Item = S>) -> Command {
+        let mut command = self.git.command();
+        command.args(self.line.globals.iter().map(|word| path::os(word))).args(args);
+        command.env("WT_INSIDE", "1").env("LC_ALL", "C").env("GIT_OPTIONAL_LOCKS", "0").env_remove("GIT_CONFIG");
+        command.stdin(Stdio::null()).process_group(0);
+        command
+    }
+
+    /// Git's output without its last line break, or `None` if git declines. A git that was killed
+    /// has not declined, and must not pass for "there is nothing to save".
+    pub fn ask<S: AsRef<OsStr>>(&self, args: impl IntoIterator<Item = S>) -> Result<Option<BString>> {
+        let program = || show_path(&self.git.program);
+        let output = self.command(args).output().with_context(|| format!("cannot run {}", program()))?;
+        ensure!(output.status.code().is_some(), "{} ended by {}", program(), output.status);
+        Ok(output.status.success().then(|| output.stdout.strip_suffix(b"\n").unwrap_or(&output.stdout).into()))
+    }
+
+    /// The repository that the command is about; `None` where git finds none.
+    pub fn location(&self) -> Result<Option<Location>> {
+        const PARTS: [&str; 3] = ["--git-dir", "--git-common-dir", "--show-toplevel"];
+        let ask = |parts: &[&str]| self.ask(["rev-parse", "--path-format=absolute"].iter().chain(parts));
+        let mut found: Vec<BString> = ask(&PARTS)?.unwrap_or_default().split_str("\n").map(BString::from).collect();
+        if found.len() != PARTS.len() {
+            // There is no checkout, or a path has a line break in it.
+            found = PARTS.iter().map_while(|part| ask(&[part]).transpose()).collect::<Result<_>>()?;
+        }
+        let mut found = found.iter().map(|folder| path::resolve(path::os(folder).as_ref()));
+        let (git_dir, common, top) = (found.next(), found.next(), found.next());
+        Ok(git_dir.zip(common).map(|(git_dir, common)| Location { top, git_dir, common }))
+    }
+
+    /// Where a path in the command's arguments leads.
+    pub fn resolve(&self, relative: &[u8]) -> PathBuf {
+        let mut place = std::env::current_dir().unwrap_or_default();
+        place.extend(self.line.folders.iter().map(|folder| path::os(folder)));
+        path::resolve(&path::under(&place, relative))
+    }
+
+    /// The command, for messages.
+    pub fn title(&self) -> String {
+        format!("`git {}`", show(&self.line.command))
+    }
+}

@@ -1,0 +1,54 @@
+//! What wt knows of git's commands, from git 2.39 to 2.56.
+
+use crate::guard::flags::Grammar;
+
+/// Built into every git that wt supports, so that no alias can take their place. The commonest first.
+pub const UNGUARDED: &str = "rev-parse status diff log config show add commit fetch ls-files for-each-ref \
+    symbolic-ref rev-list cat-file remote describe stash am annotate apply archive blame bugreport bundle check-attr \
+    check-ignore check-mailmap check-ref-format checkout-index cherry cherry-pick clone column commit-graph \
+    commit-tree count-objects credential credential-cache credential-store diagnose diff-files diff-index diff-tree \
+    difftool fast-export fast-import fetch-pack fmt-merge-msg for-each-repo format-patch fsck gc grep hash-object \
+    help hook index-pack init interpret-trailers ls-remote ls-tree mailinfo mailsplit maintenance merge merge-base \
+    merge-file merge-tree mktag mktree multi-pack-index mv name-rev notes pack-objects pack-refs patch-id prune \
+    prune-packed pull range-diff read-tree rebase receive-pack reflog repack replace rerere revert rm send-pack \
+    shortlog show-branch show-index show-ref sparse-checkout stage stripspace tag unpack-file unpack-objects \
+    update-index update-ref update-server-info upload-archive upload-pack var verify-commit verify-pack verify-tag \
+    version write-tree";
+
+pub const BRANCH: Grammar = Grammar(
+    "v|verbose q|quiet t|track? set-upstream u|set-upstream-to= unset-upstream color? r|remotes contains? with? \
+     without? abbrev? a|all d|delete D| m|move M| omit-empty c|copy C| l|list show-current create-reflog \
+     edit-description f|force merged? column? sort= points-at= i|ignore-case recurse-submodules format=",
+);
+
+pub const CHECKOUT: Grammar = Grammar(
+    "b|= B|= l| guess overlay auto-advance q|quiet recurse-submodules? progress m|merge conflict= d|detach t|track? \
+     f|force orphan= overwrite-ignore ignore-other-worktrees 2|ours 3|theirs p|patch U|unified= inter-hunk-context= \
+     ignore-skip-worktree-bits pathspec-from-file= pathspec-file-nul",
+);
+
+pub const CLEAN: Grammar = Grammar("q|quiet n|dry-run f|force i|interactive d| e|exclude= x| X|");
+
+pub const PUSH: Grammar = Grammar(
+    "v|verbose q|quiet repo= all branches mirror d|delete tags n|dry-run porcelain f|force force-with-lease? \
+     force-if-includes recurse-submodules= thin receive-pack= exec= u|set-upstream progress prune no-verify \
+     follow-tags signed? atomic o|push-option= 4|ipv4 6|ipv6",
+);
+
+pub const RESET: Grammar = Grammar(
+    "q|quiet refresh mixed soft hard merge keep recurse-submodules? p|patch auto-advance U|unified= \
+     inter-hunk-context= N|intent-to-add pathspec-from-file= pathspec-file-nul",
+);
+
+pub const RESTORE: Grammar = Grammar(
+    "s|source= S|staged W|worktree ignore-unmerged overlay q|quiet recurse-submodules? progress m|merge conflict= \
+     2|ours 3|theirs p|patch U|unified= inter-hunk-context= ignore-skip-worktree-bits pathspec-from-file= \
+     pathspec-file-nul",
+);
+
+pub const SWITCH: Grammar = Grammar(
+    "c|create= C|force-create= guess discard-changes q|quiet recurse-submodules? progress m|merge conflict= d|detach \
+     t|track? f|force orphan= overwrite-ignore ignore-other-worktrees",
+);
+
+pub const WORKTREE_REMOVE: Grammar = Grammar("f|force");

@@ -1,0 +1,179 @@
+//! What a git command line could destroy, going by its words alone.
+
+mod grammar;
+#[cfg(test)]
+mod tests;
+
+use bstr::{BString, ByteSlice};
+
+use super::flags::{Flags, Grammar, Unread};
+use super::line::{Line, is_among};
+
+/// The commands that can destroy work.
+pub const DESTRUCTIVE: &str = "branch checkout clean reset restore switch worktree";
+
+#[derive(Debug, PartialEq, Eq)]
+pub enum Risk {
+    None,
+    /// An alias, another program or a typo: only git's config can tell.
+    NotBuiltIn,
+    Discard(Discard),
+    Clean(Clean),
+    DropBranches(Doomed),
+    RemoveTree {
+        tree: BString,
+        force: usize,
+    },
+    AddTree,
+    Push {
+        refspecs: Vec<BString>,
+    },
+    Unclear(Suspicion),
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub enum Discard {
+    Files,
+    /// Versions that only the index has.
+    Staged,
+    /// Ignored files in the way of this commit's.
+    SwitchTo(BString),
+    /// `git checkout WORD`, where the word may be a commit or a path.
+    SwitchOrFiles(BString),
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub struct Clean {
+    /// Forced twice, which deletes repositories and worktrees too.
+    pub takes_repositories: bool,
+    pub takes_ignored: bool,
+    /// Arguments with which git only lists what would go.
+    pub rehearsal: Vec<BString>,
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub struct Doomed {
+    pub names: Vec<BString>,
+    pub are_remote: bool,
+}
+
+/// What a command line that wt cannot read might destroy.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Suspicion {
+    pub this_tree: bool,
+    pub other_trees: bool,
+    pub branches: bool,
+}
+
+impl Risk {
+    pub fn of(line: &Line) -> Self {
+        let args = line.args.as_slice();
+        let read = |grammar: Grammar, args, judge: fn(Flags) -> Self| match grammar.read(args) {
+            Ok(flags) => judge(flags),
+            Err(Unread::Help) => Self::None,
+            Err(Unread::Unknown) => Self::guess(line, Vec::new()),
+        };
+        match line.command.as_slice() {
+            b"branch" => read(grammar::BRANCH, args, branch),
+            b"checkout" => read(grammar::CHECKOUT, args, checkout),
+            b"clean" => read(grammar::CLEAN, args, clean),
+            b"push" => read(grammar::PUSH, args, push),
+            b"reset" => read(grammar::RESET, args, reset),
+            b"restore" => read(grammar::RESTORE, args, restore),
+            b"switch" => read(grammar::SWITCH, args, switch),
+            b"worktree" => match args {
+                [action, args @ ..] if action == "remove" => read(grammar::WORKTREE_REMOVE, args, remove_tree),
+                [action, ..] if action == "add" => Self::AddTree,
+                _ => Self::None,
+            },
+            [b'-', ..] => Self::guess(line, Vec::new()),
+            command if command.is_empty() || is_among(grammar::UNGUARDED, command) => Self::None,
+            _ => Self::NotBuiltIn,
+        }
+    }
+
+    /// Goes by which words occur at all, in the line or among `more`.
+    pub fn guess(line: &Line, more: Vec<BString>) -> Self {
+        let words: Vec<&BString> = line.args.iter().chain([&line.command]).chain(&more).collect();
+        let has = |list| words.iter().any(|word| is_among(list, word));
+        let has_flag =
+            |letters: &str| words.iter().any(|word| word.starts_with(b"-") && word.find_byteset(letters).is_some());
+        let suspicion = Suspicion {
+            this_tree: has("checkout clean reset restore switch"),
+            other_trees: has("worktree") && has("remove") || has("clean"),
+            branches: has("branch") && has_flag("dDfMC"),
+        };
+        if suspicion == Suspicion::default() { Self::None } else { Self::Unclear(suspicion) }
+    }
+}
+
+fn branch(flags: Flags) -> Risk {
+    let (is_forced, deletes) = (flags.any("force D M C"), flags.any("delete D"));
+    // Git deletes a remote-tracking branch without asking whether it is merged.
+    let are_remote = deletes && flags.any("remotes");
+    let overwritten = if flags.any("move M copy C") { flags.operands.last() } else { flags.operands.first() };
+    let names = if deletes { flags.operands.clone() } else { overwritten.into_iter().cloned().collect() };
+    if names.is_empty() || !(is_forced || are_remote) {
+        Risk::None
+    } else {
+        Risk::DropBranches(Doomed { names, are_remote })
+    }
+}
+
+fn checkout(flags: Flags) -> Risk {
+    let has_paths = flags.before_dashes.is_some_and(|count| count < flags.operands.len());
+    match flags.operands.as_slice() {
+        _ if has_paths || flags.any("force merge conflict patch pathspec-from-file") => Risk::Discard(Discard::Files),
+        [] => Risk::None,
+        [word] => Risk::Discard(Discard::SwitchOrFiles(word.clone())),
+        _ => Risk::Discard(Discard::Files),
+    }
+}
+
+fn switch(flags: Flags) -> Risk {
+    match flags.operands.first() {
+        _ if flags.any("force discard-changes merge conflict") => Risk::Discard(Discard::Files),
+        Some(target) => Risk::Discard(Discard::SwitchTo(target.clone())),
+        None => Risk::None,
+    }
+}
+
+fn reset(flags: Flags) -> Risk {
+    if flags.any("hard merge keep") {
+        Risk::Discard(Discard::Files)
+    } else if flags.any("soft") && !flags.any("mixed") {
+        Risk::None
+    } else {
+        Risk::Discard(Discard::Staged)
+    }
+}
+
+fn restore(flags: Flags) -> Risk {
+    Risk::Discard(if flags.any("staged") && !flags.any("worktree") { Discard::Staged } else { Discard::Files })
+}
+
+fn clean(flags: Flags) -> Risk {
+    if flags.any("dry-run") {
+        return Risk::None;
+    }
+    let takes_repositories = flags.count("force") > 1;
+    let mut rehearsal = vec![BString::from(if takes_repositories { "-nff" } else { "-n" })];
+    rehearsal.extend(["d", "x", "X"].into_iter().filter(|flag| flags.any(flag)).map(|flag| format!("-{flag}").into()));
+    rehearsal.extend(flags.values("exclude").flat_map(|pattern| ["-e".into(), pattern.into()]));
+    rehearsal.push("--".into());
+    rehearsal.extend(flags.operands.iter().cloned());
+    Risk::Clean(Clean { takes_repositories, takes_ignored: flags.any("x X exclude"), rehearsal })
+}
+
+fn push(flags: Flags) -> Risk {
+    let refspecs: Vec<BString> = flags.operands.iter().skip(1).cloned().collect();
+    let only_tags = flags.any("tags") && refspecs.is_empty();
+    if only_tags || flags.any("no-verify delete") { Risk::None } else { Risk::Push { refspecs } }
+}
+
+fn remove_tree(flags: Flags) -> Risk {
+    match flags.operands.as_slice() {
+        [tree] => Risk::RemoveTree { tree: tree.clone(), force: flags.count("force") },
+        _ => Risk::None,
+    }
+}
