@@ -2,3 +2,8 @@ pub mod error;
 pub mod git;
 pub mod os;
 pub mod text;
+pub mod inspect;
+pub mod state;
+pub mod snapshot;
+pub mod tree;
+pub mod session;

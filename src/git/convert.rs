@@ -32,8 +32,9 @@ pub struct Rule {
 }
 
 impl Rule {
-    pub fn is_plain(&self) -> bool {
-        *self == Self::default()
+    /// Differs between rules that convert differently.
+    pub fn label(&self) -> String {
+        if *self == Self::default() { String::new() } else { format!("{self:?}") }
     }
 
     /// Whether a checkout may differ from the blob.

@@ -133,3 +133,18 @@ impl Repo {
         Ok(log.fields().nth(1).and_then(|id| Oid::parse(id).ok()))
     }
 }
+
+/// Deletes a ref's lock file once it is so old that no live git can be holding it.
+pub fn remove_if_abandoned(lock: &Path) -> Result<()> {
+    const ABANDONED: std::time::Duration = std::time::Duration::from_secs(2);
+    let Some(before) = files::Stat::of(lock)? else { return Ok(()) };
+    let age = lock.metadata().and_then(|metadata| metadata.modified()).ok().and_then(|time| time.elapsed().ok());
+    let wait = std::time::Instant::now() + ABANDONED.saturating_sub(age.unwrap_or_default());
+    while files::Stat::of(lock)? == Some(before) {
+        if std::time::Instant::now() >= wait {
+            return files::remove_file(lock);
+        }
+        std::thread::sleep(std::time::Duration::from_millis(10));
+    }
+    Ok(())
+}

@@ -117,11 +117,18 @@ impl Repo {
 
     /// The worktree that has a branch checked out, or is rebasing or bisecting it.
     pub fn worktree_on(&self, branch: &[u8]) -> Result<Option<Worktree>> {
+        self.other_worktree_on(branch, Path::new(""))
+    }
+
+    /// The same, leaving out the tree with this git folder.
+    pub fn other_worktree_on(&self, branch: &[u8], except: &Path) -> Result<Option<Worktree>> {
         let names_it = |file: PathBuf| {
             let content = files::read(&file).ok().flatten().unwrap_or_default();
             content.trim().strip_prefix(b"refs/heads/").unwrap_or(content.trim()) == branch
         };
-        for tree in self.main_worktree().into_iter().chain(self.linked_worktrees()?) {
+        for tree in
+            self.main_worktree().into_iter().chain(self.linked_worktrees()?).filter(|tree| tree.git_dir != except)
+        {
             let mut set_aside = ["rebase-merge/head-name", "rebase-apply/head-name", "BISECT_START"].iter();
             if self.branch_of(&tree.git_dir).ok().flatten().is_some_and(|current| current == branch)
                 || set_aside.any(|file| names_it(tree.git_dir.join(file)))

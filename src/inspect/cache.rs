@@ -1,0 +1,71 @@
+//! Ignored folders that can be rebuilt.
+
+use std::path::Path;
+
+use anyhow::Result;
+use bstr::{BString, ByteSlice};
+use rayon::prelude::*;
+
+use crate::os::files::{self, Folder};
+use crate::os::path;
+use crate::state::Settings;
+
+/// Not `build` or `dist`: people keep things there.
+const WELL_KNOWN: &str = "node_modules bower_components .next .nuxt .svelte-kit .angular .turbo .parcel-cache \
+    target .venv venv __pycache__ .pytest_cache .mypy_cache .ruff_cache .tox .nox \
+    .gradle .dart_tool .stack-work dist-newstyle _build .zig-cache zig-cache";
+const TAG: &[u8] = b"Signature: 8a477f597d28d172789f06886806bc55";
+
+pub struct Caches(gix_ignore::Search);
+
+impl Caches {
+    pub fn new(settings: &Settings) -> Self {
+        let well_known = WELL_KNOWN.split_whitespace().map(|name| format!("{name}/").into());
+        let patterns = well_known.chain(settings.cache.iter().map(|pattern| path::os(pattern).to_owned()));
+        Self(gix_ignore::Search::from_overrides(patterns, Default::default()))
+    }
+
+    /// Whether this is a cache, provided that git ignores it.
+    pub fn matches(&self, root: &Path, relative: &[u8], is_folder: bool) -> bool {
+        match self.0.pattern_matching_relative_path(
+            relative.as_bstr(),
+            Some(is_folder),
+            gix_ignore::glob::pattern::Case::Sensitive,
+        ) {
+            Some(found) => !found.pattern.is_negative(),
+            None => is_folder && small_file(root, relative, "CACHEDIR.TAG").starts_with(TAG),
+        }
+    }
+}
+
+fn small_file(root: &Path, folder: &[u8], name: &str) -> Vec<u8> {
+    files::read(&path::under(root, folder).join(name)).ok().flatten().unwrap_or_default()
+}
+
+/// Python's tools put a `.gitignore` of just `*` into the folders that they make.
+pub fn ignores_itself(root: &Path, folder: &[u8]) -> bool {
+    small_file(root, folder, ".gitignore")
+        .lines()
+        .map(<[u8]>::trim)
+        .filter(|line| !line.is_empty() && !line.starts_with(b"#"))
+        .eq([b"*"])
+}
+
+/// Whether a folder is a checkout or a bare repository.
+pub fn holds_repository(folder: &Folder) -> bool {
+    folder.has(".git") || ["HEAD", "objects", "refs"].iter().all(|name| folder.has(name))
+}
+
+/// The repositories at or below a folder. One inside a cache is no cache.
+pub fn repositories_in(root: &Path, relative: &[u8]) -> Result<Vec<BString>> {
+    let Some(folder) = Folder::read(&path::under(root, relative))? else { return Ok(Vec::new()) };
+    if holds_repository(&folder) {
+        return Ok(vec![relative.into()]);
+    }
+    let below = folder
+        .names
+        .par_iter()
+        .filter(|(_, may_be_folder)| *may_be_folder)
+        .map(|(name, _)| repositories_in(root, &path::join(relative, name)));
+    Ok(below.collect::<Result<Vec<_>>>()?.concat())
+}

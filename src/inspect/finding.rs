@@ -1,0 +1,128 @@
+//! The kinds of thing that an inspection finds.
+
+use bstr::{BString, ByteSlice};
+
+use super::Inspection;
+use crate::os::files::Stat;
+
+/// One thing that removing a tree and its branch would destroy.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Finding {
+    pub kind: Kind,
+    pub path: Option<BString>,
+    /// In words, where there is no path.
+    pub detail: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Kind {
+    Conflict,
+    Staged,
+    Modified,
+    Untracked,
+    Hidden,
+    Large,
+    NestedRepository,
+    Submodule,
+    Ignored,
+    Operation,
+    Unpushed,
+}
+
+impl Kind {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Conflict => "conflict",
+            Self::Staged => "staged",
+            Self::Modified => "modified",
+            Self::Untracked => "untracked",
+            Self::Hidden => "hidden",
+            Self::Large => "large",
+            Self::NestedRepository => "nested-repository",
+            Self::Submodule => "submodule",
+            Self::Ignored => "ignored",
+            Self::Operation => "operation",
+            Self::Unpushed => "unpushed",
+        }
+    }
+}
+
+/// A path that is not as the index has it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Item {
+    pub path: BString,
+    /// None if it is not there.
+    pub stat: Option<Stat>,
+    pub class: Class,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Class {
+    Work(Kind),
+    /// Ignored, and equal to the main checkout's file.
+    Shared,
+    Cache,
+    CleanSubmodule,
+    /// An empty folder or a named pipe.
+    Empty,
+    /// Outside a sparse checkout.
+    Sparse,
+}
+
+impl Item {
+    pub(super) fn new(path: impl Into<BString>, stat: Option<Stat>, class: Class) -> Self {
+        Self { path: path.into(), stat, class }
+    }
+
+    /// Whether a commit of everything would hold it.
+    pub fn belongs_in_git(&self) -> bool {
+        matches!(self.class, Class::Work(Kind::Modified | Kind::Untracked | Kind::Conflict))
+    }
+}
+
+impl Inspection {
+    /// By kind, then by path.
+    pub fn findings(&self) -> Vec<Finding> {
+        let at = |kind, path: &[u8]| Finding { kind, path: Some(path.into()), detail: None };
+        let about = |kind, detail| Finding { kind, path: None, detail: Some(detail) };
+        let mut findings: Vec<Finding> = self.staged.keys().map(|path| at(Kind::Staged, path)).collect();
+        findings.extend(
+            self.index
+                .all()
+                .iter()
+                .filter(|tracked| tracked.stage() > 0)
+                .map(|tracked| at(Kind::Conflict, tracked.path())),
+        );
+        for item in &self.items {
+            if let Class::Work(kind) = item.class {
+                findings.push(at(kind, &item.path));
+            }
+        }
+        if !findings.iter().any(|finding| finding.kind == Kind::Submodule) {
+            findings.extend(
+                self.submodule_git_dirs
+                    .iter()
+                    .map(|folder| at(Kind::Submodule, folder.strip_prefix(b"modules/").unwrap_or(folder).as_bytes())),
+            );
+        }
+        findings.extend(self.operation.name.map(|name| about(Kind::Operation, format!("a {name} is under way"))));
+        if !self.unpushed.is_empty() {
+            findings.push(about(
+                Kind::Unpushed,
+                format!("{} on no other branch", crate::text::count(self.unpushed.len(), "commit")),
+            ));
+        }
+        findings.sort_by(|a, b| (a.kind, &a.path).cmp(&(b.kind, &b.path)));
+        findings.dedup();
+        findings
+    }
+
+    pub fn paths_of(&self, class: Class) -> impl Iterator<Item = &BString> {
+        self.items.iter().filter(move |item| item.class == class).map(|item| &item.path)
+    }
+
+    /// Whether anything but commits and ignored files would be lost.
+    pub fn has_uncommitted_work(&self) -> bool {
+        self.findings().iter().any(|finding| !matches!(finding.kind, Kind::Ignored | Kind::Unpushed))
+    }
+}

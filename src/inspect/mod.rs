@@ -1,0 +1,148 @@
+//! What removing a tree and its branch would destroy.
+//!
+//! [`inspect`] is the one function that answers this. It does its own walk, so neither the user's
+//! status settings nor the index's flags can hide anything from it.
+
+mod cache;
+mod finding;
+pub mod operation;
+mod submodule;
+mod tracked;
+mod untracked;
+mod walk;
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use bstr::BString;
+
+pub use cache::holds_repository;
+pub use finding::{Class, Finding, Item, Kind};
+pub use walk::Scope;
+
+use crate::error::failure;
+use crate::git::index::Index;
+use crate::git::trees::Edits;
+use crate::git::{Checkout, Head, Oid};
+use crate::state::Settings;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Depth {
+    /// Reads only the files whose times differ from the index's.
+    #[default]
+    Times,
+    /// Reads every file.
+    Contents,
+}
+
+#[derive(Clone, Default)]
+pub struct Options<'a> {
+    pub depth: Depth,
+    /// Reads submodules whole at any depth, as the reaper deletes a clean one unread.
+    pub reads_submodules: bool,
+    /// Looks only here. The caller vouches that nothing else differs from the index.
+    pub scope: Option<Scope>,
+    /// Files to read whatever their times say.
+    pub reread: HashSet<BString>,
+    /// Called before each folder is read, except those in caches.
+    pub on_folder: Option<&'a (dyn Fn(&Path) + Sync)>,
+}
+
+impl Options<'_> {
+    pub fn at(depth: Depth) -> Self {
+        Self { depth, ..Self::default() }
+    }
+}
+
+pub struct Inspection {
+    pub head: Head,
+    pub index: Index,
+    /// From HEAD to the index.
+    pub staged: Edits,
+    /// Each path that is not as the index has it, in order.
+    pub items: Vec<Item>,
+    /// Commits that only this tree and its branch reach.
+    pub unpushed: Vec<Oid>,
+    pub operation: operation::State,
+    /// Git folders of submodules, relative to the tree's own, that hold work.
+    pub submodule_git_dirs: Vec<BString>,
+    /// Worktrees inside this one, of any repository.
+    pub inner_worktrees: Vec<PathBuf>,
+    /// What could not be read. With any of these, nothing is proven.
+    pub problems: Vec<String>,
+}
+
+/// What the parts of an inspection add to.
+#[derive(Default)]
+struct Found {
+    items: Vec<Item>,
+    submodule_git_dirs: Vec<BString>,
+    inner_worktrees: Vec<PathBuf>,
+    problems: Vec<String>,
+}
+
+impl Found {
+    /// One unreadable file must not keep the others from being saved.
+    fn or_note<T>(&mut self, result: Result<T>) -> Option<T> {
+        result
+            .map_err(|error| self.problems.extend((!crate::os::files::is_gone(&error)).then(|| format!("{error:#}"))))
+            .ok()
+    }
+}
+
+pub fn inspect(checkout: &Checkout, settings: &Settings, options: &Options) -> Result<Inspection> {
+    let (repo, mut found) = (checkout.repo, Found::default());
+    let head = checkout.head()?;
+    let head_tree = repo.tree_of(head.commit)?;
+    let index = match found.or_note(Index::of(checkout)) {
+        Some(index) => index,
+        None => Index::of_tree(checkout, head_tree)?,
+    };
+    let staged = index.staged_since(repo, head_tree)?;
+    let mut submodules = Vec::new();
+    match checkout.tree.link {
+        crate::git::worktree::Link::Absent => {}
+        crate::git::worktree::Link::Foreign => {
+            found.problems.push("the folder does not link back to this repository".into())
+        }
+        _ => {
+            let mut walked = walk::walk(checkout, &index, options)?;
+            found.problems.append(&mut walked.problems);
+            tracked::classify(checkout, settings, &index, walked.tracked, &mut found)?;
+            untracked::classify(checkout, settings, options, walked.untracked, &mut found)?;
+            submodules = walked.submodules;
+        }
+    }
+    submodule::classify(checkout, settings, options, &submodules, &mut found)?;
+    let operation = operation::State::of(checkout)?;
+    let unpushed = unpushed(checkout, &head, &operation)?;
+    let Found { mut items, submodule_git_dirs, inner_worktrees, problems } = found;
+    items.sort_by(|a, b| a.path.cmp(&b.path));
+    Ok(Inspection { head, index, staged, items, unpushed, operation, submodule_git_dirs, inner_worktrees, problems })
+}
+
+fn unpushed(checkout: &Checkout, head: &Head, operation: &operation::State) -> Result<Vec<Oid>> {
+    let (repo, default) = (checkout.repo, checkout.repo.default_branch());
+    if checkout.tree.is_main {
+        return Ok(Vec::new());
+    }
+    let is_on_default = head.branch.as_ref().is_some_and(|branch| default.is(branch));
+    let held = if is_on_default { default.remote_tip(repo)?.into_iter().collect() } else { default.tips(repo)? };
+    let tips: Vec<Oid> =
+        head.commit.into_iter().chain(operation.own_refs()).filter(|tip| !held.contains(tip)).collect();
+    repo.git.commits_only_in(&tips, head.branch.as_slice(), &[])
+}
+
+/// Fails if anything could not be read.
+pub fn ensure_none(problems: &[String]) -> Result<()> {
+    let Some(first) = problems.first() else { return Ok(()) };
+    let more = if problems.len() > 1 { format!(" (and {} more)", problems.len() - 1) } else { String::new() };
+    Err(failure(format!("{first}{more}"), "the tree stays as it is; mend that, then run the command again"))
+}
+
+impl Inspection {
+    pub fn complete(&self) -> Result<&Self> {
+        ensure_none(&self.problems).map(|()| self)
+    }
+}

@@ -1,0 +1,116 @@
+//! Submodules, whose commits live in the tree's own git folder and go with it.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use bstr::BString;
+
+use super::{Class, Depth, Found, Item, Kind, Options};
+use crate::git::index::Tracked;
+use crate::git::locate::{self, Location};
+use crate::git::worktree::Link;
+use crate::git::{Checkout, Repo, Worktree};
+use crate::os::files::{self, Stat};
+use crate::os::path;
+use crate::state::Settings;
+
+pub fn classify(
+    checkout: &Checkout,
+    settings: &Settings,
+    options: &Options,
+    gitlinks: &[Tracked],
+    found: &mut Found,
+) -> Result<()> {
+    let (own, mut seen) = (&checkout.tree.git_dir, HashSet::new());
+    let relative = |git_dir: &Path| git_dir.strip_prefix(own).ok().map(|inside| BString::from(path::bytes(inside)));
+    for gitlink in gitlinks {
+        let top = checkout.file(gitlink.path());
+        options.on_folder.inspect(|on_folder| on_folder(&top));
+        if files::names_in(&top)?.is_empty() {
+            continue;
+        }
+        let location = Location::at(&top);
+        let git_dir = location.as_ref().and_then(|location| relative(&location.git_dir));
+        seen.extend(location.as_ref().map(|location| location.git_dir.clone()));
+        let verdict =
+            location.map_or(Ok(false), |location| is_clean(checkout, settings, options, *gitlink, &location, found));
+        // With its git folder anywhere else, `git submodule update` could not give it back.
+        let is_clean = found.or_note(verdict) == Some(true) && (git_dir.is_some() || checkout.tree.is_main);
+        found.submodule_git_dirs.extend(git_dir.filter(|_| !is_clean));
+        let class = if is_clean { Class::CleanSubmodule } else { Class::Work(Kind::Submodule) };
+        found.items.push(Item::new(gitlink.path(), Stat::of(&top)?, class));
+    }
+    // `git submodule deinit` and `git rm` leave the git folder behind.
+    for git_dir in git_dirs_in(&own.join("modules"), &seen)?
+        .into_iter()
+        .filter(|_| !checkout.tree.is_main || own != &checkout.repo.common)
+    {
+        if has_own_commits(checkout.repo, &git_dir).unwrap_or(true) {
+            found.submodule_git_dirs.extend(relative(&git_dir));
+        }
+    }
+    Ok(())
+}
+
+fn git_dirs_in(folder: &Path, except: &HashSet<PathBuf>) -> Result<Vec<PathBuf>> {
+    let mut found = Vec::new();
+    for below in
+        files::names_in(folder)?.iter().map(|name| path::under(folder, name)).filter(|below| !except.contains(below))
+    {
+        if locate::is_git_dir(&below) {
+            found.extend(git_dirs_in(&below.join("modules"), except)?);
+            found.push(below);
+        } else if !below.is_symlink() {
+            found.extend(git_dirs_in(&below, except)?);
+        }
+    }
+    Ok(found)
+}
+
+fn is_clean(
+    outer: &Checkout,
+    settings: &Settings,
+    options: &Options,
+    gitlink: Tracked,
+    location: &Location,
+    found: &mut Found,
+) -> Result<bool> {
+    let repo = Repo::open(location, outer.repo.programs)?;
+    let tree = Worktree {
+        path: outer.file(gitlink.path()),
+        git_dir: location.git_dir.clone(),
+        link: Link::Sound,
+        is_main: false,
+    };
+    let depth = if options.reads_submodules { Depth::Contents } else { options.depth };
+    let mut inner = super::inspect(
+        &repo.checkout(&tree)?,
+        settings,
+        &Options { on_folder: options.on_folder, ..Options::at(depth) },
+    )?;
+    found.inner_worktrees.append(&mut inner.inner_worktrees);
+    inner.complete()?;
+    // A submodule is its own main checkout, so no ignored file of its has a copy elsewhere.
+    let is_untouched = inner.findings().is_empty() && inner.paths_of(Class::Shared).next().is_none();
+    let has_worktrees = !files::names_in(&location.git_dir.join("worktrees"))?.is_empty();
+    Ok(is_untouched
+        && inner.head.commit == Some(gitlink.entry().id)
+        && !has_worktrees
+        && !has_own_commits(&repo, &location.git_dir)?)
+}
+
+/// Whether a branch, stash, reflog or tag there has a commit that its remotes lack.
+fn has_own_commits(repo: &Repo, git_dir: &Path) -> Result<bool> {
+    // Its config names a work tree that may be gone.
+    let git = repo.git.with_git_dir(git_dir).with_work_tree(git_dir);
+    let finds = |tips: &[&str]| {
+        Ok::<_, anyhow::Error>(
+            !git.call(["rev-list", "-1"]).args(tips).args(["--not", "--remotes"]).offline().output()?.is_empty(),
+        )
+    };
+    // A clone brings tags that are on no branch, but none newer than itself.
+    let cloned = git_dir.metadata()?.created().ok().and_then(|time| time.duration_since(std::time::UNIX_EPOCH).ok());
+    Ok(finds(&["--exclude=refs/tags/*", "--all", "--reflog"])?
+        || finds(&[&format!("--max-age={}", cloned.map_or(0, |time| time.as_secs().saturating_sub(1))), "--tags"])?)
+}

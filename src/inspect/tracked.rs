@@ -1,0 +1,130 @@
+//! Whether a tracked file really differs from its entry, and whether git would show that.
+
+use anyhow::Result;
+use bstr::BStr;
+use rayon::prelude::*;
+
+use super::{Class, Found, Item, Kind};
+use crate::git::convert::{Converter, Rule};
+use crate::git::index::{Index, Tracked};
+use crate::git::trees::{self, LINK};
+use crate::git::{Checkout, Oid};
+use crate::os::files::Stat;
+use crate::state::Settings;
+
+/// A file that is there, and may differ.
+#[derive(Clone, Copy)]
+struct Suspect<'i> {
+    tracked: Tracked<'i>,
+    stat: Stat,
+}
+
+struct Judge<'a> {
+    checkout: &'a Checkout<'a>,
+    settings: &'a Settings,
+    found: &'a mut Found,
+    /// On some file systems every file has a run bit.
+    are_run_bits_real: bool,
+}
+
+pub fn classify(
+    checkout: &Checkout,
+    settings: &Settings,
+    index: &Index,
+    walked: Vec<(Tracked, Option<Stat>)>,
+    found: &mut Found,
+) -> Result<()> {
+    let is_marked_unreliable = checkout.config.flag("core.filemode") == Some(false);
+    let are_run_bits_real = !(is_marked_unreliable
+        && Stat::of(&checkout.file(b".git"))?.is_some_and(|stat| stat.is_file() && stat.is_executable()));
+    let mut judge = Judge { checkout, settings, found, are_run_bits_real };
+    let mut suspects = Vec::new();
+    for (tracked, stat) in walked {
+        match stat {
+            _ if tracked.stage() > 0 => judge.report(tracked, stat, Kind::Conflict),
+            Some(_) if tracked.is_intent_to_add() => judge.report(tracked, stat, Kind::Untracked),
+            None if tracked.skips_worktree() => judge.found.items.push(Item::new(tracked.path(), None, Class::Sparse)),
+            Some(stat) if judge.has_same_type(tracked, &stat) => suspects.push(Suspect { tracked, stat }),
+            _ => judge.report(tracked, stat, Kind::Modified),
+        }
+    }
+    let algorithm = checkout.repo.algorithm;
+    let equals_its_blob = |Suspect { tracked, stat }: &Suspect| -> Result<bool> {
+        let is_surely_changed = tracked.has_other_size_than(stat) && stat.size > settings.max_file_size;
+        Ok(!is_surely_changed && Oid::of_file(algorithm, &checkout.file(tracked.path()), stat)? == tracked.entry().id)
+    };
+    let verdicts: Vec<Result<bool>> = suspects.par_iter().map(equals_its_blob).collect();
+    let mut unequal = Vec::new();
+    for (suspect, verdict) in suspects.into_iter().zip(verdicts) {
+        match judge.found.or_note(verdict) {
+            Some(true) => judge.compare_run_bit(suspect),
+            Some(false) if suspect.tracked.entry().mode == LINK => {
+                judge.report(suspect.tracked, Some(suspect.stat), Kind::Modified)
+            }
+            Some(false) => unequal.push(suspect),
+            None => {}
+        }
+    }
+    if unequal.is_empty() {
+        Ok(())
+    } else {
+        judge.compare_converted(&Converter::new(checkout, index.attribute_files()), unequal)
+    }
+}
+
+impl Judge<'_> {
+    fn has_same_type(&self, tracked: Tracked, stat: &Stat) -> bool {
+        match tracked.entry() {
+            entry if entry.mode == LINK => stat.is_link() || self.checkout.config.flag("core.symlinks") == Some(false),
+            entry => entry.is_file() && stat.is_file(),
+        }
+    }
+
+    fn report(&mut self, tracked: Tracked, stat: Option<Stat>, kind: Kind) {
+        let kind = match kind {
+            Kind::Modified if tracked.is_assumed_unchanged() || tracked.skips_worktree() => Kind::Hidden,
+            _ if stat.is_some_and(|stat| stat.size > self.settings.max_file_size) => Kind::Large,
+            kind => kind,
+        };
+        self.found.items.push(Item::new(tracked.path(), stat, Class::Work(kind)));
+    }
+
+    fn compare_run_bit(&mut self, Suspect { tracked, stat }: Suspect) {
+        if tracked.entry().is_file() && tracked.entry().mode != trees::mode_of(&stat) && self.are_run_bits_real {
+            let is_shown = self.checkout.config.flag("core.filemode") != Some(false);
+            self.report(tracked, Some(stat), if is_shown { Kind::Modified } else { Kind::Hidden });
+        }
+    }
+
+    /// A file that is not its blob is unchanged if a checkout gives it, and hidden if it only
+    /// cleans to its blob.
+    fn compare_converted(&mut self, converter: &Converter, suspects: Vec<Suspect>) -> Result<()> {
+        let rules = converter.rules(&suspects.iter().map(|suspect| suspect.tracked.path()).collect::<Vec<&BStr>>())?;
+        let (checked_out, mut changed): (Vec<(Suspect, Rule)>, Vec<_>) =
+            suspects.into_iter().zip(rules).partition(|(_, rule)| rule.changes_checkout());
+        let wanted: Vec<_> = checked_out
+            .iter()
+            .map(|(suspect, rule)| (suspect.tracked.path().into(), suspect.tracked.entry(), rule.clone()))
+            .collect();
+        for ((suspect, rule), is_same) in checked_out.into_iter().zip(converter.reproduces(&wanted)) {
+            if is_same { self.compare_run_bit(suspect) } else { changed.push((suspect, rule)) }
+        }
+        let mut to_clean = Vec::new();
+        for (suspect, rule) in changed {
+            let is_worth_cleaning = converter.may_run(&rule) && suspect.stat.size <= self.settings.max_file_size;
+            if is_worth_cleaning && rule.changes(&self.checkout.file(suspect.tracked.path())).unwrap_or(false) {
+                to_clean.push(suspect);
+            } else {
+                self.report(suspect.tracked, Some(suspect.stat), Kind::Modified);
+            }
+        }
+        let files: Vec<_> =
+            to_clean.iter().map(|suspect| (suspect.tracked.path().into(), Some(suspect.tracked.entry()))).collect();
+        for (Suspect { tracked, stat }, cleaned) in to_clean.into_iter().zip(converter.clean(&files, false)) {
+            let is_swallowed = self.found.or_note(cleaned) == Some(tracked.entry().id)
+                && tracked.entry().mode == trees::mode_of(&stat);
+            self.report(tracked, Some(stat), if is_swallowed { Kind::Hidden } else { Kind::Modified });
+        }
+        Ok(())
+    }
+}

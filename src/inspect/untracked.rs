@@ -1,0 +1,150 @@
+//! Sorting out what the index does not know: untracked, ignored, caches, nested repositories.
+
+use anyhow::{Context, Result};
+use bstr::BString;
+
+use super::cache::{self, Caches};
+use super::{Class, Depth, Found, Item, Kind, Options};
+use crate::git::Checkout;
+use crate::git::locate::read_gitfile;
+use crate::os::files::{self, Folder, Stat};
+use crate::os::path;
+use crate::state::Settings;
+
+struct Sorter<'a> {
+    checkout: &'a Checkout<'a>,
+    settings: &'a Settings,
+    options: &'a Options<'a>,
+    caches: Caches,
+    found: &'a mut Found,
+    /// What git is to be asked about next.
+    unsure: Vec<(BString, Stat)>,
+}
+
+pub fn classify(
+    checkout: &Checkout,
+    settings: &Settings,
+    options: &Options,
+    paths: Vec<(BString, Stat)>,
+    found: &mut Found,
+) -> Result<()> {
+    let mut sorter = Sorter { checkout, settings, options, caches: Caches::new(settings), found, unsure: paths };
+    while !sorter.unsure.is_empty() {
+        let round = std::mem::take(&mut sorter.unsure);
+        let ignored = checkout.ignored(round.iter().map(|(path, _)| path))?;
+        for (path, stat) in round {
+            let is_ignored = ignored.contains(&path);
+            sorter.sort(path, stat, is_ignored);
+        }
+    }
+    Ok(())
+}
+
+impl Sorter<'_> {
+    fn push(&mut self, path: BString, stat: Stat, class: Class) {
+        self.found.items.push(Item::new(path, Some(stat), class));
+    }
+
+    fn sort(&mut self, path: BString, stat: Stat, is_ignored: bool) {
+        let root = &self.checkout.tree.path;
+        let may_be_cache = self.caches.matches(root, &path, stat.is_folder());
+        if path::last_part(&path) == b".git" {
+            self.repository(path::parent(&path), path.clone(), stat);
+        } else if is_ignored && self.checkout.tree.is_main {
+            // The main checkout is what ignored files are compared with.
+        } else if may_be_cache && (is_ignored || stat.is_folder() && cache::ignores_itself(root, &path)) {
+            self.cache(path, stat);
+        } else if stat.is_folder() {
+            let outcome = self.folder(path, stat, is_ignored);
+            self.found.or_note(outcome);
+        } else if stat.has_content() {
+            let class = match is_ignored {
+                true if self.equals_main(&path, &stat).unwrap_or(false) => Class::Shared,
+                true => Class::Work(Kind::Ignored),
+                false => {
+                    Class::Work(if stat.size > self.settings.max_file_size { Kind::Large } else { Kind::Untracked })
+                }
+            };
+            self.push(path, stat, class);
+        } else if stat.is_fifo() {
+            self.push(path, stat, Class::Empty);
+        }
+    }
+
+    fn folder(&mut self, path: BString, stat: Stat, is_ignored: bool) -> Result<()> {
+        let full = self.checkout.file(&path);
+        self.options.on_folder.inspect(|on_folder| on_folder(&full));
+        let Some(folder) = Folder::read(&full)? else { return Ok(()) };
+        if folder.has(".git") {
+            self.repository(&path.clone(), path, stat);
+            return Ok(());
+        }
+        for (name, _) in &folder.names {
+            let below = path::join(&path, name);
+            let stat = folder.stat(name).with_context(|| files::cannot_read(&self.checkout.file(&below)));
+            match self.found.or_note(stat).flatten() {
+                // Nothing below an ignored folder can be taken back in.
+                Some(stat) if is_ignored => self.sort(below, stat, true),
+                Some(stat) => self.unsure.push((below, stat)),
+                None => {}
+            }
+        }
+        if folder.names.is_empty() {
+            self.push(path, stat, Class::Empty);
+        }
+        Ok(())
+    }
+
+    fn cache(&mut self, path: BString, stat: Stat) {
+        let holds_repository = || files::exists(&self.checkout.file(&path).join(".git"));
+        if stat.is_folder()
+            && self.options.scope.as_ref().is_none_or(|scope| scope.leads_into(&path) || holds_repository())
+        {
+            let inside = cache::repositories_in(&self.checkout.tree.path, &path);
+            for top in self.found.or_note(inside).unwrap_or_default() {
+                self.repository(&top.clone(), top, stat);
+            }
+        }
+        self.push(path, stat, Class::Cache);
+    }
+
+    /// `path` is what must be kept: all of `top`, or just its `.git` where the rest is tracked here.
+    fn repository(&mut self, top: &[u8], path: BString, stat: Stat) {
+        let top = self.checkout.file(top);
+        let git_dir = read_gitfile(&top).filter(|git_dir| git_dir.join("commondir").exists());
+        if let Some(git_dir) = &git_dir {
+            if self.checkout.tree.is_main && git_dir.starts_with(&self.checkout.repo.common) {
+                return;
+            }
+            self.found.inner_worktrees.push(top);
+        }
+        if let Some(on_folder) = self.options.on_folder.filter(|_| git_dir.is_none()) {
+            let inside = files::everything(&self.checkout.tree.path, &path).unwrap_or_default();
+            inside
+                .iter()
+                .filter(|(_, stat)| stat.is_folder())
+                .for_each(|(folder, _)| on_folder(&self.checkout.file(folder)));
+        }
+        self.push(path, stat, Class::Work(Kind::NestedRepository));
+    }
+
+    fn equals_main(&self, path: &[u8], stat: &Stat) -> Result<bool> {
+        let Some(main) = self.checkout.repo.main.as_ref().filter(|main| **main != self.checkout.tree.path) else {
+            return Ok(false);
+        };
+        let (ours, theirs) = (self.checkout.file(path), path::under(main, path));
+        let Some(other) =
+            Stat::of(&theirs)?.filter(|other| other.size == stat.size && other.is_link() == stat.is_link())
+        else {
+            return Ok(false);
+        };
+        if stat.is_link() {
+            return Ok(files::link_target(&ours)? == files::link_target(&theirs)?);
+        }
+        if self.options.depth == Depth::Times && stat.size > 1 << 20 {
+            return Ok(other.modified == stat.modified);
+        }
+        // Through a linked folder, the main checkout's path can lead back into this tree.
+        Ok(!path::resolve(&theirs).starts_with(&self.checkout.tree.path) && files::same_content(&ours, &theirs)?)
+    }
+}

@@ -1,0 +1,172 @@
+//! One parallel walk of the tracked folders, with one `lstat` for each file.
+
+use std::collections::HashSet;
+use std::sync::Mutex;
+
+use anyhow::{Context, Result};
+use bstr::{BString, ByteSlice};
+use rayon::prelude::*;
+
+use super::{Depth, Options};
+use crate::git::Checkout;
+use crate::git::index::{Child, Index, Span, Tracked};
+use crate::git::trees::{self, SUBMODULE};
+use crate::os::files::{self, Folder, Stat};
+use crate::os::path;
+
+/// The part of a tree that may have changed.
+#[derive(Clone, Debug, Default)]
+pub struct Scope {
+    paths: HashSet<BString>,
+    folders_above: HashSet<BString>,
+}
+
+impl Scope {
+    /// Each path, relative to the tree, stands for all below it too.
+    pub fn of(paths: impl IntoIterator<Item = BString>) -> Self {
+        let paths: HashSet<BString> = paths.into_iter().collect();
+        Self {
+            folders_above: paths.iter().flat_map(|path| path::folders_above(path)).map(BString::from).collect(),
+            paths,
+        }
+    }
+
+    pub fn paths(&self) -> impl Iterator<Item = &BString> {
+        self.paths.iter()
+    }
+
+    /// The empty path is the whole tree.
+    pub(super) fn leads_into(&self, folder: &[u8]) -> bool {
+        self.folders_above.contains(folder.as_bstr()) || self.paths.contains(b"".as_bstr())
+    }
+
+    fn covers(&self, folder: &[u8]) -> bool {
+        self.leads_into(folder)
+            || std::iter::once(folder)
+                .chain(path::folders_above(folder))
+                .any(|path| self.paths.contains(path.as_bstr()))
+    }
+}
+
+#[derive(Default)]
+pub struct Walked<'i> {
+    /// Entries that may differ from their file, which may be missing.
+    pub tracked: Vec<(Tracked<'i>, Option<Stat>)>,
+    /// What the index does not know. Folders are not entered.
+    pub untracked: Vec<(BString, Stat)>,
+    /// Gitlinks that have a folder.
+    pub submodules: Vec<Tracked<'i>>,
+    pub problems: Vec<String>,
+}
+
+struct Walker<'a, 'i> {
+    checkout: &'a Checkout<'a>,
+    options: &'a Options<'a>,
+    ignores_case: bool,
+    walked: Mutex<Walked<'i>>,
+}
+
+pub fn walk<'i>(checkout: &Checkout, index: &'i Index, options: &Options) -> Result<Walked<'i>> {
+    let ignores_case = checkout.config.flag("core.ignorecase") == Some(true);
+    let walker = Walker { checkout, options, ignores_case, walked: Mutex::default() };
+    walker.folder(index.all())?;
+    Ok(walker.walked.into_inner().unwrap_or_else(|poisoned| poisoned.into_inner()))
+}
+
+impl<'i> Walker<'_, 'i> {
+    fn note(&self, add: impl FnOnce(&mut Walked<'i>)) {
+        add(&mut self.walked.lock().unwrap_or_else(|poisoned| poisoned.into_inner()));
+    }
+
+    fn or_note(&self, outcome: Result<()>) {
+        if let Err(error) = outcome {
+            self.note(|walked| walked.problems.push(format!("{error:#}")));
+        }
+    }
+
+    fn folder(&self, span: Span<'i>) -> Result<()> {
+        let full = self.checkout.file(span.folder());
+        self.options.on_folder.inspect(|on_folder| on_folder(&full));
+        let Some(folder) = Folder::read(&full)? else {
+            anyhow::ensure!(!span.folder().is_empty(), "{} is gone", crate::text::show_path(&full));
+            self.note(|walked| walked.tracked.extend(span.iter().map(|tracked| (tracked, None))));
+            return Ok(());
+        };
+        let (mut leaves, mut folders, mut known) = (Vec::new(), Vec::new(), HashSet::with_capacity(folder.names.len()));
+        for (name, child) in span.children() {
+            known.insert(name);
+            match child {
+                Child::Leaf(tracked) => leaves.push((name, tracked)),
+                Child::Folder(below) => folders.push((name, below)),
+            }
+        }
+        // A conflict has several entries for one file.
+        leaves.dedup_by_key(|(name, _)| *name);
+        let stat = |name: &[u8]| folder.stat(name).with_context(|| files::cannot_read(&path::under(&full, name)));
+        let others = folder
+            .names
+            .iter()
+            .filter(|(name, _)| !known.contains(name.as_slice()) && (name != ".git" || !span.folder().is_empty()));
+        for (name, _) in others {
+            self.or_note(stat(name).map(|found| {
+                // Where case does not count, a tracked file can be listed under another spelling.
+                let is_alias = |found: &Stat| {
+                    known.iter().any(|name| {
+                        !folder.names.iter().any(|(listed, _)| listed == name) && stat(name).ok() == Some(Some(*found))
+                    })
+                };
+                self.untracked(
+                    path::join(span.folder(), name),
+                    found.filter(|found| !(self.ignores_case && is_alias(found))),
+                );
+            }));
+        }
+        leaves.par_iter().with_min_len(1000).for_each(|(name, tracked)| {
+            let is_also_a_folder = || folders.iter().any(|(folder, _)| folder == name);
+            self.or_note(stat(name).map(|found| self.leaf(*tracked, found, is_also_a_folder)));
+        });
+        folders.par_iter().for_each(|(name, below)| {
+            self.or_note(stat(name).and_then(|found| {
+                if !found.is_some_and(|found| found.is_folder()) {
+                    self.untracked(
+                        below.folder().into(),
+                        found.filter(|_| !leaves.iter().any(|(leaf, _)| leaf == name)),
+                    );
+                } else if self.options.scope.as_ref().is_some_and(|scope| !scope.covers(below.folder())) {
+                    return Ok(());
+                }
+                self.folder(*below)
+            }));
+        });
+        Ok(())
+    }
+
+    fn untracked(&self, path: BString, stat: Option<Stat>) {
+        if let Some(stat) = stat {
+            self.note(|walked| walked.untracked.push((path, stat)));
+        }
+    }
+
+    fn leaf(&self, tracked: Tracked<'i>, stat: Option<Stat>, is_also_a_folder: impl Fn() -> bool) {
+        match stat {
+            Some(stat) if stat.is_folder() && tracked.entry().mode == SUBMODULE => {
+                self.note(|walked| walked.submodules.push(tracked))
+            }
+            Some(stat) if !stat.has_content() => {
+                self.note(|walked| walked.tracked.push((tracked, None)));
+                self.untracked(tracked.path().into(), Some(stat).filter(|_| !is_also_a_folder()));
+            }
+            Some(stat) if self.is_unchanged(tracked, &stat) => {}
+            _ => self.note(|walked| walked.tracked.push((tracked, stat))),
+        }
+    }
+
+    fn is_unchanged(&self, tracked: Tracked, stat: &Stat) -> bool {
+        self.options.depth == Depth::Times
+            && tracked.is_untouched(stat)
+            && tracked.entry().mode == trees::mode_of(stat)
+            && tracked.stage() == 0
+            && !tracked.is_intent_to_add()
+            && (self.options.reread.is_empty() || !self.options.reread.contains(tracked.path()))
+    }
+}

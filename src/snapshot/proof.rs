@@ -1,0 +1,86 @@
+//! The one decision whether a tree may go.
+//!
+//! Nothing moves or deletes a tree without a [`Proof`], and only [`Proof::after`] makes one. Every
+//! `?` in it means keep.
+
+use anyhow::{Result, ensure};
+
+use super::{Reason, Taken, pins, take};
+use crate::error::refusal;
+use crate::git::trees::SUBMODULE;
+use crate::inspect::{self, Inspection, Options};
+use crate::state::Tree;
+use crate::text::show;
+
+/// Every finding of this tree is saved, on disk and read back. It holds the tree's lock.
+pub struct Proof<'p> {
+    tree: Tree<'p>,
+    /// None if the tree's folder is gone already.
+    taken: Option<Taken>,
+}
+
+impl<'p> Proof<'p> {
+    pub fn of(tree: Tree<'p>, reason: Reason) -> Result<Self> {
+        Self::after(tree, reason, |_, _| Ok(()))
+    }
+
+    /// `then` runs once the snapshot is verified: it may refuse, or add a `wip:` commit or stash.
+    pub fn after(
+        mut tree: Tree<'p>,
+        reason: Reason,
+        then: impl FnOnce(&mut Tree<'p>, &Taken) -> Result<()>,
+    ) -> Result<Self> {
+        if tree.checkout.tree.is_main {
+            return Err(refusal("the main checkout is never removed", "name a linked tree; `wt list` shows them"));
+        }
+        if !tree.checkout.tree.is_present() {
+            // A snapshot of nothing would displace the last one of the work.
+            let inspection = inspect::inspect(&tree.checkout, &tree.project.settings, &Options::default())?;
+            pins::pin_history(&tree, inspection.complete()?, true)?;
+            return Ok(Self { tree, taken: None });
+        }
+        let taken = take(&mut tree, reason)?;
+        taken.complete()?;
+        if reason == Reason::Remove {
+            holds_no_worktree(&tree, &taken.inspection)?;
+        }
+        is_all_there(&tree, &taken)?;
+        then(&mut tree, &taken)?;
+        pins::pin_history(&tree, &taken.inspection, false)?;
+        Ok(Self { tree, taken: Some(taken) })
+    }
+
+    pub fn into_parts(self) -> (Tree<'p>, Option<Taken>) {
+        (self.tree, self.taken)
+    }
+}
+
+/// Moving the outer tree would cut the inner one off from its repository.
+fn holds_no_worktree(tree: &Tree, inspection: &Inspection) -> Result<()> {
+    match inspection.inner_worktrees.first().map(|inner| tree.project.shown(inner)) {
+        Some(inner) => {
+            Err(refusal(format!("{} holds another worktree, {inner}", tree.name()), "remove or move that one first"))
+        }
+        None => Ok(()),
+    }
+}
+
+/// Reads the snapshot back from its ref, as a restore would, and looks for all that it names.
+fn is_all_there(tree: &Tree, taken: &Taken) -> Result<()> {
+    let (project, repo) = (tree.project, &tree.project.repo);
+    let stored = super::latest(project, &tree.record)?.map(|snapshot| snapshot.contents(project)).transpose()?;
+    ensure!(stored.as_ref() == Some(&taken.contents), "the snapshot does not read back as it was written");
+    for (path, entry) in taken.contents.files.iter().chain(&taken.contents.staged) {
+        if let Some(entry) = entry.filter(|entry| entry.mode != SUBMODULE) {
+            ensure!(repo.has_object(entry.id)?, "git's copy of {} is missing", show(path));
+        }
+    }
+    for line in &taken.contents.manifest.0 {
+        ensure!(
+            line.store_key().is_none_or(|key| project.store().size_of(key).is_some()),
+            "the stored copy of {} is missing",
+            show(&line.path)
+        );
+    }
+    Ok(())
+}

@@ -1,0 +1,55 @@
+//! The user's own state: which repositories wt has seen, and which of them are trusted.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use bstr::ByteSlice;
+
+use crate::error::failure;
+use crate::git::Hasher;
+use crate::os::{durable, files, path};
+
+/// `$XDG_STATE_HOME/wt`, which may not exist yet.
+pub fn location() -> Result<PathBuf> {
+    let named = std::env::var_os("XDG_STATE_HOME").map(PathBuf::from).filter(|folder| folder.is_absolute());
+    let base = named.or_else(|| Some(std::env::home_dir()?.join(".local/state")));
+    Ok(base.ok_or_else(|| failure("there is no home folder", "set HOME or XDG_STATE_HOME"))?.join("wt"))
+}
+
+/// The same folder, made if need be.
+pub fn folder() -> Result<PathBuf> {
+    let folder = location()?;
+    if !folder.is_dir() {
+        files::make_folders_above(&folder)?;
+        durable::private_folder(&folder)?;
+    }
+    Ok(folder)
+}
+
+fn entry_of(common: &Path) -> Result<PathBuf> {
+    Ok(location()?.join("repositories").join(&Hasher::digest(path::bytes(common)).to_string()[..32]))
+}
+
+/// The token that a repository was given when the user first worked in it at this path; empty if
+/// it was only seen. An archive cannot know it, and a copy has another path.
+pub(super) fn token_of(common: &Path) -> Option<Vec<u8>> {
+    Some(files::read(&entry_of(common).ok()?).ok()??.lines().next()?.to_vec())
+}
+
+pub(super) fn register(common: &Path, token: &[u8]) -> Result<()> {
+    durable::private_folder(&folder()?.join("repositories"))?;
+    durable::write(&entry_of(common)?, &[token, b"\n", path::bytes(common)].concat())
+}
+
+/// The common git folder of every repository that wt has seen and that is still there.
+pub fn repositories() -> Result<Vec<PathBuf>> {
+    let folder = location()?.join("repositories");
+    let entries =
+        files::names_in(&folder)?.into_iter().filter_map(|name| files::read(&path::under(&folder, &name)).ok()?);
+    let mut found: Vec<PathBuf> =
+        entries.filter_map(|entry| Some(path::os(entry.split_once_str("\n")?.1).into())).collect();
+    found.retain(|common| crate::git::locate::is_git_dir(common));
+    found.sort();
+    found.dedup();
+    Ok(found)
+}

@@ -1,0 +1,56 @@
+//! Running `wt.setup` and `wt.teardown`.
+
+use std::collections::HashSet;
+use std::ffi::OsString;
+use std::process::Command;
+
+use anyhow::Result;
+
+use crate::error::failure;
+use crate::git::{Worktree, without_repository_variables};
+use crate::os::path;
+use crate::state::Project;
+use crate::text::show;
+
+pub fn set_up(project: &Project, tree: &Worktree) -> Result<()> {
+    run(project, tree, "wt.setup", &project.settings.setup)
+}
+
+pub fn tear_down(project: &Project, tree: &Worktree) -> Result<()> {
+    run(project, tree, "wt.teardown", &project.settings.teardown)
+}
+
+/// The tree is not locked meanwhile, so that a command may call wt.
+fn run(project: &Project, tree: &Worktree, key: &str, commands: &[Vec<OsString>]) -> Result<()> {
+    for (program, args) in commands.iter().filter_map(|words| words.split_first()) {
+        let mut command = Command::new(program);
+        // wt's own output is a path that scripts read.
+        without_repository_variables(&mut command).args(args).current_dir(&tree.path).stdout(std::io::stderr());
+        command
+            .env("PWD", &tree.path)
+            .env("WT_NAME", path::os(&project.name_of(tree)))
+            .env("WT_MAIN", project.repo.anchor());
+        let cause = match command.env("WT_SLOT", slot_of(project, tree)?.to_string()).status() {
+            Ok(status) if status.success() => continue,
+            Ok(status) => status.to_string(),
+            Err(error) => error.to_string(),
+        };
+        let hint = format!("{} stays as it is; mend the command with `git config --edit`", project.shown(&tree.path));
+        return Err(failure(format!("the {key} command `{}` failed: {cause}", show(program.as_encoded_bytes())), hint));
+    }
+    Ok(())
+}
+
+/// The smallest number that no other live tree has.
+fn slot_of(project: &Project, tree: &Worktree) -> Result<u32> {
+    let mut locked = project.lock_tree(tree)?;
+    if let Some(slot) = locked.record.slot {
+        return Ok(slot);
+    }
+    let _lock = project.lock("slots")?;
+    let taken: HashSet<u32> =
+        project.repo.linked_worktrees()?.iter().filter_map(|other| project.record_of(other).ok()??.slot).collect();
+    let slot = (1..).find(|slot| !taken.contains(slot)).unwrap_or(0);
+    locked.record.slot = Some(slot);
+    locked.save_record().map(|()| slot)
+}

@@ -1,0 +1,283 @@
+//! Making a tree.
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use bstr::{BString, ByteSlice};
+
+use super::carry::Carried;
+use super::find::{self, Target};
+use super::{commands, include};
+use crate::error::{Hint, failure};
+use crate::git::refs::{Transaction, branch_ref, is_branch_name};
+use crate::git::remote::tracking_ref;
+use crate::git::{Call, Oid, Worktree};
+use crate::os::terminal::{Progress, say, warn};
+use crate::os::{files, path};
+use crate::snapshot::wip::own_wip;
+use crate::state::{Project, Raw};
+use crate::text::{show, word};
+
+#[derive(Clone, Debug, Default)]
+pub struct NewTree {
+    /// Invented if none.
+    pub name: Option<BString>,
+    pub from: Option<BString>,
+    pub no_sync: bool,
+    pub carry: bool,
+}
+
+/// What `git worktree add` is to check out.
+enum Start {
+    NewBranchAt(Oid),
+    NewBranchTracking(BString),
+    ExistingBranch,
+}
+
+pub fn create(project: &Project, new: &NewTree) -> Result<Worktree> {
+    let name = new.name.clone().map_or_else(|| invent_name(project), Ok)?;
+    let folder = free_folder(project, &name)?;
+    if project.repo.branch_tip(&name)?.is_some() {
+        return Err(failure(
+            format!("the branch {} exists already", show(&name)),
+            format!("pick another name, or go to it: wt switch {}", word(&name)),
+        ));
+    }
+    let here = find::find_live(project, None).ok();
+    let mut start = starting_commit(project, new, here.as_ref())?;
+    let carried = match here.filter(|_| new.carry) {
+        Some(here) => Some(changes_to_carry(project, here, new, &mut start)?),
+        None if new.carry => {
+            return Err(failure("there are no changes here to carry", "run it inside a checkout, or without --carry"));
+        }
+        None => None,
+    };
+    let tree = add(project, &name, &folder, &Start::NewBranchAt(start))?;
+    if let Some(carried) = carried {
+        carried
+            .copy_to(project, &tree)
+            .hint(format!("the changes are still where they were, and {} is made", project.shown(&folder)))?;
+    }
+    furnish(project, tree)
+}
+
+/// The tree of that name, branch or path: brought back if it was removed, made if only a local or
+/// remote branch has the name.
+pub fn open_or_restore(project: &Project, name: &[u8]) -> Result<Option<Worktree>> {
+    match find::look_up(project, name)? {
+        Some(Target::Live(tree)) if tree.is_present() => return Ok(Some(tree)),
+        Some(target) => {
+            let restored = super::restore(project, &target, None)?;
+            say(&restored.summary);
+            if restored.tree.is_some() {
+                return Ok(restored.tree);
+            }
+        }
+        None => {}
+    }
+    let Some((branch, start)) = branch_named(project, name)? else { return Ok(None) };
+    let tree = add(project, &branch, &free_folder(project, &branch)?, &start)?;
+    say(format!("Made {} for the branch {}.", project.shown(&tree.path), show(&branch)));
+    furnish(project, tree).map(Some)
+}
+
+fn branch_named(project: &Project, name: &[u8]) -> Result<Option<(BString, Start)>> {
+    let repo = &project.repo;
+    let remote_part = repo
+        .remotes()
+        .into_iter()
+        .find_map(|remote| Some((remote, name.strip_prefix(remote.as_bytes())?.strip_prefix(b"/")?)));
+    let (remotes, branch) = match remote_part.filter(|_| repo.branch_tip(name).is_ok_and(|tip| tip.is_none())) {
+        Some((remote, branch)) => (vec![remote], branch),
+        None => (repo.remotes(), name),
+    };
+    if !is_branch_name(branch) {
+        return Ok(None);
+    }
+    if repo.branch_tip(branch)?.is_some() {
+        return Ok(Some((branch.into(), Start::ExistingBranch)));
+    }
+    let known = remotes.iter().find(|remote| repo.resolve(tracking_ref(remote, branch)).is_ok_and(|tip| tip.is_some()));
+    let found = known.or_else(|| {
+        remotes.first().filter(|remote| project.settings.sync && repo.fetch_branch(remote, branch).is_ok())
+    });
+    Ok(found.map(|remote| (branch.into(), Start::NewBranchTracking(tracking_ref(remote, branch)))))
+}
+
+fn invent_name(project: &Project) -> Result<BString> {
+    const FIRST: [&str; 12] =
+        ["amber", "brisk", "calm", "deft", "eager", "fair", "gentle", "keen", "lucid", "mellow", "quiet", "swift"];
+    const SECOND: [&str; 12] =
+        ["alder", "aspen", "birch", "cedar", "elm", "fir", "hazel", "larch", "maple", "oak", "rowan", "willow"];
+    let pick = |words: [&'static str; 12]| fastrand::choice(words).unwrap_or_default();
+    let mut names =
+        (0..100).map(|_| BString::from(format!("{}-{}-{}", pick(FIRST), pick(SECOND), fastrand::u16(10..1000))));
+    names
+        .find(|name| free_folder(project, name).is_ok() && project.repo.branch_tip(name).is_ok_and(|tip| tip.is_none()))
+        .context("cannot invent a name")
+        .hint("give one")
+}
+
+fn free_folder(project: &Project, name: &[u8]) -> Result<PathBuf> {
+    // Git adds `.lock` to a ref's file name, which may have 255 bytes.
+    let is_usable = |part: &[u8]| part.len() <= 240 && !part.eq_ignore_ascii_case(b".git");
+    if !is_branch_name(name) || name.len() > 1000 || !name.split_str("/").all(is_usable) {
+        let shown: String = word(name).chars().take(60).collect();
+        return Err(failure(
+            format!("{shown} cannot be the name of a tree"),
+            "use a name that a branch could have, such as fix/login",
+        ));
+    }
+    let folder = path::under(&project.settings.root, name);
+    let is_in_the_way = |tree: &Worktree| folder.starts_with(&tree.path);
+    if let Some(taken) = project.repo.linked_worktrees()?.into_iter().find(is_in_the_way) {
+        let hint = format!("pick another name, or go there: wt switch {}", word(project.name_of(&taken)));
+        return Err(failure(format!("{} is a tree already", project.shown(&taken.path)), hint));
+    }
+    if files::exists(&folder) {
+        return Err(failure(format!("{} exists already", project.shown(&folder)), "pick another name"));
+    }
+    Ok(folder)
+}
+
+/// The user's own last commit here, past a `wip:` commit.
+fn local_head(project: &Project, here: Option<&Worktree>) -> Result<Option<Oid>> {
+    let head = project.repo.head_of(here.map_or(&project.repo.common, |tree| &tree.git_dir))?;
+    let record = here.and_then(|tree| project.record_of(tree).ok()?);
+    let wip = record.map(|record| own_wip(&project.repo, &record, &head)).transpose()?.flatten();
+    Ok(wip.map(|wip| wip.parent).or(head.commit))
+}
+
+fn starting_commit(project: &Project, new: &NewTree, here: Option<&Worktree>) -> Result<Oid> {
+    let repo = &project.repo;
+    if let Some(from) = &new.from {
+        let git = here.map_or_else(|| repo.git.clone(), |tree| repo.git.with_git_dir(&tree.git_dir));
+        return git.commit_named(from)?.ok_or_else(|| {
+            failure(format!("{} names no commit", word(from)), "give --from a branch, a tag or a commit id")
+        });
+    }
+    let local = || {
+        local_head(project, here)?.ok_or_else(|| {
+            failure("this repository has no commits yet", "make the first one, then run the command again")
+        })
+    };
+    if new.no_sync || !project.settings.sync {
+        return local();
+    }
+    let default = repo.default_branch();
+    let Some(remote) = &default.remote else {
+        return local().inspect(|_| say("There is no remote, so this starts from the local HEAD."));
+    };
+    let fetched = {
+        let _progress = Progress::start(format!("Fetching {}", show(remote)));
+        // Two fetches of one ref at once would fail one of them.
+        let _lock = project
+            .lock_file("fetch")
+            .ok()
+            .filter(|_| local().is_ok())
+            .and_then(|file| crate::os::lock::Lock::within(&file, std::time::Duration::from_secs(2)).ok());
+        repo.fetch_default(remote)
+    };
+    let cause = match fetched {
+        Ok((_, tip)) => return Ok(tip),
+        Err(error) => {
+            error.to_string().trim_start_matches("git fetch failed: ").split("; ").next().unwrap_or_default().to_owned()
+        }
+    };
+    let (start, used) = match default.remote_tip(repo)?.zip(default.name.as_ref()) {
+        Some((tip, name)) => (tip, format!("{}/{} as it was last fetched", show(remote), show(name))),
+        None => (local()?, "the local HEAD".into()),
+    };
+    warn(format!("cannot fetch {} ({cause}), so this starts from {used}", show(remote)));
+    Ok(start)
+}
+
+fn changes_to_carry(project: &Project, here: Worktree, new: &NewTree, start: &mut Oid) -> Result<Carried> {
+    if !here.is_main {
+        super::resume(&mut super::lock(project, &here)?)?.into_iter().for_each(say);
+    }
+    let head = local_head(project, Some(&here))?;
+    let carried = Carried::from(project, here)?;
+    if !carried.fit_on(project, *start)? {
+        let misfit = || {
+            failure("some of the changed files differ at that commit", "leave out --from, or commit the changes first")
+        };
+        *start = head.filter(|_| new.from.is_none()).ok_or_else(misfit)?;
+        say("The remote has changed some of the same files, so this starts from the local HEAD.");
+    }
+    Ok(carried)
+}
+
+fn add(project: &Project, name: &[u8], folder: &Path, start: &Start) -> Result<Worktree> {
+    let repo = &project.repo;
+    // Git trips over a worktree that another git has half made.
+    let lock = project.lock("add")?;
+    free_folder(project, name)?;
+    let had_branch = repo.branch_tip(name)?.is_some();
+    let mut call = Call::in_folder(repo.anchor(), ["worktree", "add", "--quiet"]).in_foreground();
+    if repo.config.get("checkout.workers").is_none() {
+        call = call.set("checkout.workers", "0");
+    }
+    let call = match start {
+        Start::NewBranchAt(commit) => {
+            call.args(["--no-track", "-b"]).arg(path::os(name)).arg("--").arg(folder).arg(commit.to_string())
+        }
+        Start::NewBranchTracking(upstream) => {
+            call.arg("-b").arg(path::os(name)).arg("--").arg(folder).arg(path::os(upstream))
+        }
+        Start::ExistingBranch => call.arg("--").arg(folder).arg(path::os(name)),
+    };
+    let added = {
+        let _progress = Progress::start(format!("Checking out {}", show(name)));
+        if repo.main.is_none() { call.env("GIT_DIR", &repo.common).run() } else { call.run() }
+    };
+    let Some(tree) =
+        repo.linked_worktrees()?.into_iter().find(|tree| tree.path == path::resolve(folder) && tree.is_present())
+    else {
+        if let Some(tip) = repo.branch_tip(name)?.filter(|_| !had_branch) {
+            Transaction::default().swap(branch_ref(name), Some(tip), None).commit(&repo.git, "wt")?;
+        }
+        files::remove_empty_folders_above(&project.settings.root, name);
+        return Err(added.err().unwrap_or_else(|| anyhow::anyhow!("git made no tree")))
+            .hint("pick another name, or mend that");
+    };
+    hide_root(project)?;
+    drop(lock);
+    // With the tree there, it was the user's post-checkout hook that failed.
+    added.unwrap_or_else(|error| warn(format!("{error:#}")));
+    repo.write_gitfile(&tree, &tree.path)?;
+    let mut locked = project.lock_tree(&tree)?;
+    locked.record.name = Raw::of(name);
+    locked.save_record().map(|()| tree)
+}
+
+fn furnish(project: &Project, tree: Worktree) -> Result<Worktree> {
+    include::copy_included(project, &tree)
+        .unwrap_or_else(|error| warn(format!("not all of .worktreeinclude was copied: {error:#}")));
+    commands::set_up(project, &tree).map(|()| tree)
+}
+
+/// Keeps the trees' folder out of the main checkout's `git status`.
+fn hide_root(project: &Project) -> Result<()> {
+    let inside =
+        project.repo.main.as_ref().and_then(|main| project.settings.root.strip_prefix(main).ok()).map(path::bytes);
+    let Some(root) = inside.filter(|root| !root.is_empty() && !root.contains(&b'\n')) else { return Ok(()) };
+    let escaped = root.iter().flat_map(|byte| b"*?[\\".contains(byte).then_some(b'\\').into_iter().chain([*byte]));
+    let (pattern, file) = (
+        [b'/'].into_iter().chain(escaped).chain([b'/']).collect::<Vec<u8>>(),
+        project.repo.common.join("info/exclude"),
+    );
+    let rules = files::read(&file)?.unwrap_or_default();
+    if rules.lines().any(|rule| rule == pattern) {
+        return Ok(());
+    }
+    files::make_folders_above(&file)?;
+    let line = [if rules.is_empty() || rules.ends_with(b"\n") { &b""[..] } else { b"\n" }, &pattern, b"\n"].concat();
+    std::fs::OpenOptions::new()
+        .append(true)
+        .create(true)
+        .open(&file)
+        .and_then(|mut rules| rules.write_all(&line))
+        .with_context(|| files::cannot_write(&file))
+}

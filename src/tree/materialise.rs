@@ -1,0 +1,128 @@
+//! Writing a saved state's files into an empty folder.
+
+use std::fs::OpenOptions;
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use bstr::{BStr, BString, ByteSlice};
+
+use crate::git::convert::{Converter, is_attribute_file};
+use crate::git::trees::{self, Entry};
+use crate::git::{Checkout, Repo};
+use crate::os::{files, path};
+use crate::snapshot::manifest::Held;
+use crate::snapshot::{Contents, Version};
+use crate::state::Project;
+
+/// Writes a blob as it is, with no conversion.
+pub fn blob(repo: &Repo, entry: Entry, to: &Path) -> Result<()> {
+    match entry.mode {
+        trees::SUBMODULE => files::make_folders(to),
+        trees::LINK => files::make_link(&repo.read(entry.id)?, to),
+        mode => {
+            let file = OpenOptions::new()
+                .write(true)
+                .create_new(true)
+                .mode(if mode == trees::EXECUTABLE { 0o777 } else { 0o666 })
+                .open(to);
+            repo.stream(entry.id, &mut file.with_context(|| files::cannot_write(to))?)
+                .with_context(|| files::cannot_write(to))
+        }
+    }
+}
+
+/// Writes files of a commit as a checkout of that commit would.
+pub fn check_out(
+    checkout: &Checkout,
+    commit: Option<crate::git::Oid>,
+    entries: &[(BString, Entry)],
+    into: &Path,
+) -> Result<()> {
+    let mut committed = trees::Lookup::new(checkout.repo, checkout.repo.tree_of(commit)?);
+    let folders: std::collections::BTreeSet<&[u8]> =
+        entries.iter().flat_map(|(file, _)| path::folders_above(file)).chain([&b""[..]]).collect();
+    let mut attribute_files = Vec::new();
+    for file in folders.into_iter().map(|folder| path::join(folder, b".gitattributes")) {
+        attribute_files.extend(committed.get(&file)?.filter(|_| is_attribute_file(&file)).map(|entry| (file, entry)));
+    }
+    Converter::new(checkout, attribute_files).check_out(entries, into)
+}
+
+/// Writes these paths. A changed file's blob is its exact bytes, or else the store has them.
+pub fn some(checkout: &Checkout, project: &Project, contents: &Contents, paths: &[&BStr], into: &Path) -> Result<()> {
+    let (mut view, mut unchanged, mut changed) = (contents.view(&project.repo)?, Vec::new(), Vec::new());
+    for &file in paths {
+        match view.version(file)? {
+            Some(Version::Git(entry)) if !contents.files.contains_key(file) => unchanged.push((file.to_owned(), entry)),
+            Some(version) => changed.push((file, version)),
+            None => {}
+        }
+    }
+    check_out(checkout, contents.head.commit, &unchanged, into)?;
+    for (file, version) in changed {
+        let target = files::make_room(into, file)?;
+        match version {
+            Version::Git(entry) => blob(&project.repo, entry, &target)?,
+            Version::Stored { key, is_link: true, .. } => files::make_link(&project.store().read(key)?, &target)?,
+            Version::Stored { key, .. } => project.store().copy_out(key, &target)?,
+        }
+    }
+    for line in contents.manifest.all(Held::File).chain(contents.manifest.all(Held::Permissions)) {
+        let target = path::under(into, &line.path);
+        if super::apply::is_file_at(into, &line.path)? && !target.is_symlink() {
+            files::set_permissions(&target, line.mode)?;
+        }
+    }
+    Ok(())
+}
+
+/// Makes the empty folders and named pipes that are missing.
+pub fn empties(contents: &Contents, root: &Path) -> Result<()> {
+    for line in contents.manifest.all(Held::Folder).chain(contents.manifest.all(Held::Fifo)) {
+        let Some(target) = files::make_room(root, &line.path).ok().filter(|target| !files::exists(target)) else {
+            continue;
+        };
+        if line.held == Held::Fifo {
+            files::make_fifo(&target)?
+        } else {
+            files::make_folders(&target)?
+        }
+        files::set_permissions(&target, line.mode | if line.held == Held::Folder { 0o700 } else { 0 })?;
+    }
+    Ok(())
+}
+
+pub fn all(checkout: &Checkout, project: &Project, contents: &Contents, into: &Path) -> Result<()> {
+    let committed = project.repo.all_entries(project.repo.tree_of(contents.head.commit)?)?;
+    let view = contents.view(&project.repo)?;
+    let mut paths = view.paths();
+    paths.extend(committed.iter().map(|(file, _)| file.as_bstr()));
+    some(checkout, project, contents, &paths.into_iter().collect::<Vec<_>>(), into)?;
+    empties(contents, into)
+}
+
+/// Writes the state of an operation, the tree's own refs and settings, and submodules' git folders,
+/// where the git folder lacks them.
+pub fn git_folder(checkout: &Checkout, project: &Project, contents: &Contents) -> Result<()> {
+    let git_dir = &checkout.tree.git_dir;
+    for line in contents.manifest.all(Held::GitFolder).chain(contents.manifest.all(Held::GitFile)) {
+        let target = files::make_room(git_dir, &line.path)?;
+        match line.id {
+            _ if files::exists(&target) => {}
+            None => files::make_folders(&target)?,
+            Some(key) => {
+                let draft = git_dir.join("wt-draft");
+                files::remove_file(&draft)?;
+                project.store().copy_out(key, &draft)?;
+                files::set_permissions(&draft, line.mode)?;
+                crate::os::durable::rename(&draft, &target)?;
+            }
+        }
+    }
+    let refs = contents
+        .manifest
+        .all(Held::Ref)
+        .fold(crate::git::refs::Transaction::default(), |refs, line| refs.set(&line.path, line.id));
+    refs.commit(&checkout.git, "wt: restore")
+}
