@@ -1,0 +1,133 @@
+# shellcheck shell=bash
+# wt's integration for bash 3.2 and later. `wt init` sets these three above.
+: "${__wt_program-}" "${__wt_state-}" "${__wt_guard-}"
+
+export WT_SESSION=$$
+
+# Tells wt when the shell has come to another checkout. Walking up by `..` follows no link.
+function __wt_look {
+    ((BASH_SUBSHELL == 0)) || return 0
+    \builtin local up=. root=
+    if [[ . -ef $PWD ]]; then
+        while [[ ! -e $up/.git && -d $up/.. && ! $up -ef $up/.. ]]; do up=$up/..; done
+        [[ ! -e $up/.git ]] || root=$PWD/$up
+    fi
+    if [[ $root != "${__wt_root-}" && ! $root -ef ${__wt_root-} && -x $__wt_program ]]; then
+        "$__wt_program" __enter $$ </dev/null || :
+    fi
+    __wt_root=$root
+}
+
+function __wt_prompt {
+    \builtin local status=$?
+    # The rest of the start-up file may have replaced the trap, or put another git first.
+    if [[ -z ${__wt_prompted-} ]]; then
+        __wt_prompted=1
+        __wt_set_traps
+        __wt_set_path
+    fi
+    __wt_look
+    if [[ -s $__wt_state/notices && -x $__wt_program ]]; then
+        "$__wt_program" __notices </dev/null || :
+    fi
+    return "$status"
+}
+
+function __wt_exit {
+    \builtin local status=$?
+    if ((BASH_SUBSHELL == 0)) && [[ -x $__wt_program ]]; then
+        __wt_look
+        "$__wt_program" __exit $$ </dev/null || :
+    fi
+    return "$status"
+}
+
+# The user's trap may let the shell live, and the session then begins anew at the next prompt.
+function __wt_hangup {
+    \builtin local status=$?
+    __wt_exit || :
+    __wt_root=
+    return "$status"
+}
+
+# Sets __wt_trap to a signal's trap. Before bash 4.2, a subshell cannot see it.
+function __wt_read_trap {
+    \builtin local listing='' file=$__wt_state/shells/$$.cd
+    if ((BASH_VERSINFO[0] * 100 + BASH_VERSINFO[1] >= 402)); then
+        listing=$(\builtin trap -p "$1")
+    elif \builtin trap -p "$1" 2>/dev/null >|"$file"; then
+        IFS= \builtin read -r -d '' listing <"$file" || :
+        : >|"$file"
+    else
+        return 1
+    fi
+    \builtin eval "\\builtin set -- $listing"
+    __wt_trap=${3-}
+}
+
+function __wt_set_traps {
+    \builtin local __wt_trap
+    # The user's trap goes first, as it may still change files. If it exits, the keeper saves.
+    if __wt_read_trap EXIT && [[ $__wt_trap != *__wt_exit* ]]; then
+        # shellcheck disable=SC2064
+        \builtin trap -- "$__wt_trap"$'\n''__wt_exit && :' EXIT
+    fi
+    # A hang-up runs the EXIT trap, unless a trap of the user's takes it first.
+    if __wt_read_trap HUP && [[ -n $__wt_trap && $__wt_trap != - && $__wt_trap != *__wt_hangup* ]]; then
+        # shellcheck disable=SC2064
+        \builtin trap -- '__wt_hangup && :'$'\n'"$__wt_trap" HUP
+    fi
+}
+
+function __wt_set_path {
+    [[ -n $__wt_guard ]] || return 0
+    \builtin local rest=:$PATH:
+    while [[ $rest == *":$__wt_guard:"* ]]; do rest=${rest%%":$__wt_guard:"*}:${rest#*":$__wt_guard:"}; done
+    \builtin export PATH="$__wt_guard${rest%:}"
+}
+
+function __wt_run {
+    \builtin local status=0 file=$__wt_state/shells/$$.cd folder='' traps=ok guard=on __wt_trap
+    [[ -n $__wt_guard ]] || guard=off
+    if [[ ${1-} == doctor ]] && ((BASH_SUBSHELL == 0)) && __wt_read_trap EXIT; then
+        [[ $__wt_trap == *__wt_exit* ]] || traps=lost
+    fi
+    [[ ! -s $file ]] || : >|"$file"
+    WT_CD_FILE=$file WT_INTEGRATION=bash,traps=$traps,guard=$guard "$__wt_program" "$@" || status=$?
+    if [[ -s $file ]]; then
+        IFS= \builtin read -r -d '' folder <"$file" || :
+        : >|"$file"
+        \builtin cd -- "$folder" || status=$?
+        # A new tree may stand where an old one stood.
+        __wt_root=
+        __wt_look
+    fi
+    return "$status"
+}
+
+# Bash has no hook for a change of folder, and neither a script nor `cd x && job` shows a prompt.
+# Some tools copy functions into shells that have nothing else of wt's, hence the test.
+if ! \builtin declare -F cd >/dev/null; then
+    function cd { \builtin cd "$@" && { [[ -z ${__wt_program-} ]] || __wt_look; }; }
+fi
+if ! \builtin declare -F pushd >/dev/null; then
+    function pushd { \builtin pushd "$@" && { [[ -z ${__wt_program-} ]] || __wt_look; }; }
+fi
+if ! \builtin declare -F popd >/dev/null; then
+    function popd { \builtin popd "$@" && { [[ -z ${__wt_program-} ]] || __wt_look; }; }
+fi
+
+if [[ $- == *i* && ${PROMPT_COMMAND[*]-} != *__wt_prompt* ]]; then
+    if ((BASH_VERSINFO[0] * 100 + BASH_VERSINFO[1] >= 501)); then
+        # Tools that assign to PROMPT_COMMAND replace its first element only.
+        PROMPT_COMMAND[0]=${PROMPT_COMMAND[0]-}
+        PROMPT_COMMAND+=('__wt_prompt && :')
+    else
+        PROMPT_COMMAND[0]='__wt_prompt && :'$'\n'${PROMPT_COMMAND[0]-}
+    fi
+fi
+
+__wt_prompted=
+__wt_set_traps
+__wt_set_path
+__wt_look

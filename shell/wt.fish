@@ -1,0 +1,69 @@
+# wt's integration for fish. `wt init` sets __wt_program, __wt_state and __wt_guard above.
+
+function __wt_set_path
+    if test -n "$__wt_guard"
+        while set -l at (contains -i -- $__wt_guard $PATH)
+            set -e PATH[$at]
+        end
+        set -gx PATH $__wt_guard $PATH
+    end
+end
+
+function __wt_run
+    set -l file $__wt_state/shells/$fish_pid.cd
+    set -l traps ok
+    set -l guard on
+    functions -q __wt_exit; or set traps lost
+    test -n "$__wt_guard"; or set guard off
+    test -s $file; and true >$file
+    WT_CD_FILE=$file WT_INTEGRATION="fish,traps=$traps,guard=$guard" $__wt_program $argv
+    set -l code $status
+    if test -s $file
+        read -lz folder <$file
+        true >$file
+        # A new tree may stand where an old one stood.
+        set -g __wt_root ''
+        cd $folder; or set code $status
+    end
+    return $code
+end
+
+__wt_set_path
+
+# Fish reads its start-up file for every script too.
+if status is-interactive
+    set -gx WT_SESSION $fish_pid
+
+    # Tells wt when the shell has come to another checkout.
+    function __wt_look --on-variable PWD
+        set -l root (builtin realpath -- $PWD 2>/dev/null | string collect)
+        while test -n "$root"; and not test -e "$root/.git"
+            set root (string replace -r -- '/[^/]*\z' '' $root | string collect)
+        end
+        if test "$root" != "$__wt_root"; and test -x $__wt_program
+            $__wt_program __enter $fish_pid </dev/null
+        end
+        set -g __wt_root "$root"
+    end
+
+    function __wt_prompt --on-event fish_prompt
+        # The rest of the start-up file may have put another git first.
+        if not set -q __wt_prompted
+            set -g __wt_prompted 1
+            __wt_set_path
+        end
+        __wt_look
+        if test -s $__wt_state/notices; and test -x $__wt_program
+            $__wt_program __notices </dev/null
+        end
+    end
+
+    # Fish sends this event on a hang-up too.
+    function __wt_exit --on-event fish_exit
+        if test -x $__wt_program
+            $__wt_program __exit $fish_pid </dev/null
+        end
+    end
+
+    __wt_look
+end

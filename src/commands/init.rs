@@ -1,0 +1,101 @@
+//! `wt init`: the shell integration.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use bstr::{BString, ByteSlice, ByteVec};
+
+use super::completions;
+use super::shell::Shell;
+use crate::git::program::{path_folders, programs_in};
+use crate::os::{child, path, terminal};
+use crate::session::shells;
+use crate::state::user;
+
+/// Print the shell integration, which makes each terminal a session
+///
+/// With it, work in a tree is saved when the terminal closes and resumed when you come back, `wt`
+/// can change the shell's folder, and a guard on PATH saves a tree before git removes it.
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    shell: Shell,
+    /// Call the shell function NAME, if `wt` is taken
+    #[arg(long, value_name = "NAME", default_value = "wt", value_parser = function_name)]
+    cmd: String,
+    /// Do not put the guard on PATH
+    #[arg(long)]
+    no_guard: bool,
+}
+
+const EXAMPLES: &str = "\
+Examples:
+  eval \"$(wt init zsh)\"    In ~/.zshrc
+  eval \"$(wt init bash)\"   In ~/.bashrc
+  wt init fish | source    In ~/.config/fish/config.fish";
+
+fn function_name(name: &str) -> Result<String, &'static str> {
+    let is_plain = name.starts_with(|c: char| c.is_ascii_alphabetic())
+        && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '-' || c == '_');
+    is_plain.then(|| name.into()).ok_or("use a letter, and then letters, digits, - or _")
+}
+
+impl Args {
+    pub fn run(self) -> Result<u8> {
+        // A shell must start even if nothing can be written.
+        if let Err(error) = shells::folder() {
+            terminal::warn(format!("wt cannot change this shell's folder: {error:#}"));
+        }
+        let guard = (!self.no_guard).then(crate::guard::install).transpose().unwrap_or_else(|error| {
+            terminal::warn(format!("this shell has no guard: {error:#}"));
+            None
+        });
+        let program = lasting_path()?;
+        let mut script = BString::default();
+        for (name, value) in
+            [("program", &program), ("state", &user::location()?), ("guard", &guard.unwrap_or_default())]
+        {
+            script.push_str(match self.shell {
+                Shell::Zsh => format!("\\builtin typeset -g __wt_{name}="),
+                Shell::Bash => format!("__wt_{name}="),
+                Shell::Fish => format!("set -g __wt_{name} "),
+            });
+            script.push_str(quote(self.shell, value));
+            script.push(b'\n');
+        }
+        script.push_str(match self.shell {
+            Shell::Zsh => include_str!("../../shell/wt.zsh"),
+            Shell::Bash => include_str!("../../shell/wt.bash"),
+            Shell::Fish => include_str!("../../shell/wt.fish"),
+        });
+        script.push_str(self.function(&program));
+        script.push_str(completions::script(self.shell, &self.cmd));
+        terminal::print(script);
+        Ok(0)
+    }
+
+    fn function(&self, program: &Path) -> Vec<u8> {
+        let name = &self.cmd;
+        if self.shell == Shell::Fish {
+            return format!("\nfunction {name}\n    __wt_run $argv\nend\n\n").into();
+        }
+        // Coding agents copy the user's functions into shells that have none of wt's variables.
+        let start = format!("\nfunction {name} {{\n    if [[ -n ${{__wt_program-}} ]]; then __wt_run \"$@\"; else ");
+        [start.as_bytes(), &quote(self.shell, program), b" \"$@\"; fi\n}\n\n"].concat()
+    }
+}
+
+/// The running binary as PATH names it, since a package manager's link outlasts an upgrade.
+fn lasting_path() -> Result<PathBuf> {
+    let (program, folders) = (child::own_program()?, path_folders());
+    let on_path = programs_in(&folders, "wt").find(|found| found.is_absolute() && path::resolve(found) == program);
+    Ok(on_path.unwrap_or(program))
+}
+
+fn quote(shell: Shell, value: &Path) -> Vec<u8> {
+    let escaped = match shell {
+        Shell::Fish => path::bytes(value).replace("\\", r"\\").replace("'", r"\'"),
+        Shell::Zsh | Shell::Bash => path::bytes(value).replace("'", r#"'"'"'"#),
+    };
+    [b"'", escaped.as_slice(), b"'"].concat()
+}

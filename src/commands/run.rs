@@ -1,0 +1,149 @@
+//! `wt run`: a command in a tree of its own, as a session.
+
+use std::ffi::OsString;
+use std::io::ErrorKind;
+use std::os::unix::ffi::OsStringExt;
+use std::process::{Command, ExitStatus};
+
+use anyhow::{Context, Result};
+use bstr::BString;
+
+use super::completions::{Offer, offering};
+use super::session::install_hooks;
+use crate::error::{failure, is_refusal};
+use crate::git::trees::Edits;
+use crate::git::{Head, Worktree, without_repository_variables};
+use crate::guard;
+use crate::inspect::{self, Class, Item};
+use crate::os::child;
+use crate::os::process::{self, Identity};
+use crate::os::terminal::{self, say};
+use crate::session::{self, shells};
+use crate::state::{Access, Cleanup, Project};
+use crate::text::{show, word};
+use crate::tree::{self, NewTree, RemoveOptions};
+
+/// Run a command in a tree of its own, and save what it leaves
+///
+/// Input, output, signals and exit status are the command's. Afterwards a new tree that was not
+/// used is removed with its branch, and a tree with work is saved and kept (see wt.cleanup).
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  wt run -- claude\n  wt run --name login -- npm test")]
+pub struct Args {
+    /// The tree to make, or to resume if there is one of that name
+    #[arg(long, add = offering(&[Offer::Trees]))]
+    name: Option<OsString>,
+    /// The command and its arguments
+    #[arg(required = true, trailing_var_arg = true, value_name = "CMD")]
+    command: Vec<OsString>,
+}
+
+/// All that using a tree would change. Caches and empty folders are no use of it.
+#[derive(PartialEq)]
+struct Condition {
+    head: Head,
+    staged: Edits,
+    items: Vec<Item>,
+    operation: Option<&'static str>,
+}
+
+impl Condition {
+    /// `None` if it cannot be told for sure.
+    fn of(project: &Project, tree: &Worktree) -> Option<Self> {
+        let checkout = project.repo.checkout(tree).ok()?;
+        let found = inspect::inspect(&checkout, &project.settings, &inspect::Options::default()).ok()?;
+        found.complete().ok()?;
+        let items = found.items.into_iter().filter(|item| matches!(item.class, Class::Work(_))).collect();
+        Some(Self { head: found.head, staged: found.staged, items, operation: found.operation.name })
+    }
+}
+
+impl Args {
+    pub fn run(self) -> Result<u8> {
+        let project = Project::here(Access::Trusting)?;
+        let own = Identity::of(std::process::id()).context("cannot identify wt's own process")?;
+        let path = guard::path_with_guard()?;
+        let name = self.name.clone().map(|name| BString::from(name.into_vec()));
+        let existing = name.as_ref().map(|name| tree::open_or_restore(&project, name)).transpose()?.flatten();
+        let (tree, as_made) = match existing {
+            Some(tree) if tree.is_main => {
+                return Err(failure("that is the main checkout, and `wt run` needs a tree", "pick another name"));
+            }
+            Some(tree) => (tree, None),
+            None => {
+                let tree = tree::create(&project, &NewTree { name, ..NewTree::default() })?;
+                install_hooks(&project);
+                let as_made = Condition::of(&project, &tree);
+                (tree, as_made)
+            }
+        };
+        session::occupy(&project, &own, &tree)?.into_iter().for_each(say);
+        let id = project.id_of(&tree)?;
+
+        let status = self.stand_in(&tree, &own, path);
+
+        // The command may have run for days, and changed the settings or removed the tree.
+        let clean_up = || -> Result<()> {
+            let project = Project::at(&project.repo.common, Access::Trusting)?;
+            let tree = id.map(|id| project.worktree_with(&id)).transpose()?.flatten().filter(Worktree::is_present);
+            tree.map_or(Ok(()), |tree| clean_up(&project, &tree, &own, as_made))
+        };
+        if let Err(error) = clean_up() {
+            terminal::warn(format!("the tree stays: {error:#}"));
+        }
+        let mut repositories = shells::repositories(&own);
+        if !repositories.contains(&project.repo.common) {
+            repositories.push(project.repo.common.clone());
+        }
+        shells::forget(&own);
+        session::finish(&own, &repositories, install_hooks, &|line| say(line));
+        status.map(child::end_like)
+    }
+
+    fn stand_in(&self, tree: &Worktree, session: &Identity, path: OsString) -> Result<ExitStatus> {
+        let (program, arguments) = self.command.split_first().context("no command was given")?;
+        let mut command = Command::new(program);
+        command.args(arguments).current_dir(&tree.path).env("PWD", &tree.path).env("PATH", path);
+        command.env(session::VARIABLE, session.pid.to_string());
+        child::stand_in_for(guard::keep_inherited_signals(without_repository_variables(&mut command))).map_err(
+            |error| {
+                let hint = match error.kind() {
+                    ErrorKind::NotFound => "check its name; a relative path starts from the tree",
+                    _ => "check that it is a program that you may run",
+                };
+                failure(format!("cannot run {}: {error}", show(program.as_encoded_bytes())), hint)
+            },
+        )
+    }
+}
+
+fn clean_up(project: &Project, tree: &Worktree, own: &Identity, as_made: Option<Condition>) -> Result<()> {
+    let cleanup = project.settings.cleanup;
+    if cleanup == Cleanup::Never || session::sessions_in(project, tree).iter().any(|session| session != own) {
+        return Ok(());
+    }
+    // Before the comparison: a process that is still there could write after it. The lock keeps
+    // the git processes of an autosave out of the count.
+    let lock = tree::lock(project, tree)?;
+    let is_in_use = !process::inside(&tree.path).is_empty();
+    drop(lock);
+    if is_in_use {
+        return Ok(());
+    }
+    let unused = as_made.is_some() && as_made == Condition::of(project, tree);
+    if !unused && cleanup != Cleanup::Always {
+        return Ok(());
+    }
+    let removed = match tree::remove(project, tree, RemoveOptions { unused, ..RemoveOptions::default() }) {
+        Err(error) if is_refusal(&error) && unused => return Ok(()),
+        other => other?,
+    };
+    if removed.saved.wrote_wip() {
+        install_hooks(project);
+    }
+    if !unused {
+        removed.summary().into_iter().for_each(say);
+        say(format!("Removed {}. To bring it back: wt restore {}", project.shown(&removed.path), word(&removed.name)));
+    }
+    Ok(())
+}

@@ -1,0 +1,109 @@
+//! The hidden commands that the shell integration calls, and the keeper.
+
+use std::io::{BufRead, BufReader};
+use std::path::PathBuf;
+use std::process::Stdio;
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+
+use crate::hooks::GitHooks;
+use crate::os::process::{Identity, Place};
+use crate::os::{child, terminal};
+use crate::session::{self, shells};
+use crate::state::{Project, notices};
+
+/// How long a shell's exit waits for the save, which goes on without it.
+const PATIENCE: Duration = Duration::from_secs(3);
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// The shell has come to the working directory
+    #[command(name = "__enter", hide = true)]
+    Enter { shell: u32 },
+    /// The shell is ending
+    #[command(name = "__exit", hide = true)]
+    Exit { shell: u32 },
+    /// End a session, out of the terminal's reach
+    #[command(name = "__finish", hide = true)]
+    Finish { shell: u32, started: u64, repositories: Vec<PathBuf> },
+    /// Show what is waiting for the next prompt
+    #[command(name = "__notices", hide = true)]
+    Notices,
+    /// Keep a repository, given by its common git folder
+    #[command(name = "__keeper", hide = true)]
+    Keeper { common: PathBuf },
+}
+
+impl Command {
+    pub fn run(self) -> Result<u8> {
+        let identity = |shell: u32| Identity::of(shell).context("the shell is gone");
+        match self {
+            Self::Enter { shell } => {
+                child::outlive_the_terminal();
+                match session::enter(&identity(shell)?, std::env::current_dir().ok().as_deref()) {
+                    Ok(line) => line.into_iter().for_each(tell),
+                    Err(error) => tell(format!("{error:#}. To look into it: wt doctor")),
+                }
+            }
+            Self::Exit { shell } => exit(&identity(shell)?)?,
+            Self::Finish { shell, started, repositories } => {
+                child::close_inherited_descriptors();
+                let shell = Identity { pid: shell, started, place: Place::here().clone() };
+                session::finish(&shell, &repositories, install_hooks, &|line| terminal::print_line(line));
+            }
+            Self::Notices => notices::take()?.into_iter().for_each(tell),
+            Self::Keeper { common } => {
+                child::close_inherited_descriptors();
+                session::keep(&common, install_hooks)?;
+            }
+        }
+        Ok(0)
+    }
+}
+
+/// The user has run no command of wt's, so the line says who speaks.
+fn tell(line: String) {
+    terminal::say(format!("wt: {}", line.strip_prefix("wt: ").unwrap_or(&line)));
+}
+
+fn exit(shell: &Identity) -> Result<()> {
+    child::outlive_the_terminal();
+    let repositories = shells::repositories(shell);
+    shells::forget(shell);
+    if repositories.is_empty() {
+        return Ok(());
+    }
+    let mut command = child::background_wt()?;
+    command.args(["__finish", &shell.pid.to_string(), &shell.started.to_string()]).args(repositories);
+    let mut finisher = command.stdout(Stdio::piped()).spawn().context("cannot start the save")?;
+    let output = BufReader::new(finisher.stdout.take().context("cannot hear from the save")?);
+    let (sender, lines) = mpsc::channel();
+    std::thread::Builder::new()
+        .spawn(move || output.lines().map_while(Result::ok).try_for_each(|line| sender.send(line)))?;
+    let deadline = Instant::now() + PATIENCE;
+    loop {
+        match lines.recv_timeout(deadline.saturating_duration_since(Instant::now())) {
+            Ok(line) => tell(line),
+            Err(RecvTimeoutError::Disconnected) => return Ok(()),
+            Err(RecvTimeoutError::Timeout) => {
+                tell("Still saving; it goes on in the background.".into());
+                return Ok(());
+            }
+        }
+    }
+}
+
+/// A `wip:` commit needs the hook that keeps it from being pushed.
+pub fn install_hooks(project: &Project) {
+    if project.settings.hooks {
+        match GitHooks::of(&project.repo).install_once() {
+            Ok(None) => {}
+            Ok(Some(obstacle)) => {
+                notices::post(format!("No git hooks were installed: {}; {}", obstacle.cause, obstacle.fix))
+            }
+            Err(error) => notices::post(format!("No git hooks were installed: {error:#}")),
+        }
+    }
+}

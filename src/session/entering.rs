@@ -1,0 +1,123 @@
+//! A session comes to a tree, and finds its work as it was left.
+
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::Result;
+
+use super::register::{Register, Session};
+use super::{shells, wake_keeper};
+use crate::git::Worktree;
+use crate::git::locate::Location;
+use crate::os::files;
+use crate::os::process::Identity;
+use crate::state::{Access, Project};
+use crate::text::word;
+use crate::tree;
+
+/// How long a prompt waits for a save that is under way.
+const PATIENCE: Duration = Duration::from_secs(10);
+/// Where a shell stands that is in the repository and in none of its trees: the main checkout's id.
+const NO_TREE: &str = "main";
+
+/// Notes where a shell stands now, and resumes the work there. Returns a line for the user.
+pub fn enter(shell: &Identity, folder: Option<&Path>) -> Result<Option<String>> {
+    let location = folder.and_then(|folder| Location::nearest_tree(folder).or_else(|| Location::around(folder).ok()));
+    // A repository at the root holds every folder, and is nobody's project.
+    let location = location.filter(|location| location.top.as_deref() != Some(Path::new("/")));
+    for common in shells::repositories(shell) {
+        if location.as_ref().is_none_or(|location| location.common != common) {
+            // That repository may be gone, which is no concern of this one.
+            let _ = leave(shell, &common);
+        }
+    }
+    match location {
+        Some(location) if location.is_linked() => stand_in(shell, &location),
+        // Many a main checkout is read-only or someone else's, and nothing in it is saved anyway.
+        Some(location) => Ok(stand_in(shell, &location).unwrap_or_default()),
+        None => Ok(None),
+    }
+}
+
+fn leave(shell: &Identity, common: &Path) -> Result<()> {
+    let register = Register::of(common);
+    if !register.all().iter().any(|session| session.process == *shell && session.current.is_some()) {
+        return Ok(());
+    }
+    let has_trees = !files::names_in(&common.join("worktrees"))?.is_empty();
+    register.edit(shell, |session| {
+        *session = session.take().filter(|_| has_trees).map(|session| Session { current: None, ..session });
+    })
+}
+
+fn stand_in(shell: &Identity, location: &Location) -> Result<Option<String>> {
+    let project = Project::open(location, Access::Automatic)?;
+    // A copy of a tree still names the original's git folder.
+    let is_here = |tree: &Worktree| !tree.is_main && location.top.as_ref() == Some(&tree.path);
+    let Some(tree) = project.repo.worktree_of(&location.git_dir).filter(is_here) else {
+        return register(&project, shell, |session| session.current = Some(NO_TREE.into())).map(|()| None);
+    };
+    let id = project.identify(project.ensure_ours(&tree)?)?;
+    let is_first = register(&project, shell, |session| {
+        session.trees.insert(id.clone());
+        session.current = Some(id.clone());
+        is_alone(&project, shell, &id)
+    })?;
+    let complaint = project.complaint.as_ref().map(|complaint| format!("{complaint:#}; using the default."));
+    Ok(if is_first { resume(&project, &tree)? } else { None }.or(complaint))
+}
+
+/// Asked while registering, so that of two sessions that arrive together exactly one is alone.
+fn is_alone(project: &Project, session: &Identity, tree: &str) -> bool {
+    Register::of(&project.repo.common).open_in(tree).iter().all(|other| other == session)
+}
+
+fn register<T>(project: &Project, process: &Identity, change: impl FnOnce(&mut Session) -> T) -> Result<T> {
+    project.folder("sessions")?;
+    let answer = Register::of(&project.repo.common).open(process, change)?;
+    // Without this note the trap finds nothing, and the keeper ends the session.
+    let _ = shells::note(process, &project.repo.common);
+    wake_keeper(project);
+    Ok(answer)
+}
+
+/// Has a tree saved at the session's end.
+pub(super) fn adopt(project: &Project, session: &Identity, tree: &Worktree) -> Result<()> {
+    let id = project.identify(project.ensure_ours(tree)?)?;
+    register(project, session, |session| session.trees.extend((!tree.is_main).then_some(id)))
+}
+
+/// Puts a session in a tree until its end. True if no other is there.
+pub(super) fn hold(project: &Project, process: &Identity, tree: &Worktree) -> Result<bool> {
+    if tree.is_main {
+        return Ok(false);
+    }
+    let id = project.identify(project.ensure_ours(tree)?)?;
+    register(project, process, |session| {
+        session.trees.insert(id.clone());
+        session.held.insert(id.clone());
+        is_alone(project, process, &id)
+    })
+}
+
+/// Puts a session in a tree until its end, and resumes the work there. Returns a line for the user.
+pub fn occupy(project: &Project, session: &Identity, tree: &Worktree) -> Result<Option<String>> {
+    if hold(project, session, tree)? { resume(project, tree) } else { Ok(None) }
+}
+
+/// The session is registered by now. Whoever parks a tree marks its record before looking for
+/// sessions, so either that sees this session or this sees the mark.
+fn resume(project: &Project, worktree: &Worktree) -> Result<Option<String>> {
+    let Some(record) = project.record_of(worktree)? else { return Ok(None) };
+    if record.wips.is_empty() && record.stashes.is_empty() && record.step.is_none() && !record.awaits_parking {
+        return Ok(None);
+    }
+    let how = format!("wt restore {}", word(&record.name));
+    let Some(mut tree) = tree::lock_within(project, worktree, PATIENCE)? else {
+        return Ok(Some(format!("This tree is still being saved. To go on where you left off: {how}")));
+    };
+    if project.settings.resume {
+        return tree::resume(&mut tree);
+    }
+    Ok(tree::is_parked(&tree)?.then(|| format!("The work in {} is put away. To bring it back: {how}", tree.name())))
+}

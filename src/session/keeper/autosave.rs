@@ -1,0 +1,178 @@
+//! One watched tree: what has changed in it, and when its next snapshot is due.
+
+use std::collections::HashSet;
+use std::path::Path;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use bstr::BString;
+
+use crate::git::Worktree;
+use crate::inspect::{Options, Scope};
+use crate::os::watch::Watcher;
+use crate::os::{self, files, path};
+use crate::state::{Access, Project, notices};
+use crate::text::{show, show_path};
+use crate::{snapshot, tree};
+
+const QUIET: Duration = Duration::from_secs(2);
+/// Leaves the snapshot itself some of the 30 seconds that are promised.
+const LONGEST_DELAY: Duration = Duration::from_secs(25);
+/// With more paths than this, a full scan is as cheap.
+const MOST_PATHS: usize = 2000;
+const RESERVE: u64 = 200 << 20;
+
+pub struct Watched {
+    pub tree: Worktree,
+    pub id: Option<String>,
+    pub started: Option<Instant>,
+    /// Its last snapshot is being taken.
+    pub is_leaving: bool,
+    /// All that may differ from the index; `None` if anything may.
+    suspects: Option<HashSet<BString>>,
+    /// The first and the last change since the last scan began.
+    changed: Option<(Instant, Instant)>,
+    /// When to scan even if no change is reported.
+    revisit: Option<Instant>,
+    failures: u32,
+    told: HashSet<String>,
+}
+
+pub enum Outcome {
+    Scanned {
+        interesting: Vec<BString>,
+        retry_in: Option<Duration>,
+        notices: Vec<String>,
+        has_events: bool,
+    },
+    /// The tree is being made, or another process of wt's has it.
+    Busy,
+    DiskFull,
+    Gone,
+}
+
+impl Watched {
+    pub fn new(tree: Worktree) -> Self {
+        Self {
+            tree,
+            id: None,
+            started: None,
+            is_leaving: false,
+            suspects: None,
+            changed: None,
+            revisit: Some(Instant::now()),
+            failures: 0,
+            told: HashSet::new(),
+        }
+    }
+
+    /// `None` stands for a change that may bear on any path.
+    pub fn note_change(&mut self, relative: Option<&[u8]>) {
+        let now = Instant::now();
+        self.changed = Some((self.changed.map_or(now, |(first, _)| first), now));
+        let bears_on_others =
+            |path: &[u8]| matches!(path::last_part(path), b"" | b".gitignore" | b".gitattributes" | b".gitmodules");
+        match (relative.filter(|path| !bears_on_others(path)), &mut self.suspects) {
+            (Some(path), Some(suspects)) if suspects.len() < MOST_PATHS => drop(suspects.insert(path.into())),
+            _ => self.suspects = None,
+        }
+    }
+
+    /// Ends the watch with one more scan, as events may still be on their way.
+    pub fn leave(&mut self) {
+        if !self.is_leaving {
+            (self.is_leaving, self.suspects, self.revisit) = (true, None, Some(Instant::now()));
+        }
+    }
+
+    pub fn stay(&mut self) {
+        if self.is_leaving {
+            (self.is_leaving, self.suspects, self.revisit) = (false, None, Some(Instant::now()));
+        }
+    }
+
+    pub fn due(&self) -> Option<Instant> {
+        let changed = self.changed.filter(|_| !self.is_leaving);
+        let debounced = changed.map(|(first, last)| (last + QUIET).min(first + LONGEST_DELAY));
+        debounced.into_iter().chain(self.revisit).min()
+    }
+
+    /// Begins a scan, and returns its scope.
+    pub fn start(&mut self) -> Option<Scope> {
+        (self.started, self.changed, self.revisit) = (Some(Instant::now()), None, None);
+        self.suspects.replace(HashSet::new()).map(Scope::of)
+    }
+
+    pub fn conclude(&mut self, outcome: Result<Outcome>) {
+        let took = self.started.take().map_or(Duration::ZERO, |started| started.elapsed());
+        let name = show(path::file_name(&self.tree.path));
+        let mut known = None;
+        let (pause, notices) = match outcome {
+            Ok(Outcome::Scanned { interesting, retry_in, notices, has_events }) => {
+                self.failures = 0;
+                known = Some(interesting).filter(|paths| has_events && paths.len() < MOST_PATHS);
+                let poll = (!has_events).then(|| (took * 10).clamp(QUIET, LONGEST_DELAY));
+                (retry_in.into_iter().chain(poll).min(), notices)
+            }
+            Ok(Outcome::Busy) => (Some(Duration::from_millis(500)), Vec::new()),
+            Ok(Outcome::Gone) => (Some(QUIET), Vec::new()),
+            Ok(Outcome::DiskFull) => {
+                let above = show_path(self.tree.git_dir.ancestors().nth(2).unwrap_or(&self.tree.git_dir));
+                (Some(QUIET * 5), vec![format!("Autosave is paused: the disk that holds {above} is nearly full.")])
+            }
+            Err(error) => {
+                self.failures += 1;
+                // One failure is often a file that went away under the scan.
+                let is_news = self.failures > 1 || self.is_leaving;
+                let notice = format!("Autosave of {name} failed: {error:#}. To look into it: wt doctor");
+                (
+                    Some(Duration::from_secs(1 << (self.failures - 1).min(5))),
+                    is_news.then_some(notice).into_iter().collect(),
+                )
+            }
+        };
+        // Each is told once for as long as it stays true.
+        notices.iter().filter(|notice| !self.told.contains(*notice)).for_each(notices::post);
+        self.told = notices.into_iter().collect();
+        self.suspects = self.suspects.take().zip(known).map(|(since, known)| since.into_iter().chain(known).collect());
+        self.revisit = self.revisit.or(pause.filter(|_| !self.is_leaving).map(|pause| Instant::now() + pause));
+    }
+}
+
+/// Takes a snapshot, and watches each folder before reading it, so that no write falls between.
+pub fn perform(common: &Path, git_dir: &Path, scope: Option<Scope>, watcher: &Watcher) -> Result<Outcome> {
+    let project = Project::at(common, Access::Automatic)?;
+    let present = || project.repo.worktree_of(git_dir).filter(Worktree::is_present);
+    let Some(worktree) = present() else { return Ok(Outcome::Gone) };
+    if worktree.is_being_made() {
+        return Ok(Outcome::Busy);
+    }
+    if files::disk_space(common).is_some_and(|(free, total)| free < RESERVE.min(total / 20)) {
+        return Ok(Outcome::DiskFull);
+    }
+    scan(&project, &worktree, scope, watcher)
+        .or_else(|error| if present().is_some() { Err(error) } else { Ok(Outcome::Gone) })
+}
+
+fn scan(project: &Project, worktree: &Worktree, scope: Option<Scope>, watcher: &Watcher) -> Result<Outcome> {
+    let Some(mut tree) = tree::lock_within(project, worktree, Duration::from_secs(5))? else {
+        return Ok(Outcome::Busy);
+    };
+    let has_events = AtomicBool::new(true);
+    let watch = |folder: &Path| {
+        has_events.fetch_and(watcher.watch(folder), Ordering::Relaxed);
+    };
+    watch(&worktree.git_dir);
+    for folder in ["logs", "reftable"] {
+        watch(&worktree.git_dir.join(folder));
+    }
+    let saved = snapshot::autosave(&mut tree, &Options { scope, on_folder: Some(&watch), ..Options::default() })?;
+    let lease_has_aged = tree.record.watched_since.is_some_and(|since| os::now().saturating_sub(since) > 60);
+    if lease_has_aged && saved.snapshot.is_some() {
+        tree.record.watched_since = Some(os::now());
+        tree.save_record()?;
+    }
+    let (interesting, retry_in, notices) = (saved.interesting, saved.retry_in, saved.notices);
+    Ok(Outcome::Scanned { interesting, retry_in, notices, has_events: has_events.into_inner() })
+}

@@ -1,0 +1,134 @@
+//! A repository's sessions: one small file each in `wt-state/sessions/`.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use super::keeper::post;
+use crate::git::Hasher;
+use crate::os::lock::Lock;
+use crate::os::process::{Identity, Life, Place};
+use crate::os::{self, durable, files, path};
+
+/// How long a session elsewhere is believed in when its keeper is gone.
+const BENEFIT_OF_THE_DOUBT: u64 = 24 * 3600;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Session {
+    pub process: Identity,
+    /// The ids of the trees to save at its end.
+    pub trees: BTreeSet<String>,
+    /// Those that it is in wherever it stands, as a program of its own works there.
+    pub held: BTreeSet<String>,
+    /// Where its shell stands.
+    pub current: Option<String>,
+    /// The process that is handling its end. The keeper takes over only if that dies.
+    pub ended_by: Option<Identity>,
+    pub updated: u64,
+}
+
+impl Session {
+    /// The process whose death leaves the session to the keeper.
+    pub fn owner(&self) -> &Identity {
+        self.ended_by.as_ref().unwrap_or(&self.process)
+    }
+
+    fn is_in(&self, tree: &str) -> bool {
+        self.current.as_deref() == Some(tree) || self.held.contains(tree)
+    }
+}
+
+/// A short name for a place, fit for a file.
+pub fn place_key(place: &Place) -> String {
+    Hasher::digest(format!("{} {}", place.boot, place.namespace).as_bytes()).to_string()[..12].into()
+}
+
+pub fn key(process: &Identity) -> String {
+    format!("{}-{}-{}", process.pid, process.started, place_key(&process.place))
+}
+
+/// It needs no open repository, so that leaving one costs no git process.
+pub struct Register {
+    common: PathBuf,
+}
+
+impl Register {
+    pub fn of(common: &Path) -> Self {
+        Self { common: common.to_owned() }
+    }
+
+    pub fn folder(&self) -> PathBuf {
+        self.common.join("wt-state/sessions")
+    }
+
+    fn file(&self, process: &Identity) -> PathBuf {
+        self.folder().join(format!("{}.json", key(process)))
+    }
+
+    fn read(file: &Path) -> Option<Session> {
+        serde_json::from_slice(&files::read(file).ok()??).ok()
+    }
+
+    pub fn all(&self) -> Vec<Session> {
+        let folder = self.folder();
+        let names = files::names_in(&folder).unwrap_or_default();
+        names
+            .iter()
+            .filter(|name| name.ends_with(b".json"))
+            .filter_map(|name| Self::read(&path::under(&folder, name)))
+            .collect()
+    }
+
+    pub fn is_open(&self, session: &Session) -> bool {
+        match session.process.life() {
+            Life::Alive => session.ended_by.is_none(),
+            Life::Dead => false,
+            Life::Elsewhere => {
+                os::now().saturating_sub(session.updated) < BENEFIT_OF_THE_DOUBT
+                    || post::is_manned(&self.common, &session.process.place)
+            }
+        }
+    }
+
+    pub fn open_in(&self, tree: &str) -> Vec<Identity> {
+        let inside = self.all().into_iter().filter(|session| session.is_in(tree) && self.is_open(session));
+        inside.map(|session| session.process).collect()
+    }
+
+    /// Makes, changes or deletes a session while nobody else changes any.
+    pub fn edit<T>(&self, process: &Identity, change: impl FnOnce(&mut Option<Session>) -> T) -> Result<T> {
+        let locks = self.common.join("wt-state/locks");
+        durable::private_folder(&locks)?;
+        let _lock = Lock::exclusive(&locks.join("sessions"))?;
+        let file = self.file(process);
+        let before = Self::read(&file);
+        let mut session = before.clone();
+        let answer = change(&mut session);
+        match session {
+            _ if session == before => {}
+            Some(session) => {
+                durable::write_unsynced(&file, &serde_json::to_vec(&Session { updated: os::now(), ..session })?)?
+            }
+            None => files::remove_file(&file)?,
+        }
+        Ok(answer)
+    }
+
+    /// Like [`Self::edit`], for a session that begins now if it has not yet, or goes on after all.
+    pub fn open<T>(&self, process: &Identity, change: impl FnOnce(&mut Session) -> T) -> Result<T> {
+        self.edit(process, |session| {
+            let session = session.get_or_insert_with(|| Session {
+                process: process.clone(),
+                trees: BTreeSet::new(),
+                held: BTreeSet::new(),
+                current: None,
+                ended_by: None,
+                updated: 0,
+            });
+            session.ended_by = None;
+            change(session)
+        })
+    }
+}
