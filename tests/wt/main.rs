@@ -3,6 +3,7 @@
 #[macro_use]
 mod lab;
 
+mod agents;
 mod autosave;
 mod bad_input;
 #[cfg(target_os = "linux")]
@@ -15,6 +16,7 @@ mod forget;
 mod formats;
 mod guard;
 mod guard_unseen;
+mod hooks;
 mod install;
 mod list;
 mod new;

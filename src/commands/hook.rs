@@ -1,0 +1,177 @@
+//! `wt __hook`: what installed hooks call. Old scripts call new binaries, so events are only ever added.
+
+use std::ffi::OsString;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use serde::Deserialize;
+
+use super::session::install_hooks;
+use crate::error::{Hint, failure};
+use crate::git::locate::Location;
+use crate::git::{Programs, Repo, Worktree, program};
+use crate::hooks::{self, PROBE_ANSWER};
+use crate::os::{child, files, path, terminal};
+use crate::session;
+use crate::snapshot::{self, Reason};
+use crate::state::{Access, Mode, Project, notices};
+use crate::text::{show_path, word};
+use crate::tree::{self, NewTree, RemoveOptions};
+
+/// How long the start of an agent waits for a save that is under way.
+const PATIENCE: Duration = Duration::from_secs(30);
+
+#[derive(clap::Args)]
+pub struct Args {
+    event: String,
+    /// Git's arguments to its hook, or the agent's name
+    #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+    arguments: Vec<OsString>,
+}
+
+/// The parts of an agent's input that wt reads.
+#[derive(Deserialize)]
+struct Message {
+    cwd: Option<PathBuf>,
+    name: Option<String>,
+    worktree_path: Option<PathBuf>,
+}
+
+impl Args {
+    pub fn run(self) -> Result<u8> {
+        let first = self.arguments.first().map_or(&[][..], |argument| argument.as_encoded_bytes());
+        match self.event.as_str() {
+            "probe" => terminal::print_line(PROBE_ANSWER),
+            "pre-push" => check_push(first)?,
+            "post-checkout" => in_tree(&std::env::current_dir()?, session::watch)?,
+            "session-start" => in_tree(&Message::read()?.folder(first)?, start)?,
+            "turn-end" | "session-end" => in_tree(&Message::read()?.folder(first)?, take_snapshot)?,
+            "tree-create" => create(Message::read()?, first)?,
+            "tree-remove" => remove(Message::read()?)?,
+            // From a newer wt's scripts.
+            _ => {}
+        }
+        Ok(0)
+    }
+}
+
+impl Message {
+    fn read() -> Result<Self> {
+        serde_json::from_slice(&input()?)
+            .context("the agent sent no JSON that wt can read")
+            .hint("upgrade wt, or take its hooks out with `wt hooks uninstall --agent`")
+    }
+
+    /// Where the agent works. Hermes itself stays where it was started.
+    fn folder(&self, agent: &[u8]) -> Result<PathBuf> {
+        let named = std::env::var_os("TERMINAL_CWD").filter(|folder| agent == b"hermes" && !folder.is_empty());
+        let folder = named.map(PathBuf::from).or(self.cwd.clone()).unwrap_or_else(|| ".".into());
+        Ok(path::resolve(&std::path::absolute(folder)?))
+    }
+}
+
+fn input() -> Result<Vec<u8>> {
+    let mut input = Vec::new();
+    std::io::stdin().read_to_end(&mut input).context("cannot read the hook's input")?;
+    Ok(input)
+}
+
+/// Reads none of wt's state or settings, so that damage there stops no push.
+fn check_push(remote: &[u8]) -> Result<()> {
+    let input = input()?;
+    let location = pushing_repository()?;
+    let repo = Repo::open(&location, Programs::UsersOwn)?;
+    hooks::push::check(&repo, repo.worktree_of(&location.git_dir), remote, &input)
+}
+
+/// Asks git, which may have been given a `--git-dir` or be working in a submodule.
+fn pushing_repository() -> Result<Location> {
+    let ask = |question| -> Result<PathBuf> {
+        let answer =
+            Command::new(program::real_git()?).args(["rev-parse", "--path-format=absolute", question]).output()?;
+        let named = answer.stdout.strip_suffix(b"\n").filter(|_| answer.status.success());
+        Ok(path::resolve(path::os(named.context("git names no repository here")?).as_ref()))
+    };
+    Ok(Location { top: None, git_dir: ask("--git-dir")?, common: ask("--git-common-dir")? })
+}
+
+/// Does nothing outside a linked worktree: an agent's hooks run wherever the agent does.
+fn in_tree(folder: &Path, action: impl FnOnce(&Project, &Worktree) -> Result<()>) -> Result<()> {
+    let Some(location) = Location::nearest_tree(folder) else { return Ok(()) };
+    child::outlive_the_terminal();
+    let project = Project::open(&location, Access::Automatic)?;
+    // A copy of a tree still names the original's git folder.
+    let tree = project.repo.worktree_of(&location.git_dir).filter(|tree| location.top.as_ref() == Some(&tree.path));
+    tree.map_or(Ok(()), |tree| action(&project, &tree))
+}
+
+fn start(project: &Project, worktree: &Worktree) -> Result<()> {
+    let resumed = match session::current() {
+        Some(session) => session::occupy(project, &session, worktree)?,
+        None => {
+            session::watch(project, worktree)?;
+            let is_due = project.settings.resume && !session::is_occupied_by_another(project, worktree);
+            let tree = if is_due { tree::lock_within(project, worktree, PATIENCE)? } else { None };
+            tree.map_or(Ok(None), |mut tree| tree::resume(&mut tree))?
+        }
+    };
+    resumed.into_iter().for_each(terminal::say);
+    Ok(())
+}
+
+fn take_snapshot(project: &Project, worktree: &Worktree) -> Result<()> {
+    if project.settings.mode == Mode::Off {
+        return Ok(());
+    }
+    let save = || {
+        let taken = snapshot::take_if_needed(&mut tree::lock(project, worktree)?, Reason::Agent)?;
+        taken.map_or(Ok(()), |taken| taken.complete().map(drop))
+    };
+    // Agents hide what their hooks say.
+    save().inspect_err(|error| notices::post(format!("wt could not save {}: {error:#}", show_path(&worktree.path))))?;
+    session::join_or_watch(project, worktree)
+}
+
+/// Prints the tree's path as the last line of output.
+fn create(message: Message, agent: &[u8]) -> Result<()> {
+    let mut project = Project::open(&Location::around(&message.folder(agent)?)?, Access::Trusting)?;
+    project.complaint.take().map_or(Ok(()), Err)?;
+    let name = message.name.filter(|name| !name.is_empty());
+    let tree = match name.as_ref().map(|name| tree::open_or_restore(&project, name.as_bytes())).transpose()?.flatten() {
+        Some(tree) if tree.is_main => return Err(failure("that name is the main checkout's", "pick another")),
+        Some(tree) => tree,
+        None => tree::create(&project, &NewTree { name: name.map(Into::into), ..NewTree::default() })?,
+    };
+    install_hooks(&project);
+    // A subagent's tree gets no `session-start`.
+    start(&project, &tree)?;
+    terminal::print([path::bytes(&tree.path), &b"\n"[..]].concat());
+    Ok(())
+}
+
+fn remove(message: Message) -> Result<()> {
+    let named = message.worktree_path.filter(|folder| folder.is_absolute()).context("the agent named no tree")?;
+    let folder = path::resolve(&named);
+    if !files::exists(&folder) {
+        return Ok(());
+    }
+    let not_a_tree = || failure(format!("{} is not a linked worktree", show_path(&folder)), "nothing was removed");
+    let location = Location::at(&folder).filter(Location::is_linked).ok_or_else(not_a_tree)?;
+    child::outlive_the_terminal();
+    let project = Project::open(&location, Access::Trusting)?;
+    let tree = project.repo.worktree_of(&location.git_dir).filter(|tree| tree.path == folder).ok_or_else(not_a_tree)?;
+    // The agent that asks is itself still in the tree.
+    let removed = tree::remove(&project, &tree, RemoveOptions { ignore_processes: true, ..RemoveOptions::default() })?;
+    if removed.saved.wrote_wip() {
+        install_hooks(&project);
+    }
+    if let Some(summary) = removed.summary() {
+        let name = word(&removed.name);
+        notices::post(format!("An agent removed {name}. {summary} To bring it back: wt restore {name}"));
+    }
+    session::wake_keeper(&project);
+    Ok(())
+}

@@ -1,0 +1,108 @@
+//! `wt hooks`: install, uninstall and check the git hooks, or an agent's.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use super::status_of;
+use crate::error::refusal;
+use crate::hooks::{Agent, AgentHooks, GitHooks, Obstacle};
+use crate::os::terminal::{print_line, say, warn};
+use crate::state::{Access, Project, user};
+use crate::text::show_path;
+
+/// Install, uninstall or check wt's git hooks, or a coding agent's hooks
+///
+/// The git hooks stop wt's wip: commits and snapshots from being pushed, and start autosave for
+/// trees that other tools make. An agent's hooks take a snapshot after each turn.
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  wt hooks status\n  wt hooks install --agent claude")]
+pub struct Args {
+    action: Action,
+    /// Every repository that wt has seen
+    #[arg(long, conflicts_with = "agent")]
+    all: bool,
+    /// This agent's hooks, in your own settings, instead of git's
+    #[arg(long)]
+    agent: Option<Agent>,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Action {
+    /// Install or repair them
+    Install,
+    /// Put things back as they were, and do not install unasked again
+    Uninstall,
+    /// Exit 0 only if they would really run, in every tree
+    Status,
+}
+
+impl Args {
+    pub fn run(self) -> Result<u8> {
+        if let Some(agent) = self.agent {
+            return for_agent(self.action, agent).map(|()| 0);
+        }
+        if !self.all {
+            return for_repository(self.action, &Project::here(Access::Reading)?).map(|()| 0);
+        }
+        let repositories = user::repositories()?;
+        if repositories.is_empty() {
+            say("wt has not seen a repository yet.");
+        }
+        // One broken repository must not keep the rest from being done.
+        let one = |common: &PathBuf| for_repository(self.action, &Project::at(common, Access::Automatic)?).map(|()| 0);
+        Ok(repositories.iter().map(|common| status_of(one(common))).max().unwrap_or(0))
+    }
+}
+
+fn for_repository(action: Action, project: &Project) -> Result<()> {
+    let (hooks, place) = (GitHooks::of(&project.repo), show_path(project.repo.anchor()));
+    let idle = |Obstacle { cause, fix }| refusal(format!("wt's git hooks do not run in {place}: {cause}"), fix);
+    match action {
+        Action::Install => {
+            project.register();
+            if let Some(obstacle) = hooks.install()? {
+                return Err(idle(obstacle));
+            }
+            hooks.obstacle()?.map(idle).map_or(Ok(()), Err)?;
+            say(format!("Installed pre-push and post-checkout in {place}."));
+        }
+        Action::Uninstall => {
+            if let Some(folder) = hooks.uninstall()? {
+                warn(format!("another tool replaced wt's hook; what was there before wt is in {}", show_path(folder)));
+            }
+            if hooks.lfs_lacks_a_hook() {
+                warn("Git LFS has no hook here now, and a push would leave its files behind. Run: git lfs update");
+            }
+            say(format!("wt has no git hooks in {place} now. To bring them back: wt hooks install"));
+        }
+        Action::Status => {
+            hooks.obstacle()?.map(idle).map_or(Ok(()), Err)?;
+            print_line(format!("pre-push and post-checkout run in every tree of {place}"));
+        }
+    }
+    Ok(())
+}
+
+fn for_agent(action: Action, agent: Agent) -> Result<()> {
+    let hooks = AgentHooks::of(agent)?;
+    let (title, file) = (agent.title(), show_path(hooks.settings_path()));
+    match action {
+        Action::Install => {
+            hooks.install()?;
+            say(format!("Installed wt's hooks for {title} in {file}."));
+            if let Some(Obstacle { cause, fix }) = hooks.obstacle()? {
+                warn(format!("they do not run yet: {cause}; {fix}"));
+            }
+        }
+        Action::Uninstall if hooks.uninstall()? => say(format!("Took wt's hooks out of {file}.")),
+        Action::Uninstall => say(format!("{file} has no hooks of wt's.")),
+        Action::Status => match hooks.obstacle()? {
+            Some(Obstacle { cause, fix }) => {
+                return Err(refusal(format!("{title} does not run wt's hooks: {cause}"), fix));
+            }
+            None => print_line(format!("{title} runs wt's hooks, from {file}")),
+        },
+    }
+    Ok(())
+}

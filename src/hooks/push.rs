@@ -1,0 +1,207 @@
+//! The check before a push: nothing that wt saved is published until somebody has looked at it.
+
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use bstr::{BString, ByteSlice};
+
+use super::{Event, GitHooks};
+use crate::error::{Hint, refusal};
+use crate::git::commit::WT_IDENTITY;
+use crate::git::{Checkout, Oid, Repo, Worktree};
+use crate::os::path;
+use crate::snapshot::wip::TRAILER;
+use crate::text::{show, word};
+
+const AS_IT_IS: &str = "to publish it as it is, push again with --no-verify";
+/// Starts another line of the hint, below the first.
+const OR: &str = "\n      ";
+
+/// One ref that is about to be pushed.
+struct Update {
+    /// A full ref, `HEAD`, or whatever else the user typed.
+    source: BString,
+    tip: Oid,
+    target: BString,
+}
+
+struct Push<'a> {
+    repo: &'a Repo,
+    /// The tree that git pushes from; none in a bare repository.
+    here: Option<Worktree>,
+    remote: Option<&'a [u8]>,
+    updates: Vec<Update>,
+    /// Arguments to `git rev-list` for the commits that this push would not be the first to publish.
+    published: Vec<BString>,
+    remote_tips: Vec<Oid>,
+}
+
+/// Answers git's `pre-push`, whose `input` has a line for each ref.
+pub fn check(repo: &Repo, here: Option<Worktree>, remote: &[u8], input: &[u8]) -> Result<()> {
+    let (mut updates, mut remote_tips) = (Vec::new(), Vec::new());
+    for line in input.lines().filter(|line| !line.is_empty()) {
+        // From the right, since a source such as `HEAD@{1 day ago}` has spaces.
+        let fields = <[&[u8]; 4]>::try_from(line.rsplitn_str(4, " ").collect::<Vec<_>>());
+        let [old, target, tip, source] =
+            fields.ok().with_context(|| format!("git sent a line that wt cannot read: {}", show(line)))?;
+        remote_tips.push(Oid::parse(old)?);
+        let tip = Oid::parse(tip)?;
+        if tip != Oid::null(repo.algorithm) {
+            updates.push(Update { source: source.into(), tip, target: target.into() });
+        }
+    }
+    // What went to a private remote is still new to a public one, unless it was merged there.
+    let mut published = vec![BString::from("--remotes=*/HEAD")];
+    if repo.config.subsections("remote").contains(&remote.as_bstr()) {
+        published.push([b"--remotes=", remote, b"/*"].concat().into());
+    }
+    Push { repo, here, remote: Some(remote), updates, published, remote_tips }.check().hint(AS_IT_IS)
+}
+
+/// For the guard: the same check on the current branch, unless git is about to run `pre-push` for it.
+pub fn check_if_no_hook_will(here: &Checkout) -> Result<()> {
+    let hooks = GitHooks::of(here.repo);
+    let Some(tip) = here.head()?.commit else { return Ok(()) };
+    let updates = vec![Update { source: "HEAD".into(), tip, target: BString::default() }];
+    let push = Push {
+        repo: here.repo,
+        here: Some(here.tree.clone()),
+        remote: None,
+        updates,
+        published: vec!["--remotes".into()],
+        remote_tips: Vec::new(),
+    };
+    // Most pushes are innocent, and finding that out is quicker than asking after the hook.
+    match push.check() {
+        Err(_) if matches!(hooks.obstacle_to(Event::PrePush, &here.git, &here.tree.path), Ok(None)) => Ok(()),
+        verdict => verdict.hint(AS_IT_IS),
+    }
+}
+
+impl Push<'_> {
+    fn check(&self) -> Result<()> {
+        let repo = self.repo;
+        let is_ours = |name: &&BString| name.starts_with(b"refs/wt/");
+        if let Some(name) = self.updates.iter().flat_map(|update| [&update.source, &update.target]).find(is_ours) {
+            let cause = format!("wt stopped this push: {} holds saved work that nobody has reviewed", show(name));
+            return Err(refusal(
+                cause,
+                format!("to publish every branch and nothing else: git push --all{}{OR}{AS_IT_IS}", self.remote_word()),
+            ));
+        }
+        // One walk clears them all, however many they are.
+        if self.unreviewed(&self.updates)?.is_empty() {
+            return Ok(());
+        }
+        for update in &self.updates {
+            let found = self.unreviewed(std::slice::from_ref(update))?;
+            let Some(&oldest) = found.last() else { continue };
+            let (kind, way_on) = match is_wip(repo, oldest)? {
+                true => ("a wip: commit", self.way_past_wip(update, oldest)?),
+                false => (
+                    "a snapshot",
+                    Some(format!(
+                        "to get its files, and commit what you mean to publish: wt restore {} --to DIR",
+                        found[0].short()
+                    )),
+                ),
+            };
+            let cause = format!(
+                "wt stopped this push: {} holds {kind} of wt's that nobody has reviewed",
+                show(short_name(&update.source))
+            );
+            let hints = [
+                Some(format!("to see what is in it: git show --stat {}", oldest.short())),
+                way_on,
+                Some(AS_IT_IS.into()),
+            ];
+            return Err(refusal(cause, hints.into_iter().flatten().collect::<Vec<_>>().join(OR)));
+        }
+        Ok(())
+    }
+
+    /// The snapshots that these updates would publish, or else the `wip:` commits; newest first.
+    fn unreviewed(&self, updates: &[Update]) -> Result<Vec<Oid>> {
+        if updates.is_empty() {
+            return Ok(Vec::new());
+        }
+        let search = |filter: String| {
+            let tips = updates.iter().map(|update| update.tip.to_string());
+            let revisions = tips.chain(self.remote_tips.iter().map(|tip| format!("^{tip}")));
+            let call = self.repo.git.call([
+                "rev-list",
+                "--topo-order",
+                "--ignore-missing",
+                "--fixed-strings",
+                &filter,
+                "--stdin",
+                "--not",
+            ]);
+            call.args(self.published.iter().map(|argument| path::os(argument)))
+                .offline()
+                .input_list(revisions, b'\n')
+                .ids()
+        };
+        let those = |commits: Vec<Oid>, wip: bool| -> Result<Vec<Oid>> {
+            let keep = |id| is_wip(self.repo, id).map(|found| (found == wip).then_some(id)).transpose();
+            commits.into_iter().filter_map(keep).collect()
+        };
+        let snapshots = those(search(format!("--committer={WT_IDENTITY}"))?, false)?;
+        if snapshots.is_empty() { those(search(format!("--grep={TRAILER}: "))?, true) } else { Ok(snapshots) }
+    }
+
+    /// A command after which the push goes through, with no file lost.
+    fn way_past_wip(&self, update: &Update, wip: Oid) -> Result<Option<String>> {
+        let repo = self.repo;
+        let before = repo.commit(wip)?.parents.first().map(Oid::short);
+        let tree = match update.source.strip_prefix(b"refs/heads/") {
+            Some(branch) => repo.worktree_on(branch)?.filter(|tree| tree.is_present()),
+            None => self.here.clone().filter(|_| update.source == "HEAD"),
+        };
+        // In the middle of a rebase or bisect, the tree's HEAD is not what is being pushed.
+        let Some(tree) =
+            tree.filter(|tree| repo.head_of(&tree.git_dir).is_ok_and(|head| head.commit == Some(update.tip)))
+        else {
+            let before = before.filter(|_| update.target.starts_with(b"refs/heads/"));
+            let refspec = before.map(|before| word([before.as_bytes(), b":", &update.target].concat()));
+            return Ok(refspec.map(|refspec| {
+                format!("to publish only what came before it: git push{} {refspec}", self.remote_word())
+            }));
+        };
+        let git = git_in(&tree.path);
+        Ok(Some(match before {
+            Some(before) if wip == update.tip => {
+                format!("to take it back into uncommitted changes: {git} reset {before}")
+            }
+            // `-i.bak` is the one spelling that both GNU and BSD sed take.
+            _ => format!(
+                "to keep it under a message of your own: \
+                 GIT_SEQUENCE_EDITOR=\"sed -i.bak '/ wip:/s/^p[ick]* /reword /'\" {git} rebase -ir --autostash {}",
+                before.as_deref().unwrap_or("--root")
+            ),
+        }))
+    }
+
+    /// The remote with a space before it. A URL may hold a password, which is not to be printed.
+    fn remote_word(&self) -> String {
+        match self.remote {
+            Some(url) if url.contains_str("://") && url.contains(&b'@') => " URL".into(),
+            Some(remote) => format!(" {}", word(remote)),
+            None => String::new(),
+        }
+    }
+}
+
+fn is_wip(repo: &Repo, id: Oid) -> Result<bool> {
+    let commit = repo.commit(id)?;
+    Ok(commit.subject().starts_with(b"wip:") && commit.trailer(TRAILER).is_some())
+}
+
+fn short_name(name: &[u8]) -> &[u8] {
+    name.strip_prefix(b"refs/heads/").unwrap_or(name)
+}
+
+/// Always with the folder: `git -C tree push` may have been typed anywhere, and a reset in the wrong tree does harm.
+fn git_in(tree: &Path) -> String {
+    format!("git -C {}", word(path::bytes(tree)))
+}

@@ -1,0 +1,191 @@
+//! Installing wt's git hooks in one repository, and telling whether git would run them.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use bstr::ByteSlice;
+
+use super::files::HookFiles;
+use super::settings::LAUNCHER;
+use super::{Event, Obstacle, script};
+use crate::git::{Git, Programs, Repo};
+use crate::os::lock::Lock;
+use crate::os::{durable, files, path};
+use crate::text::show_path;
+
+/// The installed scripts know this folder by name.
+const FOLDER: &str = "wt-state";
+
+const INSTALL: &str = "wt hooks install";
+const WITHOUT_FILES: &str = "git 2.54 and later run wt's hooks anyway; until then, the guard checks each push";
+
+pub struct GitHooks<'r> {
+    repo: &'r Repo,
+    files: HookFiles,
+    folder: PathBuf,
+}
+
+impl<'r> GitHooks<'r> {
+    pub fn of(repo: &'r Repo) -> Self {
+        Self { repo, files: HookFiles::of(&repo.common), folder: repo.common.join(FOLDER) }
+    }
+
+    /// Installs, unless that was tried here before or the user has uninstalled. Returns why it could not.
+    pub fn install_once(&self) -> Result<Option<Obstacle>> {
+        if files::exists(&self.settled()) {
+            return Ok(None);
+        }
+        let _lock = self.lock()?;
+        if files::exists(&self.settled()) { Ok(None) } else { self.put_in_place() }
+    }
+
+    /// Returns why none were installed, if none were.
+    pub fn install(&self) -> Result<Option<Obstacle>> {
+        let _lock = self.lock()?;
+        self.put_in_place()
+    }
+
+    /// Returns the folder of earlier hooks, if one of them had no place to go back to.
+    pub fn uninstall(&self) -> Result<Option<&Path>> {
+        let _lock = self.lock()?;
+        durable::write(&self.settled(), b"")?;
+        for event in Event::ALL {
+            let section = format!("hook.{}", event.config_name());
+            if self.repo.config.local(format!("{section}.")).next().is_some() {
+                self.repo.git.call(["config", "--local", "--remove-section", &section]).run()?;
+            }
+        }
+        let left = self.files.uninstall()?;
+        files::remove_file(&self.launcher())?;
+        Ok(left)
+    }
+
+    /// Git LFS has no hook of its own where wt's was there first.
+    pub fn lfs_lacks_a_hook(&self) -> bool {
+        let has_objects = files::names_in(&self.repo.common.join("lfs/objects")).is_ok_and(|names| !names.is_empty());
+        has_objects
+            && self.repo.config.get("core.hookspath").is_none()
+            && !files::exists(&self.repo.common.join("hooks/pre-push"))
+    }
+
+    /// The first thing that keeps a hook from running in some tree.
+    pub fn obstacle(&self) -> Result<Option<Obstacle>> {
+        let trees = self.repo.main_worktree().into_iter().chain(self.repo.linked_worktrees()?);
+        let mut places = vec![];
+        if self.repo.main.is_none() {
+            places.push((self.repo.git.clone(), self.repo.common.clone()));
+        }
+        for tree in trees.filter(|tree| tree.is_present()) {
+            places.push((self.repo.git.with_git_dir(&tree.git_dir).with_work_tree(&tree.path), tree.path));
+        }
+        for (git, top) in places {
+            for event in Event::ALL {
+                if let Some(obstacle) = self.obstacle_to(event, &git, &top)? {
+                    return Ok(Some(obstacle));
+                }
+            }
+        }
+        Ok(None)
+    }
+
+    /// What keeps one hook from running for a git that works in the folder `top`.
+    pub(super) fn obstacle_to(&self, event: Event, git: &Git, top: &Path) -> Result<Option<Obstacle>> {
+        let obstacle = |cause: &str, fix: &str| Ok(Some(Obstacle { cause: cause.into(), fix: fix.into() }));
+        let name = event.name();
+        let listed = config_hooks(git, event)?;
+        let entry = listed.iter().flatten().find(|entry| entry.contains(event.config_name()));
+        let is_configured = entry.is_some_and(|entry| entry == event.config_name());
+        if !is_configured {
+            let in_the_way = self.in_the_way_of_files(git, top)?;
+            if in_the_way.is_some() || !self.files.runs(event) {
+                return match in_the_way {
+                    _ if entry.is_some_and(|entry| entry.contains("disabled")) => obstacle(
+                        &format!("git's config disables the {name} hook"),
+                        "see which key does: git config --get-regexp 'hook.*enabled'",
+                    ),
+                    Some(cause) if listed.is_none() => obstacle(&cause, WITHOUT_FILES),
+                    _ if self.files.is_taken(event) && files::exists(&self.launcher()) && listed.is_none() => {
+                        obstacle(&format!("another {name} hook has taken the place of wt's"), INSTALL)
+                    }
+                    _ => obstacle(&format!("{name} is not installed"), INSTALL),
+                };
+            }
+        }
+        if !script::launcher_works(&self.launcher(), self.repo.programs == Programs::All) {
+            return obstacle("they cannot find wt", INSTALL);
+        }
+        Ok(None)
+    }
+
+    fn put_in_place(&self) -> Result<Option<Obstacle>> {
+        // First, so that a failure is reported once and not at every new tree.
+        durable::write_unsynced(&self.settled(), b"")?;
+        let has_config_hooks = config_hooks(&self.repo.git, Event::PrePush)?.is_some();
+        if !has_config_hooks {
+            let git = self
+                .repo
+                .main
+                .as_ref()
+                .map_or_else(|| self.repo.git.clone(), |main| self.repo.git.with_work_tree(main));
+            if let Some(cause) = self.in_the_way_of_files(&git, self.repo.anchor())? {
+                return Ok(Some(Obstacle { cause, fix: WITHOUT_FILES.into() }));
+            }
+        }
+        script::write_launcher(&self.launcher())?;
+        for event in Event::ALL {
+            // Files from the days of an older git stay: an editor may still run one, and LFS may rely on them.
+            if !has_config_hooks || (self.files.runs(event) && !self.files.are_linked()) {
+                self.files.install(event)?;
+            }
+            if has_config_hooks {
+                // Git refuses a hook that has an event and no command yet.
+                for (key, value) in [("command", event.command().as_str()), ("event", event.name())] {
+                    let key = format!("hook.{}.{key}", event.config_name());
+                    if self.repo.config.get(&key).is_none_or(|found| found != value) {
+                        self.repo.git.call(["config", "--local", "--replace-all", &key, value]).run()?;
+                    }
+                }
+            }
+        }
+        Ok(None)
+    }
+
+    fn in_the_way_of_files(&self, git: &Git, top: &Path) -> Result<Option<String>> {
+        if self.files.are_linked() {
+            return Ok(Some(format!(
+                "{} is a link to hooks that may be shared",
+                show_path(&self.repo.common.join("hooks"))
+            )));
+        }
+        let named = git.bare_call(["rev-parse", "--git-path", "hooks"]).output()?;
+        let folder = top.join(path::os(named.strip_suffix(b"\n").unwrap_or(&named)));
+        Ok((!self.files.are_in(&folder)).then(|| format!("core.hooksPath sends git to {}", show_path(&folder))))
+    }
+
+    fn lock(&self) -> Result<Lock> {
+        durable::private_folder(&self.folder)?;
+        Lock::exclusive(&self.folder.join("hooks.lock"))
+    }
+
+    fn launcher(&self) -> PathBuf {
+        self.folder.join(LAUNCHER)
+    }
+
+    /// Exists once wt is no longer to install unasked.
+    fn settled(&self) -> PathBuf {
+        self.folder.join("hooks-settled")
+    }
+}
+
+/// The lines of `git hook list`; none from a git that is too old for config hooks.
+fn config_hooks(git: &Git, event: Event) -> Result<Option<Vec<String>>> {
+    const BAD_USAGE: i32 = 129;
+    let call = git.bare_call(["hook", "list", event.name()]);
+    let output = call.attempt()?;
+    let listing = match output.status.code() {
+        Some(BAD_USAGE) => return Ok(None),
+        Some(1) => Vec::new(),
+        _ => call.check(output)?,
+    };
+    Ok(Some(listing.lines().map(|line| line.to_str_lossy().into_owned()).collect()))
+}
