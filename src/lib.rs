@@ -7,3 +7,5 @@ pub mod state;
 pub mod snapshot;
 pub mod tree;
 pub mod session;
+pub mod hooks;
+pub mod guard;

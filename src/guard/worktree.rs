@@ -31,9 +31,12 @@ pub fn remove(query: &Query, typed: &[u8], force: usize) -> Result<Then> {
     let options =
         RemoveOptions { ignore_lock: force > 1, ignore_processes: true, keep_branch: true, ..RemoveOptions::default() };
     let removed = tree::remove(&project, &tree, options)?;
-    if removed.had_work() {
+    if let Some(summary) = removed.summary().filter(|_| removed.had_work()) {
         let name = word(&removed.name);
-        notices::post(format!("Git removed {name}. {} To bring it back: wt restore {name}", removed.summary()));
+        notices::post(format!("`git worktree remove` took {name}. {summary} To bring it back: wt restore {name}"));
+    }
+    if removed.saved.wrote_wip() {
+        install_hooks(&project);
     }
     session::wake_keeper(&project);
     Ok(Then::Exit(0))
@@ -110,14 +113,18 @@ fn adopt(made: &Location) -> Result<()> {
     let project = Project::open(made, Access::Trusting)?;
     let tree = project.repo.worktree_of(&made.git_dir).context("it is gone")?;
     project.register();
+    install_hooks(&project);
+    session::join_or_watch(&project, &tree)
+}
+
+fn install_hooks(project: &Project) {
     if project.settings.hooks {
         match GitHooks::of(&project.repo).install_once() {
             Ok(None) => {}
             Ok(Some(obstacle)) => {
-                notices::post(format!("wt installed no git hooks: {}; {}", obstacle.cause, obstacle.fix))
+                notices::post(format!("No git hooks were installed: {}; {}", obstacle.cause, obstacle.fix))
             }
-            Err(error) => notices::post(format!("wt installed no git hooks: {error:#}")),
+            Err(error) => notices::post(format!("No git hooks were installed: {error:#}")),
         }
     }
-    session::join_or_watch(&project, &tree)
 }
