@@ -57,9 +57,8 @@ impl Repo {
     /// Whether the whole branch, or else each of its commits, has the patch of one of `theirs`.
     fn patches_are_among(&self, base: Oid, tip: Oid, theirs: &[BString]) -> Result<bool> {
         let theirs = self.patch_ids(theirs)?;
-        let is_among = |commits: &[BString]| {
-            Ok::<_, anyhow::Error>(self.patch_ids(commits).map(|ids| !ids.is_empty() && ids.is_subset(&theirs))?)
-        };
+        let is_among =
+            |commits: &[BString]| self.patch_ids(commits).map(|ids| !ids.is_empty() && ids.is_subset(&theirs));
         if is_among(&[format!("{tip} {base}").into()])? {
             return Ok(true);
         }

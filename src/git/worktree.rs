@@ -73,7 +73,7 @@ impl Repo {
         };
         Some(match self.places_after_a_move(&listed).into_iter().find(is_ours) {
             Some(found) => tree(&found, Link::Moved),
-            None => tree(&listed, if files::exists(&listed) { Link::Foreign } else { Link::Absent }),
+            None => tree(&listed, if is_vacant(&listed) { Link::Absent } else { Link::Foreign }),
         })
     }
 
@@ -138,6 +138,11 @@ impl Repo {
         }
         Ok(None)
     }
+}
+
+/// `rm -rf` may leave the folder itself, and so does a drive that is unmounted.
+fn is_vacant(folder: &Path) -> bool {
+    !files::exists(folder) || folder.read_dir().is_ok_and(|mut names| names.next().is_none())
 }
 
 /// Replaces one of git's link files, which others must be able to read as before.

@@ -13,6 +13,7 @@ mod walk;
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use anyhow::Result;
 use bstr::BString;
@@ -56,6 +57,8 @@ impl Options<'_> {
 }
 
 pub struct Inspection {
+    /// Nothing was read before this moment.
+    pub began: SystemTime,
     pub head: Head,
     pub index: Index,
     /// From HEAD to the index.
@@ -93,7 +96,7 @@ impl Found {
 
 pub fn inspect(checkout: &Checkout, settings: &Settings, options: &Options) -> Result<Inspection> {
     let (repo, mut found) = (checkout.repo, Found::default());
-    let head = checkout.head()?;
+    let (began, head) = (SystemTime::now(), checkout.head()?);
     let head_tree = repo.tree_of(head.commit)?;
     let index = match found.or_note(Index::of(checkout)) {
         Some(index) => index,
@@ -119,7 +122,18 @@ pub fn inspect(checkout: &Checkout, settings: &Settings, options: &Options) -> R
     let unpushed = unpushed(checkout, &head, &operation)?;
     let Found { mut items, submodule_git_dirs, inner_worktrees, problems } = found;
     items.sort_by(|a, b| a.path.cmp(&b.path));
-    Ok(Inspection { head, index, staged, items, unpushed, operation, submodule_git_dirs, inner_worktrees, problems })
+    Ok(Inspection {
+        began,
+        head,
+        index,
+        staged,
+        items,
+        unpushed,
+        operation,
+        submodule_git_dirs,
+        inner_worktrees,
+        problems,
+    })
 }
 
 fn unpushed(checkout: &Checkout, head: &Head, operation: &operation::State) -> Result<Vec<Oid>> {

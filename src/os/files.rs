@@ -48,6 +48,10 @@ impl Stat {
         Ok(rustix::fs::fstat(file)?.into())
     }
 
+    pub fn changed_at(&self) -> std::time::SystemTime {
+        std::time::UNIX_EPOCH + std::time::Duration::new(self.changed.0.max(0) as u64, self.changed.1)
+    }
+
     fn kind(&self) -> FileType {
         FileType::from_raw_mode(self.mode as _)
     }

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 use std::path::Path;
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use std::time::Duration;
 
 use anyhow::Result;
 use bstr::{BStr, BString, ByteSlice};
@@ -28,7 +28,6 @@ pub struct Capture<'a> {
     inspection: &'a Inspection,
     known: &'a Fingerprints,
     is_dry: bool,
-    began: SystemTime,
     manifest: Manifest,
     pub pack: Pack<'a>,
     pub intake: Intake,
@@ -54,7 +53,7 @@ impl<'a> Capture<'a> {
             inspection,
             known,
             is_dry,
-            began: SystemTime::now(),
+
             manifest: Manifest::default(),
             pack: if is_dry { Pack::dry(&project.repo) } else { Pack::new(&project.repo) },
             intake: Intake::new(project.store(), is_dry),
@@ -149,12 +148,12 @@ impl<'a> Capture<'a> {
 
     fn fingerprint(&self, path: &[u8], stat: Stat, rule: &str) -> Fingerprint {
         let tick = if stat.changed.1 == 0 { Duration::from_secs(3) } else { Duration::from_millis(20) };
-        let changed = UNIX_EPOCH + Duration::new(stat.changed.0.max(0) as u64, stat.changed.1);
+
         let earlier = self.known.get(path.as_bstr()).filter(|earlier| os::now() < earlier.saved_at + 600);
         let churn = earlier.map_or(0, |earlier| earlier.churn + u32::from(earlier.stat != stat));
         Fingerprint {
             stat,
-            is_settled: changed + tick < self.began,
+            is_settled: stat.changed_at() + tick < self.inspection.began,
             rule: rule.into(),
             blob: None,
             key: None,

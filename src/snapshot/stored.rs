@@ -150,7 +150,7 @@ impl Draft {
 impl Snapshot {
     pub fn load(repo: &Repo, id: Oid) -> Result<Self> {
         let commit = repo.commit(id)?;
-        let text = |name| commit.trailer(name).map(|value| show(value));
+        let text = |name| commit.trailer(name).map(show);
         let format = text("Wt-Format")
             .filter(|_| commit.parents.len() >= 2)
             .with_context(|| format!("{} is not a snapshot", id.short()))?;

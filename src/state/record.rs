@@ -115,6 +115,8 @@ pub struct Removal {
     /// What the reaper may delete whole.
     pub caches: Vec<Raw>,
     pub clean_submodules: Vec<Raw>,
+    /// When the proof began to read them.
+    pub read_at: Option<std::time::SystemTime>,
     pub awaits_reaping: bool,
     /// `wt run` made the tree and nobody used it, so it is forgotten once its trash is empty.
     pub was_unused: bool,

@@ -137,8 +137,6 @@ fn reap_committed(project: &Project, area: &Area, removal: &Removal) -> Result<(
 /// The proof read all of it and found it on its remote, so it goes if nothing was written since.
 fn reap_submodule(area: &Area, relative: &[u8], removal: &Removal, in_use: &HashSet<PathBuf>) -> Result<()> {
     let top = path::under(&area.files(), relative);
-    let proven = Stat::of(&area.files().join(".git"))?
-        .map_or((removal.time as i64, 0), |link| link.modified.min((removal.time as i64 + 1, 0)));
     let link = files::read(&top.join(".git")).ok().flatten().unwrap_or_default();
     let module = link
         .trim()
@@ -148,7 +146,7 @@ fn reap_submodule(area: &Area, relative: &[u8], removal: &Removal, in_use: &Hash
     let Some(module) = module.filter(|module| module.starts_with(b"modules/") && path::is_confined(module)) else {
         return Ok(());
     };
-    let is_untouched = files::everything(&top, b"")?.iter().all(|(_, stat)| stat.changed < proven);
+    let is_untouched = files::everything(&top, b"")?.iter().all(|(_, stat)| Some(stat.changed_at()) < removal.read_at);
     if is_untouched && !in_use.iter().any(|path| path.starts_with(&top)) {
         // Each goes in one rename, so that a restore never meets half a submodule.
         let doomed = area.staging()?;

@@ -37,6 +37,11 @@ fn last_work(project: &Project, record: &Record) -> Result<Option<(Snapshot, Con
 pub fn prepare(project: &Project, record: &mut Record, wanted: Option<&Snapshot>) -> Result<Option<Snapshot>> {
     let (repo, folder) = (&project.repo, project.path_of(record));
     let vanished = project.worktree_with(&record.id)?;
+    let is_away = !folder.starts_with(repo.anchor()) && !folder.parent().is_some_and(files::exists);
+    if is_away && vanished.as_ref().is_some_and(|tree| tree.lock_reason().is_some()) {
+        let cause = format!("{} is locked, and may be on a drive that is not mounted", project.shown(&folder));
+        return Err(refusal(cause, "mount it; if it is gone for good, run `git worktree unlock` on it first"));
+    }
     let is_taken = repo.linked_worktrees()?.iter().any(|tree| tree.path == folder && Some(tree) != vanished.as_ref());
     if is_taken || files::exists(&folder) && std::fs::remove_dir(&folder).is_err() {
         let id = wanted

@@ -178,6 +178,7 @@ fn discard(proof: Proof, saved: Saved, options: RemoveOptions) -> Result<Removed
         branch_config: settings.map(|(key, value)| (Raw::of(key), Raw::of(value))).collect(),
         caches: paths(Class::Cache),
         clean_submodules: paths(Class::CleanSubmodule),
+        read_at: taken.as_ref().map(|taken| taken.inspection.began),
         awaits_reaping: taken.is_some(),
         was_unused: options.unused && !saved.had_work() && unpushed == 0,
         rebuilds_from: None,

@@ -40,7 +40,7 @@ pub fn restore(project: &Project, target: &Target, wanted: Option<&Snapshot>) ->
         return restore_branch(project, &record);
     }
     match project.worktree_with(&id)? {
-        Some(worktree) if files::exists(&worktree.path) && !files::names_in(&worktree.path)?.is_empty() => {
+        Some(worktree) if worktree.link != crate::git::worktree::Link::Absent => {
             let mut tree = recover::finished(project.tree_under(lock, &id, &worktree)?)?;
             let summary = in_place(&mut tree, wanted)
                 .or_else(|error| if was_returning { Ok(format!("Restored {}.", tree.name())) } else { Err(error) })?;
