@@ -9,3 +9,4 @@ pub mod tree;
 pub mod session;
 pub mod hooks;
 pub mod guard;
+pub mod commands;

@@ -1,0 +1,151 @@
+//! `wt completions`: a few lines for each shell, which ask `wt __complete` what to offer.
+
+use std::collections::HashSet;
+use std::ffi::OsString;
+
+use anyhow::Result;
+use bstr::{BString, ByteSlice};
+use clap::CommandFactory;
+use clap_complete::engine::{self, ArgValueCandidates, CompletionCandidate};
+
+use super::Cli;
+use super::shell::Shell;
+use crate::os::{self, child, path, terminal};
+use crate::snapshot;
+use crate::state::{Access, Project};
+use crate::text::{ago, show};
+
+/// More ids than this would bury the names.
+const SNAPSHOTS_OFFERED: usize = 100;
+
+/// Print completions for commands, trees, branches and snapshot ids
+///
+/// `wt init` loads them already. This is for a shell that does without the integration.
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  wt completions fish > ~/.config/fish/completions/wt.fish")]
+pub struct Args {
+    /// The shell to print them for
+    shell: Shell,
+}
+
+impl Args {
+    pub fn run(self) -> Result<u8> {
+        terminal::print(script(self.shell, "wt"));
+        Ok(0)
+    }
+}
+
+/// Completions for the command `name`, which must be a plain word. Every new shell waits for this.
+pub fn script(shell: Shell, name: &str) -> String {
+    let program = child::own_program().ok().and_then(|program| program.into_os_string().into_string().ok());
+    let program = program.as_deref().unwrap_or(name);
+    let (template, program) = match shell {
+        Shell::Zsh => (include_str!("../../shell/completions.zsh"), program.replace('\'', r"'\''")),
+        Shell::Bash => (include_str!("../../shell/completions.bash"), program.replace('\'', r"'\''")),
+        Shell::Fish => {
+            (include_str!("../../shell/completions.fish"), program.replace('\\', r"\\").replace('\'', r"\'"))
+        }
+    };
+    template.replace("@NAME@", name).replace("@PROGRAM@", &program)
+}
+
+/// Print what may stand in place of the last word, each with a tab and its description
+#[derive(clap::Args)]
+pub struct Request {
+    #[arg(last = true, required = true)]
+    words: Vec<OsString>,
+}
+
+impl Request {
+    pub fn run(self) -> Result<u8> {
+        let last = self.words.len() - 1;
+        let wants_flag = self.words[last].as_encoded_bytes().starts_with(b"-");
+        let folder = std::env::current_dir().ok();
+        let candidates = engine::complete(&mut Cli::command(), self.words, last, folder.as_deref()).unwrap_or_default();
+        let (mut seen, mut lines) = (HashSet::new(), String::new());
+        for candidate in candidates.iter().filter(|candidate| !candidate.is_hide_set()) {
+            let value = candidate.get_value().as_encoded_bytes();
+            let shown = show(value);
+            if shown.as_bytes() == value && value.starts_with(b"-") == wants_flag && seen.insert(value) {
+                let help = candidate.get_help().map(ToString::to_string).unwrap_or_default();
+                lines += &format!("{shown}\t{}\n", show(help.lines().next().unwrap_or_default()));
+            }
+        }
+        terminal::print(lines);
+        Ok(0)
+    }
+}
+
+/// What an argument may name.
+#[derive(Clone, Copy)]
+pub enum Offer {
+    Trees,
+    RemovedTrees,
+    Branches,
+    /// Branches and tags, with the remote's name where they have one.
+    Revisions,
+    Snapshots,
+}
+
+pub fn offering(offers: &'static [Offer]) -> ArgValueCandidates {
+    ArgValueCandidates::new(move || {
+        let Ok(project) = Project::here(Access::Automatic) else { return Vec::new() };
+        let found = offers.iter().flat_map(|offer| offer.candidates(&project).unwrap_or_default());
+        found.map(|(value, help)| CompletionCandidate::new(path::os(&value)).help(Some(help.into()))).collect()
+    })
+}
+
+impl Offer {
+    pub fn candidates(self, project: &Project) -> Result<Vec<(BString, String)>> {
+        let (repo, now) = (&project.repo, os::now());
+        Ok(match self {
+            Self::Trees => {
+                let main =
+                    repo.main_worktree().map(|main| (super::subject::label(project, &main), "main checkout".into()));
+                let linked = repo.linked_worktrees()?.into_iter().map(|tree| (project.name_of(&tree), "tree".into()));
+                linked.chain(main).collect()
+            }
+            Self::RemovedTrees => {
+                let records = project.records()?.into_iter();
+                let mut removed: Vec<_> =
+                    records.filter_map(|record| Some((record.removal?.time, record.name.0))).collect();
+                removed.sort_by(|a, b| b.cmp(a));
+                removed
+                    .into_iter()
+                    .map(|(time, name)| (name, format!("removed {}", ago(now.saturating_sub(time)))))
+                    .collect()
+            }
+            Self::Branches => {
+                let refs = repo.git.refs(&["refs/heads", "refs/remotes"])?;
+                let branch = |name: &BString| match name.strip_prefix(b"refs/remotes/") {
+                    Some(rest) => rest
+                        .split_once_str("/")
+                        .map(|(remote, name)| (name.into(), format!("branch on {}", show(remote)))),
+                    None => Some((name.strip_prefix(b"refs/heads/")?.into(), "branch".into())),
+                };
+                refs.iter()
+                    .filter_map(|(name, _)| branch(name))
+                    .filter(|(name, _): &(BString, _)| name != "HEAD")
+                    .collect()
+            }
+            Self::Revisions => {
+                let refs = repo.git.refs(&["refs/heads", "refs/remotes", "refs/tags"])?;
+                refs.iter()
+                    .filter_map(|(name, _)| Some((name.splitn_str(3, "/").nth(2)?.into(), String::new())))
+                    .collect()
+            }
+            Self::Snapshots => {
+                let mut all = Vec::new();
+                for record in project.records()? {
+                    let history = snapshot::history(project, &record)?;
+                    all.extend(history.iter().map(|snapshot| (snapshot.time, snapshot.id.short(), show(&record.name))));
+                }
+                all.sort_by_key(|(time, ..)| std::cmp::Reverse(*time));
+                let newest = all.into_iter().take(SNAPSHOTS_OFFERED);
+                newest
+                    .map(|(time, id, tree)| (id.into(), format!("{tree}, {}", ago(now.saturating_sub(time)))))
+                    .collect()
+            }
+        })
+    }
+}

@@ -1,0 +1,54 @@
+//! `wt diff`: a snapshot as a patch.
+
+use std::ffi::OsString;
+use std::io::IsTerminal;
+use std::os::unix::process::ExitStatusExt;
+
+use anyhow::{Context, Result, ensure};
+
+use super::completions::{Offer, offering};
+use super::in_project;
+use super::subject::{self, Subject};
+use crate::os::{child, terminal};
+use crate::state::Access;
+use crate::text::{show, some_of};
+
+/// Show what a snapshot holds as a patch, new files included
+///
+/// For a tree, it is the newest snapshot. A terminal gets git's pager and
+/// colours; a pipe gets a patch for `git apply`. Files kept outside git are named, and not shown.
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  wt diff login\n  wt diff 3f9a1c0e | git apply")]
+pub struct Args {
+    /// A tree, or a snapshot's id from `wt log` [default: the current tree]
+    #[arg(value_name = "TREE|ID", add = offering(&[Offer::Trees, Offer::RemovedTrees, Offer::Snapshots]))]
+    subject: Option<OsString>,
+}
+
+impl Args {
+    pub fn run(self) -> Result<u8> {
+        in_project(Access::Reading, |project| {
+            let (repo, snapshot) =
+                (&project.repo, Subject::find(project, subject::bytes(&self.subject))?.snapshot(project)?);
+            let (before, after) = (repo.tree_of(snapshot.head.commit)?, snapshot.whole_tree(repo)?);
+            let call = if std::io::stdout().is_terminal() {
+                repo.git.bare_call(["diff"]).args((!console::colors_enabled()).then_some("--no-color"))
+            } else {
+                repo.git.call(["diff-tree", "--patch", "--binary"])
+            };
+            let call = call.args([before.to_string(), after.to_string()]).in_foreground();
+            let status = child::stand_in_for(&mut call.command()?).context("cannot run git")?;
+            let was_cut_short = matches!(status.signal(), Some(libc::SIGPIPE | libc::SIGINT));
+            ensure!(status.success() || was_cut_short, "git could not show snapshot {}", snapshot.id.short());
+
+            let (id, stored) =
+                (snapshot.id.short(), some_of(snapshot.manifest(project)?.stored_files().map(|line| show(&line.path))));
+            if !stored.is_empty() {
+                terminal::say(format!("Also saved, outside git: {stored}. To look: wt restore {id} --to DIR"));
+            } else if before == after {
+                terminal::say(format!("In snapshot {id}, the files are as in the last commit."));
+            }
+            Ok(0)
+        })
+    }
+}

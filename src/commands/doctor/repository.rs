@@ -1,0 +1,120 @@
+//! The doctor's checks of one repository: hooks, unsaved work, leftovers and disk space.
+
+use anyhow::Result;
+
+use super::{Check, Level};
+use crate::commands::list::what_it_holds;
+use crate::commands::standing::{self, Stage, Standing};
+use crate::commands::subject::argument_for;
+use crate::git::worktree::Link;
+use crate::hooks::{GitHooks, Obstacle};
+use crate::os::{files, process};
+use crate::state::{Mode, Project};
+use crate::text::{count, show, size, some_of};
+
+/// Past this, the trash and the store deserve a look.
+const LARGE: u64 = 1 << 30;
+
+pub fn checks(project: &Project) -> Vec<Check> {
+    let mut checks: Vec<Check> = project.complaint.iter().map(|error| Check::failed("settings", error)).collect();
+    if project.settings.mode == Mode::Off {
+        checks.push(Check::warning(
+            "settings",
+            "wt.mode is off, so nothing is saved unasked",
+            "git config wt.mode commit",
+        ));
+    }
+    checks.push(hooks(project).unwrap_or_else(|error| Check::failed("hooks", &error)));
+    match standing::survey(project, &process::workers()) {
+        Ok(mut trees) => {
+            trees.retain(|standing| !standing.tree.is_main);
+            checks.extend(work(project, &trees));
+            checks.extend(merged(project, &trees));
+        }
+        Err(error) => checks.push(Check { level: Level::AtRisk, ..Check::failed("work", &error) }),
+    }
+    checks.extend(saved(project).unwrap_or_else(|error| vec![Check::failed("records", &error)]));
+    checks
+}
+
+fn hooks(project: &Project) -> Result<Check> {
+    Ok(match GitHooks::of(&project.repo).obstacle()? {
+        None => Check::ok("hooks", "the git hooks run in every tree"),
+        Some(_) if !project.settings.hooks => Check::ok("hooks", "the git hooks are off, as wt.hooks asks"),
+        Some(Obstacle { cause, fix }) => Check::warning("hooks", format!("the git hooks do not run: {cause}"), fix),
+    })
+}
+
+fn work(project: &Project, trees: &[Standing]) -> Vec<Check> {
+    let mut checks: Vec<Check> = trees.iter().filter_map(|standing| trouble(project, standing)).collect();
+    if checks.iter().all(|check| check.level != Level::AtRisk) {
+        checks.insert(0, Check::ok("work", format!("no unsaved work in {}", count(trees.len(), "tree"))));
+    }
+    checks
+}
+
+fn trouble(project: &Project, standing: &Standing) -> Option<Check> {
+    let (name, place) = (show(&standing.name), project.shown(&standing.tree.path));
+    let argument = || argument_for(project, &standing.tree);
+    Some(match (&standing.work, standing.tree.link) {
+        (_, Link::Absent) if standing.tree.lock_reason().is_some() => {
+            Check::ok("leftovers", format!("{name} is locked, and its folder {place} is away"))
+        }
+        (_, Link::Absent) => Check::warning(
+            "leftovers",
+            format!("the folder of {name} is gone: {place}"),
+            format!("bring it back with `wt restore {0}`, or let it go with `wt rm {0}`", argument()),
+        ),
+        (_, Link::Foreign) => Check::warning(
+            "leftovers",
+            format!("{place} does not link back to this repository, so wt leaves it alone"),
+            "if this repository is a copy, use the original; otherwise run `git worktree repair`",
+        ),
+        (Err(problem), _) => Check::at_risk(
+            "work",
+            format!("{name} cannot be read: {problem}"),
+            format!("mend that, then: wt save {}", argument()),
+        ),
+        (Ok(work), _) if work.is_unsaved() => {
+            let what = what_it_holds(work).unwrap_or_else(|| "commits on no branch".into());
+            Check::at_risk("work", format!("{name} holds unsaved work: {what}"), format!("wt save {}", argument()))
+        }
+        (Ok(_), _) => return None,
+    })
+}
+
+fn merged(project: &Project, trees: &[Standing]) -> Option<Check> {
+    let is_finished = |standing: &&Standing| {
+        standing.work.as_ref().is_ok_and(|work| work.changed_files() == 0 && work.parked.is_none())
+            && standing.commits(&project.repo).is_ok_and(|commits| commits.stage == Stage::Merged)
+    };
+    let names = some_of(trees.iter().filter(is_finished).map(|standing| show(&standing.name)));
+    (!names.is_empty()).then(|| Check::warning("leftovers", format!("merged, and still here: {names}"), "wt prune"))
+}
+
+fn saved(project: &Project) -> Result<Vec<Check>> {
+    let (mut checks, mut removed) = (Vec::new(), 0);
+    for record in project.records_or_errors()? {
+        match record {
+            Err(error) => checks.push(Check::failed("records", &error)),
+            Ok(record) => removed += usize::from(record.removal.is_some()),
+        }
+    }
+    let (trash, store) = (crate::tree::trash_size(project)?, files::disk_usage(project.store().folder()));
+    let message = format!(
+        "the trash takes {} and the store {}; {} can be restored",
+        size(trash),
+        size(store),
+        count(removed, "removed tree")
+    );
+    let fix = "drop what was saved of long-removed trees: wt prune --expire 30d";
+    checks.push(if trash + store > LARGE { Check::warning("disk", message, fix) } else { Check::ok("disk", message) });
+    if let Some((free, _)) = files::disk_space(&project.repo.common).filter(|(free, _)| *free < LARGE / 4) {
+        checks.push(Check::warning(
+            "disk",
+            format!("only {} is free on this disk, and a save needs room", size(free)),
+            fix,
+        ));
+    }
+    Ok(checks)
+}

@@ -1,0 +1,217 @@
+//! `wt list`: one row a worktree.
+
+use std::path::Path;
+
+use anyhow::Result;
+use bstr::ByteSlice;
+use console::{Style, style};
+use rayon::prelude::*;
+use serde_json::{Value, json};
+
+use super::standing::{self, Commits, Parked, Stage, Standing, Work};
+use super::table::{Cell, Table};
+use super::{in_project, print_json};
+use crate::git::worktree::Link;
+use crate::os::process::{self, Process};
+use crate::os::{self, terminal};
+use crate::state::{Access, Project, user};
+use crate::text::{ago, count, show, show_path};
+
+/// Show each worktree: its work, its commits, and who is in it
+///
+/// Work is "unsaved" until a snapshot holds all of it. Commits are counted against the default
+/// branch, and are "merged" after a merge, a rebase or a squash.
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  wt list\n  wt list --all --json")]
+pub struct Args {
+    /// Every repository that wt has seen, from anywhere
+    #[arg(long)]
+    all: bool,
+    /// Print a JSON array
+    #[arg(long)]
+    json: bool,
+}
+
+pub struct Row {
+    pub standing: Standing,
+    commits: Option<Commits>,
+}
+
+impl Args {
+    pub fn run(self) -> Result<u8> {
+        if self.all {
+            return self.list_all();
+        }
+        in_project(Access::Automatic, |project| {
+            let rows = rows(project, &process::workers())?;
+            if self.json {
+                print_json(&rows.iter().map(|row| row.json(project)).collect::<Vec<_>>())?;
+            } else {
+                print(project, &rows);
+            }
+            Ok(0)
+        })
+    }
+
+    fn list_all(&self) -> Result<u8> {
+        let mut repositories = user::repositories()?;
+        let here = Project::here(Access::Automatic).map(|project| project.repo.common);
+        repositories.extend(here.ok().filter(|here| !repositories.contains(here)));
+        let (processes, mut values, mut status) = (process::workers(), Vec::new(), 0);
+        for (index, common) in repositories.iter().enumerate() {
+            let mut list = || {
+                let project = Project::at(common, Access::Automatic)?;
+                let rows = rows(&project, &processes)?;
+                if self.json {
+                    values.extend(rows.iter().map(|row| row.json(&project)));
+                } else {
+                    let gap = if index == 0 { "" } else { "\n" };
+                    terminal::print_line(format!("{gap}{}", style(show_path(project.repo.anchor())).bold()));
+                    print(&project, &rows);
+                }
+                crate::session::wake_keeper(&project);
+                Ok(0)
+            };
+            status = status.max(super::status_of(list()));
+        }
+        if self.json {
+            print_json(&values)?;
+        } else if repositories.is_empty() {
+            terminal::say("wt has seen no repository yet. In one, run: wt new");
+        }
+        Ok(status)
+    }
+}
+
+pub fn rows(project: &Project, processes: &[Process]) -> Result<Vec<Row>> {
+    let _progress = terminal::Progress::start("Reading the trees");
+    let standings = standing::survey(project, processes)?.into_par_iter();
+    Ok(standings.map(|standing| Row { commits: standing.commits(&project.repo).ok(), standing }).collect())
+}
+
+fn print(project: &Project, rows: &[Row]) {
+    let headings = ["TREE", "WORK", "COMMITS", "IN USE BY", "LAST SAVE", "BRANCH", "PATH"];
+    Table::new(rows.iter().map(|row| row.cells(project))).headed(headings).print();
+    for Row { standing, .. } in rows {
+        if let Err(problem) = &standing.work {
+            terminal::warn(format!("{}: {problem}", show(&standing.name)));
+        }
+    }
+}
+
+impl Row {
+    fn cells(&self, project: &Project) -> [Cell; 7] {
+        let Standing { tree, name, branch, is_current, work, .. } = &self.standing;
+        let last_save = work.as_ref().ok().and_then(|work| work.last_save);
+        // The branch and the path are shown where the name does not tell them.
+        let branch = branch
+            .as_ref()
+            .map_or("detached".into(), |branch| if branch == name { String::new() } else { show(branch) });
+        let is_in_place = tree.is_main || tree.path == os::path::under(&project.settings.root, name);
+        [
+            Cell::styled(show(name), if *is_current { Style::new().bold() } else { Style::new() }),
+            self.work(),
+            self.commits(),
+            self.users().into(),
+            Cell::dim(last_save.map(|time| ago(os::now().saturating_sub(time))).unwrap_or_default()),
+            Cell::dim(branch),
+            Cell::dim(if is_in_place { String::new() } else { near(project.repo.anchor(), &tree.path) }),
+        ]
+    }
+
+    pub fn work(&self) -> Cell {
+        let (tree, red) = (&self.standing.tree, Style::new().red());
+        let work = match &self.standing.work {
+            _ if tree.link == Link::Absent => return Cell::styled("folder gone", red),
+            _ if tree.link == Link::Foreign => return Cell::styled("not linked", red),
+            Ok(work) => work,
+            Err(_) => return Cell::styled("unreadable", red),
+        };
+        let Some(what) = what_it_holds(work) else {
+            return match work.parked {
+                Some(Parked::Commit) => Cell::styled("saved in wip: commit", Style::new().green()),
+                Some(Parked::Stash) => Cell::styled("saved in stash", Style::new().green()),
+                None if work.is_unsaved() => Cell::styled("unsaved commits", Style::new().yellow()),
+                None => Cell::dim("clean"),
+            };
+        };
+        match work.parked {
+            // wt never removes the main checkout, so nothing there is at risk.
+            _ if tree.is_main => what.into(),
+            _ if work.is_unsaved() => Cell::styled(format!("unsaved: {what}"), Style::new().yellow()),
+            Some(Parked::Commit) => Cell::styled("saved in wip: commit", Style::new().green()),
+            Some(Parked::Stash) => Cell::styled("saved in stash", Style::new().green()),
+            None => Cell::styled(format!("saved: {what}"), Style::new().green()),
+        }
+    }
+
+    pub fn commits(&self) -> Cell {
+        match self.commits {
+            None => Cell::styled("unknown", Style::new().red()),
+            Some(Commits { stage: Stage::Merged, .. }) => Cell::styled("merged", Style::new().cyan()),
+            Some(Commits { ahead: 0, behind: 0, .. }) => Cell::default(),
+            Some(Commits { ahead: 0, behind, .. }) => Cell::dim(format!("{behind} behind")),
+            Some(Commits { ahead, behind: 0, .. }) => format!("{ahead} ahead").into(),
+            Some(Commits { ahead, behind, .. }) => format!("{ahead} ahead, {behind} behind").into(),
+        }
+    }
+
+    fn users(&self) -> String {
+        let Standing { tree, is_current, processes, .. } = &self.standing;
+        let mut names: Vec<String> = processes.iter().map(|process| show(&process.name)).collect();
+        names.sort();
+        names.dedup();
+        if names.len() > 3 {
+            let more = names.drain(2..).count();
+            names.push(format!("{more} more"));
+        }
+        let (you, lock) = (is_current.then(|| "you".into()), tree.lock_reason().map(|_| "a lock".into()));
+        you.into_iter().chain(names).chain(lock).collect::<Vec<_>>().join(", ")
+    }
+
+    fn json(&self, project: &Project) -> Value {
+        let Standing { tree, name, branch, is_current, processes, work } = &self.standing;
+        let (problem, work) = (work.as_ref().err(), work.as_ref().ok());
+        let parked =
+            work.and_then(|work| work.parked).map(|parked| if parked == Parked::Commit { "commit" } else { "stash" });
+        json!({
+            "name": name.to_str_lossy(),
+            "path": tree.path.to_string_lossy(),
+            "repository": project.repo.anchor().to_string_lossy(),
+            "branch": branch.as_ref().map(|branch| branch.to_str_lossy()),
+            "main": tree.is_main,
+            "current": is_current,
+            "missing": self.standing.is_absent(),
+            "locked": tree.lock_reason().is_some(),
+            "clean": work.is_some_and(|work| work.findings.is_empty()),
+            "unsaved": work.is_none_or(Work::is_unsaved),
+            "changed": work.map(Work::changed_files),
+            "ignored": work.map(Work::ignored_files),
+            "operation": work.and_then(|work| work.operation),
+            "parked": parked,
+            "last_save": work.and_then(|work| work.last_save),
+            "ahead": self.commits.map(|commits| commits.ahead),
+            "behind": self.commits.map(|commits| commits.behind),
+            "merged": self.commits.is_some_and(|commits| commits.stage == Stage::Merged),
+            "processes": processes.iter().map(|process| json!({"pid": process.pid, "name": process.name})).collect::<Vec<_>>(),
+            "error": problem,
+        })
+    }
+}
+
+/// Its uncommitted work, in a few words.
+pub fn what_it_holds(work: &Work) -> Option<String> {
+    Some(match (work.operation, work.changed_files(), work.ignored_files()) {
+        (None, 0, 0) => return None,
+        (None, 0, ignored) => count(ignored, "ignored file"),
+        (None, changed, _) => count(changed, "file"),
+        (Some(operation), 0, _) => format!("mid-{operation}"),
+        (Some(operation), changed, _) => format!("{}, mid-{operation}", count(changed, "file")),
+    })
+}
+
+/// Relative to `anchor`, unless that would climb far.
+fn near(anchor: &Path, path: &Path) -> String {
+    let relative = os::path::relative(anchor, path);
+    show_path(if relative.starts_with("../..") { path } else { &relative })
+}

@@ -1,0 +1,169 @@
+//! `wt log`: the snapshots that there are.
+
+use std::collections::HashMap;
+use std::ffi::OsString;
+use std::io::IsTerminal;
+use std::time::{Duration, UNIX_EPOCH};
+
+use anyhow::Result;
+use bstr::ByteSlice;
+use console::Style;
+use serde_json::{Value, json};
+
+use super::completions::{Offer, offering};
+use super::table::{Cell, Table};
+use super::{in_project, print_json, subject};
+use crate::git::{Oid, Repo};
+use crate::os::{self, terminal};
+use crate::snapshot::{self, Snapshot};
+use crate::state::{Access, Project, Record};
+use crate::text::{ago, count, show};
+use crate::tree;
+
+/// A day of autosaves would push the newest off the screen.
+const SHOWN_ON_A_TERMINAL: usize = 20;
+
+/// List snapshots, newest first, of removed trees too
+///
+/// A terminal gets the newest 20, and a pipe gets all. "Stored" files are those kept outside git:
+/// ignored ones, large ones and nested repositories.
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  wt log\n  wt log login | less")]
+pub struct Args {
+    /// A name, a branch or a path [default: the current tree; in the main checkout, every tree]
+    #[arg(add = offering(&[Offer::Trees, Offer::RemovedTrees]))]
+    tree: Option<OsString>,
+    /// Print a JSON array
+    #[arg(long)]
+    json: bool,
+}
+
+impl Args {
+    pub fn run(self) -> Result<u8> {
+        in_project(Access::Automatic, |project| {
+            let records = self.records(project)?;
+            let entries = newest_first(project, &records)?;
+            if self.json {
+                print_json(&entries.iter().map(json).collect::<Vec<_>>())?;
+            } else if entries.is_empty() {
+                terminal::say("No snapshots yet. To take one: wt save");
+            } else {
+                print(project, &entries)?;
+            }
+            Ok(0)
+        })
+    }
+
+    /// With the records of earlier trees of the same name, whose snapshots are found no other way.
+    fn records(&self, project: &Project) -> Result<Vec<Record>> {
+        let mut records = project.records()?;
+        if self.tree.is_none() && !tree::find_live(project, None).is_ok_and(|here| !here.is_main) {
+            return Ok(records);
+        }
+        let (id, name) = match tree::find(project, subject::bytes(&self.tree))? {
+            tree::Target::Live(tree) => (project.record_of(&tree)?.map(|record| record.id), project.name_of(&tree)),
+            tree::Target::Removed(record) => (Some(record.id), record.name.0),
+        };
+        let is_gone = |record: &Record| project.worktree_with(&record.id).is_ok_and(|tree| tree.is_none());
+        records.retain(|record| Some(&record.id) == id.as_ref() || record.name.0 == name && is_gone(record));
+        Ok(records)
+    }
+}
+
+pub type Entry<'r> = (&'r Record, Snapshot);
+
+pub fn newest_first<'r>(project: &Project, records: &'r [Record]) -> Result<Vec<Entry<'r>>> {
+    let mut entries = Vec::new();
+    for record in records {
+        // Within one tree the order is certain, even if the clock was set back.
+        let mut time = u64::MAX;
+        for snapshot in snapshot::history(project, record)? {
+            time = time.min(snapshot.time);
+            entries.push(((time, record.removal.is_none(), record.created), (record, snapshot)));
+        }
+    }
+    entries.sort_by_key(|(order, _)| std::cmp::Reverse(*order));
+    Ok(entries.into_iter().map(|(_, entry)| entry).collect())
+}
+
+fn json((record, snapshot): &Entry) -> Value {
+    let time = UNIX_EPOCH + Duration::from_secs(snapshot.time.min(u32::MAX.into()));
+    json!({
+        "id": snapshot.id,
+        "tree": record.name.to_str_lossy(),
+        "time": snapshot.time,
+        "date": humantime::format_rfc3339_seconds(time).to_string(),
+        "reason": snapshot.reason,
+        "head": snapshot.head.commit,
+        "branch": snapshot.head.branch.as_ref().map(|branch| branch.to_str_lossy()),
+        "removed": record.removal.is_some(),
+    })
+}
+
+pub fn print(project: &Project, entries: &[Entry]) -> Result<()> {
+    let limit = if std::io::stdout().is_terminal() { SHOWN_ON_A_TERMINAL } else { usize::MAX };
+    let (shown, older) = entries.split_at(limit.min(entries.len()));
+    let (sizes, now) = (sizes(&project.repo, shown)?, os::now());
+    let row = |((record, snapshot), size): (&Entry, Size)| {
+        let stored = snapshot.manifest(project).map(|manifest| manifest.stored_files().count());
+        [
+            Cell::styled(snapshot.id.short(), Style::new().yellow()),
+            format!("{}{}", show(&record.name), if record.removal.is_some() { " (removed)" } else { "" }).into(),
+            ago(now.saturating_sub(snapshot.time)).into(),
+            size.in_words(stored.ok()).into(),
+            Cell::dim(&snapshot.reason),
+        ]
+    };
+    Table::new(shown.iter().zip(sizes).map(row)).headed(["ID", "TREE", "WHEN", "CHANGES", "REASON"]).print();
+    if !older.is_empty() {
+        terminal::say(format!("And {} older; `wt log | less` shows all.", older.len()));
+    }
+    Ok(())
+}
+
+#[derive(Clone, Copy, Default)]
+struct Size {
+    files: usize,
+    added: usize,
+    deleted: usize,
+}
+
+impl Size {
+    fn in_words(self, stored: Option<usize>) -> String {
+        let in_git =
+            (self.files > 0).then(|| format!("{} +{} -{}", count(self.files, "file"), self.added, self.deleted));
+        let stored =
+            stored.map_or(Some("store damaged".into()), |stored| (stored > 0).then(|| format!("{stored} stored")));
+        let parts: Vec<String> = in_git.into_iter().chain(stored).collect();
+        if parts.is_empty() { "none".into() } else { parts.join(", ") }
+    }
+}
+
+/// One git process for any number of snapshots. Like a stash entry, each has its new files in a third parent.
+fn sizes(repo: &Repo, entries: &[Entry]) -> Result<Vec<Size>> {
+    let (mut requests, mut parts) = (Vec::new(), Vec::new());
+    for (_, snapshot) in entries {
+        let parents = repo.commit(snapshot.id)?.parents;
+        requests.extend(parents.first().map(|head| format!("{} {head}", snapshot.id)));
+        requests.extend(parents.get(2).map(Oid::to_string));
+        parts.push([Some(snapshot.id), parents.get(2).copied()]);
+    }
+    let call = repo.git.call(["diff-tree", "--stdin", "-r", "--root", "--numstat"]).offline();
+    let (mut sizes, mut commit) = (HashMap::<Option<Oid>, Size>::new(), None);
+    for line in call.input_list(requests, b'\n').lines()? {
+        let mut numbers = line.split_str("\t").map(|number| number.to_str_lossy().parse().unwrap_or(0));
+        if let Ok(id) = Oid::parse(&line) {
+            commit = Some(id);
+            sizes.insert(commit, Size::default());
+        } else if let Some(size) = sizes.get_mut(&commit) {
+            size.files += 1;
+            size.added += numbers.next().unwrap_or(0);
+            size.deleted += numbers.next().unwrap_or(0);
+        }
+    }
+    let sum = |parts: &[Option<Oid>; 2]| {
+        let [a, b] = parts.map(|part| sizes.get(&part).copied().unwrap_or_default());
+        Size { files: a.files + b.files, added: a.added + b.added, deleted: a.deleted + b.deleted }
+    };
+    Ok(parts.iter().map(sum).collect())
+}

@@ -1,0 +1,155 @@
+//! The command line. Each command has one file, with its arguments, its help and its output.
+
+mod age;
+mod check;
+mod completions;
+mod diff;
+mod doctor;
+mod forget;
+mod guard;
+mod hook;
+mod hooks;
+mod init;
+mod list;
+mod log;
+mod manual;
+mod new;
+mod outcome;
+mod previous;
+mod prune;
+mod restore;
+mod rm;
+mod run;
+mod save;
+mod session;
+mod shell;
+mod standing;
+mod subject;
+mod switch;
+mod table;
+
+use std::ffi::OsString;
+
+use anyhow::Result;
+use clap::{Parser, Subcommand};
+
+use crate::error::is_refusal;
+use crate::os::{child, terminal};
+use crate::state::{Access, Project};
+
+/// Git worktrees that are safe to walk away from
+///
+/// Work in a tree survives the end of its terminal and the removal of the tree, and `wt restore`
+/// brings it back as it was left.
+///
+/// TREE is a name, a branch or a path; left out, it is the current tree. Exit status 0 is success
+/// or clean, 1 is refused or holds work, and 2 is bad usage or a failure.
+#[derive(Parser)]
+#[command(name = "wt", version, max_term_width = 100, after_help = EXAMPLES)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+const EXAMPLES: &str = "\
+Examples:
+  eval \"$(wt init zsh)\"   Once, in ~/.zshrc
+  wt new login            Make a tree and go there
+  wt rm login             Save what it holds, and remove it
+  wt restore login        Bring it back";
+
+#[derive(Subcommand)]
+enum Command {
+    Init(init::Args),
+    New(new::Args),
+    Switch(switch::Args),
+    Run(run::Args),
+    Guard(guard::Args),
+    #[command(alias = "ls")]
+    List(list::Args),
+    Check(check::Args),
+    Save(save::Args),
+    #[command(alias = "remove")]
+    Rm(rm::Args),
+    Prune(prune::Args),
+    Forget(forget::Args),
+    Log(log::Args),
+    Diff(diff::Args),
+    Restore(restore::Args),
+    Hooks(hooks::Args),
+    Doctor(doctor::Args),
+    Completions(completions::Args),
+    #[command(name = "__complete", hide = true)]
+    Complete(completions::Request),
+    #[command(name = "__man", hide = true)]
+    Man(manual::Args),
+    #[command(name = "__hook", hide = true)]
+    Hook(hook::Args),
+    #[command(flatten)]
+    Session(session::Command),
+}
+
+impl Command {
+    fn run(self) -> Result<u8> {
+        match self {
+            Self::Init(args) => args.run(),
+            Self::New(args) => args.run(),
+            Self::Switch(args) => args.run(),
+            Self::Run(args) => args.run(),
+            Self::Guard(args) => args.run(),
+            Self::List(args) => args.run(),
+            Self::Check(args) => args.run(),
+            Self::Save(args) => args.run(),
+            Self::Rm(args) => args.run(),
+            Self::Prune(args) => args.run(),
+            Self::Forget(args) => args.run(),
+            Self::Log(args) => args.run(),
+            Self::Diff(args) => args.run(),
+            Self::Restore(args) => args.run(),
+            Self::Hooks(args) => args.run(),
+            Self::Doctor(args) => args.run(),
+            Self::Completions(args) => args.run(),
+            Self::Complete(args) => args.run(),
+            Self::Man(args) => args.run(),
+            Self::Hook(args) => args.run(),
+            Self::Session(command) => command.run(),
+        }
+    }
+}
+
+/// Runs a command line, program name first, and returns the exit status. Call it before any thread starts.
+pub fn main(args: Vec<OsString>) -> u8 {
+    shell::take_variables();
+    match Cli::try_parse_from(args) {
+        Ok(cli) => status_of(cli.command.run()),
+        Err(usage) => {
+            let _ = usage.print();
+            if usage.use_stderr() { 2 } else { 0 }
+        }
+    }
+}
+
+/// Reports an error, and turns it into an exit status.
+fn status_of(result: Result<u8>) -> u8 {
+    result.unwrap_or_else(|error| {
+        terminal::report(&error);
+        if is_refusal(&error) { 1 } else { 2 }
+    })
+}
+
+/// Runs a command in the repository around the working directory. Afterwards a keeper takes up
+/// whatever is due there: what this command left, or what an earlier one did not finish.
+fn in_project(access: Access, command: impl FnOnce(&Project) -> Result<u8>) -> Result<u8> {
+    if access == Access::Trusting {
+        child::outlive_the_terminal();
+    }
+    let project = Project::here(access)?;
+    let result = command(&project);
+    crate::session::wake_keeper(&project);
+    result
+}
+
+fn print_json(value: &impl serde::Serialize) -> Result<()> {
+    terminal::print_line(serde_json::to_string_pretty(value)?);
+    Ok(())
+}

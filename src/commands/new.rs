@@ -1,0 +1,70 @@
+//! `wt new`: make a tree.
+
+use std::ffi::OsString;
+use std::io::IsTerminal;
+
+use anyhow::Result;
+use bstr::BString;
+
+use super::completions::{Offer, offering};
+use super::{in_project, outcome, shell, subject};
+use crate::os::{path, terminal};
+use crate::session;
+use crate::state::Access;
+use crate::text::show_path;
+use crate::tree::{self, NewTree};
+
+/// Make a tree on a new branch, and go there
+///
+/// The tree is .worktrees/NAME, and starts at the freshly fetched tip of the remote's default
+/// branch. It gets the ignored files that .worktreeinclude names, and then wt.setup runs in it.
+/// Its path is printed.
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  wt new fix/login\n  wt new hotfix --from v2.1\n  wt new spike --carry")]
+pub struct Args {
+    /// The name of the tree and its branch [default: an invented one]
+    name: Option<OsString>,
+    /// Start at this branch, tag or commit
+    #[arg(long, value_name = "REV", add = offering(&[Offer::Revisions]))]
+    from: Option<OsString>,
+    /// Start at the local HEAD, and fetch nothing
+    #[arg(long)]
+    no_sync: bool,
+    /// Leave the shell where it is
+    #[arg(long)]
+    no_cd: bool,
+    /// Copy the current uncommitted changes along
+    #[arg(long)]
+    carry: bool,
+}
+
+impl Args {
+    pub fn run(self) -> Result<u8> {
+        in_project(Access::Trusting, |project| {
+            let [name, from] = [&self.name, &self.from].map(|argument| subject::bytes(argument).map(BString::from));
+            let tree = tree::create(project, &NewTree { name, from, no_sync: self.no_sync, carry: self.carry })?;
+            outcome::install_hooks(project);
+            print_path(&tree.path);
+            session::join(project, &tree)?;
+            if !self.no_cd && !outcome::move_shell(&tree.path) {
+                explain_staying();
+            }
+            Ok(0)
+        })
+    }
+}
+
+/// A script gets the exact bytes.
+pub fn print_path(folder: &std::path::Path) {
+    if std::io::stdout().is_terminal() {
+        terminal::print_line(show_path(folder));
+    } else {
+        terminal::print([path::bytes(folder), &b"\n"[..]].concat());
+    }
+}
+
+pub fn explain_staying() {
+    if std::io::stdout().is_terminal() && shell::integration().is_none() {
+        terminal::say(format!("To have the shell follow, and save when it closes, {}", shell::how_to_load()));
+    }
+}

@@ -1,0 +1,47 @@
+//! What follows when a command has made, saved or removed a tree.
+
+use std::path::Path;
+
+use anyhow::Result;
+
+use super::{previous, shell};
+use crate::git::Worktree;
+use crate::hooks::{GitHooks, Obstacle};
+use crate::os::terminal::warn;
+use crate::state::Project;
+use crate::tree::{self, RemoveOptions, Removed};
+
+/// Once in a repository. The command has done its work by now, so a failure is only a warning.
+pub fn install_hooks(project: &Project) {
+    if project.settings.hooks {
+        match GitHooks::of(&project.repo).install_once() {
+            Ok(None) => {}
+            Ok(Some(Obstacle { cause, fix })) => warn(format!("no git hooks were installed: {cause}; {fix}")),
+            Err(error) => warn(format!("no git hooks were installed: {error:#}")),
+        }
+    }
+}
+
+/// Returns whether there is a shell to move.
+pub fn move_shell(to: &Path) -> bool {
+    let moves = shell::change_directory(to);
+    if let Some(here) = std::env::current_dir().ok().filter(|here| moves && here != to) {
+        // Only `wt switch -` would miss it.
+        let _ = previous::remember(&here);
+    }
+    moves
+}
+
+/// Removes a tree, and takes the calling shell out of it.
+pub fn remove(project: &Project, tree: &Worktree, options: RemoveOptions) -> Result<Removed> {
+    let stands_in_it = std::env::current_dir().is_ok_and(|here| here.starts_with(&tree.path));
+    let removed = tree::remove(project, tree, options)?;
+    if stands_in_it {
+        shell::change_directory(project.repo.anchor());
+        let _ = std::env::set_current_dir(project.repo.anchor());
+    }
+    if removed.saved.wrote_wip() {
+        install_hooks(project);
+    }
+    Ok(removed)
+}

@@ -1,0 +1,142 @@
+//! `wt prune`: remove finished trees.
+
+use anyhow::Result;
+use bstr::ByteSlice;
+use console::Style;
+use rayon::prelude::*;
+use serde_json::json;
+
+use super::list::what_it_holds;
+use super::standing::{self, Commits, Parked, Stage, Standing};
+use super::table::{Cell, Table};
+use super::{age, in_project, outcome, print_json, status_of};
+use crate::error::is_refusal;
+use crate::os::files::Stat;
+use crate::os::terminal::{Progress, say};
+use crate::os::{self, process};
+use crate::state::{Access, Project, Record};
+use crate::text::{ago, count, show, some_of, word};
+use crate::tree::{self, RemoveOptions};
+
+/// Remove finished trees: merged ones, and old ones that were never used
+///
+/// A merge, a rebase and a squash all count, as far as the last fetch shows them. A tree with
+/// anything uncommitted stays at any age, and so does one that is locked or in use. Ignored files
+/// are saved, and `wt restore` brings a pruned tree back.
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  git fetch && wt prune --dry-run\n  wt prune --older-than 2h --expire 30d")]
+pub struct Args {
+    /// Only say what would go or stay, and why
+    #[arg(short = 'n', long)]
+    dry_run: bool,
+    /// How old an unused tree must be: 90m, 2d, '1 week'
+    #[arg(long, value_name = "AGE", default_value = "1d", value_parser = age::parse)]
+    older_than: u64,
+    /// Also drop, for good, what was saved of trees removed longer ago than this
+    #[arg(long, value_name = "AGE", value_parser = age::parse)]
+    expire: Option<u64>,
+    /// Print a JSON object
+    #[arg(long)]
+    json: bool,
+}
+
+/// Why a tree goes, or why it stays.
+type Verdict = Result<String, String>;
+
+impl Args {
+    pub fn run(self) -> Result<u8> {
+        in_project(if self.dry_run { Access::Reading } else { Access::Trusting }, |project| {
+            // First, so that a tree that goes now can always be brought back.
+            let expired =
+                self.expire.map(|age| tree::expire(project, age, !self.dry_run)).transpose()?.unwrap_or_default();
+            let progress = Progress::start("Reading the trees");
+            let mut trees = standing::survey(project, &process::workers())?;
+            trees.retain(|standing| !standing.tree.is_main);
+            let mut verdicts: Vec<Verdict> = trees.par_iter().map(|standing| self.verdict(project, standing)).collect();
+            drop(progress);
+            let mut status = 0;
+            for (standing, verdict) in
+                trees.iter().zip(&mut verdicts).filter(|(_, verdict)| verdict.is_ok() && !self.dry_run)
+            {
+                let options = RemoveOptions { only_if_finished: true, ..Default::default() };
+                if let Err(error) = outcome::remove(project, &standing.tree, options) {
+                    *verdict = Err(show(format!("{error:#}")));
+                    status = if is_refusal(&error) { status } else { status_of(Err(error)) };
+                }
+            }
+            let judged: Vec<_> = trees.iter().zip(verdicts).collect();
+            if self.json {
+                self.print_json(&judged, &expired)?
+            } else {
+                self.print(&judged, &expired)
+            }
+            Ok(status)
+        })
+    }
+
+    fn verdict(&self, project: &Project, standing: &Standing) -> Verdict {
+        let work = standing.work.as_ref().map_err(|problem| format!("unreadable: {problem}"))?;
+        let has_changes = work.changed_files() > 0 || work.operation.is_some();
+        let obstacles = [
+            standing.tree.lock_reason().map(|_| "locked".into()),
+            standing.is_absent().then(|| "its folder is gone; use wt restore or wt rm".into()),
+            work.parked.map(|parked| {
+                format!("work in {}", if parked == Parked::Commit { "a wip: commit" } else { "the stash" })
+            }),
+            what_it_holds(work).filter(|_| has_changes).map(|what| format!("uncommitted work: {what}")),
+        ];
+        obstacles.into_iter().flatten().next().map_or(Ok(()), Err)?;
+        let Commits { ahead, stage, .. } =
+            standing.commits(&project.repo).map_err(|error| show(format!("{error:#}")))?;
+        let reason = match stage {
+            Stage::Default => Err("on the default branch".into()),
+            Stage::Open => Err(format!("{} not merged", count(ahead, "commit"))),
+            Stage::Merged => Ok("merged".into()),
+            Stage::Unused => match age_of(standing) {
+                age if age >= self.older_than => Ok(format!("unused, made {}", ago(age))),
+                age => Err(format!("unused, but made only {}", ago(age))),
+            },
+        }?;
+        if standing.processes.is_empty() {
+            return Ok(reason);
+        }
+        Err(format!("{reason}, but in use by {}", some_of(standing.processes.iter().map(ToString::to_string))))
+    }
+
+    fn print(&self, judged: &[(&Standing, Verdict)], expired: &[Record]) {
+        let [goes, stays, expires] =
+            if self.dry_run { ["would go", "stays", "would expire"] } else { ["removed", "kept", "expired"] };
+        let row = |action: Cell, name: &[u8], reason: &str| [action, show(name).into(), reason.into()];
+        let going = judged.iter().filter_map(|(standing, verdict)| Some((&standing.name, verdict.as_ref().ok()?)));
+        let staying = judged.iter().filter_map(|(standing, verdict)| Some((&standing.name, verdict.as_ref().err()?)));
+        let rows = (going.clone().map(|(name, why)| row(Cell::styled(goes, Style::new().cyan()), name, why)))
+            .chain(staying.map(|(name, why)| row(Cell::dim(stays), name, why)))
+            .chain(expired.iter().map(|record| {
+                row(Cell::styled(expires, Style::new().red()), &record.name, "all that was saved of it")
+            }));
+        Table::new(rows).print();
+        match going.map(|(name, _)| name).next() {
+            Some(name) if !self.dry_run => say(format!("To bring one back: wt restore {}", word(name))),
+            None if expired.is_empty() => say("Nothing to prune."),
+            _ => {}
+        }
+    }
+
+    fn print_json(&self, judged: &[(&Standing, Verdict)], expired: &[Record]) -> Result<()> {
+        let row = |(standing, verdict): &(&Standing, Verdict)| {
+            let (Ok(reason) | Err(reason)) = verdict;
+            let (name, path) = (standing.name.to_str_lossy(), standing.tree.path.to_string_lossy());
+            json!({"name": name, "path": path, "action": if verdict.is_ok() { "remove" } else { "keep" }, "reason": reason})
+        };
+        let expired: Vec<_> = expired.iter().map(|record| record.name.to_str_lossy()).collect();
+        print_json(
+            &json!({"dry_run": self.dry_run, "trees": judged.iter().map(row).collect::<Vec<_>>(), "expired": expired}),
+        )
+    }
+}
+
+/// Git writes this file once, as it makes the tree, and wt writes it again when the tree comes back.
+fn age_of(standing: &Standing) -> u64 {
+    let made = Stat::of(&standing.tree.git_dir.join("commondir")).ok().flatten();
+    made.map_or(0, |stat| os::now().saturating_sub(stat.modified.0.max(0).unsigned_abs()))
+}

@@ -1,0 +1,71 @@
+//! `wt save`: save now.
+
+use std::ffi::OsString;
+
+use anyhow::{Context, Result};
+
+use super::completions::{Offer, offering};
+use super::{in_project, outcome, status_of, subject};
+use crate::git::Worktree;
+use crate::os::terminal::{Progress, say};
+use crate::snapshot::Reason;
+use crate::state::{Access, Mode, Project};
+use crate::text::show;
+use crate::tree;
+
+/// Save a tree's work now
+///
+/// It takes a snapshot, and then does what wt.mode says: by default, one wip: commit, which
+/// `wt switch` or `wt restore` turns back into uncommitted changes. The main checkout gets only
+/// the snapshot.
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  wt save\n  wt save --all --mode snapshot")]
+pub struct Args {
+    /// A name, a branch or a path [default: the current tree]
+    #[arg(add = offering(&[Offer::Trees]))]
+    tree: Option<OsString>,
+    /// Every tree of this repository but the main checkout
+    #[arg(long, conflicts_with = "tree")]
+    all: bool,
+    /// How to save [default: wt.mode]
+    #[arg(long)]
+    mode: Option<Mode>,
+}
+
+impl Args {
+    pub fn run(self) -> Result<u8> {
+        in_project(Access::Trusting, |project| {
+            let mode = self.mode.unwrap_or(project.settings.mode);
+            let mut trees = if self.all {
+                project.repo.linked_worktrees()?
+            } else {
+                vec![tree::find_live(project, subject::bytes(&self.tree))?]
+            };
+            trees.retain(|tree| !self.all || tree.is_present());
+            let (mut status, mut had_work) = (0, false);
+            for tree in &trees {
+                let name = show(subject::label(project, tree));
+                let saved = save(project, tree, &name, mode).inspect(|saved| had_work |= saved);
+                status = status.max(status_of(saved.map(|_| 0).with_context(|| format!("cannot save {name}"))));
+            }
+            if status == 0 && !had_work {
+                say("There are no uncommitted changes to save.");
+            }
+            Ok(status)
+        })
+    }
+}
+
+/// Returns whether there was anything to save.
+fn save(project: &Project, worktree: &Worktree, name: &str, mode: Mode) -> Result<bool> {
+    let progress = Progress::start(format!("Saving {name}"));
+    let mut tree = tree::lock(project, worktree)?;
+    tree.ensure_present()?;
+    let saved = tree::save(&mut tree, mode, Reason::Save)?;
+    drop((tree, progress));
+    saved.summary().into_iter().for_each(say);
+    if saved.wrote_wip() {
+        outcome::install_hooks(project);
+    }
+    Ok(saved.had_work())
+}

@@ -1,0 +1,126 @@
+//! `wt switch`: go to a tree, whatever it takes to have one.
+
+use std::ffi::OsString;
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+
+use anyhow::Result;
+use dialoguer::FuzzySelect;
+use dialoguer::theme::{ColorfulTheme, SimpleTheme, Theme};
+
+use super::completions::{Offer, offering};
+use super::table::{Cell, Table};
+use super::{in_project, list, new, outcome, previous, subject};
+use crate::error::failure;
+use crate::git::Worktree;
+use crate::os::{path, terminal};
+use crate::state::{Access, Project};
+use crate::text::{show, show_path, word};
+use crate::{session, tree};
+
+/// Go to a tree, and resume its work
+///
+/// A removed tree is brought back, and a local or remote branch that has no tree gets one. Without
+/// the shell integration, the path is printed.
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  wt switch login\n  wt switch origin/fix-tls\n  wt switch -\n  wt switch")]
+pub struct Args {
+    /// A name, a branch, a path, or - for the previous tree [default: pick from a list]
+    #[arg(add = offering(&[Offer::Trees, Offer::Branches, Offer::RemovedTrees]))]
+    tree: Option<OsString>,
+}
+
+impl Args {
+    pub fn run(self) -> Result<u8> {
+        if self.tree.as_ref().is_some_and(|tree| tree == "-") {
+            return go_back();
+        }
+        in_project(Access::Trusting, |project| {
+            let Some(name) = subject::bytes(&self.tree).map_or_else(|| pick(project), |name| Ok(Some(name.into())))?
+            else {
+                return Ok(1);
+            };
+            let trees_before = project.repo.linked_worktrees()?.len();
+            let tree = match tree::open_or_restore(project, &name)? {
+                Some(tree) => tree,
+                None => tree::find_live(project, Some(&name)).map_err(|unknown| or_make_it(&unknown, &name))?,
+            };
+            if project.repo.linked_worktrees()?.len() > trees_before {
+                outcome::install_hooks(project);
+            }
+            go(project, &tree)
+        })
+    }
+}
+
+fn or_make_it(unknown: &anyhow::Error, name: &[u8]) -> anyhow::Error {
+    let hint = crate::error::hint_of(unknown).map(|hint| format!("{hint}; ")).unwrap_or_default();
+    failure(format!("{unknown:#}"), format!("{hint}to make it: wt new {}", word(name)))
+}
+
+fn go(project: &Project, tree: &Worktree) -> Result<u8> {
+    let has_moved = go_to(&tree.path);
+    // A session resumes the work itself, as it enters.
+    let is_left_to_session = has_moved && session::current().is_some();
+    if !tree.is_main
+        && !is_left_to_session
+        && project.settings.resume
+        && !session::is_occupied_by_another(project, tree)
+    {
+        tree::resume(&mut tree::lock(project, tree)?)?.into_iter().for_each(terminal::say);
+    }
+    Ok(0)
+}
+
+fn go_to(folder: &Path) -> bool {
+    let has_moved = outcome::move_shell(folder);
+    if !has_moved {
+        new::print_path(folder);
+        new::explain_staying();
+    }
+    has_moved
+}
+
+/// It may lie in another repository, or in none.
+fn go_back() -> Result<u8> {
+    let folder =
+        previous::folder().ok_or_else(|| failure("this shell has no previous tree yet", "name one: wt switch TREE"))?;
+    if !folder.is_dir() {
+        return Err(failure(format!("{} is gone", show_path(&folder)), "`wt switch` offers removed trees too"));
+    }
+    go_to(&folder);
+    Ok(0)
+}
+
+/// What to switch to; none if the user leaves the list.
+fn pick(project: &Project) -> Result<Option<Vec<u8>>> {
+    if !terminal::can_ask() {
+        return Err(failure("there is no terminal to pick a tree on", "name one: wt switch TREE"));
+    }
+    let (mut names, mut rows) = (Vec::<Vec<u8>>::new(), Vec::<[Cell; 3]>::new());
+    let mut live = list::rows(project, &[])?;
+    live.sort_by_key(|row| row.standing.is_current);
+    for row in &live {
+        names.push(path::bytes(&row.standing.tree.path).to_vec());
+        rows.push([show(&row.standing.name).into(), row.work(), row.commits()]);
+    }
+    let mut listed: std::collections::HashSet<_> =
+        live.into_iter().flat_map(|row| row.standing.branch.into_iter().chain([row.standing.name])).collect();
+    for (name, what) in [Offer::RemovedTrees.candidates(project)?, Offer::Branches.candidates(project)?].concat() {
+        if listed.insert(name.clone()) {
+            rows.push([show(&name).into(), what.into(), Cell::default()]);
+            names.push(name.into());
+        }
+    }
+    let screen = console::Term::stderr();
+    let lines = Table::new(rows).lines(usize::from(screen.size().1).saturating_sub(3));
+    let colourful = ColorfulTheme::default();
+    let theme: &dyn Theme = if console::colors_enabled_stderr() { &colourful } else { &SimpleTheme };
+    let picker = FuzzySelect::with_theme(theme).with_prompt("Switch to").default(0).report(false).max_length(15);
+    // Ctrl-C must not end wt while the cursor is hidden.
+    let _ = signal_hook::flag::register(libc::SIGINT, Arc::new(AtomicBool::new(false)));
+    let picked = picker.items(lines.iter().map(|line| console::strip_ansi_codes(line))).interact_on_opt(&screen);
+    let _ = screen.show_cursor();
+    Ok(picked.ok().flatten().and_then(|index| names.into_iter().nth(index)))
+}
