@@ -63,8 +63,7 @@ fn stand_in(shell: &Identity, location: &Location) -> Result<Option<String>> {
         session.current = Some(id.clone());
         is_alone(&project, shell, &id)
     })?;
-    let complaint = project.complaint.as_ref().map(|complaint| format!("{complaint:#}; using the default."));
-    Ok(if is_first { resume(&project, &tree)? } else { None }.or(complaint))
+    if is_first { resume(&project, &tree) } else { Ok(None) }
 }
 
 /// Asked while registering, so that of two sessions that arrive together exactly one is alone.

@@ -66,6 +66,8 @@ struct Keeper {
     has_served_guests: bool,
     survey_due: Option<Instant>,
     survey_failures: u32,
+    /// The bad setting that the user was last told of.
+    complaint: Option<String>,
     last_ring: Option<Stat>,
     maintained: Option<Instant>,
     jobs: usize,
@@ -112,6 +114,7 @@ impl Keeper {
             has_served_guests: false,
             survey_due: Some(Instant::now()),
             survey_failures: 0,
+            complaint: None,
             last_ring: None,
             maintained: None,
             jobs: 0,

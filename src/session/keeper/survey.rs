@@ -94,6 +94,12 @@ impl Keeper {
             }
         }
         let project = Project::at(&self.common, Access::Automatic)?;
+        let complaint =
+            project.complaint.as_ref().map(|complaint| format!("{complaint:#}. Saving goes on without it."));
+        if complaint != self.complaint {
+            complaint.iter().for_each(notices::post);
+            self.complaint = complaint;
+        }
         let records = project.pending_records()?;
         subjects.extend(records.iter().map(|record| (record.id.clone(), Subject::Record(record.clone()))));
         self.list_chores(subjects);
