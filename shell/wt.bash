@@ -19,7 +19,7 @@ function __wt_look {
 }
 
 function __wt_prompt {
-    \builtin local status=$?
+    \builtin local status="$?"
     # The rest of the start-up file may have replaced the trap, or put another git first.
     if [[ -z ${__wt_prompted-} ]]; then
         __wt_prompted=1
@@ -34,7 +34,7 @@ function __wt_prompt {
 }
 
 function __wt_exit {
-    \builtin local status=$?
+    \builtin local status="$?"
     if ((BASH_SUBSHELL == 0)) && [[ -x $__wt_program ]]; then
         __wt_look
         "$__wt_program" __exit $$ </dev/null || :
@@ -44,7 +44,7 @@ function __wt_exit {
 
 # The user's trap may let the shell live, and the session then begins anew at the next prompt.
 function __wt_hangup {
-    \builtin local status=$?
+    \builtin local status="$?"
     __wt_exit || :
     __wt_root=
     return "$status"
@@ -52,7 +52,7 @@ function __wt_hangup {
 
 # Sets __wt_trap to a signal's trap. Before bash 4.2, a subshell cannot see it.
 function __wt_read_trap {
-    \builtin local listing='' file=$__wt_state/shells/$$.cd
+    \builtin local listing='' file="$__wt_state/shells/$$.cd"
     if ((BASH_VERSINFO[0] * 100 + BASH_VERSINFO[1] >= 402)); then
         listing=$(\builtin trap -p "$1")
     elif \builtin trap -p "$1" 2>/dev/null >|"$file"; then
@@ -81,13 +81,13 @@ function __wt_set_traps {
 
 function __wt_set_path {
     [[ -n $__wt_guard ]] || return 0
-    \builtin local rest=:$PATH:
+    \builtin local rest=":$PATH:"
     while [[ $rest == *":$__wt_guard:"* ]]; do rest=${rest%%":$__wt_guard:"*}:${rest#*":$__wt_guard:"}; done
     \builtin export PATH="$__wt_guard${rest%:}"
 }
 
 function __wt_run {
-    \builtin local status=0 file=$__wt_state/shells/$$.cd folder='' traps=ok guard=on __wt_trap
+    \builtin local status=0 file="$__wt_state/shells/$$.cd" folder='' traps=ok guard=on __wt_trap
     [[ -n $__wt_guard ]] || guard=off
     if [[ ${1-} == doctor ]] && ((BASH_SUBSHELL == 0)) && __wt_read_trap EXIT; then
         [[ $__wt_trap == *__wt_exit* ]] || traps=lost
