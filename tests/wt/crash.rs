@@ -12,23 +12,14 @@ struct Scene {
 }
 
 const fn scene(mode: &'static str, before: &'static str, command: &'static str) -> Scene {
-    Scene {
-        mode,
-        before,
-        command,
-    }
+    Scene { mode, before, command }
 }
 
 impl Scene {
     fn set(&self, lab: &Lab) -> (Folder, State) {
-        lab.sh(&format!(
-            "git config wt.mode {}; git config wt.sync false",
-            self.mode
-        ));
+        lab.sh(&format!("git config wt.mode {}; git config wt.sync false", self.mode));
         let tree = lab.new_tree("login");
-        tree.sh(&format!(
-            "{WORK} echo KEY=1 > .env; mkdir target; touch target/out"
-        ));
+        tree.sh(&format!("{WORK} echo KEY=1 > .env; mkdir target; touch target/out"));
         let state = tree.state();
         lab.sh(self.before);
         lab.wait_until_idle();
@@ -42,11 +33,7 @@ fn assert_recovers(lab: &Lab, tree: &Folder, before: &State) {
     let restore = lab.wt("restore login");
     assert!(tree.has(".git"), "the tree is not back: {}", restore.err());
     let differences = before.differences(&tree.state());
-    assert!(
-        differences.is_empty(),
-        "{differences}wt restore said: {}",
-        restore.err()
-    );
+    assert!(differences.is_empty(), "{differences}wt restore said: {}", restore.err());
 
     tree.sh("echo more > more.txt; wt save --mode commit; git commit -q --allow-empty -m mine; cd ../..; wt rm login
         git fsck --no-dangling --connectivity-only");
@@ -72,9 +59,7 @@ fn killed_at_every_step(scene: Scene) {
         let mut wt = lab.command("wt");
         wt.args(scene.command.split(' '));
 
-        let Some(cut) = kill_after_step(wt, step) else {
-            break;
-        };
+        let Some(cut) = kill_after_step(wt, step) else { break };
 
         let who = if cut.process.contains("__keeper") {
             "the reaper"
@@ -84,23 +69,11 @@ fn killed_at_every_step(scene: Scene) {
             "git"
         };
         *points.entry(who).or_insert(0) += 1;
-        attempt(
-            format!("step {step}, in {}", cut.process),
-            &mut failures,
-            || assert_recovers(&lab, &tree, &before),
-        );
+        attempt(format!("step {step}, in {}", cut.process), &mut failures, || assert_recovers(&lab, &tree, &before));
     }
-    say(&format!(
-        "`wt {}` in {} mode was killed at these many steps: {points:?}",
-        scene.command, scene.mode
-    ));
+    say(&format!("`wt {}` in {} mode was killed at these many steps: {points:?}", scene.command, scene.mode));
     assert!(points["wt"] > 5, "the tracer saw too little");
-    assert!(
-        failures.is_empty(),
-        "{} failed:\n{}",
-        failures.len(),
-        failures.join("\n")
-    );
+    assert!(failures.is_empty(), "{} failed:\n{}", failures.len(), failures.join("\n"));
 }
 cases!(killed_at_every_step {
     a_snapshot: (scene("snapshot", "", "save login")),
@@ -130,34 +103,18 @@ fn with_a_full_disk(scene: Scene) {
         lab.kill_everything();
         lab.root.sh("rm filler");
 
-        attempt(
-            format!("{pages} pages free, wt said {}", outcome.err()),
-            &mut failures,
-            || {
-                assert!(
-                    matches!(outcome.get_output().status.code(), Some(0 | 2)),
-                    "{:?}",
-                    outcome.get_output()
-                );
-                assert_recovers(&lab, &tree, &before);
-            },
-        );
+        attempt(format!("{pages} pages free, wt said {}", outcome.err()), &mut failures, || {
+            assert!(matches!(outcome.get_output().status.code(), Some(0 | 2)), "{:?}", outcome.get_output());
+            assert_recovers(&lab, &tree, &before);
+        });
         if outcome.succeeded() && !outcome.err().contains("space") {
-            say(&format!(
-                "`wt {}` in {} mode ran out of space at {pages} levels",
-                scene.command, scene.mode
-            ));
+            say(&format!("`wt {}` in {} mode ran out of space at {pages} levels", scene.command, scene.mode));
             assert!(pages > 0, "the disk was never full");
             break;
         }
         assert!(pages < 200, "it never succeeds: {}", outcome.err());
     }
-    assert!(
-        failures.is_empty(),
-        "{} failed:\n{}",
-        failures.len(),
-        failures.join("\n")
-    );
+    assert!(failures.is_empty(), "{} failed:\n{}", failures.len(), failures.join("\n"));
 }
 cases!(with_a_full_disk {
     a_commit: (scene("commit", "", "save login")),

@@ -42,11 +42,11 @@ fn trees_are_made_saved_removed_and_restored_side_by_side() {
         let mode = ["commit", "stash", "snapshot"][number % 3];
         let tree = lab.new_tree(&format!("tree-{number}"));
         for round in 0..3 {
-            tree.sh(&format!("echo {number} {round} | tee new-{round} .env >> b.txt; git add b.txt; echo more >> b.txt"));
-            let before = tree.state();
-            lab.sh(&format!(
-                "wt save tree-{number} --mode {mode}; wt list; wt rm tree-{number}"
+            tree.sh(&format!(
+                "echo {number} {round} | tee new-{round} .env >> b.txt; git add b.txt; echo more >> b.txt"
             ));
+            let before = tree.state();
+            lab.sh(&format!("wt save tree-{number} --mode {mode}; wt list; wt rm tree-{number}"));
             lab.assert_restores(&tree, &before);
         }
     });
@@ -59,13 +59,7 @@ fn trees_are_made_saved_removed_and_restored_side_by_side() {
 fn one_tree_is_saved_removed_and_restored_by_many() {
     let lab = Lab::new();
     let (tree, before) = lab.tree_with_work("login");
-    let commands = [
-        "save login",
-        "rm login",
-        "restore login",
-        "save login --mode stash",
-        "prune --older-than 0s",
-    ];
+    let commands = ["save login", "rm login", "restore login", "save login --mode stash", "prune --older-than 0s"];
 
     in_a_crowd(&lab, 5, |number| {
         for round in 0..5 {
@@ -105,21 +99,11 @@ fn the_users_commits_in_the_tree_are_never_lost_to_a_save() {
             let commit = format!(
                 "echo {round} > mine-{round}; git add mine-{round}; git commit -q --allow-empty -m 'round {round}'"
             );
-            wait_until("the user has committed", || {
-                tree.try_sh(&commit).succeeded()
-            });
+            wait_until("the user has committed", || tree.try_sh(&commit).succeeded());
         }
     });
 
-    assert_eq!(
-        lab.git("log --format=%s login").matches("round ").count(),
-        10
-    );
-    assert_eq!(
-        lab.git("ls-tree --name-only login")
-            .matches("mine-")
-            .count(),
-        10
-    );
+    assert_eq!(lab.git("log --format=%s login").matches("round ").count(), 10);
+    assert_eq!(lab.git("ls-tree --name-only login").matches("mine-").count(), 10);
     assert_tidy(&lab);
 }

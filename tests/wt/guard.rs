@@ -20,9 +20,7 @@ fn manager_at_work(lab: &Lab, terminal: &Terminal) -> (Folder, State) {
     terminal.start(MANAGER);
     wait_until("the manager has started", || lab.home.has("started"));
     let tree = lab.at(".worktrees/agent");
-    tree.sh(&format!(
-        "git commit -q --allow-empty -m mine; {WORK} echo KEY=1 > .env"
-    ));
+    tree.sh(&format!("git commit -q --allow-empty -m mine; {WORK} echo KEY=1 > .env"));
     let before = tree.state();
     (tree, before)
 }
@@ -63,7 +61,9 @@ fn when_the_window_closes_under_a_manager_the_next_terminal_says_so() {
 fn a_tree_that_a_manager_made_joins_the_session() {
     let lab = Lab::new();
     let terminal = lab.terminal(Shell::Bash);
-    terminal.run("sh -c 'git -C src -c core.hooksPath=/dev/null worktree add -b bot ../../agent; echo work > ../agent/a.txt'");
+    terminal.run(
+        "sh -c 'git -C src -c core.hooksPath=/dev/null worktree add -b bot ../../agent; echo work > ../agent/a.txt'",
+    );
 
     terminal.exit();
 
@@ -195,10 +195,7 @@ fn the_main_checkout_is_the_users_own_business() {
 
     lab.guarded("git reset --hard; git clean -fd").success();
 
-    assert_eq!(
-        (lab.status(), lab.git("for-each-ref refs/wt")),
-        Default::default()
-    );
+    assert_eq!((lab.status(), lab.git("for-each-ref refs/wt")), Default::default());
 }
 
 #[test]
@@ -206,16 +203,9 @@ fn a_deleted_branch_is_pinned_and_listed() {
     let lab = Lab::new();
     lab.sh("for b in one two; do git checkout -qb $b main; echo $b > a.txt; git commit -qam $b; done; git checkout -q main");
 
-    lab.guarded("git branch -D one two")
-        .success()
-        .stdout(contains("Deleted branch two"));
+    lab.guarded("git branch -D one two").success().stdout(contains("Deleted branch two"));
     lab.collect_garbage();
 
     assert!(lab.holds("one\n") && lab.holds("two\n") && !lab.has_branch("one"));
-    assert!(
-        lab.wt("log --json")
-            .rows()
-            .iter()
-            .any(|row| row["reason"] == "branch-delete")
-    );
+    assert!(lab.wt("log --json").rows().iter().any(|row| row["reason"] == "branch-delete"));
 }

@@ -18,10 +18,7 @@ fn a_new_tree_is_on_its_own_branch_and_hidden_from_the_main_checkout() {
 #[test]
 fn it_starts_at_the_remotes_fresh_tip_and_does_not_track_it() {
     let lab = Lab::new();
-    let (local, theirs) = (
-        lab.rev("main"),
-        lab.colleague_pushes("echo new > theirs.txt"),
-    );
+    let (local, theirs) = (lab.rev("main"), lab.colleague_pushes("echo new > theirs.txt"));
 
     let tree = lab.new_tree("login");
 
@@ -43,14 +40,9 @@ fn the_remotes_default_branch_need_not_be_main_nor_the_remote_origin() {
 fn starts_where_it_is_told(setup: &str, flags: &str, start: &str) {
     let lab = Lab::new();
     lab.colleague_pushes("true");
-    lab.sh(&format!(
-        "git tag v1; git commit -q --allow-empty -m local; {setup}"
-    ));
+    lab.sh(&format!("git tag v1; git commit -q --allow-empty -m local; {setup}"));
 
-    assert_eq!(
-        lab.new_tree(&format!("login {flags}")).rev("HEAD"),
-        lab.rev(start)
-    );
+    assert_eq!(lab.new_tree(&format!("login {flags}")).rev("HEAD"), lab.rev(start));
 }
 cases!(starts_where_it_is_told {
     no_sync_flag: ("", "--no-sync", "main"),
@@ -70,16 +62,12 @@ fn without_an_answer_from_the_remote_it_says_what_it_used(ssh: &str) {
     assert_eq!(lab.at(made.out()).rev("HEAD"), lab.rev("main"));
     lab.wait_until_idle();
 }
-cases!(without_an_answer_from_the_remote_it_says_what_it_used {
-    offline: ("exit 255"),
-    hanging: ("exec sleep 900"),
-});
+cases!(without_an_answer_from_the_remote_it_says_what_it_used { offline: ("exit 255"), hanging: ("exec sleep 900") });
 
 #[test]
 fn a_remote_that_wants_a_password_cannot_ask_for_it() {
     let lab = Lab::new();
-    lab.root
-        .write_script("bin/ssh", "echo 'Your password:' > /dev/tty; exit 255");
+    lab.root.write_script("bin/ssh", "echo 'Your password:' > /dev/tty; exit 255");
     lab.git("remote set-url origin mock:repo.git");
     let terminal = lab.terminal(Shell::Zsh);
 
@@ -104,14 +92,8 @@ fn a_tree_made_from_inside_another_goes_beside_it() {
 
     let made = lab.new_tree("first").at("src").wt("new second").success();
 
-    assert_eq!(
-        made.out(),
-        format!("{}/.worktrees/second", lab.path.display())
-    );
-    assert_eq!(
-        lab.read(".git/info/exclude").matches(".worktrees").count(),
-        1
-    );
+    assert_eq!(made.out(), format!("{}/.worktrees/second", lab.path.display()));
+    assert_eq!(lab.read(".git/info/exclude").matches(".worktrees").count(), 1);
 }
 
 #[test]
@@ -166,25 +148,17 @@ fn a_refused_name_leaves_nothing_behind(setup: &str, arguments: &str) {
     let lab = Lab::new();
     lab.new_tree("taken");
     lab.sh(setup);
-    let look = || {
-        lab.sh("git branch; git worktree list; find .. -name .git -prune -o -path '../repo/*' -print; ls ..")
-    };
+    let look = || lab.sh("git branch; git worktree list; find .. -name .git -prune -o -path '../repo/*' -print; ls ..");
     let before = look();
 
-    lab.wt(&format!("new {arguments}"))
-        .code(2)
-        .stdout("")
-        .stderr(is_empty().not());
+    lab.wt(&format!("new {arguments}")).code(2).stdout("").stderr(is_empty().not());
 
     assert_eq!(look(), before);
 }
 cases!(a_refused_name_leaves_nothing_behind {
     a_tree_has_it: ("", "taken"),
     a_branch_has_it: ("git branch login", "login"),
-    a_folder_has_it: (
-        "mkdir .worktrees/login; touch .worktrees/login/mine",
-        "login"
-    ),
+    a_folder_has_it: ("mkdir .worktrees/login; touch .worktrees/login/mine", "login"),
     below_a_tree: ("", "taken/more"),
     above_a_branch: ("git branch fix/login", "fix"),
     empty: ("", "''"),
@@ -192,10 +166,7 @@ cases!(a_refused_name_leaves_nothing_behind {
     climbing_out: ("", "../../login"),
     like_an_option: ("", "-- -f"),
     head: ("", "HEAD"),
-    previous_branch: (
-        "git checkout -qb old; git checkout -q main; git branch -qD old",
-        "@{-1}"
-    ),
+    previous_branch: ("git checkout -qb old; git checkout -q main; git branch -qD old", "@{-1}"),
     too_long: ("", &format!("deep/{}", "x".repeat(300))),
     unknown_start: ("", "deep/login --from nowhere"),
     start_like_an_option: ("", "login --from=--detach"),

@@ -34,20 +34,14 @@ fn after_a_move_an_unguarded_clean_spares_the_trees() {
 fn a_copy_never_touches_the_originals_trees(make: &str) {
     let lab = Lab::new();
     let tree = lab.at(lab.sh(make));
-    tree.sh(&format!(
-        "{WORK} wt save --mode snapshot; echo later > later.txt"
-    ));
+    tree.sh(&format!("{WORK} wt save --mode snapshot; echo later > later.txt"));
     let before = tree.state();
     lab.root.sh("cp -a repo copy");
     let copy = lab.root.at("copy");
 
-    for command in [
-        "save --all --mode stash",
-        "restore login",
-        "rm --force login",
-        "prune --older-than 0s",
-        "forget login --yes",
-    ] {
+    for command in
+        ["save --all --mode stash", "restore login", "rm --force login", "prune --older-than 0s", "forget login --yes"]
+    {
         copy.wt(command);
         tree.assert_is(&before);
     }
@@ -82,13 +76,14 @@ fn a_copy_of_a_tree_is_not_taken_for_the_tree() {
 #[test]
 fn a_tree_that_git_moved_keeps_its_history_and_comes_back_at_its_new_place() {
     let lab = Lab::new();
-    let (tree, _) = lab.tree_with_work("login");
+    let (tree, before) = lab.tree_with_work("login");
     tree.wt("save --mode snapshot").success();
     let earlier = lab.last_snapshot("login");
 
-    lab.git("worktree move login ../login");
+    lab.guarded("git worktree move login ../login").success();
 
     let moved = lab.root.at("login");
+    moved.assert_is(&before);
     assert_eq!(lab.last_snapshot("../login"), earlier);
     lab.assert_survives_removal(&moved);
     assert!(!tree.exists());
@@ -115,17 +110,13 @@ fn a_tree_on_another_file_system(mode: &str) {
     let lab = Lab::new();
     let device = |path: &str| std::fs::metadata(path).map(|found| found.dev()).ok();
     let places = ["/dev/shm", env!("CARGO_TARGET_TMPDIR"), "/var/tmp"];
-    let Some(place) = places
-        .into_iter()
-        .find(|place| device(place).is_some_and(|found| Some(found) != device(&lab.to_string())))
+    let Some(place) =
+        places.into_iter().find(|place| device(place).is_some_and(|found| Some(found) != device(&lab.to_string())))
     else {
         return say("NOT TESTED: there is no second file system to put a tree on");
     };
     let disk = Lab::empty_in(place.as_ref());
-    lab.sh(&format!(
-        "git config wt.root {}; git config wt.mode {mode}",
-        disk.home
-    ));
+    lab.sh(&format!("git config wt.root {}; git config wt.mode {mode}", disk.home));
     let (tree, _) = lab.tree_with_work("login");
     tree.sh("echo far-key > .env; git init -q dep; mkdir target; echo rebuildable > target/out");
 
@@ -136,7 +127,4 @@ fn a_tree_on_another_file_system(mode: &str) {
     lab.wait_until_idle();
     disk.root.try_sh("grep -r far-key home").failure();
 }
-cases!(a_tree_on_another_file_system {
-    commit: ("commit"),
-    stash: ("stash")
-});
+cases!(a_tree_on_another_file_system { commit: ("commit"), stash: ("stash") });

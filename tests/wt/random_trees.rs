@@ -100,45 +100,24 @@ fn according_to_git(tree: &Folder) -> BTreeSet<String> {
             ("staged", !b" ?".contains(&code[0])),
             ("modified", !b" ?".contains(&code[1])),
         ];
-        found.extend(
-            kinds
-                .iter()
-                .filter(|(_, holds)| *holds)
-                .map(|(kind, _)| format!("{kind} {path}")),
-        );
+        found.extend(kinds.iter().filter(|(_, holds)| *holds).map(|(kind, _)| format!("{kind} {path}")));
     }
     found
 }
 
 fn check_agrees_with_git(tree: &Folder) {
     let (git, wt) = (according_to_git(tree), tree.findings());
-    let named = |kinds: &[&str], path: &str| {
-        kinds
-            .iter()
-            .any(|kind| wt.contains(&format!("{kind} {path}")))
-    };
+    let named = |kinds: &[&str], path: &str| kinds.iter().any(|kind| wt.contains(&format!("{kind} {path}")));
     for finding in &git {
         let (kind, path) = finding.split_once(' ').unwrap();
         // Two kinds say more than git does about a changed file.
-        let kinds: &[&str] = if kind == "staged" {
-            &[kind]
-        } else {
-            &[kind, "large", "hidden"]
-        };
-        assert!(
-            named(kinds, path),
-            "wt misses `{finding}`\n git: {git:?}\n wt: {wt:?}"
-        );
+        let kinds: &[&str] = if kind == "staged" { &[kind] } else { &[kind, "large", "hidden"] };
+        assert!(named(kinds, path), "wt misses `{finding}`\n git: {git:?}\n wt: {wt:?}");
     }
-    for finding in wt.iter().filter(|found| {
-        ["staged ", "modified ", "untracked "]
-            .iter()
-            .any(|kind| found.starts_with(kind))
-    }) {
-        assert!(
-            git.contains(finding),
-            "wt invents `{finding}`\n git: {git:?}\n wt: {wt:?}"
-        );
+    for finding in
+        wt.iter().filter(|found| ["staged ", "modified ", "untracked "].iter().any(|kind| found.starts_with(kind)))
+    {
+        assert!(git.contains(finding), "wt invents `{finding}`\n git: {git:?}\n wt: {wt:?}");
     }
 }
 
@@ -146,10 +125,7 @@ fn comes_back(mode: &str, ending: &str, steps: &[(&str, &str)]) {
     let lab = Lab::in_memory();
     lab.sh(&format!("{BASE} git config wt.mode {mode}"));
     let tree = lab.new_tree("login");
-    let steps = steps
-        .iter()
-        .enumerate()
-        .map(|(n, (path, step))| format!("n={n} p={path}; {step}\n"));
+    let steps = steps.iter().enumerate().map(|(n, (path, step))| format!("n={n} p={path}; {step}\n"));
     tree.sh(&format!("{TOOLS}{}true", steps.collect::<String>()));
     let before = tree.state();
 
@@ -164,21 +140,11 @@ fn comes_back(mode: &str, ending: &str, steps: &[(&str, &str)]) {
     }
 }
 
-const ENDINGS: &[&str] = &[
-    "wt rm login",
-    "wt save login; wt rm login",
-    "wt save login; rm -rf .worktrees/login",
-    "wt save login",
-];
+const ENDINGS: &[&str] =
+    &["wt rm login", "wt save login; wt rm login", "wt save login; rm -rf .worktrees/login", "wt save login"];
 
 fn any_tree_comes_back(mode: &'static str) {
     let steps = vec((select(PATHS), select(STEPS)), 1..16);
-    for_random(mode, 60, (select(ENDINGS), steps), |(ending, steps)| {
-        comes_back(mode, ending, &steps)
-    });
+    for_random(mode, 60, (select(ENDINGS), steps), |(ending, steps)| comes_back(mode, ending, &steps));
 }
-cases!(any_tree_comes_back {
-    commit: ("commit"),
-    stash: ("stash"),
-    snapshot: ("snapshot")
-});
+cases!(any_tree_comes_back { commit: ("commit"), stash: ("stash"), snapshot: ("snapshot") });

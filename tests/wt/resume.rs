@@ -81,9 +81,7 @@ cases!(a_commit_that_the_user_took_over_stays {
 fn edits_made_in_the_meantime_are_kept(mode: &str) {
     let lab = Lab::new();
     let (tree, _) = lab.tree_with_work("login");
-    tree.sh(&format!(
-        "wt save --mode {mode}; echo newer > b.txt; echo staged since > new.txt; git add new.txt"
-    ));
+    tree.sh(&format!("wt save --mode {mode}; echo newer > b.txt; echo staged since > new.txt; git add new.txt"));
 
     let _terminal = lab.terminal(Shell::Zsh).enter(&tree);
 
@@ -91,10 +89,7 @@ fn edits_made_in_the_meantime_are_kept(mode: &str) {
     assert_eq!(tree.show(":new.txt"), "staged since");
     assert!(lab.holds("first b.txt\nedited\n") && lab.holds("first a.txt\nstaged\n"));
 }
-cases!(edits_made_in_the_meantime_are_kept {
-    commit: ("commit"),
-    stash: ("stash")
-});
+cases!(edits_made_in_the_meantime_are_kept { commit: ("commit"), stash: ("stash") });
 
 #[test]
 fn a_tree_that_has_moved_to_another_branch_is_left_alone() {

@@ -15,15 +15,9 @@ fn the_entry_is_named_after_the_tree_and_plain_git_can_pop_it() {
 
     tree.sh("wt save; wt save");
 
-    assert_eq!(
-        (tree.status(), lab.rev("login")),
-        (String::new(), lab.rev("main"))
-    );
+    assert_eq!((tree.status(), lab.rev("login")), (String::new(), lab.rev("main")));
     let list = lab.git("stash list");
-    assert!(
-        list.contains("login") && list.lines().count() == 1,
-        "{list}"
-    );
+    assert!(list.contains("login") && list.lines().count() == 1, "{list}");
     tree.git("stash pop --index");
     tree.assert_is(&before);
 }
@@ -40,10 +34,7 @@ fn each_tree_gets_its_own_entry_back_wherever_it_is_in_the_list() {
     lab.wt("restore api").success();
 
     assert_eq!(api.status(), "?? api.txt");
-    assert_eq!(
-        lab.git("stash list --format=%s"),
-        "On main: newer\nOn main: older"
-    );
+    assert_eq!(lab.git("stash list --format=%s"), "On main: newer\nOn main: older");
 }
 
 fn the_work_comes_back_after(mishap: &str) {
@@ -62,8 +53,22 @@ cases!(the_work_comes_back_after {
     a_removal_of_the_emptied_tree: ("wt rm login"),
     a_deletion_of_the_emptied_tree: ("rm -rf .worktrees/login"),
     somebody_cleared_the_stash: ("git stash clear"),
-    somebody_cleared_the_stash_and_removed_the_tree: ("git stash clear; wt rm login"),
 });
+
+#[test]
+fn a_cleared_stash_of_a_removed_tree_is_still_in_the_log() {
+    let lab = stashing();
+    let (tree, before) = lab.tree_with_work("login");
+    tree.wt("save").success();
+    let stashed = lab.last_snapshot("login");
+
+    lab.sh("git stash clear; wt rm login");
+    lab.collect_garbage();
+
+    lab.wt("log").success().stdout(contains(&stashed[..7]));
+    lab.wt(&format!("restore {stashed}")).success();
+    tree.assert_is(&before);
+}
 
 #[test]
 fn a_second_stash_does_not_lose_the_first() {
@@ -81,7 +86,9 @@ fn a_second_stash_does_not_lose_the_first() {
 fn what_git_cannot_hold_stays_in_the_tree() {
     let lab = stashing();
     let (tree, _) = lab.tree_with_work("login");
-    tree.sh("echo KEY=1 > .env; git init -q dep; git update-index --assume-unchanged src/lib.txt; echo mine > src/lib.txt");
+    tree.sh(
+        "echo KEY=1 > .env; git init -q dep; git update-index --assume-unchanged src/lib.txt; echo mine > src/lib.txt",
+    );
     let before = tree.state();
 
     tree.wt("save").success();

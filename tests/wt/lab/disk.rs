@@ -19,13 +19,7 @@ pub fn small_disk() -> Option<PathBuf> {
     }
     let disk = TempDir::new().unwrap();
     let run = Command::new("unshare")
-        .args([
-            "-rm",
-            "sh",
-            "-c",
-            &format!(r#"mount -t tmpfs -o size=4m small "${VARIABLE}" && exec "$@""#),
-            "sh",
-        ])
+        .args(["-rm", "sh", "-c", &format!(r#"mount -t tmpfs -o size=4m small "${VARIABLE}" && exec "$@""#), "sh"])
         .arg(env::current_exe().unwrap())
         .args(["--exact", thread::current().name().unwrap()])
         .env(VARIABLE, disk.path())
@@ -33,10 +27,7 @@ pub fn small_disk() -> Option<PathBuf> {
         .output()
         .expect("this test needs unshare");
     let report = String::from_utf8_lossy(&run.stdout);
-    assert!(
-        run.status.success(),
-        "failed, or the system allows no user namespaces:\n{report}"
-    );
+    assert!(run.status.success(), "failed, or the system allows no user namespaces:\n{report}");
     run.assert().stdout(contains("1 passed"));
     None
 }
