@@ -3,10 +3,14 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use clap::CommandFactory;
+use bstr::ByteSlice;
+use clap::{Command, CommandFactory};
+use clap_mangen::Man;
 
 use super::Cli;
 use crate::os::files;
+
+const EXAMPLES: &str = ".SH EXAMPLES\n.nf";
 
 /// Write the man pages into a folder
 #[derive(clap::Args)]
@@ -17,10 +21,28 @@ pub struct Args {
 impl Args {
     pub fn run(self) -> Result<u8> {
         files::make_folders(&self.dir)?;
-        // A man page would run the lines of an example together, unless they are indented.
-        clap_mangen::generate_to(Cli::command(), &self.dir).with_context(|| files::cannot_write(&self.dir))?;
+        let wt = built();
+        for command in public_commands(&wt) {
+            let (page, mut roff) =
+                (Man::new(command.clone()).source(concat!("wt ", env!("CARGO_PKG_VERSION"))), Vec::new());
+            page.render(&mut roff)?;
+            // `.nf` keeps the lines of the examples as they are.
+            let roff = roff.replace(".SH EXTRA\nExamples:", EXAMPLES).replace(".SH EXTRA\nExample:", EXAMPLES);
+            let file = self.dir.join(page.get_filename());
+            std::fs::write(&file, roff).with_context(|| files::cannot_write(&file))?;
+        }
         Ok(0)
     }
+}
+
+fn built() -> Command {
+    let mut wt = Cli::command().disable_help_subcommand(true);
+    wt.build();
+    wt
+}
+
+fn public_commands(wt: &Command) -> impl Iterator<Item = &Command> {
+    [wt].into_iter().chain(wt.get_subcommands().filter(|command| !command.is_hide_set()))
 }
 
 #[cfg(test)]
@@ -31,15 +53,12 @@ mod tests {
         This page is the output of `wt help`. To make it anew: `WT_WRITE_DOCS=1 cargo test --lib manual`.\n";
 
     fn reference() -> String {
-        let mut wt = Cli::command().disable_help_subcommand(true).term_width(100);
-        wt.build();
-        let section = |command: &clap::Command| {
+        let section = |command: &Command| {
             let help = command.clone().term_width(100).render_long_help().to_string();
             let lines: Vec<&str> = help.lines().map(str::trim_end).collect();
             format!("\n## {}\n\n```text\n{}\n```\n", command.get_bin_name().unwrap_or("wt"), lines.join("\n"))
         };
-        let commands = [&wt].into_iter().chain(wt.get_subcommands().filter(|command| !command.is_hide_set()));
-        PREFACE.to_owned() + &commands.map(section).collect::<String>()
+        PREFACE.to_owned() + &public_commands(&built()).map(section).collect::<String>()
     }
 
     #[test]
@@ -60,6 +79,7 @@ mod tests {
 
         let pages = files::names_in(folder.path()).unwrap();
         assert!(pages.contains(&"wt.1".into()) && pages.iter().all(|page| !page.contains(&b'_')), "{pages:?}");
-        assert!(std::fs::read_to_string(folder.path().join("wt-rm.1")).unwrap().contains("keep\\-branch"));
+        let page = std::fs::read_to_string(folder.path().join("wt-rm.1")).unwrap();
+        assert!(page.contains("keep\\-branch") && page.contains(EXAMPLES), "{page}");
     }
 }

@@ -6,20 +6,14 @@ use anyhow::Result;
 
 use super::{previous, shell};
 use crate::git::Worktree;
-use crate::hooks::{GitHooks, Obstacle};
-use crate::os::terminal::warn;
+use crate::hooks;
+use crate::os::terminal::say;
 use crate::state::Project;
 use crate::tree::{self, RemoveOptions, Removed};
 
-/// Once in a repository. The command has done its work by now, so a failure is only a warning.
+/// Once in a repository. The command has done its work by now, so a failure is only mentioned.
 pub fn install_hooks(project: &Project) {
-    if project.settings.hooks {
-        match GitHooks::of(&project.repo).install_once() {
-            Ok(None) => {}
-            Ok(Some(Obstacle { cause, fix })) => warn(format!("no git hooks were installed: {cause}; {fix}")),
-            Err(error) => warn(format!("no git hooks were installed: {error:#}")),
-        }
-    }
+    hooks::install_or_explain(project).into_iter().for_each(say);
 }
 
 /// Returns whether there is a shell to move.

@@ -12,7 +12,7 @@ use super::table::{Cell, Table};
 use super::{age, in_project, outcome, print_json, status_of};
 use crate::error::is_refusal;
 use crate::os::files::Stat;
-use crate::os::terminal::{Progress, say};
+use crate::os::terminal::{Progress, print_line, say};
 use crate::os::{self, process};
 use crate::state::{Access, Project, Record};
 use crate::text::{ago, count, show, some_of, word};
@@ -114,7 +114,8 @@ impl Args {
             .chain(expired.iter().map(|record| {
                 row(Cell::styled(expires, Style::new().red()), &record.name, "all that was saved of it")
             }));
-        Table::new(rows).print();
+        // A reason may wrap, but is never cut short.
+        Table::new(rows).lines(usize::MAX).into_iter().for_each(print_line);
         match going.map(|(name, _)| name).next() {
             Some(name) if !self.dry_run => say(format!("To bring one back: wt restore {}", word(name))),
             None if expired.is_empty() => say("Nothing to prune."),

@@ -4,12 +4,13 @@ use std::collections::HashSet;
 use std::path::Path;
 
 use anyhow::Result;
-use bstr::BString;
+use bstr::{BString, ByteSlice};
 use rayon::prelude::*;
 
 use crate::git::worktree::Link;
 use crate::git::{Head, Oid, Repo, Worktree};
 use crate::inspect::{self, Finding, Kind};
+use crate::os::files;
 use crate::os::process::{self, Process};
 use crate::snapshot;
 use crate::state::Project;
@@ -104,7 +105,7 @@ impl Work {
             is_saved: false,
             parked: None,
             last_save: None,
-            base: *commit,
+            base: rebased_commit(tree).or(*commit),
             is_detached: branch.is_none(),
         };
         let Some(record) = project.record_of(tree)? else { return Ok(work) };
@@ -145,6 +146,12 @@ impl Work {
     }
 }
 
+/// During a rebase, HEAD is on its way from the upstream, and says nothing of the branch.
+fn rebased_commit(tree: &Worktree) -> Option<Oid> {
+    let read = |file| Oid::parse(files::read(&tree.git_dir.join(file)).ok()??.trim()).ok();
+    ["rebase-merge/orig-head", "rebase-apply/orig-head"].into_iter().find_map(read)
+}
+
 impl Standing {
     pub fn is_absent(&self) -> bool {
         self.tree.link == Link::Absent
@@ -166,6 +173,8 @@ impl Standing {
             repo.first_commit(&self.tree.git_dir, self.branch.as_ref())?.map_or(ahead == 0, |first| first == tip);
         let stage = if is_default {
             Stage::Default
+        } else if work.operation.is_some() {
+            Stage::Open
         } else if is_untouched && (ahead == 0 || repo.is_ancestor(tip, *targets.last().unwrap_or(&target))?) {
             Stage::Unused
         } else if ahead == 0 || repo.is_merged(tip)? {

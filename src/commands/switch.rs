@@ -27,7 +27,7 @@ use crate::{session, tree};
 #[command(after_help = "Examples:\n  wt switch login\n  wt switch origin/fix-tls\n  wt switch -\n  wt switch")]
 pub struct Args {
     /// A name, a branch, a path, or - for the previous tree [default: pick from a list]
-    #[arg(add = offering(&[Offer::Trees, Offer::Branches, Offer::RemovedTrees]))]
+    #[arg(add = offering(&[Offer::Trees, Offer::RemovedTrees, Offer::Branches]))]
     tree: Option<OsString>,
 }
 

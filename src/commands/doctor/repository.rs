@@ -41,6 +41,9 @@ fn hooks(project: &Project) -> Result<Check> {
     Ok(match GitHooks::of(&project.repo).obstacle()? {
         None => Check::ok("hooks", "the git hooks run in every tree"),
         Some(_) if !project.settings.hooks => Check::ok("hooks", "the git hooks are off, as wt.hooks asks"),
+        Some(_) if project.repo.linked_worktrees()?.is_empty() && !files::exists(&project.state().join("trees")) => {
+            Check::ok("hooks", "the git hooks come with the first tree")
+        }
         Some(Obstacle { cause, fix }) => Check::warning("hooks", format!("the git hooks do not run: {cause}"), fix),
     })
 }
@@ -48,7 +51,11 @@ fn hooks(project: &Project) -> Result<Check> {
 fn work(project: &Project, trees: &[Standing]) -> Vec<Check> {
     let mut checks: Vec<Check> = trees.iter().filter_map(|standing| trouble(project, standing)).collect();
     if checks.iter().all(|check| check.level != Level::AtRisk) {
-        checks.insert(0, Check::ok("work", format!("no unsaved work in {}", count(trees.len(), "tree"))));
+        let message = match trees.len() {
+            0 => "there are no trees yet".into(),
+            trees => format!("no unsaved work in {}", count(trees, "tree")),
+        };
+        checks.insert(0, Check::ok("work", message));
     }
     checks
 }
@@ -101,12 +108,10 @@ fn saved(project: &Project) -> Result<Vec<Check>> {
         }
     }
     let (trash, store) = (crate::tree::trash_size(project)?, files::disk_usage(project.store().folder()));
-    let message = format!(
-        "the trash takes {} and the store {}; {} can be restored",
-        size(trash),
-        size(store),
-        count(removed, "removed tree")
-    );
+    let mut message = format!("the trash takes {} and the store {}", size(trash), size(store));
+    if removed > 0 {
+        message += &format!("; {} can be restored", count(removed, "removed tree"));
+    }
     let fix = "drop what was saved of long-removed trees: wt prune --expire 30d";
     checks.push(if trash + store > LARGE { Check::warning("disk", message, fix) } else { Check::ok("disk", message) });
     if let Some((free, _)) = files::disk_space(&project.repo.common).filter(|(free, _)| *free < LARGE / 4) {
