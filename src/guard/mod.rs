@@ -70,6 +70,7 @@ fn save_first(git: &NextGit, args: &[OsString]) -> Result<Then> {
         Risk::DropBranches(doomed) => branch::pin(&query, &doomed)?,
         Risk::RemoveTree { tree, force } => return worktree::remove(&query, &tree, force),
         Risk::AddTree => return worktree::add(&query, args),
+        Risk::MoveTree => return worktree::relocate(&query, args),
         Risk::Push { refspecs } => return Ok(push::check(&query, &refspecs)),
         Risk::Unclear(suspicion) => return unclear::save(&query, suspicion, args),
     }

@@ -1,4 +1,4 @@
-//! `git worktree remove`, which becomes wt's own removal, and `git worktree add`.
+//! `git worktree remove`, which becomes wt's own removal, and what follows `add` and `move`.
 
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
@@ -12,7 +12,7 @@ use crate::git::locate::Location;
 use crate::git::trees::SUBMODULE;
 use crate::git::worktree::Link;
 use crate::git::{Repo, Worktree};
-use crate::hooks::GitHooks;
+use crate::hooks;
 use crate::os::terminal::Progress;
 use crate::os::{child, files, path};
 use crate::session;
@@ -36,7 +36,7 @@ pub fn remove(query: &Query, typed: &[u8], force: usize) -> Result<Then> {
         notices::post(format!("`git worktree remove` took {name}. {summary} To bring it back: wt restore {name}"));
     }
     if removed.saved.wrote_wip() {
-        install_hooks(&project);
+        hooks::install_unasked(&project);
     }
     session::wake_keeper(&project);
     Ok(Then::Exit(0))
@@ -113,18 +113,25 @@ fn adopt(made: &Location) -> Result<()> {
     let project = Project::open(made, Access::Trusting)?;
     let tree = project.repo.worktree_of(&made.git_dir).context("it is gone")?;
     project.register();
-    install_hooks(&project);
+    hooks::install_unasked(&project);
     session::join_or_watch(&project, &tree)
 }
 
-fn install_hooks(project: &Project) {
-    if project.settings.hooks {
-        match GitHooks::of(&project.repo).install_once() {
-            Ok(None) => {}
-            Ok(Some(obstacle)) => {
-                notices::post(format!("No git hooks were installed: {}; {}", obstacle.cause, obstacle.fix))
-            }
-            Err(error) => notices::post(format!("No git hooks were installed: {error:#}")),
-        }
+/// Before 2.48, git leaves a moved tree's relative `.git` file, as wt writes it, pointing nowhere.
+pub fn relocate(query: &Query, args: &[OsString]) -> Result<Then> {
+    let Some(location) = query.location()? else { return Ok(Then::RunGit) };
+    let status = child::stand_in_for(query.git.command().args(args))?;
+    if status.success()
+        && let Err(error) = mend_moved_trees(&location)
+    {
+        notices::post(format!("A moved tree may need `git worktree repair`: {error:#}"));
     }
+    Ok(Then::Exit(child::end_like(status)))
+}
+
+fn mend_moved_trees(location: &Location) -> Result<()> {
+    let project = Project::at(&location.common, Access::Automatic)?;
+    let mut moved = project.repo.linked_worktrees()?.into_iter().filter(|tree| tree.link == Link::Moved);
+    // Taking a tree's lock mends its links.
+    moved.try_for_each(|tree| project.lock_tree(&tree).map(drop))
 }

@@ -25,6 +25,7 @@ pub enum Risk {
         force: usize,
     },
     AddTree,
+    MoveTree,
     Push {
         refspecs: Vec<BString>,
     },
@@ -84,6 +85,7 @@ impl Risk {
             b"worktree" => match args {
                 [action, args @ ..] if action == "remove" => read(grammar::WORKTREE_REMOVE, args, remove_tree),
                 [action, ..] if action == "add" => Self::AddTree,
+                [action, ..] if action == "move" => Self::MoveTree,
                 _ => Self::None,
             },
             [b'-', ..] => Self::guess(line, Vec::new()),
