@@ -1,8 +1,10 @@
 //! A repository's worktrees, and the two links that tie each one to it.
 
+use std::io::Write;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use bstr::{BString, ByteSlice};
 
 use super::Repo;
@@ -147,6 +149,16 @@ fn is_vacant(folder: &Path) -> bool {
 
 /// Replaces one of git's link files, which others must be able to read as before.
 pub fn write_link(file: &Path, prefix: &str, target: &Path) -> Result<()> {
-    durable::write(file, &[prefix.as_bytes(), path::bytes(target), b"\n"].concat())?;
-    files::set_permissions(file, 0o644)
+    // The draft lies among the user's files. With a fixed name, the retry after a kill takes it away.
+    let draft = file.with_added_extension("wt-draft");
+    files::remove_file(&draft)?;
+    let write = || -> std::io::Result<()> {
+        let mut new = std::fs::File::create_new(&draft)?;
+        new.write_all(&[prefix.as_bytes(), path::bytes(target), b"\n"].concat())?;
+        new.set_permissions(std::fs::Permissions::from_mode(0o644))?;
+        new.sync_all()?;
+        std::fs::rename(&draft, file)
+    };
+    write().inspect_err(|_| drop(std::fs::remove_file(&draft))).with_context(|| files::cannot_write(file))?;
+    durable::sync_folder_of(file)
 }
