@@ -9,7 +9,6 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use serde::Deserialize;
 
-use super::session::install_hooks;
 use crate::error::{Hint, failure};
 use crate::git::locate::Location;
 use crate::git::{Programs, Repo, Worktree, program};
@@ -145,7 +144,7 @@ fn create(message: Message, agent: &[u8]) -> Result<()> {
         Some(tree) => tree,
         None => tree::create(&project, &NewTree { name: name.map(Into::into), ..NewTree::default() })?,
     };
-    install_hooks(&project);
+    hooks::install_unasked(&project);
     // A subagent's tree gets no `session-start`.
     start(&project, &tree)?;
     terminal::print([path::bytes(&tree.path), &b"\n"[..]].concat());
@@ -166,7 +165,7 @@ fn remove(message: Message) -> Result<()> {
     // The agent that asks is itself still in the tree.
     let removed = tree::remove(&project, &tree, RemoveOptions { ignore_processes: true, ..RemoveOptions::default() })?;
     if removed.saved.wrote_wip() {
-        install_hooks(&project);
+        hooks::install_unasked(&project);
     }
     if let Some(summary) = removed.summary() {
         let name = word(&removed.name);

@@ -14,6 +14,22 @@ pub use agent::{Agent, AgentHooks};
 pub use repository::GitHooks;
 pub use script::PROBE_ANSWER;
 
+use crate::state::{Project, notices};
+
+/// Installs the git hooks the first time that a repository needs them. Returns a line for the user if it could not.
+pub fn install_or_explain(project: &Project) -> Option<String> {
+    let why = match project.settings.hooks.then(|| GitHooks::of(&project.repo).install_once())? {
+        Ok(obstacle) => obstacle.map(|Obstacle { cause, fix }| format!("{cause}; {fix}"))?,
+        Err(error) => format!("{error:#}; to try again: wt hooks install"),
+    };
+    Some(format!("wt installed no git hooks: {why}"))
+}
+
+/// The same for work that nobody watches: the next prompt tells.
+pub fn install_unasked(project: &Project) {
+    install_or_explain(project).into_iter().for_each(notices::post);
+}
+
 /// Why hooks do not run, and what to do about it.
 pub struct Obstacle {
     pub cause: String,
