@@ -44,6 +44,9 @@ pub struct Options<'a> {
     pub reads_submodules: bool,
     /// Looks only here. The caller vouches that nothing else differs from the index.
     pub scope: Option<Scope>,
+    /// Goes on ignoring what a deleted `.gitignore` did. Half way through `rm -rf`, secrets and
+    /// caches would otherwise pass for new files.
+    pub keeps_deleted_rules: bool,
     /// Files to read whatever their times say.
     pub reread: HashSet<BString>,
     /// Called before each folder is read, except those in caches.
@@ -113,7 +116,7 @@ pub fn inspect(checkout: &Checkout, settings: &Settings, options: &Options) -> R
             let mut walked = walk::walk(checkout, &index, options)?;
             found.problems.append(&mut walked.problems);
             tracked::classify(checkout, settings, &index, walked.tracked, &mut found)?;
-            untracked::classify(checkout, settings, options, walked.untracked, &mut found)?;
+            untracked::classify(checkout, settings, options, &index, walked.untracked, &mut found)?;
             submodules = walked.submodules;
         }
     }

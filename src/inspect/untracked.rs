@@ -2,10 +2,13 @@
 
 use anyhow::{Context, Result};
 use bstr::BString;
+use gix_ignore::Search;
+use gix_ignore::glob::pattern::Case;
 
 use super::cache::{self, Caches};
 use super::{Class, Depth, Found, Item, Kind, Options};
 use crate::git::Checkout;
+use crate::git::index::Index;
 use crate::git::locate::read_gitfile;
 use crate::os::files::{self, Folder, Stat};
 use crate::os::path;
@@ -25,19 +28,36 @@ pub fn classify(
     checkout: &Checkout,
     settings: &Settings,
     options: &Options,
+    index: &Index,
     paths: Vec<(BString, Stat)>,
     found: &mut Found,
 ) -> Result<()> {
+    let deleted_rules = deleted_rules(checkout, options, index, found)?;
     let mut sorter = Sorter { checkout, settings, options, caches: Caches::new(settings), found, unsure: paths };
     while !sorter.unsure.is_empty() {
         let round = std::mem::take(&mut sorter.unsure);
         let ignored = checkout.ignored(round.iter().map(|(path, _)| path))?;
         for (path, stat) in round {
-            let is_ignored = ignored.contains(&path);
+            let was_ignored =
+                deleted_rules.pattern_matching_relative_path(path.as_ref(), Some(stat.is_folder()), Case::Sensitive);
+            let is_ignored = ignored.contains(&path) || was_ignored.is_some_and(|rule| !rule.pattern.is_negative());
             sorter.sort(path, stat, is_ignored);
         }
     }
     Ok(())
+}
+
+/// The rules of the tracked `.gitignore` files that were found to be missing, where they are to count.
+fn deleted_rules(checkout: &Checkout, options: &Options, index: &Index, found: &Found) -> Result<Search> {
+    let mut rules = Search::default();
+    let missing = found.items.iter().filter(|item| options.keeps_deleted_rules && item.stat.is_none());
+    for file in
+        missing.filter(|item| path::last_part(&item.path) == b".gitignore").filter_map(|item| index.get(&item.path))
+    {
+        let (text, root) = (checkout.repo.read(file.entry().id)?, Some(checkout.tree.path.as_path()));
+        rules.add_patterns_buffer(&text, checkout.file(file.path()), root, Default::default())?;
+    }
+    Ok(rules)
 }
 
 impl Sorter<'_> {

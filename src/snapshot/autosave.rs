@@ -60,7 +60,7 @@ pub struct Autosaved {
 
 pub fn autosave(tree: &mut Tree, options: &Options) -> Result<Autosaved> {
     let project = tree.project;
-    let mut options = options.clone();
+    let mut options = Options { keeps_deleted_rules: true, ..options.clone() };
     options.reread.extend(options.scope.iter().flat_map(|scope| scope.paths().cloned()).collect::<Vec<_>>());
     let attempt = |tree: &mut Tree, is_short_of_room| -> Result<_> {
         let allowance = retention::make_room(project, &tree.record, is_short_of_room)?;

@@ -14,7 +14,7 @@ pub mod wip;
 
 pub use autosave::{Autosaved, autosave};
 pub use contents::{Change, Contents, Version, View};
-pub use pins::pin_branch;
+pub use pins::{pin_branch, unpin_wips};
 pub use proof::Proof;
 pub use stored::{Reason, Snapshot, find, history, latest};
 pub use take::{Taken, glance, is_saved, take, take_if_needed};

@@ -16,6 +16,8 @@ use crate::inspect::Inspection;
 use crate::os::{self, files, path};
 use crate::state::{Project, Raw, Record, Removal, Tree};
 
+const MESSAGE: &str = "wt: keep from gc\n";
+
 fn commit(pack: &mut Pack, repo: &Repo, parents: Vec<Oid>, entries: Vec<Entry>) -> Result<Option<Oid>> {
     let entries: Edits = entries
         .into_iter()
@@ -26,7 +28,7 @@ fn commit(pack: &mut Pack, repo: &Repo, parents: Vec<Oid>, entries: Vec<Entry>) 
         return Ok(None);
     }
     let tree = pack.edit_tree(Oid::empty_tree(repo.algorithm), &entries)?;
-    pack.add_commit(&Commit { tree, parents, time: os::now(), message: "wt: keep from gc\n".into() }).map(Some)
+    pack.add_commit(&Commit { tree, parents, time: os::now(), message: MESSAGE.into() }).map(Some)
 }
 
 /// A commit that reaches every conflict stage and all that an operation under way names.
@@ -76,6 +78,32 @@ pub(super) fn pin_history(tree: &Tree, inspection: &Inspection, is_unsaved: bool
     pack.write()?;
     clear_stale_locks(repo, &tree.record)?;
     Transaction::default().set(name, pin).commit(&repo.git, "wt")
+}
+
+/// Takes the `wip:` commits of forgotten snapshots out of what a removal pinned, and returns them.
+pub fn unpin_wips(repo: &Repo, record: &Record, snapshots: &HashSet<Oid>) -> Result<Vec<Oid>> {
+    let name = record.ref_name(HISTORY);
+    let (mut queue, mut kept, mut wips): (Vec<Oid>, _, _) =
+        (repo.resolve(&name)?.into_iter().collect(), Vec::new(), Vec::new());
+    while let Some(id) = queue.pop() {
+        let pinned = repo.commit(id)?;
+        if super::wip::snapshot_of(&pinned).is_some_and(|snapshot| snapshots.contains(&snapshot)) {
+            wips.push(id);
+        } else if pinned.message != MESSAGE || pinned.tree != Oid::empty_tree(repo.algorithm) {
+            kept.push(id);
+            continue;
+        }
+        queue.extend(pinned.parents);
+    }
+    if !wips.is_empty() {
+        let mut pack = Pack::new(repo);
+        kept.sort();
+        kept.dedup();
+        let pin = commit(&mut pack, repo, kept, Vec::new())?;
+        pack.write()?;
+        Transaction::default().set(name, pin).commit(&repo.git, "wt")?;
+    }
+    Ok(wips)
 }
 
 /// Only the holder of a tree's lock writes its refs, so a lock file there is from a killed git, or

@@ -29,10 +29,12 @@ fn is_needed(record: &Record, history: &[Snapshot], n: usize) -> bool {
         || history[..n].iter().all(Snapshot::only_deleted_files)
 }
 
-/// The autosaves that may be thinned, newest first: never the last one before a loss.
+/// The autosaves that may be thinned, newest first: never the last one before a loss, nor the one
+/// after it, which alone says that there was a loss.
 fn thinnable<'h>(record: &'h Record, history: &'h [Snapshot]) -> impl DoubleEndedIterator<Item = &'h Snapshot> {
     let may_go = move |n: &usize| {
-        history[*n].is_autosave_of(record) && history[n - 1].change == Change::Grew && !is_needed(record, history, *n)
+        let borders_on_a_loss = history[n - 1..=*n].iter().any(|snapshot| snapshot.change != Change::Grew);
+        history[*n].is_autosave_of(record) && !borders_on_a_loss && !is_needed(record, history, *n)
     };
     (1..history.len()).filter(may_go).map(|n| &history[n])
 }

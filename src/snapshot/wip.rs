@@ -8,6 +8,11 @@ use crate::state::Record;
 
 pub const TRAILER: &str = "Wt-Snapshot";
 
+/// The snapshot that a commit's trailer names.
+pub fn snapshot_of(commit: &crate::git::commit::Commit) -> Option<Oid> {
+    Oid::parse(commit.trailer(TRAILER)?).ok()
+}
+
 /// A `wip:` commit that wt may still replace or undo.
 pub struct OwnWip {
     pub commit: Oid,

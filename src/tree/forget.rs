@@ -12,7 +12,7 @@ use crate::git::Head;
 use crate::git::refs::{Transaction, branch_ref};
 use crate::git::{Oid, Repo};
 use crate::os::{self, files};
-use crate::snapshot::wip::{OwnWip, TRAILER, own_wip};
+use crate::snapshot::wip::{OwnWip, own_wip, snapshot_of};
 use crate::snapshot::{self, Snapshot, retention};
 use crate::state::{Project, Record};
 use crate::text::word;
@@ -151,15 +151,12 @@ pub fn forget_snapshot(project: &Project, record: &Record, snapshot: &Snapshot) 
     retention::collect(project, &dropped, os::now())
 }
 
-/// Takes the undone `wip:` commits of these snapshots out of the reflogs, and returns them.
+/// Takes the undone `wip:` commits of these snapshots out of the reflogs and pins, and returns them.
 fn unlog_wips(project: &Project, record: &Record, snapshots: &[Snapshot]) -> Result<Vec<Oid>> {
     let repo: &Repo = &project.repo;
     let ids: HashSet<Oid> = snapshots.iter().map(|snapshot| snapshot.id).collect();
     let is_theirs = |id: &Oid| {
-        repo.commit(*id)
-            .ok()
-            .and_then(|commit| Oid::parse(commit.trailer(TRAILER)?).ok())
-            .is_some_and(|snapshot| ids.contains(&snapshot))
+        repo.commit(*id).ok().and_then(|commit| snapshot_of(&commit)).is_some_and(|snapshot| ids.contains(&snapshot))
     };
     let branches: HashSet<BString> =
         snapshots.iter().filter_map(|snapshot| Some(branch_ref(snapshot.head.branch.as_ref()?))).collect();
@@ -170,7 +167,7 @@ fn unlog_wips(project: &Project, record: &Record, snapshots: &[Snapshot]) -> Res
             repo.head_of(&tree.git_dir)?.commit.map(|tip| (repo.git.with_git_dir(&tree.git_dir), tip, "HEAD".into())),
         );
     }
-    let mut found = Vec::new();
+    let mut found = snapshot::unpin_wips(repo, record, &ids)?;
     for (git, tip, name) in logs {
         let wips: Vec<Oid> = git.reflog(&name)?.into_iter().filter(|id| *id != tip && is_theirs(id)).collect();
         if !wips.is_empty() {

@@ -261,3 +261,20 @@ fn the_keeper_holds_no_pipe_of_whoever_started_it() {
     wait_until("the reader sees the end", || lab.home.has("closed"));
     wait_for_autosave(&lab, &tree);
 }
+
+#[test]
+fn a_deleted_gitignore_does_not_put_secrets_into_git() {
+    let lab = Lab::new();
+    let tree = lab.new_tree("login");
+    tree.write(".env", "KEY=1\n");
+    let _terminal = lab.terminal(Shell::Zsh);
+    wait_for_autosave(&lab, &tree);
+    let (before, last) = (tree.state(), lab.last_snapshot("login"));
+
+    tree.sh("rm .gitignore");
+    wait_until("the deletion is autosaved", || lab.last_snapshot("login") != last);
+    lab.sh("rm -rf .worktrees/login");
+
+    assert!(!lab.holds("KEY=1\n"));
+    lab.assert_restores(&tree, &before);
+}

@@ -92,3 +92,18 @@ fn the_users_own_commits_and_files_are_not_wts_to_forget() {
     lab.sh("wt rm login; wt forget login --yes");
     assert_eq!(lab.show("login:a.txt"), "mine");
 }
+
+#[test]
+fn a_forgotten_snapshot_takes_its_undone_commit_from_a_removals_pins() {
+    let lab = Lab::new();
+    let tree = lab.new_tree("login");
+    let blob = tree.sh("echo secret > token; git hash-object token");
+    tree.sh("wt save; wt restore; rm token; echo harmless > notes");
+    let leak = lab.last_snapshot("login");
+    lab.sh("wt rm login; wt restore login");
+
+    lab.wt(&format!("forget {leak} --yes")).success();
+
+    lab.run("git", &format!("cat-file -e {blob}")).failure();
+    lab.run("git", "fsck").success();
+}
