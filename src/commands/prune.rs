@@ -111,9 +111,11 @@ impl Args {
         let staying = judged.iter().filter_map(|(standing, verdict)| Some((&standing.name, verdict.as_ref().err()?)));
         let rows = (going.clone().map(|(name, why)| row(Cell::styled(goes, Style::new().cyan()), name, why)))
             .chain(staying.map(|(name, why)| row(Cell::dim(stays), name, why)))
-            .chain(expired.iter().map(|record| {
-                row(Cell::styled(expires, Style::new().red()), &record.name, "all that was saved of it")
-            }));
+            .chain(
+                expired
+                    .iter()
+                    .map(|record| row(Cell::styled(expires, Style::new().red()), &record.name, what_expires(record))),
+            );
         // A reason may wrap, but is never cut short.
         Table::new(rows).lines(usize::MAX).into_iter().for_each(print_line);
         match going.map(|(name, _)| name).next() {
@@ -134,6 +136,10 @@ impl Args {
             &json!({"dry_run": self.dry_run, "trees": judged.iter().map(row).collect::<Vec<_>>(), "expired": expired}),
         )
     }
+}
+
+fn what_expires(record: &Record) -> &'static str {
+    if record.is_branch_only() { "the commits of the deleted branch" } else { "all that was saved of the tree" }
 }
 
 /// Git writes this file once, as it makes the tree, and wt writes it again when the tree comes back.

@@ -12,7 +12,7 @@ use crate::git::{Head, Oid, Repo, Worktree};
 use crate::inspect::{self, Finding, Kind};
 use crate::os::files;
 use crate::os::process::{self, Process};
-use crate::snapshot;
+use crate::snapshot::{self, wip::own_wip};
 use crate::state::Project;
 use crate::text::show;
 
@@ -109,9 +109,9 @@ impl Work {
             is_detached: branch.is_none(),
         };
         let Some(record) = project.record_of(tree)? else { return Ok(work) };
-        if let Some(wip) = record.wips.iter().find(|wip| Some(wip.commit) == *commit) {
+        if let Some(wip) = own_wip(&project.repo, &record, &inspection.head)? {
             work.parked = Some(Parked::Commit);
-            work.base = project.repo.commit(wip.commit)?.parents.first().copied();
+            work.base = Some(wip.parent);
         } else if record.stashes.iter().any(|stash| stash.is_taken_out) {
             work.parked = Some(Parked::Stash);
         }

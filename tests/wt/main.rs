@@ -11,6 +11,7 @@ mod cost;
 #[cfg(target_os = "linux")]
 mod crash;
 mod crowd;
+mod daily;
 mod findings;
 mod forget;
 mod formats;
