@@ -24,6 +24,8 @@ pub struct IndexEdit {
     pub intents_to_add: Vec<(BString, u32)>,
     pub assume_unchanged: Vec<BString>,
     pub skip_worktree: Vec<BString>,
+    /// Also records the times of the files that equal their entries.
+    pub refreshes: bool,
 }
 
 impl IndexEdit {
@@ -66,6 +68,9 @@ impl IndexEdit {
                     .without_terminal()
                     .run()?;
             }
+        }
+        if self.refreshes {
+            git.call(["update-index", "-q", "--unmerged", "--refresh"]).index(file).without_terminal().run()?;
         }
         Ok(())
     }

@@ -105,6 +105,7 @@ impl Manifest {
             intents_to_add: self.all(Held::IntentToAdd).map(|line| (line.path.clone(), line.mode)).collect(),
             assume_unchanged: paths(Held::AssumeUnchanged),
             skip_worktree: paths(Held::SkipWorktree),
+            refreshes: false,
         }
     }
 

@@ -180,6 +180,7 @@ fn add_flags(plan: &mut Plan, index: &Index, now: &Contents, saved: &Contents) {
         intents_to_add: intents,
         assume_unchanged,
         skip_worktree,
+        refreshes: false,
     };
 }
 

@@ -14,6 +14,7 @@ use crate::os::{files, path};
 use crate::snapshot::manifest::Held;
 use crate::snapshot::{Contents, Version};
 use crate::state::Project;
+use crate::text::show;
 
 /// Writes a blob as it is, with no conversion.
 pub fn blob(repo: &Repo, entry: Entry, to: &Path) -> Result<()> {
@@ -65,7 +66,9 @@ pub fn some(checkout: &Checkout, project: &Project, contents: &Contents, paths: 
         match version {
             Version::Git(entry) => blob(&project.repo, entry, &target)?,
             Version::Stored { key, is_link: true, .. } => files::make_link(&project.store().read(key)?, &target)?,
-            Version::Stored { key, .. } => project.store().copy_out(key, &target)?,
+            Version::Stored { key, .. } => {
+                project.store().copy_out(key, &target).with_context(|| format!("cannot restore {}", show(file)))?
+            }
         }
     }
     for line in contents.manifest.all(Held::File).chain(contents.manifest.all(Held::Permissions)) {

@@ -6,7 +6,7 @@ use anyhow::Result;
 use bstr::BString;
 
 use super::trash::Area;
-use super::{Saved, commands, recover, save};
+use super::{Saved, commands, recover, save, stash};
 use crate::error::{Hint, refusal};
 use crate::git::refs::{Transaction, branch_ref};
 use crate::git::worktree::write_link;
@@ -60,9 +60,13 @@ pub fn remove(project: &Project, worktree: &Worktree, options: RemoveOptions) ->
     if worktree.is_present() {
         commands::tear_down(project, worktree)?;
     }
-    let tree = recover::lock(project, worktree)?;
+    let mut tree = recover::lock(project, worktree)?;
     if !options.ignore_processes {
         refuse_if_in_use(&tree)?;
+    }
+    // The last snapshot is to hold the work, whatever becomes of the stash that all trees share.
+    if !options.only_if_finished && tree.checkout.tree.is_present() {
+        let _ = stash::pop(&mut tree);
     }
     let mut saved = Saved::nothing(&tree);
     let proof = Proof::after(tree, Reason::Remove, |tree, taken| {

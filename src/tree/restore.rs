@@ -8,6 +8,8 @@ use bstr::ByteSlice;
 use super::apply::{self, Extent};
 use super::{Target, commands, materialise, reap, rebuild, recover, resume};
 use crate::error::{Hint, failure, refusal};
+use crate::git::index::Index;
+use crate::git::index_edit::IndexEdit;
 use crate::git::refs::branch_ref;
 use crate::git::{Call, Worktree};
 use crate::os::terminal::warn;
@@ -131,7 +133,8 @@ fn settle_in(mut tree: Tree, removal: &Removal, on_top: Option<Snapshot>, resume
         warn(format!("{error:#}; `wt restore {} --to DIR` gives the last snapshot", snapshot.id.short()));
     }
     // Every file is new to the index. Git would otherwise read them all on each `status`.
-    let _ = tree.checkout.git.call(["update-index", "-q", "--unmerged", "--refresh"]).without_terminal().run();
+    let refresh = IndexEdit { refreshes: true, ..IndexEdit::default() };
+    let _ = tree.checkout.swap_index(&Index::of(&tree.checkout)?, &refresh, tree.checkout.head()?.commit, || Ok(()));
     if let Some(branch) = removal.branch.as_ref().filter(|_| head.branch.is_none()) {
         let is_there = repo.resolve(branch_ref(branch))?.is_some();
         if !is_there

@@ -1,10 +1,13 @@
 //! Saving as `wt.mode` says, and resuming what was saved.
 
+use std::collections::HashSet;
+
 use anyhow::Result;
 use bstr::BString;
 
 use super::{stash, wip};
 use crate::git::Oid;
+use crate::os::path;
 use crate::snapshot::manifest::Held;
 use crate::snapshot::{self, Reason, Taken};
 use crate::state::{Mode, Tree};
@@ -129,8 +132,19 @@ fn obstacle(tree: &Tree, taken: &Taken, takes_files_out: bool) -> Result<Option<
         (Some(branch), _) if tree.project.repo.other_worktree_on(branch, &tree.checkout.tree.git_dir)?.is_some() => {
             Some("another tree has the same branch".into())
         }
+        _ if displaces_a_hidden_entry(taken) => Some("a new file stands where the index hides one".into()),
         _ if takes_files_out => stash::harm(tree, taken)?.map(String::from),
         _ => None,
+    })
+}
+
+/// A file cannot be added above or below an entry without taking that entry, and its flags, away.
+fn displaces_a_hidden_entry(taken: &Taken) -> bool {
+    let absent = || taken.contents.manifest.all(Held::Absent).map(|line| line.path.as_slice());
+    let hidden: HashSet<&[u8]> = absent().collect();
+    let above_hidden: HashSet<&[u8]> = absent().flat_map(path::folders_above).collect();
+    taken.unstaged.iter().filter(|(_, entry)| entry.is_some()).any(|(file, _)| {
+        above_hidden.contains(file.as_slice()) || path::folders_above(file).any(|folder| hidden.contains(folder))
     })
 }
 
