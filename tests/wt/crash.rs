@@ -75,12 +75,14 @@ fn killed_at_every_step(scene: Scene) {
     assert!(points["wt"] > 5, "the tracer saw too little");
     assert!(failures.is_empty(), "{} failed:\n{}", failures.len(), failures.join("\n"));
 }
+/// Every save and removal begins with the steps of `a_snapshot`, which need trying only once.
+const SNAPSHOT: &str = "wt save login --mode snapshot";
 cases!(killed_at_every_step {
     a_snapshot: (scene("snapshot", "", "save login")),
-    a_commit: (scene("commit", "", "save login")),
-    a_stash: (scene("stash", "", "save login")),
+    a_commit: (scene("commit", SNAPSHOT, "save login")),
+    a_stash: (scene("stash", SNAPSHOT, "save login")),
     a_removal_and_its_reaper: (scene("commit", "wt save login", "rm login")),
-    a_removal_that_deletes_the_branch: (scene("snapshot", "", "rm login")),
+    a_removal_that_deletes_the_branch: (scene("snapshot", SNAPSHOT, "rm login")),
     a_restore_of_a_removed_tree: (scene("commit", "wt rm login", "restore login")),
     undoing_a_commit: (scene("commit", "wt save login", "restore login")),
     undoing_a_stash: (scene("stash", "wt save login", "restore login")),
@@ -128,10 +130,12 @@ cases!(with_a_full_disk {
 fn autosave_pauses_on_a_nearly_full_disk_and_the_next_prompt_says_so() {
     let Some(disk) = small_disk() else { return };
     let lab = Lab::empty_in(&disk).with_repository("");
+    let elsewhere = Lab::empty();
+    lab.set_env("XDG_STATE_HOME", &elsewhere.home.to_string());
     let tree = lab.new_tree("login");
     let terminal = lab.terminal(Shell::Zsh).enter(&tree);
 
-    fill(&lab.root, 100);
+    fill(&lab.root, 30);
     tree.write("a.txt", "work\n");
     wait_until("a prompt says so", || {
         terminal.press("\n");
@@ -139,7 +143,7 @@ fn autosave_pauses_on_a_nearly_full_disk_and_the_next_prompt_says_so() {
     });
     assert!(!lab.holds("work\n"));
 
-    lab.root.sh("rm filler; mount -o remount,size=20g ..");
+    lab.root.sh("rm filler");
     lab.wait_until_saved("work\n");
 }
 

@@ -83,11 +83,7 @@ fn nothing_is_lost(quiet: bool, command: &str) -> bool {
 
     let ran = tree.guarded(command);
 
-    let mut discarded = &before - &at_hand(&lab);
-    // Unstaging is no discarding, though it forgets a version that only the index had.
-    if command.contains(" reset ") && tree.read("a.txt") == "precious edit\n" {
-        discarded.remove("precious staged");
-    }
+    let discarded = &before - &at_hand(&lab);
     let pinned =
         lab.sh("git rev-list --objects --glob=refs/wt | cut -c-40 | git cat-file --batch | grep -a precious || true");
     for line in &discarded {

@@ -95,10 +95,11 @@ fn according_to_git(tree: &Folder) -> BTreeSet<String> {
     let mut found = BTreeSet::new();
     for line in status.split_terminator('\0') {
         let (code, path) = (line.as_bytes(), &line[3..]);
+        // A file that is only intended to be added has no content in git, like an untracked one.
         let kinds = [
-            ("untracked", code[0] == b'?'),
+            ("untracked", b"?A".contains(&code[1])),
             ("staged", !b" ?".contains(&code[0])),
-            ("modified", !b" ?".contains(&code[1])),
+            ("modified", !b" ?A".contains(&code[1])),
         ];
         found.extend(kinds.iter().filter(|(_, holds)| *holds).map(|(kind, _)| format!("{kind} {path}")));
     }
