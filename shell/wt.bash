@@ -93,7 +93,11 @@ function __wt_run {
         [[ $__wt_trap == *__wt_exit* ]] || traps=lost
     fi
     [[ ! -s $file ]] || : >|"$file"
-    WT_CD_FILE=$file WT_INTEGRATION=bash,traps=$traps,guard=$guard "$__wt_program" "$@" || status=$?
+    # Set apart from the command, whose text `jobs` shows.
+    # shellcheck disable=SC2034
+    \builtin local -x WT_CD_FILE="$file" WT_INTEGRATION="bash,traps=$traps,guard=$guard"
+    \builtin local wt="$__wt_program"
+    "$wt" "$@" || status=$?
     if [[ -s $file ]]; then
         IFS= \builtin read -r -d '' folder <"$file" || :
         : >|"$file"

@@ -9,7 +9,7 @@ use anyhow::{Context, Result};
 use bstr::BString;
 
 use super::completions::{Offer, offering};
-use super::session::install_hooks;
+use super::outcome::install_hooks;
 use crate::error::{failure, is_refusal};
 use crate::git::trees::Edits;
 use crate::git::{Head, Worktree, without_repository_variables};

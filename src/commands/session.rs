@@ -8,11 +8,11 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 
-use crate::hooks::GitHooks;
+use crate::hooks;
 use crate::os::process::{Identity, Place};
 use crate::os::{child, terminal};
 use crate::session::{self, shells};
-use crate::state::{Project, notices};
+use crate::state::notices;
 
 /// How long a shell's exit waits for the save, which goes on without it.
 const PATIENCE: Duration = Duration::from_secs(3);
@@ -51,12 +51,12 @@ impl Command {
             Self::Finish { shell, started, repositories } => {
                 child::close_inherited_descriptors();
                 let shell = Identity { pid: shell, started, place: Place::here().clone() };
-                session::finish(&shell, &repositories, install_hooks, &|line| terminal::print_line(line));
+                session::finish(&shell, &repositories, hooks::install_unasked, &|line| terminal::print_line(line));
             }
             Self::Notices => notices::take()?.into_iter().for_each(tell),
             Self::Keeper { common } => {
                 child::close_inherited_descriptors();
-                session::keep(&common, install_hooks)?;
+                session::keep(&common, hooks::install_unasked)?;
             }
         }
         Ok(0)
@@ -91,19 +91,6 @@ fn exit(shell: &Identity) -> Result<()> {
                 tell("Still saving; it goes on in the background.".into());
                 return Ok(());
             }
-        }
-    }
-}
-
-/// A `wip:` commit needs the hook that keeps it from being pushed.
-pub fn install_hooks(project: &Project) {
-    if project.settings.hooks {
-        match GitHooks::of(&project.repo).install_once() {
-            Ok(None) => {}
-            Ok(Some(obstacle)) => {
-                notices::post(format!("No git hooks were installed: {}; {}", obstacle.cause, obstacle.fix))
-            }
-            Err(error) => notices::post(format!("No git hooks were installed: {error:#}")),
         }
     }
 }

@@ -71,7 +71,7 @@ cases!(trust_comes_with {
     making_a_tree: ("wt new other", true),
     saving_one: ("wt save spare", true),
     removing_one: ("wt rm spare", true),
-    a_guarded_add: ("wt guard -- git worktree add -q ../other", true),
+    a_guarded_add: ("wt guard -- git worktree add -q ../other; rm -rf ../other", true),
     a_guarded_removal: ("wt guard -- git worktree remove ../spare", true),
     but_not_with_looking: ("wt list; wt log; wt check spare; wt guard -- git status", false),
 });

@@ -61,7 +61,8 @@ impl Watched {
             is_leaving: false,
             suspects: None,
             changed: None,
-            revisit: Some(Instant::now()),
+            // Nothing is missed meanwhile, and whatever brought the keeper here has the tree to itself.
+            revisit: Some(Instant::now() + QUIET),
             failures: 0,
             told: HashSet::new(),
         }

@@ -19,8 +19,8 @@ const ATTEMPTS: u32 = 4;
 
 #[derive(Clone, PartialEq)]
 pub enum Subject {
-    Session(Session),
-    Record(Record),
+    Session(Box<Session>),
+    Record(Box<Record>),
 }
 
 pub enum Outcome {

@@ -90,7 +90,7 @@ impl Keeper {
                     self.await_end_of(session.owner());
                 }
                 Life::Elsewhere if register.is_open(&session) => has_guests = true,
-                _ => drop(subjects.insert(register::key(&session.process), Subject::Session(session))),
+                _ => drop(subjects.insert(register::key(&session.process), Subject::Session(session.into()))),
             }
         }
         let project = Project::at(&self.common, Access::Automatic)?;
@@ -101,7 +101,7 @@ impl Keeper {
             self.complaint = complaint;
         }
         let records = project.pending_records()?;
-        subjects.extend(records.iter().map(|record| (record.id.clone(), Subject::Record(record.clone()))));
+        subjects.extend(records.iter().map(|record| (record.id.clone(), Subject::Record(record.clone().into()))));
         self.list_chores(subjects);
         // A session elsewhere may have lost its keeper: its trees get one snapshot, and no more.
         let wants_all = self.has_sessions || has_guests && !std::mem::replace(&mut self.has_served_guests, true);
@@ -177,7 +177,7 @@ fn report_if_vanished(project: &Project, id: &str) -> Result<()> {
     let is_accounted_for = record.removal.is_some() || record.step.is_some();
     if !is_accounted_for
         && project.worktree_with(id)?.is_none_or(|tree| !tree.is_present())
-        && project.repo.resolve(&record.ref_name(crate::snapshot::NEWEST))?.is_some()
+        && project.repo.resolve(record.ref_name(crate::snapshot::NEWEST))?.is_some()
     {
         let (name, word) = (show(&record.name), word(&record.name));
         notices::post(format!("The tree {name} has vanished. To bring back its last snapshot: wt restore {word}"));
