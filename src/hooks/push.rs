@@ -8,7 +8,8 @@ use bstr::{BString, ByteSlice};
 use super::{Event, GitHooks};
 use crate::error::{Hint, refusal};
 use crate::git::commit::WT_IDENTITY;
-use crate::git::{Checkout, Oid, Repo, Worktree};
+use crate::git::refs::branch_ref;
+use crate::git::{Checkout, Head, Oid, Repo, Worktree};
 use crate::os::path;
 use crate::snapshot::wip::TRAILER;
 use crate::text::{show, word};
@@ -61,8 +62,9 @@ pub fn check(repo: &Repo, here: Option<Worktree>, remote: &[u8], input: &[u8]) -
 /// For the guard: the same check on the current branch, unless git is about to run `pre-push` for it.
 pub fn check_if_no_hook_will(here: &Checkout) -> Result<()> {
     let hooks = GitHooks::of(here.repo);
-    let Some(tip) = here.head()?.commit else { return Ok(()) };
-    let updates = vec![Update { source: "HEAD".into(), tip, target: BString::default() }];
+    let Head { commit: Some(tip), branch } = here.head()? else { return Ok(()) };
+    let source = branch.map_or("HEAD".into(), |branch| branch_ref(&branch));
+    let updates = vec![Update { source, tip, target: BString::default() }];
     let push = Push {
         repo: here.repo,
         here: Some(here.tree.clone()),

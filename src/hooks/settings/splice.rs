@@ -47,7 +47,11 @@ impl<'a> Source<'a> {
     pub fn insert(&self, parent: &Node, node: &Node, entry: &Entry) -> String {
         if parent.bracketed && node.kind == Kind::Null {
             let (open, close) = if entry.key.is_some() { ('{', '}') } else { ('[', ']') };
-            return self.replace(node.span.start, node.span.end, &format!("{open}{}{close}", self.json(entry, None)));
+            return self.with_range(
+                node.span.start,
+                node.span.end,
+                &format!("{open}{}{close}", self.json(entry, None)),
+            );
         }
         let on_one_line = !self.text[node.span.clone()].contains('\n');
         if node.bracketed && (parent.bracketed || !node.children.is_empty() || !on_one_line) {
@@ -75,7 +79,7 @@ impl<'a> Source<'a> {
             let (start, end) = (self.line_start(node.start()), self.next_line(node.span.end.saturating_sub(1)));
             let lines = self.text[start..end].split_inclusive('\n');
             let comments: String = lines.filter(|line| line.trim_start().starts_with('#')).collect();
-            return self.replace(start, end, &comments);
+            return self.with_range(start, end, &comments);
         }
         let previous_end = index.checked_sub(1).map(|previous| parent.children[previous].span.end);
         let mut start = self.text[..node.start()].trim_end().len();
@@ -84,9 +88,9 @@ impl<'a> Source<'a> {
             if self.text[start..node.start()].contains('\n') && !self.text[comma + 1..].starts_with(['\r', '\n']) {
                 start = node.start();
             }
-            return self.replace(start, comma + 1, self.text[node.span.end..comma].trim_start());
+            return self.with_range(start, comma + 1, self.text[node.span.end..comma].trim_start());
         }
-        let cut = self.replace(start, node.span.end, "");
+        let cut = self.with_range(start, node.span.end, "");
         match previous_end.and_then(|end| self.comma_after(end)) {
             Some(comma) => [&cut[..comma], &cut[comma + 1..]].concat(),
             None => cut,
@@ -103,9 +107,9 @@ impl<'a> Source<'a> {
         let Some(last) = node.children.last() else {
             let spread = self.syntax == Syntax::Json && (node.key.is_none() || self.text.trim().contains('\n'));
             return match (closer_has_a_line, spread) {
-                (true, _) => self.replace(end, end, &below(&deeper)),
-                (false, true) => self.replace(end, closer, &format!("{}{}{outer}", below(&deeper), self.newline)),
-                (false, false) => self.replace(end, end, &self.json(entry, None)),
+                (true, _) => self.with_range(end, end, &below(&deeper)),
+                (false, true) => self.with_range(end, closer, &format!("{}{}{outer}", below(&deeper), self.newline)),
+                (false, false) => self.with_range(end, end, &self.json(entry, None)),
             };
         };
         let added = match closer_has_a_line {
@@ -115,8 +119,8 @@ impl<'a> Source<'a> {
         };
         let between = self.text.get(last.span.end..end).unwrap_or_default();
         match self.comma_after(last.span.end) {
-            Some(_) => self.replace(end, end, &format!("{added},")),
-            None => self.replace(end - between.len(), end, &format!(",{between}{added}")),
+            Some(_) => self.with_range(end, end, &format!("{added},")),
+            None => self.with_range(end - between.len(), end, &format!(",{between}{added}")),
         }
     }
 
@@ -160,10 +164,10 @@ impl<'a> Source<'a> {
 
     fn insert_lines(&self, at: usize, lines: &str) -> String {
         let line_is_open = at > 0 && !self.text[..at].ends_with('\n');
-        self.replace(at, at, &format!("{}{lines}", if line_is_open { self.newline } else { "" }))
+        self.with_range(at, at, &format!("{}{lines}", if line_is_open { self.newline } else { "" }))
     }
 
-    fn replace(&self, start: usize, end: usize, with: &str) -> String {
+    fn with_range(&self, start: usize, end: usize, with: &str) -> String {
         [&self.text[..start], with, &self.text[end..]].concat()
     }
 
