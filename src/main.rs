@@ -7,6 +7,11 @@ use std::ffi::{CStr, OsStr, OsString, c_char, c_int};
 use std::io::Write;
 use std::os::unix::ffi::OsStrExt;
 
+// Each shared library that is not loaded makes every guarded git call quicker.
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+#[link(name = "gcc_eh", kind = "static", modifiers = "-bundle")]
+unsafe extern "C" {}
+
 /// The status for a failure, which a panic is too.
 const FAILURE: u8 = 2;
 

@@ -156,12 +156,17 @@ impl Index {
 
     /// The walk depends on the order, and must never be led out of the tree.
     fn ensure_order(&self) -> Result<()> {
-        let mut previous = (&b""[..], 0);
+        let (mut previous, mut folder) = ((&b""[..], 0), &b""[..]);
         for tracked in self.all().iter() {
             let current = (tracked.path().as_bytes(), tracked.stage());
-            let is_new_folder = path::parent(current.0) != path::parent(previous.0);
-            let new_part = if is_new_folder { current.0 } else { path::last_part(current.0) };
-            ensure!(previous < current && path::is_confined(new_part) && current.0[0] != b'/', "it has a bad entry");
+            // Most entries share a folder that has been checked already.
+            let name = current.0.strip_prefix(folder).filter(|name| !name.contains(&b'/'));
+            let is_confined =
+                name.map_or_else(|| path::is_confined(current.0), |name| !matches!(name, b"" | b"." | b".."));
+            ensure!(previous < current && is_confined, "it has a bad entry");
+            if name.is_none() {
+                folder = &current.0[..current.0.len() - path::last_part(current.0).len()];
+            }
             previous = current;
         }
         Ok(())

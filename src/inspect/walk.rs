@@ -92,21 +92,23 @@ impl<'i> Walker<'_, 'i> {
             self.note(|walked| walked.tracked.extend(span.iter().map(|tracked| (tracked, None))));
             return Ok(());
         };
-        let (mut leaves, mut folders, mut known) = (Vec::new(), Vec::new(), HashSet::with_capacity(folder.names.len()));
+        let (mut leaves, mut folders) = (Vec::with_capacity(folder.names.len()), Vec::new());
+        let mut known = Vec::with_capacity(folder.names.len());
         for (name, child) in span.children() {
-            known.insert(name);
+            known.push(name);
             match child {
                 Child::Leaf(tracked) => leaves.push((name, tracked)),
                 Child::Folder(below) => folders.push((name, below)),
             }
         }
+        // All but sorted already: git orders a folder as if its name ended in a slash.
+        known.sort();
         // A conflict has several entries for one file.
         leaves.dedup_by_key(|(name, _)| *name);
         let stat = |name: &[u8]| folder.stat(name).with_context(|| files::cannot_read(&path::under(&full, name)));
-        let others = folder
-            .names
-            .iter()
-            .filter(|(name, _)| !known.contains(name.as_slice()) && (name != ".git" || !span.folder().is_empty()));
+        let others = folder.names.iter().filter(|(name, _)| {
+            known.binary_search(&name.as_slice()).is_err() && (name != ".git" || !span.folder().is_empty())
+        });
         for (name, _) in others {
             self.or_note(stat(name).map(|found| {
                 // Where case does not count, a tracked file can be listed under another spelling.
