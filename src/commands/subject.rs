@@ -71,7 +71,11 @@ impl Subject {
         if let Some(stash) = record.stashes.iter().rfind(|stash| stash.is_taken_out) {
             return Snapshot::load(&project.repo, stash.snapshot);
         }
-        snapshot::latest(project, &record)?.ok_or_else(nothing)
+        match target {
+            Target::Live(tree) if tree.is_present() => snapshot::latest(project, &record)?,
+            _ => tree::last_work(project, &record)?.map(|(snapshot, _)| snapshot),
+        }
+        .ok_or_else(nothing)
     }
 }
 

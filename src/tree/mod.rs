@@ -21,6 +21,7 @@ mod wip;
 pub use create::{NewTree, create, open_or_restore};
 pub use find::{Target, find, find_live};
 pub use forget::{SavedWork, expire, forget, forget_snapshot, saved_work};
+pub use rebuild::last_work;
 pub use recover::{lock, lock_within, tidy};
 pub use remove::{RemoveOptions, Removed, remove};
 pub use restore::{Restored, restore, restore_to};

@@ -18,7 +18,7 @@ use crate::state::{Project, Raw, Record, Removal, Step, Tree};
 use crate::text::show;
 
 /// What a vanished tree held. Snapshots that only deleted files may have been taken of `rm -rf`.
-fn last_work(project: &Project, record: &Record) -> Result<Option<(Snapshot, Contents)>> {
+pub fn last_work(project: &Project, record: &Record) -> Result<Option<(Snapshot, Contents)>> {
     let Some(newest) = snapshot::latest(project, record)? else { return Ok(None) };
     let was_asked_for = matches!(newest.reason.as_str(), "save" | "remove") || record.claimed.contains(&newest.id);
     if !newest.only_deleted_files() || was_asked_for {

@@ -83,7 +83,7 @@ fn in_place(tree: &mut Tree, wanted: Option<&Snapshot>) -> Result<String> {
         return Ok(resumed);
     }
     let nothing = || failure(format!("nothing was saved of {}", tree.name()), "`wt log` lists what was");
-    let snapshot = wanted.cloned().map_or_else(|| last_work(tree)?.ok_or_else(nothing), Ok)?;
+    let snapshot = wanted.cloned().map_or_else(|| worth_restoring(tree)?.ok_or_else(nothing), Ok)?;
     let plan = apply::apply(tree, &snapshot, Extent::Everything)?;
     let resumed = if plan.changes_nothing() { resume(tree)? } else { None };
     let (name, id) = (tree.name(), snapshot.id.short());
@@ -103,7 +103,7 @@ fn in_place(tree: &mut Tree, wanted: Option<&Snapshot>) -> Result<String> {
 }
 
 /// The newest snapshot, unless that is only an autosave's record of a loss.
-fn last_work(tree: &Tree) -> Result<Option<Snapshot>> {
+fn worth_restoring(tree: &Tree) -> Result<Option<Snapshot>> {
     let (project, newest) = (tree.project, snapshot::latest(tree.project, &tree.record)?);
     match project.repo.resolve(tree.record.ref_name(BEFORE_LOSS))? {
         Some(before)
