@@ -6,6 +6,7 @@ use anyhow::Result;
 use bstr::{BString, ByteSlice};
 
 use super::risk::DESTRUCTIVE;
+use super::shim::words::is_among;
 use super::{Line, NextGit, Query, Risk};
 
 /// The settings that give a word its meaning. The last value of a key counts.
@@ -63,7 +64,7 @@ impl Meanings {
 
     fn corrects_typos(&self) -> bool {
         let value = self.0.get(b"help.autocorrect".as_bstr());
-        value.is_some_and(|value| !super::line::is_among("0 false off no never show", value))
+        value.is_some_and(|value| !is_among("0 false off no never show", value))
     }
 
     /// Every word of every alias that the line names, and of those that they name.

@@ -1,19 +1,21 @@
-//! The guard's folder: `git`, a copy of wt that outlives it, and `.wt`, a link to the installed wt.
+//! The guard's folder: `git`, the shim, which outlives wt, and `.wt`, a link to the installed wt.
 
 use std::ffi::OsString;
-use std::fs::{self, File};
-use std::os::unix::fs::symlink;
+use std::fs::{self, File, Permissions};
+use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
+use super::shim::{LINK, is_current};
 use crate::error::Hint;
 use crate::git::program::{is_guard_folder, path_folders};
 use crate::os::{child, durable, files};
 use crate::state::user;
 use crate::text::show_path;
 
-pub(super) const LINK: &str = ".wt";
+/// Empty where `build.rs` made none. wt's own binary then does the job, and starts more slowly.
+const SMALL_SHIM: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/shim"));
 
 /// Makes the guard, or brings it up to date. Returns its folder.
 pub fn install() -> Result<PathBuf> {
@@ -40,20 +42,19 @@ pub(super) fn refresh(folder: &Path) -> Result<()> {
     replace(folder, &wt).with_context(|| files::cannot_write(&folder.join("git")))
 }
 
-/// Whether the guard is a copy of what its link names, going by size and time.
-pub(super) fn is_current(folder: &Path) -> bool {
-    let stamp = |name| fs::metadata(folder.join(name)).and_then(|file| Ok((file.len(), file.modified()?))).ok();
-    stamp("git").is_some_and(|copy| Some(copy) == stamp(LINK))
-}
-
 /// By rename, since any number of processes may be running the guard or replacing it too.
 fn replace(folder: &Path, wt: &Path) -> std::io::Result<()> {
     let drafts = tempfile::Builder::new().prefix(".wt-").tempdir_in(folder)?;
     let (copy, link) = (drafts.path().join("git"), drafts.path().join(LINK));
     let modified = fs::metadata(wt)?.modified()?;
-    fs::copy(wt, &copy)?;
+    if SMALL_SHIM.is_empty() {
+        fs::copy(wt, &copy)?;
+    } else {
+        fs::write(&copy, SMALL_SHIM)?;
+    }
     // Read-only: a file that is open for writing cannot be run.
     let file = File::open(&copy)?;
+    file.set_permissions(Permissions::from_mode(0o700))?;
     file.set_modified(modified)?;
     file.sync_all()?;
     symlink(wt, &link)?;

@@ -1,15 +1,8 @@
 //! Git's command line, split into global options, the command and its arguments.
 
-use bstr::{BString, ByteSlice};
+use bstr::BString;
 
-/// Global options whose value may be the next word.
-const WITH_VALUE: &str = "-C -c --git-dir --work-tree --namespace --config-env --attr-source --super-prefix \
-    --shallow-file";
-const WITHOUT_VALUE: &str = "--bare --no-replace-objects --no-lazy-fetch --no-optional-locks --no-advice \
-    --literal-pathspecs --no-literal-pathspecs --glob-pathspecs --noglob-pathspecs --icase-pathspecs";
-const ABOUT_THE_PAGER: &str = "-p --paginate -P --no-pager";
-/// With one of these, git prints something and runs no command.
-const ONLY_PRINTING: &str = "-h --help -v --version --exec-path --html-path --man-path --info-path";
+use super::shim::words::Global;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Line {
@@ -22,28 +15,20 @@ pub struct Line {
     pub args: Vec<BString>,
 }
 
-/// Whether a list with spaces between its words has this one.
-pub fn is_among(list: &str, word: &[u8]) -> bool {
-    list.split(' ').any(|listed| listed.as_bytes() == word)
-}
-
 impl Line {
     pub fn read(words: Vec<BString>) -> Self {
         let (mut line, mut words) = (Self::default(), words.into_iter());
         while let Some(word) = words.next() {
-            let name_before_value = word.split_once_str("=").map(|(name, _)| name).filter(|name| name.len() > 2);
-            if is_among(WITH_VALUE, &word) {
-                let Some(value) = words.next() else { break };
-                line.folders.extend((word == "-C").then(|| value.clone()));
-                line.globals.extend([word, value]);
-            } else if is_among(WITHOUT_VALUE, &word)
-                || name_before_value.is_some_and(|name| is_among(WITH_VALUE, name) || name == b"--exec-path")
-            {
-                line.globals.push(word);
-            } else if is_among(ONLY_PRINTING, &word) || word.starts_with(b"--list-cmds=") {
-                break;
-            } else if !is_among(ABOUT_THE_PAGER, &word) {
-                return Self { command: word, args: words.collect(), ..line };
+            match Global::of(&word) {
+                Some(Global::BeforeValue) => {
+                    let Some(value) = words.next() else { break };
+                    line.folders.extend((word == "-C").then(|| value.clone()));
+                    line.globals.extend([word, value]);
+                }
+                Some(Global::Whole) => line.globals.push(word),
+                Some(Global::Pager) => {}
+                Some(Global::OnlyPrints) => break,
+                None => return Self { command: word, args: words.collect(), ..line },
             }
         }
         line

@@ -1,7 +1,7 @@
 //! The guard: a `git` early on PATH that saves work before the real git destroys it.
 //!
-//! `shim` is that `git`, a copy of wt's binary. It reads the command line (`line`, `flags`, `risk`)
-//! and becomes the real git at once, or hands over to the installed wt, which runs [`protect`].
+//! `shim` is that `git`, and for most commands becomes the real git at once. The others it hands to
+//! the installed wt, which reads the command line (`line`, `flags`, `risk`) and runs `protect`.
 
 mod alias;
 mod branch;
@@ -10,7 +10,6 @@ mod discard;
 mod flags;
 mod install;
 mod line;
-mod next_git;
 mod push;
 mod query;
 mod risk;
@@ -20,24 +19,28 @@ mod unclear;
 mod worktree;
 
 use std::ffi::OsString;
+use std::os::unix::process::CommandExt;
+use std::path::Path;
+use std::process::Command;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use bstr::BString;
 
 pub use install::{install, path_with_guard};
-pub use shim::intercept;
-pub use signals::{keep_inherited_signals, prepare_process};
+pub use shim::arguments;
+pub use signals::keep_inherited_signals;
 
-use crate::error::{failure, hint_of};
+use crate::error::{Hint, failure, hint_of};
 use crate::os::{child, path, terminal};
 use crate::text::word;
 use line::Line;
-use next_git::NextGit;
 use query::Query;
 use risk::Risk;
+use shim::next_git::NextGit;
 
 /// Git's own status for a fatal error.
 const FATAL: u8 = 128;
+const INSTALL_GIT: &str = "install git 2.39 or later, and put it on PATH";
 
 /// What is left to do once the work is safe.
 enum Then {
@@ -45,18 +48,52 @@ enum Then {
     Exit(u8),
 }
 
-/// Saves what this command line would destroy, and then does what it says.
-fn protect(git: &NextGit, args: &[OsString]) -> u8 {
-    child::outlive_the_terminal();
-    match save_first(git, args) {
-        Ok(Then::RunGit) => git.exec(args),
-        Ok(Then::Exit(status)) => status,
-        Err(error) => {
-            let way_round = format!("to go on without saving, run the real git: {}", word(path::bytes(&git.program)));
-            let hint = hint_of(&error).map_or(way_round.clone(), |hint| format!("{hint}\n      {way_round}"));
-            terminal::report(&failure(format!("wt stopped git, to keep your work: {error:#}"), hint));
+/// The exit status, if this process was started as the guard or by it. `args` begins with its name.
+/// Otherwise the process is made ready to be wt.
+pub fn intercept(args: &[OsString]) -> Option<u8> {
+    let (name, args) = args.split_first()?;
+    if Path::new(name).ends_with("git") {
+        return Some(shim::run(args));
+    }
+    signals::prepare_process();
+    match args {
+        [entry, args @ ..] if entry == shim::HAND_OVER => Some(protect(args).unwrap_or_else(|error| {
+            terminal::report(&error);
             FATAL
+        })),
+        [entry, folder] if entry == shim::PROBE => {
+            // An old shim works too, only slower.
+            let _ = install::refresh(Path::new(folder));
+            terminal::print(shim::PROBE_ANSWER);
+            Some(0)
         }
+        _ => None,
+    }
+}
+
+/// Saves what this command line would destroy, and then does what it says.
+fn protect(args: &[OsString]) -> Result<u8> {
+    child::outlive_the_terminal();
+    let git = NextGit::find().context("wt's guard found no real git on PATH").hint(INSTALL_GIT)?;
+    let program = word(path::bytes(&git.program));
+    match save_first(&git, args) {
+        Ok(Then::RunGit) => {
+            Err(failure(format!("cannot run {program}: {}", git.command().args(args).exec()), INSTALL_GIT))
+        }
+        Ok(Then::Exit(status)) => Ok(status),
+        Err(error) => {
+            let way_round = format!("to go on without saving, run the real git: {program}");
+            let hint = hint_of(&error).map_or(way_round.clone(), |hint| format!("{hint}\n      {way_round}"));
+            Err(failure(format!("wt stopped git, to keep your work: {error:#}"), hint))
+        }
+    }
+}
+
+impl NextGit {
+    fn command(&self) -> Command {
+        let mut command = Command::new(&self.program);
+        keep_inherited_signals(&mut command).envs(self.variables());
+        command
     }
 }
 

@@ -9,7 +9,7 @@ use crate::os::child;
 static CALLER_IGNORES_SIGPIPE: AtomicBool = AtomicBool::new(false);
 
 /// Does the job of Rust's runtime, in a way that a program started later cannot notice.
-pub fn prepare_process() {
+pub(super) fn prepare_process() {
     // SAFETY: an all-zero `sigaction` is valid, and a null action only asks for the current one.
     let inherited = unsafe {
         let mut action: libc::sigaction = std::mem::zeroed();

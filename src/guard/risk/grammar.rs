@@ -2,19 +2,6 @@
 
 use crate::guard::flags::Grammar;
 
-/// Built into every git that wt supports, so that no alias can take their place. The commonest first.
-pub const UNGUARDED: &str = "rev-parse status diff log config show add commit fetch ls-files for-each-ref \
-    symbolic-ref rev-list cat-file remote describe stash am annotate apply archive blame bugreport bundle check-attr \
-    check-ignore check-mailmap check-ref-format checkout-index cherry cherry-pick clone column commit-graph \
-    commit-tree count-objects credential credential-cache credential-store diagnose diff-files diff-index diff-tree \
-    difftool fast-export fast-import fetch-pack fmt-merge-msg for-each-repo format-patch fsck gc grep hash-object \
-    help hook index-pack init interpret-trailers ls-remote ls-tree mailinfo mailsplit maintenance merge merge-base \
-    merge-file merge-tree mktag mktree multi-pack-index mv name-rev notes pack-objects pack-refs patch-id prune \
-    prune-packed pull range-diff read-tree rebase receive-pack reflog repack replace rerere revert rm send-pack \
-    shortlog show-branch show-index show-ref sparse-checkout stage stripspace tag unpack-file unpack-objects \
-    update-index update-ref update-server-info upload-archive upload-pack var verify-commit verify-pack verify-tag \
-    version write-tree";
-
 pub const BRANCH: Grammar = Grammar(
     "v|verbose q|quiet t|track? set-upstream u|set-upstream-to= unset-upstream color? r|remotes contains? with? \
      without? abbrev? a|all d|delete D| m|move M| omit-empty c|copy C| l|list show-current create-reflog \

@@ -7,7 +7,8 @@ mod tests;
 use bstr::{BString, ByteSlice};
 
 use super::flags::{Flags, Grammar, Unread};
-use super::line::{Line, is_among};
+use super::line::Line;
+use super::shim::words::{UNGUARDED, is_among};
 
 /// The commands that can destroy work.
 pub const DESTRUCTIVE: &str = "branch checkout clean reset restore switch worktree";
@@ -89,7 +90,7 @@ impl Risk {
                 _ => Self::None,
             },
             [b'-', ..] => Self::guess(line, Vec::new()),
-            command if command.is_empty() || is_among(grammar::UNGUARDED, command) => Self::None,
+            command if command.is_empty() || is_among(UNGUARDED, command) => Self::None,
             _ => Self::NotBuiltIn,
         }
     }

@@ -1,0 +1,15 @@
+//! The shim as a small program of its own, which `build.rs` compiles and wt embeds.
+
+#![no_main]
+
+#[path = "mod.rs"]
+mod shim;
+
+use std::ffi::{c_char, c_int};
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn main(argc: c_int, argv: *const *const c_char) -> c_int {
+    // SAFETY: these are the arguments of a C `main`.
+    let args = unsafe { shim::arguments(argc, argv) };
+    shim::run(args.get(1..).unwrap_or_default()).into()
+}
