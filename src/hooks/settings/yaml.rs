@@ -30,7 +30,7 @@ pub fn parse(text: &str) -> Result<Option<Node>> {
                 continue;
             }
             Event::MappingEnd | Event::SequenceEnd => match open.pop() {
-                Some(node) => close(node, text.ceil_char_boundary(start + 1)),
+                Some(node) => close(node, after_bracket(text, start)),
                 None => continue,
             },
             Event::Scalar(value, ScalarStyle::Plain, ..) if ["", "~", "null", "Null", "NULL"].contains(&&*value) => {
@@ -84,4 +84,13 @@ fn quoted_length(text: &[u8]) -> Option<usize> {
             _ => at += 1,
         }
     }
+}
+
+/// After a trailing comma, the parser puts a container's end at that comma.
+fn after_bracket(text: &str, end: usize) -> usize {
+    let mut rest = text[end..].trim_start_matches(',').trim_start();
+    while rest.starts_with('#') {
+        rest = rest.split_once('\n').map_or("", |(_, below)| below.trim_start());
+    }
+    text.ceil_char_boundary(text.len() - rest.len() + 1)
 }
