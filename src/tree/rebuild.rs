@@ -95,7 +95,12 @@ pub fn prepare(project: &Project, record: &mut Record, wanted: Option<&Snapshot>
     if !has_files {
         let head = Head { commit: removal.head, branch: None };
         let contents = match source {
-            Some((snapshot, contents)) if [removal.base, removal.head].contains(&snapshot.head.commit) => contents,
+            Some((snapshot, contents)) if [removal.base, removal.head].contains(&snapshot.head.commit) => {
+                // A stash has emptied the index too, and its entry may be gone.
+                let is_stashed = record.stashes.iter().any(|stash| stash.snapshot == snapshot.id && stash.is_taken_out);
+                on_top = is_stashed.then_some(snapshot);
+                contents
+            }
             other => {
                 on_top = other.map(|(snapshot, _)| snapshot);
                 Contents::clean(head)

@@ -116,6 +116,7 @@ fn the_snapshot_alone_is_taken(situation: &str) {
 }
 cases!(the_snapshot_alone_is_taken {
     on_the_default_branch: ("git -C ../.. checkout -q --detach; git checkout -q main"),
+    where_a_folder_replaces_a_flagged_file: ("git update-index --skip-worktree a.txt; rm a.txt; mkdir a.txt; touch a.txt/new"),
     on_a_detached_head: ("git checkout -q --detach"),
     during_a_merge: (&format!("{RIVALS} git merge -s ours --no-commit side")),
     during_a_rebase: (&format!("{RIVALS} git rebase side || true")),

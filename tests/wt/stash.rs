@@ -53,6 +53,8 @@ cases!(the_work_comes_back_after {
     a_removal_of_the_emptied_tree: ("wt rm login"),
     a_deletion_of_the_emptied_tree: ("rm -rf .worktrees/login"),
     somebody_cleared_the_stash: ("git stash clear"),
+    a_deletion_and_a_cleared_stash: ("rm -rf .worktrees/login; git stash clear"),
+    a_removal_and_a_cleared_stash: ("wt rm login; git stash clear"),
 });
 
 #[test]

@@ -62,8 +62,7 @@ fn runs_its_filter(lab: &Lab, tree: &Folder) -> bool {
 fn trust_comes_with(action: &str, trusted: bool) {
     let lab = Lab::new();
     lab.sh(&format!("git worktree add -q ../login; git worktree add -q ../spare; {action}"));
-    // A tree that git makes outside any session is watched for an hour.
-    lab.kill_everything();
+    lab.wait_until_idle();
 
     assert_eq!(runs_its_filter(&lab, &lab.root.at("login")), trusted);
 }
