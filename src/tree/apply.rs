@@ -11,7 +11,7 @@ use crate::error::refusal;
 use crate::git::index::Index;
 use crate::git::index_edit::IndexEdit;
 use crate::git::refs::Transaction;
-use crate::git::trees::SUBMODULE;
+use crate::git::trees::{SUBMODULE, mode_of};
 use crate::git::{Head, Oid};
 use crate::os::files::{self, Stat};
 use crate::os::{durable, path};
@@ -101,6 +101,7 @@ fn plan(tree: &Tree, snapshot: &Snapshot, saved: &Contents, extent: Extent) -> R
     let (mut plan, mut newer) = (Plan { moves_head, ..Plan::default() }, Vec::new());
     for &file in &paths {
         let (is, wanted, start) = (ours.version(file)?, theirs.version(file)?, theirs.at_head(file)?);
+        let is = if is_stored_twin(tree, file, is, wanted)? { wanted } else { is };
         let is_clean = is == ours.at_head(file)? && (is_same_start || is == start);
         let is_replaceable = is_clean
             || is.is_none() && (is_same_start || ours.at_head(file)? == start)
@@ -133,6 +134,14 @@ fn plan(tree: &Tree, snapshot: &Snapshot, saved: &Contents, extent: Extent) -> R
             extent == Extent::Everything && inspection.operation.name.is_none() && has(saved) > has(&now);
     }
     Ok((plan, now.clone()))
+}
+
+/// The same bytes are git's while they are staged, and the store's once they are large and not.
+fn is_stored_twin(tree: &Tree, file: &[u8], is: Option<Version>, wanted: Option<Version>) -> Result<bool> {
+    let (Some(Version::Stored { .. }), Some(Version::Git(entry))) = (is, wanted) else { return Ok(false) };
+    let file = tree.checkout.file(file);
+    let Some(stat) = Stat::of(&file)?.filter(|stat| mode_of(stat) == entry.mode) else { return Ok(false) };
+    Ok(Oid::of_file(tree.project.repo.algorithm, &file, &stat)? == entry.id)
 }
 
 /// Files that stay, and stand where the snapshot has a folder or inside what it has as a file.
