@@ -103,7 +103,7 @@ fn where_git_would_refuse_git_refuses(setup: &str, command: &str) {
     tree.sh(setup);
     let before = tree.state();
 
-    let (guarded, plain) = (lab.guarded(command).failure(), lab.try_sh(command));
+    let (guarded, plain) = (lab.guarded(command), lab.try_sh(command));
 
     assert_eq!(guarded.get_output(), plain.get_output());
     tree.assert_is(&before);
