@@ -66,7 +66,7 @@ const STEPS: &[&str] = &[
     r#"room; seq $n 900 > "./$p""#,
     r#"room; git cat-file --filters "HEAD:$p" > "./$p""#,
     r#"room; ln -s "nowhere $n" "./$p""#,
-    r#"room; ln -s src "./$p""#,
+    r#"room; ln -s . "./$p""#,
     r#"room; mkdir "./$p"; echo $n > "./$p/inside""#,
     r#"room; echo "planned $n" > "./$p"; git add -fN -- "$p""#,
     r#"room"#,
@@ -108,6 +108,7 @@ fn according_to_git(tree: &Folder) -> BTreeSet<String> {
 
 fn check_agrees_with_git(tree: &Folder) {
     let (git, wt) = (according_to_git(tree), tree.findings());
+    let entries = tree.git("ls-files -vz");
     let named = |kinds: &[&str], path: &str| kinds.iter().any(|kind| wt.contains(&format!("{kind} {path}")));
     for finding in &git {
         let (kind, path) = finding.split_once(' ').unwrap();
@@ -118,7 +119,12 @@ fn check_agrees_with_git(tree: &Folder) {
     for finding in
         wt.iter().filter(|found| ["staged ", "modified ", "untracked "].iter().any(|kind| found.starts_with(kind)))
     {
-        assert!(git.contains(finding), "wt invents `{finding}`\n git: {git:?}\n wt: {wt:?}");
+        // Git does not look at an entry with a flag, not even one that is only intended to be added.
+        let is_flagged = |path| {
+            ["h", "s", "S"].iter().any(|flag| entries.split('\0').any(|entry| entry == format!("{flag} {path}")))
+        };
+        let is_unseen = finding.strip_prefix("untracked ").is_some_and(is_flagged);
+        assert!(git.contains(finding) || is_unseen, "wt invents `{finding}`\n git: {git:?}\n wt: {wt:?}");
     }
 }
 
