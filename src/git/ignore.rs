@@ -1,14 +1,44 @@
 //! What git ignores. Git is asked, since every other reader of its rules differs somewhere.
 
 use std::collections::HashSet;
+use std::io::Write;
 use std::path::Path;
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 use bstr::{BString, ByteSlice};
 
-use super::Checkout;
 use super::command::fields;
+use super::{Checkout, Repo};
+use crate::os::files;
 use crate::text::show;
+
+impl Repo {
+    /// Has every worktree ignore these exact paths, through `info/exclude`.
+    pub fn exclude<T: AsRef<[u8]>>(&self, paths: impl IntoIterator<Item = T>) -> Result<()> {
+        let file = self.common.join("info/exclude");
+        let (rules, mut added) = (files::read(&file)?.unwrap_or_default(), Vec::new());
+        for path in paths {
+            let literal = path.as_ref().iter().flat_map(|byte| match byte {
+                b'*' | b'?' | b'[' | b'\\' | b' ' => vec![b'\\', *byte],
+                b'\n' | b'\r' => vec![b'?'],
+                _ => vec![*byte],
+            });
+            let pattern: Vec<u8> = [b'/'].into_iter().chain(literal).collect();
+            if !rules.lines().any(|rule| rule == pattern) {
+                added.extend(pattern.into_iter().chain([b'\n']));
+            }
+        }
+        if added.is_empty() {
+            return Ok(());
+        }
+        if !rules.is_empty() && !rules.ends_with(b"\n") {
+            added.insert(0, b'\n');
+        }
+        files::make_folders_above(&file)?;
+        let opened = std::fs::OpenOptions::new().append(true).create(true).open(&file);
+        opened.and_then(|mut rules| rules.write_all(&added)).with_context(|| files::cannot_write(&file))
+    }
+}
 
 impl Checkout<'_> {
     /// Those of `paths` that the ignore rules match, tracked or not.

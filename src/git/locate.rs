@@ -74,6 +74,13 @@ pub fn read_gitfile(top: &Path) -> Option<PathBuf> {
     read_path(top, ".git", "gitdir: ")
 }
 
+/// The git folder of the linked worktree at `top`. A copy of one is none: its git folder names the original.
+pub fn linked_git_dir(top: &Path) -> Option<PathBuf> {
+    let git_dir = read_gitfile(top).filter(|git_dir| git_dir.join("commondir").exists())?;
+    let named = read_path(&git_dir, "gitdir", "").filter(|named| files::exists(named));
+    named.is_none_or(|named| named == top.join(".git")).then_some(git_dir)
+}
+
 fn common_dir(git_dir: &Path) -> PathBuf {
     read_path(git_dir, "commondir", "").unwrap_or_else(|| git_dir.to_owned())
 }

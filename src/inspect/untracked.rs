@@ -9,7 +9,7 @@ use super::cache::{self, Caches};
 use super::{Class, Depth, Found, Item, Kind, Options};
 use crate::git::Checkout;
 use crate::git::index::Index;
-use crate::git::locate::read_gitfile;
+use crate::git::locate::linked_git_dir;
 use crate::os::files::{self, Folder, Stat};
 use crate::os::path;
 use crate::state::Settings;
@@ -95,7 +95,7 @@ impl Sorter<'_> {
         let full = self.checkout.file(&path);
         self.options.on_folder.inspect(|on_folder| on_folder(&full));
         let Some(folder) = Folder::read(&full)? else { return Ok(()) };
-        if folder.has(".git") {
+        if cache::holds_repository(&folder) {
             self.repository(&path.clone(), path, stat);
             return Ok(());
         }
@@ -131,7 +131,7 @@ impl Sorter<'_> {
     /// `path` is what must be kept: all of `top`, or just its `.git` where the rest is tracked here.
     fn repository(&mut self, top: &[u8], path: BString, stat: Stat) {
         let top = self.checkout.file(top);
-        let git_dir = read_gitfile(&top).filter(|git_dir| git_dir.join("commondir").exists());
+        let git_dir = linked_git_dir(&top);
         if let Some(git_dir) = &git_dir {
             if self.checkout.tree.is_main && git_dir.starts_with(&self.checkout.repo.common) {
                 return;

@@ -82,6 +82,7 @@ impl<'a> Capture<'a> {
         files.extend(inspection.staged.clone());
         self.read_files(&files)?;
         files.extend(self.unstaged.clone());
+        self.note_private_folders(&files);
         self.read_git_folder();
         self.note_index();
         let (mut manifest, mut committed) = (std::mem::take(&mut self.manifest), Lookup::new(repo, base));
@@ -131,7 +132,7 @@ impl<'a> Capture<'a> {
             (_, None) => self.manifest.add(Held::Absent, &item.path, 0, None),
             (Class::CleanSubmodule, _) => self.manifest.add(Held::CleanSubmodule, &item.path, 0, None),
             (Class::Work(Kind::NestedRepository | Kind::Submodule), _) => {
-                let git_dir = crate::git::locate::read_gitfile(&self.checkout.file(&item.path));
+                let git_dir = crate::git::locate::linked_git_dir(&self.checkout.file(&item.path));
                 // Another tree of this repository has snapshots of its own.
                 if git_dir.is_none_or(|git_dir| git_dir.parent() != Some(&self.checkout.repo.common.join("worktrees")))
                 {
@@ -281,6 +282,17 @@ impl<'a> Capture<'a> {
             None => {}
         }
         Ok(())
+    }
+
+    fn note_private_folders(&mut self, changed: &Edits) {
+        let paths = changed.keys().chain(self.manifest.stored_files().map(|line| &line.path));
+        let folders: HashSet<&[u8]> = paths.flat_map(|path| path::folders_above(path)).collect();
+        for folder in folders.into_iter().map(BString::from).collect::<Vec<_>>() {
+            let stat = Stat::of(&self.checkout.file(&folder)).ok().flatten();
+            if let Some(stat) = stat.filter(|stat| stat.is_folder() && !stat.has_usual_permissions()) {
+                self.manifest.add(Held::Folder, folder, stat.permissions(), None);
+            }
+        }
     }
 
     fn read_git_folder(&mut self) {

@@ -77,7 +77,12 @@ pub(super) fn pin_history(tree: &Tree, inspection: &Inspection, is_unsaved: bool
     let pin = if tips.len() > 1 { commit(&mut pack, repo, tips, Vec::new())? } else { tips.pop() };
     pack.write()?;
     clear_stale_locks(repo, &tree.record)?;
-    Transaction::default().set(name, pin).commit(&repo.git, "wt")
+    // No commit can reach a tag, and a merge may name one.
+    let tags = inspection.operation.named_objects(checkout)?.into_iter().filter(|(_, kind)| kind == "tag");
+    let refs = tags.fold(Transaction::default(), |refs, (tag, _)| {
+        refs.set(tree.record.ref_name(&format!("tag-{tag}")), Some(tag))
+    });
+    refs.set(name, pin).commit(&repo.git, "wt")
 }
 
 /// Takes the `wip:` commits of forgotten snapshots out of what a removal pinned, and returns them.

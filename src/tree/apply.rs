@@ -205,6 +205,7 @@ pub fn apply(tree: &mut Tree, snapshot: &Snapshot, extent: Extent) -> Result<Pla
         tree.save_record()?;
         wip::undo(tree)?;
         write_files(tree, snapshot.id, &saved, &plan)?;
+        materialise::keep_folders_private(&saved, &tree.checkout.tree.path)?;
         write_index_and_head(tree, &saved, &plan)?;
         if plan.brings_operation {
             materialise::git_folder(&tree.checkout, tree.project, &saved)?;

@@ -1,6 +1,5 @@
 //! Making a tree.
 
-use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
@@ -260,24 +259,7 @@ fn furnish(project: &Project, tree: Worktree) -> Result<Worktree> {
 
 /// Keeps the trees' folder out of the main checkout's `git status`.
 fn hide_root(project: &Project) -> Result<()> {
-    let inside =
-        project.repo.main.as_ref().and_then(|main| project.settings.root.strip_prefix(main).ok()).map(path::bytes);
-    let Some(root) = inside.filter(|root| !root.is_empty() && !root.contains(&b'\n')) else { return Ok(()) };
-    let escaped = root.iter().flat_map(|byte| b"*?[\\".contains(byte).then_some(b'\\').into_iter().chain([*byte]));
-    let (pattern, file) = (
-        [b'/'].into_iter().chain(escaped).chain([b'/']).collect::<Vec<u8>>(),
-        project.repo.common.join("info/exclude"),
-    );
-    let rules = files::read(&file)?.unwrap_or_default();
-    if rules.lines().any(|rule| rule == pattern) {
-        return Ok(());
-    }
-    files::make_folders_above(&file)?;
-    let line = [if rules.is_empty() || rules.ends_with(b"\n") { &b""[..] } else { b"\n" }, &pattern, b"\n"].concat();
-    std::fs::OpenOptions::new()
-        .append(true)
-        .create(true)
-        .open(&file)
-        .and_then(|mut rules| rules.write_all(&line))
-        .with_context(|| files::cannot_write(&file))
+    let inside = project.repo.main.as_ref().and_then(|main| project.settings.root.strip_prefix(main).ok());
+    let root = inside.map(path::bytes).filter(|root| !root.is_empty());
+    project.repo.exclude(root.map(|root| [root.as_bytes(), b"/"].concat()))
 }

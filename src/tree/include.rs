@@ -4,8 +4,10 @@ use anyhow::Result;
 use bstr::ByteSlice;
 
 use crate::git::Worktree;
+use crate::os::terminal::say;
 use crate::os::{files, path};
 use crate::state::Project;
+use crate::text::{show, some_of};
 
 pub fn copy_included(project: &Project, tree: &Worktree) -> Result<()> {
     let Some(main) = project.repo.main_worktree() else { return Ok(()) };
@@ -16,10 +18,19 @@ pub fn copy_included(project: &Project, tree: &Worktree) -> Result<()> {
     let mut matches = checkout.untracked_matching(plain.path())?;
     // A name that ends in a slash is another repository or worktree.
     matches.retain(|file| !file.ends_with(b"/"));
-    for file in checkout.ignored(&matches)?.iter().filter(|file| !files::exists(&path::under(&tree.path, file))) {
-        files::copy_between(&main.path, &tree.path, file)?;
+    let mut included: Vec<_> = checkout.ignored(&matches)?.into_iter().collect();
+    included.retain(|file| !files::exists(&path::under(&tree.path, file)));
+    let copied = included.iter().try_for_each(|file| files::copy_between(&main.path, &tree.path, file));
+    // The rule that hides a secret may not be in the tree's commit yet, and a `wip:` commit would take it.
+    included.retain(|file| files::exists(&path::under(&tree.path, file)));
+    let hidden = project.repo.checkout(tree)?.ignored(&included)?;
+    included.retain(|file| !hidden.contains(file));
+    if !included.is_empty() {
+        project.repo.exclude(&included)?;
+        let names = some_of(included.iter().map(show));
+        say(format!("Added {names} to .git/info/exclude, since the new tree's own rules do not ignore that."));
     }
-    Ok(())
+    copied
 }
 
 /// Windows editors also save UTF-16, and old Macs ended lines with a carriage return alone.

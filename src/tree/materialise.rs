@@ -96,13 +96,26 @@ pub fn empties(contents: &Contents, root: &Path) -> Result<()> {
     Ok(())
 }
 
+/// Takes from each saved folder the access that others did not have to it.
+pub fn keep_folders_private(contents: &Contents, root: &Path) -> Result<()> {
+    for line in contents.manifest.all(Held::Folder) {
+        let folder = path::under(root, &line.path);
+        let stat = files::Stat::of(&folder)?.filter(|stat| stat.is_folder() && path::resolve(&folder) == folder);
+        if let Some(stat) = stat.filter(|stat| stat.permissions() & !(line.mode | 0o700) != 0) {
+            files::set_permissions(&folder, stat.permissions() & (line.mode | 0o700))?;
+        }
+    }
+    Ok(())
+}
+
 pub fn all(checkout: &Checkout, project: &Project, contents: &Contents, into: &Path) -> Result<()> {
     let committed = project.repo.all_entries(project.repo.tree_of(contents.head.commit)?)?;
     let view = contents.view(&project.repo)?;
     let mut paths = view.paths();
     paths.extend(committed.iter().map(|(file, _)| file.as_bstr()));
     some(checkout, project, contents, &paths.into_iter().collect::<Vec<_>>(), into)?;
-    empties(contents, into)
+    empties(contents, into)?;
+    keep_folders_private(contents, into)
 }
 
 /// Writes the state of an operation, the tree's own refs and settings, and submodules' git folders,

@@ -7,7 +7,7 @@ use bstr::ByteSlice;
 
 use super::apply::{self, Extent};
 use super::{Target, commands, materialise, reap, rebuild, recover, resume};
-use crate::error::{Hint, failure, refusal};
+use crate::error::{Hint, failure, hint_of, is_refusal, refusal};
 use crate::git::index::Index;
 use crate::git::index_edit::IndexEdit;
 use crate::git::refs::branch_ref;
@@ -120,8 +120,11 @@ fn worth_restoring(tree: &Tree) -> Result<Option<Snapshot>> {
 /// What follows once the tree is back. A failure here leaves it there, with its work in git.
 fn settle_in(mut tree: Tree, removal: &Removal, on_top: Option<Snapshot>, resumes: bool) -> Result<Worktree> {
     let (worktree, repo) = (tree.checkout.tree.clone(), &tree.project.repo);
-    if resumes {
-        resume(&mut tree)?;
+    if resumes && let Err(error) = resume(&mut tree) {
+        if !is_refusal(&error) {
+            return Err(error);
+        }
+        warn(format!("{error:#}, so the earlier work stays put away; {}", hint_of(&error).unwrap_or_default()));
     }
     let head = tree.checkout.head()?;
     if head.commit != removal.base && head.commit == removal.head {

@@ -25,6 +25,7 @@ mod places;
 mod prune;
 mod random_commands;
 mod random_trees;
+mod regression;
 mod remove;
 mod restore;
 mod resume;

@@ -1,0 +1,79 @@
+//! One small test for each fault that has been found.
+
+use crate::lab::*;
+
+#[test]
+fn an_included_secret_stays_ignored_where_its_rule_is_not_committed() {
+    let lab = Lab::new();
+    lab.sh("echo token >> .gitignore; echo token > .worktreeinclude; echo secret > token");
+    let tree = lab.new_tree("login");
+
+    tree.sh("echo work > notes; wt save");
+
+    assert_eq!(tree.read("token"), "secret\n");
+    assert!(lab.holds("work\n") && !lab.holds("secret\n"));
+}
+
+#[test]
+fn a_copy_of_another_tree_is_stored_whole() {
+    let lab = Lab::new();
+    let tree = lab.new_tree("login");
+    lab.sh("git -c core.hooksPath=/dev/null worktree add -q ../other; cp -a ../other .worktrees/login/backup");
+    tree.write("backup/notes", "work\n");
+
+    lab.sh("wt save login; rm -rf .worktrees/login; wt restore login; wt rm login; wt restore login");
+
+    assert_eq!(tree.read("backup/notes"), "work\n");
+}
+
+#[test]
+fn a_bare_repository_inside_stays_out_of_git() {
+    let lab = Lab::new();
+    let tree = lab.new_tree("login");
+
+    tree.sh("git init -q --bare mirror.git; echo secret > mirror.git/token; wt save");
+
+    assert!(!lab.holds("secret\n") && lab.has_on_disk("secret"));
+    tree.wt("check").code(1).stdout(contains("nested-repository"));
+}
+
+#[test]
+fn a_merge_of_a_deleted_tag_can_be_finished() {
+    let lab = Lab::new();
+    let tree = lab.new_tree("login");
+    lab.sh("echo theirs > a.txt; git commit -qam theirs; git tag -am release v1");
+    tree.sh("echo ours > a.txt; git commit -qam ours; git merge v1 || true");
+
+    lab.sh("wt rm login; git tag -d v1");
+    lab.wait_until_idle();
+    lab.collect_garbage();
+    lab.wt("restore login").success();
+
+    tree.sh("git commit -qam merged");
+    assert_eq!(tree.rev("HEAD^2"), lab.rev("main"));
+}
+
+#[test]
+fn a_stash_that_cannot_be_popped_does_not_fail_the_trees_return() {
+    let lab = Lab::new();
+    let tree = lab.new_tree("login");
+    tree.sh("echo earlier > a.txt; wt save --mode stash; echo later > a.txt");
+
+    lab.wt("rm login").success();
+
+    lab.wt("restore login").success().stderr(contains("--to"));
+    assert_eq!(tree.read("a.txt"), "later\n");
+    assert!(lab.holds("earlier\n"));
+}
+
+#[test]
+fn a_private_folder_comes_back_private() {
+    let lab = Lab::new();
+    let tree = lab.new_tree("login");
+    tree.sh("mkdir -m 700 keys; echo key > keys/key");
+
+    for round_trip in ["wt save login --mode stash", "wt save login --mode snapshot; rm -rf .worktrees/login"] {
+        lab.sh(&format!("{round_trip}; wt restore login"));
+        assert_eq!(tree.sh("ls -ld keys | cut -c 1-10"), "drwx------");
+    }
+}
