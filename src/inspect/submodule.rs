@@ -10,7 +10,7 @@ use super::{Class, Depth, Found, Item, Kind, Options};
 use crate::git::index::Tracked;
 use crate::git::locate::{self, Location};
 use crate::git::worktree::Link;
-use crate::git::{Checkout, Repo, Worktree};
+use crate::git::{Checkout, Config, Repo, Worktree};
 use crate::os::files::{self, Stat};
 use crate::os::path;
 use crate::state::Settings;
@@ -93,6 +93,12 @@ fn is_clean(
     inner.complete()?;
     // A submodule is its own main checkout, so no ignored file of its has a copy elsewhere.
     let is_untouched = inner.findings().is_empty() && inner.paths_of(Class::Shared).next().is_none();
+    // A restore clones it from where the outer repository says, and knows of no fork.
+    let url = |config: &Config, section, name: &[u8]| config.get(Config::key(section, name, "url")).map(BString::from);
+    let sources: Vec<_> =
+        outer.config.subsections("submodule").iter().map(|name| url(&outer.config, "submodule", name)).collect();
+    let is_untouched =
+        is_untouched && repo.remotes().iter().all(|remote| sources.contains(&url(&repo.config, "remote", remote)));
     let has_worktrees = !files::names_in(&location.git_dir.join("worktrees"))?.is_empty();
     Ok(is_untouched
         && inner.head.commit == Some(gitlink.entry().id)

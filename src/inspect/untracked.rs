@@ -32,14 +32,14 @@ pub fn classify(
     paths: Vec<(BString, Stat)>,
     found: &mut Found,
 ) -> Result<()> {
-    let deleted_rules = deleted_rules(checkout, options, index, found)?;
+    let absent_rules = absent_rules(checkout, options, index, found)?;
     let mut sorter = Sorter { checkout, settings, options, caches: Caches::new(settings), found, unsure: paths };
     while !sorter.unsure.is_empty() {
         let round = std::mem::take(&mut sorter.unsure);
         let ignored = checkout.ignored(round.iter().map(|(path, _)| path))?;
         for (path, stat) in round {
             let was_ignored =
-                deleted_rules.pattern_matching_relative_path(path.as_ref(), Some(stat.is_folder()), Case::Sensitive);
+                absent_rules.pattern_matching_relative_path(path.as_ref(), Some(stat.is_folder()), Case::Sensitive);
             let is_ignored = ignored.contains(&path) || was_ignored.is_some_and(|rule| !rule.pattern.is_negative());
             sorter.sort(path, stat, is_ignored);
         }
@@ -47,10 +47,14 @@ pub fn classify(
     Ok(())
 }
 
-/// The rules of the tracked `.gitignore` files that were found to be missing, where they are to count.
-fn deleted_rules(checkout: &Checkout, options: &Options, index: &Index, found: &Found) -> Result<Search> {
+/// The rules of tracked `.gitignore` files that are not on disk, which `check-ignore` does not read:
+/// those outside a sparse checkout, and deleted ones where they are to count.
+fn absent_rules(checkout: &Checkout, options: &Options, index: &Index, found: &Found) -> Result<Search> {
     let mut rules = Search::default();
-    let missing = found.items.iter().filter(|item| options.keeps_deleted_rules && item.stat.is_none());
+    let missing = found
+        .items
+        .iter()
+        .filter(|item| item.class == Class::Sparse || options.keeps_deleted_rules && item.stat.is_none());
     for file in
         missing.filter(|item| path::last_part(&item.path) == b".gitignore").filter_map(|item| index.get(&item.path))
     {

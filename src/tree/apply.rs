@@ -6,7 +6,8 @@ use std::path::Path;
 use anyhow::Result;
 use bstr::{BStr, BString, ByteSlice};
 
-use super::{materialise, stash, trash, wip};
+use super::materialise::{self, git_dir_around};
+use super::{stash, trash, wip};
 use crate::error::refusal;
 use crate::git::index::Index;
 use crate::git::index_edit::IndexEdit;
@@ -101,6 +102,12 @@ fn plan(tree: &Tree, snapshot: &Snapshot, saved: &Contents, extent: Extent) -> R
     let (mut plan, mut newer) = (Plan { moves_head, ..Plan::default() }, Vec::new());
     for &file in &paths {
         let (is, wanted, start) = (ours.version(file)?, theirs.version(file)?, theirs.at_head(file)?);
+        // Unless it is this restore's own, cut off half way.
+        let is_merge_risky = is != wanted && tree.record.step.is_none() && !saved.files.contains_key(file);
+        if let Some(git_dir) = is_merge_risky.then(|| git_dir_around(&tree.checkout.tree.path, file)).flatten() {
+            plan.kept.extend(Some(git_dir.into()).filter(|git_dir| !plan.kept.contains(git_dir)));
+            continue;
+        }
         let is = if is_stored_twin(tree, file, is, wanted)? { wanted } else { is };
         let is_clean = is == ours.at_head(file)? && (is_same_start || is == start);
         let is_replaceable = is_clean
@@ -120,6 +127,12 @@ fn plan(tree: &Tree, snapshot: &Snapshot, saved: &Contents, extent: Extent) -> R
         let is_unstaged = staged.is_none() && is.is_none() || staged == ours.committed.get(file)?;
         if staged != wanted && is_wanted && is_unstaged && (is_same_start || ours.at_head(file)? == start) {
             plan.index.entries.insert(file.to_owned(), wanted);
+        } else if staged != wanted
+            && saved.staged.contains_key(file)
+            && wanted != theirs.committed.after(&saved.files, file)?
+        {
+            // A version that was only staged has no file to come back in.
+            if extent == Extent::WhatGitHolds { &mut newer } else { &mut plan.kept }.push(file.to_owned());
         }
     }
     newer.extend(blocked(&plan, &mut ours, &mut theirs)?);
@@ -208,7 +221,7 @@ pub fn apply(tree: &mut Tree, snapshot: &Snapshot, extent: Extent) -> Result<Pla
         materialise::keep_folders_private(&saved, &tree.checkout.tree.path)?;
         write_index_and_head(tree, &saved, &plan)?;
         if plan.brings_operation {
-            materialise::git_folder(&tree.checkout, tree.project, &saved)?;
+            materialise::git_folder(&tree.checkout, tree.project, &saved, false)?;
         }
         // The newest snapshot is to be what the tree now holds.
         snapshot::take(tree, Reason::Restore)?;

@@ -118,11 +118,18 @@ pub fn all(checkout: &Checkout, project: &Project, contents: &Contents, into: &P
     keep_folders_private(contents, into)
 }
 
+/// The inner repository's git folder that a path is in, if that is there. Its files go together: an
+/// old loose ref put beside newer packed ones would move a branch back.
+pub fn git_dir_around<'a>(root: &Path, file: &'a [u8]) -> Option<&'a [u8]> {
+    path::folders_above(file).find(|folder| crate::git::locate::is_git_dir(&path::under(root, folder)))
+}
+
 /// Writes the state of an operation, the tree's own refs and settings, and submodules' git folders,
 /// where the git folder lacks them.
-pub fn git_folder(checkout: &Checkout, project: &Project, contents: &Contents) -> Result<()> {
+pub fn git_folder(checkout: &Checkout, project: &Project, contents: &Contents, is_new: bool) -> Result<()> {
     let git_dir = &checkout.tree.git_dir;
-    for line in contents.manifest.all(Held::GitFolder).chain(contents.manifest.all(Held::GitFile)) {
+    let lines = contents.manifest.all(Held::GitFolder).chain(contents.manifest.all(Held::GitFile));
+    for line in lines.filter(|line| is_new || git_dir_around(git_dir, &line.path).is_none()).collect::<Vec<_>>() {
         let target = files::make_room(git_dir, &line.path)?;
         match line.id {
             _ if files::exists(&target) => {}

@@ -251,7 +251,7 @@ fn fill_git_dir(tree: &mut Tree, snapshot: &Snapshot) -> Result<()> {
     IndexEdit::apply(&contents.manifest.index_edit(), &checkout.git, repo.algorithm, &draft)?;
     durable::sync(&draft)?;
     std::fs::rename(&draft, checkout.tree.git_dir.join("index")).with_context(|| files::cannot_write(&draft))?;
-    materialise::git_folder(checkout, project, &contents)?;
+    materialise::git_folder(checkout, project, &contents, true)?;
     tree.checkout = repo.checkout(&tree.checkout.tree)?;
     super::stash::forget_entry(tree, snapshot.id)
 }

@@ -77,3 +77,50 @@ fn a_private_folder_comes_back_private() {
         assert_eq!(tree.sh("ls -ld keys | cut -c 1-10"), "drwx------");
     }
 }
+
+#[test]
+fn ignore_rules_outside_a_sparse_checkout_still_count() {
+    let lab = Lab::new();
+    let tree = lab.new_tree("login");
+    tree.sh("git sparse-checkout set --no-cone /src/; echo KEY=1 > .env; echo work > src/new");
+
+    tree.wt("save").success();
+
+    assert!(lab.holds("work\n") && !lab.holds("KEY=1\n"));
+}
+
+#[test]
+fn a_restore_leaves_an_inner_repositorys_newer_commit_on_its_branch() {
+    let lab = Lab::new();
+    let tree = lab.new_tree("login");
+    tree.sh("git init -q inner; git -C inner commit -q --allow-empty -m one; wt save");
+    let newer = tree.sh("cd inner; git commit -q --allow-empty -m two; git pack-refs --all; git rev-parse HEAD");
+
+    tree.wt("restore").success();
+
+    assert_eq!(tree.at("inner").rev("HEAD"), newer);
+}
+
+#[test]
+fn a_submodule_pushed_only_to_a_fork_comes_back() {
+    let lab = Lab::new();
+    let tree = lab.new_tree("login");
+    lab.sh("git init -q ~/lib; git -C ~/lib commit -q --allow-empty -m one; git init -q --bare ~/fork.git");
+    tree.sh("git -c protocol.file.allow=always submodule -q add ~/lib lib; cd lib; echo work > f; git add f");
+    tree.sh("cd lib; git commit -qm two; git remote add fork ~/fork.git; git push -q fork HEAD:refs/heads/x");
+    tree.sh("git add lib; git commit -qm bump");
+
+    lab.assert_survives_removal(&tree);
+}
+
+#[test]
+fn a_stash_stays_while_its_staged_version_cannot_come_back() {
+    let lab = Lab::new();
+    let tree = lab.new_tree("login");
+    tree.sh("echo one > a.txt; git add a.txt; git show HEAD:a.txt > a.txt; wt save --mode stash");
+    tree.sh("echo two > a.txt; git add a.txt");
+
+    tree.wt("restore").code(1).stderr(contains("a.txt"));
+
+    assert_eq!(tree.git("stash list").lines().count(), 1);
+}
