@@ -63,6 +63,8 @@ pub enum Class {
     Shared,
     Cache,
     CleanSubmodule,
+    /// Equal to its blob, where a checkout would convert that.
+    Unconverted,
     /// An empty folder or a named pipe.
     Empty,
     /// Outside a sparse checkout.

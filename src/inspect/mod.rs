@@ -49,6 +49,9 @@ pub struct Options<'a> {
     pub keeps_deleted_rules: bool,
     /// Files to read whatever their times say.
     pub reread: HashSet<BString>,
+    /// Also reads the files written after this time. Committing a file can change its line endings
+    /// and leave no sign of that in the index.
+    pub reread_since: Option<(i64, u32)>,
     /// Called before each folder is read, except those in caches.
     pub on_folder: Option<&'a (dyn Fn(&Path) + Sync)>,
 }

@@ -54,10 +54,10 @@ pub fn classify(
         Ok(!is_surely_changed && Oid::of_file(algorithm, &checkout.file(tracked.path()), stat)? == tracked.entry().id)
     };
     let verdicts: Vec<Result<bool>> = suspects.par_iter().map(equals_its_blob).collect();
-    let mut unequal = Vec::new();
+    let (mut equal, mut unequal) = (Vec::new(), Vec::new());
     for (suspect, verdict) in suspects.into_iter().zip(verdicts) {
         match judge.found.or_note(verdict) {
-            Some(true) => judge.compare_run_bit(suspect),
+            Some(true) => equal.push(suspect),
             Some(false) if suspect.tracked.entry().mode == LINK => {
                 judge.report(suspect.tracked, Some(suspect.stat), Kind::Modified)
             }
@@ -65,11 +65,17 @@ pub fn classify(
             None => {}
         }
     }
-    if unequal.is_empty() {
-        Ok(())
-    } else {
-        judge.compare_converted(&Converter::new(checkout, index.attribute_files()), unequal)
+    if equal.is_empty() && unequal.is_empty() {
+        return Ok(());
     }
+    let attribute_files = index.attribute_files();
+    let may_convert = checkout.may_convert(&attribute_files);
+    let converter = Converter::new(checkout, attribute_files);
+    equal.retain(|suspect| judge.compare_run_bit(*suspect));
+    if may_convert {
+        judge.note_unconverted(&converter, equal)?;
+    }
+    judge.compare_converted(&converter, unequal)
 }
 
 impl Judge<'_> {
@@ -89,11 +95,32 @@ impl Judge<'_> {
         self.found.items.push(Item::new(tracked.path(), stat, Class::Work(kind)));
     }
 
-    fn compare_run_bit(&mut self, Suspect { tracked, stat }: Suspect) {
-        if tracked.entry().is_file() && tracked.entry().mode != trees::mode_of(&stat) && self.are_run_bits_real {
+    /// True if it is the same.
+    fn compare_run_bit(&mut self, Suspect { tracked, stat }: Suspect) -> bool {
+        let differs =
+            tracked.entry().is_file() && tracked.entry().mode != trees::mode_of(&stat) && self.are_run_bits_real;
+        if differs {
             let is_shown = self.checkout.config.flag("core.filemode") != Some(false);
             self.report(tracked, Some(stat), if is_shown { Kind::Modified } else { Kind::Hidden });
         }
+        !differs
+    }
+
+    /// Nothing of these would be lost, but a checkout would give them other line endings.
+    fn note_unconverted(&mut self, converter: &Converter, mut equal: Vec<Suspect>) -> Result<()> {
+        equal.retain(|suspect| suspect.tracked.entry().is_file());
+        let rules = converter.rules(&equal.iter().map(|suspect| suspect.tracked.path()).collect::<Vec<&BStr>>())?;
+        let converted =
+            equal.into_iter().zip(rules).filter(|(_, rule)| rule.changes_checkout() && rule.filter.is_none());
+        let (suspects, wanted): (Vec<_>, Vec<_>) = converted
+            .map(|(suspect, rule)| (suspect, (suspect.tracked.path().into(), suspect.tracked.entry(), rule)))
+            .unzip();
+        for (Suspect { tracked, stat }, _) in
+            suspects.into_iter().zip(converter.reproduces(&wanted)).filter(|(_, is_same)| !is_same)
+        {
+            self.found.items.push(Item::new(tracked.path(), Some(stat), Class::Unconverted));
+        }
+        Ok(())
     }
 
     /// A file that is not its blob is unchanged if a checkout gives it, and hidden if it only
@@ -107,7 +134,11 @@ impl Judge<'_> {
             .map(|(suspect, rule)| (suspect.tracked.path().into(), suspect.tracked.entry(), rule.clone()))
             .collect();
         for ((suspect, rule), is_same) in checked_out.into_iter().zip(converter.reproduces(&wanted)) {
-            if is_same { self.compare_run_bit(suspect) } else { changed.push((suspect, rule)) }
+            if is_same {
+                self.compare_run_bit(suspect);
+            } else {
+                changed.push((suspect, rule));
+            }
         }
         let mut to_clean = Vec::new();
         for (suspect, rule) in changed {

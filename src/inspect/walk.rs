@@ -167,6 +167,7 @@ impl<'i> Walker<'_, 'i> {
         self.options.depth == Depth::Times
             && tracked.is_untouched(stat)
             && tracked.entry().mode == trees::mode_of(stat)
+            && self.options.reread_since.is_none_or(|since| stat.changed < since)
             && tracked.stage() == 0
             && !tracked.is_intent_to_add()
             && (self.options.reread.is_empty() || !self.options.reread.contains(tracked.path()))

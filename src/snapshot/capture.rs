@@ -108,11 +108,20 @@ impl<'a> Capture<'a> {
             }
         }
         // These equal their entry, as far as git can tell, but the entry may not be their bytes.
-        let is_item = |path: &BString| self.inspection.items.binary_search_by(|item| item.path.cmp(path)).is_ok();
+        let items = &self.inspection.items;
+        let is_item = |path: &BString| items.binary_search_by(|item| item.path.cmp(path)).is_ok();
         let settled: Vec<_> = in_index
             .iter()
             .filter_map(|(path, entry)| Some((path, entry.filter(|entry| entry.is_file() && !is_item(path))?)))
             .collect();
+        // What a closer look once found in a file stays true while the file is untouched.
+        for (path, earlier) in self.known.iter().filter(|(_, earlier)| earlier.rule == "store") {
+            let is_overlooked =
+                !is_item(path) && !in_index.contains_key(path) && self.inspection.index.get(path).is_some();
+            if self.is_dry && is_overlooked && Stat::of(&self.checkout.file(path))? == Some(earlier.stat) {
+                self.store(&self.checkout.tree.path, path, earlier.stat, false);
+            }
+        }
         let converter = Converter::new(self.checkout, self.inspection.index.attribute_files());
         let paths: Vec<&BStr> =
             for_git.iter().map(|(path, _)| *path).chain(settled.iter().map(|(path, _)| path.as_bstr())).collect();

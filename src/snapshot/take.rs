@@ -13,6 +13,7 @@ use crate::git::refs::Transaction;
 use crate::git::trees::Edits;
 use crate::git::{Checkout, Oid};
 use crate::inspect::{self, Depth, Inspection, Options};
+use crate::os::files::Stat;
 use crate::state::{Project, Record, Tree};
 
 pub struct Taken {
@@ -39,7 +40,10 @@ impl Taken {
 fn options_for(tree: &Tree, reason: Reason) -> Options<'static> {
     // `git add` hides what a filter drops from the file's times too.
     let depth = if tree.checkout.config.may_filter_lossily() { Depth::Contents } else { Depth::Times };
-    Options { reads_submodules: reason == Reason::Remove, ..Options::at(depth) }
+    // The link is as old as the checkout, which needs no reading.
+    let link = Stat::of(&tree.checkout.file(b".git")).ok().flatten().filter(|link| link.is_file());
+    let reread_since = link.filter(|_| tree.checkout.may_convert(&[])).map(|link| link.modified);
+    Options { reads_submodules: reason == Reason::Remove, reread_since, ..Options::at(depth) }
 }
 
 pub fn take(tree: &mut Tree, reason: Reason) -> Result<Taken> {

@@ -58,7 +58,8 @@ fn paths_of(contents: &Contents) -> BTreeSet<&BString> {
 /// Why taking the files out would do harm, if it would.
 pub fn harm(tree: &Tree, taken: &Taken) -> Result<Option<&'static str>> {
     let (paths, inspection) = (paths_of(&taken.contents), &taken.inspection);
-    let staying: Vec<_> = inspection.items.iter().filter(|item| !item.belongs_in_git()).collect();
+    let staying: Vec<_> =
+        inspection.items.iter().filter(|item| !item.belongs_in_git() && item.class != Class::Unconverted).collect();
     let has_ignored =
         staying.iter().any(|item| matches!(item.class, Class::Cache | Class::Shared | Class::Work(Kind::Ignored)));
     let mut committed = Lookup::new(&tree.project.repo, tree.project.repo.tree_of(taken.contents.head.commit)?);

@@ -184,7 +184,7 @@ fn uninstalling_takes_the_hooks_and_the_guard_and_keeps_saved_work() {
         && wt hooks install --agent claude && wt hooks install --agent hermes";
     in_new_shell(&lab, Shell::Zsh, work);
     lab.wait_until_idle();
-    let mentions = r#"grep -rl tools/bin .git/hooks .git/config ~/.claude ~/.hermes || true"#;
+    let mentions = r#"grep -rl -e tools/bin -e wt-hook .git/hooks .git/config ~/.claude ~/.hermes || true"#;
     assert!(lab.sh(mentions).lines().count() >= 3 && lab.home.has(".local/state/wt/guard"));
 
     uninstall(&lab).success();

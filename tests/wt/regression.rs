@@ -124,3 +124,15 @@ fn a_stash_stays_while_its_staged_version_cannot_come_back() {
 
     assert_eq!(tree.git("stash list").lines().count(), 1);
 }
+
+#[test]
+fn a_committed_file_keeps_line_endings_that_a_checkout_would_change() {
+    let lab = Lab::new();
+    let tree = lab.new_tree("login");
+    tree.sh("echo '*.bat eol=crlf' > .gitattributes; echo line > run.bat; git add -A; git commit -qm script");
+    let before = tree.state();
+
+    lab.sh("wt save login; rm -rf .worktrees/login");
+
+    lab.assert_restores(&tree, &before);
+}
