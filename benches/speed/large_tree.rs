@@ -214,7 +214,8 @@ pub fn remove_by_wt(repo: &Repo, name: &str) -> Result<Run> {
     let script =
         "find \"$(git rev-parse --git-common-dir)/wt-state/trash\" -name 'file*.txt' | sed 's|.*/||' | sort -u | wc -l";
     let left: usize = repo.sandbox.sh(&repo.path, script)?.trim().parse()?;
-    ensure!(left <= CHANGED, "the reaper left {left} files in the trash");
+    // `put_to_work` changes three more.
+    ensure!(left <= CHANGED + 3, "the reaper left {left} files in the trash");
     Ok(run)
 }
 

@@ -31,7 +31,9 @@ pub struct IndexEdit {
 impl IndexEdit {
     /// Replacing an entry drops its flags, so this sets them again.
     pub fn keeping_flags_of(mut self, index: &Index) -> Self {
-        for tracked in self.entries.iter().filter(|(_, entry)| entry.is_some()).filter_map(|(path, _)| index.get(path))
+        let replaced = self.entries.iter().filter(|(_, entry)| entry.is_some()).map(|(path, _)| path);
+        for tracked in
+            replaced.chain(self.intents_to_add.iter().map(|(path, _)| path)).filter_map(|path| index.get(path))
         {
             self.assume_unchanged.extend(tracked.is_assumed_unchanged().then(|| tracked.path().to_owned()));
             self.skip_worktree.extend(tracked.skips_worktree().then(|| tracked.path().to_owned()));

@@ -185,9 +185,11 @@ fn add_flags(plan: &mut Plan, index: &Index, now: &Contents, saved: &Contents) {
     let is_free = |file: &BString| !now.staged.contains_key(file);
     let will_be_there =
         |file: &BString| plan.index.entries.get(file).map_or_else(|| index.get(file).is_some(), Option::is_some);
+    let takes_flags =
+        |file: &BString| will_be_there(file) || wanted.intents_to_add.iter().any(|(intent, _)| intent == file);
     let (assume_unchanged, skip_worktree) = (
-        wanted.assume_unchanged.into_iter().filter(will_be_there).collect(),
-        wanted.skip_worktree.into_iter().filter(will_be_there).collect(),
+        wanted.assume_unchanged.into_iter().filter(takes_flags).collect(),
+        wanted.skip_worktree.into_iter().filter(takes_flags).collect(),
     );
     let conflicts =
         wanted.conflicts.into_iter().filter(|(file, ..)| is_free(file) && current.conflicts.is_empty()).collect();
