@@ -24,6 +24,8 @@ use crate::text::{show, some_of};
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Extent {
     Everything,
+    /// For a tree that was rebuilt from newer commits: those win, and the rest comes back.
+    AllButNewer,
     /// A stash leaves the rest in the tree, where the user may have changed or deleted it since.
     WhatGitHolds,
 }
@@ -93,7 +95,7 @@ fn plan(tree: &Tree, snapshot: &Snapshot, saved: &Contents, extent: Extent) -> R
     };
     let mut paths: BTreeSet<&BStr> =
         saved.changed_paths().into_iter().chain(between.keys()).map(|path| path.as_bstr()).collect();
-    if extent == Extent::Everything {
+    if extent != Extent::WhatGitHolds {
         paths.extend(theirs.paths());
         paths.extend(
             now.files.iter().filter(|(_, entry)| entry.is_none() && is_same_start).map(|(path, _)| path.as_bstr()),
@@ -135,6 +137,9 @@ fn plan(tree: &Tree, snapshot: &Snapshot, saved: &Contents, extent: Extent) -> R
             if extent == Extent::WhatGitHolds { &mut newer } else { &mut plan.kept }.push(file.to_owned());
         }
     }
+    if extent == Extent::AllButNewer {
+        plan.kept.append(&mut newer);
+    }
     newer.extend(blocked(&plan, &mut ours, &mut theirs)?);
     if !newer.is_empty() {
         return Err(refuse(format!("{} has newer work in {}", tree.name(), some_of(newer.iter().map(show)))));
@@ -144,7 +149,7 @@ fn plan(tree: &Tree, snapshot: &Snapshot, saved: &Contents, extent: Extent) -> R
         let has =
             |contents: &Contents| contents.manifest.all(Held::GitFile).chain(contents.manifest.all(Held::Ref)).count();
         plan.brings_operation =
-            extent == Extent::Everything && inspection.operation.name.is_none() && has(saved) > has(&now);
+            extent != Extent::WhatGitHolds && inspection.operation.name.is_none() && has(saved) > has(&now);
     }
     Ok((plan, now.clone()))
 }
@@ -228,7 +233,7 @@ pub fn apply(tree: &mut Tree, snapshot: &Snapshot, extent: Extent) -> Result<Pla
         // The newest snapshot is to be what the tree now holds.
         snapshot::take(tree, Reason::Restore)?;
     }
-    if extent == Extent::Everything {
+    if extent != Extent::WhatGitHolds {
         materialise::empties(&saved, &tree.checkout.tree.path)?;
     }
     stash::forget_entry(tree, snapshot.id)?;

@@ -131,7 +131,7 @@ fn settle_in(mut tree: Tree, removal: &Removal, on_top: Option<Snapshot>, resume
         warn("the wip: commit stays, since another branch, tag or remote has it now; `git reset HEAD~` undoes it here");
     }
     if let Some(snapshot) = on_top
-        && let Err(error) = apply::apply(&mut tree, &snapshot, Extent::Everything)
+        && let Err(error) = apply::apply(&mut tree, &snapshot, Extent::AllButNewer)
     {
         warn(format!("{error:#}; `wt restore {} --to DIR` gives the last snapshot", snapshot.id.short()));
     }

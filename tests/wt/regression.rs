@@ -136,3 +136,16 @@ fn a_committed_file_keeps_line_endings_that_a_checkout_would_change() {
 
     lab.assert_restores(&tree, &before);
 }
+
+#[test]
+fn a_commit_after_the_last_snapshot_does_not_keep_the_other_files_away() {
+    let lab = Lab::new();
+    let tree = lab.new_tree("login");
+    tree.sh("echo one > a.txt; echo draft > notes; echo KEY=1 > .env; wt save --mode snapshot");
+    tree.sh("echo two > a.txt; git commit -qam two");
+    let before = tree.state();
+
+    lab.sh("rm -rf .worktrees/login");
+
+    lab.assert_restores(&tree, &before);
+}
