@@ -137,7 +137,19 @@ impl Repo {
         {
             return Ok(true);
         }
-        Ok(self.database.with_batch(|batch| batch.ask("info", id.to_string().as_bytes()))?.is_some())
+        Ok(self.ask_patiently(|batch| batch.ask("info", id.to_string().as_bytes()))?.is_some())
+    }
+
+    /// Git can miss an object that a `git gc` is moving into a pack, so a new git is asked again.
+    fn ask_patiently<T>(&self, mut ask: impl FnMut(&mut Batch) -> Result<Option<T>>) -> Result<Option<T>> {
+        for pause in [0, 20, 200] {
+            std::thread::sleep(std::time::Duration::from_millis(pause));
+            if let Some(answer) = self.database.with_batch(&mut ask)? {
+                return Ok(Some(answer));
+            }
+            *self.database.batch.lock().unwrap_or_else(|poisoned| poisoned.into_inner()) = None;
+        }
+        Ok(None)
     }
 
     /// Writes an object's content to `out`, and fails unless it hashes to its id.
@@ -151,14 +163,17 @@ impl Repo {
             Some((kind, content)) => {
                 out.write_all(&content).map(|()| Oid::of_object(self.algorithm, kind, &content))?
             }
-            None => self.database.with_batch(|batch| {
-                let header = batch.ask("contents", id.to_string().as_bytes())?;
-                let (_, kind, size) = header.with_context(|| format!("git's object {id} is missing"))?;
-                let mut hasher = Hasher::for_object(self.algorithm, &kind, size);
-                io::copy(&mut batch.output.by_ref().take(size), &mut hasher.tee(out))?;
-                batch.output.read_exact(&mut [0])?;
-                Ok(hasher.finish())
-            })?,
+            None => self
+                .ask_patiently(|batch| {
+                    let Some((_, kind, size)) = batch.ask("contents", id.to_string().as_bytes())? else {
+                        return Ok(None);
+                    };
+                    let mut hasher = Hasher::for_object(self.algorithm, &kind, size);
+                    io::copy(&mut batch.output.by_ref().take(size), &mut hasher.tee(&mut *out))?;
+                    batch.output.read_exact(&mut [0])?;
+                    Ok(Some(hasher.finish()))
+                })?
+                .with_context(|| format!("git's object {id} is missing"))?,
         };
         ensure!(found == id, "git's object {id} is damaged");
         Ok(())

@@ -143,30 +143,16 @@ pub fn bring_back<'p>(project: &'p Project, record: &Record, lock: Lock) -> Resu
             if !files::exists(&area.git_dir().join("HEAD")) {
                 make_git_dir(project, record, &area, removal.head)?;
             }
-            let named = |suffix: String| {
-                path::under(
-                    &repo.common.join("worktrees"),
-                    &[path::last_part(&record.git_name), suffix.as_bytes()].concat(),
-                )
-            };
-            let git_dir = [String::new()]
-                .into_iter()
-                .chain((1..).map(|n| n.to_string()))
-                .map(named)
-                .find(|git_dir| !files::exists(git_dir))
-                .unwrap_or_default();
-            let worktree = Worktree { path: folder.clone(), git_dir, link: Link::Sound, is_main: false };
             // The folder goes first, or `git worktree prune` could take the git folder.
             if files::exists(&area.files()) {
                 files::make_folders_above(&folder)?;
                 durable::rename_synced(&area.files(), &folder)?;
             }
-            repo.write_gitfile(&worktree, &folder)?;
-            repo.write_back_links(&worktree, &area.git_dir())?;
-            files::remove_file(&area.git_dir().join("locked"))?;
-            files::make_folders_above(&worktree.git_dir)?;
-            durable::rename_synced(&area.git_dir(), &worktree.git_dir)?;
-            worktree
+            // A `git gc` that began before the removal makes the old folder again for its lock files,
+            // and deletes `worktrees/` when that is empty.
+            (0..5).fold(link_in(project, record, &area), |outcome, _| {
+                outcome.or_else(|_| link_in(project, record, &area))
+            })?
         }
     };
     drop(adding);
@@ -181,6 +167,25 @@ pub fn bring_back<'p>(project: &'p Project, record: &Record, lock: Lock) -> Resu
     area.remove_empty_folders(&[]);
     (tree.record.step, tree.record.removal) = (None, None);
     tree.save_record().map(|()| tree)
+}
+
+/// Moves the git folder back under its old name, or the next that is free.
+fn link_in(project: &Project, record: &Record, area: &Area) -> Result<Worktree> {
+    let (repo, worktrees) = (&project.repo, project.repo.common.join("worktrees"));
+    let named =
+        |suffix: String| path::under(&worktrees, &[path::last_part(&record.git_name), suffix.as_bytes()].concat());
+    let mut names = [String::new()].into_iter().chain((1..).map(|n| n.to_string())).map(named);
+    let git_dir =
+        names.find(|git_dir| !files::exists(git_dir) || std::fs::remove_dir(git_dir).is_ok()).unwrap_or_default();
+    let worktree = Worktree { path: project.path_of(record), git_dir, link: Link::Sound, is_main: false };
+    repo.write_back_links(&worktree, &area.git_dir())?;
+    repo.write_gitfile(&worktree, &worktree.path)?;
+    // A lock that `git gc` held at the removal went along, and git could not take it away.
+    for name in ["locked", "HEAD.lock", "logs/HEAD.lock", "reftable/tables.list.lock"] {
+        files::remove_file(&area.git_dir().join(name))?;
+    }
+    files::make_folders(&worktrees)?;
+    durable::rename_synced(&area.git_dir(), &worktree.git_dir).map(|()| worktree)
 }
 
 /// A submodule's `.git` file names the tree's git folder, which may have had to take another name.
