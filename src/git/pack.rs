@@ -115,6 +115,13 @@ impl<'r> Pack<'r> {
     pub fn write(mut self) -> Result<u64> {
         let Some(mut spool) = self.spool.take().filter(|_| self.entries > 0) else { return Ok(0) };
         let length = spool.stream_position()?;
+        // Git drops an object without a word if a `git gc` deletes its empty folder at that moment.
+        let first = self.hand_over(&mut spool, length);
+        (0..3).fold(first, |outcome, _| outcome.or_else(|_| self.hand_over(&mut spool, length)))?;
+        Ok(length + 4096 * u64::from(self.entries))
+    }
+
+    fn hand_over(&self, spool: &mut SpooledTempFile, length: u64) -> Result<()> {
         spool.rewind()?;
         let args: &[&str] =
             if self.ids.len() > MOST_LOOSE { &["index-pack", "--stdin"] } else { &["unpack-objects", "-q"] };
@@ -126,8 +133,7 @@ impl<'r> Pack<'r> {
             input.write_all(hasher.finish().as_bytes())?;
             input.flush()
         })?;
-        self.ids.iter().try_for_each(|id| self.repo.stream(*id, &mut io::sink()))?;
-        Ok(length + 4096 * u64::from(entries))
+        self.ids.iter().try_for_each(|id| self.repo.stream(*id, &mut io::sink()))
     }
 }
 
