@@ -53,3 +53,9 @@ impl<T, E: Into<anyhow::Error>> Hint<T> for Result<T, E> {
         })
     }
 }
+
+/// For work that a running `git gc` can spoil at random. The last error is the one returned.
+pub fn retry<T>(mut attempt: impl FnMut() -> anyhow::Result<T>) -> anyhow::Result<T> {
+    const RETRIES: usize = 5;
+    (0..RETRIES).fold(attempt(), |outcome, _| outcome.or_else(|_| attempt()))
+}

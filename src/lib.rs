@@ -3,23 +3,26 @@
 //! Start at `snapshot/proof.rs`: it has the one decision whether a tree may go. Each module below
 //! imports only from those after it.
 
-pub mod commands;
+mod commands;
 
-pub mod guard;
-pub mod hooks;
+mod guard;
+mod hooks;
 
-pub mod session;
+mod session;
 
-pub mod tree;
+mod tree;
 
-pub mod snapshot;
+mod snapshot;
 
-pub mod inspect;
+mod inspect;
 
-pub mod state;
+mod state;
 
-pub mod git;
-pub mod os;
+mod git;
+mod os;
 
-pub mod error;
-pub mod text;
+mod error;
+mod text;
+
+pub use commands::main;
+pub use guard::{arguments, intercept};

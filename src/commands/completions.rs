@@ -10,7 +10,7 @@ use clap_complete::engine::{self, ArgValueCandidates, CompletionCandidate};
 
 use super::Cli;
 use super::shell::Shell;
-use crate::os::{self, child, path, terminal};
+use crate::os::{self, path, program, terminal};
 use crate::snapshot;
 use crate::state::{Access, Project};
 use crate::text::{ago, show};
@@ -37,7 +37,7 @@ impl Args {
 
 /// Completions for the command `name`, which must be a plain word. Every new shell waits for this.
 pub fn script(shell: Shell, name: &str) -> String {
-    let program = child::own_program().ok().and_then(|program| program.into_os_string().into_string().ok());
+    let program = program::own().ok().and_then(|program| program.into_os_string().into_string().ok());
     let program = program.as_deref().unwrap_or(name);
     let (template, program) = match shell {
         Shell::Zsh => (include_str!("../../shell/completions.zsh"), program.replace('\'', r"'\''")),

@@ -102,9 +102,7 @@ fn in_tree(folder: &Path, action: impl FnOnce(&Project, &Worktree) -> Result<()>
     let Some(location) = Location::nearest_tree(folder) else { return Ok(()) };
     child::outlive_the_terminal();
     let project = Project::open(&location, Access::Automatic)?;
-    // A copy of a tree still names the original's git folder.
-    let tree = project.repo.worktree_of(&location.git_dir).filter(|tree| location.top.as_ref() == Some(&tree.path));
-    tree.map_or(Ok(()), |tree| action(&project, &tree))
+    project.repo.worktree_at(&location).map_or(Ok(()), |tree| action(&project, &tree))
 }
 
 fn start(project: &Project, worktree: &Worktree) -> Result<()> {
@@ -161,7 +159,7 @@ fn remove(message: Message) -> Result<()> {
     let location = Location::at(&folder).filter(Location::is_linked).ok_or_else(not_a_tree)?;
     child::outlive_the_terminal();
     let project = Project::open(&location, Access::Trusting)?;
-    let tree = project.repo.worktree_of(&location.git_dir).filter(|tree| tree.path == folder).ok_or_else(not_a_tree)?;
+    let tree = project.repo.worktree_at(&location).ok_or_else(not_a_tree)?;
     // The agent that asks is itself still in the tree.
     let removed = tree::remove(&project, &tree, RemoveOptions { ignore_processes: true, ..RemoveOptions::default() })?;
     if removed.saved.wrote_wip() {

@@ -1,14 +1,14 @@
 //! `wt init`: the shell integration.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::Result;
 use bstr::{BString, ByteSlice, ByteVec};
 
 use super::completions;
 use super::shell::Shell;
-use crate::git::program::{path_folders, programs_in};
-use crate::os::{child, path, terminal};
+use crate::guard;
+use crate::os::{path, program, terminal};
 use crate::session::shells;
 use crate::state::user;
 
@@ -46,11 +46,11 @@ impl Args {
         if let Err(error) = shells::folder() {
             terminal::warn(format!("wt cannot change this shell's folder: {error:#}"));
         }
-        let guard = (!self.no_guard).then(crate::guard::install).transpose().unwrap_or_else(|error| {
+        let guard = (!self.no_guard).then(guard::install).transpose().unwrap_or_else(|error| {
             terminal::warn(format!("this shell has no guard: {error:#}"));
             None
         });
-        let program = lasting_path()?;
+        let program = program::own_lasting()?;
         let mut script = BString::default();
         for (name, value) in
             [("program", &program), ("state", &user::location()?), ("guard", &guard.unwrap_or_default())]
@@ -83,13 +83,6 @@ impl Args {
         let start = format!("\nfunction {name} {{\n    if [[ -n ${{__wt_program-}} ]]; then __wt_run \"$@\"; else ");
         [start.as_bytes(), &quote(self.shell, program), b" \"$@\"; fi\n}\n\n"].concat()
     }
-}
-
-/// The running binary as PATH names it, since a package manager's link outlasts an upgrade.
-fn lasting_path() -> Result<PathBuf> {
-    let (program, folders) = (child::own_program()?, path_folders());
-    let on_path = programs_in(&folders, "wt").find(|found| found.is_absolute() && path::resolve(found) == program);
-    Ok(on_path.unwrap_or(program))
 }
 
 fn quote(shell: Shell, value: &Path) -> Vec<u8> {

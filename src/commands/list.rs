@@ -14,6 +14,7 @@ use super::{in_project, print_json};
 use crate::git::worktree::Link;
 use crate::os::process::{self, Process};
 use crate::os::{self, terminal};
+use crate::session;
 use crate::state::{Access, Project, user};
 use crate::text::{ago, count, show, show_path};
 
@@ -69,7 +70,7 @@ impl Args {
                     terminal::print_line(format!("{gap}{}", style(show_path(project.repo.anchor())).bold()));
                     print(&project, &rows);
                 }
-                crate::session::wake_keeper(&project);
+                session::wake_keeper(&project);
                 Ok(0)
             };
             status = status.max(super::status_of(list()));

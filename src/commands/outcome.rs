@@ -9,6 +9,7 @@ use crate::git::Worktree;
 use crate::hooks;
 use crate::os::terminal::say;
 use crate::state::Project;
+use crate::text::word;
 use crate::tree::{self, RemoveOptions, Removed};
 
 /// Once in a repository. The command has done its work by now, so a failure is only mentioned.
@@ -38,4 +39,12 @@ pub fn remove(project: &Project, tree: &Worktree, options: RemoveOptions) -> Res
         install_hooks(project);
     }
     Ok(removed)
+}
+
+/// What was saved, and how to get it back.
+pub fn report_removal(project: &Project, removed: &Removed) {
+    removed.summary().into_iter().for_each(say);
+    let branch = if removed.deleted_branch.is_some() { " and its branch" } else { "" };
+    let (path, name) = (project.shown(&removed.path), word(&removed.name));
+    say(format!("Removed {path}{branch}. To bring it back: wt restore {name}"));
 }

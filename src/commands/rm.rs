@@ -7,9 +7,9 @@ use anyhow::Result;
 use super::completions::{Offer, offering};
 use super::{in_project, outcome, status_of};
 use crate::git::Worktree;
-use crate::os::terminal::{Progress, say};
+use crate::os::terminal::Progress;
 use crate::state::{Access, Project};
-use crate::text::{show, word};
+use crate::text::show;
 use crate::tree::{self, RemoveOptions};
 
 /// Save what trees hold, and remove them
@@ -56,13 +56,7 @@ impl Args {
             .then(|| Progress::start(format!("Saving {}", show(project.name_of(tree)))));
         let removed = outcome::remove(project, tree, options)?;
         drop(progress);
-        removed.summary().into_iter().for_each(say);
-        let branch = if removed.deleted_branch.is_some() { " and its branch" } else { "" };
-        say(format!(
-            "Removed {}{branch}. To bring it back: wt restore {}",
-            project.shown(&removed.path),
-            word(&removed.name)
-        ));
+        outcome::report_removal(project, &removed);
         Ok(0)
     }
 }

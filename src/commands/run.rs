@@ -9,7 +9,7 @@ use anyhow::{Context, Result};
 use bstr::BString;
 
 use super::completions::{Offer, offering};
-use super::outcome::install_hooks;
+use super::outcome::{install_hooks, report_removal};
 use crate::error::{failure, is_refusal};
 use crate::git::trees::Edits;
 use crate::git::{Head, Worktree, without_repository_variables};
@@ -20,7 +20,7 @@ use crate::os::process::{self, Identity};
 use crate::os::terminal::{self, say};
 use crate::session::{self, shells};
 use crate::state::{Access, Cleanup, Project};
-use crate::text::{show, word};
+use crate::text::show;
 use crate::tree::{self, NewTree, RemoveOptions};
 
 /// Run a command in a tree of its own, and save what it leaves
@@ -142,8 +142,7 @@ fn clean_up(project: &Project, tree: &Worktree, own: &Identity, as_made: Option<
         install_hooks(project);
     }
     if !unused {
-        removed.summary().into_iter().for_each(say);
-        say(format!("Removed {}. To bring it back: wt restore {}", project.shown(&removed.path), word(&removed.name)));
+        report_removal(project, &removed);
     }
     Ok(())
 }

@@ -12,7 +12,8 @@ use crate::git::{Head, Oid, Repo, Worktree};
 use crate::inspect::{self, Finding, Kind};
 use crate::os::files;
 use crate::os::process::{self, Process};
-use crate::snapshot::{self, wip::own_wip};
+use crate::snapshot::wip::own_wip;
+use crate::snapshot::{self};
 use crate::state::Project;
 use crate::text::show;
 
@@ -69,7 +70,7 @@ pub enum Stage {
 /// Every worktree, the main checkout first. `processes` is one scan for any number of repositories.
 pub fn survey(project: &Project, processes: &[Process]) -> Result<Vec<Standing>> {
     let repo = &project.repo;
-    let trees: Vec<Worktree> = repo.main_worktree().into_iter().chain(repo.linked_worktrees()?).collect();
+    let trees = repo.worktrees()?;
     // Trees lie inside the main checkout, and so does the git folder, where a keeper has files open.
     let roots: Vec<&Path> = trees.iter().map(|tree| tree.path.as_path()).chain([repo.common.as_path()]).collect();
     let is_in = |tree: &Worktree, path: &Path| {

@@ -12,7 +12,7 @@ use dialoguer::theme::{ColorfulTheme, SimpleTheme, Theme};
 use super::completions::{Offer, offering};
 use super::table::{Cell, Table};
 use super::{in_project, list, new, outcome, previous, subject};
-use crate::error::failure;
+use crate::error::{failure, hint_of};
 use crate::git::Worktree;
 use crate::os::{path, terminal};
 use crate::state::{Access, Project};
@@ -55,7 +55,7 @@ impl Args {
 }
 
 fn or_make_it(unknown: &anyhow::Error, name: &[u8]) -> anyhow::Error {
-    let hint = crate::error::hint_of(unknown).map(|hint| format!("{hint}; ")).unwrap_or_default();
+    let hint = hint_of(unknown).map(|hint| format!("{hint}; ")).unwrap_or_default();
     failure(format!("{unknown:#}"), format!("{hint}to make it: wt new {}", word(name)))
 }
 

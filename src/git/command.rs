@@ -5,14 +5,13 @@ use std::io::{self, Write};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Output, Stdio};
-use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow};
 use bstr::{BString, ByteSlice};
 
 use super::{Oid, program};
 use crate::os::{child, path};
-use crate::text::show_lines;
+use crate::text::{show_lines, show_path};
 
 /// A caller inside a git hook has these set, and they would send writes to the wrong tree.
 const REPOSITORY_VARIABLES: &[&str] = &[
@@ -37,70 +36,8 @@ const REPOSITORY_VARIABLES: &[&str] = &[
     "GIT_WORK_TREE",
 ];
 
-/// Settings for all of wt's own calls: nothing else runs, and every write reaches the disk.
-const PLUMBING: &[(&str, &str)] = &[
-    ("core.hooksPath", "/dev/null"),
-    ("core.fsmonitor", "false"),
-    ("core.ignoreStat", "false"),
-    ("core.safecrlf", "false"),
-    ("core.fsync", "loose-object,pack,pack-metadata,reference"),
-    ("core.fsyncMethod", "batch"),
-    ("core.bigFileThreshold", "8m"),
-    ("core.filesRefLockTimeout", "3000"),
-    ("core.packedRefsTimeout", "5000"),
-    ("reftable.lockTimeout", "5000"),
-    ("log.showSignature", "false"),
-    ("gc.auto", "0"),
-    ("maintenance.auto", "false"),
-];
-
 pub fn without_repository_variables(command: &mut Command) -> &mut Command {
     REPOSITORY_VARIABLES.iter().fold(command, |command, name| command.env_remove(name))
-}
-
-/// Where git is to run, and with which settings overridden.
-#[derive(Clone, Debug)]
-pub struct Git {
-    git_dir: PathBuf,
-    work_tree: Option<PathBuf>,
-    overrides: Arc<Vec<(BString, BString)>>,
-    offline: bool,
-}
-
-impl Git {
-    pub(super) fn new(git_dir: &Path, overrides: Vec<(BString, BString)>, offline: bool) -> Self {
-        Self { git_dir: git_dir.to_owned(), work_tree: None, overrides: Arc::new(overrides), offline }
-    }
-
-    pub fn with_git_dir(&self, git_dir: &Path) -> Self {
-        Self { git_dir: git_dir.to_owned(), work_tree: None, ..self.clone() }
-    }
-
-    pub fn with_work_tree(&self, work_tree: &Path) -> Self {
-        Self { work_tree: Some(work_tree.to_owned()), ..self.clone() }
-    }
-
-    /// One of wt's own calls: no hook runs, and the terminal's signals do not reach it.
-    pub fn call<S: AsRef<OsStr>>(&self, args: impl IntoIterator<Item = S>) -> Call {
-        let mut call = self.bare_call(args);
-        call.settings.extend(PLUMBING.iter().map(|&(key, value)| (key.into(), value.into())));
-        call.settings.extend(self.overrides.iter().cloned());
-        // The reflog wants a name, and git would ask the network for the host's.
-        call = call.env("GIT_COMMITTER_NAME", "wt").env("GIT_COMMITTER_EMAIL", "wt@localhost");
-        call = call.env("GIT_NO_REPLACE_OBJECTS", "1").env("GIT_OPTIONAL_LOCKS", "0").without_prompts();
-        if self.offline { call.offline() } else { call }
-    }
-
-    /// A call with the user's settings untouched.
-    pub fn bare_call<S: AsRef<OsStr>>(&self, args: impl IntoIterator<Item = S>) -> Call {
-        // Files are never read from this folder, so standing there keeps git out of every tree.
-        let call =
-            Call::in_folder(self.work_tree.as_deref().unwrap_or(&self.git_dir), args).env("GIT_DIR", &self.git_dir);
-        match &self.work_tree {
-            Some(work_tree) => call.env("GIT_WORK_TREE", work_tree),
-            None => call,
-        }
-    }
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -150,7 +87,7 @@ impl Call {
         self
     }
 
-    pub fn set(mut self, key: impl Into<BString>, value: &str) -> Self {
+    pub fn set(mut self, key: impl Into<BString>, value: impl Into<BString>) -> Self {
         self.settings.push((key.into(), value.into()));
         self
     }
@@ -178,7 +115,7 @@ impl Call {
         self.env("GIT_NO_LAZY_FETCH", "1").env("GIT_ALLOW_PROTOCOL", "none")
     }
 
-    fn without_prompts(self) -> Self {
+    pub(super) fn without_prompts(self) -> Self {
         let call = self.env("GIT_TERMINAL_PROMPT", "0").env("GIT_ASKPASS", "").env("SSH_ASKPASS", "");
         call.env("SSH_ASKPASS_REQUIRE", "never").env("GCM_INTERACTIVE", "never")
     }
@@ -216,7 +153,7 @@ impl Call {
     /// Starts git with a pipe on each stream.
     pub fn spawn(&self) -> Result<Child> {
         let started = self.command()?.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
-        started.with_context(|| format!("cannot run git in {}", crate::text::show_path(&self.folder)))
+        started.with_context(|| format!("cannot run git in {}", show_path(&self.folder)))
     }
 
     /// Runs git while `feed` writes its input, and leaves the exit status to the caller.

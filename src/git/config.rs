@@ -3,7 +3,8 @@
 use anyhow::Result;
 use bstr::{BStr, BString, ByteSlice};
 
-use super::command::{Git, fields};
+use super::Git;
+use super::command::fields;
 use crate::error::Hint;
 
 #[derive(Clone, Debug)]

@@ -11,6 +11,7 @@ use bstr::{BString, ByteSlice};
 
 use super::{Algorithm, Git, Hasher, Oid, Repo};
 use crate::os::path;
+use crate::text::show;
 
 /// libgit2 holds an object in memory whole, so git streams the larger ones.
 const LARGEST_IN_MEMORY: usize = 1 << 20;
@@ -84,7 +85,7 @@ impl Batch {
         match line.fields().collect::<Vec<_>>()[..] {
             [.., b"missing" | b"ambiguous"] => Ok(None),
             [id, kind, size] => Ok(Some((Oid::parse(id)?, kind.to_str()?.into(), size.to_str()?.parse()?))),
-            _ => bail!("git cannot read {}; `git fsck` may say why", crate::text::show(name)),
+            _ => bail!("git cannot read {}; `git fsck` may say why", show(name)),
         }
     }
 }

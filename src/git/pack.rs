@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::fs::File;
 use std::io::{self, BufWriter, Read, Seek, SeekFrom, Write};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use flate2::Compression;
@@ -12,6 +12,7 @@ use tempfile::SpooledTempFile;
 
 use super::commit::{Commit, WT_IDENTITY};
 use super::{Hasher, Oid, Repo};
+use crate::error::retry;
 use crate::os::files::{self, Stat};
 use crate::text::show_path;
 
@@ -47,8 +48,7 @@ pub struct Pack<'r> {
 impl<'r> Pack<'r> {
     pub fn new(repo: &'r Repo) -> Self {
         // The system's temporary folder may be memory.
-        let folder: PathBuf = repo.common.clone();
-        Self { spool: Some(SpooledTempFile::new_in(IN_MEMORY, folder)), ..Self::dry(repo) }
+        Self { spool: Some(SpooledTempFile::new_in(IN_MEMORY, &repo.common)), ..Self::dry(repo) }
     }
 
     /// A pack that gives ids and writes nothing.
@@ -116,8 +116,7 @@ impl<'r> Pack<'r> {
         let Some(mut spool) = self.spool.take().filter(|_| self.entries > 0) else { return Ok(0) };
         let length = spool.stream_position()?;
         // Git drops an object without a word if a `git gc` deletes its empty folder at that moment.
-        let first = self.hand_over(&mut spool, length);
-        (0..3).fold(first, |outcome, _| outcome.or_else(|_| self.hand_over(&mut spool, length)))?;
+        retry(|| self.hand_over(&mut spool, length))?;
         Ok(length + 4096 * u64::from(self.entries))
     }
 

@@ -5,16 +5,12 @@ use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use anyhow::Result;
-use rustix::fs::Access;
 
 use crate::error::failure;
+use crate::os::program::{path_folders, programs_in};
 
 /// How the name of every guard's folder ends, whichever state folder it is in.
-pub const GUARD_FOLDER: &str = "wt/guard";
-
-pub fn path_folders() -> Vec<PathBuf> {
-    std::env::split_paths(&std::env::var_os("PATH").unwrap_or_else(|| "/usr/bin:/bin".into())).collect()
-}
+const GUARD_FOLDER: &str = "wt/guard";
 
 pub fn is_guard_folder(folder: &Path) -> bool {
     folder.ends_with(GUARD_FOLDER)
@@ -22,12 +18,6 @@ pub fn is_guard_folder(folder: &Path) -> bool {
 
 pub fn path_without_guards() -> OsString {
     std::env::join_paths(path_folders().into_iter().filter(|folder| !is_guard_folder(folder))).unwrap_or_default()
-}
-
-/// Each program of that name in these folders, in order.
-pub fn programs_in<'a>(folders: &'a [PathBuf], name: &'a str) -> impl Iterator<Item = PathBuf> + 'a {
-    let candidates = folders.iter().map(move |folder| folder.join(name));
-    candidates.filter(|file| rustix::fs::access(file, Access::EXEC_OK).is_ok() && file.is_file())
 }
 
 /// The git that wt itself runs. A relative folder on PATH could be inside any repository.

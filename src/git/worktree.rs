@@ -58,6 +58,16 @@ impl Repo {
         Ok(files::names_in(&folder)?.iter().filter_map(|name| self.worktree_of(&path::under(&folder, name))).collect())
     }
 
+    /// The main checkout first, if there is one.
+    pub fn worktrees(&self) -> Result<Vec<Worktree>> {
+        Ok(self.main_worktree().into_iter().chain(self.linked_worktrees()?).collect())
+    }
+
+    /// None in a copy of a tree, which still names the original's git folder.
+    pub fn worktree_at(&self, location: &Location) -> Option<Worktree> {
+        self.worktree_of(&location.git_dir).filter(|tree| location.top.as_ref() == Some(&tree.path))
+    }
+
     pub fn worktree_of(&self, git_dir: &Path) -> Option<Worktree> {
         if git_dir == self.common {
             return self.main_worktree();
@@ -128,9 +138,7 @@ impl Repo {
             let content = files::read(&file).ok().flatten().unwrap_or_default();
             content.trim().strip_prefix(b"refs/heads/").unwrap_or(content.trim()) == branch
         };
-        for tree in
-            self.main_worktree().into_iter().chain(self.linked_worktrees()?).filter(|tree| tree.git_dir != except)
-        {
+        for tree in self.worktrees()?.into_iter().filter(|tree| tree.git_dir != except) {
             let mut set_aside = ["rebase-merge/head-name", "rebase-apply/head-name", "BISECT_START"].iter();
             if self.branch_of(&tree.git_dir).ok().flatten().is_some_and(|current| current == branch)
                 || set_aside.any(|file| names_it(tree.git_dir.join(file)))

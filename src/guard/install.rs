@@ -9,8 +9,8 @@ use anyhow::{Context, Result};
 
 use super::shim::{LINK, is_current};
 use crate::error::Hint;
-use crate::git::program::{is_guard_folder, path_folders};
-use crate::os::{child, durable, files};
+use crate::git::program::is_guard_folder;
+use crate::os::{durable, files, program};
 use crate::state::user;
 use crate::text::show_path;
 
@@ -27,14 +27,14 @@ pub fn install() -> Result<PathBuf> {
 /// PATH with the guard first, and there only.
 pub fn path_with_guard() -> Result<OsString> {
     let guard = install()?;
-    let others = path_folders().into_iter().filter(|folder| !is_guard_folder(folder));
+    let others = program::path_folders().into_iter().filter(|folder| !is_guard_folder(folder));
     std::env::join_paths(std::iter::once(guard.clone()).chain(others))
         .with_context(|| format!("{} cannot go on PATH", show_path(&guard)))
         .hint("set XDG_STATE_HOME to a folder with no colon in its path")
 }
 
 pub(super) fn refresh(folder: &Path) -> Result<()> {
-    let wt = child::own_program()?;
+    let wt = program::own()?;
     if is_current(folder) && fs::read_link(folder.join(LINK)).is_ok_and(|target| target == wt) {
         return Ok(());
     }

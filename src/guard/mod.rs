@@ -25,18 +25,17 @@ use std::process::Command;
 
 use anyhow::{Context, Result};
 use bstr::BString;
-
 pub use install::{install, path_with_guard};
+use line::Line;
+use query::Query;
+use risk::Risk;
 pub use shim::arguments;
+use shim::next_git::NextGit;
 pub use signals::keep_inherited_signals;
 
 use crate::error::{Hint, failure, hint_of};
 use crate::os::{child, path, terminal};
 use crate::text::word;
-use line::Line;
-use query::Query;
-use risk::Risk;
-use shim::next_git::NextGit;
 
 /// Git's own status for a fatal error.
 const FATAL: u8 = 128;

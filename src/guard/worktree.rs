@@ -12,13 +12,12 @@ use crate::git::locate::Location;
 use crate::git::trees::SUBMODULE;
 use crate::git::worktree::Link;
 use crate::git::{Repo, Worktree};
-use crate::hooks;
 use crate::os::terminal::Progress;
 use crate::os::{child, files, path};
-use crate::session;
 use crate::state::{Access, Project, notices};
 use crate::text::{show_path, word};
 use crate::tree::{self, RemoveOptions};
+use crate::{hooks, session};
 
 pub fn remove(query: &Query, typed: &[u8], force: usize) -> Result<Then> {
     let Some(location) = query.location()? else { return Ok(Then::RunGit) };

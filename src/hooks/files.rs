@@ -9,6 +9,7 @@ use bstr::ByteSlice;
 use super::Event;
 use super::script::{self, is_executable};
 use crate::os::files::{self, cannot_write, exists, remove_file};
+use crate::os::path;
 use crate::text::show_path;
 
 const RUN_EARLIER: &str = include_str!("../../hooks/run-earlier");
@@ -35,7 +36,7 @@ impl HookFiles {
 
     /// Whether a git that takes its hooks from `folder` reads these.
     pub fn are_in(&self, folder: &Path) -> bool {
-        folder == self.hooks || script::is_same_file(folder, &self.hooks)
+        folder == self.hooks || path::is_same_file(folder, &self.hooks)
     }
 
     pub fn runs(&self, event: Event) -> bool {

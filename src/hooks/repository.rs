@@ -11,10 +11,8 @@ use super::{Event, Obstacle, script};
 use crate::git::{Git, Programs, Repo};
 use crate::os::lock::Lock;
 use crate::os::{durable, files, path};
+use crate::state::FOLDER;
 use crate::text::show_path;
-
-/// The installed scripts know this folder by name.
-const FOLDER: &str = "wt-state";
 
 const INSTALL: &str = "wt hooks install";
 const WITHOUT_FILES: &str = "git 2.54 and later run wt's hooks anyway; until then, the guard checks each push";
@@ -70,12 +68,11 @@ impl<'r> GitHooks<'r> {
 
     /// The first thing that keeps a hook from running in some tree.
     pub fn obstacle(&self) -> Result<Option<Obstacle>> {
-        let trees = self.repo.main_worktree().into_iter().chain(self.repo.linked_worktrees()?);
         let mut places = vec![];
         if self.repo.main.is_none() {
             places.push((self.repo.git.clone(), self.repo.common.clone()));
         }
-        for tree in trees.filter(|tree| tree.is_present()) {
+        for tree in self.repo.worktrees()?.into_iter().filter(|tree| tree.is_present()) {
             places.push((self.repo.git.with_git_dir(&tree.git_dir).with_work_tree(&tree.path), tree.path));
         }
         for (git, top) in places {

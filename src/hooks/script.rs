@@ -1,21 +1,21 @@
 //! Writes hook scripts, and the launcher by which they all find wt.
 
+use std::fs;
 use std::io::Write;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::{MetadataExt, PermissionsExt};
-use std::path::{Path, PathBuf};
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
 use std::process::{Command, Stdio};
-use std::{env, fs};
 
 use anyhow::{Context, Result};
 use bstr::ByteSlice;
 use rustix::fs::Access;
 use tempfile::{NamedTempFile, TempPath};
 
-use crate::git::program;
 use crate::os::files::cannot_write;
+use crate::os::program;
 
-const LAUNCHER: &str = include_str!("../../hooks/wt-hook");
+const LAUNCHER_TEXT: &str = include_str!("../../hooks/wt-hook");
 
 /// What `wt __hook probe` prints. Installed launchers know wt by it.
 pub const PROBE_ANSWER: &str = "wt answers hooks";
@@ -35,14 +35,7 @@ pub fn launcher_works(path: &Path, may_run: bool) -> bool {
 }
 
 fn launcher() -> Result<Vec<u8>> {
-    Ok(LAUNCHER.as_bytes().replace("@WT@", lasting_path()?.as_os_str().as_bytes().replace("'", r"'\''")))
-}
-
-/// This binary by its name on PATH, which outlasts an upgrade where that is a link.
-fn lasting_path() -> Result<PathBuf> {
-    let binary = env::current_exe().context("cannot find wt's own binary")?;
-    let mut named = program::path_folders().into_iter().map(|folder| folder.join("wt"));
-    Ok(named.find(|link| link.is_absolute() && is_same_file(link, &binary)).unwrap_or(binary))
+    Ok(LAUNCHER_TEXT.as_bytes().replace("@WT@", program::own_lasting()?.as_os_str().as_bytes().replace("'", r"'\''")))
 }
 
 pub fn write(path: &Path, script: &[u8]) -> Result<()> {
@@ -63,9 +56,4 @@ pub fn prepare(path: &Path, script: &[u8]) -> Result<TempPath> {
 
 pub fn is_executable(path: &Path) -> bool {
     path.is_file() && rustix::fs::access(path, Access::EXEC_OK).is_ok()
-}
-
-pub fn is_same_file(one: &Path, other: &Path) -> bool {
-    let identity = |path: &Path| fs::metadata(path).ok().map(|file| (file.dev(), file.ino()));
-    identity(one).is_some_and(|one| Some(one) == identity(other))
 }

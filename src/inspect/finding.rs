@@ -4,6 +4,7 @@ use bstr::{BString, ByteSlice};
 
 use super::Inspection;
 use crate::os::files::Stat;
+use crate::text::count;
 
 /// One thing that removing a tree and its branch would destroy.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -109,10 +110,8 @@ impl Inspection {
         }
         findings.extend(self.operation.name.map(|name| about(Kind::Operation, format!("a {name} is under way"))));
         if !self.unpushed.is_empty() {
-            findings.push(about(
-                Kind::Unpushed,
-                format!("{} on no other branch", crate::text::count(self.unpushed.len(), "commit")),
-            ));
+            findings
+                .push(about(Kind::Unpushed, format!("{} on no other branch", count(self.unpushed.len(), "commit"))));
         }
         findings.sort_by(|a, b| (a.kind, &a.path).cmp(&(b.kind, &b.path)));
         findings.dedup();

@@ -6,6 +6,7 @@
 mod cache;
 mod finding;
 pub mod operation;
+mod problems;
 mod submodule;
 mod tracked;
 mod untracked;
@@ -17,14 +18,14 @@ use std::time::SystemTime;
 
 use anyhow::Result;
 use bstr::BString;
-
 pub use cache::holds_repository;
 pub use finding::{Class, Finding, Item, Kind};
+pub use problems::Problems;
 pub use walk::Scope;
 
-use crate::error::failure;
 use crate::git::index::Index;
 use crate::git::trees::Edits;
+use crate::git::worktree::Link;
 use crate::git::{Checkout, Head, Oid};
 use crate::state::Settings;
 
@@ -79,7 +80,7 @@ pub struct Inspection {
     /// Worktrees inside this one, of any repository.
     pub inner_worktrees: Vec<PathBuf>,
     /// What could not be read. With any of these, nothing is proven.
-    pub problems: Vec<String>,
+    pub problems: Problems,
 }
 
 /// What the parts of an inspection add to.
@@ -88,36 +89,25 @@ struct Found {
     items: Vec<Item>,
     submodule_git_dirs: Vec<BString>,
     inner_worktrees: Vec<PathBuf>,
-    problems: Vec<String>,
-}
-
-impl Found {
-    /// One unreadable file must not keep the others from being saved.
-    fn or_note<T>(&mut self, result: Result<T>) -> Option<T> {
-        result
-            .map_err(|error| self.problems.extend((!crate::os::files::is_gone(&error)).then(|| format!("{error:#}"))))
-            .ok()
-    }
+    problems: Problems,
 }
 
 pub fn inspect(checkout: &Checkout, settings: &Settings, options: &Options) -> Result<Inspection> {
     let (repo, mut found) = (checkout.repo, Found::default());
     let (began, head) = (SystemTime::now(), checkout.head()?);
     let head_tree = repo.tree_of(head.commit)?;
-    let index = match found.or_note(Index::of(checkout)) {
+    let index = match found.problems.or_note(Index::of(checkout)) {
         Some(index) => index,
         None => Index::of_tree(checkout, head_tree)?,
     };
     let staged = index.staged_since(repo, head_tree)?;
     let mut submodules = Vec::new();
     match checkout.tree.link {
-        crate::git::worktree::Link::Absent => {}
-        crate::git::worktree::Link::Foreign => {
-            found.problems.push("the folder does not link back to this repository".into())
-        }
+        Link::Absent => {}
+        Link::Foreign => found.problems.add(["the folder does not link back to this repository".into()]),
         _ => {
-            let mut walked = walk::walk(checkout, &index, options)?;
-            found.problems.append(&mut walked.problems);
+            let walked = walk::walk(checkout, &index, options)?;
+            found.problems.add(walked.problems);
             tracked::classify(checkout, settings, &index, walked.tracked, &mut found)?;
             untracked::classify(checkout, settings, options, &index, walked.untracked, &mut found)?;
             submodules = walked.submodules;
@@ -154,15 +144,9 @@ fn unpushed(checkout: &Checkout, head: &Head, operation: &operation::State) -> R
     repo.git.commits_only_in(&tips, head.branch.as_slice(), &[])
 }
 
-/// Fails if anything could not be read.
-pub fn ensure_none(problems: &[String]) -> Result<()> {
-    let Some(first) = problems.first() else { return Ok(()) };
-    let more = if problems.len() > 1 { format!(" (and {} more)", problems.len() - 1) } else { String::new() };
-    Err(failure(format!("{first}{more}"), "the tree stays as it is; mend that, then run the command again"))
-}
-
 impl Inspection {
+    /// Fails if anything could not be read.
     pub fn complete(&self) -> Result<&Self> {
-        ensure_none(&self.problems).map(|()| self)
+        self.problems.ensure_none().map(|()| self)
     }
 }

@@ -36,7 +36,7 @@ pub fn classify(
         let verdict =
             location.map_or(Ok(false), |location| is_clean(checkout, settings, options, *gitlink, &location, found));
         // With its git folder anywhere else, `git submodule update` could not give it back.
-        let is_clean = found.or_note(verdict) == Some(true) && (git_dir.is_some() || checkout.tree.is_main);
+        let is_clean = found.problems.or_note(verdict) == Some(true) && (git_dir.is_some() || checkout.tree.is_main);
         found.submodule_git_dirs.extend(git_dir.filter(|_| !is_clean));
         let class = if is_clean { Class::CleanSubmodule } else { Class::Work(Kind::Submodule) };
         found.items.push(Item::new(gitlink.path(), Stat::of(&top)?, class));

@@ -56,7 +56,7 @@ pub fn classify(
     let verdicts: Vec<Result<bool>> = suspects.par_iter().map(equals_its_blob).collect();
     let (mut equal, mut unequal) = (Vec::new(), Vec::new());
     for (suspect, verdict) in suspects.into_iter().zip(verdicts) {
-        match judge.found.or_note(verdict) {
+        match judge.found.problems.or_note(verdict) {
             Some(true) => equal.push(suspect),
             Some(false) if suspect.tracked.entry().mode == LINK => {
                 judge.report(suspect.tracked, Some(suspect.stat), Kind::Modified)
@@ -152,7 +152,7 @@ impl Judge<'_> {
         let files: Vec<_> =
             to_clean.iter().map(|suspect| (suspect.tracked.path().into(), Some(suspect.tracked.entry()))).collect();
         for (Suspect { tracked, stat }, cleaned) in to_clean.into_iter().zip(converter.clean(&files, false)) {
-            let is_swallowed = self.found.or_note(cleaned) == Some(tracked.entry().id)
+            let is_swallowed = self.found.problems.or_note(cleaned) == Some(tracked.entry().id)
                 && tracked.entry().mode == trees::mode_of(&stat);
             self.report(tracked, Some(stat), if is_swallowed { Kind::Hidden } else { Kind::Modified });
         }

@@ -80,7 +80,7 @@ impl Sorter<'_> {
             self.cache(path, stat);
         } else if stat.is_folder() {
             let outcome = self.folder(path, stat, is_ignored);
-            self.found.or_note(outcome);
+            self.found.problems.or_note(outcome);
         } else if stat.has_content() {
             let class = match is_ignored {
                 true if self.equals_main(&path, &stat).unwrap_or(false) => Class::Shared,
@@ -106,7 +106,7 @@ impl Sorter<'_> {
         for (name, _) in &folder.names {
             let below = path::join(&path, name);
             let stat = folder.stat(name).with_context(|| files::cannot_read(&self.checkout.file(&below)));
-            match self.found.or_note(stat).flatten() {
+            match self.found.problems.or_note(stat).flatten() {
                 // Nothing below an ignored folder can be taken back in.
                 Some(stat) if is_ignored => self.sort(below, stat, true),
                 Some(stat) => self.unsure.push((below, stat)),
@@ -125,7 +125,7 @@ impl Sorter<'_> {
             && self.options.scope.as_ref().is_none_or(|scope| scope.leads_into(&path) || holds_repository())
         {
             let inside = cache::repositories_in(&self.checkout.tree.path, &path);
-            for top in self.found.or_note(inside).unwrap_or_default() {
+            for top in self.found.problems.or_note(inside).unwrap_or_default() {
                 self.repository(&top.clone(), top, stat);
             }
         }

@@ -13,6 +13,7 @@ use crate::git::index::{Child, Index, Span, Tracked};
 use crate::git::trees::{self, SUBMODULE};
 use crate::os::files::{self, Folder, Stat};
 use crate::os::path;
+use crate::text::show_path;
 
 /// The part of a tree that may have changed.
 #[derive(Clone, Debug, Default)]
@@ -88,7 +89,7 @@ impl<'i> Walker<'_, 'i> {
         let full = self.checkout.file(span.folder());
         self.options.on_folder.inspect(|on_folder| on_folder(&full));
         let Some(folder) = Folder::read(&full)? else {
-            anyhow::ensure!(!span.folder().is_empty(), "{} is gone", crate::text::show_path(&full));
+            anyhow::ensure!(!span.folder().is_empty(), "{} is gone", show_path(&full));
             self.note(|walked| walked.tracked.extend(span.iter().map(|tracked| (tracked, None))));
             return Ok(());
         };

@@ -2,21 +2,14 @@
 
 use std::io;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
-use std::path::PathBuf;
+use std::path::Path;
 use std::process::{Command, ExitStatus, Stdio};
 use std::sync::atomic::{AtomicI32, Ordering};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use libc::{c_int, c_void, siginfo_t};
 
-use super::system;
-
-/// The running binary, or what has replaced it.
-pub fn own_program() -> Result<PathBuf> {
-    let program = std::env::current_exe().context("cannot find wt's own program")?;
-    let replaced = super::path::bytes(&program).strip_suffix(b" (deleted)").map(|path| super::path::os(path).into());
-    Ok(replaced.unwrap_or(program))
-}
+use super::{files, program, system};
 
 /// Gives a command a session of its own: no terminal can signal it, and it can prompt on none.
 pub fn without_terminal(command: &mut Command) -> &mut Command {
@@ -26,7 +19,7 @@ pub fn without_terminal(command: &mut Command) -> &mut Command {
 
 /// wt itself, set to outlive the terminal and to stand in no tree.
 pub fn background_wt() -> Result<Command> {
-    let mut command = Command::new(own_program()?);
+    let mut command = Command::new(program::own()?);
     command.current_dir("/").stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
     without_terminal(&mut command);
     Ok(command)
@@ -35,7 +28,7 @@ pub fn background_wt() -> Result<Command> {
 /// Closes what a parent left open, as it may be waiting for the end of such a pipe. Only for the
 /// very start of a process.
 pub fn close_inherited_descriptors() {
-    let names = super::files::names_in(std::path::Path::new(system::OWN_DESCRIPTORS)).unwrap_or_default();
+    let names = files::names_in(Path::new(system::OWN_DESCRIPTORS)).unwrap_or_default();
     for descriptor in names.iter().filter_map(|name| name.to_string().parse::<c_int>().ok()).filter(|fd| *fd > 2) {
         // SAFETY: nothing in this process owns a descriptor above the standard three yet.
         unsafe { libc::close(descriptor) };

@@ -10,7 +10,7 @@ use rustix::fs::{CWD, RenameFlags};
 use rustix::io::Errno;
 
 use super::files::{self, cannot_write};
-use super::system;
+use super::{path, system};
 use crate::text::show_path;
 
 /// Makes one folder that only the user can read. Its parent must exist, so that a background
@@ -79,4 +79,11 @@ pub fn rename_synced(from: &Path, to: &Path) -> Result<()> {
     rename(from, to)?;
     sync_folder_of(to)?;
     sync_folder_of(from)
+}
+
+/// Renames `relative` from one root into another. Only an empty folder makes way.
+pub fn move_between(from: &Path, to: &Path, relative: &[u8]) -> Result<()> {
+    let target = files::make_room(to, relative)?;
+    let _ = fs::remove_dir(&target);
+    rename(&path::under(from, relative), &target)
 }

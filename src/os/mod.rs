@@ -6,6 +6,7 @@ pub mod files;
 pub mod lock;
 pub mod path;
 pub mod process;
+pub mod program;
 mod system;
 pub mod terminal;
 pub mod watch;

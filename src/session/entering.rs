@@ -52,9 +52,7 @@ fn leave(shell: &Identity, common: &Path) -> Result<()> {
 
 fn stand_in(shell: &Identity, location: &Location) -> Result<Option<String>> {
     let project = Project::open(location, Access::Automatic)?;
-    // A copy of a tree still names the original's git folder.
-    let is_here = |tree: &Worktree| !tree.is_main && location.top.as_ref() == Some(&tree.path);
-    let Some(tree) = project.repo.worktree_of(&location.git_dir).filter(is_here) else {
+    let Some(tree) = project.repo.worktree_at(location).filter(|tree| !tree.is_main) else {
         return register(&project, shell, |session| session.current = Some(NO_TREE.into())).map(|()| None);
     };
     let id = project.identify(project.ensure_ours(&tree)?)?;

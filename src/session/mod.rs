@@ -7,13 +7,13 @@ mod register;
 pub mod shells;
 
 use anyhow::Result;
-
-pub use ending::{AfterWip, finish};
+pub use ending::finish;
 pub use entering::{enter, occupy};
 pub use keeper::keep;
 use register::Register;
 
 use crate::git::Worktree;
+use crate::os;
 use crate::os::process::{self, Identity};
 use crate::state::{Mode, Project};
 
@@ -29,10 +29,6 @@ pub fn current() -> Option<Identity> {
 /// Starts a keeper if there is work for one. Without a keeper the command itself must go on.
 pub fn wake_keeper(project: &Project) {
     let _ = keeper::post::wake(&project.repo.common);
-}
-
-pub fn keeper_is_running(project: &Project) -> bool {
-    keeper::post::is_manned(&project.repo.common, process::Place::here())
 }
 
 /// Has a tree saved when the current session ends. False if there is no session.
@@ -55,7 +51,7 @@ pub fn watch(project: &Project, tree: &Worktree) -> Result<()> {
         return Ok(());
     }
     let mut tree = project.lock_tree(tree)?;
-    tree.record.watched_since = Some(crate::os::now());
+    tree.record.watched_since = Some(os::now());
     tree.save_record()?;
     drop(tree);
     wake_keeper(project);

@@ -9,7 +9,8 @@ use super::fingerprints::Fingerprint;
 use super::{Reason, retention, take};
 use crate::git::Oid;
 use crate::inspect::{Class, Options};
-use crate::os::{self, files::Stat};
+use crate::os::files::Stat;
+use crate::os::{self};
 use crate::state::Tree;
 use crate::text::{show, some_of};
 
@@ -96,6 +97,6 @@ pub fn autosave(tree: &mut Tree, options: &Options) -> Result<Autosaved> {
     let items = taken.inspection.items.iter().filter(|item| item.class != Class::Cache);
     done.interesting = items.map(|item| item.path.clone()).collect();
     // What could not be read is in no item, so only a whole scan would find it again.
-    done.interesting.extend(taken.inspection.problems.first().map(|_| BString::default()));
+    done.interesting.extend((!taken.inspection.problems.is_empty()).then(BString::default));
     Ok(done)
 }

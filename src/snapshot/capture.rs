@@ -13,10 +13,11 @@ use super::fingerprints::{Fingerprint, Fingerprints};
 use super::manifest::{Held, Manifest, STAGES};
 use super::wip::OwnWip;
 use crate::git::convert::{Converter, Rule};
+use crate::git::locate::linked_git_dir;
 use crate::git::pack::Pack;
 use crate::git::trees::{self, Edits, Entry, Lookup};
 use crate::git::{Checkout, Head, Oid};
-use crate::inspect::{Class, Inspection, Item, Kind};
+use crate::inspect::{Class, Inspection, Item, Kind, Problems};
 use crate::os::files::{self, Stat};
 use crate::os::{self, path};
 use crate::state::Project;
@@ -33,7 +34,7 @@ pub struct Capture<'a> {
     pub intake: Intake,
     pub limits: Option<Limits>,
     pub seen: Fingerprints,
-    pub problems: Vec<String>,
+    pub problems: Problems,
     /// From the index to the files that git holds.
     pub unstaged: Edits,
 }
@@ -53,13 +54,12 @@ impl<'a> Capture<'a> {
             inspection,
             known,
             is_dry,
-
             manifest: Manifest::default(),
             pack: if is_dry { Pack::dry(&project.repo) } else { Pack::new(&project.repo) },
             intake: Intake::new(project.store(), is_dry),
             limits: None,
             seen: Fingerprints::new(),
-            problems: Vec::new(),
+            problems: Problems::default(),
             unstaged: Edits::new(),
         }
     }
@@ -89,11 +89,6 @@ impl<'a> Capture<'a> {
         manifest.0.sort();
         manifest.0.dedup();
         Ok(Contents { head, staged: committed.effective(staged)?, files: committed.effective(files)?, manifest })
-    }
-
-    /// One file that cannot be saved must not keep the others from it.
-    fn or_note<T>(&mut self, result: Result<T>) -> Option<T> {
-        result.map_err(|error| self.problems.extend((!files::is_gone(&error)).then(|| format!("{error:#}")))).ok()
     }
 
     fn read_files(&mut self, in_index: &Edits) -> Result<()> {
@@ -129,7 +124,7 @@ impl<'a> Capture<'a> {
         self.read_for_git(&converter, for_git.into_iter().zip(rules.by_ref()).collect());
         for ((path, entry), rule) in settled.into_iter().zip(rules) {
             let outcome = self.keep_exact(path, entry, &rule);
-            self.or_note(outcome);
+            self.problems.or_note(outcome);
         }
         Ok(())
     }
@@ -141,11 +136,11 @@ impl<'a> Capture<'a> {
             (_, None) => self.manifest.add(Held::Absent, &item.path, 0, None),
             (Class::CleanSubmodule, _) => self.manifest.add(Held::CleanSubmodule, &item.path, 0, None),
             (Class::Work(Kind::NestedRepository | Kind::Submodule), _) => {
-                let git_dir = crate::git::locate::linked_git_dir(&self.checkout.file(&item.path));
+                let git_dir = linked_git_dir(&self.checkout.file(&item.path));
                 // Another tree of this repository has snapshots of its own.
                 if git_dir.is_none_or(|git_dir| git_dir.parent() != Some(&self.checkout.repo.common.join("worktrees")))
                 {
-                    for (path, stat) in self.or_note(files::everything(root, &item.path)).unwrap_or_default() {
+                    for (path, stat) in self.problems.or_note(files::everything(root, &item.path)).unwrap_or_default() {
                         self.store(root, &path, stat, false);
                     }
                 }
@@ -158,7 +153,6 @@ impl<'a> Capture<'a> {
 
     fn fingerprint(&self, path: &[u8], stat: Stat, rule: &str) -> Fingerprint {
         let tick = if stat.changed.1 == 0 { Duration::from_secs(3) } else { Duration::from_millis(20) };
-
         let earlier = self.known.get(path.as_bstr()).filter(|earlier| os::now() < earlier.saved_at + 600);
         let churn = earlier.map_or(0, |earlier| earlier.churn + u32::from(earlier.stat != stat));
         Fingerprint {
@@ -203,7 +197,7 @@ impl<'a> Capture<'a> {
         let name = if is_in_tree { BString::from(path) } else { [b"/", path].concat().into() };
         let fingerprint = self.reuse(&name, &stat, "store", is_ignored).unwrap_or_else(|| {
             let key = self.intake.add_file(&path::under(root, path), &stat);
-            Some(Fingerprint { key: Some(self.or_note(key)?), ..self.fingerprint(&name, stat, "store") })
+            Some(Fingerprint { key: Some(self.problems.or_note(key)?), ..self.fingerprint(&name, stat, "store") })
         });
         if let Some(fingerprint) = fingerprint {
             let held = if !is_in_tree {
@@ -230,7 +224,7 @@ impl<'a> Capture<'a> {
                 to_clean.push((path, self.fingerprint(path, stat, &label)));
             } else {
                 let blob = self.pack.add_file(&file, &stat);
-                if let blob @ Some(_) = self.or_note(blob) {
+                if let blob @ Some(_) = self.problems.or_note(blob) {
                     self.accept(path, Fingerprint { blob, ..self.fingerprint(path, stat, &label) });
                 }
             }
@@ -249,7 +243,7 @@ impl<'a> Capture<'a> {
             };
             let (blob, key) =
                 (blob.and_then(is_written), self.intake.add_file(&self.checkout.file(path), &fingerprint.stat));
-            match (self.or_note(blob), self.or_note(key)) {
+            match (self.problems.or_note(blob), self.problems.or_note(key)) {
                 (blob @ Some(_), key @ Some(_)) => self.accept(path, Fingerprint { blob, key, ..fingerprint }),
                 _ => self.store(root, path, fingerprint.stat, false),
             }
@@ -307,7 +301,7 @@ impl<'a> Capture<'a> {
     fn read_git_folder(&mut self) {
         let (git_dir, inspection) = (&self.checkout.tree.git_dir, self.inspection);
         for kept in inspection.operation.files.iter().chain(&inspection.submodule_git_dirs).collect::<HashSet<_>>() {
-            for (path, stat) in self.or_note(files::everything(git_dir, kept)).unwrap_or_default() {
+            for (path, stat) in self.problems.or_note(files::everything(git_dir, kept)).unwrap_or_default() {
                 self.store(git_dir, &path, stat, false);
             }
         }
@@ -339,7 +333,8 @@ impl<'a> Capture<'a> {
 
 /// Git refuses names that some file system would take for `.git`, and a linked `.gitmodules`.
 fn git_takes(path: &[u8], stat: &Stat) -> bool {
-    use gix_index::validate::path::{component, component::Mode};
+    use gix_index::validate::path::component;
+    use gix_index::validate::path::component::Mode;
     let options = component::Options { protect_windows: false, ..Default::default() };
     path.split(|byte| matches!(byte, b'/' | b'\\'))
         .filter(|part| !part.is_empty())

@@ -12,10 +12,10 @@ mod stored;
 mod take;
 pub mod wip;
 
-pub use autosave::{Autosaved, autosave};
+pub use autosave::autosave;
 pub use contents::{Change, Contents, Version, View};
 pub use pins::{pin_branch, unpin_wips};
-pub use proof::Proof;
+pub use proof::{Proof, may_ever_go};
 pub use stored::{Reason, Snapshot, find, history, latest};
 pub use take::{Taken, glance, is_saved, take, take_if_needed};
 

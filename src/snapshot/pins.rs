@@ -9,7 +9,7 @@ use super::stored::Draft;
 use super::{Contents, HISTORY, NEWEST, Reason};
 use crate::git::commit::Commit;
 use crate::git::pack::Pack;
-use crate::git::refs::{Transaction, branch_ref};
+use crate::git::refs::{Transaction, branch_ref, remove_if_abandoned};
 use crate::git::trees::{self, Edits, Entry};
 use crate::git::{Checkout, Head, Oid, Repo};
 use crate::inspect::Inspection;
@@ -118,7 +118,7 @@ pub(super) fn clear_stale_locks(repo: &Repo, record: &Record) -> Result<()> {
     let mut locks = files::names_in(&folder)?;
     locks.retain(|name| name.ends_with(b".lock"));
     for lock in locks.iter().map(|name| path::under(&folder, name)) {
-        crate::git::refs::remove_if_abandoned(&lock)?;
+        remove_if_abandoned(&lock)?;
     }
     Ok(())
 }

@@ -3,13 +3,16 @@
 //! Nothing moves or deletes a tree without a [`Proof`], and only [`Proof::after`] makes one. Every
 //! `?` in it means keep.
 
+use std::path::PathBuf;
+
 use anyhow::{Result, ensure};
 
-use super::{Reason, Taken, pins, take};
+use super::{Reason, Taken, latest, pins, take};
 use crate::error::refusal;
+use crate::git::Worktree;
 use crate::git::trees::SUBMODULE;
-use crate::inspect::{self, Inspection, Options};
-use crate::state::Tree;
+use crate::inspect::{self, Options};
+use crate::state::{Project, Tree};
 use crate::text::show;
 
 /// Every finding of this tree is saved, on disk and read back. It holds the tree's lock.
@@ -30,9 +33,7 @@ impl<'p> Proof<'p> {
         reason: Reason,
         then: impl FnOnce(&mut Tree<'p>, &Taken) -> Result<()>,
     ) -> Result<Self> {
-        if tree.checkout.tree.is_main {
-            return Err(refusal("the main checkout is never removed", "name a linked tree; `wt list` shows them"));
-        }
+        may_ever_go(tree.project, &tree.checkout.tree, &[])?;
         if !tree.checkout.tree.is_present() {
             // A snapshot of nothing would displace the last one of the work.
             let inspection = inspect::inspect(&tree.checkout, &tree.project.settings, &Options::default())?;
@@ -42,7 +43,7 @@ impl<'p> Proof<'p> {
         let taken = take(&mut tree, reason)?;
         taken.complete()?;
         if reason == Reason::Remove {
-            holds_no_worktree(&tree, &taken.inspection)?;
+            may_ever_go(tree.project, &tree.checkout.tree, &taken.inspection.inner_worktrees)?;
         }
         is_all_there(&tree, &taken)?;
         then(&mut tree, &taken)?;
@@ -55,20 +56,21 @@ impl<'p> Proof<'p> {
     }
 }
 
-/// Moving the outer tree would cut the inner one off from its repository.
-fn holds_no_worktree(tree: &Tree, inspection: &Inspection) -> Result<()> {
-    match inspection.inner_worktrees.first().map(|inner| tree.project.shown(inner)) {
-        Some(inner) => {
-            Err(refusal(format!("{} holds another worktree, {inner}", tree.name()), "remove or move that one first"))
-        }
-        None => Ok(()),
+/// The refusals that no `--force` lifts. `inner` are the worktrees known to lie inside the tree,
+/// which a move would cut off from their repository.
+pub fn may_ever_go(project: &Project, tree: &Worktree, inner: &[PathBuf]) -> Result<()> {
+    if tree.is_main {
+        return Err(refusal("the main checkout is never removed", "name a linked tree; `wt list` shows them"));
     }
+    let Some(inner) = inner.first() else { return Ok(()) };
+    let cause = format!("{} holds another worktree, {}", show(project.name_of(tree)), project.shown(inner));
+    Err(refusal(cause, "remove or move that one first"))
 }
 
 /// Reads the snapshot back from its ref, as a restore would, and looks for all that it names.
 fn is_all_there(tree: &Tree, taken: &Taken) -> Result<()> {
     let (project, repo) = (tree.project, &tree.project.repo);
-    let stored = super::latest(project, &tree.record)?.map(|snapshot| snapshot.contents(project)).transpose()?;
+    let stored = latest(project, &tree.record)?.map(|snapshot| snapshot.contents(project)).transpose()?;
     ensure!(stored.as_ref() == Some(&taken.contents), "the snapshot does not read back as it was written");
     for (path, entry) in taken.contents.files.iter().chain(&taken.contents.staged) {
         if let Some(entry) = entry.filter(|entry| entry.mode != SUBMODULE) {

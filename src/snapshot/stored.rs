@@ -11,8 +11,9 @@ use super::{BEFORE_LOSS, Contents, NEWEST, PARKED};
 use crate::error::{Hint, failure};
 use crate::git::commit::Commit;
 use crate::git::pack::Pack;
-use crate::git::trees::Edits;
+use crate::git::trees::{Edits, Lookup};
 use crate::git::{Hasher, Head, Oid, Repo};
+use crate::os;
 use crate::state::{FORMAT, Project, Record};
 use crate::text::{show, some_of};
 
@@ -108,7 +109,7 @@ impl Draft {
         change: Change,
         pins: Option<Oid>,
     ) -> Result<Oid> {
-        let (time, name) = (crate::os::now(), show(&record.name));
+        let (time, name) = (os::now(), show(&record.name));
         let empty = self
             .head
             .commit
@@ -195,7 +196,7 @@ impl Snapshot {
         let base = repo.tree_of(self.head.commit)?;
         let mut files = repo.diff(base, self.commit.tree)?;
         files.extend(repo.diff(Oid::empty_tree(repo.algorithm), repo.tree_of(self.commit.parents.get(2).copied())?)?);
-        crate::git::trees::Lookup::new(repo, base).effective(files)
+        Lookup::new(repo, base).effective(files)
     }
 
     /// Writes the tree of a commit of everything.

@@ -93,7 +93,7 @@ pub(super) fn take_with(
     let mut capture = Capture::new(project, &tree.checkout, &inspection, &known, false);
     capture.limits = limits;
     let (contents, draft) = draft(project, &mut capture, wip.as_ref())?;
-    let Capture { mut pack, intake, limits, seen, mut problems, unstaged, .. } = capture;
+    let Capture { mut pack, intake, limits, seen, problems, unstaged, .. } = capture;
     let mut bytes = intake.finish()?;
     let (snapshot, is_new) = match previous {
         Some(previous) if previous.state == draft.state() => (previous, false),
@@ -114,8 +114,7 @@ pub(super) fn take_with(
         tree.record.claimed.push(snapshot.id);
         tree.save_record()?;
     }
-    problems.retain(|problem| !inspection.problems.contains(problem));
-    inspection.problems.append(&mut problems);
+    inspection.problems.add(problems);
     Ok(Some(Taken { snapshot, inspection, contents, is_new, wip, unstaged, bytes, limits }))
 }
 
@@ -156,7 +155,7 @@ fn dry_draft(
 ) -> Result<(Contents, Draft)> {
     let mut capture = Capture::new(project, checkout, inspection, known, true);
     let drafted = draft(project, &mut capture, wip_to_look_through(checkout, record, inspection)?.as_ref())?;
-    inspect::ensure_none(&capture.problems).map(|()| drafted)
+    capture.problems.ensure_none().map(|()| drafted)
 }
 
 /// What a snapshot would hold now. Nothing is written.

@@ -3,13 +3,14 @@
 use anyhow::Result;
 
 use super::Snapshot;
+use crate::git::commit::Commit;
 use crate::git::{Head, Oid, Repo};
 use crate::state::Record;
 
 pub const TRAILER: &str = "Wt-Snapshot";
 
 /// The snapshot that a commit's trailer names.
-pub fn snapshot_of(commit: &crate::git::commit::Commit) -> Option<Oid> {
+pub fn snapshot_of(commit: &Commit) -> Option<Oid> {
     Oid::parse(commit.trailer(TRAILER)?).ok()
 }
 
@@ -29,4 +30,9 @@ pub fn own_wip(repo: &Repo, record: &Record, head: &Head) -> Result<Option<OwnWi
     }
     let snapshot = Snapshot::load(repo, wip.snapshot)?;
     Ok(snapshot.head.commit.map(|parent| OwnWip { commit: wip.commit, parent, snapshot }))
+}
+
+/// The user's own last commit: HEAD, or the one under wt's `wip:` commit.
+pub fn users_commit(repo: &Repo, record: &Record, head: &Head) -> Result<Option<Oid>> {
+    Ok(own_wip(repo, record, head)?.map(|wip| wip.parent).or(head.commit))
 }

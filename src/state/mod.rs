@@ -1,8 +1,10 @@
 //! What wt keeps: settings, one record a tree, locks and the store. `docs/format.md` has the layout.
 
+mod ids;
 pub mod notices;
 mod project;
 mod record;
+mod records;
 mod settings;
 pub mod store;
 mod tree;
@@ -13,5 +15,7 @@ pub use record::{Raw, Record, Removal, Stash, Step, Wip};
 pub use settings::{Cleanup, Mode, Settings};
 pub use tree::Tree;
 
+/// In the common git folder. Installed hooks know it by name.
+pub const FOLDER: &str = "wt-state";
 /// The version of all that wt stores. A newer one is never read or written.
 pub const FORMAT: u32 = 1;

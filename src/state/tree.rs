@@ -1,7 +1,5 @@
 //! A tree whose lock this process holds.
 
-use std::time::Duration;
-
 use anyhow::Result;
 
 use super::{Project, Raw, Record};
@@ -23,12 +21,6 @@ impl Project {
     pub fn lock_tree(&self, tree: &Worktree) -> Result<Tree<'_>> {
         let id = self.identify(self.ensure_ours(tree)?)?;
         self.tree_under(self.lock(&id)?, &id, tree)
-    }
-
-    /// `None` if another process still has the lock after `patience`.
-    pub fn lock_tree_within(&self, tree: &Worktree, patience: Duration) -> Result<Option<Tree<'_>>> {
-        let id = self.identify(self.ensure_ours(tree)?)?;
-        Lock::within(&self.lock_file(&id)?, patience)?.map(|lock| self.tree_under(lock, &id, tree)).transpose()
     }
 
     pub fn ensure_ours<'w>(&self, tree: &'w Worktree) -> Result<&'w Worktree> {

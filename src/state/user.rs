@@ -7,6 +7,7 @@ use bstr::ByteSlice;
 
 use crate::error::failure;
 use crate::git::Hasher;
+use crate::git::locate::is_git_dir;
 use crate::os::{durable, files, path};
 
 /// `$XDG_STATE_HOME/wt`, which may not exist yet.
@@ -48,7 +49,7 @@ pub fn repositories() -> Result<Vec<PathBuf>> {
         files::names_in(&folder)?.into_iter().filter_map(|name| files::read(&path::under(&folder, &name)).ok()?);
     let mut found: Vec<PathBuf> =
         entries.filter_map(|entry| Some(path::os(entry.split_once_str("\n")?.1).into())).collect();
-    found.retain(|common| crate::git::locate::is_git_dir(common));
+    found.retain(|common| is_git_dir(common));
     found.sort();
     found.dedup();
     Ok(found)

@@ -45,17 +45,11 @@ impl Carried {
     pub fn copy_to(&self, project: &Project, tree: &Worktree) -> Result<()> {
         let paths: std::collections::BTreeSet<_> =
             self.items().map(|item| &item.path).chain(self.inspection.staged.keys()).collect();
-        let is_file_in = |root, file: &[u8]| {
-            let is_through_link = path::folders_above(file).any(|folder| path::under(root, folder).is_symlink());
-            !is_through_link
-                && files::Stat::of(&path::under(root, file))
-                    .is_ok_and(|stat| stat.is_some_and(|stat| stat.has_content()))
-        };
-        for file in paths.iter().filter(|file| is_file_in(&tree.path, file)) {
+        for file in paths.iter().filter(|file| files::is_file_at(&tree.path, file).unwrap_or(false)) {
             files::remove_file(&path::under(&tree.path, file))?;
             files::remove_empty_folders_above(&tree.path, file);
         }
-        for file in paths.iter().filter(|file| is_file_in(&self.source.path, file)) {
+        for file in paths.iter().filter(|file| files::is_file_at(&self.source.path, file).unwrap_or(false)) {
             files::copy_between(&self.source.path, &tree.path, file)?;
         }
         let checkout = project.repo.checkout(tree)?;

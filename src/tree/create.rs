@@ -1,12 +1,14 @@
 //! Making a tree.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use bstr::{BString, ByteSlice};
 
 use super::carry::Carried;
 use super::find::{self, Target};
+use super::name::{free_folder, invent_name};
+use super::start::{local_head, starting_commit};
 use super::{commands, include};
 use crate::error::{Hint, failure};
 use crate::git::refs::{Transaction, branch_ref, is_branch_name};
@@ -14,7 +16,6 @@ use crate::git::remote::tracking_ref;
 use crate::git::{Call, Oid, Worktree};
 use crate::os::terminal::{Progress, say, warn};
 use crate::os::{files, path};
-use crate::snapshot::wip::own_wip;
 use crate::state::{Project, Raw};
 use crate::text::{show, word};
 
@@ -102,94 +103,6 @@ fn branch_named(project: &Project, name: &[u8]) -> Result<Option<(BString, Start
         remotes.first().filter(|remote| project.settings.sync && repo.fetch_branch(remote, branch).is_ok())
     });
     Ok(found.map(|remote| (branch.into(), Start::NewBranchTracking(tracking_ref(remote, branch)))))
-}
-
-fn invent_name(project: &Project) -> Result<BString> {
-    const FIRST: [&str; 12] =
-        ["amber", "brisk", "calm", "deft", "eager", "fair", "gentle", "keen", "lucid", "mellow", "quiet", "swift"];
-    const SECOND: [&str; 12] =
-        ["alder", "aspen", "birch", "cedar", "elm", "fir", "hazel", "larch", "maple", "oak", "rowan", "willow"];
-    let pick = |words: [&'static str; 12]| fastrand::choice(words).unwrap_or_default();
-    let mut names =
-        (0..100).map(|_| BString::from(format!("{}-{}-{}", pick(FIRST), pick(SECOND), fastrand::u16(10..1000))));
-    names
-        .find(|name| free_folder(project, name).is_ok() && project.repo.branch_tip(name).is_ok_and(|tip| tip.is_none()))
-        .context("cannot invent a name")
-        .hint("give one")
-}
-
-fn free_folder(project: &Project, name: &[u8]) -> Result<PathBuf> {
-    // Git adds `.lock` to a ref's file name, which may have 255 bytes.
-    let is_usable = |part: &[u8]| part.len() <= 240 && !part.eq_ignore_ascii_case(b".git");
-    if !is_branch_name(name) || name.len() > 1000 || !name.split_str("/").all(is_usable) {
-        let shown: String = word(name).chars().take(60).collect();
-        return Err(failure(
-            format!("{shown} cannot be the name of a tree"),
-            "use a name that a branch could have, such as fix/login",
-        ));
-    }
-    let folder = path::under(&project.settings.root, name);
-    let is_in_the_way = |tree: &Worktree| folder.starts_with(&tree.path);
-    if let Some(taken) = project.repo.linked_worktrees()?.into_iter().find(is_in_the_way) {
-        let hint = format!("pick another name, or go there: wt switch {}", word(project.name_of(&taken)));
-        return Err(failure(format!("{} is a tree already", project.shown(&taken.path)), hint));
-    }
-    if files::exists(&folder) {
-        return Err(failure(format!("{} exists already", project.shown(&folder)), "pick another name"));
-    }
-    Ok(folder)
-}
-
-/// The user's own last commit here, past a `wip:` commit.
-fn local_head(project: &Project, here: Option<&Worktree>) -> Result<Option<Oid>> {
-    let head = project.repo.head_of(here.map_or(&project.repo.common, |tree| &tree.git_dir))?;
-    let record = here.and_then(|tree| project.record_of(tree).ok()?);
-    let wip = record.map(|record| own_wip(&project.repo, &record, &head)).transpose()?.flatten();
-    Ok(wip.map(|wip| wip.parent).or(head.commit))
-}
-
-fn starting_commit(project: &Project, new: &NewTree, here: Option<&Worktree>) -> Result<Oid> {
-    let repo = &project.repo;
-    if let Some(from) = &new.from {
-        let git = here.map_or_else(|| repo.git.clone(), |tree| repo.git.with_git_dir(&tree.git_dir));
-        return git.commit_named(from)?.ok_or_else(|| {
-            failure(format!("{} names no commit", word(from)), "give --from a branch, a tag or a commit id")
-        });
-    }
-    let local = || {
-        local_head(project, here)?.ok_or_else(|| {
-            failure("this repository has no commits yet", "make the first one, then run the command again")
-        })
-    };
-    if new.no_sync || !project.settings.sync {
-        return local();
-    }
-    let default = repo.default_branch();
-    let Some(remote) = &default.remote else {
-        return local().inspect(|_| say("There is no remote, so this starts from the local HEAD."));
-    };
-    let fetched = {
-        let _progress = Progress::start(format!("Fetching {}", show(remote)));
-        // Two fetches of one ref at once would fail one of them.
-        let _lock = project
-            .lock_file("fetch")
-            .ok()
-            .filter(|_| local().is_ok())
-            .and_then(|file| crate::os::lock::Lock::within(&file, std::time::Duration::from_secs(2)).ok());
-        repo.fetch_default(remote)
-    };
-    let cause = match fetched {
-        Ok((_, tip)) => return Ok(tip),
-        Err(error) => {
-            error.to_string().trim_start_matches("git fetch failed: ").split("; ").next().unwrap_or_default().to_owned()
-        }
-    };
-    let (start, used) = match default.remote_tip(repo)?.zip(default.name.as_ref()) {
-        Some((tip, name)) => (tip, format!("{}/{} as it was last fetched", show(remote), show(name))),
-        None => (local()?, "the local HEAD".into()),
-    };
-    warn(format!("cannot fetch {} ({cause}), so this starts from {used}", show(remote)));
-    Ok(start)
 }
 
 fn changes_to_carry(project: &Project, here: Worktree, new: &NewTree, start: &mut Oid) -> Result<Carried> {

@@ -7,6 +7,8 @@ use crate::error::{failure, refusal};
 use crate::git::Worktree;
 use crate::git::locate::Location;
 use crate::os::path;
+use crate::os::terminal::warn;
+use crate::snapshot;
 use crate::state::{Project, Record};
 use crate::text::{show, show_path, word};
 
@@ -44,13 +46,9 @@ fn current(project: &Project) -> Result<Worktree> {
     }
 }
 
-fn all_live(project: &Project) -> Result<Vec<Worktree>> {
-    Ok(project.repo.linked_worktrees()?.into_iter().chain(project.repo.main_worktree()).collect())
-}
-
 /// Records whose tree git no longer lists, the last to go first.
 pub(super) fn gone(project: &Project) -> Result<Vec<Record>> {
-    let live: Vec<String> = all_live(project)?.iter().filter_map(|tree| project.id_of(tree).ok()?).collect();
+    let live: Vec<String> = project.repo.worktrees()?.iter().filter_map(|tree| project.id_of(tree).ok()?).collect();
     let mut records = project.records()?;
     records.retain(|record| !live.contains(&record.id));
     let written = |record: &Record| {
@@ -74,7 +72,7 @@ pub(super) fn look_up(project: &Project, typed: &[u8]) -> Result<Option<Target>>
     let has_branch = |tree: &Worktree| {
         project.repo.branch_of(&tree.git_dir).is_ok_and(|branch| branch.is_some_and(|branch| branch == typed))
     };
-    let live = all_live(project)?;
+    let live = project.repo.worktrees()?;
     let mut found: Vec<&Worktree> =
         live.iter().filter(|tree| !tree.is_main && project.name_of(tree) == typed || has_branch(tree)).collect();
     if found.is_empty() {
@@ -95,7 +93,7 @@ pub(super) fn look_up(project: &Project, typed: &[u8]) -> Result<Option<Target>>
     records.retain(|record| !record.removal.as_ref().is_some_and(|removal| removal.was_unused));
     let had_branch = |record: &Record| match &record.removal {
         Some(removal) => removal.branch.as_deref() == Some(typed),
-        None => crate::snapshot::latest(project, record)
+        None => snapshot::latest(project, record)
             .is_ok_and(|last| last.and_then(|last| last.head.branch).is_some_and(|branch| branch == typed)),
     };
     // A deleted branch must not hide the work of the tree that had it.
@@ -112,14 +110,14 @@ pub(super) fn look_up(project: &Project, typed: &[u8]) -> Result<Option<Target>>
         .find_map(Result::err)
         .filter(|_| !live.iter().any(|tree| project.name_of(tree) == typed))
     {
-        crate::os::terminal::warn(format!("{damaged:#}"));
+        warn(format!("{damaged:#}"));
     }
     Ok(live.into_iter().find(|tree| tree.is_main && path::file_name(&tree.path) == typed).map(Target::Live))
 }
 
 pub(super) fn unknown(project: &Project, typed: &[u8]) -> anyhow::Error {
     let mut names: Vec<BString> =
-        all_live(project).unwrap_or_default().iter().map(|tree| project.name_of(tree)).collect();
+        project.repo.worktrees().unwrap_or_default().iter().map(|tree| project.name_of(tree)).collect();
     names.extend(gone(project).unwrap_or_default().into_iter().map(|record| record.name.0));
     let likeness = |name: &BString| strsim::jaro_winkler(&name.to_str_lossy(), &typed.to_str_lossy());
     let hint =

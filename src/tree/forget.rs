@@ -8,13 +8,12 @@ use bstr::BString;
 use super::trash::Area;
 use super::{find, recover, stash, wip};
 use crate::error::refusal;
-use crate::git::Head;
 use crate::git::refs::{Transaction, branch_ref};
-use crate::git::{Oid, Repo};
+use crate::git::{Head, Oid, Repo};
 use crate::os::{self, files};
 use crate::snapshot::wip::{OwnWip, own_wip, snapshot_of};
 use crate::snapshot::{self, Snapshot, retention};
-use crate::state::{Project, Record};
+use crate::state::{Project, Record, Wip};
 use crate::text::word;
 
 /// What [`forget`] would drop.
@@ -120,7 +119,7 @@ pub fn forget_snapshot(project: &Project, record: &Record, snapshot: &Snapshot) 
     if is_last_of_removed && snapshot::history(project, &record)?.len() == 1 {
         return drop_everything(project, &record, true);
     }
-    let is_tip = |wip: &crate::state::Wip| {
+    let is_tip = |wip: &Wip| {
         snapshot
             .head
             .branch

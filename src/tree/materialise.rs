@@ -8,9 +8,11 @@ use anyhow::{Context, Result};
 use bstr::{BStr, BString, ByteSlice};
 
 use crate::git::convert::{Converter, is_attribute_file};
+use crate::git::locate::is_git_dir;
+use crate::git::refs::Transaction;
 use crate::git::trees::{self, Entry};
-use crate::git::{Checkout, Repo};
-use crate::os::{files, path};
+use crate::git::{Checkout, Oid, Repo};
+use crate::os::{durable, files, path};
 use crate::snapshot::manifest::Held;
 use crate::snapshot::{Contents, Version};
 use crate::state::Project;
@@ -34,12 +36,7 @@ pub fn blob(repo: &Repo, entry: Entry, to: &Path) -> Result<()> {
 }
 
 /// Writes files of a commit as a checkout of that commit would.
-pub fn check_out(
-    checkout: &Checkout,
-    commit: Option<crate::git::Oid>,
-    entries: &[(BString, Entry)],
-    into: &Path,
-) -> Result<()> {
+pub fn check_out(checkout: &Checkout, commit: Option<Oid>, entries: &[(BString, Entry)], into: &Path) -> Result<()> {
     let mut committed = trees::Lookup::new(checkout.repo, checkout.repo.tree_of(commit)?);
     let folders: std::collections::BTreeSet<&[u8]> =
         entries.iter().flat_map(|(file, _)| path::folders_above(file)).chain([&b""[..]]).collect();
@@ -73,7 +70,7 @@ pub fn some(checkout: &Checkout, project: &Project, contents: &Contents, paths: 
     }
     for line in contents.manifest.all(Held::File).chain(contents.manifest.all(Held::Permissions)) {
         let target = path::under(into, &line.path);
-        if super::apply::is_file_at(into, &line.path)? && !target.is_symlink() {
+        if files::is_file_at(into, &line.path)? && !target.is_symlink() {
             files::set_permissions(&target, line.mode)?;
         }
     }
@@ -121,7 +118,7 @@ pub fn all(checkout: &Checkout, project: &Project, contents: &Contents, into: &P
 /// The inner repository's git folder that a path is in, if that is there. Its files go together: an
 /// old loose ref put beside newer packed ones would move a branch back.
 pub fn git_dir_around<'a>(root: &Path, file: &'a [u8]) -> Option<&'a [u8]> {
-    path::folders_above(file).find(|folder| crate::git::locate::is_git_dir(&path::under(root, folder)))
+    path::folders_above(file).find(|folder| is_git_dir(&path::under(root, folder)))
 }
 
 /// Writes the state of an operation, the tree's own refs and settings, and submodules' git folders,
@@ -139,13 +136,11 @@ pub fn git_folder(checkout: &Checkout, project: &Project, contents: &Contents, i
                 files::remove_file(&draft)?;
                 project.store().copy_out(key, &draft)?;
                 files::set_permissions(&draft, line.mode)?;
-                crate::os::durable::rename(&draft, &target)?;
+                durable::rename(&draft, &target)?;
             }
         }
     }
-    let refs = contents
-        .manifest
-        .all(Held::Ref)
-        .fold(crate::git::refs::Transaction::default(), |refs, line| refs.set(&line.path, line.id));
+    let refs =
+        contents.manifest.all(Held::Ref).fold(Transaction::default(), |refs, line| refs.set(&line.path, line.id));
     refs.commit(&checkout.git, "wt: restore")
 }

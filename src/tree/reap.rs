@@ -10,8 +10,8 @@ use bstr::{BString, ByteSlice};
 use rayon::prelude::*;
 
 use super::trash::Area;
-use super::{apply, materialise};
-use crate::git::convert::{Converter, is_attribute_file};
+use super::{forget, materialise};
+use crate::git::convert::{Converter, Rule, is_attribute_file};
 use crate::git::trees::{self, Entry, Lookup};
 use crate::git::worktree::Link;
 use crate::git::{Checkout, Oid, Worktree};
@@ -19,6 +19,7 @@ use crate::inspect::holds_repository;
 use crate::os::files::{self, Stat};
 use crate::os::{durable, path, process};
 use crate::state::{Project, Record, Removal};
+use crate::text::show;
 
 /// How a listed file is put back.
 const AS_BLOB: &[u8] = b"blob ";
@@ -41,23 +42,19 @@ pub fn reap(project: &Project, record: &mut Record) -> Result<()> {
     if Stat::of(&root)?.is_some_and(|stat| stat.is_folder()) {
         let in_use = process::paths_in_use(&root);
         reap_committed(project, &area, &removal)?;
-        let is_inside = |relative: &[u8]| {
-            path::is_confined(relative)
-                && !path::folders_above(relative).any(|folder| path::under(&root, folder).is_symlink())
-        };
-        for cache in removal.caches.iter().filter(|cache| is_inside(cache)) {
+        for cache in removal.caches.iter().filter(|cache| files::is_inside(&root, cache)) {
             files::remove_except(&path::under(&root, cache), &|path, folder| {
                 in_use.contains(path) || folder.is_some_and(holds_repository)
             })?;
         }
-        for submodule in removal.clean_submodules.iter().filter(|submodule| is_inside(submodule)) {
+        for submodule in removal.clean_submodules.iter().filter(|submodule| files::is_inside(&root, submodule)) {
             reap_submodule(&area, submodule, &removal, &in_use)?;
         }
         if removal.was_unused
             && in_use.is_empty()
             && files::everything(&root, b"")?.iter().all(|(file, stat)| stat.is_folder() || file == ".git")
         {
-            return super::forget::drop_everything(project, record, false);
+            return forget::drop_everything(project, record, false);
         }
     }
     record.removal = Some(Removal { awaits_reaping: false, caches: Vec::new(), ..removal });
@@ -89,7 +86,7 @@ fn reap_committed(project: &Project, area: &Area, removal: &Removal) -> Result<(
     let rules = converter.rules(&unequal.iter().map(|(file, ..)| file.as_bstr()).collect::<Vec<_>>())?;
     // `git lfs prune` may take the content of a file that only this branch has.
     let mut shared = Lookup::new(repo, repo.tree_of(repo.default_branch().tips(repo)?.first().copied())?);
-    let mut may_go = |file: &BString, entry: Entry, rule: &crate::git::convert::Rule| {
+    let mut may_go = |file: &BString, entry: Entry, rule: &Rule| {
         rule.changes_checkout() && (rule.filter.is_none() || shared.get(file).is_ok_and(|there| there == Some(entry)))
     };
     let (converted, wanted): (Vec<_>, Vec<_>) = unequal
@@ -172,9 +169,7 @@ pub fn refill(project: &Project, area: &Area, removal: &Removal) -> Result<()> {
         else {
             continue;
         };
-        let entry = committed
-            .get(file)?
-            .with_context(|| format!("{} is not in the tree's last commit", crate::text::show(file)))?;
+        let entry = committed.get(file)?.with_context(|| format!("{} is not in the tree's last commit", show(file)))?;
         if AS_BLOB.starts_with(how) { &mut blobs } else { &mut checkouts }.push((BString::from(file), entry));
     }
     let staging = area.staging()?;
@@ -182,6 +177,6 @@ pub fn refill(project: &Project, area: &Area, removal: &Removal) -> Result<()> {
     for (file, entry) in &blobs {
         materialise::blob(repo, *entry, &files::make_room(&staging, file)?)?;
     }
-    blobs.iter().chain(&checkouts).try_for_each(|(file, _)| apply::move_in(&staging, &root, file))?;
+    blobs.iter().chain(&checkouts).try_for_each(|(file, _)| durable::move_between(&staging, &root, file))?;
     files::remove_all(&staging)
 }

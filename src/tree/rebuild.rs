@@ -5,7 +5,7 @@ use bstr::ByteSlice;
 
 use super::trash::Area;
 use super::{materialise, reap};
-use crate::error::{failure, refusal};
+use crate::error::{failure, refusal, retry};
 use crate::git::index_edit::IndexEdit;
 use crate::git::refs::{Transaction, branch_ref};
 use crate::git::worktree::Link;
@@ -58,7 +58,7 @@ pub fn prepare(project: &Project, record: &mut Record, wanted: Option<&Snapshot>
     area.make()?;
     if let Some(vanished) = vanished {
         let head = repo.head_of(&vanished.git_dir)?;
-        let base = snapshot::wip::own_wip(repo, record, &head)?.map(|wip| wip.parent).or(head.commit);
+        let base = snapshot::wip::users_commit(repo, record, &head)?;
         record.removal = Some(Removal {
             time: os::now(),
             head: head.commit,
@@ -66,12 +66,12 @@ pub fn prepare(project: &Project, record: &mut Record, wanted: Option<&Snapshot>
             branch: head.branch.map(Raw),
             ..Removal::default()
         });
-        [area.files(), area.git_dir(), area.reaped()].iter().try_for_each(|name| area.set_aside(name))?;
+        area.set_tree_aside()?;
         project.save_record(record)?;
         durable::rename_synced(&vanished.git_dir, &area.git_dir())?;
     }
     if wanted.is_some() {
-        [area.files(), area.git_dir(), area.reaped()].iter().try_for_each(|name| area.set_aside(name))?;
+        area.set_tree_aside()?;
     }
     let mut removal = record.removal.clone().unwrap_or_else(|| Removal { time: os::now(), ..Removal::default() });
     let (has_files, has_git_dir) = (files::exists(&area.files()), files::exists(&area.git_dir().join("HEAD")));
@@ -150,9 +150,7 @@ pub fn bring_back<'p>(project: &'p Project, record: &Record, lock: Lock) -> Resu
             }
             // A `git gc` that began before the removal makes the old folder again for its lock files,
             // and deletes `worktrees/` when that is empty.
-            (0..5).fold(link_in(project, record, &area), |outcome, _| {
-                outcome.or_else(|_| link_in(project, record, &area))
-            })?
+            retry(|| link_in(project, record, &area))?
         }
     };
     drop(adding);

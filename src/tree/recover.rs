@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 
-use super::apply::{self, Extent};
-use super::{reap, rebuild, remove};
+use super::plan::Extent;
+use super::{apply, reap, rebuild, remove};
 use crate::error::is_refusal;
 use crate::git::Worktree;
 use crate::git::refs::{branch_ref, remove_if_abandoned};

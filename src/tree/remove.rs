@@ -13,9 +13,10 @@ use crate::git::worktree::write_link;
 use crate::git::{Config, Head, Worktree};
 use crate::inspect::Class;
 use crate::os::{self, durable, files, path, process};
-use crate::snapshot::{Proof, Reason, Taken};
+use crate::snapshot::wip::users_commit;
+use crate::snapshot::{Proof, Reason, Taken, may_ever_go};
 use crate::state::{Project, Raw, Record, Removal, Step, Tree};
-use crate::text::{show, some_of, word};
+use crate::text::{count, show, some_of, word};
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct RemoveOptions {
@@ -45,7 +46,7 @@ impl Removed {
 
     /// What was saved and how, if anything was.
     pub fn summary(&self) -> Option<String> {
-        let commits = crate::text::count(self.unpushed, "unpushed commit");
+        let commits = count(self.unpushed, "unpushed commit");
         let kept = || {
             self.kept_branch
                 .as_ref()
@@ -82,19 +83,10 @@ pub fn remove(project: &Project, worktree: &Worktree, options: RemoveOptions) ->
 /// These change nothing, and come before `wt.teardown`.
 fn refuse_early(project: &Project, tree: &Worktree, options: RemoveOptions) -> Result<()> {
     let name = project.name_of(tree);
-    if tree.is_main {
-        return Err(refusal("the main checkout is never removed", "name a linked tree; `wt list` shows them"));
-    }
-    let mut others = project.repo.linked_worktrees()?.into_iter().chain(project.repo.main_worktree());
-    if let Some(inner) =
-        others.find(|other| other.git_dir != tree.git_dir && other.is_present() && other.path.starts_with(&tree.path))
-    {
-        let inner = project.shown(&inner.path);
-        return Err(refusal(
-            format!("{} holds another worktree, {inner}", show(&name)),
-            "remove or move that one first",
-        ));
-    }
+    let is_inner =
+        |other: &Worktree| other.git_dir != tree.git_dir && other.is_present() && other.path.starts_with(&tree.path);
+    let inner: Vec<PathBuf> = project.repo.worktrees()?.into_iter().filter(is_inner).map(|inner| inner.path).collect();
+    may_ever_go(project, tree, &inner)?;
     match tree.lock_reason().filter(|_| !options.ignore_lock) {
         Some(reason) => {
             let reason = if reason.is_empty() { String::new() } else { format!(" ({})", show(reason)) };
@@ -162,9 +154,7 @@ fn discard(proof: Proof, saved: Saved, options: RemoveOptions) -> Result<Removed
     let paths = |class| taken.iter().flat_map(|taken| taken.inspection.paths_of(class)).map(Raw::of).collect();
     let base = match &taken {
         Some(taken) => taken.contents.head.commit,
-        None => {
-            crate::snapshot::wip::own_wip(&project.repo, &tree.record, &head)?.map(|wip| wip.parent).or(head.commit)
-        }
+        None => users_commit(&project.repo, &tree.record, &head)?,
     };
     let needs_branch =
         base != head.commit || taken.as_ref().is_some_and(|taken| taken.inspection.operation.name.is_some());
@@ -190,7 +180,7 @@ fn discard(proof: Proof, saved: Saved, options: RemoveOptions) -> Result<Removed
     tree.record.step = Some(Step::Removing);
     let (area, folder) = (Area::of(project, &tree.record), tree.checkout.tree.path.clone());
     area.make()?;
-    [area.files(), area.git_dir(), area.reaped()].iter().try_for_each(|name| area.set_aside(name))?;
+    area.set_tree_aside()?;
     tree.save_record()?;
     let moved = if taken.is_some() {
         durable::rename_synced(&folder, &area.files())

@@ -5,17 +5,18 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use bstr::ByteSlice;
 
-use super::apply::{self, Extent};
-use super::{Target, commands, materialise, reap, rebuild, recover, resume};
+use super::plan::Extent;
+use super::{Target, apply, commands, materialise, reap, rebuild, recover, resume};
 use crate::error::{Hint, failure, hint_of, is_refusal, refusal};
 use crate::git::index::Index;
 use crate::git::index_edit::IndexEdit;
 use crate::git::refs::branch_ref;
+use crate::git::worktree::Link;
 use crate::git::{Call, Worktree};
 use crate::os::terminal::warn;
 use crate::os::{files, path};
 use crate::snapshot::{self, BEFORE_LOSS, Change, Snapshot};
-use crate::state::{Project, Raw, Record, Removal, Tree};
+use crate::state::{Project, Raw, Record, Removal, Step, Tree};
 use crate::text::{show, show_path, some_of, word};
 
 pub struct Restored {
@@ -35,14 +36,14 @@ pub fn restore(project: &Project, target: &Target, wanted: Option<&Snapshot>) ->
     {
         project.lock_tree(tree)?;
     }
-    let was_returning = project.record(&id)?.is_some_and(|record| record.step == Some(crate::state::Step::Returning));
+    let was_returning = project.record(&id)?.is_some_and(|record| record.step == Some(Step::Returning));
     let (mut record, lock) = recover::settle(project, &id, project.lock(&id)?)?;
     project.register();
     if record.is_branch_only() {
         return restore_branch(project, &record);
     }
     match project.worktree_with(&id)? {
-        Some(worktree) if worktree.link != crate::git::worktree::Link::Absent => {
+        Some(worktree) if worktree.link != Link::Absent => {
             let mut tree = recover::finished(project.tree_under(lock, &id, &worktree)?)?;
             let summary = in_place(&mut tree, wanted)
                 .or_else(|error| if was_returning { Ok(format!("Restored {}.", tree.name())) } else { Err(error) })?;

@@ -7,6 +7,7 @@ use bstr::BString;
 
 use super::{stash, wip};
 use crate::git::Oid;
+use crate::inspect::{Class, Item};
 use crate::os::path;
 use crate::snapshot::manifest::Held;
 use crate::snapshot::{self, Reason, Taken};
@@ -86,9 +87,7 @@ pub fn save(tree: &mut Tree, mode: Mode, reason: Reason) -> Result<Saved> {
 pub(super) fn park(tree: &mut Tree, taken: &Taken, mode: Mode, tree_stays: bool) -> Result<Saved> {
     let (contents, inspection) = (&taken.contents, &taken.inspection);
     let changed = contents.changed_paths();
-    let is_store_only = |item: &&crate::inspect::Item| {
-        matches!(item.class, crate::inspect::Class::Work(_)) && !changed.contains(&item.path)
-    };
+    let is_store_only = |item: &&Item| matches!(item.class, Class::Work(_)) && !changed.contains(&item.path);
     let mut stored: Vec<BString> =
         inspection.items.iter().filter(is_store_only).map(|item| item.path.clone()).collect();
     stored.extend(

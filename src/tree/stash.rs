@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 use bstr::{BString, ByteSlice};
 
-use super::apply::{self, Extent};
-use super::{materialise, trash};
+use super::plan::Extent;
+use super::{apply, materialise, trash};
 use crate::git::convert::Converter;
 use crate::git::index_edit::IndexEdit;
 use crate::git::refs::Transaction;
@@ -17,6 +17,7 @@ use crate::os::{durable, files, path};
 use crate::snapshot::manifest::Held;
 use crate::snapshot::{Contents, PARKED, Snapshot, Taken};
 use crate::state::{Project, Stash, Step, Tree};
+use crate::text::show;
 
 const STASH: &str = "refs/stash";
 
@@ -103,7 +104,7 @@ pub fn push(tree: &mut Tree, taken: &Taken, takes_out: bool) -> Result<()> {
         let lock = project.lock("stash")?;
         Transaction::default().set(tree.record.ref_name(PARKED), Some(snapshot)).commit(&project.repo.git, "wt")?;
         if !is_listed {
-            let branch = taken.contents.head.branch.as_ref().map(crate::text::show).unwrap_or_default();
+            let branch = taken.contents.head.branch.as_ref().map(show).unwrap_or_default();
             Transaction::default()
                 .set(STASH, Some(snapshot))
                 .commit_logged(&project.repo.git, &format!("On {branch}: wt: {}", tree.name()))?;
@@ -139,13 +140,13 @@ fn take_out(tree: &Tree, taken: &Taken) -> Result<()> {
     files::make_folders(&aside)?;
     for path in &paths {
         // A rename, in case something still writes to the file.
-        if apply::is_file_at(root, path)? && taken.contents.files.get(*path) != Some(&None) {
+        if files::is_file_at(root, path)? && taken.contents.files.get(*path) != Some(&None) {
             durable::rename(&path::under(root, path), &files::make_room(&aside, path)?)?;
             files::remove_empty_folders_above(root, path);
         }
     }
-    for path in paths.iter().filter(|path| apply::is_file_at(&staging, path).unwrap_or(false)) {
-        apply::move_in(&staging, root, path)?;
+    for path in paths.iter().filter(|path| files::is_file_at(&staging, path).unwrap_or(false)) {
+        durable::move_between(&staging, root, path)?;
     }
     files::remove_all(&staging)
 }

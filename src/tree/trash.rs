@@ -97,6 +97,11 @@ impl Area {
         }
     }
 
+    /// The same for all that an earlier removal of the tree left here.
+    pub fn set_tree_aside(&self) -> Result<()> {
+        [self.files(), self.git_dir(), self.reaped()].iter().try_for_each(|name| self.set_aside(name))
+    }
+
     /// Removes these folders as far as they hold no file, and then the area if it is empty.
     pub fn remove_empty_folders(&self, folders: &[PathBuf]) {
         for folder in folders {

@@ -10,6 +10,8 @@ use crate::git::pack::{Kind, Pack};
 use crate::git::refs::Transaction;
 use crate::git::{Head, Oid};
 use crate::inspect::operation;
+use crate::os;
+use crate::os::path::is_within;
 use crate::snapshot::manifest::Held;
 use crate::snapshot::wip::{OwnWip, TRAILER, own_wip};
 use crate::snapshot::{PARKED, Taken};
@@ -30,7 +32,7 @@ pub fn commit(tree: &mut Tree, taken: &Taken) -> Result<()> {
     );
     let mut pack = Pack::new(repo);
     let files = pack.edit_tree(repo.tree_of(Some(parent))?, &taken.contents.files)?;
-    let object = Commit { tree: files, parents: vec![parent], time: crate::os::now(), message: message.into() };
+    let object = Commit { tree: files, parents: vec![parent], time: os::now(), message: message.into() };
     let commit = pack.add(Kind::Commit, &object.encode(&repo.identity()))?;
     pack.write()?;
     // Both are recorded, so the tip is known as wt's wherever a crash falls.
@@ -69,8 +71,7 @@ pub fn undo(tree: &mut Tree) -> Result<Option<usize>> {
     let (committed, earlier) = (repo.tree_of(Some(wip.commit))?, wip.snapshot.contents(tree.project)?);
     let since = index.staged_since(repo, committed)?;
     let is_newer = |path: &BString| {
-        let collides =
-            |other: &BString| crate::os::path::is_within(path, other) || crate::os::path::is_within(other, path);
+        let collides = |other: &BString| is_within(path, other) || is_within(other, path);
         since.keys().any(collides) || index.get(path).is_some_and(|tracked| tracked.is_intent_to_add())
     };
     let mut entries = repo.diff(committed, wip.snapshot.index_tree(repo)?)?;

@@ -11,6 +11,7 @@ use super::print_json;
 use crate::error::hint_of;
 use crate::git::locate::Location;
 use crate::os::terminal::{self, Progress};
+use crate::session;
 use crate::state::{Access, Project};
 use crate::text::show;
 
@@ -81,7 +82,7 @@ impl Args {
             Ok(location) => match Project::open(&location, Access::Automatic) {
                 Ok(project) => {
                     checks.extend(repository::checks(&project));
-                    crate::session::wake_keeper(&project);
+                    session::wake_keeper(&project);
                 }
                 Err(error) => checks.push(Check { level: Level::AtRisk, ..Check::failed("repository", &error) }),
             },

@@ -11,6 +11,7 @@ use crate::hooks::{GitHooks, Obstacle};
 use crate::os::{files, process};
 use crate::state::{Mode, Project};
 use crate::text::{count, show, size, some_of};
+use crate::tree;
 
 /// Past this, the trash and the store deserve a look.
 const LARGE: u64 = 1 << 30;
@@ -107,7 +108,7 @@ fn saved(project: &Project) -> Result<Vec<Check>> {
             Ok(record) => removed += usize::from(record.removal.is_some()),
         }
     }
-    let (trash, store) = (crate::tree::trash_size(project)?, files::disk_usage(project.store().folder()));
+    let (trash, store) = (tree::trash_size(project)?, files::disk_usage(project.store().folder()));
     let mut message = format!("the trash takes {} and the store {}", size(trash), size(store));
     if removed > 0 {
         message += &format!("; {} can be restored", count(removed, "removed tree"));

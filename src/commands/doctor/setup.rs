@@ -8,8 +8,9 @@ use bstr::ByteSlice;
 use super::Check;
 use crate::commands::shell::{self, Integration};
 use crate::git::Call;
-use crate::git::program::{is_guard_folder, path_folders, programs_in, real_git};
-use crate::os::{child, path};
+use crate::git::program::{is_guard_folder, real_git};
+use crate::os::path;
+use crate::os::program::{self, path_folders, programs_in};
 use crate::text::show_path;
 
 const OLDEST_GIT: [u32; 2] = [2, 39];
@@ -66,7 +67,7 @@ fn guard(integration: Option<&Integration>) -> Option<Check> {
 
 /// Only matters if this program is called `wt` too: scripts and agents do not see the shell function.
 fn namesake() -> Option<Check> {
-    let own = child::own_program().ok()?;
+    let own = program::own().ok()?;
     let first = programs_in(&path_folders(), own.file_name()?.to_str()?).next()?;
     (path::resolve(&first) != own).then(|| {
         Check::warning(

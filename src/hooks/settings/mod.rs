@@ -10,10 +10,9 @@ mod splice;
 mod yaml;
 
 use anyhow::{Result, bail, ensure};
-use serde_json::{Value, json};
-
 pub use file::SettingsFile;
 use node::{Kind, Node};
+use serde_json::{Value, json};
 use splice::{Entry, Source};
 
 /// The name of the script that wt's hooks run, by which they are known.

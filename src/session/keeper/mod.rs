@@ -6,18 +6,18 @@
 
 mod autosave;
 mod chores;
+mod jobs;
 pub(super) mod post;
 mod survey;
 
 use std::collections::{HashMap, HashSet};
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::thread::Builder;
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, anyhow};
+use anyhow::Result;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
 
@@ -29,17 +29,11 @@ use crate::git::locate::is_git_dir;
 use crate::os::files::Stat;
 use crate::os::process::Identity;
 use crate::os::watch::{Event, Watcher};
-use crate::state::{Access, Project, notices};
+use crate::state::{Access, FOLDER, Project, notices};
 use crate::text::show_path;
-use crate::{os, snapshot};
 
 /// How long the last snapshots may take once the keeper is told to stop.
 const LAST_CHANCE: Duration = Duration::from_secs(20);
-/// How many scans run at once, not counting those that have taken longer than `SLOW`.
-const SCANS_AT_ONCE: usize = 3;
-const SLOW: Duration = Duration::from_secs(1);
-const MAINTENANCE_INTERVAL: Duration = Duration::from_secs(600);
-
 enum Message {
     File(Event),
     Ended(Identity),
@@ -155,7 +149,7 @@ impl Keeper {
 
     fn survey_or_retry(&mut self) {
         let outcome = self.survey();
-        if !is_git_dir(&self.common) || !self.common.join("wt-state").is_dir() {
+        if !is_git_dir(&self.common) || !self.common.join(FOLDER).is_dir() {
             self.stop_by = Some(Instant::now());
         } else if let Err(error) = outcome {
             self.survey_failures += 1;
@@ -206,100 +200,6 @@ impl Keeper {
                 self.stop_by.get_or_insert(Instant::now() + LAST_CHANCE);
                 self.trees.values_mut().for_each(Watched::leave);
             }
-        }
-    }
-
-    fn job_done(&mut self) {
-        self.jobs -= 1;
-        if self.jobs == 0 {
-            os::release_memory();
-        }
-    }
-
-    /// Runs a job on its own thread. Whatever becomes of it, one message reports it.
-    fn spawn<T>(
-        &mut self,
-        job: impl FnOnce(&Path) -> Result<T> + Send + 'static,
-        report: impl Fn(Result<T>) -> Message + Clone + Send + 'static,
-    ) {
-        let (common, sender, report_there) = (self.common.clone(), self.sender.clone(), report.clone());
-        self.jobs += 1;
-        let thread = Builder::new().spawn(move || {
-            let outcome = catch_unwind(AssertUnwindSafe(|| job(&common)))
-                .unwrap_or_else(|_| Err(anyhow!("a fault in wt itself")));
-            let _ = sender.send(report_there(outcome));
-        });
-        if let Err(error) = thread {
-            let _ = self.sender.send(report(Err(error.into())));
-        }
-    }
-
-    /// Starts those that are due, and tells when the next one is.
-    fn start_chores(&mut self) -> Option<Instant> {
-        if self.must_stop() {
-            return None;
-        }
-        let mut due = Vec::new();
-        for (key, chore) in &mut self.chores {
-            if chore.started.is_none() && chore.due.is_some_and(|due| due <= Instant::now()) {
-                chore.start();
-                due.push((key.clone(), chore.subject.clone(), chore.waits == 0));
-            }
-        }
-        let after_wip = self.after_wip;
-        for (key, subject, needs_snapshot) in due {
-            let job = move |common: &Path| chores::perform(common, &subject, needs_snapshot, after_wip);
-            self.spawn(job, move |outcome| Message::Chore(key.clone(), outcome));
-        }
-        self.chores.values().filter(|chore| chore.started.is_none()).filter_map(|chore| chore.due).min()
-    }
-
-    /// Starts those that are due, longest waiting first, and tells when to look again.
-    fn start_scans(&mut self) -> Option<Instant> {
-        let has_left = |watched: &Watched| watched.is_leaving && watched.started.is_none() && watched.due().is_none();
-        for (_, watched) in self.trees.extract_if(|_, watched| has_left(watched)) {
-            self.watcher.unwatch_all_under(&watched.tree.path);
-        }
-        loop {
-            let young =
-                self.trees.values().filter_map(|watched| watched.started).filter(|started| started.elapsed() < SLOW);
-            if young.clone().count() >= SCANS_AT_ONCE {
-                return Some(young.min().map_or_else(Instant::now, |started| started + SLOW));
-            }
-            let waiting = self.trees.values_mut().filter(|watched| watched.started.is_none());
-            let (due, watched) =
-                waiting.filter_map(|watched| Some((watched.due()?, watched))).min_by_key(|(due, _)| *due)?;
-            if due > Instant::now() {
-                return Some(due);
-            }
-            let (scope, git_dir, watcher) = (watched.start(), watched.tree.git_dir.clone(), Arc::clone(&self.watcher));
-            let key = git_dir.clone();
-            let job = move |common: &Path| autosave::perform(common, &git_dir, scope, &watcher);
-            self.spawn(job, move |outcome| Message::Autosave(key.clone(), outcome));
-        }
-    }
-
-    fn maintain(&mut self) {
-        if !self.must_stop() && self.maintained.is_none_or(|last| last.elapsed() > MAINTENANCE_INTERVAL) {
-            self.maintained = Some(Instant::now());
-            let job = |common: &Path| snapshot::retention::maintain(&Project::at(common, Access::Automatic)?);
-            self.spawn(job, |_| Message::Maintained);
-        }
-    }
-
-    fn await_end_of(&mut self, process: &Identity) {
-        let key = register::key(process);
-        if self.awaited.contains(&key) {
-            return;
-        }
-        let (process, sender) = (process.clone(), self.sender.clone());
-        let waiter = Builder::new().spawn(move || {
-            process.wait();
-            let _ = sender.send(Message::Ended(process));
-        });
-        match waiter {
-            Ok(_) => drop(self.awaited.insert(key)),
-            Err(_) => self.survey_in(survey::POLL),
         }
     }
 }

@@ -11,8 +11,10 @@ use crate::git::{Hasher, without_repository_variables};
 use crate::os::files::{self, Stat};
 use crate::os::lock::Lock;
 use crate::os::process::{Identity, Place};
-use crate::os::{child, durable, path};
+use crate::os::{child, durable, path, program};
+use crate::session;
 use crate::session::register::{Register, place_key};
+use crate::state::FOLDER;
 
 /// Written into the lock's file.
 #[derive(Serialize, Deserialize)]
@@ -23,13 +25,13 @@ struct Holder {
 }
 
 fn built() -> i64 {
-    child::own_program().ok().and_then(|program| Stat::of(&program).ok()?).map_or(0, |stat| stat.modified.0)
+    program::own().ok().and_then(|program| Stat::of(&program).ok()?).map_or(0, |stat| stat.modified.0)
 }
 
 /// The path is part of the name: a repository that was moved needs a keeper that knows where it is.
 fn lock_file(common: &Path, place: &Place) -> PathBuf {
     let path_key = Hasher::digest(path::bytes(common)).to_string();
-    common.join(format!("wt-state/locks/keeper-{}-{}", place_key(place), &path_key[..8]))
+    common.join(FOLDER).join(format!("locks/keeper-{}-{}", place_key(place), &path_key[..8]))
 }
 
 /// A command rewrites this file to have the keeper try again what it had given up on.
@@ -55,7 +57,7 @@ fn outdated_holder(common: &Path) -> Option<Identity> {
 pub fn wake(common: &Path) -> Result<()> {
     let register = Register::of(common);
     let sessions = register.all();
-    let has_chores = !files::names_in(&common.join("wt-state/pending"))?.is_empty()
+    let has_chores = !files::names_in(&common.join(FOLDER).join("pending"))?.is_empty()
         || sessions.iter().any(|session| !register.is_open(session));
     if !has_chores && sessions.is_empty() {
         return Ok(());
@@ -69,7 +71,7 @@ pub fn wake(common: &Path) -> Result<()> {
     }
     let mut command = child::background_wt()?;
     without_repository_variables(&mut command).arg("__keeper").arg(common);
-    for variable in [crate::session::VARIABLE, "WT_CD_FILE", "WT_INTEGRATION", "WT_INSIDE"] {
+    for variable in [session::VARIABLE, "WT_CD_FILE", "WT_INTEGRATION", "WT_INSIDE"] {
         command.env_remove(variable);
     }
     let mut keeper = command.spawn()?;

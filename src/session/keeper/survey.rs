@@ -14,7 +14,8 @@ use crate::os::process::Life;
 use crate::os::{files, path};
 use crate::session::autosaves;
 use crate::session::register::{self, Register};
-use crate::state::{Access, Project, Record, notices};
+use crate::snapshot::NEWEST;
+use crate::state::{Access, FOLDER, Project, Record, notices};
 use crate::text::{show, word};
 
 /// Lets the several writes of one step land.
@@ -53,7 +54,8 @@ impl Keeper {
         let Ok(inside) = changed.strip_prefix(&self.common) else { return };
         let parts: Vec<&[u8]> = inside.iter().map(|part| part.as_encoded_bytes()).collect();
         match parts[..] {
-            [] | [b"HEAD" | b"worktrees"] | [b"wt-state", ..] | [b"worktrees", _] => self.survey_in(SOON),
+            [] | [b"HEAD" | b"worktrees"] | [b"worktrees", _] => self.survey_in(SOON),
+            _ if inside.starts_with(FOLDER) => self.survey_in(SOON),
             [b"config"] | [b"info", b"exclude" | b"attributes"] => self.suspect_everything(),
             [b"worktrees", tree, .., name] => {
                 match self.trees.get_mut(&path::under(&self.common.join("worktrees"), tree)) {
@@ -73,7 +75,7 @@ impl Keeper {
         let register = Register::of(&self.common);
         let worktrees = self.common.join("worktrees");
         let mut folders = vec![self.common.clone(), self.common.join("info"), worktrees.clone()];
-        folders.extend([register.folder(), self.common.join("wt-state/pending")]);
+        folders.extend([register.folder(), self.common.join(FOLDER).join("pending")]);
         let mut has_events = folders.iter().all(|folder| self.watcher.watch(folder));
         has_events &=
             files::names_in(&worktrees)?.iter().all(|name| self.watcher.watch(&path::under(&worktrees, name)));
@@ -177,7 +179,7 @@ fn report_if_vanished(project: &Project, id: &str) -> Result<()> {
     let is_accounted_for = record.removal.is_some() || record.step.is_some();
     if !is_accounted_for
         && project.worktree_with(id)?.is_none_or(|tree| !tree.is_present())
-        && project.repo.resolve(record.ref_name(crate::snapshot::NEWEST))?.is_some()
+        && project.repo.resolve(record.ref_name(NEWEST))?.is_some()
     {
         let (name, word) = (show(&record.name), word(&record.name));
         notices::post(format!("The tree {name} has vanished. To bring back its last snapshot: wt restore {word}"));

@@ -1,0 +1,112 @@
+//! Swapping a new index in together with HEAD, so that a crash leaves both old or both new.
+
+use std::fs;
+use std::io::ErrorKind;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, ensure};
+use bstr::ByteSlice;
+
+use super::index::Index;
+use super::index_edit::{IndexEdit, copy_index};
+use super::{Checkout, Oid};
+use crate::error::refusal;
+use crate::os::durable;
+use crate::os::files::{self, Stat};
+use crate::text::show_path;
+
+/// The next index of a tree, waiting in its git folder. It becomes `index.lock` by a hard link, so
+/// after a crash wt can tell its own lock from one of git's.
+const DRAFT: &str = "wt-index";
+/// The commit that HEAD is at if the draft is to be used.
+const DRAFT_HEAD: &str = "wt-index-head";
+const LOCK_PATIENCE: Duration = Duration::from_millis(1500);
+
+impl Checkout<'_> {
+    /// Applies `edit` to the index that was read as `index`. With the index locked, `move_head`
+    /// brings HEAD to `head`; then the new index takes its place.
+    pub fn swap_index(
+        &self,
+        index: &Index,
+        edit: &IndexEdit,
+        head: Option<Oid>,
+        move_head: impl FnOnce() -> Result<()>,
+    ) -> Result<()> {
+        let file = |name: &str| self.tree.git_dir.join(name);
+        self.finish_index_swap()?;
+        let swap = || -> Result<()> {
+            fs::write(file(DRAFT_HEAD), head.map(String::from).unwrap_or_default())
+                .with_context(|| files::cannot_write(&file(DRAFT_HEAD)))?;
+            if index.stat.is_some() {
+                copy_index(&file("index"), &file(DRAFT))?;
+            } else {
+                self.git.call(["read-tree", "--empty"]).index(&file(DRAFT)).run()?;
+            }
+            edit.apply(&self.git, self.repo.algorithm, &file(DRAFT))?;
+            durable::sync_all(&[file(DRAFT), file(DRAFT_HEAD)])?;
+            self.lock_index()?;
+            // `git status` rewrites the index without changing what it says.
+            if Stat::of(&file("index"))? != index.stat && !Index::of(self)?.says_the_same_as(index) {
+                files::remove_file(&file("index.lock"))?;
+                return Err(refusal("git changed the index meanwhile", "run the command again"));
+            }
+            move_head().or_else(|error| {
+                // Git can fail after it has moved the ref; then the new index belongs with it.
+                ensure!(self.head()?.commit == head, error);
+                Ok(())
+            })
+        };
+        let outcome = swap();
+        self.finish_index_swap().and(outcome)
+    }
+
+    fn lock_index(&self) -> Result<()> {
+        let (lock, start) = (self.tree.git_dir.join("index.lock"), Instant::now());
+        loop {
+            match fs::hard_link(self.tree.git_dir.join(DRAFT), &lock) {
+                Err(error) if error.kind() != ErrorKind::AlreadyExists => {
+                    return Err(error).with_context(|| files::cannot_write(&lock));
+                }
+                Err(_) if start.elapsed() < LOCK_PATIENCE => std::thread::sleep(Duration::from_millis(10)),
+                Err(_) => {
+                    return Err(refusal(
+                        "git's index is locked",
+                        format!("if no git is running there, delete {}", show_path(&lock)),
+                    ));
+                }
+                Ok(()) => return Ok(()),
+            }
+        }
+    }
+
+    /// Ends a swap, perhaps one that was cut off: forwards if HEAD has moved, else backwards.
+    pub fn finish_index_swap(&self) -> Result<()> {
+        let file = |name: &str| self.tree.git_dir.join(name);
+        let Some(wanted) = files::read(&file(DRAFT_HEAD))? else { return Ok(()) };
+        let inode = |name| Stat::of(&file(name)).map(|stat| stat.map(|stat| stat.inode));
+        if inode(DRAFT)?.is_some() && inode(DRAFT)? == inode("index.lock")? {
+            if self.head()?.commit.map(String::from).unwrap_or_default().as_bytes() == wanted.as_bytes() {
+                fs::rename(file("index.lock"), file("index")).with_context(|| files::cannot_write(&file("index")))?;
+                durable::sync(&self.tree.git_dir)?;
+            } else {
+                files::remove_file(&file("index.lock"))?;
+            }
+        }
+        [DRAFT, "wt-index.lock", DRAFT_HEAD].iter().try_for_each(|name| files::remove_file(&file(name)))
+    }
+
+    pub fn has_unfinished_index_swap(&self) -> bool {
+        files::exists(&self.tree.git_dir.join(DRAFT_HEAD))
+    }
+}
+
+impl Index {
+    fn says_the_same_as(&self, other: &Self) -> bool {
+        fn lines(index: &Index) -> impl Iterator<Item = impl PartialEq> {
+            index.all().iter().map(|t| {
+                (t.path(), t.entry(), t.stage(), t.is_intent_to_add(), t.is_assumed_unchanged(), t.skips_worktree())
+            })
+        }
+        lines(self).eq(lines(other))
+    }
+}

@@ -1,0 +1,58 @@
+//! Deleting, within one mount.
+
+use std::fs::{self};
+use std::path::Path;
+
+use anyhow::{Context, Result};
+
+use super::{Folder, Stat, optional, set_permissions};
+use crate::os::{path, system};
+use crate::text::show_path;
+
+pub fn remove_file(path: &Path) -> Result<()> {
+    optional(fs::remove_file(path)).map(drop).with_context(|| format!("cannot delete {}", show_path(path)))
+}
+
+/// Removes the folders above `relative` as long as they are empty.
+pub fn remove_empty_folders_above(root: &Path, relative: &[u8]) {
+    for folder in path::folders_above(relative) {
+        if fs::remove_dir(path::under(root, folder)).is_err() {
+            break;
+        }
+    }
+}
+
+/// Whether a rename between two existing paths can work.
+pub fn same_mount(a: &Path, b: &Path) -> bool {
+    system::mount_of(a).is_ok_and(|mount| system::mount_of(b).is_ok_and(|other| other == mount))
+}
+
+/// Deletes a path and all below it, read-only folders too, except what `spare` names and other
+/// mounts. Says whether it is all gone.
+pub fn remove_except(path: &Path, spare: &dyn Fn(&Path, Option<&Folder>) -> bool) -> Result<bool> {
+    let Some(stat) = Stat::of(path)? else { return Ok(true) };
+    if !stat.is_folder() {
+        return if spare(path, None) { Ok(false) } else { remove_file(path).map(|()| true) };
+    }
+    if !path.parent().is_some_and(|above| same_mount(&above.join("."), path)) {
+        return Ok(false);
+    }
+    if stat.permissions() & 0o700 != 0o700 {
+        set_permissions(path, stat.permissions() | 0o700)?;
+    }
+    let Some(folder) = Folder::read(path)? else { return Ok(true) };
+    if spare(path, Some(&folder)) {
+        return Ok(false);
+    }
+    let mut emptied = true;
+    for (name, _) in &folder.names {
+        emptied &= remove_except(&path::under(path, name), spare)?;
+    }
+    Ok(emptied && fs::remove_dir(path).is_ok())
+}
+
+pub fn remove_all(path: &Path) -> Result<()> {
+    let is_gone = remove_except(path, &|_, _| false)?;
+    anyhow::ensure!(is_gone, "cannot delete {}: something is mounted or still writing in it", show_path(path));
+    Ok(())
+}
