@@ -1,7 +1,7 @@
 //! The only code that speaks to git.
 //!
-//! Git itself does every write, and decides what is ignored and how files are converted. Refs,
-//! objects and the index are read in this process, with git as the fallback.
+//! Git itself writes objects, refs and the index, and decides what is ignored and how files are
+//! converted. They are read in this process, with git as the fallback.
 
 mod command;
 pub mod commit;
@@ -20,6 +20,7 @@ pub mod pack;
 mod plumbing;
 pub mod program;
 mod prune;
+mod reflog;
 pub mod refs;
 pub mod remote;
 mod repo;

@@ -1,4 +1,4 @@
-//! Changing refs, and reading their logs.
+//! Reading and changing refs.
 
 use std::path::Path;
 
@@ -81,20 +81,6 @@ impl Git {
         }
     }
 
-    /// What a ref has pointed at, newest first. The ref must exist.
-    pub fn reflog(&self, name: impl AsRef<[u8]>) -> Result<Vec<Oid>> {
-        self.call(["rev-list", "--walk-reflogs"]).arg(path::os(name.as_ref())).arg("--").ids()
-    }
-
-    /// Drops the entries of a reflog that `is_dropped` picks. The ref follows if it loses its newest.
-    pub fn drop_from_reflog(&self, name: &[u8], is_dropped: impl Fn(Oid) -> bool) -> Result<()> {
-        let log = self.call(["log", "--walk-reflogs", "--format=%H %gD"]).arg(path::os(name)).arg("--").lines()?;
-        let entries = log.iter().rev().filter_map(|line| line.split_once_str(" "));
-        let dropped: Vec<_> =
-            entries.filter(|(id, _)| Oid::parse(id).is_ok_and(&is_dropped)).map(|(_, entry)| path::os(entry)).collect();
-        dropped.chunks(1000).try_for_each(|entries| self.call(["reflog", "delete", "--rewrite"]).args(entries).run())
-    }
-
     /// The refs whose names start with one of the folders in `prefixes`.
     pub fn refs(&self, prefixes: &[&str]) -> Result<Vec<(BString, Oid)>> {
         let lines = self.call(["for-each-ref", "--format=%(objectname) %(refname)"]).args(prefixes).lines()?;
@@ -120,17 +106,6 @@ impl Git {
 impl Repo {
     pub fn branch_tip(&self, branch: &[u8]) -> Result<Option<Oid>> {
         self.resolve(branch_ref(branch))
-    }
-
-    /// Where a branch, or else a tree's HEAD, was when its reflog began.
-    pub fn first_commit(&self, git_dir: &Path, branch: Option<&BString>) -> Result<Option<Oid>> {
-        let name = branch.map_or_else(|| "HEAD".into(), |branch| branch_ref(branch));
-        if self.has_reftable() {
-            return Ok(self.git.with_git_dir(git_dir).reflog(name)?.pop());
-        }
-        let logs = if branch.is_some() { &self.common } else { git_dir }.join("logs");
-        let log = files::read(&path::under(&logs, &name))?.unwrap_or_default();
-        Ok(log.fields().nth(1).and_then(|id| Oid::parse(id).ok()))
     }
 }
 

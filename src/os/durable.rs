@@ -28,16 +28,24 @@ pub fn write(path: &Path, content: &[u8]) -> Result<()> {
     sync_folder_of(path)
 }
 
+/// Like [`write`], for a file that is there and keeps its permissions.
+pub fn rewrite(path: &Path, content: &[u8]) -> Result<()> {
+    replace(path, content, |draft| {
+        draft.set_permissions(path.metadata()?.permissions()).and_then(|()| draft.sync_all())
+    })?;
+    sync_folder_of(path)
+}
+
 /// Replaces a file by rename. For what may be lost in a power cut.
 pub fn write_unsynced(path: &Path, content: &[u8]) -> Result<()> {
     replace(path, content, |_| Ok(()))
 }
 
-fn replace(path: &Path, content: &[u8], sync: impl Fn(&File) -> io::Result<()>) -> Result<()> {
+fn replace(path: &Path, content: &[u8], finish: impl Fn(&File) -> io::Result<()>) -> Result<()> {
     let attempt = || -> io::Result<()> {
         let mut draft = tempfile::Builder::new().prefix(".wt-").tempfile_in(path.parent().unwrap_or(path))?;
         draft.as_file_mut().write_all(content)?;
-        sync(draft.as_file())?;
+        finish(draft.as_file())?;
         draft.persist(path)?;
         Ok(())
     };

@@ -58,7 +58,7 @@ pub fn unlist(project: &Project, record: &Record, dropped: &HashSet<Oid>) -> Res
     }
     refs.commit(&repo.git, "wt")?;
     if repo.resolve(&newest)?.is_some() {
-        repo.git.drop_from_reflog(newest.as_bytes(), |id| dropped.contains(&id))?;
+        repo.thin_reflog(newest.as_bytes(), |id| dropped.contains(&id))?;
     }
     Ok(())
 }

@@ -1,0 +1,74 @@
+//! Reading a ref's log, and dropping entries from it.
+
+use std::fs::{self, File};
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use bstr::{BString, ByteSlice};
+
+use super::refs::branch_ref;
+use super::{Git, Oid, Repo};
+use crate::os::{durable, files, path};
+
+impl Git {
+    /// What a ref has pointed at, newest first. The ref must exist.
+    pub fn reflog(&self, name: impl AsRef<[u8]>) -> Result<Vec<Oid>> {
+        self.call(["rev-list", "--walk-reflogs"]).arg(path::os(name.as_ref())).arg("--").ids()
+    }
+
+    /// Drops the entries of a reflog that `is_dropped` picks. Git rewrites the whole log for each one.
+    pub fn drop_from_reflog(&self, name: &[u8], is_dropped: impl Fn(Oid) -> bool) -> Result<()> {
+        let log = self.call(["log", "--walk-reflogs", "--format=%H %gD"]).arg(path::os(name)).arg("--").lines()?;
+        let entries = log.iter().rev().filter_map(|line| line.split_once_str(" "));
+        let dropped: Vec<_> =
+            entries.filter(|(id, _)| Oid::parse(id).is_ok_and(&is_dropped)).map(|(_, entry)| path::os(entry)).collect();
+        dropped.chunks(1000).try_for_each(|entries| self.call(["reflog", "delete", "--rewrite"]).args(entries).run())
+    }
+}
+
+impl Repo {
+    /// Where a branch, or else a tree's HEAD, was when its reflog began.
+    pub fn first_commit(&self, git_dir: &Path, branch: Option<&BString>) -> Result<Option<Oid>> {
+        let name = branch.map_or_else(|| "HEAD".into(), |branch| branch_ref(branch));
+        if self.has_reftable() {
+            return Ok(self.git.with_git_dir(git_dir).reflog(name)?.pop());
+        }
+        let logs = if branch.is_some() { &self.common } else { git_dir }.join("logs");
+        let log = files::read(&path::under(&logs, &name))?.unwrap_or_default();
+        Ok(log.fields().nth(1).and_then(|id| Oid::parse(id).ok()))
+    }
+
+    /// Like [`Git::drop_from_reflog`], for any number of entries of a ref that all trees share.
+    pub fn thin_reflog(&self, name: &[u8], is_dropped: impl Fn(Oid) -> bool) -> Result<()> {
+        if !self.has_reftable() && self.rewrite_reflog(name, &is_dropped).is_ok() {
+            return Ok(());
+        }
+        self.git.drop_from_reflog(name, is_dropped)
+    }
+
+    /// One pass, under the lock that git itself takes for this.
+    fn rewrite_reflog(&self, name: &[u8], is_dropped: impl Fn(Oid) -> bool) -> Result<()> {
+        let lock = files::make_room(&self.common, name)?.with_added_extension("lock");
+        File::create_new(&lock)?;
+        let log = path::under(&self.common.join("logs"), name);
+        let rewritten = fs::read(&log)
+            .with_context(|| files::cannot_read(&log))
+            .and_then(|entries| without(&entries, Oid::null(self.algorithm), is_dropped))
+            .and_then(|kept| durable::rewrite(&log, &kept));
+        files::remove_file(&lock).and(rewritten)
+    }
+}
+
+/// Each line is `OLD NEW WHO...`, and its `OLD` must be the `NEW` of the line before.
+fn without(entries: &[u8], mut previous: Oid, is_dropped: impl Fn(Oid) -> bool) -> Result<Vec<u8>> {
+    let mut kept = Vec::with_capacity(entries.len());
+    for line in entries.lines_with_terminator() {
+        let (_, rest) = line.split_once_str(" ").context("a damaged reflog")?;
+        let id = Oid::parse(rest.fields().next().unwrap_or_default())?;
+        if !is_dropped(id) {
+            kept.extend([previous.to_string().as_bytes(), b" ", rest].concat());
+            previous = id;
+        }
+    }
+    Ok(kept)
+}
