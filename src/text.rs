@@ -28,6 +28,17 @@ pub fn show_path(path: &Path) -> String {
     show(path.as_os_str().as_encoded_bytes())
 }
 
+/// A path that would fill the screen loses its middle.
+pub fn show_briefly(path: &Path) -> String {
+    const EACH_END: usize = 150;
+    match path.as_os_str().as_encoded_bytes() {
+        long if long.len() > 3 * EACH_END => {
+            format!("{}...{}", show(&long[..EACH_END]), show(&long[long.len() - EACH_END..]))
+        }
+        short => show(short),
+    }
+}
+
 /// Like [`show`], but line breaks stay.
 pub fn show_lines(text: impl AsRef<[u8]>) -> String {
     text.as_ref().lines().map(show).collect::<Vec<_>>().join("\n")

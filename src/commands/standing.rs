@@ -1,7 +1,7 @@
 //! Where each tree stands: what `list`, `prune` and `doctor` report, from the one inspection.
 
-use std::collections::HashSet;
-use std::path::Path;
+use std::collections::{HashMap, HashSet};
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use bstr::{BString, ByteSlice};
@@ -10,6 +10,7 @@ use rayon::prelude::*;
 use crate::git::worktree::Link;
 use crate::git::{Head, Oid, Repo, Worktree};
 use crate::inspect::{self, Finding, Kind};
+use crate::os;
 use crate::os::files;
 use crate::os::process::{self, Process};
 use crate::snapshot::wip::own_wip;
@@ -70,24 +71,27 @@ pub enum Stage {
 /// Every worktree, the main checkout first. `processes` is one scan for any number of repositories.
 pub fn survey(project: &Project, processes: &[Process]) -> Result<Vec<Standing>> {
     let repo = &project.repo;
+    // Only the first call can set this.
+    let _ = rayon::ThreadPoolBuilder::new().stack_size(os::DEEP_STACK).build_global();
     let trees = repo.worktrees()?;
     // Trees lie inside the main checkout, and so does the git folder, where a keeper has files open.
-    let roots: Vec<&Path> = trees.iter().map(|tree| tree.path.as_path()).chain([repo.common.as_path()]).collect();
-    let is_in = |tree: &Worktree, path: &Path| {
-        let holders = roots.iter().filter(|root| path.starts_with(root));
-        holders.max_by_key(|root| root.as_os_str().len()).is_some_and(|root| *root == tree.path)
-    };
-    let here = std::env::current_dir().ok();
+    let roots: HashSet<&Path> = trees.iter().map(|tree| tree.path.as_path()).chain([repo.common.as_path()]).collect();
+    let holder_of = |path: &PathBuf| path.ancestors().find_map(|above| roots.get(above).copied());
+    let current = std::env::current_dir().ok().as_ref().and_then(holder_of);
+    let mut users: HashMap<&Path, Vec<Process>> = HashMap::new();
+    for other in processes {
+        for root in other.folder.iter().chain(&other.writing).filter_map(holder_of).collect::<HashSet<_>>() {
+            if root != repo.common && !process::is_part_of_this_command(other.pid) {
+                users.entry(root).or_default().push(other.clone());
+            }
+        }
+    }
     let standing_of = |tree: &Worktree| Standing {
         tree: tree.clone(),
         name: super::subject::label(project, tree),
         branch: repo.branch_of(&tree.git_dir).ok().flatten(),
-        is_current: here.as_ref().is_some_and(|here| is_in(tree, here)),
-        processes: (processes.iter())
-            .filter(|other| other.folder.iter().chain(&other.writing).any(|path| is_in(tree, path)))
-            .filter(|other| !process::is_part_of_this_command(other.pid))
-            .cloned()
-            .collect(),
+        is_current: current == Some(&tree.path),
+        processes: users.get(tree.path.as_path()).cloned().unwrap_or_default(),
         work: Work::of(project, tree).map_err(|error| show(format!("{error:#}"))),
     };
     let mut standings: Vec<Standing> = trees.par_iter().map(standing_of).collect();

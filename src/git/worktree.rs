@@ -53,9 +53,13 @@ impl Repo {
         Some(Worktree { path: self.main.clone()?, git_dir: self.common.clone(), link: Link::Sound, is_main: true })
     }
 
-    pub fn linked_worktrees(&self) -> Result<Vec<Worktree>> {
+    pub fn linked_git_dirs(&self) -> Result<Vec<PathBuf>> {
         let folder = self.common.join("worktrees");
-        Ok(files::names_in(&folder)?.iter().filter_map(|name| self.worktree_of(&path::under(&folder, name))).collect())
+        Ok(files::names_in(&folder)?.iter().map(|name| path::under(&folder, name)).collect())
+    }
+
+    pub fn linked_worktrees(&self) -> Result<Vec<Worktree>> {
+        Ok(self.linked_git_dirs()?.iter().filter_map(|git_dir| self.worktree_of(git_dir)).collect())
     }
 
     /// The main checkout first, if there is one.
@@ -138,15 +142,13 @@ impl Repo {
             let content = files::read(&file).ok().flatten().unwrap_or_default();
             content.trim().strip_prefix(b"refs/heads/").unwrap_or(content.trim()) == branch
         };
-        for tree in self.worktrees()?.into_iter().filter(|tree| tree.git_dir != except) {
+        let is_on_it = |git_dir: &PathBuf| {
             let mut set_aside = ["rebase-merge/head-name", "rebase-apply/head-name", "BISECT_START"].iter();
-            if self.branch_of(&tree.git_dir).ok().flatten().is_some_and(|current| current == branch)
-                || set_aside.any(|file| names_it(tree.git_dir.join(file)))
-            {
-                return Ok(Some(tree));
-            }
-        }
-        Ok(None)
+            self.branch_of(git_dir).ok().flatten().is_some_and(|current| current == branch)
+                || set_aside.any(|file| names_it(git_dir.join(file)))
+        };
+        let git_dirs = self.main.iter().map(|_| self.common.clone()).chain(self.linked_git_dirs()?);
+        Ok(git_dirs.filter(|git_dir| git_dir != except).filter(is_on_it).find_map(|git_dir| self.worktree_of(&git_dir)))
     }
 }
 

@@ -4,6 +4,7 @@ use std::path::Path;
 
 use anyhow::Result;
 use bstr::{BString, ByteSlice};
+use rayon::iter::Either;
 use rayon::prelude::*;
 
 use crate::os::files::{self, Folder};
@@ -58,14 +59,22 @@ pub fn holds_repository(folder: &Folder) -> bool {
 
 /// The repositories at or below a folder. One inside a cache is no cache.
 pub fn repositories_in(root: &Path, relative: &[u8]) -> Result<Vec<BString>> {
-    let Some(folder) = Folder::read(&path::under(root, relative))? else { return Ok(Vec::new()) };
-    if holds_repository(&folder) {
-        return Ok(vec![relative.into()]);
+    let look_into = |relative: BString| -> Result<Either<BString, Vec<BString>>> {
+        Ok(match Folder::read(&path::under(root, &relative))? {
+            Some(folder) if holds_repository(&folder) => Either::Left(relative),
+            folder => {
+                let names = folder.iter().flat_map(|folder| &folder.names);
+                let below = names.filter(|(_, may_be_folder)| *may_be_folder);
+                Either::Right(below.map(|(name, _)| path::join(&relative, name)).collect())
+            }
+        })
+    };
+    // Level by level, since folders can be nested deeper than a stack allows.
+    let (mut found, mut level) = (Vec::new(), vec![BString::from(relative)]);
+    while !level.is_empty() {
+        let (tops, below): (Vec<_>, Vec<_>) = level.into_par_iter().map(look_into).collect::<Result<_>>()?;
+        found.extend(tops);
+        level = below.into_iter().flatten().collect();
     }
-    let below = folder
-        .names
-        .par_iter()
-        .filter(|(_, may_be_folder)| *may_be_folder)
-        .map(|(name, _)| repositories_in(root, &path::join(relative, name)));
-    Ok(below.collect::<Result<Vec<_>>>()?.concat())
+    Ok(found)
 }

@@ -1,5 +1,6 @@
 //! One parallel walk of the tracked folders, with one `lstat` for each file.
 
+use std::cell::LazyCell;
 use std::collections::HashSet;
 use std::sync::Mutex;
 
@@ -70,7 +71,7 @@ struct Walker<'a, 'i> {
 pub fn walk<'i>(checkout: &Checkout, index: &'i Index, options: &Options) -> Result<Walked<'i>> {
     let ignores_case = checkout.config.flag("core.ignorecase") == Some(true);
     let walker = Walker { checkout, options, ignores_case, walked: Mutex::default() };
-    walker.folder(index.all())?;
+    rayon::scope(|tasks| walker.folder(tasks, index.all()))?;
     Ok(walker.walked.into_inner().unwrap_or_else(|poisoned| poisoned.into_inner()))
 }
 
@@ -85,7 +86,8 @@ impl<'i> Walker<'_, 'i> {
         }
     }
 
-    fn folder(&self, span: Span<'i>) -> Result<()> {
+    /// Each folder below becomes a task, so depth costs neither stack nor open files.
+    fn folder<'t>(&'t self, tasks: &rayon::Scope<'t>, span: Span<'i>) -> Result<()> {
         let full = self.checkout.file(span.folder());
         self.options.on_folder.inspect(|on_folder| on_folder(&full));
         let Some(folder) = Folder::read(&full)? else {
@@ -110,36 +112,33 @@ impl<'i> Walker<'_, 'i> {
         let others = folder.names.iter().filter(|(name, _)| {
             known.binary_search(&name.as_slice()).is_err() && (name != ".git" || !span.folder().is_empty())
         });
+        // Where case does not count, a tracked file can be listed under another spelling.
+        let respelled: LazyCell<HashSet<Stat>, _> = LazyCell::new(|| {
+            let listed: HashSet<&[u8]> = folder.names.iter().map(|(name, _)| name.as_slice()).collect();
+            known.iter().filter(|name| !listed.contains(*name)).filter_map(|name| stat(name).ok()?).collect()
+        });
         for (name, _) in others {
             self.or_note(stat(name).map(|found| {
-                // Where case does not count, a tracked file can be listed under another spelling.
-                let is_alias = |found: &Stat| {
-                    known.iter().any(|name| {
-                        !folder.names.iter().any(|(listed, _)| listed == name) && stat(name).ok() == Some(Some(*found))
-                    })
-                };
-                self.untracked(
-                    path::join(span.folder(), name),
-                    found.filter(|found| !(self.ignores_case && is_alias(found))),
-                );
+                let found = found.filter(|found| !(self.ignores_case && respelled.contains(found)));
+                self.untracked(path::join(span.folder(), name), found);
+            }));
+        }
+        for &(name, below) in &folders {
+            self.or_note(stat(name).map(|found| {
+                if !found.is_some_and(|found| found.is_folder()) {
+                    self.untracked(
+                        below.folder().into(),
+                        found.filter(|_| !leaves.iter().any(|(leaf, _)| *leaf == name)),
+                    );
+                } else if self.options.scope.as_ref().is_some_and(|scope| !scope.covers(below.folder())) {
+                    return;
+                }
+                tasks.spawn(move |tasks| self.or_note(self.folder(tasks, below)));
             }));
         }
         leaves.par_iter().with_min_len(1000).for_each(|(name, tracked)| {
             let is_also_a_folder = || folders.iter().any(|(folder, _)| folder == name);
             self.or_note(stat(name).map(|found| self.leaf(*tracked, found, is_also_a_folder)));
-        });
-        folders.par_iter().for_each(|(name, below)| {
-            self.or_note(stat(name).and_then(|found| {
-                if !found.is_some_and(|found| found.is_folder()) {
-                    self.untracked(
-                        below.folder().into(),
-                        found.filter(|_| !leaves.iter().any(|(leaf, _)| leaf == name)),
-                    );
-                } else if self.options.scope.as_ref().is_some_and(|scope| !scope.covers(below.folder())) {
-                    return Ok(());
-                }
-                self.folder(*below)
-            }));
         });
         Ok(())
     }

@@ -13,6 +13,9 @@ pub mod watch;
 
 use std::time::{SystemTime, UNIX_EPOCH};
 
+/// For a thread that compares trees or deletes folders, which recurse once for each level of a path.
+pub const DEEP_STACK: usize = 16 << 20;
+
 /// Seconds since 1970.
 pub fn now() -> u64 {
     SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |time| time.as_secs())

@@ -1,5 +1,6 @@
 //! Paths as bytes.
 
+use std::collections::HashSet;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
@@ -41,8 +42,27 @@ pub fn folders_above(path: &[u8]) -> impl Iterator<Item = &[u8]> {
     std::iter::successors(Some(parent(path)), |path| Some(parent(path))).take_while(|path| !path.is_empty())
 }
 
-pub fn is_within(path: &[u8], folder: &[u8]) -> bool {
-    path.strip_prefix(folder).is_some_and(|rest| rest.is_empty() || rest[0] == b'/')
+/// Relative paths, and the folders above them.
+pub struct Footprint<'p> {
+    paths: HashSet<&'p [u8]>,
+    folders: HashSet<&'p [u8]>,
+}
+
+impl<'p> Footprint<'p> {
+    pub fn of(paths: impl Iterator<Item = &'p [u8]>) -> Self {
+        let paths: HashSet<&[u8]> = paths.collect();
+        Self { folders: paths.iter().flat_map(|path| folders_above(path)).collect(), paths }
+    }
+
+    /// Whether a file at this path would be above or below one of the paths.
+    pub fn displaces(&self, path: &[u8]) -> bool {
+        self.folders.contains(path) || folders_above(path).any(|folder| self.paths.contains(folder))
+    }
+
+    /// The same, or in its very place.
+    pub fn touches(&self, path: &[u8]) -> bool {
+        self.paths.contains(path) || self.displaces(path)
+    }
 }
 
 /// Whether joining this to a folder stays inside that folder.

@@ -8,7 +8,7 @@ use bstr::ByteSlice;
 use super::Project;
 use crate::error::failure;
 use crate::git::Worktree;
-use crate::os::{durable, files, path};
+use crate::os::{durable, files};
 use crate::text::show_path;
 
 /// In a tree's git folder, so that it goes wherever that goes.
@@ -63,8 +63,7 @@ impl Project {
         if id == MAIN {
             return Ok(self.repo.main_worktree());
         }
-        let folder = self.repo.common.join("worktrees");
-        let mut git_dirs = files::names_in(&folder)?.into_iter().map(|name| path::under(&folder, &name));
+        let mut git_dirs = self.repo.linked_git_dirs()?.into_iter();
         let found = git_dirs.find(|git_dir| Self::id_in(git_dir).is_ok_and(|found| found.as_deref() == Some(id)));
         Ok(found.and_then(|git_dir| self.repo.worktree_of(&git_dir)))
     }

@@ -1,6 +1,6 @@
 //! Which of a snapshot's changes can go into a tree without overwriting anything newer.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 
 use anyhow::Result;
 use bstr::{BStr, BString, ByteSlice};
@@ -174,8 +174,9 @@ fn add_flags(plan: &mut Plan, index: &Index, now: &Contents, saved: &Contents) {
     let is_free = |file: &BString| !now.staged.contains_key(file);
     let will_be_there =
         |file: &BString| plan.index.entries.get(file).map_or_else(|| index.get(file).is_some(), Option::is_some);
-    let takes_flags =
-        |file: &BString| will_be_there(file) || wanted.intents_to_add.iter().any(|(intent, _)| intent == file);
+    let intended: HashSet<&BString> = wanted.intents_to_add.iter().map(|(file, _)| file).collect();
+    let already_intended: HashSet<_> = current.intents_to_add.iter().collect();
+    let takes_flags = |file: &BString| will_be_there(file) || intended.contains(file);
     let (assume_unchanged, skip_worktree) = (
         wanted.assume_unchanged.into_iter().filter(takes_flags).collect(),
         wanted.skip_worktree.into_iter().filter(takes_flags).collect(),
@@ -185,7 +186,7 @@ fn add_flags(plan: &mut Plan, index: &Index, now: &Contents, saved: &Contents) {
     let intents = wanted
         .intents_to_add
         .into_iter()
-        .filter(|intent| !will_be_there(&intent.0) && !current.intents_to_add.contains(intent))
+        .filter(|intent| !will_be_there(&intent.0) && !already_intended.contains(intent))
         .collect();
     plan.index = IndexEdit {
         entries: std::mem::take(&mut plan.index.entries),

@@ -1,7 +1,5 @@
 //! Saving as `wt.mode` says, and resuming what was saved.
 
-use std::collections::HashSet;
-
 use anyhow::Result;
 use bstr::BString;
 
@@ -139,12 +137,8 @@ fn obstacle(tree: &Tree, taken: &Taken, takes_files_out: bool) -> Result<Option<
 
 /// A file cannot be added above or below an entry without taking that entry, and its flags, away.
 fn displaces_a_hidden_entry(taken: &Taken) -> bool {
-    let absent = || taken.contents.manifest.all(Held::Absent).map(|line| line.path.as_slice());
-    let hidden: HashSet<&[u8]> = absent().collect();
-    let above_hidden: HashSet<&[u8]> = absent().flat_map(path::folders_above).collect();
-    taken.unstaged.iter().filter(|(_, entry)| entry.is_some()).any(|(file, _)| {
-        above_hidden.contains(file.as_slice()) || path::folders_above(file).any(|folder| hidden.contains(folder))
-    })
+    let hidden = path::Footprint::of(taken.contents.manifest.all(Held::Absent).map(|line| line.path.as_slice()));
+    taken.unstaged.iter().any(|(file, entry)| entry.is_some() && hidden.displaces(file))
 }
 
 /// Whether [`resume`] has something to undo.

@@ -11,7 +11,7 @@ use crate::git::refs::Transaction;
 use crate::git::{Head, Oid};
 use crate::inspect::operation;
 use crate::os;
-use crate::os::path::is_within;
+use crate::os::path::Footprint;
 use crate::snapshot::manifest::Held;
 use crate::snapshot::wip::{OwnWip, TRAILER, own_wip};
 use crate::snapshot::{PARKED, Taken};
@@ -70,9 +70,9 @@ pub fn undo(tree: &mut Tree) -> Result<Option<usize>> {
     }
     let (committed, earlier) = (repo.tree_of(Some(wip.commit))?, wip.snapshot.contents(tree.project)?);
     let since = index.staged_since(repo, committed)?;
+    let staged_since = Footprint::of(since.keys().map(|path| path.as_slice()));
     let is_newer = |path: &BString| {
-        let collides = |other: &BString| is_within(path, other) || is_within(other, path);
-        since.keys().any(collides) || index.get(path).is_some_and(|tracked| tracked.is_intent_to_add())
+        staged_since.touches(path) || index.get(path).is_some_and(|tracked| tracked.is_intent_to_add())
     };
     let mut entries = repo.diff(committed, wip.snapshot.index_tree(repo)?)?;
     entries.retain(|path, _| !is_newer(path));

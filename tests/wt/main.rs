@@ -15,6 +15,7 @@ mod daily;
 mod findings;
 mod forget;
 mod formats;
+mod growth;
 mod guard;
 mod guard_unseen;
 mod hooks;

@@ -42,6 +42,11 @@ impl Folder {
         optional(rustix::fs::statat(&self.handle, name, AtFlags::SYMLINK_NOFOLLOW).map(Stat::from).map_err(Into::into))
     }
 
+    /// Closes it.
+    pub fn into_names(self) -> Vec<(BString, bool)> {
+        self.names
+    }
+
     pub fn has(&self, name: &str) -> bool {
         self.names.iter().any(|(found, _)| found == name)
     }
@@ -49,7 +54,7 @@ impl Folder {
 
 /// The names in a folder, sorted; none if it is missing.
 pub fn names_in(folder: &Path) -> Result<Vec<BString>> {
-    let listed = Folder::read(&folder.join("."))?.map(|folder| folder.names).unwrap_or_default();
+    let listed = Folder::read(&folder.join("."))?.map(Folder::into_names).unwrap_or_default();
     let mut names: Vec<BString> = listed.into_iter().map(|(name, _)| name).collect();
     names.sort();
     Ok(names)

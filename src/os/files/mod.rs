@@ -18,14 +18,14 @@ use rustix::fs::{Mode, OFlags};
 pub use stat::Stat;
 
 use crate::os::path;
-use crate::text::show_path;
+use crate::text::show_briefly;
 
 pub fn cannot_read(path: &Path) -> String {
-    format!("cannot read {}", show_path(path))
+    format!("cannot read {}", show_briefly(path))
 }
 
 pub fn cannot_write(path: &Path) -> String {
-    format!("cannot write {}", show_path(path))
+    format!("cannot write {}", show_briefly(path))
 }
 
 /// Turns "no such file" into `None`, and keeps every other error.

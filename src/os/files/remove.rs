@@ -45,7 +45,7 @@ pub fn remove_except(path: &Path, spare: &dyn Fn(&Path, Option<&Folder>) -> bool
         return Ok(false);
     }
     let mut emptied = true;
-    for (name, _) in &folder.names {
+    for (name, _) in &folder.into_names() {
         emptied &= remove_except(&path::under(path, name), spare)?;
     }
     Ok(emptied && fs::remove_dir(path).is_ok())

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::{cannot_read, optional};
 
 /// What `lstat` says of a file. Any write changes it, as nobody can set `changed`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Stat {
     pub mode: u32,
     pub size: u64,

@@ -23,6 +23,12 @@ pub enum Subject {
     Record(Box<Record>),
 }
 
+impl Subject {
+    pub fn is_a_removal(&self) -> bool {
+        matches!(self, Self::Record(record) if record.removal.is_some())
+    }
+}
+
 pub enum Outcome {
     Done,
     /// A process is still in the tree. It may leave without ending, so there is no end to wait for alone.

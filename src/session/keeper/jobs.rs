@@ -15,10 +15,19 @@ use crate::session::register;
 use crate::state::{Access, Project};
 use crate::{os, snapshot};
 
-/// How many scans run at once, not counting those that have taken longer than `SLOW`.
-const SCANS_AT_ONCE: usize = 3;
+/// How many scans, and how many chores, run at once, not counting those that have taken longer than `SLOW`.
+const AT_ONCE: usize = 3;
 const SLOW: Duration = Duration::from_secs(1);
+/// The same with the slow ones. Each holds files open, of which macOS allows 256.
+const MOST_AT_ONCE: usize = 12;
 const MAINTENANCE_INTERVAL: Duration = Duration::from_secs(600);
+
+/// If no more jobs may start beside those that started at these times: when to look again.
+fn is_full_until(running: impl Iterator<Item = Instant>) -> Option<Instant> {
+    let (young, slow): (Vec<_>, Vec<_>) = running.partition(|started| started.elapsed() < SLOW);
+    (young.len() >= AT_ONCE || young.len() + slow.len() >= MOST_AT_ONCE)
+        .then(|| young.into_iter().min().unwrap_or_else(Instant::now) + SLOW)
+}
 
 impl Keeper {
     pub(super) fn job_done(&mut self) {
@@ -36,7 +45,7 @@ impl Keeper {
     ) {
         let (common, sender, report_there) = (self.common.clone(), self.sender.clone(), report.clone());
         self.jobs += 1;
-        let thread = Builder::new().spawn(move || {
+        let thread = Builder::new().stack_size(os::DEEP_STACK).spawn(move || {
             let outcome = catch_unwind(AssertUnwindSafe(|| job(&common)))
                 .unwrap_or_else(|_| Err(anyhow!("a fault in wt itself")));
             let _ = sender.send(report_there(outcome));
@@ -46,24 +55,30 @@ impl Keeper {
         }
     }
 
-    /// Starts those that are due, and tells when the next one is.
+    /// Starts those that are due, saving before reaping, and tells when to look again.
     pub(super) fn start_chores(&mut self) -> Option<Instant> {
         if self.must_stop() {
             return None;
         }
-        let mut due = Vec::new();
-        for (key, chore) in &mut self.chores {
-            if chore.started.is_none() && chore.due.is_some_and(|due| due <= Instant::now()) {
-                chore.start();
-                due.push((key.clone(), chore.subject.clone(), chore.waits == 0));
+        loop {
+            let waiting = self.chores.values().filter(|chore| chore.started.is_none());
+            let next = waiting.filter_map(|chore| chore.due).min()?;
+            let full = is_full_until(self.chores.values().filter_map(|chore| chore.started));
+            let now = Instant::now();
+            if next > now || full.is_some() {
+                return full.max(Some(next));
             }
-        }
-        let after_wip = self.after_wip;
-        for (key, subject, needs_snapshot) in due {
+            let due = self
+                .chores
+                .iter_mut()
+                .filter(|(_, chore)| chore.started.is_none() && chore.due.is_some_and(|due| due <= now));
+            let (key, chore) = due.min_by_key(|(_, chore)| (chore.subject.is_a_removal(), chore.due))?;
+            chore.start();
+            let (key, subject, needs_snapshot, after_wip) =
+                (key.clone(), chore.subject.clone(), chore.waits == 0, self.after_wip);
             let job = move |common: &Path| chores::perform(common, &subject, needs_snapshot, after_wip);
             self.spawn(job, move |outcome| Message::Chore(key.clone(), outcome));
         }
-        self.chores.values().filter(|chore| chore.started.is_none()).filter_map(|chore| chore.due).min()
     }
 
     /// Starts those that are due, longest waiting first, and tells when to look again.
@@ -73,10 +88,8 @@ impl Keeper {
             self.watcher.unwatch_all_under(&watched.tree.path);
         }
         loop {
-            let young =
-                self.trees.values().filter_map(|watched| watched.started).filter(|started| started.elapsed() < SLOW);
-            if young.clone().count() >= SCANS_AT_ONCE {
-                return Some(young.min().map_or_else(Instant::now, |started| started + SLOW));
+            if let full @ Some(_) = is_full_until(self.trees.values().filter_map(|watched| watched.started)) {
+                return full;
             }
             let waiting = self.trees.values_mut().filter(|watched| watched.started.is_none());
             let (due, watched) =

@@ -1,6 +1,6 @@
 //! The keeper's picture of the repository: which events bear on it, and how it is drawn anew.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::Path;
 use std::time::{Duration, Instant};
 
@@ -134,9 +134,8 @@ impl Keeper {
         if !absent.is_empty() {
             self.survey_in(Duration::from_secs(30));
         }
-        let is_there = |watched: &Watched| {
-            present.iter().any(|tree| (&tree.git_dir, &tree.path) == (&watched.tree.git_dir, &watched.tree.path))
-        };
+        let places: HashSet<_> = present.iter().map(|tree| (&tree.git_dir, &tree.path)).collect();
+        let is_there = |watched: &Watched| places.contains(&(&watched.tree.git_dir, &watched.tree.path));
         let gone: Vec<_> =
             self.trees.extract_if(|_, watched| watched.started.is_none() && !is_there(watched)).collect();
         for (_, watched) in gone {
