@@ -19,17 +19,18 @@ use crate::{Plan, Row};
 const FACTOR: usize = 10;
 /// Ten times, and half as much again for the noise in so few runs.
 const LIMIT: f64 = 15.0;
-const LEGEND: &str = "A time is the median of three runs, or of one for `wt new`, `wt rm` and the keeper. \
+const LEGEND: &str = "A time is the median of three runs where the work can be repeated, and else of one. \
 Memory is the peak resident size of the largest process, git's included, but for the keeper its own. \
 The verdict allows 15 times the cost for 10 times the size.";
 
 type Costs = Vec<(&'static str, Cost)>;
 type Scenario = fn(&Plan, &Sandbox, usize) -> Result<Costs>;
 
-const SCENARIOS: [(Row, &str, usize, Scenario); 4] = [
+const SCENARIOS: [(Row, &str, usize, Scenario); 5] = [
     (Row::GrowthCommits, "commits", 10_000, commits),
     (Row::GrowthSnapshots, "snapshots", 1000, snapshots),
     (Row::GrowthTrees, "trees", 20, trees),
+    (Row::GrowthChanges, "changed files", 2000, changes),
     (Row::GrowthFiles, "files", 50_000, files),
 ];
 
@@ -70,6 +71,31 @@ fn files(_: &Plan, sandbox: &Sandbox, count: usize) -> Result<Costs> {
     Ok(costs)
 }
 
+/// A third of the changes are staged, a third are not, and a third are new files.
+fn changes(_: &Plan, sandbox: &Sandbox, count: usize) -> Result<Costs> {
+    let repo = Repo::new(sandbox, (count * 2 / 3).max(CHANGED), 1)?;
+    let trees = repo.new_trees(1)?;
+    let (name, tree) = (&trees[0], repo.tree(&trees[0]));
+    repo.edit(name, repo.files / 2)?;
+    sandbox.git(&tree, &["add", "-u"])?;
+    repo.edit(name, repo.files)?;
+    fs::create_dir(tree.join("new"))?;
+    (repo.files..count).try_for_each(|number| fs::write(tree.join(format!("new/{number}")), unique("new")))?;
+    let status = || sandbox.git(&tree, &["status", "--porcelain", "--untracked-files=all"]);
+    let before = status()?;
+
+    let mut costs = vec![("`wt list`", list(&repo, &trees)?)];
+    costs.push(("`wt save`", wt(&repo, &["save", name])?.cost));
+    ensure!(repo.is_clean(name)?, "`wt save` left changes");
+    costs.push(("`wt restore` of its `wip:` commit", wt(&repo, &["restore", name])?.cost));
+    costs.push(("`wt rm`", wt(&repo, &["rm", name])?.cost));
+    costs.push(("`wt restore` from the trash", wt(&repo, &["restore", name])?.cost));
+    fs::remove_dir_all(&tree)?;
+    costs.push(("`wt restore` after `rm -rf`", wt(&repo, &["restore", name])?.cost));
+    ensure!(status()? == before, "the changes did not all come back");
+    Ok(costs)
+}
+
 fn trees(plan: &Plan, sandbox: &Sandbox, count: usize) -> Result<Costs> {
     let repo = Repo::new(sandbox, plan.size(500).max(CHANGED), 1)?;
     let trees = repo.new_trees(count)?;
@@ -88,6 +114,12 @@ fn trees(plan: &Plan, sandbox: &Sandbox, count: usize) -> Result<Costs> {
     let name = unique("tree");
     costs.push(("`wt new`", new_by_wt(&repo, &name)?.cost));
     costs.push(("`wt rm`", remove_by_wt(&repo, &name)?.cost));
+
+    let repo = Repo::new(sandbox, repo.files, 1)?;
+    repo.new_trees(count)?;
+    let pruning = wt(&repo, &["prune", "--older-than", "0s"])?;
+    ensure!(repo.git(&["worktree", "list"])?.lines().count() == 1, "`wt prune` left trees");
+    costs.extend([("`wt prune` of all", pruning.cost), ("their reaper", pruning.background)]);
     Ok(costs)
 }
 
@@ -124,24 +156,32 @@ fn snapshots(_: &Plan, sandbox: &Sandbox, count: usize) -> Result<Costs> {
         ensure!(run.output.contains("+version 1\n"), "`wt diff` shows another snapshot");
         Ok(run)
     };
-    Ok(vec![
+    // The keeper thins autosaves once an hour, by this file's time.
+    let thinned = repo.path.join(".git/wt-state/maintained");
+    fs::write(&thinned, "")?;
+    let mut costs = vec![
         ("`wt log`", typical(log)?),
         ("`wt diff` of the oldest", typical(diff)?),
         ("`wt list`", list(&repo, &trees)?),
         ("`wt save`", save(&repo, name)?),
         ("the keeper: start and one autosave (CPU)", keeper(&repo, &trees)?),
-        ("`wt rm`", remove_by_wt(&repo, name)?.cost),
-    ])
+    ];
+    fs::remove_file(thinned)?;
+    let removal = remove_by_wt(&repo, name)?;
+    let left = serde_json::from_str::<Vec<Value>>(&repo.wt(&["log", name, "--json"])?)?.len();
+    ensure!(left < count / 10 + 70, "{left} of {count} snapshots are left after thinning");
+    costs.extend([("`wt rm`", removal.cost), ("its reaper, and thinning them", removal.background)]);
+    Ok(costs)
 }
 
-/// Gives the one real snapshot a past of look-alikes, a second apart, and returns the oldest.
+/// Gives the one real snapshot a past of autosaves like it, a minute apart, and returns the oldest.
 /// Taking ten thousand real ones would outlast the rest of the benchmark.
 fn multiply_snapshot(repo: &Repo, count: usize) -> Result<String> {
     let name = repo.git(&["for-each-ref", "--format=%(refname)", "refs/wt/*/snapshot"])?;
     let show = |format: &str| repo.git(&["show", "-s", &format!("--format={format}"), &name]);
-    let (message, parents) = (show("%B")?, show("%P")?);
-    let first = SystemTime::now().duration_since(UNIX_EPOCH)?.as_secs() as usize - count - 60;
-    let who = |number| format!("Bench <bench@example.invalid> {} +0000", first + number);
+    let (message, parents) = (show("%B")?.replace("Reason: save", "Reason: autosave"), show("%P")?);
+    let first = SystemTime::now().duration_since(UNIX_EPOCH)?.as_secs() as usize - (count + 1) * 60;
+    let who = |number| format!("Bench <bench@example.invalid> {} +0000", first + number * 60);
 
     let marks = repo.sandbox.root().join(unique("marks"));
     repo.import(&[&format!("--export-marks={}", marks.display())], |stream| {

@@ -53,10 +53,12 @@ enum Row {
     Idle,
     /// The keeper while a build fills an ignored cache
     Cache,
-    /// All four rows below
+    /// All the rows below
     Growth,
     /// 50,000 and 500,000 files
     GrowthFiles,
+    /// 2,000 and 20,000 changed files
+    GrowthChanges,
     /// 20 and 200 trees
     GrowthTrees,
     /// 1,000 and 10,000 snapshots
