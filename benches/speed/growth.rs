@@ -12,14 +12,15 @@ use crate::many_trees::{autosave_all, put_to_work};
 use crate::pair::{Run, alone};
 use crate::support::process::{Cost, Keeper, settle};
 use crate::support::repo::{self, Repo, unique};
-use crate::support::{heading, median, megabytes, time, verdict};
+use crate::support::{MB, heading, median, megabytes, time, verdict};
 use crate::support::{sandbox::Sandbox, terminal::Terminal};
 use crate::{Plan, Row};
 
 const FACTOR: usize = 10;
+const WARM_UPS: usize = 4;
 /// Ten times, and half as much again for the noise in so few runs.
 const LIMIT: f64 = 15.0;
-const LEGEND: &str = "A time is the median of three runs where the work can be repeated, and else of one. \
+const LEGEND: &str = "A time is the median of three runs on a warm cache where the work can be repeated, and else of one. \
 Memory is the peak resident size of the largest process, git's included, but for the keeper its own. \
 The verdict allows 15 times the cost for 10 times the size.";
 
@@ -218,11 +219,18 @@ fn wt(repo: &Repo, args: &[&str]) -> Result<Run> {
 }
 
 fn typical(mut work: impl FnMut() -> Result<Run>) -> Result<Cost> {
+    // A kernel may drop a large tree from its cache, and then only one size would wait for the disk.
+    for _ in 0..WARM_UPS {
+        if work()?.cost.disk_reads < MB {
+            break;
+        }
+    }
     let costs = [work()?.cost, work()?.cost, work()?.cost];
     Ok(Cost {
         wall: median(&costs.map(|cost| cost.wall)),
         cpu: median(&costs.map(|cost| cost.cpu)),
         memory: costs.iter().map(|cost| cost.memory).max().unwrap_or(0),
+        ..Cost::default()
     })
 }
 
@@ -251,5 +259,5 @@ fn keeper(repo: &Repo, trees: &[String]) -> Result<Cost> {
     let memory = keeper.peak_memory().context("the keeper has gone")?;
     terminal.hang_up()?;
     settle()?;
-    Ok(Cost { wall: cpu, cpu, memory })
+    Ok(Cost { wall: cpu, cpu, memory, ..Cost::default() })
 }

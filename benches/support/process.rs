@@ -22,6 +22,8 @@ pub struct Cost {
     pub cpu: Duration,
     /// The peak resident size of the largest of them, in bytes.
     pub memory: u64,
+    /// Bytes that were not in the page cache.
+    pub disk_reads: u64,
 }
 
 /// Makes detached processes, the keeper above all, our children: ours to wait for and to end.
@@ -212,6 +214,7 @@ fn reap(pid: i32, flags: i32) -> io::Result<Option<(ExitStatus, Cost)>> {
         wall: Duration::ZERO,
         cpu: duration(usage.ru_utime) + duration(usage.ru_stime),
         memory: usage.ru_maxrss as u64 * 1024,
+        disk_reads: usage.ru_inblock as u64 * 512,
     };
     Ok(Some((ExitStatus::from_raw(status), cost)))
 }
