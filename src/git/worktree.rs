@@ -3,6 +3,7 @@
 use std::io::Write;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use anyhow::{Context, Result};
 use bstr::{BString, ByteSlice};
@@ -40,6 +41,27 @@ impl Worktree {
     pub fn lock_reason(&self) -> Option<BString> {
         let file = self.git_dir.join("locked");
         files::exists(&file).then(|| files::read(&file).ok().flatten().unwrap_or_default().trim().into())
+    }
+
+    /// The time of the tree's `.git` file. A save takes older files for untouched since their checkout.
+    pub fn link_time(&self) -> Option<SystemTime> {
+        self.path.join(".git").symlink_metadata().and_then(|link| link.modified()).ok()
+    }
+
+    /// Where it fails, the time stays as it is.
+    pub fn set_link_time(&self, time: Option<SystemTime>) {
+        if let Some((link, time)) = files::open(&self.path.join(".git")).ok().zip(time) {
+            let _ = link.set_modified(time);
+        }
+    }
+
+    /// For a tree that `git worktree add` has just made: a time before which only the checkout wrote.
+    /// Git writes the link, the files and `ORIG_HEAD`, and then runs a hook that may do anything.
+    pub fn end_of_checkout(&self) -> Option<SystemTime> {
+        let log = files::read(&self.git_dir.join("logs/HEAD")).ok().flatten();
+        let is_gits_own = log.is_none_or(|log| log.lines().count() <= 2);
+        let written = self.git_dir.join("ORIG_HEAD").metadata().and_then(|file| file.modified());
+        written.ok().filter(|_| is_gits_own).or_else(|| self.link_time())
     }
 
     /// `git worktree add` holds a lock until the files are there.
@@ -125,7 +147,9 @@ impl Repo {
     pub fn mend_links(&self, tree: &mut Worktree) -> Result<()> {
         if tree.link == Link::Moved {
             self.write_back_links(tree, &tree.git_dir)?;
+            let time = tree.link_time();
             self.write_gitfile(tree, &tree.path)?;
+            tree.set_link_time(time);
             tree.link = Link::Sound;
         }
         Ok(())

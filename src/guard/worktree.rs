@@ -111,8 +111,7 @@ pub fn add(query: &Query, args: &[OsString]) -> Result<Then> {
 fn adopt(made: &Location) -> Result<()> {
     let project = Project::open(made, Access::Trusting)?;
     let tree = project.repo.worktree_of(&made.git_dir).context("it is gone")?;
-    // A save takes the files that are older than the link for untouched since their checkout.
-    let _ = files::touch(&tree.path.join(".git"));
+    tree.set_link_time(tree.end_of_checkout());
     project.register();
     hooks::install_unasked(&project);
     session::join_or_watch(&project, &tree)

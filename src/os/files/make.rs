@@ -6,7 +6,6 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use rustix::fs::{AtFlags, CWD, Timespec, Timestamps, UTIME_NOW};
 
 use super::{Stat, cannot_write, everything, link_target, open};
 use crate::os::path;
@@ -33,13 +32,6 @@ pub fn make_room(root: &Path, relative: &[u8]) -> Result<std::path::PathBuf> {
 
 pub fn set_permissions(path: &Path, mode: u32) -> Result<()> {
     fs::set_permissions(path, Permissions::from_mode(mode)).with_context(|| cannot_write(path))
-}
-
-/// Gives a file the time that a write would give it now. That clock lags behind the system's.
-pub fn touch(path: &Path) -> Result<()> {
-    let now = Timespec { tv_sec: 0, tv_nsec: UTIME_NOW };
-    let times = Timestamps { last_access: now, last_modification: now };
-    rustix::fs::utimensat(CWD, path, &times, AtFlags::SYMLINK_NOFOLLOW).with_context(|| cannot_write(path))
 }
 
 pub fn make_link(target: &[u8], at: &Path) -> Result<()> {
