@@ -139,7 +139,10 @@ pub fn inside(root: &Path) -> Vec<Process> {
 /// Files under `root` that any process has open or mapped, and folders that one stands in.
 pub fn paths_in_use(root: &Path) -> HashSet<PathBuf> {
     others()
-        .flat_map(|process| {
+        .flat_map(|mut process| {
+            // Until it has started its program, a child holds what our other threads were reading.
+            let is_our_child = || system::status(process.pid).is_some_and(|status| status.parent == std::process::id());
+            process.reading.retain(|path| path.starts_with(root) && !is_our_child());
             [process.folder.into_iter().collect(), process.writing, process.reading, system::mapped_files(process.pid)]
         })
         .flatten()

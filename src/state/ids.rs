@@ -5,10 +5,10 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use bstr::ByteSlice;
 
-use super::Project;
+use super::{Project, Record};
 use crate::error::failure;
 use crate::git::Worktree;
-use crate::os::{durable, files};
+use crate::os::{durable, files, path};
 use crate::text::show_path;
 
 /// In a tree's git folder, so that it goes wherever that goes.
@@ -56,6 +56,16 @@ impl Project {
             Self::write_id(&tree.git_dir, &random_hex())?;
         }
         self.id_of(tree)?.context("the tree is gone")
+    }
+
+    /// As [`Self::worktree_with`], looking first where the record last saw it.
+    pub fn worktree_for(&self, record: &Record) -> Result<Option<Worktree>> {
+        let git_dir = path::under(&self.repo.common.join("worktrees"), &record.git_name);
+        if path::is_confined(&record.git_name) && Self::id_in(&git_dir).is_ok_and(|id| id.as_ref() == Some(&record.id))
+        {
+            return Ok(self.repo.worktree_of(&git_dir));
+        }
+        self.worktree_with(&record.id)
     }
 
     /// The worktree that has this id, even if its folder is absent.

@@ -104,7 +104,7 @@ fn tend(project: &Project, record: &Record, needs_snapshot: bool, after_wip: Aft
     if !record.awaits_parking && record.watched_since.is_none() {
         return Ok(Outcome::Done);
     }
-    let Some(worktree) = project.worktree_with(&record.id)?.filter(|tree| tree.is_present()) else {
+    let Some(worktree) = project.worktree_for(record)?.filter(|tree| tree.is_present()) else {
         ending::edit_record(project, &record.id, |record| {
             (record.awaits_parking, record.watched_since) = (false, None)
         })?;

@@ -9,13 +9,14 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, anyhow};
 
 use super::autosave::Watched;
+use super::chores::Chore;
 use super::{Keeper, Message, autosave, chores, survey};
 use crate::os::process::Identity;
 use crate::session::register;
 use crate::state::{Access, Project};
 use crate::{os, snapshot};
 
-/// How many scans, and how many chores, run at once, not counting those that have taken longer than `SLOW`.
+/// How many jobs of one kind run at once, not counting those that have taken longer than `SLOW`.
 const AT_ONCE: usize = 3;
 const SLOW: Duration = Duration::from_secs(1);
 /// The same with the slow ones. Each holds files open, of which macOS allows 256.
@@ -55,24 +56,26 @@ impl Keeper {
         }
     }
 
-    /// Starts those that are due, saving before reaping, and tells when to look again.
+    /// Starts those that are due, and tells when to look again. Reaping never takes a save's turn.
     pub(super) fn start_chores(&mut self) -> Option<Instant> {
         if self.must_stop() {
             return None;
         }
+        [false, true].into_iter().filter_map(|are_removals| self.start_chores_of_a_kind(are_removals)).min()
+    }
+
+    fn start_chores_of_a_kind(&mut self, are_removals: bool) -> Option<Instant> {
+        let is_of_the_kind = |chore: &Chore| chore.subject.is_a_removal() == are_removals;
         loop {
-            let waiting = self.chores.values().filter(|chore| chore.started.is_none());
-            let next = waiting.filter_map(|chore| chore.due).min()?;
-            let full = is_full_until(self.chores.values().filter_map(|chore| chore.started));
-            let now = Instant::now();
-            if next > now || full.is_some() {
-                return full.max(Some(next));
+            let full = is_full_until(
+                self.chores.values().filter(|chore| is_of_the_kind(chore)).filter_map(|chore| chore.started),
+            );
+            let waiting = self.chores.iter_mut().filter(|(_, chore)| is_of_the_kind(chore) && chore.started.is_none());
+            let (due, key, chore) =
+                waiting.filter_map(|(key, chore)| Some((chore.due?, key, chore))).min_by_key(|(due, ..)| *due)?;
+            if due > Instant::now() || full.is_some() {
+                return full.max(Some(due));
             }
-            let due = self
-                .chores
-                .iter_mut()
-                .filter(|(_, chore)| chore.started.is_none() && chore.due.is_some_and(|due| due <= now));
-            let (key, chore) = due.min_by_key(|(_, chore)| (chore.subject.is_a_removal(), chore.due))?;
             chore.start();
             let (key, subject, needs_snapshot, after_wip) =
                 (key.clone(), chore.subject.clone(), chore.waits == 0, self.after_wip);

@@ -2,7 +2,7 @@
 //! end, autosaves, and finishes what other commands left pending.
 //!
 //! One thread waits for messages and decides. Each job runs on a thread of its own, on a freshly
-//! opened repository, so a slow or broken tree holds up no other.
+//! opened repository, so a slow or broken tree holds up no other for long.
 
 mod autosave;
 mod chores;
@@ -59,6 +59,8 @@ struct Keeper {
     has_sessions: bool,
     has_served_guests: bool,
     survey_due: Option<Instant>,
+    /// With many trees, a survey after each job would be most of the work.
+    rests_until: Instant,
     survey_failures: u32,
     /// The bad setting that the user was last told of.
     complaint: Option<String>,
@@ -107,6 +109,7 @@ impl Keeper {
             has_sessions: false,
             has_served_guests: false,
             survey_due: Some(Instant::now()),
+            rests_until: Instant::now(),
             survey_failures: 0,
             complaint: None,
             last_ring: None,
@@ -148,7 +151,9 @@ impl Keeper {
     }
 
     fn survey_or_retry(&mut self) {
+        let began = Instant::now();
         let outcome = self.survey();
+        self.rests_until = Instant::now() + (began.elapsed() * 10).min(survey::SHORTLY);
         if !is_git_dir(&self.common) || !self.common.join(FOLDER).is_dir() {
             self.stop_by = Some(Instant::now());
         } else if let Err(error) = outcome {

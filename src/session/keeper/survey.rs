@@ -33,7 +33,7 @@ fn is_recorded(name: &[u8]) -> bool {
 
 impl Keeper {
     pub(super) fn survey_in(&mut self, pause: Duration) {
-        self.survey_due = self.survey_due.into_iter().chain([Instant::now() + pause]).min();
+        self.survey_due = self.survey_due.into_iter().chain([self.rests_until.max(Instant::now() + pause)]).min();
     }
 
     pub(super) fn suspect_everything(&mut self) {
