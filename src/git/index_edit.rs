@@ -44,8 +44,9 @@ impl IndexEdit {
         let gone = self.entries.iter().filter(|(_, entry)| entry.is_none()).map(|(path, _)| path);
         let replaced =
             self.conflicts.iter().map(|(path, ..)| path).chain(self.intents_to_add.iter().map(|(path, _)| path));
+        // Last first, since git moves up all the entries after each one that goes.
         let mut lines: Vec<_> =
-            gone.chain(replaced).map(|path| line(path, 0, Entry { mode: 0, id: Oid::null(algorithm) })).collect();
+            gone.chain(replaced).rev().map(|path| line(path, 0, Entry { mode: 0, id: Oid::null(algorithm) })).collect();
         lines.extend(self.entries.iter().filter_map(|(path, entry)| Some(line(path, 0, (*entry)?))));
         lines.extend(self.conflicts.iter().map(|(path, stage, entry)| line(path, *stage, *entry)));
         if !lines.is_empty() {
@@ -87,9 +88,15 @@ impl IndexEdit {
                 files::set_permissions(&stand_in, mode & 0o777 | 0o600)?;
             }
         }
-        let args = ["add", "--intent-to-add", "--force", "--sparse", "--pathspec-from-file=-", "--pathspec-file-nul"];
-        let call = git.with_work_tree(stand_ins.path()).call(args).index(file).env("GIT_LITERAL_PATHSPECS", "1");
-        call.set("core.fileMode", "true").input_list(self.intents_to_add.iter().map(|(path, _)| path), 0).run()
+        let add = || {
+            let call = git.with_work_tree(stand_ins.path()).call(["add", "--intent-to-add", "--force", "--sparse"]);
+            call.index(file).set("core.fileMode", "true").env("GIT_LITERAL_PATHSPECS", "1")
+        };
+        // Git holds each name against each file. One name for all is quick, and fails beside a conflict.
+        add().args(["--ignore-removal", "."]).run().or_else(|_| {
+            let paths = self.intents_to_add.iter().map(|(path, _)| path);
+            add().args(["--pathspec-from-file=-", "--pathspec-file-nul"]).input_list(paths, 0).run()
+        })
     }
 }
 

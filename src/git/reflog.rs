@@ -48,9 +48,17 @@ impl Repo {
 
     /// One pass, under the lock that git itself takes for this.
     fn rewrite_reflog(&self, name: &[u8], is_dropped: impl Fn(Oid) -> bool) -> Result<()> {
-        let lock = files::make_room(&self.common, name)?.with_added_extension("lock");
+        let logs = self.common.join("logs");
+        // A packed ref has no folder. In a shared repository, others must be able to write in it.
+        for folder in path::folders_above(name).collect::<Vec<_>>().into_iter().rev() {
+            let (made, permissions) =
+                (path::under(&self.common, folder), path::under(&logs, folder).metadata()?.permissions());
+            if fs::create_dir(&made).is_ok() {
+                fs::set_permissions(made, permissions)?;
+            }
+        }
+        let (lock, log) = (path::under(&self.common, name).with_added_extension("lock"), path::under(&logs, name));
         File::create_new(&lock)?;
-        let log = path::under(&self.common.join("logs"), name);
         let rewritten = fs::read(&log)
             .with_context(|| files::cannot_read(&log))
             .and_then(|entries| without(&entries, Oid::null(self.algorithm), is_dropped))

@@ -56,9 +56,10 @@ pub fn forget(project: &Project, record: &Record) -> Result<()> {
                 Record { wips: Vec::new(), stashes: Vec::new(), claimed: Vec::new(), ..tree.record.clone() },
                 &tree.record,
             );
-            drop_saved(project, saved, true, || {
+            let dropped = drop_saved(project, saved, || {
                 files::remove_file(&project.fingerprints_file(saved)).and(project.save_record(&fresh))
-            })
+            })?;
+            retention::collect(project, &dropped, os::now())
         }
         None => drop_everything(project, &record, true),
     }
@@ -75,10 +76,13 @@ pub fn expire(project: &Project, age: u64, drops: bool) -> Result<Vec<Record>> {
         let since = record.removal.as_ref().map_or(last_saved, |removal| removal.time);
         if since.saturating_add(age) <= os::now() && project.worktree_with(&record.id)?.is_none() {
             if drops {
-                drop_everything(project, &record, false)?;
+                drop_saved(project, &record, || project.delete_record(&record))?;
             }
             expired.push(record);
         }
+    }
+    if drops && !expired.is_empty() {
+        retention::collect(project, &[], os::now())?;
     }
     Ok(expired)
 }
@@ -90,15 +94,13 @@ pub(super) fn drop_everything(project: &Project, record: &Record, takes_wip: boo
             .swap(branch_ref(&branch), Some(wip.commit), Some(wip.parent))
             .commit(&project.repo.git, "wt: forget")?;
     }
-    drop_saved(project, record, takes_wip, || project.delete_record(record))
+    let dropped = drop_saved(project, record, || project.delete_record(record))?;
+    // Finding what else reaches an object takes a walk of all history, so `git gc` does it unless it may be a secret.
+    retention::collect(project, if takes_wip { &dropped } else { &[] }, os::now())
 }
 
-fn drop_saved(
-    project: &Project,
-    record: &Record,
-    is_urgent: bool,
-    update_record: impl FnOnce() -> Result<()>,
-) -> Result<()> {
+/// Returns the commits that were let go. Their room is not yet freed.
+fn drop_saved(project: &Project, record: &Record, update_record: impl FnOnce() -> Result<()>) -> Result<Vec<Oid>> {
     let (repo, history) = (&project.repo, snapshot::history(project, record)?);
     record.stashes.iter().try_for_each(|stash| stash::drop_entry(project, stash.snapshot))?;
     Area::of(project, record).delete()?;
@@ -107,9 +109,7 @@ fn drop_saved(
     let refs = repo.git.refs(&[&record.ref_name("")])?;
     dropped.extend(refs.iter().map(|(_, id)| *id));
     refs.iter().fold(Transaction::default(), |refs, (name, _)| refs.set(name, None)).commit(&repo.git, "wt")?;
-    update_record()?;
-    // Finding what else reaches an object takes a walk of all history, so `git gc` does it unless it may be a secret.
-    retention::collect(project, if is_urgent { &dropped } else { &[] }, os::now())
+    update_record().map(|()| dropped)
 }
 
 pub fn forget_snapshot(project: &Project, record: &Record, snapshot: &Snapshot) -> Result<()> {

@@ -25,7 +25,7 @@ fn old_autosaves_are_thinned_to_one_an_hour(flags: &str) {
     lab.wait_until_idle();
     lab.sh(AN_HOUR_OF_AUTOSAVES);
     let kept = [lab.last_snapshot("login"), lab.home.read("last").trim().into()];
-    let log_modes = || lab.sh("find .git -path '*/logs/refs/wt/*' -name snapshot -printf '%m\n' | sort -u");
+    let log_modes = || lab.sh("find .git -path '*/refs/wt/*' -printf '%y %m\n' | sort -u");
     let (modes, count) = (log_modes(), lab.snapshots("login").len());
 
     // The removal wakes a keeper, which strace follows to its end.
@@ -54,7 +54,7 @@ fn many_trees_are_reaped_with_few_open_files() {
     lab.sh("ulimit -n 100; strace -f --seccomp-bpf -Z -o ~/trace -e trace=openat,pipe2 wt prune --older-than 0s");
 
     assert!(!lab.home.read("trace").contains("EMFILE"));
-    assert_eq!(lab.sh("ls .worktrees; find .git/wt-state/trash -name a.txt"), "");
+    assert_eq!(lab.sh("ls .worktrees; ls .git/wt-state/pending; find .git/wt-state/trash -name '*.txt'"), "");
 }
 
 /// A shell can go deeper than any path can name.
@@ -92,15 +92,22 @@ fn a_deep_tracked_file_survives_a_removal() {
     lab.sh("rm -rf .worktrees");
 }
 
-#[test]
-fn a_save_leaves_the_checkout_of_a_guarded_git_unread() {
+/// A checkout so slow that the clock moves on before it ends, and a hook that hides a file's line endings.
+const SLOW_CHECKOUT_AND_HOOK: &str = r#"
+    printf '* text=auto\nz filter=lfs\n' > .gitattributes; touch z; git add -A; git commit -qm attributes
+    git config filter.lfs.smudge 'until [ ! -e src/lib.txt ] || [ ~/now -nt src/lib.txt ]; do touch ~/now; done; cat'
+    git config filter.lfs.clean cat; mkdir -p .git/hooks
+    printf '%s\n' '#!/bin/sh' "printf 'first b.txt\r\n' > b.txt; git add b.txt" \
+        'until [ ~/now -nt b.txt ]; do touch ~/now; done' > .git/hooks/post-checkout
+    chmod +x .git/hooks/post-checkout; git config checkout.workers 1
+"#;
+
+fn a_save_reads_what_was_written_since_the_checkout_and_no_more(make: &str) {
     let lab = Lab::new();
-    lab.sh("echo '* text=auto' > .gitattributes; git add -A; git commit -qm attributes");
-    // The clock must have moved on since the checkout, as it has for all but the last files of a large one.
-    lab.write_script(".git/hooks/post-checkout", "until [ ~/now -nt src/lib.txt ]; do touch ~/now; done");
-    lab.guarded("git worktree add -q .worktrees/login").success();
+    lab.sh(SLOW_CHECKOUT_AND_HOOK);
+    lab.guarded(make).success();
     let tree = lab.at(".worktrees/login");
-    tree.sh(r"printf 'dos\r\n' > b.txt; git commit -qam dos; git update-index -q --refresh --force-write-index");
+    tree.git("update-index -q --refresh --force-write-index");
     let before = tree.state();
     lab.kill_everything();
 
@@ -110,4 +117,38 @@ fn a_save_leaves_the_checkout_of_a_guarded_git_unread() {
     assert!(trace.contains("login/b.txt") && !trace.contains("login/src/lib.txt"), "{trace}");
     lab.sh("rm -rf .worktrees/login");
     lab.assert_restores(&tree, &before);
+}
+cases!(a_save_reads_what_was_written_since_the_checkout_and_no_more {
+    made_by_wt: ("wt new --no-sync login"),
+    made_by_a_guarded_git: ("git worktree add -q .worktrees/login"),
+    moved_since: ("wt new --no-sync login; echo /gone/.worktrees/login/.git > .git/worktrees/login/gitdir"),
+});
+
+#[test]
+fn expiring_many_trees_sweeps_the_store_once() {
+    let lab = Lab::in_memory();
+    lab.sh("for n in $(seq 12); do wt new --no-sync tree$n; echo KEY=$n > .worktrees/tree$n/.env; wt rm tree$n; done");
+    lab.wait_until_idle();
+
+    lab.sh("strace -f --seccomp-bpf -o ~/trace -e trace=execve wt prune --expire 0s");
+
+    assert!(lab.home.read("trace").matches("--walk-reflogs").count() < 3 * 12);
+    assert!(!lab.has_on_disk("KEY=7"));
+}
+
+#[test]
+fn reapers_that_hang_do_not_hold_up_a_save() {
+    let lab = Lab::in_memory();
+    lab.sh("git config wt.autosave false; git config wt.sync false; echo 'c.txt filter=shout' > .gitattributes
+        git config filter.shout.clean 'tr A-Z a-z'; git add -A; git commit -qm attributes; git push -q
+        git config filter.shout.smudge 'case $(ps -o args= -p $(ps -o ppid= -p $PPID)) in *__keeper*)
+            echo >> ~/hanging; exec sleep 600; esac; tr a-z A-Z'");
+    lab.sh("for n in $(seq 13); do wt new tree$n; wt rm tree$n; done");
+    wait_until("the reapers hang", || lab.home.has("hanging") && lab.home.read("hanging").len() >= 12);
+    let tree = lab.new_tree("login");
+    tree.sh("rm .gitattributes c.txt; git commit -qam plain; echo work > new.txt");
+
+    lab.terminal(Shell::Zsh).enter(&tree).kill();
+
+    lab.wait_for_wip("login");
 }

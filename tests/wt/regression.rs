@@ -149,3 +149,15 @@ fn a_commit_after_the_last_snapshot_does_not_keep_the_other_files_away() {
 
     lab.assert_restores(&tree, &before);
 }
+
+#[test]
+fn an_intent_to_add_comes_back_beside_a_conflict() {
+    let lab = Lab::new();
+    let tree = lab.new_tree("login");
+    tree.sh(&format!("{RIVALS} git merge side || true; echo new > new.txt; git add -N new.txt"));
+    let before = tree.state();
+
+    lab.sh("wt save login; rm -rf .worktrees/login .git/worktrees/login");
+
+    lab.assert_restores(&tree, &before);
+}
