@@ -67,12 +67,30 @@ fn files(_: &Plan, sandbox: &Sandbox, count: usize) -> Result<Costs> {
     costs.push(("`wt list`", list(&repo, std::slice::from_ref(&name))?));
     costs.push(("`wt save`", save(&repo, &name)?));
     costs.push(("the keeper: start and one autosave (CPU)", keeper(&repo, std::slice::from_ref(&name))?));
+    costs.push(("`wt save` with every file deleted", save_without_files(&repo, &name)?));
     let removal = remove_by_wt(&repo, &name)?;
     costs.extend([("`wt rm`", removal.cost), ("its reaper", removal.background)]);
     Ok(costs)
 }
 
-/// A third of the changes are staged, a third are not, and a third are new files.
+/// The files only step aside, and come back afterwards.
+fn save_without_files(repo: &Repo, name: &str) -> Result<Cost> {
+    let (tree, aside) = (repo.tree(name), repo.sandbox.root().join(unique("aside")));
+    repo.wt(&["restore", name])?;
+    fs::create_dir(&aside)?;
+    repo.sandbox
+        .sh(&tree, &format!("cp -p \"$(git rev-parse --git-path index)\" '{0}'; mv part* '{0}'", aside.display()))?;
+    let run = wt(repo, &["save", name])?;
+    ensure!(repo.git(&["ls-tree", "--name-only", name])? == ".gitignore", "`wt save` missed a deletion");
+    repo.wt(&["restore", name])?;
+    repo.sandbox.sh(
+        &tree,
+        &format!("mv '{0}'/part* .; cp -p '{0}/index' \"$(git rev-parse --git-path index)\"", aside.display()),
+    )?;
+    Ok(run.cost)
+}
+
+/// A third of the changes are staged, a third are not, and a third are new files under `git add -N`.
 fn changes(_: &Plan, sandbox: &Sandbox, count: usize) -> Result<Costs> {
     let repo = Repo::new(sandbox, (count * 2 / 3).max(CHANGED), 1)?;
     let trees = repo.new_trees(1)?;
@@ -82,6 +100,7 @@ fn changes(_: &Plan, sandbox: &Sandbox, count: usize) -> Result<Costs> {
     repo.edit(name, repo.files)?;
     fs::create_dir(tree.join("new"))?;
     (repo.files..count).try_for_each(|number| fs::write(tree.join(format!("new/{number}")), unique("new")))?;
+    sandbox.git(&tree, &["add", "-N", "new"])?;
     let status = || sandbox.git(&tree, &["status", "--porcelain", "--untracked-files=all"]);
     let before = status()?;
 
