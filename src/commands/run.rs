@@ -122,8 +122,8 @@ fn clean_up(project: &Project, tree: &Worktree, own: &Identity, as_made: Option<
     if cleanup == Cleanup::Never || session::sessions_in(project, tree).iter().any(|session| session != own) {
         return Ok(());
     }
-    // Before the comparison: a process that is still there could write after it. The lock keeps
-    // the git processes of an autosave out of the count.
+    // Before the comparison: a process that is still there could write after it. The lock waits
+    // out a save, and any filter that it runs there.
     let lock = tree::lock(project, tree)?;
     let is_in_use = !process::inside(&tree.path).is_empty();
     drop(lock);

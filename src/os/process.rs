@@ -6,9 +6,10 @@ use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 use std::time::Duration;
 
+use rustix::process::Pid;
 use serde::{Deserialize, Serialize};
 
-use super::system;
+use super::{path, program, system};
 use crate::text::show;
 
 /// They keep a working directory for days and write nothing there.
@@ -83,7 +84,7 @@ impl Identity {
     }
 
     pub fn terminate(&self) {
-        if let (Life::Alive, Some(pid)) = (self.life(), rustix::process::Pid::from_raw(self.pid as i32)) {
+        if let (Life::Alive, Some(pid)) = (self.life(), Pid::from_raw(self.pid as i32)) {
             let _ = rustix::process::kill_process(pid, rustix::process::Signal::TERM);
         }
     }
@@ -114,6 +115,20 @@ impl Process {
     fn is_bystander(&self) -> bool {
         BYSTANDERS.iter().any(|name| self.name.starts_with(name))
             || self.name == "git" && system::command_line(self.pid).contains("fsmonitor--daemon")
+            || self.is_a_git_call_of_wt()
+    }
+
+    pub fn is_wt(&self) -> bool {
+        is_own_name(&self.name)
+    }
+
+    /// Such a call only reads, or else its wt holds the tree's lock. It has a process group of its
+    /// own, unlike a git that wt runs for the user, and it has wt's name until git has started.
+    fn is_a_git_call_of_wt(&self) -> bool {
+        let parent = || system::status(system::status(self.pid)?.parent);
+        (self.name == "git" || self.is_wt())
+            && Pid::from_raw(self.pid as i32).is_some_and(|pid| rustix::process::getpgid(Some(pid)) == Ok(pid))
+            && parent().is_some_and(|parent| is_own_name(&parent.name))
     }
 }
 
@@ -121,6 +136,12 @@ impl Display for Process {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} (pid {})", show(&self.name), self.pid)
     }
+}
+
+fn is_own_name(name: &str) -> bool {
+    static OWN: LazyLock<Option<String>> =
+        LazyLock::new(|| program::own().ok().map(|program| show(path::file_name(&program))));
+    OWN.as_deref() == Some(name)
 }
 
 fn others() -> impl Iterator<Item = Process> {

@@ -7,7 +7,6 @@ use anyhow::{Context, Result};
 use super::keeper::post;
 use super::register::{Register, Session};
 use crate::os::process::{self, Identity, Life, Process};
-use crate::os::{path, program};
 use crate::snapshot::Reason;
 use crate::state::{Access, Mode, Project, Record, Tree, notices};
 use crate::text::{show, show_path, some_of};
@@ -118,12 +117,11 @@ pub(super) fn settle(tree: &mut Tree, needs_snapshot: bool, after_wip: AfterWip)
 
 /// The processes in a tree, without wt's own and the shells that are on their way out.
 fn workers_in(root: &Path, register: &Register) -> Vec<Process> {
-    let own_name = program::own().map(|program| show(path::file_name(&program))).unwrap_or_default();
     let mut inside = process::inside(root);
     let ended = register.all().into_iter().filter(|session| session.ended_by.is_some());
     let leaving: Vec<u32> =
         ended.filter(|session| session.process.life() == Life::Alive).map(|session| session.process.pid).collect();
-    inside.retain(|process| process.name != own_name && !leaving.contains(&process.pid));
+    inside.retain(|process| !process.is_wt() && !leaving.contains(&process.pid));
     inside
 }
 

@@ -74,6 +74,38 @@ fn one_tree_is_saved_removed_and_restored_by_many() {
 }
 
 #[test]
+fn the_git_of_another_wt_is_no_user_of_a_tree() {
+    let lab = Lab::new();
+    let (tree, before) = lab.tree_with_work("login");
+    // Stops in the tree, once, for as long as the test needs it there.
+    let pause = r#"case $PWD in */login) [ -e ~/paused ] || { : > ~/paused; read -r _ < ~/resume; } ;; esac"#;
+    let (home, git) = (lab.at(lab.sh("echo ~").trim()), lab.sh("command -v git"));
+    home.write_script("slow/git", &format!("{pause}\nexec {} \"$@\"", git.trim()));
+    lab.sh("mkfifo ~/resume; PATH=~/slow:$PATH wt list > /dev/null 2>&1 &");
+    wait_until("the other wt runs git in the tree", || home.has("paused"));
+
+    let listed = lab.sh("wt list | grep login");
+    let removed = lab.wt("rm login");
+    lab.sh("echo > ~/resume");
+
+    assert!(!listed.contains("git"), "{listed}");
+    removed.success();
+    lab.assert_restores(&tree, &before);
+}
+
+#[test]
+fn a_git_that_wt_runs_for_the_user_is_a_user_of_the_tree() {
+    let lab = Lab::new();
+    let tree = lab.new_tree("login");
+    lab.sh("mkfifo ~/input; wt run --name login -- git cat-file --batch <> ~/input > /dev/null 2>&1 &");
+
+    wait_until("git is listed", || lab.sh("wt list | grep login").contains("git"));
+
+    lab.wt("rm login").failure();
+    assert!(tree.exists());
+}
+
+#[test]
 fn of_many_who_want_one_name_exactly_one_gets_it() {
     let lab = Lab::new();
 
