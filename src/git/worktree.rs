@@ -44,7 +44,7 @@ impl Worktree {
     }
 
     /// The time of the tree's `.git` file. A save takes older files for untouched since their checkout.
-    pub fn link_time(&self) -> Option<SystemTime> {
+    fn link_time(&self) -> Option<SystemTime> {
         self.path.join(".git").symlink_metadata().and_then(|link| link.modified()).ok()
     }
 
@@ -130,12 +130,14 @@ impl Repo {
         places
     }
 
-    /// Writes a tree's `.git` file into `files`, for when that folder is at `tree.path`. Inside the
-    /// repository it is relative, or `git clean` would delete the tree once the repository is moved.
-    pub fn write_gitfile(&self, tree: &Worktree, files: &Path) -> Result<()> {
+    /// Writes a tree's `.git` file, dated `checked_out` or else now. Inside the repository it is
+    /// relative, or `git clean` would delete the tree once the repository is moved.
+    pub fn write_gitfile(&self, tree: &Worktree, checked_out: Option<SystemTime>) -> Result<()> {
         let is_inside = tree.path.starts_with(self.anchor()) && self.common.starts_with(self.anchor());
         let target = if is_inside { path::relative(&tree.path, &tree.git_dir) } else { tree.git_dir.clone() };
-        write_link(&files.join(".git"), "gitdir: ", &target)
+        write_link(&tree.path.join(".git"), "gitdir: ", &target)?;
+        tree.set_link_time(checked_out);
+        Ok(())
     }
 
     /// Writes the links of a tree's git folder into `git_dir`, for when that is at `tree.git_dir`.
@@ -147,9 +149,7 @@ impl Repo {
     pub fn mend_links(&self, tree: &mut Worktree) -> Result<()> {
         if tree.link == Link::Moved {
             self.write_back_links(tree, &tree.git_dir)?;
-            let time = tree.link_time();
-            self.write_gitfile(tree, &tree.path)?;
-            tree.set_link_time(time);
+            self.write_gitfile(tree, tree.link_time())?;
             tree.link = Link::Sound;
         }
         Ok(())

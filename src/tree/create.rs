@@ -158,9 +158,7 @@ fn add(project: &Project, name: &[u8], folder: &Path, start: &Start) -> Result<W
     drop(lock);
     // With the tree there, it was the user's post-checkout hook that failed.
     added.unwrap_or_else(|error| warn(format!("{error:#}")));
-    let checked_out = tree.end_of_checkout();
-    repo.write_gitfile(&tree, &tree.path)?;
-    tree.set_link_time(checked_out);
+    repo.write_gitfile(&tree, tree.end_of_checkout())?;
     let mut locked = project.lock_tree(&tree)?;
     locked.record.name = Raw::of(name);
     locked.save_record().map(|()| tree)

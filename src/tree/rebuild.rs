@@ -177,7 +177,7 @@ fn link_in(project: &Project, record: &Record, area: &Area) -> Result<Worktree> 
         names.find(|git_dir| !files::exists(git_dir) || std::fs::remove_dir(git_dir).is_ok()).unwrap_or_default();
     let worktree = Worktree { path: project.path_of(record), git_dir, link: Link::Sound, is_main: false };
     repo.write_back_links(&worktree, &area.git_dir())?;
-    repo.write_gitfile(&worktree, &worktree.path)?;
+    repo.write_gitfile(&worktree, None)?;
     // A lock that `git gc` held at the removal went along, and git could not take it away.
     for name in ["locked", "HEAD.lock", "logs/HEAD.lock", "reftable/tables.list.lock"] {
         files::remove_file(&area.git_dir().join(name))?;
