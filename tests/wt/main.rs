@@ -38,3 +38,4 @@ mod shell;
 mod stash;
 mod switch;
 mod trust;
+mod upgrade;
