@@ -54,6 +54,17 @@ impl<T, E: Into<anyhow::Error>> Hint<T> for Result<T, E> {
     }
 }
 
+pub trait OrLog<T> {
+    /// For a step that may fail without harm. The error goes to the log.
+    fn or_log(self, what_follows: &str) -> Option<T>;
+}
+
+impl<T, E: Into<anyhow::Error>> OrLog<T> for Result<T, E> {
+    fn or_log(self, what_follows: &str) -> Option<T> {
+        self.map_err(|error| log::info!("{what_follows}: {:#}", error.into())).ok()
+    }
+}
+
 /// For work that a running `git gc` can spoil at random. The last error is the one returned.
 pub fn retry<T>(mut attempt: impl FnMut() -> anyhow::Result<T>) -> anyhow::Result<T> {
     const RETRIES: usize = 5;

@@ -12,6 +12,8 @@ mod session;
 
 mod tree;
 
+mod report;
+
 mod snapshot;
 
 mod inspect;

@@ -10,7 +10,8 @@ use clap_complete::engine::{self, ArgValueCandidates, CompletionCandidate};
 
 use super::Cli;
 use super::shell::Shell;
-use crate::os::{self, path, program, terminal};
+use crate::os::{self, path, program};
+use crate::report::terminal;
 use crate::snapshot;
 use crate::state::{Access, Project};
 use crate::text::{ago, show};

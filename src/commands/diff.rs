@@ -9,7 +9,9 @@ use anyhow::{Context, Result, ensure};
 use super::completions::{Offer, offering};
 use super::in_project;
 use super::subject::{self, Subject};
-use crate::os::{child, terminal};
+use crate::git::porcelain::Reader;
+use crate::os::child;
+use crate::report::terminal;
 use crate::state::Access;
 use crate::text::{show, some_of};
 
@@ -31,13 +33,13 @@ impl Args {
             let (repo, snapshot) =
                 (&project.repo, Subject::find(project, subject::bytes(&self.subject))?.snapshot(project)?);
             let (before, after) = (repo.tree_of(snapshot.head.commit)?, snapshot.whole_tree(repo)?);
-            let call = if std::io::stdout().is_terminal() {
-                repo.git.bare_call(["diff"]).args((!console::colors_enabled()).then_some("--no-color"))
-            } else {
-                repo.git.call(["diff-tree", "--patch", "--binary"])
+            let reader = match (std::io::stdout().is_terminal(), console::colors_enabled()) {
+                (true, true) => Reader::Person(&[]),
+                (true, false) => Reader::Person(&["--no-color"]),
+                (false, _) => Reader::Program,
             };
-            let call = call.args([before.to_string(), after.to_string()]).in_foreground();
-            let status = child::stand_in_for(&mut call.command()?).context("cannot run git")?;
+            let status =
+                child::stand_in_for(&mut repo.patch_command(before, after, reader)?).context("cannot run git")?;
             let was_cut_short = matches!(status.signal(), Some(libc::SIGPIPE | libc::SIGINT));
             ensure!(status.success() || was_cut_short, "git could not show snapshot {}", snapshot.id.short());
 

@@ -3,7 +3,6 @@
 use std::ffi::OsString;
 use std::io::Read;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
@@ -11,9 +10,10 @@ use serde::Deserialize;
 
 use crate::error::{Hint, failure};
 use crate::git::locate::Location;
-use crate::git::{Programs, Repo, Worktree, program};
+use crate::git::{Programs, Repo, Worktree, porcelain};
 use crate::hooks::{self, PROBE_ANSWER};
-use crate::os::{child, files, path, terminal};
+use crate::os::{child, files, path};
+use crate::report::terminal;
 use crate::session;
 use crate::snapshot::{self, Reason};
 use crate::state::{Access, Mode, Project, notices};
@@ -81,20 +81,9 @@ fn input() -> Result<Vec<u8>> {
 /// Reads none of wt's state or settings, so that damage there stops no push.
 fn check_push(remote: &[u8]) -> Result<()> {
     let input = input()?;
-    let location = pushing_repository()?;
+    let location = porcelain::repository_of_the_hook()?;
     let repo = Repo::open(&location, Programs::UsersOwn)?;
     hooks::push::check(&repo, repo.worktree_of(&location.git_dir), remote, &input)
-}
-
-/// Asks git, which may have been given a `--git-dir` or be working in a submodule.
-fn pushing_repository() -> Result<Location> {
-    let ask = |question| -> Result<PathBuf> {
-        let answer =
-            Command::new(program::real_git()?).args(["rev-parse", "--path-format=absolute", question]).output()?;
-        let named = answer.stdout.strip_suffix(b"\n").filter(|_| answer.status.success());
-        Ok(path::resolve(path::os(named.context("git names no repository here")?).as_ref()))
-    };
-    Ok(Location { top: None, git_dir: ask("--git-dir")?, common: ask("--git-common-dir")? })
 }
 
 /// Does nothing outside a linked worktree: an agent's hooks run wherever the agent does.

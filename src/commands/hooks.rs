@@ -7,7 +7,7 @@ use anyhow::Result;
 use super::status_of;
 use crate::error::refusal;
 use crate::hooks::{Agent, AgentHooks, GitHooks, Obstacle};
-use crate::os::terminal::{print_line, say, warn};
+use crate::report::terminal::{print_line, say, warn};
 use crate::state::{Access, Project, user};
 use crate::text::show_path;
 

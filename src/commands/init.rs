@@ -8,7 +8,8 @@ use bstr::{BString, ByteSlice, ByteVec};
 use super::completions;
 use super::shell::Shell;
 use crate::guard;
-use crate::os::{path, program, terminal};
+use crate::os::{path, program};
+use crate::report::terminal;
 use crate::session::shells;
 use crate::state::user;
 

@@ -12,8 +12,9 @@ use super::standing::{self, Commits, Parked, Stage, Standing, Work};
 use super::table::{Cell, Table};
 use super::{in_project, print_json};
 use crate::git::worktree::Link;
+use crate::os;
 use crate::os::process::{self, Process};
-use crate::os::{self, terminal};
+use crate::report::terminal;
 use crate::session;
 use crate::state::{Access, Project, user};
 use crate::text::{ago, count, show, show_path};
@@ -56,7 +57,7 @@ impl Args {
 
     fn list_all(&self) -> Result<u8> {
         let mut repositories = user::repositories()?;
-        let here = Project::here(Access::Automatic).map(|project| project.repo.common);
+        let here = Project::here(Access::Automatic).map(|project| project.repo.common.clone());
         repositories.extend(here.ok().filter(|here| !repositories.contains(here)));
         let (processes, mut values, mut status) = (process::workers(), Vec::new(), 0);
         for (index, common) in repositories.iter().enumerate() {
@@ -85,7 +86,7 @@ impl Args {
 }
 
 pub fn rows(project: &Project, processes: &[Process]) -> Result<Vec<Row>> {
-    let _progress = terminal::Progress::start("Reading the trees");
+    let _progress = crate::report::Progress::start("Reading the trees");
     let standings = standing::survey(project, processes)?.into_par_iter();
     Ok(standings.map(|standing| Row { commits: standing.commits(&project.repo).ok(), standing }).collect())
 }

@@ -1,6 +1,5 @@
 //! `wt log`: the snapshots that there are.
 
-use std::collections::HashMap;
 use std::ffi::OsString;
 use std::io::IsTerminal;
 use std::time::{Duration, UNIX_EPOCH};
@@ -13,8 +12,10 @@ use serde_json::{Value, json};
 use super::completions::{Offer, offering};
 use super::table::{Cell, Table};
 use super::{in_project, print_json, subject};
-use crate::git::{Oid, Repo};
-use crate::os::{self, terminal};
+use crate::git::Repo;
+use crate::git::graph::LineCounts;
+use crate::os;
+use crate::report::terminal;
 use crate::snapshot::{self, Snapshot};
 use crate::state::{Access, Project, Record};
 use crate::text::{ago, count, show};
@@ -104,13 +105,13 @@ pub fn print(project: &Project, entries: &[Entry]) -> Result<()> {
     let limit = if std::io::stdout().is_terminal() { SHOWN_ON_A_TERMINAL } else { usize::MAX };
     let (shown, older) = entries.split_at(limit.min(entries.len()));
     let (sizes, now) = (sizes(&project.repo, shown)?, os::now());
-    let row = |((record, snapshot), size): (&Entry, Size)| {
+    let row = |((record, snapshot), size): (&Entry, LineCounts)| {
         let stored = snapshot.manifest(project).map(|manifest| manifest.stored_files().count());
         [
             Cell::styled(snapshot.id.short(), Style::new().yellow()),
             format!("{}{}", show(&record.name), if record.removal.is_some() { " (removed)" } else { "" }).into(),
             ago(now.saturating_sub(snapshot.time)).into(),
-            size.in_words(stored.ok()).into(),
+            in_words(size, stored.ok()).into(),
             Cell::dim(&snapshot.reason),
         ]
     };
@@ -121,49 +122,31 @@ pub fn print(project: &Project, entries: &[Entry]) -> Result<()> {
     Ok(())
 }
 
-#[derive(Clone, Copy, Default)]
-struct Size {
-    files: usize,
-    added: usize,
-    deleted: usize,
-}
-
-impl Size {
-    fn in_words(self, stored: Option<usize>) -> String {
-        let in_git =
-            (self.files > 0).then(|| format!("{} +{} -{}", count(self.files, "file"), self.added, self.deleted));
-        let stored =
-            stored.map_or(Some("store damaged".into()), |stored| (stored > 0).then(|| format!("{stored} stored")));
-        let parts: Vec<String> = in_git.into_iter().chain(stored).collect();
-        if parts.is_empty() { "none".into() } else { parts.join(", ") }
+fn in_words(size: LineCounts, stored: Option<usize>) -> String {
+    let mut parts = Vec::new();
+    if size.files > 0 {
+        parts.push(format!("{} +{} -{}", count(size.files, "file"), size.added, size.deleted));
     }
+    match stored {
+        None => parts.push("store damaged".into()),
+        Some(0) => {}
+        Some(stored) => parts.push(format!("{stored} stored")),
+    }
+    if parts.is_empty() { "none".into() } else { parts.join(", ") }
 }
 
-/// One git process for any number of snapshots. Like a stash entry, each has its new files in a third parent.
-fn sizes(repo: &Repo, entries: &[Entry]) -> Result<Vec<Size>> {
-    let (mut requests, mut parts) = (Vec::new(), Vec::new());
+/// Like a stash entry, a snapshot has its new files in a third parent.
+fn sizes(repo: &Repo, entries: &[Entry]) -> Result<Vec<LineCounts>> {
+    let mut pairs = Vec::new();
     for (_, snapshot) in entries {
-        let parents = repo.commit(snapshot.id)?.parents;
-        requests.extend(parents.first().map(|head| format!("{} {head}", snapshot.id)));
-        requests.extend(parents.get(2).map(Oid::to_string));
-        parts.push([Some(snapshot.id), parents.get(2).copied()]);
+        pairs.push((snapshot.id, snapshot.parent(0)));
+        pairs.extend(snapshot.parent(2).map(|untracked| (untracked, None)));
     }
-    let call = repo.git.call(["diff-tree", "--stdin", "-r", "--root", "--numstat"]).offline();
-    let (mut sizes, mut commit) = (HashMap::<Option<Oid>, Size>::new(), None);
-    for line in call.input_list(requests, b'\n').lines()? {
-        let mut numbers = line.split_str("\t").map(|number| number.to_str_lossy().parse().unwrap_or(0));
-        if let Ok(id) = Oid::parse(&line) {
-            commit = Some(id);
-            sizes.insert(commit, Size::default());
-        } else if let Some(size) = sizes.get_mut(&commit) {
-            size.files += 1;
-            size.added += numbers.next().unwrap_or(0);
-            size.deleted += numbers.next().unwrap_or(0);
-        }
-    }
-    let sum = |parts: &[Option<Oid>; 2]| {
-        let [a, b] = parts.map(|part| sizes.get(&part).copied().unwrap_or_default());
-        Size { files: a.files + b.files, added: a.added + b.added, deleted: a.deleted + b.deleted }
+    let counts = repo.git.line_counts(&pairs)?;
+    let size = |(_, snapshot): &Entry| {
+        let [a, b] = [Some(snapshot.id), snapshot.parent(2)].map(|id| counts.get(&id?).copied());
+        let (a, b) = (a.unwrap_or_default(), b.unwrap_or_default());
+        LineCounts { files: a.files + b.files, added: a.added + b.added, deleted: a.deleted + b.deleted }
     };
-    Ok(parts.iter().map(sum).collect())
+    Ok(entries.iter().map(size).collect())
 }

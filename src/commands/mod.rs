@@ -34,7 +34,8 @@ use anyhow::Result;
 use clap::{Parser, Subcommand};
 
 use crate::error::is_refusal;
-use crate::os::{child, terminal};
+use crate::os::child;
+use crate::report::terminal;
 use crate::state::{Access, Project};
 
 /// Git worktrees that are safe to walk away from

@@ -8,7 +8,8 @@ use bstr::BString;
 
 use super::completions::{Offer, offering};
 use super::{in_project, outcome, shell, subject};
-use crate::os::{path, terminal};
+use crate::os::path;
+use crate::report::terminal;
 use crate::session;
 use crate::state::Access;
 use crate::text::show_path;

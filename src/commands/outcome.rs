@@ -7,7 +7,7 @@ use anyhow::Result;
 use super::{previous, shell};
 use crate::git::Worktree;
 use crate::hooks;
-use crate::os::terminal::say;
+use crate::report::terminal::say;
 use crate::state::Project;
 use crate::text::word;
 use crate::tree::{self, RemoveOptions, Removed};

@@ -7,7 +7,7 @@ use anyhow::Result;
 use super::completions::{Offer, offering};
 use super::{in_project, outcome, status_of};
 use crate::git::Worktree;
-use crate::os::terminal::Progress;
+use crate::report::Progress;
 use crate::state::{Access, Project};
 use crate::text::show;
 use crate::tree::{self, RemoveOptions};

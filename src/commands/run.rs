@@ -17,7 +17,7 @@ use crate::guard;
 use crate::inspect::{self, Class, Item};
 use crate::os::child;
 use crate::os::process::{self, Identity};
-use crate::os::terminal::{self, say};
+use crate::report::terminal::{self, say};
 use crate::session::{self, shells};
 use crate::state::{Access, Cleanup, Project};
 use crate::text::show;

@@ -9,8 +9,9 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 
 use crate::hooks;
+use crate::os::child;
 use crate::os::process::{Identity, Place};
-use crate::os::{child, terminal};
+use crate::report::{logging, terminal};
 use crate::session::{self, shells};
 use crate::state::notices;
 
@@ -50,12 +51,14 @@ impl Command {
             Self::Exit { shell } => exit(&identity(shell)?)?,
             Self::Finish { shell, started, repositories } => {
                 child::close_inherited_descriptors();
+                logging::send_to_file();
                 let shell = Identity { pid: shell, started, place: Place::here().clone() };
                 session::finish(&shell, &repositories, hooks::install_unasked, &|line| terminal::print_line(line));
             }
             Self::Notices => notices::take()?.into_iter().for_each(tell),
             Self::Keeper { common } => {
                 child::close_inherited_descriptors();
+                logging::send_to_file();
                 session::keep(&common, hooks::install_unasked)?;
             }
         }

@@ -2,7 +2,7 @@
 
 use console::{Style, Term, measure_text_width};
 
-use crate::os::terminal;
+use crate::report::terminal;
 
 const GAP: usize = 2;
 /// No column is cut to less than this; the last ones are left out instead.

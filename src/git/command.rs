@@ -11,7 +11,7 @@ use bstr::{BString, ByteSlice};
 
 use super::{Oid, program};
 use crate::os::{child, path};
-use crate::text::{show_lines, show_path};
+use crate::text::{show, show_lines, show_path};
 
 /// A caller inside a git hook has these set, and they would send writes to the wrong tree.
 const REPOSITORY_VARIABLES: &[&str] = &[
@@ -49,7 +49,7 @@ enum Reach {
 
 /// One run of git.
 #[must_use]
-pub struct Call {
+pub(super) struct Call {
     folder: PathBuf,
     args: Vec<OsString>,
     variables: Vec<(&'static str, OsString)>,
@@ -131,6 +131,7 @@ impl Call {
     }
 
     pub fn command(&self) -> Result<Command> {
+        log::debug!("git {}", show(self.args.join(" ".as_ref()).as_encoded_bytes()));
         let mut command = Command::new(program::real_git()?);
         without_repository_variables(&mut command).args(&self.args).current_dir(&self.folder);
         command.env("PATH", program::path_without_guards()).envs(self.variables.iter().cloned());

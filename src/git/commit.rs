@@ -2,8 +2,9 @@
 
 use anyhow::{Context, Result};
 use bstr::{BStr, BString, ByteSlice};
+use gix_object::{CommitRef, WriteTo};
 
-use super::{Oid, Repo};
+use super::{Algorithm, Oid, Repo};
 
 pub const WT_IDENTITY: &str = "wt <wt@localhost>";
 
@@ -16,30 +17,30 @@ pub struct Commit {
 }
 
 impl Commit {
-    pub fn encode(&self, identity: &[u8]) -> Vec<u8> {
-        let mut object = format!("tree {}\n", self.tree).into_bytes();
-        for parent in &self.parents {
-            object.extend(format!("parent {parent}\n").bytes());
-        }
-        for role in ["author ", "committer "] {
-            object.extend([role.as_bytes(), identity, format!(" {} +0000\n", self.time).as_bytes()].concat());
-        }
-        [&object[..], b"\n", &self.message].concat()
+    pub fn encode(&self, identity: &[u8]) -> Result<Vec<u8>> {
+        let signature = [identity, format!(" {} +0000", self.time).as_bytes()].concat();
+        let (tree, parents) = (self.tree.to_string(), self.parents.iter().map(Oid::to_string).collect::<Vec<_>>());
+        let commit = CommitRef {
+            tree: tree.as_str().into(),
+            parents: parents.iter().map(|parent| parent.as_str().into()).collect(),
+            author: signature.as_bstr(),
+            committer: signature.as_bstr(),
+            encoding: None,
+            message: self.message.as_bstr(),
+            extra_headers: Vec::new(),
+        };
+        let mut object = Vec::new();
+        commit.write_to(&mut object)?;
+        Ok(object)
     }
 
-    pub fn decode(object: &[u8]) -> Option<Self> {
-        let (head, message) = object.split_once_str("\n\n").unwrap_or((object, b""));
-        let values = |name: &'static str| head.lines().filter_map(move |line| line.strip_prefix(name.as_bytes()));
+    fn decode(object: &[u8], algorithm: Algorithm) -> Option<Self> {
+        let commit = CommitRef::from_bytes(object, algorithm).ok()?;
         Some(Self {
-            tree: Oid::parse(values("tree ").next()?).ok()?,
-            parents: values("parent ").map(|id| Oid::parse(id).ok()).collect::<Option<_>>()?,
-            time: values("committer ")
-                .next()?
-                .rsplit_str(" ")
-                .nth(1)
-                .and_then(|time| time.to_str().ok()?.parse().ok())
-                .unwrap_or(0),
-            message: message.into(),
+            tree: Oid(commit.tree()),
+            parents: commit.parents().map(Oid).collect(),
+            time: commit.time().map_or(0, |time| time.seconds.max(0).unsigned_abs()),
+            message: commit.message.into(),
         })
     }
 
@@ -60,7 +61,7 @@ impl Commit {
 
 impl Repo {
     pub fn commit(&self, id: Oid) -> Result<Commit> {
-        Commit::decode(&self.read(id)?).with_context(|| format!("{id} is not a commit"))
+        Commit::decode(&self.read(id)?, self.algorithm).with_context(|| format!("{id} is not a commit"))
     }
 
     /// A commit's tree; the empty one for no commit.

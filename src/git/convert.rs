@@ -9,17 +9,14 @@ use bstr::{BStr, BString, ByteSlice};
 
 use super::command::fields;
 use super::index::Index;
-use super::index_edit::Scratch;
+use super::pack::Writes;
+use super::scratch::Scratch;
 use super::trees::Entry;
 use super::{Checkout, Config, Git, Hasher, Oid};
 use crate::os::{files, path};
 use crate::text::show;
 
 const ATTRIBUTES: [&str; 6] = ["filter", "text", "crlf", "eol", "ident", "working-tree-encoding"];
-
-pub fn is_attribute_file(path: &[u8]) -> bool {
-    path.ends_with(b".gitattributes") && path::last_part(path) == b".gitattributes"
-}
 
 /// How git treats one path. It errs toward "converted", which only costs time.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -150,7 +147,7 @@ impl<'c> Converter<'c> {
     }
 
     /// The blob that `git add` would make of each file, given with its entry in the index.
-    pub fn clean(&self, files: &[(BString, Option<Entry>)], write: bool) -> Vec<Result<Oid>> {
+    pub fn clean(&self, files: &[(BString, Option<Entry>)], write: Writes) -> Vec<Result<Oid>> {
         match self.clean_together(files, write) {
             Ok(ids) => ids.into_iter().map(Ok).collect(),
             Err(error) if files.len() == 1 => vec![Err(error.context(format!("cannot convert {}", show(&files[0].0))))],
@@ -159,7 +156,7 @@ impl<'c> Converter<'c> {
         }
     }
 
-    fn clean_together(&self, files: &[(BString, Option<Entry>)], write: bool) -> Result<Vec<Oid>> {
+    fn clean_together(&self, files: &[(BString, Option<Entry>)], write: Writes) -> Result<Vec<Oid>> {
         if files.is_empty() {
             return Ok(Vec::new());
         }
@@ -167,7 +164,7 @@ impl<'c> Converter<'c> {
             self.scratch(&self.checkout.git, files.iter().filter_map(|(path, entry)| Some((path, (*entry)?))))?;
         let mut call = scratch
             .call(&["update-index", "--add", "--replace"])
-            .args((!write).then_some("--info-only"))
+            .args((write == Writes::Nothing).then_some("--info-only"))
             .args(["-z", "--stdin"]);
         let config = &self.checkout.config;
         for name in config.subsections("filter") {

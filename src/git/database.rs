@@ -9,23 +9,23 @@ use std::sync::{Mutex, MutexGuard, Once, OnceLock};
 use anyhow::{Context, Result, bail, ensure};
 use bstr::{BString, ByteSlice};
 
-use super::{Algorithm, Git, Hasher, Oid, Repo};
+use super::{Algorithm, Git, Hasher, Oid};
 use crate::os::path;
 use crate::text::show;
 
 /// libgit2 holds an object in memory whole, so git streams the larger ones.
 const LARGEST_IN_MEMORY: usize = 1 << 20;
 
-pub(super) struct Database {
-    common: PathBuf,
-    git: Git,
-    algorithm: Algorithm,
+pub struct Database {
+    pub common: PathBuf,
+    pub git: Git,
+    pub algorithm: Algorithm,
     library: OnceLock<Option<Mutex<git2::Repository>>>,
     batch: Mutex<Option<Batch>>,
 }
 
 impl Database {
-    pub fn open(common: &Path, git: &Git, algorithm: Algorithm) -> Self {
+    pub(super) fn open(common: &Path, git: &Git, algorithm: Algorithm) -> Self {
         Self {
             common: common.to_owned(),
             git: git.clone(),
@@ -105,22 +105,22 @@ fn from_library(id: git2::Oid) -> Oid {
     Oid(gix_hash::ObjectId::from_bytes_or_panic(id.as_bytes()))
 }
 
-impl Repo {
+impl Database {
     /// What a ref, given by its full name, points at.
     pub fn resolve(&self, name: impl AsRef<[u8]>) -> Result<Option<Oid>> {
         let name = name.as_ref();
-        match self.database.library().zip(name.to_str().ok()).map(|(library, name)| library.refname_to_id(name)) {
+        match self.library().zip(name.to_str().ok()).map(|(library, name)| library.refname_to_id(name)) {
             Some(Ok(id)) => Ok(Some(from_library(id))),
             Some(Err(error)) if error.code() == git2::ErrorCode::NotFound => Ok(None),
             // Git would read anything else as a revision with operators.
             _ if gix_index::validate::reference::name(name.as_bstr()).is_err() => Ok(None),
-            _ => Ok(self.database.with_batch(|batch| batch.ask("info", name))?.map(|(id, ..)| id)),
+            _ => Ok(self.with_batch(|batch| batch.ask("info", name))?.map(|(id, ..)| id)),
         }
     }
 
     /// The ref that a symbolic ref names.
     pub fn symbolic_target(&self, name: &[u8]) -> Result<Option<BString>> {
-        if let Some((library, name)) = self.database.library().zip(name.to_str().ok()) {
+        if let Some((library, name)) = self.library().zip(name.to_str().ok()) {
             return Ok(library
                 .find_reference(name)
                 .ok()
@@ -131,7 +131,6 @@ impl Repo {
 
     pub fn has_object(&self, id: Oid) -> Result<bool> {
         if self
-            .database
             .library()
             .zip(to_library(id))
             .is_some_and(|(library, id)| library.odb().is_ok_and(|objects| objects.exists(id)))
@@ -145,17 +144,17 @@ impl Repo {
     fn ask_patiently<T>(&self, mut ask: impl FnMut(&mut Batch) -> Result<Option<T>>) -> Result<Option<T>> {
         for pause in [0, 20, 200] {
             std::thread::sleep(std::time::Duration::from_millis(pause));
-            if let Some(answer) = self.database.with_batch(&mut ask)? {
+            if let Some(answer) = self.with_batch(&mut ask)? {
                 return Ok(Some(answer));
             }
-            *self.database.batch.lock().unwrap_or_else(|poisoned| poisoned.into_inner()) = None;
+            *self.batch.lock().unwrap_or_else(|poisoned| poisoned.into_inner()) = None;
         }
         Ok(None)
     }
 
     /// Writes an object's content to `out`, and fails unless it hashes to its id.
     pub fn stream(&self, id: Oid, out: &mut dyn Write) -> Result<()> {
-        let small = self.database.library().zip(to_library(id)).and_then(|(library, id)| {
+        let small = self.library().zip(to_library(id)).and_then(|(library, id)| {
             let objects = library.odb().ok()?;
             objects.read_header(id).ok().filter(|(size, _)| *size <= LARGEST_IN_MEMORY)?;
             objects.read(id).ok().map(|object| (object.kind().str(), object.data().to_vec()))
@@ -191,10 +190,8 @@ impl Repo {
         if ours == theirs {
             return Ok((0, 0));
         }
-        if let Some(counts) = self
-            .database
-            .library()
-            .and_then(|library| library.graph_ahead_behind(to_library(ours)?, to_library(theirs)?).ok())
+        if let Some(counts) =
+            self.library().and_then(|library| library.graph_ahead_behind(to_library(ours)?, to_library(theirs)?).ok())
         {
             return Ok(counts);
         }
@@ -204,9 +201,7 @@ impl Repo {
     }
 
     pub fn merge_base(&self, a: Oid, b: Oid) -> Result<Option<Oid>> {
-        if let Some(base) =
-            self.database.library().and_then(|library| library.merge_base(to_library(a)?, to_library(b)?).ok())
-        {
+        if let Some(base) = self.library().and_then(|library| library.merge_base(to_library(a)?, to_library(b)?).ok()) {
             return Ok(Some(from_library(base)));
         }
         let answer = self.git.call(["merge-base", &a.to_string(), &b.to_string()]).answer()?;

@@ -1,12 +1,20 @@
-//! Which commits other refs reach. wt's own refs never count.
+//! Questions about commits, above all which of them other refs reach. wt's own refs never count.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use anyhow::Result;
 use bstr::{BString, ByteSlice};
 
 use super::{Call, Git, Oid};
 use crate::os::path;
+
+/// The size of a change.
+#[derive(Clone, Copy, Default)]
+pub struct LineCounts {
+    pub files: usize,
+    pub added: usize,
+    pub deleted: usize,
+}
 
 impl Git {
     /// The commits that `tips` reach and no tag, branch or remote-tracking ref does, leaving out
@@ -39,6 +47,39 @@ impl Git {
             .filter(|id| !parents.contains(id))
             .map(Oid::parse)
             .collect()
+    }
+
+    /// Whether these arguments of `git rev-list` name a commit that no remote has.
+    pub fn finds_unpushed(&self, tips: &[&str]) -> Result<bool> {
+        Ok(!self.call(["rev-list", "-1"]).args(tips).args(["--not", "--remotes"]).offline().output()?.is_empty())
+    }
+
+    /// The commits among `revisions`, and not among `except`, that pass a filter of `git rev-list`'s. Newest first.
+    pub fn search(&self, filter: &str, revisions: &[String], except: &[BString]) -> Result<Vec<Oid>> {
+        let call = self.call(["rev-list", "--topo-order", "--ignore-missing", "--fixed-strings", filter, "--stdin"]);
+        call.arg("--not").args(except.iter().map(|name| path::os(name))).offline().input_list(revisions, b'\n').ids()
+    }
+
+    /// For each commit, the size of its change from the other, or else from its parent. One process serves any number.
+    pub fn line_counts(&self, pairs: &[(Oid, Option<Oid>)]) -> Result<HashMap<Oid, LineCounts>> {
+        let requests = pairs.iter().map(|(to, from)| from.map_or(to.to_string(), |from| format!("{to} {from}")));
+        let call = self.call(["diff-tree", "--stdin", "-r", "--root", "--numstat"]).offline();
+        let mut counted: Vec<(Oid, LineCounts)> = Vec::new();
+        for line in call.input_list(requests, b'\n').lines()? {
+            let mut numbers = line.split_str("\t").map(|number| number.to_str_lossy().parse().unwrap_or(0));
+            if let Ok(commit) = Oid::parse(&line) {
+                counted.push((commit, LineCounts::default()));
+            } else if let Some((_, counts)) = counted.last_mut() {
+                counts.files += 1;
+                counts.added += numbers.next().unwrap_or(0);
+                counts.deleted += numbers.next().unwrap_or(0);
+            }
+        }
+        Ok(counted.into_iter().collect())
+    }
+
+    pub fn objects_starting_with(&self, hex: &str) -> Result<Vec<Oid>> {
+        self.call(["rev-parse", &format!("--disambiguate={}", hex.to_lowercase())]).ids()
     }
 
     /// The id and kind of the object that each name stands for here.

@@ -8,6 +8,7 @@ use bstr::{BStr, BString, ByteSlice};
 use gix_index::entry::Flags;
 use gix_index::extension::Tree as CachedTree;
 
+use super::scratch::{Scratch, copy_index};
 use super::trees::{self, Edits, Entry};
 use super::{Algorithm, Checkout, Oid, Repo};
 use crate::os::files::{self, Stat};
@@ -124,7 +125,7 @@ impl Index {
         if index.state.link().is_some() || index.state.is_sparse() {
             let scratch = tempfile::tempdir()?;
             let copy = scratch.path().join("index");
-            super::index_edit::copy_index(&file, &copy)?;
+            copy_index(&file, &copy)?;
             let call = checkout.git.call(["update-index", "--no-split-index", "--force-write-index"]).index(&copy);
             call.set("index.sparse", "false").set("core.splitIndex", "false").run()?;
             index.state = Self::read(&copy, checkout.repo.algorithm)?.state;
@@ -136,7 +137,7 @@ impl Index {
 
     /// An index that holds just a tree, to stand in for a damaged one.
     pub fn of_tree(checkout: &Checkout, tree: Oid) -> Result<Self> {
-        let scratch = super::index_edit::Scratch::with_tree(&checkout.git, tree)?;
+        let scratch = Scratch::with_tree(&checkout.git, tree)?;
         Ok(Self { stat: None, ..Self::read(&scratch.file(), checkout.repo.algorithm)? })
     }
 
@@ -187,10 +188,8 @@ impl Index {
     }
 
     pub fn attribute_files(&self) -> Vec<(BString, Entry)> {
-        let found = self
-            .all()
-            .iter()
-            .filter(|tracked| super::convert::is_attribute_file(tracked.path()) && tracked.stage() == 0);
+        let found =
+            self.all().iter().filter(|tracked| trees::is_attribute_file(tracked.path()) && tracked.stage() == 0);
         found.map(|tracked| (tracked.path().to_owned(), tracked.entry())).collect()
     }
 

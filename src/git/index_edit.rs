@@ -1,15 +1,15 @@
 //! Changing an index through git.
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use bstr::BString;
 
 use super::index::Index;
 use super::trees::{self, Edits, Entry};
-use super::{Algorithm, Call, Git, Oid};
-use crate::os::files::{self};
+use super::{Algorithm, Git, Oid};
+use crate::os::files;
 
 /// Everything that an index can say beyond a tree.
 #[derive(Clone, Debug, Default)]
@@ -97,55 +97,5 @@ impl IndexEdit {
             let paths = self.intents_to_add.iter().map(|(path, _)| path);
             add().args(["--pathspec-from-file=-", "--pathspec-file-nul"]).input_list(paths, 0).run()
         })
-    }
-}
-
-/// The copy keeps the original's time, or git would miss edits made in that same moment.
-pub(super) fn copy_index(from: &Path, to: &Path) -> Result<()> {
-    let mut source = files::open(from)?;
-    let mut copy = || -> std::io::Result<()> {
-        let (mut target, metadata) = (fs::File::create(to)?, source.metadata()?);
-        std::io::copy(&mut source, &mut target)?;
-        target.set_permissions(metadata.permissions())?;
-        target.set_modified(metadata.modified()?)
-    };
-    copy().with_context(|| files::cannot_write(to))
-}
-
-/// A plain index in a temporary folder.
-pub struct Scratch {
-    folder: tempfile::TempDir,
-    git: Git,
-}
-
-impl Scratch {
-    fn new(git: &Git) -> Result<Self> {
-        Ok(Self { folder: tempfile::tempdir().context("cannot make a temporary folder")?, git: git.clone() })
-    }
-
-    pub fn with_tree(git: &Git, tree: Oid) -> Result<Self> {
-        let scratch = Self::new(git)?;
-        scratch.call(&["read-tree", &tree.to_string()]).run()?;
-        Ok(scratch)
-    }
-
-    pub(super) fn with_entries<'a>(git: &Git, entries: impl Iterator<Item = (&'a BString, Entry)>) -> Result<Self> {
-        let scratch = Self::new(git)?;
-        let lines = entries.map(|(path, entry)| [format!("{:o} {}\t", entry.mode, entry.id).as_bytes(), path].concat());
-        scratch.call(&["update-index", "-z", "--index-info"]).input_list(lines, 0).run()?;
-        Ok(scratch)
-    }
-
-    pub fn file(&self) -> PathBuf {
-        self.folder.path().join("index")
-    }
-
-    pub(super) fn call(&self, args: &[&str]) -> Call {
-        self.git
-            .call(args)
-            .index(&self.file())
-            .set("core.splitIndex", "false")
-            .set("core.sparseCheckout", "false")
-            .set("index.sparse", "false")
     }
 }

@@ -8,7 +8,8 @@ use anyhow::{Context, Result, ensure};
 use bstr::ByteSlice;
 
 use super::index::Index;
-use super::index_edit::{IndexEdit, copy_index};
+use super::index_edit::IndexEdit;
+use super::scratch::copy_index;
 use super::{Checkout, Oid};
 use crate::error::refusal;
 use crate::os::durable;
@@ -58,6 +59,22 @@ impl Checkout<'_> {
         };
         let outcome = swap();
         self.finish_index_swap().and(outcome)
+    }
+
+    /// Applies `edit`, and leaves HEAD where it is.
+    pub fn edit_index(&self, index: &Index, edit: &IndexEdit) -> Result<()> {
+        self.swap_index(index, edit, self.head()?.commit, || Ok(()))
+    }
+
+    /// Writes the index of a git folder that has lost its own.
+    pub fn rebuild_index(&self, tree: Oid, edit: &IndexEdit) -> Result<()> {
+        let draft = self.tree.git_dir.join("wt-rebuilt-index");
+        files::remove_file(&draft)?;
+        files::remove_file(&draft.with_extension("lock"))?;
+        self.git.call(["read-tree", &tree.to_string()]).index(&draft).set("core.sparseCheckout", "false").run()?;
+        edit.apply(&self.git, self.repo.algorithm, &draft)?;
+        durable::sync(&draft)?;
+        fs::rename(&draft, self.tree.git_dir.join("index")).with_context(|| files::cannot_write(&draft))
     }
 
     fn lock_index(&self) -> Result<()> {

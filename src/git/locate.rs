@@ -58,6 +58,14 @@ impl Location {
     }
 }
 
+/// The main checkout or the bare repository, as far as can be told without reading the config.
+pub fn usual_anchor(common: &Path) -> &Path {
+    match common.parent() {
+        Some(main) if common.ends_with(".git") => main,
+        _ => common,
+    }
+}
+
 pub fn is_git_dir(folder: &Path) -> bool {
     folder.join("HEAD").is_file() && folder.join("objects").is_dir() && folder.join("refs").is_dir()
 }

@@ -49,9 +49,10 @@ impl Repo {
 
     fn commits_touching(&self, work: &Edits, base: Oid, target: Oid) -> Result<Vec<BString>> {
         let call = self.git.call(["rev-list", "--no-merges", "--full-history", &format!("{base}..{target}"), "--"]);
-        call.env("GIT_LITERAL_PATHSPECS", "1")
-            .args(work.keys().filter(|_| work.len() <= MOST_PATHS).map(|path| path::os(path)))
-            .lines()
+        if work.len() > MOST_PATHS {
+            return call.lines();
+        }
+        call.env("GIT_LITERAL_PATHSPECS", "1").args(work.keys().map(|path| path::os(path))).lines()
     }
 
     /// Whether the whole branch, or else each of its commits, has the patch of one of `theirs`.

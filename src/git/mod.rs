@@ -3,33 +3,42 @@
 //! Git itself writes objects, refs and the index, and decides what is ignored and how files are
 //! converted. They are read in this process, with git as the fallback.
 
+mod checkout;
 mod command;
 pub mod commit;
 mod config;
+mod config_edit;
 pub mod convert;
 mod database;
 pub mod graph;
-pub mod ignore;
+mod ignore;
 pub mod index;
 pub mod index_edit;
 mod index_swap;
 pub mod locate;
-pub mod merged;
+mod lock_files;
+mod merged;
 mod oid;
 pub mod pack;
 mod plumbing;
+pub mod porcelain;
 pub mod program;
 mod prune;
 mod reflog;
 pub mod refs;
 pub mod remote;
 mod repo;
+mod scratch;
+mod stash;
 pub mod trees;
 pub mod worktree;
 
-pub use command::{Call, without_repository_variables};
+pub use checkout::Checkout;
+use command::Call;
+pub use command::without_repository_variables;
 pub use config::Config;
+pub use lock_files::STATE_FOLDER;
 pub use oid::{Algorithm, Hasher, Oid};
 pub use plumbing::Git;
-pub use repo::{Checkout, Head, Programs, Repo};
+pub use repo::{Head, Programs, Repo};
 pub use worktree::Worktree;

@@ -31,7 +31,7 @@ impl Oid {
         Self(ObjectId::empty_tree(algorithm))
     }
 
-    pub fn of_object(algorithm: Algorithm, kind: &str, content: &[u8]) -> Self {
+    pub fn of_object(algorithm: Algorithm, kind: impl Display, content: &[u8]) -> Self {
         let mut hasher = Hasher::for_object(algorithm, kind, content.len() as u64);
         hasher.update(content);
         hasher.finish()
@@ -85,7 +85,7 @@ impl Hasher {
         if algorithm == Algorithm::Sha1 { Self::Sha1(sha1::Sha1::new()) } else { Self::Sha256(sha2::Sha256::new()) }
     }
 
-    pub fn for_object(algorithm: Algorithm, kind: &str, size: u64) -> Self {
+    pub fn for_object(algorithm: Algorithm, kind: impl Display, size: u64) -> Self {
         let mut hasher = Self::new(algorithm);
         hasher.update(format!("{kind} {size}\0").as_bytes());
         hasher

@@ -8,6 +8,7 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 use flate2::Compression;
 use flate2::write::ZlibEncoder;
+pub use gix_object::Kind;
 use tempfile::SpooledTempFile;
 
 use super::commit::{Commit, WT_IDENTITY};
@@ -20,21 +21,11 @@ use crate::text::show_path;
 const MOST_LOOSE: usize = 500;
 const IN_MEMORY: usize = 4 << 20;
 
-#[derive(Clone, Copy)]
-pub enum Kind {
-    Commit = 1,
-    Tree = 2,
-    Blob = 3,
-}
-
-impl Kind {
-    fn name(self) -> &'static str {
-        match self {
-            Self::Commit => "commit",
-            Self::Tree => "tree",
-            Self::Blob => "blob",
-        }
-    }
+/// Whether objects are written, or only their ids worked out.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Writes {
+    ToDisk,
+    Nothing,
 }
 
 pub struct Pack<'r> {
@@ -57,7 +48,7 @@ impl<'r> Pack<'r> {
     }
 
     pub fn add(&mut self, kind: Kind, content: &[u8]) -> Result<Oid> {
-        let id = Oid::of_object(self.repo.algorithm, kind.name(), content);
+        let id = Oid::of_object(self.repo.algorithm, kind, content);
         if self.spool.is_some() && !self.ids.contains(&id) {
             self.append(kind, content.len() as u64, content).context("cannot write git objects")?;
         }
@@ -65,7 +56,7 @@ impl<'r> Pack<'r> {
     }
 
     pub fn add_commit(&mut self, commit: &Commit) -> Result<Oid> {
-        self.add(Kind::Commit, &commit.encode(WT_IDENTITY.as_bytes()))
+        self.add(Kind::Commit, &commit.encode(WT_IDENTITY.as_bytes())?)
     }
 
     /// Adds a file or link as a blob, with no conversion.
@@ -89,7 +80,7 @@ impl<'r> Pack<'r> {
     fn append(&mut self, kind: Kind, size: u64, content: impl Read) -> Result<Oid> {
         let spool = self.spool.as_mut().context("this pack takes no objects")?;
         let start = spool.stream_position()?;
-        let mut hasher = Hasher::for_object(self.repo.algorithm, kind.name(), size);
+        let mut hasher = Hasher::for_object(self.repo.algorithm, kind, size);
         let write = || -> Result<()> {
             spool.write_all(&entry_header(kind, size))?;
             let mut encoder = ZlibEncoder::new(&mut *spool, Compression::fast());
@@ -113,7 +104,7 @@ impl<'r> Pack<'r> {
 
     /// Has git write the objects to disk, then reads each one back. Returns about how much room they take.
     pub fn write(mut self) -> Result<u64> {
-        let Some(mut spool) = self.spool.take().filter(|_| self.entries > 0) else { return Ok(0) };
+        let (Some(mut spool), 1..) = (self.spool.take(), self.entries) else { return Ok(0) };
         let length = spool.stream_position()?;
         // Git drops an object without a word if a `git gc` deletes its empty folder at that moment.
         retry(|| self.hand_over(&mut spool, length))?;
@@ -138,7 +129,13 @@ impl<'r> Pack<'r> {
 
 /// The kind and size, as `gitformat-pack` lays them out.
 fn entry_header(kind: Kind, size: u64) -> Vec<u8> {
-    let (mut header, mut byte, mut rest) = (Vec::new(), (kind as u8) << 4 | (size & 0xf) as u8, size >> 4);
+    let code: u8 = match kind {
+        Kind::Commit => 1,
+        Kind::Tree => 2,
+        Kind::Blob => 3,
+        Kind::Tag => 4,
+    };
+    let (mut header, mut byte, mut rest) = (Vec::new(), code << 4 | (size & 0xf) as u8, size >> 4);
     while rest > 0 {
         header.push(byte | 0x80);
         (byte, rest) = ((rest & 0x7f) as u8, rest >> 7);

@@ -28,15 +28,25 @@ const PLUMBING: &[(&str, &str)] = &[
 /// Where git is to run, and with which settings overridden.
 #[derive(Clone, Debug)]
 pub struct Git {
-    git_dir: PathBuf,
+    pub(super) common: PathBuf,
+    pub(super) git_dir: PathBuf,
     work_tree: Option<PathBuf>,
     overrides: Arc<Vec<(BString, BString)>>,
     offline: bool,
 }
 
 impl Git {
-    pub(super) fn new(git_dir: &Path, overrides: Vec<(BString, BString)>, offline: bool) -> Self {
-        Self { git_dir: git_dir.to_owned(), work_tree: None, overrides: Arc::new(overrides), offline }
+    pub(super) fn new(common: &Path) -> Self {
+        let (common, git_dir) = (common.to_owned(), common.to_owned());
+        Self { common, git_dir, work_tree: None, overrides: Arc::default(), offline: false }
+    }
+
+    pub(super) fn with_overrides(self, overrides: Vec<(BString, BString)>) -> Self {
+        Self { overrides: Arc::new(overrides), ..self }
+    }
+
+    pub(super) fn offline(self) -> Self {
+        Self { offline: true, ..self }
     }
 
     pub fn with_git_dir(&self, git_dir: &Path) -> Self {
@@ -48,7 +58,7 @@ impl Git {
     }
 
     /// One of wt's own calls: no hook runs, and the terminal's signals do not reach it.
-    pub fn call<S: AsRef<OsStr>>(&self, args: impl IntoIterator<Item = S>) -> Call {
+    pub(super) fn call<S: AsRef<OsStr>>(&self, args: impl IntoIterator<Item = S>) -> Call {
         let mut call = PLUMBING.iter().fold(self.bare_call(args), |call, (key, value)| call.set(*key, *value));
         call = self.overrides.iter().fold(call, |call, (key, value)| call.set(key.clone(), value.clone()));
         // The reflog wants a name, and git would ask the network for the host's.
@@ -58,7 +68,7 @@ impl Git {
     }
 
     /// A call with the user's settings untouched.
-    pub fn bare_call<S: AsRef<OsStr>>(&self, args: impl IntoIterator<Item = S>) -> Call {
+    pub(super) fn bare_call<S: AsRef<OsStr>>(&self, args: impl IntoIterator<Item = S>) -> Call {
         // Files are never read from this folder, so standing there keeps git out of every tree.
         let call =
             Call::in_folder(self.work_tree.as_deref().unwrap_or(&self.git_dir), args).env("GIT_DIR", &self.git_dir);

@@ -8,6 +8,7 @@ use bstr::{BString, ByteSlice};
 
 use super::refs::branch_ref;
 use super::{Git, Oid, Repo};
+use crate::error::OrLog;
 use crate::os::{durable, files, path};
 
 impl Git {
@@ -22,6 +23,7 @@ impl Git {
         let entries = log.iter().rev().filter_map(|line| line.split_once_str(" "));
         let dropped: Vec<_> =
             entries.filter(|(id, _)| Oid::parse(id).is_ok_and(&is_dropped)).map(|(_, entry)| path::os(entry)).collect();
+        let _note = self.note_locks(&[name]);
         dropped.chunks(1000).try_for_each(|entries| self.call(["reflog", "delete", "--rewrite"]).args(entries).run())
     }
 }
@@ -40,7 +42,7 @@ impl Repo {
 
     /// Like [`Git::drop_from_reflog`], for any number of entries of a ref that all trees share.
     pub fn thin_reflog(&self, name: &[u8], is_dropped: impl Fn(Oid) -> bool) -> Result<()> {
-        if !self.has_reftable() && self.rewrite_reflog(name, &is_dropped).is_ok() {
+        if !self.has_reftable() && self.rewrite_reflog(name, &is_dropped).or_log("git will thin the log").is_some() {
             return Ok(());
         }
         self.git.drop_from_reflog(name, is_dropped)
@@ -58,6 +60,7 @@ impl Repo {
             }
         }
         let (lock, log) = (path::under(&self.common, name).with_added_extension("lock"), path::under(&logs, name));
+        let _note = self.git.note_locks(&[name]);
         File::create_new(&lock)?;
         let rewritten = fs::read(&log)
             .with_context(|| files::cannot_read(&log))

@@ -1,12 +1,10 @@
 //! Reading and changing refs.
 
-use std::path::Path;
-
 use anyhow::Result;
 use bstr::{BString, ByteSlice};
 
 use super::{Git, Oid, Repo};
-use crate::os::{files, path};
+use crate::os::path;
 
 pub fn branch_ref(branch: &[u8]) -> BString {
     [b"refs/heads/", branch].concat().into()
@@ -21,13 +19,21 @@ pub fn is_branch_name(name: &[u8]) -> bool {
 /// Ref changes that git makes together or not at all.
 #[derive(Default)]
 #[must_use]
-pub struct Transaction(Vec<u8>);
+pub struct Transaction {
+    input: Vec<u8>,
+    /// What git will lock.
+    locked: Vec<BString>,
+}
 
 impl Transaction {
     fn command(mut self, verb: &str, name: &[u8], values: &[Option<Oid>]) -> Self {
-        self.0.extend([verb.as_bytes(), b" ", name, b"\0"].concat());
+        self.input.extend([verb.as_bytes(), b" ", name, b"\0"].concat());
         for value in values {
-            self.0.extend(value.map(String::from).unwrap_or_default().bytes().chain([0]));
+            self.input.extend(value.map(String::from).unwrap_or_default().bytes().chain([0]));
+        }
+        self.locked.push(name.into());
+        if verb == "delete" {
+            self.locked.push("packed-refs".into());
         }
         self
     }
@@ -60,11 +66,12 @@ impl Transaction {
     }
 
     fn commit_with(self, git: &Git, message: &str, options: &[&str]) -> Result<()> {
-        if self.0.is_empty() {
+        if self.input.is_empty() {
             return Ok(());
         }
         // Input that is cut off before `commit` changes nothing.
-        let input = [&b"start\0"[..], &self.0, b"commit\0"].concat();
+        let input = [&b"start\0"[..], &self.input, b"commit\0"].concat();
+        let _note = git.note_locks(&self.locked.iter().map(|name| name.as_slice()).collect::<Vec<_>>());
         git.call(["update-ref", "-m", message, "-z", "--stdin"]).args(options).input(input).run()
     }
 }
@@ -72,6 +79,7 @@ impl Transaction {
 impl Git {
     /// Points HEAD at a branch, or else straight at a commit. No file changes.
     pub fn point_head(&self, branch: Option<&[u8]>, commit: Option<Oid>) -> Result<()> {
+        let _note = self.note_locks(&[b"HEAD"]);
         match (branch, commit) {
             (Some(branch), _) => self.call(["symbolic-ref", "HEAD"]).arg(path::os(&branch_ref(branch))).run(),
             (None, Some(commit)) => {
@@ -96,7 +104,7 @@ impl Git {
         let verify = |revision: &[u8]| -> Result<Option<Oid>> {
             let output =
                 self.call(["rev-parse", "-q", "--verify", "--end-of-options"]).arg(path::os(revision)).attempt()?;
-            Ok(Oid::parse(output.stdout.trim()).ok().filter(|_| output.status.success()))
+            Ok(if output.status.success() { Oid::parse(output.stdout.trim()).ok() } else { None })
         };
         // In two steps, as the suffix would become part of a search such as `:/fix`.
         verify(revision)?.map_or(Ok(None), |id| verify(format!("{id}^{{commit}}").as_bytes()))
@@ -107,19 +115,4 @@ impl Repo {
     pub fn branch_tip(&self, branch: &[u8]) -> Result<Option<Oid>> {
         self.resolve(branch_ref(branch))
     }
-}
-
-/// Deletes a ref's lock file once it is so old that no live git can be holding it.
-pub fn remove_if_abandoned(lock: &Path) -> Result<()> {
-    const ABANDONED: std::time::Duration = std::time::Duration::from_secs(2);
-    let Some(before) = files::Stat::of(lock)? else { return Ok(()) };
-    let age = lock.metadata().and_then(|metadata| metadata.modified()).ok().and_then(|time| time.elapsed().ok());
-    let wait = std::time::Instant::now() + ABANDONED.saturating_sub(age.unwrap_or_default());
-    while files::Stat::of(lock)? == Some(before) {
-        if std::time::Instant::now() >= wait {
-            return files::remove_file(lock);
-        }
-        std::thread::sleep(std::time::Duration::from_millis(10));
-    }
-    Ok(())
 }

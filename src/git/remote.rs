@@ -8,16 +8,11 @@ use bstr::{BStr, BString, ByteSlice};
 use rustix::process::{Pid, Signal};
 
 use super::refs::branch_ref;
+use super::repo::DefaultBranch;
 use super::{Call, Config, Oid, Repo};
 use crate::os::path;
 
 const FETCH_LIMIT: Duration = Duration::from_secs(5);
-
-#[derive(Clone, Debug, Default)]
-pub struct DefaultBranch {
-    pub name: Option<BString>,
-    pub remote: Option<BString>,
-}
 
 pub fn tracking_ref(remote: &[u8], branch: &[u8]) -> BString {
     [b"refs/remotes/", remote, b"/", branch].concat().into()

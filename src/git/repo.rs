@@ -1,6 +1,6 @@
 //! An open repository, and one checkout of it.
 
-use std::borrow::Cow;
+use std::ops::Deref;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
@@ -9,8 +9,8 @@ use anyhow::{Context, Result, bail};
 use bstr::{BStr, BString, ByteSlice};
 
 use super::database::Database;
-use super::locate::Location;
-use super::{Algorithm, Call, Config, Git, Oid, Worktree};
+use super::locate::{Location, usual_anchor};
+use super::{Algorithm, Call, Config, Git, Oid};
 use crate::error::Hint;
 use crate::os::{files, path};
 use crate::text::{show, show_path};
@@ -25,15 +25,27 @@ pub enum Programs {
 }
 
 pub struct Repo {
-    pub common: PathBuf,
     /// None in a bare repository.
     pub main: Option<PathBuf>,
     pub config: Config,
-    pub algorithm: Algorithm,
     pub programs: Programs,
-    pub git: Git,
-    pub(super) database: Database,
-    pub(super) default_branch: OnceLock<super::remote::DefaultBranch>,
+    database: Database,
+    pub(super) default_branch: OnceLock<DefaultBranch>,
+}
+
+/// A repository is its refs and objects, with a config.
+impl Deref for Repo {
+    type Target = Database;
+
+    fn deref(&self) -> &Database {
+        &self.database
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct DefaultBranch {
+    pub name: Option<BString>,
+    pub remote: Option<BString>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -50,30 +62,30 @@ impl Repo {
         // Naming the git folder turns off git's check of its owner, so ask for that check.
         if common.metadata().with_context(|| files::cannot_read(&common))?.uid() != rustix::process::geteuid().as_raw()
         {
-            let folder =
-                location.top.as_deref().or(common.parent().filter(|_| common.ends_with(".git"))).unwrap_or(&common);
+            let folder = location.top.as_deref().unwrap_or(usual_anchor(&common));
             Call::in_folder(folder, ["rev-parse", "--git-dir"])
                 .run()
                 .hint("if you trust its owner, add it to git's safe.directory")?;
         }
-        let config = Config::read(&Git::new(&common, Vec::new(), true))?;
+        let config = Config::read(&Git::new(&common).offline())?;
         let main = if config.flag("core.bare") == Some(true) {
             None
         } else if common.ends_with(".git") {
             common.parent().map(Path::to_owned)
         } else if let Some(folder) = config.get("core.worktree") {
             Some(path::resolve(&path::under(&common, folder)))
+        } else if location.is_linked() {
+            None
         } else {
-            location.top.clone().filter(|_| !location.is_linked())
+            location.top.clone()
         };
         let algorithm = if config.get("extensions.objectformat").is_some_and(|name| name == "sha256") {
             Algorithm::Sha256
         } else {
             Algorithm::Sha1
         };
-        let git = restrained(&common, &config, programs);
-        let database = Database::open(&common, &git, algorithm);
-        Ok(Self { common, main, config, algorithm, programs, git, database, default_branch: OnceLock::new() })
+        let database = Database::open(&common, &restrained(&common, &config, programs), algorithm);
+        Ok(Self { main, config, programs, database, default_branch: OnceLock::new() })
     }
 
     /// The main checkout, or the bare repository: what relative paths start from.
@@ -83,19 +95,6 @@ impl Repo {
 
     pub fn has_reftable(&self) -> bool {
         self.config.get("extensions.refstorage").is_some_and(|format| format != "files")
-    }
-
-    pub fn checkout(&self, tree: &Worktree) -> Result<Checkout<'_>> {
-        let mut git = self.git.with_git_dir(&tree.git_dir);
-        let mut config = Cow::Borrowed(&self.config);
-        if self.config.varies_by_worktree() {
-            config = Cow::Owned(Config::read(&git)?);
-            git = restrained(&tree.git_dir, &config, self.programs);
-        }
-        if tree.is_present() {
-            git = git.with_work_tree(&tree.path);
-        }
-        Ok(Checkout { repo: self, tree: tree.clone(), git, config })
     }
 
     fn read_head(&self, git_dir: &Path) -> Result<BString> {
@@ -131,7 +130,7 @@ impl Repo {
 
 /// Git with the hooks of config files off, as `core.hooksPath` does not reach those, and without
 /// the programs that are not to run.
-fn restrained(git_dir: &Path, config: &Config, programs: Programs) -> Git {
+pub(super) fn restrained(common: &Path, config: &Config, programs: Programs) -> Git {
     let mut overrides = Vec::new();
     let mut set =
         |section, name: &BStr, key, value: &str| overrides.push((Config::key(section, name, key), value.into()));
@@ -150,33 +149,12 @@ fn restrained(git_dir: &Path, config: &Config, programs: Programs) -> Git {
             set("merge", driver, "driver", "false");
         }
     }
-    Git::new(git_dir, overrides, programs == Programs::UsersOwn)
+    let git = Git::new(common).with_overrides(overrides);
+    if programs == Programs::UsersOwn { git.offline() } else { git }
 }
 
 /// Git LFS runs more programs where the config names extensions or transfer agents.
-fn is_the_repositorys_filter(config: &Config, name: &[u8]) -> bool {
+pub(super) fn is_the_repositorys_filter(config: &Config, name: &[u8]) -> bool {
     let is_set = |prefix: &[u8]| config.local(prefix).next().is_some();
     is_set(&Config::key("filter", name, "")) || is_set(b"lfs.extension.") || is_set(b"lfs.customtransfer.")
-}
-
-/// One worktree, with the config that git sees there.
-pub struct Checkout<'r> {
-    pub repo: &'r Repo,
-    pub tree: Worktree,
-    pub git: Git,
-    pub config: Cow<'r, Config>,
-}
-
-impl Checkout<'_> {
-    pub fn head(&self) -> Result<Head> {
-        self.repo.head_of(&self.tree.git_dir)
-    }
-
-    pub fn file(&self, relative: &[u8]) -> PathBuf {
-        path::under(&self.tree.path, relative)
-    }
-
-    pub fn may_run_filter(&self, name: &[u8]) -> bool {
-        self.repo.programs == Programs::All || !is_the_repositorys_filter(&self.config, name)
-    }
 }

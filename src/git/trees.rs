@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use anyhow::{Result, anyhow};
 use bstr::{BString, ByteSlice};
-use gix_object::TreeRefIter;
+use gix_object::{TreeRefIter, WriteTo};
 
 use super::pack::{Kind, Pack};
 use super::{Oid, Repo};
@@ -40,6 +40,10 @@ pub fn mode_of(stat: &Stat) -> u32 {
         stat if stat.is_executable() => EXECUTABLE,
         _ => FILE,
     }
+}
+
+pub fn is_attribute_file(path: &[u8]) -> bool {
+    path.ends_with(b".gitattributes") && path::last_part(path) == b".gitattributes"
 }
 
 /// Changes to a tree: each path's new entry, or none where it goes.
@@ -191,17 +195,19 @@ impl Pack<'_> {
         match listing {
             listing if listing.is_empty() => Ok(None),
             listing if listing == before => Ok(base),
-            listing => self.add(Kind::Tree, &encode(&listing)).map(Some),
+            listing => self.add(Kind::Tree, &encode(listing)?).map(Some),
         }
     }
 }
 
-fn encode(listing: &Listing) -> Vec<u8> {
-    let mut entries: Vec<_> = listing.iter().collect();
-    entries.sort_by(|(a, x), (b, y)| gix_object::tree::name_order(a, x.is_folder(), b, y.is_folder()));
-    let mut object = Vec::new();
-    for (name, entry) in entries {
-        object.extend([format!("{:o} ", entry.mode).as_bytes(), name, b"\0", entry.id.as_bytes()].concat());
+fn encode(listing: Listing) -> Result<Vec<u8>> {
+    let mut tree = gix_object::Tree::empty();
+    for (filename, entry) in listing {
+        let mode = entry.mode.try_into().map_err(|mode| anyhow!("git has no file mode {mode:o}"))?;
+        tree.entries.push(gix_object::tree::Entry { mode, filename, oid: entry.id.0 });
     }
-    object
+    tree.entries.sort();
+    let mut object = Vec::new();
+    tree.write_to(&mut object)?;
+    Ok(object)
 }

@@ -11,7 +11,7 @@ use crate::git::{Checkout, Oid, Worktree};
 use crate::inspect::{self, Class, Kind, Options};
 use crate::os::files::Stat;
 use crate::os::path;
-use crate::os::terminal::Progress;
+use crate::report::Progress;
 use crate::snapshot::{self, Reason};
 use crate::state::{Access, Project, notices};
 use crate::tree;

@@ -34,7 +34,8 @@ use shim::next_git::NextGit;
 pub use signals::keep_inherited_signals;
 
 use crate::error::{Hint, failure, hint_of};
-use crate::os::{child, path, terminal};
+use crate::os::{child, path};
+use crate::report::{logging, terminal};
 use crate::text::word;
 
 /// Git's own status for a fatal error.
@@ -55,6 +56,7 @@ pub fn intercept(args: &[OsString]) -> Option<u8> {
         return Some(shim::run(args));
     }
     signals::prepare_process();
+    logging::start();
     match args {
         [entry, args @ ..] if entry == shim::HAND_OVER => Some(protect(args).unwrap_or_else(|error| {
             terminal::report(&error);

@@ -7,7 +7,7 @@ use super::{Query, Then};
 use crate::error::is_refusal;
 use crate::git::{Programs, Repo};
 use crate::hooks;
-use crate::os::terminal;
+use crate::report::terminal;
 
 /// Git's status when a hook stops a push.
 const STOPPED: u8 = 1;

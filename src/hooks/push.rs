@@ -127,23 +127,9 @@ impl Push<'_> {
         if updates.is_empty() {
             return Ok(Vec::new());
         }
-        let search = |filter: String| {
-            let tips = updates.iter().map(|update| update.tip.to_string());
-            let revisions = tips.chain(self.remote_tips.iter().map(|tip| format!("^{tip}")));
-            let call = self.repo.git.call([
-                "rev-list",
-                "--topo-order",
-                "--ignore-missing",
-                "--fixed-strings",
-                &filter,
-                "--stdin",
-                "--not",
-            ]);
-            call.args(self.published.iter().map(|argument| path::os(argument)))
-                .offline()
-                .input_list(revisions, b'\n')
-                .ids()
-        };
+        let tips = updates.iter().map(|update| update.tip.to_string());
+        let revisions: Vec<String> = tips.chain(self.remote_tips.iter().map(|tip| format!("^{tip}"))).collect();
+        let search = |filter: String| self.repo.git.search(&filter, &revisions, &self.published);
         let those = |commits: Vec<Oid>, wip: bool| -> Result<Vec<Oid>> {
             let keep = |id| is_wip(self.repo, id).map(|found| (found == wip).then_some(id)).transpose();
             commits.into_iter().filter_map(keep).collect()

@@ -3,15 +3,14 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use bstr::ByteSlice;
 
 use super::files::HookFiles;
 use super::settings::LAUNCHER;
 use super::{Event, Obstacle, script};
+use crate::git::STATE_FOLDER;
 use crate::git::{Git, Programs, Repo};
 use crate::os::lock::Lock;
-use crate::os::{durable, files, path};
-use crate::state::FOLDER;
+use crate::os::{durable, files};
 use crate::text::show_path;
 
 const INSTALL: &str = "wt hooks install";
@@ -25,7 +24,7 @@ pub struct GitHooks<'r> {
 
 impl<'r> GitHooks<'r> {
     pub fn of(repo: &'r Repo) -> Self {
-        Self { repo, files: HookFiles::of(&repo.common), folder: repo.common.join(FOLDER) }
+        Self { repo, files: HookFiles::of(&repo.common), folder: repo.common.join(STATE_FOLDER) }
     }
 
     /// Installs, unless that was tried here before or the user has uninstalled. Returns why it could not.
@@ -50,7 +49,7 @@ impl<'r> GitHooks<'r> {
         for event in Event::ALL {
             let section = format!("hook.{}", event.config_name());
             if self.repo.config.local(format!("{section}.")).next().is_some() {
-                self.repo.git.call(["config", "--local", "--remove-section", &section]).run()?;
+                self.repo.git.remove_section(section.as_bytes())?;
             }
         }
         let left = self.files.uninstall()?;
@@ -89,7 +88,7 @@ impl<'r> GitHooks<'r> {
     pub(super) fn obstacle_to(&self, event: Event, git: &Git, top: &Path) -> Result<Option<Obstacle>> {
         let obstacle = |cause: &str, fix: &str| Ok(Some(Obstacle { cause: cause.into(), fix: fix.into() }));
         let name = event.name();
-        let listed = config_hooks(git, event)?;
+        let listed = git.config_hooks(name)?;
         let entry = listed.iter().flatten().find(|entry| entry.contains(event.config_name()));
         let is_configured = entry.is_some_and(|entry| entry == event.config_name());
         if !is_configured {
@@ -117,7 +116,7 @@ impl<'r> GitHooks<'r> {
     fn put_in_place(&self) -> Result<Option<Obstacle>> {
         // First, so that a failure is reported once and not at every new tree.
         durable::write_unsynced(&self.settled(), b"")?;
-        let has_config_hooks = config_hooks(&self.repo.git, Event::PrePush)?.is_some();
+        let has_config_hooks = self.repo.git.config_hooks(Event::PrePush.name())?.is_some();
         if !has_config_hooks {
             let git = self
                 .repo
@@ -139,7 +138,7 @@ impl<'r> GitHooks<'r> {
                 for (key, value) in [("command", event.command().as_str()), ("event", event.name())] {
                     let key = format!("hook.{}.{key}", event.config_name());
                     if self.repo.config.get(&key).is_none_or(|found| found != value) {
-                        self.repo.git.call(["config", "--local", "--replace-all", &key, value]).run()?;
+                        self.repo.git.replace_setting(key.as_bytes(), value.as_bytes())?;
                     }
                 }
             }
@@ -154,8 +153,7 @@ impl<'r> GitHooks<'r> {
                 show_path(&self.repo.common.join("hooks"))
             )));
         }
-        let named = git.bare_call(["rev-parse", "--git-path", "hooks"]).output()?;
-        let folder = top.join(path::os(named.strip_suffix(b"\n").unwrap_or(&named)));
+        let folder = git.hooks_folder(top)?;
         Ok((!self.files.are_in(&folder)).then(|| format!("core.hooksPath sends git to {}", show_path(&folder))))
     }
 
@@ -172,17 +170,4 @@ impl<'r> GitHooks<'r> {
     fn settled(&self) -> PathBuf {
         self.folder.join("hooks-settled")
     }
-}
-
-/// The lines of `git hook list`; none from a git that is too old for config hooks.
-fn config_hooks(git: &Git, event: Event) -> Result<Option<Vec<String>>> {
-    const BAD_USAGE: i32 = 129;
-    let call = git.bare_call(["hook", "list", event.name()]);
-    let output = call.attempt()?;
-    let listing = match output.status.code() {
-        Some(BAD_USAGE) => return Ok(None),
-        Some(1) => Vec::new(),
-        _ => call.check(output)?,
-    };
-    Ok(Some(listing.lines().map(|line| line.to_str_lossy().into_owned()).collect()))
 }

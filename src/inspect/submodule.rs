@@ -110,13 +110,11 @@ fn is_clean(
 fn has_own_commits(repo: &Repo, git_dir: &Path) -> Result<bool> {
     // Its config names a work tree that may be gone.
     let git = repo.git.with_git_dir(git_dir).with_work_tree(git_dir);
-    let finds = |tips: &[&str]| {
-        Ok::<_, anyhow::Error>(
-            !git.call(["rev-list", "-1"]).args(tips).args(["--not", "--remotes"]).offline().output()?.is_empty(),
-        )
-    };
     // A clone brings tags that are on no branch, but none newer than itself.
     let cloned = git_dir.metadata()?.created().ok().and_then(|time| time.duration_since(std::time::UNIX_EPOCH).ok());
-    Ok(finds(&["--exclude=refs/tags/*", "--all", "--reflog"])?
-        || finds(&[&format!("--max-age={}", cloned.map_or(0, |time| time.as_secs().saturating_sub(1))), "--tags"])?)
+    Ok(git.finds_unpushed(&["--exclude=refs/tags/*", "--all", "--reflog"])?
+        || git.finds_unpushed(&[
+            &format!("--max-age={}", cloned.map_or(0, |time| time.as_secs().saturating_sub(1))),
+            "--tags",
+        ])?)
 }

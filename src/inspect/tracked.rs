@@ -7,6 +7,7 @@ use rayon::prelude::*;
 use super::{Class, Found, Item, Kind};
 use crate::git::convert::{Converter, Rule};
 use crate::git::index::{Index, Tracked};
+use crate::git::pack::Writes;
 use crate::git::trees::{self, LINK};
 use crate::git::{Checkout, Oid};
 use crate::os::files::Stat;
@@ -151,7 +152,7 @@ impl Judge<'_> {
         }
         let files: Vec<_> =
             to_clean.iter().map(|suspect| (suspect.tracked.path().into(), Some(suspect.tracked.entry()))).collect();
-        for (Suspect { tracked, stat }, cleaned) in to_clean.into_iter().zip(converter.clean(&files, false)) {
+        for (Suspect { tracked, stat }, cleaned) in to_clean.into_iter().zip(converter.clean(&files, Writes::Nothing)) {
             let is_swallowed = self.found.problems.or_note(cleaned) == Some(tracked.entry().id)
                 && tracked.entry().mode == trees::mode_of(&stat);
             self.report(tracked, Some(stat), if is_swallowed { Kind::Hidden } else { Kind::Modified });

@@ -7,7 +7,16 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 
-use crate::text::show_path;
+use super::process;
+use crate::error::failure;
+use crate::text::{show_path, some_of};
+
+/// A wait is silent for this long.
+const QUIET: Duration = Duration::from_secs(2);
+/// How long one holder is waited for. In a queue that moves, the time starts again.
+const PATIENCE: Duration = Duration::from_secs(45);
+
+type TryLock = fn(&File) -> Result<(), TryLockError>;
 
 #[derive(Debug)]
 pub struct Lock(File);
@@ -22,29 +31,51 @@ fn open(path: &Path) -> Result<File> {
     options.open(path).with_context(|| cannot_lock(path))
 }
 
+fn holders_of(path: &Path) -> String {
+    let holders = some_of(process::with_open(path).iter().map(process::Process::in_full));
+    if holders.is_empty() { "another wt".into() } else { holders }
+}
+
+fn gave_up(path: &Path) -> anyhow::Error {
+    let cause = format!("gave up waiting for {}, which holds {}", holders_of(path), show_path(path));
+    failure(cause, "let it finish, resume it if it is suspended, or end it; then run the command again")
+}
+
 impl Lock {
     pub fn exclusive(path: &Path) -> Result<Self> {
-        let file = open(path)?;
-        file.lock().with_context(|| cannot_lock(path))?;
-        Ok(Self(file))
+        Self::wait(path, File::try_lock, PATIENCE)?.ok_or_else(|| gave_up(path))
     }
 
     pub fn shared(path: &Path) -> Result<Self> {
-        let file = open(path)?;
-        file.lock_shared().with_context(|| cannot_lock(path))?;
-        Ok(Self(file))
+        Self::wait(path, File::try_lock_shared, PATIENCE)?.ok_or_else(|| gave_up(path))
     }
 
     /// An exclusive lock, or `None` if another process still has it after `patience`.
     pub fn within(path: &Path, patience: Duration) -> Result<Option<Self>> {
-        let (file, start) = (open(path)?, Instant::now());
+        Self::wait(path, File::try_lock, patience)
+    }
+
+    fn wait(path: &Path, try_lock: TryLock, patience: Duration) -> Result<Option<Self>> {
+        let (mut since, mut last_look, mut holders) = (Instant::now(), Instant::now(), None);
         loop {
-            match file.try_lock() {
+            // It is closed between tries, so that whoever has it open is its holder.
+            let file = open(path)?;
+            match try_lock(&file) {
                 Ok(()) => return Ok(Some(Self(file))),
-                Err(TryLockError::WouldBlock) if start.elapsed() >= patience => return Ok(None),
-                Err(TryLockError::WouldBlock) => std::thread::sleep(Duration::from_millis(5)),
                 Err(TryLockError::Error(error)) => return Err(error).with_context(|| cannot_lock(path)),
+                Err(TryLockError::WouldBlock) if since.elapsed() >= patience => return Ok(None),
+                Err(TryLockError::WouldBlock) => drop(file),
             }
+            if last_look.elapsed() >= QUIET {
+                let now = holders_of(path);
+                match &holders {
+                    None => log::warn!("waiting for {now}, which holds a lock of wt's"),
+                    Some(before) if *before != now => since = Instant::now(),
+                    Some(_) => {}
+                }
+                (last_look, holders) = (Instant::now(), Some(now));
+            }
+            std::thread::sleep(Duration::from_millis(5));
         }
     }
 

@@ -1,4 +1,4 @@
-//! Files, processes and the terminal. Only `system` differs between Linux and macOS.
+//! Files and processes. Only `system` differs between Linux and macOS.
 
 pub mod child;
 pub mod durable;
@@ -8,7 +8,6 @@ pub mod path;
 pub mod process;
 pub mod program;
 mod system;
-pub mod terminal;
 pub mod watch;
 
 use std::time::{SystemTime, UNIX_EPOCH};

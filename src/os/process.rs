@@ -9,12 +9,15 @@ use std::time::Duration;
 use rustix::process::Pid;
 use serde::{Deserialize, Serialize};
 
+pub use super::system::Process;
+use super::system::Status;
 use super::{path, program, system};
 use crate::text::show;
 
 /// They keep a working directory for days and write nothing there.
-const BYSTANDERS: &[&str] =
-    &["tmux", "screen", "SCREEN", "zellij", "wezterm-mux", "abduco", "dtach", "gitstatusd", "watchman"];
+const BYSTANDERS: &[&str] = &["tmux", "screen", "SCREEN", "zellij", "abduco", "dtach", "gitstatusd", "watchman"];
+/// The same, where the rest of the name is a role, a platform, or cut off by the system.
+const BYSTANDER_PREFIXES: &[&str] = &["tmux: ", "wezterm-mux-ser", "gitstatusd-"];
 const SHELLS_AND_WRAPPERS: &[&str] =
     &["sh", "bash", "zsh", "fish", "dash", "ksh", "env", "time", "timeout", "nice", "sudo", "xargs", "strace"];
 
@@ -90,32 +93,23 @@ impl Identity {
     }
 }
 
-/// What the system says of a live process.
-pub(super) struct Status {
-    pub name: String,
-    pub parent: u32,
-    pub started: u64,
-}
-
-/// A process, and the paths that it holds on to.
-#[derive(Clone, Debug, Default)]
-pub struct Process {
-    pub pid: u32,
-    pub name: String,
-    pub folder: Option<PathBuf>,
-    pub writing: Vec<PathBuf>,
-    pub reading: Vec<PathBuf>,
-}
-
 impl Process {
     pub fn is_in(&self, root: &Path) -> bool {
         self.folder.iter().chain(&self.writing).any(|path| path.starts_with(root))
     }
 
     fn is_bystander(&self) -> bool {
-        BYSTANDERS.iter().any(|name| self.name.starts_with(name))
+        BYSTANDERS.contains(&self.name.as_str())
+            || BYSTANDER_PREFIXES.iter().any(|start| self.name.starts_with(start))
             || self.name == "git" && system::command_line(self.pid).contains("fsmonitor--daemon")
             || self.is_a_git_call_of_wt()
+    }
+
+    /// With its first argument, which tells one wt from another.
+    pub fn in_full(&self) -> String {
+        let line = system::command_line(self.pid);
+        let command = line.split(['\0', ' ']).nth(1).unwrap_or_default();
+        format!("`{} {}` (pid {})", show(&self.name), show(command), self.pid)
     }
 
     pub fn is_wt(&self) -> bool {
@@ -155,6 +149,20 @@ pub fn workers() -> Vec<Process> {
 
 pub fn inside(root: &Path) -> Vec<Process> {
     others().filter(|process| process.is_in(root) && !process.is_bystander()).collect()
+}
+
+pub fn with_open(file: &Path) -> Vec<Process> {
+    let file = path::resolve(file);
+    others().filter(|process| process.writing.contains(&file)).collect()
+}
+
+/// The gits in any of these places, without those that only wait for questions.
+pub fn gits_in(places: &[PathBuf]) -> Vec<Identity> {
+    let is_idle = |line: String| line.contains("fsmonitor--daemon") || line.contains("cat-file");
+    let gits = others().filter(|process| process.name == "git" || process.name.starts_with("git-"));
+    gits.filter(|git| places.iter().any(|place| git.is_in(place)) && !is_idle(system::command_line(git.pid)))
+        .filter_map(|git| Identity::of(git.pid))
+        .collect()
 }
 
 /// Files under `root` that any process has open or mapped, and folders that one stands in.

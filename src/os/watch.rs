@@ -1,14 +1,9 @@
 //! File events. Where there are none to be had, `watch` says so and the caller polls.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use super::system;
-
-pub enum Event {
-    Changed(PathBuf),
-    /// The system dropped events: anything may have changed.
-    Overflow,
-}
+pub use super::system::Event;
 
 pub struct Watcher(Option<system::Watcher>);
 

@@ -8,10 +8,10 @@ use serde::{Deserialize, Serialize};
 
 use super::keeper::post;
 use crate::git::Hasher;
+use crate::git::STATE_FOLDER;
 use crate::os::lock::Lock;
 use crate::os::process::{Identity, Life, Place};
 use crate::os::{self, durable, files, path};
-use crate::state::FOLDER;
 
 /// How long a session elsewhere is believed in when its keeper is gone.
 const BENEFIT_OF_THE_DOUBT: u64 = 24 * 3600;
@@ -61,7 +61,7 @@ impl Register {
     }
 
     pub fn folder(&self) -> PathBuf {
-        self.common.join(FOLDER).join("sessions")
+        self.common.join(STATE_FOLDER).join("sessions")
     }
 
     fn file(&self, process: &Identity) -> PathBuf {
@@ -100,7 +100,7 @@ impl Register {
 
     /// Makes, changes or deletes a session while nobody else changes any.
     pub fn edit<T>(&self, process: &Identity, change: impl FnOnce(&mut Option<Session>) -> T) -> Result<T> {
-        let locks = self.common.join(FOLDER).join("locks");
+        let locks = self.common.join(STATE_FOLDER).join("locks");
         durable::private_folder(&locks)?;
         let _lock = Lock::exclusive(&locks.join("sessions"))?;
         let file = self.file(process);

@@ -9,8 +9,8 @@ use super::fingerprints::Fingerprint;
 use super::{Reason, retention, take};
 use crate::git::Oid;
 use crate::inspect::{Class, Options};
+use crate::os;
 use crate::os::files::Stat;
-use crate::os::{self};
 use crate::state::Tree;
 use crate::text::{show, some_of};
 

@@ -14,7 +14,7 @@ use super::manifest::{Held, Manifest, STAGES};
 use super::wip::OwnWip;
 use crate::git::convert::{Converter, Rule};
 use crate::git::locate::linked_git_dir;
-use crate::git::pack::Pack;
+use crate::git::pack::{Pack, Writes};
 use crate::git::trees::{self, Edits, Entry, Lookup};
 use crate::git::{Checkout, Head, Oid};
 use crate::inspect::{Class, Inspection, Item, Kind, Problems};
@@ -233,7 +233,10 @@ impl<'a> Capture<'a> {
             .iter()
             .map(|(path, _)| (BString::from(*path), self.inspection.index.get(path).map(|tracked| tracked.entry())))
             .collect();
-        for ((path, fingerprint), blob) in to_clean.into_iter().zip(converter.clean(&entries, !self.is_dry)) {
+        for ((path, fingerprint), blob) in to_clean
+            .into_iter()
+            .zip(converter.clean(&entries, if self.is_dry { Writes::Nothing } else { Writes::ToDisk }))
+        {
             let is_written = |blob| {
                 if self.is_dry {
                     Ok(blob)

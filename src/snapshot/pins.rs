@@ -9,7 +9,7 @@ use super::stored::Draft;
 use super::{Contents, HISTORY, NEWEST, Reason};
 use crate::git::commit::Commit;
 use crate::git::pack::Pack;
-use crate::git::refs::{Transaction, branch_ref, remove_if_abandoned};
+use crate::git::refs::{Transaction, branch_ref};
 use crate::git::trees::{self, Edits, Entry};
 use crate::git::{Checkout, Head, Oid, Repo};
 use crate::inspect::Inspection;
@@ -59,15 +59,10 @@ pub(super) fn pin_history(tree: &Tree, inspection: &Inspection, is_unsaved: bool
     let (head, mut pack) = (checkout.head()?, Pack::new(repo));
     let mut commits: HashSet<Oid> = head.commit.into_iter().chain(repo.resolve(&name)?).collect();
     if head.commit.is_some() {
-        let branch = head.branch.map(|branch| branch_ref(&branch));
-        commits.extend(
-            checkout
-                .git
-                .call(["rev-list", "--walk-reflogs", "HEAD"])
-                .args(branch.iter().map(|branch| path::os(branch)))
-                .arg("--")
-                .ids()?,
-        );
+        commits.extend(checkout.git.reflog("HEAD")?);
+        if let Some(branch) = &head.branch {
+            commits.extend(checkout.git.reflog(branch_ref(branch))?);
+        }
     }
     let mut tips = checkout.git.outermost(&commits, head.commit)?;
     tips.extend(head.commit);
@@ -111,14 +106,14 @@ pub fn unpin_wips(repo: &Repo, record: &Record, snapshots: &HashSet<Oid>) -> Res
     Ok(wips)
 }
 
-/// Only the holder of a tree's lock writes its refs, so a lock file there is from a killed git, or
-/// from `git gc`, which is given a moment.
+/// Only wt and a running `git gc` lock a tree's own refs, so a lock file there needs no note to be
+/// known as wt's. A power cut may have taken the note.
 pub(super) fn clear_stale_locks(repo: &Repo, record: &Record) -> Result<()> {
     let folder = repo.common.join(record.ref_name(""));
     let mut locks = files::names_in(&folder)?;
     locks.retain(|name| name.ends_with(b".lock"));
     for lock in locks.iter().map(|name| path::under(&folder, name)) {
-        remove_if_abandoned(&lock)?;
+        repo.remove_lock_unless_held(&lock)?;
     }
     Ok(())
 }

@@ -187,15 +187,20 @@ impl Snapshot {
         self.change == Change::OnlyDeleted
     }
 
+    /// 0 is HEAD, 1 has the index, and 2 the untracked files.
+    pub fn parent(&self, number: usize) -> Option<Oid> {
+        self.commit.parents.get(number).copied()
+    }
+
     pub fn index_tree(&self, repo: &Repo) -> Result<Oid> {
-        repo.tree_of(self.commit.parents.get(1).copied())
+        repo.tree_of(self.parent(1))
     }
 
     /// From HEAD to the files that git holds, untracked ones included.
     pub fn files(&self, repo: &Repo) -> Result<Edits> {
         let base = repo.tree_of(self.head.commit)?;
         let mut files = repo.diff(base, self.commit.tree)?;
-        files.extend(repo.diff(Oid::empty_tree(repo.algorithm), repo.tree_of(self.commit.parents.get(2).copied())?)?);
+        files.extend(repo.diff(Oid::empty_tree(repo.algorithm), repo.tree_of(self.parent(2))?)?);
         Lookup::new(repo, base).effective(files)
     }
 
@@ -250,8 +255,7 @@ pub fn find(project: &Project, prefix: &[u8]) -> Result<Option<Snapshot>> {
     else {
         return Ok(None);
     };
-    let candidates =
-        project.repo.git.call(["rev-parse", &format!("--disambiguate={}", prefix.to_lowercase())]).ids()?;
+    let candidates = project.repo.git.objects_starting_with(prefix)?;
     let mut found: Vec<Snapshot> =
         candidates.into_iter().filter_map(|id| Snapshot::load(&project.repo, id).ok()).collect();
     if found.len() > 1 {

@@ -15,7 +15,5 @@ pub use record::{Raw, Record, Removal, Stash, Step, Wip};
 pub use settings::{Cleanup, Mode, Settings};
 pub use tree::Tree;
 
-/// In the common git folder. Installed hooks know it by name.
-pub const FOLDER: &str = "wt-state";
 /// The version of all that wt stores. A newer one is never read or written.
 pub const FORMAT: u32 = 1;

@@ -6,8 +6,9 @@ use anyhow::{Context, Result};
 use bstr::ByteSlice;
 
 use super::ids::random_hex;
-use super::{FOLDER, FORMAT, Settings, user};
+use super::{FORMAT, Settings, user};
 use crate::error::{Hint, failure};
+use crate::git::STATE_FOLDER;
 use crate::git::locate::Location;
 use crate::git::{Programs, Repo};
 use crate::os::lock::Lock;
@@ -34,7 +35,7 @@ pub struct Project {
 }
 
 fn is_trusted(common: &Path) -> bool {
-    let token = files::read(&common.join(FOLDER).join("token")).ok().flatten();
+    let token = files::read(&common.join(STATE_FOLDER).join("token")).ok().flatten();
     token.is_some_and(|token| !token.is_empty() && user::token_of(common) == Some(token))
 }
 
@@ -83,7 +84,7 @@ impl Project {
 
     /// The state's folder, which may not exist.
     pub fn state(&self) -> PathBuf {
-        self.repo.common.join(FOLDER)
+        self.repo.common.join(STATE_FOLDER)
     }
 
     /// A folder of the state, made if need be. All writing starts here.

@@ -11,11 +11,13 @@ use super::name::{free_folder, invent_name};
 use super::start::{local_head, starting_commit};
 use super::{commands, include};
 use crate::error::{Hint, failure};
+use crate::git::porcelain::Start;
 use crate::git::refs::{Transaction, branch_ref, is_branch_name};
 use crate::git::remote::tracking_ref;
-use crate::git::{Call, Oid, Worktree};
-use crate::os::terminal::{Progress, say, warn};
+use crate::git::{Oid, Worktree};
 use crate::os::{files, path};
+use crate::report::Progress;
+use crate::report::terminal::{say, warn};
 use crate::state::{Project, Raw};
 use crate::text::{show, word};
 
@@ -26,13 +28,6 @@ pub struct NewTree {
     pub from: Option<BString>,
     pub no_sync: bool,
     pub carry: bool,
-}
-
-/// What `git worktree add` is to check out.
-enum Start {
-    NewBranchAt(Oid),
-    NewBranchTracking(BString),
-    ExistingBranch,
 }
 
 pub fn create(project: &Project, new: &NewTree) -> Result<Worktree> {
@@ -127,22 +122,9 @@ fn add(project: &Project, name: &[u8], folder: &Path, start: &Start) -> Result<W
     let lock = project.lock("add")?;
     free_folder(project, name)?;
     let had_branch = repo.branch_tip(name)?.is_some();
-    let mut call = Call::in_folder(repo.anchor(), ["worktree", "add", "--quiet"]).in_foreground();
-    if repo.config.get("checkout.workers").is_none() {
-        call = call.set("checkout.workers", "0");
-    }
-    let call = match start {
-        Start::NewBranchAt(commit) => {
-            call.args(["--no-track", "-b"]).arg(path::os(name)).arg("--").arg(folder).arg(commit.to_string())
-        }
-        Start::NewBranchTracking(upstream) => {
-            call.arg("-b").arg(path::os(name)).arg("--").arg(folder).arg(path::os(upstream))
-        }
-        Start::ExistingBranch => call.arg("--").arg(folder).arg(path::os(name)),
-    };
     let added = {
         let _progress = Progress::start(format!("Checking out {}", show(name)));
-        if repo.main.is_none() { call.env("GIT_DIR", &repo.common).run() } else { call.run() }
+        repo.add_worktree(folder, name, start)
     };
     let Some(tree) =
         repo.linked_worktrees()?.into_iter().find(|tree| tree.path == path::resolve(folder) && tree.is_present())

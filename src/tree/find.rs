@@ -7,7 +7,7 @@ use crate::error::{failure, refusal};
 use crate::git::Worktree;
 use crate::git::locate::Location;
 use crate::os::path;
-use crate::os::terminal::warn;
+use crate::report::terminal::warn;
 use crate::snapshot;
 use crate::state::{Project, Record};
 use crate::text::{show, show_path, word};

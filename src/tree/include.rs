@@ -1,19 +1,22 @@
 //! `.worktreeinclude`: ignored files that a new tree gets from the main checkout.
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use bstr::ByteSlice;
 
 use crate::git::Worktree;
-use crate::os::terminal::say;
 use crate::os::{files, path};
+use crate::report::terminal::say;
 use crate::state::Project;
 use crate::text::{show, some_of};
 
 pub fn copy_included(project: &Project, tree: &Worktree) -> Result<()> {
     let Some(main) = project.repo.main_worktree() else { return Ok(()) };
-    let Some(patterns) = files::read(&main.path.join(".worktreeinclude"))? else { return Ok(()) };
+    let patterns = main.path.join(".worktreeinclude");
+    let Some(text) = files::read(&patterns)? else { return Ok(()) };
+    ensure!(!text.contains(&0), "it has NUL bytes, as UTF-16 does; save it as UTF-8");
+    // Git would take a carriage return alone, or a tab at the end of a line, for part of a name.
     let plain = tempfile::NamedTempFile::new()?;
-    std::fs::write(plain.path(), as_git_reads_it(&patterns))?;
+    std::fs::write(plain.path(), text.replace("\r", "\n").replace("\t\n", "\n"))?;
     let checkout = project.repo.checkout(&main)?;
     let mut matches = checkout.untracked_matching(plain.path())?;
     // A name that ends in a slash is another repository or worktree.
@@ -31,17 +34,4 @@ pub fn copy_included(project: &Project, tree: &Worktree) -> Result<()> {
         say(format!("Added {names} to .git/info/exclude, since the new tree's own rules do not ignore that."));
     }
     copied
-}
-
-/// Windows editors also save UTF-16, and old Macs ended lines with a carriage return alone.
-fn as_git_reads_it(text: &[u8]) -> Vec<u8> {
-    let decode = |units: &[u8], unit: fn([u8; 2]) -> u16| {
-        String::from_utf16_lossy(&units.as_chunks().0.iter().map(|pair| unit(*pair)).collect::<Vec<_>>()).into_bytes()
-    };
-    let text = match text {
-        [0xff, 0xfe, units @ ..] => decode(units, u16::from_le_bytes),
-        [0xfe, 0xff, units @ ..] => decode(units, u16::from_be_bytes),
-        _ => text.to_vec(),
-    };
-    text.replace("\r", "\n").replace("\t\n", "\n")
 }

@@ -7,7 +7,7 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use bstr::{BStr, BString, ByteSlice};
 
-use crate::git::convert::{Converter, is_attribute_file};
+use crate::git::convert::Converter;
 use crate::git::locate::is_git_dir;
 use crate::git::refs::Transaction;
 use crate::git::trees::{self, Entry};
@@ -42,7 +42,8 @@ pub fn check_out(checkout: &Checkout, commit: Option<Oid>, entries: &[(BString, 
         entries.iter().flat_map(|(file, _)| path::folders_above(file)).chain([&b""[..]]).collect();
     let mut attribute_files = Vec::new();
     for file in folders.into_iter().map(|folder| path::join(folder, b".gitattributes")) {
-        attribute_files.extend(committed.get(&file)?.filter(|_| is_attribute_file(&file)).map(|entry| (file, entry)));
+        attribute_files
+            .extend(committed.get(&file)?.filter(|_| trees::is_attribute_file(&file)).map(|entry| (file, entry)));
     }
     Converter::new(checkout, attribute_files).check_out(entries, into)
 }

@@ -3,7 +3,7 @@
 //! put back.
 
 use std::collections::{BTreeSet, HashSet};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use bstr::{BString, ByteSlice};
@@ -11,10 +11,9 @@ use rayon::prelude::*;
 
 use super::trash::Area;
 use super::{forget, materialise};
-use crate::git::convert::{Converter, Rule, is_attribute_file};
+use crate::git::Oid;
+use crate::git::convert::{Converter, Rule};
 use crate::git::trees::{self, Entry, Lookup};
-use crate::git::worktree::Link;
-use crate::git::{Checkout, Oid, Worktree};
 use crate::inspect::holds_repository;
 use crate::os::files::{self, Stat};
 use crate::os::{durable, path, process};
@@ -24,16 +23,6 @@ use crate::text::show;
 /// How a listed file is put back.
 const AS_BLOB: &[u8] = b"blob ";
 const AS_CHECKOUT: &[u8] = b"checkout ";
-
-/// Git with the repository's own settings, at work on a folder of the trash.
-pub(super) fn checkout_at<'p>(project: &'p Project, folder: &Path) -> Result<Checkout<'p>> {
-    project.repo.checkout(&Worktree {
-        path: folder.to_owned(),
-        git_dir: project.repo.common.clone(),
-        link: Link::Sound,
-        is_main: false,
-    })
-}
 
 /// Under the record's lock.
 pub fn reap(project: &Project, record: &mut Record) -> Result<()> {
@@ -64,7 +53,7 @@ pub fn reap(project: &Project, record: &mut Record) -> Result<()> {
 fn reap_committed(project: &Project, area: &Area, removal: &Removal) -> Result<()> {
     let (repo, root) = (&project.repo, area.files());
     let entries = repo.all_entries(repo.tree_of(removal.base)?)?;
-    let attribute_files = entries.iter().filter(|(file, _)| is_attribute_file(file)).cloned().collect();
+    let attribute_files = entries.iter().filter(|(file, _)| trees::is_attribute_file(file)).cloned().collect();
     let folders: BTreeSet<&[u8]> = entries.iter().flat_map(|(file, _)| path::folders_above(file)).collect();
     let is_plain_folder = |folder: &[u8]| {
         files::same_mount(&root, &path::under(&root, folder)) && !path::under(&root, folder).is_symlink()
@@ -81,7 +70,7 @@ fn reap_committed(project: &Project, area: &Area, removal: &Removal) -> Result<(
     let (mut equal, unequal): (Vec<_>, Vec<_>) =
         entries.par_iter().filter_map(read).partition(|(.., is_blob)| *is_blob);
     equal.retain(|(_, entry, ..)| repo.has_object(entry.id).unwrap_or(false));
-    let checkout = checkout_at(project, &root)?;
+    let checkout = project.repo.checkout_at(&root)?;
     let converter = Converter::new(&checkout, attribute_files);
     let rules = converter.rules(&unequal.iter().map(|(file, ..)| file.as_bstr()).collect::<Vec<_>>())?;
     // `git lfs prune` may take the content of a file that only this branch has.
@@ -173,7 +162,7 @@ pub fn refill(project: &Project, area: &Area, removal: &Removal) -> Result<()> {
         if AS_BLOB.starts_with(how) { &mut blobs } else { &mut checkouts }.push((BString::from(file), entry));
     }
     let staging = area.staging()?;
-    materialise::check_out(&checkout_at(project, &staging)?, removal.base, &checkouts, &staging)?;
+    materialise::check_out(&project.repo.checkout_at(&staging)?, removal.base, &checkouts, &staging)?;
     for (file, entry) in &blobs {
         materialise::blob(repo, *entry, &files::make_room(&staging, file)?)?;
     }

@@ -6,7 +6,6 @@ use bstr::ByteSlice;
 use super::trash::Area;
 use super::{materialise, reap};
 use crate::error::{failure, refusal, retry};
-use crate::git::index_edit::IndexEdit;
 use crate::git::refs::{Transaction, branch_ref};
 use crate::git::worktree::Link;
 use crate::git::{Head, Oid, Worktree};
@@ -109,7 +108,7 @@ pub fn prepare(project: &Project, record: &mut Record, wanted: Option<&Snapshot>
         removal.clean_submodules =
             contents.manifest.all(Held::CleanSubmodule).map(|line| Raw::of(&line.path)).collect();
         let staging = area.staging()?;
-        materialise::all(&reap::checkout_at(project, &staging)?, project, &contents, &staging)?;
+        materialise::all(&project.repo.checkout_at(&staging)?, project, &contents, &staging)?;
         durable::rename(&staging, &area.files())?;
     }
     (record.removal, record.step) = (Some(removal), Some(Step::Returning));
@@ -207,7 +206,7 @@ pub fn revive_branch(project: &Project, removal: &Removal, branch: &[u8]) -> Res
     let repo = &project.repo;
     Transaction::default().swap(branch_ref(branch), None, removal.head).commit(&repo.git, "wt: restore")?;
     for (key, value) in removal.branch_config.iter().filter(|(key, _)| repo.config.get(key).is_none()) {
-        repo.git.call(["config", "--add", "--"]).args([path::os(key), path::os(value)]).run()?;
+        repo.git.add_setting(key, value)?;
     }
     Ok(())
 }
@@ -243,17 +242,7 @@ fn put_on_branch(tree: &mut Tree, removal: &Removal) -> Result<()> {
 fn fill_git_dir(tree: &mut Tree, snapshot: &Snapshot) -> Result<()> {
     let (project, contents) = (tree.project, snapshot.contents(tree.project)?);
     let (checkout, repo) = (&tree.checkout, &project.repo);
-    let draft = checkout.tree.git_dir.join("wt-rebuilt-index");
-    [draft.clone(), draft.with_extension("lock")].iter().try_for_each(|file| files::remove_file(file))?;
-    checkout
-        .git
-        .call(["read-tree", &snapshot.index_tree(repo)?.to_string()])
-        .index(&draft)
-        .set("core.sparseCheckout", "false")
-        .run()?;
-    IndexEdit::apply(&contents.manifest.index_edit(), &checkout.git, repo.algorithm, &draft)?;
-    durable::sync(&draft)?;
-    std::fs::rename(&draft, checkout.tree.git_dir.join("index")).with_context(|| files::cannot_write(&draft))?;
+    checkout.rebuild_index(snapshot.index_tree(repo)?, &contents.manifest.index_edit())?;
     materialise::git_folder(checkout, project, &contents, true)?;
     tree.checkout = repo.checkout(&tree.checkout.tree)?;
     super::stash::forget_entry(tree, snapshot.id)

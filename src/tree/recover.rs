@@ -8,9 +8,7 @@ use super::plan::Extent;
 use super::{apply, reap, rebuild, remove};
 use crate::error::is_refusal;
 use crate::git::Worktree;
-use crate::git::refs::{branch_ref, remove_if_abandoned};
 use crate::os::lock::Lock;
-use crate::os::path;
 use crate::snapshot::Snapshot;
 use crate::state::{Project, Record, Step, Tree};
 
@@ -39,13 +37,7 @@ pub(super) fn settle(project: &Project, id: &str, lock: Lock) -> Result<(Record,
     if !project.is_trusted() || !matches!(record.step, Some(Step::Removing | Step::Returning)) {
         return Ok((record, lock));
     }
-    if let Some(branch) = record.removal.as_ref().and_then(|removal| removal.branch.as_ref()) {
-        clear_ref_locks(
-            project,
-            &[path::under(&project.repo.common, &branch_ref(branch))],
-            project.worktree_with(id)?.as_ref(),
-        )?;
-    }
+    project.repo.remove_leftover_locks()?;
     if record.step == Some(Step::Removing) {
         remove::finish(project, &mut record)?;
         return Ok((record, lock));
@@ -53,23 +45,9 @@ pub(super) fn settle(project: &Project, id: &str, lock: Lock) -> Result<(Record,
     Ok(rebuild::bring_back(project, &record, lock)?.into_record())
 }
 
-/// A git that was killed along with wt leaves its lock files.
-fn clear_ref_locks(project: &Project, refs: &[std::path::PathBuf], tree: Option<&Worktree>) -> Result<()> {
-    let shared = ["packed-refs", "refs/stash", "logs/refs/stash", "reftable/tables.list", "config"]
-        .map(|name| project.repo.common.join(name));
-    let own = tree.iter().flat_map(|tree| ["HEAD", "reftable/tables.list"].map(|name| tree.git_dir.join(name)));
-    refs.iter()
-        .cloned()
-        .chain(shared)
-        .chain(own)
-        .try_for_each(|file| remove_if_abandoned(&file.with_added_extension("lock")))
-}
-
 pub(super) fn finished(mut tree: Tree) -> Result<Tree> {
     if tree.checkout.has_unfinished_index_swap() || tree.record.step.is_some() {
-        let branch =
-            tree.checkout.head()?.branch.map(|branch| path::under(&tree.project.repo.common, &branch_ref(&branch)));
-        clear_ref_locks(tree.project, branch.as_slice(), Some(&tree.checkout.tree))?;
+        tree.project.repo.remove_leftover_locks()?;
         tree.checkout.finish_index_swap()?;
         finish_step(&mut tree)?;
     }

@@ -222,8 +222,7 @@ pub(super) fn finish(project: &Project, record: &mut Record) -> Result<()> {
             && delete.commit(&repo.git, "wt: remove").is_ok()
             && !removal.branch_config.is_empty()
         {
-            let _ =
-                repo.git.call(["config", "--remove-section"]).arg(path::os(&[b"branch.", &branch[..]].concat())).run();
+            let _ = repo.git.remove_section(&[b"branch.", &branch[..]].concat());
         }
     }
     if let Ok(inside) = project.path_of(record).strip_prefix(&project.settings.root) {

@@ -6,15 +6,15 @@ use anyhow::{Context, Result};
 use bstr::ByteSlice;
 
 use super::plan::Extent;
-use super::{Target, apply, commands, materialise, reap, rebuild, recover, resume};
+use super::{Target, apply, commands, materialise, rebuild, recover, resume};
 use crate::error::{Hint, failure, hint_of, is_refusal, refusal};
 use crate::git::index::Index;
 use crate::git::index_edit::IndexEdit;
 use crate::git::refs::branch_ref;
 use crate::git::worktree::Link;
-use crate::git::{Call, Worktree};
-use crate::os::terminal::warn;
+use crate::git::{Worktree, porcelain};
 use crate::os::{files, path};
+use crate::report::terminal::warn;
 use crate::snapshot::{self, BEFORE_LOSS, Change, Snapshot};
 use crate::state::{Project, Raw, Record, Removal, Step, Tree};
 use crate::text::{show, show_path, some_of, word};
@@ -141,17 +141,7 @@ fn settle_in(mut tree: Tree, removal: &Removal, on_top: Option<Snapshot>, resume
     let _ = tree.checkout.swap_index(&Index::of(&tree.checkout)?, &refresh, tree.checkout.head()?.commit, || Ok(()));
     if let Some(branch) = removal.branch.as_ref().filter(|_| head.branch.is_none()) {
         let is_there = repo.resolve(branch_ref(branch))?.is_some();
-        if !is_there
-            || tree
-                .checkout
-                .git
-                .call(["checkout", "-q", "--no-overwrite-ignore"])
-                .arg(path::os(branch))
-                .arg("--")
-                .without_terminal()
-                .run()
-                .is_err()
-        {
+        if !is_there || tree.checkout.switch_to(branch).is_err() {
             warn(format!(
                 "the branch {} has gone on or is in use, so HEAD is detached where the work was left",
                 show(branch)
@@ -166,11 +156,9 @@ fn settle_in(mut tree: Tree, removal: &Removal, on_top: Option<Snapshot>, resume
 fn fetch_submodules(tree: &Worktree, submodules: &[Raw]) {
     let is_empty =
         |submodule: &&Raw| files::names_in(&path::under(&tree.path, submodule)).is_ok_and(|names| names.is_empty());
-    let missing: Vec<_> = submodules.iter().filter(is_empty).map(|submodule| path::os(submodule)).collect();
-    let update =
-        Call::in_folder(&tree.path, ["submodule", "--quiet", "update", "--init", "--recursive", "--checkout", "--"]);
+    let missing: Vec<_> = submodules.iter().filter(is_empty).map(|submodule| &submodule[..]).collect();
     if !missing.is_empty()
-        && let Err(error) = update.args(missing).env("GIT_LITERAL_PATHSPECS", "1").in_foreground().run()
+        && let Err(error) = porcelain::check_out_submodules(&tree.path, &missing)
     {
         warn(format!("{error:#}; run `git submodule update --init` there once the remote can be reached"));
     }
@@ -185,7 +173,7 @@ pub fn restore_to(project: &Project, snapshot: &Snapshot, folder: &Path) -> Resu
     }
     let contents = snapshot.contents(project)?;
     files::make_folders(&folder)?;
-    materialise::all(&reap::checkout_at(project, &folder)?, project, &contents, &folder)?;
+    materialise::all(&project.repo.checkout_at(&folder)?, project, &contents, &folder)?;
     // A submodule's `.git` file would lead back into the real tree's git folder.
     for line in contents.manifest.stored_files().filter(|line| line.path.ends_with_str("/.git")) {
         files::remove_file(&path::under(&folder, &line.path))?;

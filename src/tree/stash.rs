@@ -7,11 +7,11 @@ use bstr::{BString, ByteSlice};
 
 use super::plan::Extent;
 use super::{apply, materialise, trash};
+use crate::git::Oid;
 use crate::git::convert::Converter;
 use crate::git::index_edit::IndexEdit;
 use crate::git::refs::Transaction;
 use crate::git::trees::{Lookup, SUBMODULE};
-use crate::git::{Oid, Repo};
 use crate::inspect::{Class, Kind};
 use crate::os::{durable, files, path};
 use crate::snapshot::manifest::Held;
@@ -19,32 +19,15 @@ use crate::snapshot::{Contents, PARKED, Snapshot, Taken};
 use crate::state::{Project, Stash, Step, Tree};
 use crate::text::show;
 
-const STASH: &str = "refs/stash";
-
-fn entries(repo: &Repo) -> Result<Vec<Oid>> {
-    if repo.resolve(STASH)?.is_none() { Ok(Vec::new()) } else { repo.git.reflog(STASH) }
-}
-
 /// The tree's entries that the user has not popped or dropped, oldest first.
 pub fn listed(project: &Project, stashes: &[Stash]) -> Result<Vec<Stash>> {
-    let entries = if stashes.is_empty() { Vec::new() } else { entries(&project.repo)? };
+    let entries = if stashes.is_empty() { Vec::new() } else { project.repo.stash_entries()? };
     Ok(stashes.iter().filter(|stash| entries.contains(&stash.snapshot)).copied().collect())
 }
 
 pub fn drop_entry(project: &Project, id: Oid) -> Result<()> {
-    let (repo, _lock) = (&project.repo, project.lock("stash")?);
-    let git = repo.git.with_work_tree(repo.anchor());
-    while let Some(position) = entries(repo)?.iter().position(|entry| *entry == id) {
-        let said = git.call(["stash", "drop", &format!("stash@{{{position}}}")]).output()?;
-        let dropped = said.split(|byte| !byte.is_ascii_hexdigit()).find_map(|word| Oid::parse(word).ok());
-        // The user's own `git stash` can shift the positions between the look and the drop.
-        if let Some(other) = dropped.filter(|dropped| *dropped != id) {
-            Transaction::default()
-                .set(STASH, Some(other))
-                .commit_logged(&repo.git, &repo.commit(other)?.subject().to_str_lossy())?;
-        }
-    }
-    Ok(())
+    let _lock = project.lock("stash")?;
+    project.repo.drop_stash_entry(id)
 }
 
 /// The paths that a stash takes out of the tree or puts back as HEAD has them.
@@ -105,9 +88,7 @@ pub fn push(tree: &mut Tree, taken: &Taken, takes_out: bool) -> Result<()> {
         Transaction::default().set(tree.record.ref_name(PARKED), Some(snapshot)).commit(&project.repo.git, "wt")?;
         if !is_listed {
             let branch = taken.contents.head.branch.as_ref().map(show).unwrap_or_default();
-            Transaction::default()
-                .set(STASH, Some(snapshot))
-                .commit_logged(&project.repo.git, &format!("On {branch}: wt: {}", tree.name()))?;
+            project.repo.add_stash_entry(snapshot, &format!("On {branch}: wt: {}", tree.name()))?;
         }
         drop(lock);
         if takes_out { take_out(tree, taken) } else { Ok(()) }

@@ -33,7 +33,7 @@ pub fn commit(tree: &mut Tree, taken: &Taken) -> Result<()> {
     let mut pack = Pack::new(repo);
     let files = pack.edit_tree(repo.tree_of(Some(parent))?, &taken.contents.files)?;
     let object = Commit { tree: files, parents: vec![parent], time: os::now(), message: message.into() };
-    let commit = pack.add(Kind::Commit, &object.encode(&repo.identity()))?;
+    let commit = pack.add(Kind::Commit, &object.encode(&repo.identity())?)?;
     pack.write()?;
     // Both are recorded, so the tip is known as wt's wherever a crash falls.
     tree.record.wips.retain(|wip| Some(wip.commit) == head.commit && taken.wip.is_some());

@@ -3,14 +3,14 @@
 use std::path::Path;
 
 use anyhow::Result;
-use bstr::ByteSlice;
 
 use super::Check;
 use crate::commands::shell::{self, Integration};
-use crate::git::Call;
+use crate::git::porcelain;
 use crate::git::program::{is_guard_folder, real_git};
 use crate::os::path;
 use crate::os::program::{self, path_folders, programs_in};
+use crate::report::logging;
 use crate::text::show_path;
 
 const OLDEST_GIT: [u32; 2] = [2, 39];
@@ -18,12 +18,11 @@ const OLDEST_GIT: [u32; 2] = [2, 39];
 pub fn checks() -> Vec<Check> {
     let git = git().unwrap_or_else(|error| Check::failed("git", &error));
     let integration = shell::integration();
-    [Some(git), Some(traps(integration)), guard(integration), namesake()].into_iter().flatten().collect()
+    [Some(git), Some(traps(integration)), guard(integration), namesake(), keeper_log()].into_iter().flatten().collect()
 }
 
 fn git() -> Result<Check> {
-    let said = Call::in_folder(Path::new("/"), ["version"]).output()?;
-    let version = said.fields().nth(2).unwrap_or_default().to_str_lossy();
+    let version = porcelain::version()?;
     let numbers: Vec<u32> = version.split('.').map_while(|number| number.parse().ok()).collect();
     let message = format!("git {version} at {}", show_path(real_git()?));
     Ok(if numbers[..] >= OLDEST_GIT[..] {
@@ -31,6 +30,10 @@ fn git() -> Result<Check> {
     } else {
         Check::warning("git", format!("{message} is too old"), "install git 2.39 or later")
     })
+}
+
+fn keeper_log() -> Option<Check> {
+    Some(Check::ok("log", format!("the keeper's log is {}", show_path(&logging::file().ok()?))))
 }
 
 fn traps(integration: Option<&Integration>) -> Check {

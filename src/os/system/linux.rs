@@ -16,9 +16,8 @@ use rustix::fs::{AtFlags, CWD, StatxFlags};
 use rustix::io::Errno;
 use rustix::process::{Pid, PidfdFlags};
 
+use super::{Event, Process, Status};
 use crate::os::path;
-use crate::os::process::{Process, Status};
-use crate::os::watch::Event;
 
 pub const OWN_DESCRIPTORS: &str = "/proc/self/fd";
 
@@ -35,7 +34,7 @@ pub fn pids() -> Vec<u32> {
     entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect()
 }
 
-pub(in crate::os) fn status(pid: u32) -> Option<Status> {
+pub fn status(pid: u32) -> Option<Status> {
     let line = fs::read(format!("/proc/{pid}/stat")).ok()?;
     let (start, fields) = line.rsplit_once_str(") ")?;
     let fields: Vec<&str> = fields.to_str().ok()?.split(' ').collect();

@@ -10,9 +10,8 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use libc::{c_char, c_int};
 use notify::{RecommendedWatcher, RecursiveMode, Watcher as _};
 
+use super::{Event, Process, Status};
 use crate::os::path;
-use crate::os::process::{Process, Status};
-use crate::os::watch::Event;
 
 pub const OWN_DESCRIPTORS: &str = "/dev/fd";
 
@@ -72,7 +71,7 @@ pub fn pids() -> Vec<u32> {
     pids
 }
 
-pub(in crate::os) fn status(pid: u32) -> Option<Status> {
+pub fn status(pid: u32) -> Option<Status> {
     let info = process_info::<libc::proc_bsdinfo>(pid, libc::PROC_PIDTBSDINFO)
         .filter(|info| info.pbi_status != libc::SZOMB)?;
     let name = String::from_utf8_lossy(&text(&info.pbi_comm)).into();

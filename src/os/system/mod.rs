@@ -1,5 +1,7 @@
 //! All that differs between Linux and macOS. Both files give the same functions.
 
+use std::path::PathBuf;
+
 #[cfg(target_os = "linux")]
 mod linux;
 #[cfg(target_os = "linux")]
@@ -9,3 +11,26 @@ pub use linux::*;
 mod macos;
 #[cfg(target_os = "macos")]
 pub use macos::*;
+
+/// What the system says of a live process.
+pub struct Status {
+    pub name: String,
+    pub parent: u32,
+    pub started: u64,
+}
+
+/// A process, and the paths that it holds on to.
+#[derive(Clone, Debug, Default)]
+pub struct Process {
+    pub pid: u32,
+    pub name: String,
+    pub folder: Option<PathBuf>,
+    pub writing: Vec<PathBuf>,
+    pub reading: Vec<PathBuf>,
+}
+
+pub enum Event {
+    Changed(PathBuf),
+    /// The system dropped events: anything may have changed.
+    Overflow,
+}

@@ -25,11 +25,12 @@ use self::autosave::Watched;
 use self::chores::Chore;
 use super::ending::AfterWip;
 use super::register;
+use crate::git::STATE_FOLDER;
 use crate::git::locate::is_git_dir;
 use crate::os::files::Stat;
 use crate::os::process::Identity;
 use crate::os::watch::{Event, Watcher};
-use crate::state::{Access, FOLDER, Project, notices};
+use crate::state::{Access, Project, notices};
 use crate::text::show_path;
 
 /// How long the last snapshots may take once the keeper is told to stop.
@@ -154,7 +155,7 @@ impl Keeper {
         let began = Instant::now();
         let outcome = self.survey();
         self.rests_until = Instant::now() + (began.elapsed() * 10).min(survey::SHORTLY);
-        if !is_git_dir(&self.common) || !self.common.join(FOLDER).is_dir() {
+        if !is_git_dir(&self.common) || !self.common.join(STATE_FOLDER).is_dir() {
             self.stop_by = Some(Instant::now());
         } else if let Err(error) = outcome {
             self.survey_failures += 1;

@@ -7,6 +7,7 @@ use std::time::Duration;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
+use crate::git::STATE_FOLDER;
 use crate::git::{Hasher, without_repository_variables};
 use crate::os::files::{self, Stat};
 use crate::os::lock::Lock;
@@ -14,7 +15,6 @@ use crate::os::process::{Identity, Place};
 use crate::os::{child, durable, path, program};
 use crate::session;
 use crate::session::register::{Register, place_key};
-use crate::state::FOLDER;
 
 /// Written into the lock's file.
 #[derive(Serialize, Deserialize)]
@@ -31,7 +31,7 @@ fn built() -> i64 {
 /// The path is part of the name: a repository that was moved needs a keeper that knows where it is.
 fn lock_file(common: &Path, place: &Place) -> PathBuf {
     let path_key = Hasher::digest(path::bytes(common)).to_string();
-    common.join(FOLDER).join(format!("locks/keeper-{}-{}", place_key(place), &path_key[..8]))
+    common.join(STATE_FOLDER).join(format!("locks/keeper-{}-{}", place_key(place), &path_key[..8]))
 }
 
 /// A command rewrites this file to have the keeper try again what it had given up on.
@@ -57,7 +57,7 @@ fn outdated_holder(common: &Path) -> Option<Identity> {
 pub fn wake(common: &Path) -> Result<()> {
     let register = Register::of(common);
     let sessions = register.all();
-    let has_chores = !files::names_in(&common.join(FOLDER).join("pending"))?.is_empty()
+    let has_chores = !files::names_in(&common.join(STATE_FOLDER).join("pending"))?.is_empty()
         || sessions.iter().any(|session| !register.is_open(session));
     if !has_chores && sessions.is_empty() {
         return Ok(());

@@ -9,13 +9,14 @@ use anyhow::Result;
 use super::autosave::Watched;
 use super::chores::{Chore, Subject};
 use super::{Keeper, post};
+use crate::git::STATE_FOLDER;
 use crate::git::Worktree;
 use crate::os::process::Life;
 use crate::os::{files, path};
 use crate::session::autosaves;
 use crate::session::register::{self, Register};
 use crate::snapshot::NEWEST;
-use crate::state::{Access, FOLDER, Project, Record, notices};
+use crate::state::{Access, Project, Record, notices};
 use crate::text::{show, word};
 
 /// Lets the several writes of one step land.
@@ -55,7 +56,7 @@ impl Keeper {
         let parts: Vec<&[u8]> = inside.iter().map(|part| part.as_encoded_bytes()).collect();
         match parts[..] {
             [] | [b"HEAD" | b"worktrees"] | [b"worktrees", _] => self.survey_in(SOON),
-            _ if inside.starts_with(FOLDER) => self.survey_in(SOON),
+            _ if inside.starts_with(STATE_FOLDER) => self.survey_in(SOON),
             [b"config"] | [b"info", b"exclude" | b"attributes"] => self.suspect_everything(),
             [b"worktrees", tree, .., name] => {
                 match self.trees.get_mut(&path::under(&self.common.join("worktrees"), tree)) {
@@ -75,7 +76,7 @@ impl Keeper {
         let register = Register::of(&self.common);
         let worktrees = self.common.join("worktrees");
         let mut folders = vec![self.common.clone(), self.common.join("info"), worktrees.clone()];
-        folders.extend([register.folder(), self.common.join(FOLDER).join("pending")]);
+        folders.extend([register.folder(), self.common.join(STATE_FOLDER).join("pending")]);
         let mut has_events = folders.iter().all(|folder| self.watcher.watch(folder));
         has_events &=
             files::names_in(&worktrees)?.iter().all(|name| self.watcher.watch(&path::under(&worktrees, name)));

@@ -1,0 +1,52 @@
+//! Output that never panics: a closed pipe or a dead terminal must not stop a save.
+
+use std::fmt::Display;
+use std::io::{self, IsTerminal, Write};
+
+use console::style;
+
+use super::progress;
+use crate::error::hint_of;
+use crate::text::show_lines;
+
+fn write_message(text: &str) {
+    progress::out_of_the_way(|| drop(io::stderr().write_all(text.as_bytes())));
+}
+
+/// A result, on standard output, exactly as given.
+pub fn print(bytes: impl AsRef<[u8]>) {
+    let mut out = io::stdout().lock();
+    let _ = out.write_all(bytes.as_ref()).and_then(|()| out.flush());
+}
+
+pub fn print_line(line: impl Display) {
+    print(format!("{line}\n"));
+}
+
+/// A message, on standard error.
+pub fn say(message: impl Display) {
+    write_message(&format!("{}\n", show_lines(message.to_string())));
+}
+
+pub fn warn(message: impl Display) {
+    let label = style("warning:").for_stderr().yellow().bold();
+    write_message(&format!("{label} {}\n", show_lines(message.to_string())));
+}
+
+/// An error's cause and next step.
+pub fn report(error: &anyhow::Error) {
+    let hint = hint_of(error).unwrap_or("fix that and run the command again; `wt doctor` checks the set-up");
+    let labels = (style("error:").for_stderr().red().bold(), style("hint:").for_stderr().cyan().bold());
+    write_message(&format!("{} {}\n{} {}\n", labels.0, show_lines(format!("{error:#}")), labels.1, show_lines(hint)));
+}
+
+pub fn can_ask() -> bool {
+    io::stdin().is_terminal() && io::stderr().is_terminal()
+}
+
+/// Asks a question whose default answer is no.
+pub fn confirm(question: &str) -> bool {
+    write_message(&format!("{question} [y/N] "));
+    let mut answer = String::new();
+    io::stdin().read_line(&mut answer).is_ok() && matches!(answer.trim().to_lowercase().as_str(), "y" | "yes")
+}
