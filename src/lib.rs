@@ -1,18 +1,22 @@
 //! Git worktrees that are safe to walk away from.
 //!
-//! Start at `snapshot/proof.rs`: it has the one decision whether a tree may go. Each module below
-//! imports only from those after it.
+//! Start at `tree/remove/proof.rs` and `history/discard.rs`: they have the one decision whether a
+//! tree may go, and the one whether saved work may. `docs/architecture.md` has the map. Each module
+//! below imports only from those after it.
 
 mod commands;
 
 mod guard;
+
 mod hooks;
 
 mod session;
 
+mod report;
+
 mod tree;
 
-mod report;
+mod history;
 
 mod snapshot;
 
@@ -21,6 +25,7 @@ mod inspect;
 mod state;
 
 mod git;
+
 mod os;
 
 mod error;

@@ -35,7 +35,7 @@ impl Args {
     pub fn run(self) -> Result<u8> {
         in_project(Access::Reading, |project| {
             let tree = tree::find_live(project, subject::bytes(&self.tree))?;
-            let name = show(subject::label(project, &tree));
+            let name = show(tree::label(project, &tree));
             let progress = Progress::start(format!("Reading {name}"));
             let options = inspect::Options::at(Depth::Contents);
             let findings =

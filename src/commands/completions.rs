@@ -12,9 +12,9 @@ use super::Cli;
 use super::shell::Shell;
 use crate::os::{self, path, program};
 use crate::report::terminal;
-use crate::snapshot;
-use crate::state::{Access, Project};
+use crate::state::{Access, Owner, Project};
 use crate::text::{ago, show};
+use crate::{history, tree};
 
 /// More ids than this would bury the names.
 const SNAPSHOTS_OFFERED: usize = 100;
@@ -101,15 +101,14 @@ impl Offer {
         let (repo, now) = (&project.repo, os::now());
         Ok(match self {
             Self::Trees => {
-                let main =
-                    repo.main_worktree().map(|main| (super::subject::label(project, &main), "main checkout".into()));
+                let main = repo.main_worktree().map(|main| (tree::label(project, &main), "main checkout".into()));
                 let linked = repo.linked_worktrees()?.into_iter().map(|tree| (project.name_of(&tree), "tree".into()));
                 linked.chain(main).collect()
             }
             Self::RemovedTrees => {
-                let records = project.records()?.into_iter();
+                let owners = project.owners()?.into_iter();
                 let mut removed: Vec<_> =
-                    records.filter_map(|record| Some((record.removal?.time, record.name.0))).collect();
+                    owners.filter_map(|owner| Some((owner.gone_since()?, owner.name().0.clone()))).collect();
                 removed.sort_by(|a, b| b.cmp(a));
                 removed
                     .into_iter()
@@ -136,16 +135,10 @@ impl Offer {
                     .collect()
             }
             Self::Snapshots => {
-                let mut all = Vec::new();
-                for record in project.records()? {
-                    let history = snapshot::history(project, &record)?;
-                    all.extend(history.iter().map(|snapshot| (snapshot.time, snapshot.id.short(), show(&record.name))));
-                }
-                all.sort_by_key(|(time, ..)| std::cmp::Reverse(*time));
-                let newest = all.into_iter().take(SNAPSHOTS_OFFERED);
-                newest
-                    .map(|(time, id, tree)| (id.into(), format!("{tree}, {}", ago(now.saturating_sub(time)))))
-                    .collect()
+                let owners = project.owners()?;
+                let newest = history::newest_first(project, &owners)?.into_iter().take(SNAPSHOTS_OFFERED);
+                let help = |owner: &Owner, time| format!("{}, {}", show(owner.name()), ago(now.saturating_sub(time)));
+                newest.map(|(owner, snapshot)| (snapshot.id.short().into(), help(owner, snapshot.time))).collect()
             }
         })
     }

@@ -5,21 +5,22 @@ use std::ffi::OsString;
 use anyhow::Result;
 
 use super::completions::{Offer, offering};
-use super::subject::{self, Subject};
+use super::subject::Subject;
 use super::{in_project, log};
 use crate::error::{failure, refusal};
+use crate::history::{self, Left, Part};
 use crate::report::Progress;
 use crate::report::terminal::{self, print_line, say};
-use crate::snapshot::Snapshot;
-use crate::state::{Access, Project};
-use crate::text::{count, show, size};
-use crate::tree::{self, SavedWork, Target};
+use crate::snapshot::{self, Snapshot};
+use crate::state::{Access, Owner, Project, TrashDir};
+use crate::text::{count, show, size, some_of, word};
+use crate::tree::{self, Target};
 
 /// Drop saved work for good: a failed experiment, a leaked secret
 ///
 /// It lists what would go, and asks. For a tree, that is its snapshots, wt's wip: commit or stash,
-/// and what the trash holds of it. Your own commits stay, and so do the files of a tree that is
-/// still there.
+/// and what the trash holds of it. Your own commits stay. So do the files of a tree that is still
+/// there, which is resumed first.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  wt forget spike\n  wt forget 3f9a1c0e --yes")]
 pub struct Args {
@@ -41,50 +42,42 @@ impl Args {
 
     fn forget_tree(&self, project: &Project, target: &Target) -> Result<u8> {
         let name = show(self.subject.as_encoded_bytes());
-        let Some(record) = subject::record_of(project, target)? else {
+        let Some(owner) = target.owner(project)? else {
             say(format!("Nothing was saved of {name}."));
             return Ok(0);
         };
-        let SavedWork { snapshots, wip_branch, stashes, trash_bytes } = tree::saved_work(project, &record)?;
-        if !snapshots.is_empty() {
-            log::print(project, &snapshots.into_iter().map(|snapshot| (&record, snapshot)).collect::<Vec<_>>())?;
-        }
-        let others = [
-            wip_branch.map(|branch| format!("the wip: commit on {}", show(branch))),
-            (stashes > 0).then(|| format!("{} in git's stash", count(stashes, "change set"))),
-            (trash_bytes > 0).then(|| format!("{} in the trash", size(trash_bytes))),
-        ];
-        others.into_iter().flatten().for_each(|other| print_line(format!("and {other}")));
+        let is_there = matches!(target, Target::Live(tree) if tree.is_present());
+        list(project, &owner, target)?;
         self.confirm(&format!("all that was saved of {name}"))?;
-        let progress = Progress::start("Forgetting");
-        tree::forget(project, &record)?;
-        drop(progress);
+        let left = forget(project, &owner, Part::Everything)?;
         say(format!("Forgot what was saved of {name}."));
-        if matches!(target, Target::Live(tree) if tree.is_present()) {
-            say("Its files are as they were, so the next save takes them in again.");
+        if is_there {
+            say("Its uncommitted work is in the tree, so the next save takes that in again.");
         }
-        if project
-            .records()?
-            .iter()
-            .any(|other| other.name == record.name && other.id != record.id && other.removal.is_some())
-        {
+        if !tree::namesakes(project, owner.name())?.iter().all(|other| other.id() == owner.id()) {
             say(format!("An earlier tree was called {name} too, and what was saved of that one stays."));
         }
+        tell_what_is_left(project, &left);
         Ok(0)
     }
 
     fn forget_snapshot(&self, project: &Project, snapshot: Snapshot) -> Result<u8> {
-        let id = snapshot.id.short();
+        let id = snapshot.id;
         let orphan = || {
-            failure(format!("snapshot {id} is forgotten already"), "`git gc --prune=now` deletes what is left of it")
+            let hint = "`git gc --prune=now` deletes what is left of it";
+            failure(format!("snapshot {} is forgotten already", id.short()), hint)
         };
-        let record = project.record(&snapshot.tree_id)?.ok_or_else(orphan)?;
-        log::print(project, &[(&record, snapshot.clone())])?;
+        let owner = project.owner(snapshot.tree_id)?.ok_or_else(orphan)?;
+        log::print(project, &[(&owner, snapshot)])?;
+        if let Some(record) = owner.record()
+            && history::stashes(project, record)?.iter().any(|stash| stash.snapshot == id)
+        {
+            print_line("and its entry in git's stash, which may be the only other copy of that work");
+        }
         self.confirm("this snapshot")?;
-        let progress = Progress::start("Forgetting");
-        tree::forget_snapshot(project, &record, &snapshot)?;
-        drop(progress);
-        say(format!("Forgot snapshot {id}."));
+        let left = forget(project, &owner, Part::Snapshots([id].into()))?;
+        say(format!("Forgot snapshot {}.", id.short()));
+        tell_what_is_left(project, &left);
         Ok(0)
     }
 
@@ -93,5 +86,54 @@ impl Args {
             return Ok(());
         }
         Err(refusal("nothing was dropped", "to drop it, answer y or pass --yes"))
+    }
+}
+
+fn forget(project: &Project, owner: &Owner, part: Part) -> Result<Left> {
+    let _progress = Progress::start("Forgetting");
+    tree::forget(project, owner.id(), part)
+}
+
+fn list(project: &Project, owner: &Owner, target: &Target) -> Result<()> {
+    let snapshots: Vec<_> = snapshot::history(project, owner.id())?.into_iter().map(|one| (owner, one)).collect();
+    if !snapshots.is_empty() {
+        log::print(project, &snapshots)?;
+    }
+    let Some(record) = owner.record() else { return Ok(()) };
+    if let Some((branch, _)) = history::abandoned_wip(project, record)? {
+        print_line(format!("and the wip: commit on {}", show(branch)));
+    }
+    let (stashes, trash) = (history::stashes(project, record)?.len(), TrashDir::of(project, record).size());
+    if stashes > 0 && !matches!(target, Target::Live(tree) if tree.is_present()) {
+        print_line(format!("and {} in git's stash", count(stashes, "change set")));
+    }
+    if trash > 0 {
+        print_line(format!("and {} in the trash", size(trash)));
+    }
+    Ok(())
+}
+
+fn tell_what_is_left(project: &Project, left: &Left) {
+    if let Some(wip) = left.wip {
+        say(format!(
+            "The wip: commit stays, since a branch, tag or remote has it: git branch -a --contains {}",
+            wip.short()
+        ));
+    }
+    if !left.shared_files.is_empty() {
+        say(format!(
+            "Other snapshots hold the same {}, so that stays on disk.",
+            some_of(left.shared_files.iter().map(show))
+        ));
+    }
+    if left.blobs > 0 {
+        let files = count(left.blobs, "file");
+        say(format!("Git still has {files} of it. To delete what nothing else holds: git gc --prune=now"));
+    }
+    if let Some(id) = left.unswept_for {
+        let name = project.owner(id).ok().flatten().map_or(id.to_string(), |owner| word(owner.name()));
+        say(format!(
+            "Its stored files stay, since the store is all that is left of {name}. To drop both: wt forget {name}"
+        ));
     }
 }

@@ -8,17 +8,18 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use serde::Deserialize;
 
+use super::open;
 use crate::error::{Hint, failure};
 use crate::git::locate::Location;
 use crate::git::{Programs, Repo, Worktree, porcelain};
 use crate::hooks::{self, PROBE_ANSWER};
 use crate::os::{child, files, path};
 use crate::report::terminal;
-use crate::session;
 use crate::snapshot::{self, Reason};
 use crate::state::{Access, Mode, Project, notices};
 use crate::text::{show_path, word};
 use crate::tree::{self, NewTree, RemoveOptions};
+use crate::{report, session};
 
 /// How long the start of an agent waits for a save that is under way.
 const PATIENCE: Duration = Duration::from_secs(30);
@@ -101,10 +102,10 @@ fn start(project: &Project, worktree: &Worktree) -> Result<()> {
             session::watch(project, worktree)?;
             let is_due = project.settings.resume && !session::is_occupied_by_another(project, worktree);
             let tree = if is_due { tree::lock_within(project, worktree, PATIENCE)? } else { None };
-            tree.map_or(Ok(None), |mut tree| tree::resume(&mut tree))?
+            tree.map_or(Ok(None), |mut tree| tree::resume(&mut tree))?.as_ref().map(report::resumed)
         }
     };
-    resumed.into_iter().for_each(terminal::say);
+    terminal::say_any(resumed);
     Ok(())
 }
 
@@ -117,7 +118,9 @@ fn take_snapshot(project: &Project, worktree: &Worktree) -> Result<()> {
         taken.map_or(Ok(()), |taken| taken.complete().map(drop))
     };
     // Agents hide what their hooks say.
-    save().inspect_err(|error| notices::post(format!("wt could not save {}: {error:#}", show_path(&worktree.path))))?;
+    save().inspect_err(|error| {
+        notices::post(&project.repo.common, format!("wt could not save {}: {error:#}", show_path(&worktree.path)))
+    })?;
     session::join_or_watch(project, worktree)
 }
 
@@ -126,10 +129,10 @@ fn create(message: Message, agent: &[u8]) -> Result<()> {
     let mut project = Project::open(&Location::around(&message.folder(agent)?)?, Access::Trusting)?;
     project.complaint.take().map_or(Ok(()), Err)?;
     let name = message.name.filter(|name| !name.is_empty());
-    let tree = match name.as_ref().map(|name| tree::open_or_restore(&project, name.as_bytes())).transpose()?.flatten() {
+    let tree = match name.as_ref().map(|name| open::existing(&project, name.as_bytes())).transpose()?.flatten() {
         Some(tree) if tree.is_main => return Err(failure("that name is the main checkout's", "pick another")),
         Some(tree) => tree,
-        None => tree::create(&project, &NewTree { name: name.map(Into::into), ..NewTree::default() })?,
+        None => open::create(&project, NewTree { name: name.map(Into::into), ..NewTree::default() })?,
     };
     hooks::install_unasked(&project);
     // A subagent's tree gets no `session-start`.
@@ -154,10 +157,13 @@ fn remove(message: Message) -> Result<()> {
     if removed.saved.wrote_wip() {
         hooks::install_unasked(&project);
     }
-    if let Some(summary) = removed.summary() {
+    if let Some(summary) = report::removed(&removed) {
         let name = word(&removed.name);
-        notices::post(format!("An agent removed {name}. {summary} To bring it back: wt restore {name}"));
+        notices::post(
+            &project.repo.common,
+            format!("An agent removed {name}. {summary} To bring it back: wt restore {name}"),
+        );
     }
-    session::wake_keeper(&project);
+    session::wake_keeper(&project.repo.common);
     Ok(())
 }

@@ -8,16 +8,17 @@ use console::{Style, style};
 use rayon::prelude::*;
 use serde_json::{Value, json};
 
-use super::standing::{self, Commits, Parked, Stage, Standing, Work};
 use super::table::{Cell, Table};
 use super::{in_project, print_json};
 use crate::git::worktree::Link;
 use crate::os;
 use crate::os::process::{self, Process};
+use crate::report::Progress;
 use crate::report::terminal;
-use crate::session;
 use crate::state::{Access, Project, user};
 use crate::text::{ago, count, show, show_path};
+use crate::tree::status::{self, Commits, Parked, Stage, TreeStatus, Work};
+use crate::{session, tree};
 
 /// Show each worktree: its work, its commits, and who is in it
 ///
@@ -35,7 +36,7 @@ pub struct Args {
 }
 
 pub struct Row {
-    pub standing: Standing,
+    pub status: TreeStatus,
     commits: Option<Commits>,
 }
 
@@ -71,7 +72,7 @@ impl Args {
                     terminal::print_line(format!("{gap}{}", style(show_path(project.repo.anchor())).bold()));
                     print(&project, &rows);
                 }
-                session::wake_keeper(&project);
+                session::wake_keeper(&project.repo.common);
                 Ok(0)
             };
             status = status.max(super::status_of(list()));
@@ -86,24 +87,25 @@ impl Args {
 }
 
 pub fn rows(project: &Project, processes: &[Process]) -> Result<Vec<Row>> {
-    let _progress = crate::report::Progress::start("Reading the trees");
-    let standings = standing::survey(project, processes)?.into_par_iter();
-    Ok(standings.map(|standing| Row { commits: standing.commits(&project.repo).ok(), standing }).collect())
+    let _progress = Progress::start("Reading the trees");
+    tree::reconcile_all(project)?;
+    let statuses = status::survey(project, processes)?.into_par_iter();
+    Ok(statuses.map(|status| Row { commits: status.commits(&project.repo).ok(), status }).collect())
 }
 
 fn print(project: &Project, rows: &[Row]) {
     let headings = ["TREE", "WORK", "COMMITS", "IN USE BY", "LAST SAVE", "BRANCH", "PATH"];
     Table::new(rows.iter().map(|row| row.cells(project))).headed(headings).print();
-    for Row { standing, .. } in rows {
-        if let Err(problem) = &standing.work {
-            terminal::warn(format!("{}: {problem}", show(&standing.name)));
+    for Row { status, .. } in rows {
+        if let Err(problem) = &status.work {
+            terminal::warn(format!("{}: {problem}", show(&status.name)));
         }
     }
 }
 
 impl Row {
     fn cells(&self, project: &Project) -> [Cell; 7] {
-        let Standing { tree, name, branch, is_current, work, .. } = &self.standing;
+        let TreeStatus { tree, name, branch, is_current, work, .. } = &self.status;
         let last_save = work.as_ref().ok().and_then(|work| work.last_save);
         // The branch and the path are shown where the name does not tell them.
         let branch = branch
@@ -122,8 +124,8 @@ impl Row {
     }
 
     pub fn work(&self) -> Cell {
-        let (tree, red) = (&self.standing.tree, Style::new().red());
-        let work = match &self.standing.work {
+        let (tree, red) = (&self.status.tree, Style::new().red());
+        let work = match &self.status.work {
             _ if tree.link == Link::Absent => return Cell::styled("folder gone", red),
             _ if tree.link == Link::Foreign => return Cell::styled("not linked", red),
             Ok(work) => work,
@@ -159,7 +161,7 @@ impl Row {
     }
 
     fn users(&self) -> String {
-        let Standing { tree, is_current, processes, .. } = &self.standing;
+        let TreeStatus { tree, is_current, processes, .. } = &self.status;
         let mut names: Vec<String> = processes.iter().map(|process| show(&process.name)).collect();
         names.sort();
         names.dedup();
@@ -172,7 +174,7 @@ impl Row {
     }
 
     fn json(&self, project: &Project) -> Value {
-        let Standing { tree, name, branch, is_current, processes, work } = &self.standing;
+        let TreeStatus { tree, name, branch, is_current, processes, work } = &self.status;
         let (problem, work) = (work.as_ref().err(), work.as_ref().ok());
         let parked =
             work.and_then(|work| work.parked).map(|parked| if parked == Parked::Commit { "commit" } else { "stash" });
@@ -183,7 +185,7 @@ impl Row {
             "branch": branch.as_ref().map(|branch| branch.to_str_lossy()),
             "main": tree.is_main,
             "current": is_current,
-            "missing": self.standing.is_absent(),
+            "missing": self.status.is_absent(),
             "locked": tree.lock_reason().is_some(),
             "clean": work.is_some_and(|work| work.findings.is_empty()),
             "unsaved": work.is_none_or(Work::is_unsaved),

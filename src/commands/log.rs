@@ -16,10 +16,10 @@ use crate::git::Repo;
 use crate::git::graph::LineCounts;
 use crate::os;
 use crate::report::terminal;
-use crate::snapshot::{self, Snapshot};
-use crate::state::{Access, Project, Record};
+use crate::snapshot::Snapshot;
+use crate::state::{Access, Owner, Project};
 use crate::text::{ago, count, show};
-use crate::tree;
+use crate::{history, tree};
 
 /// A day of autosaves would push the newest off the screen.
 const SHOWN_ON_A_TERMINAL: usize = 20;
@@ -42,8 +42,9 @@ pub struct Args {
 impl Args {
     pub fn run(self) -> Result<u8> {
         in_project(Access::Automatic, |project| {
-            let records = self.records(project)?;
-            let entries = newest_first(project, &records)?;
+            tree::reconcile_all(project)?;
+            let owners = self.owners(project)?;
+            let entries = history::newest_first(project, &owners)?;
             if self.json {
                 print_json(&entries.iter().map(json).collect::<Vec<_>>())?;
             } else if entries.is_empty() {
@@ -55,49 +56,41 @@ impl Args {
         })
     }
 
-    /// With the records of earlier trees of the same name, whose snapshots are found no other way.
-    fn records(&self, project: &Project) -> Result<Vec<Record>> {
-        let mut records = project.records()?;
-        if self.tree.is_none() && !tree::find_live(project, None).is_ok_and(|here| !here.is_main) {
-            return Ok(records);
-        }
-        let (id, name) = match tree::find(project, subject::bytes(&self.tree))? {
-            tree::Target::Live(tree) => (project.record_of(&tree)?.map(|record| record.id), project.name_of(&tree)),
-            tree::Target::Removed(record) => (Some(record.id), record.name.0),
+    /// With the earlier trees of the same name, whose snapshots are found no other way.
+    fn owners(&self, project: &Project) -> Result<Vec<Owner>> {
+        let target = match tree::find(project, subject::bytes(&self.tree)) {
+            Ok(tree::Target::Live(tree)) if tree.is_main && self.tree.is_none() => return project.owners(),
+            Err(_) if self.tree.is_none() => return project.owners(),
+            target => target?,
         };
-        let is_gone = |record: &Record| project.worktree_with(&record.id).is_ok_and(|tree| tree.is_none());
-        records.retain(|record| Some(&record.id) == id.as_ref() || record.name.0 == name && is_gone(record));
-        Ok(records)
-    }
-}
-
-pub type Entry<'r> = (&'r Record, Snapshot);
-
-pub fn newest_first<'r>(project: &Project, records: &'r [Record]) -> Result<Vec<Entry<'r>>> {
-    let mut entries = Vec::new();
-    for record in records {
-        // Within one tree the order is certain, even if the clock was set back.
-        let mut time = u64::MAX;
-        for snapshot in snapshot::history(project, record)? {
-            time = time.min(snapshot.time);
-            entries.push(((time, record.removal.is_none(), record.created), (record, snapshot)));
+        let name = subject::bytes(&self.tree).map_or_else(|| target.name(project), Into::into);
+        let mut owners: Vec<Owner> = target.owner(project)?.into_iter().collect();
+        for other in [tree::namesakes(project, &name)?, tree::namesakes(project, &target.name(project))?].concat() {
+            if owners.iter().all(|owner| owner.id() != other.id()) {
+                owners.push(other);
+            }
         }
+        Ok(owners)
     }
-    entries.sort_by_key(|(order, _)| std::cmp::Reverse(*order));
-    Ok(entries.into_iter().map(|(_, entry)| entry).collect())
 }
 
-fn json((record, snapshot): &Entry) -> Value {
+pub type Entry<'o> = (&'o Owner, Snapshot);
+
+fn is_removed(owner: &Owner) -> bool {
+    owner.record().is_none_or(|record| record.removal().is_some())
+}
+
+fn json((owner, snapshot): &Entry) -> Value {
     let time = UNIX_EPOCH + Duration::from_secs(snapshot.time.min(u32::MAX.into()));
     json!({
         "id": snapshot.id,
-        "tree": record.name.to_str_lossy(),
+        "tree": owner.name().to_str_lossy(),
         "time": snapshot.time,
         "date": humantime::format_rfc3339_seconds(time).to_string(),
         "reason": snapshot.reason,
         "head": snapshot.head.commit,
         "branch": snapshot.head.branch.as_ref().map(|branch| branch.to_str_lossy()),
-        "removed": record.removal.is_some(),
+        "removed": is_removed(owner),
     })
 }
 
@@ -105,11 +98,11 @@ pub fn print(project: &Project, entries: &[Entry]) -> Result<()> {
     let limit = if std::io::stdout().is_terminal() { SHOWN_ON_A_TERMINAL } else { usize::MAX };
     let (shown, older) = entries.split_at(limit.min(entries.len()));
     let (sizes, now) = (sizes(&project.repo, shown)?, os::now());
-    let row = |((record, snapshot), size): (&Entry, LineCounts)| {
+    let row = |((owner, snapshot), size): (&Entry, LineCounts)| {
         let stored = snapshot.manifest(project).map(|manifest| manifest.stored_files().count());
         [
             Cell::styled(snapshot.id.short(), Style::new().yellow()),
-            format!("{}{}", show(&record.name), if record.removal.is_some() { " (removed)" } else { "" }).into(),
+            format!("{}{}", show(owner.name()), if is_removed(owner) { " (removed)" } else { "" }).into(),
             ago(now.saturating_sub(snapshot.time)).into(),
             in_words(size, stored.ok()).into(),
             Cell::dim(&snapshot.reason),

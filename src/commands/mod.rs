@@ -14,16 +14,17 @@ mod list;
 mod log;
 mod manual;
 mod new;
+mod open;
 mod outcome;
 mod previous;
 mod prune;
 mod restore;
+mod restored;
 mod rm;
 mod run;
 mod save;
 mod session;
 mod shell;
-mod standing;
 mod subject;
 mod switch;
 mod table;
@@ -146,7 +147,7 @@ fn in_project(access: Access, command: impl FnOnce(&Project) -> Result<u8>) -> R
     }
     let project = Project::here(access)?;
     let result = command(&project);
-    crate::session::wake_keeper(&project);
+    crate::session::wake_keeper(&project.repo.common);
     result
 }
 

@@ -7,13 +7,13 @@ use anyhow::Result;
 use bstr::BString;
 
 use super::completions::{Offer, offering};
-use super::{in_project, outcome, shell, subject};
+use super::{in_project, open, outcome, shell, subject};
 use crate::os::path;
 use crate::report::terminal;
 use crate::session;
 use crate::state::Access;
 use crate::text::show_path;
-use crate::tree::{self, NewTree};
+use crate::tree::NewTree;
 
 /// Make a tree on a new branch, and go there
 ///
@@ -43,7 +43,8 @@ impl Args {
     pub fn run(self) -> Result<u8> {
         in_project(Access::Trusting, |project| {
             let [name, from] = [&self.name, &self.from].map(|argument| subject::bytes(argument).map(BString::from));
-            let tree = tree::create(project, &NewTree { name, from, no_sync: self.no_sync, carry: self.carry })?;
+            let tree =
+                open::create(project, NewTree { name, here: None, from, no_sync: self.no_sync, carry: self.carry })?;
             outcome::install_hooks(project);
             print_path(&tree.path);
             session::join(project, &tree)?;

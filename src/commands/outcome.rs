@@ -7,14 +7,15 @@ use anyhow::Result;
 use super::{previous, shell};
 use crate::git::Worktree;
 use crate::hooks;
-use crate::report::terminal::say;
+use crate::report;
+use crate::report::terminal::{say, say_any};
 use crate::state::Project;
 use crate::text::word;
 use crate::tree::{self, RemoveOptions, Removed};
 
 /// Once in a repository. The command has done its work by now, so a failure is only mentioned.
 pub fn install_hooks(project: &Project) {
-    hooks::install_or_explain(project).into_iter().for_each(say);
+    say_any(hooks::install_or_explain(project));
 }
 
 /// Returns whether there is a shell to move.
@@ -43,7 +44,7 @@ pub fn remove(project: &Project, tree: &Worktree, options: RemoveOptions) -> Res
 
 /// What was saved, and how to get it back.
 pub fn report_removal(project: &Project, removed: &Removed) {
-    removed.summary().into_iter().for_each(say);
+    say_any(report::removed(removed));
     let branch = if removed.deleted_branch.is_some() { " and its branch" } else { "" };
     let (path, name) = (project.shown(&removed.path), word(&removed.name));
     say(format!("Removed {path}{branch}. To bring it back: wt restore {name}"));

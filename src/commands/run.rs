@@ -9,11 +9,11 @@ use anyhow::{Context, Result};
 use bstr::BString;
 
 use super::completions::{Offer, offering};
+use super::open;
 use super::outcome::{install_hooks, report_removal};
 use crate::error::{failure, is_refusal};
 use crate::git::trees::Edits;
-use crate::git::{Head, Worktree, without_repository_variables};
-use crate::guard;
+use crate::git::{Head, Oid, Worktree, without_repository_variables};
 use crate::inspect::{self, Class, Item};
 use crate::os::child;
 use crate::os::process::{self, Identity};
@@ -22,6 +22,7 @@ use crate::session::{self, shells};
 use crate::state::{Access, Cleanup, Project};
 use crate::text::show;
 use crate::tree::{self, NewTree, RemoveOptions};
+use crate::{guard, history, snapshot};
 
 /// Run a command in a tree of its own, and save what it leaves
 ///
@@ -47,6 +48,13 @@ struct Condition {
     operation: Option<&'static str>,
 }
 
+/// A new tree before the command has run.
+struct AsMade {
+    condition: Condition,
+    /// An autosave may have seen `wt.setup` at work.
+    newest: Option<Oid>,
+}
+
 impl Condition {
     /// `None` if it cannot be told for sure.
     fn of(project: &Project, tree: &Worktree) -> Option<Self> {
@@ -64,20 +72,21 @@ impl Args {
         let own = Identity::of(std::process::id()).context("cannot identify wt's own process")?;
         let path = guard::path_with_guard()?;
         let name = self.name.clone().map(|name| BString::from(name.into_vec()));
-        let existing = name.as_ref().map(|name| tree::open_or_restore(&project, name)).transpose()?.flatten();
+        let existing = name.as_ref().map(|name| open::existing(&project, name)).transpose()?.flatten();
         let (tree, as_made) = match existing {
             Some(tree) if tree.is_main => {
                 return Err(failure("that is the main checkout, and `wt run` needs a tree", "pick another name"));
             }
             Some(tree) => (tree, None),
             None => {
-                let tree = tree::create(&project, &NewTree { name, ..NewTree::default() })?;
+                let tree = open::create(&project, NewTree { name, ..NewTree::default() })?;
                 install_hooks(&project);
-                let as_made = Condition::of(&project, &tree);
+                let newest = snapshot::latest(&project, project.identify(&tree)?)?.map(|newest| newest.id);
+                let as_made = Condition::of(&project, &tree).map(|condition| AsMade { condition, newest });
                 (tree, as_made)
             }
         };
-        session::occupy(&project, &own, &tree)?.into_iter().for_each(say);
+        terminal::say_any(session::occupy(&project, &own, &tree)?);
         let id = project.id_of(&tree)?;
 
         let status = self.stand_in(&tree, &own, path);
@@ -85,7 +94,7 @@ impl Args {
         // The command may have run for days, and changed the settings or removed the tree.
         let clean_up = || -> Result<()> {
             let project = Project::at(&project.repo.common, Access::Trusting)?;
-            let tree = id.map(|id| project.worktree_with(&id)).transpose()?.flatten().filter(Worktree::is_present);
+            let tree = id.map(|id| project.worktree_with(id)).transpose()?.flatten().filter(Worktree::is_present);
             tree.map_or(Ok(()), |tree| clean_up(&project, &tree, &own, as_made))
         };
         if let Err(error) = clean_up() {
@@ -117,20 +126,24 @@ impl Args {
     }
 }
 
-fn clean_up(project: &Project, tree: &Worktree, own: &Identity, as_made: Option<Condition>) -> Result<()> {
+fn clean_up(project: &Project, tree: &Worktree, own: &Identity, as_made: Option<AsMade>) -> Result<()> {
     let cleanup = project.settings.cleanup;
     if cleanup == Cleanup::Never || session::sessions_in(project, tree).iter().any(|session| session != own) {
         return Ok(());
     }
     // Before the comparison: a process that is still there could write after it. The lock waits
     // out a save, and any filter that it runs there.
-    let lock = tree::lock(project, tree)?;
-    let is_in_use = !process::inside(&tree.path).is_empty();
-    drop(lock);
-    if is_in_use {
+    let locked = tree::lock(project, tree)?;
+    if !process::inside(&tree.path).is_empty() {
         return Ok(());
     }
-    let unused = as_made.is_some() && as_made == Condition::of(project, tree);
+    let unused = match as_made {
+        Some(made) if Condition::of(project, tree).as_ref() == Some(&made.condition) => {
+            !history::has_been_used_since(&locked, made.newest)?
+        }
+        _ => false,
+    };
+    drop(locked);
     if !unused && cleanup != Cleanup::Always {
         return Ok(());
     }

@@ -8,7 +8,7 @@ use super::completions::{Offer, offering};
 use super::{in_project, outcome, status_of, subject};
 use crate::git::Worktree;
 use crate::report::Progress;
-use crate::report::terminal::say;
+use crate::report::terminal::{say, say_any};
 use crate::snapshot::Reason;
 use crate::state::{Access, Mode, Project};
 use crate::text::show;
@@ -45,7 +45,7 @@ impl Args {
             trees.retain(|tree| !self.all || tree.is_present());
             let (mut status, mut had_work) = (0, false);
             for tree in &trees {
-                let name = show(subject::label(project, tree));
+                let name = show(tree::label(project, tree));
                 let saved = save(project, tree, &name, mode).inspect(|saved| had_work |= saved);
                 status = status.max(status_of(saved.map(|_| 0).with_context(|| format!("cannot save {name}"))));
             }
@@ -64,7 +64,7 @@ fn save(project: &Project, worktree: &Worktree, name: &str, mode: Mode) -> Resul
     tree.ensure_present()?;
     let saved = tree::save(&mut tree, mode, Reason::Save)?;
     drop((tree, progress));
-    saved.summary().into_iter().for_each(say);
+    say_any(crate::report::saved(&saved));
     if saved.wrote_wip() {
         outcome::install_hooks(project);
     }

@@ -8,12 +8,13 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 
+use crate::git::locate::working_folder;
 use crate::hooks;
 use crate::os::child;
 use crate::os::process::{Identity, Place};
 use crate::report::{logging, terminal};
 use crate::session::{self, shells};
-use crate::state::notices;
+use crate::state::{Project, notices};
 
 /// How long a shell's exit waits for the save, which goes on without it.
 const PATIENCE: Duration = Duration::from_secs(3);
@@ -44,7 +45,8 @@ impl Command {
             Self::Enter { shell } => {
                 child::outlive_the_terminal();
                 match session::enter(&identity(shell)?, std::env::current_dir().ok().as_deref()) {
-                    Ok(line) => line.into_iter().for_each(tell),
+                    Ok(Some(line)) => tell(line),
+                    Ok(None) => {}
                     Err(error) => tell(format!("{error:#}. To look into it: wt doctor")),
                 }
             }
@@ -55,11 +57,21 @@ impl Command {
                 let shell = Identity { pid: shell, started, place: Place::here().clone() };
                 session::finish(&shell, &repositories, hooks::install_unasked, &|line| terminal::print_line(line));
             }
-            Self::Notices => notices::take()?.into_iter().for_each(tell),
+            Self::Notices => {
+                let here = working_folder().and_then(|folder| Project::locate(&folder)).ok();
+                notices::take(here.as_ref().map(|here| here.common.as_path()))?.into_iter().for_each(tell);
+            }
             Self::Keeper { common } => {
                 child::close_inherited_descriptors();
                 logging::send_to_file();
-                session::keep(&common, hooks::install_unasked)?;
+                if let Err(error) = session::keep(&common, hooks::install_unasked)
+                    && common.exists()
+                {
+                    notices::post(
+                        &common,
+                        format!("Nothing is being autosaved: {error:#}. To look into it: wt doctor"),
+                    );
+                }
             }
         }
         Ok(0)

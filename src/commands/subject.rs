@@ -3,24 +3,18 @@
 use std::ffi::OsStr;
 
 use anyhow::Result;
-use bstr::BString;
 
 use crate::error::failure;
 use crate::git::Worktree;
+use crate::history::{self, Choice};
 use crate::os::path;
 use crate::snapshot::{self, Snapshot};
-use crate::state::{Project, Record};
+use crate::state::{Owner, Project};
 use crate::text::{show, word};
-use crate::tree::{self, Target};
+use crate::tree::{self, Target, label};
 
 pub fn bytes(argument: &Option<impl AsRef<OsStr>>) -> Option<&[u8]> {
     argument.as_ref().map(|argument| argument.as_ref().as_encoded_bytes())
-}
-
-/// What a person calls a worktree. The main checkout goes by its branch, as its folder has the project's name.
-pub fn label(project: &Project, tree: &Worktree) -> BString {
-    let branch = tree.is_main.then(|| project.repo.branch_of(&tree.git_dir).ok().flatten()).flatten();
-    branch.unwrap_or_else(|| project.name_of(tree))
 }
 
 /// A word that names this worktree and no other, for a command that the user may paste.
@@ -55,33 +49,29 @@ impl Subject {
         }
     }
 
-    /// For a tree, the snapshot that holds its last saved work.
-    pub fn snapshot(self, project: &Project) -> Result<Snapshot> {
+    /// Like [`Self::find`], for a command that is after saved work.
+    pub fn with_work(project: &Project, argument: Option<&[u8]>) -> Result<Self> {
+        Ok(match Self::find(project, argument)? {
+            Self::Tree(target) => Self::Tree(tree::earlier_with_work(project, &target, argument)?.unwrap_or(target)),
+            snapshot => snapshot,
+        })
+    }
+
+    /// For a tree, its last work.
+    pub fn work(self, project: &Project) -> Result<Choice> {
         let target = match self {
-            Self::Snapshot(snapshot) => return Ok(*snapshot),
+            Self::Snapshot(snapshot) => return Choice::of(project, *snapshot),
             Self::Tree(target) => target,
         };
-        let name = match &target {
-            Target::Live(tree) => label(project, tree),
-            Target::Removed(record) => record.name.0.clone(),
+        let work = match target.owner(project)? {
+            Some(Owner::Tree(record)) => history::last_work(project, &record)?,
+            Some(Owner::Branch(branch)) => {
+                snapshot::latest(project, branch.id)?.map(|only| Choice::of(project, only)).transpose()?
+            }
+            None => None,
         };
-        let nothing = || failure(format!("nothing was saved of {}", show(&name)), "`wt log` lists what was");
-        let record = record_of(project, &target)?.ok_or_else(nothing)?;
-        // A later snapshot is of the tree that the stash has emptied.
-        if let Some(stash) = record.stashes.iter().rfind(|stash| stash.is_taken_out) {
-            return Snapshot::load(&project.repo, stash.snapshot);
-        }
-        match target {
-            Target::Live(tree) if tree.is_present() => snapshot::latest(project, &record)?,
-            _ => tree::last_work(project, &record)?.map(|(snapshot, _)| snapshot),
-        }
-        .ok_or_else(nothing)
-    }
-}
-
-pub fn record_of(project: &Project, target: &Target) -> Result<Option<Record>> {
-    match target {
-        Target::Live(tree) => project.record_of(tree),
-        Target::Removed(record) => Ok(Some(Record::clone(record))),
+        work.ok_or_else(|| {
+            failure(format!("nothing was saved of {}", show(target.name(project))), "`wt log` lists what was")
+        })
     }
 }

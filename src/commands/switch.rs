@@ -11,7 +11,7 @@ use dialoguer::theme::{ColorfulTheme, SimpleTheme, Theme};
 
 use super::completions::{Offer, offering};
 use super::table::{Cell, Table};
-use super::{in_project, list, new, outcome, previous, subject};
+use super::{in_project, list, new, open, outcome, previous, subject};
 use crate::error::{failure, hint_of};
 use crate::git::Worktree;
 use crate::os::path;
@@ -43,7 +43,7 @@ impl Args {
                 return Ok(1);
             };
             let trees_before = project.repo.linked_worktrees()?.len();
-            let tree = match tree::open_or_restore(project, &name)? {
+            let tree = match open::existing(project, &name)? {
                 Some(tree) => tree,
                 None => tree::find_live(project, Some(&name)).map_err(|unknown| or_make_it(&unknown, &name))?,
             };
@@ -69,7 +69,7 @@ fn go(project: &Project, tree: &Worktree) -> Result<u8> {
         && project.settings.resume
         && !session::is_occupied_by_another(project, tree)
     {
-        tree::resume(&mut tree::lock(project, tree)?)?.into_iter().for_each(terminal::say);
+        open::resume(project, tree)?;
     }
     Ok(0)
 }
@@ -101,13 +101,13 @@ fn pick(project: &Project) -> Result<Option<Vec<u8>>> {
     }
     let (mut names, mut rows) = (Vec::<Vec<u8>>::new(), Vec::<[Cell; 3]>::new());
     let mut live = list::rows(project, &[])?;
-    live.sort_by_key(|row| row.standing.is_current);
+    live.sort_by_key(|row| row.status.is_current);
     for row in &live {
-        names.push(path::bytes(&row.standing.tree.path).to_vec());
-        rows.push([show(&row.standing.name).into(), row.work(), row.commits()]);
+        names.push(path::bytes(&row.status.tree.path).to_vec());
+        rows.push([show(&row.status.name).into(), row.work(), row.commits()]);
     }
     let mut listed: std::collections::HashSet<_> =
-        live.into_iter().flat_map(|row| row.standing.branch.into_iter().chain([row.standing.name])).collect();
+        live.into_iter().flat_map(|row| row.status.branch.into_iter().chain([row.status.name])).collect();
     for (name, what) in [Offer::RemovedTrees.candidates(project)?, Offer::Branches.candidates(project)?].concat() {
         if listed.insert(name.clone()) {
             rows.push([show(&name).into(), what.into(), Cell::default()]);

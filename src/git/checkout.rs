@@ -3,28 +3,35 @@
 use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
+use super::refs::Transaction;
 use super::repo::{is_the_repositorys_filter, restrained};
 use super::worktree::Link;
-use super::{Config, Git, Head, Programs, Repo, Worktree};
+use super::{Config, Git, Head, Oid, Programs, Repo, Worktree};
 use crate::os::path;
 
 /// One worktree, with the config that git sees there.
 pub struct Checkout<'r> {
     pub repo: &'r Repo,
-    pub tree: Worktree,
+    pub worktree: Worktree,
     pub git: Git,
     pub config: Cow<'r, Config>,
 }
 
 impl Checkout<'_> {
     pub fn head(&self) -> Result<Head> {
-        self.repo.head_of(&self.tree.git_dir)
+        self.repo.head_of(&self.worktree.git_dir)
+    }
+
+    /// Compares and swaps, together with the changes in `along`.
+    pub fn move_head(&self, from: &Head, to: Oid, along: Transaction, message: &str) -> Result<()> {
+        ensure!(self.head()? == *from, "HEAD moved meanwhile");
+        along.swap("HEAD", from.commit, Some(to)).commit(&self.git, message)
     }
 
     pub fn file(&self, relative: &[u8]) -> PathBuf {
-        path::under(&self.tree.path, relative)
+        path::under(&self.worktree.path, relative)
     }
 
     pub fn may_run_filter(&self, name: &[u8]) -> bool {
@@ -43,7 +50,7 @@ impl Repo {
         if tree.is_present() {
             git = git.with_work_tree(&tree.path);
         }
-        Ok(Checkout { repo: self, tree: tree.clone(), git, config })
+        Ok(Checkout { repo: self, worktree: tree.clone(), git, config })
     }
 
     /// Git with the repository's own settings, at work on a folder that is no worktree.

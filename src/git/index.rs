@@ -119,7 +119,7 @@ impl<'i> Span<'i> {
 
 impl Index {
     pub fn of(checkout: &Checkout) -> Result<Self> {
-        let file = checkout.tree.git_dir.join("index");
+        let file = checkout.worktree.git_dir.join("index");
         let damaged = || format!("the index {} is damaged", show_path(&file));
         let mut index = Self::read(&file, checkout.repo.algorithm).with_context(damaged)?;
         if index.state.link().is_some() || index.state.is_sparse() {

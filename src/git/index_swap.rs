@@ -33,7 +33,7 @@ impl Checkout<'_> {
         head: Option<Oid>,
         move_head: impl FnOnce() -> Result<()>,
     ) -> Result<()> {
-        let file = |name: &str| self.tree.git_dir.join(name);
+        let file = |name: &str| self.worktree.git_dir.join(name);
         self.finish_index_swap()?;
         let swap = || -> Result<()> {
             fs::write(file(DRAFT_HEAD), head.map(String::from).unwrap_or_default())
@@ -68,19 +68,19 @@ impl Checkout<'_> {
 
     /// Writes the index of a git folder that has lost its own.
     pub fn rebuild_index(&self, tree: Oid, edit: &IndexEdit) -> Result<()> {
-        let draft = self.tree.git_dir.join("wt-rebuilt-index");
+        let draft = self.worktree.git_dir.join("wt-rebuilt-index");
         files::remove_file(&draft)?;
         files::remove_file(&draft.with_extension("lock"))?;
         self.git.call(["read-tree", &tree.to_string()]).index(&draft).set("core.sparseCheckout", "false").run()?;
         edit.apply(&self.git, self.repo.algorithm, &draft)?;
         durable::sync(&draft)?;
-        fs::rename(&draft, self.tree.git_dir.join("index")).with_context(|| files::cannot_write(&draft))
+        fs::rename(&draft, self.worktree.git_dir.join("index")).with_context(|| files::cannot_write(&draft))
     }
 
     fn lock_index(&self) -> Result<()> {
-        let (lock, start) = (self.tree.git_dir.join("index.lock"), Instant::now());
+        let (lock, start) = (self.worktree.git_dir.join("index.lock"), Instant::now());
         loop {
-            match fs::hard_link(self.tree.git_dir.join(DRAFT), &lock) {
+            match fs::hard_link(self.worktree.git_dir.join(DRAFT), &lock) {
                 Err(error) if error.kind() != ErrorKind::AlreadyExists => {
                     return Err(error).with_context(|| files::cannot_write(&lock));
                 }
@@ -98,13 +98,13 @@ impl Checkout<'_> {
 
     /// Ends a swap, perhaps one that was cut off: forwards if HEAD has moved, else backwards.
     pub fn finish_index_swap(&self) -> Result<()> {
-        let file = |name: &str| self.tree.git_dir.join(name);
+        let file = |name: &str| self.worktree.git_dir.join(name);
         let Some(wanted) = files::read(&file(DRAFT_HEAD))? else { return Ok(()) };
         let inode = |name| Stat::of(&file(name)).map(|stat| stat.map(|stat| stat.inode));
         if inode(DRAFT)?.is_some() && inode(DRAFT)? == inode("index.lock")? {
             if self.head()?.commit.map(String::from).unwrap_or_default().as_bytes() == wanted.as_bytes() {
                 fs::rename(file("index.lock"), file("index")).with_context(|| files::cannot_write(&file("index")))?;
-                durable::sync(&self.tree.git_dir)?;
+                durable::sync(&self.worktree.git_dir)?;
             } else {
                 files::remove_file(&file("index.lock"))?;
             }
@@ -113,7 +113,7 @@ impl Checkout<'_> {
     }
 
     pub fn has_unfinished_index_swap(&self) -> bool {
-        files::exists(&self.tree.git_dir.join(DRAFT_HEAD))
+        files::exists(&self.worktree.git_dir.join(DRAFT_HEAD))
     }
 }
 

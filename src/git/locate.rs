@@ -9,6 +9,27 @@ use crate::error::failure;
 use crate::os::{files, path};
 use crate::text::show_path;
 
+/// What the `.git` file of a tree in the trash names.
+pub const REMOVED: &str = "removed-by-wt";
+
+/// Where the user believes to stand. A shell in a removed tree is really in the trash, or nowhere.
+pub fn working_folder() -> Result<PathBuf> {
+    let real = std::env::current_dir().ok();
+    let named = std::env::var_os("PWD").map(PathBuf::from).filter(|named| named.is_absolute());
+    match (real, named) {
+        (Some(real), Some(named)) if real != named && real.ancestors().any(is_in_the_trash) => {
+            Ok(path::resolve(&named))
+        }
+        (Some(real), _) => Ok(real),
+        (None, Some(named)) => Ok(path::resolve(&named)),
+        (None, None) => Err(failure("the current folder is gone", "change to one that exists")),
+    }
+}
+
+fn is_in_the_trash(top: &Path) -> bool {
+    read_gitfile(top).is_some_and(|named| named.ends_with(REMOVED))
+}
+
 /// A checkout or bare repository, as seen from inside.
 #[derive(Clone, Debug)]
 pub struct Location {
@@ -27,6 +48,11 @@ impl Location {
         Some(Self { top: Some(top.to_owned()), common: common_dir(&git_dir), git_dir })
     }
 
+    /// A repository as seen from its common git folder.
+    pub fn bare(common: &Path) -> Self {
+        Self { top: None, git_dir: common.to_owned(), common: common.to_owned() }
+    }
+
     pub fn is_linked(&self) -> bool {
         self.git_dir != self.common
     }
@@ -40,13 +66,10 @@ impl Location {
             }
             if above.join(".git").is_file() {
                 let cause = format!("{} names a repository that is not there", show_path(&above.join(".git")));
-                return Err(failure(
-                    cause,
-                    "run wt in the main checkout; if that was moved, wt mends the link from there",
-                ));
+                return Err(failure(cause, "run wt in the main checkout, from where it mends the link"));
             }
             if is_git_dir(above) {
-                return Ok(Self { top: None, git_dir: above.to_owned(), common: above.to_owned() });
+                return Ok(Self::bare(above));
             }
         }
         Err(failure("not inside a git repository", "change to a repository's folder, or make one with `git init`"))
@@ -95,7 +118,10 @@ fn common_dir(git_dir: &Path) -> PathBuf {
 
 /// The git folder of a tree that was moved together with the repository around it.
 fn moved_along(top: &Path, named: &Path) -> Option<PathBuf> {
-    let name = named.file_name().filter(|_| named.parent().is_some_and(|above| above.ends_with("worktrees")))?;
+    let name = named.file_name()?;
+    if !named.parent()?.ends_with("worktrees") {
+        return None;
+    }
     let candidates = top.ancestors().skip(1).flat_map(|above| [above.join(".git"), above.to_owned()]);
     candidates.map(|common| common.join("worktrees").join(name)).find(|git_dir| git_dir.join("commondir").exists())
 }

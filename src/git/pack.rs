@@ -38,13 +38,13 @@ pub struct Pack<'r> {
 
 impl<'r> Pack<'r> {
     pub fn new(repo: &'r Repo) -> Self {
-        // The system's temporary folder may be memory.
-        Self { spool: Some(SpooledTempFile::new_in(IN_MEMORY, &repo.common)), ..Self::dry(repo) }
+        Self::with(repo, Writes::ToDisk)
     }
 
-    /// A pack that gives ids and writes nothing.
-    pub fn dry(repo: &'r Repo) -> Self {
-        Self { repo, spool: None, ids: HashSet::new(), entries: 0 }
+    pub fn with(repo: &'r Repo, writes: Writes) -> Self {
+        // The system's temporary folder may be memory.
+        let spool = (writes == Writes::ToDisk).then(|| SpooledTempFile::new_in(IN_MEMORY, &repo.common));
+        Self { repo, spool, ids: HashSet::new(), entries: 0 }
     }
 
     pub fn add(&mut self, kind: Kind, content: &[u8]) -> Result<Oid> {

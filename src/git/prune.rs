@@ -16,18 +16,12 @@ impl Repo {
             return Ok(Vec::new());
         }
         let revisions = commits.iter().map(Oid::to_string).chain(others.iter().map(|commit| format!("^{commit}")));
-        let args = [
-            "rev-list",
-            "--objects",
-            "--no-object-names",
-            "--missing=allow-any",
-            "--stdin",
-            "--not",
-            "--branches",
-            "--tags",
-            "--remotes",
-        ];
-        self.git.call(args).offline().input_list(revisions, b'\n').ids()
+        let call =
+            self.git.call(["rev-list", "--objects", "--no-object-names", "--missing=allow-any", "--ignore-missing"]);
+        call.args(["--stdin", "--not", "--branches", "--tags", "--remotes"])
+            .offline()
+            .input_list(revisions, b'\n')
+            .ids()
     }
 
     /// The room that objects take, in whole blocks.

@@ -37,6 +37,10 @@ impl Worktree {
         matches!(self.link, Link::Sound | Link::Moved)
     }
 
+    pub fn is_absent(&self) -> bool {
+        self.link == Link::Absent
+    }
+
     /// The reason that `git worktree lock` was given, perhaps empty.
     pub fn lock_reason(&self) -> Option<BString> {
         let file = self.git_dir.join("locked");
@@ -61,7 +65,7 @@ impl Worktree {
         let log = files::read(&self.git_dir.join("logs/HEAD")).ok().flatten();
         let is_gits_own = log.is_none_or(|log| log.lines().count() <= 2);
         let written = self.git_dir.join("ORIG_HEAD").metadata().and_then(|file| file.modified());
-        written.ok().filter(|_| is_gits_own).or_else(|| self.link_time())
+        if is_gits_own && written.is_ok() { written.ok() } else { self.link_time() }
     }
 
     /// `git worktree add` holds a lock until the files are there.

@@ -45,9 +45,12 @@ fn spelled_out(query: &Query, typed: &BString, folder: &str) -> Result<BString> 
 
 /// `own` are the commits that nothing but this branch reaches.
 pub fn pin_commits(query: &Query, project: &Project, name: &[u8], tip: Oid, own: &[Oid]) -> Result<()> {
-    if !own.is_empty() && snapshot::pin_branch(project, name, tip)?.is_some() {
+    if !own.is_empty() && snapshot::pins::pin_branch(project, name, tip)? {
         let (commits, name, command) = (count(own.len(), "commit"), word(name), query.title());
-        notices::post(format!("Kept {commits} of {name} from {command}. To bring the branch back: wt restore {name}"));
+        notices::post(
+            &project.repo.common,
+            format!("Kept {commits} of {name} from {command}. To bring the branch back: wt restore {name}"),
+        );
     }
     Ok(())
 }

@@ -12,10 +12,10 @@ use crate::git::Worktree;
 use crate::git::worktree::Link;
 use crate::os::{files, path};
 use crate::report::Progress;
-use crate::snapshot::{Proof, Reason};
+use crate::snapshot::Reason;
 use crate::state::{Access, Project, notices};
 use crate::text::word;
-use crate::tree;
+use crate::tree::{self, Proof};
 
 pub fn save(query: &Query, clean: &Clean) -> Result<()> {
     let Some(location) = query.location()? else { return Ok(()) };
@@ -38,7 +38,7 @@ pub fn save(query: &Query, clean: &Clean) -> Result<()> {
     }
     for tree in &exposed {
         prove(&project, tree)?;
-        announce(query, &project.name_of(tree));
+        announce(query, &project, &project.name_of(tree));
     }
     Ok(())
 }
@@ -61,7 +61,10 @@ pub fn prove(project: &Project, tree: &Worktree) -> Result<()> {
     Proof::of(tree::lock(project, tree)?, Reason::Guard).map(drop)
 }
 
-pub fn announce(query: &Query, tree_name: &[u8]) {
+pub fn announce(query: &Query, project: &Project, tree_name: &[u8]) {
     let (name, command) = (word(tree_name), query.title());
-    notices::post(format!("Saved {name} before {command} could delete it. To bring it back: wt restore {name}"));
+    notices::post(
+        &project.repo.common,
+        format!("Saved {name} before {command} could delete it. To bring it back: wt restore {name}"),
+    );
 }

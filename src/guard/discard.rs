@@ -62,10 +62,16 @@ pub fn take_snapshot(query: &Query, project: &Project, tree: &Worktree, ignored:
     let mut tree = tree::lock(project, tree)?;
     let taken = snapshot::take(&mut tree, Reason::Guard)?;
     taken.complete()?;
+    if ignored == Ignored::AtRisk {
+        taken.ensure_databases()?;
+    }
     let has_ignored = taken.inspection.paths_of(Class::Work(Kind::Ignored)).next().is_some();
     if taken.inspection.has_uncommitted_work() || has_ignored && ignored == Ignored::AtRisk {
         let (name, command, id) = (tree.name(), query.title(), taken.snapshot.id.short());
-        notices::post(format!("Saved {name} before {command}. To get that state back: wt restore {id}"));
+        notices::post(
+            &project.repo.common,
+            format!("Saved {name} before {command}. To get that state back: wt restore {id}"),
+        );
     }
     Ok(())
 }

@@ -32,11 +32,14 @@ pub fn save(query: &Query, suspicion: Suspicion, args: &[OsString]) -> Result<Th
     // Only afterwards is it known what went. A deleted branch's commits last until the next `gc`.
     let status = child::stand_in_for(query.git.command().args(args))?;
     for (name, _) in trees.iter().filter(|(_, tree)| !files::exists(&tree.path)) {
-        clean::announce(query, name);
+        clean::announce(query, &project, name);
     }
     for (name, tip) in branches {
         if let Err(error) = pin_if_gone(query, &project, &name, tip) {
-            notices::post(format!("Could not keep commit {tip} from {}: {error:#}", query.title()));
+            notices::post(
+                &project.repo.common,
+                format!("Could not keep commit {tip} from {}: {error:#}", query.title()),
+            );
         }
     }
     Ok(Then::Exit(child::end_like(status)))

@@ -17,7 +17,7 @@ use crate::report::Progress;
 use crate::state::{Access, Project, notices};
 use crate::text::{show_path, word};
 use crate::tree::{self, RemoveOptions};
-use crate::{hooks, session};
+use crate::{hooks, report, session};
 
 pub fn remove(query: &Query, typed: &[u8], force: usize) -> Result<Then> {
     let Some(location) = query.location()? else { return Ok(Then::RunGit) };
@@ -30,14 +30,17 @@ pub fn remove(query: &Query, typed: &[u8], force: usize) -> Result<Then> {
     let options =
         RemoveOptions { ignore_lock: force > 1, ignore_processes: true, keep_branch: true, ..RemoveOptions::default() };
     let removed = tree::remove(&project, &tree, options)?;
-    if let Some(summary) = removed.summary().filter(|_| removed.had_work()) {
+    if let Some(summary) = report::removed(&removed) {
         let name = word(&removed.name);
-        notices::post(format!("`git worktree remove` took {name}. {summary} To bring it back: wt restore {name}"));
+        notices::post(
+            &project.repo.common,
+            format!("`git worktree remove` took {name}. {summary} To bring it back: wt restore {name}"),
+        );
     }
     if removed.saved.wrote_wip() {
         hooks::install_unasked(&project);
     }
-    session::wake_keeper(&project);
+    session::wake_keeper(&project.repo.common);
     Ok(Then::Exit(0))
 }
 
@@ -103,7 +106,7 @@ pub fn add(query: &Query, args: &[OsString]) -> Result<Then> {
     if let Some(made) = places.iter().filter_map(|place| Location::at(place)).find(Location::is_linked)
         && let Err(error) = adopt(&made)
     {
-        notices::post(format!("wt is not watching the tree that {} made: {error:#}", query.title()));
+        notices::post(&made.common, format!("wt is not watching the tree that {} made: {error:#}", query.title()));
     }
     Ok(Then::Exit(child::end_like(status)))
 }
@@ -124,7 +127,7 @@ pub fn relocate(query: &Query, args: &[OsString]) -> Result<Then> {
     if status.success()
         && let Err(error) = mend_moved_trees(&location)
     {
-        notices::post(format!("A moved tree may need `git worktree repair`: {error:#}"));
+        notices::post(&location.common, format!("A moved tree may need `git worktree repair`: {error:#}"));
     }
     Ok(Then::Exit(child::end_like(status)))
 }

@@ -27,7 +27,9 @@ pub fn install_or_explain(project: &Project) -> Option<String> {
 
 /// The same for work that nobody watches: the next prompt tells.
 pub fn install_unasked(project: &Project) {
-    install_or_explain(project).into_iter().for_each(notices::post);
+    if let Some(line) = install_or_explain(project) {
+        notices::post(&project.repo.common, line);
+    }
 }
 
 /// Why hooks do not run, and what to do about it.

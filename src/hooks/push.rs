@@ -67,7 +67,7 @@ pub fn check_if_no_hook_will(here: &Checkout) -> Result<()> {
     let updates = vec![Update { source, tip, target: BString::default() }];
     let push = Push {
         repo: here.repo,
-        here: Some(here.tree.clone()),
+        here: Some(here.worktree.clone()),
         remote: None,
         updates,
         published: vec!["--remotes".into()],
@@ -75,7 +75,7 @@ pub fn check_if_no_hook_will(here: &Checkout) -> Result<()> {
     };
     // Most pushes are innocent, and finding that out is quicker than asking after the hook.
     match push.check() {
-        Err(_) if matches!(hooks.obstacle_to(Event::PrePush, &here.git, &here.tree.path), Ok(None)) => Ok(()),
+        Err(_) if matches!(hooks.obstacle_to(Event::PrePush, &here.git, &here.worktree.path), Ok(None)) => Ok(()),
         verdict => verdict.hint(AS_IT_IS),
     }
 }

@@ -102,7 +102,7 @@ pub fn inspect(checkout: &Checkout, settings: &Settings, options: &Options) -> R
     };
     let staged = index.staged_since(repo, head_tree)?;
     let mut submodules = Vec::new();
-    match checkout.tree.link {
+    match checkout.worktree.link {
         Link::Absent => {}
         Link::Foreign => found.problems.add(["the folder does not link back to this repository".into()]),
         _ => {
@@ -134,7 +134,7 @@ pub fn inspect(checkout: &Checkout, settings: &Settings, options: &Options) -> R
 
 fn unpushed(checkout: &Checkout, head: &Head, operation: &operation::State) -> Result<Vec<Oid>> {
     let (repo, default) = (checkout.repo, checkout.repo.default_branch());
-    if checkout.tree.is_main {
+    if checkout.worktree.is_main {
         return Ok(Vec::new());
     }
     let is_on_default = head.branch.as_ref().is_some_and(|branch| default.is(branch));

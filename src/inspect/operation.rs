@@ -43,7 +43,7 @@ pub struct State {
 
 impl State {
     pub fn of(checkout: &Checkout) -> Result<Self> {
-        let git_dir = &checkout.tree.git_dir;
+        let git_dir = &checkout.worktree.git_dir;
         let has_reftable = checkout.repo.has_reftable();
         let ids: Vec<Option<Oid>> = if has_reftable {
             checkout.git.look_up(&OPERATION_REFS)?.into_iter().map(|found| found.map(|(id, _)| id)).collect()
@@ -78,9 +78,10 @@ impl State {
     pub fn named_objects(&self, checkout: &Checkout) -> Result<Vec<(Oid, BString)>> {
         let mut names: Vec<BString> = self.refs.iter().map(|(_, id)| id.to_string().into()).collect();
         for kept in self.files.iter().filter(|_| self.name.is_some()) {
-            for (file, _) in files::everything(&checkout.tree.git_dir, kept)?.iter().filter(|(_, stat)| stat.is_file())
+            for (file, _) in
+                files::everything(&checkout.worktree.git_dir, kept)?.iter().filter(|(_, stat)| stat.is_file())
             {
-                let content = files::read(&path::under(&checkout.tree.git_dir, file))?.unwrap_or_default();
+                let content = files::read(&path::under(&checkout.worktree.git_dir, file))?.unwrap_or_default();
                 names.extend(
                     content
                         .split(|byte| !byte.is_ascii_hexdigit())

@@ -22,7 +22,7 @@ pub fn classify(
     gitlinks: &[Tracked],
     found: &mut Found,
 ) -> Result<()> {
-    let (own, mut seen) = (&checkout.tree.git_dir, HashSet::new());
+    let (own, mut seen) = (&checkout.worktree.git_dir, HashSet::new());
     let relative = |git_dir: &Path| git_dir.strip_prefix(own).ok().map(|inside| BString::from(path::bytes(inside)));
     for gitlink in gitlinks {
         let top = checkout.file(gitlink.path());
@@ -36,7 +36,8 @@ pub fn classify(
         let verdict =
             location.map_or(Ok(false), |location| is_clean(checkout, settings, options, *gitlink, &location, found));
         // With its git folder anywhere else, `git submodule update` could not give it back.
-        let is_clean = found.problems.or_note(verdict) == Some(true) && (git_dir.is_some() || checkout.tree.is_main);
+        let is_clean =
+            found.problems.or_note(verdict) == Some(true) && (git_dir.is_some() || checkout.worktree.is_main);
         found.submodule_git_dirs.extend(git_dir.filter(|_| !is_clean));
         let class = if is_clean { Class::CleanSubmodule } else { Class::Work(Kind::Submodule) };
         found.items.push(Item::new(gitlink.path(), Stat::of(&top)?, class));
@@ -44,7 +45,7 @@ pub fn classify(
     // `git submodule deinit` and `git rm` leave the git folder behind.
     for git_dir in git_dirs_in(&own.join("modules"), &seen)?
         .into_iter()
-        .filter(|_| !checkout.tree.is_main || own != &checkout.repo.common)
+        .filter(|_| !checkout.worktree.is_main || own != &checkout.repo.common)
     {
         if has_own_commits(checkout.repo, &git_dir).unwrap_or(true) {
             found.submodule_git_dirs.extend(relative(&git_dir));

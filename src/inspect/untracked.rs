@@ -58,7 +58,7 @@ fn absent_rules(checkout: &Checkout, options: &Options, index: &Index, found: &F
     for file in
         missing.filter(|item| path::last_part(&item.path) == b".gitignore").filter_map(|item| index.get(&item.path))
     {
-        let (text, root) = (checkout.repo.read(file.entry().id)?, Some(checkout.tree.path.as_path()));
+        let (text, root) = (checkout.repo.read(file.entry().id)?, Some(checkout.worktree.path.as_path()));
         rules.add_patterns_buffer(&text, checkout.file(file.path()), root, Default::default())?;
     }
     Ok(rules)
@@ -70,11 +70,11 @@ impl Sorter<'_> {
     }
 
     fn sort(&mut self, path: BString, stat: Stat, is_ignored: bool) {
-        let root = &self.checkout.tree.path;
+        let root = &self.checkout.worktree.path;
         let may_be_cache = self.caches.matches(root, &path, stat.is_folder());
         if path::last_part(&path) == b".git" {
             self.repository(path::parent(&path), path.clone(), stat);
-        } else if is_ignored && self.checkout.tree.is_main {
+        } else if is_ignored && self.checkout.worktree.is_main {
             // The main checkout is what ignored files are compared with.
         } else if may_be_cache && (is_ignored || stat.is_folder() && cache::ignores_itself(root, &path)) {
             self.cache(path, stat);
@@ -124,7 +124,7 @@ impl Sorter<'_> {
         if stat.is_folder()
             && self.options.scope.as_ref().is_none_or(|scope| scope.leads_into(&path) || holds_repository())
         {
-            let inside = cache::repositories_in(&self.checkout.tree.path, &path);
+            let inside = cache::repositories_in(&self.checkout.worktree.path, &path);
             for top in self.found.problems.or_note(inside).unwrap_or_default() {
                 self.repository(&top.clone(), top, stat);
             }
@@ -137,13 +137,13 @@ impl Sorter<'_> {
         let top = self.checkout.file(top);
         let git_dir = linked_git_dir(&top);
         if let Some(git_dir) = &git_dir {
-            if self.checkout.tree.is_main && git_dir.starts_with(&self.checkout.repo.common) {
+            if self.checkout.worktree.is_main && git_dir.starts_with(&self.checkout.repo.common) {
                 return;
             }
             self.found.inner_worktrees.push(top);
         }
         if let Some(on_folder) = self.options.on_folder.filter(|_| git_dir.is_none()) {
-            let inside = files::everything(&self.checkout.tree.path, &path).unwrap_or_default();
+            let inside = files::everything(&self.checkout.worktree.path, &path).unwrap_or_default();
             inside
                 .iter()
                 .filter(|(_, stat)| stat.is_folder())
@@ -153,7 +153,7 @@ impl Sorter<'_> {
     }
 
     fn equals_main(&self, path: &[u8], stat: &Stat) -> Result<bool> {
-        let Some(main) = self.checkout.repo.main.as_ref().filter(|main| **main != self.checkout.tree.path) else {
+        let Some(main) = self.checkout.repo.main.as_ref().filter(|main| **main != self.checkout.worktree.path) else {
             return Ok(false);
         };
         let (ours, theirs) = (self.checkout.file(path), path::under(main, path));
@@ -169,6 +169,6 @@ impl Sorter<'_> {
             return Ok(other.modified == stat.modified);
         }
         // Through a linked folder, the main checkout's path can lead back into this tree.
-        Ok(!path::resolve(&theirs).starts_with(&self.checkout.tree.path) && files::same_content(&ours, &theirs)?)
+        Ok(!path::resolve(&theirs).starts_with(&self.checkout.worktree.path) && files::same_content(&ours, &theirs)?)
     }
 }

@@ -92,6 +92,6 @@ pub fn rename_synced(from: &Path, to: &Path) -> Result<()> {
 /// Renames `relative` from one root into another. Only an empty folder makes way.
 pub fn move_between(from: &Path, to: &Path, relative: &[u8]) -> Result<()> {
     let target = files::make_room(to, relative)?;
-    let _ = fs::remove_dir(&target);
+    files::remove_if_empty(&target);
     rename(&path::under(from, relative), &target)
 }

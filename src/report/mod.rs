@@ -2,6 +2,8 @@
 
 pub mod logging;
 mod progress;
+mod saved;
 pub mod terminal;
 
 pub use progress::Progress;
+pub use saved::{removed, resumed, saved};

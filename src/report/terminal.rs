@@ -28,6 +28,12 @@ pub fn say(message: impl Display) {
     write_message(&format!("{}\n", show_lines(message.to_string())));
 }
 
+pub fn say_any(message: Option<String>) {
+    if let Some(message) = message {
+        say(message);
+    }
+}
+
 pub fn warn(message: impl Display) {
     let label = style("warning:").for_stderr().yellow().bold();
     write_message(&format!("{label} {}\n", show_lines(message.to_string())));

@@ -4,16 +4,24 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use super::keeper::post;
 use super::register::{Register, Session};
+use super::wake_keeper;
+use crate::error::OrLog;
 use crate::os::process::{self, Identity, Life, Process};
 use crate::snapshot::Reason;
-use crate::state::{Access, Mode, Project, Record, Tree, notices};
+use crate::state::{Access, LockedTree, Mode, Project, Record, TreeId, notices};
 use crate::text::{show, show_path, some_of};
-use crate::tree;
+use crate::{report, tree};
 
 /// What to do in a repository once it has a `wip:` commit.
 pub type AfterWip = fn(&Project);
+
+/// The first attempt to park a tree takes the snapshot that cannot wait.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Attempt {
+    First,
+    Later,
+}
 
 /// What became of a tree whose session has ended.
 #[derive(Default)]
@@ -31,7 +39,7 @@ pub fn finish(process: &Identity, repositories: &[PathBuf], after_wip: AfterWip,
             session.ended_by = Identity::of(std::process::id());
             Some(session.clone())
         });
-        claimed.ok().flatten()
+        claimed.or_log("the keeper is left to end the session").flatten()
     };
     let claimed: Vec<_> = repositories.iter().filter_map(|common| Some((common, claim(common)?))).collect();
     for (common, session) in claimed {
@@ -39,32 +47,33 @@ pub fn finish(process: &Identity, repositories: &[PathBuf], after_wip: AfterWip,
         let project = project.with_context(|| format!("the trees of {} were not saved", show_path(common)));
         if let Err(error) = project.and_then(|project| end(&project, &session, after_wip, tell)) {
             tell(&format!("{error:#}"));
-            report_failure(&error);
+            report_failure(common, &error);
         }
-        let _ = post::wake(common);
+        wake_keeper(common);
     }
 }
 
-pub(super) fn report_failure(error: &anyhow::Error) {
-    notices::post(format!("{error:#}. The files are untouched; to try again: wt save --all"));
+pub(super) fn report_failure(common: &Path, error: &anyhow::Error) {
+    notices::post(common, format!("{error:#}. The files are untouched; to try again: wt save --all"));
 }
 
 /// Saves each tree of a session. The session stays on record unless all of them were saved.
 pub(super) fn end(project: &Project, session: &Session, after_wip: AfterWip, tell: &dyn Fn(&str)) -> Result<()> {
-    let end_in = |id: &String| -> Result<()> {
+    let end_in = |&id: &TreeId| -> Result<()> {
         let Some(worktree) = project.worktree_with(id)?.filter(|tree| tree.is_present()) else { return Ok(()) };
         let save = || {
             let mut tree = tree::lock(project, &worktree)?;
-            // Where a session ran is out of sight, its processes are too.
+            // We cannot list another host's processes, so take a snapshot and do not park.
             if session.process.life() == Life::Elsewhere {
                 return snapshot(&mut tree);
             }
             tree.record.awaits_parking = true;
             tree.save_record()?;
-            Ok(settle(&mut tree, true, after_wip)?.summary)
+            Ok(settle(&mut tree, Attempt::First, after_wip)?.summary)
         };
         match save() {
-            Ok(summary) => summary.iter().for_each(|summary| tell(summary)),
+            Ok(Some(summary)) => tell(&summary),
+            Ok(None) => {}
             Err(_) if project.worktree_with(id)?.is_none() => {}
             Err(error) => return Err(error.context(format!("{} was not saved", show(project.name_of(&worktree))))),
         }
@@ -80,28 +89,27 @@ pub(super) fn end(project: &Project, session: &Session, after_wip: AfterWip, tel
     })
 }
 
-fn snapshot(tree: &mut Tree) -> Result<Option<String>> {
-    Ok(tree::save(tree, Mode::Snapshot, Reason::SessionEnd)?.summary())
+fn snapshot(tree: &mut LockedTree) -> Result<Option<String>> {
+    Ok(report::saved(&tree::save(tree, Mode::Snapshot, Reason::SessionEnd)?))
 }
 
-/// Parks a tree that awaits it, if nobody is left there. `needs_snapshot` is false where an earlier
-/// call has taken the one that cannot wait.
-pub(super) fn settle(tree: &mut Tree, needs_snapshot: bool, after_wip: AfterWip) -> Result<Settled> {
+/// Parks a tree that awaits it, if nobody is left there.
+pub(super) fn settle(tree: &mut LockedTree, attempt: Attempt, after_wip: AfterWip) -> Result<Settled> {
     let (project, mut settled) = (tree.project, Settled::default());
     let register = Register::of(&project.repo.common);
     let mode = project.settings.mode;
     // Another session in the tree will park it at its own end.
-    let is_due = matches!(mode, Mode::Commit | Mode::Stash) && register.open_in(&tree.record.id).is_empty();
+    let is_due = matches!(mode, Mode::Commit | Mode::Stash) && register.open_in(tree.record.id).is_empty();
     if is_due {
-        settled.waits_for = workers_in(&tree.checkout.tree.path, &register);
+        settled.waits_for = workers_in(tree.path(), &register);
     }
     if is_due && settled.waits_for.is_empty() {
         let saved = tree::save(tree, mode, Reason::SessionEnd)?;
-        settled.summary = saved.summary();
+        settled.summary = report::saved(&saved);
         if saved.wrote_wip() {
             after_wip(project);
         }
-    } else if needs_snapshot && mode != Mode::Off {
+    } else if attempt == Attempt::First && mode != Mode::Off {
         settled.summary = snapshot(tree)?;
     }
     if settled.waits_for.is_empty() {
@@ -126,7 +134,7 @@ fn workers_in(root: &Path, register: &Register) -> Vec<Process> {
 }
 
 /// Changes the record of a tree that may be gone or broken.
-pub(super) fn edit_record(project: &Project, id: &str, change: impl FnOnce(&mut Record)) -> Result<()> {
+pub(super) fn edit_record(project: &Project, id: TreeId, change: impl FnOnce(&mut Record)) -> Result<()> {
     let _lock = project.lock(id)?;
     let Some(mut record) = project.record(id)? else { return Ok(()) };
     change(&mut record);

@@ -5,20 +5,20 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use super::register::{Register, Session};
+use super::register::{Register, Session, current};
 use super::{shells, wake_keeper};
+use crate::error::OrLog;
 use crate::git::Worktree;
 use crate::git::locate::Location;
-use crate::os::files;
 use crate::os::process::Identity;
-use crate::state::{Access, Project};
+use crate::os::{self, files};
+use crate::report;
+use crate::state::{Access, Project, TreeId};
 use crate::text::word;
 use crate::tree;
 
 /// How long a prompt waits for a save that is under way.
 const PATIENCE: Duration = Duration::from_secs(10);
-/// Where a shell stands that is in the repository and in none of its trees: the main checkout's id.
-const NO_TREE: &str = "main";
 
 /// Notes where a shell stands now, and resumes the work there. Returns a line for the user.
 pub fn enter(shell: &Identity, folder: Option<&Path>) -> Result<Option<String>> {
@@ -28,7 +28,7 @@ pub fn enter(shell: &Identity, folder: Option<&Path>) -> Result<Option<String>> 
     for common in shells::repositories(shell) {
         if location.as_ref().is_none_or(|location| location.common != common) {
             // That repository may be gone, which is no concern of this one.
-            let _ = leave(shell, &common);
+            leave(shell, &common).or_log("the session stays on record there");
         }
     }
     match location {
@@ -45,27 +45,28 @@ fn leave(shell: &Identity, common: &Path) -> Result<()> {
         return Ok(());
     }
     let has_trees = !files::names_in(&common.join("worktrees"))?.is_empty();
-    register.edit(shell, |session| {
-        *session = session.take().filter(|_| has_trees).map(|session| Session { current: None, ..session });
+    register.edit(shell, |session| match session {
+        Some(session) if has_trees => session.current = None,
+        _ => *session = None,
     })
 }
 
 fn stand_in(shell: &Identity, location: &Location) -> Result<Option<String>> {
     let project = Project::open(location, Access::Automatic)?;
     let Some(tree) = project.repo.worktree_at(location).filter(|tree| !tree.is_main) else {
-        return register(&project, shell, |session| session.current = Some(NO_TREE.into())).map(|()| None);
+        return register(&project, shell, |session| session.current = Some(TreeId::Main)).map(|()| None);
     };
-    let id = project.identify(project.ensure_ours(&tree)?)?;
+    let id = project.identify(&tree)?;
     let is_first = register(&project, shell, |session| {
-        session.trees.insert(id.clone());
-        session.current = Some(id.clone());
-        is_alone(&project, shell, &id)
+        session.trees.insert(id);
+        session.current = Some(id);
+        is_alone(&project, shell, id)
     })?;
     if is_first { resume(&project, &tree) } else { Ok(None) }
 }
 
 /// Asked while registering, so that of two sessions that arrive together exactly one is alone.
-fn is_alone(project: &Project, session: &Identity, tree: &str) -> bool {
+fn is_alone(project: &Project, session: &Identity, tree: TreeId) -> bool {
     Register::of(&project.repo.common).open_in(tree).iter().all(|other| other == session)
 }
 
@@ -73,27 +74,21 @@ fn register<T>(project: &Project, process: &Identity, change: impl FnOnce(&mut S
     project.folder("sessions")?;
     let answer = Register::of(&project.repo.common).open(process, change)?;
     // Without this note the trap finds nothing, and the keeper ends the session.
-    let _ = shells::note(process, &project.repo.common);
-    wake_keeper(project);
+    shells::note(process, &project.repo.common).or_log("the shell will not wait for the save");
+    wake_keeper(&project.repo.common);
     Ok(answer)
 }
 
-/// Has a tree saved at the session's end.
-pub(super) fn adopt(project: &Project, session: &Identity, tree: &Worktree) -> Result<()> {
-    let id = project.identify(project.ensure_ours(tree)?)?;
-    register(project, session, |session| session.trees.extend((!tree.is_main).then_some(id)))
-}
-
 /// Puts a session in a tree until its end. True if no other is there.
-pub(super) fn hold(project: &Project, process: &Identity, tree: &Worktree) -> Result<bool> {
+fn hold(project: &Project, process: &Identity, tree: &Worktree) -> Result<bool> {
     if tree.is_main {
         return Ok(false);
     }
-    let id = project.identify(project.ensure_ours(tree)?)?;
+    let id = project.identify(tree)?;
     register(project, process, |session| {
-        session.trees.insert(id.clone());
-        session.held.insert(id.clone());
-        is_alone(project, process, &id)
+        session.trees.insert(id);
+        session.held.insert(id);
+        is_alone(project, process, id)
     })
 }
 
@@ -106,7 +101,7 @@ pub fn occupy(project: &Project, session: &Identity, tree: &Worktree) -> Result<
 /// sessions, so either that sees this session or this sees the mark.
 fn resume(project: &Project, worktree: &Worktree) -> Result<Option<String>> {
     let Some(record) = project.record_of(worktree)? else { return Ok(None) };
-    if record.wips.is_empty() && record.stashes.is_empty() && record.step.is_none() && !record.awaits_parking {
+    if record.wips.is_empty() && record.stashes.is_empty() && !record.is_in_transit() && !record.awaits_parking {
         return Ok(None);
     }
     let how = format!("wt restore {}", word(&record.name));
@@ -114,7 +109,48 @@ fn resume(project: &Project, worktree: &Worktree) -> Result<Option<String>> {
         return Ok(Some(format!("This tree is still being saved. To go on where you left off: {how}")));
     };
     if project.settings.resume {
-        return tree::resume(&mut tree);
+        return Ok(tree::resume(&mut tree)?.as_ref().map(report::resumed));
     }
     Ok(tree::is_parked(&tree)?.then(|| format!("The work in {} is put away. To bring it back: {how}", tree.name())))
+}
+
+/// Has a tree saved when the current session ends.
+pub fn join(project: &Project, tree: &Worktree) -> Result<()> {
+    let Some(session) = current() else { return Ok(()) };
+    let id = project.identify(tree)?;
+    register(project, &session, |session| session.trees.extend((!tree.is_main).then_some(id)))
+}
+
+/// For a tree that another program made and works in: the current session is in it from now on.
+/// Without a session, it is watched.
+pub fn join_or_watch(project: &Project, tree: &Worktree) -> Result<()> {
+    match current() {
+        Some(session) => hold(project, &session, tree).map(drop),
+        None => watch(project, tree),
+    }
+}
+
+/// Autosaves a tree without a session, until it is gone or has been idle for an hour.
+pub fn watch(project: &Project, tree: &Worktree) -> Result<()> {
+    if tree.is_main || !project.settings.autosaves() {
+        return Ok(());
+    }
+    let mut tree = project.lock_tree(tree)?;
+    tree.record.watched_since = Some(os::now());
+    tree.save_record()?;
+    drop(tree);
+    wake_keeper(&project.repo.common);
+    Ok(())
+}
+
+/// The open sessions that are in a tree.
+pub fn sessions_in(project: &Project, tree: &Worktree) -> Vec<Identity> {
+    let Ok(Some(id)) = project.id_of(tree) else { return Vec::new() };
+    Register::of(&project.repo.common).open_in(id)
+}
+
+/// Whether a session other than the current one is in a tree.
+pub fn is_occupied_by_another(project: &Project, tree: &Worktree) -> bool {
+    let own = current();
+    sessions_in(project, tree).iter().any(|session| Some(session) != own.as_ref())
 }

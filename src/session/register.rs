@@ -6,12 +6,15 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::keeper::post;
-use crate::git::Hasher;
+use super::keeper_lock::{self, place_key};
 use crate::git::STATE_FOLDER;
 use crate::os::lock::Lock;
-use crate::os::process::{Identity, Life, Place};
+use crate::os::process::{self, Identity, Life};
 use crate::os::{self, durable, files, path};
+use crate::state::TreeId;
+
+/// Holds the pid of the session that a process belongs to.
+pub const VARIABLE: &str = "WT_SESSION";
 
 /// How long a session elsewhere is believed in when its keeper is gone.
 const BENEFIT_OF_THE_DOUBT: u64 = 24 * 3600;
@@ -20,11 +23,11 @@ const BENEFIT_OF_THE_DOUBT: u64 = 24 * 3600;
 pub struct Session {
     pub process: Identity,
     /// The ids of the trees to save at its end.
-    pub trees: BTreeSet<String>,
+    pub trees: BTreeSet<TreeId>,
     /// Those that it is in wherever it stands, as a program of its own works there.
-    pub held: BTreeSet<String>,
-    /// Where its shell stands.
-    pub current: Option<String>,
+    pub held: BTreeSet<TreeId>,
+    /// Where its shell stands. In the repository and in none of its trees, that is the main checkout's id.
+    pub current: Option<TreeId>,
     /// The process that is handling its end. The keeper takes over only if that dies.
     pub ended_by: Option<Identity>,
     pub updated: u64,
@@ -36,14 +39,15 @@ impl Session {
         self.ended_by.as_ref().unwrap_or(&self.process)
     }
 
-    fn is_in(&self, tree: &str) -> bool {
-        self.current.as_deref() == Some(tree) || self.held.contains(tree)
+    fn is_in(&self, tree: TreeId) -> bool {
+        self.current == Some(tree) || self.held.contains(&tree)
     }
 }
 
-/// A short name for a place, fit for a file.
-pub fn place_key(place: &Place) -> String {
-    Hasher::digest(format!("{} {}", place.boot, place.namespace).as_bytes()).to_string()[..12].into()
+/// The session that this command runs in. An inherited variable alone proves nothing.
+pub fn current() -> Option<Identity> {
+    let pid = std::env::var(VARIABLE).ok()?.parse().ok()?;
+    if pid == std::process::id() || process::descends_from(pid) { Identity::of(pid) } else { None }
 }
 
 pub fn key(process: &Identity) -> String {
@@ -88,12 +92,12 @@ impl Register {
             Life::Dead => false,
             Life::Elsewhere => {
                 os::now().saturating_sub(session.updated) < BENEFIT_OF_THE_DOUBT
-                    || post::is_manned(&self.common, &session.process.place)
+                    || keeper_lock::is_held(&self.common, &session.process.place)
             }
         }
     }
 
-    pub fn open_in(&self, tree: &str) -> Vec<Identity> {
+    pub fn open_in(&self, tree: TreeId) -> Vec<Identity> {
         let inside = self.all().into_iter().filter(|session| session.is_in(tree) && self.is_open(session));
         inside.map(|session| session.process).collect()
     }

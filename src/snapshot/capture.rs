@@ -1,67 +1,58 @@
 //! Reading what an inspection found into git objects and the store.
 
-use std::collections::HashSet;
-use std::path::Path;
-use std::time::Duration;
+use std::collections::{BTreeMap, HashSet};
 
 use anyhow::Result;
 use bstr::{BStr, BString, ByteSlice};
 
-use super::Contents;
-use super::autosave::Limits;
 use super::fingerprints::{Fingerprint, Fingerprints};
-use super::manifest::{Held, Manifest, STAGES};
+use super::limits::Wanted;
+use super::manifest::{Held, STAGES};
+use super::reader::{Need, Reader, STORED};
 use super::wip::OwnWip;
+use super::{Contents, database};
 use crate::git::convert::{Converter, Rule};
 use crate::git::locate::linked_git_dir;
 use crate::git::pack::{Pack, Writes};
 use crate::git::trees::{self, Edits, Entry, Lookup};
-use crate::git::{Checkout, Head, Oid};
-use crate::inspect::{Class, Inspection, Item, Kind, Problems};
+use crate::git::{Checkout, Head};
+use crate::inspect::{Class, Inspection, Item, Kind};
 use crate::os::files::{self, Stat};
-use crate::os::{self, path};
-use crate::state::Project;
+use crate::os::path;
 use crate::state::store::Intake;
+use crate::state::{Project, StoreKey};
 
 pub struct Capture<'a> {
     project: &'a Project,
     checkout: &'a Checkout<'a>,
     inspection: &'a Inspection,
-    known: &'a Fingerprints,
-    is_dry: bool,
-    manifest: Manifest,
     pub pack: Pack<'a>,
-    pub intake: Intake,
-    pub limits: Option<Limits>,
-    pub seen: Fingerprints,
-    pub problems: Problems,
+    pub reader: Reader<'a>,
     /// From the index to the files that git holds.
     pub unstaged: Edits,
 }
 
 impl<'a> Capture<'a> {
-    /// A dry one works out ids and writes nothing.
     pub fn new(
         project: &'a Project,
         checkout: &'a Checkout<'a>,
         inspection: &'a Inspection,
         known: &'a Fingerprints,
-        is_dry: bool,
+        writes: Writes,
     ) -> Self {
-        Self {
-            project,
-            checkout,
-            inspection,
+        let reader = Reader {
+            root: &checkout.worktree.path,
+            began: inspection.began,
+            writes,
             known,
-            is_dry,
-            manifest: Manifest::default(),
-            pack: if is_dry { Pack::dry(&project.repo) } else { Pack::new(&project.repo) },
-            intake: Intake::new(project.store(), is_dry),
+            intake: Intake::new(project.store(), writes),
             limits: None,
-            seen: Fingerprints::new(),
-            problems: Problems::default(),
-            unstaged: Edits::new(),
-        }
+            manifest: Default::default(),
+            seen: Default::default(),
+            problems: Default::default(),
+            busy: Vec::new(),
+        };
+        Self { project, checkout, inspection, pack: Pack::with(&project.repo, writes), reader, unstaged: Edits::new() }
     }
 
     /// With `wip`, the state as if that commit had never been made.
@@ -74,7 +65,7 @@ impl<'a> Capture<'a> {
             staged = repo.diff(base, wip.snapshot.index_tree(repo)?)?;
             files = repo.diff(base, repo.tree_of(Some(wip.commit))?)?;
             let earlier = wip.snapshot.manifest(self.project).unwrap_or_default();
-            self.manifest.0.extend(
+            self.reader.manifest.0.extend(
                 earlier.all(Held::IntentToAdd).filter(|line| !inspection.staged.contains_key(&line.path)).cloned(),
             );
         }
@@ -85,170 +76,134 @@ impl<'a> Capture<'a> {
         self.note_private_folders(&files);
         self.read_git_folder();
         self.note_index();
-        let (mut manifest, mut committed) = (std::mem::take(&mut self.manifest), Lookup::new(repo, base));
+        let (mut manifest, mut committed) = (std::mem::take(&mut self.reader.manifest), Lookup::new(repo, base));
         manifest.0.sort();
         manifest.0.dedup();
         Ok(Contents { head, staged: committed.effective(staged)?, files: committed.effective(files)?, manifest })
     }
 
     fn read_files(&mut self, in_index: &Edits) -> Result<()> {
-        let mut for_git = Vec::new();
+        let (mut for_git, mut for_store) = (Vec::new(), Vec::new());
         for item in &self.inspection.items {
             match item.stat {
                 None if item.belongs_in_git() => drop(self.unstaged.insert(item.path.clone(), None)),
+                None => self.reader.manifest.add(Held::Absent, &item.path, 0, None),
                 Some(stat) if item.belongs_in_git() && git_takes(&item.path, &stat) => {
-                    for_git.push((item.path.as_bstr(), stat))
+                    for_git.push(plain(&item.path, stat))
                 }
-                _ => self.read_for_store(item),
+                Some(stat) => for_store.extend(self.files_for_store(item, stat)),
             }
         }
+        let databases = self.read_databases(&mut for_git, &mut for_store);
+        for_store.iter().for_each(|file| self.reader.store(file));
         // These equal their entry, as far as git can tell, but the entry may not be their bytes.
         let items = &self.inspection.items;
-        let is_item = |path: &BString| items.binary_search_by(|item| item.path.cmp(path)).is_ok();
+        let is_item =
+            |path: &BString| databases.contains(path) || items.binary_search_by(|item| item.path.cmp(path)).is_ok();
         let settled: Vec<_> = in_index
             .iter()
             .filter_map(|(path, entry)| Some((path, entry.filter(|entry| entry.is_file() && !is_item(path))?)))
             .collect();
         // What a closer look once found in a file stays true while the file is untouched.
-        for (path, earlier) in self.known.iter().filter(|(_, earlier)| earlier.rule == "store") {
+        for (path, earlier) in self.reader.known.iter().filter(|(_, earlier)| earlier.rule == STORED) {
             let is_overlooked =
                 !is_item(path) && !in_index.contains_key(path) && self.inspection.index.get(path).is_some();
-            if self.is_dry && is_overlooked && Stat::of(&self.checkout.file(path))? == Some(earlier.stat) {
-                self.store(&self.checkout.tree.path, path, earlier.stat, false);
+            if self.reader.writes == Writes::Nothing
+                && is_overlooked
+                && Stat::of(&self.checkout.file(path))? == Some(earlier.stat)
+            {
+                self.reader.store(&plain(path, earlier.stat));
             }
         }
         let converter = Converter::new(self.checkout, self.inspection.index.attribute_files());
-        let paths: Vec<&BStr> =
-            for_git.iter().map(|(path, _)| *path).chain(settled.iter().map(|(path, _)| path.as_bstr())).collect();
+        let paths: Vec<&BStr> = for_git
+            .iter()
+            .map(|file| file.path.as_bstr())
+            .chain(settled.iter().map(|(path, _)| path.as_bstr()))
+            .collect();
         let mut rules = converter.rules(&paths)?.into_iter();
         self.read_for_git(&converter, for_git.into_iter().zip(rules.by_ref()).collect());
         for ((path, entry), rule) in settled.into_iter().zip(rules) {
             let outcome = self.keep_exact(path, entry, &rule);
-            self.problems.or_note(outcome);
+            self.reader.problems.or_note(outcome);
         }
         Ok(())
     }
 
-    fn read_for_store(&mut self, item: &Item) {
-        let root = &self.checkout.tree.path;
-        match (item.class, item.stat) {
-            (Class::Cache, _) => {}
-            (_, None) => self.manifest.add(Held::Absent, &item.path, 0, None),
-            (Class::CleanSubmodule, _) => self.manifest.add(Held::CleanSubmodule, &item.path, 0, None),
-            (Class::Work(Kind::NestedRepository | Kind::Submodule), _) => {
+    fn files_for_store(&mut self, item: &Item, stat: Stat) -> Vec<Wanted> {
+        let git_dirs = self.checkout.repo.common.join("worktrees");
+        match item.class {
+            Class::Cache => {}
+            Class::CleanSubmodule => self.reader.manifest.add(Held::CleanSubmodule, &item.path, 0, None),
+            Class::Work(Kind::NestedRepository | Kind::Submodule) => {
                 let git_dir = linked_git_dir(&self.checkout.file(&item.path));
                 // Another tree of this repository has snapshots of its own.
-                if git_dir.is_none_or(|git_dir| git_dir.parent() != Some(&self.checkout.repo.common.join("worktrees")))
-                {
-                    for (path, stat) in self.problems.or_note(files::everything(root, &item.path)).unwrap_or_default() {
-                        self.store(root, &path, stat, false);
-                    }
+                if git_dir.is_none_or(|git_dir| git_dir.parent() != Some(&git_dirs)) {
+                    let inside = self.reader.problems.or_note(files::everything(self.reader.root, &item.path));
+                    return inside.iter().flatten().map(|(path, stat)| plain(path, *stat)).collect();
                 }
             }
-            (class, Some(stat)) => {
-                self.store(root, &item.path, stat, matches!(class, Class::Shared | Class::Work(Kind::Ignored)))
+            Class::Shared | Class::Work(Kind::Ignored) => {
+                return vec![Wanted { is_ignored: true, ..plain(&item.path, stat) }];
             }
+            _ => return vec![plain(&item.path, stat)],
         }
+        Vec::new()
     }
 
-    fn fingerprint(&self, path: &[u8], stat: Stat, rule: &str) -> Fingerprint {
-        let tick = if stat.changed.1 == 0 { Duration::from_secs(3) } else { Duration::from_millis(20) };
-        let earlier = self.known.get(path.as_bstr()).filter(|earlier| os::now() < earlier.saved_at + 600);
-        let churn = earlier.map_or(0, |earlier| earlier.churn + u32::from(earlier.stat != stat));
-        Fingerprint {
-            stat,
-            is_settled: stat.changed_at() + tick < self.inspection.began,
-            rule: rule.into(),
-            blob: None,
-            key: None,
-            saved_at: os::now(),
-            churn,
+    /// Stores the databases among these files, takes them off the lists, and returns their paths. One
+    /// with side files stays out of git, where a stash or a commit would part it from them.
+    fn read_databases(&mut self, for_git: &mut Vec<Wanted>, for_store: &mut Vec<Wanted>) -> HashSet<BString> {
+        let sides = for_git.iter().chain(&*for_store).filter(|file| database::main_of(&file.path) != file.path);
+        let alone = for_store.iter().filter(|file| database::is_named_like_one(&file.path));
+        let mut mains: HashSet<BString> = sides.chain(alone).map(|file| database::main_of(&file.path).into()).collect();
+        mains.retain(|main| database::is_at(self.reader.root, main));
+        let is_member =
+            |file: &mut Wanted| file.stat.has_content() && mains.contains(database::main_of(&file.path).as_bstr());
+        let mut databases: BTreeMap<BString, Vec<Wanted>> = BTreeMap::new();
+        for file in for_git.extract_if(.., is_member).chain(for_store.extract_if(.., is_member)) {
+            databases.entry(database::main_of(&file.path).into()).or_default().push(file);
         }
+        for (main, found) in &databases {
+            self.reader.store_database(main, found);
+        }
+        mains.iter().flat_map(|main| database::family(main)).collect()
     }
 
-    /// The last snapshot's reading of a file, if it still holds or the file is not to be read now.
-    /// `Some(None)` leaves the file out.
-    fn reuse(&mut self, path: &[u8], stat: &Stat, rule: &str, is_ignored: bool) -> Option<Option<Fingerprint>> {
-        let earlier = self.known.get(path.as_bstr()).filter(|earlier| {
-            earlier.rule == rule && earlier.key.is_none_or(|key| self.intake.has(key, earlier.stat.size))
-        });
-        let holds = earlier.is_some_and(|earlier| earlier.is_settled && earlier.stat == *stat);
-        (holds || self.limits.as_mut().is_some_and(|limits| limits.hold_back(path, stat, earlier, is_ignored)))
-            .then(|| earlier.cloned())
-    }
-
-    /// Puts a path of the tree, or of its git folder, into the store and the manifest.
-    fn store(&mut self, root: &Path, path: &[u8], stat: Stat, is_ignored: bool) {
-        let is_in_tree = root == self.checkout.tree.path;
-        if stat.is_folder() || stat.is_fifo() && is_in_tree {
-            let held = if stat.is_fifo() {
-                Held::Fifo
-            } else if is_in_tree {
-                Held::Folder
-            } else {
-                Held::GitFolder
-            };
-            return self.manifest.add(held, path, stat.permissions(), None);
-        }
-        if !(stat.is_file() || stat.is_link() && is_in_tree) {
-            return;
-        }
-        // No path in a tree starts with a slash.
-        let name = if is_in_tree { BString::from(path) } else { [b"/", path].concat().into() };
-        let fingerprint = self.reuse(&name, &stat, "store", is_ignored).unwrap_or_else(|| {
-            let key = self.intake.add_file(&path::under(root, path), &stat);
-            Some(Fingerprint { key: Some(self.problems.or_note(key)?), ..self.fingerprint(&name, stat, "store") })
-        });
-        if let Some(fingerprint) = fingerprint {
-            let held = if !is_in_tree {
-                Held::GitFile
-            } else if fingerprint.stat.is_link() {
-                Held::Link
-            } else {
-                Held::File
-            };
-            self.manifest.add(held, path, fingerprint.stat.permissions(), fingerprint.key);
-            self.seen.insert(name, fingerprint);
-        }
-    }
-
-    fn read_for_git(&mut self, converter: &Converter, files: Vec<((&BStr, Stat), Rule)>) {
-        let (root, mut to_clean) = (&self.checkout.tree.path, Vec::new());
-        for ((path, stat), rule) in files {
-            let (file, label) = (self.checkout.file(path), rule.label());
+    fn read_for_git(&mut self, converter: &Converter, files: Vec<(Wanted, Rule)>) {
+        let mut to_clean = Vec::new();
+        for (file, rule) in files {
+            let (location, stat, label) = (self.checkout.file(&file.path), file.stat, rule.label());
+            let fingerprint = self.reader.fingerprint(&file.path, stat, &label);
             if stat.is_file() && !converter.may_run(&rule) {
-                self.store(root, path, stat, false);
-            } else if let Some(earlier) = self.reuse(path, &stat, &label, false) {
-                earlier.into_iter().for_each(|earlier| self.accept(path, earlier));
-            } else if stat.is_file() && rule.changes(&file).unwrap_or(true) {
-                to_clean.push((path, self.fingerprint(path, stat, &label)));
-            } else {
-                let blob = self.pack.add_file(&file, &stat);
-                if let blob @ Some(_) = self.problems.or_note(blob) {
-                    self.accept(path, Fingerprint { blob, ..self.fingerprint(path, stat, &label) });
+                self.reader.store(&file);
+            } else if let Need::Reuse(earlier) = self.reader.need(&file, &label) {
+                if let Some(earlier) = earlier {
+                    self.accept(&file.path, earlier);
                 }
+            } else if stat.is_file() && rule.changes(&location).unwrap_or(true) {
+                to_clean.push((file, fingerprint));
+            } else {
+                let blob = self.reader.problems.or_note(self.pack.add_file(&location, &stat));
+                self.accept(&file.path, Fingerprint { blob, ..fingerprint });
             }
         }
-        let entries: Vec<_> = to_clean
-            .iter()
-            .map(|(path, _)| (BString::from(*path), self.inspection.index.get(path).map(|tracked| tracked.entry())))
-            .collect();
-        for ((path, fingerprint), blob) in to_clean
-            .into_iter()
-            .zip(converter.clean(&entries, if self.is_dry { Writes::Nothing } else { Writes::ToDisk }))
-        {
-            let is_written = |blob| {
-                if self.is_dry {
-                    Ok(blob)
-                } else {
-                    self.checkout.repo.stream(blob, &mut std::io::sink()).map(|()| blob)
-                }
-            };
-            let (blob, key) =
-                (blob.and_then(is_written), self.intake.add_file(&self.checkout.file(path), &fingerprint.stat));
-            match (self.problems.or_note(blob), self.problems.or_note(key)) {
-                (blob @ Some(_), key @ Some(_)) => self.accept(path, Fingerprint { blob, key, ..fingerprint }),
-                _ => self.store(root, path, fingerprint.stat, false),
+        self.read_converted(converter, to_clean);
+    }
+
+    /// Git gets what its conversion makes of each file, and the store the exact bytes.
+    fn read_converted(&mut self, converter: &Converter, files: Vec<(Wanted, Fingerprint)>) {
+        let (index, writes) = (&self.inspection.index, self.reader.writes);
+        let with_entry = |file: &Wanted| (file.path.clone(), index.get(&file.path).map(|tracked| tracked.entry()));
+        let entries: Vec<_> = files.iter().map(|(file, _)| with_entry(file)).collect();
+        for ((file, fingerprint), mut blob) in files.into_iter().zip(converter.clean(&entries, writes)) {
+            if writes == Writes::ToDisk {
+                blob = blob.and_then(|blob| self.checkout.repo.stream(blob, &mut std::io::sink()).map(|()| blob));
+            }
+            let key = self.reader.intake.add_file(&self.checkout.file(&file.path), &file.stat);
+            match (self.reader.problems.or_note(blob), self.reader.problems.or_note(key)) {
+                (blob @ Some(_), key @ Some(_)) => self.accept(&file.path, Fingerprint { blob, key, ..fingerprint }),
+                _ => self.reader.store(&file),
             }
         }
     }
@@ -267,23 +222,23 @@ impl<'a> Capture<'a> {
         if let Some(id) = fingerprint.blob {
             self.unstaged.insert(path.into(), Some(Entry { mode, id }));
             self.note_exact(path, &stat, mode, fingerprint.key);
-            self.seen.insert(path.into(), fingerprint);
+            self.reader.seen.insert(path.into(), fingerprint);
         }
     }
 
     /// Notes what the entry does not say of a file that git holds.
-    fn note_exact(&mut self, path: &[u8], stat: &Stat, mode: u32, key: Option<Oid>) {
+    fn note_exact(&mut self, path: &[u8], stat: &Stat, mode: u32, key: Option<StoreKey>) {
         if key.is_some() {
-            self.manifest.add(Held::File, path, stat.permissions(), key);
+            self.reader.manifest.add_stored(Held::File, path, stat.permissions(), key);
         } else if stat.is_file() && (!stat.has_usual_permissions() || mode != trees::mode_of(stat)) {
-            self.manifest.add(Held::Permissions, path, stat.permissions(), None);
+            self.reader.manifest.add(Held::Permissions, path, stat.permissions(), None);
         }
     }
 
     fn keep_exact(&mut self, path: &BString, entry: Entry, rule: &Rule) -> Result<()> {
         let file = self.checkout.file(path);
         match Stat::of(&file)?.filter(Stat::is_file) {
-            Some(stat) if rule.changes(&file)? => self.store(&self.checkout.tree.path, path, stat, false),
+            Some(stat) if rule.changes(&file)? => self.reader.store(&plain(path, stat)),
             Some(stat) => self.note_exact(path, &stat, entry.mode, None),
             None => {}
         }
@@ -291,47 +246,50 @@ impl<'a> Capture<'a> {
     }
 
     fn note_private_folders(&mut self, changed: &Edits) {
-        let paths = changed.keys().chain(self.manifest.stored_files().map(|line| &line.path));
+        let paths = changed.keys().chain(self.reader.manifest.stored_files().map(|line| &line.path));
         let folders: HashSet<&[u8]> = paths.flat_map(|path| path::folders_above(path)).collect();
         for folder in folders.into_iter().map(BString::from).collect::<Vec<_>>() {
             let stat = Stat::of(&self.checkout.file(&folder)).ok().flatten();
             if let Some(stat) = stat.filter(|stat| stat.is_folder() && !stat.has_usual_permissions()) {
-                self.manifest.add(Held::Folder, folder, stat.permissions(), None);
+                self.reader.manifest.add(Held::Folder, folder, stat.permissions(), None);
             }
         }
     }
 
     fn read_git_folder(&mut self) {
-        let (git_dir, inspection) = (&self.checkout.tree.git_dir, self.inspection);
+        let (git_dir, inspection) = (&self.checkout.worktree.git_dir, self.inspection);
         for kept in inspection.operation.files.iter().chain(&inspection.submodule_git_dirs).collect::<HashSet<_>>() {
-            for (path, stat) in self.problems.or_note(files::everything(git_dir, kept)).unwrap_or_default() {
-                self.store(git_dir, &path, stat, false);
+            for (path, stat) in self.reader.problems.or_note(files::everything(git_dir, kept)).unwrap_or_default() {
+                self.reader.store_from_git_dir(git_dir, &path, stat);
             }
         }
         for (name, id) in &inspection.operation.refs {
-            self.manifest.add(Held::Ref, name, 0, Some(*id));
+            self.reader.manifest.add(Held::Ref, name, 0, Some(*id));
         }
     }
 
     fn note_index(&mut self) {
+        let manifest = &mut self.reader.manifest;
         for tracked in self.inspection.index.all().iter() {
             let entry = tracked.entry();
             if let Some(held) = STAGES.get((tracked.stage() as usize).wrapping_sub(1)) {
-                self.manifest.add(*held, tracked.path(), entry.mode, Some(entry.id));
+                manifest.add(*held, tracked.path(), entry.mode, Some(entry.id));
             }
             if tracked.is_intent_to_add() {
-                self.manifest.add(Held::IntentToAdd, tracked.path(), entry.mode, None);
+                manifest.add(Held::IntentToAdd, tracked.path(), entry.mode, None);
             }
-            for (is_set, held) in [
-                (tracked.is_assumed_unchanged(), Held::AssumeUnchanged),
-                (tracked.skips_worktree(), Held::SkipWorktree),
-            ] {
-                if is_set {
-                    self.manifest.add(held, tracked.path(), 0, None);
-                }
+            if tracked.is_assumed_unchanged() {
+                manifest.add(Held::AssumeUnchanged, tracked.path(), 0, None);
+            }
+            if tracked.skips_worktree() {
+                manifest.add(Held::SkipWorktree, tracked.path(), 0, None);
             }
         }
     }
+}
+
+fn plain(path: &BString, stat: Stat) -> Wanted {
+    Wanted { path: path.clone(), stat, is_ignored: false }
 }
 
 /// Git refuses names that some file system would take for `.git`, and a linked `.gitmodules`.

@@ -1,4 +1,4 @@
-//! A tree's state as differences from its HEAD, and comparing two such states.
+//! A tree's state as differences from its HEAD.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -6,8 +6,10 @@ use anyhow::Result;
 use bstr::{BStr, BString, ByteSlice};
 
 use super::manifest::{Held, Line, Manifest};
+use crate::git::pack::Pack;
 use crate::git::trees::{Edits, Entry, Lookup};
 use crate::git::{Head, Oid, Repo};
+use crate::state::StoreKey;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Contents {
@@ -23,7 +25,7 @@ pub struct Contents {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Version {
     Git(Entry),
-    Stored { key: Oid, is_link: bool, is_executable: bool },
+    Stored { key: StoreKey, is_link: bool, is_executable: bool },
 }
 
 impl Contents {
@@ -35,6 +37,27 @@ impl Contents {
     /// The paths that git shows as changed.
     pub fn changed_paths(&self) -> BTreeSet<&BString> {
         self.files.keys().chain(self.staged.keys()).collect()
+    }
+
+    /// Writes the tree of a commit of everything.
+    pub fn whole_tree(&self, repo: &Repo) -> Result<Oid> {
+        let mut pack = Pack::new(repo);
+        let tree = pack.edit_tree(repo.tree_of(self.head.commit)?, &self.files)?;
+        pack.write().map(|_| tree)
+    }
+
+    /// The path of every file, link and submodule, changed or not.
+    pub fn all_paths(&self, repo: &Repo) -> Result<BTreeSet<BString>> {
+        let committed = repo.all_entries(repo.tree_of(self.head.commit)?)?;
+        let mut paths: BTreeSet<BString> = committed.into_iter().map(|(path, _)| path).collect();
+        let mut view = self.view(repo)?;
+        for path in view.paths() {
+            match view.version(path)? {
+                Some(_) => paths.insert(path.into()),
+                None => paths.remove(path),
+            };
+        }
+        Ok(paths)
     }
 
     pub fn view<'a>(&'a self, repo: &'a Repo) -> Result<View<'a>> {
@@ -54,7 +77,7 @@ pub struct View<'a> {
 impl<'a> View<'a> {
     pub fn version(&mut self, path: &[u8]) -> Result<Option<Version>> {
         match self.overlay.get(path.as_bstr()) {
-            Some(line) => Ok(line.id.map(|key| Version::Stored {
+            Some(line) => Ok(line.key.map(|key| Version::Stored {
                 key,
                 is_link: line.held == Held::Link,
                 is_executable: line.mode & 0o100 != 0,
@@ -75,31 +98,4 @@ impl<'a> View<'a> {
     pub fn paths(&self) -> BTreeSet<&'a BStr> {
         self.contents.files.keys().map(|path| path.as_bstr()).chain(self.overlay.keys().copied()).collect()
     }
-}
-
-/// How one state follows from the one before it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Change {
-    Grew,
-    /// Files were deleted or reverted, among other things.
-    Lost,
-    OnlyDeleted,
-}
-
-pub(super) fn change(repo: &Repo, before: &Contents, after: &Contents) -> Result<Change> {
-    let (mut old, mut new) = (before.view(repo)?, after.view(repo)?);
-    let (mut has_deleted, mut has_reverted, mut has_other) =
-        (false, false, before.head != after.head || before.staged != after.staged);
-    for path in old.paths().union(&new.paths()) {
-        let (was, is, committed) = (old.version(path)?, new.version(path)?, new.at_head(path)?);
-        let is_in_a_new_commit = committed != old.at_head(path)?;
-        has_deleted |= was.is_some() && is.is_none() && !is_in_a_new_commit;
-        has_reverted |= was.is_some() && was != is && is == committed && !is_in_a_new_commit;
-        has_other |= is.is_some() && was != is;
-    }
-    Ok(match (has_deleted, has_other) {
-        (true, false) => Change::OnlyDeleted,
-        _ if has_deleted || has_reverted => Change::Lost,
-        _ => Change::Grew,
-    })
 }

@@ -6,10 +6,11 @@ use std::collections::HashMap;
 use bstr::BString;
 use serde::{Deserialize, Serialize};
 
+use crate::error::OrLog;
 use crate::git::Oid;
 use crate::os::durable;
 use crate::os::files::{self, Stat};
-use crate::state::{Project, Raw, Record};
+use crate::state::{Project, Raw, StoreKey, TreeId};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Fingerprint {
@@ -19,11 +20,20 @@ pub struct Fingerprint {
     /// How git converted it.
     pub rule: String,
     pub blob: Option<Oid>,
-    pub key: Option<Oid>,
+    pub key: Option<StoreKey>,
     pub saved_at: u64,
     /// How many saves in a row found it changed.
     pub churn: u32,
 }
+
+impl Fingerprint {
+    pub fn holds_for(&self, stat: &Stat) -> bool {
+        self.is_settled && self.stat == *stat
+    }
+}
+
+/// How the name of a tree's file of fingerprints ends.
+pub const ENDING: &str = ".seen";
 
 pub type Fingerprints = HashMap<BString, Fingerprint>;
 
@@ -34,8 +44,8 @@ struct File {
     files: Vec<(Raw, Fingerprint)>,
 }
 
-pub fn load(project: &Project, record: &Record, newest: Option<Oid>) -> Fingerprints {
-    let file = files::read(&project.fingerprints_file(record))
+pub fn load(project: &Project, id: TreeId, newest: Option<Oid>) -> Fingerprints {
+    let file = files::read(&project.file_of(id, ENDING))
         .ok()
         .flatten()
         .and_then(|content| serde_json::from_slice::<File>(&content).ok());
@@ -43,12 +53,12 @@ pub fn load(project: &Project, record: &Record, newest: Option<Oid>) -> Fingerpr
     files.map(|(path, fingerprint)| (path.0, fingerprint)).collect()
 }
 
-pub fn save(project: &Project, record: &Record, snapshot: Oid, fingerprints: Fingerprints) {
+pub fn save(project: &Project, id: TreeId, snapshot: Oid, fingerprints: Fingerprints) {
     let file = File {
         snapshot,
         files: fingerprints.into_iter().map(|(path, fingerprint)| (Raw(path), fingerprint)).collect(),
     };
     if let Ok(content) = serde_json::to_vec(&file) {
-        let _ = durable::write_unsynced(&project.fingerprints_file(record), &content);
+        durable::write_unsynced(&project.file_of(id, ENDING), &content).or_log("the next save reads more");
     }
 }

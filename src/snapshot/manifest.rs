@@ -8,6 +8,7 @@ use crate::git::Oid;
 use crate::git::index_edit::IndexEdit;
 use crate::git::trees::Entry;
 use crate::os::path;
+use crate::state::StoreKey;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Held {
@@ -57,22 +58,23 @@ pub struct Line {
     pub held: Held,
     pub path: BString,
     pub mode: u32,
-    /// A key of the store or a git object, as `held` says.
+    /// Of a file or link.
+    pub key: Option<StoreKey>,
+    /// Of a ref or a conflict's stage.
     pub id: Option<Oid>,
 }
 
 impl Line {
-    pub fn store_key(&self) -> Option<Oid> {
-        self.id.filter(|_| matches!(self.held, Held::File | Held::Link | Held::GitFile))
-    }
-
     fn decode(record: &[u8]) -> Option<Self> {
         let mut fields = record.splitn_str(4, " ");
         let name = fields.next()?;
         let held = NAMES.iter().find(|(_, known)| known.as_bytes() == name)?.0;
         let mode = u32::from_str_radix(fields.next()?.to_str().ok()?, 8).ok()?;
-        let id = Oid::parse(fields.next()?).ok();
-        Some(Self { held, mode, id, path: fields.next().filter(|path| path::is_confined(path))?.into() })
+        let (key, id) = match held {
+            Held::File | Held::Link | Held::GitFile => (Some(StoreKey::parse(fields.next()?).ok()?), None),
+            _ => (None, Oid::parse(fields.next()?).ok()),
+        };
+        Some(Self { held, mode, key, id, path: fields.next().filter(|path| path::is_confined(path))?.into() })
     }
 }
 
@@ -81,7 +83,15 @@ pub struct Manifest(pub Vec<Line>);
 
 impl Manifest {
     pub(super) fn add(&mut self, held: Held, path: impl AsRef<[u8]>, mode: u32, id: Option<Oid>) {
-        self.0.push(Line { held, path: path.as_ref().into(), mode, id });
+        self.0.push(Line { held, path: path.as_ref().into(), mode, key: None, id });
+    }
+
+    pub(super) fn add_stored(&mut self, held: Held, path: impl AsRef<[u8]>, mode: u32, key: Option<StoreKey>) {
+        self.0.push(Line { held, path: path.as_ref().into(), mode, key, id: None });
+    }
+
+    pub fn keys(&self) -> impl Iterator<Item = StoreKey> {
+        self.0.iter().filter_map(|line| line.key)
     }
 
     pub fn all(&self, held: Held) -> impl Iterator<Item = &Line> {
@@ -113,7 +123,7 @@ impl Manifest {
         let mut encoded = Vec::new();
         for line in &self.0 {
             let name = NAMES.iter().find(|(held, _)| *held == line.held).map_or("", |(_, name)| name);
-            let id = line.id.map_or("-".into(), String::from);
+            let id = line.key.map(StoreKey::hex).or(line.id.map(String::from)).unwrap_or("-".into());
             encoded.extend([format!("{name} {:o} {id} ", line.mode).as_bytes(), &line.path, b"\0"].concat());
         }
         encoded

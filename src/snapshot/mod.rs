@@ -1,29 +1,20 @@
-//! Taking a snapshot, reading one, and the [`Proof`] that a tree may go.
+//! Taking a snapshot, and reading one.
 
-mod autosave;
 mod capture;
+mod change;
 mod contents;
-mod fingerprints;
+pub mod database;
+pub mod fingerprints;
+mod limits;
 pub mod manifest;
-mod pins;
-mod proof;
-pub mod retention;
+pub mod pins;
+mod reader;
 mod stored;
 mod take;
 pub mod wip;
 
-pub use autosave::autosave;
-pub use contents::{Change, Contents, Version, View};
-pub use pins::{pin_branch, unpin_wips};
-pub use proof::{Proof, may_ever_go};
-pub use stored::{Reason, Snapshot, find, history, latest};
-pub use take::{Taken, glance, is_saved, take, take_if_needed};
-
-/// The roles of a tree's refs. The newest snapshot, with the earlier ones in its reflog:
-pub const NEWEST: &str = "snapshot";
-/// The snapshot behind the last `wip:` commit or stash.
-pub const PARKED: &str = "parked";
-/// The last snapshot before files were deleted or reverted.
-pub const BEFORE_LOSS: &str = "before-loss";
-/// Commits that only a removed tree reached.
-pub const HISTORY: &str = "history";
+pub use change::{Change, LONGEST_PAUSE};
+pub use contents::{Contents, Version, View};
+pub use limits::Limits;
+pub use stored::{BEFORE_LOSS, HISTORY, NEWEST, PARKED, Reason, Snapshot, find, history, history_ids, latest};
+pub use take::{Taken, glance, is_saved, take, take_if_needed, take_within};

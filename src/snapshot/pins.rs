@@ -4,9 +4,8 @@ use std::collections::HashSet;
 
 use anyhow::Result;
 
-use super::contents::Change;
 use super::stored::Draft;
-use super::{Contents, HISTORY, NEWEST, Reason};
+use super::{Change, Contents, HISTORY, NEWEST, Reason};
 use crate::git::commit::Commit;
 use crate::git::pack::Pack;
 use crate::git::refs::{Transaction, branch_ref};
@@ -14,7 +13,7 @@ use crate::git::trees::{self, Edits, Entry};
 use crate::git::{Checkout, Head, Oid, Repo};
 use crate::inspect::Inspection;
 use crate::os::{self, files, path};
-use crate::state::{Project, Raw, Record, Removal, Tree};
+use crate::state::{DeletedBranch, LockedTree, Owner, Project, Raw, TreeId};
 
 const MESSAGE: &str = "wt: keep from gc\n";
 
@@ -32,15 +31,13 @@ fn commit(pack: &mut Pack, repo: &Repo, parents: Vec<Oid>, entries: Vec<Entry>) 
 }
 
 /// A commit that reaches every conflict stage and all that an operation under way names.
-pub(super) fn of_state(
-    pack: &mut Pack,
-    checkout: &Checkout,
-    inspection: &Inspection,
-    with_staged: bool,
-) -> Result<Option<Oid>> {
+pub(super) fn of_state(pack: &mut Pack, checkout: &Checkout, inspection: &Inspection) -> Result<Option<Oid>> {
     let mut entries: Vec<Entry> =
         inspection.index.all().iter().filter(|tracked| tracked.stage() > 0).map(|tracked| tracked.entry()).collect();
-    entries.extend(inspection.staged.values().flatten().filter(|_| with_staged));
+    // No snapshot is taken of a tree whose folder is gone, so nothing else would keep its index.
+    if !checkout.worktree.is_present() {
+        entries.extend(inspection.staged.values().flatten());
+    }
     let mut commits = HashSet::new();
     for (id, kind) in inspection.operation.named_objects(checkout)? {
         match kind.as_slice() {
@@ -52,10 +49,9 @@ pub(super) fn of_state(
     commit(pack, checkout.repo, checkout.git.outermost(&commits, inspection.head.commit)?, entries)
 }
 
-/// Pins HEAD and all that the reflogs of the tree and its branch reach. `is_unsaved` is for a tree
-/// whose folder is gone: no snapshot pins its index.
-pub(super) fn pin_history(tree: &Tree, inspection: &Inspection, is_unsaved: bool) -> Result<()> {
-    let (checkout, repo, name) = (&tree.checkout, &tree.project.repo, tree.record.ref_name(HISTORY));
+/// Pins HEAD and all that the reflogs of the tree and its branch reach.
+pub fn pin_history(tree: &LockedTree, inspection: &Inspection) -> Result<()> {
+    let (checkout, repo, name) = (&tree.checkout, &tree.project.repo, tree.record.id.ref_name(HISTORY));
     let (head, mut pack) = (checkout.head()?, Pack::new(repo));
     let mut commits: HashSet<Oid> = head.commit.into_iter().chain(repo.resolve(&name)?).collect();
     if head.commit.is_some() {
@@ -66,23 +62,23 @@ pub(super) fn pin_history(tree: &Tree, inspection: &Inspection, is_unsaved: bool
     }
     let mut tips = checkout.git.outermost(&commits, head.commit)?;
     tips.extend(head.commit);
-    if is_unsaved {
-        tips.extend(of_state(&mut pack, checkout, inspection, true)?);
+    if !checkout.worktree.is_present() {
+        tips.extend(of_state(&mut pack, checkout, inspection)?);
     }
     let pin = if tips.len() > 1 { commit(&mut pack, repo, tips, Vec::new())? } else { tips.pop() };
     pack.write()?;
-    clear_stale_locks(repo, &tree.record)?;
+    clear_stale_locks(repo, tree.record.id)?;
     // No commit can reach a tag, and a merge may name one.
     let tags = inspection.operation.named_objects(checkout)?.into_iter().filter(|(_, kind)| kind == "tag");
     let refs = tags.fold(Transaction::default(), |refs, (tag, _)| {
-        refs.set(tree.record.ref_name(&format!("tag-{tag}")), Some(tag))
+        refs.set(tree.record.id.ref_name(&format!("tag-{tag}")), Some(tag))
     });
     refs.set(name, pin).commit(&repo.git, "wt")
 }
 
 /// Takes the `wip:` commits of forgotten snapshots out of what a removal pinned, and returns them.
-pub fn unpin_wips(repo: &Repo, record: &Record, snapshots: &HashSet<Oid>) -> Result<Vec<Oid>> {
-    let name = record.ref_name(HISTORY);
+pub fn unpin_wips(repo: &Repo, id: TreeId, snapshots: &HashSet<Oid>) -> Result<Vec<Oid>> {
+    let name = id.ref_name(HISTORY);
     let (mut queue, mut kept, mut wips): (Vec<Oid>, _, _) =
         (repo.resolve(&name)?.into_iter().collect(), Vec::new(), Vec::new());
     while let Some(id) = queue.pop() {
@@ -108,8 +104,8 @@ pub fn unpin_wips(repo: &Repo, record: &Record, snapshots: &HashSet<Oid>) -> Res
 
 /// Only wt and a running `git gc` lock a tree's own refs, so a lock file there needs no note to be
 /// known as wt's. A power cut may have taken the note.
-pub(super) fn clear_stale_locks(repo: &Repo, record: &Record) -> Result<()> {
-    let folder = repo.common.join(record.ref_name(""));
+pub fn clear_stale_locks(repo: &Repo, id: TreeId) -> Result<()> {
+    let folder = repo.common.join(id.ref_name(""));
     let mut locks = files::names_in(&folder)?;
     locks.retain(|name| name.ends_with(b".lock"));
     for lock in locks.iter().map(|name| path::under(&folder, name)) {
@@ -118,32 +114,27 @@ pub(super) fn clear_stale_locks(repo: &Repo, record: &Record) -> Result<()> {
     Ok(())
 }
 
-/// Keeps a branch that is about to be deleted, under a record of its own. None if a removed tree's
-/// record keeps it already.
-pub fn pin_branch(project: &Project, name: &[u8], tip: Oid) -> Result<Option<Record>> {
-    let repo = &project.repo;
-    let holds_it = |removal: &Removal| removal.head == Some(tip) && removal.branch.as_deref() == Some(name);
-    if project.records()?.iter().filter_map(|record| record.removal.as_ref()).any(holds_it) {
-        return Ok(None);
-    }
-    let removal = Removal {
-        time: os::now(),
-        head: Some(tip),
-        base: Some(tip),
-        branch: Some(Raw::of(name)),
-        ..Removal::default()
+/// Keeps a branch that is about to be deleted. False if it is kept already, perhaps with a removed tree.
+pub fn pin_branch(project: &Project, name: &[u8], tip: Oid) -> Result<bool> {
+    let keeps_it = |owner: &Owner| match owner {
+        Owner::Branch(branch) => branch.tip == tip && *branch.name == *name,
+        Owner::Tree(record) => {
+            record.removal().is_some_and(|removal| removal.head == Some(tip) && removal.branch.as_deref() == Some(name))
+        }
     };
-    let record = Record { removal: Some(removal), ..project.new_record(name) };
-    let _locks = (project.lock(&record.id)?, project.hold_store()?);
-    project.save_record(&record)?;
+    if project.owners()?.iter().any(keeps_it) {
+        return Ok(false);
+    }
+    let (repo, id) = (&project.repo, TreeId::random());
+    let branch = DeletedBranch { id, name: Raw::of(name), tip, time: os::now() };
+    let _locks = (project.lock(id)?, project.hold_store()?);
+    project.save_branch(&branch)?;
     project.register();
-    let mut pack = Pack::new(repo);
-    let draft =
-        Draft::new(&mut pack, repo, &Contents::clean(Head { commit: Some(tip), branch: Some(name.into()) }), None)?;
-    let id = draft.commit(&mut pack, repo, &record, Reason::BranchDelete, Change::Grew, None)?;
+    let (mut pack, reason) = (Pack::new(repo), Reason::BranchDelete);
+    let contents = Contents::clean(Head { commit: Some(tip), branch: Some(name.into()) });
+    let draft = Draft::new(&mut pack, repo, &contents, None)?;
+    let snapshot = draft.commit(&mut pack, &Owner::Branch(branch), reason, Change::Grew, None)?;
     pack.write()?;
-    Transaction::default()
-        .set(record.ref_name(NEWEST), Some(id))
-        .commit_logged(&repo.git, Reason::BranchDelete.name())?;
-    Ok(Some(record))
+    Transaction::default().set(id.ref_name(NEWEST), Some(snapshot)).commit_logged(&repo.git, reason.name())?;
+    Ok(true)
 }

@@ -2,20 +2,28 @@
 
 use std::collections::HashSet;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use bstr::{BString, ByteSlice};
 
-use super::contents::Change;
 use super::manifest::Manifest;
-use super::{BEFORE_LOSS, Contents, NEWEST, PARKED};
+use super::{Change, Contents};
 use crate::error::{Hint, failure};
 use crate::git::commit::Commit;
-use crate::git::pack::Pack;
+use crate::git::pack::{Kind, Pack};
 use crate::git::trees::{Edits, Lookup};
 use crate::git::{Hasher, Head, Oid, Repo};
 use crate::os;
-use crate::state::{FORMAT, Project, Record};
+use crate::state::{FORMAT, Owner, Project, Record, StoreKey, TreeId};
 use crate::text::{show, some_of};
+
+/// The roles of a tree's refs. The newest snapshot, with the earlier ones in its reflog:
+pub const NEWEST: &str = "snapshot";
+/// The snapshot behind the last `wip:` commit or stash.
+pub const PARKED: &str = "parked";
+/// The last snapshot before files were deleted or reverted.
+pub const BEFORE_LOSS: &str = "before-loss";
+/// Commits that only a removed tree reached.
+pub const HISTORY: &str = "history";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Reason {
@@ -49,17 +57,17 @@ pub struct Snapshot {
     pub id: Oid,
     pub time: u64,
     pub reason: String,
-    /// The id of its tree's record.
-    pub tree_id: String,
+    pub tree_id: TreeId,
     pub head: Head,
     pub change: Change,
     /// Equal for equal states.
     pub(super) state: BString,
-    pub(super) manifest_key: Option<Oid>,
+    pub manifest_key: Option<StoreKey>,
     commit: Commit,
 }
 
-const CHANGES: [(Change, &str); 2] = [(Change::Lost, "lost-files"), (Change::OnlyDeleted, "only-deleted")];
+const CHANGES: [(Change, &str); 3] =
+    [(Change::Lost, "lost-files"), (Change::OnlyDeleted, "only-deleted"), (Change::OnlyLogs, "only-logs")];
 
 /// The trees of a snapshot that is not yet a commit.
 pub(super) struct Draft {
@@ -67,18 +75,20 @@ pub(super) struct Draft {
     index: Oid,
     tracked: Oid,
     untracked: Option<Oid>,
-    manifest_key: Option<Oid>,
+    pub manifest_key: Option<StoreKey>,
 }
 
 impl Draft {
-    pub fn new(pack: &mut Pack, repo: &Repo, contents: &Contents, manifest_key: Option<Oid>) -> Result<Self> {
+    pub fn new(pack: &mut Pack, repo: &Repo, contents: &Contents, manifest_key: Option<StoreKey>) -> Result<Self> {
         let (mut view, base) = (contents.view(repo)?, repo.tree_of(contents.head.commit)?);
         let (mut tracked, mut untracked) = (Edits::new(), Edits::new());
         for path in contents.changed_paths() {
             let file = view.committed.after(&contents.files, path)?;
             let is_tracked = view.in_index(path)?.is_some();
-            tracked.insert(path.clone(), file.filter(|_| is_tracked));
-            untracked.extend(file.filter(|_| !is_tracked).map(|file| (path.clone(), Some(file))));
+            tracked.insert(path.clone(), if is_tracked { file } else { None });
+            if !is_tracked && file.is_some() {
+                untracked.insert(path.clone(), file);
+            }
         }
         Ok(Self {
             head: contents.head.clone(),
@@ -92,8 +102,9 @@ impl Draft {
     }
 
     pub fn state(&self) -> BString {
-        let ids = [self.head.commit, Some(self.index), Some(self.tracked), self.untracked, self.manifest_key];
+        let ids = [self.head.commit, Some(self.index), Some(self.tracked), self.untracked];
         let ids = ids.map(|id| id.map(String::from).unwrap_or_default()).join(" ");
+        let ids = format!("{ids} {}", self.manifest_key.map(StoreKey::hex).unwrap_or_default());
         Hasher::digest(&[ids.as_bytes(), self.head.branch.as_ref().map_or(b"", |branch| branch)].join(&b' '))
             .to_string()
             .into()
@@ -103,19 +114,13 @@ impl Draft {
     pub fn commit(
         &self,
         pack: &mut Pack,
-        repo: &Repo,
-        record: &Record,
+        owner: &Owner,
         reason: Reason,
         change: Change,
         pins: Option<Oid>,
     ) -> Result<Oid> {
-        let (time, name) = (os::now(), show(&record.name));
-        let empty = self
-            .head
-            .commit
-            .is_none()
-            .then(|| pack.edit_tree(Oid::empty_tree(repo.algorithm), &Edits::new()))
-            .transpose()?;
+        let (time, name) = (os::now(), show(owner.name()));
+        let empty = if self.head.commit.is_none() { Some(pack.add(Kind::Tree, b"")?) } else { None };
         let mut add = |tree, parents, message: BString| pack.add_commit(&Commit { tree, parents, time, message });
         let base = match empty {
             Some(empty) => add(empty, Vec::new(), "wt: no commit yet\n".into())?,
@@ -133,11 +138,11 @@ impl Draft {
         let mut message = BString::from(format!("wt: {name} ({})\n\n", reason.name()));
         let trailers = [
             ("Wt-Format", Some(FORMAT.to_string().into())),
-            ("Wt-Tree", Some(record.id.as_str().into())),
+            ("Wt-Tree", Some(owner.id().to_string().into())),
             ("Wt-Reason", Some(reason.name().into())),
             ("Wt-Branch", self.head.branch.clone()),
             ("Wt-Unborn", empty.map(|_| "true".into())),
-            ("Wt-Manifest", self.manifest_key.map(|key| key.to_string().into())),
+            ("Wt-Manifest", self.manifest_key.map(|key| key.hex().into())),
             ("Wt-Change", CHANGES.iter().find(|(known, _)| *known == change).map(|(_, name)| (*name).into())),
             ("Wt-State", Some(self.state())),
         ];
@@ -152,28 +157,28 @@ impl Snapshot {
     pub fn load(repo: &Repo, id: Oid) -> Result<Self> {
         let commit = repo.commit(id)?;
         let text = |name| commit.trailer(name).map(show);
-        let format = text("Wt-Format")
-            .filter(|_| commit.parents.len() >= 2)
-            .with_context(|| format!("{} is not a snapshot", id.short()))?;
-        if format != FORMAT.to_string() {
-            return Err(failure(
-                format!("snapshot {} was written by a newer wt", id.short()),
-                "upgrade wt; nothing was changed",
-            ));
+        let format = text("Wt-Format").and_then(|format| format.parse::<u32>().ok());
+        let tree_id = commit.trailer("Wt-Tree").and_then(|id| TreeId::parse(id));
+        if format > Some(FORMAT) {
+            let cause = format!("snapshot {} was written by a newer wt", id.short());
+            return Err(failure(cause, "upgrade wt; nothing was changed"));
         }
-        let base = commit.parents.first().copied().filter(|_| commit.trailer("Wt-Unborn").is_none());
+        let (Some(_), Some(tree_id), [base, _, ..]) = (format, tree_id, &commit.parents[..]) else {
+            bail!("{} is not a snapshot", id.short());
+        };
+        let base = if commit.trailer("Wt-Unborn").is_some() { None } else { Some(*base) };
         Ok(Self {
             id,
             time: commit.time,
             reason: text("Wt-Reason").unwrap_or_default(),
-            tree_id: text("Wt-Tree").unwrap_or_default(),
+            tree_id,
             head: Head { commit: base, branch: commit.trailer("Wt-Branch").map(BString::from) },
             change: CHANGES
                 .iter()
                 .find(|(_, name)| text("Wt-Change").as_deref() == Some(name))
                 .map_or(Change::Grew, |(change, _)| *change),
             state: commit.trailer("Wt-State").unwrap_or_default().into(),
-            manifest_key: commit.trailer("Wt-Manifest").map(|key| Oid::parse(key)).transpose()?,
+            manifest_key: commit.trailer("Wt-Manifest").map(|key| StoreKey::parse(key)).transpose()?,
             commit,
         })
     }
@@ -183,8 +188,16 @@ impl Snapshot {
         self.reason == Reason::Autosave.name() && !record.claimed.contains(&self.id)
     }
 
-    pub fn only_deleted_files(&self) -> bool {
-        self.change == Change::OnlyDeleted
+    /// Whether the user saved or removed the tree in just this state.
+    pub fn was_asked_for(&self, record: &Record) -> bool {
+        [Reason::Save.name(), Reason::Remove.name()].contains(&self.reason.as_str())
+            || record.claimed.contains(&self.id)
+    }
+
+    /// Whether it has any change that `git status` would show.
+    pub fn has_changes(&self, repo: &Repo) -> Result<bool> {
+        let base = repo.tree_of(self.head.commit)?;
+        Ok(self.parent(2).is_some() || self.commit.tree != base || self.index_tree(repo)? != base)
     }
 
     /// 0 is HEAD, 1 has the index, and 2 the untracked files.
@@ -197,18 +210,11 @@ impl Snapshot {
     }
 
     /// From HEAD to the files that git holds, untracked ones included.
-    pub fn files(&self, repo: &Repo) -> Result<Edits> {
+    fn files(&self, repo: &Repo) -> Result<Edits> {
         let base = repo.tree_of(self.head.commit)?;
         let mut files = repo.diff(base, self.commit.tree)?;
         files.extend(repo.diff(Oid::empty_tree(repo.algorithm), repo.tree_of(self.parent(2))?)?);
         Lookup::new(repo, base).effective(files)
-    }
-
-    /// Writes the tree of a commit of everything.
-    pub fn whole_tree(&self, repo: &Repo) -> Result<Oid> {
-        let mut pack = Pack::new(repo);
-        let tree = pack.edit_tree(repo.tree_of(self.head.commit)?, &self.files(repo)?)?;
-        pack.write().map(|_| tree)
     }
 
     pub fn manifest(&self, project: &Project) -> Result<Manifest> {
@@ -224,28 +230,29 @@ impl Snapshot {
     }
 }
 
-pub fn latest(project: &Project, record: &Record) -> Result<Option<Snapshot>> {
-    project.repo.resolve(record.ref_name(NEWEST))?.map(|id| Snapshot::load(&project.repo, id)).transpose()
+pub fn latest(project: &Project, id: TreeId) -> Result<Option<Snapshot>> {
+    project.repo.resolve(id.ref_name(NEWEST))?.map(|id| Snapshot::load(&project.repo, id)).transpose()
 }
 
-pub(super) fn history_ids(project: &Project, record: &Record) -> Result<Vec<Oid>> {
+pub fn history_ids(project: &Project, id: TreeId) -> Result<Vec<Oid>> {
     let repo = &project.repo;
-    let mut ids: Vec<Oid> = repo.resolve(record.ref_name(NEWEST))?.into_iter().collect();
+    let mut ids: Vec<Oid> = repo.resolve(id.ref_name(NEWEST))?.into_iter().collect();
     if !ids.is_empty() {
-        ids.extend(repo.git.reflog(record.ref_name(NEWEST))?);
+        ids.extend(repo.git.reflog(id.ref_name(NEWEST))?);
     }
     // These outlive `git reflog expire`.
-    for role in [PARKED, BEFORE_LOSS] {
-        ids.extend(repo.resolve(record.ref_name(role))?);
-    }
+    let mut pinned: Vec<Oid> = repo.resolve(id.ref_name(BEFORE_LOSS))?.into_iter().collect();
+    pinned.extend(repo.resolve(id.ref_name(PARKED))?);
+    pinned.sort_by_key(|id| std::cmp::Reverse(repo.commit(*id).map_or(0, |commit| commit.time)));
+    ids.extend(pinned);
     let mut seen = HashSet::new();
     ids.retain(|id| seen.insert(*id));
     Ok(ids)
 }
 
 /// A tree's snapshots, newest first.
-pub fn history(project: &Project, record: &Record) -> Result<Vec<Snapshot>> {
-    history_ids(project, record)?.into_iter().map(|id| Snapshot::load(&project.repo, id)).collect()
+pub fn history(project: &Project, id: TreeId) -> Result<Vec<Snapshot>> {
+    history_ids(project, id)?.into_iter().map(|id| Snapshot::load(&project.repo, id)).collect()
 }
 
 /// The snapshot whose id starts with `prefix`, if that is four or more hex digits.

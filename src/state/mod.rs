@@ -1,19 +1,30 @@
-//! What wt keeps: settings, one record a tree, locks and the store. `docs/format.md` has the layout.
+//! What wt keeps: settings, one record a tree, locks, the store and the trash. `docs/format.md` has the layout.
 
-mod ids;
+mod here;
+mod identify;
+mod locked;
 pub mod notices;
+mod owner;
 mod project;
+mod raw;
 mod record;
 mod records;
 mod settings;
 pub mod store;
-mod tree;
+mod trash;
+mod tree_id;
 pub mod user;
 
+pub use identify::Whereabouts;
+pub use locked::LockedTree;
+pub use owner::{DeletedBranch, Owner};
 pub use project::{Access, Project};
-pub use record::{Raw, Record, Removal, Stash, Step, Wip};
+pub use raw::Raw;
+pub use record::{Life, Record, Removal, Stash, Wip};
 pub use settings::{Cleanup, Mode, Settings};
-pub use tree::Tree;
+pub use store::StoreKey;
+pub use trash::TrashDir;
+pub use tree_id::TreeId;
 
-/// The version of all that wt stores. A newer one is never read or written.
+/// The version of all that wt stores. An older one is always read, and a newer one never.
 pub const FORMAT: u32 = 1;

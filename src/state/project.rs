@@ -1,16 +1,16 @@
 //! A repository together with wt's state in it.
 
+use std::fmt::Display;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use bstr::ByteSlice;
 
-use super::ids::random_hex;
-use super::{FORMAT, Settings, user};
-use crate::error::{Hint, failure};
+use super::{FORMAT, Settings, TreeId, user};
+use crate::error::{OrLog, failure};
 use crate::git::STATE_FOLDER;
 use crate::git::locate::Location;
-use crate::git::{Programs, Repo};
+use crate::git::{Oid, Programs, Repo};
 use crate::os::lock::Lock;
 use crate::os::{durable, files, path};
 use crate::text::{show, show_path};
@@ -44,16 +44,9 @@ pub(super) fn from_a_newer_wt(file: &Path) -> anyhow::Error {
 }
 
 impl Project {
-    /// The project around the working directory, for a command: a bad setting is an error.
-    pub fn here(access: Access) -> Result<Self> {
-        let folder = std::env::current_dir().context("the current folder is gone").hint("change to one that exists")?;
-        let mut project = Self::open(&Location::around(&folder)?, access)?;
-        project.complaint.take().map_or(Ok(project), Err)
-    }
-
     /// By its common git folder.
     pub fn at(common: &Path, access: Access) -> Result<Self> {
-        Self::open(&Location { top: None, git_dir: common.to_owned(), common: common.to_owned() }, access)
+        Self::open(&Location::bare(common), access)
     }
 
     pub fn open(location: &Location, access: Access) -> Result<Self> {
@@ -70,7 +63,7 @@ impl Project {
     fn check_format(&self) -> Result<()> {
         let file = self.state().join("format");
         match files::read(&file)?.map(|content| content.trim().to_str_lossy().parse::<u32>()) {
-            None | Some(Ok(FORMAT)) => Ok(()),
+            None | Some(Ok(1..=FORMAT)) => Ok(()),
             Some(Ok(newer)) if newer > FORMAT => Err(from_a_newer_wt(&file)),
             Some(_) => {
                 Err(failure(format!("{} is damaged", show_path(&file)), "delete that one file, and wt writes it anew"))
@@ -108,21 +101,34 @@ impl Project {
             }
             let _lock = self.lock("trust")?;
             if !is_trusted(common) {
-                let token = random_hex();
+                let token = TreeId::random().to_string();
                 durable::write(&self.state().join("token"), token.as_bytes())?;
                 user::register(common, token.as_bytes())?;
             }
             Ok(())
         };
-        let _ = register();
+        register().or_log("the repository is not registered");
     }
 
-    pub fn lock_file(&self, name: &str) -> Result<PathBuf> {
-        Ok(self.folder("locks")?.join(name))
+    pub fn lock_file(&self, name: impl Display) -> Result<PathBuf> {
+        Ok(self.folder("locks")?.join(name.to_string()))
     }
 
-    pub fn lock(&self, name: &str) -> Result<Lock> {
+    pub fn lock(&self, name: impl Display) -> Result<Lock> {
         Lock::exclusive(&self.lock_file(name)?)
+    }
+
+    /// A new folder to suggest for `wt restore --to`, wherever the user stands.
+    pub fn folder_for_copy(&self, snapshot: Oid) -> PathBuf {
+        let names = (1..).map(|number| self.settings.root.join(format!("saved-{}-{number}", snapshot.short())));
+        names.take(1000).find(|folder| !files::exists(folder)).unwrap_or_else(|| "DIR".into())
+    }
+
+    /// Keeps the trees' folder out of the main checkout's `git status`.
+    pub fn hide_root(&self) -> Result<()> {
+        let inside = self.repo.main.as_ref().and_then(|main| self.settings.root.strip_prefix(main).ok());
+        let root = inside.map(path::bytes).filter(|root| !root.is_empty());
+        self.repo.exclude(root.map(|root| [root.as_bytes(), b"/"].concat()))
     }
 
     /// A path as messages show it: short where it is inside the main checkout.

@@ -1,66 +1,17 @@
-//! What wt knows of one tree, live or removed.
+//! What wt knows of one tree, and where the tree is in its life cycle.
 
-use std::ops::Deref;
-
-use bstr::{BString, ByteSlice};
 use serde::{Deserialize, Serialize};
 
+use super::{Raw, TreeId};
 use crate::git::Oid;
+use crate::os;
 
-/// Bytes in JSON: a string where they are UTF-8, else an array of numbers.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(from = "Spelling", into = "Spelling")]
-pub struct Raw(pub BString);
-
-#[derive(Serialize, Deserialize)]
-#[serde(untagged)]
-enum Spelling {
-    Text(String),
-    Bytes(Vec<u8>),
-}
-
-impl From<Spelling> for Raw {
-    fn from(spelling: Spelling) -> Self {
-        match spelling {
-            Spelling::Text(text) => Self(text.into()),
-            Spelling::Bytes(bytes) => Self(bytes.into()),
-        }
-    }
-}
-
-impl From<Raw> for Spelling {
-    fn from(raw: Raw) -> Self {
-        String::from_utf8(raw.0.into()).map_or_else(|error| Self::Bytes(error.into_bytes()), Self::Text)
-    }
-}
-
-impl Raw {
-    pub fn of(bytes: impl AsRef<[u8]>) -> Self {
-        Self(bytes.as_ref().into())
-    }
-}
-
-impl Deref for Raw {
-    type Target = [u8];
-
-    fn deref(&self) -> &[u8] {
-        self.0.as_bytes()
-    }
-}
-
-impl AsRef<[u8]> for Raw {
-    fn as_ref(&self) -> &[u8] {
-        self
-    }
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Record {
-    pub format: u32,
-    /// Names and paths get reused; this does not.
-    pub id: String,
+    pub id: TreeId,
     pub name: Raw,
-    /// Relative to the main checkout where it is inside that. Empty for a deleted branch.
+    /// Relative to the main checkout where it is inside that.
     pub path: Raw,
     /// The name of its folder under `.git/worktrees/`.
     pub git_name: Raw,
@@ -69,14 +20,33 @@ pub struct Record {
     /// The `wip:` commit that wt wrote last, and the one that this replaces.
     pub wips: Vec<Wip>,
     pub stashes: Vec<Stash>,
-    /// Autosaves that a save found unchanged. They count as that save's, and are not thinned.
+    /// Snapshots that a later save found unchanged. They count as that save's, and are not thinned.
     pub claimed: Vec<Oid>,
-    pub step: Option<Step>,
-    /// A session has ended here; the `wip:` commit or stash is due once the tree is empty of people.
+    /// A session has ended here; the `wip:` commit or stash is due once everyone has left.
     pub awaits_parking: bool,
     /// Since when the tree is autosaved without a session.
     pub watched_since: Option<u64>,
-    pub removal: Option<Removal>,
+    /// Outside this folder, only the transitions below change it.
+    #[serde(skip)]
+    pub(super) life: Life,
+}
+
+/// A state that ends in "ing" takes several writes. It is recorded before the first of them, so that
+/// `tree::reconcile` can finish what a crash cut off.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum Life {
+    #[default]
+    Live,
+    /// The files of this stash entry are on their way out of the tree, or back.
+    Stashing(Oid),
+    /// The tree is to end up holding this snapshot's work.
+    Applying(Oid),
+    Removing(Removal),
+    Trashed(Removal),
+    /// The tree is whole in the trash, and on its way back.
+    Returning(Removal),
+    /// Something else deleted it, and wt learned of that at this time.
+    Vanished(u64),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -92,18 +62,8 @@ pub struct Stash {
     pub is_taken_out: bool,
 }
 
-/// Work of several writes. It is recorded first, so that the next command can finish it.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Step {
-    /// The tree is to end up holding this snapshot's work.
-    Applying(Oid),
-    Removing,
-    /// The tree is whole in the trash, and on its way back.
-    Returning,
-}
-
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Removal {
     pub time: u64,
     pub head: Option<Oid>,
@@ -115,28 +75,75 @@ pub struct Removal {
     /// What the reaper may delete whole.
     pub caches: Vec<Raw>,
     pub clean_submodules: Vec<Raw>,
-    /// When the proof began to read them.
+    /// When the proof began to read the files that are in the trash.
     pub read_at: Option<std::time::SystemTime>,
     pub awaits_reaping: bool,
-    /// `wt run` made the tree and nobody used it, so it is forgotten once its trash is empty.
+    /// `wt run` made the tree and saw no use of it, so the reaper asks to drop what was saved.
     pub was_unused: bool,
     /// On the way back: the snapshot from which a lost git folder is filled.
     pub rebuilds_from: Option<Oid>,
 }
 
 impl Record {
-    pub fn ref_name(&self, role: &str) -> String {
-        format!("refs/wt/{}/{role}", self.id)
+    pub fn new(id: TreeId) -> Self {
+        Self { id, created: os::now(), ..Self::default() }
+    }
+
+    pub fn life(&self) -> &Life {
+        &self.life
+    }
+
+    pub fn begin_applying(&mut self, snapshot: Oid) {
+        self.life = if self.has_stashed(snapshot) { Life::Stashing(snapshot) } else { Life::Applying(snapshot) };
+    }
+
+    pub fn begin_removal(&mut self, removal: Removal) {
+        self.life = Life::Removing(removal);
+    }
+
+    pub fn reach_trash(&mut self, removal: Removal) {
+        (self.slot, self.awaits_parking, self.watched_since) = (None, false, None);
+        self.life = Life::Trashed(removal);
+    }
+
+    pub fn begin_return(&mut self, removal: Removal) {
+        self.life = Life::Returning(removal);
+    }
+
+    pub fn vanish(&mut self) {
+        (self.awaits_parking, self.watched_since) = (false, None);
+        self.life = Life::Vanished(os::now());
+    }
+
+    pub fn become_live(&mut self) {
+        self.life = Life::Live;
+    }
+
+    pub fn has_stashed(&self, snapshot: Oid) -> bool {
+        self.stashes.iter().any(|stash| stash.snapshot == snapshot)
+    }
+
+    pub fn removal(&self) -> Option<&Removal> {
+        match &self.life {
+            Life::Removing(removal) | Life::Trashed(removal) | Life::Returning(removal) => Some(removal),
+            Life::Live | Life::Stashing(_) | Life::Applying(_) | Life::Vanished(_) => None,
+        }
+    }
+
+    pub fn gone_since(&self) -> Option<u64> {
+        match self.life {
+            Life::Vanished(time) => Some(time),
+            _ => self.removal().map(|removal| removal.time),
+        }
+    }
+
+    pub fn is_in_transit(&self) -> bool {
+        !matches!(self.life, Life::Live | Life::Trashed(_) | Life::Vanished(_))
     }
 
     /// Whether a keeper has something to do for it.
     pub fn is_pending(&self) -> bool {
-        let awaits_reaping = self.removal.as_ref().is_some_and(|removal| removal.awaits_reaping);
-        self.step.is_some() || self.awaits_parking || self.watched_since.is_some() || awaits_reaping
-    }
-
-    /// Whether it stands for a branch that the guard saw deleted, and not for a tree.
-    pub fn is_branch_only(&self) -> bool {
-        self.path.is_empty()
+        let awaits_reaping = self.removal().is_some_and(|removal| removal.awaits_reaping);
+        self.is_in_transit() || self.awaits_parking || self.watched_since.is_some() || awaits_reaping
     }
 }

@@ -1,108 +1,111 @@
 //! Reading and writing a project's records, one file for each tree.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use bstr::{BString, ByteSlice};
+use bstr::BString;
 
-use super::ids::{is_id, random_hex};
+use super::owner::OwnerFile;
 use super::project::from_a_newer_wt;
-use super::{FORMAT, Project, Raw, Record};
+use super::{DeletedBranch, FORMAT, Owner, Project, Record, TreeId};
 use crate::error::failure;
 use crate::git::Worktree;
-use crate::os::{self, durable, files, path};
+use crate::os::{durable, files, path};
 use crate::text::show_path;
 
+pub(super) fn ids_in(folder: &Path, ending: &str) -> Result<Vec<TreeId>> {
+    let names = files::names_in(folder)?;
+    Ok(names.iter().filter_map(|name| TreeId::parse(name.strip_suffix(ending.as_bytes())?)).collect())
+}
+
+/// `state` is the folder of a project's state.
+pub(super) fn read(state: &Path, id: TreeId) -> Result<Option<Owner>> {
+    #[derive(serde::Deserialize)]
+    struct Version {
+        format: u32,
+    }
+    let file = state.join(format!("trees/{id}.json"));
+    let Some(content) = files::read(&file)? else { return Ok(None) };
+    if serde_json::from_slice::<Version>(&content).is_ok_and(|version| version.format > FORMAT) {
+        return Err(from_a_newer_wt(&file));
+    }
+    match serde_json::from_slice(&content).ok().and_then(OwnerFile::into_owner) {
+        Some(owner) if owner.id() == id => Ok(Some(owner)),
+        _ => {
+            let hint = format!("move that file away; the tree's snapshots stay under refs/wt/{id}/");
+            Err(failure(format!("{} is damaged", show_path(&file)), hint))
+        }
+    }
+}
+
 impl Project {
-    pub fn new_record(&self, name: &[u8]) -> Record {
-        Record {
-            format: FORMAT,
-            id: random_hex(),
-            name: Raw::of(name),
-            path: Raw::default(),
-            git_name: Raw::default(),
-            created: os::now(),
-            slot: None,
-            wips: Vec::new(),
-            stashes: Vec::new(),
-            claimed: Vec::new(),
-            step: None,
-            awaits_parking: false,
-            watched_since: None,
-            removal: None,
-        }
+    /// One of a tree's files, which differ in their ending.
+    pub fn file_of(&self, id: TreeId, ending: &str) -> PathBuf {
+        self.state().join(format!("trees/{id}{ending}"))
     }
 
-    fn record_file(&self, id: &str) -> PathBuf {
-        self.state().join("trees").join(format!("{id}.json"))
+    /// The trees that have such a file.
+    pub fn ids_with(&self, ending: &str) -> Result<Vec<TreeId>> {
+        ids_in(&self.state().join("trees"), ending)
     }
 
-    pub fn record(&self, id: &str) -> Result<Option<Record>> {
-        #[derive(serde::Deserialize)]
-        struct Version {
-            format: u32,
-        }
-        let file = self.record_file(id);
-        let Some(content) = files::read(&file)?.filter(|_| is_id(id.as_bytes())) else { return Ok(None) };
-        match serde_json::from_slice::<Record>(&content) {
-            Ok(record) if record.format == FORMAT && record.id == id => Ok(Some(record)),
-            _ if serde_json::from_slice::<Version>(&content).is_ok_and(|version| version.format > FORMAT) => {
-                Err(from_a_newer_wt(&file))
-            }
-            _ => {
-                let hint = format!("move that file away; the tree's snapshots stay under refs/wt/{id}/");
-                Err(failure(format!("{} is damaged", show_path(&file)), hint))
-            }
-        }
+    pub fn owner(&self, id: TreeId) -> Result<Option<Owner>> {
+        read(&self.state(), id)
+    }
+
+    pub fn record(&self, id: TreeId) -> Result<Option<Record>> {
+        Ok(self.owner(id)?.and_then(|owner| owner.record().cloned()))
     }
 
     pub fn record_of(&self, tree: &Worktree) -> Result<Option<Record>> {
-        self.id_of(tree)?.map_or(Ok(None), |id| self.record(&id))
+        self.id_of(tree)?.map_or(Ok(None), |id| self.record(id))
     }
 
-    fn ids_in(&self, folder: &str, ending: &str) -> Result<Vec<String>> {
-        let names = files::names_in(&self.state().join(folder))?;
-        let ids = names.iter().filter_map(|name| name.strip_suffix(ending.as_bytes())).filter(|id| is_id(id));
-        Ok(ids.map(|id| id.to_str_lossy().into()).collect())
+    /// Every owner, with an error in place of each damaged one.
+    pub fn owners_or_errors(&self) -> Result<Vec<Result<Owner>>> {
+        Ok(self.ids_with(".json")?.into_iter().filter_map(|id| self.owner(id).transpose()).collect())
     }
 
-    /// Every record, with an error in place of each damaged one.
-    pub fn records_or_errors(&self) -> Result<Vec<Result<Record>>> {
-        Ok(self.ids_in("trees", ".json")?.iter().filter_map(|id| self.record(id).transpose()).collect())
+    /// Every owner that can be read.
+    pub fn owners(&self) -> Result<Vec<Owner>> {
+        Ok(self.owners_or_errors()?.into_iter().flatten().collect())
     }
 
     /// Every record that can be read, of removed trees too.
     pub fn records(&self) -> Result<Vec<Record>> {
-        Ok(self.records_or_errors()?.into_iter().flatten().collect())
+        Ok(self.owners()?.iter().filter_map(Owner::record).cloned().collect())
     }
 
     /// The records for which a keeper has something to do.
     pub fn pending_records(&self) -> Result<Vec<Record>> {
-        let records = self.ids_in("pending", "")?.into_iter().filter_map(|id| self.record(&id).ok()?);
+        let records = ids_in(&self.state().join("pending"), "")?.into_iter().filter_map(|id| self.record(id).ok()?);
         Ok(records.filter(Record::is_pending).collect())
     }
 
     /// Only for the holder of the record's lock.
     pub fn save_record(&self, record: &Record) -> Result<()> {
-        self.folder("trees")?;
-        let marker = self.folder("pending")?.join(&record.id);
+        let marker = self.folder("pending")?.join(record.id.to_string());
         let mark = || std::fs::write(&marker, "").with_context(|| files::cannot_write(&marker));
         if record.is_pending() {
             mark()?;
         }
-        durable::write(&self.record_file(&record.id), &serde_json::to_vec_pretty(record)?)?;
+        self.write(record.id, &OwnerFile::of_tree(record))?;
         // Marking again wakes a keeper that looked before the record was there.
         if record.is_pending() { mark() } else { files::remove_file(&marker) }
     }
 
-    pub fn delete_record(&self, record: &Record) -> Result<()> {
-        files::remove_file(&self.fingerprints_file(record))?;
-        files::remove_file(&self.record_file(&record.id))?;
-        files::remove_file(&self.state().join("pending").join(&record.id))
+    pub fn save_branch(&self, branch: &DeletedBranch) -> Result<()> {
+        self.write(branch.id, &OwnerFile::of_branch(branch))
     }
 
-    pub fn fingerprints_file(&self, record: &Record) -> PathBuf {
-        self.record_file(&record.id).with_extension("seen")
+    fn write(&self, id: TreeId, file: &OwnerFile) -> Result<()> {
+        self.folder("trees")?;
+        durable::write(&self.file_of(id, ".json"), &serde_json::to_vec_pretty(file)?)
+    }
+
+    pub fn delete_owner(&self, id: TreeId) -> Result<()> {
+        files::remove_file(&self.state().join(format!("pending/{id}")))?;
+        files::remove_file(&self.file_of(id, ".json"))
     }
 
     /// Where a record's tree is or was.

@@ -121,6 +121,10 @@ fn root_of(repo: &Repo, value: &BStr) -> Option<PathBuf> {
 }
 
 impl Settings {
+    pub fn autosaves(&self) -> bool {
+        self.autosave && self.mode != Mode::Off
+    }
+
     /// The settings, with defaults in place of bad values, and the first of those as an error.
     pub(super) fn read(repo: &Repo) -> (Self, Result<()>) {
         let mut keys = Reader { config: &repo.config, complaint: None };

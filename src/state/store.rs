@@ -4,14 +4,38 @@ use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
+use serde::{Deserialize, Serialize};
 use tempfile::TempDir;
 
 use super::Project;
+use crate::git::pack::Writes;
 use crate::git::{Hasher, Oid};
 use crate::os::files::{self, Stat};
 use crate::os::lock::Lock;
 use crate::os::{durable, path};
 use crate::text::show_path;
+
+/// The name of a file in the store.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct StoreKey(Oid);
+
+impl StoreKey {
+    pub fn parse(hex: &[u8]) -> Result<Self> {
+        Oid::parse(hex).map(Self)
+    }
+
+    pub fn of(content: &[u8]) -> Self {
+        Self(Hasher::digest(content))
+    }
+
+    pub fn of_file(file: &Path) -> Result<Self> {
+        Hasher::digest_file(file).map(Self)
+    }
+
+    pub fn hex(self) -> String {
+        self.0.to_string()
+    }
+}
 
 pub struct Store(PathBuf);
 
@@ -32,34 +56,33 @@ impl Store {
         &self.0
     }
 
-    pub fn file(&self, key: Oid) -> PathBuf {
-        self.0.join(key.to_string())
+    pub fn file(&self, key: StoreKey) -> PathBuf {
+        self.0.join(key.hex())
     }
 
-    pub fn size_of(&self, key: Oid) -> Option<u64> {
+    pub fn size_of(&self, key: StoreKey) -> Option<u64> {
         Stat::of(&self.file(key)).ok()?.map(|stat| stat.size)
     }
 
-    fn damaged(&self, key: Oid) -> String {
+    fn damaged(&self, key: StoreKey) -> String {
         format!("the stored file {} is missing or damaged", show_path(&self.file(key)))
     }
 
-    pub fn read(&self, key: Oid) -> Result<Vec<u8>> {
-        files::read(&self.file(key))?
-            .filter(|content| Hasher::digest(content) == key)
-            .with_context(|| self.damaged(key))
+    pub fn read(&self, key: StoreKey) -> Result<Vec<u8>> {
+        files::read(&self.file(key))?.filter(|content| StoreKey::of(content) == key).with_context(|| self.damaged(key))
     }
 
-    pub fn copy_out(&self, key: Oid, to: &Path) -> Result<()> {
+    pub fn copy_out(&self, key: StoreKey, to: &Path) -> Result<()> {
         ensure!(self.size_of(key).is_some(), self.damaged(key));
         files::copy(&self.file(key), to)?;
-        ensure!(Hasher::digest_file(to)? == key, self.damaged(key));
+        ensure!(StoreKey::of_file(to)? == key, self.damaged(key));
         Ok(())
     }
 
     /// Deletes all but `kept`. Only for the holder of the exclusive `store` lock.
-    pub fn sweep(&self, kept: &HashSet<Oid>) -> Result<()> {
-        let is_unused = |name: &[u8]| Oid::parse(name).map_or(name.starts_with(b"tmp-"), |key| !kept.contains(&key));
+    pub fn sweep(&self, kept: &HashSet<StoreKey>) -> Result<()> {
+        let is_unused =
+            |name: &[u8]| StoreKey::parse(name).map_or(name.starts_with(b"tmp-"), |key| !kept.contains(&key));
         files::names_in(&self.0)?
             .iter()
             .filter(|name| is_unused(name))
@@ -70,24 +93,23 @@ impl Store {
 /// Files on their way into the store. None is there until all are on disk.
 pub struct Intake {
     store: Store,
-    is_dry: bool,
+    writes: Writes,
     folder: Option<TempDir>,
-    waiting: BTreeMap<Oid, PathBuf>,
+    waiting: BTreeMap<StoreKey, PathBuf>,
     drafts: usize,
 }
 
 impl Intake {
-    /// A dry one gives keys and writes nothing.
-    pub fn new(store: Store, is_dry: bool) -> Self {
-        Self { store, is_dry, folder: None, waiting: BTreeMap::new(), drafts: 0 }
+    pub fn new(store: Store, writes: Writes) -> Self {
+        Self { store, writes, folder: None, waiting: BTreeMap::new(), drafts: 0 }
     }
 
-    pub fn has(&self, key: Oid, size: u64) -> bool {
-        self.is_dry || self.waiting.contains_key(&key) || self.store.size_of(key) == Some(size)
+    pub fn has(&self, key: StoreKey, size: u64) -> bool {
+        self.writes == Writes::Nothing || self.waiting.contains_key(&key) || self.store.size_of(key) == Some(size)
     }
 
-    pub fn add_bytes(&mut self, content: &[u8]) -> Result<Oid> {
-        let key = Hasher::digest(content);
+    pub fn add_bytes(&mut self, content: &[u8]) -> Result<StoreKey> {
+        let key = StoreKey::of(content);
         if self.has(key, content.len() as u64) {
             return Ok(key);
         }
@@ -97,16 +119,16 @@ impl Intake {
     }
 
     /// Adds a file, or a link's target.
-    pub fn add_file(&mut self, file: &Path, stat: &Stat) -> Result<Oid> {
+    pub fn add_file(&mut self, file: &Path, stat: &Stat) -> Result<StoreKey> {
         if stat.is_link() {
             return self.add_bytes(&files::link_target(file)?);
         }
-        let key = Hasher::digest_file(file)?;
+        let key = StoreKey::of_file(file)?;
         if self.has(key, stat.size) { Ok(key) } else { self.add(|draft| files::copy(file, draft)) }
     }
 
     /// The key comes from reading the copy back.
-    fn add(&mut self, write: impl FnOnce(&Path) -> Result<()>) -> Result<Oid> {
+    fn add(&mut self, write: impl FnOnce(&Path) -> Result<()>) -> Result<StoreKey> {
         let folder = match &mut self.folder {
             Some(folder) => folder,
             empty => empty.insert(
@@ -117,13 +139,14 @@ impl Intake {
         let draft = folder.path().join(self.drafts.to_string());
         write(&draft).inspect_err(|_| drop(files::remove_file(&draft)))?;
         files::set_permissions(&draft, 0o600)?;
-        let key = Hasher::digest_file(&draft)?;
+        let key = StoreKey::of_file(&draft)?;
         self.waiting.insert(key, draft);
         Ok(key)
     }
 
-    /// Returns how many bytes were added.
-    pub fn finish(self) -> Result<u64> {
+    /// Adds those that are `wanted` after all. Returns how many bytes that was.
+    pub fn finish(mut self, wanted: &HashSet<StoreKey>) -> Result<u64> {
+        self.waiting.retain(|key, _| wanted.contains(key));
         if self.waiting.is_empty() {
             return Ok(0);
         }

@@ -1,130 +1,240 @@
 //! From what the user typed to one tree.
 
+use std::collections::HashSet;
+use std::path::Path;
+
 use anyhow::Result;
 use bstr::{BString, ByteSlice};
 
 use crate::error::{failure, refusal};
 use crate::git::Worktree;
-use crate::git::locate::Location;
-use crate::os::path;
-use crate::report::terminal::warn;
+use crate::git::locate::{Location, working_folder};
+use crate::history::{self, Worth};
+use crate::inspect::{self, Options};
+use crate::os::{files, path};
 use crate::snapshot;
-use crate::state::{Project, Record};
+use crate::state::{DeletedBranch, Owner, Project, Record, TreeId, Whereabouts};
 use crate::text::{show, show_path, word};
 
 pub enum Target {
     /// Git lists it, though its folder may be absent.
     Live(Worktree),
-    Removed(Box<Record>),
+    Gone(Box<Record>),
+    Branch(DeletedBranch),
+}
+
+impl Target {
+    pub fn of(project: &Project, owner: Owner) -> Result<Self> {
+        Ok(match owner {
+            Owner::Tree(record) => project.worktree_with(record.id)?.map_or(Self::Gone(record), Self::Live),
+            Owner::Branch(branch) => Self::Branch(branch),
+        })
+    }
+
+    /// None for a tree that wt has never written anything about.
+    pub fn owner(&self, project: &Project) -> Result<Option<Owner>> {
+        Ok(match self {
+            Self::Live(tree) => project.record_of(tree)?.map(Owner::from),
+            Self::Gone(record) => Some(Owner::Tree(record.clone())),
+            Self::Branch(branch) => Some(Owner::Branch(branch.clone())),
+        })
+    }
+
+    pub fn name(&self, project: &Project) -> BString {
+        match self {
+            Self::Live(tree) => label(project, tree),
+            Self::Gone(record) => record.name.0.clone(),
+            Self::Branch(branch) => branch.name.0.clone(),
+        }
+    }
+
+    fn has_work(&self, project: &Project) -> Result<bool> {
+        let worth = match self.owner(project)? {
+            Some(Owner::Tree(record)) => history::worth(project, &record)?,
+            Some(Owner::Branch(_)) => Worth::Source,
+            None => Worth::Nothing,
+        };
+        match self {
+            _ if worth > Worth::Nothing => Ok(true),
+            Self::Live(tree) if tree.is_main => Ok(false),
+            Self::Live(tree) if tree.is_present() => {
+                let checkout = project.repo.checkout(tree)?;
+                Ok(inspect::inspect(&checkout, &project.settings, &Options::default())?.has_uncommitted_work())
+            }
+            Self::Live(tree) => Ok(!tree.is_absent()),
+            Self::Gone(record) => Ok(matches!(project.whereabouts(record)?, Whereabouts::Unregistered)),
+            Self::Branch(_) => Ok(true),
+        }
+    }
+}
+
+/// What a person calls a worktree. The main checkout goes by its branch, as its folder has the project's name.
+pub fn label(project: &Project, tree: &Worktree) -> BString {
+    match project.repo.branch_of(&tree.git_dir) {
+        Ok(Some(branch)) if tree.is_main => branch,
+        _ => project.name_of(tree),
+    }
 }
 
 /// A name, a branch or a path; none is the current tree.
 pub fn find(project: &Project, typed: Option<&[u8]>) -> Result<Target> {
-    let Some(typed) = typed else { return current(project).map(Target::Live) };
+    let Some(typed) = typed else { return current(project) };
     look_up(project, typed)?.ok_or_else(|| unknown(project, typed))
 }
 
 pub fn find_live(project: &Project, typed: Option<&[u8]>) -> Result<Worktree> {
-    match find(project, typed)? {
-        Target::Live(tree) => Ok(tree),
-        Target::Removed(record) => Err(failure(
-            format!("{} was removed", show(&record.name)),
-            format!("bring it back with: wt restore {}", word(&record.name)),
-        )),
-    }
+    let target = find(project, typed)?;
+    let Target::Live(tree) = target else {
+        let name = target.name(project);
+        return Err(failure(
+            format!("{} was removed", show(&name)),
+            format!("bring it back with: wt restore {}", word(&name)),
+        ));
+    };
+    Ok(tree)
 }
 
-fn current(project: &Project) -> Result<Worktree> {
-    let location = Location::around(&std::env::current_dir()?)?;
-    match (project.repo.worktree_of(&location.git_dir), location.top) {
-        (Some(tree), Some(top)) if tree.path == top => Ok(tree),
-        (Some(tree), Some(top)) => {
-            let cause = format!("{} is a copy of {}", show_path(&top), show_path(&tree.path));
+/// For a tree that has no work, the last one before it that had its name or branch, and work.
+pub fn earlier_with_work(project: &Project, target: &Target, typed: Option<&[u8]>) -> Result<Option<Target>> {
+    let name = typed.map_or_else(|| target.name(project), BString::from);
+    let is_main = matches!(target, Target::Live(tree) if tree.is_main);
+    if is_main && (typed.is_none() || project.repo.default_branch().is(&name)) {
+        return Ok(None);
+    }
+    let own = target.owner(project)?.map(|owner| owner.id());
+    let mut earlier = namesakes(project, &name)?;
+    earlier.retain(|owner| Some(owner.id()) != own);
+    if earlier.is_empty() || target.has_work(project)? {
+        return Ok(None);
+    }
+    for owner in earlier {
+        let candidate = Target::of(project, owner)?;
+        if candidate.has_work(project)? {
+            return Ok(Some(candidate));
+        }
+    }
+    Ok(None)
+}
+
+fn current(project: &Project) -> Result<Target> {
+    let folder = working_folder()?;
+    let location = Location::around(&folder);
+    let tree = location.as_ref().ok().and_then(|location| project.repo.worktree_at(location));
+    // From a tree that is gone or has lost its link, git would see the main checkout around it.
+    if tree.as_ref().is_none_or(|tree| tree.is_main && tree.path != folder)
+        && let Some(broken) = broken_tree_around(project, &folder)?
+    {
+        return Ok(broken);
+    }
+    let location = location?;
+    match (tree, project.repo.worktree_of(&location.git_dir), location.top) {
+        (Some(tree), ..) => Ok(Target::Live(tree)),
+        (None, Some(original), Some(top)) => {
+            let cause = format!("{} is a copy of {}", show_path(&top), show_path(&original.path));
             Err(refusal(cause, "use the original, or run `git worktree repair` in the copy's main checkout"))
         }
         _ => Err(failure("this folder is in no tree", "name one; `wt list` shows them")),
     }
 }
 
-/// Records whose tree git no longer lists, the last to go first.
-pub(super) fn gone(project: &Project) -> Result<Vec<Record>> {
-    let live: Vec<String> = project.repo.worktrees()?.iter().filter_map(|tree| project.id_of(tree).ok()?).collect();
-    let mut records = project.records()?;
-    records.retain(|record| !live.contains(&record.id));
-    let written = |record: &Record| {
-        project.state().join(format!("trees/{}.json", record.id)).metadata().and_then(|file| file.modified()).ok()
-    };
-    records.sort_by_cached_key(|record| {
-        std::cmp::Reverse((
-            record.removal.as_ref().map_or(record.created, |removal| removal.time),
-            record.created,
-            written(record),
-        ))
-    });
-    Ok(records)
+fn broken_tree_around(project: &Project, folder: &Path) -> Result<Option<Target>> {
+    let mut listed = project.repo.linked_worktrees()?.into_iter();
+    if let Some(tree) = listed.find(|tree| !tree.is_present() && folder.starts_with(&tree.path)) {
+        return Ok(Some(Target::Live(tree)));
+    }
+    for record in gone(project)?.iter().filter_map(Owner::record) {
+        let top = project.path_of(record);
+        if folder.starts_with(&top)
+            && (!files::exists(&top) || matches!(project.whereabouts(record)?, Whereabouts::Unregistered))
+        {
+            return Ok(Some(Target::Gone(record.clone().into())));
+        }
+    }
+    Ok(None)
 }
 
-pub(super) fn look_up(project: &Project, typed: &[u8]) -> Result<Option<Target>> {
-    let as_path = std::env::current_dir()
-        .ok()
-        .filter(|_| !typed.is_empty())
-        .map(|here| path::resolve(&path::under(&here, typed)));
+/// The owners that git no longer lists, the last to go first.
+fn gone(project: &Project) -> Result<Vec<Owner>> {
+    let live: HashSet<TreeId> = project.repo.worktrees()?.iter().filter_map(|tree| project.id_of(tree).ok()?).collect();
+    let mut owners = project.owners()?;
+    owners.retain(|owner| !live.contains(&owner.id()));
+    // When wt learned of a vanishing says nothing of its order, so those count from their making.
+    owners.sort_by_cached_key(|owner| {
+        let created = owner.record().map_or(0, |record| record.created);
+        let removed = owner.record().map_or(owner.gone_since(), |record| Some(record.removal()?.time));
+        // A lock's file is as old as its id, to the nanosecond.
+        let id_made =
+            project.state().join(format!("locks/{}", owner.id())).metadata().and_then(|file| file.modified()).ok();
+        std::cmp::Reverse((removed.unwrap_or(created), created, id_made))
+    });
+    Ok(owners)
+}
+
+/// All that is gone and had this name, branch or path, the likeliest first.
+pub fn namesakes(project: &Project, typed: &[u8]) -> Result<Vec<Owner>> {
+    let as_path = as_path(typed);
+    let had_branch = |record: &Record| match record.removal() {
+        Some(removal) => removal.branch.as_deref() == Some(typed),
+        None => snapshot::latest(project, record.id)
+            .is_ok_and(|last| last.and_then(|last| last.head.branch).is_some_and(|branch| branch == typed)),
+    };
+    // A deleted branch must not hide the work of the tree that had it.
+    let rank = |owner: &Owner| match owner {
+        Owner::Tree(record) if *record.name == *typed => Some(0),
+        Owner::Tree(record) if had_branch(record) || Some(project.path_of(record)) == as_path => Some(1),
+        Owner::Branch(branch) if *branch.name == *typed => Some(2),
+        _ => None,
+    };
+    let mut found: Vec<_> = gone(project)?.into_iter().filter_map(|owner| Some((rank(&owner)?, owner))).collect();
+    found.sort_by_key(|(rank, _)| *rank);
+    // What is left of a tree that `wt run` made in vain is not worth bringing back.
+    let was_in_vain = |record: &Record| {
+        record.removal().is_some_and(|removal| removal.was_unused)
+            && history::worth(project, record).is_ok_and(|worth| worth < Worth::Source)
+    };
+    Ok(found.into_iter().map(|(_, owner)| owner).filter(|owner| !owner.record().is_some_and(was_in_vain)).collect())
+}
+
+fn as_path(typed: &[u8]) -> Option<std::path::PathBuf> {
+    if typed.is_empty() { None } else { Some(path::resolve(&path::under(&working_folder().ok()?, typed))) }
+}
+
+pub fn look_up(project: &Project, typed: &[u8]) -> Result<Option<Target>> {
     let has_branch = |tree: &Worktree| {
         project.repo.branch_of(&tree.git_dir).is_ok_and(|branch| branch.is_some_and(|branch| branch == typed))
     };
     let live = project.repo.worktrees()?;
     let mut found: Vec<&Worktree> =
         live.iter().filter(|tree| !tree.is_main && project.name_of(tree) == typed || has_branch(tree)).collect();
-    if found.is_empty() {
-        found = live.iter().filter(|tree| Some(&tree.path) == as_path.as_ref()).collect();
+    if let ([], Some(folder)) = (&found[..], as_path(typed)) {
+        found = live.iter().filter(|tree| tree.path == folder).collect();
     }
     match found[..] {
         [] => {}
         [tree] => return Ok(Some(Target::Live(tree.clone()))),
         _ => {
             let candidates: Vec<String> = found.iter().map(|tree| show_path(&tree.path)).collect();
-            return Err(failure(
-                format!("{} could be {}", show(typed), candidates.join(" or ")),
-                "give the path of the one you mean",
-            ));
+            let cause = format!("{} could be {}", show(typed), candidates.join(" or "));
+            return Err(failure(cause, "give the path of the one you mean"));
         }
     }
-    let mut records = gone(project)?;
-    records.retain(|record| !record.removal.as_ref().is_some_and(|removal| removal.was_unused));
-    let had_branch = |record: &Record| match &record.removal {
-        Some(removal) => removal.branch.as_deref() == Some(typed),
-        None => snapshot::latest(project, record)
-            .is_ok_and(|last| last.and_then(|last| last.head.branch).is_some_and(|branch| branch == typed)),
-    };
-    // A deleted branch must not hide the work of the tree that had it.
-    records.sort_by_key(Record::is_branch_only);
-    let was_here = |record: &Record| !record.is_branch_only() && Some(project.path_of(record)) == as_path;
-    let removed = records.iter().find(|record| *record.name == *typed && !record.is_branch_only());
-    let removed = removed.or_else(|| records.iter().find(|record| had_branch(record) || was_here(record)));
-    if let Some(record) = removed {
-        return Ok(Some(Target::Removed(Box::new(record.clone()))));
-    }
-    if let Some(damaged) = project
-        .records_or_errors()?
-        .into_iter()
-        .find_map(Result::err)
-        .filter(|_| !live.iter().any(|tree| project.name_of(tree) == typed))
-    {
-        warn(format!("{damaged:#}"));
+    if let Some(owner) = namesakes(project, typed)?.into_iter().next() {
+        return Target::of(project, owner).map(Some);
     }
     Ok(live.into_iter().find(|tree| tree.is_main && path::file_name(&tree.path) == typed).map(Target::Live))
 }
 
-pub(super) fn unknown(project: &Project, typed: &[u8]) -> anyhow::Error {
+fn unknown(project: &Project, typed: &[u8]) -> anyhow::Error {
     let mut names: Vec<BString> =
         project.repo.worktrees().unwrap_or_default().iter().map(|tree| project.name_of(tree)).collect();
-    names.extend(gone(project).unwrap_or_default().into_iter().map(|record| record.name.0));
+    names.extend(gone(project).unwrap_or_default().iter().map(|owner| owner.name().0.clone()));
     let likeness = |name: &BString| strsim::jaro_winkler(&name.to_str_lossy(), &typed.to_str_lossy());
-    let hint =
-        match names.into_iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b))).filter(|name| likeness(name) > 0.75)
-        {
-            Some(nearest) => format!("did you mean {}? `wt list` shows them all", word(nearest)),
-            None => "`wt list` shows the trees, and `wt log` the removed ones".into(),
-        };
+    let nearest = names.into_iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b)));
+    let damaged = project.owners_or_errors().unwrap_or_default().into_iter().find_map(Result::err);
+    let hint = match (damaged, nearest) {
+        (Some(damaged), _) => format!("it may be the one whose record cannot be read: {damaged:#}"),
+        (_, Some(name)) if likeness(&name) > 0.75 => format!("did you mean {}? `wt list` shows them all", word(name)),
+        _ => "`wt list` shows the trees, and `wt log` the removed ones".into(),
+    };
     failure(format!("there is no tree named {}", word(typed)), hint)
 }

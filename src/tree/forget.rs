@@ -1,178 +1,85 @@
-//! Dropping saved work for good. Nothing else deletes a tree's last saved state.
-
-use std::collections::HashSet;
+//! Asking the gate to drop saved work: because the user said so, or because it has expired.
 
 use anyhow::Result;
-use bstr::BString;
 
-use super::trash::Area;
-use super::{find, recover, stash, wip};
-use crate::error::refusal;
-use crate::git::refs::{Transaction, branch_ref};
-use crate::git::{Head, Oid, Repo};
-use crate::os::{self, files};
-use crate::snapshot::wip::{OwnWip, own_wip, snapshot_of};
-use crate::snapshot::{self, Snapshot, retention};
-use crate::state::{Project, Record, Wip};
-use crate::text::word;
+use super::park::{self, stash};
+use super::reconcile::{self, reconcile};
+use crate::error::{failure, is_refusal, refusal};
+use crate::history::{self, Ground, Left, Objection, Part, Verdict};
+use crate::state::{Owner, Project, TreeId, Whereabouts};
+use crate::text::{show, word};
 
-/// What [`forget`] would drop.
-pub struct SavedWork {
-    /// Newest first.
-    pub snapshots: Vec<Snapshot>,
-    /// The branch that has wt's `wip:` commit on top.
-    pub wip_branch: Option<BString>,
-    pub stashes: usize,
-    pub trash_bytes: u64,
-}
-
-/// The branch of a tree that is gone, if wt's commit is still its tip.
-fn abandoned_wip(project: &Project, record: &Record) -> Result<Option<(BString, OwnWip)>> {
-    let Some(branch) = snapshot::latest(project, record)?.and_then(|newest| newest.head.branch) else {
-        return Ok(None);
+/// For a part of what was saved, or all of it, once the user has confirmed that.
+pub fn forget(project: &Project, id: TreeId, mut part: Part) -> Result<Left> {
+    let mut lock = reconcile(project, id, project.lock(id)?)?;
+    let current =
+        || project.owner(id)?.ok_or_else(|| failure("that is forgotten already", "`wt log` lists what is left"));
+    let owner = current()?;
+    // The one snapshot of a tree or branch that is gone stands for all of it.
+    let all = crate::snapshot::history_ids(project, id)?;
+    let is_in_the_trash = owner.record().is_none_or(|record| record.removal().is_some());
+    if is_in_the_trash && part == Part::Snapshots(all.iter().copied().collect()) {
+        part = Part::Everything;
+    }
+    // A tree that is there keeps its files, also those that are parked.
+    if let (Part::Everything, Some(record)) = (&part, owner.record())
+        && let Whereabouts::Listed(worktree) = project.whereabouts(record)?
+        && worktree.is_present()
+    {
+        let mut tree = reconcile::open(project, &worktree, id, lock)?;
+        match stash::pop(&mut tree) {
+            Err(error) if is_refusal(&error) => log::info!("the gate will object: {error:#}"),
+            other => drop(other.and_then(|_| park::wip::undo(&mut tree))?),
+        }
+        lock = tree.into_lock();
+    }
+    let owner = current()?;
+    let left = match history::judge(project, &owner, part, Ground::Confirmed)? {
+        Verdict::MayGo(permit) => history::erase(project, permit),
+        Verdict::Keep(objection) => Err(explain(&owner, objection)),
     };
-    let head = Head { commit: project.repo.branch_tip(&branch)?, branch: Some(branch.clone()) };
-    let is_free = project.repo.worktree_on(&branch)?.is_none();
-    Ok(own_wip(&project.repo, record, &head)?.filter(|_| is_free).map(|wip| (branch, wip)))
+    drop(lock);
+    left
 }
 
-pub fn saved_work(project: &Project, record: &Record) -> Result<SavedWork> {
-    Ok(SavedWork {
-        snapshots: snapshot::history(project, record)?,
-        wip_branch: abandoned_wip(project, record)?.map(|(branch, _)| branch),
-        stashes: stash::listed(project, &record.stashes)?.len(),
-        trash_bytes: Area::of(project, record).size(),
-    })
-}
-
-/// Drops all that was saved of a tree. The files of one that is there stay as they are.
-pub fn forget(project: &Project, record: &Record) -> Result<()> {
-    let (record, lock) = recover::settle(project, &record.id, project.lock(&record.id)?)?;
-    match project.worktree_with(&record.id)?.filter(|tree| tree.is_present()) {
-        Some(worktree) => {
-            let mut tree = recover::finished(project.tree_under(lock, &record.id, &worktree)?)?;
-            wip::undo(&mut tree)?;
-            let (fresh, saved) = (
-                Record { wips: Vec::new(), stashes: Vec::new(), claimed: Vec::new(), ..tree.record.clone() },
-                &tree.record,
-            );
-            let dropped = drop_saved(project, saved, || {
-                files::remove_file(&project.fingerprints_file(saved)).and(project.save_record(&fresh))
-            })?;
-            retention::collect(project, &dropped, os::now())
-        }
-        None => drop_everything(project, &record, true),
+fn explain(owner: &Owner, objection: Objection) -> anyhow::Error {
+    let (shown, name) = (show(owner.name()), word(owner.name()));
+    let restore_first = format!("run `wt restore {name}` first, or drop all that was saved: wt forget {name}");
+    match objection {
+        Objection::AlsoInTheTrash => refusal("the trash holds the same work as that snapshot", restore_first),
+        Objection::AlsoInAWipCommit => refusal("the wip: commit holds the same work as that snapshot", restore_first),
+        Objection::StashedAway => refusal(
+            format!("git's stash has the only copy of work in {shown}, which cannot go back into the tree"),
+            format!("nothing was dropped; `wt restore {name}` says what is in the way"),
+        ),
+        _ => refusal(format!("what was saved of {shown} is still needed"), format!("run `wt restore {name}` first")),
     }
 }
 
-/// The records of trees that were removed, or vanished, more than `age` seconds ago. With `drops`,
-/// what was saved of them goes, though not a `wip:` commit that a branch still has.
-pub fn expire(project: &Project, age: u64, drops: bool) -> Result<Vec<Record>> {
+/// The trees and branches that have been gone for `age` seconds.
+pub fn expiring(project: &Project, age: u64) -> Result<Vec<Owner>> {
+    let mut expiring = Vec::new();
+    for owner in project.owners()? {
+        if let Verdict::MayGo(_) = history::judge(project, &owner, Part::Everything, Ground::Expired(age))? {
+            expiring.push(owner);
+        }
+    }
+    Ok(expiring)
+}
+
+/// Drops what was saved of those, though not a `wip:` commit that a branch still has.
+pub fn expire(project: &Project, age: u64) -> Result<Vec<Owner>> {
     let mut expired = Vec::new();
-    for record in find::gone(project)? {
-        let _lock = project.lock(&record.id)?;
-        let Some(record) = project.record(&record.id)?.filter(|record| record.step.is_none()) else { continue };
-        let last_saved = snapshot::latest(project, &record)?.map_or(record.created, |newest| newest.time);
-        let since = record.removal.as_ref().map_or(last_saved, |removal| removal.time);
-        if since.saturating_add(age) <= os::now() && project.worktree_with(&record.id)?.is_none() {
-            if drops {
-                drop_saved(project, &record, || project.delete_record(&record))?;
-            }
-            expired.push(record);
+    for id in expiring(project, age)?.iter().map(Owner::id) {
+        let _lock = reconcile(project, id, project.lock(id)?)?;
+        let Some(owner) = project.owner(id)? else { continue };
+        if let Verdict::MayGo(permit) = history::judge(project, &owner, Part::Everything, Ground::Expired(age))? {
+            history::erase(project, permit)?;
+            expired.push(owner);
         }
     }
-    if drops && !expired.is_empty() {
-        retention::collect(project, &[], os::now())?;
+    if !expired.is_empty() {
+        history::free_room(project)?;
     }
     Ok(expired)
-}
-
-/// Under the record's lock, for a tree that is gone.
-pub(super) fn drop_everything(project: &Project, record: &Record, takes_wip: bool) -> Result<()> {
-    if let Some((branch, wip)) = abandoned_wip(project, record)?.filter(|_| takes_wip) {
-        Transaction::default()
-            .swap(branch_ref(&branch), Some(wip.commit), Some(wip.parent))
-            .commit(&project.repo.git, "wt: forget")?;
-    }
-    let dropped = drop_saved(project, record, || project.delete_record(record))?;
-    // Finding what else reaches an object takes a walk of all history, so `git gc` does it unless it may be a secret.
-    retention::collect(project, if takes_wip { &dropped } else { &[] }, os::now())
-}
-
-/// Returns the commits that were let go. Their room is not yet freed.
-fn drop_saved(project: &Project, record: &Record, update_record: impl FnOnce() -> Result<()>) -> Result<Vec<Oid>> {
-    let (repo, history) = (&project.repo, snapshot::history(project, record)?);
-    record.stashes.iter().try_for_each(|stash| stash::drop_entry(project, stash.snapshot))?;
-    Area::of(project, record).delete()?;
-    let mut dropped: Vec<Oid> = history.iter().map(|snapshot| snapshot.id).collect();
-    dropped.extend(unlog_wips(project, record, &history)?);
-    let refs = repo.git.refs(&[&record.ref_name("")])?;
-    dropped.extend(refs.iter().map(|(_, id)| *id));
-    refs.iter().fold(Transaction::default(), |refs, (name, _)| refs.set(name, None)).commit(&repo.git, "wt")?;
-    update_record().map(|()| dropped)
-}
-
-pub fn forget_snapshot(project: &Project, record: &Record, snapshot: &Snapshot) -> Result<()> {
-    let (mut record, _lock) = recover::settle(project, &record.id, project.lock(&record.id)?)?;
-    let is_last_of_removed =
-        record.removal.is_some() && snapshot::latest(project, &record)?.is_some_and(|newest| newest.id == snapshot.id);
-    if is_last_of_removed && snapshot::history(project, &record)?.len() == 1 {
-        return drop_everything(project, &record, true);
-    }
-    let is_tip = |wip: &Wip| {
-        snapshot
-            .head
-            .branch
-            .as_ref()
-            .is_some_and(|branch| project.repo.branch_tip(branch).is_ok_and(|tip| tip == Some(wip.commit)))
-    };
-    if is_last_of_removed || record.wips.iter().any(|wip| wip.snapshot == snapshot.id && is_tip(wip)) {
-        let name = word(&record.name);
-        let cause = format!(
-            "the {} holds the same work as {}",
-            if is_last_of_removed { "trash" } else { "wip: commit" },
-            snapshot.id.short()
-        );
-        return Err(refusal(
-            cause,
-            format!("run `wt restore {name}` first, or drop all that was saved: wt forget {name}"),
-        ));
-    }
-    if record.stashes.iter().any(|stash| stash.snapshot == snapshot.id) {
-        stash::drop_entry(project, snapshot.id)?;
-        record.stashes.retain(|stash| stash.snapshot != snapshot.id);
-        project.save_record(&record)?;
-    }
-    files::remove_all(&Area::of(project, &record).stashed(snapshot.id))?;
-    retention::unlist(project, &record, &HashSet::from([snapshot.id]))?;
-    files::remove_file(&project.fingerprints_file(&record))?;
-    let dropped = [unlog_wips(project, &record, std::slice::from_ref(snapshot))?, vec![snapshot.id]].concat();
-    retention::collect(project, &dropped, os::now())
-}
-
-/// Takes the undone `wip:` commits of these snapshots out of the reflogs and pins, and returns them.
-fn unlog_wips(project: &Project, record: &Record, snapshots: &[Snapshot]) -> Result<Vec<Oid>> {
-    let repo: &Repo = &project.repo;
-    let ids: HashSet<Oid> = snapshots.iter().map(|snapshot| snapshot.id).collect();
-    let is_theirs = |id: &Oid| {
-        repo.commit(*id).ok().and_then(|commit| snapshot_of(&commit)).is_some_and(|snapshot| ids.contains(&snapshot))
-    };
-    let branches: HashSet<BString> =
-        snapshots.iter().filter_map(|snapshot| Some(branch_ref(snapshot.head.branch.as_ref()?))).collect();
-    let mut logs: Vec<_> =
-        branches.into_iter().filter_map(|name| Some((repo.git.clone(), repo.resolve(&name).ok()??, name))).collect();
-    if let Some(tree) = project.worktree_with(&record.id)? {
-        logs.extend(
-            repo.head_of(&tree.git_dir)?.commit.map(|tip| (repo.git.with_git_dir(&tree.git_dir), tip, "HEAD".into())),
-        );
-    }
-    let mut found = snapshot::unpin_wips(repo, record, &ids)?;
-    for (git, tip, name) in logs {
-        let wips: Vec<Oid> = git.reflog(&name)?.into_iter().filter(|id| *id != tip && is_theirs(id)).collect();
-        if !wips.is_empty() {
-            git.drop_from_reflog(&name, |id| wips.contains(&id))?;
-        }
-        found.extend(wips);
-    }
-    Ok(found)
 }

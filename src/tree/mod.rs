@@ -1,32 +1,29 @@
-//! What happens to a tree: it is made, parked, resumed, removed, reaped, restored and forgotten.
+//! What happens to a tree: it is made, parked, resumed, removed, restored and forgotten.
+//!
+//! Each file or folder below imports only from those after it.
 
-mod apply;
-mod carry;
-mod commands;
-mod create;
-mod find;
+mod actions;
 mod forget;
-mod include;
-mod materialise;
-mod name;
-mod plan;
-mod reap;
-mod rebuild;
-mod recover;
+pub mod status;
+
+mod find;
+mod reconcile;
+
+mod create;
 mod remove;
 mod restore;
-mod save;
-mod start;
-mod stash;
-mod trash;
-mod wip;
 
-pub use create::{NewTree, create, open_or_restore};
-pub use find::{Target, find, find_live};
-pub use forget::{SavedWork, expire, forget, forget_snapshot, saved_work};
-pub use rebuild::last_work;
-pub use recover::{lock, lock_within, tidy};
-pub use remove::{RemoveOptions, Removed, remove};
-pub use restore::{restore, restore_to};
-pub use save::{Saved, is_parked, resume, save};
-pub use trash::trash_size;
+mod park;
+
+mod apply;
+mod setup;
+
+pub use actions::{remove, restore};
+pub use create::{NewTree, Note, create, for_branch};
+pub use find::{Target, earlier_with_work, find, find_live, label, look_up, namesakes};
+pub use forget::{expire, expiring, forget};
+pub use park::{Obstacle, Resumed, Saved, is_parked, resume, save};
+pub use reconcile::{lock, lock_within, note_absence, reconcile_all, tidy};
+pub use remove::{Proof, RemoveOptions, Removed};
+pub use restore::{Caveat, Outcome, Restored, copy_to};
+pub use setup::set_up;

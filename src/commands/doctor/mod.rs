@@ -9,7 +9,7 @@ use serde::Serialize;
 
 use super::print_json;
 use crate::error::hint_of;
-use crate::git::locate::Location;
+use crate::git::locate::working_folder;
 use crate::report::Progress;
 use crate::report::terminal;
 use crate::session;
@@ -19,7 +19,7 @@ use crate::text::show;
 /// Check the set-up, and report unsaved work, leftovers and the size of the trash
 ///
 /// Each problem comes with its fix. It exits 1 if work is at risk: a tree holds something that no
-/// snapshot has, or cannot be read.
+/// snapshot has, cannot be read, or has lost its link to git.
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  wt doctor")]
 pub struct Args {
@@ -79,11 +79,11 @@ impl Args {
         let progress = Progress::start("Checking");
         let mut checks = setup::checks();
         // Unlike other commands, it goes on past a bad setting, and works outside a repository.
-        match std::env::current_dir().map_err(Into::into).and_then(|folder| Location::around(&folder)) {
+        match working_folder().and_then(|folder| Project::locate(&folder)) {
             Ok(location) => match Project::open(&location, Access::Automatic) {
                 Ok(project) => {
                     checks.extend(repository::checks(&project));
-                    session::wake_keeper(&project);
+                    session::wake_keeper(&project.repo.common);
                 }
                 Err(error) => checks.push(Check { level: Level::AtRisk, ..Check::failed("repository", &error) }),
             },

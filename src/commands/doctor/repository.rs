@@ -4,14 +4,15 @@ use anyhow::Result;
 
 use super::{Check, Level};
 use crate::commands::list::what_it_holds;
-use crate::commands::standing::{self, Stage, Standing};
 use crate::commands::subject::argument_for;
+use crate::error::OrLog;
 use crate::git::worktree::Link;
 use crate::hooks::{GitHooks, Obstacle};
-use crate::os::{files, process};
-use crate::state::{Mode, Project};
-use crate::text::{count, show, size, some_of};
+use crate::os::{files, path, process};
+use crate::state::{Mode, Owner, Project, TrashDir, Whereabouts};
+use crate::text::{count, show, size, some_of, word};
 use crate::tree;
+use crate::tree::status::{self, Stage, TreeStatus};
 
 /// Past this, the trash and the store deserve a look.
 const LARGE: u64 = 1 << 30;
@@ -26,9 +27,10 @@ pub fn checks(project: &Project) -> Vec<Check> {
         ));
     }
     checks.push(hooks(project).unwrap_or_else(|error| Check::failed("hooks", &error)));
-    match standing::survey(project, &process::workers()) {
+    tree::reconcile_all(project).or_log("a tree that is gone was not noted");
+    match status::survey(project, &process::workers()) {
         Ok(mut trees) => {
-            trees.retain(|standing| !standing.tree.is_main);
+            trees.retain(|status| !status.tree.is_main);
             checks.extend(work(project, &trees));
             checks.extend(merged(project, &trees));
         }
@@ -49,8 +51,18 @@ fn hooks(project: &Project) -> Result<Check> {
     })
 }
 
-fn work(project: &Project, trees: &[Standing]) -> Vec<Check> {
-    let mut checks: Vec<Check> = trees.iter().filter_map(|standing| trouble(project, standing)).collect();
+fn work(project: &Project, trees: &[TreeStatus]) -> Vec<Check> {
+    let mut checks: Vec<Check> = trees.iter().filter_map(|status| trouble(project, status)).collect();
+    for record in project.records().unwrap_or_default().iter().filter(|record| record.removal().is_none()) {
+        if let Ok(Whereabouts::Unregistered) = project.whereabouts(record) {
+            let cause = format!("git has lost its registration of {}, so it is not being saved", show(&record.name));
+            checks.push(Check::at_risk(
+                "work",
+                cause,
+                format!("wt restore {}", word(path::bytes(&project.path_of(record)))),
+            ));
+        }
+    }
     if checks.iter().all(|check| check.level != Level::AtRisk) {
         let message = match trees.len() {
             0 => "there are no trees yet".into(),
@@ -61,17 +73,22 @@ fn work(project: &Project, trees: &[Standing]) -> Vec<Check> {
     checks
 }
 
-fn trouble(project: &Project, standing: &Standing) -> Option<Check> {
-    let (name, place) = (show(&standing.name), project.shown(&standing.tree.path));
-    let argument = || argument_for(project, &standing.tree);
-    Some(match (&standing.work, standing.tree.link) {
-        (_, Link::Absent) if standing.tree.lock_reason().is_some() => {
+fn trouble(project: &Project, status: &TreeStatus) -> Option<Check> {
+    let (name, place) = (show(&status.name), project.shown(&status.tree.path));
+    let argument = || argument_for(project, &status.tree);
+    Some(match (&status.work, status.tree.link) {
+        (_, Link::Absent) if status.tree.lock_reason().is_some() => {
             Check::ok("leftovers", format!("{name} is locked, and its folder {place} is away"))
         }
         (_, Link::Absent) => Check::warning(
             "leftovers",
             format!("the folder of {name} is gone: {place}"),
             format!("bring it back with `wt restore {0}`, or let it go with `wt rm {0}`", argument()),
+        ),
+        (_, Link::Foreign) if project.has_lost_its_link(&status.tree).unwrap_or(true) => Check::at_risk(
+            "work",
+            format!("{place} has lost its .git file, so it is not being saved"),
+            format!("wt restore {}", argument()),
         ),
         (_, Link::Foreign) => Check::warning(
             "leftovers",
@@ -91,24 +108,26 @@ fn trouble(project: &Project, standing: &Standing) -> Option<Check> {
     })
 }
 
-fn merged(project: &Project, trees: &[Standing]) -> Option<Check> {
-    let is_finished = |standing: &&Standing| {
-        standing.work.as_ref().is_ok_and(|work| work.changed_files() == 0 && work.parked.is_none())
-            && standing.commits(&project.repo).is_ok_and(|commits| commits.stage == Stage::Merged)
+fn merged(project: &Project, trees: &[TreeStatus]) -> Option<Check> {
+    let is_finished = |status: &&TreeStatus| {
+        status.work.as_ref().is_ok_and(|work| work.changed_files() == 0 && work.parked.is_none())
+            && status.commits(&project.repo).is_ok_and(|commits| commits.stage == Stage::Merged)
     };
-    let names = some_of(trees.iter().filter(is_finished).map(|standing| show(&standing.name)));
+    let names = some_of(trees.iter().filter(is_finished).map(|status| show(&status.name)));
     (!names.is_empty()).then(|| Check::warning("leftovers", format!("merged, and still here: {names}"), "wt prune"))
 }
 
 fn saved(project: &Project) -> Result<Vec<Check>> {
-    let (mut checks, mut removed) = (Vec::new(), 0);
-    for record in project.records_or_errors()? {
-        match record {
+    let (mut checks, mut removed, mut trash) = (Vec::new(), 0, 0);
+    for owner in project.owners_or_errors()? {
+        removed += usize::from(owner.as_ref().is_ok_and(|owner| owner.gone_since().is_some()));
+        match owner {
             Err(error) => checks.push(Check::failed("records", &error)),
-            Ok(record) => removed += usize::from(record.removal.is_some()),
+            Ok(Owner::Tree(record)) => trash += TrashDir::of(project, &record).size(),
+            Ok(Owner::Branch(_)) => {}
         }
     }
-    let (trash, store) = (tree::trash_size(project)?, files::disk_usage(project.store().folder()));
+    let store = files::disk_usage(project.store().folder());
     let mut message = format!("the trash takes {} and the store {}", size(trash), size(store));
     if removed > 0 {
         message += &format!("; {} can be restored", count(removed, "removed tree"));

@@ -1,6 +1,6 @@
 //! Deleting, within one mount.
 
-use std::fs::{self};
+use std::fs;
 use std::path::Path;
 
 use anyhow::{Context, Result};
@@ -11,6 +11,11 @@ use crate::text::show_path;
 
 pub fn remove_file(path: &Path) -> Result<()> {
     optional(fs::remove_file(path)).map(drop).with_context(|| format!("cannot delete {}", show_path(path)))
+}
+
+pub fn remove_if_empty(folder: &Path) {
+    // It fails, as it should, on a folder that holds anything.
+    let _ = fs::remove_dir(folder);
 }
 
 /// Removes the folders above `relative` as long as they are empty.

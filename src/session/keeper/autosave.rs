@@ -12,9 +12,9 @@ use crate::git::Worktree;
 use crate::inspect::{Options, Scope};
 use crate::os::watch::Watcher;
 use crate::os::{self, files, path};
-use crate::state::{Access, Project, notices};
-use crate::text::{show, show_path};
-use crate::{snapshot, tree};
+use crate::state::{Access, Project, TreeId, notices};
+use crate::text::{show, show_path, some_of};
+use crate::{history, tree};
 
 const QUIET: Duration = Duration::from_secs(2);
 /// Leaves the snapshot itself some of the 30 seconds that are promised.
@@ -25,7 +25,7 @@ const RESERVE: u64 = 200 << 20;
 
 pub struct Watched {
     pub tree: Worktree,
-    pub id: Option<String>,
+    pub id: Option<TreeId>,
     pub started: Option<Instant>,
     /// Its last snapshot is being taken.
     pub is_leaving: bool,
@@ -41,9 +41,7 @@ pub struct Watched {
 
 pub enum Outcome {
     Scanned {
-        interesting: Vec<BString>,
-        retry_in: Option<Duration>,
-        notices: Vec<String>,
+        saved: history::Autosaved,
         has_events: bool,
     },
     /// The tree is being made, or another process of wt's has it.
@@ -94,8 +92,10 @@ impl Watched {
     }
 
     pub fn due(&self) -> Option<Instant> {
-        let changed = self.changed.filter(|_| !self.is_leaving);
-        let debounced = changed.map(|(first, last)| (last + QUIET).min(first + LONGEST_DELAY));
+        if self.is_leaving {
+            return self.revisit;
+        }
+        let debounced = self.changed.map(|(first, last)| (last + QUIET).min(first + LONGEST_DELAY));
         debounced.into_iter().chain(self.revisit).min()
     }
 
@@ -105,21 +105,24 @@ impl Watched {
         self.suspects.replace(HashSet::new()).map(Scope::of)
     }
 
-    pub fn conclude(&mut self, outcome: Result<Outcome>) {
+    pub fn conclude(&mut self, common: &Path, outcome: Result<Outcome>) {
         let took = self.started.take().map_or(Duration::ZERO, |started| started.elapsed());
         let name = show(path::file_name(&self.tree.path));
         let mut known = None;
         let (pause, notices) = match outcome {
-            Ok(Outcome::Scanned { interesting, retry_in, notices, has_events }) => {
+            Ok(Outcome::Scanned { saved, has_events }) => {
                 self.failures = 0;
-                known = Some(interesting).filter(|paths| has_events && paths.len() < MOST_PATHS);
+                let (retry_in, notices) = (saved.retry_in, complaints(&name, &saved));
+                if has_events && saved.interesting.len() < MOST_PATHS {
+                    known = Some(saved.interesting);
+                }
                 let poll = (!has_events).then(|| (took * 10).clamp(QUIET, LONGEST_DELAY));
                 (retry_in.into_iter().chain(poll).min(), notices)
             }
             Ok(Outcome::Busy) => (Some(Duration::from_millis(500)), Vec::new()),
             Ok(Outcome::Gone) => (Some(QUIET), Vec::new()),
             Ok(Outcome::DiskFull) => {
-                let above = show_path(self.tree.git_dir.ancestors().nth(2).unwrap_or(&self.tree.git_dir));
+                let above = show_path(common);
                 (Some(QUIET * 5), vec![format!("Autosave is paused: the disk that holds {above} is nearly full.")])
             }
             Err(error) => {
@@ -134,11 +137,26 @@ impl Watched {
             }
         };
         // Each is told once for as long as it stays true.
-        notices.iter().filter(|notice| !self.told.contains(*notice)).for_each(notices::post);
+        notices.iter().filter(|notice| !self.told.contains(*notice)).for_each(|notice| notices::post(common, notice));
         self.told = notices.into_iter().collect();
         self.suspects = self.suspects.take().zip(known).map(|(since, known)| since.into_iter().chain(known).collect());
-        self.revisit = self.revisit.or(pause.filter(|_| !self.is_leaving).map(|pause| Instant::now() + pause));
+        if !self.is_leaving {
+            self.revisit = self.revisit.or(pause.map(|pause| Instant::now() + pause));
+        }
     }
+}
+
+fn complaints(name: &str, saved: &history::Autosaved) -> Vec<String> {
+    let mut complaints = Vec::new();
+    if let Some(problem) = &saved.problem {
+        complaints.push(format!("The autosave of {name} is incomplete: {problem}"));
+    }
+    if !saved.over_budget.is_empty() {
+        let files = some_of(saved.over_budget.iter().map(show));
+        complaints
+            .push(format!("Autosave has no room for {files} in {name}; raise wt.autosaveBudget, or run `wt save`"));
+    }
+    complaints
 }
 
 /// Takes a snapshot, and watches each folder before reading it, so that no write falls between.
@@ -168,12 +186,11 @@ fn scan(project: &Project, worktree: &Worktree, scope: Option<Scope>, watcher: &
     for folder in ["logs", "reftable"] {
         watch(&worktree.git_dir.join(folder));
     }
-    let saved = snapshot::autosave(&mut tree, &Options { scope, on_folder: Some(&watch), ..Options::default() })?;
+    let saved = history::autosave(&mut tree, &Options { scope, on_folder: Some(&watch), ..Options::default() })?;
     let lease_has_aged = tree.record.watched_since.is_some_and(|since| os::now().saturating_sub(since) > 60);
-    if lease_has_aged && saved.snapshot.is_some() {
+    if lease_has_aged && saved.is_new {
         tree.record.watched_since = Some(os::now());
         tree.save_record()?;
     }
-    let (interesting, retry_in, notices) = (saved.interesting, saved.retry_in, saved.notices);
-    Ok(Outcome::Scanned { interesting, retry_in, notices, has_events: has_events.into_inner() })
+    Ok(Outcome::Scanned { saved, has_events: has_events.into_inner() })
 }

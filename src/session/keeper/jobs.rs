@@ -9,12 +9,15 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, anyhow};
 
 use super::autosave::Watched;
-use super::chores::Chore;
-use super::{Keeper, Message, autosave, chores, survey};
+use super::state::{Keeper, Message, POLL};
+use super::tasks::Task;
+use super::{autosave, tasks};
+use crate::error::OrLog;
 use crate::os::process::Identity;
+use crate::session::ending::Attempt;
 use crate::session::register;
 use crate::state::{Access, Project};
-use crate::{os, snapshot};
+use crate::{history, os};
 
 /// How many jobs of one kind run at once, not counting those that have taken longer than `SLOW`.
 const AT_ONCE: usize = 3;
@@ -57,30 +60,29 @@ impl Keeper {
     }
 
     /// Starts those that are due, and tells when to look again. Reaping never takes a save's turn.
-    pub(super) fn start_chores(&mut self) -> Option<Instant> {
+    pub(super) fn start_tasks(&mut self) -> Option<Instant> {
         if self.must_stop() {
             return None;
         }
-        [false, true].into_iter().filter_map(|are_removals| self.start_chores_of_a_kind(are_removals)).min()
+        let saves = self.start_tasks_that(|task| !task.subject.is_a_removal());
+        saves.into_iter().chain(self.start_tasks_that(|task| task.subject.is_a_removal())).min()
     }
 
-    fn start_chores_of_a_kind(&mut self, are_removals: bool) -> Option<Instant> {
-        let is_of_the_kind = |chore: &Chore| chore.subject.is_a_removal() == are_removals;
+    fn start_tasks_that(&mut self, is_of_the_kind: fn(&Task) -> bool) -> Option<Instant> {
         loop {
-            let full = is_full_until(
-                self.chores.values().filter(|chore| is_of_the_kind(chore)).filter_map(|chore| chore.started),
-            );
-            let waiting = self.chores.iter_mut().filter(|(_, chore)| is_of_the_kind(chore) && chore.started.is_none());
-            let (due, key, chore) =
-                waiting.filter_map(|(key, chore)| Some((chore.due?, key, chore))).min_by_key(|(due, ..)| *due)?;
+            let full =
+                is_full_until(self.tasks.values().filter(|task| is_of_the_kind(task)).filter_map(|task| task.started));
+            let waiting = self.tasks.iter_mut().filter(|(_, task)| is_of_the_kind(task) && task.started.is_none());
+            let (due, key, task) =
+                waiting.filter_map(|(key, task)| Some((task.due?, key, task))).min_by_key(|(due, ..)| *due)?;
             if due > Instant::now() || full.is_some() {
                 return full.max(Some(due));
             }
-            chore.start();
-            let (key, subject, needs_snapshot, after_wip) =
-                (key.clone(), chore.subject.clone(), chore.waits == 0, self.after_wip);
-            let job = move |common: &Path| chores::perform(common, &subject, needs_snapshot, after_wip);
-            self.spawn(job, move |outcome| Message::Chore(key.clone(), outcome));
+            task.start();
+            let attempt = if task.waits == 0 { Attempt::First } else { Attempt::Later };
+            let (key, subject, after_wip) = (key.clone(), task.subject.clone(), self.after_wip);
+            let job = move |common: &Path| tasks::perform(common, &subject, attempt, after_wip);
+            self.spawn(job, move |outcome| Message::Task(key.clone(), outcome));
         }
     }
 
@@ -110,8 +112,11 @@ impl Keeper {
     pub(super) fn maintain(&mut self) {
         if !self.must_stop() && self.maintained.is_none_or(|last| last.elapsed() > MAINTENANCE_INTERVAL) {
             self.maintained = Some(Instant::now());
-            let job = |common: &Path| snapshot::retention::maintain(&Project::at(common, Access::Automatic)?);
-            self.spawn(job, |_| Message::Maintained);
+            let job = |common: &Path| history::maintain(&Project::at(common, Access::Automatic)?);
+            self.spawn(job, |outcome| {
+                outcome.or_log("old snapshots were not thinned");
+                Message::Maintained
+            });
         }
     }
 
@@ -127,7 +132,7 @@ impl Keeper {
         });
         match waiter {
             Ok(_) => drop(self.awaited.insert(key)),
-            Err(_) => self.survey_in(survey::POLL),
+            Err(_) => self.survey_in(POLL),
         }
     }
 }

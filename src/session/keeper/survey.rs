@@ -7,23 +7,19 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 
 use super::autosave::Watched;
-use super::chores::{Chore, Subject};
-use super::{Keeper, post};
+use super::state::{Keeper, POLL, SHORTLY, SOON};
+use super::tasks::{Subject, Task};
+use crate::error::OrLog;
 use crate::git::STATE_FOLDER;
 use crate::git::Worktree;
 use crate::os::process::Life;
 use crate::os::{files, path};
-use crate::session::autosaves;
 use crate::session::register::{self, Register};
+use crate::session::wake;
 use crate::snapshot::NEWEST;
-use crate::state::{Access, Project, Record, notices};
+use crate::state::{Access, Project, Record, TreeId, Whereabouts, notices};
 use crate::text::{show, word};
-
-/// Lets the several writes of one step land.
-const SOON: Duration = Duration::from_millis(20);
-/// Lets a move or a removal of a tree run its course.
-pub const SHORTLY: Duration = Duration::from_millis(500);
-pub const POLL: Duration = Duration::from_secs(2);
+use crate::tree;
 
 /// Whether a file in a tree's git folder is part of what a snapshot records.
 fn is_recorded(name: &[u8]) -> bool {
@@ -33,10 +29,6 @@ fn is_recorded(name: &[u8]) -> bool {
 }
 
 impl Keeper {
-    pub(super) fn survey_in(&mut self, pause: Duration) {
-        self.survey_due = self.survey_due.into_iter().chain([self.rests_until.max(Instant::now() + pause)]).min();
-    }
-
     pub(super) fn suspect_everything(&mut self) {
         self.trees.values_mut().for_each(|tree| tree.note_change(None));
         self.survey_in(SOON);
@@ -100,35 +92,38 @@ impl Keeper {
         let complaint =
             project.complaint.as_ref().map(|complaint| format!("{complaint:#}. Saving goes on without it."));
         if complaint != self.complaint {
-            complaint.iter().for_each(notices::post);
+            if let Some(complaint) = &complaint {
+                notices::post(&self.common, complaint);
+            }
             self.complaint = complaint;
         }
         let records = project.pending_records()?;
-        subjects.extend(records.iter().map(|record| (record.id.clone(), Subject::Record(record.clone().into()))));
-        self.list_chores(subjects);
+        subjects.extend(records.iter().map(|record| (record.id.to_string(), Subject::Record(record.clone().into()))));
+        self.list_tasks(subjects);
         // A session elsewhere may have lost its keeper: its trees get one snapshot, and no more.
         let wants_all = self.has_sessions || has_guests && !std::mem::replace(&mut self.has_served_guests, true);
-        self.list_trees(&project, &records, wants_all)?;
+        self.list_trees(&project, if wants_all { None } else { Some(&records) })?;
         if wants_all && !self.has_sessions {
             self.survey_in(SHORTLY);
         }
         Ok(())
     }
 
-    fn list_chores(&mut self, subjects: HashMap<String, Subject>) {
-        let ring = post::last_ring(&self.common);
+    fn list_tasks(&mut self, subjects: HashMap<String, Subject>) {
+        let ring = wake::last_ring(&self.common);
         let was_rung = std::mem::replace(&mut self.last_ring, ring) != ring;
-        self.chores.retain(|key, chore| chore.started.is_some() || subjects.contains_key(key));
+        self.tasks.retain(|key, task| task.started.is_some() || subjects.contains_key(key));
         for (key, subject) in subjects {
-            let chore = self.chores.entry(key).or_insert_with(|| Chore::new(subject.clone()));
-            if was_rung || chore.subject != subject {
-                chore.subject = subject;
-                chore.renew();
+            let task = self.tasks.entry(key).or_insert_with(|| Task::new(subject.clone()));
+            if was_rung || task.subject != subject {
+                task.subject = subject;
+                task.renew();
             }
         }
     }
 
-    fn list_trees(&mut self, project: &Project, pending: &[Record], wants_all: bool) -> Result<()> {
+    /// Watches the trees whose `pending` record asks for it, or without those every tree.
+    fn list_trees(&mut self, project: &Project, pending: Option<&[Record]>) -> Result<()> {
         let (present, absent): (Vec<Worktree>, Vec<Worktree>) =
             project.repo.linked_worktrees()?.into_iter().partition(Worktree::is_present);
         // No event tells of a folder that comes back.
@@ -145,12 +140,12 @@ impl Keeper {
             let inner = self.trees.values_mut().filter(|inner| inner.tree.path.starts_with(&watched.tree.path));
             inner.for_each(|inner| inner.note_change(None));
             if let Some(id) = watched.id {
-                self.chores.entry(id.clone()).and_modify(Chore::renew);
+                self.tasks.entry(id.to_string()).and_modify(Task::renew);
                 self.missing.push((id, Instant::now() + SHORTLY));
             }
         }
         for (id, _) in self.missing.extract_if(.., |(_, due)| *due <= Instant::now()) {
-            let _ = report_if_vanished(project, &id);
+            report_if_vanished(project, id).or_log("a tree that is gone was not noted");
         }
         if !self.missing.is_empty() || !self.trees.values().all(is_there) {
             self.survey_in(SHORTLY);
@@ -158,11 +153,10 @@ impl Keeper {
         for tree in present {
             let id = project.id_of(&tree).ok().flatten();
             let asks_for_it = |record: &Record| {
-                let is_waiting = self.chores.get(&record.id).is_some_and(|chore| chore.waits > 0);
-                Some(&record.id) == id.as_ref()
-                    && (record.watched_since.is_some() || record.awaits_parking && is_waiting)
+                let is_waiting = self.tasks.get(&record.id.to_string()).is_some_and(|task| task.waits > 0);
+                Some(record.id) == id && (record.watched_since.is_some() || record.awaits_parking && is_waiting)
             };
-            if autosaves(project) && (wants_all || pending.iter().any(asks_for_it)) {
+            if project.settings.autosaves() && pending.is_none_or(|pending| pending.iter().any(asks_for_it)) {
                 let watched = self.trees.entry(tree.git_dir.clone()).or_insert_with(|| Watched::new(tree));
                 watched.id = id;
                 watched.stay();
@@ -174,15 +168,18 @@ impl Keeper {
     }
 }
 
-fn report_if_vanished(project: &Project, id: &str) -> Result<()> {
-    let Some(record) = project.record(id)? else { return Ok(()) };
-    let is_accounted_for = record.removal.is_some() || record.step.is_some();
-    if !is_accounted_for
-        && project.worktree_with(id)?.is_none_or(|tree| !tree.is_present())
-        && project.repo.resolve(record.ref_name(NEWEST))?.is_some()
-    {
-        let (name, word) = (show(&record.name), word(&record.name));
-        notices::post(format!("The tree {name} has vanished. To bring back its last snapshot: wt restore {word}"));
+fn report_if_vanished(project: &Project, id: TreeId) -> Result<()> {
+    let Some(record) = tree::note_absence(project, id)? else { return Ok(()) };
+    if record.removal().is_some() || record.is_in_transit() || project.repo.resolve(id.ref_name(NEWEST))?.is_none() {
+        return Ok(());
     }
+    let news = match project.whereabouts(&record)? {
+        Whereabouts::Listed(tree) if tree.is_present() => return Ok(()),
+        Whereabouts::Listed(tree) if tree.is_absent() => "has vanished. To bring back its last work",
+        Whereabouts::Gone => "has vanished. To bring back its last work",
+        _ => "has lost its link to git, and is no longer saved. To mend it",
+    };
+    let (name, word) = (show(&record.name), word(&record.name));
+    notices::post(&project.repo.common, format!("The tree {name} {news}: wt restore {word}"));
     Ok(())
 }

@@ -1,0 +1,99 @@
+//! Getting a tree to work in: making it or bringing it back, and saying what came of that.
+
+use anyhow::Result;
+use bstr::ByteSlice;
+
+use super::restored;
+use crate::git::Worktree;
+use crate::os::path;
+use crate::report::Progress;
+use crate::report::terminal::{say, warn};
+use crate::snapshot::Snapshot;
+use crate::state::Project;
+use crate::text::{show, some_of, word};
+use crate::tree::{self, NewTree, Note, Outcome, Restored, Target};
+
+pub fn create(project: &Project, mut new: NewTree) -> Result<Worktree> {
+    new.here = tree::find_live(project, None).ok();
+    if let Some(here) = new.here.as_ref().filter(|here| new.carry && !here.is_main) {
+        resume(project, here)?;
+    }
+    let tree = with_notes(project, |notes| tree::create(project, &new, notes))?;
+    tree::set_up(project, &tree).map(|()| tree)
+}
+
+pub fn resume(project: &Project, tree: &Worktree) -> Result<()> {
+    if let Some(resumed) = tree::resume(&mut tree::lock(project, tree)?)? {
+        say(crate::report::resumed(&resumed));
+    }
+    Ok(())
+}
+
+/// The tree of that name, branch or path: brought back if it was removed, made if only a local or
+/// remote branch has the name.
+pub fn existing(project: &Project, name: &[u8]) -> Result<Option<Worktree>> {
+    if let Some(target) = tree::look_up(project, name)? {
+        let earlier = tree::earlier_with_work(project, &target, Some(name))?;
+        if let Target::Live(tree) = &target
+            && tree.is_present()
+        {
+            // Going to a tree must not change it.
+            if earlier.is_some() {
+                say(format!("An earlier {} holds work. To bring that back: wt restore {}", show(name), word(name)));
+            }
+            return Ok(Some(tree.clone()));
+        }
+        if let Some(tree) = restore(project, &earlier.unwrap_or(target), None)?.tree {
+            return Ok(Some(tree));
+        }
+    }
+    let Some(tree) = with_notes(project, |notes| tree::for_branch(project, name, notes))? else { return Ok(None) };
+    tree::set_up(project, &tree).map(|()| Some(tree))
+}
+
+pub fn restore(project: &Project, target: &Target, wanted: Option<Snapshot>) -> Result<Restored> {
+    let progress = Progress::start("Restoring");
+    let restored = tree::restore(project, target, wanted)?;
+    drop(progress);
+    let set_up = match (&restored.tree, &restored.outcome) {
+        (Some(tree), Outcome::BroughtBack) => tree::set_up(project, tree),
+        _ => Ok(()),
+    };
+    if set_up.is_ok() {
+        say(restored::headline(project, &restored));
+    }
+    restored.caveats.iter().for_each(|caveat| say(restored::caveat(project, caveat)));
+    set_up.map(|()| restored)
+}
+
+fn with_notes<T>(project: &Project, make: impl FnOnce(&mut Vec<Note>) -> Result<T>) -> Result<T> {
+    let (progress, mut notes) = (Progress::start("Making the tree"), Vec::new());
+    let made = make(&mut notes);
+    drop(progress);
+    for note in notes {
+        match note {
+            Note::ForBranch(folder, branch) => {
+                say(format!("Made {} for the branch {}.", project.shown(&folder), show(branch)))
+            }
+            Note::NoRemote => say("There is no remote, so this starts from the local HEAD."),
+            Note::NotFetched { remote, branch, error } => {
+                let error = error.to_string();
+                let cause = error.trim_start_matches("git fetch failed: ").split("; ").next().unwrap_or_default();
+                let fetched = branch
+                    .map(|branch| format!("{} as it was last fetched", show(path::join(remote.as_bytes(), &branch))));
+                let start = fetched.unwrap_or("the local HEAD".into());
+                warn(format!("cannot fetch {} ({cause}), so this starts from {start}", show(remote)));
+            }
+            Note::CarriesFromHead => {
+                say("The remote has changed some of the same files, so this starts from the local HEAD.")
+            }
+            Note::HookFailed(error) => warn(format!("{error:#}")),
+            Note::NotAllIncluded(error) => warn(format!("not all of .worktreeinclude was copied: {error:#}")),
+            Note::Excluded(files) => {
+                let names = some_of(files.iter().map(show));
+                say(format!("Added {names} to .git/info/exclude, since the new tree's own rules do not ignore that."));
+            }
+        }
+    }
+    made
+}

@@ -1,0 +1,20 @@
+//! A tree's snapshots over time: which is its last work, and which may go.
+//!
+//! `select` has the one answer to "which snapshot?", and `discard` the one gate for saved work.
+
+mod autosave;
+mod discard;
+mod erase;
+mod retention;
+mod select;
+mod sweep;
+mod thinning;
+mod worth;
+
+pub use autosave::{Autosaved, autosave};
+pub use discard::{Ground, Objection, Part, Verdict, judge};
+pub use erase::{Left, abandoned_wip, cut_off_erasures, erase, finish_erasure};
+pub use select::{Choice, Doubt, last_work, stashes};
+pub use sweep::{free_room, newest_first};
+pub use thinning::maintain;
+pub use worth::{Worth, has_been_used_since, worth};

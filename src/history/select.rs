@@ -1,0 +1,175 @@
+//! The one answer to "which snapshot?": the tree's last work.
+//!
+//! That is not always the newest. Autosave also sees a tree half way through `rm -rf`, and a tree
+//! that a stash has emptied.
+
+use anyhow::Result;
+
+use crate::git::{Head, Oid};
+use crate::snapshot::{self, Change, Contents, LONGEST_PAUSE, PARKED, Snapshot};
+use crate::state::{Project, Record, Stash};
+
+/// How many earlier losses are looked through for a snapshot with most of the files.
+const LOSSES_SEARCHED: usize = 10;
+
+/// The work that a command is to give back or show.
+pub struct Choice {
+    pub snapshot: Snapshot,
+    pub contents: Contents,
+    /// A newer snapshot that does not count.
+    passed_over: Option<Oid>,
+    /// The snapshots before earlier losses, newest first.
+    before_losses: Vec<Snapshot>,
+}
+
+/// Why the user may want another snapshot.
+pub enum Doubt {
+    PassedOver(Oid),
+    /// Most files had been deleted. This snapshot has them, or else the commit.
+    MostlyMissing(Option<Oid>),
+    /// Files had just been deleted or reverted, and this snapshot is from before.
+    FollowsALoss(Oid),
+}
+
+/// What the choice depends on, of one snapshot.
+#[derive(Clone, Debug)]
+pub(super) struct Facts {
+    pub step: Step,
+    pub time: u64,
+    pub head: Head,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Step {
+    /// Somebody wrote, committed, saved or parked.
+    Work,
+    Logs,
+    /// Files were deleted and nothing else, or all work was discarded.
+    Loss,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Chosen {
+    AsItIs(usize),
+    /// No snapshot shows the tree before its deletion, so this one counts with the committed files put back.
+    Undeleted(usize),
+}
+
+/// Goes back past the losses at the end of a history, which is newest first and not empty.
+pub(super) fn choose(history: &[Facts]) -> Chosen {
+    let (mut chosen, mut until) = (0, history[0].time);
+    for (n, snapshot) in history.iter().enumerate() {
+        // The user went on from an earlier loss: with work, or by keeping the tree for a while.
+        if snapshot.step == Step::Work || snapshot.time.saturating_add(LONGEST_PAUSE) < until {
+            break;
+        }
+        if snapshot.step == Step::Loss {
+            (chosen, until) = (n + 1, snapshot.time);
+        }
+    }
+    match history.get(chosen) {
+        Some(before) if before.head == history[0].head => Chosen::AsItIs(chosen),
+        _ => Chosen::Undeleted(chosen - 1),
+    }
+}
+
+pub(super) fn facts(project: &Project, record: &Record, history: &[Snapshot]) -> Result<Vec<Facts>> {
+    let (parked, mut facts) = (project.repo.resolve(record.id.ref_name(PARKED))?, Vec::new());
+    for snapshot in history {
+        let step = match snapshot.change {
+            _ if snapshot.was_asked_for(record) || parked == Some(snapshot.id) => Step::Work,
+            Change::OnlyLogs => Step::Logs,
+            Change::OnlyDeleted => Step::Loss,
+            Change::Lost if !snapshot.has_changes(&project.repo)? => Step::Loss,
+            Change::Lost | Change::Grew => Step::Work,
+        };
+        facts.push(Facts { step, time: snapshot.time, head: snapshot.head.clone() });
+    }
+    Ok(facts)
+}
+
+/// The tree's entries in git's stash that the user has not popped or dropped, oldest first.
+pub fn stashes(project: &Project, record: &Record) -> Result<Vec<Stash>> {
+    let entries = if record.stashes.is_empty() { Vec::new() } else { project.repo.stash_entries()? };
+    Ok(record.stashes.iter().filter(|stash| entries.contains(&stash.snapshot)).copied().collect())
+}
+
+/// Where the stash is that has emptied the tree, unless there is new work since.
+fn stash_in(project: &Project, record: &Record, history: &[Snapshot]) -> Result<Option<usize>> {
+    let Some(stash) = stashes(project, record)?.into_iter().rfind(|stash| stash.is_taken_out) else { return Ok(None) };
+    for (n, snapshot) in history.iter().enumerate() {
+        if snapshot.has_changes(&project.repo)? {
+            return Ok((snapshot.id == stash.snapshot).then_some(n));
+        }
+    }
+    Ok(None)
+}
+
+/// None if nothing was saved of the tree.
+pub fn last_work(project: &Project, record: &Record) -> Result<Option<Choice>> {
+    let history = snapshot::history(project, record.id)?;
+    let Some(newest) = history.first() else { return Ok(None) };
+    let facts = facts(project, record, &history)?;
+    let stash = stash_in(project, record, &history)?;
+    let chosen = stash.map_or_else(|| choose(&facts), Chosen::AsItIs);
+    let (Chosen::AsItIs(n) | Chosen::Undeleted(n)) = chosen;
+    let mut choice = Choice::of(project, history[n].clone())?;
+    let changed = choice.contents.files.len();
+    if chosen == Chosen::Undeleted(n) {
+        let Contents { files, staged, .. } = &mut choice.contents;
+        files.retain(|path, entry| entry.is_some() || staged.contains_key(path));
+    }
+    // What a stash has taken away is no loss to speak of.
+    let is_only_the_stash = stash.is_some() && facts[..n].iter().all(|later| later.step == Step::Loss);
+    if n > 0 && !is_only_the_stash || choice.contents.files.len() < changed {
+        choice.passed_over = Some(newest.id);
+    }
+    let losses = history[n..].windows(2).filter(|pair| matches!(pair[0].change, Change::Lost | Change::OnlyDeleted));
+    choice.before_losses = losses.take(LOSSES_SEARCHED).map(|pair| pair[1].clone()).collect();
+    Ok(Some(choice))
+}
+
+impl Choice {
+    /// For a snapshot that the user has named.
+    pub fn of(project: &Project, snapshot: Snapshot) -> Result<Self> {
+        Ok(Self { contents: snapshot.contents(project)?, snapshot, passed_over: None, before_losses: Vec::new() })
+    }
+
+    /// What to tell whoever gets this work.
+    pub fn doubts(&self, project: &Project) -> Result<Vec<Doubt>> {
+        let mut doubts: Vec<Doubt> = self.passed_over.map(Doubt::PassedOver).into_iter().collect();
+        match self.mostly_missing(project)? {
+            Some(doubt) => doubts.push(doubt),
+            None if self.passed_over.is_some() || !self.snapshot.has_changes(&project.repo)? => {
+                doubts.extend(self.follows_a_loss());
+            }
+            None => {}
+        }
+        Ok(doubts)
+    }
+
+    pub fn follows_a_loss(&self) -> Option<Doubt> {
+        let before = self.before_losses.first()?;
+        matches!(self.snapshot.change, Change::Lost | Change::OnlyDeleted).then_some(Doubt::FollowsALoss(before.id))
+    }
+
+    fn mostly_missing(&self, project: &Project) -> Result<Option<Doubt>> {
+        let repo = &project.repo;
+        if self.before_losses.is_empty() && self.contents.files.values().all(Option::is_some) {
+            return Ok(None);
+        }
+        let committed = repo.all_entries(repo.tree_of(self.contents.head.commit)?)?.len();
+        // An estimate that spares a look at each file: a changed one counts as a new one.
+        let count = |contents: &Contents| {
+            let deleted = contents.files.values().filter(|entry| entry.is_none()).count();
+            (committed + contents.files.len()).saturating_sub(2 * deleted)
+        };
+        let twice = 2 * count(&self.contents);
+        for before in self.before_losses.iter().filter(|before| before.head == self.snapshot.head) {
+            if before.contents(project).is_ok_and(|contents| count(&contents) > twice) {
+                return Ok(Some(Doubt::MostlyMissing(Some(before.id))));
+            }
+        }
+        Ok((committed > twice).then_some(Doubt::MostlyMissing(None)))
+    }
+}

@@ -1,0 +1,85 @@
+//! Whether a tree has ever held work.
+
+use std::collections::HashSet;
+
+use anyhow::Result;
+
+use crate::git::Oid;
+use crate::os::path;
+use crate::snapshot::manifest::{Held, Line};
+use crate::snapshot::{self, Contents, HISTORY};
+use crate::state::{LockedTree, Project, Record, StoreKey, Whereabouts};
+
+/// The most that a tree's snapshots and its reflog show.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Worth {
+    Nothing,
+    /// Files that only the store holds, such as ignored ones, and that are not the main checkout's.
+    StoredFiles,
+    /// Uncommitted changes, or commits of its own.
+    Source,
+}
+
+pub fn worth(project: &Project, record: &Record) -> Result<Worth> {
+    let history = snapshot::history(project, record.id)?;
+    for snapshot in &history {
+        if snapshot.has_changes(&project.repo)? {
+            return Ok(Worth::Source);
+        }
+    }
+    if has_own_commits(project, record)? {
+        return Ok(Worth::Source);
+    }
+    let is_the_main_checkouts = |line: &Line| {
+        let file = path::under(project.repo.anchor(), &line.path);
+        line.held == Held::File && StoreKey::of_file(&file).ok() == line.key
+    };
+    for snapshot in &history {
+        if snapshot.manifest(project)?.stored_files().any(|line| !is_the_main_checkouts(line)) {
+            return Ok(Worth::StoredFiles);
+        }
+    }
+    Ok(Worth::Nothing)
+}
+
+/// Whether the tree's reflog has a commit that it did not start with, and that no other branch has.
+fn has_own_commits(project: &Project, record: &Record) -> Result<bool> {
+    let repo = &project.repo;
+    let (mut reached, mut start, mut branch) = (Vec::new(), Vec::new(), None);
+    if let Whereabouts::Listed(tree) = project.whereabouts(record)? {
+        let head = repo.head_of(&tree.git_dir)?;
+        if head.commit.is_some() {
+            reached = repo.git.with_git_dir(&tree.git_dir).reflog("HEAD")?;
+            start.extend(reached.pop());
+        }
+        branch = head.branch;
+    } else if let Some(removal) = record.removal() {
+        branch = removal.branch.clone().map(|branch| branch.0);
+    } else if let Some(newest) = snapshot::latest(project, record.id)? {
+        reached.extend(newest.head.commit);
+        branch = newest.head.branch;
+    }
+    // A removal pins all that the reflog reached.
+    reached.extend(repo.resolve(record.id.ref_name(HISTORY))?);
+    reached.sort();
+    reached.dedup();
+    let own = repo.git.commits_only_in(&reached, branch.as_slice(), &[])?;
+    Ok(own.len() > repo.git.commits_only_in(&start, branch.as_slice(), &[])?.len())
+}
+
+/// For a tree that looks as it did when `newest` was its newest snapshot: whether it was different meanwhile.
+pub fn has_been_used_since(tree: &LockedTree, newest: Option<Oid>) -> Result<bool> {
+    let (project, mut later) = (tree.project, snapshot::history(tree.project, tree.record.id)?);
+    later.truncate(later.iter().position(|snapshot| Some(snapshot.id) == newest).unwrap_or(later.len()));
+    if !later.is_empty() {
+        let (_, now) = snapshot::glance(tree)?;
+        let stored: HashSet<StoreKey> = now.manifest.keys().collect();
+        for snapshot in later {
+            let Contents { staged, files, manifest, .. } = snapshot.contents(project)?;
+            if staged != now.staged || files != now.files || manifest.keys().any(|key| !stored.contains(&key)) {
+                return Ok(true);
+            }
+        }
+    }
+    has_own_commits(project, &tree.record)
+}

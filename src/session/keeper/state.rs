@@ -1,0 +1,107 @@
+//! What the keeper has in hand, and the messages that it waits for.
+
+use std::collections::{HashMap, HashSet};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::mpsc::Sender;
+use std::thread::Builder;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+use signal_hook::iterator::Signals;
+
+use super::autosave::{self, Watched};
+use super::tasks::{self, Task};
+use crate::os::files::Stat;
+use crate::os::process::Identity;
+use crate::os::watch::{Event, Watcher};
+use crate::session::ending::AfterWip;
+use crate::state::TreeId;
+
+/// Lets the several writes of one step land.
+pub const SOON: Duration = Duration::from_millis(20);
+/// Lets a move or a removal of a tree run its course.
+pub const SHORTLY: Duration = Duration::from_millis(500);
+pub const POLL: Duration = Duration::from_secs(2);
+
+pub enum Message {
+    File(Event),
+    Ended(Identity),
+    Task(String, Result<tasks::Outcome>),
+    Autosave(PathBuf, Result<autosave::Outcome>),
+    Maintained,
+    Stop,
+}
+
+pub struct Keeper {
+    pub common: PathBuf,
+    pub after_wip: AfterWip,
+    pub sender: Sender<Message>,
+    pub watcher: Arc<Watcher>,
+    /// By git folder.
+    pub trees: HashMap<PathBuf, Watched>,
+    /// By the session's key or the record's id.
+    pub tasks: HashMap<String, Task>,
+    /// The ids of trees that have just gone, and when to believe it.
+    pub missing: Vec<(TreeId, Instant)>,
+    /// The keys of the processes that a thread is waiting for.
+    pub awaited: HashSet<String>,
+    pub has_sessions: bool,
+    pub has_served_guests: bool,
+    pub survey_due: Option<Instant>,
+    /// With many trees, a survey after each job would be most of the work.
+    pub rests_until: Instant,
+    pub survey_failures: u32,
+    /// The bad setting that the user was last told of.
+    pub complaint: Option<String>,
+    pub last_ring: Option<Stat>,
+    pub maintained: Option<Instant>,
+    pub jobs: usize,
+    pub stop_by: Option<Instant>,
+    /// Since when the git folder has not been where it belongs.
+    pub away_since: Option<Instant>,
+}
+
+impl Keeper {
+    pub fn new(common: &Path, after_wip: AfterWip, sender: Sender<Message>) -> Result<Self> {
+        let (for_files, for_signals) = (sender.clone(), sender.clone());
+        let mut signals = Signals::new([SIGTERM, SIGINT, SIGHUP])?;
+        Builder::new().spawn(move || signals.forever().try_for_each(|_| for_signals.send(Message::Stop).ok()))?;
+        Ok(Self {
+            common: common.to_owned(),
+            after_wip,
+            sender,
+            watcher: Arc::new(Watcher::new(move |event| drop(for_files.send(Message::File(event))))),
+            trees: HashMap::new(),
+            tasks: HashMap::new(),
+            missing: Vec::new(),
+            awaited: HashSet::new(),
+            has_sessions: false,
+            has_served_guests: false,
+            survey_due: Some(Instant::now()),
+            rests_until: Instant::now(),
+            survey_failures: 0,
+            complaint: None,
+            last_ring: None,
+            maintained: None,
+            jobs: 0,
+            stop_by: None,
+            away_since: None,
+        })
+    }
+
+    pub fn must_stop(&self) -> bool {
+        self.stop_by.is_some()
+    }
+
+    pub fn is_idle(&self) -> bool {
+        let is_wanted =
+            self.has_sessions || !self.missing.is_empty() || self.tasks.values().any(|task| task.due.is_some());
+        self.jobs == 0 && self.trees.is_empty() && (self.must_stop() || !is_wanted)
+    }
+
+    pub fn survey_in(&mut self, pause: Duration) {
+        self.survey_due = self.survey_due.into_iter().chain([self.rests_until.max(Instant::now() + pause)]).min();
+    }
+}

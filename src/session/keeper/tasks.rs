@@ -1,0 +1,127 @@
+//! Work that a dead session or a pending record leaves for the keeper, and when to try it again.
+
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+
+use crate::os::process::Identity;
+use crate::session::ending::{self, AfterWip, Attempt};
+use crate::session::register::Session;
+use crate::session::shells;
+use crate::state::{Access, Project, Record, Whereabouts};
+use crate::text::show;
+use crate::{os, tree};
+
+/// How long a tree without a session is watched after its last change, in seconds.
+const LEASE: u64 = 3600;
+const ATTEMPTS: u32 = 4;
+
+#[derive(Clone, PartialEq)]
+pub enum Subject {
+    Session(Box<Session>),
+    Record(Box<Record>),
+}
+
+impl Subject {
+    pub fn is_a_removal(&self) -> bool {
+        matches!(self, Self::Record(record) if record.removal().is_some())
+    }
+}
+
+pub enum Outcome {
+    Done,
+    /// A process is still in the tree. It may leave without ending, so the tree is also looked at now and then.
+    WaitsFor(Option<Identity>),
+    /// The lease runs for this long yet.
+    Leased(Duration),
+}
+
+pub struct Task {
+    pub subject: Subject,
+    /// `None` once it is done or given up on.
+    pub due: Option<Instant>,
+    pub started: Option<Instant>,
+    /// How often it has found the tree in use.
+    pub waits: u32,
+    failures: u32,
+}
+
+impl Task {
+    pub fn new(subject: Subject) -> Self {
+        Self { subject, due: Some(Instant::now()), started: None, waits: 0, failures: 0 }
+    }
+
+    /// Makes it due, with a fresh set of attempts.
+    pub fn renew(&mut self) {
+        (self.due, self.failures) = (Some(Instant::now()), 0);
+    }
+
+    pub fn start(&mut self) {
+        (self.due, self.started) = (None, Some(Instant::now()));
+    }
+
+    pub fn conclude(&mut self, common: &Path, outcome: &Result<Outcome>) {
+        let pause = match outcome {
+            Ok(Outcome::Done) => None,
+            Ok(Outcome::Leased(left)) => Some(*left),
+            Ok(Outcome::WaitsFor(_)) => {
+                self.waits += 1;
+                Some(Duration::from_secs(self.waits.min(30).into()))
+            }
+            Err(error) => {
+                self.failures += 1;
+                // The first failure is often a lock that git holds for a moment.
+                if self.failures == 2 {
+                    ending::report_failure(common, error);
+                }
+                (self.failures < ATTEMPTS).then(|| Duration::from_millis(250 << self.failures))
+            }
+        };
+        self.started = None;
+        self.due = self.due.or(pause.map(|pause| Instant::now() + pause));
+    }
+}
+
+pub fn perform(common: &Path, subject: &Subject, attempt: Attempt, after_wip: AfterWip) -> Result<Outcome> {
+    let project = Project::at(common, Access::Automatic)?;
+    match subject {
+        Subject::Session(session) => {
+            if session.ended_by.is_none() {
+                shells::forget(&session.process);
+            }
+            ending::end(&project, session, after_wip, &|_| {}).map(|()| Outcome::Done)
+        }
+        Subject::Record(record) => tend(&project, record, attempt, after_wip)
+            .with_context(|| format!("wt could not finish its work on {}", show(&record.name))),
+    }
+}
+
+fn tend(project: &Project, record: &Record, attempt: Attempt, after_wip: AfterWip) -> Result<Outcome> {
+    if record.is_in_transit() || record.removal().is_some() {
+        tree::tidy(project, record.id)?;
+    }
+    if !record.awaits_parking && record.watched_since.is_none() {
+        return Ok(Outcome::Done);
+    }
+    let worktree = match project.whereabouts(record)? {
+        Whereabouts::Listed(worktree) if worktree.is_present() => worktree,
+        _ => {
+            let give_up = |record: &mut Record| (record.awaits_parking, record.watched_since) = (false, None);
+            return ending::edit_record(project, record.id, give_up).map(|()| Outcome::Done);
+        }
+    };
+    let mut tree = tree::lock(project, &worktree)?;
+    if tree.record.awaits_parking
+        && let Some(process) = ending::settle(&mut tree, attempt, after_wip)?.waits_for.first()
+    {
+        return Ok(Outcome::WaitsFor(Identity::of(process.pid)));
+    }
+    let Some(since) = tree.record.watched_since else { return Ok(Outcome::Done) };
+    let left = LEASE.saturating_sub(os::now().saturating_sub(since));
+    if left > 0 && project.settings.autosaves() {
+        return Ok(Outcome::Leased(Duration::from_secs(left)));
+    }
+    tree.record.watched_since = None;
+    tree.save_record().map(|()| Outcome::Done)
+}

@@ -1,0 +1,55 @@
+//! Starting the keeper, or telling it that there is work.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use super::keeper_lock::{is_held, outdated_holder};
+use super::register::{Register, VARIABLE};
+use crate::error::OrLog;
+use crate::git::{STATE_FOLDER, without_repository_variables};
+use crate::os::files::{self, Stat};
+use crate::os::process::Place;
+use crate::os::{child, durable};
+
+/// A command rewrites this file to have the keeper try again what it had given up on.
+fn bell(common: &Path) -> PathBuf {
+    Register::of(common).folder().join("wake")
+}
+
+pub(super) fn last_ring(common: &Path) -> Option<Stat> {
+    Stat::of(&bell(common)).ok().flatten()
+}
+
+/// Starts a keeper if there is work, and none to do it. Without one, the command itself goes on.
+pub fn wake_keeper(common: &Path) {
+    if let Err(error) = wake(common) {
+        log::warn!("nothing is autosaved, since the keeper did not start: {error:#}");
+    }
+}
+
+fn wake(common: &Path) -> Result<()> {
+    let register = Register::of(common);
+    let sessions = register.all();
+    let has_work = !files::names_in(&common.join(STATE_FOLDER).join("pending"))?.is_empty()
+        || sessions.iter().any(|session| !register.is_open(session));
+    if !has_work && sessions.is_empty() {
+        return Ok(());
+    }
+    // Rung before the look at the lock: a keeper that is leaving looks once more after letting go.
+    if has_work {
+        durable::write_unsynced(&bell(common), b"").or_log("a running keeper is not told");
+    }
+    if is_held(common, Place::here()) && outdated_holder(common).is_none() {
+        return Ok(());
+    }
+    let mut command = child::background_wt()?;
+    without_repository_variables(&mut command).arg("__keeper").arg(common);
+    for variable in [VARIABLE, "WT_CD_FILE", "WT_INTEGRATION", "WT_INSIDE"] {
+        command.env_remove(variable);
+    }
+    let mut keeper = command.spawn()?;
+    // A long-lived caller would otherwise keep a zombie.
+    std::thread::Builder::new().spawn(move || keeper.wait())?;
+    Ok(())
+}

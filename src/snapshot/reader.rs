@@ -1,0 +1,154 @@
+//! Reading files into the store, and sparing those that the last snapshot has read.
+
+use std::path::Path;
+use std::time::{Duration, SystemTime};
+
+use anyhow::Result;
+use bstr::{BString, ByteSlice};
+
+use super::database::{self, Moment};
+use super::fingerprints::{Fingerprint, Fingerprints};
+use super::limits::{Limits, Wanted};
+use super::manifest::{Held, Manifest};
+use crate::git::pack::Writes;
+use crate::inspect::Problems;
+use crate::os::files::Stat;
+use crate::os::{self, path};
+use crate::state::store::Intake;
+
+/// A fingerprint's rule, for a file that git does not hold.
+pub const STORED: &str = "store";
+const DATABASE_ATTEMPTS: usize = 5;
+
+pub struct Reader<'a> {
+    pub root: &'a Path,
+    pub began: SystemTime,
+    pub writes: Writes,
+    pub known: &'a Fingerprints,
+    pub intake: Intake,
+    pub limits: Option<Limits>,
+    pub manifest: Manifest,
+    pub seen: Fingerprints,
+    pub problems: Problems,
+    /// Databases that never held still. The snapshot has their earlier version, if there is one.
+    pub busy: Vec<BString>,
+}
+
+/// Whether a file has to be read.
+pub enum Need {
+    Read,
+    /// No: it is unchanged, or is to wait. The snapshot has this reading of it, if any.
+    Reuse(Option<Fingerprint>),
+}
+
+impl<'a> Reader<'a> {
+    pub fn fingerprint(&self, path: &[u8], stat: Stat, rule: &str) -> Fingerprint {
+        let tick = if stat.changed.1 == 0 { Duration::from_secs(3) } else { Duration::from_millis(20) };
+        let earlier = self.known.get(path.as_bstr()).filter(|earlier| os::now() < earlier.saved_at + 600);
+        let churn = earlier.map_or(0, |earlier| earlier.churn + u32::from(earlier.stat != stat));
+        let is_settled = stat.changed_at() + tick < self.began;
+        Fingerprint { stat, is_settled, rule: rule.into(), blob: None, key: None, saved_at: os::now(), churn }
+    }
+
+    fn earlier(&self, path: &BString, rule: &str) -> Option<&'a Fingerprint> {
+        let earlier = self.known.get(path).filter(|earlier| earlier.rule == rule)?;
+        earlier.key.is_none_or(|key| self.intake.has(key, earlier.stat.size)).then_some(earlier)
+    }
+
+    pub fn need(&mut self, file: &Wanted, rule: &str) -> Need {
+        let earlier = self.earlier(&file.path, rule);
+        if earlier.is_some_and(|earlier| earlier.holds_for(&file.stat))
+            || self.limits.as_mut().is_some_and(|limits| limits.hold_back(file, earlier))
+        {
+            return Need::Reuse(earlier.cloned());
+        }
+        Need::Read
+    }
+
+    /// `name` is the fingerprint's name for the file at `location`.
+    fn copy(&mut self, name: &[u8], location: &Path, stat: Stat) -> Result<Fingerprint> {
+        Ok(Fingerprint { key: Some(self.intake.add_file(location, &stat)?), ..self.fingerprint(name, stat, STORED) })
+    }
+
+    fn copy_if_needed(&mut self, file: &Wanted, location: &Path) -> Option<Fingerprint> {
+        match self.need(file, STORED) {
+            Need::Reuse(earlier) => earlier,
+            Need::Read => {
+                let copied = self.copy(&file.path, location, file.stat);
+                self.problems.or_note(copied)
+            }
+        }
+    }
+
+    fn list(&mut self, path: &BString, fingerprint: Fingerprint) {
+        let held = if fingerprint.stat.is_link() { Held::Link } else { Held::File };
+        self.manifest.add_stored(held, path, fingerprint.stat.permissions(), fingerprint.key);
+        self.seen.insert(path.clone(), fingerprint);
+    }
+
+    pub fn store(&mut self, file: &Wanted) {
+        if file.stat.is_folder() || file.stat.is_fifo() {
+            let held = if file.stat.is_fifo() { Held::Fifo } else { Held::Folder };
+            self.manifest.add(held, &file.path, file.stat.permissions(), None);
+        } else if file.stat.has_content()
+            && let Some(fingerprint) = self.copy_if_needed(file, &path::under(self.root, &file.path))
+        {
+            self.list(&file.path, fingerprint);
+        }
+    }
+
+    pub fn store_from_git_dir(&mut self, git_dir: &Path, path: &[u8], stat: Stat) {
+        // No path in a tree starts with a slash.
+        let file = Wanted { path: [b"/", path].concat().into(), stat, is_ignored: false };
+        if stat.is_folder() {
+            self.manifest.add(Held::GitFolder, path, stat.permissions(), None);
+        } else if stat.is_file()
+            && let Some(fingerprint) = self.copy_if_needed(&file, &path::under(git_dir, path))
+        {
+            self.manifest.add_stored(Held::GitFile, path, fingerprint.stat.permissions(), fingerprint.key);
+            self.seen.insert(file.path, fingerprint);
+        }
+    }
+
+    /// Stores a database with its side files as they were at one moment, or else keeps the earlier set.
+    pub fn store_database(&mut self, main: &[u8], found: &[Wanted]) {
+        let mut must_wait = false;
+        for file in found {
+            let is_unchanged = self.earlier(&file.path, STORED).is_some_and(|earlier| earlier.holds_for(&file.stat));
+            must_wait |= !is_unchanged && matches!(self.need(file, STORED), Need::Reuse(_));
+        }
+        for _ in 0..if must_wait { 0 } else { DATABASE_ATTEMPTS } {
+            let attempt = self.copy_database(main);
+            if let Some(Some(copies)) = self.problems.or_note(attempt) {
+                return copies.into_iter().for_each(|(path, fingerprint)| self.list(&path, fingerprint));
+            }
+        }
+        match &mut self.limits {
+            _ if must_wait => {}
+            Some(limits) => limits.retry_by(os::now() + 10),
+            None => self.busy.push(main.into()),
+        }
+        let members = database::family(main).into_iter().filter(|member| self.known.contains_key(member));
+        let earlier: Option<Vec<_>> = members.map(|member| Some((self.earlier(&member, STORED)?, member))).collect();
+        for (fingerprint, member) in earlier.unwrap_or_default() {
+            self.list(&member, fingerprint.clone());
+        }
+    }
+
+    /// None if it was written to meanwhile.
+    fn copy_database(&mut self, main: &[u8]) -> Result<Option<Vec<(BString, Fingerprint)>>> {
+        let (before, mut copies) = (Moment::of(self.root, main, self.began)?, Vec::new());
+        for member in database::family(main) {
+            let location = path::under(self.root, &member);
+            let Some(stat) = Stat::of(&location)?.filter(Stat::has_content) else { continue };
+            let fingerprint = match self.earlier(&member, STORED) {
+                Some(earlier) if earlier.holds_for(&stat) => earlier.clone(),
+                _ => self.copy(&member, &location, stat)?,
+            };
+            copies.push((member, fingerprint));
+        }
+        // A mere look must see what is there, however it changes.
+        let is_sound = self.writes == Writes::Nothing || Moment::of(self.root, main, self.began)? == before;
+        Ok(is_sound.then_some(copies))
+    }
+}

@@ -1,0 +1,35 @@
+//! The project that a command is about, even if the user stands in a tree that is gone or broken.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use super::{Access, Project, records, user};
+use crate::git::STATE_FOLDER;
+use crate::git::locate::{Location, usual_anchor, working_folder};
+use crate::os::path;
+
+impl Project {
+    /// For a command: a bad setting is an error.
+    pub fn here(access: Access) -> Result<Self> {
+        let mut project = Self::open(&Self::locate(&working_folder()?)?, access)?;
+        project.complaint.take().map_or(Ok(project), Err)
+    }
+
+    pub fn locate(folder: &Path) -> Result<Location> {
+        Location::around(folder).or_else(|error| Ok(Location::bare(&repository_that_had(folder).ok_or(error)?)))
+    }
+}
+
+/// The common git folder of the repository in which this folder is, or was, part of a tree.
+fn repository_that_had(folder: &Path) -> Option<PathBuf> {
+    let had_it = |common: &PathBuf| {
+        let state = common.join(STATE_FOLDER);
+        let ids = records::ids_in(&state.join("trees"), ".json").unwrap_or_default();
+        let mut owners = ids.into_iter().filter_map(|id| records::read(&state, id).ok()?);
+        owners.any(|owner| {
+            owner.record().is_some_and(|record| folder.starts_with(path::under(usual_anchor(common), &record.path)))
+        })
+    };
+    user::repositories().ok()?.into_iter().find(had_it)
+}

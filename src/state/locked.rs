@@ -1,0 +1,95 @@
+//! A tree whose lock this process holds.
+
+use std::path::Path;
+
+use anyhow::Result;
+
+use super::{Project, Raw, Record, TreeId};
+use crate::error::{failure, refusal};
+use crate::git::worktree::Link;
+use crate::git::{Checkout, Worktree};
+use crate::os::lock::Lock;
+use crate::os::path;
+use crate::text::{show, word};
+
+pub struct LockedTree<'p> {
+    pub project: &'p Project,
+    pub checkout: Checkout<'p>,
+    pub record: Record,
+    lock: Lock,
+}
+
+impl Project {
+    /// For a new tree, or a change of its record alone. All else goes through `tree::lock`.
+    pub fn lock_tree(&self, tree: &Worktree) -> Result<LockedTree<'_>> {
+        let id = self.identify(tree)?;
+        self.tree_under(self.lock(id)?, id, tree)
+    }
+
+    pub fn ensure_ours<'w>(&self, tree: &'w Worktree) -> Result<&'w Worktree> {
+        if tree.link == Link::Foreign {
+            let cause = format!("{} does not link back to this repository", self.shown(&tree.path));
+            if self.has_lost_its_link(tree)? {
+                return Err(refusal(cause, format!("mend it with: wt restore {}", word(path::bytes(&tree.path)))));
+            }
+            let hint = "if this repository is a copy, use the original; otherwise run `git worktree repair`";
+            return Err(refusal(cause, hint));
+        }
+        Ok(tree)
+    }
+
+    /// `lock` must be the lock of `id`. The tree is looked at anew, as it may have gone meanwhile.
+    pub fn tree_under(&self, lock: Lock, id: TreeId, tree: &Worktree) -> Result<LockedTree<'_>> {
+        let has_the_id = |current: &Worktree| self.id_of(current).is_ok_and(|found| found == Some(id));
+        let Some(mut current) = self.repo.worktree_of(&tree.git_dir).filter(has_the_id) else {
+            let cause = format!("{} has just been removed", self.shown(&tree.path));
+            return Err(failure(cause, "`wt log` lists what was saved"));
+        };
+        self.ensure_ours(&current)?;
+        self.register();
+        self.repo.mend_links(&mut current)?;
+        let stored = self.record(id)?;
+        let mut record = stored.clone().unwrap_or_else(|| Record::new(id));
+        if record.name.is_empty() || !current.path.ends_with(path::os(&record.name)) {
+            record.name = Raw::of(path::file_name(&current.path));
+        }
+        let relative = current.path.strip_prefix(self.repo.anchor()).unwrap_or(&current.path);
+        record.path = if current.is_main { Raw::of(".") } else { Raw::of(path::bytes(relative)) };
+        record.git_name = Raw::of(path::file_name(&current.git_dir));
+        if stored.as_ref() != Some(&record) {
+            self.save_record(&record)?;
+        }
+        Ok(LockedTree { project: self, checkout: self.repo.checkout(&current)?, record, lock })
+    }
+}
+
+impl LockedTree<'_> {
+    pub fn save_record(&self) -> Result<()> {
+        self.project.save_record(&self.record)
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.checkout.worktree.path
+    }
+
+    pub fn git_dir(&self) -> &Path {
+        &self.checkout.worktree.git_dir
+    }
+
+    /// For messages.
+    pub fn name(&self) -> String {
+        show(&self.record.name)
+    }
+
+    pub fn ensure_present(&self) -> Result<()> {
+        if self.checkout.worktree.is_present() {
+            return Ok(());
+        }
+        let cause = format!("the folder {} is gone", self.project.shown(self.path()));
+        Err(failure(cause, format!("bring it back with: wt restore {}", word(&self.record.name))))
+    }
+
+    pub fn into_lock(self) -> Lock {
+        self.lock
+    }
+}

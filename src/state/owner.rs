@@ -1,0 +1,120 @@
+//! What saved work belongs to, and how that is written in `trees/ID.json`.
+
+use serde::{Deserialize, Serialize};
+
+use super::{FORMAT, Life, Raw, Record, Removal, TreeId};
+use crate::git::Oid;
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Owner {
+    Tree(Box<Record>),
+    Branch(DeletedBranch),
+}
+
+/// A branch that the guard saw deleted. A snapshot keeps its commits.
+#[derive(Clone, Debug, PartialEq)]
+pub struct DeletedBranch {
+    pub id: TreeId,
+    pub name: Raw,
+    pub tip: Oid,
+    pub time: u64,
+}
+
+impl Owner {
+    pub fn id(&self) -> TreeId {
+        match self {
+            Self::Tree(record) => record.id,
+            Self::Branch(branch) => branch.id,
+        }
+    }
+
+    pub fn name(&self) -> &Raw {
+        match self {
+            Self::Tree(record) => &record.name,
+            Self::Branch(branch) => &branch.name,
+        }
+    }
+
+    pub fn gone_since(&self) -> Option<u64> {
+        match self {
+            Self::Tree(record) => record.gone_since(),
+            Self::Branch(branch) => Some(branch.time),
+        }
+    }
+
+    pub fn record(&self) -> Option<&Record> {
+        match self {
+            Self::Tree(record) => Some(record),
+            Self::Branch(_) => None,
+        }
+    }
+}
+
+impl From<Record> for Owner {
+    fn from(record: Record) -> Self {
+        Self::Tree(record.into())
+    }
+}
+
+/// Format 1 spells the life cycle as three fields, and a deleted branch as a removed tree with no
+/// path. A keeper of an earlier release may still be reading and writing it.
+#[derive(Serialize, Deserialize)]
+pub(super) struct OwnerFile {
+    format: u32,
+    #[serde(flatten)]
+    record: Record,
+    step: Option<Step>,
+    removal: Option<Removal>,
+    vanished: Option<u64>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+enum Step {
+    Applying(Oid),
+    Removing,
+    Returning,
+}
+
+impl OwnerFile {
+    pub fn of_tree(record: &Record) -> Self {
+        let (step, vanished) = match record.life {
+            Life::Live | Life::Trashed(_) => (None, None),
+            Life::Stashing(snapshot) | Life::Applying(snapshot) => (Some(Step::Applying(snapshot)), None),
+            Life::Removing(_) => (Some(Step::Removing), None),
+            Life::Returning(_) => (Some(Step::Returning), None),
+            Life::Vanished(time) => (None, Some(time)),
+        };
+        Self { format: FORMAT, record: record.clone(), step, removal: record.removal().cloned(), vanished }
+    }
+
+    pub fn of_branch(branch: &DeletedBranch) -> Self {
+        let (name, tip) = (branch.name.clone(), Some(branch.tip));
+        let mut record = Record { name: name.clone(), ..Record::new(branch.id) };
+        record.reach_trash(Removal {
+            time: branch.time,
+            head: tip,
+            base: tip,
+            branch: Some(name),
+            ..Removal::default()
+        });
+        Self::of_tree(&record)
+    }
+
+    /// None if its fields make no sense together.
+    pub fn into_owner(self) -> Option<Owner> {
+        let mut record = self.record;
+        if record.path.is_empty() {
+            let Removal { head, time, .. } = self.removal?;
+            return Some(Owner::Branch(DeletedBranch { id: record.id, name: record.name, tip: head?, time }));
+        }
+        match (self.step, self.removal) {
+            (Some(Step::Applying(snapshot)), _) => record.begin_applying(snapshot),
+            (Some(Step::Removing), removal) => record.begin_removal(removal?),
+            (Some(Step::Returning), removal) => record.begin_return(removal?),
+            (None, Some(removal)) => record.life = Life::Trashed(removal),
+            (None, None) => record.life = self.vanished.map_or(Life::Live, Life::Vanished),
+        }
+        Some(record.into())
+    }
+}

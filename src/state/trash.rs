@@ -1,0 +1,132 @@
+//! Where a removed tree waits. Files get there and back by rename, so each tree's place is on its
+//! own file system.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use super::{Project, Record};
+use crate::error::OrLog;
+use crate::git::Oid;
+use crate::os::{self, durable, files, path};
+
+/// Beside a tree that is on another file system than its repository.
+const FAR: &str = ".wt-trash";
+
+/// One tree's part of the trash.
+pub struct TrashDir {
+    /// In the repository's state.
+    near: PathBuf,
+    /// The same, unless the tree is on another file system.
+    home: PathBuf,
+    common: PathBuf,
+}
+
+impl TrashDir {
+    pub fn of(project: &Project, record: &Record) -> Self {
+        let (id, common) = (record.id.to_string(), project.repo.common.clone());
+        let (near, tree) = (project.state().join("trash").join(&id), project.path_of(record));
+        let far = tree.with_file_name(FAR).join(&id);
+        let is_far = match files::read(&far.join("repository")).ok().flatten() {
+            _ if tree == project.repo.anchor() => false,
+            // A copy of the repository has the same ids, and must leave the original's trash alone.
+            Some(owner) => path::bytes(&common) == &owner || !files::exists(path::os(&owner).as_ref()),
+            None => {
+                let above = far.ancestors().find(|above| above.exists());
+                !files::exists(&near.join("files")) && above.is_some_and(|above| !files::same_mount(above, &common))
+            }
+        };
+        Self { home: if is_far { far } else { near.clone() }, near, common }
+    }
+
+    pub fn make(&self) -> Result<()> {
+        for folder in [&self.near, &self.home] {
+            if let (Some(trash), false) = (folder.parent(), files::exists(folder)) {
+                durable::private_folder(trash)?;
+                durable::private_folder(folder)?;
+                durable::sync(trash)?;
+            }
+        }
+        if self.home != self.near {
+            durable::write(&self.home.join("repository"), path::bytes(&self.common))?;
+        }
+        Ok(())
+    }
+
+    /// The tree's folder.
+    pub fn files(&self) -> PathBuf {
+        self.home.join("files")
+    }
+
+    /// Its folder from under `.git/worktrees/`.
+    pub fn git_dir(&self) -> PathBuf {
+        self.near.join("git")
+    }
+
+    /// The list of what the reaper has unlinked.
+    pub fn reaped(&self) -> PathBuf {
+        self.home.join("reaped")
+    }
+
+    pub fn stashed(&self, snapshot: Oid) -> PathBuf {
+        self.home.join(format!("stashed-{snapshot}"))
+    }
+
+    /// An empty folder for files on their way into the tree. It never holds the only copy of anything.
+    pub fn staging(&self) -> Result<PathBuf> {
+        let staging = self.home.join("staging");
+        self.make()?;
+        files::remove_all(&staging)?;
+        files::make_folders(&staging).map(|()| staging)
+    }
+
+    pub fn unused_name(&self, kind: &str) -> PathBuf {
+        unused_name(&self.home, kind)
+    }
+
+    /// Clears a name for new use. What had it stays until the tree is forgotten.
+    pub fn set_aside(&self, path: &Path) -> Result<()> {
+        let (Some(folder), true) = (path.parent(), files::exists(path)) else { return Ok(()) };
+        durable::rename(path, &unused_name(folder, &format!("earlier-{}", path::file_name(path))))
+    }
+
+    /// The same for all that an earlier removal of the tree left here.
+    pub fn set_tree_aside(&self) -> Result<()> {
+        [self.files(), self.git_dir(), self.reaped()].iter().try_for_each(|name| self.set_aside(name))
+    }
+
+    /// Removes these folders as far as they hold no file, and then the trash's own if they are empty.
+    pub fn remove_empty_folders(&self, folders: &[PathBuf]) {
+        let mut empty = Vec::new();
+        for folder in folders {
+            let inside = files::everything(folder, b"").unwrap_or_default().into_iter().rev();
+            empty.extend(inside.filter(|(_, stat)| stat.is_folder()).map(|(inner, _)| path::under(folder, &inner)));
+        }
+        empty.iter().for_each(|folder| files::remove_if_empty(folder));
+        if self.home != self.near {
+            if files::names_in(&self.home).is_ok_and(|names| names == ["repository"]) {
+                files::remove_file(&self.home.join("repository")).or_log("an empty trash stays");
+            }
+            self.home.ancestors().take(2).for_each(files::remove_if_empty);
+        }
+        files::remove_if_empty(&self.near);
+    }
+
+    pub fn delete(&self) -> Result<()> {
+        files::remove_all(&self.home)?;
+        files::remove_all(&self.near)?;
+        self.remove_empty_folders(&[]);
+        Ok(())
+    }
+
+    pub fn size(&self) -> u64 {
+        files::disk_usage(&self.near) + if self.home == self.near { 0 } else { files::disk_usage(&self.home) }
+    }
+}
+
+fn unused_name(folder: &Path, kind: &str) -> PathBuf {
+    (os::now()..)
+        .map(|time| folder.join(format!("{kind}-{time}")))
+        .find(|name| !files::exists(name))
+        .unwrap_or_default()
+}

@@ -1,0 +1,55 @@
+//! A tree's id. Names and paths get reused; this outlasts a move, a new name and the removal.
+
+use std::fmt::{self, Display};
+
+use serde::{Deserialize, Serialize};
+
+/// A deleted branch that wt keeps has one too.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(into = "String", try_from = "String")]
+pub enum TreeId {
+    #[default]
+    Main,
+    Other(u64),
+}
+
+impl TreeId {
+    pub fn random() -> Self {
+        Self::Other(std::hash::BuildHasher::hash_one(&std::hash::RandomState::new(), std::process::id()))
+    }
+
+    pub fn parse(text: &[u8]) -> Option<Self> {
+        match str::from_utf8(text).ok()? {
+            "main" => Some(Self::Main),
+            hex if hex.len() == 16 => u64::from_str_radix(hex, 16).ok().map(Self::Other),
+            _ => None,
+        }
+    }
+
+    pub fn ref_name(self, role: &str) -> String {
+        format!("refs/wt/{self}/{role}")
+    }
+}
+
+impl Display for TreeId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Main => f.write_str("main"),
+            Self::Other(number) => write!(f, "{number:016x}"),
+        }
+    }
+}
+
+impl From<TreeId> for String {
+    fn from(id: TreeId) -> Self {
+        id.to_string()
+    }
+}
+
+impl TryFrom<String> for TreeId {
+    type Error = &'static str;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        Self::parse(text.as_bytes()).ok_or("not a tree's id")
+    }
+}

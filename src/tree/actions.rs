@@ -1,0 +1,87 @@
+//! Removing and restoring from start to end: each locks and reconciles the tree, and then hands it on.
+
+use std::time::SystemTime;
+
+use anyhow::Result;
+
+use super::reconcile::{self, reconcile};
+use super::remove::{self, RemoveOptions, Removed};
+use super::restore::{self, Caveat, Outcome, Restored};
+use super::{Target, setup};
+use crate::error::failure;
+use crate::git::Worktree;
+use crate::history::{self, Choice};
+use crate::snapshot::Snapshot;
+use crate::state::{Life, Project, Record, Whereabouts};
+
+pub fn remove(project: &Project, worktree: &Worktree, options: RemoveOptions) -> Result<Removed> {
+    remove::refuse_early(project, project.ensure_ours(worktree)?, options)?;
+    if worktree.is_present() {
+        setup::tear_down(project, worktree)?;
+    }
+    remove::remove(reconcile::lock(project, worktree)?, options)
+}
+
+/// Restores the target's last work, or else the snapshot `wanted`, which must be one of its own.
+pub fn restore(project: &Project, target: &Target, wanted: Option<Snapshot>) -> Result<Restored> {
+    let wanted = wanted.map(|snapshot| Choice::of(project, snapshot)).transpose()?;
+    let mut was_mended = false;
+    let id = match target {
+        Target::Branch(branch) => return restore::restore_branch(project, branch),
+        Target::Gone(record) => match tree_in_place_of(project, record)? {
+            Some(heir) => return hand_down(project, record, &heir, wanted),
+            None => record.id,
+        },
+        Target::Live(tree) => {
+            was_mended = project.has_lost_its_link(tree)?;
+            if was_mended {
+                // Nobody knows when its checkout ended, so every file counts as written since.
+                project.repo.write_gitfile(tree, Some(SystemTime::UNIX_EPOCH))?;
+            }
+            let tree = project.repo.worktree_of(&tree.git_dir).unwrap_or_else(|| tree.clone());
+            project
+                .record_of(project.ensure_ours(&tree)?)?
+                .map_or_else(|| project.lock_tree(&tree).map(|tree| tree.record), Ok)?
+                .id
+        }
+    };
+    let was_returning = project.record(id)?.is_some_and(|record| matches!(record.life(), Life::Returning(_)));
+    let lock = reconcile(project, id, project.lock(id)?)?;
+    let dropped = || failure("what was saved of that tree has just been dropped", "`wt log` lists what is left");
+    let record = project.record(id)?.ok_or_else(dropped)?;
+    project.register();
+    match project.whereabouts(&record)? {
+        Whereabouts::Listed(worktree) if !worktree.is_absent() => {
+            let mut tree = reconcile::open(project, &worktree, id, lock)?;
+            if was_mended && wanted.is_none() {
+                return restore::after_mending(&mut tree);
+            }
+            if was_returning && wanted.is_none() {
+                return Ok(Restored { outcome: Outcome::BroughtBack, ..restore::after_mending(&mut tree)? });
+            }
+            restore::in_place(&mut tree, wanted)
+        }
+        Whereabouts::Unregistered => match (restore::register_again(project, record, lock)?, wanted) {
+            (Restored { tree: Some(tree), .. }, wanted @ Some(_)) => {
+                restore::in_place(&mut reconcile::lock(project, &tree)?, wanted)
+            }
+            (mended, _) => Ok(mended),
+        },
+        Whereabouts::Listed(_) | Whereabouts::Gone => restore::from_gone(project, record, lock, wanted),
+    }
+}
+
+fn tree_in_place_of(project: &Project, record: &Record) -> Result<Option<Worktree>> {
+    let folder = project.path_of(record);
+    let found = project.repo.linked_worktrees()?.into_iter().find(|tree| tree.path == folder && tree.is_present());
+    Ok(found.filter(|tree| project.id_of(tree).is_ok_and(|id| id != Some(record.id))))
+}
+
+/// Puts the work of a tree that is gone into the one that has taken its place.
+fn hand_down(project: &Project, record: &Record, heir: &Worktree, wanted: Option<Choice>) -> Result<Restored> {
+    let work = if wanted.is_some() { wanted } else { history::last_work(project, record)? };
+    let work = work.ok_or_else(|| failure("nothing was saved of that tree", "`wt log` lists what was"))?;
+    let mut restored = restore::in_place(&mut reconcile::lock(project, heir)?, Some(work))?;
+    restored.caveats.insert(0, Caveat::EarlierTree);
+    Ok(restored)
+}

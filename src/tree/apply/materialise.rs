@@ -1,0 +1,150 @@
+//! Writing a saved state's files into an empty folder.
+
+use std::fs::OpenOptions;
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use bstr::{BStr, BString, ByteSlice};
+
+use crate::git::convert::Converter;
+use crate::git::locate::is_git_dir;
+use crate::git::refs::Transaction;
+use crate::git::trees::{self, Entry};
+use crate::git::{Checkout, Oid, Repo};
+use crate::os::{durable, files, path};
+use crate::snapshot::manifest::Held;
+use crate::snapshot::{Contents, Version};
+use crate::state::Project;
+use crate::text::show;
+
+/// Writes a blob as it is, with no conversion.
+pub fn blob(repo: &Repo, entry: Entry, to: &Path) -> Result<()> {
+    match entry.mode {
+        trees::SUBMODULE => files::make_folders(to),
+        trees::LINK => files::make_link(&repo.read(entry.id)?, to),
+        mode => {
+            let file = OpenOptions::new()
+                .write(true)
+                .create_new(true)
+                .mode(if mode == trees::EXECUTABLE { 0o777 } else { 0o666 })
+                .open(to);
+            repo.stream(entry.id, &mut file.with_context(|| files::cannot_write(to))?)
+                .with_context(|| files::cannot_write(to))
+        }
+    }
+}
+
+/// Writes files of a commit as a checkout of that commit would.
+fn check_out(checkout: &Checkout, commit: Option<Oid>, entries: &[(BString, Entry)], into: &Path) -> Result<()> {
+    let mut committed = trees::Lookup::new(checkout.repo, checkout.repo.tree_of(commit)?);
+    let folders: std::collections::BTreeSet<&[u8]> =
+        entries.iter().flat_map(|(file, _)| path::folders_above(file)).chain([&b""[..]]).collect();
+    let mut attribute_files = Vec::new();
+    for file in folders.into_iter().map(|folder| path::join(folder, b".gitattributes")) {
+        attribute_files.extend(committed.get(&file)?.map(|entry| (file, entry)));
+    }
+    Converter::new(checkout, attribute_files).check_out(entries, into)
+}
+
+/// Writes these paths. A changed file's blob is its exact bytes, or else the store has them.
+pub fn some(checkout: &Checkout, project: &Project, contents: &Contents, paths: &[&BStr], into: &Path) -> Result<()> {
+    let (mut view, mut unchanged, mut changed) = (contents.view(&project.repo)?, Vec::new(), Vec::new());
+    for &file in paths {
+        match view.version(file)? {
+            Some(Version::Git(entry)) if !contents.files.contains_key(file) => unchanged.push((file.to_owned(), entry)),
+            Some(version) => changed.push((file, version)),
+            None => {}
+        }
+    }
+    check_out(checkout, contents.head.commit, &unchanged, into)?;
+    for (file, version) in changed {
+        let target = files::make_room(into, file)?;
+        match version {
+            Version::Git(entry) => blob(&project.repo, entry, &target)?,
+            Version::Stored { key, is_link: true, .. } => files::make_link(&project.store().read(key)?, &target)?,
+            Version::Stored { key, .. } => {
+                project.store().copy_out(key, &target).with_context(|| format!("cannot restore {}", show(file)))?
+            }
+        }
+    }
+    for line in contents.manifest.all(Held::File).chain(contents.manifest.all(Held::Permissions)) {
+        let target = path::under(into, &line.path);
+        if files::is_file_at(into, &line.path)? && !target.is_symlink() {
+            files::set_permissions(&target, line.mode)?;
+        }
+    }
+    Ok(())
+}
+
+/// Makes the empty folders and named pipes that are missing.
+pub fn empties(contents: &Contents, root: &Path) -> Result<()> {
+    for line in contents.manifest.all(Held::Folder).chain(contents.manifest.all(Held::Fifo)) {
+        let Some(target) = files::make_room(root, &line.path).ok().filter(|target| !files::exists(target)) else {
+            continue;
+        };
+        if line.held == Held::Fifo {
+            files::make_fifo(&target)?
+        } else {
+            files::make_folders(&target)?
+        }
+        files::set_permissions(&target, line.mode | if line.held == Held::Folder { 0o700 } else { 0 })?;
+    }
+    Ok(())
+}
+
+/// Takes from each saved folder the access that others did not have to it.
+pub fn keep_folders_private(contents: &Contents, root: &Path) -> Result<()> {
+    for line in contents.manifest.all(Held::Folder) {
+        let folder = path::under(root, &line.path);
+        let stat = files::Stat::of(&folder)?.filter(|stat| stat.is_folder() && path::resolve(&folder) == folder);
+        if let Some(stat) = stat.filter(|stat| stat.permissions() & !(line.mode | 0o700) != 0) {
+            files::set_permissions(&folder, stat.permissions() & (line.mode | 0o700))?;
+        }
+    }
+    Ok(())
+}
+
+pub fn all(checkout: &Checkout, project: &Project, contents: &Contents, into: &Path) -> Result<()> {
+    let paths = contents.all_paths(&project.repo)?;
+    some(checkout, project, contents, &paths.iter().map(|path| path.as_bstr()).collect::<Vec<_>>(), into)?;
+    empties(contents, into)?;
+    keep_folders_private(contents, into)
+}
+
+/// The inner repository's git folder that a path is in, if that is there. Its files go together: an
+/// old loose ref put beside newer packed ones would move a branch back.
+pub fn git_dir_around<'a>(root: &Path, file: &'a [u8]) -> Option<&'a [u8]> {
+    path::folders_above(file).find(|folder| is_git_dir(&path::under(root, folder)))
+}
+
+#[derive(PartialEq)]
+pub enum GitFolder {
+    New,
+    InUse,
+}
+
+/// Writes the state of an operation, the tree's own refs and settings, and submodules' git folders,
+/// where the git folder lacks them.
+pub fn git_folder(checkout: &Checkout, project: &Project, contents: &Contents, folder: GitFolder) -> Result<()> {
+    let git_dir = &checkout.worktree.git_dir;
+    let lines = contents.manifest.all(Held::GitFolder).chain(contents.manifest.all(Held::GitFile));
+    let is_new = folder == GitFolder::New;
+    for line in lines.filter(|line| is_new || git_dir_around(git_dir, &line.path).is_none()).collect::<Vec<_>>() {
+        let target = files::make_room(git_dir, &line.path)?;
+        match line.key {
+            _ if files::exists(&target) => {}
+            None => files::make_folders(&target)?,
+            Some(key) => {
+                let draft = git_dir.join("wt-draft");
+                files::remove_file(&draft)?;
+                project.store().copy_out(key, &draft)?;
+                files::set_permissions(&draft, line.mode)?;
+                durable::rename(&draft, &target)?;
+            }
+        }
+    }
+    let refs =
+        contents.manifest.all(Held::Ref).fold(Transaction::default(), |refs, line| refs.set(&line.path, line.id));
+    refs.commit(&checkout.git, "wt: restore")
+}

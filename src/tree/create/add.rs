@@ -1,0 +1,116 @@
+//! Having git make the tree, and filling it with what it is to start with.
+
+use std::path::Path;
+
+use anyhow::Result;
+use bstr::{BString, ByteSlice};
+
+use super::carry::Carried;
+use super::name::{free_folder, invent_name};
+use super::start::{local_head, starting_commit};
+use super::{NewTree, Note, include};
+use crate::error::{Hint, failure};
+use crate::git::porcelain::Start;
+use crate::git::refs::{Transaction, branch_ref, is_branch_name};
+use crate::git::remote::tracking_ref;
+use crate::git::{Oid, Worktree};
+use crate::os::{files, path};
+use crate::state::{Project, Raw};
+use crate::text::{show, word};
+
+/// `wt.setup` is left to the caller.
+pub fn create(project: &Project, new: &NewTree, notes: &mut Vec<Note>) -> Result<Worktree> {
+    let name = new.name.clone().map_or_else(|| invent_name(project), Ok)?;
+    let folder = free_folder(project, &name)?;
+    if project.repo.branch_tip(&name)?.is_some() {
+        let hint = format!("pick another name, or go to it: wt switch {}", word(&name));
+        return Err(failure(format!("the branch {} exists already", show(&name)), hint));
+    }
+    let mut start = starting_commit(project, new, notes)?;
+    let carried = if new.carry { Some(changes_to_carry(project, new, &mut start, notes)?) } else { None };
+    let tree = add(project, &name, &folder, &Start::NewBranchAt(start), notes)?;
+    if let Some(carried) = carried {
+        let hint = format!("the changes are still where they were, and {} is made", project.shown(&folder));
+        carried.copy_to(project, &tree).hint(hint)?;
+    }
+    copy_included(project, &tree, notes);
+    Ok(tree)
+}
+
+/// A tree for the local or remote branch of that name, if there is one.
+pub fn for_branch(project: &Project, name: &[u8], notes: &mut Vec<Note>) -> Result<Option<Worktree>> {
+    let Some((branch, start)) = branch_named(project, name)? else { return Ok(None) };
+    let tree = add(project, &branch, &free_folder(project, &branch)?, &start, notes)?;
+    notes.push(Note::ForBranch(tree.path.clone(), branch));
+    copy_included(project, &tree, notes);
+    Ok(Some(tree))
+}
+
+fn branch_named(project: &Project, name: &[u8]) -> Result<Option<(BString, Start)>> {
+    let repo = &project.repo;
+    let remote_part = repo
+        .remotes()
+        .into_iter()
+        .find_map(|remote| Some((remote, name.strip_prefix(remote.as_bytes())?.strip_prefix(b"/")?)));
+    let (remotes, branch) = match remote_part {
+        Some((remote, branch)) if repo.branch_tip(name)?.is_none() => (vec![remote], branch),
+        _ => (repo.remotes(), name),
+    };
+    if !is_branch_name(branch) {
+        return Ok(None);
+    }
+    if repo.branch_tip(branch)?.is_some() {
+        return Ok(Some((branch.into(), Start::ExistingBranch)));
+    }
+    let known = remotes.iter().find(|remote| repo.resolve(tracking_ref(remote, branch)).is_ok_and(|tip| tip.is_some()));
+    let found = known.or_else(|| {
+        remotes.first().filter(|remote| project.settings.sync && repo.fetch_branch(remote, branch).is_ok())
+    });
+    Ok(found.map(|remote| (branch.into(), Start::NewBranchTracking(tracking_ref(remote, branch)))))
+}
+
+fn changes_to_carry(project: &Project, new: &NewTree, start: &mut Oid, notes: &mut Vec<Note>) -> Result<Carried> {
+    let nowhere = || failure("there are no changes here to carry", "run it inside a checkout, or without --carry");
+    let carried = Carried::from(project, new.here.clone().ok_or_else(nowhere)?)?;
+    if !carried.fit_on(project, *start)? {
+        let (Some(head), None) = (local_head(project, new.here.as_ref())?, &new.from) else {
+            let hint = "leave out --from, or commit the changes first";
+            return Err(failure("some of the changed files differ at that commit", hint));
+        };
+        *start = head;
+        notes.push(Note::CarriesFromHead);
+    }
+    Ok(carried)
+}
+
+fn add(project: &Project, name: &[u8], folder: &Path, start: &Start, notes: &mut Vec<Note>) -> Result<Worktree> {
+    let repo = &project.repo;
+    // Git trips over a worktree that another git has half made.
+    let lock = project.lock("add")?;
+    free_folder(project, name)?;
+    let had_branch = repo.branch_tip(name)?.is_some();
+    let added = repo.add_worktree(folder, name, start);
+    let Some(tree) =
+        repo.linked_worktrees()?.into_iter().find(|tree| tree.path == path::resolve(folder) && tree.is_present())
+    else {
+        if let (Some(tip), false) = (repo.branch_tip(name)?, had_branch) {
+            Transaction::default().swap(branch_ref(name), Some(tip), None).commit(&repo.git, "wt")?;
+        }
+        files::remove_empty_folders_above(&project.settings.root, name);
+        return Err(added.err().unwrap_or_else(|| anyhow::anyhow!("git made no tree")))
+            .hint("pick another name, or mend that");
+    };
+    project.hide_root()?;
+    drop(lock);
+    // With the tree there, it was the user's post-checkout hook that failed.
+    notes.extend(added.err().map(Note::HookFailed));
+    repo.write_gitfile(&tree, tree.end_of_checkout())?;
+    let mut locked = project.lock_tree(&tree)?;
+    locked.record.name = Raw::of(name);
+    locked.save_record().map(|()| tree)
+}
+
+fn copy_included(project: &Project, tree: &Worktree, notes: &mut Vec<Note>) {
+    let copied = include::copy_included(project, tree, notes);
+    notes.extend(copied.err().map(Note::NotAllIncluded));
+}

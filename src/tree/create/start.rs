@@ -1,0 +1,83 @@
+//! What a new tree is to be, and the commit at which it starts.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use bstr::BString;
+
+use crate::error::{OrLog, failure};
+use crate::git::{Oid, Worktree};
+use crate::os::lock::Lock;
+use crate::snapshot::wip::users_commit;
+use crate::state::Project;
+use crate::text::word;
+
+#[derive(Clone, Debug, Default)]
+pub struct NewTree {
+    /// Invented if none.
+    pub name: Option<BString>,
+    /// The checkout that the user stands in.
+    pub here: Option<Worktree>,
+    pub from: Option<BString>,
+    pub no_sync: bool,
+    pub carry: bool,
+}
+
+/// What the user should know of how a tree was made.
+pub enum Note {
+    ForBranch(PathBuf, BString),
+    NoRemote,
+    /// It starts from the remote's branch as it was last fetched, or without that from HEAD.
+    NotFetched {
+        remote: BString,
+        branch: Option<BString>,
+        error: anyhow::Error,
+    },
+    CarriesFromHead,
+    HookFailed(anyhow::Error),
+    NotAllIncluded(anyhow::Error),
+    /// Copied files that the tree's own rules do not ignore.
+    Excluded(Vec<BString>),
+}
+
+/// The user's own last commit here, past a `wip:` commit.
+pub(super) fn local_head(project: &Project, here: Option<&Worktree>) -> Result<Option<Oid>> {
+    let head = project.repo.head_of(here.map_or(&project.repo.common, |tree| &tree.git_dir))?;
+    let record = here.and_then(|tree| project.record_of(tree).ok()?);
+    record.map_or(Ok(head.commit), |record| users_commit(&project.repo, &record, &head))
+}
+
+pub(super) fn starting_commit(project: &Project, new: &NewTree, notes: &mut Vec<Note>) -> Result<Oid> {
+    let (repo, here) = (&project.repo, new.here.as_ref());
+    if let Some(from) = &new.from {
+        let git = here.map_or_else(|| repo.git.clone(), |tree| repo.git.with_git_dir(&tree.git_dir));
+        return git.commit_named(from)?.ok_or_else(|| {
+            failure(format!("{} names no commit", word(from)), "give --from a branch, a tag or a commit id")
+        });
+    }
+    let local = || {
+        local_head(project, here)?.ok_or_else(|| {
+            failure("this repository has no commits yet", "make the first one, then run the command again")
+        })
+    };
+    if new.no_sync || !project.settings.sync {
+        return local();
+    }
+    let default = repo.default_branch();
+    let Some(remote) = &default.remote else {
+        return local().inspect(|_| notes.push(Note::NoRemote));
+    };
+    // Two fetches of one ref at once would fail one of them.
+    let wait_for_others = || Lock::within(&project.lock_file("fetch")?, std::time::Duration::from_secs(2));
+    let _lock = if local().is_ok() { wait_for_others().or_log("fetching without a lock") } else { None };
+    let error = match repo.fetch_default(remote) {
+        Ok((_, tip)) => return Ok(tip),
+        Err(error) => error,
+    };
+    let (start, branch) = match default.remote_tip(repo)? {
+        Some(tip) => (tip, default.name.clone()),
+        None => (local()?, None),
+    };
+    notes.push(Note::NotFetched { remote: remote.clone(), branch, error });
+    Ok(start)
+}

@@ -1,0 +1,90 @@
+//! Why a tree gets a snapshot alone, where a `wip:` commit or a stash was asked for.
+
+use std::collections::HashSet;
+
+use anyhow::Result;
+use bstr::{BString, ByteSlice};
+
+use super::stash::paths_of;
+use crate::git::convert::Converter;
+use crate::git::trees::{Lookup, SUBMODULE};
+use crate::inspect::{Class, Kind};
+use crate::os::{files, path};
+use crate::snapshot::manifest::Held;
+use crate::snapshot::{Taken, database};
+use crate::state::LockedTree;
+
+#[derive(Debug)]
+pub enum Obstacle {
+    MainCheckout,
+    Operation(&'static str),
+    Conflicts,
+    Detached,
+    Unborn,
+    DefaultBranch,
+    SharedBranch,
+    /// A new file stands above or below an entry that the index hides.
+    HiddenEntry,
+    /// A stash would take away the `.gitignore` that hides a secret.
+    ExposesIgnored,
+    /// What a stash would take out cannot be parted from what stays.
+    Tangled,
+    NeedsFilters,
+    Failed(anyhow::Error),
+}
+
+pub fn to_parking(tree: &LockedTree, taken: &Taken) -> Result<Option<Obstacle>> {
+    let (repo, head, inspection) = (&tree.project.repo, &taken.contents.head, &taken.inspection);
+    Ok(Some(match (&head.branch, inspection.operation.name) {
+        _ if tree.checkout.worktree.is_main => Obstacle::MainCheckout,
+        (_, Some(operation)) => Obstacle::Operation(operation),
+        _ if inspection.index.has_conflicts() => Obstacle::Conflicts,
+        (None, _) => Obstacle::Detached,
+        _ if head.commit.is_none() => Obstacle::Unborn,
+        (Some(branch), _) if repo.default_branch().is(branch) => Obstacle::DefaultBranch,
+        (Some(branch), _) if repo.other_worktree_on(branch, tree.git_dir())?.is_some() => Obstacle::SharedBranch,
+        _ if displaces_a_hidden_entry(taken) => Obstacle::HiddenEntry,
+        _ => return Ok(None),
+    }))
+}
+
+/// A file cannot be added above or below an entry without taking that entry, and its flags, away.
+fn displaces_a_hidden_entry(taken: &Taken) -> bool {
+    let hidden = path::Footprint::of(taken.contents.manifest.all(Held::Absent).map(|line| line.path.as_slice()));
+    taken.unstaged.iter().any(|(file, entry)| entry.is_some() && hidden.displaces(file))
+}
+
+pub fn to_taking_files_out(tree: &LockedTree, taken: &Taken) -> Result<Option<Obstacle>> {
+    let (paths, inspection) = (paths_of(&taken.contents), &taken.inspection);
+    let staying: Vec<_> =
+        inspection.items.iter().filter(|item| !item.belongs_in_git() && item.class != Class::Unconverted).collect();
+    let has_ignored =
+        staying.iter().any(|item| matches!(item.class, Class::Cache | Class::Shared | Class::Work(Kind::Ignored)));
+    let mut committed = Lookup::new(&tree.project.repo, tree.project.repo.tree_of(taken.contents.head.commit)?);
+    let mut is_tangled = staying.iter().any(|item| {
+        paths.contains(&item.path)
+            || path::folders_above(&item.path).any(|folder| paths.contains(&BString::from(folder)))
+    });
+    let staying_paths: HashSet<&[u8]> = staying.iter().map(|item| item.path.as_slice()).collect();
+    for path in &paths {
+        let entries = [committed.get(path)?, committed.after(&taken.contents.files, path)?];
+        let has_side_files = database::family(path)[1..].iter().any(|side| files::exists(&tree.checkout.file(side)));
+        is_tangled |= has_side_files
+            || entries.iter().flatten().any(|entry| entry.mode == SUBMODULE)
+            || path::folders_above(path).any(|folder| staying_paths.contains(folder));
+    }
+    let needs_filter = || -> Result<bool> {
+        let rules = Converter::new(&tree.checkout, inspection.index.attribute_files())
+            .rules(&paths.iter().map(|path| path.as_bstr()).collect::<Vec<_>>())?;
+        Ok(rules.iter().any(|rule| rule.filter.is_some()))
+    };
+    Ok(if has_ignored && paths.iter().any(|path| path::last_part(path) == b".gitignore") {
+        Some(Obstacle::ExposesIgnored)
+    } else if is_tangled {
+        Some(Obstacle::Tangled)
+    } else if !tree.project.is_trusted() && needs_filter()? {
+        Some(Obstacle::NeedsFilters)
+    } else {
+        None
+    })
+}

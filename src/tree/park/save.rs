@@ -1,0 +1,126 @@
+//! Saving as `wt.mode` says, and resuming what was saved.
+
+use anyhow::Result;
+use bstr::BString;
+
+use super::{Afterwards, Obstacle, obstacle, stash, wip};
+use crate::error::OrLog;
+use crate::git::Oid;
+use crate::history;
+use crate::inspect::{Class, Item};
+use crate::snapshot::manifest::Held;
+use crate::snapshot::{self, Reason, Taken};
+use crate::state::{LockedTree, Mode};
+
+#[derive(Debug, Default)]
+pub struct Saved {
+    pub name: BString,
+    /// None if the tree has never had anything to lose.
+    pub snapshot: Option<Oid>,
+    /// `Commit` or `Stash`, if one of those was made too.
+    pub parked: Option<Mode>,
+    pub obstacle: Option<Obstacle>,
+    /// Files that git holds.
+    pub changed: usize,
+    /// What only the store holds.
+    pub stored: Vec<BString>,
+    /// Databases of which no sound copy could be made.
+    pub busy: Vec<BString>,
+    pub branch: Option<BString>,
+    pub operation: Option<&'static str>,
+}
+
+impl Saved {
+    pub fn had_work(&self) -> bool {
+        self.changed > 0 || !self.stored.is_empty() || !self.busy.is_empty() || self.operation.is_some()
+    }
+
+    pub fn wrote_wip(&self) -> bool {
+        self.parked == Some(Mode::Commit)
+    }
+
+    fn of(tree: &LockedTree, taken: &Taken) -> Self {
+        let Taken { contents, inspection, busy, .. } = taken;
+        let changed = contents.changed_paths();
+        let is_store_only = |item: &&Item| {
+            matches!(item.class, Class::Work(_)) && !changed.contains(&item.path) && !busy.contains(&item.path)
+        };
+        let mut stored: Vec<BString> =
+            inspection.items.iter().filter(is_store_only).map(|item| item.path.clone()).collect();
+        if contents.manifest.all(Held::File).next().is_none() {
+            stored.extend(inspection.submodule_git_dirs.iter().cloned());
+        }
+        Self {
+            name: tree.record.name.0.clone(),
+            snapshot: Some(taken.snapshot.id),
+            changed: changed.len(),
+            stored,
+            busy: busy.clone(),
+            branch: contents.head.branch.clone(),
+            operation: inspection.operation.name,
+            ..Self::default()
+        }
+    }
+}
+
+pub struct Resumed {
+    pub name: BString,
+    pub changed: usize,
+    /// `Commit` or `Stash`.
+    pub from: Mode,
+}
+
+pub fn save(tree: &mut LockedTree, mode: Mode, reason: Reason) -> Result<Saved> {
+    // A stash goes on HEAD, so an earlier commit of wt's must not stand there.
+    if mode == Mode::Stash {
+        wip::undo(tree).or_log("the wip: commit stays, and takes the place of a stash");
+    }
+    let Some(taken) = snapshot::take_if_needed(tree, reason)? else { return Ok(Saved::default()) };
+    park(tree, taken.complete()?, mode, Afterwards::TreeStays)
+}
+
+/// Adds the `wip:` commit or the stash to a snapshot. Where that fails, the snapshot stands.
+pub fn park(tree: &mut LockedTree, taken: &Taken, mode: Mode, afterwards: Afterwards) -> Result<Saved> {
+    let mut saved = Saved::of(tree, taken);
+    if !matches!(mode, Mode::Commit | Mode::Stash) {
+        return Ok(saved);
+    }
+    if saved.changed == 0 {
+        // All that the commit held has been reverted since.
+        saved.obstacle = wip::undo(tree).err().map(Obstacle::Failed);
+        return Ok(saved);
+    }
+    // The commit is there already, and holds the work as well as a stash would.
+    let mode = if taken.wip.is_some() { Mode::Commit } else { mode };
+    saved.obstacle = obstacle::to_parking(tree, taken)?;
+    if saved.obstacle.is_none() && mode == Mode::Stash && afterwards == Afterwards::TreeStays {
+        saved.obstacle = obstacle::to_taking_files_out(tree, taken)?;
+    }
+    if saved.obstacle.is_none() {
+        let parked = if mode == Mode::Commit { wip::commit(tree, taken) } else { stash::push(tree, taken, afterwards) };
+        match parked {
+            Ok(()) => saved.parked = Some(mode),
+            Err(error) if tree.record.is_in_transit() || tree.checkout.has_unfinished_index_swap() => {
+                return Err(error);
+            }
+            Err(error) => saved.obstacle = Some(Obstacle::Failed(error)),
+        }
+    }
+    Ok(saved)
+}
+
+/// Whether [`resume`] has something to undo.
+pub fn is_parked(tree: &LockedTree) -> Result<bool> {
+    Ok(wip::undoable(tree)?.is_some() || !history::stashes(tree.project, &tree.record)?.is_empty())
+}
+
+/// Undoes wt's own `wip:` commit and stash entries.
+pub fn resume(tree: &mut LockedTree) -> Result<Option<Resumed>> {
+    let (undone, popped) = (wip::undo(tree)?, stash::pop(tree)?);
+    let from = match (undone, popped) {
+        (None, None) => return Ok(None),
+        (None, Some(_)) => Mode::Stash,
+        (Some(_), _) => Mode::Commit,
+    };
+    Ok(Some(Resumed { name: tree.record.name.0.clone(), changed: undone.unwrap_or(0) + popped.unwrap_or(0), from }))
+}

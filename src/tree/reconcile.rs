@@ -1,0 +1,110 @@
+//! Bringing a record in line with what is on disk: finishing what a crash cut off, and noting what
+//! others did. Every change of a tree begins here.
+
+use std::time::Duration;
+
+use anyhow::Result;
+
+use super::{park, remove, restore};
+use crate::error::OrLog;
+use crate::git::Worktree;
+use crate::history;
+use crate::os::lock::Lock;
+use crate::state::{Life, LockedTree, Project, Record, TreeId, Whereabouts};
+
+pub fn lock<'p>(project: &'p Project, tree: &Worktree) -> Result<LockedTree<'p>> {
+    let id = project.identify(tree)?;
+    open(project, tree, id, reconcile(project, id, project.lock(id)?)?)
+}
+
+/// `None` if another process still has the lock after `patience`.
+pub fn lock_within<'p>(project: &'p Project, tree: &Worktree, patience: Duration) -> Result<Option<LockedTree<'p>>> {
+    let id = project.identify(tree)?;
+    let Some(lock) = Lock::within(&project.lock_file(id)?, patience)? else { return Ok(None) };
+    open(project, tree, id, reconcile(project, id, lock)?).map(Some)
+}
+
+pub(super) fn open<'p>(project: &'p Project, tree: &Worktree, id: TreeId, lock: Lock) -> Result<LockedTree<'p>> {
+    let tree = project.tree_under(lock, id, tree)?;
+    tree.checkout.finish_index_swap()?;
+    Ok(tree)
+}
+
+/// A locked tree may be on a drive that is not mounted.
+fn has_vanished(whereabouts: &Whereabouts) -> bool {
+    match whereabouts {
+        Whereabouts::Listed(tree) => tree.is_absent() && tree.lock_reason().is_none(),
+        Whereabouts::Unregistered => false,
+        Whereabouts::Gone => true,
+    }
+}
+
+/// `lock` is the lock of `id`, and is given back.
+pub(super) fn reconcile(project: &Project, id: TreeId, lock: Lock) -> Result<Lock> {
+    // A record in an unpacked archive could name any folder, so acting on it waits for the user's trust.
+    let is_trusted = project.is_trusted();
+    project.repo.remove_leftover_locks()?;
+    if is_trusted {
+        history::finish_erasure(project, id)?;
+    }
+    let Some(mut record) = project.record(id)? else { return Ok(lock) };
+    let whereabouts = project.whereabouts(&record)?;
+    let present = match &whereabouts {
+        Whereabouts::Listed(tree) if tree.is_present() => Some(tree),
+        _ => None,
+    };
+    match (record.life().clone(), present) {
+        (Life::Removing(_) | Life::Returning(_), _) if !is_trusted => return Ok(lock),
+        (Life::Removing(removal), _) => return remove::finish(project, &mut record, removal).map(|()| lock),
+        (Life::Returning(removal), _) => return Ok(restore::bring_back(project, &record, &removal, lock)?.into_lock()),
+        (Life::Applying(_), Some(_)) if !is_trusted => record.become_live(),
+        (Life::Stashing(_) | Life::Applying(_), Some(tree)) => {
+            let mut tree = open(project, tree, id, lock)?;
+            return park::finish_applying(&mut tree).map(|()| tree.into_lock());
+        }
+        (Life::Live | Life::Stashing(_) | Life::Applying(_), None) if has_vanished(&whereabouts) => record.vanish(),
+        // The snapshot stays, for a restore once the folder is back or mended.
+        (Life::Stashing(_) | Life::Applying(_), None) => record.become_live(),
+        (Life::Vanished(_), _) if !has_vanished(&whereabouts) => record.become_live(),
+        (Life::Trashed(_), Some(_)) => record.become_live(),
+        (Life::Live | Life::Vanished(_), _) | (Life::Trashed(_), None) => return Ok(lock),
+    }
+    project.save_record(&record).map(|()| lock)
+}
+
+/// Reconciles a tree unless it is busy, and returns its record.
+pub fn note_absence(project: &Project, id: TreeId) -> Result<Option<Record>> {
+    if let Some(lock) = Lock::within(&project.lock_file(id)?, Duration::ZERO)? {
+        reconcile(project, id, lock)?;
+    }
+    project.record(id)
+}
+
+/// For commands that look at every tree: notes those that have vanished or are back, and finishes a `forget`.
+pub fn reconcile_all(project: &Project) -> Result<()> {
+    let mut due = history::cut_off_erasures(project)?;
+    for record in project.records()? {
+        let is_live = *record.life() == Life::Live;
+        if (is_live || matches!(record.life(), Life::Vanished(_)))
+            && has_vanished(&project.whereabouts(&record)?) == is_live
+        {
+            due.push(record.id);
+        }
+    }
+    for id in due {
+        note_absence(project, id).or_log("a record stays as it was");
+    }
+    Ok(())
+}
+
+/// Does what a pending record waits for, apart from sessions.
+pub fn tidy(project: &Project, id: TreeId) -> Result<()> {
+    let _lock = reconcile(project, id, project.lock(id)?)?;
+    let Some(record) = project.record(id)? else { return Ok(()) };
+    match record.life().clone() {
+        Life::Trashed(removal) if removal.awaits_reaping && project.is_trusted() => {
+            remove::reap(project, record, removal)
+        }
+        _ => Ok(()),
+    }
+}

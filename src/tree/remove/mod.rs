@@ -1,0 +1,11 @@
+//! The one way in which a tree goes: refuse, save, prove, rename it into the trash, and reap.
+
+mod proof;
+mod reap;
+mod refuse;
+mod to_trash;
+
+pub use proof::Proof;
+pub use reap::{AS_BLOB, reap};
+pub use refuse::{RemoveOptions, refuse_early};
+pub use to_trash::{Removed, finish, remove};

@@ -1,0 +1,91 @@
+//! The one decision whether a tree may go.
+//!
+//! Nothing moves or deletes a tree without a [`Proof`], and only [`Proof::after`] makes one. Every
+//! `?` in it means keep.
+
+use std::path::PathBuf;
+
+use anyhow::{Result, ensure};
+
+use crate::error::refusal;
+use crate::git::Worktree;
+use crate::git::trees::SUBMODULE;
+use crate::inspect::{self, Options};
+use crate::snapshot::{Reason, Taken, latest, pins, take};
+use crate::state::{LockedTree, Project};
+use crate::text::show;
+
+/// Every finding of this tree is saved, on disk and read back. It holds the tree's lock.
+pub struct Proof<'p> {
+    tree: LockedTree<'p>,
+    /// None if the tree's folder is gone already.
+    taken: Option<Taken>,
+}
+
+impl<'p> Proof<'p> {
+    pub fn of(tree: LockedTree<'p>, reason: Reason) -> Result<Self> {
+        Self::after(tree, reason, |_, _| Ok(()))
+    }
+
+    /// `then` runs once the snapshot is verified: it may refuse, or add a `wip:` commit or stash.
+    pub fn after(
+        mut tree: LockedTree<'p>,
+        reason: Reason,
+        then: impl FnOnce(&mut LockedTree<'p>, &Taken) -> Result<()>,
+    ) -> Result<Self> {
+        may_ever_go(tree.project, &tree.checkout.worktree, &[])?;
+        if !tree.checkout.worktree.is_present() {
+            // A snapshot of nothing would displace the last one of the work.
+            let inspection = inspect::inspect(&tree.checkout, &tree.project.settings, &Options::default())?;
+            pins::pin_history(&tree, inspection.complete()?)?;
+            return Ok(Self { tree, taken: None });
+        }
+        let taken = take(&mut tree, reason)?;
+        taken.complete()?;
+        if reason == Reason::Remove {
+            may_ever_go(tree.project, &tree.checkout.worktree, &taken.inspection.inner_worktrees)?;
+        } else {
+            // Git deletes this tree, so no trash will have what the snapshot could not copy.
+            taken.ensure_databases()?;
+        }
+        is_all_there(&tree, &taken)?;
+        then(&mut tree, &taken)?;
+        pins::pin_history(&tree, &taken.inspection)?;
+        Ok(Self { tree, taken: Some(taken) })
+    }
+
+    pub fn into_parts(self) -> (LockedTree<'p>, Option<Taken>) {
+        (self.tree, self.taken)
+    }
+}
+
+/// The refusals that no `--force` lifts. `inner` are the worktrees known to lie inside the tree,
+/// which a move would cut off from their repository.
+pub fn may_ever_go(project: &Project, tree: &Worktree, inner: &[PathBuf]) -> Result<()> {
+    if tree.is_main {
+        return Err(refusal("the main checkout is never removed", "name a linked tree; `wt list` shows them"));
+    }
+    let Some(inner) = inner.first() else { return Ok(()) };
+    let cause = format!("{} holds another worktree, {}", show(project.name_of(tree)), project.shown(inner));
+    Err(refusal(cause, "remove or move that one first"))
+}
+
+/// Reads the snapshot back from its ref, as a restore would, and looks for all that it names.
+fn is_all_there(tree: &LockedTree, taken: &Taken) -> Result<()> {
+    let (project, repo) = (tree.project, &tree.project.repo);
+    let stored = latest(project, tree.record.id)?.map(|snapshot| snapshot.contents(project)).transpose()?;
+    ensure!(stored.as_ref() == Some(&taken.contents), "the snapshot does not read back as it was written");
+    for (path, entry) in taken.contents.files.iter().chain(&taken.contents.staged) {
+        if let Some(entry) = entry.filter(|entry| entry.mode != SUBMODULE) {
+            ensure!(repo.has_object(entry.id)?, "git's copy of {} is missing", show(path));
+        }
+    }
+    for line in &taken.contents.manifest.0 {
+        ensure!(
+            line.key.is_none_or(|key| project.store().size_of(key).is_some()),
+            "the stored copy of {} is missing",
+            show(&line.path)
+        );
+    }
+    Ok(())
+}

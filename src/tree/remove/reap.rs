@@ -1,0 +1,190 @@
+//! The reaper frees the room of a removed tree: its caches, and the files that it has read and
+//! found equal to a checkout of the user's last commit. It lists those first, so that they can be
+//! put back.
+
+use std::collections::{BTreeSet, HashSet};
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use bstr::{BString, ByteSlice};
+use rayon::prelude::*;
+
+use crate::error::OrLog;
+use crate::git::convert::{Converter, Rule};
+use crate::git::trees::{self, Entry, Lookup};
+use crate::git::{Oid, Repo};
+use crate::history::{self, Ground, Part, Verdict};
+use crate::inspect::holds_repository;
+use crate::os::files::{self, Stat};
+use crate::os::{durable, path, process};
+use crate::state::{Owner, Project, Record, Removal, TrashDir};
+
+/// How a listed file is put back.
+pub const AS_BLOB: &[u8] = b"blob ";
+const AS_CHECKOUT: &[u8] = b"checkout ";
+
+/// A file in the trash that has an entry in the last commit.
+struct Committed {
+    path: BString,
+    entry: Entry,
+    stat: Stat,
+    /// Whether its bytes are the blob's.
+    is_blob: bool,
+}
+
+/// Under the record's lock.
+pub fn reap(project: &Project, mut record: Record, removal: Removal) -> Result<()> {
+    let trash = TrashDir::of(project, &record);
+    let root = trash.files();
+    if Stat::of(&root)?.is_some_and(|stat| stat.is_folder()) {
+        let in_use = process::paths_in_use(&root);
+        reap_committed(project, &trash, &removal)?;
+        for cache in removal.caches.iter().filter(|cache| files::is_inside(&root, cache)) {
+            files::remove_except(&path::under(&root, cache), &|path, folder| {
+                in_use.contains(path) || folder.is_some_and(holds_repository)
+            })?;
+        }
+        for submodule in removal.clean_submodules.iter().filter(|submodule| files::is_inside(&root, submodule)) {
+            reap_submodule(&trash, submodule, &removal, &in_use)?;
+        }
+        // A file that is left was written late, or is in no commit.
+        let is_empty = || {
+            files::everything(&root, b"").map(|left| left.iter().all(|(file, stat)| stat.is_folder() || file == ".git"))
+        };
+        if removal.was_unused
+            && in_use.is_empty()
+            && is_empty()?
+            && let Verdict::MayGo(permit) =
+                history::judge(project, &Owner::from(record.clone()), Part::Everything, Ground::NeverUsed)?
+        {
+            return history::erase(project, permit).map(drop);
+        }
+    }
+    record.reach_trash(Removal { awaits_reaping: false, caches: Vec::new(), ..removal });
+    project.save_record(&record)
+}
+
+fn reap_committed(project: &Project, trash: &TrashDir, removal: &Removal) -> Result<()> {
+    let (repo, root) = (&project.repo, trash.files());
+    let entries = repo.all_entries(repo.tree_of(removal.base)?)?;
+    let folders = plain_folders(&root, &entries);
+    let found = entries.par_iter().filter_map(|(file, entry)| read(repo, &root, &folders, file, *entry));
+    let (mut spare, unequal): (Vec<_>, Vec<_>) = found.partition(|file| file.is_blob);
+    spare.retain(|file| repo.has_object(file.entry.id).unwrap_or(false));
+    spare.extend(equal_to_a_checkout(repo, &root, &entries, unequal)?);
+
+    let in_use = process::paths_in_use(&root);
+    spare.retain(|file| !in_use.contains(&path::under(&root, &file.path)));
+    list_and_unlink(trash, &spare)?;
+    // A process that still stands in the tree may yet write into any of its folders.
+    if in_use.is_empty() {
+        for folder in folders.iter().rev().map(|folder| path::under(&root, folder)) {
+            if Stat::of(&folder)?.is_some_and(|stat| stat.has_usual_permissions()) {
+                files::remove_if_empty(&folder);
+            }
+        }
+    }
+    Ok(())
+}
+
+/// The folders of these entries that are reached through no link and no other mount.
+fn plain_folders<'e>(root: &Path, entries: &'e [(BString, Entry)]) -> BTreeSet<&'e [u8]> {
+    let all: BTreeSet<&[u8]> = entries.iter().flat_map(|(file, _)| path::folders_above(file)).collect();
+    let mut plain = BTreeSet::new();
+    for folder in all {
+        let (above, full) = (path::parent(folder), path::under(root, folder));
+        if (above.is_empty() || plain.contains(above)) && files::same_mount(root, &full) && !full.is_symlink() {
+            plain.insert(folder);
+        }
+    }
+    plain
+}
+
+/// None in any doubt.
+fn read(repo: &Repo, root: &Path, folders: &BTreeSet<&[u8]>, file: &BString, entry: Entry) -> Option<Committed> {
+    let (above, full) = (path::parent(file), path::under(root, file));
+    if !path::is_confined(file) || !above.is_empty() && !folders.contains(above) {
+        return None;
+    }
+    let stat = Stat::of(&full).ok()?.filter(|stat| has_the_mode_of_a_checkout(stat, entry))?;
+    Some(Committed {
+        path: file.clone(),
+        entry,
+        stat,
+        is_blob: Oid::of_file(repo.algorithm, &full, &stat).ok()? == entry.id,
+    })
+}
+
+fn has_the_mode_of_a_checkout(stat: &Stat, entry: Entry) -> bool {
+    stat.has_content() && stat.has_usual_permissions() && trees::mode_of(stat) == entry.mode
+}
+
+/// `git lfs prune` may take the content of a filtered file that the default branch does not have.
+fn can_be_checked_out_later(rule: &Rule, entry: Entry, on_default_branch: Option<Entry>) -> bool {
+    rule.changes_checkout() && (rule.filter.is_none() || on_default_branch == Some(entry))
+}
+
+/// Those of `files` that differ from their blob only as a checkout does.
+fn equal_to_a_checkout(
+    repo: &Repo,
+    root: &Path,
+    entries: &[(BString, Entry)],
+    files: Vec<Committed>,
+) -> Result<Vec<Committed>> {
+    let checkout = repo.checkout_at(root)?;
+    let attribute_files = entries.iter().filter(|(file, _)| trees::is_attribute_file(file)).cloned().collect();
+    let converter = Converter::new(&checkout, attribute_files);
+    let rules = converter.rules(&files.iter().map(|file| file.path.as_bstr()).collect::<Vec<_>>())?;
+    let mut default = Lookup::new(repo, repo.tree_of(repo.default_branch().tips(repo)?.first().copied())?);
+    let (mut candidates, mut questions) = (Vec::new(), Vec::new());
+    for (file, rule) in files.into_iter().zip(rules) {
+        if file.stat.is_file() && can_be_checked_out_later(&rule, file.entry, default.get(&file.path)?) {
+            questions.push((file.path.clone(), file.entry, rule));
+            candidates.push(file);
+        }
+    }
+    let answers = candidates.into_iter().zip(converter.reproduces(&questions));
+    Ok(answers.filter(|(_, is_same)| *is_same).map(|(file, _)| file).collect())
+}
+
+fn list_and_unlink(trash: &TrashDir, spare: &[Committed]) -> Result<()> {
+    let mut list = files::read(&trash.reaped())?.unwrap_or_default();
+    for file in spare {
+        list.extend([if file.is_blob { AS_BLOB } else { AS_CHECKOUT }, &file.path, b"\0"].concat());
+    }
+    durable::write(&trash.reaped(), &list)?;
+    spare.par_iter().for_each(|file| {
+        let full = path::under(&trash.files(), &file.path);
+        if Stat::of(&full).is_ok_and(|now| now == Some(file.stat)) {
+            files::remove_file(&full).or_log("a file stays in the trash");
+        }
+    });
+    Ok(())
+}
+
+/// The proof read all of it and found it on its remote, so it goes if nothing was written since.
+fn reap_submodule(trash: &TrashDir, relative: &[u8], removal: &Removal, in_use: &HashSet<PathBuf>) -> Result<()> {
+    let top = path::under(&trash.files(), relative);
+    let link = files::read(&top.join(".git")).ok().flatten().unwrap_or_default();
+    let module = link
+        .trim()
+        .split_once_str("/worktrees/")
+        .and_then(|(_, rest)| rest.split_once_str("/"))
+        .map(|(_, module)| module);
+    let Some(module) = module.filter(|module| module.starts_with(b"modules/") && path::is_confined(module)) else {
+        return Ok(());
+    };
+    let is_untouched = files::everything(&top, b"")?.iter().all(|(_, stat)| Some(stat.changed_at()) < removal.read_at);
+    if is_untouched && !in_use.iter().any(|path| path.starts_with(&top)) {
+        // Each goes in one rename, so that a restore never meets half a submodule.
+        let doomed = trash.staging()?;
+        durable::rename(&top, &doomed.join("files"))?;
+        files::make_folders(&top)?;
+        let doomed_git_dir = trash.git_dir().with_file_name("doomed");
+        files::remove_all(&doomed_git_dir)?;
+        durable::rename(&path::under(&trash.git_dir(), module), &doomed_git_dir).or_log("its git folder stays");
+        files::remove_all(&doomed)?;
+        files::remove_all(&doomed_git_dir)?;
+    }
+    Ok(())
+}

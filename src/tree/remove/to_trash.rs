@@ -1,0 +1,155 @@
+//! Saving a tree, and moving it to the trash once that is proven.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use bstr::BString;
+
+use super::refuse::{refuse_if_in_use, refuse_if_unfinished};
+use super::{Proof, RemoveOptions};
+use crate::error::{Hint, OrLog, is_refusal};
+use crate::git::locate::REMOVED;
+use crate::git::refs::{Transaction, branch_ref};
+use crate::git::worktree::write_link;
+use crate::git::{Config, Head};
+use crate::inspect::Class;
+use crate::os::{self, durable, files, path};
+use crate::snapshot::wip::users_commit;
+use crate::snapshot::{Reason, Taken};
+use crate::state::{LockedTree, Project, Raw, Record, Removal, TrashDir};
+use crate::tree::park::{self, Afterwards, Saved, stash};
+
+pub struct Removed {
+    pub name: BString,
+    pub path: PathBuf,
+    pub saved: Saved,
+    /// Commits that only the tree and its branch had.
+    pub unpushed: usize,
+    pub deleted_branch: Option<BString>,
+    pub kept_branch: Option<BString>,
+}
+
+pub fn remove(mut tree: LockedTree, options: RemoveOptions) -> Result<Removed> {
+    if !options.ignore_processes {
+        refuse_if_in_use(&tree)?;
+    }
+    // The last snapshot is to hold the work, whatever becomes of the stash that all trees share.
+    if !options.only_if_finished && tree.checkout.worktree.is_present() {
+        match stash::pop(&mut tree) {
+            Err(error) if is_refusal(&error) => log::info!("the stash entry stays: {error:#}"),
+            other => drop(other?),
+        }
+    }
+    let mut saved = Saved::default();
+    let proof = Proof::after(tree, Reason::Remove, |tree, taken| {
+        if options.only_if_finished {
+            refuse_if_unfinished(tree, taken)?;
+        }
+        saved = park::park(tree, taken, tree.project.settings.mode, Afterwards::TreeGoes)?;
+        Ok(())
+    })?;
+    move_to_trash(proof, saved, options).hint("nothing is lost: the tree is in place, or `wt restore` brings it back")
+}
+
+fn is_branch_spent(tree: &LockedTree, head: &Head) -> Result<bool> {
+    let repo = &tree.project.repo;
+    let (Some(branch), Some(tip)) = (&head.branch, head.commit) else { return Ok(false) };
+    if repo.default_branch().is(branch) || repo.other_worktree_on(branch, tree.git_dir())?.is_some() {
+        return Ok(false);
+    }
+    // Commits that only its own remote branch shares are still its own.
+    let twins: Vec<BString> = repo.remotes().iter().map(|remote| path::join(remote, branch)).collect();
+    Ok(repo.is_merged(tip)? || repo.git.commits_only_in(&[tip], std::slice::from_ref(branch), &twins)?.is_empty())
+}
+
+fn describe(tree: &LockedTree, taken: Option<&Taken>, options: RemoveOptions) -> Result<Removal> {
+    let (repo, head) = (&tree.project.repo, tree.checkout.head()?);
+    let paths = |class| taken.iter().flat_map(|taken| taken.inspection.paths_of(class)).map(Raw::of).collect();
+    let base = match taken {
+        Some(taken) => taken.contents.head.commit,
+        None => users_commit(repo, &tree.record, &head)?,
+    };
+    let needs_branch = base != head.commit || taken.is_some_and(|taken| taken.inspection.operation.name.is_some());
+    let settings = head.branch.iter().flat_map(|branch| repo.config.local(Config::key("branch", branch, "")));
+    Ok(Removal {
+        time: os::now(),
+        head: head.commit,
+        base,
+        branch: head.branch.as_ref().map(Raw::of),
+        deletes_branch: !options.keep_branch && !needs_branch && is_branch_spent(tree, &head)?,
+        branch_config: settings.map(|(key, value)| (Raw::of(key), Raw::of(value))).collect(),
+        caches: paths(Class::Cache),
+        clean_submodules: paths(Class::CleanSubmodule),
+        read_at: taken.map(|taken| taken.inspection.began),
+        awaits_reaping: taken.is_some(),
+        ..Removal::default()
+    })
+}
+
+/// Nothing else takes a tree's folder away.
+fn move_to_trash(proof: Proof, saved: Saved, options: RemoveOptions) -> Result<Removed> {
+    let (mut tree, taken) = proof.into_parts();
+    let (project, folder) = (tree.project, tree.path().to_owned());
+    let mut removal = describe(&tree, taken.as_ref(), options)?;
+    let unpushed = match &taken {
+        Some(taken) if !removal.deletes_branch => {
+            taken.inspection.unpushed.len().saturating_sub(taken.wip.iter().count())
+        }
+        _ => 0,
+    };
+    removal.was_unused = options.unused && !saved.had_work() && unpushed == 0;
+    let trash = TrashDir::of(project, &tree.record);
+    trash.make()?;
+    trash.set_tree_aside()?;
+    tree.record.begin_removal(removal.clone());
+    tree.save_record()?;
+    let moved = match taken {
+        Some(_) => durable::rename_synced(&folder, &trash.files()),
+        None => durable::rename_synced(tree.git_dir(), &trash.git_dir()),
+    };
+    finish(project, &mut tree.record, removal.clone())?;
+    moved?;
+    let (name, branch) = (tree.record.name.0, removal.branch.map(|branch| branch.0));
+    let is_deleted =
+        branch.as_ref().is_some_and(|branch| project.repo.branch_tip(branch).is_ok_and(|tip| tip.is_none()));
+    let (deleted_branch, kept_branch) = if is_deleted { (branch, None) } else { (None, branch) };
+    Ok(Removed { name, path: folder, saved, unpushed, deleted_branch, kept_branch })
+}
+
+/// Ends a removal, perhaps one that was cut off: forwards once the first rename is done, else backwards.
+pub fn finish(project: &Project, record: &mut Record, removal: Removal) -> Result<()> {
+    let trash = TrashDir::of(project, record);
+    if !files::exists(&trash.files()) && !files::exists(&trash.git_dir()) {
+        record.become_live();
+        return project.save_record(record);
+    }
+    // Once the name is reused, the old link would lead into the new tree.
+    let unlink = || write_link(&trash.files().join(".git"), "gitdir: ", REMOVED.as_ref());
+    if files::exists(&trash.files()) && unlink().is_err() {
+        files::set_permissions(&trash.files(), 0o755)?;
+        unlink()?;
+    }
+    if let Some(tree) = project.worktree_with(record.id)? {
+        durable::rename_synced(&tree.git_dir, &trash.git_dir())?;
+    }
+    if let (Some(branch), true) = (&removal.branch, removal.deletes_branch) {
+        delete_branch(project, branch, &removal).or_log("the branch stays");
+    }
+    if let Ok(inside) = project.path_of(record).strip_prefix(&project.settings.root) {
+        files::remove_empty_folders_above(&project.settings.root, path::bytes(inside));
+    }
+    record.reach_trash(removal);
+    project.save_record(record)
+}
+
+/// Unless it has moved since.
+fn delete_branch(project: &Project, branch: &[u8], removal: &Removal) -> Result<()> {
+    let repo = &project.repo;
+    if repo.branch_tip(branch)? == removal.head {
+        Transaction::default().swap(branch_ref(branch), removal.head, None).commit(&repo.git, "wt: remove")?;
+        if !removal.branch_config.is_empty() {
+            repo.git.remove_section(&[b"branch.", branch].concat())?;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,12 @@
+//! Putting saved work back, wherever the tree is now.
+
+mod bring_back;
+mod copy;
+mod outcome;
+mod prepare;
+mod put_back;
+
+pub use bring_back::bring_back;
+pub use copy::copy_to;
+pub use outcome::{Caveat, Outcome, Restored};
+pub use put_back::{after_mending, from_gone, in_place, register_again, restore_branch};

@@ -1,0 +1,48 @@
+//! What a restore did, and what it did not.
+
+use bstr::BString;
+
+use crate::git::{Oid, Worktree};
+use crate::history::Doubt;
+use crate::tree::park::Resumed;
+
+pub struct Restored {
+    pub name: BString,
+    /// None if it was only a branch.
+    pub tree: Option<Worktree>,
+    pub outcome: Outcome,
+    pub caveats: Vec<Caveat>,
+}
+
+pub enum Outcome {
+    Branch,
+    BroughtBack,
+    /// Its folder was there, and git knows it again.
+    Mended,
+    Resumed(Resumed),
+    Applied(Oid),
+    AlreadyThere(Oid),
+}
+
+pub enum Caveat {
+    Doubt(Doubt),
+    /// The work is that of an earlier tree of this name.
+    EarlierTree,
+    /// These paths differ from that snapshot, and stay as they are.
+    KeptNewer(Oid, Vec<BString>),
+    /// The work was saved on this commit, and HEAD is at another.
+    OtherCommit(Oid),
+    WipStays,
+    StashStays(anyhow::Error),
+    /// This branch has gone on, or is in use.
+    Detached(BString),
+    NotApplied(Oid, anyhow::Error),
+    NoSubmodules(anyhow::Error),
+}
+
+impl Restored {
+    /// Whether files are missing that were to come back.
+    pub fn is_incomplete(&self) -> bool {
+        self.caveats.iter().any(|caveat| matches!(caveat, Caveat::NotApplied(..) | Caveat::NoSubmodules(_)))
+    }
+}

@@ -1,0 +1,175 @@
+//! Making a tree that is gone whole in the trash: from what is there, and from a snapshot what is not.
+
+use std::collections::HashSet;
+
+use anyhow::{Context, Result};
+use bstr::{BStr, ByteSlice};
+
+use crate::error::{OrLog, failure, refusal};
+use crate::git::{Head, Oid, Worktree};
+use crate::history::{self, Choice};
+use crate::os::{self, durable, files, path};
+use crate::snapshot::manifest::Held;
+use crate::snapshot::{self, Contents};
+use crate::state::{Project, Raw, Record, Removal, TrashDir};
+use crate::text::{show, word};
+use crate::tree::apply::materialise;
+use crate::tree::remove::AS_BLOB;
+
+pub struct Prepared {
+    pub removal: Removal,
+    /// What the tree was made from, or else its last work if that can be read.
+    pub work: Option<Choice>,
+    /// Whether that has yet to be put into the tree.
+    pub goes_on_top: bool,
+}
+
+/// What the files of a tree are made from, where the trash does not have them.
+#[derive(Debug, PartialEq)]
+enum Source {
+    Snapshot,
+    /// A stash has emptied the index too, and its entry may be gone.
+    SnapshotThenItsIndex,
+    /// HEAD has gone on from the snapshot.
+    CommitThenSnapshot,
+}
+
+fn source(record: &Record, removal: &Removal, snapshot: Oid, taken_on: Option<Oid>) -> Source {
+    if ![removal.base, removal.head].contains(&taken_on) {
+        Source::CommitThenSnapshot
+    } else if record.stashes.iter().any(|stash| stash.snapshot == snapshot && stash.is_taken_out) {
+        Source::SnapshotThenItsIndex
+    } else {
+        Source::Snapshot
+    }
+}
+
+/// `wanted` is a snapshot that the user has named. Afterwards the record says that the tree is to come back.
+pub fn prepare(project: &Project, record: &mut Record, wanted: Option<Choice>) -> Result<Prepared> {
+    let listed = project.worktree_with(record.id)?;
+    make_way(project, record, listed.as_ref(), wanted.as_ref())?;
+    let trash = TrashDir::of(project, record);
+    trash.make()?;
+    if let Some(listed) = listed {
+        take_git_dir(project, record, &trash, &listed)?;
+    }
+    let mut removal = record.removal().cloned().unwrap_or_else(|| Removal { time: os::now(), ..Removal::default() });
+    if wanted.is_some() {
+        // What comes into the trash next is not what the proof read.
+        (removal.read_at, removal.awaits_reaping) = (None, false);
+        record.reach_trash(removal.clone());
+        project.save_record(record)?;
+        trash.set_tree_aside()?;
+    }
+    let (has_files, has_git_dir) = (files::exists(&trash.files()), files::exists(&trash.git_dir().join("HEAD")));
+    let work = match wanted {
+        None if has_files && has_git_dir => {
+            history::last_work(project, record).or_log("the trash alone serves").flatten()
+        }
+        None => history::last_work(project, record)?,
+        wanted => wanted,
+    };
+    if has_files {
+        refill(project, record, &trash, &removal)?;
+    }
+    if !has_git_dir {
+        let nothing = || failure(format!("nothing was saved of {}", show(&record.name)), "`wt log` lists what was");
+        let snapshot = &work.as_ref().ok_or_else(nothing)?.snapshot;
+        (removal.head, removal.base) = (snapshot.head.commit, snapshot.head.commit);
+        (removal.branch, removal.rebuilds_from) = (snapshot.head.branch.clone().map(Raw), Some(snapshot.id));
+    }
+    let goes_on_top = !has_files && write_files(project, record, &trash, &mut removal, work.as_ref())?;
+    record.begin_return(removal.clone());
+    project.save_record(record)?;
+    Ok(Prepared { removal, work, goes_on_top })
+}
+
+/// Refuses unless the tree's place is free.
+fn make_way(project: &Project, record: &Record, listed: Option<&Worktree>, wanted: Option<&Choice>) -> Result<()> {
+    let (repo, folder) = (&project.repo, project.path_of(record));
+    let is_away = !folder.starts_with(repo.anchor()) && !folder.parent().is_some_and(files::exists);
+    if is_away && listed.is_some_and(|tree| tree.lock_reason().is_some()) {
+        let cause = format!("{} is locked, and may be on a drive that is not mounted", project.shown(&folder));
+        return Err(refusal(cause, "mount it; if it is gone for good, run `git worktree unlock` on it first"));
+    }
+    let is_taken = repo.linked_worktrees()?.iter().any(|tree| tree.path == folder && Some(tree) != listed);
+    if !is_taken && (!files::exists(&folder) || std::fs::remove_dir(&folder).is_ok()) {
+        return files::make_folders_above(&folder);
+    }
+    let last = if wanted.is_some() { None } else { history::last_work(project, record)? };
+    let mut hint = String::from("move it away");
+    if let Some(id) = wanted.or(last.as_ref()).map(|work| work.snapshot.id) {
+        let beside = word(path::bytes(&project.folder_for_copy(id)));
+        hint += &format!(", or put the work elsewhere: wt restore {} --to {beside}", id.short());
+    }
+    Err(refusal(format!("something else is at {} now", project.shown(&folder)), hint))
+}
+
+/// For a tree whose folder has vanished and that git still lists.
+fn take_git_dir(project: &Project, record: &mut Record, trash: &TrashDir, listed: &Worktree) -> Result<()> {
+    let head = project.repo.head_of(&listed.git_dir)?;
+    let base = snapshot::wip::users_commit(&project.repo, record, &head)?;
+    let (time, branch) = (record.gone_since().unwrap_or_else(os::now), head.branch.map(Raw));
+    trash.set_tree_aside()?;
+    record.reach_trash(Removal { time, head: head.commit, base, branch, ..Removal::default() });
+    project.save_record(record)?;
+    durable::rename_synced(&listed.git_dir, &trash.git_dir())
+}
+
+/// Returns whether the work has yet to be put on top of them.
+fn write_files(
+    project: &Project,
+    record: &Record,
+    trash: &TrashDir,
+    removal: &mut Removal,
+    work: Option<&Choice>,
+) -> Result<bool> {
+    let clean = Contents::clean(Head { commit: removal.head, branch: None });
+    let source = work.map(|work| source(record, removal, work.snapshot.id, work.snapshot.head.commit));
+    let contents = match work {
+        Some(work) if source != Some(Source::CommitThenSnapshot) => &work.contents,
+        _ => &clean,
+    };
+    removal.clean_submodules = contents.manifest.all(Held::CleanSubmodule).map(|line| Raw::of(&line.path)).collect();
+    let staging = trash.staging()?;
+    materialise::all(&project.repo.checkout_at(&staging)?, project, contents, &staging)?;
+    durable::rename(&staging, &trash.files())?;
+    Ok(source.is_some_and(|source| source != Source::Snapshot))
+}
+
+/// The tree as the proof of its removal read it, if that is what the trash holds and the snapshot can be read.
+fn as_removed(project: &Project, record: &Record, removal: &Removal) -> Option<Contents> {
+    removal.read_at?;
+    let newest = snapshot::latest(project, record.id).or_log("the trash is not checked")??;
+    newest.contents(project).or_log("the trash is not checked").filter(|contents| contents.head.commit == removal.base)
+}
+
+/// Puts back all that the trash lacks. The snapshot says what that is, so a damaged list of reaped files loses none.
+fn refill(project: &Project, record: &Record, trash: &TrashDir, removal: &Removal) -> Result<()> {
+    let (repo, root, list) = (&project.repo, trash.files(), files::read(&trash.reaped())?.unwrap_or_default());
+    let blobs: HashSet<&[u8]> = list.split_str("\0").filter_map(|line| line.strip_prefix(AS_BLOB)).collect();
+    let contents = match as_removed(project, record, removal) {
+        Some(contents) => contents,
+        None if !files::exists(&trash.reaped()) && (removal.awaits_reaping || removal.read_at.is_none()) => {
+            return Ok(());
+        }
+        None => Contents::clean(Head { commit: removal.base, branch: None }),
+    };
+    let paths = contents.all_paths(repo)?;
+    let missing: Vec<&BStr> =
+        paths.iter().map(|file| file.as_bstr()).filter(|file| !files::exists(&path::under(&root, file))).collect();
+    let (staging, mut view, mut others) = (trash.staging()?, contents.view(repo)?, Vec::new());
+    for &file in &missing {
+        match view.committed.get(file)? {
+            Some(entry) if blobs.contains(file.as_bytes()) => {
+                materialise::blob(repo, entry, &files::make_room(&staging, file)?)?
+            }
+            _ => others.push(file),
+        }
+    }
+    materialise::some(&repo.checkout_at(&staging)?, project, &contents, &others, &staging)?;
+    for file in missing {
+        durable::move_between(&staging, &root, file).with_context(|| format!("cannot restore {}", show(file)))?;
+    }
+    files::remove_all(&staging)
+}

@@ -1,0 +1,178 @@
+//! The ways back: into a tree that is there, for one that is gone or unregistered, and for a branch.
+
+use anyhow::Result;
+
+use super::bring_back::{bring_back, revive_branch};
+use super::prepare::{Prepared, prepare};
+use super::{Caveat, Outcome, Restored};
+use crate::error::{OrLog, failure, is_refusal, refusal};
+use crate::git::index::Index;
+use crate::git::index_edit::IndexEdit;
+use crate::git::{Head, porcelain};
+use crate::history::{self, Choice};
+use crate::os::lock::Lock;
+use crate::os::{self, files, path};
+use crate::snapshot;
+use crate::state::{DeletedBranch, LockedTree, Project, Raw, Record, Removal, TrashDir};
+use crate::text::{show, word};
+use crate::tree::apply::{Extent, Plan};
+use crate::tree::park::{self, resume};
+
+pub fn restore_branch(project: &Project, branch: &DeletedBranch) -> Result<Restored> {
+    let DeletedBranch { name, tip, .. } = branch;
+    match project.repo.branch_tip(name)? {
+        None => revive_branch(project, &Removal { head: Some(*tip), ..Removal::default() }, name)?,
+        Some(current) if current == *tip => {}
+        Some(_) => {
+            let other = word([name, format!("-{}", tip.short()).as_bytes()].concat());
+            let hint = format!("give the old one another name: git branch {other} {}", tip.short());
+            return Err(refusal(format!("there is a new branch named {}", show(name)), hint));
+        }
+    }
+    Ok(Restored { name: name.0.clone(), tree: None, outcome: Outcome::Branch, caveats: Vec::new() })
+}
+
+fn restored(tree: &LockedTree, outcome: Outcome, caveats: Vec<Caveat>) -> Restored {
+    Restored { name: tree.record.name.0.clone(), tree: Some(tree.checkout.worktree.clone()), outcome, caveats }
+}
+
+fn doubts(project: &Project, work: &Choice) -> Result<Vec<Caveat>> {
+    Ok(work.doubts(project)?.into_iter().map(Caveat::Doubt).collect())
+}
+
+/// How the tree still differs from the work that was put into it.
+fn differences(work: &Choice, plan: &Plan) -> Vec<Caveat> {
+    let mut caveats = Vec::new();
+    if !plan.kept.is_empty() {
+        caveats.push(Caveat::KeptNewer(work.snapshot.id, plan.kept.iter().cloned().collect()));
+    }
+    if !plan.is_same_start {
+        caveats.extend(work.snapshot.head.commit.map(Caveat::OtherCommit));
+    }
+    caveats
+}
+
+/// Without `wanted`, it resumes what is parked, or else puts back the tree's last work.
+pub fn in_place(tree: &mut LockedTree, wanted: Option<Choice>) -> Result<Restored> {
+    if wanted.is_none()
+        && let Some(resumed) = resume(tree)?
+    {
+        return Ok(restored(tree, Outcome::Resumed(resumed), Vec::new()));
+    }
+    let nothing = || failure(format!("nothing was saved of {}", tree.name()), "`wt log` lists what was");
+    let work = wanted.map_or_else(|| history::last_work(tree.project, &tree.record)?.ok_or_else(nothing), Ok)?;
+    let plan = park::put_in(tree, work.snapshot.id, &work.contents, Extent::Everything)?;
+    let mut caveats = differences(&work, &plan);
+    caveats.extend(doubts(tree.project, &work)?);
+    if !plan.changes_nothing() {
+        return Ok(restored(tree, Outcome::Applied(work.snapshot.id), caveats));
+    }
+    if !caveats.iter().any(|caveat| matches!(caveat, Caveat::Doubt(_))) {
+        caveats.extend(work.follows_a_loss().map(Caveat::Doubt));
+    }
+    let outcome = resume(tree)?.map_or(Outcome::AlreadyThere(work.snapshot.id), Outcome::Resumed);
+    Ok(restored(tree, outcome, caveats))
+}
+
+pub fn from_gone(project: &Project, mut record: Record, lock: Lock, mut wanted: Option<Choice>) -> Result<Restored> {
+    // The trash has the newest snapshot's state and more: late writes, the reflog, file times.
+    let newest = snapshot::latest(project, record.id)?.map(|newest| newest.id);
+    if record.removal().is_some() && files::exists(&TrashDir::of(project, &record).files()) {
+        wanted.take_if(|wanted| Some(wanted.snapshot.id) == newest);
+    }
+    let is_named = wanted.is_some();
+    let Prepared { removal, work, goes_on_top } = prepare(project, &mut record, wanted)?;
+    let mut tree = bring_back(project, &record, &removal, lock)?;
+    let mut caveats = if is_named { Vec::new() } else { resume_if_possible(&mut tree, &removal)? };
+    if let Some(work) = &work {
+        if goes_on_top {
+            caveats.extend(put_on_top(&mut tree, work));
+        }
+        caveats.extend(doubts(project, work)?);
+    }
+    finish(tree, &removal, Outcome::BroughtBack, caveats)
+}
+
+/// Gives a tree whose files are there a new git folder. No file is changed or taken away.
+pub fn register_again(project: &Project, mut record: Record, lock: Lock) -> Result<Restored> {
+    let (repo, work) = (&project.repo, history::last_work(project, &record)?);
+    let unsaved = || Head { commit: None, branch: Some(record.name.0.clone()) };
+    let saved = work.as_ref().map_or_else(unsaved, |work| work.snapshot.head.clone());
+    let tip = saved.branch.as_ref().map_or(Ok(None), |branch| repo.branch_tip(branch))?;
+    let mut removal = Removal { time: os::now(), branch: saved.branch.clone().map(Raw), ..Removal::default() };
+    removal.head = snapshot::wip::users_commit(repo, &record, &Head { commit: tip, ..saved })?.or(saved.commit);
+    if removal.head == saved.commit {
+        removal.rebuilds_from = work.as_ref().map(|work| work.snapshot.id);
+    } else {
+        removal.head = tip;
+    }
+    removal.head = removal.head.or(repo.default_branch().tips(repo)?.first().copied());
+    removal.base = removal.head;
+    let trash = TrashDir::of(project, &record);
+    trash.make()?;
+    trash.set_tree_aside()?;
+    record.begin_return(removal.clone());
+    project.save_record(&record)?;
+    let mut tree = bring_back(project, &record, &removal, lock)?;
+    let caveats = fill_in(&mut tree, work)?;
+    finish(tree, &removal, Outcome::Mended, caveats)
+}
+
+/// For a tree whose link was mended, or whose return was cut off and has now been finished.
+pub fn after_mending(tree: &mut LockedTree) -> Result<Restored> {
+    let work = history::last_work(tree.project, &tree.record)?;
+    let caveats = fill_in(tree, work)?;
+    Ok(restored(tree, Outcome::Mended, caveats))
+}
+
+/// Adds what the tree lacks of its last work.
+fn fill_in(tree: &mut LockedTree, work: Option<Choice>) -> Result<Vec<Caveat>> {
+    let mut caveats = resume_if_possible(tree, &Removal::default())?;
+    if let Some(work) = &work {
+        caveats.extend(put_on_top(tree, work));
+        caveats.extend(doubts(tree.project, work)?);
+    }
+    Ok(caveats)
+}
+
+fn resume_if_possible(tree: &mut LockedTree, removal: &Removal) -> Result<Vec<Caveat>> {
+    let mut caveats = Vec::new();
+    match resume(tree) {
+        Err(error) if is_refusal(&error) => caveats.push(Caveat::StashStays(error)),
+        other => drop(other?),
+    }
+    if removal.head != removal.base && tree.checkout.head()?.commit == removal.head {
+        caveats.push(Caveat::WipStays);
+    }
+    Ok(caveats)
+}
+
+fn put_on_top(tree: &mut LockedTree, work: &Choice) -> Vec<Caveat> {
+    match park::put_in(tree, work.snapshot.id, &work.contents, Extent::AllButNewer) {
+        Ok(plan) => differences(work, &plan),
+        Err(error) => vec![Caveat::NotApplied(work.snapshot.id, error)],
+    }
+}
+
+/// The last steps for a tree that git has just come to know again.
+fn finish(tree: LockedTree, removal: &Removal, outcome: Outcome, mut caveats: Vec<Caveat>) -> Result<Restored> {
+    let checkout = &tree.checkout;
+    // Every file is new to the index. Git would otherwise read them all on each `status`.
+    let refresh = IndexEdit { refreshes: true, ..IndexEdit::default() };
+    checkout.edit_index(&Index::of(checkout)?, &refresh).or_log("git refreshes the index later");
+    if let (Some(branch), None) = (&removal.branch, checkout.head()?.branch) {
+        let is_there = checkout.repo.branch_tip(branch)?.is_some();
+        if !is_there || checkout.switch_to(branch).or_log("HEAD stays detached").is_none() {
+            caveats.push(Caveat::Detached(branch.0.clone()));
+        }
+    }
+    let (mut restored, top) = (restored(&tree, outcome, caveats), tree.path().to_owned());
+    // A fetch may take long, or prompt.
+    drop(tree);
+    let is_empty = |name: &&[u8]| files::names_in(&path::under(&top, name)).is_ok_and(|names| names.is_empty());
+    let missing: Vec<&[u8]> = removal.clean_submodules.iter().map(|name| &name[..]).filter(is_empty).collect();
+    if !missing.is_empty() {
+        restored.caveats.extend(porcelain::check_out_submodules(&top, &missing).err().map(Caveat::NoSubmodules));
+    }
+    Ok(restored)
+}

@@ -1,0 +1,200 @@
+//! The status of each tree: what `list`, `prune` and `doctor` report, from the one inspection.
+
+use std::collections::{HashMap, HashSet};
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use bstr::{BString, ByteSlice};
+use rayon::prelude::*;
+
+use super::label;
+use crate::git::locate::working_folder;
+use crate::git::{Head, Oid, Repo, Worktree};
+use crate::history;
+use crate::inspect::{self, Finding, Kind};
+use crate::os;
+use crate::os::files;
+use crate::os::process::{self, Process};
+use crate::snapshot;
+use crate::snapshot::wip::own_wip;
+use crate::state::Project;
+use crate::text::show;
+
+pub struct TreeStatus {
+    pub tree: Worktree,
+    pub name: BString,
+    pub branch: Option<BString>,
+    /// The tree that this command was run in.
+    pub is_current: bool,
+    /// Without the command's own shell.
+    pub processes: Vec<Process>,
+    /// Or why it could not be read.
+    pub work: Result<Work, String>,
+}
+
+pub struct Work {
+    pub findings: Vec<Finding>,
+    pub operation: Option<&'static str>,
+    /// Whether the newest snapshot holds all the findings.
+    pub is_saved: bool,
+    pub parked: Option<Parked>,
+    pub last_save: Option<u64>,
+    /// The user's own last commit, under any `wip:` commit.
+    base: Option<Oid>,
+    is_detached: bool,
+}
+
+/// Where a save has put work that `git status` no longer shows.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Parked {
+    Commit,
+    Stash,
+}
+
+/// How a tree's commits compare with the default branch.
+#[derive(Clone, Copy, Default)]
+pub struct Commits {
+    pub ahead: usize,
+    pub behind: usize,
+    pub stage: Stage,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub enum Stage {
+    #[default]
+    Open,
+    /// Still at the commit that it started from.
+    Untouched,
+    Merged,
+    /// The default branch itself.
+    Default,
+}
+
+/// Every worktree, the main checkout first. `processes` is one scan for any number of repositories.
+pub fn survey(project: &Project, processes: &[Process]) -> Result<Vec<TreeStatus>> {
+    let repo = &project.repo;
+    // Only the first call can set this.
+    let _ = rayon::ThreadPoolBuilder::new().stack_size(os::DEEP_STACK).build_global();
+    let trees = repo.worktrees()?;
+    // Trees lie inside the main checkout, and so does the git folder, where a keeper has files open.
+    let roots: HashSet<&Path> = trees.iter().map(|tree| tree.path.as_path()).chain([repo.common.as_path()]).collect();
+    let holder_of = |path: &PathBuf| path.ancestors().find_map(|above| roots.get(above).copied());
+    let current = working_folder().ok().as_ref().and_then(holder_of);
+    let mut users: HashMap<&Path, Vec<Process>> = HashMap::new();
+    for other in processes {
+        for root in other.folder.iter().chain(&other.writing).filter_map(holder_of).collect::<HashSet<_>>() {
+            if root != repo.common && !process::is_part_of_this_command(other.pid) {
+                users.entry(root).or_default().push(other.clone());
+            }
+        }
+    }
+    let status_of = |tree: &Worktree| TreeStatus {
+        tree: tree.clone(),
+        name: label(project, tree),
+        branch: repo.branch_of(&tree.git_dir).ok().flatten(),
+        is_current: current == Some(&tree.path),
+        processes: users.get(tree.path.as_path()).cloned().unwrap_or_default(),
+        work: Work::of(project, tree).map_err(|error| show(format!("{error:#}"))),
+    };
+    let mut statuses: Vec<TreeStatus> = trees.par_iter().map(status_of).collect();
+    statuses.sort_by(|a, b| (!a.tree.is_main, &a.name, &a.tree.path).cmp(&(!b.tree.is_main, &b.name, &b.tree.path)));
+    Ok(statuses)
+}
+
+impl Work {
+    fn of(project: &Project, tree: &Worktree) -> Result<Self> {
+        let checkout = project.repo.checkout(tree)?;
+        let inspection = inspect::inspect(&checkout, &project.settings, &inspect::Options::default())?;
+        let Head { commit, branch } = &inspection.complete()?.head;
+        let mut work = Self {
+            findings: inspection.findings(),
+            operation: inspection.operation.name,
+            is_saved: false,
+            parked: None,
+            last_save: None,
+            base: rebased_commit(tree).or(*commit),
+            is_detached: branch.is_none(),
+        };
+        let Some(record) = project.record_of(tree)? else { return Ok(work) };
+        if let Some(wip) = own_wip(&project.repo, &record, &inspection.head)? {
+            work.parked = Some(Parked::Commit);
+            work.base = Some(wip.parent);
+        } else if history::stashes(project, &record)?.iter().any(|stash| stash.is_taken_out) {
+            work.parked = Some(Parked::Stash);
+        }
+        work.last_save = if tree.is_present() {
+            snapshot::latest(project, record.id)?.map(|snapshot| snapshot.time)
+        } else {
+            history::last_work(project, &record)?.map(|work| work.snapshot.time)
+        };
+        work.is_saved = work.last_save.is_some()
+            && work.needs_saving()
+            && snapshot::is_saved(project, &checkout, &record, &inspection)?;
+        Ok(work)
+    }
+
+    /// Commits on a branch outlive the tree; all else goes with it.
+    fn needs_saving(&self) -> bool {
+        self.findings.iter().any(|finding| finding.kind != Kind::Unpushed || self.is_detached)
+    }
+
+    pub fn is_unsaved(&self) -> bool {
+        self.needs_saving() && !self.is_saved
+    }
+
+    pub fn has(&self, kind: Kind) -> bool {
+        self.findings.iter().any(|finding| finding.kind == kind)
+    }
+
+    /// The number of paths with findings, other than ignored files.
+    pub fn changed_files(&self) -> usize {
+        let changes = self.findings.iter().filter(|finding| finding.kind != Kind::Ignored);
+        changes.filter_map(|finding| finding.path.as_ref()).collect::<HashSet<_>>().len()
+    }
+
+    pub fn ignored_files(&self) -> usize {
+        self.findings.iter().filter(|finding| finding.kind == Kind::Ignored).count()
+    }
+}
+
+/// During a rebase, HEAD is on its way from the upstream, and says nothing of the branch.
+fn rebased_commit(tree: &Worktree) -> Option<Oid> {
+    let read = |file| Oid::parse(files::read(&tree.git_dir.join(file)).ok()??.trim()).ok();
+    ["rebase-merge/orig-head", "rebase-apply/orig-head"].into_iter().find_map(read)
+}
+
+impl TreeStatus {
+    pub fn is_absent(&self) -> bool {
+        self.tree.is_absent()
+    }
+
+    pub fn commits(&self, repo: &Repo) -> Result<Commits> {
+        let Ok(work @ Work { base: Some(tip), .. }) = &self.work else { return Ok(Commits::default()) };
+        let (tip, default) = (*tip, repo.default_branch());
+        let targets = default.tips(repo)?;
+        let is_default = self.branch.as_ref().is_some_and(|branch| default.is(branch));
+        let target = match targets[..] {
+            [] => return Ok(Commits::default()),
+            [remote, local] if !is_default && repo.is_ancestor(remote, local)? => local,
+            [first, ..] => first,
+        };
+        let (ahead, behind) = repo.ahead_behind(tip, target)?;
+        // With no reflog, a new tree cannot be told from a merged one; unused is the guess that waits.
+        let is_untouched =
+            repo.first_commit(&self.tree.git_dir, self.branch.as_ref())?.map_or(ahead == 0, |first| first == tip);
+        let stage = if is_default {
+            Stage::Default
+        } else if work.operation.is_some() {
+            Stage::Open
+        } else if is_untouched && (ahead == 0 || repo.is_ancestor(tip, *targets.last().unwrap_or(&target))?) {
+            Stage::Untouched
+        } else if ahead == 0 || repo.is_merged(tip)? {
+            Stage::Merged
+        } else if is_untouched && !work.has(Kind::Unpushed) {
+            Stage::Untouched
+        } else {
+            Stage::Open
+        };
+        Ok(Commits { ahead, behind, stage })
+    }
+}
