@@ -1,7 +1,7 @@
 //! An agent's settings on disk: edited behind any link, with the same mode and owner.
 
 use std::fs;
-use std::io::{ErrorKind, Write};
+use std::io::Write;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
@@ -13,7 +13,7 @@ use tempfile::NamedTempFile;
 use super::{LAUNCHER, Settings, Syntax};
 use crate::error::failure;
 use crate::git::Hasher;
-use crate::os::files::{cannot_write, remove_file};
+use crate::os::files::{self, cannot_write, remove_file};
 use crate::text::show_path;
 
 pub struct SettingsFile {
@@ -34,12 +34,12 @@ struct Undo {
 
 impl SettingsFile {
     pub fn read(&self) -> Result<Settings> {
-        self.parse(self.bytes()?.as_deref())
+        self.parse(files::read(&self.path)?.as_deref())
     }
 
     /// Makes `hooks` the only ones of wt's. `before_writing` runs once the edit is known to be safe.
     pub fn install(&self, hooks: Vec<(&str, Value)>, before_writing: impl FnOnce() -> Result<()>) -> Result<()> {
-        let original = self.without_ours(self.bytes()?)?;
+        let original = self.without_ours(files::read(&self.path)?)?;
         let add = |settings: Settings, (event, hook)| settings.with(event, hook);
         let edited =
             hooks.into_iter().try_fold(self.parse(original.as_deref())?, add).map_err(|cause| self.untouched(cause))?;
@@ -58,7 +58,7 @@ impl SettingsFile {
 
     /// Whether there was anything to take out.
     pub fn uninstall(&self) -> Result<bool> {
-        let found = self.bytes()?;
+        let found = files::read(&self.path)?;
         let original = self.without_ours(found.clone())?;
         let changed = original != found;
         match original {
@@ -78,13 +78,6 @@ impl SettingsFile {
         }
         let undo = fs::read(self.undo_path()).ok().and_then(|bytes| serde_json::from_slice::<Undo>(&bytes).ok());
         Ok(undo.and_then(|undo| undo.apply(&stripped)).unwrap_or(Some(stripped)))
-    }
-
-    fn bytes(&self) -> Result<Option<Vec<u8>>> {
-        match fs::read(&self.path) {
-            Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
-            read => read.map(Some).with_context(|| format!("cannot read {}", show_path(&self.path))),
-        }
     }
 
     fn parse(&self, bytes: Option<&[u8]>) -> Result<Settings> {

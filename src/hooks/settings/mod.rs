@@ -13,7 +13,6 @@ use anyhow::{Result, bail, ensure};
 pub use file::SettingsFile;
 use node::{Kind, Node};
 use serde_json::{Value, json};
-use splice::{Entry, Source};
 
 /// The name of the script that wt's hooks run, by which they are known.
 pub const LAUNCHER: &str = "wt-hook";
@@ -31,7 +30,7 @@ pub struct Settings {
     syntax: Syntax,
     mark: &'static str,
     body: String,
-    root: Option<Node>,
+    root: Node,
 }
 
 impl Settings {
@@ -43,7 +42,8 @@ impl Settings {
             Syntax::Json => json::parse(body)?,
             Syntax::Yaml => yaml::parse(body)?,
         };
-        ensure!(root.as_ref().is_none_or(|root| root.kind == Kind::Map), "it is not a map of settings");
+        let root = root.unwrap_or(Node::new(Kind::Map, 0..0));
+        ensure!(root.kind == Kind::Map, "it is not a map of settings");
         Ok(Self { syntax, mark, body: body.to_owned(), root })
     }
 
@@ -53,12 +53,12 @@ impl Settings {
 
     /// A top-level setting, as it is written.
     pub fn scalar(&self, key: &str) -> Option<&str> {
-        self.root.as_ref()?.get(key)?.text()
+        self.root.get(key)?.text()
     }
 
     /// The commands of wt's that run on `event`.
     pub fn commands(&self, event: &str) -> Vec<&str> {
-        let list = self.root.as_ref().and_then(|root| root.get("hooks")?.get(event));
+        let list = self.root.get("hooks").and_then(|hooks| hooks.get(event));
         let items = list.into_iter().flat_map(|list| &list.children);
         let hooks =
             items.flat_map(|item| item.get("hooks").map_or(std::slice::from_ref(item), |group| &group.children));
@@ -67,20 +67,24 @@ impl Settings {
 
     /// Adds `hook` to the list for `event`.
     pub fn with(self, event: &str, hook: Value) -> Result<Self> {
-        let source = Source::new(&self.body, self.syntax);
-        let body = match self.root.as_ref().and_then(|root| Some((root, root.get("hooks")?))) {
-            None => {
-                refuse_merge(self.root.as_ref())?;
-                source.insert_at_top(self.root.as_ref(), &Entry { key: Some("hooks"), value: json!({event: [hook]}) })
+        let (text, root) = (&self.body, &self.root);
+        let (parent, node, entry) = match root.get("hooks").map(|hooks| (hooks, hooks.get(event))) {
+            None => (None, root, json!({"hooks": {event: [hook]}})),
+            Some((hooks, _)) if !matches!(hooks.kind, Kind::Map | Kind::Null) => bail!("`hooks` is not a map"),
+            Some((hooks, None)) => (Some(root), hooks, json!({event: [hook]})),
+            Some((hooks, Some(list))) if matches!(list.kind, Kind::List | Kind::Null) => {
+                (Some(hooks), list, json!([hook]))
             }
-            Some((_, hooks)) if !matches!(hooks.kind, Kind::Map | Kind::Null) => bail!("`hooks` is not a map"),
-            Some((root, hooks)) => match hooks.get(event) {
-                None => {
-                    refuse_merge(Some(hooks))?;
-                    source.insert(root, hooks, &Entry { key: Some(event), value: json!([hook]) })
-                }
-                Some(list) if !matches!(list.kind, Kind::List | Kind::Null) => bail!("`hooks.{event}` is not a list"),
-                Some(list) => source.insert(hooks, list, &Entry { key: None, value: hook }),
+            Some(_) => bail!("`hooks.{event}` is not a list"),
+        };
+        // A new key would hide one of the same name that YAML's `<<` brings in.
+        ensure!(node.get("<<").is_none(), "its hooks may come from a merge key (`<<`)");
+        let body = match (self.syntax, parent) {
+            (Syntax::Yaml, None) => splice::insert_at_top(text, root, &entry),
+            (Syntax::Yaml, Some(parent)) => splice::insert(text, parent, node, &entry),
+            (Syntax::Json, _) => match json::insert(text, event, &hook)? {
+                edited if keeps_layout(text, node, &edited) => edited,
+                _ => splice::insert_after_bracket(text, node, &entry),
             },
         };
         let edited = self.verified(&body)?;
@@ -90,8 +94,8 @@ impl Settings {
 
     /// Takes out all of wt's hooks, and the lists and maps that held nothing else.
     pub fn without_ours(mut self) -> Result<Self> {
-        while let Some((parent, index)) = self.root.as_ref().and_then(first_of_ours) {
-            let body = Source::new(&self.body, self.syntax).cut(parent, index);
+        while let Some((parent, index)) = first_of_ours(&self.root) {
+            let body = splice::cut(&self.body, parent, index);
             ensure!(body.len() < self.body.len(), UNSAFE);
             self = self.verified(&body)?;
         }
@@ -99,18 +103,19 @@ impl Settings {
     }
 
     fn verified(&self, body: &str) -> Result<Self> {
-        let theirs = |settings: &Self| settings.root.as_ref().and_then(|root| root.meaning(&is_our_hook));
         match Self::parse(&[self.mark, body].concat(), self.syntax) {
-            Ok(edited) if theirs(&edited) == theirs(self) => Ok(edited),
+            Ok(edited) if edited.root.meaning(is_our_hook) == self.root.meaning(is_our_hook) => Ok(edited),
             _ => bail!(UNSAFE),
         }
     }
 }
 
-/// A new key would hide one of the same name that YAML's `<<` brings in.
-fn refuse_merge(map: Option<&Node>) -> Result<()> {
-    ensure!(map.is_none_or(|map| map.get("<<").is_none()), "its hooks may come from a merge key (`<<`)");
-    Ok(())
+/// `jsonc-parser` spreads a container that was on one line, and drops blank lines next to its brackets.
+fn keeps_layout(text: &str, container: &Node, edited: &str) -> bool {
+    let Some(last) = container.children.last() else { return true };
+    let end = text[..container.span.end - 1].trim_end().len();
+    let closer_has_a_line = text[end..container.span.end].contains('\n');
+    closer_has_a_line && edited.starts_with(&text[..last.span.end]) && edited.ends_with(&text[end..])
 }
 
 fn our_command(hook: &Node) -> Option<&str> {

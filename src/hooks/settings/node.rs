@@ -49,7 +49,7 @@ impl Node {
     }
 
     /// What the node says, without the nodes that `skip` names and without empty containers.
-    pub fn meaning(&self, skip: &dyn Fn(&Node) -> bool) -> Option<Value> {
+    pub fn meaning(&self, skip: fn(&Node) -> bool) -> Option<Value> {
         if skip(self) {
             return None;
         }

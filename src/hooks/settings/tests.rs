@@ -30,6 +30,9 @@ fn taking_the_hooks_out_gives_back_the_same_bytes() {
         (Json, "{\n\t\"b\": 1.50, // why\n\t\"a\": [] /* , */ // more, \n}\n"),
         (Json, "// top\n{\n    \"hooks\": {\n        \"Stop\": [\n            {\"hooks\": []}\n        ]\n    }\n}"),
         (Json, "{\"hooks\": 1, \"hooks\": {\"Other\": [1]\n}}\n"),
+        (Json, "{\n\n  \"a\": 1\n}\n"),
+        (Json, "{\n  \"a\": 1\n\n}\n"),
+        (Json, "{\n  \"a\": 1  \n}\n"),
         (Yaml, ""),
         (Yaml, "# only a comment\n"),
         (Yaml, "---\nname: é # ü\nprompt: |\n  hooks:\n\n# end\n...\n"),
@@ -91,6 +94,15 @@ fn what_the_user_put_beside_our_hooks_stays() {
         remove("hooks:\n  Stop:\n  - timeout: 1\n    # mine\n    command: ~/wt-hook\n      x\n  - command: b\n", Yaml),
         "hooks:\n  Stop:\n    # mine\n  - command: b\n"
     );
+}
+
+/// The undo files of earlier releases apply to exactly these bytes.
+#[test]
+fn hooks_of_earlier_releases_leave_the_same_bytes() {
+    let hooks = r#""hooks": {"Stop":[{"hooks":[{"command":"~/wt-hook x"}]}]}"#;
+    assert_eq!(remove(&format!("{{\n  {hooks}\n}}\n"), Json), "{\n}\n");
+    assert_eq!(remove(&format!("{{\"a\":1, {hooks}}}"), Json), r#"{"a":1}"#);
+    assert_eq!(remove(&format!("{{a: 1, # c\n  {hooks}\n}}"), Yaml), "{a: 1 # c\n}");
 }
 
 #[test]
