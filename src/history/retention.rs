@@ -78,3 +78,33 @@ pub fn by_age(history: &[Kept], now: u64) -> HashSet<Oid> {
 pub fn for_room(history: &[Kept]) -> HashSet<Oid> {
     history.iter().rev().filter(|kept| kept.term == Term::Thinnable).step_by(2).map(|kept| kept.id).collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::Term::*;
+    use super::*;
+
+    #[test]
+    fn age_takes_crowded_autosaves_and_expired_snapshots_and_no_other() {
+        let table = [
+            (Needed, 0, false),
+            (Thinnable, 10, false),
+            (Thinnable, 20, false),
+            (Thinnable, 2 * HOUR + 10, false),
+            (Thinnable, 2 * HOUR + 20, true),
+            (ThirtyDays, 2 * HOUR + 30, false),
+            (Thinnable, 2 * DAY + 10, false),
+            (Thinnable, 2 * DAY + 1000, true),
+            (ThirtyDays, 31 * DAY, true),
+            (Needed, 400 * DAY, false),
+        ];
+        let now = 1000 * DAY;
+        let history = table.map(|(term, age, _)| Kept {
+            id: crate::git::Hasher::digest(&age.to_le_bytes()),
+            time: now - age,
+            term,
+        });
+        let dropped = by_age(&history, now);
+        assert_eq!(history.map(|kept| dropped.contains(&kept.id)), table.map(|(.., goes)| goes));
+    }
+}

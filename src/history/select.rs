@@ -173,3 +173,30 @@ impl Choice {
         Ok((committed > twice).then_some(Doubt::MostlyMissing(None)))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::Chosen::*;
+    use super::Step::*;
+    use super::*;
+
+    #[test]
+    fn only_a_loss_at_the_very_end_is_passed_over() {
+        for (case, steps, expected) in [
+            ("plain work", &[(Work, 0), (Work, 9)][..], AsItIs(0)),
+            ("a slow rm -rf", &[(Loss, 0), (Loss, 500), (Work, 9000)], AsItIs(2)),
+            ("a log beside it", &[(Logs, 0), (Loss, 5), (Logs, 10), (Loss, 15), (Logs, 20), (Work, 25)], AsItIs(4)),
+            ("the user went on", &[(Logs, 0), (Work, 5), (Loss, 10), (Work, 15)], AsItIs(0)),
+            ("the tree lived on", &[(Logs, 0), (Loss, 3600), (Work, 3605)], AsItIs(0)),
+            ("a deletion long before", &[(Loss, 0), (Loss, 3600), (Work, 3605)], AsItIs(1)),
+            ("nothing before it", &[(Loss, 0), (Loss, 5)], Undeleted(1)),
+        ] {
+            let facts = |&(step, age): &(Step, u64)| Facts {
+                step,
+                time: 10_000 - age,
+                head: Head { commit: None, branch: None },
+            };
+            assert_eq!(choose(&steps.iter().map(facts).collect::<Vec<_>>()), expected, "{case}");
+        }
+    }
+}

@@ -30,7 +30,7 @@ impl TrashDir {
         let is_far = match files::read(&far.join("repository")).ok().flatten() {
             _ if tree == project.repo.anchor() => false,
             // A copy of the repository has the same ids, and must leave the original's trash alone.
-            Some(owner) => path::bytes(&common) == &owner || !files::exists(path::os(&owner).as_ref()),
+            Some(owner) => *path::bytes(&common) == owner || !files::exists(path::os(&owner).as_ref()),
             None => {
                 let above = far.ancestors().find(|above| above.exists());
                 !files::exists(&near.join("files")) && above.is_some_and(|above| !files::same_mount(above, &common))

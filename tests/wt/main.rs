@@ -20,6 +20,7 @@ mod guard;
 mod guard_unseen;
 mod hooks;
 mod install;
+mod layout;
 mod list;
 mod new;
 mod places;

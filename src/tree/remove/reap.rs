@@ -188,3 +188,26 @@ fn reap_submodule(trash: &TrashDir, relative: &[u8], removal: &Removal, in_use: 
     }
     Ok(())
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_what_a_checkout_would_make_again_is_reaped() {
+        for (on_disk, in_git, expected) in [
+            (0o100_644, trees::FILE, true),
+            (0o100_775, trees::EXECUTABLE, true),
+            (0o120_777, trees::LINK, true),
+            (0o100_600, trees::FILE, false),
+            (0o100_755, trees::FILE, false),
+            (0o100_644, trees::LINK, false),
+            (0o010_644, trees::FILE, false),
+            (0o040_755, trees::SUBMODULE, false),
+        ] {
+            let stat = Stat { mode: on_disk, size: 0, inode: 0, modified: (0, 0), changed: (0, 0) };
+            let entry = Entry { mode: in_git, id: crate::git::Hasher::digest(b"") };
+            assert_eq!(has_the_mode_of_a_checkout(&stat, entry), expected, "{on_disk:o}");
+        }
+    }
+}

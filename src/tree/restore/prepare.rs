@@ -173,3 +173,26 @@ fn refill(project: &Project, record: &Record, trash: &TrashDir, removal: &Remova
     }
     files::remove_all(&staging)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::state::Stash;
+
+    #[test]
+    fn the_files_come_from_the_snapshot_unless_head_has_gone_on() {
+        let [base, wip, older, plain, stashed] = [0, 1, 2, 3, 4].map(|n| crate::git::Hasher::digest(&[n]));
+        let mut record = Record::default();
+        record.stashes.push(Stash { snapshot: stashed, is_taken_out: true });
+        let removal = Removal { base: Some(base), head: Some(wip), ..Removal::default() };
+        for (snapshot, taken_on, expected) in [
+            (plain, base, Source::Snapshot),
+            (plain, wip, Source::Snapshot),
+            (stashed, base, Source::SnapshotThenItsIndex),
+            (plain, older, Source::CommitThenSnapshot),
+            (stashed, older, Source::CommitThenSnapshot),
+        ] {
+            assert_eq!(source(&record, &removal, snapshot, Some(taken_on)), expected);
+        }
+    }
+}
