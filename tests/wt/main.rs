@@ -20,6 +20,15 @@ mod guard;
 mod guard_unseen;
 mod hooks;
 mod install;
+mod keep_choice;
+#[cfg(target_os = "linux")]
+mod keep_crash;
+mod keep_database;
+mod keep_dropping;
+mod keep_mending;
+mod keep_model;
+mod keep_steps;
+mod keep_telling;
 mod layout;
 mod list;
 mod new;

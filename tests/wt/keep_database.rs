@@ -1,0 +1,110 @@
+//! A SQLite database and its side files are saved and restored as one thing.
+
+use crate::lab::*;
+
+/// Runs SQL on dev.db, and leaves the `-wal` file behind as a running server does.
+fn sql(tree: &Folder, statements: &str) -> String {
+    let script = format!(".dbconfig no_ckpt_on_close on\n{statements};");
+    tree.pipe(&script, "sqlite3 -bail dev.db").success().out().lines().last().unwrap().into()
+}
+
+fn insert(rows: u32) -> String {
+    format!("insert into t select hex(randomblob(100)) from generate_series(1, {rows})")
+}
+
+fn tree_with_database(lab: &Lab, journal: &str) -> Folder {
+    let tree = lab.new_tree("login");
+    sql(&tree, &format!("pragma journal_mode={journal}; create table t(x); create index i on t(x); {}", insert(1)));
+    tree
+}
+
+fn ignore_side_files(lab: &Lab) {
+    lab.sh("echo '*.db-*' >> .git/info/exclude");
+}
+
+#[test]
+fn a_restore_puts_no_stale_log_beside_a_newer_database() {
+    let lab = Lab::new();
+    ignore_side_files(&lab);
+    let tree = tree_with_database(&lab, "wal");
+    tree.guarded("echo work >> a.txt; git checkout -- a.txt").success();
+    let before_the_checkout = lab.last_snapshot("login");
+    tree.run("sqlite3", &format!("dev.db '{}'", insert(500))).success();
+    assert!(!tree.has("dev.db-wal"));
+
+    lab.wt(&format!("restore {before_the_checkout}")).success().stderr(contains("dev.db"));
+
+    assert_eq!(sql(&tree, "select count(*) from t"), "501");
+    assert_eq!(tree.read("a.txt"), "first a.txt\nwork\n");
+}
+
+#[test]
+fn an_autosaved_database_comes_back_sound() {
+    let lab = Lab::new();
+    ignore_side_files(&lab);
+    let tree = tree_with_database(&lab, "wal");
+    let _terminal = lab.terminal(Shell::Zsh);
+    for round in 0..4 {
+        sql(&tree, &format!("{}; pragma wal_checkpoint(truncate); {}", insert(6000), insert(20)));
+        tree.write("a.txt", format!("round {round}"));
+        lab.wait_until_saved(&format!("round {round}"));
+    }
+
+    lab.sh("rm -rf .worktrees/login; wt restore login");
+
+    assert_eq!(sql(&tree, "pragma integrity_check(1)"), "ok");
+    assert_ne!(sql(&tree, "select count(*) from t"), "0");
+}
+
+fn a_database_that_is_written_during_every_save_comes_back_sound(journal: &str) {
+    let lab = Lab::new();
+    ignore_side_files(&lab);
+    let tree = tree_with_database(&lab, journal);
+    sql(&tree, &insert(1999));
+    tree.wt("save --mode snapshot").success();
+    let churn = "update t set x = hex(randomblob(100)) where rowid % 50 = abs(random()) % 50;";
+    let script = format!("while [ ! -e ~/stop ]; do echo '{churn}'; done | sqlite3 dev.db");
+    let content = || std::fs::read(tree.path.join("dev.db")).unwrap();
+    let first = content();
+    let mut writer = tree.command("sh").args(["-c", &script]).spawn().unwrap();
+    wait_until("it writes", || content() != first);
+
+    for round in 0..5 {
+        tree.write("a.txt", format!("round {round}"));
+        tree.wt("save --mode snapshot");
+    }
+    lab.home.write("stop", "");
+    assert!(writer.wait().unwrap().success());
+
+    let snapshots = lab.snapshots("login");
+    assert_eq!(snapshots.len(), 6);
+    for (n, snapshot) in snapshots.iter().enumerate() {
+        let copy = lab.root.at(format!("copy-{n}"));
+        lab.wt(&format!("restore {} --to {copy}", snapshot["id"])).success();
+        assert_eq!(sql(&copy, "pragma integrity_check(1)"), "ok");
+        assert_eq!(sql(&copy, "select count(*) from t"), "2000");
+    }
+}
+cases!(a_database_that_is_written_during_every_save_comes_back_sound {
+    with_a_log: ("wal"),
+    with_a_journal: ("delete")
+});
+
+fn side_files_that_git_does_not_ignore_stay_with_their_ignored_database(mode: &str, parked: &str) {
+    let lab = Lab::new();
+    let tree = tree_with_database(&lab, "wal");
+    tree.write("new.txt", "work\n");
+    assert!(tree.status().contains("dev.db-wal"));
+
+    tree.wt(&format!("save --mode {mode}")).success();
+
+    let files = lab.git(&format!("ls-tree -r --name-only {parked}"));
+    assert!(files.contains("new.txt") && !files.contains("dev.db"), "{files}");
+    assert!(tree.has("dev.db-wal"));
+    lab.sh("rm -rf .worktrees/login; wt restore login");
+    assert_eq!(sql(&tree, "select count(*) from t"), "1");
+}
+cases!(side_files_that_git_does_not_ignore_stay_with_their_ignored_database {
+    commit: ("commit", "login"),
+    stash: ("stash", "stash^3"),
+});
