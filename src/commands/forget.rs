@@ -19,7 +19,7 @@ use crate::tree::{self, Target};
 /// Drop saved work for good: a failed experiment, a leaked secret
 ///
 /// It lists what would go, and asks. For a tree, that is its snapshots, wt's wip: commit or stash,
-/// and what the trash holds of it. Your own commits stay. So do the files of a tree that is still
+/// and what the trash holds of it. Commits on a branch stay. So do the files of a tree that is still
 /// there, which is resumed first.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  wt forget spike\n  wt forget 3f9a1c0e --yes")]
@@ -103,6 +103,11 @@ fn list(project: &Project, owner: &Owner, target: &Target) -> Result<()> {
     if let Some((branch, _)) = history::abandoned_wip(project, record)? {
         print_line(format!("and the wip: commit on {}", show(branch)));
     }
+    let base = record.removal().and_then(|removal| removal.base);
+    let own = project.repo.git.commits_only_in(base.as_slice(), &[], &[])?;
+    if let Some(tip) = own.first() {
+        print_line(format!("and {} of yours that no branch has: git log {}", count(own.len(), "commit"), tip.short()));
+    }
     let (stashes, trash) = (history::stashes(project, record)?.len(), TrashDir::of(project, record).size());
     if stashes > 0 && !matches!(target, Target::Live(tree) if tree.is_present()) {
         print_line(format!("and {} in git's stash", count(stashes, "change set")));
@@ -128,7 +133,11 @@ fn tell_what_is_left(project: &Project, left: &Left) {
     }
     if left.blobs > 0 {
         let files = count(left.blobs, "file");
-        say(format!("Git still has {files} of it. To delete what nothing else holds: git gc --prune=now"));
+        let first = if left.is_registered { "git worktree prune && " } else { "" };
+        say(format!("Git still has {files} of it. To delete what nothing else holds: {first}git gc --prune=now"));
+    }
+    for folder in &left.set_aside {
+        say(format!("Files that a restore set aside stay in {}, and may hold it too.", project.shown(folder)));
     }
     if let Some(id) = left.unswept_for {
         let name = project.owner(id).ok().flatten().map_or(id.to_string(), |owner| word(owner.name()));

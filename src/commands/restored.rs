@@ -46,6 +46,8 @@ pub fn caveat(project: &Project, caveat: &Caveat) -> String {
         Caveat::OtherCommit(id) => {
             format!("It was saved on another commit, and HEAD stays. To see that: git log {}", id.short())
         }
+        Caveat::FilledIn(id) => format!("Put back the changes of snapshot {} that it lacked.", id.short()),
+        Caveat::AssumedBranch(branch) => format!("It is on {}, the last branch that wt knew of.", show(branch)),
         Caveat::WipStays => {
             "The wip: commit stays, since another branch, tag or remote has it now. `git reset HEAD~` undoes it there."
                 .into()

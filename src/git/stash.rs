@@ -28,6 +28,10 @@ impl Repo {
                 self.add_stash_entry(other, &self.commit(other)?.subject().to_str_lossy())?;
             }
         }
+        // A `git stash drop` that was killed has emptied the reflog, and left the ref.
+        if self.resolve(STASH)? == Some(id) && self.stash_entries()?.is_empty() {
+            Transaction::default().swap(STASH, Some(id), None).commit(&self.git, "wt")?;
+        }
         Ok(())
     }
 }

@@ -41,6 +41,11 @@ impl Worktree {
         self.link == Link::Absent
     }
 
+    /// A program that writes a log can make the folder of a deleted tree anew.
+    pub fn is_replaced_by_a_folder(&self) -> bool {
+        self.link == Link::Foreign && !files::exists(&self.path.join(".git"))
+    }
+
     /// The reason that `git worktree lock` was given, perhaps empty.
     pub fn lock_reason(&self) -> Option<BString> {
         let file = self.git_dir.join("locked");

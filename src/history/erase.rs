@@ -1,6 +1,7 @@
 //! Dropping the saved work that a [`Permit`] names. It is noted first, and finished after a crash.
 
 use std::collections::{BTreeSet, HashSet};
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use bstr::BString;
@@ -14,7 +15,7 @@ use crate::git::{Head, Oid};
 use crate::os::{self, durable, files};
 use crate::snapshot::wip::{OwnWip, own_wip, snapshot_of};
 use crate::snapshot::{self, BEFORE_LOSS, NEWEST, PARKED, fingerprints, pins};
-use crate::state::{Project, Raw, Record, StoreKey, TrashDir, TreeId, Whereabouts};
+use crate::state::{Project, Raw, Record, TrashDir, TreeId, Whereabouts};
 
 /// How the name of the note ends.
 const NOTE: &str = ".erasing";
@@ -26,6 +27,8 @@ struct Erasure {
     snapshots: HashSet<Oid>,
     /// Those whose reflogs may have `wip:` commits of the snapshots.
     branches: HashSet<Raw>,
+    /// Noted before the first is deleted, since the rest could not be found without it.
+    objects: Vec<Oid>,
 }
 
 /// What is still on disk of work that the user wanted gone.
@@ -39,6 +42,10 @@ pub struct Left {
     pub wip: Option<Oid>,
     /// The tree for whose sake the store was left whole.
     pub unswept_for: Option<TreeId>,
+    /// Folders of the trash with files that a restore set aside. No snapshot says whose those are.
+    pub set_aside: Vec<PathBuf>,
+    /// Git lists a tree whose folder is gone, and its index keeps objects from `git gc`.
+    pub is_registered: bool,
 }
 
 /// On any ground but the user's word, [`sweep::free_room`] is left to the caller, who may have more to drop.
@@ -53,7 +60,7 @@ pub fn erase(project: &Project, permit: Permit) -> Result<Left> {
     if ground == Ground::Confirmed {
         stored.extend(snapshots.iter().filter_map(|snapshot| snapshot.manifest(project).ok()).flat_map(|all| all.0));
     }
-    let mut left = Erasure { ground, part, snapshots: ids, branches }.carry_out(project, id)?;
+    let mut left = Erasure { ground, part, snapshots: ids, branches, objects: Vec::new() }.carry_out(project, id)?;
     stored.retain(|line| left.unswept_for.is_none() && line.key.and_then(|key| project.store().size_of(key)) > Some(0));
     left.shared_files = stored.into_iter().map(|line| line.path).collect();
     Ok(left)
@@ -85,7 +92,7 @@ pub fn abandoned_wip(project: &Project, record: &Record) -> Result<Option<(BStri
 
 impl Erasure {
     /// Each step can be repeated.
-    fn carry_out(&self, project: &Project, id: TreeId) -> Result<Left> {
+    fn carry_out(mut self, project: &Project, id: TreeId) -> Result<Left> {
         // All that could fail for another tree's sake comes before the first change.
         let (mut _store_lock, mut kept) = (None, None);
         if self.ground == Ground::Confirmed {
@@ -95,26 +102,50 @@ impl Erasure {
             kept = Some(sweep::keys_of(project, &others)?);
         }
         let (note, record) = (project.file_of(id, NOTE), project.record(id)?);
-        // Dropping work must be possible on a full disk.
-        durable::write_unsynced(&note, &serde_json::to_vec(self)?).or_log("a crash would leave this half done");
-        if let Some(record) = &record {
-            self.drop_parked_and_trash(project, record)?;
+        self.write_note(&note)?;
+        let dropped = self.drop_parked(project, record.as_ref()).and_then(|()| self.drop_refs(project, id));
+        // The snapshots are still there, and after an error no later command is to drop them unasked.
+        if dropped.is_err() {
+            files::remove_file(&note)?;
         }
+        let (commits, mut left) = (dropped?, Left::default());
         files::remove_file(&project.file_of(id, fingerprints::ENDING))?;
-        let commits = self.drop_refs(project, id)?;
-        let mut left = kept.map_or(Ok(Left::default()), |kept| shred(project, &commits, &kept))?;
-        for wip in record.iter().flat_map(|record| &record.wips).filter(|wip| self.snapshots.contains(&wip.snapshot)) {
-            let is_there = project.repo.has_object(wip.commit)?;
-            if is_there && project.repo.git.commits_only_in(&[wip.commit], &[], &[])?.is_empty() {
-                left.wip = Some(wip.commit);
+        if let Some(record) = &record {
+            left.set_aside = self.drop_trash(&TrashDir::of(project, record));
+            left.wip = self.wip_that_stays(project, record)?;
+            left.is_registered = project.worktree_with(id)?.is_some_and(|tree| tree.is_absent());
+        }
+        if let Some(kept) = kept {
+            left.unswept_for = sweep::sweep(project, &kept)?;
+            if self.objects.is_empty() {
+                self.objects = project.repo.objects_only_in(&commits, &[])?;
+                self.write_note(&note)?;
             }
+            left.blobs = shred(project, &self.objects)?;
         }
         self.update_record(project, id, record)?;
         files::remove_file(&note).map(|()| left)
     }
 
-    fn drop_parked_and_trash(&self, project: &Project, record: &Record) -> Result<()> {
-        let (repo, trash, is_all) = (&project.repo, TrashDir::of(project, record), self.part == Part::Everything);
+    /// Dropping work must be possible on a full disk.
+    fn write_note(&self, note: &Path) -> Result<()> {
+        durable::write_unsynced(note, &serde_json::to_vec(self)?).or_log("a crash would leave this half done");
+        Ok(())
+    }
+
+    fn wip_that_stays(&self, project: &Project, record: &Record) -> Result<Option<Oid>> {
+        let repo = &project.repo;
+        for wip in record.wips.iter().filter(|wip| self.snapshots.contains(&wip.snapshot)) {
+            if repo.has_object(wip.commit)? && repo.git.commits_only_in(&[wip.commit], &[], &[])?.is_empty() {
+                return Ok(Some(wip.commit));
+            }
+        }
+        Ok(None)
+    }
+
+    fn drop_parked(&self, project: &Project, record: Option<&Record>) -> Result<()> {
+        let Some(record) = record else { return Ok(()) };
+        let (repo, is_all) = (&project.repo, self.part == Part::Everything);
         if is_all
             && self.ground == Ground::Confirmed
             && let Some((branch, wip)) = abandoned_wip(project, record)?
@@ -126,12 +157,17 @@ impl Erasure {
             let _lock = project.lock("stash")?;
             repo.drop_stash_entry(stash.snapshot)?;
         }
+        Ok(())
+    }
+
+    /// Returns the folders that stay.
+    fn drop_trash(&self, trash: &TrashDir) -> Vec<PathBuf> {
         let deleted = match &self.part {
             Part::Everything => trash.delete(),
             Part::Snapshots(ids) => ids.iter().try_for_each(|id| files::remove_all(&trash.stashed(*id))),
         };
         deleted.unwrap_or_else(|error| log::warn!("part of the trash is left: {error:#}"));
-        Ok(())
+        trash.set_aside_folders()
     }
 
     /// Returns the commits that were let go.
@@ -154,12 +190,15 @@ impl Erasure {
     /// Takes the undone `wip:` commits of the snapshots out of the reflogs and pins, and returns them.
     fn unlog_wips(&self, project: &Project, id: TreeId) -> Result<Vec<Oid>> {
         let repo = &project.repo;
-        let mut logs = Vec::new();
-        for name in self.branches.iter().map(|branch| branch_ref(branch)) {
-            logs.push((repo.git.clone(), repo.resolve(&name)?, name));
-        }
+        let (mut logs, mut branches) = (Vec::new(), self.branches.clone());
         if let Some(tree) = project.worktree_with(id)? {
-            logs.push((repo.git.with_git_dir(&tree.git_dir), repo.head_of(&tree.git_dir)?.commit, "HEAD".into()));
+            let head = repo.head_of(&tree.git_dir)?;
+            logs.push((repo.git.with_git_dir(&tree.git_dir), head.commit, "HEAD".into()));
+            // A branch that was renamed took its reflog along.
+            branches.extend(head.branch.map(Raw));
+        }
+        for name in branches.iter().map(|branch| branch_ref(branch)) {
+            logs.push((repo.git.clone(), repo.resolve(&name)?, name));
         }
         let is_theirs = |id: Oid| {
             let snapshot = repo.commit(id).ok().and_then(|commit| snapshot_of(&commit));
@@ -189,14 +228,11 @@ impl Erasure {
     }
 }
 
-/// It may be a secret, so its bytes go now, and not with some later `git gc`.
-fn shred(project: &Project, commits: &[Oid], kept: &HashSet<StoreKey>) -> Result<Left> {
-    let (repo, unswept_for) = (&project.repo, sweep::sweep(project, kept)?);
-    let objects = repo.objects_only_in(commits, &[])?;
-    repo.prune(&objects, os::now())?;
-    let found = repo.git.look_up(&objects.iter().map(Oid::to_string).collect::<Vec<_>>())?;
-    let blobs = found.iter().flatten().filter(|(_, kind)| kind == "blob").count();
-    Ok(Left { blobs, unswept_for, ..Left::default() })
+/// It may be a secret, so its bytes go now, and not with some later `git gc`. Returns how many files stay.
+fn shred(project: &Project, objects: &[Oid]) -> Result<usize> {
+    project.repo.prune(objects, os::now())?;
+    let found = project.repo.git.look_up(&objects.iter().map(Oid::to_string).collect::<Vec<_>>())?;
+    Ok(found.iter().flatten().filter(|(_, kind)| kind == "blob").count())
 }
 
 /// Takes snapshots out of a tree's refs.

@@ -20,6 +20,8 @@ pub struct Choice {
     passed_over: Option<Oid>,
     /// The snapshots before earlier losses, newest first.
     before_losses: Vec<Snapshot>,
+    /// Files were deleted shortly before, and only ignored ones have changed since.
+    ends_in_a_deletion: bool,
 }
 
 /// Why the user may want another snapshot.
@@ -126,13 +128,23 @@ pub fn last_work(project: &Project, record: &Record) -> Result<Option<Choice>> {
     }
     let losses = history[n..].windows(2).filter(|pair| matches!(pair[0].change, Change::Lost | Change::OnlyDeleted));
     choice.before_losses = losses.take(LOSSES_SEARCHED).map(|pair| pair[1].clone()).collect();
+    if !choice.snapshot.was_asked_for(record) {
+        choice.ends_in_a_deletion = ends_in_a_deletion(project, &choice, &history[n + 1..]);
+    }
     Ok(Some(choice))
+}
+
+fn ends_in_a_deletion(project: &Project, choice: &Choice, earlier: &[Snapshot]) -> bool {
+    let mut recent = earlier.iter().take_while(|one| one.time.saturating_add(LONGEST_PAUSE) >= choice.snapshot.time);
+    let deletion = recent.find(|one| one.change == Change::OnlyDeleted && one.head == choice.snapshot.head);
+    deletion.is_some_and(|deletion| deletion.contents(project).is_ok_and(|then| then.files == choice.contents.files))
 }
 
 impl Choice {
     /// For a snapshot that the user has named.
     pub fn of(project: &Project, snapshot: Snapshot) -> Result<Self> {
-        Ok(Self { contents: snapshot.contents(project)?, snapshot, passed_over: None, before_losses: Vec::new() })
+        let contents = snapshot.contents(project)?;
+        Ok(Self { contents, snapshot, passed_over: None, before_losses: Vec::new(), ends_in_a_deletion: false })
     }
 
     /// What to tell whoever gets this work.
@@ -140,7 +152,10 @@ impl Choice {
         let mut doubts: Vec<Doubt> = self.passed_over.map(Doubt::PassedOver).into_iter().collect();
         match self.mostly_missing(project)? {
             Some(doubt) => doubts.push(doubt),
-            None if self.passed_over.is_some() || !self.snapshot.has_changes(&project.repo)? => {
+            None if self.passed_over.is_some()
+                || self.ends_in_a_deletion
+                || !self.snapshot.has_changes(&project.repo)? =>
+            {
                 doubts.extend(self.follows_a_loss());
             }
             None => {}
@@ -150,7 +165,8 @@ impl Choice {
 
     pub fn follows_a_loss(&self) -> Option<Doubt> {
         let before = self.before_losses.first()?;
-        matches!(self.snapshot.change, Change::Lost | Change::OnlyDeleted).then_some(Doubt::FollowsALoss(before.id))
+        let is_a_loss = matches!(self.snapshot.change, Change::Lost | Change::OnlyDeleted);
+        (is_a_loss || self.ends_in_a_deletion).then_some(Doubt::FollowsALoss(before.id))
     }
 
     fn mostly_missing(&self, project: &Project) -> Result<Option<Doubt>> {

@@ -7,7 +7,7 @@ use anyhow::Result;
 use crate::git::Oid;
 use crate::os::path;
 use crate::snapshot::manifest::{Held, Line};
-use crate::snapshot::{self, Contents, HISTORY};
+use crate::snapshot::{self, Contents, HISTORY, pins};
 use crate::state::{LockedTree, Project, Record, StoreKey, Whereabouts};
 
 /// The most that a tree's snapshots and its reflog show.
@@ -63,8 +63,21 @@ fn has_own_commits(project: &Project, record: &Record) -> Result<bool> {
     reached.extend(repo.resolve(record.id.ref_name(HISTORY))?);
     reached.sort();
     reached.dedup();
-    let own = repo.git.commits_only_in(&reached, branch.as_slice(), &[])?;
-    Ok(own.len() > repo.git.commits_only_in(&start, branch.as_slice(), &[])?.len())
+    let mut own = repo.git.commits_only_in(&reached, branch.as_slice(), &[])?;
+    let inherited = repo.git.commits_only_in(&start, branch.as_slice(), &[])?;
+    own.retain(|id| !inherited.contains(id));
+    if own.is_empty() {
+        return Ok(false);
+    }
+    // The reflog of a branch also has what an earlier tree parked on it.
+    let others = project.records()?.into_iter().filter(|other| other.id != record.id);
+    let parked_by_others: HashSet<Oid> = others.flat_map(|other| other.wips).map(|wip| wip.commit).collect();
+    for id in own {
+        if !parked_by_others.contains(&id) && !pins::only_joins_its_parents(repo, &repo.commit(id)?) {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }
 
 /// For a tree that looks as it did when `newest` was its newest snapshot: whether it was different meanwhile.

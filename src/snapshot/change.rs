@@ -33,7 +33,7 @@ pub(super) fn between(repo: &Repo, before: &Contents, after: &Contents) -> Resul
     let (mut old, mut new) = (before.view(repo)?, after.view(repo)?);
     let mut has_worked = before.head != after.head || before.staged != after.staged;
     let (mut has_deleted, mut has_reverted, mut has_deleted_source) = (false, false, false);
-    let (mut has_logged, mut has_deleted_logs, mut has_rewritten_ignored) = (false, false, false);
+    let (mut has_logged, mut has_deleted_logs, mut has_perhaps_worked) = (false, false, false);
     for path in old.paths().union(&new.paths()) {
         let (was, is, committed) = (old.version(path)?, new.version(path)?, new.at_head(path)?);
         let is_in_a_new_commit = committed != old.at_head(path)?;
@@ -49,15 +49,16 @@ pub(super) fn between(repo: &Repo, before: &Contents, after: &Contents) -> Resul
                 has_deleted_source |= matches!(was, Version::Git(_));
             }
             _ if is_a_log || is_stored && database::is_named_like_one(path) => has_logged = true,
-            (Some(_), _) if is_stored && committed.is_none() && !is_precious => has_rewritten_ignored = true,
+            _ if is_stored && committed.is_none() && !is_precious => has_perhaps_worked = true,
+            (None, _) if committed.is_none() && path.ends_with(b".log") => has_perhaps_worked = true,
             _ => {
                 has_worked = true;
                 has_reverted |= was.is_some() && is == committed && !is_in_a_new_commit;
             }
         }
     }
-    // Beside a deletion of source, an ignored file that changes is a log by another name.
-    has_worked |= has_rewritten_ignored && !has_deleted_source;
+    // Beside a deletion of source, a new log is no work, and nor is an ignored file that is written.
+    has_worked |= has_perhaps_worked && !has_deleted_source;
     // A log that is rotated goes as another is written, and so do the side files of a database that is closed.
     has_deleted |= has_deleted_logs && !has_logged;
     Ok(match (has_deleted, has_worked) {

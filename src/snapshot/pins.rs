@@ -30,6 +30,11 @@ fn commit(pack: &mut Pack, repo: &Repo, parents: Vec<Oid>, entries: Vec<Entry>) 
     pack.add_commit(&Commit { tree, parents, time: os::now(), message: MESSAGE.into() }).map(Some)
 }
 
+/// Whether it is a pin that holds nothing of its own.
+pub fn only_joins_its_parents(repo: &Repo, commit: &Commit) -> bool {
+    commit.message == MESSAGE && commit.tree == Oid::empty_tree(repo.algorithm)
+}
+
 /// A commit that reaches every conflict stage and all that an operation under way names.
 pub(super) fn of_state(pack: &mut Pack, checkout: &Checkout, inspection: &Inspection) -> Result<Option<Oid>> {
     let mut entries: Vec<Entry> =
@@ -85,7 +90,7 @@ pub fn unpin_wips(repo: &Repo, id: TreeId, snapshots: &HashSet<Oid>) -> Result<V
         let pinned = repo.commit(id)?;
         if super::wip::snapshot_of(&pinned).is_some_and(|snapshot| snapshots.contains(&snapshot)) {
             wips.push(id);
-        } else if pinned.message != MESSAGE || pinned.tree != Oid::empty_tree(repo.algorithm) {
+        } else if !only_joins_its_parents(repo, &pinned) {
             kept.push(id);
             continue;
         }

@@ -32,6 +32,10 @@ impl Project {
             if self.has_lost_its_link(tree)? {
                 return Err(refusal(cause, format!("mend it with: wt restore {}", word(path::bytes(&tree.path)))));
             }
+            if tree.is_replaced_by_a_folder() {
+                let hint = format!("move that folder away, then: wt restore {}", word(path::bytes(&tree.path)));
+                return Err(refusal(cause, hint));
+            }
             let hint = "if this repository is a copy, use the original; otherwise run `git worktree repair`";
             return Err(refusal(cause, hint));
         }

@@ -90,7 +90,14 @@ impl TrashDir {
         durable::rename(path, &unused_name(folder, &format!("earlier-{}", path::file_name(path))))
     }
 
-    /// The same for all that an earlier removal of the tree left here.
+    /// Where files are that a restore has moved out of its way.
+    pub fn set_aside_folders(&self) -> Vec<PathBuf> {
+        let mut names = files::names_in(&self.home).unwrap_or_default();
+        names.retain(|name| name.starts_with(b"earlier-files-") || name.starts_with(b"replaced-"));
+        names.iter().map(|name| path::under(&self.home, name)).collect()
+    }
+
+    /// Sets aside all that an earlier removal of the tree left here.
     pub fn set_tree_aside(&self) -> Result<()> {
         [self.files(), self.git_dir(), self.reaped()].iter().try_for_each(|name| self.set_aside(name))
     }

@@ -73,7 +73,8 @@ pub fn restore(project: &Project, target: &Target, wanted: Option<Snapshot>) -> 
 
 fn tree_in_place_of(project: &Project, record: &Record) -> Result<Option<Worktree>> {
     let folder = project.path_of(record);
-    let found = project.repo.linked_worktrees()?.into_iter().find(|tree| tree.path == folder && tree.is_present());
+    let can_take_work = |tree: &Worktree| tree.is_present() || tree.is_absent() && tree.lock_reason().is_none();
+    let found = project.repo.linked_worktrees()?.into_iter().find(|tree| tree.path == folder && can_take_work(tree));
     Ok(found.filter(|tree| project.id_of(tree).is_ok_and(|id| id != Some(record.id))))
 }
 
@@ -81,6 +82,9 @@ fn tree_in_place_of(project: &Project, record: &Record) -> Result<Option<Worktre
 fn hand_down(project: &Project, record: &Record, heir: &Worktree, wanted: Option<Choice>) -> Result<Restored> {
     let work = if wanted.is_some() { wanted } else { history::last_work(project, record)? };
     let work = work.ok_or_else(|| failure("nothing was saved of that tree", "`wt log` lists what was"))?;
+    // One whose folder was deleted still holds the place in git's list, so it comes back first.
+    let brought_back = if heir.is_present() { None } else { restore(project, &Target::Live(heir.clone()), None)?.tree };
+    let heir = brought_back.as_ref().unwrap_or(heir);
     let mut restored = restore::in_place(&mut reconcile::lock(project, heir)?, Some(work))?;
     restored.caveats.insert(0, Caveat::EarlierTree);
     Ok(restored)

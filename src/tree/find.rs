@@ -158,14 +158,18 @@ fn gone(project: &Project) -> Result<Vec<Owner>> {
     let live: HashSet<TreeId> = project.repo.worktrees()?.iter().filter_map(|tree| project.id_of(tree).ok()?).collect();
     let mut owners = project.owners()?;
     owners.retain(|owner| !live.contains(&owner.id()));
-    // When wt learned of a vanishing says nothing of its order, so those count from their making.
+    // When wt learned of a vanishing says nothing of its order, so those count from their last save.
     owners.sort_by_cached_key(|owner| {
         let created = owner.record().map_or(0, |record| record.created);
         let removed = owner.record().map_or(owner.gone_since(), |record| Some(record.removal()?.time));
         // A lock's file is as old as its id, to the nanosecond.
         let id_made =
             project.state().join(format!("locks/{}", owner.id())).metadata().and_then(|file| file.modified()).ok();
-        std::cmp::Reverse((removed.unwrap_or(created), created, id_made))
+        let last_seen = || {
+            let newest = snapshot::latest(project, owner.id()).ok().flatten();
+            newest.map_or(created, |newest| newest.time.max(created))
+        };
+        std::cmp::Reverse((removed.unwrap_or_else(last_seen), created, id_made))
     });
     Ok(owners)
 }

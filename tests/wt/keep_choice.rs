@@ -128,3 +128,46 @@ fn an_earlier_trees_commit_in_the_branchs_reflog_is_no_work_of_the_new_tree() {
 
     assert_eq!(tree.read("a.txt"), "earlier\n");
 }
+
+fn a_deletion_beside_a_programs_output_is_passed_over_or_named(beside: &str, afterwards: Option<&str>) {
+    let lab = Lab::new();
+    lab.sh("echo output >> .git/info/exclude; echo '*.tmp' >> .git/info/exclude");
+    let tree = lab.new_tree("login");
+    tree.sh("echo started > output; echo my-work > work.txt");
+    let _terminal = lab.terminal(Shell::Zsh);
+    lab.wait_until_saved("my-work\n");
+    let whole = lab.last_snapshot("login");
+    autosaved(&lab, &tree, &format!("rm work.txt b.txt; {beside}"));
+    if let Some(script) = afterwards {
+        autosaved(&lab, &tree, script);
+    }
+    lab.sh("rm -rf .worktrees/login");
+
+    let said = lab.wt("restore login").err();
+
+    assert!(tree.has("work.txt") || afterwards.is_some() && said.contains(&whole[..8]), "{said}");
+}
+cases!(a_deletion_beside_a_programs_output_is_passed_over_or_named {
+    a_new_log: ("echo line > dev.log", None),
+    a_new_ignored_file: ("echo line > a.tmp", None),
+    an_ignored_file_later: ("true", Some("echo line >> output")),
+});
+
+#[test]
+fn of_two_vanished_trees_with_one_name_the_last_to_be_saved_comes_back() {
+    let lab = Lab::new();
+    lab.git("config wt.mode snapshot");
+    lab.new_tree("login").sh("echo first > a.txt; cd ../..; wt rm login");
+    let first = lab.last_snapshot("login");
+    lab.sh("git branch -D login || true");
+    let tree = lab.new_tree("login");
+    tree.sh("echo second > a.txt; cd ../..; wt rm login");
+    let removed = lab.sh("date +%s");
+    wait_until("the clock has gone on", || lab.sh("date +%s") != removed);
+    lab.wt(&format!("restore {first}")).success();
+    tree.sh("echo third > a.txt; wt save; cd ../..; rm -rf .worktrees/login; git worktree prune");
+
+    lab.wt("restore login").success();
+
+    assert_eq!(tree.read("a.txt"), "third\n");
+}

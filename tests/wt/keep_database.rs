@@ -108,3 +108,19 @@ cases!(side_files_that_git_does_not_ignore_stay_with_their_ignored_database {
     commit: ("commit", "login"),
     stash: ("stash", "stash^3"),
 });
+
+#[test]
+fn a_database_that_was_written_in_the_trash_does_not_get_its_old_log_back() {
+    let lab = Lab::new();
+    lab.sh("echo '*.db*' >> .git/info/exclude");
+    let tree = lab.new_tree("login");
+    tree.sh("sqlite3 app.db '.dbconfig no_ckpt_on_close on' 'pragma journal_mode=wal' \
+             'create table t(n)' 'insert into t values (1)'; test -s app.db-wal");
+    lab.wt("rm --force login").success();
+    lab.wait_until_idle();
+    lab.sh("cd .git/wt-state/trash/*/files; sqlite3 app.db 'insert into t values (2)'; test ! -e app.db-wal");
+
+    lab.wt("restore login").success();
+
+    assert_eq!(tree.sh("sqlite3 app.db 'select count(*) from t'"), "2");
+}

@@ -127,3 +127,61 @@ cases!(only_a_real_multiplexer_is_no_reason_to_keep_a_tree {
     screenshots: ("screenshots", false),
     screen: ("screen", true)
 });
+
+fn forget_names_what_a_user_would_not_expect(script: &str, expected: &str) {
+    let lab = Lab::new();
+    lab.new_tree("leak");
+
+    let said = lab.sh(&format!("T=.worktrees/leak; ({script}) 2>&1"));
+
+    assert!(said.contains(expected) && !said.contains("commit stays"), "{said}");
+}
+cases!(forget_names_what_a_user_would_not_expect {
+    nothing: ("echo x > $T/s; wt rm leak; wt forget leak -y", "Forgot"),
+    gits_own_list: ("echo x > $T/s; wt save leak; rm -rf $T; wt forget leak -y", "git worktree prune &&"),
+    detached_commits: (
+        "git -C $T checkout -q --detach; git -C $T commit -q --allow-empty -m mine; wt rm leak; wt forget leak -y",
+        "1 commit of yours"
+    ),
+});
+
+#[test]
+fn forget_names_the_files_that_a_restore_set_aside() {
+    let lab = Lab::new();
+    let tree = lab.new_tree("leak");
+    tree.sh("git config wt.mode snapshot; echo work > new.txt; wt save");
+    let first = lab.last_snapshot("leak");
+    tree.sh("echo leak-key > .env; cd ../..; wt rm leak");
+    let second = lab.last_snapshot("leak");
+    lab.wt(&format!("restore {first}")).success();
+
+    lab.wt(&format!("forget {second} --yes")).success().stderr(contains("earlier-files-"));
+}
+
+#[test]
+fn forget_follows_a_renamed_branch() {
+    let lab = Lab::new();
+    let tree = lab.new_tree("leak");
+    tree.sh("echo leak-work > new.txt; wt save --mode commit; wt restore; rm new.txt; git branch -m other");
+
+    lab.wt("forget leak --yes").success();
+
+    assert!(!lab.git("reflog --format=%s other").contains("wip:"));
+}
+
+fn a_forget_that_git_refuses_leaves_the_work(lock: &str) {
+    let lab = Lab::new();
+    let (tree, _) = lab.tree_with_work("login");
+    lab.wt("rm login").success();
+    lab.wait_until_idle();
+    lab.write(lock, "");
+
+    lab.wt("forget login --yes").code(2);
+
+    lab.sh(&format!("rm {lock}; wt list; test -d .git/wt-state/trash/*/files; wt restore login"));
+    assert_eq!(tree.read("docs/notes.md"), NOTES);
+}
+cases!(a_forget_that_git_refuses_leaves_the_work {
+    all_refs: (".git/packed-refs.lock"),
+    the_branch: (".git/refs/heads/login.lock"),
+});

@@ -60,3 +60,27 @@ cases!(a_damaged_list_of_reaped_files_costs_no_file {
     garbled: ("echo nonsense > reaped"),
     deleted: ("rm reaped"),
 });
+
+#[test]
+fn mending_says_which_branch_it_chose_and_which_changes_it_put_back() {
+    let lab = Lab::new();
+    let tree = lab.new_tree("login");
+    tree.sh("echo work > a.txt; wt save --mode snapshot; git checkout -q a.txt; rm .git");
+    lab.wt("restore login").success().stderr(contains("Put back the changes of snapshot"));
+
+    lab.sh("rm -rf .git/worktrees/login");
+    lab.wt("restore login").success().stderr(contains("It is on login"));
+}
+
+#[test]
+fn a_folder_that_a_logger_made_in_a_deleted_trees_place_is_reported_with_the_way_out() {
+    let lab = Lab::new();
+    let (tree, before) = lab.tree_with_work("login");
+    tree.sh("wt save --mode snapshot; cd ..; rm -rf login; mkdir login; echo line > login/dev.log");
+
+    lab.wt("doctor").code(1).stdout(contains("move that folder away"));
+    lab.wt("restore login").code(1).stderr(contains("move that folder away"));
+
+    lab.sh("mv .worktrees/login ~/logs");
+    lab.assert_restores(&tree, &before);
+}

@@ -90,6 +90,11 @@ fn trouble(project: &Project, status: &TreeStatus) -> Option<Check> {
             format!("{place} has lost its .git file, so it is not being saved"),
             format!("wt restore {}", argument()),
         ),
+        (_, Link::Foreign) if status.tree.is_replaced_by_a_folder() => Check::at_risk(
+            "work",
+            format!("{name} is gone, and the folder now at {place} is not being saved"),
+            format!("move that folder away, then: wt restore {}", argument()),
+        ),
         (_, Link::Foreign) => Check::warning(
             "leftovers",
             format!("{place} does not link back to this repository, so wt leaves it alone"),

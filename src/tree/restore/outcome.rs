@@ -32,6 +32,10 @@ pub enum Caveat {
     KeptNewer(Oid, Vec<BString>),
     /// The work was saved on this commit, and HEAD is at another.
     OtherCommit(Oid),
+    /// The tree was mended, and this snapshot's changes were put into it.
+    FilledIn(Oid),
+    /// Git's note of the tree's branch was lost, so it is on the one that wt last saw.
+    AssumedBranch(BString),
     WipStays,
     StashStays(anyhow::Error),
     /// This branch has gone on, or is in use.

@@ -1,6 +1,7 @@
 //! Making a tree that is gone whole in the trash: from what is there, and from a snapshot what is not.
 
 use std::collections::HashSet;
+use std::path::Path;
 
 use anyhow::{Context, Result};
 use bstr::{BStr, ByteSlice};
@@ -8,10 +9,11 @@ use bstr::{BStr, ByteSlice};
 use crate::error::{OrLog, failure, refusal};
 use crate::git::{Head, Oid, Worktree};
 use crate::history::{self, Choice};
+use crate::os::files::Stat;
 use crate::os::{self, durable, files, path};
 use crate::snapshot::manifest::Held;
-use crate::snapshot::{self, Contents};
-use crate::state::{Project, Raw, Record, Removal, TrashDir};
+use crate::snapshot::{self, Contents, Version, View, database};
+use crate::state::{Project, Raw, Record, Removal, StoreKey, TrashDir};
 use crate::text::{show, word};
 use crate::tree::apply::materialise;
 use crate::tree::remove::AS_BLOB;
@@ -156,9 +158,13 @@ fn refill(project: &Project, record: &Record, trash: &TrashDir, removal: &Remova
         None => Contents::clean(Head { commit: removal.base, branch: None }),
     };
     let paths = contents.all_paths(repo)?;
-    let missing: Vec<&BStr> =
-        paths.iter().map(|file| file.as_bstr()).filter(|file| !files::exists(&path::under(&root, file))).collect();
-    let (staging, mut view, mut others) = (trash.staging()?, contents.view(repo)?, Vec::new());
+    let (staging, mut view) = (trash.staging()?, contents.view(repo)?);
+    let (mut missing, mut others) = (Vec::new(), Vec::new());
+    for file in paths.iter().map(|file| file.as_bstr()) {
+        if !files::exists(&path::under(&root, file)) && !is_outdated_side_file(project, &mut view, &root, file)? {
+            missing.push(file);
+        }
+    }
     for &file in &missing {
         match view.committed.get(file)? {
             Some(entry) if blobs.contains(file.as_bytes()) => {
@@ -172,6 +178,20 @@ fn refill(project: &Project, record: &Record, trash: &TrashDir, removal: &Remova
         durable::move_between(&staging, &root, file).with_context(|| format!("cannot restore {}", show(file)))?;
     }
     files::remove_all(&staging)
+}
+
+/// SQLite would replay an old side file over a database that was written in the trash, and undo those writes.
+fn is_outdated_side_file(project: &Project, saved: &mut View, root: &Path, file: &BStr) -> Result<bool> {
+    let main = database::main_of(file);
+    if main == file.as_bytes() || !database::is_at(root, main) {
+        return Ok(false);
+    }
+    let in_trash = path::under(root, main);
+    Ok(match (saved.version(main.as_bstr())?, Stat::of(&in_trash)?) {
+        (Some(Version::Git(entry)), Some(stat)) => Oid::of_file(project.repo.algorithm, &in_trash, &stat)? != entry.id,
+        (Some(Version::Stored { key, .. }), _) => StoreKey::of_file(&in_trash)? != key,
+        _ => false,
+    })
 }
 
 #[cfg(test)]

@@ -86,14 +86,14 @@ pub fn from_gone(project: &Project, mut record: Record, lock: Lock, mut wanted: 
     let mut caveats = if is_named { Vec::new() } else { resume_if_possible(&mut tree, &removal)? };
     if let Some(work) = &work {
         if goes_on_top {
-            caveats.extend(put_on_top(&mut tree, work));
+            caveats.extend(put_on_top(&mut tree, work, None));
         }
         caveats.extend(doubts(project, work)?);
     }
     finish(tree, &removal, Outcome::BroughtBack, caveats)
 }
 
-/// Gives a tree whose files are there a new git folder. No file is changed or taken away.
+/// Gives a tree whose files are there a new git folder.
 pub fn register_again(project: &Project, mut record: Record, lock: Lock) -> Result<Restored> {
     let (repo, work) = (&project.repo, history::last_work(project, &record)?);
     let unsaved = || Head { commit: None, branch: Some(record.name.0.clone()) };
@@ -114,7 +114,8 @@ pub fn register_again(project: &Project, mut record: Record, lock: Lock) -> Resu
     record.begin_return(removal.clone());
     project.save_record(&record)?;
     let mut tree = bring_back(project, &record, &removal, lock)?;
-    let caveats = fill_in(&mut tree, work)?;
+    let mut caveats = fill_in(&mut tree, work)?;
+    caveats.extend(tree.checkout.head()?.branch.map(Caveat::AssumedBranch));
     finish(tree, &removal, Outcome::Mended, caveats)
 }
 
@@ -129,7 +130,7 @@ pub fn after_mending(tree: &mut LockedTree) -> Result<Restored> {
 fn fill_in(tree: &mut LockedTree, work: Option<Choice>) -> Result<Vec<Caveat>> {
     let mut caveats = resume_if_possible(tree, &Removal::default())?;
     if let Some(work) = &work {
-        caveats.extend(put_on_top(tree, work));
+        caveats.extend(put_on_top(tree, work, Some(Caveat::FilledIn(work.snapshot.id))));
         caveats.extend(doubts(tree.project, work)?);
     }
     Ok(caveats)
@@ -147,9 +148,11 @@ fn resume_if_possible(tree: &mut LockedTree, removal: &Removal) -> Result<Vec<Ca
     Ok(caveats)
 }
 
-fn put_on_top(tree: &mut LockedTree, work: &Choice) -> Vec<Caveat> {
+fn put_on_top(tree: &mut LockedTree, work: &Choice, if_changed: Option<Caveat>) -> Vec<Caveat> {
     match park::put_in(tree, work.snapshot.id, &work.contents, Extent::AllButNewer) {
-        Ok(plan) => differences(work, &plan),
+        Ok(plan) => {
+            if_changed.filter(|_| !plan.changes_nothing()).into_iter().chain(differences(work, &plan)).collect()
+        }
         Err(error) => vec![Caveat::NotApplied(work.snapshot.id, error)],
     }
 }
