@@ -17,4 +17,4 @@ pub use erase::{Left, abandoned_wip, cut_off_erasures, erase, finish_erasure};
 pub use select::{Choice, Doubt, last_work, stashes};
 pub use sweep::{free_room, newest_first};
 pub use thinning::maintain;
-pub use worth::{Worth, has_been_used_since, worth};
+pub use worth::{Worth, has_been_used_since, reflog_has_own_commits, worth};

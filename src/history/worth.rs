@@ -3,8 +3,9 @@
 use std::collections::HashSet;
 
 use anyhow::Result;
+use bstr::BString;
 
-use crate::git::Oid;
+use crate::git::{Oid, Worktree};
 use crate::os::path;
 use crate::snapshot::manifest::{Held, Line};
 use crate::snapshot::{self, Contents, HISTORY, pins};
@@ -43,29 +44,56 @@ pub fn worth(project: &Project, record: &Record) -> Result<Worth> {
 }
 
 /// Whether the tree's reflog has a commit that it did not start with, and that no other branch has.
-fn has_own_commits(project: &Project, record: &Record) -> Result<bool> {
-    let repo = &project.repo;
-    let (mut reached, mut start, mut branch) = (Vec::new(), Vec::new(), None);
-    if let Whereabouts::Listed(tree) = project.whereabouts(record)? {
-        let head = repo.head_of(&tree.git_dir)?;
-        if head.commit.is_some() {
-            reached = repo.git.with_git_dir(&tree.git_dir).reflog("HEAD")?;
-            start.extend(reached.pop());
+pub fn reflog_has_own_commits(project: &Project, tree: &Worktree) -> Result<bool> {
+    Ok(!Trail::of(project, tree)?.own_commits(project)?.is_empty())
+}
+
+/// Where a tree's HEAD has been.
+#[derive(Default)]
+struct Trail {
+    reached: Vec<Oid>,
+    start: Option<Oid>,
+    branch: Option<BString>,
+}
+
+impl Trail {
+    fn of(project: &Project, tree: &Worktree) -> Result<Self> {
+        let (head, git) = (project.repo.head_of(&tree.git_dir)?, project.repo.git.with_git_dir(&tree.git_dir));
+        let mut reached = if head.commit.is_some() { git.reflog("HEAD")? } else { Vec::new() };
+        let start = reached.pop();
+        Ok(Self { reached, start, branch: head.branch })
+    }
+
+    fn own_commits(mut self, project: &Project) -> Result<Vec<Oid>> {
+        let (git, branch) = (&project.repo.git, self.branch.as_slice());
+        self.reached.sort();
+        self.reached.dedup();
+        let mut own = git.commits_only_in(&self.reached, branch, &[])?;
+        if !own.is_empty() {
+            let inherited = git.commits_only_in(self.start.as_slice(), branch, &[])?;
+            own.retain(|id| !inherited.contains(id));
         }
-        branch = head.branch;
+        Ok(own)
+    }
+}
+
+/// As [`reflog_has_own_commits`], also for a tree whose reflog is gone.
+fn has_own_commits(project: &Project, record: &Record) -> Result<bool> {
+    let (repo, mut trail) = (&project.repo, Trail::default());
+    if let Whereabouts::Listed(tree) = project.whereabouts(record)? {
+        trail = Trail::of(project, &tree)?;
     } else if let Some(removal) = record.removal() {
-        branch = removal.branch.clone().map(|branch| branch.0);
+        if removal.made_no_commit {
+            return Ok(false);
+        }
+        trail.branch = removal.branch.clone().map(|branch| branch.0);
     } else if let Some(newest) = snapshot::latest(project, record.id)? {
-        reached.extend(newest.head.commit);
-        branch = newest.head.branch;
+        trail.reached.extend(newest.head.commit);
+        trail.branch = newest.head.branch;
     }
     // A removal pins all that the reflog reached.
-    reached.extend(repo.resolve(record.id.ref_name(HISTORY))?);
-    reached.sort();
-    reached.dedup();
-    let mut own = repo.git.commits_only_in(&reached, branch.as_slice(), &[])?;
-    let inherited = repo.git.commits_only_in(&start, branch.as_slice(), &[])?;
-    own.retain(|id| !inherited.contains(id));
+    trail.reached.extend(repo.resolve(record.id.ref_name(HISTORY))?);
+    let own = trail.own_commits(project)?;
     if own.is_empty() {
         return Ok(false);
     }

@@ -80,6 +80,8 @@ pub struct Removal {
     pub awaits_reaping: bool,
     /// `wt run` made the tree and saw no use of it, so the reaper asks to drop what was saved.
     pub was_unused: bool,
+    /// It made no commit. What was pinned with it may still have an earlier tree's, from the branch's reflog.
+    pub made_no_commit: bool,
     /// On the way back: the snapshot from which a lost git folder is filled.
     pub rebuilds_from: Option<Oid>,
 }

@@ -117,17 +117,21 @@ cases!(a_reused_name_leads_to_the_last_tree_that_had_work {
     with_work_of_its_own: ("echo later > a.txt; cd ../..; wt rm login", "later"),
 });
 
-#[test]
-fn an_earlier_trees_commit_in_the_branchs_reflog_is_no_work_of_the_new_tree() {
+fn an_earlier_trees_commit_in_the_branchs_reflog_is_no_work_of_the_new_tree(first: &str) {
     let lab = Lab::new();
     let tree = lab.new_tree("login");
-    tree.sh("echo earlier > a.txt; wt save --mode commit");
+    tree.sh(&format!("{first}; echo earlier > a.txt; wt save --mode commit"));
     lab.sh("git worktree remove .worktrees/login; git worktree add -q -B login .worktrees/login main; wt rm login");
 
     lab.wt("restore login").success();
 
     assert_eq!(tree.read("a.txt"), "earlier\n");
 }
+cases!(an_earlier_trees_commit_in_the_branchs_reflog_is_no_work_of_the_new_tree {
+    parked: ("true"),
+    parked_and_resumed: ("echo first > a.txt; wt save --mode commit; wt restore"),
+    the_users_own: ("git commit -q --allow-empty -m mine"),
+});
 
 fn a_deletion_beside_a_programs_output_is_passed_over_or_named(beside: &str, afterwards: Option<&str>) {
     let lab = Lab::new();

@@ -12,6 +12,7 @@ use crate::git::locate::REMOVED;
 use crate::git::refs::{Transaction, branch_ref};
 use crate::git::worktree::write_link;
 use crate::git::{Config, Head};
+use crate::history;
 use crate::inspect::Class;
 use crate::os::{self, durable, files, path};
 use crate::snapshot::wip::users_commit;
@@ -97,6 +98,8 @@ fn move_to_trash(proof: Proof, saved: Saved, options: RemoveOptions) -> Result<R
         }
         _ => 0,
     };
+    removal.made_no_commit =
+        taken.is_some() && unpushed == 0 && !history::reflog_has_own_commits(project, &tree.checkout.worktree)?;
     removal.was_unused = options.unused && !saved.had_work() && unpushed == 0;
     let trash = TrashDir::of(project, &tree.record);
     trash.make()?;
