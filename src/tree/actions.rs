@@ -7,12 +7,13 @@ use anyhow::Result;
 use super::reconcile::{self, reconcile};
 use super::remove::{self, RemoveOptions, Removed};
 use super::restore::{self, Caveat, Outcome, Restored};
-use super::{Target, setup};
+use super::{Target, find, setup};
 use crate::error::failure;
 use crate::git::Worktree;
 use crate::history::{self, Choice};
+use crate::os::{files, path};
 use crate::snapshot::Snapshot;
-use crate::state::{Life, Project, Record, Whereabouts};
+use crate::state::{Life, Project, Record, TreeId, Whereabouts};
 
 pub fn remove(project: &Project, worktree: &Worktree, options: RemoveOptions) -> Result<Removed> {
     remove::refuse_early(project, project.ensure_ours(worktree)?, options)?;
@@ -38,11 +39,7 @@ pub fn restore(project: &Project, target: &Target, wanted: Option<Snapshot>) -> 
                 // Nobody knows when its checkout ended, so every file counts as written since.
                 project.repo.write_gitfile(tree, Some(SystemTime::UNIX_EPOCH))?;
             }
-            let tree = project.repo.worktree_of(&tree.git_dir).unwrap_or_else(|| tree.clone());
-            project
-                .record_of(project.ensure_ours(&tree)?)?
-                .map_or_else(|| project.lock_tree(&tree).map(|tree| tree.record), Ok)?
-                .id
+            id_of_listed(project, tree)?
         }
     };
     let was_returning = project.record(id)?.is_some_and(|record| matches!(record.life(), Life::Returning(_)));
@@ -69,6 +66,22 @@ pub fn restore(project: &Project, target: &Target, wanted: Option<Snapshot>) -> 
         },
         Whereabouts::Listed(_) | Whereabouts::Gone => restore::from_gone(project, record, lock, wanted),
     }
+}
+
+/// The keeper may finish a cut-off removal of the tree at this very moment, and take its git folder away.
+fn id_of_listed(project: &Project, tree: &Worktree) -> Result<TreeId> {
+    let tree = project.repo.worktree_of(&tree.git_dir).unwrap_or_else(|| tree.clone());
+    let found = project.record_of(project.ensure_ours(&tree)?).and_then(|record| match record {
+        Some(record) => Ok(record.id),
+        None => project.lock_tree(&tree).map(|locked| locked.record.id),
+    });
+    if found.is_err()
+        && !files::exists(&tree.git_dir)
+        && let Some(removed) = find::namesakes(project, path::bytes(&tree.path))?.first()
+    {
+        return Ok(removed.id());
+    }
+    found
 }
 
 fn tree_in_place_of(project: &Project, record: &Record) -> Result<Option<Worktree>> {
