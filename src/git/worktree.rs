@@ -41,6 +41,11 @@ impl Worktree {
         self.link == Link::Absent
     }
 
+    /// Absent, and not locked: a locked tree may be on a drive that is not mounted.
+    pub fn has_vanished(&self) -> bool {
+        self.is_absent() && self.lock_reason().is_none()
+    }
+
     /// A program that writes a log can make the folder of a deleted tree anew.
     pub fn is_replaced_by_a_folder(&self) -> bool {
         self.link == Link::Foreign && !files::exists(&self.path.join(".git"))

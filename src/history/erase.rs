@@ -83,7 +83,7 @@ pub fn finish_erasure(project: &Project, id: TreeId) -> Result<()> {
 pub fn abandoned_wip(project: &Project, record: &Record) -> Result<Option<(BString, OwnWip)>> {
     let newest = snapshot::latest(project, record.id)?;
     let Some(branch) = newest.and_then(|newest| newest.head.branch) else { return Ok(None) };
-    if project.repo.worktree_on(&branch)?.is_some_and(|tree| !tree.is_absent() || tree.lock_reason().is_some()) {
+    if project.repo.worktree_on(&branch)?.is_some_and(|tree| !tree.has_vanished()) {
         return Ok(None);
     }
     let head = Head { commit: project.repo.branch_tip(&branch)?, branch: Some(branch.clone()) };

@@ -86,7 +86,7 @@ fn id_of_listed(project: &Project, tree: &Worktree) -> Result<TreeId> {
 
 fn tree_in_place_of(project: &Project, record: &Record) -> Result<Option<Worktree>> {
     let folder = project.path_of(record);
-    let can_take_work = |tree: &Worktree| tree.is_present() || tree.is_absent() && tree.lock_reason().is_none();
+    let can_take_work = |tree: &Worktree| tree.is_present() || tree.has_vanished();
     let found = project.repo.linked_worktrees()?.into_iter().find(|tree| tree.path == folder && can_take_work(tree));
     Ok(found.filter(|tree| project.id_of(tree).is_ok_and(|id| id != Some(record.id))))
 }

@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use super::park::{self, stash};
 use super::reconcile::{self, reconcile};
-use crate::error::{failure, is_refusal, refusal};
+use crate::error::{failure, refusal};
 use crate::history::{self, Ground, Left, Objection, Part, Verdict};
 use crate::state::{Owner, Project, TreeId, Whereabouts};
 use crate::text::{show, word};
@@ -27,10 +27,8 @@ pub fn forget(project: &Project, id: TreeId, mut part: Part) -> Result<Left> {
         && worktree.is_present()
     {
         let mut tree = reconcile::open(project, &worktree, id, lock)?;
-        match stash::pop(&mut tree) {
-            Err(error) if is_refusal(&error) => log::info!("the gate will object: {error:#}"),
-            other => drop(other.and_then(|_| park::wip::undo(&mut tree))?),
-        }
+        stash::pop_if_possible(&mut tree)?;
+        park::wip::undo(&mut tree)?;
         lock = tree.into_lock();
     }
     let owner = current()?;

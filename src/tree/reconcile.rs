@@ -30,10 +30,9 @@ pub(super) fn open<'p>(project: &'p Project, tree: &Worktree, id: TreeId, lock: 
     Ok(tree)
 }
 
-/// A locked tree may be on a drive that is not mounted.
 fn has_vanished(whereabouts: &Whereabouts) -> bool {
     match whereabouts {
-        Whereabouts::Listed(tree) => tree.is_absent() && tree.lock_reason().is_none(),
+        Whereabouts::Listed(tree) => tree.has_vanished(),
         Whereabouts::Unregistered => false,
         Whereabouts::Gone => true,
     }

@@ -6,6 +6,7 @@ use anyhow::Result;
 use bstr::{BString, ByteSlice};
 
 use super::put_in::{drop_stash_entry, finish_applying, put_in};
+use crate::error::is_refusal;
 use crate::git::index_edit::IndexEdit;
 use crate::git::refs::Transaction;
 use crate::git::trees::Lookup;
@@ -111,4 +112,13 @@ pub fn pop(tree: &mut LockedTree) -> Result<Option<usize>> {
         tree.save_record()?;
     }
     Ok(changed)
+}
+
+/// Like [`pop`], but an entry that newer work stands in the way of just stays.
+pub fn pop_if_possible(tree: &mut LockedTree) -> Result<()> {
+    match pop(tree) {
+        Err(error) if is_refusal(&error) => log::info!("the stash entry stays: {error:#}"),
+        other => drop(other?),
+    }
+    Ok(())
 }

@@ -7,7 +7,7 @@ use bstr::BString;
 
 use super::refuse::{refuse_if_in_use, refuse_if_unfinished};
 use super::{Proof, RemoveOptions};
-use crate::error::{Hint, OrLog, is_refusal};
+use crate::error::{Hint, OrLog};
 use crate::git::locate::REMOVED;
 use crate::git::refs::{Transaction, branch_ref};
 use crate::git::worktree::write_link;
@@ -36,10 +36,7 @@ pub fn remove(mut tree: LockedTree, options: RemoveOptions) -> Result<Removed> {
     }
     // The last snapshot is to hold the work, whatever becomes of the stash that all trees share.
     if !options.only_if_finished && tree.checkout.worktree.is_present() {
-        match stash::pop(&mut tree) {
-            Err(error) if is_refusal(&error) => log::info!("the stash entry stays: {error:#}"),
-            other => drop(other?),
-        }
+        stash::pop_if_possible(&mut tree)?;
     }
     let mut saved = Saved::default();
     let proof = Proof::after(tree, Reason::Remove, |tree, taken| {
