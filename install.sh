@@ -15,7 +15,8 @@ file, and tries it in a throwaway repository. Run it again to upgrade.
   --cmd NAME      Name the command NAME [default: wt, or wtree if wt is taken]
   --binary FILE   Install this build of wt, and compile nothing
   --no-demo       Skip the trial
-  --uninstall     Remove all of it, and wt's hooks and guard. Saved work stays.
+  --uninstall     Remove all of it, and wt's hooks and guard. Parked trees are
+                  resumed, and saved work stays.
 END
 }
 
@@ -397,17 +398,19 @@ uninstall_all() {
 }
 
 remove_hooks() {
-    local program status=0
+    local program status=0 parked=no
     program=$(recorded program | tail -n 1)
     if ! is_our_program "$program"; then
         warn "$program has gone, so its hooks stay; install again and then uninstall to remove them"
         return 1
     fi
+    # First, since nothing would resume a tree afterwards, or stop its wip: commit from being pushed.
+    (cd / && "$program" __wind-up) || { warn 'some work stays in a wip: commit or stash; see above' && parked=yes; }
     (cd / && "$program" hooks uninstall --all) || status=1
     (cd / && "$program" hooks uninstall --agent claude) || status=1
     (cd / && "$program" hooks uninstall --agent hermes) || status=1
     [ "$status" = 0 ] || warn 'some hooks could not be removed; see above'
-    return "$status"
+    [ "$status" = 0 ] && [ "$parked" = no ]
 }
 
 main "$@"

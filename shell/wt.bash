@@ -2,11 +2,23 @@
 # wt's integration for bash 3.2 and later. `wt init` sets these three above.
 : "${__wt_program-}" "${__wt_state-}" "${__wt_guard-}"
 
-export WT_SESSION=$$
+# A shell that has wt from a start-up file and only runs one command or script, as `bash -lc` does for
+# a coding agent, is no session. One that loads wt itself is.
+if [[ ${__wt_session-} != yes && -f ${BASH_SOURCE[0]-} && ${BASH_SOURCE[0]} != "$0" ]] &&
+    [[ -n ${BASH_EXECUTION_STRING+set} || ($- != *i* && ${BASH_SOURCE[${#BASH_SOURCE[@]} - 1]} != "$0") ]]; then
+    __wt_session=no
+else
+    __wt_session=yes
+    export WT_SESSION=$$
+fi
 
 # Tells wt when the shell has come to another checkout. Walking up by `..` follows no link.
 function __wt_look {
-    ((BASH_SUBSHELL == 0)) || return 0
+    ((BASH_SUBSHELL == 0)) && [[ ${__wt_session-} == yes ]] || return 0
+    # Git finds its global ignore rules by these, and the keeper must learn of a change.
+    if [[ ${XDG_CONFIG_HOME-}:${GIT_CONFIG_GLOBAL-} != "${__wt_rules-}" ]]; then
+        __wt_rules=${XDG_CONFIG_HOME-}:${GIT_CONFIG_GLOBAL-} __wt_root=
+    fi
     \builtin local up=. root=
     if [[ . -ef $PWD ]]; then
         while [[ ! -e $up/.git && -d $up/.. && ! $up -ef $up/.. ]]; do up=$up/..; done
@@ -37,7 +49,9 @@ function __wt_exit {
     \builtin local status="$?"
     if ((BASH_SUBSHELL == 0)) && [[ -x $__wt_program ]]; then
         __wt_look
-        "$__wt_program" __exit $$ </dev/null || :
+        \builtin local kind=
+        [[ $- != *i* ]] || kind=--interactive
+        "$__wt_program" __exit $$ ${kind:+"$kind"} </dev/null || :
     fi
     return "$status"
 }
@@ -66,6 +80,7 @@ function __wt_read_trap {
 }
 
 function __wt_set_traps {
+    [[ $__wt_session == yes ]] || return 0
     \builtin local __wt_trap
     # The user's trap goes first, as it may still change files. If it exits, the keeper saves.
     if __wt_read_trap EXIT && [[ $__wt_trap != *__wt_exit* ]]; then
@@ -95,7 +110,7 @@ function __wt_run {
     [[ ! -s $file ]] || : >|"$file"
     # Set apart from the command, whose text `jobs` shows.
     # shellcheck disable=SC2034
-    \builtin local -x WT_CD_FILE="$file" WT_INTEGRATION="bash,traps=$traps,guard=$guard"
+    \builtin local -x WT_CD_FILE="$file" WT_INTEGRATION="bash,traps=$traps,guard=$guard,session=${__wt_session-}"
     \builtin local wt="$__wt_program"
     "$wt" "$@" || status=$?
     if [[ -s $file ]]; then

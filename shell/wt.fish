@@ -16,7 +16,7 @@ function __wt_run
     functions -q __wt_exit; or set traps lost
     test -n "$__wt_guard"; or set guard off
     test -s $file; and true >$file
-    WT_CD_FILE=$file WT_INTEGRATION="fish,traps=$traps,guard=$guard" $__wt_program $argv
+    WT_CD_FILE=$file WT_INTEGRATION="fish,traps=$traps,guard=$guard,session=$__wt_session" $__wt_program $argv
     set -l code $status
     if test -s $file
         read -lz folder <$file
@@ -29,13 +29,23 @@ function __wt_run
 end
 
 __wt_set_path
+set -q __wt_session; or set -g __wt_session no
 
 # Fish reads its start-up file for every script too.
 if status is-interactive
-    set -gx WT_SESSION $fish_pid
+    function __wt_begin
+        set -g __wt_session yes
+        set -gx WT_SESSION $fish_pid
+    end
 
     # Tells wt when the shell has come to another checkout.
     function __wt_look --on-variable PWD
+        test $__wt_session = yes; or return 0
+        # Git finds its global ignore rules by these, and the keeper must learn of a change.
+        if test "$XDG_CONFIG_HOME:$GIT_CONFIG_GLOBAL" != "$__wt_rules"
+            set -g __wt_rules "$XDG_CONFIG_HOME:$GIT_CONFIG_GLOBAL"
+            set -g __wt_root ''
+        end
         set -l root (builtin realpath -- $PWD 2>/dev/null | string collect)
         while test -n "$root"; and not test -e "$root/.git"
             set root (string replace -r -- '/[^/]*\z' '' $root | string collect)
@@ -50,6 +60,7 @@ if status is-interactive
         # The rest of the start-up file may have put another git first.
         if not set -q __wt_prompted
             set -g __wt_prompted 1
+            __wt_begin
             __wt_set_path
         end
         __wt_look
@@ -60,10 +71,12 @@ if status is-interactive
 
     # Fish sends this event on a hang-up too.
     function __wt_exit --on-event fish_exit
-        if test -x $__wt_program
-            $__wt_program __exit $fish_pid </dev/null
+        if test $__wt_session = yes; and test -x $__wt_program
+            $__wt_program __exit $fish_pid --interactive </dev/null
         end
     end
 
+    # From a start-up file, the session begins at the first prompt. `fish -ic`, which runs one command, shows none.
+    status stack-trace | string match -q '*.fish*'; or __wt_begin
     __wt_look
 end

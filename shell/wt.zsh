@@ -1,12 +1,25 @@
 # wt's integration for zsh. `wt init` sets __wt_program, __wt_state and __wt_guard above.
 
-\builtin export WT_SESSION=$$
-\builtin typeset -g __wt_root="${__wt_root-}" __wt_prompted=
+\builtin typeset -g __wt_root="${__wt_root-}" __wt_rules="${__wt_rules-}" __wt_session="${__wt_session-}" __wt_prompted=
+
+# A shell that has wt from a start-up file and only runs one command or script, as `zsh -ic` does for
+# a coding agent, is no session. One that loads wt itself is.
+if [[ $__wt_session != yes && ${ZSH_EXECUTION_STRING+set} == set && $ZSH_EVAL_CONTEXT == *file* ]] ||
+    [[ $__wt_session != yes && ! -o interactive && $ZSH_EVAL_CONTEXT == file* ]]; then
+    __wt_session=no
+else
+    __wt_session=yes
+    \builtin export WT_SESSION=$$
+fi
 
 # Tells wt when the shell has come to another checkout.
 function __wt_look {
     \builtin emulate -L zsh
-    (( ZSH_SUBSHELL == 0 )) || return 0
+    (( ZSH_SUBSHELL == 0 )) && [[ $__wt_session == yes ]] || return 0
+    # Git finds its global ignore rules by these, and the keeper must learn of a change.
+    if [[ ${XDG_CONFIG_HOME-}:${GIT_CONFIG_GLOBAL-} != "$__wt_rules" ]]; then
+        __wt_rules=${XDG_CONFIG_HOME-}:${GIT_CONFIG_GLOBAL-} __wt_root=
+    fi
     \builtin local root=
     if [[ . -ef $PWD ]]; then
         root=${PWD:A}
@@ -35,9 +48,11 @@ function __wt_prompt {
 # Zsh runs this on a hang-up too.
 function __wt_exit {
     \builtin emulate -L zsh
-    if (( ZSH_SUBSHELL == 0 )) && [[ -x $__wt_program ]]; then
+    if (( ZSH_SUBSHELL == 0 )) && [[ $__wt_session == yes && -x $__wt_program ]]; then
         __wt_look
-        "$__wt_program" __exit $$ </dev/null || :
+        \builtin local kind=
+        [[ ! -o interactive ]] || kind=--interactive
+        "$__wt_program" __exit $$ $kind </dev/null || :
     fi
 }
 
@@ -60,7 +75,7 @@ function __wt_run {
     [[ -n $__wt_guard ]] || guard=off
     [[ "${zshexit_functions[*]-}" == *__wt_exit* ]] || traps=lost
     [[ ! -s $file ]] || : >|"$file"
-    WT_CD_FILE="$file" WT_INTEGRATION="zsh,traps=$traps,guard=$guard" "$__wt_program" "$@" || code=$?
+    WT_CD_FILE="$file" WT_INTEGRATION="zsh,traps=$traps,guard=$guard,session=${__wt_session-}" "$__wt_program" "$@" || code=$?
     if [[ -s $file ]]; then
         IFS= \builtin read -r -d '' folder <"$file" || :
         : >|"$file"

@@ -2,6 +2,9 @@
 
 use std::fmt::{self, Display};
 
+/// Starts another line of a hint, below the first.
+pub const OR: &str = "\n      ";
+
 /// An error that knows what the user should do about it.
 #[derive(Debug)]
 struct Problem {

@@ -9,7 +9,7 @@ use anyhow::{Context, Result};
 use serde::Deserialize;
 
 use super::open;
-use crate::error::{Hint, failure};
+use crate::error::{Hint, failure, is_refusal};
 use crate::git::locate::Location;
 use crate::git::{Programs, Repo, Worktree, porcelain};
 use crate::hooks::{self, PROBE_ANSWER};
@@ -46,6 +46,12 @@ impl Args {
         match self.event.as_str() {
             "probe" => terminal::print_line(PROBE_ANSWER),
             "pre-push" => check_push(first)?,
+            "prepare-commit-msg" => around_commit(hooks::commit::check)?,
+            "post-commit" => around_commit(|project, here| {
+                let line = hooks::commit::follow_up(project, here)?;
+                line.iter().for_each(|line| terminal::say_inside_git(&project.repo.common, line));
+                Ok(())
+            })?,
             "post-checkout" => in_tree(&std::env::current_dir()?, session::watch)?,
             "session-start" => in_tree(&Message::read()?.folder(first)?, start)?,
             "turn-end" | "session-end" => in_tree(&Message::read()?.folder(first)?, take_snapshot)?,
@@ -85,6 +91,21 @@ fn check_push(remote: &[u8]) -> Result<()> {
     let location = porcelain::repository_of_the_hook()?;
     let repo = Repo::open(&location, Programs::UsersOwn)?;
     hooks::push::check(&repo, repo.worktree_of(&location.git_dir), remote, &input)
+}
+
+/// Only a refusal stops the commit. A fault of wt's must not.
+fn around_commit(action: impl FnOnce(&Project, &Worktree) -> Result<()>) -> Result<()> {
+    child::outlive_the_terminal();
+    let act = || {
+        let location = porcelain::repository_of_the_hook()?;
+        let project = Project::open(&location, Access::Automatic)?;
+        project.repo.worktree_of(&location.git_dir).map_or(Ok(()), |here| action(&project, &here))
+    };
+    match act() {
+        Err(error) if !is_refusal(&error) => terminal::warn(format!("wt could not look at this commit: {error:#}")),
+        other => other?,
+    }
+    Ok(())
 }
 
 /// Does nothing outside a linked worktree: an agent's hooks run wherever the agent does.

@@ -6,15 +6,16 @@ use anyhow::Result;
 
 use super::status_of;
 use crate::error::refusal;
-use crate::hooks::{Agent, AgentHooks, GitHooks, Obstacle};
+use crate::hooks::{self, Agent, AgentHooks, GitHooks, Obstacle};
 use crate::report::terminal::{print_line, say, warn};
 use crate::state::{Access, Project, user};
 use crate::text::show_path;
+use crate::tree;
 
 /// Install, uninstall or check wt's git hooks, or a coding agent's hooks
 ///
-/// The git hooks stop wt's wip: commits and snapshots from being pushed, and start autosave for
-/// trees that other tools make. An agent's hooks take a snapshot after each turn.
+/// The git hooks keep wt's wip: commits out of your history and its snapshots off the remote, and
+/// start autosave for trees that other tools make. An agent's hooks take a snapshot after each turn.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  wt hooks status\n  wt hooks install --agent claude")]
 pub struct Args {
@@ -64,8 +65,9 @@ fn for_repository(action: Action, project: &Project) -> Result<()> {
             if let Some(obstacle) = hooks.install()? {
                 return Err(idle(obstacle));
             }
+            tree::note_if_none_is_parked(project);
             hooks.obstacle()?.map(idle).map_or(Ok(()), Err)?;
-            say(format!("Installed pre-push and post-checkout in {place}."));
+            say(format!("Installed wt's git hooks in {place}."));
         }
         Action::Uninstall => {
             if let Some(folder) = hooks.uninstall()? {
@@ -77,8 +79,9 @@ fn for_repository(action: Action, project: &Project) -> Result<()> {
             say(format!("wt has no git hooks in {place} now. To bring them back: wt hooks install"));
         }
         Action::Status => {
+            hooks::upgrade(project);
             hooks.obstacle()?.map(idle).map_or(Ok(()), Err)?;
-            print_line(format!("pre-push and post-checkout run in every tree of {place}"));
+            print_line(format!("wt's git hooks run in every tree of {place}"));
         }
     }
     Ok(())

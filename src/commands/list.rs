@@ -18,7 +18,7 @@ use crate::report::terminal;
 use crate::state::{Access, Project, user};
 use crate::text::{ago, count, show, show_path};
 use crate::tree::status::{self, Commits, Parked, Stage, TreeStatus, Work};
-use crate::{session, tree};
+use crate::{report, session, tree};
 
 /// Show each worktree: its work, its commits, and who is in it
 ///
@@ -100,6 +100,9 @@ fn print(project: &Project, rows: &[Row]) {
         if let Err(problem) = &status.work {
             terminal::warn(format!("{}: {problem}", show(&status.name)));
         }
+        if let (Some(branch), Some(_)) = (&status.branch, status.buried_wip) {
+            terminal::say(report::buried(branch));
+        }
     }
 }
 
@@ -151,6 +154,7 @@ impl Row {
 
     pub fn commits(&self) -> Cell {
         match self.commits {
+            _ if self.status.buried_wip.is_some() => Cell::styled("buried wip: commit", Style::new().red()),
             None => Cell::styled("unknown", Style::new().red()),
             Some(Commits { stage: Stage::Merged, .. }) => Cell::styled("merged", Style::new().cyan()),
             Some(Commits { ahead: 0, behind: 0, .. }) => Cell::default(),
@@ -174,7 +178,7 @@ impl Row {
     }
 
     fn json(&self, project: &Project) -> Value {
-        let TreeStatus { tree, name, branch, is_current, processes, work } = &self.status;
+        let TreeStatus { tree, name, branch, is_current, processes, work, buried_wip } = &self.status;
         let (problem, work) = (work.as_ref().err(), work.as_ref().ok());
         let parked =
             work.and_then(|work| work.parked).map(|parked| if parked == Parked::Commit { "commit" } else { "stash" });
@@ -193,6 +197,7 @@ impl Row {
             "ignored": work.map(Work::ignored_files),
             "operation": work.and_then(|work| work.operation),
             "parked": parked,
+            "buried_wip": buried_wip,
             "last_save": work.and_then(|work| work.last_save),
             "ahead": self.commits.map(|commits| commits.ahead),
             "behind": self.commits.map(|commits| commits.behind),

@@ -10,6 +10,7 @@ mod guard;
 mod hook;
 mod hooks;
 mod init;
+mod lift;
 mod list;
 mod log;
 mod manual;
@@ -28,6 +29,7 @@ mod shell;
 mod subject;
 mod switch;
 mod table;
+mod wind_up;
 
 use std::ffi::OsString;
 
@@ -78,6 +80,7 @@ enum Command {
     Log(log::Args),
     Diff(diff::Args),
     Restore(restore::Args),
+    Lift(lift::Args),
     Hooks(hooks::Args),
     Doctor(doctor::Args),
     Completions(completions::Args),
@@ -87,6 +90,8 @@ enum Command {
     Man(manual::Args),
     #[command(name = "__hook", hide = true)]
     Hook(hook::Args),
+    #[command(name = "__wind-up", hide = true)]
+    WindUp(wind_up::Args),
     #[command(flatten)]
     Session(session::Command),
 }
@@ -108,6 +113,8 @@ impl Command {
             Self::Log(args) => args.run(),
             Self::Diff(args) => args.run(),
             Self::Restore(args) => args.run(),
+            Self::Lift(args) => args.run(),
+            Self::WindUp(args) => args.run(),
             Self::Hooks(args) => args.run(),
             Self::Doctor(args) => args.run(),
             Self::Completions(args) => args.run(),

@@ -7,7 +7,7 @@ use super::restored;
 use crate::git::Worktree;
 use crate::os::path;
 use crate::report::Progress;
-use crate::report::terminal::{say, warn};
+use crate::report::terminal::{say, say_any, warn};
 use crate::snapshot::Snapshot;
 use crate::state::Project;
 use crate::text::{show, some_of, word};
@@ -18,8 +18,20 @@ pub fn create(project: &Project, mut new: NewTree) -> Result<Worktree> {
     if let Some(here) = new.here.as_ref().filter(|here| new.carry && !here.is_main) {
         resume(project, here)?;
     }
+    if let (Some(from), true) = (&new.from, project.settings.resume) {
+        take_off(project, new.here.as_ref(), from)?;
+    }
     let tree = with_notes(project, |notes| tree::create(project, &new, notes))?;
     tree::set_up(project, &tree).map(|()| tree)
+}
+
+/// A new tree must not start at a `wip:` commit.
+fn take_off(project: &Project, here: Option<&Worktree>, revision: &[u8]) -> Result<()> {
+    let git = project.repo.git.with_git_dir(here.map_or(&project.repo.common, |tree| &tree.git_dir));
+    if let Some(branch) = git.branch_named(revision)? {
+        say_any(tree::take_off(project, &branch)?.as_ref().map(crate::report::lifted));
+    }
+    Ok(())
 }
 
 pub fn resume(project: &Project, tree: &Worktree) -> Result<()> {

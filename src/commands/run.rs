@@ -18,7 +18,7 @@ use crate::inspect::{self, Class, Item};
 use crate::os::child;
 use crate::os::process::{self, Identity};
 use crate::report::terminal::{self, say};
-use crate::session::{self, shells};
+use crate::session::{self, Listener, shells};
 use crate::state::{Access, Cleanup, Project};
 use crate::text::show;
 use crate::tree::{self, NewTree, RemoveOptions};
@@ -105,7 +105,9 @@ impl Args {
             repositories.push(project.repo.common.clone());
         }
         shells::forget(&own);
-        session::finish(&own, &repositories, install_hooks, &|line| say(line));
+        let listener =
+            Listener { tell: &|line| say(line), waits_for_parking: true, has_a_terminal: terminal::is_there() };
+        session::finish(&own, &repositories, install_hooks, listener);
         status.map(child::end_like)
     }
 

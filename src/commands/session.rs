@@ -12,9 +12,11 @@ use crate::git::locate::working_folder;
 use crate::hooks;
 use crate::os::child;
 use crate::os::process::{Identity, Place};
-use crate::report::{logging, terminal};
-use crate::session::{self, shells};
-use crate::state::{Project, notices};
+use crate::report::logging;
+use crate::report::terminal::{self, say_as_wt};
+use crate::session::{self, Listener, shells};
+use crate::state::{Access, Project, notices};
+use crate::tree::WATCHED_FOR;
 
 /// How long a shell's exit waits for the save, which goes on without it.
 const PATIENCE: Duration = Duration::from_secs(3);
@@ -26,10 +28,22 @@ pub enum Command {
     Enter { shell: u32 },
     /// The shell is ending
     #[command(name = "__exit", hide = true)]
-    Exit { shell: u32 },
+    Exit {
+        shell: u32,
+        #[arg(long)]
+        interactive: bool,
+    },
     /// End a session, out of the terminal's reach
     #[command(name = "__finish", hide = true)]
-    Finish { shell: u32, started: u64, repositories: Vec<PathBuf> },
+    Finish {
+        #[arg(long)]
+        has_a_terminal: bool,
+        #[arg(long)]
+        interactive: bool,
+        shell: u32,
+        started: u64,
+        repositories: Vec<PathBuf>,
+    },
     /// Show what is waiting for the next prompt
     #[command(name = "__notices", hide = true)]
     Notices,
@@ -45,25 +59,32 @@ impl Command {
             Self::Enter { shell } => {
                 child::outlive_the_terminal();
                 match session::enter(&identity(shell)?, std::env::current_dir().ok().as_deref()) {
-                    Ok(Some(line)) => tell(line),
+                    Ok(Some(line)) => say_as_wt(&line),
                     Ok(None) => {}
-                    Err(error) => tell(format!("{error:#}. To look into it: wt doctor")),
+                    Err(error) => say_as_wt(&format!("{error:#}. To look into it: wt doctor")),
                 }
             }
-            Self::Exit { shell } => exit(&identity(shell)?)?,
-            Self::Finish { shell, started, repositories } => {
+            Self::Exit { shell, interactive } => {
+                exit(&identity(shell)?, if interactive { Kind::Interactive } else { Kind::Script })?
+            }
+            Self::Finish { has_a_terminal, interactive, shell, started, repositories } => {
                 child::close_inherited_descriptors();
                 logging::send_to_file();
                 let shell = Identity { pid: shell, started, place: Place::here().clone() };
-                session::finish(&shell, &repositories, hooks::install_unasked, &|line| terminal::print_line(line));
+                let tell = &|line: &str| terminal::print_line(line);
+                let listener = Listener { tell, waits_for_parking: !interactive, has_a_terminal };
+                session::finish(&shell, &repositories, hooks::install_unasked, listener);
             }
             Self::Notices => {
                 let here = working_folder().and_then(|folder| Project::locate(&folder)).ok();
-                notices::take(here.as_ref().map(|here| here.common.as_path()))?.into_iter().for_each(tell);
+                notices::take(here.as_ref().map(|here| here.common.as_path()))?.iter().for_each(|line| say_as_wt(line));
             }
             Self::Keeper { common } => {
                 child::close_inherited_descriptors();
                 logging::send_to_file();
+                if let Some(project) = Project::at(&common, Access::Automatic).ok().filter(Project::is_trusted) {
+                    hooks::upgrade(&project);
+                }
                 if let Err(error) = session::keep(&common, hooks::install_unasked)
                     && common.exists()
                 {
@@ -78,12 +99,13 @@ impl Command {
     }
 }
 
-/// The user has run no command of wt's, so the line says who speaks.
-fn tell(line: String) {
-    terminal::say(format!("wt: {}", line.strip_prefix("wt: ").unwrap_or(&line)));
+#[derive(PartialEq)]
+enum Kind {
+    Interactive,
+    Script,
 }
 
-fn exit(shell: &Identity) -> Result<()> {
+fn exit(shell: &Identity, kind: Kind) -> Result<()> {
     child::outlive_the_terminal();
     let repositories = shells::repositories(shell);
     shells::forget(shell);
@@ -92,18 +114,20 @@ fn exit(shell: &Identity) -> Result<()> {
     }
     let mut command = child::background_wt()?;
     command.args(["__finish", &shell.pid.to_string(), &shell.started.to_string()]).args(repositories);
+    command.args(terminal::is_there().then_some("--has-a-terminal"));
+    command.args((kind == Kind::Interactive).then_some("--interactive"));
     let mut finisher = command.stdout(Stdio::piped()).spawn().context("cannot start the save")?;
     let output = BufReader::new(finisher.stdout.take().context("cannot hear from the save")?);
     let (sender, lines) = mpsc::channel();
     std::thread::Builder::new()
         .spawn(move || output.lines().map_while(Result::ok).try_for_each(|line| sender.send(line)))?;
-    let deadline = Instant::now() + PATIENCE;
+    let deadline = Instant::now() + if kind == Kind::Script { PATIENCE + WATCHED_FOR } else { PATIENCE };
     loop {
         match lines.recv_timeout(deadline.saturating_duration_since(Instant::now())) {
-            Ok(line) => tell(line),
+            Ok(line) => say_as_wt(&line),
             Err(RecvTimeoutError::Disconnected) => return Ok(()),
             Err(RecvTimeoutError::Timeout) => {
-                tell("Still saving; it goes on in the background.".into());
+                say_as_wt("Still saving; it goes on in the background.");
                 return Ok(());
             }
         }

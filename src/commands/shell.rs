@@ -17,14 +17,21 @@ pub struct Integration {
     pub shell: String,
     pub has_traps: bool,
     pub wants_guard: bool,
+    /// False in a shell that only runs one command.
+    pub is_a_session: bool,
 }
 
 impl Integration {
-    /// From `SHELL,traps=ok|lost,guard=on|off`.
+    /// From `SHELL,traps=ok|lost,guard=on|off,session=yes|no`.
     fn parse(text: &str) -> Self {
         let says = |word| text.split(',').any(|field| field == word);
         let shell = text.split(',').next().unwrap_or_default().into();
-        Self { shell, has_traps: !says("traps=lost"), wants_guard: !says("guard=off") }
+        Self {
+            shell,
+            has_traps: !says("traps=lost"),
+            wants_guard: !says("guard=off"),
+            is_a_session: !says("session=no"),
+        }
     }
 }
 

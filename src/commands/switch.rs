@@ -11,7 +11,7 @@ use dialoguer::theme::{ColorfulTheme, SimpleTheme, Theme};
 
 use super::completions::{Offer, offering};
 use super::table::{Cell, Table};
-use super::{in_project, list, new, open, outcome, previous, subject};
+use super::{in_project, list, new, open, outcome, previous, shell, subject};
 use crate::error::{failure, hint_of};
 use crate::git::Worktree;
 use crate::os::path;
@@ -63,7 +63,8 @@ fn or_make_it(unknown: &anyhow::Error, name: &[u8]) -> anyhow::Error {
 fn go(project: &Project, tree: &Worktree) -> Result<u8> {
     let has_moved = go_to(&tree.path);
     // A session resumes the work itself, as it enters.
-    let is_left_to_session = has_moved && session::current().is_some();
+    let is_left_to_session =
+        has_moved && shell::integration().is_some_and(|shell| shell.is_a_session) && session::current().is_some();
     if !tree.is_main
         && !is_left_to_session
         && project.settings.resume

@@ -64,6 +64,13 @@ impl Repo {
         Commit::decode(&self.read(id)?, self.algorithm).with_context(|| format!("{id} is not a commit"))
     }
 
+    /// When a commit was first made. A rebase or an amendment keeps that.
+    pub fn author_time(&self, id: Oid) -> Result<i64> {
+        let object = self.read(id)?;
+        let time = CommitRef::from_bytes(&object, self.algorithm).ok().and_then(|commit| commit.author().ok());
+        Ok(time.with_context(|| format!("{id} is not a commit"))?.seconds())
+    }
+
     /// A commit's tree; the empty one for no commit.
     pub fn tree_of(&self, commit: Option<Oid>) -> Result<Oid> {
         commit.map_or(Ok(Oid::empty_tree(self.algorithm)), |id| Ok(self.commit(id)?.tree))

@@ -54,10 +54,21 @@ impl Git {
         Ok(!self.call(["rev-list", "-1"]).args(tips).args(["--not", "--remotes"]).offline().output()?.is_empty())
     }
 
-    /// The commits among `revisions`, and not among `except`, that pass a filter of `git rev-list`'s. Newest first.
-    pub fn search(&self, filter: &str, revisions: &[String], except: &[BString]) -> Result<Vec<Oid>> {
-        let call = self.call(["rev-list", "--topo-order", "--ignore-missing", "--fixed-strings", filter, "--stdin"]);
+    /// The commits among `revisions`, and not among `except`, that `git rev-list` shows with these options. Newest first.
+    pub fn search(&self, options: &[&str], revisions: &[String], except: &[BString]) -> Result<Vec<Oid>> {
+        let call = self.call(["rev-list", "--topo-order", "--ignore-missing", "--fixed-strings"]);
+        let call = call.args(options).arg("--stdin");
         call.arg("--not").args(except.iter().map(|name| path::os(name))).offline().input_list(revisions, b'\n').ids()
+    }
+
+    /// The commits that lead from one, which is left out, up to `tip`. Each comes after its parents.
+    pub fn commits_on_top(&self, of: Oid, tip: Oid) -> Result<Vec<Oid>> {
+        self.call(["rev-list", "--ancestry-path", "--topo-order", "--reverse", &format!("{of}..{tip}"), "--"]).ids()
+    }
+
+    pub fn branches_with(&self, commit: Oid) -> Result<Vec<BString>> {
+        let call = self.call(["for-each-ref", "--format=%(refname:lstrip=2)", "--contains", &commit.to_string()]);
+        call.arg("refs/heads").lines()
     }
 
     /// For each commit, the size of its change from the other, or else from its parent. One process serves any number.

@@ -2,17 +2,29 @@
 
 use std::collections::HashSet;
 use std::io::Write;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 use bstr::{BString, ByteSlice};
 
 use super::command::fields;
 use super::{Checkout, Repo};
-use crate::os::files;
+use crate::os::{files, path};
 use crate::text::show;
 
 impl Repo {
+    /// The file of rules that git reads for all repositories, as this process's environment has it.
+    pub fn global_ignore_file(&self) -> Option<PathBuf> {
+        let Some(named) = self.config.get("core.excludesfile") else {
+            let base = std::env::var_os("XDG_CONFIG_HOME").filter(|folder| !folder.is_empty()).map(PathBuf::from);
+            return Some(base.or_else(|| Some(std::env::home_dir()?.join(".config")))?.join("git/ignore"));
+        };
+        match named.strip_prefix(b"~/") {
+            Some(rest) => Some(path::under(&std::env::home_dir()?, rest)),
+            None => Some(path::os(named).into()),
+        }
+    }
+
     /// Has every worktree ignore these exact paths, through `info/exclude`.
     pub fn exclude<T: AsRef<[u8]>>(&self, paths: impl IntoIterator<Item = T>) -> Result<()> {
         let file = self.common.join("info/exclude");
@@ -43,17 +55,29 @@ impl Repo {
 impl Checkout<'_> {
     /// Those of `paths` that the ignore rules match, tracked or not.
     pub fn ignored<'p>(&self, paths: impl IntoIterator<Item = &'p BString>) -> Result<HashSet<BString>> {
+        self.ignored_with(None, paths)
+    }
+
+    /// The same, perhaps with another file of global rules.
+    pub fn ignored_with<'p>(
+        &self,
+        global_rules: Option<&Path>,
+        paths: impl IntoIterator<Item = &'p BString>,
+    ) -> Result<HashSet<BString>> {
         // The prefix keeps a name such as `:(top)x` from being read as a pathspec.
         let paths: Vec<Vec<u8>> = paths.into_iter().map(|path| [b"./", path.as_slice()].concat()).collect();
         if paths.is_empty() {
             return Ok(HashSet::new());
         }
-        let call = self
+        let mut call = self
             .git
             .call(["check-ignore", "--no-index", "-z", "--stdin"])
             .env("LC_ALL", "C")
             .env("GIT_FLUSH", "0")
             .input_list(paths, 0);
+        if let Some(file) = global_rules {
+            call = call.set("core.excludesFile", path::bytes(file));
+        }
         let output = call.attempt()?;
         // Git only warns, and then a secret would pass for an untracked file.
         if let Some(warning) = output.stderr.lines().find(|line| line.contains_str(".gitignore': Permission denied")) {

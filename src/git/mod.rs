@@ -28,6 +28,7 @@ mod reflog;
 pub mod refs;
 pub mod remote;
 mod repo;
+mod rewrite;
 mod scratch;
 mod stash;
 pub mod trees;

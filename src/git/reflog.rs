@@ -17,6 +17,13 @@ impl Git {
         self.call(["rev-list", "--walk-reflogs"]).arg(path::os(name.as_ref())).arg("--").ids()
     }
 
+    /// Each entry with what git noted of it, such as `commit (amend): …`. Newest first. The ref must exist.
+    pub fn reflog_with_actions(&self, name: &[u8]) -> Result<Vec<(Oid, BString)>> {
+        let log = self.call(["log", "--walk-reflogs", "--format=%H %gs"]).arg(path::os(name)).arg("--").lines()?;
+        let entries = log.iter().filter_map(|line| line.split_once_str(" "));
+        entries.map(|(id, action)| Ok((Oid::parse(id)?, action.into()))).collect()
+    }
+
     /// Drops the entries of a reflog that `is_dropped` picks. Git rewrites the whole log for each one.
     pub fn drop_from_reflog(&self, name: &[u8], is_dropped: impl Fn(Oid) -> bool) -> Result<()> {
         let log = self.call(["log", "--walk-reflogs", "--format=%H %gD"]).arg(path::os(name)).arg("--").lines()?;

@@ -99,6 +99,13 @@ impl Git {
             .collect()
     }
 
+    /// The local branch that a revision, as a user types it, names.
+    pub fn branch_named(&self, revision: &[u8]) -> Result<Option<BString>> {
+        let call = self.call(["rev-parse", "-q", "--symbolic-full-name", "--verify", "--end-of-options"]);
+        let output = call.arg(path::os(revision)).attempt()?;
+        Ok(output.stdout.trim_end().strip_prefix(b"refs/heads/").map(BString::from))
+    }
+
     /// The commit that a revision, as a user types it, names.
     pub fn commit_named(&self, revision: &[u8]) -> Result<Option<Oid>> {
         let verify = |revision: &[u8]| -> Result<Option<Oid>> {

@@ -71,6 +71,15 @@ impl Grammar {
     }
 
     pub fn read(self, args: &[BString]) -> Result<Flags, Unread> {
+        self.read_or(args, || Err(Unread::Unknown))
+    }
+
+    /// For a grammar that has only the flags that matter, and those that need a value.
+    pub fn read_skipping_unknown(self, args: &[BString]) -> Result<Flags, Unread> {
+        self.read_or(args, || Ok(()))
+    }
+
+    fn read_or(self, args: &[BString], unknown: fn() -> Result<(), Unread>) -> Result<Flags, Unread> {
         let (mut flags, mut args) = (Flags::default(), args.iter());
         while let Some(arg) = args.next() {
             match arg.as_slice() {
@@ -83,18 +92,21 @@ impl Grammar {
                 [b'-', b'-', long @ ..] => {
                     let (name, value) =
                         long.split_once_str("=").map_or((long, None), |(name, value)| (name, Some(value)));
-                    match self.long(name).ok_or(Unread::Unknown)? {
-                        (flag, is_negated) if value.is_some() && (is_negated || flag.value == Value::None) => {
-                            return Err(Unread::Unknown);
+                    match self.long(name) {
+                        None => unknown()?,
+                        Some((flag, is_negated)) if value.is_some() && (is_negated || flag.value == Value::None) => {
+                            unknown()?
                         }
-                        (flag, true) => flags.given.retain(|(name, _)| *name != flag.name()),
-                        (flag, false) => flags.add(flag, value, &mut args)?,
+                        Some((flag, true)) => flags.given.retain(|(name, _)| *name != flag.name()),
+                        Some((flag, false)) => flags.add(flag, value, &mut args)?,
                     }
                 }
                 [b'-', cluster @ ..] if !cluster.is_empty() => {
                     for (place, letter) in cluster.iter().enumerate() {
-                        let flag =
-                            self.flags().find(|flag| flag.short.as_bytes() == [*letter]).ok_or(Unread::Unknown)?;
+                        let Some(flag) = self.flags().find(|flag| flag.short.as_bytes() == [*letter]) else {
+                            unknown()?;
+                            continue;
+                        };
                         let value =
                             Some(&cluster[place + 1..]).filter(|rest| flag.value != Value::None && !rest.is_empty());
                         flags.add(flag, value, &mut args)?;

@@ -1,21 +1,24 @@
 //! The guard: a `git` early on PATH that saves work before the real git destroys it.
 //!
 //! `shim` is that `git`, and for most commands becomes the real git at once. The others it hands to
-//! the installed wt, which reads the command line (`line`, `flags`, `risk`) and runs `protect`.
+//! the installed wt, which reads the command line (`line`, `flags`, `risk`, `uptake`) and runs `protect`.
 
 mod alias;
 mod branch;
 mod clean;
 mod discard;
 mod flags;
+mod grammar;
 mod install;
 mod line;
+mod parked;
 mod push;
 mod query;
 mod risk;
 mod shim;
 mod signals;
 mod unclear;
+mod uptake;
 mod worktree;
 
 use std::ffi::OsString;
@@ -32,8 +35,9 @@ use risk::Risk;
 pub use shim::arguments;
 use shim::next_git::NextGit;
 pub use signals::keep_inherited_signals;
+use uptake::Uptake;
 
-use crate::error::{Hint, failure, hint_of};
+use crate::error::{Hint, OR, failure, hint_of};
 use crate::os::{child, path};
 use crate::report::{logging, terminal};
 use crate::text::word;
@@ -45,6 +49,7 @@ const INSTALL_GIT: &str = "install git 2.39 or later, and put it on PATH";
 /// What is left to do once the work is safe.
 enum Then {
     RunGit,
+    RunGitWith(Vec<OsString>),
     Exit(u8),
 }
 
@@ -77,14 +82,16 @@ fn protect(args: &[OsString]) -> Result<u8> {
     child::outlive_the_terminal();
     let git = NextGit::find().context("wt's guard found no real git on PATH").hint(INSTALL_GIT)?;
     let program = word(path::bytes(&git.program));
+    let become_git = |args: &[OsString]| {
+        Err(failure(format!("cannot run {program}: {}", git.command().args(args).exec()), INSTALL_GIT))
+    };
     match save_first(&git, args) {
-        Ok(Then::RunGit) => {
-            Err(failure(format!("cannot run {program}: {}", git.command().args(args).exec()), INSTALL_GIT))
-        }
+        Ok(Then::RunGit) => become_git(args),
+        Ok(Then::RunGitWith(args)) => become_git(&args),
         Ok(Then::Exit(status)) => Ok(status),
         Err(error) => {
             let way_round = format!("to go on without saving, run the real git: {program}");
-            let hint = hint_of(&error).map_or(way_round.clone(), |hint| format!("{hint}\n      {way_round}"));
+            let hint = hint_of(&error).map_or(way_round.clone(), |hint| format!("{hint}{OR}{way_round}"));
             Err(failure(format!("wt stopped git, to keep your work: {error:#}"), hint))
         }
     }
@@ -100,7 +107,14 @@ impl NextGit {
 
 fn save_first(git: &NextGit, args: &[OsString]) -> Result<Then> {
     let (line, risk) = alias::see_through(git, Line::read(words(args)))?;
-    let query = Query::new(git, &line);
+    let (query, uptake) = (Query::new(git, &line), Uptake::of(&line));
+    // Only `reset --soft` gets other arguments, and that destroys nothing.
+    if !uptake.is_none()
+        && let Some(args) = parked::take_off(&query, &uptake)?
+    {
+        let words = line.globals.iter().chain([&line.command]).chain(&args);
+        return Ok(Then::RunGitWith(words.map(|word| path::os(word).into()).collect()));
+    }
     match risk {
         Risk::None | Risk::NotBuiltIn => {}
         Risk::Discard(discard) => discard::save(&query, &discard)?,
@@ -109,7 +123,7 @@ fn save_first(git: &NextGit, args: &[OsString]) -> Result<Then> {
         Risk::RemoveTree { tree, force } => return worktree::remove(&query, &tree, force),
         Risk::AddTree => return worktree::add(&query, args),
         Risk::MoveTree => return worktree::relocate(&query, args),
-        Risk::Push { refspecs } => return Ok(push::check(&query, &refspecs)),
+        Risk::Push(push) => return Ok(push::check(&query, &push)),
         Risk::Unclear(suspicion) => return unclear::save(&query, suspicion, args),
     }
     Ok(Then::RunGit)

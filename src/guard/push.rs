@@ -1,20 +1,27 @@
-//! `git push` where wt's `pre-push` hook cannot run.
+//! `git push`: what a session's end has parked is resumed first, and the rest is checked where
+//! wt's `pre-push` hook cannot run.
 
 use anyhow::Result;
 use bstr::{BString, ByteSlice};
 
+use super::risk::Push;
 use super::{Query, Then};
-use crate::error::is_refusal;
-use crate::git::{Programs, Repo};
-use crate::hooks;
+use crate::error::{OrLog, is_refusal};
+use crate::git::locate::Location;
+use crate::git::refs::branch_ref;
+use crate::git::{Head, Programs, Repo};
 use crate::report::terminal;
+use crate::snapshot::wip::own_wip;
+use crate::state::{Access, Project};
+use crate::tree::{self, Resumes};
+use crate::{hooks, report};
 
 /// Git's status when a hook stops a push.
 const STOPPED: u8 = 1;
 
 /// A push destroys nothing here, so a check that cannot be made does not stop it.
-pub fn check(query: &Query, refspecs: &[BString]) -> Then {
-    match check_current_branch(query, refspecs) {
+pub fn check(query: &Query, push: &Push) -> Then {
+    match check_sources(query, push) {
         Err(error) if is_refusal(&error) => {
             terminal::report(&error);
             Then::Exit(STOPPED)
@@ -23,19 +30,47 @@ pub fn check(query: &Query, refspecs: &[BString]) -> Then {
     }
 }
 
-fn check_current_branch(query: &Query, refspecs: &[BString]) -> Result<()> {
+fn check_sources(query: &Query, push: &Push) -> Result<()> {
     let Some(location) = query.location()? else { return Ok(()) };
     let repo = Repo::open(&location, Programs::UsersOwn)?;
     let Some(tree) = repo.worktree_of(&location.git_dir) else { return Ok(()) };
-    let branch = repo.branch_of(&tree.git_dir)?;
-    if refspecs.is_empty() || refspecs.iter().any(|refspec| sends(refspec, branch.as_ref())) {
-        hooks::push::check_if_no_hook_will(&repo.checkout(&tree)?)?;
+    let (here, mut sources) = (repo.head_of(&tree.git_dir)?, Vec::new());
+    let is_sent = |branch: &[u8]| match &push.refspecs[..] {
+        [] => sends(b"HEAD", branch, here.branch.as_ref()),
+        refspecs => refspecs.iter().any(|refspec| sends(refspec, branch, here.branch.as_ref())),
+    };
+    for (name, tip) in repo.git.refs(&["refs/heads"])? {
+        let Some(branch) = name.strip_prefix(b"refs/heads/").filter(|branch| is_sent(branch)) else { continue };
+        if !push.is_dry_run && own_wip(&repo, &Head { commit: Some(tip), branch: Some(branch.into()) })?.is_some() {
+            resume(&location, branch).or_log("the push check has the last word");
+        }
+        sources.extend(repo.branch_tip(branch)?.map(|tip| (branch_ref(branch), tip)));
+    }
+    if here.branch.is_none() && is_sent(b"HEAD") {
+        sources.extend(here.commit.map(|commit| ("HEAD".into(), commit)));
+    }
+    hooks::push::check_if_no_hook_will(&repo.checkout(&tree)?, sources)
+}
+
+/// The user means their own commits, and may not even know that a closed terminal has added one.
+fn resume(location: &Location, branch: &[u8]) -> Result<()> {
+    let project = Project::open(location, Access::Reading)?;
+    if project.settings.resume
+        && let Some(tree) = project.repo.worktree_on(branch)?.filter(|tree| tree.is_present())
+        && let Some(resumed) = tree::resume_for_git(&project, &tree, Resumes::Automatic)?
+    {
+        terminal::say_inside_git(&location.common, &report::resumed(&resumed));
     }
     Ok(())
 }
 
-fn sends(refspec: &[u8], branch: Option<&BString>) -> bool {
+fn sends(refspec: &[u8], branch: &[u8], current: Option<&BString>) -> bool {
     let source = refspec.split_str(":").next().unwrap_or_default().trim_start_with(|c| c == '+');
-    let name = source.strip_prefix(b"refs/heads/").unwrap_or(source);
-    refspec == b":" || matches!(name, b"HEAD" | b"@" | b"*") || branch.is_some_and(|branch| branch == name)
+    match source.strip_prefix(b"refs/heads/").unwrap_or(source) {
+        b"*" => true,
+        // A lone colon sends the branches that the remote has too. Which those are is not known here.
+        b"" if refspec != b":" => false,
+        b"" | b"HEAD" | b"@" => current.map_or(branch == b"HEAD", |current| current == branch),
+        name => name == branch,
+    }
 }

@@ -13,10 +13,10 @@ use crate::git::trees::SUBMODULE;
 use crate::git::worktree::Link;
 use crate::git::{Repo, Worktree};
 use crate::os::{child, files, path};
-use crate::report::Progress;
+use crate::report::{Progress, terminal};
 use crate::state::{Access, Project, notices};
 use crate::text::{show_path, word};
-use crate::tree::{self, RemoveOptions};
+use crate::tree::{self, RemoveOptions, Resumes};
 use crate::{hooks, report, session};
 
 pub fn remove(query: &Query, typed: &[u8], force: usize) -> Result<Then> {
@@ -117,6 +117,12 @@ fn adopt(made: &Location) -> Result<()> {
     tree.set_link_time(tree.end_of_checkout());
     project.register();
     hooks::install_unasked(&project);
+    // It may be for the branch of a removed tree, which ends in that one's work.
+    if project.settings.resume
+        && let Some(resumed) = tree::resume_for_git(&project, &tree, Resumes::AnyCommit)?
+    {
+        terminal::say_inside_git(&made.common, &report::resumed(&resumed));
+    }
     session::join_or_watch(&project, &tree)
 }
 

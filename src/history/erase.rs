@@ -87,7 +87,8 @@ pub fn abandoned_wip(project: &Project, record: &Record) -> Result<Option<(BStri
         return Ok(None);
     }
     let head = Head { commit: project.repo.branch_tip(&branch)?, branch: Some(branch.clone()) };
-    Ok(own_wip(&project.repo, record, &head)?.map(|wip| (branch, wip)))
+    let wip = own_wip(&project.repo, &head)?.filter(|wip| wip.snapshot.tree_id == record.id);
+    Ok(wip.map(|wip| (branch, wip)))
 }
 
 impl Erasure {

@@ -5,6 +5,7 @@
 mod autosave;
 mod discard;
 mod erase;
+mod hidden;
 mod retention;
 mod select;
 mod sweep;
@@ -14,6 +15,7 @@ mod worth;
 pub use autosave::{Autosaved, autosave};
 pub use discard::{Ground, Objection, Part, Verdict, judge};
 pub use erase::{Left, abandoned_wip, cut_off_erasures, erase, finish_erasure};
+pub use hidden::hidden_edits;
 pub use select::{Choice, Doubt, last_work, stashes};
 pub use sweep::{free_room, newest_first};
 pub use thinning::maintain;

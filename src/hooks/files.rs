@@ -52,6 +52,12 @@ impl HookFiles {
     pub fn install(&self, event: Event) -> Result<()> {
         files::make_folders(&self.hooks)?;
         let (slot, earlier) = (self.slot(event), self.kept.join(event.name()));
+        // An earlier `run-earlier` took this hook for a neighbour. That link would now lead back to wt's own.
+        if fs::read_link(&earlier).is_ok_and(|to| to == Path::new("../hooks").join(event.name()) || is_event(&to))
+            && !is_ours(&slot)
+        {
+            remove_file(&earlier)?;
+        }
         for moved in self.places(event).filter(|place| *place != slot && is_ours(place)) {
             // With wt's hook in its slot too, the earlier one is still in use.
             if is_ours(&slot) { remove_file(&moved)? } else { self.give_back(event, &moved)? }
@@ -91,7 +97,6 @@ impl HookFiles {
         for entry in entries {
             let name = entry?.file_name();
             let (path, home) = (self.kept.join(&name), self.hooks.join(&name));
-            let is_event = |name: &Path| Event::ALL.iter().any(|event| name == Path::new(event.name()));
             let our_link =
                 fs::read_link(&path).is_ok_and(|to| to == Path::new("../hooks").join(&name) || is_event(&to));
             if name == "run-earlier" || (our_link && !is_event(name.as_ref())) {
@@ -136,6 +141,10 @@ impl HookFiles {
         let free = names.find(|name| !exists(name));
         rename(&earlier, &free.with_context(|| format!("{} is full of replaced hooks", show_path(&self.kept)))?)
     }
+}
+
+fn is_event(name: &Path) -> bool {
+    Event::ALL.iter().any(|event| name == Path::new(event.name()))
 }
 
 fn is_ours(hook: &Path) -> bool {

@@ -4,21 +4,28 @@
 //! scripts outlive the wt that wrote them, so their events and arguments must never change.
 
 mod agent;
+pub mod commit;
 mod files;
 pub mod push;
 mod repository;
 mod script;
 mod settings;
+mod stray;
 
 pub use agent::{Agent, AgentHooks};
 pub use repository::GitHooks;
 pub use script::PROBE_ANSWER;
 
+use crate::error::OrLog;
 use crate::state::{Project, notices};
+use crate::tree;
 
 /// Installs the git hooks the first time that a repository needs them. Returns a line for the user if it could not.
 pub fn install_or_explain(project: &Project) -> Option<String> {
-    let why = match project.settings.hooks.then(|| GitHooks::of(&project.repo).install_once())? {
+    upgrade(project);
+    let installed = project.settings.hooks.then(|| GitHooks::of(&project.repo).install_once())?;
+    tree::note_if_none_is_parked(project);
+    let why = match installed {
         Ok(obstacle) => obstacle.map(|Obstacle { cause, fix }| format!("{cause}; {fix}"))?,
         Err(error) => format!("{error:#}; to try again: wt hooks install"),
     };
@@ -32,6 +39,11 @@ pub fn install_unasked(project: &Project) {
     }
 }
 
+/// Adds the hooks that the wt which installed the others did not have.
+pub fn upgrade(project: &Project) {
+    GitHooks::of(&project.repo).upgrade().or_log("the git hooks stay as they are");
+}
+
 /// Why hooks do not run, and what to do about it.
 pub struct Obstacle {
     pub cause: String,
@@ -42,15 +54,19 @@ pub struct Obstacle {
 enum Event {
     PrePush,
     PostCheckout,
+    PrepareCommitMsg,
+    PostCommit,
 }
 
 impl Event {
-    const ALL: [Self; 2] = [Self::PrePush, Self::PostCheckout];
+    const ALL: [Self; 4] = [Self::PrePush, Self::PostCheckout, Self::PrepareCommitMsg, Self::PostCommit];
 
     fn name(self) -> &'static str {
         match self {
             Self::PrePush => "pre-push",
             Self::PostCheckout => "post-checkout",
+            Self::PrepareCommitMsg => "prepare-commit-msg",
+            Self::PostCommit => "post-commit",
         }
     }
 
@@ -59,24 +75,28 @@ impl Event {
         match self {
             Self::PrePush => include_str!("../../hooks/pre-push"),
             Self::PostCheckout => include_str!("../../hooks/post-checkout"),
+            Self::PrepareCommitMsg => include_str!("../../hooks/prepare-commit-msg"),
+            Self::PostCommit => include_str!("../../hooks/post-commit"),
         }
     }
 
-    fn config_name(self) -> &'static str {
-        match self {
-            Self::PrePush => "wt-pre-push",
-            Self::PostCheckout => "wt-post-checkout",
-        }
+    fn config_name(self) -> String {
+        format!("wt-{}", self.name())
     }
 
     /// The hook as a line of config, to which git appends the arguments. It names no path, so the
     /// repository can be moved.
     fn command(self) -> String {
-        let new_trees_only = match self {
-            Self::PrePush => "",
-            Self::PostCheckout => "case $1 in *[!0]*) exit 0;; esac; ",
+        let asking_git = "hook=$(git rev-parse --git-common-dir)/wt-state/wt-hook";
+        let find = match self {
+            Self::PrePush => asking_git.into(),
+            Self::PostCheckout => format!("case $1 in *[!0]*) exit 0;; esac; {asking_git}"),
+            // These run at every commit, which starting another git would slow down.
+            Self::PrepareCommitMsg | Self::PostCommit => String::from(concat!(
+                r#"state=${GIT_DIR:-.git}; test ! -e "$state/commondir" || state=$state/../..; state=$state/wt-state; "#,
+                r#"test ! -e "$state/none-parked" || exit 0; hook=$state/wt-hook"#
+            )),
         };
-        let find = "hook=$(git rev-parse --git-common-dir)/wt-state/wt-hook";
-        format!(r#"{new_trees_only}{find}; test ! -x "$hook" || "$hook" {}"#, self.name())
+        format!(r#"{find}; test ! -x "$hook" || "$hook" {}"#, self.name())
     }
 }

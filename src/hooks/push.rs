@@ -5,18 +5,16 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use bstr::{BString, ByteSlice};
 
+use super::stray::Suspects;
 use super::{Event, GitHooks};
-use crate::error::{Hint, refusal};
+use crate::error::{Hint, OR, refusal};
 use crate::git::commit::WT_IDENTITY;
-use crate::git::refs::branch_ref;
-use crate::git::{Checkout, Head, Oid, Repo, Worktree};
+use crate::git::{Checkout, Oid, Repo, Worktree};
 use crate::os::path;
-use crate::snapshot::wip::TRAILER;
-use crate::text::{show, word};
+use crate::snapshot::wip::{self, is_wip};
+use crate::text::{show, some_of, word};
 
 const AS_IT_IS: &str = "to publish it as it is, push again with --no-verify";
-/// Starts another line of the hint, below the first.
-const OR: &str = "\n      ";
 
 /// One ref that is about to be pushed.
 struct Update {
@@ -59,12 +57,10 @@ pub fn check(repo: &Repo, here: Option<Worktree>, remote: &[u8], input: &[u8]) -
     Push { repo, here, remote: Some(remote), updates, published, remote_tips }.check().hint(AS_IT_IS)
 }
 
-/// For the guard: the same check on the current branch, unless git is about to run `pre-push` for it.
-pub fn check_if_no_hook_will(here: &Checkout) -> Result<()> {
+/// For the guard: the same check on these refs, unless git is about to run `pre-push` for them.
+pub fn check_if_no_hook_will(here: &Checkout, sources: Vec<(BString, Oid)>) -> Result<()> {
     let hooks = GitHooks::of(here.repo);
-    let Head { commit: Some(tip), branch } = here.head()? else { return Ok(()) };
-    let source = branch.map_or("HEAD".into(), |branch| branch_ref(&branch));
-    let updates = vec![Update { source, tip, target: BString::default() }];
+    let updates = sources.into_iter().map(|(source, tip)| Update { source, tip, target: BString::default() }).collect();
     let push = Push {
         repo: here.repo,
         here: Some(here.worktree.clone()),
@@ -93,12 +89,12 @@ impl Push<'_> {
         }
         // One walk clears them all, however many they are.
         if self.unreviewed(&self.updates)?.is_empty() {
-            return Ok(());
+            return self.check_strays();
         }
         for update in &self.updates {
             let found = self.unreviewed(std::slice::from_ref(update))?;
             let Some(&oldest) = found.last() else { continue };
-            let (kind, way_on) = match is_wip(repo, oldest)? {
+            let (kind, way_on) = match is_wip(&repo.commit(oldest)?) {
                 true => ("a wip: commit", self.way_past_wip(update, oldest)?),
                 false => (
                     "a snapshot",
@@ -127,29 +123,70 @@ impl Push<'_> {
         if updates.is_empty() {
             return Ok(Vec::new());
         }
+        let (repo, revisions, mut snapshots) = (self.repo, self.revisions(updates), Vec::new());
+        for id in repo.git.search(&[&format!("--committer={WT_IDENTITY}")], &revisions, &self.published)? {
+            if !is_wip(&repo.commit(id)?) {
+                snapshots.push(id);
+            }
+        }
+        if snapshots.is_empty() { wip::search(repo, &[], &revisions, &self.published) } else { Ok(snapshots) }
+    }
+
+    fn revisions(&self, updates: &[Update]) -> Vec<String> {
         let tips = updates.iter().map(|update| update.tip.to_string());
-        let revisions: Vec<String> = tips.chain(self.remote_tips.iter().map(|tip| format!("^{tip}"))).collect();
-        let search = |filter: String| self.repo.git.search(&filter, &revisions, &self.published);
-        let those = |commits: Vec<Oid>, wip: bool| -> Result<Vec<Oid>> {
-            let keep = |id| is_wip(self.repo, id).map(|found| (found == wip).then_some(id)).transpose();
-            commits.into_iter().filter_map(keep).collect()
+        tips.chain(self.remote_tips.iter().map(|tip| format!("^{tip}"))).collect()
+    }
+
+    /// Stops the files that a commit has from a `wip:` commit, and that nobody ever added.
+    fn check_strays(&self) -> Result<()> {
+        let (repo, suspects) = (self.repo, Suspects::of(self.repo)?);
+        let Some(since) = suspects.since().map(|time| format!("--max-age={time}")) else { return Ok(()) };
+        for update in &self.updates {
+            let branch = self.branch_of(update)?;
+            for commit in repo.git.search(&[&since], &self.revisions(std::slice::from_ref(update)), &self.published)? {
+                let files = suspects.added_by(commit, branch.as_ref())?;
+                if files.is_empty() {
+                    continue;
+                }
+                let (source, names) = (show(short_name(&update.source)), some_of(files.iter().map(show)));
+                let mut hints = vec![format!("to see the commit: git show --stat {}", commit.short())];
+                if let (Some(tree), true) = (self.tree_at(update)?, commit == update.tip) {
+                    let (git, files) = (git_in(&tree.path), files.iter().map(word).collect::<Vec<_>>().join(" "));
+                    hints.push(format!(
+                        "to leave that out: {git} --literal-pathspecs rm -q --cached -- {files} && \
+                         {git} commit --amend --no-edit --allow-empty"
+                    ));
+                }
+                hints.push(AS_IT_IS.into());
+                let cause =
+                    format!("wt stopped this push: {source} has {names} from a wip: commit, and nobody added that");
+                return Err(refusal(cause, hints.join(OR)));
+            }
+        }
+        Ok(())
+    }
+
+    fn branch_of(&self, update: &Update) -> Result<Option<BString>> {
+        match &self.here {
+            Some(here) if update.source == "HEAD" => self.repo.branch_of(&here.git_dir),
+            _ => Ok(update.source.strip_prefix(b"refs/heads/").map(BString::from)),
+        }
+    }
+
+    /// The tree whose HEAD is being pushed. In the middle of a rebase or bisect, that is none.
+    fn tree_at(&self, update: &Update) -> Result<Option<Worktree>> {
+        let tree = match update.source.strip_prefix(b"refs/heads/") {
+            Some(branch) => self.repo.worktree_on(branch)?.filter(|tree| tree.is_present()),
+            None => self.here.clone().filter(|_| update.source == "HEAD"),
         };
-        let snapshots = those(search(format!("--committer={WT_IDENTITY}"))?, false)?;
-        if snapshots.is_empty() { those(search(format!("--grep={TRAILER}: "))?, true) } else { Ok(snapshots) }
+        Ok(tree.filter(|tree| self.repo.head_of(&tree.git_dir).is_ok_and(|head| head.commit == Some(update.tip))))
     }
 
     /// A command after which the push goes through, with no file lost.
     fn way_past_wip(&self, update: &Update, wip: Oid) -> Result<Option<String>> {
         let repo = self.repo;
         let before = repo.commit(wip)?.parents.first().map(Oid::short);
-        let tree = match update.source.strip_prefix(b"refs/heads/") {
-            Some(branch) => repo.worktree_on(branch)?.filter(|tree| tree.is_present()),
-            None => self.here.clone().filter(|_| update.source == "HEAD"),
-        };
-        // In the middle of a rebase or bisect, the tree's HEAD is not what is being pushed.
-        let Some(tree) =
-            tree.filter(|tree| repo.head_of(&tree.git_dir).is_ok_and(|head| head.commit == Some(update.tip)))
-        else {
+        let Some(tree) = self.tree_at(update)? else {
             let before = before.filter(|_| update.target.starts_with(b"refs/heads/"));
             let refspec = before.map(|before| word([before.as_bytes(), b":", &update.target].concat()));
             return Ok(refspec.map(|refspec| {
@@ -163,8 +200,10 @@ impl Push<'_> {
             }
             // `-i.bak` is the one spelling that both GNU and BSD sed take.
             _ => format!(
-                "to keep it under a message of your own: \
+                "to take it out, and leave its work uncommitted: wt lift {}{OR}\
+                 to keep it under a message of your own: \
                  GIT_SEQUENCE_EDITOR=\"sed -i.bak '/ wip:/s/^p[ick]* /reword /'\" {git} rebase -ir --autostash {}",
+                word(path::bytes(&tree.path)),
                 before.as_deref().unwrap_or("--root")
             ),
         }))
@@ -178,11 +217,6 @@ impl Push<'_> {
             None => String::new(),
         }
     }
-}
-
-fn is_wip(repo: &Repo, id: Oid) -> Result<bool> {
-    let commit = repo.commit(id)?;
-    Ok(commit.subject().starts_with(b"wip:") && commit.trailer(TRAILER).is_some())
 }
 
 fn short_name(name: &[u8]) -> &[u8] {

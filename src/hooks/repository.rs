@@ -14,7 +14,10 @@ use crate::os::{durable, files};
 use crate::text::show_path;
 
 const INSTALL: &str = "wt hooks install";
-const WITHOUT_FILES: &str = "git 2.54 and later run wt's hooks anyway; until then, the guard checks each push";
+const WITHOUT_FILES: &str = "git 2.54 and later run wt's hooks anyway; until then, only the guard keeps wip: commits \
+    out of your history, so an editor's commit, merge or push is not covered";
+/// In `hooks-settled`: which set of hooks was offered. The first set wrote nothing there.
+const EDITION: &[u8] = b"2\n";
 
 pub struct GitHooks<'r> {
     repo: &'r Repo,
@@ -36,6 +39,21 @@ impl<'r> GitHooks<'r> {
         if files::exists(&self.settled()) { Ok(None) } else { self.put_in_place() }
     }
 
+    /// Installs again, if an earlier wt has installed fewer hooks.
+    pub fn upgrade(&self) -> Result<()> {
+        let is_due = || -> Result<bool> {
+            Ok(files::exists(&self.launcher())
+                && files::read(&self.settled())?.is_some_and(|edition| edition.is_empty()))
+        };
+        if is_due()? {
+            let _lock = self.lock()?;
+            if is_due()? {
+                self.put_in_place()?;
+            }
+        }
+        Ok(())
+    }
+
     /// Returns why none were installed, if none were.
     pub fn install(&self) -> Result<Option<Obstacle>> {
         let _lock = self.lock()?;
@@ -45,7 +63,7 @@ impl<'r> GitHooks<'r> {
     /// Returns the folder of earlier hooks, if one of them had no place to go back to.
     pub fn uninstall(&self) -> Result<Option<&Path>> {
         let _lock = self.lock()?;
-        durable::write(&self.settled(), b"")?;
+        durable::write(&self.settled(), EDITION)?;
         for event in Event::ALL {
             let section = format!("hook.{}", event.config_name());
             if self.repo.config.local(format!("{section}.")).next().is_some() {
@@ -89,8 +107,8 @@ impl<'r> GitHooks<'r> {
         let obstacle = |cause: &str, fix: &str| Ok(Some(Obstacle { cause: cause.into(), fix: fix.into() }));
         let name = event.name();
         let listed = git.config_hooks(name)?;
-        let entry = listed.iter().flatten().find(|entry| entry.contains(event.config_name()));
-        let is_configured = entry.is_some_and(|entry| entry == event.config_name());
+        let entry = listed.iter().flatten().find(|entry| entry.contains(&event.config_name()));
+        let is_configured = entry.is_some_and(|entry| *entry == event.config_name());
         if !is_configured {
             let in_the_way = self.in_the_way_of_files(git, top)?;
             if in_the_way.is_some() || !self.files.runs(event) {
@@ -115,7 +133,7 @@ impl<'r> GitHooks<'r> {
 
     fn put_in_place(&self) -> Result<Option<Obstacle>> {
         // First, so that a failure is reported once and not at every new tree.
-        durable::write_unsynced(&self.settled(), b"")?;
+        durable::write_unsynced(&self.settled(), EDITION)?;
         let has_config_hooks = self.repo.git.config_hooks(Event::PrePush.name())?.is_some();
         if !has_config_hooks {
             let git = self
@@ -128,9 +146,10 @@ impl<'r> GitHooks<'r> {
             }
         }
         script::write_launcher(&self.launcher())?;
+        // Files from the days of an older git stay: an editor may still run one, and LFS may rely on them.
+        let has_files = !self.files.are_linked() && Event::ALL.into_iter().any(|event| self.files.runs(event));
         for event in Event::ALL {
-            // Files from the days of an older git stay: an editor may still run one, and LFS may rely on them.
-            if !has_config_hooks || (self.files.runs(event) && !self.files.are_linked()) {
+            if !has_config_hooks || has_files {
                 self.files.install(event)?;
             }
             if has_config_hooks {

@@ -55,6 +55,8 @@ pub struct Item {
     /// None if it is not there.
     pub stat: Option<Stat>,
     pub class: Class,
+    /// It is untracked, and may be a secret: it was once ignored, or others may not read it.
+    pub is_private: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -74,12 +76,17 @@ pub enum Class {
 
 impl Item {
     pub(super) fn new(path: impl Into<BString>, stat: Option<Stat>, class: Class) -> Self {
-        Self { path: path.into(), stat, class }
+        Self { path: path.into(), stat, class, is_private: false }
+    }
+
+    /// Whether it is a file that `git status` lists.
+    pub fn is_shown_by_git(&self) -> bool {
+        matches!(self.class, Class::Work(Kind::Modified | Kind::Untracked | Kind::Conflict | Kind::Large))
     }
 
     /// Whether a commit of everything would hold it.
     pub fn belongs_in_git(&self) -> bool {
-        matches!(self.class, Class::Work(Kind::Modified | Kind::Untracked | Kind::Conflict))
+        !self.is_private && matches!(self.class, Class::Work(Kind::Modified | Kind::Untracked | Kind::Conflict))
     }
 }
 

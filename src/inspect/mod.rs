@@ -6,6 +6,7 @@
 mod cache;
 mod finding;
 pub mod operation;
+mod private;
 mod problems;
 mod submodule;
 mod tracked;
@@ -72,6 +73,8 @@ pub struct Inspection {
     pub staged: Edits,
     /// Each path that is not as the index has it, in order.
     pub items: Vec<Item>,
+    /// The files and folders that an ignore rule matches, without what is inside those.
+    pub ignored: Vec<BString>,
     /// Commits that only this tree and its branch reach.
     pub unpushed: Vec<Oid>,
     pub operation: operation::State,
@@ -87,6 +90,7 @@ pub struct Inspection {
 #[derive(Default)]
 struct Found {
     items: Vec<Item>,
+    ignored: Vec<BString>,
     submodule_git_dirs: Vec<BString>,
     inner_worktrees: Vec<PathBuf>,
     problems: Problems,
@@ -116,7 +120,8 @@ pub fn inspect(checkout: &Checkout, settings: &Settings, options: &Options) -> R
     submodule::classify(checkout, settings, options, &submodules, &mut found)?;
     let operation = operation::State::of(checkout)?;
     let unpushed = unpushed(checkout, &head, &operation)?;
-    let Found { mut items, submodule_git_dirs, inner_worktrees, problems } = found;
+    let Found { mut items, ignored, submodule_git_dirs, inner_worktrees, problems } = found;
+    private::mark(checkout, &index, &mut items)?;
     items.sort_by(|a, b| a.path.cmp(&b.path));
     Ok(Inspection {
         began,
@@ -124,6 +129,7 @@ pub fn inspect(checkout: &Checkout, settings: &Settings, options: &Options) -> R
         index,
         staged,
         items,
+        ignored,
         unpushed,
         operation,
         submodule_git_dirs,

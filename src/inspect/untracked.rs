@@ -12,7 +12,7 @@ use crate::git::index::Index;
 use crate::git::locate::linked_git_dir;
 use crate::os::files::{self, Folder, Stat};
 use crate::os::path;
-use crate::state::Settings;
+use crate::state::{Settings, ignored};
 
 struct Sorter<'a> {
     checkout: &'a Checkout<'a>,
@@ -33,14 +33,23 @@ pub fn classify(
     found: &mut Found,
 ) -> Result<()> {
     let absent_rules = absent_rules(checkout, options, index, found)?;
+    // The keeper has the environment of the moment when it started, and the user's shell may have gone on.
+    let mut shells_rules = ignored::rule_files(&checkout.repo.common)?;
+    shells_rules.retain(|file| Some(file) != checkout.repo.global_ignore_file().as_ref() && file.is_file());
     let mut sorter = Sorter { checkout, settings, options, caches: Caches::new(settings), found, unsure: paths };
     while !sorter.unsure.is_empty() {
         let round = std::mem::take(&mut sorter.unsure);
-        let ignored = checkout.ignored(round.iter().map(|(path, _)| path))?;
+        let mut ignored = checkout.ignored(round.iter().map(|(path, _)| path))?;
+        for file in &shells_rules {
+            ignored.extend(checkout.ignored_with(Some(file), round.iter().map(|(path, _)| path))?);
+        }
         for (path, stat) in round {
             let was_ignored =
                 absent_rules.pattern_matching_relative_path(path.as_ref(), Some(stat.is_folder()), Case::Sensitive);
             let is_ignored = ignored.contains(&path) || was_ignored.is_some_and(|rule| !rule.pattern.is_negative());
+            if is_ignored {
+                sorter.found.ignored.push(path.clone());
+            }
             sorter.sort(path, stat, is_ignored);
         }
     }

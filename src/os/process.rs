@@ -18,6 +18,8 @@ use crate::text::show;
 const BYSTANDERS: &[&str] = &["tmux", "screen", "SCREEN", "zellij", "abduco", "dtach", "gitstatusd", "watchman"];
 /// The same, where the rest of the name is a role, a platform, or cut off by the system.
 const BYSTANDER_PREFIXES: &[&str] = &["tmux: ", "wezterm-mux-ser", "gitstatusd-"];
+const CHANGING_COMMANDS: &str =
+    "add am apply bisect checkout cherry-pick clean commit merge mv pull rebase reset restore revert rm stash switch";
 const SHELLS_AND_WRAPPERS: &[&str] =
     &["sh", "bash", "zsh", "fish", "dash", "ksh", "env", "time", "timeout", "nice", "sudo", "xargs", "strace"];
 
@@ -102,14 +104,41 @@ impl Process {
         BYSTANDERS.contains(&self.name.as_str())
             || BYSTANDER_PREFIXES.iter().any(|start| self.name.starts_with(start))
             || self.name == "git" && system::command_line(self.pid).contains("fsmonitor--daemon")
+            || self.is_an_agents_daemon()
             || self.is_a_git_call_of_wt()
     }
 
-    /// With its first argument, which tells one wt from another.
-    pub fn in_full(&self) -> String {
+    /// Codex leaves one standing wherever it was first started. What it runs counts for itself.
+    fn is_an_agents_daemon(&self) -> bool {
+        if !self.name.starts_with("codex") && self.name != "node" {
+            return false;
+        }
+        let words = self.arguments();
+        words.iter().any(|word| word == "app-server") && words.iter().any(|word| word.ends_with("daemon"))
+    }
+
+    /// macOS joins them with spaces.
+    fn arguments(&self) -> Vec<String> {
         let line = system::command_line(self.pid);
-        let command = line.split(['\0', ' ']).nth(1).unwrap_or_default();
-        format!("`{} {}` (pid {})", show(&self.name), show(command), self.pid)
+        line.trim_end().split(if line.contains('\0') { '\0' } else { ' ' }).skip(1).map(String::from).collect()
+    }
+
+    /// Its first argument that is no option, nor the value of one of git's.
+    fn command(&self) -> String {
+        let mut words = self.arguments().into_iter();
+        while let Some(word) = words.next() {
+            if ["-C", "-c", "--git-dir", "--work-tree"].contains(&word.as_str()) {
+                words.next();
+            } else if !word.starts_with('-') {
+                return word;
+            }
+        }
+        String::new()
+    }
+
+    /// With its command, which tells one wt or git from another.
+    pub fn in_full(&self) -> String {
+        format!("`{} {}` (pid {})", show(&self.name), show(self.command()), self.pid)
     }
 
     pub fn is_wt(&self) -> bool {
@@ -162,6 +191,13 @@ pub fn gits_in(places: &[PathBuf]) -> Vec<Identity> {
     let gits = others().filter(|process| process.name == "git" || process.name.starts_with("git-"));
     gits.filter(|git| places.iter().any(|place| git.is_in(place)) && !is_idle(system::command_line(git.pid)))
         .filter_map(|git| Identity::of(git.pid))
+        .collect()
+}
+
+/// The gits in a folder that are changing files, the index or HEAD, apart from any that has started this process.
+pub fn gits_at_work_in(root: &Path) -> Vec<Process> {
+    let gits = others().filter(|process| process.name == "git" && process.is_in(root) && !process.is_bystander());
+    gits.filter(|git| CHANGING_COMMANDS.split(' ').any(|command| command == git.command()) && !descends_from(git.pid))
         .collect()
 }
 

@@ -1,8 +1,8 @@
 //! The words for saving, resuming and removing.
 
 use crate::state::Mode;
-use crate::text::{count, show, some_of};
-use crate::tree::{Obstacle, Removed, Resumed, Saved};
+use crate::text::{count, show, some_of, word};
+use crate::tree::{Lifted, Obstacle, Removed, Resumed, Saved, Whereto};
 
 /// One line on what was saved and how; none if there was nothing to save.
 pub fn saved(saved: &Saved) -> Option<String> {
@@ -42,13 +42,38 @@ fn cause(obstacle: &Obstacle) -> String {
         Obstacle::ExposesIgnored => "stashing .gitignore would expose ignored files",
         Obstacle::Tangled => "a stash cannot hold all of these changes",
         Obstacle::NeedsFilters => "a stash would need this repository's filters",
+        Obstacle::StillWritten => "its files are still being written",
+        Obstacle::EditorsTerminal => "that was an editor's terminal, and the editor may still be at work",
+        Obstacle::MostlyDeleted => "most of its files are gone",
         Obstacle::Failed(error) => return format!("{error:#}"),
     })
 }
 
 pub fn resumed(resumed: &Resumed) -> String {
     let source = if resumed.from == Mode::Stash { "the stash" } else { "the wip: commit" };
-    format!("Resumed {}: {} back from {source}.", show(&resumed.name), count(resumed.changed, "changed file"))
+    let mut line =
+        format!("Resumed {}: {} back from {source}.", show(&resumed.name), count(resumed.changed, "changed file"));
+    if let Some(id) = resumed.hidden_edits {
+        line += " Unstaged edits had gone just before, as they do while lint-staged or pre-commit runs.";
+        line += &format!(" To get them back: wt restore {}", id.short());
+    }
+    line
+}
+
+pub fn lifted(lifted: &Lifted) -> String {
+    let branch = show(&lifted.branch);
+    let mut line = match lifted.rewritten {
+        0 => format!("Took the wip: commit off {branch}."),
+        commits => format!("Took the wip: commit out of {branch}, from under {} of yours.", count(commits, "commit")),
+    };
+    if !lifted.left_out.is_empty() {
+        line += &format!(" Left out {}, which you had never added.", some_of(lifted.left_out.iter().map(show)));
+    }
+    line + &match lifted.work {
+        Whereto::Uncommitted => " Its work is uncommitted again.".into(),
+        Whereto::Snapshot(id) => format!(" Its work stays in a snapshot: wt restore {}", id.short()),
+        Whereto::OldTip(id) => format!(" wt keeps the branch as it was: git log {}", id.short()),
+    }
 }
 
 /// What was saved of a tree before it went, if anything was.
@@ -59,4 +84,8 @@ pub fn removed(removed: &Removed) -> Option<String> {
         Some(branch) => Some(format!("Kept {commits} on {}.", show(branch))),
         None => Some(format!("Kept {commits}.")),
     })
+}
+
+pub fn buried(branch: &[u8]) -> String {
+    format!("{} has a wip: commit under later ones. To take it out: wt lift {}", show(branch), word(branch))
 }

@@ -3,10 +3,13 @@
 use std::fmt::Display;
 use std::io::{self, IsTerminal, Write};
 
+use std::path::Path;
+
 use console::style;
 
 use super::progress;
 use crate::error::hint_of;
+use crate::state::notices;
 use crate::text::show_lines;
 
 fn write_message(text: &str) {
@@ -34,6 +37,19 @@ pub fn say_any(message: Option<String>) {
     }
 }
 
+/// For where the user has run no command of wt's, so that the line says who speaks.
+pub fn say_as_wt(line: &str) {
+    say(format!("wt: {}", line.strip_prefix("wt: ").unwrap_or(line)));
+}
+
+/// For what wt does inside a git command. Editors and agents hide git's messages, so the next prompt has it too.
+pub fn say_inside_git(common: &Path, line: &str) {
+    say_as_wt(line);
+    if !is_there() {
+        notices::post(common, line);
+    }
+}
+
 pub fn warn(message: impl Display) {
     let label = style("warning:").for_stderr().yellow().bold();
     write_message(&format!("{label} {}\n", show_lines(message.to_string())));
@@ -44,6 +60,11 @@ pub fn report(error: &anyhow::Error) {
     let hint = hint_of(error).unwrap_or("fix that and run the command again; `wt doctor` checks the set-up");
     let labels = (style("error:").for_stderr().red().bold(), style("hint:").for_stderr().cyan().bold());
     write_message(&format!("{} {}\n{} {}\n", labels.0, show_lines(format!("{error:#}")), labels.1, show_lines(hint)));
+}
+
+/// Whether messages reach a terminal. One whose window has closed is none.
+pub fn is_there() -> bool {
+    io::stderr().is_terminal()
 }
 
 pub fn can_ask() -> bool {

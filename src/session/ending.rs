@@ -7,14 +7,44 @@ use anyhow::{Context, Result};
 use super::register::{Register, Session};
 use super::wake_keeper;
 use crate::error::OrLog;
+use crate::git::Worktree;
 use crate::os::process::{self, Identity, Life, Process};
 use crate::snapshot::Reason;
 use crate::state::{Access, LockedTree, Mode, Project, Record, TreeId, notices};
 use crate::text::{show, show_path, some_of};
+use crate::tree::{Obstacle, Parking, Saved, Stillness, WATCHED_FOR};
 use crate::{report, tree};
 
 /// What to do in a repository once it has a `wip:` commit.
 pub type AfterWip = fn(&Project);
+
+/// Whoever waits for the end of a session.
+#[derive(Clone, Copy)]
+pub struct Listener<'a> {
+    pub tell: &'a dyn Fn(&str),
+    /// A script goes on to use the `wip:` commit. A person wants the window to close, and the keeper does the rest.
+    pub waits_for_parking: bool,
+    /// Without one, what the user must know also goes to the next prompt.
+    pub has_a_terminal: bool,
+}
+
+impl Listener<'_> {
+    pub(super) const NOBODY: Self = Self { tell: &|_| {}, waits_for_parking: false, has_a_terminal: false };
+
+    fn hear(&self, project: &Project, settled: &Settled) {
+        let Some(mut line) = report::saved(&settled.saved) else { return };
+        let next = if project.settings.mode == Mode::Stash { "stash" } else { "wip: commit" };
+        if settled.must_stay.is_some() {
+            line += &format!(" The {next} follows in a moment, if nothing more is written.");
+        } else if !settled.waits_for.is_empty() {
+            line += &format!(" The {next} waits for {}.", some_of(settled.waits_for.iter().map(Process::to_string)));
+        }
+        (self.tell)(&line);
+        if !self.has_a_terminal && settled.saved.obstacle.as_ref().is_some_and(Obstacle::is_a_precaution) {
+            notices::post(&project.repo.common, line);
+        }
+    }
+}
 
 /// The first attempt to park a tree takes the snapshot that cannot wait.
 #[derive(Clone, Copy, PartialEq)]
@@ -25,14 +55,16 @@ pub(super) enum Attempt {
 
 /// What became of a tree whose session has ended.
 #[derive(Default)]
-pub(super) struct Settled {
-    summary: Option<String>,
+struct Settled {
+    saved: Saved,
     /// The processes that the `wip:` commit or stash waits for.
-    pub waits_for: Vec<Process>,
+    waits_for: Vec<Process>,
+    /// It was written a moment ago, and is parked if it stays like this.
+    must_stay: Option<Stillness>,
 }
 
 /// Ends a session in each of its repositories, and tells what was saved or was not.
-pub fn finish(process: &Identity, repositories: &[PathBuf], after_wip: AfterWip, tell: &dyn Fn(&str)) {
+pub fn finish(process: &Identity, repositories: &[PathBuf], after_wip: AfterWip, listener: Listener) {
     let claim = |common: &Path| {
         let claimed = Register::of(common).edit(process, |session| {
             let session = session.as_mut()?;
@@ -42,11 +74,21 @@ pub fn finish(process: &Identity, repositories: &[PathBuf], after_wip: AfterWip,
         claimed.or_log("the keeper is left to end the session").flatten()
     };
     let claimed: Vec<_> = repositories.iter().filter_map(|common| Some((common, claim(common)?))).collect();
-    for (common, session) in claimed {
-        let project = Project::at(common, Access::Automatic);
-        let project = project.with_context(|| format!("the trees of {} were not saved", show_path(common)));
-        if let Err(error) = project.and_then(|project| end(&project, &session, after_wip, tell)) {
-            tell(&format!("{error:#}"));
+    let open = |common: &Path| {
+        Project::at(common, Access::Automatic)
+            .with_context(|| format!("the trees of {} were not saved", show_path(common)))
+    };
+    // No snapshot is to wait for the pause in another repository.
+    let begun: Vec<_> = claimed
+        .iter()
+        .map(|(common, session)| open(common).map(|project| Ending::begin(project, session, after_wip)))
+        .collect();
+    if listener.waits_for_parking && begun.iter().flatten().any(Ending::must_pause) {
+        std::thread::sleep(WATCHED_FOR);
+    }
+    for ((common, _), ending) in claimed.iter().zip(begun) {
+        if let Err(error) = ending.and_then(|ending| ending.conclude(listener)) {
+            (listener.tell)(&format!("{error:#}"));
             report_failure(common, &error);
         }
         wake_keeper(common);
@@ -57,68 +99,129 @@ pub(super) fn report_failure(common: &Path, error: &anyhow::Error) {
     notices::post(common, format!("{error:#}. The files are untouched; to try again: wt save --all"));
 }
 
-/// Saves each tree of a session. The session stays on record unless all of them were saved.
-pub(super) fn end(project: &Project, session: &Session, after_wip: AfterWip, tell: &dyn Fn(&str)) -> Result<()> {
-    let end_in = |&id: &TreeId| -> Result<()> {
-        let Some(worktree) = project.worktree_with(id)?.filter(|tree| tree.is_present()) else { return Ok(()) };
-        let save = || {
-            let mut tree = tree::lock(project, &worktree)?;
+/// Ends a session whose process is gone.
+pub(super) fn end(project: Project, session: &Session, after_wip: AfterWip) -> Result<()> {
+    Ending::begin(project, session, after_wip).conclude(Listener::NOBODY)
+}
+
+/// A session's end in one repository, once each of its trees has its snapshot.
+struct Ending<'s> {
+    project: Project,
+    session: &'s Session,
+    after_wip: AfterWip,
+    trees: Vec<(TreeId, Result<Settled>)>,
+}
+
+impl<'s> Ending<'s> {
+    fn begin(project: Project, session: &'s Session, after_wip: AfterWip) -> Self {
+        let save = |tree: &mut LockedTree| {
             // We cannot list another host's processes, so take a snapshot and do not park.
-            if session.process.life() == Life::Elsewhere {
-                return snapshot(&mut tree);
+            if session.is_in_an_editor || session.process.life() == Life::Elsewhere {
+                let mut saved = tree::save(tree, Mode::Snapshot, Reason::SessionEnd)?;
+                if session.is_in_an_editor && saved.changed > 0 && parks(project.settings.mode) {
+                    saved.obstacle = Some(Obstacle::EditorsTerminal);
+                }
+                return Ok(Settled { saved, ..Settled::default() });
             }
             tree.record.awaits_parking = true;
             tree.save_record()?;
-            Ok(settle(&mut tree, Attempt::First, after_wip)?.summary)
+            settle(tree, Attempt::First, None, after_wip)
         };
-        match save() {
-            Ok(Some(summary)) => tell(&summary),
-            Ok(None) => {}
-            Err(_) if project.worktree_with(id)?.is_none() => {}
-            Err(error) => return Err(error.context(format!("{} was not saved", show(project.name_of(&worktree))))),
-        }
-        Ok(())
-    };
-    if project.settings.mode != Mode::Off {
-        let outcomes: Vec<Result<()>> = session.trees.iter().map(end_in).collect();
-        outcomes.into_iter().collect::<Result<()>>()?;
+        let ids = session.trees.iter().filter(|_| project.settings.mode != Mode::Off);
+        let trees = ids.map(|&id| (id, if_still_there(&project, id, save))).collect();
+        Self { project, session, after_wip, trees }
     }
-    // A shell that outlived its hang-up may have opened the session again meanwhile.
-    Register::of(&project.repo.common).edit(&session.process, |stored| {
-        stored.take_if(|stored| stored.ended_by == session.ended_by);
-    })
+
+    fn must_pause(&self) -> bool {
+        self.trees.iter().any(|(_, settled)| settled.as_ref().is_ok_and(|settled| settled.must_stay.is_some()))
+    }
+
+    /// The session stays on record unless all of its trees were saved.
+    fn conclude(self, listener: Listener) -> Result<()> {
+        let (project, mut outcome) = (&self.project, Ok(()));
+        for (id, mut settled) in self.trees {
+            if listener.waits_for_parking {
+                settled = settled.and_then(|first| look_again(project, id, first, self.after_wip));
+            }
+            match settled {
+                Ok(settled) => listener.hear(project, &settled),
+                Err(error) => outcome = outcome.and(Err(error)),
+            }
+        }
+        outcome?;
+        // A shell that outlived its hang-up may have opened the session again meanwhile.
+        Register::of(&project.repo.common).edit(&self.session.process, |stored| {
+            stored.take_if(|stored| stored.ended_by == self.session.ended_by);
+        })
+    }
 }
 
-fn snapshot(tree: &mut LockedTree) -> Result<Option<String>> {
-    Ok(report::saved(&tree::save(tree, Mode::Snapshot, Reason::SessionEnd)?))
+fn parks(mode: Mode) -> bool {
+    matches!(mode, Mode::Commit | Mode::Stash)
+}
+
+/// A tree that is gone, or goes meanwhile, has nothing to save.
+fn if_still_there(
+    project: &Project,
+    id: TreeId,
+    act: impl FnOnce(&mut LockedTree) -> Result<Settled>,
+) -> Result<Settled> {
+    let Some(worktree) = project.worktree_with(id)?.filter(Worktree::is_present) else { return Ok(Settled::default()) };
+    match tree::lock(project, &worktree).and_then(|mut tree| act(&mut tree)) {
+        Err(_) if project.worktree_with(id)?.is_none() => Ok(Settled::default()),
+        other => other.with_context(|| format!("{} was not saved", show(project.name_of(&worktree)))),
+    }
+}
+
+/// After the pause, in which the tree was not locked.
+fn look_again(project: &Project, id: TreeId, first: Settled, after_wip: AfterWip) -> Result<Settled> {
+    let Some(before) = &first.must_stay else { return Ok(first) };
+    let second = if_still_there(project, id, |tree| settle(tree, Attempt::Later, Some(before), after_wip))?;
+    Ok(if second.saved.snapshot.is_some() { second } else { Settled { saved: first.saved, ..second } })
+}
+
+/// For the keeper. Returns the processes that the `wip:` commit or stash still waits for.
+pub(super) fn park_if_due(
+    project: &Project,
+    id: TreeId,
+    attempt: Attempt,
+    after_wip: AfterWip,
+) -> Result<Vec<Process>> {
+    let first = if_still_there(project, id, |tree| settle(tree, attempt, None, after_wip))?;
+    if first.must_stay.is_some() {
+        std::thread::sleep(WATCHED_FOR);
+    }
+    let settled = look_again(project, id, first, after_wip)?;
+    Listener::NOBODY.hear(project, &settled);
+    Ok(settled.waits_for)
 }
 
 /// Parks a tree that awaits it, if nobody is left there.
-pub(super) fn settle(tree: &mut LockedTree, attempt: Attempt, after_wip: AfterWip) -> Result<Settled> {
+fn settle(tree: &mut LockedTree, attempt: Attempt, before: Option<&Stillness>, after_wip: AfterWip) -> Result<Settled> {
     let (project, mut settled) = (tree.project, Settled::default());
-    let register = Register::of(&project.repo.common);
-    let mode = project.settings.mode;
+    if !tree.record.awaits_parking {
+        return Ok(settled);
+    }
+    let (register, mode) = (Register::of(&project.repo.common), project.settings.mode);
     // Another session in the tree will park it at its own end.
-    let is_due = matches!(mode, Mode::Commit | Mode::Stash) && register.open_in(tree.record.id).is_empty();
+    let is_due = parks(mode) && register.open_in(tree.record.id).is_empty();
     if is_due {
         settled.waits_for = workers_in(tree.path(), &register);
     }
     if is_due && settled.waits_for.is_empty() {
-        let saved = tree::save(tree, mode, Reason::SessionEnd)?;
-        settled.summary = report::saved(&saved);
-        if saved.wrote_wip() {
-            after_wip(project);
+        match tree::park_if_still(tree, mode, before)? {
+            Parking::Done(saved) => settled.saved = saved,
+            Parking::TooEarly(saved, now) => (settled.saved, settled.must_stay) = (saved, Some(now)),
         }
     } else if attempt == Attempt::First && mode != Mode::Off {
-        settled.summary = snapshot(tree)?;
+        settled.saved = tree::save(tree, Mode::Snapshot, Reason::SessionEnd)?;
     }
-    if settled.waits_for.is_empty() {
+    if settled.saved.wrote_wip() {
+        after_wip(project);
+    }
+    if settled.waits_for.is_empty() && settled.must_stay.is_none() {
         tree.record.awaits_parking = false;
         tree.save_record()?;
-    } else if let Some(summary) = &mut settled.summary {
-        let next = if mode == Mode::Stash { "stash" } else { "wip: commit" };
-        summary
-            .push_str(&format!(" The {next} waits for {}.", some_of(settled.waits_for.iter().map(Process::to_string))));
     }
     Ok(settled)
 }

@@ -11,9 +11,9 @@ use crate::error::OrLog;
 use crate::git::Worktree;
 use crate::git::locate::Location;
 use crate::os::process::Identity;
-use crate::os::{self, files};
+use crate::os::{self, files, path};
 use crate::report;
-use crate::state::{Access, Project, TreeId};
+use crate::state::{Access, Project, Raw, TreeId, ignored};
 use crate::text::word;
 use crate::tree;
 
@@ -72,7 +72,16 @@ fn is_alone(project: &Project, session: &Identity, tree: TreeId) -> bool {
 
 fn register<T>(project: &Project, process: &Identity, change: impl FnOnce(&mut Session) -> T) -> Result<T> {
     project.folder("sessions")?;
-    let answer = Register::of(&project.repo.common).open(process, change)?;
+    let (register, ignore_file) = (Register::of(&project.repo.common), project.repo.global_ignore_file());
+    let answer = register.open(process, |session| {
+        session.ignore_file = ignore_file.map(|file| Raw::of(path::bytes(&file)));
+        let answer = change(session);
+        // Under the sessions' lock, so that two that arrive together leave out neither.
+        let others = register.all().into_iter().filter(|other| other.process != *process);
+        let files = others.filter_map(|other| other.ignore_file).chain(session.ignore_file.clone());
+        ignored::note_rule_files(project, files).or_log("the keeper goes by its own ignore rules");
+        answer
+    })?;
     // Without this note the trap finds nothing, and the keeper ends the session.
     shells::note(process, &project.repo.common).or_log("the shell will not wait for the save");
     wake_keeper(&project.repo.common);
@@ -100,18 +109,31 @@ pub fn occupy(project: &Project, session: &Identity, tree: &Worktree) -> Result<
 /// The session is registered by now. Whoever parks a tree marks its record before looking for
 /// sessions, so either that sees this session or this sees the mark.
 fn resume(project: &Project, worktree: &Worktree) -> Result<Option<String>> {
-    let Some(record) = project.record_of(worktree)? else { return Ok(None) };
-    if record.wips.is_empty() && record.stashes.is_empty() && !record.is_in_transit() && !record.awaits_parking {
+    let record = project.record_of(worktree)?.unwrap_or_default();
+    let was_parked = !record.wips.is_empty() || !record.stashes.is_empty();
+    if !was_parked && !record.is_in_transit() && !record.awaits_parking && !tree::is_parked(project, worktree)? {
         return Ok(None);
     }
-    let how = format!("wt restore {}", word(&record.name));
+    let name = project.name_of(worktree);
+    let how = format!("wt restore {}", word(&name));
     let Some(mut tree) = tree::lock_within(project, worktree, PATIENCE)? else {
         return Ok(Some(format!("This tree is still being saved. To go on where you left off: {how}")));
     };
-    if project.settings.resume {
-        return Ok(tree::resume(&mut tree)?.as_ref().map(report::resumed));
+    if tree::is_parked(project, worktree)? {
+        if !project.settings.resume {
+            return Ok(Some(format!("The work in {} is put away. To bring it back: {how}", tree.name())));
+        }
+        if let Err(error) = tree::refuse_under_git(&tree) {
+            return Ok(Some(format!("The work stays put away, since {error}. To bring it back afterwards: {how}")));
+        }
     }
-    Ok(tree::is_parked(&tree)?.then(|| format!("The work in {} is put away. To bring it back: {how}", tree.name())))
+    if project.settings.resume
+        && let Some(resumed) = tree::resume(&mut tree)?
+    {
+        return Ok(Some(report::resumed(&resumed)));
+    }
+    let (Some(branch), false) = (tree.checkout.head()?.branch, tree.record.wips.is_empty()) else { return Ok(None) };
+    Ok(tree::buried_wips(project)?.contains_key(&branch).then(|| report::buried(&branch)))
 }
 
 /// Has a tree saved when the current session ends.

@@ -46,9 +46,21 @@ pub fn is_held(common: &Path, place: &Place) -> bool {
     files::open(&lock_file(common, place)).is_ok_and(is_locked)
 }
 
+fn holder(common: &Path) -> Option<Holder> {
+    serde_json::from_slice(&files::read(&lock_file(common, Place::here())).ok()??).ok()
+}
+
 pub fn outdated_holder(common: &Path) -> Option<Identity> {
-    let holder: Holder = serde_json::from_slice(&files::read(&lock_file(common, Place::here())).ok()??).ok()?;
-    (holder.built < built()).then_some(holder.process)
+    holder(common).filter(|holder| holder.built < built()).map(|holder| holder.process)
+}
+
+/// Has the keeper take its last snapshots, and waits until it has left.
+pub fn stop_keeper(common: &Path) -> Result<()> {
+    if let (true, Some(holder)) = (is_held(common, Place::here()), holder(common)) {
+        holder.process.terminate();
+        Lock::within(&lock_file(common, Place::here()), LAST_CHANCE)?;
+    }
+    Ok(())
 }
 
 /// `None` if another keeper has it. One that runs an older binary is told to leave.

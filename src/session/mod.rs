@@ -8,8 +8,9 @@ mod register;
 pub mod shells;
 mod wake;
 
-pub use ending::finish;
+pub use ending::{Listener, finish};
 pub use entering::{enter, is_occupied_by_another, join, join_or_watch, occupy, sessions_in, watch};
 pub use keeper::keep;
+pub use keeper_lock::stop_keeper;
 pub use register::{VARIABLE, current};
 pub use wake::wake_keeper;

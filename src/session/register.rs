@@ -11,7 +11,7 @@ use crate::git::STATE_FOLDER;
 use crate::os::lock::Lock;
 use crate::os::process::{self, Identity, Life};
 use crate::os::{self, durable, files, path};
-use crate::state::TreeId;
+use crate::state::{Raw, TreeId};
 
 /// Holds the pid of the session that a process belongs to.
 pub const VARIABLE: &str = "WT_SESSION";
@@ -31,6 +31,12 @@ pub struct Session {
     /// The process that is handling its end. The keeper takes over only if that dies.
     pub ended_by: Option<Identity>,
     pub updated: u64,
+    /// The terminal is part of an editor, which goes on working in the tree when it closes.
+    #[serde(default)]
+    pub is_in_an_editor: bool,
+    /// The file of ignore rules that git reads for all repositories, as its shell sees it.
+    #[serde(default)]
+    pub ignore_file: Option<Raw>,
 }
 
 impl Session {
@@ -48,6 +54,14 @@ impl Session {
 pub fn current() -> Option<Identity> {
     let pid = std::env::var(VARIABLE).ok()?.parse().ok()?;
     if pid == std::process::id() || process::descends_from(pid) { Identity::of(pid) } else { None }
+}
+
+/// By what each editor sets for its own terminals.
+fn is_in_an_editor() -> bool {
+    let value = |name| std::env::var(name).unwrap_or_default().to_lowercase();
+    ["vscode", "zed"].contains(&value("TERM_PROGRAM").as_str())
+        || value("TERMINAL_EMULATOR").starts_with("jetbrains")
+        || ["ZED_TERM", "NVIM", "VIM_TERMINAL", "INSIDE_EMACS"].into_iter().any(|name| !value(name).is_empty())
 }
 
 pub fn key(process: &Identity) -> String {
@@ -131,6 +145,8 @@ impl Register {
                 current: None,
                 ended_by: None,
                 updated: 0,
+                is_in_an_editor: is_in_an_editor(),
+                ignore_file: None,
             });
             session.ended_by = None;
             change(session)

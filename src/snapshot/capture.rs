@@ -62,8 +62,7 @@ impl<'a> Capture<'a> {
         let base = repo.tree_of(head.commit)?;
         let (mut staged, mut files) = (Edits::new(), Edits::new());
         if let Some(wip) = wip {
-            staged = repo.diff(base, wip.snapshot.index_tree(repo)?)?;
-            files = repo.diff(base, repo.tree_of(Some(wip.commit))?)?;
+            (staged, files) = (wip.staged(repo)?, wip.changes(repo)?);
             let earlier = wip.snapshot.manifest(self.project).unwrap_or_default();
             self.reader.manifest.0.extend(
                 earlier.all(Held::IntentToAdd).filter(|line| !inspection.staged.contains_key(&line.path)).cloned(),

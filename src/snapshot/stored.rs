@@ -209,8 +209,13 @@ impl Snapshot {
         repo.tree_of(self.parent(1))
     }
 
+    /// From HEAD to the index.
+    pub(super) fn staged(&self, repo: &Repo) -> Result<Edits> {
+        repo.diff(repo.tree_of(self.head.commit)?, self.index_tree(repo)?)
+    }
+
     /// From HEAD to the files that git holds, untracked ones included.
-    fn files(&self, repo: &Repo) -> Result<Edits> {
+    pub(super) fn files(&self, repo: &Repo) -> Result<Edits> {
         let base = repo.tree_of(self.head.commit)?;
         let mut files = repo.diff(base, self.commit.tree)?;
         files.extend(repo.diff(Oid::empty_tree(repo.algorithm), repo.tree_of(self.parent(2))?)?);
@@ -225,7 +230,7 @@ impl Snapshot {
 
     pub fn contents(&self, project: &Project) -> Result<Contents> {
         let repo = &project.repo;
-        let staged = repo.diff(repo.tree_of(self.head.commit)?, self.index_tree(repo)?)?;
+        let staged = self.staged(repo)?;
         Ok(Contents { head: self.head.clone(), staged, files: self.files(repo)?, manifest: self.manifest(project)? })
     }
 }

@@ -10,7 +10,7 @@ use super::reader::Reader;
 use super::stored::Draft;
 use super::wip::{OwnWip, own_wip};
 use super::{BEFORE_LOSS, Contents, Limits, NEWEST, Reason, Snapshot, latest, pins};
-use crate::error::failure;
+use crate::error::{OrLog, failure};
 use crate::git::pack::Writes;
 use crate::git::refs::Transaction;
 use crate::git::trees::Edits;
@@ -18,7 +18,7 @@ use crate::git::{Checkout, Oid};
 use crate::inspect::{self, Depth, Inspection, Options};
 use crate::os;
 use crate::os::files::Stat;
-use crate::state::{LockedTree, Project, Record};
+use crate::state::{LockedTree, Project, Record, ignored};
 use crate::text::{show, some_of};
 
 pub struct Taken {
@@ -84,9 +84,9 @@ enum When {
 }
 
 /// In the middle of an operation the commit is part of what the user is doing.
-fn wip_to_look_through(checkout: &Checkout, record: &Record, inspection: &Inspection) -> Result<Option<OwnWip>> {
-    let is_busy = record.wips.is_empty() || inspection.operation.name.is_some() || inspection.index.has_conflicts();
-    if is_busy { Ok(None) } else { own_wip(checkout.repo, record, &inspection.head) }
+fn wip_to_look_through(checkout: &Checkout, inspection: &Inspection) -> Result<Option<OwnWip>> {
+    let is_busy = inspection.operation.name.is_some() || inspection.index.has_conflicts();
+    if is_busy { Ok(None) } else { own_wip(checkout.repo, &inspection.head) }
 }
 
 /// The state as trees, with its manifest on the way into the store.
@@ -114,6 +114,7 @@ fn take_with(
         .reread
         .extend(known.iter().filter(|(_, fingerprint)| fingerprint.key.is_some()).map(|(path, _)| path.clone()));
     let mut inspection = inspect::inspect(&tree.checkout, &project.settings, &options)?;
+    ignored::note_seen(tree, &inspection.ignored).or_log("what is ignored is not remembered");
     if when == When::IfNeeded
         && previous.is_none()
         && inspection.problems.is_empty()
@@ -121,7 +122,7 @@ fn take_with(
     {
         return Ok(None);
     }
-    let wip = wip_to_look_through(&tree.checkout, &tree.record, &inspection)?;
+    let wip = wip_to_look_through(&tree.checkout, &inspection)?;
     let _store = project.hold_store()?;
     let mut capture = Capture::new(project, &tree.checkout, &inspection, &known, Writes::ToDisk);
     capture.reader.limits = limits;
@@ -185,12 +186,11 @@ fn publish(tree: &LockedTree, snapshot: Oid, reason: Reason, before_loss: Option
 fn dry_draft(
     project: &Project,
     checkout: &Checkout,
-    record: &Record,
     inspection: &Inspection,
     known: &Fingerprints,
 ) -> Result<(Contents, Draft)> {
     let mut capture = Capture::new(project, checkout, inspection, known, Writes::Nothing);
-    let drafted = draft(project, &mut capture, wip_to_look_through(checkout, record, inspection)?.as_ref())?;
+    let drafted = draft(project, &mut capture, wip_to_look_through(checkout, inspection)?.as_ref())?;
     capture.reader.problems.ensure_none().map(|()| drafted)
 }
 
@@ -199,7 +199,7 @@ pub fn glance(tree: &LockedTree) -> Result<(Inspection, Contents)> {
     let (project, record) = (tree.project, &tree.record);
     let inspection = inspect::inspect(&tree.checkout, &project.settings, &options_for(tree, Reason::Restore))?;
     let known = fingerprints::load(project, record.id, project.repo.resolve(record.id.ref_name(NEWEST))?);
-    let (contents, _) = dry_draft(project, &tree.checkout, record, inspection.complete()?, &known)?;
+    let (contents, _) = dry_draft(project, &tree.checkout, inspection.complete()?, &known)?;
     Ok((inspection, contents))
 }
 
@@ -220,5 +220,5 @@ pub fn is_saved(project: &Project, checkout: &Checkout, record: &Record, inspect
     {
         return Ok(false);
     }
-    Ok(dry_draft(project, checkout, record, inspection, &known).is_ok_and(|(_, draft)| draft.state() == newest.state))
+    Ok(dry_draft(project, checkout, inspection, &known).is_ok_and(|(_, draft)| draft.state() == newest.state))
 }

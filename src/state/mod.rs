@@ -2,9 +2,11 @@
 
 mod here;
 mod identify;
+pub mod ignored;
 mod locked;
 pub mod notices;
 mod owner;
+mod parking;
 mod project;
 mod raw;
 mod record;

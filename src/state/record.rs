@@ -20,6 +20,8 @@ pub struct Record {
     /// The `wip:` commit that wt wrote last, and the one that this replaces.
     pub wips: Vec<Wip>,
     pub stashes: Vec<Stash>,
+    /// It was `wt save` that parked the tree, so only what would build on that work resumes it unasked.
+    pub is_parked_on_request: bool,
     /// Snapshots that a later save found unchanged. They count as that save's, and are not thinned.
     pub claimed: Vec<Oid>,
     /// A session has ended here; the `wip:` commit or stash is due once everyone has left.

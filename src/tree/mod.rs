@@ -5,6 +5,7 @@
 mod actions;
 mod forget;
 pub mod status;
+mod take_off;
 
 mod find;
 mod reconcile;
@@ -22,8 +23,12 @@ pub use actions::{remove, restore};
 pub use create::{NewTree, Note, create, for_branch};
 pub use find::{Target, earlier_with_work, find, find_live, label, look_up, namesakes};
 pub use forget::{expire, expiring, forget};
-pub use park::{Obstacle, Resumed, Saved, is_parked, resume, save};
+pub use park::{
+    Lifted, Obstacle, Parking, Resumed, Saved, Stillness, WATCHED_FOR, Whereto, buried_wips, incoming_wips, is_parked,
+    note_if_none_is_parked, park_if_still, refuse_under_git, resume, save, wips_in_play,
+};
 pub use reconcile::{lock, lock_within, note_absence, reconcile_all, tidy};
 pub use remove::{Proof, RemoveOptions, Removed};
 pub use restore::{Caveat, Outcome, Restored, copy_to};
 pub use setup::set_up;
+pub use take_off::{Resumes, just_buried, lift_after_commit, lift_newest, resume_for_git, take_off};

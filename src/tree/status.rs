@@ -7,7 +7,8 @@ use anyhow::Result;
 use bstr::{BString, ByteSlice};
 use rayon::prelude::*;
 
-use super::label;
+use super::{label, park};
+use crate::error::OrLog;
 use crate::git::locate::working_folder;
 use crate::git::{Head, Oid, Repo, Worktree};
 use crate::history;
@@ -30,6 +31,8 @@ pub struct TreeStatus {
     pub processes: Vec<Process>,
     /// Or why it could not be read.
     pub work: Result<Work, String>,
+    /// A `wip:` commit under later commits of its branch.
+    pub buried_wip: Option<Oid>,
 }
 
 pub struct Work {
@@ -88,10 +91,13 @@ pub fn survey(project: &Project, processes: &[Process]) -> Result<Vec<TreeStatus
             }
         }
     }
+    let buried = park::buried_wips(project).or_log("no buried wip: commit is shown").unwrap_or_default();
+    let branch_of = |tree: &Worktree| repo.branch_of(&tree.git_dir).ok().flatten();
     let status_of = |tree: &Worktree| TreeStatus {
         tree: tree.clone(),
         name: label(project, tree),
-        branch: repo.branch_of(&tree.git_dir).ok().flatten(),
+        branch: branch_of(tree),
+        buried_wip: branch_of(tree).and_then(|branch| buried.get(&branch).copied()),
         is_current: current == Some(&tree.path),
         processes: users.get(tree.path.as_path()).cloned().unwrap_or_default(),
         work: Work::of(project, tree).map_err(|error| show(format!("{error:#}"))),
@@ -115,11 +121,12 @@ impl Work {
             base: rebased_commit(tree).or(*commit),
             is_detached: branch.is_none(),
         };
-        let Some(record) = project.record_of(tree)? else { return Ok(work) };
-        if let Some(wip) = own_wip(&project.repo, &record, &inspection.head)? {
+        if let Some(wip) = own_wip(&project.repo, &inspection.head)? {
             work.parked = Some(Parked::Commit);
             work.base = Some(wip.parent);
-        } else if history::stashes(project, &record)?.iter().any(|stash| stash.is_taken_out) {
+        }
+        let Some(record) = project.record_of(tree)? else { return Ok(work) };
+        if work.parked.is_none() && history::stashes(project, &record)?.iter().any(|stash| stash.is_taken_out) {
             work.parked = Some(Parked::Stash);
         }
         work.last_save = if tree.is_present() {

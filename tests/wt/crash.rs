@@ -35,10 +35,11 @@ fn assert_recovers(lab: &Lab, tree: &Folder, before: &State) {
     let differences = before.differences(&tree.state());
     assert!(differences.is_empty(), "{differences}wt restore said: {}", restore.err());
 
-    tree.sh("echo more > more.txt; wt save --mode commit; git commit -q --allow-empty -m mine; cd ../..; wt rm login
+    tree.sh("echo more > more.txt; wt save --mode commit; git commit -q --amend -m mine
+        cd ../..; wt rm login
         git fsck --no-dangling --connectivity-only");
     lab.wait_until_idle();
-    assert_eq!(lab.show("login~:more.txt"), "more");
+    assert_eq!(lab.show("login:more.txt"), "more");
     assert_eq!(lab.git("stash list"), "");
     assert_eq!(lab.locks(), "");
 }
@@ -86,7 +87,31 @@ cases!(killed_at_every_step {
     a_restore_of_a_removed_tree: (scene("commit", "wt rm login", "restore login")),
     undoing_a_commit: (scene("commit", "wt save login", "restore login")),
     undoing_a_stash: (scene("stash", "wt save login", "restore login")),
+    taking_a_commit_off: (scene("commit", "wt save login", "lift login")),
+    taking_it_off_a_removed_trees_branch: (scene("commit", "wt rm login", "lift login")),
 });
+
+#[test]
+fn a_lift_that_is_cut_off_is_done_or_not_done() {
+    for step in 1.. {
+        let lab = Lab::in_memory();
+        let bury = format!("wt save login; cd .worktrees/login; echo 1 > one; git add one; {COMMIT_UNSEEN}");
+        let (tree, _) = scene("commit", "", "").set(&lab);
+        let status = tree.status();
+        lab.sh(&bury);
+        let mut wt = lab.command("wt");
+        wt.args(["lift", "login"]);
+
+        let was_cut_off = kill_after_step(wt, step).is_some();
+        lab.sh("wt lift login");
+
+        assert_eq!((tree.status(), lab.locks()), (status, String::new()), "step {step}");
+        assert_eq!(lab.subjects("main..login"), ["on top"], "step {step}");
+        if !was_cut_off {
+            return assert!(step > 5, "the tracer saw too little");
+        }
+    }
+}
 
 /// Leaves exactly this many pages free.
 fn fill(disk: &Folder, pages: usize) {

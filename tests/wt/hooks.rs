@@ -18,15 +18,8 @@ fn parked(lab: &Lab) -> Folder {
     tree
 }
 
-/// The command in the hint that starts with `lead`.
-#[track_caller]
-fn hinted(refusal: &str, lead: &str) -> String {
-    let (_, rest) = refusal.split_once(lead).unwrap_or_else(|| panic!("no hint {lead:?} in:\n{refusal}"));
-    rest.lines().next().unwrap().split_once(": ").unwrap().1.into()
-}
-
-fn refusal(folder: &Folder, push: &str) -> String {
-    folder.run("git", push).failure().stderr(contains("wt stopped")).err()
+fn refusal(folder: &Folder, push: &str) -> assert_cmd::assert::Assert {
+    folder.run("git", push).failure().stderr(contains("wt stopped"))
 }
 
 /// Everything about the repository's hooks and config, to compare before and after.
@@ -49,7 +42,7 @@ fn a_wip_commit_is_stopped_and_the_hint_takes_it_back() {
     let tree = parked(&lab);
 
     let said = refusal(&lab, "push origin task");
-    lab.sh(&hinted(&said, "to take it back"));
+    lab.sh(&said.hinted("to take it back"));
 
     assert!(!lab.has_wip("task"));
     assert_eq!(tree.read("docs/notes.md"), NOTES);
@@ -61,7 +54,7 @@ fn a_wip_commit_is_stopped_and_the_hint_takes_it_back() {
 fn the_hint_rewords_buried_commits_and_keeps_everything() {
     let lab = Lab::new();
     let tree = parked(&lab);
-    tree.sh("echo 1 > one; git add one; git commit -qm one; echo 2 > two");
+    tree.sh("git config wt.resume false; echo 1 > one; git add one; git commit -qm one; echo 2 > two");
     lab.wt("save task").success();
     tree.sh("git checkout -qb side HEAD~; echo s > s; git add s; git commit -qm side; git checkout -q task
         git merge -q --no-edit side; git branch -qD side; echo dirty >> one");
@@ -69,7 +62,7 @@ fn the_hint_rewords_buried_commits_and_keeps_everything() {
     lab.root.write_script("editor", r#"echo Reviewed > "$1""#);
 
     let said = refusal(&tree, "push origin HEAD");
-    tree.sh(&format!("export GIT_EDITOR=$LAB/editor; {}", hinted(&said, "to keep")));
+    tree.sh(&format!("export GIT_EDITOR=$LAB/editor; {}", said.hinted("to keep")));
 
     assert_eq!(tree.rev("HEAD^{tree}"), content);
     assert_eq!(tree.git("rev-list --count main..task"), "5");
@@ -86,7 +79,7 @@ fn for_a_removed_tree_the_hint_publishes_what_came_before() {
     lab.wt("rm task").success();
 
     let said = refusal(&lab, "push origin task");
-    lab.sh(&hinted(&said, "to publish only"));
+    lab.sh(&said.hinted("to publish only"));
 
     assert_eq!(lab.rev("origin/task"), mine);
 }
@@ -198,7 +191,7 @@ fn pre_commit_and_wt_each_run_once(wt_first: bool) {
 
     lab.git("push origin main:one");
     assert_eq!((times_run(&lab, "pre-commit"), times_run(&lab, "refs/heads/one")), (1, 1));
-    assert_eq!(refusal(&lab, "push origin task").matches("wt stopped").count(), 1);
+    assert_eq!(refusal(&lab, "push origin task").err().matches("wt stopped").count(), 1);
 
     lab.wt("hooks uninstall").success();
     assert!(lab.read(".git/hooks/pre-push.legacy").contains(THEIR_HOOK));

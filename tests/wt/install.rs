@@ -242,3 +242,22 @@ fn bad_arguments_change_nothing() {
 
     assert_eq!(listing(&lab), before);
 }
+
+#[test]
+fn uninstalling_leaves_no_work_parked() {
+    let lab = newcomer();
+    install(&lab, "").success();
+    lab.set_env("PATH", &format!("{}/.local/bin:{}", lab.home, lab.sh("echo $PATH")));
+    let trees = ["committed", "stashed", "removed", "open"].map(|name| lab.tree_with_work(name));
+    lab.sh("wt save committed; wt save stashed --mode stash; wt rm removed");
+    let terminal = lab.terminal(Shell::Zsh).enter(&trees[3].0);
+
+    uninstall(&lab).success();
+    terminal.hang_up();
+    lab.wait_until_idle();
+
+    for (tree, before) in [&trees[0], &trees[1], &trees[3]] {
+        tree.assert_is(before);
+    }
+    assert_eq!((lab.rev("removed"), lab.git("stash list")), (lab.rev("main"), String::new()));
+}

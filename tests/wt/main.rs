@@ -49,3 +49,7 @@ mod stash;
 mod switch;
 mod trust;
 mod upgrade;
+mod wip_days;
+mod wip_guard;
+mod wip_hooks;
+mod wip_sessions;

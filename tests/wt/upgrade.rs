@@ -63,3 +63,17 @@ fn looking_and_pruning_drop_nothing() {
     assert!(before.len() > 2 * TREES.len());
     assert!(before.iter().all(|row| after.iter().any(|kept| kept["id"] == row["id"])));
 }
+
+fn the_commit_hooks_join_the_installed_ones(command: &str) {
+    let lab = stored_by_format_1();
+    lab.sh(command);
+
+    lab.sh("cd .worktrees/parked; git commit -q --allow-empty -m mine");
+
+    assert_eq!(lab.subjects("main..parked"), ["mine", "own commit of parked"]);
+}
+cases!(the_commit_hooks_join_the_installed_ones {
+    status: ("wt hooks status"),
+    a_new_tree: ("wt new --no-sync next"),
+    a_guarded_commit: ("wt guard -- git commit -q --allow-empty -m more"),
+});

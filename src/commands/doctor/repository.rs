@@ -1,13 +1,15 @@
 //! The doctor's checks of one repository: hooks, unsaved work, leftovers and disk space.
 
 use anyhow::Result;
+use bstr::BString;
 
 use super::{Check, Level};
 use crate::commands::list::what_it_holds;
 use crate::commands::subject::argument_for;
 use crate::error::OrLog;
+use crate::git::Oid;
 use crate::git::worktree::Link;
-use crate::hooks::{GitHooks, Obstacle};
+use crate::hooks::{self, GitHooks, Obstacle};
 use crate::os::{files, path, process};
 use crate::state::{Mode, Owner, Project, TrashDir, Whereabouts};
 use crate::text::{count, show, size, some_of, word};
@@ -36,11 +38,13 @@ pub fn checks(project: &Project) -> Vec<Check> {
         }
         Err(error) => checks.push(Check { level: Level::AtRisk, ..Check::failed("work", &error) }),
     }
+    checks.extend(buried(project).unwrap_or_else(|error| vec![Check::failed("wip", &error)]));
     checks.extend(saved(project).unwrap_or_else(|error| vec![Check::failed("records", &error)]));
     checks
 }
 
 fn hooks(project: &Project) -> Result<Check> {
+    hooks::upgrade(project);
     Ok(match GitHooks::of(&project.repo).obstacle()? {
         None => Check::ok("hooks", "the git hooks run in every tree"),
         Some(_) if !project.settings.hooks => Check::ok("hooks", "the git hooks are off, as wt.hooks asks"),
@@ -111,6 +115,15 @@ fn trouble(project: &Project, status: &TreeStatus) -> Option<Check> {
         }
         (Ok(_), _) => return None,
     })
+}
+
+fn buried(project: &Project) -> Result<Vec<Check>> {
+    let check = |(branch, id): (BString, Oid)| {
+        let message =
+            format!("{} has wip: commit {} under later ones, which stops its push", show(&branch), id.short());
+        Check::warning("wip", message, format!("wt lift {}", word(&branch)))
+    };
+    Ok(tree::buried_wips(project)?.into_iter().map(check).collect())
 }
 
 fn merged(project: &Project, trees: &[TreeStatus]) -> Option<Check> {

@@ -43,6 +43,9 @@ fn traps(integration: Option<&Integration>) -> Check {
             "the shell integration is not loaded here, so closing this terminal saves nothing",
             shell::how_to_load(),
         ),
+        Some(Integration { shell, is_a_session: false, .. }) => {
+            Check::ok("integration", format!("this {shell} runs one command, so it is no session and parks nothing"))
+        }
         Some(Integration { shell, has_traps: false, .. }) => Check::warning(
             "integration",
             format!("wt's exit trap in {shell} was replaced; the keeper still saves, but cannot tell you so"),

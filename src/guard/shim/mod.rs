@@ -3,6 +3,7 @@
 //! This folder is also compiled alone (see `build.rs`), so it uses nothing but `std`.
 
 pub mod next_git;
+pub mod parked;
 pub mod words;
 
 use std::ffi::{CStr, CString, OsStr, OsString, c_char, c_int};

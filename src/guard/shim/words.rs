@@ -2,6 +2,8 @@
 
 use std::ffi::OsString;
 
+use super::parked::may_have_parked_work;
+
 /// Global options whose value may be the next word.
 const WITH_VALUE: &str = "-C -c --git-dir --work-tree --namespace --config-env --attr-source --super-prefix \
     --shallow-file";
@@ -23,6 +25,9 @@ pub const UNGUARDED: &str = "rev-parse status diff log config show add commit fe
     shortlog show-branch show-index show-ref sparse-checkout stage stripspace tag unpack-file unpack-objects \
     update-index update-ref update-server-info upload-archive upload-pack var verify-commit verify-pack verify-tag \
     version write-tree";
+
+/// Those of them that wt must see where work is parked.
+const BUILDING: &str = "add commit stash merge pull rebase cherry-pick revert am apply mv rm stage";
 
 /// Whether a list with spaces between its words has this one.
 pub fn is_among(list: &str, word: &[u8]) -> bool {
@@ -52,12 +57,15 @@ impl Global {
 }
 
 pub fn is_harmless(args: &[OsString]) -> bool {
-    let mut words = args.iter().map(|arg| arg.as_encoded_bytes());
-    while let Some(word) = words.next() {
+    let mut words = args.iter().map(|arg| arg.as_encoded_bytes()).enumerate();
+    while let Some((place, word)) = words.next() {
         match Global::of(word) {
             Some(Global::BeforeValue) => _ = words.next(),
             Some(Global::Whole | Global::Pager) => {}
             Some(Global::OnlyPrints) => break,
+            None if is_among(BUILDING, word) => {
+                return !may_have_parked_work(args[..place].iter().map(|arg| arg.as_encoded_bytes()));
+            }
             None => return is_among(UNGUARDED, word),
         }
     }

@@ -90,7 +90,7 @@ pub fn perform(common: &Path, subject: &Subject, attempt: Attempt, after_wip: Af
             if session.ended_by.is_none() {
                 shells::forget(&session.process);
             }
-            ending::end(&project, session, after_wip, &|_| {}).map(|()| Outcome::Done)
+            ending::end(project, session, after_wip).map(|()| Outcome::Done)
         }
         Subject::Record(record) => tend(&project, record, attempt, after_wip)
             .with_context(|| format!("wt could not finish its work on {}", show(&record.name))),
@@ -111,12 +111,12 @@ fn tend(project: &Project, record: &Record, attempt: Attempt, after_wip: AfterWi
             return ending::edit_record(project, record.id, give_up).map(|()| Outcome::Done);
         }
     };
-    let mut tree = tree::lock(project, &worktree)?;
-    if tree.record.awaits_parking
-        && let Some(process) = ending::settle(&mut tree, attempt, after_wip)?.waits_for.first()
+    if record.awaits_parking
+        && let Some(process) = ending::park_if_due(project, record.id, attempt, after_wip)?.first()
     {
         return Ok(Outcome::WaitsFor(Identity::of(process.pid)));
     }
+    let mut tree = tree::lock(project, &worktree)?;
     let Some(since) = tree.record.watched_since else { return Ok(Outcome::Done) };
     let left = LEASE.saturating_sub(os::now().saturating_sub(since));
     if left > 0 && project.settings.autosaves() {

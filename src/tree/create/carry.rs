@@ -6,7 +6,7 @@ use crate::git::index::Index;
 use crate::git::index_edit::IndexEdit;
 use crate::git::trees::Lookup;
 use crate::git::{Oid, Worktree};
-use crate::inspect::{self, Class, Inspection, Item, Kind, Options};
+use crate::inspect::{self, Inspection, Item, Options};
 use crate::os::{files, path};
 use crate::state::Project;
 
@@ -23,7 +23,7 @@ impl Carried {
     }
 
     fn items(&self) -> impl Iterator<Item = &Item> {
-        self.inspection.items.iter().filter(|item| item.belongs_in_git() || item.class == Class::Work(Kind::Large))
+        self.inspection.items.iter().filter(|item| item.is_shown_by_git())
     }
 
     /// Whether `start` has each changed path just as the commit on which it was changed.

@@ -42,9 +42,7 @@ pub enum Note {
 
 /// The user's own last commit here, past a `wip:` commit.
 pub(super) fn local_head(project: &Project, here: Option<&Worktree>) -> Result<Option<Oid>> {
-    let head = project.repo.head_of(here.map_or(&project.repo.common, |tree| &tree.git_dir))?;
-    let record = here.and_then(|tree| project.record_of(tree).ok()?);
-    record.map_or(Ok(head.commit), |record| users_commit(&project.repo, &record, &head))
+    users_commit(&project.repo, &project.repo.head_of(here.map_or(&project.repo.common, |tree| &tree.git_dir))?)
 }
 
 pub(super) fn starting_commit(project: &Project, new: &NewTree, notes: &mut Vec<Note>) -> Result<Oid> {

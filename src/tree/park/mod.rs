@@ -1,12 +1,20 @@
 //! Parking a tree's work in a `wip:` commit or a stash, and resuming it.
 
+mod in_play;
+mod lift;
 mod obstacle;
 mod put_in;
+mod resume;
 mod save;
 pub mod stash;
+mod unasked;
 pub mod wip;
 
+pub use in_play::{buried_wips, incoming_wips, note_if_none_is_parked, wips_in_play};
+pub use lift::{Lifted, Whereto, lift_from, lift_in};
 pub use obstacle::Obstacle;
 pub use put_in::{drop_stash_entry, finish_applying, put_in};
-pub use save::{Resumed, Saved, is_parked, park, resume, save};
+pub use resume::{Resumed, is_parked, refuse_under_git, resume};
+pub use save::{Saved, park, save};
 pub use stash::Afterwards;
+pub use unasked::{Parking, Stillness, WATCHED_FOR, park_if_still};

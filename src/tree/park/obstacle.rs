@@ -30,7 +30,18 @@ pub enum Obstacle {
     /// What a stash would take out cannot be parted from what stays.
     Tangled,
     NeedsFilters,
+    /// These three hold back only the end of a session.
+    StillWritten,
+    EditorsTerminal,
+    MostlyDeleted,
     Failed(anyhow::Error),
+}
+
+impl Obstacle {
+    /// Whether it is wt's own caution, and not a state of the tree that the user can see.
+    pub fn is_a_precaution(&self) -> bool {
+        matches!(self, Self::StillWritten | Self::EditorsTerminal | Self::MostlyDeleted)
+    }
 }
 
 pub fn to_parking(tree: &LockedTree, taken: &Taken) -> Result<Option<Obstacle>> {

@@ -1,4 +1,4 @@
-//! Saving as `wt.mode` says, and resuming what was saved.
+//! Saving as `wt.mode` says.
 
 use anyhow::Result;
 use bstr::BString;
@@ -6,7 +6,6 @@ use bstr::BString;
 use super::{Afterwards, Obstacle, obstacle, stash, wip};
 use crate::error::OrLog;
 use crate::git::Oid;
-use crate::history;
 use crate::inspect::{Class, Item};
 use crate::snapshot::manifest::Held;
 use crate::snapshot::{self, Reason, Taken};
@@ -39,7 +38,7 @@ impl Saved {
         self.parked == Some(Mode::Commit)
     }
 
-    fn of(tree: &LockedTree, taken: &Taken) -> Self {
+    pub(super) fn of(tree: &LockedTree, taken: &Taken) -> Self {
         let Taken { contents, inspection, busy, .. } = taken;
         let changed = contents.changed_paths();
         let is_store_only = |item: &&Item| {
@@ -63,19 +62,15 @@ impl Saved {
     }
 }
 
-pub struct Resumed {
-    pub name: BString,
-    pub changed: usize,
-    /// `Commit` or `Stash`.
-    pub from: Mode,
-}
-
 pub fn save(tree: &mut LockedTree, mode: Mode, reason: Reason) -> Result<Saved> {
     // A stash goes on HEAD, so an earlier commit of wt's must not stand there.
     if mode == Mode::Stash {
         wip::undo(tree).or_log("the wip: commit stays, and takes the place of a stash");
     }
     let Some(taken) = snapshot::take_if_needed(tree, reason)? else { return Ok(Saved::default()) };
+    if matches!(mode, Mode::Commit | Mode::Stash) {
+        tree.record.is_parked_on_request = reason == Reason::Save;
+    }
     park(tree, taken.complete()?, mode, Afterwards::TreeStays)
 }
 
@@ -107,20 +102,4 @@ pub fn park(tree: &mut LockedTree, taken: &Taken, mode: Mode, afterwards: Afterw
         }
     }
     Ok(saved)
-}
-
-/// Whether [`resume`] has something to undo.
-pub fn is_parked(tree: &LockedTree) -> Result<bool> {
-    Ok(wip::undoable(tree)?.is_some() || !history::stashes(tree.project, &tree.record)?.is_empty())
-}
-
-/// Undoes wt's own `wip:` commit and stash entries.
-pub fn resume(tree: &mut LockedTree) -> Result<Option<Resumed>> {
-    let (undone, popped) = (wip::undo(tree)?, stash::pop(tree)?);
-    let from = match (undone, popped) {
-        (None, None) => return Ok(None),
-        (None, Some(_)) => Mode::Stash,
-        (Some(_), _) => Mode::Commit,
-    };
-    Ok(Some(Resumed { name: tree.record.name.0.clone(), changed: undone.unwrap_or(0) + popped.unwrap_or(0), from }))
 }

@@ -38,6 +38,7 @@ pub fn paths_of(contents: &Contents) -> BTreeSet<&BString> {
 /// Lists the snapshot in git's stash, and leaves a tree that stays as HEAD has it.
 pub fn push(tree: &mut LockedTree, taken: &Taken, afterwards: Afterwards) -> Result<()> {
     let (snapshot, is_taken_out) = (taken.snapshot.id, afterwards == Afterwards::TreeStays);
+    let _parking = tree.project.begin_parking()?;
     tree.record.stashes = history::stashes(tree.project, &tree.record)?;
     tree.record.stashes.retain(|stash| stash.snapshot != snapshot);
     tree.record.stashes.push(Stash { snapshot, is_taken_out });
@@ -95,23 +96,23 @@ fn take_out(tree: &LockedTree, taken: &Taken) -> Result<()> {
     files::remove_all(&staging)
 }
 
-/// Puts the tree's entries back, newest first, and drops them. Returns how many files they held.
-pub fn pop(tree: &mut LockedTree) -> Result<Option<usize>> {
-    let mut changed = None;
+/// Puts the tree's entries back, newest first, and drops them. Returns their snapshots.
+pub fn pop(tree: &mut LockedTree) -> Result<Vec<Snapshot>> {
+    let mut popped = Vec::new();
     for stash in history::stashes(tree.project, &tree.record)?.into_iter().rev() {
-        let saved = Snapshot::load(&tree.project.repo, stash.snapshot)?.contents(tree.project)?;
+        let snapshot = Snapshot::load(&tree.project.repo, stash.snapshot)?;
         if stash.is_taken_out {
-            put_in(tree, stash.snapshot, &saved, Extent::WhatGitHolds)?;
+            put_in(tree, snapshot.id, &snapshot.contents(tree.project)?, Extent::WhatGitHolds)?;
         } else {
-            drop_stash_entry(tree, stash.snapshot)?;
+            drop_stash_entry(tree, snapshot.id)?;
         }
-        *changed.get_or_insert(0) += saved.changed_paths().len();
+        popped.push(snapshot);
     }
-    if !tree.record.stashes.is_empty() || changed.is_some() {
+    if !tree.record.stashes.is_empty() || !popped.is_empty() {
         tree.record.stashes.clear();
         tree.save_record()?;
     }
-    Ok(changed)
+    Ok(popped)
 }
 
 /// Like [`pop`], but an entry that newer work stands in the way of just stays.

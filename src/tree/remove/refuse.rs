@@ -59,7 +59,7 @@ pub fn refuse_if_in_use(tree: &LockedTree) -> Result<()> {
 
 pub fn refuse_if_unfinished(tree: &LockedTree, taken: &Taken) -> Result<()> {
     let (inspection, repo) = (&taken.inspection, &tree.project.repo);
-    let has_work = inspection.has_uncommitted_work() || park::is_parked(tree)?;
+    let has_work = inspection.has_uncommitted_work() || park::is_parked(tree.project, &tree.checkout.worktree)?;
     if has_work
         || !inspection.unpushed.is_empty() && !inspection.head.commit.map_or(Ok(false), |tip| repo.is_merged(tip))?
     {

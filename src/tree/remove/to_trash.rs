@@ -65,7 +65,7 @@ fn describe(tree: &LockedTree, taken: Option<&Taken>, options: RemoveOptions) ->
     let paths = |class| taken.iter().flat_map(|taken| taken.inspection.paths_of(class)).map(Raw::of).collect();
     let base = match taken {
         Some(taken) => taken.contents.head.commit,
-        None => users_commit(repo, &tree.record, &head)?,
+        None => users_commit(repo, &head)?,
     };
     let needs_branch = base != head.commit || taken.is_some_and(|taken| taken.inspection.operation.name.is_some());
     let settings = head.branch.iter().flat_map(|branch| repo.config.local(Config::key("branch", branch, "")));

@@ -104,7 +104,7 @@ fn relink_submodules(tree: &Worktree, record: &Record) -> Result<()> {
 
 /// Recreates a deleted branch with its settings.
 pub fn revive_branch(project: &Project, removal: &Removal, branch: &[u8]) -> Result<()> {
-    let repo = &project.repo;
+    let (repo, _parking) = (&project.repo, project.begin_parking()?);
     Transaction::default().swap(branch_ref(branch), None, removal.head).commit(&repo.git, "wt: restore")?;
     for (key, value) in removal.branch_config.iter().filter(|(key, _)| repo.config.get(key).is_none()) {
         repo.git.add_setting(key, value)?;
@@ -118,7 +118,8 @@ fn put_on_branch(tree: &mut LockedTree, removal: &Removal) -> Result<()> {
     let mut branch = removal.branch.as_deref();
     if let Some(name) = branch {
         let head = Head { commit: repo.branch_tip(name)?, branch: Some(name.into()) };
-        let wip = snapshot::wip::own_wip(repo, &tree.record, &head)?
+        let wip = snapshot::wip::own_wip(repo, &head)?
+            .filter(|wip| wip.snapshot.tree_id == tree.record.id)
             .filter(|wip| removal.rebuilds_from.is_some() && Some(wip.parent) == removal.head);
         if repo.other_worktree_on(name, tree.git_dir())?.is_some() {
             branch = None;

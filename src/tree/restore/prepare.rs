@@ -110,7 +110,7 @@ fn make_way(project: &Project, record: &Record, listed: Option<&Worktree>, wante
 /// For a tree whose folder has vanished and that git still lists.
 fn take_git_dir(project: &Project, record: &mut Record, trash: &TrashDir, listed: &Worktree) -> Result<()> {
     let head = project.repo.head_of(&listed.git_dir)?;
-    let base = snapshot::wip::users_commit(&project.repo, record, &head)?;
+    let base = snapshot::wip::users_commit(&project.repo, &head)?;
     let (time, branch) = (record.gone_since().unwrap_or_else(os::now), head.branch.map(Raw));
     trash.set_tree_aside()?;
     record.reach_trash(Removal { time, head: head.commit, base, branch, ..Removal::default() });

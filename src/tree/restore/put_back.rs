@@ -100,7 +100,7 @@ pub fn register_again(project: &Project, mut record: Record, lock: Lock) -> Resu
     let saved = work.as_ref().map_or_else(unsaved, |work| work.snapshot.head.clone());
     let tip = saved.branch.as_ref().map_or(Ok(None), |branch| repo.branch_tip(branch))?;
     let mut removal = Removal { time: os::now(), branch: saved.branch.clone().map(Raw), ..Removal::default() };
-    removal.head = snapshot::wip::users_commit(repo, &record, &Head { commit: tip, ..saved })?.or(saved.commit);
+    removal.head = snapshot::wip::users_commit(repo, &Head { commit: tip, ..saved })?.or(saved.commit);
     if removal.head == saved.commit {
         removal.rebuilds_from = work.as_ref().map(|work| work.snapshot.id);
     } else {

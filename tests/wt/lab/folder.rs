@@ -124,6 +124,16 @@ impl Folder {
         self.run("git", &format!("show-ref -q --verify refs/heads/{branch}")).succeeded()
     }
 
+    /// The subjects of these commits, newest first.
+    #[track_caller]
+    pub fn subjects(&self, revisions: &str) -> Vec<String> {
+        self.git(&format!("log --format=%s {revisions} --")).lines().map(String::from).collect()
+    }
+
+    pub fn has_committed(&self, revision: &str, file: &str) -> bool {
+        self.run("git", &format!("cat-file -e {revision}:{file}")).succeeded()
+    }
+
     pub fn has_wip(&self, branch: &str) -> bool {
         self.run("git", &format!("log -1 --format=%s {branch} --")).out().starts_with("wip:")
     }
@@ -182,6 +192,14 @@ pub trait Outcome {
     /// Standard output, without its final line ends.
     fn out(&self) -> String;
     fn err(&self) -> String;
+
+    /// The command in the hint that starts with `lead`.
+    #[track_caller]
+    fn hinted(&self, lead: &str) -> String {
+        let said = self.err();
+        let (_, rest) = said.split_once(lead).unwrap_or_else(|| panic!("no hint {lead:?} in:\n{said}"));
+        rest.lines().next().unwrap().split_once(": ").unwrap().1.into()
+    }
 
     #[track_caller]
     fn json(&self) -> Value {

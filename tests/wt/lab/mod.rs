@@ -74,6 +74,9 @@ pub const RIVALS: &str = "
     git checkout -q -; echo ours > a.txt; git commit -qam ours
 ";
 
+/// Commits the index on top of HEAD in a way that neither the guard nor a hook sees.
+pub const COMMIT_UNSEEN: &str = "git update-ref HEAD $(git commit-tree -p HEAD -m 'on top' $(git write-tree))";
+
 /// Only a failing test waits this long.
 const PATIENCE: Duration = Duration::from_secs(60);
 
@@ -158,6 +161,14 @@ impl Lab {
         tree.sh(WORK);
         let state = tree.state();
         (tree, state)
+    }
+
+    /// Does `script` in a terminal in the tree, closes its window, and lets wt finish.
+    pub fn work_and_close(&self, tree: &Folder, script: &str) {
+        let terminal = self.terminal(Shell::Bash).enter(tree);
+        tree.sh(script);
+        terminal.hang_up();
+        self.wait_until_idle();
     }
 
     /// An interactive shell in the main checkout, with the integration loaded.

@@ -1,6 +1,6 @@
 //! What wt knows of git's commands, from git 2.39 to 2.56.
 
-use crate::guard::flags::Grammar;
+use super::flags::Grammar;
 
 pub const BRANCH: Grammar = Grammar(
     "v|verbose q|quiet t|track? set-upstream u|set-upstream-to= unset-upstream color? r|remotes contains? with? \
@@ -39,3 +39,24 @@ pub const SWITCH: Grammar = Grammar(
 );
 
 pub const WORKTREE_REMOVE: Grammar = Grammar("f|force");
+
+// Of the rest, wt knows only the flags that it asks about, and those that may take the next word.
+
+pub const COMMIT: Grammar = Grammar(
+    "amend dry-run short porcelain long m|message= F|file= c|reedit-message= C|reuse-message= fixup= squash= author= \
+     date= cleanup= t|template= trailer= pathspec-from-file= S|gpg-sign? u|untracked-files?",
+);
+
+/// `merge`, `pull`, `rebase`, `revert` and `am` too. In some of them `-s` takes no value, and then hides a word.
+pub const HISTORY: Grammar = Grammar(
+    "abort quit continue skip edit-todo show-current-patch? dry-run onto= m|message= F|file= into-name= cleanup= \
+     s|strategy= X|strategy-option= x|exec= empty= upload-pack= depth= S|gpg-sign?",
+);
+
+pub const CHERRY_PICK: Grammar =
+    Grammar("abort quit continue skip m|mainline= cleanup= empty= strategy= X|strategy-option= S|gpg-sign?");
+
+/// `add`, `apply`, `clean`, `mv` and `rm`.
+pub const FILES: Grammar = Grammar("n|dry-run check stat numstat summary");
+
+pub const WORKTREE_ADD: Grammar = Grammar("b|= B|= d|detach orphan reason=");

@@ -1,0 +1,36 @@
+//! Whether a command's repository may have parked work, found out without starting git or wt.
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+/// `globals` are the options before git's command.
+pub fn may_have_parked_work<'a>(mut globals: impl Iterator<Item = &'a [u8]>) -> bool {
+    let (mut folder, mut named) = (PathBuf::from("."), std::env::var_os("GIT_DIR"));
+    while let Some(word) = globals.next() {
+        if word == b"-C" {
+            folder.extend(globals.next().map(OsStr::from_bytes));
+        } else if let Some(rest) = word.strip_prefix(b"--git-dir") {
+            named = rest.strip_prefix(b"=").or_else(|| globals.next()).map(|value| OsStr::from_bytes(value).into());
+        }
+    }
+    let Some(git_dir) = named.map(|named| folder.join(named)).or_else(|| find_git_dir(&folder)) else { return false };
+    let git_dir = follow(&git_dir, "gitdir: ").unwrap_or(git_dir);
+    let state = follow(&git_dir.join("commondir"), "").unwrap_or(git_dir).join("wt-state");
+    // `state/parking.rs` keeps this marker.
+    state.exists() && !state.join("none-parked").exists()
+}
+
+fn find_git_dir(folder: &Path) -> Option<PathBuf> {
+    let is_bare = |above: &Path| above.join("HEAD").exists() && above.join("objects").exists();
+    folder.canonicalize().ok()?.ancestors().find_map(|above| match above.join(".git") {
+        dot_git if dot_git.exists() => Some(dot_git),
+        _ => is_bare(above).then(|| above.to_owned()),
+    })
+}
+
+/// Where a file of git's points that holds one path.
+fn follow(file: &Path, prefix: &str) -> Option<PathBuf> {
+    let content = file.is_file().then(|| std::fs::read(file).ok())??;
+    Some(file.parent()?.join(OsStr::from_bytes(content.strip_prefix(prefix.as_bytes())?.trim_ascii_end())))
+}

@@ -1,0 +1,53 @@
+//! What wt remembers of ignore rules, so that no secret reaches a commit when they change, or when
+//! the keeper has other ones than the user's shell.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use bstr::{BString, ByteSlice};
+
+use super::{LockedTree, Project, Raw, TreeId};
+use crate::git::{Checkout, STATE_FOLDER};
+use crate::os::{durable, files, path};
+
+/// How the name of a tree's list ends.
+const ENDING: &str = ".ignored";
+const RULE_FILES: &str = "ignore-files";
+
+fn read_list(file: &Path) -> Result<BTreeSet<BString>> {
+    let list = files::read(file)?.unwrap_or_default();
+    Ok(list.split_str("\0").filter(|entry| !entry.is_empty()).map(BString::from).collect())
+}
+
+fn write_list(file: &Path, list: &BTreeSet<BString>) -> Result<()> {
+    if read_list(file)? == *list { Ok(()) } else { durable::write_unsynced(file, &bstr::join("\0", list)) }
+}
+
+/// The files and folders of a checkout that an earlier snapshot found ignored.
+pub fn seen_in(checkout: &Checkout) -> Result<BTreeSet<BString>> {
+    let tree = &checkout.worktree;
+    let Some(id) = (if tree.is_main { Some(TreeId::Main) } else { Project::id_in(&tree.git_dir)? }) else {
+        return Ok(BTreeSet::new());
+    };
+    read_list(&checkout.repo.common.join(STATE_FOLDER).join(format!("trees/{id}{ENDING}")))
+}
+
+/// Adds to those. One that is no longer on disk is forgotten.
+pub fn note_seen(tree: &LockedTree, ignored: &[BString]) -> Result<()> {
+    let file = tree.project.file_of(tree.record.id, ENDING);
+    let (mut list, ignored) = (read_list(&file)?, BTreeSet::from_iter(ignored.iter().cloned()));
+    list.retain(|path| !ignored.contains(path) && files::exists(&tree.checkout.file(path)));
+    list.extend(ignored);
+    write_list(&file, &list)
+}
+
+/// The files of global ignore rules that the sessions' shells have.
+pub fn rule_files(common: &Path) -> Result<Vec<PathBuf>> {
+    let list = read_list(&common.join(STATE_FOLDER).join(RULE_FILES))?;
+    Ok(list.iter().map(|file| path::os(file).into()).collect())
+}
+
+pub fn note_rule_files(project: &Project, files: impl Iterator<Item = Raw>) -> Result<()> {
+    write_list(&project.state().join(RULE_FILES), &files.map(|file| file.0).collect())
+}

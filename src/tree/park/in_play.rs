@@ -1,0 +1,74 @@
+//! Looking through the whole repository for parked work.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use anyhow::Result;
+use bstr::{BString, ByteSlice};
+
+use crate::error::OrLog;
+use crate::git::{Oid, Repo};
+use crate::history;
+use crate::os::files;
+use crate::snapshot::wip::{self, adopted, published};
+use crate::state::Project;
+
+/// The `wip:` commits on any branch that have been neither published nor merged into the default branch.
+pub fn wips_in_play(repo: &Repo) -> Result<Vec<Oid>> {
+    wip::search(repo, &["--branches"], &[], &adopted(repo))
+}
+
+/// The `wip:` commits that a merge or a squash is bringing into a checkout.
+pub fn incoming_wips(repo: &Repo, git_dir: &Path) -> Result<Vec<Oid>> {
+    let mut revisions = Vec::new();
+    for (file, prefix) in [("MERGE_HEAD", ""), ("SQUASH_MSG", "commit ")] {
+        let text = files::read(&git_dir.join(file))?.unwrap_or_default();
+        let ids = text.lines().filter_map(|line| Oid::parse(line.strip_prefix(prefix.as_bytes())?).ok());
+        revisions.extend(ids.map(String::from));
+    }
+    if revisions.is_empty() {
+        return Ok(Vec::new());
+    }
+    revisions.extend(repo.head_of(git_dir)?.commit.map(|head| format!("^{head}")));
+    wip::search(repo, &[], &revisions, &adopted(repo))
+}
+
+/// For each branch that has one under later commits, the oldest `wip:` commit that will stop its push.
+pub fn buried_wips(project: &Project) -> Result<BTreeMap<BString, Oid>> {
+    let (repo, mut buried) = (&project.repo, BTreeMap::new());
+    // In a repository with no remote, this keeps the search from going through all of history.
+    let Some(first_tree) = project.records()?.iter().map(|record| record.created).min() else { return Ok(buried) };
+    let since = format!("--max-age={first_tree}");
+    let below_tips: Vec<String> = repo.git.refs(&["refs/heads"])?.iter().map(|(_, tip)| format!("{tip}^@")).collect();
+    for id in wip::search(repo, &[&since], &below_tips, &published())? {
+        for branch in repo.git.branches_with(id)? {
+            if repo.branch_tip(&branch)? != Some(id) {
+                buried.insert(branch, id);
+            }
+        }
+    }
+    Ok(buried)
+}
+
+/// Spares later git commands the start of wt, if there is nothing for it to do.
+pub fn note_if_none_is_parked(project: &Project) {
+    project.mark_unless(|| has_parked_work(project)).or_log("the git hooks go on asking wt");
+}
+
+fn has_parked_work(project: &Project) -> Result<bool> {
+    let repo = &project.repo;
+    if !wips_in_play(repo)?.is_empty() {
+        return Ok(true);
+    }
+    for record in project.records()? {
+        if history::stashes(project, &record)?.iter().any(|stash| stash.is_taken_out) {
+            return Ok(true);
+        }
+    }
+    for git_dir in repo.linked_git_dirs()?.iter().chain([&repo.common]) {
+        if !incoming_wips(repo, git_dir)?.is_empty() {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}

@@ -1,0 +1,98 @@
+//! Taking a `wip:` commit off its branch, wherever that is checked out, before git builds on it.
+
+use anyhow::Result;
+use bstr::BString;
+
+use super::park::{self, Lifted, Resumed};
+use super::reconcile;
+use crate::error::{is_refusal, refusal};
+use crate::git::{Head, Oid, Worktree};
+use crate::inspect::operation;
+use crate::snapshot::wip::{self, own_wip, own_wip_on};
+use crate::state::Project;
+use crate::text::show;
+
+/// Which parked work a command in that very tree makes wt resume.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Resumes {
+    /// What the end of a session parked. The user may not even know of it.
+    Automatic,
+    /// A `wip:` commit of `wt save` too.
+    AnyCommit,
+}
+
+pub fn resume_for_git(project: &Project, tree: &Worktree, which: Resumes) -> Result<Option<Resumed>> {
+    let record = project.record_of(tree)?.unwrap_or_default();
+    // A tree that awaits parking may be in the middle of it, and the lock waits for that.
+    if !record.awaits_parking && !park::is_parked(project, tree)? {
+        return Ok(None);
+    }
+    let mut tree = reconcile::lock(project, tree)?;
+    let has_wip = park::wip::undoable(&tree.checkout)?.is_some();
+    if tree.record.is_parked_on_request && !(has_wip && which == Resumes::AnyCommit) {
+        return Ok(None);
+    }
+    match park::resume(&mut tree) {
+        // A stash gets into nobody's history, so git may as well go on.
+        Err(error) if is_refusal(&error) && park::wip::undoable(&tree.checkout)?.is_none() => {
+            log::warn!("the earlier work stays in the stash, since {error:#}");
+            Ok(None)
+        }
+        other => other,
+    }
+}
+
+/// Takes off the tip of a branch, if that is wt's own commit.
+pub fn take_off(project: &Project, branch: &BString) -> Result<Option<Lifted>> {
+    let head = Head { commit: project.repo.branch_tip(branch)?, branch: Some(branch.clone()) };
+    let Some(wip) = own_wip(&project.repo, &head)? else { return Ok(None) };
+    lift_one(project, branch, wip.commit)
+}
+
+/// Takes out the newest `wip:` commit of a branch that has not been published, wherever it is.
+pub fn lift_newest(project: &Project, branch: &BString) -> Result<Option<Lifted>> {
+    let repo = &project.repo;
+    let except = if repo.default_branch().is(branch) { wip::published() } else { wip::adopted(repo) };
+    let tip: Vec<String> = repo.branch_tip(branch)?.map(String::from).into_iter().collect();
+    let wips = if tip.is_empty() { Vec::new() } else { wip::search(repo, &[], &tip, &except)? };
+    wips.first().map_or(Ok(None), |newest| lift_one(project, branch, *newest))
+}
+
+/// None if another wt was quicker.
+fn lift_one(project: &Project, branch: &BString, wip: Oid) -> Result<Option<Lifted>> {
+    let repo = &project.repo;
+    let tree = repo.worktree_on(branch)?.map(|tree| reconcile::lock(project, &tree)).transpose()?;
+    let Some(tip) = repo.branch_tip(branch)? else { return Ok(None) };
+    if !repo.is_ancestor(wip, tip)? {
+        return Ok(None);
+    }
+    let lifted = match tree {
+        Some(mut tree) => {
+            park::refuse_under_git(&tree)?;
+            if tree.checkout.head()?.branch.as_ref() != Some(branch) {
+                let cause = format!("{} is being rebased or bisected in {}", show(branch), tree.name());
+                return Err(refusal(cause, "finish or abort that, and then run the command again"));
+            }
+            park::lift_in(&mut tree, wip)?
+        }
+        None => park::lift_from(project, branch, tip, wip)?,
+    };
+    park::note_if_none_is_parked(project);
+    Ok(Some(lifted))
+}
+
+/// The `wip:` commit that the commit just made in a checkout stands on, unless that is part of a rebase or the like.
+pub fn just_buried(project: &Project, tree: &Worktree) -> Result<Option<Oid>> {
+    let (repo, checkout) = (&project.repo, project.repo.checkout(tree)?);
+    let Head { commit: Some(tip), branch } = checkout.head()? else { return Ok(None) };
+    let Some(parent) = repo.commit(tip)?.parents.first().copied() else { return Ok(None) };
+    if own_wip_on(repo, parent, branch.as_ref())?.is_none() {
+        return Ok(None);
+    }
+    Ok(operation::State::of(&checkout)?.name.is_none().then_some(parent))
+}
+
+/// For the `post-commit` hook, whose own git is the one that is running there.
+pub fn lift_after_commit(project: &Project, tree: &Worktree, wip: Oid) -> Result<Lifted> {
+    park::lift_in(&mut reconcile::lock(project, tree)?, wip)
+}
