@@ -1,6 +1,7 @@
 //! wt beside the commands that it replaces. Figures go to standard output, as Markdown.
 
 mod growth;
+mod hooks;
 mod large_tree;
 mod many_trees;
 mod pair;
@@ -37,6 +38,8 @@ enum Row {
     Init,
     /// `git rev-parse HEAD` through the guard
     Guard,
+    /// `git commit` and `git merge` with wt's hooks
+    Hooks,
     /// Whether a prompt or a `cd` starts a process
     Prompt,
     /// `wt save`, and the floor under it
@@ -98,6 +101,7 @@ fn main() -> Result<()> {
         if plan.rows.is_empty() || plan.rows.iter().any(|row| *row < Row::Growth) {
             heading(&["work", "wt", "beside", "time", "ratio", "spread", "at most", "verdict"]);
             shell::measure_rows(&plan, sandbox)?;
+            hooks::measure_rows(&plan, sandbox)?;
             many_trees::measure_rows(&plan, sandbox)?;
             // Last, since a file system can be slow for a while after so much is deleted.
             large_tree::measure_rows(&plan, sandbox)?;
