@@ -21,6 +21,7 @@ const PLUMBING: &[(&str, &str)] = &[
     ("core.packedRefsTimeout", "5000"),
     ("reftable.lockTimeout", "5000"),
     ("log.showSignature", "false"),
+    ("i18n.logOutputEncoding", "UTF-8"),
     ("gc.auto", "0"),
     ("maintenance.auto", "false"),
 ];

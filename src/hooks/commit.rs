@@ -15,7 +15,7 @@ use crate::{report, tree};
 /// Answers git's `prepare-commit-msg`, which runs for merges and under `--no-verify` too.
 pub fn check(project: &Project, here: &Worktree) -> Result<()> {
     let repo = &project.repo;
-    if !project.settings.resume || files::exists(&here.git_dir.join("rebase-merge")) {
+    if !project.settings.resume || is_rebasing(here) {
         return Ok(());
     }
     for id in tree::incoming_wips(repo, &here.git_dir)? {
@@ -32,6 +32,11 @@ pub fn check(project: &Project, here: &Worktree) -> Result<()> {
         ));
     }
     Ok(())
+}
+
+/// A rebase only repeats commits, or changes them as the user has asked.
+fn is_rebasing(here: &Worktree) -> bool {
+    ["rebase-merge", "rebase-apply"].iter().any(|state| files::exists(&here.git_dir.join(state)))
 }
 
 /// The branch of a `wip:` commit, unless the user has made that their own, or can have meant nothing else.
@@ -53,6 +58,9 @@ fn taken_by_accident_from(repo: &Repo, id: Oid) -> Result<Option<BString>> {
 
 /// Answers git's `post-commit`. Returns a line for the user.
 pub fn follow_up(project: &Project, here: &Worktree) -> Result<Option<String>> {
+    if is_rebasing(here) {
+        return Ok(None);
+    }
     let Head { commit: Some(commit), branch } = project.repo.head_of(&here.git_dir)? else { return Ok(None) };
     let line = match tree::just_buried(project, here)? {
         Some(wip) if project.settings.resume => Some(lift(project, here, wip, branch)),

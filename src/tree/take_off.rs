@@ -24,7 +24,8 @@ pub enum Resumes {
 pub fn resume_for_git(project: &Project, tree: &Worktree, which: Resumes) -> Result<Option<Resumed>> {
     let record = project.record_of(tree)?.unwrap_or_default();
     // A tree that awaits parking may be in the middle of it, and the lock waits for that.
-    if !record.awaits_parking && !park::is_parked(project, tree)? {
+    let is_unsettled = record.awaits_parking || project.repo.checkout(tree)?.has_unfinished_index_swap();
+    if !is_unsettled && !park::is_parked(project, tree)? {
         return Ok(None);
     }
     let mut tree = reconcile::lock(project, tree)?;
@@ -52,6 +53,10 @@ pub fn take_off(project: &Project, branch: &BString) -> Result<Option<Lifted>> {
 /// Takes out the newest `wip:` commit of a branch that has not been published, wherever it is.
 pub fn lift_newest(project: &Project, branch: &BString) -> Result<Option<Lifted>> {
     let repo = &project.repo;
+    // Locking the tree finishes a lift that was cut off.
+    if let Some(tree) = repo.worktree_on(branch)? {
+        reconcile::lock(project, &tree)?;
+    }
     let except = if repo.default_branch().is(branch) { wip::published() } else { wip::adopted(repo) };
     let tip: Vec<String> = repo.branch_tip(branch)?.map(String::from).into_iter().collect();
     let wips = if tip.is_empty() { Vec::new() } else { wip::search(repo, &[], &tip, &except)? };
