@@ -3,23 +3,24 @@
 use std::ffi::OsString;
 
 use anyhow::Result;
-use bstr::ByteSlice;
+use bstr::{BStr, ByteSlice};
 use console::Style;
 use serde_json::{Value, json};
 
 use super::completions::{Offer, offering};
 use super::{in_project, print_json, subject};
-use crate::inspect::{self, Depth, Finding};
+use crate::inspect::{self, Class, Depth, Finding, Inspection, Kind};
 use crate::report::Progress;
 use crate::report::terminal;
 use crate::state::Access;
-use crate::text::show;
+use crate::text::{count, show, size, some_of};
 use crate::tree;
 
 /// List what removing a tree and its branch would destroy, and change nothing
 ///
 /// It reads every file, so it also finds what `git status` does not show. It exits 0 only if
 /// `git worktree remove --force` and `git branch -D` would lose nothing, and 1 if they would.
+/// Output, such as a build or a log, takes one line. The caches that would go are named.
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  wt check login && git worktree remove --force .worktrees/login")]
 pub struct Args {
@@ -38,21 +39,25 @@ impl Args {
             let name = show(tree::label(project, &tree));
             let progress = Progress::start(format!("Reading {name}"));
             let options = inspect::Options::at(Depth::Contents);
-            let findings =
-                inspect::inspect(&project.repo.checkout(&tree)?, &project.settings, &options)?.complete()?.findings();
+            let inspection = inspect::inspect(&project.repo.checkout(&tree)?, &project.settings, &options)?;
+            let findings = inspection.complete()?.findings();
+            let caches: Vec<_> = inspection.paths_of(Class::Cache).collect();
             drop(progress);
             if self.json {
-                print_json(
-                    &json!({"clean": findings.is_empty(), "findings": findings.iter().map(json).collect::<Vec<_>>()}),
-                )?;
-            } else if findings.is_empty() {
+                let rows: Vec<Value> = findings.iter().map(|finding| json(&inspection, finding)).collect();
+                let caches: Vec<_> = caches.iter().map(|cache| cache.to_str_lossy()).collect();
+                print_json(&json!({"clean": findings.is_empty(), "findings": rows, "caches": caches}))?;
+                return Ok(u8::from(!findings.is_empty()));
+            }
+            print(&inspection, &findings);
+            if !caches.is_empty() {
+                terminal::say(format!("Caches would go, and are never saved: {}.", some_of(caches.iter().map(show))));
+            }
+            if findings.is_empty() {
                 terminal::say(format!("{name} is clean: it holds nothing that is not kept elsewhere."));
-            } else {
-                print(&findings);
-                if !tree.is_main {
-                    let argument = subject::argument_for(project, &tree);
-                    terminal::say(format!("To save all of this and remove the tree: wt rm {argument}"));
-                }
+            } else if !tree.is_main {
+                let argument = subject::argument_for(project, &tree);
+                terminal::say(format!("To save all of this and remove the tree: wt rm {argument}"));
             }
             Ok(u8::from(!findings.is_empty()))
         })
@@ -60,19 +65,36 @@ impl Args {
 }
 
 /// Not a table, since a path must never be cut short.
-fn print(findings: &[Finding]) {
-    let width = findings.iter().map(|finding| finding.kind.name().len()).max().unwrap_or(0);
-    let line = |Finding { kind, path, detail }: &Finding| {
-        let what = path.as_ref().map(show).or_else(|| detail.clone()).unwrap_or_default();
-        format!("{:width$}  {what}\n", Style::new().yellow().apply_to(kind.name()))
-    };
-    terminal::print(findings.iter().map(line).collect::<String>());
+fn print(inspection: &Inspection, findings: &[Finding]) {
+    let mut lines: Vec<(&str, String)> = Vec::new();
+    for finding in findings.iter().filter(|finding| output_of(inspection, finding).is_none()) {
+        lines.push((
+            finding.kind.name(),
+            finding.path.as_ref().map(show).or(finding.detail.clone()).unwrap_or_default(),
+        ));
+    }
+    for mut items in inspection.outputs().into_values() {
+        items.retain(|item| item.class == Class::Work(Kind::Ignored));
+        let Some(first) = items.first() else { continue };
+        let bytes = size(items.iter().filter_map(|item| item.stat).map(|stat| stat.size).sum());
+        lines.push(("output", format!("{} ({}, {bytes})", show(first.name()), count(items.len(), "file"))));
+    }
+    let width = lines.iter().map(|(kind, _)| kind.len()).max().unwrap_or(0);
+    let line = |(kind, what): &(&str, String)| format!("{:width$}  {what}\n", Style::new().yellow().apply_to(kind));
+    terminal::print(lines.iter().map(line).collect::<String>());
 }
 
-fn json(finding: &Finding) -> Value {
+fn output_of<'i>(inspection: &'i Inspection, finding: &Finding) -> Option<&'i BStr> {
+    if finding.kind == Kind::Ignored { inspection.item(finding.path.as_ref()?)?.output_root() } else { None }
+}
+
+fn json(inspection: &Inspection, finding: &Finding) -> Value {
     let mut value = json!({"kind": finding.kind.name()});
     if let Some(path) = &finding.path {
         value["path"] = path.to_str_lossy().into();
+    }
+    if let Some(root) = output_of(inspection, finding) {
+        value["output"] = root.to_str_lossy().into();
     }
     if let Some(detail) = &finding.detail {
         value["detail"] = detail.as_str().into();

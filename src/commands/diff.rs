@@ -43,8 +43,7 @@ impl Args {
             let was_cut_short = matches!(status.signal(), Some(libc::SIGPIPE | libc::SIGINT));
             ensure!(status.success() || was_cut_short, "git could not show snapshot {}", snapshot.id.short());
 
-            let (id, stored) =
-                (snapshot.id.short(), some_of(contents.manifest.stored_files().map(|line| show(&line.path))));
+            let (id, stored) = (snapshot.id.short(), some_of(work.outside_git().iter().map(show)));
             if !stored.is_empty() {
                 terminal::say(format!(
                     "Also saved, outside git: {stored}. To look: {}",

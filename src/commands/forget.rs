@@ -1,5 +1,6 @@
 //! `wt forget`: drop saved work for good.
 
+use std::collections::BTreeSet;
 use std::ffi::OsString;
 
 use anyhow::Result;
@@ -11,7 +12,7 @@ use crate::error::{failure, refusal};
 use crate::history::{self, Left, Part};
 use crate::report::Progress;
 use crate::report::terminal::{self, print_line, say};
-use crate::snapshot::{self, Snapshot};
+use crate::snapshot::{self, Holder, Snapshot};
 use crate::state::{Access, Owner, Project, TrashDir};
 use crate::text::{count, show, size, some_of, word};
 use crate::tree::{self, Target};
@@ -22,11 +23,14 @@ use crate::tree::{self, Target};
 /// and what the trash holds of it. Commits on a branch stay. So do the files of a tree that is still
 /// there, which is resumed first.
 #[derive(clap::Args)]
-#[command(after_help = "Examples:\n  wt forget spike\n  wt forget 3f9a1c0e --yes")]
+#[command(after_help = "Examples:\n  wt forget spike\n  wt forget 3f9a1c0e --yes\n  wt forget login --output")]
 pub struct Args {
     /// A tree, or a snapshot's id from `wt log`
     #[arg(value_name = "TREE|ID", add = offering(&[Offer::RemovedTrees, Offer::Trees, Offer::Snapshots]))]
     subject: OsString,
+    /// Only the tree's output, such as builds, logs and databases: wt's copies, and what is in the trash
+    #[arg(long)]
+    output: bool,
     /// Do not ask
     #[arg(short, long)]
     yes: bool,
@@ -35,6 +39,10 @@ pub struct Args {
 impl Args {
     pub fn run(self) -> Result<u8> {
         in_project(Access::Trusting, |project| match Subject::find(project, Some(self.subject.as_encoded_bytes()))? {
+            Subject::Tree(target) if self.output => self.forget_output(project, &target),
+            Subject::Snapshot(_) if self.output => {
+                Err(failure("--output is for a tree", "name one; `wt doctor` lists them"))
+            }
             Subject::Tree(target) => self.forget_tree(project, &target),
             Subject::Snapshot(snapshot) => self.forget_snapshot(project, *snapshot),
         })
@@ -56,6 +64,29 @@ impl Args {
         }
         if !tree::namesakes(project, owner.name())?.iter().all(|other| other.id() == owner.id()) {
             say(format!("An earlier tree was called {name} too, and what was saved of that one stays."));
+        }
+        tell_what_is_left(project, &left);
+        Ok(0)
+    }
+
+    fn forget_output(&self, project: &Project, target: &Target) -> Result<u8> {
+        let (name, mut roots) = (show(target.name(project)), BTreeSet::new());
+        let owner = target.owner(project)?;
+        for snapshot in owner.as_ref().map_or(Ok(Vec::new()), |owner| snapshot::history(project, owner.id()))? {
+            let outputs = snapshot.outputs(project)?.into_iter();
+            roots
+                .extend(outputs.filter(|output| output.holder != Holder::TrashForLackOfRoom).map(|output| output.root));
+        }
+        let (Some(owner), false) = (owner, roots.is_empty()) else {
+            say(format!("No output of {name} was saved."));
+            return Ok(0);
+        };
+        roots.iter().for_each(|root| print_line(show(root)));
+        self.confirm(&format!("what wt keeps of this output of {name}"))?;
+        let left = forget(project, &owner, Part::Output)?;
+        say(format!("Forgot the output of {name}."));
+        if matches!(target, Target::Live(tree) if tree.is_present()) {
+            say("The tree still has it, so the next save copies it again, unless wt.cache names it.");
         }
         tell_what_is_left(project, &left);
         Ok(0)

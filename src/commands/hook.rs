@@ -19,7 +19,7 @@ use crate::snapshot::{self, Reason};
 use crate::state::{Access, Mode, Project, notices};
 use crate::text::{show_path, word};
 use crate::tree::{self, NewTree, RemoveOptions};
-use crate::{report, session};
+use crate::{history, report, session};
 
 /// How long the start of an agent waits for a save that is under way.
 const PATIENCE: Duration = Duration::from_secs(30);
@@ -135,7 +135,9 @@ fn take_snapshot(project: &Project, worktree: &Worktree) -> Result<()> {
         return Ok(());
     }
     let save = || {
-        let taken = snapshot::take_if_needed(&mut tree::lock(project, worktree)?, Reason::Agent)?;
+        let mut tree = tree::lock(project, worktree)?;
+        let taken = snapshot::take_if_needed(&mut tree, Reason::Agent)?;
+        history::keep_within_budget(&mut tree);
         taken.map_or(Ok(()), |taken| taken.complete().map(drop))
     };
     // Agents hide what their hooks say.

@@ -99,7 +99,10 @@ pub fn print(project: &Project, entries: &[Entry]) -> Result<()> {
     let (shown, older) = entries.split_at(limit.min(entries.len()));
     let (sizes, now) = (sizes(&project.repo, shown)?, os::now());
     let row = |((owner, snapshot), size): (&Entry, LineCounts)| {
-        let stored = snapshot.manifest(project).map(|manifest| manifest.stored_files().count());
+        let stored = snapshot.manifest(project).and_then(|manifest| {
+            let output: u64 = snapshot.outputs(project)?.iter().map(|output| output.files).sum();
+            Ok(manifest.stored_files().count() + output as usize)
+        });
         [
             Cell::styled(snapshot.id.short(), Style::new().yellow()),
             format!("{}{}", show(owner.name()), if is_removed(owner) { " (removed)" } else { "" }).into(),

@@ -10,7 +10,7 @@ use crate::hooks;
 use crate::report;
 use crate::report::terminal::{say, say_any};
 use crate::state::Project;
-use crate::text::word;
+use crate::text::{show, some_of, word};
 use crate::tree::{self, RemoveOptions, Removed};
 
 /// Once in a repository. The command has done its work by now, so a failure is only mentioned.
@@ -47,5 +47,8 @@ pub fn report_removal(project: &Project, removed: &Removed) {
     say_any(report::removed(removed));
     let branch = if removed.deleted_branch.is_some() { " and its branch" } else { "" };
     let (path, name) = (project.shown(&removed.path), word(&removed.name));
+    if !removed.caches.is_empty() {
+        say(format!("Caches are not kept: {}.", some_of(removed.caches.iter().map(show))));
+    }
     say(format!("Removed {path}{branch}. To bring it back: wt restore {name}"));
 }

@@ -66,7 +66,7 @@ impl Args {
 
 fn copy(project: &Project, subject: Subject, folder: &Path) -> Result<()> {
     let (progress, work) = (Progress::start("Restoring"), subject.work(project)?);
-    tree::copy_to(project, &work.contents, folder)?;
+    tree::copy_to(project, &work, folder)?;
     drop(progress);
     say(format!("Wrote the files of snapshot {} to {}.", work.snapshot.id.short(), show_path(folder)));
     work.doubts(project)?.iter().for_each(|doubt| say(restored::doubt(doubt)));

@@ -79,6 +79,9 @@ pub fn doubt(doubt: &Doubt) -> String {
         Doubt::MostlyMissing(None) => {
             "Most files had been deleted. The last commit has them, and `wt log` lists the snapshots.".into()
         }
+        Doubt::OutputGone(roots) => {
+            format!("That snapshot's copy of {} is no longer kept, as it is output.", some_of(roots.iter().map(show)))
+        }
         Doubt::FollowsALoss(id) => {
             format!("Work was deleted or reverted just before. To get that back: wt restore {}", id.short())
         }

@@ -6,13 +6,14 @@ use anyhow::{Context, Result};
 
 use super::completions::{Offer, offering};
 use super::{in_project, outcome, status_of, subject};
+use crate::error::OrLog;
 use crate::git::Worktree;
 use crate::report::Progress;
 use crate::report::terminal::{say, say_any};
 use crate::snapshot::Reason;
 use crate::state::{Access, Mode, Project};
 use crate::text::show;
-use crate::tree;
+use crate::{history, tree};
 
 /// Save a tree's work now
 ///
@@ -63,6 +64,10 @@ fn save(project: &Project, worktree: &Worktree, name: &str, mode: Mode) -> Resul
     let mut tree = tree::lock(project, worktree)?;
     tree.ensure_present()?;
     let saved = tree::save(&mut tree, mode, Reason::Save)?;
+    history::keep_within_budget(&mut tree);
+    if worktree.is_main {
+        history::hide_committed_work(project).or_log("the snapshot stays in `git log --all`");
+    }
     drop((tree, progress));
     say_any(crate::report::saved(&saved));
     if saved.wrote_wip() {

@@ -122,14 +122,14 @@ impl Index {
         let file = checkout.worktree.git_dir.join("index");
         let damaged = || format!("the index {} is damaged", show_path(&file));
         let mut index = Self::read(&file, checkout.repo.algorithm).with_context(damaged)?;
-        if index.state.link().is_some() || index.state.is_sparse() {
+        if !index.is_whole() {
             let scratch = tempfile::tempdir()?;
             let copy = scratch.path().join("index");
             copy_index(&file, &copy)?;
             let call = checkout.git.call(["update-index", "--no-split-index", "--force-write-index"]).index(&copy);
             call.set("index.sparse", "false").set("core.splitIndex", "false").run()?;
             index.state = Self::read(&copy, checkout.repo.algorithm)?.state;
-            ensure!(index.state.link().is_none() && !index.state.is_sparse(), "git would not expand the index");
+            ensure!(index.is_whole(), "git would not expand the index");
         }
         index.ensure_order().with_context(damaged)?;
         Ok(index)
@@ -141,7 +141,7 @@ impl Index {
         Ok(Self { stat: None, ..Self::read(&scratch.file(), checkout.repo.algorithm)? })
     }
 
-    pub(super) fn read(file: &Path, algorithm: Algorithm) -> Result<Self> {
+    pub fn read(file: &Path, algorithm: Algorithm) -> Result<Self> {
         let Some(mut opened) = files::optional(std::fs::File::open(file))? else {
             return Ok(Self { state: gix_index::State::new(algorithm), stat: None });
         };
@@ -153,6 +153,11 @@ impl Index {
             gix_index::decode::Options { thread_limit: Some(1), alloc_limit_bytes: limit, ..Default::default() };
         let decoded = gix_index::State::from_bytes(&content, std::time::UNIX_EPOCH.into(), algorithm, options);
         Ok(Self { state: decoded.map_err(|error| anyhow!("{error}"))?.0, stat: Some(stat) })
+    }
+
+    /// A split or sparse one does not list every file itself.
+    pub fn is_whole(&self) -> bool {
+        self.state.link().is_none() && !self.state.is_sparse()
     }
 
     /// The walk depends on the order, and must never be led out of the tree.
@@ -181,6 +186,18 @@ impl Index {
     pub fn get(&self, path: &[u8]) -> Option<Tracked<'_>> {
         let raw = self.state.entry_by_path_and_stage(path.as_bstr(), gix_index::entry::Stage::Unconflicted)?;
         Some(Tracked { index: self, raw })
+    }
+
+    /// Whether a folder has tracked files, other than the likes of `.gitkeep`.
+    pub fn has_files_in(&self, folder: &[u8]) -> bool {
+        let inside = self.state.prefixed_entries([folder, b"/"].concat().as_bstr()).unwrap_or_default();
+        inside.iter().any(|entry| !path::last_part(entry.path(&self.state)).starts_with(b"."))
+    }
+
+    /// Whether it says anything that a tree cannot.
+    pub fn has_flags_or_conflicts(&self) -> bool {
+        let flags = Flags::STAGE_MASK | Flags::INTENT_TO_ADD | Flags::ASSUME_VALID | Flags::SKIP_WORKTREE;
+        self.state.entries().iter().any(|entry| entry.flags.intersects(flags))
     }
 
     pub fn has_conflicts(&self) -> bool {

@@ -106,9 +106,7 @@ impl Repo {
     /// For a lock file that is wt's, unless a running git has it. False if one may.
     pub fn remove_lock_unless_held(&self, lock: &Path) -> Result<bool> {
         let before = Stat::of(lock)?;
-        let mut places: Vec<PathBuf> = self.worktrees()?.into_iter().map(|tree| tree.path).collect();
-        places.push(self.common.clone());
-        let (gits, start) = (process::gits_in(&places), Instant::now());
+        let (gits, start) = (process::gits_in(&self.places()?), Instant::now());
         while Stat::of(lock)? == before {
             if gits.iter().all(|git| git.life() == Life::Dead) {
                 log::info!("removing {}, which a killed git of wt's left", show_path(lock));

@@ -19,6 +19,7 @@ pub mod locate;
 mod lock_files;
 mod merged;
 mod oid;
+mod own_packs;
 pub mod pack;
 mod plumbing;
 pub mod porcelain;

@@ -28,6 +28,13 @@ pub enum Writes {
     Nothing,
 }
 
+#[derive(Clone, Copy, Default)]
+pub struct Written {
+    pub objects: u64,
+    /// About how much room they take.
+    pub bytes: u64,
+}
+
 pub struct Pack<'r> {
     pub(super) repo: &'r Repo,
     /// None if ids are only being worked out.
@@ -102,13 +109,14 @@ impl<'r> Pack<'r> {
         Ok(id)
     }
 
-    /// Has git write the objects to disk, then reads each one back. Returns about how much room they take.
-    pub fn write(mut self) -> Result<u64> {
-        let (Some(mut spool), 1..) = (self.spool.take(), self.entries) else { return Ok(0) };
+    /// Has git write the objects to disk, then reads each one back.
+    pub fn write(mut self) -> Result<Written> {
+        let (Some(mut spool), 1..) = (self.spool.take(), self.entries) else { return Ok(Written::default()) };
         let length = spool.stream_position()?;
         // Git drops an object without a word if a `git gc` deletes its empty folder at that moment.
         retry(|| self.hand_over(&mut spool, length))?;
-        Ok(length + 4096 * u64::from(self.entries))
+        let objects = u64::from(self.entries);
+        Ok(Written { objects, bytes: length + 4096 * objects })
     }
 
     fn hand_over(&self, spool: &mut SpooledTempFile, length: u64) -> Result<()> {

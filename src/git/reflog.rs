@@ -36,6 +36,20 @@ impl Git {
 }
 
 impl Repo {
+    /// Like [`Git::reflog`] for a ref that all trees share, and without a process where its log is a file.
+    pub fn reflog(&self, name: &str) -> Result<Vec<Oid>> {
+        if self.has_reftable() {
+            return self.git.reflog(name);
+        }
+        let (log, mut ids) = (files::read(&self.common.join("logs").join(name))?.unwrap_or_default(), Vec::new());
+        for id in log.lines().rev().filter_map(|line| Oid::parse(line.fields().nth(1)?).ok()) {
+            if id != Oid::null(self.algorithm) && self.has_object(id)? {
+                ids.push(id);
+            }
+        }
+        Ok(ids)
+    }
+
     /// Where a branch, or else a tree's HEAD, was when its reflog began.
     pub fn first_commit(&self, git_dir: &Path, branch: Option<&BString>) -> Result<Option<Oid>> {
         let name = branch.map_or_else(|| "HEAD".into(), |branch| branch_ref(branch));

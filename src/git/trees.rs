@@ -128,6 +128,11 @@ impl<'r> Lookup<'r> {
         Ok(self.folders.get(folder).and_then(|listing| listing.get(path::last_part(path).as_bstr())).copied())
     }
 
+    /// Empty if there is no such folder.
+    pub fn listing(&mut self, folder: &[u8]) -> Result<Listing> {
+        self.repo.listing(split(self.any(folder)?.as_ref()).1)
+    }
+
     /// The file, link or submodule at a path.
     pub fn get(&mut self, path: &[u8]) -> Result<Option<Entry>> {
         Ok(split(self.any(path)?.as_ref()).0)

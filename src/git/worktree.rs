@@ -103,6 +103,11 @@ impl Repo {
         Ok(self.main_worktree().into_iter().chain(self.linked_worktrees()?).collect())
     }
 
+    /// Every folder in which a git of this repository may run.
+    pub fn places(&self) -> Result<Vec<PathBuf>> {
+        Ok(self.worktrees()?.into_iter().map(|tree| tree.path).chain([self.common.clone()]).collect())
+    }
+
     /// None in a copy of a tree, which still names the original's git folder.
     pub fn worktree_at(&self, location: &Location) -> Option<Worktree> {
         self.worktree_of(&location.git_dir).filter(|tree| location.top.as_ref() == Some(&tree.path))

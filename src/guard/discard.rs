@@ -14,7 +14,7 @@ use crate::os::path;
 use crate::report::Progress;
 use crate::snapshot::{self, Reason};
 use crate::state::{Access, Project, notices};
-use crate::tree;
+use crate::{history, session, tree};
 
 /// Whether ignored files are among what the command may delete.
 #[derive(Clone, Copy, PartialEq)]
@@ -63,8 +63,11 @@ pub fn take_snapshot(query: &Query, project: &Project, tree: &Worktree, ignored:
     let taken = snapshot::take(&mut tree, Reason::Guard)?;
     taken.complete()?;
     if ignored == Ignored::AtRisk {
-        taken.ensure_databases()?;
+        taken.ensure_output()?;
     }
+    history::keep_within_budget(&mut tree);
+    // A keeper of an earlier release could not go on from this snapshot, and is replaced.
+    session::wake_keeper(&project.repo.common);
     let has_ignored = taken.inspection.paths_of(Class::Work(Kind::Ignored)).next().is_some();
     if taken.inspection.has_uncommitted_work() || has_ignored && ignored == Ignored::AtRisk {
         let (name, command, id) = (tree.name(), query.title(), taken.snapshot.id.short());

@@ -1,11 +1,13 @@
-//! A snapshot that nobody asked for, which must stay within its budget.
+//! A snapshot that nobody asked for or waits for.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use anyhow::Result;
 use bstr::BString;
 
 use super::thinning;
+use crate::error::OrLog;
 use crate::inspect::{Class, Options};
 use crate::os;
 use crate::snapshot::{self, Limits, Taken};
@@ -18,37 +20,36 @@ pub struct Autosaved {
     pub retry_in: Option<Duration>,
     /// Why something could not be read.
     pub problem: Option<anyhow::Error>,
-    pub over_budget: Vec<BString>,
+    /// Output for which the disk had no room.
+    pub no_room: BTreeSet<BString>,
     /// What the next narrowed scan must look at again, besides the paths that change.
     pub interesting: Vec<BString>,
 }
 
 pub fn autosave(tree: &mut LockedTree, options: &Options) -> Result<Autosaved> {
-    let budget = tree.project.settings.autosave_budget;
     let mut options = Options { keeps_deleted_rules: true, ..options.clone() };
     options.reread.extend(options.scope.iter().flat_map(|scope| scope.paths().cloned()).collect::<Vec<_>>());
-    let allowance = thinning::make_room(tree, budget / 10 * 9, budget / 3 * 2)?;
-    let mut taken = attempt(tree, &options, allowance)?;
-    if taken.as_ref().and_then(|taken| taken.limits.as_ref()).is_some_and(|limits| !limits.over_budget.is_empty()) {
-        let allowance = thinning::make_room(tree, 0, budget / 3)?;
-        taken = attempt(tree, &options, allowance)?;
+    let limits = Limits { largest_file: tree.project.settings.max_file_size, retry_at: None };
+    let Some(Taken { is_new, inspection, contents, limits, no_room, .. }) =
+        snapshot::take_within(tree, options, limits)?
+    else {
+        return Ok(Autosaved::default());
+    };
+    // A log that grows for ever would otherwise fill the history.
+    if is_new && !contents.outputs.is_empty() {
+        thinning::thin_by_age(tree).or_log("earlier autosaves stay for now");
     }
-    let Some(Taken { is_new, inspection, limits, .. }) = taken else { return Ok(Autosaved::default()) };
-    let Limits { retry_at, over_budget, .. } = limits.unwrap_or_default();
+    thinning::keep_within_budget(tree);
+    let retry_at = limits.and_then(|limits| limits.retry_at);
     let retry_in = retry_at.map(|due| Duration::from_secs(due.saturating_sub(os::now()).max(1)));
     let problem = inspection.complete().err();
-    let items = inspection.items.into_iter().filter(|item| item.class != Class::Cache);
-    let mut interesting: Vec<BString> = items.map(|item| item.path).collect();
+    let items = inspection.items.iter().filter(|item| item.class != Class::Cache);
+    let mut interesting: Vec<BString> =
+        items.map(|item| item.output_root().unwrap_or(item.path.as_ref()).into()).collect();
+    interesting.dedup();
     // What could not be read is in no item, so only a whole scan would find it again.
     if problem.is_some() {
         interesting.push(BString::default());
     }
-    Ok(Autosaved { is_new, retry_in, problem, over_budget, interesting })
-}
-
-fn attempt(tree: &mut LockedTree, options: &Options, allowance: u64) -> Result<Option<Taken>> {
-    let limits = Limits { largest_ignored: tree.project.settings.max_file_size, allowance, ..Limits::default() };
-    let taken = snapshot::take_within(tree, options.clone(), limits)?;
-    thinning::charge(tree.project, taken.as_ref().map_or(0, |taken| taken.bytes))?;
-    Ok(taken)
+    Ok(Autosaved { is_new, retry_in, problem, no_room, interesting })
 }

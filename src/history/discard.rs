@@ -1,7 +1,8 @@
 //! The one decision whether saved work may go.
 //!
 //! Nothing drops a snapshot, a trash or a pinned commit without a [`Permit`], and only [`judge`]
-//! makes one. Every `?` in it means keep.
+//! makes one. Every `?` in it means keep. Stored files go once no snapshot that is left needs them,
+//! which [`judge_store`] works out.
 
 use std::collections::HashSet;
 
@@ -9,11 +10,10 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::retention::{self, Term};
-use super::{Worth, select, worth};
+use super::{Worth, holdings, select, worth};
 use crate::git::Oid;
-use crate::os;
-use crate::snapshot::{self, Snapshot};
-use crate::state::{Owner, Project, Record, Whereabouts};
+use crate::snapshot::{self, Keys, Snapshot};
+use crate::state::{Owner, Project, Record, StoreKey, TreeId, Whereabouts};
 
 /// Why saved work is to go.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -24,6 +24,8 @@ pub enum Ground {
     Expired(u64),
     /// The rules of `retention` let these snapshots go.
     Thinned,
+    /// Nobody asked for these snapshots, and the budget has no room for them.
+    OverBudget,
     NeverUsed,
 }
 
@@ -32,6 +34,8 @@ pub enum Part {
     /// Snapshots, pinned commits, stash entries and the trash.
     Everything,
     Snapshots(HashSet<Oid>),
+    /// The copies of output, and the output in the trash.
+    Output,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -72,6 +76,7 @@ pub fn judge<'o>(project: &Project, owner: &'o Owner, part: Part, ground: Ground
     let history = || snapshot::history(project, owner.id());
     let objection = match (owner, &part) {
         (Owner::Tree(record), _) if record.is_in_transit() => Some(Objection::InTransit),
+        (_, Part::Output) => (ground != Ground::Confirmed).then_some(Objection::Needed),
         (_, Part::Everything) => against_everything(project, owner, ground)?,
         (Owner::Tree(record), Part::Snapshots(ids)) => against_some(project, record, &history()?, ids, ground)?,
         // Its one snapshot is all that keeps its commits.
@@ -81,8 +86,10 @@ pub fn judge<'o>(project: &Project, owner: &'o Owner, part: Part, ground: Ground
         return Ok(Verdict::Keep(objection));
     }
     let mut snapshots = history()?;
-    if let Part::Snapshots(ids) = &part {
-        snapshots.retain(|snapshot| ids.contains(&snapshot.id));
+    match &part {
+        Part::Everything => {}
+        Part::Snapshots(ids) => snapshots.retain(|snapshot| ids.contains(&snapshot.id)),
+        Part::Output => snapshots.clear(),
     }
     Ok(Verdict::MayGo(Permit { owner, ground, part, snapshots }))
 }
@@ -92,7 +99,7 @@ fn against_everything(project: &Project, owner: &Owner, ground: Ground) -> Resul
     let is_gone = matches!(whereabouts, Whereabouts::Gone);
     let has_files = !is_gone && !matches!(&whereabouts, Whereabouts::Listed(tree) if tree.is_absent());
     // A tree that nobody has yet noted as gone has only just gone.
-    let gone_for = owner.gone_since().map_or(0, |since| os::now().saturating_sub(since));
+    let gone_for = owner.gone_since().map_or(0, |since| project.clock().age_of(since));
     Ok(match (ground, owner.record()) {
         (Ground::Confirmed, Some(record))
             if has_files && select::stashes(project, record)?.iter().any(|stash| stash.is_taken_out) =>
@@ -100,7 +107,7 @@ fn against_everything(project: &Project, owner: &Owner, ground: Ground) -> Resul
             Some(Objection::StashedAway)
         }
         (Ground::Confirmed, _) => None,
-        (Ground::Thinned, _) => Some(Objection::Needed),
+        (Ground::Thinned | Ground::OverBudget, _) => Some(Objection::Needed),
         (Ground::Expired(_) | Ground::NeverUsed, _) if !is_gone => Some(Objection::StillThere),
         (Ground::Expired(age), _) if gone_for < age => Some(Objection::TooRecent),
         (Ground::Expired(_), _) => None,
@@ -117,10 +124,11 @@ fn against_some(
     ground: Ground,
 ) -> Result<Option<Objection>> {
     match ground {
-        Ground::Thinned => {
-            let terms = retention::terms(project, record, history)?;
+        Ground::Thinned | Ground::OverBudget => {
+            let (terms, clock) = (retention::terms(project, record, history)?, project.clock());
+            let from = if ground == Ground::Thinned { Term::Thinnable } else { Term::Landmark };
             let mut doomed = terms.iter().filter(|kept| ids.contains(&kept.id));
-            let may_go = doomed.all(|kept| kept.term == Term::Thinnable || kept.has_expired(os::now()));
+            let may_go = doomed.all(|kept| kept.term >= from || kept.has_expired(clock));
             Ok(if may_go { None } else { Some(Objection::Needed) })
         }
         Ground::Confirmed => {
@@ -137,4 +145,48 @@ fn against_some(
         }
         Ground::Expired(_) | Ground::NeverUsed => Ok(Some(Objection::Needed)),
     }
+}
+
+pub struct StorePermit {
+    kept: Keys,
+    /// The room of the spare output among those.
+    pub spare_output: u64,
+}
+
+impl StorePermit {
+    pub(super) fn kept(&self) -> &HashSet<StoreKey> {
+        &self.kept.all
+    }
+}
+
+/// Keeps all that the snapshots name, apart from output, and of that what `copies` says and `room` holds.
+/// `going` is what a permit is about to take. Only for the holder of the exclusive `store` lock.
+pub(super) fn judge_store(project: &Project, going: Option<(TreeId, &Part)>, room: u64) -> Result<StorePermit> {
+    let (store, mut kept, mut spare) = (project.store(), Keys::default(), Vec::new());
+    for mut holding in holdings::all(project)? {
+        let part = going.and_then(|(id, part)| (id == holding.id).then_some(part));
+        match part {
+            Some(Part::Everything) => holding.history.clear(),
+            Some(Part::Snapshots(ids)) => holding.history.retain(|snapshot| !ids.contains(&snapshot.id)),
+            Some(Part::Output) | None => {}
+        }
+        kept.add(&store, holdings::lists_of(&holding.history))?;
+        if part != Some(&Part::Output) {
+            let copies = holding.copies(project)?;
+            kept.add(&store, copies.needed)?;
+            spare.extend(copies.spare.into_iter().enumerate().map(|(rank, (_, list))| (rank, list)));
+        }
+    }
+    // Each tree's most wanted copy comes before any tree's second.
+    spare.sort();
+    let mut spare_output = 0;
+    for (_, list) in spare {
+        let more = kept.missing_of(&store, list)?;
+        let size = store.room_of(&more.all);
+        if size <= room - spare_output {
+            spare_output += size;
+            kept.extend(more);
+        }
+    }
+    Ok(StorePermit { kept, spare_output })
 }

@@ -7,15 +7,16 @@ use anyhow::Result;
 use bstr::BString;
 use serde::{Deserialize, Serialize};
 
-use super::discard::{Ground, Part, Permit};
-use super::sweep;
+use super::discard::{Ground, Part, Permit, judge_store};
+use super::{select, sweep};
 use crate::error::OrLog;
 use crate::git::refs::{Transaction, branch_ref};
 use crate::git::{Head, Oid};
-use crate::os::{self, durable, files};
+use crate::inspect::holds_repository;
+use crate::os::{self, durable, files, path};
 use crate::snapshot::wip::{OwnWip, own_wip, snapshot_of};
-use crate::snapshot::{self, BEFORE_LOSS, NEWEST, PARKED, fingerprints, pins};
-use crate::state::{Project, Raw, Record, TrashDir, TreeId, Whereabouts};
+use crate::snapshot::{self, BEFORE_LOSS, Holder, NEWEST, Output, PARKED, fingerprints, pins};
+use crate::state::{Life, Project, Raw, Record, Removal, TrashDir, TreeId, Whereabouts};
 
 /// How the name of the note ends.
 const NOTE: &str = ".erasing";
@@ -48,17 +49,20 @@ pub struct Left {
     pub is_registered: bool,
 }
 
-/// On any ground but the user's word, [`sweep::free_room`] is left to the caller, who may have more to drop.
+/// On any ground but the user's word, freeing the room is left to the caller, who may have more to drop.
 pub fn erase(project: &Project, permit: Permit) -> Result<Left> {
     let (owner, ground, part, snapshots) = permit.into_parts();
     let (id, ids) = (owner.id(), snapshots.iter().map(|snapshot| snapshot.id).collect());
-    if ground == Ground::Thinned {
+    if matches!(ground, Ground::Thinned | Ground::OverBudget) {
         return unlist(project, id, &ids).map(|()| Left::default());
     }
     let branches = snapshots.iter().filter_map(|snapshot| snapshot.head.branch.clone().map(Raw)).collect();
     let mut stored = Vec::new();
     if ground == Ground::Confirmed {
-        stored.extend(snapshots.iter().filter_map(|snapshot| snapshot.manifest(project).ok()).flat_map(|all| all.0));
+        for mut contents in snapshots.iter().filter_map(|snapshot| snapshot.contents(project).ok()) {
+            contents.add_stored_output(&project.store());
+            stored.extend(contents.manifest.0);
+        }
     }
     let mut left = Erasure { ground, part, snapshots: ids, branches, objects: Vec::new() }.carry_out(project, id)?;
     stored.retain(|line| left.unswept_for.is_none() && line.key.and_then(|key| project.store().size_of(key)) > Some(0));
@@ -98,9 +102,8 @@ impl Erasure {
         let (mut _store_lock, mut kept) = (None, None);
         if self.ground == Ground::Confirmed {
             _store_lock = Some(project.lock("store")?);
-            let mut others = sweep::all_snapshots(project)?;
-            others.retain(|snapshot| !self.snapshots.contains(&snapshot.id));
-            kept = Some(sweep::keys_of(project, &others)?);
+            let part = if self.part == Part::Output { Part::Output } else { Part::Snapshots(self.snapshots.clone()) };
+            kept = Some(judge_store(project, Some((id, &part)), u64::MAX)?);
         }
         let (note, record) = (project.file_of(id, NOTE), project.record(id)?);
         self.write_note(&note)?;
@@ -110,16 +113,16 @@ impl Erasure {
             files::remove_file(&note)?;
         }
         let (commits, mut left) = (dropped?, Left::default());
-        files::remove_file(&project.file_of(id, fingerprints::ENDING))?;
+        fingerprints::forget(project, id)?;
         if let Some(record) = &record {
-            left.set_aside = self.drop_trash(&TrashDir::of(project, record));
+            left.set_aside = self.drop_trash(project, record);
             left.wip = self.wip_that_stays(project, record)?;
             left.is_registered = project.worktree_with(id)?.is_some_and(|tree| tree.is_absent());
         }
         if let Some(kept) = kept {
             left.unswept_for = sweep::sweep(project, &kept)?;
             if self.objects.is_empty() {
-                self.objects = project.repo.objects_only_in(&commits, &[])?;
+                self.objects = project.repo.objects_only_in(&commits)?;
                 self.write_note(&note)?;
             }
             left.blobs = shred(project, &self.objects)?;
@@ -162,9 +165,11 @@ impl Erasure {
     }
 
     /// Returns the folders that stay.
-    fn drop_trash(&self, trash: &TrashDir) -> Vec<PathBuf> {
+    fn drop_trash(&self, project: &Project, record: &Record) -> Vec<PathBuf> {
+        let trash = TrashDir::of(project, record);
         let deleted = match &self.part {
             Part::Everything => trash.delete(),
+            Part::Output => delete_output_in_trash(project, record),
             Part::Snapshots(ids) => ids.iter().try_for_each(|id| files::remove_all(&trash.stashed(*id))),
         };
         deleted.unwrap_or_else(|error| log::warn!("part of the trash is left: {error:#}"));
@@ -224,14 +229,33 @@ impl Erasure {
         }
         record.wips.retain(|wip| !self.snapshots.contains(&wip.snapshot));
         record.stashes.retain(|stash| !self.snapshots.contains(&stash.snapshot));
-        record.claimed.retain(|snapshot| !self.snapshots.contains(snapshot));
+        record.forget_claims(&self.snapshots);
+        if let Life::Trashed(removal) = record.life().clone() {
+            record.reach_trash(Removal { size: None, ..removal });
+        }
         project.save_record(&record)
     }
+}
+
+fn delete_output_in_trash(project: &Project, record: &Record) -> Result<()> {
+    let (Some(trash), Some(newest)) = (select::trash_of(project, record), snapshot::latest(project, record.id)?) else {
+        return Ok(());
+    };
+    let (output, work): (Vec<_>, Vec<_>) =
+        newest.outputs(project)?.into_iter().partition(|one| one.holder == Holder::Trash);
+    let work: HashSet<PathBuf> = work.iter().map(|one| path::under(&trash, &one.root)).collect();
+    for root in output.iter().flat_map(Output::paths).filter(|root| files::is_inside(&trash, root)) {
+        files::remove_except(&path::under(&trash, &root), &|path, folder| {
+            work.contains(path) || folder.is_some_and(holds_repository)
+        })?;
+    }
+    Ok(())
 }
 
 /// It may be a secret, so its bytes go now, and not with some later `git gc`. Returns how many files stay.
 fn shred(project: &Project, objects: &[Oid]) -> Result<usize> {
     project.repo.prune(objects, os::now())?;
+    project.repo.release_own_packs(0)?;
     let found = project.repo.git.look_up(&objects.iter().map(Oid::to_string).collect::<Vec<_>>())?;
     Ok(found.iter().flatten().filter(|(_, kind)| kind == "blob").count())
 }

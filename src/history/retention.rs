@@ -4,35 +4,42 @@ use std::collections::HashSet;
 
 use anyhow::Result;
 
+use super::copies;
 use super::select::{self, Chosen, Step};
 use crate::git::Oid;
 use crate::snapshot::{Change, Snapshot};
+use crate::state::clock::{Clock, DAY, HOUR};
 use crate::state::{Project, Record};
 
-pub const HOUR: u64 = 3600;
-const DAY: u64 = 24 * HOUR;
-const KEPT_FOR: u64 = 30 * DAY;
+pub const KEPT_FOR: u64 = 30 * DAY;
 
-/// How long the rules keep one snapshot.
-#[derive(Clone, Copy, Debug, PartialEq)]
+/// How long the rules keep one snapshot. The first two are outside the budget.
+#[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
 pub enum Term {
     /// Until the user lets it go: it is the newest, the last work, or what a `wip:` commit or stash holds.
     Needed,
-    ThirtyDays,
-    /// An autosave that says nothing of a loss.
+    /// 30 days, since the user saved it.
+    AskedFor,
+    /// 30 days if the budget has room: it marks a loss, a guarded command, a turn or a session's end.
+    Landmark,
+    /// Any other autosave.
     Thinnable,
+    /// An autosave of output alone, of which there is a newer copy.
+    Spent,
 }
 
 #[derive(Clone, Copy, Debug)]
 pub struct Kept {
     pub id: Oid,
     pub time: u64,
+    /// When the next snapshot was taken. Until then it was the tree's present state, so its age starts there.
+    pub replaced_at: u64,
     pub term: Term,
 }
 
 impl Kept {
-    pub fn has_expired(&self, now: u64) -> bool {
-        self.term != Term::Needed && self.time.saturating_add(KEPT_FOR) < now
+    pub fn has_expired(&self, clock: Clock) -> bool {
+        self.term != Term::Needed && clock.age_of(self.replaced_at) > KEPT_FOR
     }
 }
 
@@ -44,39 +51,73 @@ pub fn terms(project: &Project, record: &Record, history: &[Snapshot]) -> Result
     let (Chosen::AsItIs(chosen) | Chosen::Undeleted(chosen)) = select::choose(&facts);
     // Without this one, an earlier deletion could pass for one that is under way.
     let last_step = facts.iter().position(|snapshot| snapshot.step != Step::Logs);
+    let has_a_spare: HashSet<usize> = copies::of(project, record, history)?.spare.iter().map(|(n, _)| *n).collect();
     let is_a_loss = |snapshot: &Snapshot| matches!(snapshot.change, Change::Lost | Change::OnlyDeleted);
-    let kept = |(n, snapshot): (usize, &Snapshot)| {
+    let mut terms = Vec::new();
+    for (n, snapshot) in history.iter().enumerate() {
         let is_parked = record.has_stashed(snapshot.id) || record.wips.iter().any(|wip| wip.snapshot == snapshot.id);
         let leads_to_last_work = n == chosen || n < chosen && facts[n].step == Step::Loss || Some(n) == last_step;
         let term = if n == 0 || is_parked || leads_to_last_work {
             Term::Needed
-        } else if snapshot.is_autosave_of(record) && !history[n - 1..=n].iter().any(is_a_loss) {
-            Term::Thinnable
+        } else if snapshot.was_asked_for(record) {
+            Term::AskedFor
+        } else if !snapshot.is_autosave_of(record)
+            || has_a_spare.contains(&n)
+            || history[n - 1..=n].iter().any(is_a_loss)
+        {
+            Term::Landmark
+        } else if let Some(before) = history.get(n + 1)
+            && snapshot.differs_only_in_output_from(before, &project.repo)?
+        {
+            Term::Spent
         } else {
-            Term::ThirtyDays
+            Term::Thinnable
         };
-        Kept { id: snapshot.id, time: snapshot.time, term }
-    };
-    Ok(history.iter().enumerate().map(kept).collect())
+        terms.push(Kept {
+            id: snapshot.id,
+            time: snapshot.time,
+            replaced_at: snapshot.time.max(history[n.saturating_sub(1)].time),
+            term,
+        });
+    }
+    Ok(terms)
 }
 
-/// Those past their 30 days, and the autosaves beyond one in ten minutes after an hour, and one an hour after a day.
-pub fn by_age(history: &[Kept], now: u64) -> HashSet<Oid> {
+/// Those that are spent or past their 30 days, and the autosaves beyond one in ten minutes after an hour, and one
+/// an hour after a day.
+pub fn by_age(history: &[Kept], clock: Clock) -> HashSet<Oid> {
     let (mut slots, mut dropped) = (HashSet::new(), HashSet::new());
     for kept in history {
-        let age = now.saturating_sub(kept.time);
+        let age = clock.age_of(kept.time);
         let slot = kept.time - kept.time % if age > DAY { HOUR } else { 600 };
         let is_crowded = kept.term == Term::Thinnable && age > HOUR && !slots.insert(slot);
-        if is_crowded || kept.has_expired(now) {
+        if is_crowded || kept.term == Term::Spent || kept.has_expired(clock) {
             dropped.insert(kept.id);
         }
     }
     dropped
 }
 
-/// Every other autosave, starting with the oldest.
-pub fn for_room(history: &[Kept]) -> HashSet<Oid> {
-    history.iter().rev().filter(|kept| kept.term == Term::Thinnable).step_by(2).map(|kept| kept.id).collect()
+/// The snapshots that give way to the budget together.
+#[derive(Clone, Copy)]
+pub struct Round {
+    term: Term,
+    pub takes_the_last_hour: bool,
+}
+
+/// In the order in which they do, once there is no spare output left.
+pub const ROUNDS: [Round; 4] = [
+    Round { term: Term::Thinnable, takes_the_last_hour: false },
+    Round { term: Term::Landmark, takes_the_last_hour: false },
+    Round { term: Term::Thinnable, takes_the_last_hour: true },
+    Round { term: Term::Landmark, takes_the_last_hour: true },
+];
+
+/// Every third one, starting with the oldest.
+pub fn for_room(history: &[Kept], round: Round, clock: Clock) -> HashSet<Oid> {
+    let gives_way =
+        |kept: &&Kept| kept.term >= round.term && (round.takes_the_last_hour || clock.age_of(kept.replaced_at) > HOUR);
+    history.iter().rev().filter(gives_way).step_by(3).map(|kept| kept.id).collect()
 }
 
 #[cfg(test)]
@@ -84,27 +125,46 @@ mod tests {
     use super::Term::*;
     use super::*;
 
+    const NOW: u64 = 1000 * DAY;
+
+    fn kept(term: Term, age: u64) -> Kept {
+        Kept { id: crate::git::Hasher::digest(&age.to_le_bytes()), time: NOW - age, replaced_at: NOW - age, term }
+    }
+
     #[test]
     fn age_takes_crowded_autosaves_and_expired_snapshots_and_no_other() {
         let table = [
             (Needed, 0, false),
+            (Spent, 5, true),
             (Thinnable, 10, false),
             (Thinnable, 20, false),
             (Thinnable, 2 * HOUR + 10, false),
             (Thinnable, 2 * HOUR + 20, true),
-            (ThirtyDays, 2 * HOUR + 30, false),
+            (Landmark, 2 * HOUR + 30, false),
             (Thinnable, 2 * DAY + 10, false),
             (Thinnable, 2 * DAY + 1000, true),
-            (ThirtyDays, 31 * DAY, true),
+            (AskedFor, 31 * DAY, true),
             (Needed, 400 * DAY, false),
         ];
-        let now = 1000 * DAY;
-        let history = table.map(|(term, age, _)| Kept {
-            id: crate::git::Hasher::digest(&age.to_le_bytes()),
-            time: now - age,
-            term,
-        });
-        let dropped = by_age(&history, now);
+        let history = table.map(|(term, age, _)| kept(term, age));
+        let dropped = by_age(&history, Clock::at(NOW));
         assert_eq!(history.map(|kept| dropped.contains(&kept.id)), table.map(|(.., goes)| goes));
+    }
+
+    #[test]
+    fn the_last_hour_gives_way_last_and_what_was_asked_for_never() {
+        let table = [
+            (Needed, 0, None),
+            (Landmark, 10, Some(3)),
+            (Thinnable, 20, Some(2)),
+            (AskedFor, 2 * HOUR, None),
+            (Thinnable, 3 * HOUR, Some(0)),
+            (Landmark, 4 * HOUR, Some(1)),
+        ];
+        for (term, age, round) in table {
+            let first =
+                ROUNDS.iter().position(|round| !for_room(&[kept(term, age)], *round, Clock::at(NOW)).is_empty());
+            assert_eq!(first, round, "{term:?} of age {age}");
+        }
     }
 }

@@ -3,11 +3,15 @@
 //! That is not always the newest. Autosave also sees a tree half way through `rm -rf`, and a tree
 //! that a stash has emptied.
 
+use std::path::PathBuf;
+
 use anyhow::Result;
+use bstr::BString;
 
 use crate::git::{Head, Oid};
-use crate::snapshot::{self, Change, Contents, LONGEST_PAUSE, PARKED, Snapshot};
-use crate::state::{Project, Record, Stash};
+use crate::os::{files, path};
+use crate::snapshot::{self, Change, Contents, LONGEST_PAUSE, Output, PARKED, Snapshot};
+use crate::state::{Project, Record, Stash, TrashDir};
 
 /// How many earlier losses are looked through for a snapshot with most of the files.
 const LOSSES_SEARCHED: usize = 10;
@@ -22,6 +26,10 @@ pub struct Choice {
     before_losses: Vec<Snapshot>,
     /// Files were deleted shortly before, and only ignored ones have changed since.
     ends_in_a_deletion: bool,
+    /// Output that a removal has left in this folder of the trash.
+    pub in_trash: Option<(PathBuf, Vec<Output>)>,
+    /// Output of which no copy is kept any longer.
+    output_gone: Vec<BString>,
 }
 
 /// Why the user may want another snapshot.
@@ -31,6 +39,8 @@ pub enum Doubt {
     MostlyMissing(Option<Oid>),
     /// Files had just been deleted or reverted, and this snapshot is from before.
     FollowsALoss(Oid),
+    /// The snapshot had this output, of which no copy is kept any longer.
+    OutputGone(Vec<BString>),
 }
 
 /// What the choice depends on, of one snapshot.
@@ -76,7 +86,7 @@ pub(super) fn choose(history: &[Facts]) -> Chosen {
 }
 
 pub(super) fn facts(project: &Project, record: &Record, history: &[Snapshot]) -> Result<Vec<Facts>> {
-    let (parked, mut facts) = (project.repo.resolve(record.id.ref_name(PARKED))?, Vec::new());
+    let (parked, mut facts) = (snapshot::refs::resolve(project, record.id, PARKED)?, Vec::new());
     for snapshot in history {
         let step = match snapshot.change {
             _ if snapshot.was_asked_for(record) || parked == Some(snapshot.id) => Step::Work,
@@ -107,6 +117,12 @@ fn stash_in(project: &Project, record: &Record, history: &[Snapshot]) -> Result<
     Ok(None)
 }
 
+/// The files of a tree that is in the trash.
+pub(super) fn trash_of(project: &Project, record: &Record) -> Option<PathBuf> {
+    record.removal()?;
+    Some(TrashDir::of(project, record).files()).filter(|files| files::exists(files))
+}
+
 /// None if nothing was saved of the tree.
 pub fn last_work(project: &Project, record: &Record) -> Result<Option<Choice>> {
     let history = snapshot::history(project, record.id)?;
@@ -115,7 +131,7 @@ pub fn last_work(project: &Project, record: &Record) -> Result<Option<Choice>> {
     let stash = stash_in(project, record, &history)?;
     let chosen = stash.map_or_else(|| choose(&facts), Chosen::AsItIs);
     let (Chosen::AsItIs(n) | Chosen::Undeleted(n)) = chosen;
-    let mut choice = Choice::of(project, history[n].clone())?;
+    let mut choice = Choice::with_earlier_copies(project, history[n].clone(), &history[n + 1..])?;
     let changed = choice.contents.files.len();
     if chosen == Chosen::Undeleted(n) {
         let Contents { files, staged, .. } = &mut choice.contents;
@@ -143,8 +159,45 @@ fn ends_in_a_deletion(project: &Project, choice: &Choice, earlier: &[Snapshot]) 
 impl Choice {
     /// For a snapshot that the user has named.
     pub fn of(project: &Project, snapshot: Snapshot) -> Result<Self> {
-        let contents = snapshot.contents(project)?;
-        Ok(Self { contents, snapshot, passed_over: None, before_losses: Vec::new(), ends_in_a_deletion: false })
+        Self::with_earlier_copies(project, snapshot, &[])
+    }
+
+    /// A removal that did not go through has left its output uncopied. It then comes from one of `earlier`.
+    fn with_earlier_copies(project: &Project, snapshot: Snapshot, earlier: &[Snapshot]) -> Result<Self> {
+        let mut contents = snapshot.contents(project)?;
+        let mut trash = project.record(snapshot.tree_id).ok().flatten().and_then(|record| trash_of(project, &record));
+        if snapshot::latest(project, snapshot.tree_id)?.is_none_or(|newest| newest.id != snapshot.id) {
+            trash = None;
+        }
+        let is_in_trash = |output: &Output| {
+            output.list().is_none()
+                && trash.as_ref().is_some_and(|trash| files::exists(&path::under(trash, &output.root)))
+        };
+        for output in contents.outputs.iter_mut().filter(|output| output.list().is_none() && !is_in_trash(output)) {
+            let copy = |one: &Snapshot| Output::find(&one.outputs(project).ok()?, &output.root).cloned();
+            if let Some(copy) = earlier.iter().filter_map(copy).find(|copy| copy.list().is_some()) {
+                *output = copy;
+            }
+        }
+        let (in_trash, gone): (Vec<_>, Vec<_>) =
+            contents.add_stored_output(&project.store()).into_iter().partition(is_in_trash);
+        Ok(Self {
+            contents,
+            snapshot,
+            passed_over: None,
+            before_losses: Vec::new(),
+            ends_in_a_deletion: false,
+            in_trash: trash.map(|trash| (trash, in_trash)),
+            output_gone: gone.into_iter().map(|output| output.root).collect(),
+        })
+    }
+
+    /// The files that git does not hold, with one name for each piece of output.
+    pub fn outside_git(&self) -> Vec<&BString> {
+        let files = self.contents.manifest.stored_files().map(|line| &line.path);
+        let roots = self.contents.outputs.iter().map(|output| &output.root);
+        let files = files.filter(|file| !self.contents.has_output_at(file));
+        files.chain(roots.filter(|root| !self.output_gone.contains(root))).collect()
     }
 
     /// What to tell whoever gets this work.
@@ -159,6 +212,9 @@ impl Choice {
                 doubts.extend(self.follows_a_loss());
             }
             None => {}
+        }
+        if !self.output_gone.is_empty() {
+            doubts.push(Doubt::OutputGone(self.output_gone.clone()));
         }
         Ok(doubts)
     }

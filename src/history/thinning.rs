@@ -1,106 +1,133 @@
-//! Letting go of earlier snapshots: by age, and to keep autosaves within their budget.
+//! Letting go of earlier snapshots and copies of output: by age, and to stay within the budget.
 
 use std::collections::HashSet;
 use std::time::Duration;
 
 use anyhow::Result;
-use bstr::ByteSlice;
 
-use super::retention::{self, HOUR, Kept};
-use super::{Ground, Part, Verdict, erase, judge, sweep};
+use super::retention::{self, Kept, ROUNDS};
+use super::{Ground, Part, Verdict, attic, erase, holdings, judge, objects, sweep};
+use crate::error::OrLog;
 use crate::git::Oid;
 use crate::os::files::{self, Stat};
 use crate::os::lock::Lock;
 use crate::os::{self, durable};
-use crate::snapshot::{self, Snapshot};
+use crate::snapshot;
+use crate::state::clock::HOUR;
 use crate::state::{LockedTree, Owner, Project, TreeId};
 
-/// Drops what `choose` picks of each tree that is not busy. The lock of `held` is the caller's.
-fn thin(project: &Project, held: Option<TreeId>, choose: impl Fn(&[Kept]) -> HashSet<Oid>) -> Result<Vec<Oid>> {
-    let mut dropped = Vec::new();
-    for id in project.records()?.into_iter().map(|record| record.id) {
-        let lock = Lock::within(&project.lock_file(id)?, Duration::ZERO)?;
-        let (Some(record), true) = (project.record(id)?, lock.is_some() || held == Some(id)) else { continue };
-        let chosen = choose(&retention::terms(project, &record, &snapshot::history(project, id)?)?);
-        if !chosen.is_empty()
-            && let Verdict::MayGo(permit) =
-                judge(project, &Owner::from(record), Part::Snapshots(chosen.clone()), Ground::Thinned)?
-        {
-            erase(project, permit)?;
-            dropped.extend(chosen);
-        }
+/// Less than this of replaced files waits for the next hour's sweep.
+const WORTH_A_SWEEP: u64 = 1 << 20;
+
+type Choose<'a> = &'a dyn Fn(&[Kept]) -> HashSet<Oid>;
+
+/// Under the tree's lock. Returns whether it dropped any.
+fn thin_one(project: &Project, id: TreeId, ground: Ground, choose: Choose) -> Result<bool> {
+    let Some(mut record) = project.record(id)? else { return Ok(false) };
+    let chosen = choose(&retention::terms(project, &record, &snapshot::history(project, id)?)?);
+    if chosen.is_empty() {
+        return Ok(false);
     }
-    Ok(dropped)
+    let owner = Owner::from(record.clone());
+    let Verdict::MayGo(permit) = judge(project, &owner, Part::Snapshots(chosen.clone()), ground)? else {
+        return Ok(false);
+    };
+    objects::note_dropped(project, &chosen).or_log("`git gc` is left to delete their objects");
+    erase(project, permit)?;
+    record.forget_claims(&chosen);
+    if Some(&record) != owner.record() {
+        project.save_record(&record)?;
+    }
+    Ok(true)
 }
 
-/// Thins by age, at most once an hour.
+/// The same for each tree that is not busy. The lock of `held` is the caller's.
+fn thin(project: &Project, held: Option<TreeId>, ground: Ground, choose: Choose) -> Result<bool> {
+    let mut has_dropped = false;
+    for id in project.records()?.into_iter().map(|record| record.id) {
+        let lock = Lock::within(&project.lock_file(id)?, Duration::ZERO)?;
+        if lock.is_some() || held == Some(id) {
+            has_dropped |= thin_one(project, id, ground, choose)?;
+        }
+    }
+    Ok(has_dropped)
+}
+
+/// Drops the tree's autosaves that only output had made necessary, and those that are too old.
+pub(super) fn thin_by_age(tree: &mut LockedTree) -> Result<()> {
+    let (project, clock) = (tree.project, tree.project.clock());
+    thin_one(project, tree.record.id, Ground::Thinned, &|history| retention::by_age(history, clock))?;
+    tree.reload_record()
+}
+
+/// Thins by age and frees room, at most once an hour.
 pub fn maintain(project: &Project) -> Result<()> {
-    let (stamp, now) = (project.state().join("maintained"), os::now());
+    let (stamp, clock) = (project.state().join("maintained"), project.clock());
     let last = Stat::of(&stamp)?.map(|stat| stat.modified.0 as u64);
-    if !files::exists(project.store().folder()) || last.is_some_and(|last| now.abs_diff(last) < HOUR) {
+    if !files::exists(project.store().folder()) || last.is_some_and(|last| os::now().abs_diff(last) < HOUR) {
         return Ok(());
     }
     durable::write_unsynced(&stamp, b"")?;
-    let dropped = thin(project, None, |history| retention::by_age(history, now))?;
-    if last.is_some() || !dropped.is_empty() { sweep::free_room(project) } else { Ok(()) }
+    let has_dropped = thin(project, None, Ground::Thinned, &|history| retention::by_age(history, clock))?;
+    if last.is_some() || has_dropped {
+        let _lock = project.lock("budget")?;
+        fit_into_budget(project, None)?;
+        objects::tidy(project)?;
+    }
+    attic::clear_away(project)
 }
 
-/// What the autosaves take on disk beyond what other snapshots and the branches hold.
-fn measure(project: &Project) -> Result<u64> {
-    let records = project.records()?;
-    let is_autosave = |snapshot: &Snapshot| {
-        records.iter().any(|record| record.id == snapshot.tree_id && snapshot.is_autosave_of(record))
+/// For after a snapshot. It fails nothing, since that snapshot stands.
+pub fn keep_within_budget(tree: &mut LockedTree) {
+    let (project, id) = (tree.project, tree.record.id);
+    trim_if_due(project, Some(id)).or_log("the budget is checked again later");
+    tree.reload_record().or_log("the record stays as it was read");
+}
+
+/// The lock of `held` is the caller's.
+pub fn trim_if_due(project: &Project, held: Option<TreeId>) -> Result<()> {
+    let needs_room = || -> Result<bool> {
+        let usage = project.usage()?;
+        Ok(usage.history > project.settings.autosave_budget || usage.replaced >= WORTH_A_SWEEP)
     };
-    let (autosaves, others): (Vec<_>, Vec<_>) = sweep::all_snapshots(project)?.into_iter().partition(is_autosave);
-    let (own, shared) = (sweep::keys_of(project, &autosaves)?, sweep::keys_of(project, &others)?);
-    let stored: u64 = own.difference(&shared).filter_map(|key| project.store().size_of(*key)).sum();
-    let ids = |snapshots: &[Snapshot]| snapshots.iter().map(|snapshot| snapshot.id).collect::<Vec<Oid>>();
-    Ok(stored + project.repo.disk_usage(&project.repo.objects_only_in(&ids(&autosaves), &ids(&others))?)?)
-}
-
-/// The last measure plus all that was written since: never too low.
-fn charged(project: &Project) -> Result<u64> {
-    let count = files::read(&project.state().join("usage"))?;
-    Ok(count.and_then(|count| count.to_str().ok()?.trim().parse().ok()).unwrap_or(0))
-}
-
-fn set_charged(project: &Project, bytes: u64) -> Result<()> {
-    durable::write_unsynced(&project.state().join("usage"), bytes.to_string().as_bytes())
-}
-
-pub(super) fn charge(project: &Project, bytes: u64) -> Result<()> {
-    if bytes == 0 {
-        return Ok(());
+    if needs_room()? || objects::are_many(project)? {
+        // Whoever had the lock may have done it all.
+        let _lock = project.lock("budget")?;
+        if needs_room()? {
+            fit_into_budget(project, held)?;
+        }
+        if objects::are_many(project)? {
+            objects::tidy(project)?;
+        }
     }
-    let _lock = project.lock("usage")?;
-    set_charged(project, charged(project)?.saturating_add(bytes))
+    Ok(())
 }
 
-/// Thins autosaves down to `target` bytes if they take more than `limit`, and returns what is left of the budget.
-pub(super) fn make_room(tree: &LockedTree, limit: u64, target: u64) -> Result<u64> {
-    let project = tree.project;
-    let (mut used, stamp) = (charged(project)?, project.state().join("thinned"));
-    let was_in_vain_lately = Stat::of(&stamp)?.is_some_and(|stat| os::now().abs_diff(stat.modified.0 as u64) < 10);
-    if used > limit && !was_in_vain_lately {
-        let _lock = project.lock("usage")?;
-        used = measure(project)?;
-        let mut all_dropped = Vec::new();
-        while used > target {
-            let dropped = thin(project, Some(tree.record.id), retention::for_room)?;
-            if dropped.is_empty() {
-                break;
+/// Frees all that nothing needs, at once.
+pub fn free_room(project: &Project) -> Result<()> {
+    let _lock = project.lock("budget")?;
+    fit_into_budget(project, None)
+}
+
+/// Output gets the room that source leaves. Under the `budget` lock.
+fn fit_into_budget(project: &Project, held: Option<TreeId>) -> Result<()> {
+    let (budget, before, clock) = (project.settings.autosave_budget, project.usage()?, project.clock());
+    // What is left free spares the next snapshots a measure each.
+    let (nearly_full, roomy) = (budget - budget / 20, budget - budget / 4);
+    let mut source = holdings::room_of_history(project)?;
+    if source > budget {
+        for round in ROUNDS {
+            let target = if round.takes_the_last_hour { nearly_full } else { roomy };
+            let choose = |history: &[Kept]| retention::for_room(history, round, clock);
+            while source > target && thin(project, held, Ground::OverBudget, &choose)? {
+                source = holdings::room_of_history(project)?;
             }
-            all_dropped.extend(dropped);
-            used = measure(project)?;
         }
-        if all_dropped.is_empty() {
-            durable::write_unsynced(&stamp, b"")?;
-        } else {
-            sweep::free_room(project)?;
-            let _store = project.lock("store")?;
-            project.repo.prune(&project.repo.objects_only_in(&all_dropped, &[])?, os::now() - 2)?;
-        }
-        set_charged(project, used)?;
+        objects::delete_dropped(project)?;
     }
-    Ok(project.settings.autosave_budget.saturating_sub(used))
+    let output = sweep::free_room(project, nearly_full.saturating_sub(source))?;
+    project.change_usage(|usage| {
+        usage.history = usage.history.saturating_sub(before.history) + source + output;
+        usage.replaced = usage.replaced.saturating_sub(before.replaced);
+    })
 }

@@ -36,7 +36,9 @@ pub fn worth(project: &Project, record: &Record) -> Result<Worth> {
         line.held == Held::File && StoreKey::of_file(&file).ok() == line.key
     };
     for snapshot in &history {
-        if snapshot.manifest(project)?.stored_files().any(|line| !is_the_main_checkouts(line)) {
+        let mut contents = snapshot.contents(project)?;
+        let has_unknown_output = !contents.add_stored_output(&project.store()).is_empty();
+        if has_unknown_output || contents.manifest.stored_files().any(|line| !is_the_main_checkouts(line)) {
             return Ok(Worth::StoredFiles);
         }
     }
@@ -92,7 +94,7 @@ fn has_own_commits(project: &Project, record: &Record) -> Result<bool> {
         trail.branch = newest.head.branch;
     }
     // A removal pins all that the reflog reached.
-    trail.reached.extend(repo.resolve(record.id.ref_name(HISTORY))?);
+    trail.reached.extend(snapshot::refs::resolve(project, record.id, HISTORY)?);
     let own = trail.own_commits(project)?;
     if own.is_empty() {
         return Ok(false);
@@ -116,8 +118,13 @@ pub fn has_been_used_since(tree: &LockedTree, newest: Option<Oid>) -> Result<boo
         let (_, now) = snapshot::glance(tree)?;
         let stored: HashSet<StoreKey> = now.manifest.keys().collect();
         for snapshot in later {
-            let Contents { staged, files, manifest, .. } = snapshot.contents(project)?;
-            if staged != now.staged || files != now.files || manifest.keys().any(|key| !stored.contains(&key)) {
+            let Contents { staged, files, manifest, outputs, .. } = snapshot.contents(project)?;
+            let has_other_output = outputs.iter().any(|output| !now.outputs.contains(output));
+            if staged != now.staged
+                || files != now.files
+                || has_other_output
+                || manifest.keys().any(|key| !stored.contains(&key))
+            {
                 return Ok(true);
             }
         }

@@ -7,6 +7,7 @@ use bstr::{BString, ByteSlice};
 use rayon::iter::Either;
 use rayon::prelude::*;
 
+use super::patterns::Patterns;
 use crate::os::files::{self, Folder};
 use crate::os::path;
 use crate::state::Settings;
@@ -17,25 +18,25 @@ const WELL_KNOWN: &str = "node_modules bower_components .next .nuxt .svelte-kit 
     .gradle .dart_tool .stack-work dist-newstyle _build .zig-cache zig-cache";
 const TAG: &[u8] = b"Signature: 8a477f597d28d172789f06886806bc55";
 
-pub struct Caches(gix_ignore::Search);
+pub struct Caches {
+    patterns: Patterns,
+    /// What the user has put into another kind.
+    pub kept: Patterns,
+}
 
 impl Caches {
     pub fn new(settings: &Settings) -> Self {
         let well_known = WELL_KNOWN.split_whitespace().map(|name| format!("{name}/").into());
-        let patterns = well_known.chain(settings.cache.iter().map(|pattern| path::os(pattern).to_owned()));
-        Self(gix_ignore::Search::from_overrides(patterns, Default::default()))
+        Self {
+            patterns: Patterns::new(well_known.chain(settings.cache.clone())),
+            kept: Patterns::new(settings.output.iter().chain(&settings.precious).cloned()),
+        }
     }
 
     /// Whether this is a cache, provided that git ignores it.
     pub fn matches(&self, root: &Path, relative: &[u8], is_folder: bool) -> bool {
-        match self.0.pattern_matching_relative_path(
-            relative.as_bstr(),
-            Some(is_folder),
-            gix_ignore::glob::pattern::Case::Sensitive,
-        ) {
-            Some(found) => !found.pattern.is_negative(),
-            None => is_folder && small_file(root, relative, "CACHEDIR.TAG").starts_with(TAG),
-        }
+        let is_tagged = || is_folder && small_file(root, relative, "CACHEDIR.TAG").starts_with(TAG);
+        self.patterns.verdict(relative, is_folder).unwrap_or_else(is_tagged) && !self.kept.matches(relative, is_folder)
     }
 }
 

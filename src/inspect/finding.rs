@@ -1,6 +1,8 @@
 //! The kinds of thing that an inspection finds.
 
-use bstr::{BString, ByteSlice};
+use std::collections::BTreeMap;
+
+use bstr::{BStr, BString, ByteSlice};
 
 use super::Inspection;
 use crate::os::files::Stat;
@@ -57,6 +59,8 @@ pub struct Item {
     pub class: Class,
     /// It is untracked, and may be a secret: it was once ignored, or others may not read it.
     pub is_private: bool,
+    /// If it is output: how much of its path is the root of that.
+    pub output_root_length: Option<usize>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -76,7 +80,24 @@ pub enum Class {
 
 impl Item {
     pub(super) fn new(path: impl Into<BString>, stat: Option<Stat>, class: Class) -> Self {
-        Self { path: path.into(), stat, class, is_private: false }
+        Self { path: path.into(), stat, class, is_private: false, output_root_length: None }
+    }
+
+    pub fn is_ignored(&self) -> bool {
+        matches!(self.class, Class::Work(Kind::Ignored) | Class::Shared)
+    }
+
+    pub fn output_root(&self) -> Option<&BStr> {
+        self.output_root_length.map(|length| self.path[..length].as_bstr())
+    }
+
+    /// What stands for it in a message: its path, or else the output that it is part of.
+    pub fn name(&self) -> BString {
+        match self.output_root() {
+            Some(root) if self.path.get(root.len()) == Some(&b'/') => self.path[..=root.len()].into(),
+            Some(root) => root.into(),
+            None => self.path.clone(),
+        }
     }
 
     /// Whether it is a file that `git status` lists.
@@ -86,7 +107,9 @@ impl Item {
 
     /// Whether a commit of everything would hold it.
     pub fn belongs_in_git(&self) -> bool {
-        !self.is_private && matches!(self.class, Class::Work(Kind::Modified | Kind::Untracked | Kind::Conflict))
+        !self.is_private
+            && self.output_root().is_none()
+            && matches!(self.class, Class::Work(Kind::Modified | Kind::Untracked | Kind::Conflict))
     }
 }
 
@@ -123,6 +146,21 @@ impl Inspection {
         findings.sort_by(|a, b| (a.kind, &a.path).cmp(&(b.kind, &b.path)));
         findings.dedup();
         findings
+    }
+
+    pub fn item(&self, path: &[u8]) -> Option<&Item> {
+        self.items.get(self.items.binary_search_by(|item| item.path.as_slice().cmp(path)).ok()?)
+    }
+
+    /// The files of each piece of output, by its root.
+    pub fn outputs(&self) -> BTreeMap<&BStr, Vec<&Item>> {
+        let mut outputs: BTreeMap<_, Vec<_>> = BTreeMap::new();
+        for item in &self.items {
+            if let Some(root) = item.output_root() {
+                outputs.entry(root).or_default().push(item);
+            }
+        }
+        outputs
     }
 
     pub fn paths_of(&self, class: Class) -> impl Iterator<Item = &BString> {

@@ -4,8 +4,11 @@
 //! status settings nor the index's flags can hide anything from it.
 
 mod cache;
+pub mod database;
 mod finding;
 pub mod operation;
+pub mod output;
+mod patterns;
 mod private;
 mod problems;
 mod submodule;
@@ -123,6 +126,7 @@ pub fn inspect(checkout: &Checkout, settings: &Settings, options: &Options) -> R
     let Found { mut items, ignored, submodule_git_dirs, inner_worktrees, problems } = found;
     private::mark(checkout, &index, &mut items)?;
     items.sort_by(|a, b| a.path.cmp(&b.path));
+    output::mark(checkout, settings, &index, &ignored, &mut items);
     Ok(Inspection {
         began,
         head,

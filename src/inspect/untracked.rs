@@ -24,6 +24,15 @@ struct Sorter<'a> {
     unsure: Vec<(BString, Stat)>,
 }
 
+/// What git's rules, and the folders above it, make of a path.
+#[derive(Clone, Copy, PartialEq)]
+enum Status {
+    Untracked,
+    Ignored,
+    /// In a cache of which the user wants some part kept.
+    InCache,
+}
+
 pub fn classify(
     checkout: &Checkout,
     settings: &Settings,
@@ -50,7 +59,7 @@ pub fn classify(
             if is_ignored {
                 sorter.found.ignored.push(path.clone());
             }
-            sorter.sort(path, stat, is_ignored);
+            sorter.sort(path, stat, if is_ignored { Status::Ignored } else { Status::Untracked });
         }
     }
     Ok(())
@@ -78,17 +87,31 @@ impl Sorter<'_> {
         self.found.items.push(Item::new(path, Some(stat), class));
     }
 
-    fn sort(&mut self, path: BString, stat: Stat, is_ignored: bool) {
+    fn is_a_cache(&self, path: &[u8], stat: &Stat, status: Status) -> bool {
         let root = &self.checkout.worktree.path;
-        let may_be_cache = self.caches.matches(root, &path, stat.is_folder());
+        let has_the_name = || self.caches.matches(root, path, stat.is_folder());
+        match status {
+            Status::Untracked => has_the_name() && stat.is_folder() && cache::ignores_itself(root, path),
+            Status::Ignored => has_the_name(),
+            Status::InCache => !self.caches.kept.matches(path, stat.is_folder()),
+        }
+    }
+
+    fn sort(&mut self, path: BString, stat: Stat, status: Status) {
+        let (is_ignored, is_a_cache) = (status != Status::Untracked, self.is_a_cache(&path, &stat, status));
         if path::last_part(&path) == b".git" {
             self.repository(path::parent(&path), path.clone(), stat);
         } else if is_ignored && self.checkout.worktree.is_main {
             // The main checkout is what ignored files are compared with.
-        } else if may_be_cache && (is_ignored || stat.is_folder() && cache::ignores_itself(root, &path)) {
+        } else if is_a_cache && !(stat.is_folder() && self.caches.kept.lead_into(&path)) {
             self.cache(path, stat);
         } else if stat.is_folder() {
-            let outcome = self.folder(path, stat, is_ignored);
+            let inside = match status {
+                _ if is_a_cache => Status::InCache,
+                Status::Untracked => Status::Untracked,
+                Status::Ignored | Status::InCache => Status::Ignored,
+            };
+            let outcome = self.folder(path, stat, inside);
             self.found.problems.or_note(outcome);
         } else if stat.has_content() {
             let class = match is_ignored {
@@ -104,7 +127,7 @@ impl Sorter<'_> {
         }
     }
 
-    fn folder(&mut self, path: BString, stat: Stat, is_ignored: bool) -> Result<()> {
+    fn folder(&mut self, path: BString, stat: Stat, inside: Status) -> Result<()> {
         let full = self.checkout.file(&path);
         self.options.on_folder.inspect(|on_folder| on_folder(&full));
         let Some(folder) = Folder::read(&full)? else { return Ok(()) };
@@ -117,7 +140,7 @@ impl Sorter<'_> {
             let stat = folder.stat(name).with_context(|| files::cannot_read(&self.checkout.file(&below)));
             match self.found.problems.or_note(stat).flatten() {
                 // Nothing below an ignored folder can be taken back in.
-                Some(stat) if is_ignored => self.sort(below, stat, true),
+                Some(stat) if inside != Status::Untracked => self.sort(below, stat, inside),
                 Some(stat) => self.unsure.push((below, stat)),
                 None => {}
             }

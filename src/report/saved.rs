@@ -26,6 +26,9 @@ pub fn saved(saved: &Saved) -> Option<String> {
     if !saved.busy.is_empty() {
         line += &format!("; could not copy {}, which keeps changing", some_of(saved.busy.iter().map(show)));
     }
+    if !saved.no_room.is_empty() {
+        line += &format!("; the disk has no room for a copy of {}", some_of(saved.no_room.iter().map(show)));
+    }
     Some(line + ".")
 }
 

@@ -13,7 +13,7 @@ use crate::snapshot::Reason;
 use crate::state::{Access, LockedTree, Mode, Project, Record, TreeId, notices};
 use crate::text::{show, show_path, some_of};
 use crate::tree::{Obstacle, Parking, Saved, Stillness, WATCHED_FOR};
-use crate::{report, tree};
+use crate::{history, report, tree};
 
 /// What to do in a repository once it has a `wip:` commit.
 pub type AfterWip = fn(&Project);
@@ -167,7 +167,8 @@ fn if_still_there(
     act: impl FnOnce(&mut LockedTree) -> Result<Settled>,
 ) -> Result<Settled> {
     let Some(worktree) = project.worktree_with(id)?.filter(Worktree::is_present) else { return Ok(Settled::default()) };
-    match tree::lock(project, &worktree).and_then(|mut tree| act(&mut tree)) {
+    let within_budget = |mut tree| act(&mut tree).inspect(|_| history::keep_within_budget(&mut tree));
+    match tree::lock(project, &worktree).and_then(within_budget) {
         Err(_) if project.worktree_with(id)?.is_none() => Ok(Settled::default()),
         other => other.with_context(|| format!("{} was not saved", show(project.name_of(&worktree)))),
     }

@@ -10,13 +10,13 @@ use super::limits::Wanted;
 use super::manifest::{Held, STAGES};
 use super::reader::{Need, Reader, STORED};
 use super::wip::OwnWip;
-use super::{Contents, database};
+use super::{Contents, Output};
 use crate::git::convert::{Converter, Rule};
 use crate::git::locate::linked_git_dir;
 use crate::git::pack::{Pack, Writes};
 use crate::git::trees::{self, Edits, Entry, Lookup};
 use crate::git::{Checkout, Head};
-use crate::inspect::{Class, Inspection, Item, Kind};
+use crate::inspect::{Class, Inspection, Item, Kind, database};
 use crate::os::files::{self, Stat};
 use crate::os::path;
 use crate::state::store::Intake;
@@ -30,6 +30,8 @@ pub struct Capture<'a> {
     pub reader: Reader<'a>,
     /// From the index to the files that git holds.
     pub unstaged: Edits,
+    /// Output that is not to be read, in the order of its roots.
+    pub unread: Vec<Output>,
 }
 
 impl<'a> Capture<'a> {
@@ -51,11 +53,21 @@ impl<'a> Capture<'a> {
             seen: Default::default(),
             problems: Default::default(),
             busy: Vec::new(),
+            room: u64::MAX,
+            no_room: Vec::new(),
         };
-        Self { project, checkout, inspection, pack: Pack::with(&project.repo, writes), reader, unstaged: Edits::new() }
+        Self {
+            project,
+            checkout,
+            inspection,
+            pack: Pack::with(&project.repo, writes),
+            reader,
+            unstaged: Edits::new(),
+            unread: Vec::new(),
+        }
     }
 
-    /// With `wip`, the state as if that commit had never been made.
+    /// With `wip`, the state as if that commit had never been made. The output that was read is still among its files.
     pub fn contents(&mut self, wip: Option<&OwnWip>) -> Result<Contents> {
         let (repo, inspection) = (self.checkout.repo, self.inspection);
         let head = Head { commit: wip.map(|wip| wip.parent).or(inspection.head.commit), ..inspection.head.clone() };
@@ -78,13 +90,20 @@ impl<'a> Capture<'a> {
         let (mut manifest, mut committed) = (std::mem::take(&mut self.reader.manifest), Lookup::new(repo, base));
         manifest.0.sort();
         manifest.0.dedup();
-        Ok(Contents { head, staged: committed.effective(staged)?, files: committed.effective(files)?, manifest })
+        Ok(Contents {
+            head,
+            staged: committed.effective(staged)?,
+            files: committed.effective(files)?,
+            manifest,
+            outputs: Vec::new(),
+        })
     }
 
     fn read_files(&mut self, in_index: &Edits) -> Result<()> {
         let (mut for_git, mut for_store) = (Vec::new(), Vec::new());
         for item in &self.inspection.items {
             match item.stat {
+                _ if item.output_root().is_some_and(|root| Output::find(&self.unread, root).is_some()) => {}
                 None if item.belongs_in_git() => drop(self.unstaged.insert(item.path.clone(), None)),
                 None => self.reader.manifest.add(Held::Absent, &item.path, 0, None),
                 Some(stat) if item.belongs_in_git() && git_takes(&item.path, &stat) => {
@@ -96,9 +115,8 @@ impl<'a> Capture<'a> {
         let databases = self.read_databases(&mut for_git, &mut for_store);
         for_store.iter().for_each(|file| self.reader.store(file));
         // These equal their entry, as far as git can tell, but the entry may not be their bytes.
-        let items = &self.inspection.items;
-        let is_item =
-            |path: &BString| databases.contains(path) || items.binary_search_by(|item| item.path.cmp(path)).is_ok();
+        let inspection = self.inspection;
+        let is_item = |path: &BString| databases.contains(path) || inspection.item(path).is_some();
         let settled: Vec<_> = in_index
             .iter()
             .filter_map(|(path, entry)| Some((path, entry.filter(|entry| entry.is_file() && !is_item(path))?)))
@@ -142,10 +160,10 @@ impl<'a> Capture<'a> {
                     return inside.iter().flatten().map(|(path, stat)| plain(path, *stat)).collect();
                 }
             }
-            Class::Shared | Class::Work(Kind::Ignored) => {
-                return vec![Wanted { is_ignored: true, ..plain(&item.path, stat) }];
+            _ => {
+                let (is_ignored, is_output) = (item.is_ignored(), item.output_root().is_some());
+                return vec![Wanted { path: item.path.clone(), stat, is_ignored, is_output }];
             }
-            _ => return vec![plain(&item.path, stat)],
         }
         Vec::new()
     }
@@ -245,7 +263,8 @@ impl<'a> Capture<'a> {
     }
 
     fn note_private_folders(&mut self, changed: &Edits) {
-        let paths = changed.keys().chain(self.reader.manifest.stored_files().map(|line| &line.path));
+        let output = self.inspection.items.iter().filter(|item| item.output_root().is_some()).map(|item| &item.path);
+        let paths = changed.keys().chain(self.reader.manifest.stored_files().map(|line| &line.path)).chain(output);
         let folders: HashSet<&[u8]> = paths.flat_map(|path| path::folders_above(path)).collect();
         for folder in folders.into_iter().map(BString::from).collect::<Vec<_>>() {
             let stat = Stat::of(&self.checkout.file(&folder)).ok().flatten();
@@ -288,7 +307,7 @@ impl<'a> Capture<'a> {
 }
 
 fn plain(path: &BString, stat: Stat) -> Wanted {
-    Wanted { path: path.clone(), stat, is_ignored: false }
+    Wanted { path: path.clone(), stat, is_ignored: false, is_output: false }
 }
 
 /// Git refuses names that some file system would take for `.git`, and a linked `.gitmodules`.

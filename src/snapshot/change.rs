@@ -3,9 +3,12 @@
 use anyhow::Result;
 use bstr::ByteSlice;
 
-use super::{Contents, Version, database};
-use crate::git::Repo;
+use super::manifest::Manifest;
+use super::{Contents, Output, Version};
+use crate::inspect::{database, output};
 use crate::os::path;
+use crate::state::Project;
+use crate::state::store::Store;
 
 /// Snapshots of one `rm -rf` are no more than this many seconds apart.
 pub const LONGEST_PAUSE: u64 = 600;
@@ -21,16 +24,21 @@ pub enum Change {
     OnlyLogs,
 }
 
-/// Whether programs write such a file by themselves, so that it is no sign of anybody at work.
 fn is_log(path: &[u8]) -> bool {
-    let name = path::last_part(path);
-    name.split_str(".").skip(1).any(|ending| matches!(ending, b"log" | b"out" | b"pid"))
-        || path::folders_above(path).any(|folder| matches!(path::last_part(folder), b"log" | b"logs"))
-        || database::main_of(path) != path
+    output::is_log(path) || database::main_of(path) != path
 }
 
-pub(super) fn between(repo: &Repo, before: &Contents, after: &Contents) -> Result<Change> {
-    let (mut old, mut new) = (before.view(repo)?, after.view(repo)?);
+/// Whether `new` has no file that `old` lacks, and fewer.
+fn is_what_is_left_of(store: &Store, old: &Output, new: &Output) -> bool {
+    let files = |output: &Output| Manifest::read(store, output.list()?).ok();
+    new.files < old.files
+        && files(old)
+            .zip(files(new))
+            .is_some_and(|(old, new)| new.0.iter().all(|line| old.0.binary_search(line).is_ok()))
+}
+
+pub(super) fn between(project: &Project, before: &Contents, after: &Contents) -> Result<Change> {
+    let (mut old, mut new) = (before.view(&project.repo)?, after.view(&project.repo)?);
     let mut has_worked = before.head != after.head || before.staged != after.staged;
     let (mut has_deleted, mut has_reverted, mut has_deleted_source) = (false, false, false);
     let (mut has_logged, mut has_deleted_logs, mut has_perhaps_worked) = (false, false, false);
@@ -42,7 +50,7 @@ pub(super) fn between(repo: &Repo, before: &Contents, after: &Contents) -> Resul
         let is_precious = path::last_part(path).starts_with(b".env") || path.contains_str(".git/");
         match (was, is) {
             _ if was == is => {}
-            (Some(_), None) if is_in_a_new_commit => {}
+            (Some(_), None) if is_in_a_new_commit || after.has_output_at(path) => {}
             (Some(_), None) if is_a_log => has_deleted_logs = true,
             (Some(was), None) => {
                 has_deleted = true;
@@ -57,8 +65,20 @@ pub(super) fn between(repo: &Repo, before: &Contents, after: &Contents) -> Resul
             }
         }
     }
+    let mut lost: Vec<&Output> = before.outputs.iter().filter(|old| !after.has_output_at(&old.root)).collect();
+    for new in &after.outputs {
+        match Output::find(&before.outputs, &new.root) {
+            Some(old) if old == new => {}
+            Some(old) if is_what_is_left_of(&project.store(), old, new) => lost.push(old),
+            _ if is_log(&new.root) || database::is_named_like_one(&new.root) => has_logged = true,
+            _ => has_perhaps_worked = true,
+        }
+    }
     // Beside a deletion of source, a new log is no work, and nor is an ignored file that is written.
     has_worked |= has_perhaps_worked && !has_deleted_source;
+    // Output goes with every build. That is a loss only as what may be the start of an `rm -rf`.
+    has_deleted |= !has_worked && lost.iter().any(|old| !is_log(&old.root));
+    has_deleted_logs |= !has_worked && !lost.is_empty();
     // A log that is rotated goes as another is written, and so do the side files of a database that is closed.
     has_deleted |= has_deleted_logs && !has_logged;
     Ok(match (has_deleted, has_worked) {

@@ -5,11 +5,15 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::Result;
 use bstr::{BStr, BString, ByteSlice};
 
+use super::Output;
 use super::manifest::{Held, Line, Manifest};
 use crate::git::pack::Pack;
 use crate::git::trees::{Edits, Entry, Lookup};
 use crate::git::{Head, Oid, Repo};
+use crate::inspect::database;
+use crate::os::path;
 use crate::state::StoreKey;
+use crate::state::store::Store;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Contents {
@@ -18,7 +22,9 @@ pub struct Contents {
     pub staged: Edits,
     /// The files as a commit of everything would have them.
     pub files: Edits,
+    /// Without the files of the output, until [`Self::add_stored_output`].
     pub manifest: Manifest,
+    pub outputs: Vec<Output>,
 }
 
 /// What is at one path.
@@ -31,7 +37,25 @@ pub enum Version {
 impl Contents {
     /// A fresh checkout.
     pub fn clean(head: Head) -> Self {
-        Self { head, staged: Edits::new(), files: Edits::new(), manifest: Manifest::default() }
+        Self { head, staged: Edits::new(), files: Edits::new(), manifest: Manifest::default(), outputs: Vec::new() }
+    }
+
+    /// Adds to the manifest the files of the output that the store still has. Returns the other output.
+    pub fn add_stored_output(&mut self, store: &Store) -> Vec<Output> {
+        let mut others = Vec::new();
+        for output in &self.outputs {
+            match output.stored_files(store) {
+                Some(files) => self.manifest.0.extend(files.0),
+                None => others.push(output.clone()),
+            }
+        }
+        others
+    }
+
+    /// Whether a path is a root of its output, or part of one.
+    pub fn has_output_at(&self, path: &[u8]) -> bool {
+        let mut roots = [path, database::main_of(path)].into_iter().chain(path::folders_above(path));
+        roots.any(|root| Output::find(&self.outputs, root).is_some())
     }
 
     /// The paths that git shows as changed.

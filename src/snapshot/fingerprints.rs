@@ -2,12 +2,18 @@
 //! written since. It can be deleted at any time.
 
 use std::collections::HashMap;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::path::{Path, PathBuf};
 
-use bstr::BString;
+use anyhow::Result;
+use bstr::{BString, ByteSlice};
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::error::OrLog;
+use super::Output;
 use crate::git::Oid;
+use crate::inspect::output::MANY_FILES;
+use crate::inspect::{Inspection, Item};
 use crate::os::durable;
 use crate::os::files::{self, Stat};
 use crate::state::{Project, Raw, StoreKey, TreeId};
@@ -34,6 +40,8 @@ impl Fingerprint {
 
 /// How the name of a tree's file of fingerprints ends.
 pub const ENDING: &str = ".seen";
+/// The same for its folder with one more file for each output of many files.
+const FOLDERS_ENDING: &str = ".seen-output";
 
 pub type Fingerprints = HashMap<BString, Fingerprint>;
 
@@ -42,23 +50,103 @@ struct File {
     /// Only this snapshot's blobs are sure to exist.
     snapshot: Oid,
     files: Vec<(Raw, Fingerprint)>,
+    /// Each output of many files, with a hash of their names and times if all were settled.
+    #[serde(default)]
+    folders: Vec<(Raw, Option<u64>)>,
 }
 
-pub fn load(project: &Project, id: TreeId, newest: Option<Oid>) -> Fingerprints {
-    let file = files::read(&project.file_of(id, ENDING))
-        .ok()
-        .flatten()
-        .and_then(|content| serde_json::from_slice::<File>(&content).ok());
-    let files = file.filter(|file| Some(file.snapshot) == newest).into_iter().flat_map(|file| file.files);
-    files.map(|(path, fingerprint)| (path.0, fingerprint)).collect()
+/// An output of many files that is as it was costs one hash: its fingerprints are neither read nor written.
+#[derive(Default)]
+pub struct Memory {
+    pub files: Fingerprints,
+    folders: Vec<(Raw, Option<u64>)>,
+    /// Those that [`Self::recall_output`] found unchanged.
+    unchanged: Vec<(Raw, Option<u64>)>,
 }
 
-pub fn save(project: &Project, id: TreeId, snapshot: Oid, fingerprints: Fingerprints) {
-    let file = File {
-        snapshot,
-        files: fingerprints.into_iter().map(|(path, fingerprint)| (Raw(path), fingerprint)).collect(),
-    };
-    if let Ok(content) = serde_json::to_vec(&file) {
-        durable::write_unsynced(&project.file_of(id, ENDING), &content).or_log("the next save reads more");
+fn hash_of(items: &[&Item]) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    for item in items {
+        (&item.path, item.stat).hash(&mut hasher);
     }
+    hasher.finish()
+}
+
+fn folder_file(project: &Project, id: TreeId, root: &[u8]) -> PathBuf {
+    project.file_of(id, FOLDERS_ENDING).join(StoreKey::of(root).hex())
+}
+
+fn read<T: DeserializeOwned>(file: &Path) -> Option<T> {
+    serde_json::from_slice(&files::read(file).ok()??).ok()
+}
+
+impl Memory {
+    pub fn load(project: &Project, id: TreeId, newest: Option<Oid>) -> Self {
+        let file = read::<File>(&project.file_of(id, ENDING)).filter(|file| Some(file.snapshot) == newest);
+        let Some(File { files, folders, .. }) = file else { return Self::default() };
+        let files = files.into_iter().map(|(path, fingerprint)| (path.0, fingerprint)).collect();
+        Self { files, folders, unchanged: Vec::new() }
+    }
+
+    /// Returns those of the newest snapshot's outputs that need no reading, and loads the fingerprints of the rest.
+    pub fn recall_output(&mut self, project: &Project, id: TreeId, now: &Inspection, saved: &[Output]) -> Vec<Output> {
+        let (found, mut unchanged) = (now.outputs(), Vec::new());
+        for (root, hash) in &self.folders {
+            let is_stored = |output: &&Output| output.list().is_some_and(|list| project.store().has(list));
+            let is_the_same = found.get(root.0.as_bstr()).is_some_and(|items| Some(hash_of(items)) == *hash);
+            if let (Some(output), true) = (Output::find(saved, root).filter(is_stored), is_the_same) {
+                unchanged.push(output.clone());
+                self.unchanged.push((root.clone(), *hash));
+            } else {
+                let files: Vec<(Raw, Fingerprint)> = read(&folder_file(project, id, root)).unwrap_or_default();
+                self.files.extend(files.into_iter().map(|(path, fingerprint)| (path.0, fingerprint)));
+            }
+        }
+        unchanged
+    }
+
+    /// The room of the versions that `seen` no longer has: of all, and of those in the store.
+    pub fn replaced_by(&self, seen: &Fingerprints) -> (u64, u64) {
+        let (mut all, mut stored) = (0, 0);
+        for (path, old) in &self.files {
+            if seen.get(path).is_none_or(|new| (new.blob, new.key) != (old.blob, old.key)) {
+                all += files::in_blocks(old.stat.size);
+                stored += old.key.map_or(0, |_| files::in_blocks(old.stat.size));
+            }
+        }
+        (all, stored)
+    }
+
+    pub fn save(
+        self,
+        project: &Project,
+        id: TreeId,
+        snapshot: Oid,
+        now: &Inspection,
+        mut seen: Fingerprints,
+    ) -> Result<()> {
+        let mut folders = self.unchanged;
+        for (root, items) in now.outputs().into_iter().filter(|(_, items)| items.len() >= MANY_FILES) {
+            let holds =
+                |item: &&Item| seen.get(&item.path).zip(item.stat).is_some_and(|(one, stat)| one.holds_for(&stat));
+            let hash = items.iter().all(holds).then(|| hash_of(&items));
+            let files = items.iter().filter_map(|item| Some((Raw::of(&item.path), seen.remove(&item.path)?)));
+            let files: Vec<_> = files.collect();
+            if !files.is_empty() {
+                durable::private_folder(&project.file_of(id, FOLDERS_ENDING))?;
+                durable::write_unsynced(&folder_file(project, id, root), &serde_json::to_vec(&files)?)?;
+                folders.push((Raw::of(root), hash));
+            }
+        }
+        for (gone, _) in self.folders.iter().filter(|(old, _)| folders.iter().all(|(root, _)| root != old)) {
+            files::remove_file(&folder_file(project, id, gone))?;
+        }
+        let files = seen.into_iter().map(|(path, fingerprint)| (Raw(path), fingerprint)).collect();
+        durable::write_unsynced(&project.file_of(id, ENDING), &serde_json::to_vec(&File { snapshot, files, folders })?)
+    }
+}
+
+pub fn forget(project: &Project, id: TreeId) -> Result<()> {
+    files::remove_file(&project.file_of(id, ENDING))?;
+    files::remove_all(&project.file_of(id, FOLDERS_ENDING))
 }

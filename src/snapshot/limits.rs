@@ -1,24 +1,20 @@
-//! What an autosave leaves for later, to stay within its means.
+//! What an autosave leaves for later, or to a save that somebody asks for.
 
 use bstr::BString;
 
 use super::fingerprints::Fingerprint;
+use crate::inspect::output::LARGE;
 use crate::os;
 use crate::os::files::Stat;
 
-/// From this size on, a file that keeps changing is saved less and less often.
-const BACKS_OFF_FROM: u64 = 1 << 20;
 const LONGEST_BACK_OFF: u64 = 270;
-/// Smaller files are saved even when the budget is spent: they are the code.
-const ALWAYS_FITS: u64 = 64 << 10;
 
 #[derive(Default)]
 pub struct Limits {
-    pub largest_ignored: u64,
-    pub allowance: u64,
+    /// Of ignored output.
+    pub largest_file: u64,
     /// When a file that was held back is due.
     pub retry_at: Option<u64>,
-    pub over_budget: Vec<BString>,
 }
 
 /// A file that a snapshot is to hold.
@@ -27,6 +23,7 @@ pub(super) struct Wanted {
     pub path: BString,
     pub stat: Stat,
     pub is_ignored: bool,
+    pub is_output: bool,
 }
 
 impl Limits {
@@ -36,20 +33,18 @@ impl Limits {
 
     /// Whether a changed file is to wait. The snapshot then keeps its earlier version.
     pub(super) fn hold_back(&mut self, file: &Wanted, earlier: Option<&Fingerprint>) -> bool {
-        let stat = &file.stat;
-        let churning = earlier.filter(|earlier| stat.size >= BACKS_OFF_FROM && earlier.churn > 0);
-        let due = churning.map(|earlier| earlier.saved_at + LONGEST_BACK_OFF.min(10 << earlier.churn.min(8)));
-        if file.is_ignored && stat.size > self.largest_ignored {
-            true
-        } else if let Some(due) = due.filter(|due| *due > os::now()) {
-            self.retry_by(due);
-            true
-        } else if stat.size > self.allowance.max(ALWAYS_FITS) {
-            self.over_budget.push(file.path.clone());
-            true
-        } else {
-            self.allowance = self.allowance.saturating_sub(stat.size);
-            false
+        if file.is_ignored && file.is_output && file.stat.size > self.largest_file {
+            return true;
         }
+        // A large file that keeps changing is saved less and less often.
+        let Some(earlier) = earlier.filter(|earlier| file.stat.size >= LARGE && earlier.churn > 0) else {
+            return false;
+        };
+        let due = earlier.saved_at + LONGEST_BACK_OFF.min(10 << earlier.churn.min(8));
+        let must_wait = (earlier.saved_at..due).contains(&os::now());
+        if must_wait {
+            self.retry_by(due);
+        }
+        must_wait
     }
 }

@@ -1,14 +1,16 @@
 //! What a snapshot holds beyond git's trees. It lives in the store, so that not even the name of
 //! an ignored file is a git object.
 
-use anyhow::{Context, Result};
-use bstr::{BString, ByteSlice};
+use anyhow::Result;
+use bstr::BString;
 
+use super::lists::{self, Record};
 use crate::git::Oid;
 use crate::git::index_edit::IndexEdit;
 use crate::git::trees::Entry;
 use crate::os::path;
 use crate::state::StoreKey;
+use crate::state::store::Store;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Held {
@@ -65,16 +67,25 @@ pub struct Line {
 }
 
 impl Line {
-    fn decode(record: &[u8]) -> Option<Self> {
-        let mut fields = record.splitn_str(4, " ");
-        let name = fields.next()?;
-        let held = NAMES.iter().find(|(_, known)| known.as_bytes() == name)?.0;
-        let mode = u32::from_str_radix(fields.next()?.to_str().ok()?, 8).ok()?;
+    pub fn is_a_stored_file(&self) -> bool {
+        matches!(self.held, Held::File | Held::Link)
+    }
+
+    fn decode(record: Record) -> Option<Self> {
+        let held = NAMES.iter().find(|(_, name)| name.as_bytes() == record.kind)?.0;
         let (key, id) = match held {
-            Held::File | Held::Link | Held::GitFile => (Some(StoreKey::parse(fields.next()?).ok()?), None),
-            _ => (None, Oid::parse(fields.next()?).ok()),
+            Held::File | Held::Link | Held::GitFile => (Some(StoreKey::parse(record.id).ok()?), None),
+            _ => (None, Oid::parse(record.id).ok()),
         };
-        Some(Self { held, mode, key, id, path: fields.next().filter(|path| path::is_confined(path))?.into() })
+        let mode = u32::from_str_radix(record.number, 8).ok()?;
+        path::is_confined(record.path).then(|| Self { held, mode, key, id, path: record.path.into() })
+    }
+
+    fn encode(&self) -> Vec<u8> {
+        let name = NAMES.iter().find(|(held, _)| *held == self.held).map_or("", |(_, name)| name);
+        let id = self.key.map(StoreKey::hex).or(self.id.map(String::from)).unwrap_or("-".into());
+        Record { kind: name.as_bytes(), number: &format!("{:o}", self.mode), id: id.as_bytes(), path: &self.path }
+            .encode()
     }
 }
 
@@ -100,7 +111,7 @@ impl Manifest {
 
     /// The tree's files and links whose bytes are in the store.
     pub fn stored_files(&self) -> impl Iterator<Item = &Line> {
-        self.all(Held::File).chain(self.all(Held::Link))
+        self.0.iter().filter(|line| line.is_a_stored_file())
     }
 
     /// The index's conflicts and flags.
@@ -119,21 +130,11 @@ impl Manifest {
         }
     }
 
-    pub(super) fn encode(&self) -> Vec<u8> {
-        let mut encoded = Vec::new();
-        for line in &self.0 {
-            let name = NAMES.iter().find(|(held, _)| *held == line.held).map_or("", |(_, name)| name);
-            let id = line.key.map(StoreKey::hex).or(line.id.map(String::from)).unwrap_or("-".into());
-            encoded.extend([format!("{name} {:o} {id} ", line.mode).as_bytes(), &line.path, b"\0"].concat());
-        }
-        encoded
+    pub(super) fn records(&self) -> Vec<Vec<u8>> {
+        self.0.iter().map(Line::encode).collect()
     }
 
-    pub(super) fn decode(encoded: &[u8]) -> Result<Self> {
-        let records = encoded.split_str("\0").filter(|record| !record.is_empty());
-        records
-            .map(|record| Line::decode(record).context("the snapshot's manifest has a line that wt cannot read"))
-            .collect::<Result<_>>()
-            .map(Self)
+    pub(super) fn read(store: &Store, key: StoreKey) -> Result<Self> {
+        lists::read(store, key, Line::decode).map(Self)
     }
 }

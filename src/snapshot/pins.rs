@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use anyhow::Result;
 
-use super::stored::Draft;
+use super::draft::Draft;
 use super::{Change, Contents, HISTORY, NEWEST, Reason};
 use crate::git::commit::Commit;
 use crate::git::pack::Pack;
@@ -137,7 +137,7 @@ pub fn pin_branch(project: &Project, name: &[u8], tip: Oid) -> Result<bool> {
     project.register();
     let (mut pack, reason) = (Pack::new(repo), Reason::BranchDelete);
     let contents = Contents::clean(Head { commit: Some(tip), branch: Some(name.into()) });
-    let draft = Draft::new(&mut pack, repo, &contents, None)?;
+    let draft = Draft::new(&mut pack, repo, &contents)?;
     let snapshot = draft.commit(&mut pack, &Owner::Branch(branch), reason, Change::Grew, None)?;
     pack.write()?;
     Transaction::default().set(id.ref_name(NEWEST), Some(snapshot)).commit_logged(&repo.git, reason.name())?;

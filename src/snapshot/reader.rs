@@ -6,13 +6,13 @@ use std::time::{Duration, SystemTime};
 use anyhow::Result;
 use bstr::{BString, ByteSlice};
 
-use super::database::{self, Moment};
 use super::fingerprints::{Fingerprint, Fingerprints};
 use super::limits::{Limits, Wanted};
 use super::manifest::{Held, Manifest};
 use crate::git::pack::Writes;
 use crate::inspect::Problems;
-use crate::os::files::Stat;
+use crate::inspect::database::{self, Moment};
+use crate::os::files::{self, Stat};
 use crate::os::{self, path};
 use crate::state::store::Intake;
 
@@ -32,6 +32,10 @@ pub struct Reader<'a> {
     pub problems: Problems,
     /// Databases that never held still. The snapshot has their earlier version, if there is one.
     pub busy: Vec<BString>,
+    /// How much more output may be copied.
+    pub room: u64,
+    /// Files of output that did not fit. The same goes for them.
+    pub no_room: Vec<BString>,
 }
 
 /// Whether a file has to be read.
@@ -61,6 +65,13 @@ impl<'a> Reader<'a> {
             || self.limits.as_mut().is_some_and(|limits| limits.hold_back(file, earlier))
         {
             return Need::Reuse(earlier.cloned());
+        }
+        if file.is_output {
+            let Some(left) = self.room.checked_sub(files::in_blocks(file.stat.size)) else {
+                self.no_room.push(file.path.clone());
+                return Need::Reuse(earlier.cloned());
+            };
+            self.room = left;
         }
         Need::Read
     }
@@ -99,7 +110,7 @@ impl<'a> Reader<'a> {
 
     pub fn store_from_git_dir(&mut self, git_dir: &Path, path: &[u8], stat: Stat) {
         // No path in a tree starts with a slash.
-        let file = Wanted { path: [b"/", path].concat().into(), stat, is_ignored: false };
+        let file = Wanted { path: [b"/", path].concat().into(), stat, is_ignored: false, is_output: false };
         if stat.is_folder() {
             self.manifest.add(Held::GitFolder, path, stat.permissions(), None);
         } else if stat.is_file()

@@ -1,29 +1,19 @@
 //! A snapshot as git holds it: a commit shaped like a stash entry.
 
-use std::collections::HashSet;
-
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, bail};
 use bstr::{BString, ByteSlice};
 
 use super::manifest::Manifest;
-use super::{Change, Contents};
+use super::{Change, Contents, Output};
 use crate::error::{Hint, failure};
 use crate::git::commit::Commit;
-use crate::git::pack::{Kind, Pack};
 use crate::git::trees::{Edits, Lookup};
-use crate::git::{Hasher, Head, Oid, Repo};
-use crate::os;
-use crate::state::{FORMAT, Owner, Project, Record, StoreKey, TreeId};
+use crate::git::{Head, Oid, Repo};
+use crate::state::{Project, Record, StoreKey, TreeId};
 use crate::text::{show, some_of};
 
-/// The roles of a tree's refs. The newest snapshot, with the earlier ones in its reflog:
-pub const NEWEST: &str = "snapshot";
-/// The snapshot behind the last `wip:` commit or stash.
-pub const PARKED: &str = "parked";
-/// The last snapshot before files were deleted or reverted.
-pub const BEFORE_LOSS: &str = "before-loss";
-/// Commits that only a removed tree reached.
-pub const HISTORY: &str = "history";
+/// The newest version of a snapshot. One that has no output and no list in parts is still written as 1.
+pub(super) const FORMAT: u32 = 2;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Reason {
@@ -63,95 +53,13 @@ pub struct Snapshot {
     /// Equal for equal states.
     pub(super) state: BString,
     pub manifest_key: Option<StoreKey>,
+    /// Of the list of its outputs.
+    pub output_key: Option<StoreKey>,
     commit: Commit,
 }
 
-const CHANGES: [(Change, &str); 3] =
+pub(super) const CHANGES: [(Change, &str); 3] =
     [(Change::Lost, "lost-files"), (Change::OnlyDeleted, "only-deleted"), (Change::OnlyLogs, "only-logs")];
-
-/// The trees of a snapshot that is not yet a commit.
-pub(super) struct Draft {
-    head: Head,
-    index: Oid,
-    tracked: Oid,
-    untracked: Option<Oid>,
-    pub manifest_key: Option<StoreKey>,
-}
-
-impl Draft {
-    pub fn new(pack: &mut Pack, repo: &Repo, contents: &Contents, manifest_key: Option<StoreKey>) -> Result<Self> {
-        let (mut view, base) = (contents.view(repo)?, repo.tree_of(contents.head.commit)?);
-        let (mut tracked, mut untracked) = (Edits::new(), Edits::new());
-        for path in contents.changed_paths() {
-            let file = view.committed.after(&contents.files, path)?;
-            let is_tracked = view.in_index(path)?.is_some();
-            tracked.insert(path.clone(), if is_tracked { file } else { None });
-            if !is_tracked && file.is_some() {
-                untracked.insert(path.clone(), file);
-            }
-        }
-        Ok(Self {
-            head: contents.head.clone(),
-            index: pack.edit_tree(base, &contents.staged)?,
-            tracked: pack.edit_tree(base, &tracked)?,
-            untracked: (!untracked.is_empty())
-                .then(|| pack.edit_tree(Oid::empty_tree(repo.algorithm), &untracked))
-                .transpose()?,
-            manifest_key,
-        })
-    }
-
-    pub fn state(&self) -> BString {
-        let ids = [self.head.commit, Some(self.index), Some(self.tracked), self.untracked];
-        let ids = ids.map(|id| id.map(String::from).unwrap_or_default()).join(" ");
-        let ids = format!("{ids} {}", self.manifest_key.map(StoreKey::hex).unwrap_or_default());
-        Hasher::digest(&[ids.as_bytes(), self.head.branch.as_ref().map_or(b"", |branch| branch)].join(&b' '))
-            .to_string()
-            .into()
-    }
-
-    /// `pins` becomes a second parent of the index's commit, where `git stash` does not look.
-    pub fn commit(
-        &self,
-        pack: &mut Pack,
-        owner: &Owner,
-        reason: Reason,
-        change: Change,
-        pins: Option<Oid>,
-    ) -> Result<Oid> {
-        let (time, name) = (os::now(), show(owner.name()));
-        let empty = if self.head.commit.is_none() { Some(pack.add(Kind::Tree, b"")?) } else { None };
-        let mut add = |tree, parents, message: BString| pack.add_commit(&Commit { tree, parents, time, message });
-        let base = match empty {
-            Some(empty) => add(empty, Vec::new(), "wt: no commit yet\n".into())?,
-            None => self.head.commit.context("no HEAD")?,
-        };
-        let mut parents = vec![
-            base,
-            add(self.index, [base].into_iter().chain(pins).collect(), format!("wt: index of {name}\n").into())?,
-        ];
-        parents.extend(
-            self.untracked
-                .map(|tree| add(tree, Vec::new(), format!("wt: untracked files of {name}\n").into()))
-                .transpose()?,
-        );
-        let mut message = BString::from(format!("wt: {name} ({})\n\n", reason.name()));
-        let trailers = [
-            ("Wt-Format", Some(FORMAT.to_string().into())),
-            ("Wt-Tree", Some(owner.id().to_string().into())),
-            ("Wt-Reason", Some(reason.name().into())),
-            ("Wt-Branch", self.head.branch.clone()),
-            ("Wt-Unborn", empty.map(|_| "true".into())),
-            ("Wt-Manifest", self.manifest_key.map(|key| key.hex().into())),
-            ("Wt-Change", CHANGES.iter().find(|(known, _)| *known == change).map(|(_, name)| (*name).into())),
-            ("Wt-State", Some(self.state())),
-        ];
-        for (key, value) in trailers.into_iter().filter_map(|(key, value)| Some((key, value?))) {
-            message.extend([key.as_bytes(), b": ", &value, b"\n"].concat());
-        }
-        add(self.tracked, parents, message)
-    }
-}
 
 impl Snapshot {
     pub fn load(repo: &Repo, id: Oid) -> Result<Self> {
@@ -179,13 +87,31 @@ impl Snapshot {
                 .map_or(Change::Grew, |(change, _)| *change),
             state: commit.trailer("Wt-State").unwrap_or_default().into(),
             manifest_key: commit.trailer("Wt-Manifest").map(|key| StoreKey::parse(key)).transpose()?,
+            output_key: commit.trailer("Wt-Output").map(|key| StoreKey::parse(key)).transpose()?,
             commit,
         })
     }
 
-    /// Whether nobody asked for it.
+    /// Whether it is an autosave that nothing has counted on since.
     pub fn is_autosave_of(&self, record: &Record) -> bool {
-        self.reason == Reason::Autosave.name() && !record.claimed.contains(&self.id)
+        self.reason == Reason::Autosave.name() && !self.was_asked_for(record) && !self.is_the_guards(record)
+    }
+
+    /// Whether a guarded git or a restore began in just this state.
+    pub fn is_the_guards(&self, record: &Record) -> bool {
+        self.reason == Reason::Guard.name() || record.guarded.contains(&self.id)
+    }
+
+    /// Whether git holds the same files for both.
+    pub fn has_the_files_of(&self, other: &Self, repo: &Repo) -> Result<bool> {
+        Ok(self.commit.tree == other.commit.tree && repo.tree_of(self.parent(2))? == repo.tree_of(other.parent(2))?)
+    }
+
+    pub fn differs_only_in_output_from(&self, other: &Self, repo: &Repo) -> Result<bool> {
+        Ok(self.output_key != other.output_key
+            && (&self.head, self.manifest_key) == (&other.head, other.manifest_key)
+            && self.has_the_files_of(other, repo)?
+            && self.index_tree(repo)? == other.index_tree(repo)?)
     }
 
     /// Whether the user saved or removed the tree in just this state.
@@ -210,12 +136,12 @@ impl Snapshot {
     }
 
     /// From HEAD to the index.
-    pub(super) fn staged(&self, repo: &Repo) -> Result<Edits> {
+    pub fn staged(&self, repo: &Repo) -> Result<Edits> {
         repo.diff(repo.tree_of(self.head.commit)?, self.index_tree(repo)?)
     }
 
     /// From HEAD to the files that git holds, untracked ones included.
-    pub(super) fn files(&self, repo: &Repo) -> Result<Edits> {
+    pub fn files(&self, repo: &Repo) -> Result<Edits> {
         let base = repo.tree_of(self.head.commit)?;
         let mut files = repo.diff(base, self.commit.tree)?;
         files.extend(repo.diff(Oid::empty_tree(repo.algorithm), repo.tree_of(self.parent(2))?)?);
@@ -223,41 +149,31 @@ impl Snapshot {
     }
 
     pub fn manifest(&self, project: &Project) -> Result<Manifest> {
-        let read = |key| Manifest::decode(&project.store().read(key)?);
-        let hint = format!("`git stash apply --index {}` still gives what git holds", self.id.short());
-        self.manifest_key.map_or(Ok(Manifest::default()), read).hint(hint)
+        self.manifest_key
+            .map_or(Ok(Manifest::default()), |key| Manifest::read(&project.store(), key))
+            .hint(self.way_round())
+    }
+
+    /// In the order of their roots. The store may no longer have their files.
+    pub fn outputs(&self, project: &Project) -> Result<Vec<Output>> {
+        self.output_key.map_or(Ok(Vec::new()), |key| Output::read_all(&project.store(), key)).hint(self.way_round())
+    }
+
+    fn way_round(&self) -> String {
+        format!("`git stash apply --index {}` still gives what git holds", self.id.short())
     }
 
     pub fn contents(&self, project: &Project) -> Result<Contents> {
         let repo = &project.repo;
         let staged = self.staged(repo)?;
-        Ok(Contents { head: self.head.clone(), staged, files: self.files(repo)?, manifest: self.manifest(project)? })
+        Ok(Contents {
+            head: self.head.clone(),
+            staged,
+            files: self.files(repo)?,
+            manifest: self.manifest(project)?,
+            outputs: self.outputs(project)?,
+        })
     }
-}
-
-pub fn latest(project: &Project, id: TreeId) -> Result<Option<Snapshot>> {
-    project.repo.resolve(id.ref_name(NEWEST))?.map(|id| Snapshot::load(&project.repo, id)).transpose()
-}
-
-pub fn history_ids(project: &Project, id: TreeId) -> Result<Vec<Oid>> {
-    let repo = &project.repo;
-    let mut ids: Vec<Oid> = repo.resolve(id.ref_name(NEWEST))?.into_iter().collect();
-    if !ids.is_empty() {
-        ids.extend(repo.git.reflog(id.ref_name(NEWEST))?);
-    }
-    // These outlive `git reflog expire`.
-    let mut pinned: Vec<Oid> = repo.resolve(id.ref_name(BEFORE_LOSS))?.into_iter().collect();
-    pinned.extend(repo.resolve(id.ref_name(PARKED))?);
-    pinned.sort_by_key(|id| std::cmp::Reverse(repo.commit(*id).map_or(0, |commit| commit.time)));
-    ids.extend(pinned);
-    let mut seen = HashSet::new();
-    ids.retain(|id| seen.insert(*id));
-    Ok(ids)
-}
-
-/// A tree's snapshots, newest first.
-pub fn history(project: &Project, id: TreeId) -> Result<Vec<Snapshot>> {
-    history_ids(project, id)?.into_iter().map(|id| Snapshot::load(&project.repo, id)).collect()
 }
 
 /// The snapshot whose id starts with `prefix`, if that is four or more hex digits.

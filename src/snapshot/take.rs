@@ -1,24 +1,25 @@
 //! Taking a snapshot: inspect, capture, write, read back, and only then move the ref.
 
+use std::collections::BTreeSet;
+
 use anyhow::{Context, Result};
 use bstr::BString;
 
 use super::capture::Capture;
 use super::change::{self, Change, LONGEST_PAUSE};
-use super::fingerprints::{self, Fingerprints};
+use super::fingerprints::Memory;
 use super::reader::Reader;
-use super::stored::Draft;
-use super::wip::{OwnWip, own_wip};
-use super::{BEFORE_LOSS, Contents, Limits, NEWEST, Reason, Snapshot, latest, pins};
+use super::reading::{self, Reading, options_for};
+use super::wip::OwnWip;
+use super::{BEFORE_LOSS, Contents, Limits, NEWEST, Reason, Snapshot, latest, pins, uncopied};
 use crate::error::{OrLog, failure};
-use crate::git::pack::Writes;
+use crate::git::Oid;
+use crate::git::pack::{Writes, Written};
 use crate::git::refs::Transaction;
 use crate::git::trees::Edits;
-use crate::git::{Checkout, Oid};
-use crate::inspect::{self, Depth, Inspection, Options};
-use crate::os;
-use crate::os::files::Stat;
-use crate::state::{LockedTree, Project, Record, ignored};
+use crate::inspect::{self, Inspection, Options};
+use crate::os::{self, files};
+use crate::state::{LockedTree, Project, ignored};
 use crate::text::{show, some_of};
 
 pub struct Taken {
@@ -33,8 +34,8 @@ pub struct Taken {
     pub unstaged: Edits,
     /// Databases that were being written all the while, and are not in it as they are now.
     pub busy: Vec<BString>,
-    /// The room that it took.
-    pub bytes: u64,
+    /// Output for which the disk had no room.
+    pub no_room: BTreeSet<BString>,
     pub limits: Option<Limits>,
 }
 
@@ -45,22 +46,17 @@ impl Taken {
     }
 
     /// For when the ignored files are about to be deleted too.
-    pub fn ensure_databases(&self) -> Result<()> {
+    pub fn ensure_output(&self) -> Result<()> {
+        if !self.no_room.is_empty() {
+            let cause = format!("the disk has no room for a copy of {}", some_of(self.no_room.iter().map(show)));
+            return Err(failure(cause, "make room, or delete that by hand; `wt doctor` shows what wt keeps"));
+        }
         if self.busy.is_empty() {
             return Ok(());
         }
         let cause = format!("{} keeps changing, so no sound copy can be made", some_of(self.busy.iter().map(show)));
         Err(failure(cause, "stop the program that writes to it"))
     }
-}
-
-fn options_for(tree: &LockedTree, reason: Reason) -> Options<'static> {
-    // `git add` hides what a filter drops from the file's times too.
-    let depth = if tree.checkout.config.may_filter_lossily() { Depth::Contents } else { Depth::Times };
-    // The link is as old as the checkout, which needs no reading.
-    let link = Stat::of(&tree.checkout.file(b".git")).ok().flatten().filter(|link| link.is_file());
-    let reread_since = if tree.checkout.may_convert(&[]) { link.map(|link| link.modified) } else { None };
-    Options { reads_submodules: reason == Reason::Remove, reread_since, ..Options::at(depth) }
 }
 
 pub fn take(tree: &mut LockedTree, reason: Reason) -> Result<Taken> {
@@ -83,22 +79,6 @@ enum When {
     IfNeeded,
 }
 
-/// In the middle of an operation the commit is part of what the user is doing.
-fn wip_to_look_through(checkout: &Checkout, inspection: &Inspection) -> Result<Option<OwnWip>> {
-    let is_busy = inspection.operation.name.is_some() || inspection.index.has_conflicts();
-    if is_busy { Ok(None) } else { own_wip(checkout.repo, &inspection.head) }
-}
-
-/// The state as trees, with its manifest on the way into the store.
-fn draft(project: &Project, capture: &mut Capture, wip: Option<&OwnWip>) -> Result<(Contents, Draft)> {
-    let contents = capture.contents(wip)?;
-    let manifest = (!contents.manifest.0.is_empty())
-        .then(|| capture.reader.intake.add_bytes(&contents.manifest.encode()))
-        .transpose()?;
-    let draft = Draft::new(&mut capture.pack, &project.repo, &contents, manifest)?;
-    Ok((contents, draft))
-}
-
 fn take_with(
     tree: &mut LockedTree,
     reason: Reason,
@@ -109,10 +89,9 @@ fn take_with(
     tree.ensure_present()?;
     let (project, repo) = (tree.project, &tree.project.repo);
     let previous = latest(project, tree.record.id)?;
-    let known = fingerprints::load(project, tree.record.id, previous.as_ref().map(|snapshot| snapshot.id));
-    options
-        .reread
-        .extend(known.iter().filter(|(_, fingerprint)| fingerprint.key.is_some()).map(|(path, _)| path.clone()));
+    let mut memory = Memory::load(project, tree.record.id, previous.as_ref().map(|snapshot| snapshot.id));
+    let stored = memory.files.iter().filter(|(_, fingerprint)| fingerprint.key.is_some());
+    options.reread.extend(stored.map(|(path, _)| path.clone()));
     let mut inspection = inspect::inspect(&tree.checkout, &project.settings, &options)?;
     ignored::note_seen(tree, &inspection.ignored).or_log("what is ignored is not remembered");
     if when == When::IfNeeded
@@ -122,38 +101,75 @@ fn take_with(
     {
         return Ok(None);
     }
-    let wip = wip_to_look_through(&tree.checkout, &inspection)?;
-    let _store = project.hold_store()?;
-    let mut capture = Capture::new(project, &tree.checkout, &inspection, &known, Writes::ToDisk);
-    capture.reader.limits = limits;
-    let (contents, draft) = draft(project, &mut capture, wip.as_ref())?;
-    let Capture { mut pack, reader: Reader { intake, limits, seen, problems, busy, .. }, unstaged, .. } = capture;
-    let mut bytes = intake.finish(&contents.manifest.keys().chain(draft.manifest_key).collect())?;
-    let (snapshot, is_new) = match previous {
-        Some(previous) if previous.state == draft.state() => (previous, false),
+
+    let store = project.hold_store()?;
+    let saved_output = previous.as_ref().and_then(|previous| previous.outputs(project).ok());
+    // A removal reuses no output.
+    let reusable = if reason == Reason::Remove { Vec::new() } else { saved_output.unwrap_or_default() };
+    let mut unread = memory.recall_output(project, tree.record.id, &inspection, &reusable);
+    if reason == Reason::Remove {
+        unread = uncopied::leave_to_the_trash(&tree.checkout, &mut inspection);
+    }
+    unread.sort_by(|a, b| a.root.cmp(&b.root));
+    let mut capture = Capture::new(project, &tree.checkout, &inspection, &memory.files, Writes::ToDisk);
+    (capture.unread, capture.reader.limits, capture.reader.room) = (unread, limits, room_for_output(project, reason));
+    let Reading { contents, draft, wip, keys, .. } = reading::read(&mut capture, &tree.checkout, &inspection)?;
+    let Capture { mut pack, reader: Reader { intake, limits, seen, problems, busy, no_room, .. }, unstaged, .. } =
+        capture;
+    intake.finish(&keys)?;
+
+    let (snapshot, written) = match previous {
+        Some(previous) if previous.state == draft.state() => (previous, None),
         previous => {
             let change = change_since(project, previous.as_ref(), &contents)?;
             let pins = pins::of_state(&mut pack, &tree.checkout, &inspection)?;
             let id = draft.commit(&mut pack, &tree.record.clone().into(), reason, change, pins)?;
-            bytes += pack.write()?;
+            let written = pack.write()?;
             publish(tree, id, reason, previous.filter(|previous| begins_a_loss(previous, change)))?;
-            (Snapshot::load(repo, id)?, true)
+            (Snapshot::load(repo, id)?, Some(written))
         }
     };
-    if is_new || seen != known {
-        fingerprints::save(project, tree.record.id, snapshot.id, seen);
+    drop(store);
+
+    if let Some(written) = written {
+        charge(project, written, memory.replaced_by(&seen)).or_log("the budget is checked later");
     }
-    let claims_it = match reason {
-        Reason::Save | Reason::Remove => !snapshot.was_asked_for(&tree.record),
-        Reason::Guard | Reason::Restore => snapshot.is_autosave_of(&tree.record),
-        Reason::Autosave | Reason::SessionEnd | Reason::Agent | Reason::BranchDelete => false,
-    };
-    if claims_it {
-        tree.record.claimed.push(snapshot.id);
-        tree.save_record()?;
+    if written.is_some() || seen != memory.files {
+        memory.save(project, tree.record.id, snapshot.id, &inspection, seen).or_log("the next save reads more");
     }
+    claim(tree, &snapshot, reason)?;
     inspection.problems.add(problems);
-    Ok(Some(Taken { snapshot, inspection, contents, is_new, wip, unstaged, busy, bytes, limits }))
+    let no_room = no_room.iter().filter_map(|path| Some(inspection.item(path)?.name())).collect();
+    Ok(Some(Taken { snapshot, inspection, contents, is_new: written.is_some(), wip, unstaged, busy, no_room, limits }))
+}
+
+/// A copy that nobody waits for must not be what fills the disk.
+fn room_for_output(project: &Project, reason: Reason) -> u64 {
+    let room = files::spare_room(&project.repo.common);
+    if matches!(reason, Reason::Save | Reason::Guard) { room } else { room / 2 }
+}
+
+/// What a snapshot replaces has become history.
+fn charge(project: &Project, written: Written, (replaced, replaced_in_store): (u64, u64)) -> Result<()> {
+    const LISTS: u64 = 16 << 10;
+    project.change_usage(|usage| {
+        usage.history = usage.history.saturating_add(replaced + written.bytes + LISTS);
+        usage.replaced = usage.replaced.saturating_add(replaced_in_store);
+        usage.objects = usage.objects.saturating_add(written.objects);
+    })
+}
+
+/// A snapshot that was found unchanged is kept as if it had been taken for this reason.
+fn claim(tree: &mut LockedTree, snapshot: &Snapshot, reason: Reason) -> Result<()> {
+    let record = &mut tree.record;
+    let is_new_to_the_guard = !snapshot.is_the_guards(record);
+    match reason {
+        Reason::Save | Reason::Remove if !snapshot.was_asked_for(record) => record.claimed.push(snapshot.id),
+        Reason::Guard if is_new_to_the_guard => record.guarded.push(snapshot.id),
+        Reason::Restore if snapshot.is_autosave_of(record) => record.guarded.push(snapshot.id),
+        _ => return Ok(()),
+    }
+    tree.save_record()
 }
 
 fn change_since(project: &Project, previous: Option<&Snapshot>, now: &Contents) -> Result<Change> {
@@ -161,11 +177,11 @@ fn change_since(project: &Project, previous: Option<&Snapshot>, now: &Contents) 
     let before = previous.and_then(|previous| previous.contents(project).ok());
     // After a commit, or with no snapshot before, a deletion shows against the commit.
     if before.as_ref().is_none_or(|before| before.head != now.head)
-        && change::between(&project.repo, &Contents::clean(now.head.clone()), now)? == Change::OnlyDeleted
+        && change::between(project, &Contents::clean(now.head.clone()), now)? == Change::OnlyDeleted
     {
         return Ok(Change::OnlyDeleted);
     }
-    before.map_or(Ok(Change::Grew), |before| change::between(&project.repo, &before, now))
+    before.map_or(Ok(Change::Grew), |before| change::between(project, &before, now))
 }
 
 /// A slow `rm -rf` is one loss, however many snapshots it takes.
@@ -181,44 +197,4 @@ fn publish(tree: &LockedTree, snapshot: Oid, reason: Reason, before_loss: Option
         Transaction::default().set(id.ref_name(BEFORE_LOSS), Some(before_loss.id)).commit(&repo.git, "wt")?;
     }
     Transaction::default().set(id.ref_name(NEWEST), Some(snapshot)).commit_logged(&repo.git, reason.name())
-}
-
-fn dry_draft(
-    project: &Project,
-    checkout: &Checkout,
-    inspection: &Inspection,
-    known: &Fingerprints,
-) -> Result<(Contents, Draft)> {
-    let mut capture = Capture::new(project, checkout, inspection, known, Writes::Nothing);
-    let drafted = draft(project, &mut capture, wip_to_look_through(checkout, inspection)?.as_ref())?;
-    capture.reader.problems.ensure_none().map(|()| drafted)
-}
-
-/// What a snapshot would hold now. Nothing is written.
-pub fn glance(tree: &LockedTree) -> Result<(Inspection, Contents)> {
-    let (project, record) = (tree.project, &tree.record);
-    let inspection = inspect::inspect(&tree.checkout, &project.settings, &options_for(tree, Reason::Restore))?;
-    let known = fingerprints::load(project, record.id, project.repo.resolve(record.id.ref_name(NEWEST))?);
-    let (contents, _) = dry_draft(project, &tree.checkout, inspection.complete()?, &known)?;
-    Ok((inspection, contents))
-}
-
-/// Whether the tree's newest snapshot holds just this state. A large file that was written since
-/// is not read, and counts as changed.
-pub fn is_saved(project: &Project, checkout: &Checkout, record: &Record, inspection: &Inspection) -> Result<bool> {
-    let Some(newest) = latest(project, record.id)? else { return Ok(false) };
-    let known = fingerprints::load(project, record.id, Some(newest.id));
-    let mut large = inspection
-        .items
-        .iter()
-        .filter_map(|item| Some((item, item.stat.filter(|stat| stat.is_file() && stat.size > 16 << 20)?)));
-    if !inspection.problems.is_empty()
-        || large.any(|(item, stat)| {
-            item.class != inspect::Class::Cache
-                && known.get(&item.path).is_none_or(|fingerprint| fingerprint.stat != stat)
-        })
-    {
-        return Ok(false);
-    }
-    Ok(dry_draft(project, checkout, inspection, &known).is_ok_and(|(_, draft)| draft.state() == newest.state))
 }

@@ -51,6 +51,7 @@ impl Project {
         };
         self.ensure_ours(&current)?;
         self.register();
+        self.clock();
         self.repo.mend_links(&mut current)?;
         let stored = self.record(id)?;
         let mut record = stored.clone().unwrap_or_else(|| Record::new(id));
@@ -70,6 +71,14 @@ impl Project {
 impl LockedTree<'_> {
     pub fn save_record(&self) -> Result<()> {
         self.project.save_record(&self.record)
+    }
+
+    /// For when the record was changed on disk under this lock.
+    pub fn reload_record(&mut self) -> Result<()> {
+        if let Some(record) = self.project.record(self.record.id)? {
+            self.record = record;
+        }
+        Ok(())
     }
 
     pub fn path(&self) -> &Path {

@@ -1,5 +1,6 @@
 //! What wt keeps: settings, one record a tree, locks, the store and the trash. `docs/format.md` has the layout.
 
+pub mod clock;
 mod here;
 mod identify;
 pub mod ignored;
@@ -15,6 +16,7 @@ mod settings;
 pub mod store;
 mod trash;
 mod tree_id;
+mod usage;
 pub mod user;
 
 pub use identify::Whereabouts;
@@ -28,5 +30,6 @@ pub use store::StoreKey;
 pub use trash::TrashDir;
 pub use tree_id::TreeId;
 
-/// The version of all that wt stores. An older one is always read, and a newer one never.
+/// The version of the state and its records. Each snapshot has one of its own.
+/// An older one is always read, and a newer one never.
 pub const FORMAT: u32 = 1;

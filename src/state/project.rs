@@ -9,7 +9,9 @@ use bstr::ByteSlice;
 use super::{FORMAT, Settings, TreeId, user};
 use crate::error::{OrLog, failure};
 use crate::git::STATE_FOLDER;
+use crate::git::index::Index;
 use crate::git::locate::Location;
+use crate::git::trees::Lookup;
 use crate::git::{Oid, Programs, Repo};
 use crate::os::lock::Lock;
 use crate::os::{durable, files, path};
@@ -124,11 +126,32 @@ impl Project {
         names.take(1000).find(|folder| !files::exists(folder)).unwrap_or_else(|| "DIR".into())
     }
 
-    /// Keeps the trees' folder out of the main checkout's `git status`.
+    /// The trees' folder, if it is inside the main checkout.
+    fn root_in_main(&self) -> Option<&[u8]> {
+        let inside = path::bytes(self.settings.root.strip_prefix(self.repo.main.as_ref()?).ok()?);
+        if inside.is_empty() { None } else { Some(inside) }
+    }
+
+    /// In a folder that git is told to ignore, `git status` would miss the user's new files.
+    pub fn check_root(&self) -> Result<()> {
+        let (Some(root), Some(main)) = (self.root_in_main(), self.repo.main_worktree()) else { return Ok(()) };
+        let mut commits = self.repo.default_branch().tips(&self.repo)?;
+        commits.extend(self.repo.head_of(&main.git_dir)?.commit);
+        let mut is_tracked = Index::of(&self.repo.checkout(&main)?).is_ok_and(|index| index.has_files_in(root));
+        for commit in commits {
+            let listing = Lookup::new(&self.repo, self.repo.tree_of(Some(commit))?).listing(root)?;
+            is_tracked |= listing.keys().any(|name| !name.starts_with(b"."));
+        }
+        if is_tracked {
+            let cause = format!("wt.root is {}, which has tracked files; git would stop showing new ones", show(root));
+            return Err(failure(cause, "name a folder of its own: git config wt.root .worktrees"));
+        }
+        Ok(())
+    }
+
+    /// Keeps the trees' folder out of the main checkout's `git status`. Only after [`Self::check_root`].
     pub fn hide_root(&self) -> Result<()> {
-        let inside = self.repo.main.as_ref().and_then(|main| self.settings.root.strip_prefix(main).ok());
-        let root = inside.map(path::bytes).filter(|root| !root.is_empty());
-        self.repo.exclude(root.map(|root| [root.as_bytes(), b"/"].concat()))
+        self.repo.exclude(self.root_in_main().map(|root| [root, b"/"].concat()))
     }
 
     /// A path as messages show it: short where it is inside the main checkout.

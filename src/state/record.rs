@@ -1,5 +1,7 @@
 //! What wt knows of one tree, and where the tree is in its life cycle.
 
+use std::collections::HashSet;
+
 use serde::{Deserialize, Serialize};
 
 use super::{Raw, TreeId};
@@ -22,8 +24,10 @@ pub struct Record {
     pub stashes: Vec<Stash>,
     /// It was `wt save` that parked the tree, so only what would build on that work resumes it unasked.
     pub is_parked_on_request: bool,
-    /// Snapshots that a later save found unchanged. They count as that save's, and are not thinned.
+    /// Snapshots that a later save or removal found unchanged. They count as asked for.
     pub claimed: Vec<Oid>,
+    /// Snapshots that the guard or a restore found unchanged. They count as the guard's.
+    pub guarded: Vec<Oid>,
     /// A session has ended here; the `wip:` commit or stash is due once everyone has left.
     pub awaits_parking: bool,
     /// Since when the tree is autosaved without a session.
@@ -80,6 +84,8 @@ pub struct Removal {
     /// When the proof began to read the files that are in the trash.
     pub read_at: Option<std::time::SystemTime>,
     pub awaits_reaping: bool,
+    /// The bytes that the tree still takes after that.
+    pub size: Option<u64>,
     /// `wt run` made the tree and saw no use of it, so the reaper asks to drop what was saved.
     pub was_unused: bool,
     /// It made no commit. What was pinned with it may still have an earlier tree's, from the branch's reflog.
@@ -121,6 +127,11 @@ impl Record {
 
     pub fn become_live(&mut self) {
         self.life = Life::Live;
+    }
+
+    pub fn forget_claims(&mut self, dropped: &HashSet<Oid>) {
+        self.claimed.retain(|snapshot| !dropped.contains(snapshot));
+        self.guarded.retain(|snapshot| !dropped.contains(snapshot));
     }
 
     pub fn has_stashed(&self, snapshot: Oid) -> bool {

@@ -100,6 +100,7 @@ impl Project {
 
     fn write(&self, id: TreeId, file: &OwnerFile) -> Result<()> {
         self.folder("trees")?;
+        self.clock();
         durable::write(&self.file_of(id, ".json"), &serde_json::to_vec_pretty(file)?)
     }
 

@@ -44,7 +44,10 @@ pub struct Settings {
     pub setup: Vec<Vec<OsString>>,
     pub teardown: Vec<Vec<OsString>>,
     pub max_file_size: u64,
+    /// Patterns for the three kinds of ignored files.
     pub cache: Vec<BString>,
+    pub output: Vec<BString>,
+    pub precious: Vec<BString>,
     pub hooks: bool,
     pub autosave: bool,
     pub autosave_budget: u64,
@@ -81,6 +84,10 @@ impl Reader<'_> {
 
     fn size(&mut self, key: &str) -> Option<u64> {
         self.last(key, "a size such as 50m or 1g", |value| parse_size(value.to_str().ok()?))
+    }
+
+    fn patterns(&self, key: &str) -> Vec<BString> {
+        self.config.all(key).map(|pattern| pattern.trim_start().into()).collect()
     }
 
     fn commands(&mut self, key: &str) -> Vec<Vec<OsString>> {
@@ -141,7 +148,9 @@ impl Settings {
             setup: keys.commands("wt.setup"),
             teardown: keys.commands("wt.teardown"),
             max_file_size: keys.size("wt.maxFileSize").unwrap_or(50 << 20),
-            cache: repo.config.all("wt.cache").map(BString::from).collect(),
+            cache: keys.patterns("wt.cache"),
+            output: keys.patterns("wt.output"),
+            precious: keys.patterns("wt.precious"),
             hooks: keys.flag("wt.hooks"),
             autosave: keys.flag("wt.autosave"),
             autosave_budget: keys.size("wt.autosaveBudget").unwrap_or(1 << 30),

@@ -32,6 +32,10 @@ impl StoreKey {
         Hasher::digest_file(file).map(Self)
     }
 
+    pub fn first_byte(self) -> u8 {
+        self.0.as_bytes().first().copied().unwrap_or(0)
+    }
+
     pub fn hex(self) -> String {
         self.0.to_string()
     }
@@ -62,6 +66,16 @@ impl Store {
 
     pub fn size_of(&self, key: StoreKey) -> Option<u64> {
         Stat::of(&self.file(key)).ok()?.map(|stat| stat.size)
+    }
+
+    /// True in doubt.
+    pub fn has(&self, key: StoreKey) -> bool {
+        files::exists(&self.file(key))
+    }
+
+    /// What these files take on disk.
+    pub fn room_of<'k>(&self, keys: impl IntoIterator<Item = &'k StoreKey>) -> u64 {
+        keys.into_iter().filter_map(|key| self.size_of(*key)).map(files::in_blocks).sum()
     }
 
     fn damaged(&self, key: StoreKey) -> String {
@@ -144,17 +158,16 @@ impl Intake {
         Ok(key)
     }
 
-    /// Adds those that are `wanted` after all. Returns how many bytes that was.
-    pub fn finish(mut self, wanted: &HashSet<StoreKey>) -> Result<u64> {
+    /// Adds those that are `wanted` after all.
+    pub fn finish(mut self, wanted: &HashSet<StoreKey>) -> Result<()> {
         self.waiting.retain(|key, _| wanted.contains(key));
         if self.waiting.is_empty() {
-            return Ok(0);
+            return Ok(());
         }
         durable::sync_all(&self.waiting.values().cloned().collect::<Vec<_>>())?;
         for (key, draft) in &self.waiting {
             std::fs::rename(draft, self.store.file(*key)).with_context(|| files::cannot_write(&self.store.0))?;
         }
-        durable::sync(&self.store.0)?;
-        Ok(self.waiting.keys().filter_map(|key| self.store.size_of(*key)).sum())
+        durable::sync(&self.store.0)
     }
 }

@@ -4,10 +4,13 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use bstr::BString;
+use rayon::prelude::*;
 
 use super::{Project, Record};
 use crate::error::OrLog;
 use crate::git::Oid;
+use crate::os::files::Stat;
 use crate::os::{self, durable, files, path};
 
 /// Beside a tree that is on another file system than its repository.
@@ -68,6 +71,22 @@ impl TrashDir {
         self.home.join("reaped")
     }
 
+    /// Unlinks those of its files that are still as they were read. Each is listed first, after a word on how it comes back.
+    pub fn list_and_unlink(&self, spare: &[(&[u8], &BString, Stat)]) -> Result<()> {
+        let mut list = files::read(&self.reaped())?.unwrap_or_default();
+        for (how, file, _) in spare {
+            list.extend([how, file.as_slice(), b"\0"].concat());
+        }
+        durable::write(&self.reaped(), &list)?;
+        spare.par_iter().for_each(|(_, file, stat)| {
+            let full = path::under(&self.files(), file);
+            if Stat::of(&full).is_ok_and(|now| now == Some(*stat)) {
+                files::remove_file(&full).or_log("a file stays in the trash");
+            }
+        });
+        Ok(())
+    }
+
     pub fn stashed(&self, snapshot: Oid) -> PathBuf {
         self.home.join(format!("stashed-{snapshot}"))
     }
@@ -85,9 +104,10 @@ impl TrashDir {
     }
 
     /// Clears a name for new use. What had it stays until the tree is forgotten.
-    pub fn set_aside(&self, path: &Path) -> Result<()> {
-        let (Some(folder), true) = (path.parent(), files::exists(path)) else { return Ok(()) };
-        durable::rename(path, &unused_name(folder, &format!("earlier-{}", path::file_name(path))))
+    pub fn set_aside(&self, path: &Path) -> Result<Option<PathBuf>> {
+        let (Some(folder), true) = (path.parent(), files::exists(path)) else { return Ok(None) };
+        let aside = unused_name(folder, &format!("earlier-{}", path::file_name(path)));
+        durable::rename(path, &aside).map(|()| Some(aside))
     }
 
     /// Where files are that a restore has moved out of its way.
@@ -97,9 +117,12 @@ impl TrashDir {
         names.iter().map(|name| path::under(&self.home, name)).collect()
     }
 
-    /// Sets aside all that an earlier removal of the tree left here.
-    pub fn set_tree_aside(&self) -> Result<()> {
-        [self.files(), self.git_dir(), self.reaped()].iter().try_for_each(|name| self.set_aside(name))
+    /// Sets aside all that an earlier removal of the tree left here. Returns where its files are now.
+    pub fn set_tree_aside(&self) -> Result<Option<PathBuf>> {
+        let files = self.set_aside(&self.files())?;
+        self.set_aside(&self.git_dir())?;
+        self.set_aside(&self.reaped())?;
+        Ok(files)
     }
 
     /// Removes these folders as far as they hold no file, and then the trash's own if they are empty.

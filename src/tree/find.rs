@@ -225,6 +225,12 @@ pub fn look_up(project: &Project, typed: &[u8]) -> Result<Option<Target>> {
     if let Some(owner) = namesakes(project, typed)?.into_iter().next() {
         return Target::of(project, owner).map(Some);
     }
+    // For `wt doctor` to name one of several trees that had the same name.
+    if let Some(owner) =
+        TreeId::parse(typed).filter(|id| *id != TreeId::Main).map_or(Ok(None), |id| project.owner(id))?
+    {
+        return Target::of(project, owner).map(Some);
+    }
     Ok(live.into_iter().find(|tree| tree.is_main && path::file_name(&tree.path) == typed).map(Target::Live))
 }
 

@@ -44,6 +44,7 @@ pub(super) fn reconcile(project: &Project, id: TreeId, lock: Lock) -> Result<Loc
     let is_trusted = project.is_trusted();
     project.repo.remove_leftover_locks()?;
     if is_trusted {
+        history::unshelve(project, id)?;
         history::finish_erasure(project, id)?;
     }
     let Some(mut record) = project.record(id)? else { return Ok(lock) };
@@ -102,7 +103,10 @@ pub fn tidy(project: &Project, id: TreeId) -> Result<()> {
     let Some(record) = project.record(id)? else { return Ok(()) };
     match record.life().clone() {
         Life::Trashed(removal) if removal.awaits_reaping && project.is_trusted() => {
-            remove::reap(project, record, removal)
+            remove::reap(project, record, removal)?;
+            // The trash has the output now, so its copies can go.
+            history::trim_if_due(project, Some(id)).or_log("the copies go later");
+            Ok(())
         }
         _ => Ok(()),
     }

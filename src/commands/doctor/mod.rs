@@ -1,5 +1,6 @@
 //! `wt doctor`: the periodic audit.
 
+mod disk;
 mod repository;
 mod setup;
 
@@ -16,7 +17,7 @@ use crate::session;
 use crate::state::{Access, Project};
 use crate::text::show;
 
-/// Check the set-up, and report unsaved work, leftovers and the size of the trash
+/// Check the set-up, and report unsaved work, leftovers and where the room goes
 ///
 /// Each problem comes with its fix. It exits 1 if work is at risk: a tree holds something that no
 /// snapshot has, cannot be read, or has lost its link to git.
@@ -69,7 +70,8 @@ impl Check {
         };
         terminal::print_line(format!("{label:7}  {}", show(&self.message)));
         if let Some(fix) = &self.fix {
-            terminal::print_line(format!("{:7}  {} {}", "", style("fix:").cyan(), show(fix)));
+            let lead = if self.level == Level::Ok { "to free it:" } else { "fix:" };
+            terminal::print_line(format!("{:7}  {} {}", "", style(lead).cyan(), show(fix)));
         }
     }
 }

@@ -1,9 +1,9 @@
-//! The doctor's checks of one repository: hooks, unsaved work, leftovers and disk space.
+//! The doctor's checks of one repository: settings, hooks, unsaved work and leftovers.
 
 use anyhow::Result;
 use bstr::BString;
 
-use super::{Check, Level};
+use super::{Check, Level, disk};
 use crate::commands::list::what_it_holds;
 use crate::commands::subject::argument_for;
 use crate::error::OrLog;
@@ -11,13 +11,10 @@ use crate::git::Oid;
 use crate::git::worktree::Link;
 use crate::hooks::{self, GitHooks, Obstacle};
 use crate::os::{files, path, process};
-use crate::state::{Mode, Owner, Project, TrashDir, Whereabouts};
-use crate::text::{count, show, size, some_of, word};
+use crate::state::{Mode, Project, Whereabouts};
+use crate::text::{count, show, some_of, word};
 use crate::tree;
 use crate::tree::status::{self, Stage, TreeStatus};
-
-/// Past this, the trash and the store deserve a look.
-const LARGE: u64 = 1 << 30;
 
 pub fn checks(project: &Project) -> Vec<Check> {
     let mut checks: Vec<Check> = project.complaint.iter().map(|error| Check::failed("settings", error)).collect();
@@ -28,6 +25,7 @@ pub fn checks(project: &Project) -> Vec<Check> {
             "git config wt.mode commit",
         ));
     }
+    checks.extend(project.check_root().err().map(|error| Check::failed("settings", &error)));
     checks.push(hooks(project).unwrap_or_else(|error| Check::failed("hooks", &error)));
     tree::reconcile_all(project).or_log("a tree that is gone was not noted");
     match status::survey(project, &process::workers()) {
@@ -39,7 +37,10 @@ pub fn checks(project: &Project) -> Vec<Check> {
         Err(error) => checks.push(Check { level: Level::AtRisk, ..Check::failed("work", &error) }),
     }
     checks.extend(buried(project).unwrap_or_else(|error| vec![Check::failed("wip", &error)]));
-    checks.extend(saved(project).unwrap_or_else(|error| vec![Check::failed("records", &error)]));
+    let damaged =
+        project.owners_or_errors().unwrap_or_else(|error| vec![Err(error)]).into_iter().filter_map(Result::err);
+    checks.extend(damaged.map(|error| Check::failed("records", &error)));
+    checks.extend(disk::checks(project).unwrap_or_else(|error| vec![Check::failed("disk", &error)]));
     checks
 }
 
@@ -133,31 +134,4 @@ fn merged(project: &Project, trees: &[TreeStatus]) -> Option<Check> {
     };
     let names = some_of(trees.iter().filter(is_finished).map(|status| show(&status.name)));
     (!names.is_empty()).then(|| Check::warning("leftovers", format!("merged, and still here: {names}"), "wt prune"))
-}
-
-fn saved(project: &Project) -> Result<Vec<Check>> {
-    let (mut checks, mut removed, mut trash) = (Vec::new(), 0, 0);
-    for owner in project.owners_or_errors()? {
-        removed += usize::from(owner.as_ref().is_ok_and(|owner| owner.gone_since().is_some()));
-        match owner {
-            Err(error) => checks.push(Check::failed("records", &error)),
-            Ok(Owner::Tree(record)) => trash += TrashDir::of(project, &record).size(),
-            Ok(Owner::Branch(_)) => {}
-        }
-    }
-    let store = files::disk_usage(project.store().folder());
-    let mut message = format!("the trash takes {} and the store {}", size(trash), size(store));
-    if removed > 0 {
-        message += &format!("; {} can be restored", count(removed, "removed tree"));
-    }
-    let fix = "drop what was saved of long-removed trees: wt prune --expire 30d";
-    checks.push(if trash + store > LARGE { Check::warning("disk", message, fix) } else { Check::ok("disk", message) });
-    if let Some((free, _)) = files::disk_space(&project.repo.common).filter(|(free, _)| *free < LARGE / 4) {
-        checks.push(Check::warning(
-            "disk",
-            format!("only {} is free on this disk, and a save needs room", size(free)),
-            fix,
-        ));
-    }
-    Ok(checks)
 }

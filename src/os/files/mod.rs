@@ -79,10 +79,22 @@ pub fn link_target(path: &Path) -> Result<BString> {
     Ok(path::bytes(&fs::read_link(path).with_context(|| cannot_read(path))?).into())
 }
 
+/// What a file of this size takes on a usual disk.
+pub fn in_blocks(size: u64) -> u64 {
+    size.next_multiple_of(4096)
+}
+
 /// Free and total bytes of the file system that holds a path.
 pub fn disk_space(path: &Path) -> Option<(u64, u64)> {
     let disk = rustix::fs::statvfs(path).ok()?;
     Some((disk.f_bavail.saturating_mul(disk.f_frsize), disk.f_blocks.saturating_mul(disk.f_frsize)))
+}
+
+/// What wt may use of the free room there, leaving 200 MB, or 5% of a small disk.
+pub fn spare_room(path: &Path) -> u64 {
+    // Some file systems report no size at all.
+    let space = disk_space(path).filter(|(_, total)| *total > 0);
+    space.map_or(u64::MAX, |(free, total)| free.saturating_sub((total / 20).min(200 << 20)))
 }
 
 pub fn same_content(a: &Path, b: &Path) -> Result<bool> {

@@ -21,7 +21,6 @@ const QUIET: Duration = Duration::from_secs(2);
 const LONGEST_DELAY: Duration = Duration::from_secs(25);
 /// With more paths than this, a full scan is as cheap.
 const MOST_PATHS: usize = 2000;
-const RESERVE: u64 = 200 << 20;
 
 pub struct Watched {
     pub tree: Worktree,
@@ -151,10 +150,10 @@ fn complaints(name: &str, saved: &history::Autosaved) -> Vec<String> {
     if let Some(problem) = &saved.problem {
         complaints.push(format!("The autosave of {name} is incomplete: {problem}"));
     }
-    if !saved.over_budget.is_empty() {
-        let files = some_of(saved.over_budget.iter().map(show));
+    if !saved.no_room.is_empty() {
+        let output = some_of(saved.no_room.iter().map(show));
         complaints
-            .push(format!("Autosave has no room for {files} in {name}; raise wt.autosaveBudget, or run `wt save`"));
+            .push(format!("The disk has no room to autosave {output} in {name}. To see what takes it: wt doctor"));
     }
     complaints
 }
@@ -167,7 +166,7 @@ pub fn perform(common: &Path, git_dir: &Path, scope: Option<Scope>, watcher: &Wa
     if worktree.is_being_made() {
         return Ok(Outcome::Busy);
     }
-    if files::disk_space(common).is_some_and(|(free, total)| free < RESERVE.min(total / 20)) {
+    if files::spare_room(common) == 0 {
         return Ok(Outcome::DiskFull);
     }
     scan(&project, &worktree, scope, watcher)

@@ -5,13 +5,14 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 
+use crate::error::OrLog;
 use crate::os::process::Identity;
 use crate::session::ending::{self, AfterWip, Attempt};
 use crate::session::register::Session;
 use crate::session::shells;
-use crate::state::{Access, Project, Record, Whereabouts};
-use crate::text::show;
-use crate::{os, tree};
+use crate::state::{Access, Project, Record, Whereabouts, notices};
+use crate::text::{show, size};
+use crate::{history, os, tree};
 
 /// How long a tree without a session is watched after its last change, in seconds.
 const LEASE: u64 = 3600;
@@ -100,6 +101,12 @@ pub fn perform(common: &Path, subject: &Subject, attempt: Attempt, after_wip: Af
 fn tend(project: &Project, record: &Record, attempt: Attempt, after_wip: AfterWip) -> Result<Outcome> {
     if record.is_in_transit() || record.removal().is_some() {
         tree::tidy(project, record.id)?;
+        if let Some(Some(total)) =
+            history::room::removed_trees_newly_over_budget(project).or_log("the trash is not weighed")
+        {
+            let news = format!("Removed trees take {}, which is more than wt.autosaveBudget", size(total));
+            notices::post(&project.repo.common, format!("{news}. To see what would free it: wt doctor"));
+        }
     }
     if !record.awaits_parking && record.watched_since.is_none() {
         return Ok(Outcome::Done);

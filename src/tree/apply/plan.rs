@@ -12,10 +12,11 @@ use crate::git::index::Index;
 use crate::git::index_edit::IndexEdit;
 use crate::git::trees::{SUBMODULE, mode_of};
 use crate::git::{Head, Oid};
+use crate::inspect::database;
 use crate::os::files::Stat;
 use crate::os::path;
 use crate::snapshot::manifest::Held;
-use crate::snapshot::{self, Contents, Version, View, database};
+use crate::snapshot::{self, Contents, Version, View};
 use crate::state::LockedTree;
 use crate::text::{show, some_of, word};
 

@@ -85,6 +85,7 @@ fn changes_to_carry(project: &Project, new: &NewTree, start: &mut Oid, notes: &m
 
 fn add(project: &Project, name: &[u8], folder: &Path, start: &Start, notes: &mut Vec<Note>) -> Result<Worktree> {
     let repo = &project.repo;
+    project.check_root()?;
     // Git trips over a worktree that another git has half made.
     let lock = project.lock("add")?;
     free_folder(project, name)?;

@@ -8,10 +8,10 @@ use bstr::{BString, ByteSlice};
 use super::stash::paths_of;
 use crate::git::convert::Converter;
 use crate::git::trees::{Lookup, SUBMODULE};
-use crate::inspect::{Class, Kind};
+use crate::inspect::{Class, Kind, database};
 use crate::os::{files, path};
+use crate::snapshot::Taken;
 use crate::snapshot::manifest::Held;
-use crate::snapshot::{Taken, database};
 use crate::state::LockedTree;
 
 #[derive(Debug)]

@@ -44,7 +44,8 @@ pub fn finish_applying(tree: &mut LockedTree) -> Result<()> {
         Life::Applying(snapshot) => (snapshot, Extent::Everything),
         _ => return Ok(()),
     };
-    let saved = Snapshot::load(&tree.project.repo, snapshot)?.contents(tree.project)?;
+    let mut saved = Snapshot::load(&tree.project.repo, snapshot)?.contents(tree.project)?;
+    saved.add_stored_output(&tree.project.store());
     match put_in(tree, snapshot, &saved, extent) {
         // The user has gone on working since. The snapshot stays for them to restore.
         Err(error) if is_refusal(&error) => log::info!("{} stays as it is: {error:#}", tree.name()),

@@ -25,13 +25,19 @@ pub struct Saved {
     pub stored: Vec<BString>,
     /// Databases of which no sound copy could be made.
     pub busy: Vec<BString>,
+    /// Output for which the disk had no room.
+    pub no_room: Vec<BString>,
     pub branch: Option<BString>,
     pub operation: Option<&'static str>,
 }
 
 impl Saved {
     pub fn had_work(&self) -> bool {
-        self.changed > 0 || !self.stored.is_empty() || !self.busy.is_empty() || self.operation.is_some()
+        self.changed > 0
+            || !self.stored.is_empty()
+            || !self.busy.is_empty()
+            || !self.no_room.is_empty()
+            || self.operation.is_some()
     }
 
     pub fn wrote_wip(&self) -> bool {
@@ -39,13 +45,15 @@ impl Saved {
     }
 
     pub(super) fn of(tree: &LockedTree, taken: &Taken) -> Self {
-        let Taken { contents, inspection, busy, .. } = taken;
+        let Taken { contents, inspection, busy, no_room, .. } = taken;
         let changed = contents.changed_paths();
         let is_store_only = |item: &&Item| {
             matches!(item.class, Class::Work(_)) && !changed.contains(&item.path) && !busy.contains(&item.path)
         };
-        let mut stored: Vec<BString> =
-            inspection.items.iter().filter(is_store_only).map(|item| item.path.clone()).collect();
+        let mut stored: Vec<BString> = inspection.items.iter().filter(is_store_only).map(Item::name).collect();
+        stored.sort();
+        stored.dedup();
+        stored.retain(|name| !no_room.contains(name));
         if contents.manifest.all(Held::File).next().is_none() {
             stored.extend(inspection.submodule_git_dirs.iter().cloned());
         }
@@ -55,6 +63,7 @@ impl Saved {
             changed: changed.len(),
             stored,
             busy: busy.clone(),
+            no_room: no_room.iter().cloned().collect(),
             branch: contents.head.branch.clone(),
             operation: inspection.operation.name,
             ..Self::default()

@@ -4,8 +4,10 @@ mod proof;
 mod reap;
 mod refuse;
 mod to_trash;
+mod twins;
 
 pub use proof::Proof;
 pub use reap::{AS_BLOB, reap};
 pub use refuse::{RemoveOptions, refuse_early};
 pub use to_trash::{Removed, finish, remove};
+pub use twins::AS_SAVED;

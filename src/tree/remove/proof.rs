@@ -15,7 +15,8 @@ use crate::snapshot::{Reason, Taken, latest, pins, take};
 use crate::state::{LockedTree, Project};
 use crate::text::show;
 
-/// Every finding of this tree is saved, on disk and read back. It holds the tree's lock.
+/// Every finding of this tree is saved, on disk and read back, or is left for the trash to keep. It holds
+/// the tree's lock.
 pub struct Proof<'p> {
     tree: LockedTree<'p>,
     /// None if the tree's folder is gone already.
@@ -46,7 +47,7 @@ impl<'p> Proof<'p> {
             may_ever_go(tree.project, &tree.checkout.worktree, &taken.inspection.inner_worktrees)?;
         } else {
             // Git deletes this tree, so no trash will have what the snapshot could not copy.
-            taken.ensure_databases()?;
+            taken.ensure_output()?;
         }
         is_all_there(&tree, &taken)?;
         then(&mut tree, &taken)?;
@@ -79,6 +80,14 @@ fn is_all_there(tree: &LockedTree, taken: &Taken) -> Result<()> {
         if let Some(entry) = entry.filter(|entry| entry.mode != SUBMODULE) {
             ensure!(repo.has_object(entry.id)?, "git's copy of {} is missing", show(path));
         }
+    }
+    // Only a removal leaves output without a list, and its rename into the trash keeps that.
+    for output in taken.contents.outputs.iter().filter(|output| output.list().is_some()) {
+        ensure!(
+            output.stored_files(&project.store()).is_some(),
+            "the stored copy of {} is missing",
+            show(&output.root)
+        );
     }
     for line in &taken.contents.manifest.0 {
         ensure!(

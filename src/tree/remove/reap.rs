@@ -1,6 +1,6 @@
 //! The reaper frees the room of a removed tree: its caches, and the files that it has read and
 //! found equal to a checkout of the user's last commit. It lists those first, so that they can be
-//! put back.
+//! put back. `twins` has the rest of what would be kept twice.
 
 use std::collections::{BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
@@ -9,6 +9,7 @@ use anyhow::Result;
 use bstr::{BString, ByteSlice};
 use rayon::prelude::*;
 
+use super::twins;
 use crate::error::OrLog;
 use crate::git::convert::{Converter, Rule};
 use crate::git::trees::{self, Entry, Lookup};
@@ -35,7 +36,7 @@ struct Committed {
 /// Under the record's lock.
 pub fn reap(project: &Project, mut record: Record, removal: Removal) -> Result<()> {
     let trash = TrashDir::of(project, &record);
-    let root = trash.files();
+    let (root, mut held_elsewhere) = (trash.files(), 0);
     if Stat::of(&root)?.is_some_and(|stat| stat.is_folder()) {
         let in_use = process::paths_in_use(&root);
         reap_committed(project, &trash, &removal)?;
@@ -47,6 +48,10 @@ pub fn reap(project: &Project, mut record: Record, removal: Removal) -> Result<(
         for submodule in removal.clean_submodules.iter().filter(|submodule| files::is_inside(&root, submodule)) {
             reap_submodule(&trash, submodule, &removal, &in_use)?;
         }
+        if in_use.is_empty() {
+            held_elsewhere = twins::reap_large_files(project, &record, &trash).or_log("they stay").unwrap_or(0);
+        }
+        twins::reap_index(project, &trash, &removal).or_log("the index stays in the trash");
         // A file that is left was written late, or is in no commit.
         let is_empty = || {
             files::everything(&root, b"").map(|left| left.iter().all(|(file, stat)| stat.is_folder() || file == ".git"))
@@ -60,7 +65,8 @@ pub fn reap(project: &Project, mut record: Record, removal: Removal) -> Result<(
             return history::erase(project, permit).map(drop);
         }
     }
-    record.reach_trash(Removal { awaits_reaping: false, caches: Vec::new(), ..removal });
+    let size = Some(trash.size() + held_elsewhere);
+    record.reach_trash(Removal { awaits_reaping: false, caches: Vec::new(), size, ..removal });
     project.save_record(&record)
 }
 
@@ -148,18 +154,8 @@ fn equal_to_a_checkout(
 }
 
 fn list_and_unlink(trash: &TrashDir, spare: &[Committed]) -> Result<()> {
-    let mut list = files::read(&trash.reaped())?.unwrap_or_default();
-    for file in spare {
-        list.extend([if file.is_blob { AS_BLOB } else { AS_CHECKOUT }, &file.path, b"\0"].concat());
-    }
-    durable::write(&trash.reaped(), &list)?;
-    spare.par_iter().for_each(|file| {
-        let full = path::under(&trash.files(), &file.path);
-        if Stat::of(&full).is_ok_and(|now| now == Some(file.stat)) {
-            files::remove_file(&full).or_log("a file stays in the trash");
-        }
-    });
-    Ok(())
+    let how = |file: &Committed| if file.is_blob { AS_BLOB } else { AS_CHECKOUT };
+    trash.list_and_unlink(&spare.iter().map(|file| (how(file), &file.path, file.stat)).collect::<Vec<_>>())
 }
 
 /// The proof read all of it and found it on its remote, so it goes if nothing was written since.

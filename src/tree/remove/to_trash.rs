@@ -26,6 +26,8 @@ pub struct Removed {
     pub saved: Saved,
     /// Commits that only the tree and its branch had.
     pub unpushed: usize,
+    /// They are deleted for good.
+    pub caches: Vec<BString>,
     pub deleted_branch: Option<BString>,
     pub kept_branch: Option<BString>,
 }
@@ -113,7 +115,8 @@ fn move_to_trash(proof: Proof, saved: Saved, options: RemoveOptions) -> Result<R
     let is_deleted =
         branch.as_ref().is_some_and(|branch| project.repo.branch_tip(branch).is_ok_and(|tip| tip.is_none()));
     let (deleted_branch, kept_branch) = if is_deleted { (branch, None) } else { (None, branch) };
-    Ok(Removed { name, path: folder, saved, unpushed, deleted_branch, kept_branch })
+    let caches = removal.caches.into_iter().map(|cache| cache.0).collect();
+    Ok(Removed { name, path: folder, saved, unpushed, caches, deleted_branch, kept_branch })
 }
 
 /// Ends a removal, perhaps one that was cut off: forwards once the first rename is done, else backwards.

@@ -9,14 +9,15 @@ use bstr::{BStr, ByteSlice};
 use crate::error::{OrLog, failure, refusal};
 use crate::git::{Head, Oid, Worktree};
 use crate::history::{self, Choice};
+use crate::inspect::database;
 use crate::os::files::Stat;
 use crate::os::{self, durable, files, path};
 use crate::snapshot::manifest::Held;
-use crate::snapshot::{self, Contents, Version, View, database};
+use crate::snapshot::{self, Contents, Holder, Version, View};
 use crate::state::{Project, Raw, Record, Removal, StoreKey, TrashDir};
 use crate::text::{show, word};
 use crate::tree::apply::materialise;
-use crate::tree::remove::AS_BLOB;
+use crate::tree::remove::{AS_BLOB, AS_SAVED};
 
 pub struct Prepared {
     pub removal: Removal,
@@ -56,12 +57,13 @@ pub fn prepare(project: &Project, record: &mut Record, wanted: Option<Choice>) -
         take_git_dir(project, record, &trash, &listed)?;
     }
     let mut removal = record.removal().cloned().unwrap_or_else(|| Removal { time: os::now(), ..Removal::default() });
+    let mut set_aside = None;
     if wanted.is_some() {
         // What comes into the trash next is not what the proof read.
         (removal.read_at, removal.awaits_reaping) = (None, false);
         record.reach_trash(removal.clone());
         project.save_record(record)?;
-        trash.set_tree_aside()?;
+        set_aside = trash.set_tree_aside()?;
     }
     let (has_files, has_git_dir) = (files::exists(&trash.files()), files::exists(&trash.git_dir().join("HEAD")));
     let work = match wanted {
@@ -81,9 +83,24 @@ pub fn prepare(project: &Project, record: &mut Record, wanted: Option<Choice>) -
         (removal.branch, removal.rebuilds_from) = (snapshot.head.branch.clone().map(Raw), Some(snapshot.id));
     }
     let goes_on_top = !has_files && write_files(project, record, &trash, &mut removal, work.as_ref())?;
+    if let Some(set_aside) = set_aside {
+        take_output_along(project, record, &set_aside, &trash.files()).or_log("the output stays in the trash");
+    }
     record.begin_return(removal.clone());
     project.save_record(record)?;
     Ok(Prepared { removal, work, goes_on_top })
+}
+
+/// An earlier snapshot seldom has its output any more, so the tree keeps what it had when it was removed.
+fn take_output_along(project: &Project, record: &Record, from: &Path, to: &Path) -> Result<()> {
+    let outputs = snapshot::latest(project, record.id)?.map_or(Ok(Vec::new()), |newest| newest.outputs(project))?;
+    for output in outputs.iter().filter(|output| output.holder == Holder::Trash) {
+        if output.paths().iter().all(|file| !files::exists(&path::under(to, file))) {
+            let mut there = output.paths().into_iter().filter(|file| files::exists(&path::under(from, file)));
+            there.try_for_each(|file| durable::move_between(from, to, &file))?;
+        }
+    }
+    Ok(())
 }
 
 /// Refuses unless the tree's place is free.
@@ -152,6 +169,10 @@ fn refill(project: &Project, record: &Record, trash: &TrashDir, removal: &Remova
     let blobs: HashSet<&[u8]> = list.split_str("\0").filter_map(|line| line.strip_prefix(AS_BLOB)).collect();
     let contents = match as_removed(project, record, removal) {
         Some(contents) => contents,
+        None if list.split_str("\0").any(|line| line.starts_with(AS_SAVED)) => {
+            let cause = format!("the last snapshot of {} cannot be read, and has its large files", show(&record.name));
+            return Err(failure(cause, format!("its other work is in {}", project.shown(&root))));
+        }
         None if !files::exists(&trash.reaped()) && (removal.awaits_reaping || removal.read_at.is_none()) => {
             return Ok(());
         }

@@ -12,7 +12,7 @@ use crate::git::{Head, porcelain};
 use crate::history::{self, Choice};
 use crate::os::lock::Lock;
 use crate::os::{self, files, path};
-use crate::snapshot;
+use crate::snapshot::{self, Reason};
 use crate::state::{DeletedBranch, LockedTree, Project, Raw, Record, Removal, TrashDir};
 use crate::text::{show, word};
 use crate::tree::apply::{Extent, Plan};
@@ -90,7 +90,17 @@ pub fn from_gone(project: &Project, mut record: Record, lock: Lock, mut wanted: 
         }
         caveats.extend(doubts(project, work)?);
     }
+    copy_output(&mut tree).or_log("the next save copies the output");
     finish(tree, &removal, Outcome::BroughtBack, caveats)
+}
+
+/// While the tree was in the trash, that held its output.
+fn copy_output(tree: &mut LockedTree) -> Result<()> {
+    let Some(newest) = snapshot::latest(tree.project, tree.record.id)? else { return Ok(()) };
+    if newest.outputs(tree.project)?.iter().any(|output| output.list().is_none()) {
+        snapshot::take(tree, Reason::Restore)?;
+    }
+    Ok(())
 }
 
 /// Gives a tree whose files are there a new git folder.

@@ -42,7 +42,7 @@ fn start_of(file: &Path) -> Option<Vec<u8>> {
 
 /// A copy of a database is sound if this is the same before and after it was made.
 #[derive(PartialEq)]
-pub(super) struct Moment {
+pub struct Moment {
     main: Option<Stat>,
     /// A write in the same tick of the clock does not show in the times.
     recent_content: Option<StoreKey>,

@@ -1,0 +1,121 @@
+//! Lists in the store: records of `KIND NUMBER ID PATH`, each ended by a NUL byte.
+//!
+//! A long list is cut into parts where its records say so, and not at fixed places. A change to one
+//! record then leaves the other parts as they are, and they are stored once.
+
+use std::collections::HashSet;
+
+use anyhow::{Context, Result};
+use bstr::ByteSlice;
+
+use crate::state::StoreKey;
+use crate::state::store::{Intake, Store};
+
+/// A list with more records than this is written in parts.
+pub const LONGEST_WHOLE: usize = 256;
+
+/// About one record in 128.
+fn ends_a_part(record: &[u8]) -> bool {
+    StoreKey::of(record).first_byte() < 2
+}
+
+pub struct Record<'r> {
+    pub kind: &'r [u8],
+    pub number: &'r str,
+    pub id: &'r [u8],
+    pub path: &'r [u8],
+}
+
+impl<'r> Record<'r> {
+    pub fn encode(&self) -> Vec<u8> {
+        [self.kind, b" ", self.number.as_bytes(), b" ", self.id, b" ", self.path, b"\0"].concat()
+    }
+
+    fn decode(record: &'r [u8]) -> Option<Self> {
+        let mut fields = record.splitn_str(4, " ");
+        Some(Self {
+            kind: fields.next()?,
+            number: fields.next()?.to_str().ok()?,
+            id: fields.next()?,
+            path: fields.next()?,
+        })
+    }
+
+    fn all_in(list: &'r [u8]) -> impl Iterator<Item = Result<Self>> {
+        let records = list.split_str("\0").filter(|record| !record.is_empty());
+        records.map(|record| Self::decode(record).context(UNREADABLE))
+    }
+}
+
+const UNREADABLE: &str = "the snapshot's manifest has a line that wt cannot read";
+
+/// None for an empty list. The keys of the list and its parts are added to `written`.
+pub fn write(intake: &mut Intake, mut records: Vec<Vec<u8>>, written: &mut Vec<StoreKey>) -> Result<Option<StoreKey>> {
+    let mut add = |records: &[Vec<u8>]| intake.add_bytes(&records.concat()).inspect(|key| written.push(*key));
+    while records.len() > LONGEST_WHOLE {
+        let mut parts = Vec::new();
+        for part in records.split_inclusive(|record| ends_a_part(record)) {
+            parts.push(Record { kind: b"part", number: "0", id: add(part)?.hex().as_bytes(), path: b"-" }.encode());
+        }
+        records = parts;
+    }
+    if records.is_empty() { Ok(None) } else { add(&records).map(Some) }
+}
+
+pub fn read<T>(store: &Store, key: StoreKey, decode: fn(Record) -> Option<T>) -> Result<Vec<T>> {
+    let mut all = Vec::new();
+    for record in Record::all_in(&store.read(key)?) {
+        match record? {
+            Record { kind: b"part", id, .. } => all.extend(read(store, StoreKey::parse(id)?, decode)?),
+            record => all.push(decode(record).context(UNREADABLE)?),
+        }
+    }
+    Ok(all)
+}
+
+/// Lists, and the files that they name. Each part is read once, however many lists share it.
+#[derive(Default)]
+pub struct Keys {
+    pub all: HashSet<StoreKey>,
+    lists: HashSet<StoreKey>,
+}
+
+impl Keys {
+    /// What a list would add to these. One that is not in the store adds nothing.
+    pub fn missing_of(&self, store: &Store, list: StoreKey) -> Result<Self> {
+        let (mut new, mut queue) = (Self::default(), vec![list]);
+        while let Some(list) = queue.pop() {
+            if self.lists.contains(&list) || !new.lists.insert(list) || !store.has(list) {
+                continue;
+            }
+            new.all.insert(list);
+            for record in Record::all_in(&store.read(list)?) {
+                match record? {
+                    Record { kind: b"part", id, .. } => queue.push(StoreKey::parse(id)?),
+                    Record { kind: b"file" | b"link" | b"git-file", id, .. } => {
+                        _ = new.all.insert(StoreKey::parse(id)?)
+                    }
+                    _ => {}
+                }
+            }
+        }
+        new.all.retain(|key| !self.all.contains(key));
+        Ok(new)
+    }
+
+    pub fn extend(&mut self, other: Self) {
+        self.all.extend(other.all);
+        self.lists.extend(other.lists);
+    }
+
+    /// Returns the room that the new ones take.
+    pub fn add(&mut self, store: &Store, lists: impl IntoIterator<Item = StoreKey>) -> Result<u64> {
+        let mut room = 0;
+        for list in lists {
+            let new = self.missing_of(store, list)?;
+            room += store.room_of(&new.all);
+            self.extend(new);
+        }
+        Ok(room)
+    }
+}

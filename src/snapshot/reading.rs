@@ -1,0 +1,78 @@
+//! From an inspection to a draft: the steps that a snapshot and a mere look at a tree share.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+
+use anyhow::Result;
+use bstr::{BStr, ByteSlice};
+
+use super::capture::Capture;
+use super::draft::Draft;
+use super::manifest::Manifest;
+use super::wip::{OwnWip, own_wip};
+use super::{Contents, Holder, Output, Reason, lists};
+use crate::git::Checkout;
+use crate::inspect::{Depth, Inspection, Options, database};
+use crate::os::files::Stat;
+use crate::state::{LockedTree, StoreKey};
+
+pub struct Reading {
+    pub contents: Contents,
+    pub draft: Draft,
+    /// The `wip:` commit that it looks through.
+    pub wip: Option<OwnWip>,
+    /// The files of the output that was read.
+    pub output_files: Manifest,
+    /// All that it wants in the store, of what was read.
+    pub keys: HashSet<StoreKey>,
+}
+
+pub fn options_for(tree: &LockedTree, reason: Reason) -> Options<'static> {
+    // `git add` hides what a filter drops from the file's times too.
+    let depth = if tree.checkout.config.may_filter_lossily() { Depth::Contents } else { Depth::Times };
+    // The link is as old as the checkout, which needs no reading.
+    let link = Stat::of(&tree.checkout.file(b".git")).ok().flatten().filter(|link| link.is_file());
+    let reread_since = if tree.checkout.may_convert(&[]) { link.map(|link| link.modified) } else { None };
+    Options { reads_submodules: reason == Reason::Remove, reread_since, ..Options::at(depth) }
+}
+
+/// The state as trees, with its lists on the way into the store.
+pub fn read(capture: &mut Capture, checkout: &Checkout, inspection: &Inspection) -> Result<Reading> {
+    // In the middle of an operation the commit is part of what the user is doing.
+    let is_busy = inspection.operation.name.is_some() || inspection.index.has_conflicts();
+    let wip = if is_busy { None } else { own_wip(checkout.repo, &inspection.head)? };
+    let mut contents = capture.contents(wip.as_ref())?;
+
+    let (reader, mut output_files) = (&mut capture.reader, Manifest::default());
+    let mut keys: Vec<StoreKey> = contents.manifest.keys().collect();
+    contents.outputs = capture.unread.clone();
+    for (root, files) in take_out_output(&mut contents.manifest, inspection) {
+        if let Some(list) = lists::write(&mut reader.intake, files.records(), &mut keys)? {
+            let sizes = files.0.iter().filter_map(|line| Some((&line.path, reader.seen.get(&line.path)?.stat.size)));
+            contents.outputs.push(Output::new(root, sizes, Holder::Store(list)));
+        }
+        output_files.0.extend(files.0);
+    }
+    contents.outputs.sort_by(|a, b| a.root.cmp(&b.root));
+
+    let mut draft = Draft::new(&mut capture.pack, checkout.repo, &contents)?;
+    draft.manifest_key = lists::write(&mut reader.intake, contents.manifest.records(), &mut keys)?;
+    let outputs = contents.outputs.iter().map(Output::encode).collect();
+    draft.output_key = lists::write(&mut reader.intake, outputs, &mut keys)?;
+    Ok(Reading { contents, draft, wip, output_files, keys: keys.into_iter().collect() })
+}
+
+/// Returns the files of each root.
+fn take_out_output<'i>(manifest: &mut Manifest, inspection: &'i Inspection) -> BTreeMap<&'i BStr, Manifest> {
+    let roots: HashMap<&BStr, &BStr> =
+        inspection.items.iter().filter_map(|item| Some((item.path.as_bstr(), item.output_root()?))).collect();
+    let mut outputs: BTreeMap<&BStr, Manifest> = BTreeMap::new();
+    for line in std::mem::take(&mut manifest.0) {
+        // A side file may have come since the inspection.
+        let root = roots.get(line.path.as_bstr()).or_else(|| roots.get(database::main_of(&line.path).as_bstr()));
+        match root {
+            Some(root) if line.is_a_stored_file() => outputs.entry(root).or_default().0.push(line),
+            _ => manifest.0.push(line),
+        }
+    }
+    outputs
+}
