@@ -108,23 +108,30 @@ impl NextGit {
 fn save_first(git: &NextGit, args: &[OsString]) -> Result<Then> {
     let (line, risk) = alias::see_through(git, Line::read(words(args)))?;
     let (query, uptake) = (Query::new(git, &line), Uptake::of(&line));
-    // Only `reset --soft` gets other arguments, and that destroys nothing.
-    if !uptake.is_none()
-        && let Some(args) = parked::take_off(&query, &uptake)?
-    {
-        let words = line.globals.iter().chain([&line.command]).chain(&args);
-        return Ok(Then::RunGitWith(words.map(|word| path::os(word).into()).collect()));
-    }
+    let other_args = if uptake.is_none() { None } else { parked::take_off(&query, &uptake)? };
+    let args: Vec<OsString> = match &other_args {
+        Some(other) => {
+            line.globals.iter().chain([&line.command]).chain(other).map(|word| path::os(word).into()).collect()
+        }
+        None => args.to_vec(),
+    };
+    Ok(match save_for(&query, risk, &args)? {
+        Then::RunGit if other_args.is_some() => Then::RunGitWith(args),
+        then => then,
+    })
+}
+
+fn save_for(query: &Query, risk: Risk, args: &[OsString]) -> Result<Then> {
     match risk {
         Risk::None | Risk::NotBuiltIn => {}
-        Risk::Discard(discard) => discard::save(&query, &discard)?,
-        Risk::Clean(clean) => clean::save(&query, &clean)?,
-        Risk::DropBranches(doomed) => branch::pin(&query, &doomed)?,
-        Risk::RemoveTree { tree, force } => return worktree::remove(&query, &tree, force),
-        Risk::AddTree => return worktree::add(&query, args),
-        Risk::MoveTree => return worktree::relocate(&query, args),
-        Risk::Push(push) => return Ok(push::check(&query, &push)),
-        Risk::Unclear(suspicion) => return unclear::save(&query, suspicion, args),
+        Risk::Discard(discard) => discard::save(query, &discard)?,
+        Risk::Clean(clean) => clean::save(query, &clean)?,
+        Risk::DropBranches(doomed) => branch::pin(query, &doomed)?,
+        Risk::RemoveTree { tree, force } => return worktree::remove(query, &tree, force),
+        Risk::AddTree => return worktree::add(query, args),
+        Risk::MoveTree => return worktree::relocate(query, args),
+        Risk::Push(push) => return Ok(push::check(query, &push)),
+        Risk::Unclear(suspicion) => return unclear::save(query, suspicion, args),
     }
     Ok(Then::RunGit)
 }

@@ -7,9 +7,9 @@ use super::Query;
 use super::shim::parked::may_have_parked_work;
 use super::uptake::{Purpose, Uptake};
 use crate::error::{OR, OrLog, hint_of, refusal};
-use crate::git::{Head, Oid, Worktree};
+use crate::git::{Head, Oid, Repo, Worktree};
 use crate::report::terminal::say_inside_git;
-use crate::snapshot::wip::{self, own_wip, own_wip_on, users_commit};
+use crate::snapshot::wip::{self, OwnWip, own_wip, own_wip_on, users_commit};
 use crate::state::{Access, Project};
 use crate::text::{show, some_of, word};
 use crate::{hooks, report, tree};
@@ -25,26 +25,54 @@ pub fn take_off(query: &Query, uptake: &Uptake) -> Result<Option<Vec<BString>>> 
     if !project.settings.resume {
         return Ok(None);
     }
-    let (repo, mut args) = (&project.repo, None);
+    let (repo, mut args) = (&project.repo, None::<Vec<BString>>);
     let here = repo.worktree_at(&location);
     let head = repo.head_of(&location.git_dir)?;
     for typed in &uptake.revisions {
-        match repo.git.with_git_dir(&location.git_dir).branch_named(end_of(typed))? {
+        let git = repo.git.with_git_dir(&location.git_dir);
+        match git.branch_named(end_of(typed))? {
             Some(branch) if head.branch.as_ref() == Some(&branch) && uptake.purpose != Purpose::StartThere => {}
             Some(branch) => take_off_branch(query, &project, &branch, typed, uptake.purpose, &head)?,
-            None => {}
+            // Who names the commit itself to pick it, or to get its files, has seen it.
+            None if matches!(uptake.purpose, Purpose::Pick | Purpose::Files) => {}
+            None => {
+                let Some((branch, wip)) = parked_at(repo, git.commit_named(typed)?)? else { continue };
+                take_off_branch(query, &project, &branch, typed, uptake.purpose, &head)?;
+                if repo.branch_tip(&branch)? == Some(wip.parent) {
+                    args = Some(replacing(
+                        args.as_ref().unwrap_or(&query.line.args),
+                        typed,
+                        wip.parent.to_string().as_bytes(),
+                    ));
+                }
+            }
         }
     }
     if let (Some(here), Some(which)) = (&here, uptake.here) {
         let pinned = uptake.pinned.as_ref().map(|typed| pin(query, &project, here, typed)).transpose()?.flatten();
         if let Some(resumed) = tree::resume_for_git(&project, here, which)? {
             say_inside_git(&repo.common, &report::resumed(&resumed));
-            args = pinned;
+            args = pinned.or(args);
         }
     }
     tree::note_if_none_is_parked(&project);
     hooks::upgrade(&project);
     Ok(args)
+}
+
+/// The branch whose tip this is, if it is wt's own commit.
+fn parked_at(repo: &Repo, commit: Option<Oid>) -> Result<Option<(BString, OwnWip)>> {
+    let Some(commit) = commit.filter(|id| repo.commit(*id).is_ok_and(|commit| wip::is_wip(&commit))) else {
+        return Ok(None);
+    };
+    for branch in repo.git.branches_with(commit)? {
+        if repo.branch_tip(&branch)? == Some(commit)
+            && let Some(wip) = own_wip_on(repo, commit, Some(&branch))?
+        {
+            return Ok(Some((branch, wip)));
+        }
+    }
+    Ok(None)
 }
 
 /// The arguments, with a revision spelled as the commit that it is now.
@@ -87,6 +115,7 @@ fn take_off_branch(
             line += &format!(" You had never added {}.", every_one_of(never_added));
         }
         say_inside_git(&repo.common, &line);
+        tree::stray::note_incoming(project, &wip, into.commit).or_log("the push check may not know its files");
         return Ok(());
     }
     match tree::take_off(project, branch) {

@@ -3,13 +3,13 @@
 use anyhow::Result;
 use bstr::BString;
 
-use super::stray;
 use crate::error::{OR, refusal};
 use crate::git::{Head, Oid, Repo, Worktree};
 use crate::os::files;
 use crate::snapshot::wip::{OwnWip, own_wip_on};
 use crate::state::Project;
 use crate::text::{show, some_of, word};
+use crate::tree::stray;
 use crate::{report, tree};
 
 /// Answers git's `prepare-commit-msg`, which runs for merges and under `--no-verify` too.
@@ -19,14 +19,20 @@ pub fn check(project: &Project, here: &Worktree) -> Result<()> {
         return Ok(());
     }
     for id in tree::incoming_wips(repo, &here.git_dir)? {
-        let Some(branch) = taken_by_accident_from(repo, id)? else { continue };
-        let merge = if files::exists(&here.git_dir.join("MERGE_HEAD")) { "merge" } else { "merge --squash" };
+        let Some(branch) = taken_by_accident_from(repo, id)? else {
+            if let Some(wip) = OwnWip::load(repo, id)? {
+                stray::note_incoming(project, &wip, repo.head_of(&here.git_dir)?.commit)?;
+            }
+            continue;
+        };
+        let merge = if files::exists(&here.git_dir.join("MERGE_HEAD")) { "merge --no-ff" } else { "merge --squash" };
         let (name, id) = (word(&branch), id.short());
         return Err(refusal(
             format!("wt stopped this commit: it takes in a wip: commit of {} that nobody has reviewed", show(&branch)),
             format!(
                 "to see what is in it: git show --stat {id}{OR}\
-                 to merge without it: git reset --merge && wt lift {name} && git {merge} {name}{OR}\
+                 to merge anew without it, once your own changes here are in a snapshot: \
+                 wt save --mode snapshot && git reset --merge && wt lift {name} && git {merge} {name}{OR}\
                  to take it in as it is: git tag keep-{id} {id} && git commit"
             ),
         ));

@@ -10,7 +10,6 @@ pub mod push;
 mod repository;
 mod script;
 mod settings;
-mod stray;
 
 pub use agent::{Agent, AgentHooks};
 pub use repository::GitHooks;

@@ -5,7 +5,6 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use bstr::{BString, ByteSlice};
 
-use super::stray::Suspects;
 use super::{Event, GitHooks};
 use crate::error::{Hint, OR, refusal};
 use crate::git::commit::WT_IDENTITY;
@@ -13,6 +12,7 @@ use crate::git::{Checkout, Oid, Repo, Worktree};
 use crate::os::path;
 use crate::snapshot::wip::{self, is_wip};
 use crate::text::{show, some_of, word};
+use crate::tree::stray::Suspects;
 
 const AS_IT_IS: &str = "to publish it as it is, push again with --no-verify";
 
@@ -150,12 +150,8 @@ impl Push<'_> {
                 }
                 let (source, names) = (show(short_name(&update.source)), some_of(files.iter().map(show)));
                 let mut hints = vec![format!("to see the commit: git show --stat {}", commit.short())];
-                if let (Some(tree), true) = (self.tree_at(update)?, commit == update.tip) {
-                    let (git, files) = (git_in(&tree.path), files.iter().map(word).collect::<Vec<_>>().join(" "));
-                    hints.push(format!(
-                        "to leave that out: {git} --literal-pathspecs rm -q --cached -- {files} && \
-                         {git} commit --amend --no-edit --allow-empty"
-                    ));
+                if let Some(tree) = self.tree_at(update)? {
+                    hints.push(format!("to leave that out: {}", way_past_strays(&tree, &files, commit, update.tip)));
                 }
                 hints.push(AS_IT_IS.into());
                 let cause =
@@ -216,6 +212,22 @@ impl Push<'_> {
             Some(remote) => format!(" {}", word(remote)),
             None => String::new(),
         }
+    }
+}
+
+/// A command that takes files out of a commit, and leaves them untracked.
+fn way_past_strays(tree: &Worktree, files: &[BString], commit: Oid, tip: Oid) -> String {
+    let files = files.iter().map(word).collect::<Vec<_>>().join(" ");
+    let amend = |git: &str| {
+        format!(
+            "{git} --literal-pathspecs rm -q --cached --ignore-unmatch -- {files} && {git} commit --amend --no-edit --allow-empty"
+        )
+    };
+    let git = git_in(&tree.path);
+    if commit == tip {
+        amend(&git)
+    } else {
+        format!("{git} rebase -r --autostash --exec {} {}~", word(amend("git")), commit.short())
     }
 }
 

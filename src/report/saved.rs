@@ -90,5 +90,5 @@ pub fn removed(removed: &Removed) -> Option<String> {
 }
 
 pub fn buried(branch: &[u8]) -> String {
-    format!("{} has a wip: commit under later ones. To take it out: wt lift {}", show(branch), word(branch))
+    format!("{} has a wip: commit in its history. To take it out: wt lift {}", show(branch), word(branch))
 }

@@ -48,7 +48,10 @@ impl Project {
             return Ok(id);
         }
         let _lock = self.lock("ids")?;
-        if self.id_of(tree)?.is_none() {
+        // A file that is written while git deletes the folder would make git fail.
+        let is_being_removed =
+            self.repo.worktree_of(&tree.git_dir).is_none_or(|now| now.is_absent() && !tree.is_absent());
+        if self.id_of(tree)?.is_none() && !is_being_removed {
             Self::write_id(&tree.git_dir, TreeId::random())?;
         }
         self.id_of(tree)?.context("the tree is gone")

@@ -91,6 +91,8 @@ impl Day {
         let mut day = Self { lab, terminals: BTreeMap::new(), answers: Vec::new(), beside_parked_work: 0 };
         for (number, (place, other, step)) in moves.iter().enumerate() {
             let other = ["login", "api", "main"][(place + other) % 3];
+            // Otherwise a pick within the same second would be the very commit that it copies.
+            day.lab.set_env("GIT_COMMITTER_NAME", &format!("step {number}"));
             day.take(*place, step, &|script| script.replace('N', &number.to_string()).replace("OTHER", other));
         }
         day

@@ -218,3 +218,14 @@ fn without_hooks_the_guard_stops_the_push_of_a_squash_that_it_did_not_see() {
 
     assert_eq!(lab.git("ls-remote --refs origin"), format!("{}\trefs/heads/main", lab.rev("main~2")));
 }
+
+fn it_is_known_by_its_id_too(command: &str, branch: &str) {
+    let lab = Lab::new();
+    let (tree, before) = parked(&lab);
+
+    lab.guarded(&format!("{command} $(git rev-parse task)")).success();
+
+    assert!(lab.has_committed(branch, "feature.txt") && !lab.has_committed(branch, "docs/notes.md"));
+    tree.assert_is(&before);
+}
+cases!(it_is_known_by_its_id_too { a_merge: ("git merge -q", "main"), a_new_branch: ("git branch next", "next") });

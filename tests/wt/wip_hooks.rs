@@ -69,7 +69,7 @@ cases!(no_hook_touches_it {
 });
 
 fn a_merge_is_stopped(merge: &str) {
-    for way_on in ["to merge without it", "to take it in as it is"] {
+    for way_on in ["to merge anew without it", "to take it in as it is"] {
         let lab = Lab::new();
         let (tree, before) = parked(&lab);
         let main = lab.rev("main");
@@ -207,4 +207,69 @@ fn damage_to_wts_state_stops_no_commit() {
     lab.guarded("echo 99 > .git/wt-state/format; git commit -q --allow-empty -m mine").success();
 
     assert_eq!(lab.subjects("-1"), ["mine"]);
+}
+
+#[test]
+fn the_way_past_a_stopped_merge_saves_what_the_user_had_staged() {
+    let lab = Lab::new();
+    parked(&lab);
+    let said = lab.try_sh("git merge --squash task; echo mine > CHANGES; git add CHANGES; git commit -m x").failure();
+
+    lab.sh(&said.hinted("to merge anew without it"));
+
+    assert!(lab.holds("mine\n"));
+}
+
+/// Nothing on any branch tells where the file came from by the time of the push.
+fn a_file_that_nobody_added_is_still_known(script: &str) {
+    let lab = Lab::new();
+    let tree = lab.new_tree("task");
+    tree.sh("git commit -q --allow-empty -m own; echo secret > creds.json; wt save");
+    lab.sh(script);
+
+    let said = lab.try_sh("git push origin --all").failure().stderr(contains("creds.json"));
+    lab.sh(&format!("{}; git push -q origin --all", said.hinted("to leave that out")));
+
+    assert!(!lab.root.at("origin.git").git("rev-list --objects --all").contains("creds.json"));
+}
+cases!(a_file_that_nobody_added_is_still_known {
+    staged_before_a_resume: ("git checkout task -- .; wt restore task; git commit -qm x"),
+    committed_with_no_hook: ("git checkout task -- .; git -c core.hooksPath=/dev/null commit -qm x; wt restore task"),
+    under_a_later_commit: ("git checkout task -- .; git commit -qm x; wt restore task; git commit -q --allow-empty -m y"),
+    after_an_amendment: ("git checkout task -- .; git commit -qm x; wt restore task; git commit -q --amend --date=2001-01-01 -m y"),
+    after_a_squash_by_reset: ("cd .worktrees/task; git reset --soft main; git commit -qm all"),
+});
+
+fn the_only_commit_of_a_branch_is_squashed(git: &str) {
+    let lab = Lab::new();
+    lab.new_tree("task").sh("echo secret > creds.json; wt save");
+
+    lab.sh(&format!("{git} merge --squash task; wt rm task; git branch -D task; git commit -qm landed"));
+
+    lab.run("git", "push").failure().stderr(contains("creds.json"));
+}
+cases!(the_only_commit_of_a_branch_is_squashed { guarded: ("wt guard -- git"), unguarded: ("git") });
+
+#[test]
+fn a_file_that_is_added_after_a_merge_was_given_up_stops_nothing() {
+    let lab = Lab::new();
+    let tree = lab.new_tree("task");
+    tree.sh("echo code > new.txt; wt save");
+    lab.guarded("git merge --squash task; git reset -q --hard").success();
+
+    tree.sh("wt restore; git add new.txt; git commit -qm mine");
+
+    lab.sh("git merge --squash task; git commit -qm landed; git push -q origin main task");
+}
+
+#[test]
+fn a_fast_forward_onto_the_default_branch_is_shown_and_can_be_lifted() {
+    let lab = Lab::new();
+    parked(&lab);
+    lab.sh("git reset -q --hard origin/main; git merge -q task");
+
+    lab.wt("doctor").stdout(contains("wt lift main"));
+
+    lab.sh("wt lift main; git push -q");
+    assert_eq!(lab.subjects("origin/main"), ["feature", "first"]);
 }

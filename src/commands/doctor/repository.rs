@@ -120,8 +120,7 @@ fn trouble(project: &Project, status: &TreeStatus) -> Option<Check> {
 
 fn buried(project: &Project) -> Result<Vec<Check>> {
     let check = |(branch, id): (BString, Oid)| {
-        let message =
-            format!("{} has wip: commit {} under later ones, which stops its push", show(&branch), id.short());
+        let message = format!("{} has wip: commit {} in its history, which stops its push", show(&branch), id.short());
         Check::warning("wip", message, format!("wt lift {}", word(&branch)))
     };
     Ok(tree::buried_wips(project)?.into_iter().map(check).collect())

@@ -39,10 +39,13 @@ pub fn buried_wips(project: &Project) -> Result<BTreeMap<BString, Oid>> {
     // In a repository with no remote, this keeps the search from going through all of history.
     let Some(first_tree) = project.records()?.iter().map(|record| record.created).min() else { return Ok(buried) };
     let since = format!("--max-age={first_tree}");
-    let below_tips: Vec<String> = repo.git.refs(&["refs/heads"])?.iter().map(|(_, tip)| format!("{tip}^@")).collect();
-    for id in wip::search(repo, &[&since], &below_tips, &published())? {
+    let mut starts: Vec<String> = repo.git.refs(&["refs/heads"])?.iter().map(|(_, tip)| format!("{tip}^@")).collect();
+    // Nothing is parked on the default branch, so its tip counts too: a fast-forward runs no hook.
+    let default = repo.default_branch();
+    starts.extend(default.tips(repo)?.iter().map(Oid::to_string));
+    for id in wip::search(repo, &[&since], &starts, &published())? {
         for branch in repo.git.branches_with(id)? {
-            if repo.branch_tip(&branch)? != Some(id) {
+            if default.is(&branch) || repo.branch_tip(&branch)? != Some(id) {
                 buried.insert(branch, id);
             }
         }

@@ -5,8 +5,9 @@ use std::collections::{BTreeSet, HashMap};
 use anyhow::Result;
 use bstr::BString;
 
+use super::stray;
 use super::wip::uncommit;
-use crate::error::refusal;
+use crate::error::{OrLog, refusal};
 use crate::git::index::Index;
 use crate::git::refs::{Transaction, branch_ref};
 use crate::git::trees::{Edits, Lookup};
@@ -68,6 +69,9 @@ pub fn lift_from(project: &Project, branch: &BString, tip: Oid, wip: Oid) -> Res
         Some(own) if without.left_out.is_empty() && is_listed(project, &own)? => Whereto::Snapshot(own.snapshot.id),
         _ => pins::pin_branch(project, branch, tip).map(|_| Whereto::OldTip(tip))?,
     };
+    if let Some(parked) = &parked {
+        stray::note_copies(project, parked, None).or_log("the push check will not know its files");
+    }
     let swap = Transaction::default().swap(branch_ref(branch), Some(tip), Some(without.tip));
     swap.commit(&repo.git, "wt: lift").map_err(|error| error.context(format!("{} stays as it was", show(branch))))?;
     Ok(without.lifted(branch.clone(), work))

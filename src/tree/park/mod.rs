@@ -7,6 +7,7 @@ mod put_in;
 mod resume;
 mod save;
 pub mod stash;
+pub mod stray;
 mod unasked;
 pub mod wip;
 

@@ -3,6 +3,8 @@
 use anyhow::{Context, Result};
 use bstr::BString;
 
+use super::stray;
+use crate::error::OrLog;
 use crate::git::commit::Commit;
 use crate::git::index::Index;
 use crate::git::index_edit::IndexEdit;
@@ -73,6 +75,7 @@ pub(super) fn uncommit(tree: &LockedTree, index: &Index, wip: Option<&OwnWip>, f
     let committed = repo.tree_of(Some(from))?;
     let mut edit = IndexEdit { entries: repo.diff(committed, repo.tree_of(Some(to))?)?, ..IndexEdit::default() };
     if let Some(wip) = wip {
+        stray::note_copies(tree.project, wip, Some(tree.git_dir())).or_log("the push check will not know its files");
         let on_top = repo.diff(repo.tree_of(Some(wip.commit))?, committed)?;
         let committed_since = Footprint::of(on_top.keys().map(|path| path.as_slice()));
         edit.entries.extend(wip.staged(repo)?.into_iter().filter(|(path, _)| !committed_since.touches(path)));
