@@ -60,7 +60,7 @@ pub fn measure_rows(plan: &Plan, sandbox: &Sandbox) -> Result<()> {
 
 fn files(_: &Plan, sandbox: &Sandbox, count: usize) -> Result<Costs> {
     // Bare, since a main checkout would double the time that this takes.
-    let repo = Repo::bare(sandbox, count)?;
+    let repo = Repo::bare(sandbox, count, 1)?;
     let name = unique("tree");
     let mut costs = vec![("`wt new`", new_by_wt(&repo, &name)?.cost)];
     costs.push(("`wt check`", typical(|| wt(&repo, &["check", &name]))?));

@@ -9,6 +9,7 @@ mod shell;
 #[path = "../support/mod.rs"]
 mod support;
 mod worktrunk;
+mod year;
 
 use anyhow::Result;
 use clap::{Parser, ValueEnum};
@@ -22,7 +23,7 @@ use support::{heading, machine, sandbox::Sandbox};
 #[derive(Parser)]
 #[command(bin_name = "cargo bench --bench speed --")]
 struct Plan {
-    /// What to measure [default: all but growth]
+    /// What to measure [default: all but year and growth]
     rows: Vec<Row>,
     /// Divide the sizes by N, for a quick trial
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u8).range(1..=100))]
@@ -56,6 +57,8 @@ enum Row {
     Idle,
     /// The keeper while a build fills an ignored cache
     Cache,
+    /// A year of 500 trees on a faked clock; only if it is named
+    Year,
     /// All the rows below
     Growth,
     /// 50,000 and 500,000 files
@@ -72,7 +75,11 @@ enum Row {
 
 impl Plan {
     fn wants(&self, row: Row) -> bool {
-        let implied = if row > Row::Growth { self.rows.contains(&Row::Growth) } else { self.rows.is_empty() };
+        let implied = match row {
+            Row::Year => false,
+            _ if row > Row::Growth => self.rows.contains(&Row::Growth),
+            _ => self.rows.is_empty(),
+        };
         implied || self.rows.contains(&row)
     }
 
@@ -103,6 +110,7 @@ fn main() -> Result<()> {
             shell::measure_rows(&plan, sandbox)?;
             hooks::measure_rows(&plan, sandbox)?;
             many_trees::measure_rows(&plan, sandbox)?;
+            year::measure_rows(&plan, sandbox)?;
             // Last, since a file system can be slow for a while after so much is deleted.
             large_tree::measure_rows(&plan, sandbox)?;
             println!("\n{}", pair::LEGEND);

@@ -32,8 +32,8 @@ impl<'a> Repo<'a> {
         Ok(repo)
     }
 
-    pub fn bare(sandbox: &'a Sandbox, files: usize) -> Result<Self> {
-        let mut repo = Self::without_checkout(sandbox, files, 1)?;
+    pub fn bare(sandbox: &'a Sandbox, files: usize, commits: usize) -> Result<Self> {
+        let mut repo = Self::without_checkout(sandbox, files, commits)?;
         repo.git(&["config", "core.bare", "true"])?;
         let bare = repo.path.with_extension("git");
         fs::rename(repo.path.join(".git"), &bare)?;

@@ -119,7 +119,7 @@ fn fill(disk: &Folder, pages: usize) {
 }
 
 fn with_a_full_disk(scene: Scene) {
-    let Some(disk) = small_disk() else { return };
+    let Some(disk) = small_disk(4) else { return };
     let mut failures = Vec::new();
     for pages in 0.. {
         let lab = Lab::empty_in(&disk).with_repository("--template=");
@@ -153,7 +153,7 @@ cases!(with_a_full_disk {
 
 #[test]
 fn autosave_pauses_on_a_nearly_full_disk_and_the_next_prompt_says_so() {
-    let Some(disk) = small_disk() else { return };
+    let Some(disk) = small_disk(4) else { return };
     let lab = Lab::empty_in(&disk).with_repository("");
     let elsewhere = Lab::empty();
     lab.set_env("XDG_STATE_HOME", &elsewhere.home.to_string());
@@ -174,7 +174,7 @@ fn autosave_pauses_on_a_nearly_full_disk_and_the_next_prompt_says_so() {
 
 #[test]
 fn the_reaper_never_crosses_a_mount() {
-    let Some(disk) = small_disk() else { return };
+    let Some(disk) = small_disk(4) else { return };
     let lab = Lab::empty_in(&disk).with_repository("");
     let tree = lab.new_tree("login");
     tree.sh("mkdir -p target/shared ~/shared; echo theirs > ~/shared/file; mount --bind ~/shared target/shared");
@@ -187,7 +187,7 @@ fn the_reaper_never_crosses_a_mount() {
 
 #[test]
 fn the_keeper_polls_when_it_runs_out_of_watches() {
-    let Some(_) = small_disk() else { return };
+    let Some(_) = small_disk(4) else { return };
     // The limit belongs to this test's own user namespace.
     std::fs::write("/proc/sys/user/max_inotify_watches", "8").unwrap();
     let lab = Lab::new();

@@ -7,6 +7,8 @@ mod agents;
 mod autosave;
 mod bad_input;
 #[cfg(target_os = "linux")]
+mod budget;
+#[cfg(target_os = "linux")]
 mod cost;
 #[cfg(target_os = "linux")]
 mod crash;
@@ -32,6 +34,7 @@ mod keep_telling;
 mod layout;
 mod list;
 mod new;
+mod output;
 mod places;
 mod prune;
 mod random_commands;

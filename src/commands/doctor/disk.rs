@@ -23,8 +23,11 @@ pub fn checks(project: &Project) -> Result<Vec<Check>> {
     let message = format!("saved work takes {}; the budget for history is {}", size(total(&there)), size(budget));
     let mut checks = vec![Check::ok("disk", message)];
     if !gone.is_empty() {
-        let message =
-            format!("{} can be restored, from {} more", count(gone.len(), "removed tree"), size(total(&gone)));
+        let message = format!(
+            "{} can be restored; the trash and their snapshots take {}",
+            count(gone.len(), "removed tree"),
+            size(total(&gone))
+        );
         checks.push(if total(&gone) > budget {
             Check::warning("disk", message, EXPIRE)
         } else {

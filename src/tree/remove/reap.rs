@@ -5,7 +5,7 @@
 use std::collections::{BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use bstr::{BString, ByteSlice};
 use rayon::prelude::*;
 
@@ -18,6 +18,7 @@ use crate::history::{self, Ground, Part, Verdict};
 use crate::inspect::holds_repository;
 use crate::os::files::{self, Stat};
 use crate::os::{durable, path, process};
+use crate::snapshot::{self, Contents};
 use crate::state::{Owner, Project, Record, Removal, TrashDir};
 
 /// How a listed file is put back.
@@ -39,7 +40,16 @@ pub fn reap(project: &Project, mut record: Record, removal: Removal) -> Result<(
     let (root, mut held_elsewhere) = (trash.files(), 0);
     if Stat::of(&root)?.is_some_and(|stat| stat.is_folder()) {
         let in_use = process::paths_in_use(&root);
-        reap_committed(project, &trash, &removal)?;
+        // Without the snapshot, nobody knows what only the trash has.
+        let newest =
+            snapshot::latest(project, record.id).and_then(|newest| newest.context("it is gone")?.contents(project));
+        if let Some(saved) = newest.or_log("the removed tree's files stay, as its snapshot cannot be read") {
+            reap_committed(project, &trash, &removal, &saved)?;
+            if in_use.is_empty() {
+                held_elsewhere =
+                    twins::reap_large_files(project, &trash, &removal, &saved).or_log("they stay").unwrap_or(0);
+            }
+        }
         for cache in removal.caches.iter().filter(|cache| files::is_inside(&root, cache)) {
             files::remove_except(&path::under(&root, cache), &|path, folder| {
                 in_use.contains(path) || folder.is_some_and(holds_repository)
@@ -47,9 +57,6 @@ pub fn reap(project: &Project, mut record: Record, removal: Removal) -> Result<(
         }
         for submodule in removal.clean_submodules.iter().filter(|submodule| files::is_inside(&root, submodule)) {
             reap_submodule(&trash, submodule, &removal, &in_use)?;
-        }
-        if in_use.is_empty() {
-            held_elsewhere = twins::reap_large_files(project, &record, &trash).or_log("they stay").unwrap_or(0);
         }
         twins::reap_index(project, &trash, &removal).or_log("the index stays in the trash");
         // A file that is left was written late, or is in no commit.
@@ -70,11 +77,15 @@ pub fn reap(project: &Project, mut record: Record, removal: Removal) -> Result<(
     project.save_record(&record)
 }
 
-fn reap_committed(project: &Project, trash: &TrashDir, removal: &Removal) -> Result<()> {
+fn reap_committed(project: &Project, trash: &TrashDir, removal: &Removal, saved: &Contents) -> Result<()> {
     let (repo, root) = (&project.repo, trash.files());
     let entries = repo.all_entries(repo.tree_of(removal.base)?)?;
     let folders = plain_folders(&root, &entries);
-    let found = entries.par_iter().filter_map(|(file, entry)| read(repo, &root, &folders, file, *entry));
+    // The snapshot could not put output back, such as a file after `git rm --cached`.
+    let found = entries
+        .par_iter()
+        .filter(|(file, _)| !saved.has_output_at(file))
+        .filter_map(|(file, entry)| read(repo, &root, &folders, file, *entry));
     let (mut spare, unequal): (Vec<_>, Vec<_>) = found.partition(|file| file.is_blob);
     spare.retain(|file| repo.has_object(file.entry.id).unwrap_or(false));
     spare.extend(equal_to_a_checkout(repo, &root, &entries, unequal)?);

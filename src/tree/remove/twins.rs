@@ -9,8 +9,8 @@ use crate::inspect::database;
 use crate::inspect::output::LARGE;
 use crate::os::files::{self, Stat};
 use crate::os::path;
-use crate::snapshot::{self, Version};
-use crate::state::{Project, Record, Removal, StoreKey, TrashDir};
+use crate::snapshot::{Contents, Version};
+use crate::state::{Project, Removal, StoreKey, TrashDir};
 
 /// How a listed file is put back.
 pub const AS_SAVED: &[u8] = b"saved ";
@@ -23,14 +23,12 @@ fn is_a_mirror(repo: &Repo) -> bool {
 
 /// Unlinks the large files that the snapshot holds, byte for byte, and returns their size. Small ones stay,
 /// as a second way to get at the work.
-pub fn reap_large_files(project: &Project, record: &Record, trash: &TrashDir) -> Result<u64> {
+pub fn reap_large_files(project: &Project, trash: &TrashDir, removal: &Removal, saved: &Contents) -> Result<u64> {
     let (repo, root) = (&project.repo, trash.files());
-    let Some(newest) = snapshot::latest(project, record.id)?.filter(|_| !is_a_mirror(repo)) else { return Ok(0) };
-    let contents = newest.contents(project)?;
-    if record.removal().is_none_or(|removal| removal.base != contents.head.commit) {
+    if is_a_mirror(repo) || removal.base != saved.head.commit {
         return Ok(0);
     }
-    let (mut view, mut twins) = (contents.view(repo)?, Vec::new());
+    let (mut view, mut twins) = (saved.view(repo)?, Vec::new());
     for file in
         view.paths().into_iter().filter(|file| files::is_inside(&root, file) && database::main_of(file) == *file)
     {

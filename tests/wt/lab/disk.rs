@@ -13,13 +13,19 @@ const VARIABLE: &str = "WT_TEST_SMALL_DISK";
 
 /// Runs the calling test again in user and mount namespaces of its own. There this returns the
 /// disk. Here it returns `None` once that run has passed, and the caller has nothing left to do.
-pub fn small_disk() -> Option<PathBuf> {
+pub fn small_disk(megabytes: u32) -> Option<PathBuf> {
     if let Some(disk) = env::var_os(VARIABLE) {
         return Some(disk.into());
     }
     let disk = TempDir::new().unwrap();
     let run = Command::new("unshare")
-        .args(["-rm", "sh", "-c", &format!(r#"mount -t tmpfs -o size=4m small "${VARIABLE}" && exec "$@""#), "sh"])
+        .args([
+            "-rm",
+            "sh",
+            "-c",
+            &format!(r#"mount -t tmpfs -o size={megabytes}m small "${VARIABLE}" && exec "$@""#),
+            "sh",
+        ])
         .arg(env::current_exe().unwrap())
         .args(["--exact", thread::current().name().unwrap()])
         .env(VARIABLE, disk.path())

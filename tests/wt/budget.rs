@@ -1,0 +1,192 @@
+//! All that wt keeps unasked stays within one budget, whatever the clock says.
+
+use crate::lab::*;
+use crate::output::{BUILD, TURN, lab_with_output, megabytes, versions};
+
+/// Runs a script with the clock this many days off, and then the keeper's hourly work.
+fn on_day(lab: &Lab, days: i32, script: &str) -> String {
+    let script = format!("{script}\ncd $LAB/repo; rm -f .git/wt-state/maintained; wt new chore$$ >&2; wt rm chore$$");
+    let said = lab.sh(&format!("faketime -f {days:+}d bash -ec {}", shell_words::quote(&script)));
+    lab.wait_until_idle();
+    said
+}
+
+fn every_kind_of_snapshot_counts(snapshot: &str) {
+    let (lab, tree) = lab_with_output();
+    lab.sh("git config wt.autosaveBudget 1m; git config wt.mode snapshot");
+    for _ in 0..10 {
+        tree.sh(&format!("head -c 400000 /dev/urandom > picture.png; {snapshot}"));
+    }
+    lab.wait_until_idle();
+
+    let used = megabytes(&lab.at(".git"));
+    assert!((0.8..1.6).contains(&used), "it takes {used} MB");
+    let before = tree.state();
+    lab.sh("git fsck; rm -rf .worktrees/task");
+    lab.assert_restores(&tree, &before);
+}
+cases!(every_kind_of_snapshot_counts {
+    a_turn: (TURN),
+    the_guard: ("wt guard -- git checkout -q -- a.txt"),
+    the_end_of_a_session: (r#"bash -c 'eval "$(wt init bash)"'"#),
+});
+
+#[test]
+fn what_the_user_saved_and_the_last_state_are_outside_it() {
+    let (lab, tree) = lab_with_output();
+    lab.git("config wt.autosaveBudget 0");
+
+    tree.sh(&format!(
+        "echo 1 > a.txt; wt save --mode snapshot; for n in 2 3; do echo $n > a.txt; {BUILD}; {TURN}; done"
+    ));
+
+    assert_eq!(versions(&lab, "a.txt"), ["3", "1"]);
+    let before = tree.state();
+    lab.sh("rm -rf .worktrees/task");
+    lab.assert_restores(&tree, &before);
+}
+
+#[test]
+fn output_gives_way_to_source() {
+    let (lab, tree) = lab_with_output();
+    lab.git("config wt.autosaveBudget 1m");
+
+    tree.sh(&format!(
+        "for n in 1 2 3 4 5; do echo $n | tee .env > idea.txt; {BUILD}; wt guard -- git restore a.txt; done"
+    ));
+
+    assert_eq!([versions(&lab, "idea.txt").len(), versions(&lab, ".env").len()], [5, 5]);
+    assert!(megabytes(&lab.at(".git")) < 3.1);
+}
+
+#[test]
+fn older_source_gives_way_to_the_last_hour() {
+    let (lab, tree) = lab_with_output();
+    lab.git("config wt.autosaveBudget 1m");
+    let edit = |numbers: &str| {
+        format!("cd {tree}; for n in {numbers}; do (echo $n; head -c 200000 /dev/urandom) > f; {TURN}; done")
+    };
+    on_day(&lab, 0, &edit("1 2 3 4"));
+
+    on_day(&lab, 1, &edit("5 6 7 8"));
+
+    assert_eq!(versions(&lab, "f"), ["8", "7", "6", "5", "4"]);
+}
+
+#[test]
+fn a_growing_log_leaves_few_snapshots() {
+    let (lab, tree) = lab_with_output();
+    lab.git("config wt.autosave true");
+    let _terminal = lab.terminal(Shell::Bash);
+    tree.write("a.txt", "work\n");
+    for line in 0..5 {
+        tree.sh(&format!("echo line {line} >> server.log"));
+        wait_until("the log is saved", || lab.has_on_disk(&format!("line {line}")));
+    }
+
+    wait_until("only the first and the last are left", || lab.snapshots("task").len() == 2);
+}
+
+fn after_a_jump_of_the_clock(saved_on: i32, looked_on: i32, is_kept: bool) {
+    let (lab, tree) = lab_with_output();
+    lab.new_tree("gone").write("idea.txt", "idea\n");
+    on_day(&lab, saved_on, &format!("wt rm gone; cd {tree}; for n in 1 2; do echo $n > a.txt; {TURN}; done"));
+
+    on_day(&lab, looked_on, &format!("wt prune --expire 30d --older-than 10y; cd {tree}; echo 3 > a.txt; {TURN}"));
+
+    assert_eq!(versions(&lab, "a.txt"), if is_kept { &["3", "2", "1"][..] } else { &["3", "2"] });
+    assert_eq!(lab.wt("restore gone").succeeded(), is_kept);
+}
+cases!(after_a_jump_of_the_clock {
+    forwards_nothing_expires: (0, 365, true),
+    backwards_nothing_expires: (0, -365, true),
+    and_back_again_nothing_expires: (-365, 0, true),
+    but_after_forty_days_it_does: (0, 40, false),
+});
+
+#[test]
+fn trees_that_are_long_gone_share_one_ref_and_still_come_back() {
+    let (lab, tree) = lab_with_output();
+    tree.sh(&format!("git commit -q --allow-empty -m mine; {WORK} echo KEY=1 > .env; {BUILD}"));
+    let before = tree.state();
+    lab.new_tree("secret").sh("git config wt.mode snapshot; echo KEY=2 > .env; echo token > token.txt");
+    on_day(&lab, 0, "wt rm task secret; git branch -D task");
+
+    on_day(&lab, 31, ":");
+    lab.collect_garbage();
+
+    assert_eq!(
+        lab.sh("git for-each-ref --format='%(subject)' refs/wt | grep -v -e chore -e first"),
+        "wt: trees long gone"
+    );
+    assert_eq!(lab.snapshots("task").len(), 1);
+    lab.sh("wt forget -y secret; git gc -q --prune=now; git fsck");
+    assert!(!lab.holds("token\n") && !lab.has_on_disk("KEY=2"));
+    lab.assert_restores(&tree, &before);
+}
+
+fn thinning_leaves_git_gc_nothing_to_warn_of(meanwhile: &str) {
+    let (lab, tree) = lab_with_output();
+    // As git 2.39 does by default, and with a limit that a test can reach.
+    lab.sh("git config gc.cruftPacks false; git config gc.auto 200");
+    let edits =
+        format!("mkdir -p new; for n in $(seq 12); do for f in $(seq 30); do echo $n $f > new/$f; done; {TURN}; done");
+    on_day(&lab, 0, &format!("cd {tree}; {edits}; {meanwhile}"));
+
+    on_day(&lab, 31, ":");
+
+    assert_eq!(lab.snapshots("task").len(), 1);
+    let loose: u32 = lab.sh("git gc -q; git fsck --no-dangling; git count-objects | cut -d' ' -f1").parse().unwrap();
+    assert!(loose < 60, "{loose} objects lie loose");
+    assert_eq!(lab.sh("find .git/objects -name '*.keep'"), "");
+}
+cases!(thinning_leaves_git_gc_nothing_to_warn_of { alone: (":"), after_a_gc: ("git gc -q") });
+
+#[test]
+fn a_main_checkout_whose_work_is_committed_shows_no_snapshot_in_the_log() {
+    let lab = Lab::new();
+    lab.sh("echo 1 > a.txt; wt save; echo 2 > a.txt; wt save");
+    assert!(lab.git("log --all --oneline").contains("wt:"));
+
+    on_day(&lab, 0, "git commit -qam mine");
+
+    assert!(!lab.git("log --all --oneline").contains("wt: repo"));
+    lab.sh("echo 3 > a.txt; wt save");
+    assert_eq!(lab.snapshots("main").len(), 3);
+}
+
+#[test]
+fn doctor_shows_where_the_room_goes_and_each_command_frees_it() {
+    let (lab, tree) = lab_with_output();
+    tree.sh(&format!("{BUILD}; echo work > a.txt; wt rm ."));
+    lab.sh("git branch -qD task");
+    lab.new_tree("task").sh("head -c 900000 /dev/urandom > picture.png; wt save --mode snapshot");
+    lab.wait_until_idle();
+    let rows = || {
+        let checks = lab.wt("doctor --json").json()["checks"].as_array().unwrap().clone();
+        let rows = checks.iter().filter(|check| check["fix"].as_str().is_some_and(|fix| fix.starts_with("wt forget")));
+        rows.map(|row| ["message", "fix"].map(|key| row[key].as_str().unwrap().to_owned())).collect::<Vec<_>>()
+    };
+    let found = rows();
+    assert!(found[0][0] == "task (removed): 1 MB of output" && found[1][0].contains("KB of snapshots"), "{found:?}");
+
+    for [_, fix] in &found {
+        lab.sh(&format!("{fix} --yes"));
+    }
+
+    assert!(rows().is_empty() && megabytes(&lab.at(".git")) < 0.3);
+    assert!(lab.holds("work\n"));
+}
+
+#[test]
+fn the_prompt_says_once_that_removed_trees_hold_more_than_the_budget() {
+    let (lab, _) = lab_with_output();
+    lab.git("config wt.autosaveBudget 3m");
+    let remove_one = |name: &str| {
+        lab.new_tree(name).sh(&format!("{BUILD}; wt rm ."));
+        lab.wait_until_idle();
+        lab.wt("__notices").err().contains("Removed trees take")
+    };
+
+    assert_eq!(["one", "two", "three"].map(remove_one), [false, true, false]);
+}
