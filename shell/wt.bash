@@ -1,6 +1,6 @@
 # shellcheck shell=bash
-# wt's integration for bash 3.2 and later. `wt init` sets these three above.
-: "${__wt_program-}" "${__wt_state-}" "${__wt_guard-}"
+# wt's integration for bash 3.2 and later. `wt init` sets these four above.
+: "${__wt_program-}" "${__wt_state-}" "${__wt_guard-}" "${__wt_warning-}"
 
 # A shell that has wt from a start-up file and only runs one command or script, as `bash -lc` does for
 # a coding agent, is no session. One that loads wt itself is.
@@ -25,19 +25,20 @@ function __wt_look {
         [[ ! -e $up/.git ]] || root=$PWD/$up
     fi
     if [[ $root != "${__wt_root-}" && ! $root -ef ${__wt_root-} && -x $__wt_program ]]; then
-        "$__wt_program" __enter $$ </dev/null || :
+        "$__wt_program" __enter $$ ${__wt_quiet:+--quiet} </dev/null || :
     fi
     __wt_root=$root
 }
 
 function __wt_prompt {
     \builtin local status="$?"
-    # The rest of the start-up file may have replaced the trap, or put another git first.
-    if [[ -z ${__wt_prompted-} ]]; then
-        __wt_prompted=1
+    # The rest of the start-up file may have replaced the trap.
+    if [[ -n ${__wt_quiet-} ]]; then
+        __wt_quiet=
         __wt_set_traps
-        __wt_set_path
+        [[ -z $__wt_warning ]] || \builtin printf '%s\n' "$__wt_warning" >&2
     fi
+    __wt_set_path
     __wt_look
     if [[ -s $__wt_state/notices && -x $__wt_program ]]; then
         "$__wt_program" __notices </dev/null || :
@@ -94,8 +95,9 @@ function __wt_set_traps {
     fi
 }
 
+# An environment that is activated may bring a git of its own.
 function __wt_set_path {
-    [[ -n $__wt_guard ]] || return 0
+    [[ -n $__wt_guard && $PATH != "$__wt_guard:"* ]] || return 0
     \builtin local rest=":$PATH:"
     while [[ $rest == *":$__wt_guard:"* ]]; do rest=${rest%%":$__wt_guard:"*}:${rest#*":$__wt_guard:"}; done
     \builtin export PATH="$__wt_guard${rest%:}"
@@ -136,8 +138,11 @@ if ! \builtin declare -F popd >/dev/null; then
     function popd { \builtin popd "$@" && { [[ -z ${__wt_program-} ]] || __wt_look; }; }
 fi
 
-if [[ $- == *i* && ${PROMPT_COMMAND[*]-} != *__wt_prompt* ]]; then
-    if ((BASH_VERSINFO[0] * 100 + BASH_VERSINFO[1] >= 501)); then
+if [[ $- == *i* && "${PROMPT_COMMAND[*]-} ${precmd_functions[*]-}" != *__wt_prompt* ]]; then
+    if [[ -n ${bash_preexec_imported-}${__bp_imported-} ]]; then
+        # bash-preexec takes whatever follows its own hook for the user's command.
+        precmd_functions+=(__wt_prompt)
+    elif ((BASH_VERSINFO[0] * 100 + BASH_VERSINFO[1] >= 501)); then
         # Tools that assign to PROMPT_COMMAND replace its first element only.
         PROMPT_COMMAND[0]=${PROMPT_COMMAND[0]-}
         PROMPT_COMMAND+=('__wt_prompt && :')
@@ -146,7 +151,9 @@ if [[ $- == *i* && ${PROMPT_COMMAND[*]-} != *__wt_prompt* ]]; then
     fi
 fi
 
-__wt_prompted=
+# Nothing is printed before the first prompt, or while a script loads this.
+__wt_quiet=1
 __wt_set_traps
 __wt_set_path
 __wt_look
+[[ $- == *i* ]] || __wt_quiet=

@@ -1,7 +1,8 @@
-# wt's integration for fish. `wt init` sets __wt_program, __wt_state and __wt_guard above.
+# wt's integration for fish. `wt init` sets __wt_program, __wt_state, __wt_guard and __wt_warning above.
 
-function __wt_set_path
-    if test -n "$__wt_guard"
+# An environment that is activated may bring a git of its own.
+function __wt_set_path --on-event fish_preexec
+    if test -n "$__wt_guard"; and test "$PATH[1]" != "$__wt_guard"
         while set -l at (contains -i -- $__wt_guard $PATH)
             set -e PATH[$at]
         end
@@ -51,18 +52,18 @@ if status is-interactive
             set root (string replace -r -- '/[^/]*\z' '' $root | string collect)
         end
         if test "$root" != "$__wt_root"; and test -x $__wt_program
-            $__wt_program __enter $fish_pid </dev/null
+            $__wt_program __enter $fish_pid $__wt_quiet </dev/null
         end
         set -g __wt_root "$root"
     end
 
     function __wt_prompt --on-event fish_prompt
-        # The rest of the start-up file may have put another git first.
-        if not set -q __wt_prompted
-            set -g __wt_prompted 1
+        if set -q __wt_quiet
+            set -e __wt_quiet
             __wt_begin
-            __wt_set_path
+            test -z "$__wt_warning"; or printf '%s\n' $__wt_warning >&2
         end
+        __wt_set_path
         __wt_look
         if test -s $__wt_state/notices; and test -x $__wt_program
             $__wt_program __notices </dev/null
@@ -76,6 +77,8 @@ if status is-interactive
         end
     end
 
+    # Nothing is printed before the first prompt.
+    set -g __wt_quiet --quiet
     # From a start-up file, the session begins at the first prompt. `fish -ic`, which runs one command, shows none.
     status stack-trace | string match -q '*.fish*'; or __wt_begin
     __wt_look

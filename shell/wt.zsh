@@ -1,6 +1,6 @@
-# wt's integration for zsh. `wt init` sets __wt_program, __wt_state and __wt_guard above.
+# wt's integration for zsh. `wt init` sets __wt_program, __wt_state, __wt_guard and __wt_warning above.
 
-\builtin typeset -g __wt_root="${__wt_root-}" __wt_rules="${__wt_rules-}" __wt_session="${__wt_session-}" __wt_prompted=
+\builtin typeset -g __wt_root="${__wt_root-}" __wt_rules="${__wt_rules-}" __wt_session="${__wt_session-}" __wt_quiet=--quiet
 
 # A shell that has wt from a start-up file and only runs one command or script, as `zsh -ic` does for
 # a coding agent, is no session. One that loads wt itself is.
@@ -27,19 +27,28 @@ function __wt_look {
         [[ -e $root/.git ]] || root=
     fi
     if [[ $root != "$__wt_root" && -x $__wt_program ]]; then
-        "$__wt_program" __enter $$ </dev/null || :
+        "$__wt_program" __enter $$ $__wt_quiet </dev/null || :
     fi
     __wt_root=$root
 }
 
 function __wt_prompt {
     \builtin emulate -L zsh
-    # The rest of the start-up file may have put another git first.
-    if [[ -z $__wt_prompted ]]; then
-        __wt_prompted=1
-        __wt_set_path
-    fi
+    __wt_set_path
     __wt_look
+    __wt_quiet=
+    # Powerlevel10k's instant prompt warns of any output until the real prompt is drawn.
+    if (( ${+__p9k_instant_prompt_active} )); then
+        \builtin sched +1 __wt_tell
+    else
+        __wt_tell
+    fi
+}
+
+function __wt_tell {
+    \builtin emulate -L zsh
+    [[ -z $__wt_warning ]] || \builtin print -r -- "$__wt_warning" >&2
+    __wt_warning=
     if [[ -s $__wt_state/notices && -x $__wt_program ]]; then
         "$__wt_program" __notices </dev/null || :
     fi
@@ -56,16 +65,18 @@ function __wt_exit {
     fi
 }
 
+# An environment that is activated may bring a git of its own.
 function __wt_set_path {
     \builtin emulate -L zsh
-    [[ -z $__wt_guard ]] || path=("$__wt_guard" "${(@)path:#$__wt_guard}")
+    [[ -z $__wt_guard || ${path[1]-} == "$__wt_guard" ]] || path=("$__wt_guard" "${(@)path:#$__wt_guard}")
 }
 
 function __wt_set_hooks {
     \builtin emulate -L zsh
-    \builtin typeset -ga chpwd_functions precmd_functions zshexit_functions
+    \builtin typeset -ga chpwd_functions precmd_functions preexec_functions zshexit_functions
     chpwd_functions=(${chpwd_functions:#__wt_look} __wt_look)
     precmd_functions=(${precmd_functions:#__wt_prompt} __wt_prompt)
+    preexec_functions=(${preexec_functions:#__wt_set_path} __wt_set_path)
     zshexit_functions=(${zshexit_functions:#__wt_exit} __wt_exit)
 }
 
@@ -86,6 +97,8 @@ function __wt_run {
     return $code
 }
 
+# Nothing is printed before the first prompt, or while a script loads this.
 __wt_set_hooks
 __wt_set_path
 __wt_look
+[[ -o interactive ]] || __wt_quiet=

@@ -7,6 +7,7 @@ use std::process::Command;
 use anyhow::{Context, Result};
 
 use crate::error::failure;
+use crate::git::locate::{Location, working_folder};
 use crate::guard;
 use crate::text::show;
 
@@ -26,6 +27,9 @@ impl Args {
     pub fn run(self) -> Result<u8> {
         let (program, args) = self.command.split_first().context("no command was given")?;
         let mut command = Command::new(program);
+        if let Ok(here) = working_folder().and_then(|folder| Location::around(&folder)) {
+            command.env(guard::STARTED_IN, here.common);
+        }
         let error =
             guard::keep_inherited_signals(&mut command).args(args).env("PATH", guard::path_with_guard()?).exec();
         let cause = format!("cannot run {}: {error}", show(program.as_encoded_bytes()));

@@ -16,7 +16,7 @@ use crate::hooks::{self, PROBE_ANSWER};
 use crate::os::{child, files, path};
 use crate::report::terminal;
 use crate::snapshot::{self, Reason};
-use crate::state::{Access, Mode, Project, notices};
+use crate::state::{Access, Mode, Project, notices, standing};
 use crate::text::{show_path, word};
 use crate::tree::{self, NewTree, RemoveOptions};
 use crate::{history, report, session};
@@ -98,6 +98,9 @@ fn around_commit(action: impl FnOnce(&Project, &Worktree) -> Result<()>) -> Resu
     child::outlive_the_terminal();
     let act = || {
         let location = porcelain::repository_of_the_hook()?;
+        if standing::is_a_visitor(&location.common) {
+            return Ok(());
+        }
         let project = Project::open(&location, Access::Automatic)?;
         project.repo.worktree_of(&location.git_dir).map_or(Ok(()), |here| action(&project, &here))
     };
@@ -111,7 +114,11 @@ fn around_commit(action: impl FnOnce(&Project, &Worktree) -> Result<()>) -> Resu
 /// Does nothing outside a linked worktree: an agent's hooks run wherever the agent does.
 fn in_tree(folder: &Path, action: impl FnOnce(&Project, &Worktree) -> Result<()>) -> Result<()> {
     let Some(location) = Location::nearest_tree(folder) else { return Ok(()) };
+    if standing::is_a_visitor(&location.common) {
+        return Ok(());
+    }
     child::outlive_the_terminal();
+    standing::note_use(&location.common);
     let project = Project::open(&location, Access::Automatic)?;
     project.repo.worktree_at(&location).map_or(Ok(()), |tree| action(&project, &tree))
 }
@@ -142,14 +149,17 @@ fn take_snapshot(project: &Project, worktree: &Worktree) -> Result<()> {
     };
     // Agents hide what their hooks say.
     save().inspect_err(|error| {
-        notices::post(&project.repo.common, format!("wt could not save {}: {error:#}", show_path(&worktree.path)))
+        let news = format!("wt could not save {}: {error:#}", show_path(&worktree.path));
+        notices::post_about(&project.repo.common, &project.name_of(worktree), news)
     })?;
     session::join_or_watch(project, worktree)
 }
 
 /// Prints the tree's path as the last line of output.
 fn create(message: Message, agent: &[u8]) -> Result<()> {
-    let mut project = Project::open(&Location::around(&message.folder(agent)?)?, Access::Trusting)?;
+    let location = Location::around(&message.folder(agent)?)?;
+    standing::note_use(&location.common);
+    let mut project = Project::open(&location, Access::Trusting)?;
     project.complaint.take().map_or(Ok(()), Err)?;
     let name = message.name.filter(|name| !name.is_empty());
     let tree = match name.as_ref().map(|name| open::existing(&project, name.as_bytes())).transpose()?.flatten() {
@@ -173,6 +183,7 @@ fn remove(message: Message) -> Result<()> {
     let not_a_tree = || failure(format!("{} is not a linked worktree", show_path(&folder)), "nothing was removed");
     let location = Location::at(&folder).filter(Location::is_linked).ok_or_else(not_a_tree)?;
     child::outlive_the_terminal();
+    standing::note_use(&location.common);
     let project = Project::open(&location, Access::Trusting)?;
     let tree = project.repo.worktree_at(&location).ok_or_else(not_a_tree)?;
     // The agent that asks is itself still in the tree.
@@ -182,8 +193,9 @@ fn remove(message: Message) -> Result<()> {
     }
     if let Some(summary) = report::removed(&removed) {
         let name = word(&removed.name);
-        notices::post(
+        notices::post_about(
             &project.repo.common,
+            &removed.name,
             format!("An agent removed {name}. {summary} To bring it back: wt restore {name}"),
         );
     }

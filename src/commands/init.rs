@@ -1,6 +1,6 @@
 //! `wt init`: the shell integration.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use bstr::{BString, ByteSlice, ByteVec};
@@ -12,6 +12,7 @@ use crate::os::{path, program};
 use crate::report::terminal;
 use crate::session::shells;
 use crate::state::user;
+use crate::text::show;
 
 /// Print the shell integration, which makes each terminal a session
 ///
@@ -43,19 +44,22 @@ fn function_name(name: &str) -> Result<String, &'static str> {
 
 impl Args {
     pub fn run(self) -> Result<u8> {
-        // A shell must start even if nothing can be written.
-        if let Err(error) = shells::folder() {
-            terminal::warn(format!("wt cannot change this shell's folder: {error:#}"));
-        }
+        // A shell must start even if nothing can be written, and in silence. Its first prompt has the warning.
+        let mut warning =
+            shells::folder().err().map(|error| format!("wt cannot change this shell's folder: {error:#}"));
         let guard = (!self.no_guard).then(guard::install).transpose().unwrap_or_else(|error| {
-            terminal::warn(format!("this shell has no guard: {error:#}"));
+            warning = Some(format!("this shell has no guard: {error:#}"));
             None
         });
+        let warning = PathBuf::from(warning.map(|cause| format!("warning: {}", show(cause))).unwrap_or_default());
         let program = program::own_lasting()?;
         let mut script = BString::default();
-        for (name, value) in
-            [("program", &program), ("state", &user::location()?), ("guard", &guard.unwrap_or_default())]
-        {
+        for (name, value) in [
+            ("program", &program),
+            ("state", &user::location()?),
+            ("guard", &guard.unwrap_or_default()),
+            ("warning", &warning),
+        ] {
             script.push_str(match self.shell {
                 Shell::Zsh => format!("\\builtin typeset -g __wt_{name}="),
                 Shell::Bash => format!("__wt_{name}="),

@@ -64,6 +64,10 @@ impl Args {
         for (index, common) in repositories.iter().enumerate() {
             let mut list = || {
                 let project = Project::at(common, Access::Automatic)?;
+                // Such as a test suite's.
+                if !project.is_in_use && project.repo.git.refs(&["refs/wt/"])?.is_empty() {
+                    return Ok(0);
+                }
                 let rows = rows(&project, &processes)?;
                 if self.json {
                     values.extend(rows.iter().map(|row| row.json(&project)));

@@ -33,13 +33,14 @@ mod wind_up;
 
 use std::ffi::OsString;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use clap::{Parser, Subcommand};
 
 use crate::error::is_refusal;
-use crate::os::child;
+use crate::git::locate::working_folder;
+use crate::os::{account, child};
 use crate::report::terminal;
-use crate::state::{Access, Project};
+use crate::state::{Access, Project, standing};
 
 /// Git worktrees that are safe to walk away from
 ///
@@ -151,6 +152,12 @@ fn status_of(result: Result<u8>) -> u8 {
 fn in_project(access: Access, command: impl FnOnce(&Project) -> Result<u8>) -> Result<u8> {
     if access == Access::Trusting {
         child::outlive_the_terminal();
+    }
+    // What root made under `sudo` would lock the repository's owner out.
+    let common = Project::locate(&working_folder()?)?.common;
+    if account::is_root() && standing::is_a_visitor(&common) {
+        account::become_the_owner_of(&standing::owners_folder(&common))
+            .context("cannot act as the repository's owner")?;
     }
     let project = Project::here(access)?;
     let result = command(&project);

@@ -8,13 +8,14 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 
-use crate::git::locate::working_folder;
+use crate::error::OrLog;
+use crate::git::locate::{Location, working_folder};
 use crate::hooks;
 use crate::os::child;
 use crate::os::process::{Identity, Place};
 use crate::report::logging;
 use crate::report::terminal::{self, say_as_wt};
-use crate::session::{self, Listener, shells};
+use crate::session::{self, Listener, errands, shells};
 use crate::state::{Access, Project, notices};
 use crate::tree::WATCHED_FOR;
 
@@ -25,7 +26,12 @@ const PATIENCE: Duration = Duration::from_secs(3);
 pub enum Command {
     /// The shell has come to the working directory
     #[command(name = "__enter", hide = true)]
-    Enter { shell: u32 },
+    Enter {
+        shell: u32,
+        /// Its start-up file is being read, so leave any message to the first prompt
+        #[arg(long)]
+        quiet: bool,
+    },
     /// The shell is ending
     #[command(name = "__exit", hide = true)]
     Exit {
@@ -47,6 +53,9 @@ pub enum Command {
     /// Show what is waiting for the next prompt
     #[command(name = "__notices", hide = true)]
     Notices,
+    /// Do one errand, or wait until each is due
+    #[command(name = "__errands", hide = true)]
+    Errands { file: Option<PathBuf> },
     /// Keep a repository, given by its common git folder
     #[command(name = "__keeper", hide = true)]
     Keeper { common: PathBuf },
@@ -56,13 +65,21 @@ impl Command {
     pub fn run(self) -> Result<u8> {
         let identity = |shell: u32| Identity::of(shell).context("the shell is gone");
         match self {
-            Self::Enter { shell } => {
+            Self::Enter { shell, quiet } => {
                 child::outlive_the_terminal();
-                match session::enter(&identity(shell)?, std::env::current_dir().ok().as_deref()) {
-                    Ok(Some(line)) => say_as_wt(&line),
-                    Ok(None) => {}
-                    Err(error) => say_as_wt(&format!("{error:#}. To look into it: wt doctor")),
+                let here = std::env::current_dir().ok();
+                let line = session::enter(&identity(shell)?, here.as_deref())
+                    .unwrap_or_else(|error| Some(format!("{error:#}. To look into it: wt doctor")));
+                match (line, here.and_then(|here| Location::around(&here).ok())) {
+                    (Some(line), Some(location)) if quiet => notices::post(&location.common, line),
+                    (Some(line), _) if !quiet => say_as_wt(&line),
+                    _ => {}
                 }
+            }
+            Self::Errands { file } => {
+                child::close_inherited_descriptors();
+                logging::send_to_file();
+                file.map_or_else(errands::keep_time, |file| errands::run(&file)).or_log("an errand has failed");
             }
             Self::Exit { shell, interactive } => {
                 exit(&identity(shell)?, if interactive { Kind::Interactive } else { Kind::Script })?
@@ -78,6 +95,7 @@ impl Command {
             Self::Notices => {
                 let here = working_folder().and_then(|folder| Project::locate(&folder)).ok();
                 notices::take(here.as_ref().map(|here| here.common.as_path()))?.iter().for_each(|line| say_as_wt(line));
+                errands::run_all()?;
             }
             Self::Keeper { common } => {
                 child::close_inherited_descriptors();

@@ -40,6 +40,14 @@ pub fn without_repository_variables(command: &mut Command) -> &mut Command {
     REPOSITORY_VARIABLES.iter().fold(command, |command, name| command.env_remove(name))
 }
 
+/// A program that traces its git must not find wt's calls in the trace.
+pub fn without_tracing(command: &mut Command) -> &mut Command {
+    for (name, _) in std::env::vars_os().filter(|(name, _)| name.as_encoded_bytes().starts_with(b"GIT_TRACE")) {
+        command.env_remove(name);
+    }
+    command
+}
+
 #[derive(Clone, Copy, PartialEq)]
 enum Reach {
     Foreground,
@@ -133,7 +141,7 @@ impl Call {
     pub fn command(&self) -> Result<Command> {
         log::debug!("git {}", show(self.args.join(" ".as_ref()).as_encoded_bytes()));
         let mut command = Command::new(program::real_git()?);
-        without_repository_variables(&mut command).args(&self.args).current_dir(&self.folder);
+        without_tracing(without_repository_variables(&mut command)).args(&self.args).current_dir(&self.folder);
         command.env("PATH", program::path_without_guards()).envs(self.variables.iter().cloned());
         // Unlike `-c`, these variables take any key, whatever characters it has.
         let inherited = std::env::var("GIT_CONFIG_COUNT").ok().and_then(|count| count.parse().ok()).unwrap_or(0);

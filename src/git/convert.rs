@@ -14,7 +14,6 @@ use super::scratch::Scratch;
 use super::trees::Entry;
 use super::{Checkout, Config, Git, Hasher, Oid};
 use crate::os::{files, path};
-use crate::text::show;
 
 const ATTRIBUTES: [&str; 6] = ["filter", "text", "crlf", "eol", "ident", "working-tree-encoding"];
 
@@ -150,7 +149,9 @@ impl<'c> Converter<'c> {
     pub fn clean(&self, files: &[(BString, Option<Entry>)], write: Writes) -> Vec<Result<Oid>> {
         match self.clean_together(files, write) {
             Ok(ids) => ids.into_iter().map(Ok).collect(),
-            Err(error) if files.len() == 1 => vec![Err(error.context(format!("cannot convert {}", show(&files[0].0))))],
+            Err(error) if files.len() == 1 => {
+                vec![Err(error.context(files::Trouble { verb: "convert", path: self.checkout.file(&files[0].0) }))]
+            }
             // One failure stops git, so halve the list until the others get through.
             Err(_) => files.chunks(files.len().div_ceil(2)).flat_map(|half| self.clean(half, write)).collect(),
         }

@@ -44,7 +44,7 @@ impl Location {
     pub fn at(top: &Path) -> Option<Self> {
         let dot_git = top.join(".git");
         let named = if dot_git.is_dir() { path::resolve(&dot_git) } else { read_gitfile(top)? };
-        let git_dir = if named.join("HEAD").exists() { named } else { moved_along(top, &named)? };
+        let git_dir = if has_a_head(&named) { named } else { moved_along(top, &named)? };
         Some(Self { top: Some(top.to_owned()), common: common_dir(&git_dir), git_dir })
     }
 
@@ -89,8 +89,13 @@ pub fn usual_anchor(common: &Path) -> &Path {
     }
 }
 
+/// A HEAD that is a link may lead nowhere.
+fn has_a_head(folder: &Path) -> bool {
+    folder.join("HEAD").symlink_metadata().is_ok_and(|head| !head.is_dir())
+}
+
 pub fn is_git_dir(folder: &Path) -> bool {
-    folder.join("HEAD").is_file() && folder.join("objects").is_dir() && folder.join("refs").is_dir()
+    has_a_head(folder) && folder.join("objects").is_dir() && folder.join("refs").is_dir()
 }
 
 /// A file of git's that holds one path, which is relative to the file's folder.

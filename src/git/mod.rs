@@ -37,7 +37,7 @@ pub mod worktree;
 
 pub use checkout::Checkout;
 use command::Call;
-pub use command::without_repository_variables;
+pub use command::{without_repository_variables, without_tracing};
 pub use config::Config;
 pub use lock_files::STATE_FOLDER;
 pub use oid::{Algorithm, Hasher, Oid};

@@ -106,6 +106,10 @@ impl Repo {
             });
         }
         let file = git_dir.join("HEAD");
+        // Under `core.preferSymlinkRefs`.
+        if let Some(name) = files::link_target(&file).ok().filter(|target| target.starts_with(b"refs/")) {
+            return Ok([b"ref: ", name.as_slice()].concat().into());
+        }
         Ok(files::read(&file)?.with_context(|| format!("{} is missing", show_path(&file)))?.trim().into())
     }
 

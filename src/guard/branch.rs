@@ -3,18 +3,19 @@
 use anyhow::Result;
 use bstr::{BString, ByteSlice};
 
-use super::Query;
 use super::risk::Doomed;
+use super::{Query, project};
 use crate::git::Oid;
 use crate::git::refs::is_branch_name;
 use crate::os::path;
+use crate::session::errands::Errand;
 use crate::snapshot;
 use crate::state::{Access, Project, notices};
 use crate::text::{count, word};
 
 pub fn pin(query: &Query, doomed: &Doomed) -> Result<()> {
     let Some(location) = query.location()? else { return Ok(()) };
-    let project = Project::open(&location, Access::Reading)?;
+    let project = project::open(&location, Access::Reading)?;
     let folder = if doomed.are_remote { "refs/remotes/" } else { "refs/heads/" };
     let mut branches = Vec::new();
     for typed in &doomed.names {
@@ -47,8 +48,10 @@ fn spelled_out(query: &Query, typed: &BString, folder: &str) -> Result<BString> 
 pub fn pin_commits(query: &Query, project: &Project, name: &[u8], tip: Oid, own: &[Oid]) -> Result<()> {
     if !own.is_empty() && snapshot::pins::pin_branch(project, name, tip)? {
         let (commits, name, command) = (count(own.len(), "commit"), word(name), query.title());
-        notices::post(
+        project::follow_up(project, Errand::Register);
+        notices::post_save(
             &project.repo.common,
+            None,
             format!("Kept {commits} of {name} from {command}. To bring the branch back: wt restore {name}"),
         );
     }

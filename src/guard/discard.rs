@@ -3,42 +3,42 @@
 use anyhow::Result;
 use bstr::{BStr, ByteSlice};
 
-use super::Query;
-use super::risk::Discard;
+use super::risk::{Discard, Selection};
+use super::stake::Stake;
+use super::{Query, project};
 use crate::git::index::Index;
 use crate::git::locate::Location;
 use crate::git::{Checkout, Oid, Worktree};
-use crate::inspect::{self, Class, Kind, Options};
+use crate::inspect::{self, Class, Item, Kind, Options};
 use crate::os::files::Stat;
 use crate::os::path;
 use crate::report::Progress;
-use crate::snapshot::{self, Reason};
+use crate::session::errands::Errand;
+use crate::snapshot::{self, Reason, Taken};
 use crate::state::{Access, Project, notices};
-use crate::{history, session, tree};
-
-/// Whether ignored files are among what the command may delete.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Ignored {
-    Safe,
-    AtRisk,
-}
+use crate::text::show;
+use crate::{history, tree};
 
 pub fn save(query: &Query, discard: &Discard) -> Result<()> {
     let Some(location) = query.location()? else { return Ok(()) };
     for (project, tree) in trees_at(&location)? {
         // In a submodule, the command is not about the tree's own index and commits.
         let is_direct = tree.git_dir == location.git_dir;
-        let at_stake = match discard {
-            Discard::Staged if is_direct => {
-                has_version_only_in_index(&project, &tree).unwrap_or(true).then_some(Ignored::Safe)
+        let stake = match discard {
+            Discard::Staged if is_direct && !has_version_only_in_index(&project, &tree).unwrap_or(true) => continue,
+            Discard::Staged => Stake::Staged,
+            Discard::Files(selection) => Stake::Files(selection.clone()),
+            Discard::SwitchOrFiles(word) if is_a_path(query, word.as_bstr())? => {
+                Stake::Files(Selection { source: None, paths: vec![word.clone()] })
             }
-            Discard::SwitchOrFiles(word) if is_a_path(query, word.as_bstr())? => Some(Ignored::Safe),
-            Discard::SwitchTo(word) | Discard::SwitchOrFiles(word) if is_direct => {
-                would_overwrite(&project, &tree, word).unwrap_or(true).then_some(Ignored::AtRisk)
+            Discard::SwitchTo(word) | Discard::SwitchOrFiles(word) => {
+                if is_direct && !would_overwrite(&project, &tree, word).unwrap_or(true) {
+                    continue;
+                }
+                Stake::Switch(revision(word).into())
             }
-            _ => Some(Ignored::Safe),
         };
-        at_stake.map_or(Ok(()), |ignored| take_snapshot(query, &project, &tree, ignored))?;
+        take_snapshot(query, &location, &project, &tree, &stake)?;
     }
     Ok(())
 }
@@ -51,37 +51,47 @@ pub fn trees_at(location: &Location) -> Result<Vec<(Project, Worktree)>> {
     places.dedup_by_key(|place| &place.git_dir);
     let mut trees = Vec::new();
     for place in places {
-        let project = Project::open(place, Access::Reading)?;
+        let project = project::open(place, Access::Reading)?;
         trees.extend(project.repo.worktree_of(&place.git_dir).filter(Worktree::is_present).map(|tree| (project, tree)));
     }
     Ok(trees)
 }
 
-pub fn take_snapshot(query: &Query, project: &Project, tree: &Worktree, ignored: Ignored) -> Result<()> {
+pub fn take_snapshot(
+    query: &Query,
+    location: &Location,
+    project: &Project,
+    tree: &Worktree,
+    stake: &Stake,
+) -> Result<()> {
     let _progress = Progress::start("wt is saving the tree first");
-    let mut tree = tree::lock(project, tree)?;
-    let taken = snapshot::take(&mut tree, Reason::Guard)?;
-    taken.complete()?;
-    if ignored == Ignored::AtRisk {
-        taken.ensure_output()?;
-    }
-    history::keep_within_budget(&mut tree);
-    // A keeper of an earlier release could not go on from this snapshot, and is replaced.
-    session::wake_keeper(&project.repo.common);
+    let top = location.top.as_deref().unwrap_or(&tree.path);
+    let take = || -> Result<Taken> {
+        let mut locked = tree::lock(project, tree)?;
+        snapshot::take(&mut locked, Reason::Guard).inspect(|_| history::keep_within_budget(&mut locked))
+    };
+    let taken = match take() {
+        Err(error) if stake.is_empty(query, top, project, tree).unwrap_or(false) => {
+            log::info!("git has nothing to destroy, and goes ahead: {error:#}");
+            return Ok(());
+        }
+        taken => taken?,
+    };
+    stake.ensure_saved(query, top, tree, &taken)?;
+    project::follow_up(project, Errand::Register);
     let has_ignored = taken.inspection.paths_of(Class::Work(Kind::Ignored)).next().is_some();
-    if taken.inspection.has_uncommitted_work() || has_ignored && ignored == Ignored::AtRisk {
-        let (name, command, id) = (tree.name(), query.title(), taken.snapshot.id.short());
-        notices::post(
-            &project.repo.common,
-            format!("Saved {name} before {command}. To get that state back: wt restore {id}"),
-        );
+    if taken.inspection.has_uncommitted_work() || has_ignored && stake.includes_ignored_files() {
+        let (name, command, id) = (project.name_of(tree), query.title(), taken.snapshot.id.short());
+        let news = format!("Saved {} before {command}. To get that state back: wt restore {id}", show(&name));
+        notices::post_save(&project.repo.common, Some(&name), news);
     }
     Ok(())
 }
 
 fn has_version_only_in_index(project: &Project, tree: &Worktree) -> Result<bool> {
     let inspection = inspect::inspect(&project.repo.checkout(tree)?, &project.settings, &Options::default())?;
-    Ok(inspection.complete()?.items.iter().any(|item| inspection.staged.get(&item.path).is_some_and(Option::is_some)))
+    let is_staged_too = |item: &Item| inspection.staged.get(&item.path).is_some_and(Option::is_some);
+    Ok(!inspection.problems.is_empty() || inspection.items.iter().any(is_staged_too))
 }
 
 /// A word that names a commit is that commit, whatever files there are.

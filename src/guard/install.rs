@@ -5,12 +5,12 @@ use std::fs::{self, File, Permissions};
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
 use super::shim::{LINK, is_current};
 use crate::error::Hint;
 use crate::git::program::is_guard_folder;
-use crate::os::{durable, files, program};
+use crate::os::{account, durable, files, program};
 use crate::state::user;
 use crate::text::show_path;
 
@@ -33,11 +33,16 @@ pub fn path_with_guard() -> Result<OsString> {
         .hint("set XDG_STATE_HOME to a folder with no colon in its path")
 }
 
+pub(super) fn folder_on_path() -> Option<PathBuf> {
+    program::path_folders().into_iter().find(|folder| folder.is_absolute() && is_guard_folder(folder))
+}
+
 pub(super) fn refresh(folder: &Path) -> Result<()> {
     let wt = program::own()?;
     if is_current(folder) && fs::read_link(folder.join(LINK)).is_ok_and(|target| target == wt) {
         return Ok(());
     }
+    ensure!(!account::is_a_stranger_in(folder), "{} belongs to another user", show_path(folder));
     durable::private_folder(folder)?;
     replace(folder, &wt).with_context(|| files::cannot_write(&folder.join("git")))
 }

@@ -12,11 +12,14 @@ mod grammar;
 mod install;
 mod line;
 mod parked;
+mod project;
 mod push;
 mod query;
 mod risk;
 mod shim;
 mod signals;
+mod stake;
+mod subcommand;
 mod unclear;
 mod uptake;
 mod worktree;
@@ -30,6 +33,7 @@ use anyhow::{Context, Result};
 use bstr::BString;
 pub use install::{install, path_with_guard};
 use line::Line;
+pub use project::STARTED_IN;
 use query::Query;
 use risk::Risk;
 pub use shim::arguments;
@@ -37,9 +41,10 @@ use shim::next_git::NextGit;
 pub use signals::keep_inherited_signals;
 use uptake::Uptake;
 
-use crate::error::{Hint, OR, failure, hint_of};
+use crate::error::{Hint, OR, OrLog, failure, hint_of};
 use crate::os::{child, path};
 use crate::report::{logging, terminal};
+use crate::state::{standing, user};
 use crate::text::word;
 
 /// Git's own status for a fatal error.
@@ -49,7 +54,6 @@ const INSTALL_GIT: &str = "install git 2.39 or later, and put it on PATH";
 /// What is left to do once the work is safe.
 enum Then {
     RunGit,
-    RunGitWith(Vec<OsString>),
     Exit(u8),
 }
 
@@ -57,8 +61,8 @@ enum Then {
 /// Otherwise the process is made ready to be wt.
 pub fn intercept(args: &[OsString]) -> Option<u8> {
     let (name, args) = args.split_first()?;
-    if Path::new(name).ends_with("git") {
-        return Some(shim::run(args));
+    if Path::new(name).ends_with("git") || shim::subcommand::guard_behind(name.as_ref()).is_some() {
+        return Some(shim::run(name.as_ref(), args));
     }
     signals::prepare_process();
     logging::start();
@@ -82,12 +86,12 @@ fn protect(args: &[OsString]) -> Result<u8> {
     child::outlive_the_terminal();
     let git = NextGit::find().context("wt's guard found no real git on PATH").hint(INSTALL_GIT)?;
     let program = word(path::bytes(&git.program));
-    let become_git = |args: &[OsString]| {
-        Err(failure(format!("cannot run {program}: {}", git.command().args(args).exec()), INSTALL_GIT))
-    };
-    match save_first(&git, args) {
-        Ok(Then::RunGit) => become_git(args),
-        Ok(Then::RunGitWith(args)) => become_git(&args),
+    if let Some(state) = install::folder_on_path().as_deref().and_then(Path::parent) {
+        user::pin_location(state);
+    }
+    let mut command = git.command();
+    match save_first(&git, args, &mut command) {
+        Ok(Then::RunGit) => Err(failure(format!("cannot run {program}: {}", command.exec()), INSTALL_GIT)),
         Ok(Then::Exit(status)) => Ok(status),
         Err(error) => {
             let way_round = format!("to go on without saving, run the real git: {program}");
@@ -105,33 +109,41 @@ impl NextGit {
     }
 }
 
-fn save_first(git: &NextGit, args: &[OsString]) -> Result<Then> {
+/// Gives `command` the arguments and the PATH with which git is to run afterwards.
+fn save_first(git: &NextGit, args: &[OsString], command: &mut Command) -> Result<Then> {
     let (line, risk) = alias::see_through(git, Line::read(words(args)))?;
-    let (query, uptake) = (Query::new(git, &line), Uptake::of(&line));
-    let other_args = if uptake.is_none() { None } else { parked::take_off(&query, &uptake)? };
-    let args: Vec<OsString> = match &other_args {
-        Some(other) => {
-            line.globals.iter().chain([&line.command]).chain(other).map(|word| path::os(word).into()).collect()
+    let (query, uptake, mut args) = (Query::new(git, &line), Uptake::of(&line), args.to_vec());
+    let mut save = || {
+        if !uptake.is_none()
+            && let Some(other) = parked::take_off(&query, &uptake)?
+        {
+            args = line.globals.iter().chain([&line.command]).chain(&other).map(|word| path::os(word).into()).collect();
         }
-        None => args.to_vec(),
+        save_for(&query, &risk, &args)
     };
-    Ok(match save_for(&query, risk, &args)? {
-        Then::RunGit if other_args.is_some() => Then::RunGitWith(args),
-        then => then,
-    })
+    let then = match save() {
+        Err(error) if query.location()?.is_some_and(|location| standing::is_read_only(&location.common)) => {
+            terminal::warn(format!("wt cannot write in this repository, so git runs with nothing saved: {error:#}"));
+            Then::RunGit
+        }
+        then => then?,
+    };
+    let path = subcommand::path_for(&line).or_log("what that program runs is not guarded").flatten();
+    command.args(args).envs(path.map(|path| ("PATH", path)));
+    Ok(then)
 }
 
-fn save_for(query: &Query, risk: Risk, args: &[OsString]) -> Result<Then> {
+fn save_for(query: &Query, risk: &Risk, args: &[OsString]) -> Result<Then> {
     match risk {
         Risk::None | Risk::NotBuiltIn => {}
-        Risk::Discard(discard) => discard::save(query, &discard)?,
-        Risk::Clean(clean) => clean::save(query, &clean)?,
-        Risk::DropBranches(doomed) => branch::pin(query, &doomed)?,
-        Risk::RemoveTree { tree, force } => return worktree::remove(query, &tree, force),
+        Risk::Discard(discard) => discard::save(query, discard)?,
+        Risk::Clean(clean) => clean::save(query, clean)?,
+        Risk::DropBranches(doomed) => branch::pin(query, doomed)?,
+        Risk::RemoveTree { tree, force } => return worktree::remove(query, tree, *force),
         Risk::AddTree => return worktree::add(query, args),
         Risk::MoveTree => return worktree::relocate(query, args),
-        Risk::Push(push) => return Ok(push::check(query, &push)),
-        Risk::Unclear(suspicion) => return unclear::save(query, suspicion, args),
+        Risk::Push(push) => return Ok(push::check(query, push)),
+        Risk::Unclear(suspicion) => return unclear::save(query, *suspicion, args),
     }
     Ok(Then::RunGit)
 }

@@ -3,9 +3,9 @@
 use anyhow::Result;
 use bstr::{BString, ByteSlice};
 
-use super::Query;
 use super::shim::parked::may_have_parked_work;
 use super::uptake::{Purpose, Uptake};
+use super::{Query, project};
 use crate::error::{OR, OrLog, hint_of, refusal};
 use crate::git::{Head, Oid, Repo, Worktree};
 use crate::report::terminal::say_inside_git;
@@ -21,7 +21,7 @@ pub fn take_off(query: &Query, uptake: &Uptake) -> Result<Option<Vec<BString>>> 
     }
     let Some(location) = query.location()? else { return Ok(None) };
     // Nothing is lost if git goes ahead, and the push check stays.
-    let Some(project) = Project::open(&location, Access::Reading).or_log("git goes ahead") else { return Ok(None) };
+    let Some(project) = project::open(&location, Access::Reading).or_log("git goes ahead") else { return Ok(None) };
     if !project.settings.resume {
         return Ok(None);
     }

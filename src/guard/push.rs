@@ -5,14 +5,14 @@ use anyhow::Result;
 use bstr::{BString, ByteSlice};
 
 use super::risk::Push;
-use super::{Query, Then};
+use super::{Query, Then, project};
 use crate::error::{OrLog, is_refusal};
 use crate::git::locate::Location;
 use crate::git::refs::branch_ref;
 use crate::git::{Head, Programs, Repo};
 use crate::report::terminal;
 use crate::snapshot::wip::own_wip;
-use crate::state::{Access, Project};
+use crate::state::Access;
 use crate::tree::{self, Resumes};
 use crate::{hooks, report};
 
@@ -54,7 +54,7 @@ fn check_sources(query: &Query, push: &Push) -> Result<()> {
 
 /// The user means their own commits, and may not even know that a closed terminal has added one.
 fn resume(location: &Location, branch: &[u8]) -> Result<()> {
-    let project = Project::open(location, Access::Reading)?;
+    let project = project::open(location, Access::Reading)?;
     if project.settings.resume
         && let Some(tree) = project.repo.worktree_on(branch)?.filter(|tree| tree.is_present())
         && let Some(resumed) = tree::resume_for_git(&project, &tree, Resumes::Automatic)?

@@ -10,6 +10,7 @@ use bstr::{BString, ByteSlice};
 
 use super::{Line, NextGit};
 use crate::git::locate::Location;
+use crate::git::without_tracing;
 use crate::os::path;
 use crate::text::{show, show_path};
 
@@ -26,6 +27,7 @@ impl<'a> Query<'a> {
     /// Leaves the caller's input unread, and is out of reach of a closing window.
     pub fn command<S: AsRef<OsStr>>(&self, args: impl IntoIterator<Item = S>) -> Command {
         let mut command = self.git.command();
+        without_tracing(&mut command);
         command.args(self.line.globals.iter().map(|word| path::os(word))).args(args);
         command.env("WT_INSIDE", "1").env("LC_ALL", "C").env("GIT_OPTIONAL_LOCKS", "0").env_remove("GIT_CONFIG");
         command.stdin(Stdio::null()).process_group(0);

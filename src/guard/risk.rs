@@ -30,13 +30,22 @@ pub enum Risk {
 
 #[derive(Debug, PartialEq, Eq)]
 pub enum Discard {
-    Files,
+    Files(Selection),
     /// Versions that only the index has.
     Staged,
     /// Ignored files in the way of this commit's.
     SwitchTo(BString),
     /// `git checkout WORD`, where the word may be a commit or a path.
     SwitchOrFiles(BString),
+}
+
+/// The files that a command writes over.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Selection {
+    /// The commit that they come from, or else HEAD or the index.
+    pub source: Option<BString>,
+    /// None stands for all.
+    pub paths: Vec<BString>,
 }
 
 #[derive(Debug, PartialEq, Eq)]
@@ -111,6 +120,13 @@ impl Risk {
     }
 }
 
+/// For a command whose first operand may be a commit, and whose others are paths.
+fn discards_files(flags: &Flags) -> Risk {
+    let mut words = flags.operands.iter().cloned();
+    let source = if flags.before_dashes == Some(0) { None } else { words.next() };
+    Risk::Discard(Discard::Files(Selection { source, paths: words.collect() }))
+}
+
 fn branch(flags: Flags) -> Risk {
     let (is_forced, deletes) = (flags.any("force D M C"), flags.any("delete D"));
     // Git deletes a remote-tracking branch without asking whether it is merged.
@@ -127,16 +143,16 @@ fn branch(flags: Flags) -> Risk {
 fn checkout(flags: Flags) -> Risk {
     let has_paths = flags.before_dashes.is_some_and(|count| count < flags.operands.len());
     match flags.operands.as_slice() {
-        _ if has_paths || flags.any("force merge conflict patch pathspec-from-file") => Risk::Discard(Discard::Files),
+        _ if has_paths || flags.any("force merge conflict patch pathspec-from-file") => discards_files(&flags),
         [] => Risk::None,
         [word] => Risk::Discard(Discard::SwitchOrFiles(word.clone())),
-        _ => Risk::Discard(Discard::Files),
+        _ => discards_files(&flags),
     }
 }
 
 fn switch(flags: Flags) -> Risk {
     match flags.operands.first() {
-        _ if flags.any("force discard-changes merge conflict") => Risk::Discard(Discard::Files),
+        _ if flags.any("force discard-changes merge conflict") => discards_files(&flags),
         Some(target) => Risk::Discard(Discard::SwitchTo(target.clone())),
         None => Risk::None,
     }
@@ -144,7 +160,7 @@ fn switch(flags: Flags) -> Risk {
 
 fn reset(flags: Flags) -> Risk {
     if flags.any("hard merge keep") {
-        Risk::Discard(Discard::Files)
+        discards_files(&flags)
     } else if flags.any("soft") && !flags.any("mixed") {
         Risk::None
     } else {
@@ -153,7 +169,11 @@ fn reset(flags: Flags) -> Risk {
 }
 
 fn restore(flags: Flags) -> Risk {
-    Risk::Discard(if flags.any("staged") && !flags.any("worktree") { Discard::Staged } else { Discard::Files })
+    if flags.any("staged") && !flags.any("worktree") {
+        return Risk::Discard(Discard::Staged);
+    }
+    let source = flags.values("source").last().map(BString::from);
+    Risk::Discard(Discard::Files(Selection { source, paths: flags.operands }))
 }
 
 fn clean(flags: Flags) -> Risk {
@@ -226,7 +246,7 @@ mod tests {
         for line in
             ["reset --ha", "-P --git-dir=x reset HEAD --keep", "checkout -qfb x", "checkout -- a", "restore -SW a"]
         {
-            assert_eq!(risk(line), Risk::Discard(Discard::Files), "{line}");
+            assert!(matches!(risk(line), Risk::Discard(Discard::Files(_))), "{line}");
         }
     }
 

@@ -4,9 +4,9 @@ use std::ffi::OsString;
 
 use anyhow::Result;
 
-use super::discard::{self, Ignored};
 use super::risk::Suspicion;
-use super::{Query, Then, branch, clean};
+use super::stake::Stake;
+use super::{Query, Then, branch, clean, discard, project};
 use crate::git::{Oid, Worktree};
 use crate::os::{child, files};
 use crate::state::{Access, Project, notices};
@@ -15,13 +15,13 @@ pub fn save(query: &Query, suspicion: Suspicion, args: &[OsString]) -> Result<Th
     let Some(location) = query.location()? else { return Ok(Then::RunGit) };
     if suspicion.this_tree {
         for (project, tree) in discard::trees_at(&location)? {
-            discard::take_snapshot(query, &project, &tree, Ignored::Safe)?;
+            discard::take_snapshot(query, &location, &project, &tree, &Stake::Unknown)?;
         }
     }
     if !suspicion.other_trees && !suspicion.branches {
         return Ok(Then::RunGit);
     }
-    let project = Project::open(&location, Access::Reading)?;
+    let project = project::open(&location, Access::Reading)?;
     let mut trees = Vec::new();
     for tree in project.repo.linked_worktrees()?.iter().filter(|tree| suspicion.other_trees && tree.is_present()) {
         clean::prove(&project, tree)?;

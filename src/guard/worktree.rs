@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use bstr::ByteSlice;
 
-use super::{Query, Then};
+use super::{Query, Then, project};
 use crate::git::index::Index;
 use crate::git::locate::Location;
 use crate::git::trees::SUBMODULE;
@@ -14,14 +14,15 @@ use crate::git::worktree::Link;
 use crate::git::{Repo, Worktree};
 use crate::os::{child, files, path};
 use crate::report::{Progress, terminal};
-use crate::state::{Access, Project, notices};
+use crate::session::errands::Errand;
+use crate::state::{Access, notices, standing};
 use crate::text::{show_path, word};
 use crate::tree::{self, RemoveOptions, Resumes};
 use crate::{hooks, report, session};
 
 pub fn remove(query: &Query, typed: &[u8], force: usize) -> Result<Then> {
     let Some(location) = query.location()? else { return Ok(Then::RunGit) };
-    let project = Project::open(&location, Access::Trusting)?;
+    let project = project::open(&location, Access::Trusting)?;
     let Some(tree) = find(query, &project.repo, typed)? else { return Ok(Then::RunGit) };
     if git_would_refuse(query, &project.repo, &tree, force)? {
         return Ok(Then::RunGit);
@@ -32,15 +33,16 @@ pub fn remove(query: &Query, typed: &[u8], force: usize) -> Result<Then> {
     let removed = tree::remove(&project, &tree, options)?;
     if let Some(summary) = report::removed(&removed) {
         let name = word(&removed.name);
-        notices::post(
+        notices::post_about(
             &project.repo.common,
+            &removed.name,
             format!("`git worktree remove` took {name}. {summary} To bring it back: wt restore {name}"),
         );
     }
     if removed.saved.wrote_wip() {
         hooks::install_unasked(&project);
     }
-    session::wake_keeper(&project.repo.common);
+    project::follow_up(&project, Errand::Reap);
     Ok(Then::Exit(0))
 }
 
@@ -112,9 +114,16 @@ pub fn add(query: &Query, args: &[OsString]) -> Result<Then> {
 }
 
 fn adopt(made: &Location) -> Result<()> {
-    let project = Project::open(made, Access::Trusting)?;
+    if standing::is_read_only(&made.common) {
+        return Ok(());
+    }
+    let project = project::open(made, Access::Trusting)?;
     let tree = project.repo.worktree_of(&made.git_dir).context("it is gone")?;
     tree.set_link_time(tree.end_of_checkout());
+    if !project.is_in_use {
+        project::follow_up(&project, Errand::Adopt(&tree));
+        return Ok(());
+    }
     project.register();
     hooks::install_unasked(&project);
     // It may be for the branch of a removed tree, which ends in that one's work.
@@ -139,7 +148,7 @@ pub fn relocate(query: &Query, args: &[OsString]) -> Result<Then> {
 }
 
 fn mend_moved_trees(location: &Location) -> Result<()> {
-    let project = Project::at(&location.common, Access::Automatic)?;
+    let project = project::open(&Location::bare(&location.common), Access::Automatic)?;
     let mut moved = project.repo.linked_worktrees()?.into_iter().filter(|tree| tree.link == Link::Moved);
     // Taking a tree's lock mends its links.
     moved.try_for_each(|tree| project.lock_tree(&tree).map(drop))

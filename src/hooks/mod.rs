@@ -22,7 +22,8 @@ use crate::tree;
 /// Installs the git hooks the first time that a repository needs them. Returns a line for the user if it could not.
 pub fn install_or_explain(project: &Project) -> Option<String> {
     upgrade(project);
-    let installed = project.settings.hooks.then(|| GitHooks::of(&project.repo).install_once())?;
+    let installed =
+        (project.settings.hooks && project.is_in_use).then(|| GitHooks::of(&project.repo).install_once())?;
     tree::note_if_none_is_parked(project);
     let why = match installed {
         Ok(obstacle) => obstacle.map(|Obstacle { cause, fix }| format!("{cause}; {fix}"))?,

@@ -11,6 +11,7 @@ use crate::git::STATE_FOLDER;
 use crate::git::{Git, Programs, Repo};
 use crate::os::lock::Lock;
 use crate::os::{durable, files};
+use crate::state::standing;
 use crate::text::show_path;
 
 const INSTALL: &str = "wt hooks install";
@@ -177,6 +178,7 @@ impl<'r> GitHooks<'r> {
     }
 
     fn lock(&self) -> Result<Lock> {
+        standing::ensure_no_visitor(&self.repo.common)?;
         durable::private_folder(&self.folder)?;
         Lock::exclusive(&self.folder.join("hooks.lock"))
     }

@@ -20,7 +20,7 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use anyhow::Result;
+use anyhow::{Result, anyhow};
 use bstr::BString;
 pub use cache::holds_repository;
 pub use finding::{Class, Finding, Item, Kind};
@@ -111,7 +111,7 @@ pub fn inspect(checkout: &Checkout, settings: &Settings, options: &Options) -> R
     let mut submodules = Vec::new();
     match checkout.worktree.link {
         Link::Absent => {}
-        Link::Foreign => found.problems.add(["the folder does not link back to this repository".into()]),
+        Link::Foreign => found.problems.add([anyhow!("the folder does not link back to this repository").into()]),
         _ => {
             let walked = walk::walk(checkout, &index, options)?;
             found.problems.add(walked.problems);

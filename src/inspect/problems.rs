@@ -1,23 +1,37 @@
 //! What could not be read or saved. One bad file must not keep the others from being saved.
 
 use std::collections::HashSet;
+use std::path::PathBuf;
 
 use anyhow::Result;
 
 use crate::error::failure;
-use crate::os::files;
+use crate::os::files::{self, Trouble};
 
-#[derive(Default)]
-pub struct Problems(Vec<String>);
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct Problem {
+    cause: String,
+    /// The file or folder that it concerns, if that is known.
+    pub path: Option<PathBuf>,
+}
+
+impl From<anyhow::Error> for Problem {
+    fn from(error: anyhow::Error) -> Self {
+        Self { cause: format!("{error:#}"), path: error.downcast_ref::<Trouble>().map(|trouble| trouble.path.clone()) }
+    }
+}
+
+#[derive(Clone, Default)]
+pub struct Problems(pub Vec<Problem>);
 
 impl Problems {
     /// A file that went away while it was being read is no problem.
     pub fn or_note<T>(&mut self, result: Result<T>) -> Option<T> {
-        result.map_err(|error| self.0.extend((!files::is_gone(&error)).then(|| format!("{error:#}")))).ok()
+        result.map_err(|error| self.0.extend((!files::is_gone(&error)).then(|| error.into()))).ok()
     }
 
     /// Adds those that are new.
-    pub fn add(&mut self, more: impl IntoIterator<Item = String>) {
+    pub fn add(&mut self, more: impl IntoIterator<Item = Problem>) {
         self.0.extend(more);
         let mut seen = HashSet::new();
         self.0.retain(|problem| seen.insert(problem.clone()));
@@ -30,15 +44,6 @@ impl Problems {
     pub fn ensure_none(&self) -> Result<()> {
         let Some((first, others)) = self.0.split_first() else { return Ok(()) };
         let more = if others.is_empty() { String::new() } else { format!(" (and {} more)", others.len()) };
-        Err(failure(format!("{first}{more}"), "the tree stays as it is; mend that, then run the command again"))
-    }
-}
-
-impl IntoIterator for Problems {
-    type Item = String;
-    type IntoIter = std::vec::IntoIter<String>;
-
-    fn into_iter(self) -> Self::IntoIter {
-        self.0.into_iter()
+        Err(failure(format!("{}{more}", first.cause), "the tree stays as it is; mend that, then run the command again"))
     }
 }

@@ -8,6 +8,7 @@ use anyhow::{Context, Result};
 use bstr::{BString, ByteSlice};
 use rayon::prelude::*;
 
+use super::problems::Problem;
 use super::{Depth, Options};
 use crate::git::Checkout;
 use crate::git::index::{Child, Index, Span, Tracked};
@@ -58,7 +59,7 @@ pub struct Walked<'i> {
     pub untracked: Vec<(BString, Stat)>,
     /// Gitlinks that have a folder.
     pub submodules: Vec<Tracked<'i>>,
-    pub problems: Vec<String>,
+    pub problems: Vec<Problem>,
 }
 
 struct Walker<'a, 'i> {
@@ -82,7 +83,7 @@ impl<'i> Walker<'_, 'i> {
 
     fn or_note(&self, outcome: Result<()>) {
         if let Err(error) = outcome {
-            self.note(|walked| walked.problems.push(format!("{error:#}")));
+            self.note(|walked| walked.problems.push(error.into()));
         }
     }
 

@@ -1,5 +1,6 @@
 //! Files and processes. Only `system` differs between Linux and macOS.
 
+pub mod account;
 pub mod child;
 pub mod durable;
 pub mod files;

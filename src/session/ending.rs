@@ -41,7 +41,7 @@ impl Listener<'_> {
         }
         (self.tell)(&line);
         if !self.has_a_terminal && settled.saved.obstacle.as_ref().is_some_and(Obstacle::is_a_precaution) {
-            notices::post(&project.repo.common, line);
+            notices::post_about(&project.repo.common, &settled.saved.name, line);
         }
     }
 }

@@ -11,9 +11,9 @@ use crate::error::OrLog;
 use crate::git::Worktree;
 use crate::git::locate::Location;
 use crate::os::process::Identity;
-use crate::os::{self, files, path};
+use crate::os::{self, path};
 use crate::report;
-use crate::state::{Access, Project, Raw, TreeId, ignored};
+use crate::state::{Access, Project, Raw, TreeId, ignored, standing};
 use crate::text::word;
 use crate::tree;
 
@@ -31,7 +31,11 @@ pub fn enter(shell: &Identity, folder: Option<&Path>) -> Result<Option<String>> 
             leave(shell, &common).or_log("the session stays on record there");
         }
     }
+    location.iter().for_each(|location| standing::note_use(&location.common));
     match location {
+        Some(location) if standing::is_a_visitor(&location.common) => {
+            Ok(location.is_linked().then(|| "This tree is another user's, so nothing is saved here.".into()))
+        }
         Some(location) if location.is_linked() => stand_in(shell, &location),
         // Many a main checkout is read-only or someone else's, and nothing in it is saved anyway.
         Some(location) => Ok(stand_in(shell, &location).unwrap_or_default()),
@@ -44,9 +48,8 @@ fn leave(shell: &Identity, common: &Path) -> Result<()> {
     if !register.all().iter().any(|session| session.process == *shell && session.current.is_some()) {
         return Ok(());
     }
-    let has_trees = !files::names_in(&common.join("worktrees"))?.is_empty();
     register.edit(shell, |session| match session {
-        Some(session) if has_trees => session.current = None,
+        Some(session) if !session.trees.is_empty() => session.current = None,
         _ => *session = None,
     })
 }
@@ -146,7 +149,11 @@ pub fn join(project: &Project, tree: &Worktree) -> Result<()> {
 /// For a tree that another program made and works in: the current session is in it from now on.
 /// Without a session, it is watched.
 pub fn join_or_watch(project: &Project, tree: &Worktree) -> Result<()> {
-    match current() {
+    hold_or_watch(project, current(), tree)
+}
+
+pub(super) fn hold_or_watch(project: &Project, session: Option<Identity>, tree: &Worktree) -> Result<()> {
+    match session {
         Some(session) => hold(project, &session, tree).map(drop),
         None => watch(project, tree),
     }

@@ -2,6 +2,7 @@
 
 mod ending;
 mod entering;
+pub mod errands;
 mod keeper;
 mod keeper_lock;
 mod register;

@@ -11,6 +11,7 @@ use crate::git::{STATE_FOLDER, without_repository_variables};
 use crate::os::files::{self, Stat};
 use crate::os::process::Place;
 use crate::os::{child, durable};
+use crate::state::{standing, user};
 
 /// A command rewrites this file to have the keeper try again what it had given up on.
 fn bell(common: &Path) -> PathBuf {
@@ -29,6 +30,9 @@ pub fn wake_keeper(common: &Path) {
 }
 
 fn wake(common: &Path) -> Result<()> {
+    if standing::is_a_visitor(common) {
+        return Ok(());
+    }
     let register = Register::of(common);
     let sessions = register.all();
     let has_work = !files::names_in(&common.join(STATE_FOLDER).join("pending"))?.is_empty()
@@ -44,7 +48,7 @@ fn wake(common: &Path) -> Result<()> {
         return Ok(());
     }
     let mut command = child::background_wt()?;
-    without_repository_variables(&mut command).arg("__keeper").arg(common);
+    user::pass_on(without_repository_variables(&mut command)).arg("__keeper").arg(common);
     for variable in [VARIABLE, "WT_CD_FILE", "WT_INTEGRATION", "WT_INSIDE"] {
         command.env_remove(variable);
     }

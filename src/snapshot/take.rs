@@ -138,7 +138,7 @@ fn take_with(
         memory.save(project, tree.record.id, snapshot.id, &inspection, seen).or_log("the next save reads more");
     }
     claim(tree, &snapshot, reason)?;
-    inspection.problems.add(problems);
+    inspection.problems.add(problems.0);
     let no_room = no_room.iter().filter_map(|path| Some(inspection.item(path)?.name())).collect();
     Ok(Some(Taken { snapshot, inspection, contents, is_new: written.is_some(), wip, unstaged, busy, no_room, limits }))
 }

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Project;
+use super::{Project, standing};
 use crate::error::OrLog;
 use crate::os::files::{self, Stat};
 use crate::os::{self, durable};
@@ -53,7 +53,10 @@ impl Project {
         let before =
             noted.unwrap_or_else(|| Clock::at(last_write().map_or(now, |stat| stat.modified.0.unsigned_abs())));
         let clock = before.advanced_to(now);
-        if (noted.is_none() || now.abs_diff(before.now) > HOUR) && files::exists(&self.state()) {
+        if (noted.is_none() || now.abs_diff(before.now) > HOUR)
+            && files::exists(&self.state())
+            && !standing::is_a_visitor(&self.repo.common)
+        {
             let write = || durable::write_unsynced(&file, &serde_json::to_vec(&clock)?);
             write().or_log("a jump of the clock may go unseen");
         }

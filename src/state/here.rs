@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::{Access, Project, records, user};
+use super::{Access, Project, records, standing, user};
 use crate::git::STATE_FOLDER;
 use crate::git::locate::{Location, usual_anchor, working_folder};
 use crate::os::path;
@@ -12,7 +12,9 @@ use crate::os::path;
 impl Project {
     /// For a command: a bad setting is an error.
     pub fn here(access: Access) -> Result<Self> {
-        let mut project = Self::open(&Self::locate(&working_folder()?)?, access)?;
+        let location = Self::locate(&working_folder()?)?;
+        standing::note_use(&location.common);
+        let mut project = Self::open(&location, access)?;
         project.complaint.take().map_or(Ok(project), Err)
     }
 

@@ -13,6 +13,7 @@ mod raw;
 mod record;
 mod records;
 mod settings;
+pub mod standing;
 pub mod store;
 mod trash;
 mod tree_id;

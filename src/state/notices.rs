@@ -1,59 +1,140 @@
 //! Lines for the next prompt, in whichever terminal shows one first.
 
+use std::fmt::Display;
 use std::io::Write;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use bstr::ByteSlice;
+use serde::{Deserialize, Serialize};
 
-use super::user;
+use super::{Raw, user};
 use crate::error::OrLog;
+use crate::git::STATE_FOLDER;
 use crate::git::locate::usual_anchor;
 use crate::os::lock::Lock;
 use crate::os::{files, path};
 use crate::text::{show, show_lines, word};
+
+#[derive(Default, PartialEq, Serialize, Deserialize)]
+struct Notice {
+    text: String,
+    /// The repository's common git folder. An earlier release's notice has none.
+    common: Option<Raw>,
+    /// The name of the checkout that it is about.
+    checkout: Option<Raw>,
+    /// It tells of one of any number of saves, which `wt log` lists too.
+    is_routine: bool,
+}
 
 /// The shell tests this file's size, which takes no process.
 pub fn file() -> Result<PathBuf> {
     Ok(user::location()?.join("notices"))
 }
 
-/// A notice that cannot be written is only logged: it must never fail a save.
-pub fn post(common: &Path, text: impl std::fmt::Display) {
-    let text = show_lines(text.to_string()).replace('\n', " ");
-    let line = format!("{text}\t{}", word(path::bytes(usual_anchor(common))));
-    let append = || -> Result<()> {
-        user::folder()?;
-        let _lock = Lock::exclusive(&file()?)?;
-        if !files::read(&file()?)?.unwrap_or_default().lines().any(|posted| posted == line.as_bytes()) {
-            std::fs::OpenOptions::new()
-                .append(true)
-                .mode(0o600)
-                .open(file()?)?
-                .write_all(format!("{line}\n").as_bytes())?;
-        }
-        Ok(())
-    };
-    log::info!("{text}");
-    append().or_log("that notice is lost");
+pub fn post(common: &Path, text: impl Display) {
+    Notice::new(common, text).post();
 }
 
-/// The waiting notices, oldest first. They are not given again. `here` is the repository
-/// that the user stands in: the commands for any other first go there.
+pub fn post_about(common: &Path, checkout: &[u8], text: impl Display) {
+    Notice { checkout: Some(Raw::of(checkout)), ..Notice::new(common, text) }.post();
+}
+
+/// Of a checkout, or else of a branch.
+pub fn post_save(common: &Path, checkout: Option<&[u8]>, text: impl Display) {
+    Notice { checkout: checkout.map(Raw::of), is_routine: true, ..Notice::new(common, text) }.post();
+}
+
+/// Has the next prompt start wt, although there is nothing to tell.
+pub fn ring() -> Result<()> {
+    append(b"")
+}
+
+fn append(line: &[u8]) -> Result<()> {
+    user::folder()?;
+    let _lock = Lock::exclusive(&file()?)?;
+    if !files::read(&file()?)?.unwrap_or_default().lines().any(|posted| posted == line) {
+        std::fs::OpenOptions::new().append(true).mode(0o600).open(file()?)?.write_all(&[line, b"\n"].concat())?;
+    }
+    Ok(())
+}
+
+impl Notice {
+    fn new(common: &Path, text: impl Display) -> Self {
+        let text = show_lines(text.to_string()).replace('\n', " ");
+        Self { text, common: Some(Raw::of(path::bytes(common))), ..Self::default() }
+    }
+
+    /// A notice that cannot be written is only logged: it must never fail a save.
+    fn post(&self) {
+        log::info!("{}", self.text);
+        let write = || append(&serde_json::to_vec(self)?);
+        write().or_log("that notice is lost");
+    }
+
+    /// A keeper of an earlier release writes the text, a tab and the repository's folder.
+    fn read(line: &[u8]) -> Self {
+        serde_json::from_slice(line).unwrap_or_else(|_| match line.split_once_str("\t") {
+            Some((text, place)) => Self { text: in_place(&show(text), &show(place)), ..Self::default() },
+            None => Self { text: show(line), ..Self::default() },
+        })
+    }
+
+    fn common(&self) -> Option<&Path> {
+        self.common.as_ref().map(|common| Path::new(path::os(common)))
+    }
+
+    fn is_still_news(&self) -> bool {
+        self.common().is_none_or(|common| {
+            // One about the repository may be that its git folder is missing.
+            let is_about_its_work = self.is_routine || self.checkout.is_some();
+            files::exists(&if is_about_its_work { common.join(STATE_FOLDER) } else { usual_anchor(common).to_owned() })
+        })
+    }
+
+    fn shares_a_line_with(&self, other: &Self) -> bool {
+        (&self.common, &self.checkout) == (&other.common, &other.checkout)
+            && (self.checkout.is_some() || self.is_routine && other.is_routine)
+    }
+
+    fn text_for(&self, here: Option<&Path>) -> String {
+        match self.common() {
+            Some(common) if Some(common) != here => in_place(&self.text, &word(path::bytes(usual_anchor(common)))),
+            _ => self.text.clone(),
+        }
+    }
+}
+
+/// The text, with the command at its end run in another folder.
+fn in_place(text: &str, folder: &str) -> String {
+    text.rsplit_once(": wt ").map_or(text.into(), |(news, rest)| format!("{news}: cd {folder} && wt {rest}"))
+}
+
+/// The waiting notices, oldest first, one line a checkout. They are not given again. `here` is the
+/// repository that the user stands in: the commands for any other first go there.
 pub fn take(here: Option<&Path>) -> Result<Vec<String>> {
     let lock = Lock::exclusive(&file()?)?;
     let waiting = files::read(&file()?)?.unwrap_or_default();
     lock.file().set_len(0)?;
-    let here = here.map(|common| word(path::bytes(usual_anchor(common))));
-    let for_here = |line: &[u8]| match line.split_once_str("\t") {
-        Some((text, place)) if Some(show(place)) != here => {
-            let text = show(text);
-            text.rsplit_once(": wt ")
-                .map_or(text.clone(), |(news, rest)| format!("{news}: cd {} && wt {rest}", show(place)))
+    let mut groups: Vec<Vec<Notice>> = Vec::new();
+    for notice in waiting.lines().filter(|line| !line.is_empty()).map(Notice::read).filter(Notice::is_still_news) {
+        match groups.iter_mut().find(|group| group[0].shares_a_line_with(&notice)) {
+            Some(group) => group.push(notice),
+            None => groups.push(vec![notice]),
         }
-        Some((text, _)) => show(text),
-        None => show(line),
-    };
-    Ok(waiting.lines().map(for_here).collect())
+    }
+    Ok(groups.iter().map(|group| sum_up(group, here)).collect())
+}
+
+/// Of the routine ones, only the last is spelled out.
+fn sum_up(group: &[Notice], here: Option<&Path>) -> String {
+    let last_routine = group.iter().rfind(|notice| notice.is_routine);
+    let shown: Vec<&Notice> =
+        group.iter().filter(|notice| !notice.is_routine || Some(*notice) == last_routine).collect();
+    let line = shown.iter().map(|notice| notice.text_for(here)).collect::<Vec<_>>().join(" ; ");
+    match group.len() - shown.len() {
+        0 => line,
+        left_out => format!("{} saves, all in `wt log`. The last: {line}", left_out + 1),
+    }
 }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use bstr::ByteSlice;
 
-use super::{FORMAT, Settings, TreeId, user};
+use super::{FORMAT, Settings, TreeId, standing, user};
 use crate::error::{OrLog, failure};
 use crate::git::STATE_FOLDER;
 use crate::git::index::Index;
@@ -34,6 +34,10 @@ pub struct Project {
     pub complaint: Option<anyhow::Error>,
     /// Whether the first write records the user's trust.
     grants_trust: bool,
+    /// False where only the guard has been.
+    pub is_in_use: bool,
+    /// Whether the user's state is to learn of the repository only later, if it lasts.
+    stays_unregistered: bool,
 }
 
 fn is_trusted(common: &Path) -> bool {
@@ -56,10 +60,26 @@ impl Project {
         let programs = if was_trusted || access != Access::Automatic { Programs::All } else { Programs::UsersOwn };
         let repo = Repo::open(location, programs)?;
         let (settings, checked) = Settings::read(&repo);
-        let project =
-            Self { repo, settings, complaint: checked.err(), grants_trust: access == Access::Trusting && !was_trusted };
+        let project = Self {
+            repo,
+            settings,
+            complaint: checked.err(),
+            grants_trust: access == Access::Trusting && !was_trusted,
+            is_in_use: !standing::is_marked_unused(&location.common),
+            stays_unregistered: false,
+        };
         project.check_format()?;
         Ok(project)
+    }
+
+    /// For a repository that the guard has met, where the user may never have been.
+    pub fn met_in_passing(mut self) -> Self {
+        self.is_in_use &= files::exists(&self.state());
+        self
+    }
+
+    pub fn without_registering(self) -> Self {
+        Self { stays_unregistered: true, ..self }
     }
 
     fn check_format(&self) -> Result<()> {
@@ -85,8 +105,12 @@ impl Project {
     /// A folder of the state, made if need be. All writing starts here.
     pub fn folder(&self, name: &str) -> Result<PathBuf> {
         let (state, folder) = (self.state(), self.state().join(name));
+        standing::ensure_no_visitor(&self.repo.common)?;
         if !files::exists(&state.join("format")) {
             durable::private_folder(&state)?;
+            if !self.is_in_use {
+                durable::write_unsynced(&state.join(standing::NOT_IN_USE), b"")?;
+            }
             durable::write(&state.join("format"), format!("{FORMAT}\n").as_bytes())?;
         }
         durable::private_folder(&folder)?;
@@ -109,7 +133,9 @@ impl Project {
             }
             Ok(())
         };
-        register().or_log("the repository is not registered");
+        if !self.stays_unregistered {
+            register().or_log("the repository is not registered");
+        }
     }
 
     pub fn lock_file(&self, name: impl Display) -> Result<PathBuf> {

@@ -1,6 +1,8 @@
 //! The user's own state: which repositories wt has seen, and which of them are trusted.
 
 use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::OnceLock;
 
 use anyhow::Result;
 use bstr::ByteSlice;
@@ -8,13 +10,39 @@ use bstr::ByteSlice;
 use crate::error::failure;
 use crate::git::Hasher;
 use crate::git::locate::is_git_dir;
-use crate::os::{durable, files, path};
+use crate::os::{account, durable, files, path};
+
+const IN_HOME: &str = ".local/state/wt";
+
+static PINNED: OnceLock<PathBuf> = OnceLock::new();
 
 /// `$XDG_STATE_HOME/wt`, which may not exist yet.
 pub fn location() -> Result<PathBuf> {
+    if let Some(pinned) = PINNED.get() {
+        return Ok(pinned.clone());
+    }
     let named = std::env::var_os("XDG_STATE_HOME").map(PathBuf::from).filter(|folder| folder.is_absolute());
-    let base = named.or_else(|| Some(std::env::home_dir()?.join(".local/state")));
-    Ok(base.ok_or_else(|| failure("there is no home folder", "set HOME or XDG_STATE_HOME"))?.join("wt"))
+    let (base, below) = named.map_or_else(|| (std::env::home_dir(), IN_HOME), |named| (Some(named), "wt"));
+    // `sudo` may keep the user's variables, and a file of root's there would lock that user out.
+    let (base, below) = match base {
+        Some(base) if account::is_root() && account::is_a_stranger_in(&base) => {
+            (account::home_of(account::own_id()), IN_HOME)
+        }
+        base => (base, below),
+    };
+    Ok(base.ok_or_else(|| failure("there is no home folder", "set HOME or XDG_STATE_HOME"))?.join(below))
+}
+
+/// For the guard, whose caller may have a home of its own, as a test suite does.
+pub fn pin_location(folder: &Path) {
+    if !account::is_a_stranger_in(folder) {
+        PINNED.get_or_init(|| folder.to_owned());
+    }
+}
+
+/// Has another process of wt's use the same folder as this one.
+pub fn pass_on(command: &mut Command) -> &mut Command {
+    command.envs(PINNED.get().and_then(|folder| folder.parent()).map(|base| ("XDG_STATE_HOME", base)))
 }
 
 /// The same folder, made if need be.

@@ -11,5 +11,6 @@ use std::ffi::{c_char, c_int};
 unsafe extern "C" fn main(argc: c_int, argv: *const *const c_char) -> c_int {
     // SAFETY: these are the arguments of a C `main`.
     let args = unsafe { shim::arguments(argc, argv) };
-    shim::run(args.get(1..).unwrap_or_default()).into()
+    let Some((name, args)) = args.split_first() else { return 127 };
+    shim::run(name.as_ref(), args).into()
 }

@@ -4,6 +4,7 @@
 
 pub mod next_git;
 pub mod parked;
+pub mod subcommand;
 pub mod words;
 
 use std::ffi::{CStr, CString, OsStr, OsString, c_char, c_int};
@@ -35,7 +36,15 @@ pub unsafe fn arguments(argc: c_int, argv: *const *const c_char) -> Vec<OsString
 }
 
 /// Returns only if there is no git to run, with the status that a shell would give.
-pub fn run(args: &[OsString]) -> u8 {
+pub fn run(name: &Path, args: &[OsString]) -> u8 {
+    if let Some(guard) = subcommand::guard_behind(name) {
+        let Some((program, path)) = subcommand::find(guard, name) else {
+            return complain("found no such program", 127);
+        };
+        // SAFETY: the shim starts no thread.
+        unsafe { std::env::set_var("PATH", path) };
+        return complain(&format!("cannot run {program:?}: {}", exec(&program, args)), 126);
+    }
     if !words::is_harmless(args) && !is_wts_own_call() {
         hand_over(args);
     }

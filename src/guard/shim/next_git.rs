@@ -9,6 +9,9 @@ use std::path::{Path, PathBuf};
 /// `ROUTE:N`: a guard has passed this call on to N gits, along that route.
 const PASSED: &str = "WT_GUARD_PASSED";
 
+/// In the guard's folder.
+pub const SUBCOMMANDS: &str = "subcommands";
+
 pub struct NextGit {
     pub program: PathBuf,
     /// Without any guard, so that a wrapper that searches it does not come back here.
@@ -22,6 +25,7 @@ fn folders() -> Vec<PathBuf> {
 
 fn is_guard(folder: &Path) -> bool {
     folder.ends_with("wt/guard")
+        || folder.parent().is_some_and(|above| above.ends_with(Path::new("wt/guard").join(SUBCOMMANDS)))
 }
 
 pub fn is_guard_on_path() -> bool {
@@ -39,8 +43,7 @@ impl NextGit {
         // A wrapper that knows the guard by its full path sends the call back: try the git after it.
         let route = route(&path);
         let tried = env::var(PASSED).ok().and_then(|mark| mark.strip_prefix(&route)?.parse().ok()).unwrap_or(0);
-        let gits = folders.iter().map(|folder| Path::new(".").join(folder).join("git"));
-        let program = gits.filter(|file| is_program(file)).nth(tried)?;
+        let program = programs_named(&folders, "git".as_ref()).nth(tried)?;
         Some(Self { program, path, passed: format!("{route}{}", tried + 1) })
     }
 
@@ -48,6 +51,10 @@ impl NextGit {
     pub fn variables(&self) -> [(&str, &OsStr); 2] {
         [("PATH", &self.path), (PASSED, self.passed.as_ref())]
     }
+}
+
+pub fn programs_named<'a>(folders: &'a [PathBuf], name: &'a Path) -> impl Iterator<Item = PathBuf> + 'a {
+    folders.iter().map(move |folder| Path::new(".").join(folder).join(name)).filter(|file| is_program(file))
 }
 
 fn is_program(file: &Path) -> bool {

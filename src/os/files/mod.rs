@@ -5,9 +5,10 @@ mod make;
 mod remove;
 mod stat;
 
+use std::fmt::{self, Display};
 use std::fs::{self, File};
 use std::io::{self, ErrorKind, Read};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use bstr::BString;
@@ -20,8 +21,21 @@ pub use stat::Stat;
 use crate::os::path;
 use crate::text::show_briefly;
 
-pub fn cannot_read(path: &Path) -> String {
-    format!("cannot read {}", show_briefly(path))
+/// The context of an error that concerns one file.
+#[derive(Debug)]
+pub struct Trouble {
+    pub verb: &'static str,
+    pub path: PathBuf,
+}
+
+impl Display for Trouble {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "cannot {} {}", self.verb, show_briefly(&self.path))
+    }
+}
+
+pub fn cannot_read(path: &Path) -> Trouble {
+    Trouble { verb: "read", path: path.to_owned() }
 }
 
 pub fn cannot_write(path: &Path) -> String {

@@ -107,7 +107,7 @@ impl Watched {
     pub fn conclude(&mut self, common: &Path, outcome: Result<Outcome>) {
         let took = self.started.take().map_or(Duration::ZERO, |started| started.elapsed());
         let name = show(path::file_name(&self.tree.path));
-        let mut known = None;
+        let (mut known, is_about_the_disk) = (None, matches!(outcome, Ok(Outcome::DiskFull)));
         let (pause, notices) = match outcome {
             Ok(Outcome::Scanned { saved, has_events }) => {
                 self.failures = 0;
@@ -136,7 +136,13 @@ impl Watched {
             }
         };
         // Each is told once for as long as it stays true.
-        notices.iter().filter(|notice| !self.told.contains(*notice)).for_each(|notice| notices::post(common, notice));
+        for notice in notices.iter().filter(|notice| !self.told.contains(*notice)) {
+            if is_about_the_disk {
+                notices::post(common, notice);
+            } else {
+                notices::post_about(common, path::file_name(&self.tree.path), notice);
+            }
+        }
         self.told = notices.into_iter().collect();
         self.suspects = self.suspects.take().zip(known).map(|(since, known)| since.into_iter().chain(known).collect());
         if !self.is_leaving {

@@ -77,18 +77,22 @@ impl Keeper {
         }
 
         let (mut subjects, mut has_guests) = (HashMap::new(), false);
+        let project = Project::at(&self.common, Access::Automatic);
+        let is_there =
+            |id: &TreeId| !matches!(project.as_ref().map(|project| project.worktree_with(*id)), Ok(Ok(None)));
         self.has_sessions = false;
         for session in register.all() {
             match session.owner().life() {
                 Life::Alive => {
-                    self.has_sessions = true;
+                    // A shell that has left with no tree of its own must not keep the disk busy.
+                    self.has_sessions |= session.current.is_some() || session.trees.iter().any(is_there);
                     self.await_end_of(session.owner());
                 }
                 Life::Elsewhere if register.is_open(&session) => has_guests = true,
                 _ => drop(subjects.insert(register::key(&session.process), Subject::Session(session.into()))),
             }
         }
-        let project = Project::at(&self.common, Access::Automatic)?;
+        let project = project?;
         let complaint =
             project.complaint.as_ref().map(|complaint| format!("{complaint:#}. Saving goes on without it."));
         if complaint != self.complaint {
@@ -180,6 +184,6 @@ fn report_if_vanished(project: &Project, id: TreeId) -> Result<()> {
         _ => "has lost its link to git, and is no longer saved. To mend it",
     };
     let (name, word) = (show(&record.name), word(&record.name));
-    notices::post(&project.repo.common, format!("The tree {name} {news}: wt restore {word}"));
+    notices::post_about(&project.repo.common, &record.name, format!("The tree {name} {news}: wt restore {word}"));
     Ok(())
 }

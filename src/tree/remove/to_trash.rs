@@ -1,6 +1,7 @@
 //! Saving a tree, and moving it to the trash once that is proven.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use anyhow::Result;
 use bstr::BString;
@@ -14,6 +15,7 @@ use crate::git::worktree::write_link;
 use crate::git::{Config, Head};
 use crate::history;
 use crate::inspect::Class;
+use crate::os::lock::Lock;
 use crate::os::{self, durable, files, path};
 use crate::snapshot::wip::users_commit;
 use crate::snapshot::{Reason, Taken};
@@ -134,6 +136,10 @@ pub fn finish(project: &Project, record: &mut Record, removal: Removal) -> Resul
     }
     if let Some(tree) = project.worktree_with(record.id)? {
         durable::rename_synced(&tree.git_dir, &trash.git_dir())?;
+    }
+    // As git does. A `git worktree add` of wt's may be about to use it.
+    if let Some(_adding) = Lock::within(&project.lock_file("add")?, Duration::ZERO)? {
+        files::remove_if_empty(&project.repo.common.join("worktrees"));
     }
     if let (Some(branch), true) = (&removal.branch, removal.deletes_branch) {
         delete_branch(project, branch, &removal).or_log("the branch stays");

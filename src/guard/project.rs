@@ -1,0 +1,31 @@
+//! The repository of a guarded command, which the user may never have been in.
+
+use anyhow::Result;
+
+use crate::error::OrLog;
+use crate::git::locate::Location;
+use crate::session::errands::{self, Errand};
+use crate::session::wake_keeper;
+use crate::state::{Access, Project, standing};
+
+/// Holds the common git folder of the repository in which `wt guard` was run. That puts it in use.
+pub const STARTED_IN: &str = "WT_GUARD_STARTED_IN";
+
+pub fn open(location: &Location, access: Access) -> Result<Project> {
+    if std::env::var_os(STARTED_IN).is_some_and(|common| location.common == common) {
+        standing::note_use(&location.common);
+        return Project::open(location, access);
+    }
+    let project = Project::open(location, access)?.met_in_passing();
+    Ok(if project.is_in_use { project } else { project.without_registering() })
+}
+
+/// Has a keeper take up what the guard has left: at once, or later if the repository is not in use. That
+/// also replaces a keeper of an earlier release, which could not go on from a new snapshot.
+pub fn follow_up(project: &Project, errand: Errand) {
+    if project.is_in_use {
+        wake_keeper(&project.repo.common);
+    } else {
+        errands::put_off(project, errand).or_log("that waits until the repository is in use");
+    }
+}

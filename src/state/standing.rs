@@ -1,0 +1,49 @@
+//! How wt stands in a repository: whether it may write there, and whether the user works there.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use crate::error::{OrLog, refusal};
+use crate::git::STATE_FOLDER;
+use crate::os::{account, files};
+use crate::text::show_path;
+
+/// In the state of a repository that only the guard has seen, such as a test suite's.
+pub(super) const NOT_IN_USE: &str = "not-in-use";
+
+/// The folder whose owner wt's state belongs to.
+pub fn owners_folder(common: &Path) -> PathBuf {
+    let state = common.join(STATE_FOLDER);
+    if files::exists(&state) { state } else { common.to_owned() }
+}
+
+/// wt's files are private, so any that a visitor made would lock the owner out.
+pub fn is_a_visitor(common: &Path) -> bool {
+    account::is_a_stranger_in(&owners_folder(common))
+}
+
+pub fn ensure_no_visitor(common: &Path) -> Result<()> {
+    if is_a_visitor(common) {
+        let cause =
+            format!("{} belongs to another user, so wt writes nothing there", show_path(&owners_folder(common)));
+        return Err(refusal(cause, "run the command as that user"));
+    }
+    Ok(())
+}
+
+pub fn is_read_only(common: &Path) -> bool {
+    is_a_visitor(common)
+        || [owners_folder(common), common.join("objects")].iter().any(|it| account::may_not_write_in(it))
+}
+
+pub(super) fn is_marked_unused(common: &Path) -> bool {
+    files::exists(&common.join(STATE_FOLDER).join(NOT_IN_USE))
+}
+
+/// For where a session's shell stands, a `wt` command is run, or an agent's hook fires.
+pub fn note_use(common: &Path) {
+    if is_marked_unused(common) {
+        files::remove_file(&common.join(STATE_FOLDER).join(NOT_IN_USE)).or_log("the repository stays out of use");
+    }
+}
