@@ -32,9 +32,9 @@ pub fn ensure_no_visitor(common: &Path) -> Result<()> {
     Ok(())
 }
 
+/// As in a sandbox. A single folder that cannot be written is damage, and stops git like any failed save.
 pub fn is_read_only(common: &Path) -> bool {
-    is_a_visitor(common)
-        || [owners_folder(common), common.join("objects")].iter().any(|it| account::may_not_write_in(it))
+    is_a_visitor(common) || account::may_not_write_in(&owners_folder(common))
 }
 
 pub(super) fn is_marked_unused(common: &Path) -> bool {

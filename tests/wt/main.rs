@@ -6,6 +6,7 @@ mod lab;
 mod agents;
 mod autosave;
 mod bad_input;
+mod beside;
 #[cfg(target_os = "linux")]
 mod budget;
 #[cfg(target_os = "linux")]
