@@ -398,7 +398,7 @@ uninstall_all() {
 }
 
 remove_hooks() {
-    local program status=0 parked=no
+    local agent program status=0 parked=no
     program=$(recorded program | tail -n 1)
     if ! is_our_program "$program"; then
         warn "$program has gone, so its hooks stay; install again and then uninstall to remove them"
@@ -407,8 +407,11 @@ remove_hooks() {
     # First, since nothing would resume a tree afterwards, or stop its wip: commit from being pushed.
     (cd / && "$program" __wind-up) || { warn 'some work stays in a wip: commit or stash; see above' && parked=yes; }
     (cd / && "$program" hooks uninstall --all) || status=1
-    (cd / && "$program" hooks uninstall --agent claude) || status=1
-    (cd / && "$program" hooks uninstall --agent hermes) || status=1
+    for agent in claude codex gemini copilot opencode hermes; do
+        # A wt from before an agent was added does not know it.
+        "$program" hooks --help | grep -q -- "$agent" || continue
+        (cd / && "$program" hooks uninstall --agent "$agent") || status=1
+    done
     [ "$status" = 0 ] || warn 'some hooks could not be removed; see above'
     [ "$status" = 0 ] && [ "$parked" = no ]
 }

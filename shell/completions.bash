@@ -17,5 +17,7 @@ __wt_complete() {
         builtin printf -v value %q "$value"
         COMPREPLY+=("$value")
     done <<<"$('@PROGRAM@' __complete -- "${words[@]}" 2>/dev/null)"
+    # A folder is only the start of a path.
+    if [[ ${COMPREPLY[0]-} == */ ]]; then builtin compopt -o nospace 2>/dev/null || :; fi
 }
 if [[ $- == *i* ]]; then builtin complete -o default -F __wt_complete -- '@NAME@'; fi

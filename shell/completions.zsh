@@ -1,12 +1,16 @@
 #compdef @NAME@
 __wt_complete() {
     local line
-    local -a offers
+    local -a offers names
     for line in ${(f)"$('@PROGRAM@' __complete -- "${(@Q)words[1,CURRENT-1]}" "${(Q)PREFIX}" 2>/dev/null)"}; do
         offers+=("${${${line%%$'\t'*}//\\/\\\\}//:/\\:}:${line#*$'\t'}")
+        names+=("${line%%$'\t'*}")
     done
     if [[ $words[CURRENT-1] == --to ]]; then
         _files -/
+    elif (( ${words[(i)--]} < CURRENT )) && [[ $words[2] != run && $words[2] != guard ]]; then
+        compadd -S '' -- ${(M)names:#*/}
+        compadd -- ${names:#*/}
     elif (( ${words[(i)--]} < CURRENT )); then
         # What follows is another command's line.
         local skipped=${words[(i)--]}

@@ -1,6 +1,6 @@
 //! `wt completions`: a few lines for each shell, which ask `wt __complete` what to offer.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::ffi::OsString;
 
 use anyhow::Result;
@@ -8,10 +8,13 @@ use bstr::{BString, ByteSlice};
 use clap::CommandFactory;
 use clap_complete::engine::{self, ArgValueCandidates, CompletionCandidate};
 
-use super::Cli;
 use super::shell::Shell;
+use super::{Cli, places};
+use crate::git::trees::{self, Lookup};
+use crate::os::files::Folder;
 use crate::os::{self, path, program};
 use crate::report::terminal;
+use crate::snapshot::{self, Snapshot};
 use crate::state::{Access, Owner, Project};
 use crate::text::{ago, show};
 use crate::{history, tree};
@@ -19,7 +22,7 @@ use crate::{history, tree};
 /// More ids than this would bury the names.
 const SNAPSHOTS_OFFERED: usize = 100;
 
-/// Print completions for commands, trees, branches and snapshot ids
+/// Print completions for commands, trees, branches, snapshot ids and saved files
 ///
 /// `wt init` loads them already. This is for a shell that does without the integration.
 #[derive(clap::Args)]
@@ -62,12 +65,20 @@ impl Request {
         let last = self.words.len() - 1;
         let wants_flag = self.words[last].as_encoded_bytes().starts_with(b"-");
         let folder = std::env::current_dir().ok();
-        let candidates = engine::complete(&mut Cli::command(), self.words, last, folder.as_deref()).unwrap_or_default();
+        let takes_paths =
+            self.words.get(1).is_some_and(|command| ["restore", "log", "diff"].iter().any(|known| command == known));
+        let wants_path = takes_paths && self.words[..last].iter().any(|word| word == "--");
+        let candidates = if wants_path {
+            paths_that_start_with(self.words[last].as_encoded_bytes()).unwrap_or_default()
+        } else {
+            engine::complete(&mut Cli::command(), self.words, last, folder.as_deref()).unwrap_or_default()
+        };
         let (mut seen, mut lines) = (HashSet::new(), String::new());
         for candidate in candidates.iter().filter(|candidate| !candidate.is_hide_set()) {
             let value = candidate.get_value().as_encoded_bytes();
             let shown = show(value);
-            if shown.as_bytes() == value && value.starts_with(b"-") == wants_flag && seen.insert(value) {
+            if shown.as_bytes() == value && (wants_path || value.starts_with(b"-") == wants_flag) && seen.insert(value)
+            {
                 let help = candidate.get_help().map(ToString::to_string).unwrap_or_default();
                 lines += &format!("{shown}\t{}\n", show(help.lines().next().unwrap_or_default()));
             }
@@ -75,6 +86,33 @@ impl Request {
         terminal::print(lines);
         Ok(0)
     }
+}
+
+/// The names in a folder, on disk or in a recent snapshot: the file that is wanted is often the one that is gone.
+fn paths_that_start_with(typed: &[u8]) -> Result<Vec<CompletionCandidate>> {
+    const SNAPSHOTS_READ: usize = 30;
+    let (lead, start) = typed.split_at(typed.len() - path::last_part(typed).len());
+    let project = Project::here(Access::Automatic)?;
+    let (checkout, repo) = (tree::find_live(&project, None)?, &project.repo);
+    let folder = places::resolve(&project, &[path::os(&[lead, b"."].concat()).into()])?.pop().unwrap_or_default();
+
+    let on_disk = Folder::read(&path::under(&checkout.path, &folder))?.map(Folder::into_names).unwrap_or_default();
+    let mut names: BTreeSet<(BString, bool)> = on_disk.into_iter().filter(|(name, _)| name != ".git").collect();
+    let committed = Lookup::new(repo, repo.tree_of(repo.head_of(&checkout.git_dir)?.commit)?).listing(&folder)?;
+    names.extend(committed.into_iter().map(|(name, entry)| (name, entry.mode == trees::FOLDER)));
+    let ids = project.id_of(&checkout)?.map_or(Ok(Vec::new()), |id| snapshot::history_ids(&project, id))?;
+    for id in ids.into_iter().take(SNAPSHOTS_READ) {
+        let contents = Snapshot::load(repo, id)?.contents(&project)?;
+        let stored = contents.manifest.stored_files().map(|line| &line.path);
+        for file in contents.files.keys().chain(stored).filter(|file| path::is_within(&folder, path::parent(file))) {
+            let rest = file[folder.len()..].trim_start_with(|c| c == '/');
+            names.insert(rest.split_once_str("/").map_or((rest.into(), false), |(name, _)| (name.into(), true)));
+        }
+    }
+    let candidate = |(name, is_folder): (BString, bool)| {
+        CompletionCandidate::new(path::os(&[lead, name.as_slice(), if is_folder { b"/" } else { b"" }].concat()))
+    };
+    Ok(names.into_iter().filter(|(name, _)| name.starts_with(start)).map(candidate).collect())
 }
 
 /// What an argument may name.
@@ -86,6 +124,8 @@ pub enum Offer {
     /// Branches and tags, with the remote's name where they have one.
     Revisions,
     Snapshots,
+    /// The word for the present state.
+    Now,
 }
 
 pub fn offering(offers: &'static [Offer]) -> ArgValueCandidates {
@@ -134,6 +174,7 @@ impl Offer {
                     .filter_map(|(name, _)| Some((name.splitn_str(3, "/").nth(2)?.into(), String::new())))
                     .collect()
             }
+            Self::Now => vec![("now".into(), "the present state".into())],
             Self::Snapshots => {
                 let owners = project.owners()?;
                 let newest = history::newest_first(project, &owners)?.into_iter().take(SNAPSHOTS_OFFERED);

@@ -15,7 +15,8 @@ use crate::tree;
 /// Install, uninstall or check wt's git hooks, or a coding agent's hooks
 ///
 /// The git hooks keep wt's wip: commits out of your history and its snapshots off the remote, and
-/// start autosave for trees that other tools make. An agent's hooks take a snapshot after each turn.
+/// start autosave for trees that other tools make. An agent's hooks make each of its turns a step
+/// for `wt undo`, and take a snapshot before each of its shell commands.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  wt hooks status\n  wt hooks install --agent claude")]
 pub struct Args {
@@ -89,7 +90,7 @@ fn for_repository(action: Action, project: &Project) -> Result<()> {
 
 fn for_agent(action: Action, agent: Agent) -> Result<()> {
     let hooks = AgentHooks::of(agent)?;
-    let (title, file) = (agent.title(), show_path(hooks.settings_path()));
+    let (title, file) = (agent.descriptor().title, show_path(hooks.settings_path()));
     match action {
         Action::Install => {
             hooks.install()?;

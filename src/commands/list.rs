@@ -11,14 +11,12 @@ use serde_json::{Value, json};
 use super::table::{Cell, Table};
 use super::{in_project, print_json};
 use crate::git::worktree::Link;
-use crate::os;
 use crate::os::process::{self, Process};
-use crate::report::Progress;
-use crate::report::terminal;
+use crate::report::{Progress, terminal};
 use crate::state::{Access, Project, user};
 use crate::text::{ago, count, show, show_path};
 use crate::tree::status::{self, Commits, Parked, Stage, TreeStatus, Work};
-use crate::{report, session, tree};
+use crate::{os, report, session, tree};
 
 /// Show each worktree: its work, its commits, and who is in it
 ///
@@ -147,8 +145,6 @@ impl Row {
             };
         };
         match work.parked {
-            // wt never removes the main checkout, so nothing there is at risk.
-            _ if tree.is_main => what.into(),
             _ if work.is_unsaved() => Cell::styled(format!("unsaved: {what}"), Style::new().yellow()),
             Some(Parked::Commit) => Cell::styled("saved in wip: commit", Style::new().green()),
             Some(Parked::Stash) => Cell::styled("saved in stash", Style::new().green()),

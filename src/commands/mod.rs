@@ -1,6 +1,9 @@
 //! The command line. Each command has one file, with its arguments, its help and its output.
 
 mod age;
+mod agent_events;
+mod agent_trees;
+mod browse;
 mod check;
 mod completions;
 mod diff;
@@ -17,18 +20,26 @@ mod manual;
 mod new;
 mod open;
 mod outcome;
+mod patch_line;
+mod picker;
+mod places;
 mod previous;
 mod prune;
 mod restore;
 mod restored;
+mod rewound;
 mod rm;
+mod rows;
 mod run;
 mod save;
+mod screen;
 mod session;
 mod shell;
 mod subject;
 mod switch;
 mod table;
+mod time;
+mod undo;
 mod wind_up;
 
 use std::ffi::OsString;
@@ -42,10 +53,10 @@ use crate::os::{account, child};
 use crate::report::terminal;
 use crate::state::{Access, Project, standing};
 
-/// Git worktrees that are safe to walk away from
+/// Undo for uncommitted work, and git worktrees that are safe to walk away from
 ///
-/// Work in a tree survives the end of its terminal and the removal of the tree, and `wt restore`
-/// brings it back as it was left.
+/// `wt undo` takes back what an agent, a git command or an edit did to any checkout. Work in a tree
+/// survives the end of its terminal and the removal of the tree, and `wt restore` brings it back.
 ///
 /// TREE is a name, a branch or a path; left out, it is the current tree. Exit status 0 is success
 /// or clean, 1 is refused or holds work, and 2 is bad usage or a failure.
@@ -59,6 +70,7 @@ struct Cli {
 const EXAMPLES: &str = "\
 Examples:
   eval \"$(wt init zsh)\"   Once, in ~/.zshrc
+  wt undo                 Take back the last step
   wt new login            Make a tree and go there
   wt rm login             Save what it holds, and remove it
   wt restore login        Bring it back";
@@ -78,6 +90,8 @@ enum Command {
     Rm(rm::Args),
     Prune(prune::Args),
     Forget(forget::Args),
+    Undo(undo::Args),
+    Redo(undo::RedoArgs),
     Log(log::Args),
     Diff(diff::Args),
     Restore(restore::Args),
@@ -111,6 +125,8 @@ impl Command {
             Self::Rm(args) => args.run(),
             Self::Prune(args) => args.run(),
             Self::Forget(args) => args.run(),
+            Self::Undo(args) => args.run(),
+            Self::Redo(args) => args.run(),
             Self::Log(args) => args.run(),
             Self::Diff(args) => args.run(),
             Self::Restore(args) => args.run(),

@@ -4,69 +4,127 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use bstr::BString;
 
 use super::completions::{Offer, offering};
 use super::subject::{self, Subject};
-use super::{in_project, open, restored, shell};
-use crate::error::failure;
+use super::time::{self, Time};
+use super::{in_project, open, places, restored, rewound, shell};
+use crate::error::{OR, refusal};
+use crate::git::Worktree;
 use crate::git::locate::working_folder;
+use crate::os::path;
 use crate::report::Progress;
 use crate::report::terminal::say;
-use crate::session;
-use crate::state::{Access, Project};
-use crate::text::show_path;
-use crate::tree::{self, Target};
+use crate::state::{Access, DeletedBranch, Project};
+use crate::text::{show, show_path, word};
+use crate::tree::{self, Goal, Target};
+use crate::{hooks, session, snapshot};
 
-/// Put saved work back, and the tree too if it was removed
+/// Put saved work back: a removed tree, a snapshot, or single files
 ///
 /// Files, the index, the branch and a merge or rebase under way come back as they were left. Newer
-/// work is never overwritten: wt keeps it or refuses, and --to gives the saved files beside it. A
+/// work is not overwritten: wt keeps it or refuses, and --to gives the saved files beside it. A
 /// tree that has lost its .git file or its registration is mended.
+///
+/// With PATH, only those files come back, over what is there, which is saved first. Without ID or
+/// --at, each gets its newest saved version that differs from the present one.
 #[derive(clap::Args)]
-#[command(after_help = "Examples:\n  wt restore login\n  wt restore 3f9a1c0e --to /tmp/before")]
+#[command(after_help = EXAMPLES)]
 pub struct Args {
     /// A tree, or a snapshot's id from `wt log` [default: the current tree]
     #[arg(value_name = "TREE|ID", add = offering(&[Offer::RemovedTrees, Offer::Trees, Offer::Snapshots]))]
     subject: Option<OsString>,
+    /// As it was at this time: 20m, '2 hours', yesterday, 14:30, 2026-03-01
+    #[arg(long, value_name = "TIME", value_parser = time::parse)]
+    at: Option<Time>,
     /// Write the files into this new folder, and change no tree
     #[arg(long, value_name = "DIR", value_hint = clap::ValueHint::DirPath)]
     to: Option<PathBuf>,
+    /// Files or folders, untracked and ignored ones too. Write ./NAME for one that is called like a tree.
+    #[arg(last = true, value_name = "PATH")]
+    paths: Vec<OsString>,
 }
 
+const EXAMPLES: &str = "\
+Examples:
+  wt restore login
+  wt restore -- src/auth.rs
+  wt restore --at 20m -- .env
+  wt restore 3f9a1c0e --to /tmp/before";
+
 impl Args {
-    pub fn run(self) -> Result<u8> {
+    pub fn run(mut self) -> Result<u8> {
         in_project(Access::Trusting, |project| {
-            let subject = Subject::with_work(project, subject::bytes(&self.subject))?;
-            if let Some(folder) = &self.to {
-                return copy(project, subject, folder).map(|()| 0);
+            if self.at.is_none() {
+                places::take_subject(project, &mut self.subject, &mut self.paths);
             }
-            let here = working_folder()?;
-            let is_stranded = !std::env::current_dir().is_ok_and(|real| real == here);
-            let restored = match subject {
-                Subject::Tree(target) => open::restore(project, &target, None)?,
-                Subject::Snapshot(snapshot) => {
-                    let id = snapshot.id.short();
-                    let orphan =
-                        || failure(format!("the tree of snapshot {id} was forgotten"), format!("wt diff {id}"));
-                    let owner = project.owner(snapshot.tree_id)?.ok_or_else(orphan)?;
-                    open::restore(project, &Target::of(project, owner)?, Some(*snapshot))?
-                }
-            };
-            if let Some(tree) = &restored.tree {
-                session::join(project, tree)?;
-                // The shell stands in a folder that was deleted, and the one of that name is another.
-                if is_stranded && here.starts_with(&tree.path) {
-                    shell::change_directory(if here.is_dir() { &here } else { &tree.path });
-                }
+            let (typed, places) = (subject::bytes(&self.subject), places::resolve(project, &self.paths)?);
+            if !places.is_empty() && self.to.is_none() {
+                let subject = Subject::find(project, typed)?;
+                return some_files(project, &self.checkout_of(project, &subject)?, &subject.goal(self.at)?, &places);
             }
-            Ok(restored.is_incomplete().into())
+            let subject = Subject::with_work(project, typed)?.at(project, self.at)?;
+            match &self.to {
+                Some(folder) => copy(project, subject, &places, folder).map(|()| 0),
+                None => whole(project, subject),
+            }
         })
+    }
+
+    fn checkout_of(&self, project: &Project, subject: &Subject) -> Result<Worktree> {
+        match (subject.target(project)?, subject) {
+            (Target::Live(checkout), _) if !checkout.is_absent() => Ok(checkout),
+            (Target::Branch(DeletedBranch { stash_of: Some(_), .. }), Subject::Snapshot(_)) => {
+                tree::find_live(project, None)
+            }
+            (gone, _) => {
+                let name = gone.name(project);
+                let typed = subject::bytes(&self.subject).map_or_else(|| word(&name), word);
+                let paths: Vec<String> = self.paths.iter().map(|path| word(path.as_encoded_bytes())).collect();
+                let newest = gone.owner(project)?.map_or(Ok(None), |owner| snapshot::latest(project, owner.id()))?;
+                let folder =
+                    newest.map_or("DIR".into(), |newest| word(path::bytes(&project.folder_for_copy(newest.id))));
+                let hint = format!(
+                    "to bring it back: wt restore {}{OR}to get only these files: wt restore {typed} --to {folder} -- {}",
+                    word(&name),
+                    paths.join(" ")
+                );
+                Err(refusal(format!("{} is gone, so there is nowhere to put them", show(&name)), hint))
+            }
+        }
     }
 }
 
-fn copy(project: &Project, subject: Subject, folder: &Path) -> Result<()> {
+pub fn whole(project: &Project, subject: Subject) -> Result<u8> {
+    let here = working_folder()?;
+    let is_stranded = !std::env::current_dir().is_ok_and(|real| real == here);
+    let target = subject.target(project)?;
+    let wanted = if let Subject::Snapshot(snapshot) = subject { Some(*snapshot) } else { None };
+    let restored = open::restore(project, &target, wanted)?;
+    if let Some(tree) = &restored.tree {
+        session::join(project, tree)?;
+        // The shell stands in a folder that was deleted, and the one of that name is another.
+        if is_stranded && here.starts_with(&tree.path) {
+            shell::change_directory(if here.is_dir() { &here } else { &tree.path });
+        }
+    }
+    Ok(restored.is_incomplete().into())
+}
+
+pub fn some_files(project: &Project, checkout: &Worktree, goal: &Goal, places: &[BString]) -> Result<u8> {
+    let progress = Progress::start("Restoring");
+    let put_back = tree::put_back_files(&mut tree::lock(project, checkout)?, goal, places)?;
+    drop(progress);
+    if checkout.is_main {
+        hooks::install_push_check(project);
+    }
+    Ok(rewound::tell_of_files(&put_back))
+}
+
+fn copy(project: &Project, subject: Subject, places: &[BString], folder: &Path) -> Result<()> {
     let (progress, work) = (Progress::start("Restoring"), subject.work(project)?);
-    tree::copy_to(project, &work, folder)?;
+    tree::copy_to(project, &work, places, folder)?;
     drop(progress);
     say(format!("Wrote the files of snapshot {} to {}.", work.snapshot.id.short(), show_path(folder)));
     work.doubts(project)?.iter().for_each(|doubt| say(restored::doubt(doubt)));

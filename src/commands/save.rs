@@ -6,14 +6,13 @@ use anyhow::{Context, Result};
 
 use super::completions::{Offer, offering};
 use super::{in_project, outcome, status_of, subject};
-use crate::error::OrLog;
 use crate::git::Worktree;
 use crate::report::Progress;
 use crate::report::terminal::{say, say_any};
 use crate::snapshot::Reason;
 use crate::state::{Access, Mode, Project};
 use crate::text::show;
-use crate::{history, tree};
+use crate::{history, hooks, tree};
 
 /// Save a tree's work now
 ///
@@ -21,7 +20,9 @@ use crate::{history, tree};
 /// `wt switch` or `wt restore` turns back into uncommitted changes. The main checkout gets only
 /// the snapshot.
 #[derive(clap::Args)]
-#[command(after_help = "Examples:\n  wt save\n  wt save --all --mode snapshot")]
+#[command(
+    after_help = "Examples:\n  wt save\n  wt save --mode snapshot -m 'tests pass'\n  wt save --all --mode snapshot"
+)]
 pub struct Args {
     /// A name, a branch or a path [default: the current tree]
     #[arg(add = offering(&[Offer::Trees]))]
@@ -32,6 +33,9 @@ pub struct Args {
     /// How to save [default: wt.mode]
     #[arg(long)]
     mode: Option<Mode>,
+    /// Name the snapshot, which is then never thinned
+    #[arg(short, long = "message", value_name = "LABEL", allow_hyphen_values = true, value_parser = label)]
+    message: Option<String>,
 }
 
 impl Args {
@@ -47,7 +51,8 @@ impl Args {
             let (mut status, mut had_work) = (0, false);
             for tree in &trees {
                 let name = show(tree::label(project, tree));
-                let saved = save(project, tree, &name, mode).inspect(|saved| had_work |= saved);
+                let saved =
+                    save(project, tree, &name, mode, self.message.as_deref()).inspect(|saved| had_work |= saved);
                 status = status.max(status_of(saved.map(|_| 0).with_context(|| format!("cannot save {name}"))));
             }
             if status == 0 && !had_work {
@@ -58,20 +63,29 @@ impl Args {
     }
 }
 
+fn label(text: &str) -> Result<String, &'static str> {
+    if text.trim().is_empty() { Err("write a word or two") } else { Ok(text.trim().into()) }
+}
+
 /// Returns whether there was anything to save.
-fn save(project: &Project, worktree: &Worktree, name: &str, mode: Mode) -> Result<bool> {
+fn save(project: &Project, worktree: &Worktree, name: &str, mode: Mode, label: Option<&str>) -> Result<bool> {
     let progress = Progress::start(format!("Saving {name}"));
     let mut tree = tree::lock(project, worktree)?;
     tree.ensure_present()?;
+    let named = label.map(|label| history::name_the_present(&mut tree, label)).transpose()?;
     let saved = tree::save(&mut tree, mode, Reason::Save)?;
     history::keep_within_budget(&mut tree);
-    if worktree.is_main {
-        history::hide_committed_work(project).or_log("the snapshot stays in `git log --all`");
-    }
+    history::hide_if_committed(&tree);
     drop((tree, progress));
     say_any(crate::report::saved(&saved));
     if saved.wrote_wip() {
         outcome::install_hooks(project);
     }
-    Ok(saved.had_work())
+    if worktree.is_main {
+        hooks::install_push_check(project);
+    }
+    if let Some((id, label)) = named.map(|id| id.short()).zip(label) {
+        say(format!("Named snapshot {id} \"{}\". To come back to it: wt undo {id}", show(label)));
+    }
+    Ok(saved.had_work() || named.is_some())
 }

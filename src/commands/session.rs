@@ -15,7 +15,7 @@ use crate::os::child;
 use crate::os::process::{Identity, Place};
 use crate::report::logging;
 use crate::report::terminal::{self, say_as_wt};
-use crate::session::{self, Listener, errands, shells};
+use crate::session::{self, Installers, Listener, errands, shells};
 use crate::state::{Access, Project, notices};
 use crate::tree::WATCHED_FOR;
 
@@ -103,7 +103,9 @@ impl Command {
                 if let Some(project) = Project::at(&common, Access::Automatic).ok().filter(Project::is_trusted) {
                     hooks::upgrade(&project);
                 }
-                if let Err(error) = session::keep(&common, hooks::install_unasked)
+                let installers =
+                    Installers { after_wip: hooks::install_unasked, after_snapshot_of_main: hooks::install_push_check };
+                if let Err(error) = session::keep(&common, installers)
                     && common.exists()
                 {
                     notices::post(

@@ -4,14 +4,15 @@ use std::ffi::OsStr;
 
 use anyhow::Result;
 
-use crate::error::failure;
+use super::time::Time;
+use crate::error::{failure, refusal};
 use crate::git::Worktree;
 use crate::history::{self, Choice};
 use crate::os::path;
 use crate::snapshot::{self, Snapshot};
 use crate::state::{Owner, Project};
 use crate::text::{show, word};
-use crate::tree::{self, Target, label};
+use crate::tree::{self, Goal, Target, label};
 
 pub fn bytes(argument: &Option<impl AsRef<OsStr>>) -> Option<&[u8]> {
     argument.as_ref().map(|argument| argument.as_ref().as_encoded_bytes())
@@ -55,6 +56,40 @@ impl Subject {
             Self::Tree(target) => Self::Tree(tree::earlier_with_work(project, &target, argument)?.unwrap_or(target)),
             snapshot => snapshot,
         })
+    }
+
+    /// The checkout that it is, or that it was taken of.
+    pub fn target(&self, project: &Project) -> Result<Target> {
+        match self {
+            Self::Tree(target) => Ok(target.clone()),
+            Self::Snapshot(snapshot) => {
+                let id = snapshot.id.short();
+                let orphan = || failure(format!("the tree of snapshot {id} was forgotten"), format!("wt diff {id}"));
+                Target::of(project, project.owner(snapshot.tree_id)?.ok_or_else(orphan)?)
+            }
+        }
+    }
+
+    /// The state that it stands for, with an `--at`.
+    pub fn goal(&self, at: Option<Time>) -> Result<Goal> {
+        match (self, at) {
+            (Self::Tree(_), None) => Ok(Goal::LastStep),
+            (Self::Tree(_), Some(time)) => Ok(Goal::At(time.end)),
+            (Self::Snapshot(snapshot), None) => Ok(Goal::Snapshot(snapshot.clone())),
+            (Self::Snapshot(_), Some(_)) => {
+                Err(failure("an id and --at each name a snapshot", "leave one of them out"))
+            }
+        }
+    }
+
+    /// For a tree and a time, its newest snapshot by then.
+    pub fn at(self, project: &Project, at: Option<Time>) -> Result<Self> {
+        let Goal::At(moment) = self.goal(at)? else { return Ok(self) };
+        let target = self.target(project)?;
+        let history = target.owner(project)?.map_or(Ok(Vec::new()), |owner| snapshot::history(project, owner.id()))?;
+        let cause = format!("{} has no snapshot from that time or before", show(target.name(project)));
+        let found = history.into_iter().find(|snapshot| snapshot.stamp <= moment);
+        found.map(|found| Self::Snapshot(found.into())).ok_or_else(|| refusal(cause, "`wt log` lists the snapshots"))
     }
 
     /// For a tree, its last work.

@@ -2,18 +2,16 @@
 
 use std::ffi::OsString;
 use std::path::Path;
-use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
 
 use anyhow::Result;
-use dialoguer::FuzzySelect;
-use dialoguer::theme::{ColorfulTheme, SimpleTheme, Theme};
 
 use super::completions::{Offer, offering};
+use super::subject::Subject;
 use super::table::{Cell, Table};
-use super::{in_project, list, new, open, outcome, previous, shell, subject};
+use super::{in_project, list, new, open, outcome, picker, previous, shell, subject};
 use crate::error::{failure, hint_of};
 use crate::git::Worktree;
+use crate::git::remote::tracking_ref;
 use crate::os::path;
 use crate::report::terminal;
 use crate::state::{Access, Project};
@@ -108,21 +106,42 @@ fn pick(project: &Project) -> Result<Option<Vec<u8>>> {
         rows.push([show(&row.status.name).into(), row.work(), row.commits()]);
     }
     let mut listed: std::collections::HashSet<_> =
-        live.into_iter().flat_map(|row| row.status.branch.into_iter().chain([row.status.name])).collect();
+        live.iter().flat_map(|row| row.status.branch.iter().chain([&row.status.name])).cloned().collect();
+    let mut shown: Vec<String> = live.iter().map(|row| show(&row.status.name)).collect();
     for (name, what) in [Offer::RemovedTrees.candidates(project)?, Offer::Branches.candidates(project)?].concat() {
         if listed.insert(name.clone()) {
             rows.push([show(&name).into(), what.into(), Cell::default()]);
+            shown.push(show(&name));
             names.push(name.into());
         }
     }
-    let screen = console::Term::stderr();
-    let lines = Table::new(rows).lines(usize::from(screen.size().1).saturating_sub(3));
-    let colourful = ColorfulTheme::default();
-    let theme: &dyn Theme = if console::colors_enabled_stderr() { &colourful } else { &SimpleTheme };
-    let picker = FuzzySelect::with_theme(theme).with_prompt("Switch to").default(0).report(false).max_length(15);
-    // Ctrl-C must not end wt while the cursor is hidden.
-    let _ = signal_hook::flag::register(libc::SIGINT, Arc::new(AtomicBool::new(false)));
-    let picked = picker.items(lines.iter().map(|line| console::strip_ansi_codes(line))).interact_on_opt(&screen);
-    let _ = screen.show_cursor();
-    Ok(picked.ok().flatten().and_then(|index| names.into_iter().nth(index)))
+    let lines = Table::new(rows).lines(usize::MAX);
+    let lines: Vec<String> = lines.iter().map(|line| console::strip_ansi_codes(line).into()).collect();
+    let preview = |place: usize| {
+        preview(project, &names[place], live.get(place)).unwrap_or_else(|error| vec![show(format!("{error:#}"))])
+    };
+    Ok(picker::pick("Switch to", &shown, &lines, preview)?.map(|place| names[place].clone()))
+}
+
+/// Its last commit, and the files of its uncommitted work.
+fn preview(project: &Project, name: &[u8], live: Option<&list::Row>) -> Result<Vec<String>> {
+    let repo = &project.repo;
+    let (commit, files): (_, Vec<String>) = if let Some(list::Row { status, .. }) = live {
+        let findings = status.work.iter().flat_map(|work| &work.findings);
+        let files =
+            findings.filter_map(|finding| Some(format!("{:10} {}", finding.kind.name(), show(finding.path.as_ref()?))));
+        (repo.head_of(&status.tree.git_dir)?.commit, files.collect())
+    } else if let Ok(work) = Subject::with_work(project, Some(name)).and_then(|subject| subject.work(project)) {
+        (
+            work.contents.head.commit,
+            work.contents.changed_paths().into_iter().map(|file| format!("{:10} {}", "saved", show(file))).collect(),
+        )
+    } else {
+        let remote = repo.remotes().into_iter().find_map(|remote| repo.resolve(tracking_ref(remote, name)).ok()?);
+        (repo.branch_tip(name)?.or(remote), Vec::new())
+    };
+    let subject = commit
+        .map(|id| repo.commit(id).map(|commit| format!("{:10} {}", id.short(), show(commit.subject()))))
+        .transpose()?;
+    Ok(subject.into_iter().chain(files).collect())
 }

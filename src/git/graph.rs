@@ -1,20 +1,12 @@
 //! Questions about commits, above all which of them other refs reach. wt's own refs never count.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 
 use anyhow::Result;
 use bstr::{BString, ByteSlice};
 
 use super::{Call, Git, Oid};
 use crate::os::path;
-
-/// The size of a change.
-#[derive(Clone, Copy, Default)]
-pub struct LineCounts {
-    pub files: usize,
-    pub added: usize,
-    pub deleted: usize,
-}
 
 impl Git {
     /// The commits that `tips` reach and no tag, branch or remote-tracking ref does, leaving out
@@ -61,6 +53,27 @@ impl Git {
         call.arg("--not").args(except.iter().map(|name| path::os(name))).offline().input_list(revisions, b'\n').ids()
     }
 
+    /// How many commits `tip` has that `other` lacks.
+    pub fn count_between(&self, tip: Option<Oid>, other: Option<Oid>) -> Result<usize> {
+        self.count_between_except(tip, other, &[])
+    }
+
+    /// How many of those a remote has.
+    pub fn published_between(&self, tip: Option<Oid>, other: Option<Oid>) -> Result<usize> {
+        Ok(self.count_between(tip, other)?.saturating_sub(self.count_between_except(
+            tip,
+            other,
+            &["--remotes".into()],
+        )?))
+    }
+
+    fn count_between_except(&self, tip: Option<Oid>, other: Option<Oid>, except: &[BString]) -> Result<usize> {
+        let Some(tip) = tip else { return Ok(0) };
+        let revisions: Vec<String> =
+            [tip.to_string()].into_iter().chain(other.map(|other| format!("^{other}"))).collect();
+        Ok(self.search(&[], &revisions, except)?.len())
+    }
+
     /// The commits that lead from one, which is left out, up to `tip`. Each comes after its parents.
     pub fn commits_on_top(&self, of: Oid, tip: Oid) -> Result<Vec<Oid>> {
         self.call(["rev-list", "--ancestry-path", "--topo-order", "--reverse", &format!("{of}..{tip}"), "--"]).ids()
@@ -69,24 +82,6 @@ impl Git {
     pub fn branches_with(&self, commit: Oid) -> Result<Vec<BString>> {
         let call = self.call(["for-each-ref", "--format=%(refname:lstrip=2)", "--contains", &commit.to_string()]);
         call.arg("refs/heads").lines()
-    }
-
-    /// For each commit, the size of its change from the other, or else from its parent. One process serves any number.
-    pub fn line_counts(&self, pairs: &[(Oid, Option<Oid>)]) -> Result<HashMap<Oid, LineCounts>> {
-        let requests = pairs.iter().map(|(to, from)| from.map_or(to.to_string(), |from| format!("{to} {from}")));
-        let call = self.call(["diff-tree", "--stdin", "-r", "--root", "--numstat"]).offline();
-        let mut counted: Vec<(Oid, LineCounts)> = Vec::new();
-        for line in call.input_list(requests, b'\n').lines()? {
-            let mut numbers = line.split_str("\t").map(|number| number.to_str_lossy().parse().unwrap_or(0));
-            if let Ok(commit) = Oid::parse(&line) {
-                counted.push((commit, LineCounts::default()));
-            } else if let Some((_, counts)) = counted.last_mut() {
-                counts.files += 1;
-                counts.added += numbers.next().unwrap_or(0);
-                counts.deleted += numbers.next().unwrap_or(0);
-            }
-        }
-        Ok(counted.into_iter().collect())
     }
 
     pub fn objects_starting_with(&self, hex: &str) -> Result<Vec<Oid>> {

@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use anyhow::Result;
 use bstr::{BString, ByteSlice};
 
+use super::pack::Aside;
 use super::trees::{Edits, Lookup};
 use super::{Oid, Repo};
 use crate::os::path;
@@ -86,11 +87,9 @@ impl Repo {
 
     fn merge_adds_nothing(&self, tip: Oid, target: Oid, target_tree: Oid) -> Result<bool> {
         // The trial merge writes its objects aside, so that looking changes nothing.
-        let aside = tempfile::tempdir()?;
-        std::fs::create_dir(aside.path().join("info"))?;
-        std::fs::write(aside.path().join("info/alternates"), path::bytes(&self.common.join("objects")))?;
+        let aside = Aside::new(self)?;
         let call = self.git.call(["merge-tree", "--write-tree", &target.to_string(), &tip.to_string()]);
-        let output = call.env("GIT_OBJECT_DIRECTORY", aside.path()).set("core.fsync", "none").offline().attempt()?;
+        let output = aside.for_call(call).offline().attempt()?;
         Ok(output.status.success() && output.stdout.trim() == target_tree.to_string().as_bytes())
     }
 }

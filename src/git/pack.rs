@@ -1,8 +1,9 @@
 //! New objects, handed to git as one pack: one process and one flush, however many there are.
 
 use std::collections::HashSet;
-use std::fs::File;
+use std::fs::{File, Permissions};
 use std::io::{self, BufWriter, Read, Seek, SeekFrom, Write};
+use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
@@ -11,10 +12,12 @@ use flate2::write::ZlibEncoder;
 pub use gix_object::Kind;
 use tempfile::SpooledTempFile;
 
+use super::command::Call;
 use super::commit::{Commit, WT_IDENTITY};
 use super::{Hasher, Oid, Repo};
 use crate::error::retry;
 use crate::os::files::{self, Stat};
+use crate::os::path;
 use crate::text::show_path;
 
 /// Up to here objects are left loose: many small packs would slow git and set off its `gc`.
@@ -33,6 +36,22 @@ pub struct Written {
     pub objects: u64,
     /// About how much room they take.
     pub bytes: u64,
+}
+
+/// A private folder of objects, through which git sees the repository's too. It goes when this is dropped.
+pub struct Aside(tempfile::TempDir);
+
+impl Aside {
+    pub(super) fn new(repo: &Repo) -> Result<Self> {
+        let folder = tempfile::Builder::new().permissions(Permissions::from_mode(0o700)).tempdir()?;
+        std::fs::create_dir(folder.path().join("info"))?;
+        std::fs::write(folder.path().join("info/alternates"), path::bytes(&repo.common.join("objects")))?;
+        Ok(Self(folder))
+    }
+
+    pub(super) fn for_call(&self, call: Call) -> Call {
+        call.env("GIT_OBJECT_DIRECTORY", self.0.path()).set("core.fsync", "none")
+    }
 }
 
 pub struct Pack<'r> {
@@ -119,19 +138,33 @@ impl<'r> Pack<'r> {
         Ok(Written { objects, bytes: length + 4096 * objects })
     }
 
+    /// For objects that are only to be looked at.
+    pub fn write_aside(mut self) -> Result<Aside> {
+        let aside = Aside::new(self.repo)?;
+        if let Some(mut spool) = self.spool.take() {
+            let length = spool.stream_position()?;
+            self.feed(aside.for_call(self.repo.git.call(["index-pack", "--stdin"])), &mut spool, length)?;
+        }
+        Ok(aside)
+    }
+
     fn hand_over(&self, spool: &mut SpooledTempFile, length: u64) -> Result<()> {
-        spool.rewind()?;
         let args: &[&str] =
             if self.ids.len() > MOST_LOOSE { &["index-pack", "--stdin"] } else { &["unpack-objects", "-q"] };
+        self.feed(self.repo.git.call(args), spool, length)?;
+        self.ids.iter().try_for_each(|id| self.repo.stream(*id, &mut io::sink()))
+    }
+
+    fn feed(&self, git: Call, spool: &mut SpooledTempFile, length: u64) -> Result<()> {
+        spool.rewind()?;
         let (algorithm, entries) = (self.repo.algorithm, self.entries);
-        self.repo.git.call(args).run_with(|input| {
+        git.run_with(|input| {
             let (mut input, mut hasher) = (BufWriter::with_capacity(64 << 10, input), Hasher::new(algorithm));
             let header = [&b"PACK\0\0\0\x02"[..], &entries.to_be_bytes()].concat();
             io::copy(&mut header.chain(spool.take(length)), &mut hasher.tee(&mut input))?;
             input.write_all(hasher.finish().as_bytes())?;
             input.flush()
-        })?;
-        self.ids.iter().try_for_each(|id| self.repo.stream(*id, &mut io::sink()))
+        })
     }
 }
 

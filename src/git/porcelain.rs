@@ -7,6 +7,7 @@ use anyhow::{Context, Result};
 use bstr::{BString, ByteSlice};
 
 use super::locate::Location;
+use super::pack::Aside;
 use super::{Call, Checkout, Oid, Repo, program};
 use crate::os::path;
 
@@ -19,8 +20,8 @@ pub enum Start {
 
 /// Who reads a patch.
 pub enum Reader {
-    /// With git's pager, and these flags.
-    Person(&'static [&'static str]),
+    /// With git's pager and the user's settings.
+    Person,
     Program,
 }
 
@@ -46,13 +47,17 @@ impl Repo {
         call.run()
     }
 
+    pub fn patch_text(&self, objects: &Aside, trees: [Oid; 2]) -> Result<Vec<u8>> {
+        objects.for_call(self.git.call(["diff-tree", "--patch"])).args(trees.map(String::from)).output()
+    }
+
     /// A command that prints the patch between two trees.
-    pub fn patch_command(&self, from: Oid, to: Oid, reader: Reader) -> Result<Command> {
+    pub fn patch_command(&self, objects: &Aside, trees: [Oid; 2], reader: Reader, flags: &[&str]) -> Result<Command> {
         let call = match reader {
-            Reader::Person(flags) => self.git.bare_call(["diff"]).args(flags),
-            Reader::Program => self.git.call(["diff-tree", "--patch", "--binary"]),
+            Reader::Person => self.git.bare_call(["diff"]),
+            Reader::Program => self.git.call(["diff-tree", "-r"]),
         };
-        call.args([from.to_string(), to.to_string()]).in_foreground().command()
+        objects.for_call(call).args(flags).args(trees.map(String::from)).in_foreground().command()
     }
 }
 

@@ -133,6 +133,14 @@ impl<'r> Lookup<'r> {
         self.repo.listing(split(self.any(folder)?.as_ref()).1)
     }
 
+    /// Of every file, link and submodule in a folder and further down. The empty path is the top folder.
+    pub fn paths_below(&mut self, folder: &[u8]) -> Result<Vec<BString>> {
+        let tree = if folder.is_empty() { Some(self.root) } else { split(self.any(folder)?.as_ref()).1 };
+        let mut edits = Edits::new();
+        self.repo.diff_below(folder, None, tree, &mut edits)?;
+        Ok(edits.into_keys().collect())
+    }
+
     /// The file, link or submodule at a path.
     pub fn get(&mut self, path: &[u8]) -> Result<Option<Entry>> {
         Ok(split(self.any(path)?.as_ref()).0)

@@ -4,8 +4,10 @@ use anyhow::Result;
 
 use super::risk::Clean;
 use super::stake::{Stake, rehearse};
+use super::step::Step;
 use super::{Query, discard, project};
 use crate::git::Worktree;
+use crate::git::locate::Location;
 use crate::git::worktree::Link;
 use crate::os::files;
 use crate::report::Progress;
@@ -15,16 +17,13 @@ use crate::state::{Access, Project, notices};
 use crate::text::word;
 use crate::tree::{self, Proof};
 
-pub fn save(query: &Query, clean: &Clean) -> Result<()> {
-    let Some(location) = query.location()? else { return Ok(()) };
-    let Some(top) = &location.top else { return Ok(()) };
-    for (project, tree) in discard::trees_at(&location)? {
-        discard::take_snapshot(query, &location, &project, &tree, &Stake::Clean(clean))?;
-    }
+pub fn save(query: &Query, clean: &Clean) -> Result<Vec<Step>> {
+    let Some(location @ Location { top: Some(top), .. }) = &query.location()? else { return Ok(Vec::new()) };
+    let steps = discard::save_all(query, location, &Stake::Clean(clean))?;
     if !files::exists(&location.common.join("worktrees")) {
-        return Ok(());
+        return Ok(steps);
     }
-    let project = project::open(&location, Access::Reading)?;
+    let project = project::open(location, Access::Reading)?;
     let mut exposed = project.repo.linked_worktrees()?;
     exposed.retain(|tree| tree.path.starts_with(top) && tree.path != *top && tree.link != Link::Absent);
     exposed.retain(|tree| clean.takes_repositories || tree.link != Link::Sound);
@@ -37,7 +36,7 @@ pub fn save(query: &Query, clean: &Clean) -> Result<()> {
         prove(&project, tree)?;
         announce(query, &project, &project.name_of(tree));
     }
-    Ok(())
+    Ok(steps)
 }
 
 /// Saves a tree that git itself may be about to delete.

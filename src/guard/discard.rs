@@ -1,27 +1,23 @@
-//! `reset`, `checkout`, `switch` and `restore` in a tree: a snapshot first, if anything could go.
+//! Commands that discard files or the index of a checkout: a snapshot first, if anything could go.
 
 use anyhow::Result;
-use bstr::{BStr, ByteSlice};
+use bstr::{BStr, BString, ByteSlice};
 
 use super::risk::{Discard, Selection};
 use super::stake::Stake;
+use super::step::Step;
 use super::{Query, project};
 use crate::git::index::Index;
 use crate::git::locate::Location;
 use crate::git::{Checkout, Oid, Worktree};
-use crate::inspect::{self, Class, Item, Kind, Options};
+use crate::inspect::{self, Item, Options};
 use crate::os::files::Stat;
 use crate::os::path;
-use crate::report::Progress;
-use crate::session::errands::Errand;
-use crate::snapshot::{self, Reason, Taken};
-use crate::state::{Access, Project, notices};
-use crate::text::show;
-use crate::{history, tree};
+use crate::state::{Access, Project};
 
-pub fn save(query: &Query, discard: &Discard) -> Result<()> {
-    let Some(location) = query.location()? else { return Ok(()) };
-    for (project, tree) in trees_at(&location)? {
+pub fn save(query: &Query, location: &Location, discard: &Discard) -> Result<Vec<Step>> {
+    let mut steps = Vec::new();
+    for (project, tree) in trees_at(location)? {
         // In a submodule, the command is not about the tree's own index and commits.
         let is_direct = tree.git_dir == location.git_dir;
         let stake = match discard {
@@ -37,55 +33,45 @@ pub fn save(query: &Query, discard: &Discard) -> Result<()> {
                 }
                 Stake::Switch(revision(word).into())
             }
+            Discard::Merge(words) => {
+                let overwrites = |word: &&BString| is_direct && would_overwrite(&project, &tree, word).unwrap_or(true);
+                let Some(word) = words.iter().find(overwrites) else { continue };
+                Stake::Switch(revision(word).into())
+            }
+            Discard::Pull if is_direct && has_ignored_files(&project, &tree).unwrap_or(true) => Stake::Pull,
+            Discard::Pull => continue,
         };
-        take_snapshot(query, &location, &project, &tree, &stake)?;
+        steps.extend(Step::begin(query, location, project, tree, &stake)?);
     }
-    Ok(())
+    Ok(steps)
+}
+
+/// For a command that may destroy anything in the checkouts where it runs.
+pub fn save_all(query: &Query, location: &Location, stake: &Stake) -> Result<Vec<Step>> {
+    let steps =
+        trees_at(location)?.into_iter().map(|(project, tree)| Step::begin(query, location, project, tree, stake));
+    steps.filter_map(Result::transpose).collect()
 }
 
 /// The tree whose index git will write, and the one whose files it will. Only `--git-dir` and
 /// `--work-tree` make them differ.
-pub fn trees_at(location: &Location) -> Result<Vec<(Project, Worktree)>> {
+fn trees_at(location: &Location) -> Result<Vec<(Project, Worktree)>> {
     let around = location.top.as_deref().and_then(|top| Location::around(top).ok());
-    let mut places: Vec<&Location> = around.iter().chain([location]).filter(|place| place.is_linked()).collect();
+    let mut places: Vec<&Location> =
+        around.iter().chain([location]).filter(|place| place.is_linked() || project::is_in_use(place)).collect();
     places.dedup_by_key(|place| &place.git_dir);
     let mut trees = Vec::new();
     for place in places {
         let project = project::open(place, Access::Reading)?;
-        trees.extend(project.repo.worktree_of(&place.git_dir).filter(Worktree::is_present).map(|tree| (project, tree)));
+        let tree = project.repo.worktree_of(&place.git_dir).filter(|tree| tree.is_present() && project.protects(tree));
+        trees.extend(tree.map(|tree| (project, tree)));
     }
     Ok(trees)
 }
 
-pub fn take_snapshot(
-    query: &Query,
-    location: &Location,
-    project: &Project,
-    tree: &Worktree,
-    stake: &Stake,
-) -> Result<()> {
-    let _progress = Progress::start("wt is saving the tree first");
-    let top = location.top.as_deref().unwrap_or(&tree.path);
-    let take = || -> Result<Taken> {
-        let mut locked = tree::lock(project, tree)?;
-        snapshot::take(&mut locked, Reason::Guard).inspect(|_| history::keep_within_budget(&mut locked))
-    };
-    let taken = match take() {
-        Err(error) if stake.is_empty(query, top, project, tree).unwrap_or(false) => {
-            log::info!("git has nothing to destroy, and goes ahead: {error:#}");
-            return Ok(());
-        }
-        taken => taken?,
-    };
-    stake.ensure_saved(query, top, tree, &taken)?;
-    project::follow_up(project, Errand::Register);
-    let has_ignored = taken.inspection.paths_of(Class::Work(Kind::Ignored)).next().is_some();
-    if taken.inspection.has_uncommitted_work() || has_ignored && stake.includes_ignored_files() {
-        let (name, command, id) = (project.name_of(tree), query.title(), taken.snapshot.id.short());
-        let news = format!("Saved {} before {command}. To get that state back: wt restore {id}", show(&name));
-        notices::post_save(&project.repo.common, Some(&name), news);
-    }
-    Ok(())
+fn has_ignored_files(project: &Project, tree: &Worktree) -> Result<bool> {
+    let inspection = inspect::inspect(&project.repo.checkout(tree)?, &project.settings, &Options::default())?;
+    Ok(inspection.items.iter().any(|item| item.is_ignored() && !item.is_left_out))
 }
 
 fn has_version_only_in_index(project: &Project, tree: &Worktree) -> Result<bool> {

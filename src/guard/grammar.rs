@@ -59,4 +59,6 @@ pub const CHERRY_PICK: Grammar =
 /// `add`, `apply`, `clean`, `mv` and `rm`.
 pub const FILES: Grammar = Grammar("n|dry-run check stat numstat summary");
 
+pub const RM: Grammar = Grammar("n|dry-run cached pathspec-from-file=");
+
 pub const WORKTREE_ADD: Grammar = Grammar("b|= B|= d|detach orphan reason=");

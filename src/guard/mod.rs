@@ -19,6 +19,8 @@ mod risk;
 mod shim;
 mod signals;
 mod stake;
+mod stash;
+mod step;
 mod subcommand;
 mod unclear;
 mod uptake;
@@ -39,9 +41,11 @@ use risk::Risk;
 pub use shim::arguments;
 use shim::next_git::NextGit;
 pub use signals::keep_inherited_signals;
+use step::Step;
 use uptake::Uptake;
 
 use crate::error::{Hint, OR, OrLog, failure, hint_of};
+use crate::git::locate::Location;
 use crate::os::{child, path};
 use crate::report::{logging, terminal};
 use crate::state::{standing, user};
@@ -54,6 +58,8 @@ const INSTALL_GIT: &str = "install git 2.39 or later, and put it on PATH";
 /// What is left to do once the work is safe.
 enum Then {
     RunGit,
+    /// Runs git, and ends these steps with another snapshot.
+    RunGitIn(Vec<Step>),
     Exit(u8),
 }
 
@@ -92,6 +98,12 @@ fn protect(args: &[OsString]) -> Result<u8> {
     let mut command = git.command();
     match save_first(&git, args, &mut command) {
         Ok(Then::RunGit) => Err(failure(format!("cannot run {program}: {}", command.exec()), INSTALL_GIT)),
+        Ok(Then::RunGitIn(steps)) => {
+            let status =
+                child::stand_in_for(&mut command).with_context(|| format!("cannot run {program}")).hint(INSTALL_GIT)?;
+            steps.into_iter().for_each(Step::end);
+            Ok(child::end_like(status))
+        }
         Ok(Then::Exit(status)) => Ok(status),
         Err(error) => {
             let way_round = format!("to go on without saving, run the real git: {program}");
@@ -136,8 +148,14 @@ fn save_first(git: &NextGit, args: &[OsString], command: &mut Command) -> Result
 fn save_for(query: &Query, risk: &Risk, args: &[OsString]) -> Result<Then> {
     match risk {
         Risk::None | Risk::NotBuiltIn => {}
-        Risk::Discard(discard) => discard::save(query, discard)?,
-        Risk::Clean(clean) => clean::save(query, clean)?,
+        Risk::Discard(discard) | Risk::DiscardInUse(discard) => {
+            let is_guarded = |location: &Location| matches!(risk, Risk::Discard(_)) || project::is_in_use(location);
+            if let Some(location) = query.location()?.filter(is_guarded) {
+                return discard::save(query, &location, discard).map(run_git_in);
+            }
+        }
+        Risk::Clean(clean) => return clean::save(query, clean).map(run_git_in),
+        Risk::DropStash(entry) => stash::pin(query, entry.as_ref())?,
         Risk::DropBranches(doomed) => branch::pin(query, doomed)?,
         Risk::RemoveTree { tree, force } => return worktree::remove(query, tree, *force),
         Risk::AddTree => return worktree::add(query, args),
@@ -146,6 +164,12 @@ fn save_for(query: &Query, risk: &Risk, args: &[OsString]) -> Result<Then> {
         Risk::Unclear(suspicion) => return unclear::save(query, *suspicion, args),
     }
     Ok(Then::RunGit)
+}
+
+fn run_git_in(steps: Vec<Step>) -> Then {
+    let (ending, others): (Vec<_>, Vec<_>) = steps.into_iter().partition(Step::wants_an_end);
+    others.iter().for_each(Step::announce);
+    if ending.is_empty() { Then::RunGit } else { Then::RunGitIn(ending) }
 }
 
 fn words(args: &[OsString]) -> Vec<BString> {

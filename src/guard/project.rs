@@ -11,8 +11,16 @@ use crate::state::{Access, Project, standing};
 /// Holds the common git folder of the repository in which `wt guard` was run. That puts it in use.
 pub const STARTED_IN: &str = "WT_GUARD_STARTED_IN";
 
+fn was_started_in(location: &Location) -> bool {
+    std::env::var_os(STARTED_IN).is_some_and(|common| location.common == common)
+}
+
+pub fn is_in_use(location: &Location) -> bool {
+    was_started_in(location) || standing::is_in_use(&location.common)
+}
+
 pub fn open(location: &Location, access: Access) -> Result<Project> {
-    if std::env::var_os(STARTED_IN).is_some_and(|common| location.common == common) {
+    if was_started_in(location) {
         standing::note_use(&location.common);
         return Project::open(location, access);
     }

@@ -16,6 +16,10 @@ pub enum Risk {
     /// An alias, another program or a typo: only git's config can tell.
     NotBuiltIn,
     Discard(Discard),
+    /// The same for a command that is guarded only in a repository that is in use.
+    DiscardInUse(Discard),
+    /// One entry, or else all.
+    DropStash(Option<BString>),
     Clean(Clean),
     DropBranches(Doomed),
     RemoveTree {
@@ -37,6 +41,10 @@ pub enum Discard {
     SwitchTo(BString),
     /// `git checkout WORD`, where the word may be a commit or a path.
     SwitchOrFiles(BString),
+    /// Ignored files in the way of these commits' files.
+    Merge(Vec<BString>),
+    /// The same, of commits that are not here yet.
+    Pull,
 }
 
 /// The files that a command writes over.
@@ -65,6 +73,7 @@ pub struct Doomed {
 
 #[derive(Debug, PartialEq, Eq)]
 pub struct Push {
+    pub remote: Option<BString>,
     pub refspecs: Vec<BString>,
     pub is_dry_run: bool,
 }
@@ -85,6 +94,8 @@ impl Risk {
             Err(Unread::Help) => Self::None,
             Err(Unread::Unknown) => Self::guess(line, Vec::new()),
         };
+        let read_some =
+            |grammar: Grammar, judge: fn(Flags) -> Self| grammar.read_skipping_unknown(args).map_or(Self::None, judge);
         match line.command.as_slice() {
             b"branch" => read(grammar::BRANCH, args, branch),
             b"checkout" => read(grammar::CHECKOUT, args, checkout),
@@ -93,6 +104,14 @@ impl Risk {
             b"reset" => read(grammar::RESET, args, reset),
             b"restore" => read(grammar::RESTORE, args, restore),
             b"switch" => read(grammar::SWITCH, args, switch),
+            b"rm" => read_some(grammar::RM, remove_files),
+            b"merge" => read_some(grammar::HISTORY, merge),
+            b"pull" => read_some(grammar::HISTORY, |flags| {
+                if flags.any("dry-run") { Self::None } else { Self::DiscardInUse(Discard::Pull) }
+            }),
+            b"rebase" => read_some(grammar::HISTORY, gives_up),
+            b"cherry-pick" | b"revert" | b"am" => read_some(grammar::CHERRY_PICK, gives_up),
+            b"stash" => read_some(Grammar("m|message="), stash),
             b"worktree" => match args {
                 [action, args @ ..] if action == "remove" => read(grammar::WORKTREE_REMOVE, args, remove_tree),
                 [action, ..] if action == "add" => Self::AddTree,
@@ -189,16 +208,55 @@ fn clean(flags: Flags) -> Risk {
     Risk::Clean(Clean { takes_repositories, takes_ignored: flags.any("x X exclude"), rehearsal })
 }
 
+fn remove_files(flags: Flags) -> Risk {
+    if flags.any("dry-run") {
+        Risk::None
+    } else if flags.any("cached") {
+        Risk::DiscardInUse(Discard::Staged)
+    } else {
+        Risk::DiscardInUse(Discard::Files(Selection { source: None, paths: flags.operands }))
+    }
+}
+
+/// Both of these reset the files, with every conflict that was resolved in them.
+fn gives_up(flags: Flags) -> Risk {
+    if flags.any("abort skip") { Risk::DiscardInUse(Discard::Files(Selection::default())) } else { Risk::None }
+}
+
+fn merge(flags: Flags) -> Risk {
+    if flags.any("abort quit continue") {
+        return gives_up(flags);
+    }
+    Risk::DiscardInUse(Discard::Merge(if flags.operands.is_empty() {
+        vec!["@{upstream}".into()]
+    } else {
+        flags.operands
+    }))
+}
+
+fn stash(flags: Flags) -> Risk {
+    match &flags.operands[..] {
+        _ if flags.before_dashes == Some(0) => Risk::None,
+        [action] if action == "clear" => Risk::DropStash(None),
+        [action] if action == "drop" => Risk::DropStash(Some("0".into())),
+        [action, entry] if action == "drop" => Risk::DropStash(Some(entry.clone())),
+        _ => Risk::None,
+    }
+}
+
 fn push(flags: Flags) -> Risk {
     let mut refspecs: Vec<BString> = flags.operands.iter().skip(1).cloned().collect();
     if flags.any("all branches mirror") {
         refspecs.push("refs/heads/*".into());
     }
+    if flags.any("mirror") {
+        refspecs.push("refs/*".into());
+    }
     let only_tags = flags.any("tags") && refspecs.is_empty();
     if only_tags || flags.any("no-verify delete") {
         Risk::None
     } else {
-        Risk::Push(Push { refspecs, is_dry_run: flags.any("dry-run") })
+        Risk::Push(Push { remote: flags.operands.first().cloned(), refspecs, is_dry_run: flags.any("dry-run") })
     }
 }
 

@@ -12,6 +12,7 @@ use super::Query;
 use super::risk::{Clean, Selection};
 use crate::git::Worktree;
 use crate::inspect::{self, Class, Options};
+use crate::os::files;
 use crate::os::path::{self, Footprint};
 use crate::snapshot::Taken;
 use crate::state::Project;
@@ -23,6 +24,8 @@ pub enum Stake<'a> {
     /// The files that a switch to this commit overwrites, ignored ones too.
     Switch(BString),
     Clean(&'a Clean),
+    /// Ignored files that cannot be told beforehand. Git is not stopped for them.
+    Pull,
     Unknown,
 }
 
@@ -66,13 +69,41 @@ impl Stake<'_> {
         Ok(())
     }
 
+    /// The roots of what the command can destroy, and the snapshot has left out for its size.
+    pub fn among_the_left_out(
+        &self,
+        query: &Query,
+        top: &Path,
+        tree: &Worktree,
+        taken: &Taken,
+    ) -> Result<Vec<BString>> {
+        let left_out = taken.inspection.left_out();
+        if left_out.is_empty() {
+            return Ok(Vec::new());
+        }
+        let listed = self.paths(query, top)?.unwrap_or_default();
+        let relative =
+            listed.iter().filter_map(|file| Some(path::bytes(file.strip_prefix(&tree.path).ok()?).as_bytes()));
+        let is_in_the_way =
+            |file: &&[u8]| taken.inspection.index.get(file).is_none() && files::exists(&path::under(&tree.path, file));
+        let footprint = Footprint::of(relative.filter(is_in_the_way));
+        let at_stake = left_out
+            .into_iter()
+            .filter(|root| footprint.touches(root) && !is_out_of_reach(&path::under(&tree.path, root)));
+        Ok(at_stake.map(BString::from).collect())
+    }
+
     /// For when no snapshot could be taken at all.
     pub fn is_empty(&self, query: &Query, top: &Path, project: &Project, tree: &Worktree) -> Result<bool> {
         let (Some(listed), false) = (self.paths(query, top)?, matches!(self, Self::Staged)) else { return Ok(false) };
         let footprint = Footprint::of(listed.iter().map(|path| path::bytes(path).as_bytes()));
         let found = inspect::inspect(&project.repo.checkout(tree)?, &project.settings, &Options::default())?;
-        let changed =
-            found.complete()?.items.iter().filter(|item| matches!(item.class, Class::Work(_))).map(|item| &item.path);
+        let changed = found
+            .complete()?
+            .items
+            .iter()
+            .filter(|item| matches!(item.class, Class::Work(_)) || tree.is_main && item.is_ignored())
+            .map(|item| &item.path);
         Ok(!changed
             .chain(found.staged.keys())
             .any(|file| footprint.touches(path::bytes(&path::under(&tree.path, file)))))
@@ -81,7 +112,7 @@ impl Stake<'_> {
     /// The files and folders that git may write or delete; `None` if that cannot be told.
     fn paths(&self, query: &Query, top: &Path) -> Result<Option<Vec<PathBuf>>> {
         match self {
-            Self::Staged => Ok(Some(Vec::new())),
+            Self::Staged | Self::Pull => Ok(Some(Vec::new())),
             Self::Files(Selection { source, paths }) => {
                 let first = selected(query, top, source.as_ref().map_or(b"HEAD", |source| source), paths)?;
                 // Without a `--`, the first word may be a path too.

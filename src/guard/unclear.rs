@@ -6,6 +6,7 @@ use anyhow::Result;
 
 use super::risk::Suspicion;
 use super::stake::Stake;
+use super::step::Step;
 use super::{Query, Then, branch, clean, discard, project};
 use crate::git::{Oid, Worktree};
 use crate::os::{child, files};
@@ -14,9 +15,7 @@ use crate::state::{Access, Project, notices};
 pub fn save(query: &Query, suspicion: Suspicion, args: &[OsString]) -> Result<Then> {
     let Some(location) = query.location()? else { return Ok(Then::RunGit) };
     if suspicion.this_tree {
-        for (project, tree) in discard::trees_at(&location)? {
-            discard::take_snapshot(query, &location, &project, &tree, &Stake::Unknown)?;
-        }
+        discard::save_all(query, &location, &Stake::Unknown)?.iter().for_each(Step::announce);
     }
     if !suspicion.other_trees && !suspicion.branches {
         return Ok(Then::RunGit);

@@ -9,16 +9,15 @@ use std::time::Duration;
 use anyhow::Result;
 use bstr::ByteSlice;
 
+use super::out_of_sight::hide_committed_work;
 use super::retention::KEPT_FOR;
-use crate::git::Oid;
 use crate::git::commit::Commit;
 use crate::git::pack::{Kind, Pack};
 use crate::git::refs::Transaction;
-use crate::git::trees::Lookup;
 use crate::os::lock::Lock;
 use crate::os::{durable, files, path};
 use crate::snapshot::refs::{SHELF, shelf};
-use crate::snapshot::{self, BEFORE_LOSS, NEWEST, Snapshot, fingerprints, pins};
+use crate::snapshot::{self, NEWEST, fingerprints, pins};
 use crate::state::{Project, TreeId};
 
 const ATTIC: &str = "refs/wt/attic";
@@ -106,33 +105,4 @@ fn rewrite(project: &Project) -> Result<()> {
         pack.write()?;
     }
     Transaction::default().set(ATTIC, attic).commit(&repo.git, "wt")
-}
-
-/// Takes the main checkout's snapshots out of `git log --all` once their work is committed. They stay in
-/// the reflog. Under its lock.
-pub fn hide_committed_work(project: &Project) -> Result<()> {
-    let (repo, id) = (&project.repo, TreeId::Main);
-    let (Some(head), Some(_)) = (repo.head_of(&repo.common)?.commit, repo.resolve(id.ref_name(NEWEST))?) else {
-        return Ok(());
-    };
-    let logged = repo.reflog(&id.ref_name(NEWEST))?;
-    for (role, stand_in) in [(NEWEST, Some(head)), (BEFORE_LOSS, None)] {
-        let Some(current) = repo.resolve(id.ref_name(role))?.filter(|current| logged.contains(current)) else {
-            continue;
-        };
-        if is_committed(project, current, head)? && Some(current) != stand_in {
-            Transaction::default().swap(id.ref_name(role), Some(current), stand_in).commit(&repo.git, "wt")?;
-        }
-    }
-    Ok(())
-}
-
-fn is_committed(project: &Project, snapshot: Oid, head: Oid) -> Result<bool> {
-    let repo = &project.repo;
-    if repo.commit(snapshot)?.trailer("Wt-Format").is_none() {
-        return Ok(true);
-    }
-    let contents = Snapshot::load(repo, snapshot)?.contents(project)?;
-    let only_in_the_snapshot = Lookup::new(repo, repo.tree_of(Some(head))?).effective(contents.files)?;
-    Ok(only_in_the_snapshot.is_empty() && contents.manifest.stored_files().next().is_none())
 }

@@ -8,7 +8,7 @@ use bstr::BString;
 use super::select::{self, Chosen};
 use crate::inspect::database;
 use crate::os::files;
-use crate::snapshot::{Change, Output, Reason, Snapshot};
+use crate::snapshot::{Change, Holder, Output, Reason, Snapshot};
 use crate::state::{Project, Record, StoreKey};
 
 /// The lists of a tree's output that stay in the store.
@@ -88,7 +88,8 @@ fn choose(history: &[Facts], present: Present) -> Copies {
     for n in [0].into_iter().chain(before_deletion) {
         // A removal that did not go through has left its output uncopied.
         let last_copy = |root: &[u8]| history[n..].iter().find_map(|facts| Output::find(&facts.outputs, root)?.list());
-        copies.needed.extend(history[n].outputs.iter().filter_map(|output| last_copy(&output.root)));
+        let wanted = history[n].outputs.iter().filter(|output| output.holder != Holder::Nobody);
+        copies.needed.extend(wanted.filter_map(|output| last_copy(&output.root)));
     }
     let on = |occasion| history.iter().enumerate().filter(move |(_, facts)| facts.occasion == occasion);
     for (n, facts) in on(Occasion::Guard).take(1) {

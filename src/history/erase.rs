@@ -14,6 +14,7 @@ use crate::git::refs::{Transaction, branch_ref};
 use crate::git::{Head, Oid};
 use crate::inspect::holds_repository;
 use crate::os::{self, durable, files, path};
+use crate::snapshot::refs::KEPT;
 use crate::snapshot::wip::{OwnWip, own_wip, snapshot_of};
 use crate::snapshot::{self, BEFORE_LOSS, Holder, NEWEST, Output, PARKED, fingerprints, pins};
 use crate::state::{Life, Project, Raw, Record, Removal, TrashDir, TreeId, Whereabouts};
@@ -230,6 +231,10 @@ impl Erasure {
         record.wips.retain(|wip| !self.snapshots.contains(&wip.snapshot));
         record.stashes.retain(|stash| !self.snapshots.contains(&stash.snapshot));
         record.forget_claims(&self.snapshots);
+        if self.part == Part::Everything {
+            (record.noted, record.turns) = (None, Vec::new());
+            project.drop_labels(id, &[])?;
+        }
         if let Life::Trashed(removal) = record.life().clone() {
             record.reach_trash(Removal { size: None, ..removal });
         }
@@ -264,6 +269,12 @@ fn shred(project: &Project, objects: &[Oid]) -> Result<usize> {
 fn unlist(project: &Project, id: TreeId, dropped: &HashSet<Oid>) -> Result<()> {
     let (repo, newest) = (&project.repo, id.ref_name(NEWEST));
     pins::clear_stale_locks(repo, id)?;
+    if !project.labels(id)?.is_empty() || repo.resolve(id.ref_name(KEPT))?.is_some() {
+        let mut left = snapshot::history(project, id)?;
+        left.retain(|snapshot| !dropped.contains(&snapshot.id));
+        pins::pin_labelled(project, id, &left)?;
+        project.drop_labels(id, &left.iter().map(|snapshot| snapshot.stamp).collect::<Vec<_>>())?;
+    }
     let mut refs = Transaction::default();
     for name in [PARKED, BEFORE_LOSS].map(|role| id.ref_name(role)) {
         if repo.resolve(&name)?.is_some_and(|id| dropped.contains(&id)) {

@@ -1,6 +1,6 @@
 //! The rules for letting earlier snapshots go. A history is newest first.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 
 use anyhow::Result;
 
@@ -9,14 +9,14 @@ use super::select::{self, Chosen, Step};
 use crate::git::Oid;
 use crate::snapshot::{Change, Snapshot};
 use crate::state::clock::{Clock, DAY, HOUR};
-use crate::state::{Project, Record};
+use crate::state::{About, Project, Record, Stamp};
 
 pub const KEPT_FOR: u64 = 30 * DAY;
 
 /// How long the rules keep one snapshot. The first two are outside the budget.
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
 pub enum Term {
-    /// Until the user lets it go: it is the newest, the last work, or what a `wip:` commit or stash holds.
+    /// Until the user lets it go: it is the newest, the last work, named, or what a `wip:` commit or stash holds.
     Needed,
     /// 30 days, since the user saved it.
     AskedFor,
@@ -53,16 +53,21 @@ pub fn terms(project: &Project, record: &Record, history: &[Snapshot]) -> Result
     let last_step = facts.iter().position(|snapshot| snapshot.step != Step::Logs);
     let has_a_spare: HashSet<usize> = copies::of(project, record, history)?.spare.iter().map(|(n, _)| *n).collect();
     let is_a_loss = |snapshot: &Snapshot| matches!(snapshot.change, Change::Lost | Change::OnlyDeleted);
-    let mut terms = Vec::new();
+    let (labels, mut terms) = (project.labels(record.id)?, Vec::new());
+    let names = labels.iter().filter(|label| matches!(label.about, About::Name(_)));
+    let named: BTreeSet<Stamp> = names.map(|label| label.upto).collect();
+    let mut ends_of_steps: BTreeSet<Stamp> = labels.iter().flat_map(|label| [label.after, label.upto]).collect();
+    ends_of_steps.extend(record.turns.iter().map(|turn| turn.after));
     for (n, snapshot) in history.iter().enumerate() {
         let is_parked = record.has_stashed(snapshot.id) || record.wips.iter().any(|wip| wip.snapshot == snapshot.id);
         let leads_to_last_work = n == chosen || n < chosen && facts[n].step == Step::Loss || Some(n) == last_step;
-        let term = if n == 0 || is_parked || leads_to_last_work {
+        let term = if n == 0 || is_parked || leads_to_last_work || named.contains(&snapshot.stamp) {
             Term::Needed
         } else if snapshot.was_asked_for(record) {
             Term::AskedFor
         } else if !snapshot.is_autosave_of(record)
             || has_a_spare.contains(&n)
+            || ends_of_steps.contains(&snapshot.stamp)
             || history[n - 1..=n].iter().any(is_a_loss)
         {
             Term::Landmark

@@ -10,7 +10,7 @@ use bstr::BString;
 
 use crate::git::{Head, Oid};
 use crate::os::{files, path};
-use crate::snapshot::{self, Change, Contents, LONGEST_PAUSE, Output, PARKED, Snapshot};
+use crate::snapshot::{self, Change, Contents, Holder, LONGEST_PAUSE, Output, PARKED, Snapshot};
 use crate::state::{Project, Record, Stash, TrashDir};
 
 /// How many earlier losses are looked through for a snapshot with most of the files.
@@ -165,6 +165,7 @@ impl Choice {
     /// A removal that did not go through has left its output uncopied. It then comes from one of `earlier`.
     fn with_earlier_copies(project: &Project, snapshot: Snapshot, earlier: &[Snapshot]) -> Result<Self> {
         let mut contents = snapshot.contents(project)?;
+        contents.outputs.retain(|output| output.holder != Holder::Nobody);
         let mut trash = project.record(snapshot.tree_id).ok().flatten().and_then(|record| trash_of(project, &record));
         if snapshot::latest(project, snapshot.tree_id)?.is_none_or(|newest| newest.id != snapshot.id) {
             trash = None;

@@ -24,7 +24,8 @@ type Choose<'a> = &'a dyn Fn(&[Kept]) -> HashSet<Oid>;
 /// Under the tree's lock. Returns whether it dropped any.
 fn thin_one(project: &Project, id: TreeId, ground: Ground, choose: Choose) -> Result<bool> {
     let Some(mut record) = project.record(id)? else { return Ok(false) };
-    let chosen = choose(&retention::terms(project, &record, &snapshot::history(project, id)?)?);
+    let history = snapshot::history(project, id)?;
+    let chosen = choose(&retention::terms(project, &record, &history)?);
     if chosen.is_empty() {
         return Ok(false);
     }
@@ -35,6 +36,9 @@ fn thin_one(project: &Project, id: TreeId, ground: Ground, choose: Choose) -> Re
     objects::note_dropped(project, &chosen).or_log("`git gc` is left to delete their objects");
     erase(project, permit)?;
     record.forget_claims(&chosen);
+    if history.last().is_some_and(|first| chosen.contains(&first.id)) {
+        record.noted = None;
+    }
     if Some(&record) != owner.record() {
         project.save_record(&record)?;
     }

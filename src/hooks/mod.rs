@@ -3,21 +3,25 @@
 //! Every hook runs the script `hooks/wt-hook`, which finds wt and calls `wt __hook EVENT`. Those
 //! scripts outlive the wt that wrote them, so their events and arguments must never change.
 
-mod agent;
+mod agent_hooks;
+mod agents;
 pub mod commit;
 mod files;
+mod message;
 pub mod push;
 mod repository;
 mod script;
 mod settings;
 
-pub use agent::{Agent, AgentHooks};
+pub use agent_hooks::AgentHooks;
+pub use agents::Agent;
+pub use message::Message;
 pub use repository::GitHooks;
 pub use script::PROBE_ANSWER;
 
 use crate::error::OrLog;
-use crate::state::{Project, notices};
-use crate::tree;
+use crate::state::{Project, TreeId, notices};
+use crate::{snapshot, tree};
 
 /// Installs the git hooks the first time that a repository needs them. Returns a line for the user if it could not.
 pub fn install_or_explain(project: &Project) -> Option<String> {
@@ -37,6 +41,23 @@ pub fn install_unasked(project: &Project) {
     if let Some(line) = install_or_explain(project) {
         notices::post(&project.repo.common, line);
     }
+}
+
+/// A snapshot of the main checkout may have files that nobody added, which `git push --mirror` would publish.
+pub fn install_push_check(project: &Project) {
+    let install = || -> anyhow::Result<()> {
+        let hooks = GitHooks::of(&project.repo);
+        if project.settings.hooks
+            && project.settings.main
+            && project.is_in_use
+            && !hooks.were_offered()
+            && snapshot::latest(project, TreeId::Main)?.is_some_and(|newest| newest.parent(2).is_some())
+        {
+            hooks.install_push_check_once()?;
+        }
+        Ok(())
+    };
+    install().or_log("only the guard checks pushes");
 }
 
 /// Adds the hooks that the wt which installed the others did not have.

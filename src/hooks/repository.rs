@@ -7,8 +7,7 @@ use anyhow::Result;
 use super::files::HookFiles;
 use super::settings::LAUNCHER;
 use super::{Event, Obstacle, script};
-use crate::git::STATE_FOLDER;
-use crate::git::{Git, Programs, Repo};
+use crate::git::{Git, Programs, Repo, STATE_FOLDER};
 use crate::os::lock::Lock;
 use crate::os::{durable, files};
 use crate::state::standing;
@@ -19,6 +18,8 @@ const WITHOUT_FILES: &str = "git 2.54 and later run wt's hooks anyway; until the
     out of your history, so an editor's commit, merge or push is not covered";
 /// In `hooks-settled`: which set of hooks was offered. The first set wrote nothing there.
 const EDITION: &[u8] = b"2\n";
+
+const ONLY_PRE_PUSH: &[u8] = b"pre-push\n";
 
 pub struct GitHooks<'r> {
     repo: &'r Repo,
@@ -33,11 +34,24 @@ impl<'r> GitHooks<'r> {
 
     /// Installs, unless that was tried here before or the user has uninstalled. Returns why it could not.
     pub fn install_once(&self) -> Result<Option<Obstacle>> {
-        if files::exists(&self.settled()) {
+        let is_due =
+            || -> Result<bool> { Ok(files::read(&self.settled())?.is_none_or(|edition| edition == ONLY_PRE_PUSH)) };
+        if !is_due()? {
             return Ok(None);
         }
         let _lock = self.lock()?;
-        if files::exists(&self.settled()) { Ok(None) } else { self.put_in_place() }
+        if is_due()? { self.put_in_place() } else { Ok(None) }
+    }
+
+    /// Whether wt has tried to install any, or the user has uninstalled them.
+    pub fn were_offered(&self) -> bool {
+        files::exists(&self.settled())
+    }
+
+    /// The other hooks come with the first tree.
+    pub(super) fn install_push_check_once(&self) -> Result<()> {
+        let _lock = self.lock()?;
+        if self.were_offered() { Ok(()) } else { self.put_some_in_place(ONLY_PRE_PUSH, &[Event::PrePush]).map(drop) }
     }
 
     /// Installs again, if an earlier wt has installed fewer hooks.
@@ -133,8 +147,12 @@ impl<'r> GitHooks<'r> {
     }
 
     fn put_in_place(&self) -> Result<Option<Obstacle>> {
+        self.put_some_in_place(EDITION, &Event::ALL)
+    }
+
+    fn put_some_in_place(&self, edition: &[u8], events: &[Event]) -> Result<Option<Obstacle>> {
         // First, so that a failure is reported once and not at every new tree.
-        durable::write_unsynced(&self.settled(), EDITION)?;
+        durable::write_unsynced(&self.settled(), edition)?;
         let has_config_hooks = self.repo.git.config_hooks(Event::PrePush.name())?.is_some();
         if !has_config_hooks {
             let git = self
@@ -149,7 +167,7 @@ impl<'r> GitHooks<'r> {
         script::write_launcher(&self.launcher())?;
         // Files from the days of an older git stay: an editor may still run one, and LFS may rely on them.
         let has_files = !self.files.are_linked() && Event::ALL.into_iter().any(|event| self.files.runs(event));
-        for event in Event::ALL {
+        for &event in events {
             if !has_config_hooks || has_files {
                 self.files.install(event)?;
             }

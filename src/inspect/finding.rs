@@ -1,6 +1,6 @@
 //! The kinds of thing that an inspection finds.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use bstr::{BStr, BString, ByteSlice};
 
@@ -61,13 +61,17 @@ pub struct Item {
     pub is_private: bool,
     /// If it is output: how much of its path is the root of that.
     pub output_root_length: Option<usize>,
+    /// No snapshot is to have it, nor anything else under its root.
+    pub is_left_out: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Class {
     Work(Kind),
-    /// Ignored, and equal to the main checkout's file.
+    /// Ignored, and the main checkout's file or equal to it.
     Shared,
+    /// In the main checkout.
+    IgnoredRepository,
     Cache,
     CleanSubmodule,
     /// Equal to its blob, where a checkout would convert that.
@@ -80,7 +84,15 @@ pub enum Class {
 
 impl Item {
     pub(super) fn new(path: impl Into<BString>, stat: Option<Stat>, class: Class) -> Self {
-        Self { path: path.into(), stat, class, is_private: false, output_root_length: None }
+        Self { path: path.into(), stat, class, is_private: false, output_root_length: None, is_left_out: false }
+    }
+
+    pub(super) fn leave_out(&mut self, root_length: usize) {
+        (self.is_left_out, self.output_root_length) = (true, Some(root_length));
+    }
+
+    pub(super) fn left_out(path: BString, stat: Option<Stat>, class: Class) -> Self {
+        Self { is_left_out: true, output_root_length: Some(path.len()), ..Self::new(path, stat, class) }
     }
 
     pub fn is_ignored(&self) -> bool {
@@ -161,6 +173,11 @@ impl Inspection {
             }
         }
         outputs
+    }
+
+    /// The roots of what no snapshot is to have.
+    pub fn left_out(&self) -> BTreeSet<&BStr> {
+        self.items.iter().filter(|item| item.is_left_out).filter_map(Item::output_root).collect()
     }
 
     pub fn paths_of(&self, class: Class) -> impl Iterator<Item = &BString> {

@@ -3,6 +3,7 @@
 //! [`inspect`] is the one function that answers this. It does its own walk, so neither the user's
 //! status settings nor the index's flags can hide anything from it.
 
+mod bulk;
 mod cache;
 pub mod database;
 mod finding;
@@ -22,7 +23,8 @@ use std::time::SystemTime;
 
 use anyhow::{Result, anyhow};
 use bstr::BString;
-pub use cache::holds_repository;
+pub use bulk::Exception;
+pub use cache::{Caches, holds_repository};
 pub use finding::{Class, Finding, Item, Kind};
 pub use problems::Problems;
 pub use walk::Scope;
@@ -31,7 +33,7 @@ use crate::git::index::Index;
 use crate::git::trees::Edits;
 use crate::git::worktree::Link;
 use crate::git::{Checkout, Head, Oid};
-use crate::state::Settings;
+use crate::state::{Policy, Reach, Settings};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Depth {
@@ -57,6 +59,7 @@ pub struct Options<'a> {
     /// Also reads the files written after this time. Committing a file can change its line endings
     /// and leave no sign of that in the index.
     pub reread_since: Option<(i64, u32)>,
+    pub exception: Exception,
     /// Called before each folder is read, except those in caches.
     pub on_folder: Option<&'a (dyn Fn(&Path) + Sync)>,
 }
@@ -64,6 +67,12 @@ pub struct Options<'a> {
 impl Options<'_> {
     pub fn at(depth: Depth) -> Self {
         Self { depth, ..Self::default() }
+    }
+
+    /// Whether a nested repository or a submodule is to be left out for its size.
+    fn leaves_out(&self, checkout: &Checkout, settings: &Settings, repository: &[u8]) -> bool {
+        let Some(largest) = Policy::of(settings, &checkout.worktree).largest_output else { return false };
+        !self.exception.allowance(settings, largest, repository).holds(&checkout.file(repository))
     }
 }
 
@@ -101,6 +110,7 @@ struct Found {
 
 pub fn inspect(checkout: &Checkout, settings: &Settings, options: &Options) -> Result<Inspection> {
     let (repo, mut found) = (checkout.repo, Found::default());
+    let policy = Policy::of(settings, &checkout.worktree);
     let (began, head) = (SystemTime::now(), checkout.head()?);
     let head_tree = repo.tree_of(head.commit)?;
     let index = match found.problems.or_note(Index::of(checkout)) {
@@ -116,7 +126,9 @@ pub fn inspect(checkout: &Checkout, settings: &Settings, options: &Options) -> R
             let walked = walk::walk(checkout, &index, options)?;
             found.problems.add(walked.problems);
             tracked::classify(checkout, settings, &index, walked.tracked, &mut found)?;
-            untracked::classify(checkout, settings, options, &index, walked.untracked, &mut found)?;
+            if policy.reach != Reach::Tracked {
+                untracked::classify(checkout, settings, options, &index, walked.untracked, &mut found)?;
+            }
             submodules = walked.submodules;
         }
     }
@@ -127,6 +139,9 @@ pub fn inspect(checkout: &Checkout, settings: &Settings, options: &Options) -> R
     private::mark(checkout, &index, &mut items)?;
     items.sort_by(|a, b| a.path.cmp(&b.path));
     output::mark(checkout, settings, &index, &ignored, &mut items);
+    if let Some(largest) = policy.largest_output {
+        bulk::mark(checkout, settings, &index, largest, &options.exception, &mut items);
+    }
     Ok(Inspection {
         began,
         head,

@@ -32,6 +32,15 @@ const OPERATION_REFS: [&str; 7] = [
 ];
 const LASTING_FILES: &str = "config.worktree info/sparse-checkout SQUASH_MSG";
 
+/// Whether a file or ref of the git folder belongs to an operation, and ends with it.
+pub fn is_part_of_one(name: &[u8]) -> bool {
+    let top = name.split_str("/").next().unwrap_or_default();
+    OPERATION_FILES.split_whitespace().chain(OPERATION_REFS).any(|known| known.as_bytes() == top)
+        || name == b"SQUASH_MSG"
+        || name.starts_with(b"refs/bisect/")
+        || name.starts_with(b"refs/rewritten/")
+}
+
 #[derive(Clone, Debug, Default)]
 pub struct State {
     /// The operation under way.

@@ -111,6 +111,9 @@ pub(super) fn mark(checkout: &Checkout, settings: &Settings, index: &Index, igno
     }
     let root_of = |item: &Item| {
         let file = item.path.as_slice();
+        if item.is_left_out {
+            return item.output_root_length;
+        }
         if item.is_ignored() {
             let place = *places.get(path::parent(file))?;
             let neighbours = *counts.get(&place.ignored_folder.map(|length| &file[..length]))?;
@@ -134,7 +137,11 @@ pub(super) fn mark(checkout: &Checkout, settings: &Settings, index: &Index, igno
 fn join_side_files(checkout: &Checkout, items: &mut [Item]) {
     for n in 0..items.len() {
         let main = database::main_of(&items[n].path);
-        if main != items[n].path && items[n].stat.is_some() && database::is_at(&checkout.worktree.path, main) {
+        if main != items[n].path
+            && !items[n].is_left_out
+            && items[n].stat.is_some()
+            && database::is_at(&checkout.worktree.path, main)
+        {
             let found = items.binary_search_by(|item| item.path.as_slice().cmp(main));
             items[n].output_root_length = found.ok().and_then(|main| items[main].output_root_length);
         }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use bstr::BString;
 
-use super::{Class, Depth, Found, Item, Kind, Options};
+use super::{Class, Depth, Exception, Found, Item, Kind, Options};
 use crate::git::index::Tracked;
 use crate::git::locate::{self, Location};
 use crate::git::worktree::Link;
@@ -38,9 +38,17 @@ pub fn classify(
         // With its git folder anywhere else, `git submodule update` could not give it back.
         let is_clean =
             found.problems.or_note(verdict) == Some(true) && (git_dir.is_some() || checkout.worktree.is_main);
-        found.submodule_git_dirs.extend(git_dir.filter(|_| !is_clean));
+        // Those of the main checkout are never deleted with it.
+        if !is_clean && !checkout.worktree.is_main {
+            found.submodule_git_dirs.extend(git_dir);
+        }
         let class = if is_clean { Class::CleanSubmodule } else { Class::Work(Kind::Submodule) };
-        found.items.push(Item::new(gitlink.path(), Stat::of(&top)?, class));
+        let is_wanted = is_clean || matches!(options.exception, Exception::Work);
+        found.items.push(if !is_wanted && options.leaves_out(checkout, settings, gitlink.path()) {
+            Item::left_out(gitlink.path().into(), Stat::of(&top)?, class)
+        } else {
+            Item::new(gitlink.path(), Stat::of(&top)?, class)
+        });
     }
     // `git submodule deinit` and `git rm` leave the git folder behind.
     for git_dir in git_dirs_in(&own.join("modules"), &seen)?

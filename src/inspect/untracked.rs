@@ -4,21 +4,30 @@ use anyhow::{Context, Result};
 use bstr::BString;
 use gix_ignore::Search;
 use gix_ignore::glob::pattern::Case;
+use rustix::fs::Access;
+use std::path::PathBuf;
 
+use super::bulk::{Allowance, Exception};
 use super::cache::{self, Caches};
+use super::patterns::Patterns;
 use super::{Class, Depth, Found, Item, Kind, Options};
 use crate::git::Checkout;
 use crate::git::index::Index;
 use crate::git::locate::linked_git_dir;
 use crate::os::files::{self, Folder, Stat};
 use crate::os::path;
-use crate::state::{Settings, ignored};
+use crate::state::{Policy, Reach, Settings, ignored};
 
 struct Sorter<'a> {
     checkout: &'a Checkout<'a>,
     settings: &'a Settings,
     options: &'a Options<'a>,
     caches: Caches,
+    policy: Policy,
+    /// In the main checkout: the folders of its trees, whole or not.
+    trees: Vec<PathBuf>,
+    /// Of the topmost ignored folder that is being read, where there is a limit.
+    allowance: Option<Allowance>,
     found: &'a mut Found,
     /// What git is to be asked about next.
     unsure: Vec<(BString, Stat)>,
@@ -45,7 +54,13 @@ pub fn classify(
     // The keeper has the environment of the moment when it started, and the user's shell may have gone on.
     let mut shells_rules = ignored::rule_files(&checkout.repo.common)?;
     shells_rules.retain(|file| Some(file) != checkout.repo.global_ignore_file().as_ref() && file.is_file());
-    let mut sorter = Sorter { checkout, settings, options, caches: Caches::new(settings), found, unsure: paths };
+    let (policy, mut trees) = (Policy::of(settings, &checkout.worktree), Vec::new());
+    if checkout.worktree.is_main && paths.iter().any(|(_, stat)| stat.is_folder()) {
+        trees.extend(checkout.repo.linked_worktrees()?.into_iter().map(|tree| tree.path));
+    }
+    let caches = Caches::new(settings);
+    let mut sorter =
+        Sorter { checkout, settings, options, caches, policy, trees, allowance: None, found, unsure: paths };
     while !sorter.unsure.is_empty() {
         let round = std::mem::take(&mut sorter.unsure);
         let mut ignored = checkout.ignored(round.iter().map(|(path, _)| path))?;
@@ -100,9 +115,9 @@ impl Sorter<'_> {
     fn sort(&mut self, path: BString, stat: Stat, status: Status) {
         let (is_ignored, is_a_cache) = (status != Status::Untracked, self.is_a_cache(&path, &stat, status));
         if path::last_part(&path) == b".git" {
-            self.repository(path::parent(&path), path.clone(), stat);
-        } else if is_ignored && self.checkout.worktree.is_main {
-            // The main checkout is what ignored files are compared with.
+            self.repository(path::parent(&path), path.clone(), stat, status);
+        } else if is_ignored && self.policy.reach != Reach::Everything || self.is_another_checkouts(&path, status) {
+            // It is none of this checkout's work.
         } else if is_a_cache && !(stat.is_folder() && self.caches.kept.lead_into(&path)) {
             self.cache(path, stat);
         } else if stat.is_folder() {
@@ -111,8 +126,15 @@ impl Sorter<'_> {
                 Status::Untracked => Status::Untracked,
                 Status::Ignored | Status::InCache => Status::Ignored,
             };
-            let outcome = self.folder(path, stat, inside);
-            self.found.problems.or_note(outcome);
+            match self.policy.largest_output {
+                Some(largest) if is_ignored => self.limited_folder(path, stat, inside, largest),
+                _ => {
+                    let outcome = self.folder(path, stat, inside);
+                    self.found.problems.or_note(outcome);
+                }
+            }
+        } else if stat.has_content() && is_ignored && self.checkout.worktree.is_main {
+            self.ignored_in_main(path, stat);
         } else if stat.has_content() {
             let class = match is_ignored {
                 true if self.equals_main(&path, &stat).unwrap_or(false) => Class::Shared,
@@ -127,18 +149,59 @@ impl Sorter<'_> {
         }
     }
 
+    fn is_another_checkouts(&self, path: &[u8], status: Status) -> bool {
+        let full = self.checkout.file(path);
+        let is_the_root = self.checkout.worktree.is_main && status == Status::Ignored && full == self.settings.root;
+        is_the_root || self.trees.contains(&full)
+    }
+
+    /// One that cannot be read, such as a container's, is no reason to complain in every terminal.
+    fn ignored_in_main(&mut self, path: BString, stat: Stat) {
+        if let Some(allowance) = &mut self.allowance {
+            allowance.count(&stat);
+        }
+        if stat.is_file() && rustix::fs::access(self.checkout.file(&path), Access::READ_OK).is_err() {
+            self.found.items.push(Item::left_out(path, Some(stat), Class::Shared));
+        } else {
+            self.push(path, stat, Class::Shared);
+        }
+    }
+
+    /// Reads an ignored folder only until it is known to be too large.
+    fn limited_folder(&mut self, path: BString, stat: Stat, inside: Status, largest: u64) {
+        let has_precious_files = || {
+            let precious = Patterns::new(self.settings.precious.clone());
+            precious.matches(&path, true) || precious.lead_into(&path)
+        };
+        let is_topmost = self.allowance.is_none() && !has_precious_files();
+        if is_topmost {
+            self.allowance = Some(self.options.exception.allowance(self.settings, largest, &path));
+        }
+        let items_before = self.found.items.len();
+        let is_unreadable = self.folder(path.clone(), stat, inside).is_err();
+        let is_too_large = is_topmost && self.allowance.take().is_some_and(|left| left.is_exceeded_by_output());
+        if is_unreadable || is_too_large {
+            self.found.items.truncate(items_before);
+            self.found.items.push(Item::left_out(path, Some(stat), Class::Shared));
+        }
+    }
+
     fn folder(&mut self, path: BString, stat: Stat, inside: Status) -> Result<()> {
         let full = self.checkout.file(&path);
         self.options.on_folder.inspect(|on_folder| on_folder(&full));
         let Some(folder) = Folder::read(&full)? else { return Ok(()) };
         if cache::holds_repository(&folder) {
-            self.repository(&path.clone(), path, stat);
+            self.repository(&path.clone(), path, stat, inside);
             return Ok(());
         }
         for (name, _) in &folder.names {
+            if self.allowance.is_some_and(|allowance| allowance.is_exceeded_by_output()) {
+                break;
+            }
             let below = path::join(&path, name);
             let stat = folder.stat(name).with_context(|| files::cannot_read(&self.checkout.file(&below)));
-            match self.found.problems.or_note(stat).flatten() {
+            let stat = if self.allowance.is_some() { stat? } else { self.found.problems.or_note(stat).flatten() };
+            match stat {
                 // Nothing below an ignored folder can be taken back in.
                 Some(stat) if inside != Status::Untracked => self.sort(below, stat, inside),
                 Some(stat) => self.unsure.push((below, stat)),
@@ -154,18 +217,19 @@ impl Sorter<'_> {
     fn cache(&mut self, path: BString, stat: Stat) {
         let holds_repository = || files::exists(&self.checkout.file(&path).join(".git"));
         if stat.is_folder()
+            && self.policy.is_disposable
             && self.options.scope.as_ref().is_none_or(|scope| scope.leads_into(&path) || holds_repository())
         {
             let inside = cache::repositories_in(&self.checkout.worktree.path, &path);
             for top in self.found.problems.or_note(inside).unwrap_or_default() {
-                self.repository(&top.clone(), top, stat);
+                self.repository(&top.clone(), top, stat, Status::Ignored);
             }
         }
         self.push(path, stat, Class::Cache);
     }
 
     /// `path` is what must be kept: all of `top`, or just its `.git` where the rest is tracked here.
-    fn repository(&mut self, top: &[u8], path: BString, stat: Stat) {
+    fn repository(&mut self, top: &[u8], path: BString, stat: Stat, status: Status) {
         let top = self.checkout.file(top);
         let git_dir = linked_git_dir(&top);
         if let Some(git_dir) = &git_dir {
@@ -174,6 +238,13 @@ impl Sorter<'_> {
             }
             self.found.inner_worktrees.push(top);
         }
+        // The main checkout's ignored files are no findings.
+        let is_ignored = self.checkout.worktree.is_main && status != Status::Untracked;
+        let class = if is_ignored { Class::IgnoredRepository } else { Class::Work(Kind::NestedRepository) };
+        let is_wanted = !is_ignored && matches!(self.options.exception, Exception::Work);
+        if !is_wanted && self.options.leaves_out(self.checkout, self.settings, &path) {
+            return self.found.items.push(Item::left_out(path, Some(stat), class));
+        }
         if let Some(on_folder) = self.options.on_folder.filter(|_| git_dir.is_none()) {
             let inside = files::everything(&self.checkout.worktree.path, &path).unwrap_or_default();
             inside
@@ -181,7 +252,7 @@ impl Sorter<'_> {
                 .filter(|(_, stat)| stat.is_folder())
                 .for_each(|(folder, _)| on_folder(&self.checkout.file(folder)));
         }
-        self.push(path, stat, Class::Work(Kind::NestedRepository));
+        self.push(path, stat, class);
     }
 
     fn equals_main(&self, path: &[u8], stat: &Stat) -> Result<bool> {

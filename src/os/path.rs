@@ -42,6 +42,11 @@ pub fn folders_above(path: &[u8]) -> impl Iterator<Item = &[u8]> {
     std::iter::successors(Some(parent(path)), |path| Some(parent(path))).take_while(|path| !path.is_empty())
 }
 
+/// Whether a path is `place` or below it. The empty path is the top folder.
+pub fn is_within(place: &[u8], path: &[u8]) -> bool {
+    place.is_empty() || path.strip_prefix(place).is_some_and(|rest| matches!(rest, [] | [b'/', ..]))
+}
+
 /// Relative paths, and the folders above them.
 pub struct Footprint<'p> {
     paths: HashSet<&'p [u8]>,

@@ -20,8 +20,9 @@ const BYSTANDERS: &[&str] = &["tmux", "screen", "SCREEN", "zellij", "abduco", "d
 const BYSTANDER_PREFIXES: &[&str] = &["tmux: ", "wezterm-mux-ser", "gitstatusd-"];
 const CHANGING_COMMANDS: &str =
     "add am apply bisect checkout cherry-pick clean commit merge mv pull rebase reset restore revert rm stash switch";
-const SHELLS_AND_WRAPPERS: &[&str] =
-    &["sh", "bash", "zsh", "fish", "dash", "ksh", "env", "time", "timeout", "nice", "sudo", "xargs", "strace"];
+const SHELLS_AND_WRAPPERS: &[&str] = &[
+    "sh", "bash", "zsh", "fish", "dash", "ksh", "env", "time", "timeout", "nice", "sudo", "xargs", "strace", "wt-hook",
+];
 
 /// Where a pid means something.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -224,6 +225,11 @@ fn ancestors() -> impl Iterator<Item = (u32, Status)> {
 
 pub fn descends_from(pid: u32) -> bool {
     ancestors().any(|(ancestor, _)| ancestor == pid)
+}
+
+/// The program that has started this process, past any shell between them.
+pub fn caller() -> Option<Identity> {
+    Identity::of(ancestors().find(|(_, status)| !SHELLS_AND_WRAPPERS.contains(&status.name.as_str()))?.0)
 }
 
 /// Whether a process is only part of the command line that ran wt: its shell, or its pipeline.

@@ -1,7 +1,7 @@
 //! A session comes to a tree, and finds its work as it was left.
 
 use std::path::Path;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
@@ -10,12 +10,13 @@ use super::{shells, wake_keeper};
 use crate::error::OrLog;
 use crate::git::Worktree;
 use crate::git::locate::Location;
+use crate::os::files::Stat;
 use crate::os::process::Identity;
 use crate::os::{self, path};
-use crate::report;
+use crate::snapshot::NEWEST;
 use crate::state::{Access, Project, Raw, TreeId, ignored, standing};
 use crate::text::word;
-use crate::tree;
+use crate::{report, tree};
 
 /// How long a prompt waits for a save that is under way.
 const PATIENCE: Duration = Duration::from_secs(10);
@@ -37,7 +38,7 @@ pub fn enter(shell: &Identity, folder: Option<&Path>) -> Result<Option<String>> 
             Ok(location.is_linked().then(|| "This tree is another user's, so nothing is saved here.".into()))
         }
         Some(location) if location.is_linked() => stand_in(shell, &location),
-        // Many a main checkout is read-only or someone else's, and nothing in it is saved anyway.
+        // Many a main checkout is read-only, and only looked at.
         Some(location) => Ok(stand_in(shell, &location).unwrap_or_default()),
         None => Ok(None),
     }
@@ -57,7 +58,9 @@ fn leave(shell: &Identity, common: &Path) -> Result<()> {
 fn stand_in(shell: &Identity, location: &Location) -> Result<Option<String>> {
     let project = Project::open(location, Access::Automatic)?;
     let Some(tree) = project.repo.worktree_at(location).filter(|tree| !tree.is_main) else {
-        return register(&project, shell, |session| session.current = Some(TreeId::Main)).map(|()| None);
+        register(&project, shell, |session| session.current = Some(TreeId::Main))?;
+        project.repo.worktree_at(location).inspect(|main| await_first_note(&project, main));
+        return Ok(None);
     };
     let id = project.identify(&tree)?;
     let is_first = register(&project, shell, |session| {
@@ -65,7 +68,28 @@ fn stand_in(shell: &Identity, location: &Location) -> Result<Option<String>> {
         session.current = Some(id);
         is_alone(&project, shell, id)
     })?;
-    if is_first { resume(&project, &tree) } else { Ok(None) }
+    let line = if is_first { resume(&project, &tree)? } else { None };
+    await_first_note(&project, &tree);
+    Ok(line)
+}
+
+/// The first command typed here is to have a state to go back to. The keeper notes it, and in a small checkout
+/// that takes less time than a person notices.
+fn await_first_note(project: &Project, checkout: &Worktree) {
+    const LONGEST_WAIT: Duration = Duration::from_millis(400);
+    const LARGEST_INDEX: u64 = 512 << 10;
+    let is_small =
+        Stat::of(&checkout.git_dir.join("index")).is_ok_and(|index| index.is_none_or(|it| it.size < LARGEST_INDEX));
+    let is_known = || -> Result<bool> {
+        let Some(record) = project.record_of(checkout)? else { return Ok(false) };
+        Ok(record.noted.is_some() || project.repo.resolve(record.id.ref_name(NEWEST))?.is_some())
+    };
+    let began = Instant::now();
+    if is_small && project.settings.autosaves() && project.protects(checkout) {
+        while !is_known().unwrap_or(true) && began.elapsed() < LONGEST_WAIT {
+            std::thread::sleep(Duration::from_millis(5));
+        }
+    }
 }
 
 /// Asked while registering, so that of two sessions that arrive together exactly one is alone.
@@ -153,23 +177,35 @@ pub fn join_or_watch(project: &Project, tree: &Worktree) -> Result<()> {
 }
 
 pub(super) fn hold_or_watch(project: &Project, session: Option<Identity>, tree: &Worktree) -> Result<()> {
+    let stands_here = |session: &Identity| {
+        !tree.is_main || Register::of(&project.repo.common).open_in(TreeId::Main).contains(session)
+    };
     match session {
-        Some(session) => hold(project, &session, tree).map(drop),
-        None => watch(project, tree),
+        Some(session) if stands_here(&session) => hold(project, &session, tree).map(drop),
+        _ => watch(project, tree),
     }
 }
 
 /// Autosaves a tree without a session, until it is gone or has been idle for an hour.
 pub fn watch(project: &Project, tree: &Worktree) -> Result<()> {
-    if tree.is_main || !project.settings.autosaves() {
+    if !project.protects(tree) || !project.settings.autosaves() {
         return Ok(());
     }
     let mut tree = project.lock_tree(tree)?;
-    tree.record.watched_since = Some(os::now());
-    tree.save_record()?;
+    // An agent asks again before each of its commands.
+    if tree.record.watched_since.is_none_or(|since| os::now().abs_diff(since) > 60) {
+        tree.record.watched_since = Some(os::now());
+        tree.save_record()?;
+    }
     drop(tree);
     wake_keeper(&project.repo.common);
     Ok(())
+}
+
+/// For when the agent that had the main checkout watched has left.
+pub fn stop_watching(project: &Project, checkout: &Worktree) -> Result<()> {
+    let mut tree = project.lock_tree(checkout)?;
+    if tree.record.turns.is_empty() && tree.record.watched_since.take().is_some() { tree.save_record() } else { Ok(()) }
 }
 
 /// The open sessions that are in a tree.

@@ -8,8 +8,7 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use crate::error::OrLog;
-use crate::git::Hasher;
-use crate::git::STATE_FOLDER;
+use crate::git::{Hasher, STATE_FOLDER};
 use crate::os::files::{self, Stat};
 use crate::os::lock::Lock;
 use crate::os::process::{Identity, Place};
@@ -44,6 +43,10 @@ fn lock_file(common: &Path, place: &Place) -> PathBuf {
 pub fn is_held(common: &Path, place: &Place) -> bool {
     let is_locked = |file: std::fs::File| matches!(file.try_lock_shared(), Err(std::fs::TryLockError::WouldBlock));
     files::open(&lock_file(common, place)).is_ok_and(is_locked)
+}
+
+pub fn has_a_keeper(common: &Path) -> bool {
+    is_held(common, Place::here())
 }
 
 fn holder(common: &Path) -> Option<Holder> {

@@ -152,7 +152,7 @@ impl<'a> Capture<'a> {
         match item.class {
             Class::Cache => {}
             Class::CleanSubmodule => self.reader.manifest.add(Held::CleanSubmodule, &item.path, 0, None),
-            Class::Work(Kind::NestedRepository | Kind::Submodule) => {
+            Class::Work(Kind::NestedRepository | Kind::Submodule) | Class::IgnoredRepository => {
                 let git_dir = linked_git_dir(&self.checkout.file(&item.path));
                 // Another tree of this repository has snapshots of its own.
                 if git_dir.is_none_or(|git_dir| git_dir.parent() != Some(&git_dirs)) {

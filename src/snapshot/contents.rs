@@ -7,9 +7,8 @@ use bstr::{BStr, BString, ByteSlice};
 
 use super::Output;
 use super::manifest::{Held, Line, Manifest};
-use crate::git::pack::Pack;
-use crate::git::trees::{Edits, Entry, Lookup};
-use crate::git::{Head, Oid, Repo};
+use crate::git::trees::{Edits, Entry, Lookup, SUBMODULE};
+use crate::git::{Head, Repo, trees};
 use crate::inspect::database;
 use crate::os::path;
 use crate::state::StoreKey;
@@ -32,6 +31,18 @@ pub struct Contents {
 pub enum Version {
     Git(Entry),
     Stored { key: StoreKey, is_link: bool, is_executable: bool },
+}
+
+impl Version {
+    /// As git would have it.
+    pub fn mode(self) -> u32 {
+        match self {
+            Self::Git(entry) => entry.mode,
+            Self::Stored { is_link: true, .. } => trees::LINK,
+            Self::Stored { is_executable: true, .. } => trees::EXECUTABLE,
+            Self::Stored { .. } => trees::FILE,
+        }
+    }
 }
 
 impl Contents {
@@ -61,13 +72,6 @@ impl Contents {
     /// The paths that git shows as changed.
     pub fn changed_paths(&self) -> BTreeSet<&BString> {
         self.files.keys().chain(self.staged.keys()).collect()
-    }
-
-    /// Writes the tree of a commit of everything.
-    pub fn whole_tree(&self, repo: &Repo) -> Result<Oid> {
-        let mut pack = Pack::new(repo);
-        let tree = pack.edit_tree(repo.tree_of(self.head.commit)?, &self.files)?;
-        pack.write().map(|_| tree)
     }
 
     /// The path of every file, link and submodule, changed or not.
@@ -116,6 +120,26 @@ impl<'a> View<'a> {
 
     pub fn in_index(&mut self, path: &[u8]) -> Result<Option<Entry>> {
         self.committed.after(&self.contents.staged, path)
+    }
+
+    /// Whether it is one of [`Self::paths`].
+    pub fn has_its_own(&self, path: &[u8]) -> bool {
+        self.contents.files.contains_key(path.as_bstr()) || self.overlay.contains_key(path.as_bstr())
+    }
+
+    /// The file at a path, or all files below it. The empty path is the top folder.
+    pub fn files_at(&mut self, place: &[u8]) -> Result<BTreeMap<BString, Version>> {
+        let mut candidates = self.committed.paths_below(place)?;
+        candidates.push(place.into());
+        candidates.extend(self.paths().into_iter().filter(|file| path::is_within(place, file)).map(BStr::to_owned));
+        let mut found = BTreeMap::new();
+        for file in candidates.into_iter().filter(|file| !file.is_empty()) {
+            match self.version(&file)? {
+                Some(Version::Git(entry)) if entry.mode == SUBMODULE => {}
+                version => found.extend(version.map(|version| (file, version))),
+            }
+        }
+        Ok(found)
     }
 
     /// Every path at which the files may differ from HEAD's.

@@ -11,7 +11,7 @@ use crate::git::pack::{Kind, Pack};
 use crate::git::trees::Edits;
 use crate::git::{Hasher, Head, Oid, Repo};
 use crate::os;
-use crate::state::{Owner, StoreKey};
+use crate::state::{Owner, Stamp, StoreKey};
 use crate::text::show;
 
 /// The trees of a snapshot that is not yet a commit.
@@ -22,6 +22,9 @@ pub(super) struct Draft {
     untracked: Option<Oid>,
     pub manifest_key: Option<StoreKey>,
     pub output_key: Option<StoreKey>,
+    pub stamp: Stamp,
+    /// It is of the main checkout, and has its ignored files.
+    pub has_ignored_files_of_main: bool,
     format: u32,
 }
 
@@ -47,6 +50,8 @@ impl Draft {
                 .transpose()?,
             manifest_key: None,
             output_key: None,
+            stamp: Stamp::now(),
+            has_ignored_files_of_main: false,
             format: if contents.outputs.is_empty() && contents.manifest.0.len() <= LONGEST_WHOLE { 1 } else { FORMAT },
         })
     }
@@ -91,6 +96,8 @@ impl Draft {
             ("Wt-Format", Some(self.format.to_string().into())),
             ("Wt-Tree", Some(owner.id().to_string().into())),
             ("Wt-Reason", Some(reason.name().into())),
+            ("Wt-Stamp", Some(self.stamp.0.to_string().into())),
+            ("Wt-Ignored", self.has_ignored_files_of_main.then(|| "saved".into())),
             ("Wt-Branch", self.head.branch.clone()),
             ("Wt-Unborn", empty.map(|_| "true".into())),
             ("Wt-Manifest", self.manifest_key.map(|key| key.hex().into())),

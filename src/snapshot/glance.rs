@@ -5,7 +5,7 @@ use anyhow::Result;
 use super::capture::Capture;
 use super::fingerprints::Memory;
 use super::reading::{self, Reading};
-use super::{Contents, Output, Reason, Snapshot, latest};
+use super::{Contents, Holder, Output, Reason, Snapshot, latest};
 use crate::git::Checkout;
 use crate::git::pack::Writes;
 use crate::inspect::{self, Class, Inspection, Item};
@@ -56,13 +56,16 @@ pub fn is_saved(project: &Project, checkout: &Checkout, record: &Record, now: &I
     let is_large_and_new = |item: &Item| {
         let Some(stat) = item.stat.filter(|stat| stat.is_file() && stat.size > LARGEST_READ) else { return false };
         item.class != Class::Cache
+            && !item.is_left_out
             && item.output_root().is_none_or(|root| Output::find(&unchanged, root).is_none())
             && memory.files.get(&item.path).is_none_or(|fingerprint| fingerprint.stat != stat)
     };
     if !now.problems.is_empty() || now.items.iter().any(is_large_and_new) {
         return Ok(false);
     }
-    let is_stored = |output: &Output| output.list().is_some_and(|list| project.store().has(list));
+    let is_stored = |output: &Output| {
+        output.holder == Holder::Nobody || output.list().is_some_and(|list| project.store().has(list))
+    };
     Ok(read(project, checkout, now, &memory, &unchanged)
         .is_ok_and(|found| found.draft.state() == newest.state && found.contents.outputs.iter().all(is_stored)))
 }

@@ -2,6 +2,7 @@
 
 mod capture;
 mod change;
+pub mod compare;
 mod contents;
 mod draft;
 pub mod fingerprints;
@@ -27,4 +28,4 @@ pub use lists::Keys;
 pub use output::{Holder, Output};
 pub use refs::{BEFORE_LOSS, HISTORY, NEWEST, PARKED, history, history_ids, latest};
 pub use stored::{Reason, Snapshot, find};
-pub use take::{Taken, take, take_if_needed, take_within};
+pub use take::{Taken, take, take_if_needed, take_with_these, take_within};

@@ -27,6 +27,8 @@ pub enum Holder {
     Trash,
     /// The same for work that is no output, since the disk had no room for a copy.
     TrashForLackOfRoom,
+    /// It is in the main checkout, and too large to copy. Its files are not even counted.
+    Nobody,
 }
 
 impl Output {
@@ -40,7 +42,7 @@ impl Output {
     pub fn list(&self) -> Option<StoreKey> {
         match self.holder {
             Holder::Store(list) => Some(list),
-            Holder::Trash | Holder::TrashForLackOfRoom => None,
+            Holder::Trash | Holder::TrashForLackOfRoom | Holder::Nobody => None,
         }
     }
 
@@ -55,7 +57,11 @@ impl Output {
     }
 
     pub(super) fn encode(&self) -> Vec<u8> {
-        let kind = if self.holder == Holder::TrashForLackOfRoom { "work" } else { "output" };
+        let kind = match self.holder {
+            Holder::Store(_) | Holder::Trash => "output",
+            Holder::TrashForLackOfRoom => "work",
+            Holder::Nobody => "left-out",
+        };
         let (number, id) = (format!("{},{}", self.files, self.bytes), self.list().map_or("-".into(), StoreKey::hex));
         Record { kind: kind.as_bytes(), number: &number, id: id.as_bytes(), path: &self.root }.encode()
     }
@@ -65,6 +71,7 @@ impl Output {
             (b"output", b"-") => Holder::Trash,
             (b"output", list) => Holder::Store(StoreKey::parse(list).ok()?),
             (b"work", b"-") => Holder::TrashForLackOfRoom,
+            (b"left-out", b"-") => Holder::Nobody,
             _ => return None,
         };
         let (files, bytes) = record.number.split_once(',')?;

@@ -3,17 +3,20 @@
 use std::collections::HashSet;
 
 use anyhow::Result;
+use bstr::ByteSlice;
 
 use super::draft::Draft;
-use super::{Change, Contents, HISTORY, NEWEST, Reason};
+use super::refs::KEPT;
+use super::{Change, Contents, HISTORY, NEWEST, Reason, Snapshot};
 use crate::git::commit::Commit;
 use crate::git::pack::Pack;
-use crate::git::refs::{Transaction, branch_ref};
+use crate::git::refs::{Transaction, branch_ref, is_branch_name};
 use crate::git::trees::{self, Edits, Entry};
 use crate::git::{Checkout, Head, Oid, Repo};
 use crate::inspect::Inspection;
 use crate::os::{self, files, path};
-use crate::state::{DeletedBranch, LockedTree, Owner, Project, Raw, TreeId};
+use crate::state::{About, DeletedBranch, Label, LockedTree, Owner, Project, Raw, TreeId};
+use crate::text::show;
 
 const MESSAGE: &str = "wt: keep from gc\n";
 
@@ -119,6 +122,40 @@ pub fn clear_stale_locks(repo: &Repo, id: TreeId) -> Result<()> {
     Ok(())
 }
 
+/// Pins those of `history` that must outlive `git reflog expire`: the named ones, both ends of the last undo
+/// or redo, and the commits that any undo has taken away. Under the checkout's lock.
+pub fn pin_labelled(project: &Project, id: TreeId, history: &[Snapshot]) -> Result<()> {
+    let (repo, labels, mut pinned) = (&project.repo, project.labels(id)?, Vec::new());
+    let at = |stamp| history.iter().find(|snapshot| snapshot.stamp == stamp);
+    let last_rewind = labels.iter().rfind(|label| matches!(label.about, About::Undo { .. } | About::Redo { .. }));
+    for label @ Label { after, upto, about } in &labels {
+        let (before, result) = (at(*after), at(*upto));
+        match (about, before) {
+            (About::Name(_), _) => pinned.extend(result.map(|named| named.id)),
+            (About::Undo { moves, .. } | About::Redo { moves, .. }, Some(before)) => {
+                if Some(label) == last_rewind {
+                    pinned.extend(result.map(|result| result.id));
+                }
+                if Some(label) == last_rewind || !moves.is_empty() || before.head.branch.is_none() {
+                    pinned.push(before.id);
+                    pinned.extend(moves.iter().filter_map(|moved| moved.from));
+                }
+            }
+            _ => {}
+        }
+    }
+    pinned.sort();
+    pinned.dedup();
+    let current = repo.resolve(id.ref_name(KEPT))?;
+    if current.map_or(Ok(Vec::new()), |pin| repo.commit(pin).map(|pin| pin.parents))? == pinned {
+        return Ok(());
+    }
+    let mut pack = Pack::new(repo);
+    let pin = commit(&mut pack, repo, pinned, Vec::new())?;
+    pack.write()?;
+    Transaction::default().set(id.ref_name(KEPT), pin).commit(&repo.git, "wt")
+}
+
 /// Keeps a branch that is about to be deleted. False if it is kept already, perhaps with a removed tree.
 pub fn pin_branch(project: &Project, name: &[u8], tip: Oid) -> Result<bool> {
     let keeps_it = |owner: &Owner| match owner {
@@ -130,16 +167,41 @@ pub fn pin_branch(project: &Project, name: &[u8], tip: Oid) -> Result<bool> {
     if project.owners()?.iter().any(keeps_it) {
         return Ok(false);
     }
-    let (repo, id) = (&project.repo, TreeId::random());
-    let branch = DeletedBranch { id, name: Raw::of(name), tip, time: os::now() };
-    let _locks = (project.lock(id)?, project.hold_store()?);
-    project.save_branch(&branch)?;
-    project.register();
-    let (mut pack, reason) = (Pack::new(repo), Reason::BranchDelete);
+    let branch = DeletedBranch { id: TreeId::random(), name: Raw::of(name), tip, time: os::now(), stash_of: None };
     let contents = Contents::clean(Head { commit: Some(tip), branch: Some(name.into()) });
-    let draft = Draft::new(&mut pack, repo, &contents)?;
-    let snapshot = draft.commit(&mut pack, &Owner::Branch(branch), reason, Change::Grew, None)?;
+    keep_deleted(project, branch, &contents, Reason::BranchDelete).map(|_| true)
+}
+
+/// Keeps an entry of git's stash that is about to be dropped in a checkout. Returns its snapshot.
+pub fn pin_stash(project: &Project, checkout: TreeId, entry: Oid) -> Result<Oid> {
+    let (repo, stash) = (&project.repo, project.repo.commit(entry)?);
+    let parent = |number: usize| stash.parents.get(number).copied();
+    let base = repo.tree_of(parent(0))?;
+    let mut files = repo.diff(base, stash.tree)?;
+    files.extend(repo.diff(Oid::empty_tree(repo.algorithm), repo.tree_of(parent(2))?)?);
+    // Git writes `WIP on BRANCH: …` or `On BRANCH: …`.
+    let branch = stash.subject().split_str(": ").next().and_then(|start| start.rsplit_str(" ").next());
+    let branch = branch.filter(|name| is_branch_name(name) && !name.ends_with(b")")).map(Into::into);
+    let staged = repo.diff(base, repo.tree_of(parent(1).or(parent(0)))?)?;
+    let contents = Contents { staged, files, ..Contents::clean(Head { commit: parent(0), branch }) };
+
+    let (id, stash_of) = (TreeId::random(), Some(checkout));
+    let owner = DeletedBranch { id, name: Raw::of("stash"), tip: entry, time: os::now(), stash_of };
+    let snapshot = Snapshot::load(repo, keep_deleted(project, owner, &contents, Reason::StashDrop)?)?;
+    project
+        .add_label(id, &Label::at(snapshot.stamp, About::Git(format!("git stash drop ({})", show(stash.subject())))))?;
+    Ok(snapshot.id)
+}
+
+fn keep_deleted(project: &Project, owner: DeletedBranch, contents: &Contents, reason: Reason) -> Result<Oid> {
+    let (repo, id) = (&project.repo, owner.id);
+    let _locks = (project.lock(id)?, project.hold_store()?);
+    project.save_branch(&owner)?;
+    project.register();
+    let mut pack = Pack::new(repo);
+    let draft = Draft::new(&mut pack, repo, contents)?;
+    let snapshot = draft.commit(&mut pack, &Owner::Branch(owner), reason, Change::Grew, None)?;
     pack.write()?;
     Transaction::default().set(id.ref_name(NEWEST), Some(snapshot)).commit_logged(&repo.git, reason.name())?;
-    Ok(true)
+    Ok(snapshot)
 }

@@ -1,7 +1,7 @@
 //! Reading files into the store, and sparing those that the last snapshot has read.
 
 use std::path::Path;
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
 use anyhow::Result;
 use bstr::{BString, ByteSlice};
@@ -47,10 +47,9 @@ pub enum Need {
 
 impl<'a> Reader<'a> {
     pub fn fingerprint(&self, path: &[u8], stat: Stat, rule: &str) -> Fingerprint {
-        let tick = if stat.changed.1 == 0 { Duration::from_secs(3) } else { Duration::from_millis(20) };
         let earlier = self.known.get(path.as_bstr()).filter(|earlier| os::now() < earlier.saved_at + 600);
         let churn = earlier.map_or(0, |earlier| earlier.churn + u32::from(earlier.stat != stat));
-        let is_settled = stat.changed_at() + tick < self.began;
+        let is_settled = stat.was_settled_by(self.began);
         Fingerprint { stat, is_settled, rule: rule.into(), blob: None, key: None, saved_at: os::now(), churn }
     }
 

@@ -11,7 +11,7 @@ use super::manifest::Manifest;
 use super::wip::{OwnWip, own_wip};
 use super::{Contents, Holder, Output, Reason, lists};
 use crate::git::Checkout;
-use crate::inspect::{Depth, Inspection, Options, database};
+use crate::inspect::{Depth, Exception, Inspection, Options, database};
 use crate::os::files::Stat;
 use crate::state::{LockedTree, StoreKey};
 
@@ -32,7 +32,8 @@ pub fn options_for(tree: &LockedTree, reason: Reason) -> Options<'static> {
     // The link is as old as the checkout, which needs no reading.
     let link = Stat::of(&tree.checkout.file(b".git")).ok().flatten().filter(|link| link.is_file());
     let reread_since = if tree.checkout.may_convert(&[]) { link.map(|link| link.modified) } else { None };
-    Options { reads_submodules: reason == Reason::Remove, reread_since, ..Options::at(depth) }
+    let exception = if reason == Reason::Save { Exception::Work } else { Exception::None };
+    Options { reads_submodules: reason == Reason::Remove, reread_since, exception, ..Options::at(depth) }
 }
 
 /// The state as trees, with its lists on the way into the store.
@@ -40,6 +41,10 @@ pub fn read(capture: &mut Capture, checkout: &Checkout, inspection: &Inspection)
     // In the middle of an operation the commit is part of what the user is doing.
     let is_busy = inspection.operation.name.is_some() || inspection.index.has_conflicts();
     let wip = if is_busy { None } else { own_wip(checkout.repo, &inspection.head)? };
+    let left_out = inspection.left_out();
+    capture.unread.retain(|output| !left_out.contains(output.root.as_bstr()));
+    capture.unread.extend(left_out.iter().map(|root| Output::new(root, std::iter::empty(), Holder::Nobody)));
+    capture.unread.sort_by(|a, b| a.root.cmp(&b.root));
     let mut contents = capture.contents(wip.as_ref())?;
 
     let (reader, mut output_files) = (&mut capture.reader, Manifest::default());

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, HashSet};
 use anyhow::{Context, Result};
 
 use super::Snapshot;
+use super::stored::stamp_of;
 use crate::git::{Oid, Repo};
 use crate::os::files;
 use crate::state::{Project, TreeId};
@@ -16,6 +17,8 @@ pub const NEWEST: &str = "snapshot";
 pub const PARKED: &str = "parked";
 /// The last snapshot before files were deleted or reverted.
 pub const BEFORE_LOSS: &str = "before-loss";
+/// A commit whose parents are the named snapshots, and what an undo has taken away.
+pub const KEPT: &str = "kept";
 /// Commits that only a removed tree reached.
 pub const HISTORY: &str = "history";
 
@@ -62,7 +65,11 @@ pub fn history_ids(project: &Project, id: TreeId) -> Result<Vec<Oid>> {
     // These outlive `git reflog expire`.
     let mut pinned: Vec<Oid> = repo.resolve(id.ref_name(BEFORE_LOSS))?.into_iter().collect();
     pinned.extend(repo.resolve(id.ref_name(PARKED))?);
-    pinned.sort_by_key(|id| std::cmp::Reverse(repo.commit(*id).map_or(0, |commit| commit.time)));
+    if let Some(kept) = repo.resolve(id.ref_name(KEPT))? {
+        let is_a_snapshot = |parent: &Oid| Snapshot::load(repo, *parent).is_ok_and(|found| found.tree_id == id);
+        pinned.extend(repo.commit(kept)?.parents.into_iter().filter(is_a_snapshot));
+    }
+    pinned.sort_by_cached_key(|id| std::cmp::Reverse(repo.commit(*id).ok().map(|commit| stamp_of(&commit))));
     ids.extend(pinned);
     let mut seen = HashSet::new();
     ids.retain(|commit| seen.insert(*commit) && !is_a_stand_in(repo, id, *commit));

@@ -9,7 +9,7 @@ use crate::error::{Hint, failure};
 use crate::git::commit::Commit;
 use crate::git::trees::{Edits, Lookup};
 use crate::git::{Head, Oid, Repo};
-use crate::state::{Project, Record, StoreKey, TreeId};
+use crate::state::{Project, Record, Stamp, StoreKey, TreeId};
 use crate::text::{show, some_of};
 
 /// The newest version of a snapshot. One that has no output and no list in parts is still written as 1.
@@ -22,9 +22,13 @@ pub enum Reason {
     Autosave,
     Remove,
     Guard,
+    /// The start or the end of a turn.
     Agent,
+    AgentCommand,
     Restore,
+    Undo,
     BranchDelete,
+    StashDrop,
 }
 
 impl Reason {
@@ -36,7 +40,10 @@ impl Reason {
             Self::Remove => "remove",
             Self::Guard => "guard",
             Self::Agent => "agent",
+            Self::AgentCommand => "agent-command",
             Self::Restore => "restore",
+            Self::Undo => "undo",
+            Self::StashDrop => "stash-drop",
             Self::BranchDelete => "branch-delete",
         }
     }
@@ -46,6 +53,9 @@ impl Reason {
 pub struct Snapshot {
     pub id: Oid,
     pub time: u64,
+    pub stamp: Stamp,
+    /// False where the main checkout's ignored files were not looked at.
+    pub has_ignored_files: bool,
     pub reason: String,
     pub tree_id: TreeId,
     pub head: Head,
@@ -60,6 +70,12 @@ pub struct Snapshot {
 
 pub(super) const CHANGES: [(Change, &str); 3] =
     [(Change::Lost, "lost-files"), (Change::OnlyDeleted, "only-deleted"), (Change::OnlyLogs, "only-logs")];
+
+/// Format 1 has only the time.
+pub(super) fn stamp_of(commit: &Commit) -> Stamp {
+    let written = commit.trailer("Wt-Stamp").and_then(|text| text.to_str().ok()?.parse().ok());
+    Stamp(written.unwrap_or(commit.time.saturating_mul(1000)))
+}
 
 impl Snapshot {
     pub fn load(repo: &Repo, id: Oid) -> Result<Self> {
@@ -78,6 +94,8 @@ impl Snapshot {
         Ok(Self {
             id,
             time: commit.time,
+            stamp: stamp_of(&commit),
+            has_ignored_files: tree_id != TreeId::Main || commit.trailer("Wt-Ignored").is_some(),
             reason: text("Wt-Reason").unwrap_or_default(),
             tree_id,
             head: Head { commit: base, branch: commit.trailer("Wt-Branch").map(BString::from) },
@@ -102,6 +120,10 @@ impl Snapshot {
         self.reason == Reason::Guard.name() || record.guarded.contains(&self.id)
     }
 
+    pub fn has_the_state_of(&self, other: &Self) -> bool {
+        self.state == other.state
+    }
+
     /// Whether git holds the same files for both.
     pub fn has_the_files_of(&self, other: &Self, repo: &Repo) -> Result<bool> {
         Ok(self.commit.tree == other.commit.tree && repo.tree_of(self.parent(2))? == repo.tree_of(other.parent(2))?)
@@ -114,9 +136,9 @@ impl Snapshot {
             && self.index_tree(repo)? == other.index_tree(repo)?)
     }
 
-    /// Whether the user saved or removed the tree in just this state.
+    /// Whether the user saved, removed or rewound the tree in just this state.
     pub fn was_asked_for(&self, record: &Record) -> bool {
-        [Reason::Save.name(), Reason::Remove.name()].contains(&self.reason.as_str())
+        [Reason::Save.name(), Reason::Remove.name(), Reason::Undo.name()].contains(&self.reason.as_str())
             || record.claimed.contains(&self.id)
     }
 

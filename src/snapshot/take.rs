@@ -10,16 +10,16 @@ use super::change::{self, Change, LONGEST_PAUSE};
 use super::fingerprints::Memory;
 use super::reader::Reader;
 use super::reading::{self, Reading, options_for};
-use super::wip::OwnWip;
+use super::wip::{OwnWip, is_wip};
 use super::{BEFORE_LOSS, Contents, Limits, NEWEST, Reason, Snapshot, latest, pins, uncopied};
 use crate::error::{OrLog, failure};
 use crate::git::Oid;
 use crate::git::pack::{Writes, Written};
 use crate::git::refs::Transaction;
 use crate::git::trees::Edits;
-use crate::inspect::{self, Inspection, Options};
+use crate::inspect::{self, Class, Exception, Inspection, Options};
 use crate::os::{self, files};
-use crate::state::{LockedTree, Project, ignored};
+use crate::state::{LockedTree, Noted, Project, Raw, Reach, Stamp, Turn, ignored};
 use crate::text::{show, some_of};
 
 pub struct Taken {
@@ -63,6 +63,12 @@ pub fn take(tree: &mut LockedTree, reason: Reason) -> Result<Taken> {
     take_with(tree, reason, options_for(tree, reason), None, When::Always)?.context("no snapshot was taken")
 }
 
+/// For when these files and folders are about to be overwritten or deleted, however large they are.
+pub fn take_with_these(tree: &mut LockedTree, reason: Reason, paths: Vec<BString>) -> Result<Taken> {
+    let options = Options { exception: Exception::AtStake(paths), ..options_for(tree, reason) };
+    take_with(tree, reason, options, None, When::Always)?.context("no snapshot was taken")
+}
+
 /// Takes none of a tree that has never had anything to lose.
 pub fn take_if_needed(tree: &mut LockedTree, reason: Reason) -> Result<Option<Taken>> {
     take_with(tree, reason, options_for(tree, reason), None, When::IfNeeded)
@@ -94,11 +100,10 @@ fn take_with(
     options.reread.extend(stored.map(|(path, _)| path.clone()));
     let mut inspection = inspect::inspect(&tree.checkout, &project.settings, &options)?;
     ignored::note_seen(tree, &inspection.ignored).or_log("what is ignored is not remembered");
-    if when == When::IfNeeded
-        && previous.is_none()
-        && inspection.problems.is_empty()
-        && inspection.findings().is_empty()
-    {
+    let newest_stamp =
+        previous.as_ref().map(|previous| previous.stamp).or(tree.record.noted.as_ref().map(|it| it.stamp));
+    tree.end_turns(newest_stamp.unwrap_or_default(), Turn::is_abandoned).or_log("the turn stays open");
+    if when == When::IfNeeded && previous.is_none() && needs_no_snapshot(tree, reason, &inspection)? {
         return Ok(None);
     }
 
@@ -110,10 +115,9 @@ fn take_with(
     if reason == Reason::Remove {
         unread = uncopied::leave_to_the_trash(&tree.checkout, &mut inspection);
     }
-    unread.sort_by(|a, b| a.root.cmp(&b.root));
     let mut capture = Capture::new(project, &tree.checkout, &inspection, &memory.files, Writes::ToDisk);
     (capture.unread, capture.reader.limits, capture.reader.room) = (unread, limits, room_for_output(project, reason));
-    let Reading { contents, draft, wip, keys, .. } = reading::read(&mut capture, &tree.checkout, &inspection)?;
+    let Reading { contents, mut draft, wip, keys, .. } = reading::read(&mut capture, &tree.checkout, &inspection)?;
     let Capture { mut pack, reader: Reader { intake, limits, seen, problems, busy, no_room, .. }, unstaged, .. } =
         capture;
     intake.finish(&keys)?;
@@ -122,6 +126,9 @@ fn take_with(
         Some(previous) if previous.state == draft.state() => (previous, None),
         previous => {
             let change = change_since(project, previous.as_ref(), &contents)?;
+            draft.stamp = newest_stamp.unwrap_or_default().next();
+            draft.has_ignored_files_of_main =
+                tree.checkout.worktree.is_main && tree.policy().reach == Reach::Everything;
             let pins = pins::of_state(&mut pack, &tree.checkout, &inspection)?;
             let id = draft.commit(&mut pack, &tree.record.clone().into(), reason, change, pins)?;
             let written = pack.write()?;
@@ -141,6 +148,24 @@ fn take_with(
     inspection.problems.add(problems.0);
     let no_room = no_room.iter().filter_map(|path| Some(inspection.item(path)?.name())).collect();
     Ok(Some(Taken { snapshot, inspection, contents, is_new: written.is_some(), wip, unstaged, busy, no_room, limits }))
+}
+
+/// For a checkout that has none yet. If it is just as git checked it out, that is noted, for an undo to go back to.
+fn needs_no_snapshot(tree: &mut LockedTree, reason: Reason, found: &Inspection) -> Result<bool> {
+    if !found.problems.is_empty() || !found.findings().is_empty() {
+        return Ok(false);
+    }
+    let is_plain = !found.index.has_flags_or_conflicts()
+        && found.items.iter().all(|item| matches!(item.class, Class::Cache | Class::Empty | Class::CleanSubmodule));
+    let (commit, branch) = (found.head.commit, found.head.branch.as_ref().map(Raw::of));
+    let is_as_noted = tree.record.noted.as_ref().is_none_or(|noted| (noted.commit, &noted.branch) == (commit, &branch));
+    let is_parked = found.head.commit.is_some_and(|id| tree.project.repo.commit(id).is_ok_and(|tip| is_wip(&tip)));
+    if is_plain && !is_parked && tree.record.noted.is_none() && tree.policy().reach != Reach::NotIgnored {
+        tree.record.noted = Some(Noted { commit, branch, stamp: Stamp::now() });
+        tree.save_record()?;
+    }
+    let marks_a_step = matches!(reason, Reason::Autosave | Reason::Agent | Reason::AgentCommand);
+    Ok(is_plain && is_as_noted || !marks_a_step && tree.policy().is_disposable)
 }
 
 /// A copy that nobody waits for must not be what fills the disk.
@@ -164,7 +189,9 @@ fn claim(tree: &mut LockedTree, snapshot: &Snapshot, reason: Reason) -> Result<(
     let record = &mut tree.record;
     let is_new_to_the_guard = !snapshot.is_the_guards(record);
     match reason {
-        Reason::Save | Reason::Remove if !snapshot.was_asked_for(record) => record.claimed.push(snapshot.id),
+        Reason::Save | Reason::Remove | Reason::Undo if !snapshot.was_asked_for(record) => {
+            record.claimed.push(snapshot.id)
+        }
         Reason::Guard if is_new_to_the_guard => record.guarded.push(snapshot.id),
         Reason::Restore if snapshot.is_autosave_of(record) => record.guarded.push(snapshot.id),
         _ => return Ok(()),

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use super::{Project, Raw, Record, TreeId};
+use super::{Policy, Project, Raw, Record, TreeId};
 use crate::error::{failure, refusal};
 use crate::git::worktree::Link;
 use crate::git::{Checkout, Worktree};
@@ -83,6 +83,10 @@ impl LockedTree<'_> {
 
     pub fn path(&self) -> &Path {
         &self.checkout.worktree.path
+    }
+
+    pub fn policy(&self) -> Policy {
+        self.project.policy(&self.checkout.worktree)
     }
 
     pub fn git_dir(&self) -> &Path {

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{FORMAT, Life, Raw, Record, Removal, TreeId};
+use super::{FORMAT, Life, Raw, Record, Removal, Rewind, TreeId};
 use crate::git::Oid;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -11,13 +11,15 @@ pub enum Owner {
     Branch(DeletedBranch),
 }
 
-/// A branch that the guard saw deleted. A snapshot keeps its commits.
+/// A branch or an entry of git's stash that the guard saw deleted. A snapshot keeps its commits.
 #[derive(Clone, Debug, PartialEq)]
 pub struct DeletedBranch {
     pub id: TreeId,
     pub name: Raw,
     pub tip: Oid,
     pub time: u64,
+    /// For a stash entry: the checkout in which it was dropped.
+    pub stash_of: Option<TreeId>,
 }
 
 impl Owner {
@@ -40,6 +42,10 @@ impl Owner {
             Self::Tree(record) => record.gone_since(),
             Self::Branch(branch) => Some(branch.time),
         }
+    }
+
+    pub fn is_a_dropped_stash(&self) -> bool {
+        matches!(self, Self::Branch(DeletedBranch { stash_of: Some(_), .. }))
     }
 
     pub fn record(&self) -> Option<&Record> {
@@ -66,6 +72,8 @@ pub(super) struct OwnerFile {
     step: Option<Step>,
     removal: Option<Removal>,
     vanished: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    rewind: Option<Rewind>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -79,13 +87,14 @@ enum Step {
 impl OwnerFile {
     pub fn of_tree(record: &Record) -> Self {
         let (step, vanished) = match record.life {
-            Life::Live | Life::Trashed(_) => (None, None),
+            Life::Live | Life::Trashed(_) | Life::Rewinding(_) => (None, None),
             Life::Stashing(snapshot) | Life::Applying(snapshot) => (Some(Step::Applying(snapshot)), None),
             Life::Removing(_) => (Some(Step::Removing), None),
             Life::Returning(_) => (Some(Step::Returning), None),
             Life::Vanished(time) => (None, Some(time)),
         };
-        Self { format: FORMAT, record: record.clone(), step, removal: record.removal().cloned(), vanished }
+        let rewind = if let Life::Rewinding(rewind) = &record.life { Some(rewind.clone()) } else { None };
+        Self { format: FORMAT, record: record.clone(), step, removal: record.removal().cloned(), vanished, rewind }
     }
 
     pub fn of_branch(branch: &DeletedBranch) -> Self {
@@ -96,6 +105,7 @@ impl OwnerFile {
             head: tip,
             base: tip,
             branch: Some(name),
+            stash_of: branch.stash_of,
             ..Removal::default()
         });
         Self::of_tree(&record)
@@ -105,15 +115,18 @@ impl OwnerFile {
     pub fn into_owner(self) -> Option<Owner> {
         let mut record = self.record;
         if record.path.is_empty() {
-            let Removal { head, time, .. } = self.removal?;
-            return Some(Owner::Branch(DeletedBranch { id: record.id, name: record.name, tip: head?, time }));
+            let Removal { head, time, stash_of, .. } = self.removal?;
+            return Some(Owner::Branch(DeletedBranch { id: record.id, name: record.name, tip: head?, time, stash_of }));
         }
         match (self.step, self.removal) {
             (Some(Step::Applying(snapshot)), _) => record.begin_applying(snapshot),
             (Some(Step::Removing), removal) => record.begin_removal(removal?),
             (Some(Step::Returning), removal) => record.begin_return(removal?),
             (None, Some(removal)) => record.life = Life::Trashed(removal),
-            (None, None) => record.life = self.vanished.map_or(Life::Live, Life::Vanished),
+            (None, None) => match self.rewind {
+                Some(rewind) => record.begin_rewinding(rewind),
+                None => record.life = self.vanished.map_or(Life::Live, Life::Vanished),
+            },
         }
         Some(record.into())
     }

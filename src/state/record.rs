@@ -4,9 +4,10 @@ use std::collections::HashSet;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Raw, TreeId};
+use super::{Raw, Stamp, TreeId};
 use crate::git::Oid;
 use crate::os;
+use crate::os::process::{self, Identity};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -32,6 +33,15 @@ pub struct Record {
     pub awaits_parking: bool,
     /// Since when the tree is autosaved without a session.
     pub watched_since: Option<u64>,
+    /// The subagent for which it was made has ended, and left work in it.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub has_outlived_its_subagent: bool,
+    /// The checkout's first state, if that was a plain checkout and so needed no snapshot.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub noted: Option<Noted>,
+    /// Agents' turns that have begun here, and not ended.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub turns: Vec<Turn>,
     /// Outside this folder, only the transitions below change it.
     #[serde(skip)]
     pub(super) life: Life,
@@ -47,6 +57,8 @@ pub enum Life {
     Stashing(Oid),
     /// The tree is to end up holding this snapshot's work.
     Applying(Oid),
+    /// An undo or a redo is under way.
+    Rewinding(Rewind),
     Removing(Removal),
     Trashed(Removal),
     /// The tree is whole in the trash, and on its way back.
@@ -92,6 +104,58 @@ pub struct Removal {
     pub made_no_commit: bool,
     /// On the way back: the snapshot from which a lost git folder is filled.
     pub rebuilds_from: Option<Oid>,
+    /// For what is no tree or branch, but an entry of git's stash: the checkout in which that was dropped.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stash_of: Option<TreeId>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Noted {
+    pub commit: Option<Oid>,
+    pub branch: Option<Raw>,
+    pub stamp: Stamp,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Turn {
+    pub agent: String,
+    /// The agent's own name for its session.
+    pub session: String,
+    /// Its first line.
+    pub prompt: String,
+    /// The state in which it began.
+    pub after: Stamp,
+    pub process: Option<Identity>,
+    pub last_heard: u64,
+}
+
+impl Turn {
+    /// An agent that is killed or interrupted reports no end.
+    pub fn is_abandoned(&self) -> bool {
+        const LONGEST_SILENCE: u64 = 1800;
+        os::now().abs_diff(self.last_heard) > LONGEST_SILENCE
+            || self.process.as_ref().is_some_and(|agent| agent.life() == process::Life::Dead)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Rewind {
+    /// The snapshot that was taken first.
+    pub from: Oid,
+    /// When that began to read the files.
+    pub read_at: std::time::SystemTime,
+    /// None for the noted state.
+    pub to: Option<Oid>,
+    pub moves: Vec<Move>,
+    pub is_a_redo: bool,
+}
+
+/// Of one branch. None stands for "not there".
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Move {
+    pub branch: Raw,
+    pub from: Option<Oid>,
+    pub to: Option<Oid>,
 }
 
 impl Record {
@@ -105,6 +169,10 @@ impl Record {
 
     pub fn begin_applying(&mut self, snapshot: Oid) {
         self.life = if self.has_stashed(snapshot) { Life::Stashing(snapshot) } else { Life::Applying(snapshot) };
+    }
+
+    pub fn begin_rewinding(&mut self, rewind: Rewind) {
+        self.life = Life::Rewinding(rewind);
     }
 
     pub fn begin_removal(&mut self, removal: Removal) {
@@ -141,7 +209,7 @@ impl Record {
     pub fn removal(&self) -> Option<&Removal> {
         match &self.life {
             Life::Removing(removal) | Life::Trashed(removal) | Life::Returning(removal) => Some(removal),
-            Life::Live | Life::Stashing(_) | Life::Applying(_) | Life::Vanished(_) => None,
+            Life::Live | Life::Stashing(_) | Life::Applying(_) | Life::Rewinding(_) | Life::Vanished(_) => None,
         }
     }
 

@@ -107,6 +107,7 @@ impl Project {
     pub fn delete_owner(&self, id: TreeId) -> Result<()> {
         files::remove_file(&self.state().join(format!("pending/{id}")))?;
         files::remove_file(&self.file_of(id, ".ignored"))?;
+        files::remove_file(&self.file_of(id, ".labels"))?;
         files::remove_file(&self.file_of(id, ".json"))
     }
 

@@ -50,6 +50,8 @@ pub struct Settings {
     pub precious: Vec<BString>,
     pub hooks: bool,
     pub autosave: bool,
+    /// Whether the main checkout is autosaved and guarded.
+    pub main: bool,
     pub autosave_budget: u64,
 }
 
@@ -153,6 +155,7 @@ impl Settings {
             precious: keys.patterns("wt.precious"),
             hooks: keys.flag("wt.hooks"),
             autosave: keys.flag("wt.autosave"),
+            main: keys.flag("wt.main"),
             autosave_budget: keys.size("wt.autosaveBudget").unwrap_or(1 << 30),
         };
         (settings, keys.complaint.map_or(Ok(()), Err))

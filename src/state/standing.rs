@@ -47,3 +47,8 @@ pub fn note_use(common: &Path) {
         files::remove_file(&common.join(STATE_FOLDER).join(NOT_IN_USE)).or_log("the repository stays out of use");
     }
 }
+
+/// Needs no open repository.
+pub fn is_in_use(common: &Path) -> bool {
+    files::exists(&common.join(STATE_FOLDER)) && !is_marked_unused(common)
+}

@@ -7,13 +7,15 @@ use anyhow::Result;
 use super::reconcile::{self, reconcile};
 use super::remove::{self, RemoveOptions, Removed};
 use super::restore::{self, Caveat, Outcome, Restored};
+use super::rewind::{self, Rewound};
 use super::{Target, find, setup};
 use crate::error::failure;
 use crate::git::Worktree;
 use crate::history::{self, Choice};
 use crate::os::{files, path};
+use crate::snapshot;
 use crate::snapshot::Snapshot;
-use crate::state::{Life, Project, Record, TreeId, Whereabouts};
+use crate::state::{DeletedBranch, Life, Project, Record, TreeId, Whereabouts};
 
 pub fn remove(project: &Project, worktree: &Worktree, options: RemoveOptions) -> Result<Removed> {
     remove::refuse_early(project, project.ensure_ours(worktree)?, options)?;
@@ -28,6 +30,9 @@ pub fn restore(project: &Project, target: &Target, wanted: Option<Snapshot>) -> 
     let wanted = wanted.map(|snapshot| Choice::of(project, snapshot)).transpose()?;
     let mut was_mended = false;
     let id = match target {
+        Target::Branch(DeletedBranch { id, stash_of: Some(checkout), .. }) => {
+            return apply_stash(project, *id, *checkout);
+        }
         Target::Branch(branch) => return restore::restore_branch(project, branch),
         Target::Gone(record) => match tree_in_place_of(project, record)? {
             Some(heir) => return hand_down(project, record, &heir, wanted),
@@ -68,6 +73,16 @@ pub fn restore(project: &Project, target: &Target, wanted: Option<Snapshot>) -> 
     }
 }
 
+/// Finishes an undo or a redo that was cut off, if there is one. Locking the tree would do that in silence.
+pub fn finish_rewinding(project: &Project, worktree: &Worktree) -> Result<Option<Rewound>> {
+    let id = project.identify(worktree)?;
+    let lock = project.lock(id)?;
+    let life = project.record(id)?.map(|record| record.life().clone());
+    let (Some(Life::Rewinding(cut_off)), true) = (life, worktree.is_present()) else { return Ok(None) };
+    project.repo.remove_leftover_locks()?;
+    rewind::finish(&mut reconcile::open(project, worktree, id, lock)?, &cut_off)
+}
+
 /// The keeper may finish a cut-off removal of the tree at this very moment, and take its git folder away.
 fn id_of_listed(project: &Project, tree: &Worktree) -> Result<TreeId> {
     let tree = project.repo.worktree_of(&tree.git_dir).unwrap_or_else(|| tree.clone());
@@ -82,6 +97,15 @@ fn id_of_listed(project: &Project, tree: &Worktree) -> Result<TreeId> {
         return Ok(removed.id());
     }
     found
+}
+
+/// Puts the work of a dropped stash entry into the checkout where it was dropped, or else into the current one.
+fn apply_stash(project: &Project, id: TreeId, checkout: TreeId) -> Result<Restored> {
+    let snapshot =
+        snapshot::latest(project, id)?.ok_or_else(|| failure("that is forgotten", "`wt log` lists what is left"))?;
+    let home = project.worktree_with(checkout)?.filter(Worktree::is_present);
+    let worktree = home.map_or_else(|| find::find_live(project, None), Ok)?;
+    restore::in_place(&mut reconcile::lock(project, &worktree)?, Some(Choice::of(project, snapshot)?))
 }
 
 fn tree_in_place_of(project: &Project, record: &Record) -> Result<Option<Worktree>> {

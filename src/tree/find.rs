@@ -16,6 +16,7 @@ use crate::snapshot;
 use crate::state::{DeletedBranch, Owner, Project, Record, TreeId, Whereabouts};
 use crate::text::{show, show_path, word};
 
+#[derive(Clone)]
 pub enum Target {
     /// Git lists it, though its folder may be absent.
     Live(Worktree),

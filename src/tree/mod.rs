@@ -1,4 +1,4 @@
-//! What happens to a tree: it is made, parked, resumed, removed, restored and forgotten.
+//! What happens to a tree: it is made, parked, resumed, rewound, removed, restored and forgotten.
 //!
 //! Each file or folder below imports only from those after it.
 
@@ -14,12 +14,14 @@ mod create;
 mod remove;
 mod restore;
 
+mod rewind;
+
 mod park;
 
 mod apply;
 mod setup;
 
-pub use actions::{remove, restore};
+pub use actions::{finish_rewinding, remove, restore};
 pub use create::{NewTree, Note, create, for_branch};
 pub use find::{Target, earlier_with_work, find, find_live, label, look_up, namesakes};
 pub use forget::{expire, expiring, forget};
@@ -30,5 +32,6 @@ pub use park::{
 pub use reconcile::{lock, lock_within, note_absence, reconcile_all, tidy};
 pub use remove::{Proof, RemoveOptions, Removed};
 pub use restore::{Caveat, Outcome, Restored, copy_to};
+pub use rewind::{Force, Goal, PutBack, RewindPlan, Rewound, put_back_files, rehearse, rewind};
 pub use setup::set_up;
 pub use take_off::{Resumes, just_buried, lift_after_commit, lift_newest, resume_for_git, take_off};

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use super::{park, remove, restore};
+use super::{park, remove, restore, rewind};
 use crate::error::OrLog;
 use crate::git::Worktree;
 use crate::history;
@@ -57,14 +57,22 @@ pub(super) fn reconcile(project: &Project, id: TreeId, lock: Lock) -> Result<Loc
         (Life::Removing(_) | Life::Returning(_), _) if !is_trusted => return Ok(lock),
         (Life::Removing(removal), _) => return remove::finish(project, &mut record, removal).map(|()| lock),
         (Life::Returning(removal), _) => return Ok(restore::bring_back(project, &record, &removal, lock)?.into_lock()),
-        (Life::Applying(_), Some(_)) if !is_trusted => record.become_live(),
+        (Life::Applying(_) | Life::Rewinding(_), Some(_)) if !is_trusted => record.become_live(),
+        (Life::Rewinding(cut_off), Some(tree)) => {
+            let mut tree = open(project, tree, id, lock)?;
+            return rewind::finish(&mut tree, &cut_off).map(|_| tree.into_lock());
+        }
         (Life::Stashing(_) | Life::Applying(_), Some(tree)) => {
             let mut tree = open(project, tree, id, lock)?;
             return park::finish_applying(&mut tree).map(|()| tree.into_lock());
         }
-        (Life::Live | Life::Stashing(_) | Life::Applying(_), None) if has_vanished(&whereabouts) => record.vanish(),
+        (Life::Live | Life::Stashing(_) | Life::Applying(_) | Life::Rewinding(_), None)
+            if has_vanished(&whereabouts) =>
+        {
+            record.vanish()
+        }
         // The snapshot stays, for a restore once the folder is back or mended.
-        (Life::Stashing(_) | Life::Applying(_), None) => record.become_live(),
+        (Life::Stashing(_) | Life::Applying(_) | Life::Rewinding(_), None) => record.become_live(),
         (Life::Vanished(_), _) if !has_vanished(&whereabouts) => record.become_live(),
         (Life::Trashed(_), Some(_)) => record.become_live(),
         (Life::Live | Life::Vanished(_), _) | (Life::Trashed(_), None) => return Ok(lock),
@@ -80,13 +88,14 @@ pub fn note_absence(project: &Project, id: TreeId) -> Result<Option<Record>> {
     project.record(id)
 }
 
-/// For commands that look at every tree: notes those that have vanished or are back, and finishes a `forget`.
+/// For commands that look at every tree: notes those that have vanished or are back, and finishes a `forget` or an undo.
 pub fn reconcile_all(project: &Project) -> Result<()> {
     let mut due = history::cut_off_erasures(project)?;
     for record in project.records()? {
         let is_live = *record.life() == Life::Live;
-        if (is_live || matches!(record.life(), Life::Vanished(_)))
-            && has_vanished(&project.whereabouts(&record)?) == is_live
+        let may_be_wrong = is_live || matches!(record.life(), Life::Vanished(_));
+        if matches!(record.life(), Life::Rewinding(_))
+            || may_be_wrong && has_vanished(&project.whereabouts(&record)?) == is_live
         {
             due.push(record.id);
         }

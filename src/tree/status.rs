@@ -11,15 +11,13 @@ use super::{label, park};
 use crate::error::OrLog;
 use crate::git::locate::working_folder;
 use crate::git::{Head, Oid, Repo, Worktree};
-use crate::history;
-use crate::inspect::{self, Finding, Kind};
-use crate::os;
+use crate::inspect::{self, Class, Exception, Finding, Inspection, Item, Kind};
 use crate::os::files;
 use crate::os::process::{self, Process};
-use crate::snapshot;
 use crate::snapshot::wip::own_wip;
 use crate::state::Project;
 use crate::text::show;
+use crate::{history, os, snapshot};
 
 pub struct TreeStatus {
     pub tree: Worktree,
@@ -40,6 +38,8 @@ pub struct Work {
     pub operation: Option<&'static str>,
     /// Whether the newest snapshot holds all the findings.
     pub is_saved: bool,
+    /// In the main checkout: work that is too large for an autosave, and that no snapshot has.
+    pub too_large: Vec<BString>,
     pub parked: Option<Parked>,
     pub last_save: Option<u64>,
     /// The user's own last commit, under any `wip:` commit.
@@ -116,6 +116,7 @@ impl Work {
             findings: inspection.findings(),
             operation: inspection.operation.name,
             is_saved: false,
+            too_large: too_large(&inspection),
             parked: None,
             last_save: None,
             base: rebased_commit(tree).or(*commit),
@@ -137,6 +138,14 @@ impl Work {
         work.is_saved = work.last_save.is_some()
             && work.needs_saving()
             && snapshot::is_saved(project, &checkout, &record, &inspection)?;
+        if !work.is_saved && !work.too_large.is_empty() {
+            // `wt save` takes that in too.
+            let options = inspect::Options { exception: Exception::Work, ..Default::default() };
+            let whole = inspect::inspect(&checkout, &project.settings, &options)?;
+            if snapshot::is_saved(project, &checkout, &record, &whole)? {
+                (work.is_saved, work.too_large) = (true, Vec::new());
+            }
+        }
         Ok(work)
     }
 
@@ -146,7 +155,7 @@ impl Work {
     }
 
     pub fn is_unsaved(&self) -> bool {
-        self.needs_saving() && !self.is_saved
+        self.needs_saving() && !self.is_saved || !self.too_large.is_empty()
     }
 
     pub fn has(&self, kind: Kind) -> bool {
@@ -162,6 +171,13 @@ impl Work {
     pub fn ignored_files(&self) -> usize {
         self.findings.iter().filter(|finding| finding.kind == Kind::Ignored).count()
     }
+}
+
+fn too_large(inspection: &Inspection) -> Vec<BString> {
+    let left_out = inspection.items.iter().filter(|item| item.is_left_out && matches!(item.class, Class::Work(_)));
+    let mut names: Vec<BString> = left_out.map(Item::name).collect();
+    names.dedup();
+    names
 }
 
 /// During a rebase, HEAD is on its way from the upstream, and says nothing of the branch.

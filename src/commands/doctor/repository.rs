@@ -10,8 +10,8 @@ use crate::error::OrLog;
 use crate::git::Oid;
 use crate::git::worktree::Link;
 use crate::hooks::{self, GitHooks, Obstacle};
-use crate::os::{files, path, process};
-use crate::state::{Mode, Project, Whereabouts};
+use crate::os::{path, process};
+use crate::state::{Mode, Project, Reach, TreeId, Whereabouts};
 use crate::text::{count, show, some_of, word};
 use crate::tree;
 use crate::tree::status::{self, Stage, TreeStatus};
@@ -30,8 +30,9 @@ pub fn checks(project: &Project) -> Vec<Check> {
     tree::reconcile_all(project).or_log("a tree that is gone was not noted");
     match status::survey(project, &process::workers()) {
         Ok(mut trees) => {
-            trees.retain(|status| !status.tree.is_main);
+            let main = trees.extract_if(.., |status| status.tree.is_main).next();
             checks.extend(work(project, &trees));
+            checks.extend(main.map(|main| main_checkout(project, &main)));
             checks.extend(merged(project, &trees));
         }
         Err(error) => checks.push(Check { level: Level::AtRisk, ..Check::failed("work", &error) }),
@@ -49,7 +50,10 @@ fn hooks(project: &Project) -> Result<Check> {
     Ok(match GitHooks::of(&project.repo).obstacle()? {
         None => Check::ok("hooks", "the git hooks run in every tree"),
         Some(_) if !project.settings.hooks => Check::ok("hooks", "the git hooks are off, as wt.hooks asks"),
-        Some(_) if project.repo.linked_worktrees()?.is_empty() && !files::exists(&project.state().join("trees")) => {
+        Some(_)
+            if project.repo.linked_worktrees()?.is_empty()
+                && project.ids_with(".json")?.iter().all(|id| *id == TreeId::Main) =>
+        {
             Check::ok("hooks", "the git hooks come with the first tree")
         }
         Some(Obstacle { cause, fix }) => Check::warning("hooks", format!("the git hooks do not run: {cause}"), fix),
@@ -76,6 +80,35 @@ fn work(project: &Project, trees: &[TreeStatus]) -> Vec<Check> {
         checks.insert(0, Check::ok("work", message));
     }
     checks
+}
+
+/// Its work is never "at risk", since nothing removes it.
+fn main_checkout(project: &Project, status: &TreeStatus) -> Check {
+    let save = format!("wt save {}", argument_for(project, &status.tree));
+    let scope = if project.policy(&status.tree).reach == Reach::Tracked { "'s tracked files" } else { "" };
+    match &status.work {
+        _ if !project.settings.main => {
+            Check::ok("main", "the main checkout is not autosaved or guarded, as wt.main asks")
+        }
+        Err(problem) => Check::warning(
+            "main",
+            format!("the main checkout cannot be read: {problem}"),
+            format!("mend that, then: {save}"),
+        ),
+        Ok(work) if !work.too_large.is_empty() => {
+            let names = some_of(work.too_large.iter().map(show));
+            Check::warning(
+                "main",
+                format!("too large to autosave in the main checkout: {names}"),
+                format!("ignore that, or: {save}"),
+            )
+        }
+        Ok(work) if work.is_unsaved() => {
+            let what = what_it_holds(work).unwrap_or_default();
+            Check::warning("main", format!("the main checkout holds unsaved work: {what}"), save)
+        }
+        Ok(_) => Check::ok("main", format!("no unsaved work in the main checkout{scope}")),
+    }
 }
 
 fn trouble(project: &Project, status: &TreeStatus) -> Option<Check> {

@@ -3,11 +3,13 @@
 use std::path::Path;
 
 use anyhow::Result;
+use clap::ValueEnum;
 
 use super::Check;
 use crate::commands::shell::{self, Integration};
 use crate::git::porcelain;
 use crate::git::program::{is_guard_folder, real_git};
+use crate::hooks::{Agent, AgentHooks, Obstacle};
 use crate::os::path;
 use crate::os::program::{self, path_folders, programs_in};
 use crate::report::logging;
@@ -18,7 +20,11 @@ const OLDEST_GIT: [u32; 2] = [2, 39];
 pub fn checks() -> Vec<Check> {
     let git = git().unwrap_or_else(|error| Check::failed("git", &error));
     let integration = shell::integration();
-    [Some(git), Some(traps(integration)), guard(integration), namesake(), keeper_log()].into_iter().flatten().collect()
+    [Some(git), Some(traps(integration)), guard(integration), namesake(), keeper_log()]
+        .into_iter()
+        .flatten()
+        .chain(Agent::value_variants().iter().filter_map(|it| agent(*it)))
+        .collect()
 }
 
 fn git() -> Result<Check> {
@@ -29,6 +35,18 @@ fn git() -> Result<Check> {
         Check::ok("git", message)
     } else {
         Check::warning("git", format!("{message} is too old"), "install git 2.39 or later")
+    })
+}
+
+/// None for an agent that is not on PATH.
+fn agent(agent: Agent) -> Option<Check> {
+    let (hooks, title) = (AgentHooks::of(agent).ok().filter(AgentHooks::is_agent_installed)?, agent.descriptor().title);
+    Some(match hooks.obstacle() {
+        Ok(None) => Check::ok("agents", format!("{title} runs wt's hooks")),
+        Ok(Some(Obstacle { cause, fix })) => {
+            Check::warning("agents", format!("{title} does not run wt's hooks: {cause}"), fix)
+        }
+        Err(error) => Check::failed("agents", &error),
     })
 }
 

@@ -1,11 +1,22 @@
-//! Whether a command's repository may have parked work, found out without starting git or wt.
+//! How wt stands in a command's repository, found out without starting git or wt.
 
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 /// `globals` are the options before git's command.
-pub fn may_have_parked_work<'a>(mut globals: impl Iterator<Item = &'a [u8]>) -> bool {
+pub fn may_have_parked_work<'a>(globals: impl Iterator<Item = &'a [u8]>) -> bool {
+    // `state/parking.rs` keeps this marker.
+    state_folder(globals).is_some_and(|state| state.exists() && !state.join("none-parked").exists())
+}
+
+/// As `state/standing.rs` and `guard/project.rs` would have it, or more often.
+pub fn may_be_in_use<'a>(globals: impl Iterator<Item = &'a [u8]>) -> bool {
+    std::env::var_os("WT_GUARD_STARTED_IN").is_some()
+        || state_folder(globals).is_some_and(|state| state.exists() && !state.join("not-in-use").exists())
+}
+
+fn state_folder<'a>(mut globals: impl Iterator<Item = &'a [u8]>) -> Option<PathBuf> {
     let (mut folder, mut named) = (PathBuf::from("."), std::env::var_os("GIT_DIR"));
     while let Some(word) = globals.next() {
         if word == b"-C" {
@@ -14,11 +25,9 @@ pub fn may_have_parked_work<'a>(mut globals: impl Iterator<Item = &'a [u8]>) -> 
             named = rest.strip_prefix(b"=").or_else(|| globals.next()).map(|value| OsStr::from_bytes(value).into());
         }
     }
-    let Some(git_dir) = named.map(|named| folder.join(named)).or_else(|| find_git_dir(&folder)) else { return false };
+    let git_dir = named.map(|named| folder.join(named)).or_else(|| find_git_dir(&folder))?;
     let git_dir = follow(&git_dir, "gitdir: ").unwrap_or(git_dir);
-    let state = follow(&git_dir.join("commondir"), "").unwrap_or(git_dir).join("wt-state");
-    // `state/parking.rs` keeps this marker.
-    state.exists() && !state.join("none-parked").exists()
+    Some(follow(&git_dir.join("commondir"), "").unwrap_or(git_dir).join("wt-state"))
 }
 
 fn find_git_dir(folder: &Path) -> Option<PathBuf> {

@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 
-use super::parked::may_have_parked_work;
+use super::parked::{may_be_in_use, may_have_parked_work};
 
 /// Global options whose value may be the next word.
 const WITH_VALUE: &str = "-C -c --git-dir --work-tree --namespace --config-env --attr-source --super-prefix \
@@ -26,7 +26,8 @@ pub const UNGUARDED: &str = "rev-parse status diff log config show add commit fe
     update-index update-ref update-server-info upload-archive upload-pack var verify-commit verify-pack verify-tag \
     version write-tree";
 
-/// Those of them that wt must see where work is parked.
+/// Those of them that wt must see where work is parked. In a repository that is in use, it also sees their forms
+/// that destroy work.
 const BUILDING: &str = "add commit stash merge pull rebase cherry-pick revert am apply mv rm stage";
 
 /// Whether a list with spaces between its words has this one.
@@ -64,7 +65,14 @@ pub fn is_harmless(args: &[OsString]) -> bool {
             Some(Global::Whole | Global::Pager) => {}
             Some(Global::OnlyPrints) => break,
             None if is_among(BUILDING, word) => {
-                return !may_have_parked_work(args[..place].iter().map(|arg| arg.as_encoded_bytes()));
+                let globals = || args[..place].iter().map(|arg| arg.as_encoded_bytes());
+                let may_destroy = is_among("rm merge pull", word)
+                    || words.any(|(_, arg)| {
+                        arg.starts_with(b"--ab")
+                            || arg.starts_with(b"--sk")
+                            || word == b"stash" && is_among("drop clear", arg)
+                    });
+                return !(may_have_parked_work(globals()) || may_destroy && may_be_in_use(globals()));
             }
             None => return is_among(UNGUARDED, word),
         }

@@ -57,6 +57,11 @@ pub fn is_gone(error: &anyhow::Error) -> bool {
         .is_some_and(|error| matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory))
 }
 
+pub fn is_for_lack_of_room(error: &anyhow::Error) -> bool {
+    let kind = error.downcast_ref::<io::Error>().map(io::Error::kind);
+    matches!(kind, Some(ErrorKind::StorageFull | ErrorKind::QuotaExceeded))
+}
+
 /// True in doubt.
 pub fn exists(path: &Path) -> bool {
     !matches!(Stat::of(path), Ok(None))

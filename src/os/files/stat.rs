@@ -48,6 +48,12 @@ impl Stat {
         std::time::UNIX_EPOCH + std::time::Duration::new(self.changed.0.max(0) as u64, self.changed.1)
     }
 
+    /// Whether any write after that moment would show in its times, which some file systems round to seconds.
+    pub fn was_settled_by(&self, moment: std::time::SystemTime) -> bool {
+        let tick = std::time::Duration::from_millis(if self.changed.1 == 0 { 3000 } else { 20 });
+        self.changed_at() + tick < moment
+    }
+
     fn kind(&self) -> FileType {
         FileType::from_raw_mode(self.mode as _)
     }

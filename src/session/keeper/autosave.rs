@@ -34,6 +34,7 @@ pub struct Watched {
     changed: Option<(Instant, Instant)>,
     /// When to scan even if no change is reported.
     revisit: Option<Instant>,
+    has_been_scanned: bool,
     failures: u32,
     told: HashSet<String>,
 }
@@ -60,6 +61,7 @@ impl Watched {
             changed: None,
             // Nothing is missed meanwhile, and whatever brought the keeper here has the tree to itself.
             revisit: Some(Instant::now() + QUIET),
+            has_been_scanned: false,
             failures: 0,
             told: HashSet::new(),
         }
@@ -74,6 +76,13 @@ impl Watched {
         match (relative.filter(|path| !bears_on_others(path)), &mut self.suspects) {
             (Some(path), Some(suspects)) if suspects.len() < MOST_PATHS => drop(suspects.insert(path.into())),
             _ => self.suspects = None,
+        }
+    }
+
+    /// For a checkout in which a shell stands: the user's first step begins at once.
+    pub fn hurry(&mut self) {
+        if !self.has_been_scanned {
+            self.revisit = Some(Instant::now());
         }
     }
 
@@ -101,6 +110,7 @@ impl Watched {
     /// Begins a scan, and returns its scope.
     pub fn start(&mut self) -> Option<Scope> {
         (self.started, self.changed, self.revisit) = (Some(Instant::now()), None, None);
+        self.has_been_scanned = true;
         self.suspects.replace(HashSet::new()).map(Scope::of)
     }
 
@@ -165,7 +175,13 @@ fn complaints(name: &str, saved: &history::Autosaved) -> Vec<String> {
 }
 
 /// Takes a snapshot, and watches each folder before reading it, so that no write falls between.
-pub fn perform(common: &Path, git_dir: &Path, scope: Option<Scope>, watcher: &Watcher) -> Result<Outcome> {
+pub fn perform(
+    common: &Path,
+    git_dir: &Path,
+    scope: Option<Scope>,
+    watcher: &Watcher,
+    after_snapshot_of_main: fn(&Project),
+) -> Result<Outcome> {
     let project = Project::at(common, Access::Automatic)?;
     let present = || project.repo.worktree_of(git_dir).filter(Worktree::is_present);
     let Some(worktree) = present() else { return Ok(Outcome::Gone) };
@@ -175,8 +191,11 @@ pub fn perform(common: &Path, git_dir: &Path, scope: Option<Scope>, watcher: &Wa
     if files::spare_room(common) == 0 {
         return Ok(Outcome::DiskFull);
     }
-    scan(&project, &worktree, scope, watcher)
-        .or_else(|error| if present().is_some() { Err(error) } else { Ok(Outcome::Gone) })
+    let outcome = scan(&project, &worktree, scope, watcher);
+    if worktree.is_main && matches!(&outcome, Ok(Outcome::Scanned { saved, .. }) if saved.is_new) {
+        after_snapshot_of_main(&project);
+    }
+    outcome.or_else(|error| if present().is_some() { Err(error) } else { Ok(Outcome::Gone) })
 }
 
 fn scan(project: &Project, worktree: &Worktree, scope: Option<Scope>, watcher: &Watcher) -> Result<Outcome> {

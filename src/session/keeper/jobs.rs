@@ -80,7 +80,7 @@ impl Keeper {
             }
             task.start();
             let attempt = if task.waits == 0 { Attempt::First } else { Attempt::Later };
-            let (key, subject, after_wip) = (key.clone(), task.subject.clone(), self.after_wip);
+            let (key, subject, after_wip) = (key.clone(), task.subject.clone(), self.installers.after_wip);
             let job = move |common: &Path| tasks::perform(common, &subject, attempt, after_wip);
             self.spawn(job, move |outcome| Message::Task(key.clone(), outcome));
         }
@@ -89,9 +89,8 @@ impl Keeper {
     /// Starts those that are due, longest waiting first, and tells when to look again.
     pub(super) fn start_scans(&mut self) -> Option<Instant> {
         let has_left = |watched: &Watched| watched.is_leaving && watched.started.is_none() && watched.due().is_none();
-        for (_, watched) in self.trees.extract_if(|_, watched| has_left(watched)) {
-            self.watcher.unwatch_all_under(&watched.tree.path);
-        }
+        let left: Vec<_> = self.trees.extract_if(|_, watched| has_left(watched)).collect();
+        left.iter().for_each(|(_, watched)| self.unwatch(&watched.tree.path));
         loop {
             if let full @ Some(_) = is_full_until(self.trees.values().filter_map(|watched| watched.started)) {
                 return full;
@@ -103,8 +102,8 @@ impl Keeper {
                 return Some(due);
             }
             let (scope, git_dir, watcher) = (watched.start(), watched.tree.git_dir.clone(), Arc::clone(&self.watcher));
-            let key = git_dir.clone();
-            let job = move |common: &Path| autosave::perform(common, &git_dir, scope, &watcher);
+            let (key, install) = (git_dir.clone(), self.installers.after_snapshot_of_main);
+            let job = move |common: &Path| autosave::perform(common, &git_dir, scope, &watcher, install);
             self.spawn(job, move |outcome| Message::Autosave(key.clone(), outcome));
         }
     }

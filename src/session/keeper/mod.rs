@@ -20,7 +20,6 @@ use anyhow::Result;
 use self::autosave::Watched;
 use self::state::{Keeper, Message, POLL, SHORTLY};
 use self::tasks::Task;
-use super::ending::AfterWip;
 use super::keeper_lock::{self, LAST_CHANCE};
 use super::register;
 use crate::git::STATE_FOLDER;
@@ -30,11 +29,13 @@ use crate::os::watch::Event;
 use crate::state::{Access, Project, notices};
 use crate::text::show_path;
 
+pub use state::Installers;
+
 /// How long the keeper waits for a git folder that was renamed.
 const LONGEST_ABSENCE: Duration = Duration::from_secs(24 * 3600);
 
 /// Keeps a repository until nothing is left to do there, unless another process already does.
-pub fn keep(common: &Path, after_wip: AfterWip) -> Result<()> {
+pub fn keep(common: &Path, installers: Installers) -> Result<()> {
     let project = Project::at(common, Access::Automatic)?;
     for folder in ["locks", "sessions", "pending"] {
         project.folder(folder)?;
@@ -43,7 +44,7 @@ pub fn keep(common: &Path, after_wip: AfterWip) -> Result<()> {
     let Some(mut lock) = keeper_lock::take(common)? else { return Ok(()) };
     log::info!("keeping {}", show_path(common));
     let (sender, messages) = mpsc::channel();
-    let mut keeper = Keeper::new(common, after_wip, sender)?;
+    let mut keeper = Keeper::new(common, installers, sender)?;
     loop {
         keeper.work(&messages, &lock);
         drop(lock);

@@ -17,7 +17,7 @@ use crate::os::files::Stat;
 use crate::os::process::Identity;
 use crate::os::watch::{Event, Watcher};
 use crate::session::ending::AfterWip;
-use crate::state::TreeId;
+use crate::state::{Project, TreeId};
 
 /// Lets the several writes of one step land.
 pub const SOON: Duration = Duration::from_millis(20);
@@ -34,9 +34,16 @@ pub enum Message {
     Stop,
 }
 
+/// What installs git's hooks, once there is something for them to check.
+#[derive(Clone, Copy)]
+pub struct Installers {
+    pub after_wip: AfterWip,
+    pub after_snapshot_of_main: fn(&Project),
+}
+
 pub struct Keeper {
     pub common: PathBuf,
-    pub after_wip: AfterWip,
+    pub installers: Installers,
     pub sender: Sender<Message>,
     pub watcher: Arc<Watcher>,
     /// By git folder.
@@ -64,13 +71,13 @@ pub struct Keeper {
 }
 
 impl Keeper {
-    pub fn new(common: &Path, after_wip: AfterWip, sender: Sender<Message>) -> Result<Self> {
+    pub fn new(common: &Path, installers: Installers, sender: Sender<Message>) -> Result<Self> {
         let (for_files, for_signals) = (sender.clone(), sender.clone());
         let mut signals = Signals::new([SIGTERM, SIGINT, SIGHUP])?;
         Builder::new().spawn(move || signals.forever().try_for_each(|_| for_signals.send(Message::Stop).ok()))?;
         Ok(Self {
             common: common.to_owned(),
-            after_wip,
+            installers,
             sender,
             watcher: Arc::new(Watcher::new(move |event| drop(for_files.send(Message::File(event))))),
             trees: HashMap::new(),

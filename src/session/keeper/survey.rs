@@ -10,8 +10,7 @@ use super::autosave::Watched;
 use super::state::{Keeper, POLL, SHORTLY, SOON};
 use super::tasks::{Subject, Task};
 use crate::error::OrLog;
-use crate::git::STATE_FOLDER;
-use crate::git::Worktree;
+use crate::git::{STATE_FOLDER, Worktree};
 use crate::os::process::Life;
 use crate::os::{files, path};
 use crate::session::register::{self, Register};
@@ -24,7 +23,7 @@ use crate::tree;
 /// Whether a file in a tree's git folder is part of what a snapshot records.
 fn is_recorded(name: &[u8]) -> bool {
     matches!(name, b"index" | b"COMMIT_EDITMSG" | b"sequencer" | b"config.worktree" | b"tables.list")
-        || name.ends_with(b"HEAD")
+        || name.ends_with(b"HEAD") && name != b"FETCH_HEAD"
         || [&b"rebase-"[..], b"BISECT_"].iter().any(|start| name.starts_with(start))
 }
 
@@ -34,8 +33,23 @@ impl Keeper {
         self.survey_in(SOON);
     }
 
+    /// All that lies inside that folder loses its watches too, and gets them anew.
+    pub(super) fn unwatch(&mut self, folder: &Path) {
+        self.watcher.unwatch_all_under(folder);
+        let inner = self.trees.values_mut().filter(|inner| inner.tree.path.starts_with(folder));
+        inner.for_each(|inner| inner.note_change(None));
+        if self.common.starts_with(folder) {
+            self.survey_in(Duration::ZERO);
+        }
+    }
+
     pub(super) fn note_event(&mut self, changed: &Path) {
-        let holders = self.trees.values_mut().filter(|watched| changed.starts_with(&watched.tree.path));
+        // The git folder lies in the main checkout, and is none of its files.
+        let is_gits = changed.starts_with(&self.common);
+        let holders = self
+            .trees
+            .values_mut()
+            .filter(|watched| changed.starts_with(&watched.tree.path) && !(is_gits && watched.tree.is_main));
         if let Some(watched) = holders.max_by_key(|watched| watched.tree.path.as_os_str().len()) {
             let relative = path::bytes(changed.strip_prefix(&watched.tree.path).unwrap_or(changed));
             watched.note_change(Some(relative));
@@ -46,6 +60,11 @@ impl Keeper {
         }
         let Ok(inside) = changed.strip_prefix(&self.common) else { return };
         let parts: Vec<&[u8]> = inside.iter().map(|part| part.as_encoded_bytes()).collect();
+        if let (Some(main), [name] | [b"logs" | b"reftable", name]) = (self.trees.get_mut(&self.common), &parts[..])
+            && is_recorded(name)
+        {
+            main.note_change(None);
+        }
         match parts[..] {
             [] | [b"HEAD" | b"worktrees"] | [b"worktrees", _] => self.survey_in(SOON),
             _ if inside.starts_with(STATE_FOLDER) => self.survey_in(SOON),
@@ -76,7 +95,7 @@ impl Keeper {
             self.survey_in(POLL);
         }
 
-        let (mut subjects, mut has_guests) = (HashMap::new(), false);
+        let (mut subjects, mut has_guests, mut entered) = (HashMap::new(), false, Vec::new());
         let project = Project::at(&self.common, Access::Automatic);
         let is_there =
             |id: &TreeId| !matches!(project.as_ref().map(|project| project.worktree_with(*id)), Ok(Ok(None)));
@@ -86,6 +105,7 @@ impl Keeper {
                 Life::Alive => {
                     // A shell that has left with no tree of its own must not keep the disk busy.
                     self.has_sessions |= session.current.is_some() || session.trees.iter().any(is_there);
+                    entered.extend(session.current);
                     self.await_end_of(session.owner());
                 }
                 Life::Elsewhere if register.is_open(&session) => has_guests = true,
@@ -107,6 +127,7 @@ impl Keeper {
         // A session elsewhere may have lost its keeper: its trees get one snapshot, and no more.
         let wants_all = self.has_sessions || has_guests && !std::mem::replace(&mut self.has_served_guests, true);
         self.list_trees(&project, if wants_all { None } else { Some(&records) })?;
+        self.trees.values_mut().filter(|tree| tree.id.is_some_and(|id| entered.contains(&id))).for_each(Watched::hurry);
         if wants_all && !self.has_sessions {
             self.survey_in(SHORTLY);
         }
@@ -129,7 +150,7 @@ impl Keeper {
     /// Watches the trees whose `pending` record asks for it, or without those every tree.
     fn list_trees(&mut self, project: &Project, pending: Option<&[Record]>) -> Result<()> {
         let (present, absent): (Vec<Worktree>, Vec<Worktree>) =
-            project.repo.linked_worktrees()?.into_iter().partition(Worktree::is_present);
+            project.repo.worktrees()?.into_iter().partition(Worktree::is_present);
         // No event tells of a folder that comes back.
         if !absent.is_empty() {
             self.survey_in(Duration::from_secs(30));
@@ -139,10 +160,7 @@ impl Keeper {
         let gone: Vec<_> =
             self.trees.extract_if(|_, watched| watched.started.is_none() && !is_there(watched)).collect();
         for (_, watched) in gone {
-            self.watcher.unwatch_all_under(&watched.tree.path);
-            // A tree inside that one has lost its watches too.
-            let inner = self.trees.values_mut().filter(|inner| inner.tree.path.starts_with(&watched.tree.path));
-            inner.for_each(|inner| inner.note_change(None));
+            self.unwatch(&watched.tree.path);
             if let Some(id) = watched.id {
                 self.tasks.entry(id.to_string()).and_modify(Task::renew);
                 self.missing.push((id, Instant::now() + SHORTLY));
@@ -160,7 +178,10 @@ impl Keeper {
                 let is_waiting = self.tasks.get(&record.id.to_string()).is_some_and(|task| task.waits > 0);
                 Some(record.id) == id && (record.watched_since.is_some() || record.awaits_parking && is_waiting)
             };
-            if project.settings.autosaves() && pending.is_none_or(|pending| pending.iter().any(asks_for_it)) {
+            if project.settings.autosaves()
+                && project.protects(&tree)
+                && pending.is_none_or(|pending| pending.iter().any(asks_for_it))
+            {
                 let watched = self.trees.entry(tree.git_dir.clone()).or_insert_with(|| Watched::new(tree));
                 watched.id = id;
                 watched.stay();

@@ -7,7 +7,7 @@ use bstr::{BStr, BString, ByteSlice};
 
 use super::fate::{Fate, Side, Versions};
 use super::materialise::git_dir_around;
-use crate::error::refusal;
+use crate::error::{OR, refusal};
 use crate::git::index::Index;
 use crate::git::index_edit::IndexEdit;
 use crate::git::trees::{SUBMODULE, mode_of};
@@ -16,7 +16,7 @@ use crate::inspect::database;
 use crate::os::files::Stat;
 use crate::os::path;
 use crate::snapshot::manifest::Held;
-use crate::snapshot::{self, Contents, Version, View};
+use crate::snapshot::{self, Contents, Holder, Snapshot, Version, View};
 use crate::state::LockedTree;
 use crate::text::{show, some_of, word};
 
@@ -73,7 +73,13 @@ pub fn plan(tree: &LockedTree, snapshot: Oid, saved: &Contents, extent: Extent) 
     let (repo, (inspection, now)) = (&tree.project.repo, snapshot::glance(tree)?);
     let refuse = |cause: String| {
         let beside = word(path::bytes(&tree.project.folder_for_copy(snapshot)));
-        refusal(cause, format!("look at the saved work beside it: wt restore {} --to {beside}", snapshot.short()))
+        let (id, mut hint) = (snapshot.short(), String::new());
+        if Snapshot::load(repo, snapshot).is_ok_and(|found| found.tree_id == tree.record.id)
+            && extent == Extent::Everything
+        {
+            hint = format!("to go back to it anyway, with the newer work saved: wt undo {id}{OR}");
+        }
+        refusal(cause, format!("{hint}to look at the saved work beside it: wt restore {id} --to {beside}"))
     };
     if let Some(operation) = inspection.operation.name
         && now.head != saved.head
@@ -113,8 +119,8 @@ impl Planner<'_> {
         let (mut paths, mut clashes) = (BTreeMap::new(), Vec::new());
         for file in self.paths()? {
             let versions = self.versions(&file)?;
-            match self.inner_repository(&file, &versions) {
-                Some(git_dir) => drop(self.plan.kept.insert(git_dir)),
+            match self.inner_repository(&file, &versions).or_else(|| self.left_out_around(&file)) {
+                Some(folder) => drop(self.plan.kept.insert(folder)),
                 None => drop(paths.insert(file, (versions, versions.file_fate()))),
             }
         }
@@ -181,6 +187,12 @@ impl Planner<'_> {
             return None;
         }
         git_dir_around(self.tree.path(), file).map(BString::from)
+    }
+
+    /// No snapshot has what is there now, so nothing in it may be replaced.
+    fn left_out_around(&self, file: &[u8]) -> Option<BString> {
+        let mut left_out = self.now.contents.outputs.iter().filter(|output| output.holder == Holder::Nobody);
+        left_out.find(|output| path::is_within(&output.root, database::main_of(file))).map(|output| output.root.clone())
     }
 
     /// Writes no part of a database beside a part that is newer.

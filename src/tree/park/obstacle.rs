@@ -47,7 +47,7 @@ impl Obstacle {
 pub fn to_parking(tree: &LockedTree, taken: &Taken) -> Result<Option<Obstacle>> {
     let (repo, head, inspection) = (&tree.project.repo, &taken.contents.head, &taken.inspection);
     Ok(Some(match (&head.branch, inspection.operation.name) {
-        _ if tree.checkout.worktree.is_main => Obstacle::MainCheckout,
+        _ if !tree.policy().is_disposable => Obstacle::MainCheckout,
         (_, Some(operation)) => Obstacle::Operation(operation),
         _ if inspection.index.has_conflicts() => Obstacle::Conflicts,
         (None, _) => Obstacle::Detached,

@@ -48,7 +48,10 @@ impl Saved {
         let Taken { contents, inspection, busy, no_room, .. } = taken;
         let changed = contents.changed_paths();
         let is_store_only = |item: &&Item| {
-            matches!(item.class, Class::Work(_)) && !changed.contains(&item.path) && !busy.contains(&item.path)
+            // A tree's copies of the main checkout's ignored files are no work of its own.
+            let is_its_own = matches!(item.class, Class::Work(_) | Class::IgnoredRepository)
+                || item.is_ignored() && tree.checkout.worktree.is_main;
+            is_its_own && !item.is_left_out && !changed.contains(&item.path) && !busy.contains(&item.path)
         };
         let mut stored: Vec<BString> = inspection.items.iter().filter(is_store_only).map(Item::name).collect();
         stored.sort();

@@ -6,17 +6,17 @@ use anyhow::Result;
 use bstr::{BString, ByteSlice};
 
 use super::put_in::{drop_stash_entry, finish_applying, put_in};
-use crate::error::is_refusal;
+use crate::error::{OrLog, is_refusal};
 use crate::git::index_edit::IndexEdit;
 use crate::git::refs::Transaction;
 use crate::git::trees::Lookup;
-use crate::history;
 use crate::os::{durable, files, path};
 use crate::snapshot::manifest::Held;
 use crate::snapshot::{Contents, PARKED, Snapshot, Taken};
-use crate::state::{LockedTree, Stash, TrashDir};
+use crate::state::{About, Label, LockedTree, Stash, TrashDir};
 use crate::text::show;
 use crate::tree::apply::{Extent, materialise};
+use crate::{history, snapshot};
 
 /// What becomes of a tree once it is parked.
 #[derive(Clone, Copy, PartialEq)]
@@ -103,6 +103,7 @@ pub fn pop(tree: &mut LockedTree) -> Result<Vec<Snapshot>> {
         let snapshot = Snapshot::load(&tree.project.repo, stash.snapshot)?;
         if stash.is_taken_out {
             put_in(tree, snapshot.id, &snapshot.contents(tree.project)?, Extent::WhatGitHolds)?;
+            label_the_return(tree, &snapshot).or_log("an undo will take the stash for a step");
         } else {
             drop_stash_entry(tree, snapshot.id)?;
         }
@@ -113,6 +114,16 @@ pub fn pop(tree: &mut LockedTree) -> Result<Vec<Snapshot>> {
         tree.save_record()?;
     }
     Ok(popped)
+}
+
+/// Parking and resuming are no steps of the user's.
+fn label_the_return(tree: &LockedTree, stashed: &Snapshot) -> Result<()> {
+    match snapshot::latest(tree.project, tree.record.id)? {
+        Some(now) if now.has_the_state_of(stashed) => {
+            tree.add_label(Label::at(now.stamp, About::Resume { to: stashed.stamp }))
+        }
+        _ => Ok(()),
+    }
 }
 
 /// Like [`pop`], but an entry that newer work stands in the way of just stays.

@@ -63,7 +63,7 @@ impl<'p> Proof<'p> {
 /// The refusals that no `--force` lifts. `inner` are the worktrees known to lie inside the tree,
 /// which a move would cut off from their repository.
 pub fn may_ever_go(project: &Project, tree: &Worktree, inner: &[PathBuf]) -> Result<()> {
-    if tree.is_main {
+    if !project.policy(tree).is_disposable {
         return Err(refusal("the main checkout is never removed", "name a linked tree; `wt list` shows them"));
     }
     let Some(inner) = inner.first() else { return Ok(()) };

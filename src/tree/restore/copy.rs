@@ -1,9 +1,10 @@
 //! `wt restore --to`: saved work as plain files.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use anyhow::Result;
-use bstr::ByteSlice;
+use bstr::{BString, ByteSlice};
 
 use crate::error::{failure, refusal};
 use crate::git::locate::working_folder;
@@ -11,11 +12,11 @@ use crate::history::Choice;
 use crate::os::{files, path};
 use crate::snapshot::{Holder, Output};
 use crate::state::Project;
-use crate::text::show_path;
+use crate::text::{show, show_path};
 use crate::tree::apply::materialise;
 
-/// Writes all of a snapshot's files into a new folder, which is no worktree.
-pub fn copy_to(project: &Project, work: &Choice, folder: &Path) -> Result<()> {
+/// Writes a snapshot's files at `places`, or else all of them, into a new folder, which is no worktree.
+pub fn copy_to(project: &Project, work: &Choice, places: &[BString], folder: &Path) -> Result<()> {
     if folder.as_os_str().is_empty() {
         return Err(failure("the folder has no name", "give --to a folder"));
     }
@@ -27,11 +28,35 @@ pub fn copy_to(project: &Project, work: &Choice, folder: &Path) -> Result<()> {
         project.hide_root()?;
     }
     let contents = &work.contents;
-    files::make_folders(&folder)?;
-    materialise::all(&project.repo.checkout_at(&folder)?, project, contents, &folder)?;
-    if let Some((trash, outputs)) = &work.in_trash {
-        outputs.iter().try_for_each(|output| copy_from_trash(trash, output, &folder))?;
+    let in_trash = work.in_trash.iter().flat_map(|(trash, outputs)| outputs.iter().map(move |output| (trash, output)));
+    let (mut view, mut chosen, mut from_trash) = (contents.view(&project.repo)?, BTreeSet::new(), Vec::new());
+    for place in places {
+        let saved = view.files_at(place)?;
+        let outputs =
+            in_trash.clone().filter(|(_, it)| path::is_within(place, &it.root) || path::is_within(&it.root, place));
+        let outputs: Vec<_> = outputs.collect();
+        if saved.is_empty() && outputs.is_empty() {
+            let cause = format!("snapshot {} has no copy of {}", work.snapshot.id.short(), show(place));
+            return Err(failure(cause, "check its spelling; `wt log` names the files"));
+        }
+        chosen.extend(saved.into_keys());
+        from_trash.extend(outputs);
     }
+    files::make_folders(&folder)?;
+    let checkout = project.repo.checkout_at(&folder)?;
+    if places.is_empty() {
+        materialise::all(&checkout, project, contents, &folder)?;
+        from_trash.extend(in_trash);
+    } else {
+        materialise::some(
+            &checkout,
+            project,
+            contents,
+            &chosen.iter().map(|file| file.as_bstr()).collect::<Vec<_>>(),
+            &folder,
+        )?;
+    }
+    from_trash.into_iter().try_for_each(|(trash, output)| copy_from_trash(trash, output, &folder))?;
     // A submodule's `.git` file would lead back into the real tree's git folder.
     for line in contents.manifest.stored_files().filter(|line| line.path.ends_with_str("/.git")) {
         files::remove_file(&path::under(&folder, &line.path))?;

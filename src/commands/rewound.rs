@@ -1,0 +1,155 @@
+//! The words for an undo, a redo, and files that were put back.
+
+use std::collections::BTreeSet;
+use std::io::IsTerminal;
+
+use bstr::BString;
+use console::style;
+
+use super::subject::argument_for;
+use crate::git::{Head, Worktree};
+use crate::history::Point;
+use crate::os::path;
+use crate::report::terminal::{self, say, warn};
+use crate::snapshot::compare::{Changed, Place};
+use crate::state::{About, Project, Stamp};
+use crate::text::{ago, count, show, some_of, word};
+use crate::tree::{self, Goal, PutBack, RewindPlan, Rewound};
+
+const LISTED_ON_A_TERMINAL: usize = 20;
+
+/// Returns the exit status.
+pub fn tell(project: &Project, checkout: &Worktree, goal: &Goal, rewound: &Rewound) -> u8 {
+    let Rewound { plan, saved_first, left, agents_at_work, .. } = rewound;
+    if plan.is_empty {
+        say(format!("{} is just as {} has it.", show(tree::label(project, checkout)), name_of(&plan.target)));
+        return 0;
+    }
+    let files: Vec<&Changed> =
+        plan.files.iter().filter(|file| file.place == Place::Plain && !left.contains(&file.path)).collect();
+    list(&files);
+    let (done, would, what) = match (goal, &plan.step) {
+        (Goal::Redo, _) => ("Put back", "Would put back", "what the undo took".into()),
+        (Goal::LastStep, Some(About::Turn { agent, prompt })) if prompt.is_empty() => {
+            ("Took back", "Would take back", format!("{agent}'s turn"))
+        }
+        (Goal::LastStep, Some(About::Turn { agent, prompt })) => {
+            ("Took back", "Would take back", format!("{agent}'s turn \"{}\"", show(prompt)))
+        }
+        (Goal::LastStep, Some(About::Git(command))) => ("Took back", "Would take back", format!("`{command}`")),
+        (Goal::LastStep, _) => ("Took back", "Would take back", format!("the changes since {}", name_of(&plan.target))),
+        _ => ("Went back to", "Would go back to", name_of(&plan.target)),
+    };
+    say(format!("{} {what}: {}.", if saved_first.is_some() { done } else { would }, summary(plan, &files)));
+
+    if !plan.repositories.is_empty() {
+        say(format!("Another repository stays as it is: {}.", some_of(plan.repositories.iter().map(show))));
+    }
+    if let (Some(id), false) = (plan.target.id(), plan.missing_output.is_empty()) {
+        let roots: Vec<String> = plan.missing_output.iter().map(|root| as_typed(checkout, root)).collect();
+        say(format!("Output stays deleted. To get that too: wt restore {} -- {}", id.short(), roots.join(" ")));
+    }
+    for agent in agents_at_work {
+        warn(format!("{agent}'s turn is still running there, and may write over this; stop it if you have not"));
+    }
+    tell_of_left(left);
+    if saved_first.is_some() {
+        let is_here = tree::find_live(project, None).is_ok_and(|here| here == *checkout);
+        let place = if is_here { String::new() } else { format!(" {}", argument_for(project, checkout)) };
+        match (goal, saved_first) {
+            (Goal::Redo, Some(id)) => say(format!("To take it back again: wt undo {}", id.short())),
+            _ => say(format!("To put it back: wt redo{place}")),
+        }
+    }
+    u8::from(!left.is_empty())
+}
+
+/// Returns the exit status.
+pub fn tell_of_files(put_back: &PutBack) -> u8 {
+    for (source, files) in &put_back.written {
+        say(format!("Put back {} from {}.", some_of(files.iter().map(show)), name_of(source)));
+    }
+    tell_of_left(&put_back.left);
+    if !put_back.written.is_empty() {
+        say(format!("What was there is in snapshot {}.", put_back.saved_first.short()));
+    } else if put_back.left.is_empty() {
+        say("That is already as it was then.");
+    }
+    u8::from(!put_back.left.is_empty())
+}
+
+fn tell_of_left(left: &BTreeSet<BString>) {
+    if !left.is_empty() {
+        let names = some_of(left.iter().map(show));
+        warn(format!(
+            "left {names} alone: no snapshot holds what is there, or it cannot be replaced; move it away, and try again"
+        ));
+    }
+}
+
+/// From where the user stands.
+fn as_typed(checkout: &Worktree, file: &[u8]) -> String {
+    let (here, full) = (std::env::current_dir().unwrap_or_default(), path::under(&checkout.path, file));
+    word(path::bytes(&if here.starts_with(&checkout.path) { path::relative(&here, &full) } else { full }))
+}
+
+fn name_of(point: &Point) -> String {
+    match point {
+        Point::Snapshot(snapshot) => {
+            format!(
+                "snapshot {} ({})",
+                snapshot.id.short(),
+                ago(Stamp::now().0.saturating_sub(snapshot.stamp.0) / 1000)
+            )
+        }
+        Point::Noted(noted) => noted.commit.map_or("the empty checkout".into(), |id| format!("commit {}", id.short())),
+    }
+}
+
+fn fate_of(file: &Changed) -> &'static str {
+    match (file.before, file.after) {
+        (None, _) => "brought back",
+        (_, None) => "taken away",
+        _ => "changed",
+    }
+}
+
+fn list(files: &[&Changed]) {
+    let limit = if std::io::stdout().is_terminal() { LISTED_ON_A_TERMINAL } else { usize::MAX };
+    let line = |file: &&Changed| format!("{:12}  {}\n", style(fate_of(file)).yellow(), show(&file.path));
+    terminal::print(files.iter().take(limit).map(line).collect::<String>());
+    if files.len() > limit {
+        terminal::print_line(format!("and {} more", files.len() - limit));
+    }
+}
+
+/// "3 files changed, 2 brought back, 1 commit"
+fn summary(plan: &RewindPlan, files: &[&Changed]) -> String {
+    let mut parts = Vec::new();
+    for fate in ["changed", "brought back", "taken away"] {
+        match files.iter().filter(|file| fate_of(file) == fate).count() {
+            0 => {}
+            number if parts.is_empty() => parts.push(format!("{} {fate}", count(number, "file"))),
+            number => parts.push(format!("{number} {fate}")),
+        }
+    }
+    if plan.commits_taken_off > 0 {
+        parts.push(format!("{} taken off", count(plan.commits_taken_off, "commit")));
+    }
+    if plan.commits_put_back > 0 {
+        parts.push(format!("{} put back", count(plan.commits_put_back, "commit")));
+    }
+    match &plan.wanted.head {
+        Head { branch: Some(branch), .. } if plan.head_before.branch.as_ref() != Some(branch) => {
+            parts.push(format!("back on {}", show(branch)))
+        }
+        head @ Head { branch: None, commit: Some(commit) } if *head != plan.head_before => {
+            parts.push(format!("back at {}", commit.short()))
+        }
+        _ => {}
+    }
+    if parts.is_empty() {
+        parts.push(if plan.changes_index { "only what is staged" } else { "no file" }.into());
+    }
+    parts.join(", ")
+}

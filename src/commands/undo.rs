@@ -1,0 +1,103 @@
+//! `wt undo` and `wt redo`: take a checkout back, and forward again.
+
+use std::ffi::OsString;
+
+use anyhow::Result;
+
+use super::completions::{Offer, offering};
+use super::subject::{self, Subject};
+use super::time::{self, Time};
+use super::{in_project, restore, rewound};
+use crate::error::refusal;
+use crate::git::Worktree;
+use crate::hooks;
+use crate::report::Progress;
+use crate::report::terminal::say;
+use crate::state::{Access, Project};
+use crate::text::{show, word};
+use crate::tree::{self, Force, Goal, Target};
+
+/// Take back the last step: an agent's turn, a git command, a commit, an edit
+///
+/// Files, the index, HEAD and the branch become as they were, and files made since are taken away.
+/// Run again, it goes one step further. It saves first, so `wt redo` takes it back. Output, such
+/// as builds and databases, stays as it is.
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  wt undo\n  wt undo --dry-run\n  wt undo --at 20m\n  wt undo 3f9a1c0e")]
+pub struct Args {
+    /// A tree, or the id of the snapshot to go back to [default: the current checkout]
+    #[arg(value_name = "TREE|ID", add = offering(&[Offer::Trees, Offer::Snapshots]))]
+    subject: Option<OsString>,
+    /// Go back to this time: 20m, '2 hours', yesterday, 14:30, 2026-03-01
+    #[arg(long, value_name = "TIME", value_parser = time::parse)]
+    at: Option<Time>,
+    /// Only say what would change
+    #[arg(short = 'n', long)]
+    dry_run: bool,
+    /// Even if that takes commits off the branch that a remote has
+    #[arg(short, long)]
+    force: bool,
+}
+
+/// Take back the last `wt undo`
+///
+/// Run again, it takes back the one before. After new edits it refuses, and names the snapshot.
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  wt redo")]
+pub struct RedoArgs {
+    /// A name, a branch or a path [default: the current checkout]
+    #[arg(add = offering(&[Offer::Trees]))]
+    tree: Option<OsString>,
+}
+
+impl Args {
+    pub fn run(self) -> Result<u8> {
+        in_project(if self.dry_run { Access::Reading } else { Access::Trusting }, |project| {
+            let subject = Subject::find(project, subject::bytes(&self.subject))?;
+            let (goal, force) = (subject.goal(self.at)?, if self.force { Force::Yes } else { Force::No });
+            let checkout = match subject.target(project)? {
+                Target::Live(checkout) if !checkout.is_absent() => checkout,
+                // The tree may have gone since a notice named the snapshot.
+                _ if matches!(goal, Goal::Snapshot(_)) && !self.dry_run => return restore::whole(project, subject),
+                gone => {
+                    let name = gone.name(project);
+                    return Err(refusal(
+                        format!("{} is gone", show(&name)),
+                        format!("bring it back with: wt restore {}", word(&name)),
+                    ));
+                }
+            };
+            if !self.dry_run {
+                return go_back(project, &checkout, &goal, force);
+            }
+            let rehearsed = tree::rehearse(&tree::lock(project, &checkout)?, &goal, force)?;
+            Ok(rewound::tell(project, &checkout, &goal, &rehearsed))
+        })
+    }
+}
+
+impl RedoArgs {
+    pub fn run(self) -> Result<u8> {
+        in_project(Access::Trusting, |project| {
+            go_back(project, &tree::find_live(project, subject::bytes(&self.tree))?, &Goal::Redo, Force::No)
+        })
+    }
+}
+
+pub fn go_back(project: &Project, checkout: &Worktree, goal: &Goal, force: Force) -> Result<u8> {
+    let progress = Progress::start("Going back");
+    // Who runs the command again after a crash means the same step.
+    if let Some(finished) = tree::finish_rewinding(project, checkout)?
+        && (matches!(goal, Goal::LastStep) && !finished.was_a_redo || matches!(goal, Goal::Redo) && finished.was_a_redo)
+    {
+        drop(progress);
+        say("Finished the one that was cut off.");
+        return Ok(rewound::tell(project, checkout, goal, &finished));
+    }
+    let done = tree::rewind(&mut tree::lock(project, checkout)?, goal, force)?;
+    drop(progress);
+    if checkout.is_main {
+        hooks::install_push_check(project);
+    }
+    Ok(rewound::tell(project, checkout, goal, &done))
+}

@@ -1,0 +1,161 @@
+//! A guarded command as one step of a checkout: a snapshot before it, one after it, and the notice.
+
+use std::path::Path;
+
+use anyhow::Result;
+use bstr::{BString, ByteSlice};
+
+use super::line::Line;
+use super::project;
+use super::query::Query;
+use super::stake::Stake;
+use crate::error::OrLog;
+use crate::git::Worktree;
+use crate::git::locate::Location;
+use crate::inspect::{Class, Item, Kind};
+use crate::report::{Progress, terminal};
+use crate::session::errands::Errand;
+use crate::session::{self};
+use crate::snapshot::{self, Reason, Snapshot, Taken};
+use crate::state::{About, Label, LockedTree, Project, notices};
+use crate::text::{show, some_of, word};
+use crate::{history, hooks, tree};
+
+/// A checkout that was saved, and in which git is about to run.
+pub struct Step {
+    project: Project,
+    checkout: Worktree,
+    before: Snapshot,
+    title: String,
+    command: String,
+    /// Whether the snapshot has anything that git does not.
+    is_news: bool,
+    /// Whether git may delete output, which an undo leaves alone.
+    takes_output: bool,
+    is_in_a_turn: bool,
+}
+
+impl Step {
+    /// None if no snapshot could be taken, and git has nothing to destroy.
+    pub fn begin(
+        query: &Query,
+        location: &Location,
+        project: Project,
+        checkout: Worktree,
+        stake: &Stake,
+    ) -> Result<Option<Self>> {
+        let _progress = Progress::start("wt is saving the tree first");
+        let (top, command) = (location.top.as_deref().unwrap_or(&checkout.path), label_of(query.line));
+        let save = || -> Result<(Taken, bool)> {
+            let mut tree = tree::lock(&project, &checkout)?;
+            let taken = take(query, top, &mut tree, stake)?;
+            tree.add_label(Label::at(taken.snapshot.stamp, About::BeforeGit(command.clone())))
+                .or_log("it has no label");
+            history::keep_within_budget(&mut tree);
+            Ok((taken, !tree.record.turns.is_empty()))
+        };
+        let (taken, is_in_a_turn) = match save() {
+            Err(error) if stake.is_empty(query, top, &project, &checkout).unwrap_or(false) => {
+                log::info!("git has nothing to destroy, and goes ahead: {error:#}");
+                return Ok(None);
+            }
+            saved => saved?,
+        };
+        stake.ensure_saved(query, top, &checkout, &taken)?;
+        project::follow_up(&project, Errand::Register);
+        if checkout.is_main {
+            hooks::install_push_check(&project);
+        }
+
+        let is_its_own = |item: &&Item| {
+            !item.is_left_out && (item.class == Class::Work(Kind::Ignored) || checkout.is_main && item.is_ignored())
+        };
+        let ignored: Vec<&Item> =
+            taken.inspection.items.iter().filter(is_its_own).filter(|_| stake.includes_ignored_files()).collect();
+        let has_large_files =
+            matches!(stake, Stake::Clean(_)) && taken.inspection.paths_of(Class::Work(Kind::Large)).next().is_some();
+        Ok(Some(Self {
+            is_news: taken.inspection.has_uncommitted_work() || !ignored.is_empty(),
+            takes_output: has_large_files || ignored.iter().any(|item| item.output_root().is_some()),
+            title: query.title(),
+            before: taken.snapshot,
+            project,
+            checkout,
+            command,
+            is_in_a_turn,
+        }))
+    }
+
+    /// Where autosave runs, the next snapshot would otherwise mix git's changes with the edits after them.
+    pub fn wants_an_end(&self) -> bool {
+        !self.is_in_a_turn && self.project.settings.autosaves() && session::has_a_keeper(&self.project.repo.common)
+    }
+
+    /// Once git has ended.
+    pub fn end(mut self) {
+        let save = || -> Result<(bool, bool)> {
+            let mut tree = tree::lock(&self.project, &self.checkout)?;
+            let taken = snapshot::take(&mut tree, Reason::Autosave)?;
+            let has_changed = taken.snapshot.id != self.before.id;
+            if has_changed {
+                let about = About::Git(self.command.clone());
+                tree.add_label(Label { after: self.before.stamp, upto: taken.snapshot.stamp, about })?;
+            }
+            history::hide_if_committed(&tree);
+            Ok((has_changed, taken.snapshot.output_key != self.before.output_key))
+        };
+        if let Some((has_changed, has_other_output)) = save().or_log("autosave takes the next snapshot") {
+            self.is_news &= has_changed;
+            self.takes_output &= has_other_output;
+        }
+        self.announce();
+    }
+
+    pub fn announce(&self) {
+        if !self.is_news {
+            return;
+        }
+        let (name, id) = (self.project.name_of(&self.checkout), self.before.id.short());
+        let mut command = format!("wt undo {id}");
+        if self.has_taken_in_published_commits().unwrap_or(false) {
+            command += " --force";
+        }
+        if self.takes_output {
+            command += &format!(" && wt restore {id}");
+        }
+        let news = format!("Saved {} before {}. To get that state back: {command}", show(&name), self.title);
+        notices::post_save(&self.project.repo.common, Some(&name), news);
+    }
+
+    /// As after `git reset --hard origin/main`. The undo then takes them off the branch again.
+    fn has_taken_in_published_commits(&self) -> Result<bool> {
+        let (repo, before) = (&self.project.repo, &self.before.head);
+        let tip = before.branch.as_ref().map_or(Ok(None), |branch| repo.branch_tip(branch))?;
+        Ok(tip != before.commit && repo.git.published_between(tip, before.commit)? > 0)
+    }
+}
+
+/// What the main checkout's snapshots leave out for its size is taken in now, as far as the budget goes.
+fn take(query: &Query, top: &Path, tree: &mut LockedTree, stake: &Stake) -> Result<Taken> {
+    let taken = snapshot::take(tree, Reason::Guard)?;
+    let at_stake = stake.among_the_left_out(query, top, &tree.checkout.worktree, &taken)?;
+    if at_stake.is_empty() {
+        return Ok(taken);
+    }
+    let taken = snapshot::take_with_these(tree, Reason::Guard, at_stake)?;
+    let lost = stake.among_the_left_out(query, top, &tree.checkout.worktree, &taken)?;
+    if !lost.is_empty() {
+        let (names, title) = (some_of(lost.iter().map(show)), query.title());
+        let line = format!("Not saved before {title}: {names}, for which wt.autosaveBudget has no room.");
+        terminal::say_inside_git(&tree.project.repo.common, &line);
+    }
+    Ok(taken)
+}
+
+/// The command line as `wt log` shows it. A URL may hold a password.
+fn label_of(line: &Line) -> String {
+    const LONGEST: usize = 200;
+    let shown = |arg: &BString| if arg.contains_str("://") && arg.contains(&b'@') { "URL".into() } else { word(arg) };
+    let words: Vec<String> = std::iter::once(&line.command).chain(&line.args).map(shown).collect();
+    format!("git {}", words.join(" ")).chars().take(LONGEST).collect()
+}

@@ -1,0 +1,95 @@
+//! The states that one checkout has been in, and what led to each.
+
+use anyhow::Result;
+
+use crate::git::{Head, Oid};
+use crate::snapshot::{self, Contents, Snapshot};
+use crate::state::{Label, Noted, Owner, Project, Stamp};
+
+/// One saved state.
+#[derive(Clone, Debug)]
+pub enum Point {
+    Snapshot(Box<Snapshot>),
+    /// A plain checkout of a commit.
+    Noted(Noted),
+}
+
+impl From<Snapshot> for Point {
+    fn from(snapshot: Snapshot) -> Self {
+        Self::Snapshot(snapshot.into())
+    }
+}
+
+impl Point {
+    pub fn snapshot(&self) -> Option<&Snapshot> {
+        match self {
+            Self::Snapshot(snapshot) => Some(snapshot),
+            Self::Noted(_) => None,
+        }
+    }
+
+    pub fn id(&self) -> Option<Oid> {
+        self.snapshot().map(|snapshot| snapshot.id)
+    }
+
+    pub fn stamp(&self) -> Stamp {
+        match self {
+            Self::Snapshot(snapshot) => snapshot.stamp,
+            Self::Noted(noted) => noted.stamp,
+        }
+    }
+
+    pub fn contents(&self, project: &Project) -> Result<Contents> {
+        match self {
+            Self::Snapshot(snapshot) => snapshot.contents(project),
+            Self::Noted(Noted { commit, branch, .. }) => {
+                Ok(Contents::clean(Head { commit: *commit, branch: branch.clone().map(|branch| branch.0) }))
+            }
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct Timeline {
+    /// Newest first.
+    pub points: Vec<Point>,
+    /// Oldest first. A turn that is still open reaches to the end of time.
+    pub labels: Vec<Label>,
+}
+
+impl Timeline {
+    pub fn of(project: &Project, owner: &Owner) -> Result<Self> {
+        let mut points: Vec<Point> = snapshot::history(project, owner.id())?.into_iter().map(Point::from).collect();
+        let mut labels = project.labels(owner.id())?;
+        if let Some(record) = owner.record() {
+            labels.extend(record.turns.iter().map(|turn| Label::of_turn(turn, Stamp(u64::MAX))));
+            // Only git's own reflog keeps that commit.
+            if let Some(noted) = &record.noted
+                && noted.commit.map_or(Ok(true), |commit| project.repo.has_object(commit))?
+            {
+                points.push(Point::Noted(noted.clone()));
+            }
+        }
+        Ok(Self { points, labels })
+    }
+
+    /// The place of the newest point at or before a moment.
+    pub fn place_at(&self, moment: Stamp) -> Option<usize> {
+        self.points.iter().position(|point| point.stamp() <= moment)
+    }
+
+    pub fn at(&self, moment: Stamp) -> Option<&Point> {
+        self.points.get(self.place_at(moment)?)
+    }
+
+    /// The state before a snapshot. Before the oldest, that is its own commit.
+    pub fn before(&self, project: &Project, snapshot: &Snapshot) -> Result<Contents> {
+        // The stamps of format 1 can be equal.
+        let start = self.points.partition_point(|point| point.stamp() > snapshot.stamp);
+        let is_it = |place: &usize| self.points[*place].id() == Some(snapshot.id);
+        match (start..self.points.len()).chain(0..start).find(is_it).and_then(|place| self.points.get(place + 1)) {
+            Some(earlier) => earlier.contents(project),
+            None => Ok(Contents::clean(snapshot.head.clone())),
+        }
+    }
+}

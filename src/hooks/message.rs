@@ -1,0 +1,62 @@
+//! What an agent sends to a hook. Each has its own names for the same few things.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use clap::ValueEnum;
+use serde_json::Value;
+
+use super::agents::Agent;
+use crate::error::Hint;
+use crate::history::turns::Speaker;
+use crate::os::path;
+
+pub struct Message {
+    agent: Option<Agent>,
+    fields: Value,
+}
+
+impl Message {
+    /// `agent` is the name that the hook was installed with.
+    pub fn parse(agent: &[u8], input: &[u8]) -> Result<Self> {
+        let fields: serde_json::Map<String, Value> = serde_json::from_slice(input)
+            .context("the agent sent no JSON that wt can read")
+            .hint("upgrade wt, or take its hooks out with `wt hooks uninstall --agent`")?;
+        Ok(Self { agent: Agent::from_str(&String::from_utf8_lossy(agent), false).ok(), fields: fields.into() })
+    }
+
+    /// The first of these fields that has any text. Each is a JSON pointer.
+    pub fn text(&self, names: &[&str]) -> Option<&str> {
+        names.iter().filter_map(|name| self.fields.pointer(name)?.as_str()).find(|text| !text.is_empty())
+    }
+
+    /// Where the agent works.
+    pub fn folder(&self) -> Result<PathBuf> {
+        // Hermes itself stays where it was started.
+        let of_hermes = if self.agent == Some(Agent::Hermes) { std::env::var_os("TERMINAL_CWD") } else { None };
+        let folder = match of_hermes.filter(|folder| !folder.is_empty()) {
+            Some(folder) => PathBuf::from(folder),
+            None => self.text(&["/cwd", "/workspace_roots/0"]).unwrap_or(".").into(),
+        };
+        Ok(path::resolve(&std::path::absolute(folder)?))
+    }
+
+    pub fn prompt(&self) -> &str {
+        match self.text(&["/prompt", "/extra/user_message"]).unwrap_or_default() {
+            // Claude Code writes this one itself.
+            text if text.starts_with("<task-notification>") => "after a task in the background",
+            text => text,
+        }
+    }
+
+    pub fn speaker(&self) -> Speaker {
+        let agent = match self.agent {
+            // Cursor loads Claude's hooks.
+            _ if self.fields.get("workspace_roots").is_some() => "Cursor",
+            Some(agent) => agent.descriptor().short_title,
+            None => "an agent",
+        };
+        let session = self.text(&["/session_id", "/sessionId", "/conversation_id"]).unwrap_or_default();
+        Speaker { agent: agent.into(), session: session.into() }
+    }
+}

@@ -1,0 +1,121 @@
+//! What differs between two states of a checkout, whichever commits they stand on. Output does not count.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use anyhow::Result;
+use bstr::{BStr, BString, ByteSlice};
+
+use super::manifest::{Held, Line};
+use super::{Contents, Version, View};
+use crate::git::Oid;
+use crate::git::trees::SUBMODULE;
+use crate::inspect::operation;
+use crate::os::files::Stat;
+use crate::os::path;
+use crate::state::Project;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Changed {
+    pub path: BString,
+    pub before: Option<Version>,
+    pub after: Option<Version>,
+    pub place: Place,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Place {
+    Plain,
+    /// In the git folder of a nested repository, which git rewrites at a mere look.
+    InnerGit,
+    /// It stands for the submodule at this path, and all that is in it.
+    Submodule,
+}
+
+/// In the order of their paths.
+pub fn files(project: &Project, before: &Contents, after: &Contents) -> Result<Vec<Changed>> {
+    let repo = &project.repo;
+    let (mut old, mut new) = (before.view(repo)?, after.view(repo)?);
+    let (old_modes, new_modes) = (unusual_permissions(before), unusual_permissions(after));
+    let mut paths: BTreeSet<BString> =
+        repo.diff(repo.tree_of(before.head.commit)?, repo.tree_of(after.head.commit)?)?.into_keys().collect();
+    paths.extend(old.paths().into_iter().chain(new.paths()).map(BStr::to_owned));
+
+    let mut changed: BTreeMap<BString, Changed> = BTreeMap::new();
+    for file in paths.into_iter().filter(|file| !before.has_output_at(file) && !after.has_output_at(file)) {
+        // Of a file that is as HEAD has it, no permissions are saved.
+        let are_both_known = old.has_its_own(&file) && new.has_its_own(&file);
+        let has_other_permissions = are_both_known && old_modes.get(file.as_bstr()) != new_modes.get(file.as_bstr());
+        if is_the_same(project, &mut old, &mut new, &file)? && !has_other_permissions {
+            continue;
+        }
+        let change = match submodule_around(&mut old, &file)?.or(submodule_around(&mut new, &file)?) {
+            Some(path) => Changed { path, before: None, after: None, place: Place::Submodule },
+            None => {
+                let is_inner = file.split_str("/").any(|part| part == b".git");
+                let place = if is_inner { Place::InnerGit } else { Place::Plain };
+                Changed { before: old.version(&file)?, after: new.version(&file)?, path: file, place }
+            }
+        };
+        changed.insert(change.path.clone(), change);
+    }
+    Ok(changed.into_values().collect())
+}
+
+/// Whether anything differs that a user would call their work: a file, the index, HEAD or an operation.
+pub fn differ(project: &Project, before: &Contents, after: &Contents) -> Result<bool> {
+    Ok(before.head != after.head
+        || index_differs(before, after)
+        || operation_of(before) != operation_of(after)
+        || files(project, before, after)?.iter().any(|changed| changed.place != Place::InnerGit))
+}
+
+/// Each is counted from its own HEAD.
+pub fn index_differs(before: &Contents, after: &Contents) -> bool {
+    const IN_THE_INDEX: [Held; 6] =
+        [Held::Base, Held::Ours, Held::Theirs, Held::IntentToAdd, Held::AssumeUnchanged, Held::SkipWorktree];
+    before.staged != after.staged
+        || IN_THE_INDEX.into_iter().any(|held| !before.manifest.all(held).eq(after.manifest.all(held)))
+}
+
+/// The files and refs of a merge, a rebase or the like that is under way.
+pub fn operation_of(contents: &Contents) -> Vec<&Line> {
+    let in_git_folder =
+        contents.manifest.0.iter().filter(|line| matches!(line.held, Held::GitFile | Held::GitFolder | Held::Ref));
+    in_git_folder.filter(|line| operation::is_part_of_one(&line.path)).collect()
+}
+
+pub fn is_the_same(project: &Project, old: &mut View, new: &mut View, file: &BString) -> Result<bool> {
+    let (was, is) = (old.version(file)?, new.version(file)?);
+    Ok(was == is || is_twin(project, old, file, is)? || is_twin(project, new, file, was)?)
+}
+
+fn unusual_permissions(contents: &Contents) -> BTreeMap<&BStr, u32> {
+    let lines = contents.manifest.all(Held::File).chain(contents.manifest.all(Held::Permissions));
+    let unusual = lines.filter(|line| !matches!(line.mode, 0o644 | 0o664 | 0o755 | 0o775));
+    unusual.map(|line| (line.path.as_bstr(), line.mode)).collect()
+}
+
+/// Whether the store holds a file of `view` that git holds as `other`. The same file passes from one to the
+/// other when it is committed or comes to be ignored.
+fn is_twin(project: &Project, view: &mut View, file: &BString, other: Option<Version>) -> Result<bool> {
+    let (Some(own @ Version::Stored { key, .. }), Some(Version::Git(entry))) = (view.version(file)?, other) else {
+        return Ok(false);
+    };
+    if view.contents.files.get(file) == Some(&Some(entry)) {
+        return Ok(true);
+    }
+    let stored = project.store().file(key);
+    match Stat::of(&stored)? {
+        Some(stat) if own.mode() == entry.mode => Ok(Oid::of_file(project.repo.algorithm, &stored, &stat)? == entry.id),
+        _ => Ok(false),
+    }
+}
+
+fn submodule_around(view: &mut View, file: &[u8]) -> Result<Option<BString>> {
+    for place in std::iter::once(file).chain(path::folders_above(file)) {
+        if view.in_index(place)?.is_some_and(|entry| entry.mode == SUBMODULE) {
+            return Ok(Some(place.into()));
+        }
+    }
+    Ok(None)
+}

@@ -1,0 +1,52 @@
+//! All that differs between a tree and the main checkout.
+
+use super::{Project, Settings};
+use crate::git::Worktree;
+use crate::os::path;
+
+const LARGEST_OUTPUT_IN_MAIN: u64 = 10 << 20;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Policy {
+    /// Whether wt may park it and remove it.
+    pub is_disposable: bool,
+    pub reach: Reach,
+    /// Output or a nested repository that takes more than this in all is left out of its snapshots.
+    pub largest_output: Option<u64>,
+}
+
+/// Which files a snapshot has.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Reach {
+    Tracked,
+    NotIgnored,
+    Everything,
+}
+
+impl Policy {
+    pub fn of(settings: &Settings, checkout: &Worktree) -> Self {
+        if !checkout.is_main {
+            return Self { is_disposable: true, reach: Reach::Everything, largest_output: None };
+        }
+        let holds_home = std::env::home_dir().is_some_and(|home| path::resolve(&home).starts_with(&checkout.path));
+        let reach = if holds_home {
+            Reach::Tracked
+        } else if settings.main {
+            Reach::Everything
+        } else {
+            Reach::NotIgnored
+        };
+        Self { is_disposable: false, reach, largest_output: Some(LARGEST_OUTPUT_IN_MAIN) }
+    }
+}
+
+impl Project {
+    pub fn policy(&self, checkout: &Worktree) -> Policy {
+        Policy::of(&self.settings, checkout)
+    }
+
+    /// Whether autosave, the guard and agents' hooks are at work in a checkout.
+    pub fn protects(&self, checkout: &Worktree) -> bool {
+        !checkout.is_main || self.settings.main && self.is_in_use
+    }
+}

@@ -1,0 +1,20 @@
+//! The order of a checkout's snapshots.
+
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use serde::{Deserialize, Serialize};
+
+/// Milliseconds since 1970. Within one checkout they only grow, whatever the clock does.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Stamp(pub u64);
+
+impl Stamp {
+    pub fn now() -> Self {
+        Self(SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |time| time.as_millis() as u64))
+    }
+
+    /// For the snapshot that follows this one.
+    pub fn next(self) -> Self {
+        Self::now().max(Self(self.0.saturating_add(1)))
+    }
+}
