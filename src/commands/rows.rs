@@ -36,7 +36,8 @@ impl Change {
     /// Keeps the files at `places` in which the text of `search` came or went. Returns whether any is left.
     pub fn narrow(&mut self, project: &Project, places: &[BString], search: Option<&mut Search>) -> Result<bool> {
         let is_near = |root: &BString| {
-            places::include(places, root) || places.iter().any(|place| places::include(&[root.clone()], place))
+            places::include(places, root)
+                || places.iter().any(|place| places::include(std::slice::from_ref(root), place))
         };
         self.files.retain(|file| places::include(places, &file.path));
         self.output.retain(is_near);

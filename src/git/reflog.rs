@@ -50,6 +50,14 @@ impl Repo {
         Ok(ids)
     }
 
+    /// As after `git reflog expire`. The ref must exist, and be one that all trees share.
+    pub fn has_empty_reflog(&self, name: &str) -> Result<bool> {
+        if self.has_reftable() {
+            return Ok(self.git.call(["rev-list", "--walk-reflogs", "-1", name, "--"]).output()?.is_empty());
+        }
+        Ok(files::Stat::of(&self.common.join("logs").join(name))?.is_none_or(|log| log.size == 0))
+    }
+
     /// Where a branch, or else a tree's HEAD, was when its reflog began.
     pub fn first_commit(&self, git_dir: &Path, branch: Option<&BString>) -> Result<Option<Oid>> {
         let name = branch.map_or_else(|| "HEAD".into(), |branch| branch_ref(branch));

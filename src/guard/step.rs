@@ -33,6 +33,8 @@ pub struct Step {
     /// Whether git may delete output, which an undo leaves alone.
     takes_output: bool,
     is_in_a_turn: bool,
+    /// Only its end shows whether a pull has overwritten anything.
+    is_a_pull: bool,
 }
 
 impl Step {
@@ -74,8 +76,9 @@ impl Step {
             taken.inspection.items.iter().filter(is_its_own).filter(|_| stake.includes_ignored_files()).collect();
         let has_large_files =
             matches!(stake, Stake::Clean(_)) && taken.inspection.paths_of(Class::Work(Kind::Large)).next().is_some();
+        let is_a_pull = matches!(stake, Stake::Pull);
         Ok(Some(Self {
-            is_news: taken.inspection.has_uncommitted_work() || !ignored.is_empty(),
+            is_news: !is_a_pull && (taken.inspection.has_uncommitted_work() || !ignored.is_empty()),
             takes_output: has_large_files || ignored.iter().any(|item| item.output_root().is_some()),
             title: query.title(),
             before: taken.snapshot,
@@ -83,6 +86,7 @@ impl Step {
             checkout,
             command,
             is_in_a_turn,
+            is_a_pull,
         }))
     }
 
@@ -93,19 +97,23 @@ impl Step {
 
     /// Once git has ended.
     pub fn end(mut self) {
-        let save = || -> Result<(bool, bool)> {
+        let save = || -> Result<Snapshot> {
             let mut tree = tree::lock(&self.project, &self.checkout)?;
             let taken = snapshot::take(&mut tree, Reason::Autosave)?;
-            let has_changed = taken.snapshot.id != self.before.id;
-            if has_changed {
+            if taken.snapshot.id != self.before.id {
                 let about = About::Git(self.command.clone());
                 tree.add_label(Label { after: self.before.stamp, upto: taken.snapshot.stamp, about })?;
             }
             history::hide_if_committed(&tree);
-            Ok((has_changed, taken.snapshot.output_key != self.before.output_key))
+            Ok(taken.snapshot)
         };
-        if let Some((has_changed, has_other_output)) = save().or_log("autosave takes the next snapshot") {
-            self.is_news &= has_changed;
+        if let Some(after) = save().or_log("autosave takes the next snapshot") {
+            let has_other_output = after.output_key != self.before.output_key;
+            if self.is_a_pull {
+                self.is_news = has_other_output || after.manifest_key != self.before.manifest_key;
+                self.takes_output = has_other_output;
+            }
+            self.is_news &= after.id != self.before.id;
             self.takes_output &= has_other_output;
         }
         self.announce();

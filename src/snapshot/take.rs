@@ -132,7 +132,7 @@ fn take_with(
             let pins = pins::of_state(&mut pack, &tree.checkout, &inspection)?;
             let id = draft.commit(&mut pack, &tree.record.clone().into(), reason, change, pins)?;
             let written = pack.write()?;
-            publish(tree, id, reason, previous.filter(|previous| begins_a_loss(previous, change)))?;
+            publish(tree, id, reason, previous.as_ref(), change)?;
             (Snapshot::load(repo, id)?, Some(written))
         }
     };
@@ -217,11 +217,27 @@ fn begins_a_loss(previous: &Snapshot, change: Change) -> bool {
     change == Change::Lost || change == Change::OnlyDeleted && !goes_on
 }
 
-fn publish(tree: &LockedTree, snapshot: Oid, reason: Reason, before_loss: Option<Snapshot>) -> Result<()> {
+fn publish(
+    tree: &LockedTree,
+    snapshot: Oid,
+    reason: Reason,
+    previous: Option<&Snapshot>,
+    change: Change,
+) -> Result<()> {
     let (repo, id) = (&tree.project.repo, tree.record.id);
+    let log = |snapshot| {
+        Transaction::default().set(id.ref_name(NEWEST), Some(snapshot)).commit_logged(&repo.git, reason.name())
+    };
     pins::clear_stale_locks(repo, id)?;
-    if let Some(before_loss) = before_loss {
-        Transaction::default().set(id.ref_name(BEFORE_LOSS), Some(before_loss.id)).commit(&repo.git, "wt")?;
+    if let Some(previous) = previous {
+        if begins_a_loss(previous, change) {
+            Transaction::default().set(id.ref_name(BEFORE_LOSS), Some(previous.id)).commit(&repo.git, "wt")?;
+        }
+        // Git has expired its entry, and logs a ref only when that moves.
+        if repo.has_empty_reflog(&id.ref_name(NEWEST)).unwrap_or(true) {
+            log(snapshot)?;
+            log(previous.id)?;
+        }
     }
-    Transaction::default().set(id.ref_name(NEWEST), Some(snapshot)).commit_logged(&repo.git, reason.name())
+    log(snapshot)
 }
