@@ -101,10 +101,15 @@ fn status_waits_for_the_consent_that_hermes_asks_for() {
     lab.wt("hooks install --agent hermes").success().stderr(contains("consent"));
     lab.wt("hooks status --agent hermes").code(1);
 
-    let events = [("start", "session-start"), ("end", "turn-end"), ("finalize", "session-end")];
-    let approvals = events.map(|(event, action)| {
-        json!({"event": format!("on_session_{event}"), "command": format!("~/.hermes/wt-hook {action} hermes")})
-    });
+    let events = [
+        ("on_session_start", "session-start"),
+        ("pre_llm_call", "turn-start"),
+        ("pre_tool_call", "before-command"),
+        ("on_session_end", "turn-end"),
+        ("on_session_finalize", "session-end"),
+    ];
+    let approvals =
+        events.map(|(event, action)| json!({"event": event, "command": format!("~/.hermes/wt-hook {action} hermes")}));
     lab.home.write(".hermes/shell-hooks-allowlist.json", json!({"approvals": approvals}).to_string());
 
     lab.wt("hooks status --agent hermes").success();
@@ -143,9 +148,9 @@ fn a_session_starts_with_the_work_as_it_was_left() {
 }
 
 #[test]
-fn outside_a_tree_the_hooks_do_nothing() {
+fn outside_a_checkout_that_wt_looks_after_the_hooks_do_nothing() {
     let lab = with_claude();
-    lab.sh(WORK);
+    lab.sh(&format!("{WORK} git config wt.main false"));
     for event in ["SessionStart", "Stop", "SessionEnd"] {
         for folder in [&*lab, &lab.home] {
             claude(&lab, event, folder, json!({})).success().stdout("").stderr("");
@@ -170,7 +175,7 @@ fn a_failure_never_tells_claude_code_to_keep_working() {
     let (tree, _) = lab.tree_with_work("task");
     lab.write(".git/worktrees/task/index", "damaged");
 
-    claude(&lab, "Stop", &tree, json!({})).code(1).stderr(contains("index"));
+    claude(&lab, "Stop", &tree, json!({})).success().stderr(contains("index"));
 }
 
 #[test]

@@ -101,8 +101,9 @@ fn constant_writing_does_not_put_it_off_for_ever() {
 }
 
 #[test]
-fn caches_and_the_main_checkout_cause_no_snapshot() {
+fn caches_and_a_main_checkout_that_is_turned_off_cause_no_snapshot() {
     let lab = Lab::new();
+    lab.git("config wt.main false");
     let (tree, other) = (lab.new_tree("login"), lab.new_tree("other"));
     let _terminal = lab.terminal(Shell::Zsh);
     wait_for_autosave(&lab, &tree);

@@ -189,8 +189,9 @@ fn a_clean_that_deletes_trees_saves_them_first() {
 }
 
 #[test]
-fn the_main_checkout_is_the_users_own_business() {
+fn a_main_checkout_that_is_turned_off_is_the_users_own_business() {
     let lab = Lab::new();
+    lab.git("config wt.main false");
     lab.sh(WORK);
 
     lab.guarded("git reset --hard; git clean -fd").success();

@@ -8,7 +8,7 @@ use proptest::sample::select;
 use crate::lab::*;
 
 /// Paths as bash spells them. Some are tracked, some ignored, and some are folders of others.
-const PATHS: &[&str] = &[
+pub const PATHS: &[&str] = &[
     "a.txt",
     "b.txt",
     "src",
@@ -41,7 +41,7 @@ const PATHS: &[&str] = &[
 ];
 
 /// What is committed before the random steps begin.
-const BASE: &str = r"
+pub const BASE: &str = r"
     mkdir docs; echo code > docs/old.nb; printf 'dos\r\n' > dos.crlf; ln -s a.txt link
     echo true > run.sh; chmod +x run.sh; echo rows > kept.db; echo odd > $'new\nline'; echo /out/ >> .gitignore
     printf '*.nb filter=strip\n*.crlf text eol=crlf\n' > .gitattributes
@@ -50,14 +50,14 @@ const BASE: &str = r"
 ";
 
 /// `room` clears the way for a file at `$p`, whatever is there or above it.
-const TOOLS: &str = r#"
+pub const TOOLS: &str = r#"
     export GIT_LITERAL_PATHSPECS=1; set +e
     above() { d=./$p; while d=${d%/*}; test "$d" != .; do test -d "$d" && ! test -L "$d" || rm -f "$d"; done; }
     room() { above; mkdir -p "$(dirname "./$p")"; rm -rf "./$p"; }
 "#;
 
 /// What a user can do to the path `$p`. `$n` is the number of the step.
-const STEPS: &[&str] = &[
+pub const STEPS: &[&str] = &[
     r#"room; echo "text $n" > "./$p""#,
     r#"room; echo "staged $n" > "./$p"; git add -f -- "$p""#,
     r#"room; printf 'mixed %s\r\noutput\nends' $n > "./$p""#,

@@ -25,7 +25,7 @@ fn the_log_lists_snapshots_newest_first_of_removed_trees_too() {
     assert!(summary.contains(&"api remove".into()), "{summary:?}");
     assert!(rows.iter().all(|row| !row["time"].is_null()));
     assert_eq!(lab.show(&format!("{}:a.txt", lab.last_snapshot("login"))), "version 3");
-    lab.wt("log login").success().stdout(contains(&first[..7]).and(contains("save")).and(contains("+2")));
+    lab.wt("log login").success().stdout(contains(&first[..7]).and(contains("save")).and(contains("a.txt")));
 }
 
 #[test]

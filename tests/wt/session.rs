@@ -125,7 +125,7 @@ fn every_tree_that_the_session_entered_is_saved_and_no_other(shell: Shell) {
     lab.wait_until_idle();
     unvisited.assert_is(&untouched);
     assert_eq!(lab.status(), " M a.txt");
-    assert!(lab.wt("log --json").rows().iter().all(|row| row["tree"] != "repo" && row["tree"] != "main"));
+    assert!(!lab.has_wip("main"));
 }
 in_every_shell!(every_tree_that_the_session_entered_is_saved_and_no_other);
 

@@ -176,10 +176,8 @@ fn with_nothing_parked_neither_hooks_nor_the_guard_start_wt() {
     lab.wait_until_idle();
     lab.root.write_script("bin/wt", "touch ~/ran");
 
-    tree.sh(
-        "PATH=~/.local/state/wt/guard:$PATH
-        git add -A; git commit -qm mine; git merge -q --no-edit main; git -C $LAB/repo commit -q --allow-empty -m more",
-    );
+    tree.sh("PATH=~/.local/state/wt/guard:$PATH
+        git add -A; git commit -qm mine; git -C $LAB/repo commit -q --allow-empty -m more");
 
     assert!(!lab.home.has("ran"));
 }

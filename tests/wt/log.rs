@@ -1,0 +1,89 @@
+//! What `wt log` says of each snapshot, and `wt diff` of two.
+
+use serde_json::json;
+
+use crate::lab::*;
+
+/// Returns the ids, oldest first.
+fn three_saves(lab: &Lab) -> (Folder, Vec<String>) {
+    let tree = lab.new_tree("login");
+    let steps = [
+        "echo 'plan: zebra' > notes.md",
+        "echo more >> a.txt; echo KEY=okapi > .env",
+        "rm notes.md; git commit -qam more",
+    ];
+    let save = |step| {
+        tree.sh(&format!("{step}; wt save --mode snapshot"));
+        lab.last_snapshot("login")
+    };
+    let ids = steps.map(save).to_vec();
+    (tree, ids)
+}
+
+#[test]
+fn a_row_names_what_changed_since_the_snapshot_before() {
+    let lab = Lab::new();
+    let (tree, _) = three_saves(&lab);
+
+    let files: Vec<_> = tree.snapshots("").iter().map(|row| row["files"].clone()).collect();
+
+    assert_eq!(files, [json!(["notes.md"]), json!([".env", "a.txt"]), json!(["notes.md"])]);
+    tree.wt("log").stdout(contains(".env and a.txt").and(contains("notes.md; at commit")));
+}
+
+fn keeps_only(filter: &str, expected: &[usize]) {
+    let lab = Lab::new();
+    let (tree, ids) = three_saves(&lab);
+
+    let rows = tree.wt(&format!("log --json {filter}")).success().rows();
+
+    let found: Vec<usize> = rows.iter().map(|row| ids.iter().position(|id| row["id"] == **id).unwrap()).collect();
+    assert_eq!(found, expected);
+}
+cases!(keeps_only {
+    a_path: ("-- a.txt", &[1]),
+    text_that_came_and_went: ("-S zebra", &[2, 0]),
+    text_in_an_ignored_file: ("-S okapi", &[1]),
+    text_in_other_files: ("-S zebra -- a.txt", &[]),
+    a_time: ("--since 1h", &[2, 1, 0]),
+    a_later_time: ("--since 2999-01-01", &[]),
+    a_tree_after_the_dashes: ("-- login", &[2, 1, 0]),
+});
+
+#[test]
+fn an_ignored_file_is_shown_only_if_it_is_named_and_never_becomes_an_object() {
+    let lab = Lab::new();
+    let (tree, ids) = three_saves(&lab);
+
+    tree.wt("log -p").stdout(contains("+more").and(contains("Outside git: .env")).and(contains("okapi").not()));
+    tree.wt(&format!("diff {} {}", ids[0], ids[1])).stdout(contains("okapi").not()).stderr(contains(".env"));
+    tree.wt("log -p -- .env").stdout(contains("+KEY=okapi").and(contains("+more").not()));
+    tree.wt(&format!("diff {} now -- .env", ids[0])).stdout(contains("+KEY=okapi"));
+
+    assert!(!lab.holds("KEY=okapi\n"));
+}
+
+#[test]
+fn a_diff_up_to_now_applies_and_saves_nothing() {
+    let lab = Lab::new();
+    let (tree, ids) = three_saves(&lab);
+    tree.sh("rm .env; echo unsaved > new.txt; chmod +x b.txt");
+
+    lab.wt(&format!("diff {} now --stat", ids[2])).stdout(contains("2 files changed"));
+    lab.sh(&format!("wt restore {0} --to ~/copy; wt diff {0} now > ~/patch; cd ~/copy; git apply ../patch", ids[0]));
+
+    assert_eq!(lab.home.at("copy").files(), tree.files());
+    assert!(!lab.holds("unsaved\n"));
+    tree.wt(&format!("diff {} now -- nowhere", ids[0])).code(2);
+}
+
+#[test]
+fn no_name_label_or_content_reaches_the_terminal_raw() {
+    let lab = Lab::new();
+    lab.sh(r"printf 'x\e]0;a\a\n' > $'f\e]0;b\a'; wt save -m $'\e]0;c\a'");
+    let terminal = lab.terminal(Shell::Bash);
+
+    terminal.run("wt log; wt log -p");
+
+    assert!(terminal.screen().contains("]0;c") && !terminal.screen().contains("\x1b]0;"));
+}

@@ -1,0 +1,204 @@
+//! An agent's turn is one step, and no hook ever fails the agent's call.
+
+use assert_cmd::assert::Assert;
+use serde_json::{Value, json};
+
+use crate::lab::*;
+
+/// An agent's settings, and its events for the start of a turn, a shell command and the end.
+struct Agent(&'static str, &'static str, [&'static str; 3]);
+
+const CLAUDE: Agent = Agent("claude", ".claude/settings.json", ["UserPromptSubmit", "PreToolUse", "Stop"]);
+const CODEX: Agent = Agent("codex", ".codex/hooks.json", ["UserPromptSubmit", "PreToolUse", "Stop"]);
+const GEMINI: Agent = Agent("gemini", ".gemini/settings.json", ["BeforeAgent", "BeforeTool", "AfterAgent"]);
+const COPILOT: Agent = Agent("copilot", ".copilot/hooks/wt.json", ["userPromptSubmitted", "preToolUse", "agentStop"]);
+
+impl Agent {
+    fn install(&self) -> Lab {
+        let lab = Lab::new();
+        lab.install_a_copy_of_wt();
+        lab.sh(&format!("git config wt.autosave false; wt hooks install --agent {}", self.0));
+        lab
+    }
+
+    fn fire(&self, lab: &Lab, event: &str, message: Value) -> Assert {
+        let settings: Value = serde_json::from_str(&lab.home.read(self.1)).unwrap();
+        let entry = &settings["hooks"][event][0];
+        let command = entry["bash"].as_str().or(entry["hooks"][0]["command"].as_str()).unwrap();
+        lab.home.pipe(&message.to_string(), command).success()
+    }
+
+    fn start(&self, lab: &Lab, prompt: &str) {
+        self.fire(lab, self.2[0], json!({"cwd": lab.to_string(), "session_id": "1", "prompt": prompt}));
+    }
+
+    fn run(&self, lab: &Lab, command: &str) {
+        self.fire(lab, self.2[1], json!({"cwd": lab.to_string(), "session_id": "1"}));
+        lab.sh(command);
+    }
+
+    fn end(&self, lab: &Lab) {
+        self.fire(lab, self.2[2], json!({"cwd": lab.to_string(), "session_id": "1"}));
+    }
+}
+
+fn a_turn_is_one_step(agent: Agent, title: &str) {
+    let lab = agent.install();
+    let clean = lab.state();
+    agent.start(&lab, "Begin");
+    agent.run(&lab, "git commit -q --allow-empty -m one");
+    agent.end(&lab);
+    let committed = lab.state();
+    lab.sh(WORK);
+    let mine = lab.state();
+
+    agent.start(&lab, "\nTidy the \x1b[2J zebra\nand more");
+    for command in ["echo draft > draft", "rm -rf draft docs src", "wt guard -- git reset -q --hard"] {
+        agent.run(&lab, command);
+    }
+    agent.end(&lab);
+
+    assert!(
+        lab.holds("draft\n") && !lab.sh("git cat-file --batch-all-objects --batch | tr -d '\\0'").contains("zebra")
+    );
+    lab.wt("log").stdout(contains(format!("{title}: Tidy the \\u{{1b}}[2J zebra")).and(contains("and more").not()));
+    lab.wt("undo")
+        .success()
+        .stderr(contains(format!("Took back {title}'s turn \"Tidy")).and(contains("running").not()));
+    lab.assert_is(&mine);
+    for earlier in [committed, clean] {
+        lab.wt("undo").success();
+        lab.assert_is(&earlier);
+    }
+}
+cases!(a_turn_is_one_step {
+    claude: (CLAUDE, "Claude"),
+    codex: (CODEX, "Codex"),
+    gemini: (GEMINI, "Gemini"),
+    copilot: (COPILOT, "Copilot"),
+});
+
+#[test]
+fn an_undo_during_a_turn_says_so_and_takes_back_all_of_it() {
+    let lab = CLAUDE.install();
+    let before = lab.state();
+    CLAUDE.start(&lab, "Go");
+    CLAUDE.run(&lab, "echo 1 > a.txt");
+    CLAUDE.run(&lab, "echo 2 > b.txt");
+
+    lab.wt("undo --dry-run").success().stderr(contains("2 files changed"));
+    lab.wt("undo").success().stderr(contains("Claude's turn is still running"));
+
+    lab.assert_is(&before);
+}
+
+#[test]
+fn an_interrupted_turn_ends_with_the_next_prompt() {
+    let lab = CLAUDE.install();
+    CLAUDE.start(&lab, "First");
+    CLAUDE.run(&lab, "echo 1 > a.txt");
+    CLAUDE.start(&lab, "Second");
+    CLAUDE.run(&lab, "echo 2 > a.txt");
+    CLAUDE.end(&lab);
+
+    lab.wt("undo").success().stderr(contains("Second"));
+    lab.wt("undo").success().stderr(contains("First"));
+}
+
+#[test]
+fn cursors_input_is_understood() {
+    let lab = CLAUDE.install();
+    let message = json!({"cwd": "", "workspace_roots": [lab.to_string()], "conversation_id": "1", "prompt": "Go"});
+
+    CLAUDE.fire(&lab, "UserPromptSubmit", message.clone());
+    lab.write("a.txt", "changed\n");
+    CLAUDE.fire(&lab, "Stop", message);
+
+    assert_eq!(lab.snapshots("")[0]["label"], "Cursor: Go");
+}
+
+#[test]
+fn forgetting_a_checkout_forgets_its_prompts() {
+    let lab = CLAUDE.install();
+    CLAUDE.start(&lab, "okapi");
+    CLAUDE.run(&lab, "echo 1 > a.txt");
+    CLAUDE.start(&lab, "okapi again");
+
+    lab.wt("forget main --yes").success();
+
+    assert!(!lab.has_on_disk("okapi"));
+}
+
+fn no_call_fails(damage: &str) {
+    for agent in [CLAUDE, CODEX, GEMINI, COPILOT] {
+        let lab = agent.install();
+        lab.sh(&format!("{WORK} wt save; {damage}"));
+        for event in agent.2 {
+            for message in [json!({"cwd": lab.to_string()}), json!([1]), json!({"cwd": "/nowhere", "prompt": 7})] {
+                assert!(["", "{}"].contains(&&*agent.fire(&lab, event, message).out()));
+            }
+        }
+    }
+}
+cases!(no_call_fails {
+    with_damaged_state: ("echo junk > .git/wt-state/trees/main.json"),
+    with_a_wt_that_crashes: (r#"wt=$(command -v wt); rm $wt; echo 'echo wt answers hooks; test $2 = probe || exit 2' > $wt; chmod +x $wt"#),
+    without_wt: ("rm $(command -v wt)"),
+    without_the_script: ("rm ~/.*/wt-hook"),
+});
+
+fn a_file_of_wts_own_comes_and_goes(agent: &str, file: &str) {
+    let lab = Lab::empty();
+    lab.wt(&format!("hooks status --agent {agent}")).code(1);
+
+    lab.sh(&format!("wt hooks install --agent {agent}; wt hooks status --agent {agent}; test -s ~/{file}; wt hooks uninstall --agent {agent}"));
+    assert!(!lab.home.has(file));
+
+    lab.home.write(file, "mine");
+    lab.wt(&format!("hooks install --agent {agent}")).code(2);
+    lab.wt(&format!("hooks uninstall --agent {agent}")).success();
+    assert_eq!(lab.home.read(file), "mine");
+}
+cases!(a_file_of_wts_own_comes_and_goes {
+    copilot: ("copilot", ".copilot/hooks/wt.json"),
+    opencode: ("opencode", ".config/opencode/plugins/wt.js"),
+});
+
+#[test]
+fn doctor_names_an_agent_that_lacks_some_hooks_and_installing_again_adds_them() {
+    let lab = CLAUDE.install();
+    lab.home.write_script("agents/claude", "true");
+    let released =
+        json!({"hooks": {"Stop": [{"hooks": [{"type": "command", "command": "~/.claude/wt-hook turn-end claude"}]}]}});
+    lab.home.write(CLAUDE.1, released.to_string());
+    let doctor = || lab.sh("PATH=~/agents:$PATH wt doctor");
+
+    assert!(doctor().contains("fix: wt hooks install --agent claude") && !doctor().contains("Codex"));
+    lab.sh("wt hooks install --agent claude");
+
+    assert!(doctor().contains("Claude Code runs wt's hooks"));
+    assert_eq!(lab.home.read(CLAUDE.1).matches("turn-end").count(), 1);
+}
+
+#[test]
+fn a_subagents_tree_goes_once_it_holds_nothing_that_is_not_merged() {
+    let lab = CLAUDE.install();
+    let subagent = |id: &str, work: &str| {
+        let made = CLAUDE.fire(&lab, "WorktreeCreate", json!({"cwd": lab.to_string(), "name": format!("agent-{id}")}));
+        let tree = lab.at(made.out());
+        tree.sh(work);
+        CLAUDE.fire(&lab, "SubagentStop", json!({"cwd": tree.to_string(), "agent_id": id}));
+        tree
+    };
+    let idle = subagent("1", "true");
+    let merged = subagent("2", "echo done > a.txt; git commit -qam done");
+    let unfinished = subagent("3", "echo half > b.txt");
+    let running = lab.new_tree("agent-4");
+    assert_eq!((idle.exists(), lab.has_branch("agent-1"), merged.exists()), (false, false, true));
+
+    lab.git("merge -q agent-2");
+    CLAUDE.fire(&lab, "SessionEnd", json!({"cwd": lab.to_string()}));
+
+    assert_eq!((merged.exists(), lab.has_branch("agent-2")), (false, false));
+    assert!(unfinished.exists() && running.exists());
+}

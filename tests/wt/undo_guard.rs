@@ -1,0 +1,110 @@
+//! A guarded git command is one step, in the main checkout too, and the prompt says how to take it back.
+
+use crate::lab::*;
+
+/// The command at the end of the last notice.
+fn suggested(terminal: &Terminal) -> String {
+    terminal.wait_for("back: wt");
+    let screen = terminal.screen();
+    screen.rsplit_once("back: ").unwrap().1.lines().next().unwrap().trim().into()
+}
+
+fn the_notice_takes_it_back_after_more_edits(before: &str, command: &str) {
+    let lab = Lab::new();
+    lab.sh(before);
+    let state = lab.state();
+    let terminal = lab.terminal(Shell::Zsh);
+
+    terminal.run(&format!("git {command}; echo later > later.txt"));
+    terminal.run(&suggested(&terminal));
+
+    lab.assert_is(&state);
+}
+const OVERWRITES_ENV: &str =
+    "git switch -qc side; echo theirs > .env; git add -f .env; git commit -qm env; git switch -q -";
+cases!(the_notice_takes_it_back_after_more_edits {
+    checkout: (WORK, "checkout ."),
+    reset_to_a_remote_that_is_ahead: (
+        &format!("git commit -q --allow-empty -m on; git push -q; git reset -q HEAD~; {WORK}"),
+        "reset -q --hard origin/main"
+    ),
+    clean_with_output: ("echo dist/ >> .gitignore; mkdir dist; echo built > dist/app; echo KEY > .env", "clean -fdxq"),
+    rm: (WORK, "rm -qf a.txt b.txt"),
+    rm_cached: (WORK, "rm -qf --cached a.txt"),
+    merge_abort: (&format!("{RIVALS} git merge side || echo resolved > a.txt"), "merge --abort"),
+    rebase_abort: (&format!("{RIVALS} git rebase side || echo resolved > a.txt"), "rebase --abort"),
+    cherry_pick_abort: (&format!("{RIVALS} git cherry-pick side || echo resolved > a.txt"), "cherry-pick --abort"),
+    merge_over_an_ignored_file: (&format!("{OVERWRITES_ENV}; echo mine > .env"), "merge -q side"),
+    pull_over_an_ignored_file: (
+        &format!("{OVERWRITES_ENV}; git push -q origin side:main; echo mine > .env"),
+        "pull -q"
+    ),
+});
+
+#[test]
+fn edits_right_after_the_command_are_a_step_of_their_own() {
+    let lab = Lab::new();
+    let terminal = lab.terminal(Shell::Bash);
+    terminal.run("echo mine > a.txt; git checkout -q a.txt; echo next > b.txt");
+
+    lab.wt("undo").success().stdout("changed       b.txt\n");
+    lab.wt("undo").success().stderr(contains("Took back `git checkout -q a.txt`"));
+
+    assert_eq!(lab.read("a.txt"), "mine\n");
+}
+
+#[test]
+fn a_merge_that_overwrites_nothing_takes_no_snapshot() {
+    let lab = Lab::new();
+    lab.sh("git switch -qc side; echo new > new.txt; git add .; git commit -qm new; git switch -q -; echo KEY > .env");
+
+    lab.guarded("git merge -q side").success();
+
+    assert!(lab.snapshots("").is_empty());
+}
+
+fn a_dropped_stash_is_a_row_that_restores(command: &str, rows: usize) {
+    let lab = Lab::new();
+    lab.sh(&format!("{WORK} true"));
+    let state = lab.state();
+    lab.sh("git stash -qu -m 'the good one'; echo other > a.txt; git stash -q");
+
+    lab.guarded(command).success();
+    lab.collect_garbage();
+
+    let all = lab.snapshots("");
+    let row = all.iter().find(|row| row["label"].as_str().is_some_and(|label| label.contains("the good one"))).unwrap();
+    lab.wt(&format!("restore {}", row["id"].as_str().unwrap())).success();
+    lab.assert_is(&state);
+    assert_eq!(all.len(), rows);
+}
+cases!(a_dropped_stash_is_a_row_that_restores {
+    by_number: ("git stash drop -q 1", 1),
+    by_name: ("git stash drop 'stash@{1}'", 1),
+    all: ("git stash clear", 2),
+});
+
+fn no_push_carries_a_snapshot(setting: &str, push: &str) {
+    let lab = Lab::new();
+    lab.sh(&format!("git config wt.hooks false; {setting}; echo secret > token; wt save"));
+
+    lab.guarded(push).code(1).stderr(contains("refs/wt/"));
+
+    assert!(!lab.git("ls-remote origin").contains("refs/wt/"));
+}
+cases!(no_push_carries_a_snapshot {
+    mirror: ("true", "git push --mirror origin"),
+    pattern: ("true", "git push origin '+refs/*:refs/*'"),
+    mirror_by_config: ("git config remote.origin.mirror true", "git push"),
+});
+
+#[test]
+fn a_password_in_a_command_line_is_in_no_label() {
+    let lab = Lab::new();
+    lab.sh("echo KEY > .env");
+
+    lab.guarded("git pull file://me:hunter2@/nowhere").failure();
+
+    assert_eq!(lab.snapshots("")[0]["label"], "before git pull URL");
+    assert!(!lab.has_on_disk("hunter2"));
+}
