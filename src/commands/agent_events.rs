@@ -19,6 +19,12 @@ pub fn answer(event: &str, message: &Message) -> Result<()> {
         return Ok(());
     };
     let speaker = message.speaker();
+    // An agent that has gone into a submodule or a nested repository can still reach the checkout around it.
+    let around = location.top.iter().flat_map(|top| top.ancestors().skip(1)).filter_map(Location::at);
+    for outer in around.filter(|outer| outer.common != location.common && standing::is_in_use(&outer.common)) {
+        in_checkout(&outer, |project, checkout| go_on_with_turn(project, checkout, event, &speaker))
+            .or_log("the checkout around it is not saved");
+    }
     in_checkout(&location, |project, checkout| {
         if event == "subagent-end" {
             return agent_trees::after_subagent(project, message);
@@ -46,6 +52,17 @@ pub fn answer(event: &str, message: &Message) -> Result<()> {
             }
         }
     })
+}
+
+fn go_on_with_turn(project: &Project, checkout: &Worktree, event: &str, speaker: &Speaker) -> Result<()> {
+    let has_a_turn = project.record_of(checkout)?.is_some_and(|record| record.turns.iter().any(|it| speaker.has(it)));
+    match event {
+        "before-command" if has_a_turn => save(project, checkout, |tree| turns::before_command(tree, speaker)),
+        "turn-start" | "turn-end" | "session-end" if has_a_turn => {
+            save(project, checkout, |tree| turns::end(tree, speaker))
+        }
+        _ => Ok(()),
+    }
 }
 
 pub fn in_checkout(location: &Location, action: impl FnOnce(&Project, &Worktree) -> Result<()>) -> Result<()> {

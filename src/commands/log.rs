@@ -46,7 +46,7 @@ pub struct Args {
     #[arg(short = 'S', value_name = "TEXT", allow_hyphen_values = true)]
     text: Option<OsString>,
     /// Only those from this time on: 20m, '2 hours', yesterday, 14:30, 2026-03-01
-    #[arg(long, value_name = "TIME", value_parser = time::parse)]
+    #[arg(long, value_name = "TIME", value_parser = time::parse, value_hint = clap::ValueHint::Other)]
     since: Option<Time>,
     /// Browse one checkout's steps on the full screen, and go back from there
     #[arg(short, long, conflicts_with_all = ["json", "patch"])]

@@ -10,10 +10,10 @@ use super::completions::{Offer, offering};
 use super::subject::{self, Subject};
 use super::time::{self, Time};
 use super::{in_project, open, places, restored, rewound, shell};
-use crate::error::{OR, refusal};
+use crate::error::{OR, failure, hint_of, is_refusal, refusal};
 use crate::git::Worktree;
 use crate::git::locate::working_folder;
-use crate::os::path;
+use crate::os::{files, path};
 use crate::report::Progress;
 use crate::report::terminal::say;
 use crate::state::{Access, DeletedBranch, Project};
@@ -36,7 +36,7 @@ pub struct Args {
     #[arg(value_name = "TREE|ID", add = offering(&[Offer::RemovedTrees, Offer::Trees, Offer::Snapshots]))]
     subject: Option<OsString>,
     /// As it was at this time: 20m, '2 hours', yesterday, 14:30, 2026-03-01
-    #[arg(long, value_name = "TIME", value_parser = time::parse)]
+    #[arg(long, value_name = "TIME", value_parser = time::parse, value_hint = clap::ValueHint::Other)]
     at: Option<Time>,
     /// Write the files into this new folder, and change no tree
     #[arg(long, value_name = "DIR", value_hint = clap::ValueHint::DirPath)]
@@ -64,7 +64,8 @@ impl Args {
                 let subject = Subject::find(project, typed)?;
                 return some_files(project, &self.checkout_of(project, &subject)?, &subject.goal(self.at)?, &places);
             }
-            let subject = Subject::with_work(project, typed)?.at(project, self.at)?;
+            let subject = Subject::with_work(project, typed).map_err(|error| or_a_path(error, typed))?;
+            let subject = subject.at(project, self.at)?;
             match &self.to {
                 Some(folder) => copy(project, subject, &places, folder).map(|()| 0),
                 None => whole(project, subject),
@@ -93,6 +94,17 @@ impl Args {
                 Err(refusal(format!("{} is gone, so there is nowhere to put them", show(&name)), hint))
             }
         }
+    }
+}
+
+/// For a user who has left out the `--`.
+fn or_a_path(error: anyhow::Error, typed: Option<&[u8]>) -> anyhow::Error {
+    let looks_like_one = |word: &&[u8]| word.contains(&b'.') || files::exists(path::os(word).as_ref());
+    match (typed.filter(looks_like_one), hint_of(&error)) {
+        (Some(file), Some(hint)) if !is_refusal(&error) => {
+            failure(&error, format!("{hint}{OR}if it is a file: wt restore -- {}", word(file)))
+        }
+        _ => error,
     }
 }
 

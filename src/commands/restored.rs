@@ -48,6 +48,7 @@ pub fn caveat(project: &Project, caveat: &Caveat) -> String {
         }
         Caveat::FilledIn(id) => format!("Put back the changes of snapshot {} that it lacked.", id.short()),
         Caveat::AssumedBranch(branch) => format!("It is on {}, the last branch that wt knew of.", show(branch)),
+        Caveat::Switched(branch) => format!("It is now on {}, where that work was saved.", show(branch)),
         Caveat::WipStays => {
             "The wip: commit stays, since another branch, tag or remote has it now. `git reset HEAD~` undoes it there."
                 .into()

@@ -7,12 +7,13 @@ use bstr::BString;
 use console::style;
 
 use super::subject::argument_for;
-use crate::git::{Head, Worktree};
+use crate::git::{Head, Oid, Worktree};
 use crate::history::Point;
 use crate::os::path;
 use crate::report::terminal::{self, say, warn};
+use crate::snapshot;
 use crate::snapshot::compare::{Changed, Place};
-use crate::state::{About, Project, Stamp};
+use crate::state::{About, Owner, Project, Stamp};
 use crate::text::{ago, count, show, some_of, word};
 use crate::tree::{self, Goal, PutBack, RewindPlan, Rewound};
 
@@ -43,11 +44,23 @@ pub fn tell(project: &Project, checkout: &Worktree, goal: &Goal, rewound: &Rewou
     say(format!("{} {what}: {}.", if saved_first.is_some() { done } else { would }, summary(plan, &files)));
 
     if !plan.repositories.is_empty() {
-        say(format!("Another repository stays as it is: {}.", some_of(plan.repositories.iter().map(show))));
+        let mut line = format!("Another repository stays as it is: {}.", some_of(plan.repositories.iter().map(show)));
+        if let (Some(id), false) = (plan.target.id(), plan.with_saved_files.is_empty()) {
+            let tops: Vec<String> = plan.with_saved_files.iter().map(|top| as_typed(checkout, top)).collect();
+            line += &format!(" To put back the files in it: wt restore {} -- {}", id.short(), tops.join(" "));
+        }
+        say(line);
     }
     if let (Some(id), false) = (plan.target.id(), plan.missing_output.is_empty()) {
         let roots: Vec<String> = plan.missing_output.iter().map(|root| as_typed(checkout, root)).collect();
         say(format!("Output stays deleted. To get that too: wt restore {} -- {}", id.short(), roots.join(" ")));
+    }
+    if !plan.lost_output.is_empty() {
+        let roots = some_of(plan.lost_output.iter().map(show));
+        warn(format!("{roots} was there then, and wt has no copy; if it was only renamed, `wt redo` brings that back"));
+    }
+    for id in dropped_stashes_since(project, checkout, plan.target.stamp()) {
+        say(format!("A dropped stash stays dropped. To get that too: wt restore {}", id.short()));
     }
     for agent in agents_at_work {
         warn(format!("{agent}'s turn is still running there, and may write over this; stop it if you have not"));
@@ -71,7 +84,7 @@ pub fn tell_of_files(put_back: &PutBack) -> u8 {
     }
     tell_of_left(&put_back.left);
     if !put_back.written.is_empty() {
-        say(format!("What was there is in snapshot {}.", put_back.saved_first.short()));
+        say(format!("The state before is snapshot {}.", put_back.saved_first.short()));
     } else if put_back.left.is_empty() {
         say("That is already as it was then.");
     }
@@ -82,9 +95,18 @@ fn tell_of_left(left: &BTreeSet<BString>) {
     if !left.is_empty() {
         let names = some_of(left.iter().map(show));
         warn(format!(
-            "left {names} alone: no snapshot holds what is there, or it cannot be replaced; move it away, and try again"
+            "left {names} alone: no snapshot holds what is there, a program has that database open, or it cannot be \
+             replaced; stop the program or move the file away, and try again"
         ));
     }
+}
+
+fn dropped_stashes_since(project: &Project, checkout: &Worktree, moment: Stamp) -> Vec<Oid> {
+    let here = project.id_of(checkout).ok().flatten();
+    let is_ours = |owner: &Owner| matches!(owner, Owner::Branch(it) if it.stash_of.is_some() && it.stash_of == here);
+    let stashes = project.owners().unwrap_or_default().into_iter().filter(is_ours);
+    let snapshots = stashes.filter_map(|owner| snapshot::latest(project, owner.id()).ok()?);
+    snapshots.filter(|snapshot| snapshot.stamp > moment).map(|snapshot| snapshot.id).collect()
 }
 
 /// From where the user stands.

@@ -29,7 +29,7 @@ pub struct Args {
     #[arg(value_name = "TREE|ID", add = offering(&[Offer::Trees, Offer::Snapshots]))]
     subject: Option<OsString>,
     /// Go back to this time: 20m, '2 hours', yesterday, 14:30, 2026-03-01
-    #[arg(long, value_name = "TIME", value_parser = time::parse)]
+    #[arg(long, value_name = "TIME", value_parser = time::parse, value_hint = clap::ValueHint::Other)]
     at: Option<Time>,
     /// Only say what would change
     #[arg(short = 'n', long)]

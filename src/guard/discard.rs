@@ -71,7 +71,7 @@ fn trees_at(location: &Location) -> Result<Vec<(Project, Worktree)>> {
 
 fn has_ignored_files(project: &Project, tree: &Worktree) -> Result<bool> {
     let inspection = inspect::inspect(&project.repo.checkout(tree)?, &project.settings, &Options::default())?;
-    Ok(inspection.items.iter().any(|item| item.is_ignored() && !item.is_left_out))
+    Ok(inspection.items.iter().any(Item::is_ignored))
 }
 
 fn has_version_only_in_index(project: &Project, tree: &Worktree) -> Result<bool> {

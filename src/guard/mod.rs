@@ -18,6 +18,7 @@ mod query;
 mod risk;
 mod shim;
 mod signals;
+mod spare_links;
 mod stake;
 mod stash;
 mod step;

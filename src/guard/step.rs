@@ -8,6 +8,7 @@ use bstr::{BString, ByteSlice};
 use super::line::Line;
 use super::project;
 use super::query::Query;
+use super::spare_links::SpareLinks;
 use super::stake::Stake;
 use crate::error::OrLog;
 use crate::git::Worktree;
@@ -18,7 +19,7 @@ use crate::session::errands::Errand;
 use crate::session::{self};
 use crate::snapshot::{self, Reason, Snapshot, Taken};
 use crate::state::{About, Label, LockedTree, Project, notices};
-use crate::text::{show, some_of, word};
+use crate::text::{show, show_path, some_of, word};
 use crate::{history, hooks, tree};
 
 /// A checkout that was saved, and in which git is about to run.
@@ -35,6 +36,7 @@ pub struct Step {
     is_in_a_turn: bool,
     /// Only its end shows whether a pull has overwritten anything.
     is_a_pull: bool,
+    spare_links: SpareLinks,
 }
 
 impl Step {
@@ -48,15 +50,17 @@ impl Step {
     ) -> Result<Option<Self>> {
         let _progress = Progress::start("wt is saving the tree first");
         let (top, command) = (location.top.as_deref().unwrap_or(&checkout.path), label_of(query.line));
-        let save = || -> Result<(Taken, bool)> {
+        let is_a_pull = matches!(stake, Stake::Pull);
+        let save = || -> Result<(Taken, bool, SpareLinks)> {
             let mut tree = tree::lock(&project, &checkout)?;
             let taken = take(query, top, &mut tree, stake)?;
             tree.add_label(Label::at(taken.snapshot.stamp, About::BeforeGit(command.clone())))
                 .or_log("it has no label");
             history::keep_within_budget(&mut tree);
-            Ok((taken, !tree.record.turns.is_empty()))
+            let spare_links = if is_a_pull { SpareLinks::make(&tree, &taken)? } else { SpareLinks::default() };
+            Ok((taken, !tree.record.turns.is_empty(), spare_links))
         };
-        let (taken, is_in_a_turn) = match save() {
+        let (taken, is_in_a_turn, spare_links) = match save() {
             Err(error) if stake.is_empty(query, top, &project, &checkout).unwrap_or(false) => {
                 log::info!("git has nothing to destroy, and goes ahead: {error:#}");
                 return Ok(None);
@@ -76,7 +80,6 @@ impl Step {
             taken.inspection.items.iter().filter(is_its_own).filter(|_| stake.includes_ignored_files()).collect();
         let has_large_files =
             matches!(stake, Stake::Clean(_)) && taken.inspection.paths_of(Class::Work(Kind::Large)).next().is_some();
-        let is_a_pull = matches!(stake, Stake::Pull);
         Ok(Some(Self {
             is_news: !is_a_pull && (taken.inspection.has_uncommitted_work() || !ignored.is_empty()),
             takes_output: has_large_files || ignored.iter().any(|item| item.output_root().is_some()),
@@ -87,16 +90,22 @@ impl Step {
             command,
             is_in_a_turn,
             is_a_pull,
+            spare_links,
         }))
     }
 
     /// Where autosave runs, the next snapshot would otherwise mix git's changes with the edits after them.
     pub fn wants_an_end(&self) -> bool {
-        !self.is_in_a_turn && self.project.settings.autosaves() && session::has_a_keeper(&self.project.repo.common)
+        let is_autosaved = self.project.settings.autosaves() && session::has_a_keeper(&self.project.repo.common);
+        !self.is_in_a_turn && is_autosaved || !self.spare_links.is_empty()
     }
 
     /// Once git has ended.
     pub fn end(mut self) {
+        for (file, kept) in self.spare_links.drop_unneeded() {
+            let line = format!("{} replaced {}. The one from before is {}", self.title, show(file), show_path(&kept));
+            terminal::say_inside_git(&self.project.repo.common, &line);
+        }
         let save = || -> Result<Snapshot> {
             let mut tree = tree::lock(&self.project, &self.checkout)?;
             let taken = snapshot::take(&mut tree, Reason::Autosave)?;

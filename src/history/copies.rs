@@ -155,7 +155,8 @@ mod tests {
     #[test]
     fn the_newest_copy_is_needed_and_few_others_are_spare() {
         let there = Present::Snapshots(None);
-        let table: [(&str, &str, Present, &[usize], &[usize]); 10] = [
+        type Places = &'static [usize];
+        let table: [(&str, &str, Present, Places, Places); 10] = [
             ("a.log", "9 8 7 6", there, &[0], &[]),
             ("a.log", "3 2 9 1 8", there, &[0], &[2]),
             ("dist", "5 -d 5 5", there, &[0], &[2]),

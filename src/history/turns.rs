@@ -23,12 +23,16 @@ impl Speaker {
 
 pub fn begin(tree: &mut LockedTree, speaker: &Speaker, prompt: &str, process: Option<Identity>) -> Result<()> {
     const LONGEST: usize = 200;
+    // `opencode run` puts quotes around it.
+    let unquoted =
+        prompt.strip_prefix('"').and_then(|rest| rest.trim_end().strip_suffix('"')).filter(|rest| !rest.contains('"'));
+    let unquoted = unquoted.unwrap_or(prompt);
     // The turn before may have been interrupted.
     let outcome = end(tree, speaker);
     tree.record.turns.push(Turn {
         agent: speaker.agent.clone(),
         session: speaker.session.clone(),
-        prompt: prompt.trim().lines().next().unwrap_or_default().trim().chars().take(LONGEST).collect(),
+        prompt: unquoted.trim().lines().next().unwrap_or_default().trim().chars().take(LONGEST).collect(),
         after: newest_stamp(tree)?,
         process,
         last_heard: os::now(),

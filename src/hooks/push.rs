@@ -76,17 +76,27 @@ pub fn check_if_no_hook_will(here: &Checkout, sources: Vec<(BString, Oid)>) -> R
     }
 }
 
+pub fn refuse_snapshots(refs: &[BString], remote: Option<&[u8]>) -> Result<()> {
+    let Some(name) = refs.iter().find(|name| name.starts_with(b"refs/wt/")) else { return Ok(()) };
+    let cause = format!("wt stopped this push: {} holds saved work that nobody has reviewed", show(name));
+    let all = format!("git push --all{}", remote_word(remote));
+    Err(refusal(cause, format!("to publish every branch and nothing else: {all}{OR}{AS_IT_IS}")))
+}
+
+/// The remote with a space before it. A URL may hold a password, which is not to be printed.
+fn remote_word(remote: Option<&[u8]>) -> String {
+    match remote {
+        Some(url) if url.contains_str("://") && url.contains(&b'@') => " URL".into(),
+        Some(remote) => format!(" {}", word(remote)),
+        None => String::new(),
+    }
+}
+
 impl Push<'_> {
     fn check(&self) -> Result<()> {
         let repo = self.repo;
-        let is_ours = |name: &&BString| name.starts_with(b"refs/wt/");
-        if let Some(name) = self.updates.iter().flat_map(|update| [&update.source, &update.target]).find(is_ours) {
-            let cause = format!("wt stopped this push: {} holds saved work that nobody has reviewed", show(name));
-            return Err(refusal(
-                cause,
-                format!("to publish every branch and nothing else: git push --all{}{OR}{AS_IT_IS}", self.remote_word()),
-            ));
-        }
+        let names: Vec<BString> = self.updates.iter().flat_map(|it| [it.source.clone(), it.target.clone()]).collect();
+        refuse_snapshots(&names, self.remote)?;
         // One walk clears them all, however many they are.
         if self.unreviewed(&self.updates)?.is_empty() {
             return self.check_strays();
@@ -186,7 +196,7 @@ impl Push<'_> {
             let before = before.filter(|_| update.target.starts_with(b"refs/heads/"));
             let refspec = before.map(|before| word([before.as_bytes(), b":", &update.target].concat()));
             return Ok(refspec.map(|refspec| {
-                format!("to publish only what came before it: git push{} {refspec}", self.remote_word())
+                format!("to publish only what came before it: git push{} {refspec}", remote_word(self.remote))
             }));
         };
         let git = git_in(&tree.path);
@@ -203,15 +213,6 @@ impl Push<'_> {
                 before.as_deref().unwrap_or("--root")
             ),
         }))
-    }
-
-    /// The remote with a space before it. A URL may hold a password, which is not to be printed.
-    fn remote_word(&self) -> String {
-        match self.remote {
-            Some(url) if url.contains_str("://") && url.contains(&b'@') => " URL".into(),
-            Some(remote) => format!(" {}", word(remote)),
-            None => String::new(),
-        }
     }
 }
 

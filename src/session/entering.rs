@@ -1,10 +1,11 @@
 //! A session comes to a tree, and finds its work as it was left.
 
 use std::path::Path;
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::Result;
 
+use super::keeper_lock::has_a_keeper;
 use super::register::{Register, Session, current};
 use super::{shells, wake_keeper};
 use crate::error::OrLog;
@@ -12,9 +13,9 @@ use crate::git::Worktree;
 use crate::git::locate::Location;
 use crate::os::files::Stat;
 use crate::os::process::Identity;
-use crate::os::{self, path};
+use crate::os::{self, files, path};
 use crate::snapshot::NEWEST;
-use crate::state::{Access, Project, Raw, TreeId, ignored, standing};
+use crate::state::{Access, LOOKED, Project, Raw, TreeId, ignored, standing};
 use crate::text::word;
 use crate::{report, tree};
 
@@ -57,9 +58,10 @@ fn leave(shell: &Identity, common: &Path) -> Result<()> {
 
 fn stand_in(shell: &Identity, location: &Location) -> Result<Option<String>> {
     let project = Project::open(location, Access::Automatic)?;
+    let unwatched_until = (!has_a_keeper(&location.common)).then(SystemTime::now);
     let Some(tree) = project.repo.worktree_at(location).filter(|tree| !tree.is_main) else {
         register(&project, shell, |session| session.current = Some(TreeId::Main))?;
-        project.repo.worktree_at(location).inspect(|main| await_first_note(&project, main));
+        project.repo.worktree_at(location).inspect(|main| await_note(&project, main, unwatched_until));
         return Ok(None);
     };
     let id = project.identify(&tree)?;
@@ -69,19 +71,23 @@ fn stand_in(shell: &Identity, location: &Location) -> Result<Option<String>> {
         is_alone(&project, shell, id)
     })?;
     let line = if is_first { resume(&project, &tree)? } else { None };
-    await_first_note(&project, &tree);
+    await_note(&project, &tree, unwatched_until);
     Ok(line)
 }
 
 /// The first command typed here is to have a state to go back to. The keeper notes it, and in a small checkout
-/// that takes less time than a person notices.
-fn await_first_note(project: &Project, checkout: &Worktree) {
+/// that takes less time than a person notices. While no keeper ran, anything may have changed.
+fn await_note(project: &Project, checkout: &Worktree, unwatched_until: Option<SystemTime>) {
     const LONGEST_WAIT: Duration = Duration::from_millis(400);
     const LARGEST_INDEX: u64 = 512 << 10;
     let is_small =
         Stat::of(&checkout.git_dir.join("index")).is_ok_and(|index| index.is_none_or(|it| it.size < LARGEST_INDEX));
     let is_known = || -> Result<bool> {
         let Some(record) = project.record_of(checkout)? else { return Ok(false) };
+        if let Some(moment) = unwatched_until {
+            let looked = files::optional(project.file_of(record.id, LOOKED).metadata())?;
+            return Ok(looked.is_some_and(|file| file.modified().is_ok_and(|time| time >= moment)));
+        }
         Ok(record.noted.is_some() || project.repo.resolve(record.id.ref_name(NEWEST))?.is_some())
     };
     let began = Instant::now();

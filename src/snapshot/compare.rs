@@ -1,4 +1,5 @@
-//! What differs between two states of a checkout, whichever commits they stand on. Output does not count.
+//! What differs between two states of a checkout, whichever commits they stand on.
+//! A file that is output in both does not count.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -6,7 +7,7 @@ use anyhow::Result;
 use bstr::{BStr, BString, ByteSlice};
 
 use super::manifest::{Held, Line};
-use super::{Contents, Version, View};
+use super::{Contents, Holder, Version, View};
 use crate::git::Oid;
 use crate::git::trees::SUBMODULE;
 use crate::inspect::operation;
@@ -41,7 +42,17 @@ pub fn files(project: &Project, before: &Contents, after: &Contents) -> Result<V
     paths.extend(old.paths().into_iter().chain(new.paths()).map(BStr::to_owned));
 
     let mut changed: BTreeMap<BString, Changed> = BTreeMap::new();
-    for file in paths.into_iter().filter(|file| !before.has_output_at(file) && !after.has_output_at(file)) {
+    let (in_output, paths): (Vec<BString>, Vec<BString>) =
+        paths.into_iter().partition(|file| before.has_output_at(file) || after.has_output_at(file));
+    for (file, plain, output) in across_output(project, before, after, &in_output)? {
+        changed.insert(file.clone(), Changed { path: file, before: Some(plain), after: output, place: Place::Plain });
+    }
+    // Without a copy of the output, there is nothing to change the file to.
+    changed.retain(|_, change| change.after.is_some());
+    for (file, plain, output) in across_output(project, after, before, &in_output)? {
+        changed.insert(file.clone(), Changed { path: file, before: output, after: Some(plain), place: Place::Plain });
+    }
+    for file in paths {
         // Of a file that is as HEAD has it, no permissions are saved.
         let are_both_known = old.has_its_own(&file) && new.has_its_own(&file);
         let has_other_permissions = are_both_known && old_modes.get(file.as_bstr()) != new_modes.get(file.as_bstr());
@@ -59,6 +70,35 @@ pub fn files(project: &Project, before: &Contents, after: &Contents) -> Result<V
         changed.insert(change.path.clone(), change);
     }
     Ok(changed.into_values().collect())
+}
+
+/// The files that are source or precious in `plain`, and in `other` are output and differ: each with its two
+/// versions. The second is none if no copy is kept.
+fn across_output(
+    project: &Project,
+    plain: &Contents,
+    other: &Contents,
+    paths: &[BString],
+) -> Result<Vec<(BString, Version, Option<Version>)>> {
+    let paths: Vec<&BString> = paths.iter().filter(|file| !plain.has_output_at(file)).collect();
+    if paths.is_empty() {
+        return Ok(Vec::new());
+    }
+    let mut whole = other.clone();
+    let uncopied = whole.add_stored_output(&project.store());
+    let (mut one, mut two, mut found) = (plain.view(&project.repo)?, whole.view(&project.repo)?, Vec::new());
+    for file in paths {
+        let Some(version) = one.version(file)? else { continue };
+        if let Some(output) = uncopied.iter().find(|output| path::is_within(&output.root, file)) {
+            // A file by itself turns into output when it grows. In a folder, it may be just as it was.
+            if output.root == *file && output.holder == Holder::Nobody {
+                found.push((file.clone(), version, None));
+            }
+        } else if !is_the_same(project, &mut one, &mut two, file)? {
+            found.push((file.clone(), version, two.version(file)?));
+        }
+    }
+    Ok(found)
 }
 
 /// Whether anything differs that a user would call their work: a file, the index, HEAD or an operation.

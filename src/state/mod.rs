@@ -31,6 +31,7 @@ pub use policy::{Policy, Reach};
 pub use project::{Access, Project};
 pub use raw::Raw;
 pub use record::{Life, Move, Noted, Record, Removal, Rewind, Stash, Turn, Wip};
+pub use records::LOOKED;
 pub use settings::{Cleanup, Mode, Settings};
 pub use stamp::Stamp;
 pub use store::StoreKey;

@@ -13,6 +13,9 @@ use crate::git::Worktree;
 use crate::os::{durable, files, path};
 use crate::text::show_path;
 
+/// How the name of the file ends whose time says when the keeper last looked at all of a checkout.
+pub const LOOKED: &str = ".looked";
+
 pub(super) fn ids_in(folder: &Path, ending: &str) -> Result<Vec<TreeId>> {
     let names = files::names_in(folder)?;
     Ok(names.iter().filter_map(|name| TreeId::parse(name.strip_suffix(ending.as_bytes())?)).collect())
@@ -108,6 +111,7 @@ impl Project {
         files::remove_file(&self.state().join(format!("pending/{id}")))?;
         files::remove_file(&self.file_of(id, ".ignored"))?;
         files::remove_file(&self.file_of(id, ".labels"))?;
+        files::remove_file(&self.file_of(id, LOOKED))?;
         files::remove_file(&self.file_of(id, ".json"))
     }
 

@@ -202,3 +202,19 @@ fn a_subagents_tree_goes_once_it_holds_nothing_that_is_not_merged() {
     assert_eq!((merged.exists(), lab.has_branch("agent-2")), (false, false));
     assert!(unfinished.exists() && running.exists());
 }
+
+#[test]
+fn a_turn_goes_on_while_the_agent_stands_in_a_submodule() {
+    let lab = CLAUDE.install();
+    lab.sh(SUBMODULE);
+    let from_inside = json!({"cwd": format!("{}/lib", *lab), "session_id": "1"});
+    CLAUDE.start(&lab, "Tidy up");
+    lab.write("draft", "short-lived\n");
+
+    CLAUDE.fire(&lab, "PreToolUse", from_inside.clone());
+    lab.sh("rm draft; echo bad > a.txt");
+    CLAUDE.fire(&lab, "Stop", from_inside);
+
+    assert!(lab.holds("short-lived\n"));
+    lab.wt("undo").success().stderr(contains("Tidy up").and(contains("still running").not()));
+}

@@ -253,3 +253,40 @@ fn a_named_snapshot_outlives_the_reflog_and_the_budget_until_it_is_forgotten() {
 
     assert!(!lab.has_on_disk("tests pass") && !tree.wt("log").out().contains(&id[..8]));
 }
+
+fn a_file_that_has_turned_into_output_comes_back(file: &str, step: &str) {
+    let lab = Lab::new();
+    let tree = lab.new_tree("login");
+    tree.sh(&format!(
+        "echo notes/ >> .gitignore; mkdir logs notes; echo good > {file}; wt save --mode snapshot; {step}"
+    ));
+    let bad = tree.files().remove(file);
+
+    tree.wt("undo").success();
+    assert_eq!(tree.read(file), "good\n");
+    tree.wt("redo").success();
+
+    // That folder is output before and after the redo.
+    if file != "notes/plan.md" {
+        assert_eq!(tree.files().remove(file), bad);
+    }
+}
+cases!(a_file_that_has_turned_into_output_comes_back {
+    by_a_new_rule: ("logs/handler.py", "echo logs/ >> .gitignore; echo bad > logs/handler.py"),
+    among_many: ("notes/plan.md", "echo bad > notes/plan.md; cd notes; seq 110 | xargs touch"),
+    by_growing: ("notes/conf.json", "seq 400000 > notes/conf.json"),
+});
+
+#[test]
+fn a_private_file_stays_private() {
+    let lab = Lab::new();
+    lab.sh("chmod 600 a.txt; wt save -m clean; echo bad >> a.txt; wt undo");
+    assert_eq!(lab.sh("cat a.txt; ls -l a.txt | cut -c1-10"), "first a.txt\n-rw-------");
+}
+
+#[test]
+fn it_names_what_was_too_large_to_bring_back_under_its_old_name() {
+    let lab = Lab::new();
+    lab.sh("head -c 12000000 /dev/zero > dev.db; wt save -m before; mv dev.db dev.bak");
+    lab.wt("undo").success().stderr(contains("dev.db was there then"));
+}

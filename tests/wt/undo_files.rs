@@ -129,3 +129,39 @@ fn a_deleted_file_is_offered_as_a_completion() {
     assert_eq!(tree.wt("__complete -- wt restore -- do").out(), "docs/\t");
     assert_eq!(tree.at("src").wt("__complete -- wt log -- ../docs/").out(), "../docs/new\t");
 }
+
+#[test]
+fn a_database_that_a_program_has_open_is_left_alone() {
+    let lab = Lab::new();
+    lab.sh("sqlite3 dev.db 'create table t(n); insert into t values (1)'; wt save; sqlite3 dev.db 'insert into t values (2)'");
+
+    let refused = lab.try_sh("exec 3<> dev.db; wt restore -- dev.db 3>&-; true");
+
+    refused.code(1).stderr(contains("has that database open"));
+    assert_eq!(lab.sh("sqlite3 dev.db 'select count(*) from t'"), "2");
+}
+
+#[test]
+fn hints_about_a_path_work_from_a_folder_below() {
+    let lab = Lab::new();
+    let first = lab.sh("echo 1 > a.txt; wt save >&2; echo 2 > src/new.txt; wt save >&2; rm src/new.txt; git rev-parse refs/wt/main/snapshot@{1}");
+    let below = lab.at("src");
+
+    assert!(below.sh(&below.wt(&format!("restore {first} -- new.txt")).hinted("to see which")).contains("src/new.txt"));
+    below.sh(&below.wt("restore new.txt").hinted("if it is a file"));
+
+    assert_eq!(below.read("new.txt"), "2\n");
+}
+
+#[test]
+fn work_in_a_submodule_comes_back_by_the_command_that_the_undo_names() {
+    let lab = Lab::new();
+    let tree = lab.new_tree("login");
+    tree.sh(&format!(
+        "{SUBMODULE} echo mine > lib/lib.txt; wt save --mode snapshot; git reset -q --hard --recurse-submodules"
+    ));
+
+    tree.sh(&tree.wt("undo").hinted("To put back the files"));
+
+    assert_eq!(tree.read("lib/lib.txt"), "mine\n");
+}

@@ -108,3 +108,44 @@ fn a_password_in_a_command_line_is_in_no_label() {
     assert_eq!(lab.snapshots("")[0]["label"], "before git pull URL");
     assert!(!lab.has_on_disk("hunter2"));
 }
+
+#[test]
+fn a_pull_keeps_an_ignored_file_that_is_too_large_for_a_snapshot() {
+    let lab = Lab::new();
+    lab.colleague_pushes("echo theirs > dev.db; git add -f dev.db");
+    lab.sh("head -c 12000000 /dev/zero | tee dev.db > other.db; wt list");
+
+    let said = lab.guarded("git pull -q").success().err();
+
+    let kept = said.split_once("from before is ").unwrap().1.trim();
+    assert_eq!(lab.sh(&format!("wc -c < {kept}; find .git -name other.db")).trim(), "12000000");
+}
+
+fn no_roundabout_push_carries_a_snapshot(push: &str) {
+    let lab = Lab::new();
+    lab.sh("echo secret > a.txt; wt save; git remote add --mirror=push copy ../origin.git");
+
+    lab.guarded(push).failure().stderr(contains("refs/wt/"));
+
+    assert_eq!(lab.git("ls-remote origin refs/wt/*"), "");
+}
+cases!(no_roundabout_push_carries_a_snapshot {
+    by_a_lone_star: ("git push origin '*:*'"),
+    with_hooks_turned_off: ("wt hooks install; git -c core.hooksPath=/dev/null push --mirror origin"),
+    to_the_branchs_own_remote: ("git config branch.main.pushRemote copy; git push"),
+});
+
+#[test]
+fn what_was_written_while_nobody_was_there_is_noted_on_entering() {
+    let lab = Lab::new();
+    lab.terminal(Shell::Bash).exit();
+    lab.wait_until_idle();
+    lab.write(".env", "KEY=1\n");
+
+    let terminal = lab.terminal(Shell::Bash);
+
+    // A busy machine may take longer than the prompt waits.
+    wait_until("it is noted", || lab.has(".git/wt-state/trees/main.looked") && lab.has_on_disk("KEY=1"));
+    terminal.run("rm .env; wt undo");
+    assert_eq!(lab.read(".env"), "KEY=1\n");
+}

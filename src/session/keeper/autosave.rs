@@ -1,18 +1,20 @@
 //! One watched tree: what has changed in it, and when its next snapshot is due.
 
 use std::collections::HashSet;
+use std::fs::File;
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::Result;
 use bstr::BString;
 
+use crate::error::OrLog;
 use crate::git::Worktree;
 use crate::inspect::{Options, Scope};
 use crate::os::watch::Watcher;
 use crate::os::{self, files, path};
-use crate::state::{Access, Project, TreeId, notices};
+use crate::state::{Access, LOOKED, Project, TreeId, notices};
 use crate::text::{show, show_path, some_of};
 use crate::{history, tree};
 
@@ -210,7 +212,12 @@ fn scan(project: &Project, worktree: &Worktree, scope: Option<Scope>, watcher: &
     for folder in ["logs", "reftable"] {
         watch(&worktree.git_dir.join(folder));
     }
+    let (began, is_whole) = (SystemTime::now(), scope.is_none());
     let saved = history::autosave(&mut tree, &Options { scope, on_folder: Some(&watch), ..Options::default() })?;
+    if is_whole {
+        let note = File::create(project.file_of(tree.record.id, LOOKED)).and_then(|file| file.set_modified(began));
+        note.or_log("a shell that has just entered waits a moment longer");
+    }
     let lease_has_aged = tree.record.watched_since.is_some_and(|since| os::now().saturating_sub(since) > 60);
     if lease_has_aged && saved.is_new {
         tree.record.watched_since = Some(os::now());

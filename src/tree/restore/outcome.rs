@@ -36,6 +36,8 @@ pub enum Caveat {
     FilledIn(Oid),
     /// Git's note of the tree's branch was lost, so it is on the one that wt last saw.
     AssumedBranch(BString),
+    /// The work was saved on this branch, and the checkout is now on that.
+    Switched(BString),
     WipStays,
     StashStays(anyhow::Error),
     /// This branch has gone on, or is in use.

@@ -61,8 +61,11 @@ pub fn in_place(tree: &mut LockedTree, wanted: Option<Choice>) -> Result<Restore
     }
     let nothing = || failure(format!("nothing was saved of {}", tree.name()), "`wt log` lists what was");
     let work = wanted.map_or_else(|| history::last_work(tree.project, &tree.record)?.ok_or_else(nothing), Ok)?;
+    let branch_before = tree.checkout.head()?.branch;
     let plan = park::put_in(tree, work.snapshot.id, &work.contents, Extent::Everything)?;
     let mut caveats = differences(&work, &plan);
+    caveats
+        .extend(tree.checkout.head()?.branch.filter(|now| Some(now) != branch_before.as_ref()).map(Caveat::Switched));
     caveats.extend(doubts(tree.project, &work)?);
     if !plan.changes_nothing() {
         return Ok(restored(tree, Outcome::Applied(work.snapshot.id), caveats));

@@ -41,6 +41,10 @@ pub struct Plan {
     pub repositories: BTreeSet<BString>,
     /// Output that is gone now, and of which the target has a copy.
     pub missing_output: Vec<BString>,
+    /// The same where it has none.
+    pub lost_output: Vec<BString>,
+    /// Those of the repositories in which the target has files.
+    pub with_saved_files: Vec<BString>,
     pub head_before: Head,
     pub changes_index: bool,
     pub moves: Vec<Move>,
@@ -142,7 +146,7 @@ fn last_step(tree: &LockedTree, timeline: &Timeline, now: &Contents) -> Result<(
 impl Plan {
     /// It depends on no file of the checkout, so the same plan finishes an undo that was cut off.
     pub fn between(tree: &LockedTree, now: &Contents, target: Point, moves: Vec<Move>) -> Result<Self> {
-        let (repo, wanted) = (&tree.project.repo, target.contents(tree.project)?);
+        let (repo, mut wanted) = (&tree.project.repo, target.contents(tree.project)?);
         let (inner_now, inner_then) = (inner_repositories(now), inner_repositories(&wanted));
         let unseen = Unseen {
             tree,
@@ -164,9 +168,23 @@ impl Plan {
             }
         }
 
-        let has_a_copy = |output: &&Output| output.list().is_some_and(|list| tree.project.store().has(list));
-        let missing =
-            wanted.outputs.iter().filter(has_a_copy).filter(|it| !files::exists(&tree.checkout.file(&it.root)));
+        let is_empty = moves.is_empty() && !compare::differ(tree.project, now, &wanted)?;
+        let store = tree.project.store();
+        let missing = wanted.outputs.iter().filter(|it| !files::exists(&tree.checkout.file(&it.root)));
+        let (missing, mut lost): (Vec<&Output>, Vec<&Output>) =
+            missing.partition(|output| output.list().is_some_and(|list| store.has(list)));
+        // Only a step that has made something can have renamed it.
+        lost.retain(|_| files.iter().any(|file| file.after.is_none()));
+        let roots = |outputs: Vec<&Output>| outputs.into_iter().map(|output| output.root.clone()).collect();
+        let (missing_output, lost_output) = (roots(missing), roots(lost));
+        let saved_paths = wanted.view(repo)?.paths();
+        let has_saved_files =
+            |top: &&BString| saved_paths.iter().any(|file| path::folders_above(file).any(|above| above == **top));
+        let with_saved_files = repositories.iter().filter(has_saved_files).cloned().collect();
+        // A file that has ceased to be output comes from the copy of that.
+        if files.iter().any(|file| wanted.has_output_at(&file.path)) {
+            wanted.add_stored_output(&store);
+        }
         let (mut commits_taken_off, mut commits_put_back) = (0, 0);
         for moved in
             moves.iter().filter(|moved| moved.from.is_some() || now.head.branch.as_ref() == Some(&moved.branch.0))
@@ -175,8 +193,10 @@ impl Plan {
             commits_put_back += repo.git.count_between(moved.to, moved.from)?;
         }
         Ok(Self {
-            missing_output: missing.map(|output| output.root.clone()).collect(),
-            is_empty: moves.is_empty() && !compare::differ(tree.project, now, &wanted)?,
+            missing_output,
+            lost_output,
+            with_saved_files,
+            is_empty,
             changes_index: compare::index_differs(now, &wanted),
             head_before: now.head.clone(),
             step: None,

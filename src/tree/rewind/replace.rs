@@ -11,7 +11,7 @@ use bstr::{BStr, BString, ByteSlice};
 use crate::git::Oid;
 use crate::inspect::database;
 use crate::os::files::{self, Stat};
-use crate::os::{durable, path};
+use crate::os::{durable, path, process};
 use crate::snapshot::compare::Changed;
 use crate::snapshot::manifest::Held;
 use crate::snapshot::{Contents, Taken, Version};
@@ -52,6 +52,18 @@ impl Staged {
     pub fn add(&self, tree: &LockedTree, wanted: &Contents, changes: &[Changed]) -> Result<()> {
         let written: Vec<&BStr> = changes.iter().filter(|it| it.after.is_some()).map(|it| it.path.as_bstr()).collect();
         materialise::some(&tree.checkout, tree.project, wanted, &written, &self.folder)?;
+        // Of a file that is as HEAD has it no permissions are saved, so a private one stays private.
+        let view = wanted.view(&tree.project.repo)?;
+        for file in written.iter().filter(|file| !view.has_its_own(file)) {
+            let staged = path::under(&self.folder, file);
+            if let (Some(old), Some(new)) = (Stat::of(&tree.checkout.file(file)).unwrap_or(None), Stat::of(&staged)?)
+                && old.is_file()
+                && new.is_file()
+                && old.permissions() & 0o077 == 0
+            {
+                files::set_permissions(&staged, new.permissions() & 0o700)?;
+            }
+        }
         let staged = written.iter().map(|file| path::under(&self.folder, file));
         durable::sync_all(&staged.filter(|file| !file.is_symlink()).collect::<Vec<_>>())
     }
@@ -68,6 +80,11 @@ impl Staged {
         let look = |change: &Changed| self.look(tree, change, read_at).unwrap_or(Found::Unsaved);
         let unsaved = changes.iter().filter(|change| look(change) == Found::Unsaved);
         let mut left: BTreeSet<BString> = unsaved.map(|change| change.path.clone()).collect();
+        // A program would go on writing to the old files, and lose all of that.
+        let mains: BTreeSet<&[u8]> = changes.iter().map(|change| database::main_of(&change.path)).collect();
+        let is_open =
+            |main: &&[u8]| database::is_at(root, main) && !process::with_open(&path::under(root, main)).is_empty();
+        left.extend(mains.into_iter().filter(is_open).map(BString::from));
         let databases = left.iter().map(|file| database::main_of(file)).filter(|main| database::is_at(root, main));
         let side_files: Vec<BString> = databases.flat_map(database::family).collect();
         left.extend(side_files.into_iter().filter(|file| changes.iter().any(|change| change.path == *file)));

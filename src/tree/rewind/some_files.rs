@@ -9,11 +9,14 @@ use super::plan::{self, Goal};
 use super::replace::{self, Staged};
 use crate::error::{failure, refusal};
 use crate::git::Oid;
+use crate::git::trees::{Entry, mode_of};
 use crate::history::{self, Point, Timeline};
 use crate::inspect::database;
+use crate::os::files::Stat;
 use crate::os::path;
 use crate::snapshot::compare::{self, Changed, Place};
-use crate::snapshot::{self, Contents, Reason};
+use crate::snapshot::manifest::Held;
+use crate::snapshot::{self, Contents, Reason, Version};
 use crate::state::{LockedTree, Noted, Raw, Stamp};
 use crate::text::{show, word};
 use crate::tree::apply::materialise;
@@ -55,7 +58,7 @@ pub fn put_back_files(tree: &mut LockedTree, goal: &Goal, places: &[BString]) ->
     let (mut offers, mut seen) = (Vec::new(), BTreeSet::new());
     for place in places {
         let mut offer = match &named {
-            Some(source) => offer(tree, &now, source, place)?.ok_or_else(|| not_in(source, place))?,
+            Some(source) => offer(tree, &now, source, place)?.ok_or_else(|| not_in(tree, source, place))?,
             None => newest_that_differs(tree, &now, &timeline, place)?,
         };
         offer.changes.retain(|change| seen.insert(change.path.clone()));
@@ -84,11 +87,22 @@ pub fn put_back_files(tree: &mut LockedTree, goal: &Goal, places: &[BString]) ->
     Ok(put_back)
 }
 
-fn not_in(source: &Point, place: &[u8]) -> anyhow::Error {
+/// No snapshot has such a file, but the submodule's own commit does.
+fn in_a_clean_submodule(tree: &LockedTree, now: &Contents, file: &[u8]) -> Result<Option<Version>> {
+    if !now.manifest.all(Held::CleanSubmodule).any(|line| path::is_within(&line.path, file)) {
+        return Ok(None);
+    }
+    let full = tree.checkout.file(file);
+    let Some(stat) = Stat::of(&full)?.filter(Stat::has_content) else { return Ok(None) };
+    let id = Oid::of_file(tree.project.repo.algorithm, &full, &stat)?;
+    Ok(Some(Version::Git(Entry { mode: mode_of(&stat), id })))
+}
+
+fn not_in(tree: &LockedTree, source: &Point, place: &[u8]) -> anyhow::Error {
     let state = source.id().map_or("that state".into(), |id| format!("snapshot {}", id.short()));
     failure(
         format!("{state} has no copy of {}", show(place)),
-        format!("to see which have: wt log -- ./{}", word(place)),
+        format!("to see which have: wt log -- {}", word(path::bytes(&tree.checkout.file(place)))),
     )
 }
 
@@ -142,12 +156,9 @@ fn offer(tree: &LockedTree, now: &Contents, source: &Point, place: &BString) -> 
     let mut changes = Vec::new();
     for file in files.into_iter().filter(|file| materialise::git_dir_around(tree.path(), file).is_none()) {
         if !compare::is_the_same(project, &mut old, &mut new, &file)? {
-            changes.push(Changed {
-                before: old.version(&file)?,
-                after: new.version(&file)?,
-                path: file,
-                place: Place::Plain,
-            });
+            let before =
+                old.version(&file)?.map_or_else(|| in_a_clean_submodule(tree, now, &file), |it| Ok(Some(it)))?;
+            changes.push(Changed { before, after: new.version(&file)?, path: file, place: Place::Plain });
         }
     }
     Ok(Some(Offer { source: source.clone(), contents, changes }))
