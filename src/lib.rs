@@ -14,6 +14,8 @@ mod session;
 
 mod report;
 
+mod backup;
+
 mod tree;
 
 mod history;

@@ -49,6 +49,18 @@ pub fn word(bytes: impl AsRef<[u8]>) -> String {
     shell_words::quote(&show(bytes)).into_owned()
 }
 
+/// Text in which no URL has a user name or password. A token is often given as the name.
+pub fn without_passwords(text: &str) -> String {
+    let hide = |word: &str| match word
+        .split_once("://")
+        .and_then(|(scheme, rest)| Some((scheme, rest.rsplit_once('@')?)))
+    {
+        Some((scheme, (user, host))) if user.contains(':') || !scheme.ends_with("ssh") => format!("{scheme}://{host}"),
+        _ => word.to_owned(),
+    };
+    text.split_inclusive(char::is_whitespace).map(hide).collect()
+}
+
 pub fn count(n: usize, noun: &str) -> String {
     format!("{n} {noun}{}", if n == 1 { "" } else { "s" })
 }
@@ -91,6 +103,12 @@ mod tests {
     #[test]
     fn control_characters_and_stray_bytes_are_escaped() {
         assert_eq!(show(b"a\x1b[2J\n\xe9 caf\xc3\xa9"), "a\\u{1b}[2J\\n\\xe9 café");
+    }
+
+    #[test]
+    fn a_url_loses_its_password() {
+        assert_eq!(without_passwords("to 'https://me:p@s/s@host/x': no"), "to 'https://host/x': no");
+        assert_eq!(without_passwords("ssh://git@host/x git@host:x"), "ssh://git@host/x git@host:x");
     }
 
     #[test]

@@ -1,5 +1,6 @@
 //! wt beside the commands that it replaces. Figures go to standard output, as Markdown.
 
+mod backup;
 mod growth;
 mod hooks;
 mod large_tree;
@@ -14,7 +15,8 @@ mod year;
 use anyhow::Result;
 use clap::{Parser, ValueEnum};
 
-use support::{heading, machine, sandbox::Sandbox};
+use support::sandbox::Sandbox;
+use support::{heading, machine};
 
 /// Measures wt beside git and worktrunk.
 ///
@@ -57,6 +59,8 @@ enum Row {
     Idle,
     /// The keeper while a build fills an ignored cache
     Cache,
+    /// `wt backup push`: time, size and memory
+    Backup,
     /// A year of 500 trees on a faked clock; only if it is named
     Year,
     /// All the rows below
@@ -110,6 +114,7 @@ fn main() -> Result<()> {
             shell::measure_rows(&plan, sandbox)?;
             hooks::measure_rows(&plan, sandbox)?;
             many_trees::measure_rows(&plan, sandbox)?;
+            backup::measure_rows(&plan, sandbox)?;
             year::measure_rows(&plan, sandbox)?;
             // Last, since a file system can be slow for a while after so much is deleted.
             large_tree::measure_rows(&plan, sandbox)?;

@@ -147,13 +147,14 @@ impl Offer {
             }
             Self::RemovedTrees => {
                 let owners = project.owners()?.into_iter();
-                let mut removed: Vec<_> =
-                    owners.filter_map(|owner| Some((owner.gone_since()?, owner.name().0.clone()))).collect();
-                removed.sort_by(|a, b| b.cmp(a));
-                removed
-                    .into_iter()
-                    .map(|(time, name)| (name, format!("removed {}", ago(now.saturating_sub(time)))))
-                    .collect()
+                let mut removed: Vec<_> = owners.filter_map(|owner| Some((owner.gone_since()?, owner))).collect();
+                removed.sort_by_key(|(time, _)| std::cmp::Reverse(*time));
+                let describe = |(time, owner): (u64, Owner)| {
+                    let how =
+                        owner.elsewhere().map_or("removed".into(), |pulled| format!("pulled from {}", pulled.machine));
+                    (owner.name().0.clone(), format!("{how} {}", ago(now.saturating_sub(time))))
+                };
+                removed.into_iter().map(describe).collect()
             }
             Self::Branches => {
                 let refs = repo.git.refs(&["refs/heads", "refs/remotes"])?;

@@ -8,6 +8,7 @@ use anyhow::Result;
 use super::completions::{Offer, offering};
 use super::subject::Subject;
 use super::{in_project, log};
+use crate::backup;
 use crate::error::{failure, refusal};
 use crate::history::{self, Left, Part};
 use crate::report::Progress;
@@ -150,6 +151,12 @@ fn list(project: &Project, owner: &Owner, target: &Target) -> Result<()> {
 }
 
 fn tell_what_is_left(project: &Project, left: &Left) {
+    if backup::has_been_sent(project) {
+        say(match project.settings.backup {
+            Some(_) => "The next backup leaves it out, but the host may keep old ciphertext.",
+            None => "An earlier backup may still hold it, and the host may keep old ciphertext.",
+        });
+    }
     if let Some(wip) = left.wip {
         say(format!(
             "The wip: commit stays, since a branch, tag or remote has it: git branch -a --contains {}",

@@ -175,7 +175,9 @@ pub fn print(project: &Project, entries: &[Entry]) -> Result<()> {
 
 fn print_table(rows: &[Row]) {
     // A terminal has better use for the room than one name twenty times.
-    let is_one_tree = rows.iter().all(|row| row.owner.id() == rows[0].owner.id() && !row.is_removed());
+    let is_one_tree = rows
+        .iter()
+        .all(|row| row.owner.id() == rows[0].owner.id() && !row.is_removed() && row.owner.elsewhere().is_none());
     let hides_tree = is_one_tree && std::io::stdout().is_terminal();
     let cells = |row: &Row| {
         [
@@ -219,6 +221,9 @@ impl Row<'_> {
     }
 
     fn tree(&self) -> String {
+        if let Some(pulled) = self.owner.elsewhere() {
+            return format!("{} (from {})", show(self.owner.name()), pulled.machine);
+        }
         let state = match self.is_removed() {
             true if self.owner.is_a_dropped_stash() => " (dropped)",
             true => " (removed)",
@@ -246,6 +251,7 @@ impl Row<'_> {
             "files": changes.clone().flat_map(|it| &it.files).map(|file| file.path.to_str_lossy()).collect::<Vec<_>>(),
             "output": changes.flat_map(|it| &it.output).map(|root| root.to_str_lossy()).collect::<Vec<_>>(),
             "label": self.label,
+            "machine": self.owner.elsewhere().map(|pulled| &pulled.machine),
         })
     }
 

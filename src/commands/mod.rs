@@ -3,6 +3,7 @@
 mod age;
 mod agent_events;
 mod agent_trees;
+mod backup;
 mod browse;
 mod check;
 mod completions;
@@ -96,6 +97,7 @@ enum Command {
     Diff(diff::Args),
     Restore(restore::Args),
     Lift(lift::Args),
+    Backup(backup::Args),
     Hooks(hooks::Args),
     Doctor(doctor::Args),
     Completions(completions::Args),
@@ -132,6 +134,7 @@ impl Command {
             Self::Restore(args) => args.run(),
             Self::Lift(args) => args.run(),
             Self::WindUp(args) => args.run(),
+            Self::Backup(args) => args.run(),
             Self::Hooks(args) => args.run(),
             Self::Doctor(args) => args.run(),
             Self::Completions(args) => args.run(),

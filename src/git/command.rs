@@ -11,7 +11,7 @@ use bstr::{BString, ByteSlice};
 
 use super::{Oid, program};
 use crate::os::{child, path};
-use crate::text::{show, show_lines, show_path};
+use crate::text::{show, show_lines, show_path, without_passwords};
 
 /// A caller inside a git hook has these set, and they would send writes to the wrong tree.
 const REPOSITORY_VARIABLES: &[&str] = &[
@@ -139,7 +139,7 @@ impl Call {
     }
 
     pub fn command(&self) -> Result<Command> {
-        log::debug!("git {}", show(self.args.join(" ".as_ref()).as_encoded_bytes()));
+        log::debug!("git {}", without_passwords(&show(self.args.join(" ".as_ref()).as_encoded_bytes())));
         let mut command = Command::new(program::real_git()?);
         without_tracing(without_repository_variables(&mut command)).args(&self.args).current_dir(&self.folder);
         command.env("PATH", program::path_without_guards()).envs(self.variables.iter().cloned());
@@ -209,6 +209,21 @@ impl Call {
 
     pub fn run_with(&self, feed: impl FnOnce(&mut dyn Write) -> io::Result<()> + Send) -> Result<()> {
         self.check(self.run_fed(feed)?).map(drop)
+    }
+
+    /// For output that may be too large for memory.
+    pub fn stream_to(&self, out: &mut dyn Write) -> Result<()> {
+        let mut child = self.spawn()?;
+        let (mut input, mut output) = child.stdin.take().zip(child.stdout.take()).context("git has no streams")?;
+        let copied = std::thread::scope(|scope| {
+            std::thread::Builder::new().spawn_scoped(scope, move || input.write_all(&self.input))?;
+            let copied = io::copy(&mut output, out);
+            drop(output);
+            copied
+        });
+        let ended = child.wait_with_output();
+        copied?;
+        self.check(ended?).map(drop)
     }
 
     /// For commands whose exit status 1 means "no".

@@ -34,7 +34,7 @@ impl Commit {
         Ok(object)
     }
 
-    fn decode(object: &[u8], algorithm: Algorithm) -> Option<Self> {
+    pub fn decode(object: &[u8], algorithm: Algorithm) -> Option<Self> {
         let commit = CommitRef::from_bytes(object, algorithm).ok()?;
         Some(Self {
             tree: Oid(commit.tree()),

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use bstr::ByteSlice;
+use bstr::{BString, ByteSlice};
 
 use super::Git;
 use crate::os::path;
@@ -15,6 +15,15 @@ impl Git {
 
     pub fn replace_setting(&self, key: &[u8], value: &[u8]) -> Result<()> {
         self.edit_config("--replace-all", &[key, value])
+    }
+
+    pub fn remove_setting(&self, key: &[u8]) -> Result<()> {
+        self.edit_config("--unset-all", &[key])
+    }
+
+    /// The keys of a config file that is no repository's own. Its includes are not followed.
+    pub fn keys_in_config(&self, file: &Path) -> Result<Vec<BString>> {
+        self.call(["config", "--list", "--name-only", "--no-includes", "--file"]).arg(file).lines()
     }
 
     pub fn remove_section(&self, section: &[u8]) -> Result<()> {

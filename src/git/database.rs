@@ -140,6 +140,16 @@ impl Database {
         Ok(self.ask_patiently(|batch| batch.ask("info", id.to_string().as_bytes()))?.is_some())
     }
 
+    /// The length of an object's content.
+    pub fn size_of(&self, id: Oid) -> Result<u64> {
+        let header = self.library().and_then(|library| library.odb().ok()?.read_header(to_library(id)?).ok());
+        if let Some((size, _)) = header {
+            return Ok(size as u64);
+        }
+        let found = self.ask_patiently(|batch| batch.ask("info", id.to_string().as_bytes()))?;
+        Ok(found.with_context(|| format!("git's object {id} is missing"))?.2)
+    }
+
     /// Git can miss an object that a `git gc` is moving into a pack, so a new git is asked again.
     fn ask_patiently<T>(&self, mut ask: impl FnMut(&mut Batch) -> Result<Option<T>>) -> Result<Option<T>> {
         for pause in [0, 20, 200] {

@@ -14,7 +14,7 @@ use tempfile::SpooledTempFile;
 
 use super::command::Call;
 use super::commit::{Commit, WT_IDENTITY};
-use super::{Hasher, Oid, Repo};
+use super::{Algorithm, Hasher, Oid, Repo};
 use crate::error::retry;
 use crate::os::files::{self, Stat};
 use crate::os::path;
@@ -148,6 +148,13 @@ impl<'r> Pack<'r> {
         Ok(aside)
     }
 
+    /// Gives the pack itself, and writes no object.
+    pub fn write_to(mut self, out: &mut dyn Write) -> Result<()> {
+        let (Some(mut spool), 1..) = (self.spool.take(), self.entries) else { return Ok(()) };
+        let length = spool.stream_position()?;
+        Ok(encode(self.repo.algorithm, self.entries, &mut spool, length, out)?)
+    }
+
     fn hand_over(&self, spool: &mut SpooledTempFile, length: u64) -> Result<()> {
         let args: &[&str] =
             if self.ids.len() > MOST_LOOSE { &["index-pack", "--stdin"] } else { &["unpack-objects", "-q"] };
@@ -156,16 +163,24 @@ impl<'r> Pack<'r> {
     }
 
     fn feed(&self, git: Call, spool: &mut SpooledTempFile, length: u64) -> Result<()> {
-        spool.rewind()?;
         let (algorithm, entries) = (self.repo.algorithm, self.entries);
-        git.run_with(|input| {
-            let (mut input, mut hasher) = (BufWriter::with_capacity(64 << 10, input), Hasher::new(algorithm));
-            let header = [&b"PACK\0\0\0\x02"[..], &entries.to_be_bytes()].concat();
-            io::copy(&mut header.chain(spool.take(length)), &mut hasher.tee(&mut input))?;
-            input.write_all(hasher.finish().as_bytes())?;
-            input.flush()
-        })
+        git.run_with(|input| encode(algorithm, entries, spool, length, input))
     }
+}
+
+fn encode(
+    algorithm: Algorithm,
+    entries: u32,
+    spool: &mut SpooledTempFile,
+    length: u64,
+    out: &mut dyn Write,
+) -> io::Result<()> {
+    spool.rewind()?;
+    let (mut out, mut hasher) = (BufWriter::with_capacity(64 << 10, out), Hasher::new(algorithm));
+    let header = [&b"PACK\0\0\0\x02"[..], &entries.to_be_bytes()].concat();
+    io::copy(&mut header.chain(spool.take(length)), &mut hasher.tee(&mut out))?;
+    out.write_all(hasher.finish().as_bytes())?;
+    out.flush()
 }
 
 /// The kind and size, as `gitformat-pack` lays them out.

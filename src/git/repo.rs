@@ -88,6 +88,18 @@ impl Repo {
         Ok(Self { main, config, programs, database, default_branch: OnceLock::new() })
     }
 
+    /// A bare repository that wt has made for itself, so that its config need not be read.
+    pub(super) fn of_its_own(git: &Git, algorithm: Algorithm) -> Self {
+        let database = Database::open(&git.common, git, algorithm);
+        Self {
+            main: None,
+            config: Config::default(),
+            programs: Programs::All,
+            database,
+            default_branch: OnceLock::new(),
+        }
+    }
+
     /// The main checkout, or the bare repository: what relative paths start from.
     pub fn anchor(&self) -> &Path {
         self.main.as_deref().unwrap_or(&self.common)

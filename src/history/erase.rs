@@ -105,6 +105,9 @@ impl Erasure {
             _store_lock = Some(project.lock("store")?);
             let part = if self.part == Part::Output { Part::Output } else { Part::Snapshots(self.snapshots.clone()) };
             kept = Some(judge_store(project, Some((id, &part)), u64::MAX)?);
+            if self.part != Part::Output {
+                project.note_forgetting().or_log("the next backup may still hold it");
+            }
         }
         let (note, record) = (project.file_of(id, NOTE), project.record(id)?);
         self.write_note(&note)?;

@@ -10,7 +10,7 @@ use crate::error::OrLog;
 use crate::git::Worktree;
 use crate::os::process::{self, Identity, Life, Process};
 use crate::snapshot::Reason;
-use crate::state::{Access, LockedTree, Mode, Project, Record, TreeId, notices};
+use crate::state::{Access, LockedTree, Mode, Project, Record, TreeId, Urgency, notices};
 use crate::text::{show, show_path, some_of};
 use crate::tree::{Obstacle, Parking, Saved, Stillness, WATCHED_FOR};
 use crate::{history, report, tree};
@@ -148,6 +148,7 @@ impl<'s> Ending<'s> {
                 Err(error) => outcome = outcome.and(Err(error)),
             }
         }
+        project.note_unsent(Urgency::AtOnce);
         outcome?;
         // A shell that outlived its hang-up may have opened the session again meanwhile.
         Register::of(&project.repo.common).edit(&self.session.process, |stored| {
@@ -194,6 +195,9 @@ pub(super) fn park_if_due(
     }
     let settled = look_again(project, id, first, after_wip)?;
     Listener::NOBODY.hear(project, &settled);
+    if settled.waits_for.is_empty() {
+        project.note_unsent(Urgency::AtOnce);
+    }
     Ok(settled.waits_for)
 }
 

@@ -5,7 +5,7 @@ use bstr::BString;
 
 use super::lists::LONGEST_WHOLE;
 use super::stored::{CHANGES, FORMAT};
-use super::{Change, Contents, Reason};
+use super::{Change, Contents};
 use crate::git::commit::Commit;
 use crate::git::pack::{Kind, Pack};
 use crate::git::trees::Edits;
@@ -23,6 +23,7 @@ pub(super) struct Draft {
     pub manifest_key: Option<StoreKey>,
     pub output_key: Option<StoreKey>,
     pub stamp: Stamp,
+    pub time: u64,
     /// It is of the main checkout, and has its ignored files.
     pub has_ignored_files_of_main: bool,
     format: u32,
@@ -51,6 +52,7 @@ impl Draft {
             manifest_key: None,
             output_key: None,
             stamp: Stamp::now(),
+            time: os::now(),
             has_ignored_files_of_main: false,
             format: if contents.outputs.is_empty() && contents.manifest.0.len() <= LONGEST_WHOLE { 1 } else { FORMAT },
         })
@@ -71,11 +73,11 @@ impl Draft {
         &self,
         pack: &mut Pack,
         owner: &Owner,
-        reason: Reason,
+        reason: &str,
         change: Change,
         pins: Option<Oid>,
     ) -> Result<Oid> {
-        let (time, name) = (os::now(), show(owner.name()));
+        let (time, name) = (self.time, show(owner.name()));
         let empty = if self.head.commit.is_none() { Some(pack.add(Kind::Tree, b"")?) } else { None };
         let mut add = |tree, parents, message: BString| pack.add_commit(&Commit { tree, parents, time, message });
         let base = match empty {
@@ -91,11 +93,11 @@ impl Draft {
                 .map(|tree| add(tree, Vec::new(), format!("wt: untracked files of {name}\n").into()))
                 .transpose()?,
         );
-        let mut message = BString::from(format!("wt: {name} ({})\n\n", reason.name()));
+        let mut message = BString::from(format!("wt: {name} ({reason})\n\n"));
         let trailers = [
             ("Wt-Format", Some(self.format.to_string().into())),
             ("Wt-Tree", Some(owner.id().to_string().into())),
-            ("Wt-Reason", Some(reason.name().into())),
+            ("Wt-Reason", Some(reason.into())),
             ("Wt-Stamp", Some(self.stamp.0.to_string().into())),
             ("Wt-Ignored", self.has_ignored_files_of_main.then(|| "saved".into())),
             ("Wt-Branch", self.head.branch.clone()),

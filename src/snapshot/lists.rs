@@ -77,7 +77,7 @@ pub fn read<T>(store: &Store, key: StoreKey, decode: fn(Record) -> Option<T>) ->
 #[derive(Default)]
 pub struct Keys {
     pub all: HashSet<StoreKey>,
-    lists: HashSet<StoreKey>,
+    pub lists: HashSet<StoreKey>,
 }
 
 impl Keys {

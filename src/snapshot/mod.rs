@@ -4,6 +4,7 @@ mod capture;
 mod change;
 pub mod compare;
 mod contents;
+mod copy;
 mod draft;
 pub mod fingerprints;
 mod glance;
@@ -22,6 +23,7 @@ pub mod wip;
 
 pub use change::{Change, LONGEST_PAUSE};
 pub use contents::{Contents, Version, View};
+pub use copy::Copier;
 pub use glance::{glance, is_saved};
 pub use limits::Limits;
 pub use lists::Keys;

@@ -200,7 +200,7 @@ fn keep_deleted(project: &Project, owner: DeletedBranch, contents: &Contents, re
     project.register();
     let mut pack = Pack::new(repo);
     let draft = Draft::new(&mut pack, repo, contents)?;
-    let snapshot = draft.commit(&mut pack, &Owner::Branch(owner), reason, Change::Grew, None)?;
+    let snapshot = draft.commit(&mut pack, &Owner::Branch(owner), reason.name(), Change::Grew, None)?;
     pack.write()?;
     Transaction::default().set(id.ref_name(NEWEST), Some(snapshot)).commit_logged(&repo.git, reason.name())?;
     Ok(snapshot)

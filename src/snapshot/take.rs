@@ -19,7 +19,7 @@ use crate::git::refs::Transaction;
 use crate::git::trees::Edits;
 use crate::inspect::{self, Class, Exception, Inspection, Options};
 use crate::os::{self, files};
-use crate::state::{LockedTree, Noted, Project, Raw, Reach, Stamp, Turn, ignored};
+use crate::state::{LockedTree, Noted, Project, Raw, Reach, Stamp, Turn, Urgency, ignored};
 use crate::text::{show, some_of};
 
 pub struct Taken {
@@ -130,7 +130,7 @@ fn take_with(
             draft.has_ignored_files_of_main =
                 tree.checkout.worktree.is_main && tree.policy().reach == Reach::Everything;
             let pins = pins::of_state(&mut pack, &tree.checkout, &inspection)?;
-            let id = draft.commit(&mut pack, &tree.record.clone().into(), reason, change, pins)?;
+            let id = draft.commit(&mut pack, &tree.record.clone().into(), reason.name(), change, pins)?;
             let written = pack.write()?;
             publish(tree, id, reason, previous.as_ref(), change)?;
             (Snapshot::load(repo, id)?, Some(written))
@@ -239,5 +239,7 @@ fn publish(
             log(previous.id)?;
         }
     }
-    log(snapshot)
+    log(snapshot)?;
+    tree.project.note_unsent(Urgency::Routine);
+    Ok(())
 }

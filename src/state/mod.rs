@@ -20,6 +20,7 @@ pub mod standing;
 pub mod store;
 mod trash;
 mod tree_id;
+mod unsent;
 mod usage;
 pub mod user;
 
@@ -30,13 +31,14 @@ pub use owner::{DeletedBranch, Owner};
 pub use policy::{Policy, Reach};
 pub use project::{Access, Project};
 pub use raw::Raw;
-pub use record::{Life, Move, Noted, Record, Removal, Rewind, Stash, Turn, Wip};
+pub use record::{Life, Move, Noted, Pulled, Record, Removal, Rewind, Stash, Turn, Wip};
 pub use records::LOOKED;
 pub use settings::{Cleanup, Mode, Settings};
 pub use stamp::Stamp;
 pub use store::StoreKey;
 pub use trash::TrashDir;
 pub use tree_id::TreeId;
+pub use unsent::Urgency;
 
 /// The version of the state and its records. Each snapshot has one of its own.
 /// An older one is always read, and a newer one never.

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{FORMAT, Life, Raw, Record, Removal, Rewind, TreeId};
+use super::{FORMAT, Life, Pulled, Raw, Record, Removal, Rewind, TreeId};
 use crate::git::Oid;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -46,6 +46,10 @@ impl Owner {
 
     pub fn is_a_dropped_stash(&self) -> bool {
         matches!(self, Self::Branch(DeletedBranch { stash_of: Some(_), .. }))
+    }
+
+    pub fn elsewhere(&self) -> Option<&Pulled> {
+        self.record()?.elsewhere()
     }
 
     pub fn record(&self) -> Option<&Record> {

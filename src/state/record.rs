@@ -42,6 +42,9 @@ pub struct Record {
     /// Agents' turns that have begun here, and not ended.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub turns: Vec<Turn>,
+    /// Its work came from another clone's backup.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pulled: Option<Pulled>,
     /// Outside this folder, only the transitions below change it.
     #[serde(skip)]
     pub(super) life: Life,
@@ -107,6 +110,19 @@ pub struct Removal {
     /// For what is no tree or branch, but an entry of git's stash: the checkout in which that was dropped.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub stash_of: Option<TreeId>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Pulled {
+    pub clone: String,
+    pub machine: String,
+    /// Its id and its name in that clone.
+    pub tree: TreeId,
+    pub name: Raw,
+    /// The last work that was pulled, as the backup names it.
+    pub snapshot: Oid,
+    /// It has been restored, and is this clone's own tree since.
+    pub is_taken_up: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -195,6 +211,14 @@ impl Record {
 
     pub fn become_live(&mut self) {
         self.life = Life::Live;
+        if let Some(pulled) = &mut self.pulled {
+            pulled.is_taken_up = true;
+        }
+    }
+
+    /// Where its work came from, if nobody has worked on that here yet.
+    pub fn elsewhere(&self) -> Option<&Pulled> {
+        self.pulled.as_ref().filter(|pulled| !pulled.is_taken_up)
     }
 
     pub fn forget_claims(&mut self, dropped: &HashSet<Oid>) {

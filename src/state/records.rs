@@ -7,7 +7,7 @@ use bstr::BString;
 
 use super::owner::OwnerFile;
 use super::project::from_a_newer_wt;
-use super::{DeletedBranch, FORMAT, Owner, Project, Record, TreeId};
+use super::{DeletedBranch, FORMAT, Life, Owner, Project, Record, TreeId, Urgency};
 use crate::error::failure;
 use crate::git::Worktree;
 use crate::os::{durable, files, path};
@@ -93,6 +93,9 @@ impl Project {
             mark()?;
         }
         self.write(record.id, &OwnerFile::of_tree(record))?;
+        if matches!(record.life(), Life::Trashed(_) | Life::Vanished(_)) && record.elsewhere().is_none() {
+            self.note_unsent(Urgency::AtOnce);
+        }
         // Marking again wakes a keeper that looked before the record was there.
         if record.is_pending() { mark() } else { files::remove_file(&marker) }
     }
@@ -109,6 +112,7 @@ impl Project {
 
     pub fn delete_owner(&self, id: TreeId) -> Result<()> {
         files::remove_file(&self.state().join(format!("pending/{id}")))?;
+        self.note_unsent(Urgency::Routine);
         files::remove_file(&self.file_of(id, ".ignored"))?;
         files::remove_file(&self.file_of(id, ".labels"))?;
         files::remove_file(&self.file_of(id, LOOKED))?;

@@ -53,6 +53,12 @@ pub struct Settings {
     /// Whether the main checkout is autosaved and guarded.
     pub main: bool,
     pub autosave_budget: u64,
+    /// A remote's name, a URL or a folder. None while backup is off.
+    pub backup: Option<BString>,
+    pub backup_branch: Option<BString>,
+    /// In seconds.
+    pub backup_every: u64,
+    pub backup_max_size: u64,
 }
 
 /// Reads keys, and keeps the first complaint.
@@ -88,6 +94,11 @@ impl Reader<'_> {
         self.last(key, "a size such as 50m or 1g", |value| parse_size(value.to_str().ok()?))
     }
 
+    /// An empty value turns off one that is set globally.
+    fn text(&self, key: &str) -> Option<BString> {
+        self.config.get(key.to_lowercase()).map(|value| value.trim().into()).filter(|value: &BString| !value.is_empty())
+    }
+
     fn patterns(&self, key: &str) -> Vec<BString> {
         self.config.all(key).map(|pattern| pattern.trim_start().into()).collect()
     }
@@ -117,6 +128,11 @@ fn parse_size(text: &str) -> Option<u64> {
         .position(|prefix| matches!(unit.strip_prefix(prefix), Some("" | "b" | "ib")))?;
     let bytes = number.trim().parse::<f64>().ok()? * 1024f64.powi(power as i32);
     (0.0..u64::MAX as f64).contains(&bytes).then_some(bytes as u64)
+}
+
+fn parse_seconds(value: &BStr) -> Option<u64> {
+    let text = value.to_str().ok()?.trim();
+    text.parse().ok().or_else(|| Some(humantime::parse_duration(text).ok()?.as_secs()))
 }
 
 fn root_of(repo: &Repo, value: &BStr) -> Option<PathBuf> {
@@ -157,6 +173,10 @@ impl Settings {
             autosave: keys.flag("wt.autosave"),
             main: keys.flag("wt.main"),
             autosave_budget: keys.size("wt.autosaveBudget").unwrap_or(1 << 30),
+            backup: keys.text("wt.backup").filter(|value| Config::parse_flag(value) != Some(false)),
+            backup_branch: keys.text("wt.backupBranch"),
+            backup_every: keys.last("wt.backupEvery", "a time such as 5m", parse_seconds).unwrap_or(300),
+            backup_max_size: keys.size("wt.backupMaxSize").unwrap_or(100 << 20),
         };
         (settings, keys.complaint.map_or(Ok(()), Err))
     }

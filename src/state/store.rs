@@ -141,8 +141,8 @@ impl Intake {
         if self.has(key, stat.size) { Ok(key) } else { self.add(|draft| files::copy(file, draft)) }
     }
 
-    /// The key comes from reading the copy back.
-    fn add(&mut self, write: impl FnOnce(&Path) -> Result<()>) -> Result<StoreKey> {
+    /// Adds the file that `write` makes. The key comes from reading that back.
+    pub fn add(&mut self, write: impl FnOnce(&Path) -> Result<()>) -> Result<StoreKey> {
         let folder = match &mut self.folder {
             Some(folder) => folder,
             empty => empty.insert(

@@ -10,6 +10,7 @@ use bstr::ByteSlice;
 use crate::error::failure;
 use crate::git::Hasher;
 use crate::git::locate::is_git_dir;
+use crate::os::lock::Lock;
 use crate::os::{account, durable, files, path};
 
 const IN_HOME: &str = ".local/state/wt";
@@ -81,4 +82,15 @@ pub fn repositories() -> Result<Vec<PathBuf>> {
     found.sort();
     found.dedup();
     Ok(found)
+}
+
+/// A random word that tells this account on this machine from others. A host name changes, and is not unique.
+pub fn machine_token() -> Result<String> {
+    let file = folder()?.join("machine");
+    let _lock = Lock::exclusive(&folder()?.join("machine.lock"))?;
+    if let Some(token) = files::read(&file)? {
+        return Ok(token.to_str_lossy().into());
+    }
+    let token = format!("{:016x}", fastrand::u64(..));
+    durable::write(&file, token.as_bytes()).map(|()| token)
 }

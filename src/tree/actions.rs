@@ -34,6 +34,11 @@ pub fn restore(project: &Project, target: &Target, wanted: Option<Snapshot>) -> 
             return apply_stash(project, *id, *checkout);
         }
         Target::Branch(branch) => return restore::restore_branch(project, branch),
+        Target::Gone(record)
+            if record.elsewhere().is_some_and(|it| it.tree == TreeId::Main) && project.repo.main.is_some() =>
+        {
+            return into_main(project, record, wanted);
+        }
         Target::Gone(record) => match tree_in_place_of(project, record)? {
             Some(heir) => return hand_down(project, record, &heir, wanted),
             None => record.id,
@@ -106,6 +111,15 @@ fn apply_stash(project: &Project, id: TreeId, checkout: TreeId) -> Result<Restor
     let home = project.worktree_with(checkout)?.filter(Worktree::is_present);
     let worktree = home.map_or_else(|| find::find_live(project, None), Ok)?;
     restore::in_place(&mut reconcile::lock(project, &worktree)?, Some(Choice::of(project, snapshot)?))
+}
+
+/// Puts the work of another clone's main checkout into this one's.
+fn into_main(project: &Project, record: &Record, wanted: Option<Choice>) -> Result<Restored> {
+    let work = if wanted.is_some() { wanted } else { history::last_work(project, record)? };
+    let (Some(work), Some(main)) = (work, project.repo.main_worktree()) else {
+        return Err(failure("nothing of that checkout is left", "to get it again: wt backup pull"));
+    };
+    restore::from_another_clone(&mut reconcile::lock(project, &main)?, work)
 }
 
 fn tree_in_place_of(project: &Project, record: &Record) -> Result<Option<Worktree>> {

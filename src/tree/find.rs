@@ -99,11 +99,11 @@ pub fn find_live(project: &Project, typed: Option<&[u8]>) -> Result<Worktree> {
 pub fn earlier_with_work(project: &Project, target: &Target, typed: Option<&[u8]>) -> Result<Option<Target>> {
     let name = typed.map_or_else(|| target.name(project), BString::from);
     let is_main = matches!(target, Target::Live(tree) if tree.is_main);
-    if is_main && (typed.is_none() || project.repo.default_branch().is(&name)) {
-        return Ok(None);
-    }
     let own = target.owner(project)?.map(|owner| owner.id());
     let mut earlier = namesakes(project, &name)?;
+    if is_main && (typed.is_none() || project.repo.default_branch().is(&name)) {
+        earlier.retain(|owner| owner.elsewhere().is_some_and(|pulled| pulled.tree == TreeId::Main));
+    }
     earlier.retain(|owner| Some(owner.id()) != own);
     if earlier.is_empty() || target.has_work(project)? {
         return Ok(None);
@@ -187,6 +187,7 @@ pub fn namesakes(project: &Project, typed: &[u8]) -> Result<Vec<Owner>> {
     let rank = |owner: &Owner| match owner {
         Owner::Tree(record) if *record.name == *typed => Some(0),
         Owner::Tree(record) if had_branch(record) || Some(project.path_of(record)) == as_path => Some(1),
+        Owner::Tree(record) if record.elsewhere().is_some_and(|pulled| *pulled.name == *typed) => Some(1),
         Owner::Branch(branch) if *branch.name == *typed => Some(2),
         _ => None,
     };

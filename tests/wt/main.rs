@@ -5,6 +5,9 @@ mod lab;
 
 mod agents;
 mod autosave;
+mod backup;
+mod backup_faults;
+mod backup_untrusted;
 mod bad_input;
 mod beside;
 #[cfg(target_os = "linux")]

@@ -147,6 +147,25 @@ fn comes_back(mode: &str, ending: &str, steps: &[(&str, &str)]) {
     }
 }
 
+fn comes_back_on_another_machine(steps: &[(&str, &str)]) {
+    let lab = Lab::in_memory();
+    lab.sh(&format!("{BASE} git push -q; git config wt.precious '*'"));
+    let tree = lab.new_tree("login");
+    let steps = steps.iter().enumerate().map(|(n, (path, step))| format!("n={n} p={path}; {step}\n"));
+    tree.sh(&format!("{TOOLS}{}echo work > one-more", steps.collect::<String>()));
+    lab.sh("wt save --mode snapshot login; wt backup on");
+
+    let desktop = lab.second_machine();
+    desktop.sh("git config filter.strip.clean 'sed /output/d'; wt backup pull; wt restore login");
+
+    desktop.at(".worktrees/login").assert_is(&tree.state());
+}
+
+#[test]
+fn any_tree_comes_back_through_a_backup() {
+    for_random("backup", 30, vec((select(PATHS), select(STEPS)), 1..16), |steps| comes_back_on_another_machine(&steps));
+}
+
 const ENDINGS: &[&str] =
     &["wt rm login", "wt save login; wt rm login", "wt save login; rm -rf .worktrees/login", "wt save login"];
 

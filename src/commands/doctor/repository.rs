@@ -4,15 +4,16 @@ use anyhow::Result;
 use bstr::BString;
 
 use super::{Check, Level, disk};
+use crate::backup::{Attempt, Destination};
 use crate::commands::list::what_it_holds;
 use crate::commands::subject::argument_for;
 use crate::error::OrLog;
 use crate::git::Oid;
 use crate::git::worktree::Link;
 use crate::hooks::{self, GitHooks, Obstacle};
-use crate::os::{path, process};
+use crate::os::{self, path, process};
 use crate::state::{Mode, Project, Reach, TreeId, Whereabouts};
-use crate::text::{count, show, some_of, word};
+use crate::text::{ago, count, show, some_of, word};
 use crate::tree;
 use crate::tree::status::{self, Stage, TreeStatus};
 
@@ -37,6 +38,7 @@ pub fn checks(project: &Project) -> Vec<Check> {
         }
         Err(error) => checks.push(Check { level: Level::AtRisk, ..Check::failed("work", &error) }),
     }
+    checks.extend(backup(project));
     checks.extend(buried(project).unwrap_or_else(|error| vec![Check::failed("wip", &error)]));
     let damaged =
         project.owners_or_errors().unwrap_or_else(|error| vec![Err(error)]).into_iter().filter_map(Result::err);
@@ -148,6 +150,24 @@ fn trouble(project: &Project, status: &TreeStatus) -> Option<Check> {
             Check::at_risk("work", format!("{name} holds unsaved work: {what}"), format!("wt save {}", argument()))
         }
         (Ok(_), _) => return None,
+    })
+}
+
+/// From the last attempt, without the network.
+fn backup(project: &Project) -> Option<Check> {
+    project.settings.backup.as_ref()?;
+    let name = match Destination::set_in(project) {
+        Ok(destination) => destination.name(),
+        Err(error) => return Some(Check::failed("backup", &error)),
+    };
+    Some(match Attempt::last(project) {
+        None => Check::warning("backup", format!("no backup has gone to {name} yet"), "wt backup on"),
+        Some(Attempt { error: Some(error), .. }) => {
+            Check::warning("backup", format!("the last backup failed: {error}"), "wt backup push")
+        }
+        Some(Attempt { time, .. }) => {
+            Check::ok("backup", format!("the backup on {name} was up to date {}", ago(os::now().saturating_sub(time))))
+        }
     })
 }
 

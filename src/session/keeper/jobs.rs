@@ -16,14 +16,16 @@ use crate::error::OrLog;
 use crate::os::process::Identity;
 use crate::session::ending::Attempt;
 use crate::session::register;
-use crate::state::{Access, Project};
-use crate::{history, os};
+use crate::state::{Access, Project, Urgency, notices};
+use crate::{backup, history, os};
 
 /// How many jobs of one kind run at once, not counting those that have taken longer than `SLOW`.
 const AT_ONCE: usize = 3;
 const SLOW: Duration = Duration::from_secs(1);
 /// The same with the slow ones. Each holds files open, of which macOS allows 256.
 const MOST_AT_ONCE: usize = 12;
+/// Between two routine backups, even on a disk that is too full to note the last one.
+const SHORTEST_PAUSE: Duration = Duration::from_secs(1);
 const MAINTENANCE_INTERVAL: Duration = Duration::from_secs(600);
 
 /// If no more jobs may start beside those that started at these times: when to look again.
@@ -31,6 +33,18 @@ fn is_full_until(running: impl Iterator<Item = Instant>) -> Option<Instant> {
     let (young, slow): (Vec<_>, Vec<_>) = running.partition(|started| started.elapsed() < SLOW);
     (young.len() >= AT_ONCE || young.len() + slow.len() >= MOST_AT_ONCE)
         .then(|| young.into_iter().min().unwrap_or_else(Instant::now) + SLOW)
+}
+
+/// One failure is often only a laptop that is offline.
+fn send_backup(common: &Path) -> Result<()> {
+    let project = Project::at(common, Access::Automatic)?;
+    if let Err(error) = backup::send_unasked(&project) {
+        log::info!("no backup was sent: {error:#}");
+        if backup::Attempt::last(&project).is_some_and(|last| last.failures % 100 == 2) {
+            notices::post(common, format!("The backup keeps failing: {error:#}. To look into it: wt backup push"));
+        }
+    }
+    Ok(())
 }
 
 impl Keeper {
@@ -116,6 +130,25 @@ impl Keeper {
                 outcome.or_log("old snapshots were not thinned");
                 Message::Maintained
             });
+        }
+    }
+
+    /// Starts one if it is due. One that is not yet due keeps no keeper alive.
+    pub(super) fn back_up(&mut self, project: &Project) {
+        // A session's end or a removal is sent once, when it is complete.
+        let is_busy =
+            self.tasks.values().any(|task| task.started.is_some() || task.due.is_some_and(|due| due <= Instant::now()));
+        match backup::due_in(project) {
+            Some(_) if self.is_backing_up || self.must_stop() || is_busy => {}
+            Some(Duration::ZERO)
+                if self.backed_up.is_none_or(|last| last.elapsed() >= SHORTEST_PAUSE)
+                    || project.unsent() == Some(Urgency::AtOnce) =>
+            {
+                (self.is_backing_up, self.backed_up) = (true, Some(Instant::now()));
+                self.spawn(send_backup, |_| Message::BackedUp);
+            }
+            Some(wait) => self.survey_in(wait.max(SHORTEST_PAUSE)),
+            None => {}
         }
     }
 

@@ -161,6 +161,11 @@ impl Keeper {
                 self.job_done();
             }
             Message::Maintained => self.job_done(),
+            Message::BackedUp => {
+                self.is_backing_up = false;
+                self.survey_in(Duration::ZERO);
+                self.job_done();
+            }
             Message::Stop => {
                 self.stop_by.get_or_insert(
                     Instant::now() + if self.away_since.is_some() { Duration::ZERO } else { LAST_CHANCE },

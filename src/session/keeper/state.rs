@@ -31,6 +31,7 @@ pub enum Message {
     Task(String, Result<tasks::Outcome>),
     Autosave(PathBuf, Result<autosave::Outcome>),
     Maintained,
+    BackedUp,
     Stop,
 }
 
@@ -64,6 +65,8 @@ pub struct Keeper {
     pub complaint: Option<String>,
     pub last_ring: Option<Stat>,
     pub maintained: Option<Instant>,
+    pub backed_up: Option<Instant>,
+    pub is_backing_up: bool,
     pub jobs: usize,
     pub stop_by: Option<Instant>,
     /// Since when the git folder has not been where it belongs.
@@ -92,6 +95,8 @@ impl Keeper {
             complaint: None,
             last_ring: None,
             maintained: None,
+            backed_up: None,
+            is_backing_up: false,
             jobs: 0,
             stop_by: None,
             away_since: None,

@@ -124,6 +124,7 @@ impl Keeper {
         let records = project.pending_records()?;
         subjects.extend(records.iter().map(|record| (record.id.to_string(), Subject::Record(record.clone().into()))));
         self.list_tasks(subjects);
+        self.back_up(&project);
         // A session elsewhere may have lost its keeper: its trees get one snapshot, and no more.
         let wants_all = self.has_sessions || has_guests && !std::mem::replace(&mut self.has_served_guests, true);
         self.list_trees(&project, if wants_all { None } else { Some(&records) })?;

@@ -7,7 +7,7 @@ use crate::error::{OrLog, retry};
 use crate::git::index_edit::IndexEdit;
 use crate::git::refs::{Transaction, branch_ref};
 use crate::git::worktree::Link;
-use crate::git::{Head, Oid, Worktree};
+use crate::git::{Head, Oid, Repo, Worktree};
 use crate::os::lock::Lock;
 use crate::os::{durable, files, path};
 use crate::snapshot::{self, Snapshot};
@@ -63,6 +63,9 @@ pub fn bring_back<'p>(project: &'p Project, record: &Record, removal: &Removal, 
     revive_rebased_branch(&tree)?;
     files::remove_file(&trash.reaped())?;
     trash.remove_empty_folders(&[]);
+    if tree.record.elsewhere().is_some() {
+        project.check_root().and_then(|()| project.hide_root()).or_log("git shows the trees' folder");
+    }
     tree.record.become_live();
     tree.save_record().map(|()| tree)
 }
@@ -112,6 +115,14 @@ pub fn revive_branch(project: &Project, removal: &Removal, branch: &[u8]) -> Res
     Ok(())
 }
 
+/// Whether a fast-forward leads from one to the other. None stands for "no commit yet".
+pub(super) fn is_behind(repo: &Repo, one: Option<Oid>, other: Option<Oid>) -> Result<bool> {
+    match (one, other) {
+        (Some(one), Some(other)) => repo.is_ancestor(one, other),
+        (one, _) => Ok(one.is_none()),
+    }
+}
+
 /// HEAD is detached where the branch has gone on or is another tree's now.
 fn put_on_branch(tree: &mut LockedTree, removal: &Removal) -> Result<()> {
     let repo = &tree.project.repo;
@@ -125,7 +136,7 @@ fn put_on_branch(tree: &mut LockedTree, removal: &Removal) -> Result<()> {
             branch = None;
         } else if head.commit.is_none() {
             branch = revive_branch(tree.project, removal, name).or_log("HEAD is detached").and(branch);
-        } else if wip.is_some() {
+        } else if wip.is_some() || tree.record.elsewhere().is_some() && is_behind(repo, head.commit, removal.head)? {
             Transaction::default()
                 .swap(branch_ref(name), head.commit, removal.head)
                 .commit(&repo.git, "wt: restore")?;

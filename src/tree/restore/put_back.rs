@@ -2,12 +2,13 @@
 
 use anyhow::Result;
 
-use super::bring_back::{bring_back, revive_branch};
+use super::bring_back::{bring_back, is_behind, revive_branch};
 use super::prepare::{Prepared, prepare};
 use super::{Caveat, Outcome, Restored};
 use crate::error::{OrLog, failure, is_refusal, refusal};
 use crate::git::index::Index;
 use crate::git::index_edit::IndexEdit;
+use crate::git::refs::{Transaction, branch_ref};
 use crate::git::{Head, porcelain};
 use crate::history::{self, Choice};
 use crate::os::lock::Lock;
@@ -75,6 +76,24 @@ pub fn in_place(tree: &mut LockedTree, wanted: Option<Choice>) -> Result<Restore
     }
     let outcome = resume(tree)?.map_or(Outcome::AlreadyThere(work.snapshot.id), Outcome::Resumed);
     Ok(restored(tree, outcome, caveats))
+}
+
+/// For pulled work, whose branch this clone may lack, or have without its newest commits.
+pub fn from_another_clone(tree: &mut LockedTree, work: Choice) -> Result<Restored> {
+    let (repo, Head { commit, branch }) = (&tree.project.repo, work.contents.head.clone());
+    let Some(branch) = branch else { return in_place(tree, Some(work)) };
+    let tip = repo.branch_tip(&branch)?;
+    if repo.worktree_on(&branch)?.is_some() || tip == commit || !is_behind(repo, tip, commit)? {
+        return in_place(tree, Some(work));
+    }
+    let move_branch =
+        |from, to| Transaction::default().swap(branch_ref(&branch), from, to).commit(&repo.git, "wt: restore");
+    move_branch(tip, commit)?;
+    let restored = in_place(tree, Some(work));
+    if restored.as_ref().is_err_and(is_refusal) {
+        move_branch(commit, tip)?;
+    }
+    restored
 }
 
 pub fn from_gone(project: &Project, mut record: Record, lock: Lock, mut wanted: Option<Choice>) -> Result<Restored> {
@@ -177,8 +196,11 @@ fn finish(tree: LockedTree, removal: &Removal, outcome: Outcome, mut caveats: Ve
     let refresh = IndexEdit { refreshes: true, ..IndexEdit::default() };
     checkout.edit_index(&Index::of(checkout)?, &refresh).or_log("git refreshes the index later");
     if let (Some(branch), None) = (&removal.branch, checkout.head()?.branch) {
-        let is_there = checkout.repo.branch_tip(branch)?.is_some();
-        if !is_there || checkout.switch_to(branch).or_log("HEAD stays detached").is_none() {
+        let tip = checkout.repo.branch_tip(branch)?;
+        // Pulled commits that this clone's branch lacks would be out of sight there.
+        let may_follow =
+            tip.is_some() && (tree.record.pulled.is_none() || is_behind(checkout.repo, removal.head, tip)?);
+        if !may_follow || checkout.switch_to(branch).or_log("HEAD stays detached").is_none() {
             caveats.push(Caveat::Detached(branch.0.clone()));
         }
     }

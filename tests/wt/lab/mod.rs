@@ -190,6 +190,16 @@ impl Lab {
         ))
     }
 
+    /// Another machine of the same user: it has the backup key, and a fresh clone of this one's remote.
+    pub fn second_machine(&self) -> Self {
+        let other = Self::empty_in(self.root.path.parent().unwrap());
+        let root = &self.root;
+        other.sh(&format!(
+            "git clone -q --no-local {root}/origin.git .; mkdir -p ~/.config; cp -Rp {root}/home/.config/wt ~/.config"
+        ));
+        other
+    }
+
     pub fn collect_garbage(&self) {
         self.sh("git reflog expire --expire=now --all; git gc -q --prune=now");
     }

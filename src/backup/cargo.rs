@@ -1,0 +1,164 @@
+//! What a backup is to hold: the last work of each checkout, and the snapshot before its last loss.
+
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+
+use anyhow::Result;
+use bstr::BString;
+
+use super::index::Entry;
+use crate::git::packing::Reached;
+use crate::git::trees::SUBMODULE;
+use crate::git::{Oid, Repo, SideRepo};
+use crate::history;
+use crate::inspect::database;
+use crate::os::lock::Lock;
+use crate::snapshot::{self, BEFORE_LOSS, Contents, Copier, Keys, Snapshot};
+use crate::state::{Owner, Project, Record, TreeId};
+
+pub struct Cargo {
+    pub checkouts: BTreeMap<TreeId, Entry>,
+    pub reached: Reached,
+    pub stored: Keys,
+    pub left_out: Vec<LeftOut>,
+    /// The checkouts that are not in it, and why.
+    pub unreadable: BTreeMap<TreeId, String>,
+    /// It keeps the sweep from the files until they are sealed.
+    pub store_lock: Option<Lock>,
+}
+
+/// Of one checkout's last work.
+#[derive(Clone, Default)]
+pub struct LeftOut {
+    pub checkout: BString,
+    pub output: BTreeSet<BString>,
+    pub too_large: BTreeSet<BString>,
+}
+
+/// The commits that a fresh clone can be trusted to have. Other branches of a remote get deleted and rewritten, so
+/// their commits go along, unless they are too many.
+fn published(repo: &Repo, snapshots: &[Oid]) -> Result<Vec<Oid>> {
+    const MOST_COMMITS: usize = 500;
+    let default: Vec<Oid> = repo.default_branch().remote_tip(repo)?.into_iter().collect();
+    let is_partial = repo
+        .remotes()
+        .iter()
+        .any(|remote| repo.config.get(crate::git::Config::key("remote", remote, "promisor")).is_some());
+    if !is_partial && !default.is_empty() && !repo.has_more_commits_than(MOST_COMMITS, snapshots, &default)? {
+        return Ok(default);
+    }
+    Ok(repo.git.refs(&["refs/remotes"])?.into_iter().map(|(_, id)| id).collect())
+}
+
+impl Cargo {
+    /// The snapshots are copies in the side repository, without what is left out.
+    pub fn of(project: &Project, side: &SideRepo) -> Result<Self> {
+        let store_lock = Some(project.hold_store()?);
+        let mut loader =
+            Loader { project, copier: Copier::new(project, side), heads: Vec::new(), left_out: Vec::new() };
+        let (mut checkouts, mut unreadable) = (BTreeMap::new(), BTreeMap::new());
+        for id in project.ids_with(".json")? {
+            match project.record(id).and_then(|record| record.map_or(Ok(None), |record| loader.load(&record))) {
+                Ok(entry) => checkouts.extend(entry.map(|entry| (id, entry))),
+                Err(error) => drop(unreadable.insert(id, format!("saved work cannot be read: {error:#}"))),
+            }
+        }
+        loader.copier.finish()?;
+
+        let (snapshots, mut stored): (Vec<Oid>, _) =
+            (checkouts.values().flat_map(Entry::snapshots).collect(), Keys::default());
+        for id in &snapshots {
+            stored.add(&project.store(), Snapshot::load(side, *id)?.manifest_key)?;
+        }
+        let reached = side.reached_from(&snapshots, &published(&project.repo, &loader.heads)?)?;
+        Ok(Self { checkouts, reached, stored, left_out: loader.left_out, unreadable, store_lock })
+    }
+}
+
+struct Loader<'p> {
+    project: &'p Project,
+    copier: Copier<'p>,
+    heads: Vec<Oid>,
+    left_out: Vec<LeftOut>,
+}
+
+impl Loader<'_> {
+    /// None if it holds nothing that a fresh clone would lack.
+    fn load(&mut self, record: &Record) -> Result<Option<Entry>> {
+        let project = self.project;
+        if record.elsewhere().is_some() {
+            return Ok(None);
+        }
+        let Some(work) = history::last_work(project, record)? else { return Ok(None) };
+        let before_loss = snapshot::refs::resolve(project, record.id, BEFORE_LOSS)?;
+        let before_loss = before_loss.map(|id| Snapshot::load(&project.repo, id)).transpose()?;
+        // What a wipe under way has left is no better than the last work, which is from before it.
+        let before_loss =
+            before_loss.filter(|before| before.id != work.snapshot.id && before.stamp <= work.snapshot.stamp);
+
+        let (mut contents, owner) = (work.contents, Owner::from(record.clone()));
+        let left_out = leave_out(project, &mut contents)?;
+        if !left_out.output.is_empty() || !left_out.too_large.is_empty() {
+            self.left_out.push(LeftOut { checkout: record.name.0.clone(), ..left_out });
+        }
+        if before_loss.is_none() && !holds_work(&project.repo, &contents)? {
+            return Ok(None);
+        }
+        let mut entry = Entry {
+            name: record.name.clone(),
+            last_work: self.copy(&work.snapshot, &contents, &owner)?,
+            before_loss: None,
+        };
+        if let Some(before) = before_loss {
+            let mut contents = before.contents(project)?;
+            leave_out(project, &mut contents)?;
+            entry.before_loss = Some(self.copy(&before, &contents, &owner)?);
+        }
+        Ok(Some(entry))
+    }
+
+    fn copy(&mut self, original: &Snapshot, contents: &Contents, owner: &Owner) -> Result<Oid> {
+        let store = self.project.store();
+        anyhow::ensure!(contents.manifest.keys().all(|key| store.has(key)), "a stored file is missing");
+        self.heads.extend(contents.head.commit);
+        self.copier.add(original, contents, owner)
+    }
+}
+
+fn holds_work(repo: &Repo, contents: &Contents) -> Result<bool> {
+    Ok(!contents.changed_paths().is_empty()
+        || contents.manifest.0.iter().any(|line| line.key.is_some() || line.id.is_some())
+        || is_unpublished(repo, contents.head.commit)?)
+}
+
+/// Whether the remote's default branch lacks a commit.
+pub fn is_unpublished(repo: &Repo, commit: Option<Oid>) -> Result<bool> {
+    match (commit, repo.default_branch().remote_tip(repo)?) {
+        (Some(commit), Some(published)) => Ok(!repo.is_ancestor(commit, published)?),
+        (commit, _) => Ok(commit.is_some()),
+    }
+}
+
+fn leave_out(project: &Project, contents: &mut Contents) -> Result<LeftOut> {
+    let (store, largest) = (project.store(), project.settings.backup_max_size);
+    let mut lines = std::mem::take(&mut contents.manifest.0);
+    lines.retain(|line| !line.is_a_stored_file() || !contents.has_output_at(&line.path));
+    let output = std::mem::take(&mut contents.outputs).into_iter().map(|output| output.root).collect();
+
+    let is_too_large = |line: &&snapshot::manifest::Line| line.key.and_then(|key| store.size_of(key)) > Some(largest);
+    let mut too_large: BTreeSet<BString> = lines.iter().filter(is_too_large).map(|line| line.path.clone()).collect();
+    let mut weighed = HashSet::new();
+    for (path, entry) in contents.files.iter().chain(&contents.staged) {
+        if let Some(entry) = entry.filter(|entry| entry.mode != SUBMODULE && weighed.insert((path, entry.id)))
+            && project.repo.size_of(entry.id)? > largest
+        {
+            too_large.insert(path.clone());
+        }
+    }
+    // A database goes whole or not at all.
+    let mains: HashSet<&[u8]> = too_large.iter().map(|path| database::main_of(path)).collect();
+    lines.retain(|line| !mains.contains(database::main_of(&line.path)));
+    contents.files.retain(|path, _| !too_large.contains(path));
+    contents.staged.retain(|path, _| !too_large.contains(path));
+    contents.manifest.0 = lines;
+    Ok(LeftOut { checkout: BString::default(), output, too_large })
+}

@@ -1,0 +1,137 @@
+//! Where backups go: from what the user typed or set to a remote, a URL or a folder.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use bstr::{BString, ByteSlice};
+
+use crate::error::{failure, refusal};
+use crate::git::Config;
+use crate::git::locate::{Location, is_git_dir, working_folder};
+use crate::git::refs::is_branch_name;
+use crate::os::path;
+use crate::state::Project;
+use crate::text::{show, show_path, some_of, without_passwords, word};
+
+pub struct Destination {
+    pub(super) place: Place,
+    /// For a host that takes no refs outside `refs/heads/`.
+    pub branch: Option<BString>,
+}
+
+pub(super) enum Place {
+    Remote {
+        name: BString,
+        url: BString,
+    },
+    Url(BString),
+    /// A repository on this machine.
+    Repository(PathBuf),
+    /// It holds one repository for each of the user's.
+    Folder(PathBuf),
+}
+
+/// As git tells them apart: a colon before any slash.
+fn is_a_url(text: &[u8]) -> bool {
+    text.find_byte(b':').is_some_and(|colon| !text[..colon].contains(&b'/'))
+}
+
+impl Place {
+    /// A relative path starts at `base`.
+    fn named(project: &Project, text: &[u8], base: &Path) -> Result<Self> {
+        let url_of = |key| project.repo.config.get(Config::key("remote", text, key));
+        // A backup is read from where it was pushed.
+        if let Some(url) = url_of("pushurl").or(url_of("url")) {
+            let is_relative = !is_a_url(url) && !url.starts_with(b"/") && !url.starts_with(b"~");
+            let url =
+                if is_relative { path::bytes(&path::under(project.repo.anchor(), url)).into() } else { url.into() };
+            return Ok(Self::Remote { name: text.into(), url });
+        }
+        if is_a_url(text) && !text.starts_with(b"-") {
+            return Ok(Self::Url(text.into()));
+        }
+        let folder = match (text.strip_prefix(b"~/"), std::env::home_dir()) {
+            (Some(rest), Some(home)) => path::resolve(&path::under(&home, rest)),
+            _ => path::resolve(&path::under(base, text)),
+        };
+        if text.is_empty() || !text.contains(&b'/') && !folder.is_dir() {
+            let remotes = some_of(project.repo.remotes().into_iter().map(show));
+            let first = if remotes.is_empty() { String::new() } else { format!("this repository has {remotes}; ") };
+            let hint = format!("{first}give a remote, a git URL, or a folder: wt backup on ~/backups");
+            return Err(failure(format!("there is no remote named {}", word(text)), hint));
+        }
+        if project.repo.places()?.iter().any(|place| folder.starts_with(place)) && !holds_home(project) {
+            let cause = format!("{} is inside the repository, and would be lost with it", show_path(&folder));
+            return Err(failure(cause, "name a folder elsewhere, best on another drive"));
+        }
+        Ok(if is_git_dir(&folder) || Location::at(&folder).is_some() {
+            Self::Repository(folder)
+        } else {
+            Self::Folder(folder)
+        })
+    }
+}
+
+fn holds_home(project: &Project) -> bool {
+    std::env::home_dir().is_some_and(|home| path::resolve(&home).starts_with(project.repo.anchor()))
+}
+
+impl Destination {
+    fn new(place: Place, branch: Option<BString>) -> Result<Self> {
+        match &branch {
+            Some(name) if !is_branch_name(name) => {
+                Err(failure(format!("{} cannot be the name of a branch", word(name)), "use one such as wt-backup"))
+            }
+            _ => Ok(Self { place, branch }),
+        }
+    }
+
+    /// From a command line. What that leaves out is as the settings have it, and else `origin`.
+    pub fn typed(project: &Project, text: Option<&[u8]>, branch: Option<&[u8]>) -> Result<Self> {
+        let settings = &project.settings;
+        let place = match (text, &settings.backup) {
+            (Some(text), _) => Place::named(project, text, &working_folder()?)?,
+            (None, Some(set)) => Place::named(project, set, project.repo.anchor())?,
+            (None, None) => Place::named(project, b"origin", Path::new("/dev/null"))?,
+        };
+        let mut destination = Self::new(place, branch.map(BString::from))?;
+        if branch.is_none() && (text.is_none() || Some(destination.as_a_setting()) == settings.backup) {
+            destination = Self::new(destination.place, settings.backup_branch.clone())?;
+        }
+        Ok(destination)
+    }
+
+    pub fn set_in(project: &Project) -> Result<Self> {
+        if project.settings.backup.is_none() {
+            return Err(refusal("backup is off in this repository", "turn it on: wt backup on"));
+        }
+        let destination = Self::typed(project, None, None)?;
+        // An unpacked archive could name any host, and any program to reach it with.
+        let is_its_own = project.repo.config.local("wt.backup").next().is_some();
+        if !project.is_trusted() && (is_its_own || matches!(destination.place, Place::Remote { .. })) {
+            let cause = "this repository's own config says where backups go, and you have not yet used wt in it";
+            return Err(refusal(cause, "if you trust that: wt backup push"));
+        }
+        Ok(destination)
+    }
+
+    pub fn as_a_setting(&self) -> BString {
+        match &self.place {
+            Place::Remote { name: text, .. } | Place::Url(text) => text.clone(),
+            Place::Repository(folder) | Place::Folder(folder) => path::bytes(folder).into(),
+        }
+    }
+
+    /// For messages.
+    pub fn name(&self) -> String {
+        without_passwords(&show(self.as_a_setting()))
+    }
+
+    /// Makes it, if it is a folder. Only on request: one that is missing later may be on a drive that is not mounted.
+    pub fn make(&self) -> Result<()> {
+        match &self.place {
+            Place::Folder(folder) => crate::os::files::make_folders(folder),
+            _ => Ok(()),
+        }
+    }
+}

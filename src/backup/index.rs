@@ -1,0 +1,70 @@
+//! What one push says of itself. It is encrypted, and so vouches for the pieces and the push before.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Context, Result};
+use serde::{Deserialize, Serialize};
+
+use crate::error::refusal;
+use crate::git::Oid;
+use crate::state::{Raw, Stamp, StoreKey, TreeId};
+
+/// An older one is always read, and a newer one never.
+pub const FORMAT: u32 = 1;
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Index {
+    pub format: u32,
+    pub clone: String,
+    pub machine: String,
+    pub stamp: Stamp,
+    /// None in a shallow clone, and before there is one.
+    pub first_commit: Option<Oid>,
+    pub parent: Option<Oid>,
+    /// The pieces of the pack with git's objects, and of the pack with the store's files.
+    pub object_pieces: Vec<Oid>,
+    pub store_pieces: Vec<Oid>,
+    /// The blob of each list and file in the second pack.
+    pub lists: BTreeMap<StoreKey, Oid>,
+    pub files: BTreeMap<StoreKey, Oid>,
+    /// Commits that the work builds on, and that a remote had.
+    pub bases: Vec<Oid>,
+    /// Those that have changed since the push before. None stands for "no longer in the backup".
+    pub checkouts: BTreeMap<TreeId, Option<Entry>>,
+}
+
+/// The work of one checkout.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Entry {
+    pub name: Raw,
+    pub last_work: Oid,
+    pub before_loss: Option<Oid>,
+}
+
+impl Entry {
+    /// Oldest first.
+    pub fn snapshots(&self) -> impl Iterator<Item = Oid> {
+        self.before_loss.into_iter().chain([self.last_work])
+    }
+}
+
+impl Index {
+    /// The only refusal is for a newer format.
+    pub fn decode(plain: &[u8]) -> Result<Self> {
+        #[derive(Deserialize)]
+        struct Version {
+            format: u32,
+        }
+        if serde_json::from_slice::<Version>(plain).ok().context("its index is none")?.format > FORMAT {
+            return Err(refusal("it was written by a newer wt", "upgrade wt; nothing was changed"));
+        }
+        serde_json::from_slice(plain).context("its index cannot be read")
+    }
+}
+
+/// What the pushes of a backup, oldest first, come to.
+pub fn checkouts_after(pushes: &[Index]) -> BTreeMap<TreeId, Entry> {
+    let latest: BTreeMap<_, _> = pushes.iter().flat_map(|push| push.checkouts.clone()).collect();
+    latest.into_iter().filter_map(|(id, entry)| Some((id, entry?))).collect()
+}

@@ -1,0 +1,122 @@
+//! What this clone remembers of its backups, in `wt-state/backup/`.
+
+use std::collections::BTreeMap;
+use std::os::unix::fs::MetadataExt;
+
+use anyhow::Result;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use super::index::Entry;
+use crate::error::OrLog;
+use crate::git::Oid;
+use crate::os::{self, durable, files, path};
+use crate::state::{Project, Raw, Stamp, StoreKey, TreeId, user};
+
+/// A damaged file counts as none, which at worst costs a whole new backup.
+fn read<T: DeserializeOwned>(project: &Project, name: &str) -> Option<T> {
+    let content = files::read(&project.state().join("backup").join(name)).or_log("a note is passed over")??;
+    serde_json::from_slice(&content).or_log("a note is passed over")
+}
+
+fn write(project: &Project, name: &str, value: &impl Serialize) -> Result<()> {
+    durable::write(&project.folder("backup")?.join(name), &serde_json::to_vec(value)?)
+}
+
+/// Who this clone is. A copy of its `.git` is another.
+#[derive(Serialize, Deserialize)]
+pub struct Sender {
+    pub id: String,
+    machine: String,
+    path: Raw,
+    inode: u64,
+    pub first_commit: Option<Oid>,
+    /// Of the last push that is known to have arrived.
+    pub stamp: Stamp,
+    /// The commits that it has tried to push since, and that one.
+    pub tips: Vec<Oid>,
+}
+
+impl Sender {
+    pub fn of(project: &Project) -> Result<Self> {
+        let (machine, common) = (user::machine_token()?, &project.repo.common);
+        let (path, inode) = (Raw::of(path::bytes(common)), common.metadata()?.ino());
+        // A move keeps the inode, and a file system that renumbers them keeps the path.
+        let is_this = |known: &Self| known.machine == machine && (known.path == path || known.inode == inode);
+        Ok(match read(project, "clone.json").filter(is_this) {
+            Some(known) => Self { path, inode, ..known },
+            None => Self { id: new_id(), machine, path, inode, first_commit: None, stamp: Stamp(0), tips: Vec::new() },
+        })
+    }
+
+    pub fn become_another(&mut self) {
+        (self.id, self.stamp, self.tips) = (new_id(), Stamp(0), Vec::new());
+    }
+
+    pub fn save(&self, project: &Project) -> Result<()> {
+        write(project, "clone.json", self)
+    }
+}
+
+fn new_id() -> String {
+    TreeId::random().to_string()
+}
+
+/// The backup as this clone last left it.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Ledger {
+    pub tip: Option<Oid>,
+    /// The last few commits, oldest first. Git looks at those to push another on top.
+    pub last_commits: Vec<String>,
+    /// Where it went, with which key, and what had been forgotten by then.
+    pub setting: String,
+    pub checkouts: BTreeMap<TreeId, Entry>,
+    pub bases: Vec<Oid>,
+    /// About how many bytes of the backup each takes.
+    pub objects: BTreeMap<Oid, u64>,
+    pub stored: BTreeMap<StoreKey, u64>,
+    pub bytes: u64,
+}
+
+const LEDGER: &str = "sent.json";
+
+impl Ledger {
+    pub fn of(project: &Project) -> Self {
+        read(project, LEDGER).unwrap_or_default()
+    }
+
+    pub fn save(&self, project: &Project) -> Result<()> {
+        write(project, LEDGER, self)
+    }
+
+    /// The next push then starts afresh.
+    pub fn discard(project: &Project) -> Result<()> {
+        files::remove_file(&project.state().join("backup").join(LEDGER))
+    }
+}
+
+/// Whether a host may hold work of this clone's.
+pub fn has_been_sent(project: &Project) -> bool {
+    read::<Sender>(project, "clone.json").is_some_and(|sender| sender.stamp > Stamp(0))
+}
+
+/// How the last push went.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Attempt {
+    pub time: u64,
+    /// In a row.
+    pub failures: u32,
+    pub error: Option<String>,
+}
+
+impl Attempt {
+    pub fn last(project: &Project) -> Option<Self> {
+        read(project, "attempt.json")
+    }
+
+    pub(super) fn note(project: &Project, error: Option<&anyhow::Error>) -> Result<()> {
+        let failures = if error.is_some() { Self::last(project).unwrap_or_default().failures + 1 } else { 0 };
+        let attempt = Self { time: os::now(), failures, error: error.map(|error| format!("{error:#}")) };
+        durable::write_unsynced(&project.folder("backup")?.join("attempt.json"), &serde_json::to_vec(&attempt)?)
+    }
+}

@@ -1,0 +1,182 @@
+//! The way to one destination, for one command: the key, the backup's lock, and a place for objects.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use bstr::{BString, ByteSlice};
+
+use super::destination::{Destination, Place};
+use super::index::Index;
+use super::key::Key;
+use super::ledger::Sender;
+use super::sealed;
+use crate::error::{OR, failure, hint_of, is_refusal, refusal};
+use crate::git::locate::is_git_dir;
+use crate::git::refs::branch_ref;
+use crate::git::transfer::Peer;
+use crate::git::{Oid, SideRepo};
+use crate::os::lock::Lock;
+use crate::os::{files, path};
+use crate::state::Project;
+use crate::text::{show, show_path};
+
+const SEALED: &str = "refs/wt-sealed/";
+
+pub struct Link<'p> {
+    pub project: &'p Project,
+    pub destination: &'p Destination,
+    pub key: Key,
+    pub sender: Sender,
+    pub side: SideRepo,
+    /// In a folder: the repository that is this one's.
+    pub in_folder: Option<PathBuf>,
+    peer: Peer,
+    _lock: Lock,
+}
+
+/// Where the default branch begins, or else the main checkout's.
+fn first_commit(project: &Project) -> Result<Option<Oid>> {
+    let repo = &project.repo;
+    let tip = repo.default_branch().tips(repo)?.first().copied().or(repo.head_of(&repo.common)?.commit);
+    match tip {
+        Some(tip) if !files::exists(&repo.common.join("shallow")) => repo.first_commit_under(tip),
+        _ => Ok(None),
+    }
+}
+
+impl<'p> Link<'p> {
+    pub fn open(project: &'p Project, destination: &'p Destination) -> Result<Self> {
+        let (key, lock, folder) = (Key::load()?, project.lock("backup")?, project.folder("backup")?);
+        for leftover in files::names_in(&folder)?.iter().filter(|name| name.starts_with(b"tmp-")) {
+            files::remove_all(&path::under(&folder, leftover))?;
+        }
+        let (mut sender, side) = (Sender::of(project)?, project.repo.side_repo_in(&folder)?);
+        if sender.first_commit.is_none() {
+            sender.first_commit = first_commit(project)?;
+        }
+        let mut in_folder = None;
+        let peer = match &destination.place {
+            Place::Remote { name, url } => Peer::at(url, &side).with_settings_of(&project.repo, Some(name)),
+            Place::Url(url) if project.is_trusted() => Peer::at(url, &side).with_settings_of(&project.repo, None),
+            Place::Url(url) => Peer::at(url, &side),
+            Place::Repository(folder) => Peer::at(path::bytes(folder), &side),
+            Place::Folder(folder) => {
+                let name = key.name_for(&sender.first_commit.map_or(sender.id.clone(), String::from));
+                Peer::at(path::bytes(in_folder.insert(folder.join(format!("{name}.git")))), &side)
+            }
+        };
+        Ok(Self { project, destination, key, sender, side, in_folder, peer, _lock: lock })
+    }
+
+    /// For a repository whose first commit is unknown, and so its place in a folder.
+    pub fn turn_to(&mut self, repository: PathBuf) {
+        self.peer = Peer::at(path::bytes(self.in_folder.insert(repository)), &self.side);
+    }
+
+    /// The branch that the user asked for, which the first clone gets as it is.
+    pub fn shared_ref(&self) -> Option<BString> {
+        self.destination.branch.as_ref().map(|branch| branch_ref(branch))
+    }
+
+    /// How the ref of each clone begins that has this key.
+    pub fn ref_prefix(&self) -> BString {
+        let start = self.shared_ref().map_or(SEALED.into(), |branch| [branch.as_slice(), b"-"].concat());
+        [start, format!("{}-", self.key.tag()).into_bytes()].concat().into()
+    }
+
+    /// Every ref at the destination that may be a backup, with whichever key.
+    pub fn refs(&self) -> Result<Vec<(BString, Oid)>> {
+        if let (Place::Folder(folder), Some(own)) = (&self.destination.place, &self.in_folder) {
+            if !folder.is_dir() {
+                let hint = "mount its drive, or make it again: wt backup on";
+                return Err(failure(format!("the folder {} is not there", show_path(folder)), hint));
+            }
+            if !is_git_dir(own) {
+                return Ok(Vec::new());
+            }
+        }
+        let (shared, prefix) = (self.shared_ref(), self.ref_prefix());
+        let start = shared.clone().unwrap_or(SEALED.into());
+        let mut refs =
+            self.peer.refs(&[[start.as_slice(), b"*"].concat().into()]).map_err(|error| self.explain(error))?;
+        refs.retain(|(name, _)| match &shared {
+            Some(shared) => name == shared || name.starts_with(&prefix),
+            None => name.starts_with(&start),
+        });
+        Ok(refs)
+    }
+
+    pub fn fetch(&self, name: &[u8]) -> Result<()> {
+        self.peer.fetch(name).map_err(|error| self.explain(error))
+    }
+
+    /// Fetches a backup, and decrypts all of it into the side repository. Returns its pushes, oldest first.
+    pub fn read(&self, name: &[u8], tip: Oid) -> Result<Vec<Index>> {
+        self.fetch(name)?;
+        let unseal = || {
+            let pushes = sealed::indexes(&self.key, &self.side, tip)?;
+            let named = name.strip_prefix(self.ref_prefix().as_slice());
+            let is_its_own = |push: &Index| named.is_none_or(|clone| clone == push.clone.as_bytes());
+            anyhow::ensure!(pushes.iter().all(is_its_own), "it is another clone's");
+            sealed::unseal(&self.key, &self.side, &pushes).map(|()| pushes)
+        };
+        unseal().map_err(|error| {
+            let backup = format!("the backup {} on {}", show(name), self.destination.name());
+            if is_refusal(&error) {
+                return failure(format!("{backup} cannot be used: {error:#}"), hint_of(&error).unwrap_or_default());
+            }
+            let or_other_key = if Some(name) == self.shared_ref().as_ref().map(|it| it.as_slice()) {
+                ", or has another key"
+            } else {
+                ""
+            };
+            refusal(
+                format!("{backup} is damaged{or_other_key}: {error:#}"),
+                "on the machine that sent it: wt backup push",
+            )
+        })
+    }
+
+    /// Sets or deletes a ref that is at `old`, and reads it back.
+    pub fn swap(&self, name: &[u8], old: Option<Oid>, new: Option<Oid>) -> Result<()> {
+        if let Some(own) = self.in_folder.as_ref().filter(|own| !is_git_dir(own)) {
+            self.project.repo.make_backup_repo(own)?;
+        }
+        self.peer.swap(name, old, new).map_err(|error| self.explain(error))?;
+        if self.refs()?.iter().find(|(listed, _)| listed == name).map(|(_, id)| *id) != new {
+            return Err(self.refused(&format!("it does not show {} as it was pushed", show(name))));
+        }
+        Ok(())
+    }
+
+    fn refused(&self, cause: &str) -> anyhow::Error {
+        let name = self.destination.name();
+        let hint = match (&self.destination.branch, &self.destination.place) {
+            (None, Place::Remote { .. }) => {
+                format!("if it takes only branches: wt backup on {name} --branch wt-backup")
+            }
+            (None, _) => "if it takes only branches: wt backup on --branch wt-backup".into(),
+            (Some(_), _) => "name a branch that you may push and force, or another place: wt backup on DEST".into(),
+        };
+        failure(format!("{name} refused the backup: {cause}"), hint)
+    }
+
+    fn explain(&self, error: anyhow::Error) -> anyhow::Error {
+        let (cause, name) = (format!("{error:#}"), self.destination.name());
+        let mentions = |signs: &[&str]| signs.iter().any(|sign| cause.as_bytes().contains_str(sign));
+        if mentions(&["[remote rejected]"]) {
+            self.refused(&cause)
+        } else if mentions(&[
+            "could not read Username",
+            "could not read Password",
+            "uthentication",
+            "Permission denied (",
+        ]) {
+            let hint =
+                format!("wt never asks for a password: use a credential helper or ssh-agent{OR}then: wt backup push");
+            failure(format!("cannot log in to {name}: {cause}"), hint)
+        } else {
+            failure(format!("cannot reach {name}: {cause}"), "check the address and the network, then try again")
+        }
+    }
+}

@@ -1,0 +1,32 @@
+//! Saved work, encrypted, in another repository. `docs/backup.md` has the format.
+//!
+//! Each file below imports only from those after it.
+
+mod schedule;
+
+mod pull;
+mod push;
+mod status;
+
+mod adopt;
+mod own_ref;
+mod vet;
+
+mod cargo;
+mod link;
+
+mod ledger;
+mod sealed;
+
+mod destination;
+mod index;
+mod key;
+
+pub use cargo::LeftOut;
+pub use destination::Destination;
+pub use key::Key;
+pub use ledger::{Attempt, has_been_sent};
+pub use pull::{Arrival, pull};
+pub use push::delete;
+pub use schedule::{due_in, save_and_push, send_unasked};
+pub use status::{Status, Verdict, status};

@@ -1,0 +1,146 @@
+//! Bringing in what the user's other clones have sent.
+
+use anyhow::Result;
+use bstr::BString;
+
+use super::adopt::Source;
+use super::destination::{Destination, Place};
+use super::index::{Index, checkouts_after};
+use super::ledger::Ledger;
+use super::link::Link;
+use crate::error::{OrLog, failure, hint_of, refusal};
+use crate::git::Oid;
+use crate::git::locate::is_git_dir;
+use crate::history;
+use crate::os::{files, path};
+use crate::state::{Project, Record, TreeId};
+use crate::text::{count, show, show_path, some_of, word};
+
+pub enum Arrival {
+    /// With the hooks and git settings in it that were set aside.
+    New(Box<Record>, Vec<BString>),
+    Known,
+    /// Of one backup or one checkout. The others are pulled all the same.
+    Failed(anyhow::Error),
+}
+
+/// It changes no checkout and no branch.
+pub fn pull(project: &Project, destination: &Destination) -> Result<Vec<Arrival>> {
+    let mut link = Link::open(project, destination)?;
+    find_in_folder(&mut link)?;
+    let listed = link.refs()?;
+    let is_ours = |name: &BString| name.starts_with(&link.ref_prefix()) || Some(name) == link.shared_ref().as_ref();
+    if !listed.iter().any(|(name, _)| is_ours(name)) {
+        return Err(nothing_there(&link, listed.len()));
+    }
+    project.register();
+    let (mut backups, mut arrivals) = (Vec::new(), Vec::new());
+    for (name, tip) in listed.iter().filter(|(name, _)| is_ours(name)) {
+        let is_this_clones = link.sender.tips.contains(tip);
+        if !is_this_clones || has_lost_work(project) {
+            match link.read(name, *tip) {
+                Ok(pushes) => backups.push(pushes),
+                Err(error) => arrivals.push(Arrival::Failed(error)),
+            }
+        }
+    }
+    // Of two trees with one name, the newer is to have it plain.
+    backups.sort_by_key(|pushes| std::cmp::Reverse(pushes.last().map(|push| push.stamp)));
+    for pushes in &backups {
+        match take_in(&link, pushes) {
+            Ok(more) => arrivals.extend(more),
+            Err(error) => arrivals.push(Arrival::Failed(error)),
+        }
+    }
+    Ok(arrivals)
+}
+
+/// Whether this clone has sent a checkout's work that it can no longer read itself.
+fn has_lost_work(project: &Project) -> bool {
+    Ledger::of(project).checkouts.keys().any(|id| is_lost(project, *id))
+}
+
+fn is_lost(project: &Project, id: TreeId) -> bool {
+    let work = project.record(id).ok().flatten().and_then(|record| history::last_work(project, &record).ok()?);
+    work.is_none_or(|work| work.contents.manifest.keys().any(|key| !project.store().has(key)))
+}
+
+/// A repository that was made anew, or is shallow, does not know its first commit.
+fn find_in_folder(link: &mut Link) -> Result<()> {
+    let (Place::Folder(folder), None) = (&link.destination.place, link.sender.first_commit) else { return Ok(()) };
+    let mut found: Vec<_> = files::names_in(folder)?.iter().map(|name| path::under(folder, name)).collect();
+    found.retain(|repository| is_git_dir(repository));
+    if found.len() > 1 {
+        let cause = format!(
+            "{} has backups of several repositories, and this one has no first commit to be known by",
+            show_path(folder)
+        );
+        return Err(failure(
+            cause,
+            format!("name one of its folders: wt backup pull {}", word(path::bytes(&found[0]))),
+        ));
+    }
+    if let Some(only) = found.pop() {
+        link.turn_to(only);
+    }
+    Ok(())
+}
+
+fn nothing_there(link: &Link, strangers: usize) -> anyhow::Error {
+    let (name, key) = (link.destination.name(), show_path(&link.key.file));
+    if strangers > 0 {
+        let cause = format!("{name} has {}, but none for the key {key}", count(strangers, "backup"));
+        return failure(cause, "put the key of the machine that sent yours there, or name it in WT_BACKUP_KEY");
+    }
+    let cause = format!("{name} has no backup of this repository for the key {key}");
+    refusal(cause, "check the key; give the DEST and any --branch that `wt backup on` was given")
+}
+
+fn take_in(link: &Link, pushes: &[Index]) -> Result<Vec<Arrival>> {
+    let (project, Some(newest)) = (link.project, pushes.last()) else { return Ok(Vec::new()) };
+    // One URL may serve all of a user's repositories. A rewritten history has another first commit, but the same remote.
+    let is_shared = !matches!(link.destination.place, Place::Remote { .. });
+    if is_shared && newest.first_commit.zip(link.sender.first_commit).is_some_and(|(theirs, ours)| theirs != ours) {
+        return Ok(Vec::new());
+    }
+    let mut checkouts = checkouts_after(pushes);
+    checkouts.retain(|id, _| newest.clone != link.sender.id || is_lost(project, *id));
+    let (bases, missing): (Vec<Oid>, Vec<Oid>) = newest.bases.iter().partition(|base| has_or_fetches(project, **base));
+    let files =
+        pushes.iter().flat_map(|push| push.files.iter().chain(&push.lists)).map(|(key, blob)| (*key, *blob)).collect();
+    let (source, _store) = (Source { project, side: &link.side, newest, files, bases }, project.hold_store()?);
+    source.store(pushes.iter().flat_map(|push| &push.lists).map(|(key, blob)| (*key, Some(*blob))))?;
+
+    let arrival = |(id, entry)| match source.adopt(id, &entry) {
+        Ok(adopted) if adopted.is_new => Arrival::New(adopted.record.into(), adopted.set_aside),
+        Ok(_) => Arrival::Known,
+        Err(error) => {
+            let what = format!("cannot take in {} from {}", show(&entry.name), show(&newest.machine));
+            Arrival::Failed(explain(&what, error, &missing))
+        }
+    };
+    Ok(checkouts.into_iter().map(arrival).collect())
+}
+
+/// This clone may just not have fetched yet.
+fn has_or_fetches(project: &Project, commit: Oid) -> bool {
+    let repo = &project.repo;
+    let fetches = |remote: &&bstr::BStr| repo.fetch_commit(remote, commit).or_log("a base was not fetched").is_some();
+    repo.has_object(commit).unwrap_or(false) || repo.remotes().iter().any(fetches)
+}
+
+fn explain(what: &str, error: anyhow::Error, missing: &[Oid]) -> anyhow::Error {
+    let cause = format!("{error:#}");
+    let wanted: Vec<String> = missing.iter().map(Oid::to_string).filter(|base| cause.contains(base)).collect();
+    if !wanted.is_empty() {
+        let cause =
+            format!("{what}: it builds on commit {}, which neither this clone nor its remote has", some_of(wanted));
+        return failure(
+            cause,
+            "fetch that commit from a clone that has it, and pull again; or on that machine: git fetch && wt backup push",
+        );
+    }
+    let hint =
+        hint_of(&error).unwrap_or("nothing of it was kept; on the machine that sent it: wt backup push").to_owned();
+    failure(format!("{what}: {cause}"), hint)
+}

@@ -1,0 +1,207 @@
+//! Sending what the backup lacks, or all of it afresh.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Context, Result, ensure};
+use bstr::BString;
+
+use super::cargo::{Cargo, LeftOut};
+use super::destination::Destination;
+use super::index::{FORMAT, Index};
+use super::ledger::{Attempt, Ledger};
+use super::link::Link;
+use super::own_ref::OwnRef;
+use super::sealed::Sealer;
+use crate::error::{OrLog, failure};
+use crate::git::pack::Pack;
+use crate::git::{Hasher, Oid};
+use crate::os::files::Stat;
+use crate::state::{Project, StoreKey, Urgency};
+
+pub struct Sent {
+    pub checkouts: Vec<BString>,
+    /// None if the backup held all of it already.
+    pub bytes: Option<u64>,
+    pub left_out: Vec<LeftOut>,
+    /// Why a checkout is not in it.
+    pub problems: Vec<String>,
+    /// The destination has backups with other keys, and none but this clone's with this one.
+    pub is_among_strangers: bool,
+}
+
+/// What to do if nothing has changed since the last push.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Check {
+    Nothing,
+    ReadBack,
+}
+
+/// An error leaves the earlier backup as it was.
+pub fn push(project: &Project, destination: &Destination, check: Check) -> Result<Sent> {
+    let sent = Link::open(project, destination).and_then(|mut link| {
+        project.clear_unsent()?;
+        send(&mut link, check)
+    });
+    note_outcome(project, sent)
+}
+
+pub(super) fn note_outcome<T>(project: &Project, outcome: Result<T>) -> Result<T> {
+    if outcome.is_err() {
+        project.clear_unsent().or_log("the keeper tries again at once");
+        project.note_unsent(Urgency::Routine);
+    }
+    Attempt::note(project, outcome.as_ref().err()).or_log("the backup's outcome is not noted");
+    outcome
+}
+
+/// All that must be the same for a push to build on the last one.
+pub(super) fn setting_of(link: &Link) -> Result<String> {
+    let token = link.project.forgetting_token()?;
+    let place = link.in_folder.as_ref().map_or(link.destination.as_a_setting(), |it| crate::os::path::bytes(it).into());
+    let parts = [&place, &link.ref_prefix(), link.sender.id.as_bytes(), token.as_bytes()];
+    Ok(Hasher::digest(&parts.join(&0)).to_string())
+}
+
+fn send(link: &mut Link, check: Check) -> Result<Sent> {
+    let (project, mut ledger) = (link.project, Ledger::of(link.project));
+    let mut cargo = Cargo::of(project, &link.side)?;
+    ensure_nothing_falls_out(&ledger, &cargo)?;
+    if ledger.setting != setting_of(link)? {
+        ledger = Ledger::default();
+    }
+    let mut sent = Sent {
+        checkouts: cargo.checkouts.values().map(|entry| entry.name.0.clone()).collect(),
+        bytes: None,
+        left_out: cargo.left_out.clone(),
+        problems: cargo.unreadable.values().cloned().collect(),
+        is_among_strangers: false,
+    };
+    let is_unchanged =
+        ledger.tip.is_some() && ledger.checkouts == cargo.checkouts && ledger.bases == cargo.reached.bases;
+    if !is_unchanged || check == Check::ReadBack {
+        let refs = link.refs()?;
+        let own = link.own_ref(&refs)?;
+        sent.is_among_strangers = own.tip.is_none()
+            && !refs.is_empty()
+            && link.destination.branch.is_none()
+            && refs.iter().all(|(name, _)| !name.starts_with(&link.ref_prefix()));
+        let is_sound = |tip| !is_unchanged || link.read(&own.name, tip).or_log("the backup starts afresh").is_some();
+        if !own.tip.is_some_and(|tip| Some(tip) == ledger.tip && is_sound(tip)) || is_outweighed(&ledger, &cargo) {
+            ledger = Ledger::default();
+        }
+        if !is_unchanged || ledger.tip.is_none() {
+            sent.bytes = Some(extend(link, &own, ledger, &mut cargo)?);
+        }
+    }
+    Ok(sent)
+}
+
+/// The backup may have the only good copy of a checkout that cannot be read here.
+fn ensure_nothing_falls_out(ledger: &Ledger, cargo: &Cargo) -> Result<()> {
+    match cargo.unreadable.iter().find(|(id, _)| ledger.checkouts.contains_key(id)) {
+        Some((_, problem)) => {
+            Err(failure(format!("the backup stays as it was, since {problem}"), "to look into it: wt doctor"))
+        }
+        None => Ok(()),
+    }
+}
+
+/// Whether more of the backup would be old than in use.
+fn is_outweighed(ledger: &Ledger, cargo: &Cargo) -> bool {
+    let objects = cargo.reached.objects.iter().filter_map(|object| ledger.objects.get(&object.id));
+    let live: u64 = objects.chain(cargo.stored.all.iter().filter_map(|key| ledger.stored.get(key))).sum();
+    ledger.bytes > 2 * live
+}
+
+/// Divides the bytes of a pack among its contents, by their sizes.
+fn shares<K: Ord>(sizes: Vec<(K, u64)>, bytes: u64) -> BTreeMap<K, u64> {
+    let total: u128 = sizes.iter().map(|(_, size)| u128::from(*size) + 1).sum();
+    sizes.into_iter().map(|(key, size)| (key, ((u128::from(size) + 1) * u128::from(bytes) / total) as u64)).collect()
+}
+
+/// Pushes what the ledger lacks on top of its tip. Returns how many bytes that took.
+fn extend(link: &mut Link, own: &OwnRef, mut ledger: Ledger, cargo: &mut Cargo) -> Result<u64> {
+    // A `forget` waits for the store's lock, so this is the token of the cargo.
+    ledger.setting = setting_of(link)?;
+    let mut index = Index {
+        format: FORMAT,
+        clone: link.sender.id.clone(),
+        machine: rustix::system::uname().nodename().to_string_lossy().into(),
+        stamp: link.sender.stamp.next(),
+        first_commit: link.sender.first_commit,
+        parent: ledger.tip,
+        bases: cargo.reached.bases.clone(),
+        ..Index::default()
+    };
+    for id in ledger.checkouts.keys().chain(cargo.checkouts.keys()) {
+        if ledger.checkouts.get(id) != cargo.checkouts.get(id) {
+            index.checkouts.insert(*id, cargo.checkouts.get(id).cloned());
+        }
+    }
+    let mut sealer = Sealer::new(&link.key, &link.side);
+    seal_objects(link, &mut sealer, cargo, &mut ledger, &mut index)?;
+    seal_store(link, &mut sealer, cargo, &mut ledger, &mut index)?;
+    let (tip, bytes) = sealer.finish(&index, &mut ledger.last_commits)?;
+    cargo.store_lock = None;
+
+    // A push that is cut off may have arrived, and must then be known as this clone's.
+    link.sender.tips.retain(|earlier| Some(*earlier) == own.tip);
+    link.sender.tips.push(tip);
+    link.sender.save(link.project)?;
+    link.swap(&own.name, own.tip, Some(tip))?;
+    link.sender.stamp = index.stamp;
+    link.sender.save(link.project)?;
+    if index.parent.is_none() {
+        clear_out(link, own);
+    }
+
+    (ledger.tip, ledger.bytes) = (Some(tip), ledger.bytes + bytes);
+    (ledger.checkouts, ledger.bases) = (cargo.checkouts.clone(), index.bases);
+    ledger.save(link.project).map(|()| bytes)
+}
+
+fn seal_objects(link: &Link, sealer: &mut Sealer, cargo: &Cargo, ledger: &mut Ledger, index: &mut Index) -> Result<()> {
+    let new: Vec<_> = cargo.reached.objects.iter().filter(|object| !ledger.objects.contains_key(&object.id)).collect();
+    if !new.is_empty() {
+        let (pieces, bytes) = sealer.add(|out| link.side.pack_objects(&new, out))?;
+        let sizes = new.iter().map(|object| Ok((object.id, link.side.size_of(object.id)?)));
+        ledger.objects.extend(shares(sizes.collect::<Result<Vec<(Oid, u64)>>>()?, bytes));
+        index.object_pieces = pieces;
+    }
+    Ok(())
+}
+
+fn seal_store(link: &Link, sealer: &mut Sealer, cargo: &Cargo, ledger: &mut Ledger, index: &mut Index) -> Result<()> {
+    let (mut pack, mut sizes) = (Pack::new(&link.side), Vec::new());
+    for key in cargo.stored.all.iter().filter(|key| !ledger.stored.contains_key(key)) {
+        let file = link.project.store().file(*key);
+        let stat = Stat::of(&file)?.context("a stored file is missing")?;
+        // A damaged copy must not take the place of a good one.
+        ensure!(StoreKey::of_file(&file)? == *key, "the stored file {} is damaged", key.hex());
+        let blobs = if cargo.stored.lists.contains(key) { &mut index.lists } else { &mut index.files };
+        blobs.insert(*key, pack.add_file(&file, &stat)?);
+        sizes.push((*key, stat.size));
+    }
+    let (pieces, bytes) = sealer.add(|out| pack.write_to(out))?;
+    ledger.stored.extend(shares(sizes, bytes));
+    index.store_pieces = pieces;
+    Ok(())
+}
+
+/// In a folder, no host collects the garbage.
+fn clear_out(link: &Link, replaced: &OwnRef) {
+    if let (Some(folder), Some(old)) = (&link.in_folder, replaced.tip) {
+        link.project.repo.clear_out_backup_repo(folder, old).or_log("old pieces stay in the folder");
+    }
+}
+
+/// Takes this clone's backup off the destination. Returns whether there was one.
+pub fn delete(project: &Project, destination: &Destination) -> Result<bool> {
+    let mut link = Link::open(project, destination)?;
+    let own = link.own_ref(&link.refs()?)?;
+    if own.tip.is_some() {
+        link.swap(&own.name, own.tip, None)?;
+        clear_out(&link, &own);
+    }
+    Ledger::discard(project).map(|()| own.tip.is_some())
+}

@@ -1,0 +1,73 @@
+//! When a backup is sent, and the snapshots that come first.
+
+use std::time::Duration;
+
+use anyhow::Result;
+
+use super::cargo::is_unpublished;
+use super::destination::Destination;
+use super::ledger::Attempt;
+use super::push::{Check, Sent, note_outcome, push};
+use crate::git::Worktree;
+use crate::snapshot::{self, Reason};
+use crate::state::{Mode, Project, Urgency};
+use crate::text::show;
+use crate::{os, tree};
+
+/// None if nothing waits to be sent.
+pub fn due_in(project: &Project) -> Option<Duration> {
+    let urgency = project.unsent()?;
+    let waited = Attempt::last(project).and_then(|last| os::now().checked_sub(last.time));
+    match waited {
+        Some(waited) if urgency == Urgency::Routine && project.settings.backup.is_some() => {
+            // Never at once, or a failure would be tried again without a pause.
+            Some(Duration::from_secs(project.settings.backup_every.max(1).saturating_sub(waited)))
+        }
+        _ => Some(Duration::ZERO),
+    }
+}
+
+/// For the keeper.
+pub fn send_unasked(project: &Project) -> Result<()> {
+    if project.settings.backup.is_none() {
+        return project.clear_unsent();
+    }
+    let destination = Destination::set_in(project).or_else(|error| note_outcome(project, Err(error)))?;
+    let problems = save_each(project, pin_unpushed_commits)?;
+    problems.iter().for_each(|problem| log::info!("{problem}"));
+    push(project, &destination, Check::Nothing).map(drop)
+}
+
+/// For the user, who means the files as they are now.
+pub fn save_and_push(project: &Project, destination: &Destination) -> Result<Sent> {
+    let problems = save_each(project, |project, checkout| {
+        if let Some(taken) = snapshot::take_if_needed(&mut tree::lock(project, checkout)?, Reason::Autosave)? {
+            taken.complete()?;
+        }
+        pin_unpushed_commits(project, checkout)
+    })?;
+    let mut sent = push(project, destination, Check::ReadBack)?;
+    sent.problems.extend(problems);
+    Ok(sent)
+}
+
+/// Returns what went wrong. One broken tree must not keep the others out of the backup.
+fn save_each(project: &Project, save: fn(&Project, &Worktree) -> Result<()>) -> Result<Vec<String>> {
+    let mut checkouts = project.repo.worktrees()?;
+    checkouts
+        .retain(|checkout| checkout.is_present() && project.protects(checkout) && project.settings.mode != Mode::Off);
+    let problem = |checkout: &Worktree| {
+        let error = save(project, checkout).err()?;
+        Some(format!("{} was not saved: {error:#}", show(tree::label(project, checkout))))
+    };
+    Ok(checkouts.iter().filter_map(problem).collect())
+}
+
+/// A clean checkout needs no snapshot here, but a backup holds commits only through one.
+fn pin_unpushed_commits(project: &Project, checkout: &Worktree) -> Result<()> {
+    let saved = project.id_of(checkout)?.map_or(Ok(None), |id| snapshot::latest(project, id))?;
+    if saved.is_none() && is_unpublished(&project.repo, project.repo.head_of(&checkout.git_dir)?.commit)? {
+        snapshot::take(&mut tree::lock(project, checkout)?, Reason::Autosave)?;
+    }
+    Ok(())
+}

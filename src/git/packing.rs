@@ -1,0 +1,83 @@
+//! Moving objects between repositories as packs, without git's transport.
+
+use std::io::{self, Read, Seek, Write};
+
+use anyhow::Result;
+use bstr::{BString, ByteSlice};
+
+use super::{Call, Oid, Repo};
+
+pub struct Object {
+    pub id: Oid,
+    /// Git's line for it, whose path helps to find deltas.
+    line: BString,
+}
+
+#[derive(Default)]
+pub struct Reached {
+    pub objects: Vec<Object>,
+    /// The commits that those build on.
+    pub bases: Vec<Oid>,
+}
+
+fn revisions(tips: &[Oid], except: &[Oid]) -> Vec<String> {
+    tips.iter().map(Oid::to_string).chain(except.iter().map(|id| format!("^{id}"))).collect()
+}
+
+/// Git otherwise maps whole packs, and holds large files to look for deltas.
+pub(super) fn in_little_memory(call: Call) -> Call {
+    let call = call.set("core.packedGitWindowSize", "8m").set("core.packedGitLimit", "32m");
+    call.set("pack.windowMemory", "16m").set("pack.threads", "1")
+}
+
+impl Repo {
+    /// All that `tips` reach and `except` does not, or a few objects more.
+    pub fn reached_from(&self, tips: &[Oid], except: &[Oid]) -> Result<Reached> {
+        let mut reached = Reached::default();
+        if tips.is_empty() {
+            return Ok(reached);
+        }
+        let call = self.git.call(["rev-list", "--objects-edge", "--stdin"]).offline();
+        for line in call.input_list(revisions(tips, except), b'\n').lines()? {
+            match line.strip_prefix(b"-") {
+                Some(base) => reached.bases.push(Oid::parse(base)?),
+                None => {
+                    reached.objects.push(Object { id: Oid::parse(line.fields().next().unwrap_or_default())?, line })
+                }
+            }
+        }
+        reached.bases.sort();
+        Ok(reached)
+    }
+
+    /// Whether `tips` reach more than so many commits that `except` does not.
+    pub fn has_more_commits_than(&self, most: usize, tips: &[Oid], except: &[Oid]) -> Result<bool> {
+        Ok(!self.git.search(&["-1", &format!("--skip={most}")], &revisions(tips, except), &[])?.is_empty())
+    }
+
+    /// Where the line of first parents begins.
+    pub fn first_commit_under(&self, tip: Oid) -> Result<Option<Oid>> {
+        Ok(self.git.search(&["--max-parents=0", "--first-parent"], &[tip.to_string()], &[])?.pop())
+    }
+
+    /// Writes a pack that needs no other object to be read.
+    pub fn pack_objects(&self, objects: &[&Object], out: &mut dyn Write) -> Result<()> {
+        let call = self.git.call(["pack-objects", "-q", "--stdout", "--delta-base-offset"]).offline();
+        in_little_memory(call).input_list(objects.iter().map(|object| &object.line), b'\n').stream_to(out)
+    }
+
+    /// Takes in the objects of a pack of about this length.
+    pub fn unpack(&self, mut pack: impl Read + Send, length: u64) -> Result<()> {
+        const LARGEST_LOOSE: u64 = 256 << 10;
+        let args = if length > LARGEST_LOOSE { ["index-pack", "--stdin"] } else { ["unpack-objects", "-q"] };
+        self.git.call(args).offline().run_with(|input| io::copy(&mut pack, input).map(drop))
+    }
+
+    pub fn copy_objects_from(&self, other: &Self, objects: &[Object]) -> Result<()> {
+        let mut pack = tempfile::tempfile_in(&other.common)?;
+        other.pack_objects(&objects.iter().collect::<Vec<_>>(), &mut pack)?;
+        let length = pack.stream_position()?;
+        pack.rewind()?;
+        self.unpack(pack, length)
+    }
+}
