@@ -20,9 +20,6 @@ file, and tries it in a throwaway repository. Run it again to upgrade.
 END
 }
 
-# Ends each line that this script adds to a start-up file.
-MARK="# from wt's install.sh"
-
 prefix='' name='' binary='' shell=${SHELL:-} add_init=yes run_demo=yes action=install
 shell=${shell##*/}
 
@@ -197,107 +194,17 @@ install_man_pages() {
     echo "Installed the man pages in $folder."
 }
 
-# ---- The start-up file
-
 set_up_shell() {
-    local file
-    next_step="Open a new terminal, go to a repository, and try: $name new"
+    local flags=()
+    [ "$add_init" = yes ] || flags=(--print)
     case $shell in
-        # ZDOTDIR is often set in .zshenv and not exported, so only zsh knows it.
-        zsh)
-            file=$(zsh -c 'print -rn -- $'\''\n'\''"${ZDOTDIR:-$HOME}"' 2>/dev/null </dev/null | tail -n 1) || true
-            file=${file:-${ZDOTDIR:-$HOME}}/.zshrc
-            ;;
-        bash) file=$HOME/.bashrc ;;
-        fish) file=$(xdg "${XDG_CONFIG_HOME:-}" .config)/fish/config.fish ;;
+        # A file that cannot be written gives 1, and the lines to add by hand.
+        zsh | bash | fish) next_step=$("$program" install "$shell" ${flags[@]+"${flags[@]}"}) || [ $? = 1 ] ;;
         *)
             next_step="No start-up file was changed, since your shell is ${shell:-unknown}."
-            next_step+=$'\nTo set one up: ./install.sh --shell zsh (or bash, or fish)'
-            return
+            next_step+=$'\nTo set one up: '"$name install zsh (or bash, or fish)"
             ;;
     esac
-
-    if [ "$add_init" = yes ] && without_our_lines "$file" | LC_ALL=C grep -E "^[^#]*${name}[\"']? init $shell" >/dev/null; then
-        echo "$file loads $name already, and is unchanged."
-        type -P "$name" >/dev/null || warn "$prefix/bin is not on your PATH, which that line may need"
-    elif [ "$add_init" = yes ] && add_our_lines "$file"; then
-        echo "$file now loads $name."
-    else
-        [ "$add_init" = no ] || warn "cannot write $file"
-        next_step="To finish, add this to $file:"$'\n'$(init_lines)
-    fi
-    if [ "$shell" = bash ] && ! grep -qs bashrc "$HOME/.bash_profile" "$HOME/.bash_login" "$HOME/.profile"; then
-        echo 'Login shells (ssh, tmux, macOS) read that file only if your profile has the line: . ~/.bashrc'
-    fi
-}
-
-init_lines() {
-    local folder flags=''
-    folder=$(quote_path "$prefix/bin")
-    [ "$name" = wt ] || flags=" --cmd $name"
-    # The end of PATH, so that no other program is hidden; the full path, so that it need not be first.
-    if [ "$shell" = fish ]; then
-        echo "contains -- $folder \$PATH; or set -gx PATH \$PATH $folder"
-        echo "if test -x $folder/$name; $folder/$name init fish$flags | source; end"
-    else
-        echo "case :\$PATH: in *:$folder:*) ;; *) export PATH=\"\$PATH\":$folder ;; esac"
-        echo "if [ -x $folder/$name ]; then eval \"\$($folder/$name init $shell$flags)\"; fi"
-    fi
-}
-
-# Below $HOME where it can be, since start-up files travel between machines.
-quote_path() {
-    local path=$1 escape="s/'/'\\\\''/g"
-    [ "$shell" != fish ] || escape="s/[\\\\']/\\\\&/g"
-    case $path in "$HOME"/*) printf '%s' "\"\$HOME\"" && path=${path#"$HOME"} ;; esac
-    case $path in
-        *[!a-zA-Z0-9_./-]*) printf "'%s'" "$(printf '%s\n' "$path" | LC_ALL=C sed "$escape")" ;;
-        *) printf '%s' "$path" ;;
-    esac
-}
-
-our_lines() { [ ! -f "$1" ] || LC_ALL=C grep -aF -e "$MARK" "$1" || [ $? = 1 ]; }
-
-without_our_lines() { [ ! -f "$1" ] || LC_ALL=C grep -avF -e "$MARK" "$1" || [ $? = 1 ]; }
-
-add_our_lines() {
-    local file=$1 lines
-    lines=$(init_lines | LC_ALL=C sed "s/\$/  $MARK/")
-    if [ "$(our_lines "$file")" != "$lines" ]; then
-        if ! is_there "$file"; then
-            make_folder "${file%/*}" && : >>"$file" && record new-file "$file" || return
-        fi
-        [ -w "$file" ] || return
-        [ -z "$(tail -c 1 "$file")" ] || record no-newline "$file"
-        # grep ends the last line, if the file did not.
-        without_our_lines "$file" >"$work/content" && printf '%s\n' "$lines" >>"$work/content" || return
-        replace_content "$file" || return
-    fi
-    is_recorded start-up "$file" || record start-up "$file"
-}
-
-remove_our_lines() {
-    local file=$1 last
-    [ -n "$(our_lines "$file")" ] || return 0
-    [ -w "$file" ] && without_our_lines "$file" >"$work/content" || return
-    last=$(tail -n 1 "$file")
-    if is_recorded no-newline "$file" && [ "$last" != "${last%"$MARK"}" ]; then
-        printf '%s' "$(cat "$work/content")" >"$work/trimmed" && mv "$work/trimmed" "$work/content" || return
-    fi
-    replace_content "$file" || return
-    if is_recorded new-file "$file" && [ ! -s "$file" ] && [ ! -L "$file" ]; then rm -f "$file"; fi
-    echo "Removed wt's lines from $file."
-}
-
-# Gives a file the text in $work/content. Links and modes are kept, and a full disk leaves the old text.
-replace_content() {
-    local file=$1 link
-    while [ -L "$file" ]; do
-        link=$(readlink "$file")
-        case $link in /*) file=$link ;; *) file=${file%/*}/$link ;; esac
-    done
-    { cp -p "$file" "$file.new$$" && cat "$work/content" >"$file.new$$" && mv -f "$file.new$$" "$file"; } ||
-        ! rm -f "$file.new$$"
 }
 
 # ---- The trial
@@ -373,14 +280,16 @@ demo_session() {
 # ---- Uninstalling
 
 uninstall_all() {
-    local path whole=yes
-    [ -f "$receipt" ] || fail 'this script has installed nothing here' 'after cargo install, use: cargo uninstall wt'
+    local path status=0
+    program=$(recorded program | tail -n 1)
+    [ -n "$program" ] || fail 'this script has installed nothing here' 'after cargo install, use: wt uninstall'
+    # The installed one may be gone, or be from before this command.
+    if ! is_our_program "$program" || ! "$program" uninstall --help >/dev/null 2>&1; then
+        [ -n "$binary" ] || build
+        program=$binary
+    fi
+    (cd / && "$program" uninstall) || status=1
 
-    remove_hooks || whole=no
-    while IFS= read -r path; do
-        remove_our_lines "$path" || { warn "cannot write $path: delete the lines that end in \"$MARK\"" && whole=no; }
-    done < <(recorded start-up)
-    rm -rf "$(xdg "${XDG_STATE_HOME:-}" .local/state)/wt/guard"
     while IFS= read -r path; do rm -f "$path"; done < <(recorded page)
     while IFS= read -r path; do
         if is_our_program "$path"; then rm -f "$path" && echo "Removed $path and its man pages."; fi
@@ -391,29 +300,7 @@ uninstall_all() {
     rm -f "$receipt"
     rmdir "${receipt%/*}" 2>/dev/null || true
     while IFS= read -r path; do rmdir "$path" 2>/dev/null || true; done <"$work/folders"
-
-    echo 'Trees and saved work are still in their repositories (refs/wt/ and .git/wt-state/).'
-    echo 'Terminals that are open still have wt loaded: start new ones.'
-    [ "$whole" = yes ] || exit 1
-}
-
-remove_hooks() {
-    local agent program status=0 parked=no
-    program=$(recorded program | tail -n 1)
-    if ! is_our_program "$program"; then
-        warn "$program has gone, so its hooks stay; install again and then uninstall to remove them"
-        return 1
-    fi
-    # First, since nothing would resume a tree afterwards, or stop its wip: commit from being pushed.
-    (cd / && "$program" __wind-up) || { warn 'some work stays in a wip: commit or stash; see above' && parked=yes; }
-    (cd / && "$program" hooks uninstall --all) || status=1
-    for agent in claude codex gemini copilot opencode hermes; do
-        # A wt from before an agent was added does not know it.
-        "$program" hooks --help | grep -q -- "$agent" || continue
-        (cd / && "$program" hooks uninstall --agent "$agent") || status=1
-    done
-    [ "$status" = 0 ] || warn 'some hooks could not be removed; see above'
-    [ "$status" = 0 ] && [ "$parked" = no ]
+    return "$status"
 }
 
 main "$@"

@@ -13,6 +13,8 @@ __wt_complete() {
     COMPREPLY=()
     while IFS=$'\t' builtin read -r value _; do
         [[ -n $value ]] || continue
+        # Bash 3.2 does not split at the =, but replaces only what follows it.
+        if [[ $word == -*=* ]]; then value=${value#*=}; fi
         # A branch may be called $(anything), and must reach the command line as text.
         builtin printf -v value %q "$value"
         COMPREPLY+=("$value")

@@ -134,6 +134,7 @@ impl Source<'_> {
         let snapshot = record.pulled.as_ref().map_or(Oid::null(project.repo.algorithm), |pulled| pulled.snapshot);
         record.pulled =
             Some(Pulled { clone: self.newest.clone.clone(), machine, tree, name, snapshot, is_taken_up: false });
+        record.is_a_strangers = Some(entry.is_a_strangers);
         record.vanish();
         Ok(())
     }

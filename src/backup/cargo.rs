@@ -107,6 +107,7 @@ impl Loader<'_> {
             name: record.name.clone(),
             last_work: self.copy(&work.snapshot, &contents, &owner)?,
             before_loss: None,
+            is_a_strangers: record.is_a_strangers == Some(true),
         };
         if let Some(before) = before_loss {
             let mut contents = before.contents(project)?;

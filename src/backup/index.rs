@@ -40,6 +40,8 @@ pub struct Entry {
     pub name: Raw,
     pub last_work: Oid,
     pub before_loss: Option<Oid>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_a_strangers: bool,
 }
 
 impl Entry {

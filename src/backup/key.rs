@@ -39,7 +39,7 @@ fn write_new(file: &Path) -> Result<()> {
     let mut draft = tempfile::NamedTempFile::new_in(file.parent().unwrap_or(file))?;
     writeln!(draft, "# The key to wt's backups. Keep a copy elsewhere, and its public half secret too.")?;
     writeln!(draft, "{}", Identity::generate().to_string().expose_secret())?;
-    draft.as_file().sync_all()?;
+    durable::flush(draft.as_file())?;
     match draft.persist_noclobber(file) {
         Err(error) if error.error.kind() != std::io::ErrorKind::AlreadyExists => Err(error.error.into()),
         _ => durable::sync_folder_of(file),

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
+use clap::ValueEnum;
 
 use super::status_of;
 use crate::error::refusal;
@@ -88,6 +89,31 @@ fn for_repository(action: Action, project: &Project) -> Result<()> {
     Ok(())
 }
 
+/// Whether there were any.
+fn uninstall_for(agent: Agent) -> Result<bool> {
+    let mut found = false;
+    for hooks in AgentHooks::everywhere(agent)? {
+        if hooks.uninstall()? {
+            say(format!("Took wt's hooks out of {}.", show_path(hooks.settings_path())));
+            found = true;
+        }
+    }
+    Ok(found)
+}
+
+/// Of every agent, and of git in every repository. Returns the exit status.
+pub fn uninstall_all() -> Result<u8> {
+    let mut status = if user::repositories()?.is_empty() {
+        0
+    } else {
+        Args { action: Action::Uninstall, all: true, agent: None }.run()?
+    };
+    for agent in Agent::value_variants() {
+        status = status.max(status_of(uninstall_for(*agent).map(|_| 0)));
+    }
+    Ok(status)
+}
+
 fn for_agent(action: Action, agent: Agent) -> Result<()> {
     let hooks = AgentHooks::of(agent)?;
     let (title, file) = (agent.descriptor().title, show_path(hooks.settings_path()));
@@ -99,7 +125,7 @@ fn for_agent(action: Action, agent: Agent) -> Result<()> {
                 warn(format!("they do not run yet: {cause}; {fix}"));
             }
         }
-        Action::Uninstall if hooks.uninstall()? => say(format!("Took wt's hooks out of {file}.")),
+        Action::Uninstall if uninstall_for(agent)? => {}
         Action::Uninstall => say(format!("{file} has no hooks of wt's.")),
         Action::Status => match hooks.obstacle()? {
             Some(Obstacle { cause, fix }) => {

@@ -3,12 +3,12 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use bstr::{BString, ByteSlice, ByteVec};
+use bstr::{BString, ByteVec};
 
 use super::completions;
 use super::shell::Shell;
 use crate::guard;
-use crate::os::{path, program};
+use crate::os::program;
 use crate::report::terminal;
 use crate::session::shells;
 use crate::state::user;
@@ -36,7 +36,7 @@ Examples:
   eval \"$(wt init bash)\"   In ~/.bashrc
   wt init fish | source    In ~/.config/fish/config.fish";
 
-fn function_name(name: &str) -> Result<String, &'static str> {
+pub fn function_name(name: &str) -> Result<String, &'static str> {
     let is_plain = name.starts_with(|c: char| c.is_ascii_alphabetic())
         && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '-' || c == '_');
     is_plain.then(|| name.into()).ok_or("use a letter, and then letters, digits, - or _")
@@ -65,7 +65,7 @@ impl Args {
                 Shell::Bash => format!("__wt_{name}="),
                 Shell::Fish => format!("set -g __wt_{name} "),
             });
-            script.push_str(quote(self.shell, value));
+            script.push_str(self.shell.quote(value));
             script.push(b'\n');
         }
         script.push_str(match self.shell {
@@ -86,14 +86,6 @@ impl Args {
         }
         // Coding agents copy the user's functions into shells that have none of wt's variables.
         let start = format!("\nfunction {name} {{\n    if [[ -n ${{__wt_program-}} ]]; then __wt_run \"$@\"; else ");
-        [start.as_bytes(), &quote(self.shell, program), b" \"$@\"; fi\n}\n\n"].concat()
+        [start.as_bytes(), &self.shell.quote(program), b" \"$@\"; fi\n}\n\n"].concat()
     }
-}
-
-fn quote(shell: Shell, value: &Path) -> Vec<u8> {
-    let escaped = match shell {
-        Shell::Fish => path::bytes(value).replace("\\", r"\\").replace("'", r"\'"),
-        Shell::Zsh | Shell::Bash => path::bytes(value).replace("'", r#"'"'"'"#),
-    };
-    [b"'", escaped.as_slice(), b"'"].concat()
 }

@@ -1,5 +1,6 @@
 //! `wt list`: one row a worktree.
 
+use std::cmp::Reverse;
 use std::path::Path;
 
 use anyhow::Result;
@@ -13,14 +14,15 @@ use super::{in_project, print_json};
 use crate::git::worktree::Link;
 use crate::os::process::{self, Process};
 use crate::report::{Progress, terminal};
-use crate::state::{Access, Project, user};
+use crate::state::{Access, Project, Stamp, user};
 use crate::text::{ago, count, show, show_path};
 use crate::tree::status::{self, Commits, Parked, Stage, TreeStatus, Work};
 use crate::{os, report, session, tree};
 
 /// Show each worktree: its work, its commits, and who is in it
 ///
-/// Work is "unsaved" until a snapshot holds all of it. Commits are counted against the default
+/// Recent work comes first, with its last commit's subject or an agent's last prompt. Work is
+/// "unsaved" until a snapshot holds all of it. Commits are counted against the default
 /// branch, and are "merged" after a merge, a rebase or a squash.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  wt list\n  wt list --all --json")]
@@ -96,8 +98,10 @@ pub fn rows(project: &Project, processes: &[Process]) -> Result<Vec<Row>> {
 }
 
 fn print(project: &Project, rows: &[Row]) {
-    let headings = ["TREE", "WORK", "COMMITS", "IN USE BY", "LAST SAVE", "BRANCH", "PATH"];
-    Table::new(rows.iter().map(|row| row.cells(project))).headed(headings).print();
+    let headings = ["TREE", "AGE", "WORK", "COMMITS", "IN USE BY", "LAST", "BRANCH", "PATH"];
+    let mut recent_first: Vec<&Row> = rows.iter().collect();
+    recent_first.sort_by_key(|row| Reverse(row.active_at()));
+    Table::new(recent_first.iter().map(|row| row.cells(project))).headed(headings).print();
     for Row { status, .. } in rows {
         if let Err(problem) = &status.work {
             terminal::warn(format!("{}: {problem}", show(&status.name)));
@@ -109,9 +113,27 @@ fn print(project: &Project, rows: &[Row]) {
 }
 
 impl Row {
-    fn cells(&self, project: &Project) -> [Cell; 7] {
-        let TreeStatus { tree, name, branch, is_current, work, .. } = &self.status;
-        let last_save = work.as_ref().ok().and_then(|work| work.last_save);
+    pub fn active_at(&self) -> Option<Stamp> {
+        self.status.work.as_ref().ok().map(|work| work.activity.stamp)
+    }
+
+    pub fn age(&self) -> Cell {
+        Cell::dim(self.active_at().map(|stamp| age(stamp.0 / 1000)).unwrap_or_default())
+    }
+
+    /// The last prompt, or else the last commit's subject.
+    pub fn last(&self) -> Cell {
+        const LONGEST: usize = 60;
+        let Ok(Work { activity, .. }) = &self.status.work else { return Cell::default() };
+        let text = match (&activity.prompt, &activity.subject) {
+            (Some(prompt), _) => format!("\"{}\"", show(prompt)),
+            (None, subject) => subject.as_ref().map(show).unwrap_or_default(),
+        };
+        console::truncate_str(&text, LONGEST, "…").into_owned().into()
+    }
+
+    fn cells(&self, project: &Project) -> [Cell; 8] {
+        let TreeStatus { tree, name, branch, is_current, .. } = &self.status;
         // The branch and the path are shown where the name does not tell them.
         let branch = branch
             .as_ref()
@@ -119,10 +141,11 @@ impl Row {
         let is_in_place = tree.is_main || tree.path == os::path::under(&project.settings.root, name);
         [
             Cell::styled(show(name), if *is_current { Style::new().bold() } else { Style::new() }),
+            self.age(),
             self.work(),
             self.commits(),
             self.users().into(),
-            Cell::dim(last_save.map(|time| ago(os::now().saturating_sub(time))).unwrap_or_default()),
+            self.last(),
             Cell::dim(branch),
             Cell::dim(if is_in_place { String::new() } else { near(project.repo.anchor(), &tree.path) }),
         ]
@@ -199,6 +222,8 @@ impl Row {
             "parked": parked,
             "buried_wip": buried_wip,
             "last_save": work.and_then(|work| work.last_save),
+            "last_active": self.active_at().map(|stamp| stamp.0 / 1000),
+            "subject": work.and_then(|work| work.activity.subject.as_ref()).map(|subject| subject.to_str_lossy()),
             "ahead": self.commits.map(|commits| commits.ahead),
             "behind": self.commits.map(|commits| commits.behind),
             "merged": self.commits.is_some_and(|commits| commits.stage == Stage::Merged),
@@ -206,6 +231,11 @@ impl Row {
             "error": problem,
         })
     }
+}
+
+/// As short as a column should be.
+pub fn age(time: u64) -> String {
+    ago(os::now().saturating_sub(time)).trim_start_matches("just ").trim_end_matches(" ago").into()
 }
 
 /// Its uncommitted work, in a few words.

@@ -14,10 +14,13 @@ mod guard;
 mod hook;
 mod hooks;
 mod init;
+mod install;
 mod lift;
 mod list;
 mod log;
 mod manual;
+mod merge;
+mod mv;
 mod new;
 mod open;
 mod outcome;
@@ -26,6 +29,7 @@ mod picker;
 mod places;
 mod previous;
 mod prune;
+mod receipt;
 mod restore;
 mod restored;
 mod rewound;
@@ -36,6 +40,7 @@ mod save;
 mod screen;
 mod session;
 mod shell;
+mod start_up;
 mod subject;
 mod switch;
 mod table;
@@ -46,6 +51,7 @@ mod wind_up;
 use std::ffi::OsString;
 
 use anyhow::{Context, Result};
+use clap::error::{ContextKind, ContextValue};
 use clap::{Parser, Subcommand};
 
 use crate::error::is_refusal;
@@ -89,6 +95,8 @@ enum Command {
     Save(save::Args),
     #[command(alias = "remove")]
     Rm(rm::Args),
+    Merge(merge::Args),
+    Mv(mv::Args),
     Prune(prune::Args),
     Forget(forget::Args),
     Undo(undo::Args),
@@ -100,6 +108,8 @@ enum Command {
     Backup(backup::Args),
     Hooks(hooks::Args),
     Doctor(doctor::Args),
+    Install(install::Args),
+    Uninstall(install::UninstallArgs),
     Completions(completions::Args),
     #[command(name = "__complete", hide = true)]
     Complete(completions::Request),
@@ -125,6 +135,10 @@ impl Command {
             Self::Check(args) => args.run(),
             Self::Save(args) => args.run(),
             Self::Rm(args) => args.run(),
+            Self::Merge(args) => args.run(),
+            Self::Mv(args) => args.run(),
+            Self::Install(args) => args.run(),
+            Self::Uninstall(args) => args.run(),
             Self::Prune(args) => args.run(),
             Self::Forget(args) => args.run(),
             Self::Undo(args) => args.run(),
@@ -151,10 +165,29 @@ pub fn main(args: Vec<OsString>) -> u8 {
     shell::take_variables();
     match Cli::try_parse_from(args) {
         Ok(cli) => status_of(cli.command.run()),
-        Err(usage) => {
+        Err(mut usage) => {
+            hide_internal_commands(&mut usage);
             let _ = usage.print();
             if usage.use_stderr() { 2 } else { 0 }
         }
+    }
+}
+
+fn hide_internal_commands(usage: &mut clap::Error) {
+    let is_public = |name: &String| !name.starts_with("__");
+    match usage.remove(ContextKind::SuggestedSubcommand) {
+        Some(ContextValue::Strings(names)) if names.iter().any(is_public) => {
+            let names = names.into_iter().filter(is_public).collect();
+            usage.insert(ContextKind::SuggestedSubcommand, ContextValue::Strings(names));
+        }
+        Some(ContextValue::String(name)) if is_public(&name) => {
+            usage.insert(ContextKind::SuggestedSubcommand, ContextValue::String(name));
+        }
+        _ => {}
+    }
+    // Such as "'__exit --interactive' exists".
+    if usage.get(ContextKind::Suggested).is_some_and(|tips| tips.to_string().contains("'__")) {
+        usage.remove(ContextKind::Suggested);
     }
 }
 

@@ -8,12 +8,16 @@ use bstr::BString;
 
 use super::completions::{Offer, offering};
 use super::{in_project, open, outcome, shell, subject};
+use crate::error::{Hint, refusal};
+use crate::git::Worktree;
+use crate::git::index::Index;
+use crate::inspect::operation;
 use crate::os::path;
 use crate::report::terminal;
 use crate::session;
-use crate::state::Access;
-use crate::text::show_path;
-use crate::tree::NewTree;
+use crate::state::{Access, Project};
+use crate::text::{show, show_path, some_of};
+use crate::tree::{self, NewTree};
 
 /// Make a tree on a new branch, and go there
 ///
@@ -21,7 +25,7 @@ use crate::tree::NewTree;
 /// branch. It gets the ignored files that .worktreeinclude names, and then wt.setup runs in it.
 /// Its path is printed.
 #[derive(clap::Args)]
-#[command(after_help = "Examples:\n  wt new fix/login\n  wt new hotfix --from v2.1\n  wt new spike --carry")]
+#[command(after_help = "Examples:\n  wt new fix/login\n  wt new hotfix --from v2.1\n  wt new spike --move")]
 pub struct Args {
     /// The name of the tree and its branch [default: an invented one]
     name: Option<OsString>,
@@ -37,14 +41,17 @@ pub struct Args {
     /// Copy the current uncommitted changes along
     #[arg(long)]
     carry: bool,
+    /// The same, and then take them out of the checkout that they came from
+    #[arg(long = "move")]
+    moves: bool,
 }
 
 impl Args {
     pub fn run(self) -> Result<u8> {
         in_project(Access::Trusting, |project| {
             let [name, from] = [&self.name, &self.from].map(|argument| subject::bytes(argument).map(BString::from));
-            let tree =
-                open::create(project, NewTree { name, here: None, from, no_sync: self.no_sync, carry: self.carry })?;
+            let new = NewTree { name, here: None, from, no_sync: self.no_sync, carry: self.carry || self.moves };
+            let tree = if self.moves { move_work(project, new)? } else { open::create(project, new)? };
             outcome::install_hooks(project);
             print_path(&tree.path);
             session::join(project, &tree)?;
@@ -54,6 +61,27 @@ impl Args {
             Ok(0)
         })
     }
+}
+
+fn move_work(project: &Project, new: NewTree) -> Result<Worktree> {
+    let source = tree::find_live(project, None)?;
+    let checkout = project.repo.checkout(&source)?;
+    if operation::State::of(&checkout)?.name.is_some() || Index::of(&checkout)?.has_conflicts() {
+        return Err(refusal("a merge, a rebase or a conflict cannot be moved", "finish or abort it first"));
+    }
+    let tree = open::create_without_setup(project, new)?;
+    let (from, hint) =
+        (show(tree::label(project, &source)), format!("{} has all of the changes", project.shown(&tree.path)));
+    let left = tree::finish_move(project, &source, &tree).hint(hint)?;
+    if left.is_empty() {
+        terminal::say(format!("Moved the changes out of {from}."));
+    } else {
+        terminal::warn(format!(
+            "{} stays changed in {from}, as the new tree does not have the same",
+            some_of(left.iter().map(show))
+        ));
+    }
+    tree::set_up(project, &tree).map(|()| tree)
 }
 
 /// A script gets the exact bytes.

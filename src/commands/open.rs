@@ -11,9 +11,14 @@ use crate::report::terminal::{say, say_any, warn};
 use crate::snapshot::Snapshot;
 use crate::state::Project;
 use crate::text::{show, some_of, word};
-use crate::tree::{self, NewTree, Note, Outcome, Restored, Target};
+use crate::tree::{self, NewTree, Note, Outcome, Request, Restored, Target};
 
-pub fn create(project: &Project, mut new: NewTree) -> Result<Worktree> {
+pub fn create(project: &Project, new: NewTree) -> Result<Worktree> {
+    let tree = create_without_setup(project, new)?;
+    tree::set_up(project, &tree).map(|()| tree)
+}
+
+pub fn create_without_setup(project: &Project, mut new: NewTree) -> Result<Worktree> {
     new.here = tree::find_live(project, None).ok();
     if let Some(here) = new.here.as_ref().filter(|here| new.carry && !here.is_main) {
         resume(project, here)?;
@@ -22,7 +27,27 @@ pub fn create(project: &Project, mut new: NewTree) -> Result<Worktree> {
         take_off(project, new.here.as_ref(), from)?;
     }
     let tree = with_notes(project, |notes| tree::create(project, &new, notes))?;
-    tree::set_up(project, &tree).map(|()| tree)
+    tell_if_untrusted(project, &tree);
+    Ok(tree)
+}
+
+pub fn trust(project: &Project, tree: &Worktree) -> Result<()> {
+    if tree::is_a_strangers(project, tree)? {
+        with_notes(project, |notes| tree::trust(project, tree, notes))?;
+        tree::set_up(project, tree)?;
+    }
+    Ok(())
+}
+
+pub fn tell_if_untrusted(project: &Project, tree: &Worktree) {
+    let has_more_to_give =
+        !project.settings.setup.is_empty() || project.repo.anchor().join(".worktreeinclude").exists();
+    if has_more_to_give && tree::is_a_strangers(project, tree).unwrap_or(true) {
+        let name = word(project.name_of(tree));
+        say(format!(
+            "It is a stranger's code, so it gets no wt.setup or .worktreeinclude. Once you have read it: wt switch --trust {name}"
+        ));
+    }
 }
 
 /// A new tree must not start at a `wip:` commit.
@@ -44,6 +69,42 @@ pub fn resume(project: &Project, tree: &Worktree) -> Result<()> {
 /// The tree of that name, branch or path: brought back if it was removed, made if only a local or
 /// remote branch has the name.
 pub fn existing(project: &Project, name: &[u8]) -> Result<Option<Worktree>> {
+    if let Some(request) = Request::parse(name)? {
+        return for_request(project, &request).map(Some);
+    }
+    if let Some(tree) = known(project, name)? {
+        return Ok(Some(tree));
+    }
+    // `origin/alice` has led to a tree for the branch `alice` before.
+    let mut local = project
+        .repo
+        .remotes()
+        .into_iter()
+        .filter_map(|remote| name.strip_prefix(remote.as_bytes())?.strip_prefix(b"/"));
+    if let (Some(branch), None) = (local.next(), project.repo.branch_tip(name)?)
+        && project.repo.branch_tip(branch)?.is_some()
+        && let Some(tree) = known(project, branch)?
+    {
+        return Ok(Some(tree));
+    }
+    let Some(tree) = with_notes(project, |notes| tree::for_branch(project, name, notes))? else { return Ok(None) };
+    tree::set_up(project, &tree).map(|()| Some(tree))
+}
+
+fn for_request(project: &Project, request: &Request) -> Result<Worktree> {
+    let had_branch = project.repo.branch_tip(&request.branch)?.is_some();
+    let (tree, is_old) = match known(project, &request.branch)? {
+        Some(tree) => (tree, true),
+        None => (with_notes(project, |notes| tree::for_request(project, request, notes))?, had_branch),
+    };
+    if is_old && request.has_gone_on(&project.repo) {
+        say(format!("The request has other commits now. To get them: git -C {} pull", word(path::bytes(&tree.path))));
+    }
+    Ok(tree)
+}
+
+/// A tree that is there, or that was and is brought back.
+fn known(project: &Project, name: &[u8]) -> Result<Option<Worktree>> {
     if let Some(target) = tree::look_up(project, name)? {
         let earlier = tree::earlier_with_work(project, &target, Some(name))?;
         if let Target::Live(tree) = &target
@@ -59,8 +120,7 @@ pub fn existing(project: &Project, name: &[u8]) -> Result<Option<Worktree>> {
             return Ok(Some(tree));
         }
     }
-    let Some(tree) = with_notes(project, |notes| tree::for_branch(project, name, notes))? else { return Ok(None) };
-    tree::set_up(project, &tree).map(|()| Some(tree))
+    Ok(None)
 }
 
 pub fn restore(project: &Project, target: &Target, wanted: Option<Snapshot>) -> Result<Restored> {
@@ -95,6 +155,12 @@ fn with_notes<T>(project: &Project, make: impl FnOnce(&mut Vec<Note>) -> Result<
                     .map(|branch| format!("{} as it was last fetched", show(path::join(remote.as_bytes(), &branch))));
                 let start = fetched.unwrap_or("the local HEAD".into());
                 warn(format!("cannot fetch {} ({cause}), so this starts from {start}", show(remote)));
+            }
+            Note::RemoteHasIt { remote, branch } => {
+                let (theirs, name) = (word(path::join(&remote, &branch)), word(&branch));
+                warn(format!(
+                    "{theirs} is another branch of that name. To go on from that instead: wt rm {name} && wt new {name} --from {theirs}"
+                ));
             }
             Note::CarriesFromHead => {
                 say("The remote has changed some of the same files, so this starts from the local HEAD.")

@@ -27,6 +27,7 @@ pub fn pick(
         cursor.select(Some(cursor.selected().unwrap_or(0).min(matches.len().saturating_sub(1))));
         let current = cursor.selected().and_then(|place| matches.get(place).copied());
         let details: &[String] = current.map_or(&[], |entry| previews.entry(entry).or_insert_with(|| preview(entry)));
+        let details = if matches.is_empty() { "No name has those letters.".into() } else { details.join("\n") };
         screen.draw(|frame| {
             let rows = [Constraint::Length(1), Constraint::Fill(3), Constraint::Fill(2), Constraint::Length(1)];
             let [input, list, below, keys] = Layout::vertical(rows).areas(frame.area());
@@ -40,7 +41,7 @@ pub fn pick(
                 list,
                 &mut cursor,
             );
-            frame.render_widget(Paragraph::new(details.join("\n")).block(Block::new().borders(Borders::TOP)), below);
+            frame.render_widget(Paragraph::new(details.as_str()).block(Block::new().borders(Borders::TOP)), below);
             frame.render_widget(screen::key_line(&KEYS), keys);
         })?;
         match screen.next_key()? {

@@ -100,6 +100,7 @@ impl Command {
             Self::Keeper { common } => {
                 child::close_inherited_descriptors();
                 logging::send_to_file();
+                crate::os::allow_more_open_files();
                 if let Some(project) = Project::at(&common, Access::Automatic).ok().filter(Project::is_trusted) {
                     hooks::upgrade(&project);
                 }

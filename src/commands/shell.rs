@@ -3,6 +3,8 @@
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
+use bstr::ByteSlice;
+
 use crate::os::path;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
@@ -10,6 +12,24 @@ pub enum Shell {
     Zsh,
     Bash,
     Fish,
+}
+
+impl Shell {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Zsh => "zsh",
+            Self::Bash => "bash",
+            Self::Fish => "fish",
+        }
+    }
+
+    pub fn quote(self, value: &Path) -> Vec<u8> {
+        let escaped = match self {
+            Self::Fish => path::bytes(value).replace("\\", r"\\").replace("'", r"\'"),
+            Self::Zsh | Self::Bash => path::bytes(value).replace("'", r#"'"'"'"#),
+        };
+        [b"'", escaped.as_slice(), b"'"].concat()
+    }
 }
 
 /// The state of the integration in the calling shell.

@@ -22,12 +22,20 @@ use crate::{session, tree};
 ///
 /// A removed tree is brought back, and a local or remote branch that has no tree gets one. Without
 /// the shell integration, the path is printed.
+///
+/// pr:N and mr:N fetch a pull or merge request into the branch pr/N or mr/N. That is a stranger's
+/// code: it gets no ignored file, and no command of yours runs there, until you pass --trust.
 #[derive(clap::Args)]
-#[command(after_help = "Examples:\n  wt switch login\n  wt switch origin/fix-tls\n  wt switch -\n  wt switch")]
+#[command(
+    after_help = "Examples:\n  wt switch login\n  wt switch origin/fix-tls\n  wt switch pr:128\n  wt switch -\n  wt switch"
+)]
 pub struct Args {
-    /// A name, a branch, a path, or - for the previous tree [default: pick from a list]
+    /// A name, a branch, a path, pr:N, mr:N, or - for the previous tree [default: pick from a list]
     #[arg(add = offering(&[Offer::Trees, Offer::RemovedTrees, Offer::Branches]))]
     tree: Option<OsString>,
+    /// For a pull request's tree: copy what .worktreeinclude names, and run wt.setup and the like there
+    #[arg(long)]
+    trust: bool,
 }
 
 impl Args {
@@ -45,8 +53,14 @@ impl Args {
                 Some(tree) => tree,
                 None => tree::find_live(project, Some(&name)).map_err(|unknown| or_make_it(&unknown, &name))?,
             };
-            if project.repo.linked_worktrees()?.len() > trees_before {
+            let is_new = project.repo.linked_worktrees()?.len() > trees_before;
+            if is_new {
                 outcome::install_hooks(project);
+            }
+            if self.trust {
+                open::trust(project, &tree)?;
+            } else if is_new {
+                open::tell_if_untrusted(project, &tree);
             }
             go(project, &tree)
         })
@@ -98,24 +112,27 @@ fn pick(project: &Project) -> Result<Option<Vec<u8>>> {
     if !terminal::can_ask() {
         return Err(failure("there is no terminal to pick a tree on", "name one: wt switch TREE"));
     }
-    let (mut names, mut rows) = (Vec::<Vec<u8>>::new(), Vec::<[Cell; 3]>::new());
+    let (mut names, mut rows) = (Vec::<Vec<u8>>::new(), Vec::<[Cell; 5]>::new());
     let mut live = list::rows(project, &[])?;
-    live.sort_by_key(|row| row.status.is_current);
+    live.sort_by_key(|row| (row.status.is_current, std::cmp::Reverse(row.active_at())));
     for row in &live {
         names.push(path::bytes(&row.status.tree.path).to_vec());
-        rows.push([show(&row.status.name).into(), row.work(), row.commits()]);
+        rows.push([show(&row.status.name).into(), row.age(), row.work(), row.commits(), row.last()]);
     }
     let mut listed: std::collections::HashSet<_> =
         live.iter().flat_map(|row| row.status.branch.iter().chain([&row.status.name])).cloned().collect();
     let mut shown: Vec<String> = live.iter().map(|row| show(&row.status.name)).collect();
     for (name, what) in [Offer::RemovedTrees.candidates(project)?, Offer::Branches.candidates(project)?].concat() {
         if listed.insert(name.clone()) {
-            rows.push([show(&name).into(), what.into(), Cell::default()]);
+            rows.push([show(&name).into(), Cell::default(), what.into(), Cell::default(), Cell::default()]);
             shown.push(show(&name));
             names.push(name.into());
         }
     }
-    let lines = Table::new(rows).lines(usize::MAX);
+    let room = console::Term::stderr()
+        .size_checked()
+        .map_or(usize::MAX, |(_, columns)| usize::from(columns).saturating_sub(2));
+    let lines = Table::new(rows).lines(room);
     let lines: Vec<String> = lines.iter().map(|line| console::strip_ansi_codes(line).into()).collect();
     let preview = |place: usize| {
         preview(project, &names[place], live.get(place)).unwrap_or_else(|error| vec![show(format!("{error:#}"))])

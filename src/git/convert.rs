@@ -186,7 +186,8 @@ impl<'c> Converter<'c> {
         }
         let scratch =
             self.scratch(&self.checkout.git.with_work_tree(into), entries.iter().map(|(path, entry)| (path, *entry)))?;
-        let call = scratch.call(&["checkout-index", "-z", "--stdin"]).set("checkout.workers", "0");
+        // As in git's own checkout, the later of two spellings wins where they are one file.
+        let call = scratch.call(&["checkout-index", "--force", "-z", "--stdin"]).set("checkout.workers", "0");
         call.input_list(entries.iter().map(|(path, _)| path), 0).without_terminal().run()
     }
 

@@ -1,5 +1,5 @@
 //! The hot reads of refs, objects and the graph: through libgit2 where it can open the
-//! repository, and through git where it cannot (reftable, SHA-256) or finds nothing.
+//! repository, and through git where it cannot (reftable, SHA-256, very many packs) or finds nothing.
 
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::path::{Path, PathBuf};
@@ -10,7 +10,7 @@ use anyhow::{Context, Result, bail, ensure};
 use bstr::{BString, ByteSlice};
 
 use super::{Algorithm, Git, Hasher, Oid};
-use crate::os::path;
+use crate::os::{files, path};
 use crate::text::show;
 
 /// libgit2 holds an object in memory whole, so git streams the larger ones.
@@ -42,7 +42,15 @@ impl Database {
             OPTIONS.call_once(|| git2::opts::strict_hash_verification(false));
             git2::Repository::open_bare(&self.common).ok().map(Mutex::new)
         };
-        self.library.get_or_init(|| (self.algorithm == Algorithm::Sha1).then(open).flatten()).as_ref()?.lock().ok()
+        let can_serve = || self.algorithm == Algorithm::Sha1 && !self.has_too_many_packs();
+        self.library.get_or_init(|| if can_serve() { open() } else { None }).as_ref()?.lock().ok()
+    }
+
+    /// libgit2 keeps every pack open, whatever limit it is given, and a Mac allows 256 files.
+    fn has_too_many_packs(&self) -> bool {
+        let allowed = rustix::process::getrlimit(rustix::process::Resource::Nofile).current.unwrap_or(u64::MAX);
+        let names = files::names_in(&self.common.join("objects/pack")).unwrap_or_default();
+        names.iter().filter(|name| name.ends_with(b".pack")).count() as u64 > allowed / 2
     }
 
     fn with_batch<T>(&self, ask: impl FnOnce(&mut Batch) -> Result<T>) -> Result<T> {

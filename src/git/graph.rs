@@ -17,11 +17,22 @@ impl Git {
         }
         // A ref's name cannot hold a glob character.
         let excluding = |call: Call, names: &[BString]| {
-            names.iter().fold(call, |call, name| call.arg("--exclude").arg(path::os(name)))
+            names.iter().fold(call, |call, name| call.arg("--exclude").arg(path::os(&self.pattern_for(name))))
         };
         let call =
             self.call(["rev-list", "--ignore-missing"]).args(tips.iter().map(Oid::to_string)).args(["--not", "--tags"]);
         excluding(excluding(call, branches).arg("--branches"), remote_branches).args(["--remotes", "--"]).ids()
+    }
+
+    /// Git lists a ref as the disk spells it, which may not be as HEAD or the user does.
+    fn pattern_for(&self, name: &BString) -> BString {
+        let (true, Ok(text)) = (self.ignores_case, name.to_str()) else { return name.clone() };
+        let in_any_case = |c: char| match c {
+            _ if c.is_ascii_alphabetic() => format!("[{}{}]", c.to_ascii_lowercase(), c.to_ascii_uppercase()),
+            _ if c.is_lowercase() || c.is_uppercase() => "*".into(),
+            _ => c.into(),
+        };
+        text.chars().map(in_any_case).collect::<String>().into()
     }
 
     /// The fewest of `commits` that reach all of them, without those that `reached` covers.

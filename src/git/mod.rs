@@ -29,6 +29,7 @@ mod prune;
 mod reflog;
 pub mod refs;
 pub mod remote;
+pub mod replay;
 mod repo;
 mod rewrite;
 mod scratch;

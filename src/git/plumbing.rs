@@ -7,6 +7,7 @@ use std::sync::Arc;
 use bstr::BString;
 
 use super::Call;
+use crate::os::spelling::folded;
 
 /// Settings for all of wt's own calls: nothing else runs, and every write reaches the disk.
 const PLUMBING: &[(&str, &str)] = &[
@@ -34,12 +35,14 @@ pub struct Git {
     work_tree: Option<PathBuf>,
     overrides: Arc<Vec<(BString, BString)>>,
     offline: bool,
+    /// A loose ref is a file, so on such a volume it answers to any spelling.
+    pub(super) ignores_case: bool,
 }
 
 impl Git {
     pub(super) fn new(common: &Path) -> Self {
         let (common, git_dir) = (common.to_owned(), common.to_owned());
-        Self { common, git_dir, work_tree: None, overrides: Arc::default(), offline: false }
+        Self { common, git_dir, work_tree: None, overrides: Arc::default(), offline: false, ignores_case: false }
     }
 
     pub(super) fn with_overrides(self, overrides: Vec<(BString, BString)>) -> Self {
@@ -48,6 +51,10 @@ impl Git {
 
     pub(super) fn offline(self) -> Self {
         Self { offline: true, ..self }
+    }
+
+    pub fn is_same_name(&self, one: &[u8], other: &[u8]) -> bool {
+        one == other || self.ignores_case && folded(one) == folded(other)
     }
 
     pub fn with_git_dir(&self, git_dir: &Path) -> Self {

@@ -8,8 +8,9 @@ use bstr::{BString, ByteSlice};
 
 use super::locate::Location;
 use super::pack::Aside;
-use super::{Call, Checkout, Oid, Repo, program};
-use crate::os::path;
+use super::refs::branch_ref;
+use super::{Call, Checkout, Config, Oid, Repo, program};
+use crate::os::{files, path};
 
 /// What `git worktree add` is to check out.
 pub enum Start {
@@ -17,6 +18,30 @@ pub enum Start {
     NewBranchTracking(BString),
     ExistingBranch,
 }
+
+/// Whether git's hooks run. They may be files of the very code that is checked out.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Hooks {
+    Run,
+    Skip,
+}
+
+impl Hooks {
+    fn for_call(self, repo: &Repo, mut call: Call) -> Call {
+        if repo.config.get("checkout.workers").is_none() {
+            call = call.set("checkout.workers", "0");
+        }
+        if self == Self::Skip {
+            call = call.set("core.hooksPath", "/dev/null").set("core.fsmonitor", "false");
+            for hook in repo.config.subsections("hook") {
+                call = call.set(Config::key("hook", hook, "enabled"), "false");
+            }
+        }
+        call.in_foreground()
+    }
+}
+
+const GIT_CRYPT: &str = "git-crypt";
 
 /// Who reads a patch.
 pub enum Reader {
@@ -26,14 +51,13 @@ pub enum Reader {
 }
 
 impl Repo {
-    pub fn add_worktree(&self, folder: &Path, branch: &[u8], start: &Start) -> Result<()> {
-        let mut call = Call::in_folder(self.anchor(), ["worktree", "add", "--quiet"]).in_foreground();
-        if self.config.get("checkout.workers").is_none() {
-            call = call.set("checkout.workers", "0");
-        }
+    pub fn add_worktree(&self, folder: &Path, branch: &[u8], start: &Start, hooks: Hooks) -> Result<()> {
+        let mut call = hooks.for_call(self, Call::in_folder(self.anchor(), ["worktree", "add", "--quiet"]));
         if self.main.is_none() {
             call = call.env("GIT_DIR", &self.common);
         }
+        let needs_keys = self.common.join(GIT_CRYPT).is_dir();
+        call = call.args(needs_keys.then_some("--no-checkout"));
         let branch = path::os(branch);
         let call = match start {
             Start::NewBranchAt(commit) => {
@@ -44,7 +68,41 @@ impl Repo {
             }
             Start::ExistingBranch => call.arg("--").arg(folder).arg(branch),
         };
-        call.run()
+        call.run()?;
+        if needs_keys { self.check_out_with_keys(folder, hooks) } else { Ok(()) }
+    }
+
+    /// Does the rest of `git worktree add`.
+    fn check_out_with_keys(&self, folder: &Path, hooks: Hooks) -> Result<()> {
+        let git_dir = Location::at(folder).context("git made no tree")?.git_dir;
+        self.share_keys_with(&git_dir)?;
+        let git = |args: &[&str]| hooks.for_call(self, Call::in_folder(folder, args));
+        git(&["reset", "--quiet", "--hard", "--no-recurse-submodules"]).run()?;
+        let [before, head] =
+            [None, self.head_of(&git_dir)?.commit].map(|id| id.unwrap_or(Oid::null(self.algorithm)).to_string());
+        git(&["hook", "run", "--ignore-missing", "post-checkout", "--", &before, &head, "1"]).run()
+    }
+
+    /// git-crypt looks for its keys in each tree's own git folder. A link lets `git-crypt lock` reach them all.
+    pub fn share_keys_with(&self, git_dir: &Path) -> Result<()> {
+        if self.common.join(GIT_CRYPT).is_dir() && !files::exists(&git_dir.join(GIT_CRYPT)) {
+            files::make_link(format!("../../{GIT_CRYPT}").as_bytes(), &git_dir.join(GIT_CRYPT))?;
+        }
+        Ok(())
+    }
+
+    /// With its reflog, its settings, and the HEAD that is on it.
+    pub fn rename_branch(&self, from: &[u8], to: &[u8]) -> Result<()> {
+        let _note = self.git.note_locks(&[&branch_ref(from), &branch_ref(to), b"packed-refs", b"config"]);
+        self.git.call(["branch", "--move", "--"]).args([path::os(from), path::os(to)]).run()
+    }
+
+    /// Makes a branch of a remote's ref. It may take long, or prompt.
+    pub fn fetch_as_branch(&self, remote: &[u8], source: &[u8], branch: &[u8]) -> Result<()> {
+        let call = self.git.with_work_tree(self.anchor()).bare_call(["fetch", "--quiet", "--no-tags", "--no-prune"]);
+        let call =
+            call.args(["--no-write-fetch-head", "--no-recurse-submodules", "--refmap=", "--"]).arg(path::os(remote));
+        call.arg(path::os(&[source, b":", &branch_ref(branch)].concat())).env("LC_ALL", "C").in_foreground().run()
     }
 
     pub fn patch_text(&self, objects: &Aside, trees: [Oid; 2]) -> Result<Vec<u8>> {
@@ -67,6 +125,24 @@ impl Checkout<'_> {
         let _note = self.git.note_locks(&[b"HEAD", b"index"]);
         let call = self.git.call(["checkout", "-q", "--no-overwrite-ignore"]);
         call.arg(path::os(branch)).arg("--").without_terminal().run()
+    }
+
+    /// The same for its own branch, which moves to a commit.
+    pub fn move_branch_to(&self, branch: Option<&BString>, commit: Oid) -> Result<()> {
+        let _note = self.git.note_locks(&[b"HEAD", b"index", &branch_ref(branch.map_or(b"", |name| name))]);
+        let call = self.git.call(["checkout", "-q", "--no-overwrite-ignore", "--no-recurse-submodules"]);
+        let call = match branch {
+            Some(branch) => call.arg("-B").arg(path::os(branch)),
+            None => call.arg("--detach"),
+        };
+        call.args([&commit.to_string(), "--"]).without_terminal().run()
+    }
+
+    /// With the user's hooks. Git refuses, and changes nothing, where it would overwrite any work.
+    pub fn fast_forward(&self, commit: Oid, action: &str) -> Result<()> {
+        let args = ["merge", "--quiet", "--ff-only", "--no-overwrite-ignore", "--no-autostash", "--no-squash"];
+        let call = Call::in_folder(&self.worktree.path, args).args(["--no-verify-signatures", &commit.to_string()]);
+        call.env("GIT_REFLOG_ACTION", action).env("LC_ALL", "C").run()
     }
 }
 

@@ -11,6 +11,7 @@ use super::refs::branch_ref;
 use super::repo::DefaultBranch;
 use super::{Call, Config, Oid, Repo};
 use crate::os::path;
+use crate::os::spelling::folded;
 
 const FETCH_LIMIT: Duration = Duration::from_secs(5);
 
@@ -20,7 +21,7 @@ pub fn tracking_ref(remote: &[u8], branch: &[u8]) -> BString {
 
 impl DefaultBranch {
     pub fn is(&self, branch: &[u8]) -> bool {
-        self.name.as_ref().is_some_and(|name| name == branch)
+        self.name.as_ref().is_some_and(|name| name == branch || self.ignores_case && folded(name) == folded(branch))
     }
 
     pub fn remote_tip(&self, repo: &Repo) -> Result<Option<Oid>> {
@@ -55,7 +56,7 @@ impl Repo {
                 .as_ref()
                 .and_then(|remote| self.remote_head(remote))
                 .or_else(|| self.guess_default(remote.as_ref()));
-            DefaultBranch { name, remote }
+            DefaultBranch { name, remote, ignores_case: self.git.ignores_case }
         })
     }
 
@@ -75,11 +76,11 @@ impl Repo {
         names.next().or(current)
     }
 
-    /// Fetches the remote's default branch, and returns its name and tip.
-    pub fn fetch_default(&self, remote: &[u8]) -> Result<(BString, Oid)> {
+    /// Fetches the remote's default branch, and returns its name and tip. The branch `also` comes along if it exists.
+    pub fn fetch_default(&self, remote: &[u8], also: Option<&[u8]>) -> Result<(BString, Oid)> {
         let deadline = Instant::now() + FETCH_LIMIT;
         if let Some(name) = self.remote_head(remote) {
-            match self.fetch_until(remote, &name, deadline) {
+            match self.fetch_until(remote, &name, also, deadline) {
                 // The remote may have renamed it.
                 Err(error) if error.to_string().contains("couldn't find remote ref") => {}
                 fetched => return Ok((name, fetched?)),
@@ -92,7 +93,7 @@ impl Repo {
             .find_map(|line| line.strip_prefix(b"ref: refs/heads/")?.strip_suffix(b"\tHEAD"))
             .map(BString::from);
         let name = named.or_else(|| self.default_branch().name.clone()).context("it has no default branch")?;
-        let tip = self.fetch_until(remote, &name, deadline)?;
+        let tip = self.fetch_until(remote, &name, also, deadline)?;
         self.git
             .call(["symbolic-ref"])
             .arg(path::os(&tracking_ref(remote, b"HEAD")))
@@ -102,12 +103,21 @@ impl Repo {
     }
 
     pub fn fetch_branch(&self, remote: &[u8], branch: &[u8]) -> Result<Oid> {
-        self.fetch_until(remote, branch, Instant::now() + FETCH_LIMIT)
+        self.fetch_until(remote, branch, None, Instant::now() + FETCH_LIMIT)
     }
 
-    fn fetch_until(&self, remote: &[u8], branch: &[u8], deadline: Instant) -> Result<Oid> {
+    /// Where a ref of a remote's is now.
+    pub fn ask_remote_for(&self, remote: &[u8], name: &[u8]) -> Result<Option<Oid>> {
+        let call = self.git.call(["ls-remote", "--"]).args([path::os(remote), path::os(name)]);
+        within(call, Instant::now() + FETCH_LIMIT)?.fields().next().map(Oid::parse).transpose()
+    }
+
+    fn fetch_until(&self, remote: &[u8], branch: &[u8], also: Option<&[u8]>, deadline: Instant) -> Result<Oid> {
         let tracking = tracking_ref(remote, branch);
         let refspec = [b"+", branch_ref(branch).as_slice(), b":", &tracking].concat();
+        // Only a pattern may match nothing.
+        let also =
+            also.map(|name| [b"+", branch_ref(name).as_slice(), b"*:", &tracking_ref(remote, name), b"*"].concat());
         // With no refmap, a mirror's own refspec cannot move local branches.
         let options = [
             "--quiet",
@@ -119,7 +129,12 @@ impl Repo {
             "--",
         ];
         within(
-            self.git.call(["fetch"]).args(options).args([path::os(remote), path::os(&refspec)]).env("LC_ALL", "C"),
+            self.git
+                .call(["fetch"])
+                .args(options)
+                .args([path::os(remote), path::os(&refspec)])
+                .args(also.as_deref().map(path::os))
+                .env("LC_ALL", "C"),
             deadline,
         )?;
         self.resolve(tracking)?.context("the fetch brought nothing")

@@ -46,6 +46,7 @@ impl Deref for Repo {
 pub struct DefaultBranch {
     pub name: Option<BString>,
     pub remote: Option<BString>,
+    pub(super) ignores_case: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -165,7 +166,8 @@ pub(super) fn restrained(common: &Path, config: &Config, programs: Programs) -> 
             set("merge", driver, "driver", "false");
         }
     }
-    let git = Git::new(common).with_overrides(overrides);
+    let mut git = Git::new(common).with_overrides(overrides);
+    git.ignores_case = config.flag("core.ignorecase") == Some(true);
     if programs == Programs::UsersOwn { git.offline() } else { git }
 }
 

@@ -187,7 +187,7 @@ impl Repo {
         };
         let is_on_it = |git_dir: &PathBuf| {
             let mut set_aside = ["rebase-merge/head-name", "rebase-apply/head-name", "BISECT_START"].iter();
-            self.branch_of(git_dir).ok().flatten().is_some_and(|current| current == branch)
+            self.branch_of(git_dir).ok().flatten().is_some_and(|current| self.git.is_same_name(&current, branch))
                 || set_aside.any(|file| names_it(git_dir.join(file)))
         };
         let git_dirs = self.main.iter().map(|_| self.common.clone()).chain(self.linked_git_dirs()?);
@@ -197,7 +197,7 @@ impl Repo {
 
 /// `rm -rf` may leave the folder itself, and so does a drive that is unmounted.
 fn is_vacant(folder: &Path) -> bool {
-    !files::exists(folder) || folder.read_dir().is_ok_and(|mut names| names.next().is_none())
+    !files::exists(folder) || files::is_as_good_as_empty(folder)
 }
 
 /// Replaces one of git's link files, which others must be able to read as before.
@@ -209,7 +209,7 @@ pub fn write_link(file: &Path, prefix: &str, target: &Path) -> Result<()> {
         let mut new = std::fs::File::create_new(&draft)?;
         new.write_all(&[prefix.as_bytes(), path::bytes(target), b"\n"].concat())?;
         new.set_permissions(std::fs::Permissions::from_mode(0o644))?;
-        new.sync_all()?;
+        durable::flush(&new)?;
         std::fs::rename(&draft, file)
     };
     write().inspect_err(|_| drop(std::fs::remove_file(&draft))).with_context(|| files::cannot_write(file))?;

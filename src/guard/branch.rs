@@ -20,8 +20,9 @@ pub fn pin(query: &Query, doomed: &Doomed) -> Result<()> {
     let mut branches = Vec::new();
     for typed in &doomed.names {
         let name = spelled_out(query, typed, folder)?;
-        // Git refuses to touch a branch that is checked out.
-        if is_branch_name(&name) && (doomed.are_remote || project.repo.worktree_on(&name)?.is_none()) {
+        // Git refuses to touch a branch that is checked out, unless it is given in another case.
+        let ignores_case = project.repo.config.flag("core.ignorecase") == Some(true);
+        if is_branch_name(&name) && (doomed.are_remote || ignores_case || project.repo.worktree_on(&name)?.is_none()) {
             branches.extend(project.repo.resolve([folder.as_bytes(), &name].concat())?.map(|tip| (name, tip)));
         }
     }

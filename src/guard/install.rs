@@ -61,7 +61,7 @@ fn replace(folder: &Path, wt: &Path) -> std::io::Result<()> {
     let file = File::open(&copy)?;
     file.set_permissions(Permissions::from_mode(0o700))?;
     file.set_modified(modified)?;
-    file.sync_all()?;
+    durable::flush(&file)?;
     symlink(wt, &link)?;
     fs::rename(link, folder.join(LINK))?;
     fs::rename(copy, folder.join("git"))

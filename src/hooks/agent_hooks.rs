@@ -24,17 +24,41 @@ pub struct AgentHooks {
 }
 
 impl AgentHooks {
+    /// In the settings that the agent reads now.
     pub fn of(agent: Agent) -> Result<Self> {
+        let folder = Self::folder_of(agent)?;
+        let named = if agent == Agent::Hermes { files::read(&folder.join("active_profile"))? } else { None };
+        let named = named.unwrap_or_default();
+        Ok(match named.trim() {
+            name if name == b"default" || !path::is_confined(name) => Self::at(agent, folder),
+            name => Self::at(agent, path::under(&folder.join("profiles"), name)),
+        })
+    }
+
+    /// In all settings where they may have been installed: Hermes has one set for each profile.
+    pub fn everywhere(agent: Agent) -> Result<Vec<Self>> {
+        let folder = Self::folder_of(agent)?;
+        let profiles = folder.join("profiles");
+        let names = if agent == Agent::Hermes { files::names_in(&profiles)? } else { Vec::new() };
+        let folders = names.iter().map(|name| path::under(&profiles, name)).filter(|profile| profile.is_dir());
+        Ok([folder].into_iter().chain(folders).map(|folder| Self::at(agent, folder)).collect())
+    }
+
+    fn folder_of(agent: Agent) -> Result<PathBuf> {
         let descriptor = agent.descriptor();
         let (variable, below) = descriptor.variable;
-        let folder = match env::var_os(variable).filter(|folder| !folder.is_empty()) {
+        Ok(match env::var_os(variable).filter(|folder| !folder.is_empty()) {
             Some(named) => path::under(&std::path::absolute(named)?, below.as_bytes()),
             None => {
                 env::home_dir().with_context(|| format!("neither HOME nor {variable} is set"))?.join(descriptor.folder)
             }
-        };
+        })
+    }
+
+    fn at(agent: Agent, folder: PathBuf) -> Self {
+        let descriptor = agent.descriptor();
         let syntax = if descriptor.layout == Layout::Yaml { Syntax::Yaml } else { Syntax::Json };
-        Ok(Self { agent, descriptor, file: SettingsFile { path: folder.join(descriptor.file), syntax }, folder })
+        Self { agent, descriptor, file: SettingsFile { path: folder.join(descriptor.file), syntax }, folder }
     }
 
     pub fn settings_path(&self) -> &Path {

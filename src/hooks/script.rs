@@ -13,7 +13,7 @@ use rustix::fs::Access;
 use tempfile::{NamedTempFile, TempPath};
 
 use crate::os::files::cannot_write;
-use crate::os::program;
+use crate::os::{durable, program};
 
 const LAUNCHER_TEXT: &str = include_str!("../../hooks/wt-hook");
 
@@ -48,7 +48,7 @@ pub fn prepare(path: &Path, script: &[u8]) -> Result<TempPath> {
         let mut file = NamedTempFile::new_in(path.parent().unwrap_or(path))?;
         file.write_all(script)?;
         file.as_file().set_permissions(fs::Permissions::from_mode(0o755))?;
-        file.as_file().sync_all()?;
+        durable::flush(file.as_file())?;
         Ok(file.into_temp_path())
     };
     write().with_context(|| cannot_write(path))

@@ -10,6 +10,7 @@ use std::path::PathBuf;
 use super::bulk::{Allowance, Exception};
 use super::cache::{self, Caches};
 use super::patterns::Patterns;
+use super::walk::as_git_spells;
 use super::{Class, Depth, Found, Item, Kind, Options};
 use crate::git::Checkout;
 use crate::git::index::Index;
@@ -114,6 +115,7 @@ impl Sorter<'_> {
 
     fn sort(&mut self, path: BString, stat: Stat, status: Status) {
         let (is_ignored, is_a_cache) = (status != Status::Untracked, self.is_a_cache(&path, &stat, status));
+        let is_a_cache = is_a_cache || path::last_part(&path) == files::FINDERS_NOTE.as_bytes() && stat.is_file();
         if path::last_part(&path) == b".git" {
             self.repository(path::parent(&path), path.clone(), stat, status);
         } else if is_ignored && self.policy.reach != Reach::Everything || self.is_another_checkouts(&path, status) {
@@ -198,7 +200,7 @@ impl Sorter<'_> {
             if self.allowance.is_some_and(|allowance| allowance.is_exceeded_by_output()) {
                 break;
             }
-            let below = path::join(&path, name);
+            let below = path::join(&path, &as_git_spells(self.checkout, &folder, name));
             let stat = folder.stat(name).with_context(|| files::cannot_read(&self.checkout.file(&below)));
             let stat = if self.allowance.is_some() { stat? } else { self.found.problems.or_note(stat).flatten() };
             match stat {

@@ -1,7 +1,7 @@
 //! One parallel walk of the tracked folders, with one `lstat` for each file.
 
 use std::cell::LazyCell;
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::sync::Mutex;
 
 use anyhow::{Context, Result};
@@ -15,12 +15,15 @@ use crate::git::index::{Child, Index, Span, Tracked};
 use crate::git::trees::{self, SUBMODULE};
 use crate::os::files::{self, Folder, Stat};
 use crate::os::path;
+use crate::os::spelling::{composed, folded};
 use crate::text::show_path;
 
 /// The part of a tree that may have changed.
 #[derive(Clone, Debug, Default)]
 pub struct Scope {
     paths: HashSet<BString>,
+    /// These two are folded, since an event has the spelling on disk, which may not be the index's.
+    places: HashSet<BString>,
     folders_above: HashSet<BString>,
 }
 
@@ -28,10 +31,9 @@ impl Scope {
     /// Each path, relative to the tree, stands for all below it too.
     pub fn of(paths: impl IntoIterator<Item = BString>) -> Self {
         let paths: HashSet<BString> = paths.into_iter().collect();
-        Self {
-            folders_above: paths.iter().flat_map(|path| path::folders_above(path)).map(BString::from).collect(),
-            paths,
-        }
+        let places: HashSet<BString> = paths.iter().map(|path| folded(path)).collect();
+        let folders_above = places.iter().flat_map(|path| path::folders_above(path)).map(BString::from).collect();
+        Self { paths, places, folders_above }
     }
 
     pub fn paths(&self) -> impl Iterator<Item = &BString> {
@@ -40,14 +42,15 @@ impl Scope {
 
     /// The empty path is the whole tree.
     pub(super) fn leads_into(&self, folder: &[u8]) -> bool {
-        self.folders_above.contains(folder.as_bstr()) || self.paths.contains(b"".as_bstr())
+        self.folders_above.contains(&folded(folder)) || self.paths.contains(b"".as_bstr())
     }
 
     fn covers(&self, folder: &[u8]) -> bool {
+        let own = folded(folder);
         self.leads_into(folder)
-            || std::iter::once(folder)
-                .chain(path::folders_above(folder))
-                .any(|path| self.paths.contains(path.as_bstr()))
+            || std::iter::once(own.as_slice())
+                .chain(path::folders_above(&own))
+                .any(|path| self.places.contains(path.as_bstr()))
     }
 }
 
@@ -73,7 +76,44 @@ pub fn walk<'i>(checkout: &Checkout, index: &'i Index, options: &Options) -> Res
     let ignores_case = checkout.config.flag("core.ignorecase") == Some(true);
     let walker = Walker { checkout, options, ignores_case, walked: Mutex::default() };
     rayon::scope(|tasks| walker.folder(tasks, index.all()))?;
-    Ok(walker.walked.into_inner().unwrap_or_else(|poisoned| poisoned.into_inner()))
+    let mut walked = walker.walked.into_inner().unwrap_or_else(|poisoned| poisoned.into_inner());
+    if ignores_case && !walked.untracked.is_empty() {
+        drop_other_spellings(checkout, index, &mut walked.untracked);
+    }
+    Ok(walked)
+}
+
+/// A folder that is tracked as both `src` and `Src` is one on disk, and was read twice.
+fn drop_other_spellings(checkout: &Checkout, index: &Index, untracked: &mut Vec<(BString, Stat)>) {
+    let mut same_files: HashMap<BString, Vec<Stat>> =
+        untracked.iter().map(|(path, _)| (folded(path), Vec::new())).collect();
+    let mut folder = &b""[..];
+    for file in index.all().iter().map(|tracked| tracked.path().as_bytes()) {
+        let is_in_a_new_folder = std::mem::replace(&mut folder, path::parent(file)) != path::parent(file);
+        for place in path::folders_above(file).take_while(|_| is_in_a_new_folder).chain([file]) {
+            let Some(stats) = same_files.get_mut(&folded(place)) else { continue };
+            // A file in the place of a tracked folder, or the other way round, is untracked.
+            let stat = Stat::of(&checkout.file(place)).unwrap_or(None);
+            stats.extend(stat.filter(|stat| if place == file { stat.has_content() } else { stat.is_folder() }));
+        }
+    }
+    untracked.sort_by(|a, b| b.0.cmp(&a.0));
+    untracked.retain(|(path, stat)| {
+        let known = same_files.entry(folded(path)).or_default();
+        let is_new = !known.contains(stat);
+        known.push(*stat);
+        is_new
+    });
+}
+
+/// A name from a listing, as git would spell it.
+pub(super) fn as_git_spells(checkout: &Checkout, folder: &Folder, name: &BString) -> BString {
+    if name.is_ascii() || checkout.config.flag("core.precomposeunicode") != Some(true) {
+        return name.clone();
+    }
+    // The setting may have come along with a repository that was copied from a Mac.
+    let (spelled, stat) = (composed(name), |name: &[u8]| folder.stat(name).unwrap_or(None));
+    if stat(&spelled).is_some() && stat(&spelled) == stat(name) { spelled } else { name.clone() }
 }
 
 impl<'i> Walker<'_, 'i> {
@@ -118,7 +158,11 @@ impl<'i> Walker<'_, 'i> {
             let listed: HashSet<&[u8]> = folder.names.iter().map(|(name, _)| name.as_slice()).collect();
             known.iter().filter(|name| !listed.contains(*name)).filter_map(|name| stat(name).ok()?).collect()
         });
-        for (name, _) in others {
+        for name in others.map(|(name, _)| as_git_spells(self.checkout, &folder, name)) {
+            if known.binary_search(&name.as_slice()).is_ok() {
+                continue;
+            }
+            let name = &name;
             self.or_note(stat(name).map(|found| {
                 let found = found.filter(|found| !(self.ignores_case && respelled.contains(found)));
                 self.untracked(path::join(span.folder(), name), found);

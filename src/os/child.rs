@@ -1,10 +1,10 @@
 //! Starting other programs: detached from the terminal, or standing in for wt.
 
-use std::io;
+use std::io::{self, IsTerminal};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::Path;
 use std::process::{Command, ExitStatus, Stdio};
-use std::sync::atomic::{AtomicI32, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicI32, Ordering};
 
 use anyhow::Result;
 use libc::{c_int, c_void, siginfo_t};
@@ -67,15 +67,32 @@ pub fn survive_closed_pipes() {
 /// The child's pid; before it starts, zero or minus a signal that is waiting for it.
 static CHILD: AtomicI32 = AtomicI32::new(0);
 
+/// For where the sender does not tell. `in_front` is the terminal's job; there is none once it has hung up.
+fn is_likely_the_terminals(signal: c_int, in_front: Option<c_int>, own_group: c_int) -> bool {
+    match signal {
+        libc::SIGINT | libc::SIGQUIT => in_front == Some(own_group),
+        libc::SIGHUP => in_front.is_none() && HAD_A_TERMINAL.load(Ordering::SeqCst),
+        _ => false,
+    }
+}
+
+static HAD_A_TERMINAL: AtomicBool = AtomicBool::new(false);
+
 /// Passes on the signals that were meant for the child and reached only wt. The terminal and its
 /// shell signal the whole job, and a second SIGHUP can kill a cleanup that the first one began.
 extern "C" fn forward(signal: c_int, info: *mut siginfo_t, _: *mut c_void) {
     // SAFETY: the system passes a valid `siginfo_t`, and these calls are async-signal-safe.
     unsafe {
-        let (sender, leader) = ((*info).si_pid(), libc::getsid(0));
+        let (sender, leader, group) = ((*info).si_pid(), libc::getsid(0), libc::getpgrp());
+        let in_front = (0..=2).map(|stream| libc::tcgetpgrp(stream)).find(|group| *group > 0);
+        let is_the_terminals = if system::TERMINAL_SIGNALS_HAVE_A_SENDER {
+            is_likely_the_terminals(signal, in_front, group)
+        } else {
+            sender == 0
+        };
         let reached_the_job = match signal {
-            libc::SIGHUP => leader != libc::getpid() && (sender == 0 || sender == leader && libc::getpgrp() != leader),
-            _ => sender == 0,
+            libc::SIGHUP => leader != libc::getpid() && (is_the_terminals || sender == leader && group != leader),
+            _ => is_the_terminals,
         };
         match CHILD.load(Ordering::SeqCst) {
             ..=0 => CHILD.store(-signal, Ordering::SeqCst),
@@ -87,6 +104,7 @@ extern "C" fn forward(signal: c_int, info: *mut siginfo_t, _: *mut c_void) {
 
 /// Runs a command to its end as if it were this process: same streams, same signals.
 pub fn stand_in_for(command: &mut Command) -> io::Result<ExitStatus> {
+    HAD_A_TERMINAL.store(io::stdin().is_terminal() || io::stderr().is_terminal(), Ordering::SeqCst);
     for signal in [libc::SIGHUP, libc::SIGINT, libc::SIGQUIT, libc::SIGTERM, libc::SIGUSR1, libc::SIGUSR2] {
         handle(signal, forward);
     }
@@ -112,4 +130,23 @@ pub fn end_like(status: ExitStatus) -> u8 {
         libc::raise(signal);
     }
     128 + signal as u8
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_job_in_front_gets_ctrl_c_from_its_terminal() {
+        let table = [
+            (libc::SIGINT, Some(7), true),
+            (libc::SIGINT, Some(8), false),
+            (libc::SIGINT, None, false),
+            (libc::SIGTERM, Some(7), false),
+            (libc::SIGHUP, Some(7), false),
+        ];
+        for (signal, in_front, expected) in table {
+            assert_eq!(is_likely_the_terminals(signal, in_front, 7), expected, "{signal} with {in_front:?} in front");
+        }
+    }
 }

@@ -24,15 +24,13 @@ pub fn private_folder(path: &Path) -> Result<()> {
 
 /// Replaces a file by rename, and waits for the disk.
 pub fn write(path: &Path, content: &[u8]) -> Result<()> {
-    replace(path, content, File::sync_all)?;
+    replace(path, content, flush)?;
     sync_folder_of(path)
 }
 
 /// Like [`write`], for a file that is there and keeps its permissions.
 pub fn rewrite(path: &Path, content: &[u8]) -> Result<()> {
-    replace(path, content, |draft| {
-        draft.set_permissions(path.metadata()?.permissions()).and_then(|()| draft.sync_all())
-    })?;
+    replace(path, content, |draft| draft.set_permissions(path.metadata()?.permissions()).and_then(|()| flush(draft)))?;
     sync_folder_of(path)
 }
 
@@ -52,8 +50,18 @@ fn replace(path: &Path, content: &[u8], finish: impl Fn(&File) -> io::Result<()>
     attempt().with_context(|| cannot_write(path))
 }
 
+/// Waits until a file is on the disk itself, or as near to that as its file system goes: SMB has no full flush.
+pub fn flush(file: &File) -> io::Result<()> {
+    match file.sync_all() {
+        Err(error) if matches!(error.raw_os_error(), Some(libc::ENOTSUP | libc::ENOTTY)) => {
+            Ok(rustix::fs::fsync(file)?)
+        }
+        other => other,
+    }
+}
+
 pub fn sync(path: &Path) -> Result<()> {
-    match File::open(path).and_then(|file| file.sync_all()) {
+    match File::open(path).and_then(|file| flush(&file)) {
         // Some file systems cannot sync a folder.
         Err(error) if error.kind() == ErrorKind::InvalidInput && path.is_dir() => Ok(()),
         other => other.with_context(|| cannot_write(path)),
@@ -69,7 +77,14 @@ pub fn sync_all(paths: &[PathBuf]) -> Result<()> {
     const MANY: usize = 64;
     match paths {
         [first, ..] if paths.len() > MANY && system::sync_file_system(first).is_ok() => Ok(()),
-        _ => paths.iter().try_for_each(|path| sync(path)),
+        [] => Ok(()),
+        // On a Mac a plain fsync only reaches the drive, and one full flush then empties the drive's cache for all.
+        [others @ .., last] => {
+            for path in others {
+                File::open(path).and_then(|file| Ok(rustix::fs::fsync(file)?)).with_context(|| cannot_write(path))?;
+            }
+            sync(last)
+        }
     }
 }
 

@@ -8,6 +8,7 @@ pub mod lock;
 pub mod path;
 pub mod process;
 pub mod program;
+pub mod spelling;
 mod system;
 pub mod watch;
 
@@ -24,6 +25,18 @@ pub fn now() -> u64 {
 /// `WT_POLL=1` is for file systems that send no events, such as network mounts.
 fn polling_is_forced() -> bool {
     std::env::var_os("WT_POLL").is_some_and(|value| value == "1")
+}
+
+/// A Mac's default of 256 is too few for a keeper of many trees. Children inherit the new limit.
+pub fn allow_more_open_files() {
+    use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+    /// The most that macOS grants.
+    const WANTED: u64 = 10_240;
+    let limit = getrlimit(Resource::Nofile);
+    if limit.current.is_some_and(|current| current < WANTED) {
+        let current = Some(limit.maximum.map_or(WANTED, |most| most.min(WANTED)));
+        let _ = setrlimit(Resource::Nofile, Rlimit { current, ..limit });
+    }
 }
 
 pub use system::release_memory;

@@ -35,7 +35,7 @@ pub struct Place {
 impl Place {
     pub fn here() -> &'static Self {
         static HERE: LazyLock<Place> = LazyLock::new(|| Place {
-            host: rustix::system::uname().nodename().to_string_lossy().into_owned(),
+            host: system::host(),
             boot: system::boot_id(),
             namespace: system::pid_namespace(),
         });

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::system;
-pub use super::system::Event;
+pub use super::system::{Event, REPORTS_WRITES_TO_OPEN_FILES};
 
 pub struct Watcher(Option<system::Watcher>);
 

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashSet};
 use anyhow::{Context, Result};
 
 use super::Snapshot;
-use super::stored::stamp_of;
+use super::stored::{renames_of, stamp_of};
 use crate::git::{Oid, Repo};
 use crate::os::files;
 use crate::state::{Project, TreeId};
@@ -53,7 +53,7 @@ pub fn latest(project: &Project, id: TreeId) -> Result<Option<Snapshot>> {
         Some(commit) if is_a_stand_in(&project.repo, id, commit) => history_ids(project, id)?.first().copied(),
         newest => newest,
     };
-    newest.map(|id| Snapshot::load(&project.repo, id)).transpose()
+    Ok(load_all(project, id, newest)?.pop())
 }
 
 pub fn history_ids(project: &Project, id: TreeId) -> Result<Vec<Oid>> {
@@ -78,5 +78,10 @@ pub fn history_ids(project: &Project, id: TreeId) -> Result<Vec<Oid>> {
 
 /// A tree's snapshots, newest first.
 pub fn history(project: &Project, id: TreeId) -> Result<Vec<Snapshot>> {
-    history_ids(project, id)?.into_iter().map(|id| Snapshot::load(&project.repo, id)).collect()
+    load_all(project, id, history_ids(project, id)?)
+}
+
+fn load_all(project: &Project, owner: TreeId, ids: impl IntoIterator<Item = Oid>) -> Result<Vec<Snapshot>> {
+    let renames = renames_of(project, owner);
+    ids.into_iter().map(|id| Ok(Snapshot::load(&project.repo, id)?.after(&renames))).collect()
 }

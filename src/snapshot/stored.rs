@@ -9,7 +9,7 @@ use crate::error::{Hint, failure};
 use crate::git::commit::Commit;
 use crate::git::trees::{Edits, Lookup};
 use crate::git::{Head, Oid, Repo};
-use crate::state::{Project, Record, Stamp, StoreKey, TreeId};
+use crate::state::{Project, Record, Rename, Stamp, StoreKey, TreeId};
 use crate::text::{show, some_of};
 
 /// The newest version of a snapshot. One that has no output and no list in parts is still written as 1.
@@ -108,6 +108,16 @@ impl Snapshot {
             output_key: commit.trailer("Wt-Output").map(|key| StoreKey::parse(key)).transpose()?,
             commit,
         })
+    }
+
+    /// With the name that its branch has now.
+    pub(super) fn after(mut self, renames: &[Rename]) -> Self {
+        for rename in renames {
+            if self.stamp <= rename.upto && self.head.branch.as_ref() == Some(&rename.from.0) {
+                self.head.branch = Some(rename.to.0.clone());
+            }
+        }
+        self
     }
 
     /// Whether it is an autosave that nothing has counted on since.
@@ -212,5 +222,13 @@ pub fn find(project: &Project, prefix: &[u8]) -> Result<Option<Snapshot>> {
         let cause = format!("{prefix} could be {}", some_of(found.iter().map(|snapshot| snapshot.id.to_string())));
         return Err(failure(cause, "give more of the id"));
     }
-    Ok(found.pop())
+    Ok(found.pop().map(|found| {
+        let renames = renames_of(project, found.tree_id);
+        found.after(&renames)
+    }))
+}
+
+/// A damaged record must not hide a snapshot.
+pub(super) fn renames_of(project: &Project, id: TreeId) -> Vec<Rename> {
+    project.record(id).ok().flatten().map(|record| record.renames).unwrap_or_default()
 }

@@ -77,7 +77,7 @@ impl Project {
         let append = || -> std::io::Result<()> {
             let mut labels = std::fs::OpenOptions::new().create(true).append(true).open(&file)?;
             labels.write_all(&line)?;
-            labels.sync_data()
+            durable::flush(&labels)
         };
         append().with_context(|| files::cannot_write(&file))
     }

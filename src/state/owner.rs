@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{FORMAT, Life, Pulled, Raw, Record, Removal, Rewind, TreeId};
+use super::{FORMAT, Life, Moving, Pulled, Raw, Record, Removal, Rewind, TreeId};
 use crate::git::Oid;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -78,6 +78,8 @@ pub(super) struct OwnerFile {
     vanished: Option<u64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     rewind: Option<Rewind>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    moving: Option<Moving>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -91,14 +93,23 @@ enum Step {
 impl OwnerFile {
     pub fn of_tree(record: &Record) -> Self {
         let (step, vanished) = match record.life {
-            Life::Live | Life::Trashed(_) | Life::Rewinding(_) => (None, None),
+            Life::Live | Life::Trashed(_) | Life::Rewinding(_) | Life::Moving(_) => (None, None),
             Life::Stashing(snapshot) | Life::Applying(snapshot) => (Some(Step::Applying(snapshot)), None),
             Life::Removing(_) => (Some(Step::Removing), None),
             Life::Returning(_) => (Some(Step::Returning), None),
             Life::Vanished(time) => (None, Some(time)),
         };
         let rewind = if let Life::Rewinding(rewind) = &record.life { Some(rewind.clone()) } else { None };
-        Self { format: FORMAT, record: record.clone(), step, removal: record.removal().cloned(), vanished, rewind }
+        let moving = if let Life::Moving(moving) = &record.life { Some(moving.clone()) } else { None };
+        Self {
+            format: FORMAT,
+            record: record.clone(),
+            step,
+            removal: record.removal().cloned(),
+            vanished,
+            rewind,
+            moving,
+        }
     }
 
     pub fn of_branch(branch: &DeletedBranch) -> Self {
@@ -127,9 +138,10 @@ impl OwnerFile {
             (Some(Step::Removing), removal) => record.begin_removal(removal?),
             (Some(Step::Returning), removal) => record.begin_return(removal?),
             (None, Some(removal)) => record.life = Life::Trashed(removal),
-            (None, None) => match self.rewind {
-                Some(rewind) => record.begin_rewinding(rewind),
-                None => record.life = self.vanished.map_or(Life::Live, Life::Vanished),
+            (None, None) => match (self.rewind, self.moving) {
+                (Some(rewind), _) => record.begin_rewinding(rewind),
+                (None, Some(moving)) => record.begin_moving(moving),
+                (None, None) => record.life = self.vanished.map_or(Life::Live, Life::Vanished),
             },
         }
         Some(record.into())

@@ -42,6 +42,12 @@ pub struct Record {
     /// Agents' turns that have begun here, and not ended.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub turns: Vec<Turn>,
+    /// Whether it has a stranger's code, from a pull request. None if wt did not make it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub is_a_strangers: Option<bool>,
+    /// Of its branch, oldest first. Earlier snapshots count as taken on the new name.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub renames: Vec<Rename>,
     /// Its work came from another clone's backup.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub pulled: Option<Pulled>,
@@ -62,6 +68,8 @@ pub enum Life {
     Applying(Oid),
     /// An undo or a redo is under way.
     Rewinding(Rewind),
+    /// `wt mv` is under way.
+    Moving(Moving),
     Removing(Removal),
     Trashed(Removal),
     /// The tree is whole in the trash, and on its way back.
@@ -166,6 +174,23 @@ pub struct Rewind {
     pub is_a_redo: bool,
 }
 
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Moving {
+    /// As the record is to have them.
+    pub name: Raw,
+    pub path: Raw,
+    /// The branch that is to get that name too, and its tip.
+    pub branch: Option<(Raw, Oid)>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Rename {
+    pub from: Raw,
+    pub to: Raw,
+    /// That of the newest snapshot by then.
+    pub upto: Stamp,
+}
+
 /// Of one branch. None stands for "not there".
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Move {
@@ -179,6 +204,11 @@ impl Record {
         Self { id, created: os::now(), ..Self::default() }
     }
 
+    /// Stands in for the record of a tree that has none.
+    pub fn unknown_since(created: u64) -> Self {
+        Self { created, ..Self::default() }
+    }
+
     pub fn life(&self) -> &Life {
         &self.life
     }
@@ -189,6 +219,10 @@ impl Record {
 
     pub fn begin_rewinding(&mut self, rewind: Rewind) {
         self.life = Life::Rewinding(rewind);
+    }
+
+    pub fn begin_moving(&mut self, moving: Moving) {
+        self.life = Life::Moving(moving);
     }
 
     pub fn begin_removal(&mut self, removal: Removal) {
@@ -233,7 +267,12 @@ impl Record {
     pub fn removal(&self) -> Option<&Removal> {
         match &self.life {
             Life::Removing(removal) | Life::Trashed(removal) | Life::Returning(removal) => Some(removal),
-            Life::Live | Life::Stashing(_) | Life::Applying(_) | Life::Rewinding(_) | Life::Vanished(_) => None,
+            Life::Live
+            | Life::Stashing(_)
+            | Life::Applying(_)
+            | Life::Rewinding(_)
+            | Life::Moving(_)
+            | Life::Vanished(_) => None,
         }
     }
 

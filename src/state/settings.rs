@@ -43,6 +43,7 @@ pub struct Settings {
     /// Each command as its words.
     pub setup: Vec<Vec<OsString>>,
     pub teardown: Vec<Vec<OsString>>,
+    pub check: Vec<Vec<OsString>>,
     pub max_file_size: u64,
     /// Patterns for the three kinds of ignored files.
     pub cache: Vec<BString>,
@@ -165,6 +166,7 @@ impl Settings {
             cleanup: keys.last("wt.cleanup", "never, unused or always", choice).unwrap_or(Cleanup::Unused),
             setup: keys.commands("wt.setup"),
             teardown: keys.commands("wt.teardown"),
+            check: keys.commands("wt.check"),
             max_file_size: keys.size("wt.maxFileSize").unwrap_or(50 << 20),
             cache: keys.patterns("wt.cache"),
             output: keys.patterns("wt.output"),

@@ -1,8 +1,10 @@
 //! Removing and restoring from start to end: each locks and reconciles the tree, and then hands it on.
 
+use std::collections::BTreeSet;
 use std::time::SystemTime;
 
 use anyhow::Result;
+use bstr::BString;
 
 use super::reconcile::{self, reconcile};
 use super::remove::{self, RemoveOptions, Removed};
@@ -14,8 +16,9 @@ use crate::git::Worktree;
 use crate::history::{self, Choice};
 use crate::os::{files, path};
 use crate::snapshot;
-use crate::snapshot::Snapshot;
+use crate::snapshot::{Reason, Snapshot};
 use crate::state::{DeletedBranch, Life, Project, Record, TreeId, Whereabouts};
+use crate::text::word;
 
 pub fn remove(project: &Project, worktree: &Worktree, options: RemoveOptions) -> Result<Removed> {
     remove::refuse_early(project, project.ensure_ours(worktree)?, options)?;
@@ -76,6 +79,14 @@ pub fn restore(project: &Project, target: &Target, wanted: Option<Snapshot>) -> 
         },
         Whereabouts::Listed(_) | Whereabouts::Gone => restore::from_gone(project, record, lock, wanted),
     }
+}
+
+/// For a tree that was made with the changes of `source`. Returns the paths that stay changed there.
+pub fn finish_move(project: &Project, source: &Worktree, tree: &Worktree) -> Result<BTreeSet<BString>> {
+    let mut copy = snapshot::take(&mut reconcile::lock(project, tree)?, Reason::Save)?.complete()?.contents.clone();
+    copy.add_stored_output(&project.store());
+    let command = format!("wt new --move {}", word(project.name_of(tree)));
+    rewind::take_out(&mut reconcile::lock(project, source)?, &copy, &command)
 }
 
 /// Finishes an undo or a redo that was cut off, if there is one. Locking the tree would do that in silence.

@@ -1,14 +1,17 @@
-//! What happens to a tree: it is made, parked, resumed, rewound, removed, restored and forgotten.
+//! What happens to a tree: it is made, renamed, merged, parked, resumed, rewound, removed, restored and forgotten.
 //!
 //! Each file or folder below imports only from those after it.
 
 mod actions;
 mod forget;
+mod land;
 pub mod status;
 mod take_off;
 
 mod find;
 mod reconcile;
+
+mod rename;
 
 mod create;
 mod remove;
@@ -21,16 +24,22 @@ mod park;
 mod apply;
 mod setup;
 
-pub use actions::{finish_rewinding, remove, restore};
-pub use create::{NewTree, Note, create, for_branch};
+mod activity;
+mod request;
+
+pub use actions::{finish_move, finish_rewinding, remove, restore};
+pub use create::{NewTree, Note, create, for_branch, for_request, trust};
 pub use find::{Target, earlier_with_work, find, find_live, label, look_up, namesakes};
 pub use forget::{expire, expiring, forget};
+pub use land::{LandOptions, Landed, land};
 pub use park::{
     Lifted, Obstacle, Parking, Resumed, Saved, Stillness, WATCHED_FOR, Whereto, buried_wips, incoming_wips, is_parked,
     note_if_none_is_parked, park_if_still, refuse_under_git, resume, save, stray, wips_in_play,
 };
 pub use reconcile::{lock, lock_within, note_absence, reconcile_all, tidy};
 pub use remove::{Proof, RemoveOptions, Removed};
+pub use rename::rename;
+pub use request::{Request, is_a_strangers};
 pub use restore::{Caveat, Outcome, Restored, copy_to};
 pub use rewind::{Force, Goal, PutBack, RewindPlan, Rewound, put_back_files, rehearse, rewind};
 pub use setup::set_up;

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use super::{park, remove, restore, rewind};
+use super::{park, remove, rename, restore, rewind};
 use crate::error::OrLog;
 use crate::git::Worktree;
 use crate::history;
@@ -54,7 +54,8 @@ pub(super) fn reconcile(project: &Project, id: TreeId, lock: Lock) -> Result<Loc
         _ => None,
     };
     match (record.life().clone(), present) {
-        (Life::Removing(_) | Life::Returning(_), _) if !is_trusted => return Ok(lock),
+        (Life::Removing(_) | Life::Returning(_) | Life::Moving(_), _) if !is_trusted => return Ok(lock),
+        (Life::Moving(moving), _) => return rename::finish(project, &mut record, &moving).map(|()| lock),
         (Life::Removing(removal), _) => return remove::finish(project, &mut record, removal).map(|()| lock),
         (Life::Returning(removal), _) => return Ok(restore::bring_back(project, &record, &removal, lock)?.into_lock()),
         (Life::Applying(_) | Life::Rewinding(_), Some(_)) if !is_trusted => record.become_live(),
@@ -88,13 +89,13 @@ pub fn note_absence(project: &Project, id: TreeId) -> Result<Option<Record>> {
     project.record(id)
 }
 
-/// For commands that look at every tree: notes those that have vanished or are back, and finishes a `forget` or an undo.
+/// For commands that look at every tree: notes those that have vanished or are back, and finishes a `forget`, an undo or a `mv`.
 pub fn reconcile_all(project: &Project) -> Result<()> {
     let mut due = history::cut_off_erasures(project)?;
     for record in project.records()? {
         let is_live = *record.life() == Life::Live;
         let may_be_wrong = is_live || matches!(record.life(), Life::Vanished(_));
-        if matches!(record.life(), Life::Rewinding(_))
+        if matches!(record.life(), Life::Rewinding(_) | Life::Moving(_))
             || may_be_wrong && has_vanished(&project.whereabouts(&record)?) == is_live
         {
             due.push(record.id);

@@ -1,4 +1,4 @@
-//! Running `wt.setup` and `wt.teardown`.
+//! Running `wt.setup`, `wt.check` and `wt.teardown`. None runs in a stranger's tree.
 
 use std::collections::HashSet;
 use std::ffi::OsString;
@@ -6,11 +6,12 @@ use std::process::Command;
 
 use anyhow::Result;
 
-use crate::error::failure;
+use super::request::is_a_strangers;
+use crate::error::{failure, refusal};
 use crate::git::{Worktree, without_repository_variables};
 use crate::os::path;
 use crate::state::Project;
-use crate::text::show;
+use crate::text::{show, word};
 
 pub fn set_up(project: &Project, tree: &Worktree) -> Result<()> {
     run(project, tree, "wt.setup", &project.settings.setup)
@@ -20,8 +21,21 @@ pub fn tear_down(project: &Project, tree: &Worktree) -> Result<()> {
     run(project, tree, "wt.teardown", &project.settings.teardown)
 }
 
+/// A command that fails is an answer, and so a refusal.
+pub fn check(project: &Project, tree: &Worktree) -> Result<()> {
+    if !project.settings.check.is_empty() && is_a_strangers(project, tree)? {
+        let hint = format!("if you have read its code: wt switch --trust {}", word(project.name_of(tree)));
+        return Err(refusal("wt.check must pass first, and does not run in a stranger's tree", hint));
+    }
+    let hint = "nothing was merged; mend that, and run the command again";
+    run(project, tree, "wt.check", &project.settings.check).map_err(|error| refusal(format!("{error:#}"), hint))
+}
+
 /// The tree is not locked meanwhile, so that a command may call wt.
 fn run(project: &Project, tree: &Worktree, key: &str, commands: &[Vec<OsString>]) -> Result<()> {
+    if commands.is_empty() || is_a_strangers(project, tree)? {
+        return Ok(());
+    }
     for (program, args) in commands.iter().filter_map(|words| words.split_first()) {
         let mut command = Command::new(program);
         // wt's own output is a path that scripts read.

@@ -7,6 +7,7 @@ use anyhow::Result;
 use bstr::{BString, ByteSlice};
 use rayon::prelude::*;
 
+use super::activity::Activity;
 use super::{label, park};
 use crate::error::OrLog;
 use crate::git::locate::working_folder;
@@ -15,7 +16,7 @@ use crate::inspect::{self, Class, Exception, Finding, Inspection, Item, Kind};
 use crate::os::files;
 use crate::os::process::{self, Process};
 use crate::snapshot::wip::own_wip;
-use crate::state::Project;
+use crate::state::{Project, Record};
 use crate::text::show;
 use crate::{history, os, snapshot};
 
@@ -42,6 +43,7 @@ pub struct Work {
     pub too_large: Vec<BString>,
     pub parked: Option<Parked>,
     pub last_save: Option<u64>,
+    pub activity: Activity,
     /// The user's own last commit, under any `wip:` commit.
     base: Option<Oid>,
     is_detached: bool,
@@ -119,6 +121,7 @@ impl Work {
             too_large: too_large(&inspection),
             parked: None,
             last_save: None,
+            activity: Activity::default(),
             base: rebased_commit(tree).or(*commit),
             is_detached: branch.is_none(),
         };
@@ -126,15 +129,33 @@ impl Work {
             work.parked = Some(Parked::Commit);
             work.base = Some(wip.parent);
         }
-        let Some(record) = project.record_of(tree)? else { return Ok(work) };
+        let first = project.repo.first_commit(&tree.git_dir, branch.as_ref())?;
+        let is_on_default = || {
+            project
+                .repo
+                .default_branch()
+                .tips(&project.repo)
+                .is_ok_and(|tips| work.base.is_some_and(|it| tips.contains(&it)))
+        };
+        let own =
+            work.base.filter(|_| tree.is_main || first != work.base || !is_on_default() && work.has(Kind::Unpushed));
+        let Some(record) = project.record_of(tree)? else {
+            let made =
+                files::Stat::of(&tree.git_dir.join("commondir"))?.map_or(0, |file| file.modified.0.unsigned_abs());
+            work.activity = Activity::of(project, &Record::unknown_since(made), &inspection, own, None)?;
+            return Ok(work);
+        };
         if work.parked.is_none() && history::stashes(project, &record)?.iter().any(|stash| stash.is_taken_out) {
             work.parked = Some(Parked::Stash);
         }
-        work.last_save = if tree.is_present() {
-            snapshot::latest(project, record.id)?.map(|snapshot| snapshot.time)
+        let saved = if tree.is_present() {
+            snapshot::latest(project, record.id)?
         } else {
-            history::last_work(project, &record)?.map(|work| work.snapshot.time)
+            history::last_work(project, &record)?.map(|work| work.snapshot)
         };
+        work.last_save = saved.as_ref().map(|snapshot| snapshot.time);
+        let holds_work = work.parked.is_some() || work.changed_files() > 0 || !tree.is_present();
+        work.activity = Activity::of(project, &record, &inspection, own, saved.as_ref().filter(|_| holds_work))?;
         work.is_saved = work.last_save.is_some()
             && work.needs_saving()
             && snapshot::is_saved(project, &checkout, &record, &inspection)?;

@@ -208,3 +208,16 @@ fn the_last_hook_of_hermes_saves_what_its_cleanup_destroys() {
     lab.wt("restore hermes-1").success();
     assert_eq!(tree.state(), state);
 }
+
+#[test]
+fn the_active_profile_of_hermes_gets_the_hooks_and_every_profile_loses_them() {
+    let lab = Lab::empty();
+    lab.home.sh("wt hooks install --agent hermes; mkdir -p .hermes/profiles/coder; printf 'coder\\r\\n' > .hermes/active_profile");
+
+    lab.wt("hooks status --agent hermes").code(1).stderr(contains("profiles/coder"));
+    lab.wt("hooks install --agent hermes").success();
+
+    assert!(lab.home.read(".hermes/profiles/coder/config.yaml").contains("coder/wt-hook"));
+    lab.wt("hooks uninstall --agent hermes").success();
+    assert_eq!(lab.home.sh("grep -rl wt-hook .hermes || true"), "");
+}

@@ -276,3 +276,12 @@ fn a_reader_that_has_gone_is_no_error_and_stops_no_save() {
 
     assert!(lab.has_wip("login") && !lab.has(".worktrees/login"));
 }
+
+#[test]
+fn a_tip_names_no_hidden_command() {
+    let lab = Lab::new();
+    for typed in ["find", "keeper", "exit", "hook", "complete", "--interactive", "--has-a-terminal __finish"] {
+        lab.wt(typed).code(2).stderr(contains("'__").not());
+    }
+    lab.wt("hook").stderr(contains("'hooks'"));
+}

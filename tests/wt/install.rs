@@ -261,3 +261,39 @@ fn uninstalling_leaves_no_work_parked() {
     }
     assert_eq!((lab.rev("removed"), lab.git("stash list")), (lab.rev("main"), String::new()));
 }
+
+in_every_shell!(after_cargo_install_wt_sets_up_the_shell_and_takes_it_all_back);
+fn after_cargo_install_wt_sets_up_the_shell_and_takes_it_all_back(shell: Shell) {
+    let lab = newcomer();
+    lab.home.sh("mkdir -p .cargo/bin; cp $LAB/built/wt .cargo/bin");
+    lab.home.write(shell.rc_file(), b"# caf\xe9\n");
+    let before = (listing(&lab), lab.home.files());
+
+    lab.sh(&format!("~/.cargo/bin/wt install {0}; ~/.cargo/bin/wt install {0}", shell.name()));
+
+    assert_eq!(in_new_shell(&lab, shell, "wt new login >/dev/null; pwd"), lab.at(".worktrees/login").to_string());
+    lab.sh("~/.cargo/bin/wt uninstall");
+    assert_eq!(lab.home.files()[shell.rc_file()], before.1[shell.rc_file()]);
+    assert!(shell == Shell::Fish || listing(&lab) == before.0, "{}", listing(&lab));
+    lab.try_sh("$LAB/built/wt hooks status").code(1);
+}
+
+cases!(a_bash_login_shell_gets_wt {
+    with_no_profile: ("true"),
+    with_a_profile_that_hides_another: ("echo '. ~/.bashrc' > .profile; echo '# not ~/.bashrc' > .bash_profile"),
+    with_one_that_reads_bashrc: ("echo '. \"$HOME/.bashrc\"' > .bash_login"),
+});
+fn a_bash_login_shell_gets_wt(profiles: &str) {
+    let lab = newcomer();
+    lab.home.sh(profiles);
+    let before = lab.home.files();
+
+    install(&lab, "--shell bash").success();
+
+    lab.run("bash", "-lic 'type -t wt'").stdout(contains("function"));
+    uninstall(&lab).success();
+    assert_eq!(
+        lab.home.files().into_iter().filter(|(file, _)| !file.starts_with(".local")).collect::<Vec<_>>(),
+        Vec::from_iter(before)
+    );
+}

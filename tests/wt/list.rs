@@ -117,3 +117,19 @@ fn the_doctor_says_how_to_load_the_integration() {
     lab.wt("doctor").stdout(contains("wt init"));
     lab.home.wt("doctor").stdout(contains("wt init"));
 }
+
+#[test]
+fn recent_work_comes_first_with_its_age_and_its_last_subject_or_prompt() {
+    let lab = Lab::new();
+    lab.new_tree("a-old").sh("GIT_COMMITTER_DATE='2020-01-01 12:00' git commit -q --allow-empty -m 'Long ago'");
+    let newest = lab.new_tree("z-new");
+    newest.pipe(r#"{"prompt": "Tidy \u001b[2J up"}"#, "wt __hook turn-start claude; echo work > a.txt").success();
+
+    let table = lab.wt("list").success().out();
+
+    let (first, last) = (table.lines().nth(1).unwrap(), table.lines().last().unwrap());
+    assert!(first.starts_with("z-new") && first.contains("\"Tidy") && !table.contains('\x1b'), "{table}");
+    assert!(last.starts_with("a-old") && last.contains("d  ") && last.contains("Long ago"), "{table}");
+    let names: Vec<_> = lab.wt("list --json").rows().iter().map(|row| row["name"].clone()).collect();
+    assert_eq!(names, ["main", "a-old", "z-new"]);
+}

@@ -171,3 +171,30 @@ cases!(a_refused_name_leaves_nothing_behind {
     unknown_start: ("", "deep/login --from nowhere"),
     start_like_an_option: ("", "login --from=--detach"),
 });
+
+#[test]
+fn it_says_that_a_remote_has_a_branch_of_that_name_even_before_any_fetch() {
+    let lab = Lab::new();
+    lab.sh("git push -q ../origin.git $(git commit-tree -p HEAD -m alice HEAD^{tree}):refs/heads/alice");
+
+    lab.sh(&lab.wt("new alice").success().hinted("To go on from that"));
+
+    assert_eq!(lab.subjects("-1 alice"), ["alice"]);
+}
+
+#[test]
+fn a_tree_of_a_repository_that_git_crypt_has_unlocked_is_unlocked_too() {
+    let lab = Lab::new();
+    lab.sh("git-crypt init; echo '*.key filter=git-crypt' > .gitattributes; echo secret > a.key
+        git add -A; git commit -qm key; git push -q");
+    lab.write_script(".git/hooks/post-checkout", "touch ~/hook-ran");
+
+    let tree = lab.new_tree("login");
+
+    assert_eq!((tree.read("a.key"), tree.status(), lab.home.has("hook-ran")), ("secret\n".into(), String::new(), true));
+    tree.sh("echo other > a.key; wt save --mode snapshot");
+    let state = tree.state();
+    lab.sh("rm -rf .worktrees/login; git worktree prune");
+    lab.assert_restores(&tree, &state);
+    assert!(!lab.holds("other\n"));
+}

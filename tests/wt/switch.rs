@@ -75,3 +75,14 @@ fn without_a_terminal_there_is_no_picker() {
 
     lab.wt("switch").code(2).stderr(contains("hint"));
 }
+
+#[test]
+fn a_remote_branch_leads_to_its_tree_the_second_time_too() {
+    let lab = Lab::new();
+    lab.git("push -q origin main:alice");
+    let tree = lab.at(lab.wt("switch origin/alice").success().out());
+
+    assert_eq!(lab.wt("switch origin/alice").success().out(), tree.to_string());
+    tree.sh("echo work > notes; cd ../..; wt rm alice; wt switch origin/alice");
+    assert_eq!(tree.status(), "?? notes");
+}

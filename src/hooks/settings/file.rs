@@ -13,6 +13,7 @@ use tempfile::NamedTempFile;
 use super::{LAUNCHER, Settings, Syntax};
 use crate::error::failure;
 use crate::git::Hasher;
+use crate::os::durable;
 use crate::os::files::{self, cannot_write, remove_file};
 use crate::text::show_path;
 
@@ -132,7 +133,7 @@ fn replace(path: &Path, bytes: &[u8]) -> Result<()> {
             }
             file.as_file().set_permissions(old.permissions())?;
         }
-        file.as_file().sync_all()?;
+        durable::flush(file.as_file())?;
         file.persist(&target)?;
         Ok(())
     };

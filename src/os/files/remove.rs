@@ -18,6 +18,25 @@ pub fn remove_if_empty(folder: &Path) {
     let _ = fs::remove_dir(folder);
 }
 
+/// Finder leaves one in every folder that it shows.
+pub const FINDERS_NOTE: &str = ".DS_Store";
+
+/// Whether it is a folder that holds nothing of anyone's.
+pub fn is_as_good_as_empty(folder: &Path) -> bool {
+    let is_finders =
+        |entry: fs::DirEntry| entry.file_name() == FINDERS_NOTE && entry.file_type().is_ok_and(|it| it.is_file());
+    folder.read_dir().is_ok_and(|mut entries| entries.all(|entry| entry.is_ok_and(is_finders)))
+}
+
+/// Removes such a folder, and says whether nothing is at that path now.
+pub fn vacate(folder: &Path) -> bool {
+    if !folder.is_symlink() && is_as_good_as_empty(folder) {
+        let _ = fs::remove_file(folder.join(FINDERS_NOTE));
+        remove_if_empty(folder);
+    }
+    !super::exists(folder)
+}
+
 /// Removes the folders above `relative` as long as they are empty.
 pub fn remove_empty_folders_above(root: &Path, relative: &[u8]) {
     for folder in path::folders_above(relative) {

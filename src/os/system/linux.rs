@@ -21,6 +21,13 @@ use crate::os::path;
 
 pub const OWN_DESCRIPTORS: &str = "/proc/self/fd";
 
+pub const TERMINAL_SIGNALS_HAVE_A_SENDER: bool = false;
+pub const REPORTS_WRITES_TO_OPEN_FILES: bool = true;
+
+pub fn host() -> String {
+    rustix::system::uname().nodename().to_string_lossy().into_owned()
+}
+
 pub fn boot_id() -> String {
     fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default().trim().into()
 }

@@ -15,6 +15,10 @@ use crate::os::path;
 
 pub const OWN_DESCRIPTORS: &str = "/dev/fd";
 
+pub const TERMINAL_SIGNALS_HAVE_A_SENDER: bool = true;
+/// FSEvents tells of a write when the file is closed.
+pub const REPORTS_WRITES_TO_OPEN_FILES: bool = false;
+
 // From <sys/proc_info.h> and <sys/fcntl.h>; the libc crate lacks them.
 const PROC_PIDFDVNODEPATHINFO: c_int = 2;
 const FWRITE: u32 = 2;
@@ -47,6 +51,14 @@ fn filled<T>(fill: impl FnOnce(*mut libc::c_void, c_int) -> c_int) -> Option<T> 
 fn process_info<T>(pid: u32, flavour: c_int) -> Option<T> {
     // SAFETY: the buffer has the size that is passed with it.
     filled(|buffer, size| unsafe { libc::proc_pidinfo(pid as c_int, flavour, 0, buffer, size) })
+}
+
+/// The hardware's id, since the host name follows the network.
+pub fn host() -> String {
+    let (mut id, patience) = ([0u8; 16], libc::timespec { tv_sec: 1, tv_nsec: 0 });
+    // SAFETY: the buffer has the 16 bytes of a UUID.
+    unsafe { libc::gethostuuid(id.as_mut_ptr(), &patience) };
+    format!("{:032x}", u128::from_be_bytes(id))
 }
 
 pub fn boot_id() -> String {

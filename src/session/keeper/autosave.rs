@@ -12,7 +12,7 @@ use bstr::BString;
 use crate::error::OrLog;
 use crate::git::Worktree;
 use crate::inspect::{Options, Scope};
-use crate::os::watch::Watcher;
+use crate::os::watch::{REPORTS_WRITES_TO_OPEN_FILES, Watcher};
 use crate::os::{self, files, path};
 use crate::state::{Access, LOOKED, Project, TreeId, notices};
 use crate::text::{show, show_path, some_of};
@@ -111,6 +111,10 @@ impl Watched {
 
     /// Begins a scan, and returns its scope.
     pub fn start(&mut self) -> Option<Scope> {
+        // No event has named what this scan is to find.
+        if !REPORTS_WRITES_TO_OPEN_FILES && self.revisit.is_some_and(|due| due <= Instant::now()) {
+            self.suspects = None;
+        }
         (self.started, self.changed, self.revisit) = (Some(Instant::now()), None, None);
         self.has_been_scanned = true;
         self.suspects.replace(HashSet::new()).map(Scope::of)
@@ -127,7 +131,7 @@ impl Watched {
                 if has_events && saved.interesting.len() < MOST_PATHS {
                     known = Some(saved.interesting);
                 }
-                let poll = (!has_events).then(|| (took * 10).clamp(QUIET, LONGEST_DELAY));
+                let poll = pause_before_polling(has_events, REPORTS_WRITES_TO_OPEN_FILES, took);
                 (retry_in.into_iter().chain(poll).min(), notices)
             }
             Ok(Outcome::Busy) => (Some(Duration::from_millis(500)), Vec::new()),
@@ -160,6 +164,15 @@ impl Watched {
         if !self.is_leaving {
             self.revisit = self.revisit.or(pause.map(|pause| Instant::now() + pause));
         }
+    }
+}
+
+/// None if every write will be reported.
+fn pause_before_polling(has_events: bool, covers_open_files: bool, last_scan: Duration) -> Option<Duration> {
+    match (has_events, covers_open_files) {
+        (true, true) => None,
+        (true, false) => Some(LONGEST_DELAY),
+        (false, _) => Some((last_scan * 10).clamp(QUIET, LONGEST_DELAY)),
     }
 }
 
@@ -224,4 +237,18 @@ fn scan(project: &Project, worktree: &Worktree, scope: Option<Scope>, watcher: &
         tree.save_record()?;
     }
     Ok(Outcome::Scanned { saved, has_events: has_events.into_inner() })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_file_that_stays_open_is_looked_at_even_where_no_event_tells_of_it() {
+        let pause = |has_events, covers_open_files| pause_before_polling(has_events, covers_open_files, Duration::ZERO);
+        assert_eq!(
+            [pause(true, true), pause(true, false), pause(false, true)],
+            [None, Some(LONGEST_DELAY), Some(QUIET)]
+        );
+    }
 }

@@ -60,6 +60,10 @@ pub fn some(checkout: &Checkout, project: &Project, contents: &Contents, paths: 
     check_out(checkout, contents.head.commit, &unchanged, into)?;
     for (file, version) in changed {
         let target = files::make_room(into, file)?;
+        // Where case does not count, another spelling of it may be there. This one is what the disk had.
+        if files::is_file_at(into, file)? {
+            files::remove_file(&target)?;
+        }
         match version {
             Version::Git(entry) => blob(&project.repo, entry, &target)?,
             Version::Stored { key, is_link: true, .. } => files::make_link(&project.store().read(key)?, &target)?,

@@ -10,13 +10,14 @@ use super::name::{free_folder, invent_name};
 use super::start::{local_head, starting_commit};
 use super::{NewTree, Note, include};
 use crate::error::{Hint, failure};
-use crate::git::porcelain::Start;
+use crate::git::porcelain::{Hooks, Start};
 use crate::git::refs::{Transaction, branch_ref, is_branch_name};
 use crate::git::remote::tracking_ref;
 use crate::git::{Oid, Worktree};
 use crate::os::{files, path};
 use crate::state::{Project, Raw};
 use crate::text::{show, word};
+use crate::tree::request::{Request, follows_a_request, is_a_strangers, set_stranger};
 
 /// `wt.setup` is left to the caller.
 pub fn create(project: &Project, new: &NewTree, notes: &mut Vec<Note>) -> Result<Worktree> {
@@ -28,7 +29,17 @@ pub fn create(project: &Project, new: &NewTree, notes: &mut Vec<Note>) -> Result
     }
     let mut start = starting_commit(project, new, notes)?;
     let carried = if new.carry { Some(changes_to_carry(project, new, &mut start, notes)?) } else { None };
-    let tree = add(project, &name, &folder, &Start::NewBranchAt(start), notes)?;
+    let trust = trust_in(project, new, start)?;
+    let tree = add(project, &name, &folder, &Start::NewBranchAt(start), trust, notes)?;
+    for remote in project.repo.remotes() {
+        if project
+            .repo
+            .resolve(tracking_ref(remote, &name))?
+            .is_some_and(|theirs| theirs != start || new.from.is_none())
+        {
+            notes.push(Note::RemoteHasIt { remote: remote.into(), branch: name.clone() });
+        }
+    }
     if let Some(carried) = carried {
         let hint = format!("the changes are still where they were, and {} is made", project.shown(&folder));
         carried.copy_to(project, &tree).hint(hint)?;
@@ -40,10 +51,60 @@ pub fn create(project: &Project, new: &NewTree, notes: &mut Vec<Note>) -> Result
 /// A tree for the local or remote branch of that name, if there is one.
 pub fn for_branch(project: &Project, name: &[u8], notes: &mut Vec<Note>) -> Result<Option<Worktree>> {
     let Some((branch, start)) = branch_named(project, name)? else { return Ok(None) };
-    let tree = add(project, &branch, &free_folder(project, &branch)?, &start, notes)?;
+    if let Some(tree) = project.repo.worktree_on(&branch)?.filter(Worktree::is_present) {
+        return Ok(Some(tree));
+    }
+    let trust = if follows_a_request(&project.repo, &branch) { Trust::Withheld } else { Trust::Given };
+    let tree = add(project, &branch, &free_folder(project, &branch)?, &start, trust, notes)?;
     notes.push(Note::ForBranch(tree.path.clone(), branch));
     copy_included(project, &tree, notes);
     Ok(Some(tree))
+}
+
+pub fn for_request(project: &Project, request: &Request, notes: &mut Vec<Note>) -> Result<Worktree> {
+    let folder = free_folder(project, &request.branch)?;
+    request.fetch(&project.repo)?;
+    let tree = add(project, &request.branch, &folder, &Start::ExistingBranch, Trust::Withheld, notes)?;
+    notes.push(Note::ForBranch(tree.path.clone(), request.branch.clone()));
+    Ok(tree)
+}
+
+/// Gives a stranger's tree what it was not given when it was made, apart from `wt.setup`.
+pub fn trust(project: &Project, tree: &Worktree, notes: &mut Vec<Note>) -> Result<()> {
+    set_stranger(project, tree, false)?;
+    copy_included(project, tree, notes);
+    Ok(())
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Trust {
+    Given,
+    Withheld,
+}
+
+/// A tree that starts from a stranger's commits is a stranger's too.
+fn trust_in(project: &Project, new: &NewTree, start: Oid) -> Result<Trust> {
+    let repo = &project.repo;
+    let mut sources: Vec<Worktree> = new.here.iter().cloned().collect();
+    let git = repo.git.with_git_dir(new.here.as_ref().map_or(&repo.common, |here| &here.git_dir));
+    if let Some(branch) = new.from.as_ref().map_or(Ok(None), |from| git.branch_named(from))? {
+        match repo.worktree_on(&branch)? {
+            Some(tree) => sources = vec![tree],
+            None if follows_a_request(repo, &branch) => return Ok(Trust::Withheld),
+            None => sources.clear(),
+        }
+    }
+    let is_on_default = || {
+        repo.default_branch()
+            .tips(repo)
+            .is_ok_and(|tips| tips.iter().any(|tip| repo.is_ancestor(start, *tip).unwrap_or(false)))
+    };
+    for source in &sources {
+        if is_a_strangers(project, source)? && !is_on_default() {
+            return Ok(Trust::Withheld);
+        }
+    }
+    Ok(Trust::Given)
 }
 
 fn branch_named(project: &Project, name: &[u8]) -> Result<Option<(BString, Start)>> {
@@ -83,14 +144,21 @@ fn changes_to_carry(project: &Project, new: &NewTree, start: &mut Oid, notes: &m
     Ok(carried)
 }
 
-fn add(project: &Project, name: &[u8], folder: &Path, start: &Start, notes: &mut Vec<Note>) -> Result<Worktree> {
+fn add(
+    project: &Project,
+    name: &[u8],
+    folder: &Path,
+    start: &Start,
+    trust: Trust,
+    notes: &mut Vec<Note>,
+) -> Result<Worktree> {
     let repo = &project.repo;
     project.check_root()?;
     // Git trips over a worktree that another git has half made.
     let lock = project.lock("add")?;
     free_folder(project, name)?;
     let had_branch = repo.branch_tip(name)?.is_some();
-    let added = repo.add_worktree(folder, name, start);
+    let added = repo.add_worktree(folder, name, start, if trust == Trust::Given { Hooks::Run } else { Hooks::Skip });
     let Some(tree) =
         repo.linked_worktrees()?.into_iter().find(|tree| tree.path == path::resolve(folder) && tree.is_present())
     else {
@@ -108,10 +176,14 @@ fn add(project: &Project, name: &[u8], folder: &Path, start: &Start, notes: &mut
     repo.write_gitfile(&tree, tree.end_of_checkout())?;
     let mut locked = project.lock_tree(&tree)?;
     locked.record.name = Raw::of(name);
+    locked.record.is_a_strangers = Some(trust == Trust::Withheld);
     locked.save_record().map(|()| tree)
 }
 
 fn copy_included(project: &Project, tree: &Worktree, notes: &mut Vec<Note>) {
+    if is_a_strangers(project, tree).unwrap_or(true) {
+        return;
+    }
     let copied = include::copy_included(project, tree, notes);
     notes.extend(copied.err().map(Note::NotAllIncluded));
 }

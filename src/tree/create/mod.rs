@@ -6,5 +6,6 @@ mod include;
 mod name;
 mod start;
 
-pub use add::{create, for_branch};
+pub use add::{create, for_branch, for_request, trust};
+pub use name::free_folder;
 pub use start::{NewTree, Note};

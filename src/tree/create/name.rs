@@ -26,7 +26,7 @@ pub(super) fn invent_name(project: &Project) -> Result<BString> {
         .hint("give one")
 }
 
-pub(super) fn free_folder(project: &Project, name: &[u8]) -> Result<PathBuf> {
+pub fn free_folder(project: &Project, name: &[u8]) -> Result<PathBuf> {
     // Git adds `.lock` to a ref's file name, which may have 255 bytes.
     let is_usable = |part: &[u8]| part.len() <= 240 && !part.eq_ignore_ascii_case(b".git");
     if !is_branch_name(name) || name.len() > 1000 || !name.split_str("/").all(is_usable) {
@@ -42,7 +42,7 @@ pub(super) fn free_folder(project: &Project, name: &[u8]) -> Result<PathBuf> {
         let hint = format!("pick another name, or go there: wt switch {}", word(project.name_of(&taken)));
         return Err(failure(format!("{} is a tree already", project.shown(&taken.path)), hint));
     }
-    if files::exists(&folder) {
+    if files::exists(&folder) && !(folder.join(files::FINDERS_NOTE).exists() && files::vacate(&folder)) {
         return Err(failure(format!("{} exists already", project.shown(&folder)), "pick another name"));
     }
     Ok(folder)

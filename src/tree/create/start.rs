@@ -33,6 +33,10 @@ pub enum Note {
         branch: Option<BString>,
         error: anyhow::Error,
     },
+    RemoteHasIt {
+        remote: BString,
+        branch: BString,
+    },
     CarriesFromHead,
     HookFailed(anyhow::Error),
     NotAllIncluded(anyhow::Error),
@@ -68,7 +72,7 @@ pub(super) fn starting_commit(project: &Project, new: &NewTree, notes: &mut Vec<
     // Two fetches of one ref at once would fail one of them.
     let wait_for_others = || Lock::within(&project.lock_file("fetch")?, std::time::Duration::from_secs(2));
     let _lock = if local().is_ok() { wait_for_others().or_log("fetching without a lock") } else { None };
-    let error = match repo.fetch_default(remote) {
+    let error = match repo.fetch_default(remote, new.name.as_ref().map(|name| name.as_slice())) {
         Ok((_, tip)) => return Ok(tip),
         Err(error) => error,
     };

@@ -8,6 +8,6 @@ mod twins;
 
 pub use proof::Proof;
 pub use reap::{AS_BLOB, reap};
-pub use refuse::{RemoveOptions, refuse_early};
+pub use refuse::{RemoveOptions, refuse_early, refuse_if_in_use, users_of};
 pub use to_trash::{Removed, finish, remove};
 pub use twins::AS_SAVED;

@@ -1,13 +1,13 @@
 //! The reasons to leave a tree where it is, although its work could be saved.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
 use super::proof::may_ever_go;
 use crate::error::refusal;
 use crate::git::Worktree;
-use crate::os::process;
+use crate::os::process::{self, Process};
 use crate::snapshot::Taken;
 use crate::state::{LockedTree, Project};
 use crate::text::{show, some_of, word};
@@ -37,19 +37,22 @@ pub fn refuse_early(project: &Project, tree: &Worktree, options: RemoveOptions) 
     Err(refusal(format!("{} is locked{reason}", show(&name)), hint))
 }
 
-pub fn refuse_if_in_use(tree: &LockedTree) -> Result<()> {
-    // A shell's prompt or an editor's git call is gone in a moment.
-    let users = || {
-        process::inside(tree.path())
-            .into_iter()
-            .filter(|user| !process::is_part_of_this_command(user.pid))
-            .collect::<Vec<_>>()
+/// The processes in a folder, apart from the command line that ran wt.
+pub fn users_of(folder: &Path) -> Vec<Process> {
+    let users = || -> Vec<Process> {
+        process::inside(folder).into_iter().filter(|user| !process::is_part_of_this_command(user.pid)).collect()
     };
-    let mut found = users();
+    let found = users();
+    // A shell's prompt or an editor's git call is gone in a moment.
     if found.iter().any(|user| user.name == "git") {
         std::thread::sleep(std::time::Duration::from_millis(200));
-        found = users();
+        return users();
     }
+    found
+}
+
+pub fn refuse_if_in_use(tree: &LockedTree) -> Result<()> {
+    let found = users_of(tree.path());
     if found.is_empty() {
         return Ok(());
     }

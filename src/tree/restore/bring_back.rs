@@ -80,6 +80,7 @@ fn link_in(project: &Project, record: &Record, trash: &TrashDir) -> Result<Workt
         names.find(|git_dir| !files::exists(git_dir) || std::fs::remove_dir(git_dir).is_ok()).unwrap_or_default();
     let worktree = Worktree { path: project.path_of(record), git_dir, link: Link::Sound, is_main: false };
     repo.write_back_links(&worktree, &trash.git_dir())?;
+    repo.share_keys_with(&trash.git_dir())?;
     repo.write_gitfile(&worktree, None)?;
     // A lock that `git gc` held at the removal went along, and git could not take it away.
     for name in ["locked", "HEAD.lock", "logs/HEAD.lock", "reftable/tables.list.lock"] {

@@ -112,7 +112,7 @@ fn make_way(project: &Project, record: &Record, listed: Option<&Worktree>, wante
         return Err(refusal(cause, "mount it; if it is gone for good, run `git worktree unlock` on it first"));
     }
     let is_taken = repo.linked_worktrees()?.iter().any(|tree| tree.path == folder && Some(tree) != listed);
-    if !is_taken && (!files::exists(&folder) || std::fs::remove_dir(&folder).is_ok()) {
+    if !is_taken && files::vacate(&folder) {
         return files::make_folders_above(&folder);
     }
     let last = if wanted.is_some() { None } else { history::last_work(project, record)? };

@@ -121,7 +121,7 @@ fn go_on(tree: &mut LockedTree, rewind: &Rewind) -> Result<Rewound> {
     let repo = &tree.project.repo;
     let before = Snapshot::load(repo, rewind.from)?.contents(tree.project)?;
     let target = match rewind.to {
-        Some(id) => Snapshot::load(repo, id)?.into(),
+        Some(id) => snapshot::find(tree.project, id.to_string().as_bytes())?.context("its target is gone")?.into(),
         None => Point::Noted(tree.record.noted.clone().context("its target is forgotten")?),
     };
     let plan = Plan::between(tree, &before, target, rewind.moves.clone())?;

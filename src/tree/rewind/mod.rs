@@ -8,7 +8,9 @@ mod git_state;
 mod plan;
 mod replace;
 mod some_files;
+mod take_out;
 
 pub use carry_out::{Rewound, finish, rehearse, rewind};
 pub use plan::{Force, Goal, Plan as RewindPlan};
 pub use some_files::{PutBack, put_back_files};
+pub use take_out::take_out;

@@ -1,0 +1,136 @@
+//! `wt install` and `wt uninstall`: all that wt adds to the user's set-up, apart from the program itself.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use bstr::{BString, ByteSlice};
+use clap::ValueEnum;
+
+use super::receipt::Receipt;
+use super::shell::Shell;
+use super::start_up::{self, MARK, StartUp};
+use super::{hooks, init, status_of, wind_up};
+use crate::error::{Hint, failure};
+use crate::os::{files, path, program};
+use crate::report::terminal::{print_line, warn};
+use crate::state::user;
+use crate::text::{show, show_path};
+
+/// Have your shell load wt, by adding two lines to its start-up file
+///
+/// For after `cargo install`; `install.sh` does it by itself. For bash, the profile of login shells
+/// gets them too, unless that reads .bashrc. Running it again changes nothing.
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  wt install\n  wt install fish")]
+pub struct Args {
+    /// [default: $SHELL]
+    shell: Option<Shell>,
+    /// Call the shell function NAME [default: the program's own name]
+    #[arg(long, value_name = "NAME", value_parser = init::function_name)]
+    cmd: Option<String>,
+    /// Only print the lines
+    #[arg(long)]
+    print: bool,
+}
+
+/// Take wt out of your start-up files, your repositories' hooks and your agents' settings
+///
+/// Every parked tree is resumed first. Trees and saved work stay, and so does the program.
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  wt uninstall && cargo uninstall wt")]
+pub struct UninstallArgs;
+
+fn login_shell() -> Result<Shell> {
+    let named = PathBuf::from(std::env::var_os("SHELL").unwrap_or_default());
+    let name = show(path::file_name(&named));
+    let cause = format!("wt does not support your shell ({})", if name.is_empty() { "unknown" } else { &name });
+    Shell::from_str(&name, false).map_err(|_| failure(cause, "name zsh, bash or fish: wt install zsh"))
+}
+
+impl Args {
+    pub fn run(self) -> Result<u8> {
+        let (shell, program) = (self.shell.map_or_else(login_shell, Ok)?, program::own_lasting()?);
+        if path::bytes(&program).find_byteset(b":\n\r").is_some() {
+            let cause = format!("{} cannot go on PATH, since it holds a colon or a line break", show_path(&program));
+            return Err(failure(cause, "move the program to another folder"));
+        }
+        let own_name = init::function_name(&path::file_name(&program).to_str_lossy()).ok();
+        let command = self.cmd.clone().or(own_name).unwrap_or("wt".into());
+        let lines = start_up::lines_for(shell, &program, &command);
+        let mut status = self.add(&StartUp::of(shell)?, shell, &command, &lines)?;
+        if let (Shell::Bash, Some(profile)) = (shell, StartUp::of_bash_login()?) {
+            // The user's own line, with its flags, is the one that should count.
+            if StartUp::of(shell)?.mentions(&format!("{command} init bash"))?
+                && !profile.mentions(&format!("{command} init bash"))?
+            {
+                warn(format!(
+                    "login shells (ssh, tmux, macOS) get no wt until {} has the line: . ~/.bashrc",
+                    show_path(&profile.file)
+                ));
+            } else {
+                let lines = lines.each_ref().map(start_up::only_for_an_interactive_bash);
+                status = status.max(self.add(&profile, shell, &command, &lines)?);
+            }
+        }
+        if status == 0 && !self.print {
+            print_line(format!("Open a new terminal, go to a repository, and try: {command} new"));
+        }
+        Ok(status)
+    }
+
+    /// Returns the exit status.
+    fn add(&self, start_up: &StartUp, shell: Shell, command: &str, lines: &[BString]) -> Result<u8> {
+        let file = show_path(&start_up.file);
+        if !self.print && start_up.mentions(&format!("{command} init {}", shell.name()))? {
+            print_line(format!("{file} loads {command} already, and is unchanged."));
+            if program::programs_in(&program::path_folders(), command).next().is_none() {
+                warn(format!("{command} is not on your PATH, which that line may need"));
+            }
+            return Ok(0);
+        }
+        if !self.print {
+            match start_up.add(&Receipt::find()?, lines) {
+                Ok(()) => {
+                    print_line(format!("{file} now loads {command}."));
+                    return Ok(0);
+                }
+                Err(error) => warn(format!("{error:#}")),
+            }
+        }
+        print_line(format!("To finish, add this to {file}:"));
+        lines.iter().for_each(|line| print_line(show(line)));
+        Ok(u8::from(!self.print))
+    }
+}
+
+impl UninstallArgs {
+    pub fn run(self) -> Result<u8> {
+        // First, since nothing would resume a tree afterwards, or stop its wip: commit from being pushed.
+        let mut status = status_of(wind_up::Args.run()).max(status_of(hooks::uninstall_all()));
+        let receipt = Receipt::find()?;
+        // The lines may have come along with the user's dotfiles, and be on no receipt.
+        let mut start_ups = receipt.all("start-up")?;
+        start_ups.extend(Shell::value_variants().iter().filter_map(|shell| StartUp::of(*shell).ok()).map(|it| it.file));
+        start_ups.extend(StartUp::of_bash_login()?.map(|profile| profile.file));
+        let mut seen = std::collections::HashSet::new();
+        for file in start_ups.iter().filter(|file| seen.insert(*file)) {
+            status = status.max(status_of(take_lines_out(&receipt, file).map(|()| 0)));
+        }
+        receipt.close()?;
+        files::remove_all(&user::location()?.join("guard"))?;
+        print_line("Trees and saved work are still in their repositories (refs/wt/ and .git/wt-state/).");
+        print_line("Terminals that are open still have wt loaded: start new ones.");
+        Ok(status.min(1))
+    }
+}
+
+fn take_lines_out(receipt: &Receipt, file: &Path) -> Result<()> {
+    let start_up = StartUp { file: file.to_owned() };
+    if start_up.remove(receipt).hint(format!("delete the lines that end in \"{MARK}\""))? {
+        print_line(format!("Removed wt's lines from {}.", show_path(file)));
+    }
+    if ["wt init", "wtree init"].iter().any(|line| start_up.mentions(line).unwrap_or(false)) {
+        warn(format!("{} has a line of your own that loads wt; take that out too", show_path(file)));
+    }
+    Ok(())
+}

@@ -1,0 +1,77 @@
+//! `wt merge`: land a tree's commits on the default branch.
+
+use std::ffi::OsString;
+
+use anyhow::{Context, Result};
+use bstr::ByteSlice;
+
+use super::completions::{Offer, offering};
+use super::{in_project, outcome, subject};
+use crate::error::failure;
+use crate::report::terminal::{say, warn};
+use crate::state::Access;
+use crate::text::{count, show};
+use crate::tree::{self, LandOptions, Landed, RemoveOptions};
+
+/// Put a tree's commits on the default branch, and remove the tree
+///
+/// The default branch is first brought up to its remote, and the commits are rebased onto it.
+/// Uncommitted work is saved, never merged. The wt.check commands must pass. On a conflict or a
+/// failed check nothing changes. It never pushes.
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  wt merge\n  wt merge login --squash -m 'Add a login page'")]
+pub struct Args {
+    /// A name, a branch or a path [default: the current tree]
+    #[arg(add = offering(&[Offer::Trees]))]
+    tree: Option<OsString>,
+    /// Make one commit of them, with all their messages
+    #[arg(long)]
+    squash: bool,
+    /// The same, with this message
+    #[arg(short, long, allow_hyphen_values = true)]
+    message: Option<OsString>,
+    /// Keep the tree, and move it to the new commits
+    #[arg(long)]
+    keep: bool,
+}
+
+impl Args {
+    pub fn run(self) -> Result<u8> {
+        let message = subject::bytes(&self.message);
+        if message.is_some_and(|text| text.trim().is_empty()) {
+            return Err(failure("the message is empty", "give one, or leave out -m"));
+        }
+        let options = LandOptions { squash: self.squash, message: message.map(Into::into), keep: self.keep };
+        in_project(Access::Trusting, |project| {
+            let tree = tree::find_live(project, subject::bytes(&self.tree))?;
+            let name = show(project.name_of(&tree));
+            tell(&name, &tree::land(project, &tree, &options)?);
+            if !self.keep {
+                let removed = outcome::remove(project, &tree, RemoveOptions::default());
+                outcome::report_removal(project, &removed.context("it is merged, but the tree stays")?);
+            }
+            Ok(0)
+        })
+    }
+}
+
+fn tell(name: &str, landed: &Landed) {
+    let branch = show(&landed.branch);
+    if let Some(error) = &landed.not_fetched {
+        warn(format!("the remote could not be asked for new commits: {error:#}"));
+    }
+    if landed.fetched > 0 {
+        say(format!("Brought {branch} up to its remote: {}.", count(landed.fetched, "commit")));
+    }
+    say(format!(
+        "Merged {name} into {branch}: {}, up to {}. Nothing was pushed.",
+        count(landed.commits, "commit"),
+        landed.tip.short()
+    ));
+    if landed.has_diverged {
+        warn(format!("{branch} and its remote each have commits that the other lacks; pull before you push"));
+    }
+    if let Some(error) = &landed.stays_behind {
+        warn(format!("{name} is still at its old commits: {error:#}"));
+    }
+}
