@@ -88,6 +88,7 @@ impl Source<'_> {
             waiting.is_none() || record.elsewhere().is_some() && !record.is_in_transit(),
             "its earlier work is being restored"
         );
+        record.created = work.last().map_or(0, |(original, _)| original.time);
         self.describe(&mut record, tree, entry)?;
         self.write(&mut record, &work, entry.last_work)?;
         Ok(Adopted { record, is_new: true, set_aside })
@@ -114,11 +115,14 @@ impl Source<'_> {
         let machine = machine_name(&self.newest.machine);
 
         let mut taken: HashSet<BString> = project.repo.worktrees()?.iter().map(|tree| project.name_of(tree)).collect();
-        for other in project.records()? {
-            if other
-                .elsewhere()
-                .is_some_and(|it| it.clone != self.newest.clone || (it.tree == TreeId::Main) != (tree == TreeId::Main))
-            {
+        for other in project.records()?.into_iter().filter(|other| other.id != record.id) {
+            // A name leads to the newest tree that had it, so an older one of the same line of work may share it.
+            let last_seen =
+                other.removal().map(|removal| removal.time).or(snapshot::latest(project, other.id)?.map(|it| it.time));
+            let is_older = last_seen.unwrap_or(0).max(other.created) < record.created;
+            let is_of_another_line =
+                other.elsewhere().is_some_and(|it| it.clone != self.newest.clone || it.name != name);
+            if !is_older || is_of_another_line {
                 taken.insert(other.name.0);
             }
         }
@@ -148,7 +152,6 @@ impl Source<'_> {
         copier.finish()?;
         // The sender has chosen the last work, so no rule here is to pass it over.
         record.claimed = copies.last().copied().into_iter().collect();
-        record.created = work.last().map_or(0, |(original, _)| original.time);
         project.save_record(record)?;
 
         history::unshelve(project, record.id)?;

@@ -5,13 +5,14 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use anyhow::Result;
 use bstr::BString;
 
+use super::beyond_commits::{add_lfs_files, moved_submodules};
 use super::index::Entry;
 use crate::git::packing::Reached;
 use crate::git::trees::SUBMODULE;
 use crate::git::{Oid, Repo, SideRepo};
 use crate::history;
 use crate::inspect::database;
-use crate::os::lock::Lock;
+
 use crate::snapshot::{self, BEFORE_LOSS, Contents, Copier, Keys, Snapshot};
 use crate::state::{Owner, Project, Record, TreeId};
 
@@ -22,8 +23,8 @@ pub struct Cargo {
     pub left_out: Vec<LeftOut>,
     /// The checkouts that are not in it, and why.
     pub unreadable: BTreeMap<TreeId, String>,
-    /// It keeps the sweep from the files until they are sealed.
-    pub store_lock: Option<Lock>,
+    /// What had been forgotten when it was put together.
+    pub forgetting_token: String,
 }
 
 /// Of one checkout's last work.
@@ -32,6 +33,8 @@ pub struct LeftOut {
     pub checkout: BString,
     pub output: BTreeSet<BString>,
     pub too_large: BTreeSet<BString>,
+    /// Submodules that may have unpushed commits.
+    pub submodules: BTreeSet<BString>,
 }
 
 /// The commits that a fresh clone can be trusted to have. Other branches of a remote get deleted and rewritten, so
@@ -52,7 +55,7 @@ fn published(repo: &Repo, snapshots: &[Oid]) -> Result<Vec<Oid>> {
 impl Cargo {
     /// The snapshots are copies in the side repository, without what is left out.
     pub fn of(project: &Project, side: &SideRepo) -> Result<Self> {
-        let store_lock = Some(project.hold_store()?);
+        let (_store, forgetting_token) = (project.hold_store()?, project.forgetting_token()?);
         let mut loader =
             Loader { project, copier: Copier::new(project, side), heads: Vec::new(), left_out: Vec::new() };
         let (mut checkouts, mut unreadable) = (BTreeMap::new(), BTreeMap::new());
@@ -70,7 +73,7 @@ impl Cargo {
             stored.add(&project.store(), Snapshot::load(side, *id)?.manifest_key)?;
         }
         let reached = side.reached_from(&snapshots, &published(&project.repo, &loader.heads)?)?;
-        Ok(Self { checkouts, reached, stored, left_out: loader.left_out, unreadable, store_lock })
+        Ok(Self { checkouts, reached, stored, left_out: loader.left_out, unreadable, forgetting_token })
     }
 }
 
@@ -96,8 +99,11 @@ impl Loader<'_> {
             before_loss.filter(|before| before.id != work.snapshot.id && before.stamp <= work.snapshot.stamp);
 
         let (mut contents, owner) = (work.contents, Owner::from(record.clone()));
-        let left_out = leave_out(project, &mut contents)?;
-        if !left_out.output.is_empty() || !left_out.too_large.is_empty() {
+        let mut left_out = leave_out(project, &mut contents)?;
+        if record.id == TreeId::Main {
+            left_out.submodules.extend(moved_submodules(&project.repo, &contents)?);
+        }
+        if [&left_out.output, &left_out.too_large, &left_out.submodules].iter().any(|paths| !paths.is_empty()) {
             self.left_out.push(LeftOut { checkout: record.name.0.clone(), ..left_out });
         }
         if before_loss.is_none() && !holds_work(&project.repo, &contents)? {
@@ -161,5 +167,6 @@ fn leave_out(project: &Project, contents: &mut Contents) -> Result<LeftOut> {
     contents.files.retain(|path, _| !too_large.contains(path));
     contents.staged.retain(|path, _| !too_large.contains(path));
     contents.manifest.0 = lines;
-    Ok(LeftOut { checkout: BString::default(), output, too_large })
+    too_large.extend(add_lfs_files(project, contents)?);
+    Ok(LeftOut { output, too_large, ..LeftOut::default() })
 }

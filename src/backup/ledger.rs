@@ -7,11 +7,13 @@ use anyhow::Result;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use super::destination::Destination;
 use super::index::Entry;
 use crate::error::OrLog;
-use crate::git::Oid;
+use crate::git::{Hasher, Oid};
 use crate::os::{self, durable, files, path};
 use crate::state::{Project, Raw, Stamp, StoreKey, TreeId, user};
+use crate::text::{show, without_passwords};
 
 /// A damaged file counts as none, which at worst costs a whole new backup.
 fn read<T: DeserializeOwned>(project: &Project, name: &str) -> Option<T> {
@@ -24,13 +26,18 @@ fn write(project: &Project, name: &str, value: &impl Serialize) -> Result<()> {
 }
 
 /// Who this clone is. A copy of its `.git` is another.
-#[derive(Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Sender {
     pub id: String,
     machine: String,
     path: Raw,
     inode: u64,
     pub first_commit: Option<Oid>,
+    /// What names its repository in a folder: its first commit, or for a shallow clone its remote's URL, as a hash.
+    pub known_by: Option<String>,
+    /// Where its last push went, with the branch.
+    destination: Option<(Raw, Option<Raw>)>,
     /// Of the last push that is known to have arrived.
     pub stamp: Stamp,
     /// The commits that it has tried to push since, and that one.
@@ -45,12 +52,27 @@ impl Sender {
         let is_this = |known: &Self| known.machine == machine && (known.path == path || known.inode == inode);
         Ok(match read(project, "clone.json").filter(is_this) {
             Some(known) => Self { path, inode, ..known },
-            None => Self { id: new_id(), machine, path, inode, first_commit: None, stamp: Stamp(0), tips: Vec::new() },
+            None => {
+                let mut new = Self { machine, path, inode, ..Self::default() };
+                new.become_another();
+                new
+            }
         })
     }
 
     pub fn become_another(&mut self) {
-        (self.id, self.stamp, self.tips) = (new_id(), Stamp(0), Vec::new());
+        (self.id, self.stamp, self.tips) = (format!("{}{:08x}", self.place(), fastrand::u32(..)), Stamp(0), Vec::new());
+    }
+
+    /// How the id begins of every clone that was made at this path on this machine.
+    pub fn place(&self) -> String {
+        Hasher::digest(&[self.machine.as_bytes(), &self.path].concat()).to_string()[..12].into()
+    }
+
+    pub fn note_destination(&mut self, destination: &Destination) {
+        let (setting, branch) = (destination.as_a_setting(), destination.branch.clone().map(Raw));
+        let has_a_password = without_passwords(&show(&setting)) != show(&setting);
+        self.destination = if has_a_password { None } else { Some((Raw(setting), branch)) };
     }
 
     pub fn save(&self, project: &Project) -> Result<()> {
@@ -58,8 +80,12 @@ impl Sender {
     }
 }
 
-fn new_id() -> String {
-    TreeId::random().to_string()
+/// Where backups go, or went before they were turned off.
+pub fn last_destination(project: &Project) -> Result<Destination> {
+    match (&project.settings.backup, Sender::of(project)?.destination) {
+        (None, Some((place, branch))) => Destination::typed(project, Some(&place), branch.as_deref()),
+        _ => Destination::typed(project, None, None),
+    }
 }
 
 /// The backup as this clone last left it.

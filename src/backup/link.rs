@@ -10,15 +10,15 @@ use super::index::Index;
 use super::key::Key;
 use super::ledger::Sender;
 use super::sealed;
-use crate::error::{OR, failure, hint_of, is_refusal, refusal};
+use crate::error::{failure, hint_of, is_refusal, refusal};
 use crate::git::locate::is_git_dir;
 use crate::git::refs::branch_ref;
 use crate::git::transfer::Peer;
-use crate::git::{Oid, SideRepo};
+use crate::git::{Config, Hasher, Oid, SideRepo};
 use crate::os::lock::Lock;
 use crate::os::{files, path};
 use crate::state::Project;
-use crate::text::{show, show_path};
+use crate::text::{show, show_path, word};
 
 const SEALED: &str = "refs/wt-sealed/";
 
@@ -44,6 +44,11 @@ fn first_commit(project: &Project) -> Result<Option<Oid>> {
     }
 }
 
+pub fn known_by_remote(project: &Project) -> Option<String> {
+    let remote = project.repo.default_branch().remote.as_ref()?;
+    Some(Hasher::digest(project.repo.config.get(Config::key("remote", remote, "url"))?).to_string())
+}
+
 impl<'p> Link<'p> {
     pub fn open(project: &'p Project, destination: &'p Destination) -> Result<Self> {
         let (key, lock, folder) = (Key::load()?, project.lock("backup")?, project.folder("backup")?);
@@ -54,6 +59,9 @@ impl<'p> Link<'p> {
         if sender.first_commit.is_none() {
             sender.first_commit = first_commit(project)?;
         }
+        if sender.known_by.is_none() {
+            sender.known_by = sender.first_commit.map(String::from).or_else(|| known_by_remote(project));
+        }
         let mut in_folder = None;
         let peer = match &destination.place {
             Place::Remote { name, url } => Peer::at(url, &side).with_settings_of(&project.repo, Some(name)),
@@ -61,14 +69,14 @@ impl<'p> Link<'p> {
             Place::Url(url) => Peer::at(url, &side),
             Place::Repository(folder) => Peer::at(path::bytes(folder), &side),
             Place::Folder(folder) => {
-                let name = key.name_for(&sender.first_commit.map_or(sender.id.clone(), String::from));
+                let name = key.name_for(sender.known_by.as_ref().unwrap_or(&sender.id));
                 Peer::at(path::bytes(in_folder.insert(folder.join(format!("{name}.git")))), &side)
             }
         };
         Ok(Self { project, destination, key, sender, side, in_folder, peer, _lock: lock })
     }
 
-    /// For a repository whose first commit is unknown, and so its place in a folder.
+    /// For another repository in the same folder.
     pub fn turn_to(&mut self, repository: PathBuf) {
         self.peer = Peer::at(path::bytes(self.in_folder.insert(repository)), &self.side);
     }
@@ -138,11 +146,11 @@ impl<'p> Link<'p> {
     }
 
     /// Sets or deletes a ref that is at `old`, and reads it back.
-    pub fn swap(&self, name: &[u8], old: Option<Oid>, new: Option<Oid>) -> Result<()> {
+    pub fn swap(&self, name: &[u8], old: Option<Oid>, new: Option<Oid>, bytes: u64) -> Result<()> {
         if let Some(own) = self.in_folder.as_ref().filter(|own| !is_git_dir(own)) {
             self.project.repo.make_backup_repo(own)?;
         }
-        self.peer.swap(name, old, new).map_err(|error| self.explain(error))?;
+        self.peer.swap(name, old, new, bytes).map_err(|error| self.explain(error))?;
         if self.refs()?.iter().find(|(listed, _)| listed == name).map(|(_, id)| *id) != new {
             return Err(self.refused(&format!("it does not show {} as it was pushed", show(name))));
         }
@@ -151,12 +159,9 @@ impl<'p> Link<'p> {
 
     fn refused(&self, cause: &str) -> anyhow::Error {
         let name = self.destination.name();
-        let hint = match (&self.destination.branch, &self.destination.place) {
-            (None, Place::Remote { .. }) => {
-                format!("if it takes only branches: wt backup on {name} --branch wt-backup")
-            }
-            (None, _) => "if it takes only branches: wt backup on --branch wt-backup".into(),
-            (Some(_), _) => "name a branch that you may push and force, or another place: wt backup on DEST".into(),
+        let hint = match &self.destination.branch {
+            None => format!("if it takes only branches: wt backup on {} --branch wt-backup", word(&name)),
+            Some(_) => "name a branch that you may push and force, or another place".into(),
         };
         failure(format!("{name} refused the backup: {cause}"), hint)
     }
@@ -172,8 +177,7 @@ impl<'p> Link<'p> {
             "uthentication",
             "Permission denied (",
         ]) {
-            let hint =
-                format!("wt never asks for a password: use a credential helper or ssh-agent{OR}then: wt backup push");
+            let hint = "wt never asks for a password: use a credential helper or ssh-agent, and try again";
             failure(format!("cannot log in to {name}: {cause}"), hint)
         } else {
             failure(format!("cannot reach {name}: {cause}"), "check the address and the network, then try again")

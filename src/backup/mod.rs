@@ -15,6 +15,7 @@ mod vet;
 mod cargo;
 mod link;
 
+mod beyond_commits;
 mod ledger;
 mod sealed;
 
@@ -25,7 +26,7 @@ mod key;
 pub use cargo::LeftOut;
 pub use destination::Destination;
 pub use key::Key;
-pub use ledger::{Attempt, has_been_sent};
+pub use ledger::{Attempt, has_been_sent, last_destination};
 pub use pull::{Arrival, pull};
 pub use push::delete;
 pub use schedule::{due_in, save_and_push, send_unasked};

@@ -7,7 +7,7 @@ use super::link::Link;
 use super::sealed;
 use crate::error::{failure, hint_of, is_refusal};
 use crate::git::Oid;
-use crate::text::show;
+use crate::text::{show, word};
 
 pub struct OwnRef {
     pub name: BString,
@@ -57,7 +57,10 @@ impl Link<'_> {
         self.fetch(&branch.name)?;
         if !sealed::is_a_backup(&self.side.commit(tip)?) {
             let cause = format!("{} on {} is a branch with other commits", show(&branch.name), self.destination.name());
-            return Err(failure(cause, "name a new one: wt backup on --branch wt-backup"));
+            return Err(failure(
+                cause,
+                format!("name a new one: wt backup on {} --branch wt-backup", word(self.destination.name())),
+            ));
         }
         Ok(false)
     }

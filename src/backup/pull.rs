@@ -1,5 +1,7 @@
 //! Bringing in what the user's other clones have sent.
 
+use std::path::PathBuf;
+
 use anyhow::Result;
 use bstr::BString;
 
@@ -7,7 +9,7 @@ use super::adopt::Source;
 use super::destination::{Destination, Place};
 use super::index::{Index, checkouts_after};
 use super::ledger::Ledger;
-use super::link::Link;
+use super::link::{Link, known_by_remote};
 use crate::error::{OrLog, failure, hint_of, refusal};
 use crate::git::Oid;
 use crate::git::locate::is_git_dir;
@@ -20,6 +22,8 @@ pub enum Arrival {
     /// With the hooks and git settings in it that were set aside.
     New(Box<Record>, Vec<BString>),
     Known,
+    /// So many backups there are somebody else's, or were made before this key.
+    OtherKeys(usize),
     /// Of one backup or one checkout. The others are pulled all the same.
     Failed(anyhow::Error),
 }
@@ -27,23 +31,32 @@ pub enum Arrival {
 /// It changes no checkout and no branch.
 pub fn pull(project: &Project, destination: &Destination) -> Result<Vec<Arrival>> {
     let mut link = Link::open(project, destination)?;
-    find_in_folder(&mut link)?;
-    let listed = link.refs()?;
-    let is_ours = |name: &BString| name.starts_with(&link.ref_prefix()) || Some(name) == link.shared_ref().as_ref();
-    if !listed.iter().any(|(name, _)| is_ours(name)) {
-        return Err(nothing_there(&link, listed.len()));
-    }
-    project.register();
-    let (mut backups, mut arrivals) = (Vec::new(), Vec::new());
-    for (name, tip) in listed.iter().filter(|(name, _)| is_ours(name)) {
-        let is_this_clones = link.sender.tips.contains(tip);
-        if !is_this_clones || has_lost_work(project) {
-            match link.read(name, *tip) {
-                Ok(pushes) => backups.push(pushes),
-                Err(error) => arrivals.push(Arrival::Failed(error)),
+    let (mut backups, mut arrivals, mut ours, mut strangers) = (Vec::new(), Vec::new(), 0, 0);
+    for repository in places_to_look(&link)? {
+        if let Some(repository) = repository {
+            link.turn_to(repository);
+        }
+        for (name, tip) in link.refs()? {
+            if !name.starts_with(&link.ref_prefix()) && Some(&name) != link.shared_ref().as_ref() {
+                strangers += 1;
+                continue;
+            }
+            ours += 1;
+            if !link.sender.tips.contains(&tip) || has_lost_work(project) {
+                match link.read(&name, tip) {
+                    Ok(pushes) => backups.push(pushes),
+                    Err(error) => arrivals.push(Arrival::Failed(error)),
+                }
             }
         }
     }
+    if ours == 0 {
+        return Err(nothing_there(&link, strangers));
+    }
+    if strangers > 0 {
+        arrivals.push(Arrival::OtherKeys(strangers));
+    }
+    project.register();
     // Of two trees with one name, the newer is to have it plain.
     backups.sort_by_key(|pushes| std::cmp::Reverse(pushes.last().map(|push| push.stamp)));
     for pushes in &backups {
@@ -65,25 +78,31 @@ fn is_lost(project: &Project, id: TreeId) -> bool {
     work.is_none_or(|work| work.contents.manifest.keys().any(|key| !project.store().has(key)))
 }
 
-/// A repository that was made anew, or is shallow, does not know its first commit.
-fn find_in_folder(link: &mut Link) -> Result<()> {
-    let (Place::Folder(folder), None) = (&link.destination.place, link.sender.first_commit) else { return Ok(()) };
-    let mut found: Vec<_> = files::names_in(folder)?.iter().map(|name| path::under(folder, name)).collect();
-    found.retain(|repository| is_git_dir(repository));
-    if found.len() > 1 {
-        let cause = format!(
-            "{} has backups of several repositories, and this one has no first commit to be known by",
-            show_path(folder)
-        );
-        return Err(failure(
-            cause,
-            format!("name one of its folders: wt backup pull {}", word(path::bytes(&found[0]))),
-        ));
+/// In a folder, the repositories that may have this one's backups. None stands for the destination itself.
+fn places_to_look(link: &Link) -> Result<Vec<Option<PathBuf>>> {
+    let Place::Folder(folder) = &link.destination.place else { return Ok(vec![None]) };
+    let known_by = [link.sender.first_commit.map(String::from), known_by_remote(link.project)];
+    let mut found: Vec<PathBuf> =
+        known_by.iter().flatten().map(|it| folder.join(format!("{}.git", link.key.name_for(it)))).collect();
+    // A repository that was made anew, or is shallow, does not know its first commit.
+    if link.sender.first_commit.is_none() {
+        let mut others: Vec<_> = files::names_in(folder)?.iter().map(|name| path::under(folder, name)).collect();
+        others.retain(|other| is_git_dir(other) && !found.contains(other));
+        if let ([first, _, ..], false) = (&others[..], found.iter().any(|known| is_git_dir(known))) {
+            let cause = format!(
+                "{} has backups of several repositories, and this one has no first commit to be known by",
+                show_path(folder)
+            );
+            return Err(failure(
+                cause,
+                format!("name one of its folders: wt backup pull {}", word(path::bytes(first))),
+            ));
+        }
+        if others.len() == 1 && !found.iter().any(|known| is_git_dir(known)) {
+            found = others;
+        }
     }
-    if let Some(only) = found.pop() {
-        link.turn_to(only);
-    }
-    Ok(())
+    Ok(if found.is_empty() { vec![None] } else { found.into_iter().map(Some).collect() })
 }
 
 fn nothing_there(link: &Link, strangers: usize) -> anyhow::Error {

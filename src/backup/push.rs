@@ -55,18 +55,17 @@ pub(super) fn note_outcome<T>(project: &Project, outcome: Result<T>) -> Result<T
 }
 
 /// All that must be the same for a push to build on the last one.
-pub(super) fn setting_of(link: &Link) -> Result<String> {
-    let token = link.project.forgetting_token()?;
+fn setting_of(link: &Link, cargo: &Cargo) -> String {
     let place = link.in_folder.as_ref().map_or(link.destination.as_a_setting(), |it| crate::os::path::bytes(it).into());
-    let parts = [&place, &link.ref_prefix(), link.sender.id.as_bytes(), token.as_bytes()];
-    Ok(Hasher::digest(&parts.join(&0)).to_string())
+    let parts = [&place, &link.ref_prefix(), link.sender.id.as_bytes(), cargo.forgetting_token.as_bytes()];
+    Hasher::digest(&parts.join(&0)).to_string()
 }
 
 fn send(link: &mut Link, check: Check) -> Result<Sent> {
     let (project, mut ledger) = (link.project, Ledger::of(link.project));
     let mut cargo = Cargo::of(project, &link.side)?;
     ensure_nothing_falls_out(&ledger, &cargo)?;
-    if ledger.setting != setting_of(link)? {
+    if ledger.setting != setting_of(link, &cargo) {
         ledger = Ledger::default();
     }
     let mut sent = Sent {
@@ -121,8 +120,12 @@ fn shares<K: Ord>(sizes: Vec<(K, u64)>, bytes: u64) -> BTreeMap<K, u64> {
 
 /// Pushes what the ledger lacks on top of its tip. Returns how many bytes that took.
 fn extend(link: &mut Link, own: &OwnRef, mut ledger: Ledger, cargo: &mut Cargo) -> Result<u64> {
-    // A `forget` waits for the store's lock, so this is the token of the cargo.
-    ledger.setting = setting_of(link)?;
+    // The store is not locked while the network is waited for, so a `forget` may have come between.
+    let store_lock = link.project.hold_store()?;
+    if link.project.forgetting_token()? != cargo.forgetting_token {
+        (*cargo, ledger) = (Cargo::of(link.project, &link.side)?, Ledger::default());
+    }
+    ledger.setting = setting_of(link, cargo);
     let mut index = Index {
         format: FORMAT,
         clone: link.sender.id.clone(),
@@ -142,17 +145,18 @@ fn extend(link: &mut Link, own: &OwnRef, mut ledger: Ledger, cargo: &mut Cargo) 
     seal_objects(link, &mut sealer, cargo, &mut ledger, &mut index)?;
     seal_store(link, &mut sealer, cargo, &mut ledger, &mut index)?;
     let (tip, bytes) = sealer.finish(&index, &mut ledger.last_commits)?;
-    cargo.store_lock = None;
+    drop(store_lock);
 
     // A push that is cut off may have arrived, and must then be known as this clone's.
     link.sender.tips.retain(|earlier| Some(*earlier) == own.tip);
     link.sender.tips.push(tip);
     link.sender.save(link.project)?;
-    link.swap(&own.name, own.tip, Some(tip))?;
+    link.swap(&own.name, own.tip, Some(tip), bytes)?;
     link.sender.stamp = index.stamp;
+    link.sender.note_destination(link.destination);
     link.sender.save(link.project)?;
     if index.parent.is_none() {
-        clear_out(link, own);
+        clear_out(link, own.tip);
     }
 
     (ledger.tip, ledger.bytes) = (Some(tip), ledger.bytes + bytes);
@@ -189,19 +193,23 @@ fn seal_store(link: &Link, sealer: &mut Sealer, cargo: &Cargo, ledger: &mut Ledg
 }
 
 /// In a folder, no host collects the garbage.
-fn clear_out(link: &Link, replaced: &OwnRef) {
-    if let (Some(folder), Some(old)) = (&link.in_folder, replaced.tip) {
+fn clear_out(link: &Link, replaced: Option<Oid>) {
+    if let (Some(folder), Some(old)) = (&link.in_folder, replaced) {
         link.project.repo.clear_out_backup_repo(folder, old).or_log("old pieces stay in the folder");
     }
 }
 
-/// Takes this clone's backup off the destination. Returns whether there was one.
+/// Takes this clone's backup off the destination, and those of earlier clones in its place. Returns whether there was one.
 pub fn delete(project: &Project, destination: &Destination) -> Result<bool> {
     let mut link = Link::open(project, destination)?;
-    let own = link.own_ref(&link.refs()?)?;
-    if own.tip.is_some() {
-        link.swap(&own.name, own.tip, None)?;
-        clear_out(&link, &own);
+    let refs = link.refs()?;
+    let own = link.own_ref(&refs)?;
+    let from_here = [link.ref_prefix().as_slice(), link.sender.place().as_bytes()].concat();
+    let doomed: Vec<_> =
+        refs.into_iter().filter(|(name, _)| *name == own.name || name.starts_with(&from_here)).collect();
+    for (name, tip) in &doomed {
+        link.swap(name, Some(*tip), None, 0)?;
+        clear_out(&link, Some(*tip));
     }
-    Ledger::discard(project).map(|()| own.tip.is_some())
+    Ledger::discard(project).map(|()| !doomed.is_empty())
 }

@@ -33,31 +33,37 @@ pub fn send_unasked(project: &Project) -> Result<()> {
         return project.clear_unsent();
     }
     let destination = Destination::set_in(project).or_else(|error| note_outcome(project, Err(error)))?;
-    let problems = save_each(project, pin_unpushed_commits)?;
+    // The end of a session saves its trees, and leaves the main checkout to an autosave that may come too late.
+    let has_ended = project.unsent() == Some(Urgency::AtOnce) && project.settings.autosaves();
+    let problems = save_each(project, |checkout| {
+        if checkout.is_main && has_ended { save(project, checkout) } else { pin_unpushed_commits(project, checkout) }
+    })?;
     problems.iter().for_each(|problem| log::info!("{problem}"));
     push(project, &destination, Check::Nothing).map(drop)
 }
 
 /// For the user, who means the files as they are now.
 pub fn save_and_push(project: &Project, destination: &Destination) -> Result<Sent> {
-    let problems = save_each(project, |project, checkout| {
-        if let Some(taken) = snapshot::take_if_needed(&mut tree::lock(project, checkout)?, Reason::Autosave)? {
-            taken.complete()?;
-        }
-        pin_unpushed_commits(project, checkout)
-    })?;
+    let problems = save_each(project, |checkout| save(project, checkout))?;
     let mut sent = push(project, destination, Check::ReadBack)?;
     sent.problems.extend(problems);
     Ok(sent)
 }
 
+fn save(project: &Project, checkout: &Worktree) -> Result<()> {
+    if let Some(taken) = snapshot::take_if_needed(&mut tree::lock(project, checkout)?, Reason::Autosave)? {
+        taken.complete()?;
+    }
+    pin_unpushed_commits(project, checkout)
+}
+
 /// Returns what went wrong. One broken tree must not keep the others out of the backup.
-fn save_each(project: &Project, save: fn(&Project, &Worktree) -> Result<()>) -> Result<Vec<String>> {
+fn save_each(project: &Project, save: impl Fn(&Worktree) -> Result<()>) -> Result<Vec<String>> {
     let mut checkouts = project.repo.worktrees()?;
     checkouts
         .retain(|checkout| checkout.is_present() && project.protects(checkout) && project.settings.mode != Mode::Off);
     let problem = |checkout: &Worktree| {
-        let error = save(project, checkout).err()?;
+        let error = save(checkout).err()?;
         Some(format!("{} was not saved: {error:#}", show(tree::label(project, checkout))))
     };
     Ok(checkouts.iter().filter_map(problem).collect())

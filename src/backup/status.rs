@@ -3,7 +3,7 @@
 use anyhow::Result;
 use bstr::BString;
 
-use super::cargo::{Cargo, LeftOut};
+use super::cargo::{Cargo, LeftOut, is_unpublished};
 use super::destination::Destination;
 use super::index::checkouts_after;
 use super::ledger::Ledger;
@@ -33,7 +33,7 @@ pub enum Verdict {
 
 pub fn status(project: &Project, destination: &Destination) -> Result<Status> {
     let mut link = Link::open(project, destination)?;
-    let cargo = Cargo { store_lock: None, ..Cargo::of(project, &link.side)? };
+    let cargo = Cargo::of(project, &link.side)?;
     let refs = link.refs()?;
     let own = link.own_ref(&refs)?;
     let (verdict, sent) = match own.tip.map(|tip| link.read(&own.name, tip)) {
@@ -41,7 +41,12 @@ pub fn status(project: &Project, destination: &Destination) -> Result<Status> {
         Some(Err(error)) => (Verdict::Unreadable(format!("{error:#}")), None),
         Some(Ok(pushes)) => {
             let there = checkouts_after(&pushes);
-            let newer = cargo.checkouts.iter().filter(|(id, entry)| there.get(id) != Some(entry));
+            // A commit that the backup counts on may have left the remote.
+            let mut counted_on = pushes.last().into_iter().flat_map(|push| &push.bases);
+            let has_lost_a_base = counted_on.any(|base| {
+                is_unpublished(&project.repo, Some(*base)).unwrap_or(true) && !cargo.reached.bases.contains(base)
+            });
+            let newer = cargo.checkouts.iter().filter(|(id, entry)| has_lost_a_base || there.get(id) != Some(entry));
             let gone = there.iter().filter(|(id, _)| !cargo.checkouts.contains_key(id));
             let names: Vec<BString> = newer.chain(gone).map(|(_, entry)| entry.name.0.clone()).collect();
             let verdict = match cargo.unreadable.values().next() {

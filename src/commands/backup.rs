@@ -138,8 +138,10 @@ fn work_of(checkouts: &[BString]) -> String {
 }
 
 fn tell_left_out(left_out: &[LeftOut]) {
-    for LeftOut { checkout, output, too_large } in left_out {
-        for (paths, why) in [(output, "output"), (too_large, "over wt.backupMaxSize")] {
+    for LeftOut { checkout, output, too_large, submodules } in left_out {
+        for (paths, why) in
+            [(output, "output"), (too_large, "over wt.backupMaxSize"), (submodules, "a submodule's own commits")]
+        {
             if !paths.is_empty() {
                 say(format!("Left out of {}: {} ({why}).", show(checkout), some_of(paths.iter().map(show))));
             }
@@ -164,13 +166,14 @@ fn pull(project: &Project, destination: &Destination) -> Result<u8> {
                 }
             }
             Arrival::Known => {}
+            Arrival::OtherKeys(number) => say(format!("Passed over {} for another key.", count(*number, "backup"))),
             Arrival::Failed(error) => {
                 terminal::report(error);
                 status = 2;
             }
         }
     }
-    if arrivals.iter().all(|arrival| matches!(arrival, Arrival::Known)) {
+    if arrivals.iter().all(|arrival| matches!(arrival, Arrival::Known | Arrival::OtherKeys(_))) {
         say(format!("{} has nothing new from another clone.", destination.name()));
     }
     Ok(status)
@@ -232,7 +235,7 @@ fn status_as_json(project: &Project) -> Result<u8> {
     let texts = |names: &mut dyn Iterator<Item = &BString>| {
         names.map(|name| name.to_str_lossy().into()).collect::<Vec<String>>()
     };
-    let left_out = |it: &LeftOut| json!({"tree": it.checkout.to_str_lossy(), "output": texts(&mut it.output.iter()), "too_large": texts(&mut it.too_large.iter())});
+    let left_out = |it: &LeftOut| json!({"tree": it.checkout.to_str_lossy(), "output": texts(&mut it.output.iter()), "too_large": texts(&mut it.too_large.iter()), "submodules": texts(&mut it.submodules.iter())});
     let status = status.as_ref();
     print_json(&json!({
         "on": project.settings.backup.is_some(),
@@ -250,7 +253,7 @@ fn status_as_json(project: &Project) -> Result<u8> {
 }
 
 fn delete(project: &Project) -> Result<()> {
-    let destination = Destination::typed(project, None, None)?;
+    let destination = backup::last_destination(project)?;
     let progress = Progress::start("Deleting the backup");
     let was_there = backup::delete(project, &destination)?;
     drop(progress);

@@ -4,7 +4,7 @@ use std::io::Read;
 use std::path::PathBuf;
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread::Builder;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow, bail};
 use bstr::{BString, ByteSlice};
@@ -17,6 +17,8 @@ use crate::text::{show, without_passwords};
 
 /// A transfer may take any time, as long as git reports progress this often.
 const LONGEST_SILENCE: Duration = Duration::from_secs(20);
+const LARGEST_BUFFER: u64 = 6 << 20;
+const SLOWEST_BYTES_A_SECOND: u64 = 20 << 10;
 /// A remote that exists only for one call. It has no tracking refs, and keeps the URL off the command line.
 const REMOTE: &str = "wt-backup-destination";
 /// What it takes over from a remote of the user's.
@@ -61,24 +63,26 @@ impl Peer {
     /// Its refs that match one of these patterns.
     pub fn refs(&self, patterns: &[BString]) -> Result<Vec<(BString, Oid)>> {
         let call = self.call(&["ls-remote", "--refs", "--", REMOTE]).args(patterns.iter().map(|it| path::os(it)));
-        let listing = while_it_moves(call)?;
+        let listing = while_it_moves(call, LONGEST_SILENCE)?;
         let lines = listing.lines().filter_map(|line| line.split_once_str("\t"));
         lines.map(|(id, name)| Ok((name.into(), Oid::parse(id)?))).collect()
     }
 
     /// Gets what a ref reaches, and writes no ref.
     pub fn fetch(&self, name: &[u8]) -> Result<()> {
-        while_it_moves(self.call(&FETCH).args(["--", REMOTE]).arg(path::os(name))).map(drop)
+        while_it_moves(self.call(&FETCH).args(["--", REMOTE]).arg(path::os(name)), LONGEST_SILENCE).map(drop)
     }
 
     /// Sets or deletes a ref, but only if it is still at `old`; none stands for "not there".
-    pub fn swap(&self, name: &[u8], old: Option<Oid>, new: Option<Oid>) -> Result<()> {
+    pub fn swap(&self, name: &[u8], old: Option<Oid>, new: Option<Oid>, bytes: u64) -> Result<()> {
         let hex = |id: Option<Oid>| id.map(String::from).unwrap_or_default();
         let lease = [b"--force-with-lease=", name, b":", hex(old).as_bytes()].concat();
         let refspec = [hex(new).as_bytes(), b":", name].concat();
         let call = self.call(&["push", "--progress", "--no-verify", "--no-thin", "--no-follow-tags", "--no-signed"]);
         let call = call.arg("--no-recurse-submodules").arg(path::os(&lease)).args(["--", REMOTE]);
-        while_it_moves(call.arg(path::os(&refspec))).map(drop)
+        // Git is silent while ssh sends what it has buffered.
+        let draining = Duration::from_secs(bytes.min(LARGEST_BUFFER) / SLOWEST_BYTES_A_SECOND);
+        while_it_moves(call.arg(path::os(&refspec)), LONGEST_SILENCE + draining).map(drop)
     }
 }
 
@@ -97,12 +101,12 @@ impl Repo {
     /// Gets a commit by its id into this repository, and writes no ref.
     pub fn fetch_commit(&self, remote: &[u8], commit: Oid) -> Result<()> {
         let call = self.git.call(FETCH).arg("--").arg(path::os(remote)).arg(commit.to_string());
-        while_it_moves(call.env("LC_ALL", "C")).map(drop)
+        while_it_moves(call.env("LC_ALL", "C"), LONGEST_SILENCE).map(drop)
     }
 }
 
 /// Runs a call, and ends it with all that it has started once it has long been silent.
-fn while_it_moves(call: Call) -> Result<Vec<u8>> {
+fn while_it_moves(call: Call, longest_silence: Duration) -> Result<Vec<u8>> {
     let mut child = call.without_terminal().spawn()?;
     drop(child.stdin.take());
     let (mut output, mut errors) = child.stdout.take().zip(child.stderr.take()).context("git has no streams")?;
@@ -118,23 +122,23 @@ fn while_it_moves(call: Call) -> Result<Vec<u8>> {
         }
     })?;
 
-    let (mut said, mut last_heard) = (Vec::new(), std::time::Instant::now());
+    let (mut said, mut last_heard) = (Vec::new(), Instant::now());
     let status = loop {
         match news.recv_timeout(Duration::from_millis(200)) {
             Ok(chunk) => {
                 said.extend(chunk);
-                last_heard = std::time::Instant::now();
+                last_heard = Instant::now();
             }
             Err(RecvTimeoutError::Disconnected) => break child.wait()?,
             // An ssh that stays for later connections keeps the stream open.
             Err(RecvTimeoutError::Timeout) => match child.try_wait()? {
                 Some(status) => break status,
-                None if last_heard.elapsed() < LONGEST_SILENCE => {}
+                None if last_heard.elapsed() < longest_silence => {}
                 None => {
                     // It writes only in a temporary folder, or a pack that git clears away.
                     let _ = rustix::process::kill_process_group(Pid::from_child(&child), Signal::KILL);
                     child.wait()?;
-                    bail!("no answer in {} seconds", LONGEST_SILENCE.as_secs());
+                    bail!("no answer in {} seconds", longest_silence.as_secs());
                 }
             },
         }

@@ -318,3 +318,69 @@ fn a_repository_with_sha_256_is_backed_up() {
 
     assert_arrives(&desktop, "login", &state);
 }
+
+#[test]
+fn the_last_edit_in_the_main_checkout_is_sent_when_its_window_closes() {
+    let lab = Lab::new();
+    lab.sh("wt backup on");
+    let terminal = lab.terminal(Shell::Bash);
+
+    terminal.press("echo last > a.txt; exit\n");
+    wait_until("the shell has gone", || !is_alive(terminal.pid()));
+    lab.wait_until_idle();
+
+    let desktop = lab.second_machine();
+    desktop.sh("wt backup pull; wt restore main");
+    assert_eq!(desktop.read("a.txt"), "last\n");
+}
+
+#[test]
+fn an_lfs_file_of_an_unpushed_commit_comes_along() {
+    let lab = Lab::new();
+    let tree = lab.new_tree("login");
+    tree.sh("git lfs install --skip-repo; git lfs track '*.bin'; seq 5000 > c.bin; git add -A; git commit -qm lfs; wt backup on");
+    let desktop = lab.second_machine();
+
+    desktop.sh("git lfs install --skip-repo; wt backup pull");
+
+    assert_arrives(&desktop, "login", &tree.state());
+}
+
+#[test]
+fn a_submodules_commits_in_the_main_checkout_are_named() {
+    let lab = Lab::new();
+    lab.sh(&format!("{SUBMODULE} git -C lib commit -q --allow-empty -m more; git commit -qam bump"));
+    lab.wt("backup on").success().stderr(contains("lib (a submodule's own commits)"));
+}
+
+#[test]
+fn a_shallow_clones_backup_in_a_folder_is_found_by_a_whole_one() {
+    let lab = Lab::new();
+    lab.root.sh("git clone -q --depth 1 --no-local $LAB/origin.git shallow; cd shallow; echo work > a.txt; wt backup on ../drive");
+
+    lab.sh("wt backup pull ../drive; wt restore main");
+
+    assert_eq!(lab.read("a.txt"), "work\n");
+}
+
+#[test]
+fn the_command_that_a_pull_names_gives_that_work_and_not_a_namesakes() {
+    let (lab, _, state) = backed_up("");
+    let desktop = lab.second_machine();
+    desktop.sh("git config wt.mode snapshot; cd $(wt new login); echo own > a.txt; cd ../..; wt rm login");
+
+    let pulled = desktop.wt("backup pull").success();
+
+    desktop.at(desktop.sh(&pulled.hinted("To go there"))).assert_is(&state);
+}
+
+#[test]
+fn deleting_takes_an_earlier_clone_in_the_same_place_too_and_works_once_it_is_off() {
+    let (lab, ..) = backed_up("../drive");
+    lab.wait_until_idle();
+    lab.root.sh("rm -rf repo; git clone -q origin.git repo");
+
+    lab.sh("wt backup on ../drive; wt backup off; wt backup off --delete");
+
+    assert_eq!(lab.root.sh("cd drive/*; git for-each-ref"), "");
+}

@@ -216,3 +216,29 @@ fn a_drive_that_is_not_mounted_is_not_made_up() {
 
     assert!(!lab.root.has("drive"));
 }
+
+#[test]
+fn status_knows_once_it_is_fetched_that_a_base_has_left_the_remote() {
+    let (lab, _, state) = backed_up("");
+    lab.sh(
+        "git push -qf origin $(git commit-tree -m rewritten HEAD^{tree}):main; git -C ../origin.git gc -q --prune=now",
+    );
+
+    lab.wt("backup status").code(1);
+
+    lab.sh("wt backup push; wt backup status");
+    let desktop = lab.second_machine();
+    desktop.wt("backup pull").success();
+    assert_arrives(&desktop, "login", &state);
+}
+
+#[test]
+fn the_way_round_a_refused_ref_leads_to_the_same_place() {
+    let lab = Lab::new();
+    lab.root.sh("git init -q --bare private.git");
+    lab.root.write_script("private.git/hooks/update", "case $1 in refs/heads/*) ;; *) exit 1 ;; esac");
+
+    lab.sh(&lab.try_sh("wt backup on file://$LAB/private.git").code(2).hinted("if it takes only"));
+
+    assert!(lab.root.at("private.git").has_branch("wt-backup") && !lab.root.at("origin.git").has_branch("wt-backup"));
+}
