@@ -28,6 +28,28 @@ need_rust() {
     command -v cargo > /dev/null || give_up "cargo is missing" "install Rust: https://rustup.rs"
 }
 
+# from_conda_forge PROGRAM PACKAGE...: installs below target/, once, and names the folder in $tools.
+from_conda_forge() {
+    tools=$PWD/target/tools/$1
+    [ ! -x "$tools/bin/$1" ] || return 0
+    echo "Installing $1 from conda-forge" >&2
+    shift
+    micromamba create --quiet --yes --prefix "$tools" --override-channels --channel conda-forge "$@"
+}
+
+# Names in $recent_git the folder of a git that has reftable, relative links and config hooks.
+# shellcheck disable=SC2034 # The caller reads it.
+need_recent_git() {
+    if [ "$(git version | cut -d. -f2)" -ge 54 ]; then
+        recent_git=$(dirname "$(command -v git)")
+    elif command -v micromamba > /dev/null; then
+        from_conda_forge git 'git>=2.54'
+        recent_git=$tools/bin
+    else
+        give_up "the last tests need git 2.54 or later" "put one on PATH, or install micromamba to have one fetched"
+    fi
+}
+
 as_root() {
     if [ "$(id -u)" = 0 ]; then
         "$@"

@@ -16,14 +16,12 @@ fn round_trip(lab: &Lab, tree: &Folder) {
 }
 
 fn a_repository_made_with(flags: &str) {
-    if flags.contains("reftable") && !git_is_at_least(45, "reftable") {
-        return;
-    }
+    
     let lab = Lab::empty().with_repository(flags);
     round_trip(&lab, &lab.new_tree("login"));
 }
 cases!(a_repository_made_with {
-    reftable: ("--ref-format=reftable"),
+    
     sha256: ("--object-format=sha256"),
     no_template: ("--template="),
     group_sharing: ("--shared=group"),
@@ -67,12 +65,18 @@ cases!(a_tree_set_up_with {
 });
 
 #[test]
-fn relative_worktree_links() {
-    if git_is_at_least(48, "worktree.useRelativePaths") {
-        let lab = Lab::new();
-        lab.git("config worktree.useRelativePaths true");
-        round_trip(&lab, &lab.new_tree("login"));
-    }
+#[ignore = "needs git 2.45; tests/run brings one"]
+fn a_reftable_on_a_recent_git() {
+    a_repository_made_with("--ref-format=reftable");
+}
+
+#[test]
+#[ignore = "needs git 2.48; tests/run brings one"]
+fn relative_worktree_links_on_a_recent_git() {
+    let lab = Lab::new();
+    lab.git("config worktree.useRelativePaths true");
+    lab.sh("git worktree add -q ../by-git; grep -q 'gitdir: \\.\\./' ../by-git/.git");
+    round_trip(&lab, &lab.new_tree("login"));
 }
 
 #[test]

@@ -15,9 +15,7 @@ const AN_HOUR_OF_AUTOSAVES: &str = r#"
 
 fn old_autosaves_are_thinned_to_one_an_hour(flags: &str) {
     let has_reftable = flags.contains("reftable");
-    if has_reftable && !git_is_at_least(45, "reftable") {
-        return;
-    }
+    
     let lab = Lab::empty().with_repository(flags);
     let (tree, before) = lab.tree_with_work("login");
     lab.new_tree("other");
@@ -42,8 +40,13 @@ fn old_autosaves_are_thinned_to_one_an_hour(flags: &str) {
 cases!(old_autosaves_are_thinned_to_one_an_hour {
     in_one_pass: ("--shared=group"),
     with_sha256: ("--object-format=sha256"),
-    with_reftable: ("--ref-format=reftable"),
-});
+    });
+
+#[test]
+#[ignore = "needs git 2.45; tests/run brings one"]
+fn old_autosaves_are_thinned_in_a_reftable_on_a_recent_git() {
+    old_autosaves_are_thinned_to_one_an_hour("--ref-format=reftable");
+}
 
 #[test]
 fn many_trees_are_reaped_with_few_open_files() {

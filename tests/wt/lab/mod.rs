@@ -286,17 +286,6 @@ pub fn say(message: &str) {
     std::io::stderr().write_all(format!("note: {message}\n").as_bytes()).unwrap();
 }
 
-/// Whether the git on PATH is at least `2.minor`. If not, says aloud what goes untested.
-pub fn git_is_at_least(minor: u32, feature: &str) -> bool {
-    let version = Lab::empty().git("version");
-    let found: u32 = version.split('.').nth(1).unwrap().parse().unwrap();
-    let enough = found >= minor || !version.starts_with("git version 2.");
-    if !enough {
-        say(&format!("NOT TESTED: {feature} needs git 2.{minor}, and this is {version}"));
-    }
-    enough
-}
-
 fn binary() -> PathBuf {
     env::var_os("WT_TEST_BINARY").map_or(env!("CARGO_BIN_EXE_wt").into(), |path| fs::canonicalize(path).unwrap())
 }
@@ -304,7 +293,7 @@ fn binary() -> PathBuf {
 fn sealed_environment(root: &Path) -> Vec<(String, String)> {
     let root = root.display();
     // Whoever runs the tests may well have wt, and so its guard, on their own PATH.
-    let path = env::var("PATH").unwrap();
+    let path = env::var("WT_TEST_GIT_FOLDER").map_or(String::new(), |folder| folder + ":") + &env::var("PATH").unwrap();
     let path: Vec<_> = path.split(':').filter(|folder| !folder.ends_with("wt/guard")).collect();
     [
         ("LAB", root.to_string()),
