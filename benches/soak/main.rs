@@ -1,4 +1,4 @@
-//! Autosave under abuse: writers in 20 trees, git beside them, and shells, keepers and whole
+//! Autosave under abuse: writers in 19 trees and the main checkout, git beside them, and shells, keepers and whole
 //! trees that vanish at random. Every write is recorded and held against the stated window.
 
 mod ledger;
@@ -21,10 +21,13 @@ use ledger::{Kind, Ledger, SLACK};
 use mishaps::Mishaps;
 use observer::Peaks;
 use support::process::{kill_descendants, settle};
+use support::repo::Repo;
+use support::sandbox::Sandbox;
 use support::{MB, heading, machine, megabytes, quantile, verdict};
-use support::{repo::Repo, sandbox::Sandbox};
 
 const TREES: usize = 20;
+/// This one is the main checkout.
+const MAIN: usize = 1;
 const FILES: usize = 500;
 const DATABASE_SIZE: u64 = 40 * MB;
 /// Room for three copies of the database, so that autosaves must be thinned.
@@ -89,7 +92,7 @@ fn main() -> Result<()> {
 fn run(plan: &Plan, sandbox: &Sandbox) -> Result<()> {
     let seed = plan.seed.unwrap_or_else(|| fastrand::u64(..1_000_000));
     println!("{}", machine::describe(sandbox)?);
-    println!("{} minutes, {TREES} trees of {FILES} files, seed {seed}.", plan.minutes);
+    println!("{} minutes, {TREES} checkouts of {FILES} files, seed {seed}.", plan.minutes);
     let soak = prepare(sandbox)?;
     let empty = observer::disk_use(&soak.repo);
 
@@ -115,7 +118,8 @@ fn prepare(sandbox: &Sandbox) -> Result<Soak<'_>> {
     let repo = Repo::new(sandbox, FILES, 1)?;
     repo.git(&["config", "wt.autosaveBudget", &BUDGET.to_string()])?;
     let tree = |name: String| Tree { path: repo.tree(&name), name, turn: Mutex::default() };
-    let trees = repo.new_trees(TREES)?.into_iter().map(tree).collect();
+    let mut trees: Vec<Tree> = repo.new_trees(TREES - 1)?.into_iter().map(tree).collect();
+    trees.insert(MAIN, Tree { name: "main".into(), path: repo.path.clone(), turn: Mutex::default() });
     Ok(Soak { repo, trees, ledger: Mutex::new(Ledger::new()), over: AtomicBool::new(false) })
 }
 

@@ -14,7 +14,7 @@ use crate::ledger::{Kind, LARGE_FILE, read_stamp, stamp};
 use crate::support::process::{Keeper, send};
 use crate::support::terminal::{SHELLS, Terminal};
 use crate::writers::DATABASE_TREE;
-use crate::{DATABASE_SIZE, Soak, TREES};
+use crate::{DATABASE_SIZE, MAIN, Soak, TREES};
 
 const TERMINALS: usize = 4;
 /// Shells enter the trees from here on. Git is used in the others, where only autosave runs,
@@ -55,6 +55,7 @@ impl<'a> Mishaps<'a> {
             vec![Self::replace_terminal; 5],
             vec![Self::kill_keeper; 1],
             vec![Self::destroy_one; 3],
+            vec![Self::wipe_main; 1],
         ]
         .concat();
         loop {
@@ -146,8 +147,12 @@ impl<'a> Mishaps<'a> {
             self.database_since = Instant::now();
             return self.destroy(&[DATABASE_TREE]);
         }
-        let tree = self.random.usize(DATABASE_TREE + 1..TREES);
+        let tree = self.random.usize(MAIN + 1..TREES);
         self.destroy(&[tree])
+    }
+
+    fn wipe_main(&mut self) -> Result<()> {
+        self.destroy(&[MAIN])
     }
 
     /// `rm -rf`, then `wt restore`. What comes back shows what was safe, ignored files included.
@@ -156,11 +161,16 @@ impl<'a> Mishaps<'a> {
         let _turns: Vec<_> = trees.iter().map(|&tree| soak.trees[tree].turn.lock()).collect();
         let deleted = Instant::now();
         for &tree in trees {
-            self.count("trees deleted by `rm -rf` and restored");
-            fs::remove_dir_all(&soak.trees[tree].path)?;
+            if tree == MAIN {
+                self.count("main checkouts emptied, and undone");
+                soak.repo.sandbox.sh(&soak.repo.path, "rm -rf * .env .gitignore")?;
+            } else {
+                self.count("trees deleted by `rm -rf` and restored");
+                fs::remove_dir_all(&soak.trees[tree].path)?;
+            }
         }
         for &tree in trees {
-            soak.repo.wt(&["restore", &soak.trees[tree].name])?;
+            soak.repo.wt(&[if tree == MAIN { "undo" } else { "restore" }, &soak.trees[tree].name])?;
             self.inspect(tree, deleted)?;
             soak.ledger().record_activity(tree);
         }

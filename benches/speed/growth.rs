@@ -1,19 +1,19 @@
 //! Time and memory at one size and at ten times that size.
 
 use std::fs;
-use std::path::Path;
-use std::time::{SystemTime, UNIX_EPOCH};
 
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
+use crate::history::multiply_snapshot;
 use crate::large_tree::{CHANGED, new_by_wt, remove_by_wt};
 use crate::many_trees::{autosave_all, put_to_work};
 use crate::pair::{Run, alone};
 use crate::support::process::{Cost, Keeper, settle};
 use crate::support::repo::{self, Repo, unique};
+use crate::support::sandbox::Sandbox;
+use crate::support::terminal::Terminal;
 use crate::support::{MB, heading, median, megabytes, time, verdict};
-use crate::support::{sandbox::Sandbox, terminal::Terminal};
 use crate::{Plan, Row};
 
 const FACTOR: usize = 10;
@@ -66,6 +66,7 @@ fn files(_: &Plan, sandbox: &Sandbox, count: usize) -> Result<Costs> {
     costs.push(("`wt check`", typical(|| wt(&repo, &["check", &name]))?));
     costs.push(("`wt list`", list(&repo, std::slice::from_ref(&name))?));
     costs.push(("`wt save`", save(&repo, &name)?));
+    costs.push(("`wt undo`", undo(&repo, &name)?));
     costs.push(("the keeper: start and one autosave (CPU)", keeper(&repo, std::slice::from_ref(&name))?));
     costs.push(("`wt save` with every file deleted", save_without_files(&repo, &name)?));
     let removal = remove_by_wt(&repo, &name)?;
@@ -113,6 +114,14 @@ fn changes(_: &Plan, sandbox: &Sandbox, count: usize) -> Result<Costs> {
     fs::remove_dir_all(&tree)?;
     costs.push(("`wt restore` after `rm -rf`", wt(&repo, &["restore", name])?.cost));
     ensure!(status()? == before, "the changes did not all come back");
+    sandbox.sh(&tree, "wt save --mode snapshot; git reset -q --hard")?;
+    costs.push(("`wt undo` of a reset", wt(&repo, &["undo", name])?.cost));
+    ensure!(status()? == before, "`wt undo` did not bring all changes back");
+    let moved = unique("tree");
+    costs.push(("`wt mv`", wt(&repo, &["mv", name, &moved])?.cost));
+    sandbox.sh(&repo.tree(&moved), "git add -A; git commit -qm Work")?;
+    costs.push(("`wt merge`", wt(&repo, &["merge", &moved])?.cost));
+    ensure!(repo.path.join(format!("new/{}", count - 1)).exists(), "`wt merge` did not update the main checkout");
     Ok(costs)
 }
 
@@ -163,7 +172,9 @@ fn snapshots(_: &Plan, sandbox: &Sandbox, count: usize) -> Result<Costs> {
     let name = &trees[0];
     repo.edit(name, 1)?;
     repo.wt(&["save", name, "--mode", "snapshot"])?;
-    let oldest = multiply_snapshot(&repo, count)?;
+    let oldest = multiply_snapshot(&repo, count, |stream, number| {
+        repo::file(stream, &repo::file_name(0), &format!("version {number}\nof this file\n"))
+    })?;
 
     let log = || {
         let run = wt(&repo, &["log", name, "--json"])?;
@@ -181,9 +192,11 @@ fn snapshots(_: &Plan, sandbox: &Sandbox, count: usize) -> Result<Costs> {
     fs::write(&thinned, "")?;
     let mut costs = vec![
         ("`wt log`", typical(log)?),
+        ("`wt log -S`", typical(|| wt(&repo, &["log", name, "-S", "version 77"]))?),
         ("`wt diff` of the oldest", typical(diff)?),
         ("`wt list`", list(&repo, &trees)?),
         ("`wt save`", save(&repo, name)?),
+        ("`wt undo`", undo(&repo, name)?),
         ("the keeper: start and one autosave (CPU)", keeper(&repo, &trees)?),
     ];
     fs::remove_file(thinned)?;
@@ -192,45 +205,6 @@ fn snapshots(_: &Plan, sandbox: &Sandbox, count: usize) -> Result<Costs> {
     ensure!(left < count / 10 + 70, "{left} of {count} snapshots are left after thinning");
     costs.extend([("`wt rm`", removal.cost), ("its reaper, and thinning them", removal.background)]);
     Ok(costs)
-}
-
-/// Gives the one real snapshot a past of autosaves like it, a minute apart, and returns the oldest.
-/// Taking ten thousand real ones would outlast the rest of the benchmark.
-fn multiply_snapshot(repo: &Repo, count: usize) -> Result<String> {
-    let name = repo.git(&["for-each-ref", "--format=%(refname)", "refs/wt/*/snapshot"])?;
-    let show = |format: &str| repo.git(&["show", "-s", &format!("--format={format}"), &name]);
-    let (message, parents) = (show("%B")?.replace("Reason: save", "Reason: autosave"), show("%P")?);
-    let first = SystemTime::now().duration_since(UNIX_EPOCH)?.as_secs() as usize - (count + 1) * 60;
-    let who = |number| format!("Bench <bench@example.invalid> {} +0000", first + number * 60);
-
-    let marks = repo.sandbox.root().join(unique("marks"));
-    repo.import(&[&format!("--export-marks={}", marks.display())], |stream| {
-        for number in 1..count {
-            writeln!(stream, "commit refs/bench/past\nmark :{number}\ncommitter {}", who(number))?;
-            writeln!(stream, "data {}\n{message}\n\nfrom {}", message.len() + 1, parents.replace(' ', "\nmerge "))?;
-            repo::file(stream, &repo::file_name(0), &format!("version {number}\nof this file\n"))?;
-        }
-        Ok(())
-    })?;
-    repo.git(&["update-ref", "-d", "refs/bench/past"])?;
-
-    let marks = fs::read_to_string(marks)?;
-    let ids: Vec<&str> = marks.lines().filter_map(|line| line.split(' ').nth(1)).collect();
-    let reflog = repo.path.join(".git/logs").join(&name);
-    rewrite_reflog(&reflog, &ids, who)?;
-    Ok(ids.first().context("git imported nothing")?.to_string())
-}
-
-fn rewrite_reflog(reflog: &Path, ids: &[&str], who: impl Fn(usize) -> String) -> Result<()> {
-    let real = fs::read_to_string(reflog)?;
-    let (mut previous, rest) = real.split_once(' ').context("an empty reflog")?;
-    let message = rest.split_once('\t').map_or("", |(_, message)| message.trim_end());
-    let mut lines = String::new();
-    for (number, id) in (1..).zip(ids) {
-        lines += &format!("{previous} {id} {}\t{message}\n", who(number));
-        previous = id;
-    }
-    Ok(fs::write(reflog, format!("{lines}{previous} {rest}"))?)
 }
 
 fn wt(repo: &Repo, args: &[&str]) -> Result<Run> {
@@ -266,6 +240,18 @@ fn save(repo: &Repo, name: &str) -> Result<Cost> {
         let edit = repo.edit(name, CHANGED)?;
         let run = wt(repo, &["save", name])?;
         ensure!(repo.holds(name, &edit) && repo.has_snapshot_of(&edit)?, "`wt save` lost a change");
+        Ok(run)
+    })
+}
+
+fn undo(repo: &Repo, name: &str) -> Result<Cost> {
+    repo.wt(&["restore", name])?;
+    let file = repo.tree(name).join(repo::file_name(0));
+    typical(|| {
+        let before = fs::read(&file)?;
+        repo.edit(name, 1)?;
+        let run = wt(repo, &["undo", name])?;
+        ensure!(fs::read(&file)? == before, "`wt undo` did not take the edit back");
         Ok(run)
     })
 }

@@ -12,18 +12,24 @@ use rustix::fs::{AtFlags, statat};
 use crate::pair::{Run, alone, alternate, print_ratio};
 use crate::support::process::{Keeper, measure, settle};
 use crate::support::repo::{Repo, file_name, unique};
-use crate::support::{sandbox::Sandbox, terminal::Terminal, wait_for};
-use crate::{Plan, Row};
+use crate::support::sandbox::Sandbox;
+use crate::support::terminal::Terminal;
+use crate::support::wait_for;
+use crate::{Plan, Row, session};
 
 pub const CHANGED: usize = 20;
 /// With the warm-up it is an even number, which `remove` needs.
 const SLOW_ROUNDS: usize = 5;
 
 pub fn measure_rows(plan: &Plan, sandbox: &Sandbox) -> Result<()> {
-    if !plan.wants_any(&[Row::Save, Row::Autosave, Row::New, Row::Rm]) {
+    if !plan.wants_any(&[Row::Save, Row::Autosave, Row::Session, Row::New, Row::Rm]) {
         return Ok(());
     }
     let repo = Repo::new(sandbox, plan.size(50_000), 1)?;
+    if plan.wants(Row::Session) {
+        session::measure_idle_keeper(&repo)?;
+        session::measure_rows(&repo, &repo.new_trees(1)?[0])?;
+    }
     if plan.wants_any(&[Row::Save, Row::Autosave]) {
         let name = repo.new_trees(1)?.remove(0);
         if plan.wants(Row::Save) {

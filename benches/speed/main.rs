@@ -2,10 +2,12 @@
 
 mod backup;
 mod growth;
+mod history;
 mod hooks;
 mod large_tree;
 mod many_trees;
 mod pair;
+mod session;
 mod shell;
 #[path = "../support/mod.rs"]
 mod support;
@@ -39,6 +41,8 @@ struct Plan {
 enum Row {
     /// `wt init zsh`
     Init,
+    /// A new shell, up to its first prompt
+    Shell,
     /// `git rev-parse HEAD` through the guard
     Guard,
     /// `git commit` and `git merge` with wt's hooks
@@ -49,6 +53,10 @@ enum Row {
     Save,
     /// The keeper's work for one changed file
     Autosave,
+    /// With a session open: guarded git, a snapshot, an agent's hook and `wt undo`
+    Session,
+    /// `wt log -- PATH` and `wt log -S`
+    Log,
     /// `wt new`
     New,
     /// `wt rm`, and the reaper after it
@@ -106,7 +114,7 @@ fn main() -> Result<()> {
         if plan.shrink > 1 {
             println!("A trial at 1/{} of the sizes that the targets are for.", plan.shrink);
         }
-        if plan.wants_any(&[Row::Init, Row::List]) {
+        if plan.wants_any(&[Row::Init, Row::Shell, Row::List]) {
             println!("{}.", worktrunk::version(sandbox)?);
         }
         if plan.rows.is_empty() || plan.rows.iter().any(|row| *row < Row::Growth) {
@@ -114,6 +122,7 @@ fn main() -> Result<()> {
             shell::measure_rows(&plan, sandbox)?;
             hooks::measure_rows(&plan, sandbox)?;
             many_trees::measure_rows(&plan, sandbox)?;
+            history::measure_rows(&plan, sandbox)?;
             backup::measure_rows(&plan, sandbox)?;
             year::measure_rows(&plan, sandbox)?;
             // Last, since a file system can be slow for a while after so much is deleted.

@@ -8,10 +8,12 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
-use crate::pair::{alone, alternate, print_fact, print_ratio};
-use crate::support::process::{Keeper, settle};
+use crate::pair::{alternate, print_fact, print_ratio};
+use crate::support::process::{Keeper, measure, settle};
+use crate::support::repo::Repo;
+use crate::support::sandbox::Sandbox;
+use crate::support::terminal::Terminal;
 use crate::support::{MB, megabytes, time, wait_for};
-use crate::support::{repo::Repo, sandbox::Sandbox, terminal::Terminal};
 use crate::{Plan, Row, worktrunk};
 
 const TREES: usize = 20;
@@ -26,23 +28,24 @@ pub fn measure_rows(plan: &Plan, sandbox: &Sandbox) -> Result<()> {
     put_to_work(&repo, &trees)?;
     let size = format!("{TREES} trees of {} files", repo.files);
     if plan.wants(Row::List) {
-        list(&repo, &trees, &size)?;
+        list(&repo, &trees, &size, 0.5)?;
     }
-    if plan.wants_any(&[Row::Idle, Row::Cache]) {
-        let terminal = Terminal::open(sandbox, "zsh", &repo.tree(&trees[0]))?;
-        let keeper = Keeper::at_rest()?;
-        autosave_all(&repo, &trees, &keeper)?;
-        if plan.wants(Row::Idle) {
-            idle(&keeper, &size)?;
-        }
-        if plan.wants(Row::Cache) {
-            fill_cache(&repo, &trees[0], &keeper, plan.size(100_000))?;
-        }
-        // A keeper that had stopped watching would have done well above.
-        autosave_all(&repo, &trees, &keeper)?;
-        terminal.hang_up()?;
-        settle()?;
+    let terminal = Terminal::open(sandbox, "zsh", &repo.tree(&trees[0]))?;
+    let keeper = Keeper::at_rest()?;
+    if plan.wants(Row::List) {
+        list(&repo, &trees, &format!("{size}, with a session"), 0.1)?;
     }
+    autosave_all(&repo, &trees, &keeper)?;
+    if plan.wants(Row::Idle) {
+        idle(&keeper, &size, 20)?;
+    }
+    if plan.wants(Row::Cache) {
+        fill_cache(&repo, &trees[0], &keeper, plan.size(100_000))?;
+    }
+    // A keeper that had stopped watching would have done well above.
+    autosave_all(&repo, &trees, &keeper)?;
+    terminal.hang_up()?;
+    settle()?;
     Ok(())
 }
 
@@ -57,7 +60,7 @@ pub fn put_to_work(repo: &Repo, trees: &[String]) -> Result<()> {
     trees.iter().step_by(2).try_for_each(|name| repo.edit(name, 3).map(drop))
 }
 
-fn list(repo: &Repo, trees: &[String], size: &str) -> Result<()> {
+fn list(repo: &Repo, trees: &[String], size: &str, target: f64) -> Result<()> {
     let rows: Vec<Value> = serde_json::from_str(&repo.wt(&["list", "--json"])?)?;
     for name in trees {
         let row = rows.iter().find(|row| row["name"] == **name).context("`wt list` misses a tree")?;
@@ -65,14 +68,14 @@ fn list(repo: &Repo, trees: &[String], size: &str) -> Result<()> {
     }
 
     let listing = |command: &mut Command| {
-        let run = alone(command)?;
-        ensure!(trees.iter().all(|name| run.output.contains(name)), "a tree is missing:\n{}", run.output);
-        Ok(run.cost.wall)
+        let (cost, output) = measure(command)?;
+        ensure!(trees.iter().all(|name| output.contains(name)), "a tree is missing:\n{output}");
+        Ok(cost.wall)
     };
     let mut ours = repo.sandbox.command(&repo.path, "wt", &["list"])?;
     let mut theirs = repo.sandbox.command(&repo.path, worktrunk::binary()?, &["list"])?;
     let [ours, theirs] = alternate(12, [&mut || listing(&mut ours), &mut || listing(&mut theirs)])?;
-    print_ratio((&format!("`wt list`, {size}"), &ours), ("worktrunk's `list`", &theirs), Some(0.5));
+    print_ratio((&format!("`wt list`, {size}"), &ours), ("worktrunk's `list`", &theirs), Some(target));
     Ok(())
 }
 
@@ -89,7 +92,7 @@ pub fn autosave_all(repo: &Repo, trees: &[String], keeper: &Keeper) -> Result<()
     Ok(())
 }
 
-fn idle(keeper: &Keeper, size: &str) -> Result<()> {
+pub fn idle(keeper: &Keeper, size: &str, most_megabytes: u64) -> Result<()> {
     let before = keeper.cpu()?;
     sleep(IDLE);
     let cpu = keeper.cpu()? - before;
@@ -98,7 +101,12 @@ fn idle(keeper: &Keeper, size: &str) -> Result<()> {
     let work = format!("the idle keeper, {size}");
     let limit = IDLE / 1000;
     print_fact(&format!("{work}: CPU in {IDLE:?}"), &time(cpu), &format!("{limit:?}"), cpu <= limit);
-    print_fact(&format!("{work}: resident memory"), &megabytes(memory), "20 MB", memory < 20 * MB);
+    print_fact(
+        &format!("{work}: resident memory"),
+        &megabytes(memory),
+        &format!("{most_megabytes} MB"),
+        memory < most_megabytes * MB,
+    );
     Ok(())
 }
 

@@ -1,6 +1,5 @@
 //! What wt adds to every shell start, prompt and git call.
 
-use std::ffi::OsStr;
 use std::path::Path;
 use std::process::Command;
 use std::time::Duration;
@@ -10,20 +9,23 @@ use anyhow::{Context, Result, ensure};
 use crate::pair::{alternate, print_fact, print_ratio};
 use crate::support::process::{Keeper, Process, measure, settle};
 use crate::support::repo::Repo;
-use crate::support::sandbox::{Sandbox, find};
+use crate::support::sandbox::Sandbox;
 use crate::support::terminal::{SHELLS, Terminal};
 use crate::{Plan, Row, worktrunk};
 
 const ROUNDS: usize = 300;
 
 pub fn measure_rows(plan: &Plan, sandbox: &Sandbox) -> Result<()> {
-    if !plan.wants_any(&[Row::Init, Row::Guard, Row::Prompt]) {
+    if !plan.wants_any(&[Row::Init, Row::Shell, Row::Guard, Row::Prompt]) {
         return Ok(());
     }
     let repo = Repo::new(sandbox, 100, 1)?;
     let tree = repo.tree(&repo.new_trees(1)?[0]);
     if plan.wants(Row::Init) {
         init(sandbox, &tree)?;
+    }
+    if plan.wants(Row::Shell) {
+        new_shell(sandbox, &repo.path)?;
     }
     if plan.wants(Row::Guard) {
         guard(sandbox, &tree)?;
@@ -51,17 +53,30 @@ fn init(sandbox: &Sandbox, tree: &Path) -> Result<()> {
     Ok(())
 }
 
+fn new_shell(sandbox: &Sandbox, checkout: &Path) -> Result<()> {
+    let first = Terminal::open(sandbox, "zsh", checkout)?;
+    let keeper = Keeper::at_rest()?;
+    let start = |line: &str| {
+        let time = Terminal::time_to_first_prompt(sandbox, checkout, line)?;
+        keeper.wait_until_quiet(Duration::from_millis(50))?;
+        Ok(time)
+    };
+    let peer = format!("eval \"$('{}' config shell init zsh)\"", worktrunk::binary()?.display());
+    let [ours, theirs] = alternate(60, [&mut || start("eval \"$(wt init zsh)\""), &mut || start(&peer)])?;
+    first.hang_up()?;
+    settle()?;
+    print_ratio(
+        ("a new zsh in a repository, up to its prompt", &ours),
+        ("the same with worktrunk", &theirs),
+        Some(1.0),
+    );
+    Ok(())
+}
+
 fn guard(sandbox: &Sandbox, tree: &Path) -> Result<()> {
     let args = ["rev-parse", "HEAD"];
     let head = sandbox.git(tree, &args)?;
-    let environment = sandbox.wt(tree, &["guard", "--", "env", "-0"])?;
-    let environment: Vec<_> = environment.split('\0').filter_map(|entry| entry.split_once('=')).collect();
-    let (_, path) = environment.iter().find(|(name, _)| *name == "PATH").context("no PATH")?;
-    let guard = find("git", OsStr::new(path))?;
-    ensure!(guard.ends_with("wt/guard/git"), "under `wt guard`, git is {}", guard.display());
-
-    let mut guarded = sandbox.command(tree, guard, &args)?;
-    guarded.envs(environment);
+    let mut guarded = sandbox.guarded_git(tree, &args)?;
     let mut plain = sandbox.command(tree, "git", &args)?;
     let [guarded, plain] =
         alternate(ROUNDS, [&mut || printing(&mut guarded, &head), &mut || printing(&mut plain, &head)])?;

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::{env, fs};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
 use super::process::{self, measure};
 
@@ -78,6 +78,18 @@ impl Sandbox {
         command.env("HOME", self.home()).env("PATH", &self.path);
         command.envs([("LANG", "C.UTF-8"), ("TERM", "dumb"), ("GIT_CONFIG_NOSYSTEM", "1")]);
         command.envs(env::var_os("WT_POLL").map(|value| ("WT_POLL", value)));
+        Ok(command)
+    }
+
+    /// Git as a shell with wt runs it.
+    pub fn guarded_git(&self, folder: &Path, args: &[&str]) -> Result<Command> {
+        let environment = self.wt(folder, &["guard", "--", "env", "-0"])?;
+        let environment: Vec<_> = environment.split('\0').filter_map(|entry| entry.split_once('=')).collect();
+        let (_, path) = environment.iter().find(|(name, _)| *name == "PATH").context("no PATH")?;
+        let guard = find("git", OsStr::new(path))?;
+        ensure!(guard.ends_with("wt/guard/git"), "under `wt guard`, git is {}", guard.display());
+        let mut command = self.command(folder, guard, args)?;
+        command.envs(environment);
         Ok(command)
     }
 

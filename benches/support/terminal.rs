@@ -6,8 +6,11 @@ use std::io::{Read, Write};
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::process::CommandExt;
 use std::path::Path;
+use std::process::Command;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fs::{Mode, OFlags};
 use rustix::process::Signal;
 
@@ -41,8 +44,33 @@ impl Terminal {
             fs::write(home.join(file), content)?;
         }
 
+        let mut terminal = Self::start(sandbox.command(folder, shell, &["-i"])?)?;
+        terminal.run("true")?;
+        Ok(terminal)
+    }
+
+    /// Of a zsh whose start-up file has this line, which must define a function `wt`.
+    pub fn time_to_first_prompt(sandbox: &Sandbox, folder: &Path, line: &str) -> Result<Duration> {
+        let files = tempfile::tempdir()?;
+        fs::write(files.path().join(".zshenv"), "unsetopt global_rcs")?;
+        fs::write(files.path().join(".zshrc"), format!("{line}\nPS1=ready$+functions[wt]"))?;
+        let mut command = sandbox.command(folder, "zsh", &["-i"])?;
+        command.env("ZDOTDIR", files.path());
+
+        let (began, mut shown) = (Instant::now(), Vec::new());
+        let mut terminal = Self::start(command)?;
+        while !String::from_utf8_lossy(&shown).contains("ready1") {
+            ensure!(began.elapsed() < Duration::from_secs(60), "no prompt came");
+            poll(&mut [PollFd::new(&terminal.screen, PollFlags::IN)], Some(&Timespec { tv_sec: 1, tv_nsec: 0 }))?;
+            // This ends in WouldBlock once all has been read.
+            let _ = terminal.screen.read_to_end(&mut shown);
+        }
+        let time = began.elapsed();
+        terminal.hang_up().map(|()| time)
+    }
+
+    fn start(mut command: Command) -> Result<Self> {
         let (screen, tty) = open_pty()?;
-        let mut command = sandbox.command(folder, shell, &["-i"])?;
         command.stdin(tty.try_clone()?).stdout(tty.try_clone()?).stderr(tty);
         // SAFETY: two system calls, with no lock taken and nothing allocated.
         unsafe {
@@ -51,9 +79,7 @@ impl Terminal {
                 Ok(rustix::process::ioctl_tiocsctty(rustix::stdio::stdin())?)
             });
         }
-        let mut terminal = Self { pid: command.spawn()?.id() as i32, screen: screen.into() };
-        terminal.run("true")?;
-        Ok(terminal)
+        Ok(Self { pid: command.spawn()?.id() as i32, screen: screen.into() })
     }
 
     /// Types a line, and waits until it and the prompt after it are over.

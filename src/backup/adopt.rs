@@ -119,7 +119,7 @@ impl Source<'_> {
             // A name leads to the newest tree that had it, so an older one of the same line of work may share it.
             let last_seen =
                 other.removal().map(|removal| removal.time).or(snapshot::latest(project, other.id)?.map(|it| it.time));
-            let is_older = last_seen.unwrap_or(0).max(other.created) < record.created;
+            let is_older = last_seen.unwrap_or(0).max(other.created) <= record.created;
             let is_of_another_line =
                 other.elsewhere().is_some_and(|it| it.clone != self.newest.clone || it.name != name);
             if !is_older || is_of_another_line {

@@ -12,6 +12,7 @@ use serde_json::{Value, json};
 use super::table::{Cell, Table};
 use super::{in_project, print_json};
 use crate::git::worktree::Link;
+use crate::inspect::Options;
 use crate::os::process::{self, Process};
 use crate::report::{Progress, terminal};
 use crate::state::{Access, Project, Stamp, user};
@@ -93,7 +94,7 @@ impl Args {
 pub fn rows(project: &Project, processes: &[Process]) -> Result<Vec<Row>> {
     let _progress = Progress::start("Reading the trees");
     tree::reconcile_all(project)?;
-    let statuses = status::survey(project, processes)?.into_par_iter();
+    let statuses = status::survey(project, processes, &Options::quick())?.into_par_iter();
     Ok(statuses.map(|status| Row { commits: status.commits(&project.repo).ok(), status }).collect())
 }
 

@@ -17,7 +17,7 @@ use super::table::{Cell, Table};
 use super::time::{self, Time};
 use super::{browse, in_project, places, print_json, subject};
 use crate::error::{OrLog, failure};
-use crate::history::{self, Patch, Search, Side, Stored, Timeline};
+use crate::history::{self, Patch, Point, Search, Side, Stored, Timeline};
 use crate::os;
 use crate::report::terminal;
 use crate::snapshot::Snapshot;
@@ -91,10 +91,10 @@ impl Args {
             }
             let owners = self.owners(project)?;
             let mut entries = history::newest_first(project, &owners)?;
-            let has_any = !entries.is_empty();
+            let (mut maker, has_any) = (Rows::knowing(project, &entries)?, !entries.is_empty());
             entries.retain(|(_, snapshot)| self.since.is_none_or(|since| snapshot.stamp >= since.start));
             let limit = if std::io::stdout().is_terminal() && !self.json { SHOWN_ON_A_TERMINAL } else { usize::MAX };
-            let (rows, has_older) = self.rows(project, &entries, &places, limit)?;
+            let (rows, has_older) = self.rows(&mut maker, &entries, &places, limit)?;
 
             if self.json {
                 print_json(&rows.iter().map(Row::json).collect::<Vec<_>>())?;
@@ -116,17 +116,21 @@ impl Args {
     /// Also tells whether there are more than `limit`.
     fn rows<'e>(
         &self,
-        project: &Project,
+        maker: &mut Rows,
         entries: &'e [Entry],
         places: &[BString],
         limit: usize,
     ) -> Result<(Vec<Row<'e>>, bool)> {
-        let (mut maker, mut rows) = (Rows::of(project), Vec::new());
+        let (project, mut rows) = (maker.project, Vec::new());
         let mut search = subject::bytes(&self.text).map(Search::new);
         for entry in entries {
+            let is_filtered = !places.is_empty() || search.is_some();
+            if is_filtered && maker.rules_out(entry, places, search.as_mut()).unwrap_or(false) {
+                continue;
+            }
             let mut row = maker.row(entry)?;
             let is_wanted = match &mut row.change {
-                _ if places.is_empty() && search.is_none() => true,
+                _ if !is_filtered => true,
                 Some(change) => change.narrow(project, places, search.as_mut())?,
                 None => false,
             };
@@ -199,12 +203,35 @@ impl<'p> Rows<'p> {
         Self { project, timelines: HashMap::new() }
     }
 
+    /// `entries` has each owner's whole history.
+    fn knowing(project: &'p Project, entries: &[Entry]) -> Result<Self> {
+        let mut histories: HashMap<TreeId, (&Owner, Vec<Snapshot>)> = HashMap::new();
+        for (owner, snapshot) in entries {
+            histories.entry(owner.id()).or_insert_with(|| (owner, Vec::new())).1.push(snapshot.clone());
+        }
+        let mut rows = Self::of(project);
+        for (id, (owner, history)) in histories {
+            rows.timelines.insert(id, Timeline::with(project, owner, history)?);
+        }
+        Ok(rows)
+    }
+
+    fn timeline(&mut self, owner: &Owner) -> Result<&Timeline> {
+        Ok(match self.timelines.entry(owner.id()) {
+            hash_map::Entry::Occupied(known) => known.into_mut(),
+            hash_map::Entry::Vacant(new) => new.insert(Timeline::of(self.project, owner)?),
+        })
+    }
+
+    fn rules_out(&mut self, (owner, newer): &Entry, places: &[BString], search: Option<&mut Search>) -> Result<bool> {
+        let project = self.project;
+        let Some(older) = self.timeline(owner)?.point_before(newer).and_then(Point::snapshot) else { return Ok(false) };
+        Ok(!history::may_lie_between(project, [older, newer], places, search)?)
+    }
+
     fn row<'e>(&mut self, (owner, snapshot): &'e Entry) -> Result<Row<'e>> {
         let project = self.project;
-        let timeline = match self.timelines.entry(owner.id()) {
-            hash_map::Entry::Occupied(known) => known.into_mut(),
-            hash_map::Entry::Vacant(new) => new.insert(Timeline::of(project, owner)?),
-        };
+        let timeline = self.timeline(owner)?;
         let change = || Change::between(project, timeline.before(project, snapshot)?, snapshot.contents(project)?);
         Ok(Row {
             owner,

@@ -11,6 +11,7 @@ use super::table::{Cell, Table};
 use super::{age, in_project, outcome, print_json, status_of};
 use crate::error::is_refusal;
 use crate::history::{self, Worth};
+use crate::inspect::Options;
 use crate::os::files::Stat;
 use crate::os::{self, process};
 use crate::report::Progress;
@@ -51,7 +52,7 @@ impl Args {
             // First, so that a tree that goes now can always be brought back.
             let expired = self.expire(project)?;
             let progress = Progress::start("Reading the trees");
-            let mut trees = status::survey(project, &process::workers())?;
+            let mut trees = status::survey(project, &process::workers(), &Options::default())?;
             trees.retain(|status| !status.tree.is_main);
             let mut verdicts: Vec<Verdict> = trees.par_iter().map(|status| self.verdict(project, status)).collect();
             drop(progress);

@@ -1,6 +1,6 @@
 //! Files whose bytes git changes on the way in or out: line endings, encodings and filters.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::io::BufRead;
 use std::path::Path;
 
@@ -10,6 +10,7 @@ use bstr::{BStr, BString, ByteSlice};
 use super::command::fields;
 use super::index::Index;
 use super::pack::Writes;
+use super::program::real_git;
 use super::scratch::Scratch;
 use super::trees::Entry;
 use super::{Checkout, Config, Git, Hasher, Oid};
@@ -107,6 +108,9 @@ impl<'c> Converter<'c> {
         if paths.is_empty() {
             return Ok(Vec::new());
         }
+        if !self.may_have_attributes(paths) {
+            return Ok(vec![self.rule([b"unspecified"; 6]); paths.len()]);
+        }
         let git = &self.checkout.git;
         // Reading a large index is most of what `check-attr` costs.
         let is_any_missing = self.attribute_files.iter().any(|(path, _)| !files::exists(&self.checkout.file(path)));
@@ -123,6 +127,21 @@ impl<'c> Converter<'c> {
             .iter()
             .map(|values| known.entry(values).or_insert_with(|| self.rule(*values)).clone())
             .collect())
+    }
+
+    /// False if no file of attributes that git would read for these paths exists, which spares asking git.
+    fn may_have_attributes(&self, paths: &[&BStr]) -> bool {
+        let (checkout, config) = (self.checkout, &self.checkout.config);
+        // Where the system's own file is depends on how git was built. Apple's git has one elsewhere.
+        let beside_git = real_git().ok().and_then(|git| Some(path::resolve(git).parent()?.parent()?.join("etc")));
+        let system_files = beside_git.into_iter().chain(["/etc".into()]).map(|folder| folder.join("gitattributes"));
+        let folders: HashSet<&[u8]> = paths.iter().flat_map(|file| path::folders_above(file)).collect();
+        let own_files = folders.into_iter().map(|folder| checkout.file(folder).join(".gitattributes"));
+        !cfg!(target_os = "linux")
+            || checkout.may_convert(&self.attribute_files)
+            || config.may_filter_lossily()
+            || config.get("attr.tree").is_some()
+            || system_files.chain(own_files).any(|file| files::exists(&file))
     }
 
     fn rule(&self, [filter, text, crlf, eol, ident, encoding]: [&[u8]; 6]) -> Rule {

@@ -54,6 +54,11 @@ impl<'i> Tracked<'i> {
         self.raw.flags.contains(Flags::SKIP_WORKTREE)
     }
 
+    /// As of when git last read the file.
+    pub fn was_changed_since(&self, moment: (i64, u32)) -> bool {
+        (i64::from(self.raw.stat.ctime.secs), self.raw.stat.ctime.nsecs) >= moment
+    }
+
     /// Zero also stands for "unknown".
     pub fn has_other_size_than(&self, stat: &Stat) -> bool {
         self.raw.stat.size != 0 && self.raw.stat.size != stat.size as u32

@@ -24,6 +24,14 @@ pub struct IndexEdit {
 }
 
 impl IndexEdit {
+    pub fn changes_nothing(&self) -> bool {
+        self.entries.is_empty()
+            && self.conflicts.is_empty()
+            && self.intents_to_add.is_empty()
+            && self.assume_unchanged.is_empty()
+            && self.skip_worktree.is_empty()
+    }
+
     /// Replacing an entry drops its flags, so this sets them again.
     pub fn keeping_flags_of(mut self, index: &Index) -> Self {
         let replaced = self.entries.iter().filter(|(_, entry)| entry.is_some()).map(|(path, _)| path);

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use anyhow::{Result, anyhow};
 use bstr::{BString, ByteSlice};
+use gix_object::tree::EntryRef;
 use gix_object::{TreeRefIter, WriteTo};
 
 use super::pack::{Kind, Pack};
@@ -54,15 +55,27 @@ pub type Listing = BTreeMap<BString, Entry>;
 
 impl Repo {
     pub fn listing(&self, tree: Option<Oid>) -> Result<Listing> {
-        let Some(tree) = tree.filter(|tree| *tree != Oid::empty_tree(self.algorithm)) else {
-            return Ok(Listing::new());
-        };
-        let object = self.read(tree)?;
-        let entries = TreeRefIter::from_bytes(&object, self.algorithm).map(|entry| {
-            let entry = entry.map_err(|_| anyhow!("git's tree {tree} is damaged"))?;
-            Ok((entry.filename.to_owned(), Entry { mode: entry.mode.kind() as u32, id: Oid(entry.oid.to_owned()) }))
-        });
-        entries.collect()
+        let object = self.read_tree(tree)?;
+        Ok(to_listing(&self.entries_of(tree, &object)?))
+    }
+
+    fn read_tree(&self, tree: Option<Oid>) -> Result<Vec<u8>> {
+        tree.filter(|tree| *tree != Oid::empty_tree(self.algorithm)).map_or(Ok(Vec::new()), |tree| self.read(tree))
+    }
+
+    fn entries_of<'o>(&self, tree: Option<Oid>, object: &'o [u8]) -> Result<Vec<EntryRef<'o>>> {
+        let entries = TreeRefIter::from_bytes(object, self.algorithm).entries();
+        entries.map_err(|_| anyhow!("git's tree {} is damaged", tree.map(String::from).unwrap_or_default()))
+    }
+
+    /// Two folders without the entries at their start and end that are the same, which are usually all but one.
+    fn unequal_parts(&self, from: Option<Oid>, to: Option<Oid>) -> Result<(Listing, Listing)> {
+        let (old, new) = (self.read_tree(from)?, self.read_tree(to)?);
+        let (old, new) = (self.entries_of(from, &old)?, self.entries_of(to, &new)?);
+        let start = old.iter().zip(&new).take_while(|(one, other)| one == other).count();
+        let (old, new) = (&old[start..], &new[start..]);
+        let end = old.iter().rev().zip(new.iter().rev()).take_while(|(one, other)| one == other).count();
+        Ok((to_listing(&old[..old.len() - end]), to_listing(&new[..new.len() - end])))
     }
 
     /// The edits that turn one tree into another.
@@ -79,17 +92,31 @@ impl Repo {
         to: Option<Oid>,
         edits: &mut Edits,
     ) -> Result<()> {
+        self.visit_differences(folder, [from, to], &|_| true, &mut |file, [_, new]| {
+            edits.insert(file, new);
+        })
+    }
+
+    /// Calls `visit` with the old and the new entry of each file that differs, as far as the path `is_wanted`.
+    pub fn visit_differences(
+        &self,
+        folder: &[u8],
+        [from, to]: [Option<Oid>; 2],
+        is_wanted: &dyn Fn(&BString) -> bool,
+        visit: &mut dyn FnMut(BString, [Option<Entry>; 2]),
+    ) -> Result<()> {
         if from == to {
             return Ok(());
         }
-        let (old, new) = (self.listing(from)?, self.listing(to)?);
+        let (old, new) = self.unequal_parts(from, to)?;
         for name in old.keys().chain(new.keys().filter(|name| !old.contains_key(*name))) {
             let ((old_leaf, old_tree), (new_leaf, new_tree)) = (split(old.get(name)), split(new.get(name)));
-            if old_leaf != new_leaf {
-                edits.insert(path::join(folder, name), new_leaf);
-            }
-            if old_tree != new_tree {
-                self.diff_below(&path::join(folder, name), old_tree, new_tree, edits)?;
+            let place = path::join(folder, name);
+            if is_wanted(&place) {
+                self.visit_differences(&place, [old_tree, new_tree], is_wanted, visit)?;
+                if old_leaf != new_leaf {
+                    visit(place, [old_leaf, new_leaf]);
+                }
             }
         }
         Ok(())
@@ -100,6 +127,11 @@ impl Repo {
         let edits = self.diff(Oid::empty_tree(self.algorithm), tree)?;
         Ok(edits.into_iter().filter_map(|(path, entry)| Some((path, entry?))).collect())
     }
+}
+
+fn to_listing(entries: &[EntryRef]) -> Listing {
+    let entry_of = |entry: &EntryRef| Entry { mode: entry.mode.kind() as u32, id: Oid(entry.oid.to_owned()) };
+    entries.iter().map(|entry| (entry.filename.to_owned(), entry_of(entry))).collect()
 }
 
 /// An entry as either a leaf or a subtree.

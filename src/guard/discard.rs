@@ -70,12 +70,12 @@ fn trees_at(location: &Location) -> Result<Vec<(Project, Worktree)>> {
 }
 
 fn has_ignored_files(project: &Project, tree: &Worktree) -> Result<bool> {
-    let inspection = inspect::inspect(&project.repo.checkout(tree)?, &project.settings, &Options::default())?;
+    let inspection = inspect::inspect(&project.repo.checkout(tree)?, &project.settings, &Options::quick())?;
     Ok(inspection.items.iter().any(Item::is_ignored))
 }
 
 fn has_version_only_in_index(project: &Project, tree: &Worktree) -> Result<bool> {
-    let inspection = inspect::inspect(&project.repo.checkout(tree)?, &project.settings, &Options::default())?;
+    let inspection = inspect::inspect(&project.repo.checkout(tree)?, &project.settings, &Options::quick())?;
     let is_staged_too = |item: &Item| inspection.staged.get(&item.path).is_some_and(Option::is_some);
     Ok(!inspection.problems.is_empty() || inspection.items.iter().any(is_staged_too))
 }

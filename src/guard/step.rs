@@ -108,7 +108,7 @@ impl Step {
         }
         let save = || -> Result<Snapshot> {
             let mut tree = tree::lock(&self.project, &self.checkout)?;
-            let taken = snapshot::take(&mut tree, Reason::Autosave)?;
+            let taken = snapshot::take_quickly(&mut tree, Reason::Autosave)?;
             if taken.snapshot.id != self.before.id {
                 let about = About::Git(self.command.clone());
                 tree.add_label(Label { after: self.before.stamp, upto: taken.snapshot.stamp, about })?;
@@ -154,7 +154,7 @@ impl Step {
 
 /// What the main checkout's snapshots leave out for its size is taken in now, as far as the budget goes.
 fn take(query: &Query, top: &Path, tree: &mut LockedTree, stake: &Stake) -> Result<Taken> {
-    let taken = snapshot::take(tree, Reason::Guard)?;
+    let taken = snapshot::take_quickly(tree, Reason::Guard)?;
     let at_stake = stake.among_the_left_out(query, top, &tree.checkout.worktree, &taken)?;
     if at_stake.is_empty() {
         return Ok(taken);

@@ -59,7 +59,12 @@ pub struct Timeline {
 
 impl Timeline {
     pub fn of(project: &Project, owner: &Owner) -> Result<Self> {
-        let mut points: Vec<Point> = snapshot::history(project, owner.id())?.into_iter().map(Point::from).collect();
+        Self::with(project, owner, snapshot::history(project, owner.id())?)
+    }
+
+    /// For a caller that has read the owner's history already.
+    pub fn with(project: &Project, owner: &Owner, history: Vec<Snapshot>) -> Result<Self> {
+        let mut points: Vec<Point> = history.into_iter().map(Point::from).collect();
         let mut labels = project.labels(owner.id())?;
         if let Some(record) = owner.record() {
             labels.extend(record.turns.iter().map(|turn| Label::of_turn(turn, Stamp(u64::MAX))));
@@ -82,12 +87,16 @@ impl Timeline {
         self.points.get(self.place_at(moment)?)
     }
 
-    /// The state before a snapshot. Before the oldest, that is its own commit.
-    pub fn before(&self, project: &Project, snapshot: &Snapshot) -> Result<Contents> {
+    pub fn point_before(&self, snapshot: &Snapshot) -> Option<&Point> {
         // The stamps of format 1 can be equal.
         let start = self.points.partition_point(|point| point.stamp() > snapshot.stamp);
         let is_it = |place: &usize| self.points[*place].id() == Some(snapshot.id);
-        match (start..self.points.len()).chain(0..start).find(is_it).and_then(|place| self.points.get(place + 1)) {
+        self.points.get((start..self.points.len()).chain(0..start).find(is_it)? + 1)
+    }
+
+    /// The state before a snapshot. Before the oldest, that is its own commit.
+    pub fn before(&self, project: &Project, snapshot: &Snapshot) -> Result<Contents> {
+        match self.point_before(snapshot) {
             Some(earlier) => earlier.contents(project),
             None => Ok(Contents::clean(snapshot.head.clone())),
         }

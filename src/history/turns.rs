@@ -56,7 +56,7 @@ pub fn end(tree: &mut LockedTree, speaker: &Speaker) -> Result<()> {
 }
 
 fn take(tree: &mut LockedTree, reason: Reason) -> Result<()> {
-    let taken = snapshot::take_if_needed(tree, reason)?;
+    let taken = snapshot::take_quickly_if_needed(tree, reason)?;
     thinning::keep_within_budget(tree);
     out_of_sight::hide_if_committed(tree);
     taken.map_or(Ok(()), |taken| taken.complete().map(drop))

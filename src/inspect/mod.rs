@@ -12,6 +12,7 @@ pub mod output;
 mod patterns;
 mod private;
 mod problems;
+mod shortcut;
 mod submodule;
 mod tracked;
 mod untracked;
@@ -27,12 +28,15 @@ pub use bulk::Exception;
 pub use cache::{Caches, holds_repository};
 pub use finding::{Class, Finding, Item, Kind};
 pub use problems::Problems;
+pub use shortcut::Shortcut;
 pub use walk::Scope;
 
+use crate::error::OrLog;
 use crate::git::index::Index;
 use crate::git::trees::Edits;
 use crate::git::worktree::Link;
 use crate::git::{Checkout, Head, Oid};
+use crate::state::questions::Known;
 use crate::state::{Policy, Reach, Settings};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -51,6 +55,8 @@ pub struct Options<'a> {
     pub reads_submodules: bool,
     /// Looks only here. The caller vouches that nothing else differs from the index.
     pub scope: Option<Scope>,
+    /// Has the keeper narrow the walk. Never for a proof.
+    pub shortcut: Option<Shortcut>,
     /// Goes on ignoring what a deleted `.gitignore` did. Half way through `rm -rf`, secrets and
     /// caches would otherwise pass for new files.
     pub keeps_deleted_rules: bool,
@@ -62,11 +68,17 @@ pub struct Options<'a> {
     pub exception: Exception,
     /// Called before each folder is read, except those in caches.
     pub on_folder: Option<&'a (dyn Fn(&Path) + Sync)>,
+    /// Called after a whole walk, with what a shortcut can start from.
+    pub on_whole_walk: Option<&'a (dyn Fn(Option<Known>) + Sync)>,
 }
 
 impl Options<'_> {
     pub fn at(depth: Depth) -> Self {
         Self { depth, ..Self::default() }
+    }
+
+    pub fn quick() -> Self {
+        Self { shortcut: Some(Shortcut::default()), ..Self::default() }
     }
 
     /// Whether a nested repository or a submodule is to be left out for its size.
@@ -123,7 +135,17 @@ pub fn inspect(checkout: &Checkout, settings: &Settings, options: &Options) -> R
         Link::Absent => {}
         Link::Foreign => found.problems.add([anyhow!("the folder does not link back to this repository").into()]),
         _ => {
-            let walked = walk::walk(checkout, &index, options)?;
+            let known = options.shortcut.as_ref().and_then(|shortcut| shortcut.ask(checkout, options));
+            let narrowed =
+                known.and_then(|known| shortcut::scope(checkout, options, &index, known).or_log("the walk is whole"));
+            let mut walked = walk::walk(checkout, &index, options, narrowed.as_ref().or(options.scope.as_ref()))?;
+            // A write to one name of a file gives no event for its others.
+            if narrowed.is_some() && walked.has_hard_links {
+                walked = walk::walk(checkout, &index, options, None)?;
+            }
+            if let Some(report) = options.on_whole_walk {
+                report(shortcut::learn(checkout, &walked, head_tree, &staged));
+            }
             found.problems.add(walked.problems);
             tracked::classify(checkout, settings, &index, walked.tracked, &mut found)?;
             if policy.reach != Reach::Tracked {

@@ -62,19 +62,21 @@ pub struct Walked<'i> {
     pub untracked: Vec<(BString, Stat)>,
     /// Gitlinks that have a folder.
     pub submodules: Vec<Tracked<'i>>,
+    pub has_hard_links: bool,
     pub problems: Vec<Problem>,
 }
 
 struct Walker<'a, 'i> {
     checkout: &'a Checkout<'a>,
     options: &'a Options<'a>,
+    scope: Option<&'a Scope>,
     ignores_case: bool,
     walked: Mutex<Walked<'i>>,
 }
 
-pub fn walk<'i>(checkout: &Checkout, index: &'i Index, options: &Options) -> Result<Walked<'i>> {
+pub fn walk<'i>(checkout: &Checkout, index: &'i Index, options: &Options, scope: Option<&Scope>) -> Result<Walked<'i>> {
     let ignores_case = checkout.config.flag("core.ignorecase") == Some(true);
-    let walker = Walker { checkout, options, ignores_case, walked: Mutex::default() };
+    let walker = Walker { checkout, options, scope, ignores_case, walked: Mutex::default() };
     rayon::scope(|tasks| walker.folder(tasks, index.all()))?;
     let mut walked = walker.walked.into_inner().unwrap_or_else(|poisoned| poisoned.into_inner());
     if ignores_case && !walked.untracked.is_empty() {
@@ -149,7 +151,13 @@ impl<'i> Walker<'_, 'i> {
         known.sort();
         // A conflict has several entries for one file.
         leaves.dedup_by_key(|(name, _)| *name);
-        let stat = |name: &[u8]| folder.stat(name).with_context(|| files::cannot_read(&path::under(&full, name)));
+        let stat = |name: &[u8]| -> Result<Option<Stat>> {
+            let found = folder.stat_and_links(name).with_context(|| files::cannot_read(&path::under(&full, name)))?;
+            if found.is_some_and(|(_, has_links)| has_links) {
+                self.note(|walked| walked.has_hard_links = true);
+            }
+            Ok(found.map(|(stat, _)| stat))
+        };
         let others = folder.names.iter().filter(|(name, _)| {
             known.binary_search(&name.as_slice()).is_err() && (name != ".git" || !span.folder().is_empty())
         });
@@ -175,7 +183,7 @@ impl<'i> Walker<'_, 'i> {
                         below.folder().into(),
                         found.filter(|_| !leaves.iter().any(|(leaf, _)| *leaf == name)),
                     );
-                } else if self.options.scope.as_ref().is_some_and(|scope| !scope.covers(below.folder())) {
+                } else if self.scope.is_some_and(|scope| !scope.covers(below.folder())) {
                     return;
                 }
                 tasks.spawn(move |tasks| self.or_note(self.folder(tasks, below)));

@@ -41,6 +41,11 @@ fn gave_up(path: &Path) -> anyhow::Error {
     failure(cause, "let it finish, resume it if it is suspended, or end it; then run the command again")
 }
 
+/// Whether some process has it exclusively.
+pub fn is_held(path: &Path) -> bool {
+    super::files::open(path).is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
+}
+
 impl Lock {
     pub fn exclusive(path: &Path) -> Result<Self> {
         Self::wait(path, File::try_lock, PATIENCE)?.ok_or_else(|| gave_up(path))

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 use std::time::Duration;
 
+use rayon::prelude::*;
 use rustix::process::Pid;
 use serde::{Deserialize, Serialize};
 
@@ -214,6 +215,13 @@ pub fn paths_in_use(root: &Path) -> HashSet<PathBuf> {
         .flatten()
         .filter(|path| path.starts_with(root))
         .collect()
+}
+
+/// The files that any process can write to through a mapping, of which no file event tells.
+pub fn open_for_writing() -> Vec<PathBuf> {
+    // In this order, since a file is mapped before it is closed.
+    let files_of = |pid: &u32| Some([system::describe(*pid)?.writing, system::mapped_files(*pid)].concat());
+    system::pids().par_iter().with_min_len(50).filter_map(files_of).flatten().collect()
 }
 
 fn ancestors() -> impl Iterator<Item = (u32, Status)> {

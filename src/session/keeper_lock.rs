@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use crate::error::OrLog;
 use crate::git::{Hasher, STATE_FOLDER};
 use crate::os::files::{self, Stat};
-use crate::os::lock::Lock;
+use crate::os::lock::{self, Lock};
 use crate::os::process::{Identity, Place};
 use crate::os::{path, program};
 
@@ -41,8 +41,7 @@ fn lock_file(common: &Path, place: &Place) -> PathBuf {
 }
 
 pub fn is_held(common: &Path, place: &Place) -> bool {
-    let is_locked = |file: std::fs::File| matches!(file.try_lock_shared(), Err(std::fs::TryLockError::WouldBlock));
-    files::open(&lock_file(common, place)).is_ok_and(is_locked)
+    lock::is_held(&lock_file(common, place))
 }
 
 pub fn has_a_keeper(common: &Path) -> bool {

@@ -136,7 +136,7 @@ impl Snapshot {
 
     /// Whether git holds the same files for both.
     pub fn has_the_files_of(&self, other: &Self, repo: &Repo) -> Result<bool> {
-        Ok(self.commit.tree == other.commit.tree && repo.tree_of(self.parent(2))? == repo.tree_of(other.parent(2))?)
+        Ok(self.file_trees(repo)? == other.file_trees(repo)?)
     }
 
     pub fn differs_only_in_output_from(&self, other: &Self, repo: &Repo) -> Result<bool> {
@@ -161,6 +161,11 @@ impl Snapshot {
     /// 0 is HEAD, 1 has the index, and 2 the untracked files.
     pub fn parent(&self, number: usize) -> Option<Oid> {
         self.commit.parents.get(number).copied()
+    }
+
+    /// The trees of its tracked and of its untracked files.
+    pub fn file_trees(&self, repo: &Repo) -> Result<[Oid; 2]> {
+        Ok([self.commit.tree, repo.tree_of(self.parent(2))?])
     }
 
     pub fn index_tree(&self, repo: &Repo) -> Result<Oid> {

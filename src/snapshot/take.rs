@@ -17,7 +17,7 @@ use crate::git::Oid;
 use crate::git::pack::{Writes, Written};
 use crate::git::refs::Transaction;
 use crate::git::trees::Edits;
-use crate::inspect::{self, Class, Exception, Inspection, Options};
+use crate::inspect::{self, Class, Exception, Inspection, Options, Shortcut};
 use crate::os::{self, files};
 use crate::state::{LockedTree, Noted, Project, Raw, Reach, Stamp, Turn, Urgency, ignored};
 use crate::text::{show, some_of};
@@ -74,7 +74,20 @@ pub fn take_if_needed(tree: &mut LockedTree, reason: Reason) -> Result<Option<Ta
     take_with(tree, reason, options_for(tree, reason), None, When::IfNeeded)
 }
 
-/// The same for an autosave.
+/// Like [`take`], with the keeper's help. Not for before a tree is parked or removed.
+pub fn take_quickly(tree: &mut LockedTree, reason: Reason) -> Result<Taken> {
+    take_with(tree, reason, quick_options(tree, reason), None, When::Always)?.context("no snapshot was taken")
+}
+
+pub fn take_quickly_if_needed(tree: &mut LockedTree, reason: Reason) -> Result<Option<Taken>> {
+    take_with(tree, reason, quick_options(tree, reason), None, When::IfNeeded)
+}
+
+fn quick_options(tree: &LockedTree, reason: Reason) -> Options<'static> {
+    Options { shortcut: Some(Shortcut::default()), ..options_for(tree, reason) }
+}
+
+/// For an autosave.
 pub fn take_within(tree: &mut LockedTree, options: Options, limits: Limits) -> Result<Option<Taken>> {
     take_with(tree, Reason::Autosave, options, Some(limits), When::IfNeeded)
 }

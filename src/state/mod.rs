@@ -11,6 +11,7 @@ mod owner;
 mod parking;
 mod policy;
 mod project;
+pub mod questions;
 mod raw;
 mod record;
 mod records;

@@ -76,7 +76,7 @@ pub enum Stage {
 }
 
 /// Every worktree, the main checkout first. `processes` is one scan for any number of repositories.
-pub fn survey(project: &Project, processes: &[Process]) -> Result<Vec<TreeStatus>> {
+pub fn survey(project: &Project, processes: &[Process], options: &inspect::Options) -> Result<Vec<TreeStatus>> {
     let repo = &project.repo;
     // Only the first call can set this.
     let _ = rayon::ThreadPoolBuilder::new().stack_size(os::DEEP_STACK).build_global();
@@ -102,7 +102,7 @@ pub fn survey(project: &Project, processes: &[Process]) -> Result<Vec<TreeStatus
         buried_wip: branch_of(tree).and_then(|branch| buried.get(&branch).copied()),
         is_current: current == Some(&tree.path),
         processes: users.get(tree.path.as_path()).cloned().unwrap_or_default(),
-        work: Work::of(project, tree).map_err(|error| show(format!("{error:#}"))),
+        work: Work::of(project, tree, options).map_err(|error| show(format!("{error:#}"))),
     };
     let mut statuses: Vec<TreeStatus> = trees.par_iter().map(status_of).collect();
     statuses.sort_by(|a, b| (!a.tree.is_main, &a.name, &a.tree.path).cmp(&(!b.tree.is_main, &b.name, &b.tree.path)));
@@ -110,9 +110,9 @@ pub fn survey(project: &Project, processes: &[Process]) -> Result<Vec<TreeStatus
 }
 
 impl Work {
-    fn of(project: &Project, tree: &Worktree) -> Result<Self> {
+    fn of(project: &Project, tree: &Worktree, options: &inspect::Options) -> Result<Self> {
         let checkout = project.repo.checkout(tree)?;
-        let inspection = inspect::inspect(&checkout, &project.settings, &inspect::Options::default())?;
+        let inspection = inspect::inspect(&checkout, &project.settings, options)?;
         let Head { commit, branch } = &inspection.complete()?.head;
         let mut work = Self {
             findings: inspection.findings(),
@@ -161,7 +161,7 @@ impl Work {
             && snapshot::is_saved(project, &checkout, &record, &inspection)?;
         if !work.is_saved && !work.too_large.is_empty() {
             // `wt save` takes that in too.
-            let options = inspect::Options { exception: Exception::Work, ..Default::default() };
+            let options = inspect::Options { exception: Exception::Work, ..options.clone() };
             let whole = inspect::inspect(&checkout, &project.settings, &options)?;
             if snapshot::is_saved(project, &checkout, &record, &whole)? {
                 (work.is_saved, work.too_large) = (true, Vec::new());

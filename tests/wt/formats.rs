@@ -16,12 +16,10 @@ fn round_trip(lab: &Lab, tree: &Folder) {
 }
 
 fn a_repository_made_with(flags: &str) {
-    
     let lab = Lab::empty().with_repository(flags);
     round_trip(&lab, &lab.new_tree("login"));
 }
 cases!(a_repository_made_with {
-    
     sha256: ("--object-format=sha256"),
     no_template: ("--template="),
     group_sharing: ("--shared=group"),

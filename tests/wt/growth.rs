@@ -15,7 +15,7 @@ const AN_HOUR_OF_AUTOSAVES: &str = r#"
 
 fn old_autosaves_are_thinned_to_one_an_hour(flags: &str) {
     let has_reftable = flags.contains("reftable");
-    
+
     let lab = Lab::empty().with_repository(flags);
     let (tree, before) = lab.tree_with_work("login");
     lab.new_tree("other");
@@ -40,7 +40,7 @@ fn old_autosaves_are_thinned_to_one_an_hour(flags: &str) {
 cases!(old_autosaves_are_thinned_to_one_an_hour {
     in_one_pass: ("--shared=group"),
     with_sha256: ("--object-format=sha256"),
-    });
+});
 
 #[test]
 #[ignore = "needs git 2.45; tests/run brings one"]

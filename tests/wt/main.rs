@@ -60,6 +60,8 @@ mod save;
 mod session;
 mod setup;
 mod shell;
+#[cfg(target_os = "linux")]
+mod shortcut;
 mod stash;
 mod switch;
 mod trust;

@@ -11,6 +11,7 @@ use crate::error::OrLog;
 use crate::git::Oid;
 use crate::git::worktree::Link;
 use crate::hooks::{self, GitHooks, Obstacle};
+use crate::inspect::Options;
 use crate::os::{self, path, process};
 use crate::state::{Mode, Project, Reach, TreeId, Whereabouts};
 use crate::text::{ago, count, show, some_of, word};
@@ -29,7 +30,7 @@ pub fn checks(project: &Project) -> Vec<Check> {
     checks.extend(project.check_root().err().map(|error| Check::failed("settings", &error)));
     checks.push(hooks(project).unwrap_or_else(|error| Check::failed("hooks", &error)));
     tree::reconcile_all(project).or_log("a tree that is gone was not noted");
-    match status::survey(project, &process::workers()) {
+    match status::survey(project, &process::workers(), &Options::default()) {
         Ok(mut trees) => {
             let main = trees.extract_if(.., |status| status.tree.is_main).next();
             checks.extend(work(project, &trees));

@@ -39,7 +39,13 @@ impl Folder {
     }
 
     pub fn stat(&self, name: &[u8]) -> io::Result<Option<Stat>> {
-        optional(rustix::fs::statat(&self.handle, name, AtFlags::SYMLINK_NOFOLLOW).map(Stat::from).map_err(Into::into))
+        Ok(self.stat_and_links(name)?.map(|(stat, _)| stat))
+    }
+
+    /// Also tells whether it is a file with another name somewhere.
+    pub fn stat_and_links(&self, name: &[u8]) -> io::Result<Option<(Stat, bool)>> {
+        let raw = optional(rustix::fs::statat(&self.handle, name, AtFlags::SYMLINK_NOFOLLOW).map_err(Into::into))?;
+        Ok(raw.map(|raw| (Stat::from(raw), Stat::from(raw).is_file() && raw.st_nlink > 1)))
     }
 
     /// Closes it.

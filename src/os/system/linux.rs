@@ -1,22 +1,17 @@
-//! Linux: `/proc`, pidfd and inotify.
+//! Linux: `/proc` and pidfd.
 
-use std::collections::HashMap;
 use std::fs::{self, File};
 use std::io;
-use std::mem::MaybeUninit;
-use std::os::fd::OwnedFd;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, MutexGuard};
 
 use bstr::ByteSlice;
 use rustix::event::{PollFd, PollFlags};
-use rustix::fs::inotify::{self, CreateFlags, ReadFlags, WatchFlags};
 use rustix::fs::{AtFlags, CWD, StatxFlags};
 use rustix::io::Errno;
 use rustix::process::{Pid, PidfdFlags};
 
-use super::{Event, Process, Status};
+use super::{Process, Status};
 use crate::os::path;
 
 pub const OWN_DESCRIPTORS: &str = "/proc/self/fd";
@@ -100,6 +95,14 @@ pub fn mount_of(path: &Path) -> io::Result<(u64, u64)> {
     }
 }
 
+/// False on a file system that others can write to past this kernel, such as a network's or a virtual machine's host's.
+pub fn reports_every_write(folder: &Path) -> bool {
+    // ext4, XFS, Btrfs, tmpfs, F2FS, ZFS, overlayfs and bcachefs
+    const LOCAL: [u32; 8] =
+        [0xEF53, 0x5846_5342, 0x9123_683E, 0x0102_1994, 0xF2F5_2010, 0x2FC1_2FC1, 0x794C_7630, 0xCA45_1A4E];
+    rustix::fs::statfs(folder).is_ok_and(|found| LOCAL.contains(&(found.f_type as u32)))
+}
+
 pub fn sync_file_system(path: &Path) -> io::Result<()> {
     Ok(rustix::fs::syncfs(File::open(path)?)?)
 }
@@ -110,62 +113,5 @@ pub fn release_memory() {
     // SAFETY: `malloc_trim` has no preconditions.
     unsafe {
         libc::malloc_trim(0);
-    }
-}
-
-struct Watches {
-    inotify: OwnedFd,
-    folders: Mutex<HashMap<i32, Box<Path>>>,
-}
-
-impl Watches {
-    fn folders(&self) -> MutexGuard<'_, HashMap<i32, Box<Path>>> {
-        self.folders.lock().unwrap_or_else(|poisoned| poisoned.into_inner())
-    }
-
-    fn relay(&self, report: impl Fn(Event)) {
-        let mut buffer = vec![MaybeUninit::uninit(); 32 << 10];
-        let mut reader = inotify::Reader::new(&self.inotify, &mut buffer);
-        loop {
-            match reader.next() {
-                Err(Errno::INTR) => {}
-                Err(_) => return report(Event::Overflow),
-                Ok(event) if event.events().contains(ReadFlags::QUEUE_OVERFLOW) => report(Event::Overflow),
-                Ok(event) if event.events().contains(ReadFlags::IGNORED) => drop(self.folders().remove(&event.wd())),
-                Ok(event) => {
-                    let name = event.file_name().map_or(&b""[..], |name| name.to_bytes());
-                    let changed = self.folders().get(&event.wd()).map(|folder| path::under(folder, name));
-                    changed.into_iter().for_each(|path| report(Event::Changed(path)));
-                }
-            }
-        }
-    }
-}
-
-/// One watch a folder, so that caches cost none.
-pub struct Watcher(Arc<Watches>);
-
-impl Watcher {
-    pub fn new(report: impl Fn(Event) + Send + 'static) -> io::Result<Self> {
-        let watches = Arc::new(Watches { inotify: inotify::init(CreateFlags::CLOEXEC)?, folders: Mutex::default() });
-        let shared = Arc::clone(&watches);
-        std::thread::Builder::new().spawn(move || shared.relay(report))?;
-        Ok(Self(watches))
-    }
-
-    pub fn watch(&self, folder: &Path) -> io::Result<()> {
-        let names = WatchFlags::CREATE | WatchFlags::DELETE | WatchFlags::MOVE;
-        let contents = WatchFlags::MODIFY | WatchFlags::ATTRIB | WatchFlags::CLOSE_WRITE;
-        let itself = WatchFlags::DELETE_SELF | WatchFlags::MOVE_SELF | WatchFlags::ONLYDIR | WatchFlags::DONT_FOLLOW;
-        let mut folders = self.0.folders();
-        let watch = inotify::add_watch(&self.0.inotify, folder, names | contents | itself | WatchFlags::EXCL_UNLINK)?;
-        folders.insert(watch, folder.into());
-        Ok(())
-    }
-
-    pub fn unwatch_all_under(&self, root: &Path) {
-        for (watch, _) in self.0.folders().extract_if(|_, folder| folder.starts_with(root)) {
-            let _ = inotify::remove_watch(&self.0.inotify, watch);
-        }
     }
 }

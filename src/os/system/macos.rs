@@ -136,6 +136,11 @@ pub fn mount_of(path: &Path) -> io::Result<(u64, u64)> {
     Ok((std::fs::symlink_metadata(path)?.dev(), 0))
 }
 
+/// FSEvents holds a write back until the file is closed.
+pub fn reports_every_write(_folder: &Path) -> bool {
+    false
+}
+
 pub fn sync_file_system(_path: &Path) -> io::Result<()> {
     Err(io::ErrorKind::Unsupported.into())
 }
@@ -154,7 +159,7 @@ pub struct Watcher {
 }
 
 impl Watcher {
-    pub fn new(report: impl Fn(Event) + Send + 'static) -> io::Result<Self> {
+    pub fn new(_shares: &Path, report: impl Fn(Event) + Send + 'static) -> io::Result<Self> {
         let folders = Arc::new(Mutex::new(HashSet::<PathBuf>::new()));
         let wanted = Arc::clone(&folders);
         let watcher = notify::recommended_watcher(move |event: notify::Result<notify::Event>| match event {

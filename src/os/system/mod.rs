@@ -1,4 +1,4 @@
-//! All that differs between Linux and macOS. Both files give the same functions.
+//! All that differs between Linux and macOS. Both sides give the same functions.
 
 use std::path::PathBuf;
 
@@ -6,6 +6,12 @@ use std::path::PathBuf;
 mod linux;
 #[cfg(target_os = "linux")]
 pub use linux::*;
+#[cfg(target_os = "linux")]
+mod inotify;
+#[cfg(target_os = "linux")]
+pub use inotify::Watcher;
+#[cfg(target_os = "linux")]
+mod share;
 
 #[cfg(target_os = "macos")]
 mod macos;

@@ -3,17 +3,20 @@
 use std::collections::HashSet;
 use std::fs::File;
 use std::path::Path;
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::Result;
 use bstr::BString;
 
+use super::knowledge::Knowledge;
 use crate::error::OrLog;
 use crate::git::Worktree;
 use crate::inspect::{Options, Scope};
-use crate::os::watch::{REPORTS_WRITES_TO_OPEN_FILES, Watcher};
+use crate::os::watch::{REPORTS_WRITES_TO_OPEN_FILES, Watcher, reports_every_write};
 use crate::os::{self, files, path};
+use crate::state::questions::Known;
 use crate::state::{Access, LOOKED, Project, TreeId, notices};
 use crate::text::{show, show_path, some_of};
 use crate::{history, tree};
@@ -30,6 +33,7 @@ pub struct Watched {
     pub started: Option<Instant>,
     /// Its last snapshot is being taken.
     pub is_leaving: bool,
+    pub knowledge: Knowledge,
     /// All that may differ from the index; `None` if anything may.
     suspects: Option<HashSet<BString>>,
     /// The first and the last change since the last scan began.
@@ -45,6 +49,8 @@ pub enum Outcome {
     Scanned {
         saved: history::Autosaved,
         has_events: bool,
+        /// Some after a whole walk.
+        learned: Option<Option<Known>>,
     },
     /// The tree is being made, or another process of wt's has it.
     Busy,
@@ -59,6 +65,7 @@ impl Watched {
             id: None,
             started: None,
             is_leaving: false,
+            knowledge: Knowledge::default(),
             suspects: None,
             changed: None,
             // Nothing is missed meanwhile, and whatever brought the keeper here has the tree to itself.
@@ -69,16 +76,34 @@ impl Watched {
         }
     }
 
-    /// `None` stands for a change that may bear on any path.
-    pub fn note_change(&mut self, relative: Option<&[u8]>) {
-        let now = Instant::now();
-        self.changed = Some((self.changed.map_or(now, |(first, _)| first), now));
-        let bears_on_others =
-            |path: &[u8]| matches!(path::last_part(path), b"" | b".gitignore" | b".gitattributes" | b".gitmodules");
-        match (relative.filter(|path| !bears_on_others(path)), &mut self.suspects) {
-            (Some(path), Some(suspects)) if suspects.len() < MOST_PATHS => drop(suspects.insert(path.into())),
+    /// The empty path is the tree's own folder.
+    pub fn note_change(&mut self, relative: &[u8]) {
+        if relative.is_empty() || !self.knowledge.note(relative) {
+            return self.lose_track();
+        }
+        self.put_off();
+        let bears_on_others = matches!(path::last_part(relative), b".gitignore" | b".gitattributes" | b".gitmodules");
+        match &mut self.suspects {
+            Some(suspects) if !bears_on_others && suspects.len() < MOST_PATHS => drop(suspects.insert(relative.into())),
             _ => self.suspects = None,
         }
+    }
+
+    /// Of the index, HEAD or an operation. What is known of the files still holds.
+    pub fn note_change_in_git(&mut self) {
+        self.put_off();
+        self.suspects = None;
+    }
+
+    /// Anything may have changed.
+    pub fn lose_track(&mut self) {
+        self.note_change_in_git();
+        self.knowledge.forget();
+    }
+
+    fn put_off(&mut self) {
+        let now = Instant::now();
+        self.changed = Some((self.changed.map_or(now, |(first, _)| first), now));
     }
 
     /// For a checkout in which a shell stands: the user's first step begins at once.
@@ -117,6 +142,9 @@ impl Watched {
         }
         (self.started, self.changed, self.revisit) = (Some(Instant::now()), None, None);
         self.has_been_scanned = true;
+        if self.suspects.is_none() {
+            self.knowledge.begin_walk();
+        }
         self.suspects.replace(HashSet::new()).map(Scope::of)
     }
 
@@ -125,7 +153,10 @@ impl Watched {
         let name = show(path::file_name(&self.tree.path));
         let (mut known, is_about_the_disk) = (None, matches!(outcome, Ok(Outcome::DiskFull)));
         let (pause, notices) = match outcome {
-            Ok(Outcome::Scanned { saved, has_events }) => {
+            Ok(Outcome::Scanned { saved, has_events, learned }) => {
+                if let Some(learned) = learned {
+                    self.knowledge.end_walk(learned);
+                }
                 self.failures = 0;
                 let (retry_in, notices) = (saved.retry_in, complaints(&name, &saved));
                 if has_events && saved.interesting.len() < MOST_PATHS {
@@ -217,16 +248,25 @@ fn scan(project: &Project, worktree: &Worktree, scope: Option<Scope>, watcher: &
     let Some(mut tree) = tree::lock_within(project, worktree, Duration::from_secs(5))? else {
         return Ok(Outcome::Busy);
     };
-    let has_events = AtomicBool::new(true);
+    let (has_events, has_all_events) = (AtomicBool::new(true), AtomicBool::new(true));
     let watch = |folder: &Path| {
         has_events.fetch_and(watcher.watch(folder), Ordering::Relaxed);
+        if !reports_every_write(folder) && files::exists(folder) {
+            has_all_events.store(false, Ordering::Relaxed);
+        }
     };
     watch(&worktree.git_dir);
     for folder in ["logs", "reftable"] {
         watch(&worktree.git_dir.join(folder));
     }
     let (began, is_whole) = (SystemTime::now(), scope.is_none());
-    let saved = history::autosave(&mut tree, &Options { scope, on_folder: Some(&watch), ..Options::default() })?;
+    let walked = Mutex::new(None);
+    let remember = |known: Option<Known>| drop(walked.lock().map(|mut walked| *walked = known));
+    let mut options = Options { scope, on_folder: Some(&watch), ..Options::default() };
+    if is_whole {
+        options.on_whole_walk = Some(&remember);
+    }
+    let saved = history::autosave(&mut tree, &options)?;
     if is_whole {
         let note = File::create(project.file_of(tree.record.id, LOOKED)).and_then(|file| file.set_modified(began));
         note.or_log("a shell that has just entered waits a moment longer");
@@ -236,7 +276,9 @@ fn scan(project: &Project, worktree: &Worktree, scope: Option<Scope>, watcher: &
         tree.record.watched_since = Some(os::now());
         tree.save_record()?;
     }
-    Ok(Outcome::Scanned { saved, has_events: has_events.into_inner() })
+    let has_events = has_events.into_inner();
+    let known = if has_events && has_all_events.into_inner() { walked.into_inner().unwrap_or_default() } else { None };
+    Ok(Outcome::Scanned { saved, has_events, learned: is_whole.then_some(known) })
 }
 
 #[cfg(test)]

@@ -4,8 +4,10 @@
 //! One thread waits for messages and decides. Each job runs on a thread of its own, on a freshly
 //! opened repository, so a slow or broken tree holds up no other for long.
 
+mod answers;
 mod autosave;
 mod jobs;
+mod knowledge;
 mod state;
 mod survey;
 mod tasks;
@@ -22,11 +24,12 @@ use self::state::{Keeper, Message, POLL, SHORTLY};
 use self::tasks::Task;
 use super::keeper_lock::{self, LAST_CHANCE};
 use super::register;
+use crate::error::OrLog;
 use crate::git::STATE_FOLDER;
 use crate::git::locate::{is_git_dir, usual_anchor};
 use crate::os::lock::Lock;
 use crate::os::watch::Event;
-use crate::state::{Access, Project, notices};
+use crate::state::{Access, Project, notices, questions};
 use crate::text::show_path;
 
 pub use state::Installers;
@@ -47,6 +50,7 @@ pub fn keep(common: &Path, installers: Installers) -> Result<()> {
     let mut keeper = Keeper::new(common, installers, sender)?;
     loop {
         keeper.work(&messages, &lock);
+        keeper.offer_of_answers = None;
         drop(lock);
         // Whoever brought work a moment ago saw the lock held, and started no other keeper.
         if keeper.must_stop() || keeper.survey().is_err() || keeper.is_idle() {
@@ -127,11 +131,15 @@ impl Keeper {
             self.survey_in(POLL * self.survey_failures.min(15));
         } else {
             self.survey_failures = 0;
+            self.listen().or_log("commands walk the trees");
         }
     }
 
     fn handle(&mut self, message: Message) {
         match message {
+            Message::File(Event::Changed(path)) if path.starts_with(questions::folder(&self.common)) => {
+                self.answer(&path)
+            }
             Message::File(Event::Changed(path)) => self.note_event(&path),
             Message::File(Event::Overflow) => self.suspect_everything(),
             Message::Ended(process) => {

@@ -13,11 +13,13 @@ use signal_hook::iterator::Signals;
 
 use super::autosave::{self, Watched};
 use super::tasks::{self, Task};
+use crate::git::STATE_FOLDER;
 use crate::os::files::Stat;
+use crate::os::lock::Lock;
 use crate::os::process::Identity;
 use crate::os::watch::{Event, Watcher};
 use crate::session::ending::AfterWip;
-use crate::state::{Project, TreeId};
+use crate::state::{Project, TreeId, user};
 
 /// Lets the several writes of one step land.
 pub const SOON: Duration = Duration::from_millis(20);
@@ -47,6 +49,7 @@ pub struct Keeper {
     pub installers: Installers,
     pub sender: Sender<Message>,
     pub watcher: Arc<Watcher>,
+    pub offer_of_answers: Option<Lock>,
     /// By git folder.
     pub trees: HashMap<PathBuf, Watched>,
     /// By the session's key or the record's id.
@@ -76,13 +79,15 @@ pub struct Keeper {
 impl Keeper {
     pub fn new(common: &Path, installers: Installers, sender: Sender<Message>) -> Result<Self> {
         let (for_files, for_signals) = (sender.clone(), sender.clone());
+        let shares = user::location().unwrap_or_else(|_| common.join(STATE_FOLDER)).join("watches");
         let mut signals = Signals::new([SIGTERM, SIGINT, SIGHUP])?;
         Builder::new().spawn(move || signals.forever().try_for_each(|_| for_signals.send(Message::Stop).ok()))?;
         Ok(Self {
             common: common.to_owned(),
             installers,
             sender,
-            watcher: Arc::new(Watcher::new(move |event| drop(for_files.send(Message::File(event))))),
+            watcher: Arc::new(Watcher::new(&shares, move |event| drop(for_files.send(Message::File(event))))),
+            offer_of_answers: None,
             trees: HashMap::new(),
             tasks: HashMap::new(),
             missing: Vec::new(),

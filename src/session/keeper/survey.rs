@@ -29,7 +29,7 @@ fn is_recorded(name: &[u8]) -> bool {
 
 impl Keeper {
     pub(super) fn suspect_everything(&mut self) {
-        self.trees.values_mut().for_each(|tree| tree.note_change(None));
+        self.trees.values_mut().for_each(Watched::lose_track);
         self.survey_in(SOON);
     }
 
@@ -37,7 +37,7 @@ impl Keeper {
     pub(super) fn unwatch(&mut self, folder: &Path) {
         self.watcher.unwatch_all_under(folder);
         let inner = self.trees.values_mut().filter(|inner| inner.tree.path.starts_with(folder));
-        inner.for_each(|inner| inner.note_change(None));
+        inner.for_each(Watched::lose_track);
         if self.common.starts_with(folder) {
             self.survey_in(Duration::ZERO);
         }
@@ -52,7 +52,7 @@ impl Keeper {
             .filter(|watched| changed.starts_with(&watched.tree.path) && !(is_gits && watched.tree.is_main));
         if let Some(watched) = holders.max_by_key(|watched| watched.tree.path.as_os_str().len()) {
             let relative = path::bytes(changed.strip_prefix(&watched.tree.path).unwrap_or(changed));
-            watched.note_change(Some(relative));
+            watched.note_change(relative);
             if relative.is_empty() || relative == ".git" {
                 self.survey_in(SHORTLY);
             }
@@ -63,7 +63,7 @@ impl Keeper {
         if let (Some(main), [name] | [b"logs" | b"reftable", name]) = (self.trees.get_mut(&self.common), &parts[..])
             && is_recorded(name)
         {
-            main.note_change(None);
+            main.note_change_in_git();
         }
         match parts[..] {
             [] | [b"HEAD" | b"worktrees"] | [b"worktrees", _] => self.survey_in(SOON),
@@ -71,7 +71,7 @@ impl Keeper {
             [b"config"] | [b"info", b"exclude" | b"attributes"] => self.suspect_everything(),
             [b"worktrees", tree, .., name] => {
                 match self.trees.get_mut(&path::under(&self.common.join("worktrees"), tree)) {
-                    Some(watched) if is_recorded(name) => watched.note_change(None),
+                    Some(watched) if is_recorded(name) => watched.note_change_in_git(),
                     Some(_) if name != b"gitdir" => {}
                     _ if name == b"gitdir" || is_recorded(name) => self.survey_in(SHORTLY),
                     _ => {}

@@ -79,8 +79,11 @@ pub fn save(tree: &mut LockedTree, mode: Mode, reason: Reason) -> Result<Saved> 
     if mode == Mode::Stash {
         wip::undo(tree).or_log("the wip: commit stays, and takes the place of a stash");
     }
-    let Some(taken) = snapshot::take_if_needed(tree, reason)? else { return Ok(Saved::default()) };
-    if matches!(mode, Mode::Commit | Mode::Stash) {
+    let parks = matches!(mode, Mode::Commit | Mode::Stash);
+    let take =
+        if !parks && reason == Reason::Save { snapshot::take_quickly_if_needed } else { snapshot::take_if_needed };
+    let Some(taken) = take(tree, reason)? else { return Ok(Saved::default()) };
+    if parks {
         tree.record.is_parked_on_request = reason == Reason::Save;
     }
     park(tree, taken.complete()?, mode, Afterwards::TreeStays)

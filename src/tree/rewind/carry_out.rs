@@ -71,7 +71,7 @@ pub fn rewind(tree: &mut LockedTree, goal: &Goal, force: Force) -> Result<Rewoun
     }
     // A snapshot looks through a `wip:` commit, so that can stay until nothing is left to refuse.
     park::stash::pop(tree)?;
-    let taken = snapshot::take(tree, Reason::Restore)?;
+    let taken = snapshot::take_quickly(tree, Reason::Restore)?;
     replace::ensure_held(tree, &taken)?;
     let plan = plan::plan(tree, &taken.contents, goal, force)?;
     if plan.is_empty {
@@ -140,11 +140,11 @@ fn go_on(tree: &mut LockedTree, rewind: &Rewind) -> Result<Rewound> {
 fn complete(tree: &mut LockedTree, rewind: &Rewind, before: &Contents, plan: Plan, staged: &Staged) -> Result<Rewound> {
     let left = staged.swap_in(tree, &plan.wanted, &plan.files, rewind.read_at)?;
     put_folders_right(tree, before, &plan.wanted).or_log("an empty folder differs");
-    git_state::write(tree, before, &plan.wanted, &rewind.moves)?;
+    git_state::write(tree, before, &plan.wanted, &rewind.moves, plan.files.len())?;
 
     let (project, id) = (tree.project, tree.record.id);
     let after = Snapshot::load(&project.repo, rewind.from)?.stamp;
-    let upto = snapshot::take(tree, Reason::Undo)?.snapshot.stamp;
+    let upto = snapshot::take_quickly(tree, Reason::Undo)?.snapshot.stamp;
     let (to, moves) = (plan.target.stamp(), rewind.moves.clone());
     let about = if rewind.is_a_redo { About::Redo { to, moves } } else { About::Undo { to, moves } };
     if !project.labels(id)?.iter().any(|label| label.after == after && label.about == about) {

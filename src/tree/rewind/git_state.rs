@@ -15,10 +15,16 @@ use crate::snapshot::{Contents, compare};
 use crate::state::{LockedTree, Move};
 use crate::tree::apply::materialise::{self, GitFolder};
 
-/// `now` is the state that the snapshot of a moment ago holds.
-pub fn write(tree: &LockedTree, now: &Contents, wanted: &Contents, moves: &[Move]) -> Result<()> {
+/// Git reads so few files again at little cost, where refreshing the index would look at all.
+const FEW_FILES: usize = 20;
+
+/// `now` is the state that the snapshot of a moment ago holds, and `written` the number of files changed since.
+pub fn write(tree: &LockedTree, now: &Contents, wanted: &Contents, moves: &[Move], written: usize) -> Result<()> {
     let (checkout, repo, index) = (&tree.checkout, &tree.project.repo, Index::of(&tree.checkout)?);
     let edit = index_edit(tree, &index, wanted)?;
+    if edit.changes_nothing() && moves.is_empty() && checkout.head()? == wanted.head && written <= FEW_FILES {
+        return replace_operation(tree, now, wanted);
+    }
     // Git takes a submodule without a folder for deleted.
     for (folder, _) in edit.entries.iter().filter(|(_, entry)| entry.is_some_and(|entry| entry.mode == SUBMODULE)) {
         if !files::exists(&checkout.file(folder)) {
@@ -45,9 +51,9 @@ pub fn write(tree: &LockedTree, now: &Contents, wanted: &Contents, moves: &[Move
 
 fn index_edit(tree: &LockedTree, index: &Index, wanted: &Contents) -> Result<IndexEdit> {
     let (repo, mut edit) = (&tree.project.repo, wanted.manifest.index_edit());
-    let mut paths: BTreeSet<BString> =
-        index.staged_since(repo, repo.tree_of(wanted.head.commit)?)?.into_keys().collect();
-    paths.extend(wanted.staged.keys().cloned());
+    let staged = index.staged_since(repo, repo.tree_of(wanted.head.commit)?)?;
+    let differs = |file: &&BString| staged.get(*file) != wanted.staged.get(*file);
+    let mut paths: BTreeSet<BString> = staged.keys().chain(wanted.staged.keys()).filter(differs).cloned().collect();
     // A new entry has no flags, and ends a conflict.
     let (assumed, skipped): (HashSet<_>, HashSet<_>) =
         (edit.assume_unchanged.iter().collect(), edit.skip_worktree.iter().collect());

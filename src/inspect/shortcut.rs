@@ -1,0 +1,92 @@
+//! Walking only the folders in which the keeper has seen a change.
+//!
+//! The shortcut narrows the walk of the tracked folders, and nothing else: all that the walk finds is sorted and read
+//! as ever. In any doubt there is no scope, and the walk is whole.
+
+use std::collections::HashSet;
+use std::path::PathBuf;
+use std::sync::{Arc, OnceLock};
+
+use anyhow::Result;
+use bstr::BString;
+
+use super::walk::{Scope, Walked};
+use super::{Depth, Options};
+use crate::error::OrLog;
+use crate::git::index::Index;
+use crate::git::trees::Edits;
+use crate::git::{Checkout, Oid};
+use crate::os::files::Stat;
+use crate::os::{path, process};
+use crate::state::Raw;
+use crate::state::questions::{self, Known};
+
+/// About 2,000 files. Fewer are walked as quickly as the keeper is asked.
+const SMALLEST_INDEX: u64 = 160 << 10;
+
+/// Leave to ask the keeper. Inspections that begin together share one, and so one look at the processes.
+#[derive(Clone, Default)]
+pub struct Shortcut(Arc<OnceLock<Vec<PathBuf>>>);
+
+impl Shortcut {
+    /// What the keeper knows, with the files that may have been written without an event.
+    pub(super) fn ask(&self, checkout: &Checkout, options: &Options) -> Option<Known> {
+        let (common, tree) = (&checkout.repo.common, &checkout.worktree);
+        if options.depth != Depth::Times || !is_large(checkout) || !questions::is_answered(common) {
+            return None;
+        }
+        // Before the question, since a file that is closed meanwhile gives an event.
+        let open_files = match self.0.get() {
+            Some(files) => files,
+            None => {
+                let files = process::open_for_writing();
+                self.0.get_or_init(|| files)
+            }
+        };
+        let mut known = questions::ask(common, &tree.git_dir).or_log("the walk is whole")??;
+        let inside = open_files.iter().filter(|file| !file.starts_with(common));
+        known.paths.extend(inside.filter_map(|file| Some(Raw::of(path::bytes(file.strip_prefix(&tree.path).ok()?)))));
+        (Stat::of(&tree.path).ok()??.inode == known.root).then_some(known)
+    }
+}
+
+fn is_large(checkout: &Checkout) -> bool {
+    Stat::of(&checkout.worktree.git_dir.join("index")).ok().flatten().is_some_and(|index| index.size >= SMALLEST_INDEX)
+}
+
+/// Stands for the files of one folder.
+fn beside(file: &[u8]) -> BString {
+    path::join(path::parent(file), b".")
+}
+
+/// Where the files may differ from the index as it is now, which git may have changed since the keeper's walk.
+pub(super) fn scope(checkout: &Checkout, options: &Options, index: &Index, known: Known) -> Result<Scope> {
+    let mut paths: HashSet<BString> = known.paths.into_iter().map(|path| path.0).collect();
+    paths.extend(index.staged_since(checkout.repo, known.tree)?.keys().map(|file| beside(file)));
+    paths.extend(options.reread.iter().map(|file| beside(file)));
+    for tracked in index.all().iter() {
+        let is_recent = options.reread_since.is_some_and(|since| tracked.was_changed_since(since));
+        if is_recent || tracked.stage() > 0 || tracked.is_intent_to_add() {
+            paths.insert(beside(tracked.path()));
+        }
+    }
+    log::debug!("the keeper narrows the walk to {} places", paths.len());
+    Ok(Scope::of(paths))
+}
+
+/// What the keeper is to remember of a whole walk. `staged` leads from `tree` to the index.
+pub(super) fn learn(checkout: &Checkout, walked: &Walked, tree: Oid, staged: &Edits) -> Option<Known> {
+    if !walked.problems.is_empty() || walked.has_hard_links || !is_large(checkout) {
+        return None;
+    }
+    let tracked = walked.tracked.iter().map(|(tracked, _)| tracked).chain(&walked.submodules);
+    let mut paths: HashSet<Raw> = tracked.map(|tracked| Raw(beside(tracked.path()))).collect();
+    paths.extend(staged.keys().map(|file| Raw(beside(file))));
+    // A new folder may come to be tracked, and then all of it must be walked.
+    paths.extend(
+        walked.untracked.iter().map(|(new, stat)| Raw(if stat.is_folder() { new.clone() } else { beside(new) })),
+    );
+    // So may the folder of a submodule.
+    paths.extend(walked.submodules.iter().map(|gitlink| Raw::of(gitlink.path())));
+    Some(Known { root: Stat::of(&checkout.worktree.path).ok()??.inode, tree, paths })
+}

@@ -1,0 +1,131 @@
+//! Asking the keeper what has changed in a checkout.
+//!
+//! The question is a named pipe that appears in a watched folder. The system reports events in order, so when the keeper
+//! learns of the question, it has learned of every write before it, or that events were lost.
+
+use std::collections::HashSet;
+use std::fs::{File, OpenOptions};
+use std::io::{ErrorKind, Read, Write};
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, bail, ensure};
+use rustix::event::{PollFd, PollFlags, Timespec};
+use rustix::fs::OFlags;
+use serde::{Deserialize, Serialize};
+
+use super::{Raw, standing};
+use crate::git::{Hasher, Oid, STATE_FOLDER};
+use crate::os::files::{self, Stat};
+use crate::os::lock::{self, Lock};
+use crate::os::process::Place;
+use crate::os::{durable, path};
+
+/// After this, walking is quicker.
+const PATIENCE: Duration = Duration::from_millis(250);
+
+/// What a walk of a checkout has found, and what file events have added since.
+#[derive(Serialize, Deserialize)]
+pub struct Known {
+    /// The inode of the checkout's folder.
+    pub root: u64,
+    pub tree: Oid,
+    /// Each stands for its neighbours and all below it. Every other folder holds just what `tree` has.
+    pub paths: HashSet<Raw>,
+}
+
+pub fn folder(common: &Path) -> PathBuf {
+    common.join(STATE_FOLDER).join("questions")
+}
+
+/// A repository can have a keeper in each container.
+fn key_of(git_dir: &Path) -> String {
+    let Place { boot, namespace, .. } = Place::here();
+    Hasher::digest(&[boot.as_bytes(), namespace.as_bytes(), path::bytes(git_dir)].concat()).to_string()[..12].into()
+}
+
+/// Held by a keeper that answers. One that polls does not.
+fn sign(common: &Path) -> PathBuf {
+    common.join(STATE_FOLDER).join(format!("locks/answers-{}", key_of(common)))
+}
+
+pub fn is_answered(common: &Path) -> bool {
+    lock::is_held(&sign(common)) && !standing::is_a_visitor(common)
+}
+
+/// None if the keeper does not know.
+pub fn ask(common: &Path, git_dir: &Path) -> Result<Option<Known>> {
+    /// A list would otherwise wait for a suspended keeper once for each tree.
+    static HAS_WAITED_IN_VAIN: AtomicBool = AtomicBool::new(false);
+    ensure!(!HAS_WAITED_IN_VAIN.load(Ordering::Relaxed), "the keeper did not answer before");
+
+    let name = format!("{}-{}-{:016x}", key_of(common), key_of(git_dir), fastrand::u64(..));
+    let (draft, question) = (folder(common).join(format!("draft-{name}")), folder(common).join(name));
+    files::make_fifo(&draft)?;
+    // It must have a reader before the keeper sees it.
+    let pipe = OpenOptions::new().read(true).custom_flags(libc::O_NONBLOCK).open(&draft)?;
+    std::fs::rename(&draft, &question)?;
+    let answer = read_in_time(pipe).inspect_err(|_| HAS_WAITED_IN_VAIN.store(true, Ordering::Relaxed));
+    files::remove_file(&question)?;
+    Ok(serde_json::from_slice(&answer?)?)
+}
+
+fn read_in_time(mut pipe: File) -> Result<Vec<u8>> {
+    let (began, mut answer) = (Instant::now(), Vec::new());
+    loop {
+        let left = Timespec::try_from(PATIENCE.saturating_sub(began.elapsed()))?;
+        if rustix::event::poll(&mut [PollFd::new(&pipe, PollFlags::IN)], Some(&left))? == 0 {
+            bail!("the keeper does not answer");
+        }
+        match pipe.read_to_end(&mut answer) {
+            Ok(_) => return Ok(answer),
+            Err(error) if error.kind() == ErrorKind::WouldBlock => {}
+            Err(error) => return Err(error.into()),
+        }
+    }
+}
+
+/// For the keeper: makes the folder, without what killed commands have left there.
+pub fn clear_folder(common: &Path) -> Result<()> {
+    durable::private_folder(&folder(common))?;
+    files::names_in(&folder(common))?
+        .iter()
+        .try_for_each(|name| files::remove_file(&path::under(&folder(common), name)))
+}
+
+/// Commands ask for as long as this is held.
+pub fn offer_answers(common: &Path) -> Result<Option<Lock>> {
+    // A look at the lock holds it for an instant.
+    Lock::within(&sign(common), Duration::from_millis(50))
+}
+
+/// A question, as the keeper has it.
+pub struct Question {
+    name: String,
+    pipe: File,
+}
+
+impl Question {
+    /// None if this is no open question to this keeper.
+    pub fn take(common: &Path, file: &Path) -> Option<Self> {
+        let name = file.file_name()?.to_str()?.strip_prefix(&key_of(common))?.to_owned();
+        let pipe = OpenOptions::new().write(true).custom_flags(libc::O_NONBLOCK | libc::O_NOFOLLOW).open(file).ok()?;
+        // The answer is an event too, and must not be taken for the question again.
+        let is_ours = Stat::of_open(&pipe).ok()?.is_fifo() && std::fs::remove_file(file).is_ok();
+        is_ours.then_some(Self { name, pipe })
+    }
+
+    pub fn is_about(&self, git_dir: &Path) -> bool {
+        self.name.starts_with(&format!("-{}", key_of(git_dir)))
+    }
+
+    /// On a thread of its own, since the reader may be slow.
+    pub fn answer(mut self, known: Option<&Known>) -> Result<()> {
+        let answer = serde_json::to_vec(&known)?;
+        rustix::fs::fcntl_setfl(&self.pipe, OFlags::empty())?;
+        std::thread::Builder::new().spawn(move || self.pipe.write_all(&answer))?;
+        Ok(())
+    }
+}
