@@ -123,6 +123,26 @@ enum Command {
     Session(session::Command),
 }
 
+/// What each new shell and each hook runs. Describing all other commands to clap would be a fifth of their time.
+#[derive(Parser)]
+enum Frequent {
+    Init(init::Args),
+    #[command(name = "__hook")]
+    Hook(hook::Args),
+    #[command(flatten)]
+    Session(session::Command),
+}
+
+impl From<Frequent> for Command {
+    fn from(command: Frequent) -> Self {
+        match command {
+            Frequent::Init(args) => Self::Init(args),
+            Frequent::Hook(args) => Self::Hook(args),
+            Frequent::Session(command) => Self::Session(command),
+        }
+    }
+}
+
 impl Command {
     fn run(self) -> Result<u8> {
         match self {
@@ -163,6 +183,9 @@ impl Command {
 /// Runs a command line, program name first, and returns the exit status. Call it before any thread starts.
 pub fn main(args: Vec<OsString>) -> u8 {
     shell::take_variables();
+    if let Ok(command) = Frequent::try_parse_from(&args) {
+        return status_of(Command::from(command).run());
+    }
     match Cli::try_parse_from(args) {
         Ok(cli) => status_of(cli.command.run()),
         Err(mut usage) => {

@@ -1,7 +1,7 @@
 //! Reading the index, without its lock.
 
-use std::io::Read;
 use std::path::Path;
+use std::sync::OnceLock;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use bstr::{BStr, BString, ByteSlice};
@@ -19,7 +19,12 @@ pub struct Index {
     state: gix_index::State,
     /// Of the index file when it was read; none if there was none.
     pub stat: Option<Stat>,
+    /// The places of the few entries that have a flag or a conflict, or are attribute files.
+    unusual: OnceLock<Vec<usize>>,
 }
+
+const FLAGS_AND_STAGES: Flags =
+    Flags::STAGE_MASK.union(Flags::INTENT_TO_ADD).union(Flags::ASSUME_VALID).union(Flags::SKIP_WORKTREE);
 
 /// One line of `git ls-files --stage`.
 #[derive(Clone, Copy)]
@@ -147,17 +152,18 @@ impl Index {
     }
 
     pub fn read(file: &Path, algorithm: Algorithm) -> Result<Self> {
-        let Some(mut opened) = files::optional(std::fs::File::open(file))? else {
-            return Ok(Self { state: gix_index::State::new(algorithm), stat: None });
+        let Some(opened) = files::optional(std::fs::File::open(file))? else {
+            return Ok(Self { state: gix_index::State::new(algorithm), stat: None, unusual: OnceLock::new() });
         };
-        let (stat, mut content) = (Stat::of_open(&opened)?, Vec::new());
+        let stat = Stat::of_open(&opened)?;
         ensure!(stat.is_file(), "it is not a file");
-        opened.read_to_end(&mut content)?;
+        // SAFETY: git never writes to an index, but replaces it, and maps it in the same way.
+        let content = unsafe { memmap2::MmapOptions::new().populate().map_copy_read_only(&opened)? };
         let limit = Some(content.len().saturating_mul(16).max(1 << 20));
         let options =
             gix_index::decode::Options { thread_limit: Some(1), alloc_limit_bytes: limit, ..Default::default() };
         let decoded = gix_index::State::from_bytes(&content, std::time::UNIX_EPOCH.into(), algorithm, options);
-        Ok(Self { state: decoded.map_err(|error| anyhow!("{error}"))?.0, stat: Some(stat) })
+        Ok(Self { state: decoded.map_err(|error| anyhow!("{error}"))?.0, stat: Some(stat), unusual: OnceLock::new() })
     }
 
     /// A split or sparse one does not list every file itself.
@@ -199,19 +205,30 @@ impl Index {
         inside.iter().any(|entry| !path::last_part(entry.path(&self.state)).starts_with(b"."))
     }
 
-    /// Whether it says anything that a tree cannot.
+    fn unusual(&self) -> impl Iterator<Item = Tracked<'_>> {
+        let places = self.unusual.get_or_init(|| {
+            let is_unusual =
+                |it: &Tracked| it.raw.flags.intersects(FLAGS_AND_STAGES) || trees::is_attribute_file(it.path());
+            self.all().iter().enumerate().filter(|(_, tracked)| is_unusual(tracked)).map(|(place, _)| place).collect()
+        });
+        places.iter().map(|place| Tracked { index: self, raw: self.state.entry(*place) })
+    }
+
+    /// The entries that say what a tree cannot: a flag, or a stage of a conflict.
+    pub fn flagged(&self) -> impl Iterator<Item = Tracked<'_>> {
+        self.unusual().filter(|tracked| tracked.raw.flags.intersects(FLAGS_AND_STAGES))
+    }
+
     pub fn has_flags_or_conflicts(&self) -> bool {
-        let flags = Flags::STAGE_MASK | Flags::INTENT_TO_ADD | Flags::ASSUME_VALID | Flags::SKIP_WORKTREE;
-        self.state.entries().iter().any(|entry| entry.flags.intersects(flags))
+        self.flagged().next().is_some()
     }
 
     pub fn has_conflicts(&self) -> bool {
-        self.all().iter().any(|tracked| tracked.stage() > 0)
+        self.flagged().any(|tracked| tracked.stage() > 0)
     }
 
     pub fn attribute_files(&self) -> Vec<(BString, Entry)> {
-        let found =
-            self.all().iter().filter(|tracked| trees::is_attribute_file(tracked.path()) && tracked.stage() == 0);
+        let found = self.unusual().filter(|tracked| trees::is_attribute_file(tracked.path()) && tracked.stage() == 0);
         found.map(|tracked| (tracked.path().to_owned(), tracked.entry())).collect()
     }
 

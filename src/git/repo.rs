@@ -1,9 +1,10 @@
 //! An open repository, and one checkout of it.
 
+use std::collections::VecDeque;
 use std::ops::Deref;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::sync::OnceLock;
+use std::sync::{Arc, Mutex, OnceLock};
 
 use anyhow::{Context, Result, bail};
 use bstr::{BStr, BString, ByteSlice};
@@ -31,6 +32,7 @@ pub struct Repo {
     pub programs: Programs,
     database: Database,
     pub(super) default_branch: OnceLock<DefaultBranch>,
+    pub(super) recent_trees: Mutex<VecDeque<(Oid, Arc<[u8]>)>>,
 }
 
 /// A repository is its refs and objects, with a config.
@@ -86,7 +88,7 @@ impl Repo {
             Algorithm::Sha1
         };
         let database = Database::open(&common, &restrained(&common, &config, programs), algorithm);
-        Ok(Self { main, config, programs, database, default_branch: OnceLock::new() })
+        Ok(Self { main, config, programs, database, default_branch: OnceLock::new(), recent_trees: Mutex::default() })
     }
 
     /// A bare repository that wt has made for itself, so that its config need not be read.
@@ -98,6 +100,7 @@ impl Repo {
             programs: Programs::All,
             database,
             default_branch: OnceLock::new(),
+            recent_trees: Mutex::default(),
         }
     }
 

@@ -1,6 +1,7 @@
 //! Tree objects, compared and edited at a cost that follows the change and not the tree's size.
 
 use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
 
 use anyhow::{Result, anyhow};
 use bstr::{BString, ByteSlice};
@@ -59,8 +60,19 @@ impl Repo {
         Ok(to_listing(&self.entries_of(tree, &object)?))
     }
 
-    fn read_tree(&self, tree: Option<Oid>) -> Result<Vec<u8>> {
-        tree.filter(|tree| *tree != Oid::empty_tree(self.algorithm)).map_or(Ok(Vec::new()), |tree| self.read(tree))
+    /// Going through a history, each tree is wanted twice in a row: as the older one, and as the newer.
+    fn read_tree(&self, tree: Option<Oid>) -> Result<Arc<[u8]>> {
+        const REMEMBERED: usize = 16;
+        let Some(tree) = tree.filter(|tree| *tree != Oid::empty_tree(self.algorithm)) else {
+            return Ok(Arc::default());
+        };
+        let recent = || self.recent_trees.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
+        let known = recent().iter().find(|(id, _)| *id == tree).map(|(_, object)| Arc::clone(object));
+        let object = known.map_or_else(|| self.read(tree).map(Arc::from), Ok)?;
+        let mut recent = recent();
+        recent.push_front((tree, Arc::clone(&object)));
+        recent.truncate(REMEMBERED);
+        Ok(object)
     }
 
     fn entries_of<'o>(&self, tree: Option<Oid>, object: &'o [u8]) -> Result<Vec<EntryRef<'o>>> {

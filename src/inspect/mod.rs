@@ -125,7 +125,14 @@ pub fn inspect(checkout: &Checkout, settings: &Settings, options: &Options) -> R
     let policy = Policy::of(settings, &checkout.worktree);
     let (began, head) = (SystemTime::now(), checkout.head()?);
     let head_tree = repo.tree_of(head.commit)?;
-    let index = match found.problems.or_note(Index::of(checkout)) {
+    let mut known = None;
+    let index = rayon::in_place_scope(|meanwhile| {
+        if let Some(shortcut) = &options.shortcut {
+            meanwhile.spawn(|_| known = shortcut.ask(checkout, options));
+        }
+        Index::of(checkout)
+    });
+    let index = match found.problems.or_note(index) {
         Some(index) => index,
         None => Index::of_tree(checkout, head_tree)?,
     };
@@ -135,7 +142,6 @@ pub fn inspect(checkout: &Checkout, settings: &Settings, options: &Options) -> R
         Link::Absent => {}
         Link::Foreign => found.problems.add([anyhow!("the folder does not link back to this repository").into()]),
         _ => {
-            let known = options.shortcut.as_ref().and_then(|shortcut| shortcut.ask(checkout, options));
             let narrowed =
                 known.and_then(|known| shortcut::scope(checkout, options, &index, known).or_log("the walk is whole"));
             let mut walked = walk::walk(checkout, &index, options, narrowed.as_ref().or(options.scope.as_ref()))?;

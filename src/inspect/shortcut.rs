@@ -32,7 +32,8 @@ impl Shortcut {
     /// What the keeper knows, with the files that may have been written without an event.
     pub(super) fn ask(&self, checkout: &Checkout, options: &Options) -> Option<Known> {
         let (common, tree) = (&checkout.repo.common, &checkout.worktree);
-        if options.depth != Depth::Times || !is_large(checkout) || !questions::is_answered(common) {
+        if options.depth != Depth::Times || !tree.is_present() || !is_large(checkout) || !questions::is_answered(common)
+        {
             return None;
         }
         // Before the question, since a file that is closed meanwhile gives an event.
@@ -64,11 +65,11 @@ pub(super) fn scope(checkout: &Checkout, options: &Options, index: &Index, known
     let mut paths: HashSet<BString> = known.paths.into_iter().map(|path| path.0).collect();
     paths.extend(index.staged_since(checkout.repo, known.tree)?.keys().map(|file| beside(file)));
     paths.extend(options.reread.iter().map(|file| beside(file)));
-    for tracked in index.all().iter() {
-        let is_recent = options.reread_since.is_some_and(|since| tracked.was_changed_since(since));
-        if is_recent || tracked.stage() > 0 || tracked.is_intent_to_add() {
-            paths.insert(beside(tracked.path()));
-        }
+    let unsettled = index.flagged().filter(|tracked| tracked.stage() > 0 || tracked.is_intent_to_add());
+    paths.extend(unsettled.map(|tracked| beside(tracked.path())));
+    if let Some(since) = options.reread_since {
+        let recent = index.all().iter().filter(|tracked| tracked.was_changed_since(since));
+        paths.extend(recent.map(|tracked| beside(tracked.path())));
     }
     log::debug!("the keeper narrows the walk to {} places", paths.len());
     Ok(Scope::of(paths))

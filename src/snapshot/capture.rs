@@ -288,7 +288,7 @@ impl<'a> Capture<'a> {
 
     fn note_index(&mut self) {
         let manifest = &mut self.reader.manifest;
-        for tracked in self.inspection.index.all().iter() {
+        for tracked in self.inspection.index.flagged() {
             let entry = tracked.entry();
             if let Some(held) = STAGES.get((tracked.stage() as usize).wrapping_sub(1)) {
                 manifest.add(*held, tracked.path(), entry.mode, Some(entry.id));

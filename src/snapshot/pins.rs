@@ -41,7 +41,7 @@ pub fn only_joins_its_parents(repo: &Repo, commit: &Commit) -> bool {
 /// A commit that reaches every conflict stage and all that an operation under way names.
 pub(super) fn of_state(pack: &mut Pack, checkout: &Checkout, inspection: &Inspection) -> Result<Option<Oid>> {
     let mut entries: Vec<Entry> =
-        inspection.index.all().iter().filter(|tracked| tracked.stage() > 0).map(|tracked| tracked.entry()).collect();
+        inspection.index.flagged().filter(|tracked| tracked.stage() > 0).map(|tracked| tracked.entry()).collect();
     // No snapshot is taken of a tree whose folder is gone, so nothing else would keep its index.
     if !checkout.worktree.is_present() {
         entries.extend(inspection.staged.values().flatten());

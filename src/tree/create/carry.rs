@@ -53,7 +53,7 @@ impl Carried {
             files::copy_between(&self.source.path, &tree.path, file)?;
         }
         let checkout = project.repo.checkout(tree)?;
-        let intents = self.inspection.index.all().iter().filter(|tracked| tracked.is_intent_to_add());
+        let intents = self.inspection.index.flagged().filter(|tracked| tracked.is_intent_to_add());
         let intents_to_add = intents.map(|tracked| (tracked.path().to_owned(), tracked.entry().mode)).collect();
         let edit = IndexEdit { entries: self.inspection.staged.clone(), intents_to_add, ..IndexEdit::default() };
         checkout.edit_index(&Index::of(&checkout)?, &edit)

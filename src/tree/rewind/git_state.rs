@@ -57,7 +57,7 @@ fn index_edit(tree: &LockedTree, index: &Index, wanted: &Contents) -> Result<Ind
     // A new entry has no flags, and ends a conflict.
     let (assumed, skipped): (HashSet<_>, HashSet<_>) =
         (edit.assume_unchanged.iter().collect(), edit.skip_worktree.iter().collect());
-    for tracked in index.all().iter() {
+    for tracked in index.flagged() {
         let has_unwanted_flag = tracked.is_assumed_unchanged() && !assumed.contains(&tracked.path().to_owned())
             || tracked.skips_worktree() && !skipped.contains(&tracked.path().to_owned());
         if tracked.stage() > 0 || tracked.is_intent_to_add() || has_unwanted_flag {
