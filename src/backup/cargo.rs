@@ -12,9 +12,9 @@ use crate::git::trees::SUBMODULE;
 use crate::git::{Oid, Repo, SideRepo};
 use crate::history;
 use crate::inspect::database;
-
+use crate::os::path;
 use crate::snapshot::{self, BEFORE_LOSS, Contents, Copier, Keys, Snapshot};
-use crate::state::{Owner, Project, Record, TreeId};
+use crate::state::{Owner, Project, Record, TreeId, ignored};
 
 pub struct Cargo {
     pub checkouts: BTreeMap<TreeId, Entry>,
@@ -99,7 +99,7 @@ impl Loader<'_> {
             before_loss.filter(|before| before.id != work.snapshot.id && before.stamp <= work.snapshot.stamp);
 
         let (mut contents, owner) = (work.contents, Owner::from(record.clone()));
-        let mut left_out = leave_out(project, &mut contents)?;
+        let mut left_out = leave_out(project, record.id, &mut contents)?;
         if record.id == TreeId::Main {
             left_out.submodules.extend(moved_submodules(&project.repo, &contents)?);
         }
@@ -117,7 +117,7 @@ impl Loader<'_> {
         };
         if let Some(before) = before_loss {
             let mut contents = before.contents(project)?;
-            leave_out(project, &mut contents)?;
+            leave_out(project, record.id, &mut contents)?;
             entry.before_loss = Some(self.copy(&before, &contents, &owner)?);
         }
         Ok(Some(entry))
@@ -145,7 +145,25 @@ pub fn is_unpublished(repo: &Repo, commit: Option<Oid>) -> Result<bool> {
     }
 }
 
-fn leave_out(project: &Project, contents: &mut Contents) -> Result<LeftOut> {
+/// A new file that is output for its size alone may be work, so only `wt.backupMaxSize` leaves it out.
+fn take_in_large_new_files(project: &Project, id: TreeId, contents: &mut Contents) -> Result<()> {
+    let ignored = ignored::seen_by_snapshots(&project.repo.common, id)?;
+    for output in std::mem::take(&mut contents.outputs) {
+        let root = output.root.as_slice();
+        let is_ignored = path::folders_above(root).chain([root]).any(|place| ignored.contains(place));
+        let is_a_large_new_file = !is_ignored && output.files == 1 && output.bytes > project.settings.max_file_size;
+        match if is_a_large_new_file { output.stored_files(&project.store()) } else { None } {
+            Some(files) if files.0.iter().any(|line| line.path == root) => contents.manifest.0.extend(files.0),
+            _ => contents.outputs.push(output),
+        }
+    }
+    contents.manifest.0.sort();
+    contents.manifest.0.dedup();
+    Ok(())
+}
+
+fn leave_out(project: &Project, id: TreeId, contents: &mut Contents) -> Result<LeftOut> {
+    take_in_large_new_files(project, id, contents)?;
     let (store, largest) = (project.store(), project.settings.backup_max_size);
     let mut lines = std::mem::take(&mut contents.manifest.0);
     lines.retain(|line| !line.is_a_stored_file() || !contents.has_output_at(&line.path));

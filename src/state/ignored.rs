@@ -30,7 +30,11 @@ pub fn seen_in(checkout: &Checkout) -> Result<BTreeSet<BString>> {
     let Some(id) = (if tree.is_main { Some(TreeId::Main) } else { Project::id_in(&tree.git_dir)? }) else {
         return Ok(BTreeSet::new());
     };
-    read_list(&checkout.repo.common.join(STATE_FOLDER).join(format!("trees/{id}{ENDING}")))
+    seen_by_snapshots(&checkout.repo.common, id)
+}
+
+pub fn seen_by_snapshots(common: &Path, id: TreeId) -> Result<BTreeSet<BString>> {
+    read_list(&common.join(STATE_FOLDER).join(format!("trees/{id}{ENDING}")))
 }
 
 /// Adds to those. One that is no longer on disk is forgotten.

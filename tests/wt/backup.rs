@@ -207,6 +207,17 @@ fn output_and_large_files_are_named_and_left_out() {
 }
 
 #[test]
+fn a_new_file_that_is_too_large_for_git_is_sent() {
+    let (lab, tree, _) = backed_up("");
+    tree.sh("git config wt.maxFileSize 1m; head -c 2000000 /dev/urandom | tee film > dev.db");
+
+    lab.wt("backup push").success().stderr(contains("dev.db (output)").and(contains("film").not()));
+
+    let desktop = lab.second_machine();
+    desktop.sh(&format!("wt backup pull; cmp \"$(wt switch login)/film\" {tree}/film"));
+}
+
+#[test]
 fn a_push_sends_what_changed_and_old_pieces_do_not_pile_up() {
     let (lab, tree, _) = backed_up("");
     let origin = lab.root.at("origin.git");
