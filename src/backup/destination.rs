@@ -60,7 +60,9 @@ impl Place {
             let hint = format!("{first}give a remote, a git URL, or a folder: wt backup on ~/backups");
             return Err(failure(format!("there is no remote named {}", word(text)), hint));
         }
-        if project.repo.places()?.iter().any(|place| folder.starts_with(place)) && !holds_home(project) {
+        if project.repo.places()?.iter().any(|place| folder.starts_with(place))
+            && !path::holds_home(project.repo.anchor())
+        {
             let cause = format!("{} is inside the repository, and would be lost with it", show_path(&folder));
             return Err(failure(cause, "name a folder elsewhere, best on another drive"));
         }
@@ -70,10 +72,6 @@ impl Place {
             Self::Folder(folder)
         })
     }
-}
-
-fn holds_home(project: &Project) -> bool {
-    std::env::home_dir().is_some_and(|home| path::resolve(&home).starts_with(project.repo.anchor()))
 }
 
 impl Destination {

@@ -15,6 +15,10 @@ use crate::os::{self, durable, files, path};
 use crate::state::{Project, Raw, Stamp, StoreKey, TreeId, user};
 use crate::text::{show, without_passwords};
 
+const SENDER: &str = "clone.json";
+const LEDGER: &str = "sent.json";
+const ATTEMPT: &str = "attempt.json";
+
 /// A damaged file counts as none, which at worst costs a whole new backup.
 fn read<T: DeserializeOwned>(project: &Project, name: &str) -> Option<T> {
     let content = files::read(&project.state().join("backup").join(name)).or_log("a note is passed over")??;
@@ -50,7 +54,7 @@ impl Sender {
         let (path, inode) = (Raw::of(path::bytes(common)), common.metadata()?.ino());
         // A move keeps the inode, and a file system that renumbers them keeps the path.
         let is_this = |known: &Self| known.machine == machine && (known.path == path || known.inode == inode);
-        Ok(match read(project, "clone.json").filter(is_this) {
+        Ok(match read(project, SENDER).filter(is_this) {
             Some(known) => Self { path, inode, ..known },
             None => {
                 let mut new = Self { machine, path, inode, ..Self::default() };
@@ -76,7 +80,7 @@ impl Sender {
     }
 
     pub fn save(&self, project: &Project) -> Result<()> {
-        write(project, "clone.json", self)
+        write(project, SENDER, self)
     }
 }
 
@@ -104,8 +108,6 @@ pub struct Ledger {
     pub bytes: u64,
 }
 
-const LEDGER: &str = "sent.json";
-
 impl Ledger {
     pub fn of(project: &Project) -> Self {
         read(project, LEDGER).unwrap_or_default()
@@ -123,7 +125,7 @@ impl Ledger {
 
 /// Whether a host may hold work of this clone's.
 pub fn has_been_sent(project: &Project) -> bool {
-    read::<Sender>(project, "clone.json").is_some_and(|sender| sender.stamp > Stamp(0))
+    read::<Sender>(project, SENDER).is_some_and(|sender| sender.stamp > Stamp(0))
 }
 
 /// How the last push went.
@@ -137,12 +139,12 @@ pub struct Attempt {
 
 impl Attempt {
     pub fn last(project: &Project) -> Option<Self> {
-        read(project, "attempt.json")
+        read(project, ATTEMPT)
     }
 
     pub(super) fn note(project: &Project, error: Option<&anyhow::Error>) -> Result<()> {
         let failures = if error.is_some() { Self::last(project).unwrap_or_default().failures + 1 } else { 0 };
         let attempt = Self { time: os::now(), failures, error: error.map(|error| format!("{error:#}")) };
-        durable::write_unsynced(&project.folder("backup")?.join("attempt.json"), &serde_json::to_vec(&attempt)?)
+        durable::write_unsynced(&project.folder("backup")?.join(ATTEMPT), &serde_json::to_vec(&attempt)?)
     }
 }

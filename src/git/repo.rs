@@ -13,7 +13,7 @@ use super::database::Database;
 use super::locate::{Location, usual_anchor};
 use super::{Algorithm, Call, Config, Git, Oid};
 use crate::error::Hint;
-use crate::os::{files, path};
+use crate::os::{account, files, path};
 use crate::text::{show, show_path};
 
 /// Which programs git may start on wt's behalf.
@@ -63,8 +63,7 @@ impl Repo {
     pub fn open(location: &Location, programs: Programs) -> Result<Self> {
         let common = location.common.clone();
         // Naming the git folder turns off git's check of its owner, so ask for that check.
-        if common.metadata().with_context(|| files::cannot_read(&common))?.uid() != rustix::process::geteuid().as_raw()
-        {
+        if common.metadata().with_context(|| files::cannot_read(&common))?.uid() != account::own_id() {
             let folder = location.top.as_deref().unwrap_or(usual_anchor(&common));
             Call::in_folder(folder, ["rev-parse", "--git-dir"])
                 .run()

@@ -163,10 +163,15 @@ impl<'r> Lookup<'r> {
         Self { repo, root, folders: HashMap::new() }
     }
 
+    /// The empty path is the top folder.
+    fn tree_at(&mut self, folder: &[u8]) -> Result<Option<Oid>> {
+        Ok(if folder.is_empty() { Some(self.root) } else { split(self.any(folder)?.as_ref()).1 })
+    }
+
     fn any(&mut self, path: &[u8]) -> Result<Option<Entry>> {
         let folder = path::parent(path).as_bstr();
         if !self.folders.contains_key(folder) {
-            let tree = if folder.is_empty() { Some(self.root) } else { split(self.any(folder)?.as_ref()).1 };
+            let tree = self.tree_at(folder)?;
             self.folders.insert(folder.into(), self.repo.listing(tree)?);
         }
         Ok(self.folders.get(folder).and_then(|listing| listing.get(path::last_part(path).as_bstr())).copied())
@@ -179,7 +184,7 @@ impl<'r> Lookup<'r> {
 
     /// Of every file, link and submodule in a folder and further down. The empty path is the top folder.
     pub fn paths_below(&mut self, folder: &[u8]) -> Result<Vec<BString>> {
-        let tree = if folder.is_empty() { Some(self.root) } else { split(self.any(folder)?.as_ref()).1 };
+        let tree = self.tree_at(folder)?;
         let mut edits = Edits::new();
         self.repo.diff_below(folder, None, tree, &mut edits)?;
         Ok(edits.into_keys().collect())

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use bstr::BString;
 
-use super::select::{self, Chosen};
+use super::select;
 use crate::inspect::database;
 use crate::os::files;
 use crate::snapshot::{Change, Holder, Output, Reason, Snapshot};
@@ -71,7 +71,7 @@ fn present(project: &Project, record: &Record, history: &[Snapshot]) -> Result<P
     if select::trash_of(project, record).is_some() {
         return Ok(Present::Trash);
     }
-    let (Chosen::AsItIs(n) | Chosen::Undeleted(n)) = select::choose(&select::facts(project, record, history)?);
+    let n = select::choose(&select::facts(project, record, history)?).place();
     // Who deletes output alone may want its room back.
     let is_being_deleted = !history[n].has_the_files_of(&history[0], &project.repo)?
         || !files::exists(&project.path_of(record).join(".git"));

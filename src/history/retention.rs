@@ -5,9 +5,9 @@ use std::collections::{BTreeSet, HashSet};
 use anyhow::Result;
 
 use super::copies;
-use super::select::{self, Chosen, Step};
+use super::select::{self, Step};
 use crate::git::Oid;
-use crate::snapshot::{Change, Snapshot};
+use crate::snapshot::Snapshot;
 use crate::state::clock::{Clock, DAY, HOUR};
 use crate::state::{About, Project, Record, Stamp};
 
@@ -48,11 +48,10 @@ pub fn terms(project: &Project, record: &Record, history: &[Snapshot]) -> Result
         return Ok(Vec::new());
     }
     let facts = select::facts(project, record, history)?;
-    let (Chosen::AsItIs(chosen) | Chosen::Undeleted(chosen)) = select::choose(&facts);
+    let chosen = select::choose(&facts).place();
     // Without this one, an earlier deletion could pass for one that is under way.
     let last_step = facts.iter().position(|snapshot| snapshot.step != Step::Logs);
     let has_a_spare: HashSet<usize> = copies::of(project, record, history)?.spare.iter().map(|(n, _)| *n).collect();
-    let is_a_loss = |snapshot: &Snapshot| matches!(snapshot.change, Change::Lost | Change::OnlyDeleted);
     let (labels, mut terms) = (project.labels(record.id)?, Vec::new());
     let names = labels.iter().filter(|label| matches!(label.about, About::Name(_)));
     let named: BTreeSet<Stamp> = names.map(|label| label.upto).collect();
@@ -68,7 +67,7 @@ pub fn terms(project: &Project, record: &Record, history: &[Snapshot]) -> Result
         } else if !snapshot.is_autosave_of(record)
             || has_a_spare.contains(&n)
             || ends_of_steps.contains(&snapshot.stamp)
-            || history[n - 1..=n].iter().any(is_a_loss)
+            || history[n - 1..=n].iter().any(|one| one.change.is_a_loss())
         {
             Term::Landmark
         } else if let Some(before) = history.get(n + 1)

@@ -67,6 +67,14 @@ pub(super) enum Chosen {
     Undeleted(usize),
 }
 
+impl Chosen {
+    /// The snapshot's place in the history.
+    pub fn place(self) -> usize {
+        let (Self::AsItIs(place) | Self::Undeleted(place)) = self;
+        place
+    }
+}
+
 /// Goes back past the losses at the end of a history, which is newest first and not empty.
 pub(super) fn choose(history: &[Facts]) -> Chosen {
     let (mut chosen, mut until) = (0, history[0].time);
@@ -130,7 +138,7 @@ pub fn last_work(project: &Project, record: &Record) -> Result<Option<Choice>> {
     let facts = facts(project, record, &history)?;
     let stash = stash_in(project, record, &history)?;
     let chosen = stash.map_or_else(|| choose(&facts), Chosen::AsItIs);
-    let (Chosen::AsItIs(n) | Chosen::Undeleted(n)) = chosen;
+    let n = chosen.place();
     let mut choice = Choice::with_earlier_copies(project, history[n].clone(), &history[n + 1..])?;
     let changed = choice.contents.files.len();
     if chosen == Chosen::Undeleted(n) {
@@ -142,7 +150,7 @@ pub fn last_work(project: &Project, record: &Record) -> Result<Option<Choice>> {
     if n > 0 && !is_only_the_stash || choice.contents.files.len() < changed {
         choice.passed_over = Some(newest.id);
     }
-    let losses = history[n..].windows(2).filter(|pair| matches!(pair[0].change, Change::Lost | Change::OnlyDeleted));
+    let losses = history[n..].windows(2).filter(|pair| pair[0].change.is_a_loss());
     choice.before_losses = losses.take(LOSSES_SEARCHED).map(|pair| pair[1].clone()).collect();
     if !choice.snapshot.was_asked_for(record) {
         choice.ends_in_a_deletion = ends_in_a_deletion(project, &choice, &history[n + 1..]);
@@ -222,8 +230,7 @@ impl Choice {
 
     pub fn follows_a_loss(&self) -> Option<Doubt> {
         let before = self.before_losses.first()?;
-        let is_a_loss = matches!(self.snapshot.change, Change::Lost | Change::OnlyDeleted);
-        (is_a_loss || self.ends_in_a_deletion).then_some(Doubt::FollowsALoss(before.id))
+        (self.snapshot.change.is_a_loss() || self.ends_in_a_deletion).then_some(Doubt::FollowsALoss(before.id))
     }
 
     fn mostly_missing(&self, project: &Project) -> Result<Option<Doubt>> {

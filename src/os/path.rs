@@ -90,6 +90,11 @@ pub fn resolve(path: &Path) -> PathBuf {
     resolved
 }
 
+/// Whether the user's home is this folder, or below it.
+pub fn holds_home(folder: &Path) -> bool {
+    std::env::home_dir().is_some_and(|home| resolve(&home).starts_with(folder))
+}
+
 /// The way from one absolute folder to another absolute path.
 pub fn relative(from: &Path, to: &Path) -> PathBuf {
     let shared = from.components().zip(to.components()).take_while(|(a, b)| a == b).count();

@@ -24,6 +24,12 @@ pub enum Change {
     OnlyLogs,
 }
 
+impl Change {
+    pub fn is_a_loss(self) -> bool {
+        matches!(self, Self::Lost | Self::OnlyDeleted)
+    }
+}
+
 fn is_log(path: &[u8]) -> bool {
     output::is_log(path) || database::main_of(path) != path
 }

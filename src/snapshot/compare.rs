@@ -11,7 +11,7 @@ use super::{Contents, Holder, Version, View};
 use crate::git::Oid;
 use crate::git::trees::SUBMODULE;
 use crate::inspect::operation;
-use crate::os::files::Stat;
+use crate::os::files::{Stat, are_usual_permissions};
 use crate::os::path;
 use crate::state::Project;
 
@@ -131,7 +131,7 @@ pub fn is_the_same(project: &Project, old: &mut View, new: &mut View, file: &BSt
 
 fn unusual_permissions(contents: &Contents) -> BTreeMap<&BStr, u32> {
     let lines = contents.manifest.all(Held::File).chain(contents.manifest.all(Held::Permissions));
-    let unusual = lines.filter(|line| !matches!(line.mode, 0o644 | 0o664 | 0o755 | 0o775));
+    let unusual = lines.filter(|line| !are_usual_permissions(line.mode));
     unusual.map(|line| (line.path.as_bstr(), line.mode)).collect()
 }
 

@@ -12,7 +12,7 @@ use crate::git::{Checkout, STATE_FOLDER};
 use crate::os::{durable, files, path};
 
 /// How the name of a tree's list ends.
-const ENDING: &str = ".ignored";
+pub(super) const ENDING: &str = ".ignored";
 const RULE_FILES: &str = "ignore-files";
 
 fn read_list(file: &Path) -> Result<BTreeSet<BString>> {

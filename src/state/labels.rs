@@ -12,7 +12,7 @@ use super::record::{Move, Turn};
 use super::{LockedTree, Project, Stamp, TreeId};
 use crate::os::{durable, files};
 
-const ENDING: &str = ".labels";
+pub(super) const ENDING: &str = ".labels";
 
 /// It is about the snapshots that follow `after`, up to and with `upto`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -28,8 +28,7 @@ impl Policy {
         if !checkout.is_main {
             return Self { is_disposable: true, reach: Reach::Everything, largest_output: None };
         }
-        let holds_home = std::env::home_dir().is_some_and(|home| path::resolve(&home).starts_with(&checkout.path));
-        let reach = if holds_home {
+        let reach = if path::holds_home(&checkout.path) {
             Reach::Tracked
         } else if settings.main {
             Reach::Everything

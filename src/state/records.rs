@@ -7,7 +7,7 @@ use bstr::BString;
 
 use super::owner::OwnerFile;
 use super::project::from_a_newer_wt;
-use super::{DeletedBranch, FORMAT, Life, Owner, Project, Record, TreeId, Urgency};
+use super::{DeletedBranch, FORMAT, Life, Owner, Project, Record, TreeId, Urgency, ignored, labels};
 use crate::error::failure;
 use crate::git::Worktree;
 use crate::os::{durable, files, path};
@@ -113,8 +113,8 @@ impl Project {
     pub fn delete_owner(&self, id: TreeId) -> Result<()> {
         files::remove_file(&self.state().join(format!("pending/{id}")))?;
         self.note_unsent(Urgency::Routine);
-        files::remove_file(&self.file_of(id, ".ignored"))?;
-        files::remove_file(&self.file_of(id, ".labels"))?;
+        files::remove_file(&self.file_of(id, ignored::ENDING))?;
+        files::remove_file(&self.file_of(id, labels::ENDING))?;
         files::remove_file(&self.file_of(id, LOOKED))?;
         files::remove_file(&self.file_of(id, ".json"))
     }

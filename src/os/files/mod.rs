@@ -16,7 +16,7 @@ pub use folder::*;
 pub use make::*;
 pub use remove::*;
 use rustix::fs::{Mode, OFlags};
-pub use stat::Stat;
+pub use stat::{Stat, are_usual_permissions};
 
 use crate::os::path;
 use crate::text::show_briefly;
@@ -42,19 +42,21 @@ pub fn cannot_write(path: &Path) -> String {
     format!("cannot write {}", show_briefly(path))
 }
 
+fn is_not_found(error: &io::Error) -> bool {
+    matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory)
+}
+
 /// Turns "no such file" into `None`, and keeps every other error.
 pub fn optional<T>(result: io::Result<T>) -> io::Result<Option<T>> {
     match result {
-        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => Ok(None),
+        Err(error) if is_not_found(&error) => Ok(None),
         other => other.map(Some),
     }
 }
 
 /// Whether an error only says that a file went away while it was being read.
 pub fn is_gone(error: &anyhow::Error) -> bool {
-    error
-        .downcast_ref::<io::Error>()
-        .is_some_and(|error| matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory))
+    error.downcast_ref::<io::Error>().is_some_and(is_not_found)
 }
 
 pub fn is_for_lack_of_room(error: &anyhow::Error) -> bool {

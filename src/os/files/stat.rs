@@ -10,6 +10,11 @@ use serde::{Deserialize, Serialize};
 
 use super::{cannot_read, optional};
 
+/// Whether a checkout under a common umask would give these permissions.
+pub fn are_usual_permissions(permissions: u32) -> bool {
+    matches!(permissions, 0o644 | 0o664 | 0o755 | 0o775)
+}
+
 /// What `lstat` says of a file. Any write changes it, as nobody can set `changed`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Stat {
@@ -87,8 +92,7 @@ impl Stat {
         self.mode & 0o777
     }
 
-    /// Whether a checkout under a common umask would give these permissions.
     pub fn has_usual_permissions(&self) -> bool {
-        self.is_link() || matches!(self.permissions(), 0o644 | 0o664 | 0o755 | 0o775)
+        self.is_link() || are_usual_permissions(self.permissions())
     }
 }
