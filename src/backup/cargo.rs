@@ -152,7 +152,8 @@ fn take_in_large_new_files(project: &Project, id: TreeId, contents: &mut Content
         let root = output.root.as_slice();
         let is_ignored = path::folders_above(root).chain([root]).any(|place| ignored.contains(place));
         let is_a_large_new_file = !is_ignored && output.files == 1 && output.bytes > project.settings.max_file_size;
-        match if is_a_large_new_file { output.stored_files(&project.store()) } else { None } {
+        let stored = if is_a_large_new_file { output.stored_files(&project.store()) } else { None };
+        match stored {
             Some(files) if files.0.iter().any(|line| line.path == root) => contents.manifest.0.extend(files.0),
             _ => contents.outputs.push(output),
         }

@@ -88,7 +88,8 @@ fn places_to_look(link: &Link) -> Result<Vec<Option<PathBuf>>> {
     if link.sender.first_commit.is_none() {
         let mut others: Vec<_> = files::names_in(folder)?.iter().map(|name| path::under(folder, name)).collect();
         others.retain(|other| is_git_dir(other) && !found.contains(other));
-        if let ([first, _, ..], false) = (&others[..], found.iter().any(|known| is_git_dir(known))) {
+        let has_its_own = found.iter().any(|known| is_git_dir(known));
+        if !has_its_own && let [first, _, ..] = &others[..] {
             let cause = format!(
                 "{} has backups of several repositories, and this one has no first commit to be known by",
                 show_path(folder)
@@ -98,7 +99,7 @@ fn places_to_look(link: &Link) -> Result<Vec<Option<PathBuf>>> {
                 format!("name one of its folders: wt backup pull {}", word(path::bytes(first))),
             ));
         }
-        if others.len() == 1 && !found.iter().any(|known| is_git_dir(known)) {
+        if !has_its_own && others.len() == 1 {
             found = others;
         }
     }

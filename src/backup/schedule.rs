@@ -38,7 +38,9 @@ pub fn send_unasked(project: &Project) -> Result<()> {
     let problems = save_each(project, |checkout| {
         if checkout.is_main && has_ended { save(project, checkout) } else { pin_unpushed_commits(project, checkout) }
     })?;
-    problems.iter().for_each(|problem| log::info!("{problem}"));
+    for problem in problems {
+        log::info!("{problem}");
+    }
     push(project, &destination, Check::Nothing).map(drop)
 }
 

@@ -38,8 +38,12 @@ impl IndexEdit {
         for tracked in
             replaced.chain(self.intents_to_add.iter().map(|(path, _)| path)).filter_map(|path| index.get(path))
         {
-            self.assume_unchanged.extend(tracked.is_assumed_unchanged().then(|| tracked.path().to_owned()));
-            self.skip_worktree.extend(tracked.skips_worktree().then(|| tracked.path().to_owned()));
+            if tracked.is_assumed_unchanged() {
+                self.assume_unchanged.push(tracked.path().to_owned());
+            }
+            if tracked.skips_worktree() {
+                self.skip_worktree.push(tracked.path().to_owned());
+            }
         }
         self
     }

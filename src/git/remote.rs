@@ -68,7 +68,7 @@ impl Repo {
     fn guess_default(&self, remote: Option<&BString>) -> Option<BString> {
         let current = self.branch_of(&self.common).ok().flatten();
         let usual = ["main", "master", "trunk"].map(BString::from);
-        let bare = current.clone().filter(|_| self.main.is_none());
+        let bare = if self.main.is_none() { current.clone() } else { None };
         let names = bare.into_iter().chain(self.config.get("init.defaultbranch").map(BString::from)).chain(usual);
         let exists = |name: BString| self.resolve(name).is_ok_and(|tip| tip.is_some());
         let mut names = names

@@ -116,7 +116,10 @@ fn before_shrinking(history: &[Facts]) -> Vec<(usize, StoreKey)> {
             let has_shrunk = new.is_none_or(|new| new.files < old.files || new.bytes < old.bytes);
             // A slow `rm -rf` is one loss, however many snapshots it takes.
             let is_the_last = found.get(&old.root).is_none_or(|(later, _)| *later == n && after.only_deleted);
-            if let (Some(list), true) = (old.list(), has_shrunk && is_the_last) {
+            if has_shrunk
+                && is_the_last
+                && let Some(list) = old.list()
+            {
                 found.insert(&old.root, (n + 1, list));
             }
         }

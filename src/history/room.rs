@@ -29,7 +29,9 @@ pub fn by_tree(project: &Project) -> Result<Vec<Room>> {
         let mut snapshots = keys.add(&store, lists_of(&holding.history))?;
         let mut with_changes = Vec::new();
         for snapshot in &holding.history {
-            with_changes.extend(snapshot.has_changes(repo)?.then_some(snapshot));
+            if snapshot.has_changes(repo)? {
+                with_changes.push(snapshot);
+            }
         }
         let mut objects = repo.objects_only_in(&ids_of(with_changes))?;
         objects.retain(|id| counted.insert(*id));

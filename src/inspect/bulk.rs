@@ -73,7 +73,9 @@ impl Allowance {
     /// Stops reading as soon as the answer is known.
     pub fn holds(mut self, folder: &Path) -> bool {
         let mut queue = vec![folder.to_owned()];
-        while let (Some(next), false) = (queue.pop(), self.is_exceeded()) {
+        while !self.is_exceeded()
+            && let Some(next) = queue.pop()
+        {
             match Stat::of(&next) {
                 Ok(Some(stat)) if stat.is_folder() => {
                     queue.extend(files::names_in(&next).unwrap_or_default().iter().map(|name| path::under(&next, name)))
@@ -97,11 +99,14 @@ pub(super) fn mark(
 ) {
     let is_exempt = |item: &Item| matches!(exception, Exception::Work) && !item.is_ignored();
     let mut room = room_in_budget(settings);
-    for (root, size, members) in groups(items, |item| item.output_root_length.filter(|_| !is_exempt(item))) {
+    let output_root = |item: &Item| if is_exempt(item) { None } else { item.output_root_length };
+    for (root, size, members) in groups(items, output_root) {
         if size > largest && size <= room && exception.names(&root) {
             room -= size;
         } else if size > largest {
-            members.into_iter().for_each(|n| items[n].leave_out(root.len()));
+            for n in members {
+                items[n].leave_out(root.len());
+            }
         }
     }
 
@@ -116,7 +121,9 @@ pub(super) fn mark(
     let mut room = MOST_UNTRACKED.max(settings.autosave_budget).min(files::spare_room(&checkout.repo.common) / 2);
     for (root, size, members) in groups(items, untracked_root) {
         if size > largest && size > room {
-            members.into_iter().for_each(|n| items[n].leave_out(root.len()));
+            for n in members {
+                items[n].leave_out(root.len());
+            }
         } else {
             room = room.saturating_sub(size);
         }

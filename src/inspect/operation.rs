@@ -73,8 +73,8 @@ impl State {
         if has_reftable || folders.iter().any(|folder| is_there(folder)) {
             refs.extend(checkout.git.refs(&folders)?);
         }
-        let wanted =
-            LASTING_FILES.split_whitespace().chain(OPERATION_FILES.split_whitespace().filter(|_| name.is_some()));
+        let operation_files = if name.is_some() { OPERATION_FILES } else { "" };
+        let wanted = LASTING_FILES.split_whitespace().chain(operation_files.split_whitespace());
         Ok(Self { name, files: wanted.filter(|name| is_there(name)).map(BString::from).collect(), refs })
     }
 
@@ -86,7 +86,8 @@ impl State {
     /// Every object that this state names, with its kind. Going on with the operation needs them.
     pub fn named_objects(&self, checkout: &Checkout) -> Result<Vec<(Oid, BString)>> {
         let mut names: Vec<BString> = self.refs.iter().map(|(_, id)| id.to_string().into()).collect();
-        for kept in self.files.iter().filter(|_| self.name.is_some()) {
+        let searched = if self.name.is_some() { self.files.as_slice() } else { &[] };
+        for kept in searched {
             for (file, _) in
                 files::everything(&checkout.worktree.git_dir, kept)?.iter().filter(|(_, stat)| stat.is_file())
             {

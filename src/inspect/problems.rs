@@ -27,7 +27,12 @@ pub struct Problems(pub Vec<Problem>);
 impl Problems {
     /// A file that went away while it was being read is no problem.
     pub fn or_note<T>(&mut self, result: Result<T>) -> Option<T> {
-        result.map_err(|error| self.0.extend((!files::is_gone(&error)).then(|| error.into()))).ok()
+        match result {
+            Ok(value) => return Some(value),
+            Err(error) if files::is_gone(&error) => {}
+            Err(error) => self.0.push(error.into()),
+        }
+        None
     }
 
     /// Adds those that are new.

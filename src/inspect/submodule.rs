@@ -51,11 +51,9 @@ pub fn classify(
         });
     }
     // `git submodule deinit` and `git rm` leave the git folder behind.
-    for git_dir in git_dirs_in(&own.join("modules"), &seen)?
-        .into_iter()
-        .filter(|_| !checkout.worktree.is_main || own != &checkout.repo.common)
-    {
-        if has_own_commits(checkout.repo, &git_dir).unwrap_or(true) {
+    let goes_with_the_tree = !checkout.worktree.is_main || own != &checkout.repo.common;
+    for git_dir in git_dirs_in(&own.join("modules"), &seen)? {
+        if goes_with_the_tree && has_own_commits(checkout.repo, &git_dir).unwrap_or(true) {
             found.submodule_git_dirs.extend(relative(&git_dir));
         }
     }

@@ -138,12 +138,12 @@ impl Sorter<'_> {
         } else if stat.has_content() && is_ignored && self.checkout.worktree.is_main {
             self.ignored_in_main(path, stat);
         } else if stat.has_content() {
-            let class = match is_ignored {
-                true if self.equals_main(&path, &stat).unwrap_or(false) => Class::Shared,
-                true => Class::Work(Kind::Ignored),
-                false => {
-                    Class::Work(if stat.size > self.settings.max_file_size { Kind::Large } else { Kind::Untracked })
-                }
+            let class = if !is_ignored {
+                Class::Work(if stat.size > self.settings.max_file_size { Kind::Large } else { Kind::Untracked })
+            } else if self.equals_main(&path, &stat).unwrap_or(false) {
+                Class::Shared
+            } else {
+                Class::Work(Kind::Ignored)
             };
             self.push(path, stat, class);
         } else if stat.is_fifo() {
@@ -247,12 +247,13 @@ impl Sorter<'_> {
         if !is_wanted && self.options.leaves_out(self.checkout, self.settings, &path) {
             return self.found.items.push(Item::left_out(path, Some(stat), class));
         }
-        if let Some(on_folder) = self.options.on_folder.filter(|_| git_dir.is_none()) {
+        if let Some(on_folder) = self.options.on_folder
+            && git_dir.is_none()
+        {
             let inside = files::everything(&self.checkout.worktree.path, &path).unwrap_or_default();
-            inside
-                .iter()
-                .filter(|(_, stat)| stat.is_folder())
-                .for_each(|(folder, _)| on_folder(&self.checkout.file(folder)));
+            for (folder, _) in inside.iter().filter(|(_, stat)| stat.is_folder()) {
+                on_folder(&self.checkout.file(folder));
+            }
         }
         self.push(path, stat, class);
     }

@@ -179,10 +179,9 @@ impl<'i> Walker<'_, 'i> {
         for &(name, below) in &folders {
             self.or_note(stat(name).map(|found| {
                 if !found.is_some_and(|found| found.is_folder()) {
-                    self.untracked(
-                        below.folder().into(),
-                        found.filter(|_| !leaves.iter().any(|(leaf, _)| *leaf == name)),
-                    );
+                    if found.is_some() && !leaves.iter().any(|(leaf, _)| *leaf == name) {
+                        self.untracked(below.folder().into(), found);
+                    }
                 } else if self.scope.is_some_and(|scope| !scope.covers(below.folder())) {
                     return;
                 }
@@ -209,7 +208,9 @@ impl<'i> Walker<'_, 'i> {
             }
             Some(stat) if !stat.has_content() => {
                 self.note(|walked| walked.tracked.push((tracked, None)));
-                self.untracked(tracked.path().into(), Some(stat).filter(|_| !is_also_a_folder()));
+                if !is_also_a_folder() {
+                    self.untracked(tracked.path().into(), Some(stat));
+                }
             }
             Some(stat) if self.is_unchanged(tracked, &stat) => {}
             _ => self.note(|walked| walked.tracked.push((tracked, stat))),

@@ -113,7 +113,9 @@ impl<'a> Capture<'a> {
             }
         }
         let databases = self.read_databases(&mut for_git, &mut for_store);
-        for_store.iter().for_each(|file| self.reader.store(file));
+        for file in &for_store {
+            self.reader.store(file);
+        }
         // These equal their entry, as far as git can tell, but the entry may not be their bytes.
         let inspection = self.inspection;
         let is_item = |path: &BString| databases.contains(path) || inspection.item(path).is_some();

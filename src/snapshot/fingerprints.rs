@@ -94,7 +94,7 @@ impl Memory {
         for (root, hash) in &self.folders {
             let is_stored = |output: &&Output| output.list().is_some_and(|list| project.store().has(list));
             let is_the_same = found.get(root.0.as_bstr()).is_some_and(|items| Some(hash_of(items)) == *hash);
-            if let (Some(output), true) = (Output::find(saved, root).filter(is_stored), is_the_same) {
+            if is_the_same && let Some(output) = Output::find(saved, root).filter(is_stored) {
                 unchanged.push(output.clone());
                 self.unchanged.push((root.clone(), *hash));
             } else {

@@ -41,8 +41,11 @@ pub fn glance(tree: &LockedTree) -> Result<(Inspection, Contents)> {
     let now = inspect::inspect(&tree.checkout, &project.settings, &reading::options_for(tree, Reason::Restore))?;
     let (memory, mut unchanged) = recall(project, &tree.record, latest(project, tree.record.id)?.as_ref(), &now);
     let mut unread_files = Vec::new();
-    unchanged
-        .retain(|output| output.stored_files(&project.store()).map(|files| unread_files.extend(files.0)).is_some());
+    unchanged.retain(|output| {
+        let Some(files) = output.stored_files(&project.store()) else { return false };
+        unread_files.extend(files.0);
+        true
+    });
     let Reading { mut contents, output_files, .. } =
         read(project, &tree.checkout, now.complete()?, &memory, &unchanged)?;
     contents.manifest.0.extend(unread_files.into_iter().chain(output_files.0));

@@ -127,10 +127,14 @@ impl<'a> Reader<'a> {
             let is_unchanged = self.earlier(&file.path, STORED).is_some_and(|earlier| earlier.holds_for(&file.stat));
             must_wait |= !is_unchanged && matches!(self.need(file, STORED), Need::Reuse(_));
         }
-        for _ in 0..if must_wait { 0 } else { DATABASE_ATTEMPTS } {
+        let attempts = if must_wait { 0 } else { DATABASE_ATTEMPTS };
+        for _ in 0..attempts {
             let attempt = self.copy_database(main);
             if let Some(Some(copies)) = self.problems.or_note(attempt) {
-                return copies.into_iter().for_each(|(path, fingerprint)| self.list(&path, fingerprint));
+                for (path, fingerprint) in copies {
+                    self.list(&path, fingerprint);
+                }
+                return;
             }
         }
         match &mut self.limits {

@@ -44,7 +44,9 @@ impl TrashDir {
 
     pub fn make(&self) -> Result<()> {
         for folder in [&self.near, &self.home] {
-            if let (Some(trash), false) = (folder.parent(), files::exists(folder)) {
+            if let Some(trash) = folder.parent()
+                && !files::exists(folder)
+            {
                 durable::private_folder(trash)?;
                 durable::private_folder(folder)?;
                 durable::sync(trash)?;
@@ -132,7 +134,9 @@ impl TrashDir {
             let inside = files::everything(folder, b"").unwrap_or_default().into_iter().rev();
             empty.extend(inside.filter(|(_, stat)| stat.is_folder()).map(|(inner, _)| path::under(folder, &inner)));
         }
-        empty.iter().for_each(|folder| files::remove_if_empty(folder));
+        for folder in &empty {
+            files::remove_if_empty(folder);
+        }
         if self.home != self.near {
             if files::names_in(&self.home).is_ok_and(|names| names == ["repository"]) {
                 files::remove_file(&self.home.join("repository")).or_log("an empty trash stays");

@@ -82,7 +82,9 @@ pub fn reads_our_output(pid: u32) -> bool {
 /// Returns early where the kernel has no pidfd. `is_alive` is asked once the pid cannot be reused.
 pub fn wait_for_exit(pid: u32, is_alive: impl Fn() -> bool) {
     let handle = Pid::from_raw(pid as i32).and_then(|pid| rustix::process::pidfd_open(pid, PidfdFlags::empty()).ok());
-    if let Some(handle) = handle.filter(|_| is_alive()) {
+    if let Some(handle) = handle
+        && is_alive()
+    {
         while rustix::event::poll(&mut [PollFd::new(&handle, PollFlags::IN)], None) == Err(Errno::INTR) {}
     }
 }
