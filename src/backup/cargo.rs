@@ -39,14 +39,14 @@ pub struct LeftOut {
 
 /// The commits that a fresh clone can be trusted to have. Other branches of a remote get deleted and rewritten, so
 /// their commits go along, unless they are too many.
-fn published(repo: &Repo, snapshots: &[Oid]) -> Result<Vec<Oid>> {
+fn published(repo: &Repo, heads: &[Oid]) -> Result<Vec<Oid>> {
     const MOST_COMMITS: usize = 500;
     let default: Vec<Oid> = repo.default_branch().remote_tip(repo)?.into_iter().collect();
     let is_partial = repo
         .remotes()
         .iter()
         .any(|remote| repo.config.get(crate::git::Config::key("remote", remote, "promisor")).is_some());
-    if !is_partial && !default.is_empty() && !repo.has_more_commits_than(MOST_COMMITS, snapshots, &default)? {
+    if !is_partial && !default.is_empty() && !repo.has_more_commits_than(MOST_COMMITS, heads, &default)? {
         return Ok(default);
     }
     Ok(repo.git.refs(&["refs/remotes"])?.into_iter().map(|(_, id)| id).collect())

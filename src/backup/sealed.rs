@@ -63,7 +63,7 @@ pub struct Sealer<'a> {
     side: &'a Repo,
     pack: Pack<'a>,
     /// About what the host has to keep for it.
-    pub bytes: u64,
+    bytes: u64,
 }
 
 impl<'a> Sealer<'a> {

@@ -10,7 +10,7 @@ mod config;
 mod config_edit;
 pub mod convert;
 mod database;
-pub mod graph;
+mod graph;
 mod ignore;
 pub mod index;
 pub mod index_edit;

@@ -7,8 +7,7 @@ use anyhow::Result;
 use bstr::ByteSlice;
 
 use super::{Oid, Repo};
-use crate::os::files;
-use crate::os::files::Stat;
+use crate::os::files::{self, Stat};
 
 impl Repo {
     /// The objects that `commits` reach and no branch, tag or remote does, or a few more.

@@ -147,7 +147,7 @@ fn to_listing(entries: &[EntryRef]) -> Listing {
 }
 
 /// An entry as either a leaf or a subtree.
-pub(super) fn split(entry: Option<&Entry>) -> (Option<Entry>, Option<Oid>) {
+fn split(entry: Option<&Entry>) -> (Option<Entry>, Option<Oid>) {
     (entry.copied().filter(|entry| !entry.is_folder()), entry.filter(|entry| entry.is_folder()).map(|entry| entry.id))
 }
 

@@ -132,7 +132,6 @@ fn before_shrinking(history: &[Facts]) -> Vec<(usize, StoreKey)> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::snapshot::Holder;
 
     /// Each word is a snapshot, newest first: the size of its one output, or `-`, and letters for the rest.
     fn kept(root: &str, words: &str, present: Present) -> (Vec<usize>, Vec<usize>) {

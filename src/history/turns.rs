@@ -3,8 +3,8 @@
 use anyhow::Result;
 
 use super::{out_of_sight, thinning};
+use crate::os;
 use crate::os::process::Identity;
-use crate::os::{self};
 use crate::snapshot::{self, Reason};
 use crate::state::{LockedTree, Stamp, Turn};
 

@@ -1,11 +1,12 @@
 //! Sorting out what the index does not know: untracked, ignored, caches, nested repositories.
 
+use std::path::PathBuf;
+
 use anyhow::{Context, Result};
 use bstr::BString;
 use gix_ignore::Search;
 use gix_ignore::glob::pattern::Case;
 use rustix::fs::Access;
-use std::path::PathBuf;
 
 use super::bulk::{Allowance, Exception};
 use super::cache::{self, Caches};

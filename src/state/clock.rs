@@ -27,7 +27,7 @@ impl Clock {
         self.now.saturating_sub(time.max(self.steady_since))
     }
 
-    pub fn advanced_to(self, now: u64) -> Self {
+    fn advanced_to(self, now: u64) -> Self {
         let longest_pause = self.behind_by.map_or(LONGEST_PAUSE, |behind| LONGEST_PAUSE.min(behind / 2));
         if now.saturating_add(DAY) < self.now {
             Self { now, steady_since: now, behind_by: Some(self.now - now) }

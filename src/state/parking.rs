@@ -5,9 +5,8 @@
 use anyhow::Result;
 
 use super::Project;
-use crate::os::durable;
-use crate::os::files;
 use crate::os::lock::Lock;
+use crate::os::{durable, files};
 
 const MARKER: &str = "none-parked";
 const LOCK: &str = "parking";

@@ -1,7 +1,7 @@
 //! Making folders, links, pipes and copies.
 
 use std::fs::{self, File, Permissions};
-use std::io::{self};
+use std::io;
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 

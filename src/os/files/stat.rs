@@ -1,7 +1,7 @@
 //! A file's kind, size and times.
 
 use std::fs::File;
-use std::io::{self};
+use std::io;
 use std::path::Path;
 
 use anyhow::{Context, Result};
