@@ -32,7 +32,8 @@ fn key_in_pointer(repo: &Repo, entry: Entry) -> Result<Option<StoreKey>> {
     Ok(repo.read(entry.id)?.lines().find_map(|line| StoreKey::parse(line.strip_prefix(b"oid sha256:")?).ok()))
 }
 
-/// Makes stored files of them, since no LFS server has them yet. Returns those that are too large.
+/// Adds the LFS files of unpushed commits to the store, since no LFS server has them yet.
+/// Returns those that are too large.
 pub fn add_lfs_files(project: &Project, contents: &mut Contents) -> Result<Vec<BString>> {
     let (repo, objects) = (&project.repo, project.repo.common.join("lfs/objects"));
     if !files::exists(&objects) {
@@ -66,7 +67,7 @@ pub fn add_lfs_files(project: &Project, contents: &mut Contents) -> Result<Vec<B
     intake.finish(&added).map(|()| too_large)
 }
 
-/// Those that were moved to another commit. Only a tree's snapshot has its submodules' git folders.
+/// The submodules that were moved to another commit. Only a tree's snapshot has its submodules' git folders.
 pub fn moved_submodules(repo: &Repo, contents: &Contents) -> Result<Vec<BString>> {
     if !files::exists(&repo.common.join("modules")) {
         return Ok(Vec::new());

@@ -9,7 +9,7 @@ use crate::error::refusal;
 use crate::git::Oid;
 use crate::state::{Raw, Stamp, StoreKey, TreeId};
 
-/// An older one is always read, and a newer one never.
+/// The version of the backup format. An older one is always read, and a newer one never.
 pub const FORMAT: u32 = 1;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -65,7 +65,7 @@ impl Index {
     }
 }
 
-/// What the pushes of a backup, oldest first, come to.
+/// The checkouts that a backup holds after these pushes, which are oldest first.
 pub fn checkouts_after(pushes: &[Index]) -> BTreeMap<TreeId, Entry> {
     let latest: BTreeMap<_, _> = pushes.iter().flat_map(|push| push.checkouts.clone()).collect();
     latest.into_iter().filter_map(|(id, entry)| Some((id, entry?))).collect()

@@ -86,7 +86,7 @@ impl<'p> Link<'p> {
         self.destination.branch.as_ref().map(|branch| branch_ref(branch))
     }
 
-    /// How the ref of each clone begins that has this key.
+    /// The prefix shared by the refs of all clones that have this key.
     pub fn ref_prefix(&self) -> BString {
         let start = self.shared_ref().map_or(SEALED.into(), |branch| [branch.as_slice(), b"-"].concat());
         [start, format!("{}-", self.key.tag()).into_bytes()].concat().into()

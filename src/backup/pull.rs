@@ -57,7 +57,7 @@ pub fn pull(project: &Project, destination: &Destination) -> Result<Vec<Arrival>
         arrivals.push(Arrival::OtherKeys(strangers));
     }
     project.register();
-    // Of two trees with one name, the newer is to have it plain.
+    // Newest first: of two trees with one name, the first gets it without a suffix.
     backups.sort_by_key(|pushes| std::cmp::Reverse(pushes.last().map(|push| push.stamp)));
     for pushes in &backups {
         match take_in(&link, pushes) {

@@ -105,7 +105,7 @@ fn ensure_nothing_falls_out(ledger: &Ledger, cargo: &Cargo) -> Result<()> {
     }
 }
 
-/// Whether more of the backup would be old than in use.
+/// Whether more than half of the backup's bytes are no longer needed.
 fn is_outweighed(ledger: &Ledger, cargo: &Cargo) -> bool {
     let objects = cargo.reached.objects.iter().filter_map(|object| ledger.objects.get(&object.id));
     let live: u64 = objects.chain(cargo.stored.all.iter().filter_map(|key| ledger.stored.get(key))).sum();

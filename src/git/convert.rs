@@ -210,7 +210,7 @@ impl<'c> Converter<'c> {
         call.input_list(entries.iter().map(|(path, _)| path), 0).without_terminal().run()
     }
 
-    /// For each file, whether a checkout of its entry gives the same bytes. No, in any doubt.
+    /// For each file, whether a checkout of its entry gives the same bytes. False after any error.
     pub fn reproduces(&self, files: &[(BString, Entry, Rule)]) -> Vec<bool> {
         const AT_ONCE: usize = 2000;
         let of_batch = |batch: &[(BString, Entry, Rule)]| -> Result<Vec<bool>> {

@@ -104,7 +104,7 @@ impl IndexEdit {
             let call = git.with_work_tree(stand_ins.path()).call(["add", "--intent-to-add", "--force", "--sparse"]);
             call.index(file).set("core.fileMode", "true").env("GIT_LITERAL_PATHSPECS", "1")
         };
-        // Git holds each name against each file. One name for all is quick, and fails beside a conflict.
+        // Git matches every pathspec against every file, so `.` is much quicker. It fails if there is a conflict.
         add().args(["--ignore-removal", "."]).run().or_else(|_| {
             let paths = self.intents_to_add.iter().map(|(path, _)| path);
             add().args(["--pathspec-from-file=-", "--pathspec-file-nul"]).input_list(paths, 0).run()

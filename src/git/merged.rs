@@ -39,7 +39,7 @@ impl Repo {
             }
             is_all_there &= is == *entry;
         }
-        // Commits that cancel out are on no other branch for all that.
+        // A branch whose commits cancel out is not merged: no other branch has those commits.
         if is_all_there {
             return Ok(!work.is_empty());
         }

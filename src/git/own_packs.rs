@@ -16,7 +16,7 @@ use crate::os::{self, path};
 const MARK: &[u8] = b"wt: snapshots that may yet be thinned\n";
 /// A larger object stays loose, where wt can delete it as soon as the budget asks.
 const LARGEST: u64 = 16 << 10;
-/// Git touches a pack when it wants one of its objects again. It has stored the ref by then.
+/// Git touches a pack when it reuses one of its objects. This many seconds later, it has written the ref to that.
 const AT_REST: u64 = 3600;
 
 impl Repo {

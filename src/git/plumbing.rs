@@ -77,7 +77,7 @@ impl Git {
 
     /// A call with the user's settings untouched.
     pub(super) fn bare_call<S: AsRef<OsStr>>(&self, args: impl IntoIterator<Item = S>) -> Call {
-        // Files are never read from this folder, so standing there keeps git out of every tree.
+        // Without a work tree, git runs in its git folder, so that it keeps no tree in use.
         let call =
             Call::in_folder(self.work_tree.as_deref().unwrap_or(&self.git_dir), args).env("GIT_DIR", &self.git_dir);
         match &self.work_tree {

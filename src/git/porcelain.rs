@@ -91,7 +91,7 @@ impl Repo {
         Ok(())
     }
 
-    /// With its reflog, its settings, and the HEAD that is on it.
+    /// Its reflog, its settings, and any HEAD that is on it follow the new name.
     pub fn rename_branch(&self, from: &[u8], to: &[u8]) -> Result<()> {
         let _note = self.git.note_locks(&[&branch_ref(from), &branch_ref(to), b"packed-refs", b"config"]);
         self.git.call(["branch", "--move", "--"]).args([path::os(from), path::os(to)]).run()
@@ -127,7 +127,7 @@ impl Checkout<'_> {
         call.arg(path::os(branch)).arg("--").without_terminal().run()
     }
 
-    /// The same for its own branch, which moves to a commit.
+    /// Like [`Self::switch_to`], but moves `branch`, or else a detached HEAD, to a commit.
     pub fn move_branch_to(&self, branch: Option<&BString>, commit: Oid) -> Result<()> {
         let _note = self.git.note_locks(&[b"HEAD", b"index", &branch_ref(branch.map_or(b"", |name| name))]);
         let call = self.git.call(["checkout", "-q", "--no-overwrite-ignore", "--no-recurse-submodules"]);

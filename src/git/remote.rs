@@ -115,7 +115,7 @@ impl Repo {
     fn fetch_until(&self, remote: &[u8], branch: &[u8], also: Option<&[u8]>, deadline: Instant) -> Result<Oid> {
         let tracking = tracking_ref(remote, branch);
         let refspec = [b"+", branch_ref(branch).as_slice(), b":", &tracking].concat();
-        // Only a pattern may match nothing.
+        // A plain refspec fails if the branch is missing, and a pattern does not.
         let also =
             also.map(|name| [b"+", branch_ref(name).as_slice(), b"*:", &tracking_ref(remote, name), b"*"].concat());
         // With no refmap, a mirror's own refspec cannot move local branches.

@@ -1,4 +1,4 @@
-//! An open repository, and one checkout of it.
+//! An open repository, and reading the HEAD of any of its worktrees.
 
 use std::collections::VecDeque;
 use std::ops::Deref;

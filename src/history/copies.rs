@@ -72,7 +72,7 @@ fn present(project: &Project, record: &Record, history: &[Snapshot]) -> Result<P
         return Ok(Present::Trash);
     }
     let n = select::choose(&select::facts(project, record, history)?).place();
-    // Who deletes output alone may want its room back.
+    // Deleting output alone does not count, since the user may want its room back.
     let is_being_deleted = !history[n].has_the_files_of(&history[0], &project.repo)?
         || !files::exists(&project.path_of(record).join(".git"));
     Ok(Present::Snapshots(is_being_deleted.then_some(n)))

@@ -50,7 +50,7 @@ pub struct Left {
     pub is_registered: bool,
 }
 
-/// On any ground but the user's word, freeing the room is left to the caller, who may have more to drop.
+/// Frees the room only for [`Ground::Confirmed`]. Otherwise that is left to the caller, who may have more to drop.
 pub fn erase(project: &Project, permit: Permit) -> Result<Left> {
     let (owner, ground, part, snapshots) = permit.into_parts();
     let (id, ids) = (owner.id(), snapshots.iter().map(|snapshot| snapshot.id).collect());
@@ -135,7 +135,7 @@ impl Erasure {
         files::remove_file(&note).map(|()| left)
     }
 
-    /// Dropping work must be possible on a full disk.
+    /// A failed write is only logged, since dropping work must be possible on a full disk.
     fn write_note(&self, note: &Path) -> Result<()> {
         durable::write_unsynced(note, &serde_json::to_vec(self)?).or_log("a crash would leave this half done");
         Ok(())

@@ -24,7 +24,7 @@ pub fn note_dropped(project: &Project, snapshots: &HashSet<Oid>) -> Result<()> {
     Ok(file.write_all(lines.as_bytes())?)
 }
 
-/// Git would keep them for two more weeks.
+/// Deletes the objects of thinned snapshots, which git would keep for two more weeks.
 pub fn delete_dropped(project: &Project) -> Result<()> {
     let (repo, file) = (&project.repo, project.state().join(DROPPED));
     let lock = project.lock("usage")?;

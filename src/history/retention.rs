@@ -109,7 +109,7 @@ pub struct Round {
     pub takes_the_last_hour: bool,
 }
 
-/// In the order in which they do, once there is no spare output left.
+/// The order in which snapshots are dropped for the budget, once there is no spare output left.
 pub const ROUNDS: [Round; 4] = [
     Round { term: Term::Thinnable, takes_the_last_hour: false },
     Round { term: Term::Landmark, takes_the_last_hour: false },

@@ -116,7 +116,7 @@ pub fn free_room(project: &Project) -> Result<()> {
 /// Output gets the room that source leaves. Under the `budget` lock.
 fn fit_into_budget(project: &Project, held: Option<TreeId>) -> Result<()> {
     let (budget, before, clock) = (project.settings.autosave_budget, project.usage()?, project.clock());
-    // What is left free spares the next snapshots a measure each.
+    // Both targets are below the budget, so that the next few snapshots need not measure again.
     let (nearly_full, roomy) = (budget - budget / 20, budget - budget / 4);
     let mut source = holdings::room_of_history(project)?;
     if source > budget {

@@ -50,7 +50,7 @@ impl Exception {
     }
 }
 
-/// The rest is for the snapshots of source.
+/// Nine tenths of the budget. The rest is for the snapshots of source.
 fn room_in_budget(settings: &Settings) -> u64 {
     settings.autosave_budget / 10 * 9
 }

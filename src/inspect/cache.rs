@@ -20,7 +20,7 @@ const TAG: &[u8] = b"Signature: 8a477f597d28d172789f06886806bc55";
 
 pub struct Caches {
     patterns: Patterns,
-    /// What the user has put into another kind.
+    /// What `wt.output` and `wt.precious` name, which is never a cache.
     pub kept: Patterns,
 }
 
@@ -58,7 +58,7 @@ pub fn holds_repository(folder: &Folder) -> bool {
     folder.has(".git") || ["HEAD", "objects", "refs"].iter().all(|name| folder.has(name))
 }
 
-/// The repositories at or below a folder. One inside a cache is no cache.
+/// The repositories at or below a folder. They are work even inside a cache.
 pub fn repositories_in(root: &Path, relative: &[u8]) -> Result<Vec<BString>> {
     let look_into = |relative: BString| -> Result<Either<BString, Vec<BString>>> {
         Ok(match Folder::read(&path::under(root, &relative))? {

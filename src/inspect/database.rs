@@ -20,7 +20,7 @@ pub fn main_of(path: &[u8]) -> &[u8] {
     SIDES.iter().find_map(|side| path.strip_suffix(side.as_bytes())).unwrap_or(path)
 }
 
-/// The database first. The last is only an index of the others, which SQLite makes anew.
+/// The database and its three side files. The last, `-shm`, is only an index, which SQLite makes anew.
 pub fn family(main: &[u8]) -> [BString; 4] {
     ["", SIDES[0], SIDES[1], SIDES[2]].map(|side| [main, side.as_bytes()].concat().into())
 }

@@ -96,7 +96,7 @@ impl Judge<'_> {
         self.found.items.push(Item::new(tracked.path(), stat, Class::Work(kind)));
     }
 
-    /// True if it is the same.
+    /// Reports a file whose executable bit differs from its entry's. Returns true if it is the same.
     fn compare_run_bit(&mut self, Suspect { tracked, stat }: Suspect) -> bool {
         let differs =
             tracked.entry().is_file() && tracked.entry().mode != trees::mode_of(&stat) && self.are_run_bits_real;

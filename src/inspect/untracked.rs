@@ -158,7 +158,7 @@ impl Sorter<'_> {
         is_the_root || self.trees.contains(&full)
     }
 
-    /// One that cannot be read, such as a container's, is no reason to complain in every terminal.
+    /// An unreadable file, such as a container's, is left out without a complaint.
     fn ignored_in_main(&mut self, path: BString, stat: Stat) {
         if let Some(allowance) = &mut self.allowance {
             allowance.count(&stat);
@@ -205,7 +205,7 @@ impl Sorter<'_> {
             let stat = folder.stat(name).with_context(|| files::cannot_read(&self.checkout.file(&below)));
             let stat = if self.allowance.is_some() { stat? } else { self.found.problems.or_note(stat).flatten() };
             match stat {
-                // Nothing below an ignored folder can be taken back in.
+                // No `!` rule applies below an ignored folder, so git need not be asked.
                 Some(stat) if inside != Status::Untracked => self.sort(below, stat, inside),
                 Some(stat) => self.unsure.push((below, stat)),
                 None => {}

@@ -17,7 +17,7 @@ pub fn without_terminal(command: &mut Command) -> &mut Command {
     unsafe { command.pre_exec(|| rustix::process::setsid().map(drop).map_err(Into::into)) }
 }
 
-/// wt itself, set to outlive the terminal and to stand in no tree.
+/// A command that runs wt detached from the terminal, in `/` so that it keeps no tree in use.
 pub fn background_wt() -> Result<Command> {
     let mut command = Command::new(program::own()?);
     command.current_dir("/").stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
@@ -67,7 +67,8 @@ pub fn survive_closed_pipes() {
 /// The child's pid; before it starts, zero or minus a signal that is waiting for it.
 static CHILD: AtomicI32 = AtomicI32::new(0);
 
-/// For where the sender does not tell. `in_front` is the terminal's job; there is none once it has hung up.
+/// Guesses whether the terminal sent a signal, on systems where the sender's pid does not show that.
+/// `in_front` is the terminal's foreground process group; there is none once it has hung up.
 fn is_likely_the_terminals(signal: c_int, in_front: Option<c_int>, own_group: c_int) -> bool {
     match signal {
         libc::SIGINT | libc::SIGQUIT => in_front == Some(own_group),

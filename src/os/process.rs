@@ -15,7 +15,7 @@ use super::system::Status;
 use super::{path, program, system};
 use crate::text::show;
 
-/// They keep a working directory for days and write nothing there.
+/// Programs that keep a working directory for days and write nothing there.
 const BYSTANDERS: &[&str] = &["tmux", "screen", "SCREEN", "zellij", "abduco", "dtach", "gitstatusd", "watchman"];
 /// The same, where the rest of the name is a role, a platform, or cut off by the system.
 const BYSTANDER_PREFIXES: &[&str] = &["tmux: ", "wezterm-mux-ser", "gitstatusd-"];
@@ -25,7 +25,7 @@ const SHELLS_AND_WRAPPERS: &[&str] = &[
     "sh", "bash", "zsh", "fish", "dash", "ksh", "env", "time", "timeout", "nice", "sudo", "xargs", "strace", "wt-hook",
 ];
 
-/// Where a pid means something.
+/// The host, boot and pid namespace within which a pid is valid.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Place {
     pub host: String,
@@ -110,7 +110,7 @@ impl Process {
             || self.is_a_git_call_of_wt()
     }
 
-    /// Codex leaves one standing wherever it was first started. What it runs counts for itself.
+    /// Codex leaves a daemon in the folder where it was first started. The daemon's children still count as workers.
     fn is_an_agents_daemon(&self) -> bool {
         if !self.name.starts_with("codex") && self.name != "node" {
             return false;
@@ -119,7 +119,7 @@ impl Process {
         words.iter().any(|word| word == "app-server") && words.iter().any(|word| word.ends_with("daemon"))
     }
 
-    /// macOS joins them with spaces.
+    /// Without the program's name. Linux separates them with NUL bytes, and macOS with spaces.
     fn arguments(&self) -> Vec<String> {
         let line = system::command_line(self.pid);
         line.trim_end().split(if line.contains('\0') { '\0' } else { ' ' }).skip(1).map(String::from).collect()

@@ -14,7 +14,7 @@ pub fn own() -> Result<PathBuf> {
     Ok(replaced.unwrap_or(program))
 }
 
-/// The same as PATH names it, since a package manager's link outlasts an upgrade.
+/// wt's binary by its name on PATH, if it is there, since a package manager's link outlasts an upgrade.
 pub fn own_lasting() -> Result<PathBuf> {
     let (program, folders) = (own()?, path_folders());
     let on_path = programs_in(&folders, "wt").find(|found| found.is_absolute() && path::is_same_file(found, &program));

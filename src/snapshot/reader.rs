@@ -34,7 +34,7 @@ pub struct Reader<'a> {
     pub busy: Vec<BString>,
     /// How much more output may be copied.
     pub room: u64,
-    /// Files of output that did not fit. The same goes for them.
+    /// Files of output that did not fit. The snapshot has their earlier version too, if there is one.
     pub no_room: Vec<BString>,
 }
 

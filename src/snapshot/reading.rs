@@ -27,9 +27,9 @@ pub struct Reading {
 }
 
 pub fn options_for(tree: &LockedTree, reason: Reason) -> Options<'static> {
-    // `git add` hides what a filter drops from the file's times too.
+    // After `git add` the times match even if a filter dropped part of the file, so they cannot be trusted.
     let depth = if tree.checkout.config.may_filter_lossily() { Depth::Contents } else { Depth::Times };
-    // The link is as old as the checkout, which needs no reading.
+    // The `.git` file has the time of the checkout, so older files need not be read again.
     let link = Stat::of(&tree.checkout.file(b".git")).ok().flatten().filter(|link| link.is_file());
     let reread_since = if tree.checkout.may_convert(&[]) { link.map(|link| link.modified) } else { None };
     let exception = if reason == Reason::Save { Exception::Work } else { Exception::None };

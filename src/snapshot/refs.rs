@@ -11,7 +11,9 @@ use crate::os::files;
 use crate::state::{Project, TreeId};
 use crate::text::show_path;
 
-/// The roles of a tree's refs. The newest snapshot, with the earlier ones in its reflog:
+// The roles of a tree's refs, `refs/wt/ID/ROLE`.
+
+/// The newest snapshot, with the earlier ones in its reflog.
 pub const NEWEST: &str = "snapshot";
 /// The snapshot behind the last `wip:` commit or stash.
 pub const PARKED: &str = "parked";

@@ -12,7 +12,7 @@ use crate::git::{Head, Oid, Repo};
 use crate::state::{Project, Record, Rename, Stamp, StoreKey, TreeId};
 use crate::text::{show, some_of};
 
-/// The newest version of a snapshot. One that has no output and no list in parts is still written as 1.
+/// The newest snapshot format. A snapshot that has no output and no list in parts is still written as 1.
 pub(super) const FORMAT: u32 = 2;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -187,7 +187,7 @@ fn room_for_output(project: &Project, reason: Reason) -> u64 {
     if matches!(reason, Reason::Save | Reason::Guard) { room } else { room / 2 }
 }
 
-/// What a snapshot replaces has become history.
+/// Counts against the budget what a snapshot wrote, and the versions that it replaced.
 fn charge(project: &Project, written: Written, (replaced, replaced_in_store): (u64, u64)) -> Result<()> {
     const LISTS: u64 = 16 << 10;
     project.change_usage(|usage| {

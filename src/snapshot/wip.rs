@@ -14,11 +14,11 @@ use crate::git::{Head, Oid, Repo};
 use crate::text::count;
 
 const TRAILER: &str = "Wt-Snapshot";
-/// What the reflog says of wt's making one.
+/// The reflog message with which wt makes a `wip:` commit.
 pub const MADE: &str = "wt: save";
-/// How it begins where the user has changed one, or asked for it on another branch.
+/// How a reflog message begins where the user has amended such a commit, or brought it to another branch.
 const ADOPTIONS: [&str; 3] = ["commit (amend)", "merge ", "cherry-pick"];
-/// How it begins where a branch has gained a commit of its own.
+/// How a reflog message begins where a branch has gained a commit of its own.
 const OWN_COMMITS: [&str; 4] = ["commit", "cherry-pick", "revert", "am"];
 
 pub fn message(changed: usize, tree_name: &str, snapshot: Oid) -> BString {
@@ -90,7 +90,8 @@ fn reflog_of(repo: &Repo, branch: Option<&BString>) -> Result<Vec<(Oid, BString)
 }
 
 impl OwnWip {
-    /// Whoever's it is by now. None for any other commit, and once its snapshot is gone.
+    /// Loads a `wip:` commit, even one that the user has adopted. None for any other commit, and once its
+    /// snapshot is gone.
     pub fn load(repo: &Repo, id: Oid) -> Result<Option<Self>> {
         let commit = repo.commit(id)?;
         let (true, Some(snapshot), &[parent]) = (is_wip(&commit), snapshot_of(&commit), &commit.parents[..]) else {
@@ -136,7 +137,7 @@ impl OwnWip {
             && if is_rebased { changes.len() <= parked.len() } else { changes == parked })
     }
 
-    /// Whether the branch has never had anything else to offer. Who merges it then must mean this commit.
+    /// Whether the branch has never had another commit of its own. A merge of it must then be meant for this one.
     pub fn is_all_of(&self, repo: &Repo, branch: &BString) -> Result<bool> {
         let is_a_commit = |action: &BString| OWN_COMMITS.iter().any(|start| action.starts_with_str(start));
         Ok(!reflog_of(repo, Some(branch))?.iter().any(|(_, action)| is_a_commit(action))

@@ -37,7 +37,7 @@ pub fn seen_by_snapshots(common: &Path, id: TreeId) -> Result<BTreeSet<BString>>
     read_list(&common.join(STATE_FOLDER).join(format!("trees/{id}{ENDING}")))
 }
 
-/// Adds to those. One that is no longer on disk is forgotten.
+/// Adds to the tree's list of ignored paths, and drops from it those that are no longer on disk.
 pub fn note_seen(tree: &LockedTree, ignored: &[BString]) -> Result<()> {
     let file = tree.project.file_of(tree.record.id, ENDING);
     let (mut list, ignored) = (read_list(&file)?, BTreeSet::from_iter(ignored.iter().cloned()));

@@ -41,7 +41,7 @@ pub fn post_about(common: &Path, checkout: &[u8], text: impl Display) {
     Notice { checkout: Some(Raw::of(checkout)), ..Notice::new(common, text) }.post();
 }
 
-/// Of a checkout, or else of a branch.
+/// Tells of a routine save: of a checkout, or else of a branch.
 pub fn post_save(common: &Path, checkout: Option<&[u8]>, text: impl Display) {
     Notice { checkout: checkout.map(Raw::of), is_routine: true, ..Notice::new(common, text) }.post();
 }

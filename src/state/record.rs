@@ -45,7 +45,7 @@ pub struct Record {
     /// Whether it has a stranger's code, from a pull request. None if wt did not make it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub is_a_strangers: Option<bool>,
-    /// Of its branch, oldest first. Earlier snapshots count as taken on the new name.
+    /// The renames of its branch, oldest first. Earlier snapshots count as taken on the new name.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub renames: Vec<Rename>,
     /// Its work came from another clone's backup.
@@ -145,7 +145,7 @@ pub struct Turn {
     pub agent: String,
     /// The agent's own name for its session.
     pub session: String,
-    /// Its first line.
+    /// The first line of the prompt.
     pub prompt: String,
     /// The state in which it began.
     pub after: Stamp,
@@ -176,7 +176,7 @@ pub struct Rewind {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Moving {
-    /// As the record is to have them.
+    /// The new name and path, as the record is to have them.
     pub name: Raw,
     pub path: Raw,
     /// The branch that is to get that name too, and its tip.
@@ -187,11 +187,11 @@ pub struct Moving {
 pub struct Rename {
     pub from: Raw,
     pub to: Raw,
-    /// That of the newest snapshot by then.
+    /// The stamp of the newest snapshot at the time of the rename.
     pub upto: Stamp,
 }
 
-/// Of one branch. None stands for "not there".
+/// How one branch moved. None stands for "not there".
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Move {
     pub branch: Raw,

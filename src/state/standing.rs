@@ -18,7 +18,8 @@ pub fn owners_folder(common: &Path) -> PathBuf {
     if files::exists(&state) { state } else { common.to_owned() }
 }
 
-/// wt's files are private, so any that a visitor made would lock the owner out.
+/// Whether this process is another user's than the state is. wt's files are private, so any that it made
+/// would lock the owner out.
 pub fn is_a_visitor(common: &Path) -> bool {
     account::is_a_stranger_in(&owners_folder(common))
 }
@@ -32,7 +33,8 @@ pub fn ensure_no_visitor(common: &Path) -> Result<()> {
     Ok(())
 }
 
-/// As in a sandbox. A single folder that cannot be written is damage, and stops git like any failed save.
+/// Whether wt cannot write its state at all, as in a sandbox. One unwritable folder inside the state does not
+/// count: that is damage, and stops a guarded git like any failed save.
 pub fn is_read_only(common: &Path) -> bool {
     is_a_visitor(common) || account::may_not_write_in(&owners_folder(common))
 }
@@ -48,7 +50,7 @@ pub fn note_use(common: &Path) {
     }
 }
 
-/// Needs no open repository.
+/// Whether wt has state here, and more than the guard has used it. Needs no open repository.
 pub fn is_in_use(common: &Path) -> bool {
     files::exists(&common.join(STATE_FOLDER)) && !is_marked_unused(common)
 }

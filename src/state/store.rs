@@ -68,7 +68,7 @@ impl Store {
         Stat::of(&self.file(key)).ok()?.map(|stat| stat.size)
     }
 
-    /// True in doubt.
+    /// Also true if that cannot be found out.
     pub fn has(&self, key: StoreKey) -> bool {
         files::exists(&self.file(key))
     }

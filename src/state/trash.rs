@@ -13,7 +13,7 @@ use crate::git::Oid;
 use crate::os::files::Stat;
 use crate::os::{self, durable, files, path};
 
-/// Beside a tree that is on another file system than its repository.
+/// The name of the trash beside a tree that is on another file system than its repository.
 const FAR: &str = ".wt-trash";
 
 /// One tree's part of the trash.

@@ -46,7 +46,7 @@ pub fn pass_on(command: &mut Command) -> &mut Command {
     command.envs(PINNED.get().and_then(|folder| folder.parent()).map(|base| ("XDG_STATE_HOME", base)))
 }
 
-/// The same folder, made if need be.
+/// The folder at [`location`], made if need be.
 pub fn folder() -> Result<PathBuf> {
     let folder = location()?;
     if !folder.is_dir() {

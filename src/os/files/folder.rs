@@ -48,7 +48,7 @@ impl Folder {
         Ok(raw.map(|raw| (Stat::from(raw), Stat::from(raw).is_file() && raw.st_nlink > 1)))
     }
 
-    /// Closes it.
+    /// Closes the folder, and keeps its names.
     pub fn into_names(self) -> Vec<(BString, bool)> {
         self.names
     }

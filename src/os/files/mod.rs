@@ -1,4 +1,4 @@
-//! Reading, copying and deleting files without ever following a link.
+//! Reading, copying and deleting files. A link is not followed unless a function says so.
 
 mod folder;
 mod make;
@@ -64,7 +64,7 @@ pub fn is_for_lack_of_room(error: &anyhow::Error) -> bool {
     matches!(kind, Some(ErrorKind::StorageFull | ErrorKind::QuotaExceeded))
 }
 
-/// True in doubt.
+/// Also true if that cannot be found out.
 pub fn exists(path: &Path) -> bool {
     !matches!(Stat::of(path), Ok(None))
 }

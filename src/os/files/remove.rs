@@ -21,14 +21,14 @@ pub fn remove_if_empty(folder: &Path) {
 /// Finder leaves one in every folder that it shows.
 pub const FINDERS_NOTE: &str = ".DS_Store";
 
-/// Whether it is a folder that holds nothing of anyone's.
+/// Whether it is a folder with nothing in it, or only Finder's `.DS_Store`.
 pub fn is_as_good_as_empty(folder: &Path) -> bool {
     let is_finders =
         |entry: fs::DirEntry| entry.file_name() == FINDERS_NOTE && entry.file_type().is_ok_and(|it| it.is_file());
     folder.read_dir().is_ok_and(|mut entries| entries.all(|entry| entry.is_ok_and(is_finders)))
 }
 
-/// Removes such a folder, and says whether nothing is at that path now.
+/// Removes a folder that is as good as empty, and says whether nothing is at that path now.
 pub fn vacate(folder: &Path) -> bool {
     if !folder.is_symlink() && is_as_good_as_empty(folder) {
         let _ = fs::remove_file(folder.join(FINDERS_NOTE));
