@@ -43,7 +43,9 @@ pub fn create(message: &Message) -> Result<()> {
     let location = Location::around(&message.folder()?)?;
     standing::note_use(&location.common);
     let mut project = Project::open(&location, Access::Trusting)?;
-    project.complaint.take().map_or(Ok(()), Err)?;
+    if let Some(complaint) = project.complaint.take() {
+        return Err(complaint);
+    }
     let name = message.text(&["/name"]);
     let tree = match name.as_ref().map(|name| open::existing(&project, name.as_bytes())).transpose()?.flatten() {
         Some(tree) if tree.is_main => return Err(failure("that name is the main checkout's", "pick another")),

@@ -116,9 +116,9 @@ impl Args {
     fn show<'p>(&self, project: &'p Project, sides: [Side; 2], places: &[BString]) -> Result<Patch<'p>> {
         let patch =
             Patch::between(project, sides, places, if places.is_empty() { Stored::Named } else { Stored::Shown })?;
-        for place in places.iter().filter(|_| patch.is_empty()) {
+        for place in places {
             let has_it = |side: &Side| side.contents.view(&project.repo).and_then(|mut view| view.files_at(place));
-            if has_it(&sides[0])?.is_empty() && has_it(&sides[1])?.is_empty() {
+            if patch.is_empty() && has_it(&sides[0])?.is_empty() && has_it(&sides[1])?.is_empty() {
                 return Err(failure(
                     format!("neither state has {}", show(place)),
                     "check its spelling; `wt log` names the files",
@@ -131,7 +131,9 @@ impl Args {
             (false, false) => (Reader::Program, vec!["--patch", "--binary"]),
             (false, true) => (Reader::Program, vec!["--stat"]),
         };
-        flags.extend((!console::colors_enabled()).then_some("--no-color"));
+        if !console::colors_enabled() {
+            flags.push("--no-color");
+        }
         let status = child::stand_in_for(&mut patch.command(reader, &flags)?).context("cannot run git")?;
         let was_cut_short = matches!(status.signal(), Some(libc::SIGPIPE | libc::SIGINT));
         ensure!(status.success() || was_cut_short, "git could not show the patch");

@@ -32,8 +32,9 @@ impl Args {
             "pre-push" => check_push(first)?,
             "prepare-commit-msg" => around_commit(hooks::commit::check)?,
             "post-commit" => around_commit(|project, here| {
-                let line = hooks::commit::follow_up(project, here)?;
-                line.iter().for_each(|line| terminal::say_inside_git(&project.repo.common, line));
+                if let Some(line) = hooks::commit::follow_up(project, here)? {
+                    terminal::say_inside_git(&project.repo.common, &line);
+                }
                 Ok(())
             })?,
             "post-checkout" => after_checkout()?,

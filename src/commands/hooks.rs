@@ -68,7 +68,9 @@ fn for_repository(action: Action, project: &Project) -> Result<()> {
                 return Err(idle(obstacle));
             }
             tree::note_if_none_is_parked(project);
-            hooks.obstacle()?.map(idle).map_or(Ok(()), Err)?;
+            if let Some(obstacle) = hooks.obstacle()? {
+                return Err(idle(obstacle));
+            }
             say(format!("Installed wt's git hooks in {place}."));
         }
         Action::Uninstall => {
@@ -82,7 +84,9 @@ fn for_repository(action: Action, project: &Project) -> Result<()> {
         }
         Action::Status => {
             hooks::upgrade(project);
-            hooks.obstacle()?.map(idle).map_or(Ok(()), Err)?;
+            if let Some(obstacle) = hooks.obstacle()? {
+                return Err(idle(obstacle));
+            }
             print_line(format!("wt's git hooks run in every tree of {place}"));
         }
     }

@@ -137,7 +137,9 @@ impl Args {
             if is_wanted && rows.len() == limit {
                 return Ok((rows, true));
             }
-            rows.extend(is_wanted.then_some(row));
+            if is_wanted {
+                rows.push(row);
+            }
         }
         Ok((rows, false))
     }

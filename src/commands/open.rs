@@ -23,7 +23,9 @@ pub fn create_without_setup(project: &Project, mut new: NewTree) -> Result<Workt
     if let Some(here) = new.here.as_ref().filter(|here| new.carry && !here.is_main) {
         resume(project, here)?;
     }
-    if let (Some(from), true) = (&new.from, project.settings.resume) {
+    if project.settings.resume
+        && let Some(from) = &new.from
+    {
         take_off(project, new.here.as_ref(), from)?;
     }
     let tree = with_notes(project, |notes| tree::create(project, &new, notes))?;

@@ -45,13 +45,17 @@ pub fn tell(project: &Project, checkout: &Worktree, goal: &Goal, rewound: &Rewou
 
     if !plan.repositories.is_empty() {
         let mut line = format!("Another repository stays as it is: {}.", some_of(plan.repositories.iter().map(show)));
-        if let (Some(id), false) = (plan.target.id(), plan.with_saved_files.is_empty()) {
+        if !plan.with_saved_files.is_empty()
+            && let Some(id) = plan.target.id()
+        {
             let tops: Vec<String> = plan.with_saved_files.iter().map(|top| as_typed(checkout, top)).collect();
             line += &format!(" To put back the files in it: wt restore {} -- {}", id.short(), tops.join(" "));
         }
         say(line);
     }
-    if let (Some(id), false) = (plan.target.id(), plan.missing_output.is_empty()) {
+    if !plan.missing_output.is_empty()
+        && let Some(id) = plan.target.id()
+    {
         let roots: Vec<String> = plan.missing_output.iter().map(|root| as_typed(checkout, root)).collect();
         say(format!("Output stays deleted. To get that too: wt restore {} -- {}", id.short(), roots.join(" ")));
     }
@@ -66,11 +70,11 @@ pub fn tell(project: &Project, checkout: &Worktree, goal: &Goal, rewound: &Rewou
         warn(format!("{agent}'s turn is still running there, and may write over this; stop it if you have not"));
     }
     tell_of_left(left);
-    if saved_first.is_some() {
+    if let Some(id) = saved_first {
         let is_here = tree::find_live(project, None).is_ok_and(|here| here == *checkout);
         let place = if is_here { String::new() } else { format!(" {}", argument_for(project, checkout)) };
-        match (goal, saved_first) {
-            (Goal::Redo, Some(id)) => say(format!("To take it back again: wt undo {}", id.short())),
+        match goal {
+            Goal::Redo => say(format!("To take it back again: wt undo {}", id.short())),
             _ => say(format!("To put it back: wt redo{place}")),
         }
     }

@@ -37,7 +37,8 @@ impl Args {
             let (mut trees, mut status) = (Vec::new(), 0);
             for name in &self.trees {
                 match tree::find_live(project, Some(name.as_encoded_bytes())) {
-                    Ok(tree) => trees.extend((!trees.contains(&tree)).then_some(tree)),
+                    Ok(tree) if trees.contains(&tree) => {}
+                    Ok(tree) => trees.push(tree),
                     Err(error) => status = status.max(status_of(Err(error))),
                 }
             }

@@ -77,7 +77,9 @@ pub fn label_at(timeline: &Timeline, stamp: Stamp) -> Option<String> {
     labels.sort_by_key(|about| (!matches!(about, About::Name(_)), matches!(about, About::BeforeGit(_))));
     let mut words: Vec<String> = labels.into_iter().map(label_in_words).collect();
     for label in timeline.labels.iter().filter(|label| label.after == stamp && !label.covers(stamp)) {
-        if let (About::Turn { agent, .. }, true) = (&label.about, words.is_empty()) {
+        if words.is_empty()
+            && let About::Turn { agent, .. } = &label.about
+        {
             words.push(format!("before {agent}'s turn"));
         }
     }

@@ -67,7 +67,8 @@ impl Grammar {
         });
         let matching: Vec<_> = spellings.filter(|(spelling, ..)| spelling.as_bytes().starts_with(typed)).collect();
         let exact = matching.iter().find(|(spelling, ..)| spelling.len() == typed.len());
-        exact.or(matching.first().filter(|_| matching.len() == 1)).map(|&(_, flag, is_negated)| (flag, is_negated))
+        let only = if matching.len() == 1 { matching.first() } else { None };
+        exact.or(only).map(|&(_, flag, is_negated)| (flag, is_negated))
     }
 
     pub fn read(self, args: &[BString]) -> Result<Flags, Unread> {

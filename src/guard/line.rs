@@ -22,7 +22,9 @@ impl Line {
             match Global::of(&word) {
                 Some(Global::BeforeValue) => {
                     let Some(value) = words.next() else { break };
-                    line.folders.extend((word == "-C").then(|| value.clone()));
+                    if word == "-C" {
+                        line.folders.push(value.clone());
+                    }
                     line.globals.extend([word, value]);
                 }
                 Some(Global::Whole) => line.globals.push(word),

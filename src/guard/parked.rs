@@ -119,7 +119,8 @@ fn take_off_branch(
         return Ok(());
     }
     match tree::take_off(project, branch) {
-        Ok(lifted) => lifted.iter().for_each(|lifted| say_inside_git(&repo.common, &report::lifted(lifted))),
+        Ok(Some(lifted)) => say_inside_git(&repo.common, &report::lifted(&lifted)),
+        Ok(None) => {}
         Err(error) => {
             let mut hint = String::from(hint_of(&error).unwrap_or("mend that, and run the command again"));
             if query.line.args.contains(typed) && !typed.contains_str("..") {

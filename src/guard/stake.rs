@@ -95,7 +95,10 @@ impl Stake<'_> {
 
     /// For when no snapshot could be taken at all.
     pub fn is_empty(&self, query: &Query, top: &Path, project: &Project, tree: &Worktree) -> Result<bool> {
-        let (Some(listed), false) = (self.paths(query, top)?, matches!(self, Self::Staged)) else { return Ok(false) };
+        if matches!(self, Self::Staged) {
+            return Ok(false);
+        }
+        let Some(listed) = self.paths(query, top)? else { return Ok(false) };
         let footprint = Footprint::of(listed.iter().map(|path| path::bytes(path).as_bytes()));
         let found = inspect::inspect(&project.repo.checkout(tree)?, &project.settings, &Options::default())?;
         let changed = found

@@ -16,11 +16,10 @@ use crate::git::locate::Location;
 use crate::inspect::{Class, Item, Kind};
 use crate::report::{Progress, terminal};
 use crate::session::errands::Errand;
-use crate::session::{self};
 use crate::snapshot::{self, Reason, Snapshot, Taken};
 use crate::state::{About, Label, LockedTree, Project, notices};
 use crate::text::{show, show_path, some_of, word};
-use crate::{history, hooks, tree};
+use crate::{history, hooks, session, tree};
 
 /// A checkout that was saved, and in which git is about to run.
 pub struct Step {
@@ -76,8 +75,11 @@ impl Step {
         let is_its_own = |item: &&Item| {
             !item.is_left_out && (item.class == Class::Work(Kind::Ignored) || checkout.is_main && item.is_ignored())
         };
-        let ignored: Vec<&Item> =
-            taken.inspection.items.iter().filter(is_its_own).filter(|_| stake.includes_ignored_files()).collect();
+        let ignored: Vec<&Item> = if stake.includes_ignored_files() {
+            taken.inspection.items.iter().filter(is_its_own).collect()
+        } else {
+            Vec::new()
+        };
         let has_large_files =
             matches!(stake, Stake::Clean(_)) && taken.inspection.paths_of(Class::Work(Kind::Large)).next().is_some();
         Ok(Some(Self {

@@ -15,11 +15,10 @@ use crate::os::{account, files, path, program};
 
 /// The PATH for git, if its command is such a program.
 pub fn path_for(line: &Line) -> Result<Option<OsString>> {
-    let (Some(guard), false) =
-        (install::folder_on_path(), line.command.contains(&b'/') || is_among(UNGUARDED, &line.command))
-    else {
+    if line.command.contains(&b'/') || is_among(UNGUARDED, &line.command) {
         return Ok(None);
-    };
+    }
+    let Some(guard) = install::folder_on_path() else { return Ok(None) };
     let name = PathBuf::from(path::os(&[b"git-", line.command.as_slice()].concat()));
     let mut folders = program::path_folders();
     folders.retain(|folder| !is_guard_folder(folder));

@@ -106,7 +106,7 @@ fn rebase(flags: Flags) -> Uptake {
 }
 
 fn first_revision(flags: &Flags) -> Option<BString> {
-    flags.operands.first().filter(|_| flags.before_dashes != Some(0)).cloned()
+    if flags.before_dashes == Some(0) { None } else { flags.operands.first().cloned() }
 }
 
 fn reset(flags: Flags) -> Uptake {

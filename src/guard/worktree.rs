@@ -71,7 +71,10 @@ fn find(query: &Query, repo: &Repo, typed: &[u8]) -> Result<Option<Worktree>> {
 
 /// The path in git's own list, which a move or a symbolic link can make differ from the real one.
 fn listed_path(tree: &Worktree) -> PathBuf {
-    let link = files::read(&tree.git_dir.join("gitdir")).ok().flatten().filter(|_| !tree.is_main).unwrap_or_default();
+    if tree.is_main {
+        return tree.path.clone();
+    }
+    let link = files::read(&tree.git_dir.join("gitdir")).ok().flatten().unwrap_or_default();
     let listed = link.trim_end().strip_suffix(b"/.git").map(|folder| Path::new(path::os(folder)));
     listed.filter(|folder| folder.is_absolute()).unwrap_or(&tree.path).to_owned()
 }

@@ -183,7 +183,8 @@ impl Push<'_> {
     fn tree_at(&self, update: &Update) -> Result<Option<Worktree>> {
         let tree = match update.source.strip_prefix(b"refs/heads/") {
             Some(branch) => self.repo.worktree_on(branch)?.filter(|tree| tree.is_present()),
-            None => self.here.clone().filter(|_| update.source == "HEAD"),
+            None if update.source == "HEAD" => self.here.clone(),
+            None => None,
         };
         Ok(tree.filter(|tree| self.repo.head_of(&tree.git_dir).is_ok_and(|head| head.commit == Some(update.tip))))
     }
@@ -193,7 +194,9 @@ impl Push<'_> {
         let repo = self.repo;
         let before = repo.commit(wip)?.parents.first().map(Oid::short);
         let Some(tree) = self.tree_at(update)? else {
-            let before = before.filter(|_| update.target.starts_with(b"refs/heads/"));
+            if !update.target.starts_with(b"refs/heads/") {
+                return Ok(None);
+            }
             let refspec = before.map(|before| word([before.as_bytes(), b":", &update.target].concat()));
             return Ok(refspec.map(|refspec| {
                 format!("to publish only what came before it: git push{} {refspec}", remote_word(self.remote))

@@ -6,7 +6,10 @@ use crate::tree::{Lifted, Obstacle, Removed, Resumed, Saved, Whereto};
 
 /// One line on what was saved and how; none if there was nothing to save.
 pub fn saved(saved: &Saved) -> Option<String> {
-    let (Some(id), true) = (saved.snapshot.map(|id| id.short()), saved.had_work()) else { return None };
+    if !saved.had_work() {
+        return None;
+    }
+    let id = saved.snapshot?.short();
     let (name, files) = (show(&saved.name), count(saved.changed, "changed file"));
     let mut stored = some_of(saved.stored.iter().map(show));
     let mut line = match (saved.parked, saved.changed, saved.operation) {

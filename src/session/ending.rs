@@ -127,8 +127,11 @@ impl<'s> Ending<'s> {
             tree.save_record()?;
             settle(tree, Attempt::First, None, after_wip)
         };
-        let ids = session.trees.iter().filter(|_| project.settings.mode != Mode::Off);
-        let trees = ids.map(|&id| (id, if_still_there(&project, id, save))).collect();
+        let trees = if project.settings.mode == Mode::Off {
+            Vec::new()
+        } else {
+            session.trees.iter().map(|&id| (id, if_still_there(&project, id, save))).collect()
+        };
         Self { project, session, after_wip, trees }
     }
 

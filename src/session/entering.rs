@@ -33,7 +33,9 @@ pub fn enter(shell: &Identity, folder: Option<&Path>) -> Result<Option<String>> 
             leave(shell, &common).or_log("the session stays on record there");
         }
     }
-    location.iter().for_each(|location| standing::note_use(&location.common));
+    if let Some(location) = &location {
+        standing::note_use(&location.common);
+    }
     match location {
         Some(location) if standing::is_a_visitor(&location.common) => {
             Ok(location.is_linked().then(|| "This tree is another user's, so nothing is saved here.".into()))
@@ -61,7 +63,9 @@ fn stand_in(shell: &Identity, location: &Location) -> Result<Option<String>> {
     let unwatched_until = (!has_a_keeper(&location.common)).then(SystemTime::now);
     let Some(tree) = project.repo.worktree_at(location).filter(|tree| !tree.is_main) else {
         register(&project, shell, |session| session.current = Some(TreeId::Main))?;
-        project.repo.worktree_at(location).inspect(|main| await_note(&project, main, unwatched_until));
+        if let Some(main) = project.repo.worktree_at(location) {
+            await_note(&project, &main, unwatched_until);
+        }
         return Ok(None);
     };
     let id = project.identify(&tree)?;
@@ -165,7 +169,10 @@ fn resume(project: &Project, worktree: &Worktree) -> Result<Option<String>> {
     {
         return Ok(Some(report::resumed(&resumed)));
     }
-    let (Some(branch), false) = (tree.checkout.head()?.branch, tree.record.wips.is_empty()) else { return Ok(None) };
+    let Some(branch) = tree.checkout.head()?.branch else { return Ok(None) };
+    if tree.record.wips.is_empty() {
+        return Ok(None);
+    }
     Ok(tree::buried_wips(project)?.contains_key(&branch).then(|| report::buried(&branch)))
 }
 

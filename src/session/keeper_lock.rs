@@ -58,7 +58,9 @@ pub fn outdated_holder(common: &Path) -> Option<Identity> {
 
 /// Has the keeper take its last snapshots, and waits until it has left.
 pub fn stop_keeper(common: &Path) -> Result<()> {
-    if let (true, Some(holder)) = (is_held(common, Place::here()), holder(common)) {
+    if has_a_keeper(common)
+        && let Some(holder) = holder(common)
+    {
         holder.process.terminate();
         Lock::within(&lock_file(common, Place::here()), LAST_CHANCE)?;
     }

@@ -94,7 +94,10 @@ pub fn finish_rewinding(project: &Project, worktree: &Worktree) -> Result<Option
     let id = project.identify(worktree)?;
     let lock = project.lock(id)?;
     let life = project.record(id)?.map(|record| record.life().clone());
-    let (Some(Life::Rewinding(cut_off)), true) = (life, worktree.is_present()) else { return Ok(None) };
+    let Some(Life::Rewinding(cut_off)) = life else { return Ok(None) };
+    if !worktree.is_present() {
+        return Ok(None);
+    }
     project.repo.remove_leftover_locks()?;
     rewind::finish(&mut reconcile::open(project, worktree, id, lock)?, &cut_off)
 }

@@ -52,8 +52,10 @@ struct Plan {
 pub fn land(project: &Project, tree: &Worktree, options: &LandOptions) -> Result<Landed> {
     let (repo, checkout) = (&project.repo, project.repo.checkout(tree)?);
     refuse_early(project, tree, options)?;
-    let remote = repo.default_branch().remote.as_ref().filter(|_| project.settings.sync);
-    let not_fetched = remote.and_then(|remote| repo.fetch_default(remote, None).err());
+    let not_fetched = match &repo.default_branch().remote {
+        Some(remote) if project.settings.sync => repo.fetch_default(remote, None).err(),
+        _ => None,
+    };
     let plan = plan(project, &checkout, options)?;
     setup::check(project, tree)?;
     if users_commit(repo, &checkout.head()?)? != Some(plan.own) || repo.branch_tip(&plan.branch)? != plan.from {

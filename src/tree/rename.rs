@@ -76,9 +76,10 @@ fn refuse_if_bound(tree: &LockedTree) -> Result<()> {
 /// A tree that another tool has made stays beside its neighbours.
 fn place_for(tree: &LockedTree, name: &[u8]) -> Result<PathBuf> {
     let usual = free_folder(tree.project, name)?;
-    let (false, Some(above)) = (tree.path().starts_with(&tree.project.settings.root), tree.path().parent()) else {
+    if tree.path().starts_with(&tree.project.settings.root) {
         return Ok(usual);
-    };
+    }
+    let Some(above) = tree.path().parent() else { return Ok(usual) };
     let beside = path::under(above, name);
     if files::exists(&beside) {
         return Err(failure(format!("{} exists already", tree.project.shown(&beside)), "pick another name"));
@@ -102,7 +103,10 @@ fn carry_out(project: &Project, record: &mut Record, moving: &Moving) -> Result<
     }
     if files::exists(&old) {
         let moved = files::make_folders_above(&new).and_then(|()| durable::rename_synced(&old, &new));
-        if let (Err(_), Some((branch, tip)), true) = (&moved, &moving.branch, files::exists(&old)) {
+        if moved.is_err()
+            && files::exists(&old)
+            && let Some((branch, tip)) = &moving.branch
+        {
             rename_branch(project, &listed, &moving.name, branch, *tip)?;
         }
         moved?;

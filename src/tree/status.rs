@@ -137,8 +137,8 @@ impl Work {
                 .tips(&project.repo)
                 .is_ok_and(|tips| work.base.is_some_and(|it| tips.contains(&it)))
         };
-        let own =
-            work.base.filter(|_| tree.is_main || first != work.base || !is_on_default() && work.has(Kind::Unpushed));
+        let has_own_commit = tree.is_main || first != work.base || !is_on_default() && work.has(Kind::Unpushed);
+        let own = if has_own_commit { work.base } else { None };
         let Some(record) = project.record_of(tree)? else {
             let made =
                 files::Stat::of(&tree.git_dir.join("commondir"))?.map_or(0, |file| file.modified.0.unsigned_abs());
@@ -155,7 +155,8 @@ impl Work {
         };
         work.last_save = saved.as_ref().map(|snapshot| snapshot.time);
         let holds_work = work.parked.is_some() || work.changed_files() > 0 || !tree.is_present();
-        work.activity = Activity::of(project, &record, &inspection, own, saved.as_ref().filter(|_| holds_work))?;
+        let saved_work = if holds_work { saved.as_ref() } else { None };
+        work.activity = Activity::of(project, &record, &inspection, own, saved_work)?;
         work.is_saved = work.last_save.is_some()
             && work.needs_saving()
             && snapshot::is_saved(project, &checkout, &record, &inspection)?;

@@ -118,7 +118,7 @@ impl<'p> Steps<'p> {
     }
 
     pub fn patch(&self, step: &Step, file: &BString) -> Result<Vec<PatchLine>> {
-        let folder = self.present.as_ref().filter(|_| step.end.is_none()).map(|(folder, _)| folder.as_path());
+        let folder = if step.end.is_none() { self.present.as_ref().map(|(folder, _)| folder.as_path()) } else { None };
         let sides = [Side::saved(&step.change.before), Side { contents: &step.change.after, folder }];
         let text = Patch::between(self.project, sides, std::slice::from_ref(file), Stored::Shown)?.text()?;
         // The pane's title has the name.

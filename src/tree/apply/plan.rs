@@ -214,7 +214,7 @@ impl Planner<'_> {
                 };
             }
             for member in &family {
-                if let (Some((_, fate @ Fate::Write)), true) = (paths.get_mut(member), has_a_newer_part) {
+                if has_a_newer_part && let Some((_, fate @ Fate::Write)) = paths.get_mut(member) {
                     *fate = if self.extent == Extent::WhatGitHolds { Fate::Clash } else { Fate::Keep };
                 }
             }

@@ -162,7 +162,9 @@ fn add(
     let Some(tree) =
         repo.linked_worktrees()?.into_iter().find(|tree| tree.path == path::resolve(folder) && tree.is_present())
     else {
-        if let (Some(tip), false) = (repo.branch_tip(name)?, had_branch) {
+        if let Some(tip) = repo.branch_tip(name)?
+            && !had_branch
+        {
             Transaction::default().swap(branch_ref(name), Some(tip), None).commit(&repo.git, "wt")?;
         }
         files::remove_empty_folders_above(&project.settings.root, name);

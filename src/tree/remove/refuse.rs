@@ -31,7 +31,10 @@ pub fn refuse_early(project: &Project, tree: &Worktree, options: RemoveOptions) 
         |other: &Worktree| other.git_dir != tree.git_dir && other.is_present() && other.path.starts_with(&tree.path);
     let inner: Vec<PathBuf> = project.repo.worktrees()?.into_iter().filter(is_inner).map(|inner| inner.path).collect();
     may_ever_go(project, tree, &inner)?;
-    let (Some(reason), false) = (tree.lock_reason(), options.ignore_lock) else { return Ok(()) };
+    if options.ignore_lock {
+        return Ok(());
+    }
+    let Some(reason) = tree.lock_reason() else { return Ok(()) };
     let reason = if reason.is_empty() { String::new() } else { format!(" ({})", show(reason)) };
     let hint = format!("unlock it, or save and remove anyway: wt rm --force {}", word(&name));
     Err(refusal(format!("{} is locked{reason}", show(&name)), hint))

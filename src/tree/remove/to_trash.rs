@@ -141,7 +141,9 @@ pub fn finish(project: &Project, record: &mut Record, removal: Removal) -> Resul
     if let Some(_adding) = Lock::within(&project.lock_file("add")?, Duration::ZERO)? {
         files::remove_if_empty(&project.repo.common.join("worktrees"));
     }
-    if let (Some(branch), true) = (&removal.branch, removal.deletes_branch) {
+    if removal.deletes_branch
+        && let Some(branch) = &removal.branch
+    {
         delete_branch(project, branch, &removal).or_log("the branch stays");
     }
     if let Ok(inside) = project.path_of(record).strip_prefix(&project.settings.root) {

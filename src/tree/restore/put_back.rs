@@ -182,9 +182,8 @@ fn resume_if_possible(tree: &mut LockedTree, removal: &Removal) -> Result<Vec<Ca
 
 fn put_on_top(tree: &mut LockedTree, work: &Choice, if_changed: Option<Caveat>) -> Vec<Caveat> {
     match park::put_in(tree, work.snapshot.id, &work.contents, Extent::AllButNewer) {
-        Ok(plan) => {
-            if_changed.filter(|_| !plan.changes_nothing()).into_iter().chain(differences(work, &plan)).collect()
-        }
+        Ok(plan) if plan.changes_nothing() => differences(work, &plan),
+        Ok(plan) => if_changed.into_iter().chain(differences(work, &plan)).collect(),
         Err(error) => vec![Caveat::NotApplied(work.snapshot.id, error)],
     }
 }

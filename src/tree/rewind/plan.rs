@@ -89,8 +89,10 @@ pub fn plan(tree: &LockedTree, now: &Contents, goal: &Goal, force: Force) -> Res
     let moves = branches::moves(tree, &now.head, &wanted, undone)?;
     let unforeseen =
         moves.iter().filter(|moved| undone.iter().all(|it| (&it.branch, it.to) != (&moved.branch, moved.from)));
-    for moved in unforeseen.filter(|_| force == Force::No) {
-        if let Some(cause) = branches::objection(tree, moved)? {
+    for moved in unforeseen {
+        if force == Force::No
+            && let Some(cause) = branches::objection(tree, moved)?
+        {
             let mut hint =
                 format!("to do it anyway, with the commits kept by wt: {} --force", command_for(tree, &target));
             hint.extend(
@@ -174,7 +176,9 @@ impl Plan {
         let (missing, mut lost): (Vec<&Output>, Vec<&Output>) =
             missing.partition(|output| output.list().is_some_and(|list| store.has(list)));
         // Only a step that has made something can have renamed it.
-        lost.retain(|_| files.iter().any(|file| file.after.is_none()));
+        if files.iter().all(|file| file.after.is_some()) {
+            lost.clear();
+        }
         let roots = |outputs: Vec<&Output>| outputs.into_iter().map(|output| output.root.clone()).collect();
         let (missing_output, lost_output) = (roots(missing), roots(lost));
         let saved_paths = wanted.view(repo)?.paths();
