@@ -1,4 +1,6 @@
-//! Ages, as people type them.
+//! Ages, as people type them and as a column shows them.
+
+use crate::text::ago;
 
 /// In seconds.
 pub fn parse(text: &str) -> Result<u64, &'static str> {
@@ -6,6 +8,11 @@ pub fn parse(text: &str) -> Result<u64, &'static str> {
     let is_ambiguous = text.split(|c: char| !c.is_alphabetic()).any(|unit| unit == "M");
     let age = humantime::parse_duration(text.trim().to_lowercase().trim_end_matches(" ago"));
     age.ok().filter(|_| !is_ambiguous).map(|age| age.as_secs()).ok_or("write an age such as 90m, 2d or '1 week'")
+}
+
+/// Such as `now` or `5m`.
+pub fn short(seconds: u64) -> String {
+    ago(seconds).trim_start_matches("just ").trim_end_matches(" ago").into()
 }
 
 #[cfg(test)]

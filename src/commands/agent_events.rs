@@ -54,8 +54,12 @@ pub fn answer(event: &str, message: &Message) -> Result<()> {
     })
 }
 
+fn has_a_turn_in(project: &Project, checkout: &Worktree, speaker: &Speaker) -> Result<bool> {
+    Ok(project.record_of(checkout)?.is_some_and(|record| record.turns.iter().any(|turn| speaker.has(turn))))
+}
+
 fn go_on_with_turn(project: &Project, checkout: &Worktree, event: &str, speaker: &Speaker) -> Result<()> {
-    let has_a_turn = project.record_of(checkout)?.is_some_and(|record| record.turns.iter().any(|it| speaker.has(it)));
+    let has_a_turn = has_a_turn_in(project, checkout, speaker)?;
     match event {
         "before-command" if has_a_turn => save(project, checkout, |tree| turns::before_command(tree, speaker)),
         "turn-start" | "turn-end" | "session-end" if has_a_turn => {
@@ -93,7 +97,7 @@ fn save(project: &Project, checkout: &Worktree, take: impl FnOnce(&mut LockedTre
 /// The agent may have gone to another checkout during its turn.
 fn end_turns_elsewhere(project: &Project, speaker: &Speaker) -> Result<()> {
     for checkout in project.repo.worktrees()?.iter().filter(|checkout| checkout.is_present()) {
-        if project.record_of(checkout)?.is_some_and(|record| record.turns.iter().any(|turn| speaker.has(turn))) {
+        if has_a_turn_in(project, checkout, speaker)? {
             turns::end(&mut tree::lock(project, checkout)?, speaker)?;
         }
     }

@@ -10,13 +10,13 @@ use rayon::prelude::*;
 use serde_json::{Value, json};
 
 use super::table::{Cell, Table};
-use super::{in_project, print_json};
+use super::{age, in_project, print_json};
 use crate::git::worktree::Link;
 use crate::inspect::Options;
 use crate::os::process::{self, Process};
 use crate::report::{Progress, terminal};
 use crate::state::{Access, Project, Stamp, user};
-use crate::text::{ago, count, show, show_path};
+use crate::text::{count, show, show_path};
 use crate::tree::status::{self, Commits, Parked, Stage, TreeStatus, Work};
 use crate::{os, report, session, tree};
 
@@ -119,7 +119,8 @@ impl Row {
     }
 
     pub fn age(&self) -> Cell {
-        Cell::dim(self.active_at().map(|stamp| age(stamp.0 / 1000)).unwrap_or_default())
+        let seconds = self.active_at().map(|stamp| os::now().saturating_sub(stamp.0 / 1000));
+        Cell::dim(seconds.map(age::short).unwrap_or_default())
     }
 
     /// The last prompt, or else the last commit's subject.
@@ -160,19 +161,13 @@ impl Row {
             Ok(work) => work,
             Err(_) => return Cell::styled("unreadable", red),
         };
-        let Some(what) = what_it_holds(work) else {
-            return match work.parked {
-                Some(Parked::Commit) => Cell::styled("saved in wip: commit", Style::new().green()),
-                Some(Parked::Stash) => Cell::styled("saved in stash", Style::new().green()),
-                None if work.is_unsaved() => Cell::styled("unsaved commits", Style::new().yellow()),
-                None => Cell::dim("clean"),
-            };
-        };
-        match work.parked {
-            _ if work.is_unsaved() => Cell::styled(format!("unsaved: {what}"), Style::new().yellow()),
-            Some(Parked::Commit) => Cell::styled("saved in wip: commit", Style::new().green()),
-            Some(Parked::Stash) => Cell::styled("saved in stash", Style::new().green()),
-            None => Cell::styled(format!("saved: {what}"), Style::new().green()),
+        match (work.parked, what_it_holds(work)) {
+            (_, Some(what)) if work.is_unsaved() => Cell::styled(format!("unsaved: {what}"), Style::new().yellow()),
+            (Some(Parked::Commit), _) => Cell::styled("saved in wip: commit", Style::new().green()),
+            (Some(Parked::Stash), _) => Cell::styled("saved in stash", Style::new().green()),
+            (None, Some(what)) => Cell::styled(format!("saved: {what}"), Style::new().green()),
+            (None, None) if work.is_unsaved() => Cell::styled("unsaved commits", Style::new().yellow()),
+            (None, None) => Cell::dim("clean"),
         }
     }
 
@@ -213,7 +208,7 @@ impl Row {
             "branch": branch.as_ref().map(|branch| branch.to_str_lossy()),
             "main": tree.is_main,
             "current": is_current,
-            "missing": self.status.is_absent(),
+            "missing": tree.is_absent(),
             "locked": tree.lock_reason().is_some(),
             "clean": work.is_some_and(|work| work.findings.is_empty()),
             "unsaved": work.is_none_or(Work::is_unsaved),
@@ -232,11 +227,6 @@ impl Row {
             "error": problem,
         })
     }
-}
-
-/// As short as a column should be.
-pub fn age(time: u64) -> String {
-    ago(os::now().saturating_sub(time)).trim_start_matches("just ").trim_end_matches(" ago").into()
 }
 
 /// Its uncommitted work, in a few words.

@@ -89,7 +89,7 @@ impl Args {
         let has_changes = work.changed_files() > 0 || work.operation.is_some();
         match (work.parked, what_it_holds(work)) {
             _ if status.tree.lock_reason().is_some() => return Err("locked".into()),
-            _ if status.is_absent() => return Err("its folder is gone; use wt restore or wt rm".into()),
+            _ if status.tree.is_absent() => return Err("its folder is gone; use wt restore or wt rm".into()),
             (Some(Parked::Commit), _) => return Err("work in a wip: commit".into()),
             (Some(Parked::Stash), _) => return Err("work in the stash".into()),
             (None, Some(what)) if has_changes => return Err(format!("uncommitted work: {what}")),

@@ -12,7 +12,7 @@ use crate::os::process::{self, Identity, Life, Process};
 use crate::snapshot::Reason;
 use crate::state::{Access, LockedTree, Mode, Project, Record, TreeId, Urgency, notices};
 use crate::text::{show, show_path, some_of};
-use crate::tree::{Obstacle, Parking, Saved, Stillness, WATCHED_FOR};
+use crate::tree::{Obstacle, Parking, Saved, Stillness, WATCHED_FOR, parks};
 use crate::{history, report, tree};
 
 /// What to do in a repository once it has a `wip:` commit.
@@ -158,10 +158,6 @@ impl<'s> Ending<'s> {
             stored.take_if(|stored| stored.ended_by == self.session.ended_by);
         })
     }
-}
-
-fn parks(mode: Mode) -> bool {
-    matches!(mode, Mode::Commit | Mode::Stash)
 }
 
 /// A tree that is gone, or goes meanwhile, has nothing to save.

@@ -4,12 +4,11 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::keeper_lock::{is_held, outdated_holder};
+use super::keeper_lock::{has_a_keeper, outdated_holder};
 use super::register::{Register, VARIABLE};
 use crate::error::OrLog;
 use crate::git::{STATE_FOLDER, without_repository_variables};
 use crate::os::files::{self, Stat};
-use crate::os::process::Place;
 use crate::os::{child, durable};
 use crate::state::{standing, user};
 
@@ -44,7 +43,7 @@ fn wake(common: &Path) -> Result<()> {
     if has_work {
         durable::write_unsynced(&bell(common), b"").or_log("a running keeper is not told");
     }
-    if is_held(common, Place::here()) && outdated_holder(common).is_none() {
+    if has_a_keeper(common) && outdated_holder(common).is_none() {
         return Ok(());
     }
     let mut command = child::background_wt()?;

@@ -34,7 +34,7 @@ pub use forget::{expire, expiring, forget};
 pub use land::{LandOptions, Landed, land};
 pub use park::{
     Lifted, Obstacle, Parking, Resumed, Saved, Stillness, WATCHED_FOR, Whereto, buried_wips, incoming_wips, is_parked,
-    note_if_none_is_parked, park_if_still, refuse_under_git, resume, save, stray, wips_in_play,
+    note_if_none_is_parked, park_if_still, parks, refuse_under_git, resume, save, stray, wips_in_play,
 };
 pub use reconcile::{lock, lock_within, note_absence, reconcile_all, tidy};
 pub use remove::{Proof, RemoveOptions, Removed};

@@ -209,10 +209,6 @@ fn rebased_commit(tree: &Worktree) -> Option<Oid> {
 }
 
 impl TreeStatus {
-    pub fn is_absent(&self) -> bool {
-        self.tree.is_absent()
-    }
-
     pub fn commits(&self, repo: &Repo) -> Result<Commits> {
         let Ok(work @ Work { base: Some(tip), .. }) = &self.work else { return Ok(Commits::default()) };
         let (tip, default) = (*tip, repo.default_branch());

@@ -3,6 +3,7 @@
 use anyhow::Result;
 use bstr::{BString, ByteSlice};
 
+use crate::commands::age;
 use crate::commands::patch_line::PatchLine;
 use crate::commands::rows::{self, Change};
 use crate::commands::time::Time;
@@ -10,7 +11,7 @@ use crate::error::OrLog;
 use crate::history::{Patch, Point, Search, Side, Stored, Timeline};
 use crate::snapshot::{self, Contents, compare};
 use crate::state::{About, Project, Stamp};
-use crate::text::{ago, show};
+use crate::text::show;
 use crate::tree::{self, Target};
 
 pub struct Filter {
@@ -132,9 +133,7 @@ impl<'p> Steps<'p> {
 
 impl Step {
     pub fn age(&self) -> String {
-        let age = |end: &Point| {
-            ago(Stamp::now().0.saturating_sub(end.stamp().0) / 1000).replace(" ago", "").replace("just ", "")
-        };
-        self.end.as_ref().map_or("new".into(), age)
+        let Some(end) = &self.end else { return "new".into() };
+        age::short(Stamp::now().0.saturating_sub(end.stamp().0) / 1000)
     }
 }

@@ -74,16 +74,23 @@ impl Saved {
     }
 }
 
+/// Whether this mode adds a `wip:` commit or a stash to the snapshot.
+pub fn parks(mode: Mode) -> bool {
+    matches!(mode, Mode::Commit | Mode::Stash)
+}
+
 pub fn save(tree: &mut LockedTree, mode: Mode, reason: Reason) -> Result<Saved> {
     // A stash goes on HEAD, so an earlier commit of wt's must not stand there.
     if mode == Mode::Stash {
         wip::undo(tree).or_log("the wip: commit stays, and takes the place of a stash");
     }
-    let parks = matches!(mode, Mode::Commit | Mode::Stash);
-    let take =
-        if !parks && reason == Reason::Save { snapshot::take_quickly_if_needed } else { snapshot::take_if_needed };
+    let take = if !parks(mode) && reason == Reason::Save {
+        snapshot::take_quickly_if_needed
+    } else {
+        snapshot::take_if_needed
+    };
     let Some(taken) = take(tree, reason)? else { return Ok(Saved::default()) };
-    if parks {
+    if parks(mode) {
         tree.record.is_parked_on_request = reason == Reason::Save;
     }
     park(tree, taken.complete()?, mode, Afterwards::TreeStays)
@@ -92,7 +99,7 @@ pub fn save(tree: &mut LockedTree, mode: Mode, reason: Reason) -> Result<Saved> 
 /// Adds the `wip:` commit or the stash to a snapshot. Where that fails, the snapshot stands.
 pub fn park(tree: &mut LockedTree, taken: &Taken, mode: Mode, afterwards: Afterwards) -> Result<Saved> {
     let mut saved = Saved::of(tree, taken);
-    if !matches!(mode, Mode::Commit | Mode::Stash) {
+    if !parks(mode) {
         return Ok(saved);
     }
     if saved.changed == 0 {
