@@ -58,7 +58,7 @@ fn input() -> Result<Vec<u8>> {
     Ok(input)
 }
 
-/// Reads none of wt's state or settings, so that damage there stops no push.
+/// Opens no `Project`, so that a bad setting or a damaged record stops no push.
 fn check_push(remote: &[u8]) -> Result<()> {
     let input = input()?;
     let location = porcelain::repository_of_the_hook()?;

@@ -1,4 +1,5 @@
-//! The command line. Each command has one file, with its arguments, its help and its output.
+//! The command line. Each command has one file or folder, with its arguments, its help and its output. The other
+//! files hold what several commands share.
 
 mod age;
 mod agent_events;

@@ -47,16 +47,17 @@ pub const COMMIT: Grammar = Grammar(
      date= cleanup= t|template= trailer= pathspec-from-file= S|gpg-sign? u|untracked-files?",
 );
 
-/// `merge`, `pull`, `rebase`, `revert` and `am` too. In some of them `-s` takes no value, and then hides a word.
+/// `merge`, `pull` and `rebase`. In `rebase`, `-m` takes no value, so reading it this way hides the next word.
 pub const HISTORY: Grammar = Grammar(
     "abort quit continue skip edit-todo show-current-patch? dry-run onto= m|message= F|file= into-name= cleanup= \
      s|strategy= X|strategy-option= x|exec= empty= upload-pack= depth= S|gpg-sign?",
 );
 
+/// `revert` and `am` too.
 pub const CHERRY_PICK: Grammar =
     Grammar("abort quit continue skip m|mainline= cleanup= empty= strategy= X|strategy-option= S|gpg-sign?");
 
-/// `add`, `apply`, `clean`, `mv` and `rm`.
+/// `add`, `stage`, `apply`, `clean`, `mv` and `rm`.
 pub const FILES: Grammar = Grammar("n|dry-run check stat numstat summary");
 
 pub const RM: Grammar = Grammar("n|dry-run cached pathspec-from-file=");

@@ -7,7 +7,7 @@ use super::grammar;
 use super::line::Line;
 use super::shim::words::{UNGUARDED, is_among};
 
-/// The commands that can destroy work.
+/// The commands that [`Risk::guess`] looks for in a line that wt cannot read.
 pub const DESTRUCTIVE: &str = "branch checkout clean reset restore switch worktree";
 
 #[derive(Debug, PartialEq, Eq)]

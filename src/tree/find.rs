@@ -193,7 +193,7 @@ pub fn namesakes(project: &Project, typed: &[u8]) -> Result<Vec<Owner>> {
     };
     let mut found: Vec<_> = gone(project)?.into_iter().filter_map(|owner| Some((rank(&owner)?, owner))).collect();
     found.sort_by_key(|(rank, _)| *rank);
-    // What is left of a tree that `wt run` made in vain is not worth bringing back.
+    // A tree that `wt run` or a subagent never used is not worth bringing back.
     let was_in_vain = |record: &Record| {
         record.removal().is_some_and(|removal| removal.was_unused)
             && history::worth(project, record).is_ok_and(|worth| worth < Worth::Source)

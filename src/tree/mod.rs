@@ -14,9 +14,9 @@ mod reconcile;
 mod rename;
 
 mod create;
-mod remove;
 mod restore;
 
+mod remove;
 mod rewind;
 
 mod park;

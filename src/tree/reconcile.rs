@@ -89,7 +89,8 @@ pub fn note_absence(project: &Project, id: TreeId) -> Result<Option<Record>> {
     project.record(id)
 }
 
-/// For commands that look at every tree: notes those that have vanished or are back, and finishes a `forget`, an undo or a `mv`.
+/// For commands that look at every tree: notes those that have vanished or are back, and finishes a `forget`, an
+/// undo or a `mv`.
 pub fn reconcile_all(project: &Project) -> Result<()> {
     let mut due = history::cut_off_erasures(project)?;
     for record in project.records()? {

@@ -1,6 +1,6 @@
 //! Adds wt's hooks to the text of an agent's settings, and takes them out, leaving every other byte alone.
 //!
-//! Both agents keep a list of hooks under `hooks`, then the event's name. Every edit is
+//! Each such file has a list of hooks under `hooks`, then the event's name. Every edit is
 //! parsed again, and thrown away unless all that is not wt's still says the same.
 
 mod file;
