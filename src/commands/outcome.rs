@@ -22,7 +22,7 @@ pub fn install_hooks(project: &Project) {
 pub fn move_shell(to: &Path) -> bool {
     let moves = shell::change_directory(to);
     if let Some(here) = std::env::current_dir().ok().filter(|here| moves && here != to) {
-        // Only `wt switch -` would miss it.
+        // A failure here only affects `wt switch -`.
         let _ = previous::remember(&here);
     }
     moves

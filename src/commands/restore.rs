@@ -116,7 +116,7 @@ pub fn whole(project: &Project, subject: Subject) -> Result<u8> {
     let restored = open::restore(project, &target, wanted)?;
     if let Some(tree) = &restored.tree {
         session::join(project, tree)?;
-        // The shell stands in a folder that was deleted, and the one of that name is another.
+        // The shell still stands in the deleted folder, so move it into the restored one.
         if is_stranded && here.starts_with(&tree.path) {
             shell::change_directory(if here.is_dir() { &here } else { &tree.path });
         }

@@ -65,7 +65,7 @@ impl Screen {
             Event::Key(KeyEvent { code: KeyCode::Char(letter), modifiers: KeyModifiers::CONTROL, .. }) => {
                 match letter {
                     'c' | 'd' => Key::Interrupt,
-                    // What was typed ahead, before the terminal was taken, ends its lines so.
+                    // An Enter that was typed before raw mode began arrives as Ctrl-J.
                     'j' => Key::Plain(KeyCode::Enter),
                     'h' => Key::Plain(KeyCode::Backspace),
                     letter => Key::Control(letter),
@@ -83,7 +83,7 @@ impl Drop for Screen {
     }
 }
 
-/// Some terminals report none.
+/// By way of `console`, which has a default for terminals that report no size.
 fn size() -> Rect {
     let (rows, columns) = console::Term::stderr().size();
     Rect::new(0, 0, columns, rows)

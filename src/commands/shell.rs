@@ -58,7 +58,7 @@ impl Integration {
 static CD_FILE: OnceLock<PathBuf> = OnceLock::new();
 static INTEGRATION: OnceLock<Integration> = OnceLock::new();
 
-/// They are meant for this process alone: a wt that a hook or an agent runs must not move the shell.
+/// Reads and unsets the shell function's variables: a wt that a hook or an agent runs must not move the shell.
 pub fn take_variables() {
     let take = |name| {
         let value = std::env::var_os(name).filter(|value| !value.is_empty());

@@ -86,7 +86,7 @@ impl RedoArgs {
 
 pub fn go_back(project: &Project, checkout: &Worktree, goal: &Goal, force: Force) -> Result<u8> {
     let progress = Progress::start("Going back");
-    // Who runs the command again after a crash means the same step.
+    // Run again after a crash, the command finishes the same step and takes no further one.
     if let Some(finished) = tree::finish_rewinding(project, checkout)?
         && (matches!(goal, Goal::LastStep) && !finished.was_a_redo || matches!(goal, Goal::Redo) && finished.was_a_redo)
     {

@@ -33,7 +33,7 @@ pub fn take_off(query: &Query, uptake: &Uptake) -> Result<Option<Vec<BString>>> 
         match git.branch_named(end_of(typed))? {
             Some(branch) if head.branch.as_ref() == Some(&branch) && uptake.purpose != Purpose::StartThere => {}
             Some(branch) => take_off_branch(query, &project, &branch, typed, uptake.purpose, &head)?,
-            // Who names the commit itself to pick it, or to get its files, has seen it.
+            // A user who names the commit itself, to pick it or to get its files, has seen it.
             None if matches!(uptake.purpose, Purpose::Pick | Purpose::Files) => {}
             None => {
                 let Some((branch, wip)) = parked_at(repo, git.commit_named(typed)?)? else { continue };

@@ -52,7 +52,7 @@ pub enum Discard {
 pub struct Selection {
     /// The commit that they come from, or else HEAD or the index.
     pub source: Option<BString>,
-    /// None stands for all.
+    /// Empty for all files.
     pub paths: Vec<BString>,
 }
 
@@ -218,7 +218,7 @@ fn remove_files(flags: Flags) -> Risk {
     }
 }
 
-/// Both of these reset the files, with every conflict that was resolved in them.
+/// `--abort` and `--skip` reset the files, with every conflict that was resolved in them.
 fn gives_up(flags: Flags) -> Risk {
     if flags.any("abort skip") { Risk::DiscardInUse(Discard::Files(Selection::default())) } else { Risk::None }
 }

@@ -1,4 +1,4 @@
-//! Having git run a program of another's, such as `git-gtr`, with the guard first on its PATH.
+//! Having git run an external subcommand, such as `git-gtr`, with the guard first on its PATH.
 
 use std::ffi::OsString;
 use std::path::PathBuf;

@@ -25,7 +25,7 @@ pub enum Purpose {
     StartThere,
     Merge,
     Pick,
-    /// It takes their files. Those of HEAD itself are no uptake.
+    /// It takes their files, as `git checkout BRANCH -- .` does.
     Files,
 }
 
@@ -77,7 +77,7 @@ fn builds(purpose: Purpose, revisions: Vec<BString>) -> Uptake {
 
 /// A command that works on the files or the index, which must be as the user left them.
 fn takes_files(from: Option<BString>) -> Uptake {
-    // Who writes `HEAD~` has seen the `wip:` commit, and means what came before it.
+    // A user who writes `HEAD~` has seen the `wip:` commit, and means what came before it.
     let here =
         if from.as_ref().is_some_and(|revision| is_relative(revision)) { None } else { Some(Resumes::Automatic) };
     Uptake { here, revisions: from.into_iter().collect(), purpose: Purpose::Files, pinned: None }
@@ -95,7 +95,7 @@ fn commit(flags: Flags) -> Uptake {
     if flags.any("amend short porcelain long") { Uptake::default() } else { builds(Purpose::Pick, Vec::new()) }
 }
 
-/// Only the repository `.` has this one's branches.
+/// Only `git pull . BRANCH` names a local branch, which may end in a `wip:` commit.
 fn pull(flags: Flags) -> Uptake {
     let is_local = flags.operands.first().is_some_and(|repository| repository == ".");
     builds(Purpose::Merge, if is_local { flags.operands[1..].to_vec() } else { Vec::new() })

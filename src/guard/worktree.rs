@@ -104,7 +104,7 @@ fn looks_changed(query: &Query, tree: &Worktree) -> Result<bool> {
 }
 
 pub fn add(query: &Query, args: &[OsString]) -> Result<Then> {
-    // Whichever argument comes to name a tree was the path.
+    // The flags are not parsed: the path is whichever argument is a tree afterwards, and was none before.
     let mut places: Vec<PathBuf> = query.line.args.iter().skip(1).map(|arg| query.resolve(arg)).collect();
     places.retain(|place| !files::exists(&place.join(".git")));
     let status = child::stand_in_for(query.git.command().args(args).env("WT_INSIDE", "1"))?;

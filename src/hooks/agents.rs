@@ -17,7 +17,7 @@ pub enum Agent {
 }
 
 pub struct Descriptor {
-    /// Of its program too.
+    /// The value of `--agent`, and the name of its program.
     pub name: &'static str,
     pub title: &'static str,
     /// What its turns are labelled with.
@@ -93,7 +93,7 @@ const CODEX: Descriptor = Descriptor {
         on("UserPromptSubmit", "turn-start"),
         before("PreToolUse", "Bash"),
         on("Stop", "turn-end"),
-        // Codex allows these no more.
+        // The longest timeout that Codex allows for these two.
         Hook { seconds: 3, ..on("Interrupt", "turn-end") },
         Hook { seconds: 3, ..on("SessionEnd", "session-end") },
     ],

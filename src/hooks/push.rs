@@ -69,7 +69,7 @@ pub fn check_if_no_hook_will(here: &Checkout, sources: Vec<(BString, Oid)>) -> R
         published: vec!["--remotes".into()],
         remote_tips: Vec::new(),
     };
-    // Most pushes are innocent, and finding that out is quicker than asking after the hook.
+    // Most pushes pass, and the check is quicker than finding out whether the hook would run.
     match push.check() {
         Err(_) if matches!(hooks.obstacle_to(Event::PrePush, &here.git, &here.worktree.path), Ok(None)) => Ok(()),
         verdict => verdict.hint(AS_IT_IS),

@@ -78,7 +78,7 @@ pub fn finish(process: &Identity, repositories: &[PathBuf], after_wip: AfterWip,
         Project::at(common, Access::Automatic)
             .with_context(|| format!("the trees of {} were not saved", show_path(common)))
     };
-    // No snapshot is to wait for the pause in another repository.
+    // Take the snapshots in every repository first, and then pause once for all of them.
     let begun: Vec<_> = claimed
         .iter()
         .map(|(common, session)| open(common).map(|project| Ending::begin(project, session, after_wip)))

@@ -119,7 +119,7 @@ pub fn run(file: &Path) -> Result<()> {
 pub fn keep_time() -> Result<()> {
     // Whoever added one a moment ago saw the lock held, and started no other timer.
     while !waiting()?.is_empty() {
-        // A look at the lock holds it for an instant.
+        // Wait a little: a process that only tests the lock holds it for an instant.
         let Some(_lock) = Lock::within(&folder()?.join("timer"), POLL)? else { return Ok(()) };
         while let Some((file, oldest)) = waiting()?.into_iter().min_by_key(|(_, note)| note.time) {
             if os::now().abs_diff(oldest.time) <= WAIT {

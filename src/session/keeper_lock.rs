@@ -70,7 +70,7 @@ pub fn stop_keeper(common: &Path) -> Result<()> {
 /// `None` if another keeper has it. One that runs an older binary is told to leave.
 pub fn take(common: &Path) -> Result<Option<Lock>> {
     let file = lock_file(common, Place::here());
-    // A look at the lock holds it for an instant.
+    // Wait a little: a process that only tests the lock holds it for an instant.
     let mut lock = Lock::within(&file, Duration::from_millis(100))?;
     if lock.is_none()
         && let Some(holder) = outdated_holder(common)

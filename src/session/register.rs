@@ -16,7 +16,7 @@ use crate::state::{Raw, TreeId};
 /// Holds the pid of the session that a process belongs to.
 pub const VARIABLE: &str = "WT_SESSION";
 
-/// How long a session elsewhere is believed in when its keeper is gone.
+/// For how many seconds a session on another host counts as open once its keeper is gone.
 const BENEFIT_OF_THE_DOUBT: u64 = 24 * 3600;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -24,7 +24,7 @@ pub struct Session {
     pub process: Identity,
     /// The ids of the trees to save at its end.
     pub trees: BTreeSet<TreeId>,
-    /// Those that it is in wherever it stands, as a program of its own works there.
+    /// The trees that it occupies wherever its shell stands, since a program that it started works there.
     pub held: BTreeSet<TreeId>,
     /// Where its shell stands. In the repository and in none of its trees, that is the main checkout's id.
     pub current: Option<TreeId>,
@@ -50,7 +50,7 @@ impl Session {
     }
 }
 
-/// The session that this command runs in. An inherited variable alone proves nothing.
+/// The session that this command runs in. The variable counts only if it names this process or an ancestor.
 pub fn current() -> Option<Identity> {
     let pid = std::env::var(VARIABLE).ok()?.parse().ok()?;
     if pid == std::process::id() || process::descends_from(pid) { Identity::of(pid) } else { None }

@@ -21,7 +21,7 @@ pub(super) fn last_ring(common: &Path) -> Option<Stat> {
     Stat::of(&bell(common)).ok().flatten()
 }
 
-/// Starts a keeper if there is work, and none to do it. Without one, the command itself goes on.
+/// Starts a keeper if one is needed and none runs. If that fails, it only warns.
 pub fn wake_keeper(common: &Path) {
     if let Err(error) = wake(common) {
         log::warn!("nothing is autosaved, since the keeper did not start: {error:#}");
@@ -39,7 +39,7 @@ fn wake(common: &Path) -> Result<()> {
     if !has_work && sessions.is_empty() {
         return Ok(());
     }
-    // Rung before the look at the lock: a keeper that is leaving looks once more after letting go.
+    // Ring before checking the lock: a keeper that is exiting checks for work once more after it unlocks.
     if has_work {
         durable::write_unsynced(&bell(common), b"").or_log("a running keeper is not told");
     }

@@ -95,7 +95,7 @@ pub fn find_live(project: &Project, typed: Option<&[u8]>) -> Result<Worktree> {
     Ok(tree)
 }
 
-/// For a tree that has no work, the last one before it that had its name or branch, and work.
+/// If the target has no work: the newest earlier tree of the same name or branch that has some.
 pub fn earlier_with_work(project: &Project, target: &Target, typed: Option<&[u8]>) -> Result<Option<Target>> {
     let name = typed.map_or_else(|| target.name(project), BString::from);
     let is_main = matches!(target, Target::Live(tree) if tree.is_main);
@@ -159,11 +159,11 @@ fn gone(project: &Project) -> Result<Vec<Owner>> {
     let live: HashSet<TreeId> = project.repo.worktrees()?.iter().filter_map(|tree| project.id_of(tree).ok()?).collect();
     let mut owners = project.owners()?;
     owners.retain(|owner| !live.contains(&owner.id()));
-    // When wt learned of a vanishing says nothing of its order, so those count from their last save.
+    // wt may notice a vanished tree much later, so those are sorted by their last save.
     owners.sort_by_cached_key(|owner| {
         let created = owner.record().map_or(0, |record| record.created);
         let removed = owner.record().map_or(owner.gone_since(), |record| Some(record.removal()?.time));
-        // A lock's file is as old as its id, to the nanosecond.
+        // Breaks ties: the lock file was made with the id, and its time has nanoseconds.
         let id_made =
             project.state().join(format!("locks/{}", owner.id())).metadata().and_then(|file| file.modified()).ok();
         let last_seen = || {

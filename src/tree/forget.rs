@@ -1,4 +1,4 @@
-//! Asking the gate to drop saved work: because the user said so, or because it has expired.
+//! Dropping saved work, as far as `history::judge` allows: because the user said so, or because it has expired.
 
 use anyhow::Result;
 
@@ -15,7 +15,7 @@ pub fn forget(project: &Project, id: TreeId, mut part: Part) -> Result<Left> {
     let current =
         || project.owner(id)?.ok_or_else(|| failure("that is forgotten already", "`wt log` lists what is left"));
     let owner = current()?;
-    // The one snapshot of a tree or branch that is gone stands for all of it.
+    // Forgetting the only snapshot of a removed tree or a deleted branch forgets all of it.
     let all = crate::snapshot::history_ids(project, id)?;
     let is_in_the_trash = owner.record().is_none_or(|record| record.removal().is_some());
     if is_in_the_trash && part == Part::Snapshots(all.iter().copied().collect()) {

@@ -21,7 +21,7 @@ pub fn tear_down(project: &Project, tree: &Worktree) -> Result<()> {
     run(project, tree, "wt.teardown", &project.settings.teardown)
 }
 
-/// A command that fails is an answer, and so a refusal.
+/// A check that fails is a refusal (exit 1), and no failure of wt's.
 pub fn check(project: &Project, tree: &Worktree) -> Result<()> {
     if !project.settings.check.is_empty() && is_a_strangers(project, tree)? {
         let hint = format!("if you have read its code: wt switch --trust {}", word(project.name_of(tree)));

@@ -220,7 +220,7 @@ impl TreeStatus {
             [first, ..] => first,
         };
         let (ahead, behind) = repo.ahead_behind(tip, target)?;
-        // With no reflog, a new tree cannot be told from a merged one; unused is the guess that waits.
+        // With no reflog, a new tree cannot be told from a merged one. Guess new, which `wt prune` keeps longer.
         let is_untouched =
             repo.first_commit(&self.tree.git_dir, self.branch.as_ref())?.map_or(ahead == 0, |first| first == tip);
         let stage = if is_default {

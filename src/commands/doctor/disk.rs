@@ -59,7 +59,7 @@ fn largest(project: &Project, rooms: &[Room]) -> Vec<Check> {
     rows.into_iter().take(MOST_ROWS).map(check).collect()
 }
 
-/// Its name may have gone to another tree since.
+/// The owner's name, or its id if the name now means another tree.
 fn argument_for(project: &Project, owner: &Owner) -> String {
     let found = tree::find(project, Some(owner.name())).and_then(|target| target.owner(project));
     let is_its_name = found.is_ok_and(|found| found.is_some_and(|found| found.id() == owner.id()));

@@ -1,4 +1,4 @@
-//! How wt stands in a command's repository, found out without starting git or wt.
+//! Whether a command's repository has parked work or is in use, found out without starting git or wt.
 
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
@@ -10,7 +10,7 @@ pub fn may_have_parked_work<'a>(globals: impl Iterator<Item = &'a [u8]>) -> bool
     state_folder(globals).is_some_and(|state| state.exists() && !state.join("none-parked").exists())
 }
 
-/// As `state/standing.rs` and `guard/project.rs` would have it, or more often.
+/// True whenever `is_in_use` in `guard/project.rs` is, and sometimes when it is not.
 pub fn may_be_in_use<'a>(globals: impl Iterator<Item = &'a [u8]>) -> bool {
     std::env::var_os("WT_GUARD_STARTED_IN").is_some()
         || state_folder(globals).is_some_and(|state| state.exists() && !state.join("not-in-use").exists())
@@ -38,7 +38,7 @@ fn find_git_dir(folder: &Path) -> Option<PathBuf> {
     })
 }
 
-/// Where a file of git's points that holds one path.
+/// The path in a file such as `.git` or `commondir`, resolved from that file's folder.
 fn follow(file: &Path, prefix: &str) -> Option<PathBuf> {
     let content = file.is_file().then(|| std::fs::read(file).ok())??;
     Some(file.parent()?.join(OsStr::from_bytes(content.strip_prefix(prefix.as_bytes())?.trim_ascii_end())))

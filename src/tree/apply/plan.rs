@@ -223,7 +223,7 @@ impl Planner<'_> {
     }
 }
 
-/// The same bytes are git's while they are staged, and the store's once they are large and not.
+/// Whether a stored file has the wanted blob's bytes. A large file is in git while staged, and else in the store.
 fn is_stored_twin(tree: &LockedTree, file: &[u8], is: Option<Version>, wanted: Option<Version>) -> Result<bool> {
     let (Some(Version::Stored { .. }), Some(Version::Git(entry))) = (is, wanted) else { return Ok(false) };
     let file = tree.checkout.file(file);

@@ -53,7 +53,7 @@ pub fn buried_wips(project: &Project) -> Result<BTreeMap<BString, Oid>> {
     Ok(buried)
 }
 
-/// Spares later git commands the start of wt, if there is nothing for it to do.
+/// Writes the `none-parked` marker if nothing is parked, so that the guard and the hooks need not start wt.
 pub fn note_if_none_is_parked(project: &Project) {
     project.mark_unless(|| has_parked_work(project)).or_log("the git hooks go on asking wt");
 }

@@ -23,13 +23,13 @@ const NOTES: &str = "stray";
 
 type Files = Vec<(Raw, Oid)>;
 
-/// It holds after the tree has been resumed. The commit is known by its time, which a rebase keeps, or by
-/// its parent, which an amendment keeps and which is known before the commit is made.
+/// Records that a commit has such files, and outlasts the `wip:` commit. The commit is known by its time, which
+/// a rebase keeps, or by its parent, which an amendment keeps and which is known before the commit is made.
 #[derive(Serialize, Deserialize)]
 struct Note {
     author_time: i64,
     parent: Option<Oid>,
-    /// For a commit that was yet to be made: the branch of the `wip:` commit, where the user may yet add them properly.
+    /// Set if the commit did not exist yet: the `wip:` commit's branch, where the user may still add the files.
     branch: Option<Raw>,
     files: Files,
 }
@@ -66,7 +66,7 @@ impl Note {
     }
 }
 
-/// Anybody may make an empty file of the same name, and it tells nothing.
+/// Without empty files: anybody may make one of the same name, so a match proves nothing.
 fn never_added(repo: &Repo, wip: &OwnWip) -> Result<Files> {
     let empty = Oid::of_object(repo.algorithm, "blob", b"");
     let files = wip.never_added(repo)?.into_iter().filter(|(_, entry)| entry.id != empty);
@@ -142,8 +142,8 @@ pub fn note(project: &Project, commit: Oid, branch: Option<&BString>) -> Result<
     Ok(note.files.into_iter().map(|(path, _)| path.0).collect())
 }
 
-/// The `wip:` commit of a branch that was reset past it just before its last commit. Who resets to the commit
-/// under it has seen it, and who goes further may not have.
+/// The `wip:` commit of a branch that was reset past it just before its last commit. A reset to its parent does
+/// not count: that user has seen the commit, while one who resets further back may not have.
 fn squashed_by_a_reset(repo: &Repo, branch: &BString) -> Result<Option<OwnWip>> {
     let log = repo.git.reflog_with_actions(&branch_ref(branch))?;
     let [_, (target, action), (before, _), ..] = &log[..] else { return Ok(None) };

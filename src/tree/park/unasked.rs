@@ -60,7 +60,7 @@ pub fn park_if_still(tree: &mut LockedTree, mode: Mode, before: Option<&Stillnes
     park(tree, &taken, mode, Afterwards::TreeStays).map(Parking::Done)
 }
 
-/// That is a tree on its way out, and no state to go on from.
+/// Such a tree is probably being deleted, so its state is not worth parking.
 fn is_mostly_deleted(tree: &LockedTree, taken: &Taken) -> Result<bool> {
     let repo = &tree.project.repo;
     let deleted = taken.contents.files.values().filter(|entry| entry.is_none()).count();

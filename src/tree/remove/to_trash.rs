@@ -137,7 +137,7 @@ pub fn finish(project: &Project, record: &mut Record, removal: Removal) -> Resul
     if let Some(tree) = project.worktree_with(record.id)? {
         durable::rename_synced(&tree.git_dir, &trash.git_dir())?;
     }
-    // As git does. A `git worktree add` of wt's may be about to use it.
+    // Like git, delete an empty `worktrees/`, unless another wt is about to add a tree there.
     if let Some(_adding) = Lock::within(&project.lock_file("add")?, Duration::ZERO)? {
         files::remove_if_empty(&project.repo.common.join("worktrees"));
     }
@@ -153,7 +153,7 @@ pub fn finish(project: &Project, record: &mut Record, removal: Removal) -> Resul
     project.save_record(record)
 }
 
-/// Unless it has moved since.
+/// Leaves a branch that has moved since the removal began.
 fn delete_branch(project: &Project, branch: &[u8], removal: &Removal) -> Result<()> {
     let repo = &project.repo;
     if repo.branch_tip(branch)? == removal.head {

@@ -162,7 +162,7 @@ fn fill_git_dir(tree: &mut LockedTree, snapshot: &Snapshot) -> Result<()> {
     park::drop_stash_entry(tree, snapshot.id)
 }
 
-/// A rebase ends by moving its branch, which the manager may have deleted.
+/// A rebase ends by moving its branch, which the tool that removed the tree may have deleted.
 fn revive_rebased_branch(tree: &LockedTree) -> Result<()> {
     let repo = &tree.project.repo;
     for state in ["rebase-merge", "rebase-apply"].map(|name| tree.git_dir().join(name)) {

@@ -15,7 +15,7 @@ use crate::snapshot::{Contents, compare};
 use crate::state::{LockedTree, Move};
 use crate::tree::apply::materialise::{self, GitFolder};
 
-/// Git reads so few files again at little cost, where refreshing the index would look at all.
+/// Up to this many written files, letting git read them again is cheaper than refreshing the whole index.
 const FEW_FILES: usize = 20;
 
 /// `now` is the state that the snapshot of a moment ago holds, and `written` the number of files changed since.
@@ -44,7 +44,7 @@ pub fn write(tree: &LockedTree, now: &Contents, wanted: &Contents, moves: &[Move
         }
         checkout.git.point_head(wanted.head.branch.as_ref().map(|branch| branch.as_slice()), wanted.head.commit)
     })?;
-    // The swap takes a HEAD at the right commit for done, on whichever branch.
+    // `swap_index` checks only HEAD's commit, so the branch is checked here.
     anyhow::ensure!(checkout.head()? == wanted.head, "git would not move HEAD");
     replace_operation(tree, now, wanted)
 }

@@ -104,7 +104,7 @@ pub fn plan(tree: &LockedTree, now: &Contents, goal: &Goal, force: Force) -> Res
     Ok(Plan { step, ..Plan::between(tree, now, target, moves)? })
 }
 
-/// One that leads to this point, after further edits too.
+/// A command that leads to this point, even after further edits.
 fn command_for(tree: &LockedTree, point: &Point) -> String {
     match point.id() {
         Some(id) => format!("wt undo {}", id.short()),
@@ -162,7 +162,7 @@ impl Plan {
             let inner = inner_now.iter().find(|top| path::is_within(top, &change.path));
             match (change.place, inner) {
                 (Place::Submodule, _) => drop(repositories.insert(change.path)),
-                // Only the gate for trees may delete a repository.
+                // An undo never deletes a nested repository.
                 (_, Some(top)) if !inner_then.contains(top) => drop(repositories.insert(top.clone())),
                 (Place::InnerGit, Some(_)) => {}
                 _ if change.after.is_none() && unseen.may_have_been_there(&change) => {}
@@ -175,7 +175,7 @@ impl Plan {
         let missing = wanted.outputs.iter().filter(|it| !files::exists(&tree.checkout.file(&it.root)));
         let (missing, mut lost): (Vec<&Output>, Vec<&Output>) =
             missing.partition(|output| output.list().is_some_and(|list| store.has(list)));
-        // Only a step that has made something can have renamed it.
+        // Lost output matters only if the step may have renamed it, and then the undo takes some file away.
         if files.iter().all(|file| file.after.is_some()) {
             lost.clear();
         }

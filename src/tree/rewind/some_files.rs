@@ -24,7 +24,7 @@ use crate::tree::apply::materialise;
 pub struct PutBack {
     /// The files that were written, by the state that they come from.
     pub written: Vec<(Point, Vec<BString>)>,
-    /// As for an undo.
+    /// Files that stay as they are, since the snapshot does not hold them or they cannot be written.
     pub left: BTreeSet<BString>,
     pub saved_first: Oid,
 }
