@@ -45,7 +45,7 @@ impl Shortcut {
             }
         };
         let mut known = questions::ask(common, &tree.git_dir).or_log("the walk is whole")??;
-        let inside = open_files.iter().filter(|file| !file.starts_with(common));
+        let inside = open_files.iter().filter(|file| !(tree.is_main && file.starts_with(common)));
         known.paths.extend(inside.filter_map(|file| Some(Raw::of(path::bytes(file.strip_prefix(&tree.path).ok()?)))));
         (Stat::of(&tree.path).ok()??.inode == known.root).then_some(known)
     }

@@ -224,6 +224,25 @@ fn a_file_with_another_name_outside_is_always_looked_at() {
 }
 
 #[test]
+fn a_tree_in_a_tracked_folder_hides_nothing_from_the_checkout_around_it() {
+    let (lab, checkout, _terminal) = large_checkout("main", "");
+    checkout.sh("rm -r part7; git worktree add -qb pages part7 $(git commit-tree -m empty $(git mktree < /dev/null))
+        git checkout -- part7; echo inner > part7/own");
+    lab.wait_until_saved("inner\n");
+
+    for script in ["true", "rm part7/.git; git worktree prune"] {
+        checkout.sh(&format!("git checkout -- part7; {script}; echo '{script}' > a.txt"));
+        lab.wait_until_saved(&format!("{script}\n"));
+        wait_for_the_shortcut(&checkout);
+        checkout.write(&file(710), format!("after {script}"));
+
+        save(&checkout);
+
+        assert_a_walk_finds_no_more(&checkout);
+    }
+}
+
+#[test]
 fn parking_and_removing_always_walk() {
     let (lab, checkout, terminal) = large_checkout("login", "");
     wait_for_the_shortcut(&checkout);

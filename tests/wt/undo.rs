@@ -44,6 +44,17 @@ cases!(goes_back_and_forth {
 });
 
 #[test]
+fn git_knows_at_once_that_a_file_is_unchanged_again() {
+    let lab = Lab::new();
+    let tree = lab.new_tree("login");
+    tree.sh(&format!("echo new > new.txt; {SAVE}; echo bad >> a.txt; {SAVE}"));
+
+    tree.wt("undo").success();
+
+    assert_eq!(tree.git("diff-files --name-only"), "");
+}
+
+#[test]
 fn each_undo_goes_one_step_further_and_each_redo_one_back() {
     let lab = Lab::new();
     let tree = lab.new_tree("login");

@@ -38,7 +38,9 @@ impl Instance {
                 Err(_) => return report(Event::Overflow),
                 Ok(event) if event.events().contains(ReadFlags::QUEUE_OVERFLOW) => report(Event::Overflow),
                 Ok(event) if event.events().contains(ReadFlags::IGNORED) => {
-                    self.watches().folders.remove(&event.wd());
+                    let Watches { folders, share } = &mut *self.watches();
+                    folders.remove(&event.wd());
+                    share.shrink_to(folders.len() + 1);
                 }
                 Ok(event) => {
                     let name = event.file_name().map_or(&b""[..], |name| name.to_bytes());

@@ -3,16 +3,20 @@
 //! Each keeper holds a lock on a file in one folder. The file's length is the number of its watches.
 
 use std::fs::{self, File};
-use std::io;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
+use anyhow::{Context, Result};
+
 use crate::error::OrLog;
+use crate::os::durable;
+use crate::os::lock::Lock;
 
 /// Watches are claimed so many at a time.
 const STEP: usize = 32;
 /// A walk asks once for each folder, and one refusal stands for them all.
 const REFUSAL_LASTS: Duration = Duration::from_secs(2);
+const PATIENCE: Duration = Duration::from_secs(2);
 
 pub struct Share {
     folder: PathBuf,
@@ -30,9 +34,9 @@ fn half_of_the_limit(kind: &str) -> usize {
 }
 
 /// The length of each live keeper's file, and a lock that keeps all others from claiming more meanwhile.
-fn all_shares(folder: &Path) -> io::Result<(Vec<usize>, File)> {
-    let (lock, mut shares) = (File::open(folder)?, Vec::new());
-    lock.lock()?;
+fn all_shares(folder: &Path) -> Result<(Vec<usize>, Lock)> {
+    let lock = Lock::within(&folder.with_extension("lock"), PATIENCE)?.context("another keeper is suspended")?;
+    let mut shares = Vec::new();
     for entry in fs::read_dir(folder)? {
         let path = entry?.path();
         let file = File::open(&path)?;
@@ -48,8 +52,8 @@ fn all_shares(folder: &Path) -> io::Result<(Vec<usize>, File)> {
 impl Share {
     /// None if wt has its half of the instances or the watches already.
     pub fn take(folder: &Path) -> Option<Self> {
-        let join = || -> anyhow::Result<(usize, File)> {
-            crate::os::durable::private_folder(folder)?;
+        let join = || -> Result<(usize, File)> {
+            durable::private_folder(folder)?;
             let (others, _lock) = all_shares(folder)?;
             let own = File::create_new(folder.join(format!("{:016x}", fastrand::u64(..))))?;
             own.lock()?;
@@ -70,7 +74,7 @@ impl Share {
         wanted <= self.watches
     }
 
-    fn claim(&mut self, wanted: usize) -> anyhow::Result<()> {
+    fn claim(&mut self, wanted: usize) -> Result<()> {
         let Some(own) = &self.own else {
             self.watches = wanted.min(half_of_the_limit("watches"));
             return Ok(());
@@ -84,7 +88,10 @@ impl Share {
     }
 
     pub fn shrink_to(&mut self, needed: usize) {
-        self.watches = self.watches.min(needed.next_multiple_of(STEP));
+        if self.watches <= needed.next_multiple_of(STEP) {
+            return;
+        }
+        self.watches = needed.next_multiple_of(STEP);
         if let Some(own) = &self.own {
             own.set_len(self.watches as u64).map_err(anyhow::Error::from).or_log("the watches stay claimed");
         }

@@ -33,11 +33,14 @@ impl Keeper {
         self.survey_in(SOON);
     }
 
-    /// All that lies inside that folder loses its watches too, and gets them anew.
+    /// The checkouts inside that folder lose their watches too, and one around it may. They get them anew.
     pub(super) fn unwatch(&mut self, folder: &Path) {
         self.watcher.unwatch_all_under(folder);
-        let inner = self.trees.values_mut().filter(|inner| inner.tree.path.starts_with(folder));
-        inner.for_each(Watched::lose_track);
+        for watched in self.trees.values_mut() {
+            if watched.tree.path.starts_with(folder) || folder.starts_with(&watched.tree.path) {
+                watched.lose_track();
+            }
+        }
         if self.common.starts_with(folder) {
             self.survey_in(Duration::ZERO);
         }
@@ -46,11 +49,17 @@ impl Keeper {
     pub(super) fn note_event(&mut self, changed: &Path) {
         // The git folder lies in the main checkout, and is none of its files.
         let is_gits = changed.starts_with(&self.common);
-        let holders = self
+        let mut holders: Vec<&mut Watched> = self
             .trees
             .values_mut()
-            .filter(|watched| changed.starts_with(&watched.tree.path) && !(is_gits && watched.tree.is_main));
-        if let Some(watched) = holders.max_by_key(|watched| watched.tree.path.as_os_str().len()) {
+            .filter(|watched| changed.starts_with(&watched.tree.path) && !(is_gits && watched.tree.is_main))
+            .collect();
+        holders.sort_by_key(|watched| watched.tree.path.as_os_str().len());
+        if let Some(watched) = holders.pop() {
+            // A checkout around this one may track files in the same folder.
+            for outer in holders {
+                outer.knowledge.note(path::bytes(watched.tree.path.strip_prefix(&outer.tree.path).unwrap_or(changed)));
+            }
             let relative = path::bytes(changed.strip_prefix(&watched.tree.path).unwrap_or(changed));
             watched.note_change(relative);
             if relative.is_empty() || relative == ".git" {

@@ -140,7 +140,7 @@ fn go_on(tree: &mut LockedTree, rewind: &Rewind) -> Result<Rewound> {
 fn complete(tree: &mut LockedTree, rewind: &Rewind, before: &Contents, plan: Plan, staged: &Staged) -> Result<Rewound> {
     let left = staged.swap_in(tree, &plan.wanted, &plan.files, rewind.read_at)?;
     put_folders_right(tree, before, &plan.wanted).or_log("an empty folder differs");
-    git_state::write(tree, before, &plan.wanted, &rewind.moves, plan.files.len())?;
+    git_state::write(tree, before, &plan.wanted, &rewind.moves)?;
 
     let (project, id) = (tree.project, tree.record.id);
     let after = Snapshot::load(&project.repo, rewind.from)?.stamp;

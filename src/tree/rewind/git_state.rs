@@ -15,14 +15,12 @@ use crate::snapshot::{Contents, compare};
 use crate::state::{LockedTree, Move};
 use crate::tree::apply::materialise::{self, GitFolder};
 
-/// Up to this many written files, letting git read them again is cheaper than refreshing the whole index.
-const FEW_FILES: usize = 20;
-
-/// `now` is the state that the snapshot of a moment ago holds, and `written` the number of files changed since.
-pub fn write(tree: &LockedTree, now: &Contents, wanted: &Contents, moves: &[Move], written: usize) -> Result<()> {
+/// `now` is the state that the snapshot of a moment ago holds.
+pub fn write(tree: &LockedTree, now: &Contents, wanted: &Contents, moves: &[Move]) -> Result<()> {
     let (checkout, repo, index) = (&tree.checkout, &tree.project.repo, Index::of(&tree.checkout)?);
     let edit = index_edit(tree, &index, wanted)?;
-    if edit.changes_nothing() && moves.is_empty() && checkout.head()? == wanted.head && written <= FEW_FILES {
+    let is_as_wanted = edit.changes_nothing() && moves.is_empty() && checkout.head()? == wanted.head;
+    if is_as_wanted && !has_a_file_become_clean(&index, now, wanted) {
         return replace_operation(tree, now, wanted);
     }
     // Git takes a submodule without a folder for deleted.
@@ -47,6 +45,14 @@ pub fn write(tree: &LockedTree, now: &Contents, wanted: &Contents, moves: &[Move
     // `swap_index` checks only HEAD's commit, so the branch is checked here.
     anyhow::ensure!(checkout.head()? == wanted.head, "git would not move HEAD");
     replace_operation(tree, now, wanted)
+}
+
+/// Until the index is refreshed, some git commands take such a file for changed.
+fn has_a_file_become_clean(index: &Index, now: &Contents, wanted: &Contents) -> bool {
+    let is_unstaged = |state: &Contents, file: &BString| state.files.get(file) != state.staged.get(file);
+    let changed = now.files.keys().chain(now.staged.keys()).filter(|file| is_unstaged(now, file));
+    let stored = now.manifest.0.iter().chain(&wanted.manifest.0).map(|line| &line.path);
+    changed.chain(stored).any(|file| index.get(file).is_some() && !is_unstaged(wanted, file))
 }
 
 fn index_edit(tree: &LockedTree, index: &Index, wanted: &Contents) -> Result<IndexEdit> {
