@@ -96,7 +96,11 @@ fn set_aside_programs(project: &Project, lines: &mut [Line]) -> Result<Vec<BStri
             let settings = project.repo.git.keys_in_config(&project.store().file(key));
             line.held != Held::Link && settings.is_ok_and(|settings| settings.iter().all(is_harmless))
         };
-        if is_a_hook || is_a_config && !has_only_harmless() {
+        // Git would take its settings and hooks from the folder that this names.
+        let leads_elsewhere = name == b"commondir"
+            && is_in(folder)
+            && (line.held == Held::Link || !project.store().read(key).is_ok_and(|target| target.trim() == b"../.."));
+        if is_a_hook || leads_elsewhere || is_a_config && !has_only_harmless() {
             line.path.extend(b".from-backup");
             set_aside.push(line.path.clone());
         }

@@ -8,6 +8,7 @@ use anyhow::{Context, Result};
 use bstr::{BStr, BString, ByteSlice};
 
 use super::command::fields;
+use super::ignore::config_home;
 use super::index::Index;
 use super::pack::Writes;
 use super::program::real_git;
@@ -75,15 +76,13 @@ impl Config {
 impl Checkout<'_> {
     /// Whether any attribute or setting of the repository or the user could convert a file.
     pub fn may_convert(&self, attribute_files: &[(BString, Entry)]) -> bool {
-        let config_home =
-            std::env::var_os("XDG_CONFIG_HOME").map(Into::into).or_else(|| Some(std::env::home_dir()?.join(".config")));
         !attribute_files.is_empty()
             || self.config.get("core.attributesfile").is_some()
             || self.config.get("core.autocrlf").is_some_and(|value| Config::parse_flag(value) != Some(false))
             || [self.file(b".gitattributes"), self.repo.common.join("info/attributes")]
                 .iter()
                 .any(|file| files::exists(file))
-            || config_home.is_some_and(|home| files::exists(&home.join("git/attributes")))
+            || config_home().is_some_and(|home| files::exists(&home.join("git/attributes")))
     }
 }
 

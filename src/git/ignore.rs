@@ -12,12 +12,17 @@ use super::{Checkout, Repo};
 use crate::os::{files, path};
 use crate::text::show;
 
+/// Where git looks for the user's `git/ignore` and `git/attributes`.
+pub(super) fn config_home() -> Option<PathBuf> {
+    let named = std::env::var_os("XDG_CONFIG_HOME").filter(|folder| !folder.is_empty()).map(PathBuf::from);
+    named.or_else(|| Some(std::env::home_dir()?.join(".config")))
+}
+
 impl Repo {
     /// The file of rules that git reads for all repositories, as this process's environment has it.
     pub fn global_ignore_file(&self) -> Option<PathBuf> {
         let Some(named) = self.config.get("core.excludesfile") else {
-            let base = std::env::var_os("XDG_CONFIG_HOME").filter(|folder| !folder.is_empty()).map(PathBuf::from);
-            return Some(base.or_else(|| Some(std::env::home_dir()?.join(".config")))?.join("git/ignore"));
+            return Some(config_home()?.join("git/ignore"));
         };
         match named.strip_prefix(b"~/") {
             Some(rest) => Some(path::under(&std::env::home_dir()?, rest)),

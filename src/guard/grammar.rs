@@ -47,10 +47,15 @@ pub const COMMIT: Grammar = Grammar(
      date= cleanup= t|template= trailer= pathspec-from-file= S|gpg-sign? u|untracked-files?",
 );
 
-/// `merge`, `pull` and `rebase`. In `rebase`, `-m` takes no value, so reading it this way hides the next word.
+/// `merge` and `pull`.
 pub const HISTORY: Grammar = Grammar(
-    "abort quit continue skip edit-todo show-current-patch? dry-run onto= m|message= F|file= into-name= cleanup= \
-     s|strategy= X|strategy-option= x|exec= empty= upload-pack= depth= S|gpg-sign?",
+    "abort quit continue dry-run m|message= F|file= into-name= cleanup= s|strategy= X|strategy-option= upload-pack= \
+     depth= S|gpg-sign?",
+);
+
+pub const REBASE: Grammar = Grammar(
+    "abort quit continue skip edit-todo show-current-patch? onto= s|strategy= X|strategy-option= x|exec= empty= \
+     S|gpg-sign?",
 );
 
 /// `revert` and `am` too.

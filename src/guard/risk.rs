@@ -109,7 +109,7 @@ impl Risk {
             b"pull" => read_some(grammar::HISTORY, |flags| {
                 if flags.any("dry-run") { Self::None } else { Self::DiscardInUse(Discard::Pull) }
             }),
-            b"rebase" => read_some(grammar::HISTORY, gives_up),
+            b"rebase" => read_some(grammar::REBASE, gives_up),
             b"cherry-pick" | b"revert" | b"am" => read_some(grammar::CHERRY_PICK, gives_up),
             b"stash" => read_some(Grammar("m|message="), stash),
             b"worktree" => match args {
@@ -131,7 +131,7 @@ impl Risk {
         let has_flag =
             |letters: &str| words.iter().any(|word| word.starts_with(b"-") && word.find_byteset(letters).is_some());
         let suspicion = Suspicion {
-            this_tree: has("checkout clean reset restore switch"),
+            this_tree: has("checkout clean reset restore rm switch --abort --skip"),
             other_trees: has("worktree") && has("remove") || has("clean"),
             branches: has("branch") && has_flag("dDfMC"),
         };

@@ -43,7 +43,7 @@ impl Uptake {
             b"commit" => read(grammar::COMMIT, args, &commit),
             b"merge" => read(grammar::HISTORY, args, &|flags| builds(Purpose::Merge, flags.operands)),
             b"pull" => read(grammar::HISTORY, args, &pull),
-            b"rebase" => read(grammar::HISTORY, args, &rebase),
+            b"rebase" => read(grammar::REBASE, args, &rebase),
             b"cherry-pick" => read(grammar::CHERRY_PICK, args, &|flags| builds(Purpose::Pick, flags.operands)),
             b"revert" | b"am" => read(grammar::CHERRY_PICK, args, &|_| builds(Purpose::Pick, Vec::new())),
             b"reset" => read(grammar::RESET, args, &reset),

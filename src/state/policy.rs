@@ -1,4 +1,4 @@
-//! All that differs between a tree and the main checkout.
+//! How much is saved of a tree, and of the main checkout.
 
 use super::{Project, Settings};
 use crate::git::Worktree;

@@ -33,6 +33,7 @@ cases!(another_checkout_gets_only_what_was_committed {
     pick: ("git cherry-pick task", "main"),
     pick_a_range: ("git cherry-pick -n main..task; git commit -qm landed", "main"),
     rebase: ("git rebase -q task", "main"),
+    rebase_by_merging: ("git rebase -q -m task", "main"),
     soft_reset: ("git reset -q --soft task", "main"),
     hard_reset: ("git reset -q --hard task", "main"),
     checkout: ("git checkout task -- .; git commit -qm landed", "main"),
