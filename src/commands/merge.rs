@@ -68,6 +68,9 @@ fn tell(name: &str, landed: &Landed) {
         count(landed.commits, "commit"),
         landed.tip.short()
     ));
+    if landed.was_checked_with_changes {
+        warn(format!("wt.check saw uncommitted work in {name} too, which was not merged"));
+    }
     if landed.has_diverged {
         warn(format!("{branch} and its remote each have commits that the other lacks; pull before you push"));
     }

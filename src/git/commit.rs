@@ -71,6 +71,14 @@ impl Repo {
         Ok(time.with_context(|| format!("{id} is not a commit"))?.seconds())
     }
 
+    /// As `NAME <ADDRESS>`.
+    pub fn author_of(&self, id: Oid) -> Result<BString> {
+        let object = self.read(id)?;
+        let author = CommitRef::from_bytes(&object, self.algorithm).ok().and_then(|commit| commit.author().ok());
+        let author = author.with_context(|| format!("{id} is not a commit"))?;
+        Ok([author.name.as_bytes(), b" <", author.email, b">"].concat().into())
+    }
+
     /// A commit's tree; the empty one for no commit.
     pub fn tree_of(&self, commit: Option<Oid>) -> Result<Oid> {
         commit.map_or(Ok(Oid::empty_tree(self.algorithm)), |id| Ok(self.commit(id)?.tree))

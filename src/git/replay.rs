@@ -52,6 +52,12 @@ impl Checkout<'_> {
         Ok(Merged::Cleanly(top))
     }
 
+    /// The name and address that a new commit would get.
+    pub fn own_author(&self) -> Result<BString> {
+        let line = self.git.bare_call(["var", "GIT_AUTHOR_IDENT"]).output()?;
+        Ok(line[..line.rfind_byte(b'>').map_or(0, |end| end + 1)].into())
+    }
+
     /// A new commit of the user's, signed if their commits are.
     pub fn commit_as_user(&self, tree: Oid, parent: Oid, message: &[u8]) -> Result<Oid> {
         let signs = self.config.flag("commit.gpgsign") == Some(true);

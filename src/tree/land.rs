@@ -1,6 +1,8 @@
 //! `wt merge`: a tree's commits onto the default branch. All is worked out first, and then one ref moves.
 
-use anyhow::{Context, Result};
+use std::collections::BTreeSet;
+
+use anyhow::{Result, anyhow};
 use bstr::{BString, ByteSlice};
 
 use super::remove::{self, RemoveOptions};
@@ -10,7 +12,7 @@ use crate::git::refs::{Transaction, branch_ref};
 use crate::git::replay::Merged;
 use crate::git::{Checkout, Oid, Worktree};
 use crate::history;
-use crate::inspect::operation;
+use crate::inspect::{self, Options, operation};
 use crate::os::path;
 use crate::snapshot::wip::{self, users_commit};
 use crate::snapshot::{self, Reason};
@@ -34,6 +36,8 @@ pub struct Landed {
     pub not_fetched: Option<anyhow::Error>,
     /// The remote has commits that the branch lacks, and the other way round.
     pub has_diverged: bool,
+    /// What `wt.check` saw was not just the commits.
+    pub was_checked_with_changes: bool,
     /// Why a tree that is kept is still at its old commits.
     pub stays_behind: Option<anyhow::Error>,
 }
@@ -57,6 +61,9 @@ pub fn land(project: &Project, tree: &Worktree, options: &LandOptions) -> Result
         _ => None,
     };
     let plan = plan(project, &checkout, options)?;
+    let was_checked_with_changes = !project.settings.check.is_empty()
+        && (users_commit(repo, &checkout.head()?)? != checkout.head()?.commit
+            || inspect::inspect(&checkout, &project.settings, &Options::default())?.has_uncommitted_work());
     setup::check(project, tree)?;
     if users_commit(repo, &checkout.head()?)? != Some(plan.own) || repo.branch_tip(&plan.branch)? != plan.from {
         return Err(refusal("a commit was made while wt.check ran", "nothing was merged; run the command again"));
@@ -72,6 +79,7 @@ pub fn land(project: &Project, tree: &Worktree, options: &LandOptions) -> Result
         has_diverged: repo.git.count_between(published, Some(plan.to))? > 0,
         branch: plan.branch,
         not_fetched,
+        was_checked_with_changes,
         stays_behind,
     })
 }
@@ -166,11 +174,9 @@ fn new_tip(
         let commits = repo.git.search(&["--no-merges", "--reverse"], &range, &[])?;
         let messages =
             commits.iter().map(|id| Ok(repo.commit(*id)?.message.trim().to_vec())).collect::<Result<Vec<_>>>()?;
-        return checkout.commit_as_user(
-            tree,
-            onto,
-            options.message.as_ref().unwrap_or(&bstr::join("\n\n", messages).into()),
-        );
+        let mut message = options.message.clone().unwrap_or_else(|| bstr::join("\n\n", messages).into());
+        credit_other_authors(checkout, &commits, &mut message)?;
+        return checkout.commit_as_user(tree, onto, &message);
     }
     if repo.is_ancestor(onto, own)? {
         return Ok(own);
@@ -183,6 +189,25 @@ fn new_tip(
         return Err(refusal(cause, format!("to keep them, in one commit: wt merge --squash {}", word(&name))));
     }
     Ok(tip)
+}
+
+fn credit_other_authors(checkout: &Checkout, commits: &[Oid], message: &mut BString) -> Result<()> {
+    let (mut authors, own) = (BTreeSet::new(), checkout.own_author()?);
+    for id in commits {
+        authors.insert(checkout.repo.author_of(*id)?);
+    }
+    authors.retain(|author| *author != own && !message.contains_str(author));
+    if !authors.is_empty() {
+        let lines = authors.iter().map(|author| [b"Co-authored-by: ", author.as_slice()].concat());
+        *message = [message.trim(), b"\n\n", &bstr::join("\n", lines)].concat().into();
+    }
+    Ok(())
+}
+
+/// Git's complaint, without its advice.
+fn first_complaint(error: &anyhow::Error) -> String {
+    let cause = format!("{error:#}").replace("git merge failed: ", "").replace("; \\t", " ");
+    cause.split("; Please").next().unwrap_or_default().to_owned()
 }
 
 /// Moves the default branch, as one step for `wt undo` where it is checked out.
@@ -210,10 +235,8 @@ fn advance(project: &Project, tree: &Worktree, plan: &Plan) -> Result<()> {
     if let Err(error) = checkout.fast_forward(plan.to, &command)
         && repo.branch_tip(&plan.branch)? != Some(plan.to)
     {
-        let cause = format!("{error:#}").replace("git merge failed: ", "").replace("; \\t", " ");
-        let cause = cause.split("; Please").next().unwrap_or_default().to_owned();
         return Err(refusal(
-            format!("cannot update {place}: {cause}"),
+            format!("cannot update {place}: {}", first_complaint(&error)),
             "nothing was merged; commit or move that work, and run the command again",
         ));
     }
@@ -234,5 +257,6 @@ fn follow(project: &Project, worktree: &Worktree, tip: Oid) -> Result<()> {
     park::resume(&mut tree)?;
     snapshot::take(&mut tree, Reason::Guard)?.complete()?;
     let head = tree.checkout.head()?;
-    tree.checkout.move_branch_to(head.branch.as_ref(), tip).context("its uncommitted work is in the way")
+    let moved = tree.checkout.move_branch_to(head.branch.as_ref(), tip);
+    moved.map_err(|error| anyhow!("its uncommitted work is in the way: {}", first_complaint(&error)))
 }

@@ -65,6 +65,23 @@ fn a_clean_tree_goes_with_its_branch_and_main_need_not_be_checked_out() {
 }
 
 #[test]
+fn a_squash_names_the_other_authors() {
+    let (lab, tree) = ready();
+
+    tree.wt("merge -m both").success();
+
+    assert_eq!(lab.git("log -1 --format=%B").trim(), "both\n\nCo-authored-by: Ada <ada@example.invalid>");
+}
+
+#[test]
+fn a_check_that_saw_uncommitted_work_is_pointed_out() {
+    let (lab, tree) = ready();
+    lab.git("config wt.check 'test -f scratch.txt'");
+
+    tree.wt("merge").success().stderr(contains("wt.check saw uncommitted work"));
+}
+
+#[test]
 fn a_tree_that_is_kept_moves_to_the_new_commits_with_its_work() {
     let (lab, tree) = ready();
     tree.sh("echo staged > c.txt; git add c.txt; wt save");
