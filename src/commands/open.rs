@@ -10,7 +10,7 @@ use crate::report::Progress;
 use crate::report::terminal::{say, say_any, warn};
 use crate::snapshot::Snapshot;
 use crate::state::Project;
-use crate::text::{show, some_of, word};
+use crate::text::{count, show, some_of, word};
 use crate::tree::{self, NewTree, Note, Outcome, Request, Restored, Target};
 
 pub fn create(project: &Project, new: NewTree) -> Result<Worktree> {
@@ -87,6 +87,16 @@ pub fn existing(project: &Project, name: &[u8]) -> Result<Option<Worktree>> {
         && project.repo.branch_tip(branch)?.is_some()
         && let Some(tree) = known(project, branch)?
     {
+        let theirs = project.repo.resolve([b"refs/remotes/", name].concat())?;
+        let lacking = project.repo.git.count_between(theirs, project.repo.branch_tip(branch)?)?;
+        if lacking > 0 {
+            say(format!(
+                "This is your own branch {}, which lacks {} of {}.",
+                show(branch),
+                count(lacking, "commit"),
+                show(name)
+            ));
+        }
         return Ok(Some(tree));
     }
     let Some(tree) = with_notes(project, |notes| tree::for_branch(project, name, notes))? else { return Ok(None) };
@@ -100,7 +110,11 @@ fn for_request(project: &Project, request: &Request) -> Result<Worktree> {
         None => (with_notes(project, |notes| tree::for_request(project, request, notes))?, had_branch),
     };
     if is_old && request.has_gone_on(&project.repo) {
-        say(format!("The request has other commits now. To get them: git -C {} pull", word(path::bytes(&tree.path))));
+        let git = format!("git -C {}", word(path::bytes(&tree.path)));
+        say(format!("The request has other commits now. To get them: {git} pull"));
+        say(format!(
+            "If it was rewritten, and you have made no commit there: {git} fetch && {git} reset --keep FETCH_HEAD"
+        ));
     }
     Ok(tree)
 }

@@ -75,9 +75,13 @@ impl<const COLUMNS: usize> Table<COLUMNS> {
             let widest = self.rows.iter().map(width).max().unwrap_or(0);
             if widest == 0 { 0 } else { widest.max(self.headings.as_ref().map_or(0, width)) }
         });
+        // The first column tells the rows apart, so it may always have half of the room.
+        let cut = |widths: &[usize; COLUMNS], limit: usize| -> [usize; COLUMNS] {
+            std::array::from_fn(|column| widths[column].min(if column == 0 { limit.max(room / 2) } else { limit }))
+        };
         let total = |widths: &[usize; COLUMNS], limit: usize| {
-            let shown = widths.iter().filter(|width| **width > 0);
-            shown.map(|width| limit.min(*width) + GAP).sum::<usize>().saturating_sub(GAP)
+            let shown = cut(widths, limit).into_iter().filter(|width| *width > 0);
+            shown.map(|width| width + GAP).sum::<usize>().saturating_sub(GAP)
         };
         for column in (1..COLUMNS).rev() {
             if total(&widths, NARROWEST) > room {
@@ -86,7 +90,7 @@ impl<const COLUMNS: usize> Table<COLUMNS> {
         }
         let widest = widths.into_iter().max().unwrap_or(0);
         let limit = (1..=widest).rev().find(|limit| total(&widths, *limit) <= room).unwrap_or(1);
-        widths.map(|width| width.min(limit))
+        cut(&widths, limit)
     }
 }
 
@@ -108,6 +112,12 @@ mod tests {
             "a-name-that-goes-on-and-on  3 unsaved  zsh",
         ];
         assert_eq!(lines(80), expected);
+    }
+
+    #[test]
+    fn long_names_outlast_the_other_columns() {
+        let row = ["feature/JIRA-121-longer-name", "3 unsaved changes", "a subject that goes on and on", "zsh, node"];
+        assert!(Table::new([row.map(Cell::from)]).lines(60)[0].starts_with(row[0]));
     }
 
     #[test]

@@ -77,6 +77,15 @@ fn without_a_terminal_there_is_no_picker() {
 }
 
 #[test]
+fn a_tree_that_lacks_commits_of_the_remote_branch_says_so() {
+    let lab = Lab::new();
+    lab.new_tree("alice");
+    lab.sh("git commit -q --allow-empty -m hers; git push -q origin main:alice");
+
+    lab.wt("switch origin/alice").success().stderr(contains("lacks 1 commit of origin/alice"));
+}
+
+#[test]
 fn a_remote_branch_leads_to_its_tree_the_second_time_too() {
     let lab = Lab::new();
     lab.git("push -q origin main:alice");
