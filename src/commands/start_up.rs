@@ -60,10 +60,13 @@ impl StartUp {
         Ok(if reads_it { None } else { Some(own) })
     }
 
-    /// In a line of the user's own, outside a comment.
+    /// In a line of the user's own, outside a comment or an alias.
     pub fn mentions(&self, text: &str) -> Result<bool> {
         let content = files::read(&self.file)?.unwrap_or_default();
-        let mut code = content.lines().filter(|line| !is_ours(line)).filter_map(|line| line.split_str("#").next());
+        let mut code = content
+            .lines()
+            .filter(|line| !is_ours(line) && !line.trim_start().starts_with(b"alias "))
+            .filter_map(|line| line.split_str("#").next());
         Ok(code.any(|line| line.replace("\"", "").replace("'", "").contains_str(text)))
     }
 

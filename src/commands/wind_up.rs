@@ -23,6 +23,7 @@ impl Args {
 }
 
 fn wind_up(common: &Path) -> Result<u8> {
+    session::forget_all(common)?;
     session::stop_keeper(common)?;
     let (project, mut status) = (Project::at(common, Access::Automatic)?, 0);
     for tree in project.repo.linked_worktrees()?.iter().filter(|tree| tree.is_present()) {

@@ -153,3 +153,9 @@ impl Register {
         })
     }
 }
+
+/// So that the end of a terminal that is still open parks nothing.
+pub fn forget_all(common: &Path) -> Result<()> {
+    let register = Register::of(common);
+    register.all().iter().try_for_each(|session| register.edit(&session.process, |session| *session = None))
+}

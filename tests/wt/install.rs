@@ -262,6 +262,19 @@ fn uninstalling_leaves_no_work_parked() {
     assert_eq!((lab.rev("removed"), lab.git("stash list")), (lab.rev("main"), String::new()));
 }
 
+#[test]
+fn a_terminal_that_outlives_wt_uninstall_parks_nothing() {
+    let lab = Lab::new();
+    let (tree, before) = lab.tree_with_work("login");
+    let terminal = lab.terminal(Shell::Zsh).enter(&tree);
+
+    lab.wt("uninstall").success();
+    terminal.hang_up();
+
+    lab.wait_until_idle();
+    tree.assert_is(&before);
+}
+
 in_every_shell!(after_cargo_install_wt_sets_up_the_shell_and_takes_it_all_back);
 fn after_cargo_install_wt_sets_up_the_shell_and_takes_it_all_back(shell: Shell) {
     let lab = newcomer();
@@ -281,6 +294,7 @@ fn after_cargo_install_wt_sets_up_the_shell_and_takes_it_all_back(shell: Shell) 
 cases!(a_bash_login_shell_gets_wt {
     with_no_profile: ("true"),
     with_a_profile_that_hides_another: ("echo '. ~/.bashrc' > .profile; echo '# not ~/.bashrc' > .bash_profile"),
+    with_one_that_has_an_alias_for_it: ("echo 'alias reload=\". ~/.bashrc\"' > .bash_profile"),
     with_one_that_reads_bashrc: ("echo '. \"$HOME/.bashrc\"' > .bash_login"),
 });
 fn a_bash_login_shell_gets_wt(profiles: &str) {
