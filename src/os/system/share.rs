@@ -3,14 +3,13 @@
 //! Each keeper holds a lock on a file in one folder. The file's length is the number of its watches.
 
 use std::fs::{self, File};
+use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result};
+use anyhow::{Result, ensure};
 
 use crate::error::OrLog;
-use crate::os::durable;
-use crate::os::lock::Lock;
 
 /// Watches are claimed so many at a time.
 const STEP: usize = 32;
@@ -34,8 +33,12 @@ fn half_of_the_limit(kind: &str) -> usize {
 }
 
 /// The length of each live keeper's file, and a lock that keeps all others from claiming more meanwhile.
-fn all_shares(folder: &Path) -> Result<(Vec<usize>, Lock)> {
-    let lock = Lock::within(&folder.with_extension("lock"), PATIENCE)?.context("another keeper is suspended")?;
+fn all_shares(folder: &Path) -> Result<(Vec<usize>, File)> {
+    let (lock, began) = (File::open(folder)?, Instant::now());
+    while lock.try_lock().is_err() {
+        ensure!(began.elapsed() < PATIENCE, "another keeper is suspended");
+        std::thread::sleep(Duration::from_millis(2));
+    }
     let mut shares = Vec::new();
     for entry in fs::read_dir(folder)? {
         let path = entry?.path();
@@ -53,7 +56,9 @@ impl Share {
     /// None if wt has its half of the instances or the watches already.
     pub fn take(folder: &Path) -> Option<Self> {
         let join = || -> Result<(usize, File)> {
-            durable::private_folder(folder)?;
+            if let Err(error) = fs::DirBuilder::new().mode(0o700).create(folder) {
+                ensure!(folder.is_dir(), error);
+            }
             let (others, _lock) = all_shares(folder)?;
             let own = File::create_new(folder.join(format!("{:016x}", fastrand::u64(..))))?;
             own.lock()?;
