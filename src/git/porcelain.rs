@@ -92,8 +92,10 @@ impl Repo {
     }
 
     /// Its reflog, its settings, and any HEAD that is on it follow the new name.
-    pub fn rename_branch(&self, from: &[u8], to: &[u8]) -> Result<()> {
-        let _note = self.git.note_locks(&[&branch_ref(from), &branch_ref(to), b"packed-refs", b"config"]);
+    /// `git_dir` is that of the tree on the branch, whose HEAD git locks too.
+    pub fn rename_branch(&self, git_dir: &Path, from: &[u8], to: &[u8]) -> Result<()> {
+        let _note =
+            self.git.with_git_dir(git_dir).note_locks(&[&branch_ref(from), &branch_ref(to), b"packed-refs", b"config"]);
         self.git.call(["branch", "--move", "--"]).args([path::os(from), path::os(to)]).run()
     }
 

@@ -10,7 +10,7 @@ use super::{park, remove};
 use crate::error::{OrLog, failure, refusal};
 use crate::git::refs::{Transaction, branch_ref};
 use crate::git::worktree::Link;
-use crate::git::{Oid, Worktree};
+use crate::git::{Head, Oid, Worktree};
 use crate::inspect::{self, Class, Kind, Options};
 use crate::os::{durable, files, path};
 use crate::snapshot::{self, Reason};
@@ -90,8 +90,18 @@ fn place_for(tree: &LockedTree, name: &[u8]) -> Result<PathBuf> {
 /// Carries out `Life::Moving`, or on an error leaves all as it was. It can be cut off anywhere and run again.
 pub fn finish(project: &Project, record: &mut Record, moving: &Moving) -> Result<()> {
     let outcome = carry_out(project, record, moving);
+    if outcome.is_err() {
+        keep_on_a_branch(project, record, moving)?;
+    }
     record.become_live();
     project.save_record(record).and(outcome)
+}
+
+/// A rename that fails half way must not leave HEAD at a branch that git has deleted.
+fn keep_on_a_branch(project: &Project, record: &Record, moving: &Moving) -> Result<()> {
+    let (Some(tree), Some((_, tip))) = (project.worktree_with(record.id)?, &moving.branch) else { return Ok(()) };
+    let Head { commit: None, branch: Some(branch) } = project.repo.head_of(&tree.git_dir)? else { return Ok(()) };
+    Transaction::default().swap(branch_ref(&branch), None, Some(*tip)).commit(&project.repo.git, "wt: mv")
 }
 
 fn carry_out(project: &Project, record: &mut Record, moving: &Moving) -> Result<()> {
@@ -134,7 +144,7 @@ fn carry_out(project: &Project, record: &mut Record, moving: &Moving) -> Result<
 fn rename_branch(project: &Project, tree: &Worktree, from: &[u8], to: &[u8], tip: Oid) -> Result<()> {
     let repo = &project.repo;
     match (repo.branch_tip(from)?, repo.branch_tip(to)?) {
-        (Some(_), _) => repo.rename_branch(from, to)?,
+        (Some(_), _) => repo.rename_branch(&tree.git_dir, from, to)?,
         (None, None) => Transaction::default().swap(branch_ref(to), None, Some(tip)).commit(&repo.git, "wt: mv")?,
         (None, Some(_)) => {}
     }

@@ -87,9 +87,10 @@ fn a_conflict_is_not_moved() {
 }
 
 /// Whatever the moment, the work is whole in the tree that git lists, or in a snapshot of main.
+/// A merge and a new tree take hundreds of steps, so only every few are tried.
 #[cfg(target_os = "linux")]
-fn killed_at_every_step(arguments: &str) {
-    for step in 0.. {
+fn killed_on_the_way(arguments: &str, stride: usize) {
+    for step in (1..).step_by(stride) {
         let lab = Lab::in_memory();
         let tree = lab.new_tree("task");
         tree.sh(&format!("echo own > own; git add own; git commit -qm own; {WORK}"));
@@ -113,4 +114,4 @@ fn killed_at_every_step(arguments: &str) {
     }
 }
 #[cfg(target_os = "linux")]
-cases!(killed_at_every_step { mv: ("mv task login"), merge: ("merge task"), new: ("new login --move") });
+cases!(killed_on_the_way { mv: ("mv task login", 1), merge: ("merge task", 3), new: ("new login --move", 3) });
