@@ -85,6 +85,8 @@ fn a_repository_that_only_the_guard_has_met_is_left_alone() {
 fn large_output_trees_and_caches_are_left_out() {
     let lab = Lab::new();
     lab.new_tree("login").sh("echo theirs > theirs.txt");
+    // An autosave would leave the clone out again, at a moment of its own.
+    lab.git("config wt.autosave false");
     lab.sh(&format!(
         "printf 'dist/\\ndata/\\nmany/\\n' > .git/info/exclude; git worktree add -q inner/tree; mkdir dist data many node_modules
         echo small | tee dist/app data/key node_modules/x; {BIG} > data/set; {BIG} | split -n r/120 - many/
