@@ -1,8 +1,8 @@
 //! A database and its side files are one thing. Mixing their versions destroys rows, or all of it.
 
 use std::io::Read;
-use std::path::Path;
-use std::time::{Duration, SystemTime};
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use anyhow::Result;
 use bstr::BString;
@@ -40,9 +40,9 @@ fn start_of(file: &Path) -> Option<Vec<u8>> {
     Some(start)
 }
 
-/// A copy of a database is sound if this is the same before and after it was made.
-#[derive(PartialEq)]
+/// A copy of a database is sound if this, from before it was made, still holds afterwards.
 pub struct Moment {
+    files: [PathBuf; 4],
     main: Option<Stat>,
     /// A write in the same tick of the clock does not show in the times.
     recent_content: Option<StoreKey>,
@@ -52,11 +52,20 @@ pub struct Moment {
 }
 
 impl Moment {
-    pub fn of(root: &Path, main: &[u8], began: SystemTime) -> Result<Self> {
-        let [file, log, journal, _] = family(main).map(|member| path::under(root, &member));
-        let main = Stat::of(&file)?;
-        let is_recent = main.is_some_and(|stat| stat.changed_at() + Duration::from_secs(3) > began);
-        let recent_content = if is_recent { Some(StoreKey::of_file(&file)?) } else { None };
-        Ok(Self { main, recent_content, journal: Stat::of(&journal)?, log_header: start_of(&log) })
+    pub fn of(root: &Path, main: &[u8]) -> Result<Self> {
+        let (now, files) = (SystemTime::now(), family(main).map(|member| path::under(root, &member)));
+        let [file, log, journal, _] = &files;
+        let main = Stat::of(file)?;
+        let is_recent = main.is_some_and(|stat| !stat.was_settled_by(now));
+        let recent_content = if is_recent { Some(StoreKey::of_file(file)?) } else { None };
+        Ok(Self { main, recent_content, journal: Stat::of(journal)?, log_header: start_of(log), files })
+    }
+
+    pub fn still_holds(&self) -> Result<bool> {
+        let [file, log, journal, _] = &self.files;
+        if self.recent_content.is_some() && self.recent_content != Some(StoreKey::of_file(file)?) {
+            return Ok(false);
+        }
+        Ok(self.main == Stat::of(file)? && self.journal == Stat::of(journal)? && self.log_header == start_of(log))
     }
 }

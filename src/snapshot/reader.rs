@@ -1,7 +1,7 @@
 //! Reading files into the store, and sparing those that the last snapshot has read.
 
 use std::path::Path;
-use std::time::SystemTime;
+use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::Result;
 use bstr::{BString, ByteSlice};
@@ -9,6 +9,7 @@ use bstr::{BString, ByteSlice};
 use super::fingerprints::{Fingerprint, Fingerprints};
 use super::limits::{Limits, Wanted};
 use super::manifest::{Held, Manifest};
+use crate::error::OrLog;
 use crate::git::pack::Writes;
 use crate::inspect::Problems;
 use crate::inspect::database::{self, Moment};
@@ -19,6 +20,8 @@ use crate::state::store::Intake;
 /// A fingerprint's rule, for a file that git does not hold.
 pub const STORED: &str = "store";
 const DATABASE_ATTEMPTS: usize = 5;
+/// An autosave begins no attempt after this, since the tree's other files wait meanwhile.
+const AUTOSAVES_PATIENCE: Duration = Duration::from_millis(500);
 
 pub struct Reader<'a> {
     pub root: &'a Path,
@@ -128,6 +131,7 @@ impl<'a> Reader<'a> {
             must_wait |= !is_unchanged && matches!(self.need(file, STORED), Need::Reuse(_));
         }
         let attempts = if must_wait { 0 } else { DATABASE_ATTEMPTS };
+        let (began, drafts_before) = (Instant::now(), self.intake.drafts());
         for _ in 0..attempts {
             let attempt = self.copy_database(main);
             if let Some(Some(copies)) = self.problems.or_note(attempt) {
@@ -135,6 +139,10 @@ impl<'a> Reader<'a> {
                     self.list(&path, fingerprint);
                 }
                 return;
+            }
+            self.intake.keep_only_first(drafts_before).or_log("the torn copy goes with the other drafts");
+            if self.limits.is_some() && began.elapsed() > AUTOSAVES_PATIENCE {
+                break;
             }
         }
         match &mut self.limits {
@@ -151,7 +159,7 @@ impl<'a> Reader<'a> {
 
     /// None if it was written to meanwhile.
     fn copy_database(&mut self, main: &[u8]) -> Result<Option<Vec<(BString, Fingerprint)>>> {
-        let (before, mut copies) = (Moment::of(self.root, main, self.began)?, Vec::new());
+        let (before, mut copies) = (Moment::of(self.root, main)?, Vec::new());
         for member in database::family(main) {
             let location = path::under(self.root, &member);
             let Some(stat) = Stat::of(&location)?.filter(Stat::has_content) else { continue };
@@ -162,7 +170,7 @@ impl<'a> Reader<'a> {
             copies.push((member, fingerprint));
         }
         // A mere look must see what is there, however it changes.
-        let is_sound = self.writes == Writes::Nothing || Moment::of(self.root, main, self.began)? == before;
+        let is_sound = self.writes == Writes::Nothing || before.still_holds()?;
         Ok(is_sound.then_some(copies))
     }
 }

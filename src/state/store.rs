@@ -109,7 +109,8 @@ pub struct Intake {
     store: Store,
     writes: Writes,
     folder: Option<TempDir>,
-    waiting: BTreeMap<StoreKey, PathBuf>,
+    /// Each with its number.
+    waiting: BTreeMap<StoreKey, (usize, PathBuf)>,
     drafts: usize,
 }
 
@@ -154,8 +155,19 @@ impl Intake {
         write(&draft).inspect_err(|_| drop(files::remove_file(&draft)))?;
         files::set_permissions(&draft, 0o600)?;
         let key = StoreKey::of_file(&draft)?;
-        self.waiting.insert(key, draft);
+        self.waiting.entry(key).or_insert((self.drafts, draft));
         Ok(key)
+    }
+
+    /// How many files have been added.
+    pub fn drafts(&self) -> usize {
+        self.drafts
+    }
+
+    /// Frees the room of those that were added later.
+    pub fn keep_only_first(&mut self, count: usize) -> Result<()> {
+        let later: Vec<_> = self.waiting.extract_if(.., |_, (number, _)| *number > count).collect();
+        later.iter().try_for_each(|(_, (_, draft))| files::remove_file(draft))
     }
 
     /// Adds those that are `wanted` after all.
@@ -164,10 +176,32 @@ impl Intake {
         if self.waiting.is_empty() {
             return Ok(());
         }
-        durable::sync_all(&self.waiting.values().cloned().collect::<Vec<_>>())?;
-        for (key, draft) in &self.waiting {
+        durable::sync_all(&self.waiting.values().map(|(_, draft)| draft.clone()).collect::<Vec<_>>())?;
+        for (key, (_, draft)) in &self.waiting {
             std::fs::rename(draft, self.store.file(*key)).with_context(|| files::cannot_write(&self.store.0))?;
         }
         durable::sync(&self.store.0)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_draft_that_is_given_up_takes_no_room_and_spares_an_earlier_twin() {
+        let folder = tempfile::tempdir().unwrap();
+        let mut intake = Intake::new(Store(folder.path().into()), Writes::ToDisk);
+        let first = intake.add_bytes(b"first").unwrap();
+        let mut torn = PathBuf::new();
+        intake.add(|draft| Ok(std::fs::write(draft, "first")?)).unwrap();
+        let second = intake.add(|draft| {
+            torn = draft.into();
+            Ok(std::fs::write(draft, "torn")?)
+        });
+
+        intake.keep_only_first(1).unwrap();
+
+        assert!(intake.has(first, 5) && !intake.has(second.unwrap(), 4) && !torn.exists());
     }
 }
