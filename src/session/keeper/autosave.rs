@@ -101,6 +101,13 @@ impl Watched {
         self.knowledge.forget();
     }
 
+    /// Like [`Self::lose_track`], but a snapshot that is due comes no later for it.
+    pub fn walk_again(&mut self) {
+        let pending = self.changed;
+        self.lose_track();
+        self.changed = pending.or(self.changed);
+    }
+
     fn put_off(&mut self) {
         let now = Instant::now();
         self.changed = Some((self.changed.map_or(now, |(first, _)| first), now));
@@ -284,6 +291,20 @@ fn scan(project: &Project, worktree: &Worktree, scope: Option<Scope>, watcher: &
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_loss_of_a_tree_inside_it_puts_off_no_snapshot() {
+        let link = crate::git::worktree::Link::Sound;
+        let mut main = Watched::new(Worktree { path: "/app".into(), git_dir: "/app/.git".into(), link, is_main: true });
+        main.start();
+        main.note_change(b"notes.md");
+        let due = main.due();
+
+        main.walk_again();
+
+        assert_eq!(main.due(), due);
+        assert!(main.start().is_none());
+    }
 
     #[test]
     fn a_file_that_stays_open_is_looked_at_even_where_no_event_tells_of_it() {

@@ -37,8 +37,10 @@ impl Keeper {
     pub(super) fn unwatch(&mut self, folder: &Path) {
         self.watcher.unwatch_all_under(folder);
         for watched in self.trees.values_mut() {
-            if watched.tree.path.starts_with(folder) || folder.starts_with(&watched.tree.path) {
+            if watched.tree.path.starts_with(folder) {
                 watched.lose_track();
+            } else if folder.starts_with(&watched.tree.path) {
+                watched.walk_again();
             }
         }
         if self.common.starts_with(folder) {
