@@ -265,9 +265,9 @@ demo_story() {
 }
 
 demo_session() {
-    local wt=$1 flags=''
-    [ "$wt" = wt ] || flags=" --cmd $wt"
-    step "eval \"\$($wt init bash$flags)\"" || exit 1
+    local wt=$1 renamed=''
+    [ "$wt" = wt ] || renamed=" --cmd $wt"
+    step "eval \"\$($wt init bash$renamed)\"" || exit 1
     step "$wt new login" || exit 1
     [ "${PWD##*/}" = login ] || exit 1
     step 'echo staged >>README.md; git add README.md; echo unstaged >>README.md'
