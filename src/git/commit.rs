@@ -16,6 +16,13 @@ pub struct Commit {
     pub message: BString,
 }
 
+/// Who first made a commit, and when. A rebase or an amendment keeps both.
+pub struct Author {
+    /// As `NAME <ADDRESS>`.
+    pub identity: BString,
+    pub time: u64,
+}
+
 impl Commit {
     pub fn encode(&self, identity: &[u8]) -> Result<Vec<u8>> {
         let signature = [identity, format!(" {} +0000", self.time).as_bytes()].concat();
@@ -64,19 +71,12 @@ impl Repo {
         Commit::decode(&self.read(id)?, self.algorithm).with_context(|| format!("{id} is not a commit"))
     }
 
-    /// When a commit was first made. A rebase or an amendment keeps that.
-    pub fn author_time(&self, id: Oid) -> Result<i64> {
-        let object = self.read(id)?;
-        let time = CommitRef::from_bytes(&object, self.algorithm).ok().and_then(|commit| commit.author().ok());
-        Ok(time.with_context(|| format!("{id} is not a commit"))?.seconds())
-    }
-
-    /// As `NAME <ADDRESS>`.
-    pub fn author_of(&self, id: Oid) -> Result<BString> {
+    pub fn author_of(&self, id: Oid) -> Result<Author> {
         let object = self.read(id)?;
         let author = CommitRef::from_bytes(&object, self.algorithm).ok().and_then(|commit| commit.author().ok());
         let author = author.with_context(|| format!("{id} is not a commit"))?;
-        Ok([author.name.as_bytes(), b" <", author.email, b">"].concat().into())
+        let identity = [author.name.as_bytes(), b" <", author.email, b">"].concat().into();
+        Ok(Author { identity, time: author.seconds().max(0).unsigned_abs() })
     }
 
     /// A commit's tree; the empty one for no commit.

@@ -194,7 +194,7 @@ fn new_tip(
 fn credit_other_authors(checkout: &Checkout, commits: &[Oid], message: &mut BString) -> Result<()> {
     let (mut authors, own) = (BTreeSet::new(), checkout.own_author()?);
     for id in commits {
-        authors.insert(checkout.repo.author_of(*id)?);
+        authors.insert(checkout.repo.author_of(*id)?.identity);
     }
     authors.retain(|author| *author != own && !message.contains_str(author));
     if !authors.is_empty() {

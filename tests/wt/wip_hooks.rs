@@ -248,6 +248,21 @@ fn the_only_commit_of_a_branch_is_squashed(git: &str) {
 }
 cases!(the_only_commit_of_a_branch_is_squashed { guarded: ("wt guard -- git"), unguarded: ("git") });
 
+fn a_squash_is_known_though_its_commit_waited_for_a_slow_hook(afterwards: &str) {
+    let lab = Lab::new();
+    lab.new_tree("task").sh("echo secret > creds.json; wt save");
+    lab.write_script(".git/hooks/pre-commit", "now=$(date +%s); until [ $(date +%s) != $now ]; do sleep 0.05; done");
+
+    lab.sh("git merge --squash task; wt rm task; git branch -D task; git commit -qm landed");
+    lab.sh(afterwards);
+
+    lab.run("git", "push").failure().stderr(contains("creds.json"));
+}
+cases!(a_squash_is_known_though_its_commit_waited_for_a_slow_hook {
+    as_it_is: ("true"),
+    after_a_rebase: ("git rebase -q --onto $(git commit-tree -p HEAD~ -m other HEAD~^{tree}) HEAD~"),
+});
+
 #[test]
 fn a_file_that_is_added_after_a_merge_was_given_up_stops_nothing() {
     let lab = Lab::new();

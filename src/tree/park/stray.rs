@@ -3,6 +3,7 @@
 //! A squash, `cherry-pick -n` and `checkout BRANCH -- .` leave no trace of where their files came
 //! from. So they are known by path and content, and noted for the push check.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use anyhow::Result;
@@ -15,7 +16,7 @@ use crate::git::index::Index;
 use crate::git::refs::branch_ref;
 use crate::git::trees::Lookup;
 use crate::git::{Hasher, Head, Oid, Repo, STATE_FOLDER};
-use crate::os::{self, durable, files, path};
+use crate::os::{durable, files, path};
 use crate::snapshot::wip::{OwnWip, is_wip, published, users_commit};
 use crate::state::{Project, Raw};
 
@@ -27,7 +28,9 @@ type Files = Vec<(Raw, Oid)>;
 /// a rebase keeps, or by its parent, which an amendment keeps and which is known before the commit is made.
 #[derive(Serialize, Deserialize)]
 struct Note {
-    author_time: i64,
+    /// The commit is no older than this.
+    since: u64,
+    author_time: Option<u64>,
     parent: Option<Oid>,
     /// Set if the commit did not exist yet: the `wip:` commit's branch, where the user may still add the files.
     branch: Option<Raw>,
@@ -36,16 +39,20 @@ struct Note {
 
 impl Note {
     fn of_commit(repo: &Repo, commit: Oid, files: Files) -> Result<Self> {
+        let (author_time, commit) = (repo.author_of(commit)?.time, repo.commit(commit)?);
         Ok(Self {
-            author_time: repo.author_time(commit)?,
-            parent: repo.commit(commit)?.parents.first().copied(),
+            since: author_time.min(commit.time),
+            author_time: Some(author_time),
+            parent: commit.parents.first().copied(),
             branch: None,
             files,
         })
     }
 
+    /// That commit may be older than the note, since git reads the clock before it runs any hook.
     fn of_the_next_commit(wip: &OwnWip, head: Option<Oid>, files: Files) -> Self {
-        Self { author_time: os::now() as i64, parent: head, branch: wip.snapshot.head.branch.clone().map(Raw), files }
+        let branch = wip.snapshot.head.branch.clone().map(Raw);
+        Self { since: wip.snapshot.time, author_time: None, parent: head, branch, files }
     }
 
     fn files_still_unadded(&self, repo: &Repo) -> Result<Files> {
@@ -98,27 +105,22 @@ impl<'r> Suspects<'r> {
     }
 
     /// No commit before this time has any of them.
-    pub fn since(&self) -> Option<i64> {
-        let parked = self.parked.iter().map(|(wip, _)| wip.snapshot.time as i64);
-        parked.chain(self.notes.iter().map(|note| note.author_time)).min()
+    pub fn since(&self) -> Option<u64> {
+        let parked = self.parked.iter().map(|(wip, _)| wip.snapshot.time);
+        parked.chain(self.notes.iter().map(|note| note.since)).min()
     }
 
     /// Those that a commit on this branch adds.
     pub fn added_by(&self, commit: Oid, branch: Option<&BString>) -> Result<Vec<BString>> {
-        let (repo, time, mut found) = (self.repo, self.repo.author_time(commit)?, Vec::new());
-        let parent = repo.commit(commit)?.parents.first().copied();
-        for note in self.notes.iter().filter(|note| note.author_time == time || note.parent == parent) {
-            found.extend(new_in(repo, commit, &note.files_still_unadded(repo)?)?);
-        }
-        found.extend(self.parked_files_in(commit, branch)?);
-        let mut paths: Vec<BString> = found.into_iter().map(|(path, _)| path.0).collect();
-        paths.sort();
-        paths.dedup();
-        Ok(paths)
+        Ok(paths_of(self.files_in(commit, branch)?))
     }
 
-    fn parked_files_in(&self, commit: Oid, branch: Option<&BString>) -> Result<Files> {
+    fn files_in(&self, commit: Oid, branch: Option<&BString>) -> Result<Files> {
         let (repo, mut found) = (self.repo, Files::new());
+        let (time, parent) = (repo.author_of(commit)?.time, repo.commit(commit)?.parents.first().copied());
+        for note in self.notes.iter().filter(|note| note.author_time == Some(time) || note.parent == parent) {
+            found.extend(new_in(repo, commit, &note.files_still_unadded(repo)?)?);
+        }
         for (wip, files) in &self.parked {
             let taken = new_in(repo, commit, files)?;
             // On a branch that has had the `wip:` commit, those are the user's own files, resumed and added.
@@ -130,16 +132,21 @@ impl<'r> Suspects<'r> {
     }
 }
 
-/// Notes and returns the never-added files of parked work that a new commit has.
+/// Notes and returns the never-added files that a new commit has.
 pub fn note(project: &Project, commit: Oid, branch: Option<&BString>) -> Result<Vec<BString>> {
     let repo = &project.repo;
-    let mut files = Suspects::of(repo)?.parked_files_in(commit, branch)?;
+    let mut files = Suspects::of(repo)?.files_in(commit, branch)?;
     if let Some(wip) = branch.map_or(Ok(None), |branch| squashed_by_a_reset(repo, branch))? {
         files.extend(new_in(repo, commit, &never_added(repo, &wip)?)?);
     }
     let note = Note::of_commit(repo, commit, files)?;
     note.save(project)?;
-    Ok(note.files.into_iter().map(|(path, _)| path.0).collect())
+    Ok(paths_of(note.files))
+}
+
+fn paths_of(files: Files) -> Vec<BString> {
+    let paths: BTreeSet<BString> = files.into_iter().map(|(path, _)| path.0).collect();
+    paths.into_iter().collect()
 }
 
 /// The `wip:` commit of a branch that was reset past it just before its last commit. A reset to its parent does
