@@ -100,7 +100,9 @@ impl<'a> Year<'a> {
 
     fn run(&self, folder: &Path, script: &str) -> Result<()> {
         let mut command = self.sandbox.command(folder, "sh", &["-ec", script])?;
-        measure(command.env("LD_PRELOAD", &self.preload).env("FAKETIME", format!("-{}", YEAR - self.time)))?;
+        command.env("LD_PRELOAD", &self.preload).env("FAKETIME", format!("-{}", YEAR - self.time));
+        // The kernel times a wait by the real monotonic clock, so a deadline from a faked one never comes.
+        measure(command.env("DONT_FAKE_MONOTONIC", "1"))?;
         settle().map(drop)
     }
 

@@ -6,7 +6,8 @@ use crate::output::{BUILD, TURN, lab_with_output, megabytes, versions};
 /// Runs a script with the clock this many days off, and then the keeper's hourly work.
 fn on_day(lab: &Lab, days: i32, script: &str) -> String {
     let script = format!("{script}\ncd $LAB/repo; rm -f .git/wt-state/maintained; wt new chore$$ >&2; wt rm chore$$");
-    let said = lab.sh(&format!("faketime -f {days:+}d bash -ec {}", shell_words::quote(&script)));
+    // A timed wait never ends if the monotonic clock is faked too.
+    let said = lab.sh(&format!("DONT_FAKE_MONOTONIC=1 faketime -f {days:+}d bash -ec {}", shell_words::quote(&script)));
     lab.wait_until_idle();
     said
 }
