@@ -1,6 +1,6 @@
 //! `wt log`: the snapshots that there are, and what changed in each.
 
-use std::collections::{HashMap, hash_map};
+use std::collections::{HashMap, HashSet, hash_map};
 use std::ffi::OsString;
 use std::io::IsTerminal;
 use std::time::{Duration, UNIX_EPOCH};
@@ -17,7 +17,7 @@ use super::table::{Cell, Table};
 use super::time::{self, Time};
 use super::{browse, in_project, places, print_json, subject};
 use crate::error::{OrLog, failure};
-use crate::history::{self, Patch, Point, Search, Side, Stored, Timeline};
+use crate::history::{self, Patch, Search, Side, Stored, Timeline};
 use crate::os;
 use crate::report::terminal;
 use crate::snapshot::Snapshot;
@@ -122,12 +122,14 @@ impl Args {
         limit: usize,
     ) -> Result<(Vec<Row<'e>>, bool)> {
         let (project, mut rows) = (maker.project, Vec::new());
-        let mut search = subject::bytes(&self.text).map(Search::new);
-        for entry in entries {
-            let is_filtered = !places.is_empty() || search.is_some();
-            if is_filtered && maker.rules_out(entry, places, search.as_mut()).unwrap_or(false) {
-                continue;
-            }
+        let text = subject::bytes(&self.text);
+        let (mut search, is_filtered) = (text.map(Search::new), !places.is_empty() || text.is_some());
+        let mut ruled_out = HashSet::new();
+        if is_filtered {
+            let found = history::ruled_out(&project.repo, maker.timelines.values(), places, text);
+            ruled_out = found.or_log("every snapshot is looked at").unwrap_or_default();
+        }
+        for entry in entries.iter().filter(|(_, snapshot)| !ruled_out.contains(&snapshot.id)) {
             let mut row = maker.row(entry)?;
             let is_wanted = match &mut row.change {
                 _ if !is_filtered => true,
@@ -223,12 +225,6 @@ impl<'p> Rows<'p> {
             hash_map::Entry::Occupied(known) => known.into_mut(),
             hash_map::Entry::Vacant(new) => new.insert(Timeline::of(self.project, owner)?),
         })
-    }
-
-    fn rules_out(&mut self, (owner, newer): &Entry, places: &[BString], search: Option<&mut Search>) -> Result<bool> {
-        let project = self.project;
-        let Some(older) = self.timeline(owner)?.point_before(newer).and_then(Point::snapshot) else { return Ok(false) };
-        Ok(!history::may_lie_between(project, [older, newer], places, search)?)
     }
 
     fn row<'e>(&mut self, (owner, snapshot): &'e Entry) -> Result<Row<'e>> {

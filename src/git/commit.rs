@@ -55,14 +55,16 @@ impl Commit {
         self.message.lines().next().unwrap_or_default().as_bstr()
     }
 
+    /// Each `Name: value` below the subject. Of two with one name, the later counts.
+    pub fn trailers(&self) -> impl Iterator<Item = (&[u8], &BStr)> {
+        self.message.lines().skip(1).filter_map(|line| {
+            let (name, rest) = line.split_at(line.find_byte(b':')?);
+            Some((name, rest.strip_prefix(b": ")?.as_bstr()))
+        })
+    }
+
     pub fn trailer(&self, name: &str) -> Option<&BStr> {
-        let value = self
-            .message
-            .lines()
-            .skip(1)
-            .filter_map(|line| line.strip_prefix(name.as_bytes())?.strip_prefix(b": "))
-            .last();
-        value.map(ByteSlice::as_bstr)
+        self.trailers().filter(|(found, _)| *found == name.as_bytes()).last().map(|(_, value)| value)
     }
 }
 

@@ -111,10 +111,9 @@ impl<'c> Converter<'c> {
             return Ok(vec![self.rule([b"unspecified"; 6]); paths.len()]);
         }
         let git = &self.checkout.git;
-        // Reading a large index is most of what `check-attr` costs.
         let is_any_missing = self.attribute_files.iter().any(|(path, _)| !files::exists(&self.checkout.file(path)));
         let scratch = is_any_missing.then(|| self.scratch(git, std::iter::empty())).transpose()?;
-        let index = scratch.as_ref().map_or_else(|| self.checkout.repo.common.join("wt-no-index"), Scratch::file);
+        let index = scratch.as_ref().map_or_else(|| git.no_index(), Scratch::file);
         let call = git.call(["check-attr", "-z", "--stdin"]).args(ATTRIBUTES).index(&index).env("GIT_FLUSH", "0");
         let output = call.input_list(paths, 0).output()?;
         let values: Vec<&[u8]> = fields(&output).skip(2).step_by(3).collect();

@@ -150,12 +150,15 @@ impl Database {
 
     /// The length of an object's content.
     pub fn size_of(&self, id: Oid) -> Result<u64> {
-        let header = self.library().and_then(|library| library.odb().ok()?.read_header(to_library(id)?).ok());
-        if let Some((size, _)) = header {
+        if let Some(size) = self.size_in_library(id) {
             return Ok(size as u64);
         }
         let found = self.ask_patiently(|batch| batch.ask("info", id.to_string().as_bytes()))?;
         Ok(found.with_context(|| format!("git's object {id} is missing"))?.2)
+    }
+
+    fn size_in_library(&self, id: Oid) -> Option<usize> {
+        Some(self.library()?.odb().ok()?.read_header(to_library(id)?).ok()?.0)
     }
 
     /// Git can miss an object that a `git gc` is moving into a pack, so a new git is asked again.
@@ -172,35 +175,35 @@ impl Database {
 
     /// Writes an object's content to `out`, and fails unless it hashes to its id.
     pub fn stream(&self, id: Oid, out: &mut dyn Write) -> Result<()> {
-        let small = self.library().zip(to_library(id)).and_then(|(library, id)| {
-            let objects = library.odb().ok()?;
-            objects.read_header(id).ok().filter(|(size, _)| *size <= LARGEST_IN_MEMORY)?;
-            objects.read(id).ok().map(|object| (object.kind().str(), object.data().to_vec()))
-        });
-        let found = match small {
-            Some((kind, content)) => {
-                out.write_all(&content).map(|()| Oid::of_object(self.algorithm, kind, &content))?
-            }
-            None => self
-                .ask_patiently(|batch| {
-                    let Some((_, kind, size)) = batch.ask("contents", id.to_string().as_bytes())? else {
-                        return Ok(None);
-                    };
-                    let mut hasher = Hasher::for_object(self.algorithm, &kind, size);
-                    io::copy(&mut batch.output.by_ref().take(size), &mut hasher.tee(&mut *out))?;
-                    batch.output.read_exact(&mut [0])?;
-                    Ok(Some(hasher.finish()))
-                })?
-                .with_context(|| format!("git's object {id} is missing"))?,
-        };
-        ensure!(found == id, "git's object {id} is damaged");
-        Ok(())
+        match self.size_in_library(id) {
+            Some(..=LARGEST_IN_MEMORY) => Ok(out.write_all(&self.read(id)?)?),
+            _ => self.stream_through_git(id, out),
+        }
     }
 
+    /// An object's content. It too must hash to its id.
     pub fn read(&self, id: Oid) -> Result<Vec<u8>> {
-        let mut content = Vec::new();
-        self.stream(id, &mut content)?;
+        let found = self.library().zip(to_library(id)).and_then(|(library, id)| {
+            library.odb().ok()?.read(id).ok().map(|object| (object.kind().str(), object.data().to_vec()))
+        });
+        let Some((kind, content)) = found else {
+            let mut content = Vec::new();
+            return self.stream_through_git(id, &mut content).map(|()| content);
+        };
+        ensure!(Oid::of_object(self.algorithm, kind, &content) == id, "git's object {id} is damaged");
         Ok(content)
+    }
+
+    fn stream_through_git(&self, id: Oid, out: &mut dyn Write) -> Result<()> {
+        let found = self.ask_patiently(|batch| {
+            let Some((_, kind, size)) = batch.ask("contents", id.to_string().as_bytes())? else { return Ok(None) };
+            let mut hasher = Hasher::for_object(self.algorithm, &kind, size);
+            io::copy(&mut batch.output.by_ref().take(size), &mut hasher.tee(&mut *out))?;
+            batch.output.read_exact(&mut [0])?;
+            Ok(Some(hasher.finish()))
+        })?;
+        ensure!(found.with_context(|| format!("git's object {id} is missing"))? == id, "git's object {id} is damaged");
+        Ok(())
     }
 
     /// How many commits each has that the other lacks.

@@ -3,6 +3,7 @@
 //! Git itself writes objects, refs and the index, and decides what is ignored and how files are
 //! converted. They are read in this process, with git as the fallback.
 
+mod alike;
 mod checkout;
 mod command;
 pub mod commit;

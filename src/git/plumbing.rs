@@ -75,6 +75,11 @@ impl Git {
         if self.offline { call.offline() } else { call }
     }
 
+    /// A file that does not exist, for a call that would spend most of its time reading a large index.
+    pub(super) fn no_index(&self) -> PathBuf {
+        self.common.join("wt-no-index")
+    }
+
     /// A call with the user's settings untouched.
     pub(super) fn bare_call<S: AsRef<OsStr>>(&self, args: impl IntoIterator<Item = S>) -> Call {
         // Without a work tree, git runs in its git folder, so that it keeps no tree in use.

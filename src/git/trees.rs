@@ -104,19 +104,6 @@ impl Repo {
         to: Option<Oid>,
         edits: &mut Edits,
     ) -> Result<()> {
-        self.visit_differences(folder, [from, to], &|_| true, &mut |file, [_, new]| {
-            edits.insert(file, new);
-        })
-    }
-
-    /// Calls `visit` with the old and the new entry of each file that differs, as far as the path `is_wanted`.
-    pub fn visit_differences(
-        &self,
-        folder: &[u8],
-        [from, to]: [Option<Oid>; 2],
-        is_wanted: &dyn Fn(&BString) -> bool,
-        visit: &mut dyn FnMut(BString, [Option<Entry>; 2]),
-    ) -> Result<()> {
         if from == to {
             return Ok(());
         }
@@ -124,11 +111,9 @@ impl Repo {
         for name in old.keys().chain(new.keys().filter(|name| !old.contains_key(*name))) {
             let ((old_leaf, old_tree), (new_leaf, new_tree)) = (split(old.get(name)), split(new.get(name)));
             let place = path::join(folder, name);
-            if is_wanted(&place) {
-                self.visit_differences(&place, [old_tree, new_tree], is_wanted, visit)?;
-                if old_leaf != new_leaf {
-                    visit(place, [old_leaf, new_leaf]);
-                }
+            self.diff_below(&place, old_tree, new_tree, edits)?;
+            if old_leaf != new_leaf {
+                edits.insert(place, new_leaf);
             }
         }
         Ok(())

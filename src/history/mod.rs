@@ -34,7 +34,7 @@ pub use naming::name_the_present;
 pub use order::newest_first;
 pub use out_of_sight::hide_if_committed;
 pub use patch::{Patch, Side, Stored};
-pub use search::{Search, may_lie_between};
+pub use search::{Search, ruled_out};
 pub use select::{Choice, Doubt, last_work, stashes};
 pub use thinning::{free_room, keep_within_budget, maintain, trim_if_due};
 pub use timeline::{Point, Timeline};

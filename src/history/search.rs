@@ -1,13 +1,12 @@
 //! Finding the changes at some paths, or in which a text came or went.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use anyhow::Result;
 use bstr::{BString, ByteSlice};
 
-use crate::git::Oid;
-use crate::git::trees::{Entry, SUBMODULE};
-use crate::os::path;
+use super::timeline::{Point, Timeline};
+use crate::git::{Oid, Repo};
 use crate::snapshot::compare::Changed;
 use crate::snapshot::{Snapshot, Version};
 use crate::state::{Project, StoreKey};
@@ -31,13 +30,6 @@ impl Search {
         Ok(self.count(project, changed.before)? != self.count(project, changed.after)?)
     }
 
-    /// Whether it comes or goes between two entries of git's.
-    fn may_match(&mut self, project: &Project, entries: [Option<Entry>; 2]) -> Result<bool> {
-        let [before, after] = entries.map(|entry| entry.map(Version::Git));
-        let has_a_submodule = entries.iter().flatten().any(|entry| entry.mode == SUBMODULE);
-        Ok(has_a_submodule || self.count(project, before)? != self.count(project, after)?)
-    }
-
     fn count(&mut self, project: &Project, version: Option<Version>) -> Result<usize> {
         let count = |content: Vec<u8>| content.find_iter(&self.text).count();
         Ok(match version {
@@ -55,28 +47,27 @@ impl Search {
     }
 }
 
-/// False if surely no such change lies between two snapshots. Most are ruled out by a few of git's trees.
-pub fn may_lie_between(
-    project: &Project,
-    [older, newer]: [&Snapshot; 2],
+/// The snapshots that surely have no such change since the one before. Git's trees alone show that for most.
+pub fn ruled_out<'t>(
+    repo: &Repo,
+    timelines: impl Iterator<Item = &'t Timeline>,
     places: &[BString],
-    search: Option<&mut Search>,
-) -> Result<bool> {
-    if (older.manifest_key, older.output_key) != (newer.manifest_key, newer.output_key) {
-        return Ok(true);
-    }
-    let is_near = |file: &BString| {
-        places.is_empty() || places.iter().any(|place| path::is_within(place, file) || path::is_within(file, place))
-    };
-    let (repo, mut changes) = (&project.repo, Vec::new());
-    for (old, new) in older.file_trees(repo)?.into_iter().zip(newer.file_trees(repo)?) {
-        repo.visit_differences(b"", [Some(old), Some(new)], &is_near, &mut |_, entries| changes.push(entries))?;
-    }
-    let Some(search) = search else { return Ok(!changes.is_empty()) };
-    for entries in changes {
-        if search.may_match(project, entries)? {
-            return Ok(true);
+    text: Option<&[u8]>,
+) -> Result<HashSet<Oid>> {
+    // For each snapshot, its trees that are not those of the one before.
+    let mut steps: Vec<(Oid, Vec<[Oid; 2]>)> = Vec::new();
+    for timeline in timelines {
+        let snapshots: Vec<&Snapshot> = timeline.points.iter().filter_map(Point::snapshot).collect();
+        let trees = snapshots.iter().map(|snapshot| snapshot.file_trees(repo)).collect::<Result<Vec<_>>>()?;
+        for ([newer, older], [new_trees, old_trees]) in snapshots.array_windows().zip(trees.array_windows()) {
+            if (older.manifest_key, older.output_key) == (newer.manifest_key, newer.output_key) {
+                let pairs = old_trees.iter().zip(new_trees).filter(|(old, new)| old != new);
+                steps.push((newer.id, pairs.map(|(old, new)| [*old, *new]).collect()));
+            }
         }
     }
-    Ok(false)
+    let pairs: Vec<[Oid; 2]> = steps.iter().flat_map(|(_, pairs)| pairs).copied().collect();
+    let alike = repo.git.alike_trees(&pairs, places, text)?;
+    steps.retain(|(_, pairs)| pairs.iter().all(|pair| alike.contains(pair)));
+    Ok(steps.into_iter().map(|(id, _)| id).collect())
 }

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashSet};
 use anyhow::{Context, Result};
 
 use super::Snapshot;
-use super::stored::{renames_of, stamp_of};
+use super::stored::renames_of;
 use crate::git::{Oid, Repo};
 use crate::os::files;
 use crate::state::{Project, TreeId};
@@ -52,13 +52,22 @@ fn is_a_stand_in(repo: &Repo, id: TreeId, commit: Oid) -> bool {
 
 pub fn latest(project: &Project, id: TreeId) -> Result<Option<Snapshot>> {
     let newest = match resolve(project, id, NEWEST)? {
-        Some(commit) if is_a_stand_in(&project.repo, id, commit) => history_ids(project, id)?.first().copied(),
+        Some(commit) if is_a_stand_in(&project.repo, id, commit) => {
+            listed_ids(project, id)?.into_iter().find(|commit| !is_a_stand_in(&project.repo, id, *commit))
+        }
         newest => newest,
     };
-    Ok(load_all(project, id, newest)?.pop())
+    newest.map(|newest| Ok(Snapshot::load(&project.repo, newest)?.after(&renames_of(project, id)))).transpose()
 }
 
 pub fn history_ids(project: &Project, id: TreeId) -> Result<Vec<Oid>> {
+    let mut ids = listed_ids(project, id)?;
+    ids.retain(|commit| !is_a_stand_in(&project.repo, id, *commit));
+    Ok(ids)
+}
+
+/// Newest first, with the stand-ins.
+fn listed_ids(project: &Project, id: TreeId) -> Result<Vec<Oid>> {
     let repo = &project.repo;
     let mut ids = match repo.resolve(id.ref_name(NEWEST))? {
         Some(newest) => [vec![newest], repo.reflog(&id.ref_name(NEWEST))?].concat(),
@@ -71,19 +80,21 @@ pub fn history_ids(project: &Project, id: TreeId) -> Result<Vec<Oid>> {
         let is_a_snapshot = |parent: &Oid| Snapshot::load(repo, *parent).is_ok_and(|found| found.tree_id == id);
         pinned.extend(repo.commit(kept)?.parents.into_iter().filter(is_a_snapshot));
     }
-    pinned.sort_by_cached_key(|id| std::cmp::Reverse(repo.commit(*id).ok().map(|commit| stamp_of(&commit))));
+    pinned.sort_by_cached_key(|id| std::cmp::Reverse(Snapshot::load(repo, *id).ok().map(|snapshot| snapshot.stamp)));
     ids.extend(pinned);
     let mut seen = HashSet::new();
-    ids.retain(|commit| seen.insert(*commit) && !is_a_stand_in(repo, id, *commit));
+    ids.retain(|commit| seen.insert(*commit));
     Ok(ids)
 }
 
 /// A tree's snapshots, newest first.
 pub fn history(project: &Project, id: TreeId) -> Result<Vec<Snapshot>> {
-    load_all(project, id, history_ids(project, id)?)
-}
-
-fn load_all(project: &Project, owner: TreeId, ids: impl IntoIterator<Item = Oid>) -> Result<Vec<Snapshot>> {
-    let renames = renames_of(project, owner);
-    ids.into_iter().map(|id| Ok(Snapshot::load(&project.repo, id)?.after(&renames))).collect()
+    let (renames, mut snapshots) = (renames_of(project, id), Vec::new());
+    for commit in listed_ids(project, id)? {
+        match Snapshot::load(&project.repo, commit) {
+            Err(_) if is_a_stand_in(&project.repo, id, commit) => {}
+            loaded => snapshots.push(loaded?.after(&renames)),
+        }
+    }
+    Ok(snapshots)
 }

@@ -6,7 +6,6 @@ use bstr::{BString, ByteSlice};
 use super::manifest::Manifest;
 use super::{Change, Contents, Output};
 use crate::error::{Hint, failure};
-use crate::git::commit::Commit;
 use crate::git::trees::{Edits, Lookup};
 use crate::git::{Head, Oid, Repo};
 use crate::state::{Project, Record, Rename, Stamp, StoreKey, TreeId};
@@ -65,48 +64,47 @@ pub struct Snapshot {
     pub manifest_key: Option<StoreKey>,
     /// Of the list of its outputs.
     pub output_key: Option<StoreKey>,
-    commit: Commit,
+    /// Of its tracked files.
+    tree: Oid,
+    parents: Vec<Oid>,
 }
 
 pub(super) const CHANGES: [(Change, &str); 3] =
     [(Change::Lost, "lost-files"), (Change::OnlyDeleted, "only-deleted"), (Change::OnlyLogs, "only-logs")];
 
-/// Format 1 has only the time.
-pub(super) fn stamp_of(commit: &Commit) -> Stamp {
-    let written = commit.trailer("Wt-Stamp").and_then(|text| text.to_str().ok()?.parse().ok());
-    Stamp(written.unwrap_or(commit.time.saturating_mul(1000)))
-}
-
 impl Snapshot {
     pub fn load(repo: &Repo, id: Oid) -> Result<Self> {
         let commit = repo.commit(id)?;
-        let text = |name| commit.trailer(name).map(show);
-        let format = text("Wt-Format").and_then(|format| format.parse::<u32>().ok());
-        let tree_id = commit.trailer("Wt-Tree").and_then(|id| TreeId::parse(id));
-        if format > Some(FORMAT) {
+        let trailers: Vec<_> = commit.trailers().collect();
+        let trailer = |name: &str| trailers.iter().rfind(|(found, _)| *found == name.as_bytes()).map(|(_, it)| *it);
+        let number = |name| trailer(name)?.to_str().ok()?.parse::<u64>().ok();
+        let (format, tree_id) = (number("Wt-Format"), trailer("Wt-Tree").and_then(|id| TreeId::parse(id)));
+        if format > Some(FORMAT.into()) {
             let cause = format!("snapshot {} was written by a newer wt", id.short());
             return Err(failure(cause, "upgrade wt; nothing was changed"));
         }
         let (Some(_), Some(tree_id), [base, _, ..]) = (format, tree_id, &commit.parents[..]) else {
             bail!("{} is not a snapshot", id.short());
         };
-        let base = if commit.trailer("Wt-Unborn").is_some() { None } else { Some(*base) };
+        let base = if trailer("Wt-Unborn").is_some() { None } else { Some(*base) };
         Ok(Self {
             id,
             time: commit.time,
-            stamp: stamp_of(&commit),
-            has_ignored_files: tree_id != TreeId::Main || commit.trailer("Wt-Ignored").is_some(),
-            reason: text("Wt-Reason").unwrap_or_default(),
+            // Format 1 has only the time.
+            stamp: Stamp(number("Wt-Stamp").unwrap_or(commit.time.saturating_mul(1000))),
+            has_ignored_files: tree_id != TreeId::Main || trailer("Wt-Ignored").is_some(),
+            reason: trailer("Wt-Reason").map(show).unwrap_or_default(),
             tree_id,
-            head: Head { commit: base, branch: commit.trailer("Wt-Branch").map(BString::from) },
+            head: Head { commit: base, branch: trailer("Wt-Branch").map(BString::from) },
             change: CHANGES
                 .iter()
-                .find(|(_, name)| text("Wt-Change").as_deref() == Some(name))
+                .find(|(_, name)| trailer("Wt-Change").is_some_and(|found| found == name))
                 .map_or(Change::Grew, |(change, _)| *change),
-            state: commit.trailer("Wt-State").unwrap_or_default().into(),
-            manifest_key: commit.trailer("Wt-Manifest").map(|key| StoreKey::parse(key)).transpose()?,
-            output_key: commit.trailer("Wt-Output").map(|key| StoreKey::parse(key)).transpose()?,
-            commit,
+            state: trailer("Wt-State").unwrap_or_default().into(),
+            manifest_key: trailer("Wt-Manifest").map(|key| StoreKey::parse(key)).transpose()?,
+            output_key: trailer("Wt-Output").map(|key| StoreKey::parse(key)).transpose()?,
+            tree: commit.tree,
+            parents: commit.parents,
         })
     }
 
@@ -155,17 +153,17 @@ impl Snapshot {
     /// Whether it has any change that `git status` would show.
     pub fn has_changes(&self, repo: &Repo) -> Result<bool> {
         let base = repo.tree_of(self.head.commit)?;
-        Ok(self.parent(2).is_some() || self.commit.tree != base || self.index_tree(repo)? != base)
+        Ok(self.parent(2).is_some() || self.tree != base || self.index_tree(repo)? != base)
     }
 
     /// 0 is HEAD, 1 has the index, and 2 the untracked files.
     pub fn parent(&self, number: usize) -> Option<Oid> {
-        self.commit.parents.get(number).copied()
+        self.parents.get(number).copied()
     }
 
     /// The trees of its tracked and of its untracked files.
     pub fn file_trees(&self, repo: &Repo) -> Result<[Oid; 2]> {
-        Ok([self.commit.tree, repo.tree_of(self.parent(2))?])
+        Ok([self.tree, repo.tree_of(self.parent(2))?])
     }
 
     pub fn index_tree(&self, repo: &Repo) -> Result<Oid> {
@@ -180,7 +178,7 @@ impl Snapshot {
     /// From HEAD to the files that git holds, untracked ones included.
     pub fn files(&self, repo: &Repo) -> Result<Edits> {
         let base = repo.tree_of(self.head.commit)?;
-        let mut files = repo.diff(base, self.commit.tree)?;
+        let mut files = repo.diff(base, self.tree)?;
         files.extend(repo.diff(Oid::empty_tree(repo.algorithm), repo.tree_of(self.parent(2))?)?);
         Lookup::new(repo, base).effective(files)
     }

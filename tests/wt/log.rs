@@ -87,3 +87,29 @@ fn no_name_label_or_content_reaches_the_terminal_raw() {
 
     assert!(terminal.screen().contains("]0;c") && !terminal.screen().contains("\x1b]0;"));
 }
+
+/// Git rules most snapshots out, and must take the path and the text as they are.
+fn finds_the_one_change(file: &str, filter: &str) {
+    let lab = Lab::new();
+    let tree = lab.new_tree("login");
+    let save = |file: &str, content: &str| {
+        tree.write(file, content);
+        tree.wt("save --mode snapshot").success();
+        lab.last_snapshot("login")
+    };
+    save("other", "one\n");
+    let wanted = save(file, "--force\0 a.*b\n");
+    save("other", "a to b\n");
+
+    let rows = tree.at("src").wt(&format!("log --json {filter}")).success().rows();
+
+    assert_eq!(rows.iter().map(|row| row["id"].as_str().unwrap()).collect::<Vec<_>>(), [wanted]);
+}
+cases!(finds_the_one_change {
+    in_a_tracked_file: ("a.txt", "-- ../a.txt"),
+    in_this_folder: ("src/new", "-- ."),
+    with_magic_in_the_name: (":!new", "-- ../:!new"),
+    with_a_line_break_in_the_name: ("src/a\nb", "-- ./"),
+    by_text_like_an_option: ("new", "-S=--force"),
+    by_text_like_a_pattern: ("new", "-S 'a.*b' -- .."),
+});
