@@ -6,6 +6,7 @@ use std::path::Path;
 use anyhow::Result;
 use bstr::{BString, ByteSlice};
 
+use super::request::Request;
 use crate::error::{failure, refusal};
 use crate::git::Worktree;
 use crate::git::locate::{Location, working_folder};
@@ -77,10 +78,16 @@ pub fn label(project: &Project, tree: &Worktree) -> BString {
     }
 }
 
-/// A name, a branch or a path; none is the current tree.
+/// A name, a branch, a path or a request; none is the current tree.
 pub fn find(project: &Project, typed: Option<&[u8]>) -> Result<Target> {
     let Some(typed) = typed else { return current(project) };
-    look_up(project, typed)?.ok_or_else(|| unknown(project, typed))
+    let mut found = look_up(project, typed)?;
+    if found.is_none()
+        && let Some(request) = Request::parse(typed)?
+    {
+        found = look_up(project, &request.branch)?;
+    }
+    found.ok_or_else(|| unknown(project, typed))
 }
 
 pub fn find_live(project: &Project, typed: Option<&[u8]>) -> Result<Worktree> {

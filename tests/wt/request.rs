@@ -32,6 +32,7 @@ cases!(it_stays_a_strangers {
     after_a_restore: ("pr:7", "pull", "wt rm pr/7; wt restore pr/7", "pr/7"),
     after_a_rename: ("pr:7", "pull", "wt mv pr/7 review; wt rm review; wt switch review", "review"),
     from_its_branch_alone: ("pr:7", "pull", "wt rm pr/7; wt forget --yes pr/7; wt switch pr/7", "pr/7"),
+    when_named_as_a_request: ("pr:7", "pull", "wt mv pr:7 review", "review"),
     in_a_tree_made_from_it: ("pr:7", "pull", "wt new mine --from pr/7", "mine"),
     in_a_merge: ("pr:7", "pull", "if wt merge pr/7; then false; fi", "pr/7"),
 });
