@@ -7,15 +7,14 @@ use anyhow::Result;
 use bstr::BString;
 
 use super::completions::{Offer, offering};
-use super::subject;
+use super::{in_project, in_project_at, subject};
 use crate::error::failure;
 use crate::git::locate::Location;
 use crate::git::refs::is_branch_name;
-use crate::os::child;
 use crate::report::terminal::say;
 use crate::state::{Access, Project};
 use crate::text::show;
-use crate::{report, session, tree};
+use crate::{report, tree};
 
 /// Take wt's wip: commits out of a branch, also from under later commits
 ///
@@ -32,23 +31,24 @@ pub struct Args {
 
 impl Args {
     pub fn run(self) -> Result<u8> {
-        child::outlive_the_terminal();
         // A stopped push names the tree by its path, as `git -C` may have been typed anywhere.
         let by_path = self.subject.as_ref().map(Path::new).filter(|path| path.is_absolute()).and_then(Location::at);
-        let project = match by_path {
-            Some(location) => Project::open(&location, Access::Trusting)?,
-            None => Project::here(Access::Trusting)?,
-        };
-        let branch = self.branch(&project)?;
+        match by_path {
+            Some(location) => in_project_at(&location, Access::Trusting, |project| self.lift(project)),
+            None => in_project(Access::Trusting, |project| self.lift(project)),
+        }
+    }
+
+    fn lift(&self, project: &Project) -> Result<u8> {
+        let branch = self.branch(project)?;
         let mut has_lifted = false;
-        while let Some(lifted) = tree::lift_newest(&project, &branch)? {
+        while let Some(lifted) = tree::lift_newest(project, &branch)? {
             say(report::lifted(&lifted));
             has_lifted = true;
         }
         if !has_lifted {
             say(format!("{} has no wip: commit to take out.", show(&branch)));
         }
-        session::wake_keeper(&project.repo.common);
         Ok(0)
     }
 

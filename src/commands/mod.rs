@@ -56,7 +56,7 @@ use clap::error::{ContextKind, ContextValue};
 use clap::{Parser, Subcommand};
 
 use crate::error::is_refusal;
-use crate::git::locate::working_folder;
+use crate::git::locate::{Location, working_folder};
 use crate::os::{account, child};
 use crate::report::terminal;
 use crate::state::{Access, Project, standing};
@@ -226,16 +226,19 @@ fn status_of(result: Result<u8>) -> u8 {
 /// Runs a command in the repository around the working directory. Afterwards a keeper takes up
 /// whatever is due there: what this command left, or what an earlier one did not finish.
 fn in_project(access: Access, command: impl FnOnce(&Project) -> Result<u8>) -> Result<u8> {
+    in_project_at(&Project::locate(&working_folder()?)?, access, command)
+}
+
+fn in_project_at(location: &Location, access: Access, command: impl FnOnce(&Project) -> Result<u8>) -> Result<u8> {
     if access == Access::Trusting {
         child::outlive_the_terminal();
     }
     // What root made under `sudo` would lock the repository's owner out.
-    let common = Project::locate(&working_folder()?)?.common;
-    if account::is_root() && standing::is_a_visitor(&common) {
-        account::become_the_owner_of(&standing::owners_folder(&common))
+    if account::is_root() && standing::is_a_visitor(&location.common) {
+        account::become_the_owner_of(&standing::owners_folder(&location.common))
             .context("cannot act as the repository's owner")?;
     }
-    let project = Project::here(access)?;
+    let project = Project::for_a_command(location, access)?;
     let result = command(&project);
     crate::session::wake_keeper(&project.repo.common);
     result

@@ -10,11 +10,14 @@ use crate::git::locate::{Location, usual_anchor, working_folder};
 use crate::os::path;
 
 impl Project {
-    /// For a command: a bad setting is an error.
     pub fn here(access: Access) -> Result<Self> {
-        let location = Self::locate(&working_folder()?)?;
+        Self::for_a_command(&Self::locate(&working_folder()?)?, access)
+    }
+
+    /// A bad setting is an error.
+    pub fn for_a_command(location: &Location, access: Access) -> Result<Self> {
         standing::note_use(&location.common);
-        let mut project = Self::open(&location, access)?;
+        let mut project = Self::open(location, access)?;
         project.complaint.take().map_or(Ok(project), Err)
     }
 

@@ -187,8 +187,7 @@ fn a_walk_through_many_repositories_leaves_one_keeper() {
     wait_until("no keeper is left", || lab.keepers().is_empty());
 }
 
-#[test]
-fn a_visit_by_root_leaves_nothing_of_roots() {
+fn a_visit_by_root_leaves_nothing_of_roots(script: &str) {
     let lab = Lab::new();
     if lab.sh("id -u") != "0" {
         return say("NOT TESTED: a visit by root needs root");
@@ -196,8 +195,14 @@ fn a_visit_by_root_leaves_nothing_of_roots() {
     lab.sh("git worktree add -q ../w; echo work > ../w/a.txt; git config --global safe.directory '*'");
     lab.sh("chmod -R a+rwX $LAB; chown -R 65534:65534 $LAB/repo $LAB/w");
 
-    lab.root.sh(r#"eval "$(wt init bash)"; cd repo; cd ../w; git checkout -q -- b.txt"#);
+    lab.root.sh(script);
     lab.wait_until_idle();
 
-    assert_eq!(lab.root.sh("find repo/.git -path '*wt*' -user root"), "");
+    // The lab's commands lack root's right to look into the owner's private folder.
+    let mut find = assert_cmd::Command::new("find");
+    find.current_dir(&lab.path).args([".git", "-path", "*wt*", "-user", "root"]).assert().success().stdout("");
 }
+cases!(a_visit_by_root_leaves_nothing_of_roots {
+    in_a_shell: (r#"eval "$(wt init bash)"; cd repo; cd ../w; git checkout -q -- b.txt"#),
+    to_save_and_lift: ("cd w; wt save; wt lift $PWD"),
+});
