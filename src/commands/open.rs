@@ -178,6 +178,10 @@ fn with_notes<T>(project: &Project, make: impl FnOnce(&mut Vec<Note>) -> Result<
                     "{theirs} is another branch of that name. To go on from that instead: wt rm {name} && wt new {name} --from {theirs}"
                 ));
             }
+            Note::LeavesOut(commits, branch) => {
+                let (commits, name) = (count(commits, "unpushed commit"), word(&branch));
+                say(format!("This starts at the remote, without {commits} of {name}. To have them: git merge {name}"));
+            }
             Note::CarriesFromHead => {
                 say("The remote has changed some of the same files, so this starts from the local HEAD.")
             }

@@ -28,6 +28,16 @@ fn it_starts_at_the_remotes_fresh_tip_and_does_not_track_it() {
 }
 
 #[test]
+fn it_says_when_that_leaves_out_local_commits() {
+    let lab = Lab::new();
+    lab.colleague_pushes("true");
+    lab.wt("new behind").success().stderr(contains("unpushed").not());
+    lab.git("commit --allow-empty -m mine");
+
+    lab.wt("new ahead").success().stderr(contains("without 1 unpushed commit of main"));
+}
+
+#[test]
 fn the_remotes_default_branch_need_not_be_main_nor_the_remote_origin() {
     let lab = Lab::new();
     lab.sh("git -C ../origin.git branch -m main trunk; cd ..; rm -rf repo; git clone -qo upstream origin.git repo");

@@ -37,6 +37,8 @@ pub enum Note {
         remote: BString,
         branch: BString,
     },
+    /// How many commits of the local default branch the new tree lacks.
+    LeavesOut(usize, BString),
     CarriesFromHead,
     HookFailed(anyhow::Error),
     NotAllIncluded(anyhow::Error),
@@ -73,7 +75,10 @@ pub(super) fn starting_commit(project: &Project, new: &NewTree, notes: &mut Vec<
     let wait_for_others = || Lock::within(&project.lock_file("fetch")?, std::time::Duration::from_secs(2));
     let _lock = if local().is_ok() { wait_for_others().or_log("fetching without a lock") } else { None };
     let error = match repo.fetch_default(remote, new.name.as_ref().map(|name| name.as_slice())) {
-        Ok((_, tip)) => return Ok(tip),
+        Ok((_, tip)) => {
+            notes.extend(unpushed(project, tip).filter(|_| !new.carry));
+            return Ok(tip);
+        }
         Err(error) => error,
     };
     let (start, branch) = match default.remote_tip(repo)? {
@@ -82,4 +87,12 @@ pub(super) fn starting_commit(project: &Project, new: &NewTree, notes: &mut Vec<
     };
     notes.push(Note::NotFetched { remote: remote.clone(), branch, error });
     Ok(start)
+}
+
+/// `wt merge` pushes nothing, so the next tree would lack that work without a word.
+fn unpushed(project: &Project, start: Oid) -> Option<Note> {
+    let (repo, branch) = (&project.repo, project.repo.default_branch().name.clone()?);
+    let tip = repo.branch_tip(&branch).ok()?.filter(|tip| *tip != start)?;
+    let commits = repo.git.count_between(Some(tip), Some(start)).ok()?;
+    (commits > 0).then_some(Note::LeavesOut(commits, branch))
 }
