@@ -81,6 +81,9 @@ impl Args {
     /// Returns the exit status.
     fn add(&self, start_up: &StartUp, shell: Shell, command: &str, lines: &[BString]) -> Result<u8> {
         let file = show_path(&start_up.file);
+        if start_up.has_alias(command).unwrap_or(false) {
+            warn(format!("{file} has an alias {command} too; take that out, or pick a name: wt install --cmd wtree"));
+        }
         if !self.print && start_up.mentions(&format!("{command} init {}", shell.name()))? {
             print_line(format!("{file} loads {command} already, and is unchanged."));
             if program::programs_in(&program::path_folders(), command).next().is_none() {

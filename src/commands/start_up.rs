@@ -1,5 +1,6 @@
 //! wt's lines in a shell's start-up files. All else in such a file stays, byte for byte.
 
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
@@ -70,6 +71,12 @@ impl StartUp {
         Ok(code.any(|line| line.replace("\"", "").replace("'", "").contains_str(text)))
     }
 
+    pub fn has_alias(&self, name: &str) -> Result<bool> {
+        let content = files::read(&self.file)?.unwrap_or_default();
+        let mut aliases = content.lines().filter_map(|line| line.trim_start().strip_prefix(b"alias "));
+        Ok(aliases.any(|alias| alias.trim_start().split(|byte| b"= ".contains(byte)).next() == Some(name.as_bytes())))
+    }
+
     /// In place of any that it has.
     pub fn add(&self, receipt: &Receipt, lines: &[BString]) -> Result<()> {
         let wanted: Vec<u8> =
@@ -89,6 +96,12 @@ impl StartUp {
                 show_path(&self.file)
             );
             let mut new = theirs.concat();
+            let is_unfinished = |line: &[u8]| line.ends_with(b"\\") && !line.trim_start().starts_with(b"#");
+            ensure!(
+                !new.lines().next_back().is_some_and(is_unfinished),
+                "{} ends in a backslash, which would join its last line to wt's",
+                show_path(&self.file)
+            );
             if !new.is_empty() && !new.ends_with(b"\n") {
                 receipt.add("no-newline", &self.file)?;
                 new.push(b'\n');
@@ -118,8 +131,10 @@ impl StartUp {
         receipt.strike(&self.file).map(|()| has_ours)
     }
 
-    /// A rename would replace a read-only file too.
+    /// A rename would replace a read-only file too, and part a hard-linked one from its other name.
     fn ensure_writable(&self) -> Result<()> {
+        let has_another_name = self.file.metadata().is_ok_and(|file| file.nlink() > 1);
+        ensure!(!has_another_name, "{} is a hard link, which an edit by wt would break", show_path(&self.file));
         rustix::fs::access(&self.file, Access::WRITE_OK).with_context(|| files::cannot_write(&self.file))
     }
 }

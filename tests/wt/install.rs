@@ -311,3 +311,24 @@ fn a_bash_login_shell_gets_wt(profiles: &str) {
         Vec::from_iter(before)
     );
 }
+
+fn a_start_up_file_that_would_break_is_named(script: &str, cause: &str) {
+    let lab = Lab::new();
+    lab.home.sh(script);
+    let before = lab.home.read(".zshrc");
+
+    lab.wt("install zsh").code(1).stderr(contains(cause)).stdout(contains("To finish"));
+
+    assert_eq!(lab.home.read(".zshrc"), before);
+}
+cases!(a_start_up_file_that_would_break_is_named {
+    hard_linked: ("echo : > .zshrc; ln .zshrc dotfile", "hard link"),
+    with_an_unfinished_line: (r"printf '%s\n' 'echo a \' > .zshrc", "backslash"),
+});
+
+#[test]
+fn an_alias_of_the_same_name_is_pointed_out() {
+    let lab = Lab::new();
+    lab.home.write(".zshrc", "alias wt='git worktree'\n");
+    lab.wt("install zsh").success().stderr(contains("alias wt").and(contains("--cmd")));
+}
