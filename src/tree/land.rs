@@ -62,7 +62,7 @@ pub fn land(project: &Project, tree: &Worktree, options: &LandOptions) -> Result
     };
     let plan = plan(project, &checkout, options)?;
     let was_checked_with_changes = !project.settings.check.is_empty()
-        && (users_commit(repo, &checkout.head()?)? != checkout.head()?.commit
+        && (checkout.head()?.commit != Some(plan.own)
             || inspect::inspect(&checkout, &project.settings, &Options::default())?.has_uncommitted_work());
     setup::check(project, tree)?;
     if users_commit(repo, &checkout.head()?)? != Some(plan.own) || repo.branch_tip(&plan.branch)? != plan.from {

@@ -122,9 +122,9 @@ pub fn same_content(a: &Path, b: &Path) -> Result<bool> {
     const CHUNK: u64 = 64 << 10;
     let (mut files, mut chunks) = ([open(a)?, open(b)?], [Vec::new(), Vec::new()]);
     loop {
-        for (file, chunk) in files.iter_mut().zip(&mut chunks) {
+        for ((file, chunk), path) in files.iter_mut().zip(&mut chunks).zip([a, b]) {
             chunk.clear();
-            file.take(CHUNK).read_to_end(chunk).with_context(|| cannot_read(a))?;
+            file.take(CHUNK).read_to_end(chunk).with_context(|| cannot_read(path))?;
         }
         if chunks[0] != chunks[1] || chunks[0].is_empty() {
             return Ok(chunks[0] == chunks[1]);
