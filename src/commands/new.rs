@@ -72,14 +72,14 @@ fn move_work(project: &Project, new: NewTree) -> Result<Worktree> {
     let tree = open::create_without_setup(project, new)?;
     let (from, hint) =
         (show(tree::label(project, &source)), format!("{} has all of the changes", project.shown(&tree.path)));
-    let left = tree::finish_move(project, &source, &tree).hint(hint)?;
-    if left.is_empty() {
-        terminal::say(format!("Moved the changes out of {from}."));
+    let moved = tree::finish_move(project, &source, &tree).hint(hint)?;
+    if !moved.left.is_empty() {
+        let left = some_of(moved.left.iter().map(show));
+        terminal::warn(format!("{left} stays changed in {from}, as the new tree does not have the same"));
+    } else if moved.is_empty {
+        terminal::say(format!("{from} had no changes to move."));
     } else {
-        terminal::warn(format!(
-            "{} stays changed in {from}, as the new tree does not have the same",
-            some_of(left.iter().map(show))
-        ));
+        terminal::say(format!("Moved the changes out of {from}."));
     }
     tree::set_up(project, &tree).map(|()| tree)
 }

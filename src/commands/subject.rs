@@ -105,8 +105,6 @@ impl Subject {
             }
             None => None,
         };
-        work.ok_or_else(|| {
-            failure(format!("nothing was saved of {}", show(target.name(project))), "`wt log` lists what was")
-        })
+        work.ok_or_else(|| history::nothing_saved(&target.name(project)))
     }
 }

@@ -35,7 +35,7 @@ pub use order::newest_first;
 pub use out_of_sight::hide_if_committed;
 pub use patch::{Patch, Side, Stored};
 pub use search::{Search, ruled_out};
-pub use select::{Choice, Doubt, last_work, stashes};
+pub use select::{Choice, Doubt, last_work, nothing_saved, stashes};
 pub use thinning::{free_room, keep_within_budget, maintain, trim_if_due};
 pub use timeline::{Point, Timeline};
 pub use worth::{Worth, has_been_used_since, reflog_has_own_commits, worth};

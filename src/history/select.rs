@@ -8,10 +8,12 @@ use std::path::PathBuf;
 use anyhow::Result;
 use bstr::BString;
 
+use crate::error::failure;
 use crate::git::{Head, Oid};
 use crate::os::{files, path};
 use crate::snapshot::{self, Change, Contents, Holder, LONGEST_PAUSE, Output, PARKED, Snapshot};
 use crate::state::{Project, Record, Stash, TrashDir};
+use crate::text::show;
 
 /// How many earlier losses are looked through for a snapshot with most of the files.
 const LOSSES_SEARCHED: usize = 10;
@@ -129,6 +131,10 @@ fn stash_in(project: &Project, record: &Record, history: &[Snapshot]) -> Result<
 pub(super) fn trash_of(project: &Project, record: &Record) -> Option<PathBuf> {
     record.removal()?;
     Some(TrashDir::of(project, record).files()).filter(|files| files::exists(files))
+}
+
+pub fn nothing_saved(name: &[u8]) -> anyhow::Error {
+    failure(format!("nothing was saved of {} since it was made", show(name)), "`wt log` lists what was")
 }
 
 /// None if nothing was saved of the tree.

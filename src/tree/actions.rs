@@ -1,15 +1,13 @@
 //! Removing and restoring from start to end: each locks and reconciles the tree, and then hands it on.
 
-use std::collections::BTreeSet;
 use std::time::SystemTime;
 
 use anyhow::Result;
-use bstr::BString;
 
 use super::reconcile::{self, reconcile};
 use super::remove::{self, RemoveOptions, Removed};
 use super::restore::{self, Caveat, Outcome, Restored};
-use super::rewind::{self, Rewound};
+use super::rewind::{self, Moved, Rewound};
 use super::{Target, find, setup};
 use crate::error::failure;
 use crate::git::Worktree;
@@ -81,8 +79,8 @@ pub fn restore(project: &Project, target: &Target, wanted: Option<Snapshot>) -> 
     }
 }
 
-/// For a tree that was made with the changes of `source`. Returns the paths that stay changed there.
-pub fn finish_move(project: &Project, source: &Worktree, tree: &Worktree) -> Result<BTreeSet<BString>> {
+/// For a tree that was made with the changes of `source`.
+pub fn finish_move(project: &Project, source: &Worktree, tree: &Worktree) -> Result<Moved> {
     let mut copy = snapshot::take(&mut reconcile::lock(project, tree)?, Reason::Save)?.complete()?.contents.clone();
     copy.add_stored_output(&project.store());
     let command = format!("wt new --move {}", word(project.name_of(tree)));
@@ -146,7 +144,7 @@ fn tree_in_place_of(project: &Project, record: &Record) -> Result<Option<Worktre
 /// Puts the work of a tree that is gone into the one that has taken its place.
 fn hand_down(project: &Project, record: &Record, heir: &Worktree, wanted: Option<Choice>) -> Result<Restored> {
     let work = if wanted.is_some() { wanted } else { history::last_work(project, record)? };
-    let work = work.ok_or_else(|| failure("nothing was saved of that tree", "`wt log` lists what was"))?;
+    let work = work.ok_or_else(|| history::nothing_saved(&record.name))?;
     // One whose folder was deleted still holds the place in git's list, so it comes back first.
     let brought_back = if heir.is_present() { None } else { restore(project, &Target::Live(heir.clone()), None)?.tree };
     let heir = brought_back.as_ref().unwrap_or(heir);

@@ -31,6 +31,9 @@ pub fn rename(mut tree: LockedTree, name: &[u8]) -> Result<Worktree> {
             return Err(failure(format!("the branch {} exists already", show(other)), "pick another name"));
         }
     }
+    if repo.resolve([b"refs/remotes/", name].concat())?.is_some() {
+        return Err(failure(format!("{} is a remote's branch, which it would hide", show(name)), "pick another name"));
+    }
     project.check_root()?;
     let tip = tree.checkout.head()?.commit;
     let moving = Moving {

@@ -2,6 +2,8 @@
 
 use crate::lab::*;
 
+const HOOK: &str = ".git/hooks/post-checkout";
+
 #[test]
 fn the_folder_the_branch_the_history_and_the_shell_follow() {
     let lab = Lab::new();
@@ -46,6 +48,7 @@ fn mv_refuses(first: &str, new: &str, cause: &str) {
 cases!(mv_refuses {
     a_trees_name: ("wt new api", "api", "a tree already"),
     a_branchs_name: ("git branch fix/api", "fix", "fix/api"),
+    a_remote_branchs_name: ("", "origin/main", "a remote's branch"),
     no_name: ("", "../out", "cannot be the name"),
     under_a_process: ("cd .worktrees/task; setsid -f sleep 600 > /dev/null 2>&1", "api", "sleep"),
     under_a_lock: ("git worktree lock .worktrees/task", "api", "locked"),
@@ -67,16 +70,28 @@ fn work_moves_out_of_the_main_checkout_and_an_undo_brings_it_back() {
     lab.assert_is(&before);
 }
 
-#[test]
-fn what_is_written_during_the_move_stays() {
+fn what_stays_behind_is_named(script: &str, status: &str, message: &str) {
     let lab = Lab::new();
-    lab.sh(WORK);
-    lab.write_script(".git/hooks/post-checkout", "echo late > $LAB/repo/late.txt");
+    lab.sh(script);
 
-    lab.wt("new login --move").success().stderr(contains("late.txt stays"));
+    lab.wt("new login --move").success().stderr(contains(message));
 
-    assert_eq!(lab.status(), "?? late.txt");
+    assert_eq!(lab.status(), status);
 }
+cases!(what_stays_behind_is_named {
+    written_during_the_move: (
+        &format!("{WORK} printf '#!/bin/sh\\necho late > $LAB/repo/late.txt' > {HOOK}; chmod +x {HOOK}"),
+        "?? late.txt",
+        "late.txt stays"
+    ),
+    ignored_by_a_rule_that_moves: (
+        "echo notes > src/.gitignore; echo mine > src/notes",
+        "?? src/notes",
+        "src/notes stays"
+    ),
+    a_repository: ("git init -q inner; touch inner/file", "?? inner/", "inner stays"),
+    nothing: ("", "", "no changes to move"),
+});
 
 #[test]
 fn a_conflict_is_not_moved() {

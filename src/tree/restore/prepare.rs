@@ -77,8 +77,7 @@ pub fn prepare(project: &Project, record: &mut Record, wanted: Option<Choice>) -
         refill(project, record, &trash, &removal)?;
     }
     if !has_git_dir {
-        let nothing = || failure(format!("nothing was saved of {}", show(&record.name)), "`wt log` lists what was");
-        let snapshot = &work.as_ref().ok_or_else(nothing)?.snapshot;
+        let snapshot = &work.as_ref().ok_or_else(|| history::nothing_saved(&record.name))?.snapshot;
         (removal.head, removal.base) = (snapshot.head.commit, snapshot.head.commit);
         (removal.branch, removal.rebuilds_from) = (snapshot.head.branch.clone().map(Raw), Some(snapshot.id));
     }

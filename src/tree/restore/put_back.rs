@@ -5,7 +5,7 @@ use anyhow::Result;
 use super::bring_back::{bring_back, is_behind, revive_branch};
 use super::prepare::{Prepared, prepare};
 use super::{Caveat, Outcome, Restored};
-use crate::error::{OrLog, failure, is_refusal, refusal};
+use crate::error::{OrLog, is_refusal, refusal};
 use crate::git::index::Index;
 use crate::git::index_edit::IndexEdit;
 use crate::git::refs::{Transaction, branch_ref};
@@ -60,7 +60,7 @@ pub fn in_place(tree: &mut LockedTree, wanted: Option<Choice>) -> Result<Restore
     {
         return Ok(restored(tree, Outcome::Resumed(resumed), Vec::new()));
     }
-    let nothing = || failure(format!("nothing was saved of {}", tree.name()), "`wt log` lists what was");
+    let nothing = || history::nothing_saved(&tree.record.name);
     let work = wanted.map_or_else(|| history::last_work(tree.project, &tree.record)?.ok_or_else(nothing), Ok)?;
     let branch_before = tree.checkout.head()?.branch;
     let plan = park::put_in(tree, work.snapshot.id, &work.contents, Extent::Everything)?;

@@ -13,4 +13,4 @@ mod take_out;
 pub use carry_out::{Rewound, finish, rehearse, rewind};
 pub use plan::{Force, Goal, Plan as RewindPlan};
 pub use some_files::{PutBack, put_back_files};
-pub use take_out::take_out;
+pub use take_out::{Moved, take_out};
