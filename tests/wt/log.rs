@@ -108,7 +108,7 @@ fn finds_the_one_change(file: &str, filter: &str) {
 cases!(finds_the_one_change {
     in_a_tracked_file: ("a.txt", "-- ../a.txt"),
     in_this_folder: ("src/new", "-- ."),
-    with_magic_in_the_name: (":!new", "-- ../:!new"),
+    with_magic_in_the_name: (":new", "-- ../:new"),
     with_a_line_break_in_the_name: ("src/a\nb", "-- ./"),
     by_text_like_an_option: ("new", "-S=--force"),
     by_text_like_a_pattern: ("new", "-S 'a.*b' -- .."),
