@@ -30,6 +30,10 @@ const SNAPSHOTS: [&str; 3] =
     ["echo {} | wt __hook turn-end", "wt guard -- git checkout -- .gitignore", r#"bash -c 'eval "$(wt init bash)"'"#];
 const LAND: &str = r#"git commit -qam "$name"; cd ../..; git merge -q --squash "$name" > /dev/null; git commit -qm "$name"; git push -q"#;
 
+/// Without semaphores, libfaketime shares no state between processes. It leaks them, and then fails at random.
+const PRELOAD: &str = r#"echo 'void *sem_open() { return 0; }' | cc -shared -xc - -o no-sem.so
+    library=$(faketime -f +0 printenv LD_PRELOAD); echo "$PWD/no-sem.so:$library""#;
+
 struct Year<'a> {
     sandbox: &'a Sandbox,
     ours: PathBuf,
@@ -66,6 +70,7 @@ pub fn measure_rows(plan: &Plan, sandbox: &Sandbox) -> Result<()> {
     print_fact("`git fsck`", "clean", "clean", true);
     let trash = size_of(sandbox, &year.ours.join(".git/wt-state/trash"))?;
     println!("| the removed trees, with their output | {} | | | | | | |", megabytes(trash));
+    println!("| the objects of their last states | {} | | | | | | |", megabytes(year.last_states()?));
     year.sandbox.sh(&year.ours, "wt restore tree-0; cd .worktrees/tree-0; grep KEY=2 .env; ls dist/2-aa")?;
     settle().map(drop)
 }
@@ -77,8 +82,7 @@ fn size_of(sandbox: &Sandbox, folder: &Path) -> Result<u64> {
 
 impl<'a> Year<'a> {
     fn new(sandbox: &'a Sandbox) -> Result<Self> {
-        let preload =
-            sandbox.sh(sandbox.root(), "faketime -f +0 printenv LD_PRELOAD").context("this needs faketime")?;
+        let preload = sandbox.sh(sandbox.root(), PRELOAD).context("this needs faketime and a C compiler")?;
         let (origin, root) = (Repo::bare(sandbox, FILES, 10_000)?.path, sandbox.root());
         for name in ["ours", "twin"] {
             let set_up = format!(
@@ -124,14 +128,20 @@ impl<'a> Year<'a> {
         self.run(&self.twin, &format!("{land}; git worktree remove --force .worktrees/$name; git branch -qD $name"))
     }
 
-    /// The store and all objects that the twin lacks, without the output that the one live tree has now.
+    /// The store and all objects that the twin lacks, without what is outside the budget: the output that the one
+    /// live tree has now, and the objects of each tree's last state.
     fn history_size(&self) -> Result<u64> {
         let size = |repository: &Path, folder| size_of(self.sandbox, &repository.join(folder));
         let kept = size(&self.ours, ".git/wt-state/store")? + size(&self.ours, ".git/objects")?;
         let output = size(&self.ours, ".worktrees/lasting/dist")?
             + fs::metadata(self.ours.join(".worktrees/lasting/dev.db"))?.len();
         let log = fs::metadata(self.ours.join(".worktrees/lasting/server.log"))?.len();
-        Ok(kept.saturating_sub(size(&self.twin, ".git/objects")? + output + log))
+        Ok(kept.saturating_sub(size(&self.twin, ".git/objects")? + output + log + self.last_states()?))
+    }
+
+    fn last_states(&self) -> Result<u64> {
+        let script = "git rev-list --objects --disk-usage --glob=refs/wt --not --branches --remotes";
+        Ok(self.sandbox.sh(&self.ours, script)?.trim().parse()?)
     }
 
     /// How many versions the rules promise, and how many of those no snapshot has.
@@ -145,7 +155,7 @@ impl<'a> Year<'a> {
     }
 
     fn compare_with_the_twin(&self) -> Result<()> {
-        for (command, rounds) in [("status", 200), ("fetch", 200), ("gc", 10)] {
+        for (command, rounds) in [("status", 200), ("fetch", 200), ("gc", 30)] {
             let time = |repository: &Path| -> Result<Duration> {
                 Ok(measure(&mut self.sandbox.command(repository, "git", &[command])?)?.0.wall)
             };

@@ -1,9 +1,10 @@
 //! Putting refs out of git's way without letting anything go.
 //!
-//! Each ref slows every fetch and gc, so the trees that have long been gone share one: `refs/wt/attic`.
-//! Its commit has their commits as parents, and each tree's shelf says which are its own.
+//! Each ref slows every fetch and gc, so the trees that are gone share one: `refs/wt/attic`. Its commit has
+//! their commits as parents, and each tree's shelf says which are its own. A tree's `history` ref goes there
+//! after a day. The others wait for the earlier snapshots to expire, since those are in a reflog.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -11,13 +12,15 @@ use bstr::ByteSlice;
 
 use super::out_of_sight::hide_committed_work;
 use super::retention::KEPT_FOR;
+use crate::error::OrLog;
 use crate::git::commit::Commit;
 use crate::git::pack::{Kind, Pack};
 use crate::git::refs::Transaction;
 use crate::os::lock::Lock;
-use crate::os::{durable, files, path};
+use crate::os::{self, durable, files, path};
 use crate::snapshot::refs::{SHELF, shelf};
-use crate::snapshot::{self, NEWEST, fingerprints, pins};
+use crate::snapshot::{self, HISTORY, NEWEST, fingerprints, pins};
+use crate::state::clock::DAY;
 use crate::state::{Project, TreeId};
 
 const ATTIC: &str = "refs/wt/attic";
@@ -27,8 +30,9 @@ const AT_ONCE: usize = 50;
 pub(super) fn clear_away(project: &Project) -> Result<()> {
     let (clock, mut due) = (project.clock(), Vec::new());
     for owner in project.owners()? {
-        let is_long_gone = owner.gone_since().is_some_and(|since| clock.age_of(since) > KEPT_FOR);
-        if is_long_gone && project.repo.resolve(owner.id().ref_name(NEWEST))?.is_some() {
+        let gone_for = owner.gone_since().map_or(0, |since| clock.age_of(since));
+        let has = |role| project.repo.resolve(owner.id().ref_name(role)).map(|found| found.is_some());
+        if gone_for > DAY && has(NEWEST)? && (gone_for > KEPT_FOR || has(HISTORY)?) {
             due.push(owner.id());
         }
     }
@@ -44,24 +48,31 @@ pub(super) fn clear_away(project: &Project) -> Result<()> {
 /// The shelf is written first, then the attic, and only then do the refs go. Where both are there, the refs count.
 fn shelve(project: &Project, ids: &[TreeId]) -> Result<()> {
     let (repo, mut locks, mut deletions) = (&project.repo, Vec::new(), Transaction::default());
+    let mut staying = Vec::new();
     for &id in ids {
         let Some(lock) = Lock::within(&project.lock_file(id)?, Duration::ZERO)? else { continue };
-        let Some(owner) = project.owner(id)?.filter(|owner| owner.gone_since().is_some()) else { continue };
-        let refs = repo.git.refs(&[&id.ref_name("")])?;
-        let roles: BTreeMap<_, _> = refs.iter().map(|(name, at)| (path::last_part(name).to_str_lossy(), *at)).collect();
+        let Some(owner) = project.owner(id)? else { continue };
+        let Some(since) = owner.gone_since() else { continue };
+        let mut refs = repo.git.refs(&[&id.ref_name("")])?;
         // A shelf has no room for a reflog, and no commit can keep a tag.
-        if owner.record().is_some_and(|record| record.is_pending())
-            || snapshot::history_ids(project, id)?.len() != 1
-            || roles.keys().any(|role| role.starts_with("tag-"))
-        {
+        let goes_whole = project.clock().age_of(since) > KEPT_FOR
+            && snapshot::history_ids(project, id)?.len() == 1
+            && !refs.iter().any(|(name, _)| name.starts_with_str(id.ref_name("tag-")));
+        let others: Vec<_> = refs.extract_if(.., |(name, _)| !goes_whole && *name != id.ref_name(HISTORY)).collect();
+        if refs.is_empty() || owner.record().is_some_and(|record| record.is_pending()) {
             continue;
         }
+        let mut roles = shelf(project, id)?;
+        roles.extend(refs.iter().map(|(name, at)| (path::last_part(name).to_str_lossy().into_owned(), *at)));
         durable::write(&project.file_of(id, SHELF), &serde_json::to_vec(&roles)?)?;
-        // A wt that knows no shelves leaves the store alone while a tree has this file and no refs.
-        fingerprints::forget(project, id)?;
-        durable::write(&project.file_of(id, fingerprints::ENDING), b"")?;
+        if goes_whole {
+            // A wt that knows no shelves leaves the store alone while a tree has this file and no refs.
+            fingerprints::forget(project, id)?;
+            durable::write(&project.file_of(id, fingerprints::ENDING), b"")?;
+        }
         pins::clear_stale_locks(repo, id)?;
         deletions = refs.into_iter().fold(deletions, |all, (name, at)| all.swap(name, Some(at), None));
+        staying.extend(others.into_iter().map(|(name, _)| name));
         locks.push(lock);
     }
     if locks.is_empty() {
@@ -69,8 +80,12 @@ fn shelve(project: &Project, ids: &[TreeId]) -> Result<()> {
     }
     // A sweep must not look between the shelves and the refs.
     let _store = project.hold_store()?;
+    let outdated = repo.resolve(ATTIC)?;
     rewrite(project)?;
-    deletions.commit(&repo.git, "wt")
+    deletions.commit(&repo.git, "wt")?;
+    repo.git.pack_refs(&staying).or_log("the other refs stay loose, as they must before git 2.42");
+    // It names every tree in the attic, so a year's worth of them would take megabytes.
+    repo.prune(outdated.as_slice(), os::now())
 }
 
 /// Gives a tree its own refs again. Under its lock.

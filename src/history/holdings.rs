@@ -9,7 +9,7 @@ use super::copies::{self, Copies};
 use super::retention::{self, Term};
 use crate::git::Oid;
 use crate::snapshot::refs::{SHELF, shelf};
-use crate::snapshot::{self, Keys, Output, Snapshot};
+use crate::snapshot::{self, Keys, NEWEST, Output, Snapshot};
 use crate::state::{Project, Record, StoreKey, TreeId};
 
 /// What one owner has saved.
@@ -24,7 +24,7 @@ pub fn owners_with_refs(project: &Project) -> Result<BTreeSet<TreeId>> {
     let refs = project.repo.git.refs(&["refs/wt/"])?;
     let mut ids: BTreeSet<_> = refs.iter().filter_map(|(name, _)| TreeId::parse(name.split_str("/").nth(2)?)).collect();
     for id in project.ids_with(SHELF)? {
-        if !shelf(project, id)?.is_empty() {
+        if shelf(project, id)?.contains_key(NEWEST) {
             ids.insert(id);
         }
     }

@@ -24,7 +24,7 @@ pub const KEPT: &str = "kept";
 /// Commits that only a removed tree reached.
 pub const HISTORY: &str = "history";
 
-/// How the name of the file ends that stands in for the refs of a tree that has long been gone.
+/// How the name of the file ends that stands in for refs of a tree that is gone.
 pub const SHELF: &str = ".shelf";
 
 /// What each of those refs pointed at, by its role. `history/attic.rs` writes it.

@@ -6,8 +6,12 @@ use crate::output::{BUILD, TURN, lab_with_output, megabytes, versions};
 /// Runs a script with the clock this many days off, and then the keeper's hourly work.
 fn on_day(lab: &Lab, days: i32, script: &str) -> String {
     let script = format!("{script}\ncd $LAB/repo; rm -f .git/wt-state/maintained; wt new chore$$ >&2; wt rm chore$$");
+    // Without semaphores, libfaketime shares no state between processes. It leaks them, and then fails at random.
+    lab.root.sh("[ -e no-sem.so ] || echo 'void *sem_open() { return 0; }' | cc -shared -xc - -o no-sem.so");
+    let preload = "LD_PRELOAD=$LAB/no-sem.so:$(faketime -f +0 printenv LD_PRELOAD)";
     // A timed wait never ends if the monotonic clock is faked too.
-    let said = lab.sh(&format!("DONT_FAKE_MONOTONIC=1 faketime -f {days:+}d bash -ec {}", shell_words::quote(&script)));
+    let clock = format!("DONT_FAKE_MONOTONIC=1 FAKETIME={days:+}d");
+    let said = lab.sh(&format!("{preload} {clock} bash -ec {}", shell_words::quote(&script)));
     lab.wait_until_idle();
     said
 }
@@ -104,6 +108,56 @@ cases!(after_a_jump_of_the_clock {
     and_back_again_nothing_expires: (-365, 0, true),
     but_after_forty_days_it_does: (0, 40, false),
 });
+
+/// A tree that was removed two days ago, with an earlier `.env` and a commit that only its reflog reached.
+fn gone_for_two_days() -> (Lab, Folder, State, String) {
+    let (lab, tree) = lab_with_output();
+    let lost = tree.sh("git commit -q --allow-empty -m lost; git rev-parse HEAD; git reset -q HEAD~");
+    tree.sh(&format!("{WORK} echo KEY=earlier > .env; wt save --mode snapshot; echo KEY=later > .env"));
+    let before = tree.state();
+    on_day(&lab, 0, "git config wt.mode snapshot; wt rm task; git branch -D task || true");
+    on_day(&lab, 2, ":");
+    (lab, tree, before, lost)
+}
+
+fn the_history_ref_goes_after_a_day_and_its_commits_stay(later_day: i32) {
+    let (lab, tree, before, lost) = gone_for_two_days();
+    let id =
+        lab.sh("git for-each-ref --format='%(refname) %(subject)' refs/wt | grep 'snapshot wt: task' | cut -d/ -f3");
+    assert_eq!(lab.git(&format!("for-each-ref refs/wt/{id}/history")), "");
+    assert_eq!((lab.snapshots("task").len(), lab.sh("grep -c refs/heads/ .git/packed-refs || true")), (2, "0".into()));
+
+    on_day(&lab, later_day, ":");
+    lab.collect_garbage();
+
+    assert_eq!(lab.subjects(&format!("-1 {lost}")), ["lost"]);
+    lab.assert_restores(&tree, &before);
+    lab.git(&format!("merge-base --is-ancestor {lost} refs/wt/{id}/history"));
+}
+cases!(the_history_ref_goes_after_a_day_and_its_commits_stay { alone: (3), when_the_others_follow: (33) });
+
+#[test]
+fn an_outdated_attic_takes_no_room() {
+    let (lab, ..) = gone_for_two_days();
+    let outdated = lab.rev("refs/wt/attic");
+
+    on_day(&lab, 2, "wt new other; git -C .worktrees/other commit -q --allow-empty -m other; wt rm other");
+    on_day(&lab, 4, ":");
+
+    lab.try_sh(&format!("git cat-file -e {outdated}")).failure();
+}
+
+#[test]
+fn the_store_stays_whole_if_a_mirrors_fetch_then_prunes_the_refs() {
+    let (lab, ..) = gone_for_two_days();
+    // Any other tree that has lost its refs would keep the store whole too.
+    lab.sh("for tree in $(grep -L task .git/wt-state/trees/*.json); do rm ${tree%json}*; done");
+    lab.git("fetch -q --prune origin +refs/wt/*:refs/wt/*");
+
+    on_day(&lab, 2, "wt new other; echo KEY=1 > .worktrees/other/.env; wt rm other; wt forget -y other");
+
+    assert!(lab.has_on_disk("KEY=earlier"));
+}
 
 #[test]
 fn trees_that_are_long_gone_share_one_ref_and_still_come_back() {
