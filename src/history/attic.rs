@@ -17,7 +17,7 @@ use crate::git::commit::Commit;
 use crate::git::pack::{Kind, Pack};
 use crate::git::refs::Transaction;
 use crate::os::lock::Lock;
-use crate::os::{self, durable, files, path};
+use crate::os::{self, durable, files, path, process};
 use crate::snapshot::refs::{SHELF, shelf};
 use crate::snapshot::{self, HISTORY, NEWEST, fingerprints, pins};
 use crate::state::clock::DAY;
@@ -84,6 +84,9 @@ fn shelve(project: &Project, ids: &[TreeId]) -> Result<()> {
     rewrite(project)?;
     deletions.commit(&repo.git, "wt")?;
     repo.git.pack_refs(&staying).or_log("the other refs stay loose, as they must before git 2.42");
+    if process::is_git_packing_in(&repo.places()?) {
+        return Ok(());
+    }
     // It names every tree in the attic, so a year's worth of them would take megabytes.
     repo.prune(outdated.as_slice(), os::now())
 }

@@ -27,6 +27,10 @@ pub fn note_dropped(project: &Project, snapshots: &HashSet<Oid>) -> Result<()> {
 /// Deletes the objects of thinned snapshots, which git would keep for two more weeks.
 pub fn delete_dropped(project: &Project) -> Result<()> {
     let (repo, file) = (&project.repo, project.state().join(DROPPED));
+    // It would fail on an object that goes now.
+    if files::exists(&file) && process::is_git_packing_in(&repo.places()?) {
+        return Ok(());
+    }
     let lock = project.lock("usage")?;
     let Some(lines) = files::read(&file)? else { return Ok(()) };
     files::remove_file(&file)?;

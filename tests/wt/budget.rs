@@ -1,5 +1,7 @@
 //! All that wt keeps unasked stays within one budget, whatever the clock says.
 
+use std::process::Stdio;
+
 use crate::lab::*;
 use crate::output::{BUILD, TURN, lab_with_output, megabytes, versions};
 
@@ -196,6 +198,25 @@ fn thinning_leaves_git_gc_nothing_to_warn_of(meanwhile: &str) {
     assert_eq!(lab.sh("find .git/objects -name '*.keep'"), "");
 }
 cases!(thinning_leaves_git_gc_nothing_to_warn_of { alone: (":"), after_a_gc: ("git gc -q") });
+
+#[test]
+fn thinned_objects_stay_while_git_is_packing() {
+    let (lab, tree) = lab_with_output();
+    on_day(&lab, 0, &format!("cd {tree}; for n in 1 2 3; do echo version $n > notes; {TURN}; done"));
+    let has_the_first =
+        || lab.try_sh("git cat-file -e $(echo version 1 | git hash-object --stdin)").get_output().status.success();
+    let mut packing = lab.command("git");
+    // With another HOME, the lab does not wait for it.
+    packing.args(["pack-objects", "--stdout"]).env("HOME", &lab.root.path).stdin(Stdio::piped()).stdout(Stdio::null());
+    let mut packing = packing.spawn().unwrap();
+
+    on_day(&lab, 31, &format!("cd {tree}; echo version 4 > notes; {TURN}"));
+    assert_eq!((lab.snapshots("task").len(), has_the_first()), (2, true));
+
+    packing.wait().unwrap();
+    on_day(&lab, 62, ":");
+    assert!(!has_the_first());
+}
 
 #[test]
 fn a_main_checkout_whose_work_is_committed_shows_no_snapshot_in_the_log() {
