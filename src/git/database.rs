@@ -137,6 +137,12 @@ impl Database {
         Ok(self.git.call(["symbolic-ref", "-q"]).arg(path::os(name)).answer()?.map(|target| target.trim().into()))
     }
 
+    /// A quick look, which may miss an object.
+    pub(super) fn is_known(&self, id: Oid) -> bool {
+        let Some((library, id)) = self.library().zip(to_library(id)) else { return false };
+        library.odb().is_ok_and(|objects| objects.exists_ext(id, git2::OdbLookupFlags::NO_REFRESH))
+    }
+
     pub fn has_object(&self, id: Oid) -> Result<bool> {
         if self
             .library()

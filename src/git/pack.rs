@@ -20,7 +20,7 @@ use crate::os::files::{self, Stat};
 use crate::os::path;
 use crate::text::show_path;
 
-/// Up to here objects are left loose: many small packs would slow git and set off its `gc`.
+/// Up to this many new objects are left loose: many small packs would slow git and set off its `gc`.
 const MOST_LOOSE: usize = 500;
 const IN_MEMORY: usize = 4 << 20;
 
@@ -132,9 +132,12 @@ impl<'r> Pack<'r> {
     pub fn write(mut self) -> Result<Written> {
         let (Some(mut spool), 1..) = (self.spool.take(), self.entries) else { return Ok(Written::default()) };
         let length = spool.stream_position()?;
+        let new = self.ids.iter().filter(|id| !self.repo.is_known(**id)).count();
+        // Unpacking passes over what git has already. A pack would hold a second copy of it.
+        let command: &[&str] = if new > MOST_LOOSE { &["index-pack", "--stdin"] } else { &["unpack-objects", "-q"] };
         // Git drops an object without a word if a `git gc` deletes its empty folder at that moment.
-        retry(|| self.hand_over(&mut spool, length))?;
-        let objects = u64::from(self.entries);
+        retry(|| self.hand_over(command, &mut spool, length))?;
+        let objects = new as u64;
         Ok(Written { objects, bytes: length + 4096 * objects })
     }
 
@@ -155,10 +158,8 @@ impl<'r> Pack<'r> {
         Ok(encode(self.repo.algorithm, self.entries, &mut spool, length, out)?)
     }
 
-    fn hand_over(&self, spool: &mut SpooledTempFile, length: u64) -> Result<()> {
-        let args: &[&str] =
-            if self.ids.len() > MOST_LOOSE { &["index-pack", "--stdin"] } else { &["unpack-objects", "-q"] };
-        self.feed(self.repo.git.call(args), spool, length)?;
+    fn hand_over(&self, command: &[&str], spool: &mut SpooledTempFile, length: u64) -> Result<()> {
+        self.feed(self.repo.git.call(command), spool, length)?;
         self.ids.iter().try_for_each(|id| self.repo.stream(*id, &mut io::sink()))
     }
 

@@ -200,6 +200,23 @@ fn thinning_leaves_git_gc_nothing_to_warn_of(meanwhile: &str) {
 cases!(thinning_leaves_git_gc_nothing_to_warn_of { alone: (":"), after_a_gc: ("git gc -q") });
 
 #[test]
+fn many_files_that_are_written_again_unchanged_are_not_kept_twice() {
+    let lab = Lab::new();
+    let tree = lab.new_tree("task");
+    let save = "seq 600 | split -l 1 - note-; wt save --mode snapshot";
+    tree.sh(save);
+    lab.wait_until_idle();
+    let size_of_indexes = || lab.sh("cat .git/objects/pack/*.idx | wc -c").parse::<u64>().unwrap();
+    let before = size_of_indexes();
+
+    tree.sh(&format!("echo more > a.txt; {save}"));
+
+    lab.wait_until_idle();
+    assert_eq!(lab.snapshots("task").len(), 2);
+    assert!(size_of_indexes() < before * 3 / 2);
+}
+
+#[test]
 fn thinned_objects_stay_while_git_is_packing() {
     let (lab, tree) = lab_with_output();
     on_day(&lab, 0, &format!("cd {tree}; for n in 1 2 3; do echo version $n > notes; {TURN}; done"));
