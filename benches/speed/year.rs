@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use anyhow::{Context, Result, ensure};
 
@@ -125,7 +125,15 @@ impl<'a> Year<'a> {
         }
         let land = format!("name={name}; cd .worktrees/$name; git add notes.md; {LAND}");
         self.run(&self.ours, &format!("{land}; wt prune; test ! -e .worktrees/$name"))?;
-        self.run(&self.twin, &format!("{land}; git worktree remove --force .worktrees/$name; git branch -qD $name"))
+        self.run(&self.twin, &format!("{land}; git worktree remove --force .worktrees/$name; git branch -qD $name"))?;
+        self.date_new_objects()
+    }
+
+    /// The kernel dates a file by the real clock, by which no object would ever grow old enough to be deleted.
+    fn date_new_objects(&self) -> Result<()> {
+        let now = SystemTime::now().duration_since(UNIX_EPOCH)?.as_secs() - (YEAR - self.time);
+        let script = format!("find .git/objects -type f -newermt @{now} -exec touch -d @{now} {{}} +");
+        [&self.ours, &self.twin].into_iter().try_for_each(|repository| self.sandbox.sh(repository, &script).map(drop))
     }
 
     /// The store and all objects that the twin lacks, without what is outside the budget: the output that the one
