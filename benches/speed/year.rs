@@ -163,12 +163,21 @@ impl<'a> Year<'a> {
     }
 
     fn compare_with_the_twin(&self) -> Result<()> {
-        for (command, rounds) in [("status", 200), ("fetch", 200), ("gc", 30)] {
+        let news = r#"cd "$PWD.git"; git update-ref HEAD "$(git commit-tree -p HEAD -m news 'HEAD^{tree}')""#;
+        for (command, case, rounds, before) in [
+            ("status", "", 200, None),
+            ("fetch", " with nothing new", 200, None),
+            ("fetch", " of one commit", 60, Some(news)),
+            ("gc", "", 30, None),
+        ] {
             let time = |repository: &Path| -> Result<Duration> {
+                if let Some(script) = before {
+                    self.sandbox.sh(repository, script)?;
+                }
                 Ok(measure(&mut self.sandbox.command(repository, "git", &[command])?)?.0.wall)
             };
             let [ours, twin] = alternate(rounds, [&mut || time(&self.ours), &mut || time(&self.twin)])?;
-            print_ratio((&format!("`git {command}`"), &ours), ("a twin without wt", &twin), Some(1.2));
+            print_ratio((&format!("`git {command}`{case}"), &ours), ("a twin without wt", &twin), Some(1.2));
         }
         ensure!(!self.ours.join(".git/gc.log").exists(), "git gc has left a warning");
         Ok(())

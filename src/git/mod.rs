@@ -11,6 +11,7 @@ mod config;
 mod config_edit;
 pub mod convert;
 mod database;
+mod fetch_check;
 mod graph;
 mod ignore;
 pub mod index;

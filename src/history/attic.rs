@@ -36,6 +36,9 @@ pub(super) fn clear_away(project: &Project) -> Result<()> {
             due.push(owner.id());
         }
     }
+    if !due.is_empty() {
+        project.repo.hide_own_refs_from_fetch().or_log("a fetch goes on reading the refs that stay");
+    }
     due.chunks(AT_ONCE).try_for_each(|ids| shelve(project, ids))?;
     if project.repo.resolve(TreeId::Main.ref_name(NEWEST))?.is_some()
         && let Some(_lock) = Lock::within(&project.lock_file(TreeId::Main)?, Duration::ZERO)?

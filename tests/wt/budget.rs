@@ -139,6 +139,40 @@ fn the_history_ref_goes_after_a_day_and_its_commits_stay(later_day: i32) {
 cases!(the_history_ref_goes_after_a_day_and_its_commits_stay { alone: (3), when_the_others_follow: (33) });
 
 #[test]
+#[ignore = "needs git 2.41; tests/run brings one"]
+fn a_fetch_reads_no_snapshot_of_trees_gone_on_a_recent_git() {
+    let (lab, ..) = gone_for_two_days();
+    let snapshot = lab.sh("git for-each-ref --format='%(objectname)' 'refs/wt/*/snapshot' | cut -c3-");
+
+    let opened = lab.sh("strace -f -e trace=openat git fetch -q 2>&1");
+
+    assert!(opened.contains("FETCH_HEAD") && !snapshot.is_empty());
+    assert!(!snapshot.lines().any(|id| opened.contains(id)), "{opened}");
+}
+
+fn the_users_hidden_refs_stay_as_they_are(theirs: &str, with_ours: &str) {
+    let (lab, _) = lab_with_output();
+    on_day(
+        &lab,
+        0,
+        &format!(
+            "git config fetch.hideRefs '{theirs}'; git -C .worktrees/task commit -q --allow-empty -m mine; wt rm task"
+        ),
+    );
+    let before = lab.sh("git config --get-all fetch.hideRefs");
+
+    on_day(&lab, 2, ":");
+    assert_eq!(lab.sh("git config --get-all fetch.hideRefs | xargs"), with_ours);
+
+    lab.sh("wt uninstall");
+    assert_eq!((&*before, &*lab.sh("git config --get-all fetch.hideRefs")), (theirs, theirs));
+}
+cases!(the_users_hidden_refs_stay_as_they_are {
+    others: ("refs/wt-backup", "refs/wt-backup refs/wt"),
+    refused: ("!refs/wt", "!refs/wt"),
+});
+
+#[test]
 fn an_outdated_attic_takes_no_room() {
     let (lab, ..) = gone_for_two_days();
     let outdated = lab.rev("refs/wt/attic");
