@@ -19,8 +19,15 @@ pub fn measure_rows(plan: &Plan, sandbox: &Sandbox) -> Result<()> {
     }
     let (hooked, plain) = (Repo::new(sandbox, 1000, 1)?, Repo::new(sandbox, 1000, 1)?);
     hooked.wt(&["hooks", "install"])?;
-    let [with, without] = alternate(ROUNDS, [&mut || commit(&hooked), &mut || commit(&plain)])?;
-    print_ratio(("`git commit -a` with wt's hooks, 1,000 files", &with), ("no hooks", &without), Some(1.3));
+    // By default, git starts one more process after each commit, to see whether upkeep is due.
+    for upkeep in ["true", "false"] {
+        for repo in [&hooked, &plain] {
+            repo.git(&["config", "maintenance.auto", upkeep])?;
+        }
+        let [with, without] = alternate(ROUNDS, [&mut || commit(&hooked), &mut || commit(&plain)])?;
+        let work = format!("`git commit -a` with wt's hooks, 1,000 files, `maintenance.auto={upkeep}`");
+        print_ratio((&work, &with), ("no hooks", &without), Some(1.3));
+    }
     let [with, without] = alternate(ROUNDS, [&mut || merge(&hooked), &mut || merge(&plain)])?;
     print_ratio(("`git merge --no-ff` with them", &with), ("no hooks", &without), Some(1.3));
     Ok(())
