@@ -47,18 +47,19 @@ impl Repo {
     }
 
     /// Deletes those of `objects` that are loose, that git finds unreachable, and that nothing has
-    /// written since `time`. Git would keep them for two more weeks.
-    pub fn prune(&self, objects: &[Oid], time: u64) -> Result<()> {
+    /// written since `time`. Git would keep them for two more weeks. Returns how many went.
+    pub fn prune(&self, objects: &[Oid], time: u64) -> Result<u64> {
         let mut loose = Vec::new();
         for id in objects {
             loose.extend(Stat::of(&self.loose_file(*id))?.map(|stat| (*id, stat.modified)));
         }
         if loose.is_empty() || self.config.flag("extensions.preciousobjects") == Some(true) {
-            return Ok(());
+            return Ok(0);
         }
         let listing = self.git.call(["prune", "--dry-run", &format!("--expire=@{time} +0000")]).offline().lines()?;
         let unreachable: HashSet<Oid> =
             listing.iter().filter_map(|line| Oid::parse(line.fields().next()?).ok()).collect();
+        let mut deleted = 0;
         for (id, modified) in loose.into_iter().filter(|(id, _)| unreachable.contains(id)) {
             let file = self.loose_file(id);
             let doomed = file.with_file_name(format!("tmp_obj_wt{id}"));
@@ -67,10 +68,13 @@ impl Repo {
             if std::fs::rename(&file, &doomed).is_ok() {
                 match Stat::of(&doomed)? {
                     Some(stat) if stat.modified != modified => std::fs::rename(&doomed, &file)?,
-                    _ => files::remove_file(&doomed)?,
+                    _ => {
+                        files::remove_file(&doomed)?;
+                        deleted += 1;
+                    }
                 }
             }
         }
-        Ok(())
+        Ok(deleted)
     }
 }

@@ -91,7 +91,7 @@ fn shelve(project: &Project, ids: &[TreeId]) -> Result<()> {
         return Ok(());
     }
     // It names every tree in the attic, so a year's worth of them would take megabytes.
-    repo.prune(outdated.as_slice(), os::now())
+    repo.prune(outdated.as_slice(), os::now()).map(drop)
 }
 
 /// Gives a tree its own refs again. Under its lock.

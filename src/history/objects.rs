@@ -40,10 +40,12 @@ pub fn delete_dropped(project: &Project) -> Result<()> {
     let _store = project.lock("store")?;
     let is_git_running = !process::gits_in(&repo.places()?).is_empty();
     let written_before = if is_git_running { os::now().saturating_sub(60) } else { os::now() };
-    repo.prune(&repo.objects_only_in(&snapshots)?, written_before)
+    let deleted = repo.prune(&repo.objects_only_in(&snapshots)?, written_before)?;
+    // Each pack slows every git command a little, so none is made for the sake of objects that are gone.
+    project.change_usage(|usage| usage.objects = usage.objects.saturating_sub(deleted))
 }
 
-/// Whether wt has written a fair share of the objects that would set off `git gc --auto`.
+/// Whether wt has a fair share of the objects that would set off `git gc --auto`.
 pub fn are_many(project: &Project) -> Result<bool> {
     let setting = project.repo.config.get("gc.auto").and_then(|value| value.to_str().ok()?.parse().ok());
     let limit = setting.filter(|limit| *limit > 0).unwrap_or(DEFAULT_GC_AUTO);

@@ -234,6 +234,24 @@ fn thinning_leaves_git_gc_nothing_to_warn_of(meanwhile: &str) {
 cases!(thinning_leaves_git_gc_nothing_to_warn_of { alone: (":"), after_a_gc: ("git gc -q") });
 
 #[test]
+fn objects_that_were_thinned_do_not_count_towards_a_pack() {
+    let (lab, tree) = lab_with_output();
+    lab.git("config gc.auto 400");
+    let write = |count: u32, text: &str| {
+        format!("cd {tree}; rm -f new-*; seq -f '{text} %g' {count} | split -l 1 - new-; {TURN}")
+    };
+    let packs = || lab.sh("find .git/objects -name '*.pack' | wc -l");
+    on_day(&lab, 0, &format!("{}; {}", write(60, "first"), write(1, "second")));
+    on_day(&lab, 31, ":");
+
+    on_day(&lab, 31, &write(60, "third"));
+    assert_eq!(packs(), "0");
+
+    on_day(&lab, 31, &write(60, "fourth"));
+    assert_eq!(packs(), "1");
+}
+
+#[test]
 fn many_files_that_are_written_again_unchanged_are_not_kept_twice() {
     let lab = Lab::new();
     let tree = lab.new_tree("task");
