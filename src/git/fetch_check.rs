@@ -23,7 +23,8 @@ impl Repo {
     }
 
     pub fn show_own_refs_to_fetch(&self) -> Result<()> {
-        if !self.config.local(KEY).any(|(_, value)| value == OURS) {
+        // A file that the config includes is the user's.
+        if self.git.call(["config", "--local", "--get", KEY, ONLY_OURS]).answer()?.is_none() {
             return Ok(());
         }
         self.git.edit_config("--unset-all", &[KEY, ONLY_OURS].map(str::as_bytes))
