@@ -97,7 +97,7 @@ impl OwnWip {
         let (true, Some(snapshot), &[parent]) = (is_wip(&commit), snapshot_of(&commit), &commit.parents[..]) else {
             return Ok(None);
         };
-        if !repo.has_object(snapshot)? {
+        if !repo.has_all_of(snapshot)? {
             return Ok(None);
         }
         let snapshot = Snapshot::load(repo, snapshot).or_log("the trailer names no snapshot");

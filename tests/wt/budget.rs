@@ -173,6 +173,34 @@ cases!(the_users_hidden_refs_stay_as_they_are {
 });
 
 #[test]
+fn an_uninstall_leaves_hidden_refs_in_an_included_file() {
+    let (lab, _) = lab_with_output();
+    lab.sh("git config --file .git/more fetch.hideRefs refs/wt; git config include.path more");
+
+    lab.sh("wt uninstall");
+
+    assert_eq!(lab.git("config fetch.hideRefs"), "refs/wt");
+}
+
+/// What is too large for wt's pack goes at once, and leaves the packed snapshot with a hole.
+fn a_copy_of_a_forgotten_branch_opens_though_its_snapshot_was_packed(base: &str, work: &str) {
+    let lab = Lab::new();
+    lab.sh(&format!("{base}; git add .; git commit -q --allow-empty -m base; git push -q; git config gc.auto 200"));
+    lab.new_tree("task").sh(&format!("{work}; echo work > a.txt; seq 1000 1060 | split -l 1 - new-; wt rm ."));
+    on_day(&lab, 0, ":");
+    assert_ne!(lab.sh("find .git/objects -name '*.keep'"), "");
+    lab.sh("git branch other task; wt forget -y task");
+
+    lab.sh("wt switch other; wt lift other; git fsck");
+
+    assert_eq!(lab.sh("cd .worktrees/other; git diff --cached > /dev/null; cat a.txt"), "work");
+}
+cases!(a_copy_of_a_forgotten_branch_opens_though_its_snapshot_was_packed {
+    a_wide_folder: ("seq 900 | split -a 3 -l 1 - wide-", ":"),
+    a_large_staged_file: (":", "head -c 30000 /dev/urandom > a.txt; git add a.txt"),
+});
+
+#[test]
 fn an_outdated_attic_takes_no_room() {
     let (lab, ..) = gone_for_two_days();
     let outdated = lab.rev("refs/wt/attic");
