@@ -1,8 +1,8 @@
 //! Putting refs out of git's way without letting anything go.
 //!
-//! Each ref slows every fetch and gc, so the trees that are gone share one: `refs/wt/attic`. Its commit has
-//! their commits as parents, and each tree's shelf says which are its own. A tree's `history` ref goes there
-//! after a day. The others wait for the earlier snapshots to expire, since those are in a reflog.
+//! Each ref slows every fetch and gc, so the trees that are gone share one: `refs/wt/attic`. It leads to a list,
+//! a commit that has theirs as parents, and each tree's shelf says which are its own. A tree's `history` ref goes
+//! there after a day. The others wait for the earlier snapshots to expire, since those are in a reflog.
 
 use std::collections::BTreeSet;
 use std::time::Duration;
@@ -83,15 +83,21 @@ fn shelve(project: &Project, ids: &[TreeId]) -> Result<()> {
     }
     // A sweep must not look between the shelves and the refs.
     let _store = project.hold_store()?;
-    let outdated = repo.resolve(ATTIC)?;
+    let mut outdated = Vec::new();
+    if let Some(attic) = repo.resolve(ATTIC)? {
+        outdated.push(attic);
+        if let Some(commit) = repo.commit(attic).or_log("the attic is damaged, and is made anew") {
+            outdated.extend(commit.parents);
+        }
+    }
     rewrite(project)?;
     deletions.commit(&repo.git, "wt")?;
     repo.git.pack_refs(&staying).or_log("the other refs stay loose, as they must before git 2.42");
     if process::is_git_packing_in(&repo.places()?) {
         return Ok(());
     }
-    // It names every tree in the attic, so a year's worth of them would take megabytes.
-    repo.prune(outdated.as_slice(), os::now()).map(drop)
+    // A list names every tree in the attic, so a year's worth of them would take megabytes.
+    repo.prune(&outdated, os::now()).map(drop)
 }
 
 /// Gives a tree its own refs again. Under its lock.
@@ -120,9 +126,12 @@ fn rewrite(project: &Project) -> Result<()> {
     let mut attic = None;
     if !parents.is_empty() {
         let mut pack = Pack::new(repo);
-        let (tree, parents) = (pack.add(Kind::Tree, b"")?, parents.into_iter().collect());
+        let tree = pack.add(Kind::Tree, b"")?;
         // Git stops walking at a commit this old, and lists it last.
-        attic = Some(pack.add_commit(&Commit { tree, parents, time: 1, message: "wt: trees long gone\n".into() })?);
+        let commit = |parents| Commit { tree, parents, time: 1, message: "wt: trees long gone\n".into() };
+        let list = pack.add_commit(&commit(parents.into_iter().collect()))?;
+        // A fetch reads and hashes the commit of each ref, so the long list stands one step behind.
+        attic = Some(pack.add_commit(&commit(vec![list]))?);
         pack.write()?;
     }
     Transaction::default().set(ATTIC, attic).commit(&repo.git, "wt")

@@ -203,12 +203,25 @@ cases!(a_copy_of_a_forgotten_branch_opens_though_its_snapshot_was_packed {
 #[test]
 fn an_outdated_attic_takes_no_room() {
     let (lab, ..) = gone_for_two_days();
-    let outdated = lab.rev("refs/wt/attic");
+    let outdated = [lab.rev("refs/wt/attic"), lab.rev("refs/wt/attic^")];
 
     on_day(&lab, 2, "wt new other; git -C .worktrees/other commit -q --allow-empty -m other; wt rm other");
     on_day(&lab, 4, ":");
 
-    lab.try_sh(&format!("git cat-file -e {outdated}")).failure();
+    for commit in outdated {
+        lab.try_sh(&format!("git cat-file -e {commit}")).failure();
+    }
+}
+
+#[test]
+fn the_commit_that_a_fetch_reads_of_the_attic_does_not_grow() {
+    let (lab, ..) = gone_for_two_days();
+    let size = lab.git("cat-file -s refs/wt/attic");
+
+    on_day(&lab, 33, ":");
+
+    assert_eq!(lab.git("cat-file -s refs/wt/attic"), size);
+    assert!(lab.git("log --no-walk --oneline refs/wt/attic^^@").contains("wt: task"));
 }
 
 #[test]
