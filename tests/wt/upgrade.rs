@@ -1,31 +1,60 @@
-//! What a released wt stored opens whole. `tests/fixtures/make-format-1.sh` tells what the archive holds.
+//! What a released wt stored opens whole. The scripts in `tests/fixtures/` tell what each archive holds.
 
 use crate::lab::*;
 
-const TREES: [&str; 8] =
-    ["parked", "stashed", "removed", "vanished", "unregistered", "half-removed", "half-restored", "half-stashed"];
+/// An archive of a repository, and the trees in it.
+struct Format {
+    name: &'static str,
+    trees: &'static [&'static str],
+}
 
-fn stored_by_format_1() -> Lab {
+const FORMAT_1: Format = Format {
+    name: "format-1",
+    trees: &[
+        "parked",
+        "stashed",
+        "removed",
+        "vanished",
+        "unregistered",
+        "half-removed",
+        "half-restored",
+        "half-stashed",
+    ],
+};
+const FORMAT_2: Format =
+    Format { name: "format-2", trees: &["parked", "stashed", "removed", "vanished", "half-removed", "days-gone"] };
+
+fn unpack(lab: &Lab, name: &str) {
+    let fixtures = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures");
+    lab.root.sh(&format!("tar -xzf '{fixtures}/{name}.tar.gz'"));
+}
+
+fn stored_by(format: &Format) -> Lab {
     let lab = Lab::empty();
-    let archive = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/format-1.tar.gz");
-    lab.root.sh(&format!("tar -xzf '{archive}'"));
+    unpack(&lab, format.name);
     // The fresh stamp keeps the earlier snapshots from expiring under the test, however old the archive is.
-    lab.sh(r#"touch .git/wt-state/maintained; git init -q --bare ../origin.git
-        grep -rlI /tmp/wt-format-1 . | xargs perl -pi -e 's|/tmp/wt-format-1|$ENV{LAB}|'"#);
+    lab.sh("touch .git/wt-state/maintained; git init -q --bare ../origin.git");
+    let made_in = format!("/tmp/wt-{}", format.name);
+    lab.sh(&format!("grep -rlI --exclude-dir=store {made_in} . | xargs perl -pi -e 's|{made_in}|$ENV{{LAB}}|'"));
     lab
 }
 
-#[test]
-fn every_tree_comes_back_with_its_work_and_its_earlier_snapshot() {
-    let lab = stored_by_format_1();
+/// The work that the scripts' `tree_with_work` does.
+#[track_caller]
+fn assert_has_its_work(lab: &Lab, name: &str) {
+    let tree = lab.at(".worktrees").at(name);
+    assert_eq!(tree.status(), "MM a.txt\n D c.txt\n?? notes.md", "{name}");
+    assert_eq!(tree.sh("cat notes.md .env b.txt"), format!("{name}\n{name}\nfirst b.txt"));
+    assert_eq!(tree.git("log -1 --format=%s%d"), format!("own commit of {name} (HEAD -> {name})"));
+}
 
-    for name in TREES {
+fn every_tree_comes_back_with_its_work_and_its_earlier_snapshot(format: Format) {
+    let lab = stored_by(&format);
+
+    for name in format.trees {
         lab.wt(&format!("restore {name}")).success();
 
-        let tree = lab.at(".worktrees").at(name);
-        assert_eq!(tree.status(), "MM a.txt\n D c.txt\n?? notes.md", "{name}");
-        assert_eq!(tree.sh("cat notes.md .env b.txt"), format!("{name}\n{name}\nfirst b.txt"));
-        assert_eq!(tree.git("log -1 --format=%s%d"), format!("own commit of {name} (HEAD -> {name})"));
+        assert_has_its_work(&lab, name);
         let earliest = lab.snapshots(name).pop().unwrap();
         lab.wt(&format!("restore {} --to ../{name}", earliest["id"])).success();
         assert_eq!(lab.root.at(name).sh("cat notes.md .env"), format!("earlier {name}\nearlier {name}"));
@@ -33,39 +62,109 @@ fn every_tree_comes_back_with_its_work_and_its_earlier_snapshot() {
     assert_eq!(lab.git("stash list"), "");
     lab.git("fsck --no-dangling");
 }
+cases!(every_tree_comes_back_with_its_work_and_its_earlier_snapshot { format_1: (FORMAT_1), format_2: (FORMAT_2) });
 
 #[test]
-fn a_deleted_branch_comes_back() {
-    let lab = stored_by_format_1();
+fn every_tree_comes_back_with_its_output_and_one_comes_from_the_attic() {
+    let lab = stored_by(&FORMAT_2);
+    lab.collect_garbage();
+
+    for name in FORMAT_2.trees.iter().chain(&["long-gone"]) {
+        lab.wt(&format!("restore {name}")).success();
+
+        assert_has_its_work(&lab, name);
+        assert_eq!(lab.read(&format!(".worktrees/{name}/dist/app.js")), format!("built in {name}\n"));
+    }
+}
+
+#[test]
+fn a_manifest_in_parts_opens_whole() {
+    let lab = stored_by(&FORMAT_2);
+
+    lab.wt("restore many").success();
+
+    for number in 1..=600 {
+        assert_eq!(lab.read(&format!(".worktrees/many/.env.{number}")), format!("KEY={number}\n"));
+    }
+}
+
+#[test]
+fn the_main_checkout_keeps_its_turns_and_labels_and_output() {
+    let lab = stored_by(&FORMAT_2);
+    let rows = lab.snapshots("main");
+    let labelled = |text: &str| rows.iter().find(|row| row["label"].as_str().is_some_and(|label| label.contains(text)));
+    assert!(labelled("Write the zebra").is_some() && labelled("Tidy the zebra").is_some(), "{rows:?}");
+
+    lab.wt("undo").success();
+    assert_eq!(lab.sh("cat a.txt b.txt .env; git log --format=%s"), "mine\nzebra\nmine\nfirst");
+    lab.wt("undo").success();
+    assert_eq!(lab.sh("cat a.txt b.txt .env"), "mine\nfirst b.txt\nmine");
+
+    lab.wt(&format!("restore {} --to ../named", labelled("Tests pass").unwrap()["id"])).success();
+    assert_eq!(lab.root.at("named").sh("cat notes.md dist/app.js"), "mine\nbuilt in main");
+}
+
+#[test]
+fn a_dropped_stash_comes_back() {
+    let lab = stored_by(&FORMAT_2);
+    let rows = lab.wt("log --json").success().rows();
+    let dropped = rows.iter().find(|row| row["reason"].as_str().unwrap().contains("stash")).unwrap();
+
+    lab.wt(&format!("restore {} --to ../dropped", dropped["id"])).success();
+
+    assert_eq!(lab.root.read("dropped/b.txt"), "only in the stash\n");
+}
+
+#[test]
+fn a_backup_gives_every_checkout_to_a_fresh_clone() {
+    let lab = Lab::empty();
+    unpack(&lab, "backup-1");
+    lab.sh("git clone -q --no-local ../origin.git .");
+
+    lab.wt("backup pull").success();
+
+    for name in ["live", "removed"] {
+        lab.wt(&format!("restore {name}")).success();
+        assert_has_its_work(&lab, name);
+    }
+    let rows = lab.wt("log --json").success().rows();
+    let of_main = rows.iter().find(|row| row["tree"].as_str().unwrap().starts_with("main@")).unwrap();
+    lab.wt(&format!("restore {}", of_main["tree"])).success();
+    assert_eq!(lab.sh("cat a.txt notes.md .env"), "mine\nmine\nmine");
+}
+
+cases!(a_deleted_branch_comes_back { format_1: (FORMAT_1), format_2: (FORMAT_2) });
+fn a_deleted_branch_comes_back(format: Format) {
+    let lab = stored_by(&format);
 
     lab.wt("restore side").success();
 
     assert_eq!(lab.git("log -1 --format=%s side"), "only on side");
 }
 
-#[test]
-fn the_installed_hooks_still_stop_a_wip_commit() {
-    let lab = stored_by_format_1();
+cases!(the_installed_hooks_still_stop_a_wip_commit { format_1: (FORMAT_1), format_2: (FORMAT_2) });
+fn the_installed_hooks_still_stop_a_wip_commit(format: Format) {
+    let lab = stored_by(&format);
 
     lab.run("git", "push ../origin.git parked").failure().stderr(contains("wip:"));
     lab.git("push ../origin.git main");
 }
 
-#[test]
-fn looking_and_pruning_drop_nothing() {
-    let lab = stored_by_format_1();
+cases!(looking_and_pruning_drop_nothing { format_1: (FORMAT_1), format_2: (FORMAT_2) });
+fn looking_and_pruning_drop_nothing(format: Format) {
+    let lab = stored_by(&format);
     let before = lab.wt("log --json").success().rows();
 
     lab.sh("wt list; wt doctor || true; wt prune --older-than 0s --expire 100years");
     lab.wait_until_idle();
 
     let after = lab.wt("log --json").success().rows();
-    assert!(before.len() > 2 * TREES.len());
+    assert!(before.len() > 2 * format.trees.len());
     assert!(before.iter().all(|row| after.iter().any(|kept| kept["id"] == row["id"])));
 }
 
 fn the_commit_hooks_join_the_installed_ones(command: &str) {
-    let lab = stored_by_format_1();
+    let lab = stored_by(&FORMAT_1);
     lab.sh(command);
 
     lab.sh("cd .worktrees/parked; git commit -q --allow-empty -m mine");
