@@ -10,8 +10,18 @@ fn main() -> io::Result<()> {
     let setting = |name| env::var_os(name).unwrap_or_default();
     let shim = PathBuf::from(setting("OUT_DIR")).join("shim");
     let mut rustc = Command::new(setting("RUSTC"));
-    rustc.args(["src/guard/shim/main.rs", "--edition=2024", "--target"]).arg(setting("TARGET")).arg("-o").arg(&shim);
-    rustc.args(["-Copt-level=s", "-Cpanic=abort", "-Clto", "-Cstrip=symbols", "-Ctarget-feature=+crt-static"]);
+    rustc
+        .args(["src/guard/shim/main.rs", "--edition=2024", "--target"])
+        .arg(setting("TARGET"))
+        .arg("-o")
+        .arg(&shim);
+    rustc.args([
+        "-Copt-level=s",
+        "-Cpanic=abort",
+        "-Clto",
+        "-Cstrip=symbols",
+        "-Ctarget-feature=+crt-static",
+    ]);
     rustc.args(env::var("RUSTC_LINKER").map(|linker| format!("-Clinker={linker}")));
     if !rustc.status().is_ok_and(|status| status.success()) {
         println!(

@@ -22,7 +22,11 @@ impl Display for Problem {
 impl std::error::Error for Problem {}
 
 fn problem(cause: impl Display, hint: impl Display, is_refusal: bool) -> anyhow::Error {
-    anyhow::Error::new(Problem { cause: cause.to_string(), hint: hint.to_string(), is_refusal })
+    anyhow::Error::new(Problem {
+        cause: cause.to_string(),
+        hint: hint.to_string(),
+        is_refusal,
+    })
 }
 
 /// wt could go on, and will not: exit 1.
@@ -36,11 +40,15 @@ pub fn failure(cause: impl Display, hint: impl Display) -> anyhow::Error {
 }
 
 pub fn is_refusal(error: &anyhow::Error) -> bool {
-    error.downcast_ref::<Problem>().is_some_and(|problem| problem.is_refusal)
+    error
+        .downcast_ref::<Problem>()
+        .is_some_and(|problem| problem.is_refusal)
 }
 
 pub fn hint_of(error: &anyhow::Error) -> Option<&str> {
-    error.downcast_ref::<Problem>().map(|problem| problem.hint.as_str())
+    error
+        .downcast_ref::<Problem>()
+        .map(|problem| problem.hint.as_str())
 }
 
 pub trait Hint<T> {
@@ -50,10 +58,11 @@ pub trait Hint<T> {
 
 impl<T, E: Into<anyhow::Error>> Hint<T> for Result<T, E> {
     fn hint(self, hint: impl Display) -> anyhow::Result<T> {
-        self.map_err(Into::into).map_err(|error| match hint_of(&error) {
-            Some(_) => error,
-            None => failure(format!("{error:#}"), hint),
-        })
+        self.map_err(Into::into)
+            .map_err(|error| match hint_of(&error) {
+                Some(_) => error,
+                None => failure(format!("{error:#}"), hint),
+            })
     }
 }
 
@@ -64,7 +73,8 @@ pub trait OrLog<T> {
 
 impl<T, E: Into<anyhow::Error>> OrLog<T> for Result<T, E> {
     fn or_log(self, what_follows: &str) -> Option<T> {
-        self.map_err(|error| log::info!("{what_follows}: {:#}", error.into())).ok()
+        self.map_err(|error| log::info!("{what_follows}: {:#}", error.into()))
+            .ok()
     }
 }
 

@@ -14,7 +14,8 @@ const FAILURE: u8 = 2;
 unsafe extern "C" fn main(argc: c_int, argv: *const *const c_char) -> c_int {
     // SAFETY: these are the arguments of a C `main`.
     let args = unsafe { wt::arguments(argc, argv) };
-    let status = std::panic::catch_unwind(|| wt::intercept(&args).unwrap_or_else(|| wt::main(args)));
+    let status =
+        std::panic::catch_unwind(|| wt::intercept(&args).unwrap_or_else(|| wt::main(args)));
     let _ = std::io::stdout().flush();
     status.unwrap_or(FAILURE).into()
 }

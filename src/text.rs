@@ -15,7 +15,11 @@ pub fn show(bytes: impl AsRef<[u8]>) -> String {
     let mut shown = String::new();
     for chunk in bytes.as_ref().utf8_chunks() {
         for c in chunk.valid().chars() {
-            if is_unsafe(c) { shown.extend(c.escape_default()) } else { shown.push(c) }
+            if is_unsafe(c) {
+                shown.extend(c.escape_default())
+            } else {
+                shown.push(c)
+            }
         }
         for byte in chunk.invalid() {
             let _ = write!(shown, "\\x{byte:02x}");
@@ -33,7 +37,11 @@ pub fn show_briefly(path: &Path) -> String {
     const EACH_END: usize = 150;
     match path.as_os_str().as_encoded_bytes() {
         long if long.len() > 3 * EACH_END => {
-            format!("{}...{}", show(&long[..EACH_END]), show(&long[long.len() - EACH_END..]))
+            format!(
+                "{}...{}",
+                show(&long[..EACH_END]),
+                show(&long[long.len() - EACH_END..])
+            )
         }
         short => show(short),
     }
@@ -41,7 +49,11 @@ pub fn show_briefly(path: &Path) -> String {
 
 /// Like [`show`], but line breaks stay.
 pub fn show_lines(text: impl AsRef<[u8]>) -> String {
-    text.as_ref().lines().map(show).collect::<Vec<_>>().join("\n")
+    text.as_ref()
+        .lines()
+        .map(show)
+        .collect::<Vec<_>>()
+        .join("\n")
 }
 
 /// A name as a word in a command that the user may paste.
@@ -55,10 +67,14 @@ pub fn without_passwords(text: &str) -> String {
         .split_once("://")
         .and_then(|(scheme, rest)| Some((scheme, rest.rsplit_once('@')?)))
     {
-        Some((scheme, (user, host))) if user.contains(':') || !scheme.ends_with("ssh") => format!("{scheme}://{host}"),
+        Some((scheme, (user, host))) if user.contains(':') || !scheme.ends_with("ssh") => {
+            format!("{scheme}://{host}")
+        }
         _ => word.to_owned(),
     };
-    text.split_inclusive(char::is_whitespace).map(hide).collect()
+    text.split_inclusive(char::is_whitespace)
+        .map(hide)
+        .collect()
 }
 
 pub fn count(n: usize, noun: &str) -> String {
@@ -74,7 +90,11 @@ pub fn some_of(names: impl IntoIterator<Item = String>) -> String {
         0 => first.pop().unwrap_or_default(),
         more => format!("{more} more"),
     };
-    if first.is_empty() { last } else { format!("{} and {last}", first.join(", ")) }
+    if first.is_empty() {
+        last
+    } else {
+        format!("{} and {last}", first.join(", "))
+    }
 }
 
 pub fn ago(seconds: u64) -> String {
@@ -102,18 +122,30 @@ mod tests {
 
     #[test]
     fn control_characters_and_stray_bytes_are_escaped() {
-        assert_eq!(show(b"a\x1b[2J\n\xe9 caf\xc3\xa9"), "a\\u{1b}[2J\\n\\xe9 café");
+        assert_eq!(
+            show(b"a\x1b[2J\n\xe9 caf\xc3\xa9"),
+            "a\\u{1b}[2J\\n\\xe9 café"
+        );
     }
 
     #[test]
     fn a_url_loses_its_password() {
-        assert_eq!(without_passwords("to 'https://me:p@s/s@host/x': no"), "to 'https://host/x': no");
-        assert_eq!(without_passwords("ssh://git@host/x git@host:x"), "ssh://git@host/x git@host:x");
+        assert_eq!(
+            without_passwords("to 'https://me:p@s/s@host/x': no"),
+            "to 'https://host/x': no"
+        );
+        assert_eq!(
+            without_passwords("ssh://git@host/x git@host:x"),
+            "ssh://git@host/x git@host:x"
+        );
     }
 
     #[test]
     fn long_lists_are_cut() {
         let names = |n: u32| some_of((1..=n).map(|i| i.to_string()));
-        assert_eq!([names(1), names(3), names(5)], ["1", "1, 2 and 3", "1, 2, 3 and 2 more"]);
+        assert_eq!(
+            [names(1), names(3), names(5)],
+            ["1", "1, 2 and 3", "1, 2, 3 and 2 more"]
+        );
     }
 }

@@ -68,7 +68,12 @@ pub struct Ledger {
 
 impl Ledger {
     pub fn new() -> Self {
-        Self { start: Instant::now(), writes: Vec::new(), activity: Default::default(), outages: Vec::new() }
+        Self {
+            start: Instant::now(),
+            writes: Vec::new(),
+            activity: Default::default(),
+            outages: Vec::new(),
+        }
     }
 
     pub fn writes(&self) -> usize {
@@ -79,7 +84,12 @@ impl Ledger {
     pub fn record_write(&mut self, tree: usize, kind: Kind) -> usize {
         let at = Instant::now();
         self.activity[tree].push(at);
-        self.writes.push(Write { tree, kind, at, fate: None });
+        self.writes.push(Write {
+            tree,
+            kind,
+            at,
+            fate: None,
+        });
         self.writes.len() - 1
     }
 
@@ -105,7 +115,13 @@ impl Ledger {
 
     /// The file was deleted, and came back as write `number` left it. Later writes are lost,
     /// even those once seen in a snapshot.
-    pub fn record_restored(&mut self, tree: usize, kind: Kind, number: Option<usize>, deleted: Instant) {
+    pub fn record_restored(
+        &mut self,
+        tree: usize,
+        kind: Kind,
+        number: Option<usize>,
+        deleted: Instant,
+    ) {
         let all = self.writes.iter_mut().enumerate();
         for (this, write) in all.filter(|(_, write)| write.tree == tree && write.kind == kind) {
             match write.fate {
@@ -144,7 +160,10 @@ impl Ledger {
             let Some(Fate::Saved(saved)) = write.fate else {
                 return None;
             };
-            let held_up = self.outages.iter().any(|outage| outage.start < saved && outage.end > write.at);
+            let held_up = self
+                .outages
+                .iter()
+                .any(|outage| outage.start < saved && outage.end > write.at);
             let paused = self.next_pause(write.tree, write.at) == write.at;
             (!held_up && paused == before_a_pause).then(|| (saved - write.at).as_secs_f64())
         });
@@ -160,7 +179,9 @@ impl Ledger {
     }
 
     fn due(&self, write: &Write) -> Instant {
-        let window = |from: Instant| (self.next_pause(write.tree, from) + AFTER_A_PAUSE).min(from + CONSTANT_WRITING);
+        let window = |from: Instant| {
+            (self.next_pause(write.tree, from) + AFTER_A_PAUSE).min(from + CONSTANT_WRITING)
+        };
         let mut due = match write.kind {
             Kind::Database => write.at + LARGE_FILE,
             _ => window(write.at),

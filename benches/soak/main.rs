@@ -92,7 +92,10 @@ fn main() -> Result<()> {
 fn run(plan: &Plan, sandbox: &Sandbox) -> Result<()> {
     let seed = plan.seed.unwrap_or_else(|| fastrand::u64(..1_000_000));
     println!("{}", machine::describe(sandbox)?);
-    println!("{} minutes, {TREES} checkouts of {FILES} files, seed {seed}.", plan.minutes);
+    println!(
+        "{} minutes, {TREES} checkouts of {FILES} files, seed {seed}.",
+        plan.minutes
+    );
     let soak = prepare(sandbox)?;
     let empty = observer::disk_use(&soak.repo);
 
@@ -117,10 +120,26 @@ fn run(plan: &Plan, sandbox: &Sandbox) -> Result<()> {
 fn prepare(sandbox: &Sandbox) -> Result<Soak<'_>> {
     let repo = Repo::new(sandbox, FILES, 1)?;
     repo.git(&["config", "wt.autosaveBudget", &BUDGET.to_string()])?;
-    let tree = |name: String| Tree { path: repo.tree(&name), name, turn: Mutex::default() };
+    let tree = |name: String| Tree {
+        path: repo.tree(&name),
+        name,
+        turn: Mutex::default(),
+    };
     let mut trees: Vec<Tree> = repo.new_trees(TREES - 1)?.into_iter().map(tree).collect();
-    trees.insert(MAIN, Tree { name: "main".into(), path: repo.path.clone(), turn: Mutex::default() });
-    Ok(Soak { repo, trees, ledger: Mutex::new(Ledger::new()), over: AtomicBool::new(false) })
+    trees.insert(
+        MAIN,
+        Tree {
+            name: "main".into(),
+            path: repo.path.clone(),
+            turn: Mutex::default(),
+        },
+    );
+    Ok(Soak {
+        repo,
+        trees,
+        ledger: Mutex::new(Ledger::new()),
+        over: AtomicBool::new(false),
+    })
 }
 
 fn join<T>(thread: ScopedJoinHandle<Result<T>>) -> Result<T> {
@@ -141,28 +160,65 @@ fn report(soak: &Soak, mishaps: &Mishaps, peaks: &Peaks, empty: u64) -> Result<(
     for (what, count) in &mishaps.counts {
         note(what, count.to_string());
     }
-    for (what, delays) in
-        [("when a pause follows", ledger.delays(true)), ("while writing goes on", ledger.delays(false))]
-    {
+    for (what, delays) in [
+        ("when a pause follows", ledger.delays(true)),
+        ("while writing goes on", ledger.delays(false)),
+    ] {
         let [median, most, all] = [0.5, 0.99, 1.0].map(|share| quantile(&delays, share));
         let found = format!("median {median:.1} s, 99% {most:.1} s, longest {all:.1} s");
         note(&format!("from a write until it is saved, {what}"), found);
     }
     let oldest = |kinds: &[Kind]| format!("{:.1} s", ledger.oldest_loss(kinds).as_secs_f64());
-    note("oldest write lost to `rm -rf`: small files", oldest(&Kind::SMALL));
-    note(&format!("the same: the {} MB file", DATABASE_SIZE / MB), oldest(&[Kind::Database]));
+    note(
+        "oldest write lost to `rm -rf`: small files",
+        oldest(&Kind::SMALL),
+    );
+    note(
+        &format!("the same: the {} MB file", DATABASE_SIZE / MB),
+        oldest(&[Kind::Database]),
+    );
 
     let late = ledger.late();
-    check("writes saved or lost past the window", late.len().to_string(), "0", late.is_empty());
+    check(
+        "writes saved or lost past the window",
+        late.len().to_string(),
+        "0",
+        late.is_empty(),
+    );
     let faults = &mishaps.faults;
-    check("failures of git or of a restore", faults.len().to_string(), "0", faults.is_empty());
-    let fsck = soak.repo.git(&["fsck", "--full", "--strict", "--no-dangling"]);
-    check("`git fsck`", if fsck.is_ok() { "clean" } else { "errors" }.into(), "clean", fsck.is_ok());
-    let (peak, last) = (peaks.disk.saturating_sub(empty), observer::disk_use(&soak.repo).saturating_sub(empty));
+    check(
+        "failures of git or of a restore",
+        faults.len().to_string(),
+        "0",
+        faults.is_empty(),
+    );
+    let fsck = soak
+        .repo
+        .git(&["fsck", "--full", "--strict", "--no-dangling"]);
+    check(
+        "`git fsck`",
+        if fsck.is_ok() { "clean" } else { "errors" }.into(),
+        "clean",
+        fsck.is_ok(),
+    );
+    let (peak, last) = (
+        peaks.disk.saturating_sub(empty),
+        observer::disk_use(&soak.repo).saturating_sub(empty),
+    );
     // A new copy has to be safe before an old one may go.
     let limit = format!("{} MB and one copy", BUDGET / MB);
-    check("disk use, at its peak", megabytes(peak), &limit, peak <= BUDGET + DATABASE_SIZE);
-    check("disk use, at the end", megabytes(last), &format!("{} MB", BUDGET / MB), last <= BUDGET);
+    check(
+        "disk use, at its peak",
+        megabytes(peak),
+        &limit,
+        peak <= BUDGET + DATABASE_SIZE,
+    );
+    check(
+        "disk use, at the end",
+        megabytes(last),
+        &format!("{} MB", BUDGET / MB),
+        last <= BUDGET,
+    );
     note("the keeper's peak memory", megabytes(peaks.memory));
 
     println!(

@@ -74,7 +74,11 @@ impl<'a> Mishaps<'a> {
         let tree = self.random.usize(..FIRST_ENTERED);
         // Git itself may trip over a file that changes while it is read.
         let turn = self.soak.trees[tree].turn.lock();
-        self.git("commits", tree, &["commit", "-qam", "Work", "--allow-empty"]);
+        self.git(
+            "commits",
+            tree,
+            &["commit", "-qam", "Work", "--allow-empty"],
+        );
         drop(turn);
         self.soak.ledger().record_activity(tree);
         Ok(())
@@ -87,7 +91,12 @@ impl<'a> Mishaps<'a> {
 
     fn git(&mut self, what: &'static str, tree: usize, args: &[&str]) {
         self.count(what);
-        if let Err(error) = self.soak.repo.sandbox.git(&self.soak.trees[tree].path, args) {
+        if let Err(error) = self
+            .soak
+            .repo
+            .sandbox
+            .git(&self.soak.trees[tree].path, args)
+        {
             self.faults.push(format!("{error:#}"));
         }
     }
@@ -107,7 +116,9 @@ impl<'a> Mishaps<'a> {
     }
 
     fn replace_terminal(&mut self) -> Result<()> {
-        let terminal = self.terminals.remove(self.random.usize(..self.terminals.len()));
+        let terminal = self
+            .terminals
+            .remove(self.random.usize(..self.terminals.len()));
         if self.random.bool() {
             self.count("shells ended by `kill -9`");
             terminal.kill()?;
@@ -121,10 +132,13 @@ impl<'a> Mishaps<'a> {
     fn kill_keeper(&mut self) -> Result<()> {
         let (killed, keepers) = (Instant::now(), Keeper::all());
         if keepers.is_empty() {
-            self.faults.push("sessions were open, and no keeper was running".into());
+            self.faults
+                .push("sessions were open, and no keeper was running".into());
         }
         self.count("keepers ended by `kill -9`");
-        keepers.iter().for_each(|keeper| send(keeper.0, Signal::KILL));
+        keepers
+            .iter()
+            .for_each(|keeper| send(keeper.0, Signal::KILL));
         sleep(Duration::from_millis(self.random.u64(500..5000)));
 
         // Each of the three things that are said to bring it back, alone.
@@ -158,19 +172,27 @@ impl<'a> Mishaps<'a> {
     /// `rm -rf`, then `wt restore`. What comes back shows what was safe, ignored files included.
     pub fn destroy(&mut self, trees: &[usize]) -> Result<()> {
         let soak = self.soak;
-        let _turns: Vec<_> = trees.iter().map(|&tree| soak.trees[tree].turn.lock()).collect();
+        let _turns: Vec<_> = trees
+            .iter()
+            .map(|&tree| soak.trees[tree].turn.lock())
+            .collect();
         let deleted = Instant::now();
         for &tree in trees {
             if tree == MAIN {
                 self.count("main checkouts emptied, and undone");
-                soak.repo.sandbox.sh(&soak.repo.path, "rm -rf * .env .gitignore")?;
+                soak.repo
+                    .sandbox
+                    .sh(&soak.repo.path, "rm -rf * .env .gitignore")?;
             } else {
                 self.count("trees deleted by `rm -rf` and restored");
                 fs::remove_dir_all(&soak.trees[tree].path)?;
             }
         }
         for &tree in trees {
-            soak.repo.wt(&[if tree == MAIN { "undo" } else { "restore" }, &soak.trees[tree].name])?;
+            soak.repo.wt(&[
+                if tree == MAIN { "undo" } else { "restore" },
+                &soak.trees[tree].name,
+            ])?;
             self.inspect(tree, deleted)?;
             soak.ledger().record_activity(tree);
         }
@@ -179,9 +201,20 @@ impl<'a> Mishaps<'a> {
 
     fn inspect(&mut self, index: usize, deleted: Instant) -> Result<()> {
         let tree = &self.soak.trees[index];
-        let args = ["--no-optional-locks", "diff", "--name-only", "--diff-filter=D", "main"];
+        let args = [
+            "--no-optional-locks",
+            "diff",
+            "--name-only",
+            "--diff-filter=D",
+            "main",
+        ];
         let missing = self.soak.repo.sandbox.git(&tree.path, &args)?;
-        ensure!(missing.is_empty(), "{} came back without {} files", tree.name, missing.lines().count());
+        ensure!(
+            missing.is_empty(),
+            "{} came back without {} files",
+            tree.name,
+            missing.lines().count()
+        );
 
         for kind in Kind::SMALL.into_iter().chain([Kind::Database]) {
             let mut start = Vec::new();
@@ -190,11 +223,14 @@ impl<'a> Mishaps<'a> {
                 // A copy taken while the file was first being filled has no stamp yet.
                 file.take(stamp(0).len() as u64).read_to_end(&mut start)?;
                 if !whole && start.starts_with(b"write") {
-                    self.faults.push(format!("{} came back cut short", kind.file()));
+                    self.faults
+                        .push(format!("{} came back cut short", kind.file()));
                 }
             }
             let number = read_stamp(&String::from_utf8_lossy(&start));
-            self.soak.ledger().record_restored(index, kind, number, deleted);
+            self.soak
+                .ledger()
+                .record_restored(index, kind, number, deleted);
         }
         Ok(())
     }

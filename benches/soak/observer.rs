@@ -23,16 +23,27 @@ pub struct Peaks {
 pub fn run(soak: &Soak) -> Result<Peaks> {
     let (mut peaks, mut seen) = (Peaks::default(), HashSet::new());
     for tick in (0..).take_while(|_| !soak.is_over()) {
-        let args = ["for-each-ref", "--format=%(objectname)", "refs/heads", "refs/wt/*/snapshot"];
+        let args = [
+            "for-each-ref",
+            "--format=%(objectname)",
+            "refs/heads",
+            "refs/wt/*/snapshot",
+        ];
         let tips = soak.repo.git(&args)?;
-        let new: Vec<&str> = tips.lines().filter(|id| seen.insert(id.to_string())).collect();
+        let new: Vec<&str> = tips
+            .lines()
+            .filter(|id| seen.insert(id.to_string()))
+            .collect();
         for number in stamps_in(&soak.repo, &new)? {
             soak.ledger().record_saved(number);
         }
         bury_orphans();
         if tick % 5 == 0 {
             peaks.disk = peaks.disk.max(disk_use(&soak.repo));
-            peaks.memory = Keeper::all().iter().filter_map(Keeper::peak_memory).fold(peaks.memory, u64::max);
+            peaks.memory = Keeper::all()
+                .iter()
+                .filter_map(Keeper::peak_memory)
+                .fold(peaks.memory, u64::max);
         }
         sleep(Duration::from_millis(100));
     }
@@ -47,11 +58,20 @@ fn stamps_in(repo: &Repo, commits: &[&str]) -> Result<Vec<usize>> {
     let mut questions = tempfile::tempfile()?;
     for id in commits {
         // As in a stash entry, untracked files are in the third parent, until they are committed.
-        writeln!(questions, "{id}:{tracked}\n{id}:{untracked}\n{id}^3:{untracked}")?;
+        writeln!(
+            questions,
+            "{id}:{tracked}\n{id}:{untracked}\n{id}^3:{untracked}"
+        )?;
     }
     questions.rewind()?;
-    let mut git = repo.sandbox.command(&repo.path, "git", &["cat-file", "--batch"])?;
-    Ok(measure(git.stdin(questions))?.1.lines().filter_map(read_stamp).collect())
+    let mut git = repo
+        .sandbox
+        .command(&repo.path, "git", &["cat-file", "--batch"])?;
+    Ok(measure(git.stdin(questions))?
+        .1
+        .lines()
+        .filter_map(read_stamp)
+        .collect())
 }
 
 /// All of wt's state and all of git's objects, the user's few commits included.
@@ -64,7 +84,11 @@ fn blocks(folder: &Path) -> u64 {
     let entries = fs::read_dir(folder).into_iter().flatten().flatten();
     let sizes = entries.filter_map(|entry| {
         let file = entry.metadata().ok()?;
-        Some(if file.is_dir() { blocks(&entry.path()) } else { file.blocks() * 512 })
+        Some(if file.is_dir() {
+            blocks(&entry.path())
+        } else {
+            file.blocks() * 512
+        })
     });
     sizes.sum()
 }

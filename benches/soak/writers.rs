@@ -52,11 +52,19 @@ fn write(tree: &Path, kind: Kind, stamp: &str, random: &mut Rng) -> Result<()> {
         return Ok(fs::rename(temporary, path)?);
     }
     // In place and at the same size, which is the hardest change to notice.
-    let file = File::options().write(true).create(true).truncate(false).open(path)?;
+    let file = File::options()
+        .write(true)
+        .create(true)
+        .truncate(false)
+        .open(path)?;
     if kind == Kind::Database {
         let blocks = DATABASE_SIZE / MB;
         let one = random.u64(1..blocks);
-        let changed = if file.metadata()?.len() < DATABASE_SIZE { 0..blocks } else { one..one + 1 };
+        let changed = if file.metadata()?.len() < DATABASE_SIZE {
+            0..blocks
+        } else {
+            one..one + 1
+        };
         let mut block = vec![0; MB as usize];
         for place in changed {
             random.fill(&mut block);

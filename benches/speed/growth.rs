@@ -36,7 +36,9 @@ const SCENARIOS: [(Row, &str, usize, Scenario); 5] = [
 ];
 
 pub fn measure_rows(plan: &Plan, sandbox: &Sandbox) -> Result<()> {
-    heading(&["size", "work", "time", "at 10×", "ratio", "memory", "at 10×", "ratio", "verdict"]);
+    heading(&[
+        "size", "work", "time", "at 10×", "ratio", "memory", "at 10×", "ratio", "verdict",
+    ]);
     for (_, unit, size, scenario) in SCENARIOS.into_iter().filter(|(row, ..)| plan.wants(*row)) {
         let size = plan.size(size);
         let small = scenario(plan, sandbox, size)?;
@@ -67,10 +69,19 @@ fn files(_: &Plan, sandbox: &Sandbox, count: usize) -> Result<Costs> {
     costs.push(("`wt list`", list(&repo, std::slice::from_ref(&name))?));
     costs.push(("`wt save`", save(&repo, &name)?));
     costs.push(("`wt undo`", undo(&repo, &name)?));
-    costs.push(("the keeper: start and one autosave (CPU)", keeper(&repo, std::slice::from_ref(&name))?));
-    costs.push(("`wt save` with every file deleted", save_without_files(&repo, &name)?));
+    costs.push((
+        "the keeper: start and one autosave (CPU)",
+        keeper(&repo, std::slice::from_ref(&name))?,
+    ));
+    costs.push((
+        "`wt save` with every file deleted",
+        save_without_files(&repo, &name)?,
+    ));
     let removal = remove_by_wt(&repo, &name)?;
-    costs.extend([("`wt rm`", removal.cost), ("its reaper", removal.background)]);
+    costs.extend([
+        ("`wt rm`", removal.cost),
+        ("its reaper", removal.background),
+    ]);
     Ok(costs)
 }
 
@@ -79,14 +90,25 @@ fn save_without_files(repo: &Repo, name: &str) -> Result<Cost> {
     let (tree, aside) = (repo.tree(name), repo.sandbox.root().join(unique("aside")));
     repo.wt(&["restore", name])?;
     fs::create_dir(&aside)?;
-    repo.sandbox
-        .sh(&tree, &format!("cp -p \"$(git rev-parse --git-path index)\" '{0}'; mv part* '{0}'", aside.display()))?;
+    repo.sandbox.sh(
+        &tree,
+        &format!(
+            "cp -p \"$(git rev-parse --git-path index)\" '{0}'; mv part* '{0}'",
+            aside.display()
+        ),
+    )?;
     let run = wt(repo, &["save", name])?;
-    ensure!(repo.git(&["ls-tree", "--name-only", name])? == ".gitignore", "`wt save` missed a deletion");
+    ensure!(
+        repo.git(&["ls-tree", "--name-only", name])? == ".gitignore",
+        "`wt save` missed a deletion"
+    );
     repo.wt(&["restore", name])?;
     repo.sandbox.sh(
         &tree,
-        &format!("mv '{0}'/part* .; cp -p '{0}/index' \"$(git rev-parse --git-path index)\"", aside.display()),
+        &format!(
+            "mv '{0}'/part* .; cp -p '{0}/index' \"$(git rev-parse --git-path index)\"",
+            aside.display()
+        ),
     )?;
     Ok(run.cost)
 }
@@ -100,7 +122,8 @@ fn changes(_: &Plan, sandbox: &Sandbox, count: usize) -> Result<Costs> {
     sandbox.git(&tree, &["add", "-u"])?;
     repo.edit(name, repo.files)?;
     fs::create_dir(tree.join("new"))?;
-    (repo.files..count).try_for_each(|number| fs::write(tree.join(format!("new/{number}")), unique("new")))?;
+    (repo.files..count)
+        .try_for_each(|number| fs::write(tree.join(format!("new/{number}")), unique("new")))?;
     sandbox.git(&tree, &["add", "-N", "new"])?;
     let status = || sandbox.git(&tree, &["status", "--porcelain", "--untracked-files=all"]);
     let before = status()?;
@@ -108,20 +131,35 @@ fn changes(_: &Plan, sandbox: &Sandbox, count: usize) -> Result<Costs> {
     let mut costs = vec![("`wt list`", list(&repo, &trees)?)];
     costs.push(("`wt save`", wt(&repo, &["save", name])?.cost));
     ensure!(repo.is_clean(name)?, "`wt save` left changes");
-    costs.push(("`wt restore` of its `wip:` commit", wt(&repo, &["restore", name])?.cost));
+    costs.push((
+        "`wt restore` of its `wip:` commit",
+        wt(&repo, &["restore", name])?.cost,
+    ));
     costs.push(("`wt rm`", wt(&repo, &["rm", name])?.cost));
-    costs.push(("`wt restore` from the trash", wt(&repo, &["restore", name])?.cost));
+    costs.push((
+        "`wt restore` from the trash",
+        wt(&repo, &["restore", name])?.cost,
+    ));
     fs::remove_dir_all(&tree)?;
-    costs.push(("`wt restore` after `rm -rf`", wt(&repo, &["restore", name])?.cost));
+    costs.push((
+        "`wt restore` after `rm -rf`",
+        wt(&repo, &["restore", name])?.cost,
+    ));
     ensure!(status()? == before, "the changes did not all come back");
     sandbox.sh(&tree, "wt save --mode snapshot; git reset -q --hard")?;
     costs.push(("`wt undo` of a reset", wt(&repo, &["undo", name])?.cost));
-    ensure!(status()? == before, "`wt undo` did not bring all changes back");
+    ensure!(
+        status()? == before,
+        "`wt undo` did not bring all changes back"
+    );
     let moved = unique("tree");
     costs.push(("`wt mv`", wt(&repo, &["mv", name, &moved])?.cost));
     sandbox.sh(&repo.tree(&moved), "git add -A; git commit -qm Work")?;
     costs.push(("`wt merge`", wt(&repo, &["merge", &moved])?.cost));
-    ensure!(repo.path.join(format!("new/{}", count - 1)).exists(), "`wt merge` did not update the main checkout");
+    ensure!(
+        repo.path.join(format!("new/{}", count - 1)).exists(),
+        "`wt merge` did not update the main checkout"
+    );
     Ok(costs)
 }
 
@@ -132,14 +170,26 @@ fn trees(plan: &Plan, sandbox: &Sandbox, count: usize) -> Result<Costs> {
     let mut costs = vec![("`wt list`", list(&repo, &trees)?)];
     let save_all = || {
         let before = repo.newest_snapshots()?;
-        trees.iter().try_for_each(|name| repo.edit(name, 1).map(drop))?;
+        trees
+            .iter()
+            .try_for_each(|name| repo.edit(name, 1).map(drop))?;
         let run = wt(&repo, &["save", "--all", "--mode", "snapshot"])?;
-        let saved = repo.newest_snapshots()?.iter().filter(|id| !before.contains(id)).count();
-        ensure!(saved == count, "`wt save --all` saved {saved} of {count} trees");
+        let saved = repo
+            .newest_snapshots()?
+            .iter()
+            .filter(|id| !before.contains(id))
+            .count();
+        ensure!(
+            saved == count,
+            "`wt save --all` saved {saved} of {count} trees"
+        );
         Ok(run)
     };
     costs.push(("`wt save --all`", typical(save_all)?));
-    costs.push(("the keeper: start and an autosave of each (CPU)", keeper(&repo, &trees)?));
+    costs.push((
+        "the keeper: start and an autosave of each (CPU)",
+        keeper(&repo, &trees)?,
+    ));
     let name = unique("tree");
     costs.push(("`wt new`", new_by_wt(&repo, &name)?.cost));
     costs.push(("`wt rm`", remove_by_wt(&repo, &name)?.cost));
@@ -147,8 +197,14 @@ fn trees(plan: &Plan, sandbox: &Sandbox, count: usize) -> Result<Costs> {
     let repo = Repo::new(sandbox, repo.files, 1)?;
     repo.new_trees(count)?;
     let pruning = wt(&repo, &["prune", "--older-than", "0s"])?;
-    ensure!(repo.git(&["worktree", "list"])?.lines().count() == 1, "`wt prune` left trees");
-    costs.extend([("`wt prune` of all", pruning.cost), ("their reaper", pruning.background)]);
+    ensure!(
+        repo.git(&["worktree", "list"])?.lines().count() == 1,
+        "`wt prune` left trees"
+    );
+    costs.extend([
+        ("`wt prune` of all", pruning.cost),
+        ("their reaper", pruning.background),
+    ]);
     Ok(costs)
 }
 
@@ -160,7 +216,10 @@ fn commits(_: &Plan, sandbox: &Sandbox, count: usize) -> Result<Costs> {
     repo.wt(&["new", &stale, "--from", &format!("main~{}", count - 1)])?;
     put_to_work(&repo, std::slice::from_ref(&stale))?;
     costs.push(("`wt list`", list(&repo, &[fresh, stale.clone()])?));
-    costs.push(("`wt prune --dry-run`", typical(|| wt(&repo, &["prune", "--dry-run"]))?));
+    costs.push((
+        "`wt prune --dry-run`",
+        typical(|| wt(&repo, &["prune", "--dry-run"]))?,
+    ));
     costs.push(("`wt save`", save(&repo, &stale)?));
     costs.push(("`wt rm`", remove_by_wt(&repo, &stale)?.cost));
     Ok(costs)
@@ -173,18 +232,28 @@ fn snapshots(_: &Plan, sandbox: &Sandbox, count: usize) -> Result<Costs> {
     repo.edit(name, 1)?;
     repo.wt(&["save", name, "--mode", "snapshot"])?;
     let oldest = multiply_snapshot(&repo, count, |stream, number| {
-        repo::file(stream, &repo::file_name(0), &format!("version {number}\nof this file\n"))
+        repo::file(
+            stream,
+            &repo::file_name(0),
+            &format!("version {number}\nof this file\n"),
+        )
     })?;
 
     let log = || {
         let run = wt(&repo, &["log", name, "--json"])?;
         let listed = serde_json::from_str::<Vec<Value>>(&run.output)?.len();
-        ensure!(listed == count, "`wt log` shows {listed} of {count} snapshots");
+        ensure!(
+            listed == count,
+            "`wt log` shows {listed} of {count} snapshots"
+        );
         Ok(run)
     };
     let diff = || {
         let run = wt(&repo, &["diff", &oldest])?;
-        ensure!(run.output.contains("+version 1\n"), "`wt diff` shows another snapshot");
+        ensure!(
+            run.output.contains("+version 1\n"),
+            "`wt diff` shows another snapshot"
+        );
         Ok(run)
     };
     // The keeper thins autosaves once an hour, by this file's time.
@@ -192,18 +261,30 @@ fn snapshots(_: &Plan, sandbox: &Sandbox, count: usize) -> Result<Costs> {
     fs::write(&thinned, "")?;
     let mut costs = vec![
         ("`wt log`", typical(log)?),
-        ("`wt log -S`", typical(|| wt(&repo, &["log", name, "-S", "version 77"]))?),
+        (
+            "`wt log -S`",
+            typical(|| wt(&repo, &["log", name, "-S", "version 77"]))?,
+        ),
         ("`wt diff` of the oldest", typical(diff)?),
         ("`wt list`", list(&repo, &trees)?),
         ("`wt save`", save(&repo, name)?),
         ("`wt undo`", undo(&repo, name)?),
-        ("the keeper: start and one autosave (CPU)", keeper(&repo, &trees)?),
+        (
+            "the keeper: start and one autosave (CPU)",
+            keeper(&repo, &trees)?,
+        ),
     ];
     fs::remove_file(thinned)?;
     let removal = remove_by_wt(&repo, name)?;
     let left = serde_json::from_str::<Vec<Value>>(&repo.wt(&["log", name, "--json"])?)?.len();
-    ensure!(left < count / 10 + 70, "{left} of {count} snapshots are left after thinning");
-    costs.extend([("`wt rm`", removal.cost), ("its reaper, and thinning them", removal.background)]);
+    ensure!(
+        left < count / 10 + 70,
+        "{left} of {count} snapshots are left after thinning"
+    );
+    costs.extend([
+        ("`wt rm`", removal.cost),
+        ("its reaper, and thinning them", removal.background),
+    ]);
     Ok(costs)
 }
 
@@ -230,7 +311,10 @@ fn typical(mut work: impl FnMut() -> Result<Run>) -> Result<Cost> {
 fn list(repo: &Repo, trees: &[String]) -> Result<Cost> {
     typical(|| {
         let run = wt(repo, &["list"])?;
-        ensure!(trees.iter().all(|name| run.output.contains(name)), "`wt list` misses a tree");
+        ensure!(
+            trees.iter().all(|name| run.output.contains(name)),
+            "`wt list` misses a tree"
+        );
         Ok(run)
     })
 }
@@ -239,7 +323,10 @@ fn save(repo: &Repo, name: &str) -> Result<Cost> {
     typical(|| {
         let edit = repo.edit(name, CHANGED)?;
         let run = wt(repo, &["save", name])?;
-        ensure!(repo.holds(name, &edit) && repo.has_snapshot_of(&edit)?, "`wt save` lost a change");
+        ensure!(
+            repo.holds(name, &edit) && repo.has_snapshot_of(&edit)?,
+            "`wt save` lost a change"
+        );
         Ok(run)
     })
 }
@@ -251,7 +338,10 @@ fn undo(repo: &Repo, name: &str) -> Result<Cost> {
         let before = fs::read(&file)?;
         repo.edit(name, 1)?;
         let run = wt(repo, &["undo", name])?;
-        ensure!(fs::read(&file)? == before, "`wt undo` did not take the edit back");
+        ensure!(
+            fs::read(&file)? == before,
+            "`wt undo` did not take the edit back"
+        );
         Ok(run)
     })
 }
@@ -264,5 +354,10 @@ fn keeper(repo: &Repo, trees: &[String]) -> Result<Cost> {
     let memory = keeper.peak_memory().context("the keeper has gone")?;
     terminal.hang_up()?;
     settle()?;
-    Ok(Cost { wall: cpu, cpu, memory, ..Cost::default() })
+    Ok(Cost {
+        wall: cpu,
+        cpu,
+        memory,
+        ..Cost::default()
+    })
 }

@@ -25,11 +25,16 @@ pub fn measure_rows(plan: &Plan, sandbox: &Sandbox) -> Result<()> {
             repo.git(&["config", "maintenance.auto", upkeep])?;
         }
         let [with, without] = alternate(ROUNDS, [&mut || commit(&hooked), &mut || commit(&plain)])?;
-        let work = format!("`git commit -a` with wt's hooks, 1,000 files, `maintenance.auto={upkeep}`");
+        let work =
+            format!("`git commit -a` with wt's hooks, 1,000 files, `maintenance.auto={upkeep}`");
         print_ratio((&work, &with), ("no hooks", &without), Some(1.3));
     }
     let [with, without] = alternate(ROUNDS, [&mut || merge(&hooked), &mut || merge(&plain)])?;
-    print_ratio(("`git merge --no-ff` with them", &with), ("no hooks", &without), Some(1.3));
+    print_ratio(
+        ("`git merge --no-ff` with them", &with),
+        ("no hooks", &without),
+        Some(1.3),
+    );
     Ok(())
 }
 
@@ -48,6 +53,9 @@ fn merge(repo: &Repo) -> Result<Duration> {
 fn make_a_commit(repo: &Repo, args: &[&str]) -> Result<Duration> {
     let before = repo.git(&["rev-parse", "HEAD"])?;
     let (cost, _) = measure(&mut repo.sandbox.command(&repo.path, "git", args)?)?;
-    ensure!(repo.git(&["rev-parse", "HEAD^"])? == before, "git {args:?} made no commit");
+    ensure!(
+        repo.git(&["rev-parse", "HEAD^"])? == before,
+        "git {args:?} made no commit"
+    );
     Ok(cost.wall)
 }

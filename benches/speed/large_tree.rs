@@ -56,8 +56,12 @@ fn save(repo: &Repo, name: &str) -> Result<()> {
     let round = |saved_in: &str, work: &dyn Fn() -> Result<Duration>| {
         let edit = repo.edit(name, CHANGED)?;
         let time = work()?;
-        ensure!(repo.holds(saved_in, &edit) && repo.is_clean(name)?, "the work is not in {saved_in}");
-        repo.sandbox.sh(&tree, "git reset -q --hard main; git stash clear")?;
+        ensure!(
+            repo.holds(saved_in, &edit) && repo.is_clean(name)?,
+            "the work is not in {saved_in}"
+        );
+        repo.sandbox
+            .sh(&tree, "git reset -q --hard main; git stash clear")?;
         Ok((time, edit))
     };
     let files: Vec<String> = (0..repo.files).map(file_name).collect();
@@ -74,7 +78,13 @@ fn save(repo: &Repo, name: &str) -> Result<()> {
             &mut || Ok(round("stash", &|| Ok(run("git", &["stash", "-u"])?.cost.wall))?.0),
             &mut || {
                 let add = || Ok(run("git", &["add", "-A"])?.cost.wall);
-                let commit = || measure(&mut repo.sandbox.command(&tree, "git", &["commit", "-m", "wip"])?);
+                let commit = || {
+                    measure(
+                        &mut repo
+                            .sandbox
+                            .command(&tree, "git", &["commit", "-m", "wip"])?,
+                    )
+                };
                 Ok(round(name, &|| add().and_then(|add| Ok(add + commit()?.0.wall)))?.0)
             },
             &mut || lstat_each(&tree, &files, cores),
@@ -82,7 +92,11 @@ fn save(repo: &Repo, name: &str) -> Result<()> {
     )?;
     let work = format!("`wt save`, {} files, {CHANGED} changed", repo.files);
     print_ratio((&work, &ours), ("`git stash -u`", &stash), Some(0.5));
-    print_ratio(("the same", &ours), ("`git add -A && git commit`", &commit), Some(1.0));
+    print_ratio(
+        ("the same", &ours),
+        ("`git add -A && git commit`", &commit),
+        Some(1.0),
+    );
     let beside = format!("the floor: one `lstat` of each file, on {cores} threads");
     print_ratio(("the same", &ours), (&beside, &floor), None);
     Ok(())
@@ -94,8 +108,12 @@ fn lstat_each(tree: &Path, files: &[String], threads: usize) -> Result<Duration>
     let start = Instant::now();
     let found = thread::scope(|scope| {
         let shares = files.chunks(files.len().div_ceil(threads));
-        let workers: Vec<_> = shares.map(|share| scope.spawn(|| share.iter().all(lstat))).collect();
-        workers.into_iter().all(|worker| worker.join().unwrap_or(false))
+        let workers: Vec<_> = shares
+            .map(|share| scope.spawn(|| share.iter().all(lstat)))
+            .collect();
+        workers
+            .into_iter()
+            .all(|worker| worker.join().unwrap_or(false))
     });
     ensure!(found, "a file is missing from the tree");
     Ok(start.elapsed())
@@ -109,7 +127,9 @@ fn autosave(repo: &Repo, name: &str) -> Result<()> {
     let terminal = Terminal::open(repo.sandbox, "zsh", &tree)?;
     let keeper = Keeper::at_rest()?;
     // Like the keeper, this status leaves the index alone.
-    let mut status = repo.sandbox.command(&tree, "git", &["--no-optional-locks", "status"])?;
+    let mut status = repo
+        .sandbox
+        .command(&tree, "git", &["--no-optional-locks", "status"])?;
 
     let [ours, theirs] = alternate(
         9,
@@ -127,14 +147,21 @@ fn autosave(repo: &Repo, name: &str) -> Result<()> {
             },
             &mut || {
                 let (cost, output) = measure(&mut status)?;
-                ensure!(output.contains(&file_name(0)), "`git status` misses the change");
+                ensure!(
+                    output.contains(&file_name(0)),
+                    "`git status` misses the change"
+                );
                 Ok(cost.cpu)
             },
         ],
     )?;
     terminal.hang_up()?;
     settle()?;
-    print_ratio(("an autosave of one changed file there (CPU)", &ours), ("`git status`", &theirs), Some(0.5));
+    print_ratio(
+        ("an autosave of one changed file there (CPU)", &ours),
+        ("`git status`", &theirs),
+        Some(0.5),
+    );
     Ok(())
 }
 
@@ -154,8 +181,20 @@ fn make(repo: &Repo) -> Result<Vec<String>> {
                 let name = unique("tree");
                 let folder = format!(".worktrees/{name}");
                 // Plain git must not pay for wt's post-checkout hook.
-                let args = ["-c", "core.hooksPath=/dev/null", "worktree", "add", "-b", &name, &folder];
-                let run = alone(repo.sandbox.command(&repo.path, "git", &args)?.env("WT_INSIDE", "1"))?;
+                let args = [
+                    "-c",
+                    "core.hooksPath=/dev/null",
+                    "worktree",
+                    "add",
+                    "-b",
+                    &name,
+                    &folder,
+                ];
+                let run = alone(
+                    repo.sandbox
+                        .command(&repo.path, "git", &args)?
+                        .env("WT_INSIDE", "1"),
+                )?;
                 check_complete(repo, &name)?;
                 by_git.push(name);
                 Ok(run.cost.wall)
@@ -177,14 +216,22 @@ fn check_complete(repo: &Repo, name: &str) -> Result<()> {
     // Refreshed first, or the check would read every file and the next command would too.
     repo.age_indexes(&[repo.tree(name)])?;
     let last = repo.tree(name).join(file_name(repo.files - 1));
-    ensure!(last.is_file() && repo.is_clean(name)?, "{name} is no full checkout");
+    ensure!(
+        last.is_file() && repo.is_clean(name)?,
+        "{name} is no full checkout"
+    );
     Ok(())
 }
 
 /// Both sides of a round get trees from the same maker, since the layout on disk may differ.
 fn remove(repo: &Repo, trees: Vec<String>) -> Result<()> {
     let trees = RefCell::new(trees);
-    let next = || trees.borrow_mut().pop().context("no tree is left to remove");
+    let next = || {
+        trees
+            .borrow_mut()
+            .pop()
+            .context("no tree is left to remove")
+    };
     let mut reaper = Vec::new();
     let [ours, theirs] = alternate(
         SLOW_ROUNDS,
@@ -197,7 +244,12 @@ fn remove(repo: &Repo, trees: Vec<String>) -> Result<()> {
             &mut || {
                 let name = next()?;
                 repo.edit(&name, CHANGED)?;
-                let args = ["worktree", "remove", "--force", &format!(".worktrees/{name}")];
+                let args = [
+                    "worktree",
+                    "remove",
+                    "--force",
+                    &format!(".worktrees/{name}"),
+                ];
                 let run = alone(&mut repo.sandbox.command(&repo.path, "git", &args)?)?;
                 check_gone(repo, &name)?;
                 Ok(run.cost.wall)
@@ -207,7 +259,11 @@ fn remove(repo: &Repo, trees: Vec<String>) -> Result<()> {
     let beside = ("`git worktree remove --force`", &theirs[..]);
     let work = format!("`wt rm` of such a tree, {CHANGED} changed, until it returns");
     print_ratio((&work, &ours), beside, Some(0.25));
-    print_ratio(("its reaper, in the background after that", &reaper[1..]), beside, None);
+    print_ratio(
+        ("its reaper, in the background after that", &reaper[1..]),
+        beside,
+        None,
+    );
     Ok(())
 }
 
@@ -217,16 +273,23 @@ pub fn remove_by_wt(repo: &Repo, name: &str) -> Result<Run> {
     check_gone(repo, name)?;
     ensure!(repo.has_snapshot_of(&edit)?, "`wt rm` saved nothing");
     // Of all the removed trees' files, only changed ones may still be in the trash.
-    let script =
-        "find \"$(git rev-parse --git-common-dir)/wt-state/trash\" -name 'file*.txt' | sed 's|.*/||' | sort -u | wc -l";
+    let script = "find \"$(git rev-parse --git-common-dir)/wt-state/trash\" -name 'file*.txt' | sed 's|.*/||' | sort -u | wc -l";
     let left: usize = repo.sandbox.sh(&repo.path, script)?.trim().parse()?;
     // `put_to_work` changes three more.
-    ensure!(left <= CHANGED + 3, "the reaper left {left} files in the trash");
+    ensure!(
+        left <= CHANGED + 3,
+        "the reaper left {left} files in the trash"
+    );
     Ok(run)
 }
 
 fn check_gone(repo: &Repo, name: &str) -> Result<()> {
-    let listed = repo.git(&["worktree", "list", "--porcelain"])?.contains(name);
-    ensure!(!listed && !repo.tree(name).exists(), "{name} is still there");
+    let listed = repo
+        .git(&["worktree", "list", "--porcelain"])?
+        .contains(name);
+    ensure!(
+        !listed && !repo.tree(name).exists(),
+        "{name} is still there"
+    );
     Ok(())
 }

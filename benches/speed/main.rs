@@ -112,13 +112,18 @@ fn main() -> Result<()> {
     Sandbox::with(|sandbox| {
         println!("{}", machine::describe(sandbox)?);
         if plan.shrink > 1 {
-            println!("A trial at 1/{} of the sizes that the targets are for.", plan.shrink);
+            println!(
+                "A trial at 1/{} of the sizes that the targets are for.",
+                plan.shrink
+            );
         }
         if plan.wants_any(&[Row::Init, Row::Shell, Row::List]) {
             println!("{}.", worktrunk::version(sandbox)?);
         }
         if plan.rows.is_empty() || plan.rows.iter().any(|row| *row < Row::Growth) {
-            heading(&["work", "wt", "beside", "time", "ratio", "spread", "at most", "verdict"]);
+            heading(&[
+                "work", "wt", "beside", "time", "ratio", "spread", "at most", "verdict",
+            ]);
             shell::measure_rows(&plan, sandbox)?;
             hooks::measure_rows(&plan, sandbox)?;
             many_trees::measure_rows(&plan, sandbox)?;

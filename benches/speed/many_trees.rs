@@ -54,41 +54,79 @@ pub fn put_to_work(repo: &Repo, trees: &[String]) -> Result<()> {
     let committed: Vec<_> = trees.iter().step_by(3).collect();
     for name in &committed {
         repo.edit(name, 3)?;
-        repo.sandbox.git(&repo.tree(name), &["commit", "-qam", "Work"])?;
+        repo.sandbox
+            .git(&repo.tree(name), &["commit", "-qam", "Work"])?;
     }
-    repo.age_indexes(&committed.iter().map(|name| repo.tree(name)).collect::<Vec<_>>())?;
-    trees.iter().step_by(2).try_for_each(|name| repo.edit(name, 3).map(drop))
+    repo.age_indexes(
+        &committed
+            .iter()
+            .map(|name| repo.tree(name))
+            .collect::<Vec<_>>(),
+    )?;
+    trees
+        .iter()
+        .step_by(2)
+        .try_for_each(|name| repo.edit(name, 3).map(drop))
 }
 
 fn list(repo: &Repo, trees: &[String], size: &str, target: f64) -> Result<()> {
     let rows: Vec<Value> = serde_json::from_str(&repo.wt(&["list", "--json"])?)?;
     for name in trees {
-        let row = rows.iter().find(|row| row["name"] == **name).context("`wt list` misses a tree")?;
-        ensure!(repo.is_clean(name)? || row["clean"] == false, "`wt list` misses the changes in {name}");
+        let row = rows
+            .iter()
+            .find(|row| row["name"] == **name)
+            .context("`wt list` misses a tree")?;
+        ensure!(
+            repo.is_clean(name)? || row["clean"] == false,
+            "`wt list` misses the changes in {name}"
+        );
     }
 
     let listing = |command: &mut Command| {
         let (cost, output) = measure(command)?;
-        ensure!(trees.iter().all(|name| output.contains(name)), "a tree is missing:\n{output}");
+        ensure!(
+            trees.iter().all(|name| output.contains(name)),
+            "a tree is missing:\n{output}"
+        );
         Ok(cost.wall)
     };
     let mut ours = repo.sandbox.command(&repo.path, "wt", &["list"])?;
-    let mut theirs = repo.sandbox.command(&repo.path, worktrunk::binary()?, &["list"])?;
-    let [ours, theirs] = alternate(12, [&mut || listing(&mut ours), &mut || listing(&mut theirs)])?;
-    print_ratio((&format!("`wt list`, {size}"), &ours), ("worktrunk's `list`", &theirs), Some(target));
+    let mut theirs = repo
+        .sandbox
+        .command(&repo.path, worktrunk::binary()?, &["list"])?;
+    let [ours, theirs] = alternate(
+        12,
+        [&mut || listing(&mut ours), &mut || listing(&mut theirs)],
+    )?;
+    print_ratio(
+        (&format!("`wt list`, {size}"), &ours),
+        ("worktrunk's `list`", &theirs),
+        Some(target),
+    );
     Ok(())
 }
 
 /// Changes a file in every tree, and waits until the keeper has saved them all and is at rest.
 pub fn autosave_all(repo: &Repo, trees: &[String], keeper: &Keeper) -> Result<()> {
     let before = repo.newest_snapshots()?;
-    let edits = trees.iter().map(|name| repo.edit(name, 1)).collect::<Result<Vec<_>>>()?;
+    let edits = trees
+        .iter()
+        .map(|name| repo.edit(name, 1))
+        .collect::<Result<Vec<_>>>()?;
     wait_for("the keeper does not save every tree", || {
         sleep(Duration::from_millis(200));
-        Ok(repo.newest_snapshots()?.iter().filter(|id| !before.contains(id)).count() == trees.len())
+        Ok(repo
+            .newest_snapshots()?
+            .iter()
+            .filter(|id| !before.contains(id))
+            .count()
+            == trees.len())
     })?;
     keeper.wait_until_quiet(Duration::from_secs(3))?;
-    ensure!(repo.has_snapshot_of(&edits[edits.len() - 1])?, "an autosave lacks its change");
+    ensure!(
+        repo.has_snapshot_of(&edits[edits.len() - 1])?,
+        "an autosave lacks its change"
+    );
     Ok(())
 }
 
@@ -100,7 +138,12 @@ pub fn idle(keeper: &Keeper, size: &str, most_megabytes: u64) -> Result<()> {
 
     let work = format!("the idle keeper, {size}");
     let limit = IDLE / 1000;
-    print_fact(&format!("{work}: CPU in {IDLE:?}"), &time(cpu), &format!("{limit:?}"), cpu <= limit);
+    print_fact(
+        &format!("{work}: CPU in {IDLE:?}"),
+        &time(cpu),
+        &format!("{limit:?}"),
+        cpu <= limit,
+    );
     print_fact(
         &format!("{work}: resident memory"),
         &megabytes(memory),
@@ -113,7 +156,9 @@ pub fn idle(keeper: &Keeper, size: &str, most_megabytes: u64) -> Result<()> {
 fn fill_cache(repo: &Repo, name: &str, keeper: &Keeper, files: usize) -> Result<()> {
     let (snapshots, before) = (repo.newest_snapshots()?, keeper.cpu()?);
     for number in 0..files {
-        let folder = repo.tree(name).join(format!("target/debug/unit{}", number / 100));
+        let folder = repo
+            .tree(name)
+            .join(format!("target/debug/unit{}", number / 100));
         if number % 100 == 0 {
             fs::create_dir_all(&folder)?;
         }
@@ -124,7 +169,12 @@ fn fill_cache(repo: &Repo, name: &str, keeper: &Keeper, files: usize) -> Result<
     let none = repo.newest_snapshots()? == snapshots;
     let outcome = if none { "no snapshot" } else { "a snapshot" };
     let found = format!("{outcome}, {} CPU", time(keeper.cpu()? - before));
-    print_fact(&format!("{files} files written into an ignored cache"), &found, "no snapshot", none);
+    print_fact(
+        &format!("{files} files written into an ignored cache"),
+        &found,
+        "no snapshot",
+        none,
+    );
     // Cheaper now than after the next row has flushed it to disk.
     fs::remove_dir_all(repo.tree(name).join("target"))?;
     Ok(())

@@ -42,14 +42,22 @@ pub fn alone(command: &mut Command) -> Result<Run> {
     settle()?;
     rustix::fs::sync();
     let (cost, output) = measure(command)?;
-    Ok(Run { cost, output, background: settle()? })
+    Ok(Run {
+        cost,
+        output,
+        background: settle()?,
+    })
 }
 
 /// A row of the table. One without a target is there for comparison.
 pub fn print_ratio(ours: (&str, &[Duration]), theirs: (&str, &[Duration]), target: Option<f64>) {
     let ((work, ours), (beside, theirs)) = (ours, theirs);
     let ratio = median(ours).div_duration_f64(median(theirs));
-    let rounds: Vec<f64> = ours.iter().zip(theirs).map(|(a, b)| a.div_duration_f64(*b)).collect();
+    let rounds: Vec<f64> = ours
+        .iter()
+        .zip(theirs)
+        .map(|(a, b)| a.div_duration_f64(*b))
+        .collect();
     let digits = if ratio < 0.1 { 3 } else { 2 };
     println!(
         "| {work} | {} | {beside} | {} | {ratio:.digits$} | {:.digits$}–{:.digits$} (n={}) | {} | {} |",

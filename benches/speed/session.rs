@@ -18,8 +18,18 @@ const ROUNDS: usize = 20;
 pub fn measure_rows(repo: &Repo, name: &str) -> Result<()> {
     let terminal = Terminal::open(repo.sandbox, "zsh", &repo.tree(name))?;
     Keeper::at_rest()?;
-    discard(repo, name, &["checkout", "--", &file_name(0)], "guarded `git checkout -- FILE`")?;
-    discard(repo, name, &["reset", "--hard"], "guarded `git reset --hard`")?;
+    discard(
+        repo,
+        name,
+        &["checkout", "--", &file_name(0)],
+        "guarded `git checkout -- FILE`",
+    )?;
+    discard(
+        repo,
+        name,
+        &["reset", "--hard"],
+        "guarded `git reset --hard`",
+    )?;
     beside_status(repo, name)?;
     repo.sandbox.git(&repo.tree(name), &["reset", "--hard"])?;
     terminal.hang_up()?;
@@ -31,7 +41,11 @@ pub fn measure_rows(repo: &Repo, name: &str) -> Result<()> {
 /// For before the repository has a tree.
 pub fn measure_idle_keeper(repo: &Repo) -> Result<()> {
     let terminal = Terminal::open(repo.sandbox, "zsh", &repo.path)?;
-    idle(&Keeper::at_rest()?, &format!("a main checkout of {} files", repo.files), 15)?;
+    idle(
+        &Keeper::at_rest()?,
+        &format!("a main checkout of {} files", repo.files),
+        15,
+    )?;
     terminal.hang_up()?;
     settle().map(drop)
 }
@@ -47,7 +61,11 @@ fn discard(repo: &Repo, name: &str, args: &[&str], work: &str) -> Result<()> {
     let tree = repo.tree(name);
     let mut guarded = repo.sandbox.guarded_git(&tree, args)?;
     // Plain git must not pay for wt's post-checkout hook.
-    let mut plain = repo.sandbox.command(&tree, "git", &[&["-c", "core.hooksPath=/dev/null"], args].concat())?;
+    let mut plain = repo.sandbox.command(
+        &tree,
+        "git",
+        &[&["-c", "core.hooksPath=/dev/null"], args].concat(),
+    )?;
     let round = |command: &mut Command| {
         let edit = repo.edit(name, 1)?;
         let time = time(command)?;
@@ -59,14 +77,28 @@ fn discard(repo: &Repo, name: &str, args: &[&str], work: &str) -> Result<()> {
         [
             &mut || {
                 let (time, edit) = round(&mut guarded)?;
-                let saved = repo.git(&["for-each-ref", "--format=%(objectname)", "refs/wt/*/before-loss"])?;
-                ensure!(saved.lines().any(|id| repo.holds(id, &edit)), "the guard has not saved the change");
+                let saved = repo.git(&[
+                    "for-each-ref",
+                    "--format=%(objectname)",
+                    "refs/wt/*/before-loss",
+                ])?;
+                ensure!(
+                    saved.lines().any(|id| repo.holds(id, &edit)),
+                    "the guard has not saved the change"
+                );
                 Ok(time)
             },
             &mut || Ok(round(&mut plain)?.0),
         ],
     )?;
-    print_ratio((&format!("{work}, {} files, with a session", repo.files), &ours), ("plain git", &theirs), Some(1.5));
+    print_ratio(
+        (
+            &format!("{work}, {} files, with a session", repo.files),
+            &ours,
+        ),
+        ("plain git", &theirs),
+        Some(1.5),
+    );
     Ok(())
 }
 
@@ -74,10 +106,16 @@ fn beside_status(repo: &Repo, name: &str) -> Result<()> {
     let (sandbox, tree) = (repo.sandbox, repo.tree(name));
     repo.wt(&["hooks", "install", "--agent", "claude"])?;
     let message = sandbox.root().join("message.json");
-    fs::write(&message, serde_json::json!({"session_id": "bench", "cwd": tree}).to_string())?;
+    fs::write(
+        &message,
+        serde_json::json!({"session_id": "bench", "cwd": tree}).to_string(),
+    )?;
     let hook = || {
-        let mut command =
-            sandbox.command(&tree, sandbox.home().join(".claude/wt-hook"), &["before-command", "claude"])?;
+        let mut command = sandbox.command(
+            &tree,
+            sandbox.home().join(".claude/wt-hook"),
+            &["before-command", "claude"],
+        )?;
         time(command.stdin(File::open(&message)?))
     };
     let wt = |args: &[&str]| time(&mut sandbox.command(&tree, "wt", args)?);
@@ -99,15 +137,29 @@ fn beside_status(repo: &Repo, name: &str) -> Result<()> {
                 let before = fs::read(tree.join(file_name(0)))?;
                 repo.edit(name, 1)?;
                 let time = wt(&["undo"])?;
-                ensure!(fs::read(tree.join(file_name(0)))? == before, "`wt undo` has not taken the edit back");
+                ensure!(
+                    fs::read(tree.join(file_name(0)))? == before,
+                    "`wt undo` has not taken the edit back"
+                );
                 Ok(time)
             },
             &mut || time(&mut sandbox.command(&tree, "git", &["--no-optional-locks", "status"])?),
         ],
     )?;
     let beside = ("`git status`", &status[..]);
-    print_ratio(("`wt save --mode snapshot` there, one file changed", &save), beside, Some(0.5));
-    print_ratio(("an agent's hook before a command there, nothing changed", &unchanged), beside, Some(0.1));
+    print_ratio(
+        ("`wt save --mode snapshot` there, one file changed", &save),
+        beside,
+        Some(0.5),
+    );
+    print_ratio(
+        (
+            "an agent's hook before a command there, nothing changed",
+            &unchanged,
+        ),
+        beside,
+        Some(0.1),
+    );
     print_ratio(("the same, one file changed", &changed), beside, Some(0.5));
     print_ratio(("`wt undo` of one file there", &undo), beside, Some(1.5));
     Ok(())

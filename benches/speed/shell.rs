@@ -38,7 +38,11 @@ pub fn measure_rows(plan: &Plan, sandbox: &Sandbox) -> Result<()> {
 
 fn init(sandbox: &Sandbox, tree: &Path) -> Result<()> {
     let mut ours = sandbox.command(tree, "wt", &["init", "zsh"])?;
-    let mut theirs = sandbox.command(tree, worktrunk::binary()?, &["config", "shell", "init", "zsh"])?;
+    let mut theirs = sandbox.command(
+        tree,
+        worktrunk::binary()?,
+        &["config", "shell", "init", "zsh"],
+    )?;
     let script = |command: &mut Command| -> Result<String> {
         let script = measure(command)?.1;
         let check = format!("{script}\n(( $+functions[wt] ))");
@@ -47,9 +51,17 @@ fn init(sandbox: &Sandbox, tree: &Path) -> Result<()> {
         Ok(script)
     };
     let (our_script, their_script) = (script(&mut ours)?, script(&mut theirs)?);
-    let [ours, theirs] =
-        alternate(ROUNDS, [&mut || printing(&mut ours, &our_script), &mut || printing(&mut theirs, &their_script)])?;
-    print_ratio(("`wt init zsh`", &ours), ("worktrunk's `config shell init zsh`", &theirs), Some(0.25));
+    let [ours, theirs] = alternate(
+        ROUNDS,
+        [&mut || printing(&mut ours, &our_script), &mut || {
+            printing(&mut theirs, &their_script)
+        }],
+    )?;
+    print_ratio(
+        ("`wt init zsh`", &ours),
+        ("worktrunk's `config shell init zsh`", &theirs),
+        Some(0.25),
+    );
     Ok(())
 }
 
@@ -61,8 +73,16 @@ fn new_shell(sandbox: &Sandbox, checkout: &Path) -> Result<()> {
         keeper.wait_until_quiet(Duration::from_millis(50))?;
         Ok(time)
     };
-    let peer = format!("eval \"$('{}' config shell init zsh)\"", worktrunk::binary()?.display());
-    let [ours, theirs] = alternate(60, [&mut || start("eval \"$(wt init zsh)\""), &mut || start(&peer)])?;
+    let peer = format!(
+        "eval \"$('{}' config shell init zsh)\"",
+        worktrunk::binary()?.display()
+    );
+    let [ours, theirs] = alternate(
+        60,
+        [&mut || start("eval \"$(wt init zsh)\""), &mut || {
+            start(&peer)
+        }],
+    )?;
     first.hang_up()?;
     settle()?;
     print_ratio(
@@ -78,9 +98,17 @@ fn guard(sandbox: &Sandbox, tree: &Path) -> Result<()> {
     let head = sandbox.git(tree, &args)?;
     let mut guarded = sandbox.guarded_git(tree, &args)?;
     let mut plain = sandbox.command(tree, "git", &args)?;
-    let [guarded, plain] =
-        alternate(ROUNDS, [&mut || printing(&mut guarded, &head), &mut || printing(&mut plain, &head)])?;
-    print_ratio(("guarded `git rev-parse HEAD`", &guarded), ("plain git", &plain), Some(1.6));
+    let [guarded, plain] = alternate(
+        ROUNDS,
+        [&mut || printing(&mut guarded, &head), &mut || {
+            printing(&mut plain, &head)
+        }],
+    )?;
+    print_ratio(
+        ("guarded `git rev-parse HEAD`", &guarded),
+        ("plain git", &plain),
+        Some(1.6),
+    );
     Ok(())
 }
 
@@ -96,14 +124,28 @@ fn prompt(sandbox: &Sandbox, tree: &Path) -> Result<()> {
         let mut terminal = Terminal::open(sandbox, shell, tree)?;
         // No keeper would mean no session, and nothing to measure.
         Keeper::at_rest()?;
-        let lines = ["true", "cd part0", "cd area0/module0", "cd ../../..", "true"];
+        let lines = [
+            "true",
+            "cd part0",
+            "cd area0/module0",
+            "cd ../../..",
+            "true",
+        ];
         let started = starts_a_process(&mut terminal, &lines)?;
-        ensure!(starts_a_process(&mut terminal, &["env true"])?, "cannot see {shell}'s children");
+        ensure!(
+            starts_a_process(&mut terminal, &["env true"])?,
+            "cannot see {shell}'s children"
+        );
         terminal.hang_up()?;
         settle()?;
 
         let found = if started { "a process" } else { "no process" };
-        print_fact(&format!("a prompt, and a `cd` inside one tree, in {shell}"), found, "no process", !started);
+        print_fact(
+            &format!("a prompt, and a `cd` inside one tree, in {shell}"),
+            found,
+            "no process",
+            !started,
+        );
     }
     Ok(())
 }

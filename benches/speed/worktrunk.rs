@@ -15,11 +15,25 @@ pub fn binary() -> Result<PathBuf> {
     let root = cache_folder()?.join("worktrunk");
     let binary = root.join("bin/wt");
     if !binary.exists() {
-        eprintln!("Installing worktrunk {VERSION} into {}, once.", root.display());
+        eprintln!(
+            "Installing worktrunk {VERSION} into {}, once.",
+            root.display()
+        );
         let mut cargo = Command::new(env::var_os("CARGO").unwrap_or("cargo".into()));
-        cargo.args(["install", "worktrunk", "--locked", "--version", VERSION, "--root"]).arg(&root);
+        cargo
+            .args([
+                "install",
+                "worktrunk",
+                "--locked",
+                "--version",
+                VERSION,
+                "--root",
+            ])
+            .arg(&root);
         // Its binary is called wt too, and must not be built over ours.
-        cargo.env_remove("CARGO_TARGET_DIR").env_remove("CARGO_BUILD_TARGET_DIR");
+        cargo
+            .env_remove("CARGO_TARGET_DIR")
+            .env_remove("CARGO_BUILD_TARGET_DIR");
         ensure!(cargo.status()?.success(), "cannot install worktrunk");
     }
     Ok(binary)
@@ -28,6 +42,10 @@ pub fn binary() -> Result<PathBuf> {
 pub fn version(sandbox: &Sandbox) -> Result<String> {
     let binary = binary()?;
     let (_, version) = measure(&mut sandbox.command(sandbox.root(), &binary, &["--version"])?)?;
-    ensure!(version.ends_with(VERSION), "{} is {version}, not {VERSION}: delete it", binary.display());
+    ensure!(
+        version.ends_with(VERSION),
+        "{} is {version}, not {VERSION}: delete it",
+        binary.display()
+    );
     Ok(format!("worktrunk {VERSION}"))
 }

@@ -26,8 +26,11 @@ const WORK: &str = r#"
     seq $step $((step + 119)) | split -l 1 - coverage/
     seq 500 >> server.log; head -c $((size / 2)) /dev/urandom > dev.db"#;
 /// The ways in which wt takes a snapshot unasked, apart from autosave, which would need real seconds.
-const SNAPSHOTS: [&str; 3] =
-    ["echo {} | wt __hook turn-end", "wt guard -- git checkout -- .gitignore", r#"bash -c 'eval "$(wt init bash)"'"#];
+const SNAPSHOTS: [&str; 3] = [
+    "echo {} | wt __hook turn-end",
+    "wt guard -- git checkout -- .gitignore",
+    r#"bash -c 'eval "$(wt init bash)"'"#,
+];
 const LAND: &str = r#"git commit -qam "$name"; cd ../..; git merge -q --squash "$name" > /dev/null; git commit -qm "$name"; git push -q"#;
 
 /// Without semaphores, libfaketime shares no state between processes. It leaks them, and then fails at random.
@@ -57,7 +60,12 @@ pub fn measure_rows(plan: &Plan, sandbox: &Sandbox) -> Result<()> {
         peak = peak.max(year.history_size()?);
     }
     let what = format!("after a year of {trees} trees");
-    print_fact(&format!("{what}: wt's history, at its peak"), &megabytes(peak), &megabytes(BUDGET), peak <= BUDGET);
+    print_fact(
+        &format!("{what}: wt's history, at its peak"),
+        &megabytes(peak),
+        &megabytes(BUDGET),
+        peak <= BUDGET,
+    );
     let (promised, missing) = year.promised_versions()?;
     print_fact(
         "versions of source from the last 30 days that are missing",
@@ -66,12 +74,22 @@ pub fn measure_rows(plan: &Plan, sandbox: &Sandbox) -> Result<()> {
         missing == 0,
     );
     year.compare_with_the_twin()?;
-    year.sandbox.git(&year.ours, &["fsck", "--full", "--no-dangling"])?;
+    year.sandbox
+        .git(&year.ours, &["fsck", "--full", "--no-dangling"])?;
     print_fact("`git fsck`", "clean", "clean", true);
     let trash = size_of(sandbox, &year.ours.join(".git/wt-state/trash"))?;
-    println!("| the removed trees, with their output | {} | | | | | | |", megabytes(trash));
-    println!("| the objects of their last states | {} | | | | | | |", megabytes(year.last_states()?));
-    year.sandbox.sh(&year.ours, "wt restore tree-0; cd .worktrees/tree-0; grep KEY=2 .env; ls dist/2-aa")?;
+    println!(
+        "| the removed trees, with their output | {} | | | | | | |",
+        megabytes(trash)
+    );
+    println!(
+        "| the objects of their last states | {} | | | | | | |",
+        megabytes(year.last_states()?)
+    );
+    year.sandbox.sh(
+        &year.ours,
+        "wt restore tree-0; cd .worktrees/tree-0; grep KEY=2 .env; ls dist/2-aa",
+    )?;
     settle().map(drop)
 }
 
@@ -82,7 +100,9 @@ fn size_of(sandbox: &Sandbox, folder: &Path) -> Result<u64> {
 
 impl<'a> Year<'a> {
     fn new(sandbox: &'a Sandbox) -> Result<Self> {
-        let preload = sandbox.sh(sandbox.root(), PRELOAD).context("this needs faketime and a C compiler")?;
+        let preload = sandbox
+            .sh(sandbox.root(), PRELOAD)
+            .context("this needs faketime and a C compiler")?;
         let (origin, root) = (Repo::bare(sandbox, FILES, 10_000)?.path, sandbox.root());
         for name in ["ours", "twin"] {
             let set_up = format!(
@@ -94,9 +114,17 @@ impl<'a> Year<'a> {
             sandbox.sh(root, &set_up)?;
         }
         let (ours, twin) = (root.join("ours"), root.join("twin"));
-        let year = Self { sandbox, ours, twin, preload: preload.trim().into(), time: 0, steps: Vec::new() };
-        let settings =
-            format!("git config wt.autosaveBudget {BUDGET}; git config wt.mode snapshot; git config wt.autosave false");
+        let year = Self {
+            sandbox,
+            ours,
+            twin,
+            preload: preload.trim().into(),
+            time: 0,
+            steps: Vec::new(),
+        };
+        let settings = format!(
+            "git config wt.autosaveBudget {BUDGET}; git config wt.mode snapshot; git config wt.autosave false"
+        );
         year.run(&year.ours, &format!("{settings}; wt new lasting"))?;
         year.run(&year.twin, "git worktree add -q .worktrees/lasting")?;
         Ok(year)
@@ -104,7 +132,9 @@ impl<'a> Year<'a> {
 
     fn run(&self, folder: &Path, script: &str) -> Result<()> {
         let mut command = self.sandbox.command(folder, "sh", &["-ec", script])?;
-        command.env("LD_PRELOAD", &self.preload).env("FAKETIME", format!("-{}", YEAR - self.time));
+        command
+            .env("LD_PRELOAD", &self.preload)
+            .env("FAKETIME", format!("-{}", YEAR - self.time));
         // The kernel times a wait by the real monotonic clock, so a deadline from a faked one never comes.
         measure(command.env("DONT_FAKE_MONOTONIC", "1"))?;
         settle().map(drop)
@@ -114,26 +144,46 @@ impl<'a> Year<'a> {
     fn play_one_tree(&mut self, number: usize) -> Result<()> {
         let name = format!("tree-{number}");
         self.run(&self.ours, &format!("wt new {name}"))?;
-        self.run(&self.twin, &format!("git fetch -q; git worktree add -q -b {name} .worktrees/{name}"))?;
-        for (tree, size) in [(&*name, 200_000), (&name, 200_000), (&name, 200_000), ("lasting", 4_000_000)] {
+        self.run(
+            &self.twin,
+            &format!("git fetch -q; git worktree add -q -b {name} .worktrees/{name}"),
+        )?;
+        for (tree, size) in [
+            (&*name, 200_000),
+            (&name, 200_000),
+            (&name, 200_000),
+            ("lasting", 4_000_000),
+        ] {
             let (step, file) = (self.steps.len(), file_name(number % FILES));
             let work = format!("cd .worktrees/{tree}; step={step} size={size} file={file}; {WORK}");
-            self.run(&self.ours, &format!("{work}\n{}", SNAPSHOTS[step % SNAPSHOTS.len()]))?;
+            self.run(
+                &self.ours,
+                &format!("{work}\n{}", SNAPSHOTS[step % SNAPSHOTS.len()]),
+            )?;
             self.run(&self.twin, &work)?;
             self.steps.push(self.time);
             self.time += 1200;
         }
         let land = format!("name={name}; cd .worktrees/$name; git add notes.md; {LAND}");
-        self.run(&self.ours, &format!("{land}; wt prune; test ! -e .worktrees/$name"))?;
-        self.run(&self.twin, &format!("{land}; git worktree remove --force .worktrees/$name; git branch -qD $name"))?;
+        self.run(
+            &self.ours,
+            &format!("{land}; wt prune; test ! -e .worktrees/$name"),
+        )?;
+        self.run(
+            &self.twin,
+            &format!("{land}; git worktree remove --force .worktrees/$name; git branch -qD $name"),
+        )?;
         self.date_new_objects()
     }
 
     /// The kernel dates a file by the real clock, by which no object would ever grow old enough to be deleted.
     fn date_new_objects(&self) -> Result<()> {
         let now = SystemTime::now().duration_since(UNIX_EPOCH)?.as_secs() - (YEAR - self.time);
-        let script = format!("find .git/objects -type f -newermt @{now} -exec touch -d @{now} {{}} +");
-        [&self.ours, &self.twin].into_iter().try_for_each(|repository| self.sandbox.sh(repository, &script).map(drop))
+        let script =
+            format!("find .git/objects -type f -newermt @{now} -exec touch -d @{now} {{}} +");
+        [&self.ours, &self.twin]
+            .into_iter()
+            .try_for_each(|repository| self.sandbox.sh(repository, &script).map(drop))
     }
 
     /// The store and all objects that the twin lacks, without what is outside the budget: the output that the one
@@ -144,11 +194,13 @@ impl<'a> Year<'a> {
         let output = size(&self.ours, ".worktrees/lasting/dist")?
             + fs::metadata(self.ours.join(".worktrees/lasting/dev.db"))?.len();
         let log = fs::metadata(self.ours.join(".worktrees/lasting/server.log"))?.len();
-        Ok(kept.saturating_sub(size(&self.twin, ".git/objects")? + output + log + self.last_states()?))
+        Ok(kept
+            .saturating_sub(size(&self.twin, ".git/objects")? + output + log + self.last_states()?))
     }
 
     fn last_states(&self) -> Result<u64> {
-        let script = "git rev-list --objects --disk-usage --glob=refs/wt --not --branches --remotes";
+        let script =
+            "git rev-list --objects --disk-usage --glob=refs/wt --not --branches --remotes";
         Ok(self.sandbox.sh(&self.ours, script)?.trim().parse()?)
     }
 
@@ -158,8 +210,16 @@ impl<'a> Year<'a> {
             git show "$id^3:notes.md" 2> /dev/null || git show "$id:notes.md"; done"#;
         let found = self.sandbox.sh(&self.ours, read_all)?;
         let found: HashSet<&str> = found.lines().collect();
-        let promised: Vec<usize> = (0..self.steps.len()).filter(|step| self.steps[*step] + 30 * DAY > YEAR).collect();
-        Ok((promised.len(), promised.iter().filter(|step| !found.contains(format!("version {step}").as_str())).count()))
+        let promised: Vec<usize> = (0..self.steps.len())
+            .filter(|step| self.steps[*step] + 30 * DAY > YEAR)
+            .collect();
+        Ok((
+            promised.len(),
+            promised
+                .iter()
+                .filter(|step| !found.contains(format!("version {step}").as_str()))
+                .count(),
+        ))
     }
 
     fn compare_with_the_twin(&self) -> Result<()> {
@@ -174,12 +234,24 @@ impl<'a> Year<'a> {
                 if let Some(script) = before {
                     self.sandbox.sh(repository, script)?;
                 }
-                Ok(measure(&mut self.sandbox.command(repository, "git", &[command])?)?.0.wall)
+                Ok(
+                    measure(&mut self.sandbox.command(repository, "git", &[command])?)?
+                        .0
+                        .wall,
+                )
             };
-            let [ours, twin] = alternate(rounds, [&mut || time(&self.ours), &mut || time(&self.twin)])?;
-            print_ratio((&format!("`git {command}`{case}"), &ours), ("a twin without wt", &twin), Some(1.2));
+            let [ours, twin] =
+                alternate(rounds, [&mut || time(&self.ours), &mut || time(&self.twin)])?;
+            print_ratio(
+                (&format!("`git {command}`{case}"), &ours),
+                ("a twin without wt", &twin),
+                Some(1.2),
+            );
         }
-        ensure!(!self.ours.join(".git/gc.log").exists(), "git gc has left a warning");
+        ensure!(
+            !self.ours.join(".git/gc.log").exists(),
+            "git gc has left a warning"
+        );
         Ok(())
     }
 }

@@ -47,7 +47,12 @@ pub fn measure(command: &mut Command) -> Result<(Cost, String)> {
     let (status, cost) = reap(child.id() as i32, 0)?.context("a child got away")?;
     let wall = start.elapsed();
 
-    ensure!(status.success(), "{}: {status}\n{}", show(command), text(err)?);
+    ensure!(
+        status.success(),
+        "{}: {status}\n{}",
+        show(command),
+        text(err)?
+    );
     Ok((Cost { wall, ..cost }, text(out)?))
 }
 
@@ -145,12 +150,16 @@ pub struct Keeper(pub i32);
 impl Keeper {
     pub fn all() -> Vec<Self> {
         let all = descendants().into_iter();
-        all.filter(|process| process.command_line().contains(" __keeper ")).map(|process| Self(process.pid)).collect()
+        all.filter(|process| process.command_line().contains(" __keeper "))
+            .map(|process| Self(process.pid))
+            .collect()
     }
 
     /// The one keeper, once it has finished starting.
     pub fn at_rest() -> Result<Self> {
-        wait_for("there is not exactly one keeper", || Ok(Self::all().len() == 1))?;
+        wait_for("there is not exactly one keeper", || {
+            Ok(Self::all().len() == 1)
+        })?;
         let keeper = Self::all().pop().context("the keeper has gone")?;
         // Longer than its delay after a write, in case a snapshot is pending.
         keeper.wait_until_quiet(Duration::from_secs(3))?;
@@ -187,8 +196,9 @@ impl Keeper {
 
 fn descendants() -> Vec<Process> {
     let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
-    let mut others: Vec<Process> =
-        entries.filter_map(|entry| Process::read(entry.file_name().to_str()?.parse().ok()?)).collect();
+    let mut others: Vec<Process> = entries
+        .filter_map(|entry| Process::read(entry.file_name().to_str()?.parse().ok()?))
+        .collect();
     let (mut found, mut parents) = (Vec::new(), vec![std::process::id() as i32]);
     while let Some(parent) = parents.pop() {
         for child in others.extract_if(.., |process| process.parent == parent) {
@@ -209,7 +219,8 @@ fn reap(pid: i32, flags: i32) -> io::Result<Option<(ExitStatus, Cost)>> {
         0 => return Ok(None),
         _ => {}
     }
-    let duration = |time: libc::timeval| Duration::new(time.tv_sec as u64, time.tv_usec as u32 * 1000);
+    let duration =
+        |time: libc::timeval| Duration::new(time.tv_sec as u64, time.tv_usec as u32 * 1000);
     let cost = Cost {
         wall: Duration::ZERO,
         cpu: duration(usage.ru_utime) + duration(usage.ru_stime),
@@ -225,7 +236,8 @@ fn own_cpu(pid: i32) -> Result<Duration> {
     // SAFETY: `timespec` holds only integers, and both pointers are to live locals.
     unsafe {
         let mut time: libc::timespec = std::mem::zeroed();
-        let read = libc::clock_getcpuclockid(pid, &mut clock) == 0 && libc::clock_gettime(clock, &mut time) == 0;
+        let read = libc::clock_getcpuclockid(pid, &mut clock) == 0
+            && libc::clock_gettime(clock, &mut time) == 0;
         ensure!(read, "cannot read the CPU clock of process {pid}");
         Ok(Duration::new(time.tv_sec as u64, time.tv_nsec as u32))
     }
@@ -237,7 +249,9 @@ fn own_cpu(_: i32) -> Result<Duration> {
 }
 
 fn show(command: &Command) -> String {
-    let words = [command.get_program()].into_iter().chain(command.get_args());
+    let words = [command.get_program()]
+        .into_iter()
+        .chain(command.get_args());
     let words: Vec<_> = words.map(|word| word.to_string_lossy()).collect();
     format!("`{}`", words.join(" "))
 }

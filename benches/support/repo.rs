@@ -14,8 +14,9 @@ use super::process::settle;
 use super::sandbox::Sandbox;
 
 const IGNORED: &str = ".env\n*.db\ntarget/\n";
-const WORDS: [&str; 12] =
-    ["let", "match", "return", "value", "index", "buffer", "result", "error", "self", "=", "{", "}"];
+const WORDS: [&str; 12] = [
+    "let", "match", "return", "value", "index", "buffer", "result", "error", "self", "=", "{", "}",
+];
 
 pub struct Repo<'a> {
     pub sandbox: &'a Sandbox,
@@ -44,7 +45,11 @@ impl<'a> Repo<'a> {
     fn without_checkout(sandbox: &'a Sandbox, files: usize, commits: usize) -> Result<Self> {
         let path = sandbox.root().join(unique("repo"));
         fs::create_dir(&path)?;
-        let repo = Self { sandbox, path, files };
+        let repo = Self {
+            sandbox,
+            path,
+            files,
+        };
         repo.git(&["init", "-q"])?;
         repo.import(&[], |stream| {
             commit(stream, "refs/heads/main", 0, "Start")?;
@@ -53,7 +58,12 @@ impl<'a> Repo<'a> {
                 file(stream, &file_name(number), &source(number))?;
             }
             for number in 1..commits {
-                commit(stream, "refs/heads/main", number, &format!("Change {number}"))?;
+                commit(
+                    stream,
+                    "refs/heads/main",
+                    number,
+                    &format!("Change {number}"),
+                )?;
                 file(stream, &file_name(number % files), &source(files + number))?;
             }
             Ok(())
@@ -61,7 +71,11 @@ impl<'a> Repo<'a> {
         Ok(repo)
     }
 
-    pub fn import(&self, options: &[&str], write: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<()> {
+    pub fn import(
+        &self,
+        options: &[&str],
+        write: impl FnOnce(&mut dyn Write) -> Result<()>,
+    ) -> Result<()> {
         let args = ["-c", "pack.compression=1", "fast-import", "--quiet"];
         let mut command = self.sandbox.command(&self.path, "git", &args)?;
         let mut git = command.args(options).stdin(Stdio::piped()).spawn()?;
@@ -111,7 +125,10 @@ impl<'a> Repo<'a> {
         let stamp = unique("edit");
         let mut files = Vec::new();
         for number in (0..count).map(|step| step * self.files / count) {
-            let (file, content) = (file_name(number), format!("{}{stamp} {number}", source(number)));
+            let (file, content) = (
+                file_name(number),
+                format!("{}{stamp} {number}", source(number)),
+            );
             fs::write(self.tree(name).join(&file), &content)?;
             files.push((file, content));
         }
@@ -132,12 +149,19 @@ impl<'a> Repo<'a> {
 
     /// The newest snapshot of each tree. Asking wt would wake the keeper that is being measured.
     pub fn newest_snapshots(&self) -> Result<Vec<String>> {
-        let ids = self.git(&["for-each-ref", "--format=%(objectname)", "refs/wt/*/snapshot"])?;
+        let ids = self.git(&[
+            "for-each-ref",
+            "--format=%(objectname)",
+            "refs/wt/*/snapshot",
+        ])?;
         Ok(ids.lines().map(String::from).collect())
     }
 
     pub fn has_snapshot_of(&self, edit: &Edit) -> Result<bool> {
-        Ok(self.newest_snapshots()?.iter().any(|id| self.holds(id, edit)))
+        Ok(self
+            .newest_snapshots()?
+            .iter()
+            .any(|id| self.holds(id, edit)))
     }
 }
 
@@ -151,7 +175,12 @@ pub fn unique(stem: &str) -> String {
 }
 
 pub fn file_name(number: usize) -> String {
-    format!("part{}/area{}/module{}/file{number}.txt", number / 5000, number / 500 % 10, number / 50 % 10)
+    format!(
+        "part{}/area{}/module{}/file{number}.txt",
+        number / 5000,
+        number / 500 % 10,
+        number / 50 % 10
+    )
 }
 
 fn source(seed: usize) -> String {
@@ -166,10 +195,17 @@ fn source(seed: usize) -> String {
 
 fn commit(stream: &mut dyn Write, branch: &str, number: usize, message: &str) -> Result<()> {
     let time = 1_600_000_000 + number * 60;
-    writeln!(stream, "commit {branch}\ncommitter Bench <bench@example.invalid> {time} +0000")?;
+    writeln!(
+        stream,
+        "commit {branch}\ncommitter Bench <bench@example.invalid> {time} +0000"
+    )?;
     Ok(writeln!(stream, "data {}\n{message}", message.len())?)
 }
 
 pub fn file(stream: &mut dyn Write, name: &str, content: &str) -> Result<()> {
-    Ok(writeln!(stream, "M 100644 inline {name}\ndata {}\n{content}", content.len())?)
+    Ok(writeln!(
+        stream,
+        "M 100644 inline {name}\ndata {}\n{content}",
+        content.len()
+    )?)
 }

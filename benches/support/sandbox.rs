@@ -20,7 +20,11 @@ const GIT_CONFIG: &str = "\
 
 /// Where the peers are kept and the repositories are made. Not `/tmp`, which may be in memory.
 pub fn cache_folder() -> Result<PathBuf> {
-    let variable = |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
+    let variable = |name| {
+        env::var_os(name)
+            .filter(|value| !value.is_empty())
+            .map(PathBuf::from)
+    };
     let folder = variable("WT_BENCH_CACHE")
         .or_else(|| Some(variable("XDG_CACHE_HOME")?.join("wt-bench")))
         .or_else(|| Some(variable("HOME")?.join(".cache/wt-bench")))
@@ -38,11 +42,14 @@ impl Sandbox {
     /// Leaves no process behind, and leaves the files only if `work` fails.
     pub fn with<T>(work: impl FnOnce(&Self) -> Result<T>) -> Result<T> {
         process::adopt_orphans()?;
-        let folder = tempfile::Builder::new().prefix("run-").tempdir_in(cache_folder()?)?;
+        let folder = tempfile::Builder::new()
+            .prefix("run-")
+            .tempdir_in(cache_folder()?)?;
         let sandbox = Self::new(folder.path())?;
         let result = work(&sandbox);
         process::kill_descendants()?;
-        result.with_context(|| format!("stopped; the files are kept in {}", folder.keep().display()))
+        result
+            .with_context(|| format!("stopped; the files are kept in {}", folder.keep().display()))
     }
 
     fn new(root: &Path) -> Result<Self> {
@@ -60,7 +67,10 @@ impl Sandbox {
         let path = env::join_paths([root.join("bin")].into_iter().chain(folders))?;
         // Next to wt, so that finding git costs the same on every machine.
         symlink(find("git", &path)?, root.join("bin/git"))?;
-        Ok(Self { root: root.into(), path })
+        Ok(Self {
+            root: root.into(),
+            path,
+        })
     }
 
     pub fn root(&self) -> &Path {
@@ -71,12 +81,25 @@ impl Sandbox {
         self.root.join("home")
     }
 
-    pub fn command(&self, folder: &Path, program: impl AsRef<OsStr>, args: &[&str]) -> Result<Command> {
+    pub fn command(
+        &self,
+        folder: &Path,
+        program: impl AsRef<OsStr>,
+        args: &[&str],
+    ) -> Result<Command> {
         // By its full path, so that no search is timed.
         let mut command = Command::new(find(program, &self.path)?);
-        command.args(args).current_dir(folder).stdin(Stdio::null()).env_clear();
+        command
+            .args(args)
+            .current_dir(folder)
+            .stdin(Stdio::null())
+            .env_clear();
         command.env("HOME", self.home()).env("PATH", &self.path);
-        command.envs([("LANG", "C.UTF-8"), ("TERM", "dumb"), ("GIT_CONFIG_NOSYSTEM", "1")]);
+        command.envs([
+            ("LANG", "C.UTF-8"),
+            ("TERM", "dumb"),
+            ("GIT_CONFIG_NOSYSTEM", "1"),
+        ]);
         command.envs(env::var_os("WT_POLL").map(|value| ("WT_POLL", value)));
         Ok(command)
     }
@@ -84,10 +107,20 @@ impl Sandbox {
     /// Git as a shell with wt runs it.
     pub fn guarded_git(&self, folder: &Path, args: &[&str]) -> Result<Command> {
         let environment = self.wt(folder, &["guard", "--", "env", "-0"])?;
-        let environment: Vec<_> = environment.split('\0').filter_map(|entry| entry.split_once('=')).collect();
-        let (_, path) = environment.iter().find(|(name, _)| *name == "PATH").context("no PATH")?;
+        let environment: Vec<_> = environment
+            .split('\0')
+            .filter_map(|entry| entry.split_once('='))
+            .collect();
+        let (_, path) = environment
+            .iter()
+            .find(|(name, _)| *name == "PATH")
+            .context("no PATH")?;
         let guard = find("git", OsStr::new(path))?;
-        ensure!(guard.ends_with("wt/guard/git"), "under `wt guard`, git is {}", guard.display());
+        ensure!(
+            guard.ends_with("wt/guard/git"),
+            "under `wt guard`, git is {}",
+            guard.display()
+        );
         let mut command = self.command(folder, guard, args)?;
         command.envs(environment);
         Ok(command)

@@ -26,7 +26,10 @@ const START_UP_FILES: [(&str, &str); 4] = [
     (".zshrc", "eval \"$(wt init zsh)\""),
     (".bashrc", "eval \"$(wt init bash)\""),
     // Fish's own prompt runs git.
-    (".config/fish/config.fish", "function fish_prompt; echo '> '; end; wt init fish | source"),
+    (
+        ".config/fish/config.fish",
+        "function fish_prompt; echo '> '; end; wt init fish | source",
+    ),
 ];
 
 pub struct Terminal {
@@ -53,7 +56,10 @@ impl Terminal {
     pub fn time_to_first_prompt(sandbox: &Sandbox, folder: &Path, line: &str) -> Result<Duration> {
         let files = tempfile::tempdir()?;
         fs::write(files.path().join(".zshenv"), "unsetopt global_rcs")?;
-        fs::write(files.path().join(".zshrc"), format!("{line}\nPS1=ready$+functions[wt]"))?;
+        fs::write(
+            files.path().join(".zshrc"),
+            format!("{line}\nPS1=ready$+functions[wt]"),
+        )?;
         let mut command = sandbox.command(folder, "zsh", &["-i"])?;
         command.env("ZDOTDIR", files.path());
 
@@ -61,7 +67,13 @@ impl Terminal {
         let mut terminal = Self::start(command)?;
         while !String::from_utf8_lossy(&shown).contains("ready1") {
             ensure!(began.elapsed() < Duration::from_secs(60), "no prompt came");
-            poll(&mut [PollFd::new(&terminal.screen, PollFlags::IN)], Some(&Timespec { tv_sec: 1, tv_nsec: 0 }))?;
+            poll(
+                &mut [PollFd::new(&terminal.screen, PollFlags::IN)],
+                Some(&Timespec {
+                    tv_sec: 1,
+                    tv_nsec: 0,
+                }),
+            )?;
             // This ends in WouldBlock once all has been read.
             let _ = terminal.screen.read_to_end(&mut shown);
         }
@@ -71,7 +83,10 @@ impl Terminal {
 
     fn start(mut command: Command) -> Result<Self> {
         let (screen, tty) = open_pty()?;
-        command.stdin(tty.try_clone()?).stdout(tty.try_clone()?).stderr(tty);
+        command
+            .stdin(tty.try_clone()?)
+            .stdout(tty.try_clone()?)
+            .stderr(tty);
         // SAFETY: two system calls, with no lock taken and nothing allocated.
         unsafe {
             command.pre_exec(|| {
@@ -79,7 +94,10 @@ impl Terminal {
                 Ok(rustix::process::ioctl_tiocsctty(rustix::stdio::stdin())?)
             });
         }
-        Ok(Self { pid: command.spawn()?.id() as i32, screen: screen.into() })
+        Ok(Self {
+            pid: command.spawn()?.id() as i32,
+            screen: screen.into(),
+        })
     }
 
     /// Types a line, and waits until it and the prompt after it are over.
@@ -114,7 +132,9 @@ impl Terminal {
 }
 
 fn wait_for_end(pid: i32) -> Result<()> {
-    wait_for("a shell outlived its terminal", || Ok(Process::read(pid).is_none_or(|shell| shell.ended)))
+    wait_for("a shell outlived its terminal", || {
+        Ok(Process::read(pid).is_none_or(|shell| shell.ended))
+    })
 }
 
 /// Unlike `openpty`, leaks nothing to other children, which would keep the window open.
@@ -125,7 +145,10 @@ fn open_pty() -> Result<(OwnedFd, OwnedFd)> {
     // SAFETY: `fd` is an open pty, and only one thread opens terminals.
     let name = unsafe {
         let name = libc::ptsname(fd);
-        ensure!(!name.is_null() && libc::grantpt(fd) == 0 && libc::unlockpt(fd) == 0, "cannot open a pty");
+        ensure!(
+            !name.is_null() && libc::grantpt(fd) == 0 && libc::unlockpt(fd) == 0,
+            "cannot open a pty"
+        );
         CStr::from_ptr(name)
     };
     Ok((screen, rustix::fs::open(name, flags, Mode::empty())?))

@@ -16,7 +16,10 @@ use crate::state::{Project, StoreKey};
 
 /// What HEAD has changed since it left the remote's default branch.
 fn unpublished_changes(repo: &Repo, contents: &Contents) -> Result<Edits> {
-    let base = match (contents.head.commit, repo.default_branch().remote_tip(repo)?) {
+    let base = match (
+        contents.head.commit,
+        repo.default_branch().remote_tip(repo)?,
+    ) {
         (Some(head), Some(published)) => repo.merge_base(head, published)?,
         _ => None,
     };
@@ -29,7 +32,10 @@ fn key_in_pointer(repo: &Repo, entry: Entry) -> Result<Option<StoreKey>> {
     if !entry.is_file() || repo.size_of(entry.id)? > LARGEST_POINTER {
         return Ok(None);
     }
-    Ok(repo.read(entry.id)?.lines().find_map(|line| StoreKey::parse(line.strip_prefix(b"oid sha256:")?).ok()))
+    Ok(repo
+        .read(entry.id)?
+        .lines()
+        .find_map(|line| StoreKey::parse(line.strip_prefix(b"oid sha256:")?).ok()))
 }
 
 /// Adds the LFS files of unpushed commits to the store, since no LFS server has them yet.
@@ -42,10 +48,18 @@ pub fn add_lfs_files(project: &Project, contents: &mut Contents) -> Result<Vec<B
     let mut changes = unpublished_changes(repo, contents)?;
     let view = contents.view(repo)?;
     changes.retain(|path, _| !view.has_its_own(path));
-    let (mut intake, mut added, mut too_large) =
-        (Intake::new(project.store(), Writes::ToDisk), HashSet::new(), Vec::new());
-    for (path, entry) in changes.into_iter().filter_map(|(path, entry)| Some((path, entry?))) {
-        let Some(key) = key_in_pointer(repo, entry)? else { continue };
+    let (mut intake, mut added, mut too_large) = (
+        Intake::new(project.store(), Writes::ToDisk),
+        HashSet::new(),
+        Vec::new(),
+    );
+    for (path, entry) in changes
+        .into_iter()
+        .filter_map(|(path, entry)| Some((path, entry?)))
+    {
+        let Some(key) = key_in_pointer(repo, entry)? else {
+            continue;
+        };
         let name = key.hex();
         let file = objects.join(&name[..2]).join(&name[2..4]).join(&name);
         match Stat::of(&file)? {
@@ -72,6 +86,11 @@ pub fn moved_submodules(repo: &Repo, contents: &Contents) -> Result<Vec<BString>
     if !files::exists(&repo.common.join("modules")) {
         return Ok(Vec::new());
     }
-    let changes = unpublished_changes(repo, contents)?.into_iter().chain(contents.staged.clone());
-    Ok(changes.filter(|(_, entry)| entry.is_some_and(|it| it.mode == SUBMODULE)).map(|(path, _)| path).collect())
+    let changes = unpublished_changes(repo, contents)?
+        .into_iter()
+        .chain(contents.staged.clone());
+    Ok(changes
+        .filter(|(_, entry)| entry.is_some_and(|it| it.mode == SUBMODULE))
+        .map(|(path, _)| path)
+        .collect())
 }

@@ -33,7 +33,8 @@ pub(super) enum Place {
 
 /// As git tells them apart: a colon before any slash.
 fn is_a_url(text: &[u8]) -> bool {
-    text.find_byte(b':').is_some_and(|colon| !text[..colon].contains(&b'/'))
+    text.find_byte(b':')
+        .is_some_and(|colon| !text[..colon].contains(&b'/'))
 }
 
 impl Place {
@@ -43,9 +44,15 @@ impl Place {
         // A backup is read from where it was pushed.
         if let Some(url) = url_of("pushurl").or(url_of("url")) {
             let is_relative = !is_a_url(url) && !url.starts_with(b"/") && !url.starts_with(b"~");
-            let url =
-                if is_relative { path::bytes(&path::under(project.repo.anchor(), url)).into() } else { url.into() };
-            return Ok(Self::Remote { name: text.into(), url });
+            let url = if is_relative {
+                path::bytes(&path::under(project.repo.anchor(), url)).into()
+            } else {
+                url.into()
+            };
+            return Ok(Self::Remote {
+                name: text.into(),
+                url,
+            });
         }
         if is_a_url(text) && !text.starts_with(b"-") {
             return Ok(Self::Url(text.into()));
@@ -56,15 +63,33 @@ impl Place {
         };
         if text.is_empty() || !text.contains(&b'/') && !folder.is_dir() {
             let remotes = some_of(project.repo.remotes().into_iter().map(show));
-            let first = if remotes.is_empty() { String::new() } else { format!("this repository has {remotes}; ") };
-            let hint = format!("{first}give a remote, a git URL, or a folder: wt backup on ~/backups");
-            return Err(failure(format!("there is no remote named {}", word(text)), hint));
+            let first = if remotes.is_empty() {
+                String::new()
+            } else {
+                format!("this repository has {remotes}; ")
+            };
+            let hint =
+                format!("{first}give a remote, a git URL, or a folder: wt backup on ~/backups");
+            return Err(failure(
+                format!("there is no remote named {}", word(text)),
+                hint,
+            ));
         }
-        if project.repo.places()?.iter().any(|place| folder.starts_with(place))
+        if project
+            .repo
+            .places()?
+            .iter()
+            .any(|place| folder.starts_with(place))
             && !path::holds_home(project.repo.anchor())
         {
-            let cause = format!("{} is inside the repository, and would be lost with it", show_path(&folder));
-            return Err(failure(cause, "name a folder elsewhere, best on another drive"));
+            let cause = format!(
+                "{} is inside the repository, and would be lost with it",
+                show_path(&folder)
+            );
+            return Err(failure(
+                cause,
+                "name a folder elsewhere, best on another drive",
+            ));
         }
         Ok(if is_git_dir(&folder) || Location::at(&folder).is_some() {
             Self::Repository(folder)
@@ -77,9 +102,10 @@ impl Place {
 impl Destination {
     fn new(place: Place, branch: Option<BString>) -> Result<Self> {
         match &branch {
-            Some(name) if !is_branch_name(name) => {
-                Err(failure(format!("{} cannot be the name of a branch", word(name)), "use one such as wt-backup"))
-            }
+            Some(name) if !is_branch_name(name) => Err(failure(
+                format!("{} cannot be the name of a branch", word(name)),
+                "use one such as wt-backup",
+            )),
             _ => Ok(Self { place, branch }),
         }
     }
@@ -93,7 +119,9 @@ impl Destination {
             (None, None) => Place::named(project, b"origin", Path::new("/dev/null"))?,
         };
         let mut destination = Self::new(place, branch.map(BString::from))?;
-        if branch.is_none() && (text.is_none() || Some(destination.as_a_setting()) == settings.backup) {
+        if branch.is_none()
+            && (text.is_none() || Some(destination.as_a_setting()) == settings.backup)
+        {
             destination = Self::new(destination.place, settings.backup_branch.clone())?;
         }
         Ok(destination)
@@ -101,12 +129,17 @@ impl Destination {
 
     pub fn set_in(project: &Project) -> Result<Self> {
         if project.settings.backup.is_none() {
-            return Err(refusal("backup is off in this repository", "turn it on: wt backup on"));
+            return Err(refusal(
+                "backup is off in this repository",
+                "turn it on: wt backup on",
+            ));
         }
         let destination = Self::typed(project, None, None)?;
         // An unpacked archive could name any host, and any program to reach it with.
         let is_its_own = project.repo.config.local("wt.backup").next().is_some();
-        if !project.is_trusted() && (is_its_own || matches!(destination.place, Place::Remote { .. })) {
+        if !project.is_trusted()
+            && (is_its_own || matches!(destination.place, Place::Remote { .. }))
+        {
             let cause = "this repository's own config says where backups go, and you have not yet used wt in it";
             return Err(refusal(cause, "if you trust that: wt backup push"));
         }

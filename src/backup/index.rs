@@ -58,8 +58,16 @@ impl Index {
         struct Version {
             format: u32,
         }
-        if serde_json::from_slice::<Version>(plain).ok().context("its index is none")?.format > FORMAT {
-            return Err(refusal("it was written by a newer wt", "upgrade wt; nothing was changed"));
+        if serde_json::from_slice::<Version>(plain)
+            .ok()
+            .context("its index is none")?
+            .format
+            > FORMAT
+        {
+            return Err(refusal(
+                "it was written by a newer wt",
+                "upgrade wt; nothing was changed",
+            ));
         }
         serde_json::from_slice(plain).context("its index cannot be read")
     }
@@ -67,6 +75,12 @@ impl Index {
 
 /// The checkouts that a backup holds after these pushes, which are oldest first.
 pub fn checkouts_after(pushes: &[Index]) -> BTreeMap<TreeId, Entry> {
-    let latest: BTreeMap<_, _> = pushes.iter().flat_map(|push| push.checkouts.clone()).collect();
-    latest.into_iter().filter_map(|(id, entry)| Some((id, entry?))).collect()
+    let latest: BTreeMap<_, _> = pushes
+        .iter()
+        .flat_map(|push| push.checkouts.clone())
+        .collect();
+    latest
+        .into_iter()
+        .filter_map(|(id, entry)| Some((id, entry?)))
+        .collect()
 }

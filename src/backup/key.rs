@@ -24,24 +24,39 @@ pub struct Key {
 }
 
 fn location() -> Result<PathBuf> {
-    let named = |variable| std::env::var_os(variable).filter(|value| !value.is_empty()).map(PathBuf::from);
+    let named = |variable| {
+        std::env::var_os(variable)
+            .filter(|value| !value.is_empty())
+            .map(PathBuf::from)
+    };
     if let Some(file) = named("WT_BACKUP_KEY") {
         return Ok(std::path::absolute(file)?);
     }
     let config = named("XDG_CONFIG_HOME").filter(|folder| folder.is_absolute());
     let config = config.or_else(|| Some(std::env::home_dir()?.join(".config")));
-    Ok(config.ok_or_else(|| failure("there is no home folder", "set HOME or WT_BACKUP_KEY"))?.join("wt/backup-key"))
+    Ok(config
+        .ok_or_else(|| failure("there is no home folder", "set HOME or WT_BACKUP_KEY"))?
+        .join("wt/backup-key"))
 }
 
 /// Never replaces a file, also when two are made at once.
 fn write_new(file: &Path) -> Result<()> {
     files::make_folders_above(file)?;
     let mut draft = tempfile::NamedTempFile::new_in(file.parent().unwrap_or(file))?;
-    writeln!(draft, "# The key to wt's backups. Keep a copy elsewhere, and its public half secret too.")?;
-    writeln!(draft, "{}", Identity::generate().to_string().expose_secret())?;
+    writeln!(
+        draft,
+        "# The key to wt's backups. Keep a copy elsewhere, and its public half secret too."
+    )?;
+    writeln!(
+        draft,
+        "{}",
+        Identity::generate().to_string().expose_secret()
+    )?;
     durable::flush(draft.as_file())?;
     match draft.persist_noclobber(file) {
-        Err(error) if error.error.kind() != std::io::ErrorKind::AlreadyExists => Err(error.error.into()),
+        Err(error) if error.error.kind() != std::io::ErrorKind::AlreadyExists => {
+            Err(error.error.into())
+        }
         _ => durable::sync_folder_of(file),
     }
 }
@@ -50,16 +65,21 @@ impl Key {
     pub fn load() -> Result<Self> {
         let file = location()?;
         let Some(content) = files::read(&file)? else {
-            let hint =
-                "copy yours there from your other machine, or name it in WT_BACKUP_KEY; `wt backup on` makes a new one";
-            return Err(failure(format!("there is no backup key at {}", show_path(&file)), hint));
+            let hint = "copy yours there from your other machine, or name it in WT_BACKUP_KEY; `wt backup on` makes a new one";
+            return Err(failure(
+                format!("there is no backup key at {}", show_path(&file)),
+                hint,
+            ));
         };
         let text = content.to_str_lossy();
         let mut lines = text.trim_start_matches('\u{feff}').split(['\n', '\r']);
         match lines.find_map(|line| line.trim().parse().ok()) {
             Some(identity) => Ok(Self { file, identity }),
             None => Err(failure(
-                format!("the backup key {} has no whole line `AGE-SECRET-KEY-1…` in plain ASCII", show_path(&file)),
+                format!(
+                    "the backup key {} has no whole line `AGE-SECRET-KEY-1…` in plain ASCII",
+                    show_path(&file)
+                ),
                 "put your copy of the key there; wt never overwrites that file",
             )),
         }
@@ -71,7 +91,9 @@ impl Key {
         if files::exists(&file) {
             return Ok(false);
         }
-        write_new(&file).with_context(|| files::cannot_write(&file)).map(|()| true)
+        write_new(&file)
+            .with_context(|| files::cannot_write(&file))
+            .map(|()| true)
     }
 
     /// A name for something that says nothing to those who lack the key.

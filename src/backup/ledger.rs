@@ -21,12 +21,16 @@ const ATTEMPT: &str = "attempt.json";
 
 /// A damaged file counts as none, which at worst costs a whole new backup.
 fn read<T: DeserializeOwned>(project: &Project, name: &str) -> Option<T> {
-    let content = files::read(&project.state().join("backup").join(name)).or_log("a note is passed over")??;
+    let content = files::read(&project.state().join("backup").join(name))
+        .or_log("a note is passed over")??;
     serde_json::from_slice(&content).or_log("a note is passed over")
 }
 
 fn write(project: &Project, name: &str, value: &impl Serialize) -> Result<()> {
-    durable::write(&project.folder("backup")?.join(name), &serde_json::to_vec(value)?)
+    durable::write(
+        &project.folder("backup")?.join(name),
+        &serde_json::to_vec(value)?,
+    )
 }
 
 /// Who this clone is. A copy of its `.git` is another.
@@ -53,11 +57,21 @@ impl Sender {
         let (machine, common) = (user::machine_token()?, &project.repo.common);
         let (path, inode) = (Raw::of(path::bytes(common)), common.metadata()?.ino());
         // A move keeps the inode, and a file system that renumbers them keeps the path.
-        let is_this = |known: &Self| known.machine == machine && (known.path == path || known.inode == inode);
+        let is_this =
+            |known: &Self| known.machine == machine && (known.path == path || known.inode == inode);
         Ok(match read(project, SENDER).filter(is_this) {
-            Some(known) => Self { path, inode, ..known },
+            Some(known) => Self {
+                path,
+                inode,
+                ..known
+            },
             None => {
-                let mut new = Self { machine, path, inode, ..Self::default() };
+                let mut new = Self {
+                    machine,
+                    path,
+                    inode,
+                    ..Self::default()
+                };
                 new.become_another();
                 new
             }
@@ -65,7 +79,11 @@ impl Sender {
     }
 
     pub fn become_another(&mut self) {
-        (self.id, self.stamp, self.tips) = (format!("{}{:08x}", self.place(), fastrand::u32(..)), Stamp(0), Vec::new());
+        (self.id, self.stamp, self.tips) = (
+            format!("{}{:08x}", self.place(), fastrand::u32(..)),
+            Stamp(0),
+            Vec::new(),
+        );
     }
 
     /// How the id begins of every clone that was made at this path on this machine.
@@ -74,9 +92,16 @@ impl Sender {
     }
 
     pub fn note_destination(&mut self, destination: &Destination) {
-        let (setting, branch) = (destination.as_a_setting(), destination.branch.clone().map(Raw));
+        let (setting, branch) = (
+            destination.as_a_setting(),
+            destination.branch.clone().map(Raw),
+        );
         let has_a_password = without_passwords(&show(&setting)) != show(&setting);
-        self.destination = if has_a_password { None } else { Some((Raw(setting), branch)) };
+        self.destination = if has_a_password {
+            None
+        } else {
+            Some((Raw(setting), branch))
+        };
     }
 
     pub fn save(&self, project: &Project) -> Result<()> {
@@ -87,7 +112,9 @@ impl Sender {
 /// Where backups go, or went before they were turned off.
 pub fn last_destination(project: &Project) -> Result<Destination> {
     match (&project.settings.backup, Sender::of(project)?.destination) {
-        (None, Some((place, branch))) => Destination::typed(project, Some(&place), branch.as_deref()),
+        (None, Some((place, branch))) => {
+            Destination::typed(project, Some(&place), branch.as_deref())
+        }
         _ => Destination::typed(project, None, None),
     }
 }
@@ -143,8 +170,19 @@ impl Attempt {
     }
 
     pub(super) fn note(project: &Project, error: Option<&anyhow::Error>) -> Result<()> {
-        let failures = if error.is_some() { Self::last(project).unwrap_or_default().failures + 1 } else { 0 };
-        let attempt = Self { time: os::now(), failures, error: error.map(|error| format!("{error:#}")) };
-        durable::write_unsynced(&project.folder("backup")?.join(ATTEMPT), &serde_json::to_vec(&attempt)?)
+        let failures = if error.is_some() {
+            Self::last(project).unwrap_or_default().failures + 1
+        } else {
+            0
+        };
+        let attempt = Self {
+            time: os::now(),
+            failures,
+            error: error.map(|error| format!("{error:#}")),
+        };
+        durable::write_unsynced(
+            &project.folder("backup")?.join(ATTEMPT),
+            &serde_json::to_vec(&attempt)?,
+        )
     }
 }

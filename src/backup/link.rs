@@ -37,7 +37,12 @@ pub struct Link<'p> {
 /// Where the default branch begins, or else the main checkout's.
 fn first_commit(project: &Project) -> Result<Option<Oid>> {
     let repo = &project.repo;
-    let tip = repo.default_branch().tips(repo)?.first().copied().or(repo.head_of(&repo.common)?.commit);
+    let tip = repo
+        .default_branch()
+        .tips(repo)?
+        .first()
+        .copied()
+        .or(repo.head_of(&repo.common)?.commit);
     match tip {
         Some(tip) if !files::exists(&repo.common.join("shallow")) => repo.first_commit_under(tip),
         _ => Ok(None),
@@ -46,13 +51,28 @@ fn first_commit(project: &Project) -> Result<Option<Oid>> {
 
 pub fn known_by_remote(project: &Project) -> Option<String> {
     let remote = project.repo.default_branch().remote.as_ref()?;
-    Some(Hasher::digest(project.repo.config.get(Config::key("remote", remote, "url"))?).to_string())
+    Some(
+        Hasher::digest(
+            project
+                .repo
+                .config
+                .get(Config::key("remote", remote, "url"))?,
+        )
+        .to_string(),
+    )
 }
 
 impl<'p> Link<'p> {
     pub fn open(project: &'p Project, destination: &'p Destination) -> Result<Self> {
-        let (key, lock, folder) = (Key::load()?, project.lock("backup")?, project.folder("backup")?);
-        for leftover in files::names_in(&folder)?.iter().filter(|name| name.starts_with(b"tmp-")) {
+        let (key, lock, folder) = (
+            Key::load()?,
+            project.lock("backup")?,
+            project.folder("backup")?,
+        );
+        for leftover in files::names_in(&folder)?
+            .iter()
+            .filter(|name| name.starts_with(b"tmp-"))
+        {
             files::remove_all(&path::under(&folder, leftover))?;
         }
         let (mut sender, side) = (Sender::of(project)?, project.repo.side_repo_in(&folder)?);
@@ -60,20 +80,39 @@ impl<'p> Link<'p> {
             sender.first_commit = first_commit(project)?;
         }
         if sender.known_by.is_none() {
-            sender.known_by = sender.first_commit.map(String::from).or_else(|| known_by_remote(project));
+            sender.known_by = sender
+                .first_commit
+                .map(String::from)
+                .or_else(|| known_by_remote(project));
         }
         let mut in_folder = None;
         let peer = match &destination.place {
-            Place::Remote { name, url } => Peer::at(url, &side).with_settings_of(&project.repo, Some(name)),
-            Place::Url(url) if project.is_trusted() => Peer::at(url, &side).with_settings_of(&project.repo, None),
+            Place::Remote { name, url } => {
+                Peer::at(url, &side).with_settings_of(&project.repo, Some(name))
+            }
+            Place::Url(url) if project.is_trusted() => {
+                Peer::at(url, &side).with_settings_of(&project.repo, None)
+            }
             Place::Url(url) => Peer::at(url, &side),
             Place::Repository(folder) => Peer::at(path::bytes(folder), &side),
             Place::Folder(folder) => {
                 let name = key.name_for(sender.known_by.as_ref().unwrap_or(&sender.id));
-                Peer::at(path::bytes(in_folder.insert(folder.join(format!("{name}.git")))), &side)
+                Peer::at(
+                    path::bytes(in_folder.insert(folder.join(format!("{name}.git")))),
+                    &side,
+                )
             }
         };
-        Ok(Self { project, destination, key, sender, side, in_folder, peer, _lock: lock })
+        Ok(Self {
+            project,
+            destination,
+            key,
+            sender,
+            side,
+            in_folder,
+            peer,
+            _lock: lock,
+        })
     }
 
     /// For another repository in the same folder.
@@ -83,13 +122,20 @@ impl<'p> Link<'p> {
 
     /// The branch that the user asked for, which the first clone gets as it is.
     pub fn shared_ref(&self) -> Option<BString> {
-        self.destination.branch.as_ref().map(|branch| branch_ref(branch))
+        self.destination
+            .branch
+            .as_ref()
+            .map(|branch| branch_ref(branch))
     }
 
     /// The prefix shared by the refs of all clones that have this key.
     pub fn ref_prefix(&self) -> BString {
-        let start = self.shared_ref().map_or(SEALED.into(), |branch| [branch.as_slice(), b"-"].concat());
-        [start, format!("{}-", self.key.tag()).into_bytes()].concat().into()
+        let start = self
+            .shared_ref()
+            .map_or(SEALED.into(), |branch| [branch.as_slice(), b"-"].concat());
+        [start, format!("{}-", self.key.tag()).into_bytes()]
+            .concat()
+            .into()
     }
 
     /// Every ref at the destination that may be a backup, with whichever key.
@@ -97,7 +143,10 @@ impl<'p> Link<'p> {
         if let (Place::Folder(folder), Some(own)) = (&self.destination.place, &self.in_folder) {
             if !folder.is_dir() {
                 let hint = "mount its drive, or make it again: wt backup on";
-                return Err(failure(format!("the folder {} is not there", show_path(folder)), hint));
+                return Err(failure(
+                    format!("the folder {} is not there", show_path(folder)),
+                    hint,
+                ));
             }
             if !is_git_dir(own) {
                 return Ok(Vec::new());
@@ -105,8 +154,10 @@ impl<'p> Link<'p> {
         }
         let (shared, prefix) = (self.shared_ref(), self.ref_prefix());
         let start = shared.clone().unwrap_or(SEALED.into());
-        let mut refs =
-            self.peer.refs(&[[start.as_slice(), b"*"].concat().into()]).map_err(|error| self.explain(error))?;
+        let mut refs = self
+            .peer
+            .refs(&[[start.as_slice(), b"*"].concat().into()])
+            .map_err(|error| self.explain(error))?;
         refs.retain(|(name, _)| match &shared {
             Some(shared) => name == shared || name.starts_with(&prefix),
             None => name.starts_with(&start),
@@ -124,14 +175,18 @@ impl<'p> Link<'p> {
         let unseal = || {
             let pushes = sealed::indexes(&self.key, &self.side, tip)?;
             let named = name.strip_prefix(self.ref_prefix().as_slice());
-            let is_its_own = |push: &Index| named.is_none_or(|clone| clone == push.clone.as_bytes());
+            let is_its_own =
+                |push: &Index| named.is_none_or(|clone| clone == push.clone.as_bytes());
             anyhow::ensure!(pushes.iter().all(is_its_own), "it is another clone's");
             sealed::unseal(&self.key, &self.side, &pushes).map(|()| pushes)
         };
         unseal().map_err(|error| {
             let backup = format!("the backup {} on {}", show(name), self.destination.name());
             if is_refusal(&error) {
-                return failure(format!("{backup} cannot be used: {error:#}"), hint_of(&error).unwrap_or_default());
+                return failure(
+                    format!("{backup} cannot be used: {error:#}"),
+                    hint_of(&error).unwrap_or_default(),
+                );
             }
             let or_other_key = if Some(name) == self.shared_ref().as_ref().map(|it| it.as_slice()) {
                 ", or has another key"
@@ -150,8 +205,16 @@ impl<'p> Link<'p> {
         if let Some(own) = self.in_folder.as_ref().filter(|own| !is_git_dir(own)) {
             self.project.repo.make_backup_repo(own)?;
         }
-        self.peer.swap(name, old, new, bytes).map_err(|error| self.explain(error))?;
-        if self.refs()?.iter().find(|(listed, _)| listed == name).map(|(_, id)| *id) != new {
+        self.peer
+            .swap(name, old, new, bytes)
+            .map_err(|error| self.explain(error))?;
+        if self
+            .refs()?
+            .iter()
+            .find(|(listed, _)| listed == name)
+            .map(|(_, id)| *id)
+            != new
+        {
             return Err(self.refused(&format!("it does not show {} as it was pushed", show(name))));
         }
         Ok(())
@@ -160,7 +223,10 @@ impl<'p> Link<'p> {
     fn refused(&self, cause: &str) -> anyhow::Error {
         let name = self.destination.name();
         let hint = match &self.destination.branch {
-            None => format!("if it takes only branches: wt backup on {} --branch wt-backup", word(&name)),
+            None => format!(
+                "if it takes only branches: wt backup on {} --branch wt-backup",
+                word(&name)
+            ),
             Some(_) => "name a branch that you may push and force, or another place".into(),
         };
         failure(format!("{name} refused the backup: {cause}"), hint)
@@ -168,7 +234,8 @@ impl<'p> Link<'p> {
 
     fn explain(&self, error: anyhow::Error) -> anyhow::Error {
         let (cause, name) = (format!("{error:#}"), self.destination.name());
-        let mentions = |signs: &[&str]| signs.iter().any(|sign| cause.as_bytes().contains_str(sign));
+        let mentions =
+            |signs: &[&str]| signs.iter().any(|sign| cause.as_bytes().contains_str(sign));
         if mentions(&["[remote rejected]"]) {
             self.refused(&cause)
         } else if mentions(&[
@@ -177,10 +244,14 @@ impl<'p> Link<'p> {
             "uthentication",
             "Permission denied (",
         ]) {
-            let hint = "wt never asks for a password: use a credential helper or ssh-agent, and try again";
+            let hint =
+                "wt never asks for a password: use a credential helper or ssh-agent, and try again";
             failure(format!("cannot log in to {name}: {cause}"), hint)
         } else {
-            failure(format!("cannot reach {name}: {cause}"), "check the address and the network, then try again")
+            failure(
+                format!("cannot reach {name}: {cause}"),
+                "check the address and the network, then try again",
+            )
         }
     }
 }

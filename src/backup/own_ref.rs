@@ -17,16 +17,27 @@ pub struct OwnRef {
 
 impl Link<'_> {
     fn named_after_the_clone(&self) -> BString {
-        [self.ref_prefix().as_slice(), self.sender.id.as_bytes()].concat().into()
+        [self.ref_prefix().as_slice(), self.sender.id.as_bytes()]
+            .concat()
+            .into()
     }
 
     /// `refs` is what the destination has just listed.
     pub fn own_ref(&mut self, refs: &[(BString, Oid)]) -> Result<OwnRef> {
-        let at =
-            |name: BString| OwnRef { tip: refs.iter().find(|(listed, _)| *listed == name).map(|(_, id)| *id), name };
+        let at = |name: BString| OwnRef {
+            tip: refs
+                .iter()
+                .find(|(listed, _)| *listed == name)
+                .map(|(_, id)| *id),
+            name,
+        };
         let named = at(self.named_after_the_clone());
         if let (Some(shared), None) = (self.shared_ref().map(at), named.tip) {
-            return Ok(if self.may_take_branch(&shared)? { shared } else { named });
+            return Ok(if self.may_take_branch(&shared)? {
+                shared
+            } else {
+                named
+            });
         }
         if let Some(tip) = named.tip.filter(|tip| !self.sender.tips.contains(tip))
             && self.may_be_a_twins(&named.name, tip)?
@@ -45,7 +56,10 @@ impl Link<'_> {
         match sealed::index_at(&self.key, &self.side, tip) {
             Ok(index) => Ok(index.clone == self.sender.id && index.stamp > self.sender.stamp),
             Err(newer) if is_refusal(&newer) => {
-                let cause = format!("the backup on {} cannot be replaced: {newer}", self.destination.name());
+                let cause = format!(
+                    "the backup on {} cannot be replaced: {newer}",
+                    self.destination.name()
+                );
                 Err(failure(cause, hint_of(&newer).unwrap_or_default()))
             }
             Err(_) => Ok(false),
@@ -53,13 +67,22 @@ impl Link<'_> {
     }
 
     fn may_take_branch(&self, branch: &OwnRef) -> Result<bool> {
-        let Some(tip) = branch.tip.filter(|tip| !self.sender.tips.contains(tip)) else { return Ok(true) };
+        let Some(tip) = branch.tip.filter(|tip| !self.sender.tips.contains(tip)) else {
+            return Ok(true);
+        };
         self.fetch(&branch.name)?;
         if !sealed::is_a_backup(&self.side.commit(tip)?) {
-            let cause = format!("{} on {} is a branch with other commits", show(&branch.name), self.destination.name());
+            let cause = format!(
+                "{} on {} is a branch with other commits",
+                show(&branch.name),
+                self.destination.name()
+            );
             return Err(failure(
                 cause,
-                format!("name a new one: wt backup on {} --branch wt-backup", word(self.destination.name())),
+                format!(
+                    "name a new one: wt backup on {} --branch wt-backup",
+                    word(self.destination.name())
+                ),
             ));
         }
         Ok(false)

@@ -70,23 +70,46 @@ pub fn pull(project: &Project, destination: &Destination) -> Result<Vec<Arrival>
 
 /// Whether this clone has sent a checkout's work that it can no longer read itself.
 fn has_lost_work(project: &Project) -> bool {
-    Ledger::of(project).checkouts.keys().any(|id| is_lost(project, *id))
+    Ledger::of(project)
+        .checkouts
+        .keys()
+        .any(|id| is_lost(project, *id))
 }
 
 fn is_lost(project: &Project, id: TreeId) -> bool {
-    let work = project.record(id).ok().flatten().and_then(|record| history::last_work(project, &record).ok()?);
-    work.is_none_or(|work| work.contents.manifest.keys().any(|key| !project.store().has(key)))
+    let work = project
+        .record(id)
+        .ok()
+        .flatten()
+        .and_then(|record| history::last_work(project, &record).ok()?);
+    work.is_none_or(|work| {
+        work.contents
+            .manifest
+            .keys()
+            .any(|key| !project.store().has(key))
+    })
 }
 
 /// In a folder, the repositories that may have this one's backups. None stands for the destination itself.
 fn places_to_look(link: &Link) -> Result<Vec<Option<PathBuf>>> {
-    let Place::Folder(folder) = &link.destination.place else { return Ok(vec![None]) };
-    let known_by = [link.sender.first_commit.map(String::from), known_by_remote(link.project)];
-    let mut found: Vec<PathBuf> =
-        known_by.iter().flatten().map(|it| folder.join(format!("{}.git", link.key.name_for(it)))).collect();
+    let Place::Folder(folder) = &link.destination.place else {
+        return Ok(vec![None]);
+    };
+    let known_by = [
+        link.sender.first_commit.map(String::from),
+        known_by_remote(link.project),
+    ];
+    let mut found: Vec<PathBuf> = known_by
+        .iter()
+        .flatten()
+        .map(|it| folder.join(format!("{}.git", link.key.name_for(it))))
+        .collect();
     // A repository that was made anew, or is shallow, does not know its first commit.
     if link.sender.first_commit.is_none() {
-        let mut others: Vec<_> = files::names_in(folder)?.iter().map(|name| path::under(folder, name)).collect();
+        let mut others: Vec<_> = files::names_in(folder)?
+            .iter()
+            .map(|name| path::under(folder, name))
+            .collect();
         others.retain(|other| is_git_dir(other) && !found.contains(other));
         let has_its_own = found.iter().any(|known| is_git_dir(known));
         if !has_its_own && let [first, _, ..] = &others[..] {
@@ -96,46 +119,93 @@ fn places_to_look(link: &Link) -> Result<Vec<Option<PathBuf>>> {
             );
             return Err(failure(
                 cause,
-                format!("name one of its folders: wt backup pull {}", word(path::bytes(first))),
+                format!(
+                    "name one of its folders: wt backup pull {}",
+                    word(path::bytes(first))
+                ),
             ));
         }
         if !has_its_own && others.len() == 1 {
             found = others;
         }
     }
-    Ok(if found.is_empty() { vec![None] } else { found.into_iter().map(Some).collect() })
+    Ok(if found.is_empty() {
+        vec![None]
+    } else {
+        found.into_iter().map(Some).collect()
+    })
 }
 
 fn nothing_there(link: &Link, strangers: usize) -> anyhow::Error {
     let (name, key) = (link.destination.name(), show_path(&link.key.file));
     if strangers > 0 {
-        let cause = format!("{name} has {}, but none for the key {key}", count(strangers, "backup"));
-        return failure(cause, "put the key of the machine that sent yours there, or name it in WT_BACKUP_KEY");
+        let cause = format!(
+            "{name} has {}, but none for the key {key}",
+            count(strangers, "backup")
+        );
+        return failure(
+            cause,
+            "put the key of the machine that sent yours there, or name it in WT_BACKUP_KEY",
+        );
     }
     let cause = format!("{name} has no backup of this repository for the key {key}");
-    refusal(cause, "check the key; give the DEST and any --branch that `wt backup on` was given")
+    refusal(
+        cause,
+        "check the key; give the DEST and any --branch that `wt backup on` was given",
+    )
 }
 
 fn take_in(link: &Link, pushes: &[Index]) -> Result<Vec<Arrival>> {
-    let (project, Some(newest)) = (link.project, pushes.last()) else { return Ok(Vec::new()) };
+    let (project, Some(newest)) = (link.project, pushes.last()) else {
+        return Ok(Vec::new());
+    };
     // One URL may serve all of a user's repositories. A rewritten history has another first commit, but the same remote.
     let is_shared = !matches!(link.destination.place, Place::Remote { .. });
-    if is_shared && newest.first_commit.zip(link.sender.first_commit).is_some_and(|(theirs, ours)| theirs != ours) {
+    if is_shared
+        && newest
+            .first_commit
+            .zip(link.sender.first_commit)
+            .is_some_and(|(theirs, ours)| theirs != ours)
+    {
         return Ok(Vec::new());
     }
     let mut checkouts = checkouts_after(pushes);
     checkouts.retain(|id, _| newest.clone != link.sender.id || is_lost(project, *id));
-    let (bases, missing): (Vec<Oid>, Vec<Oid>) = newest.bases.iter().partition(|base| has_or_fetches(project, **base));
-    let files =
-        pushes.iter().flat_map(|push| push.files.iter().chain(&push.lists)).map(|(key, blob)| (*key, *blob)).collect();
-    let (source, _store) = (Source { project, side: &link.side, newest, files, bases }, project.hold_store()?);
-    source.store(pushes.iter().flat_map(|push| &push.lists).map(|(key, blob)| (*key, Some(*blob))))?;
+    let (bases, missing): (Vec<Oid>, Vec<Oid>) = newest
+        .bases
+        .iter()
+        .partition(|base| has_or_fetches(project, **base));
+    let files = pushes
+        .iter()
+        .flat_map(|push| push.files.iter().chain(&push.lists))
+        .map(|(key, blob)| (*key, *blob))
+        .collect();
+    let (source, _store) = (
+        Source {
+            project,
+            side: &link.side,
+            newest,
+            files,
+            bases,
+        },
+        project.hold_store()?,
+    );
+    source.store(
+        pushes
+            .iter()
+            .flat_map(|push| &push.lists)
+            .map(|(key, blob)| (*key, Some(*blob))),
+    )?;
 
     let arrival = |(id, entry)| match source.adopt(id, &entry) {
         Ok(adopted) if adopted.is_new => Arrival::New(adopted.record.into(), adopted.set_aside),
         Ok(_) => Arrival::Known,
         Err(error) => {
-            let what = format!("cannot take in {} from {}", show(&entry.name), show(&newest.machine));
+            let what = format!(
+                "cannot take in {} from {}",
+                show(&entry.name),
+                show(&newest.machine)
+            );
             Arrival::Failed(explain(&what, error, &missing))
         }
     };
@@ -145,22 +215,33 @@ fn take_in(link: &Link, pushes: &[Index]) -> Result<Vec<Arrival>> {
 /// This clone may just not have fetched yet.
 fn has_or_fetches(project: &Project, commit: Oid) -> bool {
     let repo = &project.repo;
-    let fetches = |remote: &&bstr::BStr| repo.fetch_commit(remote, commit).or_log("a base was not fetched").is_some();
+    let fetches = |remote: &&bstr::BStr| {
+        repo.fetch_commit(remote, commit)
+            .or_log("a base was not fetched")
+            .is_some()
+    };
     repo.has_object(commit).unwrap_or(false) || repo.remotes().iter().any(fetches)
 }
 
 fn explain(what: &str, error: anyhow::Error, missing: &[Oid]) -> anyhow::Error {
     let cause = format!("{error:#}");
-    let wanted: Vec<String> = missing.iter().map(Oid::to_string).filter(|base| cause.contains(base)).collect();
+    let wanted: Vec<String> = missing
+        .iter()
+        .map(Oid::to_string)
+        .filter(|base| cause.contains(base))
+        .collect();
     if !wanted.is_empty() {
-        let cause =
-            format!("{what}: it builds on commit {}, which neither this clone nor its remote has", some_of(wanted));
+        let cause = format!(
+            "{what}: it builds on commit {}, which neither this clone nor its remote has",
+            some_of(wanted)
+        );
         return failure(
             cause,
             "fetch that commit from a clone that has it, and pull again; or on that machine: git fetch && wt backup push",
         );
     }
-    let hint =
-        hint_of(&error).unwrap_or("nothing of it was kept; on the machine that sent it: wt backup push").to_owned();
+    let hint = hint_of(&error)
+        .unwrap_or("nothing of it was kept; on the machine that sent it: wt backup push")
+        .to_owned();
     failure(format!("{what}: {cause}"), hint)
 }

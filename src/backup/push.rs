@@ -47,7 +47,9 @@ pub fn push(project: &Project, destination: &Destination, check: Check) -> Resul
 
 pub(super) fn note_outcome<T>(project: &Project, outcome: Result<T>) -> Result<T> {
     if outcome.is_err() {
-        project.clear_unsent().or_log("the keeper tries again at once");
+        project
+            .clear_unsent()
+            .or_log("the keeper tries again at once");
         project.note_unsent(Urgency::Routine);
     }
     Attempt::note(project, outcome.as_ref().err()).or_log("the backup's outcome is not noted");
@@ -56,8 +58,18 @@ pub(super) fn note_outcome<T>(project: &Project, outcome: Result<T>) -> Result<T
 
 /// All that must be the same for a push to build on the last one.
 fn setting_of(link: &Link, cargo: &Cargo) -> String {
-    let place = link.in_folder.as_ref().map_or(link.destination.as_a_setting(), |it| crate::os::path::bytes(it).into());
-    let parts = [&place, &link.ref_prefix(), link.sender.id.as_bytes(), cargo.forgetting_token.as_bytes()];
+    let place = link
+        .in_folder
+        .as_ref()
+        .map_or(link.destination.as_a_setting(), |it| {
+            crate::os::path::bytes(it).into()
+        });
+    let parts = [
+        &place,
+        &link.ref_prefix(),
+        link.sender.id.as_bytes(),
+        cargo.forgetting_token.as_bytes(),
+    ];
     Hasher::digest(&parts.join(&0)).to_string()
 }
 
@@ -69,23 +81,40 @@ fn send(link: &mut Link, check: Check) -> Result<Sent> {
         ledger = Ledger::default();
     }
     let mut sent = Sent {
-        checkouts: cargo.checkouts.values().map(|entry| entry.name.0.clone()).collect(),
+        checkouts: cargo
+            .checkouts
+            .values()
+            .map(|entry| entry.name.0.clone())
+            .collect(),
         bytes: None,
         left_out: cargo.left_out.clone(),
         problems: cargo.unreadable.values().cloned().collect(),
         is_among_strangers: false,
     };
-    let is_unchanged =
-        ledger.tip.is_some() && ledger.checkouts == cargo.checkouts && ledger.bases == cargo.reached.bases;
+    let is_unchanged = ledger.tip.is_some()
+        && ledger.checkouts == cargo.checkouts
+        && ledger.bases == cargo.reached.bases;
     if !is_unchanged || check == Check::ReadBack {
         let refs = link.refs()?;
         let own = link.own_ref(&refs)?;
         sent.is_among_strangers = own.tip.is_none()
             && !refs.is_empty()
             && link.destination.branch.is_none()
-            && refs.iter().all(|(name, _)| !name.starts_with(&link.ref_prefix()));
-        let is_sound = |tip| !is_unchanged || link.read(&own.name, tip).or_log("the backup starts afresh").is_some();
-        if !own.tip.is_some_and(|tip| Some(tip) == ledger.tip && is_sound(tip)) || is_outweighed(&ledger, &cargo) {
+            && refs
+                .iter()
+                .all(|(name, _)| !name.starts_with(&link.ref_prefix()));
+        let is_sound = |tip| {
+            !is_unchanged
+                || link
+                    .read(&own.name, tip)
+                    .or_log("the backup starts afresh")
+                    .is_some()
+        };
+        if !own
+            .tip
+            .is_some_and(|tip| Some(tip) == ledger.tip && is_sound(tip))
+            || is_outweighed(&ledger, &cargo)
+        {
             ledger = Ledger::default();
         }
         if !is_unchanged || ledger.tip.is_none() {
@@ -97,25 +126,50 @@ fn send(link: &mut Link, check: Check) -> Result<Sent> {
 
 /// The backup may have the only good copy of a checkout that cannot be read here.
 fn ensure_nothing_falls_out(ledger: &Ledger, cargo: &Cargo) -> Result<()> {
-    match cargo.unreadable.iter().find(|(id, _)| ledger.checkouts.contains_key(id)) {
-        Some((_, problem)) => {
-            Err(failure(format!("the backup stays as it was, since {problem}"), "to look into it: wt doctor"))
-        }
+    match cargo
+        .unreadable
+        .iter()
+        .find(|(id, _)| ledger.checkouts.contains_key(id))
+    {
+        Some((_, problem)) => Err(failure(
+            format!("the backup stays as it was, since {problem}"),
+            "to look into it: wt doctor",
+        )),
         None => Ok(()),
     }
 }
 
 /// Whether more than half of the backup's bytes are no longer needed.
 fn is_outweighed(ledger: &Ledger, cargo: &Cargo) -> bool {
-    let objects = cargo.reached.objects.iter().filter_map(|object| ledger.objects.get(&object.id));
-    let live: u64 = objects.chain(cargo.stored.all.iter().filter_map(|key| ledger.stored.get(key))).sum();
+    let objects = cargo
+        .reached
+        .objects
+        .iter()
+        .filter_map(|object| ledger.objects.get(&object.id));
+    let live: u64 = objects
+        .chain(
+            cargo
+                .stored
+                .all
+                .iter()
+                .filter_map(|key| ledger.stored.get(key)),
+        )
+        .sum();
     ledger.bytes > 2 * live
 }
 
 /// Divides the bytes of a pack among its contents, by their sizes.
 fn shares<K: Ord>(sizes: Vec<(K, u64)>, bytes: u64) -> BTreeMap<K, u64> {
     let total: u128 = sizes.iter().map(|(_, size)| u128::from(*size) + 1).sum();
-    sizes.into_iter().map(|(key, size)| (key, ((u128::from(size) + 1) * u128::from(bytes) / total) as u64)).collect()
+    sizes
+        .into_iter()
+        .map(|(key, size)| {
+            (
+                key,
+                ((u128::from(size) + 1) * u128::from(bytes) / total) as u64,
+            )
+        })
+        .collect()
 }
 
 /// Pushes what the ledger lacks on top of its tip. Returns how many bytes that took.
@@ -138,7 +192,9 @@ fn extend(link: &mut Link, own: &OwnRef, mut ledger: Ledger, cargo: &mut Cargo) 
     };
     for id in ledger.checkouts.keys().chain(cargo.checkouts.keys()) {
         if ledger.checkouts.get(id) != cargo.checkouts.get(id) {
-            index.checkouts.insert(*id, cargo.checkouts.get(id).cloned());
+            index
+                .checkouts
+                .insert(*id, cargo.checkouts.get(id).cloned());
         }
     }
     let mut sealer = Sealer::new(&link.key, &link.side);
@@ -164,25 +220,59 @@ fn extend(link: &mut Link, own: &OwnRef, mut ledger: Ledger, cargo: &mut Cargo) 
     ledger.save(link.project).map(|()| bytes)
 }
 
-fn seal_objects(link: &Link, sealer: &mut Sealer, cargo: &Cargo, ledger: &mut Ledger, index: &mut Index) -> Result<()> {
-    let new: Vec<_> = cargo.reached.objects.iter().filter(|object| !ledger.objects.contains_key(&object.id)).collect();
+fn seal_objects(
+    link: &Link,
+    sealer: &mut Sealer,
+    cargo: &Cargo,
+    ledger: &mut Ledger,
+    index: &mut Index,
+) -> Result<()> {
+    let new: Vec<_> = cargo
+        .reached
+        .objects
+        .iter()
+        .filter(|object| !ledger.objects.contains_key(&object.id))
+        .collect();
     if !new.is_empty() {
         let (pieces, bytes) = sealer.add(|out| link.side.pack_objects(&new, out))?;
-        let sizes = new.iter().map(|object| Ok((object.id, link.side.size_of(object.id)?)));
-        ledger.objects.extend(shares(sizes.collect::<Result<Vec<(Oid, u64)>>>()?, bytes));
+        let sizes = new
+            .iter()
+            .map(|object| Ok((object.id, link.side.size_of(object.id)?)));
+        ledger
+            .objects
+            .extend(shares(sizes.collect::<Result<Vec<(Oid, u64)>>>()?, bytes));
         index.object_pieces = pieces;
     }
     Ok(())
 }
 
-fn seal_store(link: &Link, sealer: &mut Sealer, cargo: &Cargo, ledger: &mut Ledger, index: &mut Index) -> Result<()> {
+fn seal_store(
+    link: &Link,
+    sealer: &mut Sealer,
+    cargo: &Cargo,
+    ledger: &mut Ledger,
+    index: &mut Index,
+) -> Result<()> {
     let (mut pack, mut sizes) = (Pack::new(&link.side), Vec::new());
-    for key in cargo.stored.all.iter().filter(|key| !ledger.stored.contains_key(key)) {
+    for key in cargo
+        .stored
+        .all
+        .iter()
+        .filter(|key| !ledger.stored.contains_key(key))
+    {
         let file = link.project.store().file(*key);
         let stat = Stat::of(&file)?.context("a stored file is missing")?;
         // A damaged copy must not take the place of a good one.
-        ensure!(StoreKey::of_file(&file)? == *key, "the stored file {} is damaged", key.hex());
-        let blobs = if cargo.stored.lists.contains(key) { &mut index.lists } else { &mut index.files };
+        ensure!(
+            StoreKey::of_file(&file)? == *key,
+            "the stored file {} is damaged",
+            key.hex()
+        );
+        let blobs = if cargo.stored.lists.contains(key) {
+            &mut index.lists
+        } else {
+            &mut index.files
+        };
         blobs.insert(*key, pack.add_file(&file, &stat)?);
         sizes.push((*key, stat.size));
     }
@@ -195,7 +285,10 @@ fn seal_store(link: &Link, sealer: &mut Sealer, cargo: &Cargo, ledger: &mut Ledg
 /// In a folder, no host collects the garbage.
 fn clear_out(link: &Link, replaced: Option<Oid>) {
     if let (Some(folder), Some(old)) = (&link.in_folder, replaced) {
-        link.project.repo.clear_out_backup_repo(folder, old).or_log("old pieces stay in the folder");
+        link.project
+            .repo
+            .clear_out_backup_repo(folder, old)
+            .or_log("old pieces stay in the folder");
     }
 }
 
@@ -205,8 +298,10 @@ pub fn delete(project: &Project, destination: &Destination) -> Result<bool> {
     let refs = link.refs()?;
     let own = link.own_ref(&refs)?;
     let from_here = [link.ref_prefix().as_slice(), link.sender.place().as_bytes()].concat();
-    let doomed: Vec<_> =
-        refs.into_iter().filter(|(name, _)| *name == own.name || name.starts_with(&from_here)).collect();
+    let doomed: Vec<_> = refs
+        .into_iter()
+        .filter(|(name, _)| *name == own.name || name.starts_with(&from_here))
+        .collect();
     for (name, tip) in &doomed {
         link.swap(name, Some(*tip), None, 0)?;
         clear_out(&link, Some(*tip));

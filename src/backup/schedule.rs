@@ -21,7 +21,9 @@ pub fn due_in(project: &Project) -> Option<Duration> {
     match waited {
         Some(waited) if urgency == Urgency::Routine && project.settings.backup.is_some() => {
             // Never at once, or a failure would be tried again without a pause.
-            Some(Duration::from_secs(project.settings.backup_every.max(1).saturating_sub(waited)))
+            Some(Duration::from_secs(
+                project.settings.backup_every.max(1).saturating_sub(waited),
+            ))
         }
         _ => Some(Duration::ZERO),
     }
@@ -32,11 +34,16 @@ pub fn send_unasked(project: &Project) -> Result<()> {
     if project.settings.backup.is_none() {
         return project.clear_unsent();
     }
-    let destination = Destination::set_in(project).or_else(|error| note_outcome(project, Err(error)))?;
+    let destination =
+        Destination::set_in(project).or_else(|error| note_outcome(project, Err(error)))?;
     // The end of a session saves its trees, and leaves the main checkout to an autosave that may come too late.
     let has_ended = project.unsent() == Some(Urgency::AtOnce) && project.settings.autosaves();
     let problems = save_each(project, |checkout| {
-        if checkout.is_main && has_ended { save(project, checkout) } else { pin_unpushed_commits(project, checkout) }
+        if checkout.is_main && has_ended {
+            save(project, checkout)
+        } else {
+            pin_unpushed_commits(project, checkout)
+        }
     })?;
     for problem in problems {
         log::info!("{problem}");
@@ -53,7 +60,9 @@ pub fn save_and_push(project: &Project, destination: &Destination) -> Result<Sen
 }
 
 fn save(project: &Project, checkout: &Worktree) -> Result<()> {
-    if let Some(taken) = snapshot::take_if_needed(&mut tree::lock(project, checkout)?, Reason::Autosave)? {
+    if let Some(taken) =
+        snapshot::take_if_needed(&mut tree::lock(project, checkout)?, Reason::Autosave)?
+    {
         taken.complete()?;
     }
     pin_unpushed_commits(project, checkout)
@@ -62,19 +71,30 @@ fn save(project: &Project, checkout: &Worktree) -> Result<()> {
 /// Returns what went wrong. One broken tree must not keep the others out of the backup.
 fn save_each(project: &Project, save: impl Fn(&Worktree) -> Result<()>) -> Result<Vec<String>> {
     let mut checkouts = project.repo.worktrees()?;
-    checkouts
-        .retain(|checkout| checkout.is_present() && project.protects(checkout) && project.settings.mode != Mode::Off);
+    checkouts.retain(|checkout| {
+        checkout.is_present() && project.protects(checkout) && project.settings.mode != Mode::Off
+    });
     let problem = |checkout: &Worktree| {
         let error = save(checkout).err()?;
-        Some(format!("{} was not saved: {error:#}", show(tree::label(project, checkout))))
+        Some(format!(
+            "{} was not saved: {error:#}",
+            show(tree::label(project, checkout))
+        ))
     };
     Ok(checkouts.iter().filter_map(problem).collect())
 }
 
 /// A clean checkout needs no snapshot here, but a backup holds commits only through one.
 fn pin_unpushed_commits(project: &Project, checkout: &Worktree) -> Result<()> {
-    let saved = project.id_of(checkout)?.map_or(Ok(None), |id| snapshot::latest(project, id))?;
-    if saved.is_none() && is_unpublished(&project.repo, project.repo.head_of(&checkout.git_dir)?.commit)? {
+    let saved = project
+        .id_of(checkout)?
+        .map_or(Ok(None), |id| snapshot::latest(project, id))?;
+    if saved.is_none()
+        && is_unpublished(
+            &project.repo,
+            project.repo.head_of(&checkout.git_dir)?.commit,
+        )?
+    {
         snapshot::take(&mut tree::lock(project, checkout)?, Reason::Autosave)?;
     }
     Ok(())

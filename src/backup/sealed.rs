@@ -69,13 +69,26 @@ pub struct Sealer<'a> {
 impl<'a> Sealer<'a> {
     pub fn new(key: &'a Key, side: &'a SideRepo) -> Self {
         const COMMIT_AND_TREE: u64 = 400;
-        Self { key, side, pack: Pack::new(side), bytes: COMMIT_AND_TREE }
+        Self {
+            key,
+            side,
+            pack: Pack::new(side),
+            bytes: COMMIT_AND_TREE,
+        }
     }
 
     /// Adds all that `write` gives. Returns its pieces, and their length.
-    pub fn add(&mut self, write: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<(Vec<Oid>, u64)> {
-        let mut cutter =
-            Cutter { key: self.key, pack: &mut self.pack, waiting: Vec::new(), pieces: Vec::new(), bytes: 0 };
+    pub fn add(
+        &mut self,
+        write: impl FnOnce(&mut dyn Write) -> Result<()>,
+    ) -> Result<(Vec<Oid>, u64)> {
+        let mut cutter = Cutter {
+            key: self.key,
+            pack: &mut self.pack,
+            waiting: Vec::new(),
+            pieces: Vec::new(),
+            bytes: 0,
+        };
         write(&mut cutter)?;
         cutter.cut()?;
         self.bytes += cutter.bytes;
@@ -91,11 +104,20 @@ impl<'a> Sealer<'a> {
         for earlier in last_commits.iter() {
             self.pack.add(Kind::Commit, earlier.as_bytes())?;
             // Git walks further back among commits that are not each newer than the last.
-            time = time.max(Commit::decode(earlier.as_bytes(), self.side.algorithm).map_or(0, |it| it.time + 1));
+            time = time.max(
+                Commit::decode(earlier.as_bytes(), self.side.algorithm).map_or(0, |it| it.time + 1),
+            );
         }
-        let tree = self.pack.edit_tree(Oid::empty_tree(self.side.algorithm), &files_of(index, blob))?;
+        let tree = self
+            .pack
+            .edit_tree(Oid::empty_tree(self.side.algorithm), &files_of(index, blob))?;
         let parents = index.parent.into_iter().collect();
-        let tip = self.pack.add_commit(&Commit { tree, parents, time, message: MESSAGE.into() })?;
+        let tip = self.pack.add_commit(&Commit {
+            tree,
+            parents,
+            time,
+            message: MESSAGE.into(),
+        })?;
         self.pack.write()?;
         last_commits.push(String::from_utf8(self.side.read(tip)?)?);
         last_commits.drain(..last_commits.len().saturating_sub(KEPT));
@@ -106,25 +128,59 @@ impl<'a> Sealer<'a> {
 /// The tree of a push.
 fn files_of(index: &Index, its_blob: Oid) -> Edits {
     let mut files = vec![(INDEX.to_owned(), its_blob)];
-    for (kind, pieces) in [("objects", &index.object_pieces), ("store", &index.store_pieces)] {
-        files.extend(pieces.iter().enumerate().map(|(n, piece)| (format!("{kind}-{n:05}.age"), *piece)));
+    for (kind, pieces) in [
+        ("objects", &index.object_pieces),
+        ("store", &index.store_pieces),
+    ] {
+        files.extend(
+            pieces
+                .iter()
+                .enumerate()
+                .map(|(n, piece)| (format!("{kind}-{n:05}.age"), *piece)),
+        );
     }
-    files.into_iter().map(|(name, id)| (name.into(), Some(Entry { mode: trees::FILE, id }))).collect()
+    files
+        .into_iter()
+        .map(|(name, id)| {
+            (
+                name.into(),
+                Some(Entry {
+                    mode: trees::FILE,
+                    id,
+                }),
+            )
+        })
+        .collect()
 }
 
 fn open(key: &Key, side: &Repo, blob: Oid) -> Result<Vec<u8>> {
-    ensure!(side.size_of(blob)? <= 32 * PIECE as u64, "a piece is too large");
-    key.open(&side.read(blob)?).context("a piece does not decrypt")
+    ensure!(
+        side.size_of(blob)? <= 32 * PIECE as u64,
+        "a piece is too large"
+    );
+    key.open(&side.read(blob)?)
+        .context("a piece does not decrypt")
 }
 
 /// The index of one push that has been fetched.
 pub fn index_at(key: &Key, side: &Repo, id: Oid) -> Result<Index> {
     let commit = side.commit(id)?;
     let found = side.diff(Oid::empty_tree(side.algorithm), commit.tree)?;
-    let blob = found.get(INDEX.as_bytes()).copied().flatten().context("it has no index")?.id;
+    let blob = found
+        .get(INDEX.as_bytes())
+        .copied()
+        .flatten()
+        .context("it has no index")?
+        .id;
     let index = Index::decode(&open(key, side, blob)?)?;
-    ensure!(found == files_of(&index, blob), "its pieces are not those that were sent");
-    ensure!(commit.parents == index.parent.as_slice(), "its pushes are not those that were sent");
+    ensure!(
+        found == files_of(&index, blob),
+        "its pieces are not those that were sent"
+    );
+    ensure!(
+        commit.parents == index.parent.as_slice(),
+        "its pushes are not those that were sent"
+    );
     Ok(index)
 }
 
@@ -142,7 +198,9 @@ pub fn indexes(key: &Key, side: &Repo, tip: Oid) -> Result<Vec<Index>> {
 
 /// Decrypts every piece, and puts the objects in them into the side repository.
 pub fn unseal(key: &Key, side: &SideRepo, pushes: &[Index]) -> Result<()> {
-    let packs = pushes.iter().flat_map(|push| [&push.object_pieces, &push.store_pieces]);
+    let packs = pushes
+        .iter()
+        .flat_map(|push| [&push.object_pieces, &push.store_pieces]);
     for pieces in packs.filter(|pieces| !pieces.is_empty()) {
         let mut pack = tempfile::tempfile_in(&side.common)?;
         for piece in pieces {

@@ -44,11 +44,20 @@ pub fn status(project: &Project, destination: &Destination) -> Result<Status> {
             // A commit that the backup counts on may have left the remote.
             let mut counted_on = pushes.last().into_iter().flat_map(|push| &push.bases);
             let has_lost_a_base = counted_on.any(|base| {
-                is_unpublished(&project.repo, Some(*base)).unwrap_or(true) && !cargo.reached.bases.contains(base)
+                is_unpublished(&project.repo, Some(*base)).unwrap_or(true)
+                    && !cargo.reached.bases.contains(base)
             });
-            let newer = cargo.checkouts.iter().filter(|(id, entry)| has_lost_a_base || there.get(id) != Some(entry));
-            let gone = there.iter().filter(|(id, _)| !cargo.checkouts.contains_key(id));
-            let names: Vec<BString> = newer.chain(gone).map(|(_, entry)| entry.name.0.clone()).collect();
+            let newer = cargo
+                .checkouts
+                .iter()
+                .filter(|(id, entry)| has_lost_a_base || there.get(id) != Some(entry));
+            let gone = there
+                .iter()
+                .filter(|(id, _)| !cargo.checkouts.contains_key(id));
+            let names: Vec<BString> = newer
+                .chain(gone)
+                .map(|(_, entry)| entry.name.0.clone())
+                .collect();
             let verdict = match cargo.unreadable.values().next() {
                 Some(problem) => Verdict::Unreadable(problem.clone()),
                 None if names.is_empty() => Verdict::Current,
@@ -66,9 +75,15 @@ pub fn status(project: &Project, destination: &Destination) -> Result<Status> {
     Ok(Status {
         verdict,
         sent,
-        checkouts: cargo.checkouts.values().map(|entry| entry.name.0.clone()).collect(),
+        checkouts: cargo
+            .checkouts
+            .values()
+            .map(|entry| entry.name.0.clone())
+            .collect(),
         left_out: cargo.left_out,
-        others: others.filter(|name| *name != own.name && name.starts_with(&link.ref_prefix())).collect(),
+        others: others
+            .filter(|name| *name != own.name && name.starts_with(&link.ref_prefix()))
+            .collect(),
         ref_name: own.name,
     })
 }

@@ -42,18 +42,39 @@ fn is_git(name: &[u8]) -> bool {
 
 /// Fails for what no wt would have sent. Returns the hooks and git settings that it has set aside.
 pub fn make_harmless(project: &Project, contents: &mut Contents) -> Result<Vec<BString>> {
-    ensure!(contents.head.branch.as_ref().is_none_or(|name| is_branch_name(name)), "its branch has no valid name");
+    ensure!(
+        contents
+            .head
+            .branch
+            .as_ref()
+            .is_none_or(|name| is_branch_name(name)),
+        "its branch has no valid name"
+    );
     for file in contents.changed_paths() {
-        ensure!(path::is_confined(file) && !file.split_str("/").any(is_git), "it has the path {}", show(file));
+        ensure!(
+            path::is_confined(file) && !file.split_str("/").any(is_git),
+            "it has the path {}",
+            show(file)
+        );
     }
     let mut view = contents.view(&project.repo)?;
     for line in &contents.manifest.0 {
-        ensure!(stays_in_bounds(line), "it has the path {}", show(&line.path));
+        ensure!(
+            stays_in_bounds(line),
+            "it has the path {}",
+            show(&line.path)
+        );
     }
     for file in view.paths() {
         for folder in path::folders_above(file) {
-            let is_a_link = view.version(folder)?.is_some_and(|above| above.mode() == crate::git::trees::LINK);
-            ensure!(!is_a_link || view.version(file)?.is_none(), "its path {} leads through a link", show(file));
+            let is_a_link = view
+                .version(folder)?
+                .is_some_and(|above| above.mode() == crate::git::trees::LINK);
+            ensure!(
+                !is_a_link || view.version(file)?.is_none(),
+                "its path {} leads through a link",
+                show(file)
+            );
         }
     }
     contents.outputs.clear();
@@ -66,7 +87,9 @@ fn stays_in_bounds(line: &Line) -> bool {
         Held::Ref => operation::is_part_of_one(&line.path) || is_under("refs/worktree"),
         Held::GitFile | Held::GitFolder => {
             operation::is_part_of_one(&line.path)
-                || ["modules", "config.worktree", "info/sparse-checkout"].into_iter().any(is_under)
+                || ["modules", "config.worktree", "info/sparse-checkout"]
+                    .into_iter()
+                    .any(is_under)
         }
         _ => !line.path.split_str("/").next().is_some_and(is_git),
     }
@@ -75,31 +98,44 @@ fn stays_in_bounds(line: &Line) -> bool {
 /// A nested repository or a submodule comes with its git folder. What git would run from there gets another name.
 fn set_aside_programs(project: &Project, lines: &mut [Line]) -> Result<Vec<BString>> {
     let lowered = |line: &Line| BString::from(line.path.to_ascii_lowercase());
-    let git_dirs: HashSet<BString> =
-        lines.iter().filter_map(|line| lowered(line).strip_suffix(b"/head").map(BString::from)).collect();
+    let git_dirs: HashSet<BString> = lines
+        .iter()
+        .filter_map(|line| lowered(line).strip_suffix(b"/head").map(BString::from))
+        .collect();
     let mut set_aside = Vec::new();
     for line in lines.iter_mut() {
         line.mode &= if line.key.is_some() { 0o777 } else { u32::MAX };
-        let (Some(key), file) = (line.key, lowered(line)) else { continue };
+        let (Some(key), file) = (line.key, lowered(line)) else {
+            continue;
+        };
         let (folder, name) = (path::parent(&file), path::last_part(&file));
         let is_in = |folder: &[u8]| git_dirs.contains(folder.as_bstr());
         let is_a_config = matches!(name, b"config" | b"config.worktree")
             && (is_in(folder) || folder.is_empty() && line.held == Held::GitFile);
-        let is_a_hook = path::last_part(folder) == b"hooks" && is_in(path::parent(folder)) && !name.contains(&b'.')
+        let is_a_hook = path::last_part(folder) == b"hooks"
+            && is_in(path::parent(folder))
+            && !name.contains(&b'.')
             || name == b"hooks" && is_in(folder);
         let is_a_submodules = line.held == Held::GitFile && !folder.is_empty();
         let is_harmless = |setting: &BString| {
-            HARMLESS_SETTINGS.iter().any(|(start, end)| setting.starts_with_str(start) && setting.ends_with_str(end))
+            HARMLESS_SETTINGS
+                .iter()
+                .any(|(start, end)| setting.starts_with_str(start) && setting.ends_with_str(end))
                 || is_a_submodules && setting == "core.worktree"
         };
         let has_only_harmless = || {
             let settings = project.repo.git.keys_in_config(&project.store().file(key));
-            line.held != Held::Link && settings.is_ok_and(|settings| settings.iter().all(is_harmless))
+            line.held != Held::Link
+                && settings.is_ok_and(|settings| settings.iter().all(is_harmless))
         };
         // Git would take its settings and hooks from the folder that this names.
         let leads_elsewhere = name == b"commondir"
             && is_in(folder)
-            && (line.held == Held::Link || !project.store().read(key).is_ok_and(|target| target.trim() == b"../.."));
+            && (line.held == Held::Link
+                || !project
+                    .store()
+                    .read(key)
+                    .is_ok_and(|target| target.trim() == b"../.."));
         if is_a_hook || leads_elsewhere || is_a_config && !has_only_harmless() {
             line.path.extend(b".from-backup");
             set_aside.push(line.path.clone());

@@ -29,9 +29,16 @@ pub fn start(project: &Project, worktree: &Worktree) -> Result<()> {
         Some(session) => session::occupy(project, &session, worktree)?,
         None => {
             session::watch(project, worktree)?;
-            let is_due = project.settings.resume && !session::is_occupied_by_another(project, worktree);
-            let tree = if is_due { tree::lock_within(project, worktree, PATIENCE)? } else { None };
-            tree.map_or(Ok(None), |mut tree| tree::resume(&mut tree))?.as_ref().map(report::resumed)
+            let is_due =
+                project.settings.resume && !session::is_occupied_by_another(project, worktree);
+            let tree = if is_due {
+                tree::lock_within(project, worktree, PATIENCE)?
+            } else {
+                None
+            };
+            tree.map_or(Ok(None), |mut tree| tree::resume(&mut tree))?
+                .as_ref()
+                .map(report::resumed)
         }
     };
     terminal::say_any(resumed);
@@ -47,10 +54,23 @@ pub fn create(message: &Message) -> Result<()> {
         return Err(complaint);
     }
     let name = message.text(&["/name"]);
-    let tree = match name.as_ref().map(|name| open::existing(&project, name.as_bytes())).transpose()?.flatten() {
-        Some(tree) if tree.is_main => return Err(failure("that name is the main checkout's", "pick another")),
+    let tree = match name
+        .as_ref()
+        .map(|name| open::existing(&project, name.as_bytes()))
+        .transpose()?
+        .flatten()
+    {
+        Some(tree) if tree.is_main => {
+            return Err(failure("that name is the main checkout's", "pick another"));
+        }
         Some(tree) => tree,
-        None => open::create(&project, NewTree { name: name.map(Into::into), ..NewTree::default() })?,
+        None => open::create(
+            &project,
+            NewTree {
+                name: name.map(Into::into),
+                ..NewTree::default()
+            },
+        )?,
     };
     hooks::install_unasked(&project);
     // A subagent's tree gets no `session-start`.
@@ -69,14 +89,28 @@ pub fn remove(message: &Message) -> Result<()> {
     if !files::exists(&folder) {
         return Ok(());
     }
-    let not_a_tree = || failure(format!("{} is not a linked worktree", show_path(&folder)), "nothing was removed");
-    let location = Location::at(&folder).filter(Location::is_linked).ok_or_else(not_a_tree)?;
+    let not_a_tree = || {
+        failure(
+            format!("{} is not a linked worktree", show_path(&folder)),
+            "nothing was removed",
+        )
+    };
+    let location = Location::at(&folder)
+        .filter(Location::is_linked)
+        .ok_or_else(not_a_tree)?;
     child::outlive_the_terminal();
     standing::note_use(&location.common);
     let project = Project::open(&location, Access::Trusting)?;
     let tree = project.repo.worktree_at(&location).ok_or_else(not_a_tree)?;
     // The agent that asks is itself still in the tree.
-    let removed = tree::remove(&project, &tree, RemoveOptions { ignore_processes: true, ..RemoveOptions::default() })?;
+    let removed = tree::remove(
+        &project,
+        &tree,
+        RemoveOptions {
+            ignore_processes: true,
+            ..RemoveOptions::default()
+        },
+    )?;
     if removed.saved.wrote_wip() {
         hooks::install_unasked(&project);
     }
@@ -86,9 +120,14 @@ pub fn remove(message: &Message) -> Result<()> {
 
 /// Claude Code never asks for the removal of a subagent's tree that a hook has made.
 pub fn after_subagent(project: &Project, message: &Message) -> Result<()> {
-    let Some(name) = message.text(&["/agent_id"]).map(|id| format!("agent-{id}")) else { return Ok(()) };
+    let Some(name) = message.text(&["/agent_id"]).map(|id| format!("agent-{id}")) else {
+        return Ok(());
+    };
     let mut trees = project.repo.linked_worktrees()?.into_iter();
-    let Some(worktree) = trees.find(|tree| tree.is_present() && project.name_of(tree) == name) else { return Ok(()) };
+    let Some(worktree) = trees.find(|tree| tree.is_present() && project.name_of(tree) == name)
+    else {
+        return Ok(());
+    };
     if !remove_if_finished(project, &worktree)? {
         // The agent that sent the subagent off is yet to read or merge its work.
         let mut tree = tree::lock(project, &worktree)?;
@@ -100,8 +139,17 @@ pub fn after_subagent(project: &Project, message: &Message) -> Result<()> {
 
 /// Removes the trees of ended subagents whose work has been merged since.
 pub fn clear_away_leftovers(project: &Project) {
-    for worktree in project.repo.linked_worktrees().unwrap_or_default().iter().filter(|tree| tree.is_present()) {
-        if project.record_of(worktree).is_ok_and(|record| record.is_some_and(|it| it.has_outlived_its_subagent)) {
+    for worktree in project
+        .repo
+        .linked_worktrees()
+        .unwrap_or_default()
+        .iter()
+        .filter(|tree| tree.is_present())
+    {
+        if project
+            .record_of(worktree)
+            .is_ok_and(|record| record.is_some_and(|it| it.has_outlived_its_subagent))
+        {
             remove_if_finished(project, worktree).or_log("a subagent's tree stays");
         }
     }
@@ -109,26 +157,49 @@ pub fn clear_away_leftovers(project: &Project) {
 
 fn remove_if_finished(project: &Project, worktree: &Worktree) -> Result<bool> {
     // The removal looks again, but only after `wt.teardown`.
-    let found = inspect::inspect(&project.repo.checkout(worktree)?, &project.settings, &inspect::Options::default())?;
-    let is_merged =
-        found.unpushed.is_empty() || found.head.commit.map_or(Ok(false), |tip| project.repo.is_merged(tip))?;
-    if !project.is_trusted() || project.settings.cleanup == Cleanup::Never || found.has_uncommitted_work() || !is_merged
+    let found = inspect::inspect(
+        &project.repo.checkout(worktree)?,
+        &project.settings,
+        &inspect::Options::default(),
+    )?;
+    let is_merged = found.unpushed.is_empty()
+        || found
+            .head
+            .commit
+            .map_or(Ok(false), |tip| project.repo.is_merged(tip))?;
+    if !project.is_trusted()
+        || project.settings.cleanup == Cleanup::Never
+        || found.has_uncommitted_work()
+        || !is_merged
     {
         return Ok(false);
     }
-    let unused = found.findings().iter().all(|finding| finding.kind != Kind::Ignored);
-    let removed =
-        match tree::remove(project, worktree, RemoveOptions { only_if_finished: true, unused, ..Default::default() }) {
-            Err(error) if is_refusal(&error) => return Ok(false),
-            removed => removed?,
-        };
+    let unused = found
+        .findings()
+        .iter()
+        .all(|finding| finding.kind != Kind::Ignored);
+    let removed = match tree::remove(
+        project,
+        worktree,
+        RemoveOptions {
+            only_if_finished: true,
+            unused,
+            ..Default::default()
+        },
+    ) {
+        Err(error) if is_refusal(&error) => return Ok(false),
+        removed => removed?,
+    };
     tell_of_removal(project, &removed);
     Ok(true)
 }
 
 fn tell_of_removal(project: &Project, removed: &Removed) {
     if let Some(summary) = report::removed(removed) {
-        let news = format!("An agent removed {0}. {summary} To bring it back: wt restore {0}", word(&removed.name));
+        let news = format!(
+            "An agent removed {0}. {summary} To bring it back: wt restore {0}",
+            word(&removed.name)
+        );
         notices::post_about(&project.repo.common, &removed.name, news);
     }
     session::wake_keeper(&project.repo.common);

@@ -22,7 +22,9 @@ use crate::text::{ago, count, show, show_path, size, some_of, word};
 /// files such as .env. The host learns only sizes and times. Once it is on, it is sent in the
 /// background, at a session's end, after a removal, and at most every five minutes.
 #[derive(clap::Args)]
-#[command(after_help = "Examples:\n  wt backup on\n  wt backup on /mnt/drive/wt\n  wt backup pull && wt switch login")]
+#[command(
+    after_help = "Examples:\n  wt backup on\n  wt backup on /mnt/drive/wt\n  wt backup pull && wt switch login"
+)]
 pub struct Args {
     #[command(subcommand)]
     action: Action,
@@ -62,13 +64,21 @@ struct Place {
 
 impl Place {
     fn find(&self, project: &Project) -> Result<Destination> {
-        Destination::typed(project, subject::bytes(&self.destination), subject::bytes(&self.branch))
+        Destination::typed(
+            project,
+            subject::bytes(&self.destination),
+            subject::bytes(&self.branch),
+        )
     }
 }
 
 impl Args {
     pub fn run(self) -> Result<u8> {
-        let access = if matches!(self.action, Action::Status { .. }) { Access::Reading } else { Access::Trusting };
+        let access = if matches!(self.action, Action::Status { .. }) {
+            Access::Reading
+        } else {
+            Access::Trusting
+        };
         in_project(access, |project| match &self.action {
             Action::On(place) => turn_on(project, &place.find(project)?),
             Action::Push => push(project, &Destination::set_in(project)?),
@@ -89,7 +99,10 @@ fn turn_on(project: &Project, destination: &Destination) -> Result<u8> {
             show_path(&Key::load()?.file)
         ));
     } else {
-        say(format!("The key is {}. Keep a copy of it elsewhere.", show_path(&Key::load()?.file)));
+        say(format!(
+            "The key is {}. Keep a copy of it elsewhere.",
+            show_path(&Key::load()?.file)
+        ));
     }
     destination.make()?;
     let status = push(project, destination)?;
@@ -102,7 +115,10 @@ fn turn_on(project: &Project, destination: &Destination) -> Result<u8> {
 /// In the repository's own config, where an empty value overrules a global one.
 fn set(project: &Project, key: &str, value: Option<BString>) -> Result<()> {
     let (git, config, listed) = (&project.repo.git, &project.repo.config, key.to_lowercase());
-    let own = config.local(&listed).filter(|(name, _)| *name == listed).count();
+    let own = config
+        .local(&listed)
+        .filter(|(name, _)| *name == listed)
+        .count();
     match value {
         Some(value) => git.replace_setting(key.as_bytes(), &value),
         None if config.all(&listed).count() > own => git.replace_setting(key.as_bytes(), b""),
@@ -118,12 +134,17 @@ fn push(project: &Project, destination: &Destination) -> Result<u8> {
     drop(progress);
     let (name, work) = (destination.name(), work_of(&sent.checkouts));
     match sent.bytes {
-        Some(bytes) => say(format!("Sent {} to {name}, which now holds {work}.", size(bytes))),
+        Some(bytes) => say(format!(
+            "Sent {} to {name}, which now holds {work}.",
+            size(bytes)
+        )),
         None => say(format!("{name} already holds {work}.")),
     }
     tell_left_out(&sent.left_out);
     if sent.is_among_strangers {
-        say(format!("{name} has backups for another key too. If they are yours, use that key here."));
+        say(format!(
+            "{name} has backups for another key too. If they are yours, use that key here."
+        ));
     }
     sent.problems.iter().for_each(warn);
     Ok(u8::from(!sent.problems.is_empty()))
@@ -138,12 +159,24 @@ fn work_of(checkouts: &[BString]) -> String {
 }
 
 fn tell_left_out(left_out: &[LeftOut]) {
-    for LeftOut { checkout, output, too_large, submodules } in left_out {
-        for (paths, why) in
-            [(output, "output"), (too_large, "over wt.backupMaxSize"), (submodules, "a submodule's own commits")]
-        {
+    for LeftOut {
+        checkout,
+        output,
+        too_large,
+        submodules,
+    } in left_out
+    {
+        for (paths, why) in [
+            (output, "output"),
+            (too_large, "over wt.backupMaxSize"),
+            (submodules, "a submodule's own commits"),
+        ] {
             if !paths.is_empty() {
-                say(format!("Left out of {}: {} ({why}).", show(checkout), some_of(paths.iter().map(show))));
+                say(format!(
+                    "Left out of {}: {} ({why}).",
+                    show(checkout),
+                    some_of(paths.iter().map(show))
+                ));
             }
         }
     }
@@ -166,28 +199,46 @@ fn pull(project: &Project, destination: &Destination) -> Result<u8> {
                 }
             }
             Arrival::Known => {}
-            Arrival::OtherKeys(number) => say(format!("Passed over {} for another key.", count(*number, "backup"))),
+            Arrival::OtherKeys(number) => say(format!(
+                "Passed over {} for another key.",
+                count(*number, "backup")
+            )),
             Arrival::Failed(error) => {
                 terminal::report(error);
                 status = 2;
             }
         }
     }
-    if arrivals.iter().all(|arrival| matches!(arrival, Arrival::Known | Arrival::OtherKeys(_))) {
-        say(format!("{} has nothing new from another clone.", destination.name()));
+    if arrivals
+        .iter()
+        .all(|arrival| matches!(arrival, Arrival::Known | Arrival::OtherKeys(_)))
+    {
+        say(format!(
+            "{} has nothing new from another clone.",
+            destination.name()
+        ));
     }
     Ok(status)
 }
 
 fn pulled(record: &Record) -> String {
-    let (machine, is_main) = record.pulled.as_ref().map_or(("", false), |it| (&it.machine, it.tree == TreeId::Main));
+    let (machine, is_main) = record
+        .pulled
+        .as_ref()
+        .map_or(("", false), |it| (&it.machine, it.tree == TreeId::Main));
     let age = ago(os::now().saturating_sub(record.created));
     let (what, next) = if is_main {
-        ("the main checkout".into(), "To put it into this one: wt restore")
+        (
+            "the main checkout".into(),
+            "To put it into this one: wt restore",
+        )
     } else {
         (show(&record.name), "To go there: wt switch")
     };
-    format!("Pulled {what} from {machine}, saved {age}. {next} {}", word(&record.name))
+    format!(
+        "Pulled {what} from {machine}, saved {age}. {next} {}",
+        word(&record.name)
+    )
 }
 
 fn read_back(project: &Project) -> Result<Status> {
@@ -202,7 +253,10 @@ fn judge(project: &Project, status: &Status) -> Result<()> {
         Verdict::Current => return Ok(()),
         Verdict::Missing => format!("{name} has no backup from this clone"),
         Verdict::Behind(checkouts) => {
-            format!("the backup on {name} is behind for {}", some_of(checkouts.iter().map(show)))
+            format!(
+                "the backup on {name} is behind for {}",
+                some_of(checkouts.iter().map(show))
+            )
         }
         Verdict::Unreadable(cause) => cause.clone(),
     };
@@ -214,7 +268,11 @@ fn status(project: &Project) -> Result<u8> {
     tell_left_out(&status.left_out);
     judge(project, &status)?;
     let age = ago(os::now().saturating_sub(status.sent.unwrap_or_default().0 / 1000));
-    print_line(format!("{} holds {}, sent {age}", Destination::set_in(project)?.name(), work_of(&status.checkouts)));
+    print_line(format!(
+        "{} holds {}, sent {age}",
+        Destination::set_in(project)?.name(),
+        work_of(&status.checkouts)
+    ));
     if !status.others.is_empty() {
         say(format!(
             "It has backups from {} too. To bring those in: wt backup pull",
@@ -233,7 +291,9 @@ fn status_as_json(project: &Project) -> Result<u8> {
         Err(error) => (None, Err(error)),
     };
     let texts = |names: &mut dyn Iterator<Item = &BString>| {
-        names.map(|name| name.to_str_lossy().into()).collect::<Vec<String>>()
+        names
+            .map(|name| name.to_str_lossy().into())
+            .collect::<Vec<String>>()
     };
     let left_out = |it: &LeftOut| json!({"tree": it.checkout.to_str_lossy(), "output": texts(&mut it.output.iter()), "too_large": texts(&mut it.too_large.iter()), "submodules": texts(&mut it.submodules.iter())});
     let status = status.as_ref();

@@ -22,7 +22,9 @@ use crate::tree;
 /// `git worktree remove --force` and `git branch -D` would lose nothing, and 1 if they would.
 /// Output, such as a build or a log, takes one line. The caches that would go are named.
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  wt check login && git worktree remove --force .worktrees/login")]
+#[command(
+    after_help = "Example:\n  wt check login && git worktree remove --force .worktrees/login"
+)]
 pub struct Args {
     /// A name, a branch or a path [default: the current tree]
     #[arg(add = offering(&[Offer::Trees]))]
@@ -39,25 +41,38 @@ impl Args {
             let name = show(tree::label(project, &tree));
             let progress = Progress::start(format!("Reading {name}"));
             let options = inspect::Options::at(Depth::Contents);
-            let inspection = inspect::inspect(&project.repo.checkout(&tree)?, &project.settings, &options)?;
+            let inspection =
+                inspect::inspect(&project.repo.checkout(&tree)?, &project.settings, &options)?;
             let findings = inspection.complete()?.findings();
             let caches: Vec<_> = inspection.paths_of(Class::Cache).collect();
             drop(progress);
             if self.json {
-                let rows: Vec<Value> = findings.iter().map(|finding| json(&inspection, finding)).collect();
+                let rows: Vec<Value> = findings
+                    .iter()
+                    .map(|finding| json(&inspection, finding))
+                    .collect();
                 let caches: Vec<_> = caches.iter().map(|cache| cache.to_str_lossy()).collect();
-                print_json(&json!({"clean": findings.is_empty(), "findings": rows, "caches": caches}))?;
+                print_json(
+                    &json!({"clean": findings.is_empty(), "findings": rows, "caches": caches}),
+                )?;
                 return Ok(u8::from(!findings.is_empty()));
             }
             print(&inspection, &findings);
             if !caches.is_empty() {
-                terminal::say(format!("Caches would go, and are never saved: {}.", some_of(caches.iter().map(show))));
+                terminal::say(format!(
+                    "Caches would go, and are never saved: {}.",
+                    some_of(caches.iter().map(show))
+                ));
             }
             if findings.is_empty() {
-                terminal::say(format!("{name} is clean: it holds nothing that is not kept elsewhere."));
+                terminal::say(format!(
+                    "{name} is clean: it holds nothing that is not kept elsewhere."
+                ));
             } else if !tree.is_main {
                 let argument = subject::argument_for(project, &tree);
-                terminal::say(format!("To save all of this and remove the tree: wt rm {argument}"));
+                terminal::say(format!(
+                    "To save all of this and remove the tree: wt rm {argument}"
+                ));
             }
             Ok(u8::from(!findings.is_empty()))
         })
@@ -67,25 +82,52 @@ impl Args {
 /// Not a table, since a path must never be cut short.
 fn print(inspection: &Inspection, findings: &[Finding]) {
     let mut lines: Vec<(&str, String)> = Vec::new();
-    for finding in findings.iter().filter(|finding| output_of(inspection, finding).is_none()) {
+    for finding in findings
+        .iter()
+        .filter(|finding| output_of(inspection, finding).is_none())
+    {
         lines.push((
             finding.kind.name(),
-            finding.path.as_ref().map(show).or(finding.detail.clone()).unwrap_or_default(),
+            finding
+                .path
+                .as_ref()
+                .map(show)
+                .or(finding.detail.clone())
+                .unwrap_or_default(),
         ));
     }
     for mut items in inspection.outputs().into_values() {
         items.retain(|item| item.class == Class::Work(Kind::Ignored));
         let Some(first) = items.first() else { continue };
-        let bytes = size(items.iter().filter_map(|item| item.stat).map(|stat| stat.size).sum());
-        lines.push(("output", format!("{} ({}, {bytes})", show(first.name()), count(items.len(), "file"))));
+        let bytes = size(
+            items
+                .iter()
+                .filter_map(|item| item.stat)
+                .map(|stat| stat.size)
+                .sum(),
+        );
+        lines.push((
+            "output",
+            format!(
+                "{} ({}, {bytes})",
+                show(first.name()),
+                count(items.len(), "file")
+            ),
+        ));
     }
     let width = lines.iter().map(|(kind, _)| kind.len()).max().unwrap_or(0);
-    let line = |(kind, what): &(&str, String)| format!("{:width$}  {what}\n", Style::new().yellow().apply_to(kind));
+    let line = |(kind, what): &(&str, String)| {
+        format!("{:width$}  {what}\n", Style::new().yellow().apply_to(kind))
+    };
     terminal::print(lines.iter().map(line).collect::<String>());
 }
 
 fn output_of<'i>(inspection: &'i Inspection, finding: &Finding) -> Option<&'i BStr> {
-    if finding.kind == Kind::Ignored { inspection.item(finding.path.as_ref()?)?.output_root() } else { None }
+    if finding.kind == Kind::Ignored {
+        inspection.item(finding.path.as_ref()?)?.output_root()
+    } else {
+        None
+    }
 }
 
 fn json(inspection: &Inspection, finding: &Finding) -> Value {

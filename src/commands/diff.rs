@@ -29,7 +29,9 @@ const NOW: &str = "now";
 /// work. `now` stands for the present state. A terminal gets git's pager and colours; a pipe gets a
 /// patch for `git apply`. Files kept outside git may be secrets, and are shown only if PATH is given.
 #[derive(clap::Args)]
-#[command(after_help = "Examples:\n  wt diff login\n  wt diff 3f9a1c0e | git apply\n  wt diff 3f9a1c0e now -- .env")]
+#[command(
+    after_help = "Examples:\n  wt diff login\n  wt diff 3f9a1c0e | git apply\n  wt diff 3f9a1c0e now -- .env"
+)]
 pub struct Args {
     /// A tree, or a snapshot's id from `wt log` [default: the current tree]
     #[arg(value_name = "A", add = offering(&[Offer::Trees, Offer::RemovedTrees, Offer::Snapshots]))]
@@ -62,7 +64,10 @@ impl Args {
             match (is_now(&self.first), &self.second) {
                 (true, None) if Subject::find(project, Some(NOW.as_bytes())).is_err() => {
                     let now = present(project, &None)?;
-                    let committed = End { contents: Contents::clean(now.contents.head.clone()), folder: None };
+                    let committed = End {
+                        contents: Contents::clean(now.contents.head.clone()),
+                        folder: None,
+                    };
                     self.show_between(project, [committed, now], &places)?
                 }
                 (_, None) => self.show_one(project, &places)?,
@@ -70,13 +75,18 @@ impl Args {
                     let end = |word, other: &Option<OsString>| match is_now(word) {
                         true => present(project, if is_now(other) { &None } else { other }),
                         false => Ok(End {
-                            contents: Subject::with_work(project, subject::bytes(word))?.work(project)?.contents,
+                            contents: Subject::with_work(project, subject::bytes(word))?
+                                .work(project)?
+                                .contents,
                             folder: None,
                         }),
                     };
                     self.show_between(
                         project,
-                        [end(&self.first, &self.second)?, end(&self.second, &self.first)?],
+                        [
+                            end(&self.first, &self.second)?,
+                            end(&self.second, &self.first)?,
+                        ],
                         &places,
                     )?
                 }
@@ -88,19 +98,37 @@ impl Args {
     fn show_one(&self, project: &Project, places: &[BString]) -> Result<()> {
         let work = Subject::with_work(project, subject::bytes(&self.first))?.work(project)?;
         let committed = Contents::clean(work.contents.head.clone());
-        let patch = self.show(project, [Side::saved(&committed), Side::saved(&work.contents)], places)?;
-        let (id, stored) = (work.snapshot.id, some_of(work.outside_git().iter().map(show)));
+        let patch = self.show(
+            project,
+            [Side::saved(&committed), Side::saved(&work.contents)],
+            places,
+        )?;
+        let (id, stored) = (
+            work.snapshot.id,
+            some_of(work.outside_git().iter().map(show)),
+        );
         if !stored.is_empty() && places.is_empty() {
-            say(format!("Also saved, outside git: {stored}. To look: {}", restored::copy_command(project, id)));
+            say(format!(
+                "Also saved, outside git: {stored}. To look: {}",
+                restored::copy_command(project, id)
+            ));
         } else if patch.is_empty() {
-            say(format!("In snapshot {}, the files are as in the last commit.", id.short()));
+            say(format!(
+                "In snapshot {}, the files are as in the last commit.",
+                id.short()
+            ));
         }
-        work.doubts(project)?.iter().for_each(|doubt| say(restored::doubt(doubt)));
+        work.doubts(project)?
+            .iter()
+            .for_each(|doubt| say(restored::doubt(doubt)));
         Ok(())
     }
 
     fn show_between(&self, project: &Project, ends: [End; 2], places: &[BString]) -> Result<()> {
-        let sides = ends.each_ref().map(|end| Side { contents: &end.contents, folder: end.folder.as_deref() });
+        let sides = ends.each_ref().map(|end| Side {
+            contents: &end.contents,
+            folder: end.folder.as_deref(),
+        });
         let patch = self.show(project, sides, places)?;
         if !patch.named.is_empty() {
             say(format!(
@@ -113,11 +141,28 @@ impl Args {
         Ok(())
     }
 
-    fn show<'p>(&self, project: &'p Project, sides: [Side; 2], places: &[BString]) -> Result<Patch<'p>> {
-        let patch =
-            Patch::between(project, sides, places, if places.is_empty() { Stored::Named } else { Stored::Shown })?;
+    fn show<'p>(
+        &self,
+        project: &'p Project,
+        sides: [Side; 2],
+        places: &[BString],
+    ) -> Result<Patch<'p>> {
+        let patch = Patch::between(
+            project,
+            sides,
+            places,
+            if places.is_empty() {
+                Stored::Named
+            } else {
+                Stored::Shown
+            },
+        )?;
         for place in places {
-            let has_it = |side: &Side| side.contents.view(&project.repo).and_then(|mut view| view.files_at(place));
+            let has_it = |side: &Side| {
+                side.contents
+                    .view(&project.repo)
+                    .and_then(|mut view| view.files_at(place))
+            };
             if patch.is_empty() && has_it(&sides[0])?.is_empty() && has_it(&sides[1])?.is_empty() {
                 return Err(failure(
                     format!("neither state has {}", show(place)),
@@ -134,9 +179,13 @@ impl Args {
         if !console::colors_enabled() {
             flags.push("--no-color");
         }
-        let status = child::stand_in_for(&mut patch.command(reader, &flags)?).context("cannot run git")?;
+        let status =
+            child::stand_in_for(&mut patch.command(reader, &flags)?).context("cannot run git")?;
         let was_cut_short = matches!(status.signal(), Some(libc::SIGPIPE | libc::SIGINT));
-        ensure!(status.success() || was_cut_short, "git could not show the patch");
+        ensure!(
+            status.success() || was_cut_short,
+            "git could not show the patch"
+        );
         Ok(patch)
     }
 }
@@ -148,5 +197,8 @@ fn present(project: &Project, other: &Option<OsString>) -> Result<End> {
         _ => tree::find_live(project, None)?,
     };
     let (_, contents) = snapshot::glance(&tree::lock(project, &checkout)?)?;
-    Ok(End { contents, folder: Some(checkout.path) })
+    Ok(End {
+        contents,
+        folder: Some(checkout.path),
+    })
 }

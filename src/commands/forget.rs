@@ -24,7 +24,9 @@ use crate::tree::{self, Target};
 /// and what the trash holds of it. Commits on a branch stay. So do the files of a tree that is still
 /// there, which is resumed first.
 #[derive(clap::Args)]
-#[command(after_help = "Examples:\n  wt forget spike\n  wt forget 3f9a1c0e --yes\n  wt forget login --output")]
+#[command(
+    after_help = "Examples:\n  wt forget spike\n  wt forget 3f9a1c0e --yes\n  wt forget login --output"
+)]
 pub struct Args {
     /// A tree, or a snapshot's id from `wt log`
     #[arg(value_name = "TREE|ID", add = offering(&[Offer::RemovedTrees, Offer::Trees, Offer::Snapshots]))]
@@ -39,13 +41,16 @@ pub struct Args {
 
 impl Args {
     pub fn run(self) -> Result<u8> {
-        in_project(Access::Trusting, |project| match Subject::find(project, Some(self.subject.as_encoded_bytes()))? {
-            Subject::Tree(target) if self.output => self.forget_output(project, &target),
-            Subject::Snapshot(_) if self.output => {
-                Err(failure("--output is for a tree", "name one; `wt doctor` lists them"))
+        in_project(Access::Trusting, |project| {
+            match Subject::find(project, Some(self.subject.as_encoded_bytes()))? {
+                Subject::Tree(target) if self.output => self.forget_output(project, &target),
+                Subject::Snapshot(_) if self.output => Err(failure(
+                    "--output is for a tree",
+                    "name one; `wt doctor` lists them",
+                )),
+                Subject::Tree(target) => self.forget_tree(project, &target),
+                Subject::Snapshot(snapshot) => self.forget_snapshot(project, *snapshot),
             }
-            Subject::Tree(target) => self.forget_tree(project, &target),
-            Subject::Snapshot(snapshot) => self.forget_snapshot(project, *snapshot),
         })
     }
 
@@ -63,8 +68,13 @@ impl Args {
         if is_there {
             say("Its uncommitted work is in the tree, so the next save takes that in again.");
         }
-        if !tree::namesakes(project, owner.name())?.iter().all(|other| other.id() == owner.id()) {
-            say(format!("An earlier tree was called {name} too, and what was saved of that one stays."));
+        if !tree::namesakes(project, owner.name())?
+            .iter()
+            .all(|other| other.id() == owner.id())
+        {
+            say(format!(
+                "An earlier tree was called {name} too, and what was saved of that one stays."
+            ));
         }
         tell_what_is_left(project, &left);
         Ok(0)
@@ -73,10 +83,15 @@ impl Args {
     fn forget_output(&self, project: &Project, target: &Target) -> Result<u8> {
         let (name, mut roots) = (show(target.name(project)), BTreeSet::new());
         let owner = target.owner(project)?;
-        for snapshot in owner.as_ref().map_or(Ok(Vec::new()), |owner| snapshot::history(project, owner.id()))? {
+        for snapshot in owner.as_ref().map_or(Ok(Vec::new()), |owner| {
+            snapshot::history(project, owner.id())
+        })? {
             let outputs = snapshot.outputs(project)?.into_iter();
-            roots
-                .extend(outputs.filter(|output| output.holder != Holder::TrashForLackOfRoom).map(|output| output.root));
+            roots.extend(
+                outputs
+                    .filter(|output| output.holder != Holder::TrashForLackOfRoom)
+                    .map(|output| output.root),
+            );
         }
         let (Some(owner), false) = (owner, roots.is_empty()) else {
             say(format!("No output of {name} was saved."));
@@ -87,7 +102,9 @@ impl Args {
         let left = forget(project, &owner, Part::Output)?;
         say(format!("Forgot the output of {name}."));
         if matches!(target, Target::Live(tree) if tree.is_present()) {
-            say("The tree still has it, so the next save copies it again, unless wt.cache names it.");
+            say(
+                "The tree still has it, so the next save copies it again, unless wt.cache names it.",
+            );
         }
         tell_what_is_left(project, &left);
         Ok(0)
@@ -97,14 +114,21 @@ impl Args {
         let id = snapshot.id;
         let orphan = || {
             let hint = "`git gc --prune=now` deletes what is left of it";
-            failure(format!("snapshot {} is forgotten already", id.short()), hint)
+            failure(
+                format!("snapshot {} is forgotten already", id.short()),
+                hint,
+            )
         };
         let owner = project.owner(snapshot.tree_id)?.ok_or_else(orphan)?;
         log::print(project, &[(&owner, snapshot)])?;
         if let Some(record) = owner.record()
-            && history::stashes(project, record)?.iter().any(|stash| stash.snapshot == id)
+            && history::stashes(project, record)?
+                .iter()
+                .any(|stash| stash.snapshot == id)
         {
-            print_line("and its entry in git's stash, which may be the only other copy of that work");
+            print_line(
+                "and its entry in git's stash, which may be the only other copy of that work",
+            );
         }
         self.confirm("this snapshot")?;
         let left = forget(project, &owner, Part::Snapshots([id].into()))?;
@@ -114,10 +138,14 @@ impl Args {
     }
 
     fn confirm(&self, what: &str) -> Result<()> {
-        if self.yes || terminal::can_ask() && terminal::confirm(&format!("Drop {what}, for good?")) {
+        if self.yes || terminal::can_ask() && terminal::confirm(&format!("Drop {what}, for good?"))
+        {
             return Ok(());
         }
-        Err(refusal("nothing was dropped", "to drop it, answer y or pass --yes"))
+        Err(refusal(
+            "nothing was dropped",
+            "to drop it, answer y or pass --yes",
+        ))
     }
 }
 
@@ -127,22 +155,40 @@ fn forget(project: &Project, owner: &Owner, part: Part) -> Result<Left> {
 }
 
 fn list(project: &Project, owner: &Owner, target: &Target) -> Result<()> {
-    let snapshots: Vec<_> = snapshot::history(project, owner.id())?.into_iter().map(|one| (owner, one)).collect();
+    let snapshots: Vec<_> = snapshot::history(project, owner.id())?
+        .into_iter()
+        .map(|one| (owner, one))
+        .collect();
     if !snapshots.is_empty() {
         log::print(project, &snapshots)?;
     }
-    let Some(record) = owner.record() else { return Ok(()) };
+    let Some(record) = owner.record() else {
+        return Ok(());
+    };
     if let Some((branch, _)) = history::abandoned_wip(project, record)? {
         print_line(format!("and the wip: commit on {}", show(branch)));
     }
     let base = record.removal().and_then(|removal| removal.base);
-    let own = project.repo.git.commits_only_in(base.as_slice(), &[], &[])?;
+    let own = project
+        .repo
+        .git
+        .commits_only_in(base.as_slice(), &[], &[])?;
     if let Some(tip) = own.first() {
-        print_line(format!("and {} of yours that no branch has: git log {}", count(own.len(), "commit"), tip.short()));
+        print_line(format!(
+            "and {} of yours that no branch has: git log {}",
+            count(own.len(), "commit"),
+            tip.short()
+        ));
     }
-    let (stashes, trash) = (history::stashes(project, record)?.len(), TrashDir::of(project, record).size());
+    let (stashes, trash) = (
+        history::stashes(project, record)?.len(),
+        TrashDir::of(project, record).size(),
+    );
     if stashes > 0 && !matches!(target, Target::Live(tree) if tree.is_present()) {
-        print_line(format!("and {} in git's stash", count(stashes, "change set")));
+        print_line(format!(
+            "and {} in git's stash",
+            count(stashes, "change set")
+        ));
     }
     if trash > 0 {
         print_line(format!("and {} in the trash", size(trash)));
@@ -171,14 +217,27 @@ fn tell_what_is_left(project: &Project, left: &Left) {
     }
     if left.blobs > 0 {
         let files = count(left.blobs, "file");
-        let first = if left.is_registered { "git worktree prune && " } else { "" };
-        say(format!("Git still has {files} of it. To delete what nothing else holds: {first}git gc --prune=now"));
+        let first = if left.is_registered {
+            "git worktree prune && "
+        } else {
+            ""
+        };
+        say(format!(
+            "Git still has {files} of it. To delete what nothing else holds: {first}git gc --prune=now"
+        ));
     }
     for folder in &left.set_aside {
-        say(format!("Files that a restore set aside stay in {}, and may hold it too.", project.shown(folder)));
+        say(format!(
+            "Files that a restore set aside stay in {}, and may hold it too.",
+            project.shown(folder)
+        ));
     }
     if let Some(id) = left.unswept_for {
-        let name = project.owner(id).ok().flatten().map_or(id.to_string(), |owner| word(owner.name()));
+        let name = project
+            .owner(id)
+            .ok()
+            .flatten()
+            .map_or(id.to_string(), |owner| word(owner.name()));
         say(format!(
             "Its stored files stay, since the store is all that is left of {name}. To drop both: wt forget {name}"
         ));

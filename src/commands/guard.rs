@@ -16,7 +16,9 @@ use crate::text::show;
 /// For editors, cron and scripts, which no shell with `wt init` has started. Whenever the command
 /// runs a git that would destroy work in a tree, that work is saved first.
 #[derive(clap::Args)]
-#[command(after_help = "Examples:\n  wt guard -- code .\n  wt guard -- git worktree remove --force login")]
+#[command(
+    after_help = "Examples:\n  wt guard -- code .\n  wt guard -- git worktree remove --force login"
+)]
 pub struct Args {
     /// The command and its arguments
     #[arg(required = true, trailing_var_arg = true, value_name = "CMD", value_hint = clap::ValueHint::CommandWithArguments)]
@@ -30,9 +32,14 @@ impl Args {
         if let Ok(here) = working_folder().and_then(|folder| Location::around(&folder)) {
             command.env(guard::STARTED_IN, here.common);
         }
-        let error =
-            guard::keep_inherited_signals(&mut command).args(args).env("PATH", guard::path_with_guard()?).exec();
+        let error = guard::keep_inherited_signals(&mut command)
+            .args(args)
+            .env("PATH", guard::path_with_guard()?)
+            .exec();
         let cause = format!("cannot run {}: {error}", show(program.as_encoded_bytes()));
-        Err(failure(cause, "check its spelling, and that it is on PATH and executable"))
+        Err(failure(
+            cause,
+            "check its spelling, and that it is on PATH and executable",
+        ))
     }
 }

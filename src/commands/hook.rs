@@ -25,7 +25,10 @@ pub struct Args {
 
 impl Args {
     pub fn run(self) -> Result<u8> {
-        let first = self.arguments.first().map_or(&[][..], |argument| argument.as_encoded_bytes());
+        let first = self
+            .arguments
+            .first()
+            .map_or(&[][..], |argument| argument.as_encoded_bytes());
         let message = || Message::parse(first, &input()?);
         match self.event.as_str() {
             "probe" => terminal::print_line(PROBE_ANSWER),
@@ -38,8 +41,11 @@ impl Args {
                 Ok(())
             })?,
             "post-checkout" => after_checkout()?,
-            "session-start" | "turn-start" | "before-command" | "turn-end" | "subagent-end" | "session-end" => {
-                if let Err(error) = message().and_then(|message| agent_events::answer(&self.event, &message)) {
+            "session-start" | "turn-start" | "before-command" | "turn-end" | "subagent-end"
+            | "session-end" => {
+                if let Err(error) =
+                    message().and_then(|message| agent_events::answer(&self.event, &message))
+                {
                     terminal::report(&error);
                 }
             }
@@ -54,7 +60,9 @@ impl Args {
 
 fn input() -> Result<Vec<u8>> {
     let mut input = Vec::new();
-    std::io::stdin().read_to_end(&mut input).context("cannot read the hook's input")?;
+    std::io::stdin()
+        .read_to_end(&mut input)
+        .context("cannot read the hook's input")?;
     Ok(input)
 }
 
@@ -75,16 +83,23 @@ fn around_commit(action: impl FnOnce(&Project, &Worktree) -> Result<()>) -> Resu
             return Ok(());
         }
         let project = Project::open(&location, Access::Automatic)?;
-        project.repo.worktree_of(&location.git_dir).map_or(Ok(()), |here| action(&project, &here))
+        project
+            .repo
+            .worktree_of(&location.git_dir)
+            .map_or(Ok(()), |here| action(&project, &here))
     };
     match act() {
-        Err(error) if !is_refusal(&error) => terminal::warn(format!("wt could not look at this commit: {error:#}")),
+        Err(error) if !is_refusal(&error) => {
+            terminal::warn(format!("wt could not look at this commit: {error:#}"))
+        }
         other => other?,
     }
     Ok(())
 }
 
 fn after_checkout() -> Result<()> {
-    let Some(location) = Location::nearest_tree(&std::env::current_dir()?) else { return Ok(()) };
+    let Some(location) = Location::nearest_tree(&std::env::current_dir()?) else {
+        return Ok(());
+    };
     agent_events::in_checkout(&location, session::watch)
 }

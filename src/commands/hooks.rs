@@ -53,14 +53,28 @@ impl Args {
             say("wt has not seen a repository yet.");
         }
         // One broken repository must not keep the rest from being done.
-        let one = |common: &PathBuf| for_repository(self.action, &Project::at(common, Access::Automatic)?).map(|()| 0);
-        Ok(repositories.iter().map(|common| status_of(one(common))).max().unwrap_or(0))
+        let one = |common: &PathBuf| {
+            for_repository(self.action, &Project::at(common, Access::Automatic)?).map(|()| 0)
+        };
+        Ok(repositories
+            .iter()
+            .map(|common| status_of(one(common)))
+            .max()
+            .unwrap_or(0))
     }
 }
 
 fn for_repository(action: Action, project: &Project) -> Result<()> {
-    let (hooks, place) = (GitHooks::of(&project.repo), show_path(project.repo.anchor()));
-    let idle = |Obstacle { cause, fix }| refusal(format!("wt's git hooks do not run in {place}: {cause}"), fix);
+    let (hooks, place) = (
+        GitHooks::of(&project.repo),
+        show_path(project.repo.anchor()),
+    );
+    let idle = |Obstacle { cause, fix }| {
+        refusal(
+            format!("wt's git hooks do not run in {place}: {cause}"),
+            fix,
+        )
+    };
     match action {
         Action::Install => {
             project.register();
@@ -75,12 +89,19 @@ fn for_repository(action: Action, project: &Project) -> Result<()> {
         }
         Action::Uninstall => {
             if let Some(folder) = hooks.uninstall()? {
-                warn(format!("another tool replaced wt's hook; what was there before wt is in {}", show_path(folder)));
+                warn(format!(
+                    "another tool replaced wt's hook; what was there before wt is in {}",
+                    show_path(folder)
+                ));
             }
             if hooks.lfs_lacks_a_hook() {
-                warn("Git LFS has no hook here now, and a push would leave its files behind. Run: git lfs update");
+                warn(
+                    "Git LFS has no hook here now, and a push would leave its files behind. Run: git lfs update",
+                );
             }
-            say(format!("wt has no git hooks in {place} now. To bring them back: wt hooks install"));
+            say(format!(
+                "wt has no git hooks in {place} now. To bring them back: wt hooks install"
+            ));
         }
         Action::Status => {
             hooks::upgrade(project);
@@ -98,7 +119,10 @@ fn uninstall_for(agent: Agent) -> Result<bool> {
     let mut found = false;
     for hooks in AgentHooks::everywhere(agent)? {
         if hooks.uninstall()? {
-            say(format!("Took wt's hooks out of {}.", show_path(hooks.settings_path())));
+            say(format!(
+                "Took wt's hooks out of {}.",
+                show_path(hooks.settings_path())
+            ));
             found = true;
         }
     }
@@ -110,7 +134,12 @@ pub fn uninstall_all() -> Result<u8> {
     let mut status = if user::repositories()?.is_empty() {
         0
     } else {
-        Args { action: Action::Uninstall, all: true, agent: None }.run()?
+        Args {
+            action: Action::Uninstall,
+            all: true,
+            agent: None,
+        }
+        .run()?
     };
     for agent in Agent::value_variants() {
         status = status.max(status_of(uninstall_for(*agent).map(|_| 0)));
@@ -133,7 +162,10 @@ fn for_agent(action: Action, agent: Agent) -> Result<()> {
         Action::Uninstall => say(format!("{file} has no hooks of wt's.")),
         Action::Status => match hooks.obstacle()? {
             Some(Obstacle { cause, fix }) => {
-                return Err(refusal(format!("{title} does not run wt's hooks: {cause}"), fix));
+                return Err(refusal(
+                    format!("{title} does not run wt's hooks: {cause}"),
+                    fix,
+                ));
             }
             None => print_line(format!("{title} runs wt's hooks, from {file}")),
         },

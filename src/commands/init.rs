@@ -38,20 +38,32 @@ Examples:
 
 pub fn function_name(name: &str) -> Result<String, &'static str> {
     let is_plain = name.starts_with(|c: char| c.is_ascii_alphabetic())
-        && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '-' || c == '_');
-    is_plain.then(|| name.into()).ok_or("use a letter, and then letters, digits, - or _")
+        && name
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || c == '-' || c == '_');
+    is_plain
+        .then(|| name.into())
+        .ok_or("use a letter, and then letters, digits, - or _")
 }
 
 impl Args {
     pub fn run(self) -> Result<u8> {
         // A shell must start even if nothing can be written, and in silence. Its first prompt has the warning.
-        let mut warning =
-            shells::folder().err().map(|error| format!("wt cannot change this shell's folder: {error:#}"));
-        let guard = (!self.no_guard).then(guard::install).transpose().unwrap_or_else(|error| {
-            warning = Some(format!("this shell has no guard: {error:#}"));
-            None
-        });
-        let warning = PathBuf::from(warning.map(|cause| format!("warning: {}", show(cause))).unwrap_or_default());
+        let mut warning = shells::folder()
+            .err()
+            .map(|error| format!("wt cannot change this shell's folder: {error:#}"));
+        let guard = (!self.no_guard)
+            .then(guard::install)
+            .transpose()
+            .unwrap_or_else(|error| {
+                warning = Some(format!("this shell has no guard: {error:#}"));
+                None
+            });
+        let warning = PathBuf::from(
+            warning
+                .map(|cause| format!("warning: {}", show(cause)))
+                .unwrap_or_default(),
+        );
         let program = program::own_lasting()?;
         let mut script = BString::default();
         for (name, value) in [
@@ -85,7 +97,14 @@ impl Args {
             return format!("\nfunction {name}\n    __wt_run $argv\nend\n\n").into();
         }
         // Coding agents copy the user's functions into shells that have none of wt's variables.
-        let start = format!("\nfunction {name} {{\n    if [[ -n ${{__wt_program-}} ]]; then __wt_run \"$@\"; else ");
-        [start.as_bytes(), &self.shell.quote(program), b" \"$@\"; fi\n}\n\n"].concat()
+        let start = format!(
+            "\nfunction {name} {{\n    if [[ -n ${{__wt_program-}} ]]; then __wt_run \"$@\"; else "
+        );
+        [
+            start.as_bytes(),
+            &self.shell.quote(program),
+            b" \"$@\"; fi\n}\n\n",
+        ]
+        .concat()
     }
 }

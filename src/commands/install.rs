@@ -43,15 +43,25 @@ pub struct UninstallArgs;
 fn login_shell() -> Result<Shell> {
     let named = PathBuf::from(std::env::var_os("SHELL").unwrap_or_default());
     let name = show(path::file_name(&named));
-    let cause = format!("wt does not support your shell ({})", if name.is_empty() { "unknown" } else { &name });
-    Shell::from_str(&name, false).map_err(|_| failure(cause, "name zsh, bash or fish: wt install zsh"))
+    let cause = format!(
+        "wt does not support your shell ({})",
+        if name.is_empty() { "unknown" } else { &name }
+    );
+    Shell::from_str(&name, false)
+        .map_err(|_| failure(cause, "name zsh, bash or fish: wt install zsh"))
 }
 
 impl Args {
     pub fn run(self) -> Result<u8> {
-        let (shell, program) = (self.shell.map_or_else(login_shell, Ok)?, program::own_lasting()?);
+        let (shell, program) = (
+            self.shell.map_or_else(login_shell, Ok)?,
+            program::own_lasting()?,
+        );
         if path::bytes(&program).find_byteset(b":\n\r").is_some() {
-            let cause = format!("{} cannot go on PATH, since it holds a colon or a line break", show_path(&program));
+            let cause = format!(
+                "{} cannot go on PATH, since it holds a colon or a line break",
+                show_path(&program)
+            );
             return Err(failure(cause, "move the program to another folder"));
         }
         let own_name = init::function_name(&path::file_name(&program).to_str_lossy()).ok();
@@ -73,21 +83,36 @@ impl Args {
             }
         }
         if status == 0 && !self.print {
-            print_line(format!("Open a new terminal, go to a repository, and try: {command} new"));
+            print_line(format!(
+                "Open a new terminal, go to a repository, and try: {command} new"
+            ));
         }
         Ok(status)
     }
 
     /// Returns the exit status.
-    fn add(&self, start_up: &StartUp, shell: Shell, command: &str, lines: &[BString]) -> Result<u8> {
+    fn add(
+        &self,
+        start_up: &StartUp,
+        shell: Shell,
+        command: &str,
+        lines: &[BString],
+    ) -> Result<u8> {
         let file = show_path(&start_up.file);
         if start_up.has_alias(command).unwrap_or(false) {
-            warn(format!("{file} has an alias {command} too; take that out, or pick a name: wt install --cmd wtree"));
+            warn(format!(
+                "{file} has an alias {command} too; take that out, or pick a name: wt install --cmd wtree"
+            ));
         }
         if !self.print && start_up.mentions(&format!("{command} init {}", shell.name()))? {
             print_line(format!("{file} loads {command} already, and is unchanged."));
-            if program::programs_in(&program::path_folders(), command).next().is_none() {
-                warn(format!("{command} is not on your PATH, which that line may need"));
+            if program::programs_in(&program::path_folders(), command)
+                .next()
+                .is_none()
+            {
+                warn(format!(
+                    "{command} is not on your PATH, which that line may need"
+                ));
             }
             return Ok(0);
         }
@@ -113,7 +138,12 @@ impl UninstallArgs {
         let receipt = Receipt::find()?;
         // The lines may have come along with the user's dotfiles, and be on no receipt.
         let mut start_ups = receipt.all("start-up")?;
-        start_ups.extend(Shell::value_variants().iter().filter_map(|shell| StartUp::of(*shell).ok()).map(|it| it.file));
+        start_ups.extend(
+            Shell::value_variants()
+                .iter()
+                .filter_map(|shell| StartUp::of(*shell).ok())
+                .map(|it| it.file),
+        );
         start_ups.extend(StartUp::of_bash_login()?.map(|profile| profile.file));
         let mut seen = std::collections::HashSet::new();
         for file in start_ups.iter().filter(|file| seen.insert(*file)) {
@@ -121,19 +151,32 @@ impl UninstallArgs {
         }
         receipt.close()?;
         files::remove_all(&user::location()?.join("guard"))?;
-        print_line("Trees and saved work are still in their repositories (refs/wt/ and .git/wt-state/).");
+        print_line(
+            "Trees and saved work are still in their repositories (refs/wt/ and .git/wt-state/).",
+        );
         print_line("Terminals that are open still have wt loaded: start new ones.");
         Ok(status.min(1))
     }
 }
 
 fn take_lines_out(receipt: &Receipt, file: &Path) -> Result<()> {
-    let start_up = StartUp { file: file.to_owned() };
-    if start_up.remove(receipt).hint(format!("delete the lines that end in \"{MARK}\""))? {
+    let start_up = StartUp {
+        file: file.to_owned(),
+    };
+    if start_up
+        .remove(receipt)
+        .hint(format!("delete the lines that end in \"{MARK}\""))?
+    {
         print_line(format!("Removed wt's lines from {}.", show_path(file)));
     }
-    if ["wt init", "wtree init"].iter().any(|line| start_up.mentions(line).unwrap_or(false)) {
-        warn(format!("{} has a line of your own that loads wt; take that out too", show_path(file)));
+    if ["wt init", "wtree init"]
+        .iter()
+        .any(|line| start_up.mentions(line).unwrap_or(false))
+    {
+        warn(format!(
+            "{} has a line of your own that loads wt; take that out too",
+            show_path(file)
+        ));
     }
     Ok(())
 }

@@ -32,9 +32,16 @@ pub struct Args {
 impl Args {
     pub fn run(self) -> Result<u8> {
         // A stopped push names the tree by its path, as `git -C` may have been typed anywhere.
-        let by_path = self.subject.as_ref().map(Path::new).filter(|path| path.is_absolute()).and_then(Location::at);
+        let by_path = self
+            .subject
+            .as_ref()
+            .map(Path::new)
+            .filter(|path| path.is_absolute())
+            .and_then(Location::at);
         match by_path {
-            Some(location) => in_project_at(&location, Access::Trusting, |project| self.lift(project)),
+            Some(location) => {
+                in_project_at(&location, Access::Trusting, |project| self.lift(project))
+            }
             None => in_project(Access::Trusting, |project| self.lift(project)),
         }
     }
@@ -60,8 +67,12 @@ impl Args {
             return Ok(name.into());
         }
         let tree = tree::find_live(project, typed)?;
-        let detached =
-            || failure(format!("{} is on no branch", show(tree::label(project, &tree))), "name one: wt lift BRANCH");
+        let detached = || {
+            failure(
+                format!("{} is on no branch", show(tree::label(project, &tree))),
+                "name one: wt lift BRANCH",
+            )
+        };
         project.repo.branch_of(&tree.git_dir)?.ok_or_else(detached)
     }
 }

@@ -74,7 +74,10 @@ impl Args {
                     values.extend(rows.iter().map(|row| row.json(&project)));
                 } else {
                     let gap = if index == 0 { "" } else { "\n" };
-                    terminal::print_line(format!("{gap}{}", style(show_path(project.repo.anchor())).bold()));
+                    terminal::print_line(format!(
+                        "{gap}{}",
+                        style(show_path(project.repo.anchor())).bold()
+                    ));
                     print(&project, &rows);
                 }
                 session::wake_keeper(&project.repo.common);
@@ -95,14 +98,30 @@ pub fn rows(project: &Project, processes: &[Process]) -> Result<Vec<Row>> {
     let _progress = Progress::start("Reading the trees");
     tree::reconcile_all(project)?;
     let statuses = status::survey(project, processes, &Options::quick())?.into_par_iter();
-    Ok(statuses.map(|status| Row { commits: status.commits(&project.repo).ok(), status }).collect())
+    Ok(statuses
+        .map(|status| Row {
+            commits: status.commits(&project.repo).ok(),
+            status,
+        })
+        .collect())
 }
 
 fn print(project: &Project, rows: &[Row]) {
-    let headings = ["TREE", "AGE", "WORK", "COMMITS", "IN USE BY", "LAST", "BRANCH", "PATH"];
+    let headings = [
+        "TREE",
+        "AGE",
+        "WORK",
+        "COMMITS",
+        "IN USE BY",
+        "LAST",
+        "BRANCH",
+        "PATH",
+    ];
     let mut recent_first: Vec<&Row> = rows.iter().collect();
     recent_first.sort_by_key(|row| Reverse(row.active_at()));
-    Table::new(recent_first.iter().map(|row| row.cells(project))).headed(headings).print();
+    Table::new(recent_first.iter().map(|row| row.cells(project)))
+        .headed(headings)
+        .print();
     for Row { status, .. } in rows {
         if let Err(problem) = &status.work {
             terminal::warn(format!("{}: {problem}", show(&status.name)));
@@ -115,41 +134,73 @@ fn print(project: &Project, rows: &[Row]) {
 
 impl Row {
     pub fn active_at(&self) -> Option<Stamp> {
-        self.status.work.as_ref().ok().map(|work| work.activity.stamp)
+        self.status
+            .work
+            .as_ref()
+            .ok()
+            .map(|work| work.activity.stamp)
     }
 
     pub fn age(&self) -> Cell {
-        let seconds = self.active_at().map(|stamp| os::now().saturating_sub(stamp.0 / 1000));
+        let seconds = self
+            .active_at()
+            .map(|stamp| os::now().saturating_sub(stamp.0 / 1000));
         Cell::dim(seconds.map(age::short).unwrap_or_default())
     }
 
     /// The last prompt, or else the last commit's subject.
     pub fn last(&self) -> Cell {
         const LONGEST: usize = 60;
-        let Ok(Work { activity, .. }) = &self.status.work else { return Cell::default() };
+        let Ok(Work { activity, .. }) = &self.status.work else {
+            return Cell::default();
+        };
         let text = match (&activity.prompt, &activity.subject) {
             (Some(prompt), _) => format!("\"{}\"", show(prompt)),
             (None, subject) => subject.as_ref().map(show).unwrap_or_default(),
         };
-        console::truncate_str(&text, LONGEST, "…").into_owned().into()
+        console::truncate_str(&text, LONGEST, "…")
+            .into_owned()
+            .into()
     }
 
     fn cells(&self, project: &Project) -> [Cell; 8] {
-        let TreeStatus { tree, name, branch, is_current, .. } = &self.status;
+        let TreeStatus {
+            tree,
+            name,
+            branch,
+            is_current,
+            ..
+        } = &self.status;
         // The branch and the path are shown where the name does not tell them.
-        let branch = branch
-            .as_ref()
-            .map_or("detached".into(), |branch| if branch == name { String::new() } else { show(branch) });
-        let is_in_place = tree.is_main || tree.path == os::path::under(&project.settings.root, name);
+        let branch = branch.as_ref().map_or("detached".into(), |branch| {
+            if branch == name {
+                String::new()
+            } else {
+                show(branch)
+            }
+        });
+        let is_in_place =
+            tree.is_main || tree.path == os::path::under(&project.settings.root, name);
         [
-            Cell::styled(show(name), if *is_current { Style::new().bold() } else { Style::new() }),
+            Cell::styled(
+                show(name),
+                if *is_current {
+                    Style::new().bold()
+                } else {
+                    Style::new()
+                },
+            ),
             self.age(),
             self.work(),
             self.commits(),
             self.users().into(),
             self.last(),
             Cell::dim(branch),
-            Cell::dim(if is_in_place { String::new() } else { near(project.repo.anchor(), &tree.path) }),
+            Cell::dim(if is_in_place {
+                String::new()
+            } else {
+                near(project.repo.anchor(), &tree.path)
+            }),
         ]
     }
 
@@ -162,45 +213,90 @@ impl Row {
             Err(_) => return Cell::styled("unreadable", red),
         };
         match (work.parked, what_it_holds(work)) {
-            (_, Some(what)) if work.is_unsaved() => Cell::styled(format!("unsaved: {what}"), Style::new().yellow()),
+            (_, Some(what)) if work.is_unsaved() => {
+                Cell::styled(format!("unsaved: {what}"), Style::new().yellow())
+            }
             (Some(Parked::Commit), _) => Cell::styled("saved in wip: commit", Style::new().green()),
             (Some(Parked::Stash), _) => Cell::styled("saved in stash", Style::new().green()),
             (None, Some(what)) => Cell::styled(format!("saved: {what}"), Style::new().green()),
-            (None, None) if work.is_unsaved() => Cell::styled("unsaved commits", Style::new().yellow()),
+            (None, None) if work.is_unsaved() => {
+                Cell::styled("unsaved commits", Style::new().yellow())
+            }
             (None, None) => Cell::dim("clean"),
         }
     }
 
     pub fn commits(&self) -> Cell {
         match self.commits {
-            _ if self.status.buried_wip.is_some() => Cell::styled("buried wip: commit", Style::new().red()),
+            _ if self.status.buried_wip.is_some() => {
+                Cell::styled("buried wip: commit", Style::new().red())
+            }
             None => Cell::styled("unknown", Style::new().red()),
-            Some(Commits { stage: Stage::Merged, .. }) => Cell::styled("merged", Style::new().cyan()),
-            Some(Commits { ahead: 0, behind: 0, .. }) => Cell::default(),
-            Some(Commits { ahead: 0, behind, .. }) => Cell::dim(format!("{behind} behind")),
-            Some(Commits { ahead, behind: 0, .. }) => format!("{ahead} ahead").into(),
+            Some(Commits {
+                stage: Stage::Merged,
+                ..
+            }) => Cell::styled("merged", Style::new().cyan()),
+            Some(Commits {
+                ahead: 0,
+                behind: 0,
+                ..
+            }) => Cell::default(),
+            Some(Commits {
+                ahead: 0, behind, ..
+            }) => Cell::dim(format!("{behind} behind")),
+            Some(Commits {
+                ahead, behind: 0, ..
+            }) => format!("{ahead} ahead").into(),
             Some(Commits { ahead, behind, .. }) => format!("{ahead} ahead, {behind} behind").into(),
         }
     }
 
     fn users(&self) -> String {
-        let TreeStatus { tree, is_current, processes, .. } = &self.status;
-        let mut names: Vec<String> = processes.iter().map(|process| show(&process.name)).collect();
+        let TreeStatus {
+            tree,
+            is_current,
+            processes,
+            ..
+        } = &self.status;
+        let mut names: Vec<String> = processes
+            .iter()
+            .map(|process| show(&process.name))
+            .collect();
         names.sort();
         names.dedup();
         if names.len() > 3 {
             let more = names.drain(2..).count();
             names.push(format!("{more} more"));
         }
-        let (you, lock) = (is_current.then(|| "you".into()), tree.lock_reason().map(|_| "a lock".into()));
-        you.into_iter().chain(names).chain(lock).collect::<Vec<_>>().join(", ")
+        let (you, lock) = (
+            is_current.then(|| "you".into()),
+            tree.lock_reason().map(|_| "a lock".into()),
+        );
+        you.into_iter()
+            .chain(names)
+            .chain(lock)
+            .collect::<Vec<_>>()
+            .join(", ")
     }
 
     fn json(&self, project: &Project) -> Value {
-        let TreeStatus { tree, name, branch, is_current, processes, work, buried_wip } = &self.status;
+        let TreeStatus {
+            tree,
+            name,
+            branch,
+            is_current,
+            processes,
+            work,
+            buried_wip,
+        } = &self.status;
         let (problem, work) = (work.as_ref().err(), work.as_ref().ok());
-        let parked =
-            work.and_then(|work| work.parked).map(|parked| if parked == Parked::Commit { "commit" } else { "stash" });
+        let parked = work.and_then(|work| work.parked).map(|parked| {
+            if parked == Parked::Commit {
+                "commit"
+            } else {
+                "stash"
+            }
+        });
         json!({
             "name": name.to_str_lossy(),
             "path": tree.path.to_string_lossy(),
@@ -231,17 +327,23 @@ impl Row {
 
 /// Its uncommitted work, in a few words.
 pub fn what_it_holds(work: &Work) -> Option<String> {
-    Some(match (work.operation, work.changed_files(), work.ignored_files()) {
-        (None, 0, 0) => return None,
-        (None, 0, ignored) => count(ignored, "ignored file"),
-        (None, changed, _) => count(changed, "file"),
-        (Some(operation), 0, _) => format!("mid-{operation}"),
-        (Some(operation), changed, _) => format!("{}, mid-{operation}", count(changed, "file")),
-    })
+    Some(
+        match (work.operation, work.changed_files(), work.ignored_files()) {
+            (None, 0, 0) => return None,
+            (None, 0, ignored) => count(ignored, "ignored file"),
+            (None, changed, _) => count(changed, "file"),
+            (Some(operation), 0, _) => format!("mid-{operation}"),
+            (Some(operation), changed, _) => format!("{}, mid-{operation}", count(changed, "file")),
+        },
+    )
 }
 
 /// Relative to `anchor`, unless that would climb far.
 fn near(anchor: &Path, path: &Path) -> String {
     let relative = os::path::relative(anchor, path);
-    show_path(if relative.starts_with("../..") { path } else { &relative })
+    show_path(if relative.starts_with("../..") {
+        path
+    } else {
+        &relative
+    })
 }

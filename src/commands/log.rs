@@ -34,7 +34,9 @@ const SHOWN_ON_A_TERMINAL: usize = 20;
 /// agent and its prompt, or your own name for it. Removed trees and dropped stashes are listed too.
 /// A terminal gets the newest 20, and a pipe gets all.
 #[derive(clap::Args)]
-#[command(after_help = "Examples:\n  wt log\n  wt log -i\n  wt log -p -- src/auth.rs\n  wt log -S 'retry budget'")]
+#[command(
+    after_help = "Examples:\n  wt log\n  wt log -i\n  wt log -p -- src/auth.rs\n  wt log -S 'retry budget'"
+)]
 pub struct Args {
     /// A name, a branch or a path [default: the current tree; in the main checkout, every tree]
     #[arg(add = offering(&[Offer::Trees, Offer::RemovedTrees]))]
@@ -78,39 +80,65 @@ struct Rows<'p> {
 impl Args {
     pub fn run(mut self) -> Result<u8> {
         if self.text.as_ref().is_some_and(|text| text.is_empty()) {
-            return Err(failure("-S was given no text", "write what to look for: wt log -S 'retry budget'"));
+            return Err(failure(
+                "-S was given no text",
+                "write what to look for: wt log -S 'retry budget'",
+            ));
         }
-        in_project(if self.interactive { Access::Reading } else { Access::Automatic }, |project| {
-            tree::reconcile_all(project)?;
-            places::take_subject(project, &mut self.tree, &mut self.paths);
-            let places = places::resolve(project, &self.paths)?;
+        in_project(
             if self.interactive {
-                let filter =
-                    browse::Filter { places, text: subject::bytes(&self.text).map(BString::from), since: self.since };
-                return browse::run(project, &tree::find(project, subject::bytes(&self.tree))?, filter);
-            }
-            let owners = self.owners(project)?;
-            let mut entries = history::newest_first(project, &owners)?;
-            let (mut maker, has_any) = (Rows::knowing(project, &entries)?, !entries.is_empty());
-            entries.retain(|(_, snapshot)| self.since.is_none_or(|since| snapshot.stamp >= since.start));
-            let limit = if std::io::stdout().is_terminal() && !self.json { SHOWN_ON_A_TERMINAL } else { usize::MAX };
-            let (rows, has_older) = self.rows(&mut maker, &entries, &places, limit)?;
+                Access::Reading
+            } else {
+                Access::Automatic
+            },
+            |project| {
+                tree::reconcile_all(project)?;
+                places::take_subject(project, &mut self.tree, &mut self.paths);
+                let places = places::resolve(project, &self.paths)?;
+                if self.interactive {
+                    let filter = browse::Filter {
+                        places,
+                        text: subject::bytes(&self.text).map(BString::from),
+                        since: self.since,
+                    };
+                    return browse::run(
+                        project,
+                        &tree::find(project, subject::bytes(&self.tree))?,
+                        filter,
+                    );
+                }
+                let owners = self.owners(project)?;
+                let mut entries = history::newest_first(project, &owners)?;
+                let (mut maker, has_any) = (Rows::knowing(project, &entries)?, !entries.is_empty());
+                entries.retain(|(_, snapshot)| {
+                    self.since.is_none_or(|since| snapshot.stamp >= since.start)
+                });
+                let limit = if std::io::stdout().is_terminal() && !self.json {
+                    SHOWN_ON_A_TERMINAL
+                } else {
+                    usize::MAX
+                };
+                let (rows, has_older) = self.rows(&mut maker, &entries, &places, limit)?;
 
-            if self.json {
-                print_json(&rows.iter().map(Row::json).collect::<Vec<_>>())?;
-            } else if self.patch {
-                rows.iter().try_for_each(|row| row.print_patch(project, &places))?;
-            } else if !rows.is_empty() {
-                print_table(&rows);
-            }
-            match (rows.is_empty() && !self.json, has_any) {
-                (true, false) => terminal::say("No snapshots yet. To take one: wt save"),
-                (true, true) => terminal::say("No snapshot has such a change."),
-                _ if has_older => terminal::say("There are older ones; `wt log | less` shows all."),
-                _ => {}
-            }
-            Ok(0)
-        })
+                if self.json {
+                    print_json(&rows.iter().map(Row::json).collect::<Vec<_>>())?;
+                } else if self.patch {
+                    rows.iter()
+                        .try_for_each(|row| row.print_patch(project, &places))?;
+                } else if !rows.is_empty() {
+                    print_table(&rows);
+                }
+                match (rows.is_empty() && !self.json, has_any) {
+                    (true, false) => terminal::say("No snapshots yet. To take one: wt save"),
+                    (true, true) => terminal::say("No snapshot has such a change."),
+                    _ if has_older => {
+                        terminal::say("There are older ones; `wt log | less` shows all.")
+                    }
+                    _ => {}
+                }
+                Ok(0)
+            },
+        )
     }
 
     /// Also tells whether there are more than `limit`.
@@ -123,13 +151,19 @@ impl Args {
     ) -> Result<(Vec<Row<'e>>, bool)> {
         let (project, mut rows) = (maker.project, Vec::new());
         let text = subject::bytes(&self.text);
-        let (mut search, is_filtered) = (text.map(Search::new), !places.is_empty() || text.is_some());
+        let (mut search, is_filtered) =
+            (text.map(Search::new), !places.is_empty() || text.is_some());
         let mut ruled_out = HashSet::new();
         if is_filtered {
             let found = history::ruled_out(&project.repo, maker.timelines.values(), places, text);
-            ruled_out = found.or_log("every snapshot is looked at").unwrap_or_default();
+            ruled_out = found
+                .or_log("every snapshot is looked at")
+                .unwrap_or_default();
         }
-        for entry in entries.iter().filter(|(_, snapshot)| !ruled_out.contains(&snapshot.id)) {
+        for entry in entries
+            .iter()
+            .filter(|(_, snapshot)| !ruled_out.contains(&snapshot.id))
+        {
             let mut row = maker.row(entry)?;
             let is_wanted = match &mut row.change {
                 _ if !is_filtered => true,
@@ -149,19 +183,29 @@ impl Args {
     /// With the earlier trees of the same name, whose snapshots are found no other way.
     fn owners(&self, project: &Project) -> Result<Vec<Owner>> {
         let target = match tree::find(project, subject::bytes(&self.tree)) {
-            Ok(Target::Live(tree)) if tree.is_main && self.tree.is_none() => return project.owners(),
+            Ok(Target::Live(tree)) if tree.is_main && self.tree.is_none() => {
+                return project.owners();
+            }
             Err(_) if self.tree.is_none() => return project.owners(),
             target => target?,
         };
         let name = subject::bytes(&self.tree).map_or_else(|| target.name(project), Into::into);
         let mut owners: Vec<Owner> = target.owner(project)?.into_iter().collect();
-        let id = if let Target::Live(tree) = &target { project.id_of(tree)? } else { owners.first().map(Owner::id) };
+        let id = if let Target::Live(tree) = &target {
+            project.id_of(tree)?
+        } else {
+            owners.first().map(Owner::id)
+        };
         let mut stashes = project.owners()?;
         stashes.retain(
             |owner| matches!(owner, Owner::Branch(DeletedBranch { stash_of: home @ Some(_), .. }) if *home == id),
         );
-        for other in
-            [tree::namesakes(project, &name)?, tree::namesakes(project, &target.name(project))?, stashes].concat()
+        for other in [
+            tree::namesakes(project, &name)?,
+            tree::namesakes(project, &target.name(project))?,
+            stashes,
+        ]
+        .concat()
         {
             if owners.iter().all(|owner| owner.id() != other.id()) {
                 owners.push(other);
@@ -172,50 +216,80 @@ impl Args {
 }
 
 pub fn print(project: &Project, entries: &[Entry]) -> Result<()> {
-    let limit = if std::io::stdout().is_terminal() { SHOWN_ON_A_TERMINAL } else { usize::MAX };
+    let limit = if std::io::stdout().is_terminal() {
+        SHOWN_ON_A_TERMINAL
+    } else {
+        usize::MAX
+    };
     let mut maker = Rows::of(project);
-    print_table(&entries.iter().take(limit).map(|entry| maker.row(entry)).collect::<Result<Vec<_>>>()?);
+    print_table(
+        &entries
+            .iter()
+            .take(limit)
+            .map(|entry| maker.row(entry))
+            .collect::<Result<Vec<_>>>()?,
+    );
     if entries.len() > limit {
-        terminal::say(format!("And {} older; `wt log | less` shows all.", entries.len() - limit));
+        terminal::say(format!(
+            "And {} older; `wt log | less` shows all.",
+            entries.len() - limit
+        ));
     }
     Ok(())
 }
 
 fn print_table(rows: &[Row]) {
     // A terminal has better use for the room than one name twenty times.
-    let is_one_tree = rows
-        .iter()
-        .all(|row| row.owner.id() == rows[0].owner.id() && !row.is_removed() && row.owner.elsewhere().is_none());
+    let is_one_tree = rows.iter().all(|row| {
+        row.owner.id() == rows[0].owner.id() && !row.is_removed() && row.owner.elsewhere().is_none()
+    });
     let hides_tree = is_one_tree && std::io::stdout().is_terminal();
     let cells = |row: &Row| {
         [
             Cell::styled(row.snapshot.id.short(), Style::new().yellow()),
-            if hides_tree { Cell::default() } else { row.tree().into() },
+            if hides_tree {
+                Cell::default()
+            } else {
+                row.tree().into()
+            },
             row.age().into(),
-            row.change.as_ref().map_or("store damaged".into(), Change::in_words).into(),
+            row.change
+                .as_ref()
+                .map_or("store damaged".into(), Change::in_words)
+                .into(),
             row.label.as_ref().map_or_else(
                 || Cell::dim(&row.snapshot.reason),
                 |label| Cell::styled(show(label), Style::new().cyan()),
             ),
         ]
     };
-    Table::new(rows.iter().map(cells)).headed(["ID", "TREE", "WHEN", "CHANGES", "LABEL"]).print();
+    Table::new(rows.iter().map(cells))
+        .headed(["ID", "TREE", "WHEN", "CHANGES", "LABEL"])
+        .print();
 }
 
 impl<'p> Rows<'p> {
     fn of(project: &'p Project) -> Self {
-        Self { project, timelines: HashMap::new() }
+        Self {
+            project,
+            timelines: HashMap::new(),
+        }
     }
 
     /// `entries` has each owner's whole history.
     fn knowing(project: &'p Project, entries: &[Entry]) -> Result<Self> {
         let mut histories: HashMap<TreeId, (&Owner, Vec<Snapshot>)> = HashMap::new();
         for (owner, snapshot) in entries {
-            histories.entry(owner.id()).or_insert_with(|| (owner, Vec::new())).1.push(snapshot.clone());
+            histories
+                .entry(owner.id())
+                .or_insert_with(|| (owner, Vec::new()))
+                .1
+                .push(snapshot.clone());
         }
         let mut rows = Self::of(project);
         for (id, (owner, history)) in histories {
-            rows.timelines.insert(id, Timeline::with(project, owner, history)?);
+            rows.timelines
+                .insert(id, Timeline::with(project, owner, history)?);
         }
         Ok(rows)
     }
@@ -230,7 +304,13 @@ impl<'p> Rows<'p> {
     fn row<'e>(&mut self, (owner, snapshot): &'e Entry) -> Result<Row<'e>> {
         let project = self.project;
         let timeline = self.timeline(owner)?;
-        let change = || Change::between(project, timeline.before(project, snapshot)?, snapshot.contents(project)?);
+        let change = || {
+            Change::between(
+                project,
+                timeline.before(project, snapshot)?,
+                snapshot.contents(project)?,
+            )
+        };
         Ok(Row {
             owner,
             snapshot,
@@ -242,7 +322,9 @@ impl<'p> Rows<'p> {
 
 impl Row<'_> {
     fn is_removed(&self) -> bool {
-        self.owner.record().is_none_or(|record| record.removal().is_some())
+        self.owner
+            .record()
+            .is_none_or(|record| record.removal().is_some())
     }
 
     fn tree(&self) -> String {
@@ -282,23 +364,45 @@ impl Row<'_> {
 
     fn print_patch(&self, project: &Project, places: &[BString]) -> Result<()> {
         let label = show(self.label.as_ref().unwrap_or(&self.snapshot.reason));
-        let heading = format!("snapshot {}  {}  {}  {label}", self.snapshot.id.short(), self.tree(), self.age());
+        let heading = format!(
+            "snapshot {}  {}  {}  {label}",
+            self.snapshot.id.short(),
+            self.tree(),
+            self.age()
+        );
         terminal::print_line(style(heading).yellow());
-        if let Some(change) = self.change.as_ref().filter(|change| !change.files.is_empty()) {
+        if let Some(change) = self
+            .change
+            .as_ref()
+            .filter(|change| !change.files.is_empty())
+        {
             let files: Vec<BString> = change.files.iter().map(|file| file.path.clone()).collect();
-            let stored = if places.is_empty() { Stored::Named } else { Stored::Shown };
-            let patch =
-                Patch::between(project, [Side::saved(&change.before), Side::saved(&change.after)], &files, stored)?;
+            let stored = if places.is_empty() {
+                Stored::Named
+            } else {
+                Stored::Shown
+            };
+            let patch = Patch::between(
+                project,
+                [Side::saved(&change.before), Side::saved(&change.after)],
+                &files,
+                stored,
+            )?;
             let text = patch.text()?;
             if std::io::stdout().is_terminal() {
                 terminal::print(
-                    text.lines().map(|line| format!("{}\n", PatchLine::of(line).coloured())).collect::<String>(),
+                    text.lines()
+                        .map(|line| format!("{}\n", PatchLine::of(line).coloured()))
+                        .collect::<String>(),
                 );
             } else {
                 terminal::print(text);
             }
             if !patch.named.is_empty() {
-                terminal::print_line(format!("Outside git: {}", some_of(patch.named.iter().map(show))));
+                terminal::print_line(format!(
+                    "Outside git: {}",
+                    some_of(patch.named.iter().map(show))
+                ));
             }
         }
         terminal::print_line("");

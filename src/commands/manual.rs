@@ -23,11 +23,15 @@ impl Args {
         files::make_folders(&self.dir)?;
         let wt = built();
         for command in public_commands(&wt) {
-            let (page, mut roff) =
-                (Man::new(command.clone()).source(concat!("wt ", env!("CARGO_PKG_VERSION"))), Vec::new());
+            let (page, mut roff) = (
+                Man::new(command.clone()).source(concat!("wt ", env!("CARGO_PKG_VERSION"))),
+                Vec::new(),
+            );
             page.render(&mut roff)?;
             // `.nf` keeps the lines of the examples as they are.
-            let roff = roff.replace(".SH EXTRA\nExamples:", EXAMPLES).replace(".SH EXTRA\nExample:", EXAMPLES);
+            let roff = roff
+                .replace(".SH EXTRA\nExamples:", EXAMPLES)
+                .replace(".SH EXTRA\nExample:", EXAMPLES);
             let file = self.dir.join(page.get_filename());
             std::fs::write(&file, roff).with_context(|| files::cannot_write(&file))?;
         }
@@ -42,7 +46,10 @@ fn built() -> Command {
 }
 
 fn public_commands(wt: &Command) -> impl Iterator<Item = &Command> {
-    [wt].into_iter().chain(wt.get_subcommands().filter(|command| !command.is_hide_set()))
+    [wt].into_iter().chain(
+        wt.get_subcommands()
+            .filter(|command| !command.is_hide_set()),
+    )
 }
 
 #[cfg(test)]
@@ -54,9 +61,17 @@ mod tests {
 
     fn reference() -> String {
         let section = |command: &Command| {
-            let help = command.clone().term_width(100).render_long_help().to_string();
+            let help = command
+                .clone()
+                .term_width(100)
+                .render_long_help()
+                .to_string();
             let lines: Vec<&str> = help.lines().map(str::trim_end).collect();
-            format!("\n## {}\n\n```text\n{}\n```\n", command.get_bin_name().unwrap_or("wt"), lines.join("\n"))
+            format!(
+                "\n## {}\n\n```text\n{}\n```\n",
+                command.get_bin_name().unwrap_or("wt"),
+                lines.join("\n")
+            )
         };
         PREFACE.to_owned() + &public_commands(&built()).map(section).collect::<String>()
     }
@@ -68,18 +83,31 @@ mod tests {
             std::fs::write(page, reference()).unwrap();
         }
         let is_current = std::fs::read_to_string(page).unwrap() == reference();
-        assert!(is_current, "docs/commands.md is out of date; run: WT_WRITE_DOCS=1 cargo test --lib manual");
+        assert!(
+            is_current,
+            "docs/commands.md is out of date; run: WT_WRITE_DOCS=1 cargo test --lib manual"
+        );
     }
 
     #[test]
     fn each_public_command_has_a_man_page() {
         let folder = tempfile::tempdir().unwrap();
 
-        Args { dir: folder.path().into() }.run().unwrap();
+        Args {
+            dir: folder.path().into(),
+        }
+        .run()
+        .unwrap();
 
         let pages = files::names_in(folder.path()).unwrap();
-        assert!(pages.contains(&"wt.1".into()) && pages.iter().all(|page| !page.contains(&b'_')), "{pages:?}");
+        assert!(
+            pages.contains(&"wt.1".into()) && pages.iter().all(|page| !page.contains(&b'_')),
+            "{pages:?}"
+        );
         let page = std::fs::read_to_string(folder.path().join("wt-rm.1")).unwrap();
-        assert!(page.contains("keep\\-branch") && page.contains(EXAMPLES), "{page}");
+        assert!(
+            page.contains("keep\\-branch") && page.contains(EXAMPLES),
+            "{page}"
+        );
     }
 }

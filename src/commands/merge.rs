@@ -41,14 +41,21 @@ impl Args {
         if message.is_some_and(|text| text.trim().is_empty()) {
             return Err(failure("the message is empty", "give one, or leave out -m"));
         }
-        let options = LandOptions { squash: self.squash, message: message.map(Into::into), keep: self.keep };
+        let options = LandOptions {
+            squash: self.squash,
+            message: message.map(Into::into),
+            keep: self.keep,
+        };
         in_project(Access::Trusting, |project| {
             let tree = tree::find_live(project, subject::bytes(&self.tree))?;
             let name = show(project.name_of(&tree));
             tell(&name, &tree::land(project, &tree, &options)?);
             if !self.keep {
                 let removed = outcome::remove(project, &tree, RemoveOptions::default());
-                outcome::report_removal(project, &removed.context("it is merged, but the tree stays")?);
+                outcome::report_removal(
+                    project,
+                    &removed.context("it is merged, but the tree stays")?,
+                );
             }
             Ok(0)
         })
@@ -58,10 +65,15 @@ impl Args {
 fn tell(name: &str, landed: &Landed) {
     let branch = show(&landed.branch);
     if let Some(error) = &landed.not_fetched {
-        warn(format!("the remote could not be asked for new commits: {error:#}"));
+        warn(format!(
+            "the remote could not be asked for new commits: {error:#}"
+        ));
     }
     if landed.fetched > 0 {
-        say(format!("Brought {branch} up to its remote: {}.", count(landed.fetched, "commit")));
+        say(format!(
+            "Brought {branch} up to its remote: {}.",
+            count(landed.fetched, "commit")
+        ));
     }
     say(format!(
         "Merged {name} into {branch}: {}, up to {}. Nothing was pushed.",
@@ -69,10 +81,14 @@ fn tell(name: &str, landed: &Landed) {
         landed.tip.short()
     ));
     if landed.was_checked_with_changes {
-        warn(format!("wt.check saw uncommitted work in {name} too, which was not merged"));
+        warn(format!(
+            "wt.check saw uncommitted work in {name} too, which was not merged"
+        ));
     }
     if landed.has_diverged {
-        warn(format!("{branch} and its remote each have commits that the other lacks; pull before you push"));
+        warn(format!(
+            "{branch} and its remote each have commits that the other lacks; pull before you push"
+        ));
     }
     if let Some(error) = &landed.stays_behind {
         warn(format!("{name} is still at its old commits: {error:#}"));

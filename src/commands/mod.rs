@@ -202,7 +202,10 @@ fn hide_internal_commands(usage: &mut clap::Error) {
     match usage.remove(ContextKind::SuggestedSubcommand) {
         Some(ContextValue::Strings(names)) if names.iter().any(is_public) => {
             let names = names.into_iter().filter(is_public).collect();
-            usage.insert(ContextKind::SuggestedSubcommand, ContextValue::Strings(names));
+            usage.insert(
+                ContextKind::SuggestedSubcommand,
+                ContextValue::Strings(names),
+            );
         }
         Some(ContextValue::String(name)) if is_public(&name) => {
             usage.insert(ContextKind::SuggestedSubcommand, ContextValue::String(name));
@@ -210,7 +213,10 @@ fn hide_internal_commands(usage: &mut clap::Error) {
         _ => {}
     }
     // Such as "'__exit --interactive' exists".
-    if usage.get(ContextKind::Suggested).is_some_and(|tips| tips.to_string().contains("'__")) {
+    if usage
+        .get(ContextKind::Suggested)
+        .is_some_and(|tips| tips.to_string().contains("'__"))
+    {
         usage.remove(ContextKind::Suggested);
     }
 }
@@ -229,7 +235,11 @@ fn in_project(access: Access, command: impl FnOnce(&Project) -> Result<u8>) -> R
     in_project_at(&Project::locate(&working_folder()?)?, access, command)
 }
 
-fn in_project_at(location: &Location, access: Access, command: impl FnOnce(&Project) -> Result<u8>) -> Result<u8> {
+fn in_project_at(
+    location: &Location,
+    access: Access,
+    command: impl FnOnce(&Project) -> Result<u8>,
+) -> Result<u8> {
     if access == Access::Trusting {
         child::outlive_the_terminal();
     }

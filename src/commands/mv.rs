@@ -29,15 +29,24 @@ impl Args {
     pub fn run(self) -> Result<u8> {
         in_project(Access::Trusting, |project| {
             tree::reconcile_all(project)?;
-            let (old, here) = (tree::find_live(project, Some(self.old.as_encoded_bytes()))?, working_folder()?);
+            let (old, here) = (
+                tree::find_live(project, Some(self.old.as_encoded_bytes()))?,
+                working_folder()?,
+            );
             let name = show(project.name_of(&old));
             let new = tree::rename(tree::lock(project, &old)?, self.new.as_encoded_bytes())?;
             if let Ok(below) = here.strip_prefix(&old.path) {
                 shell::change_directory(&new.path.join(below));
             }
-            let branch =
-                project.repo.branch_of(&new.git_dir)?.map(|branch| format!(", on the branch {}", show(branch)));
-            say(format!("{name} is now {}{}.", project.shown(&new.path), branch.unwrap_or_default()));
+            let branch = project
+                .repo
+                .branch_of(&new.git_dir)?
+                .map(|branch| format!(", on the branch {}", show(branch)));
+            say(format!(
+                "{name} is now {}{}.",
+                project.shown(&new.path),
+                branch.unwrap_or_default()
+            ));
             Ok(0)
         })
     }

@@ -25,7 +25,9 @@ use crate::tree::{self, NewTree};
 /// branch. It gets the ignored files that .worktreeinclude names, and then wt.setup runs in it.
 /// Its path is printed.
 #[derive(clap::Args)]
-#[command(after_help = "Examples:\n  wt new fix/login\n  wt new hotfix --from v2.1\n  wt new spike --move")]
+#[command(
+    after_help = "Examples:\n  wt new fix/login\n  wt new hotfix --from v2.1\n  wt new spike --move"
+)]
 pub struct Args {
     /// The name of the tree and its branch [default: an invented one]
     name: Option<OsString>,
@@ -49,9 +51,20 @@ pub struct Args {
 impl Args {
     pub fn run(self) -> Result<u8> {
         in_project(Access::Trusting, |project| {
-            let [name, from] = [&self.name, &self.from].map(|argument| subject::bytes(argument).map(BString::from));
-            let new = NewTree { name, here: None, from, no_sync: self.no_sync, carry: self.carry || self.moves };
-            let tree = if self.moves { move_work(project, new)? } else { open::create(project, new)? };
+            let [name, from] = [&self.name, &self.from]
+                .map(|argument| subject::bytes(argument).map(BString::from));
+            let new = NewTree {
+                name,
+                here: None,
+                from,
+                no_sync: self.no_sync,
+                carry: self.carry || self.moves,
+            };
+            let tree = if self.moves {
+                move_work(project, new)?
+            } else {
+                open::create(project, new)?
+            };
             outcome::install_hooks(project);
             print_path(&tree.path);
             session::join(project, &tree)?;
@@ -67,15 +80,22 @@ fn move_work(project: &Project, new: NewTree) -> Result<Worktree> {
     let source = tree::find_live(project, None)?;
     let checkout = project.repo.checkout(&source)?;
     if operation::State::of(&checkout)?.name.is_some() || Index::of(&checkout)?.has_conflicts() {
-        return Err(refusal("a merge, a rebase or a conflict cannot be moved", "finish or abort it first"));
+        return Err(refusal(
+            "a merge, a rebase or a conflict cannot be moved",
+            "finish or abort it first",
+        ));
     }
     let tree = open::create_without_setup(project, new)?;
-    let (from, hint) =
-        (show(tree::label(project, &source)), format!("{} has all of the changes", project.shown(&tree.path)));
+    let (from, hint) = (
+        show(tree::label(project, &source)),
+        format!("{} has all of the changes", project.shown(&tree.path)),
+    );
     let moved = tree::finish_move(project, &source, &tree).hint(hint)?;
     if !moved.left.is_empty() {
         let left = some_of(moved.left.iter().map(show));
-        terminal::warn(format!("{left} stays changed in {from}, as the new tree does not have the same"));
+        terminal::warn(format!(
+            "{left} stays changed in {from}, as the new tree does not have the same"
+        ));
     } else if moved.is_empty {
         terminal::say(format!("{from} had no changes to move."));
     } else {
@@ -95,6 +115,9 @@ pub fn print_path(folder: &std::path::Path) {
 
 pub fn explain_staying() {
     if std::io::stdout().is_terminal() && shell::integration().is_none() {
-        terminal::say(format!("To have the shell follow, and save when it closes, {}", shell::how_to_load()));
+        terminal::say(format!(
+            "To have the shell follow, and save when it closes, {}",
+            shell::how_to_load()
+        ));
     }
 }

@@ -42,8 +42,8 @@ pub fn trust(project: &Project, tree: &Worktree) -> Result<()> {
 }
 
 pub fn tell_if_untrusted(project: &Project, tree: &Worktree) {
-    let has_more_to_give =
-        !project.settings.setup.is_empty() || project.repo.anchor().join(".worktreeinclude").exists();
+    let has_more_to_give = !project.settings.setup.is_empty()
+        || project.repo.anchor().join(".worktreeinclude").exists();
     if has_more_to_give && tree::is_a_strangers(project, tree).unwrap_or(true) {
         let name = word(project.name_of(tree));
         say(format!(
@@ -54,9 +54,16 @@ pub fn tell_if_untrusted(project: &Project, tree: &Worktree) {
 
 /// A new tree must not start at a `wip:` commit.
 fn take_off(project: &Project, here: Option<&Worktree>, revision: &[u8]) -> Result<()> {
-    let git = project.repo.git.with_git_dir(here.map_or(&project.repo.common, |tree| &tree.git_dir));
+    let git = project
+        .repo
+        .git
+        .with_git_dir(here.map_or(&project.repo.common, |tree| &tree.git_dir));
     if let Some(branch) = git.branch_named(revision)? {
-        say_any(tree::take_off(project, &branch)?.as_ref().map(crate::report::lifted));
+        say_any(
+            tree::take_off(project, &branch)?
+                .as_ref()
+                .map(crate::report::lifted),
+        );
     }
     Ok(())
 }
@@ -88,7 +95,10 @@ pub fn existing(project: &Project, name: &[u8]) -> Result<Option<Worktree>> {
         && let Some(tree) = known(project, branch)?
     {
         let theirs = project.repo.resolve([b"refs/remotes/", name].concat())?;
-        let lacking = project.repo.git.count_between(theirs, project.repo.branch_tip(branch)?)?;
+        let lacking = project
+            .repo
+            .git
+            .count_between(theirs, project.repo.branch_tip(branch)?)?;
         if lacking > 0 {
             say(format!(
                 "This is your own branch {}, which lacks {} of {}.",
@@ -99,7 +109,9 @@ pub fn existing(project: &Project, name: &[u8]) -> Result<Option<Worktree>> {
         }
         return Ok(Some(tree));
     }
-    let Some(tree) = with_notes(project, |notes| tree::for_branch(project, name, notes))? else { return Ok(None) };
+    let Some(tree) = with_notes(project, |notes| tree::for_branch(project, name, notes))? else {
+        return Ok(None);
+    };
     tree::set_up(project, &tree).map(|()| Some(tree))
 }
 
@@ -107,11 +119,16 @@ fn for_request(project: &Project, request: &Request) -> Result<Worktree> {
     let had_branch = project.repo.branch_tip(&request.branch)?.is_some();
     let (tree, is_old) = match known(project, &request.branch)? {
         Some(tree) => (tree, true),
-        None => (with_notes(project, |notes| tree::for_request(project, request, notes))?, had_branch),
+        None => (
+            with_notes(project, |notes| tree::for_request(project, request, notes))?,
+            had_branch,
+        ),
     };
     if is_old && request.has_gone_on(&project.repo) {
         let git = format!("git -C {}", word(path::bytes(&tree.path)));
-        say(format!("The request has other commits now. To get them: {git} pull"));
+        say(format!(
+            "The request has other commits now. To get them: {git} pull"
+        ));
         say(format!(
             "If it was rewritten, and you have made no commit there: {git} fetch && {git} reset --keep FETCH_HEAD"
         ));
@@ -128,7 +145,11 @@ fn known(project: &Project, name: &[u8]) -> Result<Option<Worktree>> {
         {
             // Going to a tree must not change it.
             if earlier.is_some() {
-                say(format!("An earlier {} holds work. To bring that back: wt restore {}", show(name), word(name)));
+                say(format!(
+                    "An earlier {} holds work. To bring that back: wt restore {}",
+                    show(name),
+                    word(name)
+                ));
             }
             return Ok(Some(tree.clone()));
         }
@@ -150,7 +171,10 @@ pub fn restore(project: &Project, target: &Target, wanted: Option<Snapshot>) -> 
     if set_up.is_ok() {
         say(restored::headline(project, &restored));
     }
-    restored.caveats.iter().for_each(|caveat| say(restored::caveat(project, caveat)));
+    restored
+        .caveats
+        .iter()
+        .for_each(|caveat| say(restored::caveat(project, caveat)));
     set_up.map(|()| restored)
 }
 
@@ -160,17 +184,34 @@ fn with_notes<T>(project: &Project, make: impl FnOnce(&mut Vec<Note>) -> Result<
     drop(progress);
     for note in notes {
         match note {
-            Note::ForBranch(folder, branch) => {
-                say(format!("Made {} for the branch {}.", project.shown(&folder), show(branch)))
-            }
+            Note::ForBranch(folder, branch) => say(format!(
+                "Made {} for the branch {}.",
+                project.shown(&folder),
+                show(branch)
+            )),
             Note::NoRemote => say("There is no remote, so this starts from the local HEAD."),
-            Note::NotFetched { remote, branch, error } => {
+            Note::NotFetched {
+                remote,
+                branch,
+                error,
+            } => {
                 let error = error.to_string();
-                let cause = error.trim_start_matches("git fetch failed: ").split("; ").next().unwrap_or_default();
-                let fetched = branch
-                    .map(|branch| format!("{} as it was last fetched", show(path::join(remote.as_bytes(), &branch))));
+                let cause = error
+                    .trim_start_matches("git fetch failed: ")
+                    .split("; ")
+                    .next()
+                    .unwrap_or_default();
+                let fetched = branch.map(|branch| {
+                    format!(
+                        "{} as it was last fetched",
+                        show(path::join(remote.as_bytes(), &branch))
+                    )
+                });
                 let start = fetched.unwrap_or("the local HEAD".into());
-                warn(format!("cannot fetch {} ({cause}), so this starts from {start}", show(remote)));
+                warn(format!(
+                    "cannot fetch {} ({cause}), so this starts from {start}",
+                    show(remote)
+                ));
             }
             Note::RemoteHasIt { remote, branch } => {
                 let (theirs, name) = (word(path::join(&remote, &branch)), word(&branch));
@@ -180,16 +221,22 @@ fn with_notes<T>(project: &Project, make: impl FnOnce(&mut Vec<Note>) -> Result<
             }
             Note::LeavesOut(commits, branch) => {
                 let (commits, name) = (count(commits, "unpushed commit"), word(&branch));
-                say(format!("This starts at the remote, without {commits} of {name}. To have them: git merge {name}"));
+                say(format!(
+                    "This starts at the remote, without {commits} of {name}. To have them: git merge {name}"
+                ));
             }
-            Note::CarriesFromHead => {
-                say("The remote has changed some of the same files, so this starts from the local HEAD.")
-            }
+            Note::CarriesFromHead => say(
+                "The remote has changed some of the same files, so this starts from the local HEAD.",
+            ),
             Note::HookFailed(error) => warn(format!("{error:#}")),
-            Note::NotAllIncluded(error) => warn(format!("not all of .worktreeinclude was copied: {error:#}")),
+            Note::NotAllIncluded(error) => {
+                warn(format!("not all of .worktreeinclude was copied: {error:#}"))
+            }
             Note::Excluded(files) => {
                 let names = some_of(files.iter().map(show));
-                say(format!("Added {names} to .git/info/exclude, since the new tree's own rules do not ignore that."));
+                say(format!(
+                    "Added {names} to .git/info/exclude, since the new tree's own rules do not ignore that."
+                ));
             }
         }
     }

@@ -21,7 +21,10 @@ pub fn install_hooks(project: &Project) {
 /// Returns whether there is a shell to move.
 pub fn move_shell(to: &Path) -> bool {
     let moves = shell::change_directory(to);
-    if let Some(here) = std::env::current_dir().ok().filter(|here| moves && here != to) {
+    if let Some(here) = std::env::current_dir()
+        .ok()
+        .filter(|here| moves && here != to)
+    {
         // A failure here only affects `wt switch -`.
         let _ = previous::remember(&here);
     }
@@ -45,10 +48,19 @@ pub fn remove(project: &Project, tree: &Worktree, options: RemoveOptions) -> Res
 /// What was saved, and how to get it back.
 pub fn report_removal(project: &Project, removed: &Removed) {
     say_any(report::removed(removed));
-    let branch = if removed.deleted_branch.is_some() { " and its branch" } else { "" };
+    let branch = if removed.deleted_branch.is_some() {
+        " and its branch"
+    } else {
+        ""
+    };
     let (path, name) = (project.shown(&removed.path), word(&removed.name));
     if !removed.caches.is_empty() {
-        say(format!("Caches are not kept: {}.", some_of(removed.caches.iter().map(show))));
+        say(format!(
+            "Caches are not kept: {}.",
+            some_of(removed.caches.iter().map(show))
+        ));
     }
-    say(format!("Removed {path}{branch}. To bring it back: wt restore {name}"));
+    say(format!(
+        "Removed {path}{branch}. To bring it back: wt restore {name}"
+    ));
 }

@@ -22,9 +22,16 @@ pub enum Kind {
 impl PatchLine {
     pub fn of(line: &[u8]) -> Self {
         let kind = match line {
-            _ if ["+++ b/", "+++ \"b/", "+++ /dev/null", "--- a/", "--- \"a/", "--- /dev/null"]
-                .iter()
-                .any(|start| line.starts_with_str(start)) =>
+            _ if [
+                "+++ b/",
+                "+++ \"b/",
+                "+++ /dev/null",
+                "--- a/",
+                "--- \"a/",
+                "--- /dev/null",
+            ]
+            .iter()
+            .any(|start| line.starts_with_str(start)) =>
             {
                 Kind::Heading
             }
@@ -34,7 +41,10 @@ impl PatchLine {
             [b' ' | b'\\', ..] | [] => Kind::Same,
             _ => Kind::Heading,
         };
-        Self { text: show(line.replace("\t", "    ")), kind }
+        Self {
+            text: show(line.replace("\t", "    ")),
+            kind,
+        }
     }
 
     pub fn coloured(self) -> StyledObject<String> {

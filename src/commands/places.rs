@@ -28,16 +28,31 @@ pub fn resolve(project: &Project, typed: &[OsString]) -> Result<Vec<BString>> {
     if typed.is_empty() {
         return Ok(Vec::new());
     }
-    let mut tops: Vec<PathBuf> = project.repo.worktrees()?.into_iter().map(|checkout| checkout.path).collect();
-    tops.extend(project.records()?.iter().map(|record| project.path_of(record)));
+    let mut tops: Vec<PathBuf> = project
+        .repo
+        .worktrees()?
+        .into_iter()
+        .map(|checkout| checkout.path)
+        .collect();
+    tops.extend(
+        project
+            .records()?
+            .iter()
+            .map(|record| project.path_of(record)),
+    );
     tops.push(project.repo.anchor().to_owned());
     let here = working_folder()?;
     let one = |word: &OsString| {
         let full = without_following_a_last_link(&here.join(word));
-        let inside =
-            tops.iter().filter_map(|top| full.strip_prefix(top).ok()).min_by_key(|rest| rest.as_os_str().len());
+        let inside = tops
+            .iter()
+            .filter_map(|top| full.strip_prefix(top).ok())
+            .min_by_key(|rest| rest.as_os_str().len());
         match inside {
-            _ if word.is_empty() => Err(failure("an empty word is no path", "for the whole folder, write ./")),
+            _ if word.is_empty() => Err(failure(
+                "an empty word is no path",
+                "for the whole folder, write ./",
+            )),
             Some(inside) => Ok(path::bytes(inside).into()),
             None => Err(failure(
                 format!("{} is outside this repository", show_path(&full)),
@@ -49,9 +64,10 @@ pub fn resolve(project: &Project, typed: &[OsString]) -> Result<Vec<BString>> {
 }
 
 fn without_following_a_last_link(full: &Path) -> PathBuf {
-    full.parent()
-        .zip(full.file_name())
-        .map_or_else(|| path::resolve(full), |(above, name)| path::resolve(above).join(name))
+    full.parent().zip(full.file_name()).map_or_else(
+        || path::resolve(full),
+        |(above, name)| path::resolve(above).join(name),
+    )
 }
 
 /// With no places, every file is among them.

@@ -15,17 +15,28 @@ fn file_name(session: &Identity) -> String {
 }
 
 pub fn folder() -> Option<PathBuf> {
-    let file = user::location().ok()?.join("previous").join(file_name(&session::current()?));
+    let file = user::location()
+        .ok()?
+        .join("previous")
+        .join(file_name(&session::current()?));
     Some(path::os(&files::read(&file).ok()??).into())
 }
 
 pub fn remember(place: &Path) -> Result<()> {
-    let Some(session) = session::current() else { return Ok(()) };
+    let Some(session) = session::current() else {
+        return Ok(());
+    };
     let all = user::folder()?.join("previous");
     durable::private_folder(&all)?;
     for name in files::names_in(&all)? {
-        let pid = name.to_str_lossy().split('-').next().and_then(|pid| pid.parse().ok());
-        if pid.is_some_and(|pid| Identity::of(pid).is_none_or(|process| name != file_name(&process))) {
+        let pid = name
+            .to_str_lossy()
+            .split('-')
+            .next()
+            .and_then(|pid| pid.parse().ok());
+        if pid
+            .is_some_and(|pid| Identity::of(pid).is_none_or(|process| name != file_name(&process)))
+        {
             files::remove_file(&path::under(&all, &name))?;
         }
     }

@@ -13,17 +13,27 @@ pub struct Receipt(PathBuf);
 
 /// An XDG folder, or its usual place in the home folder.
 pub fn xdg_folder(variable: &str, usual: &str) -> Result<PathBuf> {
-    let named = std::env::var_os(variable).map(PathBuf::from).filter(|folder| folder.is_absolute());
-    named.or_else(|| Some(std::env::home_dir()?.join(usual))).context("HOME is not set")
+    let named = std::env::var_os(variable)
+        .map(PathBuf::from)
+        .filter(|folder| folder.is_absolute());
+    named
+        .or_else(|| Some(std::env::home_dir()?.join(usual)))
+        .context("HOME is not set")
 }
 
 impl Receipt {
     pub fn find() -> Result<Self> {
-        Ok(Self(xdg_folder("XDG_DATA_HOME", ".local/share")?.join("wt/installed")))
+        Ok(Self(
+            xdg_folder("XDG_DATA_HOME", ".local/share")?.join("wt/installed"),
+        ))
     }
 
     fn lines(&self) -> Result<Vec<BString>> {
-        Ok(files::read(&self.0)?.unwrap_or_default().lines().map(BString::from).collect())
+        Ok(files::read(&self.0)?
+            .unwrap_or_default()
+            .lines()
+            .map(BString::from)
+            .collect())
     }
 
     pub fn all(&self, kind: &str) -> Result<Vec<PathBuf>> {
@@ -41,14 +51,23 @@ impl Receipt {
 
     pub fn add(&self, kind: &str, thing: &Path) -> Result<()> {
         if !self.has(kind, thing)? {
-            let mut lines: Vec<(&str, &Path)> =
-                missing_above(&self.0).into_iter().map(|folder| ("folder", folder)).collect();
+            let mut lines: Vec<(&str, &Path)> = missing_above(&self.0)
+                .into_iter()
+                .map(|folder| ("folder", folder))
+                .collect();
             lines.push((kind, thing));
             files::make_folders_above(&self.0)?;
-            let text: Vec<u8> =
-                lines.iter().flat_map(|(kind, it)| [kind.as_bytes(), b" ", path::bytes(it), b"\n"].concat()).collect();
-            let opened = std::fs::OpenOptions::new().append(true).create(true).open(&self.0);
-            opened.and_then(|mut file| file.write_all(&text)).with_context(|| files::cannot_write(&self.0))?;
+            let text: Vec<u8> = lines
+                .iter()
+                .flat_map(|(kind, it)| [kind.as_bytes(), b" ", path::bytes(it), b"\n"].concat())
+                .collect();
+            let opened = std::fs::OpenOptions::new()
+                .append(true)
+                .create(true)
+                .open(&self.0);
+            opened
+                .and_then(|mut file| file.write_all(&text))
+                .with_context(|| files::cannot_write(&self.0))?;
         }
         Ok(())
     }
@@ -56,17 +75,25 @@ impl Receipt {
     pub fn make_folders_above(&self, file: &Path) -> Result<()> {
         let missing = missing_above(file);
         files::make_folders_above(file)?;
-        missing.into_iter().try_for_each(|folder| self.add("folder", folder))
+        missing
+            .into_iter()
+            .try_for_each(|folder| self.add("folder", folder))
     }
 
     /// Drops the lines about one file.
     pub fn strike(&self, file: &Path) -> Result<()> {
         let mut lines = self.lines()?;
-        lines.retain(|line| line.split_once_str(" ").is_none_or(|(_, thing)| path::bytes(file) != thing));
+        lines.retain(|line| {
+            line.split_once_str(" ")
+                .is_none_or(|(_, thing)| path::bytes(file) != thing)
+        });
         if files::exists(&self.0) {
             durable::rewrite(
                 &self.0,
-                &lines.iter().flat_map(|line| [line.as_slice(), b"\n"].concat()).collect::<Vec<u8>>(),
+                &lines
+                    .iter()
+                    .flat_map(|line| [line.as_slice(), b"\n"].concat())
+                    .collect::<Vec<u8>>(),
             )?;
         }
         Ok(())
@@ -78,12 +105,18 @@ impl Receipt {
         if folders.len() == self.lines()?.len() {
             files::remove_file(&self.0)?;
             folders.sort();
-            folders.iter().rev().for_each(|folder| files::remove_if_empty(folder));
+            folders
+                .iter()
+                .rev()
+                .for_each(|folder| files::remove_if_empty(folder));
         }
         Ok(())
     }
 }
 
 fn missing_above(file: &Path) -> Vec<&Path> {
-    file.ancestors().skip(1).take_while(|folder| !folder.is_dir()).collect()
+    file.ancestors()
+        .skip(1)
+        .take_while(|folder| !folder.is_dir())
+        .collect()
 }

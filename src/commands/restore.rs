@@ -59,12 +59,21 @@ impl Args {
             if self.at.is_none() {
                 places::take_subject(project, &mut self.subject, &mut self.paths);
             }
-            let (typed, places) = (subject::bytes(&self.subject), places::resolve(project, &self.paths)?);
+            let (typed, places) = (
+                subject::bytes(&self.subject),
+                places::resolve(project, &self.paths)?,
+            );
             if !places.is_empty() && self.to.is_none() {
                 let subject = Subject::find(project, typed)?;
-                return some_files(project, &self.checkout_of(project, &subject)?, &subject.goal(self.at)?, &places);
+                return some_files(
+                    project,
+                    &self.checkout_of(project, &subject)?,
+                    &subject.goal(self.at)?,
+                    &places,
+                );
             }
-            let subject = Subject::with_work(project, typed).map_err(|error| or_a_path(error, typed))?;
+            let subject =
+                Subject::with_work(project, typed).map_err(|error| or_a_path(error, typed))?;
             let subject = subject.at(project, self.at)?;
             match &self.to {
                 Some(folder) => copy(project, subject, &places, folder).map(|()| 0),
@@ -76,22 +85,35 @@ impl Args {
     fn checkout_of(&self, project: &Project, subject: &Subject) -> Result<Worktree> {
         match (subject.target(project)?, subject) {
             (Target::Live(checkout), _) if !checkout.is_absent() => Ok(checkout),
-            (Target::Branch(DeletedBranch { stash_of: Some(_), .. }), Subject::Snapshot(_)) => {
-                tree::find_live(project, None)
-            }
+            (
+                Target::Branch(DeletedBranch {
+                    stash_of: Some(_), ..
+                }),
+                Subject::Snapshot(_),
+            ) => tree::find_live(project, None),
             (gone, _) => {
                 let name = gone.name(project);
                 let typed = subject::bytes(&self.subject).map_or_else(|| word(&name), word);
-                let paths: Vec<String> = self.paths.iter().map(|path| word(path.as_encoded_bytes())).collect();
-                let newest = gone.owner(project)?.map_or(Ok(None), |owner| snapshot::latest(project, owner.id()))?;
-                let folder =
-                    newest.map_or("DIR".into(), |newest| word(path::bytes(&project.folder_for_copy(newest.id))));
+                let paths: Vec<String> = self
+                    .paths
+                    .iter()
+                    .map(|path| word(path.as_encoded_bytes()))
+                    .collect();
+                let newest = gone
+                    .owner(project)?
+                    .map_or(Ok(None), |owner| snapshot::latest(project, owner.id()))?;
+                let folder = newest.map_or("DIR".into(), |newest| {
+                    word(path::bytes(&project.folder_for_copy(newest.id)))
+                });
                 let hint = format!(
                     "to bring it back: wt restore {}{OR}to get only these files: wt restore {typed} --to {folder} -- {}",
                     word(&name),
                     paths.join(" ")
                 );
-                Err(refusal(format!("{} is gone, so there is nowhere to put them", show(&name)), hint))
+                Err(refusal(
+                    format!("{} is gone, so there is nowhere to put them", show(&name)),
+                    hint,
+                ))
             }
         }
     }
@@ -99,11 +121,13 @@ impl Args {
 
 /// For a user who has left out the `--`.
 fn or_a_path(error: anyhow::Error, typed: Option<&[u8]>) -> anyhow::Error {
-    let looks_like_one = |word: &&[u8]| word.contains(&b'.') || files::exists(path::os(word).as_ref());
+    let looks_like_one =
+        |word: &&[u8]| word.contains(&b'.') || files::exists(path::os(word).as_ref());
     match (typed.filter(looks_like_one), hint_of(&error)) {
-        (Some(file), Some(hint)) if !is_refusal(&error) => {
-            failure(&error, format!("{hint}{OR}if it is a file: wt restore -- {}", word(file)))
-        }
+        (Some(file), Some(hint)) if !is_refusal(&error) => failure(
+            &error,
+            format!("{hint}{OR}if it is a file: wt restore -- {}", word(file)),
+        ),
         _ => error,
     }
 }
@@ -112,7 +136,11 @@ pub fn whole(project: &Project, subject: Subject) -> Result<u8> {
     let here = working_folder()?;
     let is_stranded = !std::env::current_dir().is_ok_and(|real| real == here);
     let target = subject.target(project)?;
-    let wanted = if let Subject::Snapshot(snapshot) = subject { Some(*snapshot) } else { None };
+    let wanted = if let Subject::Snapshot(snapshot) = subject {
+        Some(*snapshot)
+    } else {
+        None
+    };
     let restored = open::restore(project, &target, wanted)?;
     if let Some(tree) = &restored.tree {
         session::join(project, tree)?;
@@ -124,7 +152,12 @@ pub fn whole(project: &Project, subject: Subject) -> Result<u8> {
     Ok(restored.is_incomplete().into())
 }
 
-pub fn some_files(project: &Project, checkout: &Worktree, goal: &Goal, places: &[BString]) -> Result<u8> {
+pub fn some_files(
+    project: &Project,
+    checkout: &Worktree,
+    goal: &Goal,
+    places: &[BString],
+) -> Result<u8> {
     let progress = Progress::start("Restoring");
     let put_back = tree::put_back_files(&mut tree::lock(project, checkout)?, goal, places)?;
     drop(progress);
@@ -138,7 +171,13 @@ fn copy(project: &Project, subject: Subject, places: &[BString], folder: &Path) 
     let (progress, work) = (Progress::start("Restoring"), subject.work(project)?);
     tree::copy_to(project, &work, places, folder)?;
     drop(progress);
-    say(format!("Wrote the files of snapshot {} to {}.", work.snapshot.id.short(), show_path(folder)));
-    work.doubts(project)?.iter().for_each(|doubt| say(restored::doubt(doubt)));
+    say(format!(
+        "Wrote the files of snapshot {} to {}.",
+        work.snapshot.id.short(),
+        show_path(folder)
+    ));
+    work.doubts(project)?
+        .iter()
+        .for_each(|doubt| say(restored::doubt(doubt)));
     Ok(())
 }

@@ -11,28 +11,49 @@ use crate::tree::{Caveat, Outcome, Restored};
 
 pub fn headline(project: &Project, restored: &Restored) -> String {
     let name = show(&restored.name);
-    let place = restored.tree.as_ref().map(|tree| project.shown(&tree.path)).unwrap_or_default();
-    let lacks_work = restored
+    let place = restored
+        .tree
+        .as_ref()
+        .map(|tree| project.shown(&tree.path))
+        .unwrap_or_default();
+    let lacks_work = restored.caveats.iter().any(|caveat| {
+        matches!(
+            caveat,
+            Caveat::StashStays(_) | Caveat::Doubt(Doubt::MostlyMissing(_))
+        )
+    });
+    let keeps_newer = restored
         .caveats
         .iter()
-        .any(|caveat| matches!(caveat, Caveat::StashStays(_) | Caveat::Doubt(Doubt::MostlyMissing(_))));
-    let keeps_newer = restored.caveats.iter().any(|caveat| matches!(caveat, Caveat::KeptNewer(..)));
+        .any(|caveat| matches!(caveat, Caveat::KeptNewer(..)));
     match &restored.outcome {
         Outcome::Branch => format!("Restored the branch {name}."),
         Outcome::Resumed(resumed) => report::resumed(resumed),
-        Outcome::AlreadyThere(id) if keeps_newer => format!("Nothing of snapshot {} was put into {name}.", id.short()),
-        Outcome::AlreadyThere(id) => format!("{name} already holds the work of snapshot {}.", id.short()),
-        _ if restored.is_incomplete() || lacks_work => format!("{place} is back, but not with all of its files."),
+        Outcome::AlreadyThere(id) if keeps_newer => {
+            format!("Nothing of snapshot {} was put into {name}.", id.short())
+        }
+        Outcome::AlreadyThere(id) => {
+            format!("{name} already holds the work of snapshot {}.", id.short())
+        }
+        _ if restored.is_incomplete() || lacks_work => {
+            format!("{place} is back, but not with all of its files.")
+        }
         Outcome::BroughtBack => format!("Restored {place}."),
         Outcome::Mended => format!("Mended the link between {place} and git."),
-        Outcome::Applied(id) if keeps_newer => format!("Put the work of snapshot {} back into {name}.", id.short()),
+        Outcome::Applied(id) if keeps_newer => {
+            format!("Put the work of snapshot {} back into {name}.", id.short())
+        }
         Outcome::Applied(id) => format!("Restored {name} to snapshot {}.", id.short()),
     }
 }
 
 /// A command that gives a snapshot's files, whatever has become of its tree.
 pub fn copy_command(project: &Project, id: Oid) -> String {
-    format!("wt restore {} --to {}", id.short(), word(path::bytes(&project.folder_for_copy(id))))
+    format!(
+        "wt restore {} --to {}",
+        id.short(),
+        word(path::bytes(&project.folder_for_copy(id)))
+    )
 }
 
 pub fn caveat(project: &Project, caveat: &Caveat) -> String {

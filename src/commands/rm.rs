@@ -42,13 +42,21 @@ impl Args {
                     Err(error) => status = status.max(status_of(Err(error))),
                 }
             }
-            Ok(trees.iter().map(|tree| status_of(self.remove(project, tree))).fold(status, u8::max))
+            Ok(trees
+                .iter()
+                .map(|tree| status_of(self.remove(project, tree)))
+                .fold(status, u8::max))
         })
     }
 
     fn remove(&self, project: &Project, tree: &Worktree) -> Result<u8> {
         let (force, keep_branch) = (self.force, self.keep_branch);
-        let options = RemoveOptions { ignore_lock: force, ignore_processes: force, keep_branch, ..Default::default() };
+        let options = RemoveOptions {
+            ignore_lock: force,
+            ignore_processes: force,
+            keep_branch,
+            ..Default::default()
+        };
         // A teardown command has the terminal to itself.
         let progress = project
             .settings

@@ -24,22 +24,41 @@ impl Change {
         let mut files = compare::files(project, &before, &after)?;
         files.retain(|file| file.place != Place::InnerGit);
         let differs = |output: &&Output| {
-            Output::find(&before.outputs, &output.root) != Output::find(&after.outputs, &output.root)
+            Output::find(&before.outputs, &output.root)
+                != Output::find(&after.outputs, &output.root)
         };
-        let mut output: Vec<BString> =
-            before.outputs.iter().chain(&after.outputs).filter(differs).map(|it| it.root.clone()).collect();
+        let mut output: Vec<BString> = before
+            .outputs
+            .iter()
+            .chain(&after.outputs)
+            .filter(differs)
+            .map(|it| it.root.clone())
+            .collect();
         output.sort();
         output.dedup();
-        Ok(Self { before, after, files, output })
+        Ok(Self {
+            before,
+            after,
+            files,
+            output,
+        })
     }
 
     /// Keeps the files at `places` in which the text of `search` came or went. Returns whether any is left.
-    pub fn narrow(&mut self, project: &Project, places: &[BString], search: Option<&mut Search>) -> Result<bool> {
+    pub fn narrow(
+        &mut self,
+        project: &Project,
+        places: &[BString],
+        search: Option<&mut Search>,
+    ) -> Result<bool> {
         let is_near = |root: &BString| {
             places::include(places, root)
-                || places.iter().any(|place| places::include(std::slice::from_ref(root), place))
+                || places
+                    .iter()
+                    .any(|place| places::include(std::slice::from_ref(root), place))
         };
-        self.files.retain(|file| places::include(places, &file.path));
+        self.files
+            .retain(|file| places::include(places, &file.path));
         self.output.retain(is_near);
         if let Some(search) = search {
             self.output.clear();
@@ -74,9 +93,18 @@ pub fn label_at(timeline: &Timeline, stamp: Stamp) -> Option<String> {
     let own = timeline.labels.iter().filter(|label| label.covers(stamp));
     let mut labels: Vec<&About> = own.map(|label| &label.about).collect();
     // What led here comes first, and what followed last.
-    labels.sort_by_key(|about| (!matches!(about, About::Name(_)), matches!(about, About::BeforeGit(_))));
+    labels.sort_by_key(|about| {
+        (
+            !matches!(about, About::Name(_)),
+            matches!(about, About::BeforeGit(_)),
+        )
+    });
     let mut words: Vec<String> = labels.into_iter().map(label_in_words).collect();
-    for label in timeline.labels.iter().filter(|label| label.after == stamp && !label.covers(stamp)) {
+    for label in timeline
+        .labels
+        .iter()
+        .filter(|label| label.after == stamp && !label.covers(stamp))
+    {
         if words.is_empty()
             && let About::Turn { agent, .. } = &label.about
         {
@@ -84,7 +112,11 @@ pub fn label_at(timeline: &Timeline, stamp: Stamp) -> Option<String> {
         }
     }
     words.dedup();
-    if words.is_empty() { None } else { Some(words.join("; ")) }
+    if words.is_empty() {
+        None
+    } else {
+        Some(words.join("; "))
+    }
 }
 
 pub fn label_in_words(about: &About) -> String {

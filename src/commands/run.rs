@@ -59,10 +59,20 @@ impl Condition {
     /// `None` if it cannot be told for sure.
     fn of(project: &Project, tree: &Worktree) -> Option<Self> {
         let checkout = project.repo.checkout(tree).ok()?;
-        let found = inspect::inspect(&checkout, &project.settings, &inspect::Options::default()).ok()?;
+        let found =
+            inspect::inspect(&checkout, &project.settings, &inspect::Options::default()).ok()?;
         found.complete().ok()?;
-        let items = found.items.into_iter().filter(|item| matches!(item.class, Class::Work(_))).collect();
-        Some(Self { head: found.head, staged: found.staged, items, operation: found.operation.name })
+        let items = found
+            .items
+            .into_iter()
+            .filter(|item| matches!(item.class, Class::Work(_)))
+            .collect();
+        Some(Self {
+            head: found.head,
+            staged: found.staged,
+            items,
+            operation: found.operation.name,
+        })
     }
 }
 
@@ -72,17 +82,32 @@ impl Args {
         let own = Identity::of(std::process::id()).context("cannot identify wt's own process")?;
         let path = guard::path_with_guard()?;
         let name = self.name.clone().map(|name| BString::from(name.into_vec()));
-        let existing = name.as_ref().map(|name| open::existing(&project, name)).transpose()?.flatten();
+        let existing = name
+            .as_ref()
+            .map(|name| open::existing(&project, name))
+            .transpose()?
+            .flatten();
         let (tree, as_made) = match existing {
             Some(tree) if tree.is_main => {
-                return Err(failure("that is the main checkout, and `wt run` needs a tree", "pick another name"));
+                return Err(failure(
+                    "that is the main checkout, and `wt run` needs a tree",
+                    "pick another name",
+                ));
             }
             Some(tree) => (tree, None),
             None => {
-                let tree = open::create(&project, NewTree { name, ..NewTree::default() })?;
+                let tree = open::create(
+                    &project,
+                    NewTree {
+                        name,
+                        ..NewTree::default()
+                    },
+                )?;
                 install_hooks(&project);
-                let newest = snapshot::latest(&project, project.identify(&tree)?)?.map(|newest| newest.id);
-                let as_made = Condition::of(&project, &tree).map(|condition| AsMade { condition, newest });
+                let newest =
+                    snapshot::latest(&project, project.identify(&tree)?)?.map(|newest| newest.id);
+                let as_made =
+                    Condition::of(&project, &tree).map(|condition| AsMade { condition, newest });
                 (tree, as_made)
             }
         };
@@ -94,7 +119,11 @@ impl Args {
         // The command may have run for days, and changed the settings or removed the tree.
         let clean_up = || -> Result<()> {
             let project = Project::at(&project.repo.common, Access::Trusting)?;
-            let tree = id.map(|id| project.worktree_with(id)).transpose()?.flatten().filter(Worktree::is_present);
+            let tree = id
+                .map(|id| project.worktree_with(id))
+                .transpose()?
+                .flatten()
+                .filter(Worktree::is_present);
             tree.map_or(Ok(()), |tree| clean_up(&project, &tree, &own, as_made))
         };
         if let Err(error) = clean_up() {
@@ -105,8 +134,11 @@ impl Args {
             repositories.push(project.repo.common.clone());
         }
         shells::forget(&own);
-        let listener =
-            Listener { tell: &|line| say(line), waits_for_parking: true, has_a_terminal: terminal::is_there() };
+        let listener = Listener {
+            tell: &|line| say(line),
+            waits_for_parking: true,
+            has_a_terminal: terminal::is_there(),
+        };
         session::finish(&own, &repositories, install_hooks, listener);
         status.map(child::end_like)
     }
@@ -114,23 +146,40 @@ impl Args {
     fn stand_in(&self, tree: &Worktree, session: &Identity, path: OsString) -> Result<ExitStatus> {
         let (program, arguments) = self.command.split_first().context("no command was given")?;
         let mut command = Command::new(program);
-        command.args(arguments).current_dir(&tree.path).env("PWD", &tree.path).env("PATH", path);
+        command
+            .args(arguments)
+            .current_dir(&tree.path)
+            .env("PWD", &tree.path)
+            .env("PATH", path);
         command.env(session::VARIABLE, session.pid.to_string());
-        child::stand_in_for(guard::keep_inherited_signals(without_repository_variables(&mut command))).map_err(
-            |error| {
-                let hint = match error.kind() {
-                    ErrorKind::NotFound => "check its name; a relative path starts from the tree",
-                    _ => "check that it is a program that you may run",
-                };
-                failure(format!("cannot run {}: {error}", show(program.as_encoded_bytes())), hint)
-            },
-        )
+        child::stand_in_for(guard::keep_inherited_signals(without_repository_variables(
+            &mut command,
+        )))
+        .map_err(|error| {
+            let hint = match error.kind() {
+                ErrorKind::NotFound => "check its name; a relative path starts from the tree",
+                _ => "check that it is a program that you may run",
+            };
+            failure(
+                format!("cannot run {}: {error}", show(program.as_encoded_bytes())),
+                hint,
+            )
+        })
     }
 }
 
-fn clean_up(project: &Project, tree: &Worktree, own: &Identity, as_made: Option<AsMade>) -> Result<()> {
+fn clean_up(
+    project: &Project,
+    tree: &Worktree,
+    own: &Identity,
+    as_made: Option<AsMade>,
+) -> Result<()> {
     let cleanup = project.settings.cleanup;
-    if cleanup == Cleanup::Never || session::sessions_in(project, tree).iter().any(|session| session != own) {
+    if cleanup == Cleanup::Never
+        || session::sessions_in(project, tree)
+            .iter()
+            .any(|session| session != own)
+    {
         return Ok(());
     }
     // Before the comparison: a process that is still there could write after it. The lock waits
@@ -149,7 +198,14 @@ fn clean_up(project: &Project, tree: &Worktree, own: &Identity, as_made: Option<
     if !unused && cleanup != Cleanup::Always {
         return Ok(());
     }
-    let removed = match tree::remove(project, tree, RemoveOptions { unused, ..RemoveOptions::default() }) {
+    let removed = match tree::remove(
+        project,
+        tree,
+        RemoveOptions {
+            unused,
+            ..RemoveOptions::default()
+        },
+    ) {
         Err(error) if is_refusal(&error) && unused => return Ok(()),
         other => other?,
     };

@@ -51,9 +51,13 @@ impl Args {
             let (mut status, mut had_work) = (0, false);
             for tree in &trees {
                 let name = show(tree::label(project, tree));
-                let saved =
-                    save(project, tree, &name, mode, self.message.as_deref()).inspect(|saved| had_work |= saved);
-                status = status.max(status_of(saved.map(|_| 0).with_context(|| format!("cannot save {name}"))));
+                let saved = save(project, tree, &name, mode, self.message.as_deref())
+                    .inspect(|saved| had_work |= saved);
+                status = status.max(status_of(
+                    saved
+                        .map(|_| 0)
+                        .with_context(|| format!("cannot save {name}")),
+                ));
             }
             if status == 0 && !had_work {
                 say("There are no uncommitted changes to save.");
@@ -64,15 +68,27 @@ impl Args {
 }
 
 fn label(text: &str) -> Result<String, &'static str> {
-    if text.trim().is_empty() { Err("write a word or two") } else { Ok(text.trim().into()) }
+    if text.trim().is_empty() {
+        Err("write a word or two")
+    } else {
+        Ok(text.trim().into())
+    }
 }
 
 /// Returns whether there was anything to save.
-fn save(project: &Project, worktree: &Worktree, name: &str, mode: Mode, label: Option<&str>) -> Result<bool> {
+fn save(
+    project: &Project,
+    worktree: &Worktree,
+    name: &str,
+    mode: Mode,
+    label: Option<&str>,
+) -> Result<bool> {
     let progress = Progress::start(format!("Saving {name}"));
     let mut tree = tree::lock(project, worktree)?;
     tree.ensure_present()?;
-    let named = label.map(|label| history::name_the_present(&mut tree, label)).transpose()?;
+    let named = label
+        .map(|label| history::name_the_present(&mut tree, label))
+        .transpose()?;
     let saved = tree::save(&mut tree, mode, Reason::Save)?;
     history::keep_within_budget(&mut tree);
     history::hide_if_committed(&tree);
@@ -85,7 +101,10 @@ fn save(project: &Project, worktree: &Worktree, name: &str, mode: Mode, label: O
         hooks::install_push_check(project);
     }
     if let Some((id, label)) = named.map(|id| id.short()).zip(label) {
-        say(format!("Named snapshot {id} \"{}\". To come back to it: wt undo {id}", show(label)));
+        say(format!(
+            "Named snapshot {id} \"{}\". To come back to it: wt undo {id}",
+            show(label)
+        ));
     }
     Ok(saved.had_work() || named.is_some())
 }

@@ -37,12 +37,21 @@ impl Screen {
         give_back_on_signals();
         let (area, backend) = (size(), CrosstermBackend::new(BufWriter::new(stderr())));
         let screen = Self {
-            terminal: Terminal::with_options(backend, TerminalOptions { viewport: Viewport::Fixed(area) })?,
+            terminal: Terminal::with_options(
+                backend,
+                TerminalOptions {
+                    viewport: Viewport::Fixed(area),
+                },
+            )?,
             area,
         };
         IS_TAKEN.store(true, Ordering::SeqCst);
         terminal::enable_raw_mode().context("cannot take the terminal")?;
-        execute!(stderr(), terminal::EnterAlternateScreen, terminal::Clear(terminal::ClearType::All))?;
+        execute!(
+            stderr(),
+            terminal::EnterAlternateScreen,
+            terminal::Clear(terminal::ClearType::All)
+        )?;
         Ok(screen)
     }
 
@@ -62,7 +71,11 @@ impl Screen {
 
     pub fn next_key(&self) -> Result<Key> {
         Ok(match event::read().context("cannot read the keyboard")? {
-            Event::Key(KeyEvent { code: KeyCode::Char(letter), modifiers: KeyModifiers::CONTROL, .. }) => {
+            Event::Key(KeyEvent {
+                code: KeyCode::Char(letter),
+                modifiers: KeyModifiers::CONTROL,
+                ..
+            }) => {
                 match letter {
                     'c' | 'd' => Key::Interrupt,
                     // An Enter that was typed before raw mode began arrives as Ctrl-J.
@@ -103,7 +116,9 @@ fn give_back() -> bool {
 fn give_back_on_signals() {
     static STARTED: Once = Once::new();
     STARTED.call_once(|| {
-        let Ok(mut signals) = Signals::new([SIGTERM, SIGINT, SIGQUIT, SIGHUP]) else { return };
+        let Ok(mut signals) = Signals::new([SIGTERM, SIGINT, SIGQUIT, SIGHUP]) else {
+            return;
+        };
         let _ = std::thread::Builder::new().spawn(move || {
             for signal in signals.forever() {
                 // What is done after the screen outlives a closed window, like any save.
@@ -117,10 +132,16 @@ fn give_back_on_signals() {
 
 /// Plain under `NO_COLOR`.
 pub fn in_colour(colour: Color) -> Style {
-    if console::colors_enabled_stderr() { Style::new().fg(colour) } else { Style::new() }
+    if console::colors_enabled_stderr() {
+        Style::new().fg(colour)
+    } else {
+        Style::new()
+    }
 }
 
 /// Each key with what it does.
 pub fn key_line(keys: &[(&'static str, &'static str)]) -> Line<'static> {
-    keys.iter().flat_map(|(key, action)| [key.bold(), Span::raw(format!(" {action}  ")).dim()]).collect()
+    keys.iter()
+        .flat_map(|(key, action)| [key.bold(), Span::raw(format!(" {action}  ")).dim()])
+        .collect()
 }

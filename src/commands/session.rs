@@ -79,39 +79,70 @@ impl Command {
             Self::Errands { file } => {
                 child::close_inherited_descriptors();
                 logging::send_to_file();
-                file.map_or_else(errands::keep_time, |file| errands::run(&file)).or_log("an errand has failed");
+                file.map_or_else(errands::keep_time, |file| errands::run(&file))
+                    .or_log("an errand has failed");
             }
-            Self::Exit { shell, interactive } => {
-                exit(&identity(shell)?, if interactive { Kind::Interactive } else { Kind::Script })?
-            }
-            Self::Finish { has_a_terminal, interactive, shell, started, repositories } => {
+            Self::Exit { shell, interactive } => exit(
+                &identity(shell)?,
+                if interactive {
+                    Kind::Interactive
+                } else {
+                    Kind::Script
+                },
+            )?,
+            Self::Finish {
+                has_a_terminal,
+                interactive,
+                shell,
+                started,
+                repositories,
+            } => {
                 child::close_inherited_descriptors();
                 logging::send_to_file();
-                let shell = Identity { pid: shell, started, place: Place::here().clone() };
+                let shell = Identity {
+                    pid: shell,
+                    started,
+                    place: Place::here().clone(),
+                };
                 let tell = &|line: &str| terminal::print_line(line);
-                let listener = Listener { tell, waits_for_parking: !interactive, has_a_terminal };
+                let listener = Listener {
+                    tell,
+                    waits_for_parking: !interactive,
+                    has_a_terminal,
+                };
                 session::finish(&shell, &repositories, hooks::install_unasked, listener);
             }
             Self::Notices => {
-                let here = working_folder().and_then(|folder| Project::locate(&folder)).ok();
-                notices::take(here.as_ref().map(|here| here.common.as_path()))?.iter().for_each(|line| say_as_wt(line));
+                let here = working_folder()
+                    .and_then(|folder| Project::locate(&folder))
+                    .ok();
+                notices::take(here.as_ref().map(|here| here.common.as_path()))?
+                    .iter()
+                    .for_each(|line| say_as_wt(line));
                 errands::run_all()?;
             }
             Self::Keeper { common } => {
                 child::close_inherited_descriptors();
                 logging::send_to_file();
                 crate::os::allow_more_open_files();
-                if let Some(project) = Project::at(&common, Access::Automatic).ok().filter(Project::is_trusted) {
+                if let Some(project) = Project::at(&common, Access::Automatic)
+                    .ok()
+                    .filter(Project::is_trusted)
+                {
                     hooks::upgrade(&project);
                 }
-                let installers =
-                    Installers { after_wip: hooks::install_unasked, after_snapshot_of_main: hooks::install_push_check };
+                let installers = Installers {
+                    after_wip: hooks::install_unasked,
+                    after_snapshot_of_main: hooks::install_push_check,
+                };
                 if let Err(error) = session::keep(&common, installers)
                     && common.exists()
                 {
                     notices::post(
                         &common,
-                        format!("Nothing is being autosaved: {error:#}. To look into it: wt doctor"),
+                        format!(
+                            "Nothing is being autosaved: {error:#}. To look into it: wt doctor"
+                        ),
                     );
                 }
             }
@@ -134,15 +165,38 @@ fn exit(shell: &Identity, kind: Kind) -> Result<()> {
         return Ok(());
     }
     let mut command = child::background_wt()?;
-    command.args(["__finish", &shell.pid.to_string(), &shell.started.to_string()]).args(repositories);
+    command
+        .args([
+            "__finish",
+            &shell.pid.to_string(),
+            &shell.started.to_string(),
+        ])
+        .args(repositories);
     command.args(terminal::is_there().then_some("--has-a-terminal"));
     command.args((kind == Kind::Interactive).then_some("--interactive"));
-    let mut finisher = command.stdout(Stdio::piped()).spawn().context("cannot start the save")?;
-    let output = BufReader::new(finisher.stdout.take().context("cannot hear from the save")?);
+    let mut finisher = command
+        .stdout(Stdio::piped())
+        .spawn()
+        .context("cannot start the save")?;
+    let output = BufReader::new(
+        finisher
+            .stdout
+            .take()
+            .context("cannot hear from the save")?,
+    );
     let (sender, lines) = mpsc::channel();
-    std::thread::Builder::new()
-        .spawn(move || output.lines().map_while(Result::ok).try_for_each(|line| sender.send(line)))?;
-    let deadline = Instant::now() + if kind == Kind::Script { PATIENCE + WATCHED_FOR } else { PATIENCE };
+    std::thread::Builder::new().spawn(move || {
+        output
+            .lines()
+            .map_while(Result::ok)
+            .try_for_each(|line| sender.send(line))
+    })?;
+    let deadline = Instant::now()
+        + if kind == Kind::Script {
+            PATIENCE + WATCHED_FOR
+        } else {
+            PATIENCE
+        };
     loop {
         match lines.recv_timeout(deadline.saturating_duration_since(Instant::now())) {
             Ok(line) => say_as_wt(&line),

@@ -81,12 +81,18 @@ pub fn integration() -> Option<&'static Integration> {
 
 /// Asks the calling shell to move once wt has ended. Returns whether there is one to ask.
 pub fn change_directory(folder: &Path) -> bool {
-    CD_FILE.get().is_some_and(|file| std::fs::write(file, path::bytes(folder)).is_ok())
+    CD_FILE
+        .get()
+        .is_some_and(|file| std::fs::write(file, path::bytes(folder)).is_ok())
 }
 
 /// The line that loads the integration, and the file that it belongs in, for the user's login shell.
 pub fn how_to_load() -> &'static str {
-    match std::env::var_os("SHELL").map(PathBuf::from).as_deref().and_then(Path::file_name) {
+    match std::env::var_os("SHELL")
+        .map(PathBuf::from)
+        .as_deref()
+        .and_then(Path::file_name)
+    {
         Some(name) if name == "fish" => "add to ~/.config/fish/config.fish: wt init fish | source",
         Some(name) if name == "bash" => r#"add to ~/.bashrc: eval "$(wt init bash)""#,
         _ => r#"add to ~/.zshrc: eval "$(wt init zsh)""#,

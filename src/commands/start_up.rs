@@ -26,12 +26,21 @@ fn home() -> Result<PathBuf> {
 
 /// ZDOTDIR is often set in `.zshenv` and not exported, so only zsh knows it.
 fn zsh_folder() -> Result<PathBuf> {
-    let asked = Command::new("zsh").args(["-c", r#"print -rn -- $'\n'"$ZDOTDIR""#]).stdin(Stdio::null()).output();
+    let asked = Command::new("zsh")
+        .args(["-c", r#"print -rn -- $'\n'"$ZDOTDIR""#])
+        .stdin(Stdio::null())
+        .output();
     let named = match &asked {
-        Ok(answer) => answer.stdout.rsplit_str("\n").next().map(|folder| path::os(folder).to_owned()),
+        Ok(answer) => answer
+            .stdout
+            .rsplit_str("\n")
+            .next()
+            .map(|folder| path::os(folder).to_owned()),
         Err(_) => std::env::var_os("ZDOTDIR"),
     };
-    named.filter(|folder| !folder.is_empty()).map_or_else(home, |folder| Ok(folder.into()))
+    named
+        .filter(|folder| !folder.is_empty())
+        .map_or_else(home, |folder| Ok(folder.into()))
 }
 
 fn is_ours(line: &[u8]) -> bool {
@@ -53,10 +62,14 @@ impl StartUp {
     /// leads to `.bashrc`.
     pub fn of_bash_login() -> Result<Option<Self>> {
         let home = home()?;
-        let [first, second, last] =
-            [".bash_profile", ".bash_login", ".profile"].map(|name| Self { file: home.join(name) });
+        let [first, second, last] = [".bash_profile", ".bash_login", ".profile"].map(|name| Self {
+            file: home.join(name),
+        });
         let last_reads_it = last.mentions(".bashrc")?;
-        let own = [first, second].into_iter().find(|profile| profile.file.exists()).unwrap_or(last);
+        let own = [first, second]
+            .into_iter()
+            .find(|profile| profile.file.exists())
+            .unwrap_or(last);
         let reads_it = own.mentions(".bashrc")? || own.mentions("/.profile")? && last_reads_it;
         Ok(if reads_it { None } else { Some(own) })
     }
@@ -73,21 +86,29 @@ impl StartUp {
 
     pub fn has_alias(&self, name: &str) -> Result<bool> {
         let content = files::read(&self.file)?.unwrap_or_default();
-        let mut aliases = content.lines().filter_map(|line| line.trim_start().strip_prefix(b"alias "));
-        Ok(aliases.any(|alias| alias.trim_start().split(|byte| b"= ".contains(byte)).next() == Some(name.as_bytes())))
+        let mut aliases = content
+            .lines()
+            .filter_map(|line| line.trim_start().strip_prefix(b"alias "));
+        Ok(aliases.any(|alias| {
+            alias.trim_start().split(|byte| b"= ".contains(byte)).next() == Some(name.as_bytes())
+        }))
     }
 
     /// In place of any that it has.
     pub fn add(&self, receipt: &Receipt, lines: &[BString]) -> Result<()> {
-        let wanted: Vec<u8> =
-            lines.iter().flat_map(|line| [line.as_slice(), b"  ", MARK.as_bytes(), b"\n"].concat()).collect();
+        let wanted: Vec<u8> = lines
+            .iter()
+            .flat_map(|line| [line.as_slice(), b"  ", MARK.as_bytes(), b"\n"].concat())
+            .collect();
         if !files::exists(&self.file) {
             receipt.make_folders_above(&self.file)?;
             std::fs::write(&self.file, "").with_context(|| files::cannot_write(&self.file))?;
             receipt.add("new-file", &self.file)?;
         }
         let content = files::read(&self.file)?.unwrap_or_default();
-        let (ours, theirs): (Vec<&[u8]>, Vec<&[u8]>) = content.lines_with_terminator().partition(|line| is_ours(line));
+        let (ours, theirs): (Vec<&[u8]>, Vec<&[u8]>) = content
+            .lines_with_terminator()
+            .partition(|line| is_ours(line));
         if ours.concat() != wanted {
             self.ensure_writable()?;
             ensure!(
@@ -96,7 +117,8 @@ impl StartUp {
                 show_path(&self.file)
             );
             let mut new = theirs.concat();
-            let is_unfinished = |line: &[u8]| line.ends_with(b"\\") && !line.trim_start().starts_with(b"#");
+            let is_unfinished =
+                |line: &[u8]| line.ends_with(b"\\") && !line.trim_start().starts_with(b"#");
             ensure!(
                 !new.lines().next_back().is_some_and(is_unfinished),
                 "{} ends in a backslash, which would join its last line to wt's",
@@ -117,9 +139,15 @@ impl StartUp {
         let has_ours = is_ours(&content);
         if has_ours {
             self.ensure_writable()?;
-            let mut rest: Vec<u8> =
-                content.lines_with_terminator().filter(|line| !is_ours(line)).flatten().copied().collect();
-            if content.lines().next_back().is_some_and(is_ours) && receipt.has("no-newline", &self.file)? {
+            let mut rest: Vec<u8> = content
+                .lines_with_terminator()
+                .filter(|line| !is_ours(line))
+                .flatten()
+                .copied()
+                .collect();
+            if content.lines().next_back().is_some_and(is_ours)
+                && receipt.has("no-newline", &self.file)?
+            {
                 rest.pop();
             }
             if rest.is_empty() && !self.file.is_symlink() && receipt.has("new-file", &self.file)? {
@@ -134,25 +162,65 @@ impl StartUp {
     /// A rename would replace a read-only file too, and part a hard-linked one from its other name.
     fn ensure_writable(&self) -> Result<()> {
         let has_another_name = self.file.metadata().is_ok_and(|file| file.nlink() > 1);
-        ensure!(!has_another_name, "{} is a hard link, which an edit by wt would break", show_path(&self.file));
-        rustix::fs::access(&self.file, Access::WRITE_OK).with_context(|| files::cannot_write(&self.file))
+        ensure!(
+            !has_another_name,
+            "{} is a hard link, which an edit by wt would break",
+            show_path(&self.file)
+        );
+        rustix::fs::access(&self.file, Access::WRITE_OK)
+            .with_context(|| files::cannot_write(&self.file))
     }
 }
 
 /// They add the program's folder to the end of PATH, so that no other program is hidden, and load it by its full path.
 pub fn lines_for(shell: Shell, program: &Path, command: &str) -> [BString; 2] {
-    let (folder, program) = (quoted(shell, program.parent().unwrap_or(program)), quoted(shell, program));
-    let init =
-        format!(" init {}{}", shell.name(), if command == "wt" { String::new() } else { format!(" --cmd {command}") });
+    let (folder, program) = (
+        quoted(shell, program.parent().unwrap_or(program)),
+        quoted(shell, program),
+    );
+    let init = format!(
+        " init {}{}",
+        shell.name(),
+        if command == "wt" {
+            String::new()
+        } else {
+            format!(" --cmd {command}")
+        }
+    );
     let (folder, program, init) = (folder.as_slice(), program.as_slice(), init.as_bytes());
     let lines: [&[&[u8]]; 2] = match shell {
         Shell::Fish => [
-            &[b"contains -- ", folder, b" $PATH; or set -gx PATH $PATH ", folder],
-            &[b"if test -x ", program, b"; ", program, init, b" | source; end"],
+            &[
+                b"contains -- ",
+                folder,
+                b" $PATH; or set -gx PATH $PATH ",
+                folder,
+            ],
+            &[
+                b"if test -x ",
+                program,
+                b"; ",
+                program,
+                init,
+                b" | source; end",
+            ],
         ],
         Shell::Zsh | Shell::Bash => [
-            &[b"case :$PATH: in *:", folder, b":*) ;; *) export PATH=\"$PATH\":", folder, b" ;; esac"],
-            &[b"if [ -x ", program, b" ]; then eval \"$(", program, init, b")\"; fi"],
+            &[
+                b"case :$PATH: in *:",
+                folder,
+                b":*) ;; *) export PATH=\"$PATH\":",
+                folder,
+                b" ;; esac",
+            ],
+            &[
+                b"if [ -x ",
+                program,
+                b" ]; then eval \"$(",
+                program,
+                init,
+                b")\"; fi",
+            ],
         ],
     };
     lines.map(|parts| parts.concat().into())
@@ -160,16 +228,34 @@ pub fn lines_for(shell: Shell, program: &Path, command: &str) -> [BString; 2] {
 
 /// Other shells read a profile too, and so do login managers.
 pub fn only_for_an_interactive_bash(line: &BString) -> BString {
-    [b"case ${BASH_VERSION:+bash}$- in bash*i*) ", line.as_slice(), b" ;; esac"].concat().into()
+    [
+        b"case ${BASH_VERSION:+bash}$- in bash*i*) ",
+        line.as_slice(),
+        b" ;; esac",
+    ]
+    .concat()
+    .into()
 }
 
 /// Below $HOME where it can be, since start-up files travel between machines.
 fn quoted(shell: Shell, full: &Path) -> Vec<u8> {
-    let homes = home().into_iter().flat_map(|home| [path::resolve(&home), home]);
+    let homes = home()
+        .into_iter()
+        .flat_map(|home| [path::resolve(&home), home]);
     let (start, rest) = match homes.filter_map(|home| full.strip_prefix(home).ok()).next() {
         Some(below) => (&b"\"$HOME\""[..], Path::new("/").join(below)),
         None => (&b""[..], full.to_owned()),
     };
-    let is_plain = path::bytes(&rest).iter().all(|byte| byte.is_ascii_alphanumeric() || b"_./-".contains(byte));
-    [start, &if is_plain { path::bytes(&rest).to_vec() } else { shell.quote(&rest) }].concat()
+    let is_plain = path::bytes(&rest)
+        .iter()
+        .all(|byte| byte.is_ascii_alphanumeric() || b"_./-".contains(byte));
+    [
+        start,
+        &if is_plain {
+            path::bytes(&rest).to_vec()
+        } else {
+            shell.quote(&rest)
+        },
+    ]
+    .concat()
 }

@@ -15,14 +15,20 @@ use crate::text::{show, word};
 use crate::tree::{self, Goal, Target, label};
 
 pub fn bytes(argument: &Option<impl AsRef<OsStr>>) -> Option<&[u8]> {
-    argument.as_ref().map(|argument| argument.as_ref().as_encoded_bytes())
+    argument
+        .as_ref()
+        .map(|argument| argument.as_ref().as_encoded_bytes())
 }
 
 /// A word that names this worktree and no other, for a command that the user may paste.
 pub fn argument_for(project: &Project, tree: &Worktree) -> String {
     let name = label(project, tree);
     let is_unique = tree::find_live(project, Some(&name)).is_ok_and(|found| found == *tree);
-    if is_unique && !name.starts_with(b"-") { word(name) } else { word(path::bytes(&tree.path)) }
+    if is_unique && !name.starts_with(b"-") {
+        word(name)
+    } else {
+        word(path::bytes(&tree.path))
+    }
 }
 
 /// The meaning of `TREE | ID`.
@@ -38,22 +44,27 @@ impl Subject {
             Ok(target) => return Ok(Self::Tree(target)),
             Err(error) => error,
         };
-        let Some(prefix) = argument.filter(|text| text.len() >= 4 && text.iter().all(u8::is_ascii_hexdigit)) else {
+        let Some(prefix) =
+            argument.filter(|text| text.len() >= 4 && text.iter().all(u8::is_ascii_hexdigit))
+        else {
             return Err(no_tree);
         };
         match snapshot::find(project, prefix)? {
             Some(found) => Ok(Self::Snapshot(Box::new(found))),
             None if prefix.len() < 7 => Err(no_tree),
-            None => {
-                Err(failure(format!("no tree or snapshot is called {}", show(prefix)), "`wt log` lists the snapshots"))
-            }
+            None => Err(failure(
+                format!("no tree or snapshot is called {}", show(prefix)),
+                "`wt log` lists the snapshots",
+            )),
         }
     }
 
     /// Like [`Self::find`], for a command that is after saved work.
     pub fn with_work(project: &Project, argument: Option<&[u8]>) -> Result<Self> {
         Ok(match Self::find(project, argument)? {
-            Self::Tree(target) => Self::Tree(tree::earlier_with_work(project, &target, argument)?.unwrap_or(target)),
+            Self::Tree(target) => {
+                Self::Tree(tree::earlier_with_work(project, &target, argument)?.unwrap_or(target))
+            }
             snapshot => snapshot,
         })
     }
@@ -64,8 +75,16 @@ impl Subject {
             Self::Tree(target) => Ok(target.clone()),
             Self::Snapshot(snapshot) => {
                 let id = snapshot.id.short();
-                let orphan = || failure(format!("the tree of snapshot {id} was forgotten"), format!("wt diff {id}"));
-                Target::of(project, project.owner(snapshot.tree_id)?.ok_or_else(orphan)?)
+                let orphan = || {
+                    failure(
+                        format!("the tree of snapshot {id} was forgotten"),
+                        format!("wt diff {id}"),
+                    )
+                };
+                Target::of(
+                    project,
+                    project.owner(snapshot.tree_id)?.ok_or_else(orphan)?,
+                )
             }
         }
     }
@@ -76,20 +95,32 @@ impl Subject {
             (Self::Tree(_), None) => Ok(Goal::LastStep),
             (Self::Tree(_), Some(time)) => Ok(Goal::At(time.end)),
             (Self::Snapshot(snapshot), None) => Ok(Goal::Snapshot(snapshot.clone())),
-            (Self::Snapshot(_), Some(_)) => {
-                Err(failure("an id and --at each name a snapshot", "leave one of them out"))
-            }
+            (Self::Snapshot(_), Some(_)) => Err(failure(
+                "an id and --at each name a snapshot",
+                "leave one of them out",
+            )),
         }
     }
 
     /// For a tree and a time, its newest snapshot by then.
     pub fn at(self, project: &Project, at: Option<Time>) -> Result<Self> {
-        let Goal::At(moment) = self.goal(at)? else { return Ok(self) };
+        let Goal::At(moment) = self.goal(at)? else {
+            return Ok(self);
+        };
         let target = self.target(project)?;
-        let history = target.owner(project)?.map_or(Ok(Vec::new()), |owner| snapshot::history(project, owner.id()))?;
-        let cause = format!("{} has no snapshot from that time or before", show(target.name(project)));
-        let found = history.into_iter().find(|snapshot| snapshot.stamp <= moment);
-        found.map(|found| Self::Snapshot(found.into())).ok_or_else(|| refusal(cause, "`wt log` lists the snapshots"))
+        let history = target.owner(project)?.map_or(Ok(Vec::new()), |owner| {
+            snapshot::history(project, owner.id())
+        })?;
+        let cause = format!(
+            "{} has no snapshot from that time or before",
+            show(target.name(project))
+        );
+        let found = history
+            .into_iter()
+            .find(|snapshot| snapshot.stamp <= moment);
+        found
+            .map(|found| Self::Snapshot(found.into()))
+            .ok_or_else(|| refusal(cause, "`wt log` lists the snapshots"))
     }
 
     /// For a tree, its last work.
@@ -100,9 +131,9 @@ impl Subject {
         };
         let work = match target.owner(project)? {
             Some(Owner::Tree(record)) => history::last_work(project, &record)?,
-            Some(Owner::Branch(branch)) => {
-                snapshot::latest(project, branch.id)?.map(|only| Choice::of(project, only)).transpose()?
-            }
+            Some(Owner::Branch(branch)) => snapshot::latest(project, branch.id)?
+                .map(|only| Choice::of(project, only))
+                .transpose()?,
             None => None,
         };
         work.ok_or_else(|| history::nothing_saved(&target.name(project)))

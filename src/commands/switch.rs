@@ -44,14 +44,16 @@ impl Args {
             return go_back();
         }
         in_project(Access::Trusting, |project| {
-            let Some(name) = subject::bytes(&self.tree).map_or_else(|| pick(project), |name| Ok(Some(name.into())))?
+            let Some(name) = subject::bytes(&self.tree)
+                .map_or_else(|| pick(project), |name| Ok(Some(name.into())))?
             else {
                 return Ok(1);
             };
             let trees_before = project.repo.linked_worktrees()?.len();
             let tree = match open::existing(project, &name)? {
                 Some(tree) => tree,
-                None => tree::find_live(project, Some(&name)).map_err(|unknown| or_make_it(&unknown, &name))?,
+                None => tree::find_live(project, Some(&name))
+                    .map_err(|unknown| or_make_it(&unknown, &name))?,
             };
             let is_new = project.repo.linked_worktrees()?.len() > trees_before;
             if is_new {
@@ -68,15 +70,21 @@ impl Args {
 }
 
 fn or_make_it(unknown: &anyhow::Error, name: &[u8]) -> anyhow::Error {
-    let hint = hint_of(unknown).map(|hint| format!("{hint}; ")).unwrap_or_default();
-    failure(format!("{unknown:#}"), format!("{hint}to make it: wt new {}", word(name)))
+    let hint = hint_of(unknown)
+        .map(|hint| format!("{hint}; "))
+        .unwrap_or_default();
+    failure(
+        format!("{unknown:#}"),
+        format!("{hint}to make it: wt new {}", word(name)),
+    )
 }
 
 fn go(project: &Project, tree: &Worktree) -> Result<u8> {
     let has_moved = go_to(&tree.path);
     // A session resumes the work itself, as it enters.
-    let is_left_to_session =
-        has_moved && shell::integration().is_some_and(|shell| shell.is_a_session) && session::current().is_some();
+    let is_left_to_session = has_moved
+        && shell::integration().is_some_and(|shell| shell.is_a_session)
+        && session::current().is_some();
     if !tree.is_main
         && !is_left_to_session
         && project.settings.resume
@@ -98,10 +106,17 @@ fn go_to(folder: &Path) -> bool {
 
 /// It may lie in another repository, or in none.
 fn go_back() -> Result<u8> {
-    let folder =
-        previous::folder().ok_or_else(|| failure("this shell has no previous tree yet", "name one: wt switch TREE"))?;
+    let folder = previous::folder().ok_or_else(|| {
+        failure(
+            "this shell has no previous tree yet",
+            "name one: wt switch TREE",
+        )
+    })?;
     if !folder.is_dir() {
-        return Err(failure(format!("{} is gone", show_path(&folder)), "`wt switch` offers removed trees too"));
+        return Err(failure(
+            format!("{} is gone", show_path(&folder)),
+            "`wt switch` offers removed trees too",
+        ));
     }
     go_to(&folder);
     Ok(0)
@@ -110,32 +125,61 @@ fn go_back() -> Result<u8> {
 /// What to switch to; none if the user leaves the list.
 fn pick(project: &Project) -> Result<Option<Vec<u8>>> {
     if !terminal::can_ask() {
-        return Err(failure("there is no terminal to pick a tree on", "name one: wt switch TREE"));
+        return Err(failure(
+            "there is no terminal to pick a tree on",
+            "name one: wt switch TREE",
+        ));
     }
     let (mut names, mut rows) = (Vec::<Vec<u8>>::new(), Vec::<[Cell; 5]>::new());
     let mut live = list::rows(project, &[])?;
     live.sort_by_key(|row| (row.status.is_current, std::cmp::Reverse(row.active_at())));
     for row in &live {
         names.push(path::bytes(&row.status.tree.path).to_vec());
-        rows.push([show(&row.status.name).into(), row.age(), row.work(), row.commits(), row.last()]);
+        rows.push([
+            show(&row.status.name).into(),
+            row.age(),
+            row.work(),
+            row.commits(),
+            row.last(),
+        ]);
     }
-    let mut listed: std::collections::HashSet<_> =
-        live.iter().flat_map(|row| row.status.branch.iter().chain([&row.status.name])).cloned().collect();
+    let mut listed: std::collections::HashSet<_> = live
+        .iter()
+        .flat_map(|row| row.status.branch.iter().chain([&row.status.name]))
+        .cloned()
+        .collect();
     let mut shown: Vec<String> = live.iter().map(|row| show(&row.status.name)).collect();
-    for (name, what) in [Offer::RemovedTrees.candidates(project)?, Offer::Branches.candidates(project)?].concat() {
+    for (name, what) in [
+        Offer::RemovedTrees.candidates(project)?,
+        Offer::Branches.candidates(project)?,
+    ]
+    .concat()
+    {
         if listed.insert(name.clone()) {
-            rows.push([show(&name).into(), Cell::default(), what.into(), Cell::default(), Cell::default()]);
+            rows.push([
+                show(&name).into(),
+                Cell::default(),
+                what.into(),
+                Cell::default(),
+                Cell::default(),
+            ]);
             shown.push(show(&name));
             names.push(name.into());
         }
     }
     let room = console::Term::stderr()
         .size_checked()
-        .map_or(usize::MAX, |(_, columns)| usize::from(columns).saturating_sub(2));
+        .map_or(usize::MAX, |(_, columns)| {
+            usize::from(columns).saturating_sub(2)
+        });
     let lines = Table::new(rows).lines(room);
-    let lines: Vec<String> = lines.iter().map(|line| console::strip_ansi_codes(line).into()).collect();
+    let lines: Vec<String> = lines
+        .iter()
+        .map(|line| console::strip_ansi_codes(line).into())
+        .collect();
     let preview = |place: usize| {
-        preview(project, &names[place], live.get(place)).unwrap_or_else(|error| vec![show(format!("{error:#}"))])
+        preview(project, &names[place], live.get(place))
+            .unwrap_or_else(|error| vec![show(format!("{error:#}"))])
     };
     Ok(picker::pick("Switch to", &shown, &lines, preview)?.map(|place| names[place].clone()))
 }
@@ -145,20 +189,37 @@ fn preview(project: &Project, name: &[u8], live: Option<&list::Row>) -> Result<V
     let repo = &project.repo;
     let (commit, files): (_, Vec<String>) = if let Some(list::Row { status, .. }) = live {
         let findings = status.work.iter().flat_map(|work| &work.findings);
-        let files =
-            findings.filter_map(|finding| Some(format!("{:10} {}", finding.kind.name(), show(finding.path.as_ref()?))));
+        let files = findings.filter_map(|finding| {
+            Some(format!(
+                "{:10} {}",
+                finding.kind.name(),
+                show(finding.path.as_ref()?)
+            ))
+        });
         (repo.head_of(&status.tree.git_dir)?.commit, files.collect())
-    } else if let Ok(work) = Subject::with_work(project, Some(name)).and_then(|subject| subject.work(project)) {
+    } else if let Ok(work) =
+        Subject::with_work(project, Some(name)).and_then(|subject| subject.work(project))
+    {
         (
             work.contents.head.commit,
-            work.contents.changed_paths().into_iter().map(|file| format!("{:10} {}", "saved", show(file))).collect(),
+            work.contents
+                .changed_paths()
+                .into_iter()
+                .map(|file| format!("{:10} {}", "saved", show(file)))
+                .collect(),
         )
     } else {
-        let remote = repo.remotes().into_iter().find_map(|remote| repo.resolve(tracking_ref(remote, name)).ok()?);
+        let remote = repo
+            .remotes()
+            .into_iter()
+            .find_map(|remote| repo.resolve(tracking_ref(remote, name)).ok()?);
         (repo.branch_tip(name)?.or(remote), Vec::new())
     };
     let subject = commit
-        .map(|id| repo.commit(id).map(|commit| format!("{:10} {}", id.short(), show(commit.subject()))))
+        .map(|id| {
+            repo.commit(id)
+                .map(|commit| format!("{:10} {}", id.short(), show(commit.subject())))
+        })
         .transpose()?;
     Ok(subject.into_iter().chain(files).collect())
 }

@@ -17,7 +17,10 @@ pub struct Cell {
 
 impl Cell {
     pub fn styled(text: impl Into<String>, style: Style) -> Self {
-        Self { text: text.into(), style }
+        Self {
+            text: text.into(),
+            style,
+        }
     }
 
     pub fn dim(text: impl Into<String>) -> Self {
@@ -39,17 +42,30 @@ pub struct Table<const COLUMNS: usize> {
 
 impl<const COLUMNS: usize> Table<COLUMNS> {
     pub fn new(rows: impl IntoIterator<Item = [Cell; COLUMNS]>) -> Self {
-        Self { headings: None, rows: rows.into_iter().collect() }
+        Self {
+            headings: None,
+            rows: rows.into_iter().collect(),
+        }
     }
 
     pub fn headed(self, headings: [&str; COLUMNS]) -> Self {
-        Self { headings: Some(headings.map(Cell::dim)), ..self }
+        Self {
+            headings: Some(headings.map(Cell::dim)),
+            ..self
+        }
     }
 
     /// Only a terminal limits the width: a pipe gets every character.
     pub fn print(&self) {
-        let room = Term::stdout().size_checked().map_or(usize::MAX, |(_, columns)| columns.into());
-        terminal::print(self.lines(room).into_iter().map(|line| line + "\n").collect::<String>());
+        let room = Term::stdout()
+            .size_checked()
+            .map_or(usize::MAX, |(_, columns)| columns.into());
+        terminal::print(
+            self.lines(room)
+                .into_iter()
+                .map(|line| line + "\n")
+                .collect::<String>(),
+        );
     }
 
     pub fn lines(&self, room: usize) -> Vec<String> {
@@ -73,15 +89,28 @@ impl<const COLUMNS: usize> Table<COLUMNS> {
         let mut widths = std::array::from_fn(|column| {
             let width = |row: &[Cell; COLUMNS]| measure_text_width(&row[column].text);
             let widest = self.rows.iter().map(width).max().unwrap_or(0);
-            if widest == 0 { 0 } else { widest.max(self.headings.as_ref().map_or(0, width)) }
+            if widest == 0 {
+                0
+            } else {
+                widest.max(self.headings.as_ref().map_or(0, width))
+            }
         });
         // The first column tells the rows apart, so it may always have half of the room.
         let cut = |widths: &[usize; COLUMNS], limit: usize| -> [usize; COLUMNS] {
-            std::array::from_fn(|column| widths[column].min(if column == 0 { limit.max(room / 2) } else { limit }))
+            std::array::from_fn(|column| {
+                widths[column].min(if column == 0 {
+                    limit.max(room / 2)
+                } else {
+                    limit
+                })
+            })
         };
         let total = |widths: &[usize; COLUMNS], limit: usize| {
             let shown = cut(widths, limit).into_iter().filter(|width| *width > 0);
-            shown.map(|width| width + GAP).sum::<usize>().saturating_sub(GAP)
+            shown
+                .map(|width| width + GAP)
+                .sum::<usize>()
+                .saturating_sub(GAP)
         };
         for column in (1..COLUMNS).rev() {
             if total(&widths, NARROWEST) > room {
@@ -89,7 +118,10 @@ impl<const COLUMNS: usize> Table<COLUMNS> {
             }
         }
         let widest = widths.into_iter().max().unwrap_or(0);
-        let limit = (1..=widest).rev().find(|limit| total(&widths, *limit) <= room).unwrap_or(1);
+        let limit = (1..=widest)
+            .rev()
+            .find(|limit| total(&widths, *limit) <= room)
+            .unwrap_or(1);
         cut(&widths, limit)
     }
 }
@@ -99,9 +131,17 @@ mod tests {
     use super::*;
 
     fn lines(room: usize) -> Vec<String> {
-        let rows = [["日本語", "", "clean", ""], ["a-name-that-goes-on-and-on", "", "3 unsaved", "zsh"]];
-        let table = Table::new(rows.map(|row| row.map(Cell::from))).headed(["TREE", "BRANCH", "WORK", "WHO"]);
-        table.lines(room).iter().map(|line| console::strip_ansi_codes(line).into()).collect()
+        let rows = [
+            ["日本語", "", "clean", ""],
+            ["a-name-that-goes-on-and-on", "", "3 unsaved", "zsh"],
+        ];
+        let table = Table::new(rows.map(|row| row.map(Cell::from)))
+            .headed(["TREE", "BRANCH", "WORK", "WHO"]);
+        table
+            .lines(room)
+            .iter()
+            .map(|line| console::strip_ansi_codes(line).into())
+            .collect()
     }
 
     #[test]
@@ -116,7 +156,12 @@ mod tests {
 
     #[test]
     fn long_names_outlast_the_other_columns() {
-        let row = ["feature/JIRA-121-longer-name", "3 unsaved changes", "a subject that goes on and on", "zsh, node"];
+        let row = [
+            "feature/JIRA-121-longer-name",
+            "3 unsaved changes",
+            "a subject that goes on and on",
+            "zsh, node",
+        ];
         assert!(Table::new([row.map(Cell::from)]).lines(60)[0].starts_with(row[0]));
     }
 

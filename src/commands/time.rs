@@ -6,7 +6,8 @@ use jiff::{Timestamp, ZonedDateTime};
 use super::age;
 use crate::state::Stamp;
 
-const HELP: &str = "write an age (20m, '2 hours'), yesterday, a clock time (14:30) or a date (2026-03-01)";
+const HELP: &str =
+    "write an age (20m, '2 hours'), yesterday, a clock time (14:30) or a date (2026-03-01)";
 
 /// A day, or else a second.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -25,14 +26,24 @@ fn parse_at(text: &str, now: &ZonedDateTime) -> Option<Time> {
         return None;
     }
     if let Ok(seconds) = age::parse(text) {
-        let moment = Stamp(stamp(now.timestamp()).0.saturating_sub(seconds.saturating_mul(1000)));
-        return Some(Time { start: moment, end: moment });
+        let moment = Stamp(
+            stamp(now.timestamp())
+                .0
+                .saturating_sub(seconds.saturating_mul(1000)),
+        );
+        return Some(Time {
+            start: moment,
+            end: moment,
+        });
     }
     if let Ok(exact) = text.parse::<Timestamp>() {
         return Some(second(exact));
     }
     let local = |day: Date, clock| {
-        day.to_datetime(clock).to_zoned_datetime(now.time_zone().clone()).ok().map(|it| it.timestamp())
+        day.to_datetime(clock)
+            .to_zoned_datetime(now.time_zone().clone())
+            .ok()
+            .map(|it| it.timestamp())
     };
     let text = text.to_lowercase();
     if let Some(clock) = clock_time(&text) {
@@ -45,7 +56,9 @@ fn parse_at(text: &str, now: &ZonedDateTime) -> Option<Time> {
     }
     let (day, clock) = text
         .split_once(' ')
-        .or(text.split_at_checked(10).filter(|(_, rest)| rest.starts_with('t')))
+        .or(text
+            .split_at_checked(10)
+            .filter(|(_, rest)| rest.starts_with('t')))
         .unwrap_or((&text, ""));
     let day = match day {
         "today" => now.date(),
@@ -53,14 +66,22 @@ fn parse_at(text: &str, now: &ZonedDateTime) -> Option<Time> {
         date => Date::strptime("%Y-%m-%d", date).ok()?,
     };
     if clock.is_empty() {
-        return Some(Time { start: stamp(local(day, civil::Time::MIN)?), end: stamp(local(day, civil::Time::MAX)?) });
+        return Some(Time {
+            start: stamp(local(day, civil::Time::MIN)?),
+            end: stamp(local(day, civil::Time::MAX)?),
+        });
     }
-    Some(second(local(day, clock_time(clock.trim_start_matches('t'))?)?))
+    Some(second(local(
+        day,
+        clock_time(clock.trim_start_matches('t'))?,
+    )?))
 }
 
 fn clock_time(text: &str) -> Option<civil::Time> {
     let text = text.replace(' ', "");
-    ["%H:%M", "%H:%M:%S", "%I%p", "%I:%M%p"].into_iter().find_map(|form| civil::Time::strptime(form, &text).ok())
+    ["%H:%M", "%H:%M:%S", "%I%p", "%I:%M%p"]
+        .into_iter()
+        .find_map(|form| civil::Time::strptime(form, &text).ok())
 }
 
 fn stamp(time: Timestamp) -> Stamp {
@@ -69,7 +90,14 @@ fn stamp(time: Timestamp) -> Stamp {
 
 fn second(time: Timestamp) -> Time {
     let start = stamp(time);
-    Time { start, end: if time.subsec_nanosecond() == 0 { Stamp(start.0 + 999) } else { start } }
+    Time {
+        start,
+        end: if time.subsec_nanosecond() == 0 {
+            Stamp(start.0 + 999)
+        } else {
+            start
+        },
+    }
 }
 
 #[cfg(test)]
@@ -98,7 +126,11 @@ mod tests {
             ("whenever", None),
         ];
         for (text, end) in table {
-            assert_eq!(parse_at(text, &now).map(|time| time.end), end.map(|end| stamp(end.parse().unwrap())), "{text}");
+            assert_eq!(
+                parse_at(text, &now).map(|time| time.end),
+                end.map(|end| stamp(end.parse().unwrap())),
+                "{text}"
+            );
         }
     }
 }

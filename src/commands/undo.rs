@@ -23,7 +23,9 @@ use crate::tree::{self, Force, Goal, Target};
 /// Run again, it goes one step further. It saves first, so `wt redo` takes it back. Output, such
 /// as builds and databases, stays as it is.
 #[derive(clap::Args)]
-#[command(after_help = "Examples:\n  wt undo\n  wt undo --dry-run\n  wt undo --at 20m\n  wt undo 3f9a1c0e")]
+#[command(
+    after_help = "Examples:\n  wt undo\n  wt undo --dry-run\n  wt undo --at 20m\n  wt undo 3f9a1c0e"
+)]
 pub struct Args {
     /// A tree, or the id of the snapshot to go back to [default: the current checkout]
     #[arg(value_name = "TREE|ID", add = offering(&[Offer::Trees, Offer::Snapshots]))]
@@ -52,34 +54,51 @@ pub struct RedoArgs {
 
 impl Args {
     pub fn run(self) -> Result<u8> {
-        in_project(if self.dry_run { Access::Reading } else { Access::Trusting }, |project| {
-            let subject = Subject::find(project, subject::bytes(&self.subject))?;
-            let (goal, force) = (subject.goal(self.at)?, if self.force { Force::Yes } else { Force::No });
-            let checkout = match subject.target(project)? {
-                Target::Live(checkout) if !checkout.is_absent() => checkout,
-                // The tree may have gone since a notice named the snapshot.
-                _ if matches!(goal, Goal::Snapshot(_)) && !self.dry_run => return restore::whole(project, subject),
-                gone => {
-                    let name = gone.name(project);
-                    return Err(refusal(
-                        format!("{} is gone", show(&name)),
-                        format!("bring it back with: wt restore {}", word(&name)),
-                    ));
+        in_project(
+            if self.dry_run {
+                Access::Reading
+            } else {
+                Access::Trusting
+            },
+            |project| {
+                let subject = Subject::find(project, subject::bytes(&self.subject))?;
+                let (goal, force) = (
+                    subject.goal(self.at)?,
+                    if self.force { Force::Yes } else { Force::No },
+                );
+                let checkout = match subject.target(project)? {
+                    Target::Live(checkout) if !checkout.is_absent() => checkout,
+                    // The tree may have gone since a notice named the snapshot.
+                    _ if matches!(goal, Goal::Snapshot(_)) && !self.dry_run => {
+                        return restore::whole(project, subject);
+                    }
+                    gone => {
+                        let name = gone.name(project);
+                        return Err(refusal(
+                            format!("{} is gone", show(&name)),
+                            format!("bring it back with: wt restore {}", word(&name)),
+                        ));
+                    }
+                };
+                if !self.dry_run {
+                    return go_back(project, &checkout, &goal, force);
                 }
-            };
-            if !self.dry_run {
-                return go_back(project, &checkout, &goal, force);
-            }
-            let rehearsed = tree::rehearse(&tree::lock(project, &checkout)?, &goal, force)?;
-            Ok(rewound::tell(project, &checkout, &goal, &rehearsed))
-        })
+                let rehearsed = tree::rehearse(&tree::lock(project, &checkout)?, &goal, force)?;
+                Ok(rewound::tell(project, &checkout, &goal, &rehearsed))
+            },
+        )
     }
 }
 
 impl RedoArgs {
     pub fn run(self) -> Result<u8> {
         in_project(Access::Trusting, |project| {
-            go_back(project, &tree::find_live(project, subject::bytes(&self.tree))?, &Goal::Redo, Force::No)
+            go_back(
+                project,
+                &tree::find_live(project, subject::bytes(&self.tree))?,
+                &Goal::Redo,
+                Force::No,
+            )
         })
     }
 }
@@ -88,7 +107,8 @@ pub fn go_back(project: &Project, checkout: &Worktree, goal: &Goal, force: Force
     let progress = Progress::start("Going back");
     // Run again after a crash, the command finishes the same step and takes no further one.
     if let Some(finished) = tree::finish_rewinding(project, checkout)?
-        && (matches!(goal, Goal::LastStep) && !finished.was_a_redo || matches!(goal, Goal::Redo) && finished.was_a_redo)
+        && (matches!(goal, Goal::LastStep) && !finished.was_a_redo
+            || matches!(goal, Goal::Redo) && finished.was_a_redo)
     {
         drop(progress);
         say("Finished the one that was cut off.");

@@ -21,22 +21,48 @@ impl Git {
         places: &[BString],
         text: Option<&[u8]>,
     ) -> Result<HashSet<[Oid; 2]>> {
-        let share = pairs.len().div_ceil(rayon::current_num_threads()).max(SMALLEST_SHARE);
-        let found = pairs.par_chunks(share).map(|pairs| alike_in(&self.differences(pairs, places, text)?));
-        Ok(found.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())
+        let share = pairs
+            .len()
+            .div_ceil(rayon::current_num_threads())
+            .max(SMALLEST_SHARE);
+        let found = pairs
+            .par_chunks(share)
+            .map(|pairs| alike_in(&self.differences(pairs, places, text)?));
+        Ok(found
+            .collect::<Result<Vec<_>>>()?
+            .into_iter()
+            .flatten()
+            .collect())
     }
 
-    fn differences(&self, pairs: &[[Oid; 2]], places: &[BString], text: Option<&[u8]>) -> Result<Vec<u8>> {
-        let mut call = self.call(["diff-tree", "--stdin", "-r", "--raw", "--no-renames", "--ignore-submodules=none"]);
+    fn differences(
+        &self,
+        pairs: &[[Oid; 2]],
+        places: &[BString],
+        text: Option<&[u8]>,
+    ) -> Result<Vec<u8>> {
+        let mut call = self.call([
+            "diff-tree",
+            "--stdin",
+            "-r",
+            "--raw",
+            "--no-renames",
+            "--ignore-submodules=none",
+        ]);
         if let Some(text) = text {
             call = call.arg("-S").arg(path::os(text));
         }
         // The empty path is the top folder.
         if !places.iter().any(|place| place.is_empty()) {
-            call = call.arg("--").args(places.iter().map(|place| path::os(place)));
+            call = call
+                .arg("--")
+                .args(places.iter().map(|place| path::os(place)));
         }
         let lines = pairs.iter().map(|[old, new]| format!("{old} {new}"));
-        let call = call.index(&self.no_index()).env("GIT_LITERAL_PATHSPECS", "1").env("GIT_FLUSH", "0");
+        let call = call
+            .index(&self.no_index())
+            .env("GIT_LITERAL_PATHSPECS", "1")
+            .env("GIT_FLUSH", "0");
         call.input_list(lines, b'\n').output()
     }
 }

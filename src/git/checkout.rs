@@ -27,7 +27,9 @@ impl Checkout<'_> {
     /// Compares and swaps, together with the changes in `along`.
     pub fn move_head(&self, from: &Head, to: Oid, along: Transaction, message: &str) -> Result<()> {
         ensure!(self.head()? == *from, "HEAD moved meanwhile");
-        along.swap("HEAD", from.commit, Some(to)).commit(&self.git, message)
+        along
+            .swap("HEAD", from.commit, Some(to))
+            .commit(&self.git, message)
     }
 
     pub fn file(&self, relative: &[u8]) -> PathBuf {
@@ -50,12 +52,22 @@ impl Repo {
         if tree.is_present() {
             git = git.with_work_tree(&tree.path);
         }
-        Ok(Checkout { repo: self, worktree: tree.clone(), git, config })
+        Ok(Checkout {
+            repo: self,
+            worktree: tree.clone(),
+            git,
+            config,
+        })
     }
 
     /// Git with the repository's own settings, at work on a folder that is no worktree.
     pub fn checkout_at(&self, folder: &Path) -> Result<Checkout<'_>> {
         let git_dir = self.common.clone();
-        self.checkout(&Worktree { path: folder.to_owned(), git_dir, link: Link::Sound, is_main: false })
+        self.checkout(&Worktree {
+            path: folder.to_owned(),
+            git_dir,
+            link: Link::Sound,
+            is_main: false,
+        })
     }
 }

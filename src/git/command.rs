@@ -37,12 +37,16 @@ const REPOSITORY_VARIABLES: &[&str] = &[
 ];
 
 pub fn without_repository_variables(command: &mut Command) -> &mut Command {
-    REPOSITORY_VARIABLES.iter().fold(command, |command, name| command.env_remove(name))
+    REPOSITORY_VARIABLES
+        .iter()
+        .fold(command, |command, name| command.env_remove(name))
 }
 
 /// A program that traces its git must not find wt's calls in the trace.
 pub fn without_tracing(command: &mut Command) -> &mut Command {
-    for (name, _) in std::env::vars_os().filter(|(name, _)| name.as_encoded_bytes().starts_with(b"GIT_TRACE")) {
+    for (name, _) in
+        std::env::vars_os().filter(|(name, _)| name.as_encoded_bytes().starts_with(b"GIT_TRACE"))
+    {
         command.env_remove(name);
     }
     command
@@ -86,7 +90,8 @@ impl Call {
     }
 
     pub fn args<S: AsRef<OsStr>>(mut self, args: impl IntoIterator<Item = S>) -> Self {
-        self.args.extend(args.into_iter().map(|arg| arg.as_ref().to_owned()));
+        self.args
+            .extend(args.into_iter().map(|arg| arg.as_ref().to_owned()));
         self
     }
 
@@ -110,7 +115,11 @@ impl Call {
     }
 
     /// Input with each item ended by `end`.
-    pub fn input_list<T: AsRef<[u8]>>(mut self, items: impl IntoIterator<Item = T>, end: u8) -> Self {
+    pub fn input_list<T: AsRef<[u8]>>(
+        mut self,
+        items: impl IntoIterator<Item = T>,
+        end: u8,
+    ) -> Self {
         for item in items {
             self.input.extend(item.as_ref());
             self.input.push(end);
@@ -120,37 +129,61 @@ impl Call {
 
     /// Not even a partial clone may fetch.
     pub fn offline(self) -> Self {
-        self.env("GIT_NO_LAZY_FETCH", "1").env("GIT_ALLOW_PROTOCOL", "none")
+        self.env("GIT_NO_LAZY_FETCH", "1")
+            .env("GIT_ALLOW_PROTOCOL", "none")
     }
 
     pub(super) fn without_prompts(self) -> Self {
-        let call = self.env("GIT_TERMINAL_PROMPT", "0").env("GIT_ASKPASS", "").env("SSH_ASKPASS", "");
-        call.env("SSH_ASKPASS_REQUIRE", "never").env("GCM_INTERACTIVE", "never")
+        let call = self
+            .env("GIT_TERMINAL_PROMPT", "0")
+            .env("GIT_ASKPASS", "")
+            .env("SSH_ASKPASS", "");
+        call.env("SSH_ASKPASS_REQUIRE", "never")
+            .env("GCM_INTERACTIVE", "never")
     }
 
     /// For calls that start filters or ssh, which would hang trying to prompt from the background.
     pub fn without_terminal(self) -> Self {
-        Self { reach: Reach::OwnSession, ..self }
+        Self {
+            reach: Reach::OwnSession,
+            ..self
+        }
     }
 
     /// For calls that may prompt or page.
     pub fn in_foreground(self) -> Self {
-        Self { reach: Reach::Foreground, ..self }
+        Self {
+            reach: Reach::Foreground,
+            ..self
+        }
     }
 
     pub fn command(&self) -> Result<Command> {
-        log::debug!("git {}", without_passwords(&show(self.args.join(" ".as_ref()).as_encoded_bytes())));
+        log::debug!(
+            "git {}",
+            without_passwords(&show(self.args.join(" ".as_ref()).as_encoded_bytes()))
+        );
         let mut command = Command::new(program::real_git()?);
-        without_tracing(without_repository_variables(&mut command)).args(&self.args).current_dir(&self.folder);
-        command.env("PATH", program::path_without_guards()).envs(self.variables.iter().cloned());
+        without_tracing(without_repository_variables(&mut command))
+            .args(&self.args)
+            .current_dir(&self.folder);
+        command
+            .env("PATH", program::path_without_guards())
+            .envs(self.variables.iter().cloned());
         // Unlike `-c`, these variables take any key, whatever characters it has.
-        let inherited = std::env::var("GIT_CONFIG_COUNT").ok().and_then(|count| count.parse().ok()).unwrap_or(0);
+        let inherited = std::env::var("GIT_CONFIG_COUNT")
+            .ok()
+            .and_then(|count| count.parse().ok())
+            .unwrap_or(0);
         for (n, (key, value)) in (inherited..).zip(&self.settings) {
             command
                 .env(format!("GIT_CONFIG_KEY_{n}"), path::os(key))
                 .env(format!("GIT_CONFIG_VALUE_{n}"), path::os(value));
         }
-        command.env("GIT_CONFIG_COUNT", (inherited + self.settings.len()).to_string());
+        command.env(
+            "GIT_CONFIG_COUNT",
+            (inherited + self.settings.len()).to_string(),
+        );
         match self.reach {
             Reach::Foreground => &mut command,
             Reach::OwnGroup => command.process_group(0),
@@ -161,16 +194,25 @@ impl Call {
 
     /// Starts git with a pipe on each stream.
     pub fn spawn(&self) -> Result<Child> {
-        let started = self.command()?.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
+        let started = self
+            .command()?
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .spawn();
         started.with_context(|| format!("cannot run git in {}", show_path(&self.folder)))
     }
 
     /// Runs git while `feed` writes its input, and leaves the exit status to the caller.
-    fn run_fed(&self, feed: impl FnOnce(&mut dyn Write) -> io::Result<()> + Send) -> Result<Output> {
+    fn run_fed(
+        &self,
+        feed: impl FnOnce(&mut dyn Write) -> io::Result<()> + Send,
+    ) -> Result<Output> {
         let mut child = self.spawn()?;
         let mut input = child.stdin.take().context("git has no input")?;
         std::thread::scope(|scope| {
-            let feeder = std::thread::Builder::new().spawn_scoped(scope, move || feed(&mut input))?;
+            let feeder =
+                std::thread::Builder::new().spawn_scoped(scope, move || feed(&mut input))?;
             let output = child.wait_with_output()?;
             match feeder.join() {
                 Ok(Err(error)) if output.status.success() => Err(error.into()),
@@ -192,11 +234,25 @@ impl Call {
         if output.status.success() {
             return Ok(output.stdout);
         }
-        let lines = output.stderr.lines().filter(|line| !line.is_empty() && !line.starts_with(b"hint:"));
-        let causes = lines.map(|line| line.strip_prefix(b"fatal: ").or(line.strip_prefix(b"error: ")).unwrap_or(line));
+        let lines = output
+            .stderr
+            .lines()
+            .filter(|line| !line.is_empty() && !line.starts_with(b"hint:"));
+        let causes = lines.map(|line| {
+            line.strip_prefix(b"fatal: ")
+                .or(line.strip_prefix(b"error: "))
+                .unwrap_or(line)
+        });
         let cause = bstr::join("; ", causes.take(4));
-        let cause = if cause.is_empty() { output.status.to_string() } else { show_lines(cause) };
-        Err(anyhow!("git {} failed: {cause}", self.args.first().cloned().unwrap_or_default().display()))
+        let cause = if cause.is_empty() {
+            output.status.to_string()
+        } else {
+            show_lines(cause)
+        };
+        Err(anyhow!(
+            "git {} failed: {cause}",
+            self.args.first().cloned().unwrap_or_default().display()
+        ))
     }
 
     pub fn output(&self) -> Result<Vec<u8>> {
@@ -207,16 +263,24 @@ impl Call {
         self.output().map(drop)
     }
 
-    pub fn run_with(&self, feed: impl FnOnce(&mut dyn Write) -> io::Result<()> + Send) -> Result<()> {
+    pub fn run_with(
+        &self,
+        feed: impl FnOnce(&mut dyn Write) -> io::Result<()> + Send,
+    ) -> Result<()> {
         self.check(self.run_fed(feed)?).map(drop)
     }
 
     /// For output that may be too large for memory.
     pub fn stream_to(&self, out: &mut dyn Write) -> Result<()> {
         let mut child = self.spawn()?;
-        let (mut input, mut output) = child.stdin.take().zip(child.stdout.take()).context("git has no streams")?;
+        let (mut input, mut output) = child
+            .stdin
+            .take()
+            .zip(child.stdout.take())
+            .context("git has no streams")?;
         let copied = std::thread::scope(|scope| {
-            std::thread::Builder::new().spawn_scoped(scope, move || input.write_all(&self.input))?;
+            std::thread::Builder::new()
+                .spawn_scoped(scope, move || input.write_all(&self.input))?;
             let copied = io::copy(&mut output, out);
             drop(output);
             copied
@@ -229,7 +293,11 @@ impl Call {
     /// For commands whose exit status 1 means "no".
     pub fn answer(&self) -> Result<Option<Vec<u8>>> {
         let output = self.attempt()?;
-        if output.status.code() == Some(1) { Ok(None) } else { self.check(output).map(Some) }
+        if output.status.code() == Some(1) {
+            Ok(None)
+        } else {
+            self.check(output).map(Some)
+        }
     }
 
     pub fn lines(&self) -> Result<Vec<BString>> {
@@ -243,5 +311,7 @@ impl Call {
 
 /// The fields of `-z` output.
 pub(super) fn fields(output: &[u8]) -> impl Iterator<Item = &[u8]> {
-    output.split_inclusive(|byte| *byte == 0).map(|field| field.strip_suffix(b"\0").unwrap_or(field))
+    output
+        .split_inclusive(|byte| *byte == 0)
+        .map(|field| field.strip_suffix(b"\0").unwrap_or(field))
 }

@@ -26,10 +26,16 @@ pub struct Author {
 impl Commit {
     pub fn encode(&self, identity: &[u8]) -> Result<Vec<u8>> {
         let signature = [identity, format!(" {} +0000", self.time).as_bytes()].concat();
-        let (tree, parents) = (self.tree.to_string(), self.parents.iter().map(Oid::to_string).collect::<Vec<_>>());
+        let (tree, parents) = (
+            self.tree.to_string(),
+            self.parents.iter().map(Oid::to_string).collect::<Vec<_>>(),
+        );
         let commit = CommitRef {
             tree: tree.as_str().into(),
-            parents: parents.iter().map(|parent| parent.as_str().into()).collect(),
+            parents: parents
+                .iter()
+                .map(|parent| parent.as_str().into())
+                .collect(),
             author: signature.as_bstr(),
             committer: signature.as_bstr(),
             encoding: None,
@@ -46,7 +52,9 @@ impl Commit {
         Some(Self {
             tree: Oid(commit.tree()),
             parents: commit.parents().map(Oid).collect(),
-            time: commit.time().map_or(0, |time| time.seconds.max(0).unsigned_abs()),
+            time: commit
+                .time()
+                .map_or(0, |time| time.seconds.max(0).unsigned_abs()),
             message: commit.message.into(),
         })
     }
@@ -64,31 +72,48 @@ impl Commit {
     }
 
     pub fn trailer(&self, name: &str) -> Option<&BStr> {
-        self.trailers().filter(|(found, _)| *found == name.as_bytes()).last().map(|(_, value)| value)
+        self.trailers()
+            .filter(|(found, _)| *found == name.as_bytes())
+            .last()
+            .map(|(_, value)| value)
     }
 }
 
 impl Repo {
     pub fn commit(&self, id: Oid) -> Result<Commit> {
-        Commit::decode(&self.read(id)?, self.algorithm).with_context(|| format!("{id} is not a commit"))
+        Commit::decode(&self.read(id)?, self.algorithm)
+            .with_context(|| format!("{id} is not a commit"))
     }
 
     pub fn author_of(&self, id: Oid) -> Result<Author> {
         let object = self.read(id)?;
-        let author = CommitRef::from_bytes(&object, self.algorithm).ok().and_then(|commit| commit.author().ok());
+        let author = CommitRef::from_bytes(&object, self.algorithm)
+            .ok()
+            .and_then(|commit| commit.author().ok());
         let author = author.with_context(|| format!("{id} is not a commit"))?;
-        let identity = [author.name.as_bytes(), b" <", author.email, b">"].concat().into();
-        Ok(Author { identity, time: author.seconds().max(0).unsigned_abs() })
+        let identity = [author.name.as_bytes(), b" <", author.email, b">"]
+            .concat()
+            .into();
+        Ok(Author {
+            identity,
+            time: author.seconds().max(0).unsigned_abs(),
+        })
     }
 
     /// A commit's tree; the empty one for no commit.
     pub fn tree_of(&self, commit: Option<Oid>) -> Result<Oid> {
-        commit.map_or(Ok(Oid::empty_tree(self.algorithm)), |id| Ok(self.commit(id)?.tree))
+        commit.map_or(Ok(Oid::empty_tree(self.algorithm)), |id| {
+            Ok(self.commit(id)?.tree)
+        })
     }
 
     /// The user's name and address if git knows both, as `commit --amend` keeps the author.
     pub fn identity(&self) -> BString {
-        let part = |key| self.config.get(key).filter(|value| !value.is_empty() && value.find_byteset("<>\n").is_none());
+        let part = |key| {
+            self.config
+                .get(key)
+                .filter(|value| !value.is_empty() && value.find_byteset("<>\n").is_none())
+        };
         match (part("user.name"), part("user.email")) {
             (Some(name), Some(address)) => [name.as_bytes(), b" <", address, b">"].concat().into(),
             _ => WT_IDENTITY.into(),

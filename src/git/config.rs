@@ -21,20 +21,29 @@ pub struct Config(Vec<Setting>);
 
 impl Config {
     pub(super) fn read(git: &Git) -> Result<Self> {
-        let listing =
-            git.bare_call(["config", "--list", "--show-scope", "-z"]).output().hint("mend that config file")?;
+        let listing = git
+            .bare_call(["config", "--list", "--show-scope", "-z"])
+            .output()
+            .hint("mend that config file")?;
         let mut fields = fields(&listing);
         let mut settings = Vec::new();
         while let (Some(scope), Some(setting)) = (fields.next(), fields.next()) {
             let (key, value) = setting.split_once_str("\n").unwrap_or((setting, b"true"));
             let is_the_repositorys = matches!(scope, b"local" | b"worktree");
-            settings.push(Setting { key: key.into(), value: value.into(), is_the_repositorys });
+            settings.push(Setting {
+                key: key.into(),
+                value: value.into(),
+                is_the_repositorys,
+            });
         }
         Ok(Self(settings))
     }
 
     pub fn all(&self, key: impl AsRef<[u8]>) -> impl Iterator<Item = &BStr> {
-        self.0.iter().filter(move |setting| setting.key == key.as_ref()).map(|setting| setting.value.as_bstr())
+        self.0
+            .iter()
+            .filter(move |setting| setting.key == key.as_ref())
+            .map(|setting| setting.value.as_bstr())
     }
 
     pub fn get(&self, key: impl AsRef<[u8]>) -> Option<&BStr> {
@@ -56,31 +65,39 @@ impl Config {
 
     /// Keys and values of the repository's own config that start with `prefix`.
     pub fn local(&self, prefix: impl AsRef<[u8]>) -> impl Iterator<Item = (&BStr, &BStr)> {
-        let settings =
-            self.0.iter().filter(move |setting| setting.is_the_repositorys && setting.key.starts_with(prefix.as_ref()));
+        let settings = self.0.iter().filter(move |setting| {
+            setting.is_the_repositorys && setting.key.starts_with(prefix.as_ref())
+        });
         settings.map(|setting| (setting.key.as_bstr(), setting.value.as_bstr()))
     }
 
     /// Each NAME for which some `section.NAME.key` is set.
     pub fn subsections(&self, section: &str) -> Vec<&BStr> {
-        let rests =
-            self.0.iter().filter_map(|setting| setting.key.strip_prefix(section.as_bytes())?.strip_prefix(b"."));
-        let mut names: Vec<&BStr> = rests.filter_map(|rest| Some(rest.rsplit_once_str(".")?.0.as_bstr())).collect();
+        let rests = self.0.iter().filter_map(|setting| {
+            setting
+                .key
+                .strip_prefix(section.as_bytes())?
+                .strip_prefix(b".")
+        });
+        let mut names: Vec<&BStr> = rests
+            .filter_map(|rest| Some(rest.rsplit_once_str(".")?.0.as_bstr()))
+            .collect();
         names.sort();
         names.dedup();
         names
     }
 
     pub fn key(section: &str, subsection: &[u8], name: &str) -> BString {
-        [section.as_bytes(), subsection, name.as_bytes()].join(&b'.').into()
+        [section.as_bytes(), subsection, name.as_bytes()]
+            .join(&b'.')
+            .into()
     }
 
     /// Whether another worktree of the repository could see other values.
     pub(super) fn varies_by_worktree(&self) -> bool {
         self.flag("extensions.worktreeconfig") == Some(true)
-            || self
-                .subsections("includeif")
-                .iter()
-                .any(|condition| condition.starts_with(b"onbranch") || condition.contains_str("worktree"))
+            || self.subsections("includeif").iter().any(|condition| {
+                condition.starts_with(b"onbranch") || condition.contains_str("worktree")
+            })
     }
 }

@@ -23,7 +23,9 @@ impl Git {
 
     /// The keys of a config file that is no repository's own. Its includes are not followed.
     pub fn keys_in_config(&self, file: &Path) -> Result<Vec<BString>> {
-        self.call(["config", "--list", "--name-only", "--no-includes", "--file"]).arg(file).lines()
+        self.call(["config", "--list", "--name-only", "--no-includes", "--file"])
+            .arg(file)
+            .lines()
     }
 
     pub fn remove_section(&self, section: &[u8]) -> Result<()> {
@@ -32,7 +34,9 @@ impl Git {
 
     pub(super) fn edit_config(&self, action: &str, words: &[&[u8]]) -> Result<()> {
         let _note = self.note_locks(&[b"config"]);
-        self.call(["config", "--local", action, "--"]).args(words.iter().map(|word| path::os(word))).run()
+        self.call(["config", "--local", action, "--"])
+            .args(words.iter().map(|word| path::os(word)))
+            .run()
     }
 
     /// The lines of `git hook list`; none from a git that is too old for config hooks.
@@ -45,12 +49,19 @@ impl Git {
             Some(1) => Vec::new(),
             _ => call.check(output)?,
         };
-        Ok(Some(listing.lines().map(|line| line.to_str_lossy().into_owned()).collect()))
+        Ok(Some(
+            listing
+                .lines()
+                .map(|line| line.to_str_lossy().into_owned())
+                .collect(),
+        ))
     }
 
     /// Where a git that works in the folder `top` looks for hook files.
     pub fn hooks_folder(&self, top: &Path) -> Result<PathBuf> {
-        let named = self.bare_call(["rev-parse", "--git-path", "hooks"]).output()?;
+        let named = self
+            .bare_call(["rev-parse", "--git-path", "hooks"])
+            .output()?;
         Ok(top.join(path::os(named.strip_suffix(b"\n").unwrap_or(&named))))
     }
 }

@@ -17,7 +17,14 @@ use super::trees::Entry;
 use super::{Checkout, Config, Git, Hasher, Oid};
 use crate::os::{files, path};
 
-const ATTRIBUTES: [&str; 6] = ["filter", "text", "crlf", "eol", "ident", "working-tree-encoding"];
+const ATTRIBUTES: [&str; 6] = [
+    "filter",
+    "text",
+    "crlf",
+    "eol",
+    "ident",
+    "working-tree-encoding",
+];
 
 /// How git treats one path. It errs toward "converted", which only costs time.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -32,7 +39,11 @@ pub struct Rule {
 impl Rule {
     /// Differs between rules that convert differently.
     pub fn label(&self) -> String {
-        if *self == Self::default() { String::new() } else { format!("{self:?}") }
+        if *self == Self::default() {
+            String::new()
+        } else {
+            format!("{self:?}")
+        }
     }
 
     /// Whether a checkout may differ from the blob.
@@ -42,7 +53,9 @@ impl Rule {
 
     /// Whether the blob may differ from this file.
     pub fn changes(&self, file: &Path) -> Result<bool> {
-        Ok(self.filter.is_some() || self.is_recoded || self.strips_carriage_returns && has_carriage_return(file)?)
+        Ok(self.filter.is_some()
+            || self.is_recoded
+            || self.strips_carriage_returns && has_carriage_return(file)?)
     }
 
     fn is_lfs(&self) -> bool {
@@ -53,7 +66,9 @@ impl Rule {
 fn has_carriage_return(file: &Path) -> Result<bool> {
     let mut reader = std::io::BufReader::new(files::open(file)?);
     loop {
-        let chunk = reader.fill_buf().with_context(|| files::cannot_read(file))?;
+        let chunk = reader
+            .fill_buf()
+            .with_context(|| files::cannot_read(file))?;
         let length = chunk.len();
         if length == 0 || chunk.contains(&b'\r') {
             return Ok(length > 0);
@@ -64,7 +79,10 @@ fn has_carriage_return(file: &Path) -> Result<bool> {
 
 impl Config {
     fn has_filter_command(&self, name: &[u8], keys: &[&str]) -> bool {
-        keys.iter().any(|key| self.get(Config::key("filter", name, key)).is_some_and(|command| !command.is_empty()))
+        keys.iter().any(|key| {
+            self.get(Config::key("filter", name, key))
+                .is_some_and(|command| !command.is_empty())
+        })
     }
 
     /// Whether any filter could drop part of a file. LFS keeps all of it.
@@ -78,10 +96,16 @@ impl Checkout<'_> {
     pub fn may_convert(&self, attribute_files: &[(BString, Entry)]) -> bool {
         !attribute_files.is_empty()
             || self.config.get("core.attributesfile").is_some()
-            || self.config.get("core.autocrlf").is_some_and(|value| Config::parse_flag(value) != Some(false))
-            || [self.file(b".gitattributes"), self.repo.common.join("info/attributes")]
-                .iter()
-                .any(|file| files::exists(file))
+            || self
+                .config
+                .get("core.autocrlf")
+                .is_some_and(|value| Config::parse_flag(value) != Some(false))
+            || [
+                self.file(b".gitattributes"),
+                self.repo.common.join("info/attributes"),
+            ]
+            .iter()
+            .any(|file| files::exists(file))
             || config_home().is_some_and(|home| files::exists(&home.join("git/attributes")))
     }
 }
@@ -94,12 +118,25 @@ pub struct Converter<'c> {
 
 impl<'c> Converter<'c> {
     pub fn new(checkout: &'c Checkout<'c>, attribute_files: Vec<(BString, Entry)>) -> Self {
-        Self { checkout, attribute_files }
+        Self {
+            checkout,
+            attribute_files,
+        }
     }
 
     /// A small index with just what converting these entries needs.
-    fn scratch<'a>(&'a self, git: &Git, entries: impl Iterator<Item = (&'a BString, Entry)>) -> Result<Scratch> {
-        Scratch::with_entries(git, self.attribute_files.iter().map(|(path, entry)| (path, *entry)).chain(entries))
+    fn scratch<'a>(
+        &'a self,
+        git: &Git,
+        entries: impl Iterator<Item = (&'a BString, Entry)>,
+    ) -> Result<Scratch> {
+        Scratch::with_entries(
+            git,
+            self.attribute_files
+                .iter()
+                .map(|(path, entry)| (path, *entry))
+                .chain(entries),
+        )
     }
 
     /// One rule for each path, in order.
@@ -111,19 +148,38 @@ impl<'c> Converter<'c> {
             return Ok(vec![self.rule([b"unspecified"; 6]); paths.len()]);
         }
         let git = &self.checkout.git;
-        let is_any_missing = self.attribute_files.iter().any(|(path, _)| !files::exists(&self.checkout.file(path)));
-        let scratch = is_any_missing.then(|| self.scratch(git, std::iter::empty())).transpose()?;
-        let index = scratch.as_ref().map_or_else(|| git.no_index(), Scratch::file);
-        let call = git.call(["check-attr", "-z", "--stdin"]).args(ATTRIBUTES).index(&index).env("GIT_FLUSH", "0");
+        let is_any_missing = self
+            .attribute_files
+            .iter()
+            .any(|(path, _)| !files::exists(&self.checkout.file(path)));
+        let scratch = is_any_missing
+            .then(|| self.scratch(git, std::iter::empty()))
+            .transpose()?;
+        let index = scratch
+            .as_ref()
+            .map_or_else(|| git.no_index(), Scratch::file);
+        let call = git
+            .call(["check-attr", "-z", "--stdin"])
+            .args(ATTRIBUTES)
+            .index(&index)
+            .env("GIT_FLUSH", "0");
         let output = call.input_list(paths, 0).output()?;
         let values: Vec<&[u8]> = fields(&output).skip(2).step_by(3).collect();
-        anyhow::ensure!(values.len() == paths.len() * ATTRIBUTES.len(), "git check-attr left paths out");
+        anyhow::ensure!(
+            values.len() == paths.len() * ATTRIBUTES.len(),
+            "git check-attr left paths out"
+        );
         let mut known = HashMap::new();
         Ok(values
             .as_chunks()
             .0
             .iter()
-            .map(|values| known.entry(values).or_insert_with(|| self.rule(*values)).clone())
+            .map(|values| {
+                known
+                    .entry(values)
+                    .or_insert_with(|| self.rule(*values))
+                    .clone()
+            })
             .collect())
     }
 
@@ -131,35 +187,60 @@ impl<'c> Converter<'c> {
     fn may_have_attributes(&self, paths: &[&BStr]) -> bool {
         let (checkout, config) = (self.checkout, &self.checkout.config);
         // Where the system's own file is depends on how git was built. Apple's git has one elsewhere.
-        let beside_git = real_git().ok().and_then(|git| Some(path::resolve(git).parent()?.parent()?.join("etc")));
-        let system_files = beside_git.into_iter().chain(["/etc".into()]).map(|folder| folder.join("gitattributes"));
-        let folders: HashSet<&[u8]> = paths.iter().flat_map(|file| path::folders_above(file)).collect();
-        let own_files = folders.into_iter().map(|folder| checkout.file(folder).join(".gitattributes"));
+        let beside_git = real_git()
+            .ok()
+            .and_then(|git| Some(path::resolve(git).parent()?.parent()?.join("etc")));
+        let system_files = beside_git
+            .into_iter()
+            .chain(["/etc".into()])
+            .map(|folder| folder.join("gitattributes"));
+        let folders: HashSet<&[u8]> = paths
+            .iter()
+            .flat_map(|file| path::folders_above(file))
+            .collect();
+        let own_files = folders
+            .into_iter()
+            .map(|folder| checkout.file(folder).join(".gitattributes"));
         !cfg!(target_os = "linux")
             || checkout.may_convert(&self.attribute_files)
             || config.may_filter_lossily()
             || config.get("attr.tree").is_some()
-            || system_files.chain(own_files).any(|file| files::exists(&file))
+            || system_files
+                .chain(own_files)
+                .any(|file| files::exists(&file))
     }
 
     fn rule(&self, [filter, text, crlf, eol, ident, encoding]: [&[u8]; 6]) -> Rule {
         let config = &self.checkout.config;
         let is_set = |value: &[u8]| !matches!(value, b"unspecified" | b"unset");
-        let is =
-            |key: &str, value: &str| config.get(key).is_some_and(|found| found.eq_ignore_ascii_case(value.as_bytes()));
+        let is = |key: &str, value: &str| {
+            config
+                .get(key)
+                .is_some_and(|found| found.eq_ignore_ascii_case(value.as_bytes()))
+        };
         let auto = config.flag("core.autocrlf") == Some(true);
-        let is_text =
-            text != b"unset" && (is_set(text) || is_set(crlf) || is_set(eol) || auto || is("core.autocrlf", "input"));
+        let is_text = text != b"unset"
+            && (is_set(text)
+                || is_set(crlf)
+                || is_set(eol)
+                || auto
+                || is("core.autocrlf", "input"));
         Rule {
-            filter: config.has_filter_command(filter, &["clean", "smudge", "process"]).then(|| filter.into()),
+            filter: config
+                .has_filter_command(filter, &["clean", "smudge", "process"])
+                .then(|| filter.into()),
             strips_carriage_returns: is_text,
-            adds_carriage_returns: is_text && eol != b"lf" && (eol == b"crlf" || auto || is("core.eol", "crlf")),
+            adds_carriage_returns: is_text
+                && eol != b"lf"
+                && (eol == b"crlf" || auto || is("core.eol", "crlf")),
             is_recoded: is_set(ident) || is_set(encoding),
         }
     }
 
     pub fn may_run(&self, rule: &Rule) -> bool {
-        rule.filter.as_ref().is_none_or(|name| self.checkout.may_run_filter(name))
+        rule.filter
+            .as_ref()
+            .is_none_or(|name| self.checkout.may_run_filter(name))
     }
 
     /// The blob that `git add` would make of each file, given with its entry in the index.
@@ -167,19 +248,33 @@ impl<'c> Converter<'c> {
         match self.clean_together(files, write) {
             Ok(ids) => ids.into_iter().map(Ok).collect(),
             Err(error) if files.len() == 1 => {
-                vec![Err(error.context(files::Trouble { verb: "convert", path: self.checkout.file(&files[0].0) }))]
+                vec![Err(error.context(files::Trouble {
+                    verb: "convert",
+                    path: self.checkout.file(&files[0].0),
+                }))]
             }
             // One failure stops git, so halve the list until the others get through.
-            Err(_) => files.chunks(files.len().div_ceil(2)).flat_map(|half| self.clean(half, write)).collect(),
+            Err(_) => files
+                .chunks(files.len().div_ceil(2))
+                .flat_map(|half| self.clean(half, write))
+                .collect(),
         }
     }
 
-    fn clean_together(&self, files: &[(BString, Option<Entry>)], write: Writes) -> Result<Vec<Oid>> {
+    fn clean_together(
+        &self,
+        files: &[(BString, Option<Entry>)],
+        write: Writes,
+    ) -> Result<Vec<Oid>> {
         if files.is_empty() {
             return Ok(Vec::new());
         }
-        let scratch =
-            self.scratch(&self.checkout.git, files.iter().filter_map(|(path, entry)| Some((path, (*entry)?))))?;
+        let scratch = self.scratch(
+            &self.checkout.git,
+            files
+                .iter()
+                .filter_map(|(path, entry)| Some((path, (*entry)?))),
+        )?;
         let mut call = scratch
             .call(&["update-index", "--add", "--replace"])
             .args((write == Writes::Nothing).then_some("--info-only"))
@@ -187,13 +282,20 @@ impl<'c> Converter<'c> {
         let config = &self.checkout.config;
         for name in config.subsections("filter") {
             // Otherwise git takes a file as it is when its filter fails: a secret, unencrypted.
-            if self.checkout.may_run_filter(name) && config.has_filter_command(name, &["clean", "process"]) {
+            if self.checkout.may_run_filter(name)
+                && config.has_filter_command(name, &["clean", "process"])
+            {
                 call = call.set(Config::key("filter", name, "required"), "true");
             }
         }
-        call.input_list(files.iter().map(|(path, _)| path), 0).without_terminal().run()?;
+        call.input_list(files.iter().map(|(path, _)| path), 0)
+            .without_terminal()
+            .run()?;
         let index = Index::read(&scratch.file(), self.checkout.repo.algorithm)?;
-        files.iter().map(|(path, _)| Ok(index.get(path).context("git would not add it")?.entry().id)).collect()
+        files
+            .iter()
+            .map(|(path, _)| Ok(index.get(path).context("git would not add it")?.entry().id))
+            .collect()
     }
 
     /// Writes entries into a folder as a checkout would.
@@ -201,11 +303,17 @@ impl<'c> Converter<'c> {
         if entries.is_empty() {
             return Ok(());
         }
-        let scratch =
-            self.scratch(&self.checkout.git.with_work_tree(into), entries.iter().map(|(path, entry)| (path, *entry)))?;
+        let scratch = self.scratch(
+            &self.checkout.git.with_work_tree(into),
+            entries.iter().map(|(path, entry)| (path, *entry)),
+        )?;
         // As in git's own checkout, the later of two spellings wins where they are one file.
-        let call = scratch.call(&["checkout-index", "--force", "-z", "--stdin"]).set("checkout.workers", "0");
-        call.input_list(entries.iter().map(|(path, _)| path), 0).without_terminal().run()
+        let call = scratch
+            .call(&["checkout-index", "--force", "-z", "--stdin"])
+            .set("checkout.workers", "0");
+        call.input_list(entries.iter().map(|(path, _)| path), 0)
+            .without_terminal()
+            .run()
     }
 
     /// For each file, whether a checkout of its entry gives the same bytes. False after any error.
@@ -213,22 +321,40 @@ impl<'c> Converter<'c> {
         const AT_ONCE: usize = 2000;
         let of_batch = |batch: &[(BString, Entry, Rule)]| -> Result<Vec<bool>> {
             let folder = tempfile::tempdir()?;
-            let wanted = batch.iter().filter(|(.., rule)| !rule.is_lfs() && self.may_run(rule));
-            self.check_out(&wanted.map(|(path, entry, _)| (path.clone(), *entry)).collect::<Vec<_>>(), folder.path())?;
+            let wanted = batch
+                .iter()
+                .filter(|(.., rule)| !rule.is_lfs() && self.may_run(rule));
+            self.check_out(
+                &wanted
+                    .map(|(path, entry, _)| (path.clone(), *entry))
+                    .collect::<Vec<_>>(),
+                folder.path(),
+            )?;
             let matches = batch.iter().map(|(path, entry, rule)| match rule.is_lfs() {
                 true => self.is_lfs_content(*entry, path),
-                false => files::same_content(&self.checkout.file(path), &path::under(folder.path(), path)),
+                false => files::same_content(
+                    &self.checkout.file(path),
+                    &path::under(folder.path(), path),
+                ),
             });
             Ok(matches.map(|same| same.unwrap_or(false)).collect())
         };
-        files.chunks(AT_ONCE).flat_map(|batch| of_batch(batch).unwrap_or_else(|_| vec![false; batch.len()])).collect()
+        files
+            .chunks(AT_ONCE)
+            .flat_map(|batch| of_batch(batch).unwrap_or_else(|_| vec![false; batch.len()]))
+            .collect()
     }
 
     /// An LFS pointer names its content's hash, which saves a download and a copy.
     fn is_lfs_content(&self, pointer: Entry, path: &[u8]) -> Result<bool> {
-        let line = format!("oid sha256:{}", Hasher::digest_file(&self.checkout.file(path))?);
+        let line = format!(
+            "oid sha256:{}",
+            Hasher::digest_file(&self.checkout.file(path))?
+        );
         let mut room = [0; 1024];
-        self.checkout.repo.stream(pointer.id, &mut room.as_mut_slice())?;
+        self.checkout
+            .repo
+            .stream(pointer.id, &mut room.as_mut_slice())?;
         Ok(room.lines().any(|found| found == line.as_bytes()))
     }
 }

@@ -40,21 +40,32 @@ impl Database {
         let open = || {
             // wt hashes what it needs to be sure of, and much faster.
             OPTIONS.call_once(|| git2::opts::strict_hash_verification(false));
-            git2::Repository::open_bare(&self.common).ok().map(Mutex::new)
+            git2::Repository::open_bare(&self.common)
+                .ok()
+                .map(Mutex::new)
         };
         let can_serve = || self.algorithm == Algorithm::Sha1 && !self.has_too_many_packs();
-        self.library.get_or_init(|| if can_serve() { open() } else { None }).as_ref()?.lock().ok()
+        self.library
+            .get_or_init(|| if can_serve() { open() } else { None })
+            .as_ref()?
+            .lock()
+            .ok()
     }
 
     /// libgit2 keeps every pack open, whatever limit it is given, and a Mac allows 256 files.
     fn has_too_many_packs(&self) -> bool {
-        let allowed = rustix::process::getrlimit(rustix::process::Resource::Nofile).current.unwrap_or(u64::MAX);
+        let allowed = rustix::process::getrlimit(rustix::process::Resource::Nofile)
+            .current
+            .unwrap_or(u64::MAX);
         let names = files::names_in(&self.common.join("objects/pack")).unwrap_or_default();
         names.iter().filter(|name| name.ends_with(b".pack")).count() as u64 > allowed / 2
     }
 
     fn with_batch<T>(&self, ask: impl FnOnce(&mut Batch) -> Result<T>) -> Result<T> {
-        let mut slot = self.batch.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
+        let mut slot = self
+            .batch
+            .lock()
+            .unwrap_or_else(|poisoned| poisoned.into_inner());
         // After an error the stream may be in mid-object, so that process is not used again.
         let mut batch = slot.take().map_or_else(|| Batch::start(&self.git), Ok)?;
         let answer = ask(&mut batch)?;
@@ -92,7 +103,11 @@ impl Batch {
         self.output.read_until(b'\n', &mut line)?;
         match line.fields().collect::<Vec<_>>()[..] {
             [.., b"missing" | b"ambiguous"] => Ok(None),
-            [id, kind, size] => Ok(Some((Oid::parse(id)?, kind.to_str()?.into(), size.to_str()?.parse()?))),
+            [id, kind, size] => Ok(Some((
+                Oid::parse(id)?,
+                kind.to_str()?.into(),
+                size.to_str()?.parse()?,
+            ))),
             _ => bail!("git cannot read {}; `git fsck` may say why", show(name)),
         }
     }
@@ -117,12 +132,18 @@ impl Database {
     /// What a ref, given by its full name, points at.
     pub fn resolve(&self, name: impl AsRef<[u8]>) -> Result<Option<Oid>> {
         let name = name.as_ref();
-        match self.library().zip(name.to_str().ok()).map(|(library, name)| library.refname_to_id(name)) {
+        match self
+            .library()
+            .zip(name.to_str().ok())
+            .map(|(library, name)| library.refname_to_id(name))
+        {
             Some(Ok(id)) => Ok(Some(from_library(id))),
             Some(Err(error)) if error.code() == git2::ErrorCode::NotFound => Ok(None),
             // Git would read anything else as a revision with operators.
             _ if gix_index::validate::reference::name(name.as_bstr()).is_err() => Ok(None),
-            _ => Ok(self.with_batch(|batch| batch.ask("info", name))?.map(|(id, ..)| id)),
+            _ => Ok(self
+                .with_batch(|batch| batch.ask("info", name))?
+                .map(|(id, ..)| id)),
         }
     }
 
@@ -134,13 +155,22 @@ impl Database {
                 .ok()
                 .and_then(|found| found.symbolic_target_bytes().map(BString::from)));
         }
-        Ok(self.git.call(["symbolic-ref", "-q"]).arg(path::os(name)).answer()?.map(|target| target.trim().into()))
+        Ok(self
+            .git
+            .call(["symbolic-ref", "-q"])
+            .arg(path::os(name))
+            .answer()?
+            .map(|target| target.trim().into()))
     }
 
     /// A quick look, which may miss an object.
     pub(super) fn is_known(&self, id: Oid) -> bool {
-        let Some((library, id)) = self.library().zip(to_library(id)) else { return false };
-        library.odb().is_ok_and(|objects| objects.exists_ext(id, git2::OdbLookupFlags::NO_REFRESH))
+        let Some((library, id)) = self.library().zip(to_library(id)) else {
+            return false;
+        };
+        library
+            .odb()
+            .is_ok_and(|objects| objects.exists_ext(id, git2::OdbLookupFlags::NO_REFRESH))
     }
 
     pub fn has_object(&self, id: Oid) -> Result<bool> {
@@ -151,7 +181,9 @@ impl Database {
         {
             return Ok(true);
         }
-        Ok(self.ask_patiently(|batch| batch.ask("info", id.to_string().as_bytes()))?.is_some())
+        Ok(self
+            .ask_patiently(|batch| batch.ask("info", id.to_string().as_bytes()))?
+            .is_some())
     }
 
     /// The length of an object's content.
@@ -160,21 +192,36 @@ impl Database {
             return Ok(size as u64);
         }
         let found = self.ask_patiently(|batch| batch.ask("info", id.to_string().as_bytes()))?;
-        Ok(found.with_context(|| format!("git's object {id} is missing"))?.2)
+        Ok(found
+            .with_context(|| format!("git's object {id} is missing"))?
+            .2)
     }
 
     fn size_in_library(&self, id: Oid) -> Option<usize> {
-        Some(self.library()?.odb().ok()?.read_header(to_library(id)?).ok()?.0)
+        Some(
+            self.library()?
+                .odb()
+                .ok()?
+                .read_header(to_library(id)?)
+                .ok()?
+                .0,
+        )
     }
 
     /// Git can miss an object that a `git gc` is moving into a pack, so a new git is asked again.
-    fn ask_patiently<T>(&self, mut ask: impl FnMut(&mut Batch) -> Result<Option<T>>) -> Result<Option<T>> {
+    fn ask_patiently<T>(
+        &self,
+        mut ask: impl FnMut(&mut Batch) -> Result<Option<T>>,
+    ) -> Result<Option<T>> {
         for pause in [0, 20, 200] {
             std::thread::sleep(std::time::Duration::from_millis(pause));
             if let Some(answer) = self.with_batch(&mut ask)? {
                 return Ok(Some(answer));
             }
-            *self.batch.lock().unwrap_or_else(|poisoned| poisoned.into_inner()) = None;
+            *self
+                .batch
+                .lock()
+                .unwrap_or_else(|poisoned| poisoned.into_inner()) = None;
         }
         Ok(None)
     }
@@ -189,26 +236,45 @@ impl Database {
 
     /// An object's content. It too must hash to its id.
     pub fn read(&self, id: Oid) -> Result<Vec<u8>> {
-        let found = self.library().zip(to_library(id)).and_then(|(library, id)| {
-            library.odb().ok()?.read(id).ok().map(|object| (object.kind().str(), object.data().to_vec()))
-        });
+        let found = self
+            .library()
+            .zip(to_library(id))
+            .and_then(|(library, id)| {
+                library
+                    .odb()
+                    .ok()?
+                    .read(id)
+                    .ok()
+                    .map(|object| (object.kind().str(), object.data().to_vec()))
+            });
         let Some((kind, content)) = found else {
             let mut content = Vec::new();
             return self.stream_through_git(id, &mut content).map(|()| content);
         };
-        ensure!(Oid::of_object(self.algorithm, kind, &content) == id, "git's object {id} is damaged");
+        ensure!(
+            Oid::of_object(self.algorithm, kind, &content) == id,
+            "git's object {id} is damaged"
+        );
         Ok(content)
     }
 
     fn stream_through_git(&self, id: Oid, out: &mut dyn Write) -> Result<()> {
         let found = self.ask_patiently(|batch| {
-            let Some((_, kind, size)) = batch.ask("contents", id.to_string().as_bytes())? else { return Ok(None) };
+            let Some((_, kind, size)) = batch.ask("contents", id.to_string().as_bytes())? else {
+                return Ok(None);
+            };
             let mut hasher = Hasher::for_object(self.algorithm, &kind, size);
-            io::copy(&mut batch.output.by_ref().take(size), &mut hasher.tee(&mut *out))?;
+            io::copy(
+                &mut batch.output.by_ref().take(size),
+                &mut hasher.tee(&mut *out),
+            )?;
             batch.output.read_exact(&mut [0])?;
             Ok(Some(hasher.finish()))
         })?;
-        ensure!(found.with_context(|| format!("git's object {id} is missing"))? == id, "git's object {id} is damaged");
+        ensure!(
+            found.with_context(|| format!("git's object {id} is missing"))? == id,
+            "git's object {id} is damaged"
+        );
         Ok(())
     }
 
@@ -217,21 +283,41 @@ impl Database {
         if ours == theirs {
             return Ok((0, 0));
         }
-        if let Some(counts) =
-            self.library().and_then(|library| library.graph_ahead_behind(to_library(ours)?, to_library(theirs)?).ok())
-        {
+        if let Some(counts) = self.library().and_then(|library| {
+            library
+                .graph_ahead_behind(to_library(ours)?, to_library(theirs)?)
+                .ok()
+        }) {
             return Ok(counts);
         }
-        let output = self.git.call(["rev-list", "--count", "--left-right", &format!("{ours}...{theirs}")]).output()?;
-        let (ahead, behind) = output.trim().to_str()?.split_once('\t').context("git gave no counts")?;
+        let output = self
+            .git
+            .call([
+                "rev-list",
+                "--count",
+                "--left-right",
+                &format!("{ours}...{theirs}"),
+            ])
+            .output()?;
+        let (ahead, behind) = output
+            .trim()
+            .to_str()?
+            .split_once('\t')
+            .context("git gave no counts")?;
         Ok((ahead.parse()?, behind.parse()?))
     }
 
     pub fn merge_base(&self, a: Oid, b: Oid) -> Result<Option<Oid>> {
-        if let Some(base) = self.library().and_then(|library| library.merge_base(to_library(a)?, to_library(b)?).ok()) {
+        if let Some(base) = self
+            .library()
+            .and_then(|library| library.merge_base(to_library(a)?, to_library(b)?).ok())
+        {
             return Ok(Some(from_library(base)));
         }
-        let answer = self.git.call(["merge-base", &a.to_string(), &b.to_string()]).answer()?;
+        let answer = self
+            .git
+            .call(["merge-base", &a.to_string(), &b.to_string()])
+            .answer()?;
         answer.map(|base| Oid::parse(base.trim())).transpose()
     }
 

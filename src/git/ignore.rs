@@ -14,7 +14,9 @@ use crate::text::show;
 
 /// Where git looks for the user's `git/ignore` and `git/attributes`.
 pub(super) fn config_home() -> Option<PathBuf> {
-    let named = std::env::var_os("XDG_CONFIG_HOME").filter(|folder| !folder.is_empty()).map(PathBuf::from);
+    let named = std::env::var_os("XDG_CONFIG_HOME")
+        .filter(|folder| !folder.is_empty())
+        .map(PathBuf::from);
     named.or_else(|| Some(std::env::home_dir()?.join(".config")))
 }
 
@@ -52,14 +54,22 @@ impl Repo {
             added.insert(0, b'\n');
         }
         files::make_folders_above(&file)?;
-        let opened = std::fs::OpenOptions::new().append(true).create(true).open(&file);
-        opened.and_then(|mut rules| rules.write_all(&added)).with_context(|| files::cannot_write(&file))
+        let opened = std::fs::OpenOptions::new()
+            .append(true)
+            .create(true)
+            .open(&file);
+        opened
+            .and_then(|mut rules| rules.write_all(&added))
+            .with_context(|| files::cannot_write(&file))
     }
 }
 
 impl Checkout<'_> {
     /// Those of `paths` that the ignore rules match, tracked or not.
-    pub fn ignored<'p>(&self, paths: impl IntoIterator<Item = &'p BString>) -> Result<HashSet<BString>> {
+    pub fn ignored<'p>(
+        &self,
+        paths: impl IntoIterator<Item = &'p BString>,
+    ) -> Result<HashSet<BString>> {
         self.ignored_with(None, paths)
     }
 
@@ -70,7 +80,10 @@ impl Checkout<'_> {
         paths: impl IntoIterator<Item = &'p BString>,
     ) -> Result<HashSet<BString>> {
         // The prefix keeps a name such as `:(top)x` from being read as a pathspec.
-        let paths: Vec<Vec<u8>> = paths.into_iter().map(|path| [b"./", path.as_slice()].concat()).collect();
+        let paths: Vec<Vec<u8>> = paths
+            .into_iter()
+            .map(|path| [b"./", path.as_slice()].concat())
+            .collect();
         if paths.is_empty() {
             return Ok(HashSet::new());
         }
@@ -85,17 +98,30 @@ impl Checkout<'_> {
         }
         let output = call.attempt()?;
         // Git only warns, and then a secret would pass for an untracked file.
-        if let Some(warning) = output.stderr.lines().find(|line| line.contains_str(".gitignore': Permission denied")) {
+        if let Some(warning) = output
+            .stderr
+            .lines()
+            .find(|line| line.contains_str(".gitignore': Permission denied"))
+        {
             bail!("{}", show(warning));
         }
-        let matched = if output.status.code() == Some(1) { Vec::new() } else { call.check(output)? };
-        Ok(fields(&matched).map(|path| path.strip_prefix(b"./").unwrap_or(path).into()).collect())
+        let matched = if output.status.code() == Some(1) {
+            Vec::new()
+        } else {
+            call.check(output)?
+        };
+        Ok(fields(&matched)
+            .map(|path| path.strip_prefix(b"./").unwrap_or(path).into())
+            .collect())
     }
 
     /// The untracked files that a file of patterns in gitignore syntax matches.
     pub fn untracked_matching(&self, patterns: &Path) -> Result<Vec<BString>> {
-        let listing =
-            self.git.call(["ls-files", "-z", "--others", "--ignored", "--exclude-from"]).arg(patterns).output()?;
+        let listing = self
+            .git
+            .call(["ls-files", "-z", "--others", "--ignored", "--exclude-from"])
+            .arg(patterns)
+            .output()?;
         Ok(fields(&listing).map(BString::from).collect())
     }
 }

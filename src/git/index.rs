@@ -23,8 +23,10 @@ pub struct Index {
     unusual: OnceLock<Vec<usize>>,
 }
 
-const FLAGS_AND_STAGES: Flags =
-    Flags::STAGE_MASK.union(Flags::INTENT_TO_ADD).union(Flags::ASSUME_VALID).union(Flags::SKIP_WORKTREE);
+const FLAGS_AND_STAGES: Flags = Flags::STAGE_MASK
+    .union(Flags::INTENT_TO_ADD)
+    .union(Flags::ASSUME_VALID)
+    .union(Flags::SKIP_WORKTREE);
 
 /// One line of `git ls-files --stage`.
 #[derive(Clone, Copy)]
@@ -39,7 +41,10 @@ impl<'i> Tracked<'i> {
     }
 
     pub fn entry(&self) -> Entry {
-        Entry { mode: self.raw.mode.bits(), id: Oid(self.raw.id) }
+        Entry {
+            mode: self.raw.mode.bits(),
+            id: Oid(self.raw.id),
+        }
     }
 
     /// 1 to 3 in a conflict, else 0.
@@ -61,7 +66,10 @@ impl<'i> Tracked<'i> {
 
     /// As of when git last read the file.
     pub fn was_changed_since(&self, moment: (i64, u32)) -> bool {
-        (i64::from(self.raw.stat.ctime.secs), self.raw.stat.ctime.nsecs) >= moment
+        (
+            i64::from(self.raw.stat.ctime.secs),
+            self.raw.stat.ctime.nsecs,
+        ) >= moment
     }
 
     /// Zero also stands for "unknown".
@@ -77,7 +85,10 @@ impl<'i> Tracked<'i> {
             (known.secs, known.nsecs) == (time.0 as u32, time.1)
         };
         // A write in the clock tick in which the index was written leaves no trace in the times.
-        let is_settled = self.index.stat.is_some_and(|index| stat.changed < index.modified);
+        let is_settled = self
+            .index
+            .stat
+            .is_some_and(|index| stat.changed < index.modified);
         is_settled
             && same(known.mtime, stat.modified)
             && same(known.ctime, stat.changed)
@@ -101,11 +112,16 @@ pub enum Child<'i> {
 
 impl<'i> Span<'i> {
     pub fn iter(self) -> impl Iterator<Item = Tracked<'i>> {
-        self.entries.iter().map(move |raw| Tracked { index: self.index, raw })
+        self.entries.iter().map(move |raw| Tracked {
+            index: self.index,
+            raw,
+        })
     }
 
     pub fn folder(&self) -> &'i [u8] {
-        self.iter().next().map_or(b"", |first| &first.path().as_bytes()[..self.depth.saturating_sub(1)])
+        self.iter().next().map_or(b"", |first| {
+            &first.path().as_bytes()[..self.depth.saturating_sub(1)]
+        })
     }
 
     /// What is directly in the folder, by name. A conflict gives one leaf for each stage.
@@ -118,11 +134,19 @@ impl<'i> Span<'i> {
                 return Some((&path[self.depth..], Child::Leaf(first)));
             };
             let depth = self.depth + slash + 1;
-            let length =
-                self.entries.partition_point(|entry| entry.path(&self.index.state).starts_with(&path[..depth]));
+            let length = self
+                .entries
+                .partition_point(|entry| entry.path(&self.index.state).starts_with(&path[..depth]));
             let (entries, rest) = self.entries.split_at(length);
             self.entries = rest;
-            Some((&path[self.depth..depth - 1], Child::Folder(Span { entries, depth, ..self })))
+            Some((
+                &path[self.depth..depth - 1],
+                Child::Folder(Span {
+                    entries,
+                    depth,
+                    ..self
+                }),
+            ))
         })
     }
 }
@@ -136,8 +160,13 @@ impl Index {
             let scratch = tempfile::tempdir()?;
             let copy = scratch.path().join("index");
             copy_index(&file, &copy)?;
-            let call = checkout.git.call(["update-index", "--no-split-index", "--force-write-index"]).index(&copy);
-            call.set("index.sparse", "false").set("core.splitIndex", "false").run()?;
+            let call = checkout
+                .git
+                .call(["update-index", "--no-split-index", "--force-write-index"])
+                .index(&copy);
+            call.set("index.sparse", "false")
+                .set("core.splitIndex", "false")
+                .run()?;
             index.state = Self::read(&copy, checkout.repo.algorithm)?.state;
             ensure!(index.is_whole(), "git would not expand the index");
         }
@@ -148,22 +177,45 @@ impl Index {
     /// An index that holds just a tree, to stand in for a damaged one.
     pub fn of_tree(checkout: &Checkout, tree: Oid) -> Result<Self> {
         let scratch = Scratch::with_tree(&checkout.git, tree)?;
-        Ok(Self { stat: None, ..Self::read(&scratch.file(), checkout.repo.algorithm)? })
+        Ok(Self {
+            stat: None,
+            ..Self::read(&scratch.file(), checkout.repo.algorithm)?
+        })
     }
 
     pub fn read(file: &Path, algorithm: Algorithm) -> Result<Self> {
         let Some(opened) = files::optional(std::fs::File::open(file))? else {
-            return Ok(Self { state: gix_index::State::new(algorithm), stat: None, unusual: OnceLock::new() });
+            return Ok(Self {
+                state: gix_index::State::new(algorithm),
+                stat: None,
+                unusual: OnceLock::new(),
+            });
         };
         let stat = Stat::of_open(&opened)?;
         ensure!(stat.is_file(), "it is not a file");
         // SAFETY: git never writes to an index, but replaces it, and maps it in the same way.
-        let content = unsafe { memmap2::MmapOptions::new().populate().map_copy_read_only(&opened)? };
+        let content = unsafe {
+            memmap2::MmapOptions::new()
+                .populate()
+                .map_copy_read_only(&opened)?
+        };
         let limit = Some(content.len().saturating_mul(16).max(1 << 20));
-        let options =
-            gix_index::decode::Options { thread_limit: Some(1), alloc_limit_bytes: limit, ..Default::default() };
-        let decoded = gix_index::State::from_bytes(&content, std::time::UNIX_EPOCH.into(), algorithm, options);
-        Ok(Self { state: decoded.map_err(|error| anyhow!("{error}"))?.0, stat: Some(stat), unusual: OnceLock::new() })
+        let options = gix_index::decode::Options {
+            thread_limit: Some(1),
+            alloc_limit_bytes: limit,
+            ..Default::default()
+        };
+        let decoded = gix_index::State::from_bytes(
+            &content,
+            std::time::UNIX_EPOCH.into(),
+            algorithm,
+            options,
+        );
+        Ok(Self {
+            state: decoded.map_err(|error| anyhow!("{error}"))?.0,
+            stat: Some(stat),
+            unusual: OnceLock::new(),
+        })
     }
 
     /// A split or sparse one does not list every file itself.
@@ -177,9 +229,14 @@ impl Index {
         for tracked in self.all().iter() {
             let current = (tracked.path().as_bytes(), tracked.stage());
             // Most entries share a folder that has been checked already.
-            let name = current.0.strip_prefix(folder).filter(|name| !name.contains(&b'/'));
-            let is_confined =
-                name.map_or_else(|| path::is_confined(current.0), |name| !matches!(name, b"" | b"." | b".."));
+            let name = current
+                .0
+                .strip_prefix(folder)
+                .filter(|name| !name.contains(&b'/'));
+            let is_confined = name.map_or_else(
+                || path::is_confined(current.0),
+                |name| !matches!(name, b"" | b"." | b".."),
+            );
             ensure!(previous < current && is_confined, "it has a bad entry");
             if name.is_none() {
                 folder = &current.0[..current.0.len() - path::last_part(current.0).len()];
@@ -190,33 +247,54 @@ impl Index {
     }
 
     pub fn all(&self) -> Span<'_> {
-        Span { index: self, entries: self.state.entries(), depth: 0 }
+        Span {
+            index: self,
+            entries: self.state.entries(),
+            depth: 0,
+        }
     }
 
     /// The entry of a path that is not in conflict.
     pub fn get(&self, path: &[u8]) -> Option<Tracked<'_>> {
-        let raw = self.state.entry_by_path_and_stage(path.as_bstr(), gix_index::entry::Stage::Unconflicted)?;
+        let raw = self
+            .state
+            .entry_by_path_and_stage(path.as_bstr(), gix_index::entry::Stage::Unconflicted)?;
         Some(Tracked { index: self, raw })
     }
 
     /// Whether a folder has tracked files, other than the likes of `.gitkeep`.
     pub fn has_files_in(&self, folder: &[u8]) -> bool {
-        let inside = self.state.prefixed_entries([folder, b"/"].concat().as_bstr()).unwrap_or_default();
-        inside.iter().any(|entry| !path::last_part(entry.path(&self.state)).starts_with(b"."))
+        let inside = self
+            .state
+            .prefixed_entries([folder, b"/"].concat().as_bstr())
+            .unwrap_or_default();
+        inside
+            .iter()
+            .any(|entry| !path::last_part(entry.path(&self.state)).starts_with(b"."))
     }
 
     fn unusual(&self) -> impl Iterator<Item = Tracked<'_>> {
         let places = self.unusual.get_or_init(|| {
-            let is_unusual =
-                |it: &Tracked| it.raw.flags.intersects(FLAGS_AND_STAGES) || trees::is_attribute_file(it.path());
-            self.all().iter().enumerate().filter(|(_, tracked)| is_unusual(tracked)).map(|(place, _)| place).collect()
+            let is_unusual = |it: &Tracked| {
+                it.raw.flags.intersects(FLAGS_AND_STAGES) || trees::is_attribute_file(it.path())
+            };
+            self.all()
+                .iter()
+                .enumerate()
+                .filter(|(_, tracked)| is_unusual(tracked))
+                .map(|(place, _)| place)
+                .collect()
         });
-        places.iter().map(|place| Tracked { index: self, raw: self.state.entry(*place) })
+        places.iter().map(|place| Tracked {
+            index: self,
+            raw: self.state.entry(*place),
+        })
     }
 
     /// The entries that say what a tree cannot: a flag, or a stage of a conflict.
     pub fn flagged(&self) -> impl Iterator<Item = Tracked<'_>> {
-        self.unusual().filter(|tracked| tracked.raw.flags.intersects(FLAGS_AND_STAGES))
+        self.unusual()
+            .filter(|tracked| tracked.raw.flags.intersects(FLAGS_AND_STAGES))
     }
 
     pub fn has_flags_or_conflicts(&self) -> bool {
@@ -228,8 +306,12 @@ impl Index {
     }
 
     pub fn attribute_files(&self) -> Vec<(BString, Entry)> {
-        let found = self.unusual().filter(|tracked| trees::is_attribute_file(tracked.path()) && tracked.stage() == 0);
-        found.map(|tracked| (tracked.path().to_owned(), tracked.entry())).collect()
+        let found = self
+            .unusual()
+            .filter(|tracked| trees::is_attribute_file(tracked.path()) && tracked.stage() == 0);
+        found
+            .map(|tracked| (tracked.path().to_owned(), tracked.entry()))
+            .collect()
     }
 
     /// The edits that turn a tree into what is staged. Conflicts are left out, and a path that is
@@ -241,16 +323,25 @@ impl Index {
     }
 }
 
-fn compare(repo: &Repo, span: Span, cached: Option<&CachedTree>, tree: Option<Oid>, edits: &mut Edits) -> Result<()> {
-    if cached
-        .is_some_and(|cached| cached.num_entries == Some(span.entries.len() as u32) && Some(Oid(cached.id)) == tree)
-    {
+fn compare(
+    repo: &Repo,
+    span: Span,
+    cached: Option<&CachedTree>,
+    tree: Option<Oid>,
+    edits: &mut Edits,
+) -> Result<()> {
+    if cached.is_some_and(|cached| {
+        cached.num_entries == Some(span.entries.len() as u32) && Some(Oid(cached.id)) == tree
+    }) {
         return Ok(());
     }
     let (mut leaves, mut folders) = (repo.listing(tree)?, trees::Listing::new());
     folders.extend(leaves.extract_if(.., |_, entry| entry.mode == trees::FOLDER));
-    let cached_below: std::collections::HashMap<&[u8], _> =
-        cached.iter().flat_map(|cached| &cached.children).map(|child| (child.name.as_slice(), child)).collect();
+    let cached_below: std::collections::HashMap<&[u8], _> = cached
+        .iter()
+        .flat_map(|cached| &cached.children)
+        .map(|child| (child.name.as_slice(), child))
+        .collect();
     for (name, child) in span.children() {
         match child {
             Child::Leaf(tracked) if tracked.is_intent_to_add() => {}
@@ -265,8 +356,17 @@ fn compare(repo: &Repo, span: Span, cached: Option<&CachedTree>, tree: Option<Oi
             }
         }
     }
-    edits.extend(leaves.keys().map(|name| (path::join(span.folder(), name), None)));
-    folders
-        .iter()
-        .try_for_each(|(name, entry)| repo.diff_below(&path::join(span.folder(), name), Some(entry.id), None, edits))
+    edits.extend(
+        leaves
+            .keys()
+            .map(|name| (path::join(span.folder(), name), None)),
+    );
+    folders.iter().try_for_each(|(name, entry)| {
+        repo.diff_below(
+            &path::join(span.folder(), name),
+            Some(entry.id),
+            None,
+            edits,
+        )
+    })
 }

@@ -34,9 +34,14 @@ impl IndexEdit {
 
     /// Replacing an entry drops its flags, so this sets them again.
     pub fn keeping_flags_of(mut self, index: &Index) -> Self {
-        let replaced = self.entries.iter().filter(|(_, entry)| entry.is_some()).map(|(path, _)| path);
-        for tracked in
-            replaced.chain(self.intents_to_add.iter().map(|(path, _)| path)).filter_map(|path| index.get(path))
+        let replaced = self
+            .entries
+            .iter()
+            .filter(|(_, entry)| entry.is_some())
+            .map(|(path, _)| path);
+        for tracked in replaced
+            .chain(self.intents_to_add.iter().map(|(path, _)| path))
+            .filter_map(|path| index.get(path))
         {
             if tracked.is_assumed_unchanged() {
                 self.assume_unchanged.push(tracked.path().to_owned());
@@ -51,16 +56,47 @@ impl IndexEdit {
     /// Applies the edit to an index file that nobody else uses.
     pub fn apply(&self, git: &Git, algorithm: Algorithm, file: &Path) -> Result<()> {
         let line = |path: &[u8], stage: u32, entry: Entry| {
-            [format!("{:o} {} {stage}\t", entry.mode, entry.id).as_bytes(), path].concat()
+            [
+                format!("{:o} {} {stage}\t", entry.mode, entry.id).as_bytes(),
+                path,
+            ]
+            .concat()
         };
-        let gone = self.entries.iter().filter(|(_, entry)| entry.is_none()).map(|(path, _)| path);
-        let replaced =
-            self.conflicts.iter().map(|(path, ..)| path).chain(self.intents_to_add.iter().map(|(path, _)| path));
+        let gone = self
+            .entries
+            .iter()
+            .filter(|(_, entry)| entry.is_none())
+            .map(|(path, _)| path);
+        let replaced = self
+            .conflicts
+            .iter()
+            .map(|(path, ..)| path)
+            .chain(self.intents_to_add.iter().map(|(path, _)| path));
         // Last first, since git moves up all the entries after each one that goes.
-        let mut lines: Vec<_> =
-            gone.chain(replaced).rev().map(|path| line(path, 0, Entry { mode: 0, id: Oid::null(algorithm) })).collect();
-        lines.extend(self.entries.iter().filter_map(|(path, entry)| Some(line(path, 0, (*entry)?))));
-        lines.extend(self.conflicts.iter().map(|(path, stage, entry)| line(path, *stage, *entry)));
+        let mut lines: Vec<_> = gone
+            .chain(replaced)
+            .rev()
+            .map(|path| {
+                line(
+                    path,
+                    0,
+                    Entry {
+                        mode: 0,
+                        id: Oid::null(algorithm),
+                    },
+                )
+            })
+            .collect();
+        lines.extend(
+            self.entries
+                .iter()
+                .filter_map(|(path, entry)| Some(line(path, 0, (*entry)?))),
+        );
+        lines.extend(
+            self.conflicts
+                .iter()
+                .map(|(path, stage, entry)| line(path, *stage, *entry)),
+        );
         if !lines.is_empty() {
             git.call(["update-index", "-z", "--index-info"])
                 .index(file)
@@ -69,8 +105,10 @@ impl IndexEdit {
                 .run()?;
         }
         self.add_intents(git, file)?;
-        for (flag, paths) in [("--assume-unchanged", &self.assume_unchanged), ("--skip-worktree", &self.skip_worktree)]
-        {
+        for (flag, paths) in [
+            ("--assume-unchanged", &self.assume_unchanged),
+            ("--skip-worktree", &self.skip_worktree),
+        ] {
             if !paths.is_empty() {
                 git.call(["update-index", flag, "-z", "--stdin"])
                     .index(file)
@@ -80,7 +118,10 @@ impl IndexEdit {
             }
         }
         if self.refreshes {
-            git.call(["update-index", "-q", "--unmerged", "--refresh"]).index(file).without_terminal().run()?;
+            git.call(["update-index", "-q", "--unmerged", "--refresh"])
+                .index(file)
+                .without_terminal()
+                .run()?;
         }
         Ok(())
     }
@@ -101,13 +142,23 @@ impl IndexEdit {
             }
         }
         let add = || {
-            let call = git.with_work_tree(stand_ins.path()).call(["add", "--intent-to-add", "--force", "--sparse"]);
-            call.index(file).set("core.fileMode", "true").env("GIT_LITERAL_PATHSPECS", "1")
+            let call = git.with_work_tree(stand_ins.path()).call([
+                "add",
+                "--intent-to-add",
+                "--force",
+                "--sparse",
+            ]);
+            call.index(file)
+                .set("core.fileMode", "true")
+                .env("GIT_LITERAL_PATHSPECS", "1")
         };
         // Git matches every pathspec against every file, so `.` is much quicker. It fails if there is a conflict.
         add().args(["--ignore-removal", "."]).run().or_else(|_| {
             let paths = self.intents_to_add.iter().map(|(path, _)| path);
-            add().args(["--pathspec-from-file=-", "--pathspec-file-nul"]).input_list(paths, 0).run()
+            add()
+                .args(["--pathspec-from-file=-", "--pathspec-file-nul"])
+                .input_list(paths, 0)
+                .run()
         })
     }
 }

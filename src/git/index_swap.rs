@@ -41,15 +41,22 @@ impl Checkout<'_> {
             if index.stat.is_some() {
                 copy_index(&file("index"), &file(DRAFT))?;
             } else {
-                self.git.call(["read-tree", "--empty"]).index(&file(DRAFT)).run()?;
+                self.git
+                    .call(["read-tree", "--empty"])
+                    .index(&file(DRAFT))
+                    .run()?;
             }
             edit.apply(&self.git, self.repo.algorithm, &file(DRAFT))?;
             durable::sync_all(&[file(DRAFT), file(DRAFT_HEAD)])?;
             self.lock_index()?;
             // `git status` rewrites the index without changing what it says.
-            if Stat::of(&file("index"))? != index.stat && !Index::of(self)?.says_the_same_as(index) {
+            if Stat::of(&file("index"))? != index.stat && !Index::of(self)?.says_the_same_as(index)
+            {
                 files::remove_file(&file("index.lock"))?;
-                return Err(refusal("git changed the index meanwhile", "run the command again"));
+                return Err(refusal(
+                    "git changed the index meanwhile",
+                    "run the command again",
+                ));
             }
             move_head().or_else(|error| {
                 // Git can fail after it has moved the ref; then the new index belongs with it.
@@ -71,10 +78,15 @@ impl Checkout<'_> {
         let draft = self.worktree.git_dir.join("wt-rebuilt-index");
         files::remove_file(&draft)?;
         files::remove_file(&draft.with_extension("lock"))?;
-        self.git.call(["read-tree", &tree.to_string()]).index(&draft).set("core.sparseCheckout", "false").run()?;
+        self.git
+            .call(["read-tree", &tree.to_string()])
+            .index(&draft)
+            .set("core.sparseCheckout", "false")
+            .run()?;
         edit.apply(&self.git, self.repo.algorithm, &draft)?;
         durable::sync(&draft)?;
-        fs::rename(&draft, self.worktree.git_dir.join("index")).with_context(|| files::cannot_write(&draft))
+        fs::rename(&draft, self.worktree.git_dir.join("index"))
+            .with_context(|| files::cannot_write(&draft))
     }
 
     fn lock_index(&self) -> Result<()> {
@@ -84,7 +96,9 @@ impl Checkout<'_> {
                 Err(error) if error.kind() != ErrorKind::AlreadyExists => {
                     return Err(error).with_context(|| files::cannot_write(&lock));
                 }
-                Err(_) if start.elapsed() < LOCK_PATIENCE => std::thread::sleep(Duration::from_millis(10)),
+                Err(_) if start.elapsed() < LOCK_PATIENCE => {
+                    std::thread::sleep(Duration::from_millis(10))
+                }
                 Err(_) => {
                     return Err(refusal(
                         "git's index is locked",
@@ -99,17 +113,29 @@ impl Checkout<'_> {
     /// Ends a swap, perhaps one that was cut off: forwards if HEAD has moved, else backwards.
     pub fn finish_index_swap(&self) -> Result<()> {
         let file = |name: &str| self.worktree.git_dir.join(name);
-        let Some(wanted) = files::read(&file(DRAFT_HEAD))? else { return Ok(()) };
+        let Some(wanted) = files::read(&file(DRAFT_HEAD))? else {
+            return Ok(());
+        };
         let inode = |name| Stat::of(&file(name)).map(|stat| stat.map(|stat| stat.inode));
         if inode(DRAFT)?.is_some() && inode(DRAFT)? == inode("index.lock")? {
-            if self.head()?.commit.map(String::from).unwrap_or_default().as_bytes() == wanted.as_bytes() {
-                fs::rename(file("index.lock"), file("index")).with_context(|| files::cannot_write(&file("index")))?;
+            if self
+                .head()?
+                .commit
+                .map(String::from)
+                .unwrap_or_default()
+                .as_bytes()
+                == wanted.as_bytes()
+            {
+                fs::rename(file("index.lock"), file("index"))
+                    .with_context(|| files::cannot_write(&file("index")))?;
                 durable::sync(&self.worktree.git_dir)?;
             } else {
                 files::remove_file(&file("index.lock"))?;
             }
         }
-        [DRAFT, "wt-index.lock", DRAFT_HEAD].iter().try_for_each(|name| files::remove_file(&file(name)))
+        [DRAFT, "wt-index.lock", DRAFT_HEAD]
+            .iter()
+            .try_for_each(|name| files::remove_file(&file(name)))
     }
 
     pub fn has_unfinished_index_swap(&self) -> bool {
@@ -121,7 +147,14 @@ impl Index {
     fn says_the_same_as(&self, other: &Self) -> bool {
         fn lines(index: &Index) -> impl Iterator<Item = impl PartialEq> {
             index.all().iter().map(|t| {
-                (t.path(), t.entry(), t.stage(), t.is_intent_to_add(), t.is_assumed_unchanged(), t.skips_worktree())
+                (
+                    t.path(),
+                    t.entry(),
+                    t.stage(),
+                    t.is_intent_to_add(),
+                    t.is_assumed_unchanged(),
+                    t.skips_worktree(),
+                )
             })
         }
         lines(self).eq(lines(other))

@@ -15,14 +15,19 @@ pub const REMOVED: &str = "removed-by-wt";
 /// Where the user believes to stand. A shell in a removed tree is really in the trash, or nowhere.
 pub fn working_folder() -> Result<PathBuf> {
     let real = std::env::current_dir().ok();
-    let named = std::env::var_os("PWD").map(PathBuf::from).filter(|named| named.is_absolute());
+    let named = std::env::var_os("PWD")
+        .map(PathBuf::from)
+        .filter(|named| named.is_absolute());
     match (real, named) {
         (Some(real), Some(named)) if real != named && real.ancestors().any(is_in_the_trash) => {
             Ok(path::resolve(&named))
         }
         (Some(real), _) => Ok(real),
         (None, Some(named)) => Ok(path::resolve(&named)),
-        (None, None) => Err(failure("the current folder is gone", "change to one that exists")),
+        (None, None) => Err(failure(
+            "the current folder is gone",
+            "change to one that exists",
+        )),
     }
 }
 
@@ -43,14 +48,30 @@ impl Location {
     /// The repository whose `.git` is directly in this folder.
     pub fn at(top: &Path) -> Option<Self> {
         let dot_git = top.join(".git");
-        let named = if dot_git.is_dir() { path::resolve(&dot_git) } else { read_gitfile(top)? };
-        let git_dir = if has_a_head(&named) { named } else { moved_along(top, &named)? };
-        Some(Self { top: Some(top.to_owned()), common: common_dir(&git_dir), git_dir })
+        let named = if dot_git.is_dir() {
+            path::resolve(&dot_git)
+        } else {
+            read_gitfile(top)?
+        };
+        let git_dir = if has_a_head(&named) {
+            named
+        } else {
+            moved_along(top, &named)?
+        };
+        Some(Self {
+            top: Some(top.to_owned()),
+            common: common_dir(&git_dir),
+            git_dir,
+        })
     }
 
     /// A repository as seen from its common git folder.
     pub fn bare(common: &Path) -> Self {
-        Self { top: None, git_dir: common.to_owned(), common: common.to_owned() }
+        Self {
+            top: None,
+            git_dir: common.to_owned(),
+            common: common.to_owned(),
+        }
     }
 
     pub fn is_linked(&self) -> bool {
@@ -61,23 +82,36 @@ impl Location {
     pub fn around(folder: &Path) -> Result<Self> {
         for above in folder.ancestors() {
             if let Some(found) = Self::at(above) {
-                let holds_it = |tree: &Self| found.git_dir.starts_with(tree.git_dir.join("modules"));
+                let holds_it =
+                    |tree: &Self| found.git_dir.starts_with(tree.git_dir.join("modules"));
                 return Ok(Self::nearest_tree(above).filter(holds_it).unwrap_or(found));
             }
             if above.join(".git").is_file() {
-                let cause = format!("{} names a repository that is not there", show_path(&above.join(".git")));
-                return Err(failure(cause, "run wt in the main checkout, from where it mends the link"));
+                let cause = format!(
+                    "{} names a repository that is not there",
+                    show_path(&above.join(".git"))
+                );
+                return Err(failure(
+                    cause,
+                    "run wt in the main checkout, from where it mends the link",
+                ));
             }
             if is_git_dir(above) {
                 return Ok(Self::bare(above));
             }
         }
-        Err(failure("not inside a git repository", "change to a repository's folder, or make one with `git init`"))
+        Err(failure(
+            "not inside a git repository",
+            "change to a repository's folder, or make one with `git init`",
+        ))
     }
 
     /// The linked worktree that this folder is in, through any repositories nested in it.
     pub fn nearest_tree(folder: &Path) -> Option<Self> {
-        folder.ancestors().filter_map(Self::at).find(Self::is_linked)
+        folder
+            .ancestors()
+            .filter_map(Self::at)
+            .find(Self::is_linked)
     }
 }
 
@@ -91,7 +125,10 @@ pub fn usual_anchor(common: &Path) -> &Path {
 
 /// A HEAD that is a link may lead nowhere.
 fn has_a_head(folder: &Path) -> bool {
-    folder.join("HEAD").symlink_metadata().is_ok_and(|head| !head.is_dir())
+    folder
+        .join("HEAD")
+        .symlink_metadata()
+        .is_ok_and(|head| !head.is_dir())
 }
 
 pub fn is_git_dir(folder: &Path) -> bool {
@@ -101,7 +138,9 @@ pub fn is_git_dir(folder: &Path) -> bool {
 /// A file of git's that holds one path, which is relative to the file's folder.
 pub(super) fn read_path(folder: &Path, name: &str, prefix: &str) -> Option<PathBuf> {
     let content = files::read(&folder.join(name)).ok()??;
-    let named = content.strip_prefix(prefix.as_bytes())?.trim_end_with(|c| c == '\n' || c == '\r');
+    let named = content
+        .strip_prefix(prefix.as_bytes())?
+        .trim_end_with(|c| c == '\n' || c == '\r');
     (!named.is_empty()).then(|| path::resolve(&folder.join(path::os(named))))
 }
 
@@ -114,7 +153,9 @@ pub fn read_gitfile(top: &Path) -> Option<PathBuf> {
 pub fn linked_git_dir(top: &Path) -> Option<PathBuf> {
     let git_dir = read_gitfile(top).filter(|git_dir| git_dir.join("commondir").exists())?;
     let named = read_path(&git_dir, "gitdir", "").filter(|named| files::exists(named));
-    named.is_none_or(|named| named == top.join(".git")).then_some(git_dir)
+    named
+        .is_none_or(|named| named == top.join(".git"))
+        .then_some(git_dir)
 }
 
 fn common_dir(git_dir: &Path) -> PathBuf {
@@ -127,6 +168,11 @@ fn moved_along(top: &Path, named: &Path) -> Option<PathBuf> {
     if !named.parent()?.ends_with("worktrees") {
         return None;
     }
-    let candidates = top.ancestors().skip(1).flat_map(|above| [above.join(".git"), above.to_owned()]);
-    candidates.map(|common| common.join("worktrees").join(name)).find(|git_dir| git_dir.join("commondir").exists())
+    let candidates = top
+        .ancestors()
+        .skip(1)
+        .flat_map(|above| [above.join(".git"), above.to_owned()]);
+    candidates
+        .map(|common| common.join("worktrees").join(name))
+        .find(|git_dir| git_dir.join("commondir").exists())
 }

@@ -35,7 +35,11 @@ impl Git {
     pub(super) fn note_locks(&self, names: &[&[u8]]) -> Option<NamedTempFile> {
         let write = || -> Result<NamedTempFile> {
             let mut list = Vec::new();
-            for file in self.lock_files(names)?.iter().filter(|file| !files::exists(file)) {
+            for file in self
+                .lock_files(names)?
+                .iter()
+                .filter(|file| !files::exists(file))
+            {
                 list.extend([path::bytes(file.strip_prefix(&self.common)?), &b"\0"[..]].concat());
             }
             durable::private_folder(&notes_folder(&self.common))?;
@@ -59,10 +63,16 @@ impl Git {
         }
         let mut locks = Vec::new();
         for name in names {
-            let folders = if name == b"HEAD" { vec![&self.git_dir] } else { vec![&self.git_dir, &self.common] };
+            let folders = if name == b"HEAD" {
+                vec![&self.git_dir]
+            } else {
+                vec![&self.git_dir, &self.common]
+            };
             for folder in folders {
                 let locked = [name, &[b"logs/", name].concat(), b"reftable/tables.list"];
-                locks.extend(locked.map(|file| path::under(folder, file).with_added_extension("lock")));
+                locks.extend(
+                    locked.map(|file| path::under(folder, file).with_added_extension("lock")),
+                );
             }
             if name == b"packed-refs" {
                 locks.push(self.common.join("packed-refs.new"));
@@ -78,7 +88,9 @@ impl Repo {
         let folder = notes_folder(&self.common);
         for name in files::names_in(&folder)? {
             let note = path::under(&folder, &name);
-            let Some(opened) = files::optional(File::open(&note))? else { continue };
+            let Some(opened) = files::optional(File::open(&note))? else {
+                continue;
+            };
             // Its writer holds this lock for as long as it lives.
             if opened.try_lock().is_ok() && self.remove_locks_in(&note)? {
                 files::remove_file(&note)?;
@@ -89,13 +101,16 @@ impl Repo {
 
     /// False if one of them must be looked at again.
     fn remove_locks_in(&self, note: &Path) -> Result<bool> {
-        let (Some(noted), Some(list)) = (Stat::of(note)?, files::read(note)?) else { return Ok(true) };
+        let (Some(noted), Some(list)) = (Stat::of(note)?, files::read(note)?) else {
+            return Ok(true);
+        };
         for name in list.split_str("\0") {
             let is_a_lock = name.ends_with(b".lock") || name == b"packed-refs.new";
             let lock = path::under(&self.common, name);
             let is_ours = is_a_lock
                 && files::is_inside(&self.common, name)
-                && Stat::of(&lock)?.is_some_and(|made| made.changed_at() < noted.changed_at() + LONGEST_CALL);
+                && Stat::of(&lock)?
+                    .is_some_and(|made| made.changed_at() < noted.changed_at() + LONGEST_CALL);
             if is_ours && !self.remove_lock_unless_held(&lock)? {
                 return Ok(false);
             }
@@ -109,7 +124,10 @@ impl Repo {
         let (gits, start) = (process::gits_in(&self.places()?), Instant::now());
         while Stat::of(lock)? == before {
             if gits.iter().all(|git| git.life() == Life::Dead) {
-                log::info!("removing {}, which a killed git of wt's left", show_path(lock));
+                log::info!(
+                    "removing {}, which a killed git of wt's left",
+                    show_path(lock)
+                );
                 files::remove_file(lock)?;
                 break;
             }

@@ -24,7 +24,9 @@ impl Repo {
     }
 
     fn is_merged_into(&self, tip: Oid, target: Oid) -> Result<bool> {
-        let Some(base) = self.merge_base(tip, target)? else { return Ok(false) };
+        let Some(base) = self.merge_base(tip, target)? else {
+            return Ok(false);
+        };
         if base == tip || base == target {
             return Ok(base == tip);
         }
@@ -45,27 +47,41 @@ impl Repo {
         }
         let theirs = self.commits_touching(&work, base, target)?;
         Ok(!theirs.is_empty()
-            && (self.patches_are_among(base, tip, &theirs)? || self.merge_adds_nothing(tip, target, target_tree)?))
+            && (self.patches_are_among(base, tip, &theirs)?
+                || self.merge_adds_nothing(tip, target, target_tree)?))
     }
 
     fn commits_touching(&self, work: &Edits, base: Oid, target: Oid) -> Result<Vec<BString>> {
-        let call = self.git.call(["rev-list", "--no-merges", "--full-history", &format!("{base}..{target}"), "--"]);
+        let call = self.git.call([
+            "rev-list",
+            "--no-merges",
+            "--full-history",
+            &format!("{base}..{target}"),
+            "--",
+        ]);
         if work.len() > MOST_PATHS {
             return call.lines();
         }
-        call.env("GIT_LITERAL_PATHSPECS", "1").args(work.keys().map(|path| path::os(path))).lines()
+        call.env("GIT_LITERAL_PATHSPECS", "1")
+            .args(work.keys().map(|path| path::os(path)))
+            .lines()
     }
 
     /// Whether the whole branch, or else each of its commits, has the patch of one of `theirs`.
     fn patches_are_among(&self, base: Oid, tip: Oid, theirs: &[BString]) -> Result<bool> {
         let theirs = self.patch_ids(theirs)?;
-        let is_among =
-            |commits: &[BString]| self.patch_ids(commits).map(|ids| !ids.is_empty() && ids.is_subset(&theirs));
+        let is_among = |commits: &[BString]| {
+            self.patch_ids(commits)
+                .map(|ids| !ids.is_empty() && ids.is_subset(&theirs))
+        };
         if is_among(&[format!("{tip} {base}").into()])? {
             return Ok(true);
         }
         // A merge commit has no patch, and may hold work of its own.
-        let ours = self.git.call(["rev-list", "--parents", &format!("{base}..{tip}")]).lines()?;
+        let ours = self
+            .git
+            .call(["rev-list", "--parents", &format!("{base}..{tip}")])
+            .lines()?;
         Ok(ours.iter().all(|line| line.fields().count() == 2) && is_among(&ours)?)
     }
 
@@ -79,8 +95,16 @@ impl Repo {
                 .offline()
                 .input_list(batch, b'\n')
                 .output()?;
-            let lines = self.git.call(["patch-id", "--verbatim"]).input(patches).lines()?;
-            ids.extend(lines.iter().filter_map(|line| line.fields().next().map(BString::from)));
+            let lines = self
+                .git
+                .call(["patch-id", "--verbatim"])
+                .input(patches)
+                .lines()?;
+            ids.extend(
+                lines
+                    .iter()
+                    .filter_map(|line| line.fields().next().map(BString::from)),
+            );
         }
         Ok(ids)
     }
@@ -88,7 +112,12 @@ impl Repo {
     fn merge_adds_nothing(&self, tip: Oid, target: Oid, target_tree: Oid) -> Result<bool> {
         // The trial merge writes its objects aside, so that looking changes nothing.
         let aside = Aside::new(self)?;
-        let call = self.git.call(["merge-tree", "--write-tree", &target.to_string(), &tip.to_string()]);
+        let call = self.git.call([
+            "merge-tree",
+            "--write-tree",
+            &target.to_string(),
+            &tip.to_string(),
+        ]);
         let output = aside.for_call(call).offline().attempt()?;
         Ok(output.status.success() && output.stdout.trim() == target_tree.to_string().as_bytes())
     }

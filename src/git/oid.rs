@@ -20,7 +20,9 @@ pub struct Oid(pub(super) ObjectId);
 
 impl Oid {
     pub fn parse(hex: &[u8]) -> Result<Self> {
-        ObjectId::from_hex(hex).map(Self).map_err(|_| anyhow!("`{}` is no object id", show(hex)))
+        ObjectId::from_hex(hex)
+            .map(Self)
+            .map_err(|_| anyhow!("`{}` is no object id", show(hex)))
     }
 
     pub fn null(algorithm: Algorithm) -> Self {
@@ -40,7 +42,11 @@ impl Oid {
     /// The id that a file or link would have as a blob, with no conversion.
     pub fn of_file(algorithm: Algorithm, path: &Path, stat: &Stat) -> Result<Self> {
         if stat.is_link() {
-            return Ok(Self::of_object(algorithm, "blob", &files::link_target(path)?));
+            return Ok(Self::of_object(
+                algorithm,
+                "blob",
+                &files::link_target(path)?,
+            ));
         }
         Hasher::for_object(algorithm, "blob", stat.size).finish_with_file(path)
     }
@@ -82,7 +88,11 @@ pub enum Hasher {
 
 impl Hasher {
     pub fn new(algorithm: Algorithm) -> Self {
-        if algorithm == Algorithm::Sha1 { Self::Sha1(sha1::Sha1::new()) } else { Self::Sha256(sha2::Sha256::new()) }
+        if algorithm == Algorithm::Sha1 {
+            Self::Sha1(sha1::Sha1::new())
+        } else {
+            Self::Sha256(sha2::Sha256::new())
+        }
     }
 
     pub fn for_object(algorithm: Algorithm, kind: impl Display, size: u64) -> Self {
@@ -120,7 +130,10 @@ impl Hasher {
     fn finish_with_file(mut self, path: &Path) -> Result<Oid> {
         let (mut file, mut buffer) = (files::open(path)?, [0; 32 << 10]);
         loop {
-            match file.read(&mut buffer).with_context(|| files::cannot_read(path))? {
+            match file
+                .read(&mut buffer)
+                .with_context(|| files::cannot_read(path))?
+            {
                 0 => return Ok(self.finish()),
                 length => self.update(&buffer[..length]),
             }

@@ -22,14 +22,24 @@ const AT_REST: u64 = 3600;
 impl Repo {
     /// Packs those of `objects` that are loose and small.
     pub fn pack_as_own(&self, objects: &[Oid]) -> Result<()> {
-        let is_small =
-            |id: &&Oid| Stat::of(&self.loose_file(**id)).is_ok_and(|stat| stat.is_some_and(|it| it.size <= LARGEST));
-        let ids: Vec<String> = objects.iter().filter(is_small).map(Oid::to_string).collect();
+        let is_small = |id: &&Oid| {
+            Stat::of(&self.loose_file(**id))
+                .is_ok_and(|stat| stat.is_some_and(|it| it.size <= LARGEST))
+        };
+        let ids: Vec<String> = objects
+            .iter()
+            .filter(is_small)
+            .map(Oid::to_string)
+            .collect();
         if ids.is_empty() {
             return Ok(());
         }
         let folder = self.common.join("objects/pack");
-        let call = self.git.call(["pack-objects", "-q", "--threads=1"]).arg(folder.join("pack")).offline();
+        let call = self
+            .git
+            .call(["pack-objects", "-q", "--threads=1"])
+            .arg(folder.join("pack"))
+            .offline();
         for name in call.input_list(ids, b'\n').ids()? {
             std::fs::write(folder.join(format!("pack-{name}.keep")), MARK)?;
         }
@@ -39,13 +49,17 @@ impl Repo {
     /// Hands back the packs that have rested for `age` seconds.
     pub fn release_own_packs(&self, age: u64) -> Result<()> {
         let folder = self.common.join("objects/pack");
-        for name in files::names_in(&folder)?.iter().filter(|name| name.ends_with_str(".keep")) {
+        for name in files::names_in(&folder)?
+            .iter()
+            .filter(|name| name.ends_with_str(".keep"))
+        {
             let keep = path::under(&folder, name);
             if files::read(&keep)?.as_deref() != Some(MARK) {
                 continue;
             }
             let pack = keep.with_extension("pack");
-            let rested = Stat::of(&pack)?.map(|stat| os::now().saturating_sub(stat.modified.0.unsigned_abs()));
+            let rested = Stat::of(&pack)?
+                .map(|stat| os::now().saturating_sub(stat.modified.0.unsigned_abs()));
             // From an old pack, gc drops unreachable objects instead of leaving them loose.
             if rested >= Some(age.max(AT_REST)) {
                 files::open(&pack)?.set_modified(UNIX_EPOCH + Duration::from_secs(1))?;

@@ -43,14 +43,20 @@ pub struct Aside(tempfile::TempDir);
 
 impl Aside {
     pub(super) fn new(repo: &Repo) -> Result<Self> {
-        let folder = tempfile::Builder::new().permissions(Permissions::from_mode(0o700)).tempdir()?;
+        let folder = tempfile::Builder::new()
+            .permissions(Permissions::from_mode(0o700))
+            .tempdir()?;
         std::fs::create_dir(folder.path().join("info"))?;
-        std::fs::write(folder.path().join("info/alternates"), path::bytes(&repo.common.join("objects")))?;
+        std::fs::write(
+            folder.path().join("info/alternates"),
+            path::bytes(&repo.common.join("objects")),
+        )?;
         Ok(Self(folder))
     }
 
     pub(super) fn for_call(&self, call: Call) -> Call {
-        call.env("GIT_OBJECT_DIRECTORY", self.0.path()).set("core.fsync", "none")
+        call.env("GIT_OBJECT_DIRECTORY", self.0.path())
+            .set("core.fsync", "none")
     }
 }
 
@@ -69,14 +75,21 @@ impl<'r> Pack<'r> {
 
     pub fn with(repo: &'r Repo, writes: Writes) -> Self {
         // The system's temporary folder may be memory.
-        let spool = (writes == Writes::ToDisk).then(|| SpooledTempFile::new_in(IN_MEMORY, &repo.common));
-        Self { repo, spool, ids: HashSet::new(), entries: 0 }
+        let spool =
+            (writes == Writes::ToDisk).then(|| SpooledTempFile::new_in(IN_MEMORY, &repo.common));
+        Self {
+            repo,
+            spool,
+            ids: HashSet::new(),
+            entries: 0,
+        }
     }
 
     pub fn add(&mut self, kind: Kind, content: &[u8]) -> Result<Oid> {
         let id = Oid::of_object(self.repo.algorithm, kind, content);
         if self.spool.is_some() && !self.ids.contains(&id) {
-            self.append(kind, content.len() as u64, content).context("cannot write git objects")?;
+            self.append(kind, content.len() as u64, content)
+                .context("cannot write git objects")?;
         }
         Ok(id)
     }
@@ -96,10 +109,15 @@ impl<'r> Pack<'r> {
         let mut file: File = files::open(path)?;
         let size = Stat::of_open(&file)?.size;
         if size > IN_MEMORY as u64 {
-            return self.append(Kind::Blob, size, file).with_context(|| format!("cannot save {}", show_path(path)));
+            return self
+                .append(Kind::Blob, size, file)
+                .with_context(|| format!("cannot save {}", show_path(path)));
         }
         let mut content = Vec::with_capacity(size as usize);
-        Read::by_ref(&mut file).take(size).read_to_end(&mut content).with_context(|| files::cannot_read(path))?;
+        Read::by_ref(&mut file)
+            .take(size)
+            .read_to_end(&mut content)
+            .with_context(|| files::cannot_read(path))?;
         self.add(Kind::Blob, &content)
     }
 
@@ -130,15 +148,28 @@ impl<'r> Pack<'r> {
 
     /// Has git write the objects to disk, then reads each one back.
     pub fn write(mut self) -> Result<Written> {
-        let (Some(mut spool), 1..) = (self.spool.take(), self.entries) else { return Ok(Written::default()) };
+        let (Some(mut spool), 1..) = (self.spool.take(), self.entries) else {
+            return Ok(Written::default());
+        };
         let length = spool.stream_position()?;
-        let new = self.ids.iter().filter(|id| !self.repo.is_known(**id)).count();
+        let new = self
+            .ids
+            .iter()
+            .filter(|id| !self.repo.is_known(**id))
+            .count();
         // Unpacking passes over what git has already. A pack would hold a second copy of it.
-        let command: &[&str] = if new > MOST_LOOSE { &["index-pack", "--stdin"] } else { &["unpack-objects", "-q"] };
+        let command: &[&str] = if new > MOST_LOOSE {
+            &["index-pack", "--stdin"]
+        } else {
+            &["unpack-objects", "-q"]
+        };
         // Git drops an object without a word if a `git gc` deletes its empty folder at that moment.
         retry(|| self.hand_over(command, &mut spool, length))?;
         let objects = new as u64;
-        Ok(Written { objects, bytes: length + 4096 * objects })
+        Ok(Written {
+            objects,
+            bytes: length + 4096 * objects,
+        })
     }
 
     /// For objects that are only to be looked at.
@@ -146,21 +177,35 @@ impl<'r> Pack<'r> {
         let aside = Aside::new(self.repo)?;
         if let Some(mut spool) = self.spool.take() {
             let length = spool.stream_position()?;
-            self.feed(aside.for_call(self.repo.git.call(["index-pack", "--stdin"])), &mut spool, length)?;
+            self.feed(
+                aside.for_call(self.repo.git.call(["index-pack", "--stdin"])),
+                &mut spool,
+                length,
+            )?;
         }
         Ok(aside)
     }
 
     /// Gives the pack itself, and writes no object.
     pub fn write_to(mut self, out: &mut dyn Write) -> Result<()> {
-        let (Some(mut spool), 1..) = (self.spool.take(), self.entries) else { return Ok(()) };
+        let (Some(mut spool), 1..) = (self.spool.take(), self.entries) else {
+            return Ok(());
+        };
         let length = spool.stream_position()?;
-        Ok(encode(self.repo.algorithm, self.entries, &mut spool, length, out)?)
+        Ok(encode(
+            self.repo.algorithm,
+            self.entries,
+            &mut spool,
+            length,
+            out,
+        )?)
     }
 
     fn hand_over(&self, command: &[&str], spool: &mut SpooledTempFile, length: u64) -> Result<()> {
         self.feed(self.repo.git.call(command), spool, length)?;
-        self.ids.iter().try_for_each(|id| self.repo.stream(*id, &mut io::sink()))
+        self.ids
+            .iter()
+            .try_for_each(|id| self.repo.stream(*id, &mut io::sink()))
     }
 
     fn feed(&self, git: Call, spool: &mut SpooledTempFile, length: u64) -> Result<()> {
@@ -177,9 +222,15 @@ fn encode(
     out: &mut dyn Write,
 ) -> io::Result<()> {
     spool.rewind()?;
-    let (mut out, mut hasher) = (BufWriter::with_capacity(64 << 10, out), Hasher::new(algorithm));
+    let (mut out, mut hasher) = (
+        BufWriter::with_capacity(64 << 10, out),
+        Hasher::new(algorithm),
+    );
     let header = [&b"PACK\0\0\0\x02"[..], &entries.to_be_bytes()].concat();
-    io::copy(&mut header.chain(spool.take(length)), &mut hasher.tee(&mut out))?;
+    io::copy(
+        &mut header.chain(spool.take(length)),
+        &mut hasher.tee(&mut out),
+    )?;
     out.write_all(hasher.finish().as_bytes())?;
     out.flush()
 }

@@ -21,13 +21,19 @@ pub struct Reached {
 }
 
 fn revisions(tips: &[Oid], except: &[Oid]) -> Vec<String> {
-    tips.iter().map(Oid::to_string).chain(except.iter().map(|id| format!("^{id}"))).collect()
+    tips.iter()
+        .map(Oid::to_string)
+        .chain(except.iter().map(|id| format!("^{id}")))
+        .collect()
 }
 
 /// Git otherwise maps whole packs, and holds large files to look for deltas.
 pub(super) fn in_little_memory(call: Call) -> Call {
-    let call = call.set("core.packedGitWindowSize", "8m").set("core.packedGitLimit", "32m");
-    call.set("pack.windowMemory", "16m").set("pack.threads", "1")
+    let call = call
+        .set("core.packedGitWindowSize", "8m")
+        .set("core.packedGitLimit", "32m");
+    call.set("pack.windowMemory", "16m")
+        .set("pack.threads", "1")
 }
 
 impl Repo {
@@ -37,13 +43,17 @@ impl Repo {
         if tips.is_empty() {
             return Ok(reached);
         }
-        let call = self.git.call(["rev-list", "--objects-edge", "--stdin"]).offline();
+        let call = self
+            .git
+            .call(["rev-list", "--objects-edge", "--stdin"])
+            .offline();
         for line in call.input_list(revisions(tips, except), b'\n').lines()? {
             match line.strip_prefix(b"-") {
                 Some(base) => reached.bases.push(Oid::parse(base)?),
-                None => {
-                    reached.objects.push(Object { id: Oid::parse(line.fields().next().unwrap_or_default())?, line })
-                }
+                None => reached.objects.push(Object {
+                    id: Oid::parse(line.fields().next().unwrap_or_default())?,
+                    line,
+                }),
             }
         }
         reached.bases.sort();
@@ -52,25 +62,51 @@ impl Repo {
 
     /// Whether `tips` reach more than so many commits that `except` does not.
     pub fn has_more_commits_than(&self, most: usize, tips: &[Oid], except: &[Oid]) -> Result<bool> {
-        Ok(!self.git.search(&["-1", &format!("--skip={most}")], &revisions(tips, except), &[])?.is_empty())
+        Ok(!self
+            .git
+            .search(
+                &["-1", &format!("--skip={most}")],
+                &revisions(tips, except),
+                &[],
+            )?
+            .is_empty())
     }
 
     /// Where the line of first parents begins.
     pub fn first_commit_under(&self, tip: Oid) -> Result<Option<Oid>> {
-        Ok(self.git.search(&["--max-parents=0", "--first-parent"], &[tip.to_string()], &[])?.pop())
+        Ok(self
+            .git
+            .search(
+                &["--max-parents=0", "--first-parent"],
+                &[tip.to_string()],
+                &[],
+            )?
+            .pop())
     }
 
     /// Writes a pack that needs no other object to be read.
     pub fn pack_objects(&self, objects: &[&Object], out: &mut dyn Write) -> Result<()> {
-        let call = self.git.call(["pack-objects", "-q", "--stdout", "--delta-base-offset"]).offline();
-        in_little_memory(call).input_list(objects.iter().map(|object| &object.line), b'\n').stream_to(out)
+        let call = self
+            .git
+            .call(["pack-objects", "-q", "--stdout", "--delta-base-offset"])
+            .offline();
+        in_little_memory(call)
+            .input_list(objects.iter().map(|object| &object.line), b'\n')
+            .stream_to(out)
     }
 
     /// Takes in the objects of a pack of about this length.
     pub fn unpack(&self, mut pack: impl Read + Send, length: u64) -> Result<()> {
         const LARGEST_LOOSE: u64 = 256 << 10;
-        let args = if length > LARGEST_LOOSE { ["index-pack", "--stdin"] } else { ["unpack-objects", "-q"] };
-        self.git.call(args).offline().run_with(|input| io::copy(&mut pack, input).map(drop))
+        let args = if length > LARGEST_LOOSE {
+            ["index-pack", "--stdin"]
+        } else {
+            ["unpack-objects", "-q"]
+        };
+        self.git
+            .call(args)
+            .offline()
+            .run_with(|input| io::copy(&mut pack, input).map(drop))
     }
 
     pub fn copy_objects_from(&self, other: &Self, objects: &[Object]) -> Result<()> {

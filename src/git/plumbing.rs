@@ -42,15 +42,28 @@ pub struct Git {
 impl Git {
     pub(super) fn new(common: &Path) -> Self {
         let (common, git_dir) = (common.to_owned(), common.to_owned());
-        Self { common, git_dir, work_tree: None, overrides: Arc::default(), offline: false, ignores_case: false }
+        Self {
+            common,
+            git_dir,
+            work_tree: None,
+            overrides: Arc::default(),
+            offline: false,
+            ignores_case: false,
+        }
     }
 
     pub(super) fn with_overrides(self, overrides: Vec<(BString, BString)>) -> Self {
-        Self { overrides: Arc::new(overrides), ..self }
+        Self {
+            overrides: Arc::new(overrides),
+            ..self
+        }
     }
 
     pub(super) fn offline(self) -> Self {
-        Self { offline: true, ..self }
+        Self {
+            offline: true,
+            ..self
+        }
     }
 
     pub fn is_same_name(&self, one: &[u8], other: &[u8]) -> bool {
@@ -58,20 +71,38 @@ impl Git {
     }
 
     pub fn with_git_dir(&self, git_dir: &Path) -> Self {
-        Self { git_dir: git_dir.to_owned(), work_tree: None, ..self.clone() }
+        Self {
+            git_dir: git_dir.to_owned(),
+            work_tree: None,
+            ..self.clone()
+        }
     }
 
     pub fn with_work_tree(&self, work_tree: &Path) -> Self {
-        Self { work_tree: Some(work_tree.to_owned()), ..self.clone() }
+        Self {
+            work_tree: Some(work_tree.to_owned()),
+            ..self.clone()
+        }
     }
 
     /// One of wt's own calls: no hook runs, and the terminal's signals do not reach it.
     pub(super) fn call<S: AsRef<OsStr>>(&self, args: impl IntoIterator<Item = S>) -> Call {
-        let mut call = PLUMBING.iter().fold(self.bare_call(args), |call, (key, value)| call.set(*key, *value));
-        call = self.overrides.iter().fold(call, |call, (key, value)| call.set(key.clone(), value.clone()));
+        let mut call = PLUMBING
+            .iter()
+            .fold(self.bare_call(args), |call, (key, value)| {
+                call.set(*key, *value)
+            });
+        call = self.overrides.iter().fold(call, |call, (key, value)| {
+            call.set(key.clone(), value.clone())
+        });
         // The reflog wants a name, and git would ask the network for the host's.
-        call = call.env("GIT_COMMITTER_NAME", "wt").env("GIT_COMMITTER_EMAIL", "wt@localhost");
-        call = call.env("GIT_NO_REPLACE_OBJECTS", "1").env("GIT_OPTIONAL_LOCKS", "0").without_prompts();
+        call = call
+            .env("GIT_COMMITTER_NAME", "wt")
+            .env("GIT_COMMITTER_EMAIL", "wt@localhost");
+        call = call
+            .env("GIT_NO_REPLACE_OBJECTS", "1")
+            .env("GIT_OPTIONAL_LOCKS", "0")
+            .without_prompts();
         if self.offline { call.offline() } else { call }
     }
 
@@ -83,8 +114,8 @@ impl Git {
     /// A call with the user's settings untouched.
     pub(super) fn bare_call<S: AsRef<OsStr>>(&self, args: impl IntoIterator<Item = S>) -> Call {
         // Without a work tree, git runs in its git folder, so that it keeps no tree in use.
-        let call =
-            Call::in_folder(self.work_tree.as_deref().unwrap_or(&self.git_dir), args).env("GIT_DIR", &self.git_dir);
+        let call = Call::in_folder(self.work_tree.as_deref().unwrap_or(&self.git_dir), args)
+            .env("GIT_DIR", &self.git_dir);
         match &self.work_tree {
             Some(work_tree) => call.env("GIT_WORK_TREE", work_tree),
             None => call,

@@ -32,7 +32,9 @@ impl Hooks {
             call = call.set("checkout.workers", "0");
         }
         if self == Self::Skip {
-            call = call.set("core.hooksPath", "/dev/null").set("core.fsmonitor", "false");
+            call = call
+                .set("core.hooksPath", "/dev/null")
+                .set("core.fsmonitor", "false");
             for hook in repo.config.subsections("hook") {
                 call = call.set(Config::key("hook", hook, "enabled"), "false");
             }
@@ -51,8 +53,17 @@ pub enum Reader {
 }
 
 impl Repo {
-    pub fn add_worktree(&self, folder: &Path, branch: &[u8], start: &Start, hooks: Hooks) -> Result<()> {
-        let mut call = hooks.for_call(self, Call::in_folder(self.anchor(), ["worktree", "add", "--quiet"]));
+    pub fn add_worktree(
+        &self,
+        folder: &Path,
+        branch: &[u8],
+        start: &Start,
+        hooks: Hooks,
+    ) -> Result<()> {
+        let mut call = hooks.for_call(
+            self,
+            Call::in_folder(self.anchor(), ["worktree", "add", "--quiet"]),
+        );
         if self.main.is_none() {
             call = call.env("GIT_DIR", &self.common);
         }
@@ -60,16 +71,26 @@ impl Repo {
         call = call.args(needs_keys.then_some("--no-checkout"));
         let branch = path::os(branch);
         let call = match start {
-            Start::NewBranchAt(commit) => {
-                call.args(["--no-track", "-b"]).arg(branch).arg("--").arg(folder).arg(commit.to_string())
-            }
-            Start::NewBranchTracking(upstream) => {
-                call.arg("-b").arg(branch).arg("--").arg(folder).arg(path::os(upstream))
-            }
+            Start::NewBranchAt(commit) => call
+                .args(["--no-track", "-b"])
+                .arg(branch)
+                .arg("--")
+                .arg(folder)
+                .arg(commit.to_string()),
+            Start::NewBranchTracking(upstream) => call
+                .arg("-b")
+                .arg(branch)
+                .arg("--")
+                .arg(folder)
+                .arg(path::os(upstream)),
             Start::ExistingBranch => call.arg("--").arg(folder).arg(branch),
         };
         call.run()?;
-        if needs_keys { self.check_out_with_keys(folder, hooks) } else { Ok(()) }
+        if needs_keys {
+            self.check_out_with_keys(folder, hooks)
+        } else {
+            Ok(())
+        }
     }
 
     /// Does the rest of `git worktree add`.
@@ -78,15 +99,28 @@ impl Repo {
         self.share_keys_with(&git_dir)?;
         let git = |args: &[&str]| hooks.for_call(self, Call::in_folder(folder, args));
         git(&["reset", "--quiet", "--hard", "--no-recurse-submodules"]).run()?;
-        let [before, head] =
-            [None, self.head_of(&git_dir)?.commit].map(|id| id.unwrap_or(Oid::null(self.algorithm)).to_string());
-        git(&["hook", "run", "--ignore-missing", "post-checkout", "--", &before, &head, "1"]).run()
+        let [before, head] = [None, self.head_of(&git_dir)?.commit]
+            .map(|id| id.unwrap_or(Oid::null(self.algorithm)).to_string());
+        git(&[
+            "hook",
+            "run",
+            "--ignore-missing",
+            "post-checkout",
+            "--",
+            &before,
+            &head,
+            "1",
+        ])
+        .run()
     }
 
     /// git-crypt looks for its keys in each tree's own git folder. A link lets `git-crypt lock` reach them all.
     pub fn share_keys_with(&self, git_dir: &Path) -> Result<()> {
         if self.common.join(GIT_CRYPT).is_dir() && !files::exists(&git_dir.join(GIT_CRYPT)) {
-            files::make_link(format!("../../{GIT_CRYPT}").as_bytes(), &git_dir.join(GIT_CRYPT))?;
+            files::make_link(
+                format!("../../{GIT_CRYPT}").as_bytes(),
+                &git_dir.join(GIT_CRYPT),
+            )?;
         }
         Ok(())
     }
@@ -94,30 +128,65 @@ impl Repo {
     /// Its reflog, its settings, and any HEAD that is on it follow the new name.
     /// `git_dir` is that of the tree on the branch, whose HEAD git locks too.
     pub fn rename_branch(&self, git_dir: &Path, from: &[u8], to: &[u8]) -> Result<()> {
-        let _note =
-            self.git.with_git_dir(git_dir).note_locks(&[&branch_ref(from), &branch_ref(to), b"packed-refs", b"config"]);
-        self.git.call(["branch", "--move", "--"]).args([path::os(from), path::os(to)]).run()
+        let _note = self.git.with_git_dir(git_dir).note_locks(&[
+            &branch_ref(from),
+            &branch_ref(to),
+            b"packed-refs",
+            b"config",
+        ]);
+        self.git
+            .call(["branch", "--move", "--"])
+            .args([path::os(from), path::os(to)])
+            .run()
     }
 
     /// Makes a branch of a remote's ref. It may take long, or prompt.
     pub fn fetch_as_branch(&self, remote: &[u8], source: &[u8], branch: &[u8]) -> Result<()> {
-        let call = self.git.with_work_tree(self.anchor()).bare_call(["fetch", "--quiet", "--no-tags", "--no-prune"]);
-        let call =
-            call.args(["--no-write-fetch-head", "--no-recurse-submodules", "--refmap=", "--"]).arg(path::os(remote));
-        call.arg(path::os(&[source, b":", &branch_ref(branch)].concat())).env("LC_ALL", "C").in_foreground().run()
+        let call = self.git.with_work_tree(self.anchor()).bare_call([
+            "fetch",
+            "--quiet",
+            "--no-tags",
+            "--no-prune",
+        ]);
+        let call = call
+            .args([
+                "--no-write-fetch-head",
+                "--no-recurse-submodules",
+                "--refmap=",
+                "--",
+            ])
+            .arg(path::os(remote));
+        call.arg(path::os(&[source, b":", &branch_ref(branch)].concat()))
+            .env("LC_ALL", "C")
+            .in_foreground()
+            .run()
     }
 
     pub fn patch_text(&self, objects: &Aside, trees: [Oid; 2]) -> Result<Vec<u8>> {
-        objects.for_call(self.git.call(["diff-tree", "--patch"])).args(trees.map(String::from)).output()
+        objects
+            .for_call(self.git.call(["diff-tree", "--patch"]))
+            .args(trees.map(String::from))
+            .output()
     }
 
     /// A command that prints the patch between two trees.
-    pub fn patch_command(&self, objects: &Aside, trees: [Oid; 2], reader: Reader, flags: &[&str]) -> Result<Command> {
+    pub fn patch_command(
+        &self,
+        objects: &Aside,
+        trees: [Oid; 2],
+        reader: Reader,
+        flags: &[&str],
+    ) -> Result<Command> {
         let call = match reader {
             Reader::Person => self.git.bare_call(["diff"]),
             Reader::Program => self.git.call(["diff-tree", "-r"]),
         };
-        objects.for_call(call).args(flags).args(trees.map(String::from)).in_foreground().command()
+        objects
+            .for_call(call)
+            .args(flags)
+            .args(trees.map(String::from))
+            .in_foreground()
+            .command()
     }
 }
 
@@ -126,45 +195,96 @@ impl Checkout<'_> {
     pub fn switch_to(&self, branch: &[u8]) -> Result<()> {
         let _note = self.git.note_locks(&[b"HEAD", b"index"]);
         let call = self.git.call(["checkout", "-q", "--no-overwrite-ignore"]);
-        call.arg(path::os(branch)).arg("--").without_terminal().run()
+        call.arg(path::os(branch))
+            .arg("--")
+            .without_terminal()
+            .run()
     }
 
     /// Like [`Self::switch_to`], but moves `branch`, or else a detached HEAD, to a commit.
     pub fn move_branch_to(&self, branch: Option<&BString>, commit: Oid) -> Result<()> {
-        let _note = self.git.note_locks(&[b"HEAD", b"index", &branch_ref(branch.map_or(b"", |name| name))]);
-        let call = self.git.call(["checkout", "-q", "--no-overwrite-ignore", "--no-recurse-submodules"]);
+        let _note = self.git.note_locks(&[
+            b"HEAD",
+            b"index",
+            &branch_ref(branch.map_or(b"", |name| name)),
+        ]);
+        let call = self.git.call([
+            "checkout",
+            "-q",
+            "--no-overwrite-ignore",
+            "--no-recurse-submodules",
+        ]);
         let call = match branch {
             Some(branch) => call.arg("-B").arg(path::os(branch)),
             None => call.arg("--detach"),
         };
-        call.args([&commit.to_string(), "--"]).without_terminal().run()
+        call.args([&commit.to_string(), "--"])
+            .without_terminal()
+            .run()
     }
 
     /// With the user's hooks. Git refuses, and changes nothing, where it would overwrite any work.
     pub fn fast_forward(&self, commit: Oid, action: &str) -> Result<()> {
-        let args = ["merge", "--quiet", "--ff-only", "--no-overwrite-ignore", "--no-autostash", "--no-squash"];
-        let call = Call::in_folder(&self.worktree.path, args).args(["--no-verify-signatures", &commit.to_string()]);
-        call.env("GIT_REFLOG_ACTION", action).env("LC_ALL", "C").run()
+        let args = [
+            "merge",
+            "--quiet",
+            "--ff-only",
+            "--no-overwrite-ignore",
+            "--no-autostash",
+            "--no-squash",
+        ];
+        let call = Call::in_folder(&self.worktree.path, args)
+            .args(["--no-verify-signatures", &commit.to_string()]);
+        call.env("GIT_REFLOG_ACTION", action)
+            .env("LC_ALL", "C")
+            .run()
     }
 }
 
 pub fn check_out_submodules(top: &Path, submodules: &[&[u8]]) -> Result<()> {
-    let call = Call::in_folder(top, ["submodule", "--quiet", "update", "--init", "--recursive", "--checkout", "--"]);
-    call.args(submodules.iter().map(|name| path::os(name))).env("GIT_LITERAL_PATHSPECS", "1").in_foreground().run()
+    let call = Call::in_folder(
+        top,
+        [
+            "submodule",
+            "--quiet",
+            "update",
+            "--init",
+            "--recursive",
+            "--checkout",
+            "--",
+        ],
+    );
+    call.args(submodules.iter().map(|name| path::os(name)))
+        .env("GIT_LITERAL_PATHSPECS", "1")
+        .in_foreground()
+        .run()
 }
 
 pub fn version() -> Result<String> {
     let said = Call::in_folder(Path::new("/"), ["version"]).output()?;
-    Ok(said.fields().nth(2).unwrap_or_default().to_str_lossy().into())
+    Ok(said
+        .fields()
+        .nth(2)
+        .unwrap_or_default()
+        .to_str_lossy()
+        .into())
 }
 
 /// The repository of the git whose hook this is, which may have been given a `--git-dir`.
 pub fn repository_of_the_hook() -> Result<Location> {
     let ask = |question| -> Result<PathBuf> {
-        let answer =
-            Command::new(program::real_git()?).args(["rev-parse", "--path-format=absolute", question]).output()?;
-        let named = answer.stdout.strip_suffix(b"\n").context("git names no repository here")?;
+        let answer = Command::new(program::real_git()?)
+            .args(["rev-parse", "--path-format=absolute", question])
+            .output()?;
+        let named = answer
+            .stdout
+            .strip_suffix(b"\n")
+            .context("git names no repository here")?;
         Ok(path::resolve(path::os(named).as_ref()))
     };
-    Ok(Location { top: None, git_dir: ask("--git-dir")?, common: ask("--git-common-dir")? })
+    Ok(Location {
+        top: None,
+        git_dir: ask("--git-dir")?,
+        common: ask("--git-common-dir")?,
+    })
 }

@@ -17,7 +17,12 @@ pub fn is_guard_folder(folder: &Path) -> bool {
 }
 
 pub fn path_without_guards() -> OsString {
-    std::env::join_paths(path_folders().into_iter().filter(|folder| !is_guard_folder(folder))).unwrap_or_default()
+    std::env::join_paths(
+        path_folders()
+            .into_iter()
+            .filter(|folder| !is_guard_folder(folder)),
+    )
+    .unwrap_or_default()
 }
 
 /// The git that wt itself runs. A relative folder on PATH could be inside any repository.
@@ -27,7 +32,10 @@ pub fn real_git() -> Result<&'static Path> {
         folders.retain(|folder| folder.is_absolute() && !is_guard_folder(folder));
         programs_in(&folders, "git").next()
     });
-    FOUND
-        .as_deref()
-        .ok_or_else(|| failure("git is not on PATH", "install git 2.39 or later, or add its folder to PATH"))
+    FOUND.as_deref().ok_or_else(|| {
+        failure(
+            "git is not on PATH",
+            "install git 2.39 or later, or add its folder to PATH",
+        )
+    })
 }

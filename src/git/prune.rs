@@ -16,8 +16,13 @@ impl Repo {
             return Ok(Vec::new());
         }
         let revisions = commits.iter().map(Oid::to_string);
-        let call =
-            self.git.call(["rev-list", "--objects", "--no-object-names", "--missing=allow-any", "--ignore-missing"]);
+        let call = self.git.call([
+            "rev-list",
+            "--objects",
+            "--no-object-names",
+            "--missing=allow-any",
+            "--ignore-missing",
+        ]);
         call.args(["--stdin", "--not", "--branches", "--tags", "--remotes"])
             .offline()
             .input_list(revisions, b'\n')
@@ -33,13 +38,26 @@ impl Repo {
         if files::exists(&self.loose_file(commit)) {
             return Ok(true);
         }
-        let call = self.git.call(["rev-list", "--objects", "--quiet", "--missing=allow-promisor"]);
-        Ok(call.arg(format!("{commit}^..{commit}")).offline().attempt()?.status.success())
+        let call = self.git.call([
+            "rev-list",
+            "--objects",
+            "--quiet",
+            "--missing=allow-promisor",
+        ]);
+        Ok(call
+            .arg(format!("{commit}^..{commit}"))
+            .offline()
+            .attempt()?
+            .status
+            .success())
     }
 
     pub(super) fn loose_file(&self, id: Oid) -> PathBuf {
         let name = id.to_string();
-        self.common.join("objects").join(&name[..2]).join(&name[2..])
+        self.common
+            .join("objects")
+            .join(&name[..2])
+            .join(&name[2..])
     }
 
     /// The room that objects take.
@@ -52,9 +70,15 @@ impl Repo {
             }
         }
         if !packed.is_empty() {
-            let call = self.git.call(["cat-file", "--buffer", "--batch-check=%(objectsize:disk)"]).offline();
+            let call = self
+                .git
+                .call(["cat-file", "--buffer", "--batch-check=%(objectsize:disk)"])
+                .offline();
             let sizes = call.input_list(packed, b'\n').lines()?;
-            room += sizes.iter().filter_map(|size| size.to_str().ok()?.parse::<u64>().ok()).sum::<u64>();
+            room += sizes
+                .iter()
+                .filter_map(|size| size.to_str().ok()?.parse::<u64>().ok())
+                .sum::<u64>();
         }
         Ok(room)
     }
@@ -69,9 +93,15 @@ impl Repo {
         if loose.is_empty() || self.config.flag("extensions.preciousobjects") == Some(true) {
             return Ok(0);
         }
-        let listing = self.git.call(["prune", "--dry-run", &format!("--expire=@{time} +0000")]).offline().lines()?;
-        let unreachable: HashSet<Oid> =
-            listing.iter().filter_map(|line| Oid::parse(line.fields().next()?).ok()).collect();
+        let listing = self
+            .git
+            .call(["prune", "--dry-run", &format!("--expire=@{time} +0000")])
+            .offline()
+            .lines()?;
+        let unreachable: HashSet<Oid> = listing
+            .iter()
+            .filter_map(|line| Oid::parse(line.fields().next()?).ok())
+            .collect();
         let mut deleted = 0;
         for (id, modified) in loose.into_iter().filter(|(id, _)| unreachable.contains(id)) {
             let file = self.loose_file(id);

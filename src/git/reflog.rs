@@ -14,24 +14,43 @@ use crate::os::{durable, files, path};
 impl Git {
     /// What a ref has pointed at, newest first. The ref must exist.
     pub fn reflog(&self, name: impl AsRef<[u8]>) -> Result<Vec<Oid>> {
-        self.call(["rev-list", "--walk-reflogs"]).arg(path::os(name.as_ref())).arg("--").ids()
+        self.call(["rev-list", "--walk-reflogs"])
+            .arg(path::os(name.as_ref()))
+            .arg("--")
+            .ids()
     }
 
     /// Each entry with what git noted of it, such as `commit (amend): …`. Newest first. The ref must exist.
     pub fn reflog_with_actions(&self, name: &[u8]) -> Result<Vec<(Oid, BString)>> {
-        let log = self.call(["log", "--walk-reflogs", "--format=%H %gs"]).arg(path::os(name)).arg("--").lines()?;
+        let log = self
+            .call(["log", "--walk-reflogs", "--format=%H %gs"])
+            .arg(path::os(name))
+            .arg("--")
+            .lines()?;
         let entries = log.iter().filter_map(|line| line.split_once_str(" "));
-        entries.map(|(id, action)| Ok((Oid::parse(id)?, action.into()))).collect()
+        entries
+            .map(|(id, action)| Ok((Oid::parse(id)?, action.into())))
+            .collect()
     }
 
     /// Drops the entries of a reflog that `is_dropped` picks. Git rewrites the whole log for each one.
     pub fn drop_from_reflog(&self, name: &[u8], is_dropped: impl Fn(Oid) -> bool) -> Result<()> {
-        let log = self.call(["log", "--walk-reflogs", "--format=%H %gD"]).arg(path::os(name)).arg("--").lines()?;
+        let log = self
+            .call(["log", "--walk-reflogs", "--format=%H %gD"])
+            .arg(path::os(name))
+            .arg("--")
+            .lines()?;
         let entries = log.iter().rev().filter_map(|line| line.split_once_str(" "));
-        let dropped: Vec<_> =
-            entries.filter(|(id, _)| Oid::parse(id).is_ok_and(&is_dropped)).map(|(_, entry)| path::os(entry)).collect();
+        let dropped: Vec<_> = entries
+            .filter(|(id, _)| Oid::parse(id).is_ok_and(&is_dropped))
+            .map(|(_, entry)| path::os(entry))
+            .collect();
         let _note = self.note_locks(&[name]);
-        dropped.chunks(1000).try_for_each(|entries| self.call(["reflog", "delete", "--rewrite"]).args(entries).run())
+        dropped.chunks(1000).try_for_each(|entries| {
+            self.call(["reflog", "delete", "--rewrite"])
+                .args(entries)
+                .run()
+        })
     }
 }
 
@@ -41,8 +60,15 @@ impl Repo {
         if self.has_reftable() {
             return self.git.reflog(name);
         }
-        let (log, mut ids) = (files::read(&self.common.join("logs").join(name))?.unwrap_or_default(), Vec::new());
-        for id in log.lines().rev().filter_map(|line| Oid::parse(line.fields().nth(1)?).ok()) {
+        let (log, mut ids) = (
+            files::read(&self.common.join("logs").join(name))?.unwrap_or_default(),
+            Vec::new(),
+        );
+        for id in log
+            .lines()
+            .rev()
+            .filter_map(|line| Oid::parse(line.fields().nth(1)?).ok())
+        {
             if id != Oid::null(self.algorithm) && self.has_object(id)? {
                 ids.push(id);
             }
@@ -53,7 +79,11 @@ impl Repo {
     /// As after `git reflog expire`. The ref must exist, and be one that all trees share.
     pub fn has_empty_reflog(&self, name: &str) -> Result<bool> {
         if self.has_reftable() {
-            return Ok(self.git.call(["rev-list", "--walk-reflogs", "-1", name, "--"]).output()?.is_empty());
+            return Ok(self
+                .git
+                .call(["rev-list", "--walk-reflogs", "-1", name, "--"])
+                .output()?
+                .is_empty());
         }
         Ok(files::Stat::of(&self.common.join("logs").join(name))?.is_none_or(|log| log.size == 0))
     }
@@ -64,14 +94,24 @@ impl Repo {
         if self.has_reftable() {
             return Ok(self.git.with_git_dir(git_dir).reflog(name)?.pop());
         }
-        let logs = if branch.is_some() { &self.common } else { git_dir }.join("logs");
+        let logs = if branch.is_some() {
+            &self.common
+        } else {
+            git_dir
+        }
+        .join("logs");
         let log = files::read(&path::under(&logs, &name))?.unwrap_or_default();
         Ok(log.fields().nth(1).and_then(|id| Oid::parse(id).ok()))
     }
 
     /// Like [`Git::drop_from_reflog`], for any number of entries of a ref that all trees share.
     pub fn thin_reflog(&self, name: &[u8], is_dropped: impl Fn(Oid) -> bool) -> Result<()> {
-        if !self.has_reftable() && self.rewrite_reflog(name, &is_dropped).or_log("git will thin the log").is_some() {
+        if !self.has_reftable()
+            && self
+                .rewrite_reflog(name, &is_dropped)
+                .or_log("git will thin the log")
+                .is_some()
+        {
             return Ok(());
         }
         self.git.drop_from_reflog(name, is_dropped)
@@ -81,14 +121,23 @@ impl Repo {
     fn rewrite_reflog(&self, name: &[u8], is_dropped: impl Fn(Oid) -> bool) -> Result<()> {
         let logs = self.common.join("logs");
         // A packed ref has no folder. In a shared repository, others must be able to write in it.
-        for folder in path::folders_above(name).collect::<Vec<_>>().into_iter().rev() {
-            let (made, permissions) =
-                (path::under(&self.common, folder), path::under(&logs, folder).metadata()?.permissions());
+        for folder in path::folders_above(name)
+            .collect::<Vec<_>>()
+            .into_iter()
+            .rev()
+        {
+            let (made, permissions) = (
+                path::under(&self.common, folder),
+                path::under(&logs, folder).metadata()?.permissions(),
+            );
             if fs::create_dir(&made).is_ok() {
                 fs::set_permissions(made, permissions)?;
             }
         }
-        let (lock, log) = (path::under(&self.common, name).with_added_extension("lock"), path::under(&logs, name));
+        let (lock, log) = (
+            path::under(&self.common, name).with_added_extension("lock"),
+            path::under(&logs, name),
+        );
         let _note = self.git.note_locks(&[name]);
         File::create_new(&lock)?;
         let rewritten = fs::read(&log)

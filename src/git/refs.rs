@@ -27,9 +27,16 @@ pub struct Transaction {
 
 impl Transaction {
     fn command(mut self, verb: &str, name: &[u8], values: &[Option<Oid>]) -> Self {
-        self.input.extend([verb.as_bytes(), b" ", name, b"\0"].concat());
+        self.input
+            .extend([verb.as_bytes(), b" ", name, b"\0"].concat());
         for value in values {
-            self.input.extend(value.map(String::from).unwrap_or_default().bytes().chain([0]));
+            self.input.extend(
+                value
+                    .map(String::from)
+                    .unwrap_or_default()
+                    .bytes()
+                    .chain([0]),
+            );
         }
         self.locked.push(name.into());
         if verb == "delete" {
@@ -71,8 +78,17 @@ impl Transaction {
         }
         // Input that is cut off before `commit` changes nothing.
         let input = [&b"start\0"[..], &self.input, b"commit\0"].concat();
-        let _note = git.note_locks(&self.locked.iter().map(|name| name.as_slice()).collect::<Vec<_>>());
-        git.call(["update-ref", "-m", message, "-z", "--stdin"]).args(options).input(input).run()
+        let _note = git.note_locks(
+            &self
+                .locked
+                .iter()
+                .map(|name| name.as_slice())
+                .collect::<Vec<_>>(),
+        );
+        git.call(["update-ref", "-m", message, "-z", "--stdin"])
+            .args(options)
+            .input(input)
+            .run()
     }
 }
 
@@ -82,26 +98,49 @@ impl Git {
         if names.is_empty() {
             return Ok(());
         }
-        let locked: Vec<&[u8]> = names.iter().map(|name| name.as_slice()).chain([&b"packed-refs"[..]]).collect();
+        let locked: Vec<&[u8]> = names
+            .iter()
+            .map(|name| name.as_slice())
+            .chain([&b"packed-refs"[..]])
+            .collect();
         let _note = self.note_locks(&locked);
-        self.call(["pack-refs"]).args(names.iter().flat_map(|name| ["--include".as_ref(), path::os(name)])).run()
+        self.call(["pack-refs"])
+            .args(
+                names
+                    .iter()
+                    .flat_map(|name| ["--include".as_ref(), path::os(name)]),
+            )
+            .run()
     }
 
     /// Points HEAD at a branch, or else straight at a commit. No file changes.
     pub fn point_head(&self, branch: Option<&[u8]>, commit: Option<Oid>) -> Result<()> {
         let _note = self.note_locks(&[b"HEAD"]);
         match (branch, commit) {
-            (Some(branch), _) => self.call(["symbolic-ref", "HEAD"]).arg(path::os(&branch_ref(branch))).run(),
-            (None, Some(commit)) => {
-                self.call(["update-ref", "-m", "wt: restore", "--no-deref", "HEAD", &commit.to_string()]).run()
-            }
+            (Some(branch), _) => self
+                .call(["symbolic-ref", "HEAD"])
+                .arg(path::os(&branch_ref(branch)))
+                .run(),
+            (None, Some(commit)) => self
+                .call([
+                    "update-ref",
+                    "-m",
+                    "wt: restore",
+                    "--no-deref",
+                    "HEAD",
+                    &commit.to_string(),
+                ])
+                .run(),
             (None, None) => Ok(()),
         }
     }
 
     /// The refs whose names start with one of the folders in `prefixes`.
     pub fn refs(&self, prefixes: &[&str]) -> Result<Vec<(BString, Oid)>> {
-        let lines = self.call(["for-each-ref", "--format=%(objectname) %(refname)"]).args(prefixes).lines()?;
+        let lines = self
+            .call(["for-each-ref", "--format=%(objectname) %(refname)"])
+            .args(prefixes)
+            .lines()?;
         lines
             .iter()
             .filter_map(|line| line.split_once_str(" "))
@@ -111,17 +150,33 @@ impl Git {
 
     /// The local branch that a revision, as a user types it, names.
     pub fn branch_named(&self, revision: &[u8]) -> Result<Option<BString>> {
-        let call = self.call(["rev-parse", "-q", "--symbolic-full-name", "--verify", "--end-of-options"]);
+        let call = self.call([
+            "rev-parse",
+            "-q",
+            "--symbolic-full-name",
+            "--verify",
+            "--end-of-options",
+        ]);
         let output = call.arg(path::os(revision)).attempt()?;
-        Ok(output.stdout.trim_end().strip_prefix(b"refs/heads/").map(BString::from))
+        Ok(output
+            .stdout
+            .trim_end()
+            .strip_prefix(b"refs/heads/")
+            .map(BString::from))
     }
 
     /// The commit that a revision, as a user types it, names.
     pub fn commit_named(&self, revision: &[u8]) -> Result<Option<Oid>> {
         let verify = |revision: &[u8]| -> Result<Option<Oid>> {
-            let output =
-                self.call(["rev-parse", "-q", "--verify", "--end-of-options"]).arg(path::os(revision)).attempt()?;
-            Ok(if output.status.success() { Oid::parse(output.stdout.trim()).ok() } else { None })
+            let output = self
+                .call(["rev-parse", "-q", "--verify", "--end-of-options"])
+                .arg(path::os(revision))
+                .attempt()?;
+            Ok(if output.status.success() {
+                Oid::parse(output.stdout.trim()).ok()
+            } else {
+                None
+            })
         };
         // In two steps, as the suffix would become part of a search such as `:/fix`.
         verify(revision)?.map_or(Ok(None), |id| verify(format!("{id}^{{commit}}").as_bytes()))

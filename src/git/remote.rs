@@ -21,19 +21,26 @@ pub fn tracking_ref(remote: &[u8], branch: &[u8]) -> BString {
 
 impl DefaultBranch {
     pub fn is(&self, branch: &[u8]) -> bool {
-        self.name.as_ref().is_some_and(|name| name == branch || self.ignores_case && folded(name) == folded(branch))
+        self.name.as_ref().is_some_and(|name| {
+            name == branch || self.ignores_case && folded(name) == folded(branch)
+        })
     }
 
     pub fn remote_tip(&self, repo: &Repo) -> Result<Option<Oid>> {
         self.remote
             .as_ref()
             .zip(self.name.as_ref())
-            .map_or(Ok(None), |(remote, name)| repo.resolve(tracking_ref(remote, name)))
+            .map_or(Ok(None), |(remote, name)| {
+                repo.resolve(tracking_ref(remote, name))
+            })
     }
 
     /// Where it is on the remote, then here.
     pub fn tips(&self, repo: &Repo) -> Result<Vec<Oid>> {
-        let local = self.name.as_ref().map_or(Ok(None), |name| repo.branch_tip(name))?;
+        let local = self
+            .name
+            .as_ref()
+            .map_or(Ok(None), |name| repo.branch_tip(name))?;
         let mut tips: Vec<Oid> = self.remote_tip(repo)?.into_iter().chain(local).collect();
         tips.dedup();
         Ok(tips)
@@ -43,7 +50,11 @@ impl DefaultBranch {
 impl Repo {
     pub fn remotes(&self) -> Vec<&BStr> {
         let mut remotes = self.config.subsections("remote");
-        remotes.retain(|remote| self.config.get(Config::key("remote", remote, "url")).is_some());
+        remotes.retain(|remote| {
+            self.config
+                .get(Config::key("remote", remote, "url"))
+                .is_some()
+        });
         let preferred = self.config.get("checkout.defaultremote");
         remotes.sort_by_key(|remote| (Some(*remote) != preferred, *remote != "origin"));
         remotes
@@ -56,23 +67,40 @@ impl Repo {
                 .as_ref()
                 .and_then(|remote| self.remote_head(remote))
                 .or_else(|| self.guess_default(remote.as_ref()));
-            DefaultBranch { name, remote, ignores_case: self.git.ignores_case }
+            DefaultBranch {
+                name,
+                remote,
+                ignores_case: self.git.ignores_case,
+            }
         })
     }
 
     fn remote_head(&self, remote: &[u8]) -> Option<BString> {
-        let target = self.symbolic_target(&tracking_ref(remote, b"HEAD")).ok()??;
-        target.strip_prefix(tracking_ref(remote, b"").as_slice()).map(BString::from)
+        let target = self
+            .symbolic_target(&tracking_ref(remote, b"HEAD"))
+            .ok()??;
+        target
+            .strip_prefix(tracking_ref(remote, b"").as_slice())
+            .map(BString::from)
     }
 
     fn guess_default(&self, remote: Option<&BString>) -> Option<BString> {
         let current = self.branch_of(&self.common).ok().flatten();
         let usual = ["main", "master", "trunk"].map(BString::from);
-        let bare = if self.main.is_none() { current.clone() } else { None };
-        let names = bare.into_iter().chain(self.config.get("init.defaultbranch").map(BString::from)).chain(usual);
+        let bare = if self.main.is_none() {
+            current.clone()
+        } else {
+            None
+        };
+        let names = bare
+            .into_iter()
+            .chain(self.config.get("init.defaultbranch").map(BString::from))
+            .chain(usual);
         let exists = |name: BString| self.resolve(name).is_ok_and(|tip| tip.is_some());
-        let mut names = names
-            .filter(|name| remote.is_some_and(|remote| exists(tracking_ref(remote, name))) || exists(branch_ref(name)));
+        let mut names = names.filter(|name| {
+            remote.is_some_and(|remote| exists(tracking_ref(remote, name)))
+                || exists(branch_ref(name))
+        });
         names.next().or(current)
     }
 
@@ -86,13 +114,23 @@ impl Repo {
                 fetched => return Ok((name, fetched?)),
             }
         }
-        let listing =
-            within(self.git.call(["ls-remote", "--symref", "--"]).arg(path::os(remote)).arg("HEAD"), deadline)?;
+        let listing = within(
+            self.git
+                .call(["ls-remote", "--symref", "--"])
+                .arg(path::os(remote))
+                .arg("HEAD"),
+            deadline,
+        )?;
         let named = listing
             .lines()
-            .find_map(|line| line.strip_prefix(b"ref: refs/heads/")?.strip_suffix(b"\tHEAD"))
+            .find_map(|line| {
+                line.strip_prefix(b"ref: refs/heads/")?
+                    .strip_suffix(b"\tHEAD")
+            })
             .map(BString::from);
-        let name = named.or_else(|| self.default_branch().name.clone()).context("it has no default branch")?;
+        let name = named
+            .or_else(|| self.default_branch().name.clone())
+            .context("it has no default branch")?;
         let tip = self.fetch_until(remote, &name, also, deadline)?;
         self.git
             .call(["symbolic-ref"])
@@ -108,16 +146,37 @@ impl Repo {
 
     /// Where a ref of a remote's is now.
     pub fn ask_remote_for(&self, remote: &[u8], name: &[u8]) -> Result<Option<Oid>> {
-        let call = self.git.call(["ls-remote", "--"]).args([path::os(remote), path::os(name)]);
-        within(call, Instant::now() + FETCH_LIMIT)?.fields().next().map(Oid::parse).transpose()
+        let call = self
+            .git
+            .call(["ls-remote", "--"])
+            .args([path::os(remote), path::os(name)]);
+        within(call, Instant::now() + FETCH_LIMIT)?
+            .fields()
+            .next()
+            .map(Oid::parse)
+            .transpose()
     }
 
-    fn fetch_until(&self, remote: &[u8], branch: &[u8], also: Option<&[u8]>, deadline: Instant) -> Result<Oid> {
+    fn fetch_until(
+        &self,
+        remote: &[u8],
+        branch: &[u8],
+        also: Option<&[u8]>,
+        deadline: Instant,
+    ) -> Result<Oid> {
         let tracking = tracking_ref(remote, branch);
         let refspec = [b"+", branch_ref(branch).as_slice(), b":", &tracking].concat();
         // A plain refspec fails if the branch is missing, and a pattern does not.
-        let also =
-            also.map(|name| [b"+", branch_ref(name).as_slice(), b"*:", &tracking_ref(remote, name), b"*"].concat());
+        let also = also.map(|name| {
+            [
+                b"+",
+                branch_ref(name).as_slice(),
+                b"*:",
+                &tracking_ref(remote, name),
+                b"*",
+            ]
+            .concat()
+        });
         // With no refmap, a mirror's own refspec cannot move local branches.
         let options = [
             "--quiet",

@@ -17,28 +17,56 @@ pub enum Merged {
 impl Checkout<'_> {
     /// The tree of a merge of two commits, by the user's merge drivers.
     pub fn merge_trees(&self, ours: Oid, theirs: Oid) -> Result<Merged> {
-        let call = self.git.call(["merge-tree", "--write-tree", "--name-only", "--no-messages", "-z"]);
-        let call = call.args([ours.to_string(), theirs.to_string()]).without_terminal();
+        let call = self.git.call([
+            "merge-tree",
+            "--write-tree",
+            "--name-only",
+            "--no-messages",
+            "-z",
+        ]);
+        let call = call
+            .args([ours.to_string(), theirs.to_string()])
+            .without_terminal();
         let output = call.attempt()?;
         if output.status.code() == Some(1) && !output.stdout.is_empty() {
-            let files = fields(&output.stdout).skip(1).filter(|file| !file.is_empty());
+            let files = fields(&output.stdout)
+                .skip(1)
+                .filter(|file| !file.is_empty());
             return Ok(Merged::Conflicts(files.map(BString::from).collect()));
         }
-        Ok(Merged::Cleanly(Oid::parse(fields(&call.check(output)?).next().unwrap_or_default())?))
+        Ok(Merged::Cleanly(Oid::parse(
+            fields(&call.check(output)?).next().unwrap_or_default(),
+        )?))
     }
 
     /// The commit that `git rebase` would end at. As there, merges and what `onto` has already are left out.
     pub fn rebase(&self, tip: Oid, onto: Oid) -> Result<Merged> {
         let (repo, mut top) = (self.repo, onto);
-        let options = ["rev-list", "--no-merges", "--topo-order", "--reverse", "--cherry-pick", "--right-only"];
-        for id in self.git.call(options).args([&format!("{onto}...{tip}"), "--"]).ids()? {
+        let options = [
+            "rev-list",
+            "--no-merges",
+            "--topo-order",
+            "--reverse",
+            "--cherry-pick",
+            "--right-only",
+        ];
+        for id in self
+            .git
+            .call(options)
+            .args([&format!("{onto}...{tip}"), "--"])
+            .ids()?
+        {
             let (commit, before) = (repo.commit(id)?, repo.tree_of(Some(top))?);
             let parent = commit.parents.first().copied();
             // Git 2.39 cannot be told the merge base, so it gets a commit that makes the right one obvious.
             let mut pack = Pack::new(repo);
             let parents = parent.into_iter().collect();
-            let stand_in =
-                pack.add_commit(&Commit { tree: before, parents, time: commit.time, message: "wt\n".into() })?;
+            let stand_in = pack.add_commit(&Commit {
+                tree: before,
+                parents,
+                time: commit.time,
+                message: "wt\n".into(),
+            })?;
             pack.write()?;
             let tree = match self.merge_trees(stand_in, id)? {
                 Merged::Cleanly(tree) => tree,
@@ -65,6 +93,11 @@ impl Checkout<'_> {
             .git
             .bare_call(["commit-tree", &tree.to_string(), "-p", &parent.to_string()])
             .args(signs.then_some("-S"));
-        Oid::parse(call.in_foreground().input([message.trim(), b"\n"].concat()).output()?.trim())
+        Oid::parse(
+            call.in_foreground()
+                .input([message.trim(), b"\n"].concat())
+                .output()?
+                .trim(),
+        )
     }
 }

@@ -63,7 +63,12 @@ impl Repo {
     pub fn open(location: &Location, programs: Programs) -> Result<Self> {
         let common = location.common.clone();
         // Naming the git folder turns off git's check of its owner, so ask for that check.
-        if common.metadata().with_context(|| files::cannot_read(&common))?.uid() != account::own_id() {
+        if common
+            .metadata()
+            .with_context(|| files::cannot_read(&common))?
+            .uid()
+            != account::own_id()
+        {
             let folder = location.top.as_deref().unwrap_or(usual_anchor(&common));
             Call::in_folder(folder, ["rev-parse", "--git-dir"])
                 .run()
@@ -81,13 +86,23 @@ impl Repo {
         } else {
             location.top.clone()
         };
-        let algorithm = if config.get("extensions.objectformat").is_some_and(|name| name == "sha256") {
+        let algorithm = if config
+            .get("extensions.objectformat")
+            .is_some_and(|name| name == "sha256")
+        {
             Algorithm::Sha256
         } else {
             Algorithm::Sha1
         };
         let database = Database::open(&common, &restrained(&common, &config, programs), algorithm);
-        Ok(Self { main, config, programs, database, default_branch: OnceLock::new(), recent_trees: Mutex::default() })
+        Ok(Self {
+            main,
+            config,
+            programs,
+            database,
+            default_branch: OnceLock::new(),
+            recent_trees: Mutex::default(),
+        })
     }
 
     /// A bare repository that wt has made for itself, so that its config need not be read.
@@ -109,7 +124,9 @@ impl Repo {
     }
 
     pub fn has_reftable(&self) -> bool {
-        self.config.get("extensions.refstorage").is_some_and(|format| format != "files")
+        self.config
+            .get("extensions.refstorage")
+            .is_some_and(|format| format != "files")
     }
 
     fn read_head(&self, git_dir: &Path) -> Result<BString> {
@@ -117,33 +134,52 @@ impl Repo {
             let git = self.git.with_git_dir(git_dir);
             return Ok(match git.call(["symbolic-ref", "-q", "HEAD"]).answer()? {
                 Some(name) => [b"ref: ", name.trim()].concat().into(),
-                None => git.call(["rev-parse", "--verify", "HEAD"]).output()?.trim().into(),
+                None => git
+                    .call(["rev-parse", "--verify", "HEAD"])
+                    .output()?
+                    .trim()
+                    .into(),
             });
         }
         let file = git_dir.join("HEAD");
         // Under `core.preferSymlinkRefs`.
-        if let Some(name) = files::link_target(&file).ok().filter(|target| target.starts_with(b"refs/")) {
+        if let Some(name) = files::link_target(&file)
+            .ok()
+            .filter(|target| target.starts_with(b"refs/"))
+        {
             return Ok([b"ref: ", name.as_slice()].concat().into());
         }
-        Ok(files::read(&file)?.with_context(|| format!("{} is missing", show_path(&file)))?.trim().into())
+        Ok(files::read(&file)?
+            .with_context(|| format!("{} is missing", show_path(&file)))?
+            .trim()
+            .into())
     }
 
     pub fn branch_of(&self, git_dir: &Path) -> Result<Option<BString>> {
-        Ok(self.read_head(git_dir)?.strip_prefix(b"ref: refs/heads/").map(BString::from))
+        Ok(self
+            .read_head(git_dir)?
+            .strip_prefix(b"ref: refs/heads/")
+            .map(BString::from))
     }
 
     pub fn head_of(&self, git_dir: &Path) -> Result<Head> {
         let head = self.read_head(git_dir)?;
         let Some(name) = head.strip_prefix(b"ref: ") else {
-            let commit =
-                Oid::parse(&head).with_context(|| format!("{} is damaged", show_path(&git_dir.join("HEAD"))))?;
-            return Ok(Head { commit: Some(commit), branch: None });
+            let commit = Oid::parse(&head)
+                .with_context(|| format!("{} is damaged", show_path(&git_dir.join("HEAD"))))?;
+            return Ok(Head {
+                commit: Some(commit),
+                branch: None,
+            });
         };
         let commit = self.resolve(name)?;
         if commit.is_none() && !self.has_reftable() && path::under(&self.common, name).is_file() {
             bail!("the ref {} is damaged", show(name));
         }
-        Ok(Head { commit, branch: name.strip_prefix(b"refs/heads/").map(BString::from) })
+        Ok(Head {
+            commit,
+            branch: name.strip_prefix(b"refs/heads/").map(BString::from),
+        })
     }
 }
 
@@ -151,14 +187,17 @@ impl Repo {
 /// the programs that are not to run.
 pub(super) fn restrained(common: &Path, config: &Config, programs: Programs) -> Git {
     let mut overrides = Vec::new();
-    let mut set =
-        |section, name: &BStr, key, value: &str| overrides.push((Config::key(section, name, key), value.into()));
+    let mut set = |section, name: &BStr, key, value: &str| {
+        overrides.push((Config::key(section, name, key), value.into()))
+    };
     for hook in config.subsections("hook") {
         set("hook", hook, "enabled", "false");
     }
     if programs == Programs::UsersOwn {
-        for filter in
-            config.subsections("filter").into_iter().filter(|filter| is_the_repositorys_filter(config, filter))
+        for filter in config
+            .subsections("filter")
+            .into_iter()
+            .filter(|filter| is_the_repositorys_filter(config, filter))
         {
             for key in ["clean", "smudge", "process", "required"] {
                 set("filter", filter, key, "");
@@ -170,11 +209,17 @@ pub(super) fn restrained(common: &Path, config: &Config, programs: Programs) -> 
     }
     let mut git = Git::new(common).with_overrides(overrides);
     git.ignores_case = config.flag("core.ignorecase") == Some(true);
-    if programs == Programs::UsersOwn { git.offline() } else { git }
+    if programs == Programs::UsersOwn {
+        git.offline()
+    } else {
+        git
+    }
 }
 
 /// Git LFS runs more programs where the config names extensions or transfer agents.
 pub(super) fn is_the_repositorys_filter(config: &Config, name: &[u8]) -> bool {
     let is_set = |prefix: &[u8]| config.local(prefix).next().is_some();
-    is_set(&Config::key("filter", name, "")) || is_set(b"lfs.extension.") || is_set(b"lfs.customtransfer.")
+    is_set(&Config::key("filter", name, ""))
+        || is_set(b"lfs.extension.")
+        || is_set(b"lfs.customtransfer.")
 }

@@ -30,7 +30,10 @@ pub struct Scratch {
 
 impl Scratch {
     fn new(git: &Git) -> Result<Self> {
-        Ok(Self { folder: tempfile::tempdir().context("cannot make a temporary folder")?, git: git.clone() })
+        Ok(Self {
+            folder: tempfile::tempdir().context("cannot make a temporary folder")?,
+            git: git.clone(),
+        })
     }
 
     pub fn with_tree(git: &Git, tree: Oid) -> Result<Self> {
@@ -39,10 +42,18 @@ impl Scratch {
         Ok(scratch)
     }
 
-    pub(super) fn with_entries<'a>(git: &Git, entries: impl Iterator<Item = (&'a BString, Entry)>) -> Result<Self> {
+    pub(super) fn with_entries<'a>(
+        git: &Git,
+        entries: impl Iterator<Item = (&'a BString, Entry)>,
+    ) -> Result<Self> {
         let scratch = Self::new(git)?;
-        let lines = entries.map(|(path, entry)| [format!("{:o} {}\t", entry.mode, entry.id).as_bytes(), path].concat());
-        scratch.call(&["update-index", "-z", "--index-info"]).input_list(lines, 0).run()?;
+        let lines = entries.map(|(path, entry)| {
+            [format!("{:o} {}\t", entry.mode, entry.id).as_bytes(), path].concat()
+        });
+        scratch
+            .call(&["update-index", "-z", "--index-info"])
+            .input_list(lines, 0)
+            .run()?;
         Ok(scratch)
     }
 

@@ -27,7 +27,11 @@ impl Deref for SideRepo {
 }
 
 /// The least that git takes for a repository. Its objects are ciphertext, which does not compress.
-fn lay_out(folder: &Path, algorithm: Algorithm, write: fn(&Path, &[u8]) -> Result<()>) -> Result<()> {
+fn lay_out(
+    folder: &Path,
+    algorithm: Algorithm,
+    write: fn(&Path, &[u8]) -> Result<()>,
+) -> Result<()> {
     let format = match algorithm {
         Algorithm::Sha256 => "repositoryFormatVersion = 1\n[extensions]\nobjectFormat = sha256",
         _ => "repositoryFormatVersion = 0",
@@ -46,21 +50,35 @@ fn lay_out(folder: &Path, algorithm: Algorithm, write: fn(&Path, &[u8]) -> Resul
 impl Repo {
     /// `parent` should be on a disk: the system's temporary folder may be memory.
     pub fn side_repo_in(&self, parent: &Path) -> Result<SideRepo> {
-        let folder = TempDir::with_prefix_in("tmp-", parent).with_context(|| files::cannot_write(parent))?;
+        let folder =
+            TempDir::with_prefix_in("tmp-", parent).with_context(|| files::cannot_write(parent))?;
         lay_out(folder.path(), self.algorithm, durable::write_unsynced)?;
-        let (objects, alternates) = (self.common.join("objects"), folder.path().join("objects/info/alternates"));
-        durable::write_unsynced(&alternates, path::bytes(&path::relative(&folder.path().join("objects"), &objects)))?;
+        let (objects, alternates) = (
+            self.common.join("objects"),
+            folder.path().join("objects/info/alternates"),
+        );
+        durable::write_unsynced(
+            &alternates,
+            path::bytes(&path::relative(&folder.path().join("objects"), &objects)),
+        )?;
         if let Some(cut_off) = files::read(&self.common.join("shallow"))? {
             durable::write_unsynced(&folder.path().join("shallow"), &cut_off)?;
         }
-        let git = Git::new(folder.path()).with_overrides(vec![("core.fsync".into(), "none".into())]);
-        Ok(SideRepo { repo: Self::of_its_own(&git, self.algorithm), _folder: folder })
+        let git =
+            Git::new(folder.path()).with_overrides(vec![("core.fsync".into(), "none".into())]);
+        Ok(SideRepo {
+            repo: Self::of_its_own(&git, self.algorithm),
+            _folder: folder,
+        })
     }
 
     /// Makes an empty repository that can take this one's backups. It can be cut off and run again.
     pub fn make_backup_repo(&self, folder: &Path) -> Result<()> {
         durable::private_folder(folder)?;
-        durable::write(&folder.join(MADE_BY_WT), b"Encrypted backups. To read them: wt backup pull\n")?;
+        durable::write(
+            &folder.join(MADE_BY_WT),
+            b"Encrypted backups. To read them: wt backup pull\n",
+        )?;
         lay_out(folder, self.algorithm, durable::write)
     }
 
@@ -71,8 +89,15 @@ impl Repo {
             return Ok(());
         }
         let other = Self::of_its_own(&Git::new(folder).offline(), self.algorithm);
-        let call = other.git.call(["rev-list", "--objects", "--no-object-names", "--missing=allow-any"]);
+        let call = other.git.call([
+            "rev-list",
+            "--objects",
+            "--no-object-names",
+            "--missing=allow-any",
+        ]);
         let objects = call.args([&old_tip.to_string(), "--not", "--all"]).ids()?;
-        objects.into_iter().try_for_each(|id| files::remove_file(&other.loose_file(id)))
+        objects
+            .into_iter()
+            .try_for_each(|id| files::remove_file(&other.loose_file(id)))
     }
 }

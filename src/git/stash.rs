@@ -10,19 +10,29 @@ const STASH: &str = "refs/stash";
 
 impl Repo {
     pub fn stash_entries(&self) -> Result<Vec<Oid>> {
-        if self.resolve(STASH)?.is_none() { Ok(Vec::new()) } else { self.git.reflog(STASH) }
+        if self.resolve(STASH)?.is_none() {
+            Ok(Vec::new())
+        } else {
+            self.git.reflog(STASH)
+        }
     }
 
     pub fn add_stash_entry(&self, id: Oid, message: &str) -> Result<()> {
-        Transaction::default().set(STASH, Some(id)).commit_logged(&self.git, message)
+        Transaction::default()
+            .set(STASH, Some(id))
+            .commit_logged(&self.git, message)
     }
 
     pub fn drop_stash_entry(&self, id: Oid) -> Result<()> {
         let git = self.git.with_work_tree(self.anchor());
         while let Some(position) = self.stash_entries()?.iter().position(|entry| *entry == id) {
             let _note = git.note_locks(&[STASH.as_bytes(), b"packed-refs"]);
-            let said = git.call(["stash", "drop", &format!("stash@{{{position}}}")]).output()?;
-            let dropped = said.split(|byte| !byte.is_ascii_hexdigit()).find_map(|word| Oid::parse(word).ok());
+            let said = git
+                .call(["stash", "drop", &format!("stash@{{{position}}}")])
+                .output()?;
+            let dropped = said
+                .split(|byte| !byte.is_ascii_hexdigit())
+                .find_map(|word| Oid::parse(word).ok());
             // The user's own `git stash` can shift the positions between the look and the drop.
             if let Some(other) = dropped.filter(|dropped| *dropped != id) {
                 self.add_stash_entry(other, &self.commit(other)?.subject().to_str_lossy())?;
@@ -30,7 +40,9 @@ impl Repo {
         }
         // A `git stash drop` that was killed has emptied the reflog, and left the ref.
         if self.resolve(STASH)? == Some(id) && self.stash_entries()?.is_empty() {
-            Transaction::default().swap(STASH, Some(id), None).commit(&self.git, "wt")?;
+            Transaction::default()
+                .swap(STASH, Some(id), None)
+                .commit(&self.git, "wt")?;
         }
         Ok(())
     }

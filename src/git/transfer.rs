@@ -22,7 +22,13 @@ const SLOWEST_BYTES_A_SECOND: u64 = 20 << 10;
 /// A remote that exists only for one call. It has no tracking refs, and keeps the URL off the command line.
 const REMOTE: &str = "wt-backup-destination";
 /// What it takes over from a remote of the user's.
-const INHERITED: [&str; 5] = ["proxy", "proxyauthmethod", "receivepack", "uploadpack", "vcs"];
+const INHERITED: [&str; 5] = [
+    "proxy",
+    "proxyauthmethod",
+    "receivepack",
+    "uploadpack",
+    "vcs",
+];
 
 /// Another repository.
 pub struct Peer {
@@ -35,42 +41,66 @@ impl Peer {
     /// Reached with the user's global settings alone.
     pub fn at(url: &[u8], side: &SideRepo) -> Self {
         let settings = vec![(Config::key("remote", REMOTE.as_bytes(), "url"), url.into())];
-        Self { git: side.git.clone(), objects: side.common.join("objects"), settings }
+        Self {
+            git: side.git.clone(),
+            objects: side.common.join("objects"),
+            settings,
+        }
     }
 
     /// With a repository's own credentials and proxies too, and those of one of its remotes.
     pub fn with_settings_of(mut self, repo: &Repo, remote: Option<&[u8]>) -> Self {
         self.git = repo.git.clone();
         for key in INHERITED {
-            if let Some(value) = remote.and_then(|remote| repo.config.get(Config::key("remote", remote, key))) {
-                self.settings.push((Config::key("remote", REMOTE.as_bytes(), key), value.into()));
+            if let Some(value) =
+                remote.and_then(|remote| repo.config.get(Config::key("remote", remote, key)))
+            {
+                self.settings
+                    .push((Config::key("remote", REMOTE.as_bytes(), key), value.into()));
             }
         }
         self
     }
 
     fn call(&self, args: &[&str]) -> Call {
-        let mut call = in_little_memory(self.git.call(args)).env("GIT_OBJECT_DIRECTORY", &self.objects);
+        let mut call =
+            in_little_memory(self.git.call(args)).env("GIT_OBJECT_DIRECTORY", &self.objects);
         for (key, value) in &self.settings {
             call = call.set(key.clone(), value.clone());
         }
         // Negotiating would tell the host the ids of unpushed commits.
-        call = call.set("fetch.negotiationAlgorithm", "noop").set("push.negotiate", "false");
-        call = call.set("fetch.writeCommitGraph", "false").set("fetch.bundleURI", "").set("fetch.unpackLimit", "1");
-        call.set("pack.compression", "0").set("pack.window", "0").set("push.useBitmaps", "false").env("LC_ALL", "C")
+        call = call
+            .set("fetch.negotiationAlgorithm", "noop")
+            .set("push.negotiate", "false");
+        call = call
+            .set("fetch.writeCommitGraph", "false")
+            .set("fetch.bundleURI", "")
+            .set("fetch.unpackLimit", "1");
+        call.set("pack.compression", "0")
+            .set("pack.window", "0")
+            .set("push.useBitmaps", "false")
+            .env("LC_ALL", "C")
     }
 
     /// Its refs that match one of these patterns.
     pub fn refs(&self, patterns: &[BString]) -> Result<Vec<(BString, Oid)>> {
-        let call = self.call(&["ls-remote", "--refs", "--", REMOTE]).args(patterns.iter().map(|it| path::os(it)));
+        let call = self
+            .call(&["ls-remote", "--refs", "--", REMOTE])
+            .args(patterns.iter().map(|it| path::os(it)));
         let listing = while_it_moves(call, LONGEST_SILENCE)?;
         let lines = listing.lines().filter_map(|line| line.split_once_str("\t"));
-        lines.map(|(id, name)| Ok((name.into(), Oid::parse(id)?))).collect()
+        lines
+            .map(|(id, name)| Ok((name.into(), Oid::parse(id)?)))
+            .collect()
     }
 
     /// Gets what a ref reaches, and writes no ref.
     pub fn fetch(&self, name: &[u8]) -> Result<()> {
-        while_it_moves(self.call(&FETCH).args(["--", REMOTE]).arg(path::os(name)), LONGEST_SILENCE).map(drop)
+        while_it_moves(
+            self.call(&FETCH).args(["--", REMOTE]).arg(path::os(name)),
+            LONGEST_SILENCE,
+        )
+        .map(drop)
     }
 
     /// Sets or deletes a ref, but only if it is still at `old`; none stands for "not there".
@@ -78,8 +108,18 @@ impl Peer {
         let hex = |id: Option<Oid>| id.map(String::from).unwrap_or_default();
         let lease = [b"--force-with-lease=", name, b":", hex(old).as_bytes()].concat();
         let refspec = [hex(new).as_bytes(), b":", name].concat();
-        let call = self.call(&["push", "--progress", "--no-verify", "--no-thin", "--no-follow-tags", "--no-signed"]);
-        let call = call.arg("--no-recurse-submodules").arg(path::os(&lease)).args(["--", REMOTE]);
+        let call = self.call(&[
+            "push",
+            "--progress",
+            "--no-verify",
+            "--no-thin",
+            "--no-follow-tags",
+            "--no-signed",
+        ]);
+        let call = call
+            .arg("--no-recurse-submodules")
+            .arg(path::os(&lease))
+            .args(["--", REMOTE]);
         // Git is silent while ssh sends what it has buffered.
         let draining = Duration::from_secs(bytes.min(LARGEST_BUFFER) / SLOWEST_BYTES_A_SECOND);
         while_it_moves(call.arg(path::os(&refspec)), LONGEST_SILENCE + draining).map(drop)
@@ -100,7 +140,12 @@ const FETCH: [&str; 8] = [
 impl Repo {
     /// Gets a commit by its id into this repository, and writes no ref.
     pub fn fetch_commit(&self, remote: &[u8], commit: Oid) -> Result<()> {
-        let call = self.git.call(FETCH).arg("--").arg(path::os(remote)).arg(commit.to_string());
+        let call = self
+            .git
+            .call(FETCH)
+            .arg("--")
+            .arg(path::os(remote))
+            .arg(commit.to_string());
         while_it_moves(call.env("LC_ALL", "C"), LONGEST_SILENCE).map(drop)
     }
 }
@@ -109,7 +154,11 @@ impl Repo {
 fn while_it_moves(call: Call, longest_silence: Duration) -> Result<Vec<u8>> {
     let mut child = call.without_terminal().spawn()?;
     drop(child.stdin.take());
-    let (mut output, mut errors) = child.stdout.take().zip(child.stderr.take()).context("git has no streams")?;
+    let (mut output, mut errors) = child
+        .stdout
+        .take()
+        .zip(child.stderr.take())
+        .context("git has no streams")?;
     let (sender, news) = mpsc::channel();
     let reader = Builder::new().spawn(move || {
         let mut all = Vec::new();
@@ -136,7 +185,8 @@ fn while_it_moves(call: Call, longest_silence: Duration) -> Result<Vec<u8>> {
                 None if last_heard.elapsed() < longest_silence => {}
                 None => {
                     // It writes only in a temporary folder, or a pack that git clears away.
-                    let _ = rustix::process::kill_process_group(Pid::from_child(&child), Signal::KILL);
+                    let _ =
+                        rustix::process::kill_process_group(Pid::from_child(&child), Signal::KILL);
                     child.wait()?;
                     bail!("no answer in {} seconds", longest_silence.as_secs());
                 }
@@ -144,9 +194,14 @@ fn while_it_moves(call: Call, longest_silence: Duration) -> Result<Vec<u8>> {
         }
     };
     if !status.success() {
-        bail!("{}", complaint_in(&said).unwrap_or(format!("git ended with {status}")));
+        bail!(
+            "{}",
+            complaint_in(&said).unwrap_or(format!("git ended with {status}"))
+        );
     }
-    Ok(reader.join().map_err(|_| anyhow!("git's output was lost"))??)
+    Ok(reader
+        .join()
+        .map_err(|_| anyhow!("git's output was lost"))??)
 }
 
 /// The lines that say what went wrong, without progress and advice.
@@ -161,12 +216,27 @@ fn complaint_in(said: &[u8]) -> Option<String> {
         "error: failed to push",
         "remote: Total",
     ];
-    let lines = said.split(|byte| matches!(byte, b'\n' | b'\r')).map(|line| show(line.trim()));
+    let lines = said
+        .split(|byte| matches!(byte, b'\n' | b'\r'))
+        .map(|line| show(line.trim()));
     let is_progress = |line: &String| line.contains(" objects: ") || line.contains(" deltas: ");
     let causes: Vec<String> = lines
-        .filter(|line| !line.is_empty() && !is_progress(line) && !NOISE.iter().any(|start| line.starts_with(start)))
-        .map(|line| without_passwords(line.trim_start_matches("fatal: ").trim_start_matches("error: ")))
+        .filter(|line| {
+            !line.is_empty()
+                && !is_progress(line)
+                && !NOISE.iter().any(|start| line.starts_with(start))
+        })
+        .map(|line| {
+            without_passwords(
+                line.trim_start_matches("fatal: ")
+                    .trim_start_matches("error: "),
+            )
+        })
         .take(4)
         .collect();
-    if causes.is_empty() { None } else { Some(causes.join("; ")) }
+    if causes.is_empty() {
+        None
+    } else {
+        Some(causes.join("; "))
+    }
 }

@@ -66,8 +66,15 @@ impl Repo {
         let Some(tree) = tree.filter(|tree| *tree != Oid::empty_tree(self.algorithm)) else {
             return Ok(Arc::default());
         };
-        let recent = || self.recent_trees.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
-        let known = recent().iter().find(|(id, _)| *id == tree).map(|(_, object)| Arc::clone(object));
+        let recent = || {
+            self.recent_trees
+                .lock()
+                .unwrap_or_else(|poisoned| poisoned.into_inner())
+        };
+        let known = recent()
+            .iter()
+            .find(|(id, _)| *id == tree)
+            .map(|(_, object)| Arc::clone(object));
         let object = known.map_or_else(|| self.read(tree).map(Arc::from), Ok)?;
         let mut recent = recent();
         recent.push_front((tree, Arc::clone(&object)));
@@ -77,17 +84,34 @@ impl Repo {
 
     fn entries_of<'o>(&self, tree: Option<Oid>, object: &'o [u8]) -> Result<Vec<EntryRef<'o>>> {
         let entries = TreeRefIter::from_bytes(object, self.algorithm).entries();
-        entries.map_err(|_| anyhow!("git's tree {} is damaged", tree.map(String::from).unwrap_or_default()))
+        entries.map_err(|_| {
+            anyhow!(
+                "git's tree {} is damaged",
+                tree.map(String::from).unwrap_or_default()
+            )
+        })
     }
 
     /// Two folders without the entries at their start and end that are the same, which are usually all but one.
     fn unequal_parts(&self, from: Option<Oid>, to: Option<Oid>) -> Result<(Listing, Listing)> {
         let (old, new) = (self.read_tree(from)?, self.read_tree(to)?);
         let (old, new) = (self.entries_of(from, &old)?, self.entries_of(to, &new)?);
-        let start = old.iter().zip(&new).take_while(|(one, other)| one == other).count();
+        let start = old
+            .iter()
+            .zip(&new)
+            .take_while(|(one, other)| one == other)
+            .count();
         let (old, new) = (&old[start..], &new[start..]);
-        let end = old.iter().rev().zip(new.iter().rev()).take_while(|(one, other)| one == other).count();
-        Ok((to_listing(&old[..old.len() - end]), to_listing(&new[..new.len() - end])))
+        let end = old
+            .iter()
+            .rev()
+            .zip(new.iter().rev())
+            .take_while(|(one, other)| one == other)
+            .count();
+        Ok((
+            to_listing(&old[..old.len() - end]),
+            to_listing(&new[..new.len() - end]),
+        ))
     }
 
     /// The edits that turn one tree into another.
@@ -108,8 +132,12 @@ impl Repo {
             return Ok(());
         }
         let (old, new) = self.unequal_parts(from, to)?;
-        for name in old.keys().chain(new.keys().filter(|name| !old.contains_key(*name))) {
-            let ((old_leaf, old_tree), (new_leaf, new_tree)) = (split(old.get(name)), split(new.get(name)));
+        for name in old
+            .keys()
+            .chain(new.keys().filter(|name| !old.contains_key(*name)))
+        {
+            let ((old_leaf, old_tree), (new_leaf, new_tree)) =
+                (split(old.get(name)), split(new.get(name)));
             let place = path::join(folder, name);
             self.diff_below(&place, old_tree, new_tree, edits)?;
             if old_leaf != new_leaf {
@@ -122,18 +150,32 @@ impl Repo {
     /// Every file, link and submodule of a tree.
     pub fn all_entries(&self, tree: Oid) -> Result<Vec<(BString, Entry)>> {
         let edits = self.diff(Oid::empty_tree(self.algorithm), tree)?;
-        Ok(edits.into_iter().filter_map(|(path, entry)| Some((path, entry?))).collect())
+        Ok(edits
+            .into_iter()
+            .filter_map(|(path, entry)| Some((path, entry?)))
+            .collect())
     }
 }
 
 fn to_listing(entries: &[EntryRef]) -> Listing {
-    let entry_of = |entry: &EntryRef| Entry { mode: entry.mode.kind() as u32, id: Oid(entry.oid.to_owned()) };
-    entries.iter().map(|entry| (entry.filename.to_owned(), entry_of(entry))).collect()
+    let entry_of = |entry: &EntryRef| Entry {
+        mode: entry.mode.kind() as u32,
+        id: Oid(entry.oid.to_owned()),
+    };
+    entries
+        .iter()
+        .map(|entry| (entry.filename.to_owned(), entry_of(entry)))
+        .collect()
 }
 
 /// An entry as either a leaf or a subtree.
 fn split(entry: Option<&Entry>) -> (Option<Entry>, Option<Oid>) {
-    (entry.copied().filter(|entry| !entry.is_folder()), entry.filter(|entry| entry.is_folder()).map(|entry| entry.id))
+    (
+        entry.copied().filter(|entry| !entry.is_folder()),
+        entry
+            .filter(|entry| entry.is_folder())
+            .map(|entry| entry.id),
+    )
 }
 
 /// Looks up paths in one tree, reading each folder once.
@@ -145,12 +187,20 @@ pub struct Lookup<'r> {
 
 impl<'r> Lookup<'r> {
     pub fn new(repo: &'r Repo, root: Oid) -> Self {
-        Self { repo, root, folders: HashMap::new() }
+        Self {
+            repo,
+            root,
+            folders: HashMap::new(),
+        }
     }
 
     /// The empty path is the top folder.
     fn tree_at(&mut self, folder: &[u8]) -> Result<Option<Oid>> {
-        Ok(if folder.is_empty() { Some(self.root) } else { split(self.any(folder)?.as_ref()).1 })
+        Ok(if folder.is_empty() {
+            Some(self.root)
+        } else {
+            split(self.any(folder)?.as_ref()).1
+        })
     }
 
     fn any(&mut self, path: &[u8]) -> Result<Option<Entry>> {
@@ -159,7 +209,11 @@ impl<'r> Lookup<'r> {
             let tree = self.tree_at(folder)?;
             self.folders.insert(folder.into(), self.repo.listing(tree)?);
         }
-        Ok(self.folders.get(folder).and_then(|listing| listing.get(path::last_part(path).as_bstr())).copied())
+        Ok(self
+            .folders
+            .get(folder)
+            .and_then(|listing| listing.get(path::last_part(path).as_bstr()))
+            .copied())
     }
 
     /// Empty if there is no such folder.
@@ -182,7 +236,9 @@ impl<'r> Lookup<'r> {
 
     /// The same, once `edits` are applied.
     pub fn after(&mut self, edits: &Edits, path: &[u8]) -> Result<Option<Entry>> {
-        edits.get(path.as_bstr()).map_or_else(|| self.get(path), |entry| Ok(*entry))
+        edits
+            .get(path.as_bstr())
+            .map_or_else(|| self.get(path), |entry| Ok(*entry))
     }
 
     /// Whether a file at this path would collide with anything in the tree.
@@ -209,14 +265,24 @@ impl<'r> Lookup<'r> {
 impl Pack<'_> {
     /// Adds the trees that `edits` make of `base`, and returns the top one.
     pub fn edit_tree(&mut self, base: Oid, edits: &Edits) -> Result<Oid> {
-        let edits: Vec<(&[u8], Option<Entry>)> = edits.iter().map(|(path, entry)| (path.as_slice(), *entry)).collect();
-        match self.edit_folder(Some(base), &edits)?.filter(|tree| *tree != Oid::empty_tree(self.repo.algorithm)) {
+        let edits: Vec<(&[u8], Option<Entry>)> = edits
+            .iter()
+            .map(|(path, entry)| (path.as_slice(), *entry))
+            .collect();
+        match self
+            .edit_folder(Some(base), &edits)?
+            .filter(|tree| *tree != Oid::empty_tree(self.repo.algorithm))
+        {
             Some(tree) => Ok(tree),
             None => self.add(Kind::Tree, b""),
         }
     }
 
-    fn edit_folder(&mut self, base: Option<Oid>, edits: &[(&[u8], Option<Entry>)]) -> Result<Option<Oid>> {
+    fn edit_folder(
+        &mut self,
+        base: Option<Oid>,
+        edits: &[(&[u8], Option<Entry>)],
+    ) -> Result<Option<Oid>> {
         if edits.is_empty() {
             return Ok(base);
         }
@@ -227,7 +293,9 @@ impl Pack<'_> {
             match (path.split_once_str("/"), entry) {
                 (Some((name, rest)), _) => below.entry(name).or_default().push((rest, entry)),
                 (None, Some(entry)) => drop(listing.insert(path.into(), entry)),
-                (None, None) if split(listing.get(path.as_bstr())).0.is_some() => drop(listing.remove(path.as_bstr())),
+                (None, None) if split(listing.get(path.as_bstr())).0.is_some() => {
+                    drop(listing.remove(path.as_bstr()))
+                }
                 (None, None) => {}
             }
         }
@@ -250,8 +318,15 @@ impl Pack<'_> {
 fn encode(listing: Listing) -> Result<Vec<u8>> {
     let mut tree = gix_object::Tree::empty();
     for (filename, entry) in listing {
-        let mode = entry.mode.try_into().map_err(|mode| anyhow!("git has no file mode {mode:o}"))?;
-        tree.entries.push(gix_object::tree::Entry { mode, filename, oid: entry.id.0 });
+        let mode = entry
+            .mode
+            .try_into()
+            .map_err(|mode| anyhow!("git has no file mode {mode:o}"))?;
+        tree.entries.push(gix_object::tree::Entry {
+            mode,
+            filename,
+            oid: entry.id.0,
+        });
     }
     tree.entries.sort();
     let mut object = Vec::new();

@@ -54,12 +54,23 @@ impl Worktree {
     /// The reason that `git worktree lock` was given, perhaps empty.
     pub fn lock_reason(&self) -> Option<BString> {
         let file = self.git_dir.join("locked");
-        files::exists(&file).then(|| files::read(&file).ok().flatten().unwrap_or_default().trim().into())
+        files::exists(&file).then(|| {
+            files::read(&file)
+                .ok()
+                .flatten()
+                .unwrap_or_default()
+                .trim()
+                .into()
+        })
     }
 
     /// The time of the tree's `.git` file. A save takes older files for untouched since their checkout.
     fn link_time(&self) -> Option<SystemTime> {
-        self.path.join(".git").symlink_metadata().and_then(|link| link.modified()).ok()
+        self.path
+            .join(".git")
+            .symlink_metadata()
+            .and_then(|link| link.modified())
+            .ok()
     }
 
     /// Where it fails, the time stays as it is.
@@ -74,43 +85,74 @@ impl Worktree {
     pub fn end_of_checkout(&self) -> Option<SystemTime> {
         let log = files::read(&self.git_dir.join("logs/HEAD")).ok().flatten();
         let is_gits_own = log.is_none_or(|log| log.lines().count() <= 2);
-        let written = self.git_dir.join("ORIG_HEAD").metadata().and_then(|file| file.modified());
-        if is_gits_own && written.is_ok() { written.ok() } else { self.link_time() }
+        let written = self
+            .git_dir
+            .join("ORIG_HEAD")
+            .metadata()
+            .and_then(|file| file.modified());
+        if is_gits_own && written.is_ok() {
+            written.ok()
+        } else {
+            self.link_time()
+        }
     }
 
     /// `git worktree add` holds a lock until the files are there.
     pub fn is_being_made(&self) -> bool {
-        self.lock_reason().is_some_and(|reason| reason == "initializing" || !self.git_dir.join("index").exists())
+        self.lock_reason()
+            .is_some_and(|reason| reason == "initializing" || !self.git_dir.join("index").exists())
     }
 }
 
 impl Repo {
     pub fn main_worktree(&self) -> Option<Worktree> {
-        Some(Worktree { path: self.main.clone()?, git_dir: self.common.clone(), link: Link::Sound, is_main: true })
+        Some(Worktree {
+            path: self.main.clone()?,
+            git_dir: self.common.clone(),
+            link: Link::Sound,
+            is_main: true,
+        })
     }
 
     pub fn linked_git_dirs(&self) -> Result<Vec<PathBuf>> {
         let folder = self.common.join("worktrees");
-        Ok(files::names_in(&folder)?.iter().map(|name| path::under(&folder, name)).collect())
+        Ok(files::names_in(&folder)?
+            .iter()
+            .map(|name| path::under(&folder, name))
+            .collect())
     }
 
     pub fn linked_worktrees(&self) -> Result<Vec<Worktree>> {
-        Ok(self.linked_git_dirs()?.iter().filter_map(|git_dir| self.worktree_of(git_dir)).collect())
+        Ok(self
+            .linked_git_dirs()?
+            .iter()
+            .filter_map(|git_dir| self.worktree_of(git_dir))
+            .collect())
     }
 
     /// The main checkout first, if there is one.
     pub fn worktrees(&self) -> Result<Vec<Worktree>> {
-        Ok(self.main_worktree().into_iter().chain(self.linked_worktrees()?).collect())
+        Ok(self
+            .main_worktree()
+            .into_iter()
+            .chain(self.linked_worktrees()?)
+            .collect())
     }
 
     /// Every folder in which a git of this repository may run.
     pub fn places(&self) -> Result<Vec<PathBuf>> {
-        Ok(self.worktrees()?.into_iter().map(|tree| tree.path).chain([self.common.clone()]).collect())
+        Ok(self
+            .worktrees()?
+            .into_iter()
+            .map(|tree| tree.path)
+            .chain([self.common.clone()])
+            .collect())
     }
 
     /// None in a copy of a tree, which still names the original's git folder.
     pub fn worktree_at(&self, location: &Location) -> Option<Worktree> {
-        self.worktree_of(&location.git_dir).filter(|tree| location.top.as_ref() == Some(&tree.path))
+        self.worktree_of(&location.git_dir)
+            .filter(|tree| location.top.as_ref() == Some(&tree.path))
     }
 
     pub fn worktree_of(&self, git_dir: &Path) -> Option<Worktree> {
@@ -118,32 +160,51 @@ impl Repo {
             return self.main_worktree();
         }
         let listed = read_path(git_dir, "gitdir", "")?.parent()?.to_owned();
-        let tree =
-            |path: &Path, link| Worktree { path: path.to_owned(), git_dir: git_dir.to_owned(), link, is_main: false };
+        let tree = |path: &Path, link| Worktree {
+            path: path.to_owned(),
+            git_dir: git_dir.to_owned(),
+            link,
+            is_main: false,
+        };
         if read_gitfile(&listed).is_some_and(|named| named == git_dir) {
             return Some(tree(&listed, Link::Sound));
         }
         let ending = Path::new("worktrees").join(git_dir.file_name()?);
         let is_ours = |top: &PathBuf| {
-            read_gitfile(top)
-                .is_some_and(|named| named == git_dir || named.ends_with(&ending) && !files::exists(&named))
+            read_gitfile(top).is_some_and(|named| {
+                named == git_dir || named.ends_with(&ending) && !files::exists(&named)
+            })
         };
-        Some(match self.places_after_a_move(&listed).into_iter().find(is_ours) {
-            Some(found) => tree(&found, Link::Moved),
-            None => tree(&listed, if is_vacant(&listed) { Link::Absent } else { Link::Foreign }),
-        })
+        Some(
+            match self.places_after_a_move(&listed).into_iter().find(is_ours) {
+                Some(found) => tree(&found, Link::Moved),
+                None => tree(
+                    &listed,
+                    if is_vacant(&listed) {
+                        Link::Absent
+                    } else {
+                        Link::Foreign
+                    },
+                ),
+            },
+        )
     }
 
     /// Where a tree that was at `listed` may be now, if it or the repository was moved.
     fn places_after_a_move(&self, listed: &Path) -> Vec<PathBuf> {
-        let endings: Vec<&Path> =
-            listed.ancestors().skip(1).filter_map(|above| listed.strip_prefix(above).ok()).collect();
+        let endings: Vec<&Path> = listed
+            .ancestors()
+            .skip(1)
+            .filter_map(|above| listed.strip_prefix(above).ok())
+            .collect();
         let mut places = vec![listed.to_owned()];
         for base in self.anchor().ancestors().take(2) {
             places.extend(endings.iter().map(|ending| base.join(ending)));
         }
         if !files::exists(listed) {
-            let here = std::env::current_dir().ok().and_then(|folder| Location::nearest_tree(&folder));
+            let here = std::env::current_dir()
+                .ok()
+                .and_then(|folder| Location::nearest_tree(&folder));
             places.extend(here.and_then(|location| location.top));
         }
         places
@@ -152,8 +213,13 @@ impl Repo {
     /// Writes a tree's `.git` file, dated `checked_out` or else now. Inside the repository it is
     /// relative, or `git clean` would delete the tree once the repository is moved.
     pub fn write_gitfile(&self, tree: &Worktree, checked_out: Option<SystemTime>) -> Result<()> {
-        let is_inside = tree.path.starts_with(self.anchor()) && self.common.starts_with(self.anchor());
-        let target = if is_inside { path::relative(&tree.path, &tree.git_dir) } else { tree.git_dir.clone() };
+        let is_inside =
+            tree.path.starts_with(self.anchor()) && self.common.starts_with(self.anchor());
+        let target = if is_inside {
+            path::relative(&tree.path, &tree.git_dir)
+        } else {
+            tree.git_dir.clone()
+        };
         write_link(&tree.path.join(".git"), "gitdir: ", &target)?;
         tree.set_link_time(checked_out);
         Ok(())
@@ -183,15 +249,34 @@ impl Repo {
     pub fn other_worktree_on(&self, branch: &[u8], except: &Path) -> Result<Option<Worktree>> {
         let names_it = |file: PathBuf| {
             let content = files::read(&file).ok().flatten().unwrap_or_default();
-            content.trim().strip_prefix(b"refs/heads/").unwrap_or(content.trim()) == branch
+            content
+                .trim()
+                .strip_prefix(b"refs/heads/")
+                .unwrap_or(content.trim())
+                == branch
         };
         let is_on_it = |git_dir: &PathBuf| {
-            let mut set_aside = ["rebase-merge/head-name", "rebase-apply/head-name", "BISECT_START"].iter();
-            self.branch_of(git_dir).ok().flatten().is_some_and(|current| self.git.is_same_name(&current, branch))
+            let mut set_aside = [
+                "rebase-merge/head-name",
+                "rebase-apply/head-name",
+                "BISECT_START",
+            ]
+            .iter();
+            self.branch_of(git_dir)
+                .ok()
+                .flatten()
+                .is_some_and(|current| self.git.is_same_name(&current, branch))
                 || set_aside.any(|file| names_it(git_dir.join(file)))
         };
-        let git_dirs = self.main.iter().map(|_| self.common.clone()).chain(self.linked_git_dirs()?);
-        Ok(git_dirs.filter(|git_dir| git_dir != except).filter(is_on_it).find_map(|git_dir| self.worktree_of(&git_dir)))
+        let git_dirs = self
+            .main
+            .iter()
+            .map(|_| self.common.clone())
+            .chain(self.linked_git_dirs()?);
+        Ok(git_dirs
+            .filter(|git_dir| git_dir != except)
+            .filter(is_on_it)
+            .find_map(|git_dir| self.worktree_of(&git_dir)))
     }
 }
 
@@ -212,6 +297,8 @@ pub fn write_link(file: &Path, prefix: &str, target: &Path) -> Result<()> {
         durable::flush(&new)?;
         std::fs::rename(&draft, file)
     };
-    write().inspect_err(|_| drop(std::fs::remove_file(&draft))).with_context(|| files::cannot_write(file))?;
+    write()
+        .inspect_err(|_| drop(std::fs::remove_file(&draft)))
+        .with_context(|| files::cannot_write(file))?;
     durable::sync_folder_of(file)
 }

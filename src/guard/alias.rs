@@ -23,21 +23,29 @@ pub fn see_through(git: &NextGit, mut line: Line) -> Result<(Line, Risk)> {
             Risk::NotBuiltIn => {
                 let meanings = Meanings::read(&query)?;
                 match meanings.alias(&line.command) {
-                    Some(script) if script.starts_with(b"!") => Risk::guess(&line, meanings.words_behind(&line)),
+                    Some(script) if script.starts_with(b"!") => {
+                        Risk::guess(&line, meanings.words_behind(&line))
+                    }
                     Some(alias) => {
                         aliases.push(line.command.clone());
                         line = line.expanded(split(alias));
                         continue;
                     }
-                    None if meanings.corrects_typos() && !is_a_program(&query, &[line.command.clone()])? => {
+                    None if meanings.corrects_typos()
+                        && !is_a_program(&query, &[line.command.clone()])? =>
+                    {
                         meanings.risk_of_typo(&line)
                     }
                     None => Risk::None,
                 }
             }
             // wt does a removal itself, so it must be sure: git prefers a program to an alias.
-            Risk::RemoveTree { .. } if !aliases.is_empty() && is_a_program(&query, &aliases)? => Risk::None,
-            _ if line.command.starts_with(b"-") => Risk::guess(&line, Meanings::read(&query)?.words_behind(&line)),
+            Risk::RemoveTree { .. } if !aliases.is_empty() && is_a_program(&query, &aliases)? => {
+                Risk::None
+            }
+            _ if line.command.starts_with(b"-") => {
+                Risk::guess(&line, Meanings::read(&query)?.words_behind(&line))
+            }
             risk => risk,
         };
         return Ok((line, risk));
@@ -46,19 +54,36 @@ pub fn see_through(git: &NextGit, mut line: Line) -> Result<(Line, Risk)> {
 
 fn is_a_program(query: &Query, names: &[BString]) -> Result<bool> {
     let programs = query.ask(["--list-cmds=main,others"])?.unwrap_or_default();
-    Ok(programs.lines().any(|program| names.iter().any(|name| name == program)))
+    Ok(programs
+        .lines()
+        .any(|program| names.iter().any(|name| name == program)))
 }
 
 impl Meanings {
     fn read(query: &Query) -> Result<Self> {
-        let listing =
-            query.ask(["config", "-z", "--get-regexp", r"^(alias\.|help\.autocorrect$)"])?.unwrap_or_default();
-        let settings = listing.split_str("\0").map(|setting| setting.split_once_str("\n").unwrap_or((setting, b"")));
-        Ok(Self(settings.map(|(key, value)| (key.into(), value.into())).collect()))
+        let listing = query
+            .ask([
+                "config",
+                "-z",
+                "--get-regexp",
+                r"^(alias\.|help\.autocorrect$)",
+            ])?
+            .unwrap_or_default();
+        let settings = listing
+            .split_str("\0")
+            .map(|setting| setting.split_once_str("\n").unwrap_or((setting, b"")));
+        Ok(Self(
+            settings
+                .map(|(key, value)| (key.into(), value.into()))
+                .collect(),
+        ))
     }
 
     fn alias(&self, name: &[u8]) -> Option<&BString> {
-        let keys = [[b"alias.", name, b".command"].concat(), [b"alias.", name].concat().to_ascii_lowercase()];
+        let keys = [
+            [b"alias.", name, b".command"].concat(),
+            [b"alias.", name].concat().to_ascii_lowercase(),
+        ];
         keys.iter().find_map(|key| self.0.get(key.as_bstr()))
     }
 
@@ -73,7 +98,9 @@ impl Meanings {
         let mut next = 0;
         while let Some(word) = words.get(next) {
             let text = self.alias(word).map_or(&[][..], |alias| alias);
-            for word in text.split(|byte| byte.is_ascii_whitespace() || b"!\"'`;&|(){}=\\".contains(byte)) {
+            for word in
+                text.split(|byte| byte.is_ascii_whitespace() || b"!\"'`;&|(){}=\\".contains(byte))
+            {
                 if !words.iter().any(|known| known == word) {
                     words.push(word.into());
                 }
@@ -87,9 +114,21 @@ impl Meanings {
     fn risk_of_typo(&self, line: &Line) -> Risk {
         const FARTHEST: usize = 3;
         let typo = line.command.to_str_lossy();
-        let aliases = self.0.keys().filter_map(|key| key.to_str().ok()?.strip_prefix("alias."));
-        let near = DESTRUCTIVE.split(' ').chain(aliases).filter(|name| strsim::osa_distance(name, &typo) <= FARTHEST);
-        let widened = Line { args: near.map(BString::from).chain(line.args.iter().cloned()).collect(), ..line.clone() };
+        let aliases = self
+            .0
+            .keys()
+            .filter_map(|key| key.to_str().ok()?.strip_prefix("alias."));
+        let near = DESTRUCTIVE
+            .split(' ')
+            .chain(aliases)
+            .filter(|name| strsim::osa_distance(name, &typo) <= FARTHEST);
+        let widened = Line {
+            args: near
+                .map(BString::from)
+                .chain(line.args.iter().cloned())
+                .collect(),
+            ..line.clone()
+        };
         Risk::guess(line, self.words_behind(&widened))
     }
 }
@@ -114,5 +153,9 @@ fn split(alias: &[u8]) -> Vec<BString> {
         }
     }
     words.push(word);
-    if quote.is_some() { vec![BString::default()] } else { words }
+    if quote.is_some() {
+        vec![BString::default()]
+    } else {
+        words
+    }
 }

@@ -18,19 +18,27 @@ use crate::text::word;
 use crate::tree::{self, Proof};
 
 pub fn save(query: &Query, clean: &Clean) -> Result<Vec<Step>> {
-    let Some(location @ Location { top: Some(top), .. }) = &query.location()? else { return Ok(Vec::new()) };
+    let Some(location @ Location { top: Some(top), .. }) = &query.location()? else {
+        return Ok(Vec::new());
+    };
     let steps = discard::save_all(query, location, &Stake::Clean(clean))?;
     if !files::exists(&location.common.join("worktrees")) {
         return Ok(steps);
     }
     let project = project::open(location, Access::Reading)?;
     let mut exposed = project.repo.linked_worktrees()?;
-    exposed.retain(|tree| tree.path.starts_with(top) && tree.path != *top && tree.link != Link::Absent);
+    exposed.retain(|tree| {
+        tree.path.starts_with(top) && tree.path != *top && tree.link != Link::Absent
+    });
     exposed.retain(|tree| clean.takes_repositories || tree.link != Link::Sound);
     if !exposed.is_empty()
         && let Some(doomed) = rehearse(query, clean, top)?
     {
-        exposed.retain(|tree| doomed.iter().any(|gone| tree.path.starts_with(gone) || gone.starts_with(&tree.path)));
+        exposed.retain(|tree| {
+            doomed
+                .iter()
+                .any(|gone| tree.path.starts_with(gone) || gone.starts_with(&tree.path))
+        });
     }
     for tree in &exposed {
         prove(&project, tree)?;
@@ -52,6 +60,8 @@ pub fn announce(query: &Query, project: &Project, tree_name: &[u8]) {
     notices::post_about(
         &project.repo.common,
         tree_name,
-        format!("Saved {name} before {command} could delete it. To bring it back: wt restore {name}"),
+        format!(
+            "Saved {name} before {command} could delete it. To bring it back: wt restore {name}"
+        ),
     );
 }

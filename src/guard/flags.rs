@@ -41,7 +41,11 @@ pub struct Flags {
 
 impl Flag {
     fn name(self) -> &'static str {
-        if self.long.is_empty() { self.short } else { self.long }
+        if self.long.is_empty() {
+            self.short
+        } else {
+            self.long
+        }
     }
 }
 
@@ -61,14 +65,30 @@ impl Grammar {
 
     /// The flag that a long name or its only completion stands for, and whether it is negated.
     fn long(self, typed: &[u8]) -> Option<(Flag, bool)> {
-        let spellings = self.flags().filter(|flag| !flag.long.is_empty()).flat_map(|flag| {
-            let opposite = flag.long.strip_prefix("no-").map_or_else(|| format!("no-{}", flag.long), String::from);
-            [(flag.long.to_owned(), flag, false), (opposite, flag, true)]
-        });
-        let matching: Vec<_> = spellings.filter(|(spelling, ..)| spelling.as_bytes().starts_with(typed)).collect();
-        let exact = matching.iter().find(|(spelling, ..)| spelling.len() == typed.len());
-        let only = if matching.len() == 1 { matching.first() } else { None };
-        exact.or(only).map(|&(_, flag, is_negated)| (flag, is_negated))
+        let spellings = self
+            .flags()
+            .filter(|flag| !flag.long.is_empty())
+            .flat_map(|flag| {
+                let opposite = flag
+                    .long
+                    .strip_prefix("no-")
+                    .map_or_else(|| format!("no-{}", flag.long), String::from);
+                [(flag.long.to_owned(), flag, false), (opposite, flag, true)]
+            });
+        let matching: Vec<_> = spellings
+            .filter(|(spelling, ..)| spelling.as_bytes().starts_with(typed))
+            .collect();
+        let exact = matching
+            .iter()
+            .find(|(spelling, ..)| spelling.len() == typed.len());
+        let only = if matching.len() == 1 {
+            matching.first()
+        } else {
+            None
+        };
+        exact
+            .or(only)
+            .map(|&(_, flag, is_negated)| (flag, is_negated))
     }
 
     pub fn read(self, args: &[BString]) -> Result<Flags, Unread> {
@@ -80,7 +100,11 @@ impl Grammar {
         self.read_or(args, || Ok(()))
     }
 
-    fn read_or(self, args: &[BString], unknown: fn() -> Result<(), Unread>) -> Result<Flags, Unread> {
+    fn read_or(
+        self,
+        args: &[BString],
+        unknown: fn() -> Result<(), Unread>,
+    ) -> Result<Flags, Unread> {
         let (mut flags, mut args) = (Flags::default(), args.iter());
         while let Some(arg) = args.next() {
             match arg.as_slice() {
@@ -91,11 +115,14 @@ impl Grammar {
                 b"--end-of-options" => flags.operands.extend(args.by_ref().cloned()),
                 b"-h" | b"--help" | b"--help-all" => return Err(Unread::Help),
                 [b'-', b'-', long @ ..] => {
-                    let (name, value) =
-                        long.split_once_str("=").map_or((long, None), |(name, value)| (name, Some(value)));
+                    let (name, value) = long
+                        .split_once_str("=")
+                        .map_or((long, None), |(name, value)| (name, Some(value)));
                     match self.long(name) {
                         None => unknown()?,
-                        Some((flag, is_negated)) if value.is_some() && (is_negated || flag.value == Value::None) => {
+                        Some((flag, is_negated))
+                            if value.is_some() && (is_negated || flag.value == Value::None) =>
+                        {
                             unknown()?
                         }
                         Some((flag, true)) => flags.given.retain(|(name, _)| *name != flag.name()),
@@ -104,12 +131,14 @@ impl Grammar {
                 }
                 [b'-', cluster @ ..] if !cluster.is_empty() => {
                     for (place, letter) in cluster.iter().enumerate() {
-                        let Some(flag) = self.flags().find(|flag| flag.short.as_bytes() == [*letter]) else {
+                        let Some(flag) =
+                            self.flags().find(|flag| flag.short.as_bytes() == [*letter])
+                        else {
                             unknown()?;
                             continue;
                         };
-                        let value =
-                            Some(&cluster[place + 1..]).filter(|rest| flag.value != Value::None && !rest.is_empty());
+                        let value = Some(&cluster[place + 1..])
+                            .filter(|rest| flag.value != Value::None && !rest.is_empty());
                         flags.add(flag, value, &mut args)?;
                         if value.is_some() {
                             break;
@@ -124,9 +153,16 @@ impl Grammar {
 }
 
 impl Flags {
-    fn add(&mut self, flag: Flag, attached: Option<&[u8]>, rest: &mut std::slice::Iter<BString>) -> Result<(), Unread> {
+    fn add(
+        &mut self,
+        flag: Flag,
+        attached: Option<&[u8]>,
+        rest: &mut std::slice::Iter<BString>,
+    ) -> Result<(), Unread> {
         let value = match attached {
-            None if flag.value == Value::Needed => Some(rest.next().ok_or(Unread::Unknown)?.clone()),
+            None if flag.value == Value::Needed => {
+                Some(rest.next().ok_or(Unread::Unknown)?.clone())
+            }
             attached => attached.map(BString::from),
         };
         self.given.push((flag.name(), value));
@@ -134,7 +170,10 @@ impl Flags {
     }
 
     pub fn count(&self, name: &str) -> usize {
-        self.given.iter().filter(|(given, _)| *given == name).count()
+        self.given
+            .iter()
+            .filter(|(given, _)| *given == name)
+            .count()
     }
 
     /// Whether any of these flags, with spaces between them, is in force.

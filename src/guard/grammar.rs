@@ -59,8 +59,9 @@ pub const REBASE: Grammar = Grammar(
 );
 
 /// `revert` and `am` too.
-pub const CHERRY_PICK: Grammar =
-    Grammar("abort quit continue skip m|mainline= cleanup= empty= strategy= X|strategy-option= S|gpg-sign?");
+pub const CHERRY_PICK: Grammar = Grammar(
+    "abort quit continue skip m|mainline= cleanup= empty= strategy= X|strategy-option= S|gpg-sign?",
+);
 
 /// `add`, `stage`, `apply`, `clean`, `mv` and `rm`.
 pub const FILES: Grammar = Grammar("n|dry-run check stat numstat summary");

@@ -27,14 +27,18 @@ pub fn install() -> Result<PathBuf> {
 /// PATH with the guard first, and there only.
 pub fn path_with_guard() -> Result<OsString> {
     let guard = install()?;
-    let others = program::path_folders().into_iter().filter(|folder| !is_guard_folder(folder));
+    let others = program::path_folders()
+        .into_iter()
+        .filter(|folder| !is_guard_folder(folder));
     std::env::join_paths(std::iter::once(guard.clone()).chain(others))
         .with_context(|| format!("{} cannot go on PATH", show_path(&guard)))
         .hint("set XDG_STATE_HOME to a folder with no colon in its path")
 }
 
 pub(super) fn folder_on_path() -> Option<PathBuf> {
-    program::path_folders().into_iter().find(|folder| folder.is_absolute() && is_guard_folder(folder))
+    program::path_folders()
+        .into_iter()
+        .find(|folder| folder.is_absolute() && is_guard_folder(folder))
 }
 
 pub(super) fn refresh(folder: &Path) -> Result<()> {
@@ -42,7 +46,11 @@ pub(super) fn refresh(folder: &Path) -> Result<()> {
     if is_current(folder) && fs::read_link(folder.join(LINK)).is_ok_and(|target| target == wt) {
         return Ok(());
     }
-    ensure!(!account::is_a_stranger_in(folder), "{} belongs to another user", show_path(folder));
+    ensure!(
+        !account::is_a_stranger_in(folder),
+        "{} belongs to another user",
+        show_path(folder)
+    );
     durable::private_folder(folder)?;
     replace(folder, &wt).with_context(|| files::cannot_write(&folder.join("git")))
 }

@@ -30,7 +30,13 @@ impl Line {
                 Some(Global::Whole) => line.globals.push(word),
                 Some(Global::Pager) => {}
                 Some(Global::OnlyPrints) => break,
-                None => return Self { command: word, args: words.collect(), ..line },
+                None => {
+                    return Self {
+                        command: word,
+                        args: words.collect(),
+                        ..line
+                    };
+                }
             }
         }
         line

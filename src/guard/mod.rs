@@ -74,10 +74,12 @@ pub fn intercept(args: &[OsString]) -> Option<u8> {
     signals::prepare_process();
     logging::start();
     match args {
-        [entry, args @ ..] if entry == shim::HAND_OVER => Some(protect(args).unwrap_or_else(|error| {
-            terminal::report(&error);
-            FATAL
-        })),
+        [entry, args @ ..] if entry == shim::HAND_OVER => {
+            Some(protect(args).unwrap_or_else(|error| {
+                terminal::report(&error);
+                FATAL
+            }))
+        }
         [entry, folder] if entry == shim::PROBE => {
             // An old shim works too, only slower.
             let _ = install::refresh(Path::new(folder));
@@ -91,25 +93,35 @@ pub fn intercept(args: &[OsString]) -> Option<u8> {
 /// Saves what this command line would destroy, and then does what it says.
 fn protect(args: &[OsString]) -> Result<u8> {
     child::outlive_the_terminal();
-    let git = NextGit::find().context("wt's guard found no real git on PATH").hint(INSTALL_GIT)?;
+    let git = NextGit::find()
+        .context("wt's guard found no real git on PATH")
+        .hint(INSTALL_GIT)?;
     let program = word(path::bytes(&git.program));
     if let Some(state) = install::folder_on_path().as_deref().and_then(Path::parent) {
         user::pin_location(state);
     }
     let mut command = git.command();
     match save_first(&git, args, &mut command) {
-        Ok(Then::RunGit) => Err(failure(format!("cannot run {program}: {}", command.exec()), INSTALL_GIT)),
+        Ok(Then::RunGit) => Err(failure(
+            format!("cannot run {program}: {}", command.exec()),
+            INSTALL_GIT,
+        )),
         Ok(Then::RunGitIn(steps)) => {
-            let status =
-                child::stand_in_for(&mut command).with_context(|| format!("cannot run {program}")).hint(INSTALL_GIT)?;
+            let status = child::stand_in_for(&mut command)
+                .with_context(|| format!("cannot run {program}"))
+                .hint(INSTALL_GIT)?;
             steps.into_iter().for_each(Step::end);
             Ok(child::end_like(status))
         }
         Ok(Then::Exit(status)) => Ok(status),
         Err(error) => {
             let way_round = format!("to go on without saving, run the real git: {program}");
-            let hint = hint_of(&error).map_or(way_round.clone(), |hint| format!("{hint}{OR}{way_round}"));
-            Err(failure(format!("wt stopped git, to keep your work: {error:#}"), hint))
+            let hint =
+                hint_of(&error).map_or(way_round.clone(), |hint| format!("{hint}{OR}{way_round}"));
+            Err(failure(
+                format!("wt stopped git, to keep your work: {error:#}"),
+                hint,
+            ))
         }
     }
 }
@@ -130,18 +142,32 @@ fn save_first(git: &NextGit, args: &[OsString], command: &mut Command) -> Result
         if !uptake.is_none()
             && let Some(other) = parked::take_off(&query, &uptake)?
         {
-            args = line.globals.iter().chain([&line.command]).chain(&other).map(|word| path::os(word).into()).collect();
+            args = line
+                .globals
+                .iter()
+                .chain([&line.command])
+                .chain(&other)
+                .map(|word| path::os(word).into())
+                .collect();
         }
         save_for(&query, &risk, &args)
     };
     let then = match save() {
-        Err(error) if query.location()?.is_some_and(|location| standing::is_read_only(&location.common)) => {
-            terminal::warn(format!("wt cannot write in this repository, so git runs with nothing saved: {error:#}"));
+        Err(error)
+            if query
+                .location()?
+                .is_some_and(|location| standing::is_read_only(&location.common)) =>
+        {
+            terminal::warn(format!(
+                "wt cannot write in this repository, so git runs with nothing saved: {error:#}"
+            ));
             Then::RunGit
         }
         then => then?,
     };
-    let path = subcommand::path_for(&line).or_log("what that program runs is not guarded").flatten();
+    let path = subcommand::path_for(&line)
+        .or_log("what that program runs is not guarded")
+        .flatten();
     command.args(args).envs(path.map(|path| ("PATH", path)));
     Ok(then)
 }
@@ -150,7 +176,9 @@ fn save_for(query: &Query, risk: &Risk, args: &[OsString]) -> Result<Then> {
     match risk {
         Risk::None | Risk::NotBuiltIn => {}
         Risk::Discard(discard) | Risk::DiscardInUse(discard) => {
-            let is_guarded = |location: &Location| matches!(risk, Risk::Discard(_)) || project::is_in_use(location);
+            let is_guarded = |location: &Location| {
+                matches!(risk, Risk::Discard(_)) || project::is_in_use(location)
+            };
             if let Some(location) = query.location()?.filter(is_guarded) {
                 return discard::save(query, &location, discard).map(run_git_in);
             }
@@ -170,9 +198,15 @@ fn save_for(query: &Query, risk: &Risk, args: &[OsString]) -> Result<Then> {
 fn run_git_in(steps: Vec<Step>) -> Then {
     let (ending, others): (Vec<_>, Vec<_>) = steps.into_iter().partition(Step::wants_an_end);
     others.iter().for_each(Step::announce);
-    if ending.is_empty() { Then::RunGit } else { Then::RunGitIn(ending) }
+    if ending.is_empty() {
+        Then::RunGit
+    } else {
+        Then::RunGitIn(ending)
+    }
 }
 
 fn words(args: &[OsString]) -> Vec<BString> {
-    args.iter().map(|arg| arg.as_encoded_bytes().into()).collect()
+    args.iter()
+        .map(|arg| arg.as_encoded_bytes().into())
+        .collect()
 }

@@ -19,9 +19,13 @@ pub fn take_off(query: &Query, uptake: &Uptake) -> Result<Option<Vec<BString>>> 
     if !may_have_parked_work(query.line.globals.iter().map(|word| word.as_slice())) {
         return Ok(None);
     }
-    let Some(location) = query.location()? else { return Ok(None) };
+    let Some(location) = query.location()? else {
+        return Ok(None);
+    };
     // Nothing is lost if git goes ahead, and the push check stays.
-    let Some(project) = project::open(&location, Access::Reading).or_log("git goes ahead") else { return Ok(None) };
+    let Some(project) = project::open(&location, Access::Reading).or_log("git goes ahead") else {
+        return Ok(None);
+    };
     if !project.settings.resume {
         return Ok(None);
     }
@@ -31,12 +35,18 @@ pub fn take_off(query: &Query, uptake: &Uptake) -> Result<Option<Vec<BString>>> 
     for typed in &uptake.revisions {
         let git = repo.git.with_git_dir(&location.git_dir);
         match git.branch_named(end_of(typed))? {
-            Some(branch) if head.branch.as_ref() == Some(&branch) && uptake.purpose != Purpose::StartThere => {}
-            Some(branch) => take_off_branch(query, &project, &branch, typed, uptake.purpose, &head)?,
+            Some(branch)
+                if head.branch.as_ref() == Some(&branch)
+                    && uptake.purpose != Purpose::StartThere => {}
+            Some(branch) => {
+                take_off_branch(query, &project, &branch, typed, uptake.purpose, &head)?
+            }
             // A user who names the commit itself, to pick it or to get its files, has seen it.
             None if matches!(uptake.purpose, Purpose::Pick | Purpose::Files) => {}
             None => {
-                let Some((branch, wip)) = parked_at(repo, git.commit_named(typed)?)? else { continue };
+                let Some((branch, wip)) = parked_at(repo, git.commit_named(typed)?)? else {
+                    continue;
+                };
                 take_off_branch(query, &project, &branch, typed, uptake.purpose, &head)?;
                 if repo.branch_tip(&branch)? == Some(wip.parent) {
                     args = Some(replacing(
@@ -49,7 +59,12 @@ pub fn take_off(query: &Query, uptake: &Uptake) -> Result<Option<Vec<BString>>> 
         }
     }
     if let (Some(here), Some(which)) = (&here, uptake.here) {
-        let pinned = uptake.pinned.as_ref().map(|typed| pin(query, &project, here, typed)).transpose()?.flatten();
+        let pinned = uptake
+            .pinned
+            .as_ref()
+            .map(|typed| pin(query, &project, here, typed))
+            .transpose()?
+            .flatten();
         if let Some(resumed) = tree::resume_for_git(&project, here, which)? {
             say_inside_git(&repo.common, &report::resumed(&resumed));
             args = pinned.or(args);
@@ -62,7 +77,9 @@ pub fn take_off(query: &Query, uptake: &Uptake) -> Result<Option<Vec<BString>>> 
 
 /// The branch whose tip this is, if it is wt's own commit.
 fn parked_at(repo: &Repo, commit: Option<Oid>) -> Result<Option<(BString, OwnWip)>> {
-    let Some(commit) = commit.filter(|id| repo.commit(*id).is_ok_and(|commit| wip::is_wip(&commit))) else {
+    let Some(commit) =
+        commit.filter(|id| repo.commit(*id).is_ok_and(|commit| wip::is_wip(&commit)))
+    else {
         return Ok(None);
     };
     for branch in repo.git.branches_with(commit)? {
@@ -76,13 +93,24 @@ fn parked_at(repo: &Repo, commit: Option<Oid>) -> Result<Option<(BString, OwnWip
 }
 
 /// The arguments, with a revision spelled as the commit that it is now.
-fn pin(query: &Query, project: &Project, here: &Worktree, typed: &BString) -> Result<Option<Vec<BString>>> {
-    let commit = project.repo.git.with_git_dir(&here.git_dir).commit_named(typed)?;
+fn pin(
+    query: &Query,
+    project: &Project,
+    here: &Worktree,
+    typed: &BString,
+) -> Result<Option<Vec<BString>>> {
+    let commit = project
+        .repo
+        .git
+        .with_git_dir(&here.git_dir)
+        .commit_named(typed)?;
     Ok(commit.map(|commit| replacing(&query.line.args, typed, commit.to_string().as_bytes())))
 }
 
 fn replacing(args: &[BString], old: &BString, new: &[u8]) -> Vec<BString> {
-    args.iter().map(|arg| if arg == old { new.into() } else { arg.clone() }).collect()
+    args.iter()
+        .map(|arg| if arg == old { new.into() } else { arg.clone() })
+        .collect()
 }
 
 /// The revision in which a range ends. Any other is its own end.
@@ -103,32 +131,59 @@ fn take_off_branch(
     into: &Head,
 ) -> Result<()> {
     let repo = &project.repo;
-    let head = Head { commit: repo.branch_tip(branch)?, branch: Some(branch.clone()) };
+    let head = Head {
+        commit: repo.branch_tip(branch)?,
+        branch: Some(branch.clone()),
+    };
     if purpose == Purpose::Merge {
         refuse_if_buried(project, branch, users_commit(repo, &head)?, into.commit)?;
     }
-    let Some(wip) = own_wip(repo, &head)? else { return Ok(()) };
+    let Some(wip) = own_wip(repo, &head)? else {
+        return Ok(());
+    };
     if matches!(purpose, Purpose::Merge | Purpose::Pick) && wip.is_all_of(repo, branch)? {
-        let mut line = format!("{} has nothing but a wip: commit, so {} takes that in.", show(branch), query.title());
-        let never_added: Vec<String> = wip.never_added(repo)?.iter().map(|(path, _)| show(path)).collect();
+        let mut line = format!(
+            "{} has nothing but a wip: commit, so {} takes that in.",
+            show(branch),
+            query.title()
+        );
+        let never_added: Vec<String> = wip
+            .never_added(repo)?
+            .iter()
+            .map(|(path, _)| show(path))
+            .collect();
         if !never_added.is_empty() {
             line += &format!(" You had never added {}.", every_one_of(never_added));
         }
         say_inside_git(&repo.common, &line);
-        tree::stray::note_incoming(project, &wip, into.commit).or_log("the push check may not know its files");
+        tree::stray::note_incoming(project, &wip, into.commit)
+            .or_log("the push check may not know its files");
         return Ok(());
     }
     match tree::take_off(project, branch) {
         Ok(Some(lifted)) => say_inside_git(&repo.common, &report::lifted(&lifted)),
         Ok(None) => {}
         Err(error) => {
-            let mut hint = String::from(hint_of(&error).unwrap_or("mend that, and run the command again"));
+            let mut hint =
+                String::from(hint_of(&error).unwrap_or("mend that, and run the command again"));
             if query.line.args.contains(typed) && !typed.contains_str("..") {
                 let args = replacing(&query.line.args, typed, wip.parent.short().as_bytes());
-                let words = query.line.globals.iter().chain([&query.line.command]).chain(&args).map(word);
-                hint += &format!("{OR}to go ahead without it: git {}", words.collect::<Vec<_>>().join(" "));
+                let words = query
+                    .line
+                    .globals
+                    .iter()
+                    .chain([&query.line.command])
+                    .chain(&args)
+                    .map(word);
+                hint += &format!(
+                    "{OR}to go ahead without it: git {}",
+                    words.collect::<Vec<_>>().join(" ")
+                );
             }
-            return Err(refusal(format!("{} ends in a wip: commit, and {error:#}", show(branch)), hint));
+            return Err(refusal(
+                format!("{} ends in a wip: commit, and {error:#}", show(branch)),
+                hint,
+            ));
         }
     }
     Ok(())
@@ -140,19 +195,39 @@ fn every_one_of(names: Vec<String>) -> String {
     if names.len() <= MOST {
         names.join(", ")
     } else {
-        format!("{}, {}", names[..MOST].join(", "), some_of(names[MOST..].to_vec()))
+        format!(
+            "{}, {}",
+            names[..MOST].join(", "),
+            some_of(names[MOST..].to_vec())
+        )
     }
 }
 
 /// Taking that one out changes the user's own commits, which is for them to ask for.
-fn refuse_if_buried(project: &Project, branch: &BString, tip: Option<Oid>, into: Option<Oid>) -> Result<()> {
+fn refuse_if_buried(
+    project: &Project,
+    branch: &BString,
+    tip: Option<Oid>,
+    into: Option<Oid>,
+) -> Result<()> {
     let repo = &project.repo;
-    let revisions: Vec<String> = tip.map(String::from).into_iter().chain(into.map(|head| format!("^{head}"))).collect();
+    let revisions: Vec<String> = tip
+        .map(String::from)
+        .into_iter()
+        .chain(into.map(|head| format!("^{head}")))
+        .collect();
     for id in wip::search(repo, &[], &revisions, &wip::adopted(repo))? {
         if own_wip_on(repo, id, Some(branch))?.is_some() {
             return Err(refusal(
-                format!("{} has a wip: commit under later ones, which nobody has reviewed", show(branch)),
-                format!("to take it out: wt lift {}{OR}to keep it: git tag keep-{1} {1}", word(branch), id.short()),
+                format!(
+                    "{} has a wip: commit under later ones, which nobody has reviewed",
+                    show(branch)
+                ),
+                format!(
+                    "to take it out: wt lift {}{OR}to keep it: git tag keep-{1} {1}",
+                    word(branch),
+                    id.short()
+                ),
             ));
         }
     }

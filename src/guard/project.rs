@@ -25,7 +25,11 @@ pub fn open(location: &Location, access: Access) -> Result<Project> {
         return Project::open(location, access);
     }
     let project = Project::open(location, access)?.met_in_passing();
-    Ok(if project.is_in_use { project } else { project.without_registering() })
+    Ok(if project.is_in_use {
+        project
+    } else {
+        project.without_registering()
+    })
 }
 
 /// Has a keeper take up what the guard has left: at once, or later if the repository is not in use. That

@@ -31,20 +31,43 @@ pub fn check(query: &Query, push: &Push) -> Then {
 }
 
 fn check_sources(query: &Query, push: &Push) -> Result<()> {
-    let Some(location) = query.location()? else { return Ok(()) };
+    let Some(location) = query.location()? else {
+        return Ok(());
+    };
     let repo = Repo::open(&location, Programs::UsersOwn)?;
-    let Some(tree) = repo.worktree_of(&location.git_dir) else { return Ok(()) };
+    let Some(tree) = repo.worktree_of(&location.git_dir) else {
+        return Ok(());
+    };
     let (here, mut sources) = (repo.head_of(&tree.git_dir)?, Vec::new());
     let is_sent = |branch: &[u8]| match &push.refspecs[..] {
         [] => sends(b"HEAD", branch, here.branch.as_ref()),
-        refspecs => refspecs.iter().any(|refspec| sends(refspec, branch, here.branch.as_ref())),
+        refspecs => refspecs
+            .iter()
+            .any(|refspec| sends(refspec, branch, here.branch.as_ref())),
     };
     for (name, tip) in repo.git.refs(&["refs/heads"])? {
-        let Some(branch) = name.strip_prefix(b"refs/heads/").filter(|branch| is_sent(branch)) else { continue };
-        if !push.is_dry_run && own_wip(&repo, &Head { commit: Some(tip), branch: Some(branch.into()) })?.is_some() {
+        let Some(branch) = name
+            .strip_prefix(b"refs/heads/")
+            .filter(|branch| is_sent(branch))
+        else {
+            continue;
+        };
+        if !push.is_dry_run
+            && own_wip(
+                &repo,
+                &Head {
+                    commit: Some(tip),
+                    branch: Some(branch.into()),
+                },
+            )?
+            .is_some()
+        {
             resume(&location, branch).or_log("the push check has the last word");
         }
-        sources.extend(repo.branch_tip(branch)?.map(|tip| (branch_ref(branch), tip)));
+        sources.extend(
+            repo.branch_tip(branch)?
+                .map(|tip| (branch_ref(branch), tip)),
+        );
     }
     if here.branch.is_none() && is_sent(b"HEAD") {
         sources.extend(here.commit.map(|commit| ("HEAD".into(), commit)));
@@ -56,35 +79,61 @@ fn check_sources(query: &Query, push: &Push) -> Result<()> {
 
 fn snapshots_sent(repo: &Repo, push: &Push, here: &Head) -> Result<Vec<BString>> {
     let mut refspecs = push.refspecs.clone();
-    let of_branch = |key| repo.config.get(Config::key("branch", here.branch.as_ref()?, key));
+    let of_branch = |key| {
+        repo.config
+            .get(Config::key("branch", here.branch.as_ref()?, key))
+    };
     let default = || {
-        let named = of_branch("pushremote").or(repo.config.get("remote.pushdefault")).or(of_branch("remote"));
+        let named = of_branch("pushremote")
+            .or(repo.config.get("remote.pushdefault"))
+            .or(of_branch("remote"));
         named.or(repo.remotes().first().copied()).map(BString::from)
     };
     if let (Some(remote), []) = (push.remote.clone().or_else(default), &push.refspecs[..]) {
-        refspecs.extend(repo.config.all(Config::key("remote", &remote, "push")).map(BString::from));
+        refspecs.extend(
+            repo.config
+                .all(Config::key("remote", &remote, "push"))
+                .map(BString::from),
+        );
         if repo.config.flag(Config::key("remote", &remote, "mirror")) == Some(true) {
             refspecs.push("refs/*".into());
         }
     }
-    let sources: Vec<&[u8]> =
-        refspecs.iter().filter_map(|refspec| refspec.trim_start_with(|c| c == '+').split_str(":").next()).collect();
+    let sources: Vec<&[u8]> = refspecs
+        .iter()
+        .filter_map(|refspec| refspec.trim_start_with(|c| c == '+').split_str(":").next())
+        .collect();
     let is_sent = |name: &BString| {
-        sources.iter().any(|source| match source.split_once_str("*") {
-            Some((start, end)) => name.starts_with(start) && name.ends_with(end),
-            None => name == source,
-        })
+        sources
+            .iter()
+            .any(|source| match source.split_once_str("*") {
+                Some((start, end)) => name.starts_with(start) && name.ends_with(end),
+                None => name == source,
+            })
     };
-    let may_send_any = sources.iter().any(|source| source.contains(&b'*') || source.starts_with(b"refs/wt/"));
-    let refs = if may_send_any { repo.git.refs(&["refs/wt/"])? } else { Vec::new() };
-    Ok(refs.into_iter().map(|(name, _)| name).filter(is_sent).collect())
+    let may_send_any = sources
+        .iter()
+        .any(|source| source.contains(&b'*') || source.starts_with(b"refs/wt/"));
+    let refs = if may_send_any {
+        repo.git.refs(&["refs/wt/"])?
+    } else {
+        Vec::new()
+    };
+    Ok(refs
+        .into_iter()
+        .map(|(name, _)| name)
+        .filter(is_sent)
+        .collect())
 }
 
 /// The user means their own commits, and may not even know that a closed terminal has added one.
 fn resume(location: &Location, branch: &[u8]) -> Result<()> {
     let project = project::open(location, Access::Reading)?;
     if project.settings.resume
-        && let Some(tree) = project.repo.worktree_on(branch)?.filter(|tree| tree.is_present())
+        && let Some(tree) = project
+            .repo
+            .worktree_on(branch)?
+            .filter(|tree| tree.is_present())
         && let Some(resumed) = tree::resume_for_git(&project, &tree, Resumes::Automatic)?
     {
         terminal::say_inside_git(&location.common, &report::resumed(&resumed));
@@ -93,7 +142,11 @@ fn resume(location: &Location, branch: &[u8]) -> Result<()> {
 }
 
 fn sends(refspec: &[u8], branch: &[u8], current: Option<&BString>) -> bool {
-    let source = refspec.split_str(":").next().unwrap_or_default().trim_start_with(|c| c == '+');
+    let source = refspec
+        .split_str(":")
+        .next()
+        .unwrap_or_default()
+        .trim_start_with(|c| c == '+');
     match source.strip_prefix(b"refs/heads/").unwrap_or(source) {
         b"*" => true,
         // A lone colon sends the branches that the remote has too. Which those are is not known here.

@@ -28,33 +28,70 @@ impl<'a> Query<'a> {
     pub fn command<S: AsRef<OsStr>>(&self, args: impl IntoIterator<Item = S>) -> Command {
         let mut command = self.git.command();
         without_tracing(&mut command);
-        command.args(self.line.globals.iter().map(|word| path::os(word))).args(args);
-        command.env("WT_INSIDE", "1").env("LC_ALL", "C").env("GIT_OPTIONAL_LOCKS", "0").env_remove("GIT_CONFIG");
+        command
+            .args(self.line.globals.iter().map(|word| path::os(word)))
+            .args(args);
+        command
+            .env("WT_INSIDE", "1")
+            .env("LC_ALL", "C")
+            .env("GIT_OPTIONAL_LOCKS", "0")
+            .env_remove("GIT_CONFIG");
         command.stdin(Stdio::null()).process_group(0);
         command
     }
 
     /// Git's output without its last line break, or `None` if git declines. A git that was killed
     /// has not declined, and must not pass for "there is nothing to save".
-    pub fn ask<S: AsRef<OsStr>>(&self, args: impl IntoIterator<Item = S>) -> Result<Option<BString>> {
+    pub fn ask<S: AsRef<OsStr>>(
+        &self,
+        args: impl IntoIterator<Item = S>,
+    ) -> Result<Option<BString>> {
         let program = || show_path(&self.git.program);
-        let output = self.command(args).output().with_context(|| format!("cannot run {}", program()))?;
-        ensure!(output.status.code().is_some(), "{} ended by {}", program(), output.status);
-        Ok(output.status.success().then(|| output.stdout.strip_suffix(b"\n").unwrap_or(&output.stdout).into()))
+        let output = self
+            .command(args)
+            .output()
+            .with_context(|| format!("cannot run {}", program()))?;
+        ensure!(
+            output.status.code().is_some(),
+            "{} ended by {}",
+            program(),
+            output.status
+        );
+        Ok(output.status.success().then(|| {
+            output
+                .stdout
+                .strip_suffix(b"\n")
+                .unwrap_or(&output.stdout)
+                .into()
+        }))
     }
 
     /// The repository that the command is about; `None` where git finds none.
     pub fn location(&self) -> Result<Option<Location>> {
         const PARTS: [&str; 3] = ["--git-dir", "--git-common-dir", "--show-toplevel"];
-        let ask = |parts: &[&str]| self.ask(["rev-parse", "--path-format=absolute"].iter().chain(parts));
-        let mut found: Vec<BString> = ask(&PARTS)?.unwrap_or_default().split_str("\n").map(BString::from).collect();
+        let ask =
+            |parts: &[&str]| self.ask(["rev-parse", "--path-format=absolute"].iter().chain(parts));
+        let mut found: Vec<BString> = ask(&PARTS)?
+            .unwrap_or_default()
+            .split_str("\n")
+            .map(BString::from)
+            .collect();
         if found.len() != PARTS.len() {
             // There is no checkout, or a path has a line break in it.
-            found = PARTS.iter().map_while(|part| ask(&[part]).transpose()).collect::<Result<_>>()?;
+            found = PARTS
+                .iter()
+                .map_while(|part| ask(&[part]).transpose())
+                .collect::<Result<_>>()?;
         }
-        let mut found = found.iter().map(|folder| path::resolve(path::os(folder).as_ref()));
+        let mut found = found
+            .iter()
+            .map(|folder| path::resolve(path::os(folder).as_ref()));
         let (git_dir, common, top) = (found.next(), found.next(), found.next());
-        Ok(git_dir.zip(common).map(|(git_dir, common)| Location { top, git_dir, common }))
+        Ok(git_dir.zip(common).map(|(git_dir, common)| Location {
+            top,
+            git_dir,
+            common,
+        }))
     }
 
     /// Where a path in the command's arguments leads.

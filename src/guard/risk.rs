@@ -94,8 +94,11 @@ impl Risk {
             Err(Unread::Help) => Self::None,
             Err(Unread::Unknown) => Self::guess(line, Vec::new()),
         };
-        let read_some =
-            |grammar: Grammar, judge: fn(Flags) -> Self| grammar.read_skipping_unknown(args).map_or(Self::None, judge);
+        let read_some = |grammar: Grammar, judge: fn(Flags) -> Self| {
+            grammar
+                .read_skipping_unknown(args)
+                .map_or(Self::None, judge)
+        };
         match line.command.as_slice() {
             b"branch" => read(grammar::BRANCH, args, branch),
             b"checkout" => read(grammar::CHECKOUT, args, checkout),
@@ -107,13 +110,19 @@ impl Risk {
             b"rm" => read_some(grammar::RM, remove_files),
             b"merge" => read_some(grammar::HISTORY, merge),
             b"pull" => read_some(grammar::HISTORY, |flags| {
-                if flags.any("dry-run") { Self::None } else { Self::DiscardInUse(Discard::Pull) }
+                if flags.any("dry-run") {
+                    Self::None
+                } else {
+                    Self::DiscardInUse(Discard::Pull)
+                }
             }),
             b"rebase" => read_some(grammar::REBASE, gives_up),
             b"cherry-pick" | b"revert" | b"am" => read_some(grammar::CHERRY_PICK, gives_up),
             b"stash" => read_some(Grammar("m|message="), stash),
             b"worktree" => match args {
-                [action, args @ ..] if action == "remove" => read(grammar::WORKTREE_REMOVE, args, remove_tree),
+                [action, args @ ..] if action == "remove" => {
+                    read(grammar::WORKTREE_REMOVE, args, remove_tree)
+                }
                 [action, ..] if action == "add" => Self::AddTree,
                 [action, ..] if action == "move" => Self::MoveTree,
                 _ => Self::None,
@@ -126,32 +135,59 @@ impl Risk {
 
     /// Goes by which words occur at all, in the line or among `more`.
     pub fn guess(line: &Line, more: Vec<BString>) -> Self {
-        let words: Vec<&BString> = line.args.iter().chain([&line.command]).chain(&more).collect();
+        let words: Vec<&BString> = line
+            .args
+            .iter()
+            .chain([&line.command])
+            .chain(&more)
+            .collect();
         let has = |list| words.iter().any(|word| is_among(list, word));
-        let has_flag =
-            |letters: &str| words.iter().any(|word| word.starts_with(b"-") && word.find_byteset(letters).is_some());
+        let has_flag = |letters: &str| {
+            words
+                .iter()
+                .any(|word| word.starts_with(b"-") && word.find_byteset(letters).is_some())
+        };
         let suspicion = Suspicion {
             this_tree: has("checkout clean reset restore rm switch --abort --skip"),
             other_trees: has("worktree") && has("remove") || has("clean"),
             branches: has("branch") && has_flag("dDfMC"),
         };
-        if suspicion == Suspicion::default() { Self::None } else { Self::Unclear(suspicion) }
+        if suspicion == Suspicion::default() {
+            Self::None
+        } else {
+            Self::Unclear(suspicion)
+        }
     }
 }
 
 /// For a command whose first operand may be a commit, and whose others are paths.
 fn discards_files(flags: &Flags) -> Risk {
     let mut words = flags.operands.iter().cloned();
-    let source = if flags.before_dashes == Some(0) { None } else { words.next() };
-    Risk::Discard(Discard::Files(Selection { source, paths: words.collect() }))
+    let source = if flags.before_dashes == Some(0) {
+        None
+    } else {
+        words.next()
+    };
+    Risk::Discard(Discard::Files(Selection {
+        source,
+        paths: words.collect(),
+    }))
 }
 
 fn branch(flags: Flags) -> Risk {
     let (is_forced, deletes) = (flags.any("force D M C"), flags.any("delete D"));
     // Git deletes a remote-tracking branch without asking whether it is merged.
     let are_remote = deletes && flags.any("remotes");
-    let overwritten = if flags.any("move M copy C") { flags.operands.last() } else { flags.operands.first() };
-    let names = if deletes { flags.operands.clone() } else { overwritten.into_iter().cloned().collect() };
+    let overwritten = if flags.any("move M copy C") {
+        flags.operands.last()
+    } else {
+        flags.operands.first()
+    };
+    let names = if deletes {
+        flags.operands.clone()
+    } else {
+        overwritten.into_iter().cloned().collect()
+    };
     if names.is_empty() || !(is_forced || are_remote) {
         Risk::None
     } else {
@@ -160,9 +196,13 @@ fn branch(flags: Flags) -> Risk {
 }
 
 fn checkout(flags: Flags) -> Risk {
-    let has_paths = flags.before_dashes.is_some_and(|count| count < flags.operands.len());
+    let has_paths = flags
+        .before_dashes
+        .is_some_and(|count| count < flags.operands.len());
     match flags.operands.as_slice() {
-        _ if has_paths || flags.any("force merge conflict patch pathspec-from-file") => discards_files(&flags),
+        _ if has_paths || flags.any("force merge conflict patch pathspec-from-file") => {
+            discards_files(&flags)
+        }
         [] => Risk::None,
         [word] => Risk::Discard(Discard::SwitchOrFiles(word.clone())),
         _ => discards_files(&flags),
@@ -192,7 +232,10 @@ fn restore(flags: Flags) -> Risk {
         return Risk::Discard(Discard::Staged);
     }
     let source = flags.values("source").last().map(BString::from);
-    Risk::Discard(Discard::Files(Selection { source, paths: flags.operands }))
+    Risk::Discard(Discard::Files(Selection {
+        source,
+        paths: flags.operands,
+    }))
 }
 
 fn clean(flags: Flags) -> Risk {
@@ -200,12 +243,29 @@ fn clean(flags: Flags) -> Risk {
         return Risk::None;
     }
     let takes_repositories = flags.count("force") > 1;
-    let mut rehearsal = vec![BString::from(if takes_repositories { "-nff" } else { "-n" })];
-    rehearsal.extend(["d", "x", "X"].into_iter().filter(|flag| flags.any(flag)).map(|flag| format!("-{flag}").into()));
-    rehearsal.extend(flags.values("exclude").flat_map(|pattern| ["-e".into(), pattern.into()]));
+    let mut rehearsal = vec![BString::from(if takes_repositories {
+        "-nff"
+    } else {
+        "-n"
+    })];
+    rehearsal.extend(
+        ["d", "x", "X"]
+            .into_iter()
+            .filter(|flag| flags.any(flag))
+            .map(|flag| format!("-{flag}").into()),
+    );
+    rehearsal.extend(
+        flags
+            .values("exclude")
+            .flat_map(|pattern| ["-e".into(), pattern.into()]),
+    );
     rehearsal.push("--".into());
     rehearsal.extend(flags.operands.iter().cloned());
-    Risk::Clean(Clean { takes_repositories, takes_ignored: flags.any("x X exclude"), rehearsal })
+    Risk::Clean(Clean {
+        takes_repositories,
+        takes_ignored: flags.any("x X exclude"),
+        rehearsal,
+    })
 }
 
 fn remove_files(flags: Flags) -> Risk {
@@ -214,13 +274,20 @@ fn remove_files(flags: Flags) -> Risk {
     } else if flags.any("cached") {
         Risk::DiscardInUse(Discard::Staged)
     } else {
-        Risk::DiscardInUse(Discard::Files(Selection { source: None, paths: flags.operands }))
+        Risk::DiscardInUse(Discard::Files(Selection {
+            source: None,
+            paths: flags.operands,
+        }))
     }
 }
 
 /// `--abort` and `--skip` reset the files, with every conflict that was resolved in them.
 fn gives_up(flags: Flags) -> Risk {
-    if flags.any("abort skip") { Risk::DiscardInUse(Discard::Files(Selection::default())) } else { Risk::None }
+    if flags.any("abort skip") {
+        Risk::DiscardInUse(Discard::Files(Selection::default()))
+    } else {
+        Risk::None
+    }
 }
 
 fn merge(flags: Flags) -> Risk {
@@ -256,13 +323,20 @@ fn push(flags: Flags) -> Risk {
     if only_tags || flags.any("no-verify delete") {
         Risk::None
     } else {
-        Risk::Push(Push { remote: flags.operands.first().cloned(), refspecs, is_dry_run: flags.any("dry-run") })
+        Risk::Push(Push {
+            remote: flags.operands.first().cloned(),
+            refspecs,
+            is_dry_run: flags.any("dry-run"),
+        })
     }
 }
 
 fn remove_tree(flags: Flags) -> Risk {
     match flags.operands.as_slice() {
-        [tree] => Risk::RemoveTree { tree: tree.clone(), force: flags.count("force") },
+        [tree] => Risk::RemoveTree {
+            tree: tree.clone(),
+            force: flags.count("force"),
+        },
         _ => Risk::None,
     }
 }
@@ -272,7 +346,9 @@ mod tests {
     use super::*;
 
     fn risk(line: &str) -> Risk {
-        Risk::of(&Line::read(line.split_whitespace().map(BString::from).collect()))
+        Risk::of(&Line::read(
+            line.split_whitespace().map(BString::from).collect(),
+        ))
     }
 
     #[test]
@@ -301,36 +377,78 @@ mod tests {
 
     #[test]
     fn these_discard_files() {
-        for line in
-            ["reset --ha", "-P --git-dir=x reset HEAD --keep", "checkout -qfb x", "checkout -- a", "restore -SW a"]
-        {
-            assert!(matches!(risk(line), Risk::Discard(Discard::Files(_))), "{line}");
+        for line in [
+            "reset --ha",
+            "-P --git-dir=x reset HEAD --keep",
+            "checkout -qfb x",
+            "checkout -- a",
+            "restore -SW a",
+        ] {
+            assert!(
+                matches!(risk(line), Risk::Discard(Discard::Files(_))),
+                "{line}"
+            );
         }
     }
 
     #[test]
     fn a_dry_run_that_is_a_value_a_path_or_taken_back_is_none() {
-        for line in ["clean -f -e -n", "clean -fen", "clean -f -- -n", "clean -nf --no-dry"] {
+        for line in [
+            "clean -f -e -n",
+            "clean -fen",
+            "clean -f -- -n",
+            "clean -nf --no-dry",
+        ] {
             assert!(matches!(risk(line), Risk::Clean(_)), "{line}");
         }
     }
 
     #[test]
     fn force_is_counted_since_it_was_last_taken_back() {
-        assert_eq!(risk("worktree remove -ff --no-force x --f"), Risk::RemoveTree { tree: "x".into(), force: 1 });
+        assert_eq!(
+            risk("worktree remove -ff --no-force x --f"),
+            Risk::RemoveTree {
+                tree: "x".into(),
+                force: 1
+            }
+        );
     }
 
     #[test]
     fn the_branch_that_is_overwritten_is_the_one_at_risk() {
-        for line in ["branch -M old x", "branch -cf old x", "branch -f x start", "branch x --del --forc"] {
-            assert_eq!(risk(line), Risk::DropBranches(Doomed { names: vec!["x".into()], are_remote: false }), "{line}");
+        for line in [
+            "branch -M old x",
+            "branch -cf old x",
+            "branch -f x start",
+            "branch x --del --forc",
+        ] {
+            assert_eq!(
+                risk(line),
+                Risk::DropBranches(Doomed {
+                    names: vec!["x".into()],
+                    are_remote: false
+                }),
+                "{line}"
+            );
         }
     }
 
     #[test]
     fn what_cannot_be_read_is_suspect_only_if_it_names_a_destructive_command() {
-        assert!(matches!(risk("--from-the-future x reset"), Risk::Unclear(Suspicion { this_tree: true, .. })));
-        assert!(matches!(risk("worktree remove --gently x"), Risk::Unclear(Suspicion { other_trees: true, .. })));
+        assert!(matches!(
+            risk("--from-the-future x reset"),
+            Risk::Unclear(Suspicion {
+                this_tree: true,
+                ..
+            })
+        ));
+        assert!(matches!(
+            risk("worktree remove --gently x"),
+            Risk::Unclear(Suspicion {
+                other_trees: true,
+                ..
+            })
+        ));
         assert_eq!(risk("--from-the-future status"), Risk::None);
     }
 }

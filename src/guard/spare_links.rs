@@ -23,13 +23,24 @@ pub struct SpareLinks {
 impl SpareLinks {
     pub fn make(tree: &LockedTree, taken: &Taken) -> Result<Self> {
         let trash = TrashDir::of(tree.project, &tree.record);
-        let mut links = Self { root: tree.path().to_owned(), folder: trash.unused_name("replaced"), files: Vec::new() };
+        let mut links = Self {
+            root: tree.path().to_owned(),
+            folder: trash.unused_name("replaced"),
+            files: Vec::new(),
+        };
         for file in taken.inspection.left_out() {
             if files::is_file_at(&links.root, file)? {
                 trash.make()?;
                 files::make_folders(&links.folder)?;
-                let linked = std::fs::hard_link(path::under(&links.root, file), files::make_room(&links.folder, file)?);
-                links.files.extend(linked.or_log("a large file has no spare link").map(|()| file.into()));
+                let linked = std::fs::hard_link(
+                    path::under(&links.root, file),
+                    files::make_room(&links.folder, file)?,
+                );
+                links.files.extend(
+                    linked
+                        .or_log("a large file has no spare link")
+                        .map(|()| file.into()),
+                );
             }
         }
         Ok(links)

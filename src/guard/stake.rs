@@ -31,39 +31,67 @@ pub enum Stake<'a> {
 
 /// Git could not delete or replace it either, such as the folder that a database's container has made.
 fn is_out_of_reach(file: &Path) -> bool {
-    let lacks = |file: &Path, access| rustix::fs::access(file, access) == Err(rustix::io::Errno::ACCESS);
+    let lacks =
+        |file: &Path, access| rustix::fs::access(file, access) == Err(rustix::io::Errno::ACCESS);
     if file.is_dir() {
         lacks(file, Access::EXEC_OK)
     } else {
-        file.parent().is_some_and(|folder| lacks(folder, Access::WRITE_OK))
+        file.parent()
+            .is_some_and(|folder| lacks(folder, Access::WRITE_OK))
     }
 }
 
 impl Stake<'_> {
     pub fn includes_ignored_files(&self) -> bool {
-        matches!(self, Self::Switch(_) | Self::Clean(Clean { takes_ignored: true, .. }))
+        matches!(
+            self,
+            Self::Switch(_)
+                | Self::Clean(Clean {
+                    takes_ignored: true,
+                    ..
+                })
+        )
     }
 
     /// Fails if the snapshot lacks something that the command can destroy. `top` is where git works.
-    pub fn ensure_saved(&self, query: &Query, top: &Path, tree: &Worktree, taken: &Taken) -> Result<()> {
+    pub fn ensure_saved(
+        &self,
+        query: &Query,
+        top: &Path,
+        tree: &Worktree,
+        taken: &Taken,
+    ) -> Result<()> {
         let has_gaps = !taken.inspection.problems.is_empty() || taken.ensure_output().is_err();
         if !has_gaps {
             return Ok(());
         }
         let listed = self.paths(query, top)?;
-        let footprint =
-            listed.as_ref().map(|paths| Footprint::of(paths.iter().map(|path| path::bytes(path).as_bytes())));
+        let footprint = listed
+            .as_ref()
+            .map(|paths| Footprint::of(paths.iter().map(|path| path::bytes(path).as_bytes())));
         let is_at_stake = |file: &Path| {
-            !is_out_of_reach(file) && footprint.as_ref().is_none_or(|footprint| footprint.touches(path::bytes(file)))
+            !is_out_of_reach(file)
+                && footprint
+                    .as_ref()
+                    .is_none_or(|footprint| footprint.touches(path::bytes(file)))
         };
         let mut problems = taken.inspection.problems.clone();
         problems.0.retain(|problem| {
             // One in the git folder may concern anything.
-            problem.path.as_ref().is_none_or(|file| !file.starts_with(&tree.path) || is_at_stake(file))
+            problem
+                .path
+                .as_ref()
+                .is_none_or(|file| !file.starts_with(&tree.path) || is_at_stake(file))
         });
         problems.ensure_none()?;
-        let mut uncopied = taken.busy.iter().chain(&taken.no_room).map(|name| name.trim_end_with(|c| c == '/'));
-        if !matches!(self, Self::Unknown) && uncopied.any(|name| is_at_stake(&path::under(&tree.path, name))) {
+        let mut uncopied = taken
+            .busy
+            .iter()
+            .chain(&taken.no_room)
+            .map(|name| name.trim_end_with(|c| c == '/'));
+        if !matches!(self, Self::Unknown)
+            && uncopied.any(|name| is_at_stake(&path::under(&tree.path, name)))
+        {
             taken.ensure_output()?;
         }
         Ok(())
@@ -82,30 +110,47 @@ impl Stake<'_> {
             return Ok(Vec::new());
         }
         let listed = self.paths(query, top)?.unwrap_or_default();
-        let relative =
-            listed.iter().filter_map(|file| Some(path::bytes(file.strip_prefix(&tree.path).ok()?).as_bytes()));
-        let is_in_the_way =
-            |file: &&[u8]| taken.inspection.index.get(file).is_none() && files::exists(&path::under(&tree.path, file));
+        let relative = listed
+            .iter()
+            .filter_map(|file| Some(path::bytes(file.strip_prefix(&tree.path).ok()?).as_bytes()));
+        let is_in_the_way = |file: &&[u8]| {
+            taken.inspection.index.get(file).is_none()
+                && files::exists(&path::under(&tree.path, file))
+        };
         let footprint = Footprint::of(relative.filter(is_in_the_way));
-        let at_stake = left_out
-            .into_iter()
-            .filter(|root| footprint.touches(root) && !is_out_of_reach(&path::under(&tree.path, root)));
+        let at_stake = left_out.into_iter().filter(|root| {
+            footprint.touches(root) && !is_out_of_reach(&path::under(&tree.path, root))
+        });
         Ok(at_stake.map(BString::from).collect())
     }
 
     /// For when no snapshot could be taken at all.
-    pub fn is_empty(&self, query: &Query, top: &Path, project: &Project, tree: &Worktree) -> Result<bool> {
+    pub fn is_empty(
+        &self,
+        query: &Query,
+        top: &Path,
+        project: &Project,
+        tree: &Worktree,
+    ) -> Result<bool> {
         if matches!(self, Self::Staged) {
             return Ok(false);
         }
-        let Some(listed) = self.paths(query, top)? else { return Ok(false) };
+        let Some(listed) = self.paths(query, top)? else {
+            return Ok(false);
+        };
         let footprint = Footprint::of(listed.iter().map(|path| path::bytes(path).as_bytes()));
-        let found = inspect::inspect(&project.repo.checkout(tree)?, &project.settings, &Options::default())?;
+        let found = inspect::inspect(
+            &project.repo.checkout(tree)?,
+            &project.settings,
+            &Options::default(),
+        )?;
         let changed = found
             .complete()?
             .items
             .iter()
-            .filter(|item| matches!(item.class, Class::Work(_)) || tree.is_main && item.is_ignored())
+            .filter(|item| {
+                matches!(item.class, Class::Work(_)) || tree.is_main && item.is_ignored()
+            })
             .map(|item| &item.path);
         Ok(!changed
             .chain(found.staged.keys())
@@ -117,10 +162,19 @@ impl Stake<'_> {
         match self {
             Self::Staged | Self::Pull => Ok(Some(Vec::new())),
             Self::Files(Selection { source, paths }) => {
-                let first = selected(query, top, source.as_ref().map_or(b"HEAD", |source| source), paths)?;
+                let first = selected(
+                    query,
+                    top,
+                    source.as_ref().map_or(b"HEAD", |source| source),
+                    paths,
+                )?;
                 // Without a `--`, the first word may be a path too.
                 let all_words: Vec<BString> = source.iter().chain(paths).cloned().collect();
-                let second = || Ok(selected(query, top, b"HEAD", &all_words)?.filter(|files| !files.is_empty()));
+                let second =
+                    || {
+                        Ok(selected(query, top, b"HEAD", &all_words)?
+                            .filter(|files| !files.is_empty()))
+                    };
                 first.map_or_else(second, |files| Ok(Some(files)))
             }
             Self::Switch(commit) => selected(query, top, commit, &[]),
@@ -131,25 +185,59 @@ impl Stake<'_> {
 }
 
 /// The files of the index and of a commit that the pathspecs match, or all of them.
-fn selected(query: &Query, top: &Path, commit: &[u8], pathspecs: &[BString]) -> Result<Option<Vec<PathBuf>>> {
+fn selected(
+    query: &Query,
+    top: &Path,
+    commit: &[u8],
+    pathspecs: &[BString],
+) -> Result<Option<Vec<PathBuf>>> {
     let with_tree = [b"--with-tree=", commit].concat();
-    let mut args: Vec<&OsStr> = if pathspecs.is_empty() { vec!["-C".as_ref(), top.as_os_str()] } else { Vec::new() };
-    args.extend(["ls-files".as_ref(), "-z".as_ref(), "--full-name".as_ref(), path::os(&with_tree), "--".as_ref()]);
-    let listing = query.ask(args.into_iter().chain(pathspecs.iter().map(|word| path::os(word))))?;
+    let mut args: Vec<&OsStr> = if pathspecs.is_empty() {
+        vec!["-C".as_ref(), top.as_os_str()]
+    } else {
+        Vec::new()
+    };
+    args.extend([
+        "ls-files".as_ref(),
+        "-z".as_ref(),
+        "--full-name".as_ref(),
+        path::os(&with_tree),
+        "--".as_ref(),
+    ]);
+    let listing = query.ask(
+        args.into_iter()
+            .chain(pathspecs.iter().map(|word| path::os(word))),
+    )?;
     let files = |listing: BString| {
-        listing.split_str("\0").filter(|file| !file.is_empty()).map(|file| path::under(top, file)).collect()
+        listing
+            .split_str("\0")
+            .filter(|file| !file.is_empty())
+            .map(|file| path::under(top, file))
+            .collect()
     };
     Ok(listing.map(files))
 }
 
 /// What a `git clean` would delete, or `None` if git's list cannot be read with certainty.
 pub fn rehearse(query: &Query, clean: &Clean, top: &Path) -> Result<Option<Vec<PathBuf>>> {
-    let args = ["-c", "core.quotePath=false", "clean"].map(AsRef::as_ref).into_iter();
-    let Some(listing) = query.ask(args.chain(clean.rehearsal.iter().map(|arg| path::os(arg))))? else {
+    let args = ["-c", "core.quotePath=false", "clean"]
+        .map(AsRef::as_ref)
+        .into_iter();
+    let Some(listing) = query.ask(args.chain(clean.rehearsal.iter().map(|arg| path::os(arg))))?
+    else {
         return Ok(None);
     };
-    let here = Some(query.resolve(b"")).filter(|here| here.starts_with(top)).unwrap_or_else(|| top.to_owned());
-    let lines = listing.lines().filter(|line| !line.starts_with(b"Would skip "));
-    let names = lines.map(|line| line.strip_prefix(b"Would remove ").filter(|name| !name.starts_with(b"\"")));
-    Ok(names.map(|name| Some(path::resolve(&path::under(&here, name?)))).collect())
+    let here = Some(query.resolve(b""))
+        .filter(|here| here.starts_with(top))
+        .unwrap_or_else(|| top.to_owned());
+    let lines = listing
+        .lines()
+        .filter(|line| !line.starts_with(b"Would skip "));
+    let names = lines.map(|line| {
+        line.strip_prefix(b"Would remove ")
+            .filter(|name| !name.starts_with(b"\""))
+    });
+    Ok(names
+        .map(|name| Some(path::resolve(&path::under(&here, name?))))
+        .collect())
 }

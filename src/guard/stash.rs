@@ -11,10 +11,17 @@ use crate::text::count;
 
 /// `typed` names one entry. Without it, all go.
 pub fn pin(query: &Query, typed: Option<&BString>) -> Result<()> {
-    let Some(location) = query.location()?.filter(project::is_in_use) else { return Ok(()) };
+    let Some(location) = query.location()?.filter(project::is_in_use) else {
+        return Ok(());
+    };
     let project = project::open(&location, Access::Reading)?;
     let repo = &project.repo;
-    let Some(here) = repo.worktree_of(&location.git_dir).filter(|here| project.protects(here)) else { return Ok(()) };
+    let Some(here) = repo
+        .worktree_of(&location.git_dir)
+        .filter(|here| project.protects(here))
+    else {
+        return Ok(());
+    };
     let mut entries = repo.stash_entries()?;
     if let Some(typed) = typed {
         let is_a_number = typed.iter().all(u8::is_ascii_digit);
@@ -27,7 +34,11 @@ pub fn pin(query: &Query, typed: Option<&BString>) -> Result<()> {
     }
     // An entry of wt's own is a snapshot already, and so is one that an earlier drop did not take after all.
     let owners = project.owners()?;
-    let is_pinned = |entry| owners.iter().any(|owner| matches!(owner, Owner::Branch(kept) if kept.tip == entry));
+    let is_pinned = |entry| {
+        owners
+            .iter()
+            .any(|owner| matches!(owner, Owner::Branch(kept) if kept.tip == entry))
+    };
     entries.retain(|entry| Snapshot::load(repo, *entry).is_err() && !is_pinned(*entry));
 
     let mut newest = None;
@@ -37,9 +48,16 @@ pub fn pin(query: &Query, typed: Option<&BString>) -> Result<()> {
     if let Some(id) = newest {
         let what = match entries.len() {
             1 => "the dropped stash. To get it back".into(),
-            many => format!("{}, all in `wt log`. To get the newest back", count(many, "dropped change set")),
+            many => format!(
+                "{}, all in `wt log`. To get the newest back",
+                count(many, "dropped change set")
+            ),
         };
-        notices::post_save(&repo.common, None, format!("Kept {what}: wt restore {}", id.short()));
+        notices::post_save(
+            &repo.common,
+            None,
+            format!("Kept {what}: wt restore {}", id.short()),
+        );
     }
     Ok(())
 }

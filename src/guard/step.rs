@@ -48,19 +48,33 @@ impl Step {
         stake: &Stake,
     ) -> Result<Option<Self>> {
         let _progress = Progress::start("wt is saving the tree first");
-        let (top, command) = (location.top.as_deref().unwrap_or(&checkout.path), label_of(query.line));
+        let (top, command) = (
+            location.top.as_deref().unwrap_or(&checkout.path),
+            label_of(query.line),
+        );
         let is_a_pull = matches!(stake, Stake::Pull);
         let save = || -> Result<(Taken, bool, SpareLinks)> {
             let mut tree = tree::lock(&project, &checkout)?;
             let taken = take(query, top, &mut tree, stake)?;
-            tree.add_label(Label::at(taken.snapshot.stamp, About::BeforeGit(command.clone())))
-                .or_log("it has no label");
+            tree.add_label(Label::at(
+                taken.snapshot.stamp,
+                About::BeforeGit(command.clone()),
+            ))
+            .or_log("it has no label");
             history::keep_within_budget(&mut tree);
-            let spare_links = if is_a_pull { SpareLinks::make(&tree, &taken)? } else { SpareLinks::default() };
+            let spare_links = if is_a_pull {
+                SpareLinks::make(&tree, &taken)?
+            } else {
+                SpareLinks::default()
+            };
             Ok((taken, !tree.record.turns.is_empty(), spare_links))
         };
         let (taken, is_in_a_turn, spare_links) = match save() {
-            Err(error) if stake.is_empty(query, top, &project, &checkout).unwrap_or(false) => {
+            Err(error)
+                if stake
+                    .is_empty(query, top, &project, &checkout)
+                    .unwrap_or(false) =>
+            {
                 log::info!("git has nothing to destroy, and goes ahead: {error:#}");
                 return Ok(None);
             }
@@ -73,18 +87,25 @@ impl Step {
         }
 
         let is_its_own = |item: &&Item| {
-            !item.is_left_out && (item.class == Class::Work(Kind::Ignored) || checkout.is_main && item.is_ignored())
+            !item.is_left_out
+                && (item.class == Class::Work(Kind::Ignored)
+                    || checkout.is_main && item.is_ignored())
         };
         let ignored: Vec<&Item> = if stake.includes_ignored_files() {
             taken.inspection.items.iter().filter(is_its_own).collect()
         } else {
             Vec::new()
         };
-        let has_large_files =
-            matches!(stake, Stake::Clean(_)) && taken.inspection.paths_of(Class::Work(Kind::Large)).next().is_some();
+        let has_large_files = matches!(stake, Stake::Clean(_))
+            && taken
+                .inspection
+                .paths_of(Class::Work(Kind::Large))
+                .next()
+                .is_some();
         Ok(Some(Self {
             is_news: !is_a_pull && (taken.inspection.has_uncommitted_work() || !ignored.is_empty()),
-            takes_output: has_large_files || ignored.iter().any(|item| item.output_root().is_some()),
+            takes_output: has_large_files
+                || ignored.iter().any(|item| item.output_root().is_some()),
             title: query.title(),
             before: taken.snapshot,
             project,
@@ -98,14 +119,20 @@ impl Step {
 
     /// Where autosave runs, the next snapshot would otherwise mix git's changes with the edits after them.
     pub fn wants_an_end(&self) -> bool {
-        let is_autosaved = self.project.settings.autosaves() && session::has_a_keeper(&self.project.repo.common);
+        let is_autosaved =
+            self.project.settings.autosaves() && session::has_a_keeper(&self.project.repo.common);
         !self.is_in_a_turn && is_autosaved || !self.spare_links.is_empty()
     }
 
     /// Once git has ended.
     pub fn end(mut self) {
         for (file, kept) in self.spare_links.drop_unneeded() {
-            let line = format!("{} replaced {}. The one from before is {}", self.title, show(file), show_path(&kept));
+            let line = format!(
+                "{} replaced {}. The one from before is {}",
+                self.title,
+                show(file),
+                show_path(&kept)
+            );
             terminal::say_inside_git(&self.project.repo.common, &line);
         }
         let save = || -> Result<Snapshot> {
@@ -113,7 +140,11 @@ impl Step {
             let taken = snapshot::take_quickly(&mut tree, Reason::Autosave)?;
             if taken.snapshot.id != self.before.id {
                 let about = About::Git(self.command.clone());
-                tree.add_label(Label { after: self.before.stamp, upto: taken.snapshot.stamp, about })?;
+                tree.add_label(Label {
+                    after: self.before.stamp,
+                    upto: taken.snapshot.stamp,
+                    about,
+                })?;
             }
             history::hide_if_committed(&tree);
             Ok(taken.snapshot)
@@ -142,14 +173,21 @@ impl Step {
         if self.takes_output {
             command += &format!(" && wt restore {id}");
         }
-        let news = format!("Saved {} before {}. To get that state back: {command}", show(&name), self.title);
+        let news = format!(
+            "Saved {} before {}. To get that state back: {command}",
+            show(&name),
+            self.title
+        );
         notices::post_save(&self.project.repo.common, Some(&name), news);
     }
 
     /// As after `git reset --hard origin/main`. The undo then takes them off the branch again.
     fn has_taken_in_published_commits(&self) -> Result<bool> {
         let (repo, before) = (&self.project.repo, &self.before.head);
-        let tip = before.branch.as_ref().map_or(Ok(None), |branch| repo.branch_tip(branch))?;
+        let tip = before
+            .branch
+            .as_ref()
+            .map_or(Ok(None), |branch| repo.branch_tip(branch))?;
         Ok(tip != before.commit && repo.git.published_between(tip, before.commit)? > 0)
     }
 }
@@ -165,7 +203,8 @@ fn take(query: &Query, top: &Path, tree: &mut LockedTree, stake: &Stake) -> Resu
     let lost = stake.among_the_left_out(query, top, &tree.checkout.worktree, &taken)?;
     if !lost.is_empty() {
         let (names, title) = (some_of(lost.iter().map(show)), query.title());
-        let line = format!("Not saved before {title}: {names}, for which wt.autosaveBudget has no room.");
+        let line =
+            format!("Not saved before {title}: {names}, for which wt.autosaveBudget has no room.");
         terminal::say_inside_git(&tree.project.repo.common, &line);
     }
     Ok(taken)
@@ -174,7 +213,19 @@ fn take(query: &Query, top: &Path, tree: &mut LockedTree, stake: &Stake) -> Resu
 /// The command line as `wt log` shows it. A URL may hold a password.
 fn label_of(line: &Line) -> String {
     const LONGEST: usize = 200;
-    let shown = |arg: &BString| if arg.contains_str("://") && arg.contains(&b'@') { "URL".into() } else { word(arg) };
-    let words: Vec<String> = std::iter::once(&line.command).chain(&line.args).map(shown).collect();
-    format!("git {}", words.join(" ")).chars().take(LONGEST).collect()
+    let shown = |arg: &BString| {
+        if arg.contains_str("://") && arg.contains(&b'@') {
+            "URL".into()
+        } else {
+            word(arg)
+        }
+    };
+    let words: Vec<String> = std::iter::once(&line.command)
+        .chain(&line.args)
+        .map(shown)
+        .collect();
+    format!("git {}", words.join(" "))
+        .chars()
+        .take(LONGEST)
+        .collect()
 }

@@ -18,7 +18,9 @@ pub fn path_for(line: &Line) -> Result<Option<OsString>> {
     if line.command.contains(&b'/') || is_among(UNGUARDED, &line.command) {
         return Ok(None);
     }
-    let Some(guard) = install::folder_on_path() else { return Ok(None) };
+    let Some(guard) = install::folder_on_path() else {
+        return Ok(None);
+    };
     let name = PathBuf::from(path::os(&[b"git-", line.command.as_slice()].concat()));
     let mut folders = program::path_folders();
     folders.retain(|folder| !is_guard_folder(folder));
@@ -27,10 +29,21 @@ pub fn path_for(line: &Line) -> Result<Option<OsString>> {
     }
     let link = link_for(&guard, &name);
     if !link.is_symlink() {
-        ensure!(!account::is_a_stranger_in(&guard), "the guard is another user's");
+        ensure!(
+            !account::is_a_stranger_in(&guard),
+            "the guard is another user's"
+        );
         files::make_folders_above(&link)?;
         // Another guard may be making it too.
-        files::make_link(b"../../git", &link).or_else(|error| if link.is_symlink() { Ok(()) } else { Err(error) })?;
+        files::make_link(b"../../git", &link).or_else(|error| {
+            if link.is_symlink() {
+                Ok(())
+            } else {
+                Err(error)
+            }
+        })?;
     }
-    Ok(Some(std::env::join_paths(link.parent().map(PathBuf::from).into_iter().chain(folders))?))
+    Ok(Some(std::env::join_paths(
+        link.parent().map(PathBuf::from).into_iter().chain(folders),
+    )?))
 }

@@ -13,20 +13,33 @@ use crate::os::{child, files};
 use crate::state::{Access, Project, notices};
 
 pub fn save(query: &Query, suspicion: Suspicion, args: &[OsString]) -> Result<Then> {
-    let Some(location) = query.location()? else { return Ok(Then::RunGit) };
+    let Some(location) = query.location()? else {
+        return Ok(Then::RunGit);
+    };
     if suspicion.this_tree {
-        discard::save_all(query, &location, &Stake::Unknown)?.iter().for_each(Step::announce);
+        discard::save_all(query, &location, &Stake::Unknown)?
+            .iter()
+            .for_each(Step::announce);
     }
     if !suspicion.other_trees && !suspicion.branches {
         return Ok(Then::RunGit);
     }
     let project = project::open(&location, Access::Reading)?;
     let mut trees = Vec::new();
-    for tree in project.repo.linked_worktrees()?.iter().filter(|tree| suspicion.other_trees && tree.is_present()) {
+    for tree in project
+        .repo
+        .linked_worktrees()?
+        .iter()
+        .filter(|tree| suspicion.other_trees && tree.is_present())
+    {
         clean::prove(&project, tree)?;
         trees.push((project.name_of(tree), Worktree::clone(tree)));
     }
-    let branches = if suspicion.branches { project.repo.git.refs(&["refs/heads"])? } else { Vec::new() };
+    let branches = if suspicion.branches {
+        project.repo.git.refs(&["refs/heads"])?
+    } else {
+        Vec::new()
+    };
 
     // Only afterwards is it known what went. A deleted branch's commits last until the next `gc`.
     let status = child::stand_in_for(query.git.command().args(args))?;
@@ -37,7 +50,10 @@ pub fn save(query: &Query, suspicion: Suspicion, args: &[OsString]) -> Result<Th
         if let Err(error) = pin_if_gone(query, &project, &name, tip) {
             notices::post(
                 &project.repo.common,
-                format!("Could not keep commit {tip} from {}: {error:#}", query.title()),
+                format!(
+                    "Could not keep commit {tip} from {}: {error:#}",
+                    query.title()
+                ),
             );
         }
     }
@@ -48,6 +64,14 @@ fn pin_if_gone(query: &Query, project: &Project, branch_ref: &[u8], tip: Oid) ->
     if project.repo.resolve(branch_ref)?.is_some() {
         return Ok(());
     }
-    let name = branch_ref.strip_prefix(b"refs/heads/").unwrap_or(branch_ref);
-    branch::pin_commits(query, project, name, tip, &project.repo.git.commits_only_in(&[tip], &[], &[])?)
+    let name = branch_ref
+        .strip_prefix(b"refs/heads/")
+        .unwrap_or(branch_ref);
+    branch::pin_commits(
+        query,
+        project,
+        name,
+        tip,
+        &project.repo.git.commits_only_in(&[tip], &[], &[])?,
+    )
 }

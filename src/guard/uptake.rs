@@ -35,31 +35,49 @@ const NOTHING_NEW: &str = "abort quit continue skip edit-todo show-current-patch
 impl Uptake {
     pub fn of(line: &Line) -> Self {
         let (command, args) = (line.command.as_slice(), line.args.as_slice());
-        let read = |grammar: Grammar, args, judge: &dyn Fn(Flags) -> Self| match grammar.read_skipping_unknown(args) {
+        let read = |grammar: Grammar, args, judge: &dyn Fn(Flags) -> Self| match grammar
+            .read_skipping_unknown(args)
+        {
             Ok(flags) if !flags.any(NOTHING_NEW) => judge(flags),
             _ => Self::default(),
         };
         match command {
             b"commit" => read(grammar::COMMIT, args, &commit),
-            b"merge" => read(grammar::HISTORY, args, &|flags| builds(Purpose::Merge, flags.operands)),
+            b"merge" => read(grammar::HISTORY, args, &|flags| {
+                builds(Purpose::Merge, flags.operands)
+            }),
             b"pull" => read(grammar::HISTORY, args, &pull),
             b"rebase" => read(grammar::REBASE, args, &rebase),
-            b"cherry-pick" => read(grammar::CHERRY_PICK, args, &|flags| builds(Purpose::Pick, flags.operands)),
-            b"revert" | b"am" => read(grammar::CHERRY_PICK, args, &|_| builds(Purpose::Pick, Vec::new())),
+            b"cherry-pick" => read(grammar::CHERRY_PICK, args, &|flags| {
+                builds(Purpose::Pick, flags.operands)
+            }),
+            b"revert" | b"am" => read(grammar::CHERRY_PICK, args, &|_| {
+                builds(Purpose::Pick, Vec::new())
+            }),
             b"reset" => read(grammar::RESET, args, &reset),
             b"checkout" => read(grammar::CHECKOUT, args, &checkout),
             b"switch" => read(grammar::SWITCH, args, &switch),
-            b"restore" => {
-                read(grammar::RESTORE, args, &|flags| takes_files(flags.values("source").last().map(Into::into)))
-            }
+            b"restore" => read(grammar::RESTORE, args, &|flags| {
+                takes_files(flags.values("source").last().map(Into::into))
+            }),
             b"branch" => read(grammar::BRANCH, args, &branch),
             b"worktree" if args.first().is_some_and(|action| action == "add") => {
                 read(grammar::WORKTREE_ADD, &args[1..], &add_tree)
             }
-            b"add" | b"stage" | b"apply" | b"clean" | b"mv" | b"rm" => read(grammar::FILES, args, &|flags| {
-                if flags.any("check stat numstat summary") { Self::default() } else { takes_files(None) }
-            }),
-            b"stash" if args.first().is_none_or(|word| word.starts_with(b"-") || word == "push" || word == "save") => {
+            b"add" | b"stage" | b"apply" | b"clean" | b"mv" | b"rm" => {
+                read(grammar::FILES, args, &|flags| {
+                    if flags.any("check stat numstat summary") {
+                        Self::default()
+                    } else {
+                        takes_files(None)
+                    }
+                })
+            }
+            b"stash"
+                if args.first().is_none_or(|word| {
+                    word.starts_with(b"-") || word == "push" || word == "save"
+                }) =>
+            {
                 read(Grammar("m|message="), args, &|_| takes_files(None))
             }
             _ => Self::default(),
@@ -72,19 +90,35 @@ impl Uptake {
 }
 
 fn builds(purpose: Purpose, revisions: Vec<BString>) -> Uptake {
-    Uptake { here: Some(Resumes::AnyCommit), revisions, purpose, pinned: None }
+    Uptake {
+        here: Some(Resumes::AnyCommit),
+        revisions,
+        purpose,
+        pinned: None,
+    }
 }
 
 /// A command that works on the files or the index, which must be as the user left them.
 fn takes_files(from: Option<BString>) -> Uptake {
     // A user who writes `HEAD~` has seen the `wip:` commit, and means what came before it.
-    let here =
-        if from.as_ref().is_some_and(|revision| is_relative(revision)) { None } else { Some(Resumes::Automatic) };
-    Uptake { here, revisions: from.into_iter().collect(), purpose: Purpose::Files, pinned: None }
+    let here = if from.as_ref().is_some_and(|revision| is_relative(revision)) {
+        None
+    } else {
+        Some(Resumes::Automatic)
+    };
+    Uptake {
+        here,
+        revisions: from.into_iter().collect(),
+        purpose: Purpose::Files,
+        pinned: None,
+    }
 }
 
 fn starts_at(start: Option<&BString>) -> Uptake {
-    Uptake { revisions: vec![start.cloned().unwrap_or("HEAD".into())], ..Uptake::default() }
+    Uptake {
+        revisions: vec![start.cloned().unwrap_or("HEAD".into())],
+        ..Uptake::default()
+    }
 }
 
 fn is_relative(revision: &[u8]) -> bool {
@@ -92,21 +126,46 @@ fn is_relative(revision: &[u8]) -> bool {
 }
 
 fn commit(flags: Flags) -> Uptake {
-    if flags.any("amend short porcelain long") { Uptake::default() } else { builds(Purpose::Pick, Vec::new()) }
+    if flags.any("amend short porcelain long") {
+        Uptake::default()
+    } else {
+        builds(Purpose::Pick, Vec::new())
+    }
 }
 
 /// Only `git pull . BRANCH` names a local branch, which may end in a `wip:` commit.
 fn pull(flags: Flags) -> Uptake {
-    let is_local = flags.operands.first().is_some_and(|repository| repository == ".");
-    builds(Purpose::Merge, if is_local { flags.operands[1..].to_vec() } else { Vec::new() })
+    let is_local = flags
+        .operands
+        .first()
+        .is_some_and(|repository| repository == ".");
+    builds(
+        Purpose::Merge,
+        if is_local {
+            flags.operands[1..].to_vec()
+        } else {
+            Vec::new()
+        },
+    )
 }
 
 fn rebase(flags: Flags) -> Uptake {
-    builds(Purpose::StartThere, flags.values("onto").map(BString::from).chain(flags.operands.clone()).collect())
+    builds(
+        Purpose::StartThere,
+        flags
+            .values("onto")
+            .map(BString::from)
+            .chain(flags.operands.clone())
+            .collect(),
+    )
 }
 
 fn first_revision(flags: &Flags) -> Option<BString> {
-    if flags.before_dashes == Some(0) { None } else { flags.operands.first().cloned() }
+    if flags.before_dashes == Some(0) {
+        None
+    } else {
+        flags.operands.first().cloned()
+    }
 }
 
 fn reset(flags: Flags) -> Uptake {
@@ -115,9 +174,10 @@ fn reset(flags: Flags) -> Uptake {
         return takes_files(revision);
     }
     match revision {
-        Some(revision) if is_relative(&revision) => {
-            Uptake { pinned: Some(revision), ..builds(Purpose::Files, Vec::new()) }
-        }
+        Some(revision) if is_relative(&revision) => Uptake {
+            pinned: Some(revision),
+            ..builds(Purpose::Files, Vec::new())
+        },
         revision => builds(Purpose::Files, revision.into_iter().collect()),
     }
 }
@@ -127,16 +187,26 @@ fn checkout(flags: Flags) -> Uptake {
     if has_paths || flags.any("patch pathspec-from-file") {
         return takes_files(first_revision(&flags));
     }
-    if flags.operands.is_empty() && !flags.any("b B orphan detach force") { Uptake::default() } else { switch(flags) }
+    if flags.operands.is_empty() && !flags.any("b B orphan detach force") {
+        Uptake::default()
+    } else {
+        switch(flags)
+    }
 }
 
 fn switch(flags: Flags) -> Uptake {
     let target = flags.operands.first();
     let here = takes_files(target.cloned()).here;
     if flags.any("b B create force-create orphan detach") {
-        Uptake { here, ..starts_at(target) }
+        Uptake {
+            here,
+            ..starts_at(target)
+        }
     } else {
-        Uptake { here, ..Uptake::default() }
+        Uptake {
+            here,
+            ..Uptake::default()
+        }
     }
 }
 
@@ -202,7 +272,11 @@ mod tests {
             ("log task", None, ""),
         ] {
             let found = Uptake::of(&Line::read(line.split(' ').map(BString::from).collect()));
-            assert_eq!((found.here, bstr::join(" ", &found.revisions)), (here, revisions.into()), "{line}");
+            assert_eq!(
+                (found.here, bstr::join(" ", &found.revisions)),
+                (here, revisions.into()),
+                "{line}"
+            );
         }
     }
 }

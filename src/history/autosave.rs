@@ -27,11 +27,29 @@ pub struct Autosaved {
 }
 
 pub fn autosave(tree: &mut LockedTree, options: &Options) -> Result<Autosaved> {
-    let mut options = Options { keeps_deleted_rules: true, ..options.clone() };
-    options.reread.extend(options.scope.iter().flat_map(|scope| scope.paths().cloned()).collect::<Vec<_>>());
-    let limits = Limits { largest_file: tree.project.settings.max_file_size, retry_at: None };
-    let Some(Taken { is_new, inspection, contents, limits, no_room, .. }) =
-        snapshot::take_within(tree, options, limits)?
+    let mut options = Options {
+        keeps_deleted_rules: true,
+        ..options.clone()
+    };
+    options.reread.extend(
+        options
+            .scope
+            .iter()
+            .flat_map(|scope| scope.paths().cloned())
+            .collect::<Vec<_>>(),
+    );
+    let limits = Limits {
+        largest_file: tree.project.settings.max_file_size,
+        retry_at: None,
+    };
+    let Some(Taken {
+        is_new,
+        inspection,
+        contents,
+        limits,
+        no_room,
+        ..
+    }) = snapshot::take_within(tree, options, limits)?
     else {
         return Ok(Autosaved::default());
     };
@@ -44,13 +62,23 @@ pub fn autosave(tree: &mut LockedTree, options: &Options) -> Result<Autosaved> {
     let retry_at = limits.and_then(|limits| limits.retry_at);
     let retry_in = retry_at.map(|due| Duration::from_secs(due.saturating_sub(os::now()).max(1)));
     let problem = inspection.complete().err();
-    let items = inspection.items.iter().filter(|item| item.class != Class::Cache);
-    let mut interesting: Vec<BString> =
-        items.map(|item| item.output_root().unwrap_or(item.path.as_ref()).into()).collect();
+    let items = inspection
+        .items
+        .iter()
+        .filter(|item| item.class != Class::Cache);
+    let mut interesting: Vec<BString> = items
+        .map(|item| item.output_root().unwrap_or(item.path.as_ref()).into())
+        .collect();
     interesting.dedup();
     // What could not be read is in no item, so only a whole scan would find it again.
     if problem.is_some() {
         interesting.push(BString::default());
     }
-    Ok(Autosaved { is_new, retry_in, problem, no_room, interesting })
+    Ok(Autosaved {
+        is_new,
+        retry_in,
+        problem,
+        no_room,
+        interesting,
+    })
 }

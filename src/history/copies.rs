@@ -57,12 +57,20 @@ pub fn of(project: &Project, record: &Record, history: &[Snapshot]) -> Result<Co
             _ => Vec::new(),
         };
         let occasion = match snapshot {
-            _ if snapshot.reason == Reason::Save.name() || record.claimed.contains(&snapshot.id) => Occasion::Save,
+            _ if snapshot.reason == Reason::Save.name()
+                || record.claimed.contains(&snapshot.id) =>
+            {
+                Occasion::Save
+            }
             _ if snapshot.is_the_guards(record) => Occasion::Guard,
             _ if snapshot.reason == Reason::Agent.name() => Occasion::Turn,
             _ => Occasion::Other,
         };
-        all.push(Facts { outputs, occasion, only_deleted: snapshot.change == Change::OnlyDeleted });
+        all.push(Facts {
+            outputs,
+            occasion,
+            only_deleted: snapshot.change == Change::OnlyDeleted,
+        });
     }
     Ok(choose(&all, present(project, record, history)?))
 }
@@ -79,29 +87,63 @@ fn present(project: &Project, record: &Record, history: &[Snapshot]) -> Result<P
 }
 
 fn choose(history: &[Facts], present: Present) -> Copies {
-    let mut copies = Copies { needed: Vec::new(), spare: before_shrinking(history) };
+    let mut copies = Copies {
+        needed: Vec::new(),
+        spare: before_shrinking(history),
+    };
     let Present::Snapshots(before_deletion) = present else {
         // A tree that is on its way back from a snapshot is in the trash too, and has not been removed.
-        copies.needed.extend(history[0].outputs.iter().filter_map(Output::list));
+        copies
+            .needed
+            .extend(history[0].outputs.iter().filter_map(Output::list));
         return copies;
     };
     for n in [0].into_iter().chain(before_deletion) {
         // A removal that did not go through has left its output uncopied.
-        let last_copy = |root: &[u8]| history[n..].iter().find_map(|facts| Output::find(&facts.outputs, root)?.list());
-        let wanted = history[n].outputs.iter().filter(|output| output.holder != Holder::Nobody);
-        copies.needed.extend(wanted.filter_map(|output| last_copy(&output.root)));
+        let last_copy = |root: &[u8]| {
+            history[n..]
+                .iter()
+                .find_map(|facts| Output::find(&facts.outputs, root)?.list())
+        };
+        let wanted = history[n]
+            .outputs
+            .iter()
+            .filter(|output| output.holder != Holder::Nobody);
+        copies
+            .needed
+            .extend(wanted.filter_map(|output| last_copy(&output.root)));
     }
-    let on = |occasion| history.iter().enumerate().filter(move |(_, facts)| facts.occasion == occasion);
+    let on = |occasion| {
+        history
+            .iter()
+            .enumerate()
+            .filter(move |(_, facts)| facts.occasion == occasion)
+    };
     for (n, facts) in on(Occasion::Guard).take(1) {
-        copies.spare.extend(facts.outputs.iter().filter_map(|output| Some((n, output.list()?))));
+        copies.spare.extend(
+            facts
+                .outputs
+                .iter()
+                .filter_map(|output| Some((n, output.list()?))),
+        );
     }
     // The end of one turn is the start of the next.
     for (n, facts) in on(Occasion::Turn).take(2) {
-        let databases = facts.outputs.iter().filter(|output| database::is_named_like_one(&output.root));
-        copies.spare.extend(databases.filter_map(|output| Some((n, output.list()?))));
+        let databases = facts
+            .outputs
+            .iter()
+            .filter(|output| database::is_named_like_one(&output.root));
+        copies
+            .spare
+            .extend(databases.filter_map(|output| Some((n, output.list()?))));
     }
     for (n, facts) in on(Occasion::Save) {
-        copies.spare.extend(facts.outputs.iter().filter_map(|output| Some((n, output.list()?))));
+        copies.spare.extend(
+            facts
+                .outputs
+                .iter()
+                .filter_map(|output| Some((n, output.list()?))),
+        );
     }
     copies
 }
@@ -115,7 +157,9 @@ fn before_shrinking(history: &[Facts]) -> Vec<(usize, StoreKey)> {
             let new = Output::find(&after.outputs, &old.root);
             let has_shrunk = new.is_none_or(|new| new.files < old.files || new.bytes < old.bytes);
             // A slow `rm -rf` is one loss, however many snapshots it takes.
-            let is_the_last = found.get(&old.root).is_none_or(|(later, _)| *later == n && after.only_deleted);
+            let is_the_last = found
+                .get(&old.root)
+                .is_none_or(|(later, _)| *later == n && after.only_deleted);
             if has_shrunk
                 && is_the_last
                 && let Some(list) = old.list()
@@ -137,11 +181,27 @@ mod tests {
     fn kept(root: &str, words: &str, present: Present) -> (Vec<usize>, Vec<usize>) {
         let key = |n: usize| StoreKey::of(&n.to_le_bytes());
         let facts = |(n, word): (usize, &str)| {
-            let holder = if word.contains('r') { Holder::Trash } else { Holder::Store(key(n)) };
+            let holder = if word.contains('r') {
+                Holder::Trash
+            } else {
+                Holder::Store(key(n))
+            };
             let size = word.trim_end_matches(char::is_alphabetic).parse().ok();
-            let occasions = [('g', Occasion::Guard), ('t', Occasion::Turn), ('s', Occasion::Save)];
+            let occasions = [
+                ('g', Occasion::Guard),
+                ('t', Occasion::Turn),
+                ('s', Occasion::Save),
+            ];
             Facts {
-                outputs: size.map(|bytes| Output { root: root.into(), files: 1, bytes, holder }).into_iter().collect(),
+                outputs: size
+                    .map(|bytes| Output {
+                        root: root.into(),
+                        files: 1,
+                        bytes,
+                        holder,
+                    })
+                    .into_iter()
+                    .collect(),
                 occasion: occasions
                     .iter()
                     .find(|(letter, _)| word.contains(*letter))
@@ -149,8 +209,15 @@ mod tests {
                 only_deleted: word.contains('d'),
             }
         };
-        let copies = choose(&words.split(' ').enumerate().map(facts).collect::<Vec<_>>(), present);
-        let needed = copies.needed.iter().map(|list| (0..).find(|n| key(*n) == *list).unwrap()).collect();
+        let copies = choose(
+            &words.split(' ').enumerate().map(facts).collect::<Vec<_>>(),
+            present,
+        );
+        let needed = copies
+            .needed
+            .iter()
+            .map(|list| (0..).find(|n| key(*n) == *list).unwrap())
+            .collect();
         (needed, copies.spare.iter().map(|(n, _)| *n).collect())
     }
 
@@ -171,7 +238,11 @@ mod tests {
             ("dist", "5r 5 5", there, &[1], &[]),
         ];
         for (root, words, present, needed, spare) in table {
-            assert_eq!(kept(root, words, present), (needed.to_vec(), spare.to_vec()), "{root}: {words}");
+            assert_eq!(
+                kept(root, words, present),
+                (needed.to_vec(), spare.to_vec()),
+                "{root}: {words}"
+            );
         }
     }
 }

@@ -72,13 +72,20 @@ impl<'o> Permit<'o> {
 }
 
 /// Only for the holder of the owner's lock, until the permit is used.
-pub fn judge<'o>(project: &Project, owner: &'o Owner, part: Part, ground: Ground) -> Result<Verdict<'o>> {
+pub fn judge<'o>(
+    project: &Project,
+    owner: &'o Owner,
+    part: Part,
+    ground: Ground,
+) -> Result<Verdict<'o>> {
     let history = || snapshot::history(project, owner.id());
     let objection = match (owner, &part) {
         (Owner::Tree(record), _) if record.is_in_transit() => Some(Objection::InTransit),
         (_, Part::Output) => (ground != Ground::Confirmed).then_some(Objection::Needed),
         (_, Part::Everything) => against_everything(project, owner, ground)?,
-        (Owner::Tree(record), Part::Snapshots(ids)) => against_some(project, record, &history()?, ids, ground)?,
+        (Owner::Tree(record), Part::Snapshots(ids)) => {
+            against_some(project, record, &history()?, ids, ground)?
+        }
         // Its one snapshot is all that keeps its commits.
         (Owner::Branch(_), Part::Snapshots(_)) => Some(Objection::Needed),
     };
@@ -91,18 +98,35 @@ pub fn judge<'o>(project: &Project, owner: &'o Owner, part: Part, ground: Ground
         Part::Snapshots(ids) => snapshots.retain(|snapshot| ids.contains(&snapshot.id)),
         Part::Output => snapshots.clear(),
     }
-    Ok(Verdict::MayGo(Permit { owner, ground, part, snapshots }))
+    Ok(Verdict::MayGo(Permit {
+        owner,
+        ground,
+        part,
+        snapshots,
+    }))
 }
 
-fn against_everything(project: &Project, owner: &Owner, ground: Ground) -> Result<Option<Objection>> {
-    let whereabouts = owner.record().map_or(Ok(Whereabouts::Gone), |record| project.whereabouts(record))?;
+fn against_everything(
+    project: &Project,
+    owner: &Owner,
+    ground: Ground,
+) -> Result<Option<Objection>> {
+    let whereabouts = owner
+        .record()
+        .map_or(Ok(Whereabouts::Gone), |record| project.whereabouts(record))?;
     let is_gone = matches!(whereabouts, Whereabouts::Gone);
-    let has_files = !is_gone && !matches!(&whereabouts, Whereabouts::Listed(tree) if tree.is_absent());
+    let has_files =
+        !is_gone && !matches!(&whereabouts, Whereabouts::Listed(tree) if tree.is_absent());
     // A tree that nobody has yet noted as gone has only just gone.
-    let gone_for = owner.gone_since().map_or(0, |since| project.clock().age_of(since));
+    let gone_for = owner
+        .gone_since()
+        .map_or(0, |since| project.clock().age_of(since));
     Ok(match (ground, owner.record()) {
         (Ground::Confirmed, Some(record))
-            if has_files && select::stashes(project, record)?.iter().any(|stash| stash.is_taken_out) =>
+            if has_files
+                && select::stashes(project, record)?
+                    .iter()
+                    .any(|stash| stash.is_taken_out) =>
         {
             Some(Objection::StashedAway)
         }
@@ -126,18 +150,38 @@ fn against_some(
     match ground {
         Ground::Thinned | Ground::OverBudget => {
             let (terms, clock) = (retention::terms(project, record, history)?, project.clock());
-            let from = if ground == Ground::Thinned { Term::Thinnable } else { Term::Landmark };
+            let from = if ground == Ground::Thinned {
+                Term::Thinnable
+            } else {
+                Term::Landmark
+            };
             let mut doomed = terms.iter().filter(|kept| ids.contains(&kept.id));
             let may_go = doomed.all(|kept| kept.term >= from || kept.has_expired(clock));
-            Ok(if may_go { None } else { Some(Objection::Needed) })
+            Ok(if may_go {
+                None
+            } else {
+                Some(Objection::Needed)
+            })
         }
         Ground::Confirmed => {
-            if record.removal().is_some() && history.first().is_some_and(|newest| ids.contains(&newest.id)) {
+            if record.removal().is_some()
+                && history
+                    .first()
+                    .is_some_and(|newest| ids.contains(&newest.id))
+            {
                 return Ok(Some(Objection::AlsoInTheTrash));
             }
             for snapshot in history.iter().filter(|snapshot| ids.contains(&snapshot.id)) {
-                let tip = snapshot.head.branch.as_ref().map_or(Ok(None), |branch| project.repo.branch_tip(branch))?;
-                if record.wips.iter().any(|wip| wip.snapshot == snapshot.id && Some(wip.commit) == tip) {
+                let tip = snapshot
+                    .head
+                    .branch
+                    .as_ref()
+                    .map_or(Ok(None), |branch| project.repo.branch_tip(branch))?;
+                if record
+                    .wips
+                    .iter()
+                    .any(|wip| wip.snapshot == snapshot.id && Some(wip.commit) == tip)
+                {
                     return Ok(Some(Objection::AlsoInAWipCommit));
                 }
             }
@@ -161,20 +205,32 @@ impl StorePermit {
 
 /// Keeps all that the snapshots name, apart from output, and of that what `copies` says and `room` holds.
 /// `going` is what a permit is about to take. Only for the holder of the exclusive `store` lock.
-pub(super) fn judge_store(project: &Project, going: Option<(TreeId, &Part)>, room: u64) -> Result<StorePermit> {
+pub(super) fn judge_store(
+    project: &Project,
+    going: Option<(TreeId, &Part)>,
+    room: u64,
+) -> Result<StorePermit> {
     let (store, mut kept, mut spare) = (project.store(), Keys::default(), Vec::new());
     for mut holding in holdings::all(project)? {
         let part = going.and_then(|(id, part)| (id == holding.id).then_some(part));
         match part {
             Some(Part::Everything) => holding.history.clear(),
-            Some(Part::Snapshots(ids)) => holding.history.retain(|snapshot| !ids.contains(&snapshot.id)),
+            Some(Part::Snapshots(ids)) => holding
+                .history
+                .retain(|snapshot| !ids.contains(&snapshot.id)),
             Some(Part::Output) | None => {}
         }
         kept.add(&store, holdings::lists_of(&holding.history))?;
         if part != Some(&Part::Output) {
             let copies = holding.copies(project)?;
             kept.add(&store, copies.needed)?;
-            spare.extend(copies.spare.into_iter().enumerate().map(|(rank, (_, list))| (rank, list)));
+            spare.extend(
+                copies
+                    .spare
+                    .into_iter()
+                    .enumerate()
+                    .map(|(rank, (_, list))| (rank, list)),
+            );
         }
     }
     // Each tree's most wanted copy comes before any tree's second.

@@ -53,20 +53,39 @@ pub struct Left {
 /// Frees the room only for [`Ground::Confirmed`]. Otherwise that is left to the caller, who may have more to drop.
 pub fn erase(project: &Project, permit: Permit) -> Result<Left> {
     let (owner, ground, part, snapshots) = permit.into_parts();
-    let (id, ids) = (owner.id(), snapshots.iter().map(|snapshot| snapshot.id).collect());
+    let (id, ids) = (
+        owner.id(),
+        snapshots.iter().map(|snapshot| snapshot.id).collect(),
+    );
     if matches!(ground, Ground::Thinned | Ground::OverBudget) {
         return unlist(project, id, &ids).map(|()| Left::default());
     }
-    let branches = snapshots.iter().filter_map(|snapshot| snapshot.head.branch.clone().map(Raw)).collect();
+    let branches = snapshots
+        .iter()
+        .filter_map(|snapshot| snapshot.head.branch.clone().map(Raw))
+        .collect();
     let mut stored = Vec::new();
     if ground == Ground::Confirmed {
-        for mut contents in snapshots.iter().filter_map(|snapshot| snapshot.contents(project).ok()) {
+        for mut contents in snapshots
+            .iter()
+            .filter_map(|snapshot| snapshot.contents(project).ok())
+        {
             contents.add_stored_output(&project.store());
             stored.extend(contents.manifest.0);
         }
     }
-    let mut left = Erasure { ground, part, snapshots: ids, branches, objects: Vec::new() }.carry_out(project, id)?;
-    stored.retain(|line| left.unswept_for.is_none() && line.key.and_then(|key| project.store().size_of(key)) > Some(0));
+    let mut left = Erasure {
+        ground,
+        part,
+        snapshots: ids,
+        branches,
+        objects: Vec::new(),
+    }
+    .carry_out(project, id)?;
+    stored.retain(|line| {
+        left.unswept_for.is_none()
+            && line.key.and_then(|key| project.store().size_of(key)) > Some(0)
+    });
     left.shared_files = stored.into_iter().map(|line| line.path).collect();
     Ok(left)
 }
@@ -78,8 +97,11 @@ pub fn cut_off_erasures(project: &Project) -> Result<Vec<TreeId>> {
 /// Under the owner's lock. It is tried once, so that a failure does not stop all later saves.
 pub fn finish_erasure(project: &Project, id: TreeId) -> Result<()> {
     let note = project.file_of(id, NOTE);
-    let Some(content) = files::read(&note)? else { return Ok(()) };
-    let finished = serde_json::from_slice::<Erasure>(&content).map(|erasure| erasure.carry_out(project, id));
+    let Some(content) = files::read(&note)? else {
+        return Ok(());
+    };
+    let finished =
+        serde_json::from_slice::<Erasure>(&content).map(|erasure| erasure.carry_out(project, id));
     files::remove_file(&note)?;
     finished?.map(drop)
 }
@@ -87,11 +109,20 @@ pub fn finish_erasure(project: &Project, id: TreeId) -> Result<()> {
 /// The branch of a tree that is gone, if wt's commit is still its tip.
 pub fn abandoned_wip(project: &Project, record: &Record) -> Result<Option<(BString, OwnWip)>> {
     let newest = snapshot::latest(project, record.id)?;
-    let Some(branch) = newest.and_then(|newest| newest.head.branch) else { return Ok(None) };
-    if project.repo.worktree_on(&branch)?.is_some_and(|tree| !tree.has_vanished()) {
+    let Some(branch) = newest.and_then(|newest| newest.head.branch) else {
+        return Ok(None);
+    };
+    if project
+        .repo
+        .worktree_on(&branch)?
+        .is_some_and(|tree| !tree.has_vanished())
+    {
         return Ok(None);
     }
-    let head = Head { commit: project.repo.branch_tip(&branch)?, branch: Some(branch.clone()) };
+    let head = Head {
+        commit: project.repo.branch_tip(&branch)?,
+        branch: Some(branch.clone()),
+    };
     let wip = own_wip(&project.repo, &head)?.filter(|wip| wip.snapshot.tree_id == record.id);
     Ok(wip.map(|wip| (branch, wip)))
 }
@@ -103,15 +134,23 @@ impl Erasure {
         let (mut _store_lock, mut kept) = (None, None);
         if self.ground == Ground::Confirmed {
             _store_lock = Some(project.lock("store")?);
-            let part = if self.part == Part::Output { Part::Output } else { Part::Snapshots(self.snapshots.clone()) };
+            let part = if self.part == Part::Output {
+                Part::Output
+            } else {
+                Part::Snapshots(self.snapshots.clone())
+            };
             kept = Some(judge_store(project, Some((id, &part)), u64::MAX)?);
             if self.part != Part::Output {
-                project.note_forgetting().or_log("the next backup may still hold it");
+                project
+                    .note_forgetting()
+                    .or_log("the next backup may still hold it");
             }
         }
         let (note, record) = (project.file_of(id, NOTE), project.record(id)?);
         self.write_note(&note)?;
-        let dropped = self.drop_parked(project, record.as_ref()).and_then(|()| self.drop_refs(project, id));
+        let dropped = self
+            .drop_parked(project, record.as_ref())
+            .and_then(|()| self.drop_refs(project, id));
         // The snapshots are still there, and after an error no later command is to drop them unasked.
         if dropped.is_err() {
             files::remove_file(&note)?;
@@ -121,7 +160,9 @@ impl Erasure {
         if let Some(record) = &record {
             left.set_aside = self.drop_trash(project, record);
             left.wip = self.wip_that_stays(project, record)?;
-            left.is_registered = project.worktree_with(id)?.is_some_and(|tree| tree.is_absent());
+            left.is_registered = project
+                .worktree_with(id)?
+                .is_some_and(|tree| tree.is_absent());
         }
         if let Some(kept) = kept {
             left.unswept_for = sweep::sweep(project, &kept)?;
@@ -137,14 +178,24 @@ impl Erasure {
 
     /// A failed write is only logged, since dropping work must be possible on a full disk.
     fn write_note(&self, note: &Path) -> Result<()> {
-        durable::write_unsynced(note, &serde_json::to_vec(self)?).or_log("a crash would leave this half done");
+        durable::write_unsynced(note, &serde_json::to_vec(self)?)
+            .or_log("a crash would leave this half done");
         Ok(())
     }
 
     fn wip_that_stays(&self, project: &Project, record: &Record) -> Result<Option<Oid>> {
         let repo = &project.repo;
-        for wip in record.wips.iter().filter(|wip| self.snapshots.contains(&wip.snapshot)) {
-            if repo.has_object(wip.commit)? && repo.git.commits_only_in(&[wip.commit], &[], &[])?.is_empty() {
+        for wip in record
+            .wips
+            .iter()
+            .filter(|wip| self.snapshots.contains(&wip.snapshot))
+        {
+            if repo.has_object(wip.commit)?
+                && repo
+                    .git
+                    .commits_only_in(&[wip.commit], &[], &[])?
+                    .is_empty()
+            {
                 return Ok(Some(wip.commit));
             }
         }
@@ -158,10 +209,18 @@ impl Erasure {
             && self.ground == Ground::Confirmed
             && let Some((branch, wip)) = abandoned_wip(project, record)?
         {
-            let take_off = Transaction::default().swap(branch_ref(&branch), Some(wip.commit), Some(wip.parent));
+            let take_off = Transaction::default().swap(
+                branch_ref(&branch),
+                Some(wip.commit),
+                Some(wip.parent),
+            );
             take_off.commit(&repo.git, "wt: forget")?;
         }
-        for stash in record.stashes.iter().filter(|stash| is_all || self.snapshots.contains(&stash.snapshot)) {
+        for stash in record
+            .stashes
+            .iter()
+            .filter(|stash| is_all || self.snapshots.contains(&stash.snapshot))
+        {
             let _lock = project.lock("stash")?;
             repo.drop_stash_entry(stash.snapshot)?;
         }
@@ -174,7 +233,9 @@ impl Erasure {
         let deleted = match &self.part {
             Part::Everything => trash.delete(),
             Part::Output => delete_output_in_trash(project, record),
-            Part::Snapshots(ids) => ids.iter().try_for_each(|id| files::remove_all(&trash.stashed(*id))),
+            Part::Snapshots(ids) => ids
+                .iter()
+                .try_for_each(|id| files::remove_all(&trash.stashed(*id))),
         };
         deleted.unwrap_or_else(|error| log::warn!("part of the trash is left: {error:#}"));
         trash.set_aside_folders()
@@ -203,7 +264,11 @@ impl Erasure {
         let (mut logs, mut branches) = (Vec::new(), self.branches.clone());
         if let Some(tree) = project.worktree_with(id)? {
             let head = repo.head_of(&tree.git_dir)?;
-            logs.push((repo.git.with_git_dir(&tree.git_dir), head.commit, "HEAD".into()));
+            logs.push((
+                repo.git.with_git_dir(&tree.git_dir),
+                head.commit,
+                "HEAD".into(),
+            ));
             // A branch that was renamed took its reflog along.
             branches.extend(head.branch.map(Raw));
         }
@@ -216,8 +281,11 @@ impl Erasure {
         };
         let mut found = pins::unpin_wips(repo, id, &self.snapshots)?;
         for (git, tip, name) in logs.into_iter().filter(|(_, tip, _)| tip.is_some()) {
-            let wips: Vec<Oid> =
-                git.reflog(&name)?.into_iter().filter(|id| Some(*id) != tip && is_theirs(*id)).collect();
+            let wips: Vec<Oid> = git
+                .reflog(&name)?
+                .into_iter()
+                .filter(|id| Some(*id) != tip && is_theirs(*id))
+                .collect();
             if !wips.is_empty() {
                 git.drop_from_reflog(&name, |id| wips.contains(&id))?;
             }
@@ -227,32 +295,55 @@ impl Erasure {
     }
 
     fn update_record(&self, project: &Project, id: TreeId, record: Option<Record>) -> Result<()> {
-        let Some(mut record) = record else { return project.delete_owner(id) };
-        if self.part == Part::Everything && matches!(project.whereabouts(&record)?, Whereabouts::Gone) {
+        let Some(mut record) = record else {
+            return project.delete_owner(id);
+        };
+        if self.part == Part::Everything
+            && matches!(project.whereabouts(&record)?, Whereabouts::Gone)
+        {
             return project.delete_owner(id);
         }
-        record.wips.retain(|wip| !self.snapshots.contains(&wip.snapshot));
-        record.stashes.retain(|stash| !self.snapshots.contains(&stash.snapshot));
+        record
+            .wips
+            .retain(|wip| !self.snapshots.contains(&wip.snapshot));
+        record
+            .stashes
+            .retain(|stash| !self.snapshots.contains(&stash.snapshot));
         record.forget_claims(&self.snapshots);
         if self.part == Part::Everything {
             (record.noted, record.turns) = (None, Vec::new());
             project.drop_labels(id, &[])?;
         }
         if let Life::Trashed(removal) = record.life().clone() {
-            record.reach_trash(Removal { size: None, ..removal });
+            record.reach_trash(Removal {
+                size: None,
+                ..removal
+            });
         }
         project.save_record(&record)
     }
 }
 
 fn delete_output_in_trash(project: &Project, record: &Record) -> Result<()> {
-    let (Some(trash), Some(newest)) = (select::trash_of(project, record), snapshot::latest(project, record.id)?) else {
+    let (Some(trash), Some(newest)) = (
+        select::trash_of(project, record),
+        snapshot::latest(project, record.id)?,
+    ) else {
         return Ok(());
     };
-    let (output, work): (Vec<_>, Vec<_>) =
-        newest.outputs(project)?.into_iter().partition(|one| one.holder == Holder::Trash);
-    let work: HashSet<PathBuf> = work.iter().map(|one| path::under(&trash, &one.root)).collect();
-    for root in output.iter().flat_map(Output::paths).filter(|root| files::is_inside(&trash, root)) {
+    let (output, work): (Vec<_>, Vec<_>) = newest
+        .outputs(project)?
+        .into_iter()
+        .partition(|one| one.holder == Holder::Trash);
+    let work: HashSet<PathBuf> = work
+        .iter()
+        .map(|one| path::under(&trash, &one.root))
+        .collect();
+    for root in output
+        .iter()
+        .flat_map(Output::paths)
+        .filter(|root| files::is_inside(&trash, root))
+    {
         files::remove_except(&path::under(&trash, &root), &|path, folder| {
             work.contains(path) || folder.is_some_and(holds_repository)
         })?;
@@ -264,8 +355,15 @@ fn delete_output_in_trash(project: &Project, record: &Record) -> Result<()> {
 fn shred(project: &Project, objects: &[Oid]) -> Result<usize> {
     project.repo.prune(objects, os::now())?;
     project.repo.release_own_packs(0)?;
-    let found = project.repo.git.look_up(&objects.iter().map(Oid::to_string).collect::<Vec<_>>())?;
-    Ok(found.iter().flatten().filter(|(_, kind)| kind == "blob").count())
+    let found = project
+        .repo
+        .git
+        .look_up(&objects.iter().map(Oid::to_string).collect::<Vec<_>>())?;
+    Ok(found
+        .iter()
+        .flatten()
+        .filter(|(_, kind)| kind == "blob")
+        .count())
 }
 
 /// Takes snapshots out of a tree's refs.
@@ -276,7 +374,13 @@ fn unlist(project: &Project, id: TreeId, dropped: &HashSet<Oid>) -> Result<()> {
         let mut left = snapshot::history(project, id)?;
         left.retain(|snapshot| !dropped.contains(&snapshot.id));
         pins::pin_labelled(project, id, &left)?;
-        project.drop_labels(id, &left.iter().map(|snapshot| snapshot.stamp).collect::<Vec<_>>())?;
+        project.drop_labels(
+            id,
+            &left
+                .iter()
+                .map(|snapshot| snapshot.stamp)
+                .collect::<Vec<_>>(),
+        )?;
     }
     let mut refs = Transaction::default();
     for name in [PARKED, BEFORE_LOSS].map(|role| id.ref_name(role)) {
@@ -284,8 +388,16 @@ fn unlist(project: &Project, id: TreeId, dropped: &HashSet<Oid>) -> Result<()> {
             refs = refs.set(name, None);
         }
     }
-    if repo.resolve(&newest)?.is_some_and(|id| dropped.contains(&id)) {
-        refs = refs.set(&newest, snapshot::history_ids(project, id)?.into_iter().find(|id| !dropped.contains(id)));
+    if repo
+        .resolve(&newest)?
+        .is_some_and(|id| dropped.contains(&id))
+    {
+        refs = refs.set(
+            &newest,
+            snapshot::history_ids(project, id)?
+                .into_iter()
+                .find(|id| !dropped.contains(id)),
+        );
     }
     refs.commit(&repo.git, "wt")?;
     if repo.resolve(&newest)?.is_some() {

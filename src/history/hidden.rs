@@ -17,7 +17,10 @@ pub fn hidden_edits(project: &Project, parked: &Snapshot) -> Result<Option<Oid>>
         return Ok(None);
     }
     let (mut now, mut gone_by) = (contents.view(repo)?, parked.time);
-    let earlier = snapshot::history_ids(project, parked.tree_id)?.into_iter().skip_while(|id| *id != parked.id).skip(1);
+    let earlier = snapshot::history_ids(project, parked.tree_id)?
+        .into_iter()
+        .skip_while(|id| *id != parked.id)
+        .skip(1);
     for id in earlier.take(SNAPSHOTS_SEARCHED) {
         let snapshot = Snapshot::load(repo, id)?;
         if snapshot.head != parked.head || gone_by.saturating_add(LONGEST_PAUSE) < parked.time {

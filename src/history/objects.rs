@@ -20,7 +20,10 @@ const DEFAULT_GC_AUTO: u64 = 6700;
 pub fn note_dropped(project: &Project, snapshots: &HashSet<Oid>) -> Result<()> {
     let lines: String = snapshots.iter().map(|id| format!("{id}\n")).collect();
     let _lock = project.lock("usage")?;
-    let mut file = std::fs::OpenOptions::new().create(true).append(true).open(project.state().join(DROPPED))?;
+    let mut file = std::fs::OpenOptions::new()
+        .create(true)
+        .append(true)
+        .open(project.state().join(DROPPED))?;
     Ok(file.write_all(lines.as_bytes())?)
 }
 
@@ -32,14 +35,23 @@ pub fn delete_dropped(project: &Project) -> Result<()> {
         return Ok(());
     }
     let lock = project.lock("usage")?;
-    let Some(lines) = files::read(&file)? else { return Ok(()) };
+    let Some(lines) = files::read(&file)? else {
+        return Ok(());
+    };
     files::remove_file(&file)?;
     drop(lock);
-    let snapshots: Vec<Oid> = lines.lines().filter_map(|line| Oid::parse(line).ok()).collect();
+    let snapshots: Vec<Oid> = lines
+        .lines()
+        .filter_map(|line| Oid::parse(line).ok())
+        .collect();
     // No snapshot is being written meanwhile, which might want one of them again.
     let _store = project.lock("store")?;
     let is_git_running = !process::gits_in(&repo.places()?).is_empty();
-    let written_before = if is_git_running { os::now().saturating_sub(60) } else { os::now() };
+    let written_before = if is_git_running {
+        os::now().saturating_sub(60)
+    } else {
+        os::now()
+    };
     let deleted = repo.prune(&repo.objects_only_in(&snapshots)?, written_before)?;
     // Each pack slows every git command a little, so none is made for the sake of objects that are gone.
     project.change_usage(|usage| usage.objects = usage.objects.saturating_sub(deleted))
@@ -47,8 +59,14 @@ pub fn delete_dropped(project: &Project) -> Result<()> {
 
 /// Whether wt has a fair share of the objects that would set off `git gc --auto`.
 pub fn are_many(project: &Project) -> Result<bool> {
-    let setting = project.repo.config.get("gc.auto").and_then(|value| value.to_str().ok()?.parse().ok());
-    let limit = setting.filter(|limit| *limit > 0).unwrap_or(DEFAULT_GC_AUTO);
+    let setting = project
+        .repo
+        .config
+        .get("gc.auto")
+        .and_then(|value| value.to_str().ok()?.parse().ok());
+    let limit = setting
+        .filter(|limit| *limit > 0)
+        .unwrap_or(DEFAULT_GC_AUTO);
     Ok(project.usage()?.objects >= (limit / 4).max(50))
 }
 
@@ -57,8 +75,14 @@ pub fn tidy(project: &Project) -> Result<()> {
     delete_dropped(project)?;
     if are_many(project)? {
         project.change_usage(|usage| usage.objects = 0)?;
-        let snapshots = holdings::ids_of(holdings::all(project)?.iter().flat_map(|holding| &holding.history));
-        project.repo.pack_as_own(&project.repo.objects_only_in(&snapshots)?)?;
+        let snapshots = holdings::ids_of(
+            holdings::all(project)?
+                .iter()
+                .flat_map(|holding| &holding.history),
+        );
+        project
+            .repo
+            .pack_as_own(&project.repo.objects_only_in(&snapshots)?)?;
     }
     // By then most autosaves in a pack have been thinned.
     project.repo.release_own_packs(DAY)

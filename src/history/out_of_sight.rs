@@ -20,7 +20,10 @@ pub fn hide_if_committed(tree: &LockedTree) {
 /// Under the main checkout's lock.
 pub(super) fn hide_committed_work(project: &Project) -> Result<()> {
     let (repo, id) = (&project.repo, TreeId::Main);
-    let (Some(head), Some(newest)) = (repo.head_of(&repo.common)?.commit, repo.resolve(id.ref_name(NEWEST))?) else {
+    let (Some(head), Some(newest)) = (
+        repo.head_of(&repo.common)?.commit,
+        repo.resolve(id.ref_name(NEWEST))?,
+    ) else {
         return Ok(());
     };
     let (mut changes, mut hidden) = (Transaction::default(), Vec::new());
@@ -30,8 +33,11 @@ pub(super) fn hide_committed_work(project: &Project) -> Result<()> {
     }
     if let Some(before_loss) = repo.resolve(id.ref_name(BEFORE_LOSS))? {
         let snapshot = Snapshot::load(repo, before_loss)?;
-        let has_gone_on = snapshot.head.commit != Some(head) && repo.commit(head)?.time > snapshot.time;
-        if has_gone_on || is_committed(project, &snapshot, head)? && !has_stored_files(project, &snapshot)? {
+        let has_gone_on =
+            snapshot.head.commit != Some(head) && repo.commit(head)?.time > snapshot.time;
+        if has_gone_on
+            || is_committed(project, &snapshot, head)? && !has_stored_files(project, &snapshot)?
+        {
             changes = changes.swap(id.ref_name(BEFORE_LOSS), Some(before_loss), None);
             hidden.push(before_loss);
         }
@@ -40,7 +46,11 @@ pub(super) fn hide_committed_work(project: &Project) -> Result<()> {
         return Ok(());
     }
     let logged = repo.reflog(&id.ref_name(NEWEST))?;
-    if hidden.iter().all(|snapshot| logged.contains(snapshot)) { changes.commit(&repo.git, "wt") } else { Ok(()) }
+    if hidden.iter().all(|snapshot| logged.contains(snapshot)) {
+        changes.commit(&repo.git, "wt")
+    } else {
+        Ok(())
+    }
 }
 
 fn may_hide_newest(project: &Project, newest: Oid, head: Oid) -> Result<bool> {
@@ -56,8 +66,11 @@ fn may_hide_newest(project: &Project, newest: Oid, head: Oid) -> Result<bool> {
 
 fn is_committed(project: &Project, snapshot: &Snapshot, head: Oid) -> Result<bool> {
     let repo = &project.repo;
-    let (mut committed, files, mut staged) =
-        (Lookup::new(repo, repo.tree_of(Some(head))?), snapshot.files(repo)?, snapshot.staged(repo)?);
+    let (mut committed, files, mut staged) = (
+        Lookup::new(repo, repo.tree_of(Some(head))?),
+        snapshot.files(repo)?,
+        snapshot.staged(repo)?,
+    );
     if snapshot.head.commit != Some(head) {
         // What was staged then has been committed, or passed over for a newer version.
         staged.clear();

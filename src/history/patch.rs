@@ -26,7 +26,10 @@ pub struct Side<'a> {
 
 impl<'a> Side<'a> {
     pub fn saved(contents: &'a Contents) -> Self {
-        Self { contents, folder: None }
+        Self {
+            contents,
+            folder: None,
+        }
     }
 }
 
@@ -47,24 +50,49 @@ pub struct Patch<'p> {
 
 impl<'p> Patch<'p> {
     /// Of the files at or below `places`, or of all if there are none.
-    pub fn between(project: &'p Project, sides: [Side; 2], places: &[BString], stored: Stored) -> Result<Self> {
+    pub fn between(
+        project: &'p Project,
+        sides: [Side; 2],
+        places: &[BString],
+        stored: Stored,
+    ) -> Result<Self> {
         let (repo, [before, after]) = (&project.repo, sides.map(|side| side.contents));
         let mut views = [before.view(repo)?, after.view(repo)?];
-        let mut paths: BTreeSet<BString> =
-            repo.diff(repo.tree_of(before.head.commit)?, repo.tree_of(after.head.commit)?)?.into_keys().collect();
+        let mut paths: BTreeSet<BString> = repo
+            .diff(
+                repo.tree_of(before.head.commit)?,
+                repo.tree_of(after.head.commit)?,
+            )?
+            .into_keys()
+            .collect();
         paths.extend(views.iter().flat_map(View::paths).map(BStr::to_owned));
         let wanted: HashSet<&[u8]> = places.iter().map(|place| place.as_slice()).collect();
-        let is_wanted =
-            |file: &[u8]| [file, b""].into_iter().chain(path::folders_above(file)).any(|it| wanted.contains(it));
+        let is_wanted = |file: &[u8]| {
+            [file, b""]
+                .into_iter()
+                .chain(path::folders_above(file))
+                .any(|it| wanted.contains(it))
+        };
         // Output is compared only where it is asked for.
         let is_output = |file: &[u8]| before.has_output_at(file) || after.has_output_at(file);
-        paths.retain(|file| if places.is_empty() { !is_output(file) } else { is_wanted(file) });
+        paths.retain(|file| {
+            if places.is_empty() {
+                !is_output(file)
+            } else {
+                is_wanted(file)
+            }
+        });
 
-        let (mut pack, mut edits, mut named) = (Pack::new(repo), [Edits::new(), Edits::new()], Vec::new());
-        for file in paths.into_iter().filter(|file| !file.split_str("/").any(|part| part == b".git")) {
+        let (mut pack, mut edits, mut named) =
+            (Pack::new(repo), [Edits::new(), Edits::new()], Vec::new());
+        for file in paths
+            .into_iter()
+            .filter(|file| !file.split_str("/").any(|part| part == b".git"))
+        {
             let versions = [views[0].version(&file)?, views[1].version(&file)?];
             let is_only_stored = |n: usize| {
-                matches!(versions[n], Some(Version::Stored { .. })) && !sides[n].contents.files.contains_key(&file)
+                matches!(versions[n], Some(Version::Stored { .. }))
+                    && !sides[n].contents.files.contains_key(&file)
             };
             if versions[0] == versions[1] {
                 continue;
@@ -79,15 +107,25 @@ impl<'p> Patch<'p> {
                     (Some(_), Some(folder)) if views[n].has_its_own(&file) => {
                         from_disk(&mut pack, folder, &file)?.or(in_git)
                     }
-                    (Some(version), _) if is_only_stored(n) => from_store(&mut pack, project, version)?,
+                    (Some(version), _) if is_only_stored(n) => {
+                        from_store(&mut pack, project, version)?
+                    }
                     _ => in_git,
                 };
                 edits[n].extend(entry.map(|entry| (file.clone(), Some(entry))));
             }
         }
         let empty = Oid::empty_tree(repo.algorithm);
-        let trees = [pack.edit_tree(empty, &edits[0])?, pack.edit_tree(empty, &edits[1])?];
-        Ok(Self { project, objects: pack.write_aside()?, trees, named })
+        let trees = [
+            pack.edit_tree(empty, &edits[0])?,
+            pack.edit_tree(empty, &edits[1])?,
+        ];
+        Ok(Self {
+            project,
+            objects: pack.write_aside()?,
+            trees,
+            named,
+        })
     }
 
     pub fn is_empty(&self) -> bool {
@@ -100,17 +138,29 @@ impl<'p> Patch<'p> {
 
     /// A command that prints it, for as long as this lives.
     pub fn command(&self, reader: Reader, flags: &[&str]) -> Result<Command> {
-        self.project.repo.patch_command(&self.objects, self.trees, reader, flags)
+        self.project
+            .repo
+            .patch_command(&self.objects, self.trees, reader, flags)
     }
 }
 
 fn from_disk(pack: &mut Pack, folder: &Path, file: &[u8]) -> Result<Option<Entry>> {
     let full = path::under(folder, file);
-    let Some(stat) = Stat::of(&full)?.filter(Stat::has_content) else { return Ok(None) };
-    Ok(Some(Entry { mode: trees::mode_of(&stat), id: pack.add_file(&full, &stat)? }))
+    let Some(stat) = Stat::of(&full)?.filter(Stat::has_content) else {
+        return Ok(None);
+    };
+    Ok(Some(Entry {
+        mode: trees::mode_of(&stat),
+        id: pack.add_file(&full, &stat)?,
+    }))
 }
 
 fn from_store(pack: &mut Pack, project: &Project, version: Version) -> Result<Option<Entry>> {
-    let Version::Stored { key, .. } = version else { return Ok(None) };
-    Ok(Some(Entry { mode: version.mode(), id: pack.add(Kind::Blob, &project.store().read(key)?)? }))
+    let Version::Stored { key, .. } = version else {
+        return Ok(None);
+    };
+    Ok(Some(Entry {
+        mode: version.mode(),
+        id: pack.add(Kind::Blob, &project.store().read(key)?)?,
+    }))
 }

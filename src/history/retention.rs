@@ -50,16 +50,29 @@ pub fn terms(project: &Project, record: &Record, history: &[Snapshot]) -> Result
     let facts = select::facts(project, record, history)?;
     let chosen = select::choose(&facts).place();
     // Without this one, an earlier deletion could pass for one that is under way.
-    let last_step = facts.iter().position(|snapshot| snapshot.step != Step::Logs);
-    let has_a_spare: HashSet<usize> = copies::of(project, record, history)?.spare.iter().map(|(n, _)| *n).collect();
+    let last_step = facts
+        .iter()
+        .position(|snapshot| snapshot.step != Step::Logs);
+    let has_a_spare: HashSet<usize> = copies::of(project, record, history)?
+        .spare
+        .iter()
+        .map(|(n, _)| *n)
+        .collect();
     let (labels, mut terms) = (project.labels(record.id)?, Vec::new());
-    let names = labels.iter().filter(|label| matches!(label.about, About::Name(_)));
+    let names = labels
+        .iter()
+        .filter(|label| matches!(label.about, About::Name(_)));
     let named: BTreeSet<Stamp> = names.map(|label| label.upto).collect();
-    let mut ends_of_steps: BTreeSet<Stamp> = labels.iter().flat_map(|label| [label.after, label.upto]).collect();
+    let mut ends_of_steps: BTreeSet<Stamp> = labels
+        .iter()
+        .flat_map(|label| [label.after, label.upto])
+        .collect();
     ends_of_steps.extend(record.turns.iter().map(|turn| turn.after));
     for (n, snapshot) in history.iter().enumerate() {
-        let is_parked = record.has_stashed(snapshot.id) || record.wips.iter().any(|wip| wip.snapshot == snapshot.id);
-        let leads_to_last_work = n == chosen || n < chosen && facts[n].step == Step::Loss || Some(n) == last_step;
+        let is_parked = record.has_stashed(snapshot.id)
+            || record.wips.iter().any(|wip| wip.snapshot == snapshot.id);
+        let leads_to_last_work =
+            n == chosen || n < chosen && facts[n].step == Step::Loss || Some(n) == last_step;
         let term = if n == 0 || is_parked || leads_to_last_work || named.contains(&snapshot.stamp) {
             Term::Needed
         } else if snapshot.was_asked_for(record) {
@@ -111,17 +124,37 @@ pub struct Round {
 
 /// The order in which snapshots are dropped for the budget, once there is no spare output left.
 pub const ROUNDS: [Round; 4] = [
-    Round { term: Term::Thinnable, takes_the_last_hour: false },
-    Round { term: Term::Landmark, takes_the_last_hour: false },
-    Round { term: Term::Thinnable, takes_the_last_hour: true },
-    Round { term: Term::Landmark, takes_the_last_hour: true },
+    Round {
+        term: Term::Thinnable,
+        takes_the_last_hour: false,
+    },
+    Round {
+        term: Term::Landmark,
+        takes_the_last_hour: false,
+    },
+    Round {
+        term: Term::Thinnable,
+        takes_the_last_hour: true,
+    },
+    Round {
+        term: Term::Landmark,
+        takes_the_last_hour: true,
+    },
 ];
 
 /// Every third one, starting with the oldest.
 pub fn for_room(history: &[Kept], round: Round, clock: Clock) -> HashSet<Oid> {
-    let gives_way =
-        |kept: &&Kept| kept.term >= round.term && (round.takes_the_last_hour || clock.age_of(kept.replaced_at) > HOUR);
-    history.iter().rev().filter(gives_way).step_by(3).map(|kept| kept.id).collect()
+    let gives_way = |kept: &&Kept| {
+        kept.term >= round.term
+            && (round.takes_the_last_hour || clock.age_of(kept.replaced_at) > HOUR)
+    };
+    history
+        .iter()
+        .rev()
+        .filter(gives_way)
+        .step_by(3)
+        .map(|kept| kept.id)
+        .collect()
 }
 
 #[cfg(test)]
@@ -132,7 +165,12 @@ mod tests {
     const NOW: u64 = 1000 * DAY;
 
     fn kept(term: Term, age: u64) -> Kept {
-        Kept { id: crate::git::Hasher::digest(&age.to_le_bytes()), time: NOW - age, replaced_at: NOW - age, term }
+        Kept {
+            id: crate::git::Hasher::digest(&age.to_le_bytes()),
+            time: NOW - age,
+            replaced_at: NOW - age,
+            term,
+        }
     }
 
     #[test]
@@ -152,7 +190,10 @@ mod tests {
         ];
         let history = table.map(|(term, age, _)| kept(term, age));
         let dropped = by_age(&history, Clock::at(NOW));
-        assert_eq!(history.map(|kept| dropped.contains(&kept.id)), table.map(|(.., goes)| goes));
+        assert_eq!(
+            history.map(|kept| dropped.contains(&kept.id)),
+            table.map(|(.., goes)| goes)
+        );
     }
 
     #[test]
@@ -166,8 +207,9 @@ mod tests {
             (Landmark, 4 * HOUR, Some(1)),
         ];
         for (term, age, round) in table {
-            let first =
-                ROUNDS.iter().position(|round| !for_room(&[kept(term, age)], *round, Clock::at(NOW)).is_empty());
+            let first = ROUNDS
+                .iter()
+                .position(|round| !for_room(&[kept(term, age)], *round, Clock::at(NOW)).is_empty());
             assert_eq!(first, round, "{term:?} of age {age}");
         }
     }

@@ -25,7 +25,9 @@ pub fn by_tree(project: &Project) -> Result<Vec<Room>> {
     let (repo, store) = (&project.repo, project.store());
     let (mut rooms, mut keys, mut counted) = (Vec::new(), Keys::default(), HashSet::new());
     for holding in holdings::all(project)? {
-        let Ok(Some(owner)) = project.owner(holding.id) else { continue };
+        let Ok(Some(owner)) = project.owner(holding.id) else {
+            continue;
+        };
         let mut snapshots = keys.add(&store, lists_of(&holding.history))?;
         let mut with_changes = Vec::new();
         for snapshot in &holding.history {
@@ -40,24 +42,48 @@ pub fn by_tree(project: &Project) -> Result<Vec<Room>> {
         if let Some(record) = owner.record() {
             let in_trash = output_in_trash(project, record, holding.history.first())?;
             output += in_trash;
-            trash = TrashDir::of(project, record).size().saturating_sub(in_trash);
+            trash = TrashDir::of(project, record)
+                .size()
+                .saturating_sub(in_trash);
         }
-        rooms.push(Room { owner, output, snapshots, trash });
+        rooms.push(Room {
+            owner,
+            output,
+            snapshots,
+            trash,
+        });
     }
     Ok(rooms)
 }
 
 fn output_in_trash(project: &Project, record: &Record, newest: Option<&Snapshot>) -> Result<u64> {
-    let (Some(trash), Some(newest)) = (select::trash_of(project, record), newest) else { return Ok(0) };
+    let (Some(trash), Some(newest)) = (select::trash_of(project, record), newest) else {
+        return Ok(0);
+    };
     let outputs = newest.outputs(project)?;
-    let roots = outputs.iter().filter(|output| output.holder == Holder::Trash).flat_map(Output::paths);
-    Ok(roots.map(|root| files::disk_usage(&path::under(&trash, &root))).sum())
+    let roots = outputs
+        .iter()
+        .filter(|output| output.holder == Holder::Trash)
+        .flat_map(Output::paths);
+    Ok(roots
+        .map(|root| files::disk_usage(&path::under(&trash, &root)))
+        .sum())
 }
 
 /// What the removed trees take, if that is more than the budget and has not been so before.
 pub fn removed_trees_newly_over_budget(project: &Project) -> Result<Option<u64>> {
-    let size = |record: &Record| Some(record.removal()?.size.unwrap_or_else(|| TrashDir::of(project, record).size()));
-    let (total, marker) = (project.records()?.iter().filter_map(size).sum(), project.state().join("over-budget"));
+    let size = |record: &Record| {
+        Some(
+            record
+                .removal()?
+                .size
+                .unwrap_or_else(|| TrashDir::of(project, record).size()),
+        )
+    };
+    let (total, marker) = (
+        project.records()?.iter().filter_map(size).sum(),
+        project.state().join("over-budget"),
+    );
     if total <= project.settings.autosave_budget {
         return files::remove_file(&marker).map(|()| None);
     }

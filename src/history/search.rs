@@ -23,7 +23,11 @@ pub struct Search {
 
 impl Search {
     pub fn new(text: impl Into<BString>) -> Self {
-        Self { text: text.into(), in_git: HashMap::new(), in_store: HashMap::new() }
+        Self {
+            text: text.into(),
+            in_git: HashMap::new(),
+            in_store: HashMap::new(),
+        }
     }
 
     pub fn matches(&mut self, project: &Project, changed: &Changed) -> Result<bool> {
@@ -35,12 +39,24 @@ impl Search {
         Ok(match version {
             Some(Version::Git(entry)) => match self.in_git.get(&entry.id) {
                 Some(known) => *known,
-                None => *self.in_git.entry(entry.id).or_insert(count(project.repo.read(entry.id)?)),
+                None => *self
+                    .in_git
+                    .entry(entry.id)
+                    .or_insert(count(project.repo.read(entry.id)?)),
             },
             Some(Version::Stored { key, .. }) => match self.in_store.get(&key) {
                 Some(known) => *known,
-                None if project.store().size_of(key).is_none_or(|size| size > LARGEST) => 0,
-                None => *self.in_store.entry(key).or_insert(count(project.store().read(key)?)),
+                None if project
+                    .store()
+                    .size_of(key)
+                    .is_none_or(|size| size > LARGEST) =>
+                {
+                    0
+                }
+                None => *self
+                    .in_store
+                    .entry(key)
+                    .or_insert(count(project.store().read(key)?)),
             },
             None => 0,
         })
@@ -57,11 +73,20 @@ pub fn ruled_out<'t>(
     // For each snapshot, its trees that are not those of the one before.
     let mut steps: Vec<(Oid, Vec<[Oid; 2]>)> = Vec::new();
     for timeline in timelines {
-        let snapshots: Vec<&Snapshot> = timeline.points.iter().filter_map(Point::snapshot).collect();
-        let trees = snapshots.iter().map(|snapshot| snapshot.file_trees(repo)).collect::<Result<Vec<_>>>()?;
-        for ([newer, older], [new_trees, old_trees]) in snapshots.array_windows().zip(trees.array_windows()) {
+        let snapshots: Vec<&Snapshot> =
+            timeline.points.iter().filter_map(Point::snapshot).collect();
+        let trees = snapshots
+            .iter()
+            .map(|snapshot| snapshot.file_trees(repo))
+            .collect::<Result<Vec<_>>>()?;
+        for ([newer, older], [new_trees, old_trees]) in
+            snapshots.array_windows().zip(trees.array_windows())
+        {
             if (older.manifest_key, older.output_key) == (newer.manifest_key, newer.output_key) {
-                let pairs = old_trees.iter().zip(new_trees).filter(|(old, new)| old != new);
+                let pairs = old_trees
+                    .iter()
+                    .zip(new_trees)
+                    .filter(|(old, new)| old != new);
                 steps.push((newer.id, pairs.map(|(old, new)| [*old, *new]).collect()));
             }
         }

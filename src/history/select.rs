@@ -95,8 +95,15 @@ pub(super) fn choose(history: &[Facts]) -> Chosen {
     }
 }
 
-pub(super) fn facts(project: &Project, record: &Record, history: &[Snapshot]) -> Result<Vec<Facts>> {
-    let (parked, mut facts) = (snapshot::refs::resolve(project, record.id, PARKED)?, Vec::new());
+pub(super) fn facts(
+    project: &Project,
+    record: &Record,
+    history: &[Snapshot],
+) -> Result<Vec<Facts>> {
+    let (parked, mut facts) = (
+        snapshot::refs::resolve(project, record.id, PARKED)?,
+        Vec::new(),
+    );
     for snapshot in history {
         let step = match snapshot.change {
             _ if snapshot.was_asked_for(record) || parked == Some(snapshot.id) => Step::Work,
@@ -105,20 +112,38 @@ pub(super) fn facts(project: &Project, record: &Record, history: &[Snapshot]) ->
             Change::Lost if !snapshot.has_changes(&project.repo)? => Step::Loss,
             Change::Lost | Change::Grew => Step::Work,
         };
-        facts.push(Facts { step, time: snapshot.time, head: snapshot.head.clone() });
+        facts.push(Facts {
+            step,
+            time: snapshot.time,
+            head: snapshot.head.clone(),
+        });
     }
     Ok(facts)
 }
 
 /// The tree's entries in git's stash that the user has not popped or dropped, oldest first.
 pub fn stashes(project: &Project, record: &Record) -> Result<Vec<Stash>> {
-    let entries = if record.stashes.is_empty() { Vec::new() } else { project.repo.stash_entries()? };
-    Ok(record.stashes.iter().filter(|stash| entries.contains(&stash.snapshot)).copied().collect())
+    let entries = if record.stashes.is_empty() {
+        Vec::new()
+    } else {
+        project.repo.stash_entries()?
+    };
+    Ok(record
+        .stashes
+        .iter()
+        .filter(|stash| entries.contains(&stash.snapshot))
+        .copied()
+        .collect())
 }
 
 /// Where the stash is that has emptied the tree, unless there is new work since.
 fn stash_in(project: &Project, record: &Record, history: &[Snapshot]) -> Result<Option<usize>> {
-    let Some(stash) = stashes(project, record)?.into_iter().rfind(|stash| stash.is_taken_out) else { return Ok(None) };
+    let Some(stash) = stashes(project, record)?
+        .into_iter()
+        .rfind(|stash| stash.is_taken_out)
+    else {
+        return Ok(None);
+    };
     for (n, snapshot) in history.iter().enumerate() {
         if snapshot.has_changes(&project.repo)? {
             return Ok((snapshot.id == stash.snapshot).then_some(n));
@@ -134,13 +159,18 @@ pub(super) fn trash_of(project: &Project, record: &Record) -> Option<PathBuf> {
 }
 
 pub fn nothing_saved(name: &[u8]) -> anyhow::Error {
-    failure(format!("nothing was saved of {} since it was made", show(name)), "`wt log` lists what was")
+    failure(
+        format!("nothing was saved of {} since it was made", show(name)),
+        "`wt log` lists what was",
+    )
 }
 
 /// None if nothing was saved of the tree.
 pub fn last_work(project: &Project, record: &Record) -> Result<Option<Choice>> {
     let history = snapshot::history(project, record.id)?;
-    let Some(newest) = history.first() else { return Ok(None) };
+    let Some(newest) = history.first() else {
+        return Ok(None);
+    };
     let facts = facts(project, record, &history)?;
     let stash = stash_in(project, record, &history)?;
     let chosen = stash.map_or_else(|| choose(&facts), Chosen::AsItIs);
@@ -152,12 +182,18 @@ pub fn last_work(project: &Project, record: &Record) -> Result<Option<Choice>> {
         files.retain(|path, entry| entry.is_some() || staged.contains_key(path));
     }
     // What a stash has taken away is no loss to speak of.
-    let is_only_the_stash = stash.is_some() && facts[..n].iter().all(|later| later.step == Step::Loss);
+    let is_only_the_stash =
+        stash.is_some() && facts[..n].iter().all(|later| later.step == Step::Loss);
     if n > 0 && !is_only_the_stash || choice.contents.files.len() < changed {
         choice.passed_over = Some(newest.id);
     }
-    let losses = history[n..].windows(2).filter(|pair| pair[0].change.is_a_loss());
-    choice.before_losses = losses.take(LOSSES_SEARCHED).map(|pair| pair[1].clone()).collect();
+    let losses = history[n..]
+        .windows(2)
+        .filter(|pair| pair[0].change.is_a_loss());
+    choice.before_losses = losses
+        .take(LOSSES_SEARCHED)
+        .map(|pair| pair[1].clone())
+        .collect();
     if !choice.snapshot.was_asked_for(record) {
         choice.ends_in_a_deletion = ends_in_a_deletion(project, &choice, &history[n + 1..]);
     }
@@ -165,9 +201,16 @@ pub fn last_work(project: &Project, record: &Record) -> Result<Option<Choice>> {
 }
 
 fn ends_in_a_deletion(project: &Project, choice: &Choice, earlier: &[Snapshot]) -> bool {
-    let mut recent = earlier.iter().take_while(|one| one.time.saturating_add(LONGEST_PAUSE) >= choice.snapshot.time);
-    let deletion = recent.find(|one| one.change == Change::OnlyDeleted && one.head == choice.snapshot.head);
-    deletion.is_some_and(|deletion| deletion.contents(project).is_ok_and(|then| then.files == choice.contents.files))
+    let mut recent = earlier
+        .iter()
+        .take_while(|one| one.time.saturating_add(LONGEST_PAUSE) >= choice.snapshot.time);
+    let deletion =
+        recent.find(|one| one.change == Change::OnlyDeleted && one.head == choice.snapshot.head);
+    deletion.is_some_and(|deletion| {
+        deletion
+            .contents(project)
+            .is_ok_and(|then| then.files == choice.contents.files)
+    })
 }
 
 impl Choice {
@@ -177,25 +220,50 @@ impl Choice {
     }
 
     /// A removal that did not go through has left its output uncopied. It then comes from one of `earlier`.
-    fn with_earlier_copies(project: &Project, snapshot: Snapshot, earlier: &[Snapshot]) -> Result<Self> {
+    fn with_earlier_copies(
+        project: &Project,
+        snapshot: Snapshot,
+        earlier: &[Snapshot],
+    ) -> Result<Self> {
         let mut contents = snapshot.contents(project)?;
-        contents.outputs.retain(|output| output.holder != Holder::Nobody);
-        let mut trash = project.record(snapshot.tree_id).ok().flatten().and_then(|record| trash_of(project, &record));
-        if snapshot::latest(project, snapshot.tree_id)?.is_none_or(|newest| newest.id != snapshot.id) {
+        contents
+            .outputs
+            .retain(|output| output.holder != Holder::Nobody);
+        let mut trash = project
+            .record(snapshot.tree_id)
+            .ok()
+            .flatten()
+            .and_then(|record| trash_of(project, &record));
+        if snapshot::latest(project, snapshot.tree_id)?
+            .is_none_or(|newest| newest.id != snapshot.id)
+        {
             trash = None;
         }
         let is_in_trash = |output: &Output| {
             output.list().is_none()
-                && trash.as_ref().is_some_and(|trash| files::exists(&path::under(trash, &output.root)))
+                && trash
+                    .as_ref()
+                    .is_some_and(|trash| files::exists(&path::under(trash, &output.root)))
         };
-        for output in contents.outputs.iter_mut().filter(|output| output.list().is_none() && !is_in_trash(output)) {
-            let copy = |one: &Snapshot| Output::find(&one.outputs(project).ok()?, &output.root).cloned();
-            if let Some(copy) = earlier.iter().filter_map(copy).find(|copy| copy.list().is_some()) {
+        for output in contents
+            .outputs
+            .iter_mut()
+            .filter(|output| output.list().is_none() && !is_in_trash(output))
+        {
+            let copy =
+                |one: &Snapshot| Output::find(&one.outputs(project).ok()?, &output.root).cloned();
+            if let Some(copy) = earlier
+                .iter()
+                .filter_map(copy)
+                .find(|copy| copy.list().is_some())
+            {
                 *output = copy;
             }
         }
-        let (in_trash, gone): (Vec<_>, Vec<_>) =
-            contents.add_stored_output(&project.store()).into_iter().partition(is_in_trash);
+        let (in_trash, gone): (Vec<_>, Vec<_>) = contents
+            .add_stored_output(&project.store())
+            .into_iter()
+            .partition(is_in_trash);
         Ok(Self {
             contents,
             snapshot,
@@ -212,12 +280,18 @@ impl Choice {
         let files = self.contents.manifest.stored_files().map(|line| &line.path);
         let roots = self.contents.outputs.iter().map(|output| &output.root);
         let files = files.filter(|file| !self.contents.has_output_at(file));
-        files.chain(roots.filter(|root| !self.output_gone.contains(root))).collect()
+        files
+            .chain(roots.filter(|root| !self.output_gone.contains(root)))
+            .collect()
     }
 
     /// What to tell whoever gets this work.
     pub fn doubts(&self, project: &Project) -> Result<Vec<Doubt>> {
-        let mut doubts: Vec<Doubt> = self.passed_over.map(Doubt::PassedOver).into_iter().collect();
+        let mut doubts: Vec<Doubt> = self
+            .passed_over
+            .map(Doubt::PassedOver)
+            .into_iter()
+            .collect();
         match self.mostly_missing(project)? {
             Some(doubt) => doubts.push(doubt),
             None if self.passed_over.is_some()
@@ -236,7 +310,8 @@ impl Choice {
 
     pub fn follows_a_loss(&self) -> Option<Doubt> {
         let before = self.before_losses.first()?;
-        (self.snapshot.change.is_a_loss() || self.ends_in_a_deletion).then_some(Doubt::FollowsALoss(before.id))
+        (self.snapshot.change.is_a_loss() || self.ends_in_a_deletion)
+            .then_some(Doubt::FollowsALoss(before.id))
     }
 
     fn mostly_missing(&self, project: &Project) -> Result<Option<Doubt>> {
@@ -244,15 +319,28 @@ impl Choice {
         if self.before_losses.is_empty() && self.contents.files.values().all(Option::is_some) {
             return Ok(None);
         }
-        let committed = repo.all_entries(repo.tree_of(self.contents.head.commit)?)?.len();
+        let committed = repo
+            .all_entries(repo.tree_of(self.contents.head.commit)?)?
+            .len();
         // An estimate that spares a look at each file: a changed one counts as a new one.
         let count = |contents: &Contents| {
-            let deleted = contents.files.values().filter(|entry| entry.is_none()).count();
+            let deleted = contents
+                .files
+                .values()
+                .filter(|entry| entry.is_none())
+                .count();
             (committed + contents.files.len()).saturating_sub(2 * deleted)
         };
         let twice = 2 * count(&self.contents);
-        for before in self.before_losses.iter().filter(|before| before.head == self.snapshot.head) {
-            if before.contents(project).is_ok_and(|contents| count(&contents) > twice) {
+        for before in self
+            .before_losses
+            .iter()
+            .filter(|before| before.head == self.snapshot.head)
+        {
+            if before
+                .contents(project)
+                .is_ok_and(|contents| count(&contents) > twice)
+            {
                 return Ok(Some(Doubt::MostlyMissing(Some(before.id))));
             }
         }
@@ -270,19 +358,53 @@ mod tests {
     fn only_a_loss_at_the_very_end_is_passed_over() {
         for (case, steps, expected) in [
             ("plain work", &[(Work, 0), (Work, 9)][..], AsItIs(0)),
-            ("a slow rm -rf", &[(Loss, 0), (Loss, 500), (Work, 9000)], AsItIs(2)),
-            ("a log beside it", &[(Logs, 0), (Loss, 5), (Logs, 10), (Loss, 15), (Logs, 20), (Work, 25)], AsItIs(4)),
-            ("the user went on", &[(Logs, 0), (Work, 5), (Loss, 10), (Work, 15)], AsItIs(0)),
-            ("the tree lived on", &[(Logs, 0), (Loss, 3600), (Work, 3605)], AsItIs(0)),
-            ("a deletion long before", &[(Loss, 0), (Loss, 3600), (Work, 3605)], AsItIs(1)),
+            (
+                "a slow rm -rf",
+                &[(Loss, 0), (Loss, 500), (Work, 9000)],
+                AsItIs(2),
+            ),
+            (
+                "a log beside it",
+                &[
+                    (Logs, 0),
+                    (Loss, 5),
+                    (Logs, 10),
+                    (Loss, 15),
+                    (Logs, 20),
+                    (Work, 25),
+                ],
+                AsItIs(4),
+            ),
+            (
+                "the user went on",
+                &[(Logs, 0), (Work, 5), (Loss, 10), (Work, 15)],
+                AsItIs(0),
+            ),
+            (
+                "the tree lived on",
+                &[(Logs, 0), (Loss, 3600), (Work, 3605)],
+                AsItIs(0),
+            ),
+            (
+                "a deletion long before",
+                &[(Loss, 0), (Loss, 3600), (Work, 3605)],
+                AsItIs(1),
+            ),
             ("nothing before it", &[(Loss, 0), (Loss, 5)], Undeleted(1)),
         ] {
             let facts = |&(step, age): &(Step, u64)| Facts {
                 step,
                 time: 10_000 - age,
-                head: Head { commit: None, branch: None },
+                head: Head {
+                    commit: None,
+                    branch: None,
+                },
             };
-            assert_eq!(choose(&steps.iter().map(facts).collect::<Vec<_>>()), expected, "{case}");
+            assert_eq!(
+                choose(&steps.iter().map(facts).collect::<Vec<_>>()),
+                expected,
+                "{case}"
+            );
         }
     }
 }

@@ -25,19 +25,26 @@ pub struct Redo<'t> {
 
 impl Timeline {
     /// The last step that led to the point at `place`, and whose start `differs` from the present.
-    pub fn step_to(&self, mut place: usize, differs: impl Fn(&Point) -> Result<bool>) -> Result<Option<Step<'_>>> {
+    pub fn step_to(
+        &self,
+        mut place: usize,
+        differs: impl Fn(&Point) -> Result<bool>,
+    ) -> Result<Option<Step<'_>>> {
         // Each round goes further back.
         while let Some(stamp) = self.points.get(place).map(Point::stamp) {
             let earlier = |moment| self.place_at(moment).filter(|found| *found > place);
             if let Some(moment) = self.state_brought_back_at(stamp) {
-                let Some(same) = earlier(moment) else { return Ok(None) };
+                let Some(same) = earlier(moment) else {
+                    return Ok(None);
+                };
                 place = same;
                 continue;
             }
             let label = self.step_around(stamp);
             // Where the start of a turn is no longer kept, the oldest state is the nearest to it.
-            place =
-                label.map_or(place + 1, |label| earlier(label.after).unwrap_or((self.points.len() - 1).max(place + 1)));
+            place = label.map_or(place + 1, |label| {
+                earlier(label.after).unwrap_or((self.points.len() - 1).max(place + 1))
+            });
             match self.points.get(place) {
                 Some(start) if differs(start)? => return Ok(Some(Step { start, label })),
                 _ => {}
@@ -47,16 +54,28 @@ impl Timeline {
     }
 
     fn state_brought_back_at(&self, stamp: Stamp) -> Option<Stamp> {
-        self.labels.iter().rev().filter(|label| label.upto == stamp).find_map(|label| match label.about {
-            About::Undo { to, .. } | About::Redo { to, .. } | About::Resume { to } if to < stamp => Some(to),
-            _ => None,
-        })
+        self.labels
+            .iter()
+            .rev()
+            .filter(|label| label.upto == stamp)
+            .find_map(|label| match label.about {
+                About::Undo { to, .. } | About::Redo { to, .. } | About::Resume { to }
+                    if to < stamp =>
+                {
+                    Some(to)
+                }
+                _ => None,
+            })
     }
 
     /// A git command in a turn is part of that turn. Of two turns at once, the later counts.
     pub fn step_around(&self, stamp: Stamp) -> Option<&Label> {
         let is_a_step = |label: &&Label| matches!(label.about, About::Turn { .. } | About::Git(_));
-        let steps = self.labels.iter().filter(is_a_step).filter(|label| label.covers(stamp));
+        let steps = self
+            .labels
+            .iter()
+            .filter(is_a_step)
+            .filter(|label| label.covers(stamp));
         steps.max_by_key(|label| (matches!(label.about, About::Turn { .. }), label.after))
     }
 
@@ -72,7 +91,11 @@ impl Timeline {
         }
         let (undo, moves) = undos.pop()?;
         let exactly = |stamp| self.points.iter().find(|point| point.stamp() == stamp);
-        Some(Redo { target: exactly(undo.after)?, result: exactly(undo.upto), moves })
+        Some(Redo {
+            target: exactly(undo.after)?,
+            result: exactly(undo.upto),
+            moves,
+        })
     }
 }
 
@@ -82,25 +105,59 @@ mod tests {
     use crate::state::Noted;
 
     fn label(after: u64, upto: u64, about: About) -> Label {
-        Label { after: Stamp(after), upto: Stamp(upto), about }
+        Label {
+            after: Stamp(after),
+            upto: Stamp(upto),
+            about,
+        }
     }
 
     fn turn(after: u64, upto: u64) -> Label {
-        label(after, upto, About::Turn { agent: "Claude".into(), prompt: String::new() })
+        label(
+            after,
+            upto,
+            About::Turn {
+                agent: "Claude".into(),
+                prompt: String::new(),
+            },
+        )
     }
 
     fn undo(from: u64, to: u64) -> Label {
-        label(from, from + 1, About::Undo { to: Stamp(to), moves: Vec::new() })
+        label(
+            from,
+            from + 1,
+            About::Undo {
+                to: Stamp(to),
+                moves: Vec::new(),
+            },
+        )
     }
 
     fn redo(from: u64, to: u64) -> Label {
-        label(from, from + 1, About::Redo { to: Stamp(to), moves: Vec::new() })
+        label(
+            from,
+            from + 1,
+            About::Redo {
+                to: Stamp(to),
+                moves: Vec::new(),
+            },
+        )
     }
 
     /// Each letter is one state, the oldest first. Their stamps count from zero.
     fn timeline(states: &str, labels: Vec<Label>) -> Timeline {
-        let point = |n| Point::Noted(Noted { commit: None, branch: None, stamp: Stamp(n) });
-        Timeline { points: (0..states.len() as u64).rev().map(point).collect(), labels }
+        let point = |n| {
+            Point::Noted(Noted {
+                commit: None,
+                branch: None,
+                stamp: Stamp(n),
+            })
+        };
+        Timeline {
+            points: (0..states.len() as u64).rev().map(point).collect(),
+            labels,
+        }
     }
 
     #[test]
@@ -112,7 +169,11 @@ mod tests {
             ("abcd", vec![turn(1, 3)], Some(1)),
             ("abcd", vec![turn(0, 2)], Some(2)),
             ("abcd", vec![turn(0, u64::MAX)], Some(0)),
-            ("abcd", vec![turn(0, 3), label(2, 3, About::Git(String::new()))], Some(0)),
+            (
+                "abcd",
+                vec![turn(0, 3), label(2, 3, About::Git(String::new()))],
+                Some(0),
+            ),
             ("abcb", vec![turn(1, 3)], Some(0)),
             ("abcb", vec![], Some(2)),
             ("abcb", vec![undo(2, 1)], Some(0)),
@@ -122,9 +183,14 @@ mod tests {
             ("abcbc", vec![undo(2, 1), redo(3, 2)], Some(1)),
         ];
         for (states, labels, expected) in table {
-            let differs = |point: &Point| Ok(states.chars().nth(point.stamp().0 as usize) != states.chars().last());
+            let differs = |point: &Point| {
+                Ok(states.chars().nth(point.stamp().0 as usize) != states.chars().last())
+            };
             let timeline = timeline(states, labels);
-            let start = timeline.step_to(0, differs).unwrap().map(|step| step.start.stamp().0);
+            let start = timeline
+                .step_to(0, differs)
+                .unwrap()
+                .map(|step| step.start.stamp().0);
             assert_eq!(start, expected, "{states} with {:?}", timeline.labels);
         }
     }
@@ -139,7 +205,12 @@ mod tests {
             (vec![undo(2, 1), redo(3, 2)], None),
         ];
         for (labels, expected) in table {
-            assert_eq!(timeline("abcdef", labels).redo().map(|redo| redo.target.stamp().0), expected);
+            assert_eq!(
+                timeline("abcdef", labels)
+                    .redo()
+                    .map(|redo| redo.target.stamp().0),
+                expected
+            );
         }
     }
 }

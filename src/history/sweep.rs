@@ -11,7 +11,10 @@ use crate::state::{Project, TreeId};
 /// be all that is left of a tree: it stays whole, and that tree is returned.
 pub(super) fn sweep(project: &Project, permit: &StorePermit) -> Result<Option<TreeId>> {
     let with_refs = holdings::owners_with_refs(project)?;
-    let without_refs = project.ids_with(fingerprints::ENDING)?.into_iter().find(|id| !with_refs.contains(id));
+    let without_refs = project
+        .ids_with(fingerprints::ENDING)?
+        .into_iter()
+        .find(|id| !with_refs.contains(id));
     if without_refs.is_none() {
         project.store().sweep(permit.kept())?;
     }

@@ -23,20 +23,26 @@ type Choose<'a> = &'a dyn Fn(&[Kept]) -> HashSet<Oid>;
 
 /// Under the tree's lock. Returns whether it dropped any.
 fn thin_one(project: &Project, id: TreeId, ground: Ground, choose: Choose) -> Result<bool> {
-    let Some(mut record) = project.record(id)? else { return Ok(false) };
+    let Some(mut record) = project.record(id)? else {
+        return Ok(false);
+    };
     let history = snapshot::history(project, id)?;
     let chosen = choose(&retention::terms(project, &record, &history)?);
     if chosen.is_empty() {
         return Ok(false);
     }
     let owner = Owner::from(record.clone());
-    let Verdict::MayGo(permit) = judge(project, &owner, Part::Snapshots(chosen.clone()), ground)? else {
+    let Verdict::MayGo(permit) = judge(project, &owner, Part::Snapshots(chosen.clone()), ground)?
+    else {
         return Ok(false);
     };
     objects::note_dropped(project, &chosen).or_log("`git gc` is left to delete their objects");
     erase(project, permit)?;
     record.forget_claims(&chosen);
-    if history.last().is_some_and(|first| chosen.contains(&first.id)) {
+    if history
+        .last()
+        .is_some_and(|first| chosen.contains(&first.id))
+    {
         record.noted = None;
     }
     if Some(&record) != owner.record() {
@@ -60,7 +66,9 @@ fn thin(project: &Project, held: Option<TreeId>, ground: Ground, choose: Choose)
 /// Drops the tree's autosaves that only output had made necessary, and those that are too old.
 pub(super) fn thin_by_age(tree: &mut LockedTree) -> Result<()> {
     let (project, clock) = (tree.project, tree.project.clock());
-    thin_one(project, tree.record.id, Ground::Thinned, &|history| retention::by_age(history, clock))?;
+    thin_one(project, tree.record.id, Ground::Thinned, &|history| {
+        retention::by_age(history, clock)
+    })?;
     tree.reload_record()
 }
 
@@ -68,11 +76,15 @@ pub(super) fn thin_by_age(tree: &mut LockedTree) -> Result<()> {
 pub fn maintain(project: &Project) -> Result<()> {
     let (stamp, clock) = (project.state().join("maintained"), project.clock());
     let last = Stat::of(&stamp)?.map(|stat| stat.modified.0 as u64);
-    if !files::exists(project.store().folder()) || last.is_some_and(|last| os::now().abs_diff(last) < HOUR) {
+    if !files::exists(project.store().folder())
+        || last.is_some_and(|last| os::now().abs_diff(last) < HOUR)
+    {
         return Ok(());
     }
     durable::write_unsynced(&stamp, b"")?;
-    let has_dropped = thin(project, None, Ground::Thinned, &|history| retention::by_age(history, clock))?;
+    let has_dropped = thin(project, None, Ground::Thinned, &|history| {
+        retention::by_age(history, clock)
+    })?;
     if last.is_some() || has_dropped {
         let _lock = project.lock("budget")?;
         fit_into_budget(project, None)?;
@@ -85,7 +97,8 @@ pub fn maintain(project: &Project) -> Result<()> {
 pub fn keep_within_budget(tree: &mut LockedTree) {
     let (project, id) = (tree.project, tree.record.id);
     trim_if_due(project, Some(id)).or_log("the budget is checked again later");
-    tree.reload_record().or_log("the record stays as it was read");
+    tree.reload_record()
+        .or_log("the record stays as it was read");
 }
 
 /// The lock of `held` is the caller's.
@@ -115,13 +128,21 @@ pub fn free_room(project: &Project) -> Result<()> {
 
 /// Output gets the room that source leaves. Under the `budget` lock.
 fn fit_into_budget(project: &Project, held: Option<TreeId>) -> Result<()> {
-    let (budget, before, clock) = (project.settings.autosave_budget, project.usage()?, project.clock());
+    let (budget, before, clock) = (
+        project.settings.autosave_budget,
+        project.usage()?,
+        project.clock(),
+    );
     // Both targets are below the budget, so that the next few snapshots need not measure again.
     let (nearly_full, roomy) = (budget - budget / 20, budget - budget / 4);
     let mut source = holdings::room_of_history(project)?;
     if source > budget {
         for round in ROUNDS {
-            let target = if round.takes_the_last_hour { nearly_full } else { roomy };
+            let target = if round.takes_the_last_hour {
+                nearly_full
+            } else {
+                roomy
+            };
             let choose = |history: &[Kept]| retention::for_room(history, round, clock);
             while source > target && thin(project, held, Ground::OverBudget, &choose)? {
                 source = holdings::room_of_history(project)?;

@@ -42,9 +42,10 @@ impl Point {
     pub fn contents(&self, project: &Project) -> Result<Contents> {
         match self {
             Self::Snapshot(snapshot) => snapshot.contents(project),
-            Self::Noted(Noted { commit, branch, .. }) => {
-                Ok(Contents::clean(Head { commit: *commit, branch: branch.clone().map(|branch| branch.0) }))
-            }
+            Self::Noted(Noted { commit, branch, .. }) => Ok(Contents::clean(Head {
+                commit: *commit,
+                branch: branch.clone().map(|branch| branch.0),
+            })),
         }
     }
 }
@@ -67,10 +68,17 @@ impl Timeline {
         let mut points: Vec<Point> = history.into_iter().map(Point::from).collect();
         let mut labels = project.labels(owner.id())?;
         if let Some(record) = owner.record() {
-            labels.extend(record.turns.iter().map(|turn| Label::of_turn(turn, Stamp(u64::MAX))));
+            labels.extend(
+                record
+                    .turns
+                    .iter()
+                    .map(|turn| Label::of_turn(turn, Stamp(u64::MAX))),
+            );
             // Only git's own reflog keeps that commit.
             if let Some(noted) = &record.noted
-                && noted.commit.map_or(Ok(true), |commit| project.repo.has_object(commit))?
+                && noted
+                    .commit
+                    .map_or(Ok(true), |commit| project.repo.has_object(commit))?
             {
                 points.push(Point::Noted(noted.clone()));
             }
@@ -89,9 +97,12 @@ impl Timeline {
 
     pub fn point_before(&self, snapshot: &Snapshot) -> Option<&Point> {
         // The stamps of format 1 can be equal.
-        let start = self.points.partition_point(|point| point.stamp() > snapshot.stamp);
+        let start = self
+            .points
+            .partition_point(|point| point.stamp() > snapshot.stamp);
         let is_it = |place: &usize| self.points[*place].id() == Some(snapshot.id);
-        self.points.get((start..self.points.len()).chain(0..start).find(is_it)? + 1)
+        self.points
+            .get((start..self.points.len()).chain(0..start).find(is_it)? + 1)
     }
 
     /// The state before a snapshot. Before the oldest, that is its own commit.

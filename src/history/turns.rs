@@ -21,18 +21,33 @@ impl Speaker {
     }
 }
 
-pub fn begin(tree: &mut LockedTree, speaker: &Speaker, prompt: &str, process: Option<Identity>) -> Result<()> {
+pub fn begin(
+    tree: &mut LockedTree,
+    speaker: &Speaker,
+    prompt: &str,
+    process: Option<Identity>,
+) -> Result<()> {
     const LONGEST: usize = 200;
     // `opencode run` puts quotes around it.
-    let unquoted =
-        prompt.strip_prefix('"').and_then(|rest| rest.trim_end().strip_suffix('"')).filter(|rest| !rest.contains('"'));
+    let unquoted = prompt
+        .strip_prefix('"')
+        .and_then(|rest| rest.trim_end().strip_suffix('"'))
+        .filter(|rest| !rest.contains('"'));
     let unquoted = unquoted.unwrap_or(prompt);
     // The turn before may have been interrupted.
     let outcome = end(tree, speaker);
     tree.record.turns.push(Turn {
         agent: speaker.agent.clone(),
         session: speaker.session.clone(),
-        prompt: unquoted.trim().lines().next().unwrap_or_default().trim().chars().take(LONGEST).collect(),
+        prompt: unquoted
+            .trim()
+            .lines()
+            .next()
+            .unwrap_or_default()
+            .trim()
+            .chars()
+            .take(LONGEST)
+            .collect(),
         after: newest_stamp(tree)?,
         process,
         last_heard: os::now(),
@@ -52,7 +67,8 @@ pub fn before_command(tree: &mut LockedTree, speaker: &Speaker) -> Result<()> {
 
 pub fn end(tree: &mut LockedTree, speaker: &Speaker) -> Result<()> {
     let outcome = take(tree, Reason::Agent);
-    tree.end_turns(newest_stamp(tree)?, |turn| speaker.has(turn)).and(outcome)
+    tree.end_turns(newest_stamp(tree)?, |turn| speaker.has(turn))
+        .and(outcome)
 }
 
 fn take(tree: &mut LockedTree, reason: Reason) -> Result<()> {
@@ -64,5 +80,7 @@ fn take(tree: &mut LockedTree, reason: Reason) -> Result<()> {
 
 fn newest_stamp(tree: &LockedTree) -> Result<Stamp> {
     let newest = snapshot::latest(tree.project, tree.record.id)?.map(|newest| newest.stamp);
-    Ok(newest.or(tree.record.noted.as_ref().map(|noted| noted.stamp)).unwrap_or_default())
+    Ok(newest
+        .or(tree.record.noted.as_ref().map(|noted| noted.stamp))
+        .unwrap_or_default())
 }

@@ -38,7 +38,12 @@ pub fn worth(project: &Project, record: &Record) -> Result<Worth> {
     for snapshot in &history {
         let mut contents = snapshot.contents(project)?;
         let has_unknown_output = !contents.add_stored_output(&project.store()).is_empty();
-        if has_unknown_output || contents.manifest.stored_files().any(|line| !is_the_main_checkouts(line)) {
+        if has_unknown_output
+            || contents
+                .manifest
+                .stored_files()
+                .any(|line| !is_the_main_checkouts(line))
+        {
             return Ok(Worth::StoredFiles);
         }
     }
@@ -60,10 +65,21 @@ struct Trail {
 
 impl Trail {
     fn of(project: &Project, tree: &Worktree) -> Result<Self> {
-        let (head, git) = (project.repo.head_of(&tree.git_dir)?, project.repo.git.with_git_dir(&tree.git_dir));
-        let mut reached = if head.commit.is_some() { git.reflog("HEAD")? } else { Vec::new() };
+        let (head, git) = (
+            project.repo.head_of(&tree.git_dir)?,
+            project.repo.git.with_git_dir(&tree.git_dir),
+        );
+        let mut reached = if head.commit.is_some() {
+            git.reflog("HEAD")?
+        } else {
+            Vec::new()
+        };
         let start = reached.pop();
-        Ok(Self { reached, start, branch: head.branch })
+        Ok(Self {
+            reached,
+            start,
+            branch: head.branch,
+        })
     }
 
     fn own_commits(mut self, project: &Project) -> Result<Vec<Oid>> {
@@ -94,16 +110,25 @@ fn has_own_commits(project: &Project, record: &Record) -> Result<bool> {
         trail.branch = newest.head.branch;
     }
     // A removal pins all that the reflog reached.
-    trail.reached.extend(snapshot::refs::resolve(project, record.id, HISTORY)?);
+    trail
+        .reached
+        .extend(snapshot::refs::resolve(project, record.id, HISTORY)?);
     let own = trail.own_commits(project)?;
     if own.is_empty() {
         return Ok(false);
     }
     // The reflog of a branch also has what an earlier tree parked on it.
-    let others = project.records()?.into_iter().filter(|other| other.id != record.id);
-    let parked_by_others: HashSet<Oid> = others.flat_map(|other| other.wips).map(|wip| wip.commit).collect();
+    let others = project
+        .records()?
+        .into_iter()
+        .filter(|other| other.id != record.id);
+    let parked_by_others: HashSet<Oid> = others
+        .flat_map(|other| other.wips)
+        .map(|wip| wip.commit)
+        .collect();
     for id in own {
-        if !parked_by_others.contains(&id) && !pins::only_joins_its_parents(repo, &repo.commit(id)?) {
+        if !parked_by_others.contains(&id) && !pins::only_joins_its_parents(repo, &repo.commit(id)?)
+        {
             return Ok(true);
         }
     }
@@ -112,13 +137,27 @@ fn has_own_commits(project: &Project, record: &Record) -> Result<bool> {
 
 /// For a tree that looks as it did when `newest` was its newest snapshot: whether it was different meanwhile.
 pub fn has_been_used_since(tree: &LockedTree, newest: Option<Oid>) -> Result<bool> {
-    let (project, mut later) = (tree.project, snapshot::history(tree.project, tree.record.id)?);
-    later.truncate(later.iter().position(|snapshot| Some(snapshot.id) == newest).unwrap_or(later.len()));
+    let (project, mut later) = (
+        tree.project,
+        snapshot::history(tree.project, tree.record.id)?,
+    );
+    later.truncate(
+        later
+            .iter()
+            .position(|snapshot| Some(snapshot.id) == newest)
+            .unwrap_or(later.len()),
+    );
     if !later.is_empty() {
         let (_, now) = snapshot::glance(tree)?;
         let stored: HashSet<StoreKey> = now.manifest.keys().collect();
         for snapshot in later {
-            let Contents { staged, files, manifest, outputs, .. } = snapshot.contents(project)?;
+            let Contents {
+                staged,
+                files,
+                manifest,
+                outputs,
+                ..
+            } = snapshot.contents(project)?;
             let has_other_output = outputs.iter().any(|output| !now.outputs.contains(output));
             if staged != now.staged
                 || files != now.files

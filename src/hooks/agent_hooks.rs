@@ -27,7 +27,11 @@ impl AgentHooks {
     /// In the settings that the agent reads now.
     pub fn of(agent: Agent) -> Result<Self> {
         let folder = Self::folder_of(agent)?;
-        let named = if agent == Agent::Hermes { files::read(&folder.join("active_profile"))? } else { None };
+        let named = if agent == Agent::Hermes {
+            files::read(&folder.join("active_profile"))?
+        } else {
+            None
+        };
         let named = named.unwrap_or_default();
         Ok(match named.trim() {
             name if name == b"default" || !path::is_confined(name) => Self::at(agent, folder),
@@ -39,26 +43,51 @@ impl AgentHooks {
     pub fn everywhere(agent: Agent) -> Result<Vec<Self>> {
         let folder = Self::folder_of(agent)?;
         let profiles = folder.join("profiles");
-        let names = if agent == Agent::Hermes { files::names_in(&profiles)? } else { Vec::new() };
-        let folders = names.iter().map(|name| path::under(&profiles, name)).filter(|profile| profile.is_dir());
-        Ok([folder].into_iter().chain(folders).map(|folder| Self::at(agent, folder)).collect())
+        let names = if agent == Agent::Hermes {
+            files::names_in(&profiles)?
+        } else {
+            Vec::new()
+        };
+        let folders = names
+            .iter()
+            .map(|name| path::under(&profiles, name))
+            .filter(|profile| profile.is_dir());
+        Ok([folder]
+            .into_iter()
+            .chain(folders)
+            .map(|folder| Self::at(agent, folder))
+            .collect())
     }
 
     fn folder_of(agent: Agent) -> Result<PathBuf> {
         let descriptor = agent.descriptor();
         let (variable, below) = descriptor.variable;
-        Ok(match env::var_os(variable).filter(|folder| !folder.is_empty()) {
-            Some(named) => path::under(&std::path::absolute(named)?, below.as_bytes()),
-            None => {
-                env::home_dir().with_context(|| format!("neither HOME nor {variable} is set"))?.join(descriptor.folder)
-            }
-        })
+        Ok(
+            match env::var_os(variable).filter(|folder| !folder.is_empty()) {
+                Some(named) => path::under(&std::path::absolute(named)?, below.as_bytes()),
+                None => env::home_dir()
+                    .with_context(|| format!("neither HOME nor {variable} is set"))?
+                    .join(descriptor.folder),
+            },
+        )
     }
 
     fn at(agent: Agent, folder: PathBuf) -> Self {
         let descriptor = agent.descriptor();
-        let syntax = if descriptor.layout == Layout::Yaml { Syntax::Yaml } else { Syntax::Json };
-        Self { agent, descriptor, file: SettingsFile { path: folder.join(descriptor.file), syntax }, folder }
+        let syntax = if descriptor.layout == Layout::Yaml {
+            Syntax::Yaml
+        } else {
+            Syntax::Json
+        };
+        Self {
+            agent,
+            descriptor,
+            file: SettingsFile {
+                path: folder.join(descriptor.file),
+                syntax,
+            },
+            folder,
+        }
     }
 
     pub fn settings_path(&self) -> &Path {
@@ -66,7 +95,9 @@ impl AgentHooks {
     }
 
     pub fn is_agent_installed(&self) -> bool {
-        program::programs_in(&program::path_folders(), self.descriptor.name).next().is_some()
+        program::programs_in(&program::path_folders(), self.descriptor.name)
+            .next()
+            .is_some()
     }
 
     pub fn install(&self) -> Result<()> {
@@ -89,8 +120,13 @@ impl AgentHooks {
         if self.are_all_in()? {
             return write_launcher();
         }
-        let entries = self.descriptor.hooks.iter().map(|hook| Ok((hook.event, self.entry(hook)?)));
-        self.file.install(entries.collect::<Result<_>>()?, write_launcher)
+        let entries = self
+            .descriptor
+            .hooks
+            .iter()
+            .map(|hook| Ok((hook.event, self.entry(hook)?)));
+        self.file
+            .install(entries.collect::<Result<_>>()?, write_launcher)
     }
 
     /// Whether any were installed.
@@ -114,10 +150,16 @@ impl AgentHooks {
 
     /// What keeps the hooks from running, if anything does.
     pub fn obstacle(&self) -> Result<Option<Obstacle>> {
-        let (install, path) =
-            (format!("wt hooks install --agent {}", self.descriptor.name), show_path(&self.file.path));
+        let (install, path) = (
+            format!("wt hooks install --agent {}", self.descriptor.name),
+            show_path(&self.file.path),
+        );
         let (cause, fix) = if !self.are_all_in()? {
-            let some = if files::exists(&self.launcher()) { "some" } else { "they" };
+            let some = if files::exists(&self.launcher()) {
+                "some"
+            } else {
+                "they"
+            };
             (format!("{some} are not installed in {path}"), install)
         } else if !script::launcher_works(&self.launcher(), true) {
             ("they cannot find wt".into(), install)
@@ -133,17 +175,24 @@ impl AgentHooks {
         }
         let (settings, path) = (self.file.read()?, show_path(&self.file.path));
         let is_on = |key| {
-            settings.scalar(key).is_some_and(|value| ["true", "yes", "on", "1"].contains(&&*value.to_lowercase()))
+            settings
+                .scalar(key)
+                .is_some_and(|value| ["true", "yes", "on", "1"].contains(&&*value.to_lowercase()))
         };
-        let has_comments = serde_json::from_str::<Value>(settings.text().trim_start_matches('\u{feff}')).is_err();
+        let has_comments =
+            serde_json::from_str::<Value>(settings.text().trim_start_matches('\u{feff}')).is_err();
         let (cause, fix) = match self.agent {
             Agent::Claude | Agent::Codex if has_comments => (
-                format!("{} loads no settings from a file with comments", self.descriptor.title),
+                format!(
+                    "{} loads no settings from a file with comments",
+                    self.descriptor.title
+                ),
                 format!("take them out of {path}"),
             ),
-            Agent::Claude if is_on("disableAllHooks") => {
-                ("disableAllHooks is set".into(), format!("take it out of {path}"))
-            }
+            Agent::Claude if is_on("disableAllHooks") => (
+                "disableAllHooks is set".into(),
+                format!("take it out of {path}"),
+            ),
             Agent::Codex if !self.codex_has_been_asked() => (
                 "Codex has not been told to trust them".into(),
                 "start codex, and trust wt's hooks when it asks".into(),
@@ -165,7 +214,9 @@ impl AgentHooks {
             }
             Layout::Yaml => json!({"command": command, "timeout": seconds}),
 
-            Layout::OwnJson | Layout::Plugin => json!({"type": "command", "bash": command, "timeoutSec": seconds}),
+            Layout::OwnJson | Layout::Plugin => {
+                json!({"type": "command", "bash": command, "timeoutSec": seconds})
+            }
         };
         if let Some(matcher) = hook.matcher {
             entry["matcher"] = matcher.into();
@@ -179,8 +230,11 @@ impl AgentHooks {
             Layout::Groups { .. } | Layout::Yaml => None,
             Layout::Plugin => Some(PLUGIN.into()),
             Layout::OwnJson => {
-                let lists =
-                    self.descriptor.hooks.iter().map(|hook| Ok((hook.event.into(), json!([self.entry(hook)?]))));
+                let lists = self
+                    .descriptor
+                    .hooks
+                    .iter()
+                    .map(|hook| Ok((hook.event.into(), json!([self.entry(hook)?]))));
                 let hooks: serde_json::Map<String, Value> = lists.collect::<Result<_>>()?;
                 Some(serde_json::to_string_pretty(&json!({"version": 1, "hooks": hooks}))? + "\n")
             }
@@ -196,13 +250,22 @@ impl AgentHooks {
             return Ok(files::read(&self.file.path)? == Some(text.into_bytes()));
         }
         let settings = self.file.read()?;
-        let is_in = |hook: &Hook| self.command(hook.action).map(|command| settings.commands(hook.event) == [command]);
-        self.descriptor.hooks.iter().try_fold(true, |all, hook| Ok(all && is_in(hook)?))
+        let is_in = |hook: &Hook| {
+            self.command(hook.action)
+                .map(|command| settings.commands(hook.event) == [command])
+        };
+        self.descriptor
+            .hooks
+            .iter()
+            .try_fold(true, |all, hook| Ok(all && is_in(hook)?))
     }
 
     /// It notes a hash for each hook that is trusted, under a key such as `PATH/hooks.json:pre_tool_use:0:0`.
     fn codex_has_been_asked(&self) -> bool {
-        let config = files::read(&self.folder.join("config.toml")).ok().flatten().unwrap_or_default();
+        let config = files::read(&self.folder.join("config.toml"))
+            .ok()
+            .flatten()
+            .unwrap_or_default();
         let letters: Vec<u8> = config.into_iter().filter(|byte| *byte != b'_').collect();
         self.descriptor
             .hooks
@@ -217,7 +280,9 @@ impl AgentHooks {
         self.descriptor.hooks.iter().try_fold(true, |all, hook| {
             let command = self.command(hook.action)?;
             Ok(all
-                && approvals.iter().any(|approval| approval["event"] == hook.event && approval["command"] == command))
+                && approvals.iter().any(|approval| {
+                    approval["event"] == hook.event && approval["command"] == command
+                }))
         })
     }
 
@@ -230,11 +295,23 @@ impl AgentHooks {
         let launcher = self.launcher();
         let in_home = env::home_dir().and_then(|home| launcher.strip_prefix(home).ok());
         let path = in_home.unwrap_or(&launcher).to_str();
-        let path =
-            path.with_context(|| format!("settings cannot name {}, which is not UTF-8", show_path(&launcher)))?;
+        let path = path.with_context(|| {
+            format!(
+                "settings cannot name {}, which is not UTF-8",
+                show_path(&launcher)
+            )
+        })?;
         let home = if in_home.is_some() { "~/" } else { "" };
         // Gemini and Copilot refuse a command whose hook fails, even for want of the script. Hermes uses no shell.
-        let never_fails = if action.starts_with("tree-") || self.agent == Agent::Hermes { "" } else { " || true" };
-        Ok(format!("{home}{} {action} {}{never_fails}", shell_words::quote(path), self.descriptor.name))
+        let never_fails = if action.starts_with("tree-") || self.agent == Agent::Hermes {
+            ""
+        } else {
+            " || true"
+        };
+        Ok(format!(
+            "{home}{} {action} {}{never_fails}",
+            shell_words::quote(path),
+            self.descriptor.name
+        ))
     }
 }

@@ -53,11 +53,19 @@ pub(super) struct Hook {
 }
 
 const fn on(event: &'static str, action: &'static str) -> Hook {
-    Hook { event, action, matcher: None, seconds: 60 }
+    Hook {
+        event,
+        action,
+        matcher: None,
+        seconds: 60,
+    }
 }
 
 const fn before(event: &'static str, shell_tool: &'static str) -> Hook {
-    Hook { matcher: Some(shell_tool), ..on(event, "before-command") }
+    Hook {
+        matcher: Some(shell_tool),
+        ..on(event, "before-command")
+    }
 }
 
 const CLAUDE: Descriptor = Descriptor {
@@ -75,8 +83,14 @@ const CLAUDE: Descriptor = Descriptor {
         on("Stop", "turn-end"),
         on("SubagentStop", "subagent-end"),
         on("SessionEnd", "session-end"),
-        Hook { seconds: 600, ..on("WorktreeCreate", "tree-create") },
-        Hook { seconds: 600, ..on("WorktreeRemove", "tree-remove") },
+        Hook {
+            seconds: 600,
+            ..on("WorktreeCreate", "tree-create")
+        },
+        Hook {
+            seconds: 600,
+            ..on("WorktreeRemove", "tree-remove")
+        },
     ],
 };
 
@@ -94,8 +108,14 @@ const CODEX: Descriptor = Descriptor {
         before("PreToolUse", "Bash"),
         on("Stop", "turn-end"),
         // The longest timeout that Codex allows for these two.
-        Hook { seconds: 3, ..on("Interrupt", "turn-end") },
-        Hook { seconds: 3, ..on("SessionEnd", "session-end") },
+        Hook {
+            seconds: 3,
+            ..on("Interrupt", "turn-end")
+        },
+        Hook {
+            seconds: 3,
+            ..on("SessionEnd", "session-end")
+        },
     ],
 };
 
@@ -158,7 +178,10 @@ const HERMES: Descriptor = Descriptor {
         before("pre_tool_call", "terminal"),
         // Despite its name, it follows every turn.
         on("on_session_end", "turn-end"),
-        Hook { seconds: 300, ..on("on_session_finalize", "session-end") },
+        Hook {
+            seconds: 300,
+            ..on("on_session_finalize", "session-end")
+        },
     ],
 };
 

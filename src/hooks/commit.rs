@@ -25,10 +25,17 @@ pub fn check(project: &Project, here: &Worktree) -> Result<()> {
             }
             continue;
         };
-        let merge = if files::exists(&here.git_dir.join("MERGE_HEAD")) { "merge --no-ff" } else { "merge --squash" };
+        let merge = if files::exists(&here.git_dir.join("MERGE_HEAD")) {
+            "merge --no-ff"
+        } else {
+            "merge --squash"
+        };
         let (name, id) = (word(&branch), id.short());
         return Err(refusal(
-            format!("wt stopped this commit: it takes in a wip: commit of {} that nobody has reviewed", show(&branch)),
+            format!(
+                "wt stopped this commit: it takes in a wip: commit of {} that nobody has reviewed",
+                show(&branch)
+            ),
             format!(
                 "to see what is in it: git show --stat {id}{OR}\
                  to merge anew without it, once your own changes here are in a snapshot: \
@@ -42,7 +49,9 @@ pub fn check(project: &Project, here: &Worktree) -> Result<()> {
 
 /// A rebase only repeats commits, or changes them as the user has asked.
 fn is_rebasing(here: &Worktree) -> bool {
-    ["rebase-merge", "rebase-apply"].iter().any(|state| files::exists(&here.git_dir.join(state)))
+    ["rebase-merge", "rebase-apply"]
+        .iter()
+        .any(|state| files::exists(&here.git_dir.join(state)))
 }
 
 /// The branch of a `wip:` commit, unless the user has made that their own, or can have meant nothing else.
@@ -67,7 +76,13 @@ pub fn follow_up(project: &Project, here: &Worktree) -> Result<Option<String>> {
     if is_rebasing(here) {
         return Ok(None);
     }
-    let Head { commit: Some(commit), branch } = project.repo.head_of(&here.git_dir)? else { return Ok(None) };
+    let Head {
+        commit: Some(commit),
+        branch,
+    } = project.repo.head_of(&here.git_dir)?
+    else {
+        return Ok(None);
+    };
     let line = match tree::just_buried(project, here)? {
         Some(wip) if project.settings.resume => Some(lift(project, here, wip, branch)),
         _ => {
@@ -89,7 +104,9 @@ fn lift(project: &Project, here: &Worktree, wip: Oid, branch: Option<BString>) -
     match tree::lift_after_commit(project, here, wip) {
         Ok(lifted) => report::lifted(&lifted),
         Err(error) => {
-            let how = branch.map(|branch| format!(" To try again: wt lift {}", word(branch))).unwrap_or_default();
+            let how = branch
+                .map(|branch| format!(" To try again: wt lift {}", word(branch)))
+                .unwrap_or_default();
             format!("The wip: commit stays under yours: {error:#}.{how}")
         }
     }

@@ -26,7 +26,10 @@ pub struct HookFiles {
 
 impl HookFiles {
     pub fn of(common_dir: &Path) -> Self {
-        Self { hooks: common_dir.join("hooks"), kept: common_dir.join("hooks.before-wt") }
+        Self {
+            hooks: common_dir.join("hooks"),
+            kept: common_dir.join("hooks.before-wt"),
+        }
     }
 
     /// Behind a link may lie tracked files, or the hooks of other repositories.
@@ -53,14 +56,22 @@ impl HookFiles {
         files::make_folders(&self.hooks)?;
         let (slot, earlier) = (self.slot(event), self.kept.join(event.name()));
         // An earlier `run-earlier` took this hook for a neighbour. That link would now lead back to wt's own.
-        if fs::read_link(&earlier).is_ok_and(|to| to == Path::new("../hooks").join(event.name()) || is_event(&to))
+        if fs::read_link(&earlier)
+            .is_ok_and(|to| to == Path::new("../hooks").join(event.name()) || is_event(&to))
             && !is_ours(&slot)
         {
             remove_file(&earlier)?;
         }
-        for moved in self.places(event).filter(|place| *place != slot && is_ours(place)) {
+        for moved in self
+            .places(event)
+            .filter(|place| *place != slot && is_ours(place))
+        {
             // With wt's hook in its slot too, the earlier one is still in use.
-            if is_ours(&slot) { remove_file(&moved)? } else { self.give_back(event, &moved)? }
+            if is_ours(&slot) {
+                remove_file(&moved)?
+            } else {
+                self.give_back(event, &moved)?
+            }
         }
         if self.is_taken(event) || exists(&earlier) {
             files::make_folders(&self.kept)?;
@@ -69,7 +80,9 @@ impl HookFiles {
         let takes_over = self.is_taken(event);
         let mut text = event.script().to_owned();
         if mentions(if takes_over { &slot } else { &earlier }, LEFTHOOK_MARK) {
-            text += &format!("# {LEFTHOOK_MARK} may replace this file, as it would have replaced its own.\n");
+            text += &format!(
+                "# {LEFTHOOK_MARK} may replace this file, as it would have replaced its own.\n"
+            );
         }
         // Written first, so that a full disk cannot leave the slot empty.
         let ready = script::prepare(&slot, text.as_bytes())?;
@@ -93,12 +106,14 @@ impl HookFiles {
                 self.set_aside(event)?;
             }
         }
-        let Ok(entries) = fs::read_dir(&self.kept) else { return Ok(None) };
+        let Ok(entries) = fs::read_dir(&self.kept) else {
+            return Ok(None);
+        };
         for entry in entries {
             let name = entry?.file_name();
             let (path, home) = (self.kept.join(&name), self.hooks.join(&name));
-            let our_link =
-                fs::read_link(&path).is_ok_and(|to| to == Path::new("../hooks").join(&name) || is_event(&to));
+            let our_link = fs::read_link(&path)
+                .is_ok_and(|to| to == Path::new("../hooks").join(&name) || is_event(&to));
             if name == "run-earlier" || (our_link && !is_event(name.as_ref())) {
                 remove_file(&path)?;
             } else if !exists(&home) && !name.as_encoded_bytes().contains_str(".replaced-") {
@@ -111,19 +126,29 @@ impl HookFiles {
     /// Pre-commit runs `EVENT.legacy` itself, and would overwrite that with a hook in front of its own.
     fn slot(&self, event: Event) -> PathBuf {
         let hook = self.hooks.join(event.name());
-        if mentions(&hook, PRE_COMMIT_MARK) { hook.with_extension("legacy") } else { hook }
+        if mentions(&hook, PRE_COMMIT_MARK) {
+            hook.with_extension("legacy")
+        } else {
+            hook
+        }
     }
 
     /// Where wt's hook may be, after pre-commit or lefthook has moved it.
     fn places(&self, event: Event) -> impl Iterator<Item = PathBuf> {
         let hook = self.hooks.join(event.name());
-        ["", "legacy", "old"].into_iter().map(move |ending| hook.with_extension(ending))
+        ["", "legacy", "old"]
+            .into_iter()
+            .map(move |ending| hook.with_extension(ending))
     }
 
     /// Puts the earlier hook where it would be now, had wt's never been there.
     fn give_back(&self, event: Event, ours: &Path) -> Result<()> {
         let earlier = self.kept.join(event.name());
-        if exists(&earlier) { rename(&earlier, ours) } else { remove_file(ours) }
+        if exists(&earlier) {
+            rename(&earlier, ours)
+        } else {
+            remove_file(ours)
+        }
     }
 
     /// Retires an earlier hook that stopped running when another tool overwrote wt's.
@@ -132,19 +157,28 @@ impl HookFiles {
         if !exists(&earlier) {
             return Ok(());
         }
-        let is_a_copy = !slot.is_symlink() && read(&earlier).is_some_and(|text| Some(text) == read(&slot));
-        let was_regenerated = [&earlier, &slot].iter().all(|hook| mentions(hook, "call_lefthook run"));
+        let is_a_copy =
+            !slot.is_symlink() && read(&earlier).is_some_and(|text| Some(text) == read(&slot));
+        let was_regenerated = [&earlier, &slot]
+            .iter()
+            .all(|hook| mentions(hook, "call_lefthook run"));
         if is_a_copy || was_regenerated {
             return remove_file(&earlier);
         }
         let mut names = (1..1000).map(|count| earlier.with_extension(format!("replaced-{count}")));
         let free = names.find(|name| !exists(name));
-        rename(&earlier, &free.with_context(|| format!("{} is full of replaced hooks", show_path(&self.kept)))?)
+        rename(
+            &earlier,
+            &free
+                .with_context(|| format!("{} is full of replaced hooks", show_path(&self.kept)))?,
+        )
     }
 }
 
 fn is_event(name: &Path) -> bool {
-    Event::ALL.iter().any(|event| name == Path::new(event.name()))
+    Event::ALL
+        .iter()
+        .any(|event| name == Path::new(event.name()))
 }
 
 fn is_ours(hook: &Path) -> bool {
@@ -161,5 +195,6 @@ fn read(hook: &Path) -> Option<Vec<u8>> {
 }
 
 fn rename(from: &Path, to: &Path) -> Result<()> {
-    fs::rename(from, to).with_context(|| format!("cannot move {} to {}", show_path(from), show_path(to)))
+    fs::rename(from, to)
+        .with_context(|| format!("cannot move {} to {}", show_path(from), show_path(to)))
 }

@@ -22,27 +22,43 @@ impl Message {
         let fields: serde_json::Map<String, Value> = serde_json::from_slice(input)
             .context("the agent sent no JSON that wt can read")
             .hint("upgrade wt, or take its hooks out with `wt hooks uninstall --agent`")?;
-        Ok(Self { agent: Agent::from_str(&String::from_utf8_lossy(agent), false).ok(), fields: fields.into() })
+        Ok(Self {
+            agent: Agent::from_str(&String::from_utf8_lossy(agent), false).ok(),
+            fields: fields.into(),
+        })
     }
 
     /// The first of these fields that has any text. Each is a JSON pointer.
     pub fn text(&self, names: &[&str]) -> Option<&str> {
-        names.iter().filter_map(|name| self.fields.pointer(name)?.as_str()).find(|text| !text.is_empty())
+        names
+            .iter()
+            .filter_map(|name| self.fields.pointer(name)?.as_str())
+            .find(|text| !text.is_empty())
     }
 
     /// Where the agent works.
     pub fn folder(&self) -> Result<PathBuf> {
         // Hermes itself stays where it was started.
-        let of_hermes = if self.agent == Some(Agent::Hermes) { std::env::var_os("TERMINAL_CWD") } else { None };
+        let of_hermes = if self.agent == Some(Agent::Hermes) {
+            std::env::var_os("TERMINAL_CWD")
+        } else {
+            None
+        };
         let folder = match of_hermes.filter(|folder| !folder.is_empty()) {
             Some(folder) => PathBuf::from(folder),
-            None => self.text(&["/cwd", "/workspace_roots/0"]).unwrap_or(".").into(),
+            None => self
+                .text(&["/cwd", "/workspace_roots/0"])
+                .unwrap_or(".")
+                .into(),
         };
         Ok(path::resolve(&std::path::absolute(folder)?))
     }
 
     pub fn prompt(&self) -> &str {
-        match self.text(&["/prompt", "/extra/user_message"]).unwrap_or_default() {
+        match self
+            .text(&["/prompt", "/extra/user_message"])
+            .unwrap_or_default()
+        {
             // Claude Code writes this one itself.
             text if text.starts_with("<task-notification>") => "after a task in the background",
             text => text,
@@ -56,7 +72,12 @@ impl Message {
             Some(agent) => agent.descriptor().short_title,
             None => "an agent",
         };
-        let session = self.text(&["/session_id", "/sessionId", "/conversation_id"]).unwrap_or_default();
-        Speaker { agent: agent.into(), session: session.into() }
+        let session = self
+            .text(&["/session_id", "/sessionId", "/conversation_id"])
+            .unwrap_or_default();
+        Speaker {
+            agent: agent.into(),
+            session: session.into(),
+        }
     }
 }

@@ -26,8 +26,8 @@ use crate::{snapshot, tree};
 /// Installs the git hooks the first time that a repository needs them. Returns a line for the user if it could not.
 pub fn install_or_explain(project: &Project) -> Option<String> {
     upgrade(project);
-    let installed =
-        (project.settings.hooks && project.is_in_use).then(|| GitHooks::of(&project.repo).install_once())?;
+    let installed = (project.settings.hooks && project.is_in_use)
+        .then(|| GitHooks::of(&project.repo).install_once())?;
     tree::note_if_none_is_parked(project);
     let why = match installed {
         Ok(obstacle) => obstacle.map(|Obstacle { cause, fix }| format!("{cause}; {fix}"))?,
@@ -51,7 +51,8 @@ pub fn install_push_check(project: &Project) {
             && project.settings.main
             && project.is_in_use
             && !hooks.were_offered()
-            && snapshot::latest(project, TreeId::Main)?.is_some_and(|newest| newest.parent(2).is_some())
+            && snapshot::latest(project, TreeId::Main)?
+                .is_some_and(|newest| newest.parent(2).is_some())
         {
             hooks.install_push_check_once()?;
         }
@@ -62,7 +63,9 @@ pub fn install_push_check(project: &Project) {
 
 /// Adds the hooks that the wt which installed the others did not have.
 pub fn upgrade(project: &Project) {
-    GitHooks::of(&project.repo).upgrade().or_log("the git hooks stay as they are");
+    GitHooks::of(&project.repo)
+        .upgrade()
+        .or_log("the git hooks stay as they are");
 }
 
 /// Why hooks do not run, and what to do about it.
@@ -80,7 +83,12 @@ enum Event {
 }
 
 impl Event {
-    const ALL: [Self; 4] = [Self::PrePush, Self::PostCheckout, Self::PrepareCommitMsg, Self::PostCommit];
+    const ALL: [Self; 4] = [
+        Self::PrePush,
+        Self::PostCheckout,
+        Self::PrepareCommitMsg,
+        Self::PostCommit,
+    ];
 
     fn name(self) -> &'static str {
         match self {

@@ -41,26 +41,51 @@ pub fn check(repo: &Repo, here: Option<Worktree>, remote: &[u8], input: &[u8]) -
     for line in input.lines().filter(|line| !line.is_empty()) {
         // From the right, since a source such as `HEAD@{1 day ago}` has spaces.
         let fields = <[&[u8]; 4]>::try_from(line.rsplitn_str(4, " ").collect::<Vec<_>>());
-        let [old, target, tip, source] =
-            fields.ok().with_context(|| format!("git sent a line that wt cannot read: {}", show(line)))?;
+        let [old, target, tip, source] = fields
+            .ok()
+            .with_context(|| format!("git sent a line that wt cannot read: {}", show(line)))?;
         remote_tips.push(Oid::parse(old)?);
         let tip = Oid::parse(tip)?;
         if tip != Oid::null(repo.algorithm) {
-            updates.push(Update { source: source.into(), tip, target: target.into() });
+            updates.push(Update {
+                source: source.into(),
+                tip,
+                target: target.into(),
+            });
         }
     }
     // What went to a private remote is still new to a public one, unless it was merged there.
     let mut published = vec![BString::from("--remotes=*/HEAD")];
-    if repo.config.subsections("remote").contains(&remote.as_bstr()) {
+    if repo
+        .config
+        .subsections("remote")
+        .contains(&remote.as_bstr())
+    {
         published.push([b"--remotes=", remote, b"/*"].concat().into());
     }
-    Push { repo, here, remote: Some(remote), updates, published, remote_tips }.check().hint(AS_IT_IS)
+    Push {
+        repo,
+        here,
+        remote: Some(remote),
+        updates,
+        published,
+        remote_tips,
+    }
+    .check()
+    .hint(AS_IT_IS)
 }
 
 /// For the guard: the same check on these refs, unless git is about to run `pre-push` for them.
 pub fn check_if_no_hook_will(here: &Checkout, sources: Vec<(BString, Oid)>) -> Result<()> {
     let hooks = GitHooks::of(here.repo);
-    let updates = sources.into_iter().map(|(source, tip)| Update { source, tip, target: BString::default() }).collect();
+    let updates = sources
+        .into_iter()
+        .map(|(source, tip)| Update {
+            source,
+            tip,
+            target: BString::default(),
+        })
+        .collect();
     let push = Push {
         repo: here.repo,
         here: Some(here.worktree.clone()),
@@ -71,16 +96,31 @@ pub fn check_if_no_hook_will(here: &Checkout, sources: Vec<(BString, Oid)>) -> R
     };
     // Most pushes pass, and the check is quicker than finding out whether the hook would run.
     match push.check() {
-        Err(_) if matches!(hooks.obstacle_to(Event::PrePush, &here.git, &here.worktree.path), Ok(None)) => Ok(()),
+        Err(_)
+            if matches!(
+                hooks.obstacle_to(Event::PrePush, &here.git, &here.worktree.path),
+                Ok(None)
+            ) =>
+        {
+            Ok(())
+        }
         verdict => verdict.hint(AS_IT_IS),
     }
 }
 
 pub fn refuse_snapshots(refs: &[BString], remote: Option<&[u8]>) -> Result<()> {
-    let Some(name) = refs.iter().find(|name| name.starts_with(b"refs/wt/")) else { return Ok(()) };
-    let cause = format!("wt stopped this push: {} holds saved work that nobody has reviewed", show(name));
+    let Some(name) = refs.iter().find(|name| name.starts_with(b"refs/wt/")) else {
+        return Ok(());
+    };
+    let cause = format!(
+        "wt stopped this push: {} holds saved work that nobody has reviewed",
+        show(name)
+    );
     let all = format!("git push --all{}", remote_word(remote));
-    Err(refusal(cause, format!("to publish every branch and nothing else: {all}{OR}{AS_IT_IS}")))
+    Err(refusal(
+        cause,
+        format!("to publish every branch and nothing else: {all}{OR}{AS_IT_IS}"),
+    ))
 }
 
 /// The remote with a space before it. A URL may hold a password, which is not to be printed.
@@ -95,7 +135,11 @@ fn remote_word(remote: Option<&[u8]>) -> String {
 impl Push<'_> {
     fn check(&self) -> Result<()> {
         let repo = self.repo;
-        let names: Vec<BString> = self.updates.iter().flat_map(|it| [it.source.clone(), it.target.clone()]).collect();
+        let names: Vec<BString> = self
+            .updates
+            .iter()
+            .flat_map(|it| [it.source.clone(), it.target.clone()])
+            .collect();
         refuse_snapshots(&names, self.remote)?;
         // One walk clears them all, however many they are.
         if self.unreviewed(&self.updates)?.is_empty() {
@@ -103,7 +147,9 @@ impl Push<'_> {
         }
         for update in &self.updates {
             let found = self.unreviewed(std::slice::from_ref(update))?;
-            let Some(&oldest) = found.last() else { continue };
+            let Some(&oldest) = found.last() else {
+                continue;
+            };
             let (kind, way_on) = match is_wip(&repo.commit(oldest)?) {
                 true => ("a wip: commit", self.way_past_wip(update, oldest)?),
                 false => (
@@ -119,11 +165,17 @@ impl Push<'_> {
                 show(short_name(&update.source))
             );
             let hints = [
-                Some(format!("to see what is in it: git show --stat {}", oldest.short())),
+                Some(format!(
+                    "to see what is in it: git show --stat {}",
+                    oldest.short()
+                )),
                 way_on,
                 Some(AS_IT_IS.into()),
             ];
-            return Err(refusal(cause, hints.into_iter().flatten().collect::<Vec<_>>().join(OR)));
+            return Err(refusal(
+                cause,
+                hints.into_iter().flatten().collect::<Vec<_>>().join(OR),
+            ));
         }
         Ok(())
     }
@@ -134,38 +186,63 @@ impl Push<'_> {
             return Ok(Vec::new());
         }
         let (repo, revisions, mut snapshots) = (self.repo, self.revisions(updates), Vec::new());
-        for id in repo.git.search(&[&format!("--committer={WT_IDENTITY}")], &revisions, &self.published)? {
+        for id in repo.git.search(
+            &[&format!("--committer={WT_IDENTITY}")],
+            &revisions,
+            &self.published,
+        )? {
             if !is_wip(&repo.commit(id)?) {
                 snapshots.push(id);
             }
         }
-        if snapshots.is_empty() { wip::search(repo, &[], &revisions, &self.published) } else { Ok(snapshots) }
+        if snapshots.is_empty() {
+            wip::search(repo, &[], &revisions, &self.published)
+        } else {
+            Ok(snapshots)
+        }
     }
 
     fn revisions(&self, updates: &[Update]) -> Vec<String> {
         let tips = updates.iter().map(|update| update.tip.to_string());
-        tips.chain(self.remote_tips.iter().map(|tip| format!("^{tip}"))).collect()
+        tips.chain(self.remote_tips.iter().map(|tip| format!("^{tip}")))
+            .collect()
     }
 
     /// Stops the files that a commit has from a `wip:` commit, and that nobody ever added.
     fn check_strays(&self) -> Result<()> {
         let (repo, suspects) = (self.repo, Suspects::of(self.repo)?);
-        let Some(since) = suspects.since().map(|time| format!("--max-age={time}")) else { return Ok(()) };
+        let Some(since) = suspects.since().map(|time| format!("--max-age={time}")) else {
+            return Ok(());
+        };
         for update in &self.updates {
             let branch = self.branch_of(update)?;
-            for commit in repo.git.search(&[&since], &self.revisions(std::slice::from_ref(update)), &self.published)? {
+            for commit in repo.git.search(
+                &[&since],
+                &self.revisions(std::slice::from_ref(update)),
+                &self.published,
+            )? {
                 let files = suspects.added_by(commit, branch.as_ref())?;
                 if files.is_empty() {
                     continue;
                 }
-                let (source, names) = (show(short_name(&update.source)), some_of(files.iter().map(show)));
-                let mut hints = vec![format!("to see the commit: git show --stat {}", commit.short())];
+                let (source, names) = (
+                    show(short_name(&update.source)),
+                    some_of(files.iter().map(show)),
+                );
+                let mut hints = vec![format!(
+                    "to see the commit: git show --stat {}",
+                    commit.short()
+                )];
                 if let Some(tree) = self.tree_at(update)? {
-                    hints.push(format!("to leave that out: {}", way_past_strays(&tree, &files, commit, update.tip)));
+                    hints.push(format!(
+                        "to leave that out: {}",
+                        way_past_strays(&tree, &files, commit, update.tip)
+                    ));
                 }
                 hints.push(AS_IT_IS.into());
-                let cause =
-                    format!("wt stopped this push: {source} has {names} from a wip: commit, and nobody added that");
+                let cause = format!(
+                    "wt stopped this push: {source} has {names} from a wip: commit, and nobody added that"
+                );
                 return Err(refusal(cause, hints.join(OR)));
             }
         }
@@ -175,18 +252,28 @@ impl Push<'_> {
     fn branch_of(&self, update: &Update) -> Result<Option<BString>> {
         match &self.here {
             Some(here) if update.source == "HEAD" => self.repo.branch_of(&here.git_dir),
-            _ => Ok(update.source.strip_prefix(b"refs/heads/").map(BString::from)),
+            _ => Ok(update
+                .source
+                .strip_prefix(b"refs/heads/")
+                .map(BString::from)),
         }
     }
 
     /// The tree whose HEAD is being pushed. In the middle of a rebase or bisect, that is none.
     fn tree_at(&self, update: &Update) -> Result<Option<Worktree>> {
         let tree = match update.source.strip_prefix(b"refs/heads/") {
-            Some(branch) => self.repo.worktree_on(branch)?.filter(|tree| tree.is_present()),
+            Some(branch) => self
+                .repo
+                .worktree_on(branch)?
+                .filter(|tree| tree.is_present()),
             None if update.source == "HEAD" => self.here.clone(),
             None => None,
         };
-        Ok(tree.filter(|tree| self.repo.head_of(&tree.git_dir).is_ok_and(|head| head.commit == Some(update.tip))))
+        Ok(tree.filter(|tree| {
+            self.repo
+                .head_of(&tree.git_dir)
+                .is_ok_and(|head| head.commit == Some(update.tip))
+        }))
     }
 
     /// A command after which the push goes through, with no file lost.
@@ -197,9 +284,13 @@ impl Push<'_> {
             if !update.target.starts_with(b"refs/heads/") {
                 return Ok(None);
             }
-            let refspec = before.map(|before| word([before.as_bytes(), b":", &update.target].concat()));
+            let refspec =
+                before.map(|before| word([before.as_bytes(), b":", &update.target].concat()));
             return Ok(refspec.map(|refspec| {
-                format!("to publish only what came before it: git push{} {refspec}", remote_word(self.remote))
+                format!(
+                    "to publish only what came before it: git push{} {refspec}",
+                    remote_word(self.remote)
+                )
             }));
         };
         let git = git_in(&tree.path);
@@ -231,7 +322,11 @@ fn way_past_strays(tree: &Worktree, files: &[BString], commit: Oid, tip: Oid) ->
     if commit == tip {
         amend(&git)
     } else {
-        format!("{git} rebase -r --autostash --exec {} {}~", word(amend("git")), commit.short())
+        format!(
+            "{git} rebase -r --autostash --exec {} {}~",
+            word(amend("git")),
+            commit.short()
+        )
     }
 }
 

@@ -29,18 +29,27 @@ pub struct GitHooks<'r> {
 
 impl<'r> GitHooks<'r> {
     pub fn of(repo: &'r Repo) -> Self {
-        Self { repo, files: HookFiles::of(&repo.common), folder: repo.common.join(STATE_FOLDER) }
+        Self {
+            repo,
+            files: HookFiles::of(&repo.common),
+            folder: repo.common.join(STATE_FOLDER),
+        }
     }
 
     /// Installs, unless that was tried here before or the user has uninstalled. Returns why it could not.
     pub fn install_once(&self) -> Result<Option<Obstacle>> {
-        let is_due =
-            || -> Result<bool> { Ok(files::read(&self.settled())?.is_none_or(|edition| edition == ONLY_PRE_PUSH)) };
+        let is_due = || -> Result<bool> {
+            Ok(files::read(&self.settled())?.is_none_or(|edition| edition == ONLY_PRE_PUSH))
+        };
         if !is_due()? {
             return Ok(None);
         }
         let _lock = self.lock()?;
-        if is_due()? { self.put_in_place() } else { Ok(None) }
+        if is_due()? {
+            self.put_in_place()
+        } else {
+            Ok(None)
+        }
     }
 
     /// Whether wt has tried to install any, or the user has uninstalled them.
@@ -51,7 +60,12 @@ impl<'r> GitHooks<'r> {
     /// The other hooks come with the first tree.
     pub(super) fn install_push_check_once(&self) -> Result<()> {
         let _lock = self.lock()?;
-        if self.were_offered() { Ok(()) } else { self.put_some_in_place(ONLY_PRE_PUSH, &[Event::PrePush]).map(drop) }
+        if self.were_offered() {
+            Ok(())
+        } else {
+            self.put_some_in_place(ONLY_PRE_PUSH, &[Event::PrePush])
+                .map(drop)
+        }
     }
 
     /// Installs again, if an earlier wt has installed fewer hooks.
@@ -81,7 +95,13 @@ impl<'r> GitHooks<'r> {
         durable::write(&self.settled(), EDITION)?;
         for event in Event::ALL {
             let section = format!("hook.{}", event.config_name());
-            if self.repo.config.local(format!("{section}.")).next().is_some() {
+            if self
+                .repo
+                .config
+                .local(format!("{section}."))
+                .next()
+                .is_some()
+            {
                 self.repo.git.remove_section(section.as_bytes())?;
             }
         }
@@ -92,7 +112,8 @@ impl<'r> GitHooks<'r> {
 
     /// Git LFS has no hook of its own where wt's was there first.
     pub fn lfs_lacks_a_hook(&self) -> bool {
-        let has_objects = files::names_in(&self.repo.common.join("lfs/objects")).is_ok_and(|names| !names.is_empty());
+        let has_objects = files::names_in(&self.repo.common.join("lfs/objects"))
+            .is_ok_and(|names| !names.is_empty());
         has_objects
             && self.repo.config.get("core.hookspath").is_none()
             && !files::exists(&self.repo.common.join("hooks/pre-push"))
@@ -104,8 +125,19 @@ impl<'r> GitHooks<'r> {
         if self.repo.main.is_none() {
             places.push((self.repo.git.clone(), self.repo.common.clone()));
         }
-        for tree in self.repo.worktrees()?.into_iter().filter(|tree| tree.is_present()) {
-            places.push((self.repo.git.with_git_dir(&tree.git_dir).with_work_tree(&tree.path), tree.path));
+        for tree in self
+            .repo
+            .worktrees()?
+            .into_iter()
+            .filter(|tree| tree.is_present())
+        {
+            places.push((
+                self.repo
+                    .git
+                    .with_git_dir(&tree.git_dir)
+                    .with_work_tree(&tree.path),
+                tree.path,
+            ));
         }
         for (git, top) in places {
             for event in Event::ALL {
@@ -118,11 +150,24 @@ impl<'r> GitHooks<'r> {
     }
 
     /// What keeps one hook from running for a git that works in the folder `top`.
-    pub(super) fn obstacle_to(&self, event: Event, git: &Git, top: &Path) -> Result<Option<Obstacle>> {
-        let obstacle = |cause: &str, fix: &str| Ok(Some(Obstacle { cause: cause.into(), fix: fix.into() }));
+    pub(super) fn obstacle_to(
+        &self,
+        event: Event,
+        git: &Git,
+        top: &Path,
+    ) -> Result<Option<Obstacle>> {
+        let obstacle = |cause: &str, fix: &str| {
+            Ok(Some(Obstacle {
+                cause: cause.into(),
+                fix: fix.into(),
+            }))
+        };
         let name = event.name();
         let listed = git.config_hooks(name)?;
-        let entry = listed.iter().flatten().find(|entry| entry.contains(&event.config_name()));
+        let entry = listed
+            .iter()
+            .flatten()
+            .find(|entry| entry.contains(&event.config_name()));
         let is_configured = entry.is_some_and(|entry| *entry == event.config_name());
         if !is_configured {
             let in_the_way = self.in_the_way_of_files(git, top)?;
@@ -133,8 +178,14 @@ impl<'r> GitHooks<'r> {
                         "see which key does: git config --get-regexp 'hook.*enabled'",
                     ),
                     Some(cause) if listed.is_none() => obstacle(&cause, WITHOUT_FILES),
-                    _ if self.files.is_taken(event) && files::exists(&self.launcher()) && listed.is_none() => {
-                        obstacle(&format!("another {name} hook has taken the place of wt's"), INSTALL)
+                    _ if self.files.is_taken(event)
+                        && files::exists(&self.launcher())
+                        && listed.is_none() =>
+                    {
+                        obstacle(
+                            &format!("another {name} hook has taken the place of wt's"),
+                            INSTALL,
+                        )
                     }
                     _ => obstacle(&format!("{name} is not installed"), INSTALL),
                 };
@@ -155,28 +206,41 @@ impl<'r> GitHooks<'r> {
         durable::write_unsynced(&self.settled(), edition)?;
         let has_config_hooks = self.repo.git.config_hooks(Event::PrePush.name())?.is_some();
         if !has_config_hooks {
-            let git = self
-                .repo
-                .main
-                .as_ref()
-                .map_or_else(|| self.repo.git.clone(), |main| self.repo.git.with_work_tree(main));
+            let git = self.repo.main.as_ref().map_or_else(
+                || self.repo.git.clone(),
+                |main| self.repo.git.with_work_tree(main),
+            );
             if let Some(cause) = self.in_the_way_of_files(&git, self.repo.anchor())? {
-                return Ok(Some(Obstacle { cause, fix: WITHOUT_FILES.into() }));
+                return Ok(Some(Obstacle {
+                    cause,
+                    fix: WITHOUT_FILES.into(),
+                }));
             }
         }
         script::write_launcher(&self.launcher())?;
         // Files from the days of an older git stay: an editor may still run one, and LFS may rely on them.
-        let has_files = !self.files.are_linked() && Event::ALL.into_iter().any(|event| self.files.runs(event));
+        let has_files =
+            !self.files.are_linked() && Event::ALL.into_iter().any(|event| self.files.runs(event));
         for &event in events {
             if !has_config_hooks || has_files {
                 self.files.install(event)?;
             }
             if has_config_hooks {
                 // Git refuses a hook that has an event and no command yet.
-                for (key, value) in [("command", event.command().as_str()), ("event", event.name())] {
+                for (key, value) in [
+                    ("command", event.command().as_str()),
+                    ("event", event.name()),
+                ] {
                     let key = format!("hook.{}.{key}", event.config_name());
-                    if self.repo.config.get(&key).is_none_or(|found| found != value) {
-                        self.repo.git.replace_setting(key.as_bytes(), value.as_bytes())?;
+                    if self
+                        .repo
+                        .config
+                        .get(&key)
+                        .is_none_or(|found| found != value)
+                    {
+                        self.repo
+                            .git
+                            .replace_setting(key.as_bytes(), value.as_bytes())?;
                     }
                 }
             }
@@ -192,7 +256,8 @@ impl<'r> GitHooks<'r> {
             )));
         }
         let folder = git.hooks_folder(top)?;
-        Ok((!self.files.are_in(&folder)).then(|| format!("core.hooksPath sends git to {}", show_path(&folder))))
+        Ok((!self.files.are_in(&folder))
+            .then(|| format!("core.hooksPath sends git to {}", show_path(&folder))))
     }
 
     fn lock(&self) -> Result<Lock> {

@@ -40,13 +40,24 @@ pub(super) struct Allowance {
 
 impl Exception {
     fn names(&self, root: &[u8]) -> bool {
-        let Self::AtStake(paths) = self else { return false };
+        let Self::AtStake(paths) = self else {
+            return false;
+        };
         path::Footprint::of(paths.iter().map(|path| path.as_slice())).touches(root)
     }
 
     pub(super) fn allowance(&self, settings: &Settings, largest: u64, root: &[u8]) -> Allowance {
-        let (bytes, files) = if self.names(root) { (room_in_budget(settings), usize::MAX) } else { (0, MOST_FILES) };
-        Allowance { bytes: bytes.max(largest), files, seen_bytes: 0, seen_files: 0 }
+        let (bytes, files) = if self.names(root) {
+            (room_in_budget(settings), usize::MAX)
+        } else {
+            (0, MOST_FILES)
+        };
+        Allowance {
+            bytes: bytes.max(largest),
+            files,
+            seen_bytes: 0,
+            seen_files: 0,
+        }
     }
 }
 
@@ -77,9 +88,12 @@ impl Allowance {
             && let Some(next) = queue.pop()
         {
             match Stat::of(&next) {
-                Ok(Some(stat)) if stat.is_folder() => {
-                    queue.extend(files::names_in(&next).unwrap_or_default().iter().map(|name| path::under(&next, name)))
-                }
+                Ok(Some(stat)) if stat.is_folder() => queue.extend(
+                    files::names_in(&next)
+                        .unwrap_or_default()
+                        .iter()
+                        .map(|name| path::under(&next, name)),
+                ),
                 Ok(Some(stat)) => self.count(&stat),
                 _ => {}
             }
@@ -99,7 +113,13 @@ pub(super) fn mark(
 ) {
     let is_exempt = |item: &Item| matches!(exception, Exception::Work) && !item.is_ignored();
     let mut room = room_in_budget(settings);
-    let output_root = |item: &Item| if is_exempt(item) { None } else { item.output_root_length };
+    let output_root = |item: &Item| {
+        if is_exempt(item) {
+            None
+        } else {
+            item.output_root_length
+        }
+    };
     for (root, size, members) in groups(items, output_root) {
         if size > largest && size <= room && exception.names(&root) {
             room -= size;
@@ -111,14 +131,19 @@ pub(super) fn mark(
     }
 
     let untracked_root = |item: &Item| {
-        let is_plain = item.class == Class::Work(Kind::Untracked) && item.output_root().is_none() && !is_exempt(item);
+        let is_plain = item.class == Class::Work(Kind::Untracked)
+            && item.output_root().is_none()
+            && !is_exempt(item);
         if !is_plain || index.get(&item.path).is_some() {
             return None;
         }
-        let new_folders = path::folders_above(&item.path).take_while(|folder| !index.has_files_in(folder));
+        let new_folders =
+            path::folders_above(&item.path).take_while(|folder| !index.has_files_in(folder));
         Some(new_folders.last().map_or(item.path.len(), <[u8]>::len))
     };
-    let mut room = MOST_UNTRACKED.max(settings.autosave_budget).min(files::spare_room(&checkout.repo.common) / 2);
+    let mut room = MOST_UNTRACKED
+        .max(settings.autosave_budget)
+        .min(files::spare_room(&checkout.repo.common) / 2);
     for (root, size, members) in groups(items, untracked_root) {
         if size > largest && size > room {
             for n in members {
@@ -131,7 +156,10 @@ pub(super) fn mark(
 }
 
 /// Each root with its size and the places of its items, the smallest first.
-fn groups(items: &[Item], root_length: impl Fn(&Item) -> Option<usize>) -> Vec<(BString, u64, Vec<usize>)> {
+fn groups(
+    items: &[Item],
+    root_length: impl Fn(&Item) -> Option<usize>,
+) -> Vec<(BString, u64, Vec<usize>)> {
     let mut by_root: BTreeMap<&[u8], (u64, Vec<usize>)> = BTreeMap::new();
     for (n, item) in items.iter().enumerate() {
         if let Some(length) = root_length(item) {
@@ -140,7 +168,10 @@ fn groups(items: &[Item], root_length: impl Fn(&Item) -> Option<usize>) -> Vec<(
             members.push(n);
         }
     }
-    let mut groups: Vec<_> = by_root.into_iter().map(|(root, (size, members))| (root.into(), size, members)).collect();
+    let mut groups: Vec<_> = by_root
+        .into_iter()
+        .map(|(root, (size, members))| (root.into(), size, members))
+        .collect();
     groups.sort_by_key(|(_, size, _)| *size);
     groups
 }

@@ -26,7 +26,9 @@ pub struct Caches {
 
 impl Caches {
     pub fn new(settings: &Settings) -> Self {
-        let well_known = WELL_KNOWN.split_whitespace().map(|name| format!("{name}/").into());
+        let well_known = WELL_KNOWN
+            .split_whitespace()
+            .map(|name| format!("{name}/").into());
         Self {
             patterns: Patterns::new(well_known.chain(settings.cache.clone())),
             kept: Patterns::new(settings.output.iter().chain(&settings.precious).cloned()),
@@ -36,12 +38,18 @@ impl Caches {
     /// Whether this is a cache, provided that git ignores it.
     pub fn matches(&self, root: &Path, relative: &[u8], is_folder: bool) -> bool {
         let is_tagged = || is_folder && small_file(root, relative, "CACHEDIR.TAG").starts_with(TAG);
-        self.patterns.verdict(relative, is_folder).unwrap_or_else(is_tagged) && !self.kept.matches(relative, is_folder)
+        self.patterns
+            .verdict(relative, is_folder)
+            .unwrap_or_else(is_tagged)
+            && !self.kept.matches(relative, is_folder)
     }
 }
 
 fn small_file(root: &Path, folder: &[u8], name: &str) -> Vec<u8> {
-    files::read(&path::under(root, folder).join(name)).ok().flatten().unwrap_or_default()
+    files::read(&path::under(root, folder).join(name))
+        .ok()
+        .flatten()
+        .unwrap_or_default()
 }
 
 /// Python's tools put a `.gitignore` of just `*` into the folders that they make.
@@ -55,7 +63,10 @@ pub fn ignores_itself(root: &Path, folder: &[u8]) -> bool {
 
 /// Whether a folder is a checkout or a bare repository.
 pub fn holds_repository(folder: &Folder) -> bool {
-    folder.has(".git") || ["HEAD", "objects", "refs"].iter().all(|name| folder.has(name))
+    folder.has(".git")
+        || ["HEAD", "objects", "refs"]
+            .iter()
+            .all(|name| folder.has(name))
 }
 
 /// The repositories at or below a folder. They are work even inside a cache.
@@ -73,7 +84,10 @@ pub fn repositories_in(root: &Path, relative: &[u8]) -> Result<Vec<BString>> {
     // Level by level, since folders can be nested deeper than a stack allows.
     let (mut found, mut level) = (Vec::new(), vec![BString::from(relative)]);
     while !level.is_empty() {
-        let (tops, below): (Vec<_>, Vec<_>) = level.into_par_iter().map(look_into).collect::<Result<_>>()?;
+        let (tops, below): (Vec<_>, Vec<_>) = level
+            .into_par_iter()
+            .map(look_into)
+            .collect::<Result<_>>()?;
         found.extend(tops);
         level = below.into_iter().flatten().collect();
     }

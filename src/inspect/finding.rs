@@ -84,7 +84,14 @@ pub enum Class {
 
 impl Item {
     pub(super) fn new(path: impl Into<BString>, stat: Option<Stat>, class: Class) -> Self {
-        Self { path: path.into(), stat, class, is_private: false, output_root_length: None, is_left_out: false }
+        Self {
+            path: path.into(),
+            stat,
+            class,
+            is_private: false,
+            output_root_length: None,
+            is_left_out: false,
+        }
     }
 
     pub(super) fn leave_out(&mut self, root_length: usize) {
@@ -92,7 +99,11 @@ impl Item {
     }
 
     pub(super) fn left_out(path: BString, stat: Option<Stat>, class: Class) -> Self {
-        Self { is_left_out: true, output_root_length: Some(path.len()), ..Self::new(path, stat, class) }
+        Self {
+            is_left_out: true,
+            output_root_length: Some(path.len()),
+            ..Self::new(path, stat, class)
+        }
     }
 
     pub fn is_ignored(&self) -> bool {
@@ -100,13 +111,16 @@ impl Item {
     }
 
     pub fn output_root(&self) -> Option<&BStr> {
-        self.output_root_length.map(|length| self.path[..length].as_bstr())
+        self.output_root_length
+            .map(|length| self.path[..length].as_bstr())
     }
 
     /// What stands for it in a message: its path, or else the output that it is part of.
     pub fn name(&self) -> BString {
         match self.output_root() {
-            Some(root) if self.path.get(root.len()) == Some(&b'/') => self.path[..=root.len()].into(),
+            Some(root) if self.path.get(root.len()) == Some(&b'/') => {
+                self.path[..=root.len()].into()
+            }
             Some(root) => root.into(),
             None => self.path.clone(),
         }
@@ -114,23 +128,41 @@ impl Item {
 
     /// Whether it is a file that `git status` lists.
     pub fn is_shown_by_git(&self) -> bool {
-        matches!(self.class, Class::Work(Kind::Modified | Kind::Untracked | Kind::Conflict | Kind::Large))
+        matches!(
+            self.class,
+            Class::Work(Kind::Modified | Kind::Untracked | Kind::Conflict | Kind::Large)
+        )
     }
 
     /// Whether a commit of everything would hold it.
     pub fn belongs_in_git(&self) -> bool {
         !self.is_private
             && self.output_root().is_none()
-            && matches!(self.class, Class::Work(Kind::Modified | Kind::Untracked | Kind::Conflict))
+            && matches!(
+                self.class,
+                Class::Work(Kind::Modified | Kind::Untracked | Kind::Conflict)
+            )
     }
 }
 
 impl Inspection {
     /// By kind, then by path.
     pub fn findings(&self) -> Vec<Finding> {
-        let at = |kind, path: &[u8]| Finding { kind, path: Some(path.into()), detail: None };
-        let about = |kind, detail| Finding { kind, path: None, detail: Some(detail) };
-        let mut findings: Vec<Finding> = self.staged.keys().map(|path| at(Kind::Staged, path)).collect();
+        let at = |kind, path: &[u8]| Finding {
+            kind,
+            path: Some(path.into()),
+            detail: None,
+        };
+        let about = |kind, detail| Finding {
+            kind,
+            path: None,
+            detail: Some(detail),
+        };
+        let mut findings: Vec<Finding> = self
+            .staged
+            .keys()
+            .map(|path| at(Kind::Staged, path))
+            .collect();
         findings.extend(
             self.index
                 .all()
@@ -143,17 +175,33 @@ impl Inspection {
                 findings.push(at(kind, &item.path));
             }
         }
-        if !findings.iter().any(|finding| finding.kind == Kind::Submodule) {
-            findings.extend(
-                self.submodule_git_dirs
-                    .iter()
-                    .map(|folder| at(Kind::Submodule, folder.strip_prefix(b"modules/").unwrap_or(folder).as_bytes())),
-            );
+        if !findings
+            .iter()
+            .any(|finding| finding.kind == Kind::Submodule)
+        {
+            findings.extend(self.submodule_git_dirs.iter().map(|folder| {
+                at(
+                    Kind::Submodule,
+                    folder
+                        .strip_prefix(b"modules/")
+                        .unwrap_or(folder)
+                        .as_bytes(),
+                )
+            }));
         }
-        findings.extend(self.operation.name.map(|name| about(Kind::Operation, format!("a {name} is under way"))));
+        findings.extend(
+            self.operation
+                .name
+                .map(|name| about(Kind::Operation, format!("a {name} is under way"))),
+        );
         if !self.unpushed.is_empty() {
-            findings
-                .push(about(Kind::Unpushed, format!("{} on no other branch", count(self.unpushed.len(), "commit"))));
+            findings.push(about(
+                Kind::Unpushed,
+                format!(
+                    "{} on no other branch",
+                    count(self.unpushed.len(), "commit")
+                ),
+            ));
         }
         findings.sort_by(|a, b| (a.kind, &a.path).cmp(&(b.kind, &b.path)));
         findings.dedup();
@@ -161,7 +209,11 @@ impl Inspection {
     }
 
     pub fn item(&self, path: &[u8]) -> Option<&Item> {
-        self.items.get(self.items.binary_search_by(|item| item.path.as_slice().cmp(path)).ok()?)
+        self.items.get(
+            self.items
+                .binary_search_by(|item| item.path.as_slice().cmp(path))
+                .ok()?,
+        )
     }
 
     /// The files of each piece of output, by its root.
@@ -177,15 +229,24 @@ impl Inspection {
 
     /// The roots of what no snapshot is to have.
     pub fn left_out(&self) -> BTreeSet<&BStr> {
-        self.items.iter().filter(|item| item.is_left_out).filter_map(Item::output_root).collect()
+        self.items
+            .iter()
+            .filter(|item| item.is_left_out)
+            .filter_map(Item::output_root)
+            .collect()
     }
 
     pub fn paths_of(&self, class: Class) -> impl Iterator<Item = &BString> {
-        self.items.iter().filter(move |item| item.class == class).map(|item| &item.path)
+        self.items
+            .iter()
+            .filter(move |item| item.class == class)
+            .map(|item| &item.path)
     }
 
     /// Whether anything but commits and ignored files would be lost.
     pub fn has_uncommitted_work(&self) -> bool {
-        self.findings().iter().any(|finding| !matches!(finding.kind, Kind::Ignored | Kind::Unpushed))
+        self.findings()
+            .iter()
+            .any(|finding| !matches!(finding.kind, Kind::Ignored | Kind::Unpushed))
     }
 }

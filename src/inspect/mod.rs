@@ -74,17 +74,28 @@ pub struct Options<'a> {
 
 impl Options<'_> {
     pub fn at(depth: Depth) -> Self {
-        Self { depth, ..Self::default() }
+        Self {
+            depth,
+            ..Self::default()
+        }
     }
 
     pub fn quick() -> Self {
-        Self { shortcut: Some(Shortcut::default()), ..Self::default() }
+        Self {
+            shortcut: Some(Shortcut::default()),
+            ..Self::default()
+        }
     }
 
     /// Whether a nested repository or a submodule is to be left out for its size.
     fn leaves_out(&self, checkout: &Checkout, settings: &Settings, repository: &[u8]) -> bool {
-        let Some(largest) = Policy::of(settings, &checkout.worktree).largest_output else { return false };
-        !self.exception.allowance(settings, largest, repository).holds(&checkout.file(repository))
+        let Some(largest) = Policy::of(settings, &checkout.worktree).largest_output else {
+            return false;
+        };
+        !self
+            .exception
+            .allowance(settings, largest, repository)
+            .holds(&checkout.file(repository))
     }
 }
 
@@ -140,11 +151,19 @@ pub fn inspect(checkout: &Checkout, settings: &Settings, options: &Options) -> R
     let mut submodules = Vec::new();
     match checkout.worktree.link {
         Link::Absent => {}
-        Link::Foreign => found.problems.add([anyhow!("the folder does not link back to this repository").into()]),
+        Link::Foreign => found
+            .problems
+            .add([anyhow!("the folder does not link back to this repository").into()]),
         _ => {
-            let narrowed =
-                known.and_then(|known| shortcut::scope(checkout, options, &index, known).or_log("the walk is whole"));
-            let mut walked = walk::walk(checkout, &index, options, narrowed.as_ref().or(options.scope.as_ref()))?;
+            let narrowed = known.and_then(|known| {
+                shortcut::scope(checkout, options, &index, known).or_log("the walk is whole")
+            });
+            let mut walked = walk::walk(
+                checkout,
+                &index,
+                options,
+                narrowed.as_ref().or(options.scope.as_ref()),
+            )?;
             // A write to one name of a file gives no event for its others.
             if narrowed.is_some() && walked.has_hard_links {
                 walked = walk::walk(checkout, &index, options, None)?;
@@ -155,7 +174,14 @@ pub fn inspect(checkout: &Checkout, settings: &Settings, options: &Options) -> R
             found.problems.add(walked.problems);
             tracked::classify(checkout, settings, &index, walked.tracked, &mut found)?;
             if policy.reach != Reach::Tracked {
-                untracked::classify(checkout, settings, options, &index, walked.untracked, &mut found)?;
+                untracked::classify(
+                    checkout,
+                    settings,
+                    options,
+                    &index,
+                    walked.untracked,
+                    &mut found,
+                )?;
             }
             submodules = walked.submodules;
         }
@@ -163,12 +189,25 @@ pub fn inspect(checkout: &Checkout, settings: &Settings, options: &Options) -> R
     submodule::classify(checkout, settings, options, &submodules, &mut found)?;
     let operation = operation::State::of(checkout)?;
     let unpushed = unpushed(checkout, &head, &operation)?;
-    let Found { mut items, ignored, submodule_git_dirs, inner_worktrees, problems } = found;
+    let Found {
+        mut items,
+        ignored,
+        submodule_git_dirs,
+        inner_worktrees,
+        problems,
+    } = found;
     private::mark(checkout, &index, &mut items)?;
     items.sort_by(|a, b| a.path.cmp(&b.path));
     output::mark(checkout, settings, &index, &ignored, &mut items);
     if let Some(largest) = policy.largest_output {
-        bulk::mark(checkout, settings, &index, largest, &options.exception, &mut items);
+        bulk::mark(
+            checkout,
+            settings,
+            &index,
+            largest,
+            &options.exception,
+            &mut items,
+        );
     }
     Ok(Inspection {
         began,
@@ -190,10 +229,21 @@ fn unpushed(checkout: &Checkout, head: &Head, operation: &operation::State) -> R
     if checkout.worktree.is_main {
         return Ok(Vec::new());
     }
-    let is_on_default = head.branch.as_ref().is_some_and(|branch| default.is(branch));
-    let held = if is_on_default { default.remote_tip(repo)?.into_iter().collect() } else { default.tips(repo)? };
-    let tips: Vec<Oid> =
-        head.commit.into_iter().chain(operation.own_refs()).filter(|tip| !held.contains(tip)).collect();
+    let is_on_default = head
+        .branch
+        .as_ref()
+        .is_some_and(|branch| default.is(branch));
+    let held = if is_on_default {
+        default.remote_tip(repo)?.into_iter().collect()
+    } else {
+        default.tips(repo)?
+    };
+    let tips: Vec<Oid> = head
+        .commit
+        .into_iter()
+        .chain(operation.own_refs())
+        .filter(|tip| !held.contains(tip))
+        .collect();
     repo.git.commits_only_in(&tips, head.branch.as_slice(), &[])
 }
 

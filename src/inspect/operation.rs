@@ -35,7 +35,10 @@ const LASTING_FILES: &str = "config.worktree info/sparse-checkout SQUASH_MSG";
 /// Whether a file or ref of the git folder belongs to an operation, and ends with it.
 pub fn is_part_of_one(name: &[u8]) -> bool {
     let top = name.split_str("/").next().unwrap_or_default();
-    OPERATION_FILES.split_whitespace().chain(OPERATION_REFS).any(|known| known.as_bytes() == top)
+    OPERATION_FILES
+        .split_whitespace()
+        .chain(OPERATION_REFS)
+        .any(|known| known.as_bytes() == top)
         || name == b"SQUASH_MSG"
         || name.starts_with(b"refs/bisect/")
         || name.starts_with(b"refs/rewritten/")
@@ -55,12 +58,23 @@ impl State {
         let git_dir = &checkout.worktree.git_dir;
         let has_reftable = checkout.repo.has_reftable();
         let ids: Vec<Option<Oid>> = if has_reftable {
-            checkout.git.look_up(&OPERATION_REFS)?.into_iter().map(|found| found.map(|(id, _)| id)).collect()
+            checkout
+                .git
+                .look_up(&OPERATION_REFS)?
+                .into_iter()
+                .map(|found| found.map(|(id, _)| id))
+                .collect()
         } else {
-            OPERATION_REFS.iter().map(|name| Oid::parse(files::read(&git_dir.join(name)).ok()??.trim()).ok()).collect()
+            OPERATION_REFS
+                .iter()
+                .map(|name| Oid::parse(files::read(&git_dir.join(name)).ok()??.trim()).ok())
+                .collect()
         };
-        let mut refs: Vec<(BString, Oid)> =
-            OPERATION_REFS.iter().zip(ids).filter_map(|(name, id)| Some(((*name).into(), id?))).collect();
+        let mut refs: Vec<(BString, Oid)> = OPERATION_REFS
+            .iter()
+            .zip(ids)
+            .filter_map(|(name, id)| Some(((*name).into(), id?)))
+            .collect();
         let is_there = |name: &str| files::exists(&git_dir.join(name));
         let name = SIGNS
             .iter()
@@ -74,24 +88,46 @@ impl State {
             refs.extend(checkout.git.refs(&folders)?);
         }
         let operation_files = if name.is_some() { OPERATION_FILES } else { "" };
-        let wanted = LASTING_FILES.split_whitespace().chain(operation_files.split_whitespace());
-        Ok(Self { name, files: wanted.filter(|name| is_there(name)).map(BString::from).collect(), refs })
+        let wanted = LASTING_FILES
+            .split_whitespace()
+            .chain(operation_files.split_whitespace());
+        Ok(Self {
+            name,
+            files: wanted
+                .filter(|name| is_there(name))
+                .map(BString::from)
+                .collect(),
+            refs,
+        })
     }
 
     /// What the user's `refs/worktree/` point at.
     pub(super) fn own_refs(&self) -> impl Iterator<Item = Oid> {
-        self.refs.iter().filter(|(name, _)| name.starts_with(b"refs/worktree/")).map(|(_, id)| *id)
+        self.refs
+            .iter()
+            .filter(|(name, _)| name.starts_with(b"refs/worktree/"))
+            .map(|(_, id)| *id)
     }
 
     /// Every object that this state names, with its kind. Going on with the operation needs them.
     pub fn named_objects(&self, checkout: &Checkout) -> Result<Vec<(Oid, BString)>> {
-        let mut names: Vec<BString> = self.refs.iter().map(|(_, id)| id.to_string().into()).collect();
-        let searched = if self.name.is_some() { self.files.as_slice() } else { &[] };
+        let mut names: Vec<BString> = self
+            .refs
+            .iter()
+            .map(|(_, id)| id.to_string().into())
+            .collect();
+        let searched = if self.name.is_some() {
+            self.files.as_slice()
+        } else {
+            &[]
+        };
         for kept in searched {
-            for (file, _) in
-                files::everything(&checkout.worktree.git_dir, kept)?.iter().filter(|(_, stat)| stat.is_file())
+            for (file, _) in files::everything(&checkout.worktree.git_dir, kept)?
+                .iter()
+                .filter(|(_, stat)| stat.is_file())
             {
-                let content = files::read(&path::under(&checkout.worktree.git_dir, file))?.unwrap_or_default();
+                let content = files::read(&path::under(&checkout.worktree.git_dir, file))?
+                    .unwrap_or_default();
                 names.extend(
                     content
                         .split(|byte| !byte.is_ascii_hexdigit())
@@ -102,6 +138,11 @@ impl State {
         }
         names.sort();
         names.dedup();
-        Ok(checkout.git.look_up(&names)?.into_iter().flatten().collect())
+        Ok(checkout
+            .git
+            .look_up(&names)?
+            .into_iter()
+            .flatten()
+            .collect())
     }
 }

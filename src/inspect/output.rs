@@ -32,11 +32,17 @@ pub const LARGE: u64 = 1 << 20;
 
 /// Whether programs write such a file or folder by themselves, so that it is no sign of anybody at work.
 pub fn is_log(path: &[u8]) -> bool {
-    has_the_name_of_a_log(path) || path.split_str("/").any(|part| matches!(part, b"log" | b"logs"))
+    has_the_name_of_a_log(path)
+        || path
+            .split_str("/")
+            .any(|part| matches!(part, b"log" | b"logs"))
 }
 
 fn has_the_name_of_a_log(path: &[u8]) -> bool {
-    path::last_part(path).split_str(".").skip(1).any(|ending| matches!(ending, b"log" | b"out" | b"pid"))
+    path::last_part(path)
+        .split_str(".")
+        .skip(1)
+        .any(|ending| matches!(ending, b"log" | b"out" | b"pid"))
 }
 
 /// What the folders above a file say of it. A folder is given by the length of its path.
@@ -65,7 +71,9 @@ impl Rules<'_> {
             place.ignored_folder = Some(path::parent(file).len());
         }
         for folder in path::folders_above(file) {
-            let is_well_known = WELL_KNOWN.iter().any(|name| name.as_bytes() == path::last_part(folder));
+            let is_well_known = WELL_KNOWN
+                .iter()
+                .any(|name| name.as_bytes() == path::last_part(folder));
             let verdict = self.output.verdict(folder, true);
             if verdict.unwrap_or_else(|| is_well_known && !self.index.has_files_in(folder)) {
                 place.root = Some(folder.len());
@@ -76,19 +84,33 @@ impl Rules<'_> {
             is_exempt |= verdict == Some(false);
             place.is_precious |= self.precious.matches(folder, true);
         }
-        if is_exempt { Place { ignored_folder: None, ..place } } else { place }
+        if is_exempt {
+            Place {
+                ignored_folder: None,
+                ..place
+            }
+        } else {
+            place
+        }
     }
 
     /// The length of an ignored file's root. `neighbours` counts the ignored files of its ignored folder.
     fn root_of(&self, file: &[u8], size: u64, place: Place, neighbours: usize) -> Option<usize> {
-        let folder = place.root.or(if neighbours >= MANY_FILES { place.ignored_folder } else { None });
+        let folder = place.root.or(if neighbours >= MANY_FILES {
+            place.ignored_folder
+        } else {
+            None
+        });
         match self.output.verdict(file, false) {
             _ if place.is_precious || self.precious.matches(file, false) => None,
             Some(true) => folder.or(Some(file.len())),
             Some(false) => None,
             None if path::last_part(file).starts_with(b".env") => None,
             None if folder.is_some() => folder,
-            None if size >= LARGE || has_the_name_of_a_log(file) || database::is_named_like_one(file) => {
+            None if size >= LARGE
+                || has_the_name_of_a_log(file)
+                || database::is_named_like_one(file) =>
+            {
                 Some(file.len())
             }
             None => None,
@@ -97,7 +119,13 @@ impl Rules<'_> {
 }
 
 /// `items` are in order, and `ignored` are the paths that an ignore rule matches.
-pub(super) fn mark(checkout: &Checkout, settings: &Settings, index: &Index, ignored: &[BString], items: &mut [Item]) {
+pub(super) fn mark(
+    checkout: &Checkout,
+    settings: &Settings,
+    index: &Index,
+    ignored: &[BString],
+    items: &mut [Item],
+) {
     let rules = Rules {
         output: Patterns::new(settings.output.clone()),
         precious: Patterns::new(settings.precious.clone()),
@@ -105,9 +133,17 @@ pub(super) fn mark(checkout: &Checkout, settings: &Settings, index: &Index, igno
         ignored: ignored.iter().map(|path| path.as_slice()).collect(),
     };
     let (mut places, mut counts) = (HashMap::new(), HashMap::new());
-    for file in items.iter().filter(|item| item.is_ignored()).map(|item| item.path.as_slice()) {
-        let place = *places.entry(path::parent(file)).or_insert_with(|| rules.place_of(file));
-        *counts.entry(place.ignored_folder.map(|length| &file[..length])).or_insert(0) += 1;
+    for file in items
+        .iter()
+        .filter(|item| item.is_ignored())
+        .map(|item| item.path.as_slice())
+    {
+        let place = *places
+            .entry(path::parent(file))
+            .or_insert_with(|| rules.place_of(file));
+        *counts
+            .entry(place.ignored_folder.map(|length| &file[..length]))
+            .or_insert(0) += 1;
     }
     let root_of = |item: &Item| {
         let file = item.path.as_slice();
@@ -143,7 +179,8 @@ fn join_side_files(checkout: &Checkout, items: &mut [Item]) {
             && database::is_at(&checkout.worktree.path, main)
         {
             let found = items.binary_search_by(|item| item.path.as_slice().cmp(main));
-            items[n].output_root_length = found.ok().and_then(|main| items[main].output_root_length);
+            items[n].output_root_length =
+                found.ok().and_then(|main| items[main].output_root_length);
         }
     }
 }

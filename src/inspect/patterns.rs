@@ -14,12 +14,22 @@ pub struct Patterns {
 impl Patterns {
     pub fn new(patterns: impl IntoIterator<Item = BString>) -> Self {
         let texts: Vec<BString> = patterns.into_iter().collect();
-        Self { search: Search::from_overrides(texts.iter().map(|text| path::os(text)), Default::default()), texts }
+        Self {
+            search: Search::from_overrides(
+                texts.iter().map(|text| path::os(text)),
+                Default::default(),
+            ),
+            texts,
+        }
     }
 
     /// What the last pattern that matches says: false if it begins with `!`.
     pub fn verdict(&self, path: &[u8], is_folder: bool) -> Option<bool> {
-        let found = self.search.pattern_matching_relative_path(path.as_bstr(), Some(is_folder), Case::Sensitive);
+        let found = self.search.pattern_matching_relative_path(
+            path.as_bstr(),
+            Some(is_folder),
+            Case::Sensitive,
+        );
         found.map(|found| !found.pattern.is_negative())
     }
 
@@ -29,8 +39,10 @@ impl Patterns {
 
     /// Whether one of them spells out the way into this folder.
     pub fn lead_into(&self, folder: &[u8]) -> bool {
-        let mut rests =
-            self.texts.iter().filter_map(|text| text.strip_prefix(b"/").unwrap_or(text).strip_prefix(folder));
+        let mut rests = self
+            .texts
+            .iter()
+            .filter_map(|text| text.strip_prefix(b"/").unwrap_or(text).strip_prefix(folder));
         rests.any(|rest| rest.len() > 1 && rest.starts_with(b"/"))
     }
 }

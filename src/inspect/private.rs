@@ -19,17 +19,27 @@ const OTHERS_ENTER: u32 = 0o011;
 
 pub fn mark(checkout: &Checkout, index: &Index, items: &mut [Item]) -> Result<()> {
     // `git add -N` has said that the file is meant for git.
-    let is_new = |item: &&mut Item| item.class == Class::Work(Kind::Untracked) && index.get(&item.path).is_none();
+    let is_new = |item: &&mut Item| {
+        item.class == Class::Work(Kind::Untracked) && index.get(&item.path).is_none()
+    };
     let untracked: Vec<&mut Item> = items.iter_mut().filter(is_new).collect();
     if untracked.is_empty() {
         return Ok(());
     }
-    let (once_ignored, is_git_open) =
-        (ignored::seen_in(checkout)?, is_open_to_others(&checkout.repo.common.join("objects")));
-    let mut folders: BTreeSet<BString> =
-        untracked.iter().flat_map(|item| path::folders_above(&item.path)).map(BString::from).collect();
+    let (once_ignored, is_git_open) = (
+        ignored::seen_in(checkout)?,
+        is_open_to_others(&checkout.repo.common.join("objects")),
+    );
+    let mut folders: BTreeSet<BString> = untracked
+        .iter()
+        .flat_map(|item| path::folders_above(&item.path))
+        .map(BString::from)
+        .collect();
     let is_closed = |folder: &BString| {
-        Stat::of(&checkout.file(folder)).ok().flatten().is_some_and(|stat| stat.mode & OTHERS_ENTER == 0)
+        Stat::of(&checkout.file(folder))
+            .ok()
+            .flatten()
+            .is_some_and(|stat| stat.mode & OTHERS_ENTER == 0)
     };
     folders.retain(|folder| once_ignored.contains(folder) || is_git_open && is_closed(folder));
     for item in untracked {
@@ -41,5 +51,9 @@ pub fn mark(checkout: &Checkout, index: &Index, items: &mut [Item]) -> Result<()
 }
 
 fn is_open_to_others(folder: &Path) -> bool {
-    folder.ancestors().all(|above| above.metadata().is_ok_and(|found| found.mode() & OTHERS_ENTER != 0))
+    folder.ancestors().all(|above| {
+        above
+            .metadata()
+            .is_ok_and(|found| found.mode() & OTHERS_ENTER != 0)
+    })
 }

@@ -17,7 +17,12 @@ pub struct Problem {
 
 impl From<anyhow::Error> for Problem {
     fn from(error: anyhow::Error) -> Self {
-        Self { cause: format!("{error:#}"), path: error.downcast_ref::<Trouble>().map(|trouble| trouble.path.clone()) }
+        Self {
+            cause: format!("{error:#}"),
+            path: error
+                .downcast_ref::<Trouble>()
+                .map(|trouble| trouble.path.clone()),
+        }
     }
 }
 
@@ -47,8 +52,17 @@ impl Problems {
     }
 
     pub fn ensure_none(&self) -> Result<()> {
-        let Some((first, others)) = self.0.split_first() else { return Ok(()) };
-        let more = if others.is_empty() { String::new() } else { format!(" (and {} more)", others.len()) };
-        Err(failure(format!("{}{more}", first.cause), "the tree stays as it is; mend that, then run the command again"))
+        let Some((first, others)) = self.0.split_first() else {
+            return Ok(());
+        };
+        let more = if others.is_empty() {
+            String::new()
+        } else {
+            format!(" (and {} more)", others.len())
+        };
+        Err(failure(
+            format!("{}{more}", first.cause),
+            "the tree stays as it is; mend that, then run the command again",
+        ))
     }
 }

@@ -32,7 +32,10 @@ impl Shortcut {
     /// What the keeper knows, with the files that may have been written without an event.
     pub(super) fn ask(&self, checkout: &Checkout, options: &Options) -> Option<Known> {
         let (common, tree) = (&checkout.repo.common, &checkout.worktree);
-        if options.depth != Depth::Times || !tree.is_present() || !is_large(checkout) || !questions::is_answered(common)
+        if options.depth != Depth::Times
+            || !tree.is_present()
+            || !is_large(checkout)
+            || !questions::is_answered(common)
         {
             return None;
         }
@@ -45,14 +48,23 @@ impl Shortcut {
             }
         };
         let mut known = questions::ask(common, &tree.git_dir).or_log("the walk is whole")??;
-        let inside = open_files.iter().filter(|file| !(tree.is_main && file.starts_with(common)));
-        known.paths.extend(inside.filter_map(|file| Some(Raw::of(path::bytes(file.strip_prefix(&tree.path).ok()?)))));
+        let inside = open_files
+            .iter()
+            .filter(|file| !(tree.is_main && file.starts_with(common)));
+        known
+            .paths
+            .extend(inside.filter_map(|file| {
+                Some(Raw::of(path::bytes(file.strip_prefix(&tree.path).ok()?)))
+            }));
         (Stat::of(&tree.path).ok()??.inode == known.root).then_some(known)
     }
 }
 
 fn is_large(checkout: &Checkout) -> bool {
-    Stat::of(&checkout.worktree.git_dir.join("index")).ok().flatten().is_some_and(|index| index.size >= SMALLEST_INDEX)
+    Stat::of(&checkout.worktree.git_dir.join("index"))
+        .ok()
+        .flatten()
+        .is_some_and(|index| index.size >= SMALLEST_INDEX)
 }
 
 /// Stands for the files of one folder.
@@ -61,14 +73,29 @@ fn beside(file: &[u8]) -> BString {
 }
 
 /// Where the files may differ from the index as it is now, which git may have changed since the keeper's walk.
-pub(super) fn scope(checkout: &Checkout, options: &Options, index: &Index, known: Known) -> Result<Scope> {
+pub(super) fn scope(
+    checkout: &Checkout,
+    options: &Options,
+    index: &Index,
+    known: Known,
+) -> Result<Scope> {
     let mut paths: HashSet<BString> = known.paths.into_iter().map(|path| path.0).collect();
-    paths.extend(index.staged_since(checkout.repo, known.tree)?.keys().map(|file| beside(file)));
+    paths.extend(
+        index
+            .staged_since(checkout.repo, known.tree)?
+            .keys()
+            .map(|file| beside(file)),
+    );
     paths.extend(options.reread.iter().map(|file| beside(file)));
-    let unsettled = index.flagged().filter(|tracked| tracked.stage() > 0 || tracked.is_intent_to_add());
+    let unsettled = index
+        .flagged()
+        .filter(|tracked| tracked.stage() > 0 || tracked.is_intent_to_add());
     paths.extend(unsettled.map(|tracked| beside(tracked.path())));
     if let Some(since) = options.reread_since {
-        let recent = index.all().iter().filter(|tracked| tracked.was_changed_since(since));
+        let recent = index
+            .all()
+            .iter()
+            .filter(|tracked| tracked.was_changed_since(since));
         paths.extend(recent.map(|tracked| beside(tracked.path())));
     }
     log::debug!("the keeper narrows the walk to {} places", paths.len());
@@ -76,18 +103,40 @@ pub(super) fn scope(checkout: &Checkout, options: &Options, index: &Index, known
 }
 
 /// What the keeper is to remember of a whole walk. `staged` leads from `tree` to the index.
-pub(super) fn learn(checkout: &Checkout, walked: &Walked, tree: Oid, staged: &Edits) -> Option<Known> {
+pub(super) fn learn(
+    checkout: &Checkout,
+    walked: &Walked,
+    tree: Oid,
+    staged: &Edits,
+) -> Option<Known> {
     if !walked.problems.is_empty() || walked.has_hard_links || !is_large(checkout) {
         return None;
     }
-    let tracked = walked.tracked.iter().map(|(tracked, _)| tracked).chain(&walked.submodules);
+    let tracked = walked
+        .tracked
+        .iter()
+        .map(|(tracked, _)| tracked)
+        .chain(&walked.submodules);
     let mut paths: HashSet<Raw> = tracked.map(|tracked| Raw(beside(tracked.path()))).collect();
     paths.extend(staged.keys().map(|file| Raw(beside(file))));
     // A new folder may come to be tracked, and then all of it must be walked.
-    paths.extend(
-        walked.untracked.iter().map(|(new, stat)| Raw(if stat.is_folder() { new.clone() } else { beside(new) })),
-    );
+    paths.extend(walked.untracked.iter().map(|(new, stat)| {
+        Raw(if stat.is_folder() {
+            new.clone()
+        } else {
+            beside(new)
+        })
+    }));
     // So may the folder of a submodule.
-    paths.extend(walked.submodules.iter().map(|gitlink| Raw::of(gitlink.path())));
-    Some(Known { root: Stat::of(&checkout.worktree.path).ok()??.inode, tree, paths })
+    paths.extend(
+        walked
+            .submodules
+            .iter()
+            .map(|gitlink| Raw::of(gitlink.path())),
+    );
+    Some(Known {
+        root: Stat::of(&checkout.worktree.path).ok()??.inode,
+        tree,
+        paths,
+    })
 }

@@ -23,7 +23,12 @@ pub fn classify(
     found: &mut Found,
 ) -> Result<()> {
     let (own, mut seen) = (&checkout.worktree.git_dir, HashSet::new());
-    let relative = |git_dir: &Path| git_dir.strip_prefix(own).ok().map(|inside| BString::from(path::bytes(inside)));
+    let relative = |git_dir: &Path| {
+        git_dir
+            .strip_prefix(own)
+            .ok()
+            .map(|inside| BString::from(path::bytes(inside)))
+    };
     for gitlink in gitlinks {
         let top = checkout.file(gitlink.path());
         options.on_folder.inspect(|on_folder| on_folder(&top));
@@ -31,24 +36,33 @@ pub fn classify(
             continue;
         }
         let location = Location::at(&top);
-        let git_dir = location.as_ref().and_then(|location| relative(&location.git_dir));
+        let git_dir = location
+            .as_ref()
+            .and_then(|location| relative(&location.git_dir));
         seen.extend(location.as_ref().map(|location| location.git_dir.clone()));
-        let verdict =
-            location.map_or(Ok(false), |location| is_clean(checkout, settings, options, *gitlink, &location, found));
+        let verdict = location.map_or(Ok(false), |location| {
+            is_clean(checkout, settings, options, *gitlink, &location, found)
+        });
         // With its git folder anywhere else, `git submodule update` could not give it back.
-        let is_clean =
-            found.problems.or_note(verdict) == Some(true) && (git_dir.is_some() || checkout.worktree.is_main);
+        let is_clean = found.problems.or_note(verdict) == Some(true)
+            && (git_dir.is_some() || checkout.worktree.is_main);
         // Those of the main checkout are never deleted with it.
         if !is_clean && !checkout.worktree.is_main {
             found.submodule_git_dirs.extend(git_dir);
         }
-        let class = if is_clean { Class::CleanSubmodule } else { Class::Work(Kind::Submodule) };
-        let is_wanted = is_clean || matches!(options.exception, Exception::Work);
-        found.items.push(if !is_wanted && options.leaves_out(checkout, settings, gitlink.path()) {
-            Item::left_out(gitlink.path().into(), Stat::of(&top)?, class)
+        let class = if is_clean {
+            Class::CleanSubmodule
         } else {
-            Item::new(gitlink.path(), Stat::of(&top)?, class)
-        });
+            Class::Work(Kind::Submodule)
+        };
+        let is_wanted = is_clean || matches!(options.exception, Exception::Work);
+        found.items.push(
+            if !is_wanted && options.leaves_out(checkout, settings, gitlink.path()) {
+                Item::left_out(gitlink.path().into(), Stat::of(&top)?, class)
+            } else {
+                Item::new(gitlink.path(), Stat::of(&top)?, class)
+            },
+        );
     }
     // `git submodule deinit` and `git rm` leave the git folder behind.
     let goes_with_the_tree = !checkout.worktree.is_main || own != &checkout.repo.common;
@@ -62,8 +76,10 @@ pub fn classify(
 
 fn git_dirs_in(folder: &Path, except: &HashSet<PathBuf>) -> Result<Vec<PathBuf>> {
     let mut found = Vec::new();
-    for below in
-        files::names_in(folder)?.iter().map(|name| path::under(folder, name)).filter(|below| !except.contains(below))
+    for below in files::names_in(folder)?
+        .iter()
+        .map(|name| path::under(folder, name))
+        .filter(|below| !except.contains(below))
     {
         if locate::is_git_dir(&below) {
             found.extend(git_dirs_in(&below.join("modules"), except)?);
@@ -90,22 +106,41 @@ fn is_clean(
         link: Link::Sound,
         is_main: false,
     };
-    let depth = if options.reads_submodules { Depth::Contents } else { options.depth };
+    let depth = if options.reads_submodules {
+        Depth::Contents
+    } else {
+        options.depth
+    };
     let mut inner = super::inspect(
         &repo.checkout(&tree)?,
         settings,
-        &Options { on_folder: options.on_folder, ..Options::at(depth) },
+        &Options {
+            on_folder: options.on_folder,
+            ..Options::at(depth)
+        },
     )?;
     found.inner_worktrees.append(&mut inner.inner_worktrees);
     inner.complete()?;
     // A submodule is its own main checkout, so no ignored file of its has a copy elsewhere.
-    let is_untouched = inner.findings().is_empty() && inner.paths_of(Class::Shared).next().is_none();
-    // A restore clones it from where the outer repository says, and knows of no fork.
-    let url = |config: &Config, section, name: &[u8]| config.get(Config::key(section, name, "url")).map(BString::from);
-    let sources: Vec<_> =
-        outer.config.subsections("submodule").iter().map(|name| url(&outer.config, "submodule", name)).collect();
     let is_untouched =
-        is_untouched && repo.remotes().iter().all(|remote| sources.contains(&url(&repo.config, "remote", remote)));
+        inner.findings().is_empty() && inner.paths_of(Class::Shared).next().is_none();
+    // A restore clones it from where the outer repository says, and knows of no fork.
+    let url = |config: &Config, section, name: &[u8]| {
+        config
+            .get(Config::key(section, name, "url"))
+            .map(BString::from)
+    };
+    let sources: Vec<_> = outer
+        .config
+        .subsections("submodule")
+        .iter()
+        .map(|name| url(&outer.config, "submodule", name))
+        .collect();
+    let is_untouched = is_untouched
+        && repo
+            .remotes()
+            .iter()
+            .all(|remote| sources.contains(&url(&repo.config, "remote", remote)));
     let has_worktrees = !files::names_in(&location.git_dir.join("worktrees"))?.is_empty();
     Ok(is_untouched
         && inner.head.commit == Some(gitlink.entry().id)
@@ -118,10 +153,19 @@ fn has_own_commits(repo: &Repo, git_dir: &Path) -> Result<bool> {
     // Its config names a work tree that may be gone.
     let git = repo.git.with_git_dir(git_dir).with_work_tree(git_dir);
     // A clone brings tags that are on no branch, but none newer than itself.
-    let cloned = git_dir.metadata()?.created().ok().and_then(|time| time.duration_since(std::time::UNIX_EPOCH).ok());
-    Ok(git.finds_unpushed(&["--exclude=refs/tags/*", "--all", "--reflog"])?
-        || git.finds_unpushed(&[
-            &format!("--max-age={}", cloned.map_or(0, |time| time.as_secs().saturating_sub(1))),
-            "--tags",
-        ])?)
+    let cloned = git_dir
+        .metadata()?
+        .created()
+        .ok()
+        .and_then(|time| time.duration_since(std::time::UNIX_EPOCH).ok());
+    Ok(
+        git.finds_unpushed(&["--exclude=refs/tags/*", "--all", "--reflog"])?
+            || git.finds_unpushed(&[
+                &format!(
+                    "--max-age={}",
+                    cloned.map_or(0, |time| time.as_secs().saturating_sub(1))
+                ),
+                "--tags",
+            ])?,
+    )
 }

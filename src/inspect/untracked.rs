@@ -55,14 +55,30 @@ pub fn classify(
     let absent_rules = absent_rules(checkout, options, index, found)?;
     // The keeper has the environment of the moment when it started, and the user's shell may have gone on.
     let mut shells_rules = ignored::rule_files(&checkout.repo.common)?;
-    shells_rules.retain(|file| Some(file) != checkout.repo.global_ignore_file().as_ref() && file.is_file());
+    shells_rules
+        .retain(|file| Some(file) != checkout.repo.global_ignore_file().as_ref() && file.is_file());
     let (policy, mut trees) = (Policy::of(settings, &checkout.worktree), Vec::new());
     if checkout.worktree.is_main && paths.iter().any(|(_, stat)| stat.is_folder()) {
-        trees.extend(checkout.repo.linked_worktrees()?.into_iter().map(|tree| tree.path));
+        trees.extend(
+            checkout
+                .repo
+                .linked_worktrees()?
+                .into_iter()
+                .map(|tree| tree.path),
+        );
     }
     let caches = Caches::new(settings);
-    let mut sorter =
-        Sorter { checkout, settings, options, caches, policy, trees, allowance: None, found, unsure: paths };
+    let mut sorter = Sorter {
+        checkout,
+        settings,
+        options,
+        caches,
+        policy,
+        trees,
+        allowance: None,
+        found,
+        unsure: paths,
+    };
     while !sorter.unsure.is_empty() {
         let round = std::mem::take(&mut sorter.unsure);
         let mut ignored = checkout.ignored(round.iter().map(|(path, _)| path))?;
@@ -70,13 +86,25 @@ pub fn classify(
             ignored.extend(checkout.ignored_with(Some(file), round.iter().map(|(path, _)| path))?);
         }
         for (path, stat) in round {
-            let was_ignored =
-                absent_rules.pattern_matching_relative_path(path.as_ref(), Some(stat.is_folder()), Case::Sensitive);
-            let is_ignored = ignored.contains(&path) || was_ignored.is_some_and(|rule| !rule.pattern.is_negative());
+            let was_ignored = absent_rules.pattern_matching_relative_path(
+                path.as_ref(),
+                Some(stat.is_folder()),
+                Case::Sensitive,
+            );
+            let is_ignored = ignored.contains(&path)
+                || was_ignored.is_some_and(|rule| !rule.pattern.is_negative());
             if is_ignored {
                 sorter.found.ignored.push(path.clone());
             }
-            sorter.sort(path, stat, if is_ignored { Status::Ignored } else { Status::Untracked });
+            sorter.sort(
+                path,
+                stat,
+                if is_ignored {
+                    Status::Ignored
+                } else {
+                    Status::Untracked
+                },
+            );
         }
     }
     Ok(())
@@ -84,16 +112,24 @@ pub fn classify(
 
 /// The rules of tracked `.gitignore` files that are not on disk, which `check-ignore` does not read:
 /// those outside a sparse checkout, and deleted ones where they are to count.
-fn absent_rules(checkout: &Checkout, options: &Options, index: &Index, found: &Found) -> Result<Search> {
+fn absent_rules(
+    checkout: &Checkout,
+    options: &Options,
+    index: &Index,
+    found: &Found,
+) -> Result<Search> {
     let mut rules = Search::default();
-    let missing = found
-        .items
-        .iter()
-        .filter(|item| item.class == Class::Sparse || options.keeps_deleted_rules && item.stat.is_none());
-    for file in
-        missing.filter(|item| path::last_part(&item.path) == b".gitignore").filter_map(|item| index.get(&item.path))
+    let missing = found.items.iter().filter(|item| {
+        item.class == Class::Sparse || options.keeps_deleted_rules && item.stat.is_none()
+    });
+    for file in missing
+        .filter(|item| path::last_part(&item.path) == b".gitignore")
+        .filter_map(|item| index.get(&item.path))
     {
-        let (text, root) = (checkout.repo.read(file.entry().id)?, Some(checkout.worktree.path.as_path()));
+        let (text, root) = (
+            checkout.repo.read(file.entry().id)?,
+            Some(checkout.worktree.path.as_path()),
+        );
         rules.add_patterns_buffer(&text, checkout.file(file.path()), root, Default::default())?;
     }
     Ok(rules)
@@ -108,18 +144,26 @@ impl Sorter<'_> {
         let root = &self.checkout.worktree.path;
         let has_the_name = || self.caches.matches(root, path, stat.is_folder());
         match status {
-            Status::Untracked => has_the_name() && stat.is_folder() && cache::ignores_itself(root, path),
+            Status::Untracked => {
+                has_the_name() && stat.is_folder() && cache::ignores_itself(root, path)
+            }
             Status::Ignored => has_the_name(),
             Status::InCache => !self.caches.kept.matches(path, stat.is_folder()),
         }
     }
 
     fn sort(&mut self, path: BString, stat: Stat, status: Status) {
-        let (is_ignored, is_a_cache) = (status != Status::Untracked, self.is_a_cache(&path, &stat, status));
-        let is_a_cache = is_a_cache || path::last_part(&path) == files::FINDERS_NOTE.as_bytes() && stat.is_file();
+        let (is_ignored, is_a_cache) = (
+            status != Status::Untracked,
+            self.is_a_cache(&path, &stat, status),
+        );
+        let is_a_cache = is_a_cache
+            || path::last_part(&path) == files::FINDERS_NOTE.as_bytes() && stat.is_file();
         if path::last_part(&path) == b".git" {
             self.repository(path::parent(&path), path.clone(), stat, status);
-        } else if is_ignored && self.policy.reach != Reach::Everything || self.is_another_checkouts(&path, status) {
+        } else if is_ignored && self.policy.reach != Reach::Everything
+            || self.is_another_checkouts(&path, status)
+        {
             // It is none of this checkout's work.
         } else if is_a_cache && !(stat.is_folder() && self.caches.kept.lead_into(&path)) {
             self.cache(path, stat);
@@ -140,7 +184,11 @@ impl Sorter<'_> {
             self.ignored_in_main(path, stat);
         } else if stat.has_content() {
             let class = if !is_ignored {
-                Class::Work(if stat.size > self.settings.max_file_size { Kind::Large } else { Kind::Untracked })
+                Class::Work(if stat.size > self.settings.max_file_size {
+                    Kind::Large
+                } else {
+                    Kind::Untracked
+                })
             } else if self.equals_main(&path, &stat).unwrap_or(false) {
                 Class::Shared
             } else {
@@ -154,7 +202,9 @@ impl Sorter<'_> {
 
     fn is_another_checkouts(&self, path: &[u8], status: Status) -> bool {
         let full = self.checkout.file(path);
-        let is_the_root = self.checkout.worktree.is_main && status == Status::Ignored && full == self.settings.root;
+        let is_the_root = self.checkout.worktree.is_main
+            && status == Status::Ignored
+            && full == self.settings.root;
         is_the_root || self.trees.contains(&full)
     }
 
@@ -163,8 +213,11 @@ impl Sorter<'_> {
         if let Some(allowance) = &mut self.allowance {
             allowance.count(&stat);
         }
-        if stat.is_file() && rustix::fs::access(self.checkout.file(&path), Access::READ_OK).is_err() {
-            self.found.items.push(Item::left_out(path, Some(stat), Class::Shared));
+        if stat.is_file() && rustix::fs::access(self.checkout.file(&path), Access::READ_OK).is_err()
+        {
+            self.found
+                .items
+                .push(Item::left_out(path, Some(stat), Class::Shared));
         } else {
             self.push(path, stat, Class::Shared);
         }
@@ -178,32 +231,53 @@ impl Sorter<'_> {
         };
         let is_topmost = self.allowance.is_none() && !has_precious_files();
         if is_topmost {
-            self.allowance = Some(self.options.exception.allowance(self.settings, largest, &path));
+            self.allowance = Some(
+                self.options
+                    .exception
+                    .allowance(self.settings, largest, &path),
+            );
         }
         let items_before = self.found.items.len();
         let is_unreadable = self.folder(path.clone(), stat, inside).is_err();
-        let is_too_large = is_topmost && self.allowance.take().is_some_and(|left| left.is_exceeded_by_output());
+        let is_too_large = is_topmost
+            && self
+                .allowance
+                .take()
+                .is_some_and(|left| left.is_exceeded_by_output());
         if is_unreadable || is_too_large {
             self.found.items.truncate(items_before);
-            self.found.items.push(Item::left_out(path, Some(stat), Class::Shared));
+            self.found
+                .items
+                .push(Item::left_out(path, Some(stat), Class::Shared));
         }
     }
 
     fn folder(&mut self, path: BString, stat: Stat, inside: Status) -> Result<()> {
         let full = self.checkout.file(&path);
         self.options.on_folder.inspect(|on_folder| on_folder(&full));
-        let Some(folder) = Folder::read(&full)? else { return Ok(()) };
+        let Some(folder) = Folder::read(&full)? else {
+            return Ok(());
+        };
         if cache::holds_repository(&folder) {
             self.repository(&path.clone(), path, stat, inside);
             return Ok(());
         }
         for (name, _) in &folder.names {
-            if self.allowance.is_some_and(|allowance| allowance.is_exceeded_by_output()) {
+            if self
+                .allowance
+                .is_some_and(|allowance| allowance.is_exceeded_by_output())
+            {
                 break;
             }
             let below = path::join(&path, &as_git_spells(self.checkout, &folder, name));
-            let stat = folder.stat(name).with_context(|| files::cannot_read(&self.checkout.file(&below)));
-            let stat = if self.allowance.is_some() { stat? } else { self.found.problems.or_note(stat).flatten() };
+            let stat = folder
+                .stat(name)
+                .with_context(|| files::cannot_read(&self.checkout.file(&below)));
+            let stat = if self.allowance.is_some() {
+                stat?
+            } else {
+                self.found.problems.or_note(stat).flatten()
+            };
             match stat {
                 // No `!` rule applies below an ignored folder, so git need not be asked.
                 Some(stat) if inside != Status::Untracked => self.sort(below, stat, inside),
@@ -221,7 +295,11 @@ impl Sorter<'_> {
         let holds_repository = || files::exists(&self.checkout.file(&path).join(".git"));
         if stat.is_folder()
             && self.policy.is_disposable
-            && self.options.scope.as_ref().is_none_or(|scope| scope.leads_into(&path) || holds_repository())
+            && self
+                .options
+                .scope
+                .as_ref()
+                .is_none_or(|scope| scope.leads_into(&path) || holds_repository())
         {
             let inside = cache::repositories_in(&self.checkout.worktree.path, &path);
             for top in self.found.problems.or_note(inside).unwrap_or_default() {
@@ -243,10 +321,17 @@ impl Sorter<'_> {
         }
         // The main checkout's ignored files are no findings.
         let is_ignored = self.checkout.worktree.is_main && status != Status::Untracked;
-        let class = if is_ignored { Class::IgnoredRepository } else { Class::Work(Kind::NestedRepository) };
+        let class = if is_ignored {
+            Class::IgnoredRepository
+        } else {
+            Class::Work(Kind::NestedRepository)
+        };
         let is_wanted = !is_ignored && matches!(self.options.exception, Exception::Work);
         if !is_wanted && self.options.leaves_out(self.checkout, self.settings, &path) {
-            return self.found.items.push(Item::left_out(path, Some(stat), class));
+            return self
+                .found
+                .items
+                .push(Item::left_out(path, Some(stat), class));
         }
         if let Some(on_folder) = self.options.on_folder
             && git_dir.is_none()
@@ -260,12 +345,18 @@ impl Sorter<'_> {
     }
 
     fn equals_main(&self, path: &[u8], stat: &Stat) -> Result<bool> {
-        let Some(main) = self.checkout.repo.main.as_ref().filter(|main| **main != self.checkout.worktree.path) else {
+        let Some(main) = self
+            .checkout
+            .repo
+            .main
+            .as_ref()
+            .filter(|main| **main != self.checkout.worktree.path)
+        else {
             return Ok(false);
         };
         let (ours, theirs) = (self.checkout.file(path), path::under(main, path));
-        let Some(other) =
-            Stat::of(&theirs)?.filter(|other| other.size == stat.size && other.is_link() == stat.is_link())
+        let Some(other) = Stat::of(&theirs)?
+            .filter(|other| other.size == stat.size && other.is_link() == stat.is_link())
         else {
             return Ok(false);
         };
@@ -276,6 +367,9 @@ impl Sorter<'_> {
             return Ok(other.modified == stat.modified);
         }
         // Through a linked folder, the main checkout's path can lead back into this tree.
-        Ok(!path::resolve(&theirs).starts_with(&self.checkout.worktree.path) && files::same_content(&ours, &theirs)?)
+        Ok(
+            !path::resolve(&theirs).starts_with(&self.checkout.worktree.path)
+                && files::same_content(&ours, &theirs)?,
+        )
     }
 }

@@ -32,8 +32,16 @@ impl Scope {
     pub fn of(paths: impl IntoIterator<Item = BString>) -> Self {
         let paths: HashSet<BString> = paths.into_iter().collect();
         let places: HashSet<BString> = paths.iter().map(|path| folded(path)).collect();
-        let folders_above = places.iter().flat_map(|path| path::folders_above(path)).map(BString::from).collect();
-        Self { paths, places, folders_above }
+        let folders_above = places
+            .iter()
+            .flat_map(|path| path::folders_above(path))
+            .map(BString::from)
+            .collect();
+        Self {
+            paths,
+            places,
+            folders_above,
+        }
     }
 
     pub fn paths(&self) -> impl Iterator<Item = &BString> {
@@ -74,11 +82,25 @@ struct Walker<'a, 'i> {
     walked: Mutex<Walked<'i>>,
 }
 
-pub fn walk<'i>(checkout: &Checkout, index: &'i Index, options: &Options, scope: Option<&Scope>) -> Result<Walked<'i>> {
+pub fn walk<'i>(
+    checkout: &Checkout,
+    index: &'i Index,
+    options: &Options,
+    scope: Option<&Scope>,
+) -> Result<Walked<'i>> {
     let ignores_case = checkout.config.flag("core.ignorecase") == Some(true);
-    let walker = Walker { checkout, options, scope, ignores_case, walked: Mutex::default() };
+    let walker = Walker {
+        checkout,
+        options,
+        scope,
+        ignores_case,
+        walked: Mutex::default(),
+    };
     rayon::scope(|tasks| walker.folder(tasks, index.all()))?;
-    let mut walked = walker.walked.into_inner().unwrap_or_else(|poisoned| poisoned.into_inner());
+    let mut walked = walker
+        .walked
+        .into_inner()
+        .unwrap_or_else(|poisoned| poisoned.into_inner());
     if ignores_case && !walked.untracked.is_empty() {
         drop_other_spellings(checkout, index, &mut walked.untracked);
     }
@@ -87,16 +109,30 @@ pub fn walk<'i>(checkout: &Checkout, index: &'i Index, options: &Options, scope:
 
 /// A folder that is tracked as both `src` and `Src` is one on disk, and was read twice.
 fn drop_other_spellings(checkout: &Checkout, index: &Index, untracked: &mut Vec<(BString, Stat)>) {
-    let mut same_files: HashMap<BString, Vec<Stat>> =
-        untracked.iter().map(|(path, _)| (folded(path), Vec::new())).collect();
+    let mut same_files: HashMap<BString, Vec<Stat>> = untracked
+        .iter()
+        .map(|(path, _)| (folded(path), Vec::new()))
+        .collect();
     let mut folder = &b""[..];
     for file in index.all().iter().map(|tracked| tracked.path().as_bytes()) {
-        let is_in_a_new_folder = std::mem::replace(&mut folder, path::parent(file)) != path::parent(file);
-        for place in path::folders_above(file).take_while(|_| is_in_a_new_folder).chain([file]) {
-            let Some(stats) = same_files.get_mut(&folded(place)) else { continue };
+        let is_in_a_new_folder =
+            std::mem::replace(&mut folder, path::parent(file)) != path::parent(file);
+        for place in path::folders_above(file)
+            .take_while(|_| is_in_a_new_folder)
+            .chain([file])
+        {
+            let Some(stats) = same_files.get_mut(&folded(place)) else {
+                continue;
+            };
             // A file in the place of a tracked folder, or the other way round, is untracked.
             let stat = Stat::of(&checkout.file(place)).unwrap_or(None);
-            stats.extend(stat.filter(|stat| if place == file { stat.has_content() } else { stat.is_folder() }));
+            stats.extend(stat.filter(|stat| {
+                if place == file {
+                    stat.has_content()
+                } else {
+                    stat.is_folder()
+                }
+            }));
         }
     }
     untracked.sort_by(|a, b| b.0.cmp(&a.0));
@@ -114,13 +150,22 @@ pub(super) fn as_git_spells(checkout: &Checkout, folder: &Folder, name: &BString
         return name.clone();
     }
     // The setting may have come along with a repository that was copied from a Mac.
-    let (spelled, stat) = (composed(name), |name: &[u8]| folder.stat(name).unwrap_or(None));
-    if stat(&spelled).is_some() && stat(&spelled) == stat(name) { spelled } else { name.clone() }
+    let (spelled, stat) = (composed(name), |name: &[u8]| {
+        folder.stat(name).unwrap_or(None)
+    });
+    if stat(&spelled).is_some() && stat(&spelled) == stat(name) {
+        spelled
+    } else {
+        name.clone()
+    }
 }
 
 impl<'i> Walker<'_, 'i> {
     fn note(&self, add: impl FnOnce(&mut Walked<'i>)) {
-        add(&mut self.walked.lock().unwrap_or_else(|poisoned| poisoned.into_inner()));
+        add(&mut self
+            .walked
+            .lock()
+            .unwrap_or_else(|poisoned| poisoned.into_inner()));
     }
 
     fn or_note(&self, outcome: Result<()>) {
@@ -135,7 +180,11 @@ impl<'i> Walker<'_, 'i> {
         self.options.on_folder.inspect(|on_folder| on_folder(&full));
         let Some(folder) = Folder::read(&full)? else {
             anyhow::ensure!(!span.folder().is_empty(), "{} is gone", show_path(&full));
-            self.note(|walked| walked.tracked.extend(span.iter().map(|tracked| (tracked, None))));
+            self.note(|walked| {
+                walked
+                    .tracked
+                    .extend(span.iter().map(|tracked| (tracked, None)))
+            });
             return Ok(());
         };
         let (mut leaves, mut folders) = (Vec::with_capacity(folder.names.len()), Vec::new());
@@ -152,19 +201,30 @@ impl<'i> Walker<'_, 'i> {
         // A conflict has several entries for one file.
         leaves.dedup_by_key(|(name, _)| *name);
         let stat = |name: &[u8]| -> Result<Option<Stat>> {
-            let found = folder.stat_and_links(name).with_context(|| files::cannot_read(&path::under(&full, name)))?;
+            let found = folder
+                .stat_and_links(name)
+                .with_context(|| files::cannot_read(&path::under(&full, name)))?;
             if found.is_some_and(|(_, has_links)| has_links) {
                 self.note(|walked| walked.has_hard_links = true);
             }
             Ok(found.map(|(stat, _)| stat))
         };
         let others = folder.names.iter().filter(|(name, _)| {
-            known.binary_search(&name.as_slice()).is_err() && (name != ".git" || !span.folder().is_empty())
+            known.binary_search(&name.as_slice()).is_err()
+                && (name != ".git" || !span.folder().is_empty())
         });
         // Where case does not count, a tracked file can be listed under another spelling.
         let respelled: LazyCell<HashSet<Stat>, _> = LazyCell::new(|| {
-            let listed: HashSet<&[u8]> = folder.names.iter().map(|(name, _)| name.as_slice()).collect();
-            known.iter().filter(|name| !listed.contains(*name)).filter_map(|name| stat(name).ok()?).collect()
+            let listed: HashSet<&[u8]> = folder
+                .names
+                .iter()
+                .map(|(name, _)| name.as_slice())
+                .collect();
+            known
+                .iter()
+                .filter(|name| !listed.contains(*name))
+                .filter_map(|name| stat(name).ok()?)
+                .collect()
         });
         for name in others.map(|(name, _)| as_git_spells(self.checkout, &folder, name)) {
             if known.binary_search(&name.as_slice()).is_ok() {
@@ -182,16 +242,22 @@ impl<'i> Walker<'_, 'i> {
                     if found.is_some() && !leaves.iter().any(|(leaf, _)| *leaf == name) {
                         self.untracked(below.folder().into(), found);
                     }
-                } else if self.scope.is_some_and(|scope| !scope.covers(below.folder())) {
+                } else if self
+                    .scope
+                    .is_some_and(|scope| !scope.covers(below.folder()))
+                {
                     return;
                 }
                 tasks.spawn(move |tasks| self.or_note(self.folder(tasks, below)));
             }));
         }
-        leaves.par_iter().with_min_len(1000).for_each(|(name, tracked)| {
-            let is_also_a_folder = || folders.iter().any(|(folder, _)| folder == name);
-            self.or_note(stat(name).map(|found| self.leaf(*tracked, found, is_also_a_folder)));
-        });
+        leaves
+            .par_iter()
+            .with_min_len(1000)
+            .for_each(|(name, tracked)| {
+                let is_also_a_folder = || folders.iter().any(|(folder, _)| folder == name);
+                self.or_note(stat(name).map(|found| self.leaf(*tracked, found, is_also_a_folder)));
+            });
         Ok(())
     }
 
@@ -221,7 +287,10 @@ impl<'i> Walker<'_, 'i> {
         self.options.depth == Depth::Times
             && tracked.is_untouched(stat)
             && tracked.entry().mode == trees::mode_of(stat)
-            && self.options.reread_since.is_none_or(|since| stat.changed < since)
+            && self
+                .options
+                .reread_since
+                .is_none_or(|since| stat.changed < since)
             && tracked.stage() == 0
             && !tracked.is_intent_to_add()
             && (self.options.reread.is_empty() || !self.options.reread.contains(tracked.path()))

@@ -20,17 +20,25 @@ pub fn is_root() -> bool {
 /// Whether a file that this process made in a folder would not be that folder's owner's. Some file
 /// systems give all files to one user, whoever makes them, so this tries it.
 pub fn is_a_stranger_in(folder: &Path) -> bool {
-    let Some(owner) = folder.metadata().ok().map(|found| found.uid()).filter(|owner| *owner != own_id()) else {
+    let Some(owner) = folder
+        .metadata()
+        .ok()
+        .map(|found| found.uid())
+        .filter(|owner| *owner != own_id())
+    else {
         return false;
     };
-    tempfile::tempfile_in(folder).and_then(|file| file.metadata()).is_ok_and(|made| made.uid() != owner)
+    tempfile::tempfile_in(folder)
+        .and_then(|file| file.metadata())
+        .is_ok_and(|made| made.uid() != owner)
         || rustix::fs::access(folder, rustix::fs::Access::WRITE_OK).is_err()
 }
 
 /// Whether permissions, a read-only mount or a sandbox keep this process from writing in a folder.
 pub fn may_not_write_in(folder: &Path) -> bool {
     use io::ErrorKind::{PermissionDenied, ReadOnlyFilesystem};
-    tempfile::tempfile_in(folder).is_err_and(|error| matches!(error.kind(), PermissionDenied | ReadOnlyFilesystem))
+    tempfile::tempfile_in(folder)
+        .is_err_and(|error| matches!(error.kind(), PermissionDenied | ReadOnlyFilesystem))
 }
 
 pub fn home_of(user: u32) -> Option<PathBuf> {
@@ -38,7 +46,13 @@ pub fn home_of(user: u32) -> Option<PathBuf> {
     // SAFETY: an all-zero `passwd` is valid, and once `found` is set, its home is a C string in `strings`.
     unsafe {
         let mut entry: libc::passwd = std::mem::zeroed();
-        libc::getpwuid_r(user, &mut entry, strings.as_mut_ptr(), strings.len(), &mut found);
+        libc::getpwuid_r(
+            user,
+            &mut entry,
+            strings.as_mut_ptr(),
+            strings.len(),
+            &mut found,
+        );
         (!found.is_null()).then(|| path::os(CStr::from_ptr(entry.pw_dir).to_bytes()).into())
     }
 }
@@ -47,17 +61,27 @@ pub fn home_of(user: u32) -> Option<PathBuf> {
 pub fn become_the_owner_of(folder: &Path) -> io::Result<()> {
     let owner = folder.metadata()?;
     let is_theirs = |name| {
-        std::env::var_os(name).is_some_and(|at| Path::new(&at).metadata().is_ok_and(|it| it.uid() == owner.uid()))
+        std::env::var_os(name).is_some_and(|at| {
+            Path::new(&at)
+                .metadata()
+                .is_ok_and(|it| it.uid() == owner.uid())
+        })
     };
     // SAFETY: there is no other thread that could read the environment, and the one group is passed with its count.
     unsafe {
         if !is_theirs("HOME") {
             std::env::set_var("HOME", home_of(owner.uid()).unwrap_or("/".into()));
         }
-        for name in ["XDG_STATE_HOME", "XDG_CONFIG_HOME"].into_iter().filter(|name| !is_theirs(name)) {
+        for name in ["XDG_STATE_HOME", "XDG_CONFIG_HOME"]
+            .into_iter()
+            .filter(|name| !is_theirs(name))
+        {
             std::env::remove_var(name);
         }
-        if libc::setgroups(1, &owner.gid()) != 0 || libc::setgid(owner.gid()) != 0 || libc::setuid(owner.uid()) != 0 {
+        if libc::setgroups(1, &owner.gid()) != 0
+            || libc::setgid(owner.gid()) != 0
+            || libc::setuid(owner.uid()) != 0
+        {
             return Err(io::Error::last_os_error());
         }
     }

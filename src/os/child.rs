@@ -20,7 +20,11 @@ pub fn without_terminal(command: &mut Command) -> &mut Command {
 /// A command that runs wt detached from the terminal, in `/` so that it keeps no tree in use.
 pub fn background_wt() -> Result<Command> {
     let mut command = Command::new(program::own()?);
-    command.current_dir("/").stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
+    command
+        .current_dir("/")
+        .stdin(Stdio::null())
+        .stdout(Stdio::null())
+        .stderr(Stdio::null());
     without_terminal(&mut command);
     Ok(command)
 }
@@ -29,7 +33,11 @@ pub fn background_wt() -> Result<Command> {
 /// very start of a process.
 pub fn close_inherited_descriptors() {
     let names = files::names_in(Path::new(system::OWN_DESCRIPTORS)).unwrap_or_default();
-    for descriptor in names.iter().filter_map(|name| name.to_string().parse::<c_int>().ok()).filter(|fd| *fd > 2) {
+    for descriptor in names
+        .iter()
+        .filter_map(|name| name.to_string().parse::<c_int>().ok())
+        .filter(|fd| *fd > 2)
+    {
         // SAFETY: nothing in this process owns a descriptor above the standard three yet.
         unsafe { libc::close(descriptor) };
     }
@@ -85,14 +93,19 @@ extern "C" fn forward(signal: c_int, info: *mut siginfo_t, _: *mut c_void) {
     // SAFETY: the system passes a valid `siginfo_t`, and these calls are async-signal-safe.
     unsafe {
         let (sender, leader, group) = ((*info).si_pid(), libc::getsid(0), libc::getpgrp());
-        let in_front = (0..=2).map(|stream| libc::tcgetpgrp(stream)).find(|group| *group > 0);
+        let in_front = (0..=2)
+            .map(|stream| libc::tcgetpgrp(stream))
+            .find(|group| *group > 0);
         let is_the_terminals = if system::TERMINAL_SIGNALS_HAVE_A_SENDER {
             is_likely_the_terminals(signal, in_front, group)
         } else {
             sender == 0
         };
         let reached_the_job = match signal {
-            libc::SIGHUP => leader != libc::getpid() && (is_the_terminals || sender == leader && group != leader),
+            libc::SIGHUP => {
+                leader != libc::getpid()
+                    && (is_the_terminals || sender == leader && group != leader)
+            }
             _ => is_the_terminals,
         };
         match CHILD.load(Ordering::SeqCst) {
@@ -105,8 +118,18 @@ extern "C" fn forward(signal: c_int, info: *mut siginfo_t, _: *mut c_void) {
 
 /// Runs a command to its end as if it were this process: same streams, same signals.
 pub fn stand_in_for(command: &mut Command) -> io::Result<ExitStatus> {
-    HAD_A_TERMINAL.store(io::stdin().is_terminal() || io::stderr().is_terminal(), Ordering::SeqCst);
-    for signal in [libc::SIGHUP, libc::SIGINT, libc::SIGQUIT, libc::SIGTERM, libc::SIGUSR1, libc::SIGUSR2] {
+    HAD_A_TERMINAL.store(
+        io::stdin().is_terminal() || io::stderr().is_terminal(),
+        Ordering::SeqCst,
+    );
+    for signal in [
+        libc::SIGHUP,
+        libc::SIGINT,
+        libc::SIGQUIT,
+        libc::SIGTERM,
+        libc::SIGUSR1,
+        libc::SIGUSR2,
+    ] {
         handle(signal, forward);
     }
     let mut child = command.spawn()?;
@@ -122,8 +145,13 @@ pub fn stand_in_for(command: &mut Command) -> io::Result<ExitStatus> {
 
 /// The exit code that repeats a child's. If a signal killed it, the same signal ends this process.
 pub fn end_like(status: ExitStatus) -> u8 {
-    let Some(signal) = status.signal() else { return status.code().unwrap_or(2) as u8 };
-    let no_core = rustix::process::Rlimit { current: Some(0), maximum: Some(0) };
+    let Some(signal) = status.signal() else {
+        return status.code().unwrap_or(2) as u8;
+    };
+    let no_core = rustix::process::Rlimit {
+        current: Some(0),
+        maximum: Some(0),
+    };
     let _ = rustix::process::setrlimit(rustix::process::Resource::Core, no_core);
     // SAFETY: restoring a signal's default action and raising it have no preconditions.
     unsafe {
@@ -147,7 +175,11 @@ mod tests {
             (libc::SIGHUP, Some(7), false),
         ];
         for (signal, in_front, expected) in table {
-            assert_eq!(is_likely_the_terminals(signal, in_front, 7), expected, "{signal} with {in_front:?} in front");
+            assert_eq!(
+                is_likely_the_terminals(signal, in_front, 7),
+                expected,
+                "{signal} with {in_front:?} in front"
+            );
         }
     }
 }

@@ -30,7 +30,11 @@ pub fn write(path: &Path, content: &[u8]) -> Result<()> {
 
 /// Like [`write`], for a file that is there and keeps its permissions.
 pub fn rewrite(path: &Path, content: &[u8]) -> Result<()> {
-    replace(path, content, |draft| draft.set_permissions(path.metadata()?.permissions()).and_then(|()| flush(draft)))?;
+    replace(path, content, |draft| {
+        draft
+            .set_permissions(path.metadata()?.permissions())
+            .and_then(|()| flush(draft))
+    })?;
     sync_folder_of(path)
 }
 
@@ -41,7 +45,9 @@ pub fn write_unsynced(path: &Path, content: &[u8]) -> Result<()> {
 
 fn replace(path: &Path, content: &[u8], finish: impl Fn(&File) -> io::Result<()>) -> Result<()> {
     let attempt = || -> io::Result<()> {
-        let mut draft = tempfile::Builder::new().prefix(".wt-").tempfile_in(path.parent().unwrap_or(path))?;
+        let mut draft = tempfile::Builder::new()
+            .prefix(".wt-")
+            .tempfile_in(path.parent().unwrap_or(path))?;
         draft.as_file_mut().write_all(content)?;
         finish(draft.as_file())?;
         draft.persist(path)?;
@@ -81,7 +87,9 @@ pub fn sync_all(paths: &[PathBuf]) -> Result<()> {
         // On a Mac a plain fsync only reaches the drive, and one full flush then empties the drive's cache for all.
         [others @ .., last] => {
             for path in others {
-                File::open(path).and_then(|file| Ok(rustix::fs::fsync(file)?)).with_context(|| cannot_write(path))?;
+                File::open(path)
+                    .and_then(|file| Ok(rustix::fs::fsync(file)?))
+                    .with_context(|| cannot_write(path))?;
             }
             sync(last)
         }
@@ -91,7 +99,9 @@ pub fn sync_all(paths: &[PathBuf]) -> Result<()> {
 /// Renames without ever replacing what is at `to`.
 pub fn rename(from: &Path, to: &Path) -> Result<()> {
     let renamed = match rustix::fs::renameat_with(CWD, from, CWD, to, RenameFlags::NOREPLACE) {
-        Err(Errno::INVAL | Errno::NOSYS | Errno::NOTSUP) if !files::exists(to) => fs::rename(from, to),
+        Err(Errno::INVAL | Errno::NOSYS | Errno::NOTSUP) if !files::exists(to) => {
+            fs::rename(from, to)
+        }
         other => other.map_err(Into::into),
     };
     renamed.with_context(|| format!("cannot move {} to {}", show_path(from), show_path(to)))

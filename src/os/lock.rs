@@ -27,23 +27,45 @@ fn cannot_lock(path: &Path) -> String {
 
 fn open(path: &Path) -> Result<File> {
     let mut options = OpenOptions::new();
-    options.read(true).write(true).create(true).truncate(false).mode(0o600).custom_flags(libc::O_NOFOLLOW);
+    options
+        .read(true)
+        .write(true)
+        .create(true)
+        .truncate(false)
+        .mode(0o600)
+        .custom_flags(libc::O_NOFOLLOW);
     options.open(path).with_context(|| cannot_lock(path))
 }
 
 fn holders_of(path: &Path) -> String {
-    let holders = some_of(process::with_open(path).iter().map(process::Process::in_full));
-    if holders.is_empty() { "another wt".into() } else { holders }
+    let holders = some_of(
+        process::with_open(path)
+            .iter()
+            .map(process::Process::in_full),
+    );
+    if holders.is_empty() {
+        "another wt".into()
+    } else {
+        holders
+    }
 }
 
 fn gave_up(path: &Path) -> anyhow::Error {
-    let cause = format!("gave up waiting for {}, which holds {}", holders_of(path), show_path(path));
-    failure(cause, "let it finish, resume it if it is suspended, or end it; then run the command again")
+    let cause = format!(
+        "gave up waiting for {}, which holds {}",
+        holders_of(path),
+        show_path(path)
+    );
+    failure(
+        cause,
+        "let it finish, resume it if it is suspended, or end it; then run the command again",
+    )
 }
 
 /// Whether some process has it exclusively.
 pub fn is_held(path: &Path) -> bool {
-    super::files::open(path).is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
+    super::files::open(path)
+        .is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
 }
 
 impl Lock {
@@ -67,7 +89,9 @@ impl Lock {
             let file = open(path)?;
             match try_lock(&file) {
                 Ok(()) => return Ok(Some(Self(file))),
-                Err(TryLockError::Error(error)) => return Err(error).with_context(|| cannot_lock(path)),
+                Err(TryLockError::Error(error)) => {
+                    return Err(error).with_context(|| cannot_lock(path));
+                }
                 Err(TryLockError::WouldBlock) if since.elapsed() >= patience => return Ok(None),
                 Err(TryLockError::WouldBlock) => drop(file),
             }

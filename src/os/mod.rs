@@ -19,7 +19,9 @@ pub const DEEP_STACK: usize = 16 << 20;
 
 /// Seconds since 1970.
 pub fn now() -> u64 {
-    SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |time| time.as_secs())
+    SystemTime::now()
+        .duration_since(UNIX_EPOCH)
+        .map_or(0, |time| time.as_secs())
 }
 
 /// `WT_POLL=1` is for file systems that send no events, such as network mounts.

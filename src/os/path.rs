@@ -21,12 +21,20 @@ pub fn file_name(path: &Path) -> &BStr {
 }
 
 pub fn under(root: &Path, relative: &[u8]) -> PathBuf {
-    if relative.is_empty() { root.to_owned() } else { root.join(os(relative)) }
+    if relative.is_empty() {
+        root.to_owned()
+    } else {
+        root.join(os(relative))
+    }
 }
 
 /// Joins two parts of a path as git spells it, where the top folder is the empty path.
 pub fn join(folder: &[u8], name: &[u8]) -> BString {
-    if folder.is_empty() { name.into() } else { [folder, b"/", name].concat().into() }
+    if folder.is_empty() {
+        name.into()
+    } else {
+        [folder, b"/", name].concat().into()
+    }
 }
 
 pub fn parent(path: &[u8]) -> &[u8] {
@@ -39,12 +47,16 @@ pub fn last_part(path: &[u8]) -> &[u8] {
 
 /// The folders above a path, nearest first, without the top one.
 pub fn folders_above(path: &[u8]) -> impl Iterator<Item = &[u8]> {
-    std::iter::successors(Some(parent(path)), |path| Some(parent(path))).take_while(|path| !path.is_empty())
+    std::iter::successors(Some(parent(path)), |path| Some(parent(path)))
+        .take_while(|path| !path.is_empty())
 }
 
 /// Whether a path is `place` or below it. The empty path is the top folder.
 pub fn is_within(place: &[u8], path: &[u8]) -> bool {
-    place.is_empty() || path.strip_prefix(place).is_some_and(|rest| matches!(rest, [] | [b'/', ..]))
+    place.is_empty()
+        || path
+            .strip_prefix(place)
+            .is_some_and(|rest| matches!(rest, [] | [b'/', ..]))
 }
 
 /// Relative paths, and the folders above them.
@@ -56,7 +68,10 @@ pub struct Footprint<'p> {
 impl<'p> Footprint<'p> {
     pub fn of(paths: impl Iterator<Item = &'p [u8]>) -> Self {
         let paths: HashSet<&[u8]> = paths.collect();
-        Self { folders: paths.iter().flat_map(|path| folders_above(path)).collect(), paths }
+        Self {
+            folders: paths.iter().flat_map(|path| folders_above(path)).collect(),
+            paths,
+        }
     }
 
     /// Whether a file at this path would be above or below one of the paths.
@@ -72,7 +87,8 @@ impl<'p> Footprint<'p> {
 
 /// Whether joining this to a folder stays inside that folder.
 pub fn is_confined(path: &[u8]) -> bool {
-    path.split_str("/").all(|part| !matches!(part, b"" | b"." | b".."))
+    path.split_str("/")
+        .all(|part| !matches!(part, b"" | b"." | b".."))
 }
 
 /// Resolves links in as much of an absolute path as exists.
@@ -80,7 +96,9 @@ pub fn resolve(path: &Path) -> PathBuf {
     if let Ok(real) = path.canonicalize() {
         return real;
     }
-    let Some(above) = path.parent() else { return path.to_owned() };
+    let Some(above) = path.parent() else {
+        return path.to_owned();
+    };
     let mut resolved = resolve(above);
     match path.components().next_back() {
         Some(Component::ParentDir) => drop(resolved.pop()),
@@ -97,8 +115,16 @@ pub fn holds_home(folder: &Path) -> bool {
 
 /// The way from one absolute folder to another absolute path.
 pub fn relative(from: &Path, to: &Path) -> PathBuf {
-    let shared = from.components().zip(to.components()).take_while(|(a, b)| a == b).count();
-    from.components().skip(shared).map(|_| Component::ParentDir).chain(to.components().skip(shared)).collect()
+    let shared = from
+        .components()
+        .zip(to.components())
+        .take_while(|(a, b)| a == b)
+        .count();
+    from.components()
+        .skip(shared)
+        .map(|_| Component::ParentDir)
+        .chain(to.components().skip(shared))
+        .collect()
 }
 
 /// Links are followed.

@@ -16,13 +16,22 @@ use super::{path, program, system};
 use crate::text::show;
 
 /// Programs that keep a working directory for days and write nothing there.
-const BYSTANDERS: &[&str] = &["tmux", "screen", "SCREEN", "zellij", "abduco", "dtach", "gitstatusd", "watchman"];
+const BYSTANDERS: &[&str] = &[
+    "tmux",
+    "screen",
+    "SCREEN",
+    "zellij",
+    "abduco",
+    "dtach",
+    "gitstatusd",
+    "watchman",
+];
 /// The same, where the rest of the name is a role, a platform, or cut off by the system.
 const BYSTANDER_PREFIXES: &[&str] = &["tmux: ", "wezterm-mux-ser", "gitstatusd-"];
-const CHANGING_COMMANDS: &str =
-    "add am apply bisect checkout cherry-pick clean commit merge mv pull rebase reset restore revert rm stash switch";
+const CHANGING_COMMANDS: &str = "add am apply bisect checkout cherry-pick clean commit merge mv pull rebase reset restore revert rm stash switch";
 const SHELLS_AND_WRAPPERS: &[&str] = &[
-    "sh", "bash", "zsh", "fish", "dash", "ksh", "env", "time", "timeout", "nice", "sudo", "xargs", "strace", "wt-hook",
+    "sh", "bash", "zsh", "fish", "dash", "ksh", "env", "time", "timeout", "nice", "sudo", "xargs",
+    "strace", "wt-hook",
 ];
 
 /// The host, boot and pid namespace within which a pid is valid.
@@ -63,14 +72,22 @@ pub enum Life {
 
 impl Identity {
     pub fn of(pid: u32) -> Option<Self> {
-        Some(Self { pid, started: system::status(pid)?.started, place: Place::here().clone() })
+        Some(Self {
+            pid,
+            started: system::status(pid)?.started,
+            place: Place::here().clone(),
+        })
     }
 
     pub fn life(&self) -> Life {
         let here = Place::here();
         if self.place.boot != here.boot {
             // A host's name can change while it runs, so it only counts between boots.
-            if self.place.host == here.host { Life::Dead } else { Life::Elsewhere }
+            if self.place.host == here.host {
+                Life::Dead
+            } else {
+                Life::Elsewhere
+            }
         } else if self.place.namespace != here.namespace {
             Life::Elsewhere
         } else if system::status(self.pid).is_some_and(|status| status.started == self.started) {
@@ -99,12 +116,17 @@ impl Identity {
 
 impl Process {
     pub fn is_in(&self, root: &Path) -> bool {
-        self.folder.iter().chain(&self.writing).any(|path| path.starts_with(root))
+        self.folder
+            .iter()
+            .chain(&self.writing)
+            .any(|path| path.starts_with(root))
     }
 
     fn is_bystander(&self) -> bool {
         BYSTANDERS.contains(&self.name.as_str())
-            || BYSTANDER_PREFIXES.iter().any(|start| self.name.starts_with(start))
+            || BYSTANDER_PREFIXES
+                .iter()
+                .any(|start| self.name.starts_with(start))
             || self.name == "git" && system::command_line(self.pid).contains("fsmonitor--daemon")
             || self.is_an_agents_daemon()
             || self.is_a_git_call_of_wt()
@@ -116,13 +138,18 @@ impl Process {
             return false;
         }
         let words = self.arguments();
-        words.iter().any(|word| word == "app-server") && words.iter().any(|word| word.ends_with("daemon"))
+        words.iter().any(|word| word == "app-server")
+            && words.iter().any(|word| word.ends_with("daemon"))
     }
 
     /// Without the program's name. Linux separates them with NUL bytes, and macOS with spaces.
     fn arguments(&self) -> Vec<String> {
         let line = system::command_line(self.pid);
-        line.trim_end().split(if line.contains('\0') { '\0' } else { ' ' }).skip(1).map(String::from).collect()
+        line.trim_end()
+            .split(if line.contains('\0') { '\0' } else { ' ' })
+            .skip(1)
+            .map(String::from)
+            .collect()
     }
 
     /// Its first argument that is no option, nor the value of one of git's.
@@ -140,7 +167,12 @@ impl Process {
 
     /// With its command, which tells one wt or git from another.
     pub fn in_full(&self) -> String {
-        format!("`{} {}` (pid {})", show(&self.name), show(self.command()), self.pid)
+        format!(
+            "`{} {}` (pid {})",
+            show(&self.name),
+            show(self.command()),
+            self.pid
+        )
     }
 
     pub fn is_wt(&self) -> bool {
@@ -152,7 +184,8 @@ impl Process {
     fn is_a_git_call_of_wt(&self) -> bool {
         let parent = || system::status(system::status(self.pid)?.parent);
         (self.name == "git" || self.is_wt())
-            && Pid::from_raw(self.pid as i32).is_some_and(|pid| rustix::process::getpgid(Some(pid)) == Ok(pid))
+            && Pid::from_raw(self.pid as i32)
+                .is_some_and(|pid| rustix::process::getpgid(Some(pid)) == Ok(pid))
             && parent().is_some_and(|parent| is_own_name(&parent.name))
     }
 }
@@ -164,13 +197,19 @@ impl Display for Process {
 }
 
 fn is_own_name(name: &str) -> bool {
-    static OWN: LazyLock<Option<String>> =
-        LazyLock::new(|| program::own().ok().map(|program| show(path::file_name(&program))));
+    static OWN: LazyLock<Option<String>> = LazyLock::new(|| {
+        program::own()
+            .ok()
+            .map(|program| show(path::file_name(&program)))
+    });
     OWN.as_deref() == Some(name)
 }
 
 fn others() -> impl Iterator<Item = Process> {
-    system::pids().into_iter().filter(|pid| *pid != std::process::id()).filter_map(system::describe)
+    system::pids()
+        .into_iter()
+        .filter(|pid| *pid != std::process::id())
+        .filter_map(system::describe)
 }
 
 /// Every other process that could be at work somewhere.
@@ -179,34 +218,47 @@ pub fn workers() -> Vec<Process> {
 }
 
 pub fn inside(root: &Path) -> Vec<Process> {
-    others().filter(|process| process.is_in(root) && !process.is_bystander()).collect()
+    others()
+        .filter(|process| process.is_in(root) && !process.is_bystander())
+        .collect()
 }
 
 pub fn with_open(file: &Path) -> Vec<Process> {
     let file = path::resolve(file);
-    others().filter(|process| process.writing.contains(&file)).collect()
+    others()
+        .filter(|process| process.writing.contains(&file))
+        .collect()
 }
 
 /// The gits in any of these places, without those that only wait for questions.
 pub fn gits_in(places: &[PathBuf]) -> Vec<Identity> {
     let is_idle = |line: String| line.contains("fsmonitor--daemon") || line.contains("cat-file");
     let gits = others().filter(|process| process.name == "git" || process.name.starts_with("git-"));
-    gits.filter(|git| places.iter().any(|place| git.is_in(place)) && !is_idle(system::command_line(git.pid)))
-        .filter_map(|git| Identity::of(git.pid))
-        .collect()
+    gits.filter(|git| {
+        places.iter().any(|place| git.is_in(place)) && !is_idle(system::command_line(git.pid))
+    })
+    .filter_map(|git| Identity::of(git.pid))
+    .collect()
 }
 
 /// Whether a git in any of these places has listed objects that it is yet to read, as `git gc` does for minutes.
 pub fn is_git_packing_in(places: &[PathBuf]) -> bool {
-    let mut gits = others().filter(|process| process.name == "git" && places.iter().any(|place| process.is_in(place)));
+    let mut gits = others()
+        .filter(|process| process.name == "git" && places.iter().any(|place| process.is_in(place)));
     gits.any(|git| matches!(&*git.command(), "gc" | "repack" | "pack-objects" | "fsck"))
 }
 
 /// The gits in a folder that are changing files, the index or HEAD, apart from any that has started this process.
 pub fn gits_at_work_in(root: &Path) -> Vec<Process> {
-    let gits = others().filter(|process| process.name == "git" && process.is_in(root) && !process.is_bystander());
-    gits.filter(|git| CHANGING_COMMANDS.split(' ').any(|command| command == git.command()) && !descends_from(git.pid))
-        .collect()
+    let gits = others()
+        .filter(|process| process.name == "git" && process.is_in(root) && !process.is_bystander());
+    gits.filter(|git| {
+        CHANGING_COMMANDS
+            .split(' ')
+            .any(|command| command == git.command())
+            && !descends_from(git.pid)
+    })
+    .collect()
 }
 
 /// Files under `root` that any process has open or mapped, and folders that one stands in.
@@ -214,9 +266,19 @@ pub fn paths_in_use(root: &Path) -> HashSet<PathBuf> {
     others()
         .flat_map(|mut process| {
             // Until it has started its program, a child holds what our other threads were reading.
-            let is_our_child = || system::status(process.pid).is_some_and(|status| status.parent == std::process::id());
-            process.reading.retain(|path| path.starts_with(root) && !is_our_child());
-            [process.folder.into_iter().collect(), process.writing, process.reading, system::mapped_files(process.pid)]
+            let is_our_child = || {
+                system::status(process.pid)
+                    .is_some_and(|status| status.parent == std::process::id())
+            };
+            process
+                .reading
+                .retain(|path| path.starts_with(root) && !is_our_child());
+            [
+                process.folder.into_iter().collect(),
+                process.writing,
+                process.reading,
+                system::mapped_files(process.pid),
+            ]
         })
         .flatten()
         .filter(|path| path.starts_with(root))
@@ -226,15 +288,22 @@ pub fn paths_in_use(root: &Path) -> HashSet<PathBuf> {
 /// The files that any process can write to through a mapping, of which no file event tells.
 pub fn open_for_writing() -> Vec<PathBuf> {
     // In this order, since a file is mapped before it is closed.
-    let files_of = |pid: &u32| Some([system::describe(*pid)?.writing, system::mapped_files(*pid)].concat());
-    system::pids().par_iter().with_min_len(50).filter_map(files_of).flatten().collect()
+    let files_of =
+        |pid: &u32| Some([system::describe(*pid)?.writing, system::mapped_files(*pid)].concat());
+    system::pids()
+        .par_iter()
+        .with_min_len(50)
+        .filter_map(files_of)
+        .flatten()
+        .collect()
 }
 
 fn ancestors() -> impl Iterator<Item = (u32, Status)> {
     let with_status = |pid: u32| Some((pid, system::status(pid)?));
-    std::iter::successors(with_status(std::os::unix::process::parent_id()), move |(_, status)| {
-        with_status(status.parent)
-    })
+    std::iter::successors(
+        with_status(std::os::unix::process::parent_id()),
+        move |(_, status)| with_status(status.parent),
+    )
 }
 
 pub fn descends_from(pid: u32) -> bool {
@@ -243,7 +312,11 @@ pub fn descends_from(pid: u32) -> bool {
 
 /// The program that has started this process, past any shell between them.
 pub fn caller() -> Option<Identity> {
-    Identity::of(ancestors().find(|(_, status)| !SHELLS_AND_WRAPPERS.contains(&status.name.as_str()))?.0)
+    Identity::of(
+        ancestors()
+            .find(|(_, status)| !SHELLS_AND_WRAPPERS.contains(&status.name.as_str()))?
+            .0,
+    )
 }
 
 /// Whether a process is only part of the command line that ran wt: its shell, or its pipeline.

@@ -13,7 +13,11 @@ pub fn composed(name: &[u8]) -> BString {
 
 /// Equal for all names that such a volume takes for the same.
 pub fn folded(name: &[u8]) -> BString {
-    if name.is_ascii() { name.to_ascii_lowercase().into() } else { composed(&name.to_lowercase()) }
+    if name.is_ascii() {
+        name.to_ascii_lowercase().into()
+    } else {
+        composed(&name.to_lowercase())
+    }
 }
 
 #[cfg(test)]
@@ -23,7 +27,10 @@ mod tests {
     #[test]
     fn case_and_form_do_not_count_and_stray_bytes_stay() {
         assert_eq!(composed("Cafe\u{301}".as_bytes()), "Caf\u{e9}");
-        assert_eq!(folded("CAFE\u{301}/A".as_bytes()), folded("caf\u{e9}/a".as_bytes()));
+        assert_eq!(
+            folded("CAFE\u{301}/A".as_bytes()),
+            folded("caf\u{e9}/a".as_bytes())
+        );
         assert_eq!(folded(b"A\xe9"), b"a\xe9".as_bstr());
     }
 }

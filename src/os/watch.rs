@@ -10,12 +10,18 @@ pub struct Watcher(Option<system::Watcher>);
 impl Watcher {
     /// `report` is called on another thread. `shares` is a folder that all of the user's watchers have in common.
     pub fn new(shares: &Path, report: impl Fn(Event) + Send + 'static) -> Self {
-        Self(if super::polling_is_forced() { None } else { system::Watcher::new(shares, report).ok() })
+        Self(if super::polling_is_forced() {
+            None
+        } else {
+            system::Watcher::new(shares, report).ok()
+        })
     }
 
     /// Asks for events of the names in a folder. False if changes there could go unreported.
     pub fn watch(&self, folder: &Path) -> bool {
-        self.0.as_ref().is_some_and(|watcher| super::files::optional(watcher.watch(folder)).is_ok())
+        self.0
+            .as_ref()
+            .is_some_and(|watcher| super::files::optional(watcher.watch(folder)).is_ok())
     }
 
     pub fn unwatch_all_under(&self, root: &Path) {

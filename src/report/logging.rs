@@ -26,7 +26,9 @@ pub fn file() -> Result<PathBuf> {
 }
 
 pub fn start() {
-    let asked = std::env::var("WT_LOG").ok().and_then(|level| level.parse().ok());
+    let asked = std::env::var("WT_LOG")
+        .ok()
+        .and_then(|level| level.parse().ok());
     if log::set_logger(&Logger).is_ok() {
         log::set_max_level(asked.unwrap_or(LevelFilter::Warn));
     }
@@ -46,7 +48,12 @@ fn append(file: &Path, message: &str) -> std::io::Result<()> {
     }
     let time = humantime::format_rfc3339_seconds(SystemTime::now().max(SystemTime::UNIX_EPOCH));
     let line = format!("{time} [{}] {}\n", std::process::id(), show(message));
-    std::fs::OpenOptions::new().create(true).append(true).mode(0o600).open(file)?.write_all(line.as_bytes())
+    std::fs::OpenOptions::new()
+        .create(true)
+        .append(true)
+        .mode(0o600)
+        .open(file)?
+        .write_all(line.as_bytes())
 }
 
 impl Log for Logger {

@@ -35,7 +35,9 @@ impl Progress {
         let (activity, (stop, stopped)) = (format!("{activity}…"), mpsc::channel());
         let thread = std::thread::Builder::new().spawn(move || {
             if stopped.recv_timeout(DELAY) == Err(RecvTimeoutError::Timeout) {
-                let spinner = ProgressBar::new_spinner().with_message(activity).with_finish(ProgressFinish::AndClear);
+                let spinner = ProgressBar::new_spinner()
+                    .with_message(activity)
+                    .with_finish(ProgressFinish::AndClear);
                 spinner.enable_steady_tick(DELAY / 8);
                 show(Some(spinner));
                 let _ = stopped.recv();

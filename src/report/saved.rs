@@ -14,10 +14,16 @@ pub fn saved(saved: &Saved) -> Option<String> {
     let mut stored = some_of(saved.stored.iter().map(show));
     let mut line = match (saved.parked, saved.changed, saved.operation) {
         (Some(Mode::Stash), ..) => format!("Saved {files} of {name} in git's stash"),
-        (Some(_), ..) => format!("Saved {files} as a wip: commit on {}", saved.branch.as_ref().map_or(name, show)),
+        (Some(_), ..) => format!(
+            "Saved {files} as a wip: commit on {}",
+            saved.branch.as_ref().map_or(name, show)
+        ),
         (None, 0, Some(operation)) => format!("Saved the {operation} in {name} as snapshot {id}"),
         (None, 0, None) if stored.is_empty() => format!("Saved {name} as snapshot {id}"),
-        (None, 0, None) => format!("Saved {} of {name} as snapshot {id}", std::mem::take(&mut stored)),
+        (None, 0, None) => format!(
+            "Saved {} of {name} as snapshot {id}",
+            std::mem::take(&mut stored)
+        ),
         (None, ..) => format!("Saved {files} of {name} as snapshot {id}"),
     };
     if let Some(obstacle) = &saved.obstacle {
@@ -27,10 +33,16 @@ pub fn saved(saved: &Saved) -> Option<String> {
         line += &format!("; kept {stored} outside git");
     }
     if !saved.busy.is_empty() {
-        line += &format!("; could not copy {}, which keeps changing", some_of(saved.busy.iter().map(show)));
+        line += &format!(
+            "; could not copy {}, which keeps changing",
+            some_of(saved.busy.iter().map(show))
+        );
     }
     if !saved.no_room.is_empty() {
-        line += &format!("; the disk has no room for a copy of {}", some_of(saved.no_room.iter().map(show)));
+        line += &format!(
+            "; the disk has no room for a copy of {}",
+            some_of(saved.no_room.iter().map(show))
+        );
     }
     Some(line + ".")
 }
@@ -49,16 +61,25 @@ fn cause(obstacle: &Obstacle) -> String {
         Obstacle::Tangled => "a stash cannot hold all of these changes",
         Obstacle::NeedsFilters => "a stash would need this repository's filters",
         Obstacle::StillWritten => "its files are still being written",
-        Obstacle::EditorsTerminal => "that was an editor's terminal, and the editor may still be at work",
+        Obstacle::EditorsTerminal => {
+            "that was an editor's terminal, and the editor may still be at work"
+        }
         Obstacle::MostlyDeleted => "most of its files are gone",
         Obstacle::Failed(error) => return format!("{error:#}"),
     })
 }
 
 pub fn resumed(resumed: &Resumed) -> String {
-    let source = if resumed.from == Mode::Stash { "the stash" } else { "the wip: commit" };
-    let mut line =
-        format!("Resumed {}: {} back from {source}.", show(&resumed.name), count(resumed.changed, "changed file"));
+    let source = if resumed.from == Mode::Stash {
+        "the stash"
+    } else {
+        "the wip: commit"
+    };
+    let mut line = format!(
+        "Resumed {}: {} back from {source}.",
+        show(&resumed.name),
+        count(resumed.changed, "changed file")
+    );
     if let Some(id) = resumed.hidden_edits {
         line += " Unstaged edits had gone just before, as they do while lint-staged or pre-commit runs.";
         line += &format!(" To get them back: wt restore {}", id.short());
@@ -70,14 +91,22 @@ pub fn lifted(lifted: &Lifted) -> String {
     let branch = show(&lifted.branch);
     let mut line = match lifted.rewritten {
         0 => format!("Took the wip: commit off {branch}."),
-        commits => format!("Took the wip: commit out of {branch}, from under {} of yours.", count(commits, "commit")),
+        commits => format!(
+            "Took the wip: commit out of {branch}, from under {} of yours.",
+            count(commits, "commit")
+        ),
     };
     if !lifted.left_out.is_empty() {
-        line += &format!(" Left out {}, which you had never added.", some_of(lifted.left_out.iter().map(show)));
+        line += &format!(
+            " Left out {}, which you had never added.",
+            some_of(lifted.left_out.iter().map(show))
+        );
     }
     line + &match lifted.work {
         Whereto::Uncommitted => " Its work is uncommitted again.".into(),
-        Whereto::Snapshot(id) => format!(" Its work stays in a snapshot: wt restore {}", id.short()),
+        Whereto::Snapshot(id) => {
+            format!(" Its work stays in a snapshot: wt restore {}", id.short())
+        }
         Whereto::OldTip(id) => format!(" wt keeps the branch as it was: git log {}", id.short()),
     }
 }
@@ -93,5 +122,9 @@ pub fn removed(removed: &Removed) -> Option<String> {
 }
 
 pub fn buried(branch: &[u8]) -> String {
-    format!("{} has a wip: commit in its history. To take it out: wt lift {}", show(branch), word(branch))
+    format!(
+        "{} has a wip: commit in its history. To take it out: wt lift {}",
+        show(branch),
+        word(branch)
+    )
 }

@@ -57,9 +57,19 @@ pub fn warn(message: impl Display) {
 
 /// An error's cause and next step.
 pub fn report(error: &anyhow::Error) {
-    let hint = hint_of(error).unwrap_or("fix that and run the command again; `wt doctor` checks the set-up");
-    let labels = (style("error:").for_stderr().red().bold(), style("hint:").for_stderr().cyan().bold());
-    write_message(&format!("{} {}\n{} {}\n", labels.0, show_lines(format!("{error:#}")), labels.1, show_lines(hint)));
+    let hint = hint_of(error)
+        .unwrap_or("fix that and run the command again; `wt doctor` checks the set-up");
+    let labels = (
+        style("error:").for_stderr().red().bold(),
+        style("hint:").for_stderr().cyan().bold(),
+    );
+    write_message(&format!(
+        "{} {}\n{} {}\n",
+        labels.0,
+        show_lines(format!("{error:#}")),
+        labels.1,
+        show_lines(hint)
+    ));
 }
 
 /// Whether messages reach a terminal. One whose window has closed is none.
@@ -75,5 +85,6 @@ pub fn can_ask() -> bool {
 pub fn confirm(question: &str) -> bool {
     write_message(&format!("{question} [y/N] "));
     let mut answer = String::new();
-    io::stdin().read_line(&mut answer).is_ok() && matches!(answer.trim().to_lowercase().as_str(), "y" | "yes")
+    io::stdin().read_line(&mut answer).is_ok()
+        && matches!(answer.trim().to_lowercase().as_str(), "y" | "yes")
 }

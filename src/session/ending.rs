@@ -29,18 +29,37 @@ pub struct Listener<'a> {
 }
 
 impl Listener<'_> {
-    pub(super) const NOBODY: Self = Self { tell: &|_| {}, waits_for_parking: false, has_a_terminal: false };
+    pub(super) const NOBODY: Self = Self {
+        tell: &|_| {},
+        waits_for_parking: false,
+        has_a_terminal: false,
+    };
 
     fn hear(&self, project: &Project, settled: &Settled) {
-        let Some(mut line) = report::saved(&settled.saved) else { return };
-        let next = if project.settings.mode == Mode::Stash { "stash" } else { "wip: commit" };
+        let Some(mut line) = report::saved(&settled.saved) else {
+            return;
+        };
+        let next = if project.settings.mode == Mode::Stash {
+            "stash"
+        } else {
+            "wip: commit"
+        };
         if settled.must_stay.is_some() {
             line += &format!(" The {next} follows in a moment, if nothing more is written.");
         } else if !settled.waits_for.is_empty() {
-            line += &format!(" The {next} waits for {}.", some_of(settled.waits_for.iter().map(Process::to_string)));
+            line += &format!(
+                " The {next} waits for {}.",
+                some_of(settled.waits_for.iter().map(Process::to_string))
+            );
         }
         (self.tell)(&line);
-        if !self.has_a_terminal && settled.saved.obstacle.as_ref().is_some_and(Obstacle::is_a_precaution) {
+        if !self.has_a_terminal
+            && settled
+                .saved
+                .obstacle
+                .as_ref()
+                .is_some_and(Obstacle::is_a_precaution)
+        {
             notices::post_about(&project.repo.common, &settled.saved.name, line);
         }
     }
@@ -64,16 +83,26 @@ struct Settled {
 }
 
 /// Ends a session in each of its repositories, and tells what was saved or was not.
-pub fn finish(process: &Identity, repositories: &[PathBuf], after_wip: AfterWip, listener: Listener) {
+pub fn finish(
+    process: &Identity,
+    repositories: &[PathBuf],
+    after_wip: AfterWip,
+    listener: Listener,
+) {
     let claim = |common: &Path| {
         let claimed = Register::of(common).edit(process, |session| {
             let session = session.as_mut()?;
             session.ended_by = Identity::of(std::process::id());
             Some(session.clone())
         });
-        claimed.or_log("the keeper is left to end the session").flatten()
+        claimed
+            .or_log("the keeper is left to end the session")
+            .flatten()
     };
-    let claimed: Vec<_> = repositories.iter().filter_map(|common| Some((common, claim(common)?))).collect();
+    let claimed: Vec<_> = repositories
+        .iter()
+        .filter_map(|common| Some((common, claim(common)?)))
+        .collect();
     let open = |common: &Path| {
         Project::at(common, Access::Automatic)
             .with_context(|| format!("the trees of {} were not saved", show_path(common)))
@@ -81,7 +110,9 @@ pub fn finish(process: &Identity, repositories: &[PathBuf], after_wip: AfterWip,
     // Take the snapshots in every repository first, and then pause once for all of them.
     let begun: Vec<_> = claimed
         .iter()
-        .map(|(common, session)| open(common).map(|project| Ending::begin(project, session, after_wip)))
+        .map(|(common, session)| {
+            open(common).map(|project| Ending::begin(project, session, after_wip))
+        })
         .collect();
     if listener.waits_for_parking && begun.iter().flatten().any(Ending::must_pause) {
         std::thread::sleep(WATCHED_FOR);
@@ -96,7 +127,10 @@ pub fn finish(process: &Identity, repositories: &[PathBuf], after_wip: AfterWip,
 }
 
 pub(super) fn report_failure(common: &Path, error: &anyhow::Error) {
-    notices::post(common, format!("{error:#}. The files are untouched; to try again: wt save --all"));
+    notices::post(
+        common,
+        format!("{error:#}. The files are untouched; to try again: wt save --all"),
+    );
 }
 
 /// Ends a session whose process is gone.
@@ -121,7 +155,10 @@ impl<'s> Ending<'s> {
                 if session.is_in_an_editor && saved.changed > 0 && parks(project.settings.mode) {
                     saved.obstacle = Some(Obstacle::EditorsTerminal);
                 }
-                return Ok(Settled { saved, ..Settled::default() });
+                return Ok(Settled {
+                    saved,
+                    ..Settled::default()
+                });
             }
             tree.record.awaits_parking = true;
             tree.save_record()?;
@@ -130,13 +167,26 @@ impl<'s> Ending<'s> {
         let trees = if project.settings.mode == Mode::Off {
             Vec::new()
         } else {
-            session.trees.iter().map(|&id| (id, if_still_there(&project, id, save))).collect()
+            session
+                .trees
+                .iter()
+                .map(|&id| (id, if_still_there(&project, id, save)))
+                .collect()
         };
-        Self { project, session, after_wip, trees }
+        Self {
+            project,
+            session,
+            after_wip,
+            trees,
+        }
     }
 
     fn must_pause(&self) -> bool {
-        self.trees.iter().any(|(_, settled)| settled.as_ref().is_ok_and(|settled| settled.must_stay.is_some()))
+        self.trees.iter().any(|(_, settled)| {
+            settled
+                .as_ref()
+                .is_ok_and(|settled| settled.must_stay.is_some())
+        })
     }
 
     /// The session stays on record unless all of its trees were saved.
@@ -166,19 +216,40 @@ fn if_still_there(
     id: TreeId,
     act: impl FnOnce(&mut LockedTree) -> Result<Settled>,
 ) -> Result<Settled> {
-    let Some(worktree) = project.worktree_with(id)?.filter(Worktree::is_present) else { return Ok(Settled::default()) };
-    let within_budget = |mut tree| act(&mut tree).inspect(|_| history::keep_within_budget(&mut tree));
+    let Some(worktree) = project.worktree_with(id)?.filter(Worktree::is_present) else {
+        return Ok(Settled::default());
+    };
+    let within_budget =
+        |mut tree| act(&mut tree).inspect(|_| history::keep_within_budget(&mut tree));
     match tree::lock(project, &worktree).and_then(within_budget) {
         Err(_) if project.worktree_with(id)?.is_none() => Ok(Settled::default()),
-        other => other.with_context(|| format!("{} was not saved", show(project.name_of(&worktree)))),
+        other => {
+            other.with_context(|| format!("{} was not saved", show(project.name_of(&worktree))))
+        }
     }
 }
 
 /// After the pause, in which the tree was not locked.
-fn look_again(project: &Project, id: TreeId, first: Settled, after_wip: AfterWip) -> Result<Settled> {
-    let Some(before) = &first.must_stay else { return Ok(first) };
-    let second = if_still_there(project, id, |tree| settle(tree, Attempt::Later, Some(before), after_wip))?;
-    Ok(if second.saved.snapshot.is_some() { second } else { Settled { saved: first.saved, ..second } })
+fn look_again(
+    project: &Project,
+    id: TreeId,
+    first: Settled,
+    after_wip: AfterWip,
+) -> Result<Settled> {
+    let Some(before) = &first.must_stay else {
+        return Ok(first);
+    };
+    let second = if_still_there(project, id, |tree| {
+        settle(tree, Attempt::Later, Some(before), after_wip)
+    })?;
+    Ok(if second.saved.snapshot.is_some() {
+        second
+    } else {
+        Settled {
+            saved: first.saved,
+            ..second
+        }
+    })
 }
 
 /// For the keeper. Returns the processes that the `wip:` commit or stash still waits for.
@@ -201,7 +272,12 @@ pub(super) fn park_if_due(
 }
 
 /// Parks a tree that awaits it, if nobody is left there.
-fn settle(tree: &mut LockedTree, attempt: Attempt, before: Option<&Stillness>, after_wip: AfterWip) -> Result<Settled> {
+fn settle(
+    tree: &mut LockedTree,
+    attempt: Attempt,
+    before: Option<&Stillness>,
+    after_wip: AfterWip,
+) -> Result<Settled> {
     let (project, mut settled) = (tree.project, Settled::default());
     if !tree.record.awaits_parking {
         return Ok(settled);
@@ -215,7 +291,9 @@ fn settle(tree: &mut LockedTree, attempt: Attempt, before: Option<&Stillness>, a
     if is_due && settled.waits_for.is_empty() {
         match tree::park_if_still(tree, mode, before)? {
             Parking::Done(saved) => settled.saved = saved,
-            Parking::TooEarly(saved, now) => (settled.saved, settled.must_stay) = (saved, Some(now)),
+            Parking::TooEarly(saved, now) => {
+                (settled.saved, settled.must_stay) = (saved, Some(now))
+            }
         }
     } else if attempt == Attempt::First && mode != Mode::Off {
         settled.saved = tree::save(tree, Mode::Snapshot, Reason::SessionEnd)?;
@@ -233,17 +311,28 @@ fn settle(tree: &mut LockedTree, attempt: Attempt, before: Option<&Stillness>, a
 /// The processes in a tree, without wt's own and the shells that are on their way out.
 fn workers_in(root: &Path, register: &Register) -> Vec<Process> {
     let mut inside = process::inside(root);
-    let ended = register.all().into_iter().filter(|session| session.ended_by.is_some());
-    let leaving: Vec<u32> =
-        ended.filter(|session| session.process.life() == Life::Alive).map(|session| session.process.pid).collect();
+    let ended = register
+        .all()
+        .into_iter()
+        .filter(|session| session.ended_by.is_some());
+    let leaving: Vec<u32> = ended
+        .filter(|session| session.process.life() == Life::Alive)
+        .map(|session| session.process.pid)
+        .collect();
     inside.retain(|process| !process.is_wt() && !leaving.contains(&process.pid));
     inside
 }
 
 /// Changes the record of a tree that may be gone or broken.
-pub(super) fn edit_record(project: &Project, id: TreeId, change: impl FnOnce(&mut Record)) -> Result<()> {
+pub(super) fn edit_record(
+    project: &Project,
+    id: TreeId,
+    change: impl FnOnce(&mut Record),
+) -> Result<()> {
     let _lock = project.lock(id)?;
-    let Some(mut record) = project.record(id)? else { return Ok(()) };
+    let Some(mut record) = project.record(id)? else {
+        return Ok(());
+    };
     change(&mut record);
     project.save_record(&record)
 }

@@ -24,11 +24,16 @@ const PATIENCE: Duration = Duration::from_secs(10);
 
 /// Notes where a shell stands now, and resumes the work there. Returns a line for the user.
 pub fn enter(shell: &Identity, folder: Option<&Path>) -> Result<Option<String>> {
-    let location = folder.and_then(|folder| Location::nearest_tree(folder).or_else(|| Location::around(folder).ok()));
+    let location = folder.and_then(|folder| {
+        Location::nearest_tree(folder).or_else(|| Location::around(folder).ok())
+    });
     // A repository at the root holds every folder, and is nobody's project.
     let location = location.filter(|location| location.top.as_deref() != Some(Path::new("/")));
     for common in shells::repositories(shell) {
-        if location.as_ref().is_none_or(|location| location.common != common) {
+        if location
+            .as_ref()
+            .is_none_or(|location| location.common != common)
+        {
             // That repository may be gone, which is no concern of this one.
             leave(shell, &common).or_log("the session stays on record there");
         }
@@ -37,9 +42,9 @@ pub fn enter(shell: &Identity, folder: Option<&Path>) -> Result<Option<String>> 
         standing::note_use(&location.common);
     }
     match location {
-        Some(location) if standing::is_a_visitor(&location.common) => {
-            Ok(location.is_linked().then(|| "This tree is another user's, so nothing is saved here.".into()))
-        }
+        Some(location) if standing::is_a_visitor(&location.common) => Ok(location
+            .is_linked()
+            .then(|| "This tree is another user's, so nothing is saved here.".into())),
         Some(location) if location.is_linked() => stand_in(shell, &location),
         // Many a main checkout is read-only, and only looked at.
         Some(location) => Ok(stand_in(shell, &location).unwrap_or_default()),
@@ -49,7 +54,11 @@ pub fn enter(shell: &Identity, folder: Option<&Path>) -> Result<Option<String>> 
 
 fn leave(shell: &Identity, common: &Path) -> Result<()> {
     let register = Register::of(common);
-    if !register.all().iter().any(|session| session.process == *shell && session.current.is_some()) {
+    if !register
+        .all()
+        .iter()
+        .any(|session| session.process == *shell && session.current.is_some())
+    {
         return Ok(());
     }
     register.edit(shell, |session| match session {
@@ -61,8 +70,14 @@ fn leave(shell: &Identity, common: &Path) -> Result<()> {
 fn stand_in(shell: &Identity, location: &Location) -> Result<Option<String>> {
     let project = Project::open(location, Access::Automatic)?;
     let unwatched_until = (!has_a_keeper(&location.common)).then(SystemTime::now);
-    let Some(tree) = project.repo.worktree_at(location).filter(|tree| !tree.is_main) else {
-        register(&project, shell, |session| session.current = Some(TreeId::Main))?;
+    let Some(tree) = project
+        .repo
+        .worktree_at(location)
+        .filter(|tree| !tree.is_main)
+    else {
+        register(&project, shell, |session| {
+            session.current = Some(TreeId::Main)
+        })?;
         if let Some(main) = project.repo.worktree_at(location) {
             await_note(&project, &main, unwatched_until);
         }
@@ -74,7 +89,11 @@ fn stand_in(shell: &Identity, location: &Location) -> Result<Option<String>> {
         session.current = Some(id);
         is_alone(&project, shell, id)
     })?;
-    let line = if is_first { resume(&project, &tree)? } else { None };
+    let line = if is_first {
+        resume(&project, &tree)?
+    } else {
+        None
+    };
     await_note(&project, &tree, unwatched_until);
     Ok(line)
 }
@@ -84,10 +103,12 @@ fn stand_in(shell: &Identity, location: &Location) -> Result<Option<String>> {
 fn await_note(project: &Project, checkout: &Worktree, unwatched_until: Option<SystemTime>) {
     const LONGEST_WAIT: Duration = Duration::from_millis(400);
     const LARGEST_INDEX: u64 = 512 << 10;
-    let is_small =
-        Stat::of(&checkout.git_dir.join("index")).is_ok_and(|index| index.is_none_or(|it| it.size < LARGEST_INDEX));
+    let is_small = Stat::of(&checkout.git_dir.join("index"))
+        .is_ok_and(|index| index.is_none_or(|it| it.size < LARGEST_INDEX));
     let is_known = || -> Result<bool> {
-        let Some(record) = project.record_of(checkout)? else { return Ok(false) };
+        let Some(record) = project.record_of(checkout)? else {
+            return Ok(false);
+        };
         if let Some(moment) = unwatched_until {
             let looked = files::optional(project.file_of(record.id, LOOKED).metadata())?;
             return Ok(looked.is_some_and(|file| file.modified().is_ok_and(|time| time >= moment)));
@@ -104,18 +125,33 @@ fn await_note(project: &Project, checkout: &Worktree, unwatched_until: Option<Sy
 
 /// Asked while registering, so that of two sessions that arrive together exactly one is alone.
 fn is_alone(project: &Project, session: &Identity, tree: TreeId) -> bool {
-    Register::of(&project.repo.common).open_in(tree).iter().all(|other| other == session)
+    Register::of(&project.repo.common)
+        .open_in(tree)
+        .iter()
+        .all(|other| other == session)
 }
 
-fn register<T>(project: &Project, process: &Identity, change: impl FnOnce(&mut Session) -> T) -> Result<T> {
+fn register<T>(
+    project: &Project,
+    process: &Identity,
+    change: impl FnOnce(&mut Session) -> T,
+) -> Result<T> {
     project.folder("sessions")?;
-    let (register, ignore_file) = (Register::of(&project.repo.common), project.repo.global_ignore_file());
+    let (register, ignore_file) = (
+        Register::of(&project.repo.common),
+        project.repo.global_ignore_file(),
+    );
     let answer = register.open(process, |session| {
         session.ignore_file = ignore_file.map(|file| Raw::of(path::bytes(&file)));
         let answer = change(session);
         // Under the sessions' lock, so that two that arrive together leave out neither.
-        let others = register.all().into_iter().filter(|other| other.process != *process);
-        let files = others.filter_map(|other| other.ignore_file).chain(session.ignore_file.clone());
+        let others = register
+            .all()
+            .into_iter()
+            .filter(|other| other.process != *process);
+        let files = others
+            .filter_map(|other| other.ignore_file)
+            .chain(session.ignore_file.clone());
         ignored::note_rule_files(project, files).or_log("the keeper goes by its own ignore rules");
         answer
     })?;
@@ -140,7 +176,11 @@ fn hold(project: &Project, process: &Identity, tree: &Worktree) -> Result<bool> 
 
 /// Puts a session in a tree until its end, and resumes the work there. Returns a line for the user.
 pub fn occupy(project: &Project, session: &Identity, tree: &Worktree) -> Result<Option<String>> {
-    if hold(project, session, tree)? { resume(project, tree) } else { Ok(None) }
+    if hold(project, session, tree)? {
+        resume(project, tree)
+    } else {
+        Ok(None)
+    }
 }
 
 /// The session is registered by now. Whoever parks a tree marks its record before looking for
@@ -148,20 +188,31 @@ pub fn occupy(project: &Project, session: &Identity, tree: &Worktree) -> Result<
 fn resume(project: &Project, worktree: &Worktree) -> Result<Option<String>> {
     let record = project.record_of(worktree)?.unwrap_or_default();
     let was_parked = !record.wips.is_empty() || !record.stashes.is_empty();
-    if !was_parked && !record.is_in_transit() && !record.awaits_parking && !tree::is_parked(project, worktree)? {
+    if !was_parked
+        && !record.is_in_transit()
+        && !record.awaits_parking
+        && !tree::is_parked(project, worktree)?
+    {
         return Ok(None);
     }
     let name = project.name_of(worktree);
     let how = format!("wt restore {}", word(&name));
     let Some(mut tree) = tree::lock_within(project, worktree, PATIENCE)? else {
-        return Ok(Some(format!("This tree is still being saved. To go on where you left off: {how}")));
+        return Ok(Some(format!(
+            "This tree is still being saved. To go on where you left off: {how}"
+        )));
     };
     if tree::is_parked(project, worktree)? {
         if !project.settings.resume {
-            return Ok(Some(format!("The work in {} is put away. To bring it back: {how}", tree.name())));
+            return Ok(Some(format!(
+                "The work in {} is put away. To bring it back: {how}",
+                tree.name()
+            )));
         }
         if let Err(error) = tree::refuse_under_git(&tree) {
-            return Ok(Some(format!("The work stays put away, since {error}. To bring it back afterwards: {how}")));
+            return Ok(Some(format!(
+                "The work stays put away, since {error}. To bring it back afterwards: {how}"
+            )));
         }
     }
     if project.settings.resume
@@ -169,18 +220,26 @@ fn resume(project: &Project, worktree: &Worktree) -> Result<Option<String>> {
     {
         return Ok(Some(report::resumed(&resumed)));
     }
-    let Some(branch) = tree.checkout.head()?.branch else { return Ok(None) };
+    let Some(branch) = tree.checkout.head()?.branch else {
+        return Ok(None);
+    };
     if tree.record.wips.is_empty() {
         return Ok(None);
     }
-    Ok(tree::buried_wips(project)?.contains_key(&branch).then(|| report::buried(&branch)))
+    Ok(tree::buried_wips(project)?
+        .contains_key(&branch)
+        .then(|| report::buried(&branch)))
 }
 
 /// Has a tree saved when the current session ends.
 pub fn join(project: &Project, tree: &Worktree) -> Result<()> {
-    let Some(session) = current() else { return Ok(()) };
+    let Some(session) = current() else {
+        return Ok(());
+    };
     let id = project.identify(tree)?;
-    register(project, &session, |session| session.trees.extend((!tree.is_main).then_some(id)))
+    register(project, &session, |session| {
+        session.trees.extend((!tree.is_main).then_some(id))
+    })
 }
 
 /// For a tree that another program made and works in: the current session is in it from now on.
@@ -189,9 +248,16 @@ pub fn join_or_watch(project: &Project, tree: &Worktree) -> Result<()> {
     hold_or_watch(project, current(), tree)
 }
 
-pub(super) fn hold_or_watch(project: &Project, session: Option<Identity>, tree: &Worktree) -> Result<()> {
+pub(super) fn hold_or_watch(
+    project: &Project,
+    session: Option<Identity>,
+    tree: &Worktree,
+) -> Result<()> {
     let stands_here = |session: &Identity| {
-        !tree.is_main || Register::of(&project.repo.common).open_in(TreeId::Main).contains(session)
+        !tree.is_main
+            || Register::of(&project.repo.common)
+                .open_in(TreeId::Main)
+                .contains(session)
     };
     match session {
         Some(session) if stands_here(&session) => hold(project, &session, tree).map(drop),
@@ -206,7 +272,11 @@ pub fn watch(project: &Project, tree: &Worktree) -> Result<()> {
     }
     let mut tree = project.lock_tree(tree)?;
     // An agent asks again before each of its commands.
-    if tree.record.watched_since.is_none_or(|since| os::now().abs_diff(since) > 60) {
+    if tree
+        .record
+        .watched_since
+        .is_none_or(|since| os::now().abs_diff(since) > 60)
+    {
         tree.record.watched_since = Some(os::now());
         tree.save_record()?;
     }
@@ -218,17 +288,25 @@ pub fn watch(project: &Project, tree: &Worktree) -> Result<()> {
 /// For when the agent that had the main checkout watched has left.
 pub fn stop_watching(project: &Project, checkout: &Worktree) -> Result<()> {
     let mut tree = project.lock_tree(checkout)?;
-    if tree.record.turns.is_empty() && tree.record.watched_since.take().is_some() { tree.save_record() } else { Ok(()) }
+    if tree.record.turns.is_empty() && tree.record.watched_since.take().is_some() {
+        tree.save_record()
+    } else {
+        Ok(())
+    }
 }
 
 /// The open sessions that are in a tree.
 pub fn sessions_in(project: &Project, tree: &Worktree) -> Vec<Identity> {
-    let Ok(Some(id)) = project.id_of(tree) else { return Vec::new() };
+    let Ok(Some(id)) = project.id_of(tree) else {
+        return Vec::new();
+    };
     Register::of(&project.repo.common).open_in(id)
 }
 
 /// Whether a session other than the current one is in a tree.
 pub fn is_occupied_by_another(project: &Project, tree: &Worktree) -> bool {
     let own = current();
-    sessions_in(project, tree).iter().any(|session| Some(session) != own.as_ref())
+    sessions_in(project, tree)
+        .iter()
+        .any(|session| Some(session) != own.as_ref())
 }

@@ -26,18 +26,26 @@ struct Holder {
 }
 
 fn built() -> i64 {
-    program::own().ok().and_then(|program| Stat::of(&program).ok()?).map_or(0, |stat| stat.modified.0)
+    program::own()
+        .ok()
+        .and_then(|program| Stat::of(&program).ok()?)
+        .map_or(0, |stat| stat.modified.0)
 }
 
 /// A short name for a place, fit for a file.
 pub fn place_key(place: &Place) -> String {
-    Hasher::digest(format!("{} {}", place.boot, place.namespace).as_bytes()).to_string()[..12].into()
+    Hasher::digest(format!("{} {}", place.boot, place.namespace).as_bytes()).to_string()[..12]
+        .into()
 }
 
 /// The path is part of the name: a repository that was moved needs a keeper that knows where it is.
 fn lock_file(common: &Path, place: &Place) -> PathBuf {
     let path_key = Hasher::digest(path::bytes(common)).to_string();
-    common.join(STATE_FOLDER).join(format!("locks/keeper-{}-{}", place_key(place), &path_key[..8]))
+    common.join(STATE_FOLDER).join(format!(
+        "locks/keeper-{}-{}",
+        place_key(place),
+        &path_key[..8]
+    ))
 }
 
 pub fn is_held(common: &Path, place: &Place) -> bool {
@@ -53,7 +61,9 @@ fn holder(common: &Path) -> Option<Holder> {
 }
 
 pub fn outdated_holder(common: &Path) -> Option<Identity> {
-    holder(common).filter(|holder| holder.built < built()).map(|holder| holder.process)
+    holder(common)
+        .filter(|holder| holder.built < built())
+        .map(|holder| holder.process)
 }
 
 /// Has the keeper take its last snapshots, and waits until it has left.
@@ -79,9 +89,15 @@ pub fn take(common: &Path) -> Result<Option<Lock>> {
         lock = Lock::within(&file, LAST_CHANCE + Duration::from_secs(5))?;
     }
     if let (Some(lock), Some(process)) = (&lock, Identity::of(std::process::id())) {
-        let holder = serde_json::to_vec(&Holder { process, built: built() })?;
+        let holder = serde_json::to_vec(&Holder {
+            process,
+            built: built(),
+        })?;
         // On a full disk the keeper is needed all the same.
-        lock.file().set_len(0).and_then(|()| lock.file().write_all(&holder)).or_log("the lock names no holder");
+        lock.file()
+            .set_len(0)
+            .and_then(|()| lock.file().write_all(&holder))
+            .or_log("the lock names no holder");
     }
     Ok(lock)
 }

@@ -53,7 +53,11 @@ impl Session {
 /// The session that this command runs in. The variable counts only if it names this process or an ancestor.
 pub fn current() -> Option<Identity> {
     let pid = std::env::var(VARIABLE).ok()?.parse().ok()?;
-    if pid == std::process::id() || process::descends_from(pid) { Identity::of(pid) } else { None }
+    if pid == std::process::id() || process::descends_from(pid) {
+        Identity::of(pid)
+    } else {
+        None
+    }
 }
 
 /// By what each editor sets for its own terminals.
@@ -61,11 +65,18 @@ fn is_in_an_editor() -> bool {
     let value = |name| std::env::var(name).unwrap_or_default().to_lowercase();
     ["vscode", "zed"].contains(&value("TERM_PROGRAM").as_str())
         || value("TERMINAL_EMULATOR").starts_with("jetbrains")
-        || ["ZED_TERM", "NVIM", "VIM_TERMINAL", "INSIDE_EMACS"].into_iter().any(|name| !value(name).is_empty())
+        || ["ZED_TERM", "NVIM", "VIM_TERMINAL", "INSIDE_EMACS"]
+            .into_iter()
+            .any(|name| !value(name).is_empty())
 }
 
 pub fn key(process: &Identity) -> String {
-    format!("{}-{}-{}", process.pid, process.started, place_key(&process.place))
+    format!(
+        "{}-{}-{}",
+        process.pid,
+        process.started,
+        place_key(&process.place)
+    )
 }
 
 /// It needs no open repository, so that leaving one costs no git process.
@@ -75,7 +86,9 @@ pub struct Register {
 
 impl Register {
     pub fn of(common: &Path) -> Self {
-        Self { common: common.to_owned() }
+        Self {
+            common: common.to_owned(),
+        }
     }
 
     pub fn folder(&self) -> PathBuf {
@@ -112,12 +125,19 @@ impl Register {
     }
 
     pub fn open_in(&self, tree: TreeId) -> Vec<Identity> {
-        let inside = self.all().into_iter().filter(|session| session.is_in(tree) && self.is_open(session));
+        let inside = self
+            .all()
+            .into_iter()
+            .filter(|session| session.is_in(tree) && self.is_open(session));
         inside.map(|session| session.process).collect()
     }
 
     /// Makes, changes or deletes a session while nobody else changes any.
-    pub fn edit<T>(&self, process: &Identity, change: impl FnOnce(&mut Option<Session>) -> T) -> Result<T> {
+    pub fn edit<T>(
+        &self,
+        process: &Identity,
+        change: impl FnOnce(&mut Option<Session>) -> T,
+    ) -> Result<T> {
         let locks = self.common.join(STATE_FOLDER).join("locks");
         durable::private_folder(&locks)?;
         let _lock = Lock::exclusive(&locks.join("sessions"))?;
@@ -127,9 +147,13 @@ impl Register {
         let answer = change(&mut session);
         match session {
             _ if session == before => {}
-            Some(session) => {
-                durable::write_unsynced(&file, &serde_json::to_vec(&Session { updated: os::now(), ..session })?)?
-            }
+            Some(session) => durable::write_unsynced(
+                &file,
+                &serde_json::to_vec(&Session {
+                    updated: os::now(),
+                    ..session
+                })?,
+            )?,
             None => files::remove_file(&file)?,
         }
         Ok(answer)
@@ -157,5 +181,8 @@ impl Register {
 /// So that the end of a terminal that is still open parks nothing.
 pub fn forget_all(common: &Path) -> Result<()> {
     let register = Register::of(common);
-    register.all().iter().try_for_each(|session| register.edit(&session.process, |session| *session = None))
+    register
+        .all()
+        .iter()
+        .try_for_each(|session| register.edit(&session.process, |session| *session = None))
 }

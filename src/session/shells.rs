@@ -27,13 +27,20 @@ pub fn folder() -> Result<PathBuf> {
 pub fn repositories(session: &Identity) -> Vec<PathBuf> {
     let list = location().and_then(|folder| files::read(&folder.join(register::key(session))));
     let list = list.ok().flatten().unwrap_or_default();
-    list.split_str("\0").filter(|common| !common.is_empty()).map(|common| path::os(common).into()).collect()
+    list.split_str("\0")
+        .filter(|common| !common.is_empty())
+        .map(|common| path::os(common).into())
+        .collect()
 }
 
 pub(super) fn note(session: &Identity, common: &Path) -> Result<()> {
     if !repositories(session).iter().any(|known| known == common) {
         let file = folder()?.join(register::key(session));
-        let mut list = std::fs::OpenOptions::new().create(true).append(true).mode(0o600).open(file)?;
+        let mut list = std::fs::OpenOptions::new()
+            .create(true)
+            .append(true)
+            .mode(0o600)
+            .open(file)?;
         list.write_all(&[path::bytes(common), &b"\0"[..]].concat())?;
     }
     Ok(())

@@ -47,7 +47,9 @@ fn wake(common: &Path) -> Result<()> {
         return Ok(());
     }
     let mut command = child::background_wt()?;
-    user::pass_on(without_repository_variables(&mut command)).arg("__keeper").arg(common);
+    user::pass_on(without_repository_variables(&mut command))
+        .arg("__keeper")
+        .arg(common);
     for variable in [VARIABLE, "WT_CD_FILE", "WT_INTEGRATION", "WT_INSIDE"] {
         command.env_remove(variable);
     }

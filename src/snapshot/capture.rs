@@ -70,14 +70,20 @@ impl<'a> Capture<'a> {
     /// With `wip`, the state as if that commit had never been made. The output that was read is still among its files.
     pub fn contents(&mut self, wip: Option<&OwnWip>) -> Result<Contents> {
         let (repo, inspection) = (self.checkout.repo, self.inspection);
-        let head = Head { commit: wip.map(|wip| wip.parent).or(inspection.head.commit), ..inspection.head.clone() };
+        let head = Head {
+            commit: wip.map(|wip| wip.parent).or(inspection.head.commit),
+            ..inspection.head.clone()
+        };
         let base = repo.tree_of(head.commit)?;
         let (mut staged, mut files) = (Edits::new(), Edits::new());
         if let Some(wip) = wip {
             (staged, files) = (wip.staged(repo)?, wip.changes(repo)?);
             let earlier = wip.snapshot.manifest(self.project).unwrap_or_default();
             self.reader.manifest.0.extend(
-                earlier.all(Held::IntentToAdd).filter(|line| !inspection.staged.contains_key(&line.path)).cloned(),
+                earlier
+                    .all(Held::IntentToAdd)
+                    .filter(|line| !inspection.staged.contains_key(&line.path))
+                    .cloned(),
             );
         }
         staged.extend(inspection.staged.clone());
@@ -87,7 +93,10 @@ impl<'a> Capture<'a> {
         self.note_private_folders(&files);
         self.read_git_folder();
         self.note_index();
-        let (mut manifest, mut committed) = (std::mem::take(&mut self.reader.manifest), Lookup::new(repo, base));
+        let (mut manifest, mut committed) = (
+            std::mem::take(&mut self.reader.manifest),
+            Lookup::new(repo, base),
+        );
         manifest.0.sort();
         manifest.0.dedup();
         Ok(Contents {
@@ -103,8 +112,12 @@ impl<'a> Capture<'a> {
         let (mut for_git, mut for_store) = (Vec::new(), Vec::new());
         for item in &self.inspection.items {
             match item.stat {
-                _ if item.output_root().is_some_and(|root| Output::find(&self.unread, root).is_some()) => {}
-                None if item.belongs_in_git() => drop(self.unstaged.insert(item.path.clone(), None)),
+                _ if item
+                    .output_root()
+                    .is_some_and(|root| Output::find(&self.unread, root).is_some()) => {}
+                None if item.belongs_in_git() => {
+                    drop(self.unstaged.insert(item.path.clone(), None))
+                }
                 None => self.reader.manifest.add(Held::Absent, &item.path, 0, None),
                 Some(stat) if item.belongs_in_git() && git_takes(&item.path, &stat) => {
                     for_git.push(plain(&item.path, stat))
@@ -121,12 +134,23 @@ impl<'a> Capture<'a> {
         let is_item = |path: &BString| databases.contains(path) || inspection.item(path).is_some();
         let settled: Vec<_> = in_index
             .iter()
-            .filter_map(|(path, entry)| Some((path, entry.filter(|entry| entry.is_file() && !is_item(path))?)))
+            .filter_map(|(path, entry)| {
+                Some((
+                    path,
+                    entry.filter(|entry| entry.is_file() && !is_item(path))?,
+                ))
+            })
             .collect();
         // What a closer look once found in a file stays true while the file is untouched.
-        for (path, earlier) in self.reader.known.iter().filter(|(_, earlier)| earlier.rule == STORED) {
-            let is_overlooked =
-                !is_item(path) && !in_index.contains_key(path) && self.inspection.index.get(path).is_some();
+        for (path, earlier) in self
+            .reader
+            .known
+            .iter()
+            .filter(|(_, earlier)| earlier.rule == STORED)
+        {
+            let is_overlooked = !is_item(path)
+                && !in_index.contains_key(path)
+                && self.inspection.index.get(path).is_some();
             if self.reader.writes == Writes::Nothing
                 && is_overlooked
                 && Stat::of(&self.checkout.file(path))? == Some(earlier.stat)
@@ -141,7 +165,10 @@ impl<'a> Capture<'a> {
             .chain(settled.iter().map(|(path, _)| path.as_bstr()))
             .collect();
         let mut rules = converter.rules(&paths)?.into_iter();
-        self.read_for_git(&converter, for_git.into_iter().zip(rules.by_ref()).collect());
+        self.read_for_git(
+            &converter,
+            for_git.into_iter().zip(rules.by_ref()).collect(),
+        );
         for ((path, entry), rule) in settled.into_iter().zip(rules) {
             let outcome = self.keep_exact(path, entry, &rule);
             self.reader.problems.or_note(outcome);
@@ -153,18 +180,34 @@ impl<'a> Capture<'a> {
         let git_dirs = self.checkout.repo.common.join("worktrees");
         match item.class {
             Class::Cache => {}
-            Class::CleanSubmodule => self.reader.manifest.add(Held::CleanSubmodule, &item.path, 0, None),
+            Class::CleanSubmodule => {
+                self.reader
+                    .manifest
+                    .add(Held::CleanSubmodule, &item.path, 0, None)
+            }
             Class::Work(Kind::NestedRepository | Kind::Submodule) | Class::IgnoredRepository => {
                 let git_dir = linked_git_dir(&self.checkout.file(&item.path));
                 // Another tree of this repository has snapshots of its own.
                 if git_dir.is_none_or(|git_dir| git_dir.parent() != Some(&git_dirs)) {
-                    let inside = self.reader.problems.or_note(files::everything(self.reader.root, &item.path));
-                    return inside.iter().flatten().map(|(path, stat)| plain(path, *stat)).collect();
+                    let inside = self
+                        .reader
+                        .problems
+                        .or_note(files::everything(self.reader.root, &item.path));
+                    return inside
+                        .iter()
+                        .flatten()
+                        .map(|(path, stat)| plain(path, *stat))
+                        .collect();
                 }
             }
             _ => {
                 let (is_ignored, is_output) = (item.is_ignored(), item.output_root().is_some());
-                return vec![Wanted { path: item.path.clone(), stat, is_ignored, is_output }];
+                return vec![Wanted {
+                    path: item.path.clone(),
+                    stat,
+                    is_ignored,
+                    is_output,
+                }];
             }
         }
         Vec::new()
@@ -172,21 +215,43 @@ impl<'a> Capture<'a> {
 
     /// Stores the databases among these files, takes them off the lists, and returns their paths. One
     /// with side files stays out of git, where a stash or a commit would part it from them.
-    fn read_databases(&mut self, for_git: &mut Vec<Wanted>, for_store: &mut Vec<Wanted>) -> HashSet<BString> {
-        let sides = for_git.iter().chain(&*for_store).filter(|file| database::main_of(&file.path) != file.path);
-        let alone = for_store.iter().filter(|file| database::is_named_like_one(&file.path));
-        let mut mains: HashSet<BString> = sides.chain(alone).map(|file| database::main_of(&file.path).into()).collect();
+    fn read_databases(
+        &mut self,
+        for_git: &mut Vec<Wanted>,
+        for_store: &mut Vec<Wanted>,
+    ) -> HashSet<BString> {
+        let sides = for_git
+            .iter()
+            .chain(&*for_store)
+            .filter(|file| database::main_of(&file.path) != file.path);
+        let alone = for_store
+            .iter()
+            .filter(|file| database::is_named_like_one(&file.path));
+        let mut mains: HashSet<BString> = sides
+            .chain(alone)
+            .map(|file| database::main_of(&file.path).into())
+            .collect();
         mains.retain(|main| database::is_at(self.reader.root, main));
-        let is_member =
-            |file: &mut Wanted| file.stat.has_content() && mains.contains(database::main_of(&file.path).as_bstr());
+        let is_member = |file: &mut Wanted| {
+            file.stat.has_content() && mains.contains(database::main_of(&file.path).as_bstr())
+        };
         let mut databases: BTreeMap<BString, Vec<Wanted>> = BTreeMap::new();
-        for file in for_git.extract_if(.., is_member).chain(for_store.extract_if(.., is_member)) {
-            databases.entry(database::main_of(&file.path).into()).or_default().push(file);
+        for file in for_git
+            .extract_if(.., is_member)
+            .chain(for_store.extract_if(.., is_member))
+        {
+            databases
+                .entry(database::main_of(&file.path).into())
+                .or_default()
+                .push(file);
         }
         for (main, found) in &databases {
             self.reader.store_database(main, found);
         }
-        mains.iter().flat_map(|main| database::family(main)).collect()
+        mains
+            .iter()
+            .flat_map(|main| database::family(main))
+            .collect()
     }
 
     fn read_for_git(&mut self, converter: &Converter, files: Vec<(Wanted, Rule)>) {
@@ -203,8 +268,17 @@ impl<'a> Capture<'a> {
             } else if stat.is_file() && rule.changes(&location).unwrap_or(true) {
                 to_clean.push((file, fingerprint));
             } else {
-                let blob = self.reader.problems.or_note(self.pack.add_file(&location, &stat));
-                self.accept(&file.path, Fingerprint { blob, ..fingerprint });
+                let blob = self
+                    .reader
+                    .problems
+                    .or_note(self.pack.add_file(&location, &stat));
+                self.accept(
+                    &file.path,
+                    Fingerprint {
+                        blob,
+                        ..fingerprint
+                    },
+                );
             }
         }
         self.read_converted(converter, to_clean);
@@ -213,15 +287,40 @@ impl<'a> Capture<'a> {
     /// Git gets what its conversion makes of each file, and the store the exact bytes.
     fn read_converted(&mut self, converter: &Converter, files: Vec<(Wanted, Fingerprint)>) {
         let (index, writes) = (&self.inspection.index, self.reader.writes);
-        let with_entry = |file: &Wanted| (file.path.clone(), index.get(&file.path).map(|tracked| tracked.entry()));
+        let with_entry = |file: &Wanted| {
+            (
+                file.path.clone(),
+                index.get(&file.path).map(|tracked| tracked.entry()),
+            )
+        };
         let entries: Vec<_> = files.iter().map(|(file, _)| with_entry(file)).collect();
-        for ((file, fingerprint), mut blob) in files.into_iter().zip(converter.clean(&entries, writes)) {
+        for ((file, fingerprint), mut blob) in
+            files.into_iter().zip(converter.clean(&entries, writes))
+        {
             if writes == Writes::ToDisk {
-                blob = blob.and_then(|blob| self.checkout.repo.stream(blob, &mut std::io::sink()).map(|()| blob));
+                blob = blob.and_then(|blob| {
+                    self.checkout
+                        .repo
+                        .stream(blob, &mut std::io::sink())
+                        .map(|()| blob)
+                });
             }
-            let key = self.reader.intake.add_file(&self.checkout.file(&file.path), &file.stat);
-            match (self.reader.problems.or_note(blob), self.reader.problems.or_note(key)) {
-                (blob @ Some(_), key @ Some(_)) => self.accept(&file.path, Fingerprint { blob, key, ..fingerprint }),
+            let key = self
+                .reader
+                .intake
+                .add_file(&self.checkout.file(&file.path), &file.stat);
+            match (
+                self.reader.problems.or_note(blob),
+                self.reader.problems.or_note(key),
+            ) {
+                (blob @ Some(_), key @ Some(_)) => self.accept(
+                    &file.path,
+                    Fingerprint {
+                        blob,
+                        key,
+                        ..fingerprint
+                    },
+                ),
                 _ => self.reader.store(&file),
             }
         }
@@ -229,13 +328,21 @@ impl<'a> Capture<'a> {
 
     fn accept(&mut self, path: &[u8], fingerprint: Fingerprint) {
         let (stat, config) = (fingerprint.stat, &self.checkout.config);
-        let tracked = self.inspection.index.get(path).map(|tracked| tracked.entry());
+        let tracked = self
+            .inspection
+            .index
+            .get(path)
+            .map(|tracked| tracked.entry());
         let mode = match tracked {
             _ if stat.is_link() => trees::LINK,
-            Some(entry) if entry.mode == trees::LINK && config.flag("core.symlinks") == Some(false) => trees::LINK,
-            _ if config.flag("core.filemode") == Some(false) => {
-                tracked.filter(Entry::is_file).map_or(trees::FILE, |entry| entry.mode)
+            Some(entry)
+                if entry.mode == trees::LINK && config.flag("core.symlinks") == Some(false) =>
+            {
+                trees::LINK
             }
+            _ if config.flag("core.filemode") == Some(false) => tracked
+                .filter(Entry::is_file)
+                .map_or(trees::FILE, |entry| entry.mode),
             _ => trees::mode_of(&stat),
         };
         if let Some(id) = fingerprint.blob {
@@ -248,9 +355,14 @@ impl<'a> Capture<'a> {
     /// Notes what the entry does not say of a file that git holds.
     fn note_exact(&mut self, path: &[u8], stat: &Stat, mode: u32, key: Option<StoreKey>) {
         if key.is_some() {
-            self.reader.manifest.add_stored(Held::File, path, stat.permissions(), key);
-        } else if stat.is_file() && (!stat.has_usual_permissions() || mode != trees::mode_of(stat)) {
-            self.reader.manifest.add(Held::Permissions, path, stat.permissions(), None);
+            self.reader
+                .manifest
+                .add_stored(Held::File, path, stat.permissions(), key);
+        } else if stat.is_file() && (!stat.has_usual_permissions() || mode != trees::mode_of(stat))
+        {
+            self.reader
+                .manifest
+                .add(Held::Permissions, path, stat.permissions(), None);
         }
     }
 
@@ -265,21 +377,44 @@ impl<'a> Capture<'a> {
     }
 
     fn note_private_folders(&mut self, changed: &Edits) {
-        let output = self.inspection.items.iter().filter(|item| item.output_root().is_some()).map(|item| &item.path);
-        let paths = changed.keys().chain(self.reader.manifest.stored_files().map(|line| &line.path)).chain(output);
+        let output = self
+            .inspection
+            .items
+            .iter()
+            .filter(|item| item.output_root().is_some())
+            .map(|item| &item.path);
+        let paths = changed
+            .keys()
+            .chain(self.reader.manifest.stored_files().map(|line| &line.path))
+            .chain(output);
         let folders: HashSet<&[u8]> = paths.flat_map(|path| path::folders_above(path)).collect();
         for folder in folders.into_iter().map(BString::from).collect::<Vec<_>>() {
             let stat = Stat::of(&self.checkout.file(&folder)).ok().flatten();
-            if let Some(stat) = stat.filter(|stat| stat.is_folder() && !stat.has_usual_permissions()) {
-                self.reader.manifest.add(Held::Folder, folder, stat.permissions(), None);
+            if let Some(stat) =
+                stat.filter(|stat| stat.is_folder() && !stat.has_usual_permissions())
+            {
+                self.reader
+                    .manifest
+                    .add(Held::Folder, folder, stat.permissions(), None);
             }
         }
     }
 
     fn read_git_folder(&mut self) {
         let (git_dir, inspection) = (&self.checkout.worktree.git_dir, self.inspection);
-        for kept in inspection.operation.files.iter().chain(&inspection.submodule_git_dirs).collect::<HashSet<_>>() {
-            for (path, stat) in self.reader.problems.or_note(files::everything(git_dir, kept)).unwrap_or_default() {
+        for kept in inspection
+            .operation
+            .files
+            .iter()
+            .chain(&inspection.submodule_git_dirs)
+            .collect::<HashSet<_>>()
+        {
+            for (path, stat) in self
+                .reader
+                .problems
+                .or_note(files::everything(git_dir, kept))
+                .unwrap_or_default()
+            {
                 self.reader.store_from_git_dir(git_dir, &path, stat);
             }
         }
@@ -309,15 +444,30 @@ impl<'a> Capture<'a> {
 }
 
 fn plain(path: &BString, stat: Stat) -> Wanted {
-    Wanted { path: path.clone(), stat, is_ignored: false, is_output: false }
+    Wanted {
+        path: path.clone(),
+        stat,
+        is_ignored: false,
+        is_output: false,
+    }
 }
 
 /// Git refuses names that some file system would take for `.git`, and a linked `.gitmodules`.
 fn git_takes(path: &[u8], stat: &Stat) -> bool {
     use gix_index::validate::path::component;
     use gix_index::validate::path::component::Mode;
-    let options = component::Options { protect_windows: false, ..Default::default() };
+    let options = component::Options {
+        protect_windows: false,
+        ..Default::default()
+    };
     path.split(|byte| matches!(byte, b'/' | b'\\'))
         .filter(|part| !part.is_empty())
-        .all(|part| component(part.as_bstr(), stat.is_link().then_some(Mode::Symlink), options).is_ok())
+        .all(|part| {
+            component(
+                part.as_bstr(),
+                stat.is_link().then_some(Mode::Symlink),
+                options,
+            )
+            .is_ok()
+        })
 }

@@ -51,8 +51,10 @@ pub(super) fn between(project: &Project, before: &Contents, after: &Contents) ->
     for path in old.paths().union(&new.paths()) {
         let (was, is, committed) = (old.version(path)?, new.version(path)?, new.at_head(path)?);
         let is_in_a_new_commit = committed != old.at_head(path)?;
-        let is_stored = matches!(is, Some(Version::Stored { .. })) && !after.files.contains_key(*path);
-        let is_a_log = committed.is_none() && is_log(path) && (is.is_none() || is_stored || was.is_some());
+        let is_stored =
+            matches!(is, Some(Version::Stored { .. })) && !after.files.contains_key(*path);
+        let is_a_log =
+            committed.is_none() && is_log(path) && (is.is_none() || is_stored || was.is_some());
         let is_precious = path::last_part(path).starts_with(b".env") || path.contains_str(".git/");
         match (was, is) {
             _ if was == is => {}
@@ -64,14 +66,20 @@ pub(super) fn between(project: &Project, before: &Contents, after: &Contents) ->
             }
             _ if is_a_log || is_stored && database::is_named_like_one(path) => has_logged = true,
             _ if is_stored && committed.is_none() && !is_precious => has_perhaps_worked = true,
-            (None, _) if committed.is_none() && path.ends_with(b".log") => has_perhaps_worked = true,
+            (None, _) if committed.is_none() && path.ends_with(b".log") => {
+                has_perhaps_worked = true
+            }
             _ => {
                 has_worked = true;
                 has_reverted |= was.is_some() && is == committed && !is_in_a_new_commit;
             }
         }
     }
-    let mut lost: Vec<&Output> = before.outputs.iter().filter(|old| !after.has_output_at(&old.root)).collect();
+    let mut lost: Vec<&Output> = before
+        .outputs
+        .iter()
+        .filter(|old| !after.has_output_at(&old.root))
+        .collect();
     for new in &after.outputs {
         match Output::find(&before.outputs, &new.root) {
             Some(old) if old == new => {}

@@ -37,34 +37,77 @@ pub fn files(project: &Project, before: &Contents, after: &Contents) -> Result<V
     let repo = &project.repo;
     let (mut old, mut new) = (before.view(repo)?, after.view(repo)?);
     let (old_modes, new_modes) = (unusual_permissions(before), unusual_permissions(after));
-    let mut paths: BTreeSet<BString> =
-        repo.diff(repo.tree_of(before.head.commit)?, repo.tree_of(after.head.commit)?)?.into_keys().collect();
-    paths.extend(old.paths().into_iter().chain(new.paths()).map(BStr::to_owned));
+    let mut paths: BTreeSet<BString> = repo
+        .diff(
+            repo.tree_of(before.head.commit)?,
+            repo.tree_of(after.head.commit)?,
+        )?
+        .into_keys()
+        .collect();
+    paths.extend(
+        old.paths()
+            .into_iter()
+            .chain(new.paths())
+            .map(BStr::to_owned),
+    );
 
     let mut changed: BTreeMap<BString, Changed> = BTreeMap::new();
-    let (in_output, paths): (Vec<BString>, Vec<BString>) =
-        paths.into_iter().partition(|file| before.has_output_at(file) || after.has_output_at(file));
+    let (in_output, paths): (Vec<BString>, Vec<BString>) = paths
+        .into_iter()
+        .partition(|file| before.has_output_at(file) || after.has_output_at(file));
     for (file, plain, output) in across_output(project, before, after, &in_output)? {
-        changed.insert(file.clone(), Changed { path: file, before: Some(plain), after: output, place: Place::Plain });
+        changed.insert(
+            file.clone(),
+            Changed {
+                path: file,
+                before: Some(plain),
+                after: output,
+                place: Place::Plain,
+            },
+        );
     }
     // Without a copy of the output, there is nothing to change the file to.
     changed.retain(|_, change| change.after.is_some());
     for (file, plain, output) in across_output(project, after, before, &in_output)? {
-        changed.insert(file.clone(), Changed { path: file, before: output, after: Some(plain), place: Place::Plain });
+        changed.insert(
+            file.clone(),
+            Changed {
+                path: file,
+                before: output,
+                after: Some(plain),
+                place: Place::Plain,
+            },
+        );
     }
     for file in paths {
         // Of a file that is as HEAD has it, no permissions are saved.
         let are_both_known = old.has_its_own(&file) && new.has_its_own(&file);
-        let has_other_permissions = are_both_known && old_modes.get(file.as_bstr()) != new_modes.get(file.as_bstr());
+        let has_other_permissions =
+            are_both_known && old_modes.get(file.as_bstr()) != new_modes.get(file.as_bstr());
         if is_the_same(project, &mut old, &mut new, &file)? && !has_other_permissions {
             continue;
         }
-        let change = match submodule_around(&mut old, &file)?.or(submodule_around(&mut new, &file)?) {
-            Some(path) => Changed { path, before: None, after: None, place: Place::Submodule },
+        let change = match submodule_around(&mut old, &file)?.or(submodule_around(&mut new, &file)?)
+        {
+            Some(path) => Changed {
+                path,
+                before: None,
+                after: None,
+                place: Place::Submodule,
+            },
             None => {
                 let is_inner = file.split_str("/").any(|part| part == b".git");
-                let place = if is_inner { Place::InnerGit } else { Place::Plain };
-                Changed { before: old.version(&file)?, after: new.version(&file)?, path: file, place }
+                let place = if is_inner {
+                    Place::InnerGit
+                } else {
+                    Place::Plain
+                };
+                Changed {
+                    before: old.version(&file)?,
+                    after: new.version(&file)?,
+                    path: file,
+                    place,
+                }
             }
         };
         changed.insert(change.path.clone(), change);
@@ -80,16 +123,28 @@ fn across_output(
     other: &Contents,
     paths: &[BString],
 ) -> Result<Vec<(BString, Version, Option<Version>)>> {
-    let paths: Vec<&BString> = paths.iter().filter(|file| !plain.has_output_at(file)).collect();
+    let paths: Vec<&BString> = paths
+        .iter()
+        .filter(|file| !plain.has_output_at(file))
+        .collect();
     if paths.is_empty() {
         return Ok(Vec::new());
     }
     let mut whole = other.clone();
     let uncopied = whole.add_stored_output(&project.store());
-    let (mut one, mut two, mut found) = (plain.view(&project.repo)?, whole.view(&project.repo)?, Vec::new());
+    let (mut one, mut two, mut found) = (
+        plain.view(&project.repo)?,
+        whole.view(&project.repo)?,
+        Vec::new(),
+    );
     for file in paths {
-        let Some(version) = one.version(file)? else { continue };
-        if let Some(output) = uncopied.iter().find(|output| path::is_within(&output.root, file)) {
+        let Some(version) = one.version(file)? else {
+            continue;
+        };
+        if let Some(output) = uncopied
+            .iter()
+            .find(|output| path::is_within(&output.root, file))
+        {
             // A file by itself turns into output when it grows. In a folder, it may be just as it was.
             if output.root == *file && output.holder == Holder::Nobody {
                 found.push((file.clone(), version, None));
@@ -106,39 +161,71 @@ pub fn differ(project: &Project, before: &Contents, after: &Contents) -> Result<
     Ok(before.head != after.head
         || index_differs(before, after)
         || operation_of(before) != operation_of(after)
-        || files(project, before, after)?.iter().any(|changed| changed.place != Place::InnerGit))
+        || files(project, before, after)?
+            .iter()
+            .any(|changed| changed.place != Place::InnerGit))
 }
 
 /// Each is counted from its own HEAD.
 pub fn index_differs(before: &Contents, after: &Contents) -> bool {
-    const IN_THE_INDEX: [Held; 6] =
-        [Held::Base, Held::Ours, Held::Theirs, Held::IntentToAdd, Held::AssumeUnchanged, Held::SkipWorktree];
+    const IN_THE_INDEX: [Held; 6] = [
+        Held::Base,
+        Held::Ours,
+        Held::Theirs,
+        Held::IntentToAdd,
+        Held::AssumeUnchanged,
+        Held::SkipWorktree,
+    ];
     before.staged != after.staged
-        || IN_THE_INDEX.into_iter().any(|held| !before.manifest.all(held).eq(after.manifest.all(held)))
+        || IN_THE_INDEX
+            .into_iter()
+            .any(|held| !before.manifest.all(held).eq(after.manifest.all(held)))
 }
 
 /// The files and refs of a merge, a rebase or the like that is under way.
 pub fn operation_of(contents: &Contents) -> Vec<&Line> {
-    let in_git_folder =
-        contents.manifest.0.iter().filter(|line| matches!(line.held, Held::GitFile | Held::GitFolder | Held::Ref));
-    in_git_folder.filter(|line| operation::is_part_of_one(&line.path)).collect()
+    let in_git_folder = contents
+        .manifest
+        .0
+        .iter()
+        .filter(|line| matches!(line.held, Held::GitFile | Held::GitFolder | Held::Ref));
+    in_git_folder
+        .filter(|line| operation::is_part_of_one(&line.path))
+        .collect()
 }
 
-pub fn is_the_same(project: &Project, old: &mut View, new: &mut View, file: &BString) -> Result<bool> {
+pub fn is_the_same(
+    project: &Project,
+    old: &mut View,
+    new: &mut View,
+    file: &BString,
+) -> Result<bool> {
     let (was, is) = (old.version(file)?, new.version(file)?);
     Ok(was == is || is_twin(project, old, file, is)? || is_twin(project, new, file, was)?)
 }
 
 fn unusual_permissions(contents: &Contents) -> BTreeMap<&BStr, u32> {
-    let lines = contents.manifest.all(Held::File).chain(contents.manifest.all(Held::Permissions));
+    let lines = contents
+        .manifest
+        .all(Held::File)
+        .chain(contents.manifest.all(Held::Permissions));
     let unusual = lines.filter(|line| !are_usual_permissions(line.mode));
-    unusual.map(|line| (line.path.as_bstr(), line.mode)).collect()
+    unusual
+        .map(|line| (line.path.as_bstr(), line.mode))
+        .collect()
 }
 
 /// Whether the store holds a file of `view` that git holds as `other`. The same file passes from one to the
 /// other when it is committed or comes to be ignored.
-fn is_twin(project: &Project, view: &mut View, file: &BString, other: Option<Version>) -> Result<bool> {
-    let (Some(own @ Version::Stored { key, .. }), Some(Version::Git(entry))) = (view.version(file)?, other) else {
+fn is_twin(
+    project: &Project,
+    view: &mut View,
+    file: &BString,
+    other: Option<Version>,
+) -> Result<bool> {
+    let (Some(own @ Version::Stored { key, .. }), Some(Version::Git(entry))) =
+        (view.version(file)?, other)
+    else {
         return Ok(false);
     };
     if view.contents.files.get(file) == Some(&Some(entry)) {
@@ -146,14 +233,19 @@ fn is_twin(project: &Project, view: &mut View, file: &BString, other: Option<Ver
     }
     let stored = project.store().file(key);
     match Stat::of(&stored)? {
-        Some(stat) if own.mode() == entry.mode => Ok(Oid::of_file(project.repo.algorithm, &stored, &stat)? == entry.id),
+        Some(stat) if own.mode() == entry.mode => {
+            Ok(Oid::of_file(project.repo.algorithm, &stored, &stat)? == entry.id)
+        }
         _ => Ok(false),
     }
 }
 
 fn submodule_around(view: &mut View, file: &[u8]) -> Result<Option<BString>> {
     for place in std::iter::once(file).chain(path::folders_above(file)) {
-        if view.in_index(place)?.is_some_and(|entry| entry.mode == SUBMODULE) {
+        if view
+            .in_index(place)?
+            .is_some_and(|entry| entry.mode == SUBMODULE)
+        {
             return Ok(Some(place.into()));
         }
     }

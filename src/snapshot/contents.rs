@@ -30,7 +30,11 @@ pub struct Contents {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Version {
     Git(Entry),
-    Stored { key: StoreKey, is_link: bool, is_executable: bool },
+    Stored {
+        key: StoreKey,
+        is_link: bool,
+        is_executable: bool,
+    },
 }
 
 impl Version {
@@ -39,7 +43,10 @@ impl Version {
         match self {
             Self::Git(entry) => entry.mode,
             Self::Stored { is_link: true, .. } => trees::LINK,
-            Self::Stored { is_executable: true, .. } => trees::EXECUTABLE,
+            Self::Stored {
+                is_executable: true,
+                ..
+            } => trees::EXECUTABLE,
             Self::Stored { .. } => trees::FILE,
         }
     }
@@ -48,7 +55,13 @@ impl Version {
 impl Contents {
     /// A fresh checkout.
     pub fn clean(head: Head) -> Self {
-        Self { head, staged: Edits::new(), files: Edits::new(), manifest: Manifest::default(), outputs: Vec::new() }
+        Self {
+            head,
+            staged: Edits::new(),
+            files: Edits::new(),
+            manifest: Manifest::default(),
+            outputs: Vec::new(),
+        }
     }
 
     /// Adds to the manifest the files of the output that the store still has. Returns the other output.
@@ -65,7 +78,9 @@ impl Contents {
 
     /// Whether a path is a root of its output, or part of one.
     pub fn has_output_at(&self, path: &[u8]) -> bool {
-        let mut roots = [path, database::main_of(path)].into_iter().chain(path::folders_above(path));
+        let mut roots = [path, database::main_of(path)]
+            .into_iter()
+            .chain(path::folders_above(path));
         roots.any(|root| Output::find(&self.outputs, root).is_some())
     }
 
@@ -89,9 +104,16 @@ impl Contents {
     }
 
     pub fn view<'a>(&'a self, repo: &'a Repo) -> Result<View<'a>> {
-        let lines = self.manifest.stored_files().chain(self.manifest.all(Held::Absent));
+        let lines = self
+            .manifest
+            .stored_files()
+            .chain(self.manifest.all(Held::Absent));
         let overlay = lines.map(|line| (line.path.as_bstr(), line)).collect();
-        Ok(View { contents: self, committed: Lookup::new(repo, repo.tree_of(self.head.commit)?), overlay })
+        Ok(View {
+            contents: self,
+            committed: Lookup::new(repo, repo.tree_of(self.head.commit)?),
+            overlay,
+        })
     }
 }
 
@@ -110,7 +132,10 @@ impl<'a> View<'a> {
                 is_link: line.held == Held::Link,
                 is_executable: line.mode & 0o100 != 0,
             })),
-            None => Ok(self.committed.after(&self.contents.files, path)?.map(Version::Git)),
+            None => Ok(self
+                .committed
+                .after(&self.contents.files, path)?
+                .map(Version::Git)),
         }
     }
 
@@ -124,14 +149,20 @@ impl<'a> View<'a> {
 
     /// Whether it is one of [`Self::paths`].
     pub fn has_its_own(&self, path: &[u8]) -> bool {
-        self.contents.files.contains_key(path.as_bstr()) || self.overlay.contains_key(path.as_bstr())
+        self.contents.files.contains_key(path.as_bstr())
+            || self.overlay.contains_key(path.as_bstr())
     }
 
     /// The file at a path, or all files below it. The empty path is the top folder.
     pub fn files_at(&mut self, place: &[u8]) -> Result<BTreeMap<BString, Version>> {
         let mut candidates = self.committed.paths_below(place)?;
         candidates.push(place.into());
-        candidates.extend(self.paths().into_iter().filter(|file| path::is_within(place, file)).map(BStr::to_owned));
+        candidates.extend(
+            self.paths()
+                .into_iter()
+                .filter(|file| path::is_within(place, file))
+                .map(BStr::to_owned),
+        );
         let mut found = BTreeMap::new();
         for file in candidates.into_iter().filter(|file| !file.is_empty()) {
             match self.version(&file)? {
@@ -144,6 +175,11 @@ impl<'a> View<'a> {
 
     /// Every path at which the files may differ from HEAD's.
     pub fn paths(&self) -> BTreeSet<&'a BStr> {
-        self.contents.files.keys().map(|path| path.as_bstr()).chain(self.overlay.keys().copied()).collect()
+        self.contents
+            .files
+            .keys()
+            .map(|path| path.as_bstr())
+            .chain(self.overlay.keys().copied())
+            .collect()
     }
 }

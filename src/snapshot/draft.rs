@@ -54,18 +54,36 @@ impl Draft {
             stamp: Stamp::now(),
             time: os::now(),
             has_ignored_files_of_main: false,
-            format: if contents.outputs.is_empty() && contents.manifest.0.len() <= LONGEST_WHOLE { 1 } else { FORMAT },
+            format: if contents.outputs.is_empty() && contents.manifest.0.len() <= LONGEST_WHOLE {
+                1
+            } else {
+                FORMAT
+            },
         })
     }
 
     pub fn state(&self) -> BString {
-        let ids = [self.head.commit, Some(self.index), Some(self.tracked), self.untracked];
-        let ids = ids.map(|id| id.map(String::from).unwrap_or_default()).join(" ");
-        let lists = [self.manifest_key, self.output_key].map(|key| key.map(StoreKey::hex).unwrap_or_default());
+        let ids = [
+            self.head.commit,
+            Some(self.index),
+            Some(self.tracked),
+            self.untracked,
+        ];
+        let ids = ids
+            .map(|id| id.map(String::from).unwrap_or_default())
+            .join(" ");
+        let lists = [self.manifest_key, self.output_key]
+            .map(|key| key.map(StoreKey::hex).unwrap_or_default());
         let ids = format!("{ids} {}", lists.concat());
-        Hasher::digest(&[ids.as_bytes(), self.head.branch.as_ref().map_or(b"", |branch| branch)].join(&b' '))
-            .to_string()
-            .into()
+        Hasher::digest(
+            &[
+                ids.as_bytes(),
+                self.head.branch.as_ref().map_or(b"", |branch| branch),
+            ]
+            .join(&b' '),
+        )
+        .to_string()
+        .into()
     }
 
     /// `pins` becomes a second parent of the index's commit, where `git stash` does not look.
@@ -78,19 +96,40 @@ impl Draft {
         pins: Option<Oid>,
     ) -> Result<Oid> {
         let (time, name) = (self.time, show(owner.name()));
-        let empty = if self.head.commit.is_none() { Some(pack.add(Kind::Tree, b"")?) } else { None };
-        let mut add = |tree, parents, message: BString| pack.add_commit(&Commit { tree, parents, time, message });
+        let empty = if self.head.commit.is_none() {
+            Some(pack.add(Kind::Tree, b"")?)
+        } else {
+            None
+        };
+        let mut add = |tree, parents, message: BString| {
+            pack.add_commit(&Commit {
+                tree,
+                parents,
+                time,
+                message,
+            })
+        };
         let base = match empty {
             Some(empty) => add(empty, Vec::new(), "wt: no commit yet\n".into())?,
             None => self.head.commit.context("no HEAD")?,
         };
         let mut parents = vec![
             base,
-            add(self.index, [base].into_iter().chain(pins).collect(), format!("wt: index of {name}\n").into())?,
+            add(
+                self.index,
+                [base].into_iter().chain(pins).collect(),
+                format!("wt: index of {name}\n").into(),
+            )?,
         ];
         parents.extend(
             self.untracked
-                .map(|tree| add(tree, Vec::new(), format!("wt: untracked files of {name}\n").into()))
+                .map(|tree| {
+                    add(
+                        tree,
+                        Vec::new(),
+                        format!("wt: untracked files of {name}\n").into(),
+                    )
+                })
                 .transpose()?,
         );
         let mut message = BString::from(format!("wt: {name} ({reason})\n\n"));
@@ -99,15 +138,27 @@ impl Draft {
             ("Wt-Tree", Some(owner.id().to_string().into())),
             ("Wt-Reason", Some(reason.into())),
             ("Wt-Stamp", Some(self.stamp.0.to_string().into())),
-            ("Wt-Ignored", self.has_ignored_files_of_main.then(|| "saved".into())),
+            (
+                "Wt-Ignored",
+                self.has_ignored_files_of_main.then(|| "saved".into()),
+            ),
             ("Wt-Branch", self.head.branch.clone()),
             ("Wt-Unborn", empty.map(|_| "true".into())),
             ("Wt-Manifest", self.manifest_key.map(|key| key.hex().into())),
             ("Wt-Output", self.output_key.map(|key| key.hex().into())),
-            ("Wt-Change", CHANGES.iter().find(|(known, _)| *known == change).map(|(_, name)| (*name).into())),
+            (
+                "Wt-Change",
+                CHANGES
+                    .iter()
+                    .find(|(known, _)| *known == change)
+                    .map(|(_, name)| (*name).into()),
+            ),
             ("Wt-State", Some(self.state())),
         ];
-        for (key, value) in trailers.into_iter().filter_map(|(key, value)| Some((key, value?))) {
+        for (key, value) in trailers
+            .into_iter()
+            .filter_map(|(key, value)| Some((key, value?)))
+        {
             message.extend([key.as_bytes(), b": ", &value, b"\n"].concat());
         }
         add(self.tracked, parents, message)

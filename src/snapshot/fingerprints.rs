@@ -73,7 +73,9 @@ fn hash_of(items: &[&Item]) -> u64 {
 }
 
 fn folder_file(project: &Project, id: TreeId, root: &[u8]) -> PathBuf {
-    project.file_of(id, FOLDERS_ENDING).join(StoreKey::of(root).hex())
+    project
+        .file_of(id, FOLDERS_ENDING)
+        .join(StoreKey::of(root).hex())
 }
 
 fn read<T: DeserializeOwned>(file: &Path) -> Option<T> {
@@ -82,24 +84,48 @@ fn read<T: DeserializeOwned>(file: &Path) -> Option<T> {
 
 impl Memory {
     pub fn load(project: &Project, id: TreeId, newest: Option<Oid>) -> Self {
-        let file = read::<File>(&project.file_of(id, ENDING)).filter(|file| Some(file.snapshot) == newest);
-        let Some(File { files, folders, .. }) = file else { return Self::default() };
-        let files = files.into_iter().map(|(path, fingerprint)| (path.0, fingerprint)).collect();
-        Self { files, folders, unchanged: Vec::new() }
+        let file =
+            read::<File>(&project.file_of(id, ENDING)).filter(|file| Some(file.snapshot) == newest);
+        let Some(File { files, folders, .. }) = file else {
+            return Self::default();
+        };
+        let files = files
+            .into_iter()
+            .map(|(path, fingerprint)| (path.0, fingerprint))
+            .collect();
+        Self {
+            files,
+            folders,
+            unchanged: Vec::new(),
+        }
     }
 
     /// Returns those of the newest snapshot's outputs that need no reading, and loads the fingerprints of the rest.
-    pub fn recall_output(&mut self, project: &Project, id: TreeId, now: &Inspection, saved: &[Output]) -> Vec<Output> {
+    pub fn recall_output(
+        &mut self,
+        project: &Project,
+        id: TreeId,
+        now: &Inspection,
+        saved: &[Output],
+    ) -> Vec<Output> {
         let (found, mut unchanged) = (now.outputs(), Vec::new());
         for (root, hash) in &self.folders {
-            let is_stored = |output: &&Output| output.list().is_some_and(|list| project.store().has(list));
-            let is_the_same = found.get(root.0.as_bstr()).is_some_and(|items| Some(hash_of(items)) == *hash);
+            let is_stored =
+                |output: &&Output| output.list().is_some_and(|list| project.store().has(list));
+            let is_the_same = found
+                .get(root.0.as_bstr())
+                .is_some_and(|items| Some(hash_of(items)) == *hash);
             if is_the_same && let Some(output) = Output::find(saved, root).filter(is_stored) {
                 unchanged.push(output.clone());
                 self.unchanged.push((root.clone(), *hash));
             } else {
-                let files: Vec<(Raw, Fingerprint)> = read(&folder_file(project, id, root)).unwrap_or_default();
-                self.files.extend(files.into_iter().map(|(path, fingerprint)| (path.0, fingerprint)));
+                let files: Vec<(Raw, Fingerprint)> =
+                    read(&folder_file(project, id, root)).unwrap_or_default();
+                self.files.extend(
+                    files
+                        .into_iter()
+                        .map(|(path, fingerprint)| (path.0, fingerprint)),
+                );
             }
         }
         unchanged
@@ -109,7 +135,10 @@ impl Memory {
     pub fn replaced_by(&self, seen: &Fingerprints) -> (u64, u64) {
         let (mut all, mut stored) = (0, 0);
         for (path, old) in &self.files {
-            if seen.get(path).is_none_or(|new| (new.blob, new.key) != (old.blob, old.key)) {
+            if seen
+                .get(path)
+                .is_none_or(|new| (new.blob, new.key) != (old.blob, old.key))
+            {
                 all += files::in_blocks(old.stat.size);
                 stored += old.key.map_or(0, |_| files::in_blocks(old.stat.size));
             }
@@ -126,23 +155,49 @@ impl Memory {
         mut seen: Fingerprints,
     ) -> Result<()> {
         let mut folders = self.unchanged;
-        for (root, items) in now.outputs().into_iter().filter(|(_, items)| items.len() >= MANY_FILES) {
-            let holds =
-                |item: &&Item| seen.get(&item.path).zip(item.stat).is_some_and(|(one, stat)| one.holds_for(&stat));
+        for (root, items) in now
+            .outputs()
+            .into_iter()
+            .filter(|(_, items)| items.len() >= MANY_FILES)
+        {
+            let holds = |item: &&Item| {
+                seen.get(&item.path)
+                    .zip(item.stat)
+                    .is_some_and(|(one, stat)| one.holds_for(&stat))
+            };
             let hash = items.iter().all(holds).then(|| hash_of(&items));
-            let files = items.iter().filter_map(|item| Some((Raw::of(&item.path), seen.remove(&item.path)?)));
+            let files = items
+                .iter()
+                .filter_map(|item| Some((Raw::of(&item.path), seen.remove(&item.path)?)));
             let files: Vec<_> = files.collect();
             if !files.is_empty() {
                 durable::private_folder(&project.file_of(id, FOLDERS_ENDING))?;
-                durable::write_unsynced(&folder_file(project, id, root), &serde_json::to_vec(&files)?)?;
+                durable::write_unsynced(
+                    &folder_file(project, id, root),
+                    &serde_json::to_vec(&files)?,
+                )?;
                 folders.push((Raw::of(root), hash));
             }
         }
-        for (gone, _) in self.folders.iter().filter(|(old, _)| folders.iter().all(|(root, _)| root != old)) {
+        for (gone, _) in self
+            .folders
+            .iter()
+            .filter(|(old, _)| folders.iter().all(|(root, _)| root != old))
+        {
             files::remove_file(&folder_file(project, id, gone))?;
         }
-        let files = seen.into_iter().map(|(path, fingerprint)| (Raw(path), fingerprint)).collect();
-        durable::write_unsynced(&project.file_of(id, ENDING), &serde_json::to_vec(&File { snapshot, files, folders })?)
+        let files = seen
+            .into_iter()
+            .map(|(path, fingerprint)| (Raw(path), fingerprint))
+            .collect();
+        durable::write_unsynced(
+            &project.file_of(id, ENDING),
+            &serde_json::to_vec(&File {
+                snapshot,
+                files,
+                folders,
+            })?,
+        )
     }
 }
 

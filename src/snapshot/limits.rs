@@ -37,7 +37,8 @@ impl Limits {
             return true;
         }
         // A large file that keeps changing is saved less and less often.
-        let Some(earlier) = earlier.filter(|earlier| file.stat.size >= LARGE && earlier.churn > 0) else {
+        let Some(earlier) = earlier.filter(|earlier| file.stat.size >= LARGE && earlier.churn > 0)
+        else {
             return false;
         };
         let due = earlier.saved_at + LONGEST_BACK_OFF.min(10 << earlier.churn.min(8));

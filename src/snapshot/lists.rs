@@ -28,7 +28,17 @@ pub struct Record<'r> {
 
 impl<'r> Record<'r> {
     pub fn encode(&self) -> Vec<u8> {
-        [self.kind, b" ", self.number.as_bytes(), b" ", self.id, b" ", self.path, b"\0"].concat()
+        [
+            self.kind,
+            b" ",
+            self.number.as_bytes(),
+            b" ",
+            self.id,
+            b" ",
+            self.path,
+            b"\0",
+        ]
+        .concat()
     }
 
     fn decode(record: &'r [u8]) -> Option<Self> {
@@ -50,23 +60,45 @@ impl<'r> Record<'r> {
 const UNREADABLE: &str = "the snapshot's manifest has a line that wt cannot read";
 
 /// None for an empty list. The keys of the list and its parts are added to `written`.
-pub fn write(intake: &mut Intake, mut records: Vec<Vec<u8>>, written: &mut Vec<StoreKey>) -> Result<Option<StoreKey>> {
-    let mut add = |records: &[Vec<u8>]| intake.add_bytes(&records.concat()).inspect(|key| written.push(*key));
+pub fn write(
+    intake: &mut Intake,
+    mut records: Vec<Vec<u8>>,
+    written: &mut Vec<StoreKey>,
+) -> Result<Option<StoreKey>> {
+    let mut add = |records: &[Vec<u8>]| {
+        intake
+            .add_bytes(&records.concat())
+            .inspect(|key| written.push(*key))
+    };
     while records.len() > LONGEST_WHOLE {
         let mut parts = Vec::new();
         for part in records.split_inclusive(|record| ends_a_part(record)) {
-            parts.push(Record { kind: b"part", number: "0", id: add(part)?.hex().as_bytes(), path: b"-" }.encode());
+            parts.push(
+                Record {
+                    kind: b"part",
+                    number: "0",
+                    id: add(part)?.hex().as_bytes(),
+                    path: b"-",
+                }
+                .encode(),
+            );
         }
         records = parts;
     }
-    if records.is_empty() { Ok(None) } else { add(&records).map(Some) }
+    if records.is_empty() {
+        Ok(None)
+    } else {
+        add(&records).map(Some)
+    }
 }
 
 pub fn read<T>(store: &Store, key: StoreKey, decode: fn(Record) -> Option<T>) -> Result<Vec<T>> {
     let mut all = Vec::new();
     for record in Record::all_in(&store.read(key)?) {
         match record? {
-            Record { kind: b"part", id, .. } => all.extend(read(store, StoreKey::parse(id)?, decode)?),
+            Record {
+                kind: b"part", id, ..
+            } => all.extend(read(store, StoreKey::parse(id)?, decode)?),
             record => all.push(decode(record).context(UNREADABLE)?),
         }
     }
@@ -91,10 +123,14 @@ impl Keys {
             new.all.insert(list);
             for record in Record::all_in(&store.read(list)?) {
                 match record? {
-                    Record { kind: b"part", id, .. } => queue.push(StoreKey::parse(id)?),
-                    Record { kind: b"file" | b"link" | b"git-file", id, .. } => {
-                        _ = new.all.insert(StoreKey::parse(id)?)
-                    }
+                    Record {
+                        kind: b"part", id, ..
+                    } => queue.push(StoreKey::parse(id)?),
+                    Record {
+                        kind: b"file" | b"link" | b"git-file",
+                        id,
+                        ..
+                    } => _ = new.all.insert(StoreKey::parse(id)?),
                     _ => {}
                 }
             }

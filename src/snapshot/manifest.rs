@@ -72,20 +72,43 @@ impl Line {
     }
 
     fn decode(record: Record) -> Option<Self> {
-        let held = NAMES.iter().find(|(_, name)| name.as_bytes() == record.kind)?.0;
+        let held = NAMES
+            .iter()
+            .find(|(_, name)| name.as_bytes() == record.kind)?
+            .0;
         let (key, id) = match held {
-            Held::File | Held::Link | Held::GitFile => (Some(StoreKey::parse(record.id).ok()?), None),
+            Held::File | Held::Link | Held::GitFile => {
+                (Some(StoreKey::parse(record.id).ok()?), None)
+            }
             _ => (None, Oid::parse(record.id).ok()),
         };
         let mode = u32::from_str_radix(record.number, 8).ok()?;
-        path::is_confined(record.path).then(|| Self { held, mode, key, id, path: record.path.into() })
+        path::is_confined(record.path).then(|| Self {
+            held,
+            mode,
+            key,
+            id,
+            path: record.path.into(),
+        })
     }
 
     fn encode(&self) -> Vec<u8> {
-        let name = NAMES.iter().find(|(held, _)| *held == self.held).map_or("", |(_, name)| name);
-        let id = self.key.map(StoreKey::hex).or(self.id.map(String::from)).unwrap_or("-".into());
-        Record { kind: name.as_bytes(), number: &format!("{:o}", self.mode), id: id.as_bytes(), path: &self.path }
-            .encode()
+        let name = NAMES
+            .iter()
+            .find(|(held, _)| *held == self.held)
+            .map_or("", |(_, name)| name);
+        let id = self
+            .key
+            .map(StoreKey::hex)
+            .or(self.id.map(String::from))
+            .unwrap_or("-".into());
+        Record {
+            kind: name.as_bytes(),
+            number: &format!("{:o}", self.mode),
+            id: id.as_bytes(),
+            path: &self.path,
+        }
+        .encode()
     }
 }
 
@@ -94,11 +117,29 @@ pub struct Manifest(pub Vec<Line>);
 
 impl Manifest {
     pub(super) fn add(&mut self, held: Held, path: impl AsRef<[u8]>, mode: u32, id: Option<Oid>) {
-        self.0.push(Line { held, path: path.as_ref().into(), mode, key: None, id });
+        self.0.push(Line {
+            held,
+            path: path.as_ref().into(),
+            mode,
+            key: None,
+            id,
+        });
     }
 
-    pub(super) fn add_stored(&mut self, held: Held, path: impl AsRef<[u8]>, mode: u32, key: Option<StoreKey>) {
-        self.0.push(Line { held, path: path.as_ref().into(), mode, key, id: None });
+    pub(super) fn add_stored(
+        &mut self,
+        held: Held,
+        path: impl AsRef<[u8]>,
+        mode: u32,
+        key: Option<StoreKey>,
+    ) {
+        self.0.push(Line {
+            held,
+            path: path.as_ref().into(),
+            mode,
+            key,
+            id: None,
+        });
     }
 
     pub fn keys(&self) -> impl Iterator<Item = StoreKey> {
@@ -117,13 +158,27 @@ impl Manifest {
     /// The index's conflicts and flags.
     pub fn index_edit(&self) -> IndexEdit {
         let paths = |held| self.all(held).map(|line| line.path.clone()).collect();
-        let stages = (1..).zip(STAGES).flat_map(|(stage, held)| self.all(held).map(move |line| (stage, line)));
+        let stages = (1..)
+            .zip(STAGES)
+            .flat_map(|(stage, held)| self.all(held).map(move |line| (stage, line)));
         IndexEdit {
             entries: Default::default(),
             conflicts: stages
-                .filter_map(|(stage, line)| Some((line.path.clone(), stage, Entry { mode: line.mode, id: line.id? })))
+                .filter_map(|(stage, line)| {
+                    Some((
+                        line.path.clone(),
+                        stage,
+                        Entry {
+                            mode: line.mode,
+                            id: line.id?,
+                        },
+                    ))
+                })
                 .collect(),
-            intents_to_add: self.all(Held::IntentToAdd).map(|line| (line.path.clone(), line.mode)).collect(),
+            intents_to_add: self
+                .all(Held::IntentToAdd)
+                .map(|line| (line.path.clone(), line.mode))
+                .collect(),
             assume_unchanged: paths(Held::AssumeUnchanged),
             skip_worktree: paths(Held::SkipWorktree),
             refreshes: false,

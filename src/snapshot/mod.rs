@@ -30,4 +30,6 @@ pub use lists::Keys;
 pub use output::{Holder, Output};
 pub use refs::{BEFORE_LOSS, HISTORY, NEWEST, PARKED, history, history_ids, latest};
 pub use stored::{Reason, Snapshot, find};
-pub use take::{Taken, take, take_if_needed, take_quickly, take_quickly_if_needed, take_with_these, take_within};
+pub use take::{
+    Taken, take, take_if_needed, take_quickly, take_quickly_if_needed, take_with_these, take_within,
+};

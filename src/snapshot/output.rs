@@ -33,10 +33,22 @@ pub enum Holder {
 
 impl Output {
     /// Of these files and sizes. A database's side files come and go, so they do not count.
-    pub(super) fn new<'f>(root: &[u8], files: impl Iterator<Item = (&'f BString, u64)>, holder: Holder) -> Self {
+    pub(super) fn new<'f>(
+        root: &[u8],
+        files: impl Iterator<Item = (&'f BString, u64)>,
+        holder: Holder,
+    ) -> Self {
         let is_a_side_file = |file: &BString| *file != root && database::main_of(file) == root;
-        let sizes: Vec<u64> = files.filter(|(file, _)| !is_a_side_file(file)).map(|(_, size)| size).collect();
-        Self { root: root.into(), files: sizes.len() as u64, bytes: sizes.iter().sum(), holder }
+        let sizes: Vec<u64> = files
+            .filter(|(file, _)| !is_a_side_file(file))
+            .map(|(_, size)| size)
+            .collect();
+        Self {
+            root: root.into(),
+            files: sizes.len() as u64,
+            bytes: sizes.iter().sum(),
+            holder,
+        }
     }
 
     pub fn list(&self) -> Option<StoreKey> {
@@ -48,7 +60,9 @@ impl Output {
 
     /// None unless the store has every one of its files.
     pub fn stored_files(&self, store: &Store) -> Option<Manifest> {
-        Manifest::read(store, self.list()?).ok().filter(|files| files.keys().all(|key| store.has(key)))
+        Manifest::read(store, self.list()?)
+            .ok()
+            .filter(|files| files.keys().all(|key| store.has(key)))
     }
 
     /// The root, and the side files that it has if it is a database.
@@ -62,8 +76,17 @@ impl Output {
             Holder::TrashForLackOfRoom => "work",
             Holder::Nobody => "left-out",
         };
-        let (number, id) = (format!("{},{}", self.files, self.bytes), self.list().map_or("-".into(), StoreKey::hex));
-        Record { kind: kind.as_bytes(), number: &number, id: id.as_bytes(), path: &self.root }.encode()
+        let (number, id) = (
+            format!("{},{}", self.files, self.bytes),
+            self.list().map_or("-".into(), StoreKey::hex),
+        );
+        Record {
+            kind: kind.as_bytes(),
+            number: &number,
+            id: id.as_bytes(),
+            path: &self.root,
+        }
+        .encode()
     }
 
     fn decode(record: Record) -> Option<Self> {
@@ -76,7 +99,12 @@ impl Output {
         };
         let (files, bytes) = record.number.split_once(',')?;
         let (files, bytes) = (files.parse().ok()?, bytes.parse().ok()?);
-        path::is_confined(record.path).then(|| Self { root: record.path.into(), files, bytes, holder })
+        path::is_confined(record.path).then(|| Self {
+            root: record.path.into(),
+            files,
+            bytes,
+            holder,
+        })
     }
 
     /// In the order of their roots.
@@ -86,6 +114,9 @@ impl Output {
 
     /// `all` are in the order of their roots.
     pub fn find<'o>(all: &'o [Self], root: &[u8]) -> Option<&'o Self> {
-        all.get(all.binary_search_by(|output| output.root.as_slice().cmp(root)).ok()?)
+        all.get(
+            all.binary_search_by(|output| output.root.as_slice().cmp(root))
+                .ok()?,
+        )
     }
 }

@@ -20,7 +20,12 @@ use crate::text::show;
 
 const MESSAGE: &str = "wt: keep from gc\n";
 
-fn commit(pack: &mut Pack, repo: &Repo, parents: Vec<Oid>, entries: Vec<Entry>) -> Result<Option<Oid>> {
+fn commit(
+    pack: &mut Pack,
+    repo: &Repo,
+    parents: Vec<Oid>,
+    entries: Vec<Entry>,
+) -> Result<Option<Oid>> {
     let entries: Edits = entries
         .into_iter()
         .filter(|entry| entry.mode != trees::SUBMODULE)
@@ -30,7 +35,13 @@ fn commit(pack: &mut Pack, repo: &Repo, parents: Vec<Oid>, entries: Vec<Entry>) 
         return Ok(None);
     }
     let tree = pack.edit_tree(Oid::empty_tree(repo.algorithm), &entries)?;
-    pack.add_commit(&Commit { tree, parents, time: os::now(), message: MESSAGE.into() }).map(Some)
+    pack.add_commit(&Commit {
+        tree,
+        parents,
+        time: os::now(),
+        message: MESSAGE.into(),
+    })
+    .map(Some)
 }
 
 /// Whether it is a pin that holds nothing of its own.
@@ -39,9 +50,17 @@ pub fn only_joins_its_parents(repo: &Repo, commit: &Commit) -> bool {
 }
 
 /// A commit that reaches every conflict stage and all that an operation under way names.
-pub(super) fn of_state(pack: &mut Pack, checkout: &Checkout, inspection: &Inspection) -> Result<Option<Oid>> {
-    let mut entries: Vec<Entry> =
-        inspection.index.flagged().filter(|tracked| tracked.stage() > 0).map(|tracked| tracked.entry()).collect();
+pub(super) fn of_state(
+    pack: &mut Pack,
+    checkout: &Checkout,
+    inspection: &Inspection,
+) -> Result<Option<Oid>> {
+    let mut entries: Vec<Entry> = inspection
+        .index
+        .flagged()
+        .filter(|tracked| tracked.stage() > 0)
+        .map(|tracked| tracked.entry())
+        .collect();
     // No snapshot is taken of a tree whose folder is gone, so nothing else would keep its index.
     if !checkout.worktree.is_present() {
         entries.extend(inspection.staged.values().flatten());
@@ -49,19 +68,38 @@ pub(super) fn of_state(pack: &mut Pack, checkout: &Checkout, inspection: &Inspec
     let mut commits = HashSet::new();
     for (id, kind) in inspection.operation.named_objects(checkout)? {
         match kind.as_slice() {
-            b"blob" => entries.push(Entry { mode: trees::FILE, id }),
-            b"tree" => entries.push(Entry { mode: trees::FOLDER, id }),
+            b"blob" => entries.push(Entry {
+                mode: trees::FILE,
+                id,
+            }),
+            b"tree" => entries.push(Entry {
+                mode: trees::FOLDER,
+                id,
+            }),
             _ => drop(commits.insert(id)),
         }
     }
-    commit(pack, checkout.repo, checkout.git.outermost(&commits, inspection.head.commit)?, entries)
+    commit(
+        pack,
+        checkout.repo,
+        checkout.git.outermost(&commits, inspection.head.commit)?,
+        entries,
+    )
 }
 
 /// Pins HEAD and all that the reflogs of the tree and its branch reach.
 pub fn pin_history(tree: &LockedTree, inspection: &Inspection) -> Result<()> {
-    let (checkout, repo, name) = (&tree.checkout, &tree.project.repo, tree.record.id.ref_name(HISTORY));
+    let (checkout, repo, name) = (
+        &tree.checkout,
+        &tree.project.repo,
+        tree.record.id.ref_name(HISTORY),
+    );
     let (head, mut pack) = (checkout.head()?, Pack::new(repo));
-    let mut commits: HashSet<Oid> = head.commit.into_iter().chain(repo.resolve(&name)?).collect();
+    let mut commits: HashSet<Oid> = head
+        .commit
+        .into_iter()
+        .chain(repo.resolve(&name)?)
+        .collect();
     if head.commit.is_some() {
         commits.extend(checkout.git.reflog("HEAD")?);
         if let Some(branch) = &head.branch {
@@ -73,11 +111,19 @@ pub fn pin_history(tree: &LockedTree, inspection: &Inspection) -> Result<()> {
     if !checkout.worktree.is_present() {
         tips.extend(of_state(&mut pack, checkout, inspection)?);
     }
-    let pin = if tips.len() > 1 { commit(&mut pack, repo, tips, Vec::new())? } else { tips.pop() };
+    let pin = if tips.len() > 1 {
+        commit(&mut pack, repo, tips, Vec::new())?
+    } else {
+        tips.pop()
+    };
     pack.write()?;
     clear_stale_locks(repo, tree.record.id)?;
     // No commit can reach a tag, and a merge may name one.
-    let tags = inspection.operation.named_objects(checkout)?.into_iter().filter(|(_, kind)| kind == "tag");
+    let tags = inspection
+        .operation
+        .named_objects(checkout)?
+        .into_iter()
+        .filter(|(_, kind)| kind == "tag");
     let refs = tags.fold(Transaction::default(), |refs, (tag, _)| {
         refs.set(tree.record.id.ref_name(&format!("tag-{tag}")), Some(tag))
     });
@@ -87,8 +133,11 @@ pub fn pin_history(tree: &LockedTree, inspection: &Inspection) -> Result<()> {
 /// Takes the `wip:` commits of forgotten snapshots out of what a removal pinned, and returns them.
 pub fn unpin_wips(repo: &Repo, id: TreeId, snapshots: &HashSet<Oid>) -> Result<Vec<Oid>> {
     let name = id.ref_name(HISTORY);
-    let (mut queue, mut kept, mut wips): (Vec<Oid>, _, _) =
-        (repo.resolve(&name)?.into_iter().collect(), Vec::new(), Vec::new());
+    let (mut queue, mut kept, mut wips): (Vec<Oid>, _, _) = (
+        repo.resolve(&name)?.into_iter().collect(),
+        Vec::new(),
+        Vec::new(),
+    );
     while let Some(id) = queue.pop() {
         let pinned = repo.commit(id)?;
         if super::wip::snapshot_of(&pinned).is_some_and(|snapshot| snapshots.contains(&snapshot)) {
@@ -105,7 +154,9 @@ pub fn unpin_wips(repo: &Repo, id: TreeId, snapshots: &HashSet<Oid>) -> Result<V
         kept.dedup();
         let pin = commit(&mut pack, repo, kept, Vec::new())?;
         pack.write()?;
-        Transaction::default().set(name, pin).commit(&repo.git, "wt")?;
+        Transaction::default()
+            .set(name, pin)
+            .commit(&repo.git, "wt")?;
     }
     Ok(wips)
 }
@@ -127,7 +178,9 @@ pub fn clear_stale_locks(repo: &Repo, id: TreeId) -> Result<()> {
 pub fn pin_labelled(project: &Project, id: TreeId, history: &[Snapshot]) -> Result<()> {
     let (repo, labels, mut pinned) = (&project.repo, project.labels(id)?, Vec::new());
     let at = |stamp| history.iter().find(|snapshot| snapshot.stamp == stamp);
-    let last_rewind = labels.iter().rfind(|label| matches!(label.about, About::Undo { .. } | About::Redo { .. }));
+    let last_rewind = labels
+        .iter()
+        .rfind(|label| matches!(label.about, About::Undo { .. } | About::Redo { .. }));
     for label @ Label { after, upto, about } in &labels {
         let (before, result) = (at(*after), at(*upto));
         match (about, before) {
@@ -147,28 +200,42 @@ pub fn pin_labelled(project: &Project, id: TreeId, history: &[Snapshot]) -> Resu
     pinned.sort();
     pinned.dedup();
     let current = repo.resolve(id.ref_name(KEPT))?;
-    if current.map_or(Ok(Vec::new()), |pin| repo.commit(pin).map(|pin| pin.parents))? == pinned {
+    if current.map_or(Ok(Vec::new()), |pin| {
+        repo.commit(pin).map(|pin| pin.parents)
+    })? == pinned
+    {
         return Ok(());
     }
     let mut pack = Pack::new(repo);
     let pin = commit(&mut pack, repo, pinned, Vec::new())?;
     pack.write()?;
-    Transaction::default().set(id.ref_name(KEPT), pin).commit(&repo.git, "wt")
+    Transaction::default()
+        .set(id.ref_name(KEPT), pin)
+        .commit(&repo.git, "wt")
 }
 
 /// Keeps a branch that is about to be deleted. False if it is kept already, perhaps with a removed tree.
 pub fn pin_branch(project: &Project, name: &[u8], tip: Oid) -> Result<bool> {
     let keeps_it = |owner: &Owner| match owner {
         Owner::Branch(branch) => branch.tip == tip && *branch.name == *name,
-        Owner::Tree(record) => {
-            record.removal().is_some_and(|removal| removal.head == Some(tip) && removal.branch.as_deref() == Some(name))
-        }
+        Owner::Tree(record) => record.removal().is_some_and(|removal| {
+            removal.head == Some(tip) && removal.branch.as_deref() == Some(name)
+        }),
     };
     if project.owners()?.iter().any(keeps_it) {
         return Ok(false);
     }
-    let branch = DeletedBranch { id: TreeId::random(), name: Raw::of(name), tip, time: os::now(), stash_of: None };
-    let contents = Contents::clean(Head { commit: Some(tip), branch: Some(name.into()) });
+    let branch = DeletedBranch {
+        id: TreeId::random(),
+        name: Raw::of(name),
+        tip,
+        time: os::now(),
+        stash_of: None,
+    };
+    let contents = Contents::clean(Head {
+        commit: Some(tip),
+        branch: Some(name.into()),
+    });
     keep_deleted(project, branch, &contents, Reason::BranchDelete).map(|_| true)
 }
 
@@ -180,28 +247,68 @@ pub fn pin_stash(project: &Project, checkout: TreeId, entry: Oid) -> Result<Oid>
     let mut files = repo.diff(base, stash.tree)?;
     files.extend(repo.diff(Oid::empty_tree(repo.algorithm), repo.tree_of(parent(2))?)?);
     // Git writes `WIP on BRANCH: …` or `On BRANCH: …`.
-    let branch = stash.subject().split_str(": ").next().and_then(|start| start.rsplit_str(" ").next());
-    let branch = branch.filter(|name| is_branch_name(name) && !name.ends_with(b")")).map(Into::into);
+    let branch = stash
+        .subject()
+        .split_str(": ")
+        .next()
+        .and_then(|start| start.rsplit_str(" ").next());
+    let branch = branch
+        .filter(|name| is_branch_name(name) && !name.ends_with(b")"))
+        .map(Into::into);
     let staged = repo.diff(base, repo.tree_of(parent(1).or(parent(0)))?)?;
-    let contents = Contents { staged, files, ..Contents::clean(Head { commit: parent(0), branch }) };
+    let contents = Contents {
+        staged,
+        files,
+        ..Contents::clean(Head {
+            commit: parent(0),
+            branch,
+        })
+    };
 
     let (id, stash_of) = (TreeId::random(), Some(checkout));
-    let owner = DeletedBranch { id, name: Raw::of("stash"), tip: entry, time: os::now(), stash_of };
-    let snapshot = Snapshot::load(repo, keep_deleted(project, owner, &contents, Reason::StashDrop)?)?;
-    project
-        .add_label(id, &Label::at(snapshot.stamp, About::Git(format!("git stash drop ({})", show(stash.subject())))))?;
+    let owner = DeletedBranch {
+        id,
+        name: Raw::of("stash"),
+        tip: entry,
+        time: os::now(),
+        stash_of,
+    };
+    let snapshot = Snapshot::load(
+        repo,
+        keep_deleted(project, owner, &contents, Reason::StashDrop)?,
+    )?;
+    project.add_label(
+        id,
+        &Label::at(
+            snapshot.stamp,
+            About::Git(format!("git stash drop ({})", show(stash.subject()))),
+        ),
+    )?;
     Ok(snapshot.id)
 }
 
-fn keep_deleted(project: &Project, owner: DeletedBranch, contents: &Contents, reason: Reason) -> Result<Oid> {
+fn keep_deleted(
+    project: &Project,
+    owner: DeletedBranch,
+    contents: &Contents,
+    reason: Reason,
+) -> Result<Oid> {
     let (repo, id) = (&project.repo, owner.id);
     let _locks = (project.lock(id)?, project.hold_store()?);
     project.save_branch(&owner)?;
     project.register();
     let mut pack = Pack::new(repo);
     let draft = Draft::new(&mut pack, repo, contents)?;
-    let snapshot = draft.commit(&mut pack, &Owner::Branch(owner), reason.name(), Change::Grew, None)?;
+    let snapshot = draft.commit(
+        &mut pack,
+        &Owner::Branch(owner),
+        reason.name(),
+        Change::Grew,
+        None,
+    )?;
     pack.write()?;
-    Transaction::default().set(id.ref_name(NEWEST), Some(snapshot)).commit_logged(&repo.git, reason.name())?;
+    Transaction::default()
+        .set(id.ref_name(NEWEST), Some(snapshot))
+        .commit_logged(&repo.git, reason.name())?;
     Ok(snapshot)
 }

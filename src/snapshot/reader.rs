@@ -50,21 +50,41 @@ pub enum Need {
 
 impl<'a> Reader<'a> {
     pub fn fingerprint(&self, path: &[u8], stat: Stat, rule: &str) -> Fingerprint {
-        let earlier = self.known.get(path.as_bstr()).filter(|earlier| os::now() < earlier.saved_at + 600);
+        let earlier = self
+            .known
+            .get(path.as_bstr())
+            .filter(|earlier| os::now() < earlier.saved_at + 600);
         let churn = earlier.map_or(0, |earlier| earlier.churn + u32::from(earlier.stat != stat));
         let is_settled = stat.was_settled_by(self.began);
-        Fingerprint { stat, is_settled, rule: rule.into(), blob: None, key: None, saved_at: os::now(), churn }
+        Fingerprint {
+            stat,
+            is_settled,
+            rule: rule.into(),
+            blob: None,
+            key: None,
+            saved_at: os::now(),
+            churn,
+        }
     }
 
     fn earlier(&self, path: &BString, rule: &str) -> Option<&'a Fingerprint> {
-        let earlier = self.known.get(path).filter(|earlier| earlier.rule == rule)?;
-        earlier.key.is_none_or(|key| self.intake.has(key, earlier.stat.size)).then_some(earlier)
+        let earlier = self
+            .known
+            .get(path)
+            .filter(|earlier| earlier.rule == rule)?;
+        earlier
+            .key
+            .is_none_or(|key| self.intake.has(key, earlier.stat.size))
+            .then_some(earlier)
     }
 
     pub fn need(&mut self, file: &Wanted, rule: &str) -> Need {
         let earlier = self.earlier(&file.path, rule);
         if earlier.is_some_and(|earlier| earlier.holds_for(&file.stat))
-            || self.limits.as_mut().is_some_and(|limits| limits.hold_back(file, earlier))
+            || self
+                .limits
+                .as_mut()
+                .is_some_and(|limits| limits.hold_back(file, earlier))
         {
             return Need::Reuse(earlier.cloned());
         }
@@ -80,7 +100,10 @@ impl<'a> Reader<'a> {
 
     /// `name` is the fingerprint's name for the file at `location`.
     fn copy(&mut self, name: &[u8], location: &Path, stat: Stat) -> Result<Fingerprint> {
-        Ok(Fingerprint { key: Some(self.intake.add_file(location, &stat)?), ..self.fingerprint(name, stat, STORED) })
+        Ok(Fingerprint {
+            key: Some(self.intake.add_file(location, &stat)?),
+            ..self.fingerprint(name, stat, STORED)
+        })
     }
 
     fn copy_if_needed(&mut self, file: &Wanted, location: &Path) -> Option<Fingerprint> {
@@ -94,17 +117,28 @@ impl<'a> Reader<'a> {
     }
 
     fn list(&mut self, path: &BString, fingerprint: Fingerprint) {
-        let held = if fingerprint.stat.is_link() { Held::Link } else { Held::File };
-        self.manifest.add_stored(held, path, fingerprint.stat.permissions(), fingerprint.key);
+        let held = if fingerprint.stat.is_link() {
+            Held::Link
+        } else {
+            Held::File
+        };
+        self.manifest
+            .add_stored(held, path, fingerprint.stat.permissions(), fingerprint.key);
         self.seen.insert(path.clone(), fingerprint);
     }
 
     pub fn store(&mut self, file: &Wanted) {
         if file.stat.is_folder() || file.stat.is_fifo() {
-            let held = if file.stat.is_fifo() { Held::Fifo } else { Held::Folder };
-            self.manifest.add(held, &file.path, file.stat.permissions(), None);
+            let held = if file.stat.is_fifo() {
+                Held::Fifo
+            } else {
+                Held::Folder
+            };
+            self.manifest
+                .add(held, &file.path, file.stat.permissions(), None);
         } else if file.stat.has_content()
-            && let Some(fingerprint) = self.copy_if_needed(file, &path::under(self.root, &file.path))
+            && let Some(fingerprint) =
+                self.copy_if_needed(file, &path::under(self.root, &file.path))
         {
             self.list(&file.path, fingerprint);
         }
@@ -112,13 +146,24 @@ impl<'a> Reader<'a> {
 
     pub fn store_from_git_dir(&mut self, git_dir: &Path, path: &[u8], stat: Stat) {
         // No path in a tree starts with a slash.
-        let file = Wanted { path: [b"/", path].concat().into(), stat, is_ignored: false, is_output: false };
+        let file = Wanted {
+            path: [b"/", path].concat().into(),
+            stat,
+            is_ignored: false,
+            is_output: false,
+        };
         if stat.is_folder() {
-            self.manifest.add(Held::GitFolder, path, stat.permissions(), None);
+            self.manifest
+                .add(Held::GitFolder, path, stat.permissions(), None);
         } else if stat.is_file()
             && let Some(fingerprint) = self.copy_if_needed(&file, &path::under(git_dir, path))
         {
-            self.manifest.add_stored(Held::GitFile, path, fingerprint.stat.permissions(), fingerprint.key);
+            self.manifest.add_stored(
+                Held::GitFile,
+                path,
+                fingerprint.stat.permissions(),
+                fingerprint.key,
+            );
             self.seen.insert(file.path, fingerprint);
         }
     }
@@ -127,7 +172,9 @@ impl<'a> Reader<'a> {
     pub fn store_database(&mut self, main: &[u8], found: &[Wanted]) {
         let mut must_wait = false;
         for file in found {
-            let is_unchanged = self.earlier(&file.path, STORED).is_some_and(|earlier| earlier.holds_for(&file.stat));
+            let is_unchanged = self
+                .earlier(&file.path, STORED)
+                .is_some_and(|earlier| earlier.holds_for(&file.stat));
             must_wait |= !is_unchanged && matches!(self.need(file, STORED), Need::Reuse(_));
         }
         let attempts = if must_wait { 0 } else { DATABASE_ATTEMPTS };
@@ -140,7 +187,9 @@ impl<'a> Reader<'a> {
                 }
                 return;
             }
-            self.intake.keep_only_first(drafts_before).or_log("the torn copy goes with the other drafts");
+            self.intake
+                .keep_only_first(drafts_before)
+                .or_log("the torn copy goes with the other drafts");
             if self.limits.is_some() && began.elapsed() > AUTOSAVES_PATIENCE {
                 break;
             }
@@ -150,8 +199,12 @@ impl<'a> Reader<'a> {
             Some(limits) => limits.retry_by(os::now() + 10),
             None => self.busy.push(main.into()),
         }
-        let members = database::family(main).into_iter().filter(|member| self.known.contains_key(member));
-        let earlier: Option<Vec<_>> = members.map(|member| Some((self.earlier(&member, STORED)?, member))).collect();
+        let members = database::family(main)
+            .into_iter()
+            .filter(|member| self.known.contains_key(member));
+        let earlier: Option<Vec<_>> = members
+            .map(|member| Some((self.earlier(&member, STORED)?, member)))
+            .collect();
         for (fingerprint, member) in earlier.unwrap_or_default() {
             self.list(&member, fingerprint.clone());
         }
@@ -162,7 +215,9 @@ impl<'a> Reader<'a> {
         let (before, mut copies) = (Moment::of(self.root, main)?, Vec::new());
         for member in database::family(main) {
             let location = path::under(self.root, &member);
-            let Some(stat) = Stat::of(&location)?.filter(Stat::has_content) else { continue };
+            let Some(stat) = Stat::of(&location)?.filter(Stat::has_content) else {
+                continue;
+            };
             let fingerprint = match self.earlier(&member, STORED) {
                 Some(earlier) if earlier.holds_for(&stat) => earlier.clone(),
                 _ => self.copy(&member, &location, stat)?,

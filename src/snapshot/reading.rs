@@ -28,22 +28,56 @@ pub struct Reading {
 
 pub fn options_for(tree: &LockedTree, reason: Reason) -> Options<'static> {
     // After `git add` the times match even if a filter dropped part of the file, so they cannot be trusted.
-    let depth = if tree.checkout.config.may_filter_lossily() { Depth::Contents } else { Depth::Times };
+    let depth = if tree.checkout.config.may_filter_lossily() {
+        Depth::Contents
+    } else {
+        Depth::Times
+    };
     // The `.git` file has the time of the checkout, so older files need not be read again.
-    let link = Stat::of(&tree.checkout.file(b".git")).ok().flatten().filter(|link| link.is_file());
-    let reread_since = if tree.checkout.may_convert(&[]) { link.map(|link| link.modified) } else { None };
-    let exception = if reason == Reason::Save { Exception::Work } else { Exception::None };
-    Options { reads_submodules: reason == Reason::Remove, reread_since, exception, ..Options::at(depth) }
+    let link = Stat::of(&tree.checkout.file(b".git"))
+        .ok()
+        .flatten()
+        .filter(|link| link.is_file());
+    let reread_since = if tree.checkout.may_convert(&[]) {
+        link.map(|link| link.modified)
+    } else {
+        None
+    };
+    let exception = if reason == Reason::Save {
+        Exception::Work
+    } else {
+        Exception::None
+    };
+    Options {
+        reads_submodules: reason == Reason::Remove,
+        reread_since,
+        exception,
+        ..Options::at(depth)
+    }
 }
 
 /// The state as trees, with its lists on the way into the store.
-pub fn read(capture: &mut Capture, checkout: &Checkout, inspection: &Inspection) -> Result<Reading> {
+pub fn read(
+    capture: &mut Capture,
+    checkout: &Checkout,
+    inspection: &Inspection,
+) -> Result<Reading> {
     // In the middle of an operation the commit is part of what the user is doing.
     let is_busy = inspection.operation.name.is_some() || inspection.index.has_conflicts();
-    let wip = if is_busy { None } else { own_wip(checkout.repo, &inspection.head)? };
+    let wip = if is_busy {
+        None
+    } else {
+        own_wip(checkout.repo, &inspection.head)?
+    };
     let left_out = inspection.left_out();
-    capture.unread.retain(|output| !left_out.contains(output.root.as_bstr()));
-    capture.unread.extend(left_out.iter().map(|root| Output::new(root, std::iter::empty(), Holder::Nobody)));
+    capture
+        .unread
+        .retain(|output| !left_out.contains(output.root.as_bstr()));
+    capture.unread.extend(
+        left_out
+            .iter()
+            .map(|root| Output::new(root, std::iter::empty(), Holder::Nobody)),
+    );
     capture.unread.sort_by(|a, b| a.root.cmp(&b.root));
     let mut contents = capture.contents(wip.as_ref())?;
 
@@ -52,8 +86,13 @@ pub fn read(capture: &mut Capture, checkout: &Checkout, inspection: &Inspection)
     contents.outputs = capture.unread.clone();
     for (root, files) in take_out_output(&mut contents.manifest, inspection) {
         if let Some(list) = lists::write(&mut reader.intake, files.records(), &mut keys)? {
-            let sizes = files.0.iter().filter_map(|line| Some((&line.path, reader.seen.get(&line.path)?.stat.size)));
-            contents.outputs.push(Output::new(root, sizes, Holder::Store(list)));
+            let sizes = files
+                .0
+                .iter()
+                .filter_map(|line| Some((&line.path, reader.seen.get(&line.path)?.stat.size)));
+            contents
+                .outputs
+                .push(Output::new(root, sizes, Holder::Store(list)));
         }
         output_files.0.extend(files.0);
     }
@@ -63,17 +102,31 @@ pub fn read(capture: &mut Capture, checkout: &Checkout, inspection: &Inspection)
     draft.manifest_key = lists::write(&mut reader.intake, contents.manifest.records(), &mut keys)?;
     let outputs = contents.outputs.iter().map(Output::encode).collect();
     draft.output_key = lists::write(&mut reader.intake, outputs, &mut keys)?;
-    Ok(Reading { contents, draft, wip, output_files, keys: keys.into_iter().collect() })
+    Ok(Reading {
+        contents,
+        draft,
+        wip,
+        output_files,
+        keys: keys.into_iter().collect(),
+    })
 }
 
 /// Returns the files of each root.
-fn take_out_output<'i>(manifest: &mut Manifest, inspection: &'i Inspection) -> BTreeMap<&'i BStr, Manifest> {
-    let roots: HashMap<&BStr, &BStr> =
-        inspection.items.iter().filter_map(|item| Some((item.path.as_bstr(), item.output_root()?))).collect();
+fn take_out_output<'i>(
+    manifest: &mut Manifest,
+    inspection: &'i Inspection,
+) -> BTreeMap<&'i BStr, Manifest> {
+    let roots: HashMap<&BStr, &BStr> = inspection
+        .items
+        .iter()
+        .filter_map(|item| Some((item.path.as_bstr(), item.output_root()?)))
+        .collect();
     let mut outputs: BTreeMap<&BStr, Manifest> = BTreeMap::new();
     for line in std::mem::take(&mut manifest.0) {
         // A side file may have come since the inspection.
-        let root = roots.get(line.path.as_bstr()).or_else(|| roots.get(database::main_of(&line.path).as_bstr()));
+        let root = roots
+            .get(line.path.as_bstr())
+            .or_else(|| roots.get(database::main_of(&line.path).as_bstr()));
         match root {
             Some(root) if line.is_a_stored_file() => outputs.entry(root).or_default().0.push(line),
             _ => manifest.0.push(line),

@@ -30,9 +30,11 @@ pub const SHELF: &str = ".shelf";
 /// What each of those refs pointed at, by its role. `history/attic.rs` writes it.
 pub fn shelf(project: &Project, id: TreeId) -> Result<BTreeMap<String, Oid>> {
     let file = project.file_of(id, SHELF);
-    let Some(content) = files::read(&file)? else { return Ok(BTreeMap::new()) };
-    let mut refs: BTreeMap<String, Oid> =
-        serde_json::from_slice(&content).with_context(|| format!("{} is damaged", show_path(&file)))?;
+    let Some(content) = files::read(&file)? else {
+        return Ok(BTreeMap::new());
+    };
+    let mut refs: BTreeMap<String, Oid> = serde_json::from_slice(&content)
+        .with_context(|| format!("{} is damaged", show_path(&file)))?;
     // A mirror's `fetch --prune` deletes the ref that keeps them.
     refs.retain(|_, id| project.repo.has_object(*id).unwrap_or(true));
     Ok(refs)
@@ -47,17 +49,22 @@ pub fn resolve(project: &Project, id: TreeId, role: &str) -> Result<Option<Oid>>
 
 /// Once the main checkout's work is committed, its ref points at that commit, out of `git log --all`'s sight.
 fn is_a_stand_in(repo: &Repo, id: TreeId, commit: Oid) -> bool {
-    id == TreeId::Main && repo.commit(commit).is_ok_and(|commit| commit.trailer("Wt-Format").is_none())
+    id == TreeId::Main
+        && repo
+            .commit(commit)
+            .is_ok_and(|commit| commit.trailer("Wt-Format").is_none())
 }
 
 pub fn latest(project: &Project, id: TreeId) -> Result<Option<Snapshot>> {
     let newest = match resolve(project, id, NEWEST)? {
-        Some(commit) if is_a_stand_in(&project.repo, id, commit) => {
-            listed_ids(project, id)?.into_iter().find(|commit| !is_a_stand_in(&project.repo, id, *commit))
-        }
+        Some(commit) if is_a_stand_in(&project.repo, id, commit) => listed_ids(project, id)?
+            .into_iter()
+            .find(|commit| !is_a_stand_in(&project.repo, id, *commit)),
         newest => newest,
     };
-    newest.map(|newest| Ok(Snapshot::load(&project.repo, newest)?.after(&renames_of(project, id)))).transpose()
+    newest
+        .map(|newest| Ok(Snapshot::load(&project.repo, newest)?.after(&renames_of(project, id))))
+        .transpose()
 }
 
 pub fn history_ids(project: &Project, id: TreeId) -> Result<Vec<Oid>> {
@@ -74,13 +81,23 @@ fn listed_ids(project: &Project, id: TreeId) -> Result<Vec<Oid>> {
         None => shelf(project, id)?.remove(NEWEST).into_iter().collect(),
     };
     // These outlive `git reflog expire`.
-    let mut pinned: Vec<Oid> = repo.resolve(id.ref_name(BEFORE_LOSS))?.into_iter().collect();
+    let mut pinned: Vec<Oid> = repo
+        .resolve(id.ref_name(BEFORE_LOSS))?
+        .into_iter()
+        .collect();
     pinned.extend(repo.resolve(id.ref_name(PARKED))?);
     if let Some(kept) = repo.resolve(id.ref_name(KEPT))? {
-        let is_a_snapshot = |parent: &Oid| Snapshot::load(repo, *parent).is_ok_and(|found| found.tree_id == id);
+        let is_a_snapshot =
+            |parent: &Oid| Snapshot::load(repo, *parent).is_ok_and(|found| found.tree_id == id);
         pinned.extend(repo.commit(kept)?.parents.into_iter().filter(is_a_snapshot));
     }
-    pinned.sort_by_cached_key(|id| std::cmp::Reverse(Snapshot::load(repo, *id).ok().map(|snapshot| snapshot.stamp)));
+    pinned.sort_by_cached_key(|id| {
+        std::cmp::Reverse(
+            Snapshot::load(repo, *id)
+                .ok()
+                .map(|snapshot| snapshot.stamp),
+        )
+    });
     ids.extend(pinned);
     let mut seen = HashSet::new();
     ids.retain(|commit| seen.insert(*commit));

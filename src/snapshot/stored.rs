@@ -69,16 +69,27 @@ pub struct Snapshot {
     parents: Vec<Oid>,
 }
 
-pub(super) const CHANGES: [(Change, &str); 3] =
-    [(Change::Lost, "lost-files"), (Change::OnlyDeleted, "only-deleted"), (Change::OnlyLogs, "only-logs")];
+pub(super) const CHANGES: [(Change, &str); 3] = [
+    (Change::Lost, "lost-files"),
+    (Change::OnlyDeleted, "only-deleted"),
+    (Change::OnlyLogs, "only-logs"),
+];
 
 impl Snapshot {
     pub fn load(repo: &Repo, id: Oid) -> Result<Self> {
         let commit = repo.commit(id)?;
         let trailers: Vec<_> = commit.trailers().collect();
-        let trailer = |name: &str| trailers.iter().rfind(|(found, _)| *found == name.as_bytes()).map(|(_, it)| *it);
+        let trailer = |name: &str| {
+            trailers
+                .iter()
+                .rfind(|(found, _)| *found == name.as_bytes())
+                .map(|(_, it)| *it)
+        };
         let number = |name| trailer(name)?.to_str().ok()?.parse::<u64>().ok();
-        let (format, tree_id) = (number("Wt-Format"), trailer("Wt-Tree").and_then(|id| TreeId::parse(id)));
+        let (format, tree_id) = (
+            number("Wt-Format"),
+            trailer("Wt-Tree").and_then(|id| TreeId::parse(id)),
+        );
         if format > Some(FORMAT.into()) {
             let cause = format!("snapshot {} was written by a newer wt", id.short());
             return Err(failure(cause, "upgrade wt; nothing was changed"));
@@ -86,7 +97,11 @@ impl Snapshot {
         let (Some(_), Some(tree_id), [base, _, ..]) = (format, tree_id, &commit.parents[..]) else {
             bail!("{} is not a snapshot", id.short());
         };
-        let base = if trailer("Wt-Unborn").is_some() { None } else { Some(*base) };
+        let base = if trailer("Wt-Unborn").is_some() {
+            None
+        } else {
+            Some(*base)
+        };
         Ok(Self {
             id,
             time: commit.time,
@@ -95,14 +110,21 @@ impl Snapshot {
             has_ignored_files: tree_id != TreeId::Main || trailer("Wt-Ignored").is_some(),
             reason: trailer("Wt-Reason").map(show).unwrap_or_default(),
             tree_id,
-            head: Head { commit: base, branch: trailer("Wt-Branch").map(BString::from) },
+            head: Head {
+                commit: base,
+                branch: trailer("Wt-Branch").map(BString::from),
+            },
             change: CHANGES
                 .iter()
                 .find(|(_, name)| trailer("Wt-Change").is_some_and(|found| found == name))
                 .map_or(Change::Grew, |(change, _)| *change),
             state: trailer("Wt-State").unwrap_or_default().into(),
-            manifest_key: trailer("Wt-Manifest").map(|key| StoreKey::parse(key)).transpose()?,
-            output_key: trailer("Wt-Output").map(|key| StoreKey::parse(key)).transpose()?,
+            manifest_key: trailer("Wt-Manifest")
+                .map(|key| StoreKey::parse(key))
+                .transpose()?,
+            output_key: trailer("Wt-Output")
+                .map(|key| StoreKey::parse(key))
+                .transpose()?,
             tree: commit.tree,
             parents: commit.parents,
         })
@@ -120,7 +142,9 @@ impl Snapshot {
 
     /// Whether it is an autosave that nothing has counted on since.
     pub fn is_autosave_of(&self, record: &Record) -> bool {
-        self.reason == Reason::Autosave.name() && !self.was_asked_for(record) && !self.is_the_guards(record)
+        self.reason == Reason::Autosave.name()
+            && !self.was_asked_for(record)
+            && !self.is_the_guards(record)
     }
 
     /// Whether a guarded git or a restore began in just this state.
@@ -146,7 +170,12 @@ impl Snapshot {
 
     /// Whether the user saved, removed or rewound the tree in just this state.
     pub fn was_asked_for(&self, record: &Record) -> bool {
-        [Reason::Save.name(), Reason::Remove.name(), Reason::Undo.name()].contains(&self.reason.as_str())
+        [
+            Reason::Save.name(),
+            Reason::Remove.name(),
+            Reason::Undo.name(),
+        ]
+        .contains(&self.reason.as_str())
             || record.claimed.contains(&self.id)
     }
 
@@ -179,23 +208,35 @@ impl Snapshot {
     pub fn files(&self, repo: &Repo) -> Result<Edits> {
         let base = repo.tree_of(self.head.commit)?;
         let mut files = repo.diff(base, self.tree)?;
-        files.extend(repo.diff(Oid::empty_tree(repo.algorithm), repo.tree_of(self.parent(2))?)?);
+        files.extend(repo.diff(
+            Oid::empty_tree(repo.algorithm),
+            repo.tree_of(self.parent(2))?,
+        )?);
         Lookup::new(repo, base).effective(files)
     }
 
     pub fn manifest(&self, project: &Project) -> Result<Manifest> {
         self.manifest_key
-            .map_or(Ok(Manifest::default()), |key| Manifest::read(&project.store(), key))
+            .map_or(Ok(Manifest::default()), |key| {
+                Manifest::read(&project.store(), key)
+            })
             .hint(self.way_round())
     }
 
     /// In the order of their roots. The store may no longer have their files.
     pub fn outputs(&self, project: &Project) -> Result<Vec<Output>> {
-        self.output_key.map_or(Ok(Vec::new()), |key| Output::read_all(&project.store(), key)).hint(self.way_round())
+        self.output_key
+            .map_or(Ok(Vec::new()), |key| {
+                Output::read_all(&project.store(), key)
+            })
+            .hint(self.way_round())
     }
 
     fn way_round(&self) -> String {
-        format!("`git stash apply --index {}` still gives what git holds", self.id.short())
+        format!(
+            "`git stash apply --index {}` still gives what git holds",
+            self.id.short()
+        )
     }
 
     pub fn contents(&self, project: &Project) -> Result<Contents> {
@@ -213,16 +254,23 @@ impl Snapshot {
 
 /// The snapshot whose id starts with `prefix`, if that is four or more hex digits.
 pub fn find(project: &Project, prefix: &[u8]) -> Result<Option<Snapshot>> {
-    let Some(prefix) =
-        prefix.to_str().ok().filter(|text| text.len() >= 4 && text.bytes().all(|byte| byte.is_ascii_hexdigit()))
+    let Some(prefix) = prefix
+        .to_str()
+        .ok()
+        .filter(|text| text.len() >= 4 && text.bytes().all(|byte| byte.is_ascii_hexdigit()))
     else {
         return Ok(None);
     };
     let candidates = project.repo.git.objects_starting_with(prefix)?;
-    let mut found: Vec<Snapshot> =
-        candidates.into_iter().filter_map(|id| Snapshot::load(&project.repo, id).ok()).collect();
+    let mut found: Vec<Snapshot> = candidates
+        .into_iter()
+        .filter_map(|id| Snapshot::load(&project.repo, id).ok())
+        .collect();
     if found.len() > 1 {
-        let cause = format!("{prefix} could be {}", some_of(found.iter().map(|snapshot| snapshot.id.to_string())));
+        let cause = format!(
+            "{prefix} could be {}",
+            some_of(found.iter().map(|snapshot| snapshot.id.to_string()))
+        );
         return Err(failure(cause, "give more of the id"));
     }
     Ok(found.pop().map(|found| {
@@ -233,5 +281,10 @@ pub fn find(project: &Project, prefix: &[u8]) -> Result<Option<Snapshot>> {
 
 /// A damaged record must not hide a snapshot.
 pub(super) fn renames_of(project: &Project, id: TreeId) -> Vec<Rename> {
-    project.record(id).ok().flatten().map(|record| record.renames).unwrap_or_default()
+    project
+        .record(id)
+        .ok()
+        .flatten()
+        .map(|record| record.renames)
+        .unwrap_or_default()
 }

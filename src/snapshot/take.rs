@@ -48,48 +48,97 @@ impl Taken {
     /// For when the ignored files are about to be deleted too.
     pub fn ensure_output(&self) -> Result<()> {
         if !self.no_room.is_empty() {
-            let cause = format!("the disk has no room for a copy of {}", some_of(self.no_room.iter().map(show)));
-            return Err(failure(cause, "make room, or delete that by hand; `wt doctor` shows what wt keeps"));
+            let cause = format!(
+                "the disk has no room for a copy of {}",
+                some_of(self.no_room.iter().map(show))
+            );
+            return Err(failure(
+                cause,
+                "make room, or delete that by hand; `wt doctor` shows what wt keeps",
+            ));
         }
         if self.busy.is_empty() {
             return Ok(());
         }
-        let cause = format!("{} keeps changing, so no sound copy can be made", some_of(self.busy.iter().map(show)));
+        let cause = format!(
+            "{} keeps changing, so no sound copy can be made",
+            some_of(self.busy.iter().map(show))
+        );
         Err(failure(cause, "stop the program that writes to it"))
     }
 }
 
 pub fn take(tree: &mut LockedTree, reason: Reason) -> Result<Taken> {
-    take_with(tree, reason, options_for(tree, reason), None, When::Always)?.context("no snapshot was taken")
+    take_with(tree, reason, options_for(tree, reason), None, When::Always)?
+        .context("no snapshot was taken")
 }
 
 /// For when these files and folders are about to be overwritten or deleted, however large they are.
-pub fn take_with_these(tree: &mut LockedTree, reason: Reason, paths: Vec<BString>) -> Result<Taken> {
-    let options = Options { exception: Exception::AtStake(paths), ..options_for(tree, reason) };
+pub fn take_with_these(
+    tree: &mut LockedTree,
+    reason: Reason,
+    paths: Vec<BString>,
+) -> Result<Taken> {
+    let options = Options {
+        exception: Exception::AtStake(paths),
+        ..options_for(tree, reason)
+    };
     take_with(tree, reason, options, None, When::Always)?.context("no snapshot was taken")
 }
 
 /// Takes none of a tree that has never had anything to lose.
 pub fn take_if_needed(tree: &mut LockedTree, reason: Reason) -> Result<Option<Taken>> {
-    take_with(tree, reason, options_for(tree, reason), None, When::IfNeeded)
+    take_with(
+        tree,
+        reason,
+        options_for(tree, reason),
+        None,
+        When::IfNeeded,
+    )
 }
 
 /// Like [`take`], with the keeper's help. Not for before a tree is parked or removed.
 pub fn take_quickly(tree: &mut LockedTree, reason: Reason) -> Result<Taken> {
-    take_with(tree, reason, quick_options(tree, reason), None, When::Always)?.context("no snapshot was taken")
+    take_with(
+        tree,
+        reason,
+        quick_options(tree, reason),
+        None,
+        When::Always,
+    )?
+    .context("no snapshot was taken")
 }
 
 pub fn take_quickly_if_needed(tree: &mut LockedTree, reason: Reason) -> Result<Option<Taken>> {
-    take_with(tree, reason, quick_options(tree, reason), None, When::IfNeeded)
+    take_with(
+        tree,
+        reason,
+        quick_options(tree, reason),
+        None,
+        When::IfNeeded,
+    )
 }
 
 fn quick_options(tree: &LockedTree, reason: Reason) -> Options<'static> {
-    Options { shortcut: Some(Shortcut::default()), ..options_for(tree, reason) }
+    Options {
+        shortcut: Some(Shortcut::default()),
+        ..options_for(tree, reason)
+    }
 }
 
 /// For an autosave.
-pub fn take_within(tree: &mut LockedTree, options: Options, limits: Limits) -> Result<Option<Taken>> {
-    take_with(tree, Reason::Autosave, options, Some(limits), When::IfNeeded)
+pub fn take_within(
+    tree: &mut LockedTree,
+    options: Options,
+    limits: Limits,
+) -> Result<Option<Taken>> {
+    take_with(
+        tree,
+        Reason::Autosave,
+        options,
+        Some(limits),
+        When::IfNeeded,
+    )
 }
 
 #[derive(PartialEq)]
@@ -108,31 +157,75 @@ fn take_with(
     tree.ensure_present()?;
     let (project, repo) = (tree.project, &tree.project.repo);
     let previous = latest(project, tree.record.id)?;
-    let mut memory = Memory::load(project, tree.record.id, previous.as_ref().map(|snapshot| snapshot.id));
-    let stored = memory.files.iter().filter(|(_, fingerprint)| fingerprint.key.is_some());
+    let mut memory = Memory::load(
+        project,
+        tree.record.id,
+        previous.as_ref().map(|snapshot| snapshot.id),
+    );
+    let stored = memory
+        .files
+        .iter()
+        .filter(|(_, fingerprint)| fingerprint.key.is_some());
     options.reread.extend(stored.map(|(path, _)| path.clone()));
     let mut inspection = inspect::inspect(&tree.checkout, &project.settings, &options)?;
     ignored::note_seen(tree, &inspection.ignored).or_log("what is ignored is not remembered");
-    let newest_stamp =
-        previous.as_ref().map(|previous| previous.stamp).or(tree.record.noted.as_ref().map(|it| it.stamp));
-    tree.end_turns(newest_stamp.unwrap_or_default(), Turn::is_abandoned).or_log("the turn stays open");
-    if when == When::IfNeeded && previous.is_none() && needs_no_snapshot(tree, reason, &inspection)? {
+    let newest_stamp = previous.as_ref().map(|previous| previous.stamp).or(tree
+        .record
+        .noted
+        .as_ref()
+        .map(|it| it.stamp));
+    tree.end_turns(newest_stamp.unwrap_or_default(), Turn::is_abandoned)
+        .or_log("the turn stays open");
+    if when == When::IfNeeded && previous.is_none() && needs_no_snapshot(tree, reason, &inspection)?
+    {
         return Ok(None);
     }
 
     let store = project.hold_store()?;
-    let saved_output = previous.as_ref().and_then(|previous| previous.outputs(project).ok());
+    let saved_output = previous
+        .as_ref()
+        .and_then(|previous| previous.outputs(project).ok());
     // A removal reuses no output.
-    let reusable = if reason == Reason::Remove { Vec::new() } else { saved_output.unwrap_or_default() };
+    let reusable = if reason == Reason::Remove {
+        Vec::new()
+    } else {
+        saved_output.unwrap_or_default()
+    };
     let mut unread = memory.recall_output(project, tree.record.id, &inspection, &reusable);
     if reason == Reason::Remove {
         unread = uncopied::leave_to_the_trash(&tree.checkout, &mut inspection);
     }
-    let mut capture = Capture::new(project, &tree.checkout, &inspection, &memory.files, Writes::ToDisk);
-    (capture.unread, capture.reader.limits, capture.reader.room) = (unread, limits, room_for_output(project, reason));
-    let Reading { contents, mut draft, wip, keys, .. } = reading::read(&mut capture, &tree.checkout, &inspection)?;
-    let Capture { mut pack, reader: Reader { intake, limits, seen, problems, busy, no_room, .. }, unstaged, .. } =
-        capture;
+    let mut capture = Capture::new(
+        project,
+        &tree.checkout,
+        &inspection,
+        &memory.files,
+        Writes::ToDisk,
+    );
+    (capture.unread, capture.reader.limits, capture.reader.room) =
+        (unread, limits, room_for_output(project, reason));
+    let Reading {
+        contents,
+        mut draft,
+        wip,
+        keys,
+        ..
+    } = reading::read(&mut capture, &tree.checkout, &inspection)?;
+    let Capture {
+        mut pack,
+        reader:
+            Reader {
+                intake,
+                limits,
+                seen,
+                problems,
+                busy,
+                no_room,
+                ..
+            },
+        unstaged,
+        ..
+    } = capture;
     intake.finish(&keys)?;
 
     let (snapshot, written) = match previous {
@@ -143,7 +236,13 @@ fn take_with(
             draft.has_ignored_files_of_main =
                 tree.checkout.worktree.is_main && tree.policy().reach == Reach::Everything;
             let pins = pins::of_state(&mut pack, &tree.checkout, &inspection)?;
-            let id = draft.commit(&mut pack, &tree.record.clone().into(), reason.name(), change, pins)?;
+            let id = draft.commit(
+                &mut pack,
+                &tree.record.clone().into(),
+                reason.name(),
+                change,
+                pins,
+            )?;
             let written = pack.write()?;
             publish(tree, id, reason, previous.as_ref(), change)?;
             (Snapshot::load(repo, id)?, Some(written))
@@ -155,12 +254,27 @@ fn take_with(
         charge(project, written, memory.replaced_by(&seen)).or_log("the budget is checked later");
     }
     if written.is_some() || seen != memory.files {
-        memory.save(project, tree.record.id, snapshot.id, &inspection, seen).or_log("the next save reads more");
+        memory
+            .save(project, tree.record.id, snapshot.id, &inspection, seen)
+            .or_log("the next save reads more");
     }
     claim(tree, &snapshot, reason)?;
     inspection.problems.add(problems.0);
-    let no_room = no_room.iter().filter_map(|path| Some(inspection.item(path)?.name())).collect();
-    Ok(Some(Taken { snapshot, inspection, contents, is_new: written.is_some(), wip, unstaged, busy, no_room, limits }))
+    let no_room = no_room
+        .iter()
+        .filter_map(|path| Some(inspection.item(path)?.name()))
+        .collect();
+    Ok(Some(Taken {
+        snapshot,
+        inspection,
+        contents,
+        is_new: written.is_some(),
+        wip,
+        unstaged,
+        busy,
+        no_room,
+        limits,
+    }))
 }
 
 /// For a checkout that has none yet. If it is just as git checked it out, that is noted, for an undo to go back to.
@@ -169,29 +283,62 @@ fn needs_no_snapshot(tree: &mut LockedTree, reason: Reason, found: &Inspection) 
         return Ok(false);
     }
     let is_plain = !found.index.has_flags_or_conflicts()
-        && found.items.iter().all(|item| matches!(item.class, Class::Cache | Class::Empty | Class::CleanSubmodule));
+        && found.items.iter().all(|item| {
+            matches!(
+                item.class,
+                Class::Cache | Class::Empty | Class::CleanSubmodule
+            )
+        });
     let (commit, branch) = (found.head.commit, found.head.branch.as_ref().map(Raw::of));
-    let is_as_noted = tree.record.noted.as_ref().is_none_or(|noted| (noted.commit, &noted.branch) == (commit, &branch));
-    let is_parked = found.head.commit.is_some_and(|id| tree.project.repo.commit(id).is_ok_and(|tip| is_wip(&tip)));
-    if is_plain && !is_parked && tree.record.noted.is_none() && tree.policy().reach != Reach::NotIgnored {
-        tree.record.noted = Some(Noted { commit, branch, stamp: Stamp::now() });
+    let is_as_noted = tree
+        .record
+        .noted
+        .as_ref()
+        .is_none_or(|noted| (noted.commit, &noted.branch) == (commit, &branch));
+    let is_parked = found
+        .head
+        .commit
+        .is_some_and(|id| tree.project.repo.commit(id).is_ok_and(|tip| is_wip(&tip)));
+    if is_plain
+        && !is_parked
+        && tree.record.noted.is_none()
+        && tree.policy().reach != Reach::NotIgnored
+    {
+        tree.record.noted = Some(Noted {
+            commit,
+            branch,
+            stamp: Stamp::now(),
+        });
         tree.save_record()?;
     }
-    let marks_a_step = matches!(reason, Reason::Autosave | Reason::Agent | Reason::AgentCommand);
+    let marks_a_step = matches!(
+        reason,
+        Reason::Autosave | Reason::Agent | Reason::AgentCommand
+    );
     Ok(is_plain && is_as_noted || !marks_a_step && tree.policy().is_disposable)
 }
 
 /// A copy that nobody waits for must not be what fills the disk.
 fn room_for_output(project: &Project, reason: Reason) -> u64 {
     let room = files::spare_room(&project.repo.common);
-    if matches!(reason, Reason::Save | Reason::Guard) { room } else { room / 2 }
+    if matches!(reason, Reason::Save | Reason::Guard) {
+        room
+    } else {
+        room / 2
+    }
 }
 
 /// Counts against the budget what a snapshot wrote, and the versions that it replaced.
-fn charge(project: &Project, written: Written, (replaced, replaced_in_store): (u64, u64)) -> Result<()> {
+fn charge(
+    project: &Project,
+    written: Written,
+    (replaced, replaced_in_store): (u64, u64),
+) -> Result<()> {
     const LISTS: u64 = 16 << 10;
     project.change_usage(|usage| {
-        usage.history = usage.history.saturating_add(replaced + written.bytes + LISTS);
+        usage.history = usage
+            .history
+            .saturating_add(replaced + written.bytes + LISTS);
         usage.replaced = usage.replaced.saturating_add(replaced_in_store);
         usage.objects = usage.objects.saturating_add(written.objects);
     })
@@ -221,12 +368,15 @@ fn change_since(project: &Project, previous: Option<&Snapshot>, now: &Contents) 
     {
         return Ok(Change::OnlyDeleted);
     }
-    before.map_or(Ok(Change::Grew), |before| change::between(project, &before, now))
+    before.map_or(Ok(Change::Grew), |before| {
+        change::between(project, &before, now)
+    })
 }
 
 /// A slow `rm -rf` is one loss, however many snapshots it takes.
 fn begins_a_loss(previous: &Snapshot, change: Change) -> bool {
-    let goes_on = previous.change == Change::OnlyDeleted && os::now() <= previous.time + LONGEST_PAUSE;
+    let goes_on =
+        previous.change == Change::OnlyDeleted && os::now() <= previous.time + LONGEST_PAUSE;
     change == Change::Lost || change == Change::OnlyDeleted && !goes_on
 }
 
@@ -239,12 +389,16 @@ fn publish(
 ) -> Result<()> {
     let (repo, id) = (&tree.project.repo, tree.record.id);
     let log = |snapshot| {
-        Transaction::default().set(id.ref_name(NEWEST), Some(snapshot)).commit_logged(&repo.git, reason.name())
+        Transaction::default()
+            .set(id.ref_name(NEWEST), Some(snapshot))
+            .commit_logged(&repo.git, reason.name())
     };
     pins::clear_stale_locks(repo, id)?;
     if let Some(previous) = previous {
         if begins_a_loss(previous, change) {
-            Transaction::default().set(id.ref_name(BEFORE_LOSS), Some(previous.id)).commit(&repo.git, "wt")?;
+            Transaction::default()
+                .set(id.ref_name(BEFORE_LOSS), Some(previous.id))
+                .commit(&repo.git, "wt")?;
         }
         // Git has expired its entry, and logs a ref only when that moves.
         if repo.has_empty_reflog(&id.ref_name(NEWEST)).unwrap_or(true) {

@@ -20,10 +20,16 @@ pub fn leave_to_the_trash(checkout: &Checkout, inspection: &mut Inspection) -> V
         stat => stat.map_or(0, |stat| stat.size),
     };
     let is_copied = |item: &&mut Item| {
-        let is_work = matches!(item.class, Class::Work(kind) if kind != Kind::Submodule) || item.is_ignored();
+        let is_work =
+            matches!(item.class, Class::Work(kind) if kind != Kind::Submodule) || item.is_ignored();
         is_work && item.stat.is_some() && item.output_root().is_none()
     };
-    let mut copied: Vec<_> = inspection.items.iter_mut().filter(is_copied).map(|item| (size_of(item), item)).collect();
+    let mut copied: Vec<_> = inspection
+        .items
+        .iter_mut()
+        .filter(is_copied)
+        .map(|item| (size_of(item), item))
+        .collect();
     copied.sort_by_key(|(size, _)| Reverse(*size));
     // Git's objects pass through a file of wt's on their way, so they need their room twice.
     let room = (files::spare_room(&checkout.repo.common) / 2).max(TRIFLE);
@@ -38,8 +44,16 @@ pub fn leave_to_the_trash(checkout: &Checkout, inspection: &mut Inspection) -> V
         work.insert(item.path.clone());
     }
     let outputs = inspection.outputs().into_iter().map(|(root, items)| {
-        let holder = if work.contains(root) { Holder::TrashForLackOfRoom } else { Holder::Trash };
-        Output::new(root, items.iter().map(|item| (&item.path, size_of(item))), holder)
+        let holder = if work.contains(root) {
+            Holder::TrashForLackOfRoom
+        } else {
+            Holder::Trash
+        };
+        Output::new(
+            root,
+            items.iter().map(|item| (&item.path, size_of(item))),
+            holder,
+        )
     });
     outputs.collect()
 }

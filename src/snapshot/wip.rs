@@ -23,7 +23,10 @@ const OWN_COMMITS: [&str; 4] = ["commit", "cherry-pick", "revert", "am"];
 
 pub fn message(changed: usize, tree_name: &str, snapshot: Oid) -> BString {
     let subject = format!("wip: {} in {tree_name}", count(changed, "changed file"));
-    format!("{subject}\n\nNobody has reviewed this. `wt restore` undoes it.\n\n{TRAILER}: {snapshot}\n").into()
+    format!(
+        "{subject}\n\nNobody has reviewed this. `wt restore` undoes it.\n\n{TRAILER}: {snapshot}\n"
+    )
+    .into()
 }
 
 /// The snapshot that a commit's trailer names.
@@ -37,9 +40,17 @@ pub fn is_wip(commit: &Commit) -> bool {
 }
 
 /// The `wip:` commits that `git rev-list` finds with these arguments, newest first.
-pub fn search(repo: &Repo, options: &[&str], revisions: &[String], except: &[BString]) -> Result<Vec<Oid>> {
+pub fn search(
+    repo: &Repo,
+    options: &[&str],
+    revisions: &[String],
+    except: &[BString],
+) -> Result<Vec<Oid>> {
     let (filter, mut wips) = (format!("--grep={TRAILER}: "), Vec::new());
-    for id in repo.git.search(&[&[filter.as_str()], options].concat(), revisions, except)? {
+    for id in repo
+        .git
+        .search(&[&[filter.as_str()], options].concat(), revisions, except)?
+    {
         if is_wip(&repo.commit(id)?) {
             wips.push(id);
         }
@@ -54,7 +65,15 @@ pub fn published() -> Vec<BString> {
 
 /// The same, and those on the default branch: a `wip:` commit there is the user's.
 pub fn adopted(repo: &Repo) -> Vec<BString> {
-    published().into_iter().chain(repo.default_branch().name.as_ref().map(|name| branch_ref(name))).collect()
+    published()
+        .into_iter()
+        .chain(
+            repo.default_branch()
+                .name
+                .as_ref()
+                .map(|name| branch_ref(name)),
+        )
+        .collect()
 }
 
 /// A `wip:` commit, and the snapshot that it was made from.
@@ -67,14 +86,24 @@ pub struct OwnWip {
 
 /// The tip, if that is a `wip:` commit that wt may still replace or undo.
 pub fn own_wip(repo: &Repo, head: &Head) -> Result<Option<OwnWip>> {
-    head.commit.map_or(Ok(None), |tip| own_wip_on(repo, tip, head.branch.as_ref()))
+    head.commit
+        .map_or(Ok(None), |tip| own_wip_on(repo, tip, head.branch.as_ref()))
 }
 
 /// The same for any commit of a branch.
 pub fn own_wip_on(repo: &Repo, commit: Oid, branch: Option<&BString>) -> Result<Option<OwnWip>> {
-    let Some(wip) = OwnWip::load(repo, commit)? else { return Ok(None) };
-    let is_unpublished = !repo.git.search(&["-1"], &[commit.to_string()], &adopted(repo))?.is_empty();
-    Ok(if is_unpublished && wip.is_untouched_on(repo, branch)? { Some(wip) } else { None })
+    let Some(wip) = OwnWip::load(repo, commit)? else {
+        return Ok(None);
+    };
+    let is_unpublished = !repo
+        .git
+        .search(&["-1"], &[commit.to_string()], &adopted(repo))?
+        .is_empty();
+    Ok(if is_unpublished && wip.is_untouched_on(repo, branch)? {
+        Some(wip)
+    } else {
+        None
+    })
 }
 
 /// The user's own last commit: HEAD, or the one under wt's `wip:` commit.
@@ -84,7 +113,9 @@ pub fn users_commit(repo: &Repo, head: &Head) -> Result<Option<Oid>> {
 
 fn reflog_of(repo: &Repo, branch: Option<&BString>) -> Result<Vec<(Oid, BString)>> {
     match branch {
-        Some(branch) if repo.branch_tip(branch)?.is_some() => repo.git.reflog_with_actions(&branch_ref(branch)),
+        Some(branch) if repo.branch_tip(branch)?.is_some() => {
+            repo.git.reflog_with_actions(&branch_ref(branch))
+        }
         _ => Ok(Vec::new()),
     }
 }
@@ -94,25 +125,37 @@ impl OwnWip {
     /// snapshot is gone.
     pub fn load(repo: &Repo, id: Oid) -> Result<Option<Self>> {
         let commit = repo.commit(id)?;
-        let (true, Some(snapshot), &[parent]) = (is_wip(&commit), snapshot_of(&commit), &commit.parents[..]) else {
+        let (true, Some(snapshot), &[parent]) =
+            (is_wip(&commit), snapshot_of(&commit), &commit.parents[..])
+        else {
             return Ok(None);
         };
         if !repo.has_all_of(snapshot)? {
             return Ok(None);
         }
         let snapshot = Snapshot::load(repo, snapshot).or_log("the trailer names no snapshot");
-        Ok(snapshot.map(|snapshot| Self { commit: id, parent, snapshot }))
+        Ok(snapshot.map(|snapshot| Self {
+            commit: id,
+            parent,
+            snapshot,
+        }))
     }
 
     /// From its parent to its files.
     pub fn changes(&self, repo: &Repo) -> Result<Edits> {
-        repo.diff(repo.tree_of(Some(self.parent))?, repo.tree_of(Some(self.commit))?)
+        repo.diff(
+            repo.tree_of(Some(self.parent))?,
+            repo.tree_of(Some(self.commit))?,
+        )
     }
 
     /// The entries of a branch's reflog at this commit or at a copy of it, newest first.
     fn visits(&self, repo: &Repo, branch: Option<&BString>) -> Result<Vec<(Oid, BString)>> {
         let mut entries = reflog_of(repo, branch)?;
-        entries.retain(|(id, _)| repo.commit(*id).is_ok_and(|commit| snapshot_of(&commit) == Some(self.snapshot.id)));
+        entries.retain(|(id, _)| {
+            repo.commit(*id)
+                .is_ok_and(|commit| snapshot_of(&commit) == Some(self.snapshot.id))
+        });
         Ok(entries)
     }
 
@@ -123,25 +166,46 @@ impl OwnWip {
     /// Whether it is as wt made it, apart from a rebase.
     fn is_untouched_on(&self, repo: &Repo, branch: Option<&BString>) -> Result<bool> {
         let visits = self.visits(repo, branch)?;
-        if visits.iter().any(|(id, action)| *id == self.commit && action == MADE) {
+        if visits
+            .iter()
+            .any(|(id, action)| *id == self.commit && action == MADE)
+        {
             return Ok(true);
         }
         let mut since_it_was_made = visits.iter().take_while(|(_, action)| action != MADE);
-        if since_it_was_made.any(|(_, action)| ADOPTIONS.iter().any(|start| action.starts_with_str(start))) {
+        if since_it_was_made
+            .any(|(_, action)| ADOPTIONS.iter().any(|start| action.starts_with_str(start)))
+        {
             return Ok(false);
         }
         // An interactive rebase can reword it or fold commits into it, and a reflog can be off.
         let (changes, parked) = (self.changes(repo)?, self.snapshot.files(repo)?);
         let is_rebased = Some(self.parent) != self.snapshot.head.commit;
-        Ok(repo.commit(self.commit)?.subject().contains_str(" changed file")
-            && if is_rebased { changes.len() <= parked.len() } else { changes == parked })
+        Ok(repo
+            .commit(self.commit)?
+            .subject()
+            .contains_str(" changed file")
+            && if is_rebased {
+                changes.len() <= parked.len()
+            } else {
+                changes == parked
+            })
     }
 
     /// Whether the branch has never had another commit of its own. A merge of it must then be meant for this one.
     pub fn is_all_of(&self, repo: &Repo, branch: &BString) -> Result<bool> {
-        let is_a_commit = |action: &BString| OWN_COMMITS.iter().any(|start| action.starts_with_str(start));
-        Ok(!reflog_of(repo, Some(branch))?.iter().any(|(_, action)| is_a_commit(action))
-            && repo.git.commits_only_in(&[self.parent], std::slice::from_ref(branch), &[])?.is_empty())
+        let is_a_commit = |action: &BString| {
+            OWN_COMMITS
+                .iter()
+                .any(|start| action.starts_with_str(start))
+        };
+        Ok(!reflog_of(repo, Some(branch))?
+            .iter()
+            .any(|(_, action)| is_a_commit(action))
+            && repo
+                .git
+                .commits_only_in(&[self.parent], std::slice::from_ref(branch), &[])?
+                .is_empty())
     }
 
     /// What was staged when it was made, as edits to its parent.
@@ -150,8 +214,15 @@ impl OwnWip {
         if first_parent == Some(self.parent) {
             return Ok(staged);
         }
-        let moved = repo.diff(repo.tree_of(first_parent)?, repo.tree_of(Some(self.parent))?)?;
-        let (parked, changes, mut kept) = (self.snapshot.files(repo)?, self.changes(repo)?, Edits::new());
+        let moved = repo.diff(
+            repo.tree_of(first_parent)?,
+            repo.tree_of(Some(self.parent))?,
+        )?;
+        let (parked, changes, mut kept) = (
+            self.snapshot.files(repo)?,
+            self.changes(repo)?,
+            Edits::new(),
+        );
         for (path, entry) in staged {
             if !moved.contains_key(&path) {
                 kept.insert(path, entry);

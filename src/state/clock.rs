@@ -28,18 +28,31 @@ impl Clock {
     }
 
     fn advanced_to(self, now: u64) -> Self {
-        let longest_pause = self.behind_by.map_or(LONGEST_PAUSE, |behind| LONGEST_PAUSE.min(behind / 2));
+        let longest_pause = self
+            .behind_by
+            .map_or(LONGEST_PAUSE, |behind| LONGEST_PAUSE.min(behind / 2));
         if now.saturating_add(DAY) < self.now {
-            Self { now, steady_since: now, behind_by: Some(self.now - now) }
+            Self {
+                now,
+                steady_since: now,
+                behind_by: Some(self.now - now),
+            }
         } else if now > self.now.saturating_add(longest_pause) {
-            Self { now, steady_since: now, behind_by: None }
+            Self {
+                now,
+                steady_since: now,
+                behind_by: None,
+            }
         } else {
             Self { now, ..self }
         }
     }
 
     pub fn at(now: u64) -> Self {
-        Self { now, ..Self::default() }
+        Self {
+            now,
+            ..Self::default()
+        }
     }
 }
 
@@ -47,11 +60,15 @@ impl Project {
     /// Reads the clock, and notes what it shows for the next reader to compare.
     pub fn clock(&self) -> Clock {
         let (file, now) = (self.state().join("clock.json"), os::now());
-        let noted = files::read(&file).ok().flatten().and_then(|content| serde_json::from_slice(&content).ok());
+        let noted = files::read(&file)
+            .ok()
+            .flatten()
+            .and_then(|content| serde_json::from_slice(&content).ok());
         // Format 1 had no such note, but its last write of a record tells the same.
         let last_write = || Stat::of(&self.state().join("trees")).ok().flatten();
-        let before =
-            noted.unwrap_or_else(|| Clock::at(last_write().map_or(now, |stat| stat.modified.0.unsigned_abs())));
+        let before = noted.unwrap_or_else(|| {
+            Clock::at(last_write().map_or(now, |stat| stat.modified.0.unsigned_abs()))
+        });
         let clock = before.advanced_to(now);
         if (noted.is_none() || now.abs_diff(before.now) > HOUR)
             && files::exists(&self.state())
@@ -80,7 +97,9 @@ mod tests {
             (&[1000, 1365, 1001, 1041], 1000, 40),
         ];
         for (days, saved, age) in table {
-            let clock = days.iter().fold(Clock::at(days[0] * DAY), |clock, day| clock.advanced_to(day * DAY));
+            let clock = days.iter().fold(Clock::at(days[0] * DAY), |clock, day| {
+                clock.advanced_to(day * DAY)
+            });
             assert_eq!(clock.age_of(saved * DAY) / DAY, age, "{days:?}");
         }
     }

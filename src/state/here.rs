@@ -22,7 +22,8 @@ impl Project {
     }
 
     pub fn locate(folder: &Path) -> Result<Location> {
-        Location::around(folder).or_else(|error| Ok(Location::bare(&repository_that_had(folder).ok_or(error)?)))
+        Location::around(folder)
+            .or_else(|error| Ok(Location::bare(&repository_that_had(folder).ok_or(error)?)))
     }
 }
 
@@ -31,9 +32,13 @@ fn repository_that_had(folder: &Path) -> Option<PathBuf> {
     let had_it = |common: &PathBuf| {
         let state = common.join(STATE_FOLDER);
         let ids = records::ids_in(&state.join("trees"), ".json").unwrap_or_default();
-        let mut owners = ids.into_iter().filter_map(|id| records::read(&state, id).ok()?);
+        let mut owners = ids
+            .into_iter()
+            .filter_map(|id| records::read(&state, id).ok()?);
         owners.any(|owner| {
-            owner.record().is_some_and(|record| folder.starts_with(path::under(usual_anchor(common), &record.path)))
+            owner.record().is_some_and(|record| {
+                folder.starts_with(path::under(usual_anchor(common), &record.path))
+            })
         })
     };
     user::repositories().ok()?.into_iter().find(had_it)

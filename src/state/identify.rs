@@ -28,14 +28,22 @@ pub enum Whereabouts {
 impl Project {
     /// The id that a tree has been given, if any.
     pub fn id_of(&self, tree: &Worktree) -> Result<Option<TreeId>> {
-        if tree.is_main { Ok(Some(TreeId::Main)) } else { Self::id_in(&tree.git_dir) }
+        if tree.is_main {
+            Ok(Some(TreeId::Main))
+        } else {
+            Self::id_in(&tree.git_dir)
+        }
     }
 
     pub fn id_in(git_dir: &Path) -> Result<Option<TreeId>> {
         let file = git_dir.join(ID_FILE);
-        let Some(text) = files::read(&file)? else { return Ok(None) };
+        let Some(text) = files::read(&file)? else {
+            return Ok(None);
+        };
         let hint = "delete that one file; `wt log` still lists what was saved";
-        TreeId::parse(text.trim()).map(Some).ok_or_else(|| failure(format!("{} is damaged", show_path(&file)), hint))
+        TreeId::parse(text.trim())
+            .map(Some)
+            .ok_or_else(|| failure(format!("{} is damaged", show_path(&file)), hint))
     }
 
     pub fn write_id(git_dir: &Path, id: TreeId) -> Result<()> {
@@ -49,8 +57,10 @@ impl Project {
         }
         let _lock = self.lock("ids")?;
         // A file that is written while git deletes the folder would make git fail.
-        let is_being_removed =
-            self.repo.worktree_of(&tree.git_dir).is_none_or(|now| now.is_absent() && !tree.is_absent());
+        let is_being_removed = self
+            .repo
+            .worktree_of(&tree.git_dir)
+            .is_none_or(|now| now.is_absent() && !tree.is_absent());
         if self.id_of(tree)?.is_none() && !is_being_removed {
             Self::write_id(&tree.git_dir, TreeId::random())?;
         }
@@ -63,7 +73,8 @@ impl Project {
             return Ok(self.repo.main_worktree());
         }
         let mut git_dirs = self.repo.linked_git_dirs()?.into_iter();
-        let found = git_dirs.find(|git_dir| Self::id_in(git_dir).is_ok_and(|found| found == Some(id)));
+        let found =
+            git_dirs.find(|git_dir| Self::id_in(git_dir).is_ok_and(|found| found == Some(id)));
         Ok(found.and_then(|git_dir| self.repo.worktree_of(&git_dir)))
     }
 
@@ -81,15 +92,25 @@ impl Project {
         let folder = self.path_of(record);
         if record.removal().is_some()
             || !files::exists(&folder)
-            || self.repo.worktrees()?.iter().any(|other| other.path == folder)
+            || self
+                .repo
+                .worktrees()?
+                .iter()
+                .any(|other| other.path == folder)
         {
             return Ok(Whereabouts::Gone);
         }
         let is_ours = match read_gitfile(&folder) {
             Some(git_dir) => git_dir.parent() == Some(&git_dirs),
-            None => self.holds_a_checkout(&folder, self.repo.resolve(record.id.ref_name("snapshot"))?)?,
+            None => {
+                self.holds_a_checkout(&folder, self.repo.resolve(record.id.ref_name("snapshot"))?)?
+            }
         };
-        Ok(if is_ours { Whereabouts::Unregistered } else { Whereabouts::Gone })
+        Ok(if is_ours {
+            Whereabouts::Unregistered
+        } else {
+            Whereabouts::Gone
+        })
     }
 
     /// Whether git lists the tree and its files are there, but its `.git` file is lost.

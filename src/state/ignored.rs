@@ -17,30 +17,49 @@ const RULE_FILES: &str = "ignore-files";
 
 fn read_list(file: &Path) -> Result<BTreeSet<BString>> {
     let list = files::read(file)?.unwrap_or_default();
-    Ok(list.split_str("\0").filter(|entry| !entry.is_empty()).map(BString::from).collect())
+    Ok(list
+        .split_str("\0")
+        .filter(|entry| !entry.is_empty())
+        .map(BString::from)
+        .collect())
 }
 
 fn write_list(file: &Path, list: &BTreeSet<BString>) -> Result<()> {
-    if read_list(file)? == *list { Ok(()) } else { durable::write_unsynced(file, &bstr::join("\0", list)) }
+    if read_list(file)? == *list {
+        Ok(())
+    } else {
+        durable::write_unsynced(file, &bstr::join("\0", list))
+    }
 }
 
 /// The files and folders of a checkout that an earlier snapshot found ignored.
 pub fn seen_in(checkout: &Checkout) -> Result<BTreeSet<BString>> {
     let tree = &checkout.worktree;
-    let Some(id) = (if tree.is_main { Some(TreeId::Main) } else { Project::id_in(&tree.git_dir)? }) else {
+    let Some(id) = (if tree.is_main {
+        Some(TreeId::Main)
+    } else {
+        Project::id_in(&tree.git_dir)?
+    }) else {
         return Ok(BTreeSet::new());
     };
     seen_by_snapshots(&checkout.repo.common, id)
 }
 
 pub fn seen_by_snapshots(common: &Path, id: TreeId) -> Result<BTreeSet<BString>> {
-    read_list(&common.join(STATE_FOLDER).join(format!("trees/{id}{ENDING}")))
+    read_list(
+        &common
+            .join(STATE_FOLDER)
+            .join(format!("trees/{id}{ENDING}")),
+    )
 }
 
 /// Adds to the tree's list of ignored paths, and drops from it those that are no longer on disk.
 pub fn note_seen(tree: &LockedTree, ignored: &[BString]) -> Result<()> {
     let file = tree.project.file_of(tree.record.id, ENDING);
-    let (mut list, ignored) = (read_list(&file)?, BTreeSet::from_iter(ignored.iter().cloned()));
+    let (mut list, ignored) = (
+        read_list(&file)?,
+        BTreeSet::from_iter(ignored.iter().cloned()),
+    );
     list.retain(|path| !ignored.contains(path) && files::exists(&tree.checkout.file(path)));
     list.extend(ignored);
     write_list(&file, &list)
@@ -53,5 +72,8 @@ pub fn rule_files(common: &Path) -> Result<Vec<PathBuf>> {
 }
 
 pub fn note_rule_files(project: &Project, files: impl Iterator<Item = Raw>) -> Result<()> {
-    write_list(&project.state().join(RULE_FILES), &files.map(|file| file.0).collect())
+    write_list(
+        &project.state().join(RULE_FILES),
+        &files.map(|file| file.0).collect(),
+    )
 }

@@ -28,12 +28,21 @@ impl Project {
 
     pub fn ensure_ours<'w>(&self, tree: &'w Worktree) -> Result<&'w Worktree> {
         if tree.link == Link::Foreign {
-            let cause = format!("{} does not link back to this repository", self.shown(&tree.path));
+            let cause = format!(
+                "{} does not link back to this repository",
+                self.shown(&tree.path)
+            );
             if self.has_lost_its_link(tree)? {
-                return Err(refusal(cause, format!("mend it with: wt restore {}", word(path::bytes(&tree.path)))));
+                return Err(refusal(
+                    cause,
+                    format!("mend it with: wt restore {}", word(path::bytes(&tree.path))),
+                ));
             }
             if tree.is_replaced_by_a_folder() {
-                let hint = format!("move that folder away, then: wt restore {}", word(path::bytes(&tree.path)));
+                let hint = format!(
+                    "move that folder away, then: wt restore {}",
+                    word(path::bytes(&tree.path))
+                );
                 return Err(refusal(cause, hint));
             }
             let hint = "if this repository is a copy, use the original; otherwise run `git worktree repair`";
@@ -44,7 +53,8 @@ impl Project {
 
     /// `lock` must be the lock of `id`. The tree is looked at anew, as it may have gone meanwhile.
     pub fn tree_under(&self, lock: Lock, id: TreeId, tree: &Worktree) -> Result<LockedTree<'_>> {
-        let has_the_id = |current: &Worktree| self.id_of(current).is_ok_and(|found| found == Some(id));
+        let has_the_id =
+            |current: &Worktree| self.id_of(current).is_ok_and(|found| found == Some(id));
         let Some(mut current) = self.repo.worktree_of(&tree.git_dir).filter(has_the_id) else {
             let cause = format!("{} has just been removed", self.shown(&tree.path));
             return Err(failure(cause, "`wt log` lists what was saved"));
@@ -58,13 +68,25 @@ impl Project {
         if record.name.is_empty() || !current.path.ends_with(path::os(&record.name)) {
             record.name = Raw::of(path::file_name(&current.path));
         }
-        let relative = current.path.strip_prefix(self.repo.anchor()).unwrap_or(&current.path);
-        record.path = if current.is_main { Raw::of(".") } else { Raw::of(path::bytes(relative)) };
+        let relative = current
+            .path
+            .strip_prefix(self.repo.anchor())
+            .unwrap_or(&current.path);
+        record.path = if current.is_main {
+            Raw::of(".")
+        } else {
+            Raw::of(path::bytes(relative))
+        };
         record.git_name = Raw::of(path::file_name(&current.git_dir));
         if stored.as_ref() != Some(&record) {
             self.save_record(&record)?;
         }
-        Ok(LockedTree { project: self, checkout: self.repo.checkout(&current)?, record, lock })
+        Ok(LockedTree {
+            project: self,
+            checkout: self.repo.checkout(&current)?,
+            record,
+            lock,
+        })
     }
 }
 
@@ -103,7 +125,10 @@ impl LockedTree<'_> {
             return Ok(());
         }
         let cause = format!("the folder {} is gone", self.project.shown(self.path()));
-        Err(failure(cause, format!("bring it back with: wt restore {}", word(&self.record.name))))
+        Err(failure(
+            cause,
+            format!("bring it back with: wt restore {}", word(&self.record.name)),
+        ))
     }
 
     pub fn into_lock(self) -> Lock {

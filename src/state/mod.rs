@@ -32,7 +32,9 @@ pub use owner::{DeletedBranch, Owner};
 pub use policy::{Policy, Reach};
 pub use project::{Access, Project};
 pub use raw::Raw;
-pub use record::{Life, Move, Moving, Noted, Pulled, Record, Removal, Rename, Rewind, Stash, Turn, Wip};
+pub use record::{
+    Life, Move, Moving, Noted, Pulled, Record, Removal, Rename, Rewind, Stash, Turn, Wip,
+};
 pub use records::LOOKED;
 pub use settings::{Cleanup, Mode, Settings};
 pub use stamp::Stamp;

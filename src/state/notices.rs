@@ -38,12 +38,21 @@ pub fn post(common: &Path, text: impl Display) {
 }
 
 pub fn post_about(common: &Path, checkout: &[u8], text: impl Display) {
-    Notice { checkout: Some(Raw::of(checkout)), ..Notice::new(common, text) }.post();
+    Notice {
+        checkout: Some(Raw::of(checkout)),
+        ..Notice::new(common, text)
+    }
+    .post();
 }
 
 /// Tells of a routine save: of a checkout, or else of a branch.
 pub fn post_save(common: &Path, checkout: Option<&[u8]>, text: impl Display) {
-    Notice { checkout: checkout.map(Raw::of), is_routine: true, ..Notice::new(common, text) }.post();
+    Notice {
+        checkout: checkout.map(Raw::of),
+        is_routine: true,
+        ..Notice::new(common, text)
+    }
+    .post();
 }
 
 /// Has the next prompt start wt, although there is nothing to tell.
@@ -54,8 +63,16 @@ pub fn ring() -> Result<()> {
 fn append(line: &[u8]) -> Result<()> {
     user::folder()?;
     let _lock = Lock::exclusive(&file()?)?;
-    if !files::read(&file()?)?.unwrap_or_default().lines().any(|posted| posted == line) {
-        std::fs::OpenOptions::new().append(true).mode(0o600).open(file()?)?.write_all(&[line, b"\n"].concat())?;
+    if !files::read(&file()?)?
+        .unwrap_or_default()
+        .lines()
+        .any(|posted| posted == line)
+    {
+        std::fs::OpenOptions::new()
+            .append(true)
+            .mode(0o600)
+            .open(file()?)?
+            .write_all(&[line, b"\n"].concat())?;
     }
     Ok(())
 }
@@ -63,7 +80,11 @@ fn append(line: &[u8]) -> Result<()> {
 impl Notice {
     fn new(common: &Path, text: impl Display) -> Self {
         let text = show_lines(text.to_string()).replace('\n', " ");
-        Self { text, common: Some(Raw::of(path::bytes(common))), ..Self::default() }
+        Self {
+            text,
+            common: Some(Raw::of(path::bytes(common))),
+            ..Self::default()
+        }
     }
 
     /// A notice that cannot be written is only logged: it must never fail a save.
@@ -76,20 +97,32 @@ impl Notice {
     /// A keeper of an earlier release writes the text, a tab and the repository's folder.
     fn read(line: &[u8]) -> Self {
         serde_json::from_slice(line).unwrap_or_else(|_| match line.split_once_str("\t") {
-            Some((text, place)) => Self { text: in_place(&show(text), &show(place)), ..Self::default() },
-            None => Self { text: show(line), ..Self::default() },
+            Some((text, place)) => Self {
+                text: in_place(&show(text), &show(place)),
+                ..Self::default()
+            },
+            None => Self {
+                text: show(line),
+                ..Self::default()
+            },
         })
     }
 
     fn common(&self) -> Option<&Path> {
-        self.common.as_ref().map(|common| Path::new(path::os(common)))
+        self.common
+            .as_ref()
+            .map(|common| Path::new(path::os(common)))
     }
 
     fn is_still_news(&self) -> bool {
         self.common().is_none_or(|common| {
             // One about the repository may be that its git folder is missing.
             let is_about_its_work = self.is_routine || self.checkout.is_some();
-            files::exists(&if is_about_its_work { common.join(STATE_FOLDER) } else { usual_anchor(common).to_owned() })
+            files::exists(&if is_about_its_work {
+                common.join(STATE_FOLDER)
+            } else {
+                usual_anchor(common).to_owned()
+            })
         })
     }
 
@@ -100,7 +133,9 @@ impl Notice {
 
     fn text_for(&self, here: Option<&Path>) -> String {
         match self.common() {
-            Some(common) if Some(common) != here => in_place(&self.text, &word(path::bytes(usual_anchor(common)))),
+            Some(common) if Some(common) != here => {
+                in_place(&self.text, &word(path::bytes(usual_anchor(common))))
+            }
             _ => self.text.clone(),
         }
     }
@@ -108,7 +143,10 @@ impl Notice {
 
 /// The text, with the command at its end run in another folder.
 fn in_place(text: &str, folder: &str) -> String {
-    text.rsplit_once(": wt ").map_or(text.into(), |(news, rest)| format!("{news}: cd {folder} && wt {rest}"))
+    text.rsplit_once(": wt ")
+        .map_or(text.into(), |(news, rest)| {
+            format!("{news}: cd {folder} && wt {rest}")
+        })
 }
 
 /// The waiting notices, oldest first, one line a checkout. They are not given again. `here` is the
@@ -118,8 +156,16 @@ pub fn take(here: Option<&Path>) -> Result<Vec<String>> {
     let waiting = files::read(&file()?)?.unwrap_or_default();
     lock.file().set_len(0)?;
     let mut groups: Vec<Vec<Notice>> = Vec::new();
-    for notice in waiting.lines().filter(|line| !line.is_empty()).map(Notice::read).filter(Notice::is_still_news) {
-        match groups.iter_mut().find(|group| group[0].shares_a_line_with(&notice)) {
+    for notice in waiting
+        .lines()
+        .filter(|line| !line.is_empty())
+        .map(Notice::read)
+        .filter(Notice::is_still_news)
+    {
+        match groups
+            .iter_mut()
+            .find(|group| group[0].shares_a_line_with(&notice))
+        {
             Some(group) => group.push(notice),
             None => groups.push(vec![notice]),
         }
@@ -130,9 +176,15 @@ pub fn take(here: Option<&Path>) -> Result<Vec<String>> {
 /// Of the routine ones, only the last is spelled out.
 fn sum_up(group: &[Notice], here: Option<&Path>) -> String {
     let last_routine = group.iter().rfind(|notice| notice.is_routine);
-    let shown: Vec<&Notice> =
-        group.iter().filter(|notice| !notice.is_routine || Some(*notice) == last_routine).collect();
-    let line = shown.iter().map(|notice| notice.text_for(here)).collect::<Vec<_>>().join(" ; ");
+    let shown: Vec<&Notice> = group
+        .iter()
+        .filter(|notice| !notice.is_routine || Some(*notice) == last_routine)
+        .collect();
+    let line = shown
+        .iter()
+        .map(|notice| notice.text_for(here))
+        .collect::<Vec<_>>()
+        .join(" ; ");
     match group.len() - shown.len() {
         0 => line,
         left_out => format!("{} saves, all in `wt log`. The last: {line}", left_out + 1),

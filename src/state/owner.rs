@@ -45,7 +45,13 @@ impl Owner {
     }
 
     pub fn is_a_dropped_stash(&self) -> bool {
-        matches!(self, Self::Branch(DeletedBranch { stash_of: Some(_), .. }))
+        matches!(
+            self,
+            Self::Branch(DeletedBranch {
+                stash_of: Some(_),
+                ..
+            })
+        )
     }
 
     pub fn elsewhere(&self) -> Option<&Pulled> {
@@ -94,13 +100,23 @@ impl OwnerFile {
     pub fn of_tree(record: &Record) -> Self {
         let (step, vanished) = match record.life {
             Life::Live | Life::Trashed(_) | Life::Rewinding(_) | Life::Moving(_) => (None, None),
-            Life::Stashing(snapshot) | Life::Applying(snapshot) => (Some(Step::Applying(snapshot)), None),
+            Life::Stashing(snapshot) | Life::Applying(snapshot) => {
+                (Some(Step::Applying(snapshot)), None)
+            }
             Life::Removing(_) => (Some(Step::Removing), None),
             Life::Returning(_) => (Some(Step::Returning), None),
             Life::Vanished(time) => (None, Some(time)),
         };
-        let rewind = if let Life::Rewinding(rewind) = &record.life { Some(rewind.clone()) } else { None };
-        let moving = if let Life::Moving(moving) = &record.life { Some(moving.clone()) } else { None };
+        let rewind = if let Life::Rewinding(rewind) = &record.life {
+            Some(rewind.clone())
+        } else {
+            None
+        };
+        let moving = if let Life::Moving(moving) = &record.life {
+            Some(moving.clone())
+        } else {
+            None
+        };
         Self {
             format: FORMAT,
             record: record.clone(),
@@ -114,7 +130,10 @@ impl OwnerFile {
 
     pub fn of_branch(branch: &DeletedBranch) -> Self {
         let (name, tip) = (branch.name.clone(), Some(branch.tip));
-        let mut record = Record { name: name.clone(), ..Record::new(branch.id) };
+        let mut record = Record {
+            name: name.clone(),
+            ..Record::new(branch.id)
+        };
         record.reach_trash(Removal {
             time: branch.time,
             head: tip,
@@ -130,8 +149,19 @@ impl OwnerFile {
     pub fn into_owner(self) -> Option<Owner> {
         let mut record = self.record;
         if record.path.is_empty() {
-            let Removal { head, time, stash_of, .. } = self.removal?;
-            return Some(Owner::Branch(DeletedBranch { id: record.id, name: record.name, tip: head?, time, stash_of }));
+            let Removal {
+                head,
+                time,
+                stash_of,
+                ..
+            } = self.removal?;
+            return Some(Owner::Branch(DeletedBranch {
+                id: record.id,
+                name: record.name,
+                tip: head?,
+                time,
+                stash_of,
+            }));
         }
         match (self.step, self.removal) {
             (Some(Step::Applying(snapshot)), _) => record.begin_applying(snapshot),

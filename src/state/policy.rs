@@ -26,7 +26,11 @@ pub enum Reach {
 impl Policy {
     pub fn of(settings: &Settings, checkout: &Worktree) -> Self {
         if !checkout.is_main {
-            return Self { is_disposable: true, reach: Reach::Everything, largest_output: None };
+            return Self {
+                is_disposable: true,
+                reach: Reach::Everything,
+                largest_output: None,
+            };
         }
         let reach = if path::holds_home(&checkout.path) {
             Reach::Tracked
@@ -35,7 +39,11 @@ impl Policy {
         } else {
             Reach::NotIgnored
         };
-        Self { is_disposable: false, reach, largest_output: Some(LARGEST_OUTPUT_IN_MAIN) }
+        Self {
+            is_disposable: false,
+            reach,
+            largest_output: Some(LARGEST_OUTPUT_IN_MAIN),
+        }
     }
 }
 

@@ -41,12 +41,17 @@ pub struct Project {
 }
 
 fn is_trusted(common: &Path) -> bool {
-    let token = files::read(&common.join(STATE_FOLDER).join("token")).ok().flatten();
+    let token = files::read(&common.join(STATE_FOLDER).join("token"))
+        .ok()
+        .flatten();
     token.is_some_and(|token| !token.is_empty() && user::token_of(common) == Some(token))
 }
 
 pub(super) fn from_a_newer_wt(file: &Path) -> anyhow::Error {
-    failure(format!("{} was written by a newer wt", show_path(file)), "upgrade wt; nothing was changed")
+    failure(
+        format!("{} was written by a newer wt", show_path(file)),
+        "upgrade wt; nothing was changed",
+    )
 }
 
 impl Project {
@@ -57,7 +62,11 @@ impl Project {
 
     pub fn open(location: &Location, access: Access) -> Result<Self> {
         let was_trusted = is_trusted(&location.common);
-        let programs = if was_trusted || access != Access::Automatic { Programs::All } else { Programs::UsersOwn };
+        let programs = if was_trusted || access != Access::Automatic {
+            Programs::All
+        } else {
+            Programs::UsersOwn
+        };
         let repo = Repo::open(location, programs)?;
         let (settings, checked) = Settings::read(&repo);
         let project = Self {
@@ -79,7 +88,10 @@ impl Project {
     }
 
     pub fn without_registering(self) -> Self {
-        Self { stays_unregistered: true, ..self }
+        Self {
+            stays_unregistered: true,
+            ..self
+        }
     }
 
     fn check_format(&self) -> Result<()> {
@@ -87,9 +99,10 @@ impl Project {
         match files::read(&file)?.map(|content| content.trim().to_str_lossy().parse::<u32>()) {
             None | Some(Ok(1..=FORMAT)) => Ok(()),
             Some(Ok(newer)) if newer > FORMAT => Err(from_a_newer_wt(&file)),
-            Some(_) => {
-                Err(failure(format!("{} is damaged", show_path(&file)), "delete that one file, and wt writes it anew"))
-            }
+            Some(_) => Err(failure(
+                format!("{} is damaged", show_path(&file)),
+                "delete that one file, and wt writes it anew",
+            )),
         }
     }
 
@@ -123,7 +136,11 @@ impl Project {
         let common = &self.repo.common;
         let register = || -> Result<()> {
             if !self.grants_trust {
-                return if user::token_of(common).is_none() { user::register(common, b"") } else { Ok(()) };
+                return if user::token_of(common).is_none() {
+                    user::register(common, b"")
+                } else {
+                    Ok(())
+                };
             }
             let _lock = self.lock("trust")?;
             if !is_trusted(common) {
@@ -148,41 +165,71 @@ impl Project {
 
     /// A new folder to suggest for `wt restore --to`, wherever the user stands.
     pub fn folder_for_copy(&self, snapshot: Oid) -> PathBuf {
-        let names = (1..).map(|number| self.settings.root.join(format!("saved-{}-{number}", snapshot.short())));
-        names.take(1000).find(|folder| !files::exists(folder)).unwrap_or_else(|| "DIR".into())
+        let names = (1..).map(|number| {
+            self.settings
+                .root
+                .join(format!("saved-{}-{number}", snapshot.short()))
+        });
+        names
+            .take(1000)
+            .find(|folder| !files::exists(folder))
+            .unwrap_or_else(|| "DIR".into())
     }
 
     /// The trees' folder, if it is inside the main checkout.
     fn root_in_main(&self) -> Option<&[u8]> {
-        let inside = path::bytes(self.settings.root.strip_prefix(self.repo.main.as_ref()?).ok()?);
-        if inside.is_empty() { None } else { Some(inside) }
+        let inside = path::bytes(
+            self.settings
+                .root
+                .strip_prefix(self.repo.main.as_ref()?)
+                .ok()?,
+        );
+        if inside.is_empty() {
+            None
+        } else {
+            Some(inside)
+        }
     }
 
     /// In a folder that git is told to ignore, `git status` would miss the user's new files.
     pub fn check_root(&self) -> Result<()> {
-        let (Some(root), Some(main)) = (self.root_in_main(), self.repo.main_worktree()) else { return Ok(()) };
+        let (Some(root), Some(main)) = (self.root_in_main(), self.repo.main_worktree()) else {
+            return Ok(());
+        };
         let mut commits = self.repo.default_branch().tips(&self.repo)?;
         commits.extend(self.repo.head_of(&main.git_dir)?.commit);
-        let mut is_tracked = Index::of(&self.repo.checkout(&main)?).is_ok_and(|index| index.has_files_in(root));
+        let mut is_tracked =
+            Index::of(&self.repo.checkout(&main)?).is_ok_and(|index| index.has_files_in(root));
         for commit in commits {
-            let listing = Lookup::new(&self.repo, self.repo.tree_of(Some(commit))?).listing(root)?;
+            let listing =
+                Lookup::new(&self.repo, self.repo.tree_of(Some(commit))?).listing(root)?;
             is_tracked |= listing.keys().any(|name| !name.starts_with(b"."));
         }
         if is_tracked {
-            let cause = format!("wt.root is {}, which has tracked files; git would stop showing new ones", show(root));
-            return Err(failure(cause, "name a folder of its own: git config wt.root .worktrees"));
+            let cause = format!(
+                "wt.root is {}, which has tracked files; git would stop showing new ones",
+                show(root)
+            );
+            return Err(failure(
+                cause,
+                "name a folder of its own: git config wt.root .worktrees",
+            ));
         }
         Ok(())
     }
 
     /// Keeps the trees' folder out of the main checkout's `git status`. Only after [`Self::check_root`].
     pub fn hide_root(&self) -> Result<()> {
-        self.repo.exclude(self.root_in_main().map(|root| [root, b"/"].concat()))
+        self.repo
+            .exclude(self.root_in_main().map(|root| [root, b"/"].concat()))
     }
 
     /// A path as messages show it: short where it is inside the main checkout.
     pub fn shown(&self, path: &Path) -> String {
-        let inside = path.strip_prefix(self.repo.anchor()).ok().filter(|rest| !rest.as_os_str().is_empty());
+        let inside = path
+            .strip_prefix(self.repo.anchor())
+            .ok()
+            .filter(|rest| !rest.as_os_str().is_empty());
         show(path::bytes(inside.unwrap_or(path)))
     }
 }

@@ -42,13 +42,19 @@ pub fn folder(common: &Path) -> PathBuf {
 
 /// A repository can have a keeper in each container.
 fn key_of(git_dir: &Path) -> String {
-    let Place { boot, namespace, .. } = Place::here();
-    Hasher::digest(&[boot.as_bytes(), namespace.as_bytes(), path::bytes(git_dir)].concat()).to_string()[..12].into()
+    let Place {
+        boot, namespace, ..
+    } = Place::here();
+    Hasher::digest(&[boot.as_bytes(), namespace.as_bytes(), path::bytes(git_dir)].concat())
+        .to_string()[..12]
+        .into()
 }
 
 /// Held by a keeper that answers. One that polls does not.
 fn sign(common: &Path) -> PathBuf {
-    common.join(STATE_FOLDER).join(format!("locks/answers-{}", key_of(common)))
+    common
+        .join(STATE_FOLDER)
+        .join(format!("locks/answers-{}", key_of(common)))
 }
 
 pub fn is_answered(common: &Path) -> bool {
@@ -59,15 +65,30 @@ pub fn is_answered(common: &Path) -> bool {
 pub fn ask(common: &Path, git_dir: &Path) -> Result<Option<Known>> {
     /// A list would otherwise wait for a suspended keeper once for each tree.
     static HAS_WAITED_IN_VAIN: AtomicBool = AtomicBool::new(false);
-    ensure!(!HAS_WAITED_IN_VAIN.load(Ordering::Relaxed), "the keeper did not answer before");
+    ensure!(
+        !HAS_WAITED_IN_VAIN.load(Ordering::Relaxed),
+        "the keeper did not answer before"
+    );
 
-    let name = format!("{}-{}-{:016x}", key_of(common), key_of(git_dir), fastrand::u64(..));
-    let (draft, question) = (folder(common).join(format!("draft-{name}")), folder(common).join(name));
+    let name = format!(
+        "{}-{}-{:016x}",
+        key_of(common),
+        key_of(git_dir),
+        fastrand::u64(..)
+    );
+    let (draft, question) = (
+        folder(common).join(format!("draft-{name}")),
+        folder(common).join(name),
+    );
     files::make_fifo(&draft)?;
     // It must have a reader before the keeper sees it.
-    let pipe = OpenOptions::new().read(true).custom_flags(libc::O_NONBLOCK).open(&draft)?;
+    let pipe = OpenOptions::new()
+        .read(true)
+        .custom_flags(libc::O_NONBLOCK)
+        .open(&draft)?;
     std::fs::rename(&draft, &question)?;
-    let answer = read_in_time(pipe).inspect_err(|_| HAS_WAITED_IN_VAIN.store(true, Ordering::Relaxed));
+    let answer =
+        read_in_time(pipe).inspect_err(|_| HAS_WAITED_IN_VAIN.store(true, Ordering::Relaxed));
     files::remove_file(&question)?;
     Ok(serde_json::from_slice(&answer?)?)
 }
@@ -110,8 +131,16 @@ pub struct Question {
 impl Question {
     /// None if this is no open question to this keeper.
     pub fn take(common: &Path, file: &Path) -> Option<Self> {
-        let name = file.file_name()?.to_str()?.strip_prefix(&key_of(common))?.to_owned();
-        let pipe = OpenOptions::new().write(true).custom_flags(libc::O_NONBLOCK | libc::O_NOFOLLOW).open(file).ok()?;
+        let name = file
+            .file_name()?
+            .to_str()?
+            .strip_prefix(&key_of(common))?
+            .to_owned();
+        let pipe = OpenOptions::new()
+            .write(true)
+            .custom_flags(libc::O_NONBLOCK | libc::O_NOFOLLOW)
+            .open(file)
+            .ok()?;
         // The answer is an event too, and must not be taken for the question again.
         let is_ours = Stat::of_open(&pipe).ok()?.is_fifo() && std::fs::remove_file(file).is_ok();
         is_ours.then_some(Self { name, pipe })

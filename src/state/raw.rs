@@ -28,7 +28,8 @@ impl From<Spelling> for Raw {
 
 impl From<Raw> for Spelling {
     fn from(raw: Raw) -> Self {
-        String::from_utf8(raw.0.into()).map_or_else(|error| Self::Bytes(error.into_bytes()), Self::Text)
+        String::from_utf8(raw.0.into())
+            .map_or_else(|error| Self::Bytes(error.into_bytes()), Self::Text)
     }
 }
 

@@ -158,7 +158,10 @@ impl Turn {
     pub fn is_abandoned(&self) -> bool {
         const LONGEST_SILENCE: u64 = 1800;
         os::now().abs_diff(self.last_heard) > LONGEST_SILENCE
-            || self.process.as_ref().is_some_and(|agent| agent.life() == process::Life::Dead)
+            || self
+                .process
+                .as_ref()
+                .is_some_and(|agent| agent.life() == process::Life::Dead)
     }
 }
 
@@ -201,12 +204,19 @@ pub struct Move {
 
 impl Record {
     pub fn new(id: TreeId) -> Self {
-        Self { id, created: os::now(), ..Self::default() }
+        Self {
+            id,
+            created: os::now(),
+            ..Self::default()
+        }
     }
 
     /// Stands in for the record of a tree that has none.
     pub fn unknown_since(created: u64) -> Self {
-        Self { created, ..Self::default() }
+        Self {
+            created,
+            ..Self::default()
+        }
     }
 
     pub fn life(&self) -> &Life {
@@ -214,7 +224,11 @@ impl Record {
     }
 
     pub fn begin_applying(&mut self, snapshot: Oid) {
-        self.life = if self.has_stashed(snapshot) { Life::Stashing(snapshot) } else { Life::Applying(snapshot) };
+        self.life = if self.has_stashed(snapshot) {
+            Life::Stashing(snapshot)
+        } else {
+            Life::Applying(snapshot)
+        };
     }
 
     pub fn begin_rewinding(&mut self, rewind: Rewind) {
@@ -266,7 +280,9 @@ impl Record {
 
     pub fn removal(&self) -> Option<&Removal> {
         match &self.life {
-            Life::Removing(removal) | Life::Trashed(removal) | Life::Returning(removal) => Some(removal),
+            Life::Removing(removal) | Life::Trashed(removal) | Life::Returning(removal) => {
+                Some(removal)
+            }
             Life::Live
             | Life::Stashing(_)
             | Life::Applying(_)
@@ -290,6 +306,9 @@ impl Record {
     /// Whether a keeper has something to do for it.
     pub fn is_pending(&self) -> bool {
         let awaits_reaping = self.removal().is_some_and(|removal| removal.awaits_reaping);
-        self.is_in_transit() || self.awaits_parking || self.watched_since.is_some() || awaits_reaping
+        self.is_in_transit()
+            || self.awaits_parking
+            || self.watched_since.is_some()
+            || awaits_reaping
     }
 }

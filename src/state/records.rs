@@ -7,7 +7,9 @@ use bstr::BString;
 
 use super::owner::OwnerFile;
 use super::project::from_a_newer_wt;
-use super::{DeletedBranch, FORMAT, Life, Owner, Project, Record, TreeId, Urgency, ignored, labels};
+use super::{
+    DeletedBranch, FORMAT, Life, Owner, Project, Record, TreeId, Urgency, ignored, labels,
+};
 use crate::error::failure;
 use crate::git::Worktree;
 use crate::os::{durable, files, path};
@@ -18,7 +20,10 @@ pub const LOOKED: &str = ".looked";
 
 pub(super) fn ids_in(folder: &Path, ending: &str) -> Result<Vec<TreeId>> {
     let names = files::names_in(folder)?;
-    Ok(names.iter().filter_map(|name| TreeId::parse(name.strip_suffix(ending.as_bytes())?)).collect())
+    Ok(names
+        .iter()
+        .filter_map(|name| TreeId::parse(name.strip_suffix(ending.as_bytes())?))
+        .collect())
 }
 
 /// `state` is the folder of a project's state.
@@ -28,14 +33,20 @@ pub(super) fn read(state: &Path, id: TreeId) -> Result<Option<Owner>> {
         format: u32,
     }
     let file = state.join(format!("trees/{id}.json"));
-    let Some(content) = files::read(&file)? else { return Ok(None) };
+    let Some(content) = files::read(&file)? else {
+        return Ok(None);
+    };
     if serde_json::from_slice::<Version>(&content).is_ok_and(|version| version.format > FORMAT) {
         return Err(from_a_newer_wt(&file));
     }
-    match serde_json::from_slice(&content).ok().and_then(OwnerFile::into_owner) {
+    match serde_json::from_slice(&content)
+        .ok()
+        .and_then(OwnerFile::into_owner)
+    {
         Some(owner) if owner.id() == id => Ok(Some(owner)),
         _ => {
-            let hint = format!("move that file away; the tree's snapshots stay under refs/wt/{id}/");
+            let hint =
+                format!("move that file away; the tree's snapshots stay under refs/wt/{id}/");
             Err(failure(format!("{} is damaged", show_path(&file)), hint))
         }
     }
@@ -66,7 +77,11 @@ impl Project {
 
     /// Every owner, with an error in place of each damaged one.
     pub fn owners_or_errors(&self) -> Result<Vec<Result<Owner>>> {
-        Ok(self.ids_with(".json")?.into_iter().filter_map(|id| self.owner(id).transpose()).collect())
+        Ok(self
+            .ids_with(".json")?
+            .into_iter()
+            .filter_map(|id| self.owner(id).transpose())
+            .collect())
     }
 
     /// Every owner that can be read.
@@ -76,12 +91,19 @@ impl Project {
 
     /// Every record that can be read, of removed trees too.
     pub fn records(&self) -> Result<Vec<Record>> {
-        Ok(self.owners()?.iter().filter_map(Owner::record).cloned().collect())
+        Ok(self
+            .owners()?
+            .iter()
+            .filter_map(Owner::record)
+            .cloned()
+            .collect())
     }
 
     /// The records for which a keeper has something to do.
     pub fn pending_records(&self) -> Result<Vec<Record>> {
-        let records = ids_in(&self.state().join("pending"), "")?.into_iter().filter_map(|id| self.record(id).ok()?);
+        let records = ids_in(&self.state().join("pending"), "")?
+            .into_iter()
+            .filter_map(|id| self.record(id).ok()?);
         Ok(records.filter(Record::is_pending).collect())
     }
 
@@ -93,11 +115,17 @@ impl Project {
             mark()?;
         }
         self.write(record.id, &OwnerFile::of_tree(record))?;
-        if matches!(record.life(), Life::Trashed(_) | Life::Vanished(_)) && record.elsewhere().is_none() {
+        if matches!(record.life(), Life::Trashed(_) | Life::Vanished(_))
+            && record.elsewhere().is_none()
+        {
             self.note_unsent(Urgency::AtOnce);
         }
         // Marking again wakes a keeper that looked before the record was there.
-        if record.is_pending() { mark() } else { files::remove_file(&marker) }
+        if record.is_pending() {
+            mark()
+        } else {
+            files::remove_file(&marker)
+        }
     }
 
     pub fn save_branch(&self, branch: &DeletedBranch) -> Result<()> {
@@ -107,7 +135,10 @@ impl Project {
     fn write(&self, id: TreeId, file: &OwnerFile) -> Result<()> {
         self.folder("trees")?;
         self.clock();
-        durable::write(&self.file_of(id, ".json"), &serde_json::to_vec_pretty(file)?)
+        durable::write(
+            &self.file_of(id, ".json"),
+            &serde_json::to_vec_pretty(file)?,
+        )
     }
 
     pub fn delete_owner(&self, id: TreeId) -> Result<()> {
@@ -126,7 +157,14 @@ impl Project {
 
     /// The name that wt gave a tree, or else its folder's.
     pub fn name_of(&self, tree: &Worktree) -> BString {
-        let record = self.record_of(tree).ok().flatten().filter(|record| tree.path.ends_with(path::os(&record.name)));
-        record.map_or_else(|| path::file_name(&tree.path).into(), |record| record.name.0)
+        let record = self
+            .record_of(tree)
+            .ok()
+            .flatten()
+            .filter(|record| tree.path.ends_with(path::os(&record.name)));
+        record.map_or_else(
+            || path::file_name(&tree.path).into(),
+            |record| record.name.0,
+        )
     }
 }

@@ -70,42 +70,68 @@ struct Reader<'c> {
 
 impl Reader<'_> {
     fn all<T>(&mut self, key: &str, expected: &str, parse: impl Fn(&BStr) -> Option<T>) -> Vec<T> {
-        self.config.all(key.to_lowercase()).filter_map(|value| self.check(key, value, expected, parse(value))).collect()
+        self.config
+            .all(key.to_lowercase())
+            .filter_map(|value| self.check(key, value, expected, parse(value)))
+            .collect()
     }
 
-    fn last<T>(&mut self, key: &str, expected: &str, parse: impl Fn(&BStr) -> Option<T>) -> Option<T> {
+    fn last<T>(
+        &mut self,
+        key: &str,
+        expected: &str,
+        parse: impl Fn(&BStr) -> Option<T>,
+    ) -> Option<T> {
         let value = self.config.get(key.to_lowercase())?;
         self.check(key, value, expected, parse(value))
     }
 
-    fn check<T>(&mut self, key: &str, value: &BStr, expected: &str, parsed: Option<T>) -> Option<T> {
+    fn check<T>(
+        &mut self,
+        key: &str,
+        value: &BStr,
+        expected: &str,
+        parsed: Option<T>,
+    ) -> Option<T> {
         if parsed.is_none() && self.complaint.is_none() {
-            let hint =
-                format!("set it to {expected}; `git config --show-origin --get-all {key}` shows where it is set");
+            let hint = format!(
+                "set it to {expected}; `git config --show-origin --get-all {key}` shows where it is set"
+            );
             self.complaint = Some(failure(format!("{key} cannot be `{}`", show(value)), hint));
         }
         parsed
     }
 
     fn flag(&mut self, key: &str) -> bool {
-        self.last(key, "true or false", |value| Config::parse_flag(value)).unwrap_or(true)
+        self.last(key, "true or false", |value| Config::parse_flag(value))
+            .unwrap_or(true)
     }
 
     fn size(&mut self, key: &str) -> Option<u64> {
-        self.last(key, "a size such as 50m or 1g", |value| parse_size(value.to_str().ok()?))
+        self.last(key, "a size such as 50m or 1g", |value| {
+            parse_size(value.to_str().ok()?)
+        })
     }
 
     /// An empty value turns off one that is set globally.
     fn text(&self, key: &str) -> Option<BString> {
-        self.config.get(key.to_lowercase()).map(|value| value.trim().into()).filter(|value: &BString| !value.is_empty())
+        self.config
+            .get(key.to_lowercase())
+            .map(|value| value.trim().into())
+            .filter(|value: &BString| !value.is_empty())
     }
 
     fn patterns(&self, key: &str) -> Vec<BString> {
-        self.config.all(key).map(|pattern| pattern.trim_start().into()).collect()
+        self.config
+            .all(key)
+            .map(|pattern| pattern.trim_start().into())
+            .collect()
     }
 
     fn commands(&mut self, key: &str) -> Vec<Vec<OsString>> {
-        let mut commands = self.all(key, "a command whose quotes are closed", |value| split_words(value));
+        let mut commands = self.all(key, "a command whose quotes are closed", |value| {
+            split_words(value)
+        });
         commands.retain(|words| !words.is_empty());
         commands
     }
@@ -117,23 +143,34 @@ fn choice<T: ValueEnum>(value: &BStr) -> Option<T> {
 
 /// Each byte passes through `shell-words` as one character, so the words need not be UTF-8.
 fn split_words(command: &[u8]) -> Option<Vec<OsString>> {
-    let words = shell_words::split(&command.iter().copied().map(char::from).collect::<String>()).ok()?;
-    Some(words.iter().map(|word| OsString::from_vec(word.chars().map(|c| c as u8).collect())).collect())
+    let words =
+        shell_words::split(&command.iter().copied().map(char::from).collect::<String>()).ok()?;
+    Some(
+        words
+            .iter()
+            .map(|word| OsString::from_vec(word.chars().map(|c| c as u8).collect()))
+            .collect(),
+    )
 }
 
 fn parse_size(text: &str) -> Option<u64> {
     let text = text.trim().to_lowercase();
-    let (number, unit) = text.split_at(text.find(|c: char| c.is_alphabetic()).unwrap_or(text.len()));
+    let (number, unit) =
+        text.split_at(text.find(|c: char| c.is_alphabetic()).unwrap_or(text.len()));
     let power = ["", "k", "m", "g", "t"]
         .iter()
         .position(|prefix| matches!(unit.strip_prefix(prefix), Some("" | "b" | "ib")))?;
     let bytes = number.trim().parse::<f64>().ok()? * 1024f64.powi(power as i32);
-    (0.0..u64::MAX as f64).contains(&bytes).then_some(bytes as u64)
+    (0.0..u64::MAX as f64)
+        .contains(&bytes)
+        .then_some(bytes as u64)
 }
 
 fn parse_seconds(value: &BStr) -> Option<u64> {
     let text = value.to_str().ok()?.trim();
-    text.parse().ok().or_else(|| Some(humantime::parse_duration(text).ok()?.as_secs()))
+    text.parse()
+        .ok()
+        .or_else(|| Some(humantime::parse_duration(text).ok()?.as_secs()))
 }
 
 fn root_of(repo: &Repo, value: &BStr) -> Option<PathBuf> {
@@ -153,17 +190,26 @@ impl Settings {
 
     /// The settings, with defaults in place of bad values, and the first of those as an error.
     pub(super) fn read(repo: &Repo) -> (Self, Result<()>) {
-        let mut keys = Reader { config: &repo.config, complaint: None };
+        let mut keys = Reader {
+            config: &repo.config,
+            complaint: None,
+        };
         let mode = keys.last("wt.mode", "commit, stash, snapshot or off", choice);
         let settings = Self {
             // With a mistyped mode, do the least that still saves.
-            mode: mode.unwrap_or(if keys.complaint.is_some() { Mode::Snapshot } else { Mode::Commit }),
+            mode: mode.unwrap_or(if keys.complaint.is_some() {
+                Mode::Snapshot
+            } else {
+                Mode::Commit
+            }),
             resume: keys.flag("wt.resume"),
             sync: keys.flag("wt.sync"),
             root: keys
                 .last("wt.root", "a folder", |value| root_of(repo, value))
                 .unwrap_or_else(|| path::resolve(&repo.anchor().join(".worktrees"))),
-            cleanup: keys.last("wt.cleanup", "never, unused or always", choice).unwrap_or(Cleanup::Unused),
+            cleanup: keys
+                .last("wt.cleanup", "never, unused or always", choice)
+                .unwrap_or(Cleanup::Unused),
             setup: keys.commands("wt.setup"),
             teardown: keys.commands("wt.teardown"),
             check: keys.commands("wt.check"),
@@ -175,9 +221,13 @@ impl Settings {
             autosave: keys.flag("wt.autosave"),
             main: keys.flag("wt.main"),
             autosave_budget: keys.size("wt.autosaveBudget").unwrap_or(1 << 30),
-            backup: keys.text("wt.backup").filter(|value| Config::parse_flag(value) != Some(false)),
+            backup: keys
+                .text("wt.backup")
+                .filter(|value| Config::parse_flag(value) != Some(false)),
             backup_branch: keys.text("wt.backupBranch"),
-            backup_every: keys.last("wt.backupEvery", "a time such as 5m", parse_seconds).unwrap_or(300),
+            backup_every: keys
+                .last("wt.backupEvery", "a time such as 5m", parse_seconds)
+                .unwrap_or(300),
             backup_max_size: keys.size("wt.backupMaxSize").unwrap_or(100 << 20),
         };
         (settings, keys.complaint.map_or(Ok(()), Err))
@@ -191,6 +241,17 @@ mod tests {
     #[test]
     fn sizes_read_as_people_type_them() {
         let sizes = ["50m", "50 MB", "1.5GiB", "12", "big", "-1", "5x"].map(parse_size);
-        assert_eq!(sizes, [Some(50 << 20), Some(50 << 20), Some(3 << 29), Some(12), None, None, None]);
+        assert_eq!(
+            sizes,
+            [
+                Some(50 << 20),
+                Some(50 << 20),
+                Some(3 << 29),
+                Some(12),
+                None,
+                None,
+                None
+            ]
+        );
     }
 }

@@ -10,7 +10,11 @@ pub struct Stamp(pub u64);
 
 impl Stamp {
     pub fn now() -> Self {
-        Self(SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |time| time.as_millis() as u64))
+        Self(
+            SystemTime::now()
+                .duration_since(UNIX_EPOCH)
+                .map_or(0, |time| time.as_millis() as u64),
+        )
     }
 
     /// For the snapshot that follows this one.

@@ -15,7 +15,11 @@ pub(super) const NOT_IN_USE: &str = "not-in-use";
 /// The folder whose owner wt's state belongs to.
 pub fn owners_folder(common: &Path) -> PathBuf {
     let state = common.join(STATE_FOLDER);
-    if files::exists(&state) { state } else { common.to_owned() }
+    if files::exists(&state) {
+        state
+    } else {
+        common.to_owned()
+    }
 }
 
 /// Whether this process is another user's than the state is. wt's files are private, so any that it made
@@ -26,8 +30,10 @@ pub fn is_a_visitor(common: &Path) -> bool {
 
 pub fn ensure_no_visitor(common: &Path) -> Result<()> {
     if is_a_visitor(common) {
-        let cause =
-            format!("{} belongs to another user, so wt writes nothing there", show_path(&owners_folder(common)));
+        let cause = format!(
+            "{} belongs to another user, so wt writes nothing there",
+            show_path(&owners_folder(common))
+        );
         return Err(refusal(cause, "run the command as that user"));
     }
     Ok(())
@@ -46,7 +52,8 @@ pub(super) fn is_marked_unused(common: &Path) -> bool {
 /// For where a session's shell stands, a `wt` command is run, or an agent's hook fires.
 pub fn note_use(common: &Path) {
     if is_marked_unused(common) {
-        files::remove_file(&common.join(STATE_FOLDER).join(NOT_IN_USE)).or_log("the repository stays out of use");
+        files::remove_file(&common.join(STATE_FOLDER).join(NOT_IN_USE))
+            .or_log("the repository stays out of use");
     }
 }
 

@@ -75,15 +75,23 @@ impl Store {
 
     /// What these files take on disk.
     pub fn room_of<'k>(&self, keys: impl IntoIterator<Item = &'k StoreKey>) -> u64 {
-        keys.into_iter().filter_map(|key| self.size_of(*key)).map(files::in_blocks).sum()
+        keys.into_iter()
+            .filter_map(|key| self.size_of(*key))
+            .map(files::in_blocks)
+            .sum()
     }
 
     fn damaged(&self, key: StoreKey) -> String {
-        format!("the stored file {} is missing or damaged", show_path(&self.file(key)))
+        format!(
+            "the stored file {} is missing or damaged",
+            show_path(&self.file(key))
+        )
     }
 
     pub fn read(&self, key: StoreKey) -> Result<Vec<u8>> {
-        files::read(&self.file(key))?.filter(|content| StoreKey::of(content) == key).with_context(|| self.damaged(key))
+        files::read(&self.file(key))?
+            .filter(|content| StoreKey::of(content) == key)
+            .with_context(|| self.damaged(key))
     }
 
     pub fn copy_out(&self, key: StoreKey, to: &Path) -> Result<()> {
@@ -95,8 +103,9 @@ impl Store {
 
     /// Deletes all but `kept`. Only for the holder of the exclusive `store` lock.
     pub fn sweep(&self, kept: &HashSet<StoreKey>) -> Result<()> {
-        let is_unused =
-            |name: &[u8]| StoreKey::parse(name).map_or(name.starts_with(b"tmp-"), |key| !kept.contains(&key));
+        let is_unused = |name: &[u8]| {
+            StoreKey::parse(name).map_or(name.starts_with(b"tmp-"), |key| !kept.contains(&key))
+        };
         files::names_in(&self.0)?
             .iter()
             .filter(|name| is_unused(name))
@@ -116,11 +125,19 @@ pub struct Intake {
 
 impl Intake {
     pub fn new(store: Store, writes: Writes) -> Self {
-        Self { store, writes, folder: None, waiting: BTreeMap::new(), drafts: 0 }
+        Self {
+            store,
+            writes,
+            folder: None,
+            waiting: BTreeMap::new(),
+            drafts: 0,
+        }
     }
 
     pub fn has(&self, key: StoreKey, size: u64) -> bool {
-        self.writes == Writes::Nothing || self.waiting.contains_key(&key) || self.store.size_of(key) == Some(size)
+        self.writes == Writes::Nothing
+            || self.waiting.contains_key(&key)
+            || self.store.size_of(key) == Some(size)
     }
 
     pub fn add_bytes(&mut self, content: &[u8]) -> Result<StoreKey> {
@@ -128,8 +145,13 @@ impl Intake {
         if self.has(key, content.len() as u64) {
             return Ok(key);
         }
-        let kept = self.add(|draft| std::fs::write(draft, content).with_context(|| files::cannot_write(draft)))?;
-        ensure!(kept == key, "the store gave back other bytes than it was given");
+        let kept = self.add(|draft| {
+            std::fs::write(draft, content).with_context(|| files::cannot_write(draft))
+        })?;
+        ensure!(
+            kept == key,
+            "the store gave back other bytes than it was given"
+        );
         Ok(key)
     }
 
@@ -139,7 +161,11 @@ impl Intake {
             return self.add_bytes(&files::link_target(file)?);
         }
         let key = StoreKey::of_file(file)?;
-        if self.has(key, stat.size) { Ok(key) } else { self.add(|draft| files::copy(file, draft)) }
+        if self.has(key, stat.size) {
+            Ok(key)
+        } else {
+            self.add(|draft| files::copy(file, draft))
+        }
     }
 
     /// Adds the file that `write` makes. The key comes from reading that back.
@@ -147,7 +173,8 @@ impl Intake {
         let folder = match &mut self.folder {
             Some(folder) => folder,
             empty => empty.insert(
-                TempDir::with_prefix_in("tmp-", &self.store.0).with_context(|| files::cannot_write(&self.store.0))?,
+                TempDir::with_prefix_in("tmp-", &self.store.0)
+                    .with_context(|| files::cannot_write(&self.store.0))?,
             ),
         };
         self.drafts += 1;
@@ -166,8 +193,13 @@ impl Intake {
 
     /// Frees the room of those that were added later.
     pub fn keep_only_first(&mut self, count: usize) -> Result<()> {
-        let later: Vec<_> = self.waiting.extract_if(.., |_, (number, _)| *number > count).collect();
-        later.iter().try_for_each(|(_, (_, draft))| files::remove_file(draft))
+        let later: Vec<_> = self
+            .waiting
+            .extract_if(.., |_, (number, _)| *number > count)
+            .collect();
+        later
+            .iter()
+            .try_for_each(|(_, (_, draft))| files::remove_file(draft))
     }
 
     /// Adds those that are `wanted` after all.
@@ -176,9 +208,16 @@ impl Intake {
         if self.waiting.is_empty() {
             return Ok(());
         }
-        durable::sync_all(&self.waiting.values().map(|(_, draft)| draft.clone()).collect::<Vec<_>>())?;
+        durable::sync_all(
+            &self
+                .waiting
+                .values()
+                .map(|(_, draft)| draft.clone())
+                .collect::<Vec<_>>(),
+        )?;
         for (key, (_, draft)) in &self.waiting {
-            std::fs::rename(draft, self.store.file(*key)).with_context(|| files::cannot_write(&self.store.0))?;
+            std::fs::rename(draft, self.store.file(*key))
+                .with_context(|| files::cannot_write(&self.store.0))?;
         }
         durable::sync(&self.store.0)
     }
@@ -194,7 +233,9 @@ mod tests {
         let mut intake = Intake::new(Store(folder.path().into()), Writes::ToDisk);
         let first = intake.add_bytes(b"first").unwrap();
         let mut torn = PathBuf::new();
-        intake.add(|draft| Ok(std::fs::write(draft, "first")?)).unwrap();
+        intake
+            .add(|draft| Ok(std::fs::write(draft, "first")?))
+            .unwrap();
         let second = intake.add(|draft| {
             torn = draft.into();
             Ok(std::fs::write(draft, "torn")?)

@@ -28,18 +28,28 @@ pub struct TrashDir {
 impl TrashDir {
     pub fn of(project: &Project, record: &Record) -> Self {
         let (id, common) = (record.id.to_string(), project.repo.common.clone());
-        let (near, tree) = (project.state().join("trash").join(&id), project.path_of(record));
+        let (near, tree) = (
+            project.state().join("trash").join(&id),
+            project.path_of(record),
+        );
         let far = tree.with_file_name(FAR).join(&id);
         let is_far = match files::read(&far.join("repository")).ok().flatten() {
             _ if tree == project.repo.anchor() => false,
             // A copy of the repository has the same ids, and must leave the original's trash alone.
-            Some(owner) => *path::bytes(&common) == owner || !files::exists(path::os(&owner).as_ref()),
+            Some(owner) => {
+                *path::bytes(&common) == owner || !files::exists(path::os(&owner).as_ref())
+            }
             None => {
                 let above = far.ancestors().find(|above| above.exists());
-                !files::exists(&near.join("files")) && above.is_some_and(|above| !files::same_mount(above, &common))
+                !files::exists(&near.join("files"))
+                    && above.is_some_and(|above| !files::same_mount(above, &common))
             }
         };
-        Self { home: if is_far { far } else { near.clone() }, near, common }
+        Self {
+            home: if is_far { far } else { near.clone() },
+            near,
+            common,
+        }
     }
 
     pub fn make(&self) -> Result<()> {
@@ -107,7 +117,9 @@ impl TrashDir {
 
     /// Clears a name for new use. What had it stays until the tree is forgotten.
     pub fn set_aside(&self, path: &Path) -> Result<Option<PathBuf>> {
-        let (Some(folder), true) = (path.parent(), files::exists(path)) else { return Ok(None) };
+        let (Some(folder), true) = (path.parent(), files::exists(path)) else {
+            return Ok(None);
+        };
         let aside = unused_name(folder, &format!("earlier-{}", path::file_name(path)));
         durable::rename(path, &aside).map(|()| Some(aside))
     }
@@ -116,7 +128,10 @@ impl TrashDir {
     pub fn set_aside_folders(&self) -> Vec<PathBuf> {
         let mut names = files::names_in(&self.home).unwrap_or_default();
         names.retain(|name| name.starts_with(b"earlier-files-") || name.starts_with(b"replaced-"));
-        names.iter().map(|name| path::under(&self.home, name)).collect()
+        names
+            .iter()
+            .map(|name| path::under(&self.home, name))
+            .collect()
     }
 
     /// Sets aside all that an earlier removal of the tree left here. Returns where its files are now.
@@ -131,8 +146,15 @@ impl TrashDir {
     pub fn remove_empty_folders(&self, folders: &[PathBuf]) {
         let mut empty = Vec::new();
         for folder in folders {
-            let inside = files::everything(folder, b"").unwrap_or_default().into_iter().rev();
-            empty.extend(inside.filter(|(_, stat)| stat.is_folder()).map(|(inner, _)| path::under(folder, &inner)));
+            let inside = files::everything(folder, b"")
+                .unwrap_or_default()
+                .into_iter()
+                .rev();
+            empty.extend(
+                inside
+                    .filter(|(_, stat)| stat.is_folder())
+                    .map(|(inner, _)| path::under(folder, &inner)),
+            );
         }
         for folder in &empty {
             files::remove_if_empty(folder);
@@ -141,7 +163,10 @@ impl TrashDir {
             if files::names_in(&self.home).is_ok_and(|names| names == ["repository"]) {
                 files::remove_file(&self.home.join("repository")).or_log("an empty trash stays");
             }
-            self.home.ancestors().take(2).for_each(files::remove_if_empty);
+            self.home
+                .ancestors()
+                .take(2)
+                .for_each(files::remove_if_empty);
         }
         files::remove_if_empty(&self.near);
     }
@@ -154,7 +179,12 @@ impl TrashDir {
     }
 
     pub fn size(&self) -> u64 {
-        files::disk_usage(&self.near) + if self.home == self.near { 0 } else { files::disk_usage(&self.home) }
+        files::disk_usage(&self.near)
+            + if self.home == self.near {
+                0
+            } else {
+                files::disk_usage(&self.home)
+            }
     }
 }
 

@@ -5,7 +5,9 @@ use std::fmt::{self, Display};
 use serde::{Deserialize, Serialize};
 
 /// A deleted branch that wt keeps has one too.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
+)]
 #[serde(into = "String", try_from = "String")]
 pub enum TreeId {
     #[default]
@@ -15,7 +17,10 @@ pub enum TreeId {
 
 impl TreeId {
     pub fn random() -> Self {
-        Self::Other(std::hash::BuildHasher::hash_one(&std::hash::RandomState::new(), std::process::id()))
+        Self::Other(std::hash::BuildHasher::hash_one(
+            &std::hash::RandomState::new(),
+            std::process::id(),
+        ))
     }
 
     pub fn parse(text: &[u8]) -> Option<Self> {

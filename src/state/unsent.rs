@@ -18,19 +18,27 @@ pub enum Urgency {
 
 impl Project {
     fn unsent_note(&self, urgency: Urgency) -> PathBuf {
-        self.state().join(if urgency == Urgency::AtOnce { "pending/backup-at-once" } else { "pending/backup" })
+        self.state().join(if urgency == Urgency::AtOnce {
+            "pending/backup-at-once"
+        } else {
+            "pending/backup"
+        })
     }
 
     pub fn note_unsent(&self, urgency: Urgency) {
         let note = self.unsent_note(urgency);
         if self.settings.backup.is_some() && self.is_in_use && !files::exists(&note) {
-            let write = || Ok::<_, anyhow::Error>(std::fs::write(self.folder("pending").map(|_| note)?, "")?);
+            let write = || {
+                Ok::<_, anyhow::Error>(std::fs::write(self.folder("pending").map(|_| note)?, "")?)
+            };
             write().or_log("that waits for a later backup");
         }
     }
 
     pub fn unsent(&self) -> Option<Urgency> {
-        [Urgency::AtOnce, Urgency::Routine].into_iter().find(|urgency| files::exists(&self.unsent_note(*urgency)))
+        [Urgency::AtOnce, Urgency::Routine]
+            .into_iter()
+            .find(|urgency| files::exists(&self.unsent_note(*urgency)))
     }
 
     pub fn clear_unsent(&self) -> Result<()> {
@@ -40,12 +48,18 @@ impl Project {
 
     /// A backup that was begun under another token may hold work that the user has forgotten since.
     pub fn forgetting_token(&self) -> Result<String> {
-        Ok(String::from_utf8_lossy(&files::read(&self.state().join("backup/forgotten"))?.unwrap_or_default()).into())
+        Ok(String::from_utf8_lossy(
+            &files::read(&self.state().join("backup/forgotten"))?.unwrap_or_default(),
+        )
+        .into())
     }
 
     pub fn note_forgetting(&self) -> Result<()> {
         if files::exists(&self.state().join("backup")) {
-            durable::write(&self.state().join("backup/forgotten"), fastrand::u64(..).to_string().as_bytes())?;
+            durable::write(
+                &self.state().join("backup/forgotten"),
+                fastrand::u64(..).to_string().as_bytes(),
+            )?;
             self.note_unsent(Urgency::AtOnce);
         }
         Ok(())

@@ -22,8 +22,13 @@ pub fn location() -> Result<PathBuf> {
     if let Some(pinned) = PINNED.get() {
         return Ok(pinned.clone());
     }
-    let named = std::env::var_os("XDG_STATE_HOME").map(PathBuf::from).filter(|folder| folder.is_absolute());
-    let (base, below) = named.map_or_else(|| (std::env::home_dir(), IN_HOME), |named| (Some(named), "wt"));
+    let named = std::env::var_os("XDG_STATE_HOME")
+        .map(PathBuf::from)
+        .filter(|folder| folder.is_absolute());
+    let (base, below) = named.map_or_else(
+        || (std::env::home_dir(), IN_HOME),
+        |named| (Some(named), "wt"),
+    );
     // `sudo` may keep the user's variables, and a file of root's there would lock that user out.
     let (base, below) = match base {
         Some(base) if account::is_root() && account::is_a_stranger_in(&base) => {
@@ -31,7 +36,9 @@ pub fn location() -> Result<PathBuf> {
         }
         base => (base, below),
     };
-    Ok(base.ok_or_else(|| failure("there is no home folder", "set HOME or XDG_STATE_HOME"))?.join(below))
+    Ok(base
+        .ok_or_else(|| failure("there is no home folder", "set HOME or XDG_STATE_HOME"))?
+        .join(below))
 }
 
 /// For the guard, whose caller may have a home of its own, as a test suite does.
@@ -43,7 +50,12 @@ pub fn pin_location(folder: &Path) {
 
 /// Has another process of wt's use the same folder as this one.
 pub fn pass_on(command: &mut Command) -> &mut Command {
-    command.envs(PINNED.get().and_then(|folder| folder.parent()).map(|base| ("XDG_STATE_HOME", base)))
+    command.envs(
+        PINNED
+            .get()
+            .and_then(|folder| folder.parent())
+            .map(|base| ("XDG_STATE_HOME", base)),
+    )
 }
 
 /// The folder at [`location`], made if need be.
@@ -57,27 +69,40 @@ pub fn folder() -> Result<PathBuf> {
 }
 
 fn entry_of(common: &Path) -> Result<PathBuf> {
-    Ok(location()?.join("repositories").join(&Hasher::digest(path::bytes(common)).to_string()[..32]))
+    Ok(location()?
+        .join("repositories")
+        .join(&Hasher::digest(path::bytes(common)).to_string()[..32]))
 }
 
 /// The token that a repository was given when the user first worked in it at this path; empty if
 /// it was only seen. An archive cannot know it, and a copy has another path.
 pub(super) fn token_of(common: &Path) -> Option<Vec<u8>> {
-    Some(files::read(&entry_of(common).ok()?).ok()??.lines().next()?.to_vec())
+    Some(
+        files::read(&entry_of(common).ok()?)
+            .ok()??
+            .lines()
+            .next()?
+            .to_vec(),
+    )
 }
 
 pub(super) fn register(common: &Path, token: &[u8]) -> Result<()> {
     durable::private_folder(&folder()?.join("repositories"))?;
-    durable::write(&entry_of(common)?, &[token, b"\n", path::bytes(common)].concat())
+    durable::write(
+        &entry_of(common)?,
+        &[token, b"\n", path::bytes(common)].concat(),
+    )
 }
 
 /// The common git folder of every repository that wt has seen and that is still there.
 pub fn repositories() -> Result<Vec<PathBuf>> {
     let folder = location()?.join("repositories");
-    let entries =
-        files::names_in(&folder)?.into_iter().filter_map(|name| files::read(&path::under(&folder, &name)).ok()?);
-    let mut found: Vec<PathBuf> =
-        entries.filter_map(|entry| Some(path::os(entry.split_once_str("\n")?.1).into())).collect();
+    let entries = files::names_in(&folder)?
+        .into_iter()
+        .filter_map(|name| files::read(&path::under(&folder, &name)).ok()?);
+    let mut found: Vec<PathBuf> = entries
+        .filter_map(|entry| Some(path::os(entry.split_once_str("\n")?.1).into()))
+        .collect();
     found.retain(|common| is_git_dir(common));
     found.sort();
     found.dedup();

@@ -28,15 +28,22 @@ pub fn remove(project: &Project, worktree: &Worktree, options: RemoveOptions) ->
 
 /// Restores the target's last work, or else the snapshot `wanted`, which must be one of its own.
 pub fn restore(project: &Project, target: &Target, wanted: Option<Snapshot>) -> Result<Restored> {
-    let wanted = wanted.map(|snapshot| Choice::of(project, snapshot)).transpose()?;
+    let wanted = wanted
+        .map(|snapshot| Choice::of(project, snapshot))
+        .transpose()?;
     let mut was_mended = false;
     let id = match target {
-        Target::Branch(DeletedBranch { id, stash_of: Some(checkout), .. }) => {
+        Target::Branch(DeletedBranch {
+            id,
+            stash_of: Some(checkout),
+            ..
+        }) => {
             return apply_stash(project, *id, *checkout);
         }
         Target::Branch(branch) => return restore::restore_branch(project, branch),
         Target::Gone(record)
-            if record.elsewhere().is_some_and(|it| it.tree == TreeId::Main) && project.repo.main.is_some() =>
+            if record.elsewhere().is_some_and(|it| it.tree == TreeId::Main)
+                && project.repo.main.is_some() =>
         {
             return into_main(project, record, wanted);
         }
@@ -48,14 +55,23 @@ pub fn restore(project: &Project, target: &Target, wanted: Option<Snapshot>) -> 
             was_mended = project.has_lost_its_link(tree)?;
             if was_mended {
                 // Nobody knows when its checkout ended, so every file counts as written since.
-                project.repo.write_gitfile(tree, Some(SystemTime::UNIX_EPOCH))?;
+                project
+                    .repo
+                    .write_gitfile(tree, Some(SystemTime::UNIX_EPOCH))?;
             }
             id_of_listed(project, tree)?
         }
     };
-    let was_returning = project.record(id)?.is_some_and(|record| matches!(record.life(), Life::Returning(_)));
+    let was_returning = project
+        .record(id)?
+        .is_some_and(|record| matches!(record.life(), Life::Returning(_)));
     let lock = reconcile(project, id, project.lock(id)?)?;
-    let dropped = || failure("what was saved of that tree has just been dropped", "`wt log` lists what is left");
+    let dropped = || {
+        failure(
+            "what was saved of that tree has just been dropped",
+            "`wt log` lists what is left",
+        )
+    };
     let record = project.record(id)?.ok_or_else(dropped)?;
     project.register();
     match project.whereabouts(&record)? {
@@ -65,23 +81,36 @@ pub fn restore(project: &Project, target: &Target, wanted: Option<Snapshot>) -> 
                 return restore::after_mending(&mut tree);
             }
             if was_returning && wanted.is_none() {
-                return Ok(Restored { outcome: Outcome::BroughtBack, ..restore::after_mending(&mut tree)? });
+                return Ok(Restored {
+                    outcome: Outcome::BroughtBack,
+                    ..restore::after_mending(&mut tree)?
+                });
             }
             restore::in_place(&mut tree, wanted)
         }
-        Whereabouts::Unregistered => match (restore::register_again(project, record, lock)?, wanted) {
-            (Restored { tree: Some(tree), .. }, wanted @ Some(_)) => {
-                restore::in_place(&mut reconcile::lock(project, &tree)?, wanted)
+        Whereabouts::Unregistered => {
+            match (restore::register_again(project, record, lock)?, wanted) {
+                (
+                    Restored {
+                        tree: Some(tree), ..
+                    },
+                    wanted @ Some(_),
+                ) => restore::in_place(&mut reconcile::lock(project, &tree)?, wanted),
+                (mended, _) => Ok(mended),
             }
-            (mended, _) => Ok(mended),
-        },
-        Whereabouts::Listed(_) | Whereabouts::Gone => restore::from_gone(project, record, lock, wanted),
+        }
+        Whereabouts::Listed(_) | Whereabouts::Gone => {
+            restore::from_gone(project, record, lock, wanted)
+        }
     }
 }
 
 /// For a tree that was made with the changes of `source`.
 pub fn finish_move(project: &Project, source: &Worktree, tree: &Worktree) -> Result<Moved> {
-    let mut copy = snapshot::take(&mut reconcile::lock(project, tree)?, Reason::Save)?.complete()?.contents.clone();
+    let mut copy = snapshot::take(&mut reconcile::lock(project, tree)?, Reason::Save)?
+        .complete()?
+        .contents
+        .clone();
     copy.add_stored_output(&project.store());
     let command = format!("wt new --move {}", word(project.name_of(tree)));
     rewind::take_out(&mut reconcile::lock(project, source)?, &copy, &command)
@@ -92,7 +121,9 @@ pub fn finish_rewinding(project: &Project, worktree: &Worktree) -> Result<Option
     let id = project.identify(worktree)?;
     let lock = project.lock(id)?;
     let life = project.record(id)?.map(|record| record.life().clone());
-    let Some(Life::Rewinding(cut_off)) = life else { return Ok(None) };
+    let Some(Life::Rewinding(cut_off)) = life else {
+        return Ok(None);
+    };
     if !worktree.is_present() {
         return Ok(None);
     }
@@ -102,11 +133,16 @@ pub fn finish_rewinding(project: &Project, worktree: &Worktree) -> Result<Option
 
 /// The keeper may finish a cut-off removal of the tree at this very moment, and take its git folder away.
 fn id_of_listed(project: &Project, tree: &Worktree) -> Result<TreeId> {
-    let tree = project.repo.worktree_of(&tree.git_dir).unwrap_or_else(|| tree.clone());
-    let found = project.record_of(project.ensure_ours(&tree)?).and_then(|record| match record {
-        Some(record) => Ok(record.id),
-        None => project.lock_tree(&tree).map(|locked| locked.record.id),
-    });
+    let tree = project
+        .repo
+        .worktree_of(&tree.git_dir)
+        .unwrap_or_else(|| tree.clone());
+    let found = project
+        .record_of(project.ensure_ours(&tree)?)
+        .and_then(|record| match record {
+            Some(record) => Ok(record.id),
+            None => project.lock_tree(&tree).map(|locked| locked.record.id),
+        });
     if found.is_err()
         && !files::exists(&tree.git_dir)
         && let Some(removed) = find::namesakes(project, path::bytes(&tree.path))?.first()
@@ -118,18 +154,30 @@ fn id_of_listed(project: &Project, tree: &Worktree) -> Result<TreeId> {
 
 /// Puts the work of a dropped stash entry into the checkout where it was dropped, or else into the current one.
 fn apply_stash(project: &Project, id: TreeId, checkout: TreeId) -> Result<Restored> {
-    let snapshot =
-        snapshot::latest(project, id)?.ok_or_else(|| failure("that is forgotten", "`wt log` lists what is left"))?;
-    let home = project.worktree_with(checkout)?.filter(Worktree::is_present);
+    let snapshot = snapshot::latest(project, id)?
+        .ok_or_else(|| failure("that is forgotten", "`wt log` lists what is left"))?;
+    let home = project
+        .worktree_with(checkout)?
+        .filter(Worktree::is_present);
     let worktree = home.map_or_else(|| find::find_live(project, None), Ok)?;
-    restore::in_place(&mut reconcile::lock(project, &worktree)?, Some(Choice::of(project, snapshot)?))
+    restore::in_place(
+        &mut reconcile::lock(project, &worktree)?,
+        Some(Choice::of(project, snapshot)?),
+    )
 }
 
 /// Puts the work of another clone's main checkout into this one's.
 fn into_main(project: &Project, record: &Record, wanted: Option<Choice>) -> Result<Restored> {
-    let work = if wanted.is_some() { wanted } else { history::last_work(project, record)? };
+    let work = if wanted.is_some() {
+        wanted
+    } else {
+        history::last_work(project, record)?
+    };
     let (Some(work), Some(main)) = (work, project.repo.main_worktree()) else {
-        return Err(failure("nothing of that checkout is left", "to get it again: wt backup pull"));
+        return Err(failure(
+            "nothing of that checkout is left",
+            "to get it again: wt backup pull",
+        ));
     };
     restore::from_another_clone(&mut reconcile::lock(project, &main)?, work)
 }
@@ -137,16 +185,33 @@ fn into_main(project: &Project, record: &Record, wanted: Option<Choice>) -> Resu
 fn tree_in_place_of(project: &Project, record: &Record) -> Result<Option<Worktree>> {
     let folder = project.path_of(record);
     let can_take_work = |tree: &Worktree| tree.is_present() || tree.has_vanished();
-    let found = project.repo.linked_worktrees()?.into_iter().find(|tree| tree.path == folder && can_take_work(tree));
+    let found = project
+        .repo
+        .linked_worktrees()?
+        .into_iter()
+        .find(|tree| tree.path == folder && can_take_work(tree));
     Ok(found.filter(|tree| project.id_of(tree).is_ok_and(|id| id != Some(record.id))))
 }
 
 /// Puts the work of a tree that is gone into the one that has taken its place.
-fn hand_down(project: &Project, record: &Record, heir: &Worktree, wanted: Option<Choice>) -> Result<Restored> {
-    let work = if wanted.is_some() { wanted } else { history::last_work(project, record)? };
+fn hand_down(
+    project: &Project,
+    record: &Record,
+    heir: &Worktree,
+    wanted: Option<Choice>,
+) -> Result<Restored> {
+    let work = if wanted.is_some() {
+        wanted
+    } else {
+        history::last_work(project, record)?
+    };
     let work = work.ok_or_else(|| history::nothing_saved(&record.name))?;
     // One whose folder was deleted still holds the place in git's list, so it comes back first.
-    let brought_back = if heir.is_present() { None } else { restore(project, &Target::Live(heir.clone()), None)?.tree };
+    let brought_back = if heir.is_present() {
+        None
+    } else {
+        restore(project, &Target::Live(heir.clone()), None)?.tree
+    };
     let heir = brought_back.as_ref().unwrap_or(heir);
     let mut restored = restore::in_place(&mut reconcile::lock(project, heir)?, Some(work))?;
     restored.caveats.insert(0, Caveat::EarlierTree);

@@ -27,24 +27,49 @@ impl Activity {
         saved: Option<&Snapshot>,
     ) -> Result<Self> {
         let commit = own.map(|id| project.repo.commit(id)).transpose()?;
-        let committed = Stamp(commit.as_ref().map_or(record.created, |commit| commit.time).saturating_mul(1000));
-        let work =
-            found.items.iter().filter(|item| matches!(item.class, Class::Work(_)) && item.output_root().is_none());
+        let committed = Stamp(
+            commit
+                .as_ref()
+                .map_or(record.created, |commit| commit.time)
+                .saturating_mul(1000),
+        );
+        let work = found
+            .items
+            .iter()
+            .filter(|item| matches!(item.class, Class::Work(_)) && item.output_root().is_none());
         let written = work.filter_map(|item| item.stat).map(|stat| {
-            Stamp(stat.modified.0.unsigned_abs().saturating_mul(1000) + u64::from(stat.modified.1) / 1_000_000)
+            Stamp(
+                stat.modified.0.unsigned_abs().saturating_mul(1000)
+                    + u64::from(stat.modified.1) / 1_000_000,
+            )
         });
         // A deletion, or work that is parked, has no file to tell its time.
-        let changed = written.max().or(saved.map(|snapshot| snapshot.stamp)).unwrap_or_default();
+        let changed = written
+            .max()
+            .or(saved.map(|snapshot| snapshot.stamp))
+            .unwrap_or_default();
 
-        let labels = if record.name.is_empty() { Vec::new() } else { project.labels(record.id)? };
+        let labels = if record.name.is_empty() {
+            Vec::new()
+        } else {
+            project.labels(record.id)?
+        };
         let ended = labels.into_iter().filter_map(|label| match label.about {
             About::Turn { prompt, .. } => Some((label.upto, prompt)),
             _ => None,
         });
-        let running = record.turns.iter().map(|turn| (Stamp(turn.last_heard * 1000 + 999), turn.prompt.clone()));
-        let turn = ended.chain(running).filter(|(end, prompt)| *end >= committed && !prompt.is_empty()).max();
+        let running = record
+            .turns
+            .iter()
+            .map(|turn| (Stamp(turn.last_heard * 1000 + 999), turn.prompt.clone()));
+        let turn = ended
+            .chain(running)
+            .filter(|(end, prompt)| *end >= committed && !prompt.is_empty())
+            .max();
         Ok(Self {
-            stamp: committed.max(changed).max(turn.as_ref().map(|(end, _)| *end).unwrap_or_default()),
+            stamp: committed
+                .max(changed)
+                .max(turn.as_ref().map(|(end, _)| *end).unwrap_or_default()),
             subject: commit.map(|commit| commit.subject().into()),
             prompt: turn.map(|(_, prompt)| prompt),
         })

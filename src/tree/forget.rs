@@ -12,12 +12,17 @@ use crate::text::{show, word};
 /// For a part of what was saved, or all of it, once the user has confirmed that.
 pub fn forget(project: &Project, id: TreeId, mut part: Part) -> Result<Left> {
     let mut lock = reconcile(project, id, project.lock(id)?)?;
-    let current =
-        || project.owner(id)?.ok_or_else(|| failure("that is forgotten already", "`wt log` lists what is left"));
+    let current = || {
+        project
+            .owner(id)?
+            .ok_or_else(|| failure("that is forgotten already", "`wt log` lists what is left"))
+    };
     let owner = current()?;
     // Forgetting the only snapshot of a removed tree or a deleted branch forgets all of it.
     let all = crate::snapshot::history_ids(project, id)?;
-    let is_in_the_trash = owner.record().is_none_or(|record| record.removal().is_some());
+    let is_in_the_trash = owner
+        .record()
+        .is_none_or(|record| record.removal().is_some());
     if is_in_the_trash && part == Part::Snapshots(all.iter().copied().collect()) {
         part = Part::Everything;
     }
@@ -42,15 +47,27 @@ pub fn forget(project: &Project, id: TreeId, mut part: Part) -> Result<Left> {
 
 fn explain(owner: &Owner, objection: Objection) -> anyhow::Error {
     let (shown, name) = (show(owner.name()), word(owner.name()));
-    let restore_first = format!("run `wt restore {name}` first, or drop all that was saved: wt forget {name}");
+    let restore_first =
+        format!("run `wt restore {name}` first, or drop all that was saved: wt forget {name}");
     match objection {
-        Objection::AlsoInTheTrash => refusal("the trash holds the same work as that snapshot", restore_first),
-        Objection::AlsoInAWipCommit => refusal("the wip: commit holds the same work as that snapshot", restore_first),
+        Objection::AlsoInTheTrash => refusal(
+            "the trash holds the same work as that snapshot",
+            restore_first,
+        ),
+        Objection::AlsoInAWipCommit => refusal(
+            "the wip: commit holds the same work as that snapshot",
+            restore_first,
+        ),
         Objection::StashedAway => refusal(
-            format!("git's stash has the only copy of work in {shown}, which cannot go back into the tree"),
+            format!(
+                "git's stash has the only copy of work in {shown}, which cannot go back into the tree"
+            ),
             format!("nothing was dropped; `wt restore {name}` says what is in the way"),
         ),
-        _ => refusal(format!("what was saved of {shown} is still needed"), format!("run `wt restore {name}` first")),
+        _ => refusal(
+            format!("what was saved of {shown} is still needed"),
+            format!("run `wt restore {name}` first"),
+        ),
     }
 }
 
@@ -58,7 +75,9 @@ fn explain(owner: &Owner, objection: Objection) -> anyhow::Error {
 pub fn expiring(project: &Project, age: u64) -> Result<Vec<Owner>> {
     let mut expiring = Vec::new();
     for owner in project.owners()? {
-        if let Verdict::MayGo(_) = history::judge(project, &owner, Part::Everything, Ground::Expired(age))? {
+        if let Verdict::MayGo(_) =
+            history::judge(project, &owner, Part::Everything, Ground::Expired(age))?
+        {
             expiring.push(owner);
         }
     }
@@ -70,8 +89,12 @@ pub fn expire(project: &Project, age: u64) -> Result<Vec<Owner>> {
     let mut expired = Vec::new();
     for id in expiring(project, age)?.iter().map(Owner::id) {
         let _lock = reconcile(project, id, project.lock(id)?)?;
-        let Some(owner) = project.owner(id)? else { continue };
-        if let Verdict::MayGo(permit) = history::judge(project, &owner, Part::Everything, Ground::Expired(age))? {
+        let Some(owner) = project.owner(id)? else {
+            continue;
+        };
+        if let Verdict::MayGo(permit) =
+            history::judge(project, &owner, Part::Everything, Ground::Expired(age))?
+        {
             history::erase(project, permit)?;
             expired.push(owner);
         }

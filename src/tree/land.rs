@@ -63,19 +63,33 @@ pub fn land(project: &Project, tree: &Worktree, options: &LandOptions) -> Result
     let plan = plan(project, &checkout, options)?;
     let was_checked_with_changes = !project.settings.check.is_empty()
         && (checkout.head()?.commit != Some(plan.own)
-            || inspect::inspect(&checkout, &project.settings, &Options::default())?.has_uncommitted_work());
+            || inspect::inspect(&checkout, &project.settings, &Options::default())?
+                .has_uncommitted_work());
     setup::check(project, tree)?;
-    if users_commit(repo, &checkout.head()?)? != Some(plan.own) || repo.branch_tip(&plan.branch)? != plan.from {
-        return Err(refusal("a commit was made while wt.check ran", "nothing was merged; run the command again"));
+    if users_commit(repo, &checkout.head()?)? != Some(plan.own)
+        || repo.branch_tip(&plan.branch)? != plan.from
+    {
+        return Err(refusal(
+            "a commit was made while wt.check ran",
+            "nothing was merged; run the command again",
+        ));
     }
     advance(project, tree, &plan)?;
 
-    let stays_behind = if options.keep && plan.to != plan.own { follow(project, tree, plan.to).err() } else { None };
+    let stays_behind = if options.keep && plan.to != plan.own {
+        follow(project, tree, plan.to).err()
+    } else {
+        None
+    };
     let published = repo.default_branch().remote_tip(repo)?;
     Ok(Landed {
         tip: plan.to,
         commits: repo.git.count_between(Some(plan.to), Some(plan.onto))?,
-        fetched: if plan.from.is_some() { repo.git.count_between(Some(plan.onto), plan.from)? } else { 0 },
+        fetched: if plan.from.is_some() {
+            repo.git.count_between(Some(plan.onto), plan.from)?
+        } else {
+            0
+        },
         has_diverged: repo.git.count_between(published, Some(plan.to))? > 0,
         branch: plan.branch,
         not_fetched,
@@ -86,28 +100,44 @@ pub fn land(project: &Project, tree: &Worktree, options: &LandOptions) -> Result
 
 fn refuse_early(project: &Project, worktree: &Worktree, options: &LandOptions) -> Result<()> {
     if worktree.is_main {
-        return Err(refusal("the main checkout is no tree to merge", "name one; `wt list` shows them"));
+        return Err(refusal(
+            "the main checkout is no tree to merge",
+            "name one; `wt list` shows them",
+        ));
     }
     let tree = reconcile::lock(project, worktree)?;
     tree.ensure_present()?;
     if let Some(operation) = operation::State::of(&tree.checkout)?.name {
-        return Err(refusal(format!("a {operation} is under way in {}", tree.name()), "finish or abort it first"));
+        return Err(refusal(
+            format!("a {operation} is under way in {}", tree.name()),
+            "finish or abort it first",
+        ));
     }
     if options.keep {
         return Ok(());
     }
     let may_go = remove::refuse_early(project, worktree, RemoveOptions::default())
         .and_then(|()| remove::refuse_if_in_use(&tree));
-    let keep =
-        format!("nothing was merged; to merge it and keep the tree: wt merge --keep {}", word(&tree.record.name));
+    let keep = format!(
+        "nothing was merged; to merge it and keep the tree: wt merge --keep {}",
+        word(&tree.record.name)
+    );
     may_go.map_err(|error| refusal(format!("{error:#}"), keep))
 }
 
 fn plan(project: &Project, checkout: &Checkout, options: &LandOptions) -> Result<Plan> {
-    let (repo, head, default) = (&project.repo, checkout.head()?, project.repo.default_branch());
+    let (repo, head, default) = (
+        &project.repo,
+        checkout.head()?,
+        project.repo.default_branch(),
+    );
     let name = project.name_of(&checkout.worktree);
-    let no_default =
-        || failure("there is no default branch to merge into", "set one: git remote set-head origin --auto");
+    let no_default = || {
+        failure(
+            "there is no default branch to merge into",
+            "set one: git remote set-head origin --auto",
+        )
+    };
     let branch = default.name.clone().ok_or_else(no_default)?;
     let (from, published) = (repo.branch_tip(&branch)?, default.remote_tip(repo)?);
     let onto = match (from, published) {
@@ -119,7 +149,10 @@ fn plan(project: &Project, checkout: &Checkout, options: &LandOptions) -> Result
             "uncommitted work is never merged, so commit it first{OR}to remove the tree: wt rm {}",
             word(&name)
         );
-        refusal(format!("{} has no commit that {} lacks", show(&name), show(&branch)), hint)
+        refusal(
+            format!("{} has no commit that {} lacks", show(&name), show(&branch)),
+            hint,
+        )
     };
     let own = users_commit(repo, &head)?.ok_or_else(nothing)?;
     match repo.merge_base(own, onto)? {
@@ -129,21 +162,39 @@ fn plan(project: &Project, checkout: &Checkout, options: &LandOptions) -> Result
                 "merge it with git",
             ));
         }
-        Some(base) if base == own || head.branch.as_ref().is_some_and(|own| default.is(own)) => return Err(nothing()),
+        Some(base) if base == own || head.branch.as_ref().is_some_and(|own| default.is(own)) => {
+            return Err(nothing());
+        }
         Some(_) => {}
     }
-    if !wip::search(repo, &[], &[own.to_string(), format!("^{onto}")], &wip::published())?.is_empty() {
+    if !wip::search(
+        repo,
+        &[],
+        &[own.to_string(), format!("^{onto}")],
+        &wip::published(),
+    )?
+    .is_empty()
+    {
         let cause = format!("{} has a wip: commit of wt's under later ones", show(&name));
         return Err(refusal(
             cause,
-            format!("take it out first: wt lift {}", word(head.branch.as_ref().unwrap_or(&name))),
+            format!(
+                "take it out first: wt lift {}",
+                word(head.branch.as_ref().unwrap_or(&name))
+            ),
         ));
     }
     let to = new_tip(project, checkout, own, onto, &branch, options)?;
     if to == onto {
         return Err(nothing());
     }
-    Ok(Plan { branch, from, onto, to, own })
+    Ok(Plan {
+        branch,
+        from,
+        onto,
+        to,
+        own,
+    })
 }
 
 fn new_tip(
@@ -158,11 +209,21 @@ fn new_tip(
     let cleanly = |merged| match merged {
         Merged::Cleanly(id) => Ok(id),
         Merged::Conflicts(files) => {
-            let cause =
-                format!("{} conflicts with {} in {}", show(&name), show(branch), some_of(files.iter().map(show)));
-            let rebase =
-                format!("git -C {} rebase --autostash {}", word(path::bytes(&checkout.worktree.path)), onto.short());
-            Err(refusal(cause, format!("nothing was changed; to resolve that first: {rebase}")))
+            let cause = format!(
+                "{} conflicts with {} in {}",
+                show(&name),
+                show(branch),
+                some_of(files.iter().map(show))
+            );
+            let rebase = format!(
+                "git -C {} rebase --autostash {}",
+                word(path::bytes(&checkout.worktree.path)),
+                onto.short()
+            );
+            Err(refusal(
+                cause,
+                format!("nothing was changed; to resolve that first: {rebase}"),
+            ))
         }
     };
     let range = [own.to_string(), format!("^{onto}")];
@@ -171,10 +232,17 @@ fn new_tip(
         if tree == repo.tree_of(Some(onto))? {
             return Ok(onto);
         }
-        let commits = repo.git.search(&["--no-merges", "--reverse"], &range, &[])?;
-        let messages =
-            commits.iter().map(|id| Ok(repo.commit(*id)?.message.trim().to_vec())).collect::<Result<Vec<_>>>()?;
-        let mut message = options.message.clone().unwrap_or_else(|| bstr::join("\n\n", messages).into());
+        let commits = repo
+            .git
+            .search(&["--no-merges", "--reverse"], &range, &[])?;
+        let messages = commits
+            .iter()
+            .map(|id| Ok(repo.commit(*id)?.message.trim().to_vec()))
+            .collect::<Result<Vec<_>>>()?;
+        let mut message = options
+            .message
+            .clone()
+            .unwrap_or_else(|| bstr::join("\n\n", messages).into());
         credit_other_authors(checkout, &commits, &mut message)?;
         return checkout.commit_as_user(tree, onto, &message);
     }
@@ -183,10 +251,22 @@ fn new_tip(
     }
     let tip = cleanly(checkout.rebase(own, onto)?)?;
     // A rebase drops merge commits, with all that was changed in them.
-    let has_merges = !repo.git.search(&["--merges", "-1"], &range, &[])?.is_empty();
+    let has_merges = !repo
+        .git
+        .search(&["--merges", "-1"], &range, &[])?
+        .is_empty();
     if has_merges && cleanly(checkout.merge_trees(onto, own)?)? != repo.tree_of(Some(tip))? {
-        let cause = format!("a merge commit in {} has changes that a rebase would drop", show(&name));
-        return Err(refusal(cause, format!("to keep them, in one commit: wt merge --squash {}", word(&name))));
+        let cause = format!(
+            "a merge commit in {} has changes that a rebase would drop",
+            show(&name)
+        );
+        return Err(refusal(
+            cause,
+            format!(
+                "to keep them, in one commit: wt merge --squash {}",
+                word(&name)
+            ),
+        ));
     }
     Ok(tip)
 }
@@ -198,21 +278,34 @@ fn credit_other_authors(checkout: &Checkout, commits: &[Oid], message: &mut BStr
     }
     authors.retain(|author| *author != own && !message.contains_str(author));
     if !authors.is_empty() {
-        let lines = authors.iter().map(|author| [b"Co-authored-by: ", author.as_slice()].concat());
-        *message = [message.trim(), b"\n\n", &bstr::join("\n", lines)].concat().into();
+        let lines = authors
+            .iter()
+            .map(|author| [b"Co-authored-by: ", author.as_slice()].concat());
+        *message = [message.trim(), b"\n\n", &bstr::join("\n", lines)]
+            .concat()
+            .into();
     }
     Ok(())
 }
 
 /// Git's complaint, without its advice.
 fn first_complaint(error: &anyhow::Error) -> String {
-    let cause = format!("{error:#}").replace("git merge failed: ", "").replace("; \\t", " ");
-    cause.split("; Please").next().unwrap_or_default().to_owned()
+    let cause = format!("{error:#}")
+        .replace("git merge failed: ", "")
+        .replace("; \\t", " ");
+    cause
+        .split("; Please")
+        .next()
+        .unwrap_or_default()
+        .to_owned()
 }
 
 /// Moves the default branch, as one step for `wt undo` where it is checked out.
 fn advance(project: &Project, tree: &Worktree, plan: &Plan) -> Result<()> {
-    let (repo, command) = (&project.repo, format!("wt merge {}", word(project.name_of(tree))));
+    let (repo, command) = (
+        &project.repo,
+        format!("wt merge {}", word(project.name_of(tree))),
+    );
     let Some(home) = repo.worktree_on(&plan.branch)? else {
         return Transaction::default()
             .swap(branch_ref(&plan.branch), plan.from, Some(plan.to))
@@ -243,9 +336,15 @@ fn advance(project: &Project, tree: &Worktree, plan: &Plan) -> Result<()> {
     let Some(before) = before else { return Ok(()) };
     let label = || {
         let mut locked = reconcile::lock(project, &home)?;
-        let upto = snapshot::take(&mut locked, Reason::Autosave)?.snapshot.stamp;
+        let upto = snapshot::take(&mut locked, Reason::Autosave)?
+            .snapshot
+            .stamp;
         history::hide_if_committed(&locked);
-        locked.add_label(Label { after: before.stamp, upto, about: About::Git(command) })
+        locked.add_label(Label {
+            after: before.stamp,
+            upto,
+            about: About::Git(command),
+        })
     };
     label().or_log("the merge is a step without a name");
     Ok(())
@@ -258,5 +357,10 @@ fn follow(project: &Project, worktree: &Worktree, tip: Oid) -> Result<()> {
     snapshot::take(&mut tree, Reason::Guard)?.complete()?;
     let head = tree.checkout.head()?;
     let moved = tree.checkout.move_branch_to(head.branch.as_ref(), tip);
-    moved.map_err(|error| anyhow!("its uncommitted work is in the way: {}", first_complaint(&error)))
+    moved.map_err(|error| {
+        anyhow!(
+            "its uncommitted work is in the way: {}",
+            first_complaint(&error)
+        )
+    })
 }

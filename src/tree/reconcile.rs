@@ -14,17 +14,33 @@ use crate::state::{Life, LockedTree, Project, Record, TreeId, Whereabouts};
 
 pub fn lock<'p>(project: &'p Project, tree: &Worktree) -> Result<LockedTree<'p>> {
     let id = project.identify(tree)?;
-    open(project, tree, id, reconcile(project, id, project.lock(id)?)?)
+    open(
+        project,
+        tree,
+        id,
+        reconcile(project, id, project.lock(id)?)?,
+    )
 }
 
 /// `None` if another process still has the lock after `patience`.
-pub fn lock_within<'p>(project: &'p Project, tree: &Worktree, patience: Duration) -> Result<Option<LockedTree<'p>>> {
+pub fn lock_within<'p>(
+    project: &'p Project,
+    tree: &Worktree,
+    patience: Duration,
+) -> Result<Option<LockedTree<'p>>> {
     let id = project.identify(tree)?;
-    let Some(lock) = Lock::within(&project.lock_file(id)?, patience)? else { return Ok(None) };
+    let Some(lock) = Lock::within(&project.lock_file(id)?, patience)? else {
+        return Ok(None);
+    };
     open(project, tree, id, reconcile(project, id, lock)?).map(Some)
 }
 
-pub(super) fn open<'p>(project: &'p Project, tree: &Worktree, id: TreeId, lock: Lock) -> Result<LockedTree<'p>> {
+pub(super) fn open<'p>(
+    project: &'p Project,
+    tree: &Worktree,
+    id: TreeId,
+    lock: Lock,
+) -> Result<LockedTree<'p>> {
     let tree = project.tree_under(lock, id, tree)?;
     tree.checkout.finish_index_swap()?;
     Ok(tree)
@@ -47,17 +63,27 @@ pub(super) fn reconcile(project: &Project, id: TreeId, lock: Lock) -> Result<Loc
         history::unshelve(project, id)?;
         history::finish_erasure(project, id)?;
     }
-    let Some(mut record) = project.record(id)? else { return Ok(lock) };
+    let Some(mut record) = project.record(id)? else {
+        return Ok(lock);
+    };
     let whereabouts = project.whereabouts(&record)?;
     let present = match &whereabouts {
         Whereabouts::Listed(tree) if tree.is_present() => Some(tree),
         _ => None,
     };
     match (record.life().clone(), present) {
-        (Life::Removing(_) | Life::Returning(_) | Life::Moving(_), _) if !is_trusted => return Ok(lock),
-        (Life::Moving(moving), _) => return rename::finish(project, &mut record, &moving).map(|()| lock),
-        (Life::Removing(removal), _) => return remove::finish(project, &mut record, removal).map(|()| lock),
-        (Life::Returning(removal), _) => return Ok(restore::bring_back(project, &record, &removal, lock)?.into_lock()),
+        (Life::Removing(_) | Life::Returning(_) | Life::Moving(_), _) if !is_trusted => {
+            return Ok(lock);
+        }
+        (Life::Moving(moving), _) => {
+            return rename::finish(project, &mut record, &moving).map(|()| lock);
+        }
+        (Life::Removing(removal), _) => {
+            return remove::finish(project, &mut record, removal).map(|()| lock);
+        }
+        (Life::Returning(removal), _) => {
+            return Ok(restore::bring_back(project, &record, &removal, lock)?.into_lock());
+        }
         (Life::Applying(_) | Life::Rewinding(_), Some(_)) if !is_trusted => record.become_live(),
         (Life::Rewinding(cut_off), Some(tree)) => {
             let mut tree = open(project, tree, id, lock)?;
@@ -111,7 +137,9 @@ pub fn reconcile_all(project: &Project) -> Result<()> {
 /// Does what a pending record waits for, apart from sessions.
 pub fn tidy(project: &Project, id: TreeId) -> Result<()> {
     let _lock = reconcile(project, id, project.lock(id)?)?;
-    let Some(record) = project.record(id)? else { return Ok(()) };
+    let Some(record) = project.record(id)? else {
+        return Ok(());
+    };
     match record.life().clone() {
         Life::Trashed(removal) if removal.awaits_reaping && project.is_trusted() => {
             remove::reap(project, record, removal)?;

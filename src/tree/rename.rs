@@ -22,56 +22,99 @@ pub fn rename(mut tree: LockedTree, name: &[u8]) -> Result<Worktree> {
     let (project, repo) = (tree.project, &tree.project.repo);
     refuse_if_bound(&tree)?;
     let folder = place_for(&tree, name)?;
-    let branch = tree.checkout.head()?.branch.filter(|branch| branch != name && !repo.default_branch().is(branch));
+    let branch = tree
+        .checkout
+        .head()?
+        .branch
+        .filter(|branch| branch != name && !repo.default_branch().is(branch));
     if let Some(own) = &branch {
-        let is_in_the_way =
-            |other: &&[u8]| own != other && (path::is_within(other, name) || path::is_within(name, other));
+        let is_in_the_way = |other: &&[u8]| {
+            own != other && (path::is_within(other, name) || path::is_within(name, other))
+        };
         let branches = repo.git.refs(&["refs/heads"])?;
-        if let Some(other) = branches.iter().filter_map(|(it, _)| it.strip_prefix(b"refs/heads/")).find(is_in_the_way) {
-            return Err(failure(format!("the branch {} exists already", show(other)), "pick another name"));
+        if let Some(other) = branches
+            .iter()
+            .filter_map(|(it, _)| it.strip_prefix(b"refs/heads/"))
+            .find(is_in_the_way)
+        {
+            return Err(failure(
+                format!("the branch {} exists already", show(other)),
+                "pick another name",
+            ));
         }
     }
     if repo.resolve([b"refs/remotes/", name].concat())?.is_some() {
-        return Err(failure(format!("{} is a remote's branch, which it would hide", show(name)), "pick another name"));
+        return Err(failure(
+            format!("{} is a remote's branch, which it would hide", show(name)),
+            "pick another name",
+        ));
     }
     project.check_root()?;
     let tip = tree.checkout.head()?.commit;
     let moving = Moving {
         name: Raw::of(name),
-        path: Raw::of(path::bytes(folder.strip_prefix(repo.anchor()).unwrap_or(&folder))),
+        path: Raw::of(path::bytes(
+            folder.strip_prefix(repo.anchor()).unwrap_or(&folder),
+        )),
         branch: branch.map(Raw).zip(tip),
     };
     snapshot::take_if_needed(&mut tree, Reason::Autosave)?;
     tree.record.begin_moving(moving.clone());
     tree.save_record()?;
     finish(project, &mut tree.record, &moving)?;
-    Ok(Worktree { path: folder, ..tree.checkout.worktree })
+    Ok(Worktree {
+        path: folder,
+        ..tree.checkout.worktree
+    })
 }
 
 fn refuse_if_bound(tree: &LockedTree) -> Result<()> {
     let (name, worktree) = (tree.name(), &tree.checkout.worktree);
     if worktree.is_main {
-        return Err(refusal("the main checkout is not renamed", "for its branch alone, use `git branch -m`"));
+        return Err(refusal(
+            "the main checkout is not renamed",
+            "for its branch alone, use `git branch -m`",
+        ));
     }
     tree.ensure_present()?;
     if worktree.lock_reason().is_some() {
-        return Err(refusal(format!("{name} is locked"), "if nothing needs it there, run `git worktree unlock` on it"));
+        return Err(refusal(
+            format!("{name} is locked"),
+            "if nothing needs it there, run `git worktree unlock` on it",
+        ));
     }
     let users = remove::users_of(tree.path());
     if !users.is_empty() {
-        let cause = format!("{name} is in use by {}", some_of(users.iter().map(ToString::to_string)));
-        return Err(refusal(cause, "stop that or take it out of the tree, and run the command again"));
+        let cause = format!(
+            "{name} is in use by {}",
+            some_of(users.iter().map(ToString::to_string))
+        );
+        return Err(refusal(
+            cause,
+            "stop that or take it out of the tree, and run the command again",
+        ));
     }
     park::refuse_under_git(tree)?;
     let found = inspect::inspect(&tree.checkout, &tree.project.settings, &Options::default())?;
     if let Some(operation) = found.operation.name {
-        return Err(refusal(format!("a {operation} is under way in {name}"), "finish or abort it first"));
+        return Err(refusal(
+            format!("a {operation} is under way in {name}"),
+            "finish or abort it first",
+        ));
     }
-    let has_submodules =
-        found.items.iter().any(|item| matches!(item.class, Class::CleanSubmodule | Class::Work(Kind::Submodule)));
+    let has_submodules = found.items.iter().any(|item| {
+        matches!(
+            item.class,
+            Class::CleanSubmodule | Class::Work(Kind::Submodule)
+        )
+    });
     if has_submodules || !found.inner_worktrees.is_empty() {
-        let cause = format!("{name} holds a submodule or another worktree, whose links to git would break");
-        return Err(refusal(cause, "remove that first; for submodules, `git submodule deinit --all` does"));
+        let cause =
+            format!("{name} holds a submodule or another worktree, whose links to git would break");
+        return Err(refusal(
+            cause,
+            "remove that first; for submodules, `git submodule deinit --all` does",
+        ));
     }
     Ok(())
 }
@@ -82,10 +125,15 @@ fn place_for(tree: &LockedTree, name: &[u8]) -> Result<PathBuf> {
     if tree.path().starts_with(&tree.project.settings.root) {
         return Ok(usual);
     }
-    let Some(above) = tree.path().parent() else { return Ok(usual) };
+    let Some(above) = tree.path().parent() else {
+        return Ok(usual);
+    };
     let beside = path::under(above, name);
     if files::exists(&beside) {
-        return Err(failure(format!("{} exists already", tree.project.shown(&beside)), "pick another name"));
+        return Err(failure(
+            format!("{} exists already", tree.project.shown(&beside)),
+            "pick another name",
+        ));
     }
     Ok(beside)
 }
@@ -102,20 +150,33 @@ pub fn finish(project: &Project, record: &mut Record, moving: &Moving) -> Result
 
 /// A rename that fails half way must not leave HEAD at a branch that git has deleted.
 fn keep_on_a_branch(project: &Project, record: &Record, moving: &Moving) -> Result<()> {
-    let (Some(tree), Some((_, tip))) = (project.worktree_with(record.id)?, &moving.branch) else { return Ok(()) };
-    let Head { commit: None, branch: Some(branch) } = project.repo.head_of(&tree.git_dir)? else { return Ok(()) };
-    Transaction::default().swap(branch_ref(&branch), None, Some(*tip)).commit(&project.repo.git, "wt: mv")
+    let (Some(tree), Some((_, tip))) = (project.worktree_with(record.id)?, &moving.branch) else {
+        return Ok(());
+    };
+    let Head {
+        commit: None,
+        branch: Some(branch),
+    } = project.repo.head_of(&tree.git_dir)?
+    else {
+        return Ok(());
+    };
+    Transaction::default()
+        .swap(branch_ref(&branch), None, Some(*tip))
+        .commit(&project.repo.git, "wt: mv")
 }
 
 fn carry_out(project: &Project, record: &mut Record, moving: &Moving) -> Result<()> {
     let (repo, old) = (&project.repo, project.path_of(record));
-    let Some(listed) = project.worktree_with(record.id)? else { return Ok(()) };
+    let Some(listed) = project.worktree_with(record.id)? else {
+        return Ok(());
+    };
     let new = path::resolve(&path::under(repo.anchor(), &moving.path));
     if let Some((branch, tip)) = &moving.branch {
         rename_branch(project, &listed, branch, &moving.name, *tip)?;
     }
     if files::exists(&old) {
-        let moved = files::make_folders_above(&new).and_then(|()| durable::rename_synced(&old, &new));
+        let moved =
+            files::make_folders_above(&new).and_then(|()| durable::rename_synced(&old, &new));
         if moved.is_err()
             && files::exists(&old)
             && let Some((branch, tip)) = &moving.branch
@@ -124,19 +185,29 @@ fn carry_out(project: &Project, record: &mut Record, moving: &Moving) -> Result<
         }
         moved?;
     }
-    repo.mend_links(&mut Worktree { path: new, link: Link::Moved, ..listed })?;
+    repo.mend_links(&mut Worktree {
+        path: new,
+        link: Link::Moved,
+        ..listed
+    })?;
     if let Ok(inside) = old.strip_prefix(&project.settings.root) {
         files::remove_empty_folders_above(&project.settings.root, path::bytes(inside));
     }
     (record.name, record.path) = (moving.name.clone(), moving.path.clone());
     if let Some((branch, _)) = &moving.branch {
-        let newest = snapshot::latest(project, record.id).or_log("earlier snapshots keep the old name").flatten();
+        let newest = snapshot::latest(project, record.id)
+            .or_log("earlier snapshots keep the old name")
+            .flatten();
         record.renames.extend(newest.map(|it| Rename {
             from: branch.clone(),
             to: moving.name.clone(),
             upto: it.stamp,
         }));
-        if let Some(noted) = record.noted.as_mut().filter(|noted| noted.branch.as_ref() == Some(branch)) {
+        if let Some(noted) = record
+            .noted
+            .as_mut()
+            .filter(|noted| noted.branch.as_ref() == Some(branch))
+        {
             noted.branch = Some(moving.name.clone());
         }
     }
@@ -144,15 +215,28 @@ fn carry_out(project: &Project, record: &mut Record, moving: &Moving) -> Result<
 }
 
 /// Git deletes the old ref before it makes the new one, and moves HEAD last.
-fn rename_branch(project: &Project, tree: &Worktree, from: &[u8], to: &[u8], tip: Oid) -> Result<()> {
+fn rename_branch(
+    project: &Project,
+    tree: &Worktree,
+    from: &[u8],
+    to: &[u8],
+    tip: Oid,
+) -> Result<()> {
     let repo = &project.repo;
     match (repo.branch_tip(from)?, repo.branch_tip(to)?) {
         (Some(_), _) => repo.rename_branch(&tree.git_dir, from, to)?,
-        (None, None) => Transaction::default().swap(branch_ref(to), None, Some(tip)).commit(&repo.git, "wt: mv")?,
+        (None, None) => Transaction::default()
+            .swap(branch_ref(to), None, Some(tip))
+            .commit(&repo.git, "wt: mv")?,
         (None, Some(_)) => {}
     }
-    if repo.branch_of(&tree.git_dir)?.is_some_and(|branch| branch.as_bytes() == from) {
-        repo.git.with_git_dir(&tree.git_dir).point_head(Some(to), None)?;
+    if repo
+        .branch_of(&tree.git_dir)?
+        .is_some_and(|branch| branch.as_bytes() == from)
+    {
+        repo.git
+            .with_git_dir(&tree.git_dir)
+            .point_head(Some(to), None)?;
     }
     Ok(())
 }

@@ -24,11 +24,18 @@ pub fn tear_down(project: &Project, tree: &Worktree) -> Result<()> {
 /// A check that fails is a refusal (exit 1), and no failure of wt's.
 pub fn check(project: &Project, tree: &Worktree) -> Result<()> {
     if !project.settings.check.is_empty() && is_a_strangers(project, tree)? {
-        let hint = format!("if you have read its code: wt switch --trust {}", word(project.name_of(tree)));
-        return Err(refusal("wt.check must pass first, and does not run in a stranger's tree", hint));
+        let hint = format!(
+            "if you have read its code: wt switch --trust {}",
+            word(project.name_of(tree))
+        );
+        return Err(refusal(
+            "wt.check must pass first, and does not run in a stranger's tree",
+            hint,
+        ));
     }
     let hint = "nothing was merged; mend that, and run the command again";
-    run(project, tree, "wt.check", &project.settings.check).map_err(|error| refusal(format!("{error:#}"), hint))
+    run(project, tree, "wt.check", &project.settings.check)
+        .map_err(|error| refusal(format!("{error:#}"), hint))
 }
 
 /// The tree is not locked meanwhile, so that a command may call wt.
@@ -39,18 +46,33 @@ fn run(project: &Project, tree: &Worktree, key: &str, commands: &[Vec<OsString>]
     for (program, args) in commands.iter().filter_map(|words| words.split_first()) {
         let mut command = Command::new(program);
         // wt's own output is a path that scripts read.
-        without_repository_variables(&mut command).args(args).current_dir(&tree.path).stdout(std::io::stderr());
+        without_repository_variables(&mut command)
+            .args(args)
+            .current_dir(&tree.path)
+            .stdout(std::io::stderr());
         command
             .env("PWD", &tree.path)
             .env("WT_NAME", path::os(&project.name_of(tree)))
             .env("WT_MAIN", project.repo.anchor());
-        let cause = match command.env("WT_SLOT", slot_of(project, tree)?.to_string()).status() {
+        let cause = match command
+            .env("WT_SLOT", slot_of(project, tree)?.to_string())
+            .status()
+        {
             Ok(status) if status.success() => continue,
             Ok(status) => status.to_string(),
             Err(error) => error.to_string(),
         };
-        let hint = format!("{} stays as it is; mend the command with `git config --edit`", project.shown(&tree.path));
-        return Err(failure(format!("the {key} command `{}` failed: {cause}", show(program.as_encoded_bytes())), hint));
+        let hint = format!(
+            "{} stays as it is; mend the command with `git config --edit`",
+            project.shown(&tree.path)
+        );
+        return Err(failure(
+            format!(
+                "the {key} command `{}` failed: {cause}",
+                show(program.as_encoded_bytes())
+            ),
+            hint,
+        ));
     }
     Ok(())
 }
@@ -62,8 +84,12 @@ fn slot_of(project: &Project, tree: &Worktree) -> Result<u32> {
         return Ok(slot);
     }
     let _lock = project.lock("slots")?;
-    let taken: HashSet<u32> =
-        project.repo.linked_worktrees()?.iter().filter_map(|other| project.record_of(other).ok()??.slot).collect();
+    let taken: HashSet<u32> = project
+        .repo
+        .linked_worktrees()?
+        .iter()
+        .filter_map(|other| project.record_of(other).ok()??.slot)
+        .collect();
     let slot = (1..).find(|slot| !taken.contains(slot)).unwrap_or(0);
     locked.record.slot = Some(slot);
     locked.save_record().map(|()| slot)

@@ -76,24 +76,42 @@ pub enum Stage {
 }
 
 /// Every worktree, the main checkout first. `processes` is one scan for any number of repositories.
-pub fn survey(project: &Project, processes: &[Process], options: &inspect::Options) -> Result<Vec<TreeStatus>> {
+pub fn survey(
+    project: &Project,
+    processes: &[Process],
+    options: &inspect::Options,
+) -> Result<Vec<TreeStatus>> {
     let repo = &project.repo;
     // Only the first call can set this.
-    let _ = rayon::ThreadPoolBuilder::new().stack_size(os::DEEP_STACK).build_global();
+    let _ = rayon::ThreadPoolBuilder::new()
+        .stack_size(os::DEEP_STACK)
+        .build_global();
     let trees = repo.worktrees()?;
     // Trees lie inside the main checkout, and so does the git folder, where a keeper has files open.
-    let roots: HashSet<&Path> = trees.iter().map(|tree| tree.path.as_path()).chain([repo.common.as_path()]).collect();
+    let roots: HashSet<&Path> = trees
+        .iter()
+        .map(|tree| tree.path.as_path())
+        .chain([repo.common.as_path()])
+        .collect();
     let holder_of = |path: &PathBuf| path.ancestors().find_map(|above| roots.get(above).copied());
     let current = working_folder().ok().as_ref().and_then(holder_of);
     let mut users: HashMap<&Path, Vec<Process>> = HashMap::new();
     for other in processes {
-        for root in other.folder.iter().chain(&other.writing).filter_map(holder_of).collect::<HashSet<_>>() {
+        for root in other
+            .folder
+            .iter()
+            .chain(&other.writing)
+            .filter_map(holder_of)
+            .collect::<HashSet<_>>()
+        {
             if root != repo.common && !process::is_part_of_this_command(other.pid) {
                 users.entry(root).or_default().push(other.clone());
             }
         }
     }
-    let buried = park::buried_wips(project).or_log("no buried wip: commit is shown").unwrap_or_default();
+    let buried = park::buried_wips(project)
+        .or_log("no buried wip: commit is shown")
+        .unwrap_or_default();
     let branch_of = |tree: &Worktree| repo.branch_of(&tree.git_dir).ok().flatten();
     let status_of = |tree: &Worktree| TreeStatus {
         tree: tree.clone(),
@@ -105,7 +123,9 @@ pub fn survey(project: &Project, processes: &[Process], options: &inspect::Optio
         work: Work::of(project, tree, options).map_err(|error| show(format!("{error:#}"))),
     };
     let mut statuses: Vec<TreeStatus> = trees.par_iter().map(status_of).collect();
-    statuses.sort_by(|a, b| (!a.tree.is_main, &a.name, &a.tree.path).cmp(&(!b.tree.is_main, &b.name, &b.tree.path)));
+    statuses.sort_by(|a, b| {
+        (!a.tree.is_main, &a.name, &a.tree.path).cmp(&(!b.tree.is_main, &b.name, &b.tree.path))
+    });
     Ok(statuses)
 }
 
@@ -137,15 +157,26 @@ impl Work {
                 .tips(&project.repo)
                 .is_ok_and(|tips| work.base.is_some_and(|it| tips.contains(&it)))
         };
-        let has_own_commit = tree.is_main || first != work.base || !is_on_default() && work.has(Kind::Unpushed);
+        let has_own_commit =
+            tree.is_main || first != work.base || !is_on_default() && work.has(Kind::Unpushed);
         let own = if has_own_commit { work.base } else { None };
         let Some(record) = project.record_of(tree)? else {
-            let made =
-                files::Stat::of(&tree.git_dir.join("commondir"))?.map_or(0, |file| file.modified.0.unsigned_abs());
-            work.activity = Activity::of(project, &Record::unknown_since(made), &inspection, own, None)?;
+            let made = files::Stat::of(&tree.git_dir.join("commondir"))?
+                .map_or(0, |file| file.modified.0.unsigned_abs());
+            work.activity = Activity::of(
+                project,
+                &Record::unknown_since(made),
+                &inspection,
+                own,
+                None,
+            )?;
             return Ok(work);
         };
-        if work.parked.is_none() && history::stashes(project, &record)?.iter().any(|stash| stash.is_taken_out) {
+        if work.parked.is_none()
+            && history::stashes(project, &record)?
+                .iter()
+                .any(|stash| stash.is_taken_out)
+        {
             work.parked = Some(Parked::Stash);
         }
         let saved = if tree.is_present() {
@@ -162,7 +193,10 @@ impl Work {
             && snapshot::is_saved(project, &checkout, &record, &inspection)?;
         if !work.is_saved && !work.too_large.is_empty() {
             // `wt save` takes that in too.
-            let options = inspect::Options { exception: Exception::Work, ..options.clone() };
+            let options = inspect::Options {
+                exception: Exception::Work,
+                ..options.clone()
+            };
             let whole = inspect::inspect(&checkout, &project.settings, &options)?;
             if snapshot::is_saved(project, &checkout, &record, &whole)? {
                 (work.is_saved, work.too_large) = (true, Vec::new());
@@ -173,7 +207,9 @@ impl Work {
 
     /// Commits on a branch outlive the tree; all else goes with it.
     fn needs_saving(&self) -> bool {
-        self.findings.iter().any(|finding| finding.kind != Kind::Unpushed || self.is_detached)
+        self.findings
+            .iter()
+            .any(|finding| finding.kind != Kind::Unpushed || self.is_detached)
     }
 
     pub fn is_unsaved(&self) -> bool {
@@ -186,17 +222,29 @@ impl Work {
 
     /// The number of paths with findings, other than ignored files.
     pub fn changed_files(&self) -> usize {
-        let changes = self.findings.iter().filter(|finding| finding.kind != Kind::Ignored);
-        changes.filter_map(|finding| finding.path.as_ref()).collect::<HashSet<_>>().len()
+        let changes = self
+            .findings
+            .iter()
+            .filter(|finding| finding.kind != Kind::Ignored);
+        changes
+            .filter_map(|finding| finding.path.as_ref())
+            .collect::<HashSet<_>>()
+            .len()
     }
 
     pub fn ignored_files(&self) -> usize {
-        self.findings.iter().filter(|finding| finding.kind == Kind::Ignored).count()
+        self.findings
+            .iter()
+            .filter(|finding| finding.kind == Kind::Ignored)
+            .count()
     }
 }
 
 fn too_large(inspection: &Inspection) -> Vec<BString> {
-    let left_out = inspection.items.iter().filter(|item| item.is_left_out && matches!(item.class, Class::Work(_)));
+    let left_out = inspection
+        .items
+        .iter()
+        .filter(|item| item.is_left_out && matches!(item.class, Class::Work(_)));
     let mut names: Vec<BString> = left_out.map(Item::name).collect();
     names.dedup();
     names
@@ -205,15 +253,27 @@ fn too_large(inspection: &Inspection) -> Vec<BString> {
 /// During a rebase, HEAD is on its way from the upstream, and says nothing of the branch.
 fn rebased_commit(tree: &Worktree) -> Option<Oid> {
     let read = |file| Oid::parse(files::read(&tree.git_dir.join(file)).ok()??.trim()).ok();
-    ["rebase-merge/orig-head", "rebase-apply/orig-head"].into_iter().find_map(read)
+    ["rebase-merge/orig-head", "rebase-apply/orig-head"]
+        .into_iter()
+        .find_map(read)
 }
 
 impl TreeStatus {
     pub fn commits(&self, repo: &Repo) -> Result<Commits> {
-        let Ok(work @ Work { base: Some(tip), .. }) = &self.work else { return Ok(Commits::default()) };
+        let Ok(
+            work @ Work {
+                base: Some(tip), ..
+            },
+        ) = &self.work
+        else {
+            return Ok(Commits::default());
+        };
         let (tip, default) = (*tip, repo.default_branch());
         let targets = default.tips(repo)?;
-        let is_default = self.branch.as_ref().is_some_and(|branch| default.is(branch));
+        let is_default = self
+            .branch
+            .as_ref()
+            .is_some_and(|branch| default.is(branch));
         let target = match targets[..] {
             [] => return Ok(Commits::default()),
             [remote, local] if !is_default && repo.is_ancestor(remote, local)? => local,
@@ -221,13 +281,16 @@ impl TreeStatus {
         };
         let (ahead, behind) = repo.ahead_behind(tip, target)?;
         // With no reflog, a new tree cannot be told from a merged one. Guess new, which `wt prune` keeps longer.
-        let is_untouched =
-            repo.first_commit(&self.tree.git_dir, self.branch.as_ref())?.map_or(ahead == 0, |first| first == tip);
+        let is_untouched = repo
+            .first_commit(&self.tree.git_dir, self.branch.as_ref())?
+            .map_or(ahead == 0, |first| first == tip);
         let stage = if is_default {
             Stage::Default
         } else if work.operation.is_some() {
             Stage::Open
-        } else if is_untouched && (ahead == 0 || repo.is_ancestor(tip, *targets.last().unwrap_or(&target))?) {
+        } else if is_untouched
+            && (ahead == 0 || repo.is_ancestor(tip, *targets.last().unwrap_or(&target))?)
+        {
             Stage::Untouched
         } else if ahead == 0 || repo.is_merged(tip)? {
             Stage::Merged
@@ -236,6 +299,10 @@ impl TreeStatus {
         } else {
             Stage::Open
         };
-        Ok(Commits { ahead, behind, stage })
+        Ok(Commits {
+            ahead,
+            behind,
+            stage,
+        })
     }
 }

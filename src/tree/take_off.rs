@@ -21,10 +21,15 @@ pub enum Resumes {
     AnyCommit,
 }
 
-pub fn resume_for_git(project: &Project, tree: &Worktree, which: Resumes) -> Result<Option<Resumed>> {
+pub fn resume_for_git(
+    project: &Project,
+    tree: &Worktree,
+    which: Resumes,
+) -> Result<Option<Resumed>> {
     let record = project.record_of(tree)?.unwrap_or_default();
     // A tree that awaits parking may be in the middle of it, and the lock waits for that.
-    let is_unsettled = record.awaits_parking || project.repo.checkout(tree)?.has_unfinished_index_swap();
+    let is_unsettled =
+        record.awaits_parking || project.repo.checkout(tree)?.has_unfinished_index_swap();
     if !is_unsettled && !park::is_parked(project, tree)? {
         return Ok(None);
     }
@@ -45,8 +50,13 @@ pub fn resume_for_git(project: &Project, tree: &Worktree, which: Resumes) -> Res
 
 /// Takes off the tip of a branch, if that is wt's own commit.
 pub fn take_off(project: &Project, branch: &BString) -> Result<Option<Lifted>> {
-    let head = Head { commit: project.repo.branch_tip(branch)?, branch: Some(branch.clone()) };
-    let Some(wip) = own_wip(&project.repo, &head)? else { return Ok(None) };
+    let head = Head {
+        commit: project.repo.branch_tip(branch)?,
+        branch: Some(branch.clone()),
+    };
+    let Some(wip) = own_wip(&project.repo, &head)? else {
+        return Ok(None);
+    };
     lift_one(project, branch, wip.commit)
 }
 
@@ -57,17 +67,35 @@ pub fn lift_newest(project: &Project, branch: &BString) -> Result<Option<Lifted>
     if let Some(tree) = repo.worktree_on(branch)? {
         reconcile::lock(project, &tree)?;
     }
-    let except = if repo.default_branch().is(branch) { wip::published() } else { wip::adopted(repo) };
-    let tip: Vec<String> = repo.branch_tip(branch)?.map(String::from).into_iter().collect();
-    let wips = if tip.is_empty() { Vec::new() } else { wip::search(repo, &[], &tip, &except)? };
-    wips.first().map_or(Ok(None), |newest| lift_one(project, branch, *newest))
+    let except = if repo.default_branch().is(branch) {
+        wip::published()
+    } else {
+        wip::adopted(repo)
+    };
+    let tip: Vec<String> = repo
+        .branch_tip(branch)?
+        .map(String::from)
+        .into_iter()
+        .collect();
+    let wips = if tip.is_empty() {
+        Vec::new()
+    } else {
+        wip::search(repo, &[], &tip, &except)?
+    };
+    wips.first()
+        .map_or(Ok(None), |newest| lift_one(project, branch, *newest))
 }
 
 /// None if another wt was quicker.
 fn lift_one(project: &Project, branch: &BString, wip: Oid) -> Result<Option<Lifted>> {
     let repo = &project.repo;
-    let tree = repo.worktree_on(branch)?.map(|tree| reconcile::lock(project, &tree)).transpose()?;
-    let Some(tip) = repo.branch_tip(branch)? else { return Ok(None) };
+    let tree = repo
+        .worktree_on(branch)?
+        .map(|tree| reconcile::lock(project, &tree))
+        .transpose()?;
+    let Some(tip) = repo.branch_tip(branch)? else {
+        return Ok(None);
+    };
     if !repo.is_ancestor(wip, tip)? {
         return Ok(None);
     }
@@ -75,8 +103,15 @@ fn lift_one(project: &Project, branch: &BString, wip: Oid) -> Result<Option<Lift
         Some(mut tree) => {
             park::refuse_under_git(&tree)?;
             if tree.checkout.head()?.branch.as_ref() != Some(branch) {
-                let cause = format!("{} is being rebased or bisected in {}", show(branch), tree.name());
-                return Err(refusal(cause, "finish or abort that, and then run the command again"));
+                let cause = format!(
+                    "{} is being rebased or bisected in {}",
+                    show(branch),
+                    tree.name()
+                );
+                return Err(refusal(
+                    cause,
+                    "finish or abort that, and then run the command again",
+                ));
             }
             park::lift_in(&mut tree, wip)?
         }
@@ -89,12 +124,23 @@ fn lift_one(project: &Project, branch: &BString, wip: Oid) -> Result<Option<Lift
 /// The `wip:` commit that the commit just made in a checkout stands on, unless that is part of a rebase or the like.
 pub fn just_buried(project: &Project, tree: &Worktree) -> Result<Option<Oid>> {
     let (repo, checkout) = (&project.repo, project.repo.checkout(tree)?);
-    let Head { commit: Some(tip), branch } = checkout.head()? else { return Ok(None) };
-    let Some(parent) = repo.commit(tip)?.parents.first().copied() else { return Ok(None) };
+    let Head {
+        commit: Some(tip),
+        branch,
+    } = checkout.head()?
+    else {
+        return Ok(None);
+    };
+    let Some(parent) = repo.commit(tip)?.parents.first().copied() else {
+        return Ok(None);
+    };
     if own_wip_on(repo, parent, branch.as_ref())?.is_none() {
         return Ok(None);
     }
-    Ok(operation::State::of(&checkout)?.name.is_none().then_some(parent))
+    Ok(operation::State::of(&checkout)?
+        .name
+        .is_none()
+        .then_some(parent))
 }
 
 /// For the `post-commit` hook, whose own git is the one that is running there.

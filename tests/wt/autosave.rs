@@ -17,7 +17,9 @@ fn rm_rf_loses_nothing(polling: bool) {
     // The session stays in the main checkout, and never enters the tree.
     let _terminal = lab.terminal(Shell::Zsh);
     wait_for_autosave(&lab, &tree);
-    tree.sh(&format!("{WORK} echo KEY=1 > .env; mkdir -p new/deep/folder"));
+    tree.sh(&format!(
+        "{WORK} echo KEY=1 > .env; mkdir -p new/deep/folder"
+    ));
     wait_for_autosave(&lab, &tree.at("new/deep/folder"));
     wait_for_autosave(&lab, &tree.at("new/deep/folder"));
     let before = tree.state();
@@ -29,7 +31,10 @@ fn rm_rf_loses_nothing(polling: bool) {
     lab.assert_restores(&tree, &before);
     wait_for_autosave(&lab, &tree);
 }
-cases!(rm_rf_loses_nothing { with_file_events: (false), polling: (true) });
+cases!(rm_rf_loses_nothing {
+    with_file_events: (false),
+    polling: (true)
+});
 
 fn a_change_is_noticed(change: &str) {
     let lab = Lab::new();
@@ -40,7 +45,9 @@ fn a_change_is_noticed(change: &str) {
     let last = lab.last_snapshot("login");
 
     tree.sh(change);
-    wait_until("there is a new autosave", || lab.last_snapshot("login") != last);
+    wait_until("there is a new autosave", || {
+        lab.last_snapshot("login") != last
+    });
     let before = tree.state();
     lab.sh("rm -rf .worktrees/login");
 
@@ -68,7 +75,10 @@ fn a_tree_that_appears_later_is_watched(polling: &str) {
         wait_for_autosave(&lab, &lab.root.at(name));
     }
 }
-cases!(a_tree_that_appears_later_is_watched { with_file_events: (""), polling: ("1") });
+cases!(a_tree_that_appears_later_is_watched {
+    with_file_events: (""),
+    polling: ("1")
+});
 
 #[test]
 fn a_slow_deletion_is_passed_over() {
@@ -81,7 +91,9 @@ fn a_slow_deletion_is_passed_over() {
     for doomed in ["docs", "src b.txt"] {
         let last = lab.last_snapshot("login");
         tree.sh(&format!("rm -r {doomed}"));
-        wait_until("the deletion is autosaved", || lab.last_snapshot("login") != last);
+        wait_until("the deletion is autosaved", || {
+            lab.last_snapshot("login") != last
+        });
     }
     lab.sh("rm -rf .worktrees/login");
 
@@ -109,7 +121,9 @@ fn caches_and_a_main_checkout_that_is_turned_off_cause_no_snapshot() {
     wait_for_autosave(&lab, &tree);
     let before = lab.snapshots("login").len();
 
-    tree.sh("mkdir -p target/debug; cd target/debug; seq 2000 | xargs touch; echo rebuildable > out");
+    tree.sh(
+        "mkdir -p target/debug; cd target/debug; seq 2000 | xargs touch; echo rebuildable > out",
+    );
     lab.write("a.txt", "in the main checkout\n");
     wait_for_autosave(&lab, &other);
     wait_for_autosave(&lab, &other);
@@ -133,7 +147,8 @@ fn it_neither_needs_the_index_lock_nor_writes_the_index() {
 fn it_can_be_turned_off(setting: &str) {
     let lab = Lab::new();
     lab.git(&format!("config {setting}"));
-    lab.root.sh("git clone -q origin.git second; git -C second worktree add -q ../watched");
+    lab.root
+        .sh("git clone -q origin.git second; git -C second worktree add -q ../watched");
     let (tree, _) = lab.tree_with_work("login");
     let watched = lab.root.at("watched");
     let _terminal = lab.terminal(Shell::Zsh).enter(&tree).enter(&watched);
@@ -141,17 +156,23 @@ fn it_can_be_turned_off(setting: &str) {
     // Another repository's autosave shows that the time for one has come.
     for content in ["one\n", "two\n"] {
         watched.write("a.txt", content);
-        wait_until("the other repository is autosaved", || watched.holds(content));
+        wait_until("the other repository is autosaved", || {
+            watched.holds(content)
+        });
     }
 
     assert!(!lab.holds(NOTES));
 }
-cases!(it_can_be_turned_off { by_itself: ("wt.autosave false"), with_everything_automatic: ("wt.mode off") });
+cases!(it_can_be_turned_off {
+    by_itself: ("wt.autosave false"),
+    with_everything_automatic: ("wt.mode off")
+});
 
 #[test]
 fn lost_and_broken_trees_do_not_stop_the_rest_and_a_failure_is_reported() {
     let lab = Lab::new();
-    let [_, _, broken, login] = ["deleted", "moved", "broken", "login"].map(|name| lab.new_tree(name));
+    let [_, _, broken, login] =
+        ["deleted", "moved", "broken", "login"].map(|name| lab.new_tree(name));
     let terminal = lab.terminal(Shell::Zsh);
     wait_for_autosave(&lab, &login);
 
@@ -160,7 +181,9 @@ fn lost_and_broken_trees_do_not_stop_the_rest_and_a_failure_is_reported() {
 
     wait_for_autosave(&lab, &login);
     wait_for_autosave(&lab, &lab.root.at("moved"));
-    wait_until("a prompt reports it", || terminal.status_of("true") == 0 && terminal.screen().contains("broken"));
+    wait_until("a prompt reports it", || {
+        terminal.status_of("true") == 0 && terminal.screen().contains("broken")
+    });
 }
 
 #[test]
@@ -179,7 +202,10 @@ fn old_autosaves_are_thinned_to_the_budget_but_not_the_last_before_a_deletion() 
     }
 
     let kilobytes = || {
-        lab.sh("find .git/wt-state/store -type f -exec cat {} + | wc -c || echo 0").trim().parse::<u32>().unwrap()
+        lab.sh("find .git/wt-state/store -type f -exec cat {} + | wc -c || echo 0")
+            .trim()
+            .parse::<u32>()
+            .unwrap()
             / 1024
     };
     wait_until("the store is within the budget", || kilobytes() <= 1024);
@@ -207,7 +233,8 @@ fn an_ignored_file_past_the_size_limit_is_left_to_a_real_save() {
 fn there_is_one_keeper_which_stands_in_no_tree_and_leaves_with_the_last_session() {
     let lab = Lab::new();
     let tree = lab.new_tree("login");
-    let terminals = [Shell::Zsh, Shell::Bash, Shell::Fish].map(|shell| lab.terminal(shell).enter(&tree).enter(&lab));
+    let terminals = [Shell::Zsh, Shell::Bash, Shell::Fish]
+        .map(|shell| lab.terminal(shell).enter(&tree).enter(&lab));
     wait_for_autosave(&lab, &tree);
 
     wait_until("there is one keeper", || lab.keepers().len() == 1);
@@ -253,7 +280,9 @@ fn the_keeper_holds_no_pipe_of_whoever_started_it() {
     let tree = lab.new_tree("login");
     let terminal = lab.terminal(Shell::Bash).enter(&lab.home);
     terminal.run("exec 7> >(cat; touch ~/closed)");
-    lab.keepers().into_iter().for_each(|keeper| signal(keeper, libc::SIGKILL));
+    lab.keepers()
+        .into_iter()
+        .for_each(|keeper| signal(keeper, libc::SIGKILL));
     wait_until("there is no keeper", || lab.keepers().is_empty());
 
     let terminal = terminal.enter(&tree);
@@ -273,7 +302,9 @@ fn a_deleted_gitignore_does_not_put_secrets_into_git() {
     let (before, last) = (tree.state(), lab.last_snapshot("login"));
 
     tree.sh("rm .gitignore");
-    wait_until("the deletion is autosaved", || lab.last_snapshot("login") != last);
+    wait_until("the deletion is autosaved", || {
+        lab.last_snapshot("login") != last
+    });
     lab.sh("rm -rf .worktrees/login");
 
     assert!(!lab.holds("KEY=1\n"));

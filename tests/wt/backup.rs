@@ -2,8 +2,7 @@
 
 use crate::lab::*;
 
-pub const DAY: &str =
-    "echo mine > src/lib.txt; git commit -qam 'zebra commit'; echo KEY=zebra > .env; echo zebra > zebra.txt";
+pub const DAY: &str = "echo mine > src/lib.txt; git commit -qam 'zebra commit'; echo KEY=zebra > .env; echo zebra > zebra.txt";
 
 /// A tree with a commit, staged and unstaged work and a secret, and a backup of that.
 pub fn backed_up(arguments: &str) -> (Lab, Folder, State) {
@@ -16,20 +15,29 @@ pub fn backed_up(arguments: &str) -> (Lab, Folder, State) {
 }
 
 pub fn sealed_refs(lab: &Lab) -> Vec<String> {
-    let refs = lab.root.at("origin.git").git("for-each-ref --format=%(refname) refs/wt-sealed");
+    let refs = lab
+        .root
+        .at("origin.git")
+        .git("for-each-ref --format=%(refname) refs/wt-sealed");
     refs.lines().map(String::from).collect()
 }
 
 /// Restores the tree on that machine, and expects it to be as it was on the first.
 #[track_caller]
 pub fn assert_arrives(desktop: &Lab, name: &str, state: &State) {
-    desktop.at(desktop.wt(&format!("switch {name}")).success().out()).assert_is(state);
+    desktop
+        .at(desktop.wt(&format!("switch {name}")).success().out())
+        .assert_is(state);
 }
 
 fn kilobytes(repository: &Folder) -> u64 {
     let sizes =
         repository.sh("git rev-list --objects --no-object-names --all | git cat-file --batch-check='%(objectsize)'");
-    sizes.lines().map(|size| size.parse::<u64>().unwrap()).sum::<u64>() >> 10
+    sizes
+        .lines()
+        .map(|size| size.parse::<u64>().unwrap())
+        .sum::<u64>()
+        >> 10
 }
 
 fn another_machine_gets_the_tree(arguments: &str) {
@@ -58,14 +66,26 @@ fn the_host_learns_nothing_and_the_repository_gains_nothing() {
     let (lab, ..) = backed_up("");
     let origin = lab.root.at("origin.git");
 
-    let seen = origin.sh("git for-each-ref; git cat-file --batch-all-objects --batch | tr -cd '[:print:]'");
+    let seen = origin
+        .sh("git for-each-ref; git cat-file --batch-all-objects --batch | tr -cd '[:print:]'");
 
     let public = lab.sh("age-keygen -y ~/.config/wt/backup-key");
-    for word in ["zebra", "login", "notes.md", "AGE-SECRET-KEY", &public, &lab.root.to_string()] {
+    for word in [
+        "zebra",
+        "login",
+        "notes.md",
+        "AGE-SECRET-KEY",
+        &public,
+        &lab.root.to_string(),
+    ] {
         assert!(!seen.contains(word), "the host can read {word}");
     }
     assert_eq!(origin.git("for-each-ref").lines().count(), 2);
-    lab.run("git", &format!("cat-file -e {}", origin.rev(&sealed_refs(&lab)[0]))).failure();
+    lab.run(
+        "git",
+        &format!("cat-file -e {}", origin.rev(&sealed_refs(&lab)[0])),
+    )
+    .failure();
     assert_eq!(
         lab.sh("ls -l ~/.config/wt/backup-key | cut -c1-10; ls .git/wt-state/backup | grep -c tmp || true"),
         "-rw-------\n0"
@@ -78,14 +98,24 @@ fn the_manuals_recipe_needs_only_age_and_git() {
     tree.sh("head -c 9000000 /dev/urandom > picture; echo KEY=later > .env; wt backup push; echo more >> b.txt; wt backup push");
     let desktop = lab.second_machine();
     desktop.root.sh("rm bin/wt");
-    let recipes =
-        |manual: &'static str| manual.split("```bash\n").skip(1).map(|block| block.split("```").next().unwrap());
+    let recipes = |manual: &'static str| {
+        manual
+            .split("```bash\n")
+            .skip(1)
+            .map(|block| block.split("```").next().unwrap())
+    };
     let fetch: String = recipes(include_str!("../../docs/backup.md")).collect();
     let put_back: String = recipes(include_str!("../../docs/format.md")).collect();
 
     let listed = desktop.sh(&fetch);
 
-    let snapshot = listed.lines().rfind(|line| line.contains("last_work")).unwrap().split('"').nth(3).unwrap();
+    let snapshot = listed
+        .lines()
+        .rfind(|line| line.contains("last_work"))
+        .unwrap()
+        .split('"')
+        .nth(3)
+        .unwrap();
     desktop.sh(&format!("snapshot={snapshot}\n{put_back}"));
     assert_eq!(desktop.root.at("recovered").files(), tree.files());
 }
@@ -99,7 +129,10 @@ fn the_main_checkouts_work_goes_into_the_other_one() {
         let pulled = desktop.wt("backup pull").success();
 
         desktop.write("b.txt", "newer\n");
-        desktop.try_sh(&pulled.hinted("To put it into")).code(1).stderr(contains("b.txt"));
+        desktop
+            .try_sh(&pulled.hinted("To put it into"))
+            .code(1)
+            .stderr(contains("b.txt"));
         assert_eq!(desktop.git("branch --format=%(refname:short)"), "main");
         desktop.sh("git checkout -q b.txt");
         desktop.wt(&format!("restore {name}")).success();
@@ -115,7 +148,8 @@ fn a_project_without_a_remote_comes_back_from_a_folder() {
     let state = lab.state();
     lab.wait_until_idle();
 
-    lab.root.sh("rm -rf repo; git init -q repo; cd repo; wt backup pull ../drive; wt restore main");
+    lab.root
+        .sh("rm -rf repo; git init -q repo; cd repo; wt backup pull ../drive; wt restore main");
 
     lab.assert_is(&state);
 }
@@ -143,13 +177,21 @@ fn two_machines_with_a_tree_of_one_name_both_keep_theirs() {
     let (ours, theirs) = (tree.state(), desktop.at(".worktrees/login").state());
 
     let pulled = lab.wt("backup pull").success();
-    lab.wt("backup pull").success().stderr(contains("nothing new"));
+    lab.wt("backup pull")
+        .success()
+        .stderr(contains("nothing new"));
 
     assert_eq!(sealed_refs(&lab).len(), 2);
     let rows = lab.snapshots("login");
-    assert!(rows.iter().any(|row| row["machine"].is_string()) && rows.iter().any(|row| row["machine"].is_null()));
+    assert!(
+        rows.iter().any(|row| row["machine"].is_string())
+            && rows.iter().any(|row| row["machine"].is_null())
+    );
     let beside = lab.at(lab.sh(&pulled.hinted("To go there")));
-    assert_eq!((beside.files(), beside.subjects("-1")), (theirs.files, vec!["desktop".into()]));
+    assert_eq!(
+        (beside.files(), beside.subjects("-1")),
+        (theirs.files, vec!["desktop".into()])
+    );
     tree.assert_is(&ours);
 }
 
@@ -185,7 +227,10 @@ fn a_wipe_does_not_replace_the_only_good_copy() {
 
     desktop.wt("backup pull").success();
 
-    let before = desktop.snapshots("login")[1]["id"].as_str().unwrap().to_owned();
+    let before = desktop.snapshots("login")[1]["id"]
+        .as_str()
+        .unwrap()
+        .to_owned();
     desktop.wt(&format!("restore {before}")).success();
     desktop.at(".worktrees/login").assert_is(&state);
 }
@@ -199,7 +244,9 @@ fn output_and_large_files_are_named_and_left_out() {
         .success()
         .stderr(contains("dev.db (output)").and(contains("big.bin (over wt.backupMaxSize)")));
 
-    lab.wt("backup status").success().stderr(contains("big.bin"));
+    lab.wt("backup status")
+        .success()
+        .stderr(contains("big.bin"));
     assert!(kilobytes(&lab.root.at("origin.git")) < 100);
     let desktop = lab.second_machine();
     desktop.wt("backup pull").success();
@@ -211,10 +258,14 @@ fn a_new_file_that_is_too_large_for_git_is_sent() {
     let (lab, tree, _) = backed_up("");
     tree.sh("git config wt.maxFileSize 1m; head -c 2000000 /dev/urandom | tee film > dev.db");
 
-    lab.wt("backup push").success().stderr(contains("dev.db (output)").and(contains("film").not()));
+    lab.wt("backup push")
+        .success()
+        .stderr(contains("dev.db (output)").and(contains("film").not()));
 
     let desktop = lab.second_machine();
-    desktop.sh(&format!("wt backup pull; cmp \"$(wt switch login)/film\" {tree}/film"));
+    desktop.sh(&format!(
+        "wt backup pull; cmp \"$(wt switch login)/film\" {tree}/film"
+    ));
 }
 
 #[test]
@@ -243,7 +294,9 @@ fn the_keeper_sends_at_a_sessions_end_after_a_removal_and_by_the_clock() {
 
     tree.sh("echo 1 > a.txt; wt save --mode snapshot");
     lab.wait_until_idle();
-    lab.wt("backup status").code(1).stderr(contains("behind for login"));
+    lab.wt("backup status")
+        .code(1)
+        .stderr(contains("behind for login"));
 
     lab.work_and_close(&tree, "echo 2 > a.txt");
     lab.wt("backup status").success();
@@ -262,7 +315,8 @@ fn one_global_folder_serves_every_repository() {
     let (lab, ..) = backed_up("../drive");
     lab.sh("wt backup off; git config --global wt.backup $LAB/drive");
     let other = lab.root.at("other");
-    lab.root.sh("git init -q other; cd other; echo other > f; git add f; git commit -qm other");
+    lab.root
+        .sh("git init -q other; cd other; echo other > f; git add f; git commit -qm other");
 
     let terminal = lab.terminal(Shell::Bash).enter(&other);
     other.write("f", "edited\n");
@@ -280,15 +334,24 @@ fn forgotten_work_leaves_the_backup_and_the_folder() {
     let (lab, ..) = backed_up("../drive");
     lab.sh("head -c 300000 /dev/urandom > picture; wt backup push; wt rm login");
     lab.wait_until_idle();
-    let first_pieces = lab.root.sh("cd drive/*; git rev-list --objects --no-object-names --all");
+    let first_pieces = lab
+        .root
+        .sh("cd drive/*; git rev-list --objects --no-object-names --all");
 
-    lab.wt("forget login --yes").success().stderr(contains("old ciphertext"));
+    lab.wt("forget login --yes")
+        .success()
+        .stderr(contains("old ciphertext"));
     lab.wt("backup push").success();
 
-    let pieces = lab.root.sh("cd drive/*; git fsck; git cat-file --batch-all-objects --batch-check");
+    let pieces = lab
+        .root
+        .sh("cd drive/*; git fsck; git cat-file --batch-all-objects --batch-check");
     assert!(first_pieces.lines().all(|piece| !pieces.contains(piece)));
     let desktop = lab.second_machine();
-    desktop.wt(&format!("backup pull {}/drive", lab.root)).success().stderr(contains("login").not());
+    desktop
+        .wt(&format!("backup pull {}/drive", lab.root))
+        .success()
+        .stderr(contains("login").not());
 }
 
 #[test]
@@ -302,7 +365,10 @@ fn turning_it_off_deletes_only_this_clones_backup_and_only_on_request() {
 
     assert_eq!(sealed_refs(&lab).len(), 1);
     lab.wt("backup status").success();
-    desktop.wt("backup push").code(1).stderr(contains("wt backup on"));
+    desktop
+        .wt("backup push")
+        .code(1)
+        .stderr(contains("wt backup on"));
 }
 
 #[test]
@@ -313,9 +379,13 @@ fn two_clones_on_one_branch_name_do_not_overwrite_each_other() {
     desktop.sh("echo desktop > a.txt; wt backup on --branch keep; wt backup pull");
 
     assert_arrives(&desktop, "login", &state);
-    lab.wt("backup pull").success().stderr(contains("main checkout"));
+    lab.wt("backup pull")
+        .success()
+        .stderr(contains("main checkout"));
     lab.wt("backup status").success();
-    lab.wt("backup on --branch main").code(2).stderr(contains("other commits"));
+    lab.wt("backup on --branch main")
+        .code(2)
+        .stderr(contains("other commits"));
 }
 
 #[test]
@@ -325,7 +395,9 @@ fn a_repository_with_sha_256_is_backed_up() {
     lab.sh("wt backup on ../drive; wt backup on origin");
     let desktop = lab.second_machine();
 
-    desktop.wt(&format!("backup pull {}/drive", lab.root)).success();
+    desktop
+        .wt(&format!("backup pull {}/drive", lab.root))
+        .success();
 
     assert_arrives(&desktop, "login", &state);
 }
@@ -360,8 +432,12 @@ fn an_lfs_file_of_an_unpushed_commit_comes_along() {
 #[test]
 fn a_submodules_commits_in_the_main_checkout_are_named() {
     let lab = Lab::new();
-    lab.sh(&format!("{SUBMODULE} git -C lib commit -q --allow-empty -m more; git commit -qam bump"));
-    lab.wt("backup on").success().stderr(contains("lib (a submodule's own commits)"));
+    lab.sh(&format!(
+        "{SUBMODULE} git -C lib commit -q --allow-empty -m more; git commit -qam bump"
+    ));
+    lab.wt("backup on")
+        .success()
+        .stderr(contains("lib (a submodule's own commits)"));
 }
 
 #[test]
@@ -378,11 +454,15 @@ fn a_shallow_clones_backup_in_a_folder_is_found_by_a_whole_one() {
 fn the_command_that_a_pull_names_gives_that_work_and_not_a_namesakes() {
     let (lab, _, state) = backed_up("");
     let desktop = lab.second_machine();
-    desktop.sh("git config wt.mode snapshot; cd $(wt new login); echo own > a.txt; cd ../..; wt rm login");
+    desktop.sh(
+        "git config wt.mode snapshot; cd $(wt new login); echo own > a.txt; cd ../..; wt rm login",
+    );
 
     let pulled = desktop.wt("backup pull").success();
 
-    desktop.at(desktop.sh(&pulled.hinted("To go there"))).assert_is(&state);
+    desktop
+        .at(desktop.sh(&pulled.hinted("To go there")))
+        .assert_is(&state);
 }
 
 #[test]

@@ -23,15 +23,16 @@ fn server(answer: Option<&'static str>) -> u16 {
     port
 }
 
-const WANTS_A_PASSWORD: &str =
-    "HTTP/1.1 401 No\r\nWWW-Authenticate: Basic realm=\"x\"\r\nContent-Length: 0\r\nConnection: close\r\n\r\n";
+const WANTS_A_PASSWORD: &str = "HTTP/1.1 401 No\r\nWWW-Authenticate: Basic realm=\"x\"\r\nContent-Length: 0\r\nConnection: close\r\n\r\n";
 
 fn a_push_that_fails(fault: &str, cause: &str) {
     let (lab, tree, state) = backed_up("");
     let desktop = lab.second_machine();
     lab.sh(fault);
 
-    tree.try_sh("echo newer > a.txt; wt backup push").code(2).stderr(contains(cause).and(contains("hint:")));
+    tree.try_sh("echo newer > a.txt; wt backup push")
+        .code(2)
+        .stderr(contains(cause).and(contains("hint:")));
 
     assert!(lab.holds("newer\n"));
     lab.wt("doctor").stdout(contains("the last backup failed"));
@@ -39,10 +40,22 @@ fn a_push_that_fails(fault: &str, cause: &str) {
     assert_arrives(&desktop, "login", &state);
 }
 cases!(a_push_that_fails {
-    no_such_place: ("git remote set-url origin /nowhere.git", "cannot reach origin"),
-    a_remote_that_hangs: (&format!("git remote set-url origin http://127.0.0.1:{}/x", server(None)), "no answer"),
+    no_such_place: (
+        "git remote set-url origin /nowhere.git",
+        "cannot reach origin"
+    ),
+    a_remote_that_hangs: (
+        &format!(
+            "git remote set-url origin http://127.0.0.1:{}/x",
+            server(None)
+        ),
+        "no answer"
+    ),
     a_password: (
-        &format!("git remote set-url origin http://127.0.0.1:{}/x", server(Some(WANTS_A_PASSWORD))),
+        &format!(
+            "git remote set-url origin http://127.0.0.1:{}/x",
+            server(Some(WANTS_A_PASSWORD))
+        ),
         "never asks"
     ),
     a_refused_ref: (
@@ -60,7 +73,10 @@ cases!(a_push_that_fails {
 #[test]
 fn a_urls_password_is_never_printed_or_logged() {
     let (lab, tree, _) = backed_up("");
-    let url = format!("http://me:hunter2@127.0.0.1:{}/x", server(Some(WANTS_A_PASSWORD)));
+    let url = format!(
+        "http://me:hunter2@127.0.0.1:{}/x",
+        server(Some(WANTS_A_PASSWORD))
+    );
 
     let said = lab.sh(&format!(
         "export WT_LOG=debug; set +e; exec 2>&1; wt backup on {url}; git config wt.backup {url}
@@ -68,7 +84,10 @@ fn a_urls_password_is_never_printed_or_logged() {
     ));
     lab.work_and_close(&tree, "echo 1 > a.txt");
 
-    assert!(said.contains("cannot log in") && !said.contains("hunter2"), "{said}");
+    assert!(
+        said.contains("cannot log in") && !said.contains("hunter2"),
+        "{said}"
+    );
     assert_eq!(lab.sh("grep -rl hunter2 .git ~"), ".git/config");
 }
 
@@ -82,7 +101,11 @@ fn a_backup_that_keeps_failing_is_reported_once() {
     }
 
     let notices = lab.home.read(".local/state/wt/keeper.log");
-    assert_eq!(notices.matches("The backup keeps failing").count(), 1, "{notices}");
+    assert_eq!(
+        notices.matches("The backup keeps failing").count(),
+        1,
+        "{notices}"
+    );
 }
 
 #[test]
@@ -94,7 +117,13 @@ fn a_key_is_read_as_people_save_it_and_never_overwritten() {
 
     lab.sh("wt backup status; wt backup on");
 
-    assert_eq!((lab.home.read(".config/wt/backup-key"), sealed_refs(&lab).len()), (pasted, 1));
+    assert_eq!(
+        (
+            lab.home.read(".config/wt/backup-key"),
+            sealed_refs(&lab).len()
+        ),
+        (pasted, 1)
+    );
 }
 
 #[test]
@@ -103,8 +132,14 @@ fn the_wrong_key_is_named_and_a_colleagues_backup_is_passed_over() {
     let (desktop, colleague) = (lab.second_machine(), lab.second_machine());
     colleague.sh("rm ~/.config/wt/backup-key; age-keygen -o ~/.config/wt/backup-key");
 
-    colleague.wt("backup pull").code(2).stderr(contains("none for the key"));
-    colleague.wt("backup on").success().stderr(contains("another key"));
+    colleague
+        .wt("backup pull")
+        .code(2)
+        .stderr(contains("none for the key"));
+    colleague
+        .wt("backup on")
+        .success()
+        .stderr(contains("another key"));
 
     desktop.wt("backup pull").success();
     assert_arrives(&desktop, "login", &state);
@@ -119,7 +154,10 @@ fn tampering_is_found_and_mended(edit: &str) {
         git update-ref {name} $(git commit-tree -m x $(git ls-tree {name} | sed -E \"{edit}\" | git mktree))"
     ));
 
-    desktop.wt("backup pull").code(2).stderr(contains("damaged"));
+    desktop
+        .wt("backup pull")
+        .code(2)
+        .stderr(contains("damaged"));
     assert_eq!(desktop.git("for-each-ref refs/wt"), "");
     lab.wt("backup status").code(1).stderr(contains("damaged"));
 
@@ -136,11 +174,19 @@ cases!(tampering_is_found_and_mended {
 
 #[test]
 fn status_reads_back_what_the_host_has_lost() {
-    for loss in ["git update-ref -d $ref", "rm -f objects/$(git rev-parse $ref:objects-00000.age | sed 's|..|&/|')"] {
+    for loss in [
+        "git update-ref -d $ref",
+        "rm -f objects/$(git rev-parse $ref:objects-00000.age | sed 's|..|&/|')",
+    ] {
         let (lab, ..) = backed_up("");
-        lab.root.at("origin.git").sh(&format!("ref={}; {loss}", sealed_refs(&lab)[0]));
+        lab.root
+            .at("origin.git")
+            .sh(&format!("ref={}; {loss}", sealed_refs(&lab)[0]));
 
-        assert_eq!(lab.wt("backup status --json").code(1).json()["current"], false);
+        assert_eq!(
+            lab.wt("backup status --json").code(1).json()["current"],
+            false
+        );
 
         lab.sh("wt backup push; wt backup status");
     }
@@ -175,10 +221,15 @@ fn a_base_that_the_remote_no_longer_has_is_named_and_a_deleted_branch_does_no_ha
     let other = lab.new_tree("other");
     tree.sh("git push -q origin login");
     other.sh("git commit -q --allow-empty -m base; git push -q origin HEAD:main; echo work > a.txt; wt backup push");
-    lab.root.at("origin.git").sh("git branch -D login; git update-ref refs/heads/main main~; git gc -q --prune=now");
+    lab.root
+        .at("origin.git")
+        .sh("git branch -D login; git update-ref refs/heads/main main~; git gc -q --prune=now");
     let desktop = lab.second_machine();
 
-    desktop.wt("backup pull").code(2).stderr(contains(other.rev("HEAD")).and(contains("hint: fetch")));
+    desktop
+        .wt("backup pull")
+        .code(2)
+        .stderr(contains(other.rev("HEAD")).and(contains("hint: fetch")));
 
     assert_arrives(&desktop, "login", &state);
     desktop.sh(&format!("git fetch -q {} other; wt backup pull", *lab));
@@ -190,19 +241,26 @@ fn work_that_cannot_be_read_here_stays_in_the_backup_and_comes_back_from_it() {
     let (lab, _, state) = backed_up("");
     lab.sh("rm -rf .worktrees/login .git/wt-state/store/*; git worktree prune; echo more > a.txt");
 
-    lab.wt("backup push").code(2).stderr(contains("stays as it was"));
+    lab.wt("backup push")
+        .code(2)
+        .stderr(contains("stays as it was"));
 
     let pulled = lab.wt("backup pull").success();
-    lab.at(lab.sh(&pulled.hinted("To go there"))).assert_is(&state);
+    lab.at(lab.sh(&pulled.hinted("To go there")))
+        .assert_is(&state);
 }
 
 #[test]
 fn a_slip_in_the_destination_changes_nothing() {
     let (lab, ..) = backed_up("");
-    for (typed, cause) in
-        [("orign", "no remote"), ("./inside", "inside the repository"), ("--branch a..b", "name of a branch")]
-    {
-        lab.wt(&format!("backup on {typed}")).code(2).stderr(contains(cause));
+    for (typed, cause) in [
+        ("orign", "no remote"),
+        ("./inside", "inside the repository"),
+        ("--branch a..b", "name of a branch"),
+    ] {
+        lab.wt(&format!("backup on {typed}"))
+            .code(2)
+            .stderr(contains(cause));
     }
     assert_eq!(lab.git("config wt.backup"), "origin");
 }
@@ -236,9 +294,18 @@ fn status_knows_once_it_is_fetched_that_a_base_has_left_the_remote() {
 fn the_way_round_a_refused_ref_leads_to_the_same_place() {
     let lab = Lab::new();
     lab.root.sh("git init -q --bare private.git");
-    lab.root.write_script("private.git/hooks/update", "case $1 in refs/heads/*) ;; *) exit 1 ;; esac");
+    lab.root.write_script(
+        "private.git/hooks/update",
+        "case $1 in refs/heads/*) ;; *) exit 1 ;; esac",
+    );
 
-    lab.sh(&lab.try_sh("wt backup on file://$LAB/private.git").code(2).hinted("if it takes only"));
+    lab.sh(&lab
+        .try_sh("wt backup on file://$LAB/private.git")
+        .code(2)
+        .hinted("if it takes only"));
 
-    assert!(lab.root.at("private.git").has_branch("wt-backup") && !lab.root.at("origin.git").has_branch("wt-backup"));
+    assert!(
+        lab.root.at("private.git").has_branch("wt-backup")
+            && !lab.root.at("origin.git").has_branch("wt-backup")
+    );
 }

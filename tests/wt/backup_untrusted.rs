@@ -10,12 +10,18 @@ const SEAL: &str = "age -e -i $LAB/home/.config/wt/backup-key | git hash-object 
 /// Pushes the backup again with a changed index.
 fn reseal(lab: &Lab, change: impl FnOnce(&mut Value)) {
     let (origin, name) = (lab.root.at("origin.git"), &sealed_refs(lab)[0]);
-    let plain = origin.sh(&format!("git cat-file blob {name}:index.age | age -d -i ~/.config/wt/backup-key"));
+    let plain = origin.sh(&format!(
+        "git cat-file blob {name}:index.age | age -d -i ~/.config/wt/backup-key"
+    ));
     let mut index: Value = serde_json::from_str(&plain).unwrap();
     change(&mut index);
-    let tree = format!("$(git ls-tree {name} | sed -E \"/index/s/[0-9a-f]{{40}}/$blob/\" | git mktree)");
+    let tree =
+        format!("$(git ls-tree {name} | sed -E \"/index/s/[0-9a-f]{{40}}/$blob/\" | git mktree)");
     origin
-        .pipe(&index.to_string(), &format!("blob=$({SEAL}); git update-ref {name} $(git commit-tree -m x {tree})"))
+        .pipe(
+            &index.to_string(),
+            &format!("blob=$({SEAL}); git update-ref {name} $(git commit-tree -m x {tree})"),
+        )
         .success();
 }
 
@@ -24,7 +30,10 @@ fn a_newer_format_is_neither_read_nor_replaced() {
     let (lab, ..) = backed_up("");
     reseal(&lab, |index| index["format"] = json!(99));
 
-    lab.second_machine().wt("backup pull").code(2).stderr(contains("upgrade wt"));
+    lab.second_machine()
+        .wt("backup pull")
+        .code(2)
+        .stderr(contains("upgrade wt"));
     lab.wt("backup push").code(2).stderr(contains("upgrade wt"));
 }
 
@@ -33,11 +42,18 @@ fn its_names_choose_no_place_and_reach_no_terminal() {
     let (lab, _, state) = backed_up("");
     reseal(&lab, |index| {
         index["machine"] = json!("\u{1b}[2J../..");
-        index["checkouts"].as_object_mut().unwrap().values_mut().for_each(|entry| entry["name"] = json!("../../out"));
+        index["checkouts"]
+            .as_object_mut()
+            .unwrap()
+            .values_mut()
+            .for_each(|entry| entry["name"] = json!("../../out"));
     });
     let desktop = lab.second_machine();
 
-    let pulled = desktop.wt("backup pull").success().stderr(contains("\u{1b}").not());
+    let pulled = desktop
+        .wt("backup pull")
+        .success()
+        .stderr(contains("\u{1b}").not());
 
     desktop.sh(&pulled.hinted("To go there"));
     desktop.at(".worktrees/pulled").assert_is(&state);
@@ -59,9 +75,17 @@ fn a_manifest_that_leads_out_is_refused(lines: &str, is_sent: bool) {
 
     let pulled = desktop.wt("backup pull");
 
-    assert_eq!(pulled.err().contains("cannot take in"), is_sent, "{}", pulled.err());
+    assert_eq!(
+        pulled.err().contains("cannot take in"),
+        is_sent,
+        "{}",
+        pulled.err()
+    );
     desktop.wt("restore main").failure();
-    assert_eq!(desktop.sh("ls ..; git for-each-ref refs/wt"), "bin\nhome\nrepo");
+    assert_eq!(
+        desktop.sh("ls ..; git for-each-ref refs/wt"),
+        "bin\nhome\nrepo"
+    );
 }
 cases!(a_manifest_that_leads_out_is_refused {
     upwards: (r#""file 644 $key ../out""#, false),
@@ -80,7 +104,10 @@ fn a_nested_repository_brings_no_program_that_git_would_run() {
     lab.wt("backup on").success();
     let desktop = lab.second_machine();
 
-    desktop.wt("backup pull").success().stderr(contains("inner/.git/config").and(contains("plain").not()));
+    desktop
+        .wt("backup pull")
+        .success()
+        .stderr(contains("inner/.git/config").and(contains("plain").not()));
 
     desktop.sh("cd $(wt switch login)/inner; git status; git commit -q --allow-empty -m first");
     assert!(!desktop.home.has("ran"));

@@ -22,7 +22,10 @@ fn outside_a_repository() {
     let lab = Lab::empty();
 
     for command in NEED_A_REPOSITORY {
-        lab.wt(command).code(2).stdout("").stderr(contains("repository").and(contains("hint")));
+        lab.wt(command)
+            .code(2)
+            .stdout("")
+            .stderr(contains("repository").and(contains("hint")));
     }
 
     assert_eq!(lab.sh("ls -A"), "");
@@ -34,7 +37,9 @@ fn before_the_first_commit() {
     lab.git("init -q");
 
     for command in ["new login", "run -- true"] {
-        lab.wt(command).code(2).stderr(contains("commit").and(contains("hint")));
+        lab.wt(command)
+            .code(2)
+            .stderr(contains("commit").and(contains("hint")));
     }
 
     assert_eq!(lab.sh("ls -A"), ".git");
@@ -46,7 +51,9 @@ fn without_git() {
     let (tree, before) = lab.tree_with_work("login");
 
     for command in ["new other", "save login", "rm login"] {
-        lab.try_sh(&format!("PATH=$LAB/bin wt {command}")).code(2).stderr(contains("git").and(contains("PATH")));
+        lab.try_sh(&format!("PATH=$LAB/bin wt {command}"))
+            .code(2)
+            .stderr(contains("git").and(contains("PATH")));
     }
 
     tree.assert_is(&before);
@@ -57,8 +64,19 @@ fn a_mistyped_name_suggests_the_nearest() {
     let lab = Lab::new();
     let (tree, before) = lab.tree_with_work("login");
 
-    for command in ["switch", "check", "save", "rm", "log", "diff", "restore", "forget --yes"] {
-        lab.wt(&format!("{command} logni")).code(2).stderr(contains("logni").and(contains("login")));
+    for command in [
+        "switch",
+        "check",
+        "save",
+        "rm",
+        "log",
+        "diff",
+        "restore",
+        "forget --yes",
+    ] {
+        lab.wt(&format!("{command} logni"))
+            .code(2)
+            .stderr(contains("logni").and(contains("login")));
     }
 
     tree.assert_is(&before);
@@ -69,7 +87,9 @@ fn an_ambiguous_name_is_refused_with_the_candidates() {
     let lab = Lab::new();
     lab.sh("git worktree add -qb one ../left/api; git worktree add -qb two ../right/api");
 
-    lab.wt("rm api").code(2).stderr(contains("left/api").and(contains("right/api")));
+    lab.wt("rm api")
+        .code(2)
+        .stderr(contains("left/api").and(contains("right/api")));
 
     lab.sh("wt check one; wt check ../right/api; test -d ../left/api");
 }
@@ -91,7 +111,10 @@ fn a_bad_setting_is_named(key: &str, value: &str, command: &str) {
 
     let refusal = lab.wt(command).code(2).err();
 
-    assert!(refusal.to_lowercase().contains(&key.to_lowercase()), "{refusal}");
+    assert!(
+        refusal.to_lowercase().contains(&key.to_lowercase()),
+        "{refusal}"
+    );
     tree.assert_is(&before);
     assert_eq!(lab.sh("ls .worktrees"), "login");
 }
@@ -131,22 +154,34 @@ fn bad_usage() {
 fn damage_means_keep(damage: &str, cause: &str) {
     let lab = Lab::new();
     let (tree, _) = lab.tree_with_work("login");
-    tree.sh(&format!("GIT=$(git rev-parse --absolute-git-dir); echo work > secret.txt; {damage}"));
+    tree.sh(&format!(
+        "GIT=$(git rev-parse --absolute-git-dir); echo work > secret.txt; {damage}"
+    ));
 
     lab.wt("check login").failure();
     lab.wt("rm --force login").failure().stderr(contains(cause));
-    lab.guarded("git worktree remove --force .worktrees/login").failure();
+    lab.guarded("git worktree remove --force .worktrees/login")
+        .failure();
     lab.wt("prune --older-than 0s");
 
     tree.sh("chmod -R u+rwX .");
-    assert_eq!((tree.read("docs/notes.md"), tree.read("secret.txt")), (NOTES.into(), "work\n".into()));
+    assert_eq!(
+        (tree.read("docs/notes.md"), tree.read("secret.txt")),
+        (NOTES.into(), "work\n".into())
+    );
 }
 cases!(damage_means_keep {
     garbage_index: ("echo garbage > $GIT/index", "index"),
     empty_index: (": > $GIT/index", "index"),
-    truncated_index: ("head -c 150 $GIT/index > ~/half; mv ~/half $GIT/index", "index"),
+    truncated_index: (
+        "head -c 150 $GIT/index > ~/half; mv ~/half $GIT/index",
+        "index"
+    ),
     garbage_head: ("echo garbage > $GIT/HEAD", "login"),
-    missing_staged_object: ("rm -f ../../.git/objects/$(git rev-parse :a.txt | sed 's,..,&/,')", "error"),
+    missing_staged_object: (
+        "rm -f ../../.git/objects/$(git rev-parse :a.txt | sed 's,..,&/,')",
+        "error"
+    ),
     unreadable_file: ("chmod 0 secret.txt", "secret.txt"),
     unreadable_ignored_file: ("echo KEY=1 > .env; chmod 0 .env", ".env"),
     unreadable_folder: ("chmod 0 docs", "docs"),
@@ -164,7 +199,8 @@ fn objects_that_cannot_be_written_mean_keep() {
 
     lab.sh("chmod -R a-w .git/objects");
     lab.wt("rm login").code(2);
-    lab.guarded("git worktree remove --force .worktrees/login").failure();
+    lab.guarded("git worktree remove --force .worktrees/login")
+        .failure();
     lab.sh("chmod -R u+w .git/objects");
 
     tree.assert_is(&before);
@@ -176,7 +212,9 @@ fn a_record_that_cannot_be_read_is_named_and_left_alone(damage: &str, cause: &st
     let (tree, before) = lab.tree_with_work("login");
     tree.sh("echo KEY=1 > .env; wt save --mode snapshot; rm .env");
     let record = lab.sh("grep -rl .worktrees/login .git/wt-state/trees");
-    lab.sh(&format!("{damage} < {record} > ~/damaged; cp ~/damaged {record}"));
+    lab.sh(&format!(
+        "{damage} < {record} > ~/damaged; cp ~/damaged {record}"
+    ));
 
     lab.wt("rm login").code(2).stderr(contains(cause));
     lab.wt("prune --older-than 0s --expire 0s");
@@ -189,20 +227,27 @@ fn a_record_that_cannot_be_read_is_named_and_left_alone(damage: &str, cause: &st
 cases!(a_record_that_cannot_be_read_is_named_and_left_alone {
     cut_short: ("head -c 20", "wt-state"),
     emptied: (":", "wt-state"),
-    from_a_newer_wt: (r#"sed -E 's/("(version|format)": ?)[0-9]+/\1999/'"#, "newer"),
+    from_a_newer_wt: (
+        r#"sed -E 's/("(version|format)": ?)[0-9]+/\1999/'"#,
+        "newer"
+    ),
 });
 
 #[test]
 fn one_broken_tree_does_not_hide_or_stop_the_others() {
     let lab = Lab::new();
-    lab.new_tree("broken").sh("echo garbage > $(git rev-parse --git-dir)/index");
+    lab.new_tree("broken")
+        .sh("echo garbage > $(git rev-parse --git-dir)/index");
     lab.tree_with_work("login");
 
     let rows = lab.wt("list --json").rows();
     lab.wt("save --all").code(2).stderr(contains("broken"));
 
     assert_eq!(rows.len(), 3);
-    assert!(rows.iter().any(|row| row["name"] == "broken" && row["clean"] == false));
+    assert!(
+        rows.iter()
+            .any(|row| row["name"] == "broken" && row["clean"] == false)
+    );
     assert!(lab.has_wip("login"));
 }
 
@@ -230,8 +275,13 @@ fn names_and_subjects_cannot_put_control_characters_on_the_terminal() {
         r"check $'no\e[2J'",
         r"new $'no\e[2J'",
     ] {
-        let said = lab.try_sh(&format!("set -f; t='{tree}'; wt {command} 2>&1")).out();
-        assert!(!said.contains(|c: char| c.is_control() && c != '\n' && c != '\t'), "wt {command}: {said:?}");
+        let said = lab
+            .try_sh(&format!("set -f; t='{tree}'; wt {command} 2>&1"))
+            .out();
+        assert!(
+            !said.contains(|c: char| c.is_control() && c != '\n' && c != '\t'),
+            "wt {command}: {said:?}"
+        );
     }
     assert!(tree.has("file\x1b[2J\r"));
 }
@@ -242,7 +292,10 @@ fn a_name_is_never_run_as_a_command(shell: Shell) {
 
     for name in ["$(>ran)", "`>ran`", "x;>ran", "\";>ran;\"", "(>ran)"] {
         terminal.run(&format!("wt new '{name}'"));
-        assert_eq!(terminal.output("pwd"), format!("{}/.worktrees/{name}", *lab));
+        assert_eq!(
+            terminal.output("pwd"),
+            format!("{}/.worktrees/{name}", *lab)
+        );
     }
     terminal.run(r#"wt new "x';>ran;'""#);
     terminal.exit();
@@ -266,12 +319,21 @@ fn a_reader_that_has_gone_is_no_error_and_stops_no_save() {
         ("rm login", true),
     ] {
         let mut wt = lab.command("wt");
-        let (_, closed) = std::io::pipe().map(|(reader, writer)| (drop(reader), writer)).unwrap();
+        let (_, closed) = std::io::pipe()
+            .map(|(reader, writer)| (drop(reader), writer))
+            .unwrap();
         if both {
             wt.stderr(closed.try_clone().unwrap());
         }
-        let output = wt.args(arguments.split(' ')).stdout(closed).output().unwrap();
-        assert!(output.status.success() && output.stderr.is_empty(), "wt {arguments}: {output:?}");
+        let output = wt
+            .args(arguments.split(' '))
+            .stdout(closed)
+            .output()
+            .unwrap();
+        assert!(
+            output.status.success() && output.stderr.is_empty(),
+            "wt {arguments}: {output:?}"
+        );
     }
 
     assert!(lab.has_wip("login") && !lab.has(".worktrees/login"));
@@ -280,7 +342,15 @@ fn a_reader_that_has_gone_is_no_error_and_stops_no_save() {
 #[test]
 fn a_tip_names_no_hidden_command() {
     let lab = Lab::new();
-    for typed in ["find", "keeper", "exit", "hook", "complete", "--interactive", "--has-a-terminal __finish"] {
+    for typed in [
+        "find",
+        "keeper",
+        "exit",
+        "hook",
+        "complete",
+        "--interactive",
+        "--has-a-terminal __finish",
+    ] {
         lab.wt(typed).code(2).stderr(contains("'__").not());
     }
     lab.wt("hook").stderr(contains("'hooks'"));

@@ -3,7 +3,8 @@
 use crate::lab::*;
 
 /// A test suite's repository, in which no shell stands.
-const MAKE_REPOSITORY: &str = "cd $LAB; git init -q r; cd r; echo a > a; git add a; git commit -qm a";
+const MAKE_REPOSITORY: &str =
+    "cd $LAB; git init -q r; cd r; echo a > a; git add a; git commit -qm a";
 
 /// Runs a script as a program that the terminal's shell has started.
 fn run_suite(lab: &Lab, terminal: &Terminal, script: &str) {
@@ -16,9 +17,16 @@ fn a_suite_can_delete_its_repository_at_once(test: &str) {
     let terminal = lab.terminal(Shell::Bash);
 
     let once = format!("{MAKE_REPOSITORY}; {test}; cd ..; rm -rf r w; test ! -e r");
-    run_suite(&lab, &terminal, &format!("for i in 1 2 3 4 5 6 7 8; do {once}; done"));
+    run_suite(
+        &lab,
+        &terminal,
+        &format!("for i in 1 2 3 4 5 6 7 8; do {once}; done"),
+    );
 
-    assert!(!terminal.screen().contains("wt: "), "the prompt speaks of a repository that is gone");
+    assert!(
+        !terminal.screen().contains("wt: "),
+        "the prompt speaks of a repository that is gone"
+    );
     terminal.exit();
     lab.wait_until_idle();
     assert!(!lab.root.has("r"));
@@ -48,9 +56,18 @@ fn a_manager_that_is_started_outside_the_repository_loses_nothing() {
     let terminal = lab.terminal(Shell::Zsh);
 
     let manager = "git worktree add -q ../w; echo work > ../w/g; git worktree remove -f ../w; git branch -qD w";
-    run_suite(&lab, &terminal, &format!("{MAKE_REPOSITORY}; {manager}; ls .git/hooks > ../hooks"));
+    run_suite(
+        &lab,
+        &terminal,
+        &format!("{MAKE_REPOSITORY}; {manager}; ls .git/hooks > ../hooks"),
+    );
 
-    assert!(lab.root.read("hooks").lines().all(|hook| hook.ends_with(".sample")));
+    assert!(
+        lab.root
+            .read("hooks")
+            .lines()
+            .all(|hook| hook.ends_with(".sample"))
+    );
     terminal.wait_for("&& wt restore w");
     lab.root.at("r").wt("restore w").success();
     assert_eq!(lab.root.read("w/g"), "work\n");
@@ -60,7 +77,11 @@ fn a_manager_that_is_started_outside_the_repository_loses_nothing() {
 fn a_tree_that_outlasts_its_maker_is_adopted_at_the_next_prompt() {
     let lab = Lab::new();
     let terminal = lab.terminal(Shell::Zsh);
-    run_suite(&lab, &terminal, &format!("{MAKE_REPOSITORY}; git worktree add -q ../w"));
+    run_suite(
+        &lab,
+        &terminal,
+        &format!("{MAKE_REPOSITORY}; git worktree add -q ../w"),
+    );
 
     lab.root.write("w/notes.md", NOTES);
 
@@ -70,7 +91,8 @@ fn a_tree_that_outlasts_its_maker_is_adopted_at_the_next_prompt() {
 #[test]
 fn the_last_removal_leaves_no_empty_folder_in_git() {
     let lab = Lab::new();
-    lab.guarded("git worktree add -q --detach ../w; git worktree remove ../w").success();
+    lab.guarded("git worktree add -q --detach ../w; git worktree remove ../w")
+        .success();
     assert!(!lab.has(".git/worktrees"));
 }
 
@@ -78,7 +100,8 @@ fn the_last_removal_leaves_no_empty_folder_in_git() {
 fn a_program_that_git_starts_by_name_is_guarded() {
     let lab = Lab::new();
     let (tree, before) = lab.tree_with_work("login");
-    lab.root.write_script("bin/git-gtr", r#"git worktree remove --force "$1""#);
+    lab.root
+        .write_script("bin/git-gtr", r#"git worktree remove --force "$1""#);
 
     lab.guarded("git gtr .worktrees/login").success();
 
@@ -92,7 +115,11 @@ fn the_guard_stays_first_when_an_environment_brings_its_own_git(shell: Shell) {
     lab.sh("git config wt.autosave false; mkdir ../env; ln -s $(command -v git) ../env/git");
     let terminal = lab.terminal(shell).enter(&tree);
 
-    terminal.run(if shell == Shell::Fish { "set -gx PATH $LAB/env $PATH" } else { "PATH=$LAB/env:$PATH" });
+    terminal.run(if shell == Shell::Fish {
+        "set -gx PATH $LAB/env $PATH"
+    } else {
+        "PATH=$LAB/env:$PATH"
+    });
     terminal.run("echo lost > a.txt; git reset -q --hard");
 
     assert!(lab.holds("lost\n"));
@@ -109,7 +136,10 @@ fn loading_prints_nothing_and_the_first_prompt_tells(shell: Shell) {
 
     terminal.wait_for("Resumed login");
     let screen = terminal.screen();
-    assert!(screen.find("end of the start-up file").unwrap() < screen.find("wt: ").unwrap(), "{screen}");
+    assert!(
+        screen.find("end of the start-up file").unwrap() < screen.find("wt: ").unwrap(),
+        "{screen}"
+    );
 }
 in_every_shell!(loading_prints_nothing_and_the_first_prompt_tells);
 
@@ -143,8 +173,12 @@ fn an_unreadable_file_stops_only_a_command_that_would_destroy_it() {
     tree.sh("echo more >> a.txt; echo mine > b.txt; echo secret > new.txt; chmod 0 b.txt new.txt");
 
     tree.guarded("git restore a.txt").success();
-    tree.guarded("git restore b.txt").code(128).stderr(contains("b.txt"));
-    tree.guarded("git clean -fq").code(128).stderr(contains("new.txt"));
+    tree.guarded("git restore b.txt")
+        .code(128)
+        .stderr(contains("b.txt"));
+    tree.guarded("git clean -fq")
+        .code(128)
+        .stderr(contains("new.txt"));
 
     assert!(lab.holds("first a.txt\nmore\n") && tree.has("new.txt"));
 }
@@ -160,7 +194,9 @@ fn where_wt_cannot_write_git_runs_with_a_warning() {
     let cleaned = tree.guarded("git clean -fq");
 
     lab.sh("chmod -R u+w .git");
-    cleaned.success().stderr(contains("git runs with nothing saved"));
+    cleaned
+        .success()
+        .stderr(contains("git runs with nothing saved"));
     assert!(!tree.has("new.txt"));
 }
 
@@ -169,7 +205,8 @@ fn a_trace_of_git_has_none_of_wts_calls() {
     let lab = Lab::new();
     let (tree, _) = lab.tree_with_work("login");
 
-    tree.guarded("GIT_TRACE=$LAB/trace git reset -q --hard").success();
+    tree.guarded("GIT_TRACE=$LAB/trace git reset -q --hard")
+        .success();
 
     assert_eq!(lab.root.read("trace").lines().count(), 1);
 }
@@ -192,7 +229,9 @@ fn a_visit_by_root_leaves_nothing_of_roots(script: &str) {
     if lab.sh("id -u") != "0" {
         return say("NOT TESTED: a visit by root needs root");
     }
-    lab.sh("git worktree add -q ../w; echo work > ../w/a.txt; git config --global safe.directory '*'");
+    lab.sh(
+        "git worktree add -q ../w; echo work > ../w/a.txt; git config --global safe.directory '*'",
+    );
     lab.sh("chmod -R a+rwX $LAB; chown -R 65534:65534 $LAB/repo $LAB/w");
 
     lab.root.sh(script);
@@ -200,7 +239,11 @@ fn a_visit_by_root_leaves_nothing_of_roots(script: &str) {
 
     // The lab's commands lack root's right to look into the owner's private folder.
     let mut find = assert_cmd::Command::new("find");
-    find.current_dir(&lab.path).args([".git", "-path", "*wt*", "-user", "root"]).assert().success().stdout("");
+    find.current_dir(&lab.path)
+        .args([".git", "-path", "*wt*", "-user", "root"])
+        .assert()
+        .success()
+        .stdout("");
 }
 cases!(a_visit_by_root_leaves_nothing_of_roots {
     in_a_shell: (r#"eval "$(wt init bash)"; cd repo; cd ../w; git checkout -q -- b.txt"#),

@@ -4,8 +4,16 @@ use crate::lab::*;
 
 /// The lines of an strace log that start a process. A thread is none.
 fn spawns(trace: &str) -> Vec<&str> {
-    let starts = |line: &&str| ["fork(", "clone(", "clone3(", "execve("].iter().any(|call| line.contains(call));
-    trace.lines().filter(starts).filter(|line| !line.contains("CLONE_THREAD")).collect()
+    let starts = |line: &&str| {
+        ["fork(", "clone(", "clone3(", "execve("]
+            .iter()
+            .any(|call| line.contains(call))
+    };
+    trace
+        .lines()
+        .filter(starts)
+        .filter(|line| !line.contains("CLONE_THREAD"))
+        .collect()
 }
 
 fn an_ordinary_prompt_and_a_cd_inside_one_tree_start_no_process(shell: Shell) {
@@ -18,7 +26,11 @@ fn an_ordinary_prompt_and_a_cd_inside_one_tree_start_no_process(shell: Shell) {
         &format!(r#"exec strace -D -o ~/trace -e trace=process,chdir,fchdir {real} "$@""#),
     );
     // Fish's own prompt runs git.
-    let prompt = if shell == Shell::Fish { "function fish_prompt; end; function fish_title; end\n" } else { "" };
+    let prompt = if shell == Shell::Fish {
+        "function fish_prompt; end; function fish_title; end\n"
+    } else {
+        ""
+    };
     let terminal = lab.terminal_with(shell, &format!("{prompt}{}", shell.init_line("")));
 
     for place in [&tree, &lab] {
@@ -29,7 +41,10 @@ fn an_ordinary_prompt_and_a_cd_inside_one_tree_start_no_process(shell: Shell) {
         }
 
         let working = lab.home.read("trace").split_off(entering.len());
-        assert!(!spawns(&entering).is_empty() && working.contains("chdir("), "the trace is blind");
+        assert!(
+            !spawns(&entering).is_empty() && working.contains("chdir("),
+            "the trace is blind"
+        );
         assert_eq!(spawns(&working), [""; 0], "in {place}");
     }
 }
@@ -39,10 +54,17 @@ fn init_runs_no_git(shell: Shell) {
     let lab = Lab::new();
     let tree = lab.new_tree("login");
 
-    tree.sh(&format!("strace -f -o ~/trace -e trace=process wt init {}", shell.name()));
+    tree.sh(&format!(
+        "strace -f -o ~/trace -e trace=process wt init {}",
+        shell.name()
+    ));
 
     let trace = lab.home.read("trace");
-    assert_eq!(spawns(&trace).len(), 1, "more than wt itself was started:\n{trace}");
+    assert_eq!(
+        spawns(&trace).len(),
+        1,
+        "more than wt itself was started:\n{trace}"
+    );
 }
 in_every_shell!(init_runs_no_git);
 

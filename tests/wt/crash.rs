@@ -12,14 +12,23 @@ struct Scene {
 }
 
 const fn scene(mode: &'static str, before: &'static str, command: &'static str) -> Scene {
-    Scene { mode, before, command }
+    Scene {
+        mode,
+        before,
+        command,
+    }
 }
 
 impl Scene {
     fn set(&self, lab: &Lab) -> (Folder, State) {
-        lab.sh(&format!("git config wt.mode {}; git config wt.sync false", self.mode));
+        lab.sh(&format!(
+            "git config wt.mode {}; git config wt.sync false",
+            self.mode
+        ));
         let tree = lab.new_tree("login");
-        tree.sh(&format!("{WORK} echo KEY=1 > .env; mkdir target; touch target/out"));
+        tree.sh(&format!(
+            "{WORK} echo KEY=1 > .env; mkdir target; touch target/out"
+        ));
         let state = tree.state();
         lab.sh(self.before);
         lab.wait_until_idle();
@@ -33,11 +42,17 @@ fn assert_recovers(lab: &Lab, tree: &Folder, before: &State) {
     let restore = lab.wt("restore login");
     assert!(tree.has(".git"), "the tree is not back: {}", restore.err());
     let differences = before.differences(&tree.state());
-    assert!(differences.is_empty(), "{differences}wt restore said: {}", restore.err());
+    assert!(
+        differences.is_empty(),
+        "{differences}wt restore said: {}",
+        restore.err()
+    );
 
-    tree.sh("echo more > more.txt; wt save --mode commit; git commit -q --amend -m mine
+    tree.sh(
+        "echo more > more.txt; wt save --mode commit; git commit -q --amend -m mine
         cd ../..; wt rm login
-        git fsck --no-dangling --connectivity-only");
+        git fsck --no-dangling --connectivity-only",
+    );
     lab.wait_until_idle();
     assert_eq!(lab.show("login:more.txt"), "more");
     assert_eq!(lab.git("stash list"), "");
@@ -60,7 +75,9 @@ fn killed_at_every_step(scene: Scene) {
         let mut wt = lab.command("wt");
         wt.args(scene.command.split(' '));
 
-        let Some(cut) = kill_after_step(wt, step) else { break };
+        let Some(cut) = kill_after_step(wt, step) else {
+            break;
+        };
 
         let who = if cut.process.contains("__keeper") {
             "the reaper"
@@ -70,11 +87,23 @@ fn killed_at_every_step(scene: Scene) {
             "git"
         };
         *points.entry(who).or_insert(0) += 1;
-        attempt(format!("step {step}, in {}", cut.process), &mut failures, || assert_recovers(&lab, &tree, &before));
+        attempt(
+            format!("step {step}, in {}", cut.process),
+            &mut failures,
+            || assert_recovers(&lab, &tree, &before),
+        );
     }
-    say(&format!("`wt {}` in {} mode was killed at these many steps: {points:?}", scene.command, scene.mode));
+    say(&format!(
+        "`wt {}` in {} mode was killed at these many steps: {points:?}",
+        scene.command, scene.mode
+    ));
     assert!(points["wt"] > 5, "the tracer saw too little");
-    assert!(failures.is_empty(), "{} failed:\n{}", failures.len(), failures.join("\n"));
+    assert!(
+        failures.is_empty(),
+        "{} failed:\n{}",
+        failures.len(),
+        failures.join("\n")
+    );
 }
 /// Every save and removal begins with the steps of `a_snapshot`, which need trying only once.
 const SNAPSHOT: &str = "wt save login --mode snapshot";
@@ -95,7 +124,9 @@ cases!(killed_at_every_step {
 fn a_lift_that_is_cut_off_is_done_or_not_done() {
     for step in 1.. {
         let lab = Lab::in_memory();
-        let bury = format!("wt save login; cd .worktrees/login; echo 1 > one; git add one; {COMMIT_UNSEEN}");
+        let bury = format!(
+            "wt save login; cd .worktrees/login; echo 1 > one; git add one; {COMMIT_UNSEEN}"
+        );
         let (tree, _) = scene("commit", "", "").set(&lab);
         let status = tree.status();
         lab.sh(&bury);
@@ -105,7 +136,11 @@ fn a_lift_that_is_cut_off_is_done_or_not_done() {
         let was_cut_off = kill_after_step(wt, step).is_some();
         lab.sh("wt lift login");
 
-        assert_eq!((tree.status(), lab.locks()), (status, String::new()), "step {step}");
+        assert_eq!(
+            (tree.status(), lab.locks()),
+            (status, String::new()),
+            "step {step}"
+        );
         assert_eq!(lab.subjects("main..login"), ["on top"], "step {step}");
         if !was_cut_off {
             return assert!(step > 5, "the tracer saw too little");
@@ -130,18 +165,34 @@ fn with_a_full_disk(scene: Scene) {
         lab.kill_everything();
         lab.root.sh("rm filler");
 
-        attempt(format!("{pages} pages free, wt said {}", outcome.err()), &mut failures, || {
-            assert!(matches!(outcome.get_output().status.code(), Some(0 | 2)), "{:?}", outcome.get_output());
-            assert_recovers(&lab, &tree, &before);
-        });
+        attempt(
+            format!("{pages} pages free, wt said {}", outcome.err()),
+            &mut failures,
+            || {
+                assert!(
+                    matches!(outcome.get_output().status.code(), Some(0 | 2)),
+                    "{:?}",
+                    outcome.get_output()
+                );
+                assert_recovers(&lab, &tree, &before);
+            },
+        );
         if outcome.succeeded() && !outcome.err().contains("space") {
-            say(&format!("`wt {}` in {} mode ran out of space at {pages} levels", scene.command, scene.mode));
+            say(&format!(
+                "`wt {}` in {} mode ran out of space at {pages} levels",
+                scene.command, scene.mode
+            ));
             assert!(pages > 0, "the disk was never full");
             break;
         }
         assert!(pages < 200, "it never succeeds: {}", outcome.err());
     }
-    assert!(failures.is_empty(), "{} failed:\n{}", failures.len(), failures.join("\n"));
+    assert!(
+        failures.is_empty(),
+        "{} failed:\n{}",
+        failures.len(),
+        failures.join("\n")
+    );
 }
 cases!(with_a_full_disk {
     a_commit: (scene("commit", "", "save login")),

@@ -46,7 +46,9 @@ fn trees_are_made_saved_removed_and_restored_side_by_side() {
                 "echo {number} {round} | tee new-{round} .env >> b.txt; git add b.txt; echo more >> b.txt"
             ));
             let before = tree.state();
-            lab.sh(&format!("wt save tree-{number} --mode {mode}; wt list; wt rm tree-{number}"));
+            lab.sh(&format!(
+                "wt save tree-{number} --mode {mode}; wt list; wt rm tree-{number}"
+            ));
             lab.assert_restores(&tree, &before);
         }
     });
@@ -59,7 +61,13 @@ fn trees_are_made_saved_removed_and_restored_side_by_side() {
 fn one_tree_is_saved_removed_and_restored_by_many() {
     let lab = Lab::new();
     let (tree, before) = lab.tree_with_work("login");
-    let commands = ["save login", "rm login", "restore login", "save login --mode stash", "prune --older-than 0s"];
+    let commands = [
+        "save login",
+        "rm login",
+        "restore login",
+        "save login --mode stash",
+        "prune --older-than 0s",
+    ];
 
     in_a_crowd(&lab, 5, |number| {
         for round in 0..5 {
@@ -97,9 +105,13 @@ fn the_git_of_another_wt_is_no_user_of_a_tree() {
 fn a_git_that_wt_runs_for_the_user_is_a_user_of_the_tree() {
     let lab = Lab::new();
     let tree = lab.new_tree("login");
-    lab.sh("mkfifo ~/input; wt run --name login -- git cat-file --batch <> ~/input > /dev/null 2>&1 &");
+    lab.sh(
+        "mkfifo ~/input; wt run --name login -- git cat-file --batch <> ~/input > /dev/null 2>&1 &",
+    );
 
-    wait_until("git is listed", || lab.sh("wt list | grep login").contains("git"));
+    wait_until("git is listed", || {
+        lab.sh("wt list | grep login").contains("git")
+    });
 
     lab.wt("rm login").failure();
     assert!(tree.exists());
@@ -131,11 +143,21 @@ fn the_users_commits_in_the_tree_are_never_lost_to_a_save() {
             let commit = format!(
                 "echo {round} > mine-{round}; git add mine-{round}; git commit -q --allow-empty -m 'round {round}'"
             );
-            wait_until("the user has committed", || tree.try_sh(&commit).succeeded());
+            wait_until("the user has committed", || {
+                tree.try_sh(&commit).succeeded()
+            });
         }
     });
 
-    assert_eq!(lab.git("log --format=%s login").matches("round ").count(), 10);
-    assert_eq!(lab.git("ls-tree --name-only login").matches("mine-").count(), 10);
+    assert_eq!(
+        lab.git("log --format=%s login").matches("round ").count(),
+        10
+    );
+    assert_eq!(
+        lab.git("ls-tree --name-only login")
+            .matches("mine-")
+            .count(),
+        10
+    );
     assert_tidy(&lab);
 }

@@ -3,7 +3,12 @@
 use crate::lab::*;
 
 fn row(lab: &Lab, name: &str) -> serde_json::Value {
-    lab.wt("list --json").success().rows().into_iter().find(|row| row["name"] == name).unwrap()
+    lab.wt("list --json")
+        .success()
+        .rows()
+        .into_iter()
+        .find(|row| row["name"] == name)
+        .unwrap()
 }
 
 #[test]
@@ -16,7 +21,10 @@ fn a_tree_in_mid_rebase_is_not_listed_as_merged() {
     tree.sh("git rebase main || true");
 
     let row = row(&lab, "login");
-    assert!(row["merged"] == false && row["ahead"] == 1 && row["operation"] == "rebase", "{row}");
+    assert!(
+        row["merged"] == false && row["ahead"] == 1 && row["operation"] == "rebase",
+        "{row}"
+    );
 }
 
 #[test]
@@ -46,15 +54,25 @@ fn a_tree_that_is_pruned_now_outlives_the_same_commands_expiry() {
 
 #[test]
 fn the_doctor_misses_no_hooks_before_the_first_tree() {
-    Lab::new().wt("doctor").success().stdout(contains("wt hooks install").not());
+    Lab::new()
+        .wt("doctor")
+        .success()
+        .stdout(contains("wt hooks install").not());
 }
 
 fn a_renamed_command_completes_a_branch_as_text(shell: Shell) {
     let lab = Lab::new();
     lab.git("branch 'odd$(>ran)'");
     // Completion is set up after wt here, as in many a .zshrc.
-    let compinit = if shell == Shell::Zsh { "autoload -U compinit; compinit -uD\n" } else { "" };
-    let terminal = lab.terminal_with(shell, &format!("{}{compinit}", shell.init_line("--cmd tree")));
+    let compinit = if shell == Shell::Zsh {
+        "autoload -U compinit; compinit -uD\n"
+    } else {
+        ""
+    };
+    let terminal = lab.terminal_with(
+        shell,
+        &format!("{}{compinit}", shell.init_line("--cmd tree")),
+    );
 
     terminal.press("tree switch od\t\x01echo completed: \n");
 

@@ -7,7 +7,8 @@ use crate::lab::*;
 const SMALL_LIMIT: &str = "git config wt.maxFileSize 1k; seq 1000 > ~/large";
 /// Commits and pushes, so that what came before is no work.
 const PUBLISH: &str = "git add -A; git commit -qm base; git push -q origin HEAD:main";
-const LOSSY: &str = "git config filter.strip.clean 'sed /output/d'; echo '*.nb filter=strip' > .gitattributes";
+const LOSSY: &str =
+    "git config filter.strip.clean 'sed /output/d'; echo '*.nb filter=strip' > .gitattributes";
 
 fn is_found_and_survives(work: &str, expected: &[&str]) {
     let lab = Lab::new();
@@ -18,7 +19,10 @@ fn is_found_and_survives(work: &str, expected: &[&str]) {
     let findings = tree.findings();
 
     for finding in expected {
-        assert!(findings.iter().any(|found| found.starts_with(finding)), "no `{finding}` in {findings:?}");
+        assert!(
+            findings.iter().any(|found| found.starts_with(finding)),
+            "no `{finding}` in {findings:?}"
+        );
     }
     tree.assert_is(&before);
     assert_eq!(lab.git("for-each-ref refs/wt"), "");
@@ -140,14 +144,17 @@ fn is_no_work(script: &str) {
 cases!(is_no_work {
     touched_files: ("touch -t 202001010000 a.txt; cp b.txt new; mv new b.txt"),
     flags_without_edits: ("git update-index --assume-unchanged a.txt; git update-index --skip-worktree b.txt"),
-    well_known_caches: ("printf '.venv\\n__pycache__\\n' > ../../.git/info/exclude
+    well_known_caches:
+        ("printf '.venv\\n__pycache__\\n' > ../../.git/info/exclude
         for d in node_modules target .venv src/__pycache__; do mkdir $d; echo built > $d/out; done"),
     tagged_cache: ("echo out > ../../.git/info/exclude; mkdir out; echo built > out/a.o
         echo 'Signature: 8a477f597d28d172789f06886806bc55' > out/CACHEDIR.TAG"),
     configured_caches: ("git config wt.cache 'tmp.*'; git config --add wt.cache src/gen.db; touch tmp.db; mkdir src/gen.db; touch src/gen.db/a"),
     ignored_file_like_the_main_checkouts: ("echo KEY=1 | tee .env > ../../.env"),
     clean_submodule: (SUBMODULE),
-    converted_line_ends: (&format!("echo '*.txt eol=crlf' > .gitattributes; {PUBLISH}; rm a.txt; git checkout a.txt")),
+    converted_line_ends: (&format!(
+        "echo '*.txt eol=crlf' > .gitattributes; {PUBLISH}; rm a.txt; git checkout a.txt"
+    )),
     commit_on_the_remote: ("git commit -q --allow-empty -m mine; git push -q origin login"),
     commit_under_a_tag: ("git commit -q --allow-empty -m mine; git tag -am v1 v1"),
     commit_on_another_branch: ("git commit -q --allow-empty -m mine; git branch copy"),
@@ -169,14 +176,20 @@ fn check_tells_a_person_which_files_are_in_the_way() {
     let lab = Lab::new();
     lab.tree_with_work("login");
 
-    lab.wt("check login").code(1).stdout(contains("a.txt").and(contains("docs")));
+    lab.wt("check login")
+        .code(1)
+        .stdout(contains("a.txt").and(contains("docs")));
 }
 
 fn an_operation_can_be_finished_after_a_removal(start: &str, finish: &str) {
     let lab = Lab::new();
     let tree = lab.new_tree("login");
     tree.sh(&format!("{RIVALS} {start} || true; git branch -D side"));
-    assert!(tree.findings().iter().any(|finding| finding.starts_with("operation")));
+    assert!(
+        tree.findings()
+            .iter()
+            .any(|finding| finding.starts_with("operation"))
+    );
     let status = tree.git("status");
 
     lab.assert_survives_removal(&tree);
@@ -186,11 +199,23 @@ fn an_operation_can_be_finished_after_a_removal(start: &str, finish: &str) {
     assert_eq!(tree.git("branch --show-current"), "login");
 }
 cases!(an_operation_can_be_finished_after_a_removal {
-    merge: ("git merge side", "git checkout --theirs a.txt; git commit -a --no-edit; git show HEAD^2"),
-    merge_that_changes_nothing: ("git merge -s ours --no-commit side", "git commit --no-edit; git show HEAD^2"),
+    merge: (
+        "git merge side",
+        "git checkout --theirs a.txt; git commit -a --no-edit; git show HEAD^2"
+    ),
+    merge_that_changes_nothing: (
+        "git merge -s ours --no-commit side",
+        "git commit --no-edit; git show HEAD^2"
+    ),
     rebase: ("git rebase side", "git add a.txt; git rebase --continue"),
-    rebase_aborted: ("git rebase --apply side", "git rebase --abort; grep ours a.txt"),
-    rebase_with_an_autostash: ("echo mine > b.txt; git rebase --autostash side", "git rebase --skip; grep mine b.txt"),
+    rebase_aborted: (
+        "git rebase --apply side",
+        "git rebase --abort; grep ours a.txt"
+    ),
+    rebase_with_an_autostash: (
+        "echo mine > b.txt; git rebase --autostash side",
+        "git rebase --skip; grep mine b.txt"
+    ),
     cherry_picks_still_to_come: (
         "git checkout -q side; touch more; git add more; git commit -qm more; git checkout -q -; git cherry-pick side~ side",
         "git add a.txt; git cherry-pick --continue; test -e more",
@@ -205,7 +230,9 @@ cases!(an_operation_can_be_finished_after_a_removal {
 fn commits_that_only_the_tree_knows_outlive_it(script: &str) {
     let lab = Lab::new();
     let tree = lab.new_tree("login");
-    tree.sh(&format!("echo work > a.txt; git commit -qam mine; {script}"));
+    tree.sh(&format!(
+        "echo work > a.txt; git commit -qam mine; {script}"
+    ));
 
     lab.wt("rm login").success();
     lab.wait_until_idle();
@@ -233,8 +260,14 @@ cases!(work_that_a_submodule_keeps_out_of_sight_survives {
         "git checkout -qb mine; echo work > lib.txt; git commit -qam mine; git checkout -q main",
         "git show mine:lib.txt"
     ),
-    in_its_stash: ("echo work > lib.txt; git stash -q", "git show stash:lib.txt"),
-    ignored: ("git config core.excludesFile ~/ignore; echo .env > ~/ignore; echo work > .env", "cat .env"),
+    in_its_stash: (
+        "echo work > lib.txt; git stash -q",
+        "git show stash:lib.txt"
+    ),
+    ignored: (
+        "git config core.excludesFile ~/ignore; echo .env > ~/ignore; echo work > .env",
+        "cat .env"
+    ),
 });
 
 #[test]

@@ -5,7 +5,9 @@ use crate::lab::*;
 /// Leaves NAME's work in a new file and an ignored one, beside an ignored file that all share.
 fn save_work(lab: &Lab, name: &str) -> Folder {
     let tree = lab.new_tree(name);
-    tree.sh(&format!("echo {name} work > new.txt; echo {name}-key > .env; echo shared > dev.db; wt save"));
+    tree.sh(&format!(
+        "echo {name} work > new.txt; echo {name}-key > .env; echo shared > dev.db; wt save"
+    ));
     tree
 }
 
@@ -22,7 +24,10 @@ fn only_what_was_named_is_gone_for_good(mode: &str, command: &str) {
     assert!(!lab.holds("leak work\n") && !lab.has_on_disk("leak-key"));
     lab.wt("restore leak").failure();
     lab.sh("rm -rf .worktrees/kept; wt restore kept");
-    assert_eq!(kept.sh("cat new.txt .env dev.db"), "kept work\nkept-key\nshared");
+    assert_eq!(
+        kept.sh("cat new.txt .env dev.db"),
+        "kept work\nkept-key\nshared"
+    );
 }
 cases!(only_what_was_named_is_gone_for_good {
     forget_a_snapshot: ("snapshot", "forget leak --yes"),
@@ -55,11 +60,21 @@ fn it_lists_what_would_go_and_asks(answer: &str, forgotten: bool) {
     terminal.press("wt forget login; echo finished $?\n");
     terminal.wait_for("y/");
     terminal.press(answer);
-    wait_until("it has finished", || terminal.screen().contains(if forgotten { "finished 0" } else { "finished 1" }));
+    wait_until("it has finished", || {
+        terminal.screen().contains(if forgotten {
+            "finished 0"
+        } else {
+            "finished 1"
+        })
+    });
 
     assert_eq!(lab.wt("restore login").succeeded(), !forgotten);
 }
-cases!(it_lists_what_would_go_and_asks { yes: ("y\n", true), no: ("n\n", false), enter: ("\n", false) });
+cases!(it_lists_what_would_go_and_asks {
+    yes: ("y\n", true),
+    no: ("n\n", false),
+    enter: ("\n", false)
+});
 
 fn one_snapshot_can_be_forgotten(position: usize) {
     let lab = Lab::new();
@@ -68,7 +83,11 @@ fn one_snapshot_can_be_forgotten(position: usize) {
     let before = tree.state();
     let mut snapshots = lab.snapshots("login");
 
-    lab.wt(&format!("forget {} --yes", snapshots.remove(position)["id"])).success();
+    lab.wt(&format!(
+        "forget {} --yes",
+        snapshots.remove(position)["id"]
+    ))
+    .success();
     lab.wait_until_idle();
 
     assert_eq!(lab.snapshots("login"), snapshots);
@@ -78,7 +97,11 @@ fn one_snapshot_can_be_forgotten(position: usize) {
     }
     tree.assert_is(&before);
 }
-cases!(one_snapshot_can_be_forgotten { newest: (0), middle: (1), oldest: (2) });
+cases!(one_snapshot_can_be_forgotten {
+    newest: (0),
+    middle: (1),
+    oldest: (2)
+});
 
 #[test]
 fn the_users_own_commits_and_files_are_not_wts_to_forget() {

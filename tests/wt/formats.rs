@@ -87,7 +87,10 @@ fn a_sparse_tree_is_clean_and_comes_back_sparse_with_its_own_settings() {
 
     lab.assert_survives_removal(&tree);
 
-    assert_eq!(tree.sh("git sparse-checkout list; git config user.name"), "docs\nAgent");
+    assert_eq!(
+        tree.sh("git sparse-checkout list; git config user.name"),
+        "docs\nAgent"
+    );
     assert_eq!(lab.git("config user.name"), "Lab");
 }
 
@@ -113,12 +116,15 @@ fn large_file_storage_gets_pointers_and_its_prune_loses_nothing() {
 fn an_encrypting_filter_keeps_plain_text_out_of_git() {
     let lab = Lab::new();
     let tree = lab.new_tree("login");
-    tree.sh("for way in clean smudge; do git config filter.crypt.$way 'tr a-z n-za-m'; done
-        echo '*.key filter=crypt' > .gitattributes; echo plain > api.key");
+    tree.sh(
+        "for way in clean smudge; do git config filter.crypt.$way 'tr a-z n-za-m'; done
+        echo '*.key filter=crypt' > .gitattributes; echo plain > api.key",
+    );
 
     round_trip(&lab, &tree);
 
-    lab.pipe("plain\n", "git cat-file -e $(git hash-object --stdin)").failure();
+    lab.pipe("plain\n", "git cat-file -e $(git hash-object --stdin)")
+        .failure();
 }
 
 #[test]

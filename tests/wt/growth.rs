@@ -22,17 +22,35 @@ fn old_autosaves_are_thinned_to_one_an_hour(flags: &str) {
     lab.wt("save login --mode snapshot").success();
     lab.wait_until_idle();
     lab.sh(AN_HOUR_OF_AUTOSAVES);
-    let kept = [lab.last_snapshot("login"), lab.home.read("last").trim().into()];
+    let kept = [
+        lab.last_snapshot("login"),
+        lab.home.read("last").trim().into(),
+    ];
     let log_modes = || lab.sh("find .git -path '*/refs/wt/*' -printf '%y %m\n' | sort -u");
     let (modes, count) = (log_modes(), lab.snapshots("login").len());
 
     // The removal wakes a keeper, which strace follows to its end.
     lab.sh("rm -f .git/wt-state/maintained; strace -f -o ~/trace -e trace=/rename wt rm other");
 
-    let left: Vec<_> = lab.snapshots("login").iter().map(|snapshot| snapshot["id"].clone()).collect();
+    let left: Vec<_> = lab
+        .snapshots("login")
+        .iter()
+        .map(|snapshot| snapshot["id"].clone())
+        .collect();
     assert_eq!((count, left), (61, kept.map(Into::into).to_vec()));
-    assert_eq!((log_modes(), lab.sh("git fsck --no-dangling 2>&1; find .git/refs -name '*.lock'")), (modes, "".into()));
-    let rewrites = lab.home.read("trace").lines().filter(|line| line.contains("/logs/refs/wt/")).count();
+    assert_eq!(
+        (
+            log_modes(),
+            lab.sh("git fsck --no-dangling 2>&1; find .git/refs -name '*.lock'")
+        ),
+        (modes, "".into())
+    );
+    let rewrites = lab
+        .home
+        .read("trace")
+        .lines()
+        .filter(|line| line.contains("/logs/refs/wt/"))
+        .count();
     assert_eq!(rewrites, usize::from(!has_reftable));
     lab.sh("git gc -q --prune=now; rm -rf .worktrees/login");
     lab.assert_restores(&tree, &before);
@@ -57,7 +75,10 @@ fn many_trees_are_reaped_with_few_open_files() {
     lab.sh("ulimit -n 100; strace -f --seccomp-bpf -Z -o ~/trace -e trace=openat,pipe2 wt prune --older-than 0s");
 
     assert!(!lab.home.read("trace").contains("EMFILE"));
-    assert_eq!(lab.sh("ls .worktrees; ls .git/wt-state/pending; find .git/wt-state/trash -name '*.txt'"), "");
+    assert_eq!(
+        lab.sh("ls .worktrees; ls .git/wt-state/pending; find .git/wt-state/trash -name '*.txt'"),
+        ""
+    );
 }
 
 /// A shell can go deeper than any path can name.
@@ -67,14 +88,21 @@ fn a_tree_that_is_too_deep_to_read_stays(folder: &str) {
     let deep = "d/".repeat(700);
     tree.sh(&format!("for step in {folder} {deep} {deep} {deep}; do mkdir -p $step; cd $step; done; echo deep > file"));
 
-    let refusal = lab.wt("rm login").code(2).stderr(contains("File name too long")).stderr(contains("hint:"));
+    let refusal = lab
+        .wt("rm login")
+        .code(2)
+        .stderr(contains("File name too long"))
+        .stderr(contains("hint:"));
     assert!(refusal.get_output().stderr.len() < 1000);
 
     assert!(lab.holds(NOTES));
     assert_eq!(tree.sh("find . -name file -execdir cat {} +"), "deep");
     tree.sh(&format!("rm -rf {folder}"));
 }
-cases!(a_tree_that_is_too_deep_to_read_stays { ignored: ("data.db"), in_a_cache: ("target") });
+cases!(a_tree_that_is_too_deep_to_read_stays {
+    ignored: ("data.db"),
+    in_a_cache: ("target")
+});
 
 #[test]
 fn a_deep_tracked_file_survives_a_removal() {
@@ -117,15 +145,20 @@ fn a_save_reads_what_was_written_since_the_checkout_and_no_more(make: &str) {
     tree.sh("strace -f -b execve -o ~/trace -e trace=/open wt save");
 
     let trace = lab.home.read("trace");
-    assert!(trace.contains("login/b.txt") && !trace.contains("login/src/lib.txt"), "{trace}");
+    assert!(
+        trace.contains("login/b.txt") && !trace.contains("login/src/lib.txt"),
+        "{trace}"
+    );
     lab.sh("rm -rf .worktrees/login");
     lab.assert_restores(&tree, &before);
 }
-cases!(a_save_reads_what_was_written_since_the_checkout_and_no_more {
-    made_by_wt: ("wt new --no-sync login"),
-    made_by_a_guarded_git: ("git worktree add -q .worktrees/login"),
-    moved_since: ("wt new --no-sync login; echo /gone/.worktrees/login/.git > .git/worktrees/login/gitdir"),
-});
+cases!(
+    a_save_reads_what_was_written_since_the_checkout_and_no_more {
+        made_by_wt: ("wt new --no-sync login"),
+        made_by_a_guarded_git: ("git worktree add -q .worktrees/login"),
+        moved_since: ("wt new --no-sync login; echo /gone/.worktrees/login/.git > .git/worktrees/login/gitdir"),
+    }
+);
 
 #[test]
 fn expiring_many_trees_sweeps_the_store_once() {
@@ -147,7 +180,9 @@ fn reapers_that_hang_do_not_hold_up_a_save() {
         git config filter.shout.smudge 'case $(ps -o args= -p $(ps -o ppid= -p $PPID)) in *__keeper*)
             echo >> ~/hanging; exec sleep 600; esac; tr a-z A-Z'");
     lab.sh("for n in $(seq 13); do wt new tree$n; wt rm tree$n; done");
-    wait_until("the reapers hang", || lab.home.has("hanging") && lab.home.read("hanging").len() >= 12);
+    wait_until("the reapers hang", || {
+        lab.home.has("hanging") && lab.home.read("hanging").len() >= 12
+    });
     let tree = lab.new_tree("login");
     tree.sh("rm .gitattributes c.txt; git commit -qam plain; echo work > new.txt");
 

@@ -20,7 +20,9 @@ fn manager_at_work(lab: &Lab, terminal: &Terminal) -> (Folder, State) {
     terminal.start(MANAGER);
     wait_until("the manager has started", || lab.home.has("started"));
     let tree = lab.at(".worktrees/agent");
-    tree.sh(&format!("git commit -q --allow-empty -m mine; {WORK} echo KEY=1 > .env"));
+    tree.sh(&format!(
+        "git commit -q --allow-empty -m mine; {WORK} echo KEY=1 > .env"
+    ));
     let before = tree.state();
     (tree, before)
 }
@@ -196,7 +198,10 @@ fn a_main_checkout_that_is_turned_off_is_the_users_own_business() {
 
     lab.guarded("git reset --hard; git clean -fd").success();
 
-    assert_eq!((lab.status(), lab.git("for-each-ref refs/wt")), Default::default());
+    assert_eq!(
+        (lab.status(), lab.git("for-each-ref refs/wt")),
+        Default::default()
+    );
 }
 
 #[test]
@@ -204,9 +209,16 @@ fn a_deleted_branch_is_pinned_and_listed() {
     let lab = Lab::new();
     lab.sh("for b in one two; do git checkout -qb $b main; echo $b > a.txt; git commit -qam $b; done; git checkout -q main");
 
-    lab.guarded("git branch -D one two").success().stdout(contains("Deleted branch two"));
+    lab.guarded("git branch -D one two")
+        .success()
+        .stdout(contains("Deleted branch two"));
     lab.collect_garbage();
 
     assert!(lab.holds("one\n") && lab.holds("two\n") && !lab.has_branch("one"));
-    assert!(lab.wt("log --json").rows().iter().any(|row| row["reason"] == "branch-delete"));
+    assert!(
+        lab.wt("log --json")
+            .rows()
+            .iter()
+            .any(|row| row["reason"] == "branch-delete")
+    );
 }

@@ -34,7 +34,12 @@ fn arguments_streams_and_status_are_gits_own() {
         "trap '' HUP PIPE; git -c alias.x='!kill -HUP $$; echo alive' x",
         "git -c alias.x='!kill -TERM $PPID' x & wait $! 2> /dev/null",
     ] {
-        let run = |prefix: &str| tree.pipe("input", &format!("{prefix} bash -c {}", shell_words::quote(command)));
+        let run = |prefix: &str| {
+            tree.pipe(
+                "input",
+                &format!("{prefix} bash -c {}", shell_words::quote(command)),
+            )
+        };
         let (plain, guarded) = (run(""), run("wt guard -- wt guard --"));
         assert_eq!(guarded.get_output(), plain.get_output(), "{command}");
     }
@@ -67,7 +72,8 @@ const SKIPS_ITSELF: &str = r#"echo "$1" >> ~/seen; IFS=:
         if test -x "$folder/git" && ! test "$folder/git" -ef "$0"; then exec "$folder/git" "$@"; fi
     done"#;
 /// Takes its own folder off PATH, and hands on.
-const LEAVES_PATH: &str = r#"echo "$1" >> ~/seen; PATH=$(echo "$PATH" | sed "s,$LAB/other:,,g") exec git "$@""#;
+const LEAVES_PATH: &str =
+    r#"echo "$1" >> ~/seen; PATH=$(echo "$PATH" | sed "s,$LAB/other:,,g") exec git "$@""#;
 
 fn it_works_beside_another_wrapper(wrapper: &str, outside: &str, inside: &str) {
     let lab = Lab::new();
@@ -93,7 +99,10 @@ cases!(it_works_beside_another_wrapper {
 fn two_guards_from_two_state_folders_do_not_call_each_other_for_ever() {
     let lab = Lab::new();
 
-    assert_eq!(lab.sh("wt guard -- env XDG_STATE_HOME=$HOME/other wt guard -- git rev-parse HEAD"), lab.rev("HEAD"));
+    assert_eq!(
+        lab.sh("wt guard -- env XDG_STATE_HOME=$HOME/other wt guard -- git rev-parse HEAD"),
+        lab.rev("HEAD")
+    );
 }
 
 #[test]
@@ -114,7 +123,8 @@ fn the_guard_keeps_guarding_when_wt_is_upgraded() {
     lab.install_a_copy_of_wt();
     let (tree, before) = lab.tree_with_work("login");
 
-    lab.guarded("cp $LAB/bin/wt $LAB/new; mv $LAB/new $LAB/bin/wt; git worktree remove -f login").success();
+    lab.guarded("cp $LAB/bin/wt $LAB/new; mv $LAB/new $LAB/bin/wt; git worktree remove -f login")
+        .success();
 
     lab.assert_restores(&tree, &before);
 }
@@ -125,7 +135,8 @@ fn a_bad_setting_does_not_break_git_or_let_it_destroy() {
     let (tree, _) = lab.tree_with_work("login");
     lab.git("config wt.mode nonsense");
 
-    tree.guarded("git status; git worktree add -q ../other; git config wt.mode").success();
+    tree.guarded("git status; git worktree add -q ../other; git config wt.mode")
+        .success();
     tree.guarded("git clean -fd");
 
     assert!(tree.has("docs/notes.md") || lab.holds(NOTES));
@@ -135,7 +146,9 @@ fn a_bad_setting_does_not_break_git_or_let_it_destroy() {
 fn with_no_real_git_it_says_so() {
     let lab = Lab::new();
 
-    lab.guarded("PATH=${PATH%%:*} git status").failure().stderr(contains("git"));
+    lab.guarded("PATH=${PATH%%:*} git status")
+        .failure()
+        .stderr(contains("git"));
 }
 
 #[test]
@@ -143,13 +156,17 @@ fn wt_guard_passes_on_the_status_and_names_a_missing_command() {
     let lab = Lab::empty();
 
     lab.guarded("exit 9").code(9);
-    lab.wt("guard -- no-such-editor").failure().stderr(contains("no-such-editor"));
+    lab.wt("guard -- no-such-editor")
+        .failure()
+        .stderr(contains("no-such-editor"));
 }
 
 fn it_can_be_left_out(shell: Shell) {
     let lab = Lab::new();
     let (tree, _) = lab.tree_with_work("login");
-    let terminal = lab.terminal_with(shell, &shell.init_line("--no-guard")).enter(&tree);
+    let terminal = lab
+        .terminal_with(shell, &shell.init_line("--no-guard"))
+        .enter(&tree);
 
     assert_eq!(terminal.output("command -v git"), lab.sh("command -v git"));
     terminal.exit();

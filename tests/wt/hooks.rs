@@ -19,7 +19,10 @@ fn parked(lab: &Lab) -> Folder {
 }
 
 fn refusal(folder: &Folder, push: &str) -> assert_cmd::assert::Assert {
-    folder.run("git", push).failure().stderr(contains("wt stopped"))
+    folder
+        .run("git", push)
+        .failure()
+        .stderr(contains("wt stopped"))
 }
 
 /// Everything about the repository's hooks and config, to compare before and after.
@@ -33,7 +36,8 @@ fn times_run(lab: &Lab, what: &str) -> usize {
 }
 
 fn has_config_hooks(lab: &Lab) -> bool {
-    lab.try_sh("git hook -h 2>&1 | grep -q 'hook list'").succeeded()
+    lab.try_sh("git hook -h 2>&1 | grep -q 'hook list'")
+        .succeeded()
 }
 
 #[test]
@@ -54,7 +58,9 @@ fn a_wip_commit_is_stopped_and_the_hint_takes_it_back() {
 fn the_hint_rewords_buried_commits_and_keeps_everything() {
     let lab = Lab::new();
     let tree = parked(&lab);
-    tree.sh("git config wt.resume false; echo 1 > one; git add one; git commit -qm one; echo 2 > two");
+    tree.sh(
+        "git config wt.resume false; echo 1 > one; git add one; git commit -qm one; echo 2 > two",
+    );
     lab.wt("save task").success();
     tree.sh("git checkout -qb side HEAD~; echo s > s; git add s; git commit -qm side; git checkout -q task
         git merge -q --no-edit side; git branch -qD side; echo dirty >> one");
@@ -62,7 +68,10 @@ fn the_hint_rewords_buried_commits_and_keeps_everything() {
     lab.root.write_script("editor", r#"echo Reviewed > "$1""#);
 
     let said = refusal(&tree, "push origin HEAD");
-    tree.sh(&format!("export GIT_EDITOR=$LAB/editor; {}", said.hinted("to keep")));
+    tree.sh(&format!(
+        "export GIT_EDITOR=$LAB/editor; {}",
+        said.hinted("to keep")
+    ));
 
     assert_eq!(tree.rev("HEAD^{tree}"), content);
     assert_eq!(tree.git("rev-list --count main..task"), "5");
@@ -97,8 +106,10 @@ fn only_subject_and_trailer_together_mark_a_commit() {
 fn what_was_published_on_purpose_stops_no_later_push() {
     let lab = Lab::new();
     let tree = parked(&lab);
-    tree.sh("git push -q --no-verify origin task; git commit -q --allow-empty -m more
-        git push -q origin task task:other; git push -q origin :other");
+    tree.sh(
+        "git push -q --no-verify origin task; git commit -q --allow-empty -m more
+        git push -q origin task task:other; git push -q origin :other",
+    );
 
     tree.sh("git init -q --bare $LAB/public; git remote add public $LAB/public");
     refusal(&tree, "push public task");
@@ -150,7 +161,10 @@ fn an_earlier_hook_keeps_its_input_its_veto_and_its_place() {
 #[test]
 fn an_earlier_hook_finds_its_name_and_its_neighbours() {
     let lab = Lab::new();
-    lab.write_script("scripts/dispatch", r#"for part in "$0".d/*; do "$part"; done; . "$(dirname "$0")/.shared""#);
+    lab.write_script(
+        "scripts/dispatch",
+        r#"for part in "$0".d/*; do "$part"; done; . "$(dirname "$0")/.shared""#,
+    );
     lab.sh("ln -s ../../scripts/dispatch .git/hooks/pre-push; echo 'echo shared >> ~/ran' > .git/hooks/.shared");
     lab.wt("hooks install").success();
     lab.write_script(".git/hooks/pre-push.d/added-later", "echo part >> ~/ran");
@@ -190,14 +204,29 @@ fn pre_commit_and_wt_each_run_once(wt_first: bool) {
     lab.wt("hooks install").success();
 
     lab.git("push origin main:one");
-    assert_eq!((times_run(&lab, "pre-commit"), times_run(&lab, "refs/heads/one")), (1, 1));
-    assert_eq!(refusal(&lab, "push origin task").err().matches("wt stopped").count(), 1);
+    assert_eq!(
+        (
+            times_run(&lab, "pre-commit"),
+            times_run(&lab, "refs/heads/one")
+        ),
+        (1, 1)
+    );
+    assert_eq!(
+        refusal(&lab, "push origin task")
+            .err()
+            .matches("wt stopped")
+            .count(),
+        1
+    );
 
     lab.wt("hooks uninstall").success();
     assert!(lab.read(".git/hooks/pre-push.legacy").contains(THEIR_HOOK));
     assert!(lab.read(".git/hooks/pre-push").contains(PRE_COMMIT_HOOK));
 }
-cases!(pre_commit_and_wt_each_run_once { wt_first: (true), pre_commit_first: (false) });
+cases!(pre_commit_and_wt_each_run_once {
+    wt_first: (true),
+    pre_commit_first: (false)
+});
 
 fn status_tells_what_git_does_after(change: &str) {
     let lab = Lab::new();
@@ -234,7 +263,11 @@ fn a_hook_that_was_overwritten_is_not_lost_by_installing_again() {
     lab.sh("wt hooks install; git push -q origin main:one; wt hooks uninstall; git push -q origin main:two");
 
     assert_eq!(lab.home.read("ran"), "second\nsecond\n");
-    assert_eq!(lab.try_sh("grep -rq 'echo first' .git/hooks.before-wt").succeeded(), displaced);
+    assert_eq!(
+        lab.try_sh("grep -rq 'echo first' .git/hooks.before-wt")
+            .succeeded(),
+        displaced
+    );
 }
 
 #[test]
@@ -253,7 +286,8 @@ fn tracked_hooks_behind_a_link_are_left_alone() {
 #[test]
 fn lfs_set_up_after_wt_still_uploads() {
     let lab = Lab::new();
-    lab.new_tree("task").sh("git remote set-url origin file://$LAB/origin.git
+    lab.new_tree("task")
+        .sh("git remote set-url origin file://$LAB/origin.git
         git lfs install --skip-repo; git lfs track '*.bin'
         echo picture > image.bin; git add -A; git commit -qm image; git push -q origin task");
 
@@ -291,9 +325,11 @@ fn many_installs_at_once_keep_the_earlier_hook() {
 fn all_covers_every_repository_that_wt_has_seen() {
     let lab = Lab::new();
     lab.new_tree("task");
-    lab.root.sh("git clone -q origin.git second; cd second; wt new task");
+    lab.root
+        .sh("git clone -q origin.git second; cd second; wt new task");
 
-    lab.home.sh("wt hooks status --all; wt hooks uninstall --all");
+    lab.home
+        .sh("wt hooks status --all; wt hooks uninstall --all");
     lab.root.at("second").wt("hooks status").code(1);
     lab.home.wt("hooks status --all").code(1);
     lab.home.sh("wt hooks install --all");
@@ -315,7 +351,10 @@ fn a_tree_made_by_another_tool_is_autosaved() {
 fn an_ordinary_checkout_starts_no_wt_and_a_failing_wt_fails_none() {
     let lab = Lab::new();
     lab.sh("wt hooks install; rm $LAB/bin/wt");
-    lab.root.write_script("bin/wt", r#"echo "$2" >> ~/ran; echo 'wt answers hooks'; test "$2" = probe"#);
+    lab.root.write_script(
+        "bin/wt",
+        r#"echo "$2" >> ~/ran; echo 'wt answers hooks'; test "$2" = probe"#,
+    );
 
     lab.sh("git checkout -qb next; git checkout -q a.txt; WT_INSIDE=1 git worktree add -q ../ours");
     assert!(!lab.home.has("ran"));
@@ -331,14 +370,22 @@ fn hooks_follow_a_wt_that_moved_and_do_no_harm_once_it_is_gone() {
     lab.write_script(".git/hooks/pre-push", THEIR_HOOK);
     parked(&lab);
 
-    lab.root.sh("mkdir -p home/.local/bin; mv bin/wt home/.local/bin");
-    lab.root.write_script("bin/wt", "echo 'another program called wt' >&2; exit 1");
+    lab.root
+        .sh("mkdir -p home/.local/bin; mv bin/wt home/.local/bin");
+    lab.root
+        .write_script("bin/wt", "echo 'another program called wt' >&2; exit 1");
     refusal(&lab, "push origin task");
     lab.sh("~/.local/bin/wt hooks status");
 
     lab.sh("rm ~/.local/bin/wt; PATH=$LAB/bin:$(git --exec-path):/usr/bin:/bin
         git push -q origin task:one; rm -r .git/wt-state; git push -q origin task:two; git worktree add -q ../plain");
-    assert_eq!((times_run(&lab, "refs/heads/one"), times_run(&lab, "refs/heads/two")), (1, 1));
+    assert_eq!(
+        (
+            times_run(&lab, "refs/heads/one"),
+            times_run(&lab, "refs/heads/two")
+        ),
+        (1, 1)
+    );
 }
 
 #[test]

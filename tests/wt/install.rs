@@ -20,7 +20,9 @@ fn newcomer() -> Lab {
 }
 
 fn install(lab: &Lab, flags: &str) -> Assert {
-    lab.try_sh(&format!(r#""$SCRIPT" --binary "$LAB/built/wt" --no-demo {flags}"#))
+    lab.try_sh(&format!(
+        r#""$SCRIPT" --binary "$LAB/built/wt" --no-demo {flags}"#
+    ))
 }
 
 fn uninstall(lab: &Lab) -> Assert {
@@ -29,11 +31,14 @@ fn uninstall(lab: &Lab) -> Assert {
 
 /// Runs a line in a shell that has read its start-up files.
 fn in_new_shell(lab: &Lab, shell: Shell, line: &str) -> String {
-    lab.run(shell.name(), &format!("-ic {}", shell_words::quote(line))).success().out()
+    lab.run(shell.name(), &format!("-ic {}", shell_words::quote(line)))
+        .success()
+        .out()
 }
 
 fn listing(lab: &Lab) -> String {
-    lab.home.sh("find . -path ./.local/state -prune -o -print | sort")
+    lab.home
+        .sh("find . -path ./.local/state -prune -o -print | sort")
 }
 
 in_every_shell!(a_new_terminal_has_wt_though_its_folder_was_not_on_path);
@@ -58,10 +63,25 @@ fn an_odd_prefix_stays_text(shell: Shell) {
     let prefix = r#"it's \ "$(touch ran)" [a]*"#;
     lab.set_env("ODD", prefix);
 
-    install(&lab, &format!(r#"--shell {} --prefix "$HOME/$ODD""#, shell.name())).success();
+    install(
+        &lab,
+        &format!(r#"--shell {} --prefix "$HOME/$ODD""#, shell.name()),
+    )
+    .success();
 
-    let found = in_new_shell(&lab, shell, "wt new login >/dev/null; pwd; sh -c 'command -v wt'");
-    assert_eq!(found, format!("{lab}/.worktrees/login\n{}/{prefix}/bin/wt", lab.home, lab = *lab));
+    let found = in_new_shell(
+        &lab,
+        shell,
+        "wt new login >/dev/null; pwd; sh -c 'command -v wt'",
+    );
+    assert_eq!(
+        found,
+        format!(
+            "{lab}/.worktrees/login\n{}/{prefix}/bin/wt",
+            lab.home,
+            lab = *lab
+        )
+    );
     assert!(!lab.has("ran"));
 }
 
@@ -70,11 +90,22 @@ fn the_trial_shows_the_main_job_and_leaves_nothing() {
     let lab = newcomer();
     lab.set_env("GIT_DIR", &lab.at(".git").to_string());
 
-    let run = lab.try_sh(r#""$SCRIPT" --binary "$LAB/built/wt""#).success();
+    let run = lab
+        .try_sh(r#""$SCRIPT" --binary "$LAB/built/wt""#)
+        .success();
 
     let mut rest = run.out();
-    for step in ["$ wt new login", "$ kill -HUP", " wip:", "$ wt rm login", "$ wt restore login", "MM README.md"] {
-        let (_, after) = rest.split_once(step).unwrap_or_else(|| panic!("no {step:?} in {}", run.out()));
+    for step in [
+        "$ wt new login",
+        "$ kill -HUP",
+        " wip:",
+        "$ wt rm login",
+        "$ wt restore login",
+        "MM README.md",
+    ] {
+        let (_, after) = rest
+            .split_once(step)
+            .unwrap_or_else(|| panic!("no {step:?} in {}", run.out()));
         rest = after.into();
     }
     assert!(!run.out().contains("SIGHUP is ignored"));
@@ -89,30 +120,40 @@ fn a_trial_that_loses_work_fails_the_install() {
     let faulty = r#"# Wt-Snapshot
         "$REAL" "$@" || exit
         [ "$1" != restore ] || echo other > .worktrees/login/notes.md"#;
-    lab.root.write_script("faulty", &faulty.replace("$REAL", &lab.root.at("built/wt").to_string()));
+    lab.root.write_script(
+        "faulty",
+        &faulty.replace("$REAL", &lab.root.at("built/wt").to_string()),
+    );
 
     let run = lab.try_sh(r#""$SCRIPT" --binary "$LAB/faulty""#);
 
-    run.code(2).stdout(contains("$ wt restore login")).stderr(contains("its trial failed"));
+    run.code(2)
+        .stdout(contains("$ wt restore login"))
+        .stderr(contains("its trial failed"));
 }
 
 #[test]
 fn a_linked_file_without_a_last_newline_gets_the_lines_once_and_is_given_back_exactly() {
     let lab = newcomer();
     lab.home.write("dotfiles/zshrc", "export MINE=1");
-    lab.home.sh("chmod 640 dotfiles/zshrc; ln -s dotfiles/zshrc .zshrc");
+    lab.home
+        .sh("chmod 640 dotfiles/zshrc; ln -s dotfiles/zshrc .zshrc");
     let before = listing(&lab);
 
     install(&lab, "").success();
     let once = lab.home.read("dotfiles/zshrc");
     install(&lab, "").success();
 
-    assert!(once.starts_with("export MINE=1\n") && once.matches("init zsh").count() == 1, "{once}");
+    assert!(
+        once.starts_with("export MINE=1\n") && once.matches("init zsh").count() == 1,
+        "{once}"
+    );
     assert_eq!(lab.home.read("dotfiles/zshrc"), once);
     uninstall(&lab).success();
     assert_eq!(lab.home.read("dotfiles/zshrc"), "export MINE=1");
     assert_eq!(listing(&lab), before);
-    lab.home.sh("test -L .zshrc; ls -lL .zshrc | grep -q '^-rw-r-----'");
+    lab.home
+        .sh("test -L .zshrc; ls -lL .zshrc | grep -q '^-rw-r-----'");
 }
 
 #[test]
@@ -153,15 +194,23 @@ fn the_start_up_file_is_left_alone(content: &str, mode: &str, flags: &str, messa
     assert!(lab.home.has(".local/bin/wt"));
 }
 
-cases!(another_wt_keeps_its_name { on_path: ("bin/wt"), in_the_same_folder: ("home/.local/bin/wt") });
+cases!(another_wt_keeps_its_name {
+    on_path: ("bin/wt"),
+    in_the_same_folder: ("home/.local/bin/wt")
+});
 fn another_wt_keeps_its_name(other: &str) {
     let lab = newcomer();
     lab.root.write_script(other, "echo the other one");
 
-    lab.try_sh(r#""$SCRIPT" --binary "$LAB/built/wt""#).success().stdout(contains("called wtree"));
+    lab.try_sh(r#""$SCRIPT" --binary "$LAB/built/wt""#)
+        .success()
+        .stdout(contains("called wtree"));
 
     let shown = in_new_shell(&lab, Shell::Zsh, "wt; wtree new login >/dev/null; pwd");
-    assert_eq!(shown, format!("the other one\n{}", lab.at(".worktrees/login")));
+    assert_eq!(
+        shown,
+        format!("the other one\n{}", lab.at(".worktrees/login"))
+    );
     uninstall(&lab).success();
     assert!(lab.root.read(other).contains("the other one") && !lab.home.has(".local/bin/wtree"));
 }
@@ -171,7 +220,9 @@ fn another_program_is_never_overwritten() {
     let lab = newcomer();
     lab.home.write_script(".local/bin/wt", "echo the other one");
 
-    install(&lab, "--cmd wt").code(2).stderr(contains("is another program"));
+    install(&lab, "--cmd wt")
+        .code(2)
+        .stderr(contains("is another program"));
 
     assert!(lab.home.read(".local/bin/wt").contains("the other one"));
 }
@@ -184,13 +235,19 @@ fn uninstalling_takes_the_hooks_and_the_guard_and_keeps_saved_work() {
         && wt hooks install --agent claude && wt hooks install --agent hermes";
     in_new_shell(&lab, Shell::Zsh, work);
     lab.wait_until_idle();
-    let mentions = r#"grep -rl -e tools/bin -e wt-hook .git/hooks .git/config ~/.claude ~/.hermes || true"#;
+    let mentions =
+        r#"grep -rl -e tools/bin -e wt-hook .git/hooks .git/config ~/.claude ~/.hermes || true"#;
     assert!(lab.sh(mentions).lines().count() >= 3 && lab.home.has(".local/state/wt/guard"));
 
     uninstall(&lab).success();
 
     assert_eq!(lab.sh(mentions), "");
-    for gone in ["tools", ".zshrc", ".local/state/wt/guard", ".local/share/wt"] {
+    for gone in [
+        "tools",
+        ".zshrc",
+        ".local/state/wt/guard",
+        ".local/share/wt",
+    ] {
         assert!(!lab.home.has(gone), "{gone} is still there");
     }
     lab.sh("$LAB/built/wt restore login");
@@ -208,7 +265,11 @@ fn without_a_binary_it_asks_cargo_for_a_locked_build() {
 
     lab.try_sh(r#""$SCRIPT" --no-demo"#).success();
 
-    assert!(lab.root.read("asked").contains(concat!("--locked --path ", env!("CARGO_MANIFEST_DIR"))));
+    assert!(
+        lab.root
+            .read("asked")
+            .contains(concat!("--locked --path ", env!("CARGO_MANIFEST_DIR")))
+    );
     lab.home.sh(".local/bin/wt --version");
 }
 
@@ -224,7 +285,9 @@ fn a_missing_tool_is_named_and_nothing_changes(tool: &str, script: &str, message
     lab.root.write_script(&format!("bin/{tool}"), script);
     let before = listing(&lab);
 
-    lab.try_sh(r#""$SCRIPT""#).code(2).stderr(contains(message).and(contains("hint: install")));
+    lab.try_sh(r#""$SCRIPT""#)
+        .code(2)
+        .stderr(contains(message).and(contains("hint: install")));
 
     assert_eq!(listing(&lab), before);
 }
@@ -234,10 +297,18 @@ fn bad_arguments_change_nothing() {
     let lab = newcomer();
     let before = listing(&lab);
 
-    for flags in
-        ["--what", "--prefix", "--prefix=/a:b", "--shell tcsh", "--cmd 'a;b'", "--binary /bin/sh", "--uninstall"]
-    {
-        install(&lab, flags).code(2).stderr(contains("error: ").and(contains("hint: ")));
+    for flags in [
+        "--what",
+        "--prefix",
+        "--prefix=/a:b",
+        "--shell tcsh",
+        "--cmd 'a;b'",
+        "--binary /bin/sh",
+        "--uninstall",
+    ] {
+        install(&lab, flags)
+            .code(2)
+            .stderr(contains("error: ").and(contains("hint: ")));
     }
 
     assert_eq!(listing(&lab), before);
@@ -247,7 +318,10 @@ fn bad_arguments_change_nothing() {
 fn uninstalling_leaves_no_work_parked() {
     let lab = newcomer();
     install(&lab, "").success();
-    lab.set_env("PATH", &format!("{}/.local/bin:{}", lab.home, lab.sh("echo $PATH")));
+    lab.set_env(
+        "PATH",
+        &format!("{}/.local/bin:{}", lab.home, lab.sh("echo $PATH")),
+    );
     let trees = ["committed", "stashed", "removed", "open"].map(|name| lab.tree_with_work(name));
     lab.sh("wt save committed; wt save stashed --mode stash; wt rm removed");
     let terminal = lab.terminal(Shell::Zsh).enter(&trees[3].0);
@@ -259,7 +333,10 @@ fn uninstalling_leaves_no_work_parked() {
     for (tree, before) in [&trees[0], &trees[1], &trees[3]] {
         tree.assert_is(before);
     }
-    assert_eq!((lab.rev("removed"), lab.git("stash list")), (lab.rev("main"), String::new()));
+    assert_eq!(
+        (lab.rev("removed"), lab.git("stash list")),
+        (lab.rev("main"), String::new())
+    );
 }
 
 #[test]
@@ -278,16 +355,27 @@ fn a_terminal_that_outlives_wt_uninstall_parks_nothing() {
 in_every_shell!(after_cargo_install_wt_sets_up_the_shell_and_takes_it_all_back);
 fn after_cargo_install_wt_sets_up_the_shell_and_takes_it_all_back(shell: Shell) {
     let lab = newcomer();
-    lab.home.sh("mkdir -p .cargo/bin; cp $LAB/built/wt .cargo/bin");
+    lab.home
+        .sh("mkdir -p .cargo/bin; cp $LAB/built/wt .cargo/bin");
     lab.home.write(shell.rc_file(), b"# caf\xe9\n");
     let before = (listing(&lab), lab.home.files());
 
-    lab.sh(&format!("~/.cargo/bin/wt install {0}; ~/.cargo/bin/wt install {0}", shell.name()));
+    lab.sh(&format!(
+        "~/.cargo/bin/wt install {0}; ~/.cargo/bin/wt install {0}",
+        shell.name()
+    ));
 
-    assert_eq!(in_new_shell(&lab, shell, "wt new login >/dev/null; pwd"), lab.at(".worktrees/login").to_string());
+    assert_eq!(
+        in_new_shell(&lab, shell, "wt new login >/dev/null; pwd"),
+        lab.at(".worktrees/login").to_string()
+    );
     lab.sh("~/.cargo/bin/wt uninstall");
     assert_eq!(lab.home.files()[shell.rc_file()], before.1[shell.rc_file()]);
-    assert!(shell == Shell::Fish || listing(&lab) == before.0, "{}", listing(&lab));
+    assert!(
+        shell == Shell::Fish || listing(&lab) == before.0,
+        "{}",
+        listing(&lab)
+    );
     lab.try_sh("$LAB/built/wt hooks status").code(1);
 }
 
@@ -304,10 +392,15 @@ fn a_bash_login_shell_gets_wt(profiles: &str) {
 
     install(&lab, "--shell bash").success();
 
-    lab.run("bash", "-lic 'type -t wt'").stdout(contains("function"));
+    lab.run("bash", "-lic 'type -t wt'")
+        .stdout(contains("function"));
     uninstall(&lab).success();
     assert_eq!(
-        lab.home.files().into_iter().filter(|(file, _)| !file.starts_with(".local")).collect::<Vec<_>>(),
+        lab.home
+            .files()
+            .into_iter()
+            .filter(|(file, _)| !file.starts_with(".local"))
+            .collect::<Vec<_>>(),
         Vec::from_iter(before)
     );
 }
@@ -317,7 +410,10 @@ fn a_start_up_file_that_would_break_is_named(script: &str, cause: &str) {
     lab.home.sh(script);
     let before = lab.home.read(".zshrc");
 
-    lab.wt("install zsh").code(1).stderr(contains(cause)).stdout(contains("To finish"));
+    lab.wt("install zsh")
+        .code(1)
+        .stderr(contains(cause))
+        .stdout(contains("To finish"));
 
     assert_eq!(lab.home.read(".zshrc"), before);
 }
@@ -330,5 +426,7 @@ cases!(a_start_up_file_that_would_break_is_named {
 fn an_alias_of_the_same_name_is_pointed_out() {
     let lab = Lab::new();
     lab.home.write(".zshrc", "alias wt='git worktree'\n");
-    lab.wt("install zsh").success().stderr(contains("alias wt").and(contains("--cmd")));
+    lab.wt("install zsh")
+        .success()
+        .stderr(contains("alias wt").and(contains("--cmd")));
 }

@@ -6,7 +6,9 @@ use crate::lab::*;
 fn autosaved(lab: &Lab, tree: &Folder, script: &str) {
     let before = lab.snapshots("login");
     tree.sh(script);
-    wait_until("there is a new autosave", || lab.snapshots("login").first() != before.first());
+    wait_until("there is a new autosave", || {
+        lab.snapshots("login").first() != before.first()
+    });
 }
 
 #[test]
@@ -18,10 +20,16 @@ fn a_slow_deletion_is_passed_over_though_a_log_was_written_meanwhile() {
     let _terminal = lab.terminal(Shell::Zsh);
     lab.wait_until_saved(NOTES);
 
-    autosaved(&lab, &tree, "rm -rf docs a.txt b.txt; echo 'a.txt is gone' >> dev.log");
+    autosaved(
+        &lab,
+        &tree,
+        "rm -rf docs a.txt b.txt; echo 'a.txt is gone' >> dev.log",
+    );
     lab.sh("rm -rf .worktrees/login");
 
-    lab.wt("restore login").success().stderr(contains("Passed over"));
+    lab.wt("restore login")
+        .success()
+        .stderr(contains("Passed over"));
     assert_eq!(tree.read("docs/notes.md"), NOTES);
 }
 
@@ -49,12 +57,16 @@ fn a_tree_that_was_emptied_and_then_removed_comes_back_whole_or_names_the_snapsh
     tree.wt("save --mode snapshot").success();
     let whole = lab.last_snapshot("login");
     tree.sh("rm -rf -- *");
-    lab.guarded("git worktree remove --force .worktrees/login").success();
+    lab.guarded("git worktree remove --force .worktrees/login")
+        .success();
 
     let said = lab.wt("restore login").err();
 
     if tree.state() != before {
-        assert!(said.contains(&whole[..8]) && !said.contains("Restored"), "{said}");
+        assert!(
+            said.contains(&whole[..8]) && !said.contains("Restored"),
+            "{said}"
+        );
         lab.wt(&format!("restore {whole}")).success();
     }
     tree.assert_is(&before);
@@ -81,7 +93,11 @@ fn restoring_an_earlier_snapshot_names_the_newer_changes_that_stay() {
 
     let restore = tree.wt(&format!("restore {good}"));
 
-    restore.stderr(contains("junk.txt").and(contains("b.txt")).and(contains("Restored").not()));
+    restore.stderr(
+        contains("junk.txt")
+            .and(contains("b.txt"))
+            .and(contains("Restored").not()),
+    );
     assert_eq!(tree.read("junk.txt"), "bad\n");
 }
 
@@ -99,16 +115,24 @@ fn a_tree_that_another_tool_rebuilt_from_the_remote_gets_its_work_back() {
 
 fn a_reused_name_leads_to_the_last_tree_that_had_work(in_the_new_tree: &str, expected: &str) {
     let lab = Lab::new();
-    lab.new_tree("login").sh("echo earlier > a.txt; wt save --mode snapshot");
+    lab.new_tree("login")
+        .sh("echo earlier > a.txt; wt save --mode snapshot");
     lab.sh("git worktree remove --force .worktrees/login; git branch -D login");
     let tree = lab.new_tree("login");
     tree.sh(in_the_new_tree);
 
-    lab.wt("diff login").stdout(contains(format!("+{expected}")));
+    lab.wt("diff login")
+        .stdout(contains(format!("+{expected}")));
     lab.wt("restore login --to ../copy").success();
     lab.wt("restore login").success();
 
-    assert_eq!([lab.root.read("copy/a.txt").trim(), tree.read("a.txt").trim()], [expected; 2]);
+    assert_eq!(
+        [
+            lab.root.read("copy/a.txt").trim(),
+            tree.read("a.txt").trim()
+        ],
+        [expected; 2]
+    );
 }
 cases!(a_reused_name_leads_to_the_last_tree_that_had_work {
     untouched: ("true", "earlier"),
@@ -120,20 +144,27 @@ cases!(a_reused_name_leads_to_the_last_tree_that_had_work {
 fn an_earlier_trees_commit_in_the_branchs_reflog_is_no_work_of_the_new_tree(first: &str) {
     let lab = Lab::new();
     let tree = lab.new_tree("login");
-    tree.sh(&format!("{first}; echo earlier > a.txt; wt save --mode commit"));
+    tree.sh(&format!(
+        "{first}; echo earlier > a.txt; wt save --mode commit"
+    ));
     lab.sh("git worktree remove .worktrees/login; git worktree add -q -B login .worktrees/login main; wt rm login");
 
     lab.wt("restore login").success();
 
     assert_eq!(tree.read("a.txt"), "earlier\n");
 }
-cases!(an_earlier_trees_commit_in_the_branchs_reflog_is_no_work_of_the_new_tree {
-    parked: ("true"),
-    parked_and_resumed: ("echo first > a.txt; wt save --mode commit; wt restore"),
-    the_users_own: ("git commit -q --allow-empty -m mine"),
-});
+cases!(
+    an_earlier_trees_commit_in_the_branchs_reflog_is_no_work_of_the_new_tree {
+        parked: ("true"),
+        parked_and_resumed: ("echo first > a.txt; wt save --mode commit; wt restore"),
+        the_users_own: ("git commit -q --allow-empty -m mine"),
+    }
+);
 
-fn a_deletion_beside_a_programs_output_is_passed_over_or_named(beside: &str, afterwards: Option<&str>) {
+fn a_deletion_beside_a_programs_output_is_passed_over_or_named(
+    beside: &str,
+    afterwards: Option<&str>,
+) {
     let lab = Lab::new();
     lab.sh("echo output >> .git/info/exclude; echo '*.tmp' >> .git/info/exclude");
     let tree = lab.new_tree("login");
@@ -149,19 +180,25 @@ fn a_deletion_beside_a_programs_output_is_passed_over_or_named(beside: &str, aft
 
     let said = lab.wt("restore login").err();
 
-    assert!(tree.has("work.txt") || afterwards.is_some() && said.contains(&whole[..8]), "{said}");
+    assert!(
+        tree.has("work.txt") || afterwards.is_some() && said.contains(&whole[..8]),
+        "{said}"
+    );
 }
-cases!(a_deletion_beside_a_programs_output_is_passed_over_or_named {
-    a_new_log: ("echo line > dev.log", None),
-    a_new_ignored_file: ("echo line > a.tmp", None),
-    an_ignored_file_later: ("true", Some("echo line >> output")),
-});
+cases!(
+    a_deletion_beside_a_programs_output_is_passed_over_or_named {
+        a_new_log: ("echo line > dev.log", None),
+        a_new_ignored_file: ("echo line > a.tmp", None),
+        an_ignored_file_later: ("true", Some("echo line >> output")),
+    }
+);
 
 #[test]
 fn of_two_vanished_trees_with_one_name_the_last_to_be_saved_comes_back() {
     let lab = Lab::new();
     lab.git("config wt.mode snapshot");
-    lab.new_tree("login").sh("echo first > a.txt; cd ../..; wt rm login");
+    lab.new_tree("login")
+        .sh("echo first > a.txt; cd ../..; wt rm login");
     let first = lab.last_snapshot("login");
     lab.sh("git branch -D login || true");
     let tree = lab.new_tree("login");

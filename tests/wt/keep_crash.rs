@@ -25,7 +25,11 @@ fn at_every_step<T>(command: &str, prepare: impl Fn(&Lab) -> T, check: impl Fn(&
             eprintln!("that was after step {step}");
         }
     }
-    assert!(failures.is_empty(), "it failed when killed after:\n{}", failures.join("\n"));
+    assert!(
+        failures.is_empty(),
+        "it failed when killed after:\n{}",
+        failures.join("\n")
+    );
 }
 
 fn a_killed_forget_changes_nothing_or_is_finished_by_the_next_command(mode: &str) {
@@ -34,7 +38,11 @@ fn a_killed_forget_changes_nothing_or_is_finished_by_the_next_command(mode: &str
         tree.sh("echo leak-work > new.txt; echo leak-key > .env");
         let before = tree.state();
         lab.sh(&format!("git config wt.mode {mode}; wt rm leak"));
-        (tree, before, lab.sh("echo leak-work | git hash-object --stdin"))
+        (
+            tree,
+            before,
+            lab.sh("echo leak-work | git hash-object --stdin"),
+        )
     };
     at_every_step("forget leak --yes", prepare, |lab, (tree, before, blob)| {
         lab.wt("list").success();
@@ -42,15 +50,26 @@ fn a_killed_forget_changes_nothing_or_is_finished_by_the_next_command(mode: &str
         if lab.snapshots("").is_empty() {
             assert!(!lab.has_on_disk("leak-key"), "the ignored file is left");
             assert!(!lab.holds("leak-work\n"), "a ref still holds the work");
-            assert!(!lab.run("git", &format!("cat-file -e {blob}")).succeeded(), "git has the work");
+            assert!(
+                !lab.run("git", &format!("cat-file -e {blob}")).succeeded(),
+                "git has the work"
+            );
         } else {
             let said = lab.wt("restore leak").err();
-            assert!(tree.has(".git") && tree.state() == before, "it is half forgotten: {said}");
+            assert!(
+                tree.has(".git") && tree.state() == before,
+                "it is half forgotten: {said}"
+            );
         }
         assert_eq!(lab.locks(), "");
     });
 }
-cases!(a_killed_forget_changes_nothing_or_is_finished_by_the_next_command { commit: ("commit"), stash: ("stash") });
+cases!(
+    a_killed_forget_changes_nothing_or_is_finished_by_the_next_command {
+        commit: ("commit"),
+        stash: ("stash")
+    }
+);
 
 /// A lab in which `wt rm login` was killed just after it had moved the tree's folder.
 fn with_a_cut_off_removal() -> Lab {
@@ -74,7 +93,11 @@ fn the_recovery_of_a_removal_leaves_lock_files_that_wt_did_not_make() {
     lab.wt("list").success();
     lab.wt("restore login");
 
-    assert!(lab.has(".git/packed-refs.lock") && lab.has(".git/config.lock"), "only these are left: {}", lab.locks());
+    assert!(
+        lab.has(".git/packed-refs.lock") && lab.has(".git/config.lock"),
+        "only these are left: {}",
+        lab.locks()
+    );
     lab.sh("rm .git/packed-refs.lock .git/config.lock; wt restore login");
     assert_eq!(lab.read(".worktrees/login/a.txt"), "work\n");
 }

@@ -5,7 +5,13 @@ use crate::lab::*;
 /// Runs SQL on dev.db, and leaves the `-wal` file behind as a running server does.
 fn sql(tree: &Folder, statements: &str) -> String {
     let script = format!(".dbconfig no_ckpt_on_close on\n{statements};");
-    tree.pipe(&script, "sqlite3 -bail dev.db").success().out().lines().last().unwrap().into()
+    tree.pipe(&script, "sqlite3 -bail dev.db")
+        .success()
+        .out()
+        .lines()
+        .last()
+        .unwrap()
+        .into()
 }
 
 fn insert(rows: u32) -> String {
@@ -14,7 +20,13 @@ fn insert(rows: u32) -> String {
 
 fn tree_with_database(lab: &Lab, journal: &str) -> Folder {
     let tree = lab.new_tree("login");
-    sql(&tree, &format!("pragma journal_mode={journal}; create table t(x); create index i on t(x); {}", insert(1)));
+    sql(
+        &tree,
+        &format!(
+            "pragma journal_mode={journal}; create table t(x); create index i on t(x); {}",
+            insert(1)
+        ),
+    );
     tree
 }
 
@@ -27,12 +39,16 @@ fn a_restore_puts_no_stale_log_beside_a_newer_database() {
     let lab = Lab::new();
     ignore_side_files(&lab);
     let tree = tree_with_database(&lab, "wal");
-    tree.guarded("echo work >> a.txt; git checkout -- a.txt").success();
+    tree.guarded("echo work >> a.txt; git checkout -- a.txt")
+        .success();
     let before_the_checkout = lab.last_snapshot("login");
-    tree.run("sqlite3", &format!("dev.db '{}'", insert(500))).success();
+    tree.run("sqlite3", &format!("dev.db '{}'", insert(500)))
+        .success();
     assert!(!tree.has("dev.db-wal"));
 
-    lab.wt(&format!("restore {before_the_checkout}")).success().stderr(contains("dev.db"));
+    lab.wt(&format!("restore {before_the_checkout}"))
+        .success()
+        .stderr(contains("dev.db"));
 
     assert_eq!(sql(&tree, "select count(*) from t"), "501");
     assert_eq!(tree.read("a.txt"), "first a.txt\nwork\n");
@@ -45,7 +61,14 @@ fn an_autosaved_database_comes_back_sound() {
     let tree = tree_with_database(&lab, "wal");
     let _terminal = lab.terminal(Shell::Zsh);
     for round in 0..4 {
-        sql(&tree, &format!("{}; pragma wal_checkpoint(truncate); {}", insert(6000), insert(20)));
+        sql(
+            &tree,
+            &format!(
+                "{}; pragma wal_checkpoint(truncate); {}",
+                insert(6000),
+                insert(20)
+            ),
+        );
         tree.write("a.txt", format!("round {round}"));
         lab.wait_until_saved(&format!("round {round}"));
     }
@@ -80,15 +103,18 @@ fn a_database_that_is_written_during_every_save_comes_back_sound(journal: &str) 
     assert_eq!(snapshots.len(), 6);
     for (n, snapshot) in snapshots.iter().enumerate() {
         let copy = lab.root.at(format!("copy-{n}"));
-        lab.wt(&format!("restore {} --to {copy}", snapshot["id"])).success();
+        lab.wt(&format!("restore {} --to {copy}", snapshot["id"]))
+            .success();
         assert_eq!(sql(&copy, "pragma integrity_check(1)"), "ok");
         assert_eq!(sql(&copy, "select count(*) from t"), "2000");
     }
 }
-cases!(a_database_that_is_written_during_every_save_comes_back_sound {
-    with_a_log: ("wal"),
-    with_a_journal: ("delete")
-});
+cases!(
+    a_database_that_is_written_during_every_save_comes_back_sound {
+        with_a_log: ("wal"),
+        with_a_journal: ("delete")
+    }
+);
 
 fn side_files_that_git_does_not_ignore_stay_with_their_ignored_database(mode: &str, parked: &str) {
     let lab = Lab::new();
@@ -99,23 +125,30 @@ fn side_files_that_git_does_not_ignore_stay_with_their_ignored_database(mode: &s
     tree.wt(&format!("save --mode {mode}")).success();
 
     let files = lab.git(&format!("ls-tree -r --name-only {parked}"));
-    assert!(files.contains("new.txt") && !files.contains("dev.db"), "{files}");
+    assert!(
+        files.contains("new.txt") && !files.contains("dev.db"),
+        "{files}"
+    );
     assert!(tree.has("dev.db-wal"));
     lab.sh("rm -rf .worktrees/login; wt restore login");
     assert_eq!(sql(&tree, "select count(*) from t"), "1");
 }
-cases!(side_files_that_git_does_not_ignore_stay_with_their_ignored_database {
-    commit: ("commit", "login"),
-    stash: ("stash", "stash^3"),
-});
+cases!(
+    side_files_that_git_does_not_ignore_stay_with_their_ignored_database {
+        commit: ("commit", "login"),
+        stash: ("stash", "stash^3"),
+    }
+);
 
 #[test]
 fn a_database_that_was_written_in_the_trash_does_not_get_its_old_log_back() {
     let lab = Lab::new();
     lab.sh("echo '*.db*' >> .git/info/exclude");
     let tree = lab.new_tree("login");
-    tree.sh("sqlite3 app.db '.dbconfig no_ckpt_on_close on' 'pragma journal_mode=wal' \
-             'create table t(n)' 'insert into t values (1)'; test -s app.db-wal");
+    tree.sh(
+        "sqlite3 app.db '.dbconfig no_ckpt_on_close on' 'pragma journal_mode=wal' \
+             'create table t(n)' 'insert into t values (1)'; test -s app.db-wal",
+    );
     lab.wt("rm --force login").success();
     lab.wait_until_idle();
     lab.sh("cd .git/wt-state/trash/*/files; sqlite3 app.db 'insert into t values (2)'; test ! -e app.db-wal");

@@ -35,7 +35,10 @@ fn a_shell_that_stands_in_the_removed_tree_can_restore_it(place: &str, removal: 
 
     terminal.run("wt restore login");
 
-    assert_eq!(terminal.output("git rev-parse --show-toplevel"), tree.to_string());
+    assert_eq!(
+        terminal.output("git rev-parse --show-toplevel"),
+        tree.to_string()
+    );
     terminal.run("wt switch login");
     tree.assert_is(&before);
 }
@@ -51,7 +54,9 @@ fn a_damaged_list_of_reaped_files_costs_no_file(damage: &str) {
     lab.wt("rm login").success();
     lab.wait_until_idle();
 
-    lab.sh(&format!("cd .git/wt-state/trash/*; test -s reaped; test ! -e files/src/lib.txt; {damage}"));
+    lab.sh(&format!(
+        "cd .git/wt-state/trash/*; test -s reaped; test ! -e files/src/lib.txt; {damage}"
+    ));
 
     lab.assert_restores(&tree, &before);
 }
@@ -66,10 +71,14 @@ fn mending_says_which_branch_it_chose_and_which_changes_it_put_back() {
     let lab = Lab::new();
     let tree = lab.new_tree("login");
     tree.sh("echo work > a.txt; wt save --mode snapshot; git checkout -q a.txt; rm .git");
-    lab.wt("restore login").success().stderr(contains("Put back the changes of snapshot"));
+    lab.wt("restore login")
+        .success()
+        .stderr(contains("Put back the changes of snapshot"));
 
     lab.sh("rm -rf .git/worktrees/login");
-    lab.wt("restore login").success().stderr(contains("It is on login"));
+    lab.wt("restore login")
+        .success()
+        .stderr(contains("It is on login"));
 }
 
 #[test]
@@ -78,8 +87,12 @@ fn a_folder_that_a_logger_made_in_a_deleted_trees_place_is_reported_with_the_way
     let (tree, before) = lab.tree_with_work("login");
     tree.sh("wt save --mode snapshot; cd ..; rm -rf login; mkdir login; echo line > login/dev.log");
 
-    lab.wt("doctor").code(1).stdout(contains("move that folder away"));
-    lab.wt("restore login").code(1).stderr(contains("move that folder away"));
+    lab.wt("doctor")
+        .code(1)
+        .stdout(contains("move that folder away"));
+    lab.wt("restore login")
+        .code(1)
+        .stderr(contains("move that folder away"));
 
     lab.sh("mv .worktrees/login ~/logs");
     lab.assert_restores(&tree, &before);

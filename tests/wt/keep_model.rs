@@ -35,8 +35,13 @@ struct Day {
 }
 
 fn work_in(folder: &Folder) -> Work {
-    let contents = FILES.iter().filter_map(|file| fs::read_to_string(folder.path.join(file)).ok());
-    contents.filter(|content| content.starts_with("edit")).map(|content| content.trim().into()).collect()
+    let contents = FILES
+        .iter()
+        .filter_map(|file| fs::read_to_string(folder.path.join(file)).ok());
+    contents
+        .filter(|content| content.starts_with("edit"))
+        .map(|content| content.trim().into())
+        .collect()
 }
 
 impl Day {
@@ -45,7 +50,14 @@ impl Day {
         // With hooks, a keeper would autosave the trees that git makes, at times that no seed decides.
         lab.sh("git config wt.sync false; git config wt.hooks false");
         let (counter, snapshots, committed, promised, last_work) = Default::default();
-        Self { lab, counter, snapshots, committed, promised, last_work }
+        Self {
+            lab,
+            counter,
+            snapshots,
+            committed,
+            promised,
+            last_work,
+        }
     }
 
     fn tree(&self, name: &str) -> Folder {
@@ -67,15 +79,24 @@ impl Day {
 
     /// A script that edits these files, and the work that it writes.
     fn edit(&self, files: &[&str]) -> (String, Work) {
-        let lines: Vec<_> = files.iter().map(|file| format!("edit {} of {file}", self.next())).collect();
-        let script = files.iter().zip(&lines).map(|(file, line)| format!("echo {line} > {file}; ")).collect();
+        let lines: Vec<_> = files
+            .iter()
+            .map(|file| format!("edit {} of {file}", self.next()))
+            .collect();
+        let script = files
+            .iter()
+            .zip(&lines)
+            .map(|(file, line)| format!("echo {line} > {file}; "))
+            .collect();
         (script, lines.into_iter().collect())
     }
 
     fn make_tree(&self, name: &str) {
         if self.lab.has_branch(name) {
-            self.lab.run("git", &format!("worktree remove .worktrees/{name}"));
-            self.lab.git(&format!("worktree add -q -B {name} .worktrees/{name} main"));
+            self.lab
+                .run("git", &format!("worktree remove .worktrees/{name}"));
+            self.lab
+                .git(&format!("worktree add -q -B {name} .worktrees/{name} main"));
         } else {
             self.lab.new_tree(name);
         }
@@ -94,8 +115,14 @@ impl Day {
             let [id, name] = ["id", "tree"].map(|key| row[key].as_str().unwrap().to_owned());
             let snapshot = went.remove(&id).unwrap_or_else(|| {
                 gained.insert(name.clone());
-                let tree = self.lab.git(&format!("log -1 --format=%(trailers:key=Wt-Tree,valueonly) {id}"));
-                Snapshot { name, tree, work: self.copy_of(&id) }
+                let tree = self.lab.git(&format!(
+                    "log -1 --format=%(trailers:key=Wt-Tree,valueonly) {id}"
+                ));
+                Snapshot {
+                    name,
+                    tree,
+                    work: self.copy_of(&id),
+                }
             });
             self.snapshots.insert(id, snapshot);
         }
@@ -115,21 +142,31 @@ impl Day {
     fn let_go(&mut self, dropped: Vec<Snapshot>) {
         let offered = self.offered();
         for snapshot in dropped {
-            self.promised.retain(|line| offered.contains(line) || !snapshot.work.contains(line));
+            self.promised
+                .retain(|line| offered.contains(line) || !snapshot.work.contains(line));
             self.last_work.remove(&snapshot.name);
         }
     }
 
     fn offered(&self) -> Work {
-        self.snapshots.values().flat_map(|snapshot| snapshot.work.clone()).collect()
+        self.snapshots
+            .values()
+            .flat_map(|snapshot| snapshot.work.clone())
+            .collect()
     }
 
     fn take(&mut self, name: &str, step: Step) {
         let tree = self.tree(name);
         let is_new_to_run = matches!(step, Step::Run(..))
             && !self.lab.has_branch(name)
-            && self.snapshots.values().all(|snapshot| snapshot.name != name);
-        let needs_a_tree = !matches!(step, Step::Prune(_) | Step::ForgetTree | Step::ForgetSnapshot(_) | Step::Restore);
+            && self
+                .snapshots
+                .values()
+                .all(|snapshot| snapshot.name != name);
+        let needs_a_tree = !matches!(
+            step,
+            Step::Prune(_) | Step::ForgetTree | Step::ForgetSnapshot(_) | Step::Restore
+        );
         if needs_a_tree && !is_new_to_run && !tree.exists() {
             self.make_tree(name);
         }
@@ -138,7 +175,8 @@ impl Day {
             Step::Edit(files) => drop(tree.sh(&self.edit(files).0)),
             Step::Commit => {
                 tree.sh("git add -A; git commit -q --allow-empty -m mine");
-                self.committed.extend(before.into_iter().filter(|line| !line.ends_with(".env")));
+                self.committed
+                    .extend(before.into_iter().filter(|line| !line.ends_with(".env")));
                 // Saved work comes back under later commits, which may have replaced any of it.
                 self.last_work.remove(name);
             }
@@ -166,12 +204,17 @@ impl Day {
         }
         self.look();
         let lost = &self.promised - &self.offered();
-        assert!(lost.is_empty(), "after {step:?} in {name}, no snapshot has {lost:?}");
+        assert!(
+            lost.is_empty(),
+            "after {step:?} in {name}, no snapshot has {lost:?}"
+        );
     }
 
     fn run(&mut self, name: &str, files: &[&str], then: &str) {
         let (script, written) = self.edit(files);
-        let run = self.lab.wt(&format!("run --name {name} -- sh -ec '{script}{then}'"));
+        let run = self
+            .lab
+            .wt(&format!("run --name {name} -- sh -ec '{script}{then}'"));
         self.lab.wait_until_idle();
         if run.succeeded() {
             self.promised.extend(written);
@@ -184,11 +227,19 @@ impl Day {
 
     fn prune(&mut self, flags: &str) {
         let there = NAMES.into_iter().filter(|name| self.tree(name).exists());
-        let there: Vec<_> = there.map(|name| (name, self.id_of(name), self.uncommitted(name))).collect();
-        self.lab.wt(&format!("prune --older-than 0s {flags}")).success();
+        let there: Vec<_> = there
+            .map(|name| (name, self.id_of(name), self.uncommitted(name)))
+            .collect();
+        self.lab
+            .wt(&format!("prune --older-than 0s {flags}"))
+            .success();
         self.lab.wait_until_idle();
         if flags == "--expire 0s" {
-            let was_gone = |snapshot: &Snapshot| there.iter().all(|(_, id, _)| id.as_ref() != Some(&snapshot.tree));
+            let was_gone = |snapshot: &Snapshot| {
+                there
+                    .iter()
+                    .all(|(_, id, _)| id.as_ref() != Some(&snapshot.tree))
+            };
             let went = self.look().1;
             self.let_go(went.into_values().filter(was_gone).collect());
         }
@@ -202,18 +253,37 @@ impl Day {
     fn forget_tree(&mut self, name: &str) {
         let (was_there, id) = (self.tree(name).exists(), self.id_of(name));
         if self.lab.wt(&format!("forget {name} --yes")).succeeded() {
-            let went: Vec<_> = self.look().1.into_values().filter(|snapshot| snapshot.name == name).collect();
+            let went: Vec<_> = self
+                .look()
+                .1
+                .into_values()
+                .filter(|snapshot| snapshot.name == name)
+                .collect();
             // Of several trees that had the name and are gone, it may take any one.
-            let meant = if was_there || id.is_some() { id } else { went.first().map(|first| first.tree.clone()) };
-            self.let_go(went.into_iter().filter(|snapshot| Some(&snapshot.tree) == meant.as_ref()).collect());
+            let meant = if was_there || id.is_some() {
+                id
+            } else {
+                went.first().map(|first| first.tree.clone())
+            };
+            self.let_go(
+                went.into_iter()
+                    .filter(|snapshot| Some(&snapshot.tree) == meant.as_ref())
+                    .collect(),
+            );
         }
     }
 
     fn forget_snapshot(&mut self, n: usize) {
-        let Some(row) = self.lab.snapshots("").into_iter().cycle().nth(n) else { return };
+        let Some(row) = self.lab.snapshots("").into_iter().cycle().nth(n) else {
+            return;
+        };
         let id = row["id"].as_str().unwrap();
         if self.lab.wt(&format!("forget {id} --yes")).succeeded() {
-            let dropped = self.look().1.remove(id).expect("the forgotten snapshot is still listed");
+            let dropped = self
+                .look()
+                .1
+                .remove(id)
+                .expect("the forgotten snapshot is still listed");
             self.let_go(vec![dropped]);
         }
     }
@@ -222,9 +292,15 @@ impl Day {
         let (was_there, before) = (self.tree(name).exists(), self.uncommitted(name));
         let said = self.lab.wt(&format!("restore {name}")).err();
         let now = work_in(&self.tree(name));
-        assert!(before.is_subset(&now), "restoring {name} overwrote some of {before:?}: {said}");
+        assert!(
+            before.is_subset(&now),
+            "restoring {name} overwrote some of {before:?}: {said}"
+        );
         if let (false, Some(last)) = (was_there, self.last_work.get(name)) {
-            assert!(last.is_subset(&now), "{name} came back with {now:?}, and not {last:?}: {said}");
+            assert!(
+                last.is_subset(&now),
+                "{name} came back with {now:?}, and not {last:?}: {said}"
+            );
         }
         if self.look().0.contains(name) && was_there {
             self.saved(name, now);
@@ -240,7 +316,12 @@ impl Day {
         }
         self.lab.git("gc -q --prune=now");
         for (id, snapshot) in &self.snapshots {
-            assert_eq!(self.copy_of(id), snapshot.work, "snapshot {id} of {} has changed", snapshot.name);
+            assert_eq!(
+                self.copy_of(id),
+                snapshot.work,
+                "snapshot {id} of {} has changed",
+                snapshot.name
+            );
         }
         self.promised.len()
     }
@@ -259,6 +340,12 @@ fn all_that_was_saved_is_still_offered_unless_a_rule_let_it_go() {
         kept.set(kept.get() + day.end());
     });
 
-    say(&format!("{} saved edits were still offered at the end of {days} random days", kept.get()));
-    assert!(kept.get() >= days as usize / 2, "too little was saved to prove anything");
+    say(&format!(
+        "{} saved edits were still offered at the end of {days} random days",
+        kept.get()
+    ));
+    assert!(
+        kept.get() >= days as usize / 2,
+        "too little was saved to prove anything"
+    );
 }

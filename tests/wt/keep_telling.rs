@@ -13,7 +13,9 @@ fn autosave_outlasts_a_git_folder_that_is_renamed_for_a_while() {
 
     lab.sh("mv .git .git-aside");
     tree.write("during.txt", "during\n");
-    wait_until("a prompt says so", || terminal.status_of("true") == 0 && terminal.screen().contains("paused"));
+    wait_until("a prompt says so", || {
+        terminal.status_of("true") == 0 && terminal.screen().contains("paused")
+    });
     assert!(!lab.has(".git"), "a new .git is in the way of the real one");
     lab.sh("mv .git-aside .git");
 
@@ -34,12 +36,25 @@ fn git_behind_a_suspended_save_names_it_and_gives_up() {
     lab.home.write("suspended", "");
 
     let said = File::create(lab.home.path.join("said")).unwrap();
-    let mut git = tree.command("wt").args(["guard", "--", "git", "restore", "a.txt"]).stderr(said).spawn().unwrap();
+    let mut git = tree
+        .command("wt")
+        .args(["guard", "--", "git", "restore", "a.txt"])
+        .stderr(said)
+        .spawn()
+        .unwrap();
 
-    wait_until("it names the holder", || lab.home.read("said").contains(&format!("`wt save` (pid {})", save.id())));
+    wait_until("it names the holder", || {
+        lab.home
+            .read("said")
+            .contains(&format!("`wt save` (pid {})", save.id()))
+    });
     assert!(git.try_wait().unwrap().is_none());
     assert!(!git.wait().unwrap().success());
-    assert!(lab.home.read("said").contains("gave up"), "{}", lab.home.read("said"));
+    assert!(
+        lab.home.read("said").contains("gave up"),
+        "{}",
+        lab.home.read("said")
+    );
     assert_eq!(tree.read("a.txt"), "work\n");
     save.kill().unwrap();
     save.wait().unwrap();
@@ -49,7 +64,10 @@ fn git_behind_a_suspended_save_names_it_and_gives_up() {
 fn wt_log_debug_shows_the_calls_of_git_and_leaves_the_result_alone() {
     let lab = Lab::new();
 
-    let (quiet, loud) = (lab.wt("new quiet").success(), lab.try_sh("WT_LOG=debug wt new loud").success());
+    let (quiet, loud) = (
+        lab.wt("new quiet").success(),
+        lab.try_sh("WT_LOG=debug wt new loud").success(),
+    );
 
     assert_eq!(loud.out(), lab.at(".worktrees/loud").to_string());
     loud.stderr(contains("wt: git ").and(contains("worktree add")));
@@ -66,9 +84,14 @@ fn doctor_names_the_keepers_log_which_tells_of_a_vanished_tree() {
     lab.sh("rm -rf .worktrees/login");
 
     let report = lab.wt("doctor").out();
-    let named = report.split_whitespace().find(|word| word.ends_with("keeper.log")).expect(&report);
+    let named = report
+        .split_whitespace()
+        .find(|word| word.ends_with("keeper.log"))
+        .expect(&report);
     let log = named.replace('~', &lab.home.to_string());
-    wait_until("the log tells of it", || fs::read_to_string(&log).is_ok_and(|log| log.contains("login has vanished")));
+    wait_until("the log tells of it", || {
+        fs::read_to_string(&log).is_ok_and(|log| log.contains("login has vanished"))
+    });
 }
 
 fn a_notice_about_another_repository_works_when_pasted(shell: Shell) {
@@ -80,9 +103,18 @@ fn a_notice_about_another_repository_works_when_pasted(shell: Shell) {
     tree.guarded("git reset --hard").success();
     let command = || {
         let screen = terminal.screen();
-        Some(screen.split_once("back: ")?.1.split_once(['\r', '\n'])?.0.to_owned())
+        Some(
+            screen
+                .split_once("back: ")?
+                .1
+                .split_once(['\r', '\n'])?
+                .0
+                .to_owned(),
+        )
     };
-    wait_until("a prompt tells of it", || terminal.status_of("true") == 0 && command().is_some());
+    wait_until("a prompt tells of it", || {
+        terminal.status_of("true") == 0 && command().is_some()
+    });
     terminal.run(&command().unwrap());
 
     tree.assert_is(&before);
@@ -93,9 +125,19 @@ in_every_shell!(a_notice_about_another_repository_works_when_pasted);
 fn a_worktreeinclude_in_utf_16_is_named_as_the_cause() {
     let lab = Lab::new();
     lab.write(".env", "KEY=1\n");
-    lab.write(".worktreeinclude", "\u{feff}.env\r\n".encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>());
+    lab.write(
+        ".worktreeinclude",
+        "\u{feff}.env\r\n"
+            .encode_utf16()
+            .flat_map(u16::to_le_bytes)
+            .collect::<Vec<_>>(),
+    );
 
-    lab.wt("new login").stderr(contains(".worktreeinclude").and(contains("UTF-16")).and(contains("UTF-8")));
+    lab.wt("new login").stderr(
+        contains(".worktreeinclude")
+            .and(contains("UTF-16"))
+            .and(contains("UTF-8")),
+    );
 
     assert!(lab.has(".worktrees/login/a.txt"));
 }

@@ -12,9 +12,17 @@ const CORE: &str = "backup tree history snapshot inspect state git os";
 type Module = Vec<String>;
 
 fn sources(folder: &Path, module: &Module, found: &mut BTreeMap<Module, String>) {
-    for path in folder.read_dir().unwrap().map(|entry| entry.unwrap().path()) {
+    for path in folder
+        .read_dir()
+        .unwrap()
+        .map(|entry| entry.unwrap().path())
+    {
         let name = path.file_stem().unwrap().to_str().unwrap().to_owned();
-        let below = if name == "mod" { module.clone() } else { [&module[..], &[name]].concat() };
+        let below = if name == "mod" {
+            module.clone()
+        } else {
+            [&module[..], &[name]].concat()
+        };
         if path.is_dir() {
             sources(&path, &below, found);
         } else if !["lib", "main", "tests"].contains(&below.last().unwrap().as_str()) {
@@ -25,7 +33,11 @@ fn sources(folder: &Path, module: &Module, found: &mut BTreeMap<Module, String>)
 
 fn all_sources() -> BTreeMap<Module, String> {
     let mut found = BTreeMap::new();
-    sources(&Path::new(env!("CARGO_MANIFEST_DIR")).join("src"), &Vec::new(), &mut found);
+    sources(
+        &Path::new(env!("CARGO_MANIFEST_DIR")).join("src"),
+        &Vec::new(),
+        &mut found,
+    );
     found
 }
 
@@ -40,8 +52,13 @@ fn flatten(tree: &UseTree, mut path: Module, found: &mut Vec<Module>) {
             }
             flatten(&next.tree, path, found);
         }
-        UseTree::Group(group) => group.items.iter().for_each(|item| flatten(item, path.clone(), found)),
-        UseTree::Name(last) if last.ident != "self" => found.push([path, vec![last.ident.to_string()]].concat()),
+        UseTree::Group(group) => group
+            .items
+            .iter()
+            .for_each(|item| flatten(item, path.clone(), found)),
+        UseTree::Name(last) if last.ident != "self" => {
+            found.push([path, vec![last.ident.to_string()]].concat())
+        }
         _ => found.push(path),
     }
 }
@@ -59,17 +76,25 @@ fn imports(module: &Module, source: &str) -> Vec<Module> {
 
 /// The file that a name comes from, past any re-export.
 fn origin(path: &Module, all: &BTreeMap<Module, Vec<Module>>) -> Module {
-    let length = (0..=path.len()).rev().find(|length| all.contains_key(&path[..*length])).unwrap_or(0);
+    let length = (0..=path.len())
+        .rev()
+        .find(|length| all.contains_key(&path[..*length]))
+        .unwrap_or(0);
     let (module, name) = (path[..length].to_vec(), path.get(length));
-    let is_passed_on =
-        |import: &&Module| import.last() == name && import.len() > length + 1 && all.contains_key(&import[..=length]);
-    all.get(&module).and_then(|imports| imports.iter().find(is_passed_on)).map_or(module, |import| origin(import, all))
+    let is_passed_on = |import: &&Module| {
+        import.last() == name && import.len() > length + 1 && all.contains_key(&import[..=length])
+    };
+    all.get(&module)
+        .and_then(|imports| imports.iter().find(is_passed_on))
+        .map_or(module, |import| origin(import, all))
 }
 
 /// Between the files and folders of each folder. What a `mod.rs` itself defines is shared by its files.
 fn dependencies() -> BTreeSet<(Module, Module)> {
-    let all: BTreeMap<_, _> =
-        all_sources().iter().map(|(module, source)| (module.clone(), imports(module, source))).collect();
+    let all: BTreeMap<_, _> = all_sources()
+        .iter()
+        .map(|(module, source)| (module.clone(), imports(module, source)))
+        .collect();
     let mut edges = BTreeSet::new();
     for (from, imports) in &all {
         for to in imports.iter().map(|import| origin(import, &all)) {
@@ -88,7 +113,8 @@ fn no_files_import_each_other_in_a_circle() {
     loop {
         let before = edges.clone();
         edges.retain(|(from, to)| {
-            before.iter().any(|(other, _)| other == to) && before.iter().any(|(_, other)| other == from)
+            before.iter().any(|(other, _)| other == to)
+                && before.iter().any(|(_, other)| other == from)
         });
         if edges == before {
             break;
@@ -101,16 +127,36 @@ fn no_files_import_each_other_in_a_circle() {
 fn folders_import_only_from_those_below() {
     for (module, source) in all_sources() {
         for above in LAYERS.split(' ').take_while(|layer| *layer != module[0]) {
-            assert!(!source.contains(&format!("crate::{above}")), "{module:?} uses {above}");
+            assert!(
+                !source.contains(&format!("crate::{above}")),
+                "{module:?} uses {above}"
+            );
         }
     }
-    let depth = |module: &Module| LAYERS.split(' ').position(|layer| layer == module[0]).unwrap();
-    assert!(dependencies().iter().all(|(from, to)| depth(from) <= depth(to)));
+    let depth = |module: &Module| {
+        LAYERS
+            .split(' ')
+            .position(|layer| layer == module[0])
+            .unwrap()
+    };
+    assert!(
+        dependencies()
+            .iter()
+            .all(|(from, to)| depth(from) <= depth(to))
+    );
 }
 
 #[test]
 fn the_core_prints_nothing() {
-    for (module, source) in all_sources().iter().filter(|(module, _)| CORE.split(' ').any(|core| core == module[0])) {
-        assert!(!["print!", "println!", "io::stdout"].iter().any(|word| source.contains(word)), "{module:?}");
+    for (module, source) in all_sources()
+        .iter()
+        .filter(|(module, _)| CORE.split(' ').any(|core| core == module[0]))
+    {
+        assert!(
+            !["print!", "println!", "io::stdout"]
+                .iter()
+                .any(|word| source.contains(word)),
+            "{module:?}"
+        );
     }
 }

@@ -25,10 +25,22 @@ fn a_row_names_what_changed_since_the_snapshot_before() {
     let lab = Lab::new();
     let (tree, _) = three_saves(&lab);
 
-    let files: Vec<_> = tree.snapshots("").iter().map(|row| row["files"].clone()).collect();
+    let files: Vec<_> = tree
+        .snapshots("")
+        .iter()
+        .map(|row| row["files"].clone())
+        .collect();
 
-    assert_eq!(files, [json!(["notes.md"]), json!([".env", "a.txt"]), json!(["notes.md"])]);
-    tree.wt("log").stdout(contains(".env and a.txt").and(contains("notes.md; at commit")));
+    assert_eq!(
+        files,
+        [
+            json!(["notes.md"]),
+            json!([".env", "a.txt"]),
+            json!(["notes.md"])
+        ]
+    );
+    tree.wt("log")
+        .stdout(contains(".env and a.txt").and(contains("notes.md; at commit")));
 }
 
 fn keeps_only(filter: &str, expected: &[usize]) {
@@ -37,7 +49,10 @@ fn keeps_only(filter: &str, expected: &[usize]) {
 
     let rows = tree.wt(&format!("log --json {filter}")).success().rows();
 
-    let found: Vec<usize> = rows.iter().map(|row| ids.iter().position(|id| row["id"] == **id).unwrap()).collect();
+    let found: Vec<usize> = rows
+        .iter()
+        .map(|row| ids.iter().position(|id| row["id"] == **id).unwrap())
+        .collect();
     assert_eq!(found, expected);
 }
 cases!(keeps_only {
@@ -55,10 +70,18 @@ fn an_ignored_file_is_shown_only_if_it_is_named_and_never_becomes_an_object() {
     let lab = Lab::new();
     let (tree, ids) = three_saves(&lab);
 
-    tree.wt("log -p").stdout(contains("+more").and(contains("Outside git: .env")).and(contains("okapi").not()));
-    tree.wt(&format!("diff {} {}", ids[0], ids[1])).stdout(contains("okapi").not()).stderr(contains(".env"));
-    tree.wt("log -p -- .env").stdout(contains("+KEY=okapi").and(contains("+more").not()));
-    tree.wt(&format!("diff {} now -- .env", ids[0])).stdout(contains("+KEY=okapi"));
+    tree.wt("log -p").stdout(
+        contains("+more")
+            .and(contains("Outside git: .env"))
+            .and(contains("okapi").not()),
+    );
+    tree.wt(&format!("diff {} {}", ids[0], ids[1]))
+        .stdout(contains("okapi").not())
+        .stderr(contains(".env"));
+    tree.wt("log -p -- .env")
+        .stdout(contains("+KEY=okapi").and(contains("+more").not()));
+    tree.wt(&format!("diff {} now -- .env", ids[0]))
+        .stdout(contains("+KEY=okapi"));
 
     assert!(!lab.holds("KEY=okapi\n"));
 }
@@ -69,8 +92,12 @@ fn a_diff_up_to_now_applies_and_saves_nothing() {
     let (tree, ids) = three_saves(&lab);
     tree.sh("rm .env; echo unsaved > new.txt; chmod +x b.txt");
 
-    lab.wt(&format!("diff {} now --stat", ids[2])).stdout(contains("2 files changed"));
-    lab.sh(&format!("wt restore {0} --to ~/copy; wt diff {0} now > ~/patch; cd ~/copy; git apply ../patch", ids[0]));
+    lab.wt(&format!("diff {} now --stat", ids[2]))
+        .stdout(contains("2 files changed"));
+    lab.sh(&format!(
+        "wt restore {0} --to ~/copy; wt diff {0} now > ~/patch; cd ~/copy; git apply ../patch",
+        ids[0]
+    ));
 
     assert_eq!(lab.home.at("copy").files(), tree.files());
     assert!(!lab.holds("unsaved\n"));
@@ -101,9 +128,18 @@ fn finds_the_one_change(file: &str, filter: &str) {
     let wanted = save(file, "--force\0 a.*b\n");
     save("other", "a to b\n");
 
-    let rows = tree.at("src").wt(&format!("log --json {filter}")).success().rows();
+    let rows = tree
+        .at("src")
+        .wt(&format!("log --json {filter}"))
+        .success()
+        .rows();
 
-    assert_eq!(rows.iter().map(|row| row["id"].as_str().unwrap()).collect::<Vec<_>>(), [wanted]);
+    assert_eq!(
+        rows.iter()
+            .map(|row| row["id"].as_str().unwrap())
+            .collect::<Vec<_>>(),
+        [wanted]
+    );
 }
 cases!(finds_the_one_change {
     in_a_tracked_file: ("a.txt", "-- ../a.txt"),

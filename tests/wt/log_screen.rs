@@ -11,7 +11,9 @@ fn browsing(lab: &Lab) -> Terminal {
         echo three > c.txt; wt save -m third");
     let terminal = lab.terminal(Shell::Bash);
     terminal.run("stty rows 24 cols 80; stty -g > ~/before");
-    terminal.press("sh -c 'echo $$ > ~/pid; exec wt log -i'; stty -g > ~/after; echo ended > ~/ended\n");
+    terminal.press(
+        "sh -c 'echo $$ > ~/pid; exec wt log -i'; stty -g > ~/after; echo ended > ~/ended\n",
+    );
     terminal.wait_for("quit");
     terminal
 }
@@ -65,7 +67,11 @@ fn it_ends_with_its_window() {
 fn it_follows_a_resize_down_to_nearly_nothing() {
     let lab = Lab::new();
     let terminal = browsing(&lab);
-    let resize = |size: &str| lab.sh(&format!("stty {size} < /dev/$(ps -o tty= -p $(cat ~/pid) | tr -d ' ')"));
+    let resize = |size: &str| {
+        lab.sh(&format!(
+            "stty {size} < /dev/$(ps -o tty= -p $(cat ~/pid) | tr -d ' ')"
+        ))
+    };
 
     resize("rows 2 cols 3");
     resize("rows 40 cols 120");
@@ -77,5 +83,8 @@ fn it_follows_a_resize_down_to_nearly_nothing() {
 
 #[test]
 fn without_a_terminal_it_says_so() {
-    Lab::new().wt("log -i").code(2).stderr(contains("no terminal"));
+    Lab::new()
+        .wt("log -i")
+        .code(2)
+        .stderr(contains("no terminal"));
 }

@@ -36,7 +36,10 @@ fn a_name_is_composed_as_git_composes_it() {
     let mut findings = tree.findings();
 
     findings.dedup();
-    assert_eq!(findings, ["untracked new/caf\u{e9}", "untracked new/only-the\u{301}"]);
+    assert_eq!(
+        findings,
+        ["untracked new/caf\u{e9}", "untracked new/only-the\u{301}"]
+    );
 }
 
 #[test]

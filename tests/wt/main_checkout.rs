@@ -31,7 +31,10 @@ fn the_very_first_step_can_be_undone(step: &str) {
     let lab = Lab::new();
     let before = lab.state();
     let terminal = lab.terminal(Shell::Bash);
-    wait_until("the state is noted", || lab.try_sh("grep -q noted .git/wt-state/trees/main.json").succeeded());
+    wait_until("the state is noted", || {
+        lab.try_sh("grep -q noted .git/wt-state/trees/main.json")
+            .succeeded()
+    });
     assert_eq!(lab.git("for-each-ref refs/wt"), "");
 
     terminal.run(&format!("{step}; wt undo"));
@@ -49,12 +52,16 @@ fn list_and_doctor_say_whether_it_is_saved() {
     let lab = Lab::new();
     lab.sh(WORK);
     lab.wt("list").stdout(contains("unsaved: 4 files"));
-    lab.wt("doctor").success().stdout(contains("the main checkout holds unsaved work"));
+    lab.wt("doctor")
+        .success()
+        .stdout(contains("the main checkout holds unsaved work"));
 
     lab.sh("wt save");
 
     lab.wt("list").stdout(contains(" saved: 4 files"));
-    lab.wt("doctor").success().stdout(contains("no unsaved work in the main checkout"));
+    lab.wt("doctor")
+        .success()
+        .stdout(contains("no unsaved work in the main checkout"));
 }
 
 #[test]
@@ -76,7 +83,9 @@ fn the_setting_turns_it_all_off() {
 fn a_repository_that_only_the_guard_has_met_is_left_alone() {
     let lab = Lab::new();
 
-    lab.home.guarded("cd $LAB/repo; echo work > a.txt; git reset -q --hard; git rm -q b.txt").success();
+    lab.home
+        .guarded("cd $LAB/repo; echo work > a.txt; git reset -q --hard; git rm -q b.txt")
+        .success();
 
     assert!(!lab.has(".git/wt-state"));
 }
@@ -95,12 +104,18 @@ fn large_output_trees_and_caches_are_left_out() {
 
     let saved = paths_saved(&lab);
 
-    let extra: Vec<&str> = saved.lines().filter(|path| !lab.has_committed("HEAD", &path[2..])).collect();
+    let extra: Vec<&str> = saved
+        .lines()
+        .filter(|path| !lab.has_committed("HEAD", &path[2..]))
+        .collect();
     assert_eq!(extra, ["./data/key", "./dist/app"]);
-    lab.wt("doctor").stdout(contains("too large to autosave in the main checkout: clone"));
+    lab.wt("doctor").stdout(contains(
+        "too large to autosave in the main checkout: clone",
+    ));
     lab.sh("wt save");
     assert!(paths_saved(&lab).contains("./clone/blob"));
-    lab.wt("doctor").stdout(contains("no unsaved work in the main checkout"));
+    lab.wt("doctor")
+        .stdout(contains("no unsaved work in the main checkout"));
 }
 
 #[test]
@@ -109,7 +124,9 @@ fn before_git_deletes_large_output_wt_keeps_what_the_budget_holds_and_names_the_
     lab.sh(&format!("echo '*.bin' >> .git/info/exclude; git config wt.autosaveBudget 20m; {BIG} > one.bin; cat one.bin one.bin > two.bin"));
     let kept = lab.files()["one.bin"].clone();
 
-    lab.guarded("git clean -fdxq").success().stderr(contains("two.bin").and(contains("one.bin").not()));
+    lab.guarded("git clean -fdxq")
+        .success()
+        .stderr(contains("two.bin").and(contains("one.bin").not()));
     lab.wt("restore -- one.bin").success();
 
     assert_eq!(lab.files()["one.bin"], kept);
@@ -125,8 +142,11 @@ fn output_that_has_outgrown_its_snapshots_is_not_overwritten() {
     lab.sh(&format!("{BIG} > dist/app"));
     let before = lab.state();
 
-    lab.wt(&format!("restore {id}")).stderr(contains("Kept the newer dist"));
-    lab.wt(&format!("restore {id} -- dist")).code(1).stderr(contains("left dist/app alone"));
+    lab.wt(&format!("restore {id}"))
+        .stderr(contains("Kept the newer dist"));
+    lab.wt(&format!("restore {id} -- dist"))
+        .code(1)
+        .stderr(contains("left dist/app alone"));
     lab.wt(&format!("undo {id}")).success();
 
     lab.assert_is(&before);
@@ -141,7 +161,10 @@ fn in_the_home_folder_only_tracked_files_are_saved_and_none_is_taken_away() {
 
     home.wt("undo").success();
 
-    assert_eq!((home.read(".profile"), home.has("diary"), home.has("letter")), ("two\n".into(), true, true));
+    assert_eq!(
+        (home.read(".profile"), home.has("diary"), home.has("letter")),
+        ("two\n".into(), true, true)
+    );
     assert_eq!(home.sh("git ls-files"), ".profile");
     assert!(!home.wt("log --json").out().contains("diary"));
 }
@@ -153,7 +176,10 @@ fn an_undo_to_a_snapshot_without_ignored_files_deletes_none() {
 
     lab.wt("undo").success();
 
-    assert_eq!((lab.read("a.txt"), lab.read(".env")), ("one\n".into(), "KEY\n".into()));
+    assert_eq!(
+        (lab.read("a.txt"), lab.read(".env")),
+        ("one\n".into(), "KEY\n".into())
+    );
 }
 
 #[test]
@@ -165,7 +191,9 @@ fn once_the_work_is_committed_no_snapshot_shows_in_git_log() {
 
     lab.sh("git add -A; git commit -qm done");
 
-    wait_until("only the user's commits show", || lab.subjects("--all") == ["done", "first"]);
+    wait_until("only the user's commits show", || {
+        lab.subjects("--all") == ["done", "first"]
+    });
     assert!(lab.snapshots("main").len() > 1);
 }
 
@@ -177,7 +205,9 @@ fn the_first_untracked_file_brings_the_push_check_and_no_other_hook() {
 
     lab.sh("echo secret > token; wt save");
 
-    lab.try_sh("git push --mirror origin").failure().stderr(contains("refs/wt/"));
+    lab.try_sh("git push --mirror origin")
+        .failure()
+        .stderr(contains("refs/wt/"));
     lab.wt("hooks status").code(1);
     lab.new_tree("login");
     lab.wt("hooks status").success();

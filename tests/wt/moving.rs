@@ -17,7 +17,10 @@ fn the_folder_the_branch_the_history_and_the_shell_follow() {
     assert_eq!(terminal.output("pwd"), format!("{renamed}/src"));
     assert_eq!(lab.git("config branch.fix/login.merge"), "refs/heads/task");
     renamed.wt(&format!("undo {earlier}")).success();
-    assert_eq!((renamed.files(), renamed.git("branch --show-current")), (state.files, "fix/login".into()));
+    assert_eq!(
+        (renamed.files(), renamed.git("branch --show-current")),
+        (state.files, "fix/login".into())
+    );
     assert!(!tree.exists() && !lab.has_branch("task"));
 }
 
@@ -32,7 +35,10 @@ fn a_parked_tree_resumes_and_a_deleted_one_comes_back_under_the_new_name() {
     lab.sh("rm -rf .worktrees/login; git worktree prune; git branch -D login; wt restore login");
 
     renamed.assert_is(&resumed);
-    assert_eq!((resumed.files, lab.has_branch("task")), (state.files, false));
+    assert_eq!(
+        (resumed.files, lab.has_branch("task")),
+        (state.files, false)
+    );
 }
 
 fn mv_refuses(first: &str, new: &str, cause: &str) {
@@ -41,7 +47,9 @@ fn mv_refuses(first: &str, new: &str, cause: &str) {
     lab.sh(first);
     let before = tree.state();
 
-    lab.wt(&format!("mv task -- {new}")).failure().stderr(contains(cause).and(contains("hint:")));
+    lab.wt(&format!("mv task -- {new}"))
+        .failure()
+        .stderr(contains(cause).and(contains("hint:")));
 
     tree.assert_is(&before);
 }
@@ -50,20 +58,33 @@ cases!(mv_refuses {
     a_branchs_name: ("git branch fix/api", "fix", "fix/api"),
     a_remote_branchs_name: ("", "origin/main", "a remote's branch"),
     no_name: ("", "../out", "cannot be the name"),
-    under_a_process: ("cd .worktrees/task; setsid -f sleep 600 > /dev/null 2>&1", "api", "sleep"),
+    under_a_process: (
+        "cd .worktrees/task; setsid -f sleep 600 > /dev/null 2>&1",
+        "api",
+        "sleep"
+    ),
     under_a_lock: ("git worktree lock .worktrees/task", "api", "locked"),
-    with_a_submodule: (&format!("cd .worktrees/task; {SUBMODULE}"), "api", "submodule"),
+    with_a_submodule: (
+        &format!("cd .worktrees/task; {SUBMODULE}"),
+        "api",
+        "submodule"
+    ),
 });
 
 #[test]
 fn work_moves_out_of_the_main_checkout_and_an_undo_brings_it_back() {
     let lab = Lab::new();
-    lab.sh(&format!("{WORK} echo planned > planned; git add -N planned; echo KEY=1 > .env"));
+    lab.sh(&format!(
+        "{WORK} echo planned > planned; git add -N planned; echo KEY=1 > .env"
+    ));
     let (before, status) = (lab.state(), lab.status());
 
     let tree = lab.at(lab.wt("new login --move").success().out());
 
-    assert_eq!((tree.status(), lab.status(), lab.read(".env")), (status, String::new(), "KEY=1\n".into()));
+    assert_eq!(
+        (tree.status(), lab.status(), lab.read(".env")),
+        (status, String::new(), "KEY=1\n".into())
+    );
     assert_eq!(tree.read("a.txt"), "first a.txt\nstaged\nunstaged\n");
     lab.wt("undo").success().stderr(contains("--move"));
     lab.sh("wt rm login");
@@ -74,13 +95,17 @@ fn what_stays_behind_is_named(script: &str, status: &str, message: &str) {
     let lab = Lab::new();
     lab.sh(script);
 
-    lab.wt("new login --move").success().stderr(contains(message));
+    lab.wt("new login --move")
+        .success()
+        .stderr(contains(message));
 
     assert_eq!(lab.status(), status);
 }
 cases!(what_stays_behind_is_named {
     written_during_the_move: (
-        &format!("{WORK} printf '#!/bin/sh\\necho late > $LAB/repo/late.txt' > {HOOK}; chmod +x {HOOK}"),
+        &format!(
+            "{WORK} printf '#!/bin/sh\\necho late > $LAB/repo/late.txt' > {HOOK}; chmod +x {HOOK}"
+        ),
         "?? late.txt",
         "late.txt stays"
     ),
@@ -89,7 +114,11 @@ cases!(what_stays_behind_is_named {
         "?? src/notes",
         "src/notes stays"
     ),
-    a_repository: ("git init -q inner; touch inner/file", "?? inner/", "inner stays"),
+    a_repository: (
+        "git init -q inner; touch inner/file",
+        "?? inner/",
+        "inner stays"
+    ),
     nothing: ("", "", "no changes to move"),
 });
 
@@ -108,7 +137,9 @@ fn killed_on_the_way(arguments: &str, stride: usize) {
     for step in (1..).step_by(stride) {
         let lab = Lab::in_memory();
         let tree = lab.new_tree("task");
-        tree.sh(&format!("echo own > own; git add own; git commit -qm own; {WORK}"));
+        tree.sh(&format!(
+            "echo own > own; git add own; git commit -qm own; {WORK}"
+        ));
         lab.sh("git config wt.sync false; echo other > other; git add other; git commit -qm other; echo mine > src/lib.txt");
         let files = tree.files();
         let mut command = lab.command("wt");
@@ -120,13 +151,30 @@ fn killed_on_the_way(arguments: &str, stride: usize) {
         lab.wait_until_idle();
 
         let rows = lab.wt("list --json").success().rows();
-        let name =
-            if rows.iter().any(|row| row["name"] == "login" && arguments.starts_with("mv")) { "login" } else { "task" };
+        let name = if rows
+            .iter()
+            .any(|row| row["name"] == "login" && arguments.starts_with("mv"))
+        {
+            "login"
+        } else {
+            "task"
+        };
         let found = lab.at(lab.wt(&format!("switch {name}")).success().out());
-        assert_eq!((found.files(), found.git("branch --show-current")), (files, name.into()), "at step {step}");
+        assert_eq!(
+            (found.files(), found.git("branch --show-current")),
+            (files, name.into()),
+            "at step {step}"
+        );
         assert_eq!(found.subjects("-1"), ["own"], "at step {step}");
-        assert!(lab.read("src/lib.txt") == "mine\n" || lab.holds("mine\n"), "at step {step}");
+        assert!(
+            lab.read("src/lib.txt") == "mine\n" || lab.holds("mine\n"),
+            "at step {step}"
+        );
     }
 }
 #[cfg(target_os = "linux")]
-cases!(killed_on_the_way { mv: ("mv task login", 1), merge: ("merge task", 3), new: ("new login --move", 3) });
+cases!(killed_on_the_way {
+    mv: ("mv task login", 1),
+    merge: ("merge task", 3),
+    new: ("new login --move", 3)
+});

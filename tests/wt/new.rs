@@ -18,7 +18,10 @@ fn a_new_tree_is_on_its_own_branch_and_hidden_from_the_main_checkout() {
 #[test]
 fn it_starts_at_the_remotes_fresh_tip_and_does_not_track_it() {
     let lab = Lab::new();
-    let (local, theirs) = (lab.rev("main"), lab.colleague_pushes("echo new > theirs.txt"));
+    let (local, theirs) = (
+        lab.rev("main"),
+        lab.colleague_pushes("echo new > theirs.txt"),
+    );
 
     let tree = lab.new_tree("login");
 
@@ -31,10 +34,14 @@ fn it_starts_at_the_remotes_fresh_tip_and_does_not_track_it() {
 fn it_says_when_that_leaves_out_local_commits() {
     let lab = Lab::new();
     lab.colleague_pushes("true");
-    lab.wt("new behind").success().stderr(contains("unpushed").not());
+    lab.wt("new behind")
+        .success()
+        .stderr(contains("unpushed").not());
     lab.git("commit --allow-empty -m mine");
 
-    lab.wt("new ahead").success().stderr(contains("without 1 unpushed commit of main"));
+    lab.wt("new ahead")
+        .success()
+        .stderr(contains("without 1 unpushed commit of main"));
 }
 
 #[test]
@@ -50,9 +57,14 @@ fn the_remotes_default_branch_need_not_be_main_nor_the_remote_origin() {
 fn starts_where_it_is_told(setup: &str, flags: &str, start: &str) {
     let lab = Lab::new();
     lab.colleague_pushes("true");
-    lab.sh(&format!("git tag v1; git commit -q --allow-empty -m local; {setup}"));
+    lab.sh(&format!(
+        "git tag v1; git commit -q --allow-empty -m local; {setup}"
+    ));
 
-    assert_eq!(lab.new_tree(&format!("login {flags}")).rev("HEAD"), lab.rev(start));
+    assert_eq!(
+        lab.new_tree(&format!("login {flags}")).rev("HEAD"),
+        lab.rev(start)
+    );
 }
 cases!(starts_where_it_is_told {
     no_sync_flag: ("", "--no-sync", "main"),
@@ -72,12 +84,16 @@ fn without_an_answer_from_the_remote_it_says_what_it_used(ssh: &str) {
     assert_eq!(lab.at(made.out()).rev("HEAD"), lab.rev("main"));
     lab.wait_until_idle();
 }
-cases!(without_an_answer_from_the_remote_it_says_what_it_used { offline: ("exit 255"), hanging: ("exec sleep 900") });
+cases!(without_an_answer_from_the_remote_it_says_what_it_used {
+    offline: ("exit 255"),
+    hanging: ("exec sleep 900")
+});
 
 #[test]
 fn a_remote_that_wants_a_password_cannot_ask_for_it() {
     let lab = Lab::new();
-    lab.root.write_script("bin/ssh", "echo 'Your password:' > /dev/tty; exit 255");
+    lab.root
+        .write_script("bin/ssh", "echo 'Your password:' > /dev/tty; exit 255");
     lab.git("remote set-url origin mock:repo.git");
     let terminal = lab.terminal(Shell::Zsh);
 
@@ -102,8 +118,14 @@ fn a_tree_made_from_inside_another_goes_beside_it() {
 
     let made = lab.new_tree("first").at("src").wt("new second").success();
 
-    assert_eq!(made.out(), format!("{}/.worktrees/second", lab.path.display()));
-    assert_eq!(lab.read(".git/info/exclude").matches(".worktrees").count(), 1);
+    assert_eq!(
+        made.out(),
+        format!("{}/.worktrees/second", lab.path.display())
+    );
+    assert_eq!(
+        lab.read(".git/info/exclude").matches(".worktrees").count(),
+        1
+    );
 }
 
 #[test]
@@ -158,17 +180,25 @@ fn a_refused_name_leaves_nothing_behind(setup: &str, arguments: &str) {
     let lab = Lab::new();
     lab.new_tree("taken");
     lab.sh(setup);
-    let look = || lab.sh("git branch; git worktree list; find .. -name .git -prune -o -path '../repo/*' -print; ls ..");
+    let look = || {
+        lab.sh("git branch; git worktree list; find .. -name .git -prune -o -path '../repo/*' -print; ls ..")
+    };
     let before = look();
 
-    lab.wt(&format!("new {arguments}")).code(2).stdout("").stderr(is_empty().not());
+    lab.wt(&format!("new {arguments}"))
+        .code(2)
+        .stdout("")
+        .stderr(is_empty().not());
 
     assert_eq!(look(), before);
 }
 cases!(a_refused_name_leaves_nothing_behind {
     a_tree_has_it: ("", "taken"),
     a_branch_has_it: ("git branch login", "login"),
-    a_folder_has_it: ("mkdir .worktrees/login; touch .worktrees/login/mine", "login"),
+    a_folder_has_it: (
+        "mkdir .worktrees/login; touch .worktrees/login/mine",
+        "login"
+    ),
     below_a_tree: ("", "taken/more"),
     above_a_branch: ("git branch fix/login", "fix"),
     empty: ("", "''"),
@@ -176,7 +206,10 @@ cases!(a_refused_name_leaves_nothing_behind {
     climbing_out: ("", "../../login"),
     like_an_option: ("", "-- -f"),
     head: ("", "HEAD"),
-    previous_branch: ("git checkout -qb old; git checkout -q main; git branch -qD old", "@{-1}"),
+    previous_branch: (
+        "git checkout -qb old; git checkout -q main; git branch -qD old",
+        "@{-1}"
+    ),
     too_long: ("", &format!("deep/{}", "x".repeat(300))),
     unknown_start: ("", "deep/login --from nowhere"),
     start_like_an_option: ("", "login --from=--detach"),
@@ -195,13 +228,18 @@ fn it_says_that_a_remote_has_a_branch_of_that_name_even_before_any_fetch() {
 #[test]
 fn a_tree_of_a_repository_that_git_crypt_has_unlocked_is_unlocked_too() {
     let lab = Lab::new();
-    lab.sh("git-crypt init; echo '*.key filter=git-crypt' > .gitattributes; echo secret > a.key
-        git add -A; git commit -qm key; git push -q");
+    lab.sh(
+        "git-crypt init; echo '*.key filter=git-crypt' > .gitattributes; echo secret > a.key
+        git add -A; git commit -qm key; git push -q",
+    );
     lab.write_script(".git/hooks/post-checkout", "touch ~/hook-ran");
 
     let tree = lab.new_tree("login");
 
-    assert_eq!((tree.read("a.key"), tree.status(), lab.home.has("hook-ran")), ("secret\n".into(), String::new(), true));
+    assert_eq!(
+        (tree.read("a.key"), tree.status(), lab.home.has("hook-ran")),
+        ("secret\n".into(), String::new(), true)
+    );
     tree.sh("echo other > a.key; wt save --mode snapshot");
     let state = tree.state();
     lab.sh("rm -rf .worktrees/login; git worktree prune");

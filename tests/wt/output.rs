@@ -2,7 +2,8 @@
 
 use crate::lab::*;
 
-pub const BUILD: &str = "rm -rf dist; mkdir dist; head -c 2000000 /dev/urandom | split -b 50000 - dist/$RANDOM-";
+pub const BUILD: &str =
+    "rm -rf dist; mkdir dist; head -c 2000000 /dev/urandom | split -b 50000 - dist/$RANDOM-";
 /// A snapshot that nobody asks for, with no keeper to wait for.
 pub const TURN: &str = "echo {} | wt __hook turn-end";
 
@@ -14,16 +15,28 @@ pub fn lab_with_output() -> (Lab, Folder) {
 }
 
 pub fn megabytes(folder: &Folder) -> f64 {
-    folder.sh("find . -type f -printf '%s\\n'").lines().map(|size| size.parse::<f64>().unwrap()).sum::<f64>() / 1e6
+    folder
+        .sh("find . -type f -printf '%s\\n'")
+        .lines()
+        .map(|size| size.parse::<f64>().unwrap())
+        .sum::<f64>()
+        / 1e6
 }
 
 /// Each version of a file that `wt restore --to` gives, newest first.
 pub fn versions(lab: &Lab, file: &str) -> Vec<String> {
     let copy = |row: &serde_json::Value| {
         let id = row["id"].as_str().unwrap();
-        lab.sh(&format!("rm -rf ~/copy; wt restore {id} --to ~/copy; head -n1 ~/copy/{file} || true"))
+        lab.sh(&format!(
+            "rm -rf ~/copy; wt restore {id} --to ~/copy; head -n1 ~/copy/{file} || true"
+        ))
     };
-    let mut found: Vec<String> = lab.snapshots("task").iter().map(copy).filter(|text| !text.is_empty()).collect();
+    let mut found: Vec<String> = lab
+        .snapshots("task")
+        .iter()
+        .map(copy)
+        .filter(|text| !text.is_empty())
+        .collect();
     found.dedup();
     found
 }
@@ -33,7 +46,9 @@ fn a_file_is_of_its_kind(setting: &str, file: &str, expected: &[&str]) {
     tree.sh(&format!("{setting}; mkdir -p $(dirname {file})"));
     for version in 1..=3 {
         // The ballast makes a sweep worth its while.
-        tree.sh(&format!("echo {version} > {file}; head -c 1100000 /dev/urandom > ballast.bin; {TURN}"));
+        tree.sh(&format!(
+            "echo {version} > {file}; head -c 1100000 /dev/urandom > ballast.bin; {TURN}"
+        ));
     }
     assert_eq!(versions(&lab, file), expected);
 }
@@ -53,16 +68,29 @@ cases!(a_file_is_of_its_kind {
     made_output: ("git config wt.output data/", "data/notes.md", &["3"]),
     made_a_cache: ("git config wt.cache dist/", "dist/app.js", &[]),
     a_cache_made_output: ("git config wt.output target", "target/x", &["3"]),
-    part_of_a_cache_made_precious: ("git config wt.precious target/keep/notes", "target/keep/notes", EVERY),
+    part_of_a_cache_made_precious: (
+        "git config wt.precious target/keep/notes",
+        "target/keep/notes",
+        EVERY
+    ),
     no_output_after_all: ("git config wt.output '!dist/'", "dist/app.js", EVERY),
 });
 
 fn the_copy_from_before_a_loss_stays_if_there_is_room(budget: &str, loss: &str, expected: &[&str]) {
     let (lab, tree) = lab_with_output();
     lab.git(&format!("config wt.autosaveBudget {budget}"));
-    let write = |version: u32| format!("(echo {version}; head -c {version}100000 /dev/urandom) > dump.bin; {TURN}");
+    let write = |version: u32| {
+        format!("(echo {version}; head -c {version}100000 /dev/urandom) > dump.bin; {TURN}")
+    };
 
-    tree.sh(&[write(1), write(3), format!("{loss}; {TURN}"), write(1), write(2)].join("\n"));
+    tree.sh(&[
+        write(1),
+        write(3),
+        format!("{loss}; {TURN}"),
+        write(1),
+        write(2),
+    ]
+    .join("\n"));
 
     assert_eq!(versions(&lab, "dump.bin"), expected);
 }
@@ -79,7 +107,9 @@ fn a_restore_names_the_output_that_is_no_longer_kept() {
     let first = lab.last_snapshot("task");
     tree.sh(&format!("{BUILD}; {TURN}"));
 
-    lab.wt(&format!("restore {first} --to ../copy")).success().stderr(contains("dist is no longer kept"));
+    lab.wt(&format!("restore {first} --to ../copy"))
+        .success()
+        .stderr(contains("dist is no longer kept"));
 
     assert!(lab.root.read("copy/a.txt") == "first\n" && !lab.root.has("copy/dist"));
 }
@@ -92,7 +122,9 @@ fn a_guarded_clean_can_be_taken_back_with_its_output() {
 
     tree.guarded("git clean -xdfq").success();
     let id = lab.last_snapshot("task");
-    tree.sh(&format!("{BUILD}; {TURN}; {BUILD}; {TURN}; rm -r dist; wt restore {id}"));
+    tree.sh(&format!(
+        "{BUILD}; {TURN}; {BUILD}; {TURN}; rm -r dist; wt restore {id}"
+    ));
 
     tree.assert_is(&before);
 }
@@ -100,24 +132,38 @@ fn a_guarded_clean_can_be_taken_back_with_its_output() {
 #[test]
 fn check_and_rm_sum_up_output_and_name_the_caches() {
     let (lab, tree) = lab_with_output();
-    tree.sh(&format!("{BUILD}; echo KEY=1 > .env; mkdir node_modules; touch node_modules/x"));
+    tree.sh(&format!(
+        "{BUILD}; echo KEY=1 > .env; mkdir node_modules; touch node_modules/x"
+    ));
 
     let check = tree.wt("check").code(1).stderr(contains("node_modules"));
 
-    assert_eq!(check.out(), "ignored  .env\noutput   dist/ (40 files, 1 MB)");
+    assert_eq!(
+        check.out(),
+        "ignored  .env\noutput   dist/ (40 files, 1 MB)"
+    );
     assert_eq!(tree.findings().len(), 41);
-    lab.wt("rm task").success().stderr(contains(".env and dist/")).stderr(contains("node_modules"));
+    lab.wt("rm task")
+        .success()
+        .stderr(contains(".env and dist/"))
+        .stderr(contains("node_modules"));
 }
 
 fn a_removed_tree_keeps_nothing_twice(work: &str, before_removal: &str) {
     let (lab, tree) = lab_with_output();
-    tree.sh(&format!("git config wt.maxFileSize 3m; {work}; {before_removal}"));
+    tree.sh(&format!(
+        "git config wt.maxFileSize 3m; {work}; {before_removal}"
+    ));
     let before = tree.state();
 
     lab.wt("rm task").success();
     lab.wait_until_idle();
 
-    assert!(megabytes(&lab) < 1.2 * 2.0 + 0.2, "it takes {} MB", megabytes(&lab));
+    assert!(
+        megabytes(&lab) < 1.2 * 2.0 + 0.2,
+        "it takes {} MB",
+        megabytes(&lab)
+    );
     lab.wt("restore task --to ../copy").success();
     assert_eq!(lab.root.at("copy").files(), before.files);
     lab.collect_garbage();
@@ -130,8 +176,14 @@ cases!(a_removed_tree_keeps_nothing_twice {
     output: (BUILD, ":"),
     output_that_was_saved: (BUILD, "wt save"),
     untracked: ("head -c 2000000 /dev/urandom > film.mov", TURN),
-    too_large_for_git: ("git config wt.maxFileSize 1m; head -c 2000000 /dev/urandom > film.mov", TURN),
-    precious: ("git config wt.precious '*.bin'; head -c 2000000 /dev/urandom > mine.bin", TURN),
+    too_large_for_git: (
+        "git config wt.maxFileSize 1m; head -c 2000000 /dev/urandom > film.mov",
+        TURN
+    ),
+    precious: (
+        "git config wt.precious '*.bin'; head -c 2000000 /dev/urandom > mine.bin",
+        TURN
+    ),
 });
 
 #[test]
@@ -149,7 +201,9 @@ fn an_earlier_snapshot_of_a_removed_tree_comes_back_with_the_newest_output() {
 #[test]
 fn a_removal_that_is_refused_late_loses_no_copy() {
     let (lab, tree) = lab_with_output();
-    tree.sh(&format!("{BUILD}; {TURN}; git init -q ~/other; git -C ~/other commit -q --allow-empty -m x"));
+    tree.sh(&format!(
+        "{BUILD}; {TURN}; git init -q ~/other; git -C ~/other commit -q --allow-empty -m x"
+    ));
     let built = tree.at("dist").files();
     tree.sh("git -C ~/other worktree add -q $PWD/inner");
     lab.wt("rm task").code(1);
@@ -185,7 +239,9 @@ cases!(a_tree_can_be_removed_from_a_nearly_full_disk {
 
 fn a_snapshot_costs_what_changed(make_many: &str, change: &str) {
     let (lab, tree) = lab_with_output();
-    tree.sh(&format!("echo '*.o' >> ../../.git/info/exclude; {make_many}; wt save --mode snapshot"));
+    tree.sh(&format!(
+        "echo '*.o' >> ../../.git/info/exclude; {make_many}; wt save --mode snapshot"
+    ));
     let before = megabytes(&lab.at(".git"));
 
     tree.sh(&format!("{change}; wt save --mode snapshot"));
@@ -200,7 +256,10 @@ const OUTPUT: &str = "mkdir data; cd data; seq 4000 | xargs touch; cd ..";
 cases!(a_snapshot_costs_what_changed {
     a_line_of_source: (OUTPUT, "echo more >> a.txt"),
     one_file_of_the_output: (OUTPUT, "echo more >> data/2000"),
-    one_of_many_precious_files: ("seq -f 'src/%g.o' 4000 | xargs touch", "echo more >> src/2000.o"),
+    one_of_many_precious_files: (
+        "seq -f 'src/%g.o' 4000 | xargs touch",
+        "echo more >> src/2000.o"
+    ),
 });
 
 #[test]
@@ -229,12 +288,17 @@ fn a_root_with_tracked_files_is_refused(root: &str) {
     assert!(lab.status() == "?? src/new.txt" && !lab.has_branch("task"));
     lab.wt("doctor").stdout(contains("wt.root"));
 }
-cases!(a_root_with_tracked_files_is_refused { plain: ("src"), roundabout: ("../repo/./src/") });
+cases!(a_root_with_tracked_files_is_refused {
+    plain: ("src"),
+    roundabout: ("../repo/./src/")
+});
 
 #[test]
 fn output_that_was_once_committed_survives_the_reaper() {
     let (lab, tree) = lab_with_output();
-    tree.sh("echo rows > dev.db; git add -f dev.db; git commit -qm oops; git rm -q --cached dev.db");
+    tree.sh(
+        "echo rows > dev.db; git add -f dev.db; git commit -qm oops; git rm -q --cached dev.db",
+    );
     lab.assert_survives_removal(&tree);
 }
 
@@ -249,7 +313,13 @@ fn the_manuals_recipe_needs_only_git_and_cp(leaving: &str) {
     lab.wait_until_idle();
     let snapshot = lab.last_snapshot("task");
     let manual = include_str!("../../docs/format.md");
-    let recipe = manual.split_once("```bash\n").unwrap().1.split_once("```").unwrap().0;
+    let recipe = manual
+        .split_once("```bash\n")
+        .unwrap()
+        .1
+        .split_once("```")
+        .unwrap()
+        .0;
 
     lab.sh(&format!("rm $LAB/bin/wt; snapshot={snapshot}\n{recipe}"));
 

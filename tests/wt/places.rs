@@ -34,14 +34,20 @@ fn after_a_move_an_unguarded_clean_spares_the_trees() {
 fn a_copy_never_touches_the_originals_trees(make: &str) {
     let lab = Lab::new();
     let tree = lab.at(lab.sh(make));
-    tree.sh(&format!("{WORK} wt save --mode snapshot; echo later > later.txt"));
+    tree.sh(&format!(
+        "{WORK} wt save --mode snapshot; echo later > later.txt"
+    ));
     let before = tree.state();
     lab.root.sh("cp -a repo copy");
     let copy = lab.root.at("copy");
 
-    for command in
-        ["save --all --mode stash", "restore login", "rm --force login", "prune --older-than 0s", "forget login --yes"]
-    {
+    for command in [
+        "save --all --mode stash",
+        "restore login",
+        "rm --force login",
+        "prune --older-than 0s",
+        "forget login --yes",
+    ] {
         copy.wt(command);
         tree.assert_is(&before);
     }
@@ -110,13 +116,17 @@ fn a_tree_on_another_file_system(mode: &str) {
     let lab = Lab::new();
     let device = |path: &str| std::fs::metadata(path).map(|found| found.dev()).ok();
     let places = ["/dev/shm", env!("CARGO_TARGET_TMPDIR"), "/var/tmp"];
-    let Some(place) =
-        places.into_iter().find(|place| device(place).is_some_and(|found| Some(found) != device(&lab.to_string())))
+    let Some(place) = places
+        .into_iter()
+        .find(|place| device(place).is_some_and(|found| Some(found) != device(&lab.to_string())))
     else {
         return say("NOT TESTED: there is no second file system to put a tree on");
     };
     let disk = Lab::empty_in(place.as_ref());
-    lab.sh(&format!("git config wt.root {}; git config wt.mode {mode}", disk.home));
+    lab.sh(&format!(
+        "git config wt.root {}; git config wt.mode {mode}",
+        disk.home
+    ));
     let (tree, _) = lab.tree_with_work("login");
     tree.sh("echo far-key > .env; git init -q dep; mkdir target; echo rebuildable > target/out");
 
@@ -127,4 +137,7 @@ fn a_tree_on_another_file_system(mode: &str) {
     lab.wait_until_idle();
     disk.root.try_sh("grep -r far-key home").failure();
 }
-cases!(a_tree_on_another_file_system { commit: ("commit"), stash: ("stash") });
+cases!(a_tree_on_another_file_system {
+    commit: ("commit"),
+    stash: ("stash")
+});

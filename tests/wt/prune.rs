@@ -8,7 +8,8 @@ const COMMITS: &str = "
     (cd ../..; echo theirs > c.txt; git commit -qam theirs)
 ";
 const MERGE: &str = "(cd ../..; git merge -q --no-edit login; git push -q)";
-const SQUASH: &str = "(cd ../..; git merge -q --squash login; git commit -qm squashed; git push -q)";
+const SQUASH: &str =
+    "(cd ../..; git merge -q --squash login; git commit -qm squashed; git push -q)";
 const REBASE: &str = "(cd ../..; git cherry-pick main..login; git push -q)";
 const REWRITE: &str = "(cd ../..; echo rewritten > a.txt; git commit -qam later; git push -q)";
 
@@ -18,7 +19,9 @@ fn goes(story: &[&str]) {
     tree.sh(&story.join("\n"));
     let before = tree.state();
 
-    lab.wt("prune --dry-run").success().stdout(contains("login").and(contains("merged")));
+    lab.wt("prune --dry-run")
+        .success()
+        .stdout(contains("login").and(contains("merged")));
     tree.assert_is(&before);
     lab.wt("prune").success();
 
@@ -34,7 +37,11 @@ cases!(goes {
     rebased_and_since_rewritten: (&[COMMITS, REBASE, REWRITE]),
     squashed: (&[COMMITS, SQUASH]),
     squashed_and_since_rewritten: (&[COMMITS, SQUASH, REWRITE]),
-    merged_with_no_remote: (&["git remote remove origin", COMMITS, "cd ../..; git merge -q --no-edit login"]),
+    merged_with_no_remote: (&[
+        "git remote remove origin",
+        COMMITS,
+        "cd ../..; git merge -q --no-edit login"
+    ]),
     merged_with_an_ignored_file: (&[COMMITS, MERGE, "echo KEY=1 > .env"]),
 });
 
@@ -44,7 +51,9 @@ fn stays_at_any_age(story: &[&str]) {
     tree.sh(&story.join("\n"));
     let before = tree.state();
 
-    lab.wt("prune --dry-run --older-than 0s").success().stdout(contains("login"));
+    lab.wt("prune --dry-run --older-than 0s")
+        .success()
+        .stdout(contains("login"));
     lab.wt("prune --older-than 0s --expire 0s");
 
     tree.assert_is(&before);
@@ -52,7 +61,10 @@ fn stays_at_any_age(story: &[&str]) {
 cases!(stays_at_any_age {
     unmerged: (&[COMMITS]),
     pushed_for_review: (&[COMMITS, "git push -qu origin login"]),
-    remote_branch_deleted: (&[COMMITS, "git push -qu origin login; git push -q origin :login"]),
+    remote_branch_deleted: (&[
+        COMMITS,
+        "git push -qu origin login; git push -q origin :login"
+    ]),
     half_merged: (&[COMMITS, "cd ../..; git cherry-pick login~; git push -q"]),
     merged_but_for_spaces: (&[
         COMMITS,
@@ -60,7 +72,11 @@ cases!(stays_at_any_age {
     ]),
     continued_after_a_squash: (&[COMMITS, SQUASH, "echo three > b.txt; git commit -qam three"]),
     merged_with_a_new_file: (&[COMMITS, MERGE, "touch new.txt"]),
-    merged_with_a_hidden_edit: (&[COMMITS, MERGE, "git update-index --assume-unchanged a.txt; echo work > a.txt"]),
+    merged_with_a_hidden_edit: (&[
+        COMMITS,
+        MERGE,
+        "git update-index --assume-unchanged a.txt; echo work > a.txt"
+    ]),
     merged_with_a_nested_repository: (&[COMMITS, MERGE, "git init -q node_modules/dep"]),
     merged_but_locked: (&[COMMITS, MERGE, "git worktree lock ."]),
     merged_but_in_use: (&[COMMITS, MERGE, "sleep 600 > /dev/null 2>&1 &"]),

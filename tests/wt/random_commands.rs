@@ -21,9 +21,21 @@ const QUIET_WORK: &str = "git reset -q --hard; git clean -fdq";
 
 /// A subcommand, its flags and its operands. Each list is split at commas.
 const GRAMMAR: &[(&str, &str, &str)] = &[
-    ("worktree remove", "-f,-f,-ff,--force,--f,--no-force,--", "login,.,$PWD,../login/"),
-    ("branch", "-D,-D,-d,-f,-df,-fd,-qD,--delete,--del,--force,--forc,-r,--", "side,lone,side lone,@{-1},nowhere side"),
-    ("reset", "--hard,--hard,--har,--ha,--soft,--mixed,--merge,--keep,-q,--no-quiet", ",HEAD,side,side --"),
+    (
+        "worktree remove",
+        "-f,-f,-ff,--force,--f,--no-force,--",
+        "login,.,$PWD,../login/",
+    ),
+    (
+        "branch",
+        "-D,-D,-d,-f,-df,-fd,-qD,--delete,--del,--force,--forc,-r,--",
+        "side,lone,side lone,@{-1},nowhere side",
+    ),
+    (
+        "reset",
+        "--hard,--hard,--har,--ha,--soft,--mixed,--merge,--keep,-q,--no-quiet",
+        ",HEAD,side,side --",
+    ),
     (
         "clean",
         "-f,-f,-fd,-xdf,-X,-d,-n,--force,--for,--dry-run,--no-dry-run,-e -n,-en,--exclude -n,-q",
@@ -39,7 +51,11 @@ const GRAMMAR: &[(&str, &str, &str)] = &[
         "-f,--force,--discard-changes,--disc,-qf,--no-force,-d,-c fresh,-C fresh,-fc fresh,--orphan fresh,-m",
         ",side,lone,-",
     ),
-    ("restore", "-S,-W,-SW,--staged,--worktree,--work,-s side,-sside,--source=HEAD,-q", ".,a.txt,src,-- a.txt,:/"),
+    (
+        "restore",
+        "-S,-W,-SW,--staged,--worktree,--work,-s side,-sside,--source=HEAD,-q",
+        ".,a.txt,src,-- a.txt,:/",
+    ),
     ("co", "-f,-q", ".,side,a.txt"),
     ("wipe", "-q", ",side"),
     ("drop", "-q", "side,lone"),
@@ -59,11 +75,19 @@ const PREFIXES: &[&str] = &[
 fn command_line() -> impl Strategy<Value = String> {
     let words = |list: &'static str| select(list.split(',').collect::<Vec<_>>());
     select(GRAMMAR).prop_flat_map(move |(command, flags, operands)| {
-        (select(PREFIXES), vec(words(flags), 0..3), words(operands), vec(words(flags), 0..2)).prop_map(
-            move |(git, before, operands, after)| {
-                format!("{git} {command} {} {operands} {}", before.join(" "), after.join(" "))
-            },
+        (
+            select(PREFIXES),
+            vec(words(flags), 0..3),
+            words(operands),
+            vec(words(flags), 0..2),
         )
+            .prop_map(move |(git, before, operands, after)| {
+                format!(
+                    "{git} {command} {} {operands} {}",
+                    before.join(" "),
+                    after.join(" ")
+                )
+            })
     })
 }
 
@@ -78,7 +102,10 @@ fn at_hand(lab: &Lab) -> BTreeSet<String> {
 fn nothing_is_lost(quiet: bool, command: &str) -> bool {
     let lab = Lab::in_memory();
     let tree = lab.new_tree("login");
-    tree.sh(&format!("{WORK_AT_RISK}{}", if quiet { QUIET_WORK } else { "" }));
+    tree.sh(&format!(
+        "{WORK_AT_RISK}{}",
+        if quiet { QUIET_WORK } else { "" }
+    ));
     let before = at_hand(&lab);
 
     let ran = tree.guarded(command);
@@ -97,10 +124,21 @@ fn nothing_is_lost(quiet: bool, command: &str) -> bool {
 fn whatever_git_discards_under_the_guard_was_saved_first() {
     let destructive = std::cell::Cell::new(0);
 
-    let tried = for_random("guard", 150, (prop::bool::weighted(0.2), command_line()), |(quiet, command)| {
-        destructive.set(destructive.get() + u32::from(nothing_is_lost(quiet, &command)));
-    });
+    let tried = for_random(
+        "guard",
+        150,
+        (prop::bool::weighted(0.2), command_line()),
+        |(quiet, command)| {
+            destructive.set(destructive.get() + u32::from(nothing_is_lost(quiet, &command)));
+        },
+    );
 
-    say(&format!("{} of {tried} random git commands discarded something", destructive.get()));
-    assert!(destructive.get() >= tried / 10, "too few of the commands do any harm to prove anything");
+    say(&format!(
+        "{} of {tried} random git commands discarded something",
+        destructive.get()
+    ));
+    assert!(
+        destructive.get() >= tried / 10,
+        "too few of the commands do any harm to prove anything"
+    );
 }

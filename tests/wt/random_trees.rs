@@ -101,7 +101,12 @@ fn according_to_git(tree: &Folder) -> BTreeSet<String> {
             ("staged", !b" ?".contains(&code[0])),
             ("modified", !b" ?A".contains(&code[1])),
         ];
-        found.extend(kinds.iter().filter(|(_, holds)| *holds).map(|(kind, _)| format!("{kind} {path}")));
+        found.extend(
+            kinds
+                .iter()
+                .filter(|(_, holds)| *holds)
+                .map(|(kind, _)| format!("{kind} {path}")),
+        );
     }
     found
 }
@@ -109,22 +114,42 @@ fn according_to_git(tree: &Folder) -> BTreeSet<String> {
 fn check_agrees_with_git(tree: &Folder) {
     let (git, wt) = (according_to_git(tree), tree.findings());
     let entries = tree.git("ls-files -vz");
-    let named = |kinds: &[&str], path: &str| kinds.iter().any(|kind| wt.contains(&format!("{kind} {path}")));
+    let named = |kinds: &[&str], path: &str| {
+        kinds
+            .iter()
+            .any(|kind| wt.contains(&format!("{kind} {path}")))
+    };
     for finding in &git {
         let (kind, path) = finding.split_once(' ').unwrap();
         // Two kinds say more than git does about a changed file.
-        let kinds: &[&str] = if kind == "staged" { &[kind] } else { &[kind, "large", "hidden"] };
-        assert!(named(kinds, path), "wt misses `{finding}`\n git: {git:?}\n wt: {wt:?}");
+        let kinds: &[&str] = if kind == "staged" {
+            &[kind]
+        } else {
+            &[kind, "large", "hidden"]
+        };
+        assert!(
+            named(kinds, path),
+            "wt misses `{finding}`\n git: {git:?}\n wt: {wt:?}"
+        );
     }
-    for finding in
-        wt.iter().filter(|found| ["staged ", "modified ", "untracked "].iter().any(|kind| found.starts_with(kind)))
-    {
+    for finding in wt.iter().filter(|found| {
+        ["staged ", "modified ", "untracked "]
+            .iter()
+            .any(|kind| found.starts_with(kind))
+    }) {
         // Git does not look at an entry with a flag, not even one that is only intended to be added.
         let is_flagged = |path| {
-            ["h", "s", "S"].iter().any(|flag| entries.split('\0').any(|entry| entry == format!("{flag} {path}")))
+            ["h", "s", "S"].iter().any(|flag| {
+                entries
+                    .split('\0')
+                    .any(|entry| entry == format!("{flag} {path}"))
+            })
         };
         let is_unseen = finding.strip_prefix("untracked ").is_some_and(is_flagged);
-        assert!(git.contains(finding) || is_unseen, "wt invents `{finding}`\n git: {git:?}\n wt: {wt:?}");
+        assert!(
+            git.contains(finding) || is_unseen,
+            "wt invents `{finding}`\n git: {git:?}\n wt: {wt:?}"
+        );
     }
 }
 
@@ -132,7 +157,10 @@ fn comes_back(mode: &str, ending: &str, steps: &[(&str, &str)]) {
     let lab = Lab::in_memory();
     lab.sh(&format!("{BASE} git config wt.mode {mode}"));
     let tree = lab.new_tree("login");
-    let steps = steps.iter().enumerate().map(|(n, (path, step))| format!("n={n} p={path}; {step}\n"));
+    let steps = steps
+        .iter()
+        .enumerate()
+        .map(|(n, (path, step))| format!("n={n} p={path}; {step}\n"));
     tree.sh(&format!("{TOOLS}{}true", steps.collect::<String>()));
     let before = tree.state();
 
@@ -151,8 +179,14 @@ fn comes_back_on_another_machine(steps: &[(&str, &str)]) {
     let lab = Lab::in_memory();
     lab.sh(&format!("{BASE} git push -q; git config wt.precious '*'"));
     let tree = lab.new_tree("login");
-    let steps = steps.iter().enumerate().map(|(n, (path, step))| format!("n={n} p={path}; {step}\n"));
-    tree.sh(&format!("{TOOLS}{}echo work > one-more", steps.collect::<String>()));
+    let steps = steps
+        .iter()
+        .enumerate()
+        .map(|(n, (path, step))| format!("n={n} p={path}; {step}\n"));
+    tree.sh(&format!(
+        "{TOOLS}{}echo work > one-more",
+        steps.collect::<String>()
+    ));
     lab.sh("wt save --mode snapshot login; wt backup on");
 
     let desktop = lab.second_machine();
@@ -163,14 +197,29 @@ fn comes_back_on_another_machine(steps: &[(&str, &str)]) {
 
 #[test]
 fn any_tree_comes_back_through_a_backup() {
-    for_random("backup", 30, vec((select(PATHS), select(STEPS)), 1..16), |steps| comes_back_on_another_machine(&steps));
+    for_random(
+        "backup",
+        30,
+        vec((select(PATHS), select(STEPS)), 1..16),
+        |steps| comes_back_on_another_machine(&steps),
+    );
 }
 
-const ENDINGS: &[&str] =
-    &["wt rm login", "wt save login; wt rm login", "wt save login; rm -rf .worktrees/login", "wt save login"];
+const ENDINGS: &[&str] = &[
+    "wt rm login",
+    "wt save login; wt rm login",
+    "wt save login; rm -rf .worktrees/login",
+    "wt save login",
+];
 
 fn any_tree_comes_back(mode: &'static str) {
     let steps = vec((select(PATHS), select(STEPS)), 1..16);
-    for_random(mode, 60, (select(ENDINGS), steps), |(ending, steps)| comes_back(mode, ending, &steps));
+    for_random(mode, 60, (select(ENDINGS), steps), |(ending, steps)| {
+        comes_back(mode, ending, &steps)
+    });
 }
-cases!(any_tree_comes_back { commit: ("commit"), stash: ("stash"), snapshot: ("snapshot") });
+cases!(any_tree_comes_back {
+    commit: ("commit"),
+    stash: ("stash"),
+    snapshot: ("snapshot")
+});

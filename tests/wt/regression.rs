@@ -21,7 +21,9 @@ fn a_copy_of_another_tree_is_stored_whole() {
     lab.sh("git -c core.hooksPath=/dev/null worktree add -q ../other; cp -a ../other .worktrees/login/backup");
     tree.write("backup/notes", "work\n");
 
-    lab.sh("wt save login; rm -rf .worktrees/login; wt restore login; wt rm login; wt restore login");
+    lab.sh(
+        "wt save login; rm -rf .worktrees/login; wt restore login; wt rm login; wt restore login",
+    );
 
     assert_eq!(tree.read("backup/notes"), "work\n");
 }
@@ -34,7 +36,9 @@ fn a_bare_repository_inside_stays_out_of_git() {
     tree.sh("git init -q --bare mirror.git; echo secret > mirror.git/token; wt save");
 
     assert!(!lab.holds("secret\n") && lab.has_on_disk("secret"));
-    tree.wt("check").code(1).stdout(contains("nested-repository"));
+    tree.wt("check")
+        .code(1)
+        .stdout(contains("nested-repository"));
 }
 
 #[test]
@@ -72,7 +76,10 @@ fn a_private_folder_comes_back_private() {
     let tree = lab.new_tree("login");
     tree.sh("mkdir -m 700 keys; echo key > keys/key");
 
-    for round_trip in ["wt save login --mode stash", "wt save login --mode snapshot; rm -rf .worktrees/login"] {
+    for round_trip in [
+        "wt save login --mode stash",
+        "wt save login --mode snapshot; rm -rf .worktrees/login",
+    ] {
         lab.sh(&format!("{round_trip}; wt restore login"));
         assert_eq!(tree.sh("ls -ld keys | cut -c 1-10"), "drwx------");
     }
@@ -94,7 +101,9 @@ fn a_restore_leaves_an_inner_repositorys_newer_commit_on_its_branch() {
     let lab = Lab::new();
     let tree = lab.new_tree("login");
     tree.sh("git init -q inner; git -C inner commit -q --allow-empty -m one; wt save");
-    let newer = tree.sh("cd inner; git commit -q --allow-empty -m two; git pack-refs --all; git rev-parse HEAD");
+    let newer = tree.sh(
+        "cd inner; git commit -q --allow-empty -m two; git pack-refs --all; git rev-parse HEAD",
+    );
 
     tree.wt("restore").success();
 
@@ -154,7 +163,9 @@ fn a_commit_after_the_last_snapshot_does_not_keep_the_other_files_away() {
 fn an_intent_to_add_comes_back_beside_a_conflict() {
     let lab = Lab::new();
     let tree = lab.new_tree("login");
-    tree.sh(&format!("{RIVALS} git merge side || true; echo new > new.txt; git add -N new.txt"));
+    tree.sh(&format!(
+        "{RIVALS} git merge side || true; echo new > new.txt; git add -N new.txt"
+    ));
     let before = tree.state();
 
     lab.sh("wt save login; rm -rf .worktrees/login .git/worktrees/login");

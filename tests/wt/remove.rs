@@ -7,7 +7,10 @@ fn it_says_how_to_get_the_tree_back_and_git_forgets_it() {
     let lab = Lab::new();
     lab.tree_with_work("login");
 
-    lab.wt("rm login").success().stdout("").stderr(contains("wt restore login"));
+    lab.wt("rm login")
+        .success()
+        .stdout("")
+        .stderr(contains("wt restore login"));
 
     assert!(!lab.git("worktree list").contains("login"));
     lab.sh("git fsck --no-dangling; git worktree add -q .worktrees/login login");
@@ -19,7 +22,9 @@ fn a_refusal_names_the_obstacle_and_changes_nothing(obstacle: &str, force_overri
     let name = tree.sh(obstacle);
     let before = tree.state();
 
-    lab.wt("rm login").code(1).stderr(contains(&name).and(contains("hint")));
+    lab.wt("rm login")
+        .code(1)
+        .stderr(contains(&name).and(contains("hint")));
     tree.assert_is(&before);
     assert!(!lab.holds(NOTES));
 
@@ -30,9 +35,15 @@ fn a_refusal_names_the_obstacle_and_changes_nothing(obstacle: &str, force_overri
     tree.assert_is(&before);
 }
 cases!(a_refusal_names_the_obstacle_and_changes_nothing {
-    a_lock: ("git worktree lock --reason 'agent at work' .; echo agent at work", true),
+    a_lock: (
+        "git worktree lock --reason 'agent at work' .; echo agent at work",
+        true
+    ),
     a_process_inside: ("cd src; sleep 600 > /dev/null 2>&1 & echo $!", true),
-    a_writer_outside: ("exec 3>> a.txt; cd /; sleep 600 > /dev/null 2>&1 & echo $!", true),
+    a_writer_outside: (
+        "exec 3>> a.txt; cd /; sleep 600 > /dev/null 2>&1 & echo $!",
+        true
+    ),
     a_worktree_inside: ("git worktree add -q src/inner; echo inner", false),
     a_worktree_in_a_cache: ("git worktree add -q target/inner; echo inner", false),
 });
@@ -44,7 +55,9 @@ fn another_terminal_in_the_tree_is_in_the_way_but_one_in_a_namesake_is_not() {
     let terminal = lab.terminal(Shell::Zsh).enter(&longer);
 
     lab.wt("rm api").success();
-    lab.wt("rm api-v2").code(1).stderr(contains(terminal.pid().to_string()));
+    lab.wt("rm api-v2")
+        .code(1)
+        .stderr(contains(terminal.pid().to_string()));
 }
 
 #[test]
@@ -54,7 +67,9 @@ fn the_main_checkout_is_refused_by_any_name() {
     lab.sh("ln -s repo ../link");
 
     for name in ["main", "../..", "../../../link"] {
-        tree.wt(&format!("rm --force {name}")).code(1).stderr(contains("main"));
+        tree.wt(&format!("rm --force {name}"))
+            .code(1)
+            .stderr(contains("main"));
     }
 
     assert_eq!(lab.status(), "");
@@ -96,7 +111,11 @@ fn the_branch(history: &str, flags: &str, stays: bool) {
 }
 cases!(the_branch {
     goes_if_unused: ("", "", false),
-    goes_if_merged: (&format!("{COMMIT}; git push -q origin HEAD:main"), "", false),
+    goes_if_merged: (
+        &format!("{COMMIT}; git push -q origin HEAD:main"),
+        "",
+        false
+    ),
     goes_if_squashed: (
         &format!("{COMMIT}; cd ../..; git merge --squash login; git commit -m squashed; git push"),
         "",
@@ -105,8 +124,16 @@ cases!(the_branch {
     stays_on_request: ("", "--keep-branch", true),
     stays_with_a_commit: (COMMIT, "", true),
     stays_with_a_pushed_commit: (&format!("{COMMIT}; git push -q origin login"), "", true),
-    stays_with_work_after_the_merge: (&format!("{COMMIT}; git push -q origin HEAD:main; echo more > b.txt"), "", true),
-    stays_if_it_is_the_default: ("git -C ../.. checkout -q --detach; git checkout -q main", "", true),
+    stays_with_work_after_the_merge: (
+        &format!("{COMMIT}; git push -q origin HEAD:main; echo more > b.txt"),
+        "",
+        true
+    ),
+    stays_if_it_is_the_default: (
+        "git -C ../.. checkout -q --detach; git checkout -q main",
+        "",
+        true
+    ),
 });
 
 #[test]
@@ -124,7 +151,9 @@ fn a_branch_that_another_tree_is_on_stays() {
 fn the_reaper_frees_caches_submodules_and_committed_files_and_keeps_the_rest() {
     let lab = Lab::new();
     let tree = lab.new_tree("login");
-    tree.sh(&format!("{SUBMODULE} mkdir target; echo rebuildable > target/out; echo KEY=1 > .env"));
+    tree.sh(&format!(
+        "{SUBMODULE} mkdir target; echo rebuildable > target/out; echo KEY=1 > .env"
+    ));
 
     lab.wt("rm login").success();
     lab.wait_until_idle();
@@ -165,8 +194,10 @@ fn git_fails_in_the_trash_and_cannot_reach_a_new_tree_of_the_same_name() {
     let lab = Lab::new();
     let tree = lab.new_tree("login");
 
-    tree.sh("echo KEY=1 > .env; wt rm --force login; (cd $LAB/repo; wt new login)
-        if git commit --allow-empty -m stray; then exit 1; fi");
+    tree.sh(
+        "echo KEY=1 > .env; wt rm --force login; (cd $LAB/repo; wt new login)
+        if git commit --allow-empty -m stray; then exit 1; fi",
+    );
 
     assert_eq!(lab.git("log --branches --format=%s"), "first");
 }

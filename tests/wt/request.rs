@@ -18,20 +18,35 @@ fn with_a_request(folder: &str) -> Lab {
 
 fn it_stays_a_strangers(typed: &str, folder: &str, then: &str, name: &str) {
     let lab = with_a_request(folder);
-    lab.wt(&format!("switch {typed}")).success().stderr(contains("--trust"));
+    lab.wt(&format!("switch {typed}"))
+        .success()
+        .stderr(contains("--trust"));
 
     lab.sh(then);
 
     let tree = lab.at(format!(".worktrees/{name}"));
-    assert_eq!((tree.subjects("-1"), tree.git("branch --show-current")), (vec!["theirs".into()], name.into()));
+    assert_eq!(
+        (tree.subjects("-1"), tree.git("branch --show-current")),
+        (vec!["theirs".into()], name.into())
+    );
     assert!(!lab.home.has("ran") && !tree.has(".env"));
 }
 cases!(it_stays_a_strangers {
     at_first: ("pr:7", "pull", "wt switch pr:7", "pr/7"),
     on_gitlab: ("mr:7", "merge-requests", "", "mr/7"),
     after_a_restore: ("pr:7", "pull", "wt rm pr/7; wt restore pr/7", "pr/7"),
-    after_a_rename: ("pr:7", "pull", "wt mv pr/7 review; wt rm review; wt switch review", "review"),
-    from_its_branch_alone: ("pr:7", "pull", "wt rm pr/7; wt forget --yes pr/7; wt switch pr/7", "pr/7"),
+    after_a_rename: (
+        "pr:7",
+        "pull",
+        "wt mv pr/7 review; wt rm review; wt switch review",
+        "review"
+    ),
+    from_its_branch_alone: (
+        "pr:7",
+        "pull",
+        "wt rm pr/7; wt forget --yes pr/7; wt switch pr/7",
+        "pr/7"
+    ),
     when_named_as_a_request: ("pr:7", "pull", "wt mv pr:7 review", "review"),
     in_a_tree_made_from_it: ("pr:7", "pull", "wt new mine --from pr/7", "mine"),
     in_a_merge: ("pr:7", "pull", "if wt merge pr/7; then false; fi", "pr/7"),
@@ -73,8 +88,12 @@ fn one_that_does_not_exist_changes_nothing() {
     let lab = with_a_request("pull");
     let before = (lab.read(".git/config"), lab.git("for-each-ref"));
 
-    lab.wt("switch pr:8").code(2).stderr(contains("refs/pull/8/head"));
-    lab.wt("switch pr:--upload-pack=x").code(2).stderr(contains("number"));
+    lab.wt("switch pr:8")
+        .code(2)
+        .stderr(contains("refs/pull/8/head"));
+    lab.wt("switch pr:--upload-pack=x")
+        .code(2)
+        .stderr(contains("number"));
 
     assert_eq!((lab.read(".git/config"), lab.git("for-each-ref")), before);
 }

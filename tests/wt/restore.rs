@@ -19,13 +19,26 @@ fn the_log_lists_snapshots_newest_first_of_removed_trees_too() {
 
     let rows = lab.wt("log --json").success().rows();
 
-    let summary: Vec<_> =
-        rows.iter().map(|row| format!("{} {}", row["tree"], row["reason"]).replace('"', "")).collect();
-    assert_eq!(summary.iter().filter(|row| *row == "login save").count(), 3, "{summary:?}");
+    let summary: Vec<_> = rows
+        .iter()
+        .map(|row| format!("{} {}", row["tree"], row["reason"]).replace('"', ""))
+        .collect();
+    assert_eq!(
+        summary.iter().filter(|row| *row == "login save").count(),
+        3,
+        "{summary:?}"
+    );
     assert!(summary.contains(&"api remove".into()), "{summary:?}");
     assert!(rows.iter().all(|row| !row["time"].is_null()));
-    assert_eq!(lab.show(&format!("{}:a.txt", lab.last_snapshot("login"))), "version 3");
-    lab.wt("log login").success().stdout(contains(&first[..7]).and(contains("save")).and(contains("a.txt")));
+    assert_eq!(
+        lab.show(&format!("{}:a.txt", lab.last_snapshot("login"))),
+        "version 3"
+    );
+    lab.wt("log login").success().stdout(
+        contains(&first[..7])
+            .and(contains("save"))
+            .and(contains("a.txt")),
+    );
 }
 
 #[test]
@@ -43,11 +56,15 @@ fn the_diff_is_a_patch_that_git_can_apply() {
 #[test]
 fn on_a_terminal_the_diff_goes_through_gits_pager_in_colour() {
     let lab = Lab::new();
-    lab.tree_with_work("login").0.sh("wt save; git config core.pager 'cat > ~/paged'");
+    lab.tree_with_work("login")
+        .0
+        .sh("wt save; git config core.pager 'cat > ~/paged'");
     let terminal = lab.terminal(Shell::Bash);
 
     terminal.run("TERM=xterm wt diff login");
-    assert!(lab.home.read("paged").contains("half done") && lab.home.read("paged").contains("\x1b[32m"));
+    assert!(
+        lab.home.read("paged").contains("half done") && lab.home.read("paged").contains("\x1b[32m")
+    );
 
     terminal.clear_screen();
     terminal.run("TERM=xterm NO_COLOR=1 GIT_PAGER=cat wt diff login");
@@ -61,10 +78,17 @@ fn an_older_version_goes_to_another_folder_and_the_tree_is_untouched() {
     let first = three_versions(&tree);
     let before = tree.state();
 
-    lab.wt(&format!("diff {}", &first[..8])).success().stdout(contains("+version 1"));
-    lab.at("src").wt(&format!("restore {} --to ../../old/copy", &first[..8])).success();
+    lab.wt(&format!("diff {}", &first[..8]))
+        .success()
+        .stdout(contains("+version 1"));
+    lab.at("src")
+        .wt(&format!("restore {} --to ../../old/copy", &first[..8]))
+        .success();
 
-    assert_eq!(lab.root.sh("cd old/copy; cat a.txt new.txt .env b.txt"), "version 1\nversion 1\nKEY=1\nfirst b.txt");
+    assert_eq!(
+        lab.root.sh("cd old/copy; cat a.txt new.txt .env b.txt"),
+        "version 1\nversion 1\nKEY=1\nfirst b.txt"
+    );
     tree.assert_is(&before);
 }
 
@@ -100,11 +124,17 @@ fn newer_work_is_never_overwritten(newer: &str, look: &str) {
     for mode in ["commit", "stash", "snapshot"] {
         let lab = Lab::new();
         let (tree, _) = lab.tree_with_work("login");
-        tree.sh(&format!("echo KEY=1 > .env; wt save --mode {mode}; {newer}"));
+        tree.sh(&format!(
+            "echo KEY=1 > .env; wt save --mode {mode}; {newer}"
+        ));
 
         let restore = tree.wt("restore");
 
-        assert!(restore.succeeded() || restore.err().contains("--to"), "{mode}: {}", restore.err());
+        assert!(
+            restore.succeeded() || restore.err().contains("--to"),
+            "{mode}: {}",
+            restore.err()
+        );
         assert_eq!(tree.sh(look), "newer", "{mode}");
         assert!(lab.holds(NOTES));
     }
@@ -114,9 +144,18 @@ cases!(newer_work_is_never_overwritten {
     a_file_that_had_been_deleted: ("echo newer > c.txt", "cat c.txt"),
     a_file_where_a_folder_was: ("rm -rf docs; echo newer > docs", "cat docs"),
     an_ignored_file: ("echo newer > .env", "cat .env"),
-    a_hidden_edit: ("git update-index --assume-unchanged b.txt; echo newer > b.txt", "cat b.txt"),
-    a_staged_version: ("cp b.txt ~; echo newer > b.txt; git add b.txt; cp ~/b.txt .", "git show :b.txt"),
-    a_commit: ("echo newer > b.txt; git commit -qam newer", "git log -1 --format=%s login"),
+    a_hidden_edit: (
+        "git update-index --assume-unchanged b.txt; echo newer > b.txt",
+        "cat b.txt"
+    ),
+    a_staged_version: (
+        "cp b.txt ~; echo newer > b.txt; git add b.txt; cp ~/b.txt .",
+        "git show :b.txt"
+    ),
+    a_commit: (
+        "echo newer > b.txt; git commit -qam newer",
+        "git log -1 --format=%s login"
+    ),
 });
 
 #[test]
@@ -128,7 +167,11 @@ fn a_branch_that_has_gone_on_is_not_moved_back() {
 
     let restore = lab.wt("restore login");
 
-    assert!(restore.succeeded() || restore.err().contains("--to"), "{}", restore.err());
+    assert!(
+        restore.succeeded() || restore.err().contains("--to"),
+        "{}",
+        restore.err()
+    );
     assert_eq!(lab.rev("login"), tip);
 }
 
@@ -188,7 +231,8 @@ fn a_reused_name_means_the_latest_tree_and_the_earlier_one_is_kept() {
 
     lab.assert_survives_removal(&tree);
 
-    lab.wt(&format!("restore {earlier} --to ../earlier")).success();
+    lab.wt(&format!("restore {earlier} --to ../earlier"))
+        .success();
     assert_eq!(lab.root.at("earlier").files(), first.files);
 }
 

@@ -85,7 +85,9 @@ cases!(a_commit_that_the_user_took_over_stays {
 fn edits_made_in_the_meantime_are_kept(mode: &str) {
     let lab = Lab::new();
     let (tree, _) = lab.tree_with_work("login");
-    tree.sh(&format!("wt save --mode {mode}; echo newer > b.txt; echo staged since > new.txt; git add new.txt"));
+    tree.sh(&format!(
+        "wt save --mode {mode}; echo newer > b.txt; echo staged since > new.txt; git add new.txt"
+    ));
 
     let _terminal = lab.terminal(Shell::Zsh).enter(&tree);
 
@@ -93,7 +95,10 @@ fn edits_made_in_the_meantime_are_kept(mode: &str) {
     assert_eq!(tree.show(":new.txt"), "staged since");
     assert!(lab.holds("first b.txt\nedited\n") && lab.holds("first a.txt\nstaged\n"));
 }
-cases!(edits_made_in_the_meantime_are_kept { commit: ("commit"), stash: ("stash") });
+cases!(edits_made_in_the_meantime_are_kept {
+    commit: ("commit"),
+    stash: ("stash")
+});
 
 #[test]
 fn a_tree_that_has_moved_to_another_branch_is_left_alone() {
@@ -152,7 +157,10 @@ fn a_rebase_that_changed_a_staged_file_does_not_stage_its_old_version() {
     lab.wt("restore login").success();
 
     assert_eq!(tree.status(), "M  a.txt\n M b.txt");
-    assert_eq!(tree.sh("head -qn1 a.txt b.txt; tail -qn1 a.txt b.txt"), "one\none\nstaged\nunstaged");
+    assert_eq!(
+        tree.sh("head -qn1 a.txt b.txt; tail -qn1 a.txt b.txt"),
+        "one\none\nstaged\nunstaged"
+    );
 }
 
 #[test]
@@ -163,12 +171,18 @@ fn nothing_is_resumed_under_a_running_pull() {
     lab.sh("wt save login; mkfifo ~/go");
     lab.colleague_pushes("echo theirs > theirs.txt");
     let slow = "--upload-pack=touch ~/fetching; read _ < ~/go; git-upload-pack";
-    let mut pull = tree.command("git").args(["pull", "-q", "--rebase", slow, "origin", "main"]).spawn().unwrap();
+    let mut pull = tree
+        .command("git")
+        .args(["pull", "-q", "--rebase", slow, "origin", "main"])
+        .spawn()
+        .unwrap();
     wait_until("the pull is fetching", || lab.home.has("fetching"));
 
     let terminal = lab.terminal(Shell::Zsh).enter(&tree);
     assert!(terminal.screen().contains("`git pull`") && lab.has_wip("login"));
-    tree.guarded("git commit -qam mine").code(128).stderr(contains("`git pull`"));
+    tree.guarded("git commit -qam mine")
+        .code(128)
+        .stderr(contains("`git pull`"));
     lab.sh("echo > ~/go");
     assert!(pull.wait().unwrap().success());
 

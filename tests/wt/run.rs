@@ -9,7 +9,9 @@ use crate::lab::*;
 fn start(lab: &Lab, script: &str) -> Child {
     let script = format!("ready() {{ touch ~/ready; while :; do sleep 0.1; done; }}; {script}");
     let mut wt = lab.command("wt");
-    wt.args(["run", "--name", "job", "--", "sh", "-c", &script]).stdin(Stdio::null()).stderr(Stdio::null());
+    wt.args(["run", "--name", "job", "--", "sh", "-c", &script])
+        .stdin(Stdio::null())
+        .stderr(Stdio::null());
     let child = wt.spawn().unwrap();
     wait_until("the command is ready", || lab.home.has("ready"));
     child
@@ -19,27 +21,39 @@ fn start(lab: &Lab, script: &str) -> Child {
 fn status(mut child: Child) -> i32 {
     wait_until("wt has ended", || child.try_wait().unwrap().is_some());
     let status = child.wait().unwrap();
-    status.code().or(status.signal().map(|signal| 128 + signal)).unwrap()
+    status
+        .code()
+        .or(status.signal().map(|signal| 128 + signal))
+        .unwrap()
 }
 
 #[test]
 fn input_output_arguments_and_status_are_the_commands() {
     let lab = Lab::new();
-    lab.root.write_script("bin/agent", r#"cat; printf '[%s]' "$@"; echo complaint >&2; exit 9"#);
+    lab.root.write_script(
+        "bin/agent",
+        r#"cat; printf '[%s]' "$@"; echo complaint >&2; exit 9"#,
+    );
 
     let ran = lab.pipe("prompt\n", "wt run -- agent --name '' 'a b' -- $'\\xff'");
 
-    ran.code(9).stdout(&b"prompt\n[--name][][a b][--][\xff]"[..]).stderr(contains("complaint"));
+    ran.code(9)
+        .stdout(&b"prompt\n[--name][][a b][--][\xff]"[..])
+        .stderr(contains("complaint"));
 }
 
 fn afterwards(cleanup: &str, script: &str, tree_stays: bool, branch_stays: bool) {
     let lab = Lab::new();
     lab.git(&format!("config wt.cleanup {cleanup}"));
 
-    lab.wt(&format!("run --name job -- sh -c '{script}'")).success();
+    lab.wt(&format!("run --name job -- sh -c '{script}'"))
+        .success();
     lab.wait_until_idle();
 
-    assert_eq!((lab.has(".worktrees/job"), lab.has_branch("job")), (tree_stays, branch_stays));
+    assert_eq!(
+        (lab.has(".worktrees/job"), lab.has_branch("job")),
+        (tree_stays, branch_stays)
+    );
     assert_eq!(lab.holds("work\n"), script.contains("work >"));
 }
 cases!(afterwards {
@@ -47,8 +61,18 @@ cases!(afterwards {
     a_cache_is_no_use: ("unused", "mkdir target; touch target/out", false, false),
     an_edit_stays: ("unused", "echo work > a.txt", true, true),
     an_ignored_file_stays: ("unused", "echo KEY=1 > .env", true, true),
-    a_commit_stays: ("unused", "echo work > a.txt; git commit -qam mine", true, true),
-    a_pushed_commit_stays: ("unused", "echo work > a.txt; git commit -qam mine; git push -q origin job", true, true),
+    a_commit_stays: (
+        "unused",
+        "echo work > a.txt; git commit -qam mine",
+        true,
+        true
+    ),
+    a_pushed_commit_stays: (
+        "unused",
+        "echo work > a.txt; git commit -qam mine; git push -q origin job",
+        true,
+        true
+    ),
     never_keeps_an_unused_tree: ("never", "true", true, true),
     always_saves_first: ("always", "echo work > a.txt", false, true),
 });
@@ -58,24 +82,37 @@ fn a_tree_that_was_there_before_is_not_removed() {
     let lab = Lab::new();
     let tree = lab.new_tree("job");
 
-    lab.wt("run --name job -- pwd -P").success().stdout(format!("{tree}\n"));
+    lab.wt("run --name job -- pwd -P")
+        .success()
+        .stdout(format!("{tree}\n"));
 
     assert!(tree.exists());
 }
 
 fn the_same_name_resumes_the_work(between: &str) {
     let lab = Lab::new();
-    let left = lab.wt(&format!("run --name job -- sh -c {}", shell_words::quote(&format!("{WORK} git status -s"))));
+    let left = lab.wt(&format!(
+        "run --name job -- sh -c {}",
+        shell_words::quote(&format!("{WORK} git status -s"))
+    ));
     lab.wait_for_wip("job");
     lab.sh(between);
 
-    lab.wt("run --name job -- git status -s").success().stdout(left.out() + "\n");
+    lab.wt("run --name job -- git status -s")
+        .success()
+        .stdout(left.out() + "\n");
 }
-cases!(the_same_name_resumes_the_work { in_place: (""), after_a_removal: ("wt rm job") });
+cases!(the_same_name_resumes_the_work {
+    in_place: (""),
+    after_a_removal: ("wt rm job")
+});
 
 fn a_signal_reaches_the_command_and_its_last_words_are_saved(number: i32) {
     let lab = Lab::new();
-    let wt = start(&lab, "trap 'echo last words > a.txt; exit 9' HUP INT QUIT TERM USR1; ready");
+    let wt = start(
+        &lab,
+        "trap 'echo last words > a.txt; exit 9' HUP INT QUIT TERM USR1; ready",
+    );
 
     signal(wt.id(), number);
 
@@ -140,7 +177,10 @@ fn on_a_terminal_the_command_gets_the_keys_and_job_control() {
 fn an_ignored_signal_stays_ignored() {
     let lab = Lab::new();
 
-    assert_eq!(lab.sh("nohup wt run -- sh -c 'kill -HUP $$; echo alive'"), "alive");
+    assert_eq!(
+        lab.sh("nohup wt run -- sh -c 'kill -HUP $$; echo alive'"),
+        "alive"
+    );
 }
 
 #[test]
@@ -166,7 +206,9 @@ fn a_tree_is_not_removed_from_under_a_job_that_the_command_left() {
 fn a_command_that_does_not_exist_leaves_no_tree() {
     let lab = Lab::new();
 
-    lab.wt("run --name job -- no-such-agent").failure().stderr(contains("no-such-agent"));
+    lab.wt("run --name job -- no-such-agent")
+        .failure()
+        .stderr(contains("no-such-agent"));
 
     assert!(!lab.has(".worktrees/job") && !lab.has_branch("job"));
 }

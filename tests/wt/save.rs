@@ -22,17 +22,25 @@ fn an_unchanged_state_gets_no_second_snapshot(mode: &str) {
     let lab = Lab::new();
     let (tree, before) = lab.tree_with_work("login");
 
-    tree.sh(&format!("git config wt.mode {mode}; wt save; touch a.txt; wt save"));
+    tree.sh(&format!(
+        "git config wt.mode {mode}; wt save; touch a.txt; wt save"
+    ));
 
     assert_eq!(lab.snapshots("login").len(), 1);
     lab.assert_restores(&tree, &before);
 }
-cases!(an_unchanged_state_gets_no_second_snapshot { commit: ("commit"), snapshot: ("snapshot"), off: ("off") });
+cases!(an_unchanged_state_gets_no_second_snapshot {
+    commit: ("commit"),
+    snapshot: ("snapshot"),
+    off: ("off")
+});
 
 fn any_change_gets_a_snapshot(change: &str) {
     let lab = Lab::new();
     let (tree, _) = lab.tree_with_work("login");
-    tree.sh(&format!("git config wt.mode snapshot; echo KEY=1 > .env; wt save; {change}; wt save"));
+    tree.sh(&format!(
+        "git config wt.mode snapshot; echo KEY=1 > .env; wt save; {change}; wt save"
+    ));
     let before = tree.state();
 
     lab.sh("rm -rf .worktrees/login");
@@ -53,17 +61,27 @@ cases!(any_change_gets_a_snapshot {
 fn the_commit_names_its_snapshot_and_holds_nothing_private() {
     let lab = Lab::new();
     let (tree, _) = lab.tree_with_work("login");
-    tree.sh("git config wt.maxFileSize 1k; seq 1000 > large; echo KEY=1 > .env; git init -q dep
-        git update-index --skip-worktree src/lib.txt; echo password > src/lib.txt");
+    tree.sh(
+        "git config wt.maxFileSize 1k; seq 1000 > large; echo KEY=1 > .env; git init -q dep
+        git update-index --skip-worktree src/lib.txt; echo password > src/lib.txt",
+    );
     let before = tree.state();
 
     tree.wt("save").success();
 
-    assert_eq!(tree.git("log -1 --format=%(trailers:key=Wt-Snapshot,valueonly)"), lab.last_snapshot("login"));
-    assert_eq!(tree.git("diff --name-status main login"), "M\ta.txt\nM\tb.txt\nD\tc.txt\nA\tdocs/notes.md");
+    assert_eq!(
+        tree.git("log -1 --format=%(trailers:key=Wt-Snapshot,valueonly)"),
+        lab.last_snapshot("login")
+    );
+    assert_eq!(
+        tree.git("diff --name-status main login"),
+        "M\ta.txt\nM\tb.txt\nD\tc.txt\nA\tdocs/notes.md"
+    );
     assert_eq!(tree.status(), "?? dep/\n?? large");
     assert_eq!(tree.files(), before.files);
-    tree.sh("for f in large .env; do if git cat-file -e $(git hash-object $f); then exit 1; fi; done");
+    tree.sh(
+        "for f in large .env; do if git cat-file -e $(git hash-object $f); then exit 1; fi; done",
+    );
     lab.assert_restores(&tree, &before);
 }
 
@@ -71,11 +89,23 @@ fn the_commit_names_its_snapshot_and_holds_nothing_private() {
 fn the_commit_needs_no_identity_and_runs_no_hook_and_no_signing() {
     let lab = Lab::new();
     let (tree, before) = lab.tree_with_work("login");
-    for hook in ["pre-commit", "commit-msg", "post-commit", "reference-transaction", "post-index-change", "sign"] {
-        lab.write_script(&format!(".git/hooks/{hook}"), &format!("echo {hook} >> ~/ran; exit 1"));
+    for hook in [
+        "pre-commit",
+        "commit-msg",
+        "post-commit",
+        "reference-transaction",
+        "post-index-change",
+        "sign",
+    ] {
+        lab.write_script(
+            &format!(".git/hooks/{hook}"),
+            &format!("echo {hook} >> ~/ran; exit 1"),
+        );
     }
-    lab.sh("git config --global --remove-section user; git config user.useConfigOnly true; : > ~/ran
-        git config commit.gpgSign true; git config gpg.program $PWD/.git/hooks/sign");
+    lab.sh(
+        "git config --global --remove-section user; git config user.useConfigOnly true; : > ~/ran
+        git config commit.gpgSign true; git config gpg.program $PWD/.git/hooks/sign",
+    );
 
     tree.wt("save").success();
 
@@ -94,8 +124,14 @@ fn a_later_save_replaces_the_commit_and_looks_through_it() {
 
     tree.sh(&format!("wt save; {more}; wt save"));
 
-    assert_eq!((lab.rev("login~"), tree.status()), (lab.rev("main"), String::new()));
-    assert_eq!(lab.rev(&format!("{}^", lab.last_snapshot("login"))), lab.rev("main"));
+    assert_eq!(
+        (lab.rev("login~"), tree.status()),
+        (lab.rev("main"), String::new())
+    );
+    assert_eq!(
+        lab.rev(&format!("{}^", lab.last_snapshot("login"))),
+        lab.rev("main")
+    );
     tree.wt("restore").success();
     assert_eq!(tree.git("ls-files --stage"), twin.git("ls-files --stage"));
     assert_eq!(tree.files(), twin.files());
@@ -108,7 +144,9 @@ fn the_snapshot_alone_is_taken(situation: &str) {
         tree.sh(&format!("{situation}\necho work > new.txt"));
         let before = tree.state();
 
-        tree.wt(&format!("save --mode {mode}")).success().stderr(contains("snapshot"));
+        tree.wt(&format!("save --mode {mode}"))
+            .success()
+            .stderr(contains("snapshot"));
 
         tree.assert_is(&before);
         assert!(lab.holds("work\n"));
@@ -183,7 +221,10 @@ fn a_save_from_inside_another_trees_git_hook_goes_to_the_right_tree() {
 
     lab.sh("echo mine > b.txt; git --git-dir=$PWD/.git --work-tree=$PWD commit -qam mine");
 
-    assert_eq!(lab.git("show --name-only --format=%s main"), "mine\n\nb.txt");
+    assert_eq!(
+        lab.git("show --name-only --format=%s main"),
+        "mine\n\nb.txt"
+    );
     assert!(lab.has_wip("login"));
     lab.assert_restores(&tree, &before);
 }
@@ -196,7 +237,11 @@ fn what_wt_keeps_is_private_and_clear_of_worktrunks_places() {
     tree.sh("umask 0; echo KEY=1 > .env; wt guard -- wt save");
 
     for folder in [".git/wt-state", "~/.local/state/wt"] {
-        assert!(lab.sh(&format!("ls -ld {folder}")).starts_with("drwx------"), "{folder}");
+        assert!(
+            lab.sh(&format!("ls -ld {folder}"))
+                .starts_with("drwx------"),
+            "{folder}"
+        );
     }
     assert!(!lab.has(".git/wt") && lab.git("for-each-ref refs/wt-backup").is_empty());
 }

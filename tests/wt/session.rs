@@ -32,9 +32,15 @@ fn hang_up_on_a_job(terminal: Terminal) {
 }
 
 fn the_work_is_committed_once_and_nothing_keeps_running(shell: Shell) {
-    for end in
-        [Terminal::exit, ctrl_d, Terminal::hang_up, two_hangups, hang_up_on_a_job, Terminal::kill, exec_another_program]
-    {
+    for end in [
+        Terminal::exit,
+        ctrl_d,
+        Terminal::hang_up,
+        two_hangups,
+        hang_up_on_a_job,
+        Terminal::kill,
+        exec_another_program,
+    ] {
         let lab = Lab::new();
         let (tree, before, terminal) = at_work(&lab, shell);
 
@@ -45,7 +51,11 @@ fn the_work_is_committed_once_and_nothing_keeps_running(shell: Shell) {
         assert_eq!(tree.status(), "");
         assert_eq!(lab.show("login:docs/notes.md"), NOTES.trim());
         assert_eq!(lab.rev("login~"), lab.rev("main"));
-        let reasons: Vec<_> = lab.snapshots("login").iter().map(|row| row["reason"].clone()).collect();
+        let reasons: Vec<_> = lab
+            .snapshots("login")
+            .iter()
+            .map(|row| row["reason"].clone())
+            .collect();
         assert_eq!(reasons, ["session-end"]);
         lab.assert_restores(&tree, &before);
     }
@@ -56,7 +66,9 @@ fn the_trap_saves_without_the_keeper_and_says_so(shell: Shell) {
     let lab = Lab::new();
     let (_, _, mut terminal) = at_work(&lab, shell);
     wait_until("there is a keeper", || !lab.keepers().is_empty());
-    lab.keepers().into_iter().for_each(|pid| signal(pid, libc::SIGKILL));
+    lab.keepers()
+        .into_iter()
+        .for_each(|pid| signal(pid, libc::SIGKILL));
     terminal.clear_screen();
 
     terminal.end_with("exit\n");
@@ -97,22 +109,32 @@ fn a_multiplexer_does_not_hold_the_tree(command: &str) {
     lab.home.write(".zshrc", Shell::Zsh.init_line(""));
     let (tree, _) = lab.tree_with_work("login");
     // The server stands in the tree that it was started in.
-    tree.sh("tmux -S $LAB/tmux new -ds work 'zsh -i'; tmux -S $LAB/tmux new -ds other -c / 'sleep 600'
-        tmux -S $LAB/tmux send -t work 'touch ~/ready' Enter");
+    tree.sh(
+        "tmux -S $LAB/tmux new -ds work 'zsh -i'; tmux -S $LAB/tmux new -ds other -c / 'sleep 600'
+        tmux -S $LAB/tmux send -t work 'touch ~/ready' Enter",
+    );
     wait_until("the shell has started", || lab.home.has("ready"));
 
     lab.sh(&format!("tmux -S $LAB/tmux {command}"));
 
     lab.wait_for_wip("login");
 }
-cases!(a_multiplexer_does_not_hold_the_tree { pane_killed: ("kill-session -t work"), server_killed: ("kill-server") });
+cases!(a_multiplexer_does_not_hold_the_tree {
+    pane_killed: ("kill-session -t work"),
+    server_killed: ("kill-server")
+});
 
 fn every_tree_that_the_session_entered_is_saved_and_no_other(shell: Shell) {
     let lab = Lab::new();
     lab.sh("git worktree add -qb plain '../by hand'; git worktree add -qb linked ../linked; ln -s linked/src ../link");
     let (unvisited, untouched) = lab.tree_with_work("unvisited");
     let terminal = lab.terminal(shell);
-    for line in ["wt new made --no-cd", "cd '../by hand/src'", "cd $LAB/link", "cd $LAB/repo"] {
+    for line in [
+        "wt new made --no-cd",
+        "cd '../by hand/src'",
+        "cd $LAB/link",
+        "cd $LAB/repo",
+    ] {
         terminal.run(line);
     }
     lab.sh("for tree in . .worktrees/made ../by* ../linked; do echo work > \"$tree/a.txt\"; done");
@@ -140,7 +162,9 @@ fn a_session_may_span_repositories() {
 
     terminal.kill();
 
-    wait_until("both are committed", || first.has_wip("login") && second.has_wip("login"));
+    wait_until("both are committed", || {
+        first.has_wip("login") && second.has_wip("login")
+    });
 }
 
 fn entering_and_working_on_one_line_counts(shell: Shell) {
@@ -160,7 +184,9 @@ in_every_shell!(entering_and_working_on_one_line_counts);
 fn an_untouched_tree_gets_no_commit() {
     let lab = Lab::new();
 
-    lab.terminal(Shell::Zsh).enter(&lab.new_tree("login")).exit();
+    lab.terminal(Shell::Zsh)
+        .enter(&lab.new_tree("login"))
+        .exit();
     lab.wait_until_idle();
 
     assert_eq!(lab.rev("login"), lab.rev("main"));
@@ -214,9 +240,18 @@ fn the_commit_waits_for_a_process_and_includes_its_late_write(mode: &str, job: &
     assert_eq!(tree.read("late.txt"), "late\n");
 }
 cases!(the_commit_waits_for_a_process_and_includes_its_late_write {
-    standing_inside: ("commit", "cd src; touch ~/ready; read _ < ~/go; echo late > ../late.txt"),
-    writing_from_outside: ("commit", "exec 3> late.txt; cd /; touch ~/ready; read _ < ~/go; echo late >&3"),
-    in_stash_mode: ("stash", "touch ~/ready; read _ < ~/go; echo late > late.txt"),
+    standing_inside: (
+        "commit",
+        "cd src; touch ~/ready; read _ < ~/go; echo late > ../late.txt"
+    ),
+    writing_from_outside: (
+        "commit",
+        "exec 3> late.txt; cd /; touch ~/ready; read _ < ~/go; echo late >&3"
+    ),
+    in_stash_mode: (
+        "stash",
+        "touch ~/ready; read _ < ~/go; echo late > late.txt"
+    ),
 });
 
 /// Has the keeper finish a later session, so that it has had its chance to act on earlier ones.
@@ -250,14 +285,19 @@ fn other_modes_leave_the_tree_as_it_is(mode: &str, snapshots: usize) {
     tree.assert_is(&before);
     assert_eq!(lab.wt("log --json").rows().len(), snapshots);
 }
-cases!(other_modes_leave_the_tree_as_it_is { snapshot: ("snapshot", 1), off: ("off", 0) });
+cases!(other_modes_leave_the_tree_as_it_is {
+    snapshot: ("snapshot", 1),
+    off: ("off", 0)
+});
 
 #[test]
 fn a_slow_save_outlives_the_shell_and_its_window() {
     let lab = Lab::new();
     let (tree, _, mut terminal) = at_work(&lab, Shell::Zsh);
-    tree.sh("git config filter.slow.clean 'until test -e ~/go; do sleep 0.1; done; cat'
-        echo 'notes.md filter=slow' > .gitattributes");
+    tree.sh(
+        "git config filter.slow.clean 'until test -e ~/go; do sleep 0.1; done; cat'
+        echo 'notes.md filter=slow' > .gitattributes",
+    );
 
     terminal.end_with("exit\n");
     drop(terminal);
@@ -276,7 +316,9 @@ fn a_save_that_failed_is_reported_and_tried_again() {
     terminal.wait_for("notes.md");
     tree.sh("chmod 644 docs/notes.md");
 
-    wait_until("a later command has saved it", || lab.wt("list").succeeded() && lab.holds(NOTES));
+    wait_until("a later command has saved it", || {
+        lab.wt("list").succeeded() && lab.holds(NOTES)
+    });
 }
 
 #[test]
@@ -294,7 +336,13 @@ fn a_tree_removed_during_the_session_stays_removed_and_its_namesake_is_left_alon
 
 fn a_script_is_a_session(shell: Shell, start: &str, end: &str, status: i32) {
     let lab = Lab::new();
-    lab.home.write("job", format!("{start}\n{}wt new login\necho work > a.txt\n{end}", shell.init_line("")));
+    lab.home.write(
+        "job",
+        format!(
+            "{start}\n{}wt new login\necho work > a.txt\n{end}",
+            shell.init_line("")
+        ),
+    );
 
     lab.run(shell.name(), "../home/job").code(status);
 
@@ -312,7 +360,8 @@ cases!(a_script_is_a_session {
 fn a_fish_script_is_no_session() {
     let lab = Lab::new();
     let (tree, before) = lab.tree_with_work("login");
-    lab.home.write(Shell::Fish.rc_file(), Shell::Fish.init_line(""));
+    lab.home
+        .write(Shell::Fish.rc_file(), Shell::Fish.init_line(""));
 
     tree.run("fish", "-c 'cd src'").success();
     lab.wait_until_idle();

@@ -9,7 +9,10 @@ fn listed_ignored_files_are_copied_in(list: &str) {
 
     let tree = lab.new_tree("login");
 
-    assert_eq!(tree.git("status --porcelain --ignored"), "!! .env\n!! src/dev.db");
+    assert_eq!(
+        tree.git("status --porcelain --ignored"),
+        "!! .env\n!! src/dev.db"
+    );
     tree.sh("ls -l .env | grep '^-rw-------'; echo KEY=2 >> .env");
     assert_eq!(lab.read(".env"), "KEY=1\n");
 }
@@ -36,20 +39,29 @@ fn other_trees_files_are_not_copied() {
     lab.write(".worktreeinclude", ".env\n");
     lab.new_tree("first").write(".env", "KEY=1\n");
 
-    assert_eq!(lab.new_tree("second").git("status --porcelain --ignored"), "");
+    assert_eq!(
+        lab.new_tree("second").git("status --porcelain --ignored"),
+        ""
+    );
 }
 
 #[test]
 fn setup_and_teardown_run_in_order_in_the_tree() {
     let lab = Lab::new();
-    lab.root.write_script("bin/note", r#"echo noise; echo "$* $WT_NAME $WT_MAIN $(pwd -P)" >> ~/notes"#);
+    lab.root.write_script(
+        "bin/note",
+        r#"echo noise; echo "$* $WT_NAME $WT_MAIN $(pwd -P)" >> ~/notes"#,
+    );
     lab.sh("git config wt.setup 'note one'; git config --add wt.setup 'note two'; git config wt.teardown 'note down'");
 
     let (tree, _) = lab.tree_with_work("login");
     lab.assert_survives_removal(&tree);
 
     let line = |step| format!("{step} login {} {tree}\n", *lab);
-    assert_eq!(lab.home.read("notes"), ["one", "two", "down", "one", "two"].map(line).concat());
+    assert_eq!(
+        lab.home.read("notes"),
+        ["one", "two", "down", "one", "two"].map(line).concat()
+    );
 }
 
 #[test]
@@ -59,32 +71,45 @@ fn commands_are_split_into_words_and_never_given_to_a_shell() {
 
     let tree = lab.new_tree("login");
 
-    assert!(["two words", "$HOME", ";", "*"].iter().all(|name| tree.has(name)));
+    assert!(
+        ["two words", "$HOME", ";", "*"]
+            .iter()
+            .all(|name| tree.has(name))
+    );
 }
 
 #[test]
 fn no_two_trees_share_a_slot() {
     let lab = Lab::new();
-    lab.root.write_script("bin/note", "echo $WT_SLOT > ~/$WT_NAME");
+    lab.root
+        .write_script("bin/note", "echo $WT_SLOT > ~/$WT_NAME");
     lab.git("config wt.setup note");
 
     lab.sh("wt new one; wt new two; echo work > .worktrees/one/a.txt; wt rm one; wt new three; wt restore one");
 
     let slot = |name| lab.home.read(name).trim().parse::<u8>().unwrap();
     let [one, two, three] = ["one", "two", "three"].map(slot);
-    assert!(one != two && two != three && one != three, "{one} {two} {three}");
+    assert!(
+        one != two && two != three && one != three,
+        "{one} {two} {three}"
+    );
 }
 
 fn a_failing_command_leaves_the_tree(command: &str) {
     let lab = Lab::new();
-    lab.sh(&format!("git config wt.setup {command}; git config wt.teardown {command}"));
+    lab.sh(&format!(
+        "git config wt.setup {command}; git config wt.teardown {command}"
+    ));
 
     lab.wt("new login").code(2).stderr(contains(command));
     lab.wt("rm login").code(2).stderr(contains(command));
 
     assert!(lab.has(".worktrees/login/a.txt"));
 }
-cases!(a_failing_command_leaves_the_tree { fails: ("false"), is_missing: ("no-such-program") });
+cases!(a_failing_command_leaves_the_tree {
+    fails: ("false"),
+    is_missing: ("no-such-program")
+});
 
 #[test]
 fn teardown_may_stop_the_process_that_is_in_the_way_and_what_it_writes_is_saved() {

@@ -17,7 +17,11 @@ fn the_shell_follows_new_switch_and_rm(shell: Shell) {
         ("cd src; wt rm login", ""),
     ] {
         terminal.run(line);
-        assert_eq!(terminal.output("pwd"), format!("{}{place}", *lab), "after `{line}`");
+        assert_eq!(
+            terminal.output("pwd"),
+            format!("{}{place}", *lab),
+            "after `{line}`"
+        );
     }
     assert_eq!(terminal.status_of("wt switch nowhere"), 2);
     assert_eq!(terminal.output("wt list --json | head -c 1"), "[");
@@ -39,7 +43,9 @@ fn the_users_exit_trap_runs_once_with_the_status(shell: Shell, before: &str, aft
     let lab = Lab::new();
     let (tree, _) = lab.tree_with_work("login");
     let init = shell.init_line("");
-    let mut terminal = lab.terminal_with(shell, &format!("{before}\n{init}{init}{after}\n")).enter(&tree);
+    let mut terminal = lab
+        .terminal_with(shell, &format!("{before}\n{init}{init}{after}\n"))
+        .enter(&tree);
 
     assert_eq!(terminal.end_with("exit 7\n").code(), Some(7));
 
@@ -50,16 +56,31 @@ const TRAP: &str = r#"trap 'echo "it'\''s $?" >> ~/trapped' EXIT"#;
 cases!(the_users_exit_trap_runs_once_with_the_status {
     bash: (Shell::Bash, TRAP, ""),
     bash_set_later: (Shell::Bash, "", TRAP),
-    bash_that_exits: (Shell::Bash, r#"trap 'echo "it'\''s $?" >> ~/trapped; exit 7 # done' EXIT"#, ""),
+    bash_that_exits: (
+        Shell::Bash,
+        r#"trap 'echo "it'\''s $?" >> ~/trapped; exit 7 # done' EXIT"#,
+        ""
+    ),
     zsh: (Shell::Zsh, TRAP, ""),
-    zsh_function: (Shell::Zsh, r#"zshexit() { echo "it's $?" >> ~/trapped }"#, ""),
-    fish: (Shell::Fish, "function bye -e fish_exit; echo \"it's $status\" >> ~/trapped; end", ""),
+    zsh_function: (
+        Shell::Zsh,
+        r#"zshexit() { echo "it's $?" >> ~/trapped }"#,
+        ""
+    ),
+    fish: (
+        Shell::Fish,
+        "function bye -e fish_exit; echo \"it's $status\" >> ~/trapped; end",
+        ""
+    ),
 });
 
 fn the_users_hangup_trap_still_runs(shell: Shell) {
     let lab = Lab::new();
     let (tree, _) = lab.tree_with_work("login");
-    let rc = format!("trap 'touch ~/trapped; trap - HUP; kill -HUP $$' HUP\n{}", shell.init_line(""));
+    let rc = format!(
+        "trap 'touch ~/trapped; trap - HUP; kill -HUP $$' HUP\n{}",
+        shell.init_line("")
+    );
     let mut terminal = lab.terminal_with(shell, &rc).enter(&tree);
 
     signal(terminal.pid(), libc::SIGHUP);
@@ -69,12 +90,18 @@ fn the_users_hangup_trap_still_runs(shell: Shell) {
     assert!(lab.home.has("trapped"));
     lab.wait_for_wip("login");
 }
-cases!(the_users_hangup_trap_still_runs { bash: (Shell::Bash), zsh: (Shell::Zsh) });
+cases!(the_users_hangup_trap_still_runs {
+    bash: (Shell::Bash),
+    zsh: (Shell::Zsh)
+});
 
 fn the_users_prompt_sees_the_last_status(shell: Shell, before: &str, after: &str) {
     let lab = Lab::new();
     let (tree, _) = lab.tree_with_work("login");
-    let terminal = lab.terminal_with(shell, &format!("{before}\n{}{after}\n", shell.init_line("")));
+    let terminal = lab.terminal_with(
+        shell,
+        &format!("{before}\n{}{after}\n", shell.init_line("")),
+    );
 
     terminal.press(&format!("cd {tree}; sh -c 'exit 42'\n"));
     terminal.wait_for("status=42");
@@ -90,7 +117,11 @@ cases!(the_users_prompt_sees_the_last_status {
     bash_assigned_later: (Shell::Bash, "", "PROMPT_COMMAND='echo status=$?'"),
     zsh_prompt: (Shell::Zsh, "PS1='status=%? '", ""),
     zsh_hook: (Shell::Zsh, "precmd() { echo status=$? }", ""),
-    fish: (Shell::Fish, "function fish_prompt; echo status=$status; end", ""),
+    fish: (
+        Shell::Fish,
+        "function fish_prompt; echo status=$status; end",
+        ""
+    ),
 });
 
 fn unusual_options_and_aliases_do_no_harm(shell: Shell, options: &str) {
@@ -100,7 +131,14 @@ fn unusual_options_and_aliases_do_no_harm(shell: Shell, options: &str) {
     terminal.run("wt new login");
     terminal.run("echo work > new.txt; wt switch main; wt switch login");
     assert_eq!(terminal.output("pwd"), format!("{}/.worktrees/login", *lab));
-    for complaint in ["unbound", "not set", "not found", "exists", "no matches", "created globally"] {
+    for complaint in [
+        "unbound",
+        "not set",
+        "not found",
+        "exists",
+        "no matches",
+        "created globally",
+    ] {
         assert!(!terminal.screen().contains(complaint), "{complaint}");
     }
     terminal.exit();
@@ -108,7 +146,10 @@ fn unusual_options_and_aliases_do_no_harm(shell: Shell, options: &str) {
     lab.wait_for_wip("login");
 }
 cases!(unusual_options_and_aliases_do_no_harm {
-    bash: (Shell::Bash, "set -uC; shopt -s failglob; IFS=:; CDPATH=/; alias cd=false rm=false cat=false"),
+    bash: (
+        Shell::Bash,
+        "set -uC; shopt -s failglob; IFS=:; CDPATH=/; alias cd=false rm=false cat=false"
+    ),
     zsh: (
         Shell::Zsh,
         "setopt nounset noclobber ksharrays shwordsplit warncreateglobal; alias cd=false rm=false cat=false"
@@ -130,8 +171,14 @@ fn a_subshell_or_a_child_shell_ends_nothing(shell: Shell, line: &str) {
     lab.wait_for_wip("login");
 }
 cases!(a_subshell_or_a_child_shell_ends_nothing {
-    bash: (Shell::Bash, "(cd /; exit); x=$(exit); exit | cat; bash -c exit"),
-    zsh: (Shell::Zsh, "(cd /; exit); x=$(exit); exit | cat; zsh -c exit"),
+    bash: (
+        Shell::Bash,
+        "(cd /; exit); x=$(exit); exit | cat; bash -c exit"
+    ),
+    zsh: (
+        Shell::Zsh,
+        "(cd /; exit); x=$(exit); exit | cat; zsh -c exit"
+    ),
     fish: (Shell::Fish, "fish -c exit"),
 });
 
@@ -141,10 +188,16 @@ fn reloading_or_replacing_the_shell_keeps_the_session(shell: Shell) {
     let terminal = lab.terminal(shell).enter(&tree).enter(&lab.home);
 
     terminal.run(&format!("source ~/{}", shell.rc_file()));
-    lab.home.write(shell.rc_file(), format!("{}echo again\n", shell.init_line("")));
+    lab.home.write(
+        shell.rc_file(),
+        format!("{}echo again\n", shell.init_line("")),
+    );
     terminal.press(&format!("exec {} -i\n", shell.name()));
     terminal.wait_for("again");
-    assert_eq!(terminal.output("printenv PATH").matches("wt/guard").count(), 1);
+    assert_eq!(
+        terminal.output("printenv PATH").matches("wt/guard").count(),
+        1
+    );
     tree.assert_is(&before);
     terminal.exit();
 
@@ -170,7 +223,11 @@ fn breakage_never_reaches_the_prompt_or_the_exit(shell: Shell) {
         let mut terminal = terminal.enter(&tree);
         terminal.run("git version");
 
-        assert_eq!(terminal.end_with("exit 3\n").code(), Some(3), "after `{damage}`");
+        assert_eq!(
+            terminal.end_with("exit 3\n").code(),
+            Some(3),
+            "after `{damage}`"
+        );
         assert!(!terminal.screen().contains("panicked"));
         assert_eq!(tree.read("docs/notes.md"), NOTES);
     }
@@ -179,9 +236,15 @@ in_every_shell!(breakage_never_reaches_the_prompt_or_the_exit);
 
 fn completion_offers_trees_branches_and_snapshots(shell: Shell) {
     let lab = Lab::new();
-    lab.tree_with_work("login-form").0.sh("wt save; git branch hotfix-tls main");
+    lab.tree_with_work("login-form")
+        .0
+        .sh("wt save; git branch hotfix-tls main");
     let id = lab.last_snapshot("login-form");
-    let compinit = if shell == Shell::Zsh { "autoload -U compinit; compinit -uD\n" } else { "" };
+    let compinit = if shell == Shell::Zsh {
+        "autoload -U compinit; compinit -uD\n"
+    } else {
+        ""
+    };
     let terminal = lab.terminal_with(shell, &format!("{compinit}{}", shell.init_line("")));
 
     for (typed, offered) in [

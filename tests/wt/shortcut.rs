@@ -12,15 +12,25 @@ const FILES: usize = 2000;
 const NARROWED: &str = "the keeper narrows the walk";
 
 fn file(number: usize) -> String {
-    format!("part{}/area{}/file-{number:04}.txt", number / 100, number / 10 % 10)
+    format!(
+        "part{}/area{}/file-{number:04}.txt",
+        number / 100,
+        number / 10 % 10
+    )
 }
 
 /// A checkout that is large enough for the shortcut, with a session open.
 fn large_checkout(name: &str, prepare: &str) -> (Lab, Folder, Terminal) {
     let lab = Lab::in_memory();
     (0..FILES).for_each(|number| lab.write(&file(number), format!("file {number}\n")));
-    lab.sh(&format!("{prepare}\ngit add -A; git commit -qm many; git push -q origin main"));
-    let checkout = if name == "main" { lab.at(".") } else { lab.new_tree(name) };
+    lab.sh(&format!(
+        "{prepare}\ngit add -A; git commit -qm many; git push -q origin main"
+    ));
+    let checkout = if name == "main" {
+        lab.at(".")
+    } else {
+        lab.new_tree(name)
+    };
     // Git must have read each file after its last write, or none counts as unchanged.
     checkout.sh("touch ~/now; until touch ~/later; [ ~/later -nt ~/now ]; do :; done; git update-index -q --refresh --force-write-index");
     let terminal = lab.terminal(Shell::Bash).enter(&checkout);
@@ -29,7 +39,11 @@ fn large_checkout(name: &str, prepare: &str) -> (Lab, Folder, Terminal) {
 
 /// Whether the keeper helped.
 fn save(checkout: &Folder) -> bool {
-    checkout.try_sh("WT_LOG=debug wt save --mode snapshot").success().err().contains(NARROWED)
+    checkout
+        .try_sh("WT_LOG=debug wt save --mode snapshot")
+        .success()
+        .err()
+        .contains(NARROWED)
 }
 
 fn wait_for_the_shortcut(checkout: &Folder) {
@@ -42,7 +56,10 @@ fn assert_a_walk_finds_no_more(checkout: &Folder) {
     let newest = || checkout.sh("wt log . --json | grep -m1 '\"id\"' || true");
     let before = newest();
     checkout.wt("save --mode snapshot -m walked").success();
-    assert!(before.is_empty() && checkout.status().is_empty() || before == newest(), "a walk has found more");
+    assert!(
+        before.is_empty() && checkout.status().is_empty() || before == newest(),
+        "a walk has found more"
+    );
 }
 
 /// A file that was written through a mapping, of which no event tells while it is open or mapped.
@@ -53,15 +70,29 @@ struct Mapped {
 
 impl Mapped {
     fn write(checkout: &Folder, name: &str) -> Option<Self> {
-        let file = File::options().read(true).write(true).open(format!("{checkout}/{name}")).ok()?;
+        let file = File::options()
+            .read(true)
+            .write(true)
+            .open(format!("{checkout}/{name}"))
+            .ok()?;
         file.metadata().ok().filter(|file| file.len() > 0)?;
         // SAFETY: the file has a first byte, and only that is touched. Reading it first would, in memory, leave its times.
         unsafe {
             let access = libc::PROT_READ | libc::PROT_WRITE;
-            let address = libc::mmap(std::ptr::null_mut(), 1, access, libc::MAP_SHARED, file.as_raw_fd(), 0);
+            let address = libc::mmap(
+                std::ptr::null_mut(),
+                1,
+                access,
+                libc::MAP_SHARED,
+                file.as_raw_fd(),
+                0,
+            );
             assert_ne!(address, libc::MAP_FAILED);
             address.cast::<u8>().write_volatile(b'#');
-            Some(Self { address, file: Some(file) })
+            Some(Self {
+                address,
+                file: Some(file),
+            })
         }
     }
 
@@ -125,7 +156,11 @@ const DEEDS: [Deed; 22] = [
 ];
 
 fn overflow_the_queue(checkout: &Folder) {
-    let room: usize = fs::read_to_string("/proc/sys/fs/inotify/max_queued_events").unwrap().trim().parse().unwrap();
+    let room: usize = fs::read_to_string("/proc/sys/fs/inotify/max_queued_events")
+        .unwrap()
+        .trim()
+        .parse()
+        .unwrap();
     // The system merges an event with an equal one before it.
     for name in ["one.tmp", "two.tmp"].iter().cycle().take(room + 100) {
         File::create(format!("{checkout}/{name}")).unwrap();
@@ -135,20 +170,30 @@ fn overflow_the_queue(checkout: &Folder) {
 /// Returns what must stay open. A deed whose file has gone does nothing.
 fn act(lab: &Lab, checkout: &Folder, deed: Deed, number: usize) -> Option<Mapped> {
     let (name, other) = (file(number), file((number + FILES / 2) % FILES));
-    let run = |script: &str| checkout.try_sh(&format!("f={name}; d=${{f%/*}}; e={other}; e=${{e%/*}}; {script}"));
+    let run = |script: &str| {
+        checkout.try_sh(&format!(
+            "f={name}; d=${{f%/*}}; e={other}; e=${{e%/*}}; {script}"
+        ))
+    };
     match deed {
         Deed::Run(script) => drop(run(script)),
         Deed::MapAndClose => return Some(Mapped::write(checkout, &name)?.closed()),
         Deed::MapAndUnmap => return Some(Mapped::write(checkout, &name)?.unmapped()),
         Deed::WriteAfterAnOverflow => {
             let keepers = lab.keepers();
-            keepers.iter().for_each(|keeper| signal(*keeper, libc::SIGSTOP));
+            keepers
+                .iter()
+                .for_each(|keeper| signal(*keeper, libc::SIGSTOP));
             overflow_the_queue(checkout);
             run("echo unreported >> $f");
-            keepers.iter().for_each(|keeper| signal(*keeper, libc::SIGCONT));
+            keepers
+                .iter()
+                .for_each(|keeper| signal(*keeper, libc::SIGCONT));
         }
         Deed::WriteAfterKillingTheKeeper => {
-            lab.keepers().into_iter().for_each(|keeper| signal(keeper, libc::SIGKILL));
+            lab.keepers()
+                .into_iter()
+                .for_each(|keeper| signal(keeper, libc::SIGKILL));
             run("echo unwatched >> $f; wt list");
         }
     }
@@ -166,22 +211,32 @@ fn each_deed_right_before_a_save_is_in_it(name: &str) {
         assert_a_walk_finds_no_more(&checkout);
     }
 }
-cases!(each_deed_right_before_a_save_is_in_it { in_a_tree: ("login"), in_the_main_checkout: ("main") });
+cases!(each_deed_right_before_a_save_is_in_it {
+    in_a_tree: ("login"),
+    in_the_main_checkout: ("main")
+});
 
 #[test]
 fn so_is_any_row_of_them() {
     let (lab, checkout, _terminal) = large_checkout("login", "");
     let shortcuts = RefCell::new(0);
-    let deeds = prop::collection::vec((prop::sample::select(&DEEDS[..]), 0..FILES), 1..5).no_shrink();
+    let deeds =
+        prop::collection::vec((prop::sample::select(&DEEDS[..]), 0..FILES), 1..5).no_shrink();
 
     let cases = for_random("shortcut", 15, deeds, |deeds| {
         wait_for_the_shortcut(&checkout);
-        let _open: Vec<_> = deeds.into_iter().map(|(deed, number)| act(&lab, &checkout, deed, number)).collect();
+        let _open: Vec<_> = deeds
+            .into_iter()
+            .map(|(deed, number)| act(&lab, &checkout, deed, number))
+            .collect();
         *shortcuts.borrow_mut() += u32::from(save(&checkout));
         assert_a_walk_finds_no_more(&checkout);
     });
 
-    assert!(shortcuts.into_inner() >= cases / 4, "the shortcut was hardly tried");
+    assert!(
+        shortcuts.into_inner() >= cases / 4,
+        "the shortcut was hardly tried"
+    );
 }
 
 #[test]
@@ -231,7 +286,9 @@ fn a_tree_in_a_tracked_folder_hides_nothing_from_the_checkout_around_it() {
     lab.wait_until_saved("inner\n");
 
     for script in ["true", "rm part7/.git; git worktree prune"] {
-        checkout.sh(&format!("git checkout -- part7; {script}; echo '{script}' > a.txt"));
+        checkout.sh(&format!(
+            "git checkout -- part7; {script}; echo '{script}' > a.txt"
+        ));
         lab.wait_until_saved(&format!("{script}\n"));
         wait_for_the_shortcut(&checkout);
         checkout.write(&file(710), format!("after {script}"));
@@ -250,7 +307,12 @@ fn parking_and_removing_always_walk() {
 
     for command in ["check login", "save login", "rm --force login"] {
         checkout.write(&file(700), command);
-        assert!(!lab.try_sh(&format!("WT_LOG=debug wt {command}")).err().contains(NARROWED), "wt {command}");
+        assert!(
+            !lab.try_sh(&format!("WT_LOG=debug wt {command}"))
+                .err()
+                .contains(NARROWED),
+            "wt {command}"
+        );
     }
     assert!(!checkout.exists());
 }
@@ -272,9 +334,19 @@ fn keepers_leave_half_of_inotify_to_others(kind: &str, limit: usize, counted: &s
             wait_until("it is saved", || repository.holds(content));
         }
     }
-    let keepers: Vec<String> = lab.keepers().iter().map(|pid| format!("/proc/{pid}/{counted}")).collect();
-    let used: usize =
-        lab.sh(&format!("{{ ls -l {0}; cat {0}; }} 2>&- | grep -c inotify", keepers.join(" "))).trim().parse().unwrap();
+    let keepers: Vec<String> = lab
+        .keepers()
+        .iter()
+        .map(|pid| format!("/proc/{pid}/{counted}"))
+        .collect();
+    let used: usize = lab
+        .sh(&format!(
+            "{{ ls -l {0}; cat {0}; }} 2>&- | grep -c inotify",
+            keepers.join(" ")
+        ))
+        .trim()
+        .parse()
+        .unwrap();
     assert!(keepers.len() == 2 && used <= limit / 2, "{used} of {limit}");
 }
 cases!(keepers_leave_half_of_inotify_to_others {

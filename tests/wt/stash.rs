@@ -15,9 +15,15 @@ fn the_entry_is_named_after_the_tree_and_plain_git_can_pop_it() {
 
     tree.sh("wt save; wt save");
 
-    assert_eq!((tree.status(), lab.rev("login")), (String::new(), lab.rev("main")));
+    assert_eq!(
+        (tree.status(), lab.rev("login")),
+        (String::new(), lab.rev("main"))
+    );
     let list = lab.git("stash list");
-    assert!(list.contains("login") && list.lines().count() == 1, "{list}");
+    assert!(
+        list.contains("login") && list.lines().count() == 1,
+        "{list}"
+    );
     tree.git("stash pop --index");
     tree.assert_is(&before);
 }
@@ -34,7 +40,10 @@ fn each_tree_gets_its_own_entry_back_wherever_it_is_in_the_list() {
     lab.wt("restore api").success();
 
     assert_eq!(api.status(), "?? api.txt");
-    assert_eq!(lab.git("stash list --format=%s"), "On main: newer\nOn main: older");
+    assert_eq!(
+        lab.git("stash list --format=%s"),
+        "On main: newer\nOn main: older"
+    );
 }
 
 fn the_work_comes_back_after(mishap: &str) {

@@ -8,7 +8,10 @@ fn the_work_is_as_it_was_left(meanwhile: &str, name: &str) {
     lab.sh(meanwhile);
     let terminal = lab.terminal(Shell::Bash);
 
-    assert_eq!(terminal.output(&format!("wt switch {name} && pwd")), tree.to_string());
+    assert_eq!(
+        terminal.output(&format!("wt switch {name} && pwd")),
+        tree.to_string()
+    );
 
     tree.assert_is(&before);
 }
@@ -27,7 +30,10 @@ fn a_local_branch_gets_a_tree() {
 
     let tree = lab.at(lab.wt("switch fix/tls").success().out());
 
-    assert_eq!((tree.git("branch --show-current"), tree.rev("HEAD")), ("fix/tls".into(), tip));
+    assert_eq!(
+        (tree.git("branch --show-current"), tree.rev("HEAD")),
+        ("fix/tls".into(), tip)
+    );
 }
 
 fn a_remote_branch_gets_a_tree_that_tracks_it(name: &str) {
@@ -37,10 +43,19 @@ fn a_remote_branch_gets_a_tree_that_tracks_it(name: &str) {
 
     let tree = lab.at(lab.wt(&format!("switch {name}")).success().out());
 
-    assert_eq!((tree.git("branch --show-current"), tree.rev("HEAD")), ("review".into(), theirs));
-    assert_eq!(tree.git("rev-parse --abbrev-ref @{upstream}"), "origin/review");
+    assert_eq!(
+        (tree.git("branch --show-current"), tree.rev("HEAD")),
+        ("review".into(), theirs)
+    );
+    assert_eq!(
+        tree.git("rev-parse --abbrev-ref @{upstream}"),
+        "origin/review"
+    );
 }
-cases!(a_remote_branch_gets_a_tree_that_tracks_it { by_its_name: ("review"), with_its_remote: ("origin/review") });
+cases!(a_remote_branch_gets_a_tree_that_tracks_it {
+    by_its_name: ("review"),
+    with_its_remote: ("origin/review")
+});
 
 #[test]
 fn each_terminal_has_its_own_previous_tree() {
@@ -66,7 +81,10 @@ fn the_picker(keys: &str, place: &str) {
     wait_until("the picker has closed", || lab.home.has("place"));
     assert_eq!(lab.home.read("place"), format!("{}{place}\n", *lab));
 }
-cases!(the_picker { finds_a_tree_by_a_few_letters: ("lgfrm\r", "/.worktrees/login-form"), can_be_left: ("\x1b", "") });
+cases!(the_picker {
+    finds_a_tree_by_a_few_letters: ("lgfrm\r", "/.worktrees/login-form"),
+    can_be_left: ("\x1b", "")
+});
 
 #[test]
 fn without_a_terminal_there_is_no_picker() {
@@ -82,7 +100,9 @@ fn a_tree_that_lacks_commits_of_the_remote_branch_says_so() {
     lab.new_tree("alice");
     lab.sh("git commit -q --allow-empty -m hers; git push -q origin main:alice");
 
-    lab.wt("switch origin/alice").success().stderr(contains("lacks 1 commit of origin/alice"));
+    lab.wt("switch origin/alice")
+        .success()
+        .stderr(contains("lacks 1 commit of origin/alice"));
 }
 
 #[test]
@@ -91,7 +111,10 @@ fn a_remote_branch_leads_to_its_tree_the_second_time_too() {
     lab.git("push -q origin main:alice");
     let tree = lab.at(lab.wt("switch origin/alice").success().out());
 
-    assert_eq!(lab.wt("switch origin/alice").success().out(), tree.to_string());
+    assert_eq!(
+        lab.wt("switch origin/alice").success().out(),
+        tree.to_string()
+    );
     tree.sh("echo work > notes; cd ../..; wt rm alice; wt switch origin/alice");
     assert_eq!(tree.status(), "?? notes");
 }

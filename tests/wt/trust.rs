@@ -8,11 +8,25 @@ fn unpacked() -> (Lab, Folder, State) {
     let lab = Lab::new();
     lab.git("worktree add -q .worktrees/login");
     let tree = lab.at(".worktrees/login");
-    tree.sh(&format!("{SUBMODULE} {WORK} echo work > lib/lib.txt; git init -q dep; echo plain > api.key"));
-    tree.write(".gitattributes", "*.txt filter=one diff=one\n*.key filter=Two.x=y\n*.md filter=three\n");
+    tree.sh(&format!(
+        "{SUBMODULE} {WORK} echo work > lib/lib.txt; git init -q dep; echo plain > api.key"
+    ));
+    tree.write(
+        ".gitattributes",
+        "*.txt filter=one diff=one\n*.key filter=Two.x=y\n*.md filter=three\n",
+    );
     let before = tree.state();
-    lab.root.write_script("bin/tell", r#"echo "$1" >> ~/ran; test "$1" = clean && exec cat"#);
-    for hook in ["reference-transaction", "post-index-change", "post-checkout", "pre-commit", "pre-auto-gc"] {
+    lab.root.write_script(
+        "bin/tell",
+        r#"echo "$1" >> ~/ran; test "$1" = clean && exec cat"#,
+    );
+    for hook in [
+        "reference-transaction",
+        "post-index-change",
+        "post-checkout",
+        "pre-commit",
+        "pre-auto-gc",
+    ] {
         lab.write_script(&format!(".git/hooks/{hook}"), &format!("tell {hook}; true"));
     }
     tree.sh("
@@ -36,24 +50,34 @@ fn a_session_saves_the_work_and_runs_nothing(mode: &str) {
     lab.git(&format!("config wt.mode {mode}"));
 
     let terminal = lab.terminal(Shell::Zsh).enter(&tree);
-    wait_until("there is an autosave", || !lab.git("for-each-ref refs/wt").is_empty());
+    wait_until("there is an autosave", || {
+        !lab.git("for-each-ref refs/wt").is_empty()
+    });
     terminal.exit();
     lab.wait_until_idle();
     lab.terminal(Shell::Bash).enter(&tree).kill();
     lab.wait_until_idle();
 
     assert_eq!(lab.home.read("ran"), "");
-    assert!(!lab.holds("plain\n"), "a file went into git without its filter");
+    assert!(
+        !lab.holds("plain\n"),
+        "a file went into git without its filter"
+    );
     lab.sh("rm -rf .worktrees/login; wt restore login --to ../copy");
     assert_eq!(lab.root.read("copy/api.key"), "plain\n");
     assert_eq!(lab.root.at("copy").files()["a.txt"], before.files["a.txt"]);
 }
-cases!(a_session_saves_the_work_and_runs_nothing { commit: ("commit"), stash: ("stash") });
+cases!(a_session_saves_the_work_and_runs_nothing {
+    commit: ("commit"),
+    stash: ("stash")
+});
 
 /// Whether a session's end runs the repository's own filter.
 fn runs_its_filter(lab: &Lab, tree: &Folder) -> bool {
-    tree.sh("git config filter.mine.clean 'touch ~/ran; cat'; echo '*.key filter=mine' > .gitattributes
-        echo $$ > api.key; rm -f ~/ran");
+    tree.sh(
+        "git config filter.mine.clean 'touch ~/ran; cat'; echo '*.key filter=mine' > .gitattributes
+        echo $$ > api.key; rm -f ~/ran",
+    );
     lab.terminal(Shell::Zsh).enter(tree).exit();
     lab.wait_until_idle();
     lab.home.has("ran")
@@ -61,7 +85,9 @@ fn runs_its_filter(lab: &Lab, tree: &Folder) -> bool {
 
 fn trust_comes_with(action: &str, trusted: bool) {
     let lab = Lab::new();
-    lab.sh(&format!("git worktree add -q ../login; git worktree add -q ../spare; {action}"));
+    lab.sh(&format!(
+        "git worktree add -q ../login; git worktree add -q ../spare; {action}"
+    ));
     lab.wait_until_idle();
 
     assert_eq!(runs_its_filter(&lab, &lab.root.at("login")), trusted);
@@ -70,9 +96,15 @@ cases!(trust_comes_with {
     making_a_tree: ("wt new other", true),
     saving_one: ("wt save spare", true),
     removing_one: ("wt rm spare", true),
-    a_guarded_add: ("wt guard -- git worktree add -q ../other; rm -rf ../other", true),
+    a_guarded_add: (
+        "wt guard -- git worktree add -q ../other; rm -rf ../other",
+        true
+    ),
     a_guarded_removal: ("wt guard -- git worktree remove ../spare", true),
-    but_not_with_looking: ("wt list; wt log; wt check spare; wt guard -- git status", false),
+    but_not_with_looking: (
+        "wt list; wt log; wt check spare; wt guard -- git status",
+        false
+    ),
 });
 
 #[test]
@@ -106,7 +138,9 @@ fn a_partial_clone_is_not_made_to_fetch() {
         git worktree add -q --no-checkout ../login; cd ../login; git read-tree HEAD; echo work > a.txt; rm -f ~/ran");
 
     lab.terminal(Shell::Zsh).enter(&lab.root.at("login")).exit();
-    wait_until("there is a snapshot", || !lab.git("for-each-ref refs/wt").is_empty());
+    wait_until("there is a snapshot", || {
+        !lab.git("for-each-ref refs/wt").is_empty()
+    });
     lab.wait_until_idle();
 
     assert!(!lab.home.has("ran"));

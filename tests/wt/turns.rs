@@ -8,37 +8,71 @@ use crate::lab::*;
 /// An agent's settings, and its events for the start of a turn, a shell command and the end.
 struct Agent(&'static str, &'static str, [&'static str; 3]);
 
-const CLAUDE: Agent = Agent("claude", ".claude/settings.json", ["UserPromptSubmit", "PreToolUse", "Stop"]);
-const CODEX: Agent = Agent("codex", ".codex/hooks.json", ["UserPromptSubmit", "PreToolUse", "Stop"]);
-const GEMINI: Agent = Agent("gemini", ".gemini/settings.json", ["BeforeAgent", "BeforeTool", "AfterAgent"]);
-const COPILOT: Agent = Agent("copilot", ".copilot/hooks/wt.json", ["userPromptSubmitted", "preToolUse", "agentStop"]);
+const CLAUDE: Agent = Agent(
+    "claude",
+    ".claude/settings.json",
+    ["UserPromptSubmit", "PreToolUse", "Stop"],
+);
+const CODEX: Agent = Agent(
+    "codex",
+    ".codex/hooks.json",
+    ["UserPromptSubmit", "PreToolUse", "Stop"],
+);
+const GEMINI: Agent = Agent(
+    "gemini",
+    ".gemini/settings.json",
+    ["BeforeAgent", "BeforeTool", "AfterAgent"],
+);
+const COPILOT: Agent = Agent(
+    "copilot",
+    ".copilot/hooks/wt.json",
+    ["userPromptSubmitted", "preToolUse", "agentStop"],
+);
 
 impl Agent {
     fn install(&self) -> Lab {
         let lab = Lab::new();
         lab.install_a_copy_of_wt();
-        lab.sh(&format!("git config wt.autosave false; wt hooks install --agent {}", self.0));
+        lab.sh(&format!(
+            "git config wt.autosave false; wt hooks install --agent {}",
+            self.0
+        ));
         lab
     }
 
     fn fire(&self, lab: &Lab, event: &str, message: Value) -> Assert {
         let settings: Value = serde_json::from_str(&lab.home.read(self.1)).unwrap();
         let entry = &settings["hooks"][event][0];
-        let command = entry["bash"].as_str().or(entry["hooks"][0]["command"].as_str()).unwrap();
+        let command = entry["bash"]
+            .as_str()
+            .or(entry["hooks"][0]["command"].as_str())
+            .unwrap();
         lab.home.pipe(&message.to_string(), command).success()
     }
 
     fn start(&self, lab: &Lab, prompt: &str) {
-        self.fire(lab, self.2[0], json!({"cwd": lab.to_string(), "session_id": "1", "prompt": prompt}));
+        self.fire(
+            lab,
+            self.2[0],
+            json!({"cwd": lab.to_string(), "session_id": "1", "prompt": prompt}),
+        );
     }
 
     fn run(&self, lab: &Lab, command: &str) {
-        self.fire(lab, self.2[1], json!({"cwd": lab.to_string(), "session_id": "1"}));
+        self.fire(
+            lab,
+            self.2[1],
+            json!({"cwd": lab.to_string(), "session_id": "1"}),
+        );
         lab.sh(command);
     }
 
     fn end(&self, lab: &Lab) {
-        self.fire(lab, self.2[2], json!({"cwd": lab.to_string(), "session_id": "1"}));
+        self.fire(
+            lab,
+            self.2[2],
+            json!({"cwd": lab.to_string(), "session_id": "1"}),
+        );
     }
 }
 
@@ -53,18 +87,27 @@ fn a_turn_is_one_step(agent: Agent, title: &str) {
     let mine = lab.state();
 
     agent.start(&lab, "\nTidy the \x1b[2J zebra\nand more");
-    for command in ["echo draft > draft", "rm -rf draft docs src", "wt guard -- git reset -q --hard"] {
+    for command in [
+        "echo draft > draft",
+        "rm -rf draft docs src",
+        "wt guard -- git reset -q --hard",
+    ] {
         agent.run(&lab, command);
     }
     agent.end(&lab);
 
     assert!(
-        lab.holds("draft\n") && !lab.sh("git cat-file --batch-all-objects --batch | tr -d '\\0'").contains("zebra")
+        lab.holds("draft\n")
+            && !lab
+                .sh("git cat-file --batch-all-objects --batch | tr -d '\\0'")
+                .contains("zebra")
     );
-    lab.wt("log").stdout(contains(format!("{title}: Tidy the \\u{{1b}}[2J zebra")).and(contains("and more").not()));
-    lab.wt("undo")
-        .success()
-        .stderr(contains(format!("Took back {title}'s turn \"Tidy")).and(contains("running").not()));
+    lab.wt("log").stdout(
+        contains(format!("{title}: Tidy the \\u{{1b}}[2J zebra")).and(contains("and more").not()),
+    );
+    lab.wt("undo").success().stderr(
+        contains(format!("Took back {title}'s turn \"Tidy")).and(contains("running").not()),
+    );
     lab.assert_is(&mine);
     for earlier in [committed, clean] {
         lab.wt("undo").success();
@@ -86,8 +129,12 @@ fn an_undo_during_a_turn_says_so_and_takes_back_all_of_it() {
     CLAUDE.run(&lab, "echo 1 > a.txt");
     CLAUDE.run(&lab, "echo 2 > b.txt");
 
-    lab.wt("undo --dry-run").success().stderr(contains("2 files changed"));
-    lab.wt("undo").success().stderr(contains("Claude's turn is still running"));
+    lab.wt("undo --dry-run")
+        .success()
+        .stderr(contains("2 files changed"));
+    lab.wt("undo")
+        .success()
+        .stderr(contains("Claude's turn is still running"));
 
     lab.assert_is(&before);
 }
@@ -134,7 +181,11 @@ fn no_call_fails(damage: &str) {
         let lab = agent.install();
         lab.sh(&format!("{WORK} wt save; {damage}"));
         for event in agent.2 {
-            for message in [json!({"cwd": lab.to_string()}), json!([1]), json!({"cwd": "/nowhere", "prompt": 7})] {
+            for message in [
+                json!({"cwd": lab.to_string()}),
+                json!([1]),
+                json!({"cwd": "/nowhere", "prompt": 7}),
+            ] {
                 assert!(["", "{}"].contains(&&*agent.fire(&lab, event, message).out()));
             }
         }
@@ -156,7 +207,8 @@ fn a_file_of_wts_own_comes_and_goes(agent: &str, file: &str) {
 
     lab.home.write(file, "mine");
     lab.wt(&format!("hooks install --agent {agent}")).code(2);
-    lab.wt(&format!("hooks uninstall --agent {agent}")).success();
+    lab.wt(&format!("hooks uninstall --agent {agent}"))
+        .success();
     assert_eq!(lab.home.read(file), "mine");
 }
 cases!(a_file_of_wts_own_comes_and_goes {
@@ -168,12 +220,13 @@ cases!(a_file_of_wts_own_comes_and_goes {
 fn doctor_names_an_agent_that_lacks_some_hooks_and_installing_again_adds_them() {
     let lab = CLAUDE.install();
     lab.home.write_script("agents/claude", "true");
-    let released =
-        json!({"hooks": {"Stop": [{"hooks": [{"type": "command", "command": "~/.claude/wt-hook turn-end claude"}]}]}});
+    let released = json!({"hooks": {"Stop": [{"hooks": [{"type": "command", "command": "~/.claude/wt-hook turn-end claude"}]}]}});
     lab.home.write(CLAUDE.1, released.to_string());
     let doctor = || lab.sh("PATH=~/agents:$PATH wt doctor");
 
-    assert!(doctor().contains("fix: wt hooks install --agent claude") && !doctor().contains("Codex"));
+    assert!(
+        doctor().contains("fix: wt hooks install --agent claude") && !doctor().contains("Codex")
+    );
     lab.sh("wt hooks install --agent claude");
 
     assert!(doctor().contains("Claude Code runs wt's hooks"));
@@ -184,17 +237,28 @@ fn doctor_names_an_agent_that_lacks_some_hooks_and_installing_again_adds_them() 
 fn a_subagents_tree_goes_once_it_holds_nothing_that_is_not_merged() {
     let lab = CLAUDE.install();
     let subagent = |id: &str, work: &str| {
-        let made = CLAUDE.fire(&lab, "WorktreeCreate", json!({"cwd": lab.to_string(), "name": format!("agent-{id}")}));
+        let made = CLAUDE.fire(
+            &lab,
+            "WorktreeCreate",
+            json!({"cwd": lab.to_string(), "name": format!("agent-{id}")}),
+        );
         let tree = lab.at(made.out());
         tree.sh(work);
-        CLAUDE.fire(&lab, "SubagentStop", json!({"cwd": tree.to_string(), "agent_id": id}));
+        CLAUDE.fire(
+            &lab,
+            "SubagentStop",
+            json!({"cwd": tree.to_string(), "agent_id": id}),
+        );
         tree
     };
     let idle = subagent("1", "true");
     let merged = subagent("2", "echo done > a.txt; git commit -qam done");
     let unfinished = subagent("3", "echo half > b.txt");
     let running = lab.new_tree("agent-4");
-    assert_eq!((idle.exists(), lab.has_branch("agent-1"), merged.exists()), (false, false, true));
+    assert_eq!(
+        (idle.exists(), lab.has_branch("agent-1"), merged.exists()),
+        (false, false, true)
+    );
 
     lab.git("merge -q agent-2");
     CLAUDE.fire(&lab, "SessionEnd", json!({"cwd": lab.to_string()}));
@@ -216,5 +280,7 @@ fn a_turn_goes_on_while_the_agent_stands_in_a_submodule() {
     CLAUDE.fire(&lab, "Stop", from_inside);
 
     assert!(lab.holds("short-lived\n"));
-    lab.wt("undo").success().stderr(contains("Tidy up").and(contains("still running").not()));
+    lab.wt("undo")
+        .success()
+        .stderr(contains("Tidy up").and(contains("still running").not()));
 }

@@ -2,8 +2,7 @@
 
 use crate::lab::*;
 
-const BAD: &str =
-    "echo bad > a.txt; rm -r docs .env; echo junk > junk; git add -A; git commit -qm bad; git switch -qc other";
+const BAD: &str = "echo bad > a.txt; rm -r docs .env; echo junk > junk; git add -A; git commit -qm bad; git switch -qc other";
 
 fn good_and_bad(lab: &Lab) -> (State, State) {
     lab.sh(&format!("{WORK} echo KEY=1 > .env; wt save"));
@@ -18,7 +17,11 @@ fn killed_at_every_step(before: &str, command: &str) {
         let lab = Lab::in_memory();
         let (good, bad) = good_and_bad(&lab);
         lab.sh(before);
-        let (start, end) = if command == "undo" { (&bad, &good) } else { (&good, &bad) };
+        let (start, end) = if command == "undo" {
+            (&bad, &good)
+        } else {
+            (&good, &bad)
+        };
         let mut wt = lab.command("wt");
         wt.arg(command);
 
@@ -29,15 +32,22 @@ fn killed_at_every_step(before: &str, command: &str) {
             lab.wt(command).success();
         }
         assert_eq!(end.differences(&lab.state()), "", "step {step}");
-        lab.wt(if command == "undo" { "redo" } else { "undo" }).success();
-        assert_eq!((start.differences(&lab.state()), lab.locks()), Default::default(), "step {step}");
+        lab.wt(if command == "undo" { "redo" } else { "undo" })
+            .success();
+        assert_eq!(
+            (start.differences(&lab.state()), lab.locks()),
+            Default::default(),
+            "step {step}"
+        );
         if !was_cut_off {
             assert!(step > 20, "the tracer saw too little");
             return say(&format!("`wt {command}` was killed at {step} steps"));
         }
     }
 }
-cases!(killed_at_every_step { an_undo: ("", "undo") });
+cases!(killed_at_every_step {
+    an_undo: ("", "undo")
+});
 
 /// Stops an undo just before it moves HEAD, with the files already back.
 fn cut_off(lab: &Lab) {
@@ -71,7 +81,10 @@ fn what_was_written_after_the_crash_stays() {
 
     lab.wt("undo").code(1).stderr(contains("left a.txt alone"));
 
-    assert_eq!((lab.read("a.txt"), lab.git("branch --show-current")), ("newer\n".into(), "main".into()));
+    assert_eq!(
+        (lab.read("a.txt"), lab.git("branch --show-current")),
+        ("newer\n".into(), "main".into())
+    );
 }
 
 #[test]

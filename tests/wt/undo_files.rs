@@ -21,9 +21,14 @@ fn puts_back(from: &str, arguments: &str, expected: &str) {
     let lab = Lab::new();
     let (tree, first) = with_versions(&lab);
 
-    tree.at(from).wt(&format!("restore {}", arguments.replace("FIRST", &first))).success();
+    tree.at(from)
+        .wt(&format!("restore {}", arguments.replace("FIRST", &first)))
+        .success();
 
-    assert_eq!((versions(&tree), tree.show(":a.txt")), (expected.into(), "2".into()));
+    assert_eq!(
+        (versions(&tree), tree.show(":a.txt")),
+        (expected.into(), "2".into())
+    );
     assert!(lab.holds("3\n"));
 }
 cases!(puts_back {
@@ -51,10 +56,18 @@ fn one_unknown_path_stops_all_of_it() {
     let lab = Lab::new();
     let (tree, first) = with_versions(&lab);
 
-    tree.wt("restore -- a.txt nowhere").code(2).stderr(contains("nowhere"));
-    tree.wt(&format!("restore {first} -- a.txt '*.txt'")).code(2).stderr(contains("*.txt"));
-    tree.wt("restore -- a.txt /etc/passwd").code(2).stderr(contains("outside"));
-    tree.wt("restore -- b.txt").code(1).stderr(contains("no saved version"));
+    tree.wt("restore -- a.txt nowhere")
+        .code(2)
+        .stderr(contains("nowhere"));
+    tree.wt(&format!("restore {first} -- a.txt '*.txt'"))
+        .code(2)
+        .stderr(contains("*.txt"));
+    tree.wt("restore -- a.txt /etc/passwd")
+        .code(2)
+        .stderr(contains("outside"));
+    tree.wt("restore -- b.txt")
+        .code(1)
+        .stderr(contains("no saved version"));
 
     assert_eq!(versions(&tree), "333");
 }
@@ -89,13 +102,21 @@ fn a_deleted_folder_comes_back_and_newer_files_in_it_stay() {
 fn a_database_comes_back_without_a_side_file_of_another_moment() {
     let lab = Lab::new();
     let tree = lab.new_tree("login");
-    tree.sh("echo old > dev.db; wt save --mode snapshot; echo newer > dev.db; echo log > dev.db-wal");
+    tree.sh(
+        "echo old > dev.db; wt save --mode snapshot; echo newer > dev.db; echo log > dev.db-wal",
+    );
 
     tree.wt("restore -- dev.db").success();
 
-    assert_eq!((tree.read("dev.db"), tree.has("dev.db-wal")), ("old\n".into(), false));
+    assert_eq!(
+        (tree.read("dev.db"), tree.has("dev.db-wal")),
+        ("old\n".into(), false)
+    );
     tree.sh("wt restore -- dev.db");
-    assert_eq!((tree.read("dev.db"), tree.read("dev.db-wal")), ("newer\n".into(), "log\n".into()));
+    assert_eq!(
+        (tree.read("dev.db"), tree.read("dev.db-wal")),
+        ("newer\n".into(), "log\n".into())
+    );
 }
 
 #[test]
@@ -104,7 +125,9 @@ fn a_file_is_never_written_through_a_link() {
     let (tree, first) = with_versions(&lab);
     tree.sh("mv docs ~/elsewhere; ln -s ~/elsewhere docs");
 
-    tree.wt(&format!("restore {first} -- docs")).code(1).stderr(contains("left docs/new alone"));
+    tree.wt(&format!("restore {first} -- docs"))
+        .code(1)
+        .stderr(contains("left docs/new alone"));
 
     assert_eq!(lab.home.read("elsewhere/new"), "3\n");
 }
@@ -115,9 +138,15 @@ fn the_files_of_a_removed_tree_go_to_a_folder_of_their_own() {
     with_versions(&lab);
     lab.sh("wt rm login");
 
-    lab.sh(&lab.wt("restore login -- docs").code(1).hinted("to get only"));
+    lab.sh(&lab
+        .wt("restore login -- docs")
+        .code(1)
+        .hinted("to get only"));
 
-    assert_eq!(lab.sh("cd .worktrees/saved-*; find . -type f; cat docs/new"), "./docs/new\n3");
+    assert_eq!(
+        lab.sh("cd .worktrees/saved-*; find . -type f; cat docs/new"),
+        "./docs/new\n3"
+    );
 }
 
 #[test]
@@ -127,7 +156,10 @@ fn a_deleted_file_is_offered_as_a_completion() {
     tree.sh("rm -r docs");
 
     assert_eq!(tree.wt("__complete -- wt restore -- do").out(), "docs/\t");
-    assert_eq!(tree.at("src").wt("__complete -- wt log -- ../docs/").out(), "../docs/new\t");
+    assert_eq!(
+        tree.at("src").wt("__complete -- wt log -- ../docs/").out(),
+        "../docs/new\t"
+    );
 }
 
 #[test]
@@ -147,7 +179,13 @@ fn hints_about_a_path_work_from_a_folder_below() {
     let first = lab.sh("echo 1 > a.txt; wt save >&2; echo 2 > src/new.txt; wt save >&2; rm src/new.txt; git rev-parse refs/wt/main/snapshot@{1}");
     let below = lab.at("src");
 
-    assert!(below.sh(&below.wt(&format!("restore {first} -- new.txt")).hinted("to see which")).contains("src/new.txt"));
+    assert!(
+        below
+            .sh(&below
+                .wt(&format!("restore {first} -- new.txt"))
+                .hinted("to see which"))
+            .contains("src/new.txt")
+    );
     below.sh(&below.wt("restore new.txt").hinted("if it is a file"));
 
     assert_eq!(below.read("new.txt"), "2\n");

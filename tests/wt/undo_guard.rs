@@ -6,7 +6,15 @@ use crate::lab::*;
 fn suggested(terminal: &Terminal) -> String {
     terminal.wait_for("back: wt");
     let screen = terminal.screen();
-    screen.rsplit_once("back: ").unwrap().1.lines().next().unwrap().trim().into()
+    screen
+        .rsplit_once("back: ")
+        .unwrap()
+        .1
+        .lines()
+        .next()
+        .unwrap()
+        .trim()
+        .into()
 }
 
 fn the_notice_takes_it_back_after_more_edits(before: &str, command: &str) {
@@ -28,13 +36,28 @@ cases!(the_notice_takes_it_back_after_more_edits {
         &format!("git commit -q --allow-empty -m on; git push -q; git reset -q HEAD~; {WORK}"),
         "reset -q --hard origin/main"
     ),
-    clean_with_output: ("echo dist/ >> .gitignore; mkdir dist; echo built > dist/app; echo KEY > .env", "clean -fdxq"),
+    clean_with_output: (
+        "echo dist/ >> .gitignore; mkdir dist; echo built > dist/app; echo KEY > .env",
+        "clean -fdxq"
+    ),
     rm: (WORK, "rm -qf a.txt b.txt"),
     rm_cached: (WORK, "rm -qf --cached a.txt"),
-    merge_abort: (&format!("{RIVALS} git merge side || echo resolved > a.txt"), "merge --abort"),
-    rebase_abort: (&format!("{RIVALS} git rebase side || echo resolved > a.txt"), "rebase --abort"),
-    cherry_pick_abort: (&format!("{RIVALS} git cherry-pick side || echo resolved > a.txt"), "cherry-pick --abort"),
-    merge_over_an_ignored_file: (&format!("{OVERWRITES_ENV}; echo mine > .env"), "merge -q side"),
+    merge_abort: (
+        &format!("{RIVALS} git merge side || echo resolved > a.txt"),
+        "merge --abort"
+    ),
+    rebase_abort: (
+        &format!("{RIVALS} git rebase side || echo resolved > a.txt"),
+        "rebase --abort"
+    ),
+    cherry_pick_abort: (
+        &format!("{RIVALS} git cherry-pick side || echo resolved > a.txt"),
+        "cherry-pick --abort"
+    ),
+    merge_over_an_ignored_file: (
+        &format!("{OVERWRITES_ENV}; echo mine > .env"),
+        "merge -q side"
+    ),
     pull_over_an_ignored_file: (
         &format!("{OVERWRITES_ENV}; git push -q origin side:main; echo mine > .env"),
         "pull -q"
@@ -48,7 +71,9 @@ fn edits_right_after_the_command_are_a_step_of_their_own() {
     terminal.run("echo mine > a.txt; git checkout -q a.txt; echo next > b.txt");
 
     lab.wt("undo").success().stdout("changed       b.txt\n");
-    lab.wt("undo").success().stderr(contains("Took back `git checkout -q a.txt`"));
+    lab.wt("undo")
+        .success()
+        .stderr(contains("Took back `git checkout -q a.txt`"));
 
     assert_eq!(lab.read("a.txt"), "mine\n");
 }
@@ -73,8 +98,16 @@ fn a_dropped_stash_is_a_row_that_restores(command: &str, rows: usize) {
     lab.collect_garbage();
 
     let all = lab.snapshots("");
-    let row = all.iter().find(|row| row["label"].as_str().is_some_and(|label| label.contains("the good one"))).unwrap();
-    lab.wt(&format!("restore {}", row["id"].as_str().unwrap())).success();
+    let row = all
+        .iter()
+        .find(|row| {
+            row["label"]
+                .as_str()
+                .is_some_and(|label| label.contains("the good one"))
+        })
+        .unwrap();
+    lab.wt(&format!("restore {}", row["id"].as_str().unwrap()))
+        .success();
     lab.assert_is(&state);
     assert_eq!(all.len(), rows);
 }
@@ -86,7 +119,9 @@ cases!(a_dropped_stash_is_a_row_that_restores {
 
 fn no_push_carries_a_snapshot(setting: &str, push: &str) {
     let lab = Lab::new();
-    lab.sh(&format!("git config wt.hooks false; {setting}; echo secret > token; wt save"));
+    lab.sh(&format!(
+        "git config wt.hooks false; {setting}; echo secret > token; wt save"
+    ));
 
     lab.guarded(push).code(1).stderr(contains("refs/wt/"));
 
@@ -118,7 +153,11 @@ fn a_pull_keeps_an_ignored_file_that_is_too_large_for_a_snapshot() {
     let said = lab.guarded("git pull -q").success().err();
 
     let kept = said.split_once("from before is ").unwrap().1.trim();
-    assert_eq!(lab.sh(&format!("wc -c < {kept}; find .git -name other.db")).trim(), "12000000");
+    assert_eq!(
+        lab.sh(&format!("wc -c < {kept}; find .git -name other.db"))
+            .trim(),
+        "12000000"
+    );
 }
 
 fn no_roundabout_push_carries_a_snapshot(push: &str) {
@@ -145,7 +184,9 @@ fn what_was_written_while_nobody_was_there_is_noted_on_entering() {
     let terminal = lab.terminal(Shell::Bash);
 
     // A busy machine may take longer than the prompt waits.
-    wait_until("it is noted", || lab.has(".git/wt-state/trees/main.looked") && lab.has_on_disk("KEY=1"));
+    wait_until("it is noted", || {
+        lab.has(".git/wt-state/trees/main.looked") && lab.has_on_disk("KEY=1")
+    });
     terminal.run("rm .env; wt undo");
     assert_eq!(lab.read(".env"), "KEY=1\n");
 }

@@ -36,24 +36,39 @@ const MOVES: &[&str] = &[
 fn state_of(checkout: &Folder) -> State {
     let mut state = checkout.state();
     let signs = "cd $(git rev-parse --git-dir); cat rebase-merge/{done,head-name} CHERRY_PICK_HEAD MERGE_MSG";
-    state.git.insert(checkout.try_sh(&format!("set +e; {signs}")).out());
+    state
+        .git
+        .insert(checkout.try_sh(&format!("set +e; {signs}")).out());
     state
 }
 
 #[test]
 fn every_step_is_undone_and_redone_exactly() {
     // An undo leaves output alone.
-    let paths: Vec<&str> =
-        PATHS.iter().copied().filter(|path| !path.ends_with(".db") && !path.starts_with("out")).collect();
+    let paths: Vec<&str> = PATHS
+        .iter()
+        .copied()
+        .filter(|path| !path.ends_with(".db") && !path.starts_with("out"))
+        .collect();
     let step = prop_oneof![3 => select(STEPS), 2 => select(MOVES)];
     let scripts = vec((select(paths), step), 1..12).prop_map(|steps| {
-        steps.iter().enumerate().map(|(n, (path, step))| format!("p={path} n={n}; {step}")).collect::<Vec<_>>()
+        steps
+            .iter()
+            .enumerate()
+            .map(|(n, (path, step))| format!("p={path} n={n}; {step}"))
+            .collect::<Vec<_>>()
     });
     for_random("undo", 6, (any::<bool>(), scripts), |(in_main, scripts)| {
         let lab = Lab::in_memory();
-        lab.sh(&format!("{BASE} git config --unset wt.maxFileSize; git rm -q kept.db; git commit -qm plain"));
+        lab.sh(&format!(
+            "{BASE} git config --unset wt.maxFileSize; git rm -q kept.db; git commit -qm plain"
+        ));
         lab.sh("git remote remove origin; git switch -qc rival; echo theirs > a.txt; git commit -qam theirs; git switch -q -");
-        let checkout = if in_main { lab.at("") } else { lab.new_tree("login") };
+        let checkout = if in_main {
+            lab.at("")
+        } else {
+            lab.new_tree("login")
+        };
         checkout.wt("save -m start --mode snapshot").success();
 
         let mut stops = vec![state_of(&checkout)];
@@ -64,7 +79,10 @@ fn every_step_is_undone_and_redone_exactly() {
         }
         stops.dedup();
 
-        for (command, stops) in [("undo", stops.iter().rev().collect::<Vec<_>>()), ("redo", stops.iter().collect())] {
+        for (command, stops) in [
+            ("undo", stops.iter().rev().collect::<Vec<_>>()),
+            ("redo", stops.iter().collect()),
+        ] {
             for pair in stops.windows(2) {
                 // wt also sees what this test does not, such as the rest of a rebase's state.
                 let mut said = String::new();
@@ -72,7 +90,10 @@ fn every_step_is_undone_and_redone_exactly() {
                     said = checkout.wt(command).success().err();
                 }
                 let differences = pair[1].differences(&state_of(&checkout));
-                assert!(differences.is_empty(), "after `wt {command}`, which said {said}\n{differences}");
+                assert!(
+                    differences.is_empty(),
+                    "after `wt {command}`, which said {said}\n{differences}"
+                );
             }
         }
         lab.git("fsck --no-dangling --connectivity-only");

@@ -21,8 +21,17 @@ const FORMAT_1: Format = Format {
         "half-stashed",
     ],
 };
-const FORMAT_2: Format =
-    Format { name: "format-2", trees: &["parked", "stashed", "removed", "vanished", "half-removed", "days-gone"] };
+const FORMAT_2: Format = Format {
+    name: "format-2",
+    trees: &[
+        "parked",
+        "stashed",
+        "removed",
+        "vanished",
+        "half-removed",
+        "days-gone",
+    ],
+};
 
 fn unpack(lab: &Lab, name: &str) {
     let fixtures = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures");
@@ -35,7 +44,9 @@ fn stored_by(format: &Format) -> Lab {
     // The fresh stamp keeps the earlier snapshots from expiring under the test, however old the archive is.
     lab.sh("touch .git/wt-state/maintained; git init -q --bare ../origin.git");
     let made_in = format!("/tmp/wt-{}", format.name);
-    lab.sh(&format!("grep -rlI --exclude-dir=store {made_in} . | xargs perl -pi -e 's|{made_in}|$ENV{{LAB}}|'"));
+    lab.sh(&format!(
+        "grep -rlI --exclude-dir=store {made_in} . | xargs perl -pi -e 's|{made_in}|$ENV{{LAB}}|'"
+    ));
     lab
 }
 
@@ -44,8 +55,14 @@ fn stored_by(format: &Format) -> Lab {
 fn assert_has_its_work(lab: &Lab, name: &str) {
     let tree = lab.at(".worktrees").at(name);
     assert_eq!(tree.status(), "MM a.txt\n D c.txt\n?? notes.md", "{name}");
-    assert_eq!(tree.sh("cat notes.md .env b.txt"), format!("{name}\n{name}\nfirst b.txt"));
-    assert_eq!(tree.git("log -1 --format=%s%d"), format!("own commit of {name} (HEAD -> {name})"));
+    assert_eq!(
+        tree.sh("cat notes.md .env b.txt"),
+        format!("{name}\n{name}\nfirst b.txt")
+    );
+    assert_eq!(
+        tree.git("log -1 --format=%s%d"),
+        format!("own commit of {name} (HEAD -> {name})")
+    );
 }
 
 fn every_tree_comes_back_with_its_work_and_its_earlier_snapshot(format: Format) {
@@ -56,13 +73,22 @@ fn every_tree_comes_back_with_its_work_and_its_earlier_snapshot(format: Format) 
 
         assert_has_its_work(&lab, name);
         let earliest = lab.snapshots(name).pop().unwrap();
-        lab.wt(&format!("restore {} --to ../{name}", earliest["id"])).success();
-        assert_eq!(lab.root.at(name).sh("cat notes.md .env"), format!("earlier {name}\nearlier {name}"));
+        lab.wt(&format!("restore {} --to ../{name}", earliest["id"]))
+            .success();
+        assert_eq!(
+            lab.root.at(name).sh("cat notes.md .env"),
+            format!("earlier {name}\nearlier {name}")
+        );
     }
     assert_eq!(lab.git("stash list"), "");
     lab.git("fsck --no-dangling");
 }
-cases!(every_tree_comes_back_with_its_work_and_its_earlier_snapshot { format_1: (FORMAT_1), format_2: (FORMAT_2) });
+cases!(
+    every_tree_comes_back_with_its_work_and_its_earlier_snapshot {
+        format_1: (FORMAT_1),
+        format_2: (FORMAT_2)
+    }
+);
 
 #[test]
 fn every_tree_comes_back_with_its_output_and_one_comes_from_the_attic() {
@@ -73,7 +99,10 @@ fn every_tree_comes_back_with_its_output_and_one_comes_from_the_attic() {
         lab.wt(&format!("restore {name}")).success();
 
         assert_has_its_work(&lab, name);
-        assert_eq!(lab.read(&format!(".worktrees/{name}/dist/app.js")), format!("built in {name}\n"));
+        assert_eq!(
+            lab.read(&format!(".worktrees/{name}/dist/app.js")),
+            format!("built in {name}\n")
+        );
     }
 }
 
@@ -84,7 +113,10 @@ fn a_manifest_in_parts_opens_whole() {
     lab.wt("restore many").success();
 
     for number in 1..=600 {
-        assert_eq!(lab.read(&format!(".worktrees/many/.env.{number}")), format!("KEY={number}\n"));
+        assert_eq!(
+            lab.read(&format!(".worktrees/many/.env.{number}")),
+            format!("KEY={number}\n")
+        );
     }
 }
 
@@ -92,25 +124,48 @@ fn a_manifest_in_parts_opens_whole() {
 fn the_main_checkout_keeps_its_turns_and_labels_and_output() {
     let lab = stored_by(&FORMAT_2);
     let rows = lab.snapshots("main");
-    let labelled = |text: &str| rows.iter().find(|row| row["label"].as_str().is_some_and(|label| label.contains(text)));
-    assert!(labelled("Write the zebra").is_some() && labelled("Tidy the zebra").is_some(), "{rows:?}");
+    let labelled = |text: &str| {
+        rows.iter().find(|row| {
+            row["label"]
+                .as_str()
+                .is_some_and(|label| label.contains(text))
+        })
+    };
+    assert!(
+        labelled("Write the zebra").is_some() && labelled("Tidy the zebra").is_some(),
+        "{rows:?}"
+    );
 
     lab.wt("undo").success();
-    assert_eq!(lab.sh("cat a.txt b.txt .env; git log --format=%s"), "mine\nzebra\nmine\nfirst");
+    assert_eq!(
+        lab.sh("cat a.txt b.txt .env; git log --format=%s"),
+        "mine\nzebra\nmine\nfirst"
+    );
     lab.wt("undo").success();
     assert_eq!(lab.sh("cat a.txt b.txt .env"), "mine\nfirst b.txt\nmine");
 
-    lab.wt(&format!("restore {} --to ../named", labelled("Tests pass").unwrap()["id"])).success();
-    assert_eq!(lab.root.at("named").sh("cat notes.md dist/app.js"), "mine\nbuilt in main");
+    lab.wt(&format!(
+        "restore {} --to ../named",
+        labelled("Tests pass").unwrap()["id"]
+    ))
+    .success();
+    assert_eq!(
+        lab.root.at("named").sh("cat notes.md dist/app.js"),
+        "mine\nbuilt in main"
+    );
 }
 
 #[test]
 fn a_dropped_stash_comes_back() {
     let lab = stored_by(&FORMAT_2);
     let rows = lab.wt("log --json").success().rows();
-    let dropped = rows.iter().find(|row| row["reason"].as_str().unwrap().contains("stash")).unwrap();
+    let dropped = rows
+        .iter()
+        .find(|row| row["reason"].as_str().unwrap().contains("stash"))
+        .unwrap();
 
-    lab.wt(&format!("restore {} --to ../dropped", dropped["id"])).success();
+    lab.wt(&format!("restore {} --to ../dropped", dropped["id"]))
+        .success();
 
     assert_eq!(lab.root.read("dropped/b.txt"), "only in the stash\n");
 }
@@ -128,12 +183,18 @@ fn a_backup_gives_every_checkout_to_a_fresh_clone() {
         assert_has_its_work(&lab, name);
     }
     let rows = lab.wt("log --json").success().rows();
-    let of_main = rows.iter().find(|row| row["tree"].as_str().unwrap().starts_with("main@")).unwrap();
+    let of_main = rows
+        .iter()
+        .find(|row| row["tree"].as_str().unwrap().starts_with("main@"))
+        .unwrap();
     lab.wt(&format!("restore {}", of_main["tree"])).success();
     assert_eq!(lab.sh("cat a.txt notes.md .env"), "mine\nmine\nmine");
 }
 
-cases!(a_deleted_branch_comes_back { format_1: (FORMAT_1), format_2: (FORMAT_2) });
+cases!(a_deleted_branch_comes_back {
+    format_1: (FORMAT_1),
+    format_2: (FORMAT_2)
+});
 fn a_deleted_branch_comes_back(format: Format) {
     let lab = stored_by(&format);
 
@@ -142,15 +203,23 @@ fn a_deleted_branch_comes_back(format: Format) {
     assert_eq!(lab.git("log -1 --format=%s side"), "only on side");
 }
 
-cases!(the_installed_hooks_still_stop_a_wip_commit { format_1: (FORMAT_1), format_2: (FORMAT_2) });
+cases!(the_installed_hooks_still_stop_a_wip_commit {
+    format_1: (FORMAT_1),
+    format_2: (FORMAT_2)
+});
 fn the_installed_hooks_still_stop_a_wip_commit(format: Format) {
     let lab = stored_by(&format);
 
-    lab.run("git", "push ../origin.git parked").failure().stderr(contains("wip:"));
+    lab.run("git", "push ../origin.git parked")
+        .failure()
+        .stderr(contains("wip:"));
     lab.git("push ../origin.git main");
 }
 
-cases!(looking_and_pruning_drop_nothing { format_1: (FORMAT_1), format_2: (FORMAT_2) });
+cases!(looking_and_pruning_drop_nothing {
+    format_1: (FORMAT_1),
+    format_2: (FORMAT_2)
+});
 fn looking_and_pruning_drop_nothing(format: Format) {
     let lab = stored_by(&format);
     let before = lab.wt("log --json").success().rows();
@@ -160,7 +229,11 @@ fn looking_and_pruning_drop_nothing(format: Format) {
 
     let after = lab.wt("log --json").success().rows();
     assert!(before.len() > 2 * format.trees.len());
-    assert!(before.iter().all(|row| after.iter().any(|kept| kept["id"] == row["id"])));
+    assert!(
+        before
+            .iter()
+            .all(|row| after.iter().any(|kept| kept["id"] == row["id"]))
+    );
 }
 
 fn the_commit_hooks_join_the_installed_ones(command: &str) {
@@ -169,7 +242,10 @@ fn the_commit_hooks_join_the_installed_ones(command: &str) {
 
     lab.sh("cd .worktrees/parked; git commit -q --allow-empty -m mine");
 
-    assert_eq!(lab.subjects("main..parked"), ["mine", "own commit of parked"]);
+    assert_eq!(
+        lab.subjects("main..parked"),
+        ["mine", "own commit of parked"]
+    );
 }
 cases!(the_commit_hooks_join_the_installed_ones {
     status: ("wt hooks status"),

@@ -83,23 +83,39 @@ struct Day {
 impl Day {
     fn play(mode: &str, moves: &[Move]) -> Self {
         let lab = Lab::in_memory();
-        lab.sh(&format!("git config wt.mode {mode}; git config wt.sync false"));
+        lab.sh(&format!(
+            "git config wt.mode {mode}; git config wt.sync false"
+        ));
         // A branch that has nothing but a `wip:` commit is merged with it on purpose.
         for name in TREES {
-            lab.new_tree(name).sh(&format!("touch {name}.txt; git add .; git commit -qm {name}"));
+            lab.new_tree(name).sh(&format!(
+                "touch {name}.txt; git add .; git commit -qm {name}"
+            ));
         }
-        let mut day = Self { lab, terminals: BTreeMap::new(), answers: Vec::new(), beside_parked_work: 0 };
+        let mut day = Self {
+            lab,
+            terminals: BTreeMap::new(),
+            answers: Vec::new(),
+            beside_parked_work: 0,
+        };
         for (number, (place, other, step)) in moves.iter().enumerate() {
             let other = ["login", "api", "main"][(place + other) % 3];
             // Otherwise a pick within the same second would be the very commit that it copies.
-            day.lab.set_env("GIT_COMMITTER_NAME", &format!("step {number}"));
-            day.take(*place, step, &|script| script.replace('N', &number.to_string()).replace("OTHER", other));
+            day.lab
+                .set_env("GIT_COMMITTER_NAME", &format!("step {number}"));
+            day.take(*place, step, &|script| {
+                script
+                    .replace('N', &number.to_string())
+                    .replace("OTHER", other)
+            });
         }
         day
     }
 
     fn checkout(&self, place: usize) -> Folder {
-        TREES.get(place).map_or(self.lab.at(""), |name| self.lab.at(".worktrees").at(name))
+        TREES
+            .get(place)
+            .map_or(self.lab.at(""), |name| self.lab.at(".worktrees").at(name))
     }
 
     fn take(&mut self, place: usize, step: &Step, fill_in: &dyn Fn(&str) -> String) {
@@ -107,7 +123,9 @@ impl Day {
         match step {
             Step::Type(edits) | Step::TypeAndClose(edits) => {
                 self.open(place);
-                edits.iter().for_each(|edit| drop(checkout.guarded(&fill_in(edit))));
+                edits
+                    .iter()
+                    .for_each(|edit| drop(checkout.guarded(&fill_in(edit))));
                 if matches!(step, Step::TypeAndClose(_)) {
                     self.close(place);
                 }
@@ -118,8 +136,13 @@ impl Day {
                 let is_parked = self.lab.git("log --branches --format=%s").contains("wip:")
                     || self.lab.git("stash list").contains("wt:");
                 self.beside_parked_work += usize::from(is_parked);
-                let run = if matches!(step, Step::Guarded(_)) { Folder::guarded } else { Folder::try_sh };
-                self.answers.push(run(&checkout, &fill_in(command)).succeeded());
+                let run = if matches!(step, Step::Guarded(_)) {
+                    Folder::guarded
+                } else {
+                    Folder::try_sh
+                };
+                self.answers
+                    .push(run(&checkout, &fill_in(command)).succeeded());
             }
             Step::ColleaguePushes => drop(self.lab.colleague_pushes(&fill_in("echo N > theirs-N"))),
         }
@@ -127,15 +150,28 @@ impl Day {
 
     fn open(&mut self, place: usize) {
         if !self.terminals.contains_key(&place) {
-            self.terminals.insert(place, self.lab.terminal(Shell::Bash).enter(&self.checkout(place)));
+            self.terminals.insert(
+                place,
+                self.lab.terminal(Shell::Bash).enter(&self.checkout(place)),
+            );
         }
     }
 
     fn close(&mut self, place: usize) {
-        let Some(terminal) = self.terminals.remove(&place) else { return };
+        let Some(terminal) = self.terminals.remove(&place) else {
+            return;
+        };
         let session = format!("{}-", terminal.pid());
         terminal.hang_up();
-        let names = |folder: &str| self.lab.path.join(".git/wt-state").join(folder).read_dir().unwrap().flatten();
+        let names = |folder: &str| {
+            self.lab
+                .path
+                .join(".git/wt-state")
+                .join(folder)
+                .read_dir()
+                .unwrap()
+                .flatten()
+        };
         wait_until("the session has ended", || {
             names("sessions").all(|file| !file.file_name().to_string_lossy().starts_with(&session))
                 && names("pending").next().is_none()
@@ -154,7 +190,10 @@ impl Day {
         }
         let history = "for branch in $(git for-each-ref --format='%(refname)' refs/heads); do
             echo $branch; git log --format='%T %<(14,trunc)%s' $branch | sort; done";
-        facts.extend([self.lab.sh(history), self.lab.root.at("origin.git").sh(history)]);
+        facts.extend([
+            self.lab.sh(history),
+            self.lab.root.at("origin.git").sh(history),
+        ]);
         facts
     }
 }
@@ -163,24 +202,38 @@ impl Day {
 fn parking_changes_nothing_that_guarded_git_ends_with() {
     let beside_parked_work = Cell::new(0);
 
-    let days =
-        for_random("parked days", 6, (select(vec!["commit", "commit", "stash"]), day(0)), |(mode, mut moves)| {
+    let days = for_random(
+        "parked days",
+        6,
+        (select(vec!["commit", "commit", "stash"]), day(0)),
+        |(mode, mut moves)| {
             // A stash has taken the files away, so an editor would change another version of them.
             if mode == "stash" {
                 moves.retain(|(.., step)| !matches!(step, Step::EditFromOutside(edit) if !edit.contains("secret")));
             }
             let parked = Day::play(mode, &moves);
             beside_parked_work.set(beside_parked_work.get() + parked.beside_parked_work);
-            for (found, expected) in parked.outcome().iter().zip(Day::play("snapshot", &moves).outcome()) {
-                assert!(*found == expected, "under {mode}:\n{found}\nunder snapshot:\n{expected}");
+            for (found, expected) in parked
+                .outcome()
+                .iter()
+                .zip(Day::play("snapshot", &moves).outcome())
+            {
+                assert!(
+                    *found == expected,
+                    "under {mode}:\n{found}\nunder snapshot:\n{expected}"
+                );
             }
-        });
+        },
+    );
 
     say(&format!(
         "{days} random days ended the same, with {} git commands beside parked work",
         beside_parked_work.get()
     ));
-    assert!(beside_parked_work.get() >= days as usize / 2, "too little was parked to prove anything");
+    assert!(
+        beside_parked_work.get() >= days as usize / 2,
+        "too little was parked to prove anything"
+    );
 }
 
 #[test]
@@ -193,7 +246,11 @@ fn no_file_that_nobody_added_reaches_the_remote_by_unguarded_git() {
         day.lab.sh(
             "for branch in $(git branch --format='%(refname:short)'); do git push -qf origin $branch || true; done",
         );
-        let published = day.lab.root.at("origin.git").git("rev-list --objects --all");
+        let published = day
+            .lab
+            .root
+            .at("origin.git")
+            .git("rev-list --objects --all");
         assert!(!published.contains("secret"), "{published}");
     });
 
@@ -201,5 +258,8 @@ fn no_file_that_nobody_added_reaches_the_remote_by_unguarded_git() {
         "{days} random days published nothing, with {} git commands beside parked work",
         beside_parked_work.get()
     ));
-    assert!(beside_parked_work.get() >= days as usize / 2, "too little was parked to prove anything");
+    assert!(
+        beside_parked_work.get() >= days as usize / 2,
+        "too little was parked to prove anything"
+    );
 }

@@ -5,7 +5,9 @@ use crate::lab::*;
 /// A tree `task` with one commit of its own, and [`WORK`] in a `wip:` commit.
 pub fn parked(lab: &Lab) -> (Folder, State) {
     let tree = lab.new_tree("task");
-    tree.sh(&format!("echo feature > feature.txt; git add .; git commit -qm feature; {WORK}"));
+    tree.sh(&format!(
+        "echo feature > feature.txt; git add .; git commit -qm feature; {WORK}"
+    ));
     let state = tree.state();
     lab.sh("wt save task; echo more > more.txt; git add more.txt; git commit -qm more");
     (tree, state)
@@ -15,14 +17,21 @@ fn another_checkout_gets_only_what_was_committed(command: &str, result: &str) {
     let lab = Lab::new();
     let (tree, before) = parked(&lab);
 
-    lab.guarded(command).success().stderr(contains("Took the wip: commit off task"));
+    lab.guarded(command)
+        .success()
+        .stderr(contains("Took the wip: commit off task"));
 
-    assert!(lab.has_committed(result, "feature.txt") && !lab.has_committed(result, "docs/notes.md"));
+    assert!(
+        lab.has_committed(result, "feature.txt") && !lab.has_committed(result, "docs/notes.md")
+    );
     tree.assert_is(&before);
 }
 cases!(another_checkout_gets_only_what_was_committed {
     merge: ("git merge -q --no-edit task", "main"),
-    merge_by_an_alias: ("git -c alias.m=merge m -q --no-edit refs/heads/task", "main"),
+    merge_by_an_alias: (
+        "git -c alias.m=merge m -q --no-edit refs/heads/task",
+        "main"
+    ),
     merge_from_elsewhere: ("cd /; git -C $LAB/repo merge -q --no-edit task", "main"),
     merge_with_a_git_folder: (
         "cd /; git --git-dir $LAB/repo/.git --work-tree=$LAB/repo merge -q --no-edit task",
@@ -31,13 +40,19 @@ cases!(another_checkout_gets_only_what_was_committed {
     squash: ("git merge -q --squash task; git commit -qm landed", "main"),
     pull: ("git pull -q --no-rebase --no-edit . task", "main"),
     pick: ("git cherry-pick task", "main"),
-    pick_a_range: ("git cherry-pick -n main..task; git commit -qm landed", "main"),
+    pick_a_range: (
+        "git cherry-pick -n main..task; git commit -qm landed",
+        "main"
+    ),
     rebase: ("git rebase -q task", "main"),
     rebase_by_merging: ("git rebase -q -m task", "main"),
     soft_reset: ("git reset -q --soft task", "main"),
     hard_reset: ("git reset -q --hard task", "main"),
     checkout: ("git checkout task -- .; git commit -qm landed", "main"),
-    restore: ("git restore -SW --source=task .; git commit -qm landed", "main"),
+    restore: (
+        "git restore -SW --source=task .; git commit -qm landed",
+        "main"
+    ),
     branch: ("git branch next task", "next"),
     switch: ("git switch -qc next task", "next"),
     worktree: ("git worktree add -q -b next ../next task", "next"),
@@ -48,7 +63,9 @@ fn a_command_in_the_tree_builds_on_the_users_commit(command: &str, subjects: &[&
     let lab = Lab::new();
     let (tree, _) = parked(&lab);
 
-    tree.guarded(command).success().stderr(contains("Resumed task"));
+    tree.guarded(command)
+        .success()
+        .stderr(contains("Resumed task"));
 
     assert_eq!(tree.subjects("main..task"), subjects);
     assert_eq!(tree.read("docs/notes.md"), NOTES);
@@ -89,7 +106,8 @@ fn a_reset_and_an_amendment_mean_what_they_meant() {
     assert_eq!(lab.rev("task"), lab.rev("main"));
 
     lab.work_and_close(&tree, "true");
-    tree.guarded("git commit -q --amend -m mine; git push -q origin task").success();
+    tree.guarded("git commit -q --amend -m mine; git push -q origin task")
+        .success();
     assert_eq!(lab.subjects("main..task"), ["mine"]);
     assert_eq!(lab.show("task:docs/notes.md"), NOTES.trim());
 }
@@ -120,7 +138,10 @@ cases!(what_a_closed_terminal_parked_is_resumed_first {
 fn a_push_after_a_closed_terminal_sends_the_users_commits() {
     let lab = Lab::new();
     let tree = lab.new_tree("task");
-    lab.work_and_close(&tree, "git commit -q --allow-empty -m mine; echo secret > creds.json");
+    lab.work_and_close(
+        &tree,
+        "git commit -q --allow-empty -m mine; echo secret > creds.json",
+    );
 
     lab.guarded("git push -q origin task").success();
 
@@ -134,7 +155,9 @@ fn the_work_of_a_tree_that_is_gone_still_comes_back(removal: &str) {
     lab.sh(removal);
     lab.wait_until_idle();
 
-    lab.guarded("git merge -q --no-edit task").success().stderr(contains("Took the wip: commit off"));
+    lab.guarded("git merge -q --no-edit task")
+        .success()
+        .stderr(contains("Took the wip: commit off"));
     lab.collect_garbage();
 
     assert!(!lab.has("docs/notes.md") && lab.has("feature.txt"));
@@ -152,7 +175,8 @@ fn a_new_tree_for_a_removed_ones_branch_gets_its_work_uncommitted() {
     let (tree, before) = parked(&lab);
     lab.wt("rm task").success();
 
-    lab.guarded(&format!("git worktree add -q {tree} task")).success();
+    lab.guarded(&format!("git worktree add -q {tree} task"))
+        .success();
 
     tree.assert_is(&before);
 }
@@ -162,11 +186,16 @@ fn a_branch_with_nothing_else_is_taken_as_meant(command: &str) {
     lab.tree_with_work("task");
     lab.sh("wt save task; git commit -q --allow-empty -m more; git switch -qc review");
 
-    lab.guarded(command).success().stderr(contains("never added docs/notes.md"));
-    lab.guarded("git commit -q --allow-empty -m later").success();
+    lab.guarded(command)
+        .success()
+        .stderr(contains("never added docs/notes.md"));
+    lab.guarded("git commit -q --allow-empty -m later")
+        .success();
 
     assert!(lab.has_committed("review", "docs/notes.md"));
-    lab.run("git", "push origin review").failure().stderr(contains("wt stopped"));
+    lab.run("git", "push origin review")
+        .failure()
+        .stderr(contains("wt stopped"));
     lab.git("push --no-verify origin review");
 }
 cases!(a_branch_with_nothing_else_is_taken_as_meant {
@@ -182,17 +211,23 @@ fn where_it_cannot_come_off_git_stops_with_a_command_that_works(obstacle: &str, 
     tree.sh(obstacle);
     let (wip, main) = (lab.rev("task"), lab.rev("main"));
 
-    let said = lab.guarded("git merge -q --no-edit task").code(128).stderr(contains(cause));
+    let said = lab
+        .guarded("git merge -q --no-edit task")
+        .code(128)
+        .stderr(contains(cause));
     assert_eq!((lab.rev("task"), lab.rev("main")), (wip, main));
 
-    lab.guarded(&said.hinted("to go ahead without it")).success();
+    lab.guarded(&said.hinted("to go ahead without it"))
+        .success();
     assert!(lab.has("feature.txt") && !lab.has("docs/notes.md"));
 }
-cases!(where_it_cannot_come_off_git_stops_with_a_command_that_works {
-    a_merge: ("git merge -q --no-commit main", "merge"),
-    a_rebase: ("git rebase -q --exec false main || true", "rebased"),
-    a_lock: ("touch $(git rev-parse --git-dir)/index.lock", "locked"),
-});
+cases!(
+    where_it_cannot_come_off_git_stops_with_a_command_that_works {
+        a_merge: ("git merge -q --no-commit main", "merge"),
+        a_rebase: ("git rebase -q --exec false main || true", "rebased"),
+        a_lock: ("touch $(git rev-parse --git-dir)/index.lock", "locked"),
+    }
+);
 
 #[test]
 fn a_buried_one_is_not_merged() {
@@ -201,7 +236,11 @@ fn a_buried_one_is_not_merged() {
     tree.sh(COMMIT_UNSEEN);
 
     let said = lab.guarded("git merge -q --no-edit task").code(128);
-    lab.guarded(&format!("{}; git merge -q --no-edit task", said.hinted("to take it out"))).success();
+    lab.guarded(&format!(
+        "{}; git merge -q --no-edit task",
+        said.hinted("to take it out")
+    ))
+    .success();
 
     assert!(lab.has("feature.txt") && !lab.has("docs/notes.md"));
 }
@@ -213,20 +252,33 @@ fn without_hooks_the_guard_stops_the_push_of_a_squash_that_it_did_not_see() {
     parked(&lab);
     lab.sh("git merge -q --squash task; git commit -qm landed");
 
-    lab.guarded("git push -q").failure().stderr(contains("docs/notes.md"));
-    lab.guarded("git push -q origin task").failure().stderr(contains("wip:"));
+    lab.guarded("git push -q")
+        .failure()
+        .stderr(contains("docs/notes.md"));
+    lab.guarded("git push -q origin task")
+        .failure()
+        .stderr(contains("wip:"));
     lab.guarded("git push -q --all").failure();
 
-    assert_eq!(lab.git("ls-remote --refs origin"), format!("{}\trefs/heads/main", lab.rev("main~2")));
+    assert_eq!(
+        lab.git("ls-remote --refs origin"),
+        format!("{}\trefs/heads/main", lab.rev("main~2"))
+    );
 }
 
 fn it_is_known_by_its_id_too(command: &str, branch: &str) {
     let lab = Lab::new();
     let (tree, before) = parked(&lab);
 
-    lab.guarded(&format!("{command} $(git rev-parse task)")).success();
+    lab.guarded(&format!("{command} $(git rev-parse task)"))
+        .success();
 
-    assert!(lab.has_committed(branch, "feature.txt") && !lab.has_committed(branch, "docs/notes.md"));
+    assert!(
+        lab.has_committed(branch, "feature.txt") && !lab.has_committed(branch, "docs/notes.md")
+    );
     tree.assert_is(&before);
 }
-cases!(it_is_known_by_its_id_too { a_merge: ("git merge -q", "main"), a_new_branch: ("git branch next", "next") });
+cases!(it_is_known_by_its_id_too {
+    a_merge: ("git merge -q", "main"),
+    a_new_branch: ("git branch next", "next")
+});

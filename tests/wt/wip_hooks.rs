@@ -16,7 +16,10 @@ fn a_commit_on_top_is_lifted_and_the_rest_is_uncommitted_again() {
         .success();
 
     assert_eq!(tree.subjects("main..task"), ["Subject", "feature"]);
-    assert_eq!(tree.git("log -1 --format=%an|%ai|%b"), "Ann|2001-02-03 04:05:00 +0600|Body");
+    assert_eq!(
+        tree.git("log -1 --format=%an|%ai|%b"),
+        "Ann|2001-02-03 04:05:00 +0600|Body"
+    );
     assert_eq!(tree.git("show --format= --name-only"), "b.txt\nnew.txt");
     assert_eq!(tree.status(), "MM a.txt\n D c.txt\n?? docs/notes.md");
     assert_eq!(tree.read("docs/notes.md"), "half done\nagain\n");
@@ -40,17 +43,26 @@ fn a_signed_commit(second_time: &str, subjects: usize) {
     let (tree, _) = parked(&lab);
     let signer = r#"echo '[GNUPG:] BEGIN_SIGNING
 [GNUPG:] SIG_CREATED ' >&2; printf -- '-----BEGIN PGP SIGNATURE-----\n%s\n-----END PGP SIGNATURE-----\n' "$(cksum)""#;
-    lab.root.write_script("gpg", &format!("[ ! -e ~/signed ] || {second_time}\ntouch ~/signed; {signer}"));
+    lab.root.write_script(
+        "gpg",
+        &format!("[ ! -e ~/signed ] || {second_time}\ntouch ~/signed; {signer}"),
+    );
 
-    let said =
-        tree.try_sh("git config gpg.program $LAB/gpg; echo 1 > one; git add one; git commit -qS -m mine").success();
+    let said = tree
+        .try_sh(
+            "git config gpg.program $LAB/gpg; echo 1 > one; git add one; git commit -qS -m mine",
+        )
+        .success();
 
     assert_eq!(tree.subjects("main..task").len(), subjects);
     assert_eq!(said.err().contains("cannot be signed again"), subjects == 3);
     let unsigned = tree.sh("git cat-file commit HEAD | sed '/^gpgsig/,/END PGP/d' | cksum");
     assert!(tree.git("cat-file commit HEAD").contains(&unsigned));
 }
-cases!(a_signed_commit { is_signed_again: ("true", 2), stays_if_that_fails: ("exit 1", 3) });
+cases!(a_signed_commit {
+    is_signed_again: ("true", 2),
+    stays_if_that_fails: ("exit 1", 3)
+});
 
 fn no_hook_touches_it(command: &str) {
     let lab = Lab::new();
@@ -58,7 +70,11 @@ fn no_hook_touches_it(command: &str) {
 
     tree.sh(command);
 
-    assert!(tree.subjects("main..task").iter().any(|subject| subject.starts_with("wip:")));
+    assert!(
+        tree.subjects("main..task")
+            .iter()
+            .any(|subject| subject.starts_with("wip:"))
+    );
     assert_eq!(tree.status(), "");
 }
 cases!(no_hook_touches_it {
@@ -74,12 +90,21 @@ fn a_merge_is_stopped(merge: &str) {
         let (tree, before) = parked(&lab);
         let main = lab.rev("main");
 
-        let said = lab.try_sh(merge).failure().stderr(contains("wt stopped this commit"));
+        let said = lab
+            .try_sh(merge)
+            .failure()
+            .stderr(contains("wt stopped this commit"));
         assert_eq!(lab.rev("main"), main);
 
-        lab.sh(&format!("{}; git diff --quiet HEAD || git commit -qm landed", said.hinted(way_on)));
+        lab.sh(&format!(
+            "{}; git diff --quiet HEAD || git commit -qm landed",
+            said.hinted(way_on)
+        ));
         assert!(lab.has_committed("main", "feature.txt"));
-        assert_eq!(lab.has_committed("main", "docs/notes.md"), way_on == "to take it in as it is");
+        assert_eq!(
+            lab.has_committed("main", "docs/notes.md"),
+            way_on == "to take it in as it is"
+        );
         assert_eq!(tree.files(), before.files);
     }
 }
@@ -92,12 +117,20 @@ cases!(a_merge_is_stopped {
 fn files_that_nobody_added_stop_the_push(command: &str) {
     let lab = Lab::new();
     parked(&lab);
-    lab.try_sh(&format!("{command}; git commit -qm landed")).success().stderr(contains("docs/notes.md"));
+    lab.try_sh(&format!("{command}; git commit -qm landed"))
+        .success()
+        .stderr(contains("docs/notes.md"));
     lab.colleague_pushes("true");
     lab.sh("wt restore task; git pull -q --rebase");
 
-    let said = lab.run("git", "push").failure().stderr(contains("docs/notes.md"));
-    lab.sh(&format!("{}; git push -q", said.hinted("to leave that out")));
+    let said = lab
+        .run("git", "push")
+        .failure()
+        .stderr(contains("docs/notes.md"));
+    lab.sh(&format!(
+        "{}; git push -q",
+        said.hinted("to leave that out")
+    ));
 
     assert!(!lab.has_committed("origin/main", "docs/notes.md"));
     assert_eq!(lab.show("origin/main:b.txt"), "first b.txt\nedited");
@@ -111,7 +144,9 @@ fn files_that_the_user_added_stop_nothing(resume: &str) {
     let lab = Lab::new();
     let (tree, _) = parked(&lab);
 
-    tree.sh(&format!("{resume}; git add -A; git commit -qm mine; git push -q origin HEAD"));
+    tree.sh(&format!(
+        "{resume}; git add -A; git commit -qm mine; git push -q origin HEAD"
+    ));
 
     assert!(tree.has_committed("HEAD", "docs/notes.md"));
 }
@@ -125,19 +160,35 @@ cases!(files_that_the_user_added_stop_nothing {
 fn a_buried_one_is_shown_with_the_command_that_takes_it_out() {
     let lab = Lab::new();
     let (tree, before) = parked(&lab);
-    tree.sh(&format!("echo 1 > one; git add one; {COMMIT_UNSEEN}; git merge -q --no-edit main"));
+    tree.sh(&format!(
+        "echo 1 > one; git add one; {COMMIT_UNSEEN}; git merge -q --no-edit main"
+    ));
     let wip = lab.rev("task~2");
 
     let listed = lab.wt("list").success().stdout(contains("wip:"));
-    lab.wt("doctor").stdout(contains("wip:").and(contains("wt lift task")));
+    lab.wt("doctor")
+        .stdout(contains("wip:").and(contains("wt lift task")));
     assert_eq!(lab.wt("list --json").rows()[1]["buried_wip"], wip);
-    lab.terminal(Shell::Zsh).enter(&tree).wait_for("wt lift task");
+    lab.terminal(Shell::Zsh)
+        .enter(&tree)
+        .wait_for("wt lift task");
     lab.sh(&listed.hinted("To take it out"));
 
-    assert_eq!(tree.subjects("--first-parent main..task"), ["Merge branch 'main' into task", "on top", "feature"]);
+    assert_eq!(
+        tree.subjects("--first-parent main..task"),
+        ["Merge branch 'main' into task", "on top", "feature"]
+    );
     assert_eq!(tree.rev("HEAD^2"), lab.rev("main"));
-    assert_eq!(tree.status(), "MM a.txt\n M b.txt\n D c.txt\n?? docs/notes.md");
-    assert!(before.files.iter().all(|(path, content)| tree.files()[path] == *content));
+    assert_eq!(
+        tree.status(),
+        "MM a.txt\n M b.txt\n D c.txt\n?? docs/notes.md"
+    );
+    assert!(
+        before
+            .files
+            .iter()
+            .all(|(path, content)| tree.files()[path] == *content)
+    );
     lab.wt("doctor").stdout(contains("wip:").not());
 }
 
@@ -145,13 +196,21 @@ fn a_buried_one_is_shown_with_the_command_that_takes_it_out() {
 fn the_hint_of_a_stopped_push_lifts_several_from_anywhere() {
     let lab = Lab::new();
     let (tree, _) = parked(&lab);
-    tree.sh(&format!("{COMMIT_UNSEEN}; echo 2 > two; wt save; echo 3 > three; git add three; {COMMIT_UNSEEN}"));
+    tree.sh(&format!(
+        "{COMMIT_UNSEEN}; echo 2 > two; wt save; echo 3 > three; git add three; {COMMIT_UNSEEN}"
+    ));
 
-    let said = lab.home.run("git", &format!("-C {tree} push origin task")).failure();
+    let said = lab
+        .home
+        .run("git", &format!("-C {tree} push origin task"))
+        .failure();
     lab.home.sh(&said.hinted("to take it out"));
 
     assert_eq!(tree.subjects("main..task"), ["on top", "on top", "feature"]);
-    assert_eq!(tree.status(), "MM a.txt\n M b.txt\n D c.txt\n?? docs/notes.md\n?? two");
+    assert_eq!(
+        tree.status(),
+        "MM a.txt\n M b.txt\n D c.txt\n?? docs/notes.md\n?? two"
+    );
 }
 
 #[test]
@@ -186,15 +245,22 @@ fn with_nothing_parked_neither_hooks_nor_the_guard_start_wt() {
 fn earlier_commit_hooks_still_run_once_and_can_refuse() {
     let lab = Lab::new();
     for hook in ["prepare-commit-msg", "post-commit"] {
-        lab.write_script(&format!(".git/hooks/{hook}"), r#"echo "${0##*/} $2" >> ~/ran; test ! -e ~/veto"#);
+        lab.write_script(
+            &format!(".git/hooks/{hook}"),
+            r#"echo "${0##*/} $2" >> ~/ran; test ! -e ~/veto"#,
+        );
     }
     let (tree, _) = parked(&lab);
 
     tree.sh("rm ~/ran; git commit -q --allow-empty -m mine");
 
-    assert_eq!(lab.home.read("ran"), "prepare-commit-msg message\npost-commit \n");
+    assert_eq!(
+        lab.home.read("ran"),
+        "prepare-commit-msg message\npost-commit \n"
+    );
     assert_eq!(tree.subjects("main..task"), ["mine", "feature"]);
-    tree.try_sh("touch ~/veto; git commit -q --allow-empty -m vetoed").failure();
+    tree.try_sh("touch ~/veto; git commit -q --allow-empty -m vetoed")
+        .failure();
 }
 
 #[test]
@@ -202,7 +268,8 @@ fn damage_to_wts_state_stops_no_commit() {
     let lab = Lab::new();
     parked(&lab);
 
-    lab.guarded("echo 99 > .git/wt-state/format; git commit -q --allow-empty -m mine").success();
+    lab.guarded("echo 99 > .git/wt-state/format; git commit -q --allow-empty -m mine")
+        .success();
 
     assert_eq!(lab.subjects("-1"), ["mine"]);
 }
@@ -211,7 +278,9 @@ fn damage_to_wts_state_stops_no_commit() {
 fn the_way_past_a_stopped_merge_saves_what_the_user_had_staged() {
     let lab = Lab::new();
     parked(&lab);
-    let said = lab.try_sh("git merge --squash task; echo mine > CHANGES; git add CHANGES; git commit -m x").failure();
+    let said = lab
+        .try_sh("git merge --squash task; echo mine > CHANGES; git add CHANGES; git commit -m x")
+        .failure();
 
     lab.sh(&said.hinted("to merge anew without it"));
 
@@ -225,10 +294,21 @@ fn a_file_that_nobody_added_is_still_known(script: &str) {
     tree.sh("git commit -q --allow-empty -m own; echo secret > creds.json; wt save");
     lab.sh(script);
 
-    let said = lab.try_sh("git push origin --all").failure().stderr(contains("creds.json"));
-    lab.sh(&format!("{}; git push -q origin --all", said.hinted("to leave that out")));
+    let said = lab
+        .try_sh("git push origin --all")
+        .failure()
+        .stderr(contains("creds.json"));
+    lab.sh(&format!(
+        "{}; git push -q origin --all",
+        said.hinted("to leave that out")
+    ));
 
-    assert!(!lab.root.at("origin.git").git("rev-list --objects --all").contains("creds.json"));
+    assert!(
+        !lab.root
+            .at("origin.git")
+            .git("rev-list --objects --all")
+            .contains("creds.json")
+    );
 }
 cases!(a_file_that_nobody_added_is_still_known {
     staged_before_a_resume: ("git checkout task -- .; wt restore task; git commit -qm x"),
@@ -242,21 +322,33 @@ fn the_only_commit_of_a_branch_is_squashed(git: &str) {
     let lab = Lab::new();
     lab.new_tree("task").sh("echo secret > creds.json; wt save");
 
-    lab.sh(&format!("{git} merge --squash task; wt rm task; git branch -D task; git commit -qm landed"));
+    lab.sh(&format!(
+        "{git} merge --squash task; wt rm task; git branch -D task; git commit -qm landed"
+    ));
 
-    lab.run("git", "push").failure().stderr(contains("creds.json"));
+    lab.run("git", "push")
+        .failure()
+        .stderr(contains("creds.json"));
 }
-cases!(the_only_commit_of_a_branch_is_squashed { guarded: ("wt guard -- git"), unguarded: ("git") });
+cases!(the_only_commit_of_a_branch_is_squashed {
+    guarded: ("wt guard -- git"),
+    unguarded: ("git")
+});
 
 fn a_squash_is_known_though_its_commit_waited_for_a_slow_hook(afterwards: &str) {
     let lab = Lab::new();
     lab.new_tree("task").sh("echo secret > creds.json; wt save");
-    lab.write_script(".git/hooks/pre-commit", "now=$(date +%s); until [ $(date +%s) != $now ]; do sleep 0.05; done");
+    lab.write_script(
+        ".git/hooks/pre-commit",
+        "now=$(date +%s); until [ $(date +%s) != $now ]; do sleep 0.05; done",
+    );
 
     lab.sh("git merge --squash task; wt rm task; git branch -D task; git commit -qm landed");
     lab.sh(afterwards);
 
-    lab.run("git", "push").failure().stderr(contains("creds.json"));
+    lab.run("git", "push")
+        .failure()
+        .stderr(contains("creds.json"));
 }
 cases!(a_squash_is_known_though_its_commit_waited_for_a_slow_hook {
     as_it_is: ("true"),
@@ -268,7 +360,8 @@ fn a_file_that_is_added_after_a_merge_was_given_up_stops_nothing() {
     let lab = Lab::new();
     let tree = lab.new_tree("task");
     tree.sh("echo code > new.txt; wt save");
-    lab.guarded("git merge --squash task; git reset -q --hard").success();
+    lab.guarded("git merge --squash task; git reset -q --hard")
+        .success();
 
     tree.sh("wt restore; git add new.txt; git commit -qm mine");
 

@@ -33,7 +33,10 @@ fn a_writer_outside_the_tree_is_left_alone(end: fn(Terminal), mode: &str) {
     let lab = Lab::new();
     lab.git(&format!("config wt.mode {mode}"));
     let (tree, _) = lab.tree_with_work("task");
-    let (terminal, is_done) = (lab.terminal(Shell::Zsh).enter(&tree), AtomicBool::new(false));
+    let (terminal, is_done) = (
+        lab.terminal(Shell::Zsh).enter(&tree),
+        AtomicBool::new(false),
+    );
     let file = tree.path.join("b.txt");
 
     std::thread::scope(|scope| {
@@ -45,7 +48,11 @@ fn a_writer_outside_the_tree_is_left_alone(end: fn(Terminal), mode: &str) {
             }
         });
         end(terminal);
-        wait_until("the user is told", || lab.home.try_sh("grep -q written .local/state/wt/notices").succeeded());
+        wait_until("the user is told", || {
+            lab.home
+                .try_sh("grep -q written .local/state/wt/notices")
+                .succeeded()
+        });
         is_done.store(true, Ordering::Relaxed);
     });
 
@@ -124,7 +131,11 @@ fn only_an_agents_daemon_leaves_a_tree_free(arguments: &str, is_parked: bool) {
     let lab = Lab::new();
     let (tree, _) = lab.tree_with_work("task");
     tree.sh("ln -s $(command -v bash) $LAB/codex; mkfifo ~/never; echo 'touch ~/up; read < ~/never' > app-server");
-    let mut daemon = tree.command(&lab.root.at("codex").to_string()).args(arguments.split(' ')).spawn().unwrap();
+    let mut daemon = tree
+        .command(&lab.root.at("codex").to_string())
+        .args(arguments.split(' '))
+        .spawn()
+        .unwrap();
     wait_until("the daemon is up", || lab.home.has("up"));
 
     tree.sh(r#"bash -c 'eval "$(wt init bash)"'"#);
@@ -161,7 +172,9 @@ fn a_private_file_is_committed(script: &str) {
     let lab = Lab::new();
     let tree = lab.new_tree("task");
 
-    tree.sh(&format!("(umask 077; echo password > id_deploy); {script}; wt save"));
+    tree.sh(&format!(
+        "(umask 077; echo password > id_deploy); {script}; wt save"
+    ));
 
     assert!(lab.has_committed("task", "id_deploy"));
 }

@@ -32,10 +32,15 @@ pub fn run(project: &Project, target: &Target, filter: Filter) -> Result<u8> {
     let mut steps = Steps::of(project, target, filter)?;
     steps.load(1)?;
     if steps.loaded.is_empty() {
-        terminal::say(format!("{} has no such steps yet.", show(target.name(project))));
+        terminal::say(format!(
+            "{} has no such steps yet.",
+            show(target.name(project))
+        ));
         return Ok(0);
     }
-    let Some(wish) = browse(&mut steps)? else { return Ok(0) };
+    let Some(wish) = browse(&mut steps)? else {
+        return Ok(0);
+    };
 
     let Target::Live(checkout) = target else {
         let name = target.name(project);
@@ -51,7 +56,9 @@ pub fn run(project: &Project, target: &Target, filter: Filter) -> Result<u8> {
     };
     match wish {
         Wish::GoBack(point) => undo::go_back(&project, checkout, &goal_of(point), Force::No),
-        Wish::PutBack(point, file) => restore::some_files(&project, checkout, &goal_of(point), &[file]),
+        Wish::PutBack(point, file) => {
+            restore::some_files(&project, checkout, &goal_of(point), &[file])
+        }
     }
 }
 
@@ -80,8 +87,12 @@ fn browse(steps: &mut Steps) -> Result<Option<Wish>> {
                 }
                 view.mode = Mode::Searching(text);
             }
-            (Mode::AskingToGoBack(point), KeyCode::Char('y')) => return Ok(Some(Wish::GoBack(point))),
-            (Mode::AskingToPutBack(point, file), KeyCode::Char('y')) => return Ok(Some(Wish::PutBack(point, file))),
+            (Mode::AskingToGoBack(point), KeyCode::Char('y')) => {
+                return Ok(Some(Wish::GoBack(point)));
+            }
+            (Mode::AskingToPutBack(point, file), KeyCode::Char('y')) => {
+                return Ok(Some(Wish::PutBack(point, file)));
+            }
             (Mode::AskingToGoBack(_) | Mode::AskingToPutBack(..), _) => {}
             (_, KeyCode::Esc) if steps.is_searching() => {
                 steps.search("");

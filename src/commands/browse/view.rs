@@ -15,9 +15,17 @@ use crate::history::Point;
 use crate::snapshot::compare::Changed;
 use crate::text::show;
 
-const MOVING_KEYS: [(&str, &str); 5] =
-    [("↑↓", "step"), ("←→", "file"), ("space b", "scroll"), ("/", "search"), ("q", "quit")];
-const ACTING_KEYS: [(&str, &str); 2] = [("u", "go back to before this step"), ("r", "put back only this file")];
+const MOVING_KEYS: [(&str, &str); 5] = [
+    ("↑↓", "step"),
+    ("←→", "file"),
+    ("space b", "scroll"),
+    ("/", "search"),
+    ("q", "quit"),
+];
+const ACTING_KEYS: [(&str, &str); 2] = [
+    ("u", "go back to before this step"),
+    ("r", "put back only this file"),
+];
 
 #[derive(Default)]
 pub enum Mode {
@@ -51,20 +59,30 @@ impl View {
 
     fn current<'s>(&self, steps: &'s Steps) -> (Option<&'s Step>, Option<&'s Changed>) {
         let step = steps.loaded.get(self.step());
-        (step, step.and_then(|step| step.change.files.get(self.file())))
+        (
+            step,
+            step.and_then(|step| step.change.files.get(self.file())),
+        )
     }
 
     pub fn press(&mut self, key: KeyCode, steps: &Steps, height: usize) {
         let (step, file) = self.current(steps);
-        let (start, page) = (step.and_then(|step| step.start.clone()), height.saturating_sub(4).max(1));
+        let (start, page) = (
+            step.and_then(|step| step.start.clone()),
+            height.saturating_sub(4).max(1),
+        );
         match key {
             KeyCode::Down | KeyCode::Char('j') => self.steps.select_next(),
             KeyCode::Up | KeyCode::Char('k') => self.steps.select_previous(),
             KeyCode::Home | KeyCode::Char('g') => self.steps.select_first(),
             KeyCode::Right | KeyCode::Tab | KeyCode::Char('l') => self.files.select_next(),
             KeyCode::Left | KeyCode::BackTab | KeyCode::Char('h') => self.files.select_previous(),
-            KeyCode::PageDown | KeyCode::Char(' ') if self.scrolled + page < self.patch.len() => self.scrolled += page,
-            KeyCode::PageUp | KeyCode::Char('b') => self.scrolled = self.scrolled.saturating_sub(page),
+            KeyCode::PageDown | KeyCode::Char(' ') if self.scrolled + page < self.patch.len() => {
+                self.scrolled += page
+            }
+            KeyCode::PageUp | KeyCode::Char('b') => {
+                self.scrolled = self.scrolled.saturating_sub(page)
+            }
             KeyCode::Char('/') => self.mode = Mode::Searching(String::new()),
             KeyCode::Char('u' | 'r') if step.is_some() => {
                 self.mode = match (start, file) {
@@ -82,18 +100,31 @@ impl View {
 
     /// Keeps the cursors inside their lists, and reads the patch under them.
     pub fn update(&mut self, steps: &Steps) {
-        self.steps.select(Some(self.step().min(steps.loaded.len().saturating_sub(1))));
-        let files = steps.loaded.get(self.step()).map_or(0, |step| step.change.files.len());
+        self.steps
+            .select(Some(self.step().min(steps.loaded.len().saturating_sub(1))));
+        let files = steps
+            .loaded
+            .get(self.step())
+            .map_or(0, |step| step.change.files.len());
         let is_the_same_step = self.shown.is_some_and(|(step, _)| step == self.step());
-        self.files.select(Some(if is_the_same_step { self.file().min(files.saturating_sub(1)) } else { 0 }));
+        self.files.select(Some(if is_the_same_step {
+            self.file().min(files.saturating_sub(1))
+        } else {
+            0
+        }));
         if self.shown == Some((self.step(), self.file())) {
             return;
         }
-        let note = |text: String| vec![PatchLine { text, kind: Kind::Same }];
+        let note = |text: String| {
+            vec![PatchLine {
+                text,
+                kind: Kind::Same,
+            }]
+        };
         self.patch = match self.current(steps) {
-            (Some(step), Some(file)) => {
-                steps.patch(step, &file.path).unwrap_or_else(|error| note(show(format!("{error:#}"))))
-            }
+            (Some(step), Some(file)) => steps
+                .patch(step, &file.path)
+                .unwrap_or_else(|error| note(show(format!("{error:#}")))),
             (Some(step), None) => note(format!("No file changed: {}.", step.change.in_words())),
             (None, _) => note("No step has that text. Esc shows all again.".into()),
         };
@@ -101,23 +132,44 @@ impl View {
     }
 
     pub fn draw(&mut self, frame: &mut Frame, steps: &Steps) {
-        let [body, footer] = Layout::vertical([Constraint::Fill(1), Constraint::Length(2)]).areas(frame.area());
+        let [body, footer] =
+            Layout::vertical([Constraint::Fill(1), Constraint::Length(2)]).areas(frame.area());
         let width = Constraint::Length((body.width * 2 / 5).min(60));
         let [left, right] = Layout::horizontal([width, Constraint::Fill(1)]).areas(body);
-        let [upper, lower] = Layout::vertical([Constraint::Fill(3), Constraint::Fill(2)]).areas(left);
+        let [upper, lower] =
+            Layout::vertical([Constraint::Fill(3), Constraint::Fill(2)]).areas(left);
         let (step, file) = self.current(steps);
 
-        let title =
-            steps.searched_text().map_or(format!("Steps of {}", steps.name), |text| format!("Steps with \"{text}\""));
-        let row = |step: &Step| Line::from(vec![format!("{:>3} ", step.age()).dim(), step.title.clone().into()]);
-        frame.render_stateful_widget(list(title, steps.loaded.iter().map(row)), upper, &mut self.steps);
+        let title = steps
+            .searched_text()
+            .map_or(format!("Steps of {}", steps.name), |text| {
+                format!("Steps with \"{text}\"")
+            });
+        let row = |step: &Step| {
+            Line::from(vec![
+                format!("{:>3} ", step.age()).dim(),
+                step.title.clone().into(),
+            ])
+        };
+        frame.render_stateful_widget(
+            list(title, steps.loaded.iter().map(row)),
+            upper,
+            &mut self.steps,
+        );
 
-        let files = step.iter().flat_map(|step| &step.change.files).map(file_row);
+        let files = step
+            .iter()
+            .flat_map(|step| &step.change.files)
+            .map(file_row);
         let id = step.and_then(|step| step.end.as_ref()?.id());
         let title = id.map_or("Files".into(), |id| format!("Files, up to {}", id.short()));
         frame.render_stateful_widget(list(title, files), lower, &mut self.files);
 
-        self.draw_patch(frame, right, file.map(|file| show(&file.path)).unwrap_or_default());
+        self.draw_patch(
+            frame,
+            right,
+            file.map(|file| show(&file.path)).unwrap_or_default(),
+        );
         frame.render_widget(Paragraph::new(self.footer()), footer);
     }
 
@@ -134,17 +186,38 @@ impl View {
                 Kind::Same => Style::new(),
             };
             // Long lines are cut and not wrapped, so that a page is as many lines as it has rows.
-            Line::styled(line.text.chars().take(area.width.into()).collect::<String>(), style)
+            Line::styled(
+                line.text
+                    .chars()
+                    .take(area.width.into())
+                    .collect::<String>(),
+                style,
+            )
         };
-        let lines: Vec<Line> = self.patch.iter().skip(self.scrolled).take(area.height.into()).map(line).collect();
+        let lines: Vec<Line> = self
+            .patch
+            .iter()
+            .skip(self.scrolled)
+            .take(area.height.into())
+            .map(line)
+            .collect();
         frame.render_widget(
-            Paragraph::new(lines).block(Block::new().borders(Borders::TOP | Borders::LEFT).title(title.bold())),
+            Paragraph::new(lines).block(
+                Block::new()
+                    .borders(Borders::TOP | Borders::LEFT)
+                    .title(title.bold()),
+            ),
             area,
         );
     }
 
     fn footer(&self) -> Vec<Line<'static>> {
-        let asking = |question: String| vec![question.bold().into(), key_line(&[("y", "yes"), ("n", "no")])];
+        let asking = |question: String| {
+            vec![
+                question.bold().into(),
+                key_line(&[("y", "yes"), ("n", "no")]),
+            ]
+        };
         match &self.mode {
             Mode::Browsing => vec![key_line(&ACTING_KEYS), key_line(&MOVING_KEYS)],
             Mode::Telling(text) => vec![text.bold().into(), key_line(&MOVING_KEYS)],
@@ -157,7 +230,10 @@ impl View {
             Mode::AskingToGoBack(_) => {
                 asking("Take back this step and all after it? The present is saved first.".into())
             }
-            Mode::AskingToPutBack(_, file) => asking(format!("Put back {} as it was before this step?", show(file))),
+            Mode::AskingToPutBack(_, file) => asking(format!(
+                "Put back {} as it was before this step?",
+                show(file)
+            )),
         }
     }
 }

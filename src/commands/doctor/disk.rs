@@ -18,9 +18,20 @@ const EXPIRE: &str = "drop what was saved of long-removed trees: wt prune --expi
 
 pub fn checks(project: &Project) -> Result<Vec<Check>> {
     let (rooms, budget) = (room::by_tree(project)?, project.settings.autosave_budget);
-    let (gone, there): (Vec<&Room>, Vec<&Room>) = rooms.iter().partition(|room| room.owner.gone_since().is_some());
-    let total = |rooms: &[&Room]| rooms.iter().map(|room| room.output + room.snapshots + room.trash).sum::<u64>();
-    let message = format!("saved work takes {}; the budget for history is {}", size(total(&there)), size(budget));
+    let (gone, there): (Vec<&Room>, Vec<&Room>) = rooms
+        .iter()
+        .partition(|room| room.owner.gone_since().is_some());
+    let total = |rooms: &[&Room]| {
+        rooms
+            .iter()
+            .map(|room| room.output + room.snapshots + room.trash)
+            .sum::<u64>()
+    };
+    let message = format!(
+        "saved work takes {}; the budget for history is {}",
+        size(total(&there)),
+        size(budget)
+    );
     let mut checks = vec![Check::ok("disk", message)];
     if !gone.is_empty() {
         let message = format!(
@@ -35,8 +46,13 @@ pub fn checks(project: &Project) -> Result<Vec<Check>> {
         });
     }
     checks.extend(largest(project, &rooms));
-    if let Some((free, _)) = files::disk_space(&project.repo.common).filter(|(free, _)| *free < LITTLE_FREE) {
-        let message = format!("only {} is free on this disk, and a save needs room", size(free));
+    if let Some((free, _)) =
+        files::disk_space(&project.repo.common).filter(|(free, _)| *free < LITTLE_FREE)
+    {
+        let message = format!(
+            "only {} is free on this disk, and a save needs room",
+            size(free)
+        );
         checks.push(Check::warning("disk", message, EXPIRE));
     }
     Ok(checks)
@@ -46,15 +62,27 @@ fn largest(project: &Project, rooms: &[Room]) -> Vec<Check> {
     let mut rows = Vec::new();
     for room in rooms {
         rows.push((room.output, &room.owner, "output", " --output"));
-        rows.push((room.snapshots, &room.owner, "snapshots of source and precious files", ""));
+        rows.push((
+            room.snapshots,
+            &room.owner,
+            "snapshots of source and precious files",
+            "",
+        ));
         rows.push((room.trash, &room.owner, "other files in the trash", ""));
     }
     rows.retain(|(bytes, ..)| *bytes >= SMALLEST_ROW);
     rows.sort_by_key(|(bytes, ..)| Reverse(*bytes));
     let check = |(bytes, owner, kind, flag): (u64, &Owner, &str, &str)| {
-        let removed = if owner.gone_since().is_some() { " (removed)" } else { "" };
+        let removed = if owner.gone_since().is_some() {
+            " (removed)"
+        } else {
+            ""
+        };
         let message = format!("{}{removed}: {} of {kind}", show(owner.name()), size(bytes));
-        Check { fix: Some(format!("wt forget {}{flag}", argument_for(project, owner))), ..Check::ok("disk", message) }
+        Check {
+            fix: Some(format!("wt forget {}{flag}", argument_for(project, owner))),
+            ..Check::ok("disk", message)
+        }
     };
     rows.into_iter().take(MOST_ROWS).map(check).collect()
 }
@@ -63,5 +91,9 @@ fn largest(project: &Project, rooms: &[Room]) -> Vec<Check> {
 fn argument_for(project: &Project, owner: &Owner) -> String {
     let found = tree::find(project, Some(owner.name())).and_then(|target| target.owner(project));
     let is_its_name = found.is_ok_and(|found| found.is_some_and(|found| found.id() == owner.id()));
-    if is_its_name && !owner.name().starts_with(b"-") { word(owner.name()) } else { owner.id().to_string() }
+    if is_its_name && !owner.name().starts_with(b"-") {
+        word(owner.name())
+    } else {
+        owner.id().to_string()
+    }
 }

@@ -47,19 +47,36 @@ struct Check {
 
 impl Check {
     fn ok(topic: &'static str, message: impl Into<String>) -> Self {
-        Self { topic, level: Level::Ok, message: message.into(), fix: None }
+        Self {
+            topic,
+            level: Level::Ok,
+            message: message.into(),
+            fix: None,
+        }
     }
 
     fn warning(topic: &'static str, message: impl Into<String>, fix: impl Into<String>) -> Self {
-        Self { topic, level: Level::Warning, message: message.into(), fix: Some(fix.into()) }
+        Self {
+            topic,
+            level: Level::Warning,
+            message: message.into(),
+            fix: Some(fix.into()),
+        }
     }
 
     fn at_risk(topic: &'static str, message: impl Into<String>, fix: impl Into<String>) -> Self {
-        Self { level: Level::AtRisk, ..Self::warning(topic, message, fix) }
+        Self {
+            level: Level::AtRisk,
+            ..Self::warning(topic, message, fix)
+        }
     }
 
     fn failed(topic: &'static str, error: &anyhow::Error) -> Self {
-        Self::warning(topic, format!("{error:#}"), hint_of(error).unwrap_or("mend that, then run `wt doctor` again"))
+        Self::warning(
+            topic,
+            format!("{error:#}"),
+            hint_of(error).unwrap_or("mend that, then run `wt doctor` again"),
+        )
     }
 
     fn print(&self) {
@@ -70,7 +87,11 @@ impl Check {
         };
         terminal::print_line(format!("{label:7}  {}", show(&self.message)));
         if let Some(fix) = &self.fix {
-            let lead = if self.level == Level::Ok { "to free it:" } else { "fix:" };
+            let lead = if self.level == Level::Ok {
+                "to free it:"
+            } else {
+                "fix:"
+            };
             terminal::print_line(format!("{:7}  {} {}", "", style(lead).cyan(), show(fix)));
         }
     }
@@ -87,7 +108,10 @@ impl Args {
                     checks.extend(repository::checks(&project));
                     session::wake_keeper(&project.repo.common);
                 }
-                Err(error) => checks.push(Check { level: Level::AtRisk, ..Check::failed("repository", &error) }),
+                Err(error) => checks.push(Check {
+                    level: Level::AtRisk,
+                    ..Check::failed("repository", &error)
+                }),
             },
             Err(error) => checks.push(Check::warning(
                 "repository",

@@ -19,7 +19,11 @@ use crate::tree;
 use crate::tree::status::{self, Stage, TreeStatus};
 
 pub fn checks(project: &Project) -> Vec<Check> {
-    let mut checks: Vec<Check> = project.complaint.iter().map(|error| Check::failed("settings", error)).collect();
+    let mut checks: Vec<Check> = project
+        .complaint
+        .iter()
+        .map(|error| Check::failed("settings", error))
+        .collect();
     if project.settings.mode == Mode::Off {
         checks.push(Check::warning(
             "settings",
@@ -27,7 +31,12 @@ pub fn checks(project: &Project) -> Vec<Check> {
             "git config wt.mode commit",
         ));
     }
-    checks.extend(project.check_root().err().map(|error| Check::failed("settings", &error)));
+    checks.extend(
+        project
+            .check_root()
+            .err()
+            .map(|error| Check::failed("settings", &error)),
+    );
     checks.push(hooks(project).unwrap_or_else(|error| Check::failed("hooks", &error)));
     tree::reconcile_all(project).or_log("a tree that is gone was not noted");
     match status::survey(project, &process::workers(), &Options::default()) {
@@ -37,14 +46,21 @@ pub fn checks(project: &Project) -> Vec<Check> {
             checks.extend(main.map(|main| main_checkout(project, &main)));
             checks.extend(merged(project, &trees));
         }
-        Err(error) => checks.push(Check { level: Level::AtRisk, ..Check::failed("work", &error) }),
+        Err(error) => checks.push(Check {
+            level: Level::AtRisk,
+            ..Check::failed("work", &error)
+        }),
     }
     checks.extend(backup(project));
     checks.extend(buried(project).unwrap_or_else(|error| vec![Check::failed("wip", &error)]));
-    let damaged =
-        project.owners_or_errors().unwrap_or_else(|error| vec![Err(error)]).into_iter().filter_map(Result::err);
+    let damaged = project
+        .owners_or_errors()
+        .unwrap_or_else(|error| vec![Err(error)])
+        .into_iter()
+        .filter_map(Result::err);
     checks.extend(damaged.map(|error| Check::failed("records", &error)));
-    checks.extend(disk::checks(project).unwrap_or_else(|error| vec![Check::failed("disk", &error)]));
+    checks
+        .extend(disk::checks(project).unwrap_or_else(|error| vec![Check::failed("disk", &error)]));
     checks
 }
 
@@ -52,22 +68,40 @@ fn hooks(project: &Project) -> Result<Check> {
     hooks::upgrade(project);
     Ok(match GitHooks::of(&project.repo).obstacle()? {
         None => Check::ok("hooks", "the git hooks run in every tree"),
-        Some(_) if !project.settings.hooks => Check::ok("hooks", "the git hooks are off, as wt.hooks asks"),
+        Some(_) if !project.settings.hooks => {
+            Check::ok("hooks", "the git hooks are off, as wt.hooks asks")
+        }
         Some(_)
             if project.repo.linked_worktrees()?.is_empty()
-                && project.ids_with(".json")?.iter().all(|id| *id == TreeId::Main) =>
+                && project
+                    .ids_with(".json")?
+                    .iter()
+                    .all(|id| *id == TreeId::Main) =>
         {
             Check::ok("hooks", "the git hooks come with the first tree")
         }
-        Some(Obstacle { cause, fix }) => Check::warning("hooks", format!("the git hooks do not run: {cause}"), fix),
+        Some(Obstacle { cause, fix }) => {
+            Check::warning("hooks", format!("the git hooks do not run: {cause}"), fix)
+        }
     })
 }
 
 fn work(project: &Project, trees: &[TreeStatus]) -> Vec<Check> {
-    let mut checks: Vec<Check> = trees.iter().filter_map(|status| trouble(project, status)).collect();
-    for record in project.records().unwrap_or_default().iter().filter(|record| record.removal().is_none()) {
+    let mut checks: Vec<Check> = trees
+        .iter()
+        .filter_map(|status| trouble(project, status))
+        .collect();
+    for record in project
+        .records()
+        .unwrap_or_default()
+        .iter()
+        .filter(|record| record.removal().is_none())
+    {
         if let Ok(Whereabouts::Unregistered) = project.whereabouts(record) {
-            let cause = format!("git has lost its registration of {}, so it is not being saved", show(&record.name));
+            let cause = format!(
+                "git has lost its registration of {}, so it is not being saved",
+                show(&record.name)
+            );
             checks.push(Check::at_risk(
                 "work",
                 cause,
@@ -88,11 +122,16 @@ fn work(project: &Project, trees: &[TreeStatus]) -> Vec<Check> {
 /// Its work is never "at risk", since nothing removes it.
 fn main_checkout(project: &Project, status: &TreeStatus) -> Check {
     let save = format!("wt save {}", argument_for(project, &status.tree));
-    let scope = if project.policy(&status.tree).reach == Reach::Tracked { "'s tracked files" } else { "" };
+    let scope = if project.policy(&status.tree).reach == Reach::Tracked {
+        "'s tracked files"
+    } else {
+        ""
+    };
     match &status.work {
-        _ if !project.settings.main => {
-            Check::ok("main", "the main checkout is not autosaved or guarded, as wt.main asks")
-        }
+        _ if !project.settings.main => Check::ok(
+            "main",
+            "the main checkout is not autosaved or guarded, as wt.main asks",
+        ),
         Err(problem) => Check::warning(
             "main",
             format!("the main checkout cannot be read: {problem}"),
@@ -108,9 +147,16 @@ fn main_checkout(project: &Project, status: &TreeStatus) -> Check {
         }
         Ok(work) if work.is_unsaved() => {
             let what = what_it_holds(work).unwrap_or_default();
-            Check::warning("main", format!("the main checkout holds unsaved work: {what}"), save)
+            Check::warning(
+                "main",
+                format!("the main checkout holds unsaved work: {what}"),
+                save,
+            )
         }
-        Ok(_) => Check::ok("main", format!("no unsaved work in the main checkout{scope}")),
+        Ok(_) => Check::ok(
+            "main",
+            format!("no unsaved work in the main checkout{scope}"),
+        ),
     }
 }
 
@@ -118,19 +164,25 @@ fn trouble(project: &Project, status: &TreeStatus) -> Option<Check> {
     let (name, place) = (show(&status.name), project.shown(&status.tree.path));
     let argument = || argument_for(project, &status.tree);
     Some(match (&status.work, status.tree.link) {
-        (_, Link::Absent) if status.tree.lock_reason().is_some() => {
-            Check::ok("leftovers", format!("{name} is locked, and its folder {place} is away"))
-        }
+        (_, Link::Absent) if status.tree.lock_reason().is_some() => Check::ok(
+            "leftovers",
+            format!("{name} is locked, and its folder {place} is away"),
+        ),
         (_, Link::Absent) => Check::warning(
             "leftovers",
             format!("the folder of {name} is gone: {place}"),
-            format!("bring it back with `wt restore {0}`, or let it go with `wt rm {0}`", argument()),
+            format!(
+                "bring it back with `wt restore {0}`, or let it go with `wt rm {0}`",
+                argument()
+            ),
         ),
-        (_, Link::Foreign) if project.has_lost_its_link(&status.tree).unwrap_or(true) => Check::at_risk(
-            "work",
-            format!("{place} has lost its .git file, so it is not being saved"),
-            format!("wt restore {}", argument()),
-        ),
+        (_, Link::Foreign) if project.has_lost_its_link(&status.tree).unwrap_or(true) => {
+            Check::at_risk(
+                "work",
+                format!("{place} has lost its .git file, so it is not being saved"),
+                format!("wt restore {}", argument()),
+            )
+        }
         (_, Link::Foreign) if status.tree.is_replaced_by_a_folder() => Check::at_risk(
             "work",
             format!("{name} is gone, and the folder now at {place} is not being saved"),
@@ -148,7 +200,11 @@ fn trouble(project: &Project, status: &TreeStatus) -> Option<Check> {
         ),
         (Ok(work), _) if work.is_unsaved() => {
             let what = what_it_holds(work).unwrap_or_else(|| "commits on no branch".into());
-            Check::at_risk("work", format!("{name} holds unsaved work: {what}"), format!("wt save {}", argument()))
+            Check::at_risk(
+                "work",
+                format!("{name} holds unsaved work: {what}"),
+                format!("wt save {}", argument()),
+            )
         }
         (Ok(_), _) => return None,
     })
@@ -162,19 +218,35 @@ fn backup(project: &Project) -> Option<Check> {
         Err(error) => return Some(Check::failed("backup", &error)),
     };
     Some(match Attempt::last(project) {
-        None => Check::warning("backup", format!("no backup has gone to {name} yet"), "wt backup on"),
-        Some(Attempt { error: Some(error), .. }) => {
-            Check::warning("backup", format!("the last backup failed: {error}"), "wt backup push")
-        }
-        Some(Attempt { time, .. }) => {
-            Check::ok("backup", format!("the backup on {name} was up to date {}", ago(os::now().saturating_sub(time))))
-        }
+        None => Check::warning(
+            "backup",
+            format!("no backup has gone to {name} yet"),
+            "wt backup on",
+        ),
+        Some(Attempt {
+            error: Some(error), ..
+        }) => Check::warning(
+            "backup",
+            format!("the last backup failed: {error}"),
+            "wt backup push",
+        ),
+        Some(Attempt { time, .. }) => Check::ok(
+            "backup",
+            format!(
+                "the backup on {name} was up to date {}",
+                ago(os::now().saturating_sub(time))
+            ),
+        ),
     })
 }
 
 fn buried(project: &Project) -> Result<Vec<Check>> {
     let check = |(branch, id): (BString, Oid)| {
-        let message = format!("{} has wip: commit {} in its history, which stops its push", show(&branch), id.short());
+        let message = format!(
+            "{} has wip: commit {} in its history, which stops its push",
+            show(&branch),
+            id.short()
+        );
         Check::warning("wip", message, format!("wt lift {}", word(&branch)))
     };
     Ok(tree::buried_wips(project)?.into_iter().map(check).collect())
@@ -182,9 +254,25 @@ fn buried(project: &Project) -> Result<Vec<Check>> {
 
 fn merged(project: &Project, trees: &[TreeStatus]) -> Option<Check> {
     let is_finished = |status: &&TreeStatus| {
-        status.work.as_ref().is_ok_and(|work| work.changed_files() == 0 && work.parked.is_none())
-            && status.commits(&project.repo).is_ok_and(|commits| commits.stage == Stage::Merged)
+        status
+            .work
+            .as_ref()
+            .is_ok_and(|work| work.changed_files() == 0 && work.parked.is_none())
+            && status
+                .commits(&project.repo)
+                .is_ok_and(|commits| commits.stage == Stage::Merged)
     };
-    let names = some_of(trees.iter().filter(is_finished).map(|status| show(&status.name)));
-    (!names.is_empty()).then(|| Check::warning("leftovers", format!("merged, and still here: {names}"), "wt prune"))
+    let names = some_of(
+        trees
+            .iter()
+            .filter(is_finished)
+            .map(|status| show(&status.name)),
+    );
+    (!names.is_empty()).then(|| {
+        Check::warning(
+            "leftovers",
+            format!("merged, and still here: {names}"),
+            "wt prune",
+        )
+    })
 }

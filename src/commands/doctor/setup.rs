@@ -20,38 +20,61 @@ const OLDEST_GIT: [u32; 2] = [2, 39];
 pub fn checks() -> Vec<Check> {
     let git = git().unwrap_or_else(|error| Check::failed("git", &error));
     let integration = shell::integration();
-    [Some(git), Some(traps(integration)), guard(integration), namesake(), keeper_log()]
-        .into_iter()
-        .flatten()
-        .chain(Agent::value_variants().iter().filter_map(|it| agent(*it)))
-        .collect()
+    [
+        Some(git),
+        Some(traps(integration)),
+        guard(integration),
+        namesake(),
+        keeper_log(),
+    ]
+    .into_iter()
+    .flatten()
+    .chain(Agent::value_variants().iter().filter_map(|it| agent(*it)))
+    .collect()
 }
 
 fn git() -> Result<Check> {
     let version = porcelain::version()?;
-    let numbers: Vec<u32> = version.split('.').map_while(|number| number.parse().ok()).collect();
+    let numbers: Vec<u32> = version
+        .split('.')
+        .map_while(|number| number.parse().ok())
+        .collect();
     let message = format!("git {version} at {}", show_path(real_git()?));
     Ok(if numbers[..] >= OLDEST_GIT[..] {
         Check::ok("git", message)
     } else {
-        Check::warning("git", format!("{message} is too old"), "install git 2.39 or later")
+        Check::warning(
+            "git",
+            format!("{message} is too old"),
+            "install git 2.39 or later",
+        )
     })
 }
 
 /// None for an agent that is not on PATH.
 fn agent(agent: Agent) -> Option<Check> {
-    let (hooks, title) = (AgentHooks::of(agent).ok().filter(AgentHooks::is_agent_installed)?, agent.descriptor().title);
+    let (hooks, title) = (
+        AgentHooks::of(agent)
+            .ok()
+            .filter(AgentHooks::is_agent_installed)?,
+        agent.descriptor().title,
+    );
     Some(match hooks.obstacle() {
         Ok(None) => Check::ok("agents", format!("{title} runs wt's hooks")),
-        Ok(Some(Obstacle { cause, fix })) => {
-            Check::warning("agents", format!("{title} does not run wt's hooks: {cause}"), fix)
-        }
+        Ok(Some(Obstacle { cause, fix })) => Check::warning(
+            "agents",
+            format!("{title} does not run wt's hooks: {cause}"),
+            fix,
+        ),
         Err(error) => Check::failed("agents", &error),
     })
 }
 
 fn keeper_log() -> Option<Check> {
-    Some(Check::ok("log", format!("the keeper's log is {}", show_path(&logging::file().ok()?))))
+    Some(Check::ok(
+        "log",
+        format!("the keeper's log is {}", show_path(&logging::file().ok()?)),
+    ))
 }
 
 fn traps(integration: Option<&Integration>) -> Check {
@@ -61,15 +84,29 @@ fn traps(integration: Option<&Integration>) -> Check {
             "the shell integration is not loaded here, so closing this terminal saves nothing",
             shell::how_to_load(),
         ),
-        Some(Integration { shell, is_a_session: false, .. }) => {
-            Check::ok("integration", format!("this {shell} runs one command, so it is no session and parks nothing"))
-        }
-        Some(Integration { shell, has_traps: false, .. }) => Check::warning(
+        Some(Integration {
+            shell,
+            is_a_session: false,
+            ..
+        }) => Check::ok(
             "integration",
-            format!("wt's exit trap in {shell} was replaced; the keeper still saves, but cannot tell you so"),
+            format!("this {shell} runs one command, so it is no session and parks nothing"),
+        ),
+        Some(Integration {
+            shell,
+            has_traps: false,
+            ..
+        }) => Check::warning(
+            "integration",
+            format!(
+                "wt's exit trap in {shell} was replaced; the keeper still saves, but cannot tell you so"
+            ),
             "run the `wt init` line again, and put it last in your start-up file",
         ),
-        Some(Integration { shell, .. }) => Check::ok("integration", format!("{shell} saves its trees when it ends")),
+        Some(Integration { shell, .. }) => Check::ok(
+            "integration",
+            format!("{shell} saves its trees when it ends"),
+        ),
     }
 }
 
@@ -81,9 +118,17 @@ fn guard(integration: Option<&Integration>) -> Option<Check> {
     Some(if is_guard(&first) {
         Check::ok("guard", "the guard is the first git on PATH")
     } else if programs_in(&folders, "git").any(|git| is_guard(&git)) {
-        Check::warning("guard", format!("{} comes before the guard on PATH", show_path(&first)), fix)
+        Check::warning(
+            "guard",
+            format!("{} comes before the guard on PATH", show_path(&first)),
+            fix,
+        )
     } else if integration?.wants_guard {
-        Check::warning("guard", "the guard is not on PATH, so a forced `git worktree remove` saves nothing", fix)
+        Check::warning(
+            "guard",
+            "the guard is not on PATH, so a forced `git worktree remove` saves nothing",
+            fix,
+        )
     } else {
         Check::ok("guard", "the guard is off, as --no-guard asks")
     })

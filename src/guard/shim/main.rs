@@ -11,6 +11,8 @@ use std::ffi::{c_char, c_int};
 unsafe extern "C" fn main(argc: c_int, argv: *const *const c_char) -> c_int {
     // SAFETY: these are the arguments of a C `main`.
     let args = unsafe { shim::arguments(argc, argv) };
-    let Some((name, args)) = args.split_first() else { return 127 };
+    let Some((name, args)) = args.split_first() else {
+        return 127;
+    };
     shim::run(name.as_ref(), args).into()
 }

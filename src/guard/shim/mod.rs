@@ -32,7 +32,9 @@ unsafe extern "C" {
 pub unsafe fn arguments(argc: c_int, argv: *const *const c_char) -> Vec<OsString> {
     // SAFETY: the caller vouches for each pointer below `argc`.
     let arg = |n| unsafe { CStr::from_ptr(*argv.add(n)) };
-    (0..argc as usize).map(|n| OsStr::from_bytes(arg(n).to_bytes()).into()).collect()
+    (0..argc as usize)
+        .map(|n| OsStr::from_bytes(arg(n).to_bytes()).into())
+        .collect()
 }
 
 /// Returns only if there is no git to run, with the status that a shell would give.
@@ -43,12 +45,17 @@ pub fn run(name: &Path, args: &[OsString]) -> u8 {
         };
         // SAFETY: the shim starts no thread.
         unsafe { std::env::set_var("PATH", path) };
-        return complain(&format!("cannot run {program:?}: {}", exec(&program, args)), 126);
+        return complain(
+            &format!("cannot run {program:?}: {}", exec(&program, args)),
+            126,
+        );
     }
     if !words::is_harmless(args) && !is_wts_own_call() {
         hand_over(args);
     }
-    let Some(git) = NextGit::find() else { return complain("found no real git on PATH", 127) };
+    let Some(git) = NextGit::find() else {
+        return complain("found no real git on PATH", 127);
+    };
     for (name, value) in git.variables() {
         // SAFETY: the shim starts no thread.
         unsafe { std::env::set_var(name, value) };
@@ -58,17 +65,27 @@ pub fn run(name: &Path, args: &[OsString]) -> u8 {
 }
 
 fn complain(cause: &str, status: u8) -> u8 {
-    let _ = writeln!(io::stderr(), "error: wt's guard {cause}\nhint: install git 2.39 or later, and put it on PATH");
+    let _ = writeln!(
+        io::stderr(),
+        "error: wt's guard {cause}\nhint: install git 2.39 or later, and put it on PATH"
+    );
     status
 }
 
 /// Unlike `Command::exec`, this leaves SIGPIPE as the caller set it.
 fn exec(program: &Path, args: &[OsString]) -> io::Error {
     let words = std::iter::once(program.as_os_str()).chain(args.iter().map(OsString::as_os_str));
-    let Ok(words) = words.map(|word| CString::new(word.as_bytes())).collect::<Result<Vec<_>, _>>() else {
+    let Ok(words) = words
+        .map(|word| CString::new(word.as_bytes()))
+        .collect::<Result<Vec<_>, _>>()
+    else {
         return io::ErrorKind::InvalidInput.into();
     };
-    let argv: Vec<*const c_char> = words.iter().map(|word| word.as_ptr()).chain([std::ptr::null()]).collect();
+    let argv: Vec<*const c_char> = words
+        .iter()
+        .map(|word| word.as_ptr())
+        .chain([std::ptr::null()])
+        .collect();
     // SAFETY: `argv` is a list of C strings that ends in a null pointer, and `words` keeps them alive.
     unsafe { execvp(argv[0], argv.as_ptr()) };
     io::Error::last_os_error()
@@ -81,9 +98,13 @@ fn is_wts_own_call() -> bool {
 
 /// Returns only if wt is gone.
 fn hand_over(args: &[OsString]) {
-    let Ok(own) = std::env::current_exe() else { return };
+    let Ok(own) = std::env::current_exe() else {
+        return;
+    };
     let Some(folder) = own.parent() else { return };
-    let Ok(wt) = std::fs::read_link(folder.join(LINK)) else { return };
+    let Ok(wt) = std::fs::read_link(folder.join(LINK)) else {
+        return;
+    };
     if is_current(folder) || is_wt(&wt, folder) {
         exec(&wt, &[&[HAND_OVER.into()], args].concat());
     }
@@ -91,12 +112,21 @@ fn hand_over(args: &[OsString]) {
 
 /// Whether the shim was installed by the very file that its link names, whose time it was given.
 pub fn is_current(folder: &Path) -> bool {
-    let time = |name| std::fs::metadata(folder.join(name)).and_then(|file| file.modified()).ok();
+    let time = |name| {
+        std::fs::metadata(folder.join(name))
+            .and_then(|file| file.modified())
+            .ok()
+    };
     time("git").is_some_and(|shim| Some(shim) == time(LINK))
 }
 
 /// Other programs are called wt too, and one of them may have taken this one's place.
 fn is_wt(program: &Path, guard_folder: &Path) -> bool {
-    let answer = Command::new(program).arg(PROBE).arg(guard_folder).stdin(Stdio::null()).process_group(0).output();
+    let answer = Command::new(program)
+        .arg(PROBE)
+        .arg(guard_folder)
+        .stdin(Stdio::null())
+        .process_group(0)
+        .output();
     answer.is_ok_and(|answer| answer.stdout == PROBE_ANSWER.as_bytes())
 }

@@ -25,7 +25,9 @@ fn folders() -> Vec<PathBuf> {
 
 fn is_guard(folder: &Path) -> bool {
     folder.ends_with("wt/guard")
-        || folder.parent().is_some_and(|above| above.ends_with(Path::new("wt/guard").join(SUBCOMMANDS)))
+        || folder
+            .parent()
+            .is_some_and(|above| above.ends_with(Path::new("wt/guard").join(SUBCOMMANDS)))
 }
 
 pub fn is_guard_on_path() -> bool {
@@ -35,16 +37,26 @@ pub fn is_guard_on_path() -> bool {
 impl NextGit {
     pub fn find() -> Option<Self> {
         let mut folders = folders();
-        let own_place = folders.iter().position(|folder| is_guard(folder)).unwrap_or(0);
+        let own_place = folders
+            .iter()
+            .position(|folder| is_guard(folder))
+            .unwrap_or(0);
         folders.retain(|folder| !is_guard(folder));
         let path = env::join_paths(&folders).ok()?;
         // Wrappers before the guard have had their turn.
         folders.rotate_left(own_place);
         // A wrapper that knows the guard by its full path sends the call back: try the git after it.
         let route = route(&path);
-        let tried = env::var(PASSED).ok().and_then(|mark| mark.strip_prefix(&route)?.parse().ok()).unwrap_or(0);
+        let tried = env::var(PASSED)
+            .ok()
+            .and_then(|mark| mark.strip_prefix(&route)?.parse().ok())
+            .unwrap_or(0);
         let program = programs_named(&folders, "git".as_ref()).nth(tried)?;
-        Some(Self { program, path, passed: format!("{route}{}", tried + 1) })
+        Some(Self {
+            program,
+            path,
+            passed: format!("{route}{}", tried + 1),
+        })
     }
 
     /// What to set in its environment.
@@ -53,12 +65,19 @@ impl NextGit {
     }
 }
 
-pub fn programs_named<'a>(folders: &'a [PathBuf], name: &'a Path) -> impl Iterator<Item = PathBuf> + 'a {
-    folders.iter().map(move |folder| Path::new(".").join(folder).join(name)).filter(|file| is_program(file))
+pub fn programs_named<'a>(
+    folders: &'a [PathBuf],
+    name: &'a Path,
+) -> impl Iterator<Item = PathBuf> + 'a {
+    folders
+        .iter()
+        .map(move |folder| Path::new(".").join(folder).join(name))
+        .filter(|file| is_program(file))
 }
 
 fn is_program(file: &Path) -> bool {
-    file.metadata().is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0)
+    file.metadata()
+        .is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0)
 }
 
 /// The real git changes both of these for all that it starts, so a call from one of its hooks or

@@ -13,7 +13,8 @@ pub fn may_have_parked_work<'a>(globals: impl Iterator<Item = &'a [u8]>) -> bool
 /// True whenever `is_in_use` in `guard/project.rs` is, and sometimes when it is not.
 pub fn may_be_in_use<'a>(globals: impl Iterator<Item = &'a [u8]>) -> bool {
     std::env::var_os("WT_GUARD_STARTED_IN").is_some()
-        || state_folder(globals).is_some_and(|state| state.exists() && !state.join("not-in-use").exists())
+        || state_folder(globals)
+            .is_some_and(|state| state.exists() && !state.join("not-in-use").exists())
 }
 
 fn state_folder<'a>(mut globals: impl Iterator<Item = &'a [u8]>) -> Option<PathBuf> {
@@ -22,24 +23,39 @@ fn state_folder<'a>(mut globals: impl Iterator<Item = &'a [u8]>) -> Option<PathB
         if word == b"-C" {
             folder.extend(globals.next().map(OsStr::from_bytes));
         } else if let Some(rest) = word.strip_prefix(b"--git-dir") {
-            named = rest.strip_prefix(b"=").or_else(|| globals.next()).map(|value| OsStr::from_bytes(value).into());
+            named = rest
+                .strip_prefix(b"=")
+                .or_else(|| globals.next())
+                .map(|value| OsStr::from_bytes(value).into());
         }
     }
-    let git_dir = named.map(|named| folder.join(named)).or_else(|| find_git_dir(&folder))?;
+    let git_dir = named
+        .map(|named| folder.join(named))
+        .or_else(|| find_git_dir(&folder))?;
     let git_dir = follow(&git_dir, "gitdir: ").unwrap_or(git_dir);
-    Some(follow(&git_dir.join("commondir"), "").unwrap_or(git_dir).join("wt-state"))
+    Some(
+        follow(&git_dir.join("commondir"), "")
+            .unwrap_or(git_dir)
+            .join("wt-state"),
+    )
 }
 
 fn find_git_dir(folder: &Path) -> Option<PathBuf> {
     let is_bare = |above: &Path| above.join("HEAD").exists() && above.join("objects").exists();
-    folder.canonicalize().ok()?.ancestors().find_map(|above| match above.join(".git") {
-        dot_git if dot_git.exists() => Some(dot_git),
-        _ => is_bare(above).then(|| above.to_owned()),
-    })
+    folder
+        .canonicalize()
+        .ok()?
+        .ancestors()
+        .find_map(|above| match above.join(".git") {
+            dot_git if dot_git.exists() => Some(dot_git),
+            _ => is_bare(above).then(|| above.to_owned()),
+        })
 }
 
 /// The path in a file such as `.git` or `commondir`, resolved from that file's folder.
 fn follow(file: &Path, prefix: &str) -> Option<PathBuf> {
     let content = file.is_file().then(|| std::fs::read(file).ok())??;
-    Some(file.parent()?.join(OsStr::from_bytes(content.strip_prefix(prefix.as_bytes())?.trim_ascii_end())))
+    Some(file.parent()?.join(OsStr::from_bytes(
+        content.strip_prefix(prefix.as_bytes())?.trim_ascii_end(),
+    )))
 }

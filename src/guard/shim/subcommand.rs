@@ -8,14 +8,20 @@ use std::path::{Path, PathBuf};
 use super::next_git::{SUBCOMMANDS, programs_named};
 
 /// Each has a folder of its own, so that it hides no other program.
-#[allow(dead_code, reason = "only wt makes the links, and the shim is also compiled alone")]
+#[allow(
+    dead_code,
+    reason = "only wt makes the links, and the shim is also compiled alone"
+)]
 pub fn link_for(guard: &Path, program: &Path) -> PathBuf {
     guard.join(SUBCOMMANDS).join(program).join(program)
 }
 
 /// The guard's folder, if this is the path of such a link.
 pub fn guard_behind(link: &Path) -> Option<&Path> {
-    link.ancestors().nth(2).filter(|folder| folder.ends_with(SUBCOMMANDS))?.parent()
+    link.ancestors()
+        .nth(2)
+        .filter(|folder| folder.ends_with(SUBCOMMANDS))?
+        .parent()
 }
 
 /// The program that a link stands for, and its PATH.

@@ -45,10 +45,16 @@ pub enum Global {
 
 impl Global {
     pub fn of(word: &[u8]) -> Option<Self> {
-        let name = word.iter().position(|byte| *byte == b'=').filter(|end| *end > 2).map(|end| &word[..end]);
+        let name = word
+            .iter()
+            .position(|byte| *byte == b'=')
+            .filter(|end| *end > 2)
+            .map(|end| &word[..end]);
         match name {
             Some(b"--list-cmds") => Some(Self::OnlyPrints),
-            Some(name) => (is_among(WITH_VALUE, name) || name == b"--exec-path").then_some(Self::Whole),
+            Some(name) => {
+                (is_among(WITH_VALUE, name) || name == b"--exec-path").then_some(Self::Whole)
+            }
             None if is_among(WITH_VALUE, word) => Some(Self::BeforeValue),
             None if is_among(WITHOUT_VALUE, word) => Some(Self::Whole),
             None if is_among(ABOUT_THE_PAGER, word) => Some(Self::Pager),
@@ -72,7 +78,8 @@ pub fn is_harmless(args: &[OsString]) -> bool {
                             || arg.starts_with(b"--sk")
                             || word == b"stash" && is_among("drop clear", arg)
                     });
-                return !(may_have_parked_work(globals()) || may_destroy && may_be_in_use(globals()));
+                return !(may_have_parked_work(globals())
+                    || may_destroy && may_be_in_use(globals()));
             }
             None => return is_among(UNGUARDED, word),
         }

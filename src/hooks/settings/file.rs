@@ -39,13 +39,22 @@ impl SettingsFile {
     }
 
     /// Makes `hooks` the only ones of wt's. `before_writing` runs once the edit is known to be safe.
-    pub fn install(&self, hooks: Vec<(&str, Value)>, before_writing: impl FnOnce() -> Result<()>) -> Result<()> {
+    pub fn install(
+        &self,
+        hooks: Vec<(&str, Value)>,
+        before_writing: impl FnOnce() -> Result<()>,
+    ) -> Result<()> {
         let original = self.without_ours(files::read(&self.path)?)?;
         let add = |settings: Settings, (event, hook)| settings.with(event, hook);
-        let edited =
-            hooks.into_iter().try_fold(self.parse(original.as_deref())?, add).map_err(|cause| self.untouched(cause))?;
+        let edited = hooks
+            .into_iter()
+            .try_fold(self.parse(original.as_deref())?, add)
+            .map_err(|cause| self.untouched(cause))?;
         let text = edited.text();
-        let stripped = edited.without_ours().map_err(|cause| self.untouched(cause))?.text();
+        let stripped = edited
+            .without_ours()
+            .map_err(|cause| self.untouched(cause))?
+            .text();
 
         before_writing()?;
         if original.as_deref() == Some(stripped.as_bytes()) {
@@ -72,18 +81,28 @@ impl SettingsFile {
     }
 
     fn without_ours(&self, found: Option<Vec<u8>>) -> Result<Option<Vec<u8>>> {
-        let stripped = self.parse(found.as_deref())?.without_ours().map_err(|cause| self.untouched(cause))?;
+        let stripped = self
+            .parse(found.as_deref())?
+            .without_ours()
+            .map_err(|cause| self.untouched(cause))?;
         let stripped = stripped.text().into_bytes();
         if found.as_ref().is_none_or(|found| *found == stripped) {
             return Ok(found);
         }
-        let undo = fs::read(self.undo_path()).ok().and_then(|bytes| serde_json::from_slice::<Undo>(&bytes).ok());
-        Ok(undo.and_then(|undo| undo.apply(&stripped)).unwrap_or(Some(stripped)))
+        let undo = fs::read(self.undo_path())
+            .ok()
+            .and_then(|bytes| serde_json::from_slice::<Undo>(&bytes).ok());
+        Ok(undo
+            .and_then(|undo| undo.apply(&stripped))
+            .unwrap_or(Some(stripped)))
     }
 
     fn parse(&self, bytes: Option<&[u8]>) -> Result<Settings> {
-        let text = str::from_utf8(bytes.unwrap_or_default()).ok().context("it is not UTF-8");
-        text.and_then(|text| Settings::parse(text, self.syntax)).map_err(|cause| self.untouched(cause))
+        let text = str::from_utf8(bytes.unwrap_or_default())
+            .ok()
+            .context("it is not UTF-8");
+        text.and_then(|text| Settings::parse(text, self.syntax))
+            .map_err(|cause| self.untouched(cause))
     }
 
     fn untouched(&self, cause: anyhow::Error) -> anyhow::Error {
@@ -105,9 +124,19 @@ impl Undo {
         let same = |(one, other): &(&u8, &u8)| one == other;
         let keep_first = stripped.iter().zip(target).take_while(same).count();
         let (from, to) = (&stripped[keep_first..], &target[keep_first..]);
-        let keep_last = from.iter().rev().zip(to.iter().rev()).take_while(same).count();
+        let keep_last = from
+            .iter()
+            .rev()
+            .zip(to.iter().rev())
+            .take_while(same)
+            .count();
         let between = original.map(|_| to[..to.len() - keep_last].to_vec());
-        Self { applies_to: Hasher::digest(stripped).to_string(), keep_first, keep_last, between }
+        Self {
+            applies_to: Hasher::digest(stripped).to_string(),
+            keep_first,
+            keep_last,
+            between,
+        }
     }
 
     fn apply(self, stripped: &[u8]) -> Option<Option<Vec<u8>>> {
@@ -144,7 +173,9 @@ fn replace(path: &Path, bytes: &[u8]) -> Result<()> {
 fn behind_links(path: &Path) -> Result<PathBuf> {
     let mut path = path.to_owned();
     for _ in 0..40 {
-        let Ok(target) = fs::read_link(&path) else { return Ok(path) };
+        let Ok(target) = fs::read_link(&path) else {
+            return Ok(path);
+        };
         path.pop();
         path.push(target);
     }

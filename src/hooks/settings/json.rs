@@ -29,20 +29,30 @@ pub fn parse(text: &str) -> Result<Option<Node>> {
 pub fn insert(text: &str, event: &str, hook: &serde_json::Value) -> Result<String> {
     let root = CstRootNode::parse(text, &ParseOptions::default())?;
     let hooks = member(&root.object_value_or_set(), "hooks").object_value_or_set();
-    member(&hooks, event).array_value_or_set().append(input(hook));
+    member(&hooks, event)
+        .array_value_or_set()
+        .append(input(hook));
     Ok(root.to_string())
 }
 
 /// Finds or adds a member. Of a repeated key the last counts, where the crate would take the first.
 fn member(object: &CstObject, key: &str) -> CstObjectProp {
-    let found = object.properties().into_iter().rfind(|member| member.decoded_name().as_deref() == Some(key));
+    let found = object
+        .properties()
+        .into_iter()
+        .rfind(|member| member.decoded_name().as_deref() == Some(key));
     found.unwrap_or_else(|| object.append(key, CstInputValue::Null))
 }
 
 fn input(value: &serde_json::Value) -> CstInputValue {
     use serde_json::Value::{Array, Object};
     match value {
-        Object(members) => CstInputValue::Object(members.iter().map(|(key, it)| (key.clone(), input(it))).collect()),
+        Object(members) => CstInputValue::Object(
+            members
+                .iter()
+                .map(|(key, it)| (key.clone(), input(it)))
+                .collect(),
+        ),
         Array(items) => CstInputValue::Array(items.iter().map(input).collect()),
         // The crate writes a number's text as it is, which suits every scalar.
         scalar => CstInputValue::Number(scalar.to_string()),
@@ -57,10 +67,17 @@ fn node(value: &Value, text: &str) -> Node {
     };
     let (kind, children) = match value {
         Value::Object(object) => (Kind::Map, object.properties.iter().map(member).collect()),
-        Value::Array(array) => (Kind::List, array.elements.iter().map(|item| node(item, text)).collect()),
+        Value::Array(array) => (
+            Kind::List,
+            array.elements.iter().map(|item| node(item, text)).collect(),
+        ),
         Value::NullKeyword(_) => (Kind::Null, Vec::new()),
         Value::StringLit(string) => (Kind::Scalar(string.value.to_string()), Vec::new()),
         _ => (Kind::Scalar(text[span.clone()].to_owned()), Vec::new()),
     };
-    Node { bracketed: matches!(kind, Kind::Map | Kind::List), children, ..Node::new(kind, span) }
+    Node {
+        bracketed: matches!(kind, Kind::Map | Kind::List),
+        children,
+        ..Node::new(kind, span)
+    }
 }

@@ -35,7 +35,11 @@ pub struct Settings {
 
 impl Settings {
     pub fn parse(text: &str, syntax: Syntax) -> Result<Self> {
-        let mark = if text.starts_with(BYTE_ORDER_MARK) { BYTE_ORDER_MARK } else { "" };
+        let mark = if text.starts_with(BYTE_ORDER_MARK) {
+            BYTE_ORDER_MARK
+        } else {
+            ""
+        };
         let body = &text[mark.len()..];
         ensure!(!body.contains('\0'), "it holds a NUL byte");
         let root = match syntax {
@@ -44,7 +48,12 @@ impl Settings {
         };
         let root = root.unwrap_or(Node::new(Kind::Map, 0..0));
         ensure!(root.kind == Kind::Map, "it is not a map of settings");
-        Ok(Self { syntax, mark, body: body.to_owned(), root })
+        Ok(Self {
+            syntax,
+            mark,
+            body: body.to_owned(),
+            root,
+        })
     }
 
     pub fn text(&self) -> String {
@@ -60,8 +69,10 @@ impl Settings {
     pub fn commands(&self, event: &str) -> Vec<&str> {
         let list = self.root.get("hooks").and_then(|hooks| hooks.get(event));
         let items = list.into_iter().flat_map(|list| &list.children);
-        let hooks =
-            items.flat_map(|item| item.get("hooks").map_or(std::slice::from_ref(item), |group| &group.children));
+        let hooks = items.flat_map(|item| {
+            item.get("hooks")
+                .map_or(std::slice::from_ref(item), |group| &group.children)
+        });
         hooks.filter_map(our_command).collect()
     }
 
@@ -70,7 +81,9 @@ impl Settings {
         let (text, root) = (&self.body, &self.root);
         let (parent, node, entry) = match root.get("hooks").map(|hooks| (hooks, hooks.get(event))) {
             None => (None, root, json!({"hooks": {event: [hook]}})),
-            Some((hooks, _)) if !matches!(hooks.kind, Kind::Map | Kind::Null) => bail!("`hooks` is not a map"),
+            Some((hooks, _)) if !matches!(hooks.kind, Kind::Map | Kind::Null) => {
+                bail!("`hooks` is not a map")
+            }
             Some((hooks, None)) => (Some(root), hooks, json!({event: [hook]})),
             Some((hooks, Some(list))) if matches!(list.kind, Kind::List | Kind::Null) => {
                 (Some(hooks), list, json!([hook]))
@@ -78,7 +91,10 @@ impl Settings {
             Some(_) => bail!("`hooks.{event}` is not a list"),
         };
         // A new key would hide one of the same name that YAML's `<<` brings in.
-        ensure!(node.get("<<").is_none(), "its hooks may come from a merge key (`<<`)");
+        ensure!(
+            node.get("<<").is_none(),
+            "its hooks may come from a merge key (`<<`)"
+        );
         let body = match (self.syntax, parent) {
             (Syntax::Yaml, None) => splice::insert_at_top(text, root, &entry),
             (Syntax::Yaml, Some(parent)) => splice::insert(text, parent, node, &entry),
@@ -88,7 +104,10 @@ impl Settings {
             },
         };
         let edited = self.verified(&body)?;
-        ensure!(edited.commands(event).len() == self.commands(event).len() + 1, UNSAFE);
+        ensure!(
+            edited.commands(event).len() == self.commands(event).len() + 1,
+            UNSAFE
+        );
         Ok(edited)
     }
 
@@ -104,7 +123,9 @@ impl Settings {
 
     fn verified(&self, body: &str) -> Result<Self> {
         match Self::parse(&[self.mark, body].concat(), self.syntax) {
-            Ok(edited) if edited.root.meaning(is_our_hook) == self.root.meaning(is_our_hook) => Ok(edited),
+            Ok(edited) if edited.root.meaning(is_our_hook) == self.root.meaning(is_our_hook) => {
+                Ok(edited)
+            }
             _ => bail!(UNSAFE),
         }
     }
@@ -112,10 +133,14 @@ impl Settings {
 
 /// `jsonc-parser` spreads a container that was on one line, and drops blank lines next to its brackets.
 fn keeps_layout(text: &str, container: &Node, edited: &str) -> bool {
-    let Some(last) = container.children.last() else { return true };
+    let Some(last) = container.children.last() else {
+        return true;
+    };
     let end = text[..container.span.end - 1].trim_end().len();
     let closer_has_a_line = text[end..container.span.end].contains('\n');
-    closer_has_a_line && edited.starts_with(&text[..last.span.end]) && edited.ends_with(&text[end..])
+    closer_has_a_line
+        && edited.starts_with(&text[..last.span.end])
+        && edited.ends_with(&text[end..])
 }
 
 fn our_command(hook: &Node) -> Option<&str> {
@@ -141,9 +166,16 @@ fn first_of_ours(root: &Node) -> Option<(&Node, usize)> {
         if holds_only_ours(node) {
             return Some((parent, index));
         }
-        (0..node.children.len()).rev().find_map(|index| search(node, index))
+        (0..node.children.len())
+            .rev()
+            .find_map(|index| search(node, index))
     }
-    search(root, root.children.iter().rposition(|child| child.name() == Some("hooks"))?)
+    search(
+        root,
+        root.children
+            .iter()
+            .rposition(|child| child.name() == Some("hooks"))?,
+    )
 }
 
 #[cfg(test)]

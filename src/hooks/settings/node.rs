@@ -24,7 +24,13 @@ pub enum Kind {
 
 impl Node {
     pub fn new(kind: Kind, span: Range<usize>) -> Self {
-        Self { kind, bracketed: false, span, key: None, children: Vec::new() }
+        Self {
+            kind,
+            bracketed: false,
+            span,
+            key: None,
+            children: Vec::new(),
+        }
     }
 
     pub fn name(&self) -> Option<&str> {
@@ -33,7 +39,9 @@ impl Node {
 
     /// Of a repeated key the last counts, as it does for the agents.
     pub fn get(&self, key: &str) -> Option<&Node> {
-        self.children.iter().rfind(|child| child.name() == Some(key))
+        self.children
+            .iter()
+            .rfind(|child| child.name() == Some(key))
     }
 
     pub fn text(&self) -> Option<&str> {
@@ -45,7 +53,9 @@ impl Node {
 
     /// Where the entry starts, key included.
     pub fn start(&self) -> usize {
-        self.key.as_ref().map_or(self.span.start, |(_, start)| *start)
+        self.key
+            .as_ref()
+            .map_or(self.span.start, |(_, start)| *start)
     }
 
     /// What the node says, without the nodes that `skip` names and without empty containers.
@@ -56,7 +66,8 @@ impl Node {
         if let Some(text) = self.text() {
             return Some(text.into());
         }
-        let entry = |child: &Node| Some(Value::from(vec![child.name().into(), child.meaning(skip)?]));
+        let entry =
+            |child: &Node| Some(Value::from(vec![child.name().into(), child.meaning(skip)?]));
         let entries: Vec<Value> = self.children.iter().filter_map(entry).collect();
         (!entries.is_empty()).then(|| entries.into())
     }

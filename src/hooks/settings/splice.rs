@@ -11,7 +11,10 @@ pub fn insert_at_top(text: &str, root: &Node, entry: &Value) -> String {
     if root.bracketed {
         return insert_after_bracket(text, root, entry);
     }
-    let indent = root.children.first().map_or("", |first| indent_at(text, first.start()));
+    let indent = root
+        .children
+        .first()
+        .map_or("", |first| indent_at(text, first.start()));
     let end = match text.rfind("\n...") {
         Some(end_marker) if end_marker + 1 >= root.span.end => end_marker + 1,
         _ => text.len(),
@@ -24,14 +27,23 @@ pub fn insert(text: &str, parent: &Node, node: &Node, entry: &Value) -> String {
     if parent.bracketed && node.kind == Kind::Null {
         return replace(text, node.span.start, node.span.end, &entry.to_string());
     }
-    if node.bracketed && (parent.bracketed || !node.children.is_empty() || text[node.span.clone()].contains('\n')) {
+    if node.bracketed
+        && (parent.bracketed || !node.children.is_empty() || text[node.span.clone()].contains('\n'))
+    {
         return insert_after_bracket(text, node, entry);
     }
     let below_key = next_line(text, node.start());
     // The first place is the only one that no block scalar or comment can blur.
     if let Some(first) = node.children.first() {
-        let first_line = text[below_key..].lines().find(|line| !is_blank_or_comment(line));
-        return insert_lines(text, below_key, entry, first_line.map_or(indent_at(text, first.start()), indentation));
+        let first_line = text[below_key..]
+            .lines()
+            .find(|line| !is_blank_or_comment(line));
+        return insert_lines(
+            text,
+            below_key,
+            entry,
+            first_line.map_or(indent_at(text, first.start()), indentation),
+        );
     }
     let indent = [indent_at(text, node.start()), indent_step(text)].concat();
     if node.span.is_empty() {
@@ -39,7 +51,11 @@ pub fn insert(text: &str, parent: &Node, node: &Node, entry: &Value) -> String {
     }
     // The new lines take the place of a `{}`, `[]` or `null`.
     let added = insert_lines(text, next_line(text, node.span.start), entry, &indent);
-    [text[..node.span.start].trim_end_matches(' '), &added[node.span.end..]].concat()
+    [
+        text[..node.span.start].trim_end_matches(' '),
+        &added[node.span.end..],
+    ]
+    .concat()
 }
 
 /// Adds the entry as one line of JSON, which is YAML too.
@@ -53,21 +69,35 @@ pub fn insert_after_bracket(text: &str, node: &Node, entry: &Value) -> String {
 pub fn cut(text: &str, parent: &Node, index: usize) -> String {
     let node = &parent.children[index];
     if !parent.bracketed {
-        let (start, end) = (line_start(text, node.start()), next_line(text, node.span.end.saturating_sub(1)));
+        let (start, end) = (
+            line_start(text, node.start()),
+            next_line(text, node.span.end.saturating_sub(1)),
+        );
         let lines = text[start..end].split_inclusive('\n');
-        let comments: String = lines.filter(|line| line.trim_start().starts_with('#')).collect();
+        let comments: String = lines
+            .filter(|line| line.trim_start().starts_with('#'))
+            .collect();
         return replace(text, start, end, &comments);
     }
     let mut start = text[..node.start()].trim_end().len();
     if let Some(comma) = comma_after(text, node) {
         // The line break that ends a comment has to stay if more follows on this line.
-        if text[start..node.start()].contains('\n') && !text[comma + 1..].starts_with(['\r', '\n']) {
+        if text[start..node.start()].contains('\n') && !text[comma + 1..].starts_with(['\r', '\n'])
+        {
             start = node.start();
         }
-        return replace(text, start, comma + 1, text[node.span.end..comma].trim_start());
+        return replace(
+            text,
+            start,
+            comma + 1,
+            text[node.span.end..comma].trim_start(),
+        );
     }
     let cut = replace(text, start, node.span.end, "");
-    match parent.children[..index].last().and_then(|previous| comma_after(text, previous)) {
+    match parent.children[..index]
+        .last()
+        .and_then(|previous| comma_after(text, previous))
+    {
         Some(comma) => replace(&cut, comma, comma + 1, ""),
         None => cut,
     }
@@ -94,10 +124,18 @@ fn insert_lines(text: &str, at: usize, entry: &Value, indent: &str) -> String {
 }
 
 fn yaml(value: &Value, indent: &str, step: &str) -> String {
-    let item = |item| format!("{indent}- {}", yaml(item, &format!("{indent}  "), step).trim_start());
+    let item = |item| {
+        format!(
+            "{indent}- {}",
+            yaml(item, &format!("{indent}  "), step).trim_start()
+        )
+    };
     let member = |(key, value): (&String, &Value)| match value {
         Value::Object(_) | Value::Array(_) => {
-            format!("{indent}{key}:\n{}", yaml(value, &[indent, step].concat(), step))
+            format!(
+                "{indent}{key}:\n{}",
+                yaml(value, &[indent, step].concat(), step)
+            )
         }
         scalar => format!("{indent}{key}: {scalar}\n"),
     };
@@ -123,7 +161,10 @@ fn next_line(text: &str, at: usize) -> usize {
 
 /// One level of the file's indentation.
 fn indent_step(text: &str) -> &str {
-    let mut indents = text.lines().filter(|line| !is_blank_or_comment(line)).map(indentation);
+    let mut indents = text
+        .lines()
+        .filter(|line| !is_blank_or_comment(line))
+        .map(indentation);
     indents.find(|indent| !indent.is_empty()).unwrap_or("  ")
 }
 
@@ -136,5 +177,8 @@ fn indentation(line: &str) -> &str {
 }
 
 fn is_blank_or_comment(line: &str) -> bool {
-    line.trim_start().chars().next().is_none_or(|first| first == '#')
+    line.trim_start()
+        .chars()
+        .next()
+        .is_none_or(|first| first == '#')
 }

@@ -26,20 +26,26 @@ pub fn parse(text: &str) -> Result<Option<Node>> {
                     Event::MappingStart(..) => (Kind::Map, '{'),
                     _ => (Kind::List, '['),
                 };
-                open.push(Node { bracketed: text[start..].starts_with(bracket), ..Node::new(kind, start..start) });
+                open.push(Node {
+                    bracketed: text[start..].starts_with(bracket),
+                    ..Node::new(kind, start..start)
+                });
                 continue;
             }
             Event::MappingEnd | Event::SequenceEnd => match open.pop() {
                 Some(node) => close(node, after_bracket(text, start)),
                 None => continue,
             },
-            Event::Scalar(value, ScalarStyle::Plain, ..) if ["", "~", "null", "Null", "NULL"].contains(&&*value) => {
+            Event::Scalar(value, ScalarStyle::Plain, ..)
+                if ["", "~", "null", "Null", "NULL"].contains(&&*value) =>
+            {
                 // A value that was left out borrows the place of its neighbour.
                 let written = text.get(start..end) == Some(&value);
                 Node::new(Kind::Null, start..if written { end } else { start })
             }
             Event::Scalar(value, ScalarStyle::SingleQuoted | ScalarStyle::DoubleQuoted, ..) => {
-                let end = quoted_length(&text.as_bytes()[start..]).map_or(end, |length| start + length);
+                let end =
+                    quoted_length(&text.as_bytes()[start..]).map_or(end, |length| start + length);
                 Node::new(Kind::Scalar(value.into_owned()), start..end)
             }
             Event::Scalar(value, ..) => Node::new(Kind::Scalar(value.into_owned()), start..end),
@@ -54,7 +60,9 @@ pub fn parse(text: &str) -> Result<Option<Node>> {
     if documents.len() > 1 {
         bail!("it holds more than one YAML document");
     }
-    Ok(documents.pop().filter(|root| root.kind != Kind::Null || !root.span.is_empty()))
+    Ok(documents
+        .pop()
+        .filter(|root| root.kind != Kind::Null || !root.span.is_empty()))
 }
 
 /// Finds where a container ends, and pairs a map's keys with their values.
@@ -67,7 +75,10 @@ fn close(mut node: Node, after_bracket: usize) -> Node {
         let mut children = std::mem::take(&mut node.children).into_iter();
         while let (Some(key), Some(value)) = (children.next(), children.next()) {
             let name = key.text().unwrap_or_default().to_owned();
-            node.children.push(Node { key: Some((name, key.span.start)), ..value });
+            node.children.push(Node {
+                key: Some((name, key.span.start)),
+                ..value
+            });
         }
     }
     node
@@ -90,7 +101,9 @@ fn quoted_length(text: &[u8]) -> Option<usize> {
 fn after_bracket(text: &str, end: usize) -> usize {
     let mut rest = text[end..].trim_start_matches(',').trim_start();
     while rest.starts_with('#') {
-        rest = rest.split_once('\n').map_or("", |(_, below)| below.trim_start());
+        rest = rest
+            .split_once('\n')
+            .map_or("", |(_, below)| below.trim_start());
     }
     text.ceil_char_boundary(text.len() - rest.len() + 1)
 }

@@ -23,14 +23,22 @@ impl Folder {
     pub fn read(path: &Path) -> Result<Option<Self>> {
         let list = || -> io::Result<Self> {
             let flags = OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
-            let handle = rustix::fs::open(path, flags, Mode::empty())
-                .map_err(|error| if error == rustix::io::Errno::LOOP { rustix::io::Errno::NOTDIR } else { error })?;
+            let handle = rustix::fs::open(path, flags, Mode::empty()).map_err(|error| {
+                if error == rustix::io::Errno::LOOP {
+                    rustix::io::Errno::NOTDIR
+                } else {
+                    error
+                }
+            })?;
             let mut names = Vec::new();
             for entry in Dir::new(handle.try_clone()?)? {
                 let entry = entry?;
                 let name = entry.file_name().to_bytes();
                 if name != b"." && name != b".." {
-                    names.push((name.into(), matches!(entry.file_type(), FileType::Directory | FileType::Unknown)));
+                    names.push((
+                        name.into(),
+                        matches!(entry.file_type(), FileType::Directory | FileType::Unknown),
+                    ));
                 }
             }
             Ok(Self { handle, names })
@@ -44,8 +52,15 @@ impl Folder {
 
     /// Also tells whether it is a file with another name somewhere.
     pub fn stat_and_links(&self, name: &[u8]) -> io::Result<Option<(Stat, bool)>> {
-        let raw = optional(rustix::fs::statat(&self.handle, name, AtFlags::SYMLINK_NOFOLLOW).map_err(Into::into))?;
-        Ok(raw.map(|raw| (Stat::from(raw), Stat::from(raw).is_file() && raw.st_nlink > 1)))
+        let raw = optional(
+            rustix::fs::statat(&self.handle, name, AtFlags::SYMLINK_NOFOLLOW).map_err(Into::into),
+        )?;
+        Ok(raw.map(|raw| {
+            (
+                Stat::from(raw),
+                Stat::from(raw).is_file() && raw.st_nlink > 1,
+            )
+        }))
     }
 
     /// Closes the folder, and keeps its names.
@@ -60,7 +75,9 @@ impl Folder {
 
 /// The names in a folder, sorted; none if it is missing.
 pub fn names_in(folder: &Path) -> Result<Vec<BString>> {
-    let listed = Folder::read(&folder.join("."))?.map(Folder::into_names).unwrap_or_default();
+    let listed = Folder::read(&folder.join("."))?
+        .map(Folder::into_names)
+        .unwrap_or_default();
     let mut names: Vec<BString> = listed.into_iter().map(|(name, _)| name).collect();
     names.sort();
     Ok(names)
@@ -71,7 +88,9 @@ pub fn everything(root: &Path, relative: &[u8]) -> Result<Vec<(BString, Stat)>> 
     let (mut found, mut queue) = (Vec::new(), vec![BString::from(relative)]);
     while let Some(next) = queue.pop() {
         let full = path::under(root, &next);
-        let Some(stat) = Stat::of(&full)? else { continue };
+        let Some(stat) = Stat::of(&full)? else {
+            continue;
+        };
         if stat.is_folder() {
             queue.extend(names_in(&full)?.iter().map(|name| path::join(&next, name)));
         }
@@ -81,5 +100,10 @@ pub fn everything(root: &Path, relative: &[u8]) -> Result<Vec<(BString, Stat)>> 
 }
 
 pub fn disk_usage(path: &Path) -> u64 {
-    everything(path, b"").unwrap_or_default().iter().filter(|(_, stat)| stat.is_file()).map(|(_, stat)| stat.size).sum()
+    everything(path, b"")
+        .unwrap_or_default()
+        .iter()
+        .filter(|(_, stat)| stat.is_file())
+        .map(|(_, stat)| stat.size)
+        .sum()
 }

@@ -22,7 +22,11 @@ pub fn make_folders_above(path: &Path) -> Result<()> {
 /// Makes the folders above `relative`, and fails where a file or link stands in their place.
 pub fn make_room(root: &Path, relative: &[u8]) -> Result<std::path::PathBuf> {
     let above: Vec<&[u8]> = path::folders_above(relative).collect();
-    for folder in above.into_iter().rev().map(|folder| path::under(root, folder)) {
+    for folder in above
+        .into_iter()
+        .rev()
+        .map(|folder| path::under(root, folder))
+    {
         if !Stat::of(&folder)?.is_some_and(|stat| stat.is_folder()) {
             fs::create_dir(&folder).with_context(|| cannot_write(&folder))?;
         }
@@ -57,7 +61,9 @@ pub fn copy(from: &Path, to: &Path) -> Result<()> {
         target.set_permissions(source.metadata()?.permissions())?;
         io::copy(&mut source, &mut target)
     });
-    copied.map(drop).with_context(|| format!("cannot copy {} to {}", show_path(from), show_path(to)))
+    copied
+        .map(drop)
+        .with_context(|| format!("cannot copy {} to {}", show_path(from), show_path(to)))
 }
 
 /// Copies `relative` and all below it into another root, with links and file times.

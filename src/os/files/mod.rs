@@ -35,7 +35,10 @@ impl Display for Trouble {
 }
 
 pub fn cannot_read(path: &Path) -> Trouble {
-    Trouble { verb: "read", path: path.to_owned() }
+    Trouble {
+        verb: "read",
+        path: path.to_owned(),
+    }
 }
 
 pub fn cannot_write(path: &Path) -> String {
@@ -61,7 +64,10 @@ pub fn is_gone(error: &anyhow::Error) -> bool {
 
 pub fn is_for_lack_of_room(error: &anyhow::Error) -> bool {
     let kind = error.downcast_ref::<io::Error>().map(io::Error::kind);
-    matches!(kind, Some(ErrorKind::StorageFull | ErrorKind::QuotaExceeded))
+    matches!(
+        kind,
+        Some(ErrorKind::StorageFull | ErrorKind::QuotaExceeded)
+    )
 }
 
 /// Also true if that cannot be found out.
@@ -71,12 +77,14 @@ pub fn exists(path: &Path) -> bool {
 
 /// Whether `relative` stays inside `root`: it has no `..`, and no folder above it is a link.
 pub fn is_inside(root: &Path, relative: &[u8]) -> bool {
-    path::is_confined(relative) && !path::folders_above(relative).any(|folder| path::under(root, folder).is_symlink())
+    path::is_confined(relative)
+        && !path::folders_above(relative).any(|folder| path::under(root, folder).is_symlink())
 }
 
 /// Whether a file or link is at this path, reached through real folders only.
 pub fn is_file_at(root: &Path, relative: &[u8]) -> Result<bool> {
-    Ok(is_inside(root, relative) && Stat::of(&path::under(root, relative))?.is_some_and(|stat| stat.has_content()))
+    Ok(is_inside(root, relative)
+        && Stat::of(&path::under(root, relative))?.is_some_and(|stat| stat.has_content()))
 }
 
 /// Opens a regular file. It cannot hang on a pipe that took the file's place.
@@ -85,15 +93,26 @@ pub fn open(path: &Path) -> Result<File> {
 }
 
 fn open_with(path: &Path, flags: OFlags) -> io::Result<File> {
-    let file = File::from(rustix::fs::open(path, flags | OFlags::NONBLOCK | OFlags::CLOEXEC, Mode::empty())?);
-    if Stat::of_open(&file)?.is_file() { Ok(file) } else { Err(io::Error::other("not a regular file")) }
+    let file = File::from(rustix::fs::open(
+        path,
+        flags | OFlags::NONBLOCK | OFlags::CLOEXEC,
+        Mode::empty(),
+    )?);
+    if Stat::of_open(&file)?.is_file() {
+        Ok(file)
+    } else {
+        Err(io::Error::other("not a regular file"))
+    }
 }
 
 /// All of a small file, if it is there. This one follows links.
 pub fn read(path: &Path) -> Result<Option<Vec<u8>>> {
     let mut content = Vec::new();
-    let outcome = open_with(path, OFlags::empty()).and_then(|mut file| file.read_to_end(&mut content));
-    Ok(optional(outcome).with_context(|| cannot_read(path))?.map(|_| content))
+    let outcome =
+        open_with(path, OFlags::empty()).and_then(|mut file| file.read_to_end(&mut content));
+    Ok(optional(outcome)
+        .with_context(|| cannot_read(path))?
+        .map(|_| content))
 }
 
 pub fn link_target(path: &Path) -> Result<BString> {
@@ -108,14 +127,19 @@ pub fn in_blocks(size: u64) -> u64 {
 /// Free and total bytes of the file system that holds a path.
 pub fn disk_space(path: &Path) -> Option<(u64, u64)> {
     let disk = rustix::fs::statvfs(path).ok()?;
-    Some((disk.f_bavail.saturating_mul(disk.f_frsize), disk.f_blocks.saturating_mul(disk.f_frsize)))
+    Some((
+        disk.f_bavail.saturating_mul(disk.f_frsize),
+        disk.f_blocks.saturating_mul(disk.f_frsize),
+    ))
 }
 
 /// What wt may use of the free room there, leaving 200 MB, or 5% of a small disk.
 pub fn spare_room(path: &Path) -> u64 {
     // Some file systems report no size at all.
     let space = disk_space(path).filter(|(_, total)| *total > 0);
-    space.map_or(u64::MAX, |(free, total)| free.saturating_sub((total / 20).min(200 << 20)))
+    space.map_or(u64::MAX, |(free, total)| {
+        free.saturating_sub((total / 20).min(200 << 20))
+    })
 }
 
 pub fn same_content(a: &Path, b: &Path) -> Result<bool> {
@@ -124,7 +148,9 @@ pub fn same_content(a: &Path, b: &Path) -> Result<bool> {
     loop {
         for ((file, chunk), path) in files.iter_mut().zip(&mut chunks).zip([a, b]) {
             chunk.clear();
-            file.take(CHUNK).read_to_end(chunk).with_context(|| cannot_read(path))?;
+            file.take(CHUNK)
+                .read_to_end(chunk)
+                .with_context(|| cannot_read(path))?;
         }
         if chunks[0] != chunks[1] || chunks[0].is_empty() {
             return Ok(chunks[0] == chunks[1]);

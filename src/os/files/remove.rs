@@ -10,7 +10,9 @@ use crate::os::{path, system};
 use crate::text::show_path;
 
 pub fn remove_file(path: &Path) -> Result<()> {
-    optional(fs::remove_file(path)).map(drop).with_context(|| format!("cannot delete {}", show_path(path)))
+    optional(fs::remove_file(path))
+        .map(drop)
+        .with_context(|| format!("cannot delete {}", show_path(path)))
 }
 
 pub fn remove_if_empty(folder: &Path) {
@@ -23,9 +25,12 @@ pub const FINDERS_NOTE: &str = ".DS_Store";
 
 /// Whether it is a folder with nothing in it, or only Finder's `.DS_Store`.
 pub fn is_as_good_as_empty(folder: &Path) -> bool {
-    let is_finders =
-        |entry: fs::DirEntry| entry.file_name() == FINDERS_NOTE && entry.file_type().is_ok_and(|it| it.is_file());
-    folder.read_dir().is_ok_and(|mut entries| entries.all(|entry| entry.is_ok_and(is_finders)))
+    let is_finders = |entry: fs::DirEntry| {
+        entry.file_name() == FINDERS_NOTE && entry.file_type().is_ok_and(|it| it.is_file())
+    };
+    folder
+        .read_dir()
+        .is_ok_and(|mut entries| entries.all(|entry| entry.is_ok_and(is_finders)))
 }
 
 /// Removes a folder that is as good as empty, and says whether nothing is at that path now.
@@ -54,17 +59,28 @@ pub fn same_mount(a: &Path, b: &Path) -> bool {
 /// Deletes a path and all below it, read-only folders too, except what `spare` names and other
 /// mounts. Says whether it is all gone.
 pub fn remove_except(path: &Path, spare: &dyn Fn(&Path, Option<&Folder>) -> bool) -> Result<bool> {
-    let Some(stat) = Stat::of(path)? else { return Ok(true) };
+    let Some(stat) = Stat::of(path)? else {
+        return Ok(true);
+    };
     if !stat.is_folder() {
-        return if spare(path, None) { Ok(false) } else { remove_file(path).map(|()| true) };
+        return if spare(path, None) {
+            Ok(false)
+        } else {
+            remove_file(path).map(|()| true)
+        };
     }
-    if !path.parent().is_some_and(|above| same_mount(&above.join("."), path)) {
+    if !path
+        .parent()
+        .is_some_and(|above| same_mount(&above.join("."), path))
+    {
         return Ok(false);
     }
     if stat.permissions() & 0o700 != 0o700 {
         set_permissions(path, stat.permissions() | 0o700)?;
     }
-    let Some(folder) = Folder::read(path)? else { return Ok(true) };
+    let Some(folder) = Folder::read(path)? else {
+        return Ok(true);
+    };
     if spare(path, Some(&folder)) {
         return Ok(false);
     }
@@ -77,6 +93,10 @@ pub fn remove_except(path: &Path, spare: &dyn Fn(&Path, Option<&Folder>) -> bool
 
 pub fn remove_all(path: &Path) -> Result<()> {
     let is_gone = remove_except(path, &|_, _| false)?;
-    anyhow::ensure!(is_gone, "cannot delete {}: something is mounted or still writing in it", show_path(path));
+    anyhow::ensure!(
+        is_gone,
+        "cannot delete {}: something is mounted or still writing in it",
+        show_path(path)
+    );
     Ok(())
 }

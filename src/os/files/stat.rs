@@ -42,7 +42,8 @@ impl From<rustix::fs::Stat> for Stat {
 impl Stat {
     /// `None` only if there is surely nothing at that path.
     pub fn of(path: &Path) -> Result<Option<Self>> {
-        optional(rustix::fs::lstat(path).map(Self::from).map_err(Into::into)).with_context(|| cannot_read(path))
+        optional(rustix::fs::lstat(path).map(Self::from).map_err(Into::into))
+            .with_context(|| cannot_read(path))
     }
 
     pub fn of_open(file: &File) -> io::Result<Self> {
@@ -50,7 +51,8 @@ impl Stat {
     }
 
     pub fn changed_at(&self) -> std::time::SystemTime {
-        std::time::UNIX_EPOCH + std::time::Duration::new(self.changed.0.max(0) as u64, self.changed.1)
+        std::time::UNIX_EPOCH
+            + std::time::Duration::new(self.changed.0.max(0) as u64, self.changed.1)
     }
 
     /// Whether any write after that moment would show in its times, which some file systems round to seconds.

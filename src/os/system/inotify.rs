@@ -26,7 +26,9 @@ struct Instance {
 
 impl Instance {
     fn watches(&self) -> MutexGuard<'_, Watches> {
-        self.watches.lock().unwrap_or_else(|poisoned| poisoned.into_inner())
+        self.watches
+            .lock()
+            .unwrap_or_else(|poisoned| poisoned.into_inner())
     }
 
     fn relay(&self, report: impl Fn(Event)) {
@@ -36,7 +38,9 @@ impl Instance {
             match reader.next() {
                 Err(Errno::INTR) => {}
                 Err(_) => return report(Event::Overflow),
-                Ok(event) if event.events().contains(ReadFlags::QUEUE_OVERFLOW) => report(Event::Overflow),
+                Ok(event) if event.events().contains(ReadFlags::QUEUE_OVERFLOW) => {
+                    report(Event::Overflow)
+                }
                 Ok(event) if event.events().contains(ReadFlags::IGNORED) => {
                     let Watches { folders, share } = &mut *self.watches();
                     folders.remove(&event.wd());
@@ -44,7 +48,11 @@ impl Instance {
                 }
                 Ok(event) => {
                     let name = event.file_name().map_or(&b""[..], |name| name.to_bytes());
-                    let changed = self.watches().folders.get(&event.wd()).map(|folder| path::under(folder, name));
+                    let changed = self
+                        .watches()
+                        .folders
+                        .get(&event.wd())
+                        .map(|folder| path::under(folder, name));
                     if let Some(changed) = changed {
                         report(Event::Changed(changed));
                     }
@@ -60,8 +68,14 @@ pub struct Watcher(Arc<Instance>);
 impl Watcher {
     /// In `shares`, all of the user's keepers note how many watches they have.
     pub fn new(shares: &Path, report: impl Fn(Event) + Send + 'static) -> io::Result<Self> {
-        let watches = Watches { folders: HashMap::new(), share: Share::take(shares).ok_or(Errno::MFILE)? };
-        let instance = Arc::new(Instance { inotify: inotify::init(CreateFlags::CLOEXEC)?, watches: watches.into() });
+        let watches = Watches {
+            folders: HashMap::new(),
+            share: Share::take(shares).ok_or(Errno::MFILE)?,
+        };
+        let instance = Arc::new(Instance {
+            inotify: inotify::init(CreateFlags::CLOEXEC)?,
+            watches: watches.into(),
+        });
         let shared = Arc::clone(&instance);
         std::thread::Builder::new().spawn(move || shared.relay(report))?;
         Ok(Self(instance))
@@ -70,9 +84,16 @@ impl Watcher {
     pub fn watch(&self, folder: &Path) -> io::Result<()> {
         let names = WatchFlags::CREATE | WatchFlags::DELETE | WatchFlags::MOVE;
         let contents = WatchFlags::MODIFY | WatchFlags::ATTRIB | WatchFlags::CLOSE_WRITE;
-        let itself = WatchFlags::DELETE_SELF | WatchFlags::MOVE_SELF | WatchFlags::ONLYDIR | WatchFlags::DONT_FOLLOW;
+        let itself = WatchFlags::DELETE_SELF
+            | WatchFlags::MOVE_SELF
+            | WatchFlags::ONLYDIR
+            | WatchFlags::DONT_FOLLOW;
         let Watches { folders, share } = &mut *self.0.watches();
-        let watch = inotify::add_watch(&self.0.inotify, folder, names | contents | itself | WatchFlags::EXCL_UNLINK)?;
+        let watch = inotify::add_watch(
+            &self.0.inotify,
+            folder,
+            names | contents | itself | WatchFlags::EXCL_UNLINK,
+        )?;
         // Only the answer tells whether the folder had a watch already. The share has room for this one trial.
         if !folders.contains_key(&watch) && !share.grow_to(folders.len() + 2) {
             inotify::remove_watch(&self.0.inotify, watch)?;

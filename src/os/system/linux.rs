@@ -20,20 +20,31 @@ pub const TERMINAL_SIGNALS_HAVE_A_SENDER: bool = false;
 pub const REPORTS_WRITES_TO_OPEN_FILES: bool = true;
 
 pub fn host() -> String {
-    rustix::system::uname().nodename().to_string_lossy().into_owned()
+    rustix::system::uname()
+        .nodename()
+        .to_string_lossy()
+        .into_owned()
 }
 
 pub fn boot_id() -> String {
-    fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default().trim().into()
+    fs::read_to_string("/proc/sys/kernel/random/boot_id")
+        .unwrap_or_default()
+        .trim()
+        .into()
 }
 
 pub fn pid_namespace() -> String {
-    fs::read_link("/proc/self/ns/pid").unwrap_or_default().to_string_lossy().into()
+    fs::read_link("/proc/self/ns/pid")
+        .unwrap_or_default()
+        .to_string_lossy()
+        .into()
 }
 
 pub fn pids() -> Vec<u32> {
     let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
-    entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect()
+    entries
+        .filter_map(|entry| entry.file_name().to_str()?.parse().ok())
+        .collect()
 }
 
 pub fn status(pid: u32) -> Option<Status> {
@@ -44,23 +55,50 @@ pub fn status(pid: u32) -> Option<Status> {
         return None;
     }
     let name = start.split_once_str("(")?.1.to_str_lossy().into();
-    Some(Status { name, parent: fields.get(1)?.parse().ok()?, started: fields.get(19)?.parse().ok()? })
+    Some(Status {
+        name,
+        parent: fields.get(1)?.parse().ok()?,
+        started: fields.get(19)?.parse().ok()?,
+    })
 }
 
 pub fn command_line(pid: u32) -> String {
-    fs::read(format!("/proc/{pid}/cmdline")).unwrap_or_default().to_str_lossy().into()
+    fs::read(format!("/proc/{pid}/cmdline"))
+        .unwrap_or_default()
+        .to_str_lossy()
+        .into()
 }
 
 /// `None` for the kernel's threads and for other users' processes, which `/proc` hides.
 pub fn describe(pid: u32) -> Option<Process> {
     fs::read_link(format!("/proc/{pid}/exe")).ok()?;
     let folder = fs::read_link(format!("/proc/{pid}/cwd")).ok();
-    let mut process = Process { pid, name: status(pid)?.name, folder, ..Process::default() };
-    for descriptor in fs::read_dir(format!("/proc/{pid}/fd")).into_iter().flatten().flatten() {
-        let Some(file) = fs::read_link(descriptor.path()).ok().filter(|file| file.is_absolute()) else { continue };
+    let mut process = Process {
+        pid,
+        name: status(pid)?.name,
+        folder,
+        ..Process::default()
+    };
+    for descriptor in fs::read_dir(format!("/proc/{pid}/fd"))
+        .into_iter()
+        .flatten()
+        .flatten()
+    {
+        let Some(file) = fs::read_link(descriptor.path())
+            .ok()
+            .filter(|file| file.is_absolute())
+        else {
+            continue;
+        };
         // The link's own mode tells how the file was opened.
-        let writes = descriptor.metadata().is_ok_and(|link| link.mode() & 0o200 != 0);
-        if writes { process.writing.push(file) } else { process.reading.push(file) }
+        let writes = descriptor
+            .metadata()
+            .is_ok_and(|link| link.mode() & 0o200 != 0);
+        if writes {
+            process.writing.push(file)
+        } else {
+            process.reading.push(file)
+        }
     }
     Some(process)
 }
@@ -68,31 +106,45 @@ pub fn describe(pid: u32) -> Option<Process> {
 /// Files in shared mappings, which can be written with no descriptor left open.
 pub fn mapped_files(pid: u32) -> Vec<PathBuf> {
     let maps = fs::read(format!("/proc/{pid}/maps")).unwrap_or_default();
-    let shared = maps.lines().filter(|line| line.fields().nth(1).is_some_and(|access| access.ends_with(b"s")));
-    shared.filter_map(|line| Some(path::os(&line[line.find_byte(b'/')?..]).into())).collect()
+    let shared = maps.lines().filter(|line| {
+        line.fields()
+            .nth(1)
+            .is_some_and(|access| access.ends_with(b"s"))
+    });
+    shared
+        .filter_map(|line| Some(path::os(&line[line.find_byte(b'/')?..]).into()))
+        .collect()
 }
 
 pub fn reads_our_output(pid: u32) -> bool {
     fs::read_link(format!("/proc/{pid}/fd/0")).is_ok_and(|input| {
         path::bytes(&input).starts_with(b"pipe:")
-            && [1, 2].iter().any(|fd| fs::read_link(format!("/proc/self/fd/{fd}")).is_ok_and(|output| output == input))
+            && [1, 2].iter().any(|fd| {
+                fs::read_link(format!("/proc/self/fd/{fd}")).is_ok_and(|output| output == input)
+            })
     })
 }
 
 /// Returns early where the kernel has no pidfd. `is_alive` is asked once the pid cannot be reused.
 pub fn wait_for_exit(pid: u32, is_alive: impl Fn() -> bool) {
-    let handle = Pid::from_raw(pid as i32).and_then(|pid| rustix::process::pidfd_open(pid, PidfdFlags::empty()).ok());
+    let handle = Pid::from_raw(pid as i32)
+        .and_then(|pid| rustix::process::pidfd_open(pid, PidfdFlags::empty()).ok());
     if let Some(handle) = handle
         && is_alive()
     {
-        while rustix::event::poll(&mut [PollFd::new(&handle, PollFlags::IN)], None) == Err(Errno::INTR) {}
+        while rustix::event::poll(&mut [PollFd::new(&handle, PollFlags::IN)], None)
+            == Err(Errno::INTR)
+        {}
     }
 }
 
 /// The device and, since a bind mount shares that, the mount.
 pub fn mount_of(path: &Path) -> io::Result<(u64, u64)> {
     match rustix::fs::statx(CWD, path, AtFlags::SYMLINK_NOFOLLOW, StatxFlags::MNT_ID) {
-        Ok(stat) => Ok((rustix::fs::makedev(stat.stx_dev_major, stat.stx_dev_minor), stat.stx_mnt_id)),
+        Ok(stat) => Ok((
+            rustix::fs::makedev(stat.stx_dev_major, stat.stx_dev_minor),
+            stat.stx_mnt_id,
+        )),
         Err(_) => Ok((fs::symlink_metadata(path)?.dev(), 0)),
     }
 }
@@ -100,8 +152,16 @@ pub fn mount_of(path: &Path) -> io::Result<(u64, u64)> {
 /// False on a file system that others can write to past this kernel, such as a network's or a virtual machine's host's.
 pub fn reports_every_write(folder: &Path) -> bool {
     // ext4, XFS, Btrfs, tmpfs, F2FS, ZFS, overlayfs and bcachefs
-    const LOCAL: [u32; 8] =
-        [0xEF53, 0x5846_5342, 0x9123_683E, 0x0102_1994, 0xF2F5_2010, 0x2FC1_2FC1, 0x794C_7630, 0xCA45_1A4E];
+    const LOCAL: [u32; 8] = [
+        0xEF53,
+        0x5846_5342,
+        0x9123_683E,
+        0x0102_1994,
+        0xF2F5_2010,
+        0x2FC1_2FC1,
+        0x794C_7630,
+        0xCA45_1A4E,
+    ];
     rustix::fs::statfs(folder).is_ok_and(|found| LOCAL.contains(&(found.f_type as u32)))
 }
 

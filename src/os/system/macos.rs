@@ -34,7 +34,11 @@ struct OpenFile {
 }
 
 fn text(characters: &[c_char]) -> Vec<u8> {
-    characters.iter().take_while(|c| **c != 0).map(|c| *c as u8).collect()
+    characters
+        .iter()
+        .take_while(|c| **c != 0)
+        .map(|c| *c as u8)
+        .collect()
 }
 
 fn path_of(vnode: &libc::vnode_info_path) -> PathBuf {
@@ -43,7 +47,10 @@ fn path_of(vnode: &libc::vnode_info_path) -> PathBuf {
 
 /// Has libproc fill one of its plain C structures.
 fn filled<T>(fill: impl FnOnce(*mut libc::c_void, c_int) -> c_int) -> Option<T> {
-    let (mut info, size) = (std::mem::MaybeUninit::<T>::zeroed(), size_of::<T>() as c_int);
+    let (mut info, size) = (
+        std::mem::MaybeUninit::<T>::zeroed(),
+        size_of::<T>() as c_int,
+    );
     // SAFETY: `T` is made of integers, for which any bytes are valid.
     (fill(info.as_mut_ptr().cast(), size) == size).then(|| unsafe { info.assume_init() })
 }
@@ -55,7 +62,13 @@ fn process_info<T>(pid: u32, flavour: c_int) -> Option<T> {
 
 /// The hardware's id, since the host name follows the network.
 pub fn host() -> String {
-    let (mut id, patience) = ([0u8; 16], libc::timespec { tv_sec: 1, tv_nsec: 0 });
+    let (mut id, patience) = (
+        [0u8; 16],
+        libc::timespec {
+            tv_sec: 1,
+            tv_nsec: 0,
+        },
+    );
     // SAFETY: the buffer has the 16 bytes of a UUID.
     unsafe { libc::gethostuuid(id.as_mut_ptr(), &patience) };
     format!("{:032x}", u128::from_be_bytes(id))
@@ -66,9 +79,17 @@ pub fn boot_id() -> String {
     let mut size = id.len() - 1;
     // SAFETY: the buffer has at least the size that is passed with it.
     unsafe {
-        libc::sysctlbyname(c"kern.bootsessionuuid".as_ptr(), id.as_mut_ptr().cast(), &mut size, std::ptr::null_mut(), 0)
+        libc::sysctlbyname(
+            c"kern.bootsessionuuid".as_ptr(),
+            id.as_mut_ptr().cast(),
+            &mut size,
+            std::ptr::null_mut(),
+            0,
+        )
     };
-    CStr::from_bytes_until_nul(&id).map(|id| id.to_string_lossy().into()).unwrap_or_default()
+    CStr::from_bytes_until_nul(&id)
+        .map(|id| id.to_string_lossy().into())
+        .unwrap_or_default()
 }
 
 pub fn pid_namespace() -> String {
@@ -78,7 +99,12 @@ pub fn pid_namespace() -> String {
 pub fn pids() -> Vec<u32> {
     let mut pids = vec![0u32; 1 << 15];
     // SAFETY: the buffer has the size that is passed with it.
-    let count = unsafe { libc::proc_listallpids(pids.as_mut_ptr().cast(), size_of_val(pids.as_slice()) as c_int) };
+    let count = unsafe {
+        libc::proc_listallpids(
+            pids.as_mut_ptr().cast(),
+            size_of_val(pids.as_slice()) as c_int,
+        )
+    };
     pids.truncate(count.max(0) as usize);
     pids
 }
@@ -87,31 +113,67 @@ pub fn status(pid: u32) -> Option<Status> {
     let info = process_info::<libc::proc_bsdinfo>(pid, libc::PROC_PIDTBSDINFO)
         .filter(|info| info.pbi_status != libc::SZOMB)?;
     let name = String::from_utf8_lossy(&text(&info.pbi_comm)).into();
-    Some(Status { name, parent: info.pbi_ppid, started: info.pbi_start_tvsec * 1_000_000 + info.pbi_start_tvusec })
+    Some(Status {
+        name,
+        parent: info.pbi_ppid,
+        started: info.pbi_start_tvsec * 1_000_000 + info.pbi_start_tvusec,
+    })
 }
 
 pub fn command_line(pid: u32) -> String {
-    let listed = std::process::Command::new("/bin/ps").args(["-o", "command=", "-p", &pid.to_string()]).output();
-    listed.map(|output| String::from_utf8_lossy(&output.stdout).into()).unwrap_or_default()
+    let listed = std::process::Command::new("/bin/ps")
+        .args(["-o", "command=", "-p", &pid.to_string()])
+        .output();
+    listed
+        .map(|output| String::from_utf8_lossy(&output.stdout).into())
+        .unwrap_or_default()
 }
 
 pub fn describe(pid: u32) -> Option<Process> {
     let folders = process_info::<libc::proc_vnodepathinfo>(pid, libc::PROC_PIDVNODEPATHINFO)?;
-    let mut process =
-        Process { pid, name: status(pid)?.name, folder: Some(path_of(&folders.pvi_cdir)), ..Process::default() };
-    let mut descriptors = vec![libc::proc_fdinfo { proc_fd: 0, proc_fdtype: 0 }; 1 << 14];
+    let mut process = Process {
+        pid,
+        name: status(pid)?.name,
+        folder: Some(path_of(&folders.pvi_cdir)),
+        ..Process::default()
+    };
+    let mut descriptors = vec![
+        libc::proc_fdinfo {
+            proc_fd: 0,
+            proc_fdtype: 0
+        };
+        1 << 14
+    ];
     let room = size_of_val(descriptors.as_slice()) as c_int;
     // SAFETY: the buffer has the size that is passed with it.
-    let used =
-        unsafe { libc::proc_pidinfo(pid as c_int, libc::PROC_PIDLISTFDS, 0, descriptors.as_mut_ptr().cast(), room) };
+    let used = unsafe {
+        libc::proc_pidinfo(
+            pid as c_int,
+            libc::PROC_PIDLISTFDS,
+            0,
+            descriptors.as_mut_ptr().cast(),
+            room,
+        )
+    };
     descriptors.truncate(used.max(0) as usize / size_of::<libc::proc_fdinfo>());
-    for descriptor in descriptors.iter().filter(|descriptor| descriptor.proc_fdtype == libc::PROX_FDTYPE_VNODE as u32) {
+    for descriptor in descriptors
+        .iter()
+        .filter(|descriptor| descriptor.proc_fdtype == libc::PROX_FDTYPE_VNODE as u32)
+    {
         // SAFETY: the buffer has the size that is passed with it.
         let file = filled::<OpenFile>(|buffer, size| unsafe {
-            libc::proc_pidfdinfo(pid as c_int, descriptor.proc_fd, PROC_PIDFDVNODEPATHINFO, buffer, size)
+            libc::proc_pidfdinfo(
+                pid as c_int,
+                descriptor.proc_fd,
+                PROC_PIDFDVNODEPATHINFO,
+                buffer,
+                size,
+            )
         });
         match file {
-            Some(file) if file.open_flags & FWRITE != 0 => process.writing.push(path_of(&file.vnode)),
+            Some(file) if file.open_flags & FWRITE != 0 => {
+                process.writing.push(path_of(&file.vnode))
+            }
             Some(file) => process.reading.push(path_of(&file.vnode)),
             None => {}
         }
@@ -149,7 +211,9 @@ pub fn sync_file_system(_path: &Path) -> io::Result<()> {
 pub fn release_memory() {}
 
 fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(|poisoned| poisoned.into_inner())
+    mutex
+        .lock()
+        .unwrap_or_else(|poisoned| poisoned.into_inner())
 }
 
 /// FSEvents reports all below a root, so events are narrowed to the folders that were asked for.
@@ -162,18 +226,23 @@ impl Watcher {
     pub fn new(_shares: &Path, report: impl Fn(Event) + Send + 'static) -> io::Result<Self> {
         let folders = Arc::new(Mutex::new(HashSet::<PathBuf>::new()));
         let wanted = Arc::clone(&folders);
-        let watcher = notify::recommended_watcher(move |event: notify::Result<notify::Event>| match event {
-            Ok(event) if !event.need_rescan() => {
-                let wanted = locked(&wanted);
-                let paths = event
-                    .paths
-                    .into_iter()
-                    .filter(|path| path.ancestors().take(2).any(|folder| wanted.contains(folder)));
-                paths.for_each(|path| report(Event::Changed(path)));
-            }
-            _ => report(Event::Overflow),
-        });
-        Ok(Self { streams: Mutex::new((watcher.map_err(io::Error::other)?, Vec::new())), folders })
+        let watcher =
+            notify::recommended_watcher(move |event: notify::Result<notify::Event>| match event {
+                Ok(event) if !event.need_rescan() => {
+                    let wanted = locked(&wanted);
+                    let paths = event.paths.into_iter().filter(|path| {
+                        path.ancestors()
+                            .take(2)
+                            .any(|folder| wanted.contains(folder))
+                    });
+                    paths.for_each(|path| report(Event::Changed(path)));
+                }
+                _ => report(Event::Overflow),
+            });
+        Ok(Self {
+            streams: Mutex::new((watcher.map_err(io::Error::other)?, Vec::new())),
+            folders,
+        })
     }
 
     pub fn watch(&self, folder: &Path) -> io::Result<()> {
@@ -181,7 +250,9 @@ impl Watcher {
         locked(&self.folders).insert(folder.to_owned());
         let (watcher, roots) = &mut *locked(&self.streams);
         if !roots.iter().any(|root| folder.starts_with(root)) {
-            watcher.watch(folder, RecursiveMode::Recursive).map_err(io::Error::other)?;
+            watcher
+                .watch(folder, RecursiveMode::Recursive)
+                .map_err(io::Error::other)?;
             roots.push(folder.to_owned());
         }
         Ok(())

@@ -27,8 +27,13 @@ pub struct Share {
 
 /// A container can have a lower limit than the system.
 fn half_of_the_limit(kind: &str) -> usize {
-    let files = [format!("/proc/sys/fs/inotify/max_user_{kind}"), format!("/proc/sys/user/max_inotify_{kind}")];
-    let limits = files.iter().filter_map(|file| fs::read_to_string(file).ok()?.trim().parse::<usize>().ok());
+    let files = [
+        format!("/proc/sys/fs/inotify/max_user_{kind}"),
+        format!("/proc/sys/user/max_inotify_{kind}"),
+    ];
+    let limits = files
+        .iter()
+        .filter_map(|file| fs::read_to_string(file).ok()?.trim().parse::<usize>().ok());
     limits.min().unwrap_or(usize::MAX) / 2
 }
 
@@ -64,16 +69,28 @@ impl Share {
             own.lock()?;
             Ok((others.len(), own))
         };
-        let (others, own) = join().or_log("other keepers' watches are not counted").unzip();
-        let mut share = Self { folder: folder.into(), own, watches: 0, refused: None };
+        let (others, own) = join()
+            .or_log("other keepers' watches are not counted")
+            .unzip();
+        let mut share = Self {
+            folder: folder.into(),
+            own,
+            watches: 0,
+            refused: None,
+        };
         let has_room = others.unwrap_or(0) < half_of_the_limit("instances") && share.grow_to(1);
         has_room.then_some(share)
     }
 
     /// Whether this keeper may have that many watches.
     pub fn grow_to(&mut self, wanted: usize) -> bool {
-        if wanted > self.watches && self.refused.is_none_or(|time| time.elapsed() > REFUSAL_LASTS) {
-            self.claim(wanted.next_multiple_of(STEP)).or_log("no more folders are watched");
+        if wanted > self.watches
+            && self
+                .refused
+                .is_none_or(|time| time.elapsed() > REFUSAL_LASTS)
+        {
+            self.claim(wanted.next_multiple_of(STEP))
+                .or_log("no more folders are watched");
             self.refused = (wanted > self.watches).then(Instant::now);
         }
         wanted <= self.watches
@@ -98,7 +115,9 @@ impl Share {
         }
         self.watches = needed.next_multiple_of(STEP);
         if let Some(own) = &self.own {
-            own.set_len(self.watches as u64).map_err(anyhow::Error::from).or_log("the watches stay claimed");
+            own.set_len(self.watches as u64)
+                .map_err(anyhow::Error::from)
+                .or_log("the watches stay claimed");
         }
     }
 }

@@ -21,15 +21,26 @@ impl Keeper {
             questions::clear_folder(&self.common)?;
         }
         if self.watcher.watch(&folder) {
-            self.offer_of_answers = if offer.is_some() { offer } else { questions::offer_answers(&self.common)? };
+            self.offer_of_answers = if offer.is_some() {
+                offer
+            } else {
+                questions::offer_answers(&self.common)?
+            };
         }
         Ok(())
     }
 
     /// Every event before this one has been noted.
     pub(super) fn answer(&self, file: &Path) {
-        let Some(question) = Question::take(&self.common, file) else { return };
-        let watched = self.trees.values().find(|watched| question.is_about(&watched.tree.git_dir));
-        question.answer(watched.and_then(|watched| watched.knowledge.get())).or_log("that command walks the tree");
+        let Some(question) = Question::take(&self.common, file) else {
+            return;
+        };
+        let watched = self
+            .trees
+            .values()
+            .find(|watched| question.is_about(&watched.tree.git_dir));
+        question
+            .answer(watched.and_then(|watched| watched.knowledge.get()))
+            .or_log("that command walks the tree");
     }
 }

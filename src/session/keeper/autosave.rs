@@ -82,9 +82,14 @@ impl Watched {
             return self.lose_track();
         }
         self.put_off();
-        let bears_on_others = matches!(path::last_part(relative), b".gitignore" | b".gitattributes" | b".gitmodules");
+        let bears_on_others = matches!(
+            path::last_part(relative),
+            b".gitignore" | b".gitattributes" | b".gitmodules"
+        );
         match &mut self.suspects {
-            Some(suspects) if !bears_on_others && suspects.len() < MOST_PATHS => drop(suspects.insert(relative.into())),
+            Some(suspects) if !bears_on_others && suspects.len() < MOST_PATHS => {
+                drop(suspects.insert(relative.into()))
+            }
             _ => self.suspects = None,
         }
     }
@@ -137,7 +142,9 @@ impl Watched {
         if self.is_leaving {
             return self.revisit;
         }
-        let debounced = self.changed.map(|(first, last)| (last + QUIET).min(first + LONGEST_DELAY));
+        let debounced = self
+            .changed
+            .map(|(first, last)| (last + QUIET).min(first + LONGEST_DELAY));
         debounced.into_iter().chain(self.revisit).min()
     }
 
@@ -156,11 +163,18 @@ impl Watched {
     }
 
     pub fn conclude(&mut self, common: &Path, outcome: Result<Outcome>) {
-        let took = self.started.take().map_or(Duration::ZERO, |started| started.elapsed());
+        let took = self
+            .started
+            .take()
+            .map_or(Duration::ZERO, |started| started.elapsed());
         let name = show(path::file_name(&self.tree.path));
         let (mut known, is_about_the_disk) = (None, matches!(outcome, Ok(Outcome::DiskFull)));
         let (pause, notices) = match outcome {
-            Ok(Outcome::Scanned { saved, has_events, learned }) => {
+            Ok(Outcome::Scanned {
+                saved,
+                has_events,
+                learned,
+            }) => {
                 if let Some(learned) = learned {
                     self.knowledge.end_walk(learned);
                 }
@@ -176,13 +190,19 @@ impl Watched {
             Ok(Outcome::Gone) => (Some(QUIET), Vec::new()),
             Ok(Outcome::DiskFull) => {
                 let above = show_path(common);
-                (Some(QUIET * 5), vec![format!("Autosave is paused: the disk that holds {above} is nearly full.")])
+                (
+                    Some(QUIET * 5),
+                    vec![format!(
+                        "Autosave is paused: the disk that holds {above} is nearly full."
+                    )],
+                )
             }
             Err(error) => {
                 self.failures += 1;
                 // One failure is often a file that went away under the scan.
                 let is_news = self.failures > 1 || self.is_leaving;
-                let notice = format!("Autosave of {name} failed: {error:#}. To look into it: wt doctor");
+                let notice =
+                    format!("Autosave of {name} failed: {error:#}. To look into it: wt doctor");
                 (
                     Some(Duration::from_secs(1 << (self.failures - 1).min(5))),
                     is_news.then_some(notice).into_iter().collect(),
@@ -198,7 +218,11 @@ impl Watched {
             }
         }
         self.told = notices.into_iter().collect();
-        self.suspects = self.suspects.take().zip(known).map(|(since, known)| since.into_iter().chain(known).collect());
+        self.suspects = self
+            .suspects
+            .take()
+            .zip(known)
+            .map(|(since, known)| since.into_iter().chain(known).collect());
         if !self.is_leaving {
             self.revisit = self.revisit.or(pause.map(|pause| Instant::now() + pause));
         }
@@ -206,7 +230,11 @@ impl Watched {
 }
 
 /// None if every write will be reported.
-fn pause_before_polling(has_events: bool, covers_open_files: bool, last_scan: Duration) -> Option<Duration> {
+fn pause_before_polling(
+    has_events: bool,
+    covers_open_files: bool,
+    last_scan: Duration,
+) -> Option<Duration> {
     match (has_events, covers_open_files) {
         (true, true) => None,
         (true, false) => Some(LONGEST_DELAY),
@@ -221,8 +249,9 @@ fn complaints(name: &str, saved: &history::Autosaved) -> Vec<String> {
     }
     if !saved.no_room.is_empty() {
         let output = some_of(saved.no_room.iter().map(show));
-        complaints
-            .push(format!("The disk has no room to autosave {output} in {name}. To see what takes it: wt doctor"));
+        complaints.push(format!(
+            "The disk has no room to autosave {output} in {name}. To see what takes it: wt doctor"
+        ));
     }
     complaints
 }
@@ -236,8 +265,15 @@ pub fn perform(
     after_snapshot_of_main: fn(&Project),
 ) -> Result<Outcome> {
     let project = Project::at(common, Access::Automatic)?;
-    let present = || project.repo.worktree_of(git_dir).filter(Worktree::is_present);
-    let Some(worktree) = present() else { return Ok(Outcome::Gone) };
+    let present = || {
+        project
+            .repo
+            .worktree_of(git_dir)
+            .filter(Worktree::is_present)
+    };
+    let Some(worktree) = present() else {
+        return Ok(Outcome::Gone);
+    };
     if worktree.is_being_made() {
         return Ok(Outcome::Busy);
     }
@@ -248,10 +284,21 @@ pub fn perform(
     if worktree.is_main && matches!(&outcome, Ok(Outcome::Scanned { saved, .. }) if saved.is_new) {
         after_snapshot_of_main(&project);
     }
-    outcome.or_else(|error| if present().is_some() { Err(error) } else { Ok(Outcome::Gone) })
+    outcome.or_else(|error| {
+        if present().is_some() {
+            Err(error)
+        } else {
+            Ok(Outcome::Gone)
+        }
+    })
 }
 
-fn scan(project: &Project, worktree: &Worktree, scope: Option<Scope>, watcher: &Watcher) -> Result<Outcome> {
+fn scan(
+    project: &Project,
+    worktree: &Worktree,
+    scope: Option<Scope>,
+    watcher: &Watcher,
+) -> Result<Outcome> {
     let Some(mut tree) = tree::lock_within(project, worktree, Duration::from_secs(5))? else {
         return Ok(Outcome::Busy);
     };
@@ -269,23 +316,39 @@ fn scan(project: &Project, worktree: &Worktree, scope: Option<Scope>, watcher: &
     let (began, is_whole) = (SystemTime::now(), scope.is_none());
     let walked = Mutex::new(None);
     let remember = |known: Option<Known>| drop(walked.lock().map(|mut walked| *walked = known));
-    let mut options = Options { scope, on_folder: Some(&watch), ..Options::default() };
+    let mut options = Options {
+        scope,
+        on_folder: Some(&watch),
+        ..Options::default()
+    };
     if is_whole {
         options.on_whole_walk = Some(&remember);
     }
     let saved = history::autosave(&mut tree, &options)?;
     if is_whole {
-        let note = File::create(project.file_of(tree.record.id, LOOKED)).and_then(|file| file.set_modified(began));
+        let note = File::create(project.file_of(tree.record.id, LOOKED))
+            .and_then(|file| file.set_modified(began));
         note.or_log("a shell that has just entered waits a moment longer");
     }
-    let lease_has_aged = tree.record.watched_since.is_some_and(|since| os::now().saturating_sub(since) > 60);
+    let lease_has_aged = tree
+        .record
+        .watched_since
+        .is_some_and(|since| os::now().saturating_sub(since) > 60);
     if lease_has_aged && saved.is_new {
         tree.record.watched_since = Some(os::now());
         tree.save_record()?;
     }
     let has_events = has_events.into_inner();
-    let known = if has_events && has_all_events.into_inner() { walked.into_inner().unwrap_or_default() } else { None };
-    Ok(Outcome::Scanned { saved, has_events, learned: is_whole.then_some(known) })
+    let known = if has_events && has_all_events.into_inner() {
+        walked.into_inner().unwrap_or_default()
+    } else {
+        None
+    };
+    Ok(Outcome::Scanned {
+        saved,
+        has_events,
+        learned: is_whole.then_some(known),
+    })
 }
 
 #[cfg(test)]
@@ -295,7 +358,12 @@ mod tests {
     #[test]
     fn the_loss_of_a_tree_inside_it_puts_off_no_snapshot() {
         let link = crate::git::worktree::Link::Sound;
-        let mut main = Watched::new(Worktree { path: "/app".into(), git_dir: "/app/.git".into(), link, is_main: true });
+        let mut main = Watched::new(Worktree {
+            path: "/app".into(),
+            git_dir: "/app/.git".into(),
+            link,
+            is_main: true,
+        });
         main.start();
         main.note_change(b"notes.md");
         let due = main.due();
@@ -308,7 +376,9 @@ mod tests {
 
     #[test]
     fn a_file_that_stays_open_is_looked_at_even_where_no_event_tells_of_it() {
-        let pause = |has_events, covers_open_files| pause_before_polling(has_events, covers_open_files, Duration::ZERO);
+        let pause = |has_events, covers_open_files| {
+            pause_before_polling(has_events, covers_open_files, Duration::ZERO)
+        };
         assert_eq!(
             [pause(true, true), pause(true, false), pause(false, true)],
             [None, Some(LONGEST_DELAY), Some(QUIET)]

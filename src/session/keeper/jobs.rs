@@ -41,7 +41,10 @@ fn send_backup(common: &Path) -> Result<()> {
     if let Err(error) = backup::send_unasked(&project) {
         log::info!("no backup was sent: {error:#}");
         if backup::Attempt::last(&project).is_some_and(|last| last.failures % 100 == 2) {
-            notices::post(common, format!("The backup keeps failing: {error:#}. To look into it: wt backup push"));
+            notices::post(
+                common,
+                format!("The backup keeps failing: {error:#}. To look into it: wt backup push"),
+            );
         }
     }
     Ok(())
@@ -61,7 +64,8 @@ impl Keeper {
         job: impl FnOnce(&Path) -> Result<T> + Send + 'static,
         report: impl Fn(Result<T>) -> Message + Clone + Send + 'static,
     ) {
-        let (common, sender, report_there) = (self.common.clone(), self.sender.clone(), report.clone());
+        let (common, sender, report_there) =
+            (self.common.clone(), self.sender.clone(), report.clone());
         self.jobs += 1;
         let thread = Builder::new().stack_size(os::DEEP_STACK).spawn(move || {
             let outcome = catch_unwind(AssertUnwindSafe(|| job(&common)))
@@ -79,22 +83,38 @@ impl Keeper {
             return None;
         }
         let saves = self.start_tasks_that(|task| !task.subject.is_a_removal());
-        saves.into_iter().chain(self.start_tasks_that(|task| task.subject.is_a_removal())).min()
+        saves
+            .into_iter()
+            .chain(self.start_tasks_that(|task| task.subject.is_a_removal()))
+            .min()
     }
 
     fn start_tasks_that(&mut self, is_of_the_kind: fn(&Task) -> bool) -> Option<Instant> {
         loop {
-            let full =
-                is_full_until(self.tasks.values().filter(|task| is_of_the_kind(task)).filter_map(|task| task.started));
-            let waiting = self.tasks.iter_mut().filter(|(_, task)| is_of_the_kind(task) && task.started.is_none());
-            let (due, key, task) =
-                waiting.filter_map(|(key, task)| Some((task.due?, key, task))).min_by_key(|(due, ..)| *due)?;
+            let full = is_full_until(
+                self.tasks
+                    .values()
+                    .filter(|task| is_of_the_kind(task))
+                    .filter_map(|task| task.started),
+            );
+            let waiting = self
+                .tasks
+                .iter_mut()
+                .filter(|(_, task)| is_of_the_kind(task) && task.started.is_none());
+            let (due, key, task) = waiting
+                .filter_map(|(key, task)| Some((task.due?, key, task)))
+                .min_by_key(|(due, ..)| *due)?;
             if due > Instant::now() || full.is_some() {
                 return full.max(Some(due));
             }
             task.start();
-            let attempt = if task.waits == 0 { Attempt::First } else { Attempt::Later };
-            let (key, subject, after_wip) = (key.clone(), task.subject.clone(), self.installers.after_wip);
+            let attempt = if task.waits == 0 {
+                Attempt::First
+            } else {
+                Attempt::Later
+            };
+            let (key, subject, after_wip) =
+                (key.clone(), task.subject.clone(), self.installers.after_wip);
             let job = move |common: &Path| tasks::perform(common, &subject, attempt, after_wip);
             self.spawn(job, move |outcome| Message::Task(key.clone(), outcome));
         }
@@ -102,28 +122,49 @@ impl Keeper {
 
     /// Starts those that are due, longest waiting first, and tells when to look again.
     pub(super) fn start_scans(&mut self) -> Option<Instant> {
-        let has_left = |watched: &Watched| watched.is_leaving && watched.started.is_none() && watched.due().is_none();
-        let left: Vec<_> = self.trees.extract_if(|_, watched| has_left(watched)).collect();
-        left.iter().for_each(|(_, watched)| self.unwatch(&watched.tree.path));
+        let has_left = |watched: &Watched| {
+            watched.is_leaving && watched.started.is_none() && watched.due().is_none()
+        };
+        let left: Vec<_> = self
+            .trees
+            .extract_if(|_, watched| has_left(watched))
+            .collect();
+        left.iter()
+            .for_each(|(_, watched)| self.unwatch(&watched.tree.path));
         loop {
-            if let full @ Some(_) = is_full_until(self.trees.values().filter_map(|watched| watched.started)) {
+            if let full @ Some(_) =
+                is_full_until(self.trees.values().filter_map(|watched| watched.started))
+            {
                 return full;
             }
-            let waiting = self.trees.values_mut().filter(|watched| watched.started.is_none());
-            let (due, watched) =
-                waiting.filter_map(|watched| Some((watched.due()?, watched))).min_by_key(|(due, _)| *due)?;
+            let waiting = self
+                .trees
+                .values_mut()
+                .filter(|watched| watched.started.is_none());
+            let (due, watched) = waiting
+                .filter_map(|watched| Some((watched.due()?, watched)))
+                .min_by_key(|(due, _)| *due)?;
             if due > Instant::now() {
                 return Some(due);
             }
-            let (scope, git_dir, watcher) = (watched.start(), watched.tree.git_dir.clone(), Arc::clone(&self.watcher));
+            let (scope, git_dir, watcher) = (
+                watched.start(),
+                watched.tree.git_dir.clone(),
+                Arc::clone(&self.watcher),
+            );
             let (key, install) = (git_dir.clone(), self.installers.after_snapshot_of_main);
-            let job = move |common: &Path| autosave::perform(common, &git_dir, scope, &watcher, install);
+            let job =
+                move |common: &Path| autosave::perform(common, &git_dir, scope, &watcher, install);
             self.spawn(job, move |outcome| Message::Autosave(key.clone(), outcome));
         }
     }
 
     pub(super) fn maintain(&mut self) {
-        if !self.must_stop() && self.maintained.is_none_or(|last| last.elapsed() > MAINTENANCE_INTERVAL) {
+        if !self.must_stop()
+            && self
+                .maintained
+                .is_none_or(|last| last.elapsed() > MAINTENANCE_INTERVAL)
+        {
             self.maintained = Some(Instant::now());
             let job = |common: &Path| history::maintain(&Project::at(common, Access::Automatic)?);
             self.spawn(job, |outcome| {
@@ -136,12 +177,15 @@ impl Keeper {
     /// Starts one if it is due. One that is not yet due keeps no keeper alive.
     pub(super) fn back_up(&mut self, project: &Project) {
         // A session's end or a removal is sent once, when it is complete.
-        let is_busy =
-            self.tasks.values().any(|task| task.started.is_some() || task.due.is_some_and(|due| due <= Instant::now()));
+        let is_busy = self.tasks.values().any(|task| {
+            task.started.is_some() || task.due.is_some_and(|due| due <= Instant::now())
+        });
         match backup::due_in(project) {
             Some(_) if self.is_backing_up || self.must_stop() || is_busy => {}
             Some(Duration::ZERO)
-                if self.backed_up.is_none_or(|last| last.elapsed() >= SHORTEST_PAUSE)
+                if self
+                    .backed_up
+                    .is_none_or(|last| last.elapsed() >= SHORTEST_PAUSE)
                     || project.unsent() == Some(Urgency::AtOnce) =>
             {
                 (self.is_backing_up, self.backed_up) = (true, Some(Instant::now()));

@@ -27,7 +27,12 @@ impl Knowledge {
     /// False if that was one too many, so that it takes another whole walk.
     pub fn note(&mut self, path: &[u8]) -> bool {
         let mut has_room = true;
-        for paths in self.known.iter_mut().map(|known| &mut known.paths).chain(&mut self.during_walk) {
+        for paths in self
+            .known
+            .iter_mut()
+            .map(|known| &mut known.paths)
+            .chain(&mut self.during_walk)
+        {
             paths.insert(Raw::of(path));
             has_room &= paths.len() <= MOST_PATHS;
         }
@@ -58,7 +63,11 @@ mod tests {
     use crate::git::{Algorithm, Oid};
 
     fn nothing_changed() -> Option<Known> {
-        Some(Known { root: 1, tree: Oid::empty_tree(Algorithm::Sha1), paths: HashSet::new() })
+        Some(Known {
+            root: 1,
+            tree: Oid::empty_tree(Algorithm::Sha1),
+            paths: HashSet::new(),
+        })
     }
 
     #[test]
@@ -69,7 +78,10 @@ mod tests {
         knowledge.note(b"during");
         knowledge.end_walk(nothing_changed());
         knowledge.note(b"after");
-        assert_eq!(knowledge.get().unwrap().paths, [Raw::of("during"), Raw::of("after")].into());
+        assert_eq!(
+            knowledge.get().unwrap().paths,
+            [Raw::of("during"), Raw::of("after")].into()
+        );
     }
 
     #[test]

@@ -44,7 +44,9 @@ pub fn keep(common: &Path, installers: Installers) -> Result<()> {
         project.folder(folder)?;
     }
     drop(project);
-    let Some(mut lock) = keeper_lock::take(common)? else { return Ok(()) };
+    let Some(mut lock) = keeper_lock::take(common)? else {
+        return Ok(());
+    };
     log::info!("keeping {}", show_path(common));
     let (sender, messages) = mpsc::channel();
     let mut keeper = Keeper::new(common, installers, sender)?;
@@ -57,7 +59,9 @@ pub fn keep(common: &Path, installers: Installers) -> Result<()> {
             log::info!("leaving {}", show_path(common));
             return Ok(());
         }
-        let Some(again) = keeper_lock::take(common)? else { return Ok(()) };
+        let Some(again) = keeper_lock::take(common)? else {
+            return Ok(());
+        };
         lock = again;
     }
 }
@@ -74,15 +78,22 @@ impl Keeper {
                 next.extend([self.start_tasks(), self.start_scans()]);
             }
             let is_retrying = self.survey_failures > 0 || self.away_since.is_some();
-            if self.is_idle() && (self.must_stop() || !is_retrying) || self.stop_by.is_some_and(|end| end <= now) {
+            if self.is_idle() && (self.must_stop() || !is_retrying)
+                || self.stop_by.is_some_and(|end| end <= now)
+            {
                 return;
             }
             let first = match next.into_iter().flatten().min() {
-                Some(due) => messages.recv_timeout(due.saturating_duration_since(Instant::now())).ok(),
+                Some(due) => messages
+                    .recv_timeout(due.saturating_duration_since(Instant::now()))
+                    .ok(),
                 None => messages.recv().ok(),
             };
             // Bounded, so that a flood of events cannot put the snapshots off.
-            first.into_iter().chain(messages.try_iter().take(10_000)).for_each(|message| self.handle(message));
+            first
+                .into_iter()
+                .chain(messages.try_iter().take(10_000))
+                .for_each(|message| self.handle(message));
         }
     }
 
@@ -91,14 +102,22 @@ impl Keeper {
         let still_exists = lock.file().metadata().is_ok_and(|file| file.nlink() > 0);
         let main = usual_anchor(&self.common);
         let checkout_is_there = main != self.common && main.exists();
-        let has_waited_in_vain = self.away_since.is_some_and(|since| since.elapsed() > LONGEST_ABSENCE);
+        let has_waited_in_vain = self
+            .away_since
+            .is_some_and(|since| since.elapsed() > LONGEST_ABSENCE);
         if !still_exists || has_waited_in_vain || !checkout_is_there && self.awaited.is_empty() {
             log::info!("{} is gone", show_path(&self.common));
             self.stop_by = Some(Instant::now());
             return;
         }
         if self.away_since.is_none() && checkout_is_there {
-            notices::post(&self.common, format!("Autosave is paused until {} is back.", show_path(&self.common)));
+            notices::post(
+                &self.common,
+                format!(
+                    "Autosave is paused until {} is back.",
+                    show_path(&self.common)
+                ),
+            );
         }
         self.away_since.get_or_insert_with(Instant::now);
         self.survey_due = Some(Instant::now() + POLL / 2);
@@ -122,7 +141,10 @@ impl Keeper {
             if self.survey_failures == 2 {
                 notices::post(
                     &self.common,
-                    format!("Nothing is being saved in {}: {error:#}", show_path(&self.common)),
+                    format!(
+                        "Nothing is being saved in {}: {error:#}",
+                        show_path(&self.common)
+                    ),
                 );
             }
             if self.survey_failures >= 2 && !self.has_sessions {
@@ -137,21 +159,28 @@ impl Keeper {
 
     fn handle(&mut self, message: Message) {
         match message {
-            Message::File(Event::Changed(path)) if path.starts_with(questions::folder(&self.common)) => {
+            Message::File(Event::Changed(path))
+                if path.starts_with(questions::folder(&self.common)) =>
+            {
                 self.answer(&path)
             }
             Message::File(Event::Changed(path)) => self.note_event(&path),
             Message::File(Event::Overflow) => self.suspect_everything(),
             Message::Ended(process) => {
                 self.awaited.remove(&register::key(&process));
-                self.tasks.values_mut().filter(|task| task.waits > 0).for_each(Task::renew);
+                self.tasks
+                    .values_mut()
+                    .filter(|task| task.waits > 0)
+                    .for_each(Task::renew);
                 self.survey_in(Duration::ZERO);
             }
             Message::Task(key, outcome) => {
                 if let Ok(tasks::Outcome::WaitsFor(Some(process))) = &outcome {
                     self.await_end_of(process);
                 }
-                self.tasks.entry(key).and_modify(|task| task.conclude(&self.common, &outcome));
+                self.tasks
+                    .entry(key)
+                    .and_modify(|task| task.conclude(&self.common, &outcome));
                 self.survey_in(Duration::ZERO);
                 self.maintain();
                 self.job_done();
@@ -159,7 +188,9 @@ impl Keeper {
             Message::Autosave(git_dir, outcome) => {
                 let is_gone = matches!(outcome, Ok(autosave::Outcome::Gone) | Err(_));
                 if let Some(watched) = self.trees.get_mut(&git_dir) {
-                    watched.id = watched.id.or_else(|| Project::id_in(&git_dir).ok().flatten());
+                    watched.id = watched
+                        .id
+                        .or_else(|| Project::id_in(&git_dir).ok().flatten());
                     watched.conclude(&self.common, outcome);
                 }
                 if is_gone {
@@ -176,7 +207,12 @@ impl Keeper {
             }
             Message::Stop => {
                 self.stop_by.get_or_insert(
-                    Instant::now() + if self.away_since.is_some() { Duration::ZERO } else { LAST_CHANCE },
+                    Instant::now()
+                        + if self.away_since.is_some() {
+                            Duration::ZERO
+                        } else {
+                            LAST_CHANCE
+                        },
                 );
                 self.trees.values_mut().for_each(Watched::leave);
             }

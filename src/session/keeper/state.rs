@@ -79,14 +79,22 @@ pub struct Keeper {
 impl Keeper {
     pub fn new(common: &Path, installers: Installers, sender: Sender<Message>) -> Result<Self> {
         let (for_files, for_signals) = (sender.clone(), sender.clone());
-        let shares = user::location().unwrap_or_else(|_| common.join(STATE_FOLDER)).join("watches");
+        let shares = user::location()
+            .unwrap_or_else(|_| common.join(STATE_FOLDER))
+            .join("watches");
         let mut signals = Signals::new([SIGTERM, SIGINT, SIGHUP])?;
-        Builder::new().spawn(move || signals.forever().try_for_each(|_| for_signals.send(Message::Stop).ok()))?;
+        Builder::new().spawn(move || {
+            signals
+                .forever()
+                .try_for_each(|_| for_signals.send(Message::Stop).ok())
+        })?;
         Ok(Self {
             common: common.to_owned(),
             installers,
             sender,
-            watcher: Arc::new(Watcher::new(&shares, move |event| drop(for_files.send(Message::File(event))))),
+            watcher: Arc::new(Watcher::new(&shares, move |event| {
+                drop(for_files.send(Message::File(event)))
+            })),
             offer_of_answers: None,
             trees: HashMap::new(),
             tasks: HashMap::new(),
@@ -113,12 +121,17 @@ impl Keeper {
     }
 
     pub fn is_idle(&self) -> bool {
-        let is_wanted =
-            self.has_sessions || !self.missing.is_empty() || self.tasks.values().any(|task| task.due.is_some());
+        let is_wanted = self.has_sessions
+            || !self.missing.is_empty()
+            || self.tasks.values().any(|task| task.due.is_some());
         self.jobs == 0 && self.trees.is_empty() && (self.must_stop() || !is_wanted)
     }
 
     pub fn survey_in(&mut self, pause: Duration) {
-        self.survey_due = self.survey_due.into_iter().chain([self.rests_until.max(Instant::now() + pause)]).min();
+        self.survey_due = self
+            .survey_due
+            .into_iter()
+            .chain([self.rests_until.max(Instant::now() + pause)])
+            .min();
     }
 }

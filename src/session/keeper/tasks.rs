@@ -50,7 +50,13 @@ pub struct Task {
 
 impl Task {
     pub fn new(subject: Subject) -> Self {
-        Self { subject, due: Some(Instant::now()), started: None, waits: 0, failures: 0 }
+        Self {
+            subject,
+            due: Some(Instant::now()),
+            started: None,
+            waits: 0,
+            failures: 0,
+        }
     }
 
     /// Makes it due, with a fresh set of attempts.
@@ -84,7 +90,12 @@ impl Task {
     }
 }
 
-pub fn perform(common: &Path, subject: &Subject, attempt: Attempt, after_wip: AfterWip) -> Result<Outcome> {
+pub fn perform(
+    common: &Path,
+    subject: &Subject,
+    attempt: Attempt,
+    after_wip: AfterWip,
+) -> Result<Outcome> {
     let project = Project::at(common, Access::Automatic)?;
     match subject {
         Subject::Session(session) => {
@@ -98,14 +109,25 @@ pub fn perform(common: &Path, subject: &Subject, attempt: Attempt, after_wip: Af
     }
 }
 
-fn tend(project: &Project, record: &Record, attempt: Attempt, after_wip: AfterWip) -> Result<Outcome> {
+fn tend(
+    project: &Project,
+    record: &Record,
+    attempt: Attempt,
+    after_wip: AfterWip,
+) -> Result<Outcome> {
     if record.is_in_transit() || record.removal().is_some() {
         tree::tidy(project, record.id)?;
-        if let Some(Some(total)) =
-            history::room::removed_trees_newly_over_budget(project).or_log("the trash is not weighed")
+        if let Some(Some(total)) = history::room::removed_trees_newly_over_budget(project)
+            .or_log("the trash is not weighed")
         {
-            let news = format!("Removed trees take {}, which is more than wt.autosaveBudget", size(total));
-            notices::post(&project.repo.common, format!("{news}. To see what would free it: wt doctor"));
+            let news = format!(
+                "Removed trees take {}, which is more than wt.autosaveBudget",
+                size(total)
+            );
+            notices::post(
+                &project.repo.common,
+                format!("{news}. To see what would free it: wt doctor"),
+            );
         }
     }
     if !record.awaits_parking && record.watched_since.is_none() {
@@ -114,7 +136,8 @@ fn tend(project: &Project, record: &Record, attempt: Attempt, after_wip: AfterWi
     let worktree = match project.whereabouts(record)? {
         Whereabouts::Listed(worktree) if worktree.is_present() => worktree,
         _ => {
-            let give_up = |record: &mut Record| (record.awaits_parking, record.watched_since) = (false, None);
+            let give_up =
+                |record: &mut Record| (record.awaits_parking, record.watched_since) = (false, None);
             return ending::edit_record(project, record.id, give_up).map(|()| Outcome::Done);
         }
     };
@@ -124,7 +147,9 @@ fn tend(project: &Project, record: &Record, attempt: Attempt, after_wip: AfterWi
         return Ok(Outcome::WaitsFor(Identity::of(process.pid)));
     }
     let mut tree = tree::lock(project, &worktree)?;
-    let Some(since) = tree.record.watched_since else { return Ok(Outcome::Done) };
+    let Some(since) = tree.record.watched_since else {
+        return Ok(Outcome::Done);
+    };
     let left = LEASE.saturating_sub(os::now().saturating_sub(since));
     if left > 0 && project.settings.autosaves() {
         return Ok(Outcome::Leased(Duration::from_secs(left)));

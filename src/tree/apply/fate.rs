@@ -45,7 +45,9 @@ impl Versions {
         let holds_nothing_new = now.file.is_none() || now.file == now.committed.map(Version::Git);
         if now.file == saved.file {
             Fate::Leave
-        } else if holds_nothing_new && self.have_the_same_base() || now.file == saved.staged.map(Version::Git) {
+        } else if holds_nothing_new && self.have_the_same_base()
+            || now.file == saved.staged.map(Version::Git)
+        {
             Fate::Write
         } else if self.is_in_git || self.move_with_head() {
             Fate::Clash
@@ -86,9 +88,16 @@ mod tests {
     /// One letter each for the file, the index and the commit; `-` where there is none.
     fn side(letters: &str) -> Side {
         let entry = |n: usize| {
-            (&letters[n..=n] != "-").then(|| Entry { mode: 0, id: Hasher::digest(&letters.as_bytes()[n..=n]) })
+            (&letters[n..=n] != "-").then(|| Entry {
+                mode: 0,
+                id: Hasher::digest(&letters.as_bytes()[n..=n]),
+            })
         };
-        Side { file: entry(0).map(Version::Git), staged: entry(1), committed: entry(2) }
+        Side {
+            file: entry(0).map(Version::Git),
+            staged: entry(1),
+            committed: entry(2),
+        }
     }
 
     #[test]
@@ -97,20 +106,53 @@ mod tests {
             ("an edit comes back", "aaa", "baa", true, Write, Leave),
             ("it is there already", "baa", "baa", true, Leave, Leave),
             ("a newer edit", "caa", "baa", true, Clash, Leave),
-            ("a newer edit of a file that was clean", "caa", "aaa", true, Keep, Leave),
+            (
+                "a newer edit of a file that was clean",
+                "caa",
+                "aaa",
+                true,
+                Keep,
+                Leave,
+            ),
             ("a file deleted since", "-aa", "aaa", true, Write, Leave),
             ("a deletion comes back", "aaa", "-aa", true, Write, Leave),
             ("staged, and edited again", "aaa", "cba", true, Write, Write),
             ("another version is staged", "dda", "cba", true, Clash, Keep),
-            ("a newer commit changed it", "ccc", "baa", false, Clash, Leave),
-            ("the same, where it was clean", "ccc", "aaa", false, Leave, Leave),
+            (
+                "a newer commit changed it",
+                "ccc",
+                "baa",
+                false,
+                Clash,
+                Leave,
+            ),
+            (
+                "the same, where it was clean",
+                "ccc",
+                "aaa",
+                false,
+                Leave,
+                Leave,
+            ),
             ("HEAD moves forward", "aaa", "bbb", true, Write, Write),
         ] {
             let (now, saved) = (side(now), side(saved));
-            let versions =
-                Versions { now, saved, is_same_start, is_in_git: saved.file != saved.committed.map(Version::Git) };
-            let blob = if let Some(Version::Git(entry)) = saved.file { Some(entry) } else { None };
-            assert_eq!((versions.file_fate(), versions.index_fate(file, blob)), (file, index), "{case}");
+            let versions = Versions {
+                now,
+                saved,
+                is_same_start,
+                is_in_git: saved.file != saved.committed.map(Version::Git),
+            };
+            let blob = if let Some(Version::Git(entry)) = saved.file {
+                Some(entry)
+            } else {
+                None
+            };
+            assert_eq!(
+                (versions.file_fate(), versions.index_fate(file, blob)),
+                (file, index),
+                "{case}"
+            );
         }
     }
 }

@@ -27,32 +27,59 @@ pub fn blob(repo: &Repo, entry: Entry, to: &Path) -> Result<()> {
             let file = OpenOptions::new()
                 .write(true)
                 .create_new(true)
-                .mode(if mode == trees::EXECUTABLE { 0o777 } else { 0o666 })
+                .mode(if mode == trees::EXECUTABLE {
+                    0o777
+                } else {
+                    0o666
+                })
                 .open(to);
-            repo.stream(entry.id, &mut file.with_context(|| files::cannot_write(to))?)
-                .with_context(|| files::cannot_write(to))
+            repo.stream(
+                entry.id,
+                &mut file.with_context(|| files::cannot_write(to))?,
+            )
+            .with_context(|| files::cannot_write(to))
         }
     }
 }
 
 /// Writes files of a commit as a checkout of that commit would.
-fn check_out(checkout: &Checkout, commit: Option<Oid>, entries: &[(BString, Entry)], into: &Path) -> Result<()> {
+fn check_out(
+    checkout: &Checkout,
+    commit: Option<Oid>,
+    entries: &[(BString, Entry)],
+    into: &Path,
+) -> Result<()> {
     let mut committed = trees::Lookup::new(checkout.repo, checkout.repo.tree_of(commit)?);
-    let folders: std::collections::BTreeSet<&[u8]> =
-        entries.iter().flat_map(|(file, _)| path::folders_above(file)).chain([&b""[..]]).collect();
+    let folders: std::collections::BTreeSet<&[u8]> = entries
+        .iter()
+        .flat_map(|(file, _)| path::folders_above(file))
+        .chain([&b""[..]])
+        .collect();
     let mut attribute_files = Vec::new();
-    for file in folders.into_iter().map(|folder| path::join(folder, b".gitattributes")) {
+    for file in folders
+        .into_iter()
+        .map(|folder| path::join(folder, b".gitattributes"))
+    {
         attribute_files.extend(committed.get(&file)?.map(|entry| (file, entry)));
     }
     Converter::new(checkout, attribute_files).check_out(entries, into)
 }
 
 /// Writes these paths. A changed file's blob is its exact bytes, or else the store has them.
-pub fn some(checkout: &Checkout, project: &Project, contents: &Contents, paths: &[&BStr], into: &Path) -> Result<()> {
-    let (mut view, mut unchanged, mut changed) = (contents.view(&project.repo)?, Vec::new(), Vec::new());
+pub fn some(
+    checkout: &Checkout,
+    project: &Project,
+    contents: &Contents,
+    paths: &[&BStr],
+    into: &Path,
+) -> Result<()> {
+    let (mut view, mut unchanged, mut changed) =
+        (contents.view(&project.repo)?, Vec::new(), Vec::new());
     for &file in paths {
         match view.version(file)? {
-            Some(Version::Git(entry)) if !contents.files.contains_key(file) => unchanged.push((file.to_owned(), entry)),
+            Some(Version::Git(entry)) if !contents.files.contains_key(file) => {
+                unchanged.push((file.to_owned(), entry))
+            }
             Some(version) => changed.push((file, version)),
             None => {}
         }
@@ -66,13 +93,20 @@ pub fn some(checkout: &Checkout, project: &Project, contents: &Contents, paths: 
         }
         match version {
             Version::Git(entry) => blob(&project.repo, entry, &target)?,
-            Version::Stored { key, is_link: true, .. } => files::make_link(&project.store().read(key)?, &target)?,
-            Version::Stored { key, .. } => {
-                project.store().copy_out(key, &target).with_context(|| format!("cannot restore {}", show(file)))?
-            }
+            Version::Stored {
+                key, is_link: true, ..
+            } => files::make_link(&project.store().read(key)?, &target)?,
+            Version::Stored { key, .. } => project
+                .store()
+                .copy_out(key, &target)
+                .with_context(|| format!("cannot restore {}", show(file)))?,
         }
     }
-    for line in contents.manifest.all(Held::File).chain(contents.manifest.all(Held::Permissions)) {
+    for line in contents
+        .manifest
+        .all(Held::File)
+        .chain(contents.manifest.all(Held::Permissions))
+    {
         let target = path::under(into, &line.path);
         if files::is_file_at(into, &line.path)? && !target.is_symlink() {
             files::set_permissions(&target, line.mode)?;
@@ -83,8 +117,15 @@ pub fn some(checkout: &Checkout, project: &Project, contents: &Contents, paths: 
 
 /// Makes the empty folders and named pipes that are missing.
 pub fn empties(contents: &Contents, root: &Path) -> Result<()> {
-    for line in contents.manifest.all(Held::Folder).chain(contents.manifest.all(Held::Fifo)) {
-        let Some(target) = files::make_room(root, &line.path).ok().filter(|target| !files::exists(target)) else {
+    for line in contents
+        .manifest
+        .all(Held::Folder)
+        .chain(contents.manifest.all(Held::Fifo))
+    {
+        let Some(target) = files::make_room(root, &line.path)
+            .ok()
+            .filter(|target| !files::exists(target))
+        else {
             continue;
         };
         if line.held == Held::Fifo {
@@ -92,7 +133,10 @@ pub fn empties(contents: &Contents, root: &Path) -> Result<()> {
         } else {
             files::make_folders(&target)?
         }
-        files::set_permissions(&target, line.mode | if line.held == Held::Folder { 0o700 } else { 0 })?;
+        files::set_permissions(
+            &target,
+            line.mode | if line.held == Held::Folder { 0o700 } else { 0 },
+        )?;
     }
     Ok(())
 }
@@ -101,7 +145,8 @@ pub fn empties(contents: &Contents, root: &Path) -> Result<()> {
 pub fn keep_folders_private(contents: &Contents, root: &Path) -> Result<()> {
     for line in contents.manifest.all(Held::Folder) {
         let folder = path::under(root, &line.path);
-        let stat = files::Stat::of(&folder)?.filter(|stat| stat.is_folder() && path::resolve(&folder) == folder);
+        let stat = files::Stat::of(&folder)?
+            .filter(|stat| stat.is_folder() && path::resolve(&folder) == folder);
         if let Some(stat) = stat.filter(|stat| stat.permissions() & !(line.mode | 0o700) != 0) {
             files::set_permissions(&folder, stat.permissions() & (line.mode | 0o700))?;
         }
@@ -111,7 +156,13 @@ pub fn keep_folders_private(contents: &Contents, root: &Path) -> Result<()> {
 
 pub fn all(checkout: &Checkout, project: &Project, contents: &Contents, into: &Path) -> Result<()> {
     let paths = contents.all_paths(&project.repo)?;
-    some(checkout, project, contents, &paths.iter().map(|path| path.as_bstr()).collect::<Vec<_>>(), into)?;
+    some(
+        checkout,
+        project,
+        contents,
+        &paths.iter().map(|path| path.as_bstr()).collect::<Vec<_>>(),
+        into,
+    )?;
     empties(contents, into)?;
     keep_folders_private(contents, into)
 }
@@ -130,11 +181,22 @@ pub enum GitFolder {
 
 /// Writes the state of an operation, the tree's own refs and settings, and submodules' git folders,
 /// where the git folder lacks them.
-pub fn git_folder(checkout: &Checkout, project: &Project, contents: &Contents, folder: GitFolder) -> Result<()> {
+pub fn git_folder(
+    checkout: &Checkout,
+    project: &Project,
+    contents: &Contents,
+    folder: GitFolder,
+) -> Result<()> {
     let git_dir = &checkout.worktree.git_dir;
-    let lines = contents.manifest.all(Held::GitFolder).chain(contents.manifest.all(Held::GitFile));
+    let lines = contents
+        .manifest
+        .all(Held::GitFolder)
+        .chain(contents.manifest.all(Held::GitFile));
     let is_new = folder == GitFolder::New;
-    for line in lines.filter(|line| is_new || git_dir_around(git_dir, &line.path).is_none()).collect::<Vec<_>>() {
+    for line in lines
+        .filter(|line| is_new || git_dir_around(git_dir, &line.path).is_none())
+        .collect::<Vec<_>>()
+    {
         let target = files::make_room(git_dir, &line.path)?;
         match line.key {
             _ if files::exists(&target) => {}
@@ -148,7 +210,11 @@ pub fn git_folder(checkout: &Checkout, project: &Project, contents: &Contents, f
             }
         }
     }
-    let refs =
-        contents.manifest.all(Held::Ref).fold(Transaction::default(), |refs, line| refs.set(&line.path, line.id));
+    let refs = contents
+        .manifest
+        .all(Held::Ref)
+        .fold(Transaction::default(), |refs, line| {
+            refs.set(&line.path, line.id)
+        });
     refs.commit(&checkout.git, "wt: restore")
 }

@@ -25,23 +25,43 @@ pub fn create(project: &Project, new: &NewTree, notes: &mut Vec<Note>) -> Result
     let folder = free_folder(project, &name)?;
     if project.repo.branch_tip(&name)?.is_some() {
         let hint = format!("pick another name, or go to it: wt switch {}", word(&name));
-        return Err(failure(format!("the branch {} exists already", show(&name)), hint));
+        return Err(failure(
+            format!("the branch {} exists already", show(&name)),
+            hint,
+        ));
     }
     let mut start = starting_commit(project, new, notes)?;
-    let carried = if new.carry { Some(changes_to_carry(project, new, &mut start, notes)?) } else { None };
+    let carried = if new.carry {
+        Some(changes_to_carry(project, new, &mut start, notes)?)
+    } else {
+        None
+    };
     let trust = trust_in(project, new, start)?;
-    let tree = add(project, &name, &folder, &Start::NewBranchAt(start), trust, notes)?;
+    let tree = add(
+        project,
+        &name,
+        &folder,
+        &Start::NewBranchAt(start),
+        trust,
+        notes,
+    )?;
     for remote in project.repo.remotes() {
         if project
             .repo
             .resolve(tracking_ref(remote, &name))?
             .is_some_and(|theirs| theirs != start || new.from.is_none())
         {
-            notes.push(Note::RemoteHasIt { remote: remote.into(), branch: name.clone() });
+            notes.push(Note::RemoteHasIt {
+                remote: remote.into(),
+                branch: name.clone(),
+            });
         }
     }
     if let Some(carried) = carried {
-        let hint = format!("the changes are still where they were, and {} is made", project.shown(&folder));
+        let hint = format!(
+            "the changes are still where they were, and {} is made",
+            project.shown(&folder)
+        );
         carried.copy_to(project, &tree).hint(hint)?;
     }
     copy_included(project, &tree, notes);
@@ -49,22 +69,54 @@ pub fn create(project: &Project, new: &NewTree, notes: &mut Vec<Note>) -> Result
 }
 
 /// A tree for the local or remote branch of that name, if there is one.
-pub fn for_branch(project: &Project, name: &[u8], notes: &mut Vec<Note>) -> Result<Option<Worktree>> {
-    let Some((branch, start)) = branch_named(project, name)? else { return Ok(None) };
-    if let Some(tree) = project.repo.worktree_on(&branch)?.filter(Worktree::is_present) {
+pub fn for_branch(
+    project: &Project,
+    name: &[u8],
+    notes: &mut Vec<Note>,
+) -> Result<Option<Worktree>> {
+    let Some((branch, start)) = branch_named(project, name)? else {
+        return Ok(None);
+    };
+    if let Some(tree) = project
+        .repo
+        .worktree_on(&branch)?
+        .filter(Worktree::is_present)
+    {
         return Ok(Some(tree));
     }
-    let trust = if follows_a_request(&project.repo, &branch) { Trust::Withheld } else { Trust::Given };
-    let tree = add(project, &branch, &free_folder(project, &branch)?, &start, trust, notes)?;
+    let trust = if follows_a_request(&project.repo, &branch) {
+        Trust::Withheld
+    } else {
+        Trust::Given
+    };
+    let tree = add(
+        project,
+        &branch,
+        &free_folder(project, &branch)?,
+        &start,
+        trust,
+        notes,
+    )?;
     notes.push(Note::ForBranch(tree.path.clone(), branch));
     copy_included(project, &tree, notes);
     Ok(Some(tree))
 }
 
-pub fn for_request(project: &Project, request: &Request, notes: &mut Vec<Note>) -> Result<Worktree> {
+pub fn for_request(
+    project: &Project,
+    request: &Request,
+    notes: &mut Vec<Note>,
+) -> Result<Worktree> {
     let folder = free_folder(project, &request.branch)?;
     request.fetch(&project.repo)?;
-    let tree = add(project, &request.branch, &folder, &Start::ExistingBranch, Trust::Withheld, notes)?;
+    let tree = add(
+        project,
+        &request.branch,
+        &folder,
+        &Start::ExistingBranch,
+        Trust::Withheld,
+        notes,
+    )?;
     notes.push(Note::ForBranch(tree.path.clone(), request.branch.clone()));
     Ok(tree)
 }
@@ -86,8 +138,14 @@ enum Trust {
 fn trust_in(project: &Project, new: &NewTree, start: Oid) -> Result<Trust> {
     let repo = &project.repo;
     let mut sources: Vec<Worktree> = new.here.iter().cloned().collect();
-    let git = repo.git.with_git_dir(new.here.as_ref().map_or(&repo.common, |here| &here.git_dir));
-    if let Some(branch) = new.from.as_ref().map_or(Ok(None), |from| git.branch_named(from))? {
+    let git = repo
+        .git
+        .with_git_dir(new.here.as_ref().map_or(&repo.common, |here| &here.git_dir));
+    if let Some(branch) = new
+        .from
+        .as_ref()
+        .map_or(Ok(None), |from| git.branch_named(from))?
+    {
         match repo.worktree_on(&branch)? {
             Some(tree) => sources = vec![tree],
             None if follows_a_request(repo, &branch) => return Ok(Trust::Withheld),
@@ -95,9 +153,10 @@ fn trust_in(project: &Project, new: &NewTree, start: Oid) -> Result<Trust> {
         }
     }
     let is_on_default = || {
-        repo.default_branch()
-            .tips(repo)
-            .is_ok_and(|tips| tips.iter().any(|tip| repo.is_ancestor(start, *tip).unwrap_or(false)))
+        repo.default_branch().tips(repo).is_ok_and(|tips| {
+            tips.iter()
+                .any(|tip| repo.is_ancestor(start, *tip).unwrap_or(false))
+        })
     };
     for source in &sources {
         if is_a_strangers(project, source)? && !is_on_default() {
@@ -109,10 +168,12 @@ fn trust_in(project: &Project, new: &NewTree, start: Oid) -> Result<Trust> {
 
 fn branch_named(project: &Project, name: &[u8]) -> Result<Option<(BString, Start)>> {
     let repo = &project.repo;
-    let remote_part = repo
-        .remotes()
-        .into_iter()
-        .find_map(|remote| Some((remote, name.strip_prefix(remote.as_bytes())?.strip_prefix(b"/")?)));
+    let remote_part = repo.remotes().into_iter().find_map(|remote| {
+        Some((
+            remote,
+            name.strip_prefix(remote.as_bytes())?.strip_prefix(b"/")?,
+        ))
+    });
     let (remotes, branch) = match remote_part {
         Some((remote, branch)) if repo.branch_tip(name)?.is_none() => (vec![remote], branch),
         _ => (repo.remotes(), name),
@@ -123,20 +184,43 @@ fn branch_named(project: &Project, name: &[u8]) -> Result<Option<(BString, Start
     if repo.branch_tip(branch)?.is_some() {
         return Ok(Some((branch.into(), Start::ExistingBranch)));
     }
-    let known = remotes.iter().find(|remote| repo.resolve(tracking_ref(remote, branch)).is_ok_and(|tip| tip.is_some()));
-    let found = known.or_else(|| {
-        remotes.first().filter(|remote| project.settings.sync && repo.fetch_branch(remote, branch).is_ok())
+    let known = remotes.iter().find(|remote| {
+        repo.resolve(tracking_ref(remote, branch))
+            .is_ok_and(|tip| tip.is_some())
     });
-    Ok(found.map(|remote| (branch.into(), Start::NewBranchTracking(tracking_ref(remote, branch)))))
+    let found = known.or_else(|| {
+        remotes
+            .first()
+            .filter(|remote| project.settings.sync && repo.fetch_branch(remote, branch).is_ok())
+    });
+    Ok(found.map(|remote| {
+        (
+            branch.into(),
+            Start::NewBranchTracking(tracking_ref(remote, branch)),
+        )
+    }))
 }
 
-fn changes_to_carry(project: &Project, new: &NewTree, start: &mut Oid, notes: &mut Vec<Note>) -> Result<Carried> {
-    let nowhere = || failure("there are no changes here to carry", "run it inside a checkout, or without --carry");
+fn changes_to_carry(
+    project: &Project,
+    new: &NewTree,
+    start: &mut Oid,
+    notes: &mut Vec<Note>,
+) -> Result<Carried> {
+    let nowhere = || {
+        failure(
+            "there are no changes here to carry",
+            "run it inside a checkout, or without --carry",
+        )
+    };
     let carried = Carried::from(project, new.here.clone().ok_or_else(nowhere)?)?;
     if !carried.fit_on(project, *start)? {
         let (Some(head), None) = (local_head(project, new.here.as_ref())?, &new.from) else {
             let hint = "leave out --from, or commit the changes first";
-            return Err(failure("some of the changed files differ at that commit", hint));
+            return Err(failure(
+                "some of the changed files differ at that commit",
+                hint,
+            ));
         };
         *start = head;
         notes.push(Note::CarriesFromHead);
@@ -158,18 +242,33 @@ fn add(
     let lock = project.lock("add")?;
     free_folder(project, name)?;
     let had_branch = repo.branch_tip(name)?.is_some();
-    let added = repo.add_worktree(folder, name, start, if trust == Trust::Given { Hooks::Run } else { Hooks::Skip });
-    let Some(tree) =
-        repo.linked_worktrees()?.into_iter().find(|tree| tree.path == path::resolve(folder) && tree.is_present())
+    let added = repo.add_worktree(
+        folder,
+        name,
+        start,
+        if trust == Trust::Given {
+            Hooks::Run
+        } else {
+            Hooks::Skip
+        },
+    );
+    let Some(tree) = repo
+        .linked_worktrees()?
+        .into_iter()
+        .find(|tree| tree.path == path::resolve(folder) && tree.is_present())
     else {
         if let Some(tip) = repo.branch_tip(name)?
             && !had_branch
         {
-            Transaction::default().swap(branch_ref(name), Some(tip), None).commit(&repo.git, "wt")?;
+            Transaction::default()
+                .swap(branch_ref(name), Some(tip), None)
+                .commit(&repo.git, "wt")?;
         }
         files::remove_empty_folders_above(&project.settings.root, name);
-        return Err(added.err().unwrap_or_else(|| anyhow::anyhow!("git made no tree")))
-            .hint("pick another name, or mend that");
+        return Err(added
+            .err()
+            .unwrap_or_else(|| anyhow::anyhow!("git made no tree")))
+        .hint("pick another name, or mend that");
     };
     project.hide_root()?;
     drop(lock);

@@ -9,10 +9,17 @@ use crate::os::{files, path};
 use crate::state::Project;
 
 pub fn copy_included(project: &Project, tree: &Worktree, notes: &mut Vec<Note>) -> Result<()> {
-    let Some(main) = project.repo.main_worktree() else { return Ok(()) };
+    let Some(main) = project.repo.main_worktree() else {
+        return Ok(());
+    };
     let patterns = main.path.join(".worktreeinclude");
-    let Some(text) = files::read(&patterns)? else { return Ok(()) };
-    ensure!(!text.contains(&0), "it has NUL bytes, as UTF-16 does; save it as UTF-8");
+    let Some(text) = files::read(&patterns)? else {
+        return Ok(());
+    };
+    ensure!(
+        !text.contains(&0),
+        "it has NUL bytes, as UTF-16 does; save it as UTF-8"
+    );
     // Git would take a carriage return alone, or a tab at the end of a line, for part of a name.
     let plain = tempfile::NamedTempFile::new()?;
     std::fs::write(plain.path(), text.replace("\r", "\n").replace("\t\n", "\n"))?;
@@ -22,7 +29,9 @@ pub fn copy_included(project: &Project, tree: &Worktree, notes: &mut Vec<Note>) 
     matches.retain(|file| !file.ends_with(b"/"));
     let mut included: Vec<_> = checkout.ignored(&matches)?.into_iter().collect();
     included.retain(|file| !files::exists(&path::under(&tree.path, file)));
-    let copied = included.iter().try_for_each(|file| files::copy_between(&main.path, &tree.path, file));
+    let copied = included
+        .iter()
+        .try_for_each(|file| files::copy_between(&main.path, &tree.path, file));
     // The rule that hides a secret may not be in the tree's commit yet, and a `wip:` commit would take it.
     included.retain(|file| files::exists(&path::under(&tree.path, file)));
     let hidden = project.repo.checkout(tree)?.ignored(&included)?;

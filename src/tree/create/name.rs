@@ -13,15 +13,28 @@ use crate::state::Project;
 use crate::text::word;
 
 pub(super) fn invent_name(project: &Project) -> Result<BString> {
-    const FIRST: [&str; 12] =
-        ["amber", "brisk", "calm", "deft", "eager", "fair", "gentle", "keen", "lucid", "mellow", "quiet", "swift"];
-    const SECOND: [&str; 12] =
-        ["alder", "aspen", "birch", "cedar", "elm", "fir", "hazel", "larch", "maple", "oak", "rowan", "willow"];
+    const FIRST: [&str; 12] = [
+        "amber", "brisk", "calm", "deft", "eager", "fair", "gentle", "keen", "lucid", "mellow",
+        "quiet", "swift",
+    ];
+    const SECOND: [&str; 12] = [
+        "alder", "aspen", "birch", "cedar", "elm", "fir", "hazel", "larch", "maple", "oak",
+        "rowan", "willow",
+    ];
     let pick = |words: [&'static str; 12]| fastrand::choice(words).unwrap_or_default();
-    let mut names =
-        (0..100).map(|_| BString::from(format!("{}-{}-{}", pick(FIRST), pick(SECOND), fastrand::u16(10..1000))));
+    let mut names = (0..100).map(|_| {
+        BString::from(format!(
+            "{}-{}-{}",
+            pick(FIRST),
+            pick(SECOND),
+            fastrand::u16(10..1000)
+        ))
+    });
     names
-        .find(|name| free_folder(project, name).is_ok() && project.repo.branch_tip(name).is_ok_and(|tip| tip.is_none()))
+        .find(|name| {
+            free_folder(project, name).is_ok()
+                && project.repo.branch_tip(name).is_ok_and(|tip| tip.is_none())
+        })
         .context("cannot invent a name")
         .hint("give one")
 }
@@ -38,12 +51,28 @@ pub fn free_folder(project: &Project, name: &[u8]) -> Result<PathBuf> {
     }
     let folder = path::under(&project.settings.root, name);
     let is_in_the_way = |tree: &Worktree| folder.starts_with(&tree.path);
-    if let Some(taken) = project.repo.linked_worktrees()?.into_iter().find(is_in_the_way) {
-        let hint = format!("pick another name, or go there: wt switch {}", word(project.name_of(&taken)));
-        return Err(failure(format!("{} is a tree already", project.shown(&taken.path)), hint));
+    if let Some(taken) = project
+        .repo
+        .linked_worktrees()?
+        .into_iter()
+        .find(is_in_the_way)
+    {
+        let hint = format!(
+            "pick another name, or go there: wt switch {}",
+            word(project.name_of(&taken))
+        );
+        return Err(failure(
+            format!("{} is a tree already", project.shown(&taken.path)),
+            hint,
+        ));
     }
-    if files::exists(&folder) && !(folder.join(files::FINDERS_NOTE).exists() && files::vacate(&folder)) {
-        return Err(failure(format!("{} exists already", project.shown(&folder)), "pick another name"));
+    if files::exists(&folder)
+        && !(folder.join(files::FINDERS_NOTE).exists() && files::vacate(&folder))
+    {
+        return Err(failure(
+            format!("{} exists already", project.shown(&folder)),
+            "pick another name",
+        ));
     }
     Ok(folder)
 }

@@ -48,20 +48,38 @@ pub enum Note {
 
 /// The user's own last commit here, past a `wip:` commit.
 pub(super) fn local_head(project: &Project, here: Option<&Worktree>) -> Result<Option<Oid>> {
-    users_commit(&project.repo, &project.repo.head_of(here.map_or(&project.repo.common, |tree| &tree.git_dir))?)
+    users_commit(
+        &project.repo,
+        &project
+            .repo
+            .head_of(here.map_or(&project.repo.common, |tree| &tree.git_dir))?,
+    )
 }
 
-pub(super) fn starting_commit(project: &Project, new: &NewTree, notes: &mut Vec<Note>) -> Result<Oid> {
+pub(super) fn starting_commit(
+    project: &Project,
+    new: &NewTree,
+    notes: &mut Vec<Note>,
+) -> Result<Oid> {
     let (repo, here) = (&project.repo, new.here.as_ref());
     if let Some(from) = &new.from {
-        let git = here.map_or_else(|| repo.git.clone(), |tree| repo.git.with_git_dir(&tree.git_dir));
+        let git = here.map_or_else(
+            || repo.git.clone(),
+            |tree| repo.git.with_git_dir(&tree.git_dir),
+        );
         return git.commit_named(from)?.ok_or_else(|| {
-            failure(format!("{} names no commit", word(from)), "give --from a branch, a tag or a commit id")
+            failure(
+                format!("{} names no commit", word(from)),
+                "give --from a branch, a tag or a commit id",
+            )
         });
     }
     let local = || {
         local_head(project, here)?.ok_or_else(|| {
-            failure("this repository has no commits yet", "make the first one, then run the command again")
+            failure(
+                "this repository has no commits yet",
+                "make the first one, then run the command again",
+            )
         })
     };
     if new.no_sync || !project.settings.sync {
@@ -72,8 +90,17 @@ pub(super) fn starting_commit(project: &Project, new: &NewTree, notes: &mut Vec<
         return local().inspect(|_| notes.push(Note::NoRemote));
     };
     // Two fetches of one ref at once would fail one of them.
-    let wait_for_others = || Lock::within(&project.lock_file("fetch")?, std::time::Duration::from_secs(2));
-    let _lock = if local().is_ok() { wait_for_others().or_log("fetching without a lock") } else { None };
+    let wait_for_others = || {
+        Lock::within(
+            &project.lock_file("fetch")?,
+            std::time::Duration::from_secs(2),
+        )
+    };
+    let _lock = if local().is_ok() {
+        wait_for_others().or_log("fetching without a lock")
+    } else {
+        None
+    };
     let error = match repo.fetch_default(remote, new.name.as_ref().map(|name| name.as_slice())) {
         Ok((_, tip)) => {
             notes.extend(unpushed(project, tip).filter(|_| !new.carry));
@@ -85,7 +112,11 @@ pub(super) fn starting_commit(project: &Project, new: &NewTree, notes: &mut Vec<
         Some(tip) => (tip, default.name.clone()),
         None => (local()?, None),
     };
-    notes.push(Note::NotFetched { remote: remote.clone(), branch, error });
+    notes.push(Note::NotFetched {
+        remote: remote.clone(),
+        branch,
+        error,
+    });
     Ok(start)
 }
 

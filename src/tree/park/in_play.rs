@@ -23,7 +23,9 @@ pub fn incoming_wips(repo: &Repo, git_dir: &Path) -> Result<Vec<Oid>> {
     let mut revisions = Vec::new();
     for (file, prefix) in [("MERGE_HEAD", ""), ("SQUASH_MSG", "commit ")] {
         let text = files::read(&git_dir.join(file))?.unwrap_or_default();
-        let ids = text.lines().filter_map(|line| Oid::parse(line.strip_prefix(prefix.as_bytes())?).ok());
+        let ids = text
+            .lines()
+            .filter_map(|line| Oid::parse(line.strip_prefix(prefix.as_bytes())?).ok());
         revisions.extend(ids.map(String::from));
     }
     if revisions.is_empty() {
@@ -37,9 +39,16 @@ pub fn incoming_wips(repo: &Repo, git_dir: &Path) -> Result<Vec<Oid>> {
 pub fn buried_wips(project: &Project) -> Result<BTreeMap<BString, Oid>> {
     let (repo, mut buried) = (&project.repo, BTreeMap::new());
     // In a repository with no remote, this keeps the search from going through all of history.
-    let Some(first_tree) = project.records()?.iter().map(|record| record.created).min() else { return Ok(buried) };
+    let Some(first_tree) = project.records()?.iter().map(|record| record.created).min() else {
+        return Ok(buried);
+    };
     let since = format!("--max-age={first_tree}");
-    let mut starts: Vec<String> = repo.git.refs(&["refs/heads"])?.iter().map(|(_, tip)| format!("{tip}^@")).collect();
+    let mut starts: Vec<String> = repo
+        .git
+        .refs(&["refs/heads"])?
+        .iter()
+        .map(|(_, tip)| format!("{tip}^@"))
+        .collect();
     // Nothing is parked on the default branch, so its tip counts too: a fast-forward runs no hook.
     let default = repo.default_branch();
     starts.extend(default.tips(repo)?.iter().map(Oid::to_string));
@@ -55,7 +64,9 @@ pub fn buried_wips(project: &Project) -> Result<BTreeMap<BString, Oid>> {
 
 /// Writes the `none-parked` marker if nothing is parked, so that the guard and the hooks need not start wt.
 pub fn note_if_none_is_parked(project: &Project) {
-    project.mark_unless(|| has_parked_work(project)).or_log("the git hooks go on asking wt");
+    project
+        .mark_unless(|| has_parked_work(project))
+        .or_log("the git hooks go on asking wt");
 }
 
 fn has_parked_work(project: &Project) -> Result<bool> {
@@ -64,7 +75,10 @@ fn has_parked_work(project: &Project) -> Result<bool> {
         return Ok(true);
     }
     for record in project.records()? {
-        if history::stashes(project, &record)?.iter().any(|stash| stash.is_taken_out) {
+        if history::stashes(project, &record)?
+            .iter()
+            .any(|stash| stash.is_taken_out)
+        {
             return Ok(true);
         }
     }

@@ -40,7 +40,10 @@ pub enum Obstacle {
 impl Obstacle {
     /// Whether it is wt's own caution, and not a state of the tree that the user can see.
     pub fn is_a_precaution(&self) -> bool {
-        matches!(self, Self::StillWritten | Self::EditorsTerminal | Self::MostlyDeleted)
+        matches!(
+            self,
+            Self::StillWritten | Self::EditorsTerminal | Self::MostlyDeleted
+        )
     }
 }
 
@@ -53,7 +56,9 @@ pub fn to_parking(tree: &LockedTree, taken: &Taken) -> Result<Option<Obstacle>> 
         (None, _) => Obstacle::Detached,
         _ if head.commit.is_none() => Obstacle::Unborn,
         (Some(branch), _) if repo.default_branch().is(branch) => Obstacle::DefaultBranch,
-        (Some(branch), _) if repo.other_worktree_on(branch, tree.git_dir())?.is_some() => Obstacle::SharedBranch,
+        (Some(branch), _) if repo.other_worktree_on(branch, tree.git_dir())?.is_some() => {
+            Obstacle::SharedBranch
+        }
         _ if displaces_a_hidden_entry(taken) => Obstacle::HiddenEntry,
         _ => return Ok(None),
     }))
@@ -61,27 +66,54 @@ pub fn to_parking(tree: &LockedTree, taken: &Taken) -> Result<Option<Obstacle>> 
 
 /// A file cannot be added above or below an entry without taking that entry, and its flags, away.
 fn displaces_a_hidden_entry(taken: &Taken) -> bool {
-    let hidden = path::Footprint::of(taken.contents.manifest.all(Held::Absent).map(|line| line.path.as_slice()));
-    taken.unstaged.iter().any(|(file, entry)| entry.is_some() && hidden.displaces(file))
+    let hidden = path::Footprint::of(
+        taken
+            .contents
+            .manifest
+            .all(Held::Absent)
+            .map(|line| line.path.as_slice()),
+    );
+    taken
+        .unstaged
+        .iter()
+        .any(|(file, entry)| entry.is_some() && hidden.displaces(file))
 }
 
 pub fn to_taking_files_out(tree: &LockedTree, taken: &Taken) -> Result<Option<Obstacle>> {
     let (paths, inspection) = (paths_of(&taken.contents), &taken.inspection);
-    let staying: Vec<_> =
-        inspection.items.iter().filter(|item| !item.belongs_in_git() && item.class != Class::Unconverted).collect();
-    let has_ignored =
-        staying.iter().any(|item| matches!(item.class, Class::Cache | Class::Shared | Class::Work(Kind::Ignored)));
-    let mut committed = Lookup::new(&tree.project.repo, tree.project.repo.tree_of(taken.contents.head.commit)?);
+    let staying: Vec<_> = inspection
+        .items
+        .iter()
+        .filter(|item| !item.belongs_in_git() && item.class != Class::Unconverted)
+        .collect();
+    let has_ignored = staying.iter().any(|item| {
+        matches!(
+            item.class,
+            Class::Cache | Class::Shared | Class::Work(Kind::Ignored)
+        )
+    });
+    let mut committed = Lookup::new(
+        &tree.project.repo,
+        tree.project.repo.tree_of(taken.contents.head.commit)?,
+    );
     let mut is_tangled = staying.iter().any(|item| {
         paths.contains(&item.path)
             || path::folders_above(&item.path).any(|folder| paths.contains(&BString::from(folder)))
     });
     let staying_paths: HashSet<&[u8]> = staying.iter().map(|item| item.path.as_slice()).collect();
     for path in &paths {
-        let entries = [committed.get(path)?, committed.after(&taken.contents.files, path)?];
-        let has_side_files = database::family(path)[1..].iter().any(|side| files::exists(&tree.checkout.file(side)));
+        let entries = [
+            committed.get(path)?,
+            committed.after(&taken.contents.files, path)?,
+        ];
+        let has_side_files = database::family(path)[1..]
+            .iter()
+            .any(|side| files::exists(&tree.checkout.file(side)));
         is_tangled |= has_side_files
-            || entries.iter().flatten().any(|entry| entry.mode == SUBMODULE)
+            || entries
+                .iter()
+                .flatten()
+                .any(|entry| entry.mode == SUBMODULE)
             || path::folders_above(path).any(|folder| staying_paths.contains(folder));
     }
     let needs_filter = || -> Result<bool> {
@@ -89,13 +121,19 @@ pub fn to_taking_files_out(tree: &LockedTree, taken: &Taken) -> Result<Option<Ob
             .rules(&paths.iter().map(|path| path.as_bstr()).collect::<Vec<_>>())?;
         Ok(rules.iter().any(|rule| rule.filter.is_some()))
     };
-    Ok(if has_ignored && paths.iter().any(|path| path::last_part(path) == b".gitignore") {
-        Some(Obstacle::ExposesIgnored)
-    } else if is_tangled {
-        Some(Obstacle::Tangled)
-    } else if !tree.project.is_trusted() && needs_filter()? {
-        Some(Obstacle::NeedsFilters)
-    } else {
-        None
-    })
+    Ok(
+        if has_ignored
+            && paths
+                .iter()
+                .any(|path| path::last_part(path) == b".gitignore")
+        {
+            Some(Obstacle::ExposesIgnored)
+        } else if is_tangled {
+            Some(Obstacle::Tangled)
+        } else if !tree.project.is_trusted() && needs_filter()? {
+            Some(Obstacle::NeedsFilters)
+        } else {
+            None
+        },
+    )
 }

@@ -14,14 +14,24 @@ pub fn drop_stash_entry(tree: &mut LockedTree, snapshot: Oid) -> Result<()> {
     if tree.record.has_stashed(snapshot) {
         let _lock = tree.project.lock("stash")?;
         tree.project.repo.drop_stash_entry(snapshot)?;
-        tree.record.stashes.retain(|stash| stash.snapshot != snapshot);
+        tree.record
+            .stashes
+            .retain(|stash| stash.snapshot != snapshot);
     }
     Ok(())
 }
 
 /// Puts saved work into a tree, in place of a `wip:` commit or of the stash entry that held it.
-pub fn put_in(tree: &mut LockedTree, snapshot: Oid, saved: &Contents, extent: Extent) -> Result<Plan> {
-    let (plan, before) = (apply::plan(tree, snapshot, saved, extent)?, tree.record.clone());
+pub fn put_in(
+    tree: &mut LockedTree,
+    snapshot: Oid,
+    saved: &Contents,
+    extent: Extent,
+) -> Result<Plan> {
+    let (plan, before) = (
+        apply::plan(tree, snapshot, saved, extent)?,
+        tree.record.clone(),
+    );
     if !plan.changes_nothing() {
         wip::undo(tree)?;
         apply::carry_out(tree, snapshot, saved, &plan)?;

@@ -30,7 +30,8 @@ pub struct Resumed {
 /// Whether [`resume`] has something to undo.
 pub fn is_parked(project: &Project, tree: &Worktree) -> Result<bool> {
     let record = project.record_of(tree)?.unwrap_or_default();
-    Ok(wip::undoable(&project.repo.checkout(tree)?)?.is_some() || !history::stashes(project, &record)?.is_empty())
+    Ok(wip::undoable(&project.repo.checkout(tree)?)?.is_some()
+        || !history::stashes(project, &record)?.is_empty())
 }
 
 /// Undoes wt's own `wip:` commit and stash entries.
@@ -40,29 +41,59 @@ pub fn resume(tree: &mut LockedTree) -> Result<Option<Resumed>> {
         refuse_under_git(tree)?;
     }
     let undone = wip::undo(tree)?;
-    let from = if undone.is_some() { Mode::Commit } else { Mode::Stash };
-    let snapshots: Vec<Snapshot> = undone.map(|wip| wip.snapshot).into_iter().chain(stash::pop(tree)?).collect();
-    let Some(newest) = snapshots.first() else { return Ok(None) };
+    let from = if undone.is_some() {
+        Mode::Commit
+    } else {
+        Mode::Stash
+    };
+    let snapshots: Vec<Snapshot> = undone
+        .map(|wip| wip.snapshot)
+        .into_iter()
+        .chain(stash::pop(tree)?)
+        .collect();
+    let Some(newest) = snapshots.first() else {
+        return Ok(None);
+    };
     note_if_none_is_parked(project);
     let mut changed = 0;
     for snapshot in &snapshots {
         changed += snapshot.contents(project)?.changed_paths().len();
     }
-    let hidden_edits = history::hidden_edits(project, newest).or_log("no earlier snapshot is named").flatten();
-    Ok(Some(Resumed { name: tree.record.name.0.clone(), changed, from, hidden_edits }))
+    let hidden_edits = history::hidden_edits(project, newest)
+        .or_log("no earlier snapshot is named")
+        .flatten();
+    Ok(Some(Resumed {
+        name: tree.record.name.0.clone(),
+        changed,
+        from,
+        hidden_edits,
+    }))
 }
 
 /// A `git pull` that has found the tree clean would go on to overwrite what comes back meanwhile.
 pub fn refuse_under_git(tree: &LockedTree) -> Result<()> {
     let is_here = |git: &Process| {
-        let location = git.folder.as_deref().and_then(|folder| Location::around(folder).ok());
+        let location = git
+            .folder
+            .as_deref()
+            .and_then(|folder| Location::around(folder).ok());
         location.is_some_and(|location| location.git_dir == tree.git_dir())
     };
     let began = Instant::now();
-    while let Some(git) = process::gits_at_work_in(tree.path()).into_iter().find(is_here) {
+    while let Some(git) = process::gits_at_work_in(tree.path())
+        .into_iter()
+        .find(is_here)
+    {
         if began.elapsed() > PATIENCE {
-            let cause = format!("{} is running in {}", git.in_full(), show(&tree.record.name));
-            return Err(refusal(cause, "let it finish, and then run the command again"));
+            let cause = format!(
+                "{} is running in {}",
+                git.in_full(),
+                show(&tree.record.name)
+            );
+            return Err(refusal(
+                cause,
+                "let it finish, and then run the command again",
+            ));
         }
         std::thread::sleep(PATIENCE / 20);
     }

@@ -45,15 +45,29 @@ impl Saved {
     }
 
     pub(super) fn of(tree: &LockedTree, taken: &Taken) -> Self {
-        let Taken { contents, inspection, busy, no_room, .. } = taken;
+        let Taken {
+            contents,
+            inspection,
+            busy,
+            no_room,
+            ..
+        } = taken;
         let changed = contents.changed_paths();
         let is_store_only = |item: &&Item| {
             // A tree's copies of the main checkout's ignored files are no work of its own.
             let is_its_own = matches!(item.class, Class::Work(_) | Class::IgnoredRepository)
                 || item.is_ignored() && tree.checkout.worktree.is_main;
-            is_its_own && !item.is_left_out && !changed.contains(&item.path) && !busy.contains(&item.path)
+            is_its_own
+                && !item.is_left_out
+                && !changed.contains(&item.path)
+                && !busy.contains(&item.path)
         };
-        let mut stored: Vec<BString> = inspection.items.iter().filter(is_store_only).map(Item::name).collect();
+        let mut stored: Vec<BString> = inspection
+            .items
+            .iter()
+            .filter(is_store_only)
+            .map(Item::name)
+            .collect();
         stored.sort();
         stored.dedup();
         stored.retain(|name| !no_room.contains(name));
@@ -89,7 +103,9 @@ pub fn save(tree: &mut LockedTree, mode: Mode, reason: Reason) -> Result<Saved> 
     } else {
         snapshot::take_if_needed
     };
-    let Some(taken) = take(tree, reason)? else { return Ok(Saved::default()) };
+    let Some(taken) = take(tree, reason)? else {
+        return Ok(Saved::default());
+    };
     if parks(mode) {
         tree.record.is_parked_on_request = reason == Reason::Save;
     }
@@ -97,7 +113,12 @@ pub fn save(tree: &mut LockedTree, mode: Mode, reason: Reason) -> Result<Saved> 
 }
 
 /// Adds the `wip:` commit or the stash to a snapshot. Where that fails, the snapshot stands.
-pub fn park(tree: &mut LockedTree, taken: &Taken, mode: Mode, afterwards: Afterwards) -> Result<Saved> {
+pub fn park(
+    tree: &mut LockedTree,
+    taken: &Taken,
+    mode: Mode,
+    afterwards: Afterwards,
+) -> Result<Saved> {
     let mut saved = Saved::of(tree, taken);
     if !parks(mode) {
         return Ok(saved);
@@ -108,16 +129,26 @@ pub fn park(tree: &mut LockedTree, taken: &Taken, mode: Mode, afterwards: Afterw
         return Ok(saved);
     }
     // The commit is there already, and holds the work as well as a stash would.
-    let mode = if taken.wip.is_some() { Mode::Commit } else { mode };
+    let mode = if taken.wip.is_some() {
+        Mode::Commit
+    } else {
+        mode
+    };
     saved.obstacle = obstacle::to_parking(tree, taken)?;
     if saved.obstacle.is_none() && mode == Mode::Stash && afterwards == Afterwards::TreeStays {
         saved.obstacle = obstacle::to_taking_files_out(tree, taken)?;
     }
     if saved.obstacle.is_none() {
-        let parked = if mode == Mode::Commit { wip::commit(tree, taken) } else { stash::push(tree, taken, afterwards) };
+        let parked = if mode == Mode::Commit {
+            wip::commit(tree, taken)
+        } else {
+            stash::push(tree, taken, afterwards)
+        };
         match parked {
             Ok(()) => saved.parked = Some(mode),
-            Err(error) if tree.record.is_in_transit() || tree.checkout.has_unfinished_index_swap() => {
+            Err(error)
+                if tree.record.is_in_transit() || tree.checkout.has_unfinished_index_swap() =>
+            {
                 return Err(error);
             }
             Err(error) => saved.obstacle = Some(Obstacle::Failed(error)),

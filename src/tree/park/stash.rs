@@ -31,7 +31,12 @@ pub fn paths_of(contents: &Contents) -> BTreeSet<&BString> {
     contents
         .changed_paths()
         .into_iter()
-        .chain(contents.manifest.all(Held::IntentToAdd).map(|line| &line.path))
+        .chain(
+            contents
+                .manifest
+                .all(Held::IntentToAdd)
+                .map(|line| &line.path),
+        )
         .collect()
 }
 
@@ -40,13 +45,24 @@ pub fn push(tree: &mut LockedTree, taken: &Taken, afterwards: Afterwards) -> Res
     let (snapshot, is_taken_out) = (taken.snapshot.id, afterwards == Afterwards::TreeStays);
     let _parking = tree.project.begin_parking()?;
     tree.record.stashes = history::stashes(tree.project, &tree.record)?;
-    tree.record.stashes.retain(|stash| stash.snapshot != snapshot);
-    tree.record.stashes.push(Stash { snapshot, is_taken_out });
+    tree.record
+        .stashes
+        .retain(|stash| stash.snapshot != snapshot);
+    tree.record.stashes.push(Stash {
+        snapshot,
+        is_taken_out,
+    });
     if is_taken_out {
         tree.record.begin_applying(snapshot);
     }
     tree.save_record()?;
-    let pushed = add_entry(tree, taken).and_then(|()| if is_taken_out { take_out(tree, taken) } else { Ok(()) });
+    let pushed = add_entry(tree, taken).and_then(|()| {
+        if is_taken_out {
+            take_out(tree, taken)
+        } else {
+            Ok(())
+        }
+    });
     if let Err(error) = pushed {
         finish_applying(tree)?;
         return Err(error);
@@ -56,18 +72,33 @@ pub fn push(tree: &mut LockedTree, taken: &Taken, afterwards: Afterwards) -> Res
 }
 
 fn add_entry(tree: &LockedTree, taken: &Taken) -> Result<()> {
-    let (repo, snapshot, _lock) = (&tree.project.repo, taken.snapshot.id, tree.project.lock("stash")?);
-    Transaction::default().set(tree.record.id.ref_name(PARKED), Some(snapshot)).commit(&repo.git, "wt")?;
+    let (repo, snapshot, _lock) = (
+        &tree.project.repo,
+        taken.snapshot.id,
+        tree.project.lock("stash")?,
+    );
+    Transaction::default()
+        .set(tree.record.id.ref_name(PARKED), Some(snapshot))
+        .commit(&repo.git, "wt")?;
     if repo.stash_entries()?.contains(&snapshot) {
         return Ok(());
     }
-    let branch = taken.contents.head.branch.as_ref().map(show).unwrap_or_default();
+    let branch = taken
+        .contents
+        .head
+        .branch
+        .as_ref()
+        .map(show)
+        .unwrap_or_default();
     repo.add_stash_entry(snapshot, &format!("On {branch}: wt: {}", tree.name()))
 }
 
 fn take_out(tree: &LockedTree, taken: &Taken) -> Result<()> {
     let (repo, root, paths) = (&tree.project.repo, tree.path(), paths_of(&taken.contents));
-    let (clean, trash) = (Contents::clean(taken.contents.head.clone()), TrashDir::of(tree.project, &tree.record));
+    let (clean, trash) = (
+        Contents::clean(taken.contents.head.clone()),
+        TrashDir::of(tree.project, &tree.record),
+    );
     let staging = trash.staging()?;
     materialise::some(
         &tree.checkout,
@@ -77,9 +108,17 @@ fn take_out(tree: &LockedTree, taken: &Taken) -> Result<()> {
         &staging,
     )?;
     let mut committed = Lookup::new(repo, repo.tree_of(clean.head.commit)?);
-    let entries = paths.iter().map(|path| Ok(((*path).clone(), committed.get(path)?))).collect::<Result<_>>()?;
-    let edit = IndexEdit { entries, ..IndexEdit::default() }.keeping_flags_of(&taken.inspection.index);
-    tree.checkout.swap_index(&taken.inspection.index, &edit, clean.head.commit, || Ok(()))?;
+    let entries = paths
+        .iter()
+        .map(|path| Ok(((*path).clone(), committed.get(path)?)))
+        .collect::<Result<_>>()?;
+    let edit = IndexEdit {
+        entries,
+        ..IndexEdit::default()
+    }
+    .keeping_flags_of(&taken.inspection.index);
+    tree.checkout
+        .swap_index(&taken.inspection.index, &edit, clean.head.commit, || Ok(()))?;
     let aside = trash.stashed(taken.snapshot.id);
     trash.set_aside(&aside)?;
     files::make_folders(&aside)?;
@@ -90,7 +129,10 @@ fn take_out(tree: &LockedTree, taken: &Taken) -> Result<()> {
             files::remove_empty_folders_above(root, path);
         }
     }
-    for path in paths.iter().filter(|path| files::is_file_at(&staging, path).unwrap_or(false)) {
+    for path in paths
+        .iter()
+        .filter(|path| files::is_file_at(&staging, path).unwrap_or(false))
+    {
         durable::move_between(&staging, root, path)?;
     }
     files::remove_all(&staging)
@@ -99,10 +141,18 @@ fn take_out(tree: &LockedTree, taken: &Taken) -> Result<()> {
 /// Puts the tree's entries back, newest first, and drops them. Returns their snapshots.
 pub fn pop(tree: &mut LockedTree) -> Result<Vec<Snapshot>> {
     let mut popped = Vec::new();
-    for stash in history::stashes(tree.project, &tree.record)?.into_iter().rev() {
+    for stash in history::stashes(tree.project, &tree.record)?
+        .into_iter()
+        .rev()
+    {
         let snapshot = Snapshot::load(&tree.project.repo, stash.snapshot)?;
         if stash.is_taken_out {
-            put_in(tree, snapshot.id, &snapshot.contents(tree.project)?, Extent::WhatGitHolds)?;
+            put_in(
+                tree,
+                snapshot.id,
+                &snapshot.contents(tree.project)?,
+                Extent::WhatGitHolds,
+            )?;
             label_the_return(tree, &snapshot).or_log("an undo will take the stash for a step");
         } else {
             drop_stash_entry(tree, snapshot.id)?;

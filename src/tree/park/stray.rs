@@ -52,14 +52,27 @@ impl Note {
     /// That commit may be older than the note, since git reads the clock before it runs any hook.
     fn of_the_next_commit(wip: &OwnWip, head: Option<Oid>, files: Files) -> Self {
         let branch = wip.snapshot.head.branch.clone().map(Raw);
-        Self { since: wip.snapshot.time, author_time: None, parent: head, branch, files }
+        Self {
+            since: wip.snapshot.time,
+            author_time: None,
+            parent: head,
+            branch,
+            files,
+        }
     }
 
     fn files_still_unadded(&self, repo: &Repo) -> Result<Files> {
-        let Some(branch) = &self.branch else { return Ok(self.files.clone()) };
-        let head = Head { commit: repo.branch_tip(branch)?, branch: Some(branch.0.clone()) };
-        let (mut committed, mut files) =
-            (Lookup::new(repo, repo.tree_of(users_commit(repo, &head)?)?), self.files.clone());
+        let Some(branch) = &self.branch else {
+            return Ok(self.files.clone());
+        };
+        let head = Head {
+            commit: repo.branch_tip(branch)?,
+            branch: Some(branch.0.clone()),
+        };
+        let (mut committed, mut files) = (
+            Lookup::new(repo, repo.tree_of(users_commit(repo, &head)?)?),
+            self.files.clone(),
+        );
         files.retain(|(file, _)| matches!(committed.get(file), Ok(None)));
         Ok(files)
     }
@@ -69,14 +82,22 @@ impl Note {
             return Ok(());
         }
         let content = serde_json::to_vec(self)?;
-        durable::write(&project.folder(NOTES)?.join(Hasher::digest(&content).to_string()), &content)
+        durable::write(
+            &project
+                .folder(NOTES)?
+                .join(Hasher::digest(&content).to_string()),
+            &content,
+        )
     }
 }
 
 /// Without empty files: anybody may make one of the same name, so a match proves nothing.
 fn never_added(repo: &Repo, wip: &OwnWip) -> Result<Files> {
     let empty = Oid::of_object(repo.algorithm, "blob", b"");
-    let files = wip.never_added(repo)?.into_iter().filter(|(_, entry)| entry.id != empty);
+    let files = wip
+        .never_added(repo)?
+        .into_iter()
+        .filter(|(_, entry)| entry.id != empty);
     Ok(files.map(|(path, entry)| (Raw(path), entry.id)).collect())
 }
 
@@ -91,17 +112,28 @@ impl<'r> Suspects<'r> {
     pub fn of(repo: &'r Repo) -> Result<Self> {
         let mut parked = Vec::new();
         for id in wips_in_play(repo)? {
-            let Some(wip) = OwnWip::load(repo, id)? else { continue };
+            let Some(wip) = OwnWip::load(repo, id)? else {
+                continue;
+            };
             let files = never_added(repo, &wip)?;
             parked.push((wip, files));
         }
         let folder = repo.common.join(STATE_FOLDER).join(NOTES);
         let read = |name: &BString| -> Result<Note> {
-            Ok(serde_json::from_slice(&files::read(&path::under(&folder, name))?.unwrap_or_default())?)
+            Ok(serde_json::from_slice(
+                &files::read(&path::under(&folder, name))?.unwrap_or_default(),
+            )?)
         };
         let names = files::names_in(&folder).unwrap_or_default();
-        let notes = names.iter().filter_map(|name| read(name).or_log("a note is passed over")).collect();
-        Ok(Self { repo, parked, notes })
+        let notes = names
+            .iter()
+            .filter_map(|name| read(name).or_log("a note is passed over"))
+            .collect();
+        Ok(Self {
+            repo,
+            parked,
+            notes,
+        })
     }
 
     /// No commit before this time has any of them.
@@ -117,8 +149,15 @@ impl<'r> Suspects<'r> {
 
     fn files_in(&self, commit: Oid, branch: Option<&BString>) -> Result<Files> {
         let (repo, mut found) = (self.repo, Files::new());
-        let (time, parent) = (repo.author_of(commit)?.time, repo.commit(commit)?.parents.first().copied());
-        for note in self.notes.iter().filter(|note| note.author_time == Some(time) || note.parent == parent) {
+        let (time, parent) = (
+            repo.author_of(commit)?.time,
+            repo.commit(commit)?.parents.first().copied(),
+        );
+        for note in self
+            .notes
+            .iter()
+            .filter(|note| note.author_time == Some(time) || note.parent == parent)
+        {
             found.extend(new_in(repo, commit, &note.files_still_unadded(repo)?)?);
         }
         for (wip, files) in &self.parked {
@@ -153,8 +192,14 @@ fn paths_of(files: Files) -> Vec<BString> {
 /// not count: that user has seen the commit, while one who resets further back may not have.
 fn squashed_by_a_reset(repo: &Repo, branch: &BString) -> Result<Option<OwnWip>> {
     let log = repo.git.reflog_with_actions(&branch_ref(branch))?;
-    let [_, (target, action), (before, _), ..] = &log[..] else { return Ok(None) };
-    let wip = if action.starts_with_str("reset:") { OwnWip::load(repo, *before)? } else { None };
+    let [_, (target, action), (before, _), ..] = &log[..] else {
+        return Ok(None);
+    };
+    let wip = if action.starts_with_str("reset:") {
+        OwnWip::load(repo, *before)?
+    } else {
+        None
+    };
     Ok(wip.filter(|wip| wip.parent != *target))
 }
 
@@ -171,21 +216,37 @@ pub(super) fn note_copies(project: &Project, wip: &OwnWip, home: Option<&Path>) 
         return Ok(());
     }
     let since = format!("--max-age={}", wip.snapshot.time);
-    for commit in repo.git.search(&[&since, "--branches"], &[], &published())? {
+    for commit in repo
+        .git
+        .search(&[&since, "--branches"], &[], &published())?
+    {
         if !is_wip(&repo.commit(commit)?) {
             Note::of_commit(repo, commit, new_in(repo, commit, &files)?)?.save(project)?;
         }
     }
-    for tree in repo.worktrees()?.iter().filter(|tree| Some(tree.git_dir.as_path()) != home) {
+    for tree in repo
+        .worktrees()?
+        .iter()
+        .filter(|tree| Some(tree.git_dir.as_path()) != home)
+    {
         // Reading every tree's index would slow each resume.
-        if !files.iter().any(|(file, _)| files::exists(&path::under(&tree.path, file))) {
+        if !files
+            .iter()
+            .any(|(file, _)| files::exists(&path::under(&tree.path, file)))
+        {
             continue;
         }
         let checkout = repo.checkout(tree)?;
-        let (head, index, mut staged) = (checkout.head()?.commit, Index::of(&checkout)?, files.clone());
+        let (head, index, mut staged) = (
+            checkout.head()?.commit,
+            Index::of(&checkout)?,
+            files.clone(),
+        );
         let mut committed = Lookup::new(repo, repo.tree_of(head)?);
         staged.retain(|(file, blob)| {
-            index.get(file).is_some_and(|tracked| tracked.entry().id == *blob)
+            index
+                .get(file)
+                .is_some_and(|tracked| tracked.entry().id == *blob)
                 && matches!(committed.get(file), Ok(None))
         });
         Note::of_the_next_commit(wip, head, staged).save(project)?;

@@ -35,7 +35,11 @@ pub enum Parking {
     TooEarly(Saved, Stillness),
 }
 
-pub fn park_if_still(tree: &mut LockedTree, mode: Mode, before: Option<&Stillness>) -> Result<Parking> {
+pub fn park_if_still(
+    tree: &mut LockedTree,
+    mode: Mode,
+    before: Option<&Stillness>,
+) -> Result<Parking> {
     let Some(taken) = snapshot::take_if_needed(tree, Reason::SessionEnd)? else {
         return Ok(Parking::Done(Saved::default()));
     };
@@ -50,11 +54,19 @@ pub fn park_if_still(tree: &mut LockedTree, mode: Mode, before: Option<&Stillnes
         _ => None,
     };
     if obstacle.is_some() {
-        return Ok(Parking::Done(Saved { obstacle, ..snapshot_alone }));
+        return Ok(Parking::Done(Saved {
+            obstacle,
+            ..snapshot_alone
+        }));
     }
     tree.record.is_parked_on_request = false;
     // A stash goes on HEAD, so an earlier commit of wt's must not stand there.
-    if mode == Mode::Stash && wip::undo(tree).or_log("the wip: commit stays").flatten().is_some() {
+    if mode == Mode::Stash
+        && wip::undo(tree)
+            .or_log("the wip: commit stays")
+            .flatten()
+            .is_some()
+    {
         return super::save(tree, mode, Reason::SessionEnd).map(Parking::Done);
     }
     park(tree, &taken, mode, Afterwards::TreeStays).map(Parking::Done)
@@ -63,23 +75,53 @@ pub fn park_if_still(tree: &mut LockedTree, mode: Mode, before: Option<&Stillnes
 /// Such a tree is probably being deleted, so its state is not worth parking.
 fn is_mostly_deleted(tree: &LockedTree, taken: &Taken) -> Result<bool> {
     let repo = &tree.project.repo;
-    let deleted = taken.contents.files.values().filter(|entry| entry.is_none()).count();
-    Ok(deleted > 0 && 2 * deleted > repo.all_entries(repo.tree_of(taken.contents.head.commit)?)?.len())
+    let deleted = taken
+        .contents
+        .files
+        .values()
+        .filter(|entry| entry.is_none())
+        .count();
+    Ok(deleted > 0
+        && 2 * deleted
+            > repo
+                .all_entries(repo.tree_of(taken.contents.head.commit)?)?
+                .len())
 }
 
 impl Stillness {
     fn of(taken: &Taken) -> Self {
         let inspection = &taken.inspection;
-        let items = inspection.items.iter().filter(|item| item.is_shown_by_git()).cloned().collect();
-        Self { head: inspection.head.clone(), staged: inspection.staged.clone(), items }
+        let items = inspection
+            .items
+            .iter()
+            .filter(|item| item.is_shown_by_git())
+            .cloned()
+            .collect();
+        Self {
+            head: inspection.head.clone(),
+            staged: inspection.staged.clone(),
+            items,
+        }
     }
 
     fn has_a_recent_write(&self, tree: &LockedTree, now: SystemTime) -> bool {
         let stat_of = |path: &[u8]| Stat::of(&tree.checkout.file(path)).ok().flatten();
         // A deletion shows in the time of the nearest folder that is left.
-        let around = |path: &[u8]| path::folders_above(path).chain([&b""[..]]).find_map(stat_of);
-        let unstaged = self.items.iter().filter_map(|item| item.stat.or_else(|| around(&item.path)));
-        let staged = self.staged.keys().filter_map(|path| stat_of(path).or_else(|| around(path)));
-        unstaged.chain(staged).any(|stat| stat.changed_at() + RECENT > now)
+        let around = |path: &[u8]| {
+            path::folders_above(path)
+                .chain([&b""[..]])
+                .find_map(stat_of)
+        };
+        let unstaged = self
+            .items
+            .iter()
+            .filter_map(|item| item.stat.or_else(|| around(&item.path)));
+        let staged = self
+            .staged
+            .keys()
+            .filter_map(|path| stat_of(path).or_else(|| around(path)));
+        unstaged
+            .chain(staged)
+            .any(|stat| stat.changed_at() + RECENT > now)
     }
 }

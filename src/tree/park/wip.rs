@@ -22,29 +22,48 @@ use crate::state::{LockedTree, Wip};
 
 /// Commits the snapshot's files on the branch, in place of wt's earlier commit if that is the tip.
 pub fn commit(tree: &mut LockedTree, taken: &Taken) -> Result<()> {
-    let (repo, head, snapshot) = (&tree.project.repo, &taken.inspection.head, taken.snapshot.id);
+    let (repo, head, snapshot) = (
+        &tree.project.repo,
+        &taken.inspection.head,
+        taken.snapshot.id,
+    );
     let _parking = tree.project.begin_parking()?;
     if taken.wip.is_some() && taken.unstaged.is_empty() && taken.inspection.staged.is_empty() {
         return tree.save_record();
     }
-    let parent = taken.contents.head.commit.context("the branch has no commit")?;
+    let parent = taken
+        .contents
+        .head
+        .commit
+        .context("the branch has no commit")?;
     let message = wip::message(taken.contents.changed_paths().len(), &tree.name(), snapshot);
     let mut pack = Pack::new(repo);
     let files = pack.edit_tree(repo.tree_of(Some(parent))?, &taken.contents.files)?;
-    let object = Commit { tree: files, parents: vec![parent], time: os::now(), message };
+    let object = Commit {
+        tree: files,
+        parents: vec![parent],
+        time: os::now(),
+        message,
+    };
     let commit = pack.add(Kind::Commit, &object.encode(&repo.identity())?)?;
     pack.write()?;
     // Both are recorded, so the tip's snapshot is kept wherever a crash falls.
     let replaced = taken.wip.as_ref().map(|wip| wip.snapshot.id);
-    tree.record.wips.retain(|wip| Some(wip.snapshot) == replaced);
+    tree.record
+        .wips
+        .retain(|wip| Some(wip.snapshot) == replaced);
     tree.record.wips.push(Wip { commit, snapshot });
     tree.save_record()?;
-    let edit =
-        IndexEdit { entries: taken.unstaged.clone(), ..IndexEdit::default() }.keeping_flags_of(&taken.inspection.index);
+    let edit = IndexEdit {
+        entries: taken.unstaged.clone(),
+        ..IndexEdit::default()
+    }
+    .keeping_flags_of(&taken.inspection.index);
     let pin = Transaction::default().set(tree.record.id.ref_name(PARKED), Some(snapshot));
-    tree.checkout.swap_index(&taken.inspection.index, &edit, Some(commit), || {
-        tree.checkout.move_head(head, commit, pin, wip::MADE)
-    })
+    tree.checkout
+        .swap_index(&taken.inspection.index, &edit, Some(commit), || {
+            tree.checkout.move_head(head, commit, pin, wip::MADE)
+        })
 }
 
 /// wt's own commit, if it is the tip and no operation builds on it.
@@ -58,7 +77,9 @@ pub fn undoable(checkout: &Checkout) -> Result<Option<OwnWip>> {
 /// Puts HEAD and the index back as they were, keeping what was staged since. Returns the commit, if
 /// there was one to undo.
 pub fn undo(tree: &mut LockedTree) -> Result<Option<OwnWip>> {
-    let Some(wip) = undoable(&tree.checkout)? else { return Ok(None) };
+    let Some(wip) = undoable(&tree.checkout)? else {
+        return Ok(None);
+    };
     let index = Index::of(&tree.checkout)?;
     if index.has_conflicts() {
         return Ok(None);
@@ -70,29 +91,53 @@ pub fn undo(tree: &mut LockedTree) -> Result<Option<OwnWip>> {
 
 /// Moves HEAD from a commit that has a `wip:` commit's work to one that does not. That work is then
 /// uncommitted, and staged as far as it was before.
-pub(super) fn uncommit(tree: &LockedTree, index: &Index, wip: Option<&OwnWip>, from: Oid, to: Oid) -> Result<()> {
+pub(super) fn uncommit(
+    tree: &LockedTree,
+    index: &Index,
+    wip: Option<&OwnWip>,
+    from: Oid,
+    to: Oid,
+) -> Result<()> {
     let repo = &tree.project.repo;
     let committed = repo.tree_of(Some(from))?;
-    let mut edit = IndexEdit { entries: repo.diff(committed, repo.tree_of(Some(to))?)?, ..IndexEdit::default() };
+    let mut edit = IndexEdit {
+        entries: repo.diff(committed, repo.tree_of(Some(to))?)?,
+        ..IndexEdit::default()
+    };
     if let Some(wip) = wip {
-        stray::note_copies(tree.project, wip, Some(tree.git_dir())).or_log("the push check will not know its files");
+        stray::note_copies(tree.project, wip, Some(tree.git_dir()))
+            .or_log("the push check will not know its files");
         let on_top = repo.diff(repo.tree_of(Some(wip.commit))?, committed)?;
         let committed_since = Footprint::of(on_top.keys().map(|path| path.as_slice()));
-        edit.entries.extend(wip.staged(repo)?.into_iter().filter(|(path, _)| !committed_since.touches(path)));
+        edit.entries.extend(
+            wip.staged(repo)?
+                .into_iter()
+                .filter(|(path, _)| !committed_since.touches(path)),
+        );
         let manifest = wip.snapshot.manifest(tree.project)?;
-        let intents = manifest.all(Held::IntentToAdd).filter(|line| !committed_since.touches(&line.path));
+        let intents = manifest
+            .all(Held::IntentToAdd)
+            .filter(|line| !committed_since.touches(&line.path));
         edit.intents_to_add = intents.map(|line| (line.path.clone(), line.mode)).collect();
     }
     let since = index.staged_since(repo, committed)?;
     let staged_since = Footprint::of(since.keys().map(|path| path.as_slice()));
     let is_newer = |path: &BString| {
-        staged_since.touches(path) || index.get(path).is_some_and(|tracked| tracked.is_intent_to_add())
+        staged_since.touches(path)
+            || index
+                .get(path)
+                .is_some_and(|tracked| tracked.is_intent_to_add())
     };
     edit.entries = Lookup::new(repo, committed).effective(edit.entries)?;
     edit.entries.retain(|path, _| !is_newer(path));
     edit.intents_to_add.retain(|(path, _)| !is_newer(path));
-    let from = Head { commit: Some(from), ..tree.checkout.head()? };
-    tree.checkout.swap_index(index, &edit.keeping_flags_of(index), Some(to), || {
-        tree.checkout.move_head(&from, to, Transaction::default(), "wt: resume")
-    })
+    let from = Head {
+        commit: Some(from),
+        ..tree.checkout.head()?
+    };
+    tree.checkout
+        .swap_index(index, &edit.keeping_flags_of(index), Some(to), || {
+            tree.checkout
+                .move_head(&from, to, Transaction::default(), "wt: resume")
+        })
 }

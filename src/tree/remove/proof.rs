@@ -37,14 +37,19 @@ impl<'p> Proof<'p> {
         may_ever_go(tree.project, &tree.checkout.worktree, &[])?;
         if !tree.checkout.worktree.is_present() {
             // A snapshot of nothing would displace the last one of the work.
-            let inspection = inspect::inspect(&tree.checkout, &tree.project.settings, &Options::default())?;
+            let inspection =
+                inspect::inspect(&tree.checkout, &tree.project.settings, &Options::default())?;
             pins::pin_history(&tree, inspection.complete()?)?;
             return Ok(Self { tree, taken: None });
         }
         let taken = take(&mut tree, reason)?;
         taken.complete()?;
         if reason == Reason::Remove {
-            may_ever_go(tree.project, &tree.checkout.worktree, &taken.inspection.inner_worktrees)?;
+            may_ever_go(
+                tree.project,
+                &tree.checkout.worktree,
+                &taken.inspection.inner_worktrees,
+            )?;
         } else {
             // Git deletes this tree, so no trash will have what the snapshot could not copy.
             taken.ensure_output()?;
@@ -52,7 +57,10 @@ impl<'p> Proof<'p> {
         is_all_there(&tree, &taken)?;
         then(&mut tree, &taken)?;
         pins::pin_history(&tree, &taken.inspection)?;
-        Ok(Self { tree, taken: Some(taken) })
+        Ok(Self {
+            tree,
+            taken: Some(taken),
+        })
     }
 
     pub fn into_parts(self) -> (LockedTree<'p>, Option<Taken>) {
@@ -64,25 +72,48 @@ impl<'p> Proof<'p> {
 /// which a move would cut off from their repository.
 pub fn may_ever_go(project: &Project, tree: &Worktree, inner: &[PathBuf]) -> Result<()> {
     if !project.policy(tree).is_disposable {
-        return Err(refusal("the main checkout is never removed", "name a linked tree; `wt list` shows them"));
+        return Err(refusal(
+            "the main checkout is never removed",
+            "name a linked tree; `wt list` shows them",
+        ));
     }
-    let Some(inner) = inner.first() else { return Ok(()) };
-    let cause = format!("{} holds another worktree, {}", show(project.name_of(tree)), project.shown(inner));
+    let Some(inner) = inner.first() else {
+        return Ok(());
+    };
+    let cause = format!(
+        "{} holds another worktree, {}",
+        show(project.name_of(tree)),
+        project.shown(inner)
+    );
     Err(refusal(cause, "remove or move that one first"))
 }
 
 /// Reads the snapshot back from its ref, as a restore would, and looks for all that it names.
 fn is_all_there(tree: &LockedTree, taken: &Taken) -> Result<()> {
     let (project, repo) = (tree.project, &tree.project.repo);
-    let stored = latest(project, tree.record.id)?.map(|snapshot| snapshot.contents(project)).transpose()?;
-    ensure!(stored.as_ref() == Some(&taken.contents), "the snapshot does not read back as it was written");
+    let stored = latest(project, tree.record.id)?
+        .map(|snapshot| snapshot.contents(project))
+        .transpose()?;
+    ensure!(
+        stored.as_ref() == Some(&taken.contents),
+        "the snapshot does not read back as it was written"
+    );
     for (path, entry) in taken.contents.files.iter().chain(&taken.contents.staged) {
         if let Some(entry) = entry.filter(|entry| entry.mode != SUBMODULE) {
-            ensure!(repo.has_object(entry.id)?, "git's copy of {} is missing", show(path));
+            ensure!(
+                repo.has_object(entry.id)?,
+                "git's copy of {} is missing",
+                show(path)
+            );
         }
     }
     // Only a removal leaves output without a list, and its rename into the trash keeps that.
-    for output in taken.contents.outputs.iter().filter(|output| output.list().is_some()) {
+    for output in taken
+        .contents
+        .outputs
+        .iter()
+        .filter(|output| output.list().is_some())
+    {
         ensure!(
             output.stored_files(&project.store()).is_some(),
             "the stored copy of {} is missing",
@@ -91,7 +122,8 @@ fn is_all_there(tree: &LockedTree, taken: &Taken) -> Result<()> {
     }
     for line in &taken.contents.manifest.0 {
         ensure!(
-            line.key.is_none_or(|key| project.store().size_of(key).is_some()),
+            line.key
+                .is_none_or(|key| project.store().size_of(key).is_some()),
             "the stored copy of {} is missing",
             show(&line.path)
         );

@@ -41,43 +41,71 @@ pub fn reap(project: &Project, mut record: Record, removal: Removal) -> Result<(
     if Stat::of(&root)?.is_some_and(|stat| stat.is_folder()) {
         let in_use = process::paths_in_use(&root);
         // Without the snapshot, nobody knows what only the trash has.
-        let newest =
-            snapshot::latest(project, record.id).and_then(|newest| newest.context("it is gone")?.contents(project));
-        if let Some(saved) = newest.or_log("the removed tree's files stay, as its snapshot cannot be read") {
+        let newest = snapshot::latest(project, record.id)
+            .and_then(|newest| newest.context("it is gone")?.contents(project));
+        if let Some(saved) =
+            newest.or_log("the removed tree's files stay, as its snapshot cannot be read")
+        {
             reap_committed(project, &trash, &removal, &saved)?;
             if in_use.is_empty() {
-                held_elsewhere =
-                    twins::reap_large_files(project, &trash, &removal, &saved).or_log("they stay").unwrap_or(0);
+                held_elsewhere = twins::reap_large_files(project, &trash, &removal, &saved)
+                    .or_log("they stay")
+                    .unwrap_or(0);
             }
         }
-        for cache in removal.caches.iter().filter(|cache| files::is_inside(&root, cache)) {
+        for cache in removal
+            .caches
+            .iter()
+            .filter(|cache| files::is_inside(&root, cache))
+        {
             files::remove_except(&path::under(&root, cache), &|path, folder| {
                 in_use.contains(path) || folder.is_some_and(holds_repository)
             })?;
         }
-        for submodule in removal.clean_submodules.iter().filter(|submodule| files::is_inside(&root, submodule)) {
+        for submodule in removal
+            .clean_submodules
+            .iter()
+            .filter(|submodule| files::is_inside(&root, submodule))
+        {
             reap_submodule(&trash, submodule, &removal, &in_use)?;
         }
         twins::reap_index(project, &trash, &removal).or_log("the index stays in the trash");
         // A file that is left was written late, or is in no commit.
         let is_empty = || {
-            files::everything(&root, b"").map(|left| left.iter().all(|(file, stat)| stat.is_folder() || file == ".git"))
+            files::everything(&root, b"").map(|left| {
+                left.iter()
+                    .all(|(file, stat)| stat.is_folder() || file == ".git")
+            })
         };
         if removal.was_unused
             && in_use.is_empty()
             && is_empty()?
-            && let Verdict::MayGo(permit) =
-                history::judge(project, &Owner::from(record.clone()), Part::Everything, Ground::NeverUsed)?
+            && let Verdict::MayGo(permit) = history::judge(
+                project,
+                &Owner::from(record.clone()),
+                Part::Everything,
+                Ground::NeverUsed,
+            )?
         {
             return history::erase(project, permit).map(drop);
         }
     }
     let size = Some(trash.size() + held_elsewhere);
-    record.reach_trash(Removal { awaits_reaping: false, caches: Vec::new(), size, ..removal });
+    record.reach_trash(Removal {
+        awaits_reaping: false,
+        caches: Vec::new(),
+        size,
+        ..removal
+    });
     project.save_record(&record)
 }
 
-fn reap_committed(project: &Project, trash: &TrashDir, removal: &Removal, saved: &Contents) -> Result<()> {
+fn reap_committed(
+    project: &Project,
+    trash: &TrashDir,
+    removal: &Removal,
+    saved: &Contents,
+) -> Result<()> {
     let (repo, root) = (&project.repo, trash.files());
     let entries = repo.all_entries(repo.tree_of(removal.base)?)?;
     let folders = plain_folders(&root, &entries);
@@ -95,7 +123,11 @@ fn reap_committed(project: &Project, trash: &TrashDir, removal: &Removal, saved:
     list_and_unlink(trash, &spare)?;
     // A process that still stands in the tree may yet write into any of its folders.
     if in_use.is_empty() {
-        for folder in folders.iter().rev().map(|folder| path::under(&root, folder)) {
+        for folder in folders
+            .iter()
+            .rev()
+            .map(|folder| path::under(&root, folder))
+        {
             if Stat::of(&folder)?.is_some_and(|stat| stat.has_usual_permissions()) {
                 files::remove_if_empty(&folder);
             }
@@ -106,11 +138,17 @@ fn reap_committed(project: &Project, trash: &TrashDir, removal: &Removal, saved:
 
 /// The folders of these entries that are reached through no link and no other mount.
 fn plain_folders<'e>(root: &Path, entries: &'e [(BString, Entry)]) -> BTreeSet<&'e [u8]> {
-    let all: BTreeSet<&[u8]> = entries.iter().flat_map(|(file, _)| path::folders_above(file)).collect();
+    let all: BTreeSet<&[u8]> = entries
+        .iter()
+        .flat_map(|(file, _)| path::folders_above(file))
+        .collect();
     let mut plain = BTreeSet::new();
     for folder in all {
         let (above, full) = (path::parent(folder), path::under(root, folder));
-        if (above.is_empty() || plain.contains(above)) && files::same_mount(root, &full) && !full.is_symlink() {
+        if (above.is_empty() || plain.contains(above))
+            && files::same_mount(root, &full)
+            && !full.is_symlink()
+        {
             plain.insert(folder);
         }
     }
@@ -118,12 +156,20 @@ fn plain_folders<'e>(root: &Path, entries: &'e [(BString, Entry)]) -> BTreeSet<&
 }
 
 /// None in any doubt.
-fn read(repo: &Repo, root: &Path, folders: &BTreeSet<&[u8]>, file: &BString, entry: Entry) -> Option<Committed> {
+fn read(
+    repo: &Repo,
+    root: &Path,
+    folders: &BTreeSet<&[u8]>,
+    file: &BString,
+    entry: Entry,
+) -> Option<Committed> {
     let (above, full) = (path::parent(file), path::under(root, file));
     if !path::is_confined(file) || !above.is_empty() && !folders.contains(above) {
         return None;
     }
-    let stat = Stat::of(&full).ok()?.filter(|stat| has_the_mode_of_a_checkout(stat, entry))?;
+    let stat = Stat::of(&full)
+        .ok()?
+        .filter(|stat| has_the_mode_of_a_checkout(stat, entry))?;
     Some(Committed {
         path: file.clone(),
         entry,
@@ -149,39 +195,73 @@ fn equal_to_a_checkout(
     files: Vec<Committed>,
 ) -> Result<Vec<Committed>> {
     let checkout = repo.checkout_at(root)?;
-    let attribute_files = entries.iter().filter(|(file, _)| trees::is_attribute_file(file)).cloned().collect();
+    let attribute_files = entries
+        .iter()
+        .filter(|(file, _)| trees::is_attribute_file(file))
+        .cloned()
+        .collect();
     let converter = Converter::new(&checkout, attribute_files);
-    let rules = converter.rules(&files.iter().map(|file| file.path.as_bstr()).collect::<Vec<_>>())?;
-    let mut default = Lookup::new(repo, repo.tree_of(repo.default_branch().tips(repo)?.first().copied())?);
+    let rules = converter.rules(
+        &files
+            .iter()
+            .map(|file| file.path.as_bstr())
+            .collect::<Vec<_>>(),
+    )?;
+    let mut default = Lookup::new(
+        repo,
+        repo.tree_of(repo.default_branch().tips(repo)?.first().copied())?,
+    );
     let (mut candidates, mut questions) = (Vec::new(), Vec::new());
     for (file, rule) in files.into_iter().zip(rules) {
-        if file.stat.is_file() && can_be_checked_out_later(&rule, file.entry, default.get(&file.path)?) {
+        if file.stat.is_file()
+            && can_be_checked_out_later(&rule, file.entry, default.get(&file.path)?)
+        {
             questions.push((file.path.clone(), file.entry, rule));
             candidates.push(file);
         }
     }
     let answers = candidates.into_iter().zip(converter.reproduces(&questions));
-    Ok(answers.filter(|(_, is_same)| *is_same).map(|(file, _)| file).collect())
+    Ok(answers
+        .filter(|(_, is_same)| *is_same)
+        .map(|(file, _)| file)
+        .collect())
 }
 
 fn list_and_unlink(trash: &TrashDir, spare: &[Committed]) -> Result<()> {
     let how = |file: &Committed| if file.is_blob { AS_BLOB } else { AS_CHECKOUT };
-    trash.list_and_unlink(&spare.iter().map(|file| (how(file), &file.path, file.stat)).collect::<Vec<_>>())
+    trash.list_and_unlink(
+        &spare
+            .iter()
+            .map(|file| (how(file), &file.path, file.stat))
+            .collect::<Vec<_>>(),
+    )
 }
 
 /// The proof read all of it and found it on its remote, so it goes if nothing was written since.
-fn reap_submodule(trash: &TrashDir, relative: &[u8], removal: &Removal, in_use: &HashSet<PathBuf>) -> Result<()> {
+fn reap_submodule(
+    trash: &TrashDir,
+    relative: &[u8],
+    removal: &Removal,
+    in_use: &HashSet<PathBuf>,
+) -> Result<()> {
     let top = path::under(&trash.files(), relative);
-    let link = files::read(&top.join(".git")).ok().flatten().unwrap_or_default();
+    let link = files::read(&top.join(".git"))
+        .ok()
+        .flatten()
+        .unwrap_or_default();
     let module = link
         .trim()
         .split_once_str("/worktrees/")
         .and_then(|(_, rest)| rest.split_once_str("/"))
         .map(|(_, module)| module);
-    let Some(module) = module.filter(|module| module.starts_with(b"modules/") && path::is_confined(module)) else {
+    let Some(module) =
+        module.filter(|module| module.starts_with(b"modules/") && path::is_confined(module))
+    else {
         return Ok(());
     };
-    let is_untouched = files::everything(&top, b"")?.iter().all(|(_, stat)| Some(stat.changed_at()) < removal.read_at);
+    let is_untouched = files::everything(&top, b"")?
+        .iter()
+        .all(|(_, stat)| Some(stat.changed_at()) < removal.read_at);
     if is_untouched && !in_use.iter().any(|path| path.starts_with(&top)) {
         // Each goes in one rename, so that a restore never meets half a submodule.
         let doomed = trash.staging()?;
@@ -189,7 +269,8 @@ fn reap_submodule(trash: &TrashDir, relative: &[u8], removal: &Removal, in_use: 
         files::make_folders(&top)?;
         let doomed_git_dir = trash.git_dir().with_file_name("doomed");
         files::remove_all(&doomed_git_dir)?;
-        durable::rename(&path::under(&trash.git_dir(), module), &doomed_git_dir).or_log("its git folder stays");
+        durable::rename(&path::under(&trash.git_dir(), module), &doomed_git_dir)
+            .or_log("its git folder stays");
         files::remove_all(&doomed)?;
         files::remove_all(&doomed_git_dir)?;
     }
@@ -212,9 +293,22 @@ mod tests {
             (0o010_644, trees::FILE, false),
             (0o040_755, trees::SUBMODULE, false),
         ] {
-            let stat = Stat { mode: on_disk, size: 0, inode: 0, modified: (0, 0), changed: (0, 0) };
-            let entry = Entry { mode: in_git, id: crate::git::Hasher::digest(b"") };
-            assert_eq!(has_the_mode_of_a_checkout(&stat, entry), expected, "{on_disk:o}");
+            let stat = Stat {
+                mode: on_disk,
+                size: 0,
+                inode: 0,
+                modified: (0, 0),
+                changed: (0, 0),
+            };
+            let entry = Entry {
+                mode: in_git,
+                id: crate::git::Hasher::digest(b""),
+            };
+            assert_eq!(
+                has_the_mode_of_a_checkout(&stat, entry),
+                expected,
+                "{on_disk:o}"
+            );
         }
     }
 }

@@ -27,23 +27,42 @@ pub struct RemoveOptions {
 /// These change nothing, and come before `wt.teardown`.
 pub fn refuse_early(project: &Project, tree: &Worktree, options: RemoveOptions) -> Result<()> {
     let name = project.name_of(tree);
-    let is_inner =
-        |other: &Worktree| other.git_dir != tree.git_dir && other.is_present() && other.path.starts_with(&tree.path);
-    let inner: Vec<PathBuf> = project.repo.worktrees()?.into_iter().filter(is_inner).map(|inner| inner.path).collect();
+    let is_inner = |other: &Worktree| {
+        other.git_dir != tree.git_dir && other.is_present() && other.path.starts_with(&tree.path)
+    };
+    let inner: Vec<PathBuf> = project
+        .repo
+        .worktrees()?
+        .into_iter()
+        .filter(is_inner)
+        .map(|inner| inner.path)
+        .collect();
     may_ever_go(project, tree, &inner)?;
     if options.ignore_lock {
         return Ok(());
     }
-    let Some(reason) = tree.lock_reason() else { return Ok(()) };
-    let reason = if reason.is_empty() { String::new() } else { format!(" ({})", show(reason)) };
-    let hint = format!("unlock it, or save and remove anyway: wt rm --force {}", word(&name));
+    let Some(reason) = tree.lock_reason() else {
+        return Ok(());
+    };
+    let reason = if reason.is_empty() {
+        String::new()
+    } else {
+        format!(" ({})", show(reason))
+    };
+    let hint = format!(
+        "unlock it, or save and remove anyway: wt rm --force {}",
+        word(&name)
+    );
     Err(refusal(format!("{} is locked{reason}", show(&name)), hint))
 }
 
 /// The processes in a folder, apart from the command line that ran wt.
 pub fn users_of(folder: &Path) -> Vec<Process> {
     let users = || -> Vec<Process> {
-        process::inside(folder).into_iter().filter(|user| !process::is_part_of_this_command(user.pid)).collect()
+        process::inside(folder)
+            .into_iter()
+            .filter(|user| !process::is_part_of_this_command(user.pid))
+            .collect()
     };
     let found = users();
     // A shell's prompt or an editor's git call is gone in a moment.
@@ -59,15 +78,30 @@ pub fn refuse_if_in_use(tree: &LockedTree) -> Result<()> {
     if found.is_empty() {
         return Ok(());
     }
-    let cause = format!("{} is in use by {}", tree.name(), some_of(found.iter().map(ToString::to_string)));
-    Err(refusal(cause, format!("stop it, or save and remove anyway: wt rm --force {}", word(&tree.record.name))))
+    let cause = format!(
+        "{} is in use by {}",
+        tree.name(),
+        some_of(found.iter().map(ToString::to_string))
+    );
+    Err(refusal(
+        cause,
+        format!(
+            "stop it, or save and remove anyway: wt rm --force {}",
+            word(&tree.record.name)
+        ),
+    ))
 }
 
 pub fn refuse_if_unfinished(tree: &LockedTree, taken: &Taken) -> Result<()> {
     let (inspection, repo) = (&taken.inspection, &tree.project.repo);
-    let has_work = inspection.has_uncommitted_work() || park::is_parked(tree.project, &tree.checkout.worktree)?;
+    let has_work = inspection.has_uncommitted_work()
+        || park::is_parked(tree.project, &tree.checkout.worktree)?;
     if has_work
-        || !inspection.unpushed.is_empty() && !inspection.head.commit.map_or(Ok(false), |tip| repo.is_merged(tip))?
+        || !inspection.unpushed.is_empty()
+            && !inspection
+                .head
+                .commit
+                .map_or(Ok(false), |tip| repo.is_merged(tip))?
     {
         return Err(refusal(
             format!("{} holds new work", tree.name()),

@@ -47,39 +47,68 @@ pub fn remove(mut tree: LockedTree, options: RemoveOptions) -> Result<Removed> {
         if options.only_if_finished {
             refuse_if_unfinished(tree, taken)?;
         }
-        saved = park::park(tree, taken, tree.project.settings.mode, Afterwards::TreeGoes)?;
+        saved = park::park(
+            tree,
+            taken,
+            tree.project.settings.mode,
+            Afterwards::TreeGoes,
+        )?;
         Ok(())
     })?;
-    move_to_trash(proof, saved, options).hint("nothing is lost: the tree is in place, or `wt restore` brings it back")
+    move_to_trash(proof, saved, options)
+        .hint("nothing is lost: the tree is in place, or `wt restore` brings it back")
 }
 
 fn is_branch_spent(tree: &LockedTree, head: &Head) -> Result<bool> {
     let repo = &tree.project.repo;
-    let (Some(branch), Some(tip)) = (&head.branch, head.commit) else { return Ok(false) };
-    if repo.default_branch().is(branch) || repo.other_worktree_on(branch, tree.git_dir())?.is_some() {
+    let (Some(branch), Some(tip)) = (&head.branch, head.commit) else {
+        return Ok(false);
+    };
+    if repo.default_branch().is(branch) || repo.other_worktree_on(branch, tree.git_dir())?.is_some()
+    {
         return Ok(false);
     }
     // Commits that only its own remote branch shares are still its own.
-    let twins: Vec<BString> = repo.remotes().iter().map(|remote| path::join(remote, branch)).collect();
-    Ok(repo.is_merged(tip)? || repo.git.commits_only_in(&[tip], std::slice::from_ref(branch), &twins)?.is_empty())
+    let twins: Vec<BString> = repo
+        .remotes()
+        .iter()
+        .map(|remote| path::join(remote, branch))
+        .collect();
+    Ok(repo.is_merged(tip)?
+        || repo
+            .git
+            .commits_only_in(&[tip], std::slice::from_ref(branch), &twins)?
+            .is_empty())
 }
 
 fn describe(tree: &LockedTree, taken: Option<&Taken>, options: RemoveOptions) -> Result<Removal> {
     let (repo, head) = (&tree.project.repo, tree.checkout.head()?);
-    let paths = |class| taken.iter().flat_map(|taken| taken.inspection.paths_of(class)).map(Raw::of).collect();
+    let paths = |class| {
+        taken
+            .iter()
+            .flat_map(|taken| taken.inspection.paths_of(class))
+            .map(Raw::of)
+            .collect()
+    };
     let base = match taken {
         Some(taken) => taken.contents.head.commit,
         None => users_commit(repo, &head)?,
     };
-    let needs_branch = base != head.commit || taken.is_some_and(|taken| taken.inspection.operation.name.is_some());
-    let settings = head.branch.iter().flat_map(|branch| repo.config.local(Config::key("branch", branch, "")));
+    let needs_branch =
+        base != head.commit || taken.is_some_and(|taken| taken.inspection.operation.name.is_some());
+    let settings = head
+        .branch
+        .iter()
+        .flat_map(|branch| repo.config.local(Config::key("branch", branch, "")));
     Ok(Removal {
         time: os::now(),
         head: head.commit,
         base,
         branch: head.branch.as_ref().map(Raw::of),
         deletes_branch: !options.keep_branch && !needs_branch && is_branch_spent(tree, &head)?,
-        branch_config: settings.map(|(key, value)| (Raw::of(key), Raw::of(value))).collect(),
+        branch_config: settings
+            .map(|(key, value)| (Raw::of(key), Raw::of(value)))
+            .collect(),
         caches: paths(Class::Cache),
         clean_submodules: paths(Class::CleanSubmodule),
         read_at: taken.map(|taken| taken.inspection.began),
@@ -94,13 +123,16 @@ fn move_to_trash(proof: Proof, saved: Saved, options: RemoveOptions) -> Result<R
     let (project, folder) = (tree.project, tree.path().to_owned());
     let mut removal = describe(&tree, taken.as_ref(), options)?;
     let unpushed = match &taken {
-        Some(taken) if !removal.deletes_branch => {
-            taken.inspection.unpushed.len().saturating_sub(taken.wip.iter().count())
-        }
+        Some(taken) if !removal.deletes_branch => taken
+            .inspection
+            .unpushed
+            .len()
+            .saturating_sub(taken.wip.iter().count()),
         _ => 0,
     };
-    removal.made_no_commit =
-        taken.is_some() && unpushed == 0 && !history::reflog_has_own_commits(project, &tree.checkout.worktree)?;
+    removal.made_no_commit = taken.is_some()
+        && unpushed == 0
+        && !history::reflog_has_own_commits(project, &tree.checkout.worktree)?;
     removal.was_unused = options.unused && !saved.had_work() && unpushed == 0;
     let trash = TrashDir::of(project, &tree.record);
     trash.make()?;
@@ -114,11 +146,27 @@ fn move_to_trash(proof: Proof, saved: Saved, options: RemoveOptions) -> Result<R
     finish(project, &mut tree.record, removal.clone())?;
     moved?;
     let (name, branch) = (tree.record.name.0, removal.branch.map(|branch| branch.0));
-    let is_deleted =
-        branch.as_ref().is_some_and(|branch| project.repo.branch_tip(branch).is_ok_and(|tip| tip.is_none()));
-    let (deleted_branch, kept_branch) = if is_deleted { (branch, None) } else { (None, branch) };
+    let is_deleted = branch.as_ref().is_some_and(|branch| {
+        project
+            .repo
+            .branch_tip(branch)
+            .is_ok_and(|tip| tip.is_none())
+    });
+    let (deleted_branch, kept_branch) = if is_deleted {
+        (branch, None)
+    } else {
+        (None, branch)
+    };
     let caches = removal.caches.into_iter().map(|cache| cache.0).collect();
-    Ok(Removed { name, path: folder, saved, unpushed, caches, deleted_branch, kept_branch })
+    Ok(Removed {
+        name,
+        path: folder,
+        saved,
+        unpushed,
+        caches,
+        deleted_branch,
+        kept_branch,
+    })
 }
 
 /// Ends a removal, perhaps one that was cut off: forwards once the first rename is done, else backwards.
@@ -157,7 +205,9 @@ pub fn finish(project: &Project, record: &mut Record, removal: Removal) -> Resul
 fn delete_branch(project: &Project, branch: &[u8], removal: &Removal) -> Result<()> {
     let repo = &project.repo;
     if repo.branch_tip(branch)? == removal.head {
-        Transaction::default().swap(branch_ref(branch), removal.head, None).commit(&repo.git, "wt: remove")?;
+        Transaction::default()
+            .swap(branch_ref(branch), removal.head, None)
+            .commit(&repo.git, "wt: remove")?;
         if !removal.branch_config.is_empty() {
             repo.git.remove_section(&[b"branch.", branch].concat())?;
         }

@@ -17,30 +17,44 @@ pub const AS_SAVED: &[u8] = b"saved ";
 
 /// A mirror's `fetch --prune` deletes wt's refs, so no ref is sure to keep a blob there.
 fn is_a_mirror(repo: &Repo) -> bool {
-    let mut refspecs = repo.config.local("remote.").filter(|(key, _)| key.ends_with(b".fetch"));
+    let mut refspecs = repo
+        .config
+        .local("remote.")
+        .filter(|(key, _)| key.ends_with(b".fetch"));
     refspecs.any(|(_, refspec)| refspec.ends_with_str(":refs/*"))
 }
 
 /// Unlinks the large files that the snapshot holds, byte for byte, and returns their size. Small ones stay,
 /// as a second way to get at the work.
-pub fn reap_large_files(project: &Project, trash: &TrashDir, removal: &Removal, saved: &Contents) -> Result<u64> {
+pub fn reap_large_files(
+    project: &Project,
+    trash: &TrashDir,
+    removal: &Removal,
+    saved: &Contents,
+) -> Result<u64> {
     let (repo, root) = (&project.repo, trash.files());
     if is_a_mirror(repo) || removal.base != saved.head.commit {
         return Ok(0);
     }
     let (mut view, mut twins) = (saved.view(repo)?, Vec::new());
-    for file in
-        view.paths().into_iter().filter(|file| files::is_inside(&root, file) && database::main_of(file) == *file)
+    for file in view
+        .paths()
+        .into_iter()
+        .filter(|file| files::is_inside(&root, file) && database::main_of(file) == *file)
     {
         let full = path::under(&root, file);
-        let Some(stat) = Stat::of(&full)?.filter(|stat| stat.is_file() && stat.size >= LARGE) else { continue };
+        let Some(stat) = Stat::of(&full)?.filter(|stat| stat.is_file() && stat.size >= LARGE)
+        else {
+            continue;
+        };
         let is_a_twin = match view.version(file)? {
             Some(Version::Git(entry)) => {
                 Oid::of_file(repo.algorithm, &full, &stat)? == entry.id
                     && repo.stream(entry.id, &mut std::io::sink()).is_ok()
             }
             Some(Version::Stored { key, .. }) => {
-                StoreKey::of_file(&full)? == key && files::same_content(&full, &project.store().file(key))?
+                StoreKey::of_file(&full)? == key
+                    && files::same_content(&full, &project.store().file(key))?
             }
             None => false,
         };
@@ -49,7 +63,12 @@ pub fn reap_large_files(project: &Project, trash: &TrashDir, removal: &Removal, 
         }
     }
     if !twins.is_empty() {
-        trash.list_and_unlink(&twins.iter().map(|(file, stat)| (AS_SAVED, file, *stat)).collect::<Vec<_>>())?;
+        trash.list_and_unlink(
+            &twins
+                .iter()
+                .map(|(file, stat)| (AS_SAVED, file, *stat))
+                .collect::<Vec<_>>(),
+        )?;
     }
     Ok(twins.iter().map(|(_, stat)| stat.size).sum())
 }
@@ -60,7 +79,9 @@ pub fn reap_index(project: &Project, trash: &TrashDir, removal: &Removal) -> Res
     let index = Index::read(&file, repo.algorithm)?;
     if index.is_whole()
         && !index.has_flags_or_conflicts()
-        && index.staged_since(repo, repo.tree_of(removal.head)?)?.is_empty()
+        && index
+            .staged_since(repo, repo.tree_of(removal.head)?)?
+            .is_empty()
     {
         files::remove_file(&file)?;
     }

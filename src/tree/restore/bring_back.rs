@@ -16,7 +16,12 @@ use crate::tree::apply::materialise::{self, GitFolder};
 use crate::tree::park;
 
 /// The least that git takes for a worktree's git folder, as `gitrepository-layout` describes it.
-fn make_git_dir(project: &Project, record: &Record, trash: &TrashDir, head: Option<Oid>) -> Result<()> {
+fn make_git_dir(
+    project: &Project,
+    record: &Record,
+    trash: &TrashDir,
+    head: Option<Oid>,
+) -> Result<()> {
     let draft = trash.git_dir().with_file_name("git-draft");
     files::remove_all(&draft)?;
     files::make_folders(&draft.join("refs"))?;
@@ -32,8 +37,17 @@ fn make_git_dir(project: &Project, record: &Record, trash: &TrashDir, head: Opti
 }
 
 /// Carries out `Life::Returning`. It can be cut off anywhere and run again.
-pub fn bring_back<'p>(project: &'p Project, record: &Record, removal: &Removal, lock: Lock) -> Result<LockedTree<'p>> {
-    let (repo, trash, folder) = (&project.repo, TrashDir::of(project, record), project.path_of(record));
+pub fn bring_back<'p>(
+    project: &'p Project,
+    record: &Record,
+    removal: &Removal,
+    lock: Lock,
+) -> Result<LockedTree<'p>> {
+    let (repo, trash, folder) = (
+        &project.repo,
+        TrashDir::of(project, record),
+        project.path_of(record),
+    );
     let adding = project.lock("add")?;
     let worktree = match project.worktree_with(record.id)? {
         Some(worktree) => worktree,
@@ -58,13 +72,17 @@ pub fn bring_back<'p>(project: &'p Project, record: &Record, removal: &Removal, 
     if let Some(id) = removal.rebuilds_from {
         fill_git_dir(&mut tree, &Snapshot::load(repo, id)?)?;
     } else if !files::exists(&tree.git_dir().join("index")) {
-        tree.checkout.rebuild_index(repo.tree_of(removal.head)?, &IndexEdit::default())?;
+        tree.checkout
+            .rebuild_index(repo.tree_of(removal.head)?, &IndexEdit::default())?;
     }
     revive_rebased_branch(&tree)?;
     files::remove_file(&trash.reaped())?;
     trash.remove_empty_folders(&[]);
     if tree.record.elsewhere().is_some() {
-        project.check_root().and_then(|()| project.hide_root()).or_log("git shows the trees' folder");
+        project
+            .check_root()
+            .and_then(|()| project.hide_root())
+            .or_log("git shows the trees' folder");
     }
     tree.record.become_live();
     tree.save_record().map(|()| tree)
@@ -73,17 +91,35 @@ pub fn bring_back<'p>(project: &'p Project, record: &Record, removal: &Removal, 
 /// Moves the git folder back under its old name, or the next that is free.
 fn link_in(project: &Project, record: &Record, trash: &TrashDir) -> Result<Worktree> {
     let (repo, worktrees) = (&project.repo, project.repo.common.join("worktrees"));
-    let named =
-        |suffix: String| path::under(&worktrees, &[path::last_part(&record.git_name), suffix.as_bytes()].concat());
-    let mut names = [String::new()].into_iter().chain((1..).map(|n| n.to_string())).map(named);
-    let git_dir =
-        names.find(|git_dir| !files::exists(git_dir) || std::fs::remove_dir(git_dir).is_ok()).unwrap_or_default();
-    let worktree = Worktree { path: project.path_of(record), git_dir, link: Link::Sound, is_main: false };
+    let named = |suffix: String| {
+        path::under(
+            &worktrees,
+            &[path::last_part(&record.git_name), suffix.as_bytes()].concat(),
+        )
+    };
+    let mut names = [String::new()]
+        .into_iter()
+        .chain((1..).map(|n| n.to_string()))
+        .map(named);
+    let git_dir = names
+        .find(|git_dir| !files::exists(git_dir) || std::fs::remove_dir(git_dir).is_ok())
+        .unwrap_or_default();
+    let worktree = Worktree {
+        path: project.path_of(record),
+        git_dir,
+        link: Link::Sound,
+        is_main: false,
+    };
     repo.write_back_links(&worktree, &trash.git_dir())?;
     repo.share_keys_with(&trash.git_dir())?;
     repo.write_gitfile(&worktree, None)?;
     // A lock that `git gc` held at the removal went along, and git could not take it away.
-    for name in ["locked", "HEAD.lock", "logs/HEAD.lock", "reftable/tables.list.lock"] {
+    for name in [
+        "locked",
+        "HEAD.lock",
+        "logs/HEAD.lock",
+        "reftable/tables.list.lock",
+    ] {
         files::remove_file(&trash.git_dir().join(name))?;
     }
     files::make_folders(&worktrees)?;
@@ -97,11 +133,17 @@ fn relink_submodules(tree: &Worktree, record: &Record) -> Result<()> {
         return Ok(());
     }
     let part = |name: &[u8]| [b"/worktrees/", name, b"/modules/"].concat();
-    for (file, _) in
-        files::everything(&tree.path, b"")?.iter().filter(|(file, stat)| stat.is_file() && file.ends_with(b"/.git"))
+    for (file, _) in files::everything(&tree.path, b"")?
+        .iter()
+        .filter(|(file, stat)| stat.is_file() && file.ends_with(b"/.git"))
     {
         let file = path::under(&tree.path, file);
-        durable::write(&file, &files::read(&file)?.unwrap_or_default().replace(part(old), part(new)))?;
+        durable::write(
+            &file,
+            &files::read(&file)?
+                .unwrap_or_default()
+                .replace(part(old), part(new)),
+        )?;
     }
     Ok(())
 }
@@ -109,8 +151,14 @@ fn relink_submodules(tree: &Worktree, record: &Record) -> Result<()> {
 /// Recreates a deleted branch with its settings.
 pub fn revive_branch(project: &Project, removal: &Removal, branch: &[u8]) -> Result<()> {
     let (repo, _parking) = (&project.repo, project.begin_parking()?);
-    Transaction::default().swap(branch_ref(branch), None, removal.head).commit(&repo.git, "wt: restore")?;
-    for (key, value) in removal.branch_config.iter().filter(|(key, _)| repo.config.get(key).is_none()) {
+    Transaction::default()
+        .swap(branch_ref(branch), None, removal.head)
+        .commit(&repo.git, "wt: restore")?;
+    for (key, value) in removal
+        .branch_config
+        .iter()
+        .filter(|(key, _)| repo.config.get(key).is_none())
+    {
         repo.git.add_setting(key, value)?;
     }
     Ok(())
@@ -129,15 +177,22 @@ fn put_on_branch(tree: &mut LockedTree, removal: &Removal) -> Result<()> {
     let repo = &tree.project.repo;
     let mut branch = removal.branch.as_deref();
     if let Some(name) = branch {
-        let head = Head { commit: repo.branch_tip(name)?, branch: Some(name.into()) };
+        let head = Head {
+            commit: repo.branch_tip(name)?,
+            branch: Some(name.into()),
+        };
         let wip = snapshot::wip::own_wip(repo, &head)?
             .filter(|wip| wip.snapshot.tree_id == tree.record.id)
             .filter(|wip| removal.rebuilds_from.is_some() && Some(wip.parent) == removal.head);
         if repo.other_worktree_on(name, tree.git_dir())?.is_some() {
             branch = None;
         } else if head.commit.is_none() {
-            branch = revive_branch(tree.project, removal, name).or_log("HEAD is detached").and(branch);
-        } else if wip.is_some() || tree.record.elsewhere().is_some() && is_behind(repo, head.commit, removal.head)? {
+            branch = revive_branch(tree.project, removal, name)
+                .or_log("HEAD is detached")
+                .and(branch);
+        } else if wip.is_some()
+            || tree.record.elsewhere().is_some() && is_behind(repo, head.commit, removal.head)?
+        {
             Transaction::default()
                 .swap(branch_ref(name), head.commit, removal.head)
                 .commit(&repo.git, "wt: restore")?;
@@ -145,7 +200,10 @@ fn put_on_branch(tree: &mut LockedTree, removal: &Removal) -> Result<()> {
             branch = None;
         }
     }
-    let wanted = Head { commit: removal.head, branch: branch.map(Into::into) };
+    let wanted = Head {
+        commit: removal.head,
+        branch: branch.map(Into::into),
+    };
     if tree.checkout.head().is_ok_and(|head| head == wanted) {
         Ok(())
     } else {
@@ -166,7 +224,8 @@ fn fill_git_dir(tree: &mut LockedTree, snapshot: &Snapshot) -> Result<()> {
 fn revive_rebased_branch(tree: &LockedTree) -> Result<()> {
     let repo = &tree.project.repo;
     for state in ["rebase-merge", "rebase-apply"].map(|name| tree.git_dir().join(name)) {
-        if let Some((name, id)) = files::read(&state.join("head-name"))?.zip(files::read(&state.join("orig-head"))?)
+        if let Some((name, id)) =
+            files::read(&state.join("head-name"))?.zip(files::read(&state.join("orig-head"))?)
             && name.starts_with(b"refs/heads/")
             && repo.resolve(name.trim())?.is_none()
         {

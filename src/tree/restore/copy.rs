@@ -20,24 +20,43 @@ pub fn copy_to(project: &Project, work: &Choice, places: &[BString], folder: &Pa
     if folder.as_os_str().is_empty() {
         return Err(failure("the folder has no name", "give --to a folder"));
     }
-    let folder = path::resolve(&if folder.is_absolute() { folder.to_owned() } else { working_folder()?.join(folder) });
+    let folder = path::resolve(&if folder.is_absolute() {
+        folder.to_owned()
+    } else {
+        working_folder()?.join(folder)
+    });
     if files::exists(&folder) && !(folder.is_dir() && files::names_in(&folder)?.is_empty()) {
-        return Err(refusal(format!("{} is not empty", show_path(&folder)), "give --to a new folder"));
+        return Err(refusal(
+            format!("{} is not empty", show_path(&folder)),
+            "give --to a new folder",
+        ));
     }
     if folder.starts_with(&project.settings.root) && project.check_root().is_ok() {
         project.hide_root()?;
     }
     let contents = &work.contents;
-    let in_trash = work.in_trash.iter().flat_map(|(trash, outputs)| outputs.iter().map(move |output| (trash, output)));
-    let (mut view, mut chosen, mut from_trash) = (contents.view(&project.repo)?, BTreeSet::new(), Vec::new());
+    let in_trash = work
+        .in_trash
+        .iter()
+        .flat_map(|(trash, outputs)| outputs.iter().map(move |output| (trash, output)));
+    let (mut view, mut chosen, mut from_trash) =
+        (contents.view(&project.repo)?, BTreeSet::new(), Vec::new());
     for place in places {
         let saved = view.files_at(place)?;
-        let outputs =
-            in_trash.clone().filter(|(_, it)| path::is_within(place, &it.root) || path::is_within(&it.root, place));
+        let outputs = in_trash
+            .clone()
+            .filter(|(_, it)| path::is_within(place, &it.root) || path::is_within(&it.root, place));
         let outputs: Vec<_> = outputs.collect();
         if saved.is_empty() && outputs.is_empty() {
-            let cause = format!("snapshot {} has no copy of {}", work.snapshot.id.short(), show(place));
-            return Err(failure(cause, "check its spelling; `wt log` names the files"));
+            let cause = format!(
+                "snapshot {} has no copy of {}",
+                work.snapshot.id.short(),
+                show(place)
+            );
+            return Err(failure(
+                cause,
+                "check its spelling; `wt log` names the files",
+            ));
         }
         chosen.extend(saved.into_keys());
         from_trash.extend(outputs);
@@ -56,9 +75,15 @@ pub fn copy_to(project: &Project, work: &Choice, places: &[BString], folder: &Pa
             &folder,
         )?;
     }
-    from_trash.into_iter().try_for_each(|(trash, output)| copy_from_trash(trash, output, &folder))?;
+    from_trash
+        .into_iter()
+        .try_for_each(|(trash, output)| copy_from_trash(trash, output, &folder))?;
     // A submodule's `.git` file would lead back into the real tree's git folder.
-    for line in contents.manifest.stored_files().filter(|line| line.path.ends_with_str("/.git")) {
+    for line in contents
+        .manifest
+        .stored_files()
+        .filter(|line| line.path.ends_with_str("/.git"))
+    {
         files::remove_file(&path::under(&folder, &line.path))?;
     }
     Ok(())

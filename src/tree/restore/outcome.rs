@@ -49,6 +49,8 @@ pub enum Caveat {
 impl Restored {
     /// Whether files are missing that were to come back.
     pub fn is_incomplete(&self) -> bool {
-        self.caveats.iter().any(|caveat| matches!(caveat, Caveat::NotApplied(..) | Caveat::NoSubmodules(_)))
+        self.caveats
+            .iter()
+            .any(|caveat| matches!(caveat, Caveat::NotApplied(..) | Caveat::NoSubmodules(_)))
     }
 }

@@ -22,30 +22,60 @@ use crate::tree::park::{self, resume};
 pub fn restore_branch(project: &Project, branch: &DeletedBranch) -> Result<Restored> {
     let DeletedBranch { name, tip, .. } = branch;
     match project.repo.branch_tip(name)? {
-        None => revive_branch(project, &Removal { head: Some(*tip), ..Removal::default() }, name)?,
+        None => revive_branch(
+            project,
+            &Removal {
+                head: Some(*tip),
+                ..Removal::default()
+            },
+            name,
+        )?,
         Some(current) if current == *tip => {}
         Some(_) => {
             let other = word([name, format!("-{}", tip.short()).as_bytes()].concat());
-            let hint = format!("give the old one another name: git branch {other} {}", tip.short());
-            return Err(refusal(format!("there is a new branch named {}", show(name)), hint));
+            let hint = format!(
+                "give the old one another name: git branch {other} {}",
+                tip.short()
+            );
+            return Err(refusal(
+                format!("there is a new branch named {}", show(name)),
+                hint,
+            ));
         }
     }
-    Ok(Restored { name: name.0.clone(), tree: None, outcome: Outcome::Branch, caveats: Vec::new() })
+    Ok(Restored {
+        name: name.0.clone(),
+        tree: None,
+        outcome: Outcome::Branch,
+        caveats: Vec::new(),
+    })
 }
 
 fn restored(tree: &LockedTree, outcome: Outcome, caveats: Vec<Caveat>) -> Restored {
-    Restored { name: tree.record.name.0.clone(), tree: Some(tree.checkout.worktree.clone()), outcome, caveats }
+    Restored {
+        name: tree.record.name.0.clone(),
+        tree: Some(tree.checkout.worktree.clone()),
+        outcome,
+        caveats,
+    }
 }
 
 fn doubts(project: &Project, work: &Choice) -> Result<Vec<Caveat>> {
-    Ok(work.doubts(project)?.into_iter().map(Caveat::Doubt).collect())
+    Ok(work
+        .doubts(project)?
+        .into_iter()
+        .map(Caveat::Doubt)
+        .collect())
 }
 
 /// How the tree still differs from the work that was put into it.
 fn differences(work: &Choice, plan: &Plan) -> Vec<Caveat> {
     let mut caveats = Vec::new();
     if !plan.kept.is_empty() {
-        caveats.push(Caveat::KeptNewer(work.snapshot.id, plan.kept.iter().cloned().collect()));
+        caveats.push(Caveat::KeptNewer(
+            work.snapshot.id,
+            plan.kept.iter().cloned().collect(),
+        ));
     }
     if !plan.is_same_start {
         caveats.extend(work.snapshot.head.commit.map(Caveat::OtherCommit));
@@ -61,17 +91,28 @@ pub fn in_place(tree: &mut LockedTree, wanted: Option<Choice>) -> Result<Restore
         return Ok(restored(tree, Outcome::Resumed(resumed), Vec::new()));
     }
     let nothing = || history::nothing_saved(&tree.record.name);
-    let work = wanted.map_or_else(|| history::last_work(tree.project, &tree.record)?.ok_or_else(nothing), Ok)?;
+    let work = wanted.map_or_else(
+        || history::last_work(tree.project, &tree.record)?.ok_or_else(nothing),
+        Ok,
+    )?;
     let branch_before = tree.checkout.head()?.branch;
     let plan = park::put_in(tree, work.snapshot.id, &work.contents, Extent::Everything)?;
     let mut caveats = differences(&work, &plan);
-    caveats
-        .extend(tree.checkout.head()?.branch.filter(|now| Some(now) != branch_before.as_ref()).map(Caveat::Switched));
+    caveats.extend(
+        tree.checkout
+            .head()?
+            .branch
+            .filter(|now| Some(now) != branch_before.as_ref())
+            .map(Caveat::Switched),
+    );
     caveats.extend(doubts(tree.project, &work)?);
     if !plan.changes_nothing() {
         return Ok(restored(tree, Outcome::Applied(work.snapshot.id), caveats));
     }
-    if !caveats.iter().any(|caveat| matches!(caveat, Caveat::Doubt(_))) {
+    if !caveats
+        .iter()
+        .any(|caveat| matches!(caveat, Caveat::Doubt(_)))
+    {
         caveats.extend(work.follows_a_loss().map(Caveat::Doubt));
     }
     let outcome = resume(tree)?.map_or(Outcome::AlreadyThere(work.snapshot.id), Outcome::Resumed);
@@ -81,13 +122,18 @@ pub fn in_place(tree: &mut LockedTree, wanted: Option<Choice>) -> Result<Restore
 /// For pulled work, whose branch this clone may lack, or have without its newest commits.
 pub fn from_another_clone(tree: &mut LockedTree, work: Choice) -> Result<Restored> {
     let (repo, Head { commit, branch }) = (&tree.project.repo, work.contents.head.clone());
-    let Some(branch) = branch else { return in_place(tree, Some(work)) };
+    let Some(branch) = branch else {
+        return in_place(tree, Some(work));
+    };
     let tip = repo.branch_tip(&branch)?;
     if repo.worktree_on(&branch)?.is_some() || tip == commit || !is_behind(repo, tip, commit)? {
         return in_place(tree, Some(work));
     }
-    let move_branch =
-        |from, to| Transaction::default().swap(branch_ref(&branch), from, to).commit(&repo.git, "wt: restore");
+    let move_branch = |from, to| {
+        Transaction::default()
+            .swap(branch_ref(&branch), from, to)
+            .commit(&repo.git, "wt: restore")
+    };
     move_branch(tip, commit)?;
     let restored = in_place(tree, Some(work));
     if restored.as_ref().is_err_and(is_refusal) {
@@ -96,16 +142,29 @@ pub fn from_another_clone(tree: &mut LockedTree, work: Choice) -> Result<Restore
     restored
 }
 
-pub fn from_gone(project: &Project, mut record: Record, lock: Lock, mut wanted: Option<Choice>) -> Result<Restored> {
+pub fn from_gone(
+    project: &Project,
+    mut record: Record,
+    lock: Lock,
+    mut wanted: Option<Choice>,
+) -> Result<Restored> {
     // The trash has the newest snapshot's state and more: late writes, the reflog, file times.
     let newest = snapshot::latest(project, record.id)?.map(|newest| newest.id);
     if record.removal().is_some() && files::exists(&TrashDir::of(project, &record).files()) {
         wanted.take_if(|wanted| Some(wanted.snapshot.id) == newest);
     }
     let is_named = wanted.is_some();
-    let Prepared { removal, work, goes_on_top } = prepare(project, &mut record, wanted)?;
+    let Prepared {
+        removal,
+        work,
+        goes_on_top,
+    } = prepare(project, &mut record, wanted)?;
     let mut tree = bring_back(project, &record, &removal, lock)?;
-    let mut caveats = if is_named { Vec::new() } else { resume_if_possible(&mut tree, &removal)? };
+    let mut caveats = if is_named {
+        Vec::new()
+    } else {
+        resume_if_possible(&mut tree, &removal)?
+    };
     if let Some(work) = &work {
         if goes_on_top {
             caveats.extend(put_on_top(&mut tree, work, None));
@@ -118,8 +177,14 @@ pub fn from_gone(project: &Project, mut record: Record, lock: Lock, mut wanted: 
 
 /// While the tree was in the trash, that held its output.
 fn copy_output(tree: &mut LockedTree) -> Result<()> {
-    let Some(newest) = snapshot::latest(tree.project, tree.record.id)? else { return Ok(()) };
-    if newest.outputs(tree.project)?.iter().any(|output| output.list().is_none()) {
+    let Some(newest) = snapshot::latest(tree.project, tree.record.id)? else {
+        return Ok(());
+    };
+    if newest
+        .outputs(tree.project)?
+        .iter()
+        .any(|output| output.list().is_none())
+    {
         snapshot::take(tree, Reason::Restore)?;
     }
     Ok(())
@@ -128,17 +193,38 @@ fn copy_output(tree: &mut LockedTree) -> Result<()> {
 /// Gives a tree whose files are there a new git folder.
 pub fn register_again(project: &Project, mut record: Record, lock: Lock) -> Result<Restored> {
     let (repo, work) = (&project.repo, history::last_work(project, &record)?);
-    let unsaved = || Head { commit: None, branch: Some(record.name.0.clone()) };
-    let saved = work.as_ref().map_or_else(unsaved, |work| work.snapshot.head.clone());
-    let tip = saved.branch.as_ref().map_or(Ok(None), |branch| repo.branch_tip(branch))?;
-    let mut removal = Removal { time: os::now(), branch: saved.branch.clone().map(Raw), ..Removal::default() };
-    removal.head = snapshot::wip::users_commit(repo, &Head { commit: tip, ..saved })?.or(saved.commit);
+    let unsaved = || Head {
+        commit: None,
+        branch: Some(record.name.0.clone()),
+    };
+    let saved = work
+        .as_ref()
+        .map_or_else(unsaved, |work| work.snapshot.head.clone());
+    let tip = saved
+        .branch
+        .as_ref()
+        .map_or(Ok(None), |branch| repo.branch_tip(branch))?;
+    let mut removal = Removal {
+        time: os::now(),
+        branch: saved.branch.clone().map(Raw),
+        ..Removal::default()
+    };
+    removal.head = snapshot::wip::users_commit(
+        repo,
+        &Head {
+            commit: tip,
+            ..saved
+        },
+    )?
+    .or(saved.commit);
     if removal.head == saved.commit {
         removal.rebuilds_from = work.as_ref().map(|work| work.snapshot.id);
     } else {
         removal.head = tip;
     }
-    removal.head = removal.head.or(repo.default_branch().tips(repo)?.first().copied());
+    removal.head = removal
+        .head
+        .or(repo.default_branch().tips(repo)?.first().copied());
     removal.base = removal.head;
     let trash = TrashDir::of(project, &record);
     trash.make()?;
@@ -162,7 +248,11 @@ pub fn after_mending(tree: &mut LockedTree) -> Result<Restored> {
 fn fill_in(tree: &mut LockedTree, work: Option<Choice>) -> Result<Vec<Caveat>> {
     let mut caveats = resume_if_possible(tree, &Removal::default())?;
     if let Some(work) = &work {
-        caveats.extend(put_on_top(tree, work, Some(Caveat::FilledIn(work.snapshot.id))));
+        caveats.extend(put_on_top(
+            tree,
+            work,
+            Some(Caveat::FilledIn(work.snapshot.id)),
+        ));
         caveats.extend(doubts(tree.project, work)?);
     }
     Ok(caveats)
@@ -183,33 +273,62 @@ fn resume_if_possible(tree: &mut LockedTree, removal: &Removal) -> Result<Vec<Ca
 fn put_on_top(tree: &mut LockedTree, work: &Choice, if_changed: Option<Caveat>) -> Vec<Caveat> {
     match park::put_in(tree, work.snapshot.id, &work.contents, Extent::AllButNewer) {
         Ok(plan) if plan.changes_nothing() => differences(work, &plan),
-        Ok(plan) => if_changed.into_iter().chain(differences(work, &plan)).collect(),
+        Ok(plan) => if_changed
+            .into_iter()
+            .chain(differences(work, &plan))
+            .collect(),
         Err(error) => vec![Caveat::NotApplied(work.snapshot.id, error)],
     }
 }
 
 /// The last steps for a tree that git has just come to know again.
-fn finish(tree: LockedTree, removal: &Removal, outcome: Outcome, mut caveats: Vec<Caveat>) -> Result<Restored> {
+fn finish(
+    tree: LockedTree,
+    removal: &Removal,
+    outcome: Outcome,
+    mut caveats: Vec<Caveat>,
+) -> Result<Restored> {
     let checkout = &tree.checkout;
     // Every file is new to the index. Git would otherwise read them all on each `status`.
-    let refresh = IndexEdit { refreshes: true, ..IndexEdit::default() };
-    checkout.edit_index(&Index::of(checkout)?, &refresh).or_log("git refreshes the index later");
+    let refresh = IndexEdit {
+        refreshes: true,
+        ..IndexEdit::default()
+    };
+    checkout
+        .edit_index(&Index::of(checkout)?, &refresh)
+        .or_log("git refreshes the index later");
     if let (Some(branch), None) = (&removal.branch, checkout.head()?.branch) {
         let tip = checkout.repo.branch_tip(branch)?;
         // Pulled commits that this clone's branch lacks would be out of sight there.
-        let may_follow =
-            tip.is_some() && (tree.record.pulled.is_none() || is_behind(checkout.repo, removal.head, tip)?);
-        if !may_follow || checkout.switch_to(branch).or_log("HEAD stays detached").is_none() {
+        let may_follow = tip.is_some()
+            && (tree.record.pulled.is_none() || is_behind(checkout.repo, removal.head, tip)?);
+        if !may_follow
+            || checkout
+                .switch_to(branch)
+                .or_log("HEAD stays detached")
+                .is_none()
+        {
             caveats.push(Caveat::Detached(branch.0.clone()));
         }
     }
     let (mut restored, top) = (restored(&tree, outcome, caveats), tree.path().to_owned());
     // A fetch may take long, or prompt.
     drop(tree);
-    let is_empty = |name: &&[u8]| files::names_in(&path::under(&top, name)).is_ok_and(|names| names.is_empty());
-    let missing: Vec<&[u8]> = removal.clean_submodules.iter().map(|name| &name[..]).filter(is_empty).collect();
+    let is_empty = |name: &&[u8]| {
+        files::names_in(&path::under(&top, name)).is_ok_and(|names| names.is_empty())
+    };
+    let missing: Vec<&[u8]> = removal
+        .clean_submodules
+        .iter()
+        .map(|name| &name[..])
+        .filter(is_empty)
+        .collect();
     if !missing.is_empty() {
-        restored.caveats.extend(porcelain::check_out_submodules(&top, &missing).err().map(Caveat::NoSubmodules));
+        restored.caveats.extend(
+            porcelain::check_out_submodules(&top, &missing)
+                .err()
+                .map(Caveat::NoSubmodules),
+        );
     }
     Ok(restored)
 }

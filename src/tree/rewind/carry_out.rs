@@ -48,9 +48,18 @@ impl Rewound {
 /// Only says what [`rewind`] would do.
 pub fn rehearse(tree: &LockedTree, goal: &Goal, force: Force) -> Result<Rewound> {
     tree.ensure_present()?;
-    if history::stashes(tree.project, &tree.record)?.iter().any(|stash| stash.is_taken_out) {
-        let hint = format!("bring it back first: wt restore {}", word(&tree.record.name));
-        return Err(refusal(format!("the work of {} is in the stash", tree.name()), hint));
+    if history::stashes(tree.project, &tree.record)?
+        .iter()
+        .any(|stash| stash.is_taken_out)
+    {
+        let hint = format!(
+            "bring it back first: wt restore {}",
+            word(&tree.record.name)
+        );
+        return Err(refusal(
+            format!("the work of {} is in the stash", tree.name()),
+            hint,
+        ));
     }
     let (_, now) = snapshot::glance(tree)?;
     Ok(Rewound::of(tree, plan::plan(tree, &now, goal, force)?))
@@ -79,7 +88,9 @@ pub fn rewind(tree: &mut LockedTree, goal: &Goal, force: Force) -> Result<Rewoun
     }
 
     let staged = Staged::new(tree)?;
-    staged.add(tree, &plan.wanted, &plan.files).hint("nothing was changed; mend that, and run the command again")?;
+    staged
+        .add(tree, &plan.wanted, &plan.files)
+        .hint("nothing was changed; mend that, and run the command again")?;
     park::resume(tree)?;
     let rewind = Rewind {
         from: taken.snapshot.id,
@@ -93,8 +104,10 @@ pub fn rewind(tree: &mut LockedTree, goal: &Goal, force: Force) -> Result<Rewoun
     }
     tree.record.begin_rewinding(rewind.clone());
     tree.save_record()?;
-    let hint =
-        format!("once that is mended, `wt undo` finishes this; the state before is snapshot {}", rewind.from.short());
+    let hint = format!(
+        "once that is mended, `wt undo` finishes this; the state before is snapshot {}",
+        rewind.from.short()
+    );
     complete(tree, &rewind, &taken.contents, plan, &staged).hint(hint)
 }
 
@@ -121,8 +134,15 @@ fn go_on(tree: &mut LockedTree, rewind: &Rewind) -> Result<Rewound> {
     let repo = &tree.project.repo;
     let before = Snapshot::load(repo, rewind.from)?.contents(tree.project)?;
     let target = match rewind.to {
-        Some(id) => snapshot::find(tree.project, id.to_string().as_bytes())?.context("its target is gone")?.into(),
-        None => Point::Noted(tree.record.noted.clone().context("its target is forgotten")?),
+        Some(id) => snapshot::find(tree.project, id.to_string().as_bytes())?
+            .context("its target is gone")?
+            .into(),
+        None => Point::Noted(
+            tree.record
+                .noted
+                .clone()
+                .context("its target is forgotten")?,
+        ),
     };
     let plan = Plan::between(tree, &before, target, rewind.moves.clone())?;
     let head = tree.checkout.head()?.commit;
@@ -137,7 +157,13 @@ fn go_on(tree: &mut LockedTree, rewind: &Rewind) -> Result<Rewound> {
     complete(tree, rewind, &before, plan, &staged)
 }
 
-fn complete(tree: &mut LockedTree, rewind: &Rewind, before: &Contents, plan: Plan, staged: &Staged) -> Result<Rewound> {
+fn complete(
+    tree: &mut LockedTree,
+    rewind: &Rewind,
+    before: &Contents,
+    plan: Plan,
+    staged: &Staged,
+) -> Result<Rewound> {
     let left = staged.swap_in(tree, &plan.wanted, &plan.files, rewind.read_at)?;
     put_folders_right(tree, before, &plan.wanted).or_log("an empty folder differs");
     git_state::write(tree, before, &plan.wanted, &rewind.moves)?;
@@ -146,8 +172,16 @@ fn complete(tree: &mut LockedTree, rewind: &Rewind, before: &Contents, plan: Pla
     let after = Snapshot::load(&project.repo, rewind.from)?.stamp;
     let upto = snapshot::take_quickly(tree, Reason::Undo)?.snapshot.stamp;
     let (to, moves) = (plan.target.stamp(), rewind.moves.clone());
-    let about = if rewind.is_a_redo { About::Redo { to, moves } } else { About::Undo { to, moves } };
-    if !project.labels(id)?.iter().any(|label| label.after == after && label.about == about) {
+    let about = if rewind.is_a_redo {
+        About::Redo { to, moves }
+    } else {
+        About::Undo { to, moves }
+    };
+    if !project
+        .labels(id)?
+        .iter()
+        .any(|label| label.after == after && label.about == about)
+    {
         tree.add_label(Label { after, upto, about })?;
     }
     pins::pin_labelled(project, id, &snapshot::history(project, id)?)?;
@@ -156,17 +190,33 @@ fn complete(tree: &mut LockedTree, rewind: &Rewind, before: &Contents, plan: Pla
     for turn in tree.record.turns.iter().filter(|turn| turn.after < after) {
         tree.add_label(Label::of_turn(turn, after))?;
     }
-    tree.record.turns.iter_mut().for_each(|turn| turn.after = upto);
+    tree.record
+        .turns
+        .iter_mut()
+        .for_each(|turn| turn.after = upto);
     tree.record.become_live();
     tree.save_record()?;
     history::keep_within_budget(tree);
-    Ok(Rewound { saved_first: Some(rewind.from), left, was_a_redo: rewind.is_a_redo, ..Rewound::of(tree, plan) })
+    Ok(Rewound {
+        saved_first: Some(rewind.from),
+        left,
+        was_a_redo: rewind.is_a_redo,
+        ..Rewound::of(tree, plan)
+    })
 }
 
 fn put_folders_right(tree: &LockedTree, before: &Contents, wanted: &Contents) -> Result<()> {
-    let kept: HashSet<&[u8]> = wanted.manifest.all(Held::Folder).map(|line| line.path.as_slice()).collect();
+    let kept: HashSet<&[u8]> = wanted
+        .manifest
+        .all(Held::Folder)
+        .map(|line| line.path.as_slice())
+        .collect();
     let is_inner = |folder: &[u8]| materialise::git_dir_around(tree.path(), folder).is_some();
-    for line in before.manifest.all(Held::Folder).filter(|line| !is_inner(&line.path)) {
+    for line in before
+        .manifest
+        .all(Held::Folder)
+        .filter(|line| !is_inner(&line.path))
+    {
         replace::remove_empty_folders(tree.path(), &line.path, &kept);
     }
     materialise::empties(wanted, tree.path())?;

@@ -66,13 +66,16 @@ pub fn plan(tree: &LockedTree, now: &Contents, goal: &Goal, force: Force) -> Res
             start
         }
         Goal::Redo => {
-            let none =
-                || refusal(format!("there is no undo to take back in {}", tree.name()), "`wt log` lists the snapshots");
+            let none = || {
+                refusal(
+                    format!("there is no undo to take back in {}", tree.name()),
+                    "`wt log` lists the snapshots",
+                )
+            };
             let redo = timeline.redo().ok_or_else(none)?;
-            if redo
-                .result
-                .map_or(Ok(true), |result| compare::differ(tree.project, &result.contents(tree.project)?, now))?
-            {
+            if redo.result.map_or(Ok(true), |result| {
+                compare::differ(tree.project, &result.contents(tree.project)?, now)
+            })? {
                 let cause = format!("{} has changed since that undo", tree.name());
                 let hint = format!(
                     "to go back to before it anyway, with the new work saved: {}",
@@ -87,21 +90,32 @@ pub fn plan(tree: &LockedTree, now: &Contents, goal: &Goal, force: Force) -> Res
 
     let wanted = target.contents(tree.project)?;
     let moves = branches::moves(tree, &now.head, &wanted, undone)?;
-    let unforeseen =
-        moves.iter().filter(|moved| undone.iter().all(|it| (&it.branch, it.to) != (&moved.branch, moved.from)));
+    let unforeseen = moves.iter().filter(|moved| {
+        undone
+            .iter()
+            .all(|it| (&it.branch, it.to) != (&moved.branch, moved.from))
+    });
     for moved in unforeseen {
         if force == Force::No
             && let Some(cause) = branches::objection(tree, moved)?
         {
-            let mut hint =
-                format!("to do it anyway, with the commits kept by wt: {} --force", command_for(tree, &target));
-            hint.extend(
-                target.id().map(|id| format!("{OR}to put back only some files: wt restore {} -- PATH", id.short())),
+            let mut hint = format!(
+                "to do it anyway, with the commits kept by wt: {} --force",
+                command_for(tree, &target)
             );
+            hint.extend(target.id().map(|id| {
+                format!(
+                    "{OR}to put back only some files: wt restore {} -- PATH",
+                    id.short()
+                )
+            }));
             return Err(refusal(cause, hint));
         }
     }
-    Ok(Plan { step, ..Plan::between(tree, now, target, moves)? })
+    Ok(Plan {
+        step,
+        ..Plan::between(tree, now, target, moves)?
+    })
 }
 
 /// A command that leads to this point, even after further edits.
@@ -109,7 +123,8 @@ fn command_for(tree: &LockedTree, point: &Point) -> String {
     match point.id() {
         Some(id) => format!("wt undo {}", id.short()),
         None => {
-            let time = jiff::Timestamp::from_millisecond(point.stamp().0 as i64).unwrap_or_default();
+            let time =
+                jiff::Timestamp::from_millisecond(point.stamp().0 as i64).unwrap_or_default();
             format!("wt undo {} --at {time}", word(path::bytes(tree.path())))
         }
     }
@@ -117,10 +132,17 @@ fn command_for(tree: &LockedTree, point: &Point) -> String {
 
 pub fn point_at(tree: &LockedTree, timeline: &Timeline, moment: Stamp) -> Result<Point> {
     let too_early = || {
-        let age = timeline.points.last().map(|first| ago(Stamp::now().0.saturating_sub(first.stamp().0) / 1000));
-        let hint =
-            age.map_or("to take a snapshot: wt save".into(), |age| format!("the oldest is from {age}; see `wt log`"));
-        refusal(format!("{} has no snapshot from that time or before", tree.name()), hint)
+        let age = timeline
+            .points
+            .last()
+            .map(|first| ago(Stamp::now().0.saturating_sub(first.stamp().0) / 1000));
+        let hint = age.map_or("to take a snapshot: wt save".into(), |age| {
+            format!("the oldest is from {age}; see `wt log`")
+        });
+        refusal(
+            format!("{} has no snapshot from that time or before", tree.name()),
+            hint,
+        )
     };
     timeline.at(moment).cloned().ok_or_else(too_early)
 }
@@ -132,22 +154,46 @@ pub fn nothing_to_undo(tree: &LockedTree) -> anyhow::Error {
     )
 }
 
-fn last_step(tree: &LockedTree, timeline: &Timeline, now: &Contents) -> Result<(Point, Option<About>)> {
-    let differs = |point: &Point| compare::differ(tree.project, &point.contents(tree.project)?, now);
-    let newest = timeline.points.first().ok_or_else(|| nothing_to_undo(tree))?;
+fn last_step(
+    tree: &LockedTree,
+    timeline: &Timeline,
+    now: &Contents,
+) -> Result<(Point, Option<About>)> {
+    let differs =
+        |point: &Point| compare::differ(tree.project, &point.contents(tree.project)?, now);
+    let newest = timeline
+        .points
+        .first()
+        .ok_or_else(|| nothing_to_undo(tree))?;
     // A dry run has taken no snapshot, so the present may be ahead of the newest.
     let is_ahead = differs(newest)?;
-    if is_ahead && tree.record.turns.iter().all(|turn| turn.after >= newest.stamp() || turn.is_abandoned()) {
+    if is_ahead
+        && tree
+            .record
+            .turns
+            .iter()
+            .all(|turn| turn.after >= newest.stamp() || turn.is_abandoned())
+    {
         let turn = timeline.step_around(newest.stamp().next());
         return Ok((newest.clone(), turn.map(|turn| turn.about.clone())));
     }
-    let step = timeline.step_to(0, differs)?.ok_or_else(|| nothing_to_undo(tree))?;
-    Ok((step.start.clone(), step.label.map(|label| label.about.clone())))
+    let step = timeline
+        .step_to(0, differs)?
+        .ok_or_else(|| nothing_to_undo(tree))?;
+    Ok((
+        step.start.clone(),
+        step.label.map(|label| label.about.clone()),
+    ))
 }
 
 impl Plan {
     /// It depends on no file of the checkout, so the same plan finishes an undo that was cut off.
-    pub fn between(tree: &LockedTree, now: &Contents, target: Point, moves: Vec<Move>) -> Result<Self> {
+    pub fn between(
+        tree: &LockedTree,
+        now: &Contents,
+        target: Point,
+        moves: Vec<Move>,
+    ) -> Result<Self> {
         let (repo, mut wanted) = (&tree.project.repo, target.contents(tree.project)?);
         let (inner_now, inner_then) = (inner_repositories(now), inner_repositories(&wanted));
         let unseen = Unseen {
@@ -155,15 +201,21 @@ impl Plan {
             now,
             caches: Caches::new(&tree.project.settings),
             once_ignored: ignored::seen_in(&tree.checkout)?,
-            lacks_ignored_files: target.snapshot().is_some_and(|snapshot| !snapshot.has_ignored_files),
+            lacks_ignored_files: target
+                .snapshot()
+                .is_some_and(|snapshot| !snapshot.has_ignored_files),
         };
         let (mut files, mut repositories) = (Vec::new(), BTreeSet::new());
         for change in compare::files(tree.project, now, &wanted)? {
-            let inner = inner_now.iter().find(|top| path::is_within(top, &change.path));
+            let inner = inner_now
+                .iter()
+                .find(|top| path::is_within(top, &change.path));
             match (change.place, inner) {
                 (Place::Submodule, _) => drop(repositories.insert(change.path)),
                 // An undo never deletes a nested repository.
-                (_, Some(top)) if !inner_then.contains(top) => drop(repositories.insert(top.clone())),
+                (_, Some(top)) if !inner_then.contains(top) => {
+                    drop(repositories.insert(top.clone()))
+                }
                 (Place::InnerGit, Some(_)) => {}
                 _ if change.after.is_none() && unseen.may_have_been_there(&change) => {}
                 _ => files.push(change),
@@ -172,27 +224,42 @@ impl Plan {
 
         let is_empty = moves.is_empty() && !compare::differ(tree.project, now, &wanted)?;
         let store = tree.project.store();
-        let missing = wanted.outputs.iter().filter(|it| !files::exists(&tree.checkout.file(&it.root)));
+        let missing = wanted
+            .outputs
+            .iter()
+            .filter(|it| !files::exists(&tree.checkout.file(&it.root)));
         let (missing, mut lost): (Vec<&Output>, Vec<&Output>) =
             missing.partition(|output| output.list().is_some_and(|list| store.has(list)));
         // Lost output matters only if the step may have renamed it, and then the undo takes some file away.
         if files.iter().all(|file| file.after.is_some()) {
             lost.clear();
         }
-        let roots = |outputs: Vec<&Output>| outputs.into_iter().map(|output| output.root.clone()).collect();
+        let roots = |outputs: Vec<&Output>| {
+            outputs
+                .into_iter()
+                .map(|output| output.root.clone())
+                .collect()
+        };
         let (missing_output, lost_output) = (roots(missing), roots(lost));
         let saved_paths = wanted.view(repo)?.paths();
-        let has_saved_files =
-            |top: &&BString| saved_paths.iter().any(|file| path::folders_above(file).any(|above| above == **top));
-        let with_saved_files = repositories.iter().filter(has_saved_files).cloned().collect();
+        let has_saved_files = |top: &&BString| {
+            saved_paths
+                .iter()
+                .any(|file| path::folders_above(file).any(|above| above == **top))
+        };
+        let with_saved_files = repositories
+            .iter()
+            .filter(has_saved_files)
+            .cloned()
+            .collect();
         // A file that has ceased to be output comes from the copy of that.
         if files.iter().any(|file| wanted.has_output_at(&file.path)) {
             wanted.add_stored_output(&store);
         }
         let (mut commits_taken_off, mut commits_put_back) = (0, 0);
-        for moved in
-            moves.iter().filter(|moved| moved.from.is_some() || now.head.branch.as_ref() == Some(&moved.branch.0))
-        {
+        for moved in moves.iter().filter(|moved| {
+            moved.from.is_some() || now.head.branch.as_ref() == Some(&moved.branch.0)
+        }) {
             commits_taken_off += repo.git.count_between(moved.from, moved.to)?;
             commits_put_back += repo.git.count_between(moved.to, moved.from)?;
         }
@@ -227,11 +294,12 @@ struct Unseen<'a> {
 impl Unseen<'_> {
     /// For a file that the target lacks.
     fn may_have_been_there(&self, change: &Changed) -> bool {
-        let is_stored =
-            matches!(change.before, Some(Version::Stored { .. })) && !self.now.files.contains_key(&change.path);
+        let is_stored = matches!(change.before, Some(Version::Stored { .. }))
+            && !self.now.files.contains_key(&change.path);
         // Without its rule in `.gitignore`, a cache looks like new work.
         let was_a_cache = |folder: &[u8]| {
-            self.once_ignored.contains(folder.as_bstr()) && self.caches.matches(self.tree.path(), folder, true)
+            self.once_ignored.contains(folder.as_bstr())
+                && self.caches.matches(self.tree.path(), folder, true)
         };
         self.tree.policy().reach == Reach::Tracked
             || is_stored && self.lacks_ignored_files
@@ -241,6 +309,10 @@ impl Unseen<'_> {
 
 /// The folders of the nested repositories.
 fn inner_repositories(contents: &Contents) -> BTreeSet<BString> {
-    let gits = contents.manifest.0.iter().filter(|line| path::last_part(&line.path) == b".git");
+    let gits = contents
+        .manifest
+        .0
+        .iter()
+        .filter(|line| path::last_part(&line.path) == b".git");
     gits.map(|line| path::parent(&line.path).into()).collect()
 }

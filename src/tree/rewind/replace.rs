@@ -40,24 +40,34 @@ pub fn ensure_held(tree: &LockedTree, taken: &Taken) -> Result<()> {
         file.starts_with(tree.path())
             && std::fs::File::open(file).is_err_and(|it| it.kind() == ErrorKind::PermissionDenied)
     };
-    problems.0.retain(|problem| !problem.path.as_ref().is_some_and(is_closed));
+    problems
+        .0
+        .retain(|problem| !problem.path.as_ref().is_some_and(is_closed));
     problems.ensure_none()
 }
 
 impl Staged {
     pub fn new(tree: &LockedTree) -> Result<Self> {
-        Ok(Self { folder: TrashDir::of(tree.project, &tree.record).staging()? })
+        Ok(Self {
+            folder: TrashDir::of(tree.project, &tree.record).staging()?,
+        })
     }
 
     pub fn add(&self, tree: &LockedTree, wanted: &Contents, changes: &[Changed]) -> Result<()> {
-        let written: Vec<&BStr> = changes.iter().filter(|it| it.after.is_some()).map(|it| it.path.as_bstr()).collect();
+        let written: Vec<&BStr> = changes
+            .iter()
+            .filter(|it| it.after.is_some())
+            .map(|it| it.path.as_bstr())
+            .collect();
         materialise::some(&tree.checkout, tree.project, wanted, &written, &self.folder)?;
         // Of a file that is as HEAD has it no permissions are saved, so a private one stays private.
         let view = wanted.view(&tree.project.repo)?;
         for file in written.iter().filter(|file| !view.has_its_own(file)) {
             let staged = path::under(&self.folder, file);
-            if let (Some(old), Some(new)) = (Stat::of(&tree.checkout.file(file)).unwrap_or(None), Stat::of(&staged)?)
-                && old.is_file()
+            if let (Some(old), Some(new)) = (
+                Stat::of(&tree.checkout.file(file)).unwrap_or(None),
+                Stat::of(&staged)?,
+            ) && old.is_file()
                 && new.is_file()
                 && old.permissions() & 0o077 == 0
             {
@@ -78,20 +88,38 @@ impl Staged {
     ) -> Result<BTreeSet<BString>> {
         let root = tree.path();
         let look = |change: &Changed| self.look(tree, change, read_at).unwrap_or(Found::Unsaved);
-        let unsaved = changes.iter().filter(|change| look(change) == Found::Unsaved);
+        let unsaved = changes
+            .iter()
+            .filter(|change| look(change) == Found::Unsaved);
         let mut left: BTreeSet<BString> = unsaved.map(|change| change.path.clone()).collect();
         // A program would go on writing to the old files, and lose all of that.
-        let mains: BTreeSet<&[u8]> = changes.iter().map(|change| database::main_of(&change.path)).collect();
-        let is_open =
-            |main: &&[u8]| database::is_at(root, main) && !process::with_open(&path::under(root, main)).is_empty();
+        let mains: BTreeSet<&[u8]> = changes
+            .iter()
+            .map(|change| database::main_of(&change.path))
+            .collect();
+        let is_open = |main: &&[u8]| {
+            database::is_at(root, main) && !process::with_open(&path::under(root, main)).is_empty()
+        };
         left.extend(mains.into_iter().filter(is_open).map(BString::from));
-        let databases = left.iter().map(|file| database::main_of(file)).filter(|main| database::is_at(root, main));
+        let databases = left
+            .iter()
+            .map(|file| database::main_of(file))
+            .filter(|main| database::is_at(root, main));
         let side_files: Vec<BString> = databases.flat_map(database::family).collect();
-        left.extend(side_files.into_iter().filter(|file| changes.iter().any(|change| change.path == *file)));
+        left.extend(
+            side_files
+                .into_iter()
+                .filter(|file| changes.iter().any(|change| change.path == *file)),
+        );
 
-        let kept_folders: HashSet<&[u8]> = wanted.manifest.all(Held::Folder).map(|line| line.path.as_slice()).collect();
+        let kept_folders: HashSet<&[u8]> = wanted
+            .manifest
+            .all(Held::Folder)
+            .map(|line| line.path.as_slice())
+            .collect();
         // A file may have to make way for a folder, and a folder for a file.
-        let (deletions, writes): (Vec<_>, Vec<_>) = changes.iter().partition(|change| change.after.is_none());
+        let (deletions, writes): (Vec<_>, Vec<_>) =
+            changes.iter().partition(|change| change.after.is_none());
         for change in deletions.into_iter().chain(writes) {
             let file = &change.path;
             let outcome = match look(change) {
@@ -108,7 +136,9 @@ impl Staged {
                     log::info!("{file:?} stays as it is: {error:#}");
                     left.insert(file.clone());
                 }
-                Ok(()) if change.after.is_none() => remove_empty_folders(root, path::parent(file), &kept_folders),
+                Ok(()) if change.after.is_none() => {
+                    remove_empty_folders(root, path::parent(file), &kept_folders)
+                }
                 Ok(()) => {}
             }
         }
@@ -116,15 +146,26 @@ impl Staged {
     }
 
     fn look(&self, tree: &LockedTree, change: &Changed, read_at: SystemTime) -> Result<Found> {
-        let (file, algorithm) = (tree.checkout.file(&change.path), tree.project.repo.algorithm);
-        let found = if files::is_inside(tree.path(), &change.path) { Stat::of(&file)? } else { None };
-        let Some(stat) = found.filter(|stat| !stat.is_folder()) else { return Ok(Found::Nothing) };
+        let (file, algorithm) = (
+            tree.checkout.file(&change.path),
+            tree.project.repo.algorithm,
+        );
+        let found = if files::is_inside(tree.path(), &change.path) {
+            Stat::of(&file)?
+        } else {
+            None
+        };
+        let Some(stat) = found.filter(|stat| !stat.is_folder()) else {
+            return Ok(Found::Nothing);
+        };
         let is_readable = stat.is_link() || files::open(&file).is_ok();
         let is_held = match change.before {
             None => false,
             Some(_) if is_readable && stat.was_settled_by(read_at) => true,
             Some(Version::Git(entry)) => Oid::of_file(algorithm, &file, &stat)? == entry.id,
-            Some(Version::Stored { key, .. }) if stat.is_link() => StoreKey::of(&files::link_target(&file)?) == key,
+            Some(Version::Stored { key, .. }) if stat.is_link() => {
+                StoreKey::of(&files::link_target(&file)?) == key
+            }
             Some(Version::Stored { key, .. }) => StoreKey::of_file(&file)? == key,
         };
         if is_held {
@@ -132,7 +173,10 @@ impl Staged {
         }
         let wanted = path::under(&self.folder, &change.path);
         Ok(match Stat::of(&wanted)? {
-            Some(new) if Oid::of_file(algorithm, &wanted, &new)? == Oid::of_file(algorithm, &file, &stat)? => {
+            Some(new)
+                if Oid::of_file(algorithm, &wanted, &new)?
+                    == Oid::of_file(algorithm, &file, &stat)? =>
+            {
                 Found::Done
             }
             _ => Found::Unsaved,
@@ -143,9 +187,13 @@ impl Staged {
         let target = files::make_room(root, file)?;
         if !target.is_symlink() && target.is_dir() {
             let inside = files::everything(&target, b"")?;
-            inside.iter().rev().for_each(|(folder, _)| files::remove_if_empty(&path::under(&target, folder)));
+            inside
+                .iter()
+                .rev()
+                .for_each(|(folder, _)| files::remove_if_empty(&path::under(&target, folder)));
         }
-        std::fs::rename(path::under(&self.folder, file), &target).with_context(|| files::cannot_write(&target))
+        std::fs::rename(path::under(&self.folder, file), &target)
+            .with_context(|| files::cannot_write(&target))
     }
 }
 

@@ -23,11 +23,22 @@ pub struct Moved {
 pub fn take_out(tree: &mut LockedTree, copy: &Contents, command: &str) -> Result<Moved> {
     let (project, taken) = (tree.project, snapshot::take(tree, Reason::Save)?);
     replace::ensure_held(tree, &taken)?;
-    let (mut now, clean) = (taken.contents.clone(), Contents::clean(taken.contents.head.clone()));
+    let (mut now, clean) = (
+        taken.contents.clone(),
+        Contents::clean(taken.contents.head.clone()),
+    );
     now.add_stored_output(&project.store());
-    let (mut here, mut there, mut committed) =
-        (now.view(&project.repo)?, copy.view(&project.repo)?, clean.view(&project.repo)?);
-    let shown = taken.inspection.items.iter().filter(|item| item.is_shown_by_git()).map(|item| &item.path);
+    let (mut here, mut there, mut committed) = (
+        now.view(&project.repo)?,
+        copy.view(&project.repo)?,
+        clean.view(&project.repo)?,
+    );
+    let shown = taken
+        .inspection
+        .items
+        .iter()
+        .filter(|item| item.is_shown_by_git())
+        .map(|item| &item.path);
     let (mut changes, mut unstaged, mut left) = (Vec::new(), IndexEdit::default(), BTreeSet::new());
     for file in shown.chain(now.staged.keys()).collect::<BTreeSet<_>>() {
         let is_there = compare::is_the_same(project, &mut here, &mut there, file)?
@@ -38,9 +49,16 @@ pub fn take_out(tree: &mut LockedTree, copy: &Contents, command: &str) -> Result
         }
         let (before, after) = (here.version(file)?, committed.version(file)?);
         if before != after {
-            changes.push(Changed { path: file.clone(), before, after, place: Place::Plain });
+            changes.push(Changed {
+                path: file.clone(),
+                before,
+                after,
+                place: Place::Plain,
+            });
         }
-        unstaged.entries.insert(file.clone(), committed.in_index(file)?);
+        unstaged
+            .entries
+            .insert(file.clone(), committed.in_index(file)?);
     }
 
     let staged = Staged::new(tree)?;
@@ -49,15 +67,33 @@ pub fn take_out(tree: &mut LockedTree, copy: &Contents, command: &str) -> Result
     unstaged.entries.retain(|file, _| !left.contains(file));
     unstaged.refreshes = true;
     let is_empty = unstaged.entries.is_empty();
-    tree.checkout.edit_index(&taken.inspection.index, &unstaged.keeping_flags_of(&Index::of(&tree.checkout)?))?;
+    tree.checkout.edit_index(
+        &taken.inspection.index,
+        &unstaged.keeping_flags_of(&Index::of(&tree.checkout)?),
+    )?;
     // Not a loss: the work has moved, and the clean state is the last work here.
     let after = snapshot::take(tree, Reason::Undo)?;
     let upto = after.snapshot.stamp;
-    tree.add_label(Label { after: taken.snapshot.stamp, upto, about: About::Git(command.into()) })?;
+    tree.add_label(Label {
+        after: taken.snapshot.stamp,
+        upto,
+        about: About::Git(command.into()),
+    })?;
     // A repository cannot be carried, and an ignore rule that has moved no longer hides its files.
     let is_listed = |item: &&Item| {
-        item.is_shown_by_git() || matches!(item.class, Class::Work(Kind::NestedRepository | Kind::Submodule))
+        item.is_shown_by_git()
+            || matches!(
+                item.class,
+                Class::Work(Kind::NestedRepository | Kind::Submodule)
+            )
     };
-    left.extend(after.inspection.items.iter().filter(is_listed).map(Item::name));
+    left.extend(
+        after
+            .inspection
+            .items
+            .iter()
+            .filter(is_listed)
+            .map(Item::name),
+    );
     Ok(Moved { is_empty, left })
 }

@@ -33,7 +33,10 @@ pub fn small_disk(megabytes: u32) -> Option<PathBuf> {
         .output()
         .expect("this test needs unshare");
     let report = String::from_utf8_lossy(&run.stdout);
-    assert!(run.status.success(), "failed, or the system allows no user namespaces:\n{report}");
+    assert!(
+        run.status.success(),
+        "failed, or the system allows no user namespaces:\n{report}"
+    );
     run.assert().stdout(contains("1 passed"));
     None
 }

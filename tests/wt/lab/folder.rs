@@ -18,7 +18,10 @@ pub struct Folder {
 
 impl Folder {
     pub fn at(&self, path: impl AsRef<Path>) -> Self {
-        Self { path: self.path.join(path), env: self.env.clone() }
+        Self {
+            path: self.path.join(path),
+            env: self.env.clone(),
+        }
     }
 
     pub fn exists(&self) -> bool {
@@ -59,7 +62,10 @@ impl Folder {
     /// A command that starts here, in the lab's environment, with no terminal.
     pub fn command(&self, program: &str) -> Command {
         let mut command = Command::new(program);
-        command.current_dir(&self.path).env_clear().envs(self.env.lock().unwrap().clone());
+        command
+            .current_dir(&self.path)
+            .env_clear()
+            .envs(self.env.lock().unwrap().clone());
         // SAFETY: the function makes only system calls that are safe after a fork.
         unsafe { command.pre_exec(become_an_ordinary_process) };
         command
@@ -121,27 +127,37 @@ impl Folder {
     }
 
     pub fn has_branch(&self, branch: &str) -> bool {
-        self.run("git", &format!("show-ref -q --verify refs/heads/{branch}")).succeeded()
+        self.run("git", &format!("show-ref -q --verify refs/heads/{branch}"))
+            .succeeded()
     }
 
     /// The subjects of these commits, newest first.
     #[track_caller]
     pub fn subjects(&self, revisions: &str) -> Vec<String> {
-        self.git(&format!("log --format=%s {revisions} --")).lines().map(String::from).collect()
+        self.git(&format!("log --format=%s {revisions} --"))
+            .lines()
+            .map(String::from)
+            .collect()
     }
 
     pub fn has_committed(&self, revision: &str, file: &str) -> bool {
-        self.run("git", &format!("cat-file -e {revision}:{file}")).succeeded()
+        self.run("git", &format!("cat-file -e {revision}:{file}"))
+            .succeeded()
     }
 
     pub fn has_wip(&self, branch: &str) -> bool {
-        self.run("git", &format!("log -1 --format=%s {branch} --")).out().starts_with("wip:")
+        self.run("git", &format!("log -1 --format=%s {branch} --"))
+            .out()
+            .starts_with("wip:")
     }
 
     /// Whether a ref, or the reflog of one, reaches a file with exactly this content.
     #[track_caller]
     pub fn holds(&self, content: &str) -> bool {
-        let blob = self.pipe(content, "git hash-object --stdin").success().out();
+        let blob = self
+            .pipe(content, "git hash-object --stdin")
+            .success()
+            .out();
         let objects = "rev-list --objects --missing=allow-any --glob=refs/* --reflog";
         self.run("git", objects).out().contains(&blob)
     }
@@ -161,7 +177,10 @@ impl Folder {
     /// The id of a tree's newest snapshot.
     #[track_caller]
     pub fn last_snapshot(&self, tree: &str) -> String {
-        self.snapshots(tree).first().expect("there is no snapshot")["id"].as_str().unwrap().into()
+        self.snapshots(tree).first().expect("there is no snapshot")["id"]
+            .as_str()
+            .unwrap()
+            .into()
     }
 
     /// What `wt check --json` finds in this tree, each as "kind path" or "kind".
@@ -197,8 +216,16 @@ pub trait Outcome {
     #[track_caller]
     fn hinted(&self, lead: &str) -> String {
         let said = self.err();
-        let (_, rest) = said.split_once(lead).unwrap_or_else(|| panic!("no hint {lead:?} in:\n{said}"));
-        rest.lines().next().unwrap().split_once(": ").unwrap().1.into()
+        let (_, rest) = said
+            .split_once(lead)
+            .unwrap_or_else(|| panic!("no hint {lead:?} in:\n{said}"));
+        rest.lines()
+            .next()
+            .unwrap()
+            .split_once(": ")
+            .unwrap()
+            .1
+            .into()
     }
 
     #[track_caller]
@@ -211,7 +238,10 @@ pub trait Outcome {
 
     #[track_caller]
     fn rows(&self) -> Vec<Value> {
-        self.json().as_array().expect("the JSON is no array").clone()
+        self.json()
+            .as_array()
+            .expect("the JSON is no array")
+            .clone()
     }
 }
 
@@ -221,7 +251,9 @@ impl Outcome for Assert {
     }
 
     fn out(&self) -> String {
-        String::from_utf8_lossy(&self.get_output().stdout).trim_end_matches('\n').into()
+        String::from_utf8_lossy(&self.get_output().stdout)
+            .trim_end_matches('\n')
+            .into()
     }
 
     fn err(&self) -> String {
@@ -231,7 +263,10 @@ impl Outcome for Assert {
 
 fn finish(command: Command, input: &[u8]) -> Assert {
     let line = shell_words::join(
-        [command.get_program()].into_iter().chain(command.get_args()).map(|word| word.to_string_lossy()),
+        [command.get_program()]
+            .into_iter()
+            .chain(command.get_args())
+            .map(|word| word.to_string_lossy()),
     );
     let mut command = assert_cmd::Command::from_std(command);
     if !input.is_empty() {

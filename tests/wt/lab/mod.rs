@@ -48,7 +48,11 @@ macro_rules! cases {
 /// Makes one test for each shell of a function that takes a [`Shell`].
 macro_rules! in_every_shell {
     ($story:ident) => {
-        cases!($story { zsh: (Shell::Zsh), bash: (Shell::Bash), fish: (Shell::Fish) });
+        cases!($story {
+            zsh: (Shell::Zsh),
+            bash: (Shell::Bash),
+            fish: (Shell::Fish)
+        });
     };
 }
 
@@ -75,7 +79,8 @@ pub const RIVALS: &str = "
 ";
 
 /// Commits the index on top of HEAD in a way that neither the guard nor a hook sees.
-pub const COMMIT_UNSEEN: &str = "git update-ref HEAD $(git commit-tree -p HEAD -m 'on top' $(git write-tree))";
+pub const COMMIT_UNSEEN: &str =
+    "git update-ref HEAD $(git commit-tree -p HEAD -m 'on top' $(git write-tree))";
 
 /// Only a failing test waits this long.
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -104,7 +109,11 @@ impl Lab {
     /// As `new`, on a file system in memory if there is one: for tests that make hundreds.
     pub fn in_memory() -> Self {
         let memory = Path::new("/dev/shm");
-        let lab = if memory.is_dir() { Self::empty_in(memory) } else { Self::empty() };
+        let lab = if memory.is_dir() {
+            Self::empty_in(memory)
+        } else {
+            Self::empty()
+        };
         lab.with_repository("--template=")
     }
 
@@ -117,13 +126,25 @@ impl Lab {
         let temp = TempDir::new_in(parent).unwrap();
         let path = temp.canonicalize().unwrap();
         // Without its last folder, fish starts a background job that indexes every man page.
-        for folder in ["bin", "repo", "home/.local/share/fish/generated_completions"] {
+        for folder in [
+            "bin",
+            "repo",
+            "home/.local/share/fish/generated_completions",
+        ] {
             fs::create_dir_all(path.join(folder)).unwrap();
         }
         fs::write(path.join("home/.gitconfig"), GIT_CONFIG).unwrap();
         std::os::unix::fs::symlink(binary(), path.join("bin/wt")).unwrap();
-        let root = Folder { env: Arc::new(sealed_environment(&path).into()), path };
-        Self { home: root.at("home"), main: root.at("repo"), root, _temp: temp }
+        let root = Folder {
+            env: Arc::new(sealed_environment(&path).into()),
+            path,
+        };
+        Self {
+            home: root.at("home"),
+            main: root.at("repo"),
+            root,
+            _temp: temp,
+        }
     }
 
     /// Makes the repository and its remote, passing `flags` to `git init`.
@@ -232,8 +253,15 @@ impl Lab {
     /// Waits until the branch ends in a `wip:` commit and wt has let go of its tree's index.
     #[track_caller]
     pub fn wait_for_wip(&self, branch: &str) {
-        wait_until(&format!("{branch} ends in a wip: commit"), || self.has_wip(branch));
-        wait_until("no index is locked", || !self.locks().lines().any(|lock| lock.ends_with("/index.lock")));
+        wait_until(&format!("{branch} ends in a wip: commit"), || {
+            self.has_wip(branch)
+        });
+        wait_until("no index is locked", || {
+            !self
+                .locks()
+                .lines()
+                .any(|lock| lock.ends_with("/index.lock"))
+        });
     }
 
     /// Waits until a ref reaches a file with this content.
@@ -256,7 +284,11 @@ impl Drop for Lab {
         self.kill_everything();
         if thread::panicking() && env::var_os("WT_TEST_KEEP").is_some() {
             let kept = self.root.path.with_extension("failed");
-            eprintln!("kept {}: {:?}", kept.display(), fs::rename(&self.root.path, &kept));
+            eprintln!(
+                "kept {}: {:?}",
+                kept.display(),
+                fs::rename(&self.root.path, &kept)
+            );
         }
     }
 }
@@ -266,7 +298,9 @@ pub fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
     let start = Instant::now();
     while !holds() {
         assert!(start.elapsed() < patience(), "gave up waiting until {what}");
-        thread::sleep((start.elapsed() / 4).clamp(Duration::from_millis(2), Duration::from_millis(250)));
+        thread::sleep(
+            (start.elapsed() / 4).clamp(Duration::from_millis(2), Duration::from_millis(250)),
+        );
     }
 }
 
@@ -277,24 +311,36 @@ fn patience() -> Duration {
 /// A number from the environment of the test run.
 pub fn setting(name: &str) -> Option<u64> {
     let value = env::var(name).ok()?;
-    Some(value.parse().unwrap_or_else(|_| panic!("{name} must be a number, not {value:?}")))
+    Some(
+        value
+            .parse()
+            .unwrap_or_else(|_| panic!("{name} must be a number, not {value:?}")),
+    )
 }
 
 /// Prints past the test runner's capture, so that it is seen when the test passes too.
 pub fn say(message: &str) {
     use std::io::Write;
-    std::io::stderr().write_all(format!("note: {message}\n").as_bytes()).unwrap();
+    std::io::stderr()
+        .write_all(format!("note: {message}\n").as_bytes())
+        .unwrap();
 }
 
 fn binary() -> PathBuf {
-    env::var_os("WT_TEST_BINARY").map_or(env!("CARGO_BIN_EXE_wt").into(), |path| fs::canonicalize(path).unwrap())
+    env::var_os("WT_TEST_BINARY").map_or(env!("CARGO_BIN_EXE_wt").into(), |path| {
+        fs::canonicalize(path).unwrap()
+    })
 }
 
 fn sealed_environment(root: &Path) -> Vec<(String, String)> {
     let root = root.display();
     // Whoever runs the tests may well have wt, and so its guard, on their own PATH.
-    let path = env::var("WT_TEST_GIT_FOLDER").map_or(String::new(), |folder| folder + ":") + &env::var("PATH").unwrap();
-    let path: Vec<_> = path.split(':').filter(|folder| !folder.ends_with("wt/guard")).collect();
+    let path = env::var("WT_TEST_GIT_FOLDER").map_or(String::new(), |folder| folder + ":")
+        + &env::var("PATH").unwrap();
+    let path: Vec<_> = path
+        .split(':')
+        .filter(|folder| !folder.ends_with("wt/guard"))
+        .collect();
     [
         ("LAB", root.to_string()),
         ("HOME", format!("{root}/home")),

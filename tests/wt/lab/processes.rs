@@ -16,7 +16,9 @@ impl Lab {
     #[track_caller]
     pub fn wait_until_idle(&self) {
         // A process shows no environment in the middle of an exec, so one look is not enough.
-        wait_until("every process has ended", || (0..3).all(|_| self.processes().is_empty()));
+        wait_until("every process has ended", || {
+            (0..3).all(|_| self.processes().is_empty())
+        });
     }
 
     /// A power cut: no process gets to see another one die.
@@ -47,7 +49,10 @@ fn ps(column: &str, pid: u32) -> String {
 }
 
 fn run_ps(arguments: &[&str]) -> String {
-    let output = std::process::Command::new("ps").args(arguments).output().expect("ps is missing");
+    let output = std::process::Command::new("ps")
+        .args(arguments)
+        .output()
+        .expect("ps is missing");
     String::from_utf8_lossy(&output.stdout).into()
 }
 
@@ -55,10 +60,15 @@ fn run_ps(arguments: &[&str]) -> String {
 fn with_variable(variable: &str) -> Vec<u32> {
     let has_it = |pid: &u32| {
         let environment = std::fs::read(format!("/proc/{pid}/environ")).unwrap_or_default();
-        environment.split(|&byte| byte == 0).any(|entry| entry == variable.as_bytes())
+        environment
+            .split(|&byte| byte == 0)
+            .any(|entry| entry == variable.as_bytes())
     };
     let entries = std::fs::read_dir("/proc").unwrap().flatten();
-    entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).filter(has_it).collect()
+    entries
+        .filter_map(|entry| entry.file_name().to_str()?.parse().ok())
+        .filter(has_it)
+        .collect()
 }
 
 #[cfg(not(target_os = "linux"))]

@@ -7,11 +7,24 @@ use sha2::{Digest, Sha256};
 use super::setting;
 
 /// Runs `test` on random values, shrinks a failing one, and returns the number of cases.
-pub fn for_random<S: Strategy>(name: &str, usual_cases: u32, values: S, test: impl Fn(S::Value)) -> u32 {
+pub fn for_random<S: Strategy>(
+    name: &str,
+    usual_cases: u32,
+    values: S,
+    test: impl Fn(S::Value),
+) -> u32 {
     let cases = setting("WT_TEST_CASES").map_or(usual_cases, |cases| cases.try_into().unwrap());
     let seed = setting("WT_TEST_SEED").unwrap_or(0);
-    let config = Config { cases, max_shrink_iters: 30, failure_persistence: None, ..Config::default() };
-    let random = TestRng::from_seed(RngAlgorithm::ChaCha, &Sha256::digest(format!("{name} {seed}")));
+    let config = Config {
+        cases,
+        max_shrink_iters: 30,
+        failure_persistence: None,
+        ..Config::default()
+    };
+    let random = TestRng::from_seed(
+        RngAlgorithm::ChaCha,
+        &Sha256::digest(format!("{name} {seed}")),
+    );
     let outcome = TestRunner::new_with_rng(config, random).run(&values, |value| {
         test(value);
         Ok(())

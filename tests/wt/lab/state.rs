@@ -33,12 +33,16 @@ impl State {
     /// What only one of the two has, one fact a line.
     pub fn differences(&self, other: &Self) -> String {
         let facts = |state: &Self| -> BTreeSet<String> {
-            let files = state.files.iter().map(|(path, content)| format!("{path}: {content}"));
+            let files = state
+                .files
+                .iter()
+                .map(|(path, content)| format!("{path}: {content}"));
             files.chain(state.git.iter().cloned()).collect()
         };
         let (ours, theirs) = (facts(self), facts(other));
         let lost = ours.difference(&theirs).map(|fact| format!("- {fact}\n"));
-        lost.chain(theirs.difference(&ours).map(|fact| format!("+ {fact}\n"))).collect()
+        lost.chain(theirs.difference(&ours).map(|fact| format!("+ {fact}\n")))
+            .collect()
     }
 }
 
@@ -61,22 +65,35 @@ impl Folder {
     #[track_caller]
     pub fn assert_is(&self, before: &State) {
         let differences = before.differences(&self.state());
-        assert!(differences.is_empty(), "{self} is not as it was left:\n{differences}");
+        assert!(
+            differences.is_empty(),
+            "{self} is not as it was left:\n{differences}"
+        );
     }
 
     fn walk(&self, folder: &Path, state: &mut State) {
-        for entry in fs::read_dir(self.path.join(folder)).unwrap().map(Result::unwrap) {
+        for entry in fs::read_dir(self.path.join(folder))
+            .unwrap()
+            .map(Result::unwrap)
+        {
             let (name, metadata) = (entry.file_name(), entry.metadata().unwrap());
             let path = folder.join(&name);
             let key = path.as_os_str().as_bytes().escape_ascii().to_string();
             if name == ".git" {
                 // A nested repository may have no commit yet, so an error is a fact like any other.
                 let answer = self.at(folder).try_sh(&format!("set +e{ASK_GIT}")).out();
-                state.git.extend(answer.lines().map(|line| format!("{key}: {line}")));
+                state
+                    .git
+                    .extend(answer.lines().map(|line| format!("{key}: {line}")));
             } else if metadata.is_symlink() {
-                state.files.insert(key, format!("-> {:?}", fs::read_link(entry.path()).unwrap()));
+                state.files.insert(
+                    key,
+                    format!("-> {:?}", fs::read_link(entry.path()).unwrap()),
+                );
             } else if metadata.is_file() {
-                state.files.insert(key, describe_file(&entry.path(), &metadata));
+                state
+                    .files
+                    .insert(key, describe_file(&entry.path(), &metadata));
             } else if metadata.is_dir() && !CACHES.iter().any(|cache| name == *cache) {
                 self.walk(&path, state);
             }
@@ -85,13 +102,25 @@ impl Folder {
 }
 
 fn describe_file(path: &Path, metadata: &fs::Metadata) -> String {
-    let run_bit = if metadata.permissions().mode() & 0o100 == 0 { "" } else { " (executable)" };
+    let run_bit = if metadata.permissions().mode() & 0o100 == 0 {
+        ""
+    } else {
+        " (executable)"
+    };
     if metadata.len() < 200 {
         return format!("\"{}\"{run_bit}", fs::read(path).unwrap().escape_ascii());
     }
-    let (mut file, mut hasher, mut chunk) = (fs::File::open(path).unwrap(), Sha256::new(), vec![0; 1 << 16]);
+    let (mut file, mut hasher, mut chunk) = (
+        fs::File::open(path).unwrap(),
+        Sha256::new(),
+        vec![0; 1 << 16],
+    );
     while let length @ 1.. = file.read(&mut chunk).unwrap() {
         hasher.update(&chunk[..length]);
     }
-    format!("{} bytes, hash {:x?}{run_bit}", metadata.len(), &hasher.finalize()[..8])
+    format!(
+        "{} bytes, hash {:x?}{run_bit}",
+        metadata.len(),
+        &hasher.finalize()[..8]
+    )
 }

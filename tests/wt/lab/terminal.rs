@@ -67,7 +67,10 @@ impl Terminal {
     pub(super) fn open(lab: &Lab, shell: Shell) -> Self {
         let (master, slave) = open_pty();
         let mut command = lab.command(shell.name());
-        command.arg("-i").stdin(slave.try_clone().unwrap()).stdout(slave.try_clone().unwrap());
+        command
+            .arg("-i")
+            .stdin(slave.try_clone().unwrap())
+            .stdout(slave.try_clone().unwrap());
         command.stderr(slave);
         // SAFETY: one system call, which makes the pty this new session's terminal.
         unsafe {
@@ -76,15 +79,25 @@ impl Terminal {
                 _ => Err(io::Error::last_os_error()),
             })
         };
-        let process = command.spawn().unwrap_or_else(|error| panic!("cannot start {shell:?}: {error}"));
-        let window = Arc::new(Mutex::new(Window { pty: Some(master), screen: Vec::new() }));
+        let process = command
+            .spawn()
+            .unwrap_or_else(|error| panic!("cannot start {shell:?}: {error}"));
+        let window = Arc::new(Mutex::new(Window {
+            pty: Some(master),
+            screen: Vec::new(),
+        }));
         let shown = window.clone();
         thread::spawn(move || {
             while shown.lock().unwrap().refresh() {
                 thread::sleep(Duration::from_millis(10));
             }
         });
-        let terminal = Self { shell, process, scratch: lab.root.at("terminals"), window };
+        let terminal = Self {
+            shell,
+            process,
+            scratch: lab.root.at("terminals"),
+            window,
+        };
         fs::create_dir_all(&terminal.scratch.path).unwrap();
         terminal.run("stty rows 50 cols 200");
         terminal
@@ -96,7 +109,14 @@ impl Terminal {
 
     /// Sends keys, and waits for nothing.
     pub fn press(&self, keys: &str) {
-        self.window.lock().unwrap().pty.as_ref().unwrap().write_all(keys.as_bytes()).unwrap();
+        self.window
+            .lock()
+            .unwrap()
+            .pty
+            .as_ref()
+            .unwrap()
+            .write_all(keys.as_bytes())
+            .unwrap();
     }
 
     /// Types a line, waits until the prompt after it has been drawn, and returns its exit status.
@@ -131,8 +151,12 @@ impl Terminal {
     #[track_caller]
     pub fn start(&self, script: &str) -> u32 {
         let file = scratch_name();
-        self.scratch.write(&file, format!("echo $$ > \"$1\"\n{script}\n"));
-        self.answer(&format!("sh $LAB/terminals/{file}")).trim().parse().unwrap()
+        self.scratch
+            .write(&file, format!("echo $$ > \"$1\"\n{script}\n"));
+        self.answer(&format!("sh $LAB/terminals/{file}"))
+            .trim()
+            .parse()
+            .unwrap()
     }
 
     /// All that the terminal has been sent so far.
@@ -150,7 +174,9 @@ impl Terminal {
 
     #[track_caller]
     pub fn wait_for(&self, text: &str) {
-        wait_until(&format!("the screen shows {text:?}"), || self.screen().contains(text));
+        wait_until(&format!("the screen shows {text:?}"), || {
+            self.screen().contains(text)
+        });
     }
 
     /// Closes the window.
@@ -180,7 +206,9 @@ impl Terminal {
 
     #[track_caller]
     pub fn wait_for_the_end(&mut self) -> ExitStatus {
-        wait_until("the shell has ended", || self.process.try_wait().unwrap().is_some());
+        wait_until("the shell has ended", || {
+            self.process.try_wait().unwrap().is_some()
+        });
         self.process.wait().unwrap()
     }
 
@@ -190,7 +218,9 @@ impl Terminal {
         let file = scratch_name();
         self.press(&format!("{line} $LAB/terminals/{file}\n"));
         let read = || fs::read_to_string(self.scratch.path.join(&file)).unwrap_or_default();
-        wait_until(&format!("{:?} has run `{line}`", self.shell), || read().ends_with('\n'));
+        wait_until(&format!("{:?} has run `{line}`", self.shell), || {
+            read().ends_with('\n')
+        });
         read()
     }
 }
@@ -198,7 +228,11 @@ impl Terminal {
 impl Drop for Terminal {
     fn drop(&mut self) {
         if thread::panicking() {
-            eprintln!("---- the {:?} terminal ----\n{}", self.shell, self.screen().replace('\r', ""));
+            eprintln!(
+                "---- the {:?} terminal ----\n{}",
+                self.shell,
+                self.screen().replace('\r', "")
+            );
         }
         self.window.lock().unwrap().pty = None;
     }
@@ -208,7 +242,10 @@ impl Window {
     /// Reads what is waiting, and says whether the window is still open.
     fn refresh(&mut self) -> bool {
         // The read always ends in an error: there is nothing more for now, or the shell has gone.
-        self.pty.as_mut().map(|pty| pty.read_to_end(&mut self.screen)).is_some()
+        self.pty
+            .as_mut()
+            .map(|pty| pty.read_to_end(&mut self.screen))
+            .is_some()
     }
 }
 
@@ -222,7 +259,12 @@ fn open_pty() -> (File, File) {
     static PTSNAME: Mutex<()> = Mutex::new(());
     let open = |path: &str, flags| {
         let flags = libc::O_NOCTTY | flags;
-        OpenOptions::new().read(true).write(true).custom_flags(flags).open(path).unwrap()
+        OpenOptions::new()
+            .read(true)
+            .write(true)
+            .custom_flags(flags)
+            .open(path)
+            .unwrap()
     };
     let master = open("/dev/ptmx", libc::O_NONBLOCK);
     let fd = master.as_raw_fd();

@@ -58,19 +58,38 @@ pub struct Cut {
 /// Returns `None` if the command and all its descendants ended in fewer steps.
 pub fn kill_after_step(mut command: Command, step: usize) -> Option<Cut> {
     let filter = stop_at_writes();
-    command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
+    command
+        .stdin(Stdio::null())
+        .stdout(Stdio::null())
+        .stderr(Stdio::null());
     // SAFETY: only system calls, whose pointers are to memory that the closure owns.
     unsafe {
         command.pre_exec(move || {
-            let program = libc::sock_fprog { len: filter.len() as u16, filter: filter.as_ptr().cast_mut() };
+            let program = libc::sock_fprog {
+                len: filter.len() as u16,
+                filter: filter.as_ptr().cast_mut(),
+            };
             let failed = libc::ptrace(libc::PTRACE_TRACEME, 0, 0usize, 0usize) != 0
                 || libc::prctl(libc::PR_SET_NO_NEW_PRIVS, 1usize, 0usize, 0usize, 0usize) != 0
-                || libc::prctl(libc::PR_SET_SECCOMP, libc::SECCOMP_MODE_FILTER as usize, &program) != 0;
-            if failed { Err(io::Error::last_os_error()) } else { Ok(()) }
+                || libc::prctl(
+                    libc::PR_SET_SECCOMP,
+                    libc::SECCOMP_MODE_FILTER as usize,
+                    &program,
+                ) != 0;
+            if failed {
+                Err(io::Error::last_os_error())
+            } else {
+                Ok(())
+            }
         })
     };
     // On a thread of its own, waiting for any child cannot take another test's.
-    let trace = move || follow(command.spawn().expect("this test needs ptrace").id() as pid_t, step);
+    let trace = move || {
+        follow(
+            command.spawn().expect("this test needs ptrace").id() as pid_t,
+            step,
+        )
+    };
     thread::spawn(trace).join().unwrap()
 }
 
@@ -100,13 +119,17 @@ fn follow(first: pid_t, mut steps_left: usize) -> Option<Cut> {
         } else if stop == libc::SIGTRAP | 0x80 {
             if cut.is_none() && succeeded(pid) {
                 steps_left -= 1;
-                cut = (steps_left == 0).then(|| Cut { process: command_line(pid) });
+                cut = (steps_left == 0).then(|| Cut {
+                    process: command_line(pid),
+                });
             }
         } else if !is_new && stop != libc::SIGTRAP {
             deliver = stop;
         }
         if cut.is_some() {
-            alive.iter().for_each(|&pid| signal(pid as u32, libc::SIGKILL));
+            alive
+                .iter()
+                .for_each(|&pid| signal(pid as u32, libc::SIGKILL));
         } else {
             request(resume as _, pid, 0, deliver as usize);
         }
@@ -135,7 +158,8 @@ fn would_write(pid: pid_t) -> bool {
         #[cfg(target_arch = "x86_64")]
         libc::SYS_open => creates(call.args[1]),
         number if WRITES.contains(&number) => {
-            fs::metadata(format!("/proc/{pid}/fd/{}", call.args[0])).is_ok_and(|file| file.is_file())
+            fs::metadata(format!("/proc/{pid}/fd/{}", call.args[0]))
+                .is_ok_and(|file| file.is_file())
         }
         _ => true,
     }
@@ -149,7 +173,12 @@ fn succeeded(pid: pid_t) -> bool {
 fn system_call(pid: pid_t) -> libc::ptrace_syscall_info {
     // SAFETY: the structure holds only numbers.
     let mut info: libc::ptrace_syscall_info = unsafe { mem::zeroed() };
-    request(libc::PTRACE_GET_SYSCALL_INFO as _, pid, size_of_val(&info), &raw mut info as usize);
+    request(
+        libc::PTRACE_GET_SYSCALL_INFO as _,
+        pid,
+        size_of_val(&info),
+        &raw mut info as usize,
+    );
     info
 }
 
@@ -159,17 +188,39 @@ fn request(request: u32, pid: pid_t, address: usize, data: usize) {
 }
 
 fn command_line(pid: pid_t) -> String {
-    String::from_utf8_lossy(&fs::read(format!("/proc/{pid}/cmdline")).unwrap_or_default()).replace('\0', " ")
+    String::from_utf8_lossy(&fs::read(format!("/proc/{pid}/cmdline")).unwrap_or_default())
+        .replace('\0', " ")
 }
 
 /// A seccomp filter, so that all other system calls run at full speed.
 fn stop_at_writes() -> Vec<libc::sock_filter> {
-    let instruction = |code: u32, k: u32, jf: u8| libc::sock_filter { code: code as u16, jt: 0, jf, k };
-    let mut filter = vec![instruction(libc::BPF_LD | libc::BPF_W | libc::BPF_ABS, 0, 0)];
+    let instruction = |code: u32, k: u32, jf: u8| libc::sock_filter {
+        code: code as u16,
+        jt: 0,
+        jf,
+        k,
+    };
+    let mut filter = vec![instruction(
+        libc::BPF_LD | libc::BPF_W | libc::BPF_ABS,
+        0,
+        0,
+    )];
     for number in [&[OPENS], WRITES, CHANGES, OLDER].concat() {
-        filter.push(instruction(libc::BPF_JMP | libc::BPF_JEQ | libc::BPF_K, number as u32, 1));
-        filter.push(instruction(libc::BPF_RET | libc::BPF_K, libc::SECCOMP_RET_TRACE, 0));
+        filter.push(instruction(
+            libc::BPF_JMP | libc::BPF_JEQ | libc::BPF_K,
+            number as u32,
+            1,
+        ));
+        filter.push(instruction(
+            libc::BPF_RET | libc::BPF_K,
+            libc::SECCOMP_RET_TRACE,
+            0,
+        ));
     }
-    filter.push(instruction(libc::BPF_RET | libc::BPF_K, libc::SECCOMP_RET_ALLOW, 0));
+    filter.push(instruction(
+        libc::BPF_RET | libc::BPF_K,
+        libc::SECCOMP_RET_ALLOW,
+        0,
+    ));
     filter
 }
