@@ -294,7 +294,7 @@ impl Pack<'_> {
                 (Some((name, rest)), _) => below.entry(name).or_default().push((rest, entry)),
                 (None, Some(entry)) => drop(listing.insert(path.into(), entry)),
                 (None, None) if split(listing.get(path.as_bstr())).0.is_some() => {
-                    drop(listing.remove(path.as_bstr()))
+                    listing.remove(path.as_bstr());
                 }
                 (None, None) => {}
             }

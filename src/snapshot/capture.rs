@@ -116,7 +116,7 @@ impl<'a> Capture<'a> {
                     .output_root()
                     .is_some_and(|root| Output::find(&self.unread, root).is_some()) => {}
                 None if item.belongs_in_git() => {
-                    drop(self.unstaged.insert(item.path.clone(), None))
+                    self.unstaged.insert(item.path.clone(), None);
                 }
                 None => self.reader.manifest.add(Held::Absent, &item.path, 0, None),
                 Some(stat) if item.belongs_in_git() && git_takes(&item.path, &stat) => {

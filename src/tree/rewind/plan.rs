@@ -214,7 +214,7 @@ impl Plan {
                 (Place::Submodule, _) => drop(repositories.insert(change.path)),
                 // An undo never deletes a nested repository.
                 (_, Some(top)) if !inner_then.contains(top) => {
-                    drop(repositories.insert(top.clone()))
+                    repositories.insert(top.clone());
                 }
                 (Place::InnerGit, Some(_)) => {}
                 _ if change.after.is_none() && unseen.may_have_been_there(&change) => {}
