@@ -1,13 +1,14 @@
 #!/usr/bin/env bash
-# Builds wt, installs it without root, and shows it at work. --help lists the flags.
+# Installs wt without root, and shows it at work. --help lists the flags.
 set -euo pipefail
 
 usage() {
     cat <<'END'
 Usage: ./install.sh [OPTIONS]
 
-Builds wt, installs it with its man pages, loads it from your shell's start-up
-file, and tries it in a throwaway repository. Run it again to upgrade.
+Installs wt with its man pages, loads it from your shell's start-up file, and
+tries it in a throwaway repository. Run it again to upgrade. In a checkout it
+builds wt first; in a release archive it compiles nothing.
 
   --prefix DIR    Install into DIR/bin and DIR/share/man [default: ~/.local]
   --shell SHELL   Set up zsh, bash or fish [default: $SHELL]
@@ -15,6 +16,7 @@ file, and tries it in a throwaway repository. Run it again to upgrade.
   --cmd NAME      Name the command NAME [default: wt, or wtree if wt is taken]
   --binary FILE   Install this build of wt, and compile nothing
   --no-demo       Skip the trial
+  --platform      Print this machine's platform, as archives are named
   --uninstall     Remove all of it, and wt's hooks and guard. Parked trees are
                   resumed, and saved work stays.
 END
@@ -46,6 +48,7 @@ parse_arguments() {
             --no-init) add_init=no ;;
             --no-demo) run_demo=no ;;
             --uninstall) action=uninstall ;;
+            --platform) platform && exit ;;
             -h | --help) usage && exit ;;
             *) fail "unknown argument: $1" 'see ./install.sh --help' ;;
         esac
@@ -100,9 +103,9 @@ is_there() { [ -e "$1" ] || [ -L "$1" ]; }
 install_all() {
     check_git
     choose_place
-    [ -n "$binary" ] || build
+    [ -n "$binary" ] || find_or_build
     if ! is_our_program "$binary" || ! "$binary" --version >/dev/null; then
-        fail "$binary is no build of wt that runs here" 'leave out --binary to build one'
+        fail "$binary is no build of wt that runs here" 'to build one, run ./install.sh in a checkout of wt'
     fi
 
     copy_into_place "$binary" "$program" 755 || fail "cannot write $program" 'choose another --prefix'
@@ -116,7 +119,10 @@ install_all() {
 
 check_git() {
     local version major minor hint='install git 2.39 or later, then run this again'
-    version=$(git --version 2>/dev/null) || fail 'git is missing' "$hint"
+    if ! version=$(git --version 2>/dev/null); then
+        [ "$(uname -s)" != Darwin ] || hint='run xcode-select --install, then run this again'
+        fail 'git is missing' "$hint"
+    fi
     IFS=. read -r major minor _ <<<"${version#git version }"
     case $major$minor in '' | *[!0-9]*) fail "cannot tell which git this is: $version" "$hint" ;; esac
     [ $((major * 1000 + minor)) -ge 2039 ] || fail "$version is too old" "$hint"
@@ -149,10 +155,37 @@ choose_place() {
     fi
 }
 
+platform() {
+    local system processor
+    system=$(uname -s | tr '[:upper:]' '[:lower:]')
+    processor=$(uname -m)
+    echo "${system/darwin/macos}-${processor/arm64/aarch64}"
+}
+
+find_or_build() {
+    local folder
+    folder=$(CDPATH='' cd -- "$(dirname -- "${BASH_SOURCE[0]:-.}")" && pwd)
+    if [ -f "$folder/Cargo.toml" ]; then build "$folder"; else take_from_archive "$folder"; fi
+}
+
+take_from_archive() {
+    local made_for checksum=(sha256sum) hint='download the archive again, and unpack all of it'
+    [ -f "$1/SHA256SUMS" ] || fail "$1 holds neither wt's source nor a whole release archive" "$hint"
+    command -v sha256sum >/dev/null || checksum=(shasum -a 256)
+    (cd "$1" && "${checksum[@]}" install.sh LICENSE PLATFORM wt) >"$work/sums" 2>/dev/null || true
+    if [ ! -s "$work/sums" ] || [ "$(cat "$work/sums")" != "$(cat "$1/SHA256SUMS")" ]; then
+        fail "the archive in $1 is damaged: its files do not match their checksums" "$hint"
+    fi
+
+    made_for=$(cat "$1/PLATFORM")
+    [ "$made_for" = "$(platform)" ] ||
+        fail "this archive is for $made_for, and this machine is $(platform)" \
+            "download the one for $(platform), or run ./install.sh in a checkout of wt"
+    binary=$1/wt
+}
+
 build() {
-    local source compiler=${CC:-cc}
-    source=$(CDPATH='' cd -- "$(dirname -- "${BASH_SOURCE[0]:-.}")" && pwd)
-    [ -f "$source/Cargo.toml" ] || fail "wt's source is not in $source" 'run ./install.sh from a checkout'
+    local source=$1 compiler=${CC:-cc}
     # A fresh rustup is not on PATH until the next login.
     local PATH=$PATH:${CARGO_HOME:-$HOME/.cargo}/bin:$work/bin
     cargo --version >/dev/null 2>&1 ||
@@ -285,7 +318,7 @@ uninstall_all() {
     [ -n "$program" ] || fail 'this script has installed nothing here' 'after cargo install, use: wt uninstall'
     # The installed one may be gone, or be from before this command.
     if ! is_our_program "$program" || ! "$program" uninstall --help >/dev/null 2>&1; then
-        [ -n "$binary" ] || build
+        [ -n "$binary" ] || find_or_build
         program=$binary
     fi
     (cd / && "$program" uninstall) || status=1

@@ -50,6 +50,14 @@ need_recent_git() {
     fi
 }
 
+need_actionlint() {
+    command -v actionlint > /dev/null && return
+    command -v micromamba > /dev/null ||
+        give_up "actionlint is missing" "put it on PATH, or install micromamba to have it fetched"
+    from_conda_forge actionlint actionlint
+    PATH=$PATH:$tools/bin
+}
+
 as_root() {
     if [ "$(id -u)" = 0 ]; then
         "$@"

@@ -7,7 +7,7 @@ use crate::lab::*;
 const SCRIPT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/install.sh");
 
 /// A user who has no wt on PATH. The build to install is in `$LAB/built`.
-fn newcomer() -> Lab {
+pub fn newcomer() -> Lab {
     let lab = Lab::new();
     lab.root.sh("mkdir built tmp; mv bin/wt built/");
     let path = lab.sh("echo \"$PATH\"");
@@ -429,4 +429,15 @@ fn an_alias_of_the_same_name_is_pointed_out() {
     lab.wt("install zsh")
         .success()
         .stderr(contains("alias wt").and(contains("--cmd")));
+}
+
+#[test]
+fn a_mac_without_git_is_sent_to_the_command_line_tools() {
+    let lab = newcomer();
+    lab.root.write_script("bin/git", "exit 1");
+    lab.root.write_script("bin/uname", "echo Darwin");
+
+    install(&lab, "")
+        .code(2)
+        .stderr(contains("xcode-select --install"));
 }

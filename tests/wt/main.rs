@@ -4,6 +4,7 @@
 mod lab;
 
 mod agents;
+mod archive;
 mod autosave;
 mod backup;
 mod backup_faults;
