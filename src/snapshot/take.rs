@@ -17,7 +17,7 @@ use crate::git::Oid;
 use crate::git::pack::{Writes, Written};
 use crate::git::refs::Transaction;
 use crate::git::trees::Edits;
-use crate::inspect::{self, Class, Exception, Inspection, Options, Shortcut};
+use crate::inspect::{self, Class, Exception, Inspection, Options, Scope, Shortcut};
 use crate::os::{self, files};
 use crate::state::{LockedTree, Noted, Project, Raw, Reach, Stamp, Turn, Urgency, ignored};
 use crate::text::{show, some_of};
@@ -167,6 +167,10 @@ fn take_with(
         .iter()
         .filter(|(_, fingerprint)| fingerprint.key.is_some());
     options.reread.extend(stored.map(|(path, _)| path.clone()));
+    // A command's snapshot may have seen a write of which the keeper got no event.
+    if let Some(scope) = &mut options.scope {
+        *scope = Scope::of(scope.paths().chain(memory.files.keys()).cloned());
+    }
     let mut inspection = inspect::inspect(&tree.checkout, &project.settings, &options)?;
     ignored::note_seen(tree, &inspection.ignored).or_log("what is ignored is not remembered");
     let newest_stamp = previous.as_ref().map(|previous| previous.stamp).or(tree
