@@ -12,7 +12,8 @@ pub mod spelling;
 mod system;
 pub mod watch;
 
-use std::time::{SystemTime, UNIX_EPOCH};
+use std::sync::LazyLock;
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 /// For a thread that compares trees or deletes folders, which recurse once for each level of a path.
 pub const DEEP_STACK: usize = 16 << 20;
@@ -22,6 +23,15 @@ pub fn now() -> u64 {
     SystemTime::now()
         .duration_since(UNIX_EPOCH)
         .map_or(0, |time| time.as_secs())
+}
+
+/// A fixed wait, which the tests divide by `WT_TEST_HASTE`.
+pub fn paced(wait: Duration) -> Duration {
+    static HASTE: LazyLock<u32> = LazyLock::new(|| {
+        let setting = std::env::var("WT_TEST_HASTE").unwrap_or_default();
+        setting.parse().unwrap_or(1).max(1)
+    });
+    wait / *HASTE
 }
 
 /// `WT_POLL=1` is for file systems that send no events, such as network mounts.

@@ -115,7 +115,7 @@ pub fn finish(
         })
         .collect();
     if listener.waits_for_parking && begun.iter().flatten().any(Ending::must_pause) {
-        std::thread::sleep(WATCHED_FOR);
+        std::thread::sleep(crate::os::paced(WATCHED_FOR));
     }
     for ((common, _), ending) in claimed.iter().zip(begun) {
         if let Err(error) = ending.and_then(|ending| ending.conclude(listener)) {
@@ -261,7 +261,7 @@ pub(super) fn park_if_due(
 ) -> Result<Vec<Process>> {
     let first = if_still_there(project, id, |tree| settle(tree, attempt, None, after_wip))?;
     if first.must_stay.is_some() {
-        std::thread::sleep(WATCHED_FOR);
+        std::thread::sleep(crate::os::paced(WATCHED_FOR));
     }
     let settled = look_again(project, id, first, after_wip)?;
     Listener::NOBODY.hear(project, &settled);

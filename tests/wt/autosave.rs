@@ -310,3 +310,17 @@ fn a_deleted_gitignore_does_not_put_secrets_into_git() {
     assert!(!lab.holds("KEY=1\n"));
     lab.assert_restores(&tree, &before);
 }
+
+#[test]
+fn at_its_real_pace_a_write_is_saved_and_a_closed_window_is_parked() {
+    let lab = Lab::new();
+    lab.set_env("WT_TEST_HASTE", "1");
+    let tree = lab.new_tree("login");
+    let terminal = lab.terminal(Shell::Zsh).enter(&tree);
+
+    tree.write("notes.md", NOTES);
+    lab.wait_until_saved(NOTES);
+    terminal.hang_up();
+
+    lab.wait_for_wip("login");
+}

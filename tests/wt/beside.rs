@@ -224,11 +224,12 @@ fn a_walk_through_many_repositories_leaves_one_keeper() {
     wait_until("no keeper is left", || lab.keepers().is_empty());
 }
 
+#[cfg(target_os = "linux")]
 fn a_visit_by_root_leaves_nothing_of_roots(script: &str) {
-    let lab = Lab::new();
-    if lab.sh("id -u") != "0" {
-        return say("NOT TESTED: a visit by root needs root");
+    if !runs_as_root() {
+        return;
     }
+    let lab = Lab::new();
     lab.sh(
         "git worktree add -q ../w; echo work > ../w/a.txt; git config --global safe.directory '*'",
     );
@@ -245,6 +246,7 @@ fn a_visit_by_root_leaves_nothing_of_roots(script: &str) {
         .success()
         .stdout("");
 }
+#[cfg(target_os = "linux")]
 cases!(a_visit_by_root_leaves_nothing_of_roots {
     in_a_shell: (r#"eval "$(wt init bash)"; cd repo; cd ../w; git checkout -q -- b.txt"#),
     to_save_and_lift: ("cd w; wt save; wt lift $PWD"),

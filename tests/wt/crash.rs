@@ -1,7 +1,5 @@
 //! `kill -9` at every step that writes, and a full disk at every level, lose nothing.
 
-use std::collections::BTreeMap;
-
 use crate::lab::*;
 
 /// What has happened before, and the command that is cut off.
@@ -68,42 +66,10 @@ fn attempt(what: String, failures: &mut Vec<String>, trial: impl FnOnce()) {
 }
 
 fn killed_at_every_step(scene: Scene) {
-    let (mut points, mut failures) = (BTreeMap::new(), Vec::new());
-    for step in 1.. {
-        let lab = Lab::in_memory();
-        let (tree, before) = scene.set(&lab);
-        let mut wt = lab.command("wt");
-        wt.args(scene.command.split(' '));
+    let lab = Lab::in_memory();
+    let (tree, before) = scene.set(&lab);
 
-        let Some(cut) = kill_after_step(wt, step) else {
-            break;
-        };
-
-        let who = if cut.process.contains("__keeper") {
-            "the reaper"
-        } else if cut.process.starts_with("wt ") {
-            "wt"
-        } else {
-            "git"
-        };
-        *points.entry(who).or_insert(0) += 1;
-        attempt(
-            format!("step {step}, in {}", cut.process),
-            &mut failures,
-            || assert_recovers(&lab, &tree, &before),
-        );
-    }
-    say(&format!(
-        "`wt {}` in {} mode was killed at these many steps: {points:?}",
-        scene.command, scene.mode
-    ));
-    assert!(points["wt"] > 5, "the tracer saw too little");
-    assert!(
-        failures.is_empty(),
-        "{} failed:\n{}",
-        failures.len(),
-        failures.join("\n")
-    );
+    lab.kill_at_every_step(scene.command, || assert_recovers(&lab, &tree, &before));
 }
 /// Every save and removal begins with the steps of `a_snapshot`, which need trying only once.
 const SNAPSHOT: &str = "wt save login --mode snapshot";
@@ -122,30 +88,20 @@ cases!(killed_at_every_step {
 
 #[test]
 fn a_lift_that_is_cut_off_is_done_or_not_done() {
-    for step in 1.. {
-        let lab = Lab::in_memory();
-        let bury = format!(
-            "wt save login; cd .worktrees/login; echo 1 > one; git add one; {COMMIT_UNSEEN}"
-        );
-        let (tree, _) = scene("commit", "", "").set(&lab);
-        let status = tree.status();
-        lab.sh(&bury);
-        let mut wt = lab.command("wt");
-        wt.args(["lift", "login"]);
+    let lab = Lab::in_memory();
+    let (tree, _) = scene("commit", "", "").set(&lab);
+    let status = tree.status();
+    lab.sh(&format!(
+        "wt save login; cd .worktrees/login; echo 1 > one; git add one; {COMMIT_UNSEEN}"
+    ));
 
-        let was_cut_off = kill_after_step(wt, step).is_some();
+    lab.kill_at_every_step("lift login", || {
         lab.sh("wt lift login");
 
-        assert_eq!(
-            (tree.status(), lab.locks()),
-            (status, String::new()),
-            "step {step}"
-        );
-        assert_eq!(lab.subjects("main..login"), ["on top"], "step {step}");
-        if !was_cut_off {
-            return assert!(step > 5, "the tracer saw too little");
-        }
-    }
+        assert_eq!(tree.status(), status);
+        assert_eq!(lab.locks(), "");
+        assert_eq!(lab.subjects("main..login"), ["on top"]);
+    });
 }
 
 /// Leaves exactly this many pages free.
@@ -157,7 +113,7 @@ fn with_a_full_disk(scene: Scene) {
     let Some(disk) = small_disk(4) else { return };
     let mut failures = Vec::new();
     for pages in 0.. {
-        let lab = Lab::empty_in(&disk).with_repository("--template=");
+        let lab = Lab::empty_in(&disk).with_the_usual_repository();
         let (tree, before) = scene.set(&lab);
         fill(&lab.root, pages);
 

@@ -1,50 +1,17 @@
 //! After `kill -9`, a `forget` is all or nothing, and recovery leaves other gits' lock files alone.
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
-
 use crate::lab::*;
 
-/// Kills `wt COMMAND` after each of its steps in turn, in a new lab that `prepare` has set up.
-fn at_every_step<T>(command: &str, prepare: impl Fn(&Lab) -> T, check: impl Fn(&Lab, T)) {
-    let mut failures = Vec::new();
-    for step in 1.. {
-        let lab = Lab::in_memory();
-        lab.git("config wt.sync false");
-        let prepared = prepare(&lab);
-        lab.wait_until_idle();
-        let mut wt = lab.command("wt");
-        wt.args(command.split(' '));
-
-        let Some(cut) = kill_after_step(wt, step) else {
-            assert!(step > 5, "the tracer saw too little");
-            break;
-        };
-
-        if catch_unwind(AssertUnwindSafe(|| check(&lab, prepared))).is_err() {
-            failures.push(format!("step {step}, in {}", cut.process));
-            eprintln!("that was after step {step}");
-        }
-    }
-    assert!(
-        failures.is_empty(),
-        "it failed when killed after:\n{}",
-        failures.join("\n")
-    );
-}
-
 fn a_killed_forget_changes_nothing_or_is_finished_by_the_next_command(mode: &str) {
-    let prepare = |lab: &Lab| {
-        let tree = lab.new_tree("leak");
-        tree.sh("echo leak-work > new.txt; echo leak-key > .env");
-        let before = tree.state();
-        lab.sh(&format!("git config wt.mode {mode}; wt rm leak"));
-        (
-            tree,
-            before,
-            lab.sh("echo leak-work | git hash-object --stdin"),
-        )
-    };
-    at_every_step("forget leak --yes", prepare, |lab, (tree, before, blob)| {
+    let lab = Lab::in_memory();
+    lab.git("config wt.sync false");
+    let tree = lab.new_tree("leak");
+    tree.sh("echo leak-work > new.txt; echo leak-key > .env");
+    let before = tree.state();
+    lab.sh(&format!("git config wt.mode {mode}; wt rm leak"));
+    let blob = lab.sh("echo leak-work | git hash-object --stdin");
+
+    lab.kill_at_every_step("forget leak --yes", || {
         lab.wt("list").success();
 
         if lab.snapshots("").is_empty() {
@@ -73,16 +40,20 @@ cases!(
 
 /// A lab in which `wt rm login` was killed just after it had moved the tree's folder.
 fn with_a_cut_off_removal() -> Lab {
-    let try_step = |step| {
-        let lab = Lab::in_memory();
-        let tree = lab.new_tree("login");
-        tree.sh("git config wt.sync false; echo work > a.txt; wt save");
+    let lab = Lab::in_memory();
+    let tree = lab.new_tree("login");
+    tree.sh("git config wt.sync false; echo work > a.txt; wt save");
+    lab.checkpoint();
+    for step in 1.. {
         let mut wt = lab.command("wt");
         wt.args(["rm", "login"]);
         kill_after_step(wt, step).expect("the tree never went");
-        if tree.exists() { None } else { Some(lab) }
-    };
-    (1..).find_map(try_step).unwrap()
+        if !tree.exists() {
+            break;
+        }
+        lab.roll_back();
+    }
+    lab
 }
 
 #[test]

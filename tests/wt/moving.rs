@@ -134,20 +134,15 @@ fn a_conflict_is_not_moved() {
 /// A merge and a new tree take hundreds of steps, so only every few are tried.
 #[cfg(target_os = "linux")]
 fn killed_on_the_way(arguments: &str, stride: usize) {
-    for step in (1..).step_by(stride) {
-        let lab = Lab::in_memory();
-        let tree = lab.new_tree("task");
-        tree.sh(&format!(
-            "echo own > own; git add own; git commit -qm own; {WORK}"
-        ));
-        lab.sh("git config wt.sync false; echo other > other; git add other; git commit -qm other; echo mine > src/lib.txt");
-        let files = tree.files();
-        let mut command = lab.command("wt");
-        command.args(arguments.split(' '));
-        if kill_after_step(command, step).is_none() {
-            assert!(step > 10);
-            return;
-        }
+    let lab = Lab::in_memory();
+    let tree = lab.new_tree("task");
+    tree.sh(&format!(
+        "echo own > own; git add own; git commit -qm own; {WORK}"
+    ));
+    lab.sh("git config wt.sync false; echo other > other; git add other; git commit -qm other; echo mine > src/lib.txt");
+    let files = tree.files();
+
+    lab.kill_at_every_nth_step(arguments, stride, || {
         lab.wait_until_idle();
 
         let rows = lab.wt("list --json").success().rows();
@@ -162,15 +157,11 @@ fn killed_on_the_way(arguments: &str, stride: usize) {
         let found = lab.at(lab.wt(&format!("switch {name}")).success().out());
         assert_eq!(
             (found.files(), found.git("branch --show-current")),
-            (files, name.into()),
-            "at step {step}"
+            (files.clone(), name.into())
         );
-        assert_eq!(found.subjects("-1"), ["own"], "at step {step}");
-        assert!(
-            lab.read("src/lib.txt") == "mine\n" || lab.holds("mine\n"),
-            "at step {step}"
-        );
-    }
+        assert_eq!(found.subjects("-1"), ["own"]);
+        assert!(lab.read("src/lib.txt") == "mine\n" || lab.holds("mine\n"));
+    });
 }
 #[cfg(target_os = "linux")]
 cases!(killed_on_the_way {

@@ -1,7 +1,5 @@
 //! Repositories and trees that are moved, copied, or kept somewhere unusual.
 
-use std::os::unix::fs::MetadataExt;
-
 use crate::lab::*;
 
 #[test]
@@ -112,17 +110,11 @@ fn a_repository_at_an_awkward_path() {
     repo.sh("wt rm login; wt restore login; grep more .worktrees/login/a.txt");
 }
 
+#[cfg(target_os = "linux")]
 fn a_tree_on_another_file_system(mode: &str) {
+    let Some(place) = small_disk(8) else { return };
     let lab = Lab::new();
-    let device = |path: &str| std::fs::metadata(path).map(|found| found.dev()).ok();
-    let places = ["/dev/shm", env!("CARGO_TARGET_TMPDIR"), "/var/tmp"];
-    let Some(place) = places
-        .into_iter()
-        .find(|place| device(place).is_some_and(|found| Some(found) != device(&lab.to_string())))
-    else {
-        return say("NOT TESTED: there is no second file system to put a tree on");
-    };
-    let disk = Lab::empty_in(place.as_ref());
+    let disk = Lab::empty_in(&place);
     lab.sh(&format!(
         "git config wt.root {}; git config wt.mode {mode}",
         disk.home
@@ -137,6 +129,7 @@ fn a_tree_on_another_file_system(mode: &str) {
     lab.wait_until_idle();
     disk.root.try_sh("grep -r far-key home").failure();
 }
+#[cfg(target_os = "linux")]
 cases!(a_tree_on_another_file_system {
     commit: ("commit"),
     stash: ("stash")

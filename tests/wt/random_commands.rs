@@ -98,19 +98,33 @@ fn at_hand(lab: &Lab) -> BTreeSet<String> {
     lab.sh(search).lines().map(String::from).collect()
 }
 
+/// A tree with work at risk, to which a lab is rolled back for each command.
+struct Scene {
+    lab: Lab,
+    tree: Folder,
+    before: BTreeSet<String>,
+}
+
+impl Scene {
+    fn with(work: &str) -> Self {
+        let lab = Lab::in_memory();
+        let tree = lab.new_tree("login");
+        tree.sh(work);
+        lab.checkpoint();
+        let before = at_hand(&lab);
+        Self { lab, tree, before }
+    }
+}
+
 /// Returns whether git discarded anything.
-fn nothing_is_lost(quiet: bool, command: &str) -> bool {
-    let lab = Lab::in_memory();
-    let tree = lab.new_tree("login");
-    tree.sh(&format!(
-        "{WORK_AT_RISK}{}",
-        if quiet { QUIET_WORK } else { "" }
-    ));
-    let before = at_hand(&lab);
+fn nothing_is_lost(scene: &Scene, command: &str) -> bool {
+    let Scene { lab, tree, before } = scene;
+    lab.roll_back();
+    tree.git("update-index -q --refresh");
 
     let ran = tree.guarded(command);
 
-    let discarded = &before - &at_hand(&lab);
+    let discarded = before - &at_hand(lab);
     let pinned =
         lab.sh("git rev-list --objects --glob=refs/wt | cut -c-40 | git cat-file --batch | grep -a precious || true");
     for line in &discarded {
@@ -122,6 +136,8 @@ fn nothing_is_lost(quiet: bool, command: &str) -> bool {
 
 #[test]
 fn whatever_git_discards_under_the_guard_was_saved_first() {
+    let plain = Scene::with(WORK_AT_RISK);
+    let with_quiet_work = Scene::with(&format!("{WORK_AT_RISK}{QUIET_WORK}"));
     let destructive = std::cell::Cell::new(0);
 
     let tried = for_random(
@@ -129,7 +145,13 @@ fn whatever_git_discards_under_the_guard_was_saved_first() {
         150,
         (prop::bool::weighted(0.2), command_line()),
         |(quiet, command)| {
-            destructive.set(destructive.get() + u32::from(nothing_is_lost(quiet, &command)));
+            destructive.set(
+                destructive.get()
+                    + u32::from(nothing_is_lost(
+                        if quiet { &with_quiet_work } else { &plain },
+                        &command,
+                    )),
+            );
         },
     );
 

@@ -22,7 +22,11 @@ fn file(number: usize) -> String {
 /// A checkout that is large enough for the shortcut, with a session open.
 fn large_checkout(name: &str, prepare: &str) -> (Lab, Folder, Terminal) {
     let lab = Lab::in_memory();
-    (0..FILES).for_each(|number| lab.write(&file(number), format!("file {number}\n")));
+    let names: String = (0..FILES)
+        .map(|number| format!("{number} {}\n", file(number)))
+        .collect();
+    let write = r#"mkdir -p part{0..19}/area{0..9}; while read -r number name; do echo "file $number" > $name; done"#;
+    lab.pipe(names, write).success();
     lab.sh(&format!(
         "{prepare}\ngit add -A; git commit -qm many; git push -q origin main"
     ));

@@ -12,42 +12,23 @@ fn good_and_bad(lab: &Lab) -> (State, State) {
     (good, lab.state())
 }
 
-fn killed_at_every_step(before: &str, command: &str) {
-    for step in 1.. {
-        let lab = Lab::in_memory();
-        let (good, bad) = good_and_bad(&lab);
-        lab.sh(before);
-        let (start, end) = if command == "undo" {
-            (&bad, &good)
-        } else {
-            (&good, &bad)
-        };
-        let mut wt = lab.command("wt");
-        wt.arg(command);
+#[test]
+fn killed_at_every_step() {
+    let lab = Lab::in_memory();
+    let (good, bad) = good_and_bad(&lab);
 
-        let was_cut_off = kill_after_step(wt, step).is_some();
+    lab.kill_at_every_step("undo", || {
         lab.wt("list").success();
 
-        if lab.state() == *start {
-            lab.wt(command).success();
+        if lab.state() == bad {
+            lab.wt("undo").success();
         }
-        assert_eq!(end.differences(&lab.state()), "", "step {step}");
-        lab.wt(if command == "undo" { "redo" } else { "undo" })
-            .success();
-        assert_eq!(
-            (start.differences(&lab.state()), lab.locks()),
-            Default::default(),
-            "step {step}"
-        );
-        if !was_cut_off {
-            assert!(step > 20, "the tracer saw too little");
-            return say(&format!("`wt {command}` was killed at {step} steps"));
-        }
-    }
+        lab.assert_is(&good);
+        lab.wt("redo").success();
+        lab.assert_is(&bad);
+        assert_eq!(lab.locks(), "");
+    });
 }
-cases!(killed_at_every_step {
-    an_undo: ("", "undo")
-});
 
 /// Stops an undo just before it moves HEAD, with the files already back.
 fn cut_off(lab: &Lab) {
@@ -105,7 +86,7 @@ fn after_a_new_commit_it_is_given_up_and_saving_goes_on() {
 fn a_full_disk_leaves_the_state_before_or_after() {
     let Some(disk) = small_disk(8) else { return };
     for free in (0..200).step_by(12) {
-        let lab = Lab::empty_in(&disk).with_repository("");
+        let lab = Lab::empty_in(&disk).with_the_usual_repository();
         let (good, bad) = good_and_bad(&lab);
         lab.root
             .sh(&format!("head -c {free}k /dev/zero > spare; cat /dev/zero > filler 2> /dev/null || true; rm spare"));

@@ -185,7 +185,7 @@ fn a_backup_gives_every_checkout_to_a_fresh_clone() {
     let rows = lab.wt("log --json").success().rows();
     let of_main = rows
         .iter()
-        .find(|row| row["tree"].as_str().unwrap().starts_with("main@"))
+        .find(|row| row["tree"].as_str().unwrap().starts_with("repo@"))
         .unwrap();
     lab.wt(&format!("restore {}", of_main["tree"])).success();
     assert_eq!(lab.sh("cat a.txt notes.md .env"), "mine\nmine\nmine");

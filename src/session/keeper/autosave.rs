@@ -69,7 +69,7 @@ impl Watched {
             suspects: None,
             changed: None,
             // Nothing is missed meanwhile, and whatever brought the keeper here has the tree to itself.
-            revisit: Some(Instant::now() + QUIET),
+            revisit: Some(Instant::now() + os::paced(QUIET)),
             has_been_scanned: false,
             failures: 0,
             told: HashSet::new(),
@@ -88,7 +88,7 @@ impl Watched {
         );
         match &mut self.suspects {
             Some(suspects) if !bears_on_others && suspects.len() < MOST_PATHS => {
-                drop(suspects.insert(relative.into()))
+                suspects.insert(relative.into());
             }
             _ => self.suspects = None,
         }
@@ -144,7 +144,7 @@ impl Watched {
         }
         let debounced = self
             .changed
-            .map(|(first, last)| (last + QUIET).min(first + LONGEST_DELAY));
+            .map(|(first, last)| (last + os::paced(QUIET)).min(first + os::paced(LONGEST_DELAY)));
         debounced.into_iter().chain(self.revisit).min()
     }
 
@@ -224,7 +224,9 @@ impl Watched {
             .zip(known)
             .map(|(since, known)| since.into_iter().chain(known).collect());
         if !self.is_leaving {
-            self.revisit = self.revisit.or(pause.map(|pause| Instant::now() + pause));
+            self.revisit = self
+                .revisit
+                .or(pause.map(|pause| Instant::now() + os::paced(pause)));
         }
     }
 }

@@ -12,7 +12,7 @@ use crate::git::Head;
 use crate::git::trees::Edits;
 use crate::inspect::Item;
 use crate::os::files::Stat;
-use crate::os::path;
+use crate::os::{self, path};
 use crate::snapshot::{self, Reason, Taken};
 use crate::state::{LockedTree, Mode};
 
@@ -122,6 +122,6 @@ impl Stillness {
             .filter_map(|path| stat_of(path).or_else(|| around(path)));
         unstaged
             .chain(staged)
-            .any(|stat| stat.changed_at() + RECENT > now)
+            .any(|stat| stat.changed_at() + os::paced(RECENT) > now)
     }
 }

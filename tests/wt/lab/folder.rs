@@ -99,10 +99,10 @@ impl Folder {
     }
 
     /// Runs a bash script with `input` as its standard input.
-    pub fn pipe(&self, input: &str, script: &str) -> Assert {
+    pub fn pipe(&self, input: impl AsRef<[u8]>, script: &str) -> Assert {
         let mut command = self.command("bash");
         command.args(["-ec", script]);
-        finish(command, input.as_bytes())
+        finish(command, input.as_ref())
     }
 
     /// Runs a bash script with the guard on its PATH.

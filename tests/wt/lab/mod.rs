@@ -7,9 +7,12 @@
 //! $LAB/repo        the main checkout: a.txt, b.txt, c.txt, src/lib.txt and a .gitignore
 //! ```
 
+mod checkpoint;
 #[cfg(target_os = "linux")]
-mod disk;
+mod crash;
 mod folder;
+#[cfg(target_os = "linux")]
+mod namespace;
 mod processes;
 mod random;
 mod state;
@@ -19,7 +22,7 @@ mod tracer;
 
 use std::ops::Deref;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 use std::time::{Duration, Instant};
 use std::{env, fs, thread};
 
@@ -33,7 +36,7 @@ pub use random::for_random;
 pub use state::State;
 pub use terminal::{Shell, Terminal};
 #[cfg(target_os = "linux")]
-pub use {disk::small_disk, tracer::kill_after_step};
+pub use {namespace::runs_as_root, namespace::small_disk, tracer::kill_after_step};
 
 /// Makes one test of each row: `cases!(story { row: (arguments), … })` runs `story(arguments)`.
 macro_rules! cases {
@@ -103,7 +106,7 @@ pub struct Lab {
 impl Lab {
     /// A repository with one commit, pushed to its remote.
     pub fn new() -> Self {
-        Self::empty().with_repository("")
+        Self::empty().with_the_usual_repository()
     }
 
     /// As `new`, on a file system in memory if there is one: for tests that make hundreds.
@@ -114,7 +117,7 @@ impl Lab {
         } else {
             Self::empty()
         };
-        lab.with_repository("--template=")
+        lab.with_the_usual_repository()
     }
 
     /// A home and an empty `repo` folder.
@@ -145,6 +148,20 @@ impl Lab {
             root,
             _temp: temp,
         }
+    }
+
+    /// Unpacks a repository and remote that were made once, which is quicker than making them.
+    pub fn with_the_usual_repository(self) -> Self {
+        static ARCHIVE: LazyLock<Vec<u8>> = LazyLock::new(|| {
+            let lab = Lab::empty().with_repository("");
+            lab.sh("rm .git/hooks/*.sample; git config remote.origin.url to-be-set");
+            let tar = lab.root.run("tar", "-c repo origin.git").success();
+            tar.get_output().stdout.clone()
+        });
+        let unpack = r#"tar -xm -C "$LAB"
+            git config remote.origin.url "$LAB/origin.git"; exec git update-index --refresh"#;
+        self.pipe(&*ARCHIVE, unpack).success();
+        self
     }
 
     /// Makes the repository and its remote, passing `flags` to `git init`.
@@ -350,6 +367,7 @@ fn sealed_environment(root: &Path) -> Vec<(String, String)> {
         ("GIT_CONFIG_NOSYSTEM", "1".into()),
         ("GIT_CEILING_DIRECTORIES", root.to_string()),
         ("GIT_EDITOR", "true".into()),
+        ("WT_TEST_HASTE", "5".into()),
     ]
     .map(|(name, value)| (name.into(), value))
     .into()

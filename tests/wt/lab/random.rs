@@ -4,7 +4,7 @@ use proptest::strategy::Strategy;
 use proptest::test_runner::{Config, RngAlgorithm, TestRng, TestRunner};
 use sha2::{Digest, Sha256};
 
-use super::setting;
+use super::{say, setting};
 
 /// Runs `test` on random values, shrinks a failing one, and returns the number of cases.
 pub fn for_random<S: Strategy>(
@@ -15,6 +15,9 @@ pub fn for_random<S: Strategy>(
 ) -> u32 {
     let cases = setting("WT_TEST_CASES").map_or(usual_cases, |cases| cases.try_into().unwrap());
     let seed = setting("WT_TEST_SEED").unwrap_or(0);
+    say(&format!(
+        "{name}: {cases} random cases, with WT_TEST_SEED={seed}"
+    ));
     let config = Config {
         cases,
         max_shrink_iters: 30,

@@ -5,6 +5,7 @@
 
 use std::collections::BTreeSet;
 use std::os::unix::process::CommandExt;
+use std::path::Path;
 use std::process::{Command, Stdio};
 use std::{fs, io, mem, thread};
 
@@ -158,11 +159,19 @@ fn would_write(pid: pid_t) -> bool {
         #[cfg(target_arch = "x86_64")]
         libc::SYS_open => creates(call.args[1]),
         number if WRITES.contains(&number) => {
-            fs::metadata(format!("/proc/{pid}/fd/{}", call.args[0]))
-                .is_ok_and(|file| file.is_file())
+            let descriptor = format!("/proc/{pid}/fd/{}", call.args[0]);
+            fs::metadata(&descriptor).is_ok_and(|file| file.is_file())
+                && !fs::read_link(&descriptor).is_ok_and(|file| is_a_draft(&file))
         }
         _ => true,
     }
+}
+
+/// Nothing reads such a file until it is renamed, so a kill in the middle of it leaves the same as
+/// one just after it was made.
+fn is_a_draft(file: &Path) -> bool {
+    let name = file.file_name().unwrap_or_default().to_string_lossy();
+    name.starts_with(".wt-") || name.starts_with("tmp_") || name.ends_with(".lock")
 }
 
 fn succeeded(pid: pid_t) -> bool {
