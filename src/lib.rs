@@ -18,6 +18,8 @@ mod backup;
 
 mod tree;
 
+mod git_hooks;
+
 mod history;
 
 mod snapshot;

@@ -6,8 +6,9 @@ use super::agent_trees;
 use crate::error::OrLog;
 use crate::git::Worktree;
 use crate::git::locate::Location;
+use crate::git_hooks;
 use crate::history::turns::{self, Speaker};
-use crate::hooks::{self, Message};
+use crate::hooks::Message;
 use crate::os::{child, process};
 use crate::state::{Access, LockedTree, Mode, Project, notices, standing};
 use crate::text::show_path;
@@ -121,7 +122,7 @@ fn save(
             notices::post_about(&project.repo.common, &project.name_of(checkout), news)
         });
     if checkout.is_main {
-        hooks::install_push_check(project);
+        git_hooks::install_push_check(project);
     }
     saved.and(session::join_or_watch(project, checkout))
 }

@@ -111,9 +111,7 @@ pub fn remove(message: &Message) -> Result<()> {
             ..RemoveOptions::default()
         },
     )?;
-    if removed.saved.wrote_wip() {
-        hooks::install_unasked(&project);
-    }
+
     tell_of_removal(&project, &removed);
     Ok(())
 }

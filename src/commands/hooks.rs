@@ -5,9 +5,10 @@ use std::path::PathBuf;
 use anyhow::Result;
 use clap::ValueEnum;
 
-use super::status_of;
+use super::{outcome, status_of};
 use crate::error::refusal;
-use crate::hooks::{self, Agent, AgentHooks, GitHooks, Obstacle};
+use crate::git_hooks::{GitHooks, Hindrance};
+use crate::hooks::{self, Agent, AgentHooks, Obstacle};
 use crate::report::terminal::{print_line, say, warn};
 use crate::state::{Access, Project, user};
 use crate::text::show_path;
@@ -69,21 +70,21 @@ fn for_repository(action: Action, project: &Project) -> Result<()> {
         GitHooks::of(&project.repo),
         show_path(project.repo.anchor()),
     );
-    let idle = |Obstacle { cause, fix }| {
+    let idle = |hindrance: Hindrance| {
         refusal(
-            format!("wt's git hooks do not run in {place}: {cause}"),
-            fix,
+            format!("wt's git hooks do not run in {place}: {hindrance}"),
+            hindrance.advice(),
         )
     };
     match action {
         Action::Install => {
             project.register();
-            if let Some(obstacle) = hooks.install()? {
-                return Err(idle(obstacle));
+            if let Some(hindrance) = hooks.install()? {
+                return Err(idle(hindrance));
             }
             tree::note_if_none_is_parked(project);
-            if let Some(obstacle) = hooks.obstacle()? {
-                return Err(idle(obstacle));
+            if let Some(hindrance) = hooks.hindrance()? {
+                return Err(idle(hindrance));
             }
             say(format!("Installed wt's git hooks in {place}."));
         }
@@ -94,6 +95,7 @@ fn for_repository(action: Action, project: &Project) -> Result<()> {
                     show_path(folder)
                 ));
             }
+            outcome::take_off_unchecked(project);
             if hooks.lfs_lacks_a_hook() {
                 warn(
                     "Git LFS has no hook here now, and a push would leave its files behind. Run: git lfs update",
@@ -105,8 +107,8 @@ fn for_repository(action: Action, project: &Project) -> Result<()> {
         }
         Action::Status => {
             hooks::upgrade(project);
-            if let Some(obstacle) = hooks.obstacle()? {
-                return Err(idle(obstacle));
+            if let Some(hindrance) = hooks.hindrance()? {
+                return Err(idle(hindrance));
             }
             print_line(format!("wt's git hooks run in every tree of {place}"));
         }

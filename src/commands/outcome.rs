@@ -18,6 +18,13 @@ pub fn install_hooks(project: &Project) {
     say_any(hooks::install_or_explain(project));
 }
 
+/// The command has other work to do, so a failure is only mentioned.
+pub fn take_off_unchecked(project: &Project) {
+    for outcome in tree::take_off_unchecked(project) {
+        say(report::unchecked(&outcome));
+    }
+}
+
 /// Returns whether there is a shell to move.
 pub fn move_shell(to: &Path) -> bool {
     let moves = shell::change_directory(to);
@@ -39,9 +46,7 @@ pub fn remove(project: &Project, tree: &Worktree, options: RemoveOptions) -> Res
         shell::change_directory(project.repo.anchor());
         let _ = std::env::set_current_dir(project.repo.anchor());
     }
-    if removed.saved.wrote_wip() {
-        install_hooks(project);
-    }
+
     Ok(removed)
 }
 

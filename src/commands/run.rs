@@ -139,7 +139,7 @@ impl Args {
             waits_for_parking: true,
             has_a_terminal: terminal::is_there(),
         };
-        session::finish(&own, &repositories, install_hooks, listener);
+        session::finish(&own, &repositories, listener);
         status.map(child::end_like)
     }
 
@@ -209,9 +209,7 @@ fn clean_up(
         Err(error) if is_refusal(&error) && unused => return Ok(()),
         other => other?,
     };
-    if removed.saved.wrote_wip() {
-        install_hooks(project);
-    }
+
     if !unused {
         report_removal(project, &removed);
     }

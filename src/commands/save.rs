@@ -5,14 +5,14 @@ use std::ffi::OsString;
 use anyhow::{Context, Result};
 
 use super::completions::{Offer, offering};
-use super::{in_project, outcome, status_of, subject};
+use super::{in_project, status_of, subject};
 use crate::git::Worktree;
 use crate::report::Progress;
-use crate::report::terminal::{say, say_any};
+use crate::report::terminal::{say, say_any, warn};
 use crate::snapshot::Reason;
 use crate::state::{Access, Mode, Project};
 use crate::text::show;
-use crate::{history, hooks, tree};
+use crate::{git_hooks, history, tree};
 
 /// Save a tree's work now
 ///
@@ -94,11 +94,13 @@ fn save(
     history::hide_if_committed(&tree);
     drop((tree, progress));
     say_any(crate::report::saved(&saved));
-    if saved.wrote_wip() {
-        outcome::install_hooks(project);
+    if let Some(hindrance) = &saved.unchecked {
+        warn(format!(
+            "an editor could push that commit, with files that you never added, since {hindrance}"
+        ));
     }
     if worktree.is_main {
-        hooks::install_push_check(project);
+        git_hooks::install_push_check(project);
     }
     if let Some((id, label)) = named.map(|id| id.short()).zip(label) {
         say(format!(

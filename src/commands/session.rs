@@ -15,7 +15,7 @@ use crate::os::child;
 use crate::os::process::{Identity, Place};
 use crate::report::logging;
 use crate::report::terminal::{self, say_as_wt};
-use crate::session::{self, Installers, Listener, errands, shells};
+use crate::session::{self, Listener, errands, shells};
 use crate::state::{Access, Project, notices};
 use crate::tree::WATCHED_FOR;
 
@@ -110,7 +110,7 @@ impl Command {
                     waits_for_parking: !interactive,
                     has_a_terminal,
                 };
-                session::finish(&shell, &repositories, hooks::install_unasked, listener);
+                session::finish(&shell, &repositories, listener);
             }
             Self::Notices => {
                 let here = working_folder()
@@ -131,11 +131,7 @@ impl Command {
                 {
                     hooks::upgrade(&project);
                 }
-                let installers = Installers {
-                    after_wip: hooks::install_unasked,
-                    after_snapshot_of_main: hooks::install_push_check,
-                };
-                if let Err(error) = session::keep(&common, installers)
+                if let Err(error) = session::keep(&common)
                     && common.exists()
                 {
                     notices::post(

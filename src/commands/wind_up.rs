@@ -7,6 +7,7 @@ use anyhow::{Context, Result};
 use super::status_of;
 use crate::git::Worktree;
 use crate::report::terminal::{say_any, warn};
+use crate::snapshot::wip::wips_in_play;
 use crate::state::{Access, Project, user};
 use crate::text::{show, show_path};
 use crate::{report, session, tree};
@@ -40,7 +41,7 @@ fn wind_up(common: &Path) -> Result<u8> {
             .with_context(|| format!("{} stays parked", show_path(&tree.path)));
         status = status.max(status_of(resumed.map(|()| 0)));
     }
-    for wip in tree::wips_in_play(&project.repo)? {
+    for wip in wips_in_play(&project.repo)? {
         for branch in project.repo.git.branches_with(wip)? {
             let taken_off = tree::take_off(&project, &branch)
                 .map(|lifted| say_any(lifted.as_ref().map(report::lifted)));

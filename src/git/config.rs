@@ -94,7 +94,7 @@ impl Config {
     }
 
     /// Whether another worktree of the repository could see other values.
-    pub(super) fn varies_by_worktree(&self) -> bool {
+    pub fn varies_by_worktree(&self) -> bool {
         self.flag("extensions.worktreeconfig") == Some(true)
             || self.subsections("includeif").iter().any(|condition| {
                 condition.starts_with(b"onbranch") || condition.contains_str("worktree")

@@ -270,6 +270,25 @@ pub fn version() -> Result<String> {
         .into())
 }
 
+/// Whether there is a `/usr/bin/git`, and it is older than 2.54.
+pub fn system_git_lacks_config_hooks() -> bool {
+    let Ok(said) = Command::new("/usr/bin/git").arg("version").output() else {
+        return false;
+    };
+    let version = said
+        .stdout
+        .fields()
+        .nth(2)
+        .unwrap_or_default()
+        .to_str_lossy();
+    let numbers: Vec<u32> = version
+        .split('.')
+        .map_while(|part| part.parse().ok())
+        .collect();
+    // On a Mac without the command line tools, it is a stub that fails.
+    said.status.success() && numbers < vec![2, 54]
+}
+
 /// The repository of the git whose hook this is, which may have been given a `--git-dir`.
 pub fn repository_of_the_hook() -> Result<Location> {
     let ask = |question| -> Result<PathBuf> {

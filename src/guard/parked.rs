@@ -26,7 +26,11 @@ pub fn take_off(query: &Query, uptake: &Uptake) -> Result<Option<Vec<BString>>> 
     let Some(project) = project::open(&location, Access::Reading).or_log("git goes ahead") else {
         return Ok(None);
     };
+    for outcome in tree::take_off_unchecked(&project) {
+        say_inside_git(&project.repo.common, &report::unchecked(&outcome));
+    }
     if !project.settings.resume {
+        tree::note_if_none_is_parked(&project);
         return Ok(None);
     }
     let (repo, mut args) = (&project.repo, None::<Vec<BString>>);
@@ -156,8 +160,7 @@ fn take_off_branch(
             line += &format!(" You had never added {}.", every_one_of(never_added));
         }
         say_inside_git(&repo.common, &line);
-        tree::stray::note_incoming(project, &wip, into.commit)
-            .or_log("the push check may not know its files");
+        tree::stray::note_incoming(project, &wip).or_log("the push check may not know its files");
         return Ok(());
     }
     match tree::take_off(project, branch) {

@@ -19,7 +19,7 @@ use crate::session::errands::Errand;
 use crate::snapshot::{self, Reason, Snapshot, Taken};
 use crate::state::{About, Label, LockedTree, Project, notices};
 use crate::text::{show, show_path, some_of, word};
-use crate::{history, hooks, session, tree};
+use crate::{git_hooks, history, session, tree};
 
 /// A checkout that was saved, and in which git is about to run.
 pub struct Step {
@@ -83,7 +83,7 @@ impl Step {
         stake.ensure_saved(query, top, &checkout, &taken)?;
         project::follow_up(&project, Errand::Register);
         if checkout.is_main {
-            hooks::install_push_check(&project);
+            git_hooks::install_push_check(&project);
         }
 
         let is_its_own = |item: &&Item| {

@@ -49,9 +49,7 @@ pub fn remove(query: &Query, typed: &[u8], force: usize) -> Result<Then> {
             ),
         );
     }
-    if removed.saved.wrote_wip() {
-        hooks::install_unasked(&project);
-    }
+
     project::follow_up(&project, Errand::Reap);
     Ok(Then::Exit(0))
 }

@@ -7,10 +7,11 @@ use anyhow::{Context, Result};
 use bstr::ByteSlice;
 use serde_json::{Value, json};
 
+use super::Obstacle;
 use super::agents::{Agent, Descriptor, Hook, Layout};
-use super::settings::{LAUNCHER, SettingsFile, Syntax};
-use super::{Obstacle, script};
+use super::settings::{SettingsFile, Syntax};
 use crate::error::failure;
+use crate::git_hooks::script::{self, LAUNCHER};
 use crate::os::{durable, files, path, program};
 use crate::text::show_path;
 

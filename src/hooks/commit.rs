@@ -21,7 +21,7 @@ pub fn check(project: &Project, here: &Worktree) -> Result<()> {
     for id in tree::incoming_wips(repo, &here.git_dir)? {
         let Some(branch) = taken_by_accident_from(repo, id)? else {
             if let Some(wip) = OwnWip::load(repo, id)? {
-                stray::note_incoming(project, &wip, repo.head_of(&here.git_dir)?.commit)?;
+                stray::note_incoming(project, &wip)?;
             }
             continue;
         };

@@ -5,10 +5,10 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use bstr::{BString, ByteSlice};
 
-use super::{Event, GitHooks};
 use crate::error::{Hint, OR, refusal};
 use crate::git::commit::WT_IDENTITY;
 use crate::git::{Checkout, Oid, Repo, Worktree};
+use crate::git_hooks::GitHooks;
 use crate::os::path;
 use crate::snapshot::wip::{self, is_wip};
 use crate::text::{show, some_of, word};
@@ -96,14 +96,7 @@ pub fn check_if_no_hook_will(here: &Checkout, sources: Vec<(BString, Oid)>) -> R
     };
     // Most pushes pass, and the check is quicker than finding out whether the hook would run.
     match push.check() {
-        Err(_)
-            if matches!(
-                hooks.obstacle_to(Event::PrePush, &here.git, &here.worktree.path),
-                Ok(None)
-            ) =>
-        {
-            Ok(())
-        }
+        Err(_) if matches!(hooks.hindrance_to_push_check(here), Ok(None)) => Ok(()),
         verdict => verdict.hint(AS_IT_IS),
     }
 }

@@ -6,4 +6,4 @@ mod saved;
 pub mod terminal;
 
 pub use progress::Progress;
-pub use saved::{buried, lifted, removed, resumed, saved};
+pub use saved::{buried, lifted, removed, resumed, saved, unchecked};

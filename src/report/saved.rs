@@ -2,7 +2,7 @@
 
 use crate::state::Mode;
 use crate::text::{count, show, some_of, word};
-use crate::tree::{Lifted, Obstacle, Removed, Resumed, Saved, Whereto};
+use crate::tree::{Lifted, Obstacle, Removed, Resumed, Saved, Unchecked, Whereto};
 
 /// One line on what was saved and how; none if there was nothing to save.
 pub fn saved(saved: &Saved) -> Option<String> {
@@ -65,6 +65,9 @@ fn cause(obstacle: &Obstacle) -> String {
             "that was an editor's terminal, and the editor may still be at work"
         }
         Obstacle::MostlyDeleted => "most of its files are gone",
+        Obstacle::NoPushCheck(hindrance) => {
+            return format!("nothing would stop a push of a wip: commit: {hindrance}");
+        }
         Obstacle::Failed(error) => return format!("{error:#}"),
     })
 }
@@ -108,6 +111,23 @@ pub fn lifted(lifted: &Lifted) -> String {
             format!(" Its work stays in a snapshot: wt restore {}", id.short())
         }
         Whereto::OldTip(id) => format!(" wt keeps the branch as it was: git log {}", id.short()),
+    }
+}
+
+pub fn unchecked(outcome: &Unchecked) -> String {
+    let Unchecked {
+        branch,
+        hindrance,
+        lifted: result,
+    } = outcome;
+    let cause = format!("Nothing stops a push of a wip: commit now, since {hindrance}.");
+    match result {
+        Ok(done) => format!("{cause} {}", lifted(done)),
+        Err(error) => format!(
+            "{cause} One stays on {0}: {error:#}. To take it off: wt lift {1}",
+            show(branch),
+            word(branch)
+        ),
     }
 }
 

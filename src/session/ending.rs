@@ -8,15 +8,13 @@ use super::register::{Register, Session};
 use super::wake_keeper;
 use crate::error::OrLog;
 use crate::git::Worktree;
+use crate::os;
 use crate::os::process::{self, Identity, Life, Process};
 use crate::snapshot::Reason;
 use crate::state::{Access, LockedTree, Mode, Project, Record, TreeId, Urgency, notices};
 use crate::text::{show, show_path, some_of};
 use crate::tree::{Obstacle, Parking, Saved, Stillness, WATCHED_FOR, parks};
 use crate::{history, report, tree};
-
-/// What to do in a repository once it has a `wip:` commit.
-pub type AfterWip = fn(&Project);
 
 /// Whoever waits for the end of a session.
 #[derive(Clone, Copy)]
@@ -83,12 +81,7 @@ struct Settled {
 }
 
 /// Ends a session in each of its repositories, and tells what was saved or was not.
-pub fn finish(
-    process: &Identity,
-    repositories: &[PathBuf],
-    after_wip: AfterWip,
-    listener: Listener,
-) {
+pub fn finish(process: &Identity, repositories: &[PathBuf], listener: Listener) {
     let claim = |common: &Path| {
         let claimed = Register::of(common).edit(process, |session| {
             let session = session.as_mut()?;
@@ -110,12 +103,10 @@ pub fn finish(
     // Take the snapshots in every repository first, and then pause once for all of them.
     let begun: Vec<_> = claimed
         .iter()
-        .map(|(common, session)| {
-            open(common).map(|project| Ending::begin(project, session, after_wip))
-        })
+        .map(|(common, session)| open(common).map(|project| Ending::begin(project, session)))
         .collect();
     if listener.waits_for_parking && begun.iter().flatten().any(Ending::must_pause) {
-        std::thread::sleep(crate::os::paced(WATCHED_FOR));
+        std::thread::sleep(os::paced(WATCHED_FOR));
     }
     for ((common, _), ending) in claimed.iter().zip(begun) {
         if let Err(error) = ending.and_then(|ending| ending.conclude(listener)) {
@@ -134,20 +125,20 @@ pub(super) fn report_failure(common: &Path, error: &anyhow::Error) {
 }
 
 /// Ends a session whose process is gone.
-pub(super) fn end(project: Project, session: &Session, after_wip: AfterWip) -> Result<()> {
-    Ending::begin(project, session, after_wip).conclude(Listener::NOBODY)
+pub(super) fn end(project: Project, session: &Session) -> Result<()> {
+    Ending::begin(project, session).conclude(Listener::NOBODY)
 }
 
 /// A session's end in one repository, once each of its trees has its snapshot.
 struct Ending<'s> {
     project: Project,
     session: &'s Session,
-    after_wip: AfterWip,
+
     trees: Vec<(TreeId, Result<Settled>)>,
 }
 
 impl<'s> Ending<'s> {
-    fn begin(project: Project, session: &'s Session, after_wip: AfterWip) -> Self {
+    fn begin(project: Project, session: &'s Session) -> Self {
         let save = |tree: &mut LockedTree| {
             // We cannot list another host's processes, so take a snapshot and do not park.
             if session.is_in_an_editor || session.process.life() == Life::Elsewhere {
@@ -162,7 +153,7 @@ impl<'s> Ending<'s> {
             }
             tree.record.awaits_parking = true;
             tree.save_record()?;
-            settle(tree, Attempt::First, None, after_wip)
+            settle(tree, Attempt::First, None)
         };
         let trees = if project.settings.mode == Mode::Off {
             Vec::new()
@@ -176,7 +167,6 @@ impl<'s> Ending<'s> {
         Self {
             project,
             session,
-            after_wip,
             trees,
         }
     }
@@ -194,7 +184,7 @@ impl<'s> Ending<'s> {
         let (project, mut outcome) = (&self.project, Ok(()));
         for (id, mut settled) in self.trees {
             if listener.waits_for_parking {
-                settled = settled.and_then(|first| look_again(project, id, first, self.after_wip));
+                settled = settled.and_then(|first| look_again(project, id, first));
             }
             match settled {
                 Ok(settled) => listener.hear(project, &settled),
@@ -230,17 +220,12 @@ fn if_still_there(
 }
 
 /// After the pause, in which the tree was not locked.
-fn look_again(
-    project: &Project,
-    id: TreeId,
-    first: Settled,
-    after_wip: AfterWip,
-) -> Result<Settled> {
+fn look_again(project: &Project, id: TreeId, first: Settled) -> Result<Settled> {
     let Some(before) = &first.must_stay else {
         return Ok(first);
     };
     let second = if_still_there(project, id, |tree| {
-        settle(tree, Attempt::Later, Some(before), after_wip)
+        settle(tree, Attempt::Later, Some(before))
     })?;
     Ok(if second.saved.snapshot.is_some() {
         second
@@ -253,17 +238,12 @@ fn look_again(
 }
 
 /// For the keeper. Returns the processes that the `wip:` commit or stash still waits for.
-pub(super) fn park_if_due(
-    project: &Project,
-    id: TreeId,
-    attempt: Attempt,
-    after_wip: AfterWip,
-) -> Result<Vec<Process>> {
-    let first = if_still_there(project, id, |tree| settle(tree, attempt, None, after_wip))?;
+pub(super) fn park_if_due(project: &Project, id: TreeId, attempt: Attempt) -> Result<Vec<Process>> {
+    let first = if_still_there(project, id, |tree| settle(tree, attempt, None))?;
     if first.must_stay.is_some() {
-        std::thread::sleep(crate::os::paced(WATCHED_FOR));
+        std::thread::sleep(os::paced(WATCHED_FOR));
     }
-    let settled = look_again(project, id, first, after_wip)?;
+    let settled = look_again(project, id, first)?;
     Listener::NOBODY.hear(project, &settled);
     if settled.waits_for.is_empty() {
         project.note_unsent(Urgency::AtOnce);
@@ -272,12 +252,7 @@ pub(super) fn park_if_due(
 }
 
 /// Parks a tree that awaits it, if nobody is left there.
-fn settle(
-    tree: &mut LockedTree,
-    attempt: Attempt,
-    before: Option<&Stillness>,
-    after_wip: AfterWip,
-) -> Result<Settled> {
+fn settle(tree: &mut LockedTree, attempt: Attempt, before: Option<&Stillness>) -> Result<Settled> {
     let (project, mut settled) = (tree.project, Settled::default());
     if !tree.record.awaits_parking {
         return Ok(settled);
@@ -298,9 +273,7 @@ fn settle(
     } else if attempt == Attempt::First && mode != Mode::Off {
         settled.saved = tree::save(tree, Mode::Snapshot, Reason::SessionEnd)?;
     }
-    if settled.saved.wrote_wip() {
-        after_wip(project);
-    }
+
     if settled.waits_for.is_empty() && settled.must_stay.is_none() {
         tree.record.awaits_parking = false;
         tree.save_record()?;

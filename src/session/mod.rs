@@ -13,7 +13,7 @@ pub use ending::{Listener, finish};
 pub use entering::{
     enter, is_occupied_by_another, join, join_or_watch, occupy, sessions_in, stop_watching, watch,
 };
-pub use keeper::{Installers, keep};
+pub use keeper::keep;
 pub use keeper_lock::{has_a_keeper, stop_keeper};
 pub use register::{VARIABLE, current, forget_all};
 pub use wake::wake_keeper;

@@ -11,9 +11,12 @@ use crate::git::commit::Commit;
 use crate::git::refs::branch_ref;
 use crate::git::trees::{Edits, Entry, Lookup};
 use crate::git::{Head, Oid, Repo};
+use crate::state::Project;
 use crate::text::count;
 
 const TRAILER: &str = "Wt-Snapshot";
+/// `yes` if `wt save` made the commit. Earlier releases did not write it.
+const ASKED: &str = "Wt-Asked";
 /// The reflog message with which wt makes a `wip:` commit.
 pub const MADE: &str = "wt: save";
 /// How a reflog message begins where the user has amended such a commit, or brought it to another branch.
@@ -21,10 +24,11 @@ const ADOPTIONS: [&str; 3] = ["commit (amend)", "merge ", "cherry-pick"];
 /// How a reflog message begins where a branch has gained a commit of its own.
 const OWN_COMMITS: [&str; 4] = ["commit", "cherry-pick", "revert", "am"];
 
-pub fn message(changed: usize, tree_name: &str, snapshot: Oid) -> BString {
+pub fn message(changed: usize, tree_name: &str, snapshot: Oid, is_asked: bool) -> BString {
+    let asked = if is_asked { "yes" } else { "no" };
     let subject = format!("wip: {} in {tree_name}", count(changed, "changed file"));
     format!(
-        "{subject}\n\nNobody has reviewed this. `wt restore` undoes it.\n\n{TRAILER}: {snapshot}\n"
+        "{subject}\n\nNobody has reviewed this. `wt restore` undoes it.\n\n{ASKED}: {asked}\n{TRAILER}: {snapshot}\n"
     )
     .into()
 }
@@ -74,6 +78,11 @@ pub fn adopted(repo: &Repo) -> Vec<BString> {
                 .map(|name| branch_ref(name)),
         )
         .collect()
+}
+
+/// The `wip:` commits on any branch that have been neither published nor merged into the default branch.
+pub fn wips_in_play(repo: &Repo) -> Result<Vec<Oid>> {
+    search(repo, &["--branches"], &[], &adopted(repo))
 }
 
 /// A `wip:` commit, and the snapshot that it was made from.
@@ -139,6 +148,15 @@ impl OwnWip {
             parent,
             snapshot,
         }))
+    }
+
+    /// Whether `wt save` made it.
+    pub fn was_asked_for(&self, project: &Project) -> Result<bool> {
+        if let Some(asked) = project.repo.commit(self.commit)?.trailer(ASKED) {
+            return Ok(asked == "yes");
+        }
+        let record = project.record(self.snapshot.tree_id)?;
+        Ok(record.is_some_and(|record| record.is_parked_on_request))
     }
 
     /// From its parent to its files.

@@ -18,10 +18,13 @@ impl Project {
         files::remove_file(&self.state().join(MARKER)).map(|()| lock)
     }
 
+    pub fn may_have_parked_work(&self) -> bool {
+        files::exists(&self.state()) && !files::exists(&self.state().join(MARKER))
+    }
+
     /// Puts the marker in place, unless `has_parked_work` says otherwise or a tree is being parked.
     pub fn mark_unless(&self, has_parked_work: impl FnOnce() -> Result<bool>) -> Result<()> {
-        if files::exists(&self.state())
-            && !files::exists(&self.state().join(MARKER))
+        if self.may_have_parked_work()
             && let Some(_lock) = Lock::within(&self.lock_file(LOCK)?, std::time::Duration::ZERO)?
             && !has_parked_work()?
         {

@@ -35,6 +35,8 @@ pub enum Cleanup {
 #[derive(Clone, Debug)]
 pub struct Settings {
     pub mode: Mode,
+    /// The user has set `wt.mode=commit`, and so gets that commit even where no push is checked.
+    pub insists_on_commits: bool,
     pub resume: bool,
     pub sync: bool,
     /// Absolute.
@@ -202,6 +204,7 @@ impl Settings {
             } else {
                 Mode::Commit
             }),
+            insists_on_commits: mode == Some(Mode::Commit),
             resume: keys.flag("wt.resume"),
             sync: keys.flag("wt.sync"),
             root: keys

@@ -35,7 +35,7 @@ pub use land::{LandOptions, Landed, land};
 pub use park::{
     Lifted, Obstacle, Parking, Resumed, Saved, Stillness, WATCHED_FOR, Whereto, buried_wips,
     incoming_wips, is_parked, note_if_none_is_parked, park_if_still, parks, refuse_under_git,
-    resume, save, stray, wips_in_play,
+    resume, save, stray,
 };
 pub use reconcile::{lock, lock_within, note_absence, reconcile_all, tidy};
 pub use remove::{Proof, RemoveOptions, Removed};
@@ -45,5 +45,6 @@ pub use restore::{Caveat, Outcome, Restored, copy_to};
 pub use rewind::{Force, Goal, PutBack, RewindPlan, Rewound, put_back_files, rehearse, rewind};
 pub use setup::set_up;
 pub use take_off::{
-    Resumes, just_buried, lift_after_commit, lift_newest, resume_for_git, take_off,
+    Resumes, Unchecked, just_buried, lift_after_commit, lift_newest, resume_for_git, take_off,
+    take_off_unchecked,
 };

@@ -5,10 +5,11 @@ use bstr::BString;
 
 use super::park::{self, Lifted, Resumed};
 use super::reconcile;
-use crate::error::{is_refusal, refusal};
+use crate::error::{OrLog, is_refusal, refusal};
 use crate::git::{Head, Oid, Worktree};
+use crate::git_hooks::{GitHooks, Hindrance};
 use crate::inspect::operation;
-use crate::snapshot::wip::{self, own_wip, own_wip_on};
+use crate::snapshot::wip::{self, OwnWip, own_wip, own_wip_on};
 use crate::state::Project;
 use crate::text::show;
 
@@ -58,6 +59,63 @@ pub fn take_off(project: &Project, branch: &BString) -> Result<Option<Lifted>> {
         return Ok(None);
     };
     lift_one(project, branch, wip.commit)
+}
+
+/// A `wip:` commit that nobody asked for, and whose push would no longer be stopped.
+pub struct Unchecked {
+    pub branch: BString,
+    pub hindrance: Hindrance,
+    pub lifted: Result<Lifted>,
+}
+
+/// Takes off each such commit, as when `npm install` has set up husky.
+pub fn take_off_unchecked(project: &Project) -> Vec<Unchecked> {
+    if !project.may_have_parked_work() || project.settings.insists_on_commits {
+        return Vec::new();
+    }
+    let found = find_unchecked(project).or_log("the wip: commits stay");
+    let mut outcomes = Vec::new();
+    for (branch, hindrance) in found.unwrap_or_default() {
+        if let Some(lifted) = take_off(project, &branch).transpose() {
+            outcomes.push(Unchecked {
+                branch,
+                hindrance,
+                lifted,
+            });
+        }
+    }
+    outcomes
+}
+
+fn find_unchecked(project: &Project) -> Result<Vec<(BString, Hindrance)>> {
+    let repo = &project.repo;
+    let anchor = repo.checkout_at(repo.anchor())?;
+    // Without a record of one, wt has made no commit here, and is not to install hooks for it.
+    let has_made_one = project
+        .records()?
+        .iter()
+        .any(|record| !record.wips.is_empty());
+    if !has_made_one
+        || !repo.config.varies_by_worktree()
+            && GitHooks::ensure_push_check(project, &anchor)?.is_none()
+    {
+        return Ok(Vec::new());
+    }
+    let mut found = Vec::new();
+    for commit in wip::wips_in_play(repo)? {
+        if OwnWip::load(repo, commit)?.map_or(Ok(true), |wip| wip.was_asked_for(project))? {
+            continue;
+        }
+        for branch in repo.git.branches_with(commit)? {
+            let own = repo
+                .worktree_on(&branch)?
+                .map(|tree| repo.checkout(&tree))
+                .transpose()?;
+            let hindrance = GitHooks::ensure_push_check(project, own.as_ref().unwrap_or(&anchor))?;
+            found.extend(hindrance.map(|hindrance| (branch, hindrance)));
+        }
+    }
+    Ok(found)
 }
 
 /// Takes out the newest `wip:` commit of a branch that has not been published, wherever it is.

@@ -10,7 +10,8 @@ use crate::commands::subject::argument_for;
 use crate::error::OrLog;
 use crate::git::Oid;
 use crate::git::worktree::Link;
-use crate::hooks::{self, GitHooks, Obstacle};
+use crate::git_hooks::GitHooks;
+use crate::hooks;
 use crate::inspect::Options;
 use crate::os::{self, path, process};
 use crate::state::{Mode, Project, Reach, TreeId, Whereabouts};
@@ -66,10 +67,22 @@ pub fn checks(project: &Project) -> Vec<Check> {
 
 fn hooks(project: &Project) -> Result<Check> {
     hooks::upgrade(project);
-    Ok(match GitHooks::of(&project.repo).obstacle()? {
+    Ok(match GitHooks::of(&project.repo).hindrance()? {
         None => Check::ok("hooks", "the git hooks run in every tree"),
         Some(_) if !project.settings.hooks => {
             Check::ok("hooks", "the git hooks are off, as wt.hooks asks")
+        }
+        Some(hindrance) if !hindrance.can_be_mended() && project.settings.insists_on_commits => {
+            Check::warning(
+                "hooks",
+                format!(
+                    "{hindrance}, so an editor can push the wip: commits that wt.mode asks for"
+                ),
+                "git config wt.mode snapshot",
+            )
+        }
+        Some(hindrance) if !hindrance.can_be_mended() => {
+            Check::ok("hooks", format!("{hindrance}, so {}", hindrance.advice()))
         }
         Some(_)
             if project.repo.linked_worktrees()?.is_empty()
@@ -80,9 +93,11 @@ fn hooks(project: &Project) -> Result<Check> {
         {
             Check::ok("hooks", "the git hooks come with the first tree")
         }
-        Some(Obstacle { cause, fix }) => {
-            Check::warning("hooks", format!("the git hooks do not run: {cause}"), fix)
-        }
+        Some(hindrance) => Check::warning(
+            "hooks",
+            format!("the git hooks do not run: {hindrance}"),
+            hindrance.advice(),
+        ),
     })
 }
 

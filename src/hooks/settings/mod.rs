@@ -14,8 +14,7 @@ pub use file::SettingsFile;
 use node::{Kind, Node};
 use serde_json::{Value, json};
 
-/// The name of the script that wt's hooks run, by which they are known.
-pub const LAUNCHER: &str = "wt-hook";
+use crate::git_hooks::script::LAUNCHER;
 
 const BYTE_ORDER_MARK: &str = "\u{feff}";
 const UNSAFE: &str = "its layout cannot be edited without changing other settings";

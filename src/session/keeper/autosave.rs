@@ -19,7 +19,7 @@ use crate::os::{self, files, path};
 use crate::state::questions::Known;
 use crate::state::{Access, LOOKED, Project, TreeId, notices};
 use crate::text::{show, show_path, some_of};
-use crate::{history, tree};
+use crate::{git_hooks, history, report, tree};
 
 const QUIET: Duration = Duration::from_secs(2);
 /// Leaves the snapshot itself some of the 30 seconds that are promised.
@@ -264,7 +264,6 @@ pub fn perform(
     git_dir: &Path,
     scope: Option<Scope>,
     watcher: &Watcher,
-    after_snapshot_of_main: fn(&Project),
 ) -> Result<Outcome> {
     let project = Project::at(common, Access::Automatic)?;
     let present = || {
@@ -282,9 +281,15 @@ pub fn perform(
     if files::spare_room(common) == 0 {
         return Ok(Outcome::DiskFull);
     }
+    // A change of the config leads to a whole scan.
+    if scope.is_none() {
+        for outcome in tree::take_off_unchecked(&project) {
+            notices::post(common, report::unchecked(&outcome));
+        }
+    }
     let outcome = scan(&project, &worktree, scope, watcher);
     if worktree.is_main && matches!(&outcome, Ok(Outcome::Scanned { saved, .. }) if saved.is_new) {
-        after_snapshot_of_main(&project);
+        git_hooks::install_push_check(&project);
     }
     outcome.or_else(|error| {
         if present().is_some() {

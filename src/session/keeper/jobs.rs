@@ -113,9 +113,9 @@ impl Keeper {
             } else {
                 Attempt::Later
             };
-            let (key, subject, after_wip) =
-                (key.clone(), task.subject.clone(), self.installers.after_wip);
-            let job = move |common: &Path| tasks::perform(common, &subject, attempt, after_wip);
+            let key = key.clone();
+            let subject = task.subject.clone();
+            let job = move |common: &Path| tasks::perform(common, &subject, attempt);
             self.spawn(job, move |outcome| Message::Task(key.clone(), outcome));
         }
     }
@@ -152,9 +152,8 @@ impl Keeper {
                 watched.tree.git_dir.clone(),
                 Arc::clone(&self.watcher),
             );
-            let (key, install) = (git_dir.clone(), self.installers.after_snapshot_of_main);
-            let job =
-                move |common: &Path| autosave::perform(common, &git_dir, scope, &watcher, install);
+            let key = git_dir.clone();
+            let job = move |common: &Path| autosave::perform(common, &git_dir, scope, &watcher);
             self.spawn(job, move |outcome| Message::Autosave(key.clone(), outcome));
         }
     }

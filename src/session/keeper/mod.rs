@@ -32,13 +32,11 @@ use crate::os::watch::Event;
 use crate::state::{Access, Project, notices, questions};
 use crate::text::show_path;
 
-pub use state::Installers;
-
 /// How long the keeper waits for a git folder that was renamed.
 const LONGEST_ABSENCE: Duration = Duration::from_secs(24 * 3600);
 
 /// Keeps a repository until nothing is left to do there, unless another process already does.
-pub fn keep(common: &Path, installers: Installers) -> Result<()> {
+pub fn keep(common: &Path) -> Result<()> {
     let project = Project::at(common, Access::Automatic)?;
     for folder in ["locks", "sessions", "pending"] {
         project.folder(folder)?;
@@ -49,7 +47,7 @@ pub fn keep(common: &Path, installers: Installers) -> Result<()> {
     };
     log::info!("keeping {}", show_path(common));
     let (sender, messages) = mpsc::channel();
-    let mut keeper = Keeper::new(common, installers, sender)?;
+    let mut keeper = Keeper::new(common, sender)?;
     loop {
         keeper.work(&messages, &lock);
         keeper.offer_of_answers = None;

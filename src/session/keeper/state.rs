@@ -18,8 +18,8 @@ use crate::os::files::Stat;
 use crate::os::lock::Lock;
 use crate::os::process::Identity;
 use crate::os::watch::{Event, Watcher};
-use crate::session::ending::AfterWip;
-use crate::state::{Project, TreeId, user};
+
+use crate::state::{TreeId, user};
 
 /// Lets the several writes of one step land.
 pub const SOON: Duration = Duration::from_millis(20);
@@ -37,16 +37,9 @@ pub enum Message {
     Stop,
 }
 
-/// What installs git's hooks, once there is something for them to check.
-#[derive(Clone, Copy)]
-pub struct Installers {
-    pub after_wip: AfterWip,
-    pub after_snapshot_of_main: fn(&Project),
-}
-
 pub struct Keeper {
     pub common: PathBuf,
-    pub installers: Installers,
+
     pub sender: Sender<Message>,
     pub watcher: Arc<Watcher>,
     pub offer_of_answers: Option<Lock>,
@@ -77,7 +70,7 @@ pub struct Keeper {
 }
 
 impl Keeper {
-    pub fn new(common: &Path, installers: Installers, sender: Sender<Message>) -> Result<Self> {
+    pub fn new(common: &Path, sender: Sender<Message>) -> Result<Self> {
         let (for_files, for_signals) = (sender.clone(), sender.clone());
         let shares = user::location()
             .unwrap_or_else(|_| common.join(STATE_FOLDER))
@@ -90,7 +83,7 @@ impl Keeper {
         })?;
         Ok(Self {
             common: common.to_owned(),
-            installers,
+
             sender,
             watcher: Arc::new(Watcher::new(&shares, move |event| {
                 drop(for_files.send(Message::File(event)))

@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 
 use crate::error::OrLog;
 use crate::os::process::Identity;
-use crate::session::ending::{self, AfterWip, Attempt};
+use crate::session::ending::{self, Attempt};
 use crate::session::register::Session;
 use crate::session::shells;
 use crate::state::{Access, Project, Record, Whereabouts, notices};
@@ -90,31 +90,21 @@ impl Task {
     }
 }
 
-pub fn perform(
-    common: &Path,
-    subject: &Subject,
-    attempt: Attempt,
-    after_wip: AfterWip,
-) -> Result<Outcome> {
+pub fn perform(common: &Path, subject: &Subject, attempt: Attempt) -> Result<Outcome> {
     let project = Project::at(common, Access::Automatic)?;
     match subject {
         Subject::Session(session) => {
             if session.ended_by.is_none() {
                 shells::forget(&session.process);
             }
-            ending::end(project, session, after_wip).map(|()| Outcome::Done)
+            ending::end(project, session).map(|()| Outcome::Done)
         }
-        Subject::Record(record) => tend(&project, record, attempt, after_wip)
+        Subject::Record(record) => tend(&project, record, attempt)
             .with_context(|| format!("wt could not finish its work on {}", show(&record.name))),
     }
 }
 
-fn tend(
-    project: &Project,
-    record: &Record,
-    attempt: Attempt,
-    after_wip: AfterWip,
-) -> Result<Outcome> {
+fn tend(project: &Project, record: &Record, attempt: Attempt) -> Result<Outcome> {
     if record.is_in_transit() || record.removal().is_some() {
         tree::tidy(project, record.id)?;
         if let Some(Some(total)) = history::room::removed_trees_newly_over_budget(project)
@@ -142,7 +132,7 @@ fn tend(
         }
     };
     if record.awaits_parking
-        && let Some(process) = ending::park_if_due(project, record.id, attempt, after_wip)?.first()
+        && let Some(process) = ending::park_if_due(project, record.id, attempt)?.first()
     {
         return Ok(Outcome::WaitsFor(Identity::of(process.pid)));
     }

@@ -6,17 +6,13 @@ use std::path::Path;
 use anyhow::Result;
 use bstr::{BString, ByteSlice};
 
+use super::stray;
 use crate::error::OrLog;
 use crate::git::{Oid, Repo};
 use crate::history;
 use crate::os::files;
-use crate::snapshot::wip::{self, adopted, published};
+use crate::snapshot::wip::{self, adopted, published, wips_in_play};
 use crate::state::Project;
-
-/// The `wip:` commits on any branch that have been neither published nor merged into the default branch.
-pub fn wips_in_play(repo: &Repo) -> Result<Vec<Oid>> {
-    wip::search(repo, &["--branches"], &[], &adopted(repo))
-}
 
 /// The `wip:` commits that a merge or a squash is bringing into a checkout.
 pub fn incoming_wips(repo: &Repo, git_dir: &Path) -> Result<Vec<Oid>> {
@@ -71,7 +67,8 @@ pub fn note_if_none_is_parked(project: &Project) {
 
 fn has_parked_work(project: &Project) -> Result<bool> {
     let repo = &project.repo;
-    if !wips_in_play(repo)?.is_empty() {
+    // Until the held files are seen to be out, the guard must go on looking.
+    if stray::release_what_is_out(project, None)? || !wips_in_play(repo)?.is_empty() {
         return Ok(true);
     }
     for record in project.records()? {

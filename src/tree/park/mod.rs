@@ -11,11 +11,11 @@ pub mod stray;
 mod unasked;
 pub mod wip;
 
-pub use in_play::{buried_wips, incoming_wips, note_if_none_is_parked, wips_in_play};
+pub use in_play::{buried_wips, incoming_wips, note_if_none_is_parked};
 pub use lift::{Lifted, Whereto, lift_from, lift_in};
 pub use obstacle::Obstacle;
 pub use put_in::{drop_stash_entry, finish_applying, put_in};
 pub use resume::{Resumed, is_parked, refuse_under_git, resume};
 pub use save::{Saved, park, parks, save};
-pub use stash::Afterwards;
+use stash::Afterwards;
 pub use unasked::{Parking, Stillness, WATCHED_FOR, park_if_still};

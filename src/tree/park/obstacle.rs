@@ -8,6 +8,7 @@ use bstr::{BString, ByteSlice};
 use super::stash::paths_of;
 use crate::git::convert::Converter;
 use crate::git::trees::{Lookup, SUBMODULE};
+use crate::git_hooks::Hindrance;
 use crate::inspect::{Class, Kind, database};
 use crate::os::{files, path};
 use crate::snapshot::Taken;
@@ -30,6 +31,8 @@ pub enum Obstacle {
     /// What a stash would take out cannot be parted from what stays.
     Tangled,
     NeedsFilters,
+    /// It holds back only a commit that nobody asked for.
+    NoPushCheck(Hindrance),
     /// These three hold back only the end of a session.
     StillWritten,
     EditorsTerminal,
@@ -42,7 +45,7 @@ impl Obstacle {
     pub fn is_a_precaution(&self) -> bool {
         matches!(
             self,
-            Self::StillWritten | Self::EditorsTerminal | Self::MostlyDeleted
+            Self::NoPushCheck(_) | Self::StillWritten | Self::EditorsTerminal | Self::MostlyDeleted
         )
     }
 }

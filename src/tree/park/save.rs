@@ -6,6 +6,7 @@ use bstr::BString;
 use super::{Afterwards, Obstacle, obstacle, stash, wip};
 use crate::error::OrLog;
 use crate::git::Oid;
+use crate::git_hooks::{GitHooks, Hindrance};
 use crate::inspect::{Class, Item};
 use crate::snapshot::manifest::Held;
 use crate::snapshot::{self, Reason, Taken};
@@ -19,6 +20,8 @@ pub struct Saved {
     /// `Commit` or `Stash`, if one of those was made too.
     pub parked: Option<Mode>,
     pub obstacle: Option<Obstacle>,
+    /// Why a push of the `wip:` commit that was made would not be stopped.
+    pub unchecked: Option<Hindrance>,
     /// Files that git holds.
     pub changed: usize,
     /// What only the store holds.
@@ -38,10 +41,6 @@ impl Saved {
             || !self.busy.is_empty()
             || !self.no_room.is_empty()
             || self.operation.is_some()
-    }
-
-    pub fn wrote_wip(&self) -> bool {
-        self.parked == Some(Mode::Commit)
     }
 
     pub(super) fn of(tree: &LockedTree, taken: &Taken) -> Self {
@@ -109,16 +108,17 @@ pub fn save(tree: &mut LockedTree, mode: Mode, reason: Reason) -> Result<Saved> 
     if parks(mode) {
         tree.record.is_parked_on_request = reason == Reason::Save;
     }
-    park(tree, taken.complete()?, mode, Afterwards::TreeStays)
+    park(tree, taken.complete()?, mode, reason)
 }
 
 /// Adds the `wip:` commit or the stash to a snapshot. Where that fails, the snapshot stands.
-pub fn park(
-    tree: &mut LockedTree,
-    taken: &Taken,
-    mode: Mode,
-    afterwards: Afterwards,
-) -> Result<Saved> {
+pub fn park(tree: &mut LockedTree, taken: &Taken, mode: Mode, reason: Reason) -> Result<Saved> {
+    let afterwards = if reason == Reason::Remove {
+        Afterwards::TreeGoes
+    } else {
+        Afterwards::TreeStays
+    };
+    let is_asked = reason == Reason::Save;
     let mut saved = Saved::of(tree, taken);
     if !parks(mode) {
         return Ok(saved);
@@ -138,9 +138,18 @@ pub fn park(
     if saved.obstacle.is_none() && mode == Mode::Stash && afterwards == Afterwards::TreeStays {
         saved.obstacle = obstacle::to_taking_files_out(tree, taken)?;
     }
+    if saved.obstacle.is_none() && mode == Mode::Commit {
+        let may_go_unchecked = is_asked || tree.project.settings.insists_on_commits;
+        match GitHooks::ensure_push_check(tree.project, &tree.checkout) {
+            Ok(hindrance) if may_go_unchecked => saved.unchecked = hindrance,
+            Ok(hindrance) => saved.obstacle = hindrance.map(Obstacle::NoPushCheck),
+            Err(error) if may_go_unchecked => log::warn!("wt installed no git hooks: {error:#}"),
+            Err(error) => saved.obstacle = Some(Obstacle::Failed(error)),
+        }
+    }
     if saved.obstacle.is_none() {
         let parked = if mode == Mode::Commit {
-            wip::commit(tree, taken)
+            wip::commit(tree, taken, is_asked)
         } else {
             stash::push(tree, taken, afterwards)
         };

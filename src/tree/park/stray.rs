@@ -1,80 +1,68 @@
 //! Files that nobody added, and that a commit has got from a `wip:` commit.
 //!
-//! A squash, `cherry-pick -n` and `checkout BRANCH -- .` leave no trace of where their files came
-//! from. So they are known by path and content, and noted for the push check.
+//! An amendment, a soft reset, a squash and `checkout BRANCH -- .` leave no trace of where their files
+//! came from. So such files are known by path and content, and noted for the push check.
 
 use std::collections::BTreeSet;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use bstr::{BString, ByteSlice};
 use serde::{Deserialize, Serialize};
 
-use super::wips_in_play;
 use crate::error::OrLog;
 use crate::git::index::Index;
 use crate::git::refs::branch_ref;
+use crate::git::remote::tracking_ref;
 use crate::git::trees::Lookup;
 use crate::git::{Hasher, Head, Oid, Repo, STATE_FOLDER};
+use crate::inspect::operation;
 use crate::os::{durable, files, path};
-use crate::snapshot::wip::{OwnWip, is_wip, published, users_commit};
-use crate::state::{Project, Raw};
+use crate::snapshot::wip::{OwnWip, is_wip, published, users_commit, wips_in_play};
+use crate::state::{Project, Raw, TreeId};
 
 const NOTES: &str = "stray";
 
 type Files = Vec<(Raw, Oid)>;
 
-/// Records that a commit has such files, and outlasts the `wip:` commit. The commit is known by its time, which
-/// a rebase keeps, or by its parent, which an amendment keeps and which is known before the commit is made.
-#[derive(Serialize, Deserialize)]
+/// Files that no commit may bring to a remote. A note outlasts its `wip:` commit.
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
 struct Note {
-    /// The commit is no older than this.
+    /// No commit from before this time has them.
     since: u64,
-    author_time: Option<u64>,
-    parent: Option<Oid>,
-    /// Set if the commit did not exist yet: the `wip:` commit's branch, where the user may still add the files.
-    branch: Option<Raw>,
     files: Files,
+    /// The branch of the `wip:` commit. A file that the user has committed there is their own.
+    branch: Option<Raw>,
+    /// That of a commit which is known to have them. A rebase and an amendment keep it.
+    author_time: Option<u64>,
+    /// The tree into whose index wt has put them unasked, until they are seen to be out again.
+    /// So long, a commit on `branch` is no sign that the user has added them.
+    held_in: Option<TreeId>,
 }
 
 impl Note {
-    fn of_commit(repo: &Repo, commit: Oid, files: Files) -> Result<Self> {
-        let (author_time, commit) = (repo.author_of(commit)?.time, repo.commit(commit)?);
-        Ok(Self {
-            since: author_time.min(commit.time),
-            author_time: Some(author_time),
-            parent: commit.parents.first().copied(),
-            branch: None,
-            files,
-        })
-    }
-
-    /// That commit may be older than the note, since git reads the clock before it runs any hook.
-    fn of_the_next_commit(wip: &OwnWip, head: Option<Oid>, files: Files) -> Self {
-        let branch = wip.snapshot.head.branch.clone().map(Raw);
+    fn of(wip: &OwnWip, files: Files) -> Self {
         Self {
             since: wip.snapshot.time,
-            author_time: None,
-            parent: head,
-            branch,
             files,
+            branch: wip.snapshot.head.branch.clone().map(Raw),
+            ..Self::default()
         }
     }
 
-    fn files_still_unadded(&self, repo: &Repo) -> Result<Files> {
-        let Some(branch) = &self.branch else {
-            return Ok(self.files.clone());
+    fn all(repo: &Repo) -> Vec<(PathBuf, Self)> {
+        let folder = repo.common.join(STATE_FOLDER).join(NOTES);
+        let read = |name: &BString| -> Result<(PathBuf, Self)> {
+            let file = path::under(&folder, name);
+            let note = serde_json::from_slice(&files::read(&file)?.unwrap_or_default())?;
+            Ok((file, note))
         };
-        let head = Head {
-            commit: repo.branch_tip(branch)?,
-            branch: Some(branch.0.clone()),
-        };
-        let (mut committed, mut files) = (
-            Lookup::new(repo, repo.tree_of(users_commit(repo, &head)?)?),
-            self.files.clone(),
-        );
-        files.retain(|(file, _)| matches!(committed.get(file), Ok(None)));
-        Ok(files)
+        let names = files::names_in(&folder).unwrap_or_default();
+        names
+            .iter()
+            .filter_map(|name| read(name).or_log("a note is passed over"))
+            .collect()
     }
 
     fn save(&self, project: &Project) -> Result<()> {
@@ -88,6 +76,140 @@ impl Note {
                 .join(Hasher::digest(&content).to_string()),
             &content,
         )
+    }
+
+    fn tip(&self, repo: &Repo) -> Result<Option<Oid>> {
+        self.branch
+            .as_ref()
+            .map_or(Ok(None), |branch| repo.branch_tip(branch))
+    }
+
+    /// Whether a remote's branch of that name is at its tip.
+    fn is_published(&self, repo: &Repo) -> Result<bool> {
+        let Some(branch) = &self.branch else {
+            return Ok(false);
+        };
+        let tip = self.tip(repo)?;
+        for remote in repo.remotes() {
+            if repo.resolve(tracking_ref(remote, branch))? == tip {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    /// Those of its files that the commit adds, as the commit has them.
+    fn files_in(&self, repo: &Repo, commit: Oid) -> Result<Files> {
+        let mut added = added_at_the_paths_of(repo, commit, &self.files)?;
+        if added.is_empty() || self.author_time == Some(repo.author_of(commit)?.time) {
+            return Ok(added);
+        }
+        let tip = self.tip(repo)?;
+        // Where wt has added a file, an edit of it is no more the user's doing.
+        if self.held_in.is_some() && tip.map_or(Ok(false), |tip| repo.is_ancestor(commit, tip))? {
+            return Ok(added);
+        }
+        added.retain(|file| self.branch.is_some() && self.files.contains(file));
+        if self.held_in.is_none() {
+            let head = Head {
+                commit: tip,
+                branch: self.branch.clone().map(|branch| branch.0),
+            };
+            let mut committed = Lookup::new(repo, repo.tree_of(users_commit(repo, &head)?)?);
+            added.retain(|(file, _)| matches!(committed.get(file), Ok(None)));
+        }
+        Ok(added)
+    }
+
+    /// Saves it for each unpublished commit that has its files, and for each checkout but `home` that
+    /// has staged them.
+    fn save_for_copies(&self, project: &Project, home: Option<&Path>) -> Result<()> {
+        let repo = &project.repo;
+        if self.files.is_empty() {
+            return Ok(());
+        }
+        let since = format!("--max-age={}", self.since);
+        for commit in repo
+            .git
+            .search(&[&since, "--branches"], &[], &published())?
+        {
+            if !is_wip(&repo.commit(commit)?) {
+                let files = self.files_in(repo, commit)?;
+                let author_time = Some(repo.author_of(commit)?.time);
+                Self {
+                    files,
+                    author_time,
+                    held_in: None,
+                    ..self.clone()
+                }
+                .save(project)?;
+            }
+        }
+        for tree in repo
+            .worktrees()?
+            .iter()
+            .filter(|tree| Some(tree.git_dir.as_path()) != home)
+        {
+            // Reading every tree's index would slow each resume.
+            if !self
+                .files
+                .iter()
+                .any(|(file, _)| files::exists(&path::under(&tree.path, file)))
+            {
+                continue;
+            }
+            let checkout = repo.checkout(tree)?;
+            let index = Index::of(&checkout)?;
+            let mut committed = Lookup::new(repo, repo.tree_of(checkout.head()?.commit)?);
+            let mut files = self.files.clone();
+            files.retain(|(file, blob)| {
+                index
+                    .get(file)
+                    .is_some_and(|tracked| tracked.entry().id == *blob)
+                    && matches!(committed.get(file), Ok(None))
+            });
+            Self {
+                files,
+                held_in: None,
+                ..self.clone()
+            }
+            .save(project)?;
+        }
+        Ok(())
+    }
+
+    /// Of a note that is held: the files that the index or the branch still has, and no remote's branch.
+    fn files_still_in(&self, project: &Project, id: TreeId) -> Result<Files> {
+        let repo = &project.repo;
+        let tip = self.tip(repo)?;
+        if tip.is_some_and(|tip| repo.commit(tip).is_ok_and(|commit| is_wip(&commit)))
+            && !self.is_published(repo)?
+        {
+            return Ok(self.files.clone());
+        }
+        let mut index = None;
+        if let Some(tree) = project.worktree_with(id)? {
+            let checkout = repo.checkout(&tree)?;
+            if operation::State::of(&checkout)?.name.is_some() {
+                return Ok(self.files.clone());
+            }
+            index = Some(Index::of(&checkout)?);
+        }
+        let mut committed = Lookup::new(repo, repo.tree_of(tip)?);
+        let is_published = self.is_published(repo)?;
+        let mut still_in = Files::new();
+        for (file, blob) in &self.files {
+            let is_in = match committed.get(file)? {
+                Some(_) => !is_published,
+                None => index
+                    .as_ref()
+                    .is_some_and(|index| index.get(file).is_some()),
+            };
+            if is_in {
+                still_in.push((file.clone(), *blob));
+            }
+        }
+        Ok(still_in)
     }
 }
 
@@ -118,17 +240,7 @@ impl<'r> Suspects<'r> {
             let files = never_added(repo, &wip)?;
             parked.push((wip, files));
         }
-        let folder = repo.common.join(STATE_FOLDER).join(NOTES);
-        let read = |name: &BString| -> Result<Note> {
-            Ok(serde_json::from_slice(
-                &files::read(&path::under(&folder, name))?.unwrap_or_default(),
-            )?)
-        };
-        let names = files::names_in(&folder).unwrap_or_default();
-        let notes = names
-            .iter()
-            .filter_map(|name| read(name).or_log("a note is passed over"))
-            .collect();
+        let notes = Note::all(repo).into_iter().map(|(_, note)| note).collect();
         Ok(Self {
             repo,
             parked,
@@ -144,27 +256,25 @@ impl<'r> Suspects<'r> {
 
     /// Those that a commit on this branch adds.
     pub fn added_by(&self, commit: Oid, branch: Option<&BString>) -> Result<Vec<BString>> {
-        Ok(paths_of(self.files_in(commit, branch)?))
+        Ok(paths_of(&self.notes_on(commit, branch)?))
     }
 
-    fn files_in(&self, commit: Oid, branch: Option<&BString>) -> Result<Files> {
-        let (repo, mut found) = (self.repo, Files::new());
-        let (time, parent) = (
-            repo.author_of(commit)?.time,
-            repo.commit(commit)?.parents.first().copied(),
-        );
-        for note in self
-            .notes
-            .iter()
-            .filter(|note| note.author_time == Some(time) || note.parent == parent)
-        {
-            found.extend(new_in(repo, commit, &note.files_still_unadded(repo)?)?);
+    fn notes_on(&self, commit: Oid, branch: Option<&BString>) -> Result<Vec<Note>> {
+        let repo = self.repo;
+        let mut found = Vec::new();
+        for note in &self.notes {
+            found.push(Note {
+                files: note.files_in(repo, commit)?,
+                held_in: None,
+                ..note.clone()
+            });
         }
         for (wip, files) in &self.parked {
-            let taken = new_in(repo, commit, files)?;
-            // On a branch that has had the `wip:` commit, those are the user's own files, resumed and added.
+            let mut taken = added_at_the_paths_of(repo, commit, files)?;
+            taken.retain(|file| files.contains(file));
+            // On a branch that has had the `wip:` commit, only a held note tells against them.
             if !taken.is_empty() && !wip.has_been_on(repo, branch)? {
-                found.extend(taken);
+                found.push(Note::of(wip, taken));
             }
         }
         Ok(found)
@@ -174,17 +284,27 @@ impl<'r> Suspects<'r> {
 /// Notes and returns the never-added files that a new commit has.
 pub fn note(project: &Project, commit: Oid, branch: Option<&BString>) -> Result<Vec<BString>> {
     let repo = &project.repo;
-    let mut files = Suspects::of(repo)?.files_in(commit, branch)?;
+    let mut notes = Suspects::of(repo)?.notes_on(commit, branch)?;
     if let Some(wip) = branch.map_or(Ok(None), |branch| squashed_by_a_reset(repo, branch))? {
-        files.extend(new_in(repo, commit, &never_added(repo, &wip)?)?);
+        notes.push(Note::of(
+            &wip,
+            added_at_the_paths_of(repo, commit, &never_added(repo, &wip)?)?,
+        ));
     }
-    let note = Note::of_commit(repo, commit, files)?;
-    note.save(project)?;
-    Ok(paths_of(note.files))
+    let author_time = Some(repo.author_of(commit)?.time);
+    for note in &notes {
+        Note {
+            author_time,
+            ..note.clone()
+        }
+        .save(project)?;
+    }
+    Ok(paths_of(&notes))
 }
 
-fn paths_of(files: Files) -> Vec<BString> {
-    let paths: BTreeSet<BString> = files.into_iter().map(|(path, _)| path.0).collect();
+fn paths_of(notes: &[Note]) -> Vec<BString> {
+    let files = notes.iter().flat_map(|note| &note.files);
+    let paths: BTreeSet<BString> = files.map(|(path, _)| path.0.clone()).collect();
     paths.into_iter().collect()
 }
 
@@ -203,65 +323,86 @@ fn squashed_by_a_reset(repo: &Repo, branch: &BString) -> Result<Option<OwnWip>> 
     Ok(wip.filter(|wip| wip.parent != *target))
 }
 
-/// For a merge or a pick that is let through: its commit is the next one on `head`.
-pub fn note_incoming(project: &Project, wip: &OwnWip, head: Option<Oid>) -> Result<()> {
-    Note::of_the_next_commit(wip, head, never_added(&project.repo, wip)?).save(project)
+/// For a merge or a pick that is let through.
+pub fn note_incoming(project: &Project, wip: &OwnWip) -> Result<()> {
+    Note::of(wip, never_added(&project.repo, wip)?).save(project)
+}
+
+/// For a `wip:` commit that nobody asked for, before it is put on its branch.
+pub(super) fn hold(project: &Project, wip: &OwnWip, tree: TreeId) -> Result<()> {
+    let files = wip
+        .never_added(&project.repo)?
+        .into_iter()
+        .map(|(path, entry)| (Raw(path), entry.id));
+    Note {
+        held_in: Some(tree),
+        ..Note::of(wip, files.collect())
+    }
+    .save(project)
 }
 
 /// For a `wip:` commit that is about to leave its branch, after which nothing would know its files. `home` is
 /// the git folder of its tree.
 pub(super) fn note_copies(project: &Project, wip: &OwnWip, home: Option<&Path>) -> Result<()> {
-    let (repo, files) = (&project.repo, never_added(&project.repo, wip)?);
-    if files.is_empty() {
-        return Ok(());
-    }
-    let since = format!("--max-age={}", wip.snapshot.time);
-    for commit in repo
-        .git
-        .search(&[&since, "--branches"], &[], &published())?
-    {
-        if !is_wip(&repo.commit(commit)?) {
-            Note::of_commit(repo, commit, new_in(repo, commit, &files)?)?.save(project)?;
-        }
-    }
-    for tree in repo
-        .worktrees()?
-        .iter()
-        .filter(|tree| Some(tree.git_dir.as_path()) != home)
-    {
-        // Reading every tree's index would slow each resume.
-        if !files
-            .iter()
-            .any(|(file, _)| files::exists(&path::under(&tree.path, file)))
+    Note::of(wip, never_added(&project.repo, wip)?).save_for_copies(project, home)
+}
+
+/// For files that a commit of `wt save` now has in place of an unasked one.
+pub(super) fn release(project: &Project, wip: &OwnWip, tree: TreeId) -> Result<()> {
+    let saved: BTreeSet<BString> = wip
+        .never_added(&project.repo)?
+        .into_iter()
+        .map(|(path, _)| path)
+        .collect();
+    for (file, mut note) in Note::all(&project.repo) {
+        if note.held_in == Some(tree) && note.files.iter().any(|(path, _)| saved.contains(&path.0))
         {
-            continue;
+            note.files.retain(|(path, _)| !saved.contains(&path.0));
+            note.save(project)?;
+            files::remove_file(&file)?;
         }
-        let checkout = repo.checkout(tree)?;
-        let (head, index, mut staged) = (
-            checkout.head()?.commit,
-            Index::of(&checkout)?,
-            files.clone(),
-        );
-        let mut committed = Lookup::new(repo, repo.tree_of(head)?);
-        staged.retain(|(file, blob)| {
-            index
-                .get(file)
-                .is_some_and(|tracked| tracked.entry().id == *blob)
-                && matches!(committed.get(file), Ok(None))
-        });
-        Note::of_the_next_commit(wip, head, staged).save(project)?;
     }
     Ok(())
 }
 
-/// Those of `files` that the commit has, at a path where none of its parents has a file.
-fn new_in(repo: &Repo, commit: Oid, files: &Files) -> Result<Files> {
-    let commit = repo.commit(commit)?;
-    let (mut own, mut found) = (Lookup::new(repo, commit.tree), Files::new());
-    for (path, blob) in files {
-        if own.get(path)?.is_some_and(|entry| entry.id == *blob) {
-            found.push((path.clone(), *blob));
+/// Lets go of the held files that are out of their tree's index and branch: whoever adds them now means
+/// it. Returns whether any are still held. No tree that it looks at may be in the middle of parking.
+pub(super) fn release_what_is_out(project: &Project, only: Option<TreeId>) -> Result<bool> {
+    let mut holds_any = false;
+    for (file, note) in Note::all(&project.repo) {
+        let Some(tree) = note
+            .held_in
+            .filter(|tree| only.is_none_or(|only| only == *tree))
+        else {
+            continue;
+        };
+        let still_in = note.files_still_in(project, tree)?;
+        holds_any |= !still_in.is_empty();
+        if still_in.len() == note.files.len() {
+            continue;
         }
+        let empty = Oid::of_object(project.repo.algorithm, "blob", b"");
+        let mut out = note.clone();
+        out.files
+            .retain(|file| !still_in.contains(file) && file.1 != empty);
+        out.save_for_copies(project, None)?;
+        Note {
+            files: still_in,
+            ..note
+        }
+        .save(project)?;
+        files::remove_file(&file)?;
+    }
+    Ok(holds_any)
+}
+
+/// What the commit has at the paths of `files`, where none of its parents has a file.
+fn added_at_the_paths_of(repo: &Repo, commit: Oid, files: &Files) -> Result<Files> {
+    let commit = repo.commit(commit)?;
+    let mut own = Lookup::new(repo, commit.tree);
+    let mut found = Files::new();
+    for (path, _) in files {
+        found.extend(own.get(path)?.map(|entry| (path.clone(), entry.id)));
     }
     for parent in commit.parents {
         let mut before = Lookup::new(repo, repo.tree_of(Some(parent))?);

@@ -6,7 +6,7 @@ use std::time::{Duration, SystemTime};
 
 use anyhow::Result;
 
-use super::{Afterwards, Obstacle, Saved, park, wip};
+use super::{Obstacle, Saved, park, wip};
 use crate::error::OrLog;
 use crate::git::Head;
 use crate::git::trees::Edits;
@@ -69,7 +69,7 @@ pub fn park_if_still(
     {
         return super::save(tree, mode, Reason::SessionEnd).map(Parking::Done);
     }
-    park(tree, &taken, mode, Afterwards::TreeStays).map(Parking::Done)
+    park(tree, &taken, mode, Reason::SessionEnd).map(Parking::Done)
 }
 
 /// Such a tree is probably being deleted, so its state is not worth parking.

@@ -21,14 +21,18 @@ use crate::snapshot::{PARKED, Taken};
 use crate::state::{LockedTree, Wip};
 
 /// Commits the snapshot's files on the branch, in place of wt's earlier commit if that is the tip.
-pub fn commit(tree: &mut LockedTree, taken: &Taken) -> Result<()> {
+pub fn commit(tree: &mut LockedTree, taken: &Taken, is_asked: bool) -> Result<()> {
     let (repo, head, snapshot) = (
         &tree.project.repo,
         &taken.inspection.head,
         taken.snapshot.id,
     );
     let _parking = tree.project.begin_parking()?;
-    if taken.wip.is_some() && taken.unstaged.is_empty() && taken.inspection.staged.is_empty() {
+    if let Some(earlier) = &taken.wip
+        && taken.unstaged.is_empty()
+        && taken.inspection.staged.is_empty()
+        && (!is_asked || earlier.was_asked_for(tree.project)?)
+    {
         return tree.save_record();
     }
     let parent = taken
@@ -36,7 +40,12 @@ pub fn commit(tree: &mut LockedTree, taken: &Taken) -> Result<()> {
         .head
         .commit
         .context("the branch has no commit")?;
-    let message = wip::message(taken.contents.changed_paths().len(), &tree.name(), snapshot);
+    let message = wip::message(
+        taken.contents.changed_paths().len(),
+        &tree.name(),
+        snapshot,
+        is_asked,
+    );
     let mut pack = Pack::new(repo);
     let files = pack.edit_tree(repo.tree_of(Some(parent))?, &taken.contents.files)?;
     let object = Commit {
@@ -47,6 +56,14 @@ pub fn commit(tree: &mut LockedTree, taken: &Taken) -> Result<()> {
     };
     let commit = pack.add(Kind::Commit, &object.encode(&repo.identity())?)?;
     pack.write()?;
+    let made = OwnWip {
+        commit,
+        parent,
+        snapshot: taken.snapshot.clone(),
+    };
+    if !is_asked {
+        stray::hold(tree.project, &made, tree.record.id)?;
+    }
     // Both are recorded, so the tip's snapshot is kept wherever a crash falls.
     let replaced = taken.wip.as_ref().map(|wip| wip.snapshot.id);
     tree.record
@@ -63,7 +80,11 @@ pub fn commit(tree: &mut LockedTree, taken: &Taken) -> Result<()> {
     tree.checkout
         .swap_index(&taken.inspection.index, &edit, Some(commit), || {
             tree.checkout.move_head(head, commit, pin, wip::MADE)
-        })
+        })?;
+    if is_asked {
+        stray::release(tree.project, &made, tree.record.id)?;
+    }
+    Ok(())
 }
 
 /// wt's own commit, if it is the tip and no operation builds on it.
@@ -139,5 +160,8 @@ pub(super) fn uncommit(
         .swap_index(index, &edit.keeping_flags_of(index), Some(to), || {
             tree.checkout
                 .move_head(&from, to, Transaction::default(), "wt: resume")
-        })
+        })?;
+    stray::release_what_is_out(tree.project, Some(tree.record.id))
+        .or_log("the push check goes on stopping those files");
+    Ok(())
 }

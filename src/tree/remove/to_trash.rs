@@ -20,7 +20,7 @@ use crate::os::{self, durable, files, path};
 use crate::snapshot::wip::users_commit;
 use crate::snapshot::{Reason, Taken};
 use crate::state::{LockedTree, Project, Raw, Record, Removal, TrashDir};
-use crate::tree::park::{self, Afterwards, Saved, stash};
+use crate::tree::park::{self, Saved, stash};
 
 pub struct Removed {
     pub name: BString,
@@ -47,12 +47,7 @@ pub fn remove(mut tree: LockedTree, options: RemoveOptions) -> Result<Removed> {
         if options.only_if_finished {
             refuse_if_unfinished(tree, taken)?;
         }
-        saved = park::park(
-            tree,
-            taken,
-            tree.project.settings.mode,
-            Afterwards::TreeGoes,
-        )?;
+        saved = park::park(tree, taken, tree.project.settings.mode, Reason::Remove)?;
         Ok(())
     })?;
     move_to_trash(proof, saved, options)

@@ -5,20 +5,19 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use super::files::HookFiles;
-use super::settings::LAUNCHER;
-use super::{Event, Obstacle, script};
-use crate::git::{Git, Programs, Repo, STATE_FOLDER};
+use super::script::{self, LAUNCHER};
+use super::{Event, Hindrance};
+use crate::error::OrLog;
+use crate::git::{Checkout, Config, Git, Programs, Repo, STATE_FOLDER, porcelain};
 use crate::os::lock::Lock;
 use crate::os::{durable, files};
-use crate::state::standing;
-use crate::text::show_path;
+use crate::snapshot;
+use crate::state::{Project, TreeId, standing};
 
-const INSTALL: &str = "wt hooks install";
-const WITHOUT_FILES: &str = "git 2.54 and later run wt's hooks anyway; until then, only the guard keeps wip: commits \
-    out of your history, so an editor's commit, merge or push is not covered";
-/// In `hooks-settled`: which set of hooks was offered. The first set wrote nothing there.
-const EDITION: &[u8] = b"2\n";
-
+/// In `hooks-settled`: which set of hooks was offered.
+const EDITION: &[u8] = b"3\n";
+/// The first had two hooks, and the second no files beside config hooks.
+const EARLIER_EDITIONS: [&[u8]; 2] = [b"", b"2\n"];
 const ONLY_PRE_PUSH: &[u8] = b"pre-push\n";
 
 pub struct GitHooks<'r> {
@@ -37,7 +36,7 @@ impl<'r> GitHooks<'r> {
     }
 
     /// Installs, unless that was tried here before or the user has uninstalled. Returns why it could not.
-    pub fn install_once(&self) -> Result<Option<Obstacle>> {
+    pub fn install_once(&self) -> Result<Option<Hindrance>> {
         let is_due = || -> Result<bool> {
             Ok(files::read(&self.settled())?.is_none_or(|edition| edition == ONLY_PRE_PUSH))
         };
@@ -53,12 +52,12 @@ impl<'r> GitHooks<'r> {
     }
 
     /// Whether wt has tried to install any, or the user has uninstalled them.
-    pub fn were_offered(&self) -> bool {
+    fn were_offered(&self) -> bool {
         files::exists(&self.settled())
     }
 
     /// The other hooks come with the first tree.
-    pub(super) fn install_push_check_once(&self) -> Result<()> {
+    fn install_push_check_once(&self) -> Result<()> {
         let _lock = self.lock()?;
         if self.were_offered() {
             Ok(())
@@ -72,7 +71,8 @@ impl<'r> GitHooks<'r> {
     pub fn upgrade(&self) -> Result<()> {
         let is_due = || -> Result<bool> {
             Ok(files::exists(&self.launcher())
-                && files::read(&self.settled())?.is_some_and(|edition| edition.is_empty()))
+                && files::read(&self.settled())?
+                    .is_some_and(|edition| EARLIER_EDITIONS.contains(&edition.as_slice())))
         };
         if is_due()? {
             let _lock = self.lock()?;
@@ -84,7 +84,7 @@ impl<'r> GitHooks<'r> {
     }
 
     /// Returns why none were installed, if none were.
-    pub fn install(&self) -> Result<Option<Obstacle>> {
+    pub fn install(&self) -> Result<Option<Hindrance>> {
         let _lock = self.lock()?;
         self.put_in_place()
     }
@@ -120,109 +120,81 @@ impl<'r> GitHooks<'r> {
     }
 
     /// The first thing that keeps a hook from running in some tree.
-    pub fn obstacle(&self) -> Result<Option<Obstacle>> {
-        let mut places = vec![];
+    pub fn hindrance(&self) -> Result<Option<Hindrance>> {
+        let mut checkouts = Vec::new();
         if self.repo.main.is_none() {
-            places.push((self.repo.git.clone(), self.repo.common.clone()));
+            checkouts.push(self.repo.checkout_at(&self.repo.common)?);
         }
         for tree in self
             .repo
             .worktrees()?
-            .into_iter()
+            .iter()
             .filter(|tree| tree.is_present())
         {
-            places.push((
-                self.repo
-                    .git
-                    .with_git_dir(&tree.git_dir)
-                    .with_work_tree(&tree.path),
-                tree.path,
-            ));
+            checkouts.push(self.repo.checkout(tree)?);
         }
-        for (git, top) in places {
+        for checkout in &checkouts {
             for event in Event::ALL {
-                if let Some(obstacle) = self.obstacle_to(event, &git, &top)? {
-                    return Ok(Some(obstacle));
+                if let Some(hindrance) = self.hindrance_to(event, checkout)? {
+                    return Ok(Some(hindrance));
                 }
             }
         }
         Ok(None)
     }
 
-    /// What keeps one hook from running for a git that works in the folder `top`.
-    pub(super) fn obstacle_to(
-        &self,
-        event: Event,
-        git: &Git,
-        top: &Path,
-    ) -> Result<Option<Obstacle>> {
-        let obstacle = |cause: &str, fix: &str| {
-            Ok(Some(Obstacle {
-                cause: cause.into(),
-                fix: fix.into(),
-            }))
-        };
-        let name = event.name();
-        let listed = git.config_hooks(name)?;
-        let entry = listed
-            .iter()
-            .flatten()
-            .find(|entry| entry.contains(&event.config_name()));
-        let is_configured = entry.is_some_and(|entry| *entry == event.config_name());
-        if !is_configured {
-            let in_the_way = self.in_the_way_of_files(git, top)?;
-            if in_the_way.is_some() || !self.files.runs(event) {
-                return match in_the_way {
-                    _ if entry.is_some_and(|entry| entry.contains("disabled")) => obstacle(
-                        &format!("git's config disables the {name} hook"),
-                        "see which key does: git config --get-regexp 'hook.*enabled'",
-                    ),
-                    Some(cause) if listed.is_none() => obstacle(&cause, WITHOUT_FILES),
-                    _ if self.files.is_taken(event)
-                        && files::exists(&self.launcher())
-                        && listed.is_none() =>
-                    {
-                        obstacle(
-                            &format!("another {name} hook has taken the place of wt's"),
-                            INSTALL,
-                        )
-                    }
-                    _ => obstacle(&format!("{name} is not installed"), INSTALL),
-                };
-            }
-        }
-        if !script::launcher_works(&self.launcher(), self.repo.programs == Programs::All) {
-            return obstacle("they cannot find wt", INSTALL);
-        }
-        Ok(None)
+    /// What would let a push from this checkout go unchecked.
+    pub fn hindrance_to_push_check(&self, checkout: &Checkout) -> Result<Option<Hindrance>> {
+        self.hindrance_to(Event::PrePush, checkout)
     }
 
-    fn put_in_place(&self) -> Result<Option<Obstacle>> {
+    /// The same for a `wip:` commit that wt makes or has made. It installs what is due first.
+    pub fn ensure_push_check(project: &Project, checkout: &Checkout) -> Result<Option<Hindrance>> {
+        if !project.settings.hooks {
+            return Ok(Some(Hindrance::TurnedOff));
+        }
+        let hooks = GitHooks::of(&project.repo);
+        hooks.upgrade()?;
+        if project.is_in_use {
+            hooks.install_once()?;
+        }
+        hooks.hindrance_to_push_check(checkout)
+    }
+
+    fn hindrance_to(&self, event: Event, checkout: &Checkout) -> Result<Option<Hindrance>> {
+        let top = &checkout.worktree.path;
+        let in_the_way = self.in_the_way_of_files(&checkout.git, &checkout.config, top)?;
+        let runs_as_a_file = in_the_way.is_none() && self.files.runs(event);
+        if !runs_as_a_file && !runs_from_config(event, &checkout.git)? {
+            let is_replaced = self.files.is_taken(event) && files::exists(&self.launcher());
+            let otherwise = if is_replaced {
+                Hindrance::Replaced(event)
+            } else {
+                Hindrance::NotInstalled(event)
+            };
+            return Ok(Some(in_the_way.unwrap_or(otherwise)));
+        }
+        let may_run = self.repo.programs == Programs::All;
+        Ok((!script::launcher_works(&self.launcher(), may_run)).then_some(Hindrance::LostWt))
+    }
+
+    fn put_in_place(&self) -> Result<Option<Hindrance>> {
         self.put_some_in_place(EDITION, &Event::ALL)
     }
 
-    fn put_some_in_place(&self, edition: &[u8], events: &[Event]) -> Result<Option<Obstacle>> {
+    fn put_some_in_place(&self, edition: &[u8], events: &[Event]) -> Result<Option<Hindrance>> {
         // First, so that a failure is reported once and not at every new tree.
         durable::write_unsynced(&self.settled(), edition)?;
         let has_config_hooks = self.repo.git.config_hooks(Event::PrePush.name())?.is_some();
-        if !has_config_hooks {
-            let git = self.repo.main.as_ref().map_or_else(
-                || self.repo.git.clone(),
-                |main| self.repo.git.with_work_tree(main),
-            );
-            if let Some(cause) = self.in_the_way_of_files(&git, self.repo.anchor())? {
-                return Ok(Some(Obstacle {
-                    cause,
-                    fix: WITHOUT_FILES.into(),
-                }));
-            }
+        let git = self.repo.git.with_work_tree(self.repo.anchor());
+        let in_the_way = self.in_the_way_of_files(&git, &self.repo.config, self.repo.anchor())?;
+        if !has_config_hooks && in_the_way.is_some() {
+            return Ok(in_the_way);
         }
         script::write_launcher(&self.launcher())?;
-        // Files from the days of an older git stay: an editor may still run one, and LFS may rely on them.
-        let has_files =
-            !self.files.are_linked() && Event::ALL.into_iter().any(|event| self.files.runs(event));
         for &event in events {
-            if !has_config_hooks || has_files {
+            // Beside config hooks too, since an editor may bring a git that ignores those.
+            if in_the_way.is_none() {
                 self.files.install(event)?;
             }
             if has_config_hooks {
@@ -248,16 +220,22 @@ impl<'r> GitHooks<'r> {
         Ok(None)
     }
 
-    fn in_the_way_of_files(&self, git: &Git, top: &Path) -> Result<Option<String>> {
+    fn in_the_way_of_files(
+        &self,
+        git: &Git,
+        config: &Config,
+        top: &Path,
+    ) -> Result<Option<Hindrance>> {
         if self.files.are_linked() {
-            return Ok(Some(format!(
-                "{} is a link to hooks that may be shared",
-                show_path(&self.repo.common.join("hooks"))
+            return Ok(Some(Hindrance::LinkedFolder(
+                self.repo.common.join("hooks"),
             )));
         }
+        if config.get("core.hookspath").is_none() {
+            return Ok(None);
+        }
         let folder = git.hooks_folder(top)?;
-        Ok((!self.files.are_in(&folder))
-            .then(|| format!("core.hooksPath sends git to {}", show_path(&folder))))
+        Ok((!self.files.are_in(&folder)).then_some(Hindrance::HooksPath(folder)))
     }
 
     fn lock(&self) -> Result<Lock> {
@@ -274,4 +252,28 @@ impl<'r> GitHooks<'r> {
     fn settled(&self) -> PathBuf {
         self.folder.join("hooks-settled")
     }
+}
+
+/// An editor may well use the system's git, so that must know config hooks too.
+fn runs_from_config(event: Event, git: &Git) -> Result<bool> {
+    let listed = git.config_hooks(event.name())?.unwrap_or_default();
+    Ok(listed.contains(&event.config_name()) && !porcelain::system_git_lacks_config_hooks())
+}
+
+/// A snapshot of the main checkout may have files that nobody added, which `git push --mirror` would publish.
+pub fn install_push_check(project: &Project) {
+    let install = || -> anyhow::Result<()> {
+        let hooks = GitHooks::of(&project.repo);
+        if project.settings.hooks
+            && project.settings.main
+            && project.is_in_use
+            && !hooks.were_offered()
+            && snapshot::latest(project, TreeId::Main)?
+                .is_some_and(|newest| newest.parent(2).is_some())
+        {
+            hooks.install_push_check_once()?;
+        }
+        Ok(())
+    };
+    install().or_log("only the guard checks pushes");
 }

@@ -15,6 +15,8 @@ use tempfile::{NamedTempFile, TempPath};
 use crate::os::files::cannot_write;
 use crate::os::{durable, program};
 
+/// The name of the script by which every hook finds wt.
+pub const LAUNCHER: &str = "wt-hook";
 const LAUNCHER_TEXT: &str = include_str!("../../hooks/wt-hook");
 
 /// What `wt __hook probe` prints. Installed launchers know wt by it.

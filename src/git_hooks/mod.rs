@@ -1,0 +1,11 @@
+//! Installing wt's git hooks, and telling whether git would run them.
+
+mod event;
+mod files;
+mod hindrance;
+mod repository;
+pub mod script;
+
+use event::Event;
+pub use hindrance::Hindrance;
+pub use repository::{GitHooks, install_push_check};
