@@ -18,6 +18,8 @@ mod backup;
 
 mod tree;
 
+mod write;
+
 mod git_hooks;
 
 mod history;

@@ -10,20 +10,25 @@ use super::{in_project, outcome, subject};
 use crate::error::failure;
 use crate::report::terminal::{say, warn};
 use crate::state::Access;
-use crate::text::{count, show};
-use crate::tree::{self, LandOptions, Landed, RemoveOptions};
+use crate::text::{count, show, some_of};
+use crate::tree::{self, MergeOptions, Merged, RemoveOptions};
 
 /// Put a tree's commits on the default branch, and remove the tree
 ///
-/// The default branch is first brought up to its remote, and the commits are rebased onto it.
-/// Uncommitted work is saved, never merged. The wt.check commands must pass. On a conflict or a
-/// failed check nothing changes. It never pushes.
+/// The branch is first brought up to its remote, and git rebases the commits onto it, with your hooks
+/// and signing. The wt.check commands must then pass on exactly the result. Uncommitted work is saved,
+/// never merged. After a conflict, a failed check or a failed hook, all is as it was. It never pushes.
 #[derive(clap::Args)]
-#[command(after_help = "Examples:\n  wt merge\n  wt merge login --squash -m 'Add a login page'")]
+#[command(
+    after_help = "Examples:\n  wt merge\n  wt merge login --squash -m 'Add a login page'\n  wt merge --into develop"
+)]
 pub struct Args {
     /// A name, a branch or a path [default: the current tree]
     #[arg(add = offering(&[Offer::Trees]))]
     tree: Option<OsString>,
+    /// The branch to put them on [default: the default branch]
+    #[arg(long, value_name = "BRANCH", add = offering(&[Offer::Revisions]))]
+    into: Option<OsString>,
     /// Make one commit of them, with all their messages
     #[arg(long)]
     squash: bool,
@@ -41,7 +46,8 @@ impl Args {
         if message.is_some_and(|text| text.trim().is_empty()) {
             return Err(failure("the message is empty", "give one, or leave out -m"));
         }
-        let options = LandOptions {
+        let options = MergeOptions {
+            into: subject::bytes(&self.into).map(Into::into),
             squash: self.squash,
             message: message.map(Into::into),
             keep: self.keep,
@@ -49,7 +55,7 @@ impl Args {
         in_project(Access::Trusting, |project| {
             let tree = tree::find_live(project, subject::bytes(&self.tree))?;
             let name = show(project.name_of(&tree));
-            tell(&name, &tree::land(project, &tree, &options)?);
+            tell(&name, &tree::merge(project, &tree, &options)?);
             if !self.keep {
                 let removed = outcome::remove(project, &tree, RemoveOptions::default());
                 outcome::report_removal(
@@ -62,35 +68,36 @@ impl Args {
     }
 }
 
-fn tell(name: &str, landed: &Landed) {
-    let branch = show(&landed.branch);
-    if let Some(error) = &landed.not_fetched {
+fn tell(name: &str, merged: &Merged) {
+    let branch = show(&merged.branch);
+    if let Some(error) = &merged.not_fetched {
         warn(format!(
             "the remote could not be asked for new commits: {error:#}"
         ));
     }
-    if landed.fetched > 0 {
+    if merged.fetched > 0 {
         say(format!(
             "Brought {branch} up to its remote: {}.",
-            count(landed.fetched, "commit")
+            count(merged.fetched, "commit")
         ));
     }
     say(format!(
         "Merged {name} into {branch}: {}, up to {}. Nothing was pushed.",
-        count(landed.commits, "commit"),
-        landed.tip.short()
+        count(merged.commits, "commit"),
+        merged.tip.short()
     ));
-    if landed.was_checked_with_changes {
+    if !merged.checked_beside.is_empty() {
+        let names = some_of(merged.checked_beside.iter().map(show));
         warn(format!(
-            "wt.check saw uncommitted work in {name} too, which was not merged"
+            "wt.check saw the changes in {names} too, which were not merged"
         ));
     }
-    if landed.has_diverged {
+    if merged.has_diverged {
         warn(format!(
             "{branch} and its remote each have commits that the other lacks; pull before you push"
         ));
     }
-    if let Some(error) = &landed.stays_behind {
+    if let Some(error) = &merged.stays_behind {
         warn(format!("{name} is still at its old commits: {error:#}"));
     }
 }

@@ -57,6 +57,7 @@ use clap::{Parser, Subcommand};
 
 use crate::error::is_refusal;
 use crate::git::locate::{Location, working_folder};
+use crate::git::login;
 use crate::os::{account, child};
 use crate::report::terminal;
 use crate::state::{Access, Project, standing};
@@ -188,7 +189,11 @@ pub fn main(args: Vec<OsString>) -> u8 {
         return status_of(Command::from(command).run());
     }
     match Cli::try_parse_from(args) {
-        Ok(cli) => status_of(cli.command.run()),
+        Ok(cli) => {
+            // Hooks and background work were told apart above, so somebody has typed this.
+            login::allow_asking();
+            status_of(cli.command.run())
+        }
         Err(mut usage) => {
             hide_internal_commands(&mut usage);
             let _ = usage.print();

@@ -228,6 +228,13 @@ fn with_notes<T>(project: &Project, make: impl FnOnce(&mut Vec<Note>) -> Result<
             Note::CarriesFromHead => say(
                 "The remote has changed some of the same files, so this starts from the local HEAD.",
             ),
+            Note::LacksEnv => {
+                let include = word(path::bytes(&project.repo.anchor().join(".worktreeinclude")));
+                say(format!(
+                    "This tree has no .env, since git ignores that. To copy it into new trees: echo .env >> {include}"
+                ));
+                say("To run a command in each new tree: git config wt.setup 'npm ci'");
+            }
             Note::HookFailed(error) => warn(format!("{error:#}")),
             Note::NotAllIncluded(error) => {
                 warn(format!("not all of .worktreeinclude was copied: {error:#}"))

@@ -36,6 +36,14 @@ const REPOSITORY_VARIABLES: &[&str] = &[
     "GIT_WORK_TREE",
 ];
 
+const NO_PROMPTS: [(&str, &str); 5] = [
+    ("GIT_TERMINAL_PROMPT", "0"),
+    ("GIT_ASKPASS", ""),
+    ("SSH_ASKPASS", ""),
+    ("SSH_ASKPASS_REQUIRE", "never"),
+    ("GCM_INTERACTIVE", "never"),
+];
+
 pub fn without_repository_variables(command: &mut Command) -> &mut Command {
     REPOSITORY_VARIABLES
         .iter()
@@ -134,12 +142,15 @@ impl Call {
     }
 
     pub(super) fn without_prompts(self) -> Self {
-        let call = self
-            .env("GIT_TERMINAL_PROMPT", "0")
-            .env("GIT_ASKPASS", "")
-            .env("SSH_ASKPASS", "");
-        call.env("SSH_ASKPASS_REQUIRE", "never")
-            .env("GCM_INTERACTIVE", "never")
+        NO_PROMPTS
+            .iter()
+            .fold(self, |call, (name, value)| call.env(name, value))
+    }
+
+    pub(super) fn with_prompts(mut self) -> Self {
+        self.variables
+            .retain(|(name, _)| NO_PROMPTS.iter().all(|(quiet, _)| quiet != name));
+        self
     }
 
     /// For calls that start filters or ssh, which would hang trying to prompt from the background.
@@ -261,6 +272,31 @@ impl Call {
 
     pub fn run(&self) -> Result<()> {
         self.output().map(drop)
+    }
+
+    /// A signal for wt ends git instead. An error has all that git and its hooks said.
+    pub fn run_interruptibly(&self) -> Result<()> {
+        let mut child = self.spawn()?;
+        let mut input = child.stdin.take().context("git has no input")?;
+        let output = std::thread::scope(|scope| {
+            std::thread::Builder::new()
+                .spawn_scoped(scope, move || input.write_all(&self.input))?;
+            child::passing_signals_to(child.id(), || child.wait_with_output())
+        })?;
+        if output.status.success() {
+            return Ok(());
+        }
+        let lines = output.stdout.lines().chain(output.stderr.lines());
+        let said = bstr::join("\n", lines.filter(|line| !line.starts_with(b"hint:")));
+        let cause = if said.trim().is_empty() {
+            output.status.to_string()
+        } else {
+            show_lines(said.trim())
+        };
+        Err(anyhow!(
+            "git {} failed: {cause}",
+            self.args.first().cloned().unwrap_or_default().display()
+        ))
     }
 
     pub fn run_with(

@@ -320,7 +320,7 @@ impl<'c> Converter<'c> {
     pub fn reproduces(&self, files: &[(BString, Entry, Rule)]) -> Vec<bool> {
         const AT_ONCE: usize = 2000;
         let of_batch = |batch: &[(BString, Entry, Rule)]| -> Result<Vec<bool>> {
-            let folder = tempfile::tempdir()?;
+            let folder = files::temporary_folder()?;
             let wanted = batch
                 .iter()
                 .filter(|(.., rule)| !rule.is_lfs() && self.may_run(rule));

@@ -156,6 +156,24 @@ impl Git {
         call.arg("refs/heads").lines()
     }
 
+    /// The names of the local and remote branches that have a commit, the one with the oldest tip first.
+    pub fn nearest_branches_with(&self, commit: Oid) -> Result<Vec<BString>> {
+        let format = "--format=%(if)%(symref)%(then)%(else)%(refname)%(end)";
+        let call = self.call([
+            "for-each-ref",
+            "--sort=committerdate",
+            format,
+            "--contains",
+            &commit.to_string(),
+        ]);
+        let refs = call.args(["refs/heads", "refs/remotes"]).lines()?;
+        let name_of = |name: &BString| match name.strip_prefix(b"refs/remotes/") {
+            Some(rest) => Some(rest.split_once_str("/")?.1.into()),
+            None => name.strip_prefix(b"refs/heads/").map(BString::from),
+        };
+        Ok(refs.iter().filter_map(name_of).collect())
+    }
+
     pub fn objects_starting_with(&self, hex: &str) -> Result<Vec<Oid>> {
         self.call([
             "rev-parse",

@@ -157,7 +157,7 @@ impl Index {
         let damaged = || format!("the index {} is damaged", show_path(&file));
         let mut index = Self::read(&file, checkout.repo.algorithm).with_context(damaged)?;
         if !index.is_whole() {
-            let scratch = tempfile::tempdir()?;
+            let scratch = files::temporary_folder()?;
             let copy = scratch.path().join("index");
             copy_index(&file, &copy)?;
             let call = checkout

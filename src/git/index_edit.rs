@@ -131,7 +131,7 @@ impl IndexEdit {
         if self.intents_to_add.is_empty() {
             return Ok(());
         }
-        let stand_ins = tempfile::tempdir()?;
+        let stand_ins = files::temporary_folder()?;
         for (path, mode) in &self.intents_to_add {
             let stand_in = files::make_room(stand_ins.path(), path)?;
             if *mode == trees::LINK {

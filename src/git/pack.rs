@@ -1,9 +1,9 @@
 //! New objects, handed to git as one pack: one process and one flush, however many there are.
 
 use std::collections::HashSet;
-use std::fs::{File, Permissions};
+use std::fs::File;
 use std::io::{self, BufWriter, Read, Seek, SeekFrom, Write};
-use std::os::unix::fs::PermissionsExt;
+
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
@@ -43,9 +43,7 @@ pub struct Aside(tempfile::TempDir);
 
 impl Aside {
     pub(super) fn new(repo: &Repo) -> Result<Self> {
-        let folder = tempfile::Builder::new()
-            .permissions(Permissions::from_mode(0o700))
-            .tempdir()?;
+        let folder = files::temporary_folder()?;
         std::fs::create_dir(folder.path().join("info"))?;
         std::fs::write(
             folder.path().join("info/alternates"),

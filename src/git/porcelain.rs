@@ -222,23 +222,6 @@ impl Checkout<'_> {
             .without_terminal()
             .run()
     }
-
-    /// With the user's hooks. Git refuses, and changes nothing, where it would overwrite any work.
-    pub fn fast_forward(&self, commit: Oid, action: &str) -> Result<()> {
-        let args = [
-            "merge",
-            "--quiet",
-            "--ff-only",
-            "--no-overwrite-ignore",
-            "--no-autostash",
-            "--no-squash",
-        ];
-        let call = Call::in_folder(&self.worktree.path, args)
-            .args(["--no-verify-signatures", &commit.to_string()]);
-        call.env("GIT_REFLOG_ACTION", action)
-            .env("LC_ALL", "C")
-            .run()
-    }
 }
 
 pub fn check_out_submodules(top: &Path, submodules: &[&[u8]]) -> Result<()> {

@@ -7,6 +7,7 @@ use anyhow::{Context, Result, bail};
 use bstr::{BStr, BString, ByteSlice};
 use rustix::process::{Pid, Signal};
 
+use super::login::logging_in;
 use super::refs::branch_ref;
 use super::repo::DefaultBranch;
 use super::{Call, Config, Oid, Repo};
@@ -192,17 +193,19 @@ impl Repo {
                 .call(["fetch"])
                 .args(options)
                 .args([path::os(remote), path::os(&refspec)])
-                .args(also.as_deref().map(path::os))
-                .env("LC_ALL", "C"),
+                .args(also.as_deref().map(path::os)),
             deadline,
         )?;
         self.resolve(tracking)?.context("the fetch brought nothing")
     }
 }
 
-/// Runs a call, and ends it with all that it has started when the time is up.
 fn within(call: Call, deadline: Instant) -> Result<Vec<u8>> {
-    let call = call.without_terminal();
+    logging_in(call, |call| until(call, deadline))
+}
+
+/// Runs a call, and ends it with all that it has started when the time is up.
+fn until(call: &Call, deadline: Instant) -> Result<Vec<u8>> {
     let child = call.spawn()?;
     let (group, (done, finished)) = (Pid::from_child(&child), mpsc::channel());
     std::thread::Builder::new().spawn(move || done.send(child.wait_with_output()))?;

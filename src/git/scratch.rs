@@ -31,7 +31,7 @@ pub struct Scratch {
 impl Scratch {
     fn new(git: &Git) -> Result<Self> {
         Ok(Self {
-            folder: tempfile::tempdir().context("cannot make a temporary folder")?,
+            folder: files::temporary_folder()?,
             git: git.clone(),
         })
     }

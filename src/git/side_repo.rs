@@ -3,7 +3,7 @@
 use std::ops::Deref;
 use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use tempfile::TempDir;
 
 use super::{Algorithm, Git, Oid, Repo};
@@ -50,8 +50,7 @@ fn lay_out(
 impl Repo {
     /// `parent` should be on a disk: the system's temporary folder may be memory.
     pub fn side_repo_in(&self, parent: &Path) -> Result<SideRepo> {
-        let folder =
-            TempDir::with_prefix_in("tmp-", parent).with_context(|| files::cannot_write(parent))?;
+        let folder = files::temporary_folder_in(parent, "tmp-")?;
         lay_out(folder.path(), self.algorithm, durable::write_unsynced)?;
         let (objects, alternates) = (
             self.common.join("objects"),

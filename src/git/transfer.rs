@@ -1,4 +1,4 @@
-//! Pushing and fetching objects that are kept in a [`SideRepo`], with no prompt and no endless wait.
+//! Pushing and fetching objects that are kept in a [`SideRepo`], with no endless wait.
 
 use std::io::Read;
 use std::path::PathBuf;
@@ -10,6 +10,7 @@ use anyhow::{Context, Result, anyhow, bail};
 use bstr::{BString, ByteSlice};
 use rustix::process::{Pid, Signal};
 
+use super::login::logging_in;
 use super::packing::in_little_memory;
 use super::{Call, Config, Git, Oid, Repo, SideRepo};
 use crate::os::path;
@@ -79,7 +80,6 @@ impl Peer {
         call.set("pack.compression", "0")
             .set("pack.window", "0")
             .set("push.useBitmaps", "false")
-            .env("LC_ALL", "C")
     }
 
     /// Its refs that match one of these patterns.
@@ -146,13 +146,17 @@ impl Repo {
             .arg("--")
             .arg(path::os(remote))
             .arg(commit.to_string());
-        while_it_moves(call.env("LC_ALL", "C"), LONGEST_SILENCE).map(drop)
+        while_it_moves(call, LONGEST_SILENCE).map(drop)
     }
 }
 
-/// Runs a call, and ends it with all that it has started once it has long been silent.
 fn while_it_moves(call: Call, longest_silence: Duration) -> Result<Vec<u8>> {
-    let mut child = call.without_terminal().spawn()?;
+    logging_in(call, |call| until_silent(call, longest_silence))
+}
+
+/// Runs a call, and ends it with all that it has started once it has long been silent.
+fn until_silent(call: &Call, longest_silence: Duration) -> Result<Vec<u8>> {
+    let mut child = call.spawn()?;
     drop(child.stdin.take());
     let (mut output, mut errors) = child
         .stdout

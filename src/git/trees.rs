@@ -7,6 +7,7 @@ use anyhow::{Result, anyhow};
 use bstr::{BString, ByteSlice};
 use gix_object::tree::EntryRef;
 use gix_object::{TreeRefIter, WriteTo};
+use serde::{Deserialize, Serialize};
 
 use super::pack::{Kind, Pack};
 use super::{Oid, Repo};
@@ -19,7 +20,7 @@ pub const LINK: u32 = 0o120_000;
 pub const SUBMODULE: u32 = 0o160_000;
 pub const FOLDER: u32 = 0o040_000;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Entry {
     pub mode: u32,
     pub id: Oid,

@@ -216,6 +216,16 @@ impl Inspection {
         )
     }
 
+    /// The paths that `git status` lists.
+    pub fn shown_by_git(&self) -> BTreeSet<BString> {
+        let unstaged = self
+            .items
+            .iter()
+            .filter(|item| item.is_shown_by_git())
+            .map(|item| &item.path);
+        unstaged.chain(self.staged.keys()).cloned().collect()
+    }
+
     /// The files of each piece of output, by its root.
     pub fn outputs(&self) -> BTreeMap<&BStr, Vec<&Item>> {
         let mut outputs: BTreeMap<_, Vec<_>> = BTreeMap::new();

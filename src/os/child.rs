@@ -86,10 +86,12 @@ fn is_likely_the_terminals(signal: c_int, in_front: Option<c_int>, own_group: c_
 }
 
 static HAD_A_TERMINAL: AtomicBool = AtomicBool::new(false);
+static WAS_INTERRUPTED: AtomicBool = AtomicBool::new(false);
 
 /// Passes on the signals that were meant for the child and reached only wt. The terminal and its
 /// shell signal the whole job, and a second SIGHUP can kill a cleanup that the first one began.
 extern "C" fn forward(signal: c_int, info: *mut siginfo_t, _: *mut c_void) {
+    WAS_INTERRUPTED.store(true, Ordering::SeqCst);
     // SAFETY: the system passes a valid `siginfo_t`, and these calls are async-signal-safe.
     unsafe {
         let (sender, leader, group) = ((*info).si_pid(), libc::getsid(0), libc::getpgrp());
@@ -116,8 +118,8 @@ extern "C" fn forward(signal: c_int, info: *mut siginfo_t, _: *mut c_void) {
     }
 }
 
-/// Runs a command to its end as if it were this process: same streams, same signals.
-pub fn stand_in_for(command: &mut Command) -> io::Result<ExitStatus> {
+/// From now on, a signal does not end this process, but the child that it waits for or starts next.
+pub fn pass_signals_on() {
     HAD_A_TERMINAL.store(
         io::stdin().is_terminal() || io::stderr().is_terminal(),
         Ordering::SeqCst,
@@ -132,15 +134,35 @@ pub fn stand_in_for(command: &mut Command) -> io::Result<ExitStatus> {
     ] {
         handle(signal, forward);
     }
-    let mut child = command.spawn()?;
-    let waiting = -CHILD.swap(child.id() as i32, Ordering::SeqCst);
+}
+
+/// Whether a signal has come since [`pass_signals_on`].
+pub fn was_interrupted() -> bool {
+    WAS_INTERRUPTED.load(Ordering::SeqCst)
+}
+
+/// `wait` waits for the child with this pid.
+pub fn passing_signals_to<T>(pid: u32, wait: impl FnOnce() -> T) -> T {
+    let waiting = -CHILD.swap(pid as i32, Ordering::SeqCst);
     if waiting > 0 {
         // SAFETY: the pid is that of a child that has not been waited for.
-        unsafe { libc::kill(child.id() as i32, waiting) };
+        unsafe { libc::kill(pid as i32, waiting) };
     }
-    let status = child.wait();
+    let outcome = wait();
     CHILD.store(0, Ordering::SeqCst);
-    status
+    outcome
+}
+
+/// Runs a command to its end. After [`pass_signals_on`], it gets this process's signals.
+pub fn run(command: &mut Command) -> io::Result<ExitStatus> {
+    let mut child = command.spawn()?;
+    passing_signals_to(child.id(), || child.wait())
+}
+
+/// Runs a command to its end as if it were this process: same streams, same signals.
+pub fn stand_in_for(command: &mut Command) -> io::Result<ExitStatus> {
+    pass_signals_on();
+    run(command)
 }
 
 /// The exit code that repeats a child's. If a signal killed it, the same signal ends this process.

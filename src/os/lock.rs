@@ -77,6 +77,11 @@ impl Lock {
         Self::wait(path, File::try_lock_shared, PATIENCE)?.ok_or_else(|| gave_up(path))
     }
 
+    /// For a holder that may take any time.
+    pub fn in_turn(path: &Path) -> Result<Self> {
+        Self::wait(path, File::try_lock, Duration::MAX)?.ok_or_else(|| gave_up(path))
+    }
+
     /// An exclusive lock, or `None` if another process still has it after `patience`.
     pub fn within(path: &Path, patience: Duration) -> Result<Option<Self>> {
         Self::wait(path, File::try_lock, patience)

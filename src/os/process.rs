@@ -223,6 +223,14 @@ pub fn inside(root: &Path) -> Vec<Process> {
         .collect()
 }
 
+/// The files under `root` that another process has open for writing.
+pub fn written_under(root: &Path) -> HashSet<PathBuf> {
+    others()
+        .flat_map(|process| process.writing)
+        .filter(|file| file.starts_with(root))
+        .collect()
+}
+
 pub fn with_open(file: &Path) -> Vec<Process> {
     let file = path::resolve(file);
     others()

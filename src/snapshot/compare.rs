@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::Result;
 use bstr::{BStr, BString, ByteSlice};
 
-use super::manifest::{Held, Line};
+use super::manifest::{Held, IN_THE_INDEX, Line};
 use super::{Contents, Holder, Version, View};
 use crate::git::Oid;
 use crate::git::trees::SUBMODULE;
@@ -168,14 +168,6 @@ pub fn differ(project: &Project, before: &Contents, after: &Contents) -> Result<
 
 /// Each is counted from its own HEAD.
 pub fn index_differs(before: &Contents, after: &Contents) -> bool {
-    const IN_THE_INDEX: [Held; 6] = [
-        Held::Base,
-        Held::Ours,
-        Held::Theirs,
-        Held::IntentToAdd,
-        Held::AssumeUnchanged,
-        Held::SkipWorktree,
-    ];
     before.staged != after.staged
         || IN_THE_INDEX
             .into_iter()
@@ -204,7 +196,7 @@ pub fn is_the_same(
     Ok(was == is || is_twin(project, old, file, is)? || is_twin(project, new, file, was)?)
 }
 
-fn unusual_permissions(contents: &Contents) -> BTreeMap<&BStr, u32> {
+pub fn unusual_permissions(contents: &Contents) -> BTreeMap<&BStr, u32> {
     let lines = contents
         .manifest
         .all(Held::File)

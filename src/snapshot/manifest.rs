@@ -3,16 +3,17 @@
 
 use anyhow::Result;
 use bstr::BString;
+use serde::{Deserialize, Serialize};
 
 use super::lists::{self, Record};
 use crate::git::Oid;
 use crate::git::index_edit::IndexEdit;
 use crate::git::trees::Entry;
 use crate::os::path;
-use crate::state::StoreKey;
 use crate::state::store::Store;
+use crate::state::{StoreKey, raw};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Held {
     File,
     Link,
@@ -35,6 +36,13 @@ pub enum Held {
     SkipWorktree,
 }
 
+impl Held {
+    /// Whether it is a flag of an entry in the index.
+    pub fn is_a_flag(self) -> bool {
+        matches!(self, Self::AssumeUnchanged | Self::SkipWorktree)
+    }
+}
+
 const NAMES: [(Held, &str); 16] = [
     (Held::File, "file"),
     (Held::Link, "link"),
@@ -53,11 +61,21 @@ const NAMES: [(Held, &str); 16] = [
     (Held::AssumeUnchanged, "assume-unchanged"),
     (Held::SkipWorktree, "skip-worktree"),
 ];
+/// What an index says beyond its entries.
+pub const IN_THE_INDEX: [Held; 6] = [
+    Held::Base,
+    Held::Ours,
+    Held::Theirs,
+    Held::IntentToAdd,
+    Held::AssumeUnchanged,
+    Held::SkipWorktree,
+];
 pub(super) const STAGES: [Held; 3] = [Held::Base, Held::Ours, Held::Theirs];
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Line {
     pub held: Held,
+    #[serde(with = "raw")]
     pub path: BString,
     pub mode: u32,
     /// Of a file or link.
@@ -112,7 +130,7 @@ impl Line {
     }
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Manifest(pub Vec<Line>);
 
 impl Manifest {
@@ -148,6 +166,16 @@ impl Manifest {
 
     pub fn all(&self, held: Held) -> impl Iterator<Item = &Line> {
         self.0.iter().filter(move |line| line.held == held)
+    }
+
+    pub fn only(&self, kinds: &[Held]) -> Self {
+        Self(
+            self.0
+                .iter()
+                .filter(|line| kinds.contains(&line.held))
+                .cloned()
+                .collect(),
+        )
     }
 
     /// The tree's files and links whose bytes are in the store.

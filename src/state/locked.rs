@@ -10,6 +10,7 @@ use crate::git::worktree::Link;
 use crate::git::{Checkout, Worktree};
 use crate::os::lock::Lock;
 use crate::os::path;
+use crate::os::process::Life;
 use crate::text::{show, word};
 
 pub struct LockedTree<'p> {
@@ -129,6 +130,27 @@ impl LockedTree<'_> {
             cause,
             format!("bring it back with: wt restore {}", word(&self.record.name)),
         ))
+    }
+
+    /// While another process merges it, its work is out of the way and its commits are not yet final.
+    pub fn ensure_no_merge(&self) -> Result<()> {
+        match &self.record.merging {
+            Some(merging)
+                if merging.process.pid != std::process::id()
+                    && merging.process.life() != Life::Dead =>
+            {
+                let cause = format!(
+                    "`wt merge` (pid {}) is at work in {}",
+                    merging.process.pid,
+                    self.name()
+                );
+                Err(refusal(
+                    cause,
+                    "let it finish, and then run the command again",
+                ))
+            }
+            _ => Ok(()),
+        }
     }
 
     pub fn into_lock(self) -> Lock {

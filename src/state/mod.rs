@@ -12,7 +12,7 @@ mod parking;
 mod policy;
 mod project;
 pub mod questions;
-mod raw;
+pub mod raw;
 mod record;
 mod records;
 mod settings;
@@ -33,7 +33,8 @@ pub use policy::{Policy, Reach};
 pub use project::{Access, Project};
 pub use raw::Raw;
 pub use record::{
-    Life, Move, Moving, Noted, Pulled, Record, Removal, Rename, Rewind, Stash, Turn, Wip,
+    Life, Merging, Move, Moving, Noted, Pulled, Purpose, Record, Removal, Rename, Rewind, Stash,
+    Turn, Wip,
 };
 pub use records::LOOKED;
 pub use settings::{Cleanup, Mode, Settings};

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{FORMAT, Life, Moving, Pulled, Raw, Record, Removal, Rewind, TreeId};
+use super::{FORMAT, Life, Moving, Pulled, Purpose, Raw, Record, Removal, Rewind, TreeId};
 use crate::git::Oid;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -82,7 +82,8 @@ pub(super) struct OwnerFile {
     step: Option<Step>,
     removal: Option<Removal>,
     vanished: Option<u64>,
-    #[serde(skip_serializing_if = "Option::is_none")]
+    /// Only format 2 wrote this.
+    #[serde(skip_serializing)]
     rewind: Option<Rewind>,
     #[serde(skip_serializing_if = "Option::is_none")]
     moving: Option<Moving>,
@@ -91,26 +92,21 @@ pub(super) struct OwnerFile {
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 enum Step {
+    /// Only formats 1 and 2 wrote this.
     Applying(Oid),
+    Writing(Purpose),
     Removing,
     Returning,
 }
 
 impl OwnerFile {
     pub fn of_tree(record: &Record) -> Self {
-        let (step, vanished) = match record.life {
-            Life::Live | Life::Trashed(_) | Life::Rewinding(_) | Life::Moving(_) => (None, None),
-            Life::Stashing(snapshot) | Life::Applying(snapshot) => {
-                (Some(Step::Applying(snapshot)), None)
-            }
+        let (step, vanished) = match &record.life {
+            Life::Live | Life::Trashed(_) | Life::Moving(_) => (None, None),
+            Life::Writing(purpose) => (Some(Step::Writing(purpose.clone())), None),
             Life::Removing(_) => (Some(Step::Removing), None),
             Life::Returning(_) => (Some(Step::Returning), None),
-            Life::Vanished(time) => (None, Some(time)),
-        };
-        let rewind = if let Life::Rewinding(rewind) = &record.life {
-            Some(rewind.clone())
-        } else {
-            None
+            Life::Vanished(time) => (None, Some(*time)),
         };
         let moving = if let Life::Moving(moving) = &record.life {
             Some(moving.clone())
@@ -123,7 +119,7 @@ impl OwnerFile {
             step,
             removal: record.removal().cloned(),
             vanished,
-            rewind,
+            rewind: None,
             moving,
         }
     }
@@ -164,12 +160,13 @@ impl OwnerFile {
             }));
         }
         match (self.step, self.removal) {
-            (Some(Step::Applying(snapshot)), _) => record.begin_applying(snapshot),
+            (Some(Step::Applying(snapshot)), _) => record.begin_writing(Purpose::Restore(snapshot)),
+            (Some(Step::Writing(purpose)), _) => record.begin_writing(purpose),
             (Some(Step::Removing), removal) => record.begin_removal(removal?),
             (Some(Step::Returning), removal) => record.begin_return(removal?),
             (None, Some(removal)) => record.life = Life::Trashed(removal),
             (None, None) => match (self.rewind, self.moving) {
-                (Some(rewind), _) => record.begin_rewinding(rewind),
+                (Some(rewind), _) => record.begin_writing(Purpose::Undo(rewind)),
                 (None, Some(moving)) => record.begin_moving(moving),
                 (None, None) => record.life = self.vanished.map_or(Life::Live, Life::Vanished),
             },

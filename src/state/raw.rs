@@ -3,7 +3,7 @@
 use std::ops::Deref;
 
 use bstr::{BString, ByteSlice};
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 /// Bytes in JSON: a string where they are UTF-8, else an array of numbers.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -51,4 +51,13 @@ impl AsRef<[u8]> for Raw {
     fn as_ref(&self) -> &[u8] {
         self
     }
+}
+
+/// These two write a plain `BString` in the same way, under `#[serde(with = "raw")]`.
+pub fn serialize<S: Serializer>(bytes: &BString, to: S) -> Result<S::Ok, S::Error> {
+    Raw::of(bytes).serialize(to)
+}
+
+pub fn deserialize<'de, D: Deserializer<'de>>(from: D) -> Result<BString, D::Error> {
+    Raw::deserialize(from).map(|raw| raw.0)
 }

@@ -51,6 +51,11 @@ pub struct Record {
     /// Its work came from another clone's backup.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub pulled: Option<Pulled>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub merging: Option<Merging>,
+    /// The commit at which wt made it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub began_at: Option<Oid>,
     /// Outside this folder, only the transitions below change it.
     #[serde(skip)]
     pub(super) life: Life,
@@ -62,12 +67,8 @@ pub struct Record {
 pub enum Life {
     #[default]
     Live,
-    /// The files of this stash entry are on their way out of the tree, or back.
-    Stashing(Oid),
-    /// The tree is to end up holding this snapshot's work.
-    Applying(Oid),
-    /// An undo or a redo is under way.
-    Rewinding(Rewind),
+    /// The engine in `write/` is at work on the checkout.
+    Writing(Purpose),
     /// `wt mv` is under way.
     Moving(Moving),
     Removing(Removal),
@@ -76,6 +77,27 @@ pub enum Life {
     Returning(Removal),
     /// Something else deleted it, and wt learned of that at this time.
     Vanished(u64),
+}
+
+/// What is left to do once the engine has written its files.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Purpose {
+    Plain,
+    /// The work of this snapshot comes back, and its stash entry can go.
+    Restore(Oid),
+    Undo(Rewind),
+}
+
+/// `wt merge` is changing a checkout, which goes back to this state if that merge fails or is killed.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Merging {
+    pub process: Identity,
+    pub snapshot: Oid,
+    /// The `wip:` commit that HEAD was at.
+    pub wip: Option<Oid>,
+    /// In the target's checkout: the commit that is to land. Once HEAD is there, nothing goes back.
+    pub landing: Option<Oid>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -169,8 +191,7 @@ impl Turn {
 pub struct Rewind {
     /// The snapshot that was taken first.
     pub from: Oid,
-    /// When that began to read the files.
-    pub read_at: std::time::SystemTime,
+
     /// None for the noted state.
     pub to: Option<Oid>,
     pub moves: Vec<Move>,
@@ -223,16 +244,8 @@ impl Record {
         &self.life
     }
 
-    pub fn begin_applying(&mut self, snapshot: Oid) {
-        self.life = if self.has_stashed(snapshot) {
-            Life::Stashing(snapshot)
-        } else {
-            Life::Applying(snapshot)
-        };
-    }
-
-    pub fn begin_rewinding(&mut self, rewind: Rewind) {
-        self.life = Life::Rewinding(rewind);
+    pub fn begin_writing(&mut self, purpose: Purpose) {
+        self.life = Life::Writing(purpose);
     }
 
     pub fn begin_moving(&mut self, moving: Moving) {
@@ -245,6 +258,7 @@ impl Record {
 
     pub fn reach_trash(&mut self, removal: Removal) {
         (self.slot, self.awaits_parking, self.watched_since) = (None, false, None);
+        self.merging = None;
         self.life = Life::Trashed(removal);
     }
 
@@ -254,6 +268,7 @@ impl Record {
 
     pub fn vanish(&mut self) {
         (self.awaits_parking, self.watched_since) = (false, None);
+        self.merging = None;
         self.life = Life::Vanished(os::now());
     }
 
@@ -283,12 +298,7 @@ impl Record {
             Life::Removing(removal) | Life::Trashed(removal) | Life::Returning(removal) => {
                 Some(removal)
             }
-            Life::Live
-            | Life::Stashing(_)
-            | Life::Applying(_)
-            | Life::Rewinding(_)
-            | Life::Moving(_)
-            | Life::Vanished(_) => None,
+            Life::Live | Life::Writing(_) | Life::Moving(_) | Life::Vanished(_) => None,
         }
     }
 
@@ -300,7 +310,8 @@ impl Record {
     }
 
     pub fn is_in_transit(&self) -> bool {
-        !matches!(self.life, Life::Live | Life::Trashed(_) | Life::Vanished(_))
+        self.merging.is_some()
+            || !matches!(self.life, Life::Live | Life::Trashed(_) | Life::Vanished(_))
     }
 
     /// Whether a keeper has something to do for it.

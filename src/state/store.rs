@@ -172,10 +172,7 @@ impl Intake {
     pub fn add(&mut self, write: impl FnOnce(&Path) -> Result<()>) -> Result<StoreKey> {
         let folder = match &mut self.folder {
             Some(folder) => folder,
-            empty => empty.insert(
-                TempDir::with_prefix_in("tmp-", &self.store.0)
-                    .with_context(|| files::cannot_write(&self.store.0))?,
-            ),
+            empty => empty.insert(files::temporary_folder_in(&self.store.0, "tmp-")?),
         };
         self.drafts += 1;
         let draft = folder.path().join(self.drafts.to_string());

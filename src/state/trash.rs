@@ -99,13 +99,18 @@ impl TrashDir {
         Ok(())
     }
 
+    /// Where earlier releases kept the files that a stash took out.
     pub fn stashed(&self, snapshot: Oid) -> PathBuf {
         self.home.join(format!("stashed-{snapshot}"))
     }
 
+    pub fn staging_folder(&self) -> PathBuf {
+        self.home.join("staging")
+    }
+
     /// An empty folder for files on their way into the tree. It never holds the only copy of anything.
     pub fn staging(&self) -> Result<PathBuf> {
-        let staging = self.home.join("staging");
+        let staging = self.staging_folder();
         self.make()?;
         files::remove_all(&staging)?;
         files::make_folders(&staging).map(|()| staging)

@@ -15,7 +15,7 @@ use crate::history::{self, Choice};
 use crate::os::{files, path};
 use crate::snapshot;
 use crate::snapshot::{Reason, Snapshot};
-use crate::state::{DeletedBranch, Life, Project, Record, TreeId, Whereabouts};
+use crate::state::{DeletedBranch, Life, Project, Purpose, Record, TreeId, Whereabouts};
 use crate::text::word;
 
 pub fn remove(project: &Project, worktree: &Worktree, options: RemoveOptions) -> Result<Removed> {
@@ -121,14 +121,14 @@ pub fn finish_rewinding(project: &Project, worktree: &Worktree) -> Result<Option
     let id = project.identify(worktree)?;
     let lock = project.lock(id)?;
     let life = project.record(id)?.map(|record| record.life().clone());
-    let Some(Life::Rewinding(cut_off)) = life else {
+    let Some(Life::Writing(purpose @ Purpose::Undo(_))) = life else {
         return Ok(None);
     };
     if !worktree.is_present() {
         return Ok(None);
     }
     project.repo.remove_leftover_locks()?;
-    rewind::finish(&mut reconcile::open(project, worktree, id, lock)?, &cut_off)
+    reconcile::finish_writing(&mut reconcile::open(project, worktree, id, lock)?, &purpose)
 }
 
 /// The keeper may finish a cut-off removal of the tree at this very moment, and take its git folder away.

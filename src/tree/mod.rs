@@ -4,16 +4,17 @@
 
 mod actions;
 mod forget;
-mod land;
+mod merge;
 pub mod status;
 mod take_off;
 
+mod create;
 mod find;
 mod reconcile;
 
 mod rename;
+mod way_back;
 
-mod create;
 mod restore;
 
 mod remove;
@@ -21,17 +22,17 @@ mod rewind;
 
 mod park;
 
-mod apply;
 mod setup;
 
 mod activity;
+mod name;
 mod request;
 
 pub use actions::{finish_move, finish_rewinding, remove, restore};
 pub use create::{NewTree, Note, create, for_branch, for_request, trust};
 pub use find::{Target, earlier_with_work, find, find_live, label, look_up, namesakes};
 pub use forget::{expire, expiring, forget};
-pub use land::{LandOptions, Landed, land};
+pub use merge::{MergeOptions, Merged, merge};
 pub use park::{
     Lifted, Obstacle, Parking, Resumed, Saved, Stillness, WATCHED_FOR, Whereto, buried_wips,
     incoming_wips, is_parked, note_if_none_is_parked, park_if_still, parks, refuse_under_git,

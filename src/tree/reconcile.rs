@@ -5,12 +5,14 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use super::{park, remove, rename, restore, rewind};
+use super::rewind::{self, Rewound};
+use super::{park, remove, rename, restore, way_back};
 use crate::error::OrLog;
 use crate::git::Worktree;
-use crate::history;
+use crate::os::files;
 use crate::os::lock::Lock;
-use crate::state::{Life, LockedTree, Project, Record, TreeId, Whereabouts};
+use crate::state::{Life, LockedTree, Project, Purpose, Record, TreeId, Whereabouts, notices};
+use crate::{history, write};
 
 pub fn lock<'p>(project: &'p Project, tree: &Worktree) -> Result<LockedTree<'p>> {
     let id = project.identify(tree)?;
@@ -84,27 +86,60 @@ pub(super) fn reconcile(project: &Project, id: TreeId, lock: Lock) -> Result<Loc
         (Life::Returning(removal), _) => {
             return Ok(restore::bring_back(project, &record, &removal, lock)?.into_lock());
         }
-        (Life::Applying(_) | Life::Rewinding(_), Some(_)) if !is_trusted => record.become_live(),
-        (Life::Rewinding(cut_off), Some(tree)) => {
+        (Life::Writing(_), Some(_)) if !is_trusted => record.become_live(),
+        (Life::Writing(purpose), Some(tree)) => {
             let mut tree = open(project, tree, id, lock)?;
-            return rewind::finish(&mut tree, &cut_off).map(|_| tree.into_lock());
+            finish_writing(&mut tree, &purpose)?;
+            way_back::after_a_kill(&mut tree)?;
+            return Ok(tree.into_lock());
         }
-        (Life::Stashing(_) | Life::Applying(_), Some(tree)) => {
+        (Life::Live, Some(tree)) if is_trusted && record.merging.is_some() => {
             let mut tree = open(project, tree, id, lock)?;
-            return park::finish_applying(&mut tree).map(|()| tree.into_lock());
+            way_back::after_a_kill(&mut tree)?;
+            return Ok(tree.into_lock());
         }
-        (Life::Live | Life::Stashing(_) | Life::Applying(_) | Life::Rewinding(_), None)
-            if has_vanished(&whereabouts) =>
-        {
-            record.vanish()
-        }
+        (Life::Live | Life::Writing(_), None) if has_vanished(&whereabouts) => record.vanish(),
         // The snapshot stays, for a restore once the folder is back or mended.
-        (Life::Stashing(_) | Life::Applying(_) | Life::Rewinding(_), None) => record.become_live(),
+        (Life::Writing(_), None) => record.become_live(),
         (Life::Vanished(_), _) if !has_vanished(&whereabouts) => record.become_live(),
         (Life::Trashed(_), Some(_)) => record.become_live(),
         (Life::Live | Life::Vanished(_), _) | (Life::Trashed(_), None) => return Ok(lock),
     }
     project.save_record(&record).map(|()| lock)
+}
+
+/// Returns what was done if that was an undo or a redo. What cannot be finished is given up, which the
+/// next prompt tells.
+pub(super) fn finish_writing(tree: &mut LockedTree, purpose: &Purpose) -> Result<Option<Rewound>> {
+    let was_full = files::spare_room(tree.git_dir()) == 0;
+    let finished = write::finish(tree).and_then(|left| match purpose {
+        Purpose::Plain => write::end(tree).map(|()| None),
+        Purpose::Restore(snapshot) => park::conclude_restore(tree, *snapshot, &left).map(|()| None),
+        Purpose::Undo(rewind) => rewind::conclude(tree, rewind, left).map(Some),
+    });
+    let error = match finished {
+        Err(error) if !was_full && files::spare_room(tree.git_dir()) > 0 => error,
+        other => return other,
+    };
+    // Trying for ever would stop every later save.
+    let (what, next) = match purpose {
+        Purpose::Plain => ("A change of files", "To see the snapshots: wt log".into()),
+        Purpose::Restore(snapshot) => (
+            "A restore",
+            format!("To try again: wt restore {}", snapshot.short()),
+        ),
+        Purpose::Undo(rewind) => (
+            "An undo",
+            format!("To go back to before it: wt undo {}", rewind.from.short()),
+        ),
+    };
+    let news = format!(
+        "{what} in {} was cut off, and cannot be finished: {error:#}. {next}",
+        tree.name()
+    );
+    notices::post_about(&tree.project.repo.common, &tree.record.name, &news);
+    log::warn!("{news}");
+    write::end(tree).map(|()| None)
 }
 
 /// Reconciles a tree unless it is busy, and returns its record.
@@ -116,13 +151,18 @@ pub fn note_absence(project: &Project, id: TreeId) -> Result<Option<Record>> {
 }
 
 /// For commands that look at every tree: notes those that have vanished or are back, and finishes a `forget`, an
-/// undo or a `mv`.
+/// undo, a merge or a `mv`.
 pub fn reconcile_all(project: &Project) -> Result<()> {
+    project
+        .repo
+        .remove_leftover_locks()
+        .or_log("a killed git's lock files stay");
     let mut due = history::cut_off_erasures(project)?;
     for record in project.records()? {
         let is_live = *record.life() == Life::Live;
         let may_be_wrong = is_live || matches!(record.life(), Life::Vanished(_));
-        if matches!(record.life(), Life::Rewinding(_) | Life::Moving(_))
+        if matches!(record.life(), Life::Writing(_) | Life::Moving(_))
+            || record.merging.is_some()
             || may_be_wrong && has_vanished(&project.whereabouts(&record)?) == is_live
         {
             due.push(record.id);

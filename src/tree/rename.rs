@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use bstr::ByteSlice;
 
-use super::create::free_folder;
+use super::name::free_folder;
 use super::{park, remove};
 use crate::error::{OrLog, failure, refusal};
 use crate::git::refs::{Transaction, branch_ref};

@@ -9,7 +9,7 @@ use anyhow::Result;
 use super::request::is_a_strangers;
 use crate::error::{failure, refusal};
 use crate::git::{Worktree, without_repository_variables};
-use crate::os::path;
+use crate::os::{child, path};
 use crate::state::Project;
 use crate::text::{show, word};
 
@@ -21,8 +21,7 @@ pub fn tear_down(project: &Project, tree: &Worktree) -> Result<()> {
     run(project, tree, "wt.teardown", &project.settings.teardown)
 }
 
-/// A check that fails is a refusal (exit 1), and no failure of wt's.
-pub fn check(project: &Project, tree: &Worktree) -> Result<()> {
+pub fn refuse_unless_checks_may_run(project: &Project, tree: &Worktree) -> Result<()> {
     if !project.settings.check.is_empty() && is_a_strangers(project, tree)? {
         let hint = format!(
             "if you have read its code: wt switch --trust {}",
@@ -33,6 +32,11 @@ pub fn check(project: &Project, tree: &Worktree) -> Result<()> {
             hint,
         ));
     }
+    Ok(())
+}
+
+/// A check that fails is a refusal (exit 1), and no failure of wt's.
+pub fn check(project: &Project, tree: &Worktree) -> Result<()> {
     let hint = "nothing was merged; mend that, and run the command again";
     run(project, tree, "wt.check", &project.settings.check)
         .map_err(|error| refusal(format!("{error:#}"), hint))
@@ -54,10 +58,7 @@ fn run(project: &Project, tree: &Worktree, key: &str, commands: &[Vec<OsString>]
             .env("PWD", &tree.path)
             .env("WT_NAME", path::os(&project.name_of(tree)))
             .env("WT_MAIN", project.repo.anchor());
-        let cause = match command
-            .env("WT_SLOT", slot_of(project, tree)?.to_string())
-            .status()
-        {
+        let cause = match child::run(command.env("WT_SLOT", slot_of(project, tree)?.to_string())) {
             Ok(status) if status.success() => continue,
             Ok(status) => status.to_string(),
             Err(error) => error.to_string(),

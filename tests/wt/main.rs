@@ -40,10 +40,14 @@ mod layout;
 mod list;
 mod log;
 mod log_screen;
+mod login;
 #[cfg(target_os = "linux")]
 mod mac;
 mod main_checkout;
 mod merge;
+#[cfg(target_os = "linux")]
+mod merge_crash;
+mod merge_random;
 mod moving;
 mod new;
 mod output;
@@ -78,3 +82,4 @@ mod wip_days;
 mod wip_guard;
 mod wip_hooks;
 mod wip_sessions;
+mod wip_unasked;

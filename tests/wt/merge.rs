@@ -3,8 +3,7 @@
 use crate::lab::*;
 
 /// A tree with two commits and uncommitted work, and a main that has gone on.
-fn ready() -> (Lab, Folder) {
-    let lab = Lab::new();
+pub fn ready(lab: Lab) -> (Lab, Folder) {
     let tree = lab.new_tree("login");
     tree.sh("echo one > a.txt; git commit -qam one --author 'Ada <ada@example.invalid>'; echo two > new.txt; git add .
         git commit -qm two; echo draft > scratch.txt");
@@ -13,7 +12,7 @@ fn ready() -> (Lab, Folder) {
 }
 
 fn it_lands(first: &str, flags: &str, subjects: &[&str]) {
-    let (lab, tree) = ready();
+    let (lab, tree) = ready(Lab::new());
     lab.sh(first);
     let published = lab.git("ls-remote origin main");
 
@@ -61,7 +60,7 @@ cases!(it_lands {
 
 #[test]
 fn the_remotes_commits_come_first_and_one_undo_takes_all_back() {
-    let (lab, _) = ready();
+    let (lab, _) = ready(Lab::new());
     lab.sh("git push -q; echo mine > c.txt");
     let before = lab.rev("main");
     lab.colleague_pushes("echo theirs > theirs.txt");
@@ -86,7 +85,7 @@ fn the_remotes_commits_come_first_and_one_undo_takes_all_back() {
 
 #[test]
 fn a_clean_tree_goes_with_its_branch_and_main_need_not_be_checked_out() {
-    let (lab, tree) = ready();
+    let (lab, tree) = ready(Lab::new());
     lab.sh("git switch -qc elsewhere");
 
     tree.sh("rm scratch.txt; wt merge");
@@ -100,7 +99,7 @@ fn a_clean_tree_goes_with_its_branch_and_main_need_not_be_checked_out() {
 
 #[test]
 fn a_squash_names_the_other_authors() {
-    let (lab, tree) = ready();
+    let (lab, tree) = ready(Lab::new());
 
     tree.wt("merge -m both").success();
 
@@ -111,18 +110,194 @@ fn a_squash_names_the_other_authors() {
 }
 
 #[test]
-fn a_check_that_saw_uncommitted_work_is_pointed_out() {
-    let (lab, tree) = ready();
-    lab.git("config wt.check 'test -f scratch.txt'");
+fn the_check_sees_just_the_commit_that_lands_and_the_ignored_files() {
+    let (lab, tree) = ready(Lab::new());
+    lab.git("config wt.maxFileSize 1k");
+    tree.sh("echo KEY=1 > .env; echo staged > c.txt; git add c.txt; head -c 5000 /dev/urandom > large.bin
+        echo hidden > src/lib.txt; git update-index --assume-unchanged src/lib.txt");
+    let files = tree.files();
+    lab.home.write_script(
+        "check",
+        "{ git rev-parse HEAD; git status --short --ignored; cat src/lib.txt b.txt; } > ~/saw",
+    );
 
-    tree.wt("merge")
-        .success()
-        .stderr(contains("wt.check saw uncommitted work"));
+    lab.sh("git config wt.check ~/check; wt merge --keep login");
+
+    assert_eq!(
+        lab.home.read("saw"),
+        format!("{}\n!! .env\nfirst src/lib.txt\nother\n", lab.rev("main"))
+    );
+    assert_eq!(tree.status(), "M  c.txt\n?? large.bin\n?? scratch.txt");
+    for file in ["large.bin", "src/lib.txt", ".env"] {
+        assert_eq!(tree.files()[file], files[file]);
+    }
+}
+
+#[test]
+fn what_a_check_leaves_behind_goes_into_a_snapshot() {
+    let (lab, tree) = ready(Lab::new());
+    let before = tree.state();
+    lab.git("config wt.check 'sh -c \"echo report > report.txt; echo formatted > a.txt; exit 1\"'");
+
+    let refused = tree.wt("merge").code(1);
+
+    tree.assert_is(&before);
+    assert!(
+        tree.sh(&refused.hinted("files were written"))
+            .contains("+report")
+    );
+}
+
+#[test]
+fn an_interrupted_check_leaves_all_as_it_was() {
+    let (lab, tree) = ready(Lab::new());
+    let before = (lab.state(), tree.state());
+    lab.git("config wt.check 'sh -c \"touch ~/checking; exec sleep 600\"'");
+    let terminal = lab.terminal_with(Shell::Bash, "");
+    terminal.press("wt merge login\n");
+    wait_until("the check runs", || lab.home.has("checking"));
+
+    terminal.press("\x03");
+
+    terminal.wait_for("nothing was merged");
+    assert_eq!((lab.state(), tree.state()), before);
+}
+
+#[test]
+fn a_tree_is_not_removed_or_undone_in_the_middle_of_its_merge() {
+    let (lab, tree) = ready(Lab::new());
+    lab.home.write_script(
+        "check",
+        "! wt rm --force login 2> ~/said && ! wt undo && wt list",
+    );
+
+    tree.sh("git config wt.check ~/check; wt merge --keep");
+
+    let said = lab.home.read("said");
+    assert!(said.contains("`wt merge`"), "{said}");
+    assert_eq!(tree.status(), "?? scratch.txt");
+}
+
+#[test]
+fn a_target_that_moves_during_the_check_gets_nothing() {
+    let (lab, tree) = ready(Lab::new());
+    let before = tree.state();
+    lab.git(r#"config wt.check 'sh -c "git -C $WT_MAIN commit -q --allow-empty -m meanwhile"'"#);
+
+    tree.wt("merge").code(1).stderr(contains("main has moved"));
+
+    assert_eq!(lab.subjects("main"), ["meanwhile", "other", "first"]);
+    tree.assert_is(&before);
+}
+
+#[test]
+fn merges_take_turns() {
+    let (lab, _) = ready(Lab::new());
+    lab.new_tree("api")
+        .sh("echo api > api.txt; git add .; git commit -qm api");
+    lab.home.write_script(
+        "check",
+        "touch ~/$WT_NAME; until [ -e ~/go ]; do sleep 0.05; done",
+    );
+
+    lab.sh("git config wt.check ~/check; wt merge login & first=$!
+        until [ -e ~/login ]; do sleep 0.05; done
+        wt merge api 2> ~/said & second=$!
+        until grep -qs waiting ~/said; do sleep 0.05; done
+        test ! -e ~/api; touch ~/go; wait $first; wait $second");
+
+    assert_eq!(
+        lab.subjects("main"),
+        ["api", "two", "one", "other", "first"]
+    );
+    assert_eq!(lab.status(), "");
+}
+
+#[test]
+fn commits_are_signed_and_noted_as_git_would_and_no_other_branch_moves() {
+    let (lab, tree) = ready(Lab::new());
+    lab.sh("ssh-keygen -qN '' -t ed25519 -f ~/key; git config gpg.format ssh; git config user.signingKey ~/key
+        git config commit.gpgSign true; git config notes.rewriteRef refs/notes/commits; git config rebase.updateRefs true
+        git notes add -m reviewed login; git branch stacked login~");
+    let stacked = lab.rev("stacked");
+
+    tree.wt("merge").success();
+
+    assert!(lab.git("cat-file commit main~").contains("gpgsig"));
+    assert_eq!(lab.git("notes show main"), "reviewed");
+    assert_eq!(lab.rev("stacked"), stacked);
+}
+
+fn a_conflict_that_rerere_knows_is_resolved(flags: &str) {
+    let (lab, tree) = ready(Lab::new());
+    lab.sh("git config rerere.enabled true; git config rerere.autoUpdate true; echo theirs > a.txt; git commit -qam theirs
+        ! git merge -q login; echo both > a.txt; git commit -qam merged; git reset -q --hard HEAD~");
+
+    tree.wt(&format!("merge {flags}")).success();
+
+    assert_eq!(lab.read("a.txt"), "both\n");
+}
+cases!(a_conflict_that_rerere_knows_is_resolved {
+    in_a_rebase: (""),
+    in_a_squash: ("--squash")
+});
+
+fn a_tree_from_another_branch_lands_only_where_it_is_told(making: &str) {
+    let lab = Lab::new();
+    lab.sh("git switch -qc develop; git commit -q --allow-empty -m unreleased; git switch -q main");
+    lab.sh(&format!(
+        "{making}; cd .worktrees/login; echo mine > a.txt; git commit -qam mine"
+    ));
+
+    let refused = lab
+        .wt("merge login")
+        .code(1)
+        .stderr(contains("began on develop"));
+    lab.wt("merge login --into nowhere")
+        .code(2)
+        .stderr(contains("no branch named nowhere"));
+    lab.sh(&refused.hinted("to merge it there"));
+
+    assert_eq!(lab.subjects("develop"), ["mine", "unreleased", "first"]);
+    assert_eq!(lab.subjects("main"), ["first"]);
+}
+cases!(a_tree_from_another_branch_lands_only_where_it_is_told {
+    made_by_wt: ("wt new login --from develop"),
+    made_by_git: ("git worktree add -q -b login .worktrees/login develop"),
+});
+
+#[test]
+fn a_tree_that_was_rebased_off_its_first_branch_lands() {
+    let lab = Lab::new();
+    lab.sh("git switch -qc develop; git commit -q --allow-empty -m unreleased; git switch -q main");
+    lab.sh("cd $(wt new login --from develop); echo mine > a.txt; git commit -qam mine; git rebase -q --onto main develop");
+
+    lab.wt("merge login").success();
+
+    assert_eq!(lab.subjects("main"), ["mine", "first"]);
+}
+
+#[test]
+fn a_squash_obeys_the_commit_hooks() {
+    let (lab, tree) = ready(Lab::new());
+    let before = tree.state();
+    lab.write_script(
+        ".git/hooks/commit-msg",
+        r#"grep -q ^feat "$1" || { echo 'begin with feat' >&2; exit 1; }"#,
+    );
+
+    tree.wt("merge -m stuff")
+        .code(1)
+        .stderr(contains("begin with feat"));
+    tree.assert_is(&before);
+    tree.wt("merge -m 'feat: stuff'").success();
+
+    assert_eq!(lab.subjects("main"), ["feat: stuff", "other", "first"]);
 }
 
 #[test]
 fn a_tree_that_is_kept_moves_to_the_new_commits_with_its_work() {
-    let (lab, tree) = ready();
+    let (lab, tree) = ready(Lab::new());
     tree.sh("echo staged > c.txt; git add c.txt; wt save");
 
     lab.wt("merge --keep login").success();
@@ -135,7 +310,7 @@ fn a_tree_that_is_kept_moves_to_the_new_commits_with_its_work() {
 }
 
 fn it_refuses_and_changes_nothing(first: &str, cause: &str) {
-    let (lab, tree) = ready();
+    let (lab, tree) = ready(Lab::new());
     lab.sh(&format!("t=.worktrees/login; {first}"));
     let before = (
         lab.state(),
@@ -162,6 +337,20 @@ cases!(it_refuses_and_changes_nothing {
         "a.txt"
     ),
     a_failed_check: ("git config wt.check false", "wt.check"),
+    a_check_that_fails_only_on_the_result: ("git config wt.check 'grep first b.txt'", "wt.check"),
+    a_check_that_needs_uncommitted_work: ("git config wt.check 'test -f scratch.txt'", "wt.check"),
+    a_hook: (
+        "printf '#!/bin/sh\\necho not today; exit 1' > .git/hooks/pre-rebase; chmod +x .git/hooks/pre-rebase",
+        "not today"
+    ),
+    a_missing_key: (
+        "git config commit.gpgSign true; git config gpg.program false",
+        "sign"
+    ),
+    a_conflict_of_a_stashed_tree: (
+        "echo theirs > a.txt; git commit -qam theirs; wt save --mode stash login",
+        "a.txt"
+    ),
     an_edit_in_main: (
         "git config merge.autoStash true; echo mine > a.txt",
         "a.txt"

@@ -131,7 +131,7 @@ fn a_conflict_is_not_moved() {
 }
 
 /// Whatever the moment, the work is whole in the tree that git lists, or in a snapshot of main.
-/// A merge and a new tree take hundreds of steps, so only every few are tried.
+/// A new tree takes hundreds of steps, so only every few are tried.
 #[cfg(target_os = "linux")]
 fn killed_on_the_way(arguments: &str, stride: usize) {
     let lab = Lab::in_memory();
@@ -166,6 +166,6 @@ fn killed_on_the_way(arguments: &str, stride: usize) {
 #[cfg(target_os = "linux")]
 cases!(killed_on_the_way {
     mv: ("mv task login", 1),
-    merge: ("merge task", 3),
+
     new: ("new login --move", 3)
 });

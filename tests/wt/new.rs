@@ -246,3 +246,20 @@ fn a_tree_of_a_repository_that_git_crypt_has_unlocked_is_unlocked_too() {
     lab.assert_restores(&tree, &state);
     assert!(!lab.holds("other\n"));
 }
+
+#[test]
+fn the_first_tree_without_the_env_file_says_how_to_get_it() {
+    let lab = Lab::new();
+    lab.wt("new before")
+        .success()
+        .stderr(contains(".worktreeinclude").not());
+    lab.write(".env", "KEY=1\n");
+
+    let first = lab.wt("new first").success();
+    lab.wt("new second")
+        .success()
+        .stderr(contains(".worktreeinclude").not());
+
+    lab.sh(&first.hinted("To copy it"));
+    assert_eq!(lab.new_tree("third").read(".env"), "KEY=1\n");
+}

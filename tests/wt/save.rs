@@ -245,3 +245,22 @@ fn what_wt_keeps_is_private_and_clear_of_worktrunks_places() {
     }
     assert!(!lab.has(".git/wt") && lab.git("for-each-ref refs/wt-backup").is_empty());
 }
+
+#[test]
+fn decrypted_files_lie_only_in_a_private_temporary_folder() {
+    let lab = Lab::new();
+    lab.root.sh("mkdir tmp");
+    lab.set_env("TMPDIR", &lab.root.at("tmp").to_string());
+    lab.home.write_script(
+        "decrypt",
+        "ls -ld $TMPDIR/* $TMPDIR/.??* 2> /dev/null | cut -c-10 >> ~/modes; exec tr a-z n-za-m",
+    );
+    lab.sh("git config filter.rot.clean 'tr a-z n-za-m'; git config filter.rot.smudge ~/decrypt
+        echo '*.key filter=rot' > .gitattributes; echo secret > a.key; git add .; git commit -qm key; git push -q");
+    let (tree, _) = lab.tree_with_work("login");
+    lab.home.sh(": > modes");
+
+    tree.wt("save").success();
+
+    assert_eq!(lab.home.sh("sort -u modes"), "drwx------");
+}

@@ -60,7 +60,7 @@ fn what_was_written_after_the_crash_stays() {
     cut_off(&lab);
     lab.write("a.txt", "newer\n");
 
-    lab.wt("undo").code(1).stderr(contains("left a.txt alone"));
+    lab.wt("undo").success();
 
     assert_eq!(
         (lab.read("a.txt"), lab.git("branch --show-current")),

@@ -42,6 +42,16 @@ const COMMANDS: [&str; 17] = [
     "git push -qf --all",
 ];
 
+/// What an editor does besides. Under the guard, these see a `wip:` commit as it is.
+const REWRITES: [&str; 6] = [
+    "git commit -q --allow-empty --amend -m 'amend N'",
+    "git commit -qa --allow-empty --amend -m 'amend N'",
+    "git reset -q --soft HEAD~",
+    "git reset -q --soft HEAD~ && git commit -qm 'again N'",
+    "git reset -q --soft origin/main && git commit -qm 'squash N'",
+    "GIT_SEQUENCE_EDITOR='sed -i.bak 2,\\$s/^pick/fixup/' git rebase -qi --autostash origin/main || ! git rebase --abort",
+];
+
 #[derive(Clone, Debug)]
 enum Step {
     /// Edits in the checkout's terminal, which opens if need be.
@@ -60,14 +70,15 @@ type Move = (usize, usize, Step);
 fn day(unguarded_weight: u32) -> impl Strategy<Value = Vec<Move>> {
     let edits = || vec(select(&EDITS[..]), 1..4);
     let step = prop_oneof![
-        1 => edits().prop_map(Step::Type),
-        1 => Just(Step::Close),
-        5 => edits().prop_map(Step::TypeAndClose),
-        2 => select(&EDITS[..4]).prop_map(Step::EditFromOutside),
-        9 - unguarded_weight => select(&COMMANDS[..]).prop_map(Step::Guarded),
-        unguarded_weight => select(&COMMANDS[..]).prop_map(Step::Unguarded),
-        1 => Just(Step::ColleaguePushes),
-    ];
+            1 => edits().prop_map(Step::Type),
+            1 => Just(Step::Close),
+            5 => edits().prop_map(Step::TypeAndClose),
+            2 => select(&EDITS[..4]).prop_map(Step::EditFromOutside),
+            9 - unguarded_weight => select(&COMMANDS[..]).prop_map(Step::Guarded),
+            unguarded_weight => select(&COMMANDS[..]).prop_map(Step::Unguarded),
+            unguarded_weight => select(&REWRITES[..]).prop_map(Step::Unguarded),
+    1 => Just(Step::ColleaguePushes),
+        ];
     vec((0..3usize, 1..3usize, step), 4..16)
 }
 
@@ -81,11 +92,10 @@ struct Day {
 }
 
 impl Day {
-    fn play(mode: &str, moves: &[Move]) -> Self {
+    /// `setting` is a key and a value for git's config.
+    fn play(setting: &str, moves: &[Move]) -> Self {
         let lab = Lab::in_memory();
-        lab.sh(&format!(
-            "git config wt.mode {mode}; git config wt.sync false"
-        ));
+        lab.sh(&format!("git config {setting}; git config wt.sync false"));
         // A branch that has nothing but a `wip:` commit is merged with it on purpose.
         for name in TREES {
             lab.new_tree(name).sh(&format!(
@@ -105,7 +115,9 @@ impl Day {
                 .set_env("GIT_COMMITTER_NAME", &format!("step {number}"));
             day.take(*place, step, &|script| {
                 script
-                    .replace('N', &number.to_string())
+                    .replace("N'", &format!("{number}'"))
+                    .replace(" N", &format!(" {number}"))
+                    .replace("-N", &format!("-{number}"))
                     .replace("OTHER", other)
             });
         }
@@ -211,12 +223,12 @@ fn parking_changes_nothing_that_guarded_git_ends_with() {
             if mode == "stash" {
                 moves.retain(|(.., step)| !matches!(step, Step::EditFromOutside(edit) if !edit.contains("secret")));
             }
-            let parked = Day::play(mode, &moves);
+            let parked = Day::play(&format!("wt.mode {mode}"), &moves);
             beside_parked_work.set(beside_parked_work.get() + parked.beside_parked_work);
             for (found, expected) in parked
                 .outcome()
                 .iter()
-                .zip(Day::play("snapshot", &moves).outcome())
+                .zip(Day::play("wt.mode snapshot", &moves).outcome())
             {
                 assert!(
                     *found == expected,
@@ -240,19 +252,25 @@ fn parking_changes_nothing_that_guarded_git_ends_with() {
 fn no_file_that_nobody_added_reaches_the_remote_by_unguarded_git() {
     let beside_parked_work = Cell::new(0);
 
-    let days = for_random("unguarded days", 6, day(7), |moves| {
-        let day = Day::play("commit", &moves);
-        beside_parked_work.set(beside_parked_work.get() + day.beside_parked_work);
-        day.lab.sh(
+    let settings = vec!["wt.hooks true", "wt.hooks true", "core.hooksPath .husky/_"];
+    let days = for_random(
+        "unguarded days",
+        9,
+        (select(settings), day(7)),
+        |(setting, moves)| {
+            let day = Day::play(setting, &moves);
+            beside_parked_work.set(beside_parked_work.get() + day.beside_parked_work);
+            day.lab.sh(
             "for branch in $(git branch --format='%(refname:short)'); do git push -qf origin $branch || true; done",
         );
-        let published = day
-            .lab
-            .root
-            .at("origin.git")
-            .git("rev-list --objects --all");
-        assert!(!published.contains("secret"), "{published}");
-    });
+            let published = day
+                .lab
+                .root
+                .at("origin.git")
+                .git("rev-list --objects --all");
+            assert!(!published.contains("secret"), "{published}");
+        },
+    );
 
     say(&format!(
         "{days} random days published nothing, with {} git commands beside parked work",

@@ -105,7 +105,7 @@ fn a_reset_and_an_amendment_mean_what_they_meant() {
     tree.guarded("git reset -q HEAD~").success();
     assert_eq!(lab.rev("task"), lab.rev("main"));
 
-    lab.work_and_close(&tree, "true");
+    tree.wt("save").success();
     tree.guarded("git commit -q --amend -m mine; git push -q origin task")
         .success();
     assert_eq!(lab.subjects("main..task"), ["mine"]);

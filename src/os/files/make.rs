@@ -6,10 +6,24 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use anyhow::{Context, Result};
+use tempfile::TempDir;
 
 use super::{Stat, cannot_write, everything, link_target, open};
 use crate::os::path;
 use crate::text::show_path;
+
+/// A temporary folder that only the user can enter. It may come to hold decrypted files.
+pub fn temporary_folder() -> Result<TempDir> {
+    temporary_folder_in(&std::env::temp_dir(), "wt-")
+}
+
+pub fn temporary_folder_in(parent: &Path, prefix: &str) -> Result<TempDir> {
+    let made = tempfile::Builder::new()
+        .prefix(prefix)
+        .permissions(Permissions::from_mode(0o700))
+        .tempdir_in(parent);
+    made.with_context(|| cannot_write(parent))
+}
 
 pub fn make_folders(path: &Path) -> Result<()> {
     fs::create_dir_all(path).with_context(|| cannot_write(path))

@@ -306,7 +306,9 @@ fn scan(
     scope: Option<Scope>,
     watcher: &Watcher,
 ) -> Result<Outcome> {
-    let Some(mut tree) = tree::lock_within(project, worktree, Duration::from_secs(5))? else {
+    let tree = tree::lock_within(project, worktree, Duration::from_secs(5))?;
+    // The states that a merge goes through are no work of the user's.
+    let Some(mut tree) = tree.filter(|tree| tree.record.merging.is_none()) else {
         return Ok(Outcome::Busy);
     };
     let (has_events, has_all_events) = (AtomicBool::new(true), AtomicBool::new(true));

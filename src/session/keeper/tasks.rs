@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 
 use crate::error::OrLog;
-use crate::os::process::Identity;
+use crate::os::process::{Identity, Life};
 use crate::session::ending::{self, Attempt};
 use crate::session::register::Session;
 use crate::session::shells;
@@ -105,6 +105,13 @@ pub fn perform(common: &Path, subject: &Subject, attempt: Attempt) -> Result<Out
 }
 
 fn tend(project: &Project, record: &Record, attempt: Attempt) -> Result<Outcome> {
+    if let Some(merging) = record
+        .merging
+        .as_ref()
+        .filter(|merging| merging.process.life() == Life::Alive)
+    {
+        return Ok(Outcome::WaitsFor(Some(merging.process.clone())));
+    }
     if record.is_in_transit() || record.removal().is_some() {
         tree::tidy(project, record.id)?;
         if let Some(Some(total)) = history::room::removed_trees_newly_over_budget(project)

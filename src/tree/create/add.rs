@@ -6,7 +6,6 @@ use anyhow::Result;
 use bstr::{BString, ByteSlice};
 
 use super::carry::Carried;
-use super::name::{free_folder, invent_name};
 use super::start::{local_head, starting_commit};
 use super::{NewTree, Note, include};
 use crate::error::{Hint, failure};
@@ -17,6 +16,7 @@ use crate::git::{Oid, Worktree};
 use crate::os::{files, path};
 use crate::state::{Project, Raw};
 use crate::text::{show, word};
+use crate::tree::name::{free_folder, invent_name};
 use crate::tree::request::{Request, follows_a_request, is_a_strangers, set_stranger};
 
 /// `wt.setup` is left to the caller.
@@ -213,7 +213,7 @@ fn changes_to_carry(
             "run it inside a checkout, or without --carry",
         )
     };
-    let carried = Carried::from(project, new.here.clone().ok_or_else(nowhere)?)?;
+    let carried = Carried::from(project, new.here.as_ref().ok_or_else(nowhere)?)?;
     if !carried.fit_on(project, *start)? {
         let (Some(head), None) = (local_head(project, new.here.as_ref())?, &new.from) else {
             let hint = "leave out --from, or commit the changes first";
@@ -277,6 +277,9 @@ fn add(
     repo.write_gitfile(&tree, tree.end_of_checkout())?;
     let mut locked = project.lock_tree(&tree)?;
     locked.record.name = Raw::of(name);
+    if let Start::NewBranchAt(commit) = start {
+        locked.record.began_at = Some(*commit);
+    }
     locked.record.is_a_strangers = Some(trust == Trust::Withheld);
     locked.save_record().map(|()| tree)
 }

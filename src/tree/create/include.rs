@@ -5,7 +5,7 @@ use bstr::ByteSlice;
 
 use super::Note;
 use crate::git::Worktree;
-use crate::os::{files, path};
+use crate::os::{durable, files, path};
 use crate::state::Project;
 
 pub fn copy_included(project: &Project, tree: &Worktree, notes: &mut Vec<Note>) -> Result<()> {
@@ -14,6 +14,7 @@ pub fn copy_included(project: &Project, tree: &Worktree, notes: &mut Vec<Note>) 
     };
     let patterns = main.path.join(".worktreeinclude");
     let Some(text) = files::read(&patterns)? else {
+        notes.extend(is_first_without_env(project, &main)?.then_some(Note::LacksEnv));
         return Ok(());
     };
     ensure!(
@@ -41,4 +42,21 @@ pub fn copy_included(project: &Project, tree: &Worktree, notes: &mut Vec<Note>) 
         notes.push(Note::Excluded(included));
     }
     copied
+}
+
+/// It is true once in a repository.
+fn is_first_without_env(project: &Project, main: &Worktree) -> Result<bool> {
+    let told = project.state().join("told-of-include");
+    let is_due = project.settings.setup.is_empty()
+        && files::exists(&main.path.join(".env"))
+        && !files::exists(&told)
+        && !project
+            .repo
+            .checkout(main)?
+            .ignored(&[".env".into()])?
+            .is_empty();
+    if is_due {
+        durable::write_unsynced(&told, b"")?;
+    }
+    Ok(is_due)
 }

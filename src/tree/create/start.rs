@@ -42,6 +42,8 @@ pub enum Note {
     CarriesFromHead,
     HookFailed(anyhow::Error),
     NotAllIncluded(anyhow::Error),
+    /// The main checkout has an ignored `.env`, and nothing gets a new tree ready for work.
+    LacksEnv,
     /// Copied files that the tree's own rules do not ignore.
     Excluded(Vec<BString>),
 }

@@ -14,7 +14,7 @@ pub mod wip;
 pub use in_play::{buried_wips, incoming_wips, note_if_none_is_parked};
 pub use lift::{Lifted, Whereto, lift_from, lift_in};
 pub use obstacle::Obstacle;
-pub use put_in::{drop_stash_entry, finish_applying, put_in};
+pub use put_in::{Part, PutIn, conclude as conclude_restore, drop_stash_entry, put_in};
 pub use resume::{Resumed, is_parked, refuse_under_git, resume};
 pub use save::{Saved, park, parks, save};
 use stash::Afterwards;

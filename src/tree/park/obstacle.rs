@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use anyhow::Result;
+use anyhow::{Result, anyhow};
 use bstr::{BString, ByteSlice};
 
 use super::stash::paths_of;
@@ -10,7 +10,7 @@ use crate::git::convert::Converter;
 use crate::git::trees::{Lookup, SUBMODULE};
 use crate::git_hooks::Hindrance;
 use crate::inspect::{Class, Kind, database};
-use crate::os::{files, path};
+use crate::os::{files, path, process};
 use crate::snapshot::Taken;
 use crate::snapshot::manifest::Held;
 use crate::state::LockedTree;
@@ -54,6 +54,7 @@ pub fn to_parking(tree: &LockedTree, taken: &Taken) -> Result<Option<Obstacle>> 
     let (repo, head, inspection) = (&tree.project.repo, &taken.contents.head, &taken.inspection);
     Ok(Some(match (&head.branch, inspection.operation.name) {
         _ if !tree.policy().is_disposable => Obstacle::MainCheckout,
+        _ if tree.record.merging.is_some() => Obstacle::Operation("merge"),
         (_, Some(operation)) => Obstacle::Operation(operation),
         _ if inspection.index.has_conflicts() => Obstacle::Conflicts,
         (None, _) => Obstacle::Detached,
@@ -119,6 +120,7 @@ pub fn to_taking_files_out(tree: &LockedTree, taken: &Taken) -> Result<Option<Ob
                 .any(|entry| entry.mode == SUBMODULE)
             || path::folders_above(path).any(|folder| staying_paths.contains(folder));
     }
+    let open = process::written_under(tree.path());
     let needs_filter = || -> Result<bool> {
         let rules = Converter::new(&tree.checkout, inspection.index.attribute_files())
             .rules(&paths.iter().map(|path| path.as_bstr()).collect::<Vec<_>>())?;
@@ -131,6 +133,13 @@ pub fn to_taking_files_out(tree: &LockedTree, taken: &Taken) -> Result<Option<Ob
                 .any(|path| path::last_part(path) == b".gitignore")
         {
             Some(Obstacle::ExposesIgnored)
+        } else if paths
+            .iter()
+            .any(|path| open.contains(&tree.checkout.file(path)))
+        {
+            Some(Obstacle::StillWritten)
+        } else if files::exists(&tree.git_dir().join("index.lock")) {
+            Some(Obstacle::Failed(anyhow!("git's index is locked")))
         } else if is_tangled {
             Some(Obstacle::Tangled)
         } else if !tree.project.is_trusted() && needs_filter()? {

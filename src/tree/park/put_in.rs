@@ -1,13 +1,35 @@
-//! Putting saved work into a tree that is there, whether or not that is parked.
+//! Putting saved work into a tree that is there, beside newer work, whether or not the tree is parked.
+
+use std::collections::BTreeSet;
 
 use anyhow::Result;
+use bstr::{BStr, BString};
 
 use super::wip;
-use crate::error::is_refusal;
-use crate::git::Oid;
-use crate::snapshot::{Contents, Snapshot};
-use crate::state::{Life, LockedTree};
-use crate::tree::apply::{self, Extent, Plan, materialise};
+use crate::error::{OR, refusal};
+use crate::git::{Head, Oid};
+use crate::os::path;
+use crate::snapshot::{self, Contents, Reason, Snapshot};
+use crate::state::{LockedTree, Move, Purpose, Raw};
+use crate::text::{show, some_of, word};
+use crate::write::{self, Extent, Left, Newer, Request, materialise};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Part {
+    Everything,
+    /// For a tree that has just been rebuilt or mended: what is newer wins, and the rest comes back.
+    AllButNewer,
+    /// A stash leaves the rest in the tree, where the user may have changed or deleted it since.
+    WhatGitHolds,
+}
+
+pub struct PutIn {
+    pub has_changed: bool,
+    /// HEAD is at the commit on which the work was saved.
+    pub is_same_start: bool,
+    /// Newer changes, which stay.
+    pub kept: BTreeSet<BString>,
+}
 
 /// For a stash entry whose work is back in the tree. The snapshot stays.
 pub fn drop_stash_entry(tree: &mut LockedTree, snapshot: Oid) -> Result<()> {
@@ -17,50 +39,167 @@ pub fn drop_stash_entry(tree: &mut LockedTree, snapshot: Oid) -> Result<()> {
         tree.record
             .stashes
             .retain(|stash| stash.snapshot != snapshot);
+        tree.save_record()?;
     }
     Ok(())
 }
 
 /// Puts saved work into a tree, in place of a `wip:` commit or of the stash entry that held it.
-pub fn put_in(
-    tree: &mut LockedTree,
-    snapshot: Oid,
-    saved: &Contents,
-    extent: Extent,
-) -> Result<Plan> {
-    let (plan, before) = (
-        apply::plan(tree, snapshot, saved, extent)?,
-        tree.record.clone(),
-    );
-    if !plan.changes_nothing() {
-        wip::undo(tree)?;
-        apply::carry_out(tree, snapshot, saved, &plan)?;
+pub fn put_in(tree: &mut LockedTree, snapshot: Oid, saved: &Contents, part: Part) -> Result<PutIn> {
+    let (inspection, now) = snapshot::glance(tree)?;
+    if let Some(operation) = inspection.operation.name
+        && now.head != saved.head
+    {
+        return Err(refuse(
+            tree,
+            snapshot,
+            part,
+            format!("a {operation} is under way in {}", tree.name()),
+        ));
     }
-    if extent != Extent::WhatGitHolds {
-        materialise::empties(saved, tree.path())?;
+    let request = request(tree, &now, saved, part)?;
+    let mut plan = write::plan(tree, &request)?;
+    if !plan.clashes.is_empty() {
+        return Err(refuse_newer_work(tree, snapshot, part, &plan.clashes));
     }
-    drop_stash_entry(tree, snapshot)?;
-    tree.record.become_live();
-    if !plan.changes_nothing() || tree.record != before {
-        tree.save_record()?;
+    let mut done = PutIn {
+        has_changed: !plan.changes_nothing(),
+        is_same_start: request.is_same_start(),
+        kept: std::mem::take(&mut plan.kept),
+    };
+    if !done.has_changed {
+        if part != Part::WhatGitHolds {
+            materialise::empties(&saved.manifest, tree.path())?;
+        }
+        drop_stash_entry(tree, snapshot)?;
+        return Ok(done);
     }
-    Ok(plan)
+
+    if !now.changed_paths().is_empty() || matches!(request.extent, Extent::Checkout(_)) {
+        snapshot::take(tree, Reason::Restore)?.complete()?;
+    }
+    let staged = plan.stage(tree, inspection.began)?;
+    wip::undo(tree)?;
+    let left = staged.commit(tree, Purpose::Restore(snapshot))?;
+    conclude(tree, snapshot, &left)?;
+    if part == Part::WhatGitHolds && !left.is_empty() {
+        return Err(refuse_newer_work(tree, snapshot, part, &left));
+    }
+    done.kept.extend(left);
+    Ok(done)
 }
 
-/// Puts back the files of a stash, or the rest of a restore, that was cut off.
-pub fn finish_applying(tree: &mut LockedTree) -> Result<()> {
-    let (snapshot, extent) = match *tree.record.life() {
-        Life::Stashing(snapshot) => (snapshot, Extent::WhatGitHolds),
-        Life::Applying(snapshot) => (snapshot, Extent::Everything),
-        _ => return Ok(()),
-    };
-    let mut saved = Snapshot::load(&tree.project.repo, snapshot)?.contents(tree.project)?;
-    saved.add_stored_output(&tree.project.store());
-    match put_in(tree, snapshot, &saved, extent) {
-        // The user has gone on working since. The snapshot stays for them to restore.
-        Err(error) if is_refusal(&error) => log::info!("{} stays as it is: {error:#}", tree.name()),
-        other => return other.map(drop),
+/// What follows the engine's work.
+pub fn conclude(tree: &mut LockedTree, snapshot: Oid, left: &Left) -> Result<()> {
+    // The newest snapshot is to be what the tree now holds.
+    snapshot::take(tree, Reason::Restore)?;
+    if left.is_empty() {
+        drop_stash_entry(tree, snapshot)?;
     }
-    tree.record.become_live();
-    tree.save_record()
+    write::end(tree)
+}
+
+fn request<'a>(
+    tree: &LockedTree,
+    now: &'a Contents,
+    saved: &'a Contents,
+    part: Part,
+) -> Result<Request<'a>> {
+    let repo = &tree.project.repo;
+    let mut paths: BTreeSet<BString> = saved.changed_paths().into_iter().cloned().collect();
+    if part == Part::WhatGitHolds {
+        return Ok(Request {
+            now,
+            wanted: saved,
+            paths,
+            newer: Newer::Refuse,
+            extent: Extent::WithEntries,
+        });
+    }
+    paths.extend(saved.view(repo)?.paths().into_iter().map(BStr::to_owned));
+    let mut extent = Extent::AllButHead;
+    if part == Part::Everything && may_move_head(tree, &now.head, &saved.head)? {
+        paths.extend(
+            repo.diff(
+                repo.tree_of(now.head.commit)?,
+                repo.tree_of(saved.head.commit)?,
+            )?
+            .into_keys(),
+        );
+        let own_branch = now
+            .head
+            .branch
+            .iter()
+            .filter(|_| now.head.branch == saved.head.branch);
+        let moves = own_branch.map(|branch| Move {
+            branch: Raw::of(branch),
+            from: now.head.commit,
+            to: saved.head.commit,
+        });
+        extent = Extent::Checkout(moves.collect());
+    }
+    let newer = if part == Part::Everything {
+        Newer::KeepUnlessItClashes
+    } else {
+        Newer::Keep
+    };
+    let mut request = Request {
+        now,
+        wanted: saved,
+        paths,
+        newer,
+        extent,
+    };
+    if request.is_same_start() {
+        let deleted = now.files.iter().filter(|(_, entry)| entry.is_none());
+        request.paths.extend(deleted.map(|(path, _)| path.clone()));
+    }
+    Ok(request)
+}
+
+/// HEAD follows the snapshot only where no branch has gone on since.
+fn may_move_head(tree: &LockedTree, now: &Head, saved: &Head) -> Result<bool> {
+    let repo = &tree.project.repo;
+    let Some(wanted) = saved.commit else {
+        return Ok(false);
+    };
+    match &saved.branch {
+        _ if now == saved => Ok(false),
+        branch if *branch == now.branch => now
+            .commit
+            .map_or(Ok(true), |current| repo.is_ancestor(current, wanted)),
+        Some(branch) => {
+            Ok(repo.branch_tip(branch)? == Some(wanted) && repo.worktree_on(branch)?.is_none())
+        }
+        None => Ok(true),
+    }
+}
+
+fn refuse_newer_work<'f>(
+    tree: &LockedTree,
+    snapshot: Oid,
+    part: Part,
+    files: impl IntoIterator<Item = &'f BString>,
+) -> anyhow::Error {
+    let cause = format!(
+        "{} has newer work in {}",
+        tree.name(),
+        some_of(files.into_iter().map(show))
+    );
+    refuse(tree, snapshot, part, cause)
+}
+
+fn refuse(tree: &LockedTree, snapshot: Oid, part: Part, cause: String) -> anyhow::Error {
+    let id = snapshot.short();
+    let beside = word(path::bytes(&tree.project.folder_for_copy(snapshot)));
+    let is_its_own = Snapshot::load(&tree.project.repo, snapshot)
+        .is_ok_and(|found| found.tree_id == tree.record.id);
+    let mut hint = String::new();
+    if is_its_own && part == Part::Everything {
+        hint = format!("to go back to it anyway, with the newer work saved: wt undo {id}{OR}");
+    }
+    refusal(
+        cause,
+        format!("{hint}to look at the saved work beside it: wt restore {id} --to {beside}"),
+    )
 }

@@ -3,19 +3,18 @@
 use std::collections::BTreeSet;
 
 use anyhow::Result;
-use bstr::{BString, ByteSlice};
+use bstr::BString;
 
-use super::put_in::{drop_stash_entry, finish_applying, put_in};
+use super::put_in::{Part, drop_stash_entry, put_in};
 use crate::error::{OrLog, is_refusal};
-use crate::git::index_edit::IndexEdit;
+
 use crate::git::refs::Transaction;
-use crate::git::trees::Lookup;
-use crate::os::{durable, files, path};
+
 use crate::snapshot::manifest::Held;
 use crate::snapshot::{Contents, PARKED, Snapshot, Taken};
-use crate::state::{About, Label, LockedTree, Stash, TrashDir};
+use crate::state::{About, Label, LockedTree, Stash};
 use crate::text::show;
-use crate::tree::apply::{Extent, materialise};
+use crate::write::{self, Extent, Newer, Request};
 use crate::{history, snapshot};
 
 /// What becomes of a tree once it is parked.
@@ -42,8 +41,25 @@ pub fn paths_of(contents: &Contents) -> BTreeSet<&BString> {
 
 /// Lists the snapshot in git's stash, and leaves a tree that stays as HEAD has it.
 pub fn push(tree: &mut LockedTree, taken: &Taken, afterwards: Afterwards) -> Result<()> {
-    let (snapshot, is_taken_out) = (taken.snapshot.id, afterwards == Afterwards::TreeStays);
     let _parking = tree.project.begin_parking()?;
+    if afterwards == Afterwards::TreeGoes {
+        return add_entry(tree, taken, false);
+    }
+    let request = Request {
+        now: &taken.contents,
+        wanted: &Contents::clean(taken.contents.head.clone()),
+        paths: paths_of(&taken.contents).into_iter().cloned().collect(),
+        newer: Newer::Replace,
+        extent: Extent::WithEntries,
+    };
+    let staged = write::plan(tree, &request)?.stage(tree, taken.inspection.began)?;
+    add_entry(tree, taken, true)?;
+    staged.write(tree).map(drop)
+}
+
+fn add_entry(tree: &mut LockedTree, taken: &Taken, is_taken_out: bool) -> Result<()> {
+    let repo = &tree.project.repo;
+    let snapshot = taken.snapshot.id;
     tree.record.stashes = history::stashes(tree.project, &tree.record)?;
     tree.record
         .stashes
@@ -52,31 +68,8 @@ pub fn push(tree: &mut LockedTree, taken: &Taken, afterwards: Afterwards) -> Res
         snapshot,
         is_taken_out,
     });
-    if is_taken_out {
-        tree.record.begin_applying(snapshot);
-    }
     tree.save_record()?;
-    let pushed = add_entry(tree, taken).and_then(|()| {
-        if is_taken_out {
-            take_out(tree, taken)
-        } else {
-            Ok(())
-        }
-    });
-    if let Err(error) = pushed {
-        finish_applying(tree)?;
-        return Err(error);
-    }
-    tree.record.become_live();
-    tree.save_record()
-}
-
-fn add_entry(tree: &LockedTree, taken: &Taken) -> Result<()> {
-    let (repo, snapshot, _lock) = (
-        &tree.project.repo,
-        taken.snapshot.id,
-        tree.project.lock("stash")?,
-    );
+    let _lock = tree.project.lock("stash")?;
     Transaction::default()
         .set(tree.record.id.ref_name(PARKED), Some(snapshot))
         .commit(&repo.git, "wt")?;
@@ -93,51 +86,6 @@ fn add_entry(tree: &LockedTree, taken: &Taken) -> Result<()> {
     repo.add_stash_entry(snapshot, &format!("On {branch}: wt: {}", tree.name()))
 }
 
-fn take_out(tree: &LockedTree, taken: &Taken) -> Result<()> {
-    let (repo, root, paths) = (&tree.project.repo, tree.path(), paths_of(&taken.contents));
-    let (clean, trash) = (
-        Contents::clean(taken.contents.head.clone()),
-        TrashDir::of(tree.project, &tree.record),
-    );
-    let staging = trash.staging()?;
-    materialise::some(
-        &tree.checkout,
-        tree.project,
-        &clean,
-        &paths.iter().map(|path| path.as_bstr()).collect::<Vec<_>>(),
-        &staging,
-    )?;
-    let mut committed = Lookup::new(repo, repo.tree_of(clean.head.commit)?);
-    let entries = paths
-        .iter()
-        .map(|path| Ok(((*path).clone(), committed.get(path)?)))
-        .collect::<Result<_>>()?;
-    let edit = IndexEdit {
-        entries,
-        ..IndexEdit::default()
-    }
-    .keeping_flags_of(&taken.inspection.index);
-    tree.checkout
-        .swap_index(&taken.inspection.index, &edit, clean.head.commit, || Ok(()))?;
-    let aside = trash.stashed(taken.snapshot.id);
-    trash.set_aside(&aside)?;
-    files::make_folders(&aside)?;
-    for path in &paths {
-        // A rename, in case something still writes to the file.
-        if files::is_file_at(root, path)? && taken.contents.files.get(*path) != Some(&None) {
-            durable::rename(&path::under(root, path), &files::make_room(&aside, path)?)?;
-            files::remove_empty_folders_above(root, path);
-        }
-    }
-    for path in paths
-        .iter()
-        .filter(|path| files::is_file_at(&staging, path).unwrap_or(false))
-    {
-        durable::move_between(&staging, root, path)?;
-    }
-    files::remove_all(&staging)
-}
-
 /// Puts the tree's entries back, newest first, and drops them. Returns their snapshots.
 pub fn pop(tree: &mut LockedTree) -> Result<Vec<Snapshot>> {
     let mut popped = Vec::new();
@@ -151,7 +99,7 @@ pub fn pop(tree: &mut LockedTree) -> Result<Vec<Snapshot>> {
                 tree,
                 snapshot.id,
                 &snapshot.contents(tree.project)?,
-                Extent::WhatGitHolds,
+                Part::WhatGitHolds,
             )?;
             label_the_return(tree, &snapshot).or_log("an undo will take the stash for a step");
         } else {

@@ -35,6 +35,7 @@ impl<'p> Proof<'p> {
         then: impl FnOnce(&mut LockedTree<'p>, &Taken) -> Result<()>,
     ) -> Result<Self> {
         may_ever_go(tree.project, &tree.checkout.worktree, &[])?;
+        tree.ensure_no_merge()?;
         if !tree.checkout.worktree.is_present() {
             // A snapshot of nothing would displace the last one of the work.
             let inspection =

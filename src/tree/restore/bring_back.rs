@@ -12,8 +12,8 @@ use crate::os::lock::Lock;
 use crate::os::{durable, files, path};
 use crate::snapshot::{self, Snapshot};
 use crate::state::{LockedTree, Project, Record, Removal, TrashDir};
-use crate::tree::apply::materialise::{self, GitFolder};
 use crate::tree::park;
+use crate::write::materialise::{self, GitFolder};
 
 /// The least that git takes for a worktree's git folder, as `gitrepository-layout` describes it.
 fn make_git_dir(
@@ -215,7 +215,7 @@ fn fill_git_dir(tree: &mut LockedTree, snapshot: &Snapshot) -> Result<()> {
     let (project, contents) = (tree.project, snapshot.contents(tree.project)?);
     let (checkout, repo) = (&tree.checkout, &project.repo);
     checkout.rebuild_index(snapshot.index_tree(repo)?, &contents.manifest.index_edit())?;
-    materialise::git_folder(checkout, project, &contents, GitFolder::New)?;
+    materialise::git_folder(checkout, project, &contents.manifest, GitFolder::New)?;
     tree.checkout = repo.checkout(&tree.checkout.worktree)?;
     park::drop_stash_entry(tree, snapshot.id)
 }

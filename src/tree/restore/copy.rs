@@ -13,7 +13,7 @@ use crate::os::{files, path};
 use crate::snapshot::{Holder, Output};
 use crate::state::Project;
 use crate::text::{show, show_path};
-use crate::tree::apply::materialise;
+use crate::write::materialise;
 
 /// Writes a snapshot's files at `places`, or else all of them, into a new folder, which is no worktree.
 pub fn copy_to(project: &Project, work: &Choice, places: &[BString], folder: &Path) -> Result<()> {

@@ -16,8 +16,8 @@ use crate::snapshot::manifest::Held;
 use crate::snapshot::{self, Contents, Holder, Version, View};
 use crate::state::{Project, Raw, Record, Removal, StoreKey, TrashDir};
 use crate::text::{show, word};
-use crate::tree::apply::materialise;
 use crate::tree::remove::{AS_BLOB, AS_SAVED};
+use crate::write::materialise;
 
 pub struct Prepared {
     pub removal: Removal,

@@ -16,8 +16,8 @@ use crate::os::{self, files, path};
 use crate::snapshot::{self, Reason};
 use crate::state::{DeletedBranch, LockedTree, Project, Raw, Record, Removal, TrashDir};
 use crate::text::{show, word};
-use crate::tree::apply::{Extent, Plan};
-use crate::tree::park::{self, resume};
+
+use crate::tree::park::{self, Part, PutIn, resume};
 
 pub fn restore_branch(project: &Project, branch: &DeletedBranch) -> Result<Restored> {
     let DeletedBranch { name, tip, .. } = branch;
@@ -69,15 +69,15 @@ fn doubts(project: &Project, work: &Choice) -> Result<Vec<Caveat>> {
 }
 
 /// How the tree still differs from the work that was put into it.
-fn differences(work: &Choice, plan: &Plan) -> Vec<Caveat> {
+fn differences(work: &Choice, done: &PutIn) -> Vec<Caveat> {
     let mut caveats = Vec::new();
-    if !plan.kept.is_empty() {
+    if !done.kept.is_empty() {
         caveats.push(Caveat::KeptNewer(
             work.snapshot.id,
-            plan.kept.iter().cloned().collect(),
+            done.kept.iter().cloned().collect(),
         ));
     }
-    if !plan.is_same_start {
+    if !done.is_same_start {
         caveats.extend(work.snapshot.head.commit.map(Caveat::OtherCommit));
     }
     caveats
@@ -96,8 +96,8 @@ pub fn in_place(tree: &mut LockedTree, wanted: Option<Choice>) -> Result<Restore
         Ok,
     )?;
     let branch_before = tree.checkout.head()?.branch;
-    let plan = park::put_in(tree, work.snapshot.id, &work.contents, Extent::Everything)?;
-    let mut caveats = differences(&work, &plan);
+    let done = park::put_in(tree, work.snapshot.id, &work.contents, Part::Everything)?;
+    let mut caveats = differences(&work, &done);
     caveats.extend(
         tree.checkout
             .head()?
@@ -106,7 +106,7 @@ pub fn in_place(tree: &mut LockedTree, wanted: Option<Choice>) -> Result<Restore
             .map(Caveat::Switched),
     );
     caveats.extend(doubts(tree.project, &work)?);
-    if !plan.changes_nothing() {
+    if done.has_changed {
         return Ok(restored(tree, Outcome::Applied(work.snapshot.id), caveats));
     }
     if !caveats
@@ -271,11 +271,11 @@ fn resume_if_possible(tree: &mut LockedTree, removal: &Removal) -> Result<Vec<Ca
 }
 
 fn put_on_top(tree: &mut LockedTree, work: &Choice, if_changed: Option<Caveat>) -> Vec<Caveat> {
-    match park::put_in(tree, work.snapshot.id, &work.contents, Extent::AllButNewer) {
-        Ok(plan) if plan.changes_nothing() => differences(work, &plan),
-        Ok(plan) => if_changed
+    match park::put_in(tree, work.snapshot.id, &work.contents, Part::AllButNewer) {
+        Ok(done) if !done.has_changed => differences(work, &done),
+        Ok(done) => if_changed
             .into_iter()
-            .chain(differences(work, &plan))
+            .chain(differences(work, &done))
             .collect(),
         Err(error) => vec![Caveat::NotApplied(work.snapshot.id, error)],
     }

@@ -1,25 +1,20 @@
 //! An undo or a redo from start to end.
-//!
-//! All that takes room is done before the record says `Rewinding`. From then on, the next command finishes it.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::BTreeSet;
 
 use anyhow::{Context, Result};
 use bstr::BString;
 
-use super::git_state;
 use super::plan::{self, Force, Goal, Plan};
-use super::replace::{self, Staged};
-use crate::error::{Hint, OrLog, refusal};
+use crate::error::{Hint, refusal};
 use crate::git::Oid;
 use crate::history::{self, Point};
 use crate::os::files;
-use crate::snapshot::manifest::Held;
-use crate::snapshot::{self, Contents, Reason, Snapshot, pins};
-use crate::state::{About, Label, LockedTree, Rewind, notices};
+use crate::snapshot::{self, Reason, Snapshot, pins};
+use crate::state::{About, Label, LockedTree, Purpose, Rewind};
 use crate::text::{show_path, word};
-use crate::tree::apply::materialise;
 use crate::tree::park;
+use crate::write::{self, Extent, Left, Newer, Request};
 
 pub struct Rewound {
     pub plan: Plan,
@@ -81,20 +76,31 @@ pub fn rewind(tree: &mut LockedTree, goal: &Goal, force: Force) -> Result<Rewoun
     // A snapshot looks through a `wip:` commit, so that can stay until nothing is left to refuse.
     park::stash::pop(tree)?;
     let taken = snapshot::take_quickly(tree, Reason::Restore)?;
-    replace::ensure_held(tree, &taken)?;
+    write::ensure_held(tree, &taken)?;
     let plan = plan::plan(tree, &taken.contents, goal, force)?;
     if plan.is_empty {
         return Ok(Rewound::of(tree, plan));
     }
 
-    let staged = Staged::new(tree)?;
-    staged
-        .add(tree, &plan.wanted, &plan.files)
+    let mut now = taken.contents;
+    if plan.files.iter().any(|file| now.has_output_at(&file.path)) {
+        now.add_stored_output(&tree.project.store());
+    }
+    let request = Request {
+        now: &now,
+        wanted: &plan.wanted,
+        paths: plan.files.iter().map(|file| file.path.clone()).collect(),
+        newer: Newer::Replace,
+        extent: Extent::Checkout(plan.moves.clone()),
+    };
+    let mut writing = write::plan(tree, &request)?;
+    let mut left = std::mem::take(&mut writing.kept);
+    let staged = writing
+        .stage(tree, taken.inspection.began)
         .hint("nothing was changed; mend that, and run the command again")?;
     park::resume(tree)?;
     let rewind = Rewind {
         from: taken.snapshot.id,
-        read_at: taken.inspection.began,
         to: plan.target.id(),
         moves: plan.moves.clone(),
         is_a_redo: matches!(goal, Goal::Redo),
@@ -102,37 +108,21 @@ pub fn rewind(tree: &mut LockedTree, goal: &Goal, force: Force) -> Result<Rewoun
     if !taken.snapshot.was_asked_for(&tree.record) {
         tree.record.claimed.push(rewind.from);
     }
-    tree.record.begin_rewinding(rewind.clone());
-    tree.save_record()?;
     let hint = format!(
         "once that is mended, `wt undo` finishes this; the state before is snapshot {}",
         rewind.from.short()
     );
-    complete(tree, &rewind, &taken.contents, plan, &staged).hint(hint)
-}
-
-/// Finishes one that was cut off. None if it is given up, which the next prompt tells.
-pub fn finish(tree: &mut LockedTree, rewind: &Rewind) -> Result<Option<Rewound>> {
-    let error = match go_on(tree, rewind) {
-        Ok(rewound) => return Ok(Some(rewound)),
-        Err(error) if files::spare_room(tree.git_dir()) == 0 => return Err(error),
-        Err(error) => error,
-    };
-    // Trying for ever would stop every later save.
-    let news = format!(
-        "An undo in {} was cut off, and cannot be finished: {error:#}. To go back to before it: wt undo {}",
-        tree.name(),
-        rewind.from.short()
+    left.extend(
+        staged
+            .commit(tree, Purpose::Undo(rewind.clone()))
+            .hint(&hint)?,
     );
-    notices::post_about(&tree.project.repo.common, &tree.record.name, &news);
-    log::warn!("{news}");
-    tree.record.become_live();
-    tree.save_record().map(|()| None)
+    label(tree, &rewind, plan, left).hint(hint)
 }
 
-fn go_on(tree: &mut LockedTree, rewind: &Rewind) -> Result<Rewound> {
-    let repo = &tree.project.repo;
-    let before = Snapshot::load(repo, rewind.from)?.contents(tree.project)?;
+/// What follows the engine's work, for one that was cut off.
+pub fn conclude(tree: &mut LockedTree, rewind: &Rewind, left: Left) -> Result<Rewound> {
+    let before = Snapshot::load(&tree.project.repo, rewind.from)?.contents(tree.project)?;
     let target = match rewind.to {
         Some(id) => snapshot::find(tree.project, id.to_string().as_bytes())?
             .context("its target is gone")?
@@ -145,33 +135,16 @@ fn go_on(tree: &mut LockedTree, rewind: &Rewind) -> Result<Rewound> {
         ),
     };
     let plan = Plan::between(tree, &before, target, rewind.moves.clone())?;
-    let head = tree.checkout.head()?.commit;
-    let is_on_its_way = [before.head.commit, plan.wanted.head.commit].contains(&head)
-        || rewind.moves.iter().any(|moved| moved.to == head);
-    anyhow::ensure!(is_on_its_way, "HEAD has gone on since");
-
-    // The user may have staged something meanwhile.
-    snapshot::take(tree, Reason::Restore)?;
-    let staged = Staged::new(tree)?;
-    staged.add(tree, &plan.wanted, &plan.files)?;
-    complete(tree, rewind, &before, plan, &staged)
+    label(tree, rewind, plan, left)
 }
 
-fn complete(
-    tree: &mut LockedTree,
-    rewind: &Rewind,
-    before: &Contents,
-    plan: Plan,
-    staged: &Staged,
-) -> Result<Rewound> {
-    let left = staged.swap_in(tree, &plan.wanted, &plan.files, rewind.read_at)?;
-    put_folders_right(tree, before, &plan.wanted).or_log("an empty folder differs");
-    git_state::write(tree, before, &plan.wanted, &rewind.moves)?;
-
-    let (project, id) = (tree.project, tree.record.id);
+fn label(tree: &mut LockedTree, rewind: &Rewind, plan: Plan, left: Left) -> Result<Rewound> {
+    let project = tree.project;
+    let id = tree.record.id;
     let after = Snapshot::load(&project.repo, rewind.from)?.stamp;
     let upto = snapshot::take_quickly(tree, Reason::Undo)?.snapshot.stamp;
-    let (to, moves) = (plan.target.stamp(), rewind.moves.clone());
+    let to = plan.target.stamp();
+    let moves = rewind.moves.clone();
     let about = if rewind.is_a_redo {
         About::Redo { to, moves }
     } else {
@@ -194,8 +167,7 @@ fn complete(
         .turns
         .iter_mut()
         .for_each(|turn| turn.after = upto);
-    tree.record.become_live();
-    tree.save_record()?;
+    write::end(tree)?;
     history::keep_within_budget(tree);
     Ok(Rewound {
         saved_first: Some(rewind.from),
@@ -203,22 +175,4 @@ fn complete(
         was_a_redo: rewind.is_a_redo,
         ..Rewound::of(tree, plan)
     })
-}
-
-fn put_folders_right(tree: &LockedTree, before: &Contents, wanted: &Contents) -> Result<()> {
-    let kept: HashSet<&[u8]> = wanted
-        .manifest
-        .all(Held::Folder)
-        .map(|line| line.path.as_slice())
-        .collect();
-    let is_inner = |folder: &[u8]| materialise::git_dir_around(tree.path(), folder).is_some();
-    for line in before
-        .manifest
-        .all(Held::Folder)
-        .filter(|line| !is_inner(&line.path))
-    {
-        replace::remove_empty_folders(tree.path(), &line.path, &kept);
-    }
-    materialise::empties(wanted, tree.path())?;
-    materialise::keep_folders_private(wanted, tree.path())
 }

@@ -187,7 +187,7 @@ fn last_step(
 }
 
 impl Plan {
-    /// It depends on no file of the checkout, so the same plan finishes an undo that was cut off.
+    /// It depends on no file of the checkout, so it also describes an undo that was cut off.
     pub fn between(
         tree: &LockedTree,
         now: &Contents,

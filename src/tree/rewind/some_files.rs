@@ -6,20 +6,19 @@ use anyhow::Result;
 use bstr::BString;
 
 use super::plan::{self, Goal};
-use super::replace::{self, Staged};
+
 use crate::error::{failure, refusal};
 use crate::git::Oid;
-use crate::git::trees::{Entry, mode_of};
+
 use crate::history::{self, Point, Timeline};
 use crate::inspect::database;
-use crate::os::files::Stat;
+
 use crate::os::path;
-use crate::snapshot::compare::{self, Changed, Place};
-use crate::snapshot::manifest::Held;
-use crate::snapshot::{self, Contents, Reason, Version};
+
+use crate::snapshot::{self, Contents, Reason, compare};
 use crate::state::{LockedTree, Noted, Raw, Stamp};
 use crate::text::{show, word};
-use crate::tree::apply::materialise;
+use crate::write::{self, Extent, Newer, Request, materialise};
 
 pub struct PutBack {
     /// The files that were written, by the state that they come from.
@@ -33,7 +32,7 @@ pub struct PutBack {
 struct Offer {
     source: Point,
     contents: Contents,
-    changes: Vec<Changed>,
+    changes: BTreeSet<BString>,
 }
 
 /// With [`Goal::LastStep`], each place gets its newest saved version that differs from the present one.
@@ -45,7 +44,7 @@ pub fn put_back_files(tree: &mut LockedTree, goal: &Goal, places: &[BString]) ->
         Goal::LastStep | Goal::Redo => None,
     };
     let taken = snapshot::take_with_these(tree, Reason::Restore, places.to_vec())?;
-    replace::ensure_held(tree, &taken)?;
+    write::ensure_held(tree, &taken)?;
     let mut now = taken.contents.clone();
     now.add_stored_output(&tree.project.store());
     // What the snapshot has of these is an earlier version.
@@ -69,9 +68,7 @@ pub fn put_back_files(tree: &mut LockedTree, goal: &Goal, places: &[BString]) ->
             }
             None => newest_that_differs(tree, &now, &timeline, place)?,
         };
-        offer
-            .changes
-            .retain(|change| seen.insert(change.path.clone()));
+        offer.changes.retain(|file| seen.insert(file.clone()));
         offers.push(offer);
     }
 
@@ -83,10 +80,6 @@ pub fn put_back_files(tree: &mut LockedTree, goal: &Goal, places: &[BString]) ->
     if seen.is_empty() {
         return Ok(put_back);
     }
-    let staged = Staged::new(tree)?;
-    offers
-        .iter()
-        .try_for_each(|offer| staged.add(tree, &offer.contents, &offer.changes))?;
     if !taken.snapshot.was_asked_for(&tree.record) {
         tree.record.claimed.push(taken.snapshot.id);
         tree.save_record()?;
@@ -97,40 +90,26 @@ pub fn put_back_files(tree: &mut LockedTree, goal: &Goal, places: &[BString]) ->
         changes,
     } in offers
     {
+        let request = Request {
+            now: &now,
+            wanted: &contents,
+            paths: changes,
+            newer: Newer::Replace,
+            extent: Extent::FilesAlone,
+        };
+        let mut plan = write::plan(tree, &request)?;
+        put_back.left.append(&mut plan.kept);
+        let mut written: Vec<BString> = plan.written().cloned().collect();
         put_back
             .left
-            .extend(staged.swap_in(tree, &contents, &changes, taken.inspection.began)?);
-        let written = changes
-            .into_iter()
-            .filter(|change| change.after.is_some() && !put_back.left.contains(&change.path));
-        put_back
-            .written
-            .push((source, written.map(|change| change.path).collect()));
+            .extend(plan.stage(tree, taken.inspection.began)?.write(tree)?);
+        written.retain(|file| !put_back.left.contains(file));
+        put_back.written.push((source, written));
     }
     put_back.written.retain(|(_, files)| !files.is_empty());
     snapshot::take(tree, Reason::Undo)?;
     history::keep_within_budget(tree);
     Ok(put_back)
-}
-
-/// No snapshot has such a file, but the submodule's own commit does.
-fn in_a_clean_submodule(tree: &LockedTree, now: &Contents, file: &[u8]) -> Result<Option<Version>> {
-    if !now
-        .manifest
-        .all(Held::CleanSubmodule)
-        .any(|line| path::is_within(&line.path, file))
-    {
-        return Ok(None);
-    }
-    let full = tree.checkout.file(file);
-    let Some(stat) = Stat::of(&full)?.filter(Stat::has_content) else {
-        return Ok(None);
-    };
-    let id = Oid::of_file(tree.project.repo.algorithm, &full, &stat)?;
-    Ok(Some(Version::Git(Entry {
-        mode: mode_of(&stat),
-        id,
-    })))
 }
 
 fn not_in(tree: &LockedTree, source: &Point, place: &[u8]) -> anyhow::Error {
@@ -171,7 +150,10 @@ fn newest_that_differs(
         }),
         place,
     )? {
-        committed.changes.retain(|change| change.before.is_none());
+        let mut view = now.view(&tree.project.repo)?;
+        committed
+            .changes
+            .retain(|file| matches!(view.version(file), Ok(None)));
         if !committed.changes.is_empty() {
             return Ok(committed);
         }
@@ -215,21 +197,13 @@ fn offer(
     let members: Vec<BString> = databases.flat_map(database::family).collect();
     files.extend(members);
 
-    let mut changes = Vec::new();
+    let mut changes = BTreeSet::new();
     for file in files
         .into_iter()
         .filter(|file| materialise::git_dir_around(tree.path(), file).is_none())
     {
         if !compare::is_the_same(project, &mut old, &mut new, &file)? {
-            let before = old
-                .version(&file)?
-                .map_or_else(|| in_a_clean_submodule(tree, now, &file), |it| Ok(Some(it)))?;
-            changes.push(Changed {
-                before,
-                after: new.version(&file)?,
-                path: file,
-                place: Place::Plain,
-            });
+            changes.insert(file);
         }
     }
     Ok(Some(Offer {

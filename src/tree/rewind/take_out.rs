@@ -5,13 +5,11 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 use bstr::BString;
 
-use super::replace::{self, Staged};
-use crate::git::index::Index;
-use crate::git::index_edit::IndexEdit;
 use crate::inspect::{Class, Item, Kind};
-use crate::snapshot::compare::{self, Changed, Place};
-use crate::snapshot::{self, Contents, Reason};
+
+use crate::snapshot::{self, Contents, Reason, compare};
 use crate::state::{About, Label, LockedTree};
+use crate::write::{self, Extent, Newer, Request};
 
 pub struct Moved {
     pub is_empty: bool,
@@ -21,56 +19,39 @@ pub struct Moved {
 
 /// `copy` is the saved state of the checkout that has them now.
 pub fn take_out(tree: &mut LockedTree, copy: &Contents, command: &str) -> Result<Moved> {
-    let (project, taken) = (tree.project, snapshot::take(tree, Reason::Save)?);
-    replace::ensure_held(tree, &taken)?;
-    let (mut now, clean) = (
-        taken.contents.clone(),
-        Contents::clean(taken.contents.head.clone()),
-    );
+    let project = tree.project;
+    let taken = snapshot::take(tree, Reason::Save)?;
+    write::ensure_held(tree, &taken)?;
+    let mut now = taken.contents.clone();
     now.add_stored_output(&project.store());
-    let (mut here, mut there, mut committed) = (
-        now.view(&project.repo)?,
-        copy.view(&project.repo)?,
-        clean.view(&project.repo)?,
-    );
-    let shown = taken
-        .inspection
-        .items
-        .iter()
-        .filter(|item| item.is_shown_by_git())
-        .map(|item| &item.path);
-    let (mut changes, mut unstaged, mut left) = (Vec::new(), IndexEdit::default(), BTreeSet::new());
-    for file in shown.chain(now.staged.keys()).collect::<BTreeSet<_>>() {
-        let is_there = compare::is_the_same(project, &mut here, &mut there, file)?
-            && here.in_index(file)? == there.in_index(file)?;
-        if !is_there {
-            left.insert(file.clone());
-            continue;
+    let mut here = now.view(&project.repo)?;
+    let mut there = copy.view(&project.repo)?;
+    let mut paths = BTreeSet::new();
+    let mut left = BTreeSet::new();
+    for file in taken.inspection.shown_by_git() {
+        let is_there = compare::is_the_same(project, &mut here, &mut there, &file)?
+            && here.in_index(&file)? == there.in_index(&file)?;
+        if is_there {
+            paths.insert(file);
+        } else {
+            left.insert(file);
         }
-        let (before, after) = (here.version(file)?, committed.version(file)?);
-        if before != after {
-            changes.push(Changed {
-                path: file.clone(),
-                before,
-                after,
-                place: Place::Plain,
-            });
-        }
-        unstaged
-            .entries
-            .insert(file.clone(), committed.in_index(file)?);
     }
 
-    let staged = Staged::new(tree)?;
-    staged.add(tree, &clean, &changes)?;
-    left.extend(staged.swap_in(tree, &clean, &changes, taken.inspection.began)?);
-    unstaged.entries.retain(|file, _| !left.contains(file));
-    unstaged.refreshes = true;
-    let is_empty = unstaged.entries.is_empty();
-    tree.checkout.edit_index(
-        &taken.inspection.index,
-        &unstaged.keeping_flags_of(&Index::of(&tree.checkout)?),
-    )?;
+    let clean = Contents::clean(now.head.clone());
+    let request = Request {
+        now: &now,
+        wanted: &clean,
+        paths,
+        newer: Newer::Replace,
+        extent: Extent::WithEntries,
+    };
+    left.extend(
+        write::plan(tree, &request)?
+            .stage(tree, taken.inspection.began)?
+            .write(tree)?,
+    );
+    let is_empty = request.paths.is_subset(&left);
     // Not a loss: the work has moved, and the clean state is the last work here.
     let after = snapshot::take(tree, Reason::Undo)?;
     let upto = after.snapshot.stamp;

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use super::tracer::kill_after_step;
-use super::{Lab, say};
+use super::{Lab, say, setting};
 
 impl Lab {
     /// Kills `wt ARGUMENTS` after each of its writes in turn, and calls `check` each time, and once
@@ -13,11 +13,13 @@ impl Lab {
         self.kill_at_every_nth_step(arguments, 1, check);
     }
 
+    /// `WT_TEST_SEED` picks which steps those are.
     pub fn kill_at_every_nth_step(&self, arguments: &str, stride: usize, check: impl Fn()) {
         self.checkpoint();
         let mut kills = BTreeMap::new();
         let mut failures = Vec::new();
-        for step in (1..).step_by(stride) {
+        let first = 1 + setting("WT_TEST_SEED").unwrap_or(0) as usize % stride;
+        for step in (first..).step_by(stride) {
             let mut wt = self.command("wt");
             wt.args(shell_words::split(arguments).unwrap());
 

@@ -13,7 +13,7 @@ use crate::git::refs::Transaction;
 use crate::git::trees::{self, Entry};
 use crate::git::{Checkout, Oid, Repo};
 use crate::os::{durable, files, path};
-use crate::snapshot::manifest::Held;
+use crate::snapshot::manifest::{Held, Manifest};
 use crate::snapshot::{Contents, Version};
 use crate::state::Project;
 use crate::text::show;
@@ -116,12 +116,8 @@ pub fn some(
 }
 
 /// Makes the empty folders and named pipes that are missing.
-pub fn empties(contents: &Contents, root: &Path) -> Result<()> {
-    for line in contents
-        .manifest
-        .all(Held::Folder)
-        .chain(contents.manifest.all(Held::Fifo))
-    {
+pub fn empties(manifest: &Manifest, root: &Path) -> Result<()> {
+    for line in manifest.all(Held::Folder).chain(manifest.all(Held::Fifo)) {
         let Some(target) = files::make_room(root, &line.path)
             .ok()
             .filter(|target| !files::exists(target))
@@ -142,8 +138,8 @@ pub fn empties(contents: &Contents, root: &Path) -> Result<()> {
 }
 
 /// Takes from each saved folder the access that others did not have to it.
-pub fn keep_folders_private(contents: &Contents, root: &Path) -> Result<()> {
-    for line in contents.manifest.all(Held::Folder) {
+pub fn keep_folders_private(manifest: &Manifest, root: &Path) -> Result<()> {
+    for line in manifest.all(Held::Folder) {
         let folder = path::under(root, &line.path);
         let stat = files::Stat::of(&folder)?
             .filter(|stat| stat.is_folder() && path::resolve(&folder) == folder);
@@ -163,8 +159,8 @@ pub fn all(checkout: &Checkout, project: &Project, contents: &Contents, into: &P
         &paths.iter().map(|path| path.as_bstr()).collect::<Vec<_>>(),
         into,
     )?;
-    empties(contents, into)?;
-    keep_folders_private(contents, into)
+    empties(&contents.manifest, into)?;
+    keep_folders_private(&contents.manifest, into)
 }
 
 /// The inner repository's git folder that a path is in, if that is there. Its files go together: an
@@ -184,14 +180,13 @@ pub enum GitFolder {
 pub fn git_folder(
     checkout: &Checkout,
     project: &Project,
-    contents: &Contents,
+    manifest: &Manifest,
     folder: GitFolder,
 ) -> Result<()> {
     let git_dir = &checkout.worktree.git_dir;
-    let lines = contents
-        .manifest
+    let lines = manifest
         .all(Held::GitFolder)
-        .chain(contents.manifest.all(Held::GitFile));
+        .chain(manifest.all(Held::GitFile));
     let is_new = folder == GitFolder::New;
     for line in lines
         .filter(|line| is_new || git_dir_around(git_dir, &line.path).is_none())
@@ -210,8 +205,7 @@ pub fn git_folder(
             }
         }
     }
-    let refs = contents
-        .manifest
+    let refs = manifest
         .all(Held::Ref)
         .fold(Transaction::default(), |refs, line| {
             refs.set(&line.path, line.id)

@@ -1,0 +1,128 @@
+//! Having git make the commits that are to land, and checking just those.
+
+use std::collections::BTreeSet;
+
+use anyhow::Result;
+use bstr::{BString, ByteSlice};
+
+use super::MergeOptions;
+use super::plan::{Plan, Target, nothing_to_merge};
+use crate::error::refusal;
+use crate::git::merging::Outcome;
+use crate::git::{Checkout, Oid};
+use crate::os::path;
+use crate::state::Project;
+use crate::text::{show, some_of, word};
+use crate::tree::setup;
+
+/// Whether they can land as they are, so that the tree need not be touched.
+pub fn are_ready(project: &Project, plan: &Plan, options: &MergeOptions) -> Result<bool> {
+    Ok(!options.squashes()
+        && project.settings.check.is_empty()
+        && project.repo.is_ancestor(plan.onto, plan.own)?)
+}
+
+/// In a tree that is clean at its own commit. Returns the commit that is to land, and leaves the tree there.
+pub fn make_and_check(
+    project: &Project,
+    checkout: &Checkout,
+    target: &Target,
+    plan: &Plan,
+    options: &MergeOptions,
+) -> Result<Oid> {
+    let name = project.name_of(&checkout.worktree);
+    let outcome = if options.squashes() {
+        checkout.squash(plan.onto, &squash_message(checkout, plan, options)?)
+    } else if project.repo.is_ancestor(plan.onto, plan.own)? {
+        Ok(Outcome::Cleanly(plan.own))
+    } else {
+        checkout.rebase(plan.onto)
+    };
+    let hint = "nothing was merged; mend that, and run the command again";
+    let tip = match outcome.map_err(|error| refusal(format!("{error:#}"), hint))? {
+        Outcome::Cleanly(tip) if tip == plan.onto => return Err(nothing_to_merge(&name, target)),
+        Outcome::Cleanly(tip) => tip,
+        Outcome::Conflicts(files) => {
+            let files = some_of(files.iter().map(show));
+            let cause = format!(
+                "{} conflicts with {} in {files}",
+                show(&name),
+                show(&target.branch)
+            );
+            let folder = word(path::bytes(&checkout.worktree.path));
+            let rebase = format!("git -C {folder} rebase --autostash {}", plan.onto.short());
+            return Err(refusal(
+                cause,
+                format!("nothing was changed; to resolve that first: {rebase}"),
+            ));
+        }
+    };
+    if !options.squashes() && tip != plan.own && has_dropped_changes(checkout, plan, tip)? {
+        let cause = format!(
+            "a merge commit in {} has changes that a rebase would drop",
+            show(&name)
+        );
+        return Err(refusal(
+            cause,
+            format!(
+                "to keep them, in one commit: wt merge --squash {}",
+                word(&name)
+            ),
+        ));
+    }
+
+    setup::check(project, &checkout.worktree)?;
+    match checkout.head()?.commit {
+        Some(made) if made != tip => {
+            let cause = format!("a commit was made in {} while wt.check ran", show(&name));
+            Err(refusal(
+                cause,
+                format!(
+                    "nothing was merged; to have it on the branch: git cherry-pick {}..{}",
+                    tip.short(),
+                    made.short()
+                ),
+            ))
+        }
+        _ => Ok(tip),
+    }
+}
+
+/// A rebase drops merge commits, with all that was changed in them.
+fn has_dropped_changes(checkout: &Checkout, plan: &Plan, tip: Oid) -> Result<bool> {
+    if checkout
+        .git
+        .search(&["--merges", "-1"], &plan.range(), &[])?
+        .is_empty()
+    {
+        return Ok(false);
+    }
+    Ok(match checkout.merge_trees(plan.onto, plan.own)? {
+        Outcome::Cleanly(tree) => tree != checkout.repo.tree_of(Some(tip))?,
+        Outcome::Conflicts(_) => true,
+    })
+}
+
+/// It names the other authors of the commits.
+fn squash_message(checkout: &Checkout, plan: &Plan, options: &MergeOptions) -> Result<Vec<u8>> {
+    let repo = checkout.repo;
+    let mut messages = Vec::new();
+    let mut authors = BTreeSet::new();
+    for id in repo
+        .git
+        .search(&["--no-merges", "--reverse"], &plan.range(), &[])?
+    {
+        messages.push(repo.commit(id)?.message.trim().to_vec());
+        authors.insert(repo.author_of(id)?.identity);
+    }
+    let message: BString = options
+        .message
+        .clone()
+        .unwrap_or_else(|| bstr::join("\n\n", messages).into());
+    let own = checkout.own_author()?;
+    authors.retain(|author| *author != own && !message.contains_str(author));
+    let credits = authors
+        .iter()
+        .map(|author| [b"Co-authored-by: ", author.as_slice()].concat());
+    Ok([message.trim(), b"\n\n", &bstr::join("\n", credits)].concat())
+}

@@ -1,0 +1,253 @@
+//! Where a merge leads, and the reasons to refuse it. Nothing is changed here.
+
+use anyhow::Result;
+use bstr::{BStr, BString, ByteSlice};
+
+use super::MergeOptions;
+use crate::error::{OR, failure, refusal};
+use crate::git::refs::branch_ref;
+use crate::git::remote::tracking_ref;
+use crate::git::{Checkout, Config, Oid, Repo};
+use crate::snapshot::wip::{self, users_commit};
+use crate::state::Project;
+use crate::text::{count, show, some_of, word};
+use crate::tree::stray::Suspects;
+
+/// The branch that the commits are to land on.
+pub struct Target {
+    pub branch: BString,
+    /// The remote that it follows.
+    pub remote: Option<BString>,
+}
+
+pub struct Plan {
+    /// Where the target is, and where it first goes by a fast-forward.
+    pub from: Option<Oid>,
+    pub onto: Oid,
+    /// The tree's last commit of the user's.
+    pub own: Oid,
+}
+
+impl Target {
+    pub fn of(repo: &Repo, options: &MergeOptions) -> Result<Self> {
+        let default = repo.default_branch();
+        let Some(branch) = options.into.clone().filter(|branch| !default.is(branch)) else {
+            let none = || {
+                failure(
+                    "there is no default branch to merge into",
+                    "name a branch with --into",
+                )
+            };
+            return Ok(Self {
+                branch: default.name.clone().ok_or_else(none)?,
+                remote: default.remote.clone(),
+            });
+        };
+        let followed = repo.config.get(Config::key("branch", &branch, "remote"));
+        let mut remotes = followed.into_iter().chain(repo.remotes());
+        let has_it = |remote: &&BStr| {
+            repo.resolve(tracking_ref(remote, &branch))
+                .is_ok_and(|tip| tip.is_some())
+        };
+        let remote = remotes.find(has_it).map(BString::from);
+        if remote.is_none() && repo.branch_tip(&branch)?.is_none() {
+            let hint = "nothing was merged; `git branch` lists the branches that --into can name";
+            return Err(failure(
+                format!("there is no branch named {}", word(&branch)),
+                hint,
+            ));
+        }
+        Ok(Self { branch, remote })
+    }
+
+    pub fn fetch(&self, repo: &Repo) -> Result<()> {
+        match &self.remote {
+            Some(remote) if repo.default_branch().is(&self.branch) => {
+                repo.fetch_default(remote, None).map(drop)
+            }
+            Some(remote) => repo.fetch_branch(remote, &self.branch).map(drop),
+            None => Ok(()),
+        }
+    }
+
+    pub fn remote_tip(&self, repo: &Repo) -> Result<Option<Oid>> {
+        self.remote.as_ref().map_or(Ok(None), |remote| {
+            repo.resolve(tracking_ref(remote, &self.branch))
+        })
+    }
+}
+
+impl Plan {
+    pub fn of(
+        project: &Project,
+        checkout: &Checkout,
+        target: &Target,
+        options: &MergeOptions,
+    ) -> Result<Self> {
+        let repo = &project.repo;
+        let head = checkout.head()?;
+        let name = project.name_of(&checkout.worktree);
+        let from = repo.branch_tip(&target.branch)?;
+        let no_commit = || {
+            failure(
+                format!("{} has no commit", show(&target.branch)),
+                "name another branch with --into",
+            )
+        };
+        let onto = match (from, target.remote_tip(repo)?) {
+            (Some(local), Some(remote)) if !repo.is_ancestor(local, remote)? => local,
+            (_, remote) => remote.or(from).ok_or_else(no_commit)?,
+        };
+        let own = users_commit(repo, &head)?.ok_or_else(|| nothing_to_merge(&name, target))?;
+        let Some(base) = repo.merge_base(own, onto)? else {
+            let cause = format!(
+                "{} shares no commit with {}",
+                show(&name),
+                show(&target.branch)
+            );
+            return Err(refusal(cause, "merge it with git"));
+        };
+        if base == own
+            || head
+                .branch
+                .as_ref()
+                .is_some_and(|branch| repo.git.is_same_name(branch, &target.branch))
+        {
+            return Err(nothing_to_merge(&name, target));
+        }
+        let plan = Self { from, onto, own };
+        plan.refuse_unreviewed(repo, &name, head.branch.as_ref())?;
+        if options.into.is_none() {
+            plan.refuse_another_branchs_commits(project, checkout, target)?;
+        }
+        Ok(plan)
+    }
+
+    /// The tree's commits, as arguments to `git rev-list`.
+    pub fn range(&self) -> [String; 2] {
+        [self.own.to_string(), format!("^{}", self.onto)]
+    }
+
+    fn refuse_unreviewed(
+        &self,
+        repo: &Repo,
+        name: &BString,
+        branch: Option<&BString>,
+    ) -> Result<()> {
+        if !wip::search(repo, &[], &self.range(), &wip::published())?.is_empty() {
+            let cause = format!("{} has a wip: commit of wt's under later ones", show(name));
+            return Err(refusal(
+                cause,
+                format!(
+                    "take it out first: wt lift {}",
+                    word(branch.unwrap_or(name))
+                ),
+            ));
+        }
+        let suspects = Suspects::of(repo)?;
+        let Some(since) = suspects.since() else {
+            return Ok(());
+        };
+        for commit in repo.git.search(
+            &[&format!("--max-age={since}")],
+            &self.range(),
+            &wip::published(),
+        )? {
+            let files = suspects.added_by(commit, branch)?;
+            if !files.is_empty() {
+                let files = some_of(files.iter().map(show));
+                let cause = format!(
+                    "{} has {files} from a wip: commit, and nobody added that",
+                    show(name)
+                );
+                let hint = format!(
+                    "take that out of its commit first; to see it: git show --stat {}",
+                    commit.short()
+                );
+                return Err(refusal(cause, hint));
+            }
+        }
+        Ok(())
+    }
+
+    fn refuse_another_branchs_commits(
+        &self,
+        project: &Project,
+        checkout: &Checkout,
+        target: &Target,
+    ) -> Result<()> {
+        let repo = &project.repo;
+        let own_branch = checkout.head()?.branch;
+        let Some(start) = start_of(project, checkout, own_branch.as_ref())? else {
+            return Ok(());
+        };
+        // After a rebase off that branch, this is a commit that the target has.
+        let Some(inherited) = repo.merge_base(start, self.own)? else {
+            return Ok(());
+        };
+        if repo.is_ancestor(inherited, self.onto)? {
+            return Ok(());
+        }
+        let mut others = repo.git.nearest_branches_with(inherited)?;
+        others.retain(|other| Some(other) != own_branch.as_ref() && *other != target.branch);
+        let Some(other) = others.first() else {
+            return Ok(());
+        };
+        let name = word(project.name_of(&checkout.worktree));
+        let commits = count(
+            repo.git.count_between(Some(inherited), Some(self.onto))?,
+            "commit",
+        );
+        let cause = format!(
+            "{name} began on {}, and would bring {commits} of that to {}",
+            show(other),
+            show(&target.branch)
+        );
+        let hint = format!(
+            "to merge it there: wt merge {name} --into {}{OR}to bring them along: wt merge {name} --into {}",
+            word(other),
+            word(&target.branch)
+        );
+        Err(refusal(cause, hint))
+    }
+}
+
+/// The commit at which the tree's branch was made, unless it goes on from a remote's branch of its name.
+fn start_of(
+    project: &Project,
+    checkout: &Checkout,
+    branch: Option<&BString>,
+) -> Result<Option<Oid>> {
+    if let Some(start) = project
+        .record_of(&checkout.worktree)?
+        .and_then(|record| record.began_at)
+    {
+        return Ok(project.repo.has_object(start)?.then_some(start));
+    }
+    let Some(branch) = branch else {
+        return Ok(None);
+    };
+    let first = checkout.git.reflog_with_actions(&branch_ref(branch))?.pop();
+    let own_remote = [b"/", branch.as_slice()].concat();
+    let is_new = |action: &BString| {
+        action.starts_with_str("branch: Created from") && !action.ends_with(&own_remote)
+    };
+    Ok(first
+        .filter(|(_, action)| is_new(action))
+        .map(|(start, _)| start))
+}
+
+pub fn nothing_to_merge(name: &BString, target: &Target) -> anyhow::Error {
+    let hint = format!(
+        "uncommitted work is never merged, so commit it first{OR}to remove the tree: wt rm {}",
+        word(name)
+    );
+    refusal(
+        format!(
+            "{} has no commit that {} lacks",
+            show(name),
+            show(&target.branch)
+        ),
+        hint,
+    )
+}

@@ -1,0 +1,323 @@
+//! What lets `wt merge` leave a checkout as it found it, even if it is killed.
+
+use std::collections::BTreeSet;
+
+use anyhow::{Context, Result};
+use bstr::{BStr, BString};
+
+use super::park;
+use crate::error::{OrLog, refusal};
+use crate::git::trees::Lookup;
+use crate::git::{Head, Oid};
+use crate::inspect::{Class, Item, Kind};
+use crate::os::files;
+use crate::os::process::{Identity, Life};
+use crate::snapshot::compare::{self, Place};
+use crate::snapshot::manifest::Held;
+use crate::snapshot::{self, Contents, Reason, Snapshot, Taken};
+use crate::state::{About, Label, LockedTree, Merging, Move, Raw, notices};
+use crate::text::{show, some_of};
+use crate::write::{self, Extent, Left, Newer, Request};
+
+/// What going back has taken out of a checkout.
+pub struct WentBack {
+    /// The snapshot of what was there, if files had changed that were in no commit.
+    pub leftovers: Option<Oid>,
+    pub left: Left,
+}
+
+/// Records the way back for a checkout that git is to take to `landing`, with its uncommitted work.
+pub fn before_landing(tree: &mut LockedTree, landing: Oid) -> Result<Snapshot> {
+    let taken = snapshot::take(tree, Reason::Guard)?;
+    begin(tree, &taken, Some(landing))?;
+    Ok(taken.snapshot)
+}
+
+/// Records the way back, and leaves the tree as its last commit of the user's has it. Ignored files stay.
+/// Returns the repositories in it that have changes, and that stay too.
+pub fn clear(tree: &mut LockedTree) -> Result<Vec<BString>> {
+    park::refuse_under_git(tree)?;
+    let mut taken = snapshot::take(tree, Reason::Save)?;
+    // The way back knows a `wip:` commit only with nothing on top of it.
+    if taken.wip.is_some() && !taken.inspection.shown_by_git().is_empty() {
+        park::resume(tree)?;
+        taken = snapshot::take(tree, Reason::Save)?;
+    }
+    taken.complete()?;
+    let now = as_git_sees_it(tree, &taken)?;
+    let mut clean = Contents::clean(taken.contents.head.clone());
+    clean.manifest = now.manifest.only(&[
+        Held::Absent,
+        Held::AssumeUnchanged,
+        Held::SkipWorktree,
+        Held::Folder,
+    ]);
+    clean
+        .manifest
+        .0
+        .extend(compare::operation_of(&now).into_iter().cloned());
+    let is_a_repository = |item: &&Item| {
+        matches!(
+            item.class,
+            Class::Work(Kind::NestedRepository | Kind::Submodule)
+        )
+    };
+    let is_work = |item: &&Item| {
+        matches!(item.class, Class::Work(kind) if kind != Kind::Ignored) && !is_a_repository(item)
+    };
+    let items = &taken.inspection.items;
+    let mut paths: BTreeSet<BString> = items
+        .iter()
+        .filter(is_work)
+        .map(|item| item.path.clone())
+        .collect();
+    paths.extend(taken.contents.changed_paths().into_iter().cloned());
+    let request = Request {
+        now: &now,
+        wanted: &clean,
+        paths,
+        newer: Newer::Replace,
+        extent: Extent::Checkout(moves(tree, &clean.head)?),
+    };
+    let staged = write::plan(tree, &request)?.stage(tree, taken.inspection.began)?;
+    begin(tree, &taken, None)?;
+    let left = staged.write(tree)?;
+    if !left.is_empty() {
+        let cause = format!(
+            "{} is being written, and cannot be put out of the way",
+            some_of(left.iter().map(show))
+        );
+        return Err(refusal(
+            cause,
+            "nothing was merged; stop that program, and run the command again",
+        ));
+    }
+    Ok(items
+        .iter()
+        .filter(is_a_repository)
+        .map(Item::name)
+        .collect())
+}
+
+fn begin(tree: &mut LockedTree, taken: &Taken, landing: Option<Oid>) -> Result<()> {
+    let process = Identity::of(std::process::id()).context("wt cannot see its own process")?;
+    let wip = taken.wip.as_ref().map(|wip| wip.commit);
+    tree.record.merging = Some(Merging {
+        process,
+        snapshot: taken.snapshot.id,
+        wip,
+        landing,
+    });
+    tree.save_record()
+}
+
+/// Drops the way back.
+pub fn end(tree: &mut LockedTree) -> Result<()> {
+    tree.record.merging = None;
+    tree.save_record()
+}
+
+/// Makes the checkout as it was, if a way back is recorded. A snapshot keeps what is there now.
+pub fn go_back(tree: &mut LockedTree) -> Result<Option<WentBack>> {
+    let project = tree.project;
+    let Some(merging) = tree.record.merging.clone() else {
+        return Ok(None);
+    };
+    let before = Snapshot::load(&project.repo, merging.snapshot)?;
+    let wanted = state_before(tree, &merging, &before)?;
+    if merging.landing.is_some() && tree.checkout.head()? != wanted.head {
+        return end(tree).map(|()| None);
+    }
+
+    let taken = snapshot::take(tree, Reason::Guard)?;
+    write::ensure_held(tree, &taken)?;
+    let now = as_git_sees_it(tree, &taken)?;
+    let (paths, extent) = match merging.landing {
+        Some(landing) => (
+            paths_of_landing(tree, &now, &wanted, landing)?,
+            Extent::WithEntries,
+        ),
+        None => (
+            paths_that_differ(tree, &taken, &now, &wanted)?,
+            Extent::Checkout(moves(tree, &wanted.head)?),
+        ),
+    };
+    let is_uncommitted = |file: &BString| {
+        taken
+            .inspection
+            .item(file)
+            .is_some_and(Item::is_shown_by_git)
+    };
+    let has_leftovers =
+        paths.iter().any(is_uncommitted) && taken.inspection.operation.name.is_none();
+    let request = Request {
+        now: &now,
+        wanted: &wanted,
+        paths,
+        newer: Newer::Replace,
+        extent,
+    };
+    // The `wip:` commit comes back to its branch.
+    let _parking = merging.wip.map(|_| project.begin_parking()).transpose()?;
+    let left = write::plan(tree, &request)?
+        .stage(tree, taken.inspection.began)?
+        .write(tree)?;
+    end(tree)?;
+
+    let after = snapshot::take(tree, Reason::Restore)?.snapshot;
+    if after.id != before.id && after.has_the_state_of(&before) {
+        tree.add_label(Label::at(after.stamp, About::Resume { to: before.stamp }))?;
+    }
+    Ok(Some(WentBack {
+        leftovers: has_leftovers.then_some(taken.snapshot.id),
+        left,
+    }))
+}
+
+/// Goes back if the merge's process is gone, and has the next prompt say so.
+pub fn after_a_kill(tree: &mut LockedTree) -> Result<()> {
+    let Some(merging) = tree
+        .record
+        .merging
+        .clone()
+        .filter(|merging| merging.process.life() == Life::Dead)
+    else {
+        return Ok(());
+    };
+    // Its git may have outlived it.
+    park::refuse_under_git(tree)?;
+    let was_full = files::spare_room(tree.git_dir()) == 0;
+    let news = match go_back(tree) {
+        Ok(None) => return Ok(()),
+        Ok(Some(WentBack {
+            leftovers: None, ..
+        })) => "is as it was before.".into(),
+        Ok(Some(WentBack {
+            leftovers: Some(id),
+            ..
+        })) => {
+            format!(
+                "is as it was before. What was written since is in a snapshot: wt diff {}",
+                id.short()
+            )
+        }
+        Err(error) if was_full || files::spare_room(tree.git_dir()) == 0 => return Err(error),
+        // Trying for ever would stop every later save.
+        Err(error) => {
+            end(tree).or_log("the next command tries again");
+            format!(
+                "cannot go back: {error:#}. To try again: wt undo {}",
+                merging.snapshot.short()
+            )
+        }
+    };
+    let news = format!("A merge was cut off, and {} {news}", tree.name());
+    notices::post_about(&tree.project.repo.common, &tree.record.name, &news);
+    log::warn!("{news}");
+    Ok(())
+}
+
+/// With the files of its output, and without looking through a `wip:` commit.
+fn as_git_sees_it(tree: &LockedTree, taken: &Taken) -> Result<Contents> {
+    let repo = &tree.project.repo;
+    let mut state = taken.contents.clone();
+    state.add_stored_output(&tree.project.store());
+    if taken.wip.is_some() {
+        state.head = taken.inspection.head.clone();
+        state.staged = taken.inspection.staged.clone();
+        let files = state
+            .staged
+            .clone()
+            .into_iter()
+            .chain(taken.unstaged.clone());
+        state.files =
+            Lookup::new(repo, repo.tree_of(state.head.commit)?).effective(files.collect())?;
+        state
+            .manifest
+            .0
+            .retain(|line| line.held != Held::IntentToAdd);
+    }
+    Ok(state)
+}
+
+fn state_before(tree: &LockedTree, merging: &Merging, before: &Snapshot) -> Result<Contents> {
+    let mut state = before.contents(tree.project)?;
+    state.add_stored_output(&tree.project.store());
+    if merging.wip.is_some() {
+        state.head.commit = merging.wip;
+        state.staged.clear();
+        state.files.clear();
+        state
+            .manifest
+            .0
+            .retain(|line| line.held != Held::IntentToAdd);
+    }
+    Ok(state)
+}
+
+fn moves(tree: &LockedTree, to: &Head) -> Result<Vec<Move>> {
+    let Some(branch) = &to.branch else {
+        return Ok(Vec::new());
+    };
+    let from = tree.project.repo.branch_tip(branch)?;
+    let moved = Move {
+        branch: Raw::of(branch),
+        from,
+        to: to.commit,
+    };
+    Ok(if from == to.commit {
+        Vec::new()
+    } else {
+        vec![moved]
+    })
+}
+
+/// Ignored files stay as they are, unless they are gone.
+fn paths_that_differ(
+    tree: &LockedTree,
+    taken: &Taken,
+    now: &Contents,
+    wanted: &Contents,
+) -> Result<BTreeSet<BString>> {
+    let repo = &tree.project.repo;
+    let changes = compare::files(tree.project, now, wanted)?
+        .into_iter()
+        .filter(|change| change.place == Place::Plain);
+    let mut paths: BTreeSet<BString> = changes.map(|change| change.path).collect();
+    // An untracked file may be output, which that comparison passes over.
+    let mut present = now.view(repo)?;
+    for file in wanted.view(repo)?.paths().into_iter().map(BStr::to_owned) {
+        if present.version(&file)?.is_none() {
+            paths.insert(file);
+        }
+    }
+    paths.retain(|file| !taken.inspection.item(file).is_some_and(Item::is_ignored));
+    Ok(paths)
+}
+
+/// Those that a fast-forward writes. All else in that checkout may be somebody's new work.
+fn paths_of_landing(
+    tree: &LockedTree,
+    now: &Contents,
+    wanted: &Contents,
+    landing: Oid,
+) -> Result<BTreeSet<BString>> {
+    let repo = &tree.project.repo;
+    let mut old = now.view(repo)?;
+    let mut new = wanted.view(repo)?;
+    let mut paths = BTreeSet::new();
+    for file in repo
+        .diff(
+            repo.tree_of(wanted.head.commit)?,
+            repo.tree_of(Some(landing))?,
+        )?
+        .into_keys()
+    {
+        if old.version(&file)? != new.version(&file)?
+            || old.in_index(&file)? != new.in_index(&file)?
+        {
+            paths.insert(file);
+        }
+    }
+    Ok(paths)
+}

@@ -1,0 +1,20 @@
+//! The one engine that writes work back into a checkout.
+//!
+//! [`plan`] decides what becomes of each path, and changes nothing. [`Plan::stage`] does all that takes
+//! room. [`Staged::commit`] records the job and carries it out; after a crash, [`finish`] does.
+
+mod fate;
+mod git_state;
+mod index;
+mod job;
+pub mod materialise;
+mod plan;
+mod request;
+mod run;
+mod swap;
+
+pub use fate::Newer;
+pub use job::Left;
+pub use plan::{Plan, plan};
+pub use request::{Extent, Request};
+pub use run::{end, ensure_held, finish};

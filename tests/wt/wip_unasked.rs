@@ -1,0 +1,143 @@
+//! A file that nobody added reaches no remote from a commit that wt made unasked.
+
+use crate::lab::*;
+
+const WITH_A_SECRET: &str = "echo mine >> a.txt; git commit -qam mine; echo hunter2 > creds.json";
+const HUSKY: &str = "git config core.hooksPath .husky/_";
+
+fn closed_after(setting: &str) -> (Lab, Folder) {
+    let lab = Lab::new();
+    lab.sh(setting);
+    let tree = lab.new_tree("login");
+    lab.work_and_close(&tree, WITH_A_SECRET);
+    (lab, tree)
+}
+
+#[track_caller]
+fn assert_a_push_publishes_no_secret(lab: &Lab) {
+    lab.try_sh("git push -q origin login");
+    assert!(
+        !lab.root
+            .at("origin.git")
+            .git("rev-list --objects --all")
+            .contains("creds.json")
+    );
+}
+
+fn where_no_push_is_checked_the_snapshot_is_taken_alone(setting: &str, cause: &str) {
+    let (lab, tree) = closed_after(setting);
+    assert_a_push_publishes_no_secret(&lab);
+    assert!(lab.holds("hunter2\n"));
+    let before = tree.state();
+
+    lab.wt("rm login")
+        .success()
+        .stderr(contains("snapshot").and(contains(cause)));
+
+    assert_a_push_publishes_no_secret(&lab);
+    lab.assert_restores(&tree, &before);
+    lab.wt("save login")
+        .success()
+        .stderr(contains("warning:").and(contains(cause)));
+    assert!(lab.has_wip("login"));
+}
+cases!(where_no_push_is_checked_the_snapshot_is_taken_alone {
+    beside_husky: (HUSKY, "core.hooksPath"),
+    with_hooks_off: ("git config wt.hooks false", "wt.hooks"),
+    once_they_are_uninstalled: ("wt hooks uninstall", "not installed"),
+});
+
+#[test]
+fn setting_the_mode_brings_the_commit_back() {
+    let (lab, _) = closed_after(&format!("{HUSKY}; git config wt.mode commit"));
+
+    lab.wt("list").success();
+
+    assert!(lab.has_wip("login"));
+}
+
+#[test]
+fn the_doctor_says_what_wt_does_beside_husky() {
+    let (lab, _) = closed_after(HUSKY);
+
+    lab.wt("doctor")
+        .stdout(contains("is saved as a snapshot").and(contains("2.54").not()));
+}
+
+fn when_the_check_goes_the_unasked_commits_come_off(change: &str) {
+    let (lab, tree) = closed_after("");
+    lab.tree_with_work("removed");
+    lab.tree_with_work("asked");
+    lab.sh("wt rm removed; wt save asked");
+
+    lab.sh(change);
+
+    assert!(!lab.has_wip("login") && !lab.has_wip("removed") && lab.has_wip("asked"));
+    assert_eq!(tree.status(), "?? creds.json");
+    lab.sh("wt restore removed; test -e .worktrees/removed/docs/notes.md");
+}
+cases!(when_the_check_goes_the_unasked_commits_come_off {
+    at_a_command: (&format!("{HUSKY}; wt list")),
+    at_a_guarded_git: (&format!("{HUSKY}; wt guard -- git add -u")),
+    at_an_uninstall: ("wt hooks uninstall"),
+});
+
+#[test]
+fn the_keeper_sees_the_check_go() {
+    let (lab, _) = closed_after("");
+    let terminal = lab.terminal(Shell::Zsh);
+
+    terminal.run(HUSKY);
+
+    wait_until("the commit is off", || !lab.has_wip("login"));
+}
+
+fn an_editor_does_not_adopt_its_files(script: &str) {
+    let (lab, tree) = closed_after("");
+
+    tree.sh(script);
+
+    assert_a_push_publishes_no_secret(&lab);
+    lab.wt("merge login").code(1).stderr(contains("wip:"));
+    assert!(tree.has("creds.json"));
+}
+cases!(an_editor_does_not_adopt_its_files {
+    by_an_amendment: ("git commit -q --amend -m better"),
+    by_one_with_an_edit: ("echo hunter3 > creds.json; git commit -qa --amend -m better"),
+    by_a_soft_reset: ("git reset -q --soft HEAD~; wt list; git commit -qm again"),
+    by_both_and_a_squash: ("git commit -q --amend -m better; wt list; git reset -q --soft main; git commit -qm all"),
+    by_a_fixup: ("GIT_SEQUENCE_EDITOR='sed -i.bak 2s/pick/fixup/' git rebase -qi main"),
+    under_another_name: ("git commit -q --amend -m better; git branch -m other; wt guard -- git add -u; git branch login"),
+});
+
+fn a_file_that_is_added_on_purpose_is_pushed(script: &str) {
+    let (lab, tree) = closed_after("");
+
+    tree.sh(&format!("{script}; git push -q origin login"));
+
+    assert!(
+        lab.root
+            .at("origin.git")
+            .has_committed("login", "creds.json")
+    );
+}
+cases!(a_file_that_is_added_on_purpose_is_pushed {
+    after_a_resume: ("wt restore login; git add creds.json; git commit -qm creds"),
+    after_a_reset: ("git reset -q HEAD~; wt guard -- git add creds.json; git commit -qm creds"),
+    by_amending_what_wt_save_made: ("wt save; git commit -q --amend -m creds"),
+});
+
+#[test]
+fn the_way_past_the_stopped_push_works() {
+    let (lab, tree) = closed_after("");
+    tree.sh("git commit -q --amend -m better");
+
+    tree.sh(&tree
+        .try_sh("git push origin login")
+        .failure()
+        .hinted("to leave that out"));
+
+    tree.git("push -q origin login");
+    assert_a_push_publishes_no_secret(&lab);
+    assert_eq!(tree.status(), "?? creds.json");
+}
