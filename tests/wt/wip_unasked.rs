@@ -107,6 +107,15 @@ cases!(an_editor_does_not_adopt_its_files {
     by_a_soft_reset: ("git reset -q --soft HEAD~; wt list; git commit -qm again"),
     by_both_and_a_squash: ("git commit -q --amend -m better; wt list; git reset -q --soft main; git commit -qm all"),
     by_a_fixup: ("GIT_SEQUENCE_EDITOR='sed -i.bak 2s/pick/fixup/' git rebase -qi main"),
+    edited_on_a_new_branch:
+        ("git reset -q --soft HEAD~; git switch -qc other; echo hunter3 > creds.json
+        git commit -qam again; git switch -qC login"),
+    edited_on_no_branch:
+        ("git switch -q --detach; echo hunter3 > creds.json; git commit -qa --amend -m better
+        git switch -qC login"),
+    by_way_of_a_stash:
+        ("git reset -q --soft HEAD~; git stash -q; wt guard -- git add -u; git stash pop -q
+        git commit -qm again"),
     under_another_name: ("git commit -q --amend -m better; git branch -m other; wt guard -- git add -u; git branch login"),
 });
 

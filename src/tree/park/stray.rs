@@ -37,7 +37,7 @@ struct Note {
     /// That of a commit which is known to have them. A rebase and an amendment keep it.
     author_time: Option<u64>,
     /// The tree into whose index wt has put them unasked, until they are seen to be out again.
-    /// So long, a commit on `branch` is no sign that the user has added them.
+    /// So long, a commit on `branch` or in that tree is no sign that the user has added them.
     held_in: Option<TreeId>,
 }
 
@@ -98,21 +98,39 @@ impl Note {
         Ok(false)
     }
 
+    /// Whether it is held, and its branch or its tree's HEAD has the commit. A new branch takes the index along.
+    fn is_held_for(&self, repo: &Repo, commit: Oid) -> Result<bool> {
+        if self.held_in.is_none() {
+            return Ok(false);
+        }
+        let mut tips = vec![self.tip(repo)?];
+        for git_dir in repo.linked_git_dirs()? {
+            if Project::id_in(&git_dir).is_ok_and(|id| id == self.held_in) {
+                tips.push(repo.head_of(&git_dir)?.commit);
+            }
+        }
+        for tip in tips.into_iter().flatten() {
+            if repo.is_ancestor(commit, tip)? {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
     /// Those of its files that the commit adds, as the commit has them.
     fn files_in(&self, repo: &Repo, commit: Oid) -> Result<Files> {
         let mut added = added_at_the_paths_of(repo, commit, &self.files)?;
         if added.is_empty() || self.author_time == Some(repo.author_of(commit)?.time) {
             return Ok(added);
         }
-        let tip = self.tip(repo)?;
         // Where wt has added a file, an edit of it is no more the user's doing.
-        if self.held_in.is_some() && tip.map_or(Ok(false), |tip| repo.is_ancestor(commit, tip))? {
+        if self.is_held_for(repo, commit)? {
             return Ok(added);
         }
         added.retain(|file| self.branch.is_some() && self.files.contains(file));
         if self.held_in.is_none() {
             let head = Head {
-                commit: tip,
+                commit: self.tip(repo)?,
                 branch: self.branch.clone().map(|branch| branch.0),
             };
             let mut committed = Lookup::new(repo, repo.tree_of(users_commit(repo, &head)?)?);
@@ -179,6 +197,7 @@ impl Note {
     }
 
     /// Of a note that is held: the files that the index or the branch still has, and no remote's branch.
+    /// A stash entry counts as the index, to which it gives them back.
     fn files_still_in(&self, project: &Project, id: TreeId) -> Result<Files> {
         let repo = &project.repo;
         let tip = self.tip(repo)?;
@@ -197,10 +216,19 @@ impl Note {
         }
         let mut committed = Lookup::new(repo, repo.tree_of(tip)?);
         let is_published = self.is_published(repo)?;
+        let mut stashed = BTreeSet::new();
+        for id in repo.stash_entries()? {
+            let entry = repo.commit(id)?;
+            if entry.time >= self.since {
+                let found = at_the_paths_of(repo, entry.tree, &self.files)?;
+                stashed.extend(found.into_iter().map(|(path, _)| path.0));
+            }
+        }
         let mut still_in = Files::new();
         for (file, blob) in &self.files {
             let is_in = match committed.get(file)? {
                 Some(_) => !is_published,
+                None if stashed.contains(&file.0) => true,
                 None => index
                     .as_ref()
                     .is_some_and(|index| index.get(file).is_some()),
@@ -396,14 +424,19 @@ pub(super) fn release_what_is_out(project: &Project, only: Option<TreeId>) -> Re
     Ok(holds_any)
 }
 
+fn at_the_paths_of(repo: &Repo, tree: Oid, files: &Files) -> Result<Files> {
+    let mut lookup = Lookup::new(repo, tree);
+    let mut found = Files::new();
+    for (path, _) in files {
+        found.extend(lookup.get(path)?.map(|entry| (path.clone(), entry.id)));
+    }
+    Ok(found)
+}
+
 /// What the commit has at the paths of `files`, where none of its parents has a file.
 fn added_at_the_paths_of(repo: &Repo, commit: Oid, files: &Files) -> Result<Files> {
     let commit = repo.commit(commit)?;
-    let mut own = Lookup::new(repo, commit.tree);
-    let mut found = Files::new();
-    for (path, _) in files {
-        found.extend(own.get(path)?.map(|entry| (path.clone(), entry.id)));
-    }
+    let mut found = at_the_paths_of(repo, commit.tree, files)?;
     for parent in commit.parents {
         let mut before = Lookup::new(repo, repo.tree_of(Some(parent))?);
         found.retain(|(path, _)| !before.get(path).is_ok_and(|entry| entry.is_some()));
