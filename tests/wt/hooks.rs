@@ -235,7 +235,9 @@ fn status_tells_what_git_does_after(change: &str) {
     lab.root.write_script("other-hook", "true");
     lab.sh(change);
 
-    let stops = || !tree.run("git", "push --dry-run origin task").succeeded();
+    // An editor may push with the system's git, which may know no config hooks.
+    let pushes = "git push --dry-run origin task || /usr/bin/git push --dry-run origin task";
+    let stops = || !tree.try_sh(pushes).succeeded();
     assert_eq!(lab.wt("hooks status").succeeded(), stops());
     assert_eq!(lab.wt("hooks install").succeeded(), stops());
     assert_eq!(lab.wt("hooks status").succeeded(), stops());
