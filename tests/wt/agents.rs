@@ -24,7 +24,7 @@ fn claude(lab: &Lab, event: &str, cwd: &Folder, mut message: Value) -> Assert {
     message["cwd"] = cwd.to_string().into();
     message["hook_event_name"] = event.into();
     cwd.pipe(
-        &message.to_string(),
+        message.to_string(),
         &format!("PATH=$(git --exec-path):/usr/bin:/bin; {command}"),
     )
 }
@@ -277,7 +277,7 @@ fn the_last_hook_of_hermes_saves_what_its_cleanup_destroys() {
     // Hermes stays in the main checkout, and names the tree in its environment.
     let message = json!({"hook_event_name": "on_session_finalize", "cwd": lab.path});
     lab.pipe(
-        &message.to_string(),
+        message.to_string(),
         "TERMINAL_CWD=$LAB/hermes-1 ~/.hermes/wt-hook session-end hermes",
     )
     .success();

@@ -19,7 +19,7 @@ fn reseal(lab: &Lab, change: impl FnOnce(&mut Value)) {
         format!("$(git ls-tree {name} | sed -E \"/index/s/[0-9a-f]{{40}}/$blob/\" | git mktree)");
     origin
         .pipe(
-            &index.to_string(),
+            index.to_string(),
             &format!("blob=$({SEAL}); git update-ref {name} $(git commit-tree -m x {tree})"),
         )
         .success();

@@ -146,7 +146,7 @@ fn output_that_has_outgrown_its_snapshots_is_not_overwritten() {
         .stderr(contains("Kept the newer dist"));
     lab.wt(&format!("restore {id} -- dist"))
         .code(1)
-        .stderr(contains("left dist/app alone"));
+        .stderr(contains("left dist alone"));
     lab.wt(&format!("undo {id}")).success();
 
     lab.assert_is(&before);

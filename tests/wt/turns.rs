@@ -47,7 +47,7 @@ impl Agent {
             .as_str()
             .or(entry["hooks"][0]["command"].as_str())
             .unwrap();
-        lab.home.pipe(&message.to_string(), command).success()
+        lab.home.pipe(message.to_string(), command).success()
     }
 
     fn start(&self, lab: &Lab, prompt: &str) {
