@@ -8,6 +8,7 @@ use bstr::ByteSlice;
 use super::completions::{Offer, offering};
 use super::{in_project, outcome, subject};
 use crate::error::failure;
+use crate::report;
 use crate::report::terminal::{say, warn};
 use crate::state::Access;
 use crate::text::{count, show, some_of};
@@ -74,6 +75,9 @@ fn tell(name: &str, merged: &Merged) {
         warn(format!(
             "the remote could not be asked for new commits: {error:#}"
         ));
+    }
+    if let Some(lifted) = &merged.lifted {
+        say(report::lifted(lifted));
     }
     if merged.fetched > 0 {
         say(format!(

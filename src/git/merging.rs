@@ -153,7 +153,7 @@ impl Checkout<'_> {
             .run_interruptibly()
     }
 
-    fn note_its_locks(&self) -> Result<Option<tempfile::NamedTempFile>> {
+    pub(super) fn note_its_locks(&self) -> Result<Option<tempfile::NamedTempFile>> {
         let branch = self.head()?.branch.map(|branch| branch_ref(&branch));
         let names = LOCKED
             .split(' ')

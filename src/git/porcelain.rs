@@ -203,11 +203,7 @@ impl Checkout<'_> {
 
     /// Like [`Self::switch_to`], but moves `branch`, or else a detached HEAD, to a commit.
     pub fn move_branch_to(&self, branch: Option<&BString>, commit: Oid) -> Result<()> {
-        let _note = self.git.note_locks(&[
-            b"HEAD",
-            b"index",
-            &branch_ref(branch.map_or(b"", |name| name)),
-        ]);
+        let _note = self.note_its_locks()?;
         let call = self.git.call([
             "checkout",
             "-q",

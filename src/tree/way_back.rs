@@ -1,6 +1,7 @@
 //! What lets `wt merge` leave a checkout as it found it, even if it is killed.
 
 use std::collections::BTreeSet;
+use std::time::SystemTime;
 
 use anyhow::{Context, Result};
 use bstr::{BStr, BString};
@@ -10,8 +11,8 @@ use crate::error::{OrLog, refusal};
 use crate::git::trees::Lookup;
 use crate::git::{Head, Oid};
 use crate::inspect::{Class, Item, Kind};
-use crate::os::files;
 use crate::os::process::{Identity, Life};
+use crate::os::{files, path};
 use crate::snapshot::compare::{self, Place};
 use crate::snapshot::manifest::Held;
 use crate::snapshot::{self, Contents, Reason, Snapshot, Taken};
@@ -21,8 +22,10 @@ use crate::write::{self, Extent, Left, Newer, Request};
 
 /// What going back has taken out of a checkout.
 pub struct WentBack {
-    /// The snapshot of what was there, if files had changed that were in no commit.
-    pub leftovers: Option<Oid>,
+    /// The snapshot of what was there.
+    pub found: Oid,
+    /// Files had changed that were in no commit.
+    pub has_leftovers: bool,
     pub left: Left,
 }
 
@@ -129,6 +132,9 @@ pub fn go_back(tree: &mut LockedTree) -> Result<Option<WentBack>> {
         return end(tree).map(|()| None);
     }
 
+    if merging.landing.is_none() {
+        put_back_ignore_files(tree, &wanted)?;
+    }
     let taken = snapshot::take(tree, Reason::Guard)?;
     write::ensure_held(tree, &taken)?;
     let now = as_git_sees_it(tree, &taken)?;
@@ -169,9 +175,50 @@ pub fn go_back(tree: &mut LockedTree) -> Result<Option<WentBack>> {
         tree.add_label(Label::at(after.stamp, About::Resume { to: before.stamp }))?;
     }
     Ok(Some(WentBack {
-        leftovers: has_leftovers.then_some(taken.snapshot.id),
+        found: taken.snapshot.id,
+        has_leftovers,
         left,
     }))
+}
+
+/// The tree's own rules say which files stay. By those of another commit, `node_modules` may be a
+/// leftover, and a file of the user's may be ignored.
+fn put_back_ignore_files(tree: &mut LockedTree, wanted: &Contents) -> Result<()> {
+    let repo = &tree.project.repo;
+    let head = tree.checkout.head()?;
+    let moved = repo.diff(
+        repo.tree_of(head.commit)?,
+        repo.tree_of(wanted.head.commit)?,
+    )?;
+    let paths: BTreeSet<BString> = moved
+        .keys()
+        .chain(wanted.changed_paths())
+        .filter(|file| path::last_part(file) == b".gitignore")
+        .cloned()
+        .collect();
+    if paths.is_empty() {
+        return Ok(());
+    }
+    let put_back = |tree: &mut LockedTree, now: &Contents, read_at| -> Result<Left> {
+        let request = Request {
+            now,
+            wanted,
+            paths: paths.clone(),
+            newer: Newer::Replace,
+            extent: Extent::FilesAlone,
+        };
+        write::plan(tree, &request)?
+            .stage(tree, read_at)?
+            .write(tree)
+    };
+    // A snapshot by the wrong rules would copy every cache, so it is taken only for a file that HEAD lacks.
+    if !put_back(tree, &Contents::clean(head), SystemTime::UNIX_EPOCH)?.is_empty() {
+        let taken = snapshot::take(tree, Reason::Guard)?;
+        write::ensure_held(tree, &taken)?;
+        let now = as_git_sees_it(tree, &taken)?;
+        put_back(tree, &now, taken.inspection.began)?;
+    }
+    Ok(())
 }
 
 /// Goes back if the merge's process is gone, and has the next prompt say so.
@@ -189,18 +236,11 @@ pub fn after_a_kill(tree: &mut LockedTree) -> Result<()> {
     let was_full = files::spare_room(tree.git_dir()) == 0;
     let news = match go_back(tree) {
         Ok(None) => return Ok(()),
-        Ok(Some(WentBack {
-            leftovers: None, ..
-        })) => "is as it was before.".into(),
-        Ok(Some(WentBack {
-            leftovers: Some(id),
-            ..
-        })) => {
-            format!(
-                "is as it was before. What was written since is in a snapshot: wt diff {}",
-                id.short()
-            )
-        }
+        // Nothing tells the merge's commits from those that the user has made since.
+        Ok(Some(went_back)) => format!(
+            "is as it was before. A snapshot has whatever was written or committed since. To go to that: wt undo {}",
+            went_back.found.short()
+        ),
         Err(error) if was_full || files::spare_room(tree.git_dir()) == 0 => return Err(error),
         // Trying for ever would stop every later save.
         Err(error) => {

@@ -148,6 +148,73 @@ fn what_a_check_leaves_behind_goes_into_a_snapshot() {
     );
 }
 
+fn the_trees_own_rules_say_what_is_ignored(in_main: &str, in_the_tree: &str, check: &str) {
+    let (lab, tree) = ready(Lab::new());
+    lab.sh(in_main);
+    tree.sh(in_the_tree);
+    tree.sh("mkdir -p node_modules; echo library > node_modules/x.js");
+    let before = tree.state();
+    lab.git(&format!("config wt.check 'sh -c \"{check}; exit 1\"'"));
+
+    tree.wt("merge").code(1);
+
+    tree.assert_is(&before);
+    assert_eq!(tree.read("node_modules/x.js"), "library\n");
+}
+cases!(the_trees_own_rules_say_what_is_ignored {
+    uncommitted_ones: (
+        ":",
+        "echo > .gitignore; git commit -qam none; echo node_modules > .gitignore",
+        ":"
+    ),
+    where_main_ignores_less: ("echo > .gitignore; git commit -qam none", ":", ":"),
+    where_main_ignores_more: (
+        "echo scratch.txt >> .gitignore; git commit -qam more",
+        ":",
+        "echo theirs > scratch.txt"
+    ),
+    after_a_conflict_in_them: (
+        "echo theirs > .gitignore; git commit -qam theirs",
+        "echo mine > .gitignore; git commit -qam mine; echo node_modules >> .gitignore",
+        ":"
+    ),
+});
+
+#[test]
+fn a_commit_that_is_made_during_a_failing_check_is_named() {
+    let (lab, tree) = ready(Lab::new());
+    lab.git(r#"config wt.check 'sh -c "touch late; git add late; git commit -qm late; exit 1"'"#);
+
+    let refused = tree.wt("merge").code(1);
+
+    tree.sh(&refused.hinted("to have it on the branch"));
+    assert_eq!(lab.subjects("-1 login"), ["late"]);
+}
+
+#[test]
+fn nothing_lands_on_the_targets_wip_commit() {
+    let (lab, _) = ready(Lab::new());
+    let develop = lab.new_tree("develop");
+    develop.sh("git reset -q --hard main; echo hunter2 > creds.json; wt save");
+
+    lab.wt("merge login --into develop")
+        .success()
+        .stderr(contains("Took the wip: commit off develop"));
+
+    assert_eq!(lab.subjects("develop"), ["two", "one", "other", "first"]);
+    assert_eq!(develop.status(), "?? creds.json");
+}
+
+#[test]
+fn a_remotes_head_is_no_branch_to_land_on() {
+    let (lab, tree) = ready(Lab::new());
+    lab.git("remote set-head origin main");
+
+    tree.wt("merge --into HEAD")
+        .code(2)
+        .stderr(contains("no branch named HEAD"));
+}
+
 #[test]
 fn an_interrupted_check_leaves_all_as_it_was() {
     let (lab, tree) = ready(Lab::new());
@@ -354,6 +421,10 @@ cases!(it_refuses_and_changes_nothing {
     an_edit_in_main: (
         "git config merge.autoStash true; echo mine > a.txt",
         "a.txt"
+    ),
+    a_hook_that_guards_main: (
+        "h=.git/hooks/reference-transaction; printf '#!/bin/sh\\n! grep -q heads/main' > $h; chmod +x $h",
+        "mend that"
     ),
     an_untracked_file_in_main: ("echo mine > new.txt", "new.txt"),
     an_ignored_file_in_main: (

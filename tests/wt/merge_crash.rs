@@ -69,3 +69,27 @@ fn a_kill_during_the_check_gives_the_tree_back_with_its_wip_commit() {
     lab.wt("restore login").success();
     assert_eq!(tree.status(), "?? scratch.txt");
 }
+
+#[test]
+fn a_commit_that_is_made_after_a_kill_can_be_had_back() {
+    let (lab, tree) = ready(Lab::new());
+    lab.home.write_script(
+        "check",
+        "touch late; git add late; git commit -qm late; kill -9 $PPID",
+    );
+    lab.sh("git config wt.check ~/check");
+    lab.wt("merge login").failure();
+
+    // The keeper may be the one that goes back, so it is the prompt that tells.
+    lab.wt("list").success();
+    let terminal = lab.terminal(Shell::Bash);
+    wait_until("the prompt tells", || {
+        terminal.run(":");
+        terminal.screen().contains("cut off")
+    });
+
+    let told = terminal.screen().replace('\n', "");
+    let (_, id) = told.split_once("wt undo ").unwrap();
+    tree.wt(&format!("undo {}", &id[..8])).success();
+    assert_eq!(lab.subjects("-1 login"), ["late"]);
+}

@@ -71,7 +71,8 @@ pub fn make_and_check(
         ));
     }
 
-    setup::check(project, &checkout.worktree)?;
+    // The way back takes such a commit off, so it is named even if the check has failed.
+    let checked = setup::check(project, &checkout.worktree);
     match checkout.head()?.commit {
         Some(made) if made != tip => {
             let cause = format!("a commit was made in {} while wt.check ran", show(&name));
@@ -84,7 +85,7 @@ pub fn make_and_check(
                 ),
             ))
         }
-        _ => Ok(tip),
+        _ => checked.map(|()| tip),
     }
 }
 

@@ -13,24 +13,31 @@ use crate::os::files;
 use crate::snapshot::{self, Reason};
 use crate::state::{About, Label, Project};
 use crate::text::{show, show_path, size};
-use crate::tree::{reconcile, way_back};
+use crate::tree::{Lifted, reconcile, take_off, way_back};
 
-/// Where the target is checked out, that is one step for `wt undo`, which is named `command`.
+/// Where the target is checked out, that is one step for `wt undo`, which is named `command`. Returns the
+/// `wip:` commit that had to come off first.
 pub fn to(
     project: &Project,
     target: &Target,
     plan: &Plan,
     tip: Oid,
     command: String,
-) -> Result<()> {
-    let repo = &project.repo;
-    if repo.branch_tip(&target.branch)? != plan.from {
+) -> Result<Option<Lifted>> {
+    if target.tip(&project.repo)? != plan.from {
         let cause = format!(
             "{} has moved meanwhile, so what was checked is not what would land",
             show(&target.branch)
         );
         return Err(refusal(cause, "nothing was merged; run the command again"));
     }
+    let lifted = take_off(project, &target.branch)?;
+    land(project, target, plan, tip, command)?;
+    Ok(lifted)
+}
+
+fn land(project: &Project, target: &Target, plan: &Plan, tip: Oid, command: String) -> Result<()> {
+    let repo = &project.repo;
     let Some(home) = repo.worktree_on(&target.branch)? else {
         return Transaction::default()
             .swap(branch_ref(&target.branch), plan.from, Some(tip))
@@ -57,10 +64,12 @@ pub fn to(
     if let (Err(error), false) = (outcome, has_landed) {
         way_back::go_back(&mut reconcile::lock(project, &home)?)?;
         let cause = format!("cannot update {place}: {}", first_complaint(&error));
-        return Err(refusal(
-            cause,
-            "nothing was merged; commit or move that work, and run the command again",
-        ));
+        let hint = if cause.contains("overwritten") {
+            "nothing was merged; commit or move that work, and run the command again"
+        } else {
+            "nothing was merged; mend that, and run the command again"
+        };
+        return Err(refusal(cause, hint));
     }
     let label = || -> Result<()> {
         let mut locked = reconcile::lock(project, &home)?;

@@ -13,7 +13,7 @@ use bstr::BString;
 use self::fast_forward::first_complaint;
 use self::plan::{Plan, Target};
 use super::remove::{self, RemoveOptions};
-use super::{park, reconcile, setup, way_back};
+use super::{Lifted, park, reconcile, setup, way_back};
 use crate::error::{Hint, refusal};
 use crate::git::{Oid, Worktree};
 use crate::inspect::operation;
@@ -50,6 +50,8 @@ pub struct Merged {
     pub has_diverged: bool,
     /// Repositories in the tree whose changes `wt.check` saw too.
     pub checked_beside: Vec<BString>,
+    /// The `wip:` commit that was the branch's tip.
+    pub lifted: Option<Lifted>,
     /// Why a tree that is kept is still at its old commits.
     pub stays_behind: Option<anyhow::Error>,
 }
@@ -88,7 +90,7 @@ pub fn merge(project: &Project, tree: &Worktree, options: &MergeOptions) -> Resu
         ));
     }
     let command = format!("wt merge {}", word(project.name_of(tree)));
-    fast_forward::to(project, &target, &plan, tip, command)?;
+    let lifted = fast_forward::to(project, &target, &plan, tip, command)?;
 
     let must_follow = options.keep && tip != plan.own;
     Ok(Merged {
@@ -109,6 +111,7 @@ pub fn merge(project: &Project, tree: &Worktree, options: &MergeOptions) -> Resu
         branch: target.branch,
         not_fetched,
         checked_beside,
+        lifted,
     })
 }
 
@@ -127,10 +130,10 @@ fn in_the_clear(
         .context("nothing was merged, and the tree is not yet as it was")
         .hint("once that is mended, the next wt command puts it back")?;
     if let Some(went_back) = went_back {
-        if let Some(id) = went_back.leftovers {
+        if went_back.has_leftovers {
             log::warn!(
                 "files were written during the merge, and are now only in a snapshot: wt diff {}",
-                id.short()
+                went_back.found.short()
             );
         }
         if !went_back.left.is_empty() {

@@ -5,9 +5,9 @@ use bstr::{BStr, BString, ByteSlice};
 
 use super::MergeOptions;
 use crate::error::{OR, failure, refusal};
-use crate::git::refs::branch_ref;
+use crate::git::refs::{branch_ref, is_branch_name};
 use crate::git::remote::tracking_ref;
-use crate::git::{Checkout, Config, Oid, Repo};
+use crate::git::{Checkout, Config, Head, Oid, Repo};
 use crate::snapshot::wip::{self, users_commit};
 use crate::state::Project;
 use crate::text::{count, show, some_of, word};
@@ -50,7 +50,7 @@ impl Target {
                 .is_ok_and(|tip| tip.is_some())
         };
         let remote = remotes.find(has_it).map(BString::from);
-        if remote.is_none() && repo.branch_tip(&branch)?.is_none() {
+        if !is_branch_name(&branch) || remote.is_none() && repo.branch_tip(&branch)?.is_none() {
             let hint = "nothing was merged; `git branch` lists the branches that --into can name";
             return Err(failure(
                 format!("there is no branch named {}", word(&branch)),
@@ -70,6 +70,15 @@ impl Target {
         }
     }
 
+    /// Its last commit of the user's. Nothing lands on a `wip:` commit.
+    pub fn tip(&self, repo: &Repo) -> Result<Option<Oid>> {
+        let head = Head {
+            commit: repo.branch_tip(&self.branch)?,
+            branch: Some(self.branch.clone()),
+        };
+        users_commit(repo, &head)
+    }
+
     pub fn remote_tip(&self, repo: &Repo) -> Result<Option<Oid>> {
         self.remote.as_ref().map_or(Ok(None), |remote| {
             repo.resolve(tracking_ref(remote, &self.branch))
@@ -87,7 +96,7 @@ impl Plan {
         let repo = &project.repo;
         let head = checkout.head()?;
         let name = project.name_of(&checkout.worktree);
-        let from = repo.branch_tip(&target.branch)?;
+        let from = target.tip(repo)?;
         let no_commit = || {
             failure(
                 format!("{} has no commit", show(&target.branch)),
