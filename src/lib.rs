@@ -28,6 +28,8 @@ mod snapshot;
 
 mod inspect;
 
+mod vault;
+
 mod state;
 
 mod git;

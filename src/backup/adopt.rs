@@ -10,14 +10,13 @@ use bstr::{BString, ByteSlice};
 use super::index::{Entry, Index};
 use super::vet;
 use crate::git::pack::Writes;
-use crate::git::refs::{Transaction, is_branch_name};
+use crate::git::refs::is_branch_name;
 use crate::git::{Oid, SideRepo};
-use crate::history;
 use crate::os::lock::Lock;
 use crate::os::path;
-use crate::snapshot::{self, BEFORE_LOSS, Contents, Copier, NEWEST, Snapshot, pins};
-use crate::state::store::Intake;
-use crate::state::{Owner, Project, Pulled, Raw, Record, StoreKey, TreeId};
+use crate::snapshot::{self, Contents, Snapshot};
+use crate::state::{Project, Pulled, Raw, Record, TreeId};
+use crate::vault::StoreKey;
 
 /// The store's lock comes after a tree's, so one who holds it must not wait long for that.
 const PATIENCE: Duration = Duration::from_secs(1);
@@ -57,7 +56,7 @@ impl Source<'_> {
     /// Puts those of these files into the store that it lacks.
     pub fn store(&self, wanted: impl IntoIterator<Item = (StoreKey, Option<Oid>)>) -> Result<()> {
         let (store, mut added) = (self.project.store(), HashSet::new());
-        let mut intake = Intake::new(self.project.store(), Writes::ToDisk);
+        let mut intake = self.project.intake(Writes::ToDisk)?;
         for (key, blob) in wanted.into_iter().filter(|(key, _)| !store.has(*key)) {
             if added.insert(key) {
                 let blob = blob.context("it lacks one of its files")?;
@@ -218,35 +217,10 @@ impl Source<'_> {
         work: &[(Snapshot, Contents)],
         last_work: Oid,
     ) -> Result<()> {
-        let (project, repo) = (self.project, &self.project.repo);
-        let (owner, mut copier) = (Owner::from(record.clone()), Copier::new(project, repo));
-        let copies = work
-            .iter()
-            .map(|(original, contents)| copier.add(original, contents, &owner));
-        let copies = copies.collect::<Result<Vec<Oid>>>()?;
-        copier.finish()?;
-        // The sender has chosen the last work, so no rule here is to pass it over.
-        record.claimed = copies.last().copied().into_iter().collect();
-        project.save_record(record)?;
-
-        history::unshelve(project, record.id)?;
-        pins::clear_stale_locks(repo, record.id)?;
-        let known = snapshot::history(project, record.id)?;
-        let newest_known = known.first().map(|newest| newest.stamp);
-        for (copy, (original, _)) in copies.iter().zip(work) {
-            let is_the_last = Some(copy) == copies.last();
-            let mut refs = Transaction::default();
-            if !is_the_last {
-                refs = refs.set(record.id.ref_name(BEFORE_LOSS), Some(*copy));
-            }
-            if is_the_last || Some(original.stamp) > newest_known {
-                refs = refs.set(record.id.ref_name(NEWEST), Some(*copy));
-            }
-            refs.commit_logged(&repo.git, "wt: backup pull")?;
-        }
-        if let Some(pulled) = &mut record.pulled {
-            pulled.snapshot = last_work;
-        }
-        project.save_record(record)
+        anyhow::bail!(
+            "cannot take in {} snapshots of {last_work} for {}",
+            work.len(),
+            record.id
+        )
     }
 }

@@ -11,8 +11,8 @@ use crate::git::trees::{Edits, Entry, SUBMODULE};
 use crate::os::files::{self, Stat};
 use crate::snapshot::Contents;
 use crate::snapshot::manifest::{Held, Line};
-use crate::state::store::Intake;
-use crate::state::{Project, StoreKey};
+use crate::state::Project;
+use crate::vault::StoreKey;
 
 /// What HEAD has changed since it left the remote's default branch.
 fn unpublished_changes(repo: &Repo, contents: &Contents) -> Result<Edits> {
@@ -48,11 +48,8 @@ pub fn add_lfs_files(project: &Project, contents: &mut Contents) -> Result<Vec<B
     let mut changes = unpublished_changes(repo, contents)?;
     let view = contents.view(repo)?;
     changes.retain(|path, _| !view.has_its_own(path));
-    let (mut intake, mut added, mut too_large) = (
-        Intake::new(project.store(), Writes::ToDisk),
-        HashSet::new(),
-        Vec::new(),
-    );
+    let (mut intake, mut added, mut too_large) =
+        (project.intake(Writes::ToDisk)?, HashSet::new(), Vec::new());
     for (path, entry) in changes
         .into_iter()
         .filter_map(|(path, entry)| Some((path, entry?)))

@@ -13,7 +13,7 @@ use crate::git::{Oid, Repo, SideRepo};
 use crate::history;
 use crate::inspect::database;
 use crate::os::path;
-use crate::snapshot::{self, BEFORE_LOSS, Contents, Copier, Keys, Snapshot};
+use crate::snapshot::{self, Contents, Keys, Snapshot};
 use crate::state::{Owner, Project, Record, TreeId, ignored};
 
 pub struct Cargo {
@@ -71,7 +71,7 @@ impl Cargo {
         let (_store, forgetting_token) = (project.hold_store()?, project.forgetting_token()?);
         let mut loader = Loader {
             project,
-            copier: Copier::new(project, side),
+
             heads: Vec::new(),
             left_out: Vec::new(),
         };
@@ -87,14 +87,13 @@ impl Cargo {
                 }
             }
         }
-        loader.copier.finish()?;
 
         let (snapshots, mut stored): (Vec<Oid>, _) = (
             checkouts.values().flat_map(Entry::snapshots).collect(),
             Keys::default(),
         );
         for id in &snapshots {
-            stored.add(&project.store(), Snapshot::load(side, *id)?.manifest_key)?;
+            stored.add(&project.store(), Snapshot::load(side, *id)?.lists.manifest)?;
         }
         let reached = side.reached_from(&snapshots, &published(&project.repo, &loader.heads)?)?;
         Ok(Self {
@@ -110,7 +109,7 @@ impl Cargo {
 
 struct Loader<'p> {
     project: &'p Project,
-    copier: Copier<'p>,
+
     heads: Vec<Oid>,
     left_out: Vec<LeftOut>,
 }
@@ -125,7 +124,7 @@ impl Loader<'_> {
         let Some(work) = history::last_work(project, record)? else {
             return Ok(None);
         };
-        let before_loss = snapshot::refs::resolve(project, record.id, BEFORE_LOSS)?;
+        let before_loss = None;
         let before_loss = before_loss
             .map(|id| Snapshot::load(&project.repo, id))
             .transpose()?;
@@ -173,7 +172,8 @@ impl Loader<'_> {
             "a stored file is missing"
         );
         self.heads.extend(contents.head.commit);
-        self.copier.add(original, contents, owner)
+        let _ = owner;
+        Ok(original.id)
     }
 }
 

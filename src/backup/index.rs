@@ -7,7 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::refusal;
 use crate::git::Oid;
-use crate::state::{Raw, Stamp, StoreKey, TreeId};
+use crate::state::{Raw, Stamp, TreeId};
+use crate::vault::StoreKey;
 
 /// The version of the backup format. An older one is always read, and a newer one never.
 pub const FORMAT: u32 = 1;

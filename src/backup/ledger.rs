@@ -12,8 +12,9 @@ use super::index::Entry;
 use crate::error::OrLog;
 use crate::git::{Hasher, Oid};
 use crate::os::{self, durable, files, path};
-use crate::state::{Project, Raw, Stamp, StoreKey, TreeId, user};
+use crate::state::{Project, Raw, Stamp, TreeId, user};
 use crate::text::{show, without_passwords};
+use crate::vault::StoreKey;
 
 const SENDER: &str = "clone.json";
 const LEDGER: &str = "sent.json";

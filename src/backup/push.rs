@@ -16,7 +16,8 @@ use crate::error::{OrLog, failure};
 use crate::git::pack::Pack;
 use crate::git::{Hasher, Oid};
 use crate::os::files::Stat;
-use crate::state::{Project, StoreKey, Urgency};
+use crate::state::{Project, Urgency};
+use crate::vault::StoreKey;
 
 pub struct Sent {
     pub checkouts: Vec<BString>,

@@ -6,7 +6,6 @@ use super::agent_trees;
 use crate::error::OrLog;
 use crate::git::Worktree;
 use crate::git::locate::Location;
-use crate::git_hooks;
 use crate::history::turns::{self, Speaker};
 use crate::hooks::Message;
 use crate::os::{child, process};
@@ -121,9 +120,6 @@ fn save(
             let news = format!("wt could not save {}: {error:#}", show_path(&checkout.path));
             notices::post_about(&project.repo.common, &project.name_of(checkout), news)
         });
-    if checkout.is_main {
-        git_hooks::install_push_check(project);
-    }
     saved.and(session::join_or_watch(project, checkout))
 }
 

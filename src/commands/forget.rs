@@ -15,7 +15,7 @@ use crate::report::Progress;
 use crate::report::terminal::{self, print_line, say};
 use crate::snapshot::{self, Holder, Snapshot};
 use crate::state::{Access, Owner, Project, TrashDir};
-use crate::text::{count, show, size, some_of, word};
+use crate::text::{count, show, size, some_of};
 use crate::tree::{self, Target};
 
 /// Drop saved work for good: a failed experiment, a leaked secret
@@ -113,7 +113,7 @@ impl Args {
     fn forget_snapshot(&self, project: &Project, snapshot: Snapshot) -> Result<u8> {
         let id = snapshot.id;
         let orphan = || {
-            let hint = "`git gc --prune=now` deletes what is left of it";
+            let hint = "`wt log` lists what is left";
             failure(
                 format!("snapshot {} is forgotten already", id.short()),
                 hint,
@@ -230,16 +230,6 @@ fn tell_what_is_left(project: &Project, left: &Left) {
         say(format!(
             "Files that a restore set aside stay in {}, and may hold it too.",
             project.shown(folder)
-        ));
-    }
-    if let Some(id) = left.unswept_for {
-        let name = project
-            .owner(id)
-            .ok()
-            .flatten()
-            .map_or(id.to_string(), |owner| word(owner.name()));
-        say(format!(
-            "Its stored files stay, since the store is all that is left of {name}. To drop both: wt forget {name}"
         ));
     }
 }

@@ -66,7 +66,7 @@ impl Args {
             let mut list = || {
                 let project = Project::at(common, Access::Automatic)?;
                 // Such as a test suite's.
-                if !project.is_in_use && project.repo.git.refs(&["refs/wt/"])?.is_empty() {
+                if !project.is_in_use && crate::vault::log::owners(&project.repo)?.is_empty() {
                     return Ok(0);
                 }
                 let rows = rows(&project, &processes)?;

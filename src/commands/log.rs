@@ -1,6 +1,6 @@
 //! `wt log`: the snapshots that there are, and what changed in each.
 
-use std::collections::{HashMap, HashSet, hash_map};
+use std::collections::{HashMap, hash_map};
 use std::ffi::OsString;
 use std::io::IsTerminal;
 use std::time::{Duration, UNIX_EPOCH};
@@ -153,17 +153,7 @@ impl Args {
         let text = subject::bytes(&self.text);
         let (mut search, is_filtered) =
             (text.map(Search::new), !places.is_empty() || text.is_some());
-        let mut ruled_out = HashSet::new();
-        if is_filtered {
-            let found = history::ruled_out(&project.repo, maker.timelines.values(), places, text);
-            ruled_out = found
-                .or_log("every snapshot is looked at")
-                .unwrap_or_default();
-        }
-        for entry in entries
-            .iter()
-            .filter(|(_, snapshot)| !ruled_out.contains(&snapshot.id))
-        {
+        for entry in entries {
             let mut row = maker.row(entry)?;
             let is_wanted = match &mut row.change {
                 _ if !is_filtered => true,

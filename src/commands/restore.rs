@@ -19,7 +19,7 @@ use crate::report::terminal::say;
 use crate::state::{Access, DeletedBranch, Project};
 use crate::text::{show, show_path, word};
 use crate::tree::{self, Goal, Target};
-use crate::{git_hooks, session, snapshot};
+use crate::{session, snapshot};
 
 /// Put saved work back: a removed tree, a snapshot, or single files
 ///
@@ -161,9 +161,6 @@ pub fn some_files(
     let progress = Progress::start("Restoring");
     let put_back = tree::put_back_files(&mut tree::lock(project, checkout)?, goal, places)?;
     drop(progress);
-    if checkout.is_main {
-        git_hooks::install_push_check(project);
-    }
     Ok(rewound::tell_of_files(&put_back))
 }
 

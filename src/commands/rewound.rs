@@ -13,9 +13,10 @@ use crate::os::path;
 use crate::report::terminal::{self, say, warn};
 use crate::snapshot;
 use crate::snapshot::compare::{Changed, Place};
-use crate::state::{About, Owner, Project, Stamp};
+use crate::state::{Owner, Project, Stamp};
 use crate::text::{ago, count, show, some_of, word};
 use crate::tree::{self, Goal, PutBack, RewindPlan, Rewound};
+use crate::vault::About;
 
 const LISTED_ON_A_TERMINAL: usize = 20;
 

@@ -7,8 +7,9 @@ use super::places;
 use crate::history::{Search, Timeline};
 use crate::snapshot::compare::{self, Changed, Place};
 use crate::snapshot::{Contents, Output};
-use crate::state::{About, Project, Stamp};
+use crate::state::{Project, Stamp};
 use crate::text::{show, some_of};
+use crate::vault::About;
 
 /// From one state to a later one.
 pub struct Change {

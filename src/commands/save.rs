@@ -12,7 +12,7 @@ use crate::report::terminal::{say, say_any, warn};
 use crate::snapshot::Reason;
 use crate::state::{Access, Mode, Project};
 use crate::text::show;
-use crate::{git_hooks, history, tree};
+use crate::{history, tree};
 
 /// Save a tree's work now
 ///
@@ -91,16 +91,12 @@ fn save(
         .transpose()?;
     let saved = tree::save(&mut tree, mode, Reason::Save)?;
     history::keep_within_budget(&mut tree);
-    history::hide_if_committed(&tree);
     drop((tree, progress));
     say_any(crate::report::saved(&saved));
     if let Some(hindrance) = &saved.unchecked {
         warn(format!(
             "an editor could push that commit, with files that you never added, since {hindrance}"
         ));
-    }
-    if worktree.is_main {
-        git_hooks::install_push_check(project);
     }
     if let Some((id, label)) = named.map(|id| id.short()).zip(label) {
         say(format!(

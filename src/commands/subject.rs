@@ -117,7 +117,7 @@ impl Subject {
         );
         let found = history
             .into_iter()
-            .find(|snapshot| snapshot.stamp <= moment);
+            .find(|snapshot| snapshot.was_taken_by(moment));
         found
             .map(|found| Self::Snapshot(found.into()))
             .ok_or_else(|| refusal(cause, "`wt log` lists the snapshots"))

@@ -10,7 +10,6 @@ use super::time::{self, Time};
 use super::{in_project, restore, rewound};
 use crate::error::refusal;
 use crate::git::Worktree;
-use crate::git_hooks;
 use crate::report::Progress;
 use crate::report::terminal::say;
 use crate::state::{Access, Project};
@@ -116,8 +115,5 @@ pub fn go_back(project: &Project, checkout: &Worktree, goal: &Goal, force: Force
     }
     let done = tree::rewind(&mut tree::lock(project, checkout)?, goal, force)?;
     drop(progress);
-    if checkout.is_main {
-        git_hooks::install_push_check(project);
-    }
     Ok(rewound::tell(project, checkout, goal, &done))
 }

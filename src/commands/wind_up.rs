@@ -48,8 +48,6 @@ fn wind_up(common: &Path) -> Result<u8> {
             status = status.max(status_of(taken_off.map(|()| 0)));
         }
     }
-    status = status.max(status_of(project.repo.release_own_packs(0).map(|()| 0)));
-    status = status.max(status_of(project.repo.show_own_refs_to_fetch().map(|()| 0)));
     for branch in tree::buried_wips(&project)?.keys() {
         let place = show_path(project.repo.anchor());
         warn(format!(

@@ -25,9 +25,9 @@ impl Checkout<'_> {
     }
 
     /// Compares and swaps, together with the changes in `along`.
-    pub fn move_head(&self, from: &Head, to: Oid, along: Transaction, message: &str) -> Result<()> {
+    pub fn move_head(&self, from: &Head, to: Oid, message: &str) -> Result<()> {
         ensure!(self.head()? == *from, "HEAD moved meanwhile");
-        along
+        Transaction::default()
             .swap("HEAD", from.commit, Some(to))
             .commit(&self.git, message)
     }

@@ -58,7 +58,7 @@ impl Rule {
             || self.strips_carriage_returns && has_carriage_return(file)?)
     }
 
-    fn is_lfs(&self) -> bool {
+    pub fn is_lfs(&self) -> bool {
         self.filter.as_ref().is_some_and(|name| name == "lfs")
     }
 }

@@ -174,14 +174,6 @@ impl Git {
         Ok(refs.iter().filter_map(name_of).collect())
     }
 
-    pub fn objects_starting_with(&self, hex: &str) -> Result<Vec<Oid>> {
-        self.call([
-            "rev-parse",
-            &format!("--disambiguate={}", hex.to_lowercase()),
-        ])
-        .ids()
-    }
-
     /// The id and kind of the object that each name stands for here.
     pub fn look_up<T: AsRef<[u8]>>(&self, names: &[T]) -> Result<Vec<Option<(Oid, BString)>>> {
         if names.is_empty() {

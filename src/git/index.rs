@@ -77,6 +77,12 @@ impl<'i> Tracked<'i> {
         self.raw.stat.size != 0 && self.raw.stat.size != stat.size as u32
     }
 
+    pub fn has_the_times_of(&self, stat: &Stat) -> bool {
+        let known = &self.raw.stat;
+        (known.mtime.secs, known.mtime.nsecs) == (stat.modified.0 as u32, stat.modified.1)
+            && known.size == stat.size as u32
+    }
+
     /// Whether the file is untouched since git read it. Stricter than git: to the nanosecond, with
     /// the change time, and whatever the config or the entry's flags say.
     pub fn is_untouched(&self, stat: &Stat) -> bool {

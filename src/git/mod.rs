@@ -3,7 +3,6 @@
 //! Git itself writes objects, refs and the index, and decides what is ignored and how files are
 //! converted. They are read in this process, with git as the fallback.
 
-mod alike;
 mod checkout;
 mod command;
 pub mod commit;
@@ -11,7 +10,6 @@ mod config;
 mod config_edit;
 pub mod convert;
 mod database;
-mod fetch_check;
 mod graph;
 mod ignore;
 pub mod index;
@@ -23,7 +21,6 @@ pub mod login;
 mod merged;
 pub mod merging;
 mod oid;
-mod own_packs;
 pub mod pack;
 pub mod packing;
 mod plumbing;

@@ -31,13 +31,6 @@ pub enum Writes {
     Nothing,
 }
 
-#[derive(Clone, Copy, Default)]
-pub struct Written {
-    pub objects: u64,
-    /// About how much room they take.
-    pub bytes: u64,
-}
-
 /// A private folder of objects, through which git sees the repository's too. It goes when this is dropped.
 pub struct Aside(tempfile::TempDir);
 
@@ -145,9 +138,9 @@ impl<'r> Pack<'r> {
     }
 
     /// Has git write the objects to disk, then reads each one back.
-    pub fn write(mut self) -> Result<Written> {
+    pub fn write(mut self) -> Result<()> {
         let (Some(mut spool), 1..) = (self.spool.take(), self.entries) else {
-            return Ok(Written::default());
+            return Ok(());
         };
         let length = spool.stream_position()?;
         let new = self
@@ -162,12 +155,7 @@ impl<'r> Pack<'r> {
             &["unpack-objects", "-q"]
         };
         // Git drops an object without a word if a `git gc` deletes its empty folder at that moment.
-        retry(|| self.hand_over(command, &mut spool, length))?;
-        let objects = new as u64;
-        Ok(Written {
-            objects,
-            bytes: length + 4096 * objects,
-        })
+        retry(|| self.hand_over(command, &mut spool, length))
     }
 
     /// For objects that are only to be looked at.

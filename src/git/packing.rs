@@ -3,14 +3,21 @@
 use std::io::{self, Read, Seek, Write};
 
 use anyhow::Result;
-use bstr::{BString, ByteSlice};
+use bstr::{BStr, BString, ByteSlice};
 
-use super::{Call, Oid, Repo};
+use super::{Call, Config, Oid, Repo};
 
 pub struct Object {
     pub id: Oid,
     /// Git's line for it, whose path helps to find deltas.
     line: BString,
+}
+
+impl Object {
+    /// Git gives every other object a name, if only an empty one.
+    pub fn is_a_commit(&self) -> bool {
+        !self.line.contains(&b' ')
+    }
 }
 
 #[derive(Default)]
@@ -58,6 +65,14 @@ impl Repo {
         }
         reached.bases.sort();
         Ok(reached)
+    }
+
+    /// Whether it is a shallow or a partial clone.
+    pub fn lacks_history(&self) -> bool {
+        let is_a_promisor = |remote: &&BStr| {
+            self.config.flag(Config::key("remote", remote, "promisor")) == Some(true)
+        };
+        self.common.join("shallow").exists() || self.remotes().iter().any(is_a_promisor)
     }
 
     /// Whether `tips` reach more than so many commits that `except` does not.

@@ -29,29 +29,6 @@ impl Repo {
             .ids()
     }
 
-    /// Whether a commit is there with all that it adds to its first parent. `prune` takes a loose commit together
-    /// with the rest, but leaves a packed one behind.
-    pub fn has_all_of(&self, commit: Oid) -> Result<bool> {
-        if !self.has_object(commit)? {
-            return Ok(false);
-        }
-        if files::exists(&self.loose_file(commit)) {
-            return Ok(true);
-        }
-        let call = self.git.call([
-            "rev-list",
-            "--objects",
-            "--quiet",
-            "--missing=allow-promisor",
-        ]);
-        Ok(call
-            .arg(format!("{commit}^..{commit}"))
-            .offline()
-            .attempt()?
-            .status
-            .success())
-    }
-
     pub(super) fn loose_file(&self, id: Oid) -> PathBuf {
         let name = id.to_string();
         self.common

@@ -93,26 +93,6 @@ impl Transaction {
 }
 
 impl Git {
-    /// Moves these refs, and no others, into `packed-refs`, where git reads them much faster.
-    pub fn pack_refs(&self, names: &[BString]) -> Result<()> {
-        if names.is_empty() {
-            return Ok(());
-        }
-        let locked: Vec<&[u8]> = names
-            .iter()
-            .map(|name| name.as_slice())
-            .chain([&b"packed-refs"[..]])
-            .collect();
-        let _note = self.note_locks(&locked);
-        self.call(["pack-refs"])
-            .args(
-                names
-                    .iter()
-                    .flat_map(|name| ["--include".as_ref(), path::os(name)]),
-            )
-            .run()
-    }
-
     /// Points HEAD at a branch, or else straight at a commit. No file changes.
     pub fn point_head(&self, branch: Option<&[u8]>, commit: Option<Oid>) -> Result<()> {
         let _note = self.note_locks(&[b"HEAD"]);

@@ -8,4 +8,4 @@ pub mod script;
 
 use event::Event;
 pub use hindrance::Hindrance;
-pub use repository::{GitHooks, install_push_check};
+pub use repository::GitHooks;

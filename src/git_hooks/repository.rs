@@ -7,17 +7,16 @@ use anyhow::Result;
 use super::files::HookFiles;
 use super::script::{self, LAUNCHER};
 use super::{Event, Hindrance};
-use crate::error::OrLog;
 use crate::git::{Checkout, Config, Git, Programs, Repo, STATE_FOLDER, porcelain};
 use crate::os::lock::Lock;
 use crate::os::{durable, files};
-use crate::snapshot;
-use crate::state::{Project, TreeId, standing};
+use crate::state::{Project, standing};
 
 /// In `hooks-settled`: which set of hooks was offered.
 const EDITION: &[u8] = b"3\n";
 /// The first had two hooks, and the second no files beside config hooks.
 const EARLIER_EDITIONS: [&[u8]; 2] = [b"", b"2\n"];
+/// An earlier release put in this one alone, and left the others to the first tree.
 const ONLY_PRE_PUSH: &[u8] = b"pre-push\n";
 
 pub struct GitHooks<'r> {
@@ -48,22 +47,6 @@ impl<'r> GitHooks<'r> {
             self.put_in_place()
         } else {
             Ok(None)
-        }
-    }
-
-    /// Whether wt has tried to install any, or the user has uninstalled them.
-    fn were_offered(&self) -> bool {
-        files::exists(&self.settled())
-    }
-
-    /// The other hooks come with the first tree.
-    fn install_push_check_once(&self) -> Result<()> {
-        let _lock = self.lock()?;
-        if self.were_offered() {
-            Ok(())
-        } else {
-            self.put_some_in_place(ONLY_PRE_PUSH, &[Event::PrePush])
-                .map(drop)
         }
     }
 
@@ -258,22 +241,4 @@ impl<'r> GitHooks<'r> {
 fn runs_from_config(event: Event, git: &Git) -> Result<bool> {
     let listed = git.config_hooks(event.name())?.unwrap_or_default();
     Ok(listed.contains(&event.config_name()) && !porcelain::system_git_lacks_config_hooks())
-}
-
-/// A snapshot of the main checkout may have files that nobody added, which `git push --mirror` would publish.
-pub fn install_push_check(project: &Project) {
-    let install = || -> anyhow::Result<()> {
-        let hooks = GitHooks::of(&project.repo);
-        if project.settings.hooks
-            && project.settings.main
-            && project.is_in_use
-            && !hooks.were_offered()
-            && snapshot::latest(project, TreeId::Main)?
-                .is_some_and(|newest| newest.parent(2).is_some())
-        {
-            hooks.install_push_check_once()?;
-        }
-        Ok(())
-    };
-    install().or_log("only the guard checks pushes");
 }

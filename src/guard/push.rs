@@ -9,7 +9,7 @@ use super::{Query, Then, project};
 use crate::error::{OrLog, is_refusal};
 use crate::git::locate::Location;
 use crate::git::refs::branch_ref;
-use crate::git::{Config, Head, Programs, Repo};
+use crate::git::{Head, Programs, Repo};
 use crate::report::terminal;
 use crate::snapshot::wip::own_wip;
 use crate::state::Access;
@@ -72,58 +72,7 @@ fn check_sources(query: &Query, push: &Push) -> Result<()> {
     if here.branch.is_none() && is_sent(b"HEAD") {
         sources.extend(here.commit.map(|commit| ("HEAD".into(), commit)));
     }
-    // The command line may turn the hook off, so this does not count on it.
-    hooks::push::refuse_snapshots(&snapshots_sent(&repo, push, &here)?, None)?;
     hooks::push::check_if_no_hook_will(&repo.checkout(&tree)?, sources)
-}
-
-fn snapshots_sent(repo: &Repo, push: &Push, here: &Head) -> Result<Vec<BString>> {
-    let mut refspecs = push.refspecs.clone();
-    let of_branch = |key| {
-        repo.config
-            .get(Config::key("branch", here.branch.as_ref()?, key))
-    };
-    let default = || {
-        let named = of_branch("pushremote")
-            .or(repo.config.get("remote.pushdefault"))
-            .or(of_branch("remote"));
-        named.or(repo.remotes().first().copied()).map(BString::from)
-    };
-    if let (Some(remote), []) = (push.remote.clone().or_else(default), &push.refspecs[..]) {
-        refspecs.extend(
-            repo.config
-                .all(Config::key("remote", &remote, "push"))
-                .map(BString::from),
-        );
-        if repo.config.flag(Config::key("remote", &remote, "mirror")) == Some(true) {
-            refspecs.push("refs/*".into());
-        }
-    }
-    let sources: Vec<&[u8]> = refspecs
-        .iter()
-        .filter_map(|refspec| refspec.trim_start_with(|c| c == '+').split_str(":").next())
-        .collect();
-    let is_sent = |name: &BString| {
-        sources
-            .iter()
-            .any(|source| match source.split_once_str("*") {
-                Some((start, end)) => name.starts_with(start) && name.ends_with(end),
-                None => name == source,
-            })
-    };
-    let may_send_any = sources
-        .iter()
-        .any(|source| source.contains(&b'*') || source.starts_with(b"refs/wt/"));
-    let refs = if may_send_any {
-        repo.git.refs(&["refs/wt/"])?
-    } else {
-        Vec::new()
-    };
-    Ok(refs
-        .into_iter()
-        .map(|(name, _)| name)
-        .filter(is_sent)
-        .collect())
 }
 
 /// The user means their own commits, and may not even know that a closed terminal has added one.

@@ -5,7 +5,7 @@ use bstr::{BString, ByteSlice};
 
 use super::project;
 use super::query::Query;
-use crate::snapshot::{Snapshot, pins};
+use crate::snapshot::pins;
 use crate::state::{Access, Owner, notices};
 use crate::text::count;
 
@@ -35,11 +35,12 @@ pub fn pin(query: &Query, typed: Option<&BString>) -> Result<()> {
     // An entry of wt's own is a snapshot already, and so is one that an earlier drop did not take after all.
     let owners = project.owners()?;
     let is_pinned = |entry| {
-        owners
-            .iter()
-            .any(|owner| matches!(owner, Owner::Branch(kept) if kept.tip == entry))
+        owners.iter().any(|owner| match owner {
+            Owner::Branch(kept) => kept.tip == entry,
+            Owner::Tree(record) => record.stashes.iter().any(|stash| stash.entry() == entry),
+        })
     };
-    entries.retain(|entry| Snapshot::load(repo, *entry).is_err() && !is_pinned(*entry));
+    entries.retain(|entry| !is_pinned(*entry));
 
     let mut newest = None;
     for entry in entries.iter().rev() {

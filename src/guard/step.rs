@@ -17,9 +17,10 @@ use crate::inspect::{Class, Item, Kind};
 use crate::report::{Progress, terminal};
 use crate::session::errands::Errand;
 use crate::snapshot::{self, Reason, Snapshot, Taken};
-use crate::state::{About, Label, LockedTree, Project, notices};
+use crate::state::{LockedTree, Project, notices};
 use crate::text::{show, show_path, some_of, word};
-use crate::{git_hooks, history, session, tree};
+use crate::vault::{About, Label};
+use crate::{history, session, tree};
 
 /// A checkout that was saved, and in which git is about to run.
 pub struct Step {
@@ -82,9 +83,6 @@ impl Step {
         };
         stake.ensure_saved(query, top, &checkout, &taken)?;
         project::follow_up(&project, Errand::Register);
-        if checkout.is_main {
-            git_hooks::install_push_check(&project);
-        }
 
         let is_its_own = |item: &&Item| {
             !item.is_left_out
@@ -146,13 +144,13 @@ impl Step {
                     about,
                 })?;
             }
-            history::hide_if_committed(&tree);
             Ok(taken.snapshot)
         };
         if let Some(after) = save().or_log("autosave takes the next snapshot") {
-            let has_other_output = after.output_key != self.before.output_key;
+            let has_other_output = after.lists.output != self.before.lists.output;
             if self.is_a_pull {
-                self.is_news = has_other_output || after.manifest_key != self.before.manifest_key;
+                self.is_news =
+                    has_other_output || after.lists.manifest != self.before.lists.manifest;
                 self.takes_output = has_other_output;
             }
             self.is_news &= after.id != self.before.id;

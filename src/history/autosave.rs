@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::Result;
 use bstr::BString;
 
-use super::{out_of_sight, thinning};
+use super::thinning;
 use crate::error::OrLog;
 use crate::inspect::{Class, Options};
 use crate::os;
@@ -58,7 +58,6 @@ pub fn autosave(tree: &mut LockedTree, options: &Options) -> Result<Autosaved> {
         thinning::thin_by_age(tree).or_log("earlier autosaves stay for now");
     }
     thinning::keep_within_budget(tree);
-    out_of_sight::hide_if_committed(tree);
     let retry_at = limits.and_then(|limits| limits.retry_at);
     let retry_in = retry_at.map(|due| Duration::from_secs(due.saturating_sub(os::now()).max(1)));
     let problem = inspection.complete().err();

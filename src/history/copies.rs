@@ -9,7 +9,8 @@ use super::select;
 use crate::inspect::database;
 use crate::os::files;
 use crate::snapshot::{Change, Holder, Output, Reason, Snapshot};
-use crate::state::{Project, Record, StoreKey};
+use crate::state::{Project, Record};
+use crate::vault::StoreKey;
 
 /// The lists of a tree's output that stay in the store.
 #[derive(Debug, Default, PartialEq)]
@@ -46,13 +47,16 @@ enum Present {
 }
 
 pub fn of(project: &Project, record: &Record, history: &[Snapshot]) -> Result<Copies> {
-    if history.iter().all(|snapshot| snapshot.output_key.is_none()) {
+    if history
+        .iter()
+        .all(|snapshot| snapshot.lists.output.is_none())
+    {
         return Ok(Copies::default());
     }
     let mut all: Vec<Facts> = Vec::new();
     for (n, snapshot) in history.iter().enumerate() {
-        let outputs = match (all.last(), snapshot.output_key) {
-            (Some(newer), key) if key == history[n - 1].output_key => newer.outputs.clone(),
+        let outputs = match (all.last(), snapshot.lists.output) {
+            (Some(newer), key) if key == history[n - 1].lists.output => newer.outputs.clone(),
             (_, Some(key)) if project.store().has(key) => snapshot.outputs(project)?,
             _ => Vec::new(),
         };
@@ -79,9 +83,9 @@ fn present(project: &Project, record: &Record, history: &[Snapshot]) -> Result<P
     if select::trash_of(project, record).is_some() {
         return Ok(Present::Trash);
     }
-    let n = select::choose(&select::facts(project, record, history)?).place();
+    let n = select::choose(&select::facts(record, history)).place();
     // Deleting output alone does not count, since the user may want its room back.
-    let is_being_deleted = !history[n].has_the_files_of(&history[0], &project.repo)?
+    let is_being_deleted = !history[n].has_the_files_of(&history[0])
         || !files::exists(&project.path_of(record).join(".git"));
     Ok(Present::Snapshots(is_being_deleted.then_some(n)))
 }

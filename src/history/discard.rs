@@ -13,7 +13,10 @@ use super::retention::{self, Term};
 use super::{Worth, holdings, select, worth};
 use crate::git::Oid;
 use crate::snapshot::{self, Keys, Snapshot};
-use crate::state::{Owner, Project, Record, StoreKey, TreeId, Whereabouts};
+use crate::state::{Owner, Project, Record, TreeId, Whereabouts};
+use crate::vault::StoreKey;
+use crate::vault::commits::{self, Needed};
+use crate::vault::log;
 
 /// Why saved work is to go.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -193,11 +196,16 @@ fn against_some(
 
 pub struct StorePermit {
     kept: Keys,
+    packs: Needed,
     /// The room of the spare output among those.
     pub spare_output: u64,
 }
 
 impl StorePermit {
+    pub(super) fn packs(&self) -> &Needed {
+        &self.packs
+    }
+
     pub(super) fn kept(&self) -> &HashSet<StoreKey> {
         &self.kept.all
     }
@@ -221,6 +229,12 @@ pub(super) fn judge_store(
             Some(Part::Output) | None => {}
         }
         kept.add(&store, holdings::lists_of(&holding.history))?;
+        if part != Some(&Part::Everything) {
+            kept.add(
+                &store,
+                log::lists_in_damaged_lines(&project.repo, holding.id)?,
+            )?;
+        }
         if part != Some(&Part::Output) {
             let copies = holding.copies(project)?;
             kept.add(&store, copies.needed)?;
@@ -233,6 +247,8 @@ pub(super) fn judge_store(
             );
         }
     }
+    let packs = commits::needed(project, &commits::all_in_use(project)?)?;
+    kept.all.extend(&packs.files);
     // Each tree's most wanted copy comes before any tree's second.
     spare.sort();
     let mut spare_output = 0;
@@ -244,5 +260,9 @@ pub(super) fn judge_store(
             kept.extend(more);
         }
     }
-    Ok(StorePermit { kept, spare_output })
+    Ok(StorePermit {
+        kept,
+        packs,
+        spare_output,
+    })
 }

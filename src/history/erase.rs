@@ -14,10 +14,10 @@ use crate::git::refs::{Transaction, branch_ref};
 use crate::git::{Head, Oid};
 use crate::inspect::holds_repository;
 use crate::os::{self, durable, files, path};
-use crate::snapshot::refs::KEPT;
 use crate::snapshot::wip::{OwnWip, own_wip, snapshot_of};
-use crate::snapshot::{self, BEFORE_LOSS, Holder, NEWEST, Output, PARKED, fingerprints, pins};
+use crate::snapshot::{self, Holder, Output, fingerprints, pins};
 use crate::state::{Life, Project, Raw, Record, Removal, TrashDir, TreeId, Whereabouts};
+use crate::vault::log;
 
 /// How the name of the note ends.
 const NOTE: &str = ".erasing";
@@ -38,12 +38,10 @@ struct Erasure {
 pub struct Left {
     /// Stored files that other snapshots have too, byte for byte.
     pub shared_files: BTreeSet<BString>,
-    /// Files in git's objects that are packed, or that other snapshots have too.
+    /// Files of `wip:` commits and stash entries that git has packed, or still needs.
     pub blobs: usize,
     /// A `wip:` commit that a branch, tag or remote has.
     pub wip: Option<Oid>,
-    /// The tree for whose sake the store was left whole.
-    pub unswept_for: Option<TreeId>,
     /// Folders of the trash with files that a restore set aside. No snapshot says whose those are.
     pub set_aside: Vec<PathBuf>,
     /// Git lists a tree whose folder is gone, and its index keeps objects from `git gc`.
@@ -82,10 +80,7 @@ pub fn erase(project: &Project, permit: Permit) -> Result<Left> {
         objects: Vec::new(),
     }
     .carry_out(project, id)?;
-    stored.retain(|line| {
-        left.unswept_for.is_none()
-            && line.key.and_then(|key| project.store().size_of(key)) > Some(0)
-    });
+    stored.retain(|line| line.key.and_then(|key| project.store().size_of(key)) > Some(0));
     left.shared_files = stored.into_iter().map(|line| line.path).collect();
     Ok(left)
 }
@@ -131,15 +126,15 @@ impl Erasure {
     /// Each step can be repeated.
     fn carry_out(mut self, project: &Project, id: TreeId) -> Result<Left> {
         // All that could fail for another tree's sake comes before the first change.
-        let (mut _store_lock, mut kept) = (None, None);
+        let mut _store_lock = None;
+        let going = if self.part == Part::Output {
+            Some((id, &Part::Output))
+        } else {
+            None
+        };
         if self.ground == Ground::Confirmed {
             _store_lock = Some(project.lock("store")?);
-            let part = if self.part == Part::Output {
-                Part::Output
-            } else {
-                Part::Snapshots(self.snapshots.clone())
-            };
-            kept = Some(judge_store(project, Some((id, &part)), u64::MAX)?);
+            judge_store(project, Some((id, &self.part)), u64::MAX)?;
             if self.part != Part::Output {
                 project
                     .note_forgetting()
@@ -150,7 +145,7 @@ impl Erasure {
         self.write_note(&note)?;
         let dropped = self
             .drop_parked(project, record.as_ref())
-            .and_then(|()| self.drop_refs(project, id));
+            .and_then(|entries| Ok([entries, self.drop_from_vault(project, id)?].concat()));
         // The snapshots are still there, and after an error no later command is to drop them unasked.
         if dropped.is_err() {
             files::remove_file(&note)?;
@@ -164,8 +159,8 @@ impl Erasure {
                 .worktree_with(id)?
                 .is_some_and(|tree| tree.is_absent());
         }
-        if let Some(kept) = kept {
-            left.unswept_for = sweep::sweep(project, &kept)?;
+        if self.ground == Ground::Confirmed {
+            sweep::sweep(project, &judge_store(project, going, u64::MAX)?)?;
             if self.objects.is_empty() {
                 self.objects = project.repo.objects_only_in(&commits)?;
                 self.write_note(&note)?;
@@ -202,8 +197,12 @@ impl Erasure {
         Ok(None)
     }
 
-    fn drop_parked(&self, project: &Project, record: Option<&Record>) -> Result<()> {
-        let Some(record) = record else { return Ok(()) };
+    /// Returns the stash entries that were dropped.
+    fn drop_parked(&self, project: &Project, record: Option<&Record>) -> Result<Vec<Oid>> {
+        let mut entries = Vec::new();
+        let Some(record) = record else {
+            return Ok(entries);
+        };
         let (repo, is_all) = (&project.repo, self.part == Part::Everything);
         if is_all
             && self.ground == Ground::Confirmed
@@ -222,9 +221,10 @@ impl Erasure {
             .filter(|stash| is_all || self.snapshots.contains(&stash.snapshot))
         {
             let _lock = project.lock("stash")?;
-            repo.drop_stash_entry(stash.snapshot)?;
+            repo.drop_stash_entry(stash.entry())?;
+            entries.push(stash.entry());
         }
-        Ok(())
+        Ok(entries)
     }
 
     /// Returns the folders that stay.
@@ -237,25 +237,18 @@ impl Erasure {
                 .iter()
                 .try_for_each(|id| files::remove_all(&trash.stashed(*id))),
         };
-        deleted.unwrap_or_else(|error| log::warn!("part of the trash is left: {error:#}"));
+        deleted.unwrap_or_else(|error| ::log::warn!("part of the trash is left: {error:#}"));
         trash.set_aside_folders()
     }
 
-    /// Returns the commits that were let go.
-    fn drop_refs(&self, project: &Project, id: TreeId) -> Result<Vec<Oid>> {
-        let repo = &project.repo;
-        pins::clear_stale_locks(repo, id)?;
-        let mut commits = self.unlog_wips(project, id)?;
-        commits.extend(&self.snapshots);
-        if self.part != Part::Everything {
-            return unlist(project, id, &self.snapshots).map(|()| commits);
+    /// Returns the `wip:` commits that were let go.
+    fn drop_from_vault(&self, project: &Project, id: TreeId) -> Result<Vec<Oid>> {
+        let wips = self.unlog_wips(project, id)?;
+        match self.part {
+            Part::Everything => log::delete(&project.repo, id)?,
+            _ => unlist(project, id, &self.snapshots)?,
         }
-        let mut refs = Transaction::default();
-        for (name, commit) in repo.git.refs(&[&id.ref_name("")])? {
-            refs = refs.set(name, None);
-            commits.push(commit);
-        }
-        refs.commit(&repo.git, "wt").map(|()| commits)
+        Ok(wips)
     }
 
     /// Takes the undone `wip:` commits of the snapshots out of the reflogs and pins, and returns them.
@@ -279,7 +272,7 @@ impl Erasure {
             let snapshot = repo.commit(id).ok().and_then(|commit| snapshot_of(&commit));
             snapshot.is_some_and(|snapshot| self.snapshots.contains(&snapshot))
         };
-        let mut found = pins::unpin_wips(repo, id, &self.snapshots)?;
+        let mut found = pins::unpin_wips(project, id, &self.snapshots)?;
         for (git, tip, name) in logs.into_iter().filter(|(_, tip, _)| tip.is_some()) {
             let wips: Vec<Oid> = git
                 .reflog(&name)?
@@ -312,7 +305,6 @@ impl Erasure {
         record.forget_claims(&self.snapshots);
         if self.part == Part::Everything {
             (record.noted, record.turns) = (None, Vec::new());
-            project.drop_labels(id, &[])?;
         }
         if let Life::Trashed(removal) = record.life().clone() {
             record.reach_trash(Removal {
@@ -354,7 +346,7 @@ fn delete_output_in_trash(project: &Project, record: &Record) -> Result<()> {
 /// It may be a secret, so its bytes go now, and not with some later `git gc`. Returns how many files stay.
 fn shred(project: &Project, objects: &[Oid]) -> Result<usize> {
     project.repo.prune(objects, os::now())?;
-    project.repo.release_own_packs(0)?;
+
     let found = project
         .repo
         .git
@@ -366,42 +358,15 @@ fn shred(project: &Project, objects: &[Oid]) -> Result<usize> {
         .count())
 }
 
-/// Takes snapshots out of a tree's refs.
+/// Takes snapshots out of a tree's log.
 fn unlist(project: &Project, id: TreeId, dropped: &HashSet<Oid>) -> Result<()> {
-    let (repo, newest) = (&project.repo, id.ref_name(NEWEST));
-    pins::clear_stale_locks(repo, id)?;
-    if !project.labels(id)?.is_empty() || repo.resolve(id.ref_name(KEPT))?.is_some() {
-        let mut left = snapshot::history(project, id)?;
-        left.retain(|snapshot| !dropped.contains(&snapshot.id));
-        pins::pin_labelled(project, id, &left)?;
-        project.drop_labels(
-            id,
-            &left
-                .iter()
-                .map(|snapshot| snapshot.stamp)
-                .collect::<Vec<_>>(),
-        )?;
-    }
-    let mut refs = Transaction::default();
-    for name in [PARKED, BEFORE_LOSS].map(|role| id.ref_name(role)) {
-        if repo.resolve(&name)?.is_some_and(|id| dropped.contains(&id)) {
-            refs = refs.set(name, None);
-        }
-    }
-    if repo
-        .resolve(&newest)?
-        .is_some_and(|id| dropped.contains(&id))
-    {
-        refs = refs.set(
-            &newest,
-            snapshot::history_ids(project, id)?
-                .into_iter()
-                .find(|id| !dropped.contains(id)),
-        );
-    }
-    refs.commit(&repo.git, "wt")?;
-    if repo.resolve(&newest)?.is_some() {
-        repo.thin_reflog(newest.as_bytes(), |id| dropped.contains(&id))?;
-    }
-    Ok(())
+    let repo = &project.repo;
+    log::rewrite(repo, id, |entry| {
+        (!dropped.contains(&entry.id)).then_some(entry)
+    })?;
+    let left: Vec<_> = log::all(repo, id)?
+        .iter()
+        .map(|entry| entry.stamp)
+        .collect();
+    project.drop_labels(id, &left)
 }

@@ -1,16 +1,16 @@
 //! The snapshots of all trees together, and the room that they take.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::HashSet;
 
 use anyhow::Result;
-use bstr::ByteSlice;
 
 use super::copies::{self, Copies};
 use super::retention::{self, Term};
-use crate::git::Oid;
-use crate::snapshot::refs::{SHELF, shelf};
-use crate::snapshot::{self, Keys, NEWEST, Output, Snapshot};
-use crate::state::{Project, Record, StoreKey, TreeId};
+
+use crate::snapshot::{self, Keys, Output, Snapshot};
+use crate::state::{Project, Record, TreeId};
+use crate::vault::StoreKey;
+use crate::vault::log;
 
 /// What one owner has saved.
 pub struct Holding {
@@ -20,21 +20,7 @@ pub struct Holding {
     pub history: Vec<Snapshot>,
 }
 
-pub fn owners_with_refs(project: &Project) -> Result<BTreeSet<TreeId>> {
-    let refs = project.repo.git.refs(&["refs/wt/"])?;
-    let mut ids: BTreeSet<_> = refs
-        .iter()
-        .filter_map(|(name, _)| TreeId::parse(name.split_str("/").nth(2)?))
-        .collect();
-    for id in project.ids_with(SHELF)? {
-        if shelf(project, id)?.contains_key(NEWEST) {
-            ids.insert(id);
-        }
-    }
-    Ok(ids)
-}
-
-/// They are found by their refs, so that a damaged record hides none.
+/// They are found by their logs, so that a damaged record hides none.
 pub fn all(project: &Project) -> Result<Vec<Holding>> {
     let of = |id| {
         Ok(Holding {
@@ -43,7 +29,7 @@ pub fn all(project: &Project) -> Result<Vec<Holding>> {
             history: snapshot::history(project, id)?,
         })
     };
-    owners_with_refs(project)?.into_iter().map(of).collect()
+    log::owners(&project.repo)?.into_iter().map(of).collect()
 }
 
 impl Holding {
@@ -62,7 +48,8 @@ impl Holding {
         let (mut lists, mut seen) = (Vec::new(), HashSet::new());
         for snapshot in &self.history {
             if snapshot
-                .output_key
+                .lists
+                .output
                 .is_some_and(|key| seen.insert(key) && project.store().has(key))
             {
                 lists.extend(snapshot.outputs(project)?.iter().filter_map(Output::list));
@@ -78,15 +65,10 @@ pub fn lists_of<'s>(
 ) -> impl Iterator<Item = StoreKey> {
     snapshots
         .into_iter()
-        .flat_map(|snapshot| [snapshot.manifest_key, snapshot.output_key])
-        .flatten()
+        .flat_map(|snapshot| snapshot.lists.keys())
 }
 
-pub fn ids_of<'s>(snapshots: impl IntoIterator<Item = &'s Snapshot>) -> Vec<Oid> {
-    snapshots.into_iter().map(|snapshot| snapshot.id).collect()
-}
-
-/// What the snapshots that count against the budget take, beyond what the others and the branches hold.
+/// What the snapshots that count against the budget take, beyond what the others hold.
 pub fn room_of_history(project: &Project) -> Result<u64> {
     let (holdings, store, mut keys) = (all(project)?, project.store(), Keys::default());
     let (mut counted, mut exempt) = (Vec::new(), Vec::new());
@@ -109,13 +91,6 @@ pub fn room_of_history(project: &Project) -> Result<u64> {
     if counted.is_empty() {
         return Ok(0);
     }
-    keys.add(&store, lists_of(exempt.clone()))?;
-    let exempt_objects: HashSet<Oid> = project
-        .repo
-        .objects_only_in(&ids_of(exempt))?
-        .into_iter()
-        .collect();
-    let mut objects = project.repo.objects_only_in(&ids_of(counted.clone()))?;
-    objects.retain(|id| !exempt_objects.contains(id));
-    Ok(keys.add(&store, lists_of(counted))? + project.repo.disk_usage(&objects)?)
+    keys.add(&store, lists_of(exempt))?;
+    keys.add(&store, lists_of(counted))
 }

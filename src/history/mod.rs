@@ -2,7 +2,6 @@
 //!
 //! `select` has the one answer to "which snapshot?", and `discard` the one gate for saved work.
 
-mod attic;
 mod autosave;
 mod copies;
 mod discard;
@@ -10,9 +9,7 @@ mod erase;
 mod hidden;
 mod holdings;
 mod naming;
-mod objects;
 mod order;
-mod out_of_sight;
 mod patch;
 mod retention;
 pub mod room;
@@ -25,16 +22,14 @@ mod timeline;
 pub mod turns;
 mod worth;
 
-pub use attic::unshelve;
 pub use autosave::{Autosaved, autosave};
 pub use discard::{Ground, Objection, Part, Verdict, judge};
 pub use erase::{Left, abandoned_wip, cut_off_erasures, erase, finish_erasure};
 pub use hidden::hidden_edits;
 pub use naming::name_the_present;
 pub use order::newest_first;
-pub use out_of_sight::hide_if_committed;
 pub use patch::{Patch, Side, Stored};
-pub use search::{Search, ruled_out};
+pub use search::Search;
 pub use select::{Choice, Doubt, last_work, nothing_saved, stashes};
 pub use thinning::{free_room, keep_within_budget, maintain, trim_if_due};
 pub use timeline::{Point, Timeline};

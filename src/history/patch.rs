@@ -112,6 +112,13 @@ impl<'p> Patch<'p> {
                     }
                     _ => in_git,
                 };
+                if let Some(entry) = entry.filter(|entry| {
+                    sides[n].folder.is_none() && !repo.has_object(entry.id).unwrap_or(false)
+                }) {
+                    sides[n]
+                        .contents
+                        .add_blob(&mut pack, &project.store(), entry.id)?;
+                }
                 edits[n].extend(entry.map(|entry| (file.clone(), Some(entry))));
             }
         }

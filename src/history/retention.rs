@@ -9,7 +9,8 @@ use super::select::{self, Step};
 use crate::git::Oid;
 use crate::snapshot::Snapshot;
 use crate::state::clock::{Clock, DAY, HOUR};
-use crate::state::{About, Project, Record, Stamp};
+use crate::state::{Project, Record, Stamp};
+use crate::vault::About;
 
 pub const KEPT_FOR: u64 = 30 * DAY;
 
@@ -47,7 +48,7 @@ pub fn terms(project: &Project, record: &Record, history: &[Snapshot]) -> Result
     if history.is_empty() {
         return Ok(Vec::new());
     }
-    let facts = select::facts(project, record, history)?;
+    let facts = select::facts(record, history);
     let chosen = select::choose(&facts).place();
     // Without this one, an earlier deletion could pass for one that is under way.
     let last_step = facts
@@ -84,7 +85,7 @@ pub fn terms(project: &Project, record: &Record, history: &[Snapshot]) -> Result
         {
             Term::Landmark
         } else if let Some(before) = history.get(n + 1)
-            && snapshot.differs_only_in_output_from(before, &project.repo)?
+            && snapshot.differs_only_in_output_from(before)
         {
             Term::Spent
         } else {

@@ -1,10 +1,8 @@
 //! Where the room goes, by tree and kind.
 
-use std::collections::HashSet;
-
 use anyhow::Result;
 
-use super::holdings::{self, ids_of, lists_of};
+use super::holdings::{self, lists_of};
 use super::select;
 use crate::os::{files, path};
 use crate::snapshot::{Holder, Keys, Output, Snapshot};
@@ -22,22 +20,14 @@ pub struct Room {
 }
 
 pub fn by_tree(project: &Project) -> Result<Vec<Room>> {
-    let (repo, store) = (&project.repo, project.store());
-    let (mut rooms, mut keys, mut counted) = (Vec::new(), Keys::default(), HashSet::new());
+    let store = project.store();
+    let mut rooms = Vec::new();
+    let mut keys = Keys::default();
     for holding in holdings::all(project)? {
         let Ok(Some(owner)) = project.owner(holding.id) else {
             continue;
         };
-        let mut snapshots = keys.add(&store, lists_of(&holding.history))?;
-        let mut with_changes = Vec::new();
-        for snapshot in &holding.history {
-            if snapshot.has_changes(repo)? {
-                with_changes.push(snapshot);
-            }
-        }
-        let mut objects = repo.objects_only_in(&ids_of(with_changes))?;
-        objects.retain(|id| counted.insert(*id));
-        snapshots += repo.disk_usage(&objects)?;
+        let snapshots = keys.add(&store, lists_of(&holding.history))?;
         let (mut output, mut trash) = (keys.add(&store, holding.all_copies(project)?)?, 0);
         if let Some(record) = owner.record() {
             let in_trash = output_in_trash(project, record, holding.history.first())?;

@@ -11,7 +11,7 @@ use bstr::BString;
 use crate::error::failure;
 use crate::git::{Head, Oid};
 use crate::os::{files, path};
-use crate::snapshot::{self, Change, Contents, Holder, LONGEST_PAUSE, Output, PARKED, Snapshot};
+use crate::snapshot::{self, Change, Contents, Holder, LONGEST_PAUSE, Output, Snapshot};
 use crate::state::{Project, Record, Stash, TrashDir};
 use crate::text::show;
 
@@ -95,21 +95,14 @@ pub(super) fn choose(history: &[Facts]) -> Chosen {
     }
 }
 
-pub(super) fn facts(
-    project: &Project,
-    record: &Record,
-    history: &[Snapshot],
-) -> Result<Vec<Facts>> {
-    let (parked, mut facts) = (
-        snapshot::refs::resolve(project, record.id, PARKED)?,
-        Vec::new(),
-    );
+pub(super) fn facts(record: &Record, history: &[Snapshot]) -> Vec<Facts> {
+    let mut facts = Vec::new();
     for snapshot in history {
         let step = match snapshot.change {
-            _ if snapshot.was_asked_for(record) || parked == Some(snapshot.id) => Step::Work,
+            _ if snapshot.was_asked_for(record) || record.parked == Some(snapshot.id) => Step::Work,
             Change::OnlyLogs => Step::Logs,
             Change::OnlyDeleted => Step::Loss,
-            Change::Lost if !snapshot.has_changes(&project.repo)? => Step::Loss,
+            Change::Lost if !snapshot.has_changes() => Step::Loss,
             Change::Lost | Change::Grew => Step::Work,
         };
         facts.push(Facts {
@@ -118,7 +111,7 @@ pub(super) fn facts(
             head: snapshot.head.clone(),
         });
     }
-    Ok(facts)
+    facts
 }
 
 /// The tree's entries in git's stash that the user has not popped or dropped, oldest first.
@@ -131,7 +124,7 @@ pub fn stashes(project: &Project, record: &Record) -> Result<Vec<Stash>> {
     Ok(record
         .stashes
         .iter()
-        .filter(|stash| entries.contains(&stash.snapshot))
+        .filter(|stash| entries.contains(&stash.entry()))
         .copied()
         .collect())
 }
@@ -145,7 +138,7 @@ fn stash_in(project: &Project, record: &Record, history: &[Snapshot]) -> Result<
         return Ok(None);
     };
     for (n, snapshot) in history.iter().enumerate() {
-        if snapshot.has_changes(&project.repo)? {
+        if snapshot.has_changes() {
             return Ok((snapshot.id == stash.snapshot).then_some(n));
         }
     }
@@ -171,7 +164,7 @@ pub fn last_work(project: &Project, record: &Record) -> Result<Option<Choice>> {
     let Some(newest) = history.first() else {
         return Ok(None);
     };
-    let facts = facts(project, record, &history)?;
+    let facts = facts(record, &history);
     let stash = stash_in(project, record, &history)?;
     let chosen = stash.map_or_else(|| choose(&facts), Chosen::AsItIs);
     let n = chosen.place();
@@ -296,7 +289,7 @@ impl Choice {
             Some(doubt) => doubts.push(doubt),
             None if self.passed_over.is_some()
                 || self.ends_in_a_deletion
-                || !self.snapshot.has_changes(&project.repo)? =>
+                || !self.snapshot.has_changes() =>
             {
                 doubts.extend(self.follows_a_loss());
             }

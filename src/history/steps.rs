@@ -6,7 +6,8 @@
 use anyhow::Result;
 
 use super::timeline::{Point, Timeline};
-use crate::state::{About, Label, Move, Stamp};
+use crate::state::{Move, Stamp};
+use crate::vault::{About, Label};
 
 /// What a user thinks of as one change.
 pub struct Step<'t> {

@@ -3,22 +3,13 @@
 use anyhow::Result;
 
 use super::discard::{StorePermit, judge_store};
-use super::holdings;
-use crate::snapshot::fingerprints;
-use crate::state::{Project, TreeId};
+use crate::state::Project;
+use crate::vault::commits;
 
-/// Under the exclusive `store` lock. A mirror's `fetch --prune` deletes wt's refs, and then the store may
-/// be all that is left of a tree: it stays whole, and that tree is returned.
-pub(super) fn sweep(project: &Project, permit: &StorePermit) -> Result<Option<TreeId>> {
-    let with_refs = holdings::owners_with_refs(project)?;
-    let without_refs = project
-        .ids_with(fingerprints::ENDING)?
-        .into_iter()
-        .find(|id| !with_refs.contains(id));
-    if without_refs.is_none() {
-        project.store().sweep(permit.kept())?;
-    }
-    Ok(without_refs)
+/// Under the exclusive `store` lock.
+pub(super) fn sweep(project: &Project, permit: &StorePermit) -> Result<()> {
+    commits::sweep(project, permit.packs())?;
+    project.store().sweep(permit.kept())
 }
 
 /// Deletes the stored files that nothing needs, and the spare output beyond `room`. Returns what the rest of that takes.

@@ -6,15 +6,16 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::retention::{self, Kept, ROUNDS};
-use super::{Ground, Part, Verdict, attic, erase, holdings, judge, objects, sweep};
+use super::{Ground, Part, Verdict, erase, holdings, judge, sweep};
 use crate::error::OrLog;
 use crate::git::Oid;
-use crate::os::files::{self, Stat};
+use crate::os::files::Stat;
 use crate::os::lock::Lock;
 use crate::os::{self, durable};
 use crate::snapshot;
 use crate::state::clock::HOUR;
 use crate::state::{LockedTree, Owner, Project, TreeId};
+use crate::vault::commits;
 
 /// Less than this of replaced files waits for the next hour's sweep.
 const WORTH_A_SWEEP: u64 = 1 << 20;
@@ -36,7 +37,6 @@ fn thin_one(project: &Project, id: TreeId, ground: Ground, choose: Choose) -> Re
     else {
         return Ok(false);
     };
-    objects::note_dropped(project, &chosen).or_log("`git gc` is left to delete their objects");
     erase(project, permit)?;
     record.forget_claims(&chosen);
     if history
@@ -76,9 +76,7 @@ pub(super) fn thin_by_age(tree: &mut LockedTree) -> Result<()> {
 pub fn maintain(project: &Project) -> Result<()> {
     let (stamp, clock) = (project.state().join("maintained"), project.clock());
     let last = Stat::of(&stamp)?.map(|stat| stat.modified.0 as u64);
-    if !files::exists(project.store().folder())
-        || last.is_some_and(|last| os::now().abs_diff(last) < HOUR)
-    {
+    if !project.store().exists() || last.is_some_and(|last| os::now().abs_diff(last) < HOUR) {
         return Ok(());
     }
     durable::write_unsynced(&stamp, b"")?;
@@ -88,9 +86,9 @@ pub fn maintain(project: &Project) -> Result<()> {
     if last.is_some() || has_dropped {
         let _lock = project.lock("budget")?;
         fit_into_budget(project, None)?;
-        objects::tidy(project)?;
     }
-    attic::clear_away(project)
+    let _store = project.hold_store()?;
+    commits::keep(project, &[], project.settings.autosave_budget)
 }
 
 /// For after a snapshot. It fails nothing, since that snapshot stands.
@@ -107,14 +105,11 @@ pub fn trim_if_due(project: &Project, held: Option<TreeId>) -> Result<()> {
         let usage = project.usage()?;
         Ok(usage.history > project.settings.autosave_budget || usage.replaced >= WORTH_A_SWEEP)
     };
-    if needs_room()? || objects::are_many(project)? {
+    if needs_room()? {
         // Whoever had the lock may have done it all.
         let _lock = project.lock("budget")?;
         if needs_room()? {
             fit_into_budget(project, held)?;
-        }
-        if objects::are_many(project)? {
-            objects::tidy(project)?;
         }
     }
     Ok(())
@@ -148,7 +143,6 @@ fn fit_into_budget(project: &Project, held: Option<TreeId>) -> Result<()> {
                 source = holdings::room_of_history(project)?;
             }
         }
-        objects::delete_dropped(project)?;
     }
     let output = sweep::free_room(project, nearly_full.saturating_sub(source))?;
     project.change_usage(|usage| {

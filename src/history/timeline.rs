@@ -4,7 +4,8 @@ use anyhow::Result;
 
 use crate::git::{Head, Oid};
 use crate::snapshot::{self, Contents, Snapshot};
-use crate::state::{Label, Noted, Owner, Project, Stamp};
+use crate::state::{Noted, Owner, Project, Stamp};
+use crate::vault::Label;
 
 /// One saved state.
 #[derive(Clone, Debug)]
@@ -88,7 +89,10 @@ impl Timeline {
 
     /// The place of the newest point at or before a moment.
     pub fn place_at(&self, moment: Stamp) -> Option<usize> {
-        self.points.iter().position(|point| point.stamp() <= moment)
+        self.points.iter().position(|point| match point {
+            Point::Snapshot(snapshot) => snapshot.was_taken_by(moment),
+            Point::Noted(noted) => noted.stamp <= moment,
+        })
     }
 
     pub fn at(&self, moment: Stamp) -> Option<&Point> {

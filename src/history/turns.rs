@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::{out_of_sight, thinning};
+use super::thinning;
 use crate::os;
 use crate::os::process::Identity;
 use crate::snapshot::{self, Reason};
@@ -74,7 +74,6 @@ pub fn end(tree: &mut LockedTree, speaker: &Speaker) -> Result<()> {
 fn take(tree: &mut LockedTree, reason: Reason) -> Result<()> {
     let taken = snapshot::take_quickly_if_needed(tree, reason)?;
     thinning::keep_within_budget(tree);
-    out_of_sight::hide_if_committed(tree);
     taken.map_or(Ok(()), |taken| taken.complete().map(drop))
 }
 

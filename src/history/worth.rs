@@ -8,8 +8,10 @@ use bstr::BString;
 use crate::git::{Oid, Worktree};
 use crate::os::path;
 use crate::snapshot::manifest::{Held, Line};
-use crate::snapshot::{self, Contents, HISTORY, pins};
-use crate::state::{LockedTree, Project, Record, StoreKey, Whereabouts};
+use crate::snapshot::{self, Contents, pins};
+use crate::state::{LockedTree, Project, Record, Whereabouts};
+use crate::vault;
+use crate::vault::StoreKey;
 
 /// The most that a tree's snapshots and its reflog show.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -24,7 +26,7 @@ pub enum Worth {
 pub fn worth(project: &Project, record: &Record) -> Result<Worth> {
     let history = snapshot::history(project, record.id)?;
     for snapshot in &history {
-        if snapshot.has_changes(&project.repo)? {
+        if snapshot.has_changes() {
             return Ok(Worth::Source);
         }
     }
@@ -110,9 +112,11 @@ fn has_own_commits(project: &Project, record: &Record) -> Result<bool> {
         trail.branch = newest.head.branch;
     }
     // A removal pins all that the reflog reached.
+    pins::bring_in(project, record.id)?;
+    let pinned = vault::pins::of(repo, record.id)?;
     trail
         .reached
-        .extend(snapshot::refs::resolve(project, record.id, HISTORY)?);
+        .extend(pinned.into_iter().filter(|id| repo.commit(*id).is_ok()));
     let own = trail.own_commits(project)?;
     if own.is_empty() {
         return Ok(false);
@@ -127,8 +131,7 @@ fn has_own_commits(project: &Project, record: &Record) -> Result<bool> {
         .map(|wip| wip.commit)
         .collect();
     for id in own {
-        if !parked_by_others.contains(&id) && !pins::only_joins_its_parents(repo, &repo.commit(id)?)
-        {
+        if !parked_by_others.contains(&id) {
             return Ok(true);
         }
     }

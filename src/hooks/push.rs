@@ -101,21 +101,6 @@ pub fn check_if_no_hook_will(here: &Checkout, sources: Vec<(BString, Oid)>) -> R
     }
 }
 
-pub fn refuse_snapshots(refs: &[BString], remote: Option<&[u8]>) -> Result<()> {
-    let Some(name) = refs.iter().find(|name| name.starts_with(b"refs/wt/")) else {
-        return Ok(());
-    };
-    let cause = format!(
-        "wt stopped this push: {} holds saved work that nobody has reviewed",
-        show(name)
-    );
-    let all = format!("git push --all{}", remote_word(remote));
-    Err(refusal(
-        cause,
-        format!("to publish every branch and nothing else: {all}{OR}{AS_IT_IS}"),
-    ))
-}
-
 /// The remote with a space before it. A URL may hold a password, which is not to be printed.
 fn remote_word(remote: Option<&[u8]>) -> String {
     match remote {
@@ -128,12 +113,6 @@ fn remote_word(remote: Option<&[u8]>) -> String {
 impl Push<'_> {
     fn check(&self) -> Result<()> {
         let repo = self.repo;
-        let names: Vec<BString> = self
-            .updates
-            .iter()
-            .flat_map(|it| [it.source.clone(), it.target.clone()])
-            .collect();
-        refuse_snapshots(&names, self.remote)?;
         // One walk clears them all, however many they are.
         if self.unreviewed(&self.updates)?.is_empty() {
             return self.check_strays();

@@ -9,7 +9,7 @@ use bstr::BString;
 
 use crate::os::files::{self, Stat};
 use crate::os::path;
-use crate::state::StoreKey;
+use crate::vault::StoreKey;
 
 const SIDES: [&str; 3] = ["-wal", "-journal", "-shm"];
 const ENDINGS: [&str; 4] = [".db", ".db3", ".sqlite", ".sqlite3"];

@@ -66,6 +66,8 @@ pub struct Options<'a> {
     /// and leave no sign of that in the index.
     pub reread_since: Option<(i64, u32)>,
     pub exception: Exception,
+    /// Takes a file that has a filter for changed, or for unconverted if its times are those in the index.
+    pub runs_no_filter: bool,
     /// Called before each folder is read, except those in caches.
     pub on_folder: Option<&'a (dyn Fn(&Path) + Sync)>,
     /// Called after a whole walk, with what a shortcut can start from.
@@ -172,7 +174,14 @@ pub fn inspect(checkout: &Checkout, settings: &Settings, options: &Options) -> R
                 report(shortcut::learn(checkout, &walked, head_tree, &staged));
             }
             found.problems.add(walked.problems);
-            tracked::classify(checkout, settings, &index, walked.tracked, &mut found)?;
+            tracked::classify(
+                checkout,
+                settings,
+                options,
+                &index,
+                walked.tracked,
+                &mut found,
+            )?;
             if policy.reach != Reach::Tracked {
                 untracked::classify(
                     checkout,

@@ -4,7 +4,7 @@ use anyhow::Result;
 use bstr::BStr;
 use rayon::prelude::*;
 
-use super::{Class, Found, Item, Kind};
+use super::{Class, Found, Item, Kind, Options};
 use crate::git::convert::{Converter, Rule};
 use crate::git::index::{Index, Tracked};
 use crate::git::pack::Writes;
@@ -26,11 +26,13 @@ struct Judge<'a> {
     found: &'a mut Found,
     /// On some file systems every file has a run bit.
     are_run_bits_real: bool,
+    runs_no_filter: bool,
 }
 
 pub fn classify(
     checkout: &Checkout,
     settings: &Settings,
+    options: &Options,
     index: &Index,
     walked: Vec<(Tracked, Option<Stat>)>,
     found: &mut Found,
@@ -44,6 +46,7 @@ pub fn classify(
         settings,
         found,
         are_run_bits_real,
+        runs_no_filter: options.runs_no_filter,
     };
     let mut suspects = Vec::new();
     for (tracked, stat) in walked {
@@ -179,9 +182,21 @@ impl Judge<'_> {
                 .map(|suspect| suspect.tracked.path())
                 .collect::<Vec<&BStr>>(),
         )?;
-        let (checked_out, mut changed): (Vec<(Suspect, Rule)>, Vec<_>) = suspects
+        let (filtered, others): (Vec<(Suspect, Rule)>, Vec<_>) = suspects
             .into_iter()
             .zip(rules)
+            .partition(|(_, rule)| self.runs_no_filter && rule.filter.is_some() && !rule.is_lfs());
+        for (Suspect { tracked, stat }, _) in filtered {
+            if tracked.has_the_times_of(&stat) {
+                self.found
+                    .items
+                    .push(Item::new(tracked.path(), Some(stat), Class::Unconverted));
+            } else {
+                self.report(tracked, Some(stat), Kind::Modified);
+            }
+        }
+        let (checked_out, mut changed): (Vec<_>, Vec<_>) = others
+            .into_iter()
             .partition(|(_, rule)| rule.changes_checkout());
         let wanted: Vec<_> = checked_out
             .iter()
@@ -203,8 +218,9 @@ impl Judge<'_> {
         }
         let mut to_clean = Vec::new();
         for (suspect, rule) in changed {
-            let is_worth_cleaning =
-                converter.may_run(&rule) && suspect.stat.size <= self.settings.max_file_size;
+            let is_worth_cleaning = converter.may_run(&rule)
+                && !(self.runs_no_filter && rule.filter.is_some())
+                && suspect.stat.size <= self.settings.max_file_size;
             if is_worth_cleaning
                 && rule
                     .changes(&self.checkout.file(suspect.tracked.path()))

@@ -3,6 +3,7 @@
 use std::fs::{self, DirBuilder, File};
 use std::io::{self, ErrorKind, Write};
 use std::os::unix::fs::DirBuilderExt;
+use std::os::unix::fs::{FileExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
@@ -41,6 +42,26 @@ pub fn rewrite(path: &Path, content: &[u8]) -> Result<()> {
 /// Replaces a file by rename. For what may be lost in a power cut.
 pub fn write_unsynced(path: &Path, content: &[u8]) -> Result<()> {
     replace(path, content, |_| Ok(()))
+}
+
+/// Adds a line, and waits for the disk. A line that a crash has torn is ended first.
+pub fn append_line(path: &Path, line: &[u8]) -> Result<()> {
+    let append = || -> io::Result<u64> {
+        let mut options = File::options();
+        options.read(true).append(true).create(true).mode(0o600);
+        let mut file = options.open(path)?;
+        let length = file.metadata()?.len();
+        let mut last = *b"\n";
+        file.read_at(&mut last, length.saturating_sub(1))?;
+        let start: &[u8] = if last == *b"\n" { b"" } else { b"\n" };
+        file.write_all(&[start, line, b"\n"].concat())?;
+        flush(&file)?;
+        Ok(length)
+    };
+    if append().with_context(|| cannot_write(path))? == 0 {
+        sync_folder_of(path)?;
+    }
+    Ok(())
 }
 
 fn replace(path: &Path, content: &[u8], finish: impl Fn(&File) -> io::Result<()>) -> Result<()> {

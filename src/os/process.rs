@@ -249,13 +249,6 @@ pub fn gits_in(places: &[PathBuf]) -> Vec<Identity> {
     .collect()
 }
 
-/// Whether a git in any of these places has listed objects that it is yet to read, as `git gc` does for minutes.
-pub fn is_git_packing_in(places: &[PathBuf]) -> bool {
-    let mut gits = others()
-        .filter(|process| process.name == "git" && places.iter().any(|place| process.is_in(place)));
-    gits.any(|git| matches!(&*git.command(), "gc" | "repack" | "pack-objects" | "fsck"))
-}
-
 /// The gits in a folder that are changing files, the index or HEAD, apart from any that has started this process.
 pub fn gits_at_work_in(root: &Path) -> Vec<Process> {
     let gits = others()

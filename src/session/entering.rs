@@ -14,7 +14,7 @@ use crate::git::locate::Location;
 use crate::os::files::Stat;
 use crate::os::process::Identity;
 use crate::os::{self, files, path};
-use crate::snapshot::NEWEST;
+use crate::snapshot;
 use crate::state::{Access, LOOKED, Project, Raw, TreeId, ignored, standing};
 use crate::text::word;
 use crate::{report, tree};
@@ -113,7 +113,7 @@ fn await_note(project: &Project, checkout: &Worktree, unwatched_until: Option<Sy
             let looked = files::optional(project.file_of(record.id, LOOKED).metadata())?;
             return Ok(looked.is_some_and(|file| file.modified().is_ok_and(|time| time >= moment)));
         }
-        Ok(record.noted.is_some() || project.repo.resolve(record.id.ref_name(NEWEST))?.is_some())
+        Ok(record.noted.is_some() || snapshot::latest(project, record.id)?.is_some())
     };
     let began = Instant::now();
     if is_small && project.settings.autosaves() && project.protects(checkout) {

@@ -1,4 +1,4 @@
-//! Reading what an inspection found into git objects and the store.
+//! Reading what an inspection found into the store.
 
 use std::collections::{BTreeMap, HashSet};
 
@@ -10,23 +10,25 @@ use super::limits::Wanted;
 use super::manifest::{Held, STAGES};
 use super::reader::{Need, Reader, STORED};
 use super::wip::OwnWip;
-use super::{Contents, Output};
+use super::{Blobs, Contents, Output};
 use crate::git::convert::{Converter, Rule};
 use crate::git::locate::linked_git_dir;
-use crate::git::pack::{Pack, Writes};
+use crate::git::pack::Writes;
 use crate::git::trees::{self, Edits, Entry, Lookup};
-use crate::git::{Checkout, Head};
+use crate::git::{Checkout, Head, Oid};
 use crate::inspect::{Class, Inspection, Item, Kind, database};
 use crate::os::files::{self, Stat};
 use crate::os::path;
-use crate::state::store::Intake;
-use crate::state::{Project, StoreKey};
+
+use crate::state::Project;
+use crate::vault::StoreKey;
 
 pub struct Capture<'a> {
     project: &'a Project,
     checkout: &'a Checkout<'a>,
     inspection: &'a Inspection,
-    pub pack: Pack<'a>,
+    /// Of what was read, and of earlier snapshots.
+    pub blobs: Blobs,
     pub reader: Reader<'a>,
     /// From the index to the files that git holds.
     pub unstaged: Edits,
@@ -41,13 +43,13 @@ impl<'a> Capture<'a> {
         inspection: &'a Inspection,
         known: &'a Fingerprints,
         writes: Writes,
-    ) -> Self {
+    ) -> Result<Self> {
         let reader = Reader {
             root: &checkout.worktree.path,
             began: inspection.began,
             writes,
             known,
-            intake: Intake::new(project.store(), writes),
+            intake: project.intake(writes)?,
             limits: None,
             manifest: Default::default(),
             seen: Default::default(),
@@ -56,15 +58,15 @@ impl<'a> Capture<'a> {
             room: u64::MAX,
             no_room: Vec::new(),
         };
-        Self {
+        Ok(Self {
             project,
             checkout,
             inspection,
-            pack: Pack::with(&project.repo, writes),
+            blobs: Blobs::new(),
             reader,
             unstaged: Edits::new(),
             unread: Vec::new(),
-        }
+        })
     }
 
     /// With `wip`, the state as if that commit had never been made. The output that was read is still among its files.
@@ -78,6 +80,7 @@ impl<'a> Capture<'a> {
         let (mut staged, mut files) = (Edits::new(), Edits::new());
         if let Some(wip) = wip {
             (staged, files) = (wip.staged(repo)?, wip.changes(repo)?);
+            self.blobs.extend(wip.snapshot.blobs(&self.project.store()));
             let earlier = wip.snapshot.manifest(self.project).unwrap_or_default();
             self.reader.manifest.0.extend(
                 earlier
@@ -99,13 +102,16 @@ impl<'a> Capture<'a> {
         );
         manifest.0.sort();
         manifest.0.dedup();
-        Ok(Contents {
+        let mut contents = Contents {
             head,
             staged: committed.effective(staged)?,
             files: committed.effective(files)?,
             manifest,
             outputs: Vec::new(),
-        })
+            blobs: std::mem::take(&mut self.blobs),
+        };
+        contents.store_blobs(repo, &mut self.reader.intake, &self.project.store())?;
+        Ok(contents)
     }
 
     fn read_files(&mut self, in_index: &Edits) -> Result<()> {
@@ -255,75 +261,45 @@ impl<'a> Capture<'a> {
     }
 
     fn read_for_git(&mut self, converter: &Converter, files: Vec<(Wanted, Rule)>) {
-        let mut to_clean = Vec::new();
         for (file, rule) in files {
-            let (location, stat, label) = (self.checkout.file(&file.path), file.stat, rule.label());
-            let fingerprint = self.reader.fingerprint(&file.path, stat, &label);
-            if stat.is_file() && !converter.may_run(&rule) {
+            // No commit of wt's could have it as git wants it.
+            if file.stat.is_file() && !converter.may_run(&rule) {
                 self.reader.store(&file);
-            } else if let Need::Reuse(earlier) = self.reader.need(&file, &label) {
-                if let Some(earlier) = earlier {
-                    self.accept(&file.path, earlier);
+                continue;
+            }
+            let fingerprint = match self.reader.need(&file, &rule.label()) {
+                Need::Reuse(earlier) => earlier,
+                Need::Read => {
+                    let read = self.read_plain_bytes(&file, &rule);
+                    self.reader.problems.or_note(read)
                 }
-            } else if stat.is_file() && rule.changes(&location).unwrap_or(true) {
-                to_clean.push((file, fingerprint));
-            } else {
-                let blob = self
-                    .reader
-                    .problems
-                    .or_note(self.pack.add_file(&location, &stat));
-                self.accept(
-                    &file.path,
-                    Fingerprint {
-                        blob,
-                        ..fingerprint
-                    },
-                );
+            };
+            if let Some(fingerprint) = fingerprint {
+                self.accept(&file.path, fingerprint);
             }
         }
-        self.read_converted(converter, to_clean);
     }
 
-    /// Git gets what its conversion makes of each file, and the store the exact bytes.
-    fn read_converted(&mut self, converter: &Converter, files: Vec<(Wanted, Fingerprint)>) {
-        let (index, writes) = (&self.inspection.index, self.reader.writes);
-        let with_entry = |file: &Wanted| {
-            (
-                file.path.clone(),
-                index.get(&file.path).map(|tracked| tracked.entry()),
-            )
+    fn read_plain_bytes(&mut self, file: &Wanted, rule: &Rule) -> Result<Fingerprint> {
+        let location = self.checkout.file(&file.path);
+        let key = self.reader.intake.add_file(&location, &file.stat)?;
+        // The file may have changed again, and its copy cannot.
+        let (bytes, stat) = match self.reader.writes {
+            Writes::Nothing => (location, file.stat),
+            Writes::ToDisk => {
+                let copy = self.reader.intake.location(key);
+                let stat = Stat::of_open(&files::open(&copy)?)?;
+                (copy, stat)
+            }
         };
-        let entries: Vec<_> = files.iter().map(|(file, _)| with_entry(file)).collect();
-        for ((file, fingerprint), mut blob) in
-            files.into_iter().zip(converter.clean(&entries, writes))
-        {
-            if writes == Writes::ToDisk {
-                blob = blob.and_then(|blob| {
-                    self.checkout
-                        .repo
-                        .stream(blob, &mut std::io::sink())
-                        .map(|()| blob)
-                });
-            }
-            let key = self
+        Ok(Fingerprint {
+            key: Some(key),
+            blob: Some(Oid::of_file(self.checkout.repo.algorithm, &bytes, &stat)?),
+            is_converted: file.stat.is_file() && rule.changes(&bytes)?,
+            ..self
                 .reader
-                .intake
-                .add_file(&self.checkout.file(&file.path), &file.stat);
-            match (
-                self.reader.problems.or_note(blob),
-                self.reader.problems.or_note(key),
-            ) {
-                (blob @ Some(_), key @ Some(_)) => self.accept(
-                    &file.path,
-                    Fingerprint {
-                        blob,
-                        key,
-                        ..fingerprint
-                    },
-                ),
-                _ => self.reader.store(&file),
-            }
-        }
+                .fingerprint(&file.path, file.stat, &rule.label())
+        })
     }
 
     fn accept(&mut self, path: &[u8], fingerprint: Fingerprint) {
@@ -347,7 +323,13 @@ impl<'a> Capture<'a> {
         };
         if let Some(id) = fingerprint.blob {
             self.unstaged.insert(path.into(), Some(Entry { mode, id }));
-            self.note_exact(path, &stat, mode, fingerprint.key);
+            self.blobs.extend(fingerprint.key.map(|key| (id, key)));
+            self.note_exact(
+                path,
+                &stat,
+                mode,
+                fingerprint.key.filter(|_| fingerprint.is_converted),
+            );
             self.reader.seen.insert(path.into(), fingerprint);
         }
     }

@@ -4,31 +4,14 @@ use anyhow::Result;
 use bstr::ByteSlice;
 
 use super::manifest::Manifest;
-use super::{Contents, Output, Version};
+use super::{Change, Contents, Output, Version};
 use crate::inspect::{database, output};
 use crate::os::path;
 use crate::state::Project;
-use crate::state::store::Store;
+use crate::vault::store::Store;
 
 /// Snapshots of one `rm -rf` are no more than this many seconds apart.
 pub const LONGEST_PAUSE: u64 = 600;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Change {
-    Grew,
-    /// Files were deleted or reverted, among other things.
-    Lost,
-    /// Files were deleted, and nobody wrote anything but logs.
-    OnlyDeleted,
-    /// Programs wrote their logs and databases.
-    OnlyLogs,
-}
-
-impl Change {
-    pub fn is_a_loss(self) -> bool {
-        matches!(self, Self::Lost | Self::OnlyDeleted)
-    }
-}
 
 fn is_log(path: &[u8]) -> bool {
     output::is_log(path) || database::main_of(path) != path

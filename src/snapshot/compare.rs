@@ -14,6 +14,7 @@ use crate::inspect::operation;
 use crate::os::files::{Stat, are_usual_permissions};
 use crate::os::path;
 use crate::state::Project;
+use crate::vault::StoreKey;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Changed {
@@ -21,6 +22,26 @@ pub struct Changed {
     pub before: Option<Version>,
     pub after: Option<Version>,
     pub place: Place,
+    /// Where the store has the bytes of the two versions, if git may lack them.
+    keys: [Option<StoreKey>; 2],
+}
+
+impl Changed {
+    /// Its two versions, each by the store's copy if there is one.
+    pub fn as_stored(&self) -> [Option<Version>; 2] {
+        let stored = |version: Option<Version>, key: Option<StoreKey>| match key {
+            Some(key) => Some(Version::Stored {
+                key,
+                is_link: false,
+                is_executable: false,
+            }),
+            None => version,
+        };
+        [
+            stored(self.before, self.keys[0]),
+            stored(self.after, self.keys[1]),
+        ]
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -63,6 +84,7 @@ pub fn files(project: &Project, before: &Contents, after: &Contents) -> Result<V
                 before: Some(plain),
                 after: output,
                 place: Place::Plain,
+                keys: [None; 2],
             },
         );
     }
@@ -76,6 +98,7 @@ pub fn files(project: &Project, before: &Contents, after: &Contents) -> Result<V
                 before: output,
                 after: Some(plain),
                 place: Place::Plain,
+                keys: [None; 2],
             },
         );
     }
@@ -94,6 +117,7 @@ pub fn files(project: &Project, before: &Contents, after: &Contents) -> Result<V
                 before: None,
                 after: None,
                 place: Place::Submodule,
+                keys: [None; 2],
             },
             None => {
                 let is_inner = file.split_str("/").any(|part| part == b".git");
@@ -107,10 +131,18 @@ pub fn files(project: &Project, before: &Contents, after: &Contents) -> Result<V
                     after: new.version(&file)?,
                     path: file,
                     place,
+                    keys: [None; 2],
                 }
             }
         };
         changed.insert(change.path.clone(), change);
+    }
+    let key = |state: &Contents, version| match version {
+        Some(Version::Git(entry)) => state.blobs.get(&entry.id).copied(),
+        _ => None,
+    };
+    for change in changed.values_mut() {
+        change.keys = [key(before, change.before), key(after, change.after)];
     }
     Ok(changed.into_values().collect())
 }

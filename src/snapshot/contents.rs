@@ -2,29 +2,38 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use anyhow::Result;
+use std::io::Write;
+
+use anyhow::{Result, ensure};
 use bstr::{BStr, BString, ByteSlice};
 use serde::{Deserialize, Serialize};
 
-use super::Output;
-use super::manifest::{Held, Line, Manifest};
+use super::manifest::{Held, Line, Manifest, STAGES};
+use super::{Blobs, Output};
+use crate::error::failure;
+use crate::git::pack::Pack;
 use crate::git::trees::{Edits, Entry, Lookup, SUBMODULE};
-use crate::git::{Head, Repo, trees};
+use crate::git::{Head, Oid, Repo, trees};
 use crate::inspect::database;
+use crate::os::files::{self, Stat};
 use crate::os::path;
-use crate::state::StoreKey;
-use crate::state::store::Store;
+use crate::state::Project;
+use crate::text::show_path;
+use crate::vault::StoreKey;
+use crate::vault::store::{Intake, Store};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Contents {
     /// Past wt's own `wip:` commit.
     pub head: Head,
     pub staged: Edits,
-    /// The files as a commit of everything would have them.
+    /// The changed files that git would show, by the ids of their plain bytes.
     pub files: Edits,
     /// Without the files of the output, until [`Self::add_stored_output`].
     pub manifest: Manifest,
     pub outputs: Vec<Output>,
+    /// For `files`, `staged` and the sides of conflicts.
+    pub blobs: Blobs,
 }
 
 /// What is at one path.
@@ -62,7 +71,92 @@ impl Contents {
             files: Edits::new(),
             manifest: Manifest::default(),
             outputs: Vec::new(),
+            blobs: Blobs::new(),
         }
+    }
+
+    pub(super) fn conflict_blobs(&self) -> Vec<Oid> {
+        let stages = STAGES.into_iter().flat_map(|held| self.manifest.all(held));
+        stages
+            .filter(|line| line.mode != SUBMODULE)
+            .filter_map(|line| line.id)
+            .collect()
+    }
+
+    /// Makes `blobs` name just the blobs of this state, and has the intake take those that it lacks:
+    /// from `store`, or else from git. A partial clone may have neither.
+    pub(super) fn store_blobs(
+        &mut self,
+        repo: &Repo,
+        intake: &mut Intake,
+        store: &Store,
+    ) -> Result<()> {
+        let entries = self.files.values().chain(self.staged.values()).flatten();
+        let mut ids: BTreeSet<Oid> = entries
+            .filter(|entry| entry.mode != SUBMODULE)
+            .map(|entry| entry.id)
+            .collect();
+        ids.extend(self.conflict_blobs());
+        let known = std::mem::take(&mut self.blobs);
+        for id in ids {
+            let key = match known.get(&id) {
+                Some(key) if intake.is_waiting(*key) || intake.add_from(store, *key).is_ok() => {
+                    *key
+                }
+                _ if repo.has_object(id)? => intake.add_blob(repo, id)?,
+                Some(key) => *key,
+                None => continue,
+            };
+            self.blobs.insert(id, key);
+        }
+        Ok(())
+    }
+
+    /// Writes a blob's bytes, whether the store or git has them.
+    pub fn stream(&self, project: &Project, id: Oid, out: &mut dyn Write) -> Result<()> {
+        let store = project.store();
+        match self.blobs.get(&id) {
+            Some(key) if store.verify(*key).is_ok() || !project.repo.has_object(id)? => {
+                store.stream(*key, out)
+            }
+            _ => project.repo.stream(id, out),
+        }
+    }
+
+    /// Adds a blob to `pack`, unless it is not in `blobs`.
+    pub fn add_blob(&self, pack: &mut Pack, store: &Store, id: Oid) -> Result<()> {
+        let Some(key) = self.blobs.get(&id) else {
+            return Ok(());
+        };
+        store.verify(*key)?;
+        let file = store.file(*key);
+        let stat = Stat::of_open(&files::open(&file)?)?;
+        ensure!(
+            pack.add_file(&file, &stat)? == id,
+            "the stored file {} is damaged",
+            show_path(&file)
+        );
+        Ok(())
+    }
+
+    /// Gives git those of these blobs that it lacks, before an index or a tree names them.
+    pub fn give_to_git(&self, project: &Project, ids: impl IntoIterator<Item = Oid>) -> Result<()> {
+        let store = project.store();
+        let mut pack = Pack::new(&project.repo);
+        for id in ids {
+            // Git may have one that nothing reaches, and a `gc` be about to take it. Writing it again keeps it.
+            let added = self.add_blob(&mut pack, &store, id);
+            if added.is_err() && !project.repo.has_object(id)? {
+                return added;
+            }
+        }
+        pack.write()
+    }
+
+    /// The same for all that its index names.
+    pub fn give_index_to_git(&self, project: &Project) -> Result<()> {
+        let staged = self.staged.values().flatten().map(|entry| entry.id);
+        self.give_to_git(project, staged.chain(self.conflict_blobs()))
     }
 
     /// Adds to the manifest the files of the output that the store still has. Returns the other output.
@@ -105,6 +199,18 @@ impl Contents {
     }
 
     pub fn view<'a>(&'a self, repo: &'a Repo) -> Result<View<'a>> {
+        if let Some(commit) = self.head.commit
+            && !repo.has_object(commit)?
+        {
+            let cause = format!(
+                "that work builds on commit {}, which neither git nor the vault has",
+                commit.short()
+            );
+            return Err(failure(
+                cause,
+                "fetch it from a remote that has it; `wt restore ID --to DIR` gives the saved files",
+            ));
+        }
         let lines = self
             .manifest
             .stored_files()

@@ -10,23 +10,26 @@ use bstr::{BString, ByteSlice};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::Output;
+use super::{Blobs, Output};
 use crate::git::Oid;
 use crate::inspect::output::MANY_FILES;
 use crate::inspect::{Inspection, Item};
 use crate::os::durable;
 use crate::os::files::{self, Stat};
-use crate::state::{Project, Raw, StoreKey, TreeId};
+use crate::state::{Project, Raw, TreeId};
+use crate::vault::StoreKey;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Fingerprint {
     pub stat: Stat,
     /// False if it was written so shortly before it was read that a later write could have the same times.
     pub is_settled: bool,
-    /// How git converted it.
+    /// How git would convert it.
     pub rule: String,
     pub blob: Option<Oid>,
     pub key: Option<StoreKey>,
+    /// Whether git would make a blob of other bytes.
+    pub is_converted: bool,
     pub saved_at: u64,
     /// How many saves in a row found it changed.
     pub churn: u32,
@@ -39,15 +42,15 @@ impl Fingerprint {
 }
 
 /// How the name of a tree's file of fingerprints ends.
-pub const ENDING: &str = ".seen";
+const ENDING: &str = ".read";
 /// The same for its folder with one more file for each output of many files.
-const FOLDERS_ENDING: &str = ".seen-output";
+const FOLDERS_ENDING: &str = ".read-output";
 
 pub type Fingerprints = HashMap<BString, Fingerprint>;
 
 #[derive(Serialize, Deserialize)]
 struct File {
-    /// Only this snapshot's blobs are sure to exist.
+    /// Only this snapshot's files are sure to exist.
     snapshot: Oid,
     files: Vec<(Raw, Fingerprint)>,
     /// Each output of many files, with a hash of their names and times if all were settled.
@@ -59,6 +62,8 @@ struct File {
 #[derive(Default)]
 pub struct Memory {
     pub files: Fingerprints,
+    /// Those of the newest snapshot.
+    pub blobs: Blobs,
     folders: Vec<(Raw, Option<u64>)>,
     /// Those that [`Self::recall_output`] found unchanged.
     unchanged: Vec<(Raw, Option<u64>)>,
@@ -96,7 +101,7 @@ impl Memory {
         Self {
             files,
             folders,
-            unchanged: Vec::new(),
+            ..Self::default()
         }
     }
 
@@ -131,19 +136,16 @@ impl Memory {
         unchanged
     }
 
-    /// The room of the versions that `seen` no longer has: of all, and of those in the store.
-    pub fn replaced_by(&self, seen: &Fingerprints) -> (u64, u64) {
-        let (mut all, mut stored) = (0, 0);
-        for (path, old) in &self.files {
-            if seen
-                .get(path)
-                .is_none_or(|new| (new.blob, new.key) != (old.blob, old.key))
-            {
-                all += files::in_blocks(old.stat.size);
-                stored += old.key.map_or(0, |_| files::in_blocks(old.stat.size));
-            }
-        }
-        (all, stored)
+    /// The room of the versions that `seen` no longer has.
+    pub fn replaced_by(&self, seen: &Fingerprints) -> u64 {
+        let is_replaced = |(path, old): &(&BString, &Fingerprint)| {
+            seen.get(*path).is_none_or(|new| new.key != old.key)
+        };
+        self.files
+            .iter()
+            .filter(is_replaced)
+            .map(|(_, old)| files::in_blocks(old.stat.size))
+            .sum()
     }
 
     pub fn save(

@@ -22,6 +22,9 @@ fn recall(
     now: &Inspection,
 ) -> (Memory, Vec<Output>) {
     let mut memory = Memory::load(project, record.id, newest.map(|newest| newest.id));
+    memory.blobs = newest
+        .map(|newest| newest.blobs(&project.store()))
+        .unwrap_or_default();
     let saved = newest
         .and_then(|newest| newest.outputs(project).ok())
         .unwrap_or_default();
@@ -36,7 +39,8 @@ fn read(
     memory: &Memory,
     unread: &[Output],
 ) -> Result<Reading> {
-    let mut capture = Capture::new(project, checkout, now, &memory.files, Writes::Nothing);
+    let mut capture = Capture::new(project, checkout, now, &memory.files, Writes::Nothing)?;
+    capture.blobs = memory.blobs.clone();
     capture.unread = unread.to_vec();
     let reading = reading::read(&mut capture, checkout, now)?;
     capture.reader.problems.ensure_none().map(|()| reading)
@@ -119,7 +123,9 @@ pub fn is_saved(
     };
     Ok(
         read(project, checkout, now, &memory, &unchanged).is_ok_and(|found| {
-            found.draft.state() == newest.state && found.contents.outputs.iter().all(is_stored)
+            found.contents.head == newest.head
+                && found.lists == newest.lists
+                && found.contents.outputs.iter().all(is_stored)
         }),
     )
 }

@@ -8,11 +8,11 @@ use std::collections::HashSet;
 use anyhow::{Context, Result};
 use bstr::ByteSlice;
 
-use crate::state::StoreKey;
-use crate::state::store::{Intake, Store};
+use crate::vault::StoreKey;
+use crate::vault::store::{Intake, Store};
 
 /// A list with more records than this is written in parts.
-pub const LONGEST_WHOLE: usize = 256;
+const LONGEST_WHOLE: usize = 256;
 
 /// About one record in 128.
 fn ends_a_part(record: &[u8]) -> bool {
@@ -131,6 +131,14 @@ impl Keys {
                         id,
                         ..
                     } => _ = new.all.insert(StoreKey::parse(id)?),
+                    Record {
+                        kind: b"changed" | b"blob",
+                        id,
+                        ..
+                    } => {
+                        let key = id.split_str(",").next().unwrap_or_default();
+                        new.all.extend(StoreKey::parse(key).ok());
+                    }
                     _ => {}
                 }
             }

@@ -1,5 +1,4 @@
-//! What a snapshot holds beyond git's trees. It lives in the store, so that not even the name of
-//! an ignored file is a git object.
+//! What a snapshot holds beyond the changes that git would show.
 
 use anyhow::Result;
 use bstr::BString;
@@ -10,8 +9,9 @@ use crate::git::Oid;
 use crate::git::index_edit::IndexEdit;
 use crate::git::trees::Entry;
 use crate::os::path;
-use crate::state::store::Store;
-use crate::state::{StoreKey, raw};
+use crate::state::raw;
+use crate::vault::StoreKey;
+use crate::vault::store::Store;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Held {

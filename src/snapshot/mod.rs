@@ -4,8 +4,7 @@ mod capture;
 mod change;
 pub mod compare;
 mod contents;
-mod copy;
-mod draft;
+mod edits;
 pub mod fingerprints;
 mod glance;
 mod limits;
@@ -15,21 +14,22 @@ mod output;
 pub mod pins;
 mod reader;
 mod reading;
-pub mod refs;
+mod save;
 mod stored;
 mod take;
 mod uncopied;
 pub mod wip;
 
-pub use change::{Change, LONGEST_PAUSE};
+pub use crate::vault::log::Change;
+pub use change::LONGEST_PAUSE;
 pub use contents::{Contents, Version, View};
-pub use copy::Copier;
+pub use edits::Blobs;
 pub use glance::{glance, is_saved};
 pub use limits::Limits;
 pub use lists::Keys;
 pub use output::{Holder, Output};
-pub use refs::{BEFORE_LOSS, HISTORY, NEWEST, PARKED, history, history_ids, latest};
-pub use stored::{Reason, Snapshot, find};
+pub use save::{Draft, save, write_lists};
+pub use stored::{Reason, Snapshot, find, history, history_ids, latest};
 pub use take::{
     Taken, take, take_if_needed, take_quickly, take_quickly_if_needed, take_with_these, take_within,
 };

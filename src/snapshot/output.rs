@@ -7,8 +7,8 @@ use super::lists::{self, Record};
 use super::manifest::Manifest;
 use crate::inspect::database;
 use crate::os::path;
-use crate::state::StoreKey;
-use crate::state::store::Store;
+use crate::vault::StoreKey;
+use crate::vault::store::Store;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Output {

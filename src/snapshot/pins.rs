@@ -1,217 +1,106 @@
-//! Keeping objects from `git gc` that no tree of a snapshot names.
+//! Keeping in the vault what git is about to let go: a tree's reflog, a branch, an entry of the stash.
 
 use std::collections::HashSet;
 
 use anyhow::Result;
 use bstr::ByteSlice;
 
-use super::draft::Draft;
-use super::refs::KEPT;
-use super::{Change, Contents, HISTORY, NEWEST, Reason, Snapshot};
-use crate::git::commit::Commit;
-use crate::git::pack::Pack;
-use crate::git::refs::{Transaction, branch_ref, is_branch_name};
-use crate::git::trees::{self, Edits, Entry};
-use crate::git::{Checkout, Head, Oid, Repo};
+use super::{Contents, Draft, Reason, Snapshot, save};
+use crate::git::refs::{branch_ref, is_branch_name};
+use crate::git::trees::{Lookup, SUBMODULE};
+use crate::git::{Checkout, Head, Oid};
 use crate::inspect::Inspection;
-use crate::os::{self, files, path};
-use crate::state::{About, DeletedBranch, Label, LockedTree, Owner, Project, Raw, TreeId};
+use crate::os;
+use crate::state::{DeletedBranch, LockedTree, Owner, Project, Raw, TreeId};
 use crate::text::show;
+use crate::vault::{About, Label, commits, log, pins};
 
-const MESSAGE: &str = "wt: keep from gc\n";
-
-fn commit(
-    pack: &mut Pack,
-    repo: &Repo,
-    parents: Vec<Oid>,
-    entries: Vec<Entry>,
-) -> Result<Option<Oid>> {
-    let entries: Edits = entries
-        .into_iter()
-        .filter(|entry| entry.mode != trees::SUBMODULE)
-        .map(|entry| (entry.id.to_string().into(), Some(entry)))
-        .collect();
-    if parents.is_empty() && entries.is_empty() {
-        return Ok(None);
-    }
-    let tree = pack.edit_tree(Oid::empty_tree(repo.algorithm), &entries)?;
-    pack.add_commit(&Commit {
-        tree,
-        parents,
-        time: os::now(),
-        message: MESSAGE.into(),
-    })
-    .map(Some)
-}
-
-/// Whether it is a pin that holds nothing of its own.
-pub fn only_joins_its_parents(repo: &Repo, commit: &Commit) -> bool {
-    commit.message == MESSAGE && commit.tree == Oid::empty_tree(repo.algorithm)
-}
-
-/// A commit that reaches every conflict stage and all that an operation under way names.
-pub(super) fn of_state(
-    pack: &mut Pack,
-    checkout: &Checkout,
-    inspection: &Inspection,
-) -> Result<Option<Oid>> {
-    let mut entries: Vec<Entry> = inspection
-        .index
-        .flagged()
-        .filter(|tracked| tracked.stage() > 0)
-        .map(|tracked| tracked.entry())
-        .collect();
-    // No snapshot is taken of a tree whose folder is gone, so nothing else would keep its index.
-    if !checkout.worktree.is_present() {
-        entries.extend(inspection.staged.values().flatten());
-    }
+/// Objects that reach all that an operation under way names.
+pub(super) fn of_operation(checkout: &Checkout, inspection: &Inspection) -> Result<Vec<Oid>> {
+    let mut objects = Vec::new();
     let mut commits = HashSet::new();
     for (id, kind) in inspection.operation.named_objects(checkout)? {
-        match kind.as_slice() {
-            b"blob" => entries.push(Entry {
-                mode: trees::FILE,
-                id,
-            }),
-            b"tree" => entries.push(Entry {
-                mode: trees::FOLDER,
-                id,
-            }),
-            _ => drop(commits.insert(id)),
+        if kind == "commit" {
+            commits.insert(id);
+        } else {
+            objects.push(id);
         }
     }
-    commit(
-        pack,
-        checkout.repo,
-        checkout.git.outermost(&commits, inspection.head.commit)?,
-        entries,
-    )
+    objects.extend(checkout.git.outermost(&commits, inspection.head.commit)?);
+    objects.sort();
+    Ok(objects)
 }
 
 /// Pins HEAD and all that the reflogs of the tree and its branch reach.
 pub fn pin_history(tree: &LockedTree, inspection: &Inspection) -> Result<()> {
-    let (checkout, repo, name) = (
-        &tree.checkout,
-        &tree.project.repo,
-        tree.record.id.ref_name(HISTORY),
-    );
-    let (head, mut pack) = (checkout.head()?, Pack::new(repo));
-    let mut commits: HashSet<Oid> = head
-        .commit
-        .into_iter()
-        .chain(repo.resolve(&name)?)
-        .collect();
+    let project = tree.project;
+    let checkout = &tree.checkout;
+    let head = checkout.head()?;
+    let mut reached = HashSet::new();
     if head.commit.is_some() {
-        commits.extend(checkout.git.reflog("HEAD")?);
+        reached.extend(checkout.git.reflog("HEAD")?);
         if let Some(branch) = &head.branch {
-            commits.extend(checkout.git.reflog(branch_ref(branch))?);
+            reached.extend(checkout.git.reflog(branch_ref(branch))?);
         }
     }
-    let mut tips = checkout.git.outermost(&commits, head.commit)?;
+    let mut tips = checkout.git.outermost(&reached, head.commit)?;
     tips.extend(head.commit);
+    tips.extend(of_operation(checkout, inspection)?);
+    // No snapshot is taken of a tree whose folder is gone, so nothing else would keep its index.
     if !checkout.worktree.is_present() {
-        tips.extend(of_state(&mut pack, checkout, inspection)?);
+        let conflicts = inspection
+            .index
+            .flagged()
+            .filter(|tracked| tracked.stage() > 0);
+        let staged = inspection.staged.values().flatten().copied();
+        let entries = staged.chain(conflicts.map(|tracked| tracked.entry()));
+        tips.extend(
+            entries
+                .filter(|entry| entry.mode != SUBMODULE)
+                .map(|entry| entry.id),
+        );
     }
-    let pin = if tips.len() > 1 {
-        commit(&mut pack, repo, tips, Vec::new())?
-    } else {
-        tips.pop()
-    };
-    pack.write()?;
-    clear_stale_locks(repo, tree.record.id)?;
-    // No commit can reach a tag, and a merge may name one.
-    let tags = inspection
-        .operation
-        .named_objects(checkout)?
-        .into_iter()
-        .filter(|(_, kind)| kind == "tag");
-    let refs = tags.fold(Transaction::default(), |refs, (tag, _)| {
-        refs.set(tree.record.id.ref_name(&format!("tag-{tag}")), Some(tag))
-    });
-    refs.set(name, pin).commit(&repo.git, "wt")
+    let _store = project.hold_store()?;
+    commits::keep(project, &tips, commits::AT_ONCE)?;
+    tips.extend(pins::of(&project.repo, tree.record.id)?);
+    tips.sort();
+    tips.dedup();
+    pins::set(project, tree.record.id, &tips)
+}
+
+/// Gives git back whatever it has lost of the objects that an owner's pins, undos and last snapshot name.
+pub fn bring_in(project: &Project, id: TreeId) -> Result<()> {
+    let mut objects = pins::of(&project.repo, id)?;
+    objects.extend(commits::moved_by_undos(project, id)?);
+    objects.extend(
+        super::latest(project, id)?
+            .iter()
+            .flat_map(Snapshot::git_objects),
+    );
+    commits::bring_in(project, &objects)
 }
 
 /// Takes the `wip:` commits of forgotten snapshots out of what a removal pinned, and returns them.
-pub fn unpin_wips(repo: &Repo, id: TreeId, snapshots: &HashSet<Oid>) -> Result<Vec<Oid>> {
-    let name = id.ref_name(HISTORY);
-    let (mut queue, mut kept, mut wips): (Vec<Oid>, _, _) = (
-        repo.resolve(&name)?.into_iter().collect(),
-        Vec::new(),
-        Vec::new(),
-    );
+pub fn unpin_wips(project: &Project, id: TreeId, snapshots: &HashSet<Oid>) -> Result<Vec<Oid>> {
+    let mut queue = pins::of(&project.repo, id)?;
+    commits::bring_in(project, &queue)?;
+    let mut kept = Vec::new();
+    let mut wips = Vec::new();
     while let Some(id) = queue.pop() {
-        let pinned = repo.commit(id)?;
-        if super::wip::snapshot_of(&pinned).is_some_and(|snapshot| snapshots.contains(&snapshot)) {
-            wips.push(id);
-        } else if !only_joins_its_parents(repo, &pinned) {
-            kept.push(id);
-            continue;
+        match project.repo.commit(id) {
+            Ok(commit)
+                if super::wip::snapshot_of(&commit).is_some_and(|it| snapshots.contains(&it)) =>
+            {
+                wips.push(id);
+                queue.extend(commit.parents);
+            }
+            _ => kept.push(id),
         }
-        queue.extend(pinned.parents);
     }
     if !wips.is_empty() {
-        let mut pack = Pack::new(repo);
-        kept.sort();
-        kept.dedup();
-        let pin = commit(&mut pack, repo, kept, Vec::new())?;
-        pack.write()?;
-        Transaction::default()
-            .set(name, pin)
-            .commit(&repo.git, "wt")?;
+        pins::set(project, id, &kept)?;
     }
     Ok(wips)
-}
-
-/// Only wt and a running `git gc` lock a tree's own refs, so a lock file there needs no note to be
-/// known as wt's. A power cut may have taken the note.
-pub fn clear_stale_locks(repo: &Repo, id: TreeId) -> Result<()> {
-    let folder = repo.common.join(id.ref_name(""));
-    let mut locks = files::names_in(&folder)?;
-    locks.retain(|name| name.ends_with(b".lock"));
-    for lock in locks.iter().map(|name| path::under(&folder, name)) {
-        repo.remove_lock_unless_held(&lock)?;
-    }
-    Ok(())
-}
-
-/// Pins those of `history` that must outlive `git reflog expire`: the named ones, both ends of the last undo
-/// or redo, and the commits that any undo has taken away. Under the checkout's lock.
-pub fn pin_labelled(project: &Project, id: TreeId, history: &[Snapshot]) -> Result<()> {
-    let (repo, labels, mut pinned) = (&project.repo, project.labels(id)?, Vec::new());
-    let at = |stamp| history.iter().find(|snapshot| snapshot.stamp == stamp);
-    let last_rewind = labels
-        .iter()
-        .rfind(|label| matches!(label.about, About::Undo { .. } | About::Redo { .. }));
-    for label @ Label { after, upto, about } in &labels {
-        let (before, result) = (at(*after), at(*upto));
-        match (about, before) {
-            (About::Name(_), _) => pinned.extend(result.map(|named| named.id)),
-            (About::Undo { moves, .. } | About::Redo { moves, .. }, Some(before)) => {
-                if Some(label) == last_rewind {
-                    pinned.extend(result.map(|result| result.id));
-                }
-                if Some(label) == last_rewind || !moves.is_empty() || before.head.branch.is_none() {
-                    pinned.push(before.id);
-                    pinned.extend(moves.iter().filter_map(|moved| moved.from));
-                }
-            }
-            _ => {}
-        }
-    }
-    pinned.sort();
-    pinned.dedup();
-    let current = repo.resolve(id.ref_name(KEPT))?;
-    if current.map_or(Ok(Vec::new()), |pin| {
-        repo.commit(pin).map(|pin| pin.parents)
-    })? == pinned
-    {
-        return Ok(());
-    }
-    let mut pack = Pack::new(repo);
-    let pin = commit(&mut pack, repo, pinned, Vec::new())?;
-    pack.write()?;
-    Transaction::default()
-        .set(id.ref_name(KEPT), pin)
-        .commit(&repo.git, "wt")
 }
 
 /// Keeps a branch that is about to be deleted. False if it is kept already, perhaps with a removed tree.
@@ -258,7 +147,7 @@ pub fn pin_stash(project: &Project, checkout: TreeId, entry: Oid) -> Result<Oid>
     let staged = repo.diff(base, repo.tree_of(parent(1).or(parent(0)))?)?;
     let contents = Contents {
         staged,
-        files,
+        files: Lookup::new(repo, base).effective(files)?,
         ..Contents::clean(Head {
             commit: parent(0),
             branch,
@@ -273,10 +162,7 @@ pub fn pin_stash(project: &Project, checkout: TreeId, entry: Oid) -> Result<Oid>
         time: os::now(),
         stash_of,
     };
-    let snapshot = Snapshot::load(
-        repo,
-        keep_deleted(project, owner, &contents, Reason::StashDrop)?,
-    )?;
+    let snapshot = keep_deleted(project, owner, &contents, Reason::StashDrop)?;
     project.add_label(
         id,
         &Label::at(
@@ -292,23 +178,20 @@ fn keep_deleted(
     owner: DeletedBranch,
     contents: &Contents,
     reason: Reason,
-) -> Result<Oid> {
-    let (repo, id) = (&project.repo, owner.id);
-    let _locks = (project.lock(id)?, project.hold_store()?);
+) -> Result<Snapshot> {
+    let id = owner.id;
+    let _lock = project.lock(id)?;
+    let _store = project.hold_store()?;
     project.save_branch(&owner)?;
     project.register();
-    let mut pack = Pack::new(repo);
-    let draft = Draft::new(&mut pack, repo, contents)?;
-    let snapshot = draft.commit(
-        &mut pack,
-        &Owner::Branch(owner),
-        reason.name(),
-        Change::Grew,
-        None,
+    commits::keep(project, contents.head.commit.as_slice(), commits::AT_ONCE)?;
+    let owner = Owner::Branch(owner);
+    let entry = save(
+        project,
+        &project.repo,
+        contents,
+        Draft::new(&owner, reason.name()),
     )?;
-    pack.write()?;
-    Transaction::default()
-        .set(id.ref_name(NEWEST), Some(snapshot))
-        .commit_logged(&repo.git, reason.name())?;
-    Ok(snapshot)
+    log::append(project, id, &entry)?;
+    Ok(Snapshot::of(id, entry))
 }

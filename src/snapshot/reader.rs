@@ -15,7 +15,7 @@ use crate::inspect::Problems;
 use crate::inspect::database::{self, Moment};
 use crate::os::files::{self, Stat};
 use crate::os::{self, path};
-use crate::state::store::Intake;
+use crate::vault::store::Intake;
 
 /// A fingerprint's rule, for a file that git does not hold.
 pub const STORED: &str = "store";
@@ -62,6 +62,7 @@ impl<'a> Reader<'a> {
             rule: rule.into(),
             blob: None,
             key: None,
+            is_converted: false,
             saved_at: os::now(),
             churn,
         }

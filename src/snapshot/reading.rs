@@ -1,4 +1,4 @@
-//! From an inspection to a draft: the steps that a snapshot and a mere look at a tree share.
+//! From an inspection to lists: the steps that a snapshot and a mere look at a tree share.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
@@ -6,18 +6,19 @@ use anyhow::Result;
 use bstr::{BStr, ByteSlice};
 
 use super::capture::Capture;
-use super::draft::Draft;
 use super::manifest::Manifest;
 use super::wip::{OwnWip, own_wip};
-use super::{Contents, Holder, Output, Reason, lists};
+use super::{Contents, Holder, Output, Reason, lists, write_lists};
 use crate::git::Checkout;
 use crate::inspect::{Depth, Exception, Inspection, Options, database};
 use crate::os::files::Stat;
-use crate::state::{LockedTree, StoreKey};
+use crate::state::LockedTree;
+use crate::vault::StoreKey;
+use crate::vault::log::Lists;
 
 pub struct Reading {
     pub contents: Contents,
-    pub draft: Draft,
+    pub lists: Lists,
     /// The `wip:` commit that it looks through.
     pub wip: Option<OwnWip>,
     /// The files of the output that was read.
@@ -52,11 +53,13 @@ pub fn options_for(tree: &LockedTree, reason: Reason) -> Options<'static> {
         reads_submodules: reason == Reason::Remove,
         reread_since,
         exception,
+        // Only a removal has to know whether a filtered file is clean.
+        runs_no_filter: reason != Reason::Remove,
         ..Options::at(depth)
     }
 }
 
-/// The state as trees, with its lists on the way into the store.
+/// The state, with its lists on the way into the store.
 pub fn read(
     capture: &mut Capture,
     checkout: &Checkout,
@@ -98,13 +101,10 @@ pub fn read(
     }
     contents.outputs.sort_by(|a, b| a.root.cmp(&b.root));
 
-    let mut draft = Draft::new(&mut capture.pack, checkout.repo, &contents)?;
-    draft.manifest_key = lists::write(&mut reader.intake, contents.manifest.records(), &mut keys)?;
-    let outputs = contents.outputs.iter().map(Output::encode).collect();
-    draft.output_key = lists::write(&mut reader.intake, outputs, &mut keys)?;
+    let lists = write_lists(&mut reader.intake, &contents, &mut keys)?;
     Ok(Reading {
         contents,
-        draft,
+        lists,
         wip,
         output_files,
         keys: keys.into_iter().collect(),

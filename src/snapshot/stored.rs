@@ -1,18 +1,20 @@
-//! A snapshot as git holds it: a commit shaped like a stash entry.
+//! A snapshot as the vault holds it: a line of a log, and the lists that it names.
 
-use anyhow::{Result, bail};
-use bstr::{BString, ByteSlice};
+use anyhow::Result;
+use bstr::ByteSlice;
 
 use super::manifest::Manifest;
-use super::{Change, Contents, Output};
+use super::{Blobs, Change, Contents, Output, edits};
 use crate::error::{Hint, failure};
-use crate::git::trees::{Edits, Lookup};
+use crate::git::trees::Edits;
 use crate::git::{Head, Oid, Repo};
-use crate::state::{Project, Record, Rename, Stamp, StoreKey, TreeId};
-use crate::text::{show, some_of};
+use crate::state::{Project, Record, Rename, Stamp, TreeId};
+use crate::text::some_of;
+use crate::vault::commits;
+use crate::vault::log::{self, Entry, Lists};
+use crate::vault::store::Store;
 
-/// The newest snapshot format. A snapshot that has no output and no list in parts is still written as 1.
-pub(super) const FORMAT: u32 = 2;
+const WAY_ROUND: &str = "`wt log` lists the other snapshots, and `wt restore ID --to DIR` gives what is left of this one";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Reason {
@@ -59,85 +61,57 @@ pub struct Snapshot {
     pub tree_id: TreeId,
     pub head: Head,
     pub change: Change,
-    /// Equal for equal states.
-    pub(super) state: BString,
-    pub manifest_key: Option<StoreKey>,
-    /// Of the list of its outputs.
-    pub output_key: Option<StoreKey>,
-    /// Of its tracked files.
-    tree: Oid,
-    parents: Vec<Oid>,
+    /// To the millisecond.
+    pub taken_at: Stamp,
+    pub lists: Lists,
+    /// What an operation under way names.
+    pub objects: Vec<Oid>,
 }
 
-pub(super) const CHANGES: [(Change, &str); 3] = [
-    (Change::Lost, "lost-files"),
-    (Change::OnlyDeleted, "only-deleted"),
-    (Change::OnlyLogs, "only-logs"),
-];
-
 impl Snapshot {
-    pub fn load(repo: &Repo, id: Oid) -> Result<Self> {
-        let commit = repo.commit(id)?;
-        let trailers: Vec<_> = commit.trailers().collect();
-        let trailer = |name: &str| {
-            trailers
-                .iter()
-                .rfind(|(found, _)| *found == name.as_bytes())
-                .map(|(_, it)| *it)
-        };
-        let number = |name| trailer(name)?.to_str().ok()?.parse::<u64>().ok();
-        let (format, tree_id) = (
-            number("Wt-Format"),
-            trailer("Wt-Tree").and_then(|id| TreeId::parse(id)),
-        );
-        if format > Some(FORMAT.into()) {
-            let cause = format!("snapshot {} was written by a newer wt", id.short());
-            return Err(failure(cause, "upgrade wt; nothing was changed"));
-        }
-        let (Some(_), Some(tree_id), [base, _, ..]) = (format, tree_id, &commit.parents[..]) else {
-            bail!("{} is not a snapshot", id.short());
-        };
-        let base = if trailer("Wt-Unborn").is_some() {
-            None
-        } else {
-            Some(*base)
-        };
-        Ok(Self {
-            id,
-            time: commit.time,
-            // Format 1 has only the time.
-            stamp: Stamp(number("Wt-Stamp").unwrap_or(commit.time.saturating_mul(1000))),
-            has_ignored_files: tree_id != TreeId::Main || trailer("Wt-Ignored").is_some(),
-            reason: trailer("Wt-Reason").map(show).unwrap_or_default(),
+    pub fn of(tree_id: TreeId, entry: Entry) -> Self {
+        Self {
+            id: entry.id,
+            time: entry.time.0 / 1000,
+            stamp: entry.stamp,
+            has_ignored_files: entry.has_ignored_files,
+            reason: entry.reason,
             tree_id,
             head: Head {
-                commit: base,
-                branch: trailer("Wt-Branch").map(BString::from),
+                commit: entry.commit,
+                branch: entry.branch.map(|branch| branch.0),
             },
-            change: CHANGES
-                .iter()
-                .find(|(_, name)| trailer("Wt-Change").is_some_and(|found| found == name))
-                .map_or(Change::Grew, |(change, _)| *change),
-            state: trailer("Wt-State").unwrap_or_default().into(),
-            manifest_key: trailer("Wt-Manifest")
-                .map(|key| StoreKey::parse(key))
-                .transpose()?,
-            output_key: trailer("Wt-Output")
-                .map(|key| StoreKey::parse(key))
-                .transpose()?,
-            tree: commit.tree,
-            parents: commit.parents,
-        })
+            change: entry.change,
+            taken_at: entry.time,
+            lists: entry.lists,
+            objects: entry.objects,
+        }
+    }
+
+    /// None once it has been dropped.
+    pub fn with_id(repo: &Repo, id: Oid) -> Result<Option<Self>> {
+        let found = log::find(repo, &id.to_string())?.pop();
+        Ok(found.map(|(owner, entry)| Self::of(owner, entry)))
+    }
+
+    pub fn load(repo: &Repo, id: Oid) -> Result<Self> {
+        let cause = || format!("the vault has no snapshot {}", id.short());
+        Self::with_id(repo, id)?.ok_or_else(|| failure(cause(), "`wt log` lists those that it has"))
     }
 
     /// With the name that its branch has now.
-    pub(super) fn after(mut self, renames: &[Rename]) -> Self {
+    fn after(mut self, renames: &[Rename]) -> Self {
         for rename in renames {
             if self.stamp <= rename.upto && self.head.branch.as_ref() == Some(&rename.from.0) {
                 self.head.branch = Some(rename.to.0.clone());
             }
         }
         self
+    }
+
+    /// By the clock, and not by its stamp, which one wrong clock pushes ahead for all that follow.
+    pub fn was_taken_by(&self, moment: Stamp) -> bool {
+        self.taken_at.min(Stamp::now()) <= moment
     }
 
     /// Whether it is an autosave that nothing has counted on since.
@@ -153,19 +127,20 @@ impl Snapshot {
     }
 
     pub fn has_the_state_of(&self, other: &Self) -> bool {
-        self.state == other.state
+        self.head == other.head && self.lists == other.lists
     }
 
-    /// Whether git holds the same files for both.
-    pub fn has_the_files_of(&self, other: &Self, repo: &Repo) -> Result<bool> {
-        Ok(self.file_trees(repo)? == other.file_trees(repo)?)
+    /// Whether git would show the same changed files for both.
+    pub fn has_the_files_of(&self, other: &Self) -> bool {
+        self.head.commit == other.head.commit && self.lists.files == other.lists.files
     }
 
-    pub fn differs_only_in_output_from(&self, other: &Self, repo: &Repo) -> Result<bool> {
-        Ok(self.output_key != other.output_key
-            && (&self.head, self.manifest_key) == (&other.head, other.manifest_key)
-            && self.has_the_files_of(other, repo)?
-            && self.index_tree(repo)? == other.index_tree(repo)?)
+    pub fn differs_only_in_output_from(&self, other: &Self) -> bool {
+        let with_its_output = Lists {
+            output: other.lists.output,
+            ..self.lists
+        };
+        self.head == other.head && self.lists != other.lists && with_its_output == other.lists
     }
 
     /// Whether the user saved, removed or rewound the tree in just this state.
@@ -180,76 +155,104 @@ impl Snapshot {
     }
 
     /// Whether it has any change that `git status` would show.
-    pub fn has_changes(&self, repo: &Repo) -> Result<bool> {
-        let base = repo.tree_of(self.head.commit)?;
-        Ok(self.parent(2).is_some() || self.tree != base || self.index_tree(repo)? != base)
-    }
-
-    /// 0 is HEAD, 1 has the index, and 2 the untracked files.
-    pub fn parent(&self, number: usize) -> Option<Oid> {
-        self.parents.get(number).copied()
-    }
-
-    /// The trees of its tracked and of its untracked files.
-    pub fn file_trees(&self, repo: &Repo) -> Result<[Oid; 2]> {
-        Ok([self.tree, repo.tree_of(self.parent(2))?])
-    }
-
-    pub fn index_tree(&self, repo: &Repo) -> Result<Oid> {
-        repo.tree_of(self.parent(1))
+    pub fn has_changes(&self) -> bool {
+        self.lists.files.is_some() || self.lists.index.is_some()
     }
 
     /// From HEAD to the index.
     pub fn staged(&self, repo: &Repo) -> Result<Edits> {
-        repo.diff(repo.tree_of(self.head.commit)?, self.index_tree(repo)?)
+        edits::read(&Store::of(repo), self.lists.index, &mut Blobs::new()).hint(WAY_ROUND)
     }
 
-    /// From HEAD to the files that git holds, untracked ones included.
+    /// From HEAD to the files that git would show, untracked ones included.
     pub fn files(&self, repo: &Repo) -> Result<Edits> {
-        let base = repo.tree_of(self.head.commit)?;
-        let mut files = repo.diff(base, self.tree)?;
-        files.extend(repo.diff(
-            Oid::empty_tree(repo.algorithm),
-            repo.tree_of(self.parent(2))?,
-        )?);
-        Lookup::new(repo, base).effective(files)
+        edits::read(&Store::of(repo), self.lists.files, &mut Blobs::new()).hint(WAY_ROUND)
+    }
+
+    /// Those that can be read.
+    pub fn blobs(&self, store: &Store) -> Blobs {
+        let mut blobs = Blobs::new();
+        for list in [self.lists.files, self.lists.index] {
+            drop(edits::read(store, list, &mut blobs));
+        }
+        blobs
     }
 
     pub fn manifest(&self, project: &Project) -> Result<Manifest> {
-        self.manifest_key
-            .map_or(Ok(Manifest::default()), |key| {
-                Manifest::read(&project.store(), key)
-            })
-            .hint(self.way_round())
+        self.manifest_in(&project.store())
+    }
+
+    fn manifest_in(&self, store: &Store) -> Result<Manifest> {
+        let read = |key| Manifest::read(store, key);
+        self.lists
+            .manifest
+            .map_or(Ok(Manifest::default()), read)
+            .hint(WAY_ROUND)
     }
 
     /// In the order of their roots. The store may no longer have their files.
     pub fn outputs(&self, project: &Project) -> Result<Vec<Output>> {
-        self.output_key
-            .map_or(Ok(Vec::new()), |key| {
-                Output::read_all(&project.store(), key)
-            })
-            .hint(self.way_round())
+        self.outputs_in(&project.store())
     }
 
-    fn way_round(&self) -> String {
-        format!(
-            "`git stash apply --index {}` still gives what git holds",
-            self.id.short()
-        )
+    fn outputs_in(&self, store: &Store) -> Result<Vec<Output>> {
+        let read = |key| Output::read_all(store, key);
+        self.lists
+            .output
+            .map_or(Ok(Vec::new()), read)
+            .hint(WAY_ROUND)
     }
 
+    /// Its commit, and what its operation names.
+    pub fn git_objects(&self) -> Vec<Oid> {
+        self.head
+            .commit
+            .iter()
+            .chain(&self.objects)
+            .copied()
+            .collect()
+    }
+
+    /// Git gets back the commits that it builds on, if it has lost them.
     pub fn contents(&self, project: &Project) -> Result<Contents> {
-        let repo = &project.repo;
-        let staged = self.staged(repo)?;
+        commits::bring_in(project, &self.git_objects())?;
+        self.contents_in(&project.store())
+    }
+
+    pub fn contents_in(&self, store: &Store) -> Result<Contents> {
+        let mut blobs = Blobs::new();
         Ok(Contents {
             head: self.head.clone(),
-            staged,
-            files: self.files(repo)?,
-            manifest: self.manifest(project)?,
-            outputs: self.outputs(project)?,
+            staged: edits::read(store, self.lists.index, &mut blobs).hint(WAY_ROUND)?,
+            files: edits::read(store, self.lists.files, &mut blobs).hint(WAY_ROUND)?,
+            manifest: self.manifest_in(store)?,
+            outputs: self.outputs_in(store)?,
+            blobs,
         })
     }
+}
+
+pub fn latest(project: &Project, id: TreeId) -> Result<Option<Snapshot>> {
+    let newest = log::newest(&project.repo, id)?;
+    Ok(newest.map(|entry| Snapshot::of(id, entry).after(&renames_of(project, id))))
+}
+
+/// Newest first.
+pub fn history_ids(project: &Project, id: TreeId) -> Result<Vec<Oid>> {
+    Ok(log::all(&project.repo, id)?
+        .iter()
+        .rev()
+        .map(|entry| entry.id)
+        .collect())
+}
+
+/// A tree's snapshots, newest first.
+pub fn history(project: &Project, id: TreeId) -> Result<Vec<Snapshot>> {
+    let renames = renames_of(project, id);
+    let entries = log::all(&project.repo, id)?.into_iter().rev();
+    Ok(entries
+        .map(|entry| Snapshot::of(id, entry).after(&renames))
+        .collect())
 }
 
 /// The snapshot whose id starts with `prefix`, if that is four or more hex digits.
@@ -261,10 +264,10 @@ pub fn find(project: &Project, prefix: &[u8]) -> Result<Option<Snapshot>> {
     else {
         return Ok(None);
     };
-    let candidates = project.repo.git.objects_starting_with(prefix)?;
-    let mut found: Vec<Snapshot> = candidates
+    let entries = log::find(&project.repo, &prefix.to_ascii_lowercase())?;
+    let mut found: Vec<Snapshot> = entries
         .into_iter()
-        .filter_map(|id| Snapshot::load(&project.repo, id).ok())
+        .map(|(owner, entry)| Snapshot::of(owner, entry))
         .collect();
     if found.len() > 1 {
         let cause = format!(
@@ -280,7 +283,7 @@ pub fn find(project: &Project, prefix: &[u8]) -> Result<Option<Snapshot>> {
 }
 
 /// A damaged record must not hide a snapshot.
-pub(super) fn renames_of(project: &Project, id: TreeId) -> Vec<Rename> {
+fn renames_of(project: &Project, id: TreeId) -> Vec<Rename> {
     project
         .record(id)
         .ok()

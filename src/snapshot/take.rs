@@ -1,4 +1,4 @@
-//! Taking a snapshot: inspect, capture, write, read back, and only then move the ref.
+//! Taking a snapshot: inspect, capture, store its files and commits, and only then log it.
 
 use std::collections::BTreeSet;
 
@@ -6,20 +6,21 @@ use anyhow::{Context, Result};
 use bstr::BString;
 
 use super::capture::Capture;
-use super::change::{self, Change, LONGEST_PAUSE};
+use super::change;
 use super::fingerprints::Memory;
 use super::reader::Reader;
 use super::reading::{self, Reading, options_for};
 use super::wip::{OwnWip, is_wip};
-use super::{BEFORE_LOSS, Contents, Limits, NEWEST, Reason, Snapshot, latest, pins, uncopied};
+use super::{Change, Contents, Draft, Limits, Reason, Snapshot, latest, pins, uncopied};
 use crate::error::{OrLog, failure};
-use crate::git::Oid;
-use crate::git::pack::{Writes, Written};
-use crate::git::refs::Transaction;
+use crate::vault::{commits, log};
+
+use crate::git::pack::Writes;
+
 use crate::git::trees::Edits;
 use crate::inspect::{self, Class, Exception, Inspection, Options, Scope, Shortcut};
-use crate::os::{self, files};
-use crate::state::{LockedTree, Noted, Project, Raw, Reach, Stamp, Turn, Urgency, ignored};
+use crate::os::files;
+use crate::state::{LockedTree, Noted, Owner, Project, Raw, Reach, Stamp, Turn, Urgency, ignored};
 use crate::text::{show, some_of};
 
 pub struct Taken {
@@ -165,7 +166,7 @@ fn take_with(
     let stored = memory
         .files
         .iter()
-        .filter(|(_, fingerprint)| fingerprint.key.is_some());
+        .filter(|(_, fingerprint)| fingerprint.blob.is_none() || fingerprint.is_converted);
     options.reread.extend(stored.map(|(path, _)| path.clone()));
     // A command's snapshot may have seen a write of which the keeper got no event.
     if let Some(scope) = &mut options.scope {
@@ -197,7 +198,11 @@ fn take_with(
     };
     let mut unread = memory.recall_output(project, tree.record.id, &inspection, &reusable);
     if reason == Reason::Remove {
-        unread = uncopied::leave_to_the_trash(&tree.checkout, &mut inspection);
+        unread = uncopied::leave_to_the_trash(
+            &tree.checkout,
+            &mut inspection,
+            room_for_output(project, reason),
+        );
     }
     let mut capture = Capture::new(
         project,
@@ -205,18 +210,23 @@ fn take_with(
         &inspection,
         &memory.files,
         Writes::ToDisk,
-    );
+    )?;
+    capture.blobs = previous
+        .as_ref()
+        .map(|previous| previous.blobs(&project.store()))
+        .unwrap_or_default();
+    capture.reader.intake.verifies =
+        matches!(reason, Reason::Save | Reason::Remove | Reason::SessionEnd);
     (capture.unread, capture.reader.limits, capture.reader.room) =
         (unread, limits, room_for_output(project, reason));
     let Reading {
         contents,
-        mut draft,
+        lists,
         wip,
         keys,
         ..
     } = reading::read(&mut capture, &tree.checkout, &inspection)?;
     let Capture {
-        mut pack,
         reader:
             Reader {
                 intake,
@@ -232,32 +242,48 @@ fn take_with(
     } = capture;
     intake.finish(&keys)?;
 
-    let (snapshot, written) = match previous {
-        Some(previous) if previous.state == draft.state() => (previous, None),
+    let objects = pins::of_operation(&tree.checkout, &inspection)?;
+    let named: Vec<_> = contents
+        .head
+        .commit
+        .iter()
+        .chain(&objects)
+        .copied()
+        .collect();
+    let limit = if reason == Reason::Autosave {
+        project.settings.autosave_budget
+    } else {
+        commits::AT_ONCE
+    };
+    // The files matter most, and a damaged repository must not keep them from being saved.
+    commits::keep(project, &named, limit).or_log("the next snapshot takes in the commits");
+
+    let previous_id = previous.as_ref().map(|previous| previous.id);
+    let snapshot = match previous {
+        Some(previous) if previous.head == contents.head && previous.lists == lists => previous,
         previous => {
-            let change = change_since(project, previous.as_ref(), &contents)?;
-            draft.stamp = newest_stamp.unwrap_or_default().next();
-            draft.has_ignored_files_of_main =
-                tree.checkout.worktree.is_main && tree.policy().reach == Reach::Everything;
-            let pins = pins::of_state(&mut pack, &tree.checkout, &inspection)?;
-            let id = draft.commit(
-                &mut pack,
-                &tree.record.clone().into(),
-                reason.name(),
-                change,
-                pins,
-            )?;
-            let written = pack.write()?;
-            publish(tree, id, reason, previous.as_ref(), change)?;
-            (Snapshot::load(repo, id)?, Some(written))
+            let owner = Owner::from(tree.record.clone());
+            let draft = Draft {
+                change: change_since(project, previous.as_ref(), &contents)?,
+                stamp: newest_stamp.unwrap_or_default().next(),
+                objects,
+                has_ignored_files: !tree.checkout.worktree.is_main
+                    || tree.policy().reach == Reach::Everything,
+                ..Draft::new(&owner, reason.name())
+            };
+            let entry = draft.entry(repo, &contents.head, lists)?;
+            log::append(project, tree.record.id, &entry)?;
+            project.note_unsent(Urgency::Routine);
+            Snapshot::of(tree.record.id, entry)
         }
     };
     drop(store);
 
-    if let Some(written) = written {
-        charge(project, written, memory.replaced_by(&seen)).or_log("the budget is checked later");
+    let is_new = previous_id != Some(snapshot.id);
+    if is_new {
+        charge(project, memory.replaced_by(&seen)).or_log("the budget is checked later");
     }
-    if written.is_some() || seen != memory.files {
+    if is_new || seen != memory.files {
         memory
             .save(project, tree.record.id, snapshot.id, &inspection, seen)
             .or_log("the next save reads more");
@@ -272,7 +298,7 @@ fn take_with(
         snapshot,
         inspection,
         contents,
-        is_new: written.is_some(),
+        is_new,
         wip,
         unstaged,
         busy,
@@ -324,7 +350,9 @@ fn needs_no_snapshot(tree: &mut LockedTree, reason: Reason, found: &Inspection) 
 
 /// A copy that nobody waits for must not be what fills the disk.
 fn room_for_output(project: &Project, reason: Reason) -> u64 {
-    let room = files::spare_room(&project.repo.common);
+    let room = project
+        .vault_to_write()
+        .map_or(0, |vault| files::spare_room(&vault));
     if matches!(reason, Reason::Save | Reason::Guard) {
         room
     } else {
@@ -332,19 +360,12 @@ fn room_for_output(project: &Project, reason: Reason) -> u64 {
     }
 }
 
-/// Counts against the budget what a snapshot wrote, and the versions that it replaced.
-fn charge(
-    project: &Project,
-    written: Written,
-    (replaced, replaced_in_store): (u64, u64),
-) -> Result<()> {
+/// Counts against the budget a snapshot's lists, and the versions that it replaced.
+fn charge(project: &Project, replaced: u64) -> Result<()> {
     const LISTS: u64 = 16 << 10;
     project.change_usage(|usage| {
-        usage.history = usage
-            .history
-            .saturating_add(replaced + written.bytes + LISTS);
-        usage.replaced = usage.replaced.saturating_add(replaced_in_store);
-        usage.objects = usage.objects.saturating_add(written.objects);
+        usage.history = usage.history.saturating_add(replaced + LISTS);
+        usage.replaced = usage.replaced.saturating_add(replaced);
     })
 }
 
@@ -375,42 +396,4 @@ fn change_since(project: &Project, previous: Option<&Snapshot>, now: &Contents) 
     before.map_or(Ok(Change::Grew), |before| {
         change::between(project, &before, now)
     })
-}
-
-/// A slow `rm -rf` is one loss, however many snapshots it takes.
-fn begins_a_loss(previous: &Snapshot, change: Change) -> bool {
-    let goes_on =
-        previous.change == Change::OnlyDeleted && os::now() <= previous.time + LONGEST_PAUSE;
-    change == Change::Lost || change == Change::OnlyDeleted && !goes_on
-}
-
-fn publish(
-    tree: &LockedTree,
-    snapshot: Oid,
-    reason: Reason,
-    previous: Option<&Snapshot>,
-    change: Change,
-) -> Result<()> {
-    let (repo, id) = (&tree.project.repo, tree.record.id);
-    let log = |snapshot| {
-        Transaction::default()
-            .set(id.ref_name(NEWEST), Some(snapshot))
-            .commit_logged(&repo.git, reason.name())
-    };
-    pins::clear_stale_locks(repo, id)?;
-    if let Some(previous) = previous {
-        if begins_a_loss(previous, change) {
-            Transaction::default()
-                .set(id.ref_name(BEFORE_LOSS), Some(previous.id))
-                .commit(&repo.git, "wt")?;
-        }
-        // Git has expired its entry, and logs a ref only when that moves.
-        if repo.has_empty_reflog(&id.ref_name(NEWEST)).unwrap_or(true) {
-            log(snapshot)?;
-            log(previous.id)?;
-        }
-    }
-    log(snapshot)?;
-    tree.project.note_unsent(Urgency::Routine);
-    Ok(())
 }

@@ -14,7 +14,11 @@ use crate::os::files;
 const TRIFLE: u64 = 1 << 20;
 
 /// All output, and as much of the largest work as the disk has no room for. That is marked like output.
-pub fn leave_to_the_trash(checkout: &Checkout, inspection: &mut Inspection) -> Vec<Output> {
+pub fn leave_to_the_trash(
+    checkout: &Checkout,
+    inspection: &mut Inspection,
+    room: u64,
+) -> Vec<Output> {
     let size_of = |item: &Item| match item.stat {
         Some(stat) if stat.is_folder() => files::disk_usage(&checkout.file(&item.path)),
         stat => stat.map_or(0, |stat| stat.size),
@@ -31,8 +35,7 @@ pub fn leave_to_the_trash(checkout: &Checkout, inspection: &mut Inspection) -> V
         .map(|item| (size_of(item), item))
         .collect();
     copied.sort_by_key(|(size, _)| Reverse(*size));
-    // Git's objects pass through a file of wt's on their way, so they need their room twice.
-    let room = (files::spare_room(&checkout.repo.common) / 2).max(TRIFLE);
+    let room = room.max(TRIFLE);
     let mut needed: u64 = copied.iter().map(|(size, _)| files::in_blocks(*size)).sum();
     let mut work = HashSet::<BString>::new();
     for (size, item) in copied {

@@ -6,17 +6,20 @@ use anyhow::Result;
 use bstr::{BString, ByteSlice};
 
 use super::Snapshot;
-use crate::error::OrLog;
+
 use crate::git::commit::Commit;
 use crate::git::refs::branch_ref;
 use crate::git::trees::{Edits, Entry, Lookup};
 use crate::git::{Head, Oid, Repo};
 use crate::state::Project;
 use crate::text::count;
+use crate::vault::{commits, place};
 
 const TRAILER: &str = "Wt-Snapshot";
 /// `yes` if `wt save` made the commit. Earlier releases did not write it.
 const ASKED: &str = "Wt-Asked";
+/// Its tree, by which it is known to be as wt made it.
+const FILES: &str = "Wt-Files";
 /// The reflog message with which wt makes a `wip:` commit.
 pub const MADE: &str = "wt: save";
 /// How a reflog message begins where the user has amended such a commit, or brought it to another branch.
@@ -24,11 +27,17 @@ const ADOPTIONS: [&str; 3] = ["commit (amend)", "merge ", "cherry-pick"];
 /// How a reflog message begins where a branch has gained a commit of its own.
 const OWN_COMMITS: [&str; 4] = ["commit", "cherry-pick", "revert", "am"];
 
-pub fn message(changed: usize, tree_name: &str, snapshot: Oid, is_asked: bool) -> BString {
+pub fn message(
+    changed: usize,
+    tree_name: &str,
+    snapshot: Oid,
+    files: Oid,
+    is_asked: bool,
+) -> BString {
     let asked = if is_asked { "yes" } else { "no" };
     let subject = format!("wip: {} in {tree_name}", count(changed, "changed file"));
     format!(
-        "{subject}\n\nNobody has reviewed this. `wt restore` undoes it.\n\n{ASKED}: {asked}\n{TRAILER}: {snapshot}\n"
+        "{subject}\n\nNobody has reviewed this. `wt restore` undoes it.\n\n{ASKED}: {asked}\n{FILES}: {files}\n{TRAILER}: {snapshot}\n"
     )
     .into()
 }
@@ -139,10 +148,7 @@ impl OwnWip {
         else {
             return Ok(None);
         };
-        if !repo.has_all_of(snapshot)? {
-            return Ok(None);
-        }
-        let snapshot = Snapshot::load(repo, snapshot).or_log("the trailer names no snapshot");
+        let snapshot = Snapshot::with_id(repo, snapshot)?;
         Ok(snapshot.map(|snapshot| Self {
             commit: id,
             parent,
@@ -199,14 +205,15 @@ impl OwnWip {
         // An interactive rebase can reword it or fold commits into it, and a reflog can be off.
         let (changes, parked) = (self.changes(repo)?, self.snapshot.files(repo)?);
         let is_rebased = Some(self.parent) != self.snapshot.head.commit;
-        Ok(repo
-            .commit(self.commit)?
-            .subject()
-            .contains_str(" changed file")
+        let commit = repo.commit(self.commit)?;
+        Ok(commit.subject().contains_str(" changed file")
             && if is_rebased {
                 changes.len() <= parked.len()
             } else {
                 changes == parked
+                    || commit
+                        .trailer(FILES)
+                        .is_some_and(|tree| *tree == commit.tree.to_string())
             })
     }
 
@@ -232,6 +239,7 @@ impl OwnWip {
         if first_parent == Some(self.parent) {
             return Ok(staged);
         }
+        commits::bring_into(repo, &place::to_read(repo), first_parent.as_slice())?;
         let moved = repo.diff(
             repo.tree_of(first_parent)?,
             repo.tree_of(Some(self.parent))?,
@@ -256,10 +264,19 @@ impl OwnWip {
 
     /// Its files that the user had never added.
     pub fn never_added(&self, repo: &Repo) -> Result<Vec<(BString, Entry)>> {
-        let mut untracked = Lookup::new(repo, repo.tree_of(self.snapshot.parent(2))?);
+        let files = self.snapshot.files(repo)?;
+        let staged = self.snapshot.staged(repo)?;
+        // After a rebase, git may have lost the commit on which it was made.
+        let base = repo
+            .tree_of(self.snapshot.head.commit)
+            .or_else(|_| repo.tree_of(Some(self.parent)))?;
+        let mut committed = Lookup::new(repo, base);
         let mut found = Vec::new();
         for (path, entry) in self.changes(repo)? {
-            if let (Some(entry), Some(_)) = (entry, untracked.get(&path)?) {
+            if let Some(entry) = entry
+                && files.get(&path).is_some_and(Option::is_some)
+                && committed.after(&staged, &path)?.is_none()
+            {
                 found.push((path, entry));
             }
         }

@@ -103,7 +103,18 @@ impl Project {
         let is_ours = match read_gitfile(&folder) {
             Some(git_dir) => git_dir.parent() == Some(&git_dirs),
             None => {
-                self.holds_a_checkout(&folder, self.repo.resolve(record.id.ref_name("snapshot"))?)?
+                let noted = record.noted.as_ref().and_then(|noted| noted.commit);
+                let known = [
+                    self.repo.branch_tip(&record.name)?,
+                    record.began_at,
+                    noted,
+                    self.repo.resolve("HEAD")?,
+                ];
+                let holds = |commit| {
+                    self.holds_a_checkout(&folder, Some(commit))
+                        .unwrap_or(false)
+                };
+                known.into_iter().flatten().any(holds)
             }
         };
         Ok(if is_ours {

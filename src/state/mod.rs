@@ -1,10 +1,9 @@
-//! What wt keeps: settings, one record a tree, locks, the store and the trash. `docs/format.md` has the layout.
+//! What wt keeps: settings, one record a tree, locks and the trash. `docs/format.md` has the layout.
 
 pub mod clock;
 mod here;
 mod identify;
 pub mod ignored;
-mod labels;
 mod locked;
 pub mod notices;
 mod owner;
@@ -18,7 +17,6 @@ mod records;
 mod settings;
 mod stamp;
 pub mod standing;
-pub mod store;
 mod trash;
 mod tree_id;
 mod unsent;
@@ -26,7 +24,6 @@ mod usage;
 pub mod user;
 
 pub use identify::Whereabouts;
-pub use labels::{About, Label};
 pub use locked::LockedTree;
 pub use owner::{DeletedBranch, Owner};
 pub use policy::{Policy, Reach};
@@ -39,11 +36,9 @@ pub use record::{
 pub use records::LOOKED;
 pub use settings::{Cleanup, Mode, Settings};
 pub use stamp::Stamp;
-pub use store::StoreKey;
 pub use trash::TrashDir;
 pub use tree_id::TreeId;
 pub use unsent::Urgency;
 
-/// The version of the state and its records. Each snapshot has one of its own.
-/// An older one is always read, and a newer one never.
-pub const FORMAT: u32 = 1;
+/// The version of the state, its records and the vault. An older one is imported, and a newer one never read.
+pub const FORMAT: u32 = 3;

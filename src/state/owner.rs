@@ -72,8 +72,7 @@ impl From<Record> for Owner {
     }
 }
 
-/// Format 1 spells the life cycle as three fields, and a deleted branch as a removed tree with no
-/// path. A keeper of an earlier release may still be reading and writing it.
+/// The life cycle is spelt as a few fields, and a deleted branch as a removed tree with no path.
 #[derive(Serialize, Deserialize)]
 pub(super) struct OwnerFile {
     format: u32,

@@ -23,6 +23,9 @@ pub struct Record {
     /// The `wip:` commit that wt wrote last, and the one that this replaces.
     pub wips: Vec<Wip>,
     pub stashes: Vec<Stash>,
+    /// The snapshot behind the last `wip:` commit or stash.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub parked: Option<Oid>,
     /// It was `wt save` that parked the tree, so only what would build on that work resumes it unasked.
     pub is_parked_on_request: bool,
     /// Snapshots that a later save or removal found unchanged. They count as asked for.
@@ -111,6 +114,14 @@ pub struct Stash {
     pub snapshot: Oid,
     /// Whether its files were taken out of the tree. A removal leaves them in.
     pub is_taken_out: bool,
+    /// Its commit in git's stash, unless that has the snapshot's own id.
+    pub entry: Option<Oid>,
+}
+
+impl Stash {
+    pub fn entry(&self) -> Oid {
+        self.entry.unwrap_or(self.snapshot)
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

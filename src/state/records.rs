@@ -7,9 +7,7 @@ use bstr::BString;
 
 use super::owner::OwnerFile;
 use super::project::from_a_newer_wt;
-use super::{
-    DeletedBranch, FORMAT, Life, Owner, Project, Record, TreeId, Urgency, ignored, labels,
-};
+use super::{DeletedBranch, FORMAT, Life, Owner, Project, Record, TreeId, Urgency, ignored};
 use crate::error::failure;
 use crate::git::Worktree;
 use crate::os::{durable, files, path};
@@ -45,8 +43,7 @@ pub(super) fn read(state: &Path, id: TreeId) -> Result<Option<Owner>> {
     {
         Some(owner) if owner.id() == id => Ok(Some(owner)),
         _ => {
-            let hint =
-                format!("move that file away; the tree's snapshots stay under refs/wt/{id}/");
+            let hint = "move that file away; the tree's snapshots stay in the vault";
             Err(failure(format!("{} is damaged", show_path(&file)), hint))
         }
     }
@@ -145,7 +142,7 @@ impl Project {
         files::remove_file(&self.state().join(format!("pending/{id}")))?;
         self.note_unsent(Urgency::Routine);
         files::remove_file(&self.file_of(id, ignored::ENDING))?;
-        files::remove_file(&self.file_of(id, labels::ENDING))?;
+
         files::remove_file(&self.file_of(id, LOOKED))?;
         files::remove_file(&self.file_of(id, ".json"))
     }

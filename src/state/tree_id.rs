@@ -30,10 +30,6 @@ impl TreeId {
             _ => None,
         }
     }
-
-    pub fn ref_name(self, role: &str) -> String {
-        format!("refs/wt/{self}/{role}")
-    }
 }
 
 impl Display for TreeId {

@@ -16,8 +16,6 @@ pub struct Usage {
     pub history: u64,
     /// Bytes of stored files that have been replaced since the last sweep.
     pub replaced: u64,
-    /// Git objects that were written since wt last packed its own, less those that thinning has deleted.
-    pub objects: u64,
 }
 
 impl Project {

@@ -6,7 +6,8 @@ use bstr::BString;
 use crate::git::Oid;
 use crate::inspect::{Class, Inspection};
 use crate::snapshot::Snapshot;
-use crate::state::{About, Project, Record, Stamp};
+use crate::state::{Project, Record, Stamp};
+use crate::vault::About;
 
 #[derive(Clone, Default)]
 pub struct Activity {

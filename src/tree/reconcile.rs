@@ -62,7 +62,6 @@ pub(super) fn reconcile(project: &Project, id: TreeId, lock: Lock) -> Result<Loc
     let is_trusted = project.is_trusted();
     project.repo.remove_leftover_locks()?;
     if is_trusted {
-        history::unshelve(project, id)?;
         history::finish_erasure(project, id)?;
     }
     let Some(mut record) = project.record(id)? else {

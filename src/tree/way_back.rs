@@ -16,8 +16,9 @@ use crate::os::{files, path};
 use crate::snapshot::compare::{self, Place};
 use crate::snapshot::manifest::Held;
 use crate::snapshot::{self, Contents, Reason, Snapshot, Taken};
-use crate::state::{About, Label, LockedTree, Merging, Move, Raw, notices};
+use crate::state::{LockedTree, Merging, Move, Raw, notices};
 use crate::text::{show, some_of};
+use crate::vault::{About, Label};
 use crate::write::{self, Extent, Left, Newer, Request};
 
 /// What going back has taken out of a checkout.

@@ -1,6 +1,7 @@
 //! Writing a saved state's files into an empty folder.
 
 use std::fs::OpenOptions;
+use std::io::Write;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 
@@ -18,28 +19,31 @@ use crate::snapshot::{Contents, Version};
 use crate::state::Project;
 use crate::text::show;
 
-/// Writes a blob as it is, with no conversion.
+/// Writes a blob of git's as it is, with no conversion.
 pub fn blob(repo: &Repo, entry: Entry, to: &Path) -> Result<()> {
-    match entry.mode {
-        trees::SUBMODULE => files::make_folders(to),
-        trees::LINK => files::make_link(&repo.read(entry.id)?, to),
-        mode => {
-            let file = OpenOptions::new()
-                .write(true)
-                .create_new(true)
-                .mode(if mode == trees::EXECUTABLE {
-                    0o777
-                } else {
-                    0o666
-                })
-                .open(to);
-            repo.stream(
-                entry.id,
-                &mut file.with_context(|| files::cannot_write(to))?,
-            )
-            .with_context(|| files::cannot_write(to))
-        }
+    plain_file(entry.mode, to, |out| repo.stream(entry.id, out))
+}
+
+fn plain_file(mode: u32, to: &Path, stream: impl Fn(&mut dyn Write) -> Result<()>) -> Result<()> {
+    if mode == trees::SUBMODULE {
+        return files::make_folders(to);
     }
+    if mode == trees::LINK {
+        let mut target = Vec::new();
+        stream(&mut target)?;
+        return files::make_link(&target, to);
+    }
+    let permissions = if mode == trees::EXECUTABLE {
+        0o777
+    } else {
+        0o666
+    };
+    let file = OpenOptions::new()
+        .write(true)
+        .create_new(true)
+        .mode(permissions)
+        .open(to);
+    stream(&mut file.with_context(|| files::cannot_write(to))?)
 }
 
 /// Writes files of a commit as a checkout of that commit would.
@@ -65,7 +69,7 @@ fn check_out(
     Converter::new(checkout, attribute_files).check_out(entries, into)
 }
 
-/// Writes these paths. A changed file's blob is its exact bytes, or else the store has them.
+/// Writes these paths.
 pub fn some(
     checkout: &Checkout,
     project: &Project,
@@ -92,7 +96,10 @@ pub fn some(
             files::remove_file(&target)?;
         }
         match version {
-            Version::Git(entry) => blob(&project.repo, entry, &target)?,
+            Version::Git(entry) => plain_file(entry.mode, &target, |out| {
+                contents.stream(project, entry.id, out)
+            })
+            .with_context(|| format!("cannot restore {}", show(file)))?,
             Version::Stored {
                 key, is_link: true, ..
             } => files::make_link(&project.store().read(key)?, &target)?,

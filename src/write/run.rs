@@ -65,6 +65,15 @@ impl Plan<'_> {
             &paths,
             &new_files,
         )?;
+        let entries = staged
+            .job
+            .index
+            .entries
+            .iter()
+            .filter_map(|(_, entry)| *entry);
+        let conflicts = staged.job.index.marks.0.iter().filter_map(|line| line.id);
+        self.wanted
+            .give_to_git(tree.project, entries.map(|entry| entry.id).chain(conflicts))?;
         let view = self.wanted.view(&tree.project.repo)?;
         let mut to_flush = vec![staged.folder.join(JOB)];
         for file in paths {

@@ -19,7 +19,8 @@ use crate::os::files::{self, Stat};
 use crate::os::{path, process};
 use crate::snapshot::Version;
 use crate::snapshot::manifest::Held;
-use crate::state::{LockedTree, StoreKey};
+use crate::state::LockedTree;
+use crate::vault::StoreKey;
 
 #[derive(PartialEq)]
 enum Found {

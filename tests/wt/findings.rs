@@ -25,7 +25,7 @@ fn is_found_and_survives(work: &str, expected: &[&str]) {
         );
     }
     tree.assert_is(&before);
-    assert_eq!(lab.git("for-each-ref refs/wt"), "");
+    assert!(!lab.has_snapshots());
     lab.assert_survives_removal(&tree);
 }
 cases!(is_found_and_survives {

@@ -63,7 +63,7 @@ fn harmless_commands_take_no_snapshot() {
     tree.guarded("git status; git diff; git log --grep reset -- clean; git clean -n; git switch -c other; git branch")
         .success();
 
-    assert_eq!(lab.git("for-each-ref refs/wt"), "");
+    assert!(!lab.has_snapshots());
 }
 
 /// Hands on to the first git on PATH that is not itself.

@@ -35,7 +35,7 @@ fn the_very_first_step_can_be_undone(step: &str) {
         lab.try_sh("grep -q noted .git/wt-state/trees/main.json")
             .succeeded()
     });
-    assert_eq!(lab.git("for-each-ref refs/wt"), "");
+    assert!(!lab.has_snapshots());
 
     terminal.run(&format!("{step}; wt undo"));
 

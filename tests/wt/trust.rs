@@ -50,9 +50,7 @@ fn a_session_saves_the_work_and_runs_nothing(mode: &str) {
     lab.git(&format!("config wt.mode {mode}"));
 
     let terminal = lab.terminal(Shell::Zsh).enter(&tree);
-    wait_until("there is an autosave", || {
-        !lab.git("for-each-ref refs/wt").is_empty()
-    });
+    wait_until("there is an autosave", || lab.has_snapshots());
     terminal.exit();
     lab.wait_until_idle();
     lab.terminal(Shell::Bash).enter(&tree).kill();
@@ -138,9 +136,7 @@ fn a_partial_clone_is_not_made_to_fetch() {
         git worktree add -q --no-checkout ../login; cd ../login; git read-tree HEAD; echo work > a.txt; rm -f ~/ran");
 
     lab.terminal(Shell::Zsh).enter(&lab.root.at("login")).exit();
-    wait_until("there is a snapshot", || {
-        !lab.git("for-each-ref refs/wt").is_empty()
-    });
+    wait_until("there is a snapshot", || lab.has_snapshots());
     lab.wait_until_idle();
 
     assert!(!lab.home.has("ran"));

@@ -10,9 +10,10 @@ use crate::commands::time::Time;
 use crate::error::OrLog;
 use crate::history::{Patch, Point, Search, Side, Stored, Timeline};
 use crate::snapshot::{self, Contents, compare};
-use crate::state::{About, Project, Stamp};
+use crate::state::{Project, Stamp};
 use crate::text::show;
 use crate::tree::{self, Target};
+use crate::vault::About;
 
 pub struct Filter {
     pub places: Vec<BString>,

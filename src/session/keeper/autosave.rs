@@ -19,7 +19,7 @@ use crate::os::{self, files, path};
 use crate::state::questions::Known;
 use crate::state::{Access, LOOKED, Project, TreeId, notices};
 use crate::text::{show, show_path, some_of};
-use crate::{git_hooks, history, report, tree};
+use crate::{history, report, tree};
 
 const QUIET: Duration = Duration::from_secs(2);
 /// Leaves the snapshot itself some of the 30 seconds that are promised.
@@ -288,9 +288,6 @@ pub fn perform(
         }
     }
     let outcome = scan(&project, &worktree, scope, watcher);
-    if worktree.is_main && matches!(&outcome, Ok(Outcome::Scanned { saved, .. }) if saved.is_new) {
-        git_hooks::install_push_check(&project);
-    }
     outcome.or_else(|error| {
         if present().is_some() {
             Err(error)

@@ -15,7 +15,7 @@ use crate::os::process::Life;
 use crate::os::{files, path};
 use crate::session::register::{self, Register};
 use crate::session::wake;
-use crate::snapshot::NEWEST;
+use crate::snapshot;
 use crate::state::{Access, Project, Record, TreeId, Whereabouts, notices};
 use crate::text::{show, word};
 use crate::tree;
@@ -279,7 +279,7 @@ fn report_if_vanished(project: &Project, id: TreeId) -> Result<()> {
     };
     if record.removal().is_some()
         || record.is_in_transit()
-        || project.repo.resolve(id.ref_name(NEWEST))?.is_none()
+        || snapshot::latest(project, id)?.is_none()
     {
         return Ok(());
     }

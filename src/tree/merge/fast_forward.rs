@@ -7,13 +7,14 @@ use crate::error::{OrLog, failure, refusal};
 use crate::git::refs::{Transaction, branch_ref};
 use crate::git::trees::SUBMODULE;
 use crate::git::{Checkout, Oid};
-use crate::history;
+
 use crate::inspect::operation;
 use crate::os::files;
 use crate::snapshot::{self, Reason};
-use crate::state::{About, Label, Project};
+use crate::state::Project;
 use crate::text::{show, show_path, size};
 use crate::tree::{Lifted, reconcile, take_off, way_back};
+use crate::vault::{About, Label};
 
 /// Where the target is checked out, that is one step for `wt undo`, which is named `command`. Returns the
 /// `wip:` commit that had to come off first.
@@ -77,7 +78,6 @@ fn land(project: &Project, target: &Target, plan: &Plan, tip: Oid, command: Stri
         let upto = snapshot::take(&mut locked, Reason::Autosave)?
             .snapshot
             .stamp;
-        history::hide_if_committed(&locked);
         locked.add_label(Label {
             after: before.stamp,
             upto,

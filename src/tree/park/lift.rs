@@ -14,8 +14,8 @@ use crate::git::trees::{Edits, Lookup};
 use crate::git::{Oid, Repo};
 use crate::inspect::operation;
 use crate::os::path::Footprint;
+use crate::snapshot::pins;
 use crate::snapshot::wip::{OwnWip, own_wip_on};
-use crate::snapshot::{self, pins};
 use crate::state::{LockedTree, Project};
 use crate::text::show;
 
@@ -86,9 +86,7 @@ pub fn lift_from(project: &Project, branch: &BString, tip: Oid, wip: Oid) -> Res
     let parked = OwnWip::load(repo, wip)?;
     let without = rewrite(repo, wip, parked.as_ref(), tip)?;
     let work = match own_wip_on(repo, wip, Some(branch))? {
-        Some(own) if without.left_out.is_empty() && is_listed(project, &own)? => {
-            Whereto::Snapshot(own.snapshot.id)
-        }
+        Some(own) if without.left_out.is_empty() => Whereto::Snapshot(own.snapshot.id),
         _ => pins::pin_branch(project, branch, tip).map(|_| Whereto::OldTip(tip))?,
     };
     if let Some(parked) = &parked {
@@ -98,11 +96,6 @@ pub fn lift_from(project: &Project, branch: &BString, tip: Oid, wip: Oid) -> Res
     swap.commit(&repo.git, "wt: lift")
         .map_err(|error| error.context(format!("{} stays as it was", show(branch))))?;
     Ok(without.lifted(branch.clone(), work))
-}
-
-/// A snapshot that has expired is still an object for a while, but nothing keeps it.
-fn is_listed(project: &Project, wip: &OwnWip) -> Result<bool> {
-    Ok(snapshot::history_ids(project, wip.snapshot.tree_id)?.contains(&wip.snapshot.id))
 }
 
 impl Without {

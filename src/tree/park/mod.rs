@@ -1,5 +1,6 @@
 //! Parking a tree's work in a `wip:` commit or a stash, and resuming it.
 
+mod as_commit;
 mod in_play;
 mod lift;
 mod obstacle;

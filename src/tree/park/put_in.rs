@@ -10,7 +10,7 @@ use crate::error::{OR, refusal};
 use crate::git::{Head, Oid};
 use crate::os::path;
 use crate::snapshot::{self, Contents, Reason, Snapshot};
-use crate::state::{LockedTree, Move, Purpose, Raw};
+use crate::state::{LockedTree, Move, Purpose, Raw, Stash};
 use crate::text::{show, some_of, word};
 use crate::write::{self, Extent, Left, Newer, Request, materialise};
 
@@ -33,9 +33,14 @@ pub struct PutIn {
 
 /// For a stash entry whose work is back in the tree. The snapshot stays.
 pub fn drop_stash_entry(tree: &mut LockedTree, snapshot: Oid) -> Result<()> {
-    if tree.record.has_stashed(snapshot) {
+    let stash = tree
+        .record
+        .stashes
+        .iter()
+        .find(|stash| stash.snapshot == snapshot);
+    if let Some(entry) = stash.map(Stash::entry) {
         let _lock = tree.project.lock("stash")?;
-        tree.project.repo.drop_stash_entry(snapshot)?;
+        tree.project.repo.drop_stash_entry(entry)?;
         tree.record
             .stashes
             .retain(|stash| stash.snapshot != snapshot);

@@ -1,19 +1,24 @@
-//! Stash mode. The entry is the snapshot itself, and is found by its id: all trees share one stash.
+//! Stash mode. An entry is found by its id: all trees share one stash.
 
 use std::collections::BTreeSet;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use bstr::BString;
 
 use super::put_in::{Part, drop_stash_entry, put_in};
 use crate::error::{OrLog, is_refusal};
 
-use crate::git::refs::Transaction;
+use super::as_commit;
+use crate::git::Oid;
+use crate::git::commit::Commit;
+use crate::git::pack::Pack;
+use crate::git::trees::Edits;
 
 use crate::snapshot::manifest::Held;
-use crate::snapshot::{Contents, PARKED, Snapshot, Taken};
-use crate::state::{About, Label, LockedTree, Stash};
+use crate::snapshot::{Contents, Snapshot, Taken};
+use crate::state::{LockedTree, Stash};
 use crate::text::show;
+use crate::vault::{About, Label};
 use crate::write::{self, Extent, Newer, Request};
 use crate::{history, snapshot};
 
@@ -60,22 +65,6 @@ pub fn push(tree: &mut LockedTree, taken: &Taken, afterwards: Afterwards) -> Res
 fn add_entry(tree: &mut LockedTree, taken: &Taken, is_taken_out: bool) -> Result<()> {
     let repo = &tree.project.repo;
     let snapshot = taken.snapshot.id;
-    tree.record.stashes = history::stashes(tree.project, &tree.record)?;
-    tree.record
-        .stashes
-        .retain(|stash| stash.snapshot != snapshot);
-    tree.record.stashes.push(Stash {
-        snapshot,
-        is_taken_out,
-    });
-    tree.save_record()?;
-    let _lock = tree.project.lock("stash")?;
-    Transaction::default()
-        .set(tree.record.id.ref_name(PARKED), Some(snapshot))
-        .commit(&repo.git, "wt")?;
-    if repo.stash_entries()?.contains(&snapshot) {
-        return Ok(());
-    }
     let branch = taken
         .contents
         .head
@@ -83,7 +72,82 @@ fn add_entry(tree: &mut LockedTree, taken: &Taken, is_taken_out: bool) -> Result
         .as_ref()
         .map(show)
         .unwrap_or_default();
-    repo.add_stash_entry(snapshot, &format!("On {branch}: wt: {}", tree.name()))
+    let subject = format!("On {branch}: wt: {}", tree.name());
+    tree.record.stashes = history::stashes(tree.project, &tree.record)?;
+    let earlier = tree
+        .record
+        .stashes
+        .extract_if(.., |stash| stash.snapshot == snapshot)
+        .last();
+    let entry = match earlier {
+        Some(earlier) => earlier.entry(),
+        None => write_entry(tree, taken, &subject)?,
+    };
+    tree.record.stashes.push(Stash {
+        snapshot,
+        is_taken_out,
+        entry: Some(entry),
+    });
+    tree.record.parked = Some(snapshot);
+    tree.save_record()?;
+    let _lock = tree.project.lock("stash")?;
+    if repo.stash_entries()?.contains(&entry) {
+        return Ok(());
+    }
+    repo.add_stash_entry(entry, &subject)
+}
+
+/// The commits that `git stash -u` would make.
+fn write_entry(tree: &LockedTree, taken: &Taken, subject: &str) -> Result<Oid> {
+    let repo = &tree.project.repo;
+    let contents = &taken.contents;
+    let head = contents.head.commit.context("the branch has no commit")?;
+    let base = repo.tree_of(Some(head))?;
+    contents.give_index_to_git(tree.project)?;
+    let files = as_commit::add_all(tree, taken)?.files;
+    let mut view = contents.view(repo)?;
+    let mut tracked = Edits::new();
+    let mut untracked = Edits::new();
+    for path in contents.changed_paths() {
+        let file = view.committed.after(&files, path)?;
+        if view.in_index(path)?.is_some() {
+            tracked.insert(path.clone(), file);
+        } else {
+            tracked.insert(path.clone(), None);
+            untracked.extend(file.map(|file| (path.clone(), Some(file))));
+        }
+    }
+
+    let mut pack = Pack::new(repo);
+    let mut commit = |base: Oid, edits: &Edits, parents: Vec<Oid>, message: String| {
+        let tree = pack.edit_tree(base, edits)?;
+        pack.add_commit(&Commit {
+            tree,
+            parents,
+            time: taken.snapshot.time,
+            message: message.into(),
+        })
+    };
+    let mut parents = vec![head];
+    parents.push(commit(
+        base,
+        &contents.staged,
+        vec![head],
+        "wt: index\n".into(),
+    )?);
+    if !untracked.is_empty() {
+        let empty = Oid::empty_tree(repo.algorithm);
+        parents.push(commit(
+            empty,
+            &untracked,
+            Vec::new(),
+            "wt: untracked files\n".into(),
+        )?);
+    }
+    let message = format!("{subject}\n\nWt-Saved-As: {}\n", taken.snapshot.id);
+    let entry = commit(base, &tracked, parents, message)?;
+    pack.write()?;
+    Ok(entry)
 }
 
 /// Puts the tree's entries back, newest first, and drops them. Returns their snapshots.

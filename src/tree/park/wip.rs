@@ -3,21 +3,21 @@
 use anyhow::{Context, Result};
 use bstr::BString;
 
-use super::stray;
+use super::{as_commit, stray};
 use crate::error::OrLog;
 use crate::git::commit::Commit;
 use crate::git::index::Index;
 use crate::git::index_edit::IndexEdit;
 use crate::git::pack::{Kind, Pack};
-use crate::git::refs::Transaction;
+
 use crate::git::trees::Lookup;
 use crate::git::{Checkout, Head, Oid};
 use crate::inspect::operation;
 use crate::os;
 use crate::os::path::Footprint;
+use crate::snapshot::Taken;
 use crate::snapshot::manifest::Held;
 use crate::snapshot::wip::{self, OwnWip, own_wip};
-use crate::snapshot::{PARKED, Taken};
 use crate::state::{LockedTree, Wip};
 
 /// Commits the snapshot's files on the branch, in place of wt's earlier commit if that is the tip.
@@ -40,14 +40,11 @@ pub fn commit(tree: &mut LockedTree, taken: &Taken, is_asked: bool) -> Result<()
         .head
         .commit
         .context("the branch has no commit")?;
-    let message = wip::message(
-        taken.contents.changed_paths().len(),
-        &tree.name(),
-        snapshot,
-        is_asked,
-    );
+    let added = as_commit::add_all(tree, taken)?;
     let mut pack = Pack::new(repo);
-    let files = pack.edit_tree(repo.tree_of(Some(parent))?, &taken.contents.files)?;
+    let files = pack.edit_tree(repo.tree_of(Some(parent))?, &added.files)?;
+    let changed = taken.contents.changed_paths().len();
+    let message = wip::message(changed, &tree.name(), snapshot, files, is_asked);
     let object = Commit {
         tree: files,
         parents: vec![parent],
@@ -70,16 +67,16 @@ pub fn commit(tree: &mut LockedTree, taken: &Taken, is_asked: bool) -> Result<()
         .wips
         .retain(|wip| Some(wip.snapshot) == replaced);
     tree.record.wips.push(Wip { commit, snapshot });
+    tree.record.parked = Some(snapshot);
     tree.save_record()?;
     let edit = IndexEdit {
-        entries: taken.unstaged.clone(),
+        entries: added.unstaged,
         ..IndexEdit::default()
     }
     .keeping_flags_of(&taken.inspection.index);
-    let pin = Transaction::default().set(tree.record.id.ref_name(PARKED), Some(snapshot));
     tree.checkout
         .swap_index(&taken.inspection.index, &edit, Some(commit), || {
-            tree.checkout.move_head(head, commit, pin, wip::MADE)
+            tree.checkout.move_head(head, commit, wip::MADE)
         })?;
     if is_asked {
         stray::release(tree.project, &made, tree.record.id)?;
@@ -135,8 +132,10 @@ pub(super) fn uncommit(
                 .into_iter()
                 .filter(|(path, _)| !committed_since.touches(path)),
         );
-        let manifest = wip.snapshot.manifest(tree.project)?;
-        let intents = manifest
+        let saved = wip.snapshot.contents(tree.project)?;
+        saved.give_index_to_git(tree.project)?;
+        let intents = saved
+            .manifest
             .all(Held::IntentToAdd)
             .filter(|line| !committed_since.touches(&line.path));
         edit.intents_to_add = intents.map(|line| (line.path.clone(), line.mode)).collect();
@@ -158,8 +157,7 @@ pub(super) fn uncommit(
     };
     tree.checkout
         .swap_index(index, &edit.keeping_flags_of(index), Some(to), || {
-            tree.checkout
-                .move_head(&from, to, Transaction::default(), "wt: resume")
+            tree.checkout.move_head(&from, to, "wt: resume")
         })?;
     stray::release_what_is_out(tree.project, Some(tree.record.id))
         .or_log("the push check goes on stopping those files");

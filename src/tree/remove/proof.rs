@@ -9,7 +9,7 @@ use anyhow::{Result, ensure};
 
 use crate::error::refusal;
 use crate::git::Worktree;
-use crate::git::trees::SUBMODULE;
+
 use crate::inspect::{self, Options};
 use crate::snapshot::{Reason, Taken, latest, pins, take};
 use crate::state::{LockedTree, Project};
@@ -89,9 +89,10 @@ pub fn may_ever_go(project: &Project, tree: &Worktree, inner: &[PathBuf]) -> Res
     Err(refusal(cause, "remove or move that one first"))
 }
 
-/// Reads the snapshot back from its ref, as a restore would, and looks for all that it names.
+/// Reads the snapshot back from its log, as a restore would, and reads again all that only the vault will hold.
 fn is_all_there(tree: &LockedTree, taken: &Taken) -> Result<()> {
-    let (project, repo) = (tree.project, &tree.project.repo);
+    let project = tree.project;
+    let store = project.store();
     let stored = latest(project, tree.record.id)?
         .map(|snapshot| snapshot.contents(project))
         .transpose()?;
@@ -99,14 +100,14 @@ fn is_all_there(tree: &LockedTree, taken: &Taken) -> Result<()> {
         stored.as_ref() == Some(&taken.contents),
         "the snapshot does not read back as it was written"
     );
-    for (path, entry) in taken.contents.files.iter().chain(&taken.contents.staged) {
-        if let Some(entry) = entry.filter(|entry| entry.mode != SUBMODULE) {
-            ensure!(
-                repo.has_object(entry.id)?,
-                "git's copy of {} is missing",
-                show(path)
-            );
-        }
+    for key in taken
+        .contents
+        .blobs
+        .values()
+        .copied()
+        .chain(taken.contents.manifest.keys())
+    {
+        store.verify(key)?;
     }
     // Only a removal leaves output without a list, and its rename into the trash keeps that.
     for output in taken
@@ -116,17 +117,9 @@ fn is_all_there(tree: &LockedTree, taken: &Taken) -> Result<()> {
         .filter(|output| output.list().is_some())
     {
         ensure!(
-            output.stored_files(&project.store()).is_some(),
+            output.stored_files(&store).is_some(),
             "the stored copy of {} is missing",
             show(&output.root)
-        );
-    }
-    for line in &taken.contents.manifest.0 {
-        ensure!(
-            line.key
-                .is_none_or(|key| project.store().size_of(key).is_some()),
-            "the stored copy of {} is missing",
-            show(&line.path)
         );
     }
     Ok(())

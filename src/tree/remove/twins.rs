@@ -1,28 +1,20 @@
 //! What a removed tree would keep twice, besides its committed files.
 
 use anyhow::Result;
-use bstr::{BString, ByteSlice};
+use bstr::BString;
 
+use crate::git::Oid;
 use crate::git::index::Index;
-use crate::git::{Oid, Repo};
 use crate::inspect::database;
 use crate::inspect::output::LARGE;
 use crate::os::files::{self, Stat};
 use crate::os::path;
 use crate::snapshot::{Contents, Version};
-use crate::state::{Project, Removal, StoreKey, TrashDir};
+use crate::state::{Project, Removal, TrashDir};
+use crate::vault::StoreKey;
 
 /// How a listed file is put back.
 pub const AS_SAVED: &[u8] = b"saved ";
-
-/// A mirror's `fetch --prune` deletes wt's refs, so no ref is sure to keep a blob there.
-fn is_a_mirror(repo: &Repo) -> bool {
-    let mut refspecs = repo
-        .config
-        .local("remote.")
-        .filter(|(key, _)| key.ends_with(b".fetch"));
-    refspecs.any(|(_, refspec)| refspec.ends_with_str(":refs/*"))
-}
 
 /// Unlinks the large files that the snapshot holds, byte for byte, and returns their size. Small ones stay,
 /// as a second way to get at the work.
@@ -33,7 +25,7 @@ pub fn reap_large_files(
     saved: &Contents,
 ) -> Result<u64> {
     let (repo, root) = (&project.repo, trash.files());
-    if is_a_mirror(repo) || removal.base != saved.head.commit {
+    if removal.base != saved.head.commit {
         return Ok(0);
     }
     let (mut view, mut twins) = (saved.view(repo)?, Vec::new());
@@ -50,7 +42,9 @@ pub fn reap_large_files(
         let is_a_twin = match view.version(file)? {
             Some(Version::Git(entry)) => {
                 Oid::of_file(repo.algorithm, &full, &stat)? == entry.id
-                    && repo.stream(entry.id, &mut std::io::sink()).is_ok()
+                    && saved
+                        .stream(project, entry.id, &mut std::io::sink())
+                        .is_ok()
             }
             Some(Version::Stored { key, .. }) => {
                 StoreKey::of_file(&full)? == key

@@ -214,7 +214,10 @@ fn put_on_branch(tree: &mut LockedTree, removal: &Removal) -> Result<()> {
 fn fill_git_dir(tree: &mut LockedTree, snapshot: &Snapshot) -> Result<()> {
     let (project, contents) = (tree.project, snapshot.contents(tree.project)?);
     let (checkout, repo) = (&tree.checkout, &project.repo);
-    checkout.rebuild_index(snapshot.index_tree(repo)?, &contents.manifest.index_edit())?;
+    contents.give_index_to_git(project)?;
+    let mut edit = contents.manifest.index_edit();
+    edit.entries = contents.staged.clone();
+    checkout.rebuild_index(repo.tree_of(contents.head.commit)?, &edit)?;
     materialise::git_folder(checkout, project, &contents.manifest, GitFolder::New)?;
     tree.checkout = repo.checkout(&tree.checkout.worktree)?;
     park::drop_stash_entry(tree, snapshot.id)

@@ -14,9 +14,10 @@ use crate::os::files::Stat;
 use crate::os::{self, durable, files, path};
 use crate::snapshot::manifest::Held;
 use crate::snapshot::{self, Contents, Holder, Version, View};
-use crate::state::{Project, Raw, Record, Removal, StoreKey, TrashDir};
+use crate::state::{Project, Raw, Record, Removal, TrashDir};
 use crate::text::{show, word};
 use crate::tree::remove::{AS_BLOB, AS_SAVED};
+use crate::vault::StoreKey;
 use crate::write::materialise;
 
 pub struct Prepared {
@@ -55,6 +56,8 @@ fn source(record: &Record, removal: &Removal, snapshot: Oid, taken_on: Option<Oi
 pub fn prepare(project: &Project, record: &mut Record, wanted: Option<Choice>) -> Result<Prepared> {
     let listed = project.worktree_with(record.id)?;
     make_way(project, record, listed.as_ref(), wanted.as_ref())?;
+    snapshot::pins::bring_in(project, record.id).or_log("git may still have the commits");
+    give_back_staged_blobs(project, record).or_log("git may still have the staged files");
     let trash = TrashDir::of(project, record);
     trash.make()?;
     if let Some(listed) = listed {
@@ -108,6 +111,14 @@ pub fn prepare(project: &Project, record: &mut Record, wanted: Option<Choice>) -
         work,
         goes_on_top,
     })
+}
+
+/// `git gc` does not look at an index that is in the trash.
+fn give_back_staged_blobs(project: &Project, record: &Record) -> Result<()> {
+    match snapshot::latest(project, record.id)? {
+        Some(newest) => newest.contents(project)?.give_index_to_git(project),
+        None => Ok(()),
+    }
 }
 
 /// An earlier snapshot seldom has its output any more, so the tree keeps what it had when it was removed.
@@ -348,6 +359,7 @@ mod tests {
         record.stashes.push(Stash {
             snapshot: stashed,
             is_taken_out: true,
+            entry: None,
         });
         let removal = Removal {
             base: Some(base),

@@ -6,14 +6,16 @@ use anyhow::{Context, Result};
 use bstr::BString;
 
 use super::plan::{self, Force, Goal, Plan};
+use crate::error::OrLog;
 use crate::error::{Hint, refusal};
 use crate::git::Oid;
 use crate::history::{self, Point};
 use crate::os::files;
-use crate::snapshot::{self, Reason, Snapshot, pins};
-use crate::state::{About, Label, LockedTree, Purpose, Rewind};
+use crate::snapshot::{self, Reason, Snapshot};
+use crate::state::{LockedTree, Purpose, Rewind};
 use crate::text::{show_path, word};
 use crate::tree::park;
+use crate::vault::{About, Label, commits};
 use crate::write::{self, Extent, Left, Newer, Request};
 
 pub struct Rewound {
@@ -157,7 +159,14 @@ fn label(tree: &mut LockedTree, rewind: &Rewind, plan: Plan, left: Left) -> Resu
     {
         tree.add_label(Label { after, upto, about })?;
     }
-    pins::pin_labelled(project, id, &snapshot::history(project, id)?)?;
+    let store = project.hold_store()?;
+    commits::keep(
+        project,
+        &commits::moved_by_undos(project, id)?,
+        commits::AT_ONCE,
+    )
+    .or_log("only git has the commits");
+    drop(store);
 
     // What a running turn does from here on is another step.
     for turn in tree.record.turns.iter().filter(|turn| turn.after < after) {

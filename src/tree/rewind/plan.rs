@@ -13,8 +13,9 @@ use crate::inspect::Caches;
 use crate::os::{files, path};
 use crate::snapshot::compare::{self, Changed, Place};
 use crate::snapshot::{Contents, Output, Snapshot, Version};
-use crate::state::{About, LockedTree, Move, Reach, Stamp, ignored};
+use crate::state::{LockedTree, Move, Reach, Stamp, ignored};
 use crate::text::{ago, word};
+use crate::vault::About;
 
 #[derive(Clone)]
 pub enum Goal {

@@ -8,7 +8,8 @@ use bstr::BString;
 use crate::inspect::{Class, Item, Kind};
 
 use crate::snapshot::{self, Contents, Reason, compare};
-use crate::state::{About, Label, LockedTree};
+use crate::state::LockedTree;
+use crate::vault::{About, Label};
 use crate::write::{self, Extent, Newer, Request};
 
 pub struct Moved {

@@ -151,7 +151,7 @@ impl Folder {
             .starts_with("wip:")
     }
 
-    /// Whether a ref, or the reflog of one, reaches a file with exactly this content.
+    /// Whether a ref, the reflog of one, or a vault has a file with exactly this content.
     #[track_caller]
     pub fn holds(&self, content: &str) -> bool {
         let blob = self
@@ -159,7 +159,25 @@ impl Folder {
             .success()
             .out();
         let objects = "rev-list --objects --missing=allow-any --glob=refs/* --reflog";
-        self.run("git", objects).out().contains(&blob)
+        self.run("git", objects).out().contains(&blob) || self.has_stored(content)
+    }
+
+    /// Whether a vault's store has a file with exactly this content.
+    pub fn has_stored(&self, content: &str) -> bool {
+        let key = self.pipe(content, "sha256sum").success().out();
+        !self.in_vaults(&format!("store/{}", &key[..64])).is_empty()
+    }
+
+    /// The files of any vault that match a pattern, such as `logs/*.log`.
+    pub fn in_vaults(&self, pattern: &str) -> Vec<std::path::PathBuf> {
+        let find = format!(
+            r#"find "$HOME/.local/share/wt" "$(git rev-parse --path-format=absolute --git-common-dir)/wt-state/vault" -type f -path '*/{pattern}'"#
+        );
+        self.try_sh(&find).out().lines().map(Into::into).collect()
+    }
+
+    pub fn has_snapshots(&self) -> bool {
+        !self.in_vaults("logs/*.log").is_empty()
     }
 
     /// Git's lock files in the repository, one a line.

@@ -1,4 +1,4 @@
-//! Private copies of files, outside git's objects, each named by its SHA-256.
+//! The plain bytes of files, each named by its SHA-256.
 
 use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
@@ -7,13 +7,14 @@ use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 use tempfile::TempDir;
 
-use super::Project;
+use super::place;
 use crate::git::pack::Writes;
-use crate::git::{Hasher, Oid};
+use crate::git::{Algorithm, Hasher, Oid, Repo};
 use crate::os::files::{self, Stat};
 use crate::os::lock::Lock;
 use crate::os::{durable, path};
-use crate::text::show_path;
+use crate::state::Project;
+use crate::text::{show, show_path};
 
 /// The name of a file in the store.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -21,6 +22,7 @@ pub struct StoreKey(Oid);
 
 impl StoreKey {
     pub fn parse(hex: &[u8]) -> Result<Self> {
+        ensure!(hex.len() == 64, "`{}` names no stored file", show(hex));
         Oid::parse(hex).map(Self)
     }
 
@@ -41,27 +43,51 @@ impl StoreKey {
     }
 }
 
-pub struct Store(PathBuf);
+/// The stores of all vaults that are read, as one.
+pub struct Store(Vec<PathBuf>);
+
+const FOLDER: &str = "store";
 
 impl Project {
     pub fn store(&self) -> Store {
-        Store(self.state().join("store"))
+        Store::in_vaults(&self.vaults())
     }
 
     /// Keeps the sweep away until a snapshot names what was added or counted on.
     pub fn hold_store(&self) -> Result<Lock> {
-        self.folder("store")?;
         Lock::shared(&self.lock_file("store")?)
+    }
+
+    pub fn intake(&self, writes: Writes) -> Result<Intake> {
+        let folder = match writes {
+            Writes::ToDisk => self.vault_folder(FOLDER)?,
+            Writes::Nothing => PathBuf::new(),
+        };
+        Ok(Intake::new(folder, writes))
     }
 }
 
 impl Store {
-    pub fn folder(&self) -> &Path {
-        &self.0
+    pub fn of(repo: &Repo) -> Self {
+        Self::in_vaults(&place::to_read(repo))
     }
 
+    pub fn in_vaults(vaults: &[PathBuf]) -> Self {
+        Self(vaults.iter().map(|vault| vault.join(FOLDER)).collect())
+    }
+
+    pub fn exists(&self) -> bool {
+        self.0.iter().any(|folder| files::exists(folder))
+    }
+
+    /// Where it is, or else where it should be.
     pub fn file(&self, key: StoreKey) -> PathBuf {
-        self.0.join(key.hex())
+        let mut places = self.0.iter().map(|folder| folder.join(key.hex()));
+        let first = places.next().unwrap_or_default();
+        match places.find(|other| files::exists(other)) {
+            Some(other) if !files::exists(&first) => other,
+            _ => first,
+        }
     }
 
     pub fn size_of(&self, key: StoreKey) -> Option<u64> {
@@ -101,22 +127,43 @@ impl Store {
         Ok(())
     }
 
+    /// Fails if what was written turns out not to be the stored file.
+    pub fn stream(&self, key: StoreKey, out: &mut dyn std::io::Write) -> Result<()> {
+        let mut file = files::open(&self.file(key)).with_context(|| self.damaged(key))?;
+        let mut hasher = Hasher::new(Algorithm::Sha256);
+        std::io::copy(&mut file, &mut hasher.tee(out))?;
+        ensure!(hasher.finish() == key.0, self.damaged(key));
+        Ok(())
+    }
+
+    /// Reads all of it.
+    pub fn verify(&self, key: StoreKey) -> Result<()> {
+        self.stream(key, &mut std::io::sink())
+    }
+
     /// Deletes all but `kept`. Only for the holder of the exclusive `store` lock.
     pub fn sweep(&self, kept: &HashSet<StoreKey>) -> Result<()> {
         let is_unused = |name: &[u8]| {
             StoreKey::parse(name).map_or(name.starts_with(b"tmp-"), |key| !kept.contains(&key))
         };
-        files::names_in(&self.0)?
-            .iter()
-            .filter(|name| is_unused(name))
-            .try_for_each(|name| files::remove_all(&path::under(&self.0, name)))
+        for folder in &self.0 {
+            for name in files::names_in(folder)?
+                .iter()
+                .filter(|name| is_unused(name))
+            {
+                files::remove_all(&path::under(folder, name))?;
+            }
+        }
+        Ok(())
     }
 }
 
 /// Files on their way into the store. None is there until all are on disk.
 pub struct Intake {
-    store: Store,
+    store: PathBuf,
     writes: Writes,
+    /// Whether a stored copy is read before it is counted on.
+    pub verifies: bool,
     folder: Option<TempDir>,
     /// Each with its number.
     waiting: BTreeMap<StoreKey, (usize, PathBuf)>,
@@ -124,10 +171,11 @@ pub struct Intake {
 }
 
 impl Intake {
-    pub fn new(store: Store, writes: Writes) -> Self {
+    fn new(store: PathBuf, writes: Writes) -> Self {
         Self {
             store,
             writes,
+            verifies: false,
             folder: None,
             waiting: BTreeMap::new(),
             drafts: 0,
@@ -135,9 +183,56 @@ impl Intake {
     }
 
     pub fn has(&self, key: StoreKey, size: u64) -> bool {
-        self.writes == Writes::Nothing
-            || self.waiting.contains_key(&key)
-            || self.store.size_of(key) == Some(size)
+        if self.is_waiting(key) {
+            return true;
+        }
+        let file = self.location(key);
+        let has_that_size =
+            Stat::of(&file).is_ok_and(|stat| stat.is_some_and(|stat| stat.size == size));
+        has_that_size
+            && (!self.verifies || StoreKey::of_file(&file).is_ok_and(|found| found == key))
+    }
+
+    pub fn is_waiting(&self, key: StoreKey) -> bool {
+        self.writes == Writes::Nothing || self.waiting.contains_key(&key)
+    }
+
+    /// Where the bytes of a file that was added are just now.
+    pub fn location(&self, key: StoreKey) -> PathBuf {
+        match self.waiting.get(&key) {
+            Some((_, draft)) => draft.clone(),
+            None => self.store.join(key.hex()),
+        }
+    }
+
+    /// Adds a file of another vault's store.
+    pub fn add_from(&mut self, other: &Store, key: StoreKey) -> Result<()> {
+        let size = other.size_of(key).with_context(|| other.damaged(key))?;
+        if !self.has(key, size) {
+            let found = self.add(|draft| files::copy(&other.file(key), draft))?;
+            ensure!(found == key, other.damaged(key));
+        }
+        Ok(())
+    }
+
+    /// Adds a blob of git's.
+    pub fn add_blob(&mut self, repo: &Repo, id: Oid) -> Result<StoreKey> {
+        const IN_MEMORY: u64 = 1 << 20;
+        let size = repo.size_of(id)?;
+        if size <= IN_MEMORY {
+            return self.add_bytes(&repo.read(id)?);
+        }
+        let mut hasher = Hasher::new(Algorithm::Sha256);
+        repo.stream(id, &mut hasher.tee(std::io::sink()))?;
+        let key = StoreKey(hasher.finish());
+        if self.has(key, size) {
+            return Ok(key);
+        }
+        self.add(|draft| {
+            let mut file =
+                std::fs::File::create(draft).with_context(|| files::cannot_write(draft))?;
+            repo.stream(id, &mut file)
+        })
     }
 
     pub fn add_bytes(&mut self, content: &[u8]) -> Result<StoreKey> {
@@ -172,7 +267,7 @@ impl Intake {
     pub fn add(&mut self, write: impl FnOnce(&Path) -> Result<()>) -> Result<StoreKey> {
         let folder = match &mut self.folder {
             Some(folder) => folder,
-            empty => empty.insert(files::temporary_folder_in(&self.store.0, "tmp-")?),
+            empty => empty.insert(files::temporary_folder_in(&self.store, "tmp-")?),
         };
         self.drafts += 1;
         let draft = folder.path().join(self.drafts.to_string());
@@ -213,10 +308,10 @@ impl Intake {
                 .collect::<Vec<_>>(),
         )?;
         for (key, (_, draft)) in &self.waiting {
-            std::fs::rename(draft, self.store.file(*key))
-                .with_context(|| files::cannot_write(&self.store.0))?;
+            std::fs::rename(draft, self.store.join(key.hex()))
+                .with_context(|| files::cannot_write(&self.store))?;
         }
-        durable::sync(&self.store.0)
+        durable::sync(&self.store)
     }
 }
 
@@ -227,7 +322,7 @@ mod tests {
     #[test]
     fn a_draft_that_is_given_up_takes_no_room_and_spares_an_earlier_twin() {
         let folder = tempfile::tempdir().unwrap();
-        let mut intake = Intake::new(Store(folder.path().into()), Writes::ToDisk);
+        let mut intake = Intake::new(folder.path().into(), Writes::ToDisk);
         let first = intake.add_bytes(b"first").unwrap();
         let mut torn = PathBuf::new();
         intake

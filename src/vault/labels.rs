@@ -1,18 +1,16 @@
 //! What led to a checkout's snapshots: agents' turns, git commands, undos, and the user's own names.
-//!
-//! Prompts and command lines are private, so labels are lines of a file in the state, and no git objects.
 
-use std::io::Write;
+use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use bstr::ByteSlice;
 use serde::{Deserialize, Serialize};
 
-use super::record::{Move, Turn};
-use super::{LockedTree, Project, Stamp, TreeId};
+use super::log;
 use crate::os::{durable, files};
+use crate::state::{LockedTree, Move, Project, Stamp, TreeId, Turn};
 
-pub(super) const ENDING: &str = ".labels";
+pub const LABELS: &str = ".labels";
 
 /// It is about the snapshots that follow `after`, up to and with `upto`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -74,53 +72,65 @@ impl Label {
     }
 }
 
+/// A line that a crash has torn, or that a newer wt wrote, is passed over.
+pub fn read(file: &Path) -> Result<Vec<Label>> {
+    let content = files::read(file)?.unwrap_or_default();
+    Ok(content
+        .lines()
+        .filter_map(|line| serde_json::from_slice(line).ok())
+        .collect())
+}
+
 impl Project {
-    /// Oldest first. A line that a crash has torn, or that a newer wt wrote, is passed over.
+    /// Oldest first.
     pub fn labels(&self, id: TreeId) -> Result<Vec<Label>> {
-        let content = files::read(&self.file_of(id, ENDING))?.unwrap_or_default();
-        Ok(content
-            .lines()
-            .filter_map(|line| serde_json::from_slice(line).ok())
-            .collect())
+        let mut labels: Vec<Label> = Vec::new();
+        for file in log::files_of(&self.repo, id, LABELS) {
+            let mut more = read(&file)?;
+            let is_the_first = labels.is_empty();
+            more.retain(|label| !labels.contains(label));
+            labels.extend(more);
+            if !is_the_first {
+                labels.sort_by_key(|label| label.upto);
+            }
+        }
+        Ok(labels)
     }
 
     /// Under the checkout's lock.
     pub fn add_label(&self, id: TreeId, label: &Label) -> Result<()> {
-        // The line break comes first, to end a torn line.
-        let (file, line) = (
-            self.file_of(id, ENDING),
-            [&b"\n"[..], &serde_json::to_vec(label)?].concat(),
-        );
-        let append = || -> std::io::Result<()> {
-            let mut labels = std::fs::OpenOptions::new()
-                .create(true)
-                .append(true)
-                .open(&file)?;
-            labels.write_all(&line)?;
-            durable::flush(&labels)
-        };
-        append().with_context(|| files::cannot_write(&file))
+        durable::append_line(
+            &log::file_to_write(self, id, LABELS)?,
+            &serde_json::to_vec(label)?,
+        )
+    }
+
+    /// Puts in labels that are older than those that are there. Under the checkout's lock.
+    pub fn add_earlier_labels(&self, id: TreeId, mut labels: Vec<Label>) -> Result<()> {
+        let file = log::file_to_write(self, id, LABELS)?;
+        let mut newer = read(&file)?;
+        newer.retain(|label| !labels.contains(label));
+        labels.extend(newer);
+        write(&file, &labels)
     }
 
     /// Drops the labels that are about none of the snapshots that are `left`. Under the checkout's lock.
     pub fn drop_labels(&self, id: TreeId, left: &[Stamp]) -> Result<()> {
-        let (file, all) = (self.file_of(id, ENDING), self.labels(id)?);
-        let kept: Vec<&Label> = all
-            .iter()
-            .filter(|label| left.iter().any(|stamp| label.covers(*stamp)))
-            .collect();
-        if kept.is_empty() {
-            return files::remove_file(&file);
-        }
-        if kept.len() < all.len() {
-            let lines = kept
-                .iter()
-                .map(serde_json::to_vec)
-                .collect::<Result<Vec<_>, _>>()?;
-            durable::write(&file, &lines.join(&b'\n'))?;
+        for file in log::files_of(&self.repo, id, LABELS) {
+            let mut labels = read(&file)?;
+            let before = labels.len();
+            labels.retain(|label| left.iter().any(|stamp| label.covers(*stamp)));
+            if labels.len() < before {
+                write(&file, &labels)?;
+            }
         }
         Ok(())
     }
+}
+
+fn write(file: &Path, labels: &[Label]) -> Result<()> {
+    let lines: Result<_, _> = labels.iter().map(serde_json::to_vec).collect();
+    log::write_lines(file, lines?)
 }
 
 impl LockedTree<'_> {

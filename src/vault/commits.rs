@@ -1,0 +1,282 @@
+//! Keeping the commits that saved work builds on and that the remote's default branch lacks, and
+//! giving them back to git.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use super::packs::{self, Pack};
+use super::store::Store;
+use super::{About, StoreKey, lfs, log, pins};
+use crate::error::OrLog;
+use crate::git::pack::Writes;
+use crate::git::packing::Reached;
+use crate::git::{Oid, Repo};
+use crate::os::{durable, files, path};
+use crate::state::{Project, TreeId};
+
+/// More than this many bytes are left to the keeper, so that nobody waits for them.
+pub const AT_ONCE: u64 = 32 << 20;
+const LONGEST_HISTORY: usize = 500;
+const CHECKED: &str = "checked";
+
+/// What the last look found, so that most snapshots need none. It can be deleted at any time.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+struct Checked {
+    /// The remote's default branch.
+    upstream: Option<Oid>,
+    /// The last few that were asked for.
+    ids: Vec<Oid>,
+    /// The size of the history that was too large to copy.
+    lacking: Option<u64>,
+}
+
+fn checked_in(vault: &Path) -> Checked {
+    let content = files::read(&vault.join(packs::FOLDER).join(CHECKED)).unwrap_or_default();
+    serde_json::from_slice(&content.unwrap_or_default()).unwrap_or_default()
+}
+
+/// The size of the history that only the repository has, since it was too large to copy.
+pub fn lacking(project: &Project) -> Option<u64> {
+    project
+        .vaults()
+        .iter()
+        .find_map(|vault| checked_in(vault).lacking)
+}
+
+/// Copies into the vault all that these objects reach. If that is more than `limit` bytes, the history of
+/// the local default branch is left out. Only for a holder of the store's lock.
+pub fn keep(project: &Project, ids: &[Oid], limit: u64) -> Result<()> {
+    const REMEMBERED: usize = 32;
+    let repo = &project.repo;
+    let vault = project.vault_to_write()?;
+    let before = checked_in(&vault);
+    let upstream = repo.default_branch().remote_tip(repo)?;
+    let may_fit_now = before.lacking.is_some_and(|size| size <= limit);
+    let is_known = ids.iter().all(|id| before.ids.contains(id));
+    if is_known && before.upstream == upstream && !may_fit_now {
+        return Ok(());
+    }
+
+    let is_rewritten = before
+        .upstream
+        .is_some_and(|old| !reaches(repo, upstream, old));
+    let mut wanted = ids.to_vec();
+    if is_rewritten || may_fit_now {
+        wanted.extend(all_in_use(project)?);
+    }
+    let mut packs = packs::in_vault(&vault)?;
+    if is_rewritten {
+        packs.clear();
+    }
+    let mut wanted = present(repo, wanted)?;
+    wanted.retain(|id| !reaches(repo, upstream, *id));
+    let is_hopeless = before.lacking.is_some() && !may_fit_now && before.upstream == upstream;
+    let lacking = match is_hopeless {
+        true => before.lacking,
+        false => copy_whole(project, &wanted, upstream, &packs, limit)?,
+    };
+    if lacking.is_some() {
+        let mut held = repo.default_branch().tips(repo)?;
+        held.extend(remote_tips(repo)?);
+        held.extend(packs.iter().flat_map(|pack| &pack.tips));
+        let reached = repo.reached_from(&wanted, &present(repo, held)?)?;
+        copy(project, &wanted, reached, false)?;
+    }
+
+    let mut ids = ids.to_vec();
+    if !is_rewritten {
+        ids.extend(before.ids.iter().take(REMEMBERED));
+    }
+    let checked = serde_json::to_vec(&Checked {
+        upstream,
+        ids,
+        lacking,
+    })?;
+    durable::write_unsynced(
+        &project.vault_folder(packs::FOLDER)?.join(CHECKED),
+        &checked,
+    )
+}
+
+/// Returns the size of what is missing if that is more than `limit`, and then copies nothing.
+fn copy_whole(
+    project: &Project,
+    wanted: &[Oid],
+    upstream: Option<Oid>,
+    packs: &[Pack],
+    limit: u64,
+) -> Result<Option<u64>> {
+    let repo = &project.repo;
+    let whole = packs.iter().filter(|pack| pack.stands_alone);
+    let mut held: Vec<Oid> = whole.flat_map(|pack| pack.tips.iter().copied()).collect();
+    let mut wanted = wanted.to_vec();
+    wanted.retain(|id| !held.contains(id));
+    if wanted.is_empty() {
+        return Ok(None);
+    }
+    held.extend(upstream);
+    let mut held = present(repo, held)?;
+    if repo.lacks_history() || repo.has_more_commits_than(LONGEST_HISTORY, &wanted, &held)? {
+        held.extend(remote_tips(repo)?);
+    }
+    let reached = repo.reached_from(&wanted, &held)?;
+    let objects: Vec<Oid> = reached.objects.iter().map(|object| object.id).collect();
+    let size = repo.disk_usage(&objects)?;
+    if size > limit {
+        return Ok(Some(size));
+    }
+    copy(project, &wanted, reached, true)?;
+    Ok(None)
+}
+
+fn copy(project: &Project, wanted: &[Oid], reached: Reached, stands_alone: bool) -> Result<()> {
+    let repo = &project.repo;
+    if reached.objects.is_empty() {
+        return Ok(());
+    }
+    let mut intake = project.intake(Writes::ToDisk)?;
+    let mut large_files = Vec::new();
+    for (key, stat) in lfs::named_by(repo, &reached.objects)? {
+        large_files.push(intake.add_file(&lfs::file(repo, key), &stat)?);
+    }
+    intake.finish(&large_files.iter().copied().collect())?;
+    let commits = reached.objects.iter().filter(|object| object.is_a_commit());
+    let pack = Pack {
+        file: Default::default(),
+        tips: wanted.to_vec(),
+        commits: commits.map(|commit| commit.id).collect(),
+        needs: reached.bases,
+        stands_alone,
+        lfs: large_files,
+    };
+    pack.write(project, repo, &reached.objects)
+}
+
+fn reaches(repo: &Repo, tip: Option<Oid>, id: Oid) -> bool {
+    tip.is_some_and(|tip| tip == id || repo.is_ancestor(id, tip).unwrap_or(false))
+}
+
+fn remote_tips(repo: &Repo) -> Result<Vec<Oid>> {
+    let refs = repo.git.refs(&["refs/remotes/"])?;
+    Ok(refs.into_iter().map(|(_, id)| id).collect())
+}
+
+/// Those that git has, each once.
+fn present(repo: &Repo, ids: Vec<Oid>) -> Result<Vec<Oid>> {
+    let mut found = Vec::new();
+    for id in ids.into_iter().collect::<HashSet<_>>() {
+        if repo.has_object(id)? {
+            found.push(id);
+        }
+    }
+    Ok(found)
+}
+
+/// All that a snapshot, an undo or a pin names.
+pub fn all_in_use(project: &Project) -> Result<Vec<Oid>> {
+    let repo = &project.repo;
+    let mut ids = Vec::new();
+    for owner in log::owners(repo)? {
+        for entry in log::all(repo, owner)? {
+            ids.extend(entry.commit);
+            ids.extend(entry.objects);
+        }
+        ids.extend(moved_by_undos(project, owner)?);
+    }
+    for owner in log::owners_with(repo, pins::PINS)? {
+        ids.extend(pins::of(repo, owner)?);
+    }
+    ids.sort();
+    ids.dedup();
+    Ok(ids)
+}
+
+/// Where the branches were and went that a checkout's undos have moved.
+pub fn moved_by_undos(project: &Project, owner: TreeId) -> Result<Vec<Oid>> {
+    let mut ids = Vec::new();
+    for label in project.labels(owner)? {
+        if let About::Undo { moves, .. } | About::Redo { moves, .. } = label.about {
+            ids.extend(
+                moves
+                    .iter()
+                    .flat_map(|moved| [moved.from, moved.to])
+                    .flatten(),
+            );
+        }
+    }
+    Ok(ids)
+}
+
+/// Gives git those of these objects that it has lost, as far as the vault has them.
+pub fn bring_in(project: &Project, ids: &[Oid]) -> Result<()> {
+    bring_into(&project.repo, &project.vaults(), ids)
+}
+
+/// The same from any vaults.
+pub fn bring_into(repo: &Repo, vaults: &[PathBuf], ids: &[Oid]) -> Result<()> {
+    let is_there = |id: Oid| repo.has_object(id).unwrap_or(false);
+    if ids.iter().all(|id| is_there(*id)) {
+        return Ok(());
+    }
+    let mut packs = Vec::new();
+    for vault in vaults {
+        packs.extend(packs::in_vault(vault)?);
+    }
+    let store = Store::in_vaults(vaults);
+    for pack in packs::needed_for(&packs, ids, is_there) {
+        pack.unpack_into(repo)?;
+        for key in &pack.lfs {
+            lfs::put_back(repo, &store, *key).or_log("LFS has to fetch that file");
+        }
+    }
+    Ok(())
+}
+
+/// The packs that `in_use` needs, and the stored files that they name.
+pub struct Needed {
+    packs: HashSet<PathBuf>,
+    pub files: Vec<StoreKey>,
+}
+
+pub fn needed(project: &Project, in_use: &[Oid]) -> Result<Needed> {
+    let repo = &project.repo;
+    let upstream = repo.default_branch().remote_tip(repo)?;
+    let all = packs::all(repo)?;
+    let needed = packs::needed_for(&all, in_use, |id| reaches(repo, upstream, id));
+    Ok(Needed {
+        packs: needed.iter().map(|pack| pack.file.clone()).collect(),
+        files: needed
+            .iter()
+            .flat_map(|pack| pack.lfs.iter().copied())
+            .collect(),
+    })
+}
+
+/// Deletes the other packs, and what a kill has left. Only for the holder of the exclusive `store` lock.
+pub fn sweep(project: &Project, needed: &Needed) -> Result<()> {
+    let repo = &project.repo;
+    for vault in project.vaults() {
+        let folder = vault.join(packs::FOLDER);
+        let mut unneeded = packs::in_vault(&vault)?;
+        unneeded.retain(|pack| !needed.packs.contains(&pack.file));
+        if !unneeded.is_empty() {
+            // Some went since the default branch has them now. A rewrite of that must be noticed.
+            let checked = Checked {
+                upstream: repo.default_branch().remote_tip(repo)?,
+                ids: Vec::new(),
+                ..checked_in(&vault)
+            };
+            durable::write_unsynced(&folder.join(CHECKED), &serde_json::to_vec(&checked)?)?;
+        }
+        unneeded.iter().try_for_each(Pack::delete)?;
+        for name in files::names_in(&folder)? {
+            if name.starts_with(b"tmp-") || name.starts_with(b".wt-") {
+                files::remove_all(&path::under(&folder, &name))?;
+            }
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,261 @@
+//! An owner's log: one line of JSON for each snapshot, oldest first.
+//!
+//! Only the holder of the owner's lock writes it. A line that a crash has torn is passed over.
+
+use std::collections::{BTreeSet, HashSet};
+use std::io::{Read, Seek, SeekFrom};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use bstr::ByteSlice;
+use serde::{Deserialize, Serialize};
+
+use super::{StoreKey, place};
+use crate::git::{Oid, Repo};
+use crate::os::{durable, files};
+use crate::state::{Project, Raw, Stamp, TreeId};
+
+pub const LOG: &str = ".log";
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Entry {
+    pub id: Oid,
+    /// What the clock said. `stamp` gives the order.
+    pub time: Stamp,
+    pub stamp: Stamp,
+    pub reason: String,
+    pub change: Change,
+    /// HEAD, on which the lists build.
+    pub commit: Option<Oid>,
+    pub branch: Option<Raw>,
+    #[serde(flatten)]
+    pub lists: Lists,
+    /// What an operation under way names.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub objects: Vec<Oid>,
+    /// False where the main checkout's ignored files were not looked at.
+    pub has_ignored_files: bool,
+    /// The owner's name and path, from which a lost record can be made again. A deleted branch has no path.
+    pub name: Raw,
+    pub path: Raw,
+}
+
+/// What differs from the commit. An empty list is left out.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Lists {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub files: Option<StoreKey>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub index: Option<StoreKey>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub manifest: Option<StoreKey>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub output: Option<StoreKey>,
+}
+
+impl Lists {
+    pub fn keys(self) -> impl Iterator<Item = StoreKey> {
+        [self.files, self.index, self.manifest, self.output]
+            .into_iter()
+            .flatten()
+    }
+}
+
+/// How a snapshot follows from the one before it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Change {
+    Grew,
+    /// Files were deleted or reverted, among other things.
+    Lost,
+    /// Files were deleted, and nobody wrote anything but logs.
+    OnlyDeleted,
+    /// Programs wrote their logs and databases.
+    OnlyLogs,
+}
+
+impl Change {
+    pub fn is_a_loss(self) -> bool {
+        matches!(self, Self::Lost | Self::OnlyDeleted)
+    }
+}
+
+/// One of an owner's files, which differ in their ending.
+pub fn file_in(vault: &Path, owner: TreeId, ending: &str) -> PathBuf {
+    vault.join(format!("logs/{owner}{ending}"))
+}
+
+/// That file in each vault.
+pub(super) fn files_of(repo: &Repo, owner: TreeId, ending: &str) -> Vec<PathBuf> {
+    let vaults = place::to_read(repo);
+    vaults
+        .iter()
+        .map(|vault| file_in(vault, owner, ending))
+        .collect()
+}
+
+pub(super) fn file_to_write(project: &Project, owner: TreeId, ending: &str) -> Result<PathBuf> {
+    Ok(project
+        .vault_folder("logs")?
+        .join(format!("{owner}{ending}")))
+}
+
+/// The owners that have such a file.
+pub fn owners_with(repo: &Repo, ending: &str) -> Result<BTreeSet<TreeId>> {
+    let mut owners = BTreeSet::new();
+    for vault in place::to_read(repo) {
+        for name in files::names_in(&vault.join("logs"))? {
+            owners.extend(name.strip_suffix(ending.as_bytes()).and_then(TreeId::parse));
+        }
+    }
+    Ok(owners)
+}
+
+pub fn owners(repo: &Repo) -> Result<BTreeSet<TreeId>> {
+    owners_with(repo, LOG)
+}
+
+fn parse(line: &[u8]) -> Option<Entry> {
+    serde_json::from_slice(line).ok()
+}
+
+/// The entries of one log, as they stand in it.
+pub fn read(file: &Path) -> Result<Vec<Entry>> {
+    let content = files::read(file)?.unwrap_or_default();
+    Ok(content.lines().filter_map(parse).collect())
+}
+
+/// Oldest first.
+pub fn all(repo: &Repo, owner: TreeId) -> Result<Vec<Entry>> {
+    let mut entries = Vec::new();
+    for file in files_of(repo, owner, LOG) {
+        entries.extend(read(&file)?);
+    }
+    let mut seen = HashSet::new();
+    entries.retain(|entry| seen.insert(entry.id));
+    entries.sort_by_key(|entry| entry.stamp);
+    Ok(entries)
+}
+
+pub fn newest(repo: &Repo, owner: TreeId) -> Result<Option<Entry>> {
+    let mut last = Vec::new();
+    for file in files_of(repo, owner, LOG) {
+        last.extend(last_in(&file)?);
+    }
+    Ok(last.into_iter().max_by_key(|entry| entry.stamp))
+}
+
+/// Every snapshot asks for this, so only the log's end is read.
+fn last_in(file: &Path) -> Result<Option<Entry>> {
+    const END: u64 = 8 << 10;
+    let read_end = || -> std::io::Result<Vec<u8>> {
+        let mut log = std::fs::File::open(file)?;
+        log.seek(SeekFrom::Start(log.metadata()?.len().saturating_sub(END)))?;
+        let mut end = Vec::new();
+        log.read_to_end(&mut end)?;
+        Ok(end)
+    };
+    let Some(end) = files::optional(read_end()).with_context(|| files::cannot_read(file))? else {
+        return Ok(None);
+    };
+    match end.rsplit_str("\n").find_map(parse) {
+        None => Ok(read(file)?.pop()),
+        found => Ok(found),
+    }
+}
+
+/// The entries whose id starts with these hex digits.
+pub fn find(repo: &Repo, prefix: &str) -> Result<Vec<(TreeId, Entry)>> {
+    let start = format!("{{\"id\":\"{prefix}");
+    let mut found: Vec<(TreeId, Entry)> = Vec::new();
+    for owner in owners(repo)? {
+        for file in files_of(repo, owner, LOG) {
+            let content = files::read(&file)?.unwrap_or_default();
+            let lines = content
+                .lines()
+                .filter(|line| line.starts_with(start.as_bytes()));
+            found.extend(lines.filter_map(parse).map(|entry| (owner, entry)));
+        }
+    }
+    let mut seen = HashSet::new();
+    found.retain(|(_, entry)| seen.insert(entry.id));
+    Ok(found)
+}
+
+/// What can still be made out of the lists that damaged lines name.
+pub fn lists_in_damaged_lines(repo: &Repo, owner: TreeId) -> Result<Vec<StoreKey>> {
+    let mut keys = Vec::new();
+    for file in files_of(repo, owner, LOG) {
+        let content = files::read(&file)?.unwrap_or_default();
+        for line in content.lines().filter(|line| parse(line).is_none()) {
+            let words = line.split(|byte| !byte.is_ascii_hexdigit());
+            keys.extend(words.filter_map(|word| StoreKey::parse(word).ok()));
+        }
+    }
+    Ok(keys)
+}
+
+/// For an entry that is newer than all others.
+pub fn append(project: &Project, owner: TreeId, entry: &Entry) -> Result<()> {
+    durable::append_line(
+        &file_to_write(project, owner, LOG)?,
+        &serde_json::to_vec(entry)?,
+    )
+}
+
+/// Puts entries of any age in their places. One that is there already stays as it is.
+pub fn add(project: &Project, owner: TreeId, entries: &[Entry]) -> Result<()> {
+    let file = file_to_write(project, owner, LOG)?;
+    let content = files::read(&file)?.unwrap_or_default();
+    let mut lines = Vec::new();
+    let mut known = HashSet::new();
+    for line in content.lines() {
+        let entry = parse(line);
+        known.extend(entry.as_ref().map(|entry| entry.id));
+        lines.push((entry.map(|entry| entry.stamp), line.to_vec()));
+    }
+    for entry in entries.iter().filter(|entry| known.insert(entry.id)) {
+        lines.push((Some(entry.stamp), serde_json::to_vec(entry)?));
+    }
+    lines.sort_by_key(|(stamp, _)| *stamp);
+    write_lines(&file, lines.into_iter().map(|(_, line)| line).collect())
+}
+
+/// Replaces each entry by what `change` makes of it, in every vault. A damaged line stays.
+pub fn rewrite(repo: &Repo, owner: TreeId, change: impl Fn(Entry) -> Option<Entry>) -> Result<()> {
+    for file in files_of(repo, owner, LOG) {
+        let content = files::read(&file)?.unwrap_or_default();
+        let mut lines = Vec::new();
+        for line in content.lines() {
+            match parse(line).map(&change) {
+                None => lines.push(line.to_vec()),
+                Some(Some(entry)) => lines.push(serde_json::to_vec(&entry)?),
+                Some(None) => {}
+            }
+        }
+        if !lines.iter().eq(content.lines()) {
+            write_lines(&file, lines)?;
+        }
+    }
+    Ok(())
+}
+
+/// A file with no line is deleted.
+pub(super) fn write_lines(file: &Path, lines: Vec<Vec<u8>>) -> Result<()> {
+    if lines.is_empty() {
+        return files::remove_file(file);
+    }
+    let mut content = lines.join(&b'\n');
+    content.push(b'\n');
+    durable::write(file, &content)
+}
+
+/// Deletes the owner's log, labels and pins.
+pub fn delete(repo: &Repo, owner: TreeId) -> Result<()> {
+    for ending in [super::labels::LABELS, super::pins::PINS, LOG] {
+        for file in files_of(repo, owner, ending) {
+            files::remove_file(&file)?;
+        }
+    }
+    Ok(())
+}

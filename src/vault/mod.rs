@@ -1,0 +1,13 @@
+//! The private folder that holds a repository's saved work. `docs/format.md` has the layout.
+
+pub mod commits;
+pub mod labels;
+mod lfs;
+pub mod log;
+pub mod packs;
+pub mod pins;
+pub mod place;
+pub mod store;
+
+pub use labels::{About, Label};
+pub use store::StoreKey;
