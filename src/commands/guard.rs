@@ -6,9 +6,10 @@ use std::process::Command;
 
 use anyhow::{Context, Result};
 
-use crate::error::failure;
+use crate::error::{OrLog, failure};
 use crate::git::locate::{Location, working_folder};
 use crate::guard;
+use crate::state::{Access, Project, standing};
 use crate::text::show;
 
 /// Run a command with the guard on its PATH
@@ -30,6 +31,7 @@ impl Args {
         let (program, args) = self.command.split_first().context("no command was given")?;
         let mut command = Command::new(program);
         if let Ok(here) = working_folder().and_then(|folder| Location::around(&folder)) {
+            start_vault(&here).or_log("the guard saves inside the repository");
             command.env(guard::STARTED_IN, here.common);
         }
         let error = guard::keep_inherited_signals(&mut command)
@@ -42,4 +44,11 @@ impl Args {
             "check its spelling, and that it is on PATH and executable",
         ))
     }
+}
+
+/// The guard itself never chooses one.
+fn start_vault(here: &Location) -> Result<()> {
+    standing::note_use(&here.common);
+    Project::open(here, Access::Automatic)?.lasting_vault();
+    Ok(())
 }

@@ -254,6 +254,7 @@ fn in_project_at(
             .context("cannot act as the repository's owner")?;
     }
     let project = Project::for_a_command(location, access)?;
+    outcome::settle_vault(&project, access);
     outcome::take_off_unchecked(&project);
     let result = command(&project);
     crate::session::wake_keeper(&project.repo.common);

@@ -5,13 +5,15 @@ use std::path::Path;
 use anyhow::Result;
 
 use super::{previous, shell};
+use crate::error::hint_of;
 use crate::git::Worktree;
 use crate::hooks;
 use crate::report;
-use crate::report::terminal::{say, say_any};
-use crate::state::Project;
+use crate::report::terminal::{say, say_any, warn};
+use crate::state::{Access, Project};
 use crate::text::{show, some_of, word};
 use crate::tree::{self, RemoveOptions, Removed};
+use crate::vault::place::{self, Need};
 
 /// Once in a repository. The command has done its work by now, so a failure is only mentioned.
 pub fn install_hooks(project: &Project) {
@@ -68,4 +70,18 @@ pub fn report_removal(project: &Project, removed: &Removed) {
     say(format!(
         "Removed {path}{branch}. To bring it back: wt restore {name}"
     ));
+}
+
+/// Finds the repository's vault, and warns if that is not as it should be.
+pub fn settle_vault(project: &Project, access: Access) {
+    let need = match access {
+        Access::Trusting => Need::Writing,
+        Access::Reading | Access::Automatic => Need::Reading,
+    };
+    if let Some(trouble) = place::settle(project, need) {
+        warn(format!(
+            "{trouble}; {}",
+            hint_of(&trouble).unwrap_or_default()
+        ));
+    }
 }

@@ -1,11 +1,15 @@
 //! Git's configuration, read once through git so that every include and scope counts.
 
+use std::path::Path;
+
 use anyhow::Result;
 use bstr::{BStr, BString, ByteSlice};
 
 use super::Git;
-use super::command::fields;
+use super::command::{Call, fields};
 use crate::error::Hint;
+
+const LIST: [&str; 4] = ["config", "--list", "--show-scope", "-z"];
 
 #[derive(Clone, Debug)]
 struct Setting {
@@ -21,10 +25,15 @@ pub struct Config(Vec<Setting>);
 
 impl Config {
     pub(super) fn read(git: &Git) -> Result<Self> {
-        let listing = git
-            .bare_call(["config", "--list", "--show-scope", "-z"])
-            .output()
-            .hint("mend that config file")?;
+        Self::from_call(&git.bare_call(LIST))
+    }
+
+    pub fn outside_any_repository() -> Result<Self> {
+        Self::from_call(&Call::in_folder(Path::new("/"), LIST))
+    }
+
+    fn from_call(call: &Call) -> Result<Self> {
+        let listing = call.output().hint("mend that config file")?;
         let mut fields = fields(&listing);
         let mut settings = Vec::new();
         while let (Some(scope), Some(setting)) = (fields.next(), fields.next()) {
@@ -48,6 +57,12 @@ impl Config {
 
     pub fn get(&self, key: impl AsRef<[u8]>) -> Option<&BStr> {
         self.all(key).last()
+    }
+
+    /// The last value that does not come from the repository.
+    pub fn users_own(&self, key: &str) -> Option<&BStr> {
+        let is_it = |setting: &&Setting| setting.key == key && !setting.is_the_repositorys;
+        self.0.iter().rfind(is_it).map(|it| it.value.as_bstr())
     }
 
     pub fn parse_flag(value: &[u8]) -> Option<bool> {

@@ -30,6 +30,8 @@ pub struct Repo {
     pub main: Option<PathBuf>,
     pub config: Config,
     pub programs: Programs,
+    /// Where its saved work is, once that has been found.
+    pub vault: OnceLock<PathBuf>,
     database: Database,
     pub(super) default_branch: OnceLock<DefaultBranch>,
     pub(super) recent_trees: Mutex<VecDeque<(Oid, Arc<[u8]>)>>,
@@ -100,6 +102,7 @@ impl Repo {
             config,
             programs,
             database,
+            vault: OnceLock::new(),
             default_branch: OnceLock::new(),
             recent_trees: Mutex::default(),
         })
@@ -113,6 +116,7 @@ impl Repo {
             config: Config::default(),
             programs: Programs::All,
             database,
+            vault: OnceLock::new(),
             default_branch: OnceLock::new(),
             recent_trees: Mutex::default(),
         }

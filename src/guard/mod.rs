@@ -51,6 +51,7 @@ use crate::os::{child, path};
 use crate::report::{logging, terminal};
 use crate::state::{standing, user};
 use crate::text::word;
+use crate::vault::place;
 
 /// Git's own status for a fatal error.
 const FATAL: u8 = 128;
@@ -93,6 +94,7 @@ pub fn intercept(args: &[OsString]) -> Option<u8> {
 /// Saves what this command line would destroy, and then does what it says.
 fn protect(args: &[OsString]) -> Result<u8> {
     child::outlive_the_terminal();
+    place::never_choose();
     let git = NextGit::find()
         .context("wt's guard found no real git on PATH")
         .hint(INSTALL_GIT)?;

@@ -34,6 +34,15 @@ pub fn is_a_stranger_in(folder: &Path) -> bool {
         || rustix::fs::access(folder, rustix::fs::Access::WRITE_OK).is_err()
 }
 
+/// Like [`is_a_stranger_in`], but writes nothing there. Only a private folder's owner and root can list it.
+pub fn belongs_to_another(folder: &Path) -> bool {
+    folder.metadata().is_ok_and(|found| {
+        let is_private = found.mode() & 0o077 == 0;
+        let is_ours_under_another_id = is_private && !is_root() && folder.read_dir().is_ok();
+        found.uid() != own_id() && !is_ours_under_another_id
+    })
+}
+
 /// Whether permissions, a read-only mount or a sandbox keep this process from writing in a folder.
 pub fn may_not_write_in(folder: &Path) -> bool {
     use io::ErrorKind::{PermissionDenied, ReadOnlyFilesystem};
@@ -72,7 +81,7 @@ pub fn become_the_owner_of(folder: &Path) -> io::Result<()> {
         if !is_theirs("HOME") {
             std::env::set_var("HOME", home_of(owner.uid()).unwrap_or("/".into()));
         }
-        for name in ["XDG_STATE_HOME", "XDG_CONFIG_HOME"]
+        for name in ["XDG_STATE_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME"]
             .into_iter()
             .filter(|name| !is_theirs(name))
         {

@@ -25,6 +25,19 @@ pub fn now() -> u64 {
         .map_or(0, |time| time.as_secs())
 }
 
+/// A word that tells this machine from others, whatever the environment says.
+pub fn machine() -> &'static str {
+    static KEY: LazyLock<String> = LazyLock::new(|| {
+        // FNV-1a, since a machine's id is not for others to see.
+        let step = |hash: u64, byte: u8| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3);
+        let hash = system::machine_id()
+            .bytes()
+            .fold(0xcbf2_9ce4_8422_2325, step);
+        format!("{hash:016x}")
+    });
+    &KEY
+}
+
 /// A fixed wait, which the tests divide by `WT_TEST_HASTE`.
 pub fn paced(wait: Duration) -> Duration {
     static HASTE: LazyLock<u32> = LazyLock::new(|| {

@@ -15,7 +15,7 @@ use crate::os::files::Stat;
 use crate::os::process::Identity;
 use crate::os::{self, files, path};
 use crate::snapshot;
-use crate::state::{Access, LOOKED, Project, Raw, TreeId, ignored, standing};
+use crate::state::{Access, LOOKED, Mode, Project, Raw, TreeId, ignored, standing};
 use crate::text::word;
 use crate::{report, tree};
 
@@ -137,6 +137,10 @@ fn register<T>(
     change: impl FnOnce(&mut Session) -> T,
 ) -> Result<T> {
     project.folder("sessions")?;
+    // The guard chooses no vault, and so needs one to be there.
+    if project.settings.mode != Mode::Off {
+        project.lasting_vault();
+    }
     let (register, ignore_file) = (
         Register::of(&project.repo.common),
         project.repo.global_ignore_file(),

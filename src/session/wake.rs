@@ -11,6 +11,7 @@ use crate::git::{STATE_FOLDER, without_repository_variables};
 use crate::os::files::{self, Stat};
 use crate::os::{child, durable};
 use crate::state::{standing, user};
+use crate::vault::place;
 
 /// A command rewrites this file to have the keeper try again what it had given up on.
 fn bell(common: &Path) -> PathBuf {
@@ -47,6 +48,7 @@ fn wake(common: &Path) -> Result<()> {
         return Ok(());
     }
     let mut command = child::background_wt()?;
+    place::pass_on(&mut command);
     user::pass_on(without_repository_variables(&mut command))
         .arg("__keeper")
         .arg(common);

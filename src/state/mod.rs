@@ -34,7 +34,7 @@ pub use record::{
     Turn, Wip,
 };
 pub use records::LOOKED;
-pub use settings::{Cleanup, Mode, Settings};
+pub use settings::{Cleanup, Mode, Settings, VaultSetting};
 pub use stamp::Stamp;
 pub use trash::TrashDir;
 pub use tree_id::TreeId;

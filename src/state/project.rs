@@ -2,6 +2,7 @@
 
 use std::fmt::Display;
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
 use anyhow::Result;
 use bstr::ByteSlice;
@@ -38,6 +39,8 @@ pub struct Project {
     pub is_in_use: bool,
     /// Whether the user's state is to learn of the repository only later, if it lasts.
     stays_unregistered: bool,
+    /// Decided once, so that all parts of a snapshot go to one vault.
+    pub lasting_vault: OnceLock<Option<PathBuf>>,
 }
 
 fn is_trusted(common: &Path) -> bool {
@@ -76,6 +79,7 @@ impl Project {
             grants_trust: access == Access::Trusting && !was_trusted,
             is_in_use: !standing::is_marked_unused(&location.common),
             stays_unregistered: false,
+            lasting_vault: OnceLock::new(),
         };
         project.check_format()?;
         Ok(project)

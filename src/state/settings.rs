@@ -32,6 +32,34 @@ pub enum Cleanup {
     Always,
 }
 
+/// Where new vaults go.
+#[derive(Clone, Debug, PartialEq)]
+pub enum VaultSetting {
+    Usual,
+    Under(PathBuf),
+    Inside,
+}
+
+impl VaultSetting {
+    fn parse(value: &BStr) -> Option<Self> {
+        match value.as_bytes() {
+            b"" => Some(Self::Usual),
+            b"inside" => Some(Self::Inside),
+            [b'~', b'/', rest @ ..] => Some(Self::Under(path::under(&std::env::home_dir()?, rest))),
+            [b'/', ..] => Some(Self::Under(path::os(value).into())),
+            _ => None,
+        }
+    }
+
+    /// Without what a repository says.
+    pub fn of_the_user(config: &Config) -> Self {
+        config
+            .users_own("wt.vault")
+            .and_then(Self::parse)
+            .unwrap_or(Self::Usual)
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct Settings {
     pub mode: Mode,
@@ -56,6 +84,7 @@ pub struct Settings {
     /// Whether the main checkout is autosaved and guarded.
     pub main: bool,
     pub autosave_budget: u64,
+    pub vault: VaultSetting,
     /// A remote's name, a URL or a folder. None while backup is off.
     pub backup: Option<BString>,
     pub backup_branch: Option<BString>,
@@ -121,6 +150,18 @@ impl Reader<'_> {
             .get(key.to_lowercase())
             .map(|value| value.trim().into())
             .filter(|value: &BString| !value.is_empty())
+    }
+
+    /// A repository must not send its user's work to a folder of its own choice.
+    fn vault(&mut self) -> VaultSetting {
+        let users = self.config.users_own("wt.vault");
+        let expected = "inside, or in the global config a folder's full path";
+        let parse = |value: &BStr| {
+            VaultSetting::parse(value)
+                .filter(|it| *it == VaultSetting::Inside || users == Some(value))
+        };
+        self.last("wt.vault", expected, parse)
+            .unwrap_or_else(|| VaultSetting::of_the_user(self.config))
     }
 
     fn patterns(&self, key: &str) -> Vec<BString> {
@@ -224,6 +265,7 @@ impl Settings {
             autosave: keys.flag("wt.autosave"),
             main: keys.flag("wt.main"),
             autosave_budget: keys.size("wt.autosaveBudget").unwrap_or(1 << 30),
+            vault: keys.vault(),
             backup: keys
                 .text("wt.backup")
                 .filter(|value| Config::parse_flag(value) != Some(false)),

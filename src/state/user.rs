@@ -13,8 +13,6 @@ use crate::git::locate::is_git_dir;
 use crate::os::lock::Lock;
 use crate::os::{account, durable, files, path};
 
-const IN_HOME: &str = ".local/state/wt";
-
 static PINNED: OnceLock<PathBuf> = OnceLock::new();
 
 /// `$XDG_STATE_HOME/wt`, which may not exist yet.
@@ -22,22 +20,31 @@ pub fn location() -> Result<PathBuf> {
     if let Some(pinned) = PINNED.get() {
         return Ok(pinned.clone());
     }
-    let named = std::env::var_os("XDG_STATE_HOME")
+    own_folder("XDG_STATE_HOME", ".local/state/wt")
+}
+
+/// `$XDG_DATA_HOME/wt`, which may not exist yet.
+pub fn data_folder() -> Result<PathBuf> {
+    own_folder("XDG_DATA_HOME", ".local/share/wt")
+}
+
+fn own_folder(variable: &str, in_home: &str) -> Result<PathBuf> {
+    let named = std::env::var_os(variable)
         .map(PathBuf::from)
         .filter(|folder| folder.is_absolute());
     let (base, below) = named.map_or_else(
-        || (std::env::home_dir(), IN_HOME),
+        || (std::env::home_dir(), in_home),
         |named| (Some(named), "wt"),
     );
     // `sudo` may keep the user's variables, and a file of root's there would lock that user out.
     let (base, below) = match base {
         Some(base) if account::is_root() && account::is_a_stranger_in(&base) => {
-            (account::home_of(account::own_id()), IN_HOME)
+            (account::home_of(account::own_id()), in_home)
         }
         base => (base, below),
     };
     Ok(base
-        .ok_or_else(|| failure("there is no home folder", "set HOME or XDG_STATE_HOME"))?
+        .ok_or_else(|| failure("there is no home folder", format!("set HOME or {variable}")))?
         .join(below))
 }
 

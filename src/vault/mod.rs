@@ -1,6 +1,7 @@
 //! The private folder that holds a repository's saved work. `docs/format.md` has the layout.
 
 pub mod commits;
+pub mod drain;
 pub mod labels;
 mod lfs;
 pub mod log;

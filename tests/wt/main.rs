@@ -78,6 +78,7 @@ mod undo_files;
 mod undo_guard;
 mod undo_random;
 mod upgrade;
+mod which_vault;
 mod wip_days;
 mod wip_guard;
 mod wip_hooks;

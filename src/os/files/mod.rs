@@ -2,6 +2,7 @@
 
 mod folder;
 mod make;
+mod mount;
 mod remove;
 mod stat;
 
@@ -14,6 +15,7 @@ use anyhow::{Context, Result};
 use bstr::BString;
 pub use folder::*;
 pub use make::*;
+pub use mount::*;
 pub use remove::*;
 use rustix::fs::{Mode, OFlags};
 pub use stat::{Stat, are_usual_permissions};
@@ -60,6 +62,15 @@ pub fn optional<T>(result: io::Result<T>) -> io::Result<Option<T>> {
 /// Whether an error only says that a file went away while it was being read.
 pub fn is_gone(error: &anyhow::Error) -> bool {
     error.downcast_ref::<io::Error>().is_some_and(is_not_found)
+}
+
+/// Whether an error comes from permissions, a read-only mount or a sandbox.
+pub fn is_forbidden(error: &anyhow::Error) -> bool {
+    let kind = error.downcast_ref::<io::Error>().map(io::Error::kind);
+    matches!(
+        kind,
+        Some(ErrorKind::PermissionDenied | ErrorKind::ReadOnlyFilesystem)
+    )
 }
 
 pub fn is_for_lack_of_room(error: &anyhow::Error) -> bool {

@@ -5,8 +5,8 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 
-use super::{Folder, Stat, optional, set_permissions};
-use crate::os::{path, system};
+use super::{Folder, Stat, optional, same_mount, set_permissions};
+use crate::os::path;
 use crate::text::show_path;
 
 pub fn remove_file(path: &Path) -> Result<()> {
@@ -49,11 +49,6 @@ pub fn remove_empty_folders_above(root: &Path, relative: &[u8]) {
             break;
         }
     }
-}
-
-/// Whether a rename between two existing paths can work.
-pub fn same_mount(a: &Path, b: &Path) -> bool {
-    system::mount_of(a).is_ok_and(|mount| system::mount_of(b).is_ok_and(|other| other == mount))
 }
 
 /// Deletes a path and all below it, read-only folders too, except what `spare` names and other

@@ -26,6 +26,17 @@ pub fn host() -> String {
         .into_owned()
 }
 
+/// A container seldom has an id, and goes by its host name.
+pub fn machine_id() -> String {
+    let id = fs::read_to_string("/etc/machine-id").unwrap_or_default();
+    if id.trim().is_empty() { host() } else { id }
+}
+
+/// Whether a folder is on tmpfs or overlayfs, which end with the machine's run or the container.
+pub fn is_short_lived(folder: &Path) -> bool {
+    rustix::fs::statfs(folder).is_ok_and(|it| matches!(it.f_type as u32, 0x0102_1994 | 0x794C_7630))
+}
+
 pub fn boot_id() -> String {
     fs::read_to_string("/proc/sys/kernel/random/boot_id")
         .unwrap_or_default()

@@ -74,6 +74,14 @@ pub fn host() -> String {
     format!("{:032x}", u128::from_be_bytes(id))
 }
 
+pub fn machine_id() -> String {
+    host()
+}
+
+pub fn is_short_lived(_folder: &Path) -> bool {
+    false
+}
+
 pub fn boot_id() -> String {
     let mut id = [0u8; 64];
     let mut size = id.len() - 1;

@@ -13,10 +13,13 @@ use super::state::{Keeper, Message, POLL};
 use super::tasks::Task;
 use super::{autosave, tasks};
 use crate::error::OrLog;
+use crate::os::files;
 use crate::os::process::Identity;
 use crate::session::ending::Attempt;
 use crate::session::register;
-use crate::state::{Access, Project, Urgency, notices};
+use crate::state::{Access, Project, Urgency, VaultSetting, notices};
+use crate::vault::drain::{Inner, drain};
+use crate::vault::place;
 use crate::{backup, history, os};
 
 /// How many jobs of one kind run at once, not counting those that have taken longer than `SLOW`.
@@ -171,6 +174,23 @@ impl Keeper {
                 Message::Maintained
             });
         }
+    }
+
+    /// Moves work out of the inner vault, if there is any and it can go.
+    pub(super) fn drain(&mut self, project: &Project, fate: Inner) {
+        let has_work = project.settings.vault != VaultSetting::Inside
+            && files::exists(&place::inner(&self.common));
+        let Some(due) = self.drain_due.filter(|_| has_work && !self.must_stop()) else {
+            return;
+        };
+        if due > Instant::now() {
+            return self.survey_in(due - Instant::now());
+        }
+        self.drain_due = None;
+        let job = move |common: &Path| drain(&Project::at(common, Access::Automatic)?, fate);
+        self.spawn(job, |outcome| {
+            Message::Drained(outcome.or_log("work stays in the inner vault") == Some(true))
+        });
     }
 
     /// Starts one if it is due. One that is not yet due keeps no keeper alive.

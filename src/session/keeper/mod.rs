@@ -29,11 +29,15 @@ use crate::git::STATE_FOLDER;
 use crate::git::locate::{is_git_dir, usual_anchor};
 use crate::os::lock::Lock;
 use crate::os::watch::Event;
+use crate::os::{self, files};
 use crate::state::{Access, Project, notices, questions};
 use crate::text::show_path;
+use crate::vault::place;
 
 /// How long the keeper waits for a git folder that was renamed.
 const LONGEST_ABSENCE: Duration = Duration::from_secs(24 * 3600);
+
+const NEXT_DRAIN: Duration = Duration::from_secs(15);
 
 /// Keeps a repository until nothing is left to do there, unless another process already does.
 pub fn keep(common: &Path) -> Result<()> {
@@ -191,13 +195,25 @@ impl Keeper {
                         .or_else(|| Project::id_in(&git_dir).ok().flatten());
                     watched.conclude(&self.common, outcome);
                 }
-                if is_gone {
+                if is_gone || files::exists(&place::inner(&self.common)) {
                     self.survey_in(Duration::ZERO);
                 }
                 self.maintain();
                 self.job_done();
             }
             Message::Maintained => self.job_done(),
+            Message::Drained(is_done) => {
+                let pause = if is_done {
+                    SHORTLY
+                } else {
+                    os::paced(NEXT_DRAIN)
+                };
+                self.drain_due = Some(Instant::now() + pause);
+                if !is_done {
+                    self.survey_in(pause);
+                }
+                self.job_done();
+            }
             Message::BackedUp => {
                 self.is_backing_up = false;
                 self.survey_in(Duration::ZERO);

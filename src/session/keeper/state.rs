@@ -33,6 +33,8 @@ pub enum Message {
     Task(String, Result<tasks::Outcome>),
     Autosave(PathBuf, Result<autosave::Outcome>),
     Maintained,
+    /// Whether nothing is left to move out of the inner vault.
+    Drained(bool),
     BackedUp,
     Stop,
 }
@@ -61,6 +63,8 @@ pub struct Keeper {
     pub complaint: Option<String>,
     pub last_ring: Option<Stat>,
     pub maintained: Option<Instant>,
+    /// When the inner vault may next be emptied. None while that is under way.
+    pub drain_due: Option<Instant>,
     pub backed_up: Option<Instant>,
     pub is_backing_up: bool,
     pub jobs: usize,
@@ -101,6 +105,7 @@ impl Keeper {
             complaint: None,
             last_ring: None,
             maintained: None,
+            drain_due: Some(Instant::now()),
             backed_up: None,
             is_backing_up: false,
             jobs: 0,

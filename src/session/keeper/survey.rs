@@ -19,6 +19,7 @@ use crate::snapshot;
 use crate::state::{Access, Project, Record, TreeId, Whereabouts, notices};
 use crate::text::{show, word};
 use crate::tree;
+use crate::vault::drain::Inner;
 
 /// Whether a file in a tree's git folder is part of what a snapshot records.
 fn is_recorded(name: &[u8]) -> bool {
@@ -176,6 +177,14 @@ impl Keeper {
             )
         }));
         self.list_tasks(subjects);
+        self.drain(
+            &project,
+            if has_guests {
+                Inner::Stays
+            } else {
+                Inner::Goes
+            },
+        );
         self.back_up(&project);
         // A session elsewhere may have lost its keeper: its trees get one snapshot, and no more.
         let wants_all = self.has_sessions

@@ -1,0 +1,229 @@
+//! Which vault a repository's work is in. `docs/vault.md` has the rules.
+//!
+//! A repository has a `pointer` to its vault, and the vault a `nameplate` for its repository. Where the
+//! two do not agree, `choose` decides. Work that cannot go there goes to the inner vault.
+
+mod choose;
+pub mod copy;
+mod nameplate;
+mod pointer;
+mod shelf;
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use anyhow::{Error, Result};
+use choose::Choice;
+pub use choose::adopt;
+pub use nameplate::Presence;
+pub use shelf::{Vault, all_vaults};
+
+use crate::error::{OrLog, failure, hint_of};
+use crate::git::{Repo, STATE_FOLDER};
+use crate::os::{account, durable, files, path};
+use crate::state::{Project, VaultSetting, notices, standing};
+use crate::text::show_path;
+
+const INNER: &str = "vault";
+/// Set for a keeper that the guard starts.
+const NO_CHOICE: &str = "WT_CHOOSES_NO_VAULT";
+
+static IS_THE_GUARD: AtomicBool = AtomicBool::new(false);
+
+/// For the guard, whose caller may have a home of its own that is about to be deleted.
+pub fn never_choose() {
+    IS_THE_GUARD.store(true, Ordering::Relaxed);
+}
+
+fn may_choose() -> bool {
+    !IS_THE_GUARD.load(Ordering::Relaxed) && std::env::var_os(NO_CHOICE).is_none()
+}
+
+/// Has another process of wt's choose no more than this one.
+pub fn pass_on(command: &mut Command) -> &mut Command {
+    command.envs((!may_choose()).then_some((NO_CHOICE, "1")))
+}
+
+/// The inner vault, which need not exist.
+pub fn inner(common: &Path) -> PathBuf {
+    common.join(STATE_FOLDER).join(INNER)
+}
+
+fn own_vault(repo: &Repo) -> Option<Vault> {
+    Vault::pointed_to_by(&repo.common).filter(|vault| vault.repository.names(&repo.common))
+}
+
+/// The repository's own vault, if it has one that can be read.
+pub fn outer(repo: &Repo) -> Option<PathBuf> {
+    if let Some(known) = repo.vault.get() {
+        return Some(known.clone());
+    }
+    let vault = own_vault(repo)?.folder;
+    shelf::check_format(&vault).ok()?;
+    Some(repo.vault.get_or_init(|| vault).clone())
+}
+
+/// The vaults that may have work of this repository. They need not exist.
+pub fn to_read(repo: &Repo) -> Vec<PathBuf> {
+    outer(repo)
+        .into_iter()
+        .chain([inner(&repo.common)])
+        .collect()
+}
+
+/// The vaults of the repositories that stood at this one's path, and have not turned up elsewhere.
+/// Nothing is written or deleted there.
+pub fn earlier(repo: &Repo) -> Vec<Vault> {
+    let listed = own_vault(repo).map(|own| own.repository.earlier);
+    listed
+        .unwrap_or_default()
+        .iter()
+        .filter_map(|folder| Vault::at(path::os(folder).as_ref()))
+        .filter(|vault| vault.repository.common() == repo.common)
+        .filter(|vault| shelf::check_format(&vault.folder).is_ok())
+        .collect()
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Need {
+    /// No vault is started that would have nothing to show.
+    Reading,
+    Writing,
+}
+
+/// Has the repository and its vault name each other, after a move or a copy too. Returns what the user
+/// should hear of it; saving goes on in any case.
+pub fn settle(project: &Project, need: Need) -> Option<Error> {
+    if standing::is_a_visitor(&project.repo.common) {
+        return None;
+    }
+    match try_to_settle(project, need) {
+        Ok(None) => {
+            let vault =
+                outer(&project.repo).filter(|it| need == Need::Writing && is_full(project, it))?;
+            let cause = format!("the disk with the vault {} is full", show_path(&vault));
+            Some(saving_inside(&failure(cause, "free some room there")))
+        }
+        Ok(Some(lost)) => Some(failure(
+            format!(
+                "the vault {} is gone, so wt has started another",
+                show_path(&lost)
+            ),
+            "what was saved in it can only come from a backup",
+        )),
+        // A sandbox is no fault.
+        Err(error) if files::is_forbidden(&error) => {
+            log::info!("the vault is out of reach: {error:#}");
+            None
+        }
+        Err(error) => Some(saving_inside(&error)),
+    }
+}
+
+fn saving_inside(error: &Error) -> Error {
+    failure(
+        format!("{error:#}, so work is saved inside the repository for now"),
+        hint_of(error).unwrap_or("to look into it: wt doctor"),
+    )
+}
+
+/// Returns the path of a vault that was lost.
+fn try_to_settle(project: &Project, need: Need) -> Result<Option<PathBuf>> {
+    let repo = &project.repo;
+    if let Some(vault) = own_vault(repo) {
+        shelf::check_format(&vault.folder)?;
+        if vault.repository != vault.repository.renewed(repo) {
+            adopt(project, &vault)?;
+        }
+        return Ok(None);
+    }
+    if !may_choose() || !project.is_in_use {
+        return Ok(None);
+    }
+    let is_worth_it = |choice: &Choice| match choice {
+        Choice::Adopt(_) => true,
+        Choice::Start {
+            earlier,
+            lost: None,
+        } if earlier.is_empty() && need == Need::Reading => false,
+        // The history of the original has left the repository already.
+        Choice::Copy(_) => true,
+        Choice::Start { .. } => project.settings.vault != VaultSetting::Inside,
+    };
+    if !is_worth_it(&choose::choose(project)?) {
+        return Ok(None);
+    }
+    let _lock = project.lock("vault")?;
+    let (source, earlier, lost) = match choose::choose(project)? {
+        Choice::Adopt(vault) => return adopt(project, &vault).map(|()| None),
+        Choice::Copy(source) => (Some(source), Vec::new(), None),
+        Choice::Start { earlier, lost } => (None, earlier, lost),
+    };
+    let Some(shelf) = choose::lasting_shelf(project)? else {
+        return Ok(None);
+    };
+    choose::start(project, &shelf, source.as_ref(), &earlier)?;
+    Ok(lost)
+}
+
+/// Whether there is room only inside the repository.
+fn is_full(project: &Project, vault: &Path) -> bool {
+    files::spare_room(vault) == 0 && files::spare_room(&project.repo.common) > 0
+}
+
+/// Each trouble is told once, until there has been none.
+fn tell(project: &Project, trouble: Option<Error>) -> Result<()> {
+    let common = &project.repo.common;
+    let told = pointer::own_file(common, ".told");
+    let Some(trouble) = trouble else {
+        return if files::exists(&told) {
+            files::remove_file(&told)
+        } else {
+            Ok(())
+        };
+    };
+    let news = format!("Note: {trouble}; {}", hint_of(&trouble).unwrap_or_default());
+    if files::read(&told)?.as_deref() != Some(news.as_bytes()) {
+        notices::post(common, &news);
+        pointer::make_folder(project)?;
+        durable::write_unsynced(&told, news.as_bytes())?;
+    }
+    Ok(())
+}
+
+impl Project {
+    pub fn vaults(&self) -> Vec<PathBuf> {
+        to_read(&self.repo)
+    }
+
+    /// The vault outside the repository, if new work goes there. It is started if need be.
+    pub fn lasting_vault(&self) -> Option<&Path> {
+        let find = || {
+            tell(self, settle(self, Need::Writing)).or_log("the user may hear of the vault again");
+            outer(&self.repo).filter(|vault| {
+                self.settings.vault != VaultSetting::Inside
+                    && !is_full(self, vault)
+                    && !account::may_not_write_in(vault)
+            })
+        };
+        self.lasting_vault.get_or_init(find).as_deref()
+    }
+
+    /// The vault for new work, made if need be.
+    pub fn vault_to_write(&self) -> Result<PathBuf> {
+        let vault = match self.lasting_vault() {
+            Some(vault) => vault.to_owned(),
+            None => self.folder(INNER)?,
+        };
+        shelf::write_format(&vault)?;
+        Ok(vault)
+    }
+
+    /// A folder of that vault, made if need be.
+    pub fn vault_folder(&self, name: &str) -> Result<PathBuf> {
+        let folder = self.vault_to_write()?.join(name);
+        durable::private_folder(&folder)?;
+        Ok(folder)
+    }
+}

@@ -1,0 +1,285 @@
+//! Which vault a repository's work goes to, whatever becomes of the repository or the vault.
+
+use crate::lab::*;
+
+const SHELF: &str = ".local/share/wt";
+
+fn save(checkout: &Folder, file: &str, text: &str) {
+    checkout.write(file, text);
+    checkout.wt("save --mode snapshot").success();
+}
+
+fn vaults(lab: &Lab) -> Vec<Folder> {
+    let found = lab.root.sh("find \"$LAB\" -name repository.json | sort");
+    let folders = found
+        .lines()
+        .map(|file| file.trim_end_matches("/repository.json"));
+    folders.map(|folder| lab.at(folder)).collect()
+}
+
+fn has_a_copy(folder: &Folder, text: &str) -> bool {
+    !folder
+        .pipe(text, "grep -rlF -D skip -f - .")
+        .out()
+        .is_empty()
+}
+
+/// Whether a snapshot that `wt log` lists there has the text.
+fn lists(checkout: &Folder, text: &str) -> bool {
+    checkout
+        .wt(&format!("log --json -S {text}"))
+        .out()
+        .contains("\"id\"")
+}
+
+#[test]
+fn work_is_saved_in_a_private_folder_outside_the_project() {
+    let lab = Lab::new();
+
+    save(&lab, ".env", "hunter2");
+
+    assert!(has_a_copy(&lab.home.at(SHELF), "hunter2"));
+    assert!(!has_a_copy(&lab.at(".git"), "hunter2"));
+    assert!(vaults(&lab)[0].sh("ls -ld .").starts_with("drwx------"));
+}
+
+#[test]
+fn a_question_starts_no_vault() {
+    let lab = Lab::new();
+
+    lab.wt("list").success();
+
+    assert!(vaults(&lab).is_empty());
+}
+
+#[test]
+fn only_the_users_own_config_names_a_folder() {
+    let lab = Lab::new();
+    lab.sh("git config --global wt.vault $LAB/mine; git config wt.vault $LAB/theirs");
+
+    lab.wt("save").code(2).stderr(contains("wt.vault"));
+    lab.git("config --unset wt.vault");
+    save(&lab, ".env", "hunter2");
+
+    assert!(has_a_copy(&lab.root.at("mine"), "hunter2"));
+    assert!(!lab.root.has("theirs"));
+}
+
+#[test]
+fn a_process_with_another_home_uses_the_same_vault() {
+    let lab = Lab::new();
+    save(&lab, "a.txt", "earlier");
+
+    lab.guarded("mkdir ~/x; echo hunter2 > a.txt; HOME=~/x git checkout -q -- a.txt; rm -r ~/x")
+        .success();
+
+    assert!(has_a_copy(&vaults(&lab)[0], "hunter2"));
+}
+
+#[test]
+fn a_guarded_git_chooses_no_vault() {
+    let lab = Lab::new();
+    save(&lab, "a.txt", "earlier");
+    lab.wait_until_idle();
+
+    lab.guarded("rm -r ~/.local/share/wt; echo hunter2 > a.txt; git checkout -q -- a.txt")
+        .success();
+
+    lab.wait_until_idle();
+    assert!(vaults(&lab).is_empty());
+    assert!(lists(&lab, "hunter2"));
+}
+
+fn history_follows(how: &str) {
+    let lab = Lab::new();
+    save(&lab, "notes.md", "hunter2");
+    lab.wait_until_idle();
+
+    lab.root.sh(how);
+
+    assert!(lists(&lab.root.at("moved"), "hunter2"));
+    assert_eq!(vaults(&lab).len(), 1);
+    assert!(
+        vaults(&lab)[0]
+            .read("repository.json")
+            .contains("/moved/.git")
+    );
+}
+
+cases!(history_follows {
+    a_rename: ("mv repo moved"),
+    a_move_to_another_disk: ("cp -Rp repo moved; rm -rf repo"),
+    a_lost_pointer: ("mv repo moved; rm -r moved/.git/wt-state/vaults"),
+    a_damaged_nameplate: ("mv repo moved; echo torn > $(echo home/.local/share/wt/*/repository.json)"),
+    a_vault_that_was_moved_too: ("mv repo moved; mv home/.local/share/wt big; git config --global wt.vault $LAB/big"),
+});
+
+#[test]
+fn a_copy_starts_with_the_same_history_and_takes_nothing() {
+    let lab = Lab::new();
+    save(&lab, "notes.md", "shared");
+    lab.wait_until_idle();
+    lab.root.sh("cp -Rp repo copy");
+    let copy = lab.root.at("copy");
+
+    assert!(lists(&copy, "shared"));
+    save(&copy, "notes.md", "theirs");
+    assert!(!lists(&lab, "theirs"));
+    copy.wt("forget main --yes").success();
+
+    assert!(lists(&lab, "shared"));
+}
+
+#[test]
+fn another_machine_on_the_same_home_takes_no_vault_of_its_own_repository() {
+    let lab = Lab::new();
+    save(&lab, "notes.md", "hunter2");
+    lab.wait_until_idle();
+    let theirs = vaults(&lab).remove(0);
+    theirs.sh(r#"sed -i.bak 's/"machine": "/&other/' repository.json; rm *.bak"#);
+    let before = theirs.files();
+
+    lab.root
+        .sh("mv repo elsewhere; git clone -q origin.git repo");
+    save(&lab, "notes.md", "here");
+
+    assert!(!lists(&lab, "hunter2"));
+    assert_eq!(theirs.files(), before);
+}
+
+#[test]
+fn a_vault_that_is_gone_is_named_once_and_another_is_started() {
+    let lab = Lab::new();
+    save(&lab, "notes.md", "first");
+    lab.wait_until_idle();
+    lab.home.sh("rm -r .local/share/wt");
+
+    lab.wt("log")
+        .stderr(contains("is gone, so wt has started another"));
+
+    lab.wt("save").success().stderr(contains("is gone").not());
+    assert!(has_a_copy(&vaults(&lab)[0], "first"));
+}
+
+#[test]
+fn a_vault_of_a_newer_format_is_left_alone_and_saving_goes_on() {
+    let lab = Lab::new();
+    save(&lab, "notes.md", "first");
+    lab.wait_until_idle();
+    let vault = vaults(&lab).remove(0);
+    vault.write("format", "99\n");
+    let before = vault.files();
+
+    lab.write("notes.md", "hunter2");
+    lab.wt("save").success().stderr(contains("upgrade wt"));
+
+    assert!(lists(&lab, "hunter2"));
+    assert_eq!(vault.files(), before);
+}
+
+#[test]
+fn a_pointer_to_somebody_elses_folder_is_not_followed() {
+    let lab = Lab::new();
+    save(&lab, "notes.md", "first");
+    lab.wait_until_idle();
+    let other = vaults(&lab).remove(0);
+    let before = other.files();
+    lab.root.sh(
+        r#"git clone -q origin.git unpacked; mkdir unpacked/.git/wt-state
+        cp -R repo/.git/wt-state/vaults unpacked/.git/wt-state
+        cd unpacked/.git/wt-state/vaults; sed -i.bak 's/"id": "/&x/' *.json; rm *.bak"#,
+    );
+    let unpacked = lab.root.at("unpacked");
+
+    save(&unpacked, "notes.md", "second");
+
+    assert!(lists(&unpacked, "second") && !lists(&unpacked, "first"));
+    assert_eq!(other.files(), before);
+}
+
+#[test]
+fn the_keeper_moves_inner_work_out() {
+    let lab = Lab::new();
+    lab.git("config wt.vault inside");
+    save(&lab, ".env", "hunter2");
+    assert!(!has_a_copy(&lab.home, "hunter2"));
+
+    lab.sh("rm .env; git config --unset wt.vault");
+    let _terminal = lab.terminal(Shell::Bash);
+
+    wait_until("it has left", || !lab.has(".git/wt-state/vault"));
+    assert!(lists(&lab, "hunter2"));
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_vault_that_would_not_outlast_the_repository_is_not_started() {
+    let Some(disk) = small_disk(20) else { return };
+    let lab = Lab::new();
+    lab.set_env("XDG_DATA_HOME", disk.to_str().unwrap());
+
+    save(&lab, ".env", "hunter2");
+
+    assert!(has_a_copy(&lab.at(".git"), "hunter2"));
+    assert_eq!(lab.at(&disk).sh("ls -A"), "");
+}
+
+/// A lab whose vault is on this disk.
+#[cfg(target_os = "linux")]
+fn with_the_vault_on(disk: &std::path::Path) -> Lab {
+    let lab = Lab::new();
+    lab.sh(&format!(
+        "git config --global wt.vault {}/vaults",
+        disk.display()
+    ));
+    save(&lab, "notes.md", "first");
+    assert!(has_a_copy(&lab.at(disk), "first"));
+    lab.wait_until_idle();
+    lab
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn work_waits_inside_while_the_vaults_disk_is_full() {
+    let Some(disk) = small_disk(20) else { return };
+    let lab = with_the_vault_on(&disk);
+    lab.at(&disk).try_sh("cat /dev/zero > filler");
+
+    lab.write("notes.md", "hunter2");
+    lab.wt("save").success().stderr(contains("is full"));
+
+    assert!(lists(&lab, "first") && lists(&lab, "hunter2"));
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn work_waits_inside_while_the_vaults_drive_is_not_mounted() {
+    let Some(disk) = small_disk(20) else { return };
+    let lab = with_the_vault_on(&disk);
+    lab.sh(&format!("umount {}", disk.display()));
+
+    lab.write("notes.md", "hunter2");
+    lab.wt("save").success().stderr(contains("is not mounted"));
+
+    assert!(lists(&lab, "hunter2"));
+    assert_eq!(lab.at(&disk).sh("ls -A"), "");
+}
+
+#[test]
+fn uninstalling_deletes_the_vaults_only_when_told_and_confirmed() {
+    let lab = Lab::new();
+    save(&lab, ".env", "hunter2");
+    lab.git("config wt.vault inside");
+    save(&lab, ".env", "hunter2 inside");
+    lab.sh("rm .env");
+
+    lab.wt("uninstall")
+        .success()
+        .stdout(contains(SHELF).and(contains("--purge")));
+    lab.wt("uninstall --purge").code(1);
+    assert!(lists(&lab, "hunter2"));
+    lab.wt("uninstall --purge --yes").success();
+
+    assert!(!lab.has_on_disk("hunter2"));
+    assert!(!lab.home.has(SHELF));
+}
