@@ -22,6 +22,8 @@ mod write;
 
 mod git_hooks;
 
+mod import;
+
 mod history;
 
 mod snapshot;

@@ -99,6 +99,7 @@ pub fn in_checkout(
     child::outlive_the_terminal();
     standing::note_use(&location.common);
     let project = Project::open(location, Access::Automatic)?;
+    session::upgrade(&project);
     project
         .repo
         .worktree_at(location)

@@ -50,6 +50,7 @@ pub fn create(message: &Message) -> Result<()> {
     let location = Location::around(&message.folder()?)?;
     standing::note_use(&location.common);
     let mut project = Project::open(&location, Access::Trusting)?;
+    session::upgrade(&project);
     if let Some(complaint) = project.complaint.take() {
         return Err(complaint);
     }
@@ -101,6 +102,7 @@ pub fn remove(message: &Message) -> Result<()> {
     child::outlive_the_terminal();
     standing::note_use(&location.common);
     let project = Project::open(&location, Access::Trusting)?;
+    session::upgrade(&project);
     let tree = project.repo.worktree_at(&location).ok_or_else(not_a_tree)?;
     // The agent that asks is itself still in the tree.
     let removed = tree::remove(

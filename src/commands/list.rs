@@ -65,6 +65,7 @@ impl Args {
         for (index, common) in repositories.iter().enumerate() {
             let mut list = || {
                 let project = Project::at(common, Access::Automatic)?;
+                crate::session::upgrade(&project);
                 // Such as a test suite's.
                 if !project.is_in_use && crate::vault::log::owners(&project.repo)?.is_empty() {
                     return Ok(0);

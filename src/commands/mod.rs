@@ -255,6 +255,7 @@ fn in_project_at(
     }
     let project = Project::for_a_command(location, access)?;
     outcome::settle_vault(&project, access);
+    crate::session::upgrade(&project);
     outcome::take_off_unchecked(&project);
     let result = command(&project);
     crate::session::wake_keeper(&project.repo.common);

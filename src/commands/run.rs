@@ -79,6 +79,7 @@ impl Condition {
 impl Args {
     pub fn run(self) -> Result<u8> {
         let project = Project::here(Access::Trusting)?;
+        session::upgrade(&project);
         let own = Identity::of(std::process::id()).context("cannot identify wt's own process")?;
         let path = guard::path_with_guard()?;
         let name = self.name.clone().map(|name| BString::from(name.into_vec()));

@@ -31,6 +31,7 @@ fn wind_up(common: &Path) -> Result<u8> {
     session::forget_all(common)?;
     session::stop_keeper(common)?;
     let (project, mut status) = (Project::at(common, Access::Automatic)?, 0);
+    session::upgrade(&project);
     for tree in project
         .repo
         .linked_worktrees()?

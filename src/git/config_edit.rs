@@ -21,6 +21,15 @@ impl Git {
         self.edit_config("--unset-all", &[key])
     }
 
+    /// Removes the values of a key that match a pattern, if the repository's own file has any.
+    pub fn remove_value(&self, key: &[u8], pattern: &[u8]) -> Result<()> {
+        let found = self
+            .call(["config", "--local", "--get"])
+            .args([key, pattern].map(path::os))
+            .answer()?;
+        found.map_or(Ok(()), |_| self.edit_config("--unset-all", &[key, pattern]))
+    }
+
     /// The keys of a config file that is no repository's own. Its includes are not followed.
     pub fn keys_in_config(&self, file: &Path) -> Result<Vec<BString>> {
         self.call(["config", "--list", "--name-only", "--no-includes", "--file"])

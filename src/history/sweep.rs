@@ -8,6 +8,10 @@ use crate::vault::commits;
 
 /// Under the exclusive `store` lock.
 pub(super) fn sweep(project: &Project, permit: &StorePermit) -> Result<()> {
+    // The files of an import come before the logs that name them.
+    if project.awaits_import() {
+        return Ok(());
+    }
     commits::sweep(project, permit.packs())?;
     project.store().sweep(permit.kept())
 }

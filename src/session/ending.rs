@@ -98,6 +98,7 @@ pub fn finish(process: &Identity, repositories: &[PathBuf], listener: Listener) 
         .collect();
     let open = |common: &Path| {
         Project::at(common, Access::Automatic)
+            .inspect(super::upgrade)
             .with_context(|| format!("the trees of {} were not saved", show_path(common)))
     };
     // Take the snapshots in every repository first, and then pause once for all of them.

@@ -69,6 +69,7 @@ fn leave(shell: &Identity, common: &Path) -> Result<()> {
 
 fn stand_in(shell: &Identity, location: &Location) -> Result<Option<String>> {
     let project = Project::open(location, Access::Automatic)?;
+    super::upgrade(&project);
     let unwatched_until = (!has_a_keeper(&location.common)).then(SystemTime::now);
     let Some(tree) = project
         .repo

@@ -7,6 +7,7 @@ mod keeper;
 mod keeper_lock;
 mod register;
 pub mod shells;
+mod upgrade;
 mod wake;
 
 pub use ending::{Listener, finish};
@@ -16,4 +17,5 @@ pub use entering::{
 pub use keeper::keep;
 pub use keeper_lock::{has_a_keeper, stop_keeper};
 pub use register::{VARIABLE, current, forget_all};
+pub use upgrade::upgrade;
 pub use wake::wake_keeper;

@@ -85,12 +85,7 @@ impl Contents {
 
     /// Makes `blobs` name just the blobs of this state, and has the intake take those that it lacks:
     /// from `store`, or else from git. A partial clone may have neither.
-    pub(super) fn store_blobs(
-        &mut self,
-        repo: &Repo,
-        intake: &mut Intake,
-        store: &Store,
-    ) -> Result<()> {
+    pub fn store_blobs(&mut self, repo: &Repo, intake: &mut Intake, store: &Store) -> Result<()> {
         let entries = self.files.values().chain(self.staged.values()).flatten();
         let mut ids: BTreeSet<Oid> = entries
             .filter(|entry| entry.mode != SUBMODULE)

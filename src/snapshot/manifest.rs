@@ -217,7 +217,7 @@ impl Manifest {
         self.0.iter().map(Line::encode).collect()
     }
 
-    pub(super) fn read(store: &Store, key: StoreKey) -> Result<Self> {
+    pub fn read(store: &Store, key: StoreKey) -> Result<Self> {
         lists::read(store, key, Line::decode).map(Self)
     }
 }

@@ -110,6 +110,21 @@ impl Project {
         }
     }
 
+    /// While this is true, a keeper of an earlier release may be at work.
+    pub fn has_an_earlier_format(&self) -> bool {
+        let format = files::read(&self.state().join("format")).unwrap_or_default();
+        format.is_some_and(|format| matches!(format.trim(), b"1" | b"2"))
+    }
+
+    /// An import deletes this last, so it also says that one was cut off.
+    pub fn old_store(&self) -> PathBuf {
+        self.state().join("store")
+    }
+
+    pub fn awaits_import(&self) -> bool {
+        self.has_an_earlier_format() || files::exists(&self.old_store())
+    }
+
     pub fn is_trusted(&self) -> bool {
         self.repo.programs == Programs::All
     }

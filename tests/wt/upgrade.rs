@@ -252,3 +252,68 @@ cases!(the_commit_hooks_join_the_installed_ones {
     a_new_tree: ("wt new --no-sync next"),
     a_guarded_commit: ("wt guard -- git commit -q --allow-empty -m more"),
 });
+
+/// What `wt log --all` says of each snapshot, apart from its age.
+fn whole_log(lab: &Lab) -> Vec<String> {
+    let rows = lab.wt("log --all --json").success().rows();
+    let said = |row: &serde_json::Value| format!("{} {} {} {}", row["id"], row["time"], row["reason"], row["label"]);
+    let mut log: Vec<String> = rows.iter().map(said).collect();
+    log.sort();
+    log
+}
+
+#[track_caller]
+fn assert_nothing_old_is_left(lab: &Lab) {
+    assert_eq!(lab.git("for-each-ref refs/wt"), "");
+    assert_eq!(lab.try_sh("git config fetch.hideRefs; ls .git/objects/pack .git/wt-state/trees | grep -E 'keep|shelf|seen|labels'").out(), "");
+    assert!(!lab.exists(".git/wt-state/store"));
+}
+
+fn the_import_keeps_ids_and_needs_nothing_of_git_afterwards(format: Format) {
+    let lab = stored_by(&format);
+    let ids = lab.sh("for ref in $(git for-each-ref --format='%(refname)' 'refs/wt/*/snapshot'); do git log -g --format=%H --grep=Wt-Format $ref; done");
+
+    let log = whole_log(&lab).concat();
+
+    assert!(ids.lines().count() > 10);
+    for id in ids.lines() {
+        assert!(log.contains(id), "{id} is not in {log}");
+    }
+    assert_nothing_old_is_left(&lab);
+    lab.collect_garbage();
+    for name in format.trees {
+        lab.wt(&format!("restore {name}")).success();
+        assert_has_its_work(&lab, name);
+    }
+    lab.git("fsck --no-dangling");
+}
+cases!(the_import_keeps_ids_and_needs_nothing_of_git_afterwards { format_1: (FORMAT_1), format_2: (FORMAT_2) });
+
+fn an_import_that_is_killed_goes_on(format: Format) {
+    let lab = stored_by(&format);
+    let old = lab.sh("for ref in $(git for-each-ref --format='%(refname)' 'refs/wt/*/snapshot'); do git log -g --format=%H --grep=Wt-Format $ref; done");
+    // Each kill takes a whole import to check, so a run tries a sample unless it is asked for more.
+    let stride = setting("WT_TEST_STRIDE").unwrap_or(97) as usize;
+
+    lab.kill_at_every_nth_step("log removed", stride, || {
+        let log = whole_log(&lab).concat();
+        assert!(old.lines().all(|id| log.contains(id)), "{log}");
+        assert_nothing_old_is_left(&lab);
+        lab.collect_garbage();
+        lab.wt("restore vanished").success();
+        assert_has_its_work(&lab, "vanished");
+    });
+}
+cases!(an_import_that_is_killed_goes_on { format_1: (FORMAT_1), format_2: (FORMAT_2) });
+
+#[test]
+fn a_guarded_git_saves_and_imports_nothing() {
+    let lab = stored_by(&FORMAT_2);
+    lab.sh("echo before the import > a.txt");
+
+    lab.guarded("git checkout -- a.txt").success();
+
+    assert_ne!(lab.git("for-each-ref refs/wt"), "");
+    lab.wt("undo").success();
+    assert_eq!(lab.read("a.txt"), "before the import\n");
+}

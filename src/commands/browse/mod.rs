@@ -50,6 +50,7 @@ pub fn run(project: &Project, target: &Target, filter: Filter) -> Result<u8> {
         ));
     };
     let project = Project::here(Access::Trusting)?;
+    crate::session::upgrade(&project);
     let goal_of = |point: Point| match point {
         Point::Snapshot(snapshot) => Goal::Snapshot(snapshot),
         Point::Noted(noted) => Goal::At(noted.stamp),

@@ -105,6 +105,7 @@ impl Args {
         match working_folder().and_then(|folder| Project::locate(&folder)) {
             Ok(location) => match Project::open(&location, Access::Automatic) {
                 Ok(project) => {
+                    session::upgrade(&project);
                     checks.extend(repository::checks(&project));
                     session::wake_keeper(&project.repo.common);
                 }

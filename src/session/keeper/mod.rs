@@ -42,6 +42,7 @@ const NEXT_DRAIN: Duration = Duration::from_secs(15);
 /// Keeps a repository until nothing is left to do there, unless another process already does.
 pub fn keep(common: &Path) -> Result<()> {
     let project = Project::at(common, Access::Automatic)?;
+    super::upgrade(&project);
     for folder in ["locks", "sessions", "pending"] {
         project.folder(folder)?;
     }
