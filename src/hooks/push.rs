@@ -127,8 +127,8 @@ impl Push<'_> {
                 false => (
                     "a snapshot",
                     Some(format!(
-                        "to get its files, and commit what you mean to publish: wt restore {} --to DIR",
-                        found[0].short()
+                        "to publish every branch and nothing else: git push --all{}",
+                        remote_word(self.remote)
                     )),
                 ),
             };
@@ -152,7 +152,7 @@ impl Push<'_> {
         Ok(())
     }
 
-    /// The snapshots that these updates would publish, or else the `wip:` commits; newest first.
+    /// The stash entries of wt's that these updates would publish, or else the `wip:` commits; newest first.
     fn unreviewed(&self, updates: &[Update]) -> Result<Vec<Oid>> {
         if updates.is_empty() {
             return Ok(Vec::new());

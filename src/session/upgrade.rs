@@ -5,6 +5,7 @@ use anyhow::Result;
 use super::stop_keeper;
 use crate::import;
 use crate::state::{Project, notices, standing};
+use crate::vault::place::{self, Need};
 
 /// Imports what an earlier release has stored. If that fails, all of it stays where it is and saving goes on.
 pub fn upgrade(project: &Project) {
@@ -23,6 +24,9 @@ pub fn upgrade(project: &Project) {
 fn stop_and_import(project: &Project) -> Result<()> {
     if project.has_an_earlier_format() {
         stop_keeper(&project.repo.common)?;
+    }
+    if let Some(trouble) = place::settle(project, Need::Writing) {
+        log::warn!("{trouble:#}");
     }
     import::run(project)
 }

@@ -24,7 +24,7 @@ fn rm_rf_loses_nothing(polling: bool) {
     wait_for_autosave(&lab, &tree.at("new/deep/folder"));
     let before = tree.state();
     assert_eq!(lab.snapshots("login")[0]["reason"], "autosave");
-    assert!(!lab.has_wip("login") && !lab.holds("KEY=1\n"));
+    assert!(!lab.has_wip("login") && !lab.git_holds("KEY=1\n"));
 
     lab.sh("rm -rf .worktrees/login");
 
@@ -202,7 +202,7 @@ fn old_autosaves_are_thinned_to_the_budget_but_not_the_last_before_a_deletion() 
     }
 
     let kilobytes = || {
-        lab.sh("find .git/wt-state/store -type f -exec cat {} + | wc -c || echo 0")
+        lab.sh("find ~/.local/share/wt/*/store -type f -exec cat {} + | wc -c || echo 0")
             .trim()
             .parse::<u32>()
             .unwrap()
@@ -307,7 +307,7 @@ fn a_deleted_gitignore_does_not_put_secrets_into_git() {
     });
     lab.sh("rm -rf .worktrees/login");
 
-    assert!(!lab.holds("KEY=1\n"));
+    assert!(!lab.git_holds("KEY=1\n"));
     lab.assert_restores(&tree, &before);
 }
 

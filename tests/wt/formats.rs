@@ -126,17 +126,3 @@ fn an_encrypting_filter_keeps_plain_text_out_of_git() {
     lab.pipe("plain\n", "git cat-file -e $(git hash-object --stdin)")
         .failure();
 }
-
-#[test]
-fn a_mirrors_fetch_that_prunes_wts_refs_loses_nothing() {
-    let lab = Lab::new();
-    lab.git("config wt.mode snapshot");
-    lab.tree_with_work("login");
-    lab.wt("rm login").success();
-    lab.wait_until_idle();
-
-    lab.git("fetch -q --prune origin +refs/wt/*:refs/wt/*");
-    lab.collect_garbage();
-
-    assert!(lab.has_on_disk("half done"));
-}

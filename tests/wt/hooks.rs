@@ -124,7 +124,6 @@ fn snapshots_are_stopped_by_any_name() {
     lab.git(&format!("tag -am tagged tagged {id}"));
 
     refusal(&lab, "push --mirror origin");
-    refusal(&lab, "push origin refs/wt/*:refs/heads/*");
     refusal(&lab, "push origin tagged");
     for commit in [&id, &format!("{id}^2")] {
         refusal(&lab, &format!("push origin {commit}:refs/heads/leak"));

@@ -83,7 +83,7 @@ fn an_ignored_file_is_shown_only_if_it_is_named_and_never_becomes_an_object() {
     tree.wt(&format!("diff {} now -- .env", ids[0]))
         .stdout(contains("+KEY=okapi"));
 
-    assert!(!lab.holds("KEY=okapi\n"));
+    assert!(!lab.git_holds("KEY=okapi\n"));
 }
 
 #[test]
@@ -100,7 +100,7 @@ fn a_diff_up_to_now_applies_and_saves_nothing() {
     ));
 
     assert_eq!(lab.home.at("copy").files(), tree.files());
-    assert!(!lab.holds("unsaved\n"));
+    assert!(!lab.git_holds("unsaved\n"));
     tree.wt(&format!("diff {} now -- nowhere", ids[0])).code(2);
 }
 

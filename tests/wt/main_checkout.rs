@@ -24,7 +24,7 @@ fn its_work_is_autosaved_and_never_parked() {
     lab.wait_until_idle();
 
     lab.assert_is(&before);
-    assert!(paths_saved(&lab).contains("./.env") && !lab.holds("KEY=1\n"));
+    assert!(paths_saved(&lab).contains("./.env") && !lab.git_holds("KEY=1\n"));
 }
 
 fn the_very_first_step_can_be_undone(step: &str) {

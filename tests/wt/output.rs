@@ -321,7 +321,10 @@ fn the_manuals_recipe_needs_only_git_and_cp(leaving: &str) {
         .unwrap()
         .0;
 
-    lab.sh(&format!("rm $LAB/bin/wt; snapshot={snapshot}\n{recipe}"));
+    lab.collect_garbage();
+    lab.sh(&format!(
+        "rm $LAB/bin/wt; vault=$(echo ~/.local/share/wt/*/); id={snapshot}\n{recipe}"
+    ));
 
     let recovered = lab.root.at("recovered");
     assert_eq!((recovered.files(), recovered.status()), (files, status));

@@ -11,7 +11,7 @@ fn an_included_secret_stays_ignored_where_its_rule_is_not_committed() {
     tree.sh("echo work > notes; wt save");
 
     assert_eq!(tree.read("token"), "secret\n");
-    assert!(lab.holds("work\n") && !lab.holds("secret\n"));
+    assert!(lab.holds("work\n") && !lab.git_holds("secret\n"));
 }
 
 #[test]
@@ -35,7 +35,7 @@ fn a_bare_repository_inside_stays_out_of_git() {
 
     tree.sh("git init -q --bare mirror.git; echo secret > mirror.git/token; wt save");
 
-    assert!(!lab.holds("secret\n") && lab.has_on_disk("secret"));
+    assert!(!lab.git_holds("secret\n") && lab.has_on_disk("secret"));
     tree.wt("check")
         .code(1)
         .stdout(contains("nested-repository"));
@@ -93,7 +93,7 @@ fn ignore_rules_outside_a_sparse_checkout_still_count() {
 
     tree.wt("save").success();
 
-    assert!(lab.holds("work\n") && !lab.holds("KEY=1\n"));
+    assert!(lab.holds("work\n") && !lab.git_holds("KEY=1\n"));
 }
 
 #[test]

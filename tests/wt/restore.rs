@@ -31,7 +31,7 @@ fn the_log_lists_snapshots_newest_first_of_removed_trees_too() {
     assert!(summary.contains(&"api remove".into()), "{summary:?}");
     assert!(rows.iter().all(|row| !row["time"].is_null()));
     assert_eq!(
-        lab.show(&format!("{}:a.txt", lab.last_snapshot("login"))),
+        lab.saved_file(&lab.last_snapshot("login"), "a.txt"),
         "version 3"
     );
     lab.wt("log login").success().stdout(
@@ -263,7 +263,7 @@ fn a_damaged_store_is_reported_and_never_passed_off_as_the_file() {
     let lab = Lab::new();
     let tree = lab.new_tree("login");
     tree.sh("echo KEY=1 > .env; wt save; rm -rf $PWD");
-    lab.sh("f=$(grep -rl KEY=1 .git/wt-state/store); chmod u+w $f; echo KEY=? > $f");
+    lab.sh("f=$(grep -rl KEY=1 ~/.local/share/wt/*/store); chmod u+w $f; echo KEY=? > $f");
 
     lab.wt("restore login").code(2).stderr(contains(".env"));
 }

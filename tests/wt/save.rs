@@ -3,20 +3,71 @@
 use crate::lab::*;
 
 #[test]
-fn a_snapshot_changes_nothing_and_plain_git_can_recover_it() {
+fn a_snapshot_changes_nothing_and_git_sees_nothing_of_it() {
     let lab = Lab::new();
     let (tree, before) = lab.tree_with_work("login");
+    let git_has = || {
+        lab.sh("git for-each-ref; git cat-file --batch-all-objects --batch-check; cat .git/config; find .git/logs -type f | sort")
+    };
+    let in_git = git_has();
 
     tree.wt("save --mode snapshot").success().stdout("");
 
     tree.assert_is(&before);
-    assert_eq!(lab.git("stash list"), "");
+    assert_eq!(git_has(), in_git);
     let id = lab.last_snapshot("login");
     tree.sh("git reset -q --hard; git clean -fdq");
     lab.collect_garbage();
-    tree.git(&format!("stash apply --index {id}"));
+    tree.wt(&format!("restore {id}")).success();
     tree.assert_is(&before);
 }
+
+#[test]
+fn a_snapshot_runs_no_filter() {
+    let lab = Lab::new();
+    lab.home
+        .write_script("rot", "touch ~/ran; exec tr a-z n-za-m");
+    lab.sh("for way in clean smudge; do git config filter.rot.$way ~/rot; done
+        echo '*.key filter=rot' > .gitattributes; echo one > a.key; echo two > b.key; git add .; git commit -qm key
+        echo changed > a.key; echo new > c.key; rm ~/ran");
+
+    lab.wt("save").success();
+
+    assert!(!lab.home.has("ran"));
+    let id = lab.last_snapshot("main");
+    assert_eq!(lab.saved_file(&id, "{a,b,c}.key"), "changed\ntwo\nnew");
+}
+
+#[test]
+fn a_save_mends_a_stored_copy_that_has_changed() {
+    let lab = Lab::new();
+    lab.sh("echo precious > notes.md; wt save");
+    let key = &lab.sh("sha256sum notes.md")[..64];
+    std::fs::write(&lab.in_vaults(&format!("store/{key}"))[0], "PRECIOUS\n").unwrap();
+
+    lab.sh("wt save; rm notes.md");
+
+    assert_eq!(
+        lab.saved_file(&lab.last_snapshot("main"), "notes.md"),
+        "precious"
+    );
+}
+
+fn the_commit_under_a_snapshot_outlives(loss: &str) {
+    let lab = Lab::new();
+    lab.sh("echo committed > b.txt; git commit -qam mine; git push -q origin HEAD:side");
+    lab.sh(loss);
+    let id = lab.read("../id");
+    lab.sh("git reset -q --hard origin/main; git push -q origin :side");
+    lab.collect_garbage();
+
+    assert_eq!(lab.saved_file(id.trim(), "{a,b}.txt"), "work\ncommitted");
+}
+cases!(the_commit_under_a_snapshot_outlives {
+    a_reset: ("echo work > a.txt; wt save; wt log --json | grep -om1 '[0-9a-f]\\{40\\}' > ../id"),
+    a_rewrite_of_the_default_branch: ("git push -q; echo work > a.txt; wt save; wt log --json | grep -om1 '[0-9a-f]\\{40\\}' > ../id
+        git reset -q --hard HEAD~; git push -qf; echo later > c.txt; wt save"),
+});
 
 fn an_unchanged_state_gets_no_second_snapshot(mode: &str) {
     let lab = Lab::new();
@@ -128,9 +179,10 @@ fn a_later_save_replaces_the_commit_and_looks_through_it() {
         (lab.rev("login~"), tree.status()),
         (lab.rev("main"), String::new())
     );
-    assert_eq!(
-        lab.rev(&format!("{}^", lab.last_snapshot("login"))),
-        lab.rev("main")
+    let log = lab.sh("cat ~/.local/share/wt/*/logs/*.log | tail -1");
+    assert!(
+        log.contains(&format!(r#""commit":"{}""#, lab.rev("main"))),
+        "{log}"
     );
     tree.wt("restore").success();
     assert_eq!(tree.git("ls-files --stage"), twin.git("ls-files --stage"));
@@ -192,7 +244,7 @@ fn the_main_checkout_is_saved_only_when_asked_and_only_as_a_snapshot() {
     lab.tree_with_work("api");
 
     lab.wt("save --all").success();
-    assert!(lab.has_wip("login") && lab.has_wip("api") && !lab.holds("mine\n"));
+    assert!(lab.has_wip("login") && lab.has_wip("api") && !lab.git_holds("mine\n"));
 
     lab.wt("save --mode commit").success();
     assert!(lab.holds("mine\n"));
@@ -209,7 +261,7 @@ fn earlier_snapshots_survive_gc_and_stay_out_of_git_log() {
     let (snapshots, log) = (lab.snapshots("login"), lab.git("rev-list --all"));
     assert_eq!(snapshots.len(), 3);
     let oldest = snapshots[2]["id"].as_str().unwrap();
-    assert_eq!(lab.show(&format!("{oldest}:a.txt")), "version 1");
+    assert_eq!(lab.saved_file(oldest, "a.txt"), "version 1");
     assert!(!log.contains(oldest));
 }
 
@@ -236,7 +288,7 @@ fn what_wt_keeps_is_private_and_clear_of_worktrunks_places() {
 
     tree.sh("umask 0; echo KEY=1 > .env; wt guard -- wt save");
 
-    for folder in [".git/wt-state", "~/.local/state/wt"] {
+    for folder in [".git/wt-state", "~/.local/state/wt", "~/.local/share/wt/*"] {
         assert!(
             lab.sh(&format!("ls -ld {folder}"))
                 .starts_with("drwx------"),
@@ -260,7 +312,7 @@ fn decrypted_files_lie_only_in_a_private_temporary_folder() {
     let (tree, _) = lab.tree_with_work("login");
     lab.home.sh(": > modes");
 
-    tree.wt("save").success();
+    tree.wt("check").code(1);
 
     assert_eq!(lab.home.sh("sort -u modes"), "drwx------");
 }

@@ -58,7 +58,7 @@ fn a_session_saves_the_work_and_runs_nothing(mode: &str) {
 
     assert_eq!(lab.home.read("ran"), "");
     assert!(
-        !lab.holds("plain\n"),
+        !lab.git_holds("plain\n"),
         "a file went into git without its filter"
     );
     lab.sh("rm -rf .worktrees/login; wt restore login --to ../copy");

@@ -256,7 +256,12 @@ cases!(the_commit_hooks_join_the_installed_ones {
 /// What `wt log --all` says of each snapshot, apart from its age.
 fn whole_log(lab: &Lab) -> Vec<String> {
     let rows = lab.wt("log --all --json").success().rows();
-    let said = |row: &serde_json::Value| format!("{} {} {} {}", row["id"], row["time"], row["reason"], row["label"]);
+    let said = |row: &serde_json::Value| {
+        format!(
+            "{} {} {} {}",
+            row["id"], row["time"], row["reason"], row["label"]
+        )
+    };
     let mut log: Vec<String> = rows.iter().map(said).collect();
     log.sort();
     log
@@ -266,7 +271,7 @@ fn whole_log(lab: &Lab) -> Vec<String> {
 fn assert_nothing_old_is_left(lab: &Lab) {
     assert_eq!(lab.git("for-each-ref refs/wt"), "");
     assert_eq!(lab.try_sh("git config fetch.hideRefs; ls .git/objects/pack .git/wt-state/trees | grep -E 'keep|shelf|seen|labels'").out(), "");
-    assert!(!lab.exists(".git/wt-state/store"));
+    assert!(!lab.at(".git/wt-state/store").exists());
 }
 
 fn the_import_keeps_ids_and_needs_nothing_of_git_afterwards(format: Format) {
@@ -287,7 +292,10 @@ fn the_import_keeps_ids_and_needs_nothing_of_git_afterwards(format: Format) {
     }
     lab.git("fsck --no-dangling");
 }
-cases!(the_import_keeps_ids_and_needs_nothing_of_git_afterwards { format_1: (FORMAT_1), format_2: (FORMAT_2) });
+cases!(the_import_keeps_ids_and_needs_nothing_of_git_afterwards {
+    format_1: (FORMAT_1),
+    format_2: (FORMAT_2)
+});
 
 fn an_import_that_is_killed_goes_on(format: Format) {
     let lab = stored_by(&format);
@@ -304,7 +312,10 @@ fn an_import_that_is_killed_goes_on(format: Format) {
         assert_has_its_work(&lab, "vanished");
     });
 }
-cases!(an_import_that_is_killed_goes_on { format_1: (FORMAT_1), format_2: (FORMAT_2) });
+cases!(an_import_that_is_killed_goes_on {
+    format_1: (FORMAT_1),
+    format_2: (FORMAT_2)
+});
 
 #[test]
 fn a_guarded_git_saves_and_imports_nothing() {

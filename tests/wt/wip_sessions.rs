@@ -157,7 +157,7 @@ fn a_secret_goes_to_the_store_alone(script: &str) {
 
     lab.wt("save task").success();
 
-    assert!(lab.has_wip("task") && !lab.holds("password\n"));
+    assert!(lab.has_wip("task") && !lab.git_holds("password\n"));
     lab.sh("rm -rf .worktrees/task; git worktree prune");
     lab.assert_restores(&tree, &before);
 }
@@ -194,6 +194,6 @@ fn the_keeper_heeds_the_shells_ignore_rules(shell: Shell) {
     terminal.kill();
     lab.wait_for_wip("task");
 
-    assert!(!lab.holds("password\n") && lab.has_on_disk("password"));
+    assert!(!lab.git_holds("password\n") && lab.has_on_disk("password"));
 }
 in_every_shell!(the_keeper_heeds_the_shells_ignore_rules);

@@ -68,6 +68,7 @@ pub fn rewind(tree: &mut LockedTree, goal: &Goal, force: Force) -> Result<Rewoun
         return Err(plan::nothing_to_undo(tree));
     }
     park::refuse_under_git(tree)?;
+    snapshot::pins::bring_in(tree.project, tree.record.id)?;
     let lock = tree.git_dir().join("index.lock");
     if files::exists(&lock) {
         return Err(refusal(

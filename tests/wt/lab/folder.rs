@@ -154,12 +154,18 @@ impl Folder {
     /// Whether a ref, the reflog of one, or a vault has a file with exactly this content.
     #[track_caller]
     pub fn holds(&self, content: &str) -> bool {
+        self.git_holds(content) || self.has_stored(content)
+    }
+
+    /// Whether a ref, or the reflog of one, reaches a file with exactly this content.
+    #[track_caller]
+    pub fn git_holds(&self, content: &str) -> bool {
         let blob = self
             .pipe(content, "git hash-object --stdin")
             .success()
             .out();
         let objects = "rev-list --objects --missing=allow-any --glob=refs/* --reflog";
-        self.run("git", objects).out().contains(&blob) || self.has_stored(content)
+        self.run("git", objects).out().contains(&blob)
     }
 
     /// Whether a vault's store has a file with exactly this content.
@@ -190,6 +196,14 @@ impl Folder {
     #[track_caller]
     pub fn snapshots(&self, tree: &str) -> Vec<Value> {
         self.wt(&format!("log {tree} --json")).success().rows()
+    }
+
+    /// A file as a snapshot has it.
+    #[track_caller]
+    pub fn saved_file(&self, snapshot: &str, file: &str) -> String {
+        self.sh(&format!(
+            "to=$(mktemp -d -p $LAB); wt restore {snapshot} --to $to >&2; cat $to/{file}"
+        ))
     }
 
     /// The id of a tree's newest snapshot.
