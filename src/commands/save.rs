@@ -98,6 +98,14 @@ fn save(
             "an editor could push that commit, with files that you never added, since {hindrance}"
         ));
     }
+    if let Some(bytes) =
+        commits::lacking(project).filter(|bytes| *bytes > project.settings.autosave_budget)
+    {
+        warn(format!(
+            "only .git has the {} of history that no remote has, since that is more than wt.autosaveBudget; push it, or raise the budget",
+            size(bytes)
+        ));
+    }
     if let Some((id, label)) = named.map(|id| id.short()).zip(label) {
         say(format!(
             "Named snapshot {id} \"{}\". To come back to it: wt undo {id}",

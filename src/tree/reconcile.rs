@@ -11,6 +11,7 @@ use crate::error::OrLog;
 use crate::git::Worktree;
 use crate::os::files;
 use crate::os::lock::Lock;
+use crate::snapshot;
 use crate::state::{Life, LockedTree, Project, Purpose, Record, TreeId, Whereabouts, notices};
 use crate::{history, write};
 
@@ -67,6 +68,10 @@ pub(super) fn reconcile(project: &Project, id: TreeId, lock: Lock) -> Result<Loc
     let Some(mut record) = project.record(id)? else {
         return Ok(lock);
     };
+    // Git keeps nothing for a tree that is gone.
+    if record.gone_since().is_some() {
+        snapshot::pins::bring_in(project, id).or_log("git may still have its commits");
+    }
     let whereabouts = project.whereabouts(&record)?;
     let present = match &whereabouts {
         Whereabouts::Listed(tree) if tree.is_present() => Some(tree),

@@ -56,7 +56,7 @@ fn source(record: &Record, removal: &Removal, snapshot: Oid, taken_on: Option<Oi
 pub fn prepare(project: &Project, record: &mut Record, wanted: Option<Choice>) -> Result<Prepared> {
     let listed = project.worktree_with(record.id)?;
     make_way(project, record, listed.as_ref(), wanted.as_ref())?;
-    snapshot::pins::bring_in(project, record.id).or_log("git may still have the commits");
+
     give_back_staged_blobs(project, record).or_log("git may still have the staged files");
     let trash = TrashDir::of(project, record);
     trash.make()?;

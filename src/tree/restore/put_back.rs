@@ -21,6 +21,7 @@ use crate::tree::park::{self, Part, PutIn, resume};
 
 pub fn restore_branch(project: &Project, branch: &DeletedBranch) -> Result<Restored> {
     let DeletedBranch { name, tip, .. } = branch;
+    snapshot::pins::bring_in(project, branch.id)?;
     match project.repo.branch_tip(name)? {
         None => revive_branch(
             project,
