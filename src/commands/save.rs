@@ -11,7 +11,8 @@ use crate::report::Progress;
 use crate::report::terminal::{say, say_any, warn};
 use crate::snapshot::Reason;
 use crate::state::{Access, Mode, Project};
-use crate::text::show;
+use crate::text::{show, size};
+use crate::vault::commits;
 use crate::{history, tree};
 
 /// Save a tree's work now
