@@ -1,39 +1,43 @@
-//! Making one checkout's work from a backup into saved work of this repository.
+//! Making what a backup holds into saved work of this repository.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::HashSet;
 use std::fs::File;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use bstr::{BString, ByteSlice};
 
-use super::index::{Entry, Index};
+use super::index::{Branch, Entry, Index};
 use super::vet;
 use crate::git::pack::Writes;
 use crate::git::refs::is_branch_name;
 use crate::git::{Oid, SideRepo};
+use crate::import::old::OldSnapshot;
 use crate::os::lock::Lock;
-use crate::os::path;
-use crate::snapshot::{self, Contents, Snapshot};
-use crate::state::{Project, Pulled, Raw, Record, TreeId};
-use crate::vault::StoreKey;
+use crate::os::{files, path};
+use crate::snapshot::manifest::Manifest;
+use crate::snapshot::{self, Contents, Draft, Snapshot, pins};
+use crate::state::{Owner, Project, Pulled, Raw, Record, TreeId};
+use crate::text::show;
+use crate::vault::store::Store;
+use crate::vault::{StoreKey, commits, lfs, log};
 
 /// The store's lock comes after a tree's, so one who holds it must not wait long for that.
 const PATIENCE: Duration = Duration::from_secs(1);
 
 /// One clone's backup, decrypted.
 pub struct Source<'a> {
-    pub project: &'a Project,
-    pub side: &'a SideRepo,
-    pub newest: &'a Index,
-    pub files: BTreeMap<StoreKey, Oid>,
+    project: &'a Project,
+    side: &'a SideRepo,
+    newest: &'a Index,
+    /// Its stored files, in the side repository's folder.
+    store: Store,
     /// Those of its bases that this repository has.
-    pub bases: Vec<Oid>,
+    bases: Vec<Oid>,
 }
 
 pub struct Adopted {
     pub record: Record,
-    pub is_new: bool,
     pub set_aside: Vec<BString>,
 }
 
@@ -52,28 +56,72 @@ fn machine_name(host: &str) -> String {
     }
 }
 
-impl Source<'_> {
-    /// Puts those of these files into the store that it lacks.
-    pub fn store(&self, wanted: impl IntoIterator<Item = (StoreKey, Option<Oid>)>) -> Result<()> {
-        let (store, mut added) = (self.project.store(), HashSet::new());
-        let mut intake = self.project.intake(Writes::ToDisk)?;
-        for (key, blob) in wanted.into_iter().filter(|(key, _)| !store.has(*key)) {
-            if added.insert(key) {
-                let blob = blob.context("it lacks one of its files")?;
-                let found =
-                    intake.add(|draft| self.side.stream(blob, &mut File::create_new(draft)?))?;
-                ensure!(
-                    found == key,
-                    "one of its files is not what it is said to be"
-                );
-            }
+impl<'a> Source<'a> {
+    /// `pushes` are oldest first, and `side` has their objects.
+    pub fn open(
+        project: &'a Project,
+        side: &'a SideRepo,
+        pushes: &'a [Index],
+        bases: Vec<Oid>,
+    ) -> Result<Self> {
+        let newest = pushes.last().context("it is empty")?;
+        let store = Store::in_vaults(std::slice::from_ref(&side.common));
+        for (key, blob) in pushes
+            .iter()
+            .flat_map(|push| push.files.iter().chain(&push.lists))
+        {
+            let file = store.file(*key);
+            files::make_folders_above(&file)?;
+            let mut out = File::create(&file).with_context(|| files::cannot_write(&file))?;
+            side.stream(*blob, &mut out)?;
         }
-        intake.finish(&added)
+        for key in &newest.lfs {
+            lfs::put_back(&project.repo, &store, *key)?;
+        }
+        Ok(Self {
+            project,
+            side,
+            newest,
+            store,
+            bases,
+        })
     }
 
-    /// Under the store's lock.
-    pub fn adopt(&self, tree: TreeId, entry: &Entry) -> Result<Adopted> {
+    pub fn machine(&self) -> String {
+        machine_name(&self.newest.machine)
+    }
+
+    /// Keeps it as if it had been deleted here. False if this repository has it.
+    pub fn adopt_branch(&self, branch: &Branch) -> Result<bool> {
+        let repo = &self.project.repo;
+        ensure!(is_branch_name(&branch.name), "it has no valid name");
+        self.copy_objects(&[branch.tip])?;
+        if let Some(ours) = repo.branch_tip(&branch.name)?
+            && repo.is_ancestor(branch.tip, ours)?
+        {
+            return Ok(false);
+        }
+        repo.commit(branch.tip)?;
+        pins::pin_branch(self.project, &branch.name, branch.tip)
+    }
+
+    /// Keeps it as if it had been dropped in the main checkout. Returns its snapshot, unless this repository has it.
+    pub fn adopt_stash_entry(&self, entry: Oid) -> Result<Option<Oid>> {
         let project = self.project;
+        let keeps_it = |owner: &Owner| matches!(owner, Owner::Branch(kept) if kept.tip == entry);
+        if project.repo.stash_entries()?.contains(&entry) || project.owners()?.iter().any(keeps_it)
+        {
+            return Ok(None);
+        }
+        self.copy_objects(&[entry])?;
+        vet::make_harmless(project, &mut pins::contents_of_stash(&project.repo, entry)?)?;
+        pins::pin_stash(project, TreeId::Main, entry).map(Some)
+    }
+
+    /// None if this work was pulled before.
+    pub fn adopt_checkout(&self, tree: TreeId, entry: &Entry) -> Result<Option<Adopted>> {
+        let project = self.project;
+        let _store = project.hold_store()?;
         let mut earlier = project.records()?;
         earlier.retain(|record| {
             record
@@ -87,11 +135,7 @@ impl Source<'_> {
                 .as_ref()
                 .is_some_and(|pulled| pulled.snapshot == entry.last_work);
             if is_the_same && snapshot::latest(project, record.id)?.is_some() {
-                return Ok(Adopted {
-                    record: record.clone(),
-                    is_new: false,
-                    set_aside: Vec::new(),
-                });
+                return Ok(None);
             }
         }
         let (mut work, mut set_aside) = (Vec::new(), Vec::new());
@@ -117,27 +161,49 @@ impl Source<'_> {
         record.created = work.last().map_or(0, |(original, _)| original.time);
         self.describe(&mut record, tree, entry)?;
         self.write(&mut record, &work, entry.last_work)?;
-        Ok(Adopted {
-            record,
-            is_new: true,
-            set_aside,
-        })
+        Ok(Some(Adopted { record, set_aside }))
     }
 
-    /// Copies what a snapshot holds into the repository and its store. Nothing leads there yet.
+    /// Gives the repository all that these objects reach. No ref leads there.
+    fn copy_objects(&self, tips: &[Oid]) -> Result<()> {
+        let objects = self.side.reached_from(tips, &self.bases)?.objects;
+        self.project.repo.copy_objects_from(self.side, &objects)
+    }
+
+    fn read(&self, id: Oid) -> Result<(Snapshot, Contents)> {
+        if self.newest.format == 1 {
+            let old = OldSnapshot::load(self.side, id)?.context("it is no snapshot")?;
+            if let Some(manifest) = old.entry.lists.manifest {
+                Manifest::read(&self.store, manifest)?;
+            }
+            let contents = old.contents(self.side, &self.store)?;
+            return Ok((Snapshot::of(old.owner, old.entry), contents));
+        }
+        let line = self
+            .store
+            .read(StoreKey::parse(id.to_string().as_bytes())?)?;
+        let entry = serde_json::from_slice(&line).context("its snapshot cannot be read")?;
+        let mut snapshot = Snapshot::of(TreeId::Main, entry);
+        snapshot.reason = show(&snapshot.reason);
+        let contents = snapshot
+            .contents_in(&self.store)
+            .context("its lists cannot be read")?;
+        Ok((snapshot, contents))
+    }
+
+    /// Copies a snapshot's commits into the repository, and its files into the vault. Nothing leads there yet.
     fn bring(&self, id: Oid) -> Result<(Snapshot, Contents)> {
-        let original = Snapshot::load(self.side, id)?;
-        let mut objects = self.side.reached_from(&[id], &self.bases)?.objects;
-        // It names another clone's tree, so only its copy is wanted.
-        objects.retain(|object| object.id != id);
-        self.project.repo.copy_objects_from(self.side, &objects)?;
-        let contents = original.contents(self.project)?;
-        self.store(
-            contents
-                .manifest
-                .keys()
-                .map(|key| (key, self.files.get(&key).copied())),
-        )?;
+        let (original, contents) = self.read(id)?;
+        self.copy_objects(&original.git_objects())?;
+        let mut keys: HashSet<StoreKey> = contents.manifest.keys().collect();
+        keys.extend(contents.blobs.values());
+        let mut intake = self.project.intake(Writes::ToDisk)?;
+        // The pull may be meant to mend this vault.
+        intake.verifies = true;
+        for key in &keys {
+            intake.add_from(&self.store, *key)?;
+        }
+        intake.finish(&keys)?;
         Ok((original, contents))
     }
 
@@ -152,7 +218,7 @@ impl Source<'_> {
         } else {
             Raw::of("pulled")
         };
-        let machine = machine_name(&self.newest.machine);
+        let machine = self.machine();
 
         let mut taken: HashSet<BString> = project
             .repo
@@ -217,10 +283,27 @@ impl Source<'_> {
         work: &[(Snapshot, Contents)],
         last_work: Oid,
     ) -> Result<()> {
-        anyhow::bail!(
-            "cannot take in {} snapshots of {last_work} for {}",
-            work.len(),
-            record.id
-        )
+        let project = self.project;
+        let owner = Owner::from(record.clone());
+        let mut drafts: Vec<Draft> = work.iter().map(|(it, _)| Draft::like(it, &owner)).collect();
+        // The sender has chosen the last work, so nothing here is to pass it over.
+        if let Some(last) = drafts.last_mut()
+            && let Some(known) = log::newest(&project.repo, record.id)?
+            && known.stamp > last.stamp
+        {
+            last.stamp = known.stamp.next();
+        }
+        let mut entries = Vec::new();
+        for ((original, contents), draft) in work.iter().zip(drafts) {
+            commits::keep(project, &original.git_objects(), commits::AT_ONCE)?;
+            entries.push(snapshot::save(project, self.side, contents, draft)?);
+        }
+        record.claimed = entries.last().map(|last| last.id).into_iter().collect();
+        project.save_record(record)?;
+        log::add(project, record.id, &entries)?;
+        if let Some(pulled) = &mut record.pulled {
+            pulled.snapshot = last_work;
+        }
+        project.save_record(record)
     }
 }

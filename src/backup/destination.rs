@@ -40,14 +40,16 @@ fn is_a_url(text: &[u8]) -> bool {
 impl Place {
     /// A relative path starts at `base`.
     fn named(project: &Project, text: &[u8], base: &Path) -> Result<Self> {
-        let url_of = |key| project.repo.config.get(Config::key("remote", text, key));
+        let config = &project.repo.config;
+        let url_of = |key| config.get(Config::key("remote", text, key));
         // A backup is read from where it was pushed.
-        if let Some(url) = url_of("pushurl").or(url_of("url")) {
-            let is_relative = !is_a_url(url) && !url.starts_with(b"/") && !url.starts_with(b"~");
+        let push_url = url_of("pushurl").map(BString::from);
+        if let Some(url) = push_url.or(url_of("url").map(|url| config.for_pushing(url))) {
+            let is_relative = !is_a_url(&url) && !url.starts_with(b"/") && !url.starts_with(b"~");
             let url = if is_relative {
-                path::bytes(&path::under(project.repo.anchor(), url)).into()
+                path::bytes(&path::under(project.repo.anchor(), &url)).into()
             } else {
-                url.into()
+                url
             };
             return Ok(Self::Remote {
                 name: text.into(),

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Context, Result};
+use bstr::BString;
 use serde::{Deserialize, Serialize};
 
 use crate::error::refusal;
@@ -11,7 +12,7 @@ use crate::state::{Raw, Stamp, TreeId};
 use crate::vault::StoreKey;
 
 /// The version of the backup format. An older one is always read, and a newer one never.
-pub const FORMAT: u32 = 1;
+pub const FORMAT: u32 = 2;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -26,16 +27,44 @@ pub struct Index {
     /// The pieces of the pack with git's objects, and of the pack with the store's files.
     pub object_pieces: Vec<Oid>,
     pub store_pieces: Vec<Oid>,
-    /// The blob of each list and file in the second pack.
-    pub lists: BTreeMap<StoreKey, Oid>,
+    /// The blob of each file in the second pack.
     pub files: BTreeMap<StoreKey, Oid>,
+    /// Format 1 has the lists among those apart.
+    #[serde(skip_serializing)]
+    pub lists: BTreeMap<StoreKey, Oid>,
+    /// The files, of any push, that the commits' LFS pointers name.
+    pub lfs: Vec<StoreKey>,
+    #[serde(flatten)]
+    pub refs: Refs,
     /// Commits that the work builds on, and that a remote had.
     pub bases: Vec<Oid>,
     /// Those that have changed since the push before. None stands for "no longer in the backup".
     pub checkouts: BTreeMap<TreeId, Option<Entry>>,
 }
 
-/// The work of one checkout.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Refs {
+    /// Those with commits that a fresh clone lacks.
+    pub branches: Vec<Branch>,
+    /// Oldest first.
+    pub stash: Vec<Oid>,
+}
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Branch {
+    pub name: Raw,
+    pub tip: Oid,
+}
+
+/// What a backup holds, for the user.
+pub struct Held {
+    pub checkouts: Vec<BString>,
+    pub branches: usize,
+    pub stash_entries: usize,
+}
+
+/// The work of one checkout. A snapshot is given as the stored file with its log line; in format 1, as a commit.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Entry {
     pub name: Raw,

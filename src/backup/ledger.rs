@@ -8,7 +8,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::destination::Destination;
-use super::index::Entry;
+use super::index::{Entry, Refs};
 use crate::error::OrLog;
 use crate::git::{Hasher, Oid};
 use crate::os::{self, durable, files, path};
@@ -129,6 +129,8 @@ pub struct Ledger {
     /// Where it went, with which key, and what had been forgotten by then.
     pub setting: String,
     pub checkouts: BTreeMap<TreeId, Entry>,
+    #[serde(default)]
+    pub refs: Refs,
     pub bases: Vec<Oid>,
     /// About how many bytes of the backup each takes.
     pub objects: BTreeMap<Oid, u64>,

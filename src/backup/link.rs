@@ -91,9 +91,10 @@ impl<'p> Link<'p> {
                 Peer::at(url, &side).with_settings_of(&project.repo, Some(name))
             }
             Place::Url(url) if project.is_trusted() => {
-                Peer::at(url, &side).with_settings_of(&project.repo, None)
+                Peer::at(&project.repo.config.for_pushing(url), &side)
+                    .with_settings_of(&project.repo, None)
             }
-            Place::Url(url) => Peer::at(url, &side),
+            Place::Url(url) => Peer::at(&project.repo.config.of_the_user().for_pushing(url), &side),
             Place::Repository(folder) => Peer::at(path::bytes(folder), &side),
             Place::Folder(folder) => {
                 let name = key.name_for(sender.known_by.as_ref().unwrap_or(&sender.id));

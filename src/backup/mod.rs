@@ -12,21 +12,22 @@ mod adopt;
 mod own_ref;
 mod vet;
 
-mod cargo;
 mod link;
+mod payload;
 
-mod beyond_commits;
 mod ledger;
+mod left_out;
 mod sealed;
 
 mod destination;
 mod index;
 mod key;
 
-pub use cargo::LeftOut;
 pub use destination::Destination;
+pub use index::Held;
 pub use key::Key;
 pub use ledger::{Attempt, has_been_sent, last_destination};
+pub use left_out::LeftOut;
 pub use pull::{Arrival, pull};
 pub use push::delete;
 pub use schedule::{due_in, save_and_push, send_unasked};

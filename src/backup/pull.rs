@@ -21,7 +21,14 @@ use crate::text::{count, show, show_path, some_of, word};
 pub enum Arrival {
     /// With the hooks and git settings in it that were set aside.
     New(Box<Record>, Vec<BString>),
-    Known,
+    Branch {
+        name: BString,
+        machine: String,
+    },
+    StashEntry {
+        snapshot: Oid,
+        machine: String,
+    },
     /// So many backups there are somebody else's, or were made before this key.
     OtherKeys(usize),
     /// Of one backup or one checkout. The others are pulled all the same.
@@ -77,17 +84,14 @@ fn has_lost_work(project: &Project) -> bool {
 }
 
 fn is_lost(project: &Project, id: TreeId) -> bool {
-    let work = project
-        .record(id)
-        .ok()
-        .flatten()
-        .and_then(|record| history::last_work(project, &record).ok()?);
-    work.is_none_or(|work| {
-        work.contents
-            .manifest
-            .keys()
-            .any(|key| !project.store().has(key))
-    })
+    let record = project.record(id).ok().flatten();
+    let Some(work) = record.and_then(|record| history::last_work(project, &record).ok()?) else {
+        return true;
+    };
+    let store = project.store();
+    let blobs = work.contents.blobs.values().copied();
+    let mut keys = work.contents.manifest.keys().chain(blobs);
+    keys.any(|key| store.verify(key).is_err())
 }
 
 /// In a folder, the repositories that may have this one's backups. None stands for the destination itself.
@@ -175,41 +179,42 @@ fn take_in(link: &Link, pushes: &[Index]) -> Result<Vec<Arrival>> {
         .bases
         .iter()
         .partition(|base| has_or_fetches(project, **base));
-    let files = pushes
-        .iter()
-        .flat_map(|push| push.files.iter().chain(&push.lists))
-        .map(|(key, blob)| (*key, *blob))
-        .collect();
-    let (source, _store) = (
-        Source {
-            project,
-            side: &link.side,
-            newest,
-            files,
-            bases,
-        },
-        project.hold_store()?,
-    );
-    source.store(
-        pushes
-            .iter()
-            .flat_map(|push| &push.lists)
-            .map(|(key, blob)| (*key, Some(*blob))),
-    )?;
-
-    let arrival = |(id, entry)| match source.adopt(id, &entry) {
-        Ok(adopted) if adopted.is_new => Arrival::New(adopted.record.into(), adopted.set_aside),
-        Ok(_) => Arrival::Known,
-        Err(error) => {
-            let what = format!(
-                "cannot take in {} from {}",
-                show(&entry.name),
-                show(&newest.machine)
-            );
-            Arrival::Failed(explain(&what, error, &missing))
-        }
+    let source = Source::open(project, &link.side, pushes, bases)?;
+    let machine = source.machine();
+    let failed = |name: &[u8], error| {
+        let what = format!("cannot take in {} from {machine}", show(name));
+        Arrival::Failed(explain(&what, error, &missing))
     };
-    Ok(checkouts.into_iter().map(arrival).collect())
+
+    let mut arrivals = Vec::new();
+    for (id, entry) in checkouts {
+        match source.adopt_checkout(id, &entry) {
+            Ok(None) => {}
+            Ok(Some(new)) => arrivals.push(Arrival::New(new.record.into(), new.set_aside)),
+            Err(error) => arrivals.push(failed(&entry.name, error)),
+        }
+    }
+    for branch in &newest.refs.branches {
+        match source.adopt_branch(branch) {
+            Ok(false) => {}
+            Ok(true) => arrivals.push(Arrival::Branch {
+                name: branch.name.0.clone(),
+                machine: machine.clone(),
+            }),
+            Err(error) => arrivals.push(failed(&branch.name, error)),
+        }
+    }
+    for entry in &newest.refs.stash {
+        match source.adopt_stash_entry(*entry) {
+            Ok(None) => {}
+            Ok(Some(snapshot)) => arrivals.push(Arrival::StashEntry {
+                snapshot,
+                machine: machine.clone(),
+            }),
+            Err(error) => arrivals.push(failed(b"a stash entry", error)),
+        }
+    }
+    Ok(arrivals)
 }
 
 /// This clone may just not have fetched yet.

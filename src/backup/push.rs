@@ -3,24 +3,26 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Context, Result, ensure};
-use bstr::BString;
 
-use super::cargo::{Cargo, LeftOut};
 use super::destination::Destination;
-use super::index::{FORMAT, Index};
+use super::index::{FORMAT, Held, Index};
 use super::ledger::{Attempt, Ledger};
+use super::left_out::LeftOut;
 use super::link::Link;
 use super::own_ref::OwnRef;
+use super::payload::Payload;
 use super::sealed::Sealer;
 use crate::error::{OrLog, failure};
 use crate::git::pack::Pack;
 use crate::git::{Hasher, Oid};
 use crate::os::files::Stat;
-use crate::state::{Project, Urgency};
+use crate::snapshot;
+use crate::state::{Project, Record, Urgency};
+use crate::text::show;
 use crate::vault::StoreKey;
 
 pub struct Sent {
-    pub checkouts: Vec<BString>,
+    pub held: Held,
     /// None if the backup held all of it already.
     pub bytes: Option<u64>,
     pub left_out: Vec<LeftOut>,
@@ -58,7 +60,7 @@ pub(super) fn note_outcome<T>(project: &Project, outcome: Result<T>) -> Result<T
 }
 
 /// All that must be the same for a push to build on the last one.
-fn setting_of(link: &Link, cargo: &Cargo) -> String {
+fn setting_of(link: &Link, payload: &Payload) -> String {
     let place = link
         .in_folder
         .as_ref()
@@ -69,32 +71,35 @@ fn setting_of(link: &Link, cargo: &Cargo) -> String {
         &place,
         &link.ref_prefix(),
         link.sender.id.as_bytes(),
-        cargo.forgetting_token.as_bytes(),
+        payload.forgetting_token.as_bytes(),
+        &FORMAT.to_be_bytes(),
     ];
     Hasher::digest(&parts.join(&0)).to_string()
 }
 
 fn send(link: &mut Link, check: Check) -> Result<Sent> {
     let (project, mut ledger) = (link.project, Ledger::of(link.project));
-    let mut cargo = Cargo::of(project, &link.side)?;
-    ensure_nothing_falls_out(&ledger, &cargo)?;
-    if ledger.setting != setting_of(link, &cargo) {
+    let mut payload = Payload::of(project, &link.side)?;
+    ensure_nothing_falls_out(&ledger, &payload)?;
+    if ledger.setting != setting_of(link, &payload) {
         ledger = Ledger::default();
     }
+    ensure_no_removed_tree_falls_out(project, &ledger, &payload)?;
     let mut sent = Sent {
-        checkouts: cargo
-            .checkouts
-            .values()
-            .map(|entry| entry.name.0.clone())
-            .collect(),
+        held: payload.held(),
         bytes: None,
-        left_out: cargo.left_out.clone(),
-        problems: cargo.unreadable.values().cloned().collect(),
+        left_out: payload.left_out.clone(),
+        problems: payload.unreadable.values().cloned().collect(),
         is_among_strangers: false,
     };
     let is_unchanged = ledger.tip.is_some()
-        && ledger.checkouts == cargo.checkouts
-        && ledger.bases == cargo.reached.bases;
+        && ledger.checkouts == payload.checkouts
+        && payload
+            .lfs
+            .iter()
+            .all(|key| ledger.stored.contains_key(key))
+        && ledger.refs == payload.refs
+        && ledger.bases == payload.reached.bases;
     if !is_unchanged || check == Check::ReadBack {
         let refs = link.refs()?;
         let own = link.own_ref(&refs)?;
@@ -114,20 +119,20 @@ fn send(link: &mut Link, check: Check) -> Result<Sent> {
         if !own
             .tip
             .is_some_and(|tip| Some(tip) == ledger.tip && is_sound(tip))
-            || is_outweighed(&ledger, &cargo)
+            || is_outweighed(&ledger, &payload)
         {
             ledger = Ledger::default();
         }
         if !is_unchanged || ledger.tip.is_none() {
-            sent.bytes = Some(extend(link, &own, ledger, &mut cargo)?);
+            sent.bytes = Some(extend(link, &own, ledger, &mut payload)?);
         }
     }
     Ok(sent)
 }
 
 /// The backup may have the only good copy of a checkout that cannot be read here.
-fn ensure_nothing_falls_out(ledger: &Ledger, cargo: &Cargo) -> Result<()> {
-    match cargo
+fn ensure_nothing_falls_out(ledger: &Ledger, payload: &Payload) -> Result<()> {
+    match payload
         .unreadable
         .iter()
         .find(|(id, _)| ledger.checkouts.contains_key(id))
@@ -140,19 +145,43 @@ fn ensure_nothing_falls_out(ledger: &Ledger, cargo: &Cargo) -> Result<()> {
     }
 }
 
+/// A removed tree whose record has outlived its snapshots was in a vault that is lost.
+fn ensure_no_removed_tree_falls_out(
+    project: &Project,
+    ledger: &Ledger,
+    payload: &Payload,
+) -> Result<()> {
+    for id in ledger
+        .checkouts
+        .keys()
+        .filter(|id| !payload.checkouts.contains_key(id))
+    {
+        let Some(record) = project.record(*id)?.filter(|it| it.gone_since().is_some()) else {
+            continue;
+        };
+        let is_its_copy = |other: &Record| other.pulled.as_ref().is_some_and(|it| it.tree == *id);
+        if snapshot::latest(project, *id)?.is_none() && !project.records()?.iter().any(is_its_copy)
+        {
+            let name = show(&record.name);
+            let cause = format!("the backup stays as it was, since only it has the work of {name}");
+            return Err(failure(cause, "bring that back first: wt backup pull"));
+        }
+    }
+    Ok(())
+}
+
 /// Whether more than half of the backup's bytes are no longer needed.
-fn is_outweighed(ledger: &Ledger, cargo: &Cargo) -> bool {
-    let objects = cargo
+fn is_outweighed(ledger: &Ledger, payload: &Payload) -> bool {
+    let objects = payload
         .reached
         .objects
         .iter()
         .filter_map(|object| ledger.objects.get(&object.id));
     let live: u64 = objects
         .chain(
-            cargo
+            payload
                 .stored
-                .all
-                .iter()
+                .keys()
                 .filter_map(|key| ledger.stored.get(key)),
         )
         .sum();
@@ -174,13 +203,13 @@ fn shares<K: Ord>(sizes: Vec<(K, u64)>, bytes: u64) -> BTreeMap<K, u64> {
 }
 
 /// Pushes what the ledger lacks on top of its tip. Returns how many bytes that took.
-fn extend(link: &mut Link, own: &OwnRef, mut ledger: Ledger, cargo: &mut Cargo) -> Result<u64> {
+fn extend(link: &mut Link, own: &OwnRef, mut ledger: Ledger, payload: &mut Payload) -> Result<u64> {
     // The store is not locked while the network is waited for, so a `forget` may have come between.
     let store_lock = link.project.hold_store()?;
-    if link.project.forgetting_token()? != cargo.forgetting_token {
-        (*cargo, ledger) = (Cargo::of(link.project, &link.side)?, Ledger::default());
+    if link.project.forgetting_token()? != payload.forgetting_token {
+        (*payload, ledger) = (Payload::of(link.project, &link.side)?, Ledger::default());
     }
-    ledger.setting = setting_of(link, cargo);
+    ledger.setting = setting_of(link, payload);
     let mut index = Index {
         format: FORMAT,
         clone: link.sender.id.clone(),
@@ -188,19 +217,21 @@ fn extend(link: &mut Link, own: &OwnRef, mut ledger: Ledger, cargo: &mut Cargo) 
         stamp: link.sender.stamp.next(),
         first_commit: link.sender.first_commit,
         parent: ledger.tip,
-        bases: cargo.reached.bases.clone(),
+        bases: payload.reached.bases.clone(),
+        refs: payload.refs.clone(),
+        lfs: payload.lfs.clone(),
         ..Index::default()
     };
-    for id in ledger.checkouts.keys().chain(cargo.checkouts.keys()) {
-        if ledger.checkouts.get(id) != cargo.checkouts.get(id) {
+    for id in ledger.checkouts.keys().chain(payload.checkouts.keys()) {
+        if ledger.checkouts.get(id) != payload.checkouts.get(id) {
             index
                 .checkouts
-                .insert(*id, cargo.checkouts.get(id).cloned());
+                .insert(*id, payload.checkouts.get(id).cloned());
         }
     }
     let mut sealer = Sealer::new(&link.key, &link.side);
-    seal_objects(link, &mut sealer, cargo, &mut ledger, &mut index)?;
-    seal_store(link, &mut sealer, cargo, &mut ledger, &mut index)?;
+    seal_objects(link, &mut sealer, payload, &mut ledger, &mut index)?;
+    seal_store(link, &mut sealer, payload, &mut ledger, &mut index)?;
     let (tip, bytes) = sealer.finish(&index, &mut ledger.last_commits)?;
     drop(store_lock);
 
@@ -217,18 +248,19 @@ fn extend(link: &mut Link, own: &OwnRef, mut ledger: Ledger, cargo: &mut Cargo) 
     }
 
     (ledger.tip, ledger.bytes) = (Some(tip), ledger.bytes + bytes);
-    (ledger.checkouts, ledger.bases) = (cargo.checkouts.clone(), index.bases);
+    (ledger.checkouts, ledger.bases) = (payload.checkouts.clone(), index.bases);
+    ledger.refs = index.refs;
     ledger.save(link.project).map(|()| bytes)
 }
 
 fn seal_objects(
     link: &Link,
     sealer: &mut Sealer,
-    cargo: &Cargo,
+    payload: &Payload,
     ledger: &mut Ledger,
     index: &mut Index,
 ) -> Result<()> {
-    let new: Vec<_> = cargo
+    let new: Vec<_> = payload
         .reached
         .objects
         .iter()
@@ -250,31 +282,23 @@ fn seal_objects(
 fn seal_store(
     link: &Link,
     sealer: &mut Sealer,
-    cargo: &Cargo,
+    payload: &Payload,
     ledger: &mut Ledger,
     index: &mut Index,
 ) -> Result<()> {
     let (mut pack, mut sizes) = (Pack::new(&link.side), Vec::new());
-    for key in cargo
-        .stored
-        .all
-        .iter()
-        .filter(|key| !ledger.stored.contains_key(key))
-    {
-        let file = link.project.store().file(*key);
-        let stat = Stat::of(&file)?.context("a stored file is missing")?;
+    for (key, file) in &payload.stored {
+        if ledger.stored.contains_key(key) {
+            continue;
+        }
+        let stat = Stat::of(file)?.context("a stored file is missing")?;
         // A damaged copy must not take the place of a good one.
         ensure!(
-            StoreKey::of_file(&file)? == *key,
+            StoreKey::of_file(file)? == *key,
             "the stored file {} is damaged",
             key.hex()
         );
-        let blobs = if cargo.stored.lists.contains(key) {
-            &mut index.lists
-        } else {
-            &mut index.files
-        };
-        blobs.insert(*key, pack.add_file(&file, &stat)?);
+        index.files.insert(*key, pack.add_file(file, &stat)?);
         sizes.push((*key, stat.size));
     }
     let (pieces, bytes) = sealer.add(|out| pack.write_to(out))?;

@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use super::cargo::is_unpublished;
 use super::destination::Destination;
 use super::ledger::Attempt;
+use super::payload::is_unpublished;
 use super::push::{Check, Sent, note_outcome, push};
 use crate::git::Worktree;
 use crate::snapshot::{self, Reason};
@@ -84,7 +84,7 @@ fn save_each(project: &Project, save: impl Fn(&Worktree) -> Result<()>) -> Resul
     Ok(checkouts.iter().filter_map(problem).collect())
 }
 
-/// A clean checkout needs no snapshot here, but a backup holds commits only through one.
+/// A clean checkout needs no snapshot here, but only through one is it a checkout after a pull.
 fn pin_unpushed_commits(project: &Project, checkout: &Worktree) -> Result<()> {
     let saved = project
         .id_of(checkout)?

@@ -1,13 +1,16 @@
 //! Whether the destination holds the newest saved work, as read back from there.
 
+use std::collections::BTreeSet;
+
 use anyhow::Result;
 use bstr::BString;
 
-use super::cargo::{Cargo, LeftOut, is_unpublished};
 use super::destination::Destination;
-use super::index::checkouts_after;
+use super::index::{Held, Index, checkouts_after};
 use super::ledger::Ledger;
+use super::left_out::LeftOut;
 use super::link::Link;
+use super::payload::{Payload, is_unpublished};
 use crate::state::{Project, Stamp, Urgency};
 
 pub struct Status {
@@ -15,8 +18,8 @@ pub struct Status {
     pub ref_name: BString,
     /// When the backup that is there was sent.
     pub sent: Option<Stamp>,
-    /// The checkouts with work to keep.
-    pub checkouts: Vec<BString>,
+    /// What there is to keep.
+    pub held: Held,
     pub left_out: Vec<LeftOut>,
     /// The refs of the user's other clones.
     pub others: Vec<BString>,
@@ -25,40 +28,52 @@ pub struct Status {
 pub enum Verdict {
     Current,
     Missing,
-    /// It differs from the saved work of these checkouts.
+    /// It differs from the saved work of these checkouts, from these branches, or from the stash.
     Behind(Vec<BString>),
     /// Saved work here, or the backup there.
     Unreadable(String),
 }
 
+/// The names of all that the backup does not have as it is here.
+fn behind(project: &Project, payload: &Payload, pushes: &[Index]) -> Vec<BString> {
+    let Some(newest) = pushes.last() else {
+        return Vec::new();
+    };
+    // A commit that the backup counts on may have left the remote.
+    let has_lost_a_base = newest.bases.iter().any(|base| {
+        is_unpublished(&project.repo, Some(*base)).unwrap_or(true)
+            && !payload.reached.bases.contains(base)
+    });
+    let there = checkouts_after(pushes);
+    let mut names = BTreeSet::new();
+    for (id, entry) in payload.checkouts.iter().chain(&there) {
+        if has_lost_a_base || there.get(id) != payload.checkouts.get(id) {
+            names.insert(entry.name.0.clone());
+        }
+    }
+    for branch in &payload.refs.branches {
+        if has_lost_a_base || !newest.refs.branches.contains(branch) {
+            names.insert(branch.name.0.clone());
+        }
+    }
+    let is_there = |entry| !has_lost_a_base && newest.refs.stash.contains(entry);
+    if !payload.refs.stash.iter().all(is_there) {
+        names.insert("the stash".into());
+    }
+    names.into_iter().collect()
+}
+
 pub fn status(project: &Project, destination: &Destination) -> Result<Status> {
     let mut link = Link::open(project, destination)?;
-    let cargo = Cargo::of(project, &link.side)?;
+    let payload = Payload::of(project, &link.side)?;
     let refs = link.refs()?;
     let own = link.own_ref(&refs)?;
     let (verdict, sent) = match own.tip.map(|tip| link.read(&own.name, tip)) {
         None => (Verdict::Missing, None),
         Some(Err(error)) => (Verdict::Unreadable(format!("{error:#}")), None),
         Some(Ok(pushes)) => {
-            let there = checkouts_after(&pushes);
-            // A commit that the backup counts on may have left the remote.
-            let mut counted_on = pushes.last().into_iter().flat_map(|push| &push.bases);
-            let has_lost_a_base = counted_on.any(|base| {
-                is_unpublished(&project.repo, Some(*base)).unwrap_or(true)
-                    && !cargo.reached.bases.contains(base)
-            });
-            let newer = cargo
-                .checkouts
-                .iter()
-                .filter(|(id, entry)| has_lost_a_base || there.get(id) != Some(entry));
-            let gone = there
-                .iter()
-                .filter(|(id, _)| !cargo.checkouts.contains_key(id));
-            let names: Vec<BString> = newer
-                .chain(gone)
-                .map(|(_, entry)| entry.name.0.clone())
-                .collect();
-            let verdict = match cargo.unreadable.values().next() {
+            let names = behind(project, &payload, &pushes);
+            let verdict = match payload.unreadable.values().next() {
                 Some(problem) => Verdict::Unreadable(problem.clone()),
                 None if names.is_empty() => Verdict::Current,
                 None => Verdict::Behind(names),
@@ -75,12 +90,8 @@ pub fn status(project: &Project, destination: &Destination) -> Result<Status> {
     Ok(Status {
         verdict,
         sent,
-        checkouts: cargo
-            .checkouts
-            .values()
-            .map(|entry| entry.name.0.clone())
-            .collect(),
-        left_out: cargo.left_out,
+        held: payload.held(),
+        left_out: payload.left_out,
         others: others
             .filter(|name| *name != own.name && name.starts_with(&link.ref_prefix()))
             .collect(),

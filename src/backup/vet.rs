@@ -6,6 +6,7 @@ use anyhow::{Result, ensure};
 use bstr::{BString, ByteSlice};
 
 use crate::git::refs::is_branch_name;
+use crate::git::trees::{EXECUTABLE, FILE, LINK, SUBMODULE};
 use crate::inspect::operation;
 use crate::os::path;
 use crate::snapshot::Contents;
@@ -57,6 +58,13 @@ pub fn make_harmless(project: &Project, contents: &mut Contents) -> Result<Vec<B
             show(file)
         );
     }
+    let entries = contents.files.values().chain(contents.staged.values());
+    ensure!(
+        entries
+            .flatten()
+            .all(|entry| [FILE, EXECUTABLE, LINK, SUBMODULE].contains(&entry.mode)),
+        "one of its files has a mode that git has not"
+    );
     let mut view = contents.view(&project.repo)?;
     for line in &contents.manifest.0 {
         ensure!(
@@ -69,7 +77,7 @@ pub fn make_harmless(project: &Project, contents: &mut Contents) -> Result<Vec<B
         for folder in path::folders_above(file) {
             let is_a_link = view
                 .version(folder)?
-                .is_some_and(|above| above.mode() == crate::git::trees::LINK);
+                .is_some_and(|above| above.mode() == LINK);
             ensure!(
                 !is_a_link || view.version(file)?.is_none(),
                 "its path {} leads through a link",

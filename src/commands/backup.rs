@@ -8,7 +8,7 @@ use clap::Subcommand;
 use serde_json::{Value, json};
 
 use super::{in_project, print_json, subject};
-use crate::backup::{self, Arrival, Destination, Key, LeftOut, Status, Verdict};
+use crate::backup::{self, Arrival, Destination, Held, Key, LeftOut, Status, Verdict};
 use crate::error::{hint_of, refusal};
 use crate::os;
 use crate::report::Progress;
@@ -19,7 +19,7 @@ use crate::text::{ago, count, show, show_path, size, some_of, word};
 /// Keep an encrypted copy of saved work on a git remote or in a folder
 ///
 /// It holds the last work of each checkout and removed tree: files, the index, unpushed commits and
-/// files such as .env. The host learns only sizes and times. Once it is on, it is sent in the
+/// files such as .env. It holds your branches and stash entries too. The host learns only sizes and times. Once it is on, it is sent in the
 /// background, at a session's end, after a removal, and at most every five minutes.
 #[derive(clap::Args)]
 #[command(
@@ -132,7 +132,7 @@ fn push(project: &Project, destination: &Destination) -> Result<u8> {
     let progress = Progress::start("Backing up");
     let sent = backup::save_and_push(project, destination)?;
     drop(progress);
-    let (name, work) = (destination.name(), work_of(&sent.checkouts));
+    let (name, work) = (destination.name(), describe(&sent.held));
     match sent.bytes {
         Some(bytes) => say(format!(
             "Sent {} to {name}, which now holds {work}.",
@@ -150,12 +150,26 @@ fn push(project: &Project, destination: &Destination) -> Result<u8> {
     Ok(u8::from(!sent.problems.is_empty()))
 }
 
-fn work_of(checkouts: &[BString]) -> String {
-    if checkouts.is_empty() {
-        "an empty backup, as there is no work to keep".into()
-    } else {
-        format!("the work of {}", some_of(checkouts.iter().map(show)))
+fn describe(held: &Held) -> String {
+    let mut parts = Vec::new();
+    if !held.checkouts.is_empty() {
+        parts.push(format!(
+            "the work of {}",
+            some_of(held.checkouts.iter().map(show))
+        ));
     }
+    match held.branches {
+        0 => {}
+        1 => parts.push("1 branch".into()),
+        many => parts.push(format!("{many} branches")),
+    }
+    if held.stash_entries > 0 {
+        parts.push("the stash".into());
+    }
+    if parts.is_empty() {
+        return "an empty backup, as there is no work to keep".into();
+    }
+    parts.join(", and ")
 }
 
 fn tell_left_out(left_out: &[LeftOut]) {
@@ -198,7 +212,15 @@ fn pull(project: &Project, destination: &Destination) -> Result<u8> {
                     ));
                 }
             }
-            Arrival::Known => {}
+            Arrival::Branch { name, machine } => say(format!(
+                "Pulled the branch {} from {machine}. To make it here: wt restore {}",
+                show(name),
+                word(name)
+            )),
+            Arrival::StashEntry { snapshot, machine } => say(format!(
+                "Pulled a stash entry from {machine}. To put it into this checkout: wt restore {}",
+                snapshot.short()
+            )),
             Arrival::OtherKeys(number) => say(format!(
                 "Passed over {} for another key.",
                 count(*number, "backup")
@@ -211,7 +233,7 @@ fn pull(project: &Project, destination: &Destination) -> Result<u8> {
     }
     if arrivals
         .iter()
-        .all(|arrival| matches!(arrival, Arrival::Known | Arrival::OtherKeys(_)))
+        .all(|arrival| matches!(arrival, Arrival::OtherKeys(_)))
     {
         say(format!(
             "{} has nothing new from another clone.",
@@ -271,7 +293,7 @@ fn status(project: &Project) -> Result<u8> {
     print_line(format!(
         "{} holds {}, sent {age}",
         Destination::set_in(project)?.name(),
-        work_of(&status.checkouts)
+        describe(&status.held)
     ));
     if !status.others.is_empty() {
         say(format!(
@@ -303,7 +325,9 @@ fn status_as_json(project: &Project) -> Result<u8> {
         "current": outcome.is_ok(),
         "ref": status.map(|status| status.ref_name.to_str_lossy()),
         "sent": status.and_then(|status| status.sent).map(|stamp| stamp.0 / 1000),
-        "trees": status.map(|status| texts(&mut status.checkouts.iter())),
+        "trees": status.map(|status| texts(&mut status.held.checkouts.iter())),
+        "branches": status.map(|status| status.held.branches),
+        "stash_entries": status.map(|status| status.held.stash_entries),
         "left_out": status.map(|status| status.left_out.iter().map(left_out).collect::<Vec<Value>>()),
         "other_refs": status.map(|status| texts(&mut status.others.iter())),
         "error": outcome.as_ref().err().map(|error| format!("{error:#}")),

@@ -102,6 +102,27 @@ impl Config {
         names
     }
 
+    /// Where a push to this URL goes, by the longest `pushInsteadOf` that fits.
+    pub fn for_pushing(&self, url: &[u8]) -> BString {
+        let mut rules = Vec::new();
+        for base in self.subsections("url") {
+            let starts = self.all(Self::key("url", base, "pushinsteadof"));
+            rules.extend(
+                starts.filter_map(|start| Some((base, url.strip_prefix(start.as_bytes())?))),
+            );
+        }
+        match rules.into_iter().min_by_key(|(_, rest)| rest.len()) {
+            Some((base, rest)) => [base.as_bytes(), rest].concat().into(),
+            None => url.into(),
+        }
+    }
+
+    /// Without the repository's own settings.
+    pub fn of_the_user(&self) -> Self {
+        let settings = self.0.iter().filter(|setting| !setting.is_the_repositorys);
+        Self(settings.cloned().collect())
+    }
+
     pub fn key(section: &str, subsection: &[u8], name: &str) -> BString {
         [section.as_bytes(), subsection, name.as_bytes()]
             .join(&b'.')

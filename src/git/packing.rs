@@ -18,6 +18,11 @@ impl Object {
     pub fn is_a_commit(&self) -> bool {
         !self.line.contains(&b' ')
     }
+
+    /// Where git first met it.
+    pub fn path(&self) -> &[u8] {
+        self.line.split_once_str(" ").unwrap_or_default().1
+    }
 }
 
 #[derive(Default)]

@@ -39,13 +39,14 @@ pub struct Peer {
 }
 
 impl Peer {
-    /// Reached with the user's global settings alone.
+    /// Reached with the user's global settings alone. It is read where it is written, whatever
+    /// `pushInsteadOf` says of this URL.
     pub fn at(url: &[u8], side: &SideRepo) -> Self {
-        let settings = vec![(Config::key("remote", REMOTE.as_bytes(), "url"), url.into())];
+        let setting = |key| (Config::key("remote", REMOTE.as_bytes(), key), url.into());
         Self {
             git: side.git.clone(),
             objects: side.common.join("objects"),
-            settings,
+            settings: vec![setting("url"), setting("pushurl")],
         }
     }
 
@@ -73,6 +74,8 @@ impl Peer {
         call = call
             .set("fetch.negotiationAlgorithm", "noop")
             .set("push.negotiate", "false");
+        // They are meant for the user's branches, and a host that takes none fails the push.
+        call = call.set("push.pushOption", "");
         call = call
             .set("fetch.writeCommitGraph", "false")
             .set("fetch.bundleURI", "")

@@ -8,7 +8,7 @@ use bstr::ByteSlice;
 use super::{Contents, Draft, Reason, Snapshot, save};
 use crate::git::refs::{branch_ref, is_branch_name};
 use crate::git::trees::{Lookup, SUBMODULE};
-use crate::git::{Checkout, Head, Oid};
+use crate::git::{Checkout, Head, Oid, Repo};
 use crate::inspect::Inspection;
 use crate::os;
 use crate::state::{DeletedBranch, LockedTree, Owner, Project, Raw, TreeId};
@@ -128,9 +128,9 @@ pub fn pin_branch(project: &Project, name: &[u8], tip: Oid) -> Result<bool> {
     keep_deleted(project, branch, &contents, Reason::BranchDelete).map(|_| true)
 }
 
-/// Keeps an entry of git's stash that is about to be dropped in a checkout. Returns its snapshot.
-pub fn pin_stash(project: &Project, checkout: TreeId, entry: Oid) -> Result<Oid> {
-    let (repo, stash) = (&project.repo, project.repo.commit(entry)?);
+/// What an entry of git's stash holds. Only git has its blobs.
+pub fn contents_of_stash(repo: &Repo, entry: Oid) -> Result<Contents> {
+    let stash = repo.commit(entry)?;
     let parent = |number: usize| stash.parents.get(number).copied();
     let base = repo.tree_of(parent(0))?;
     let mut files = repo.diff(base, stash.tree)?;
@@ -145,15 +145,20 @@ pub fn pin_stash(project: &Project, checkout: TreeId, entry: Oid) -> Result<Oid>
         .filter(|name| is_branch_name(name) && !name.ends_with(b")"))
         .map(Into::into);
     let staged = repo.diff(base, repo.tree_of(parent(1).or(parent(0)))?)?;
-    let contents = Contents {
+    Ok(Contents {
         staged,
         files: Lookup::new(repo, base).effective(files)?,
         ..Contents::clean(Head {
             commit: parent(0),
             branch,
         })
-    };
+    })
+}
 
+/// Keeps an entry of git's stash that is about to be dropped in a checkout. Returns its snapshot.
+pub fn pin_stash(project: &Project, checkout: TreeId, entry: Oid) -> Result<Oid> {
+    let stash = project.repo.commit(entry)?;
+    let contents = contents_of_stash(&project.repo, entry)?;
     let (id, stash_of) = (TreeId::random(), Some(checkout));
     let owner = DeletedBranch {
         id,

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::{Change, Contents, Output, edits, lists};
+use super::{Change, Contents, Output, Snapshot, edits, lists};
 use crate::git::pack::Writes;
 use crate::git::{Head, Oid, Repo};
 use crate::state::{Owner, Project, Raw, Stamp};
@@ -32,6 +32,19 @@ impl<'a> Draft<'a> {
             stamp: now,
             objects: Vec::new(),
             has_ignored_files: true,
+        }
+    }
+
+    /// For a copy of a snapshot.
+    pub fn like(original: &'a Snapshot, owner: &'a Owner) -> Self {
+        Self {
+            owner,
+            reason: &original.reason,
+            change: original.change,
+            time: original.taken_at,
+            stamp: original.stamp,
+            objects: original.objects.clone(),
+            has_ignored_files: original.has_ignored_files,
         }
     }
 

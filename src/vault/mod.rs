@@ -3,7 +3,7 @@
 pub mod commits;
 pub mod drain;
 pub mod labels;
-mod lfs;
+pub mod lfs;
 pub mod log;
 pub mod packs;
 pub mod pins;

@@ -171,7 +171,7 @@ pub struct Intake {
 }
 
 impl Intake {
-    fn new(store: PathBuf, writes: Writes) -> Self {
+    pub fn new(store: PathBuf, writes: Writes) -> Self {
         Self {
             store,
             writes,

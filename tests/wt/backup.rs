@@ -107,16 +107,12 @@ fn the_manuals_recipe_needs_only_age_and_git() {
     let fetch: String = recipes(include_str!("../../docs/backup.md")).collect();
     let put_back: String = recipes(include_str!("../../docs/format.md")).collect();
 
-    let listed = desktop.sh(&fetch);
+    desktop.sh(&format!(
+        r#"{{ {fetch} }} > ~/listed
+        line=$(cat "$vault/store/$(grep last_work ~/listed | tail -1 | cut -d'"' -f4)")
+        {put_back}"#
+    ));
 
-    let snapshot = listed
-        .lines()
-        .rfind(|line| line.contains("last_work"))
-        .unwrap()
-        .split('"')
-        .nth(3)
-        .unwrap();
-    desktop.sh(&format!("snapshot={snapshot}\n{put_back}"));
     assert_eq!(desktop.root.at("recovered").files(), tree.files());
 }
 
@@ -139,6 +135,87 @@ fn the_main_checkouts_work_goes_into_the_other_one() {
 
         desktop.assert_is(&lab.state());
     }
+}
+
+const BRANCH_AND_STASH: &str =
+    "git switch -qc side; echo side > a.txt; git commit -qam 'on the side'; git switch -q main
+    git branch merged; echo stashed > b.txt; echo new > new.txt; git stash -qu";
+
+#[test]
+fn branches_and_stash_entries_come_back_as_if_they_had_been_deleted() {
+    let lab = Lab::new();
+    lab.sh(&format!("{BRANCH_AND_STASH}; wt backup on"));
+    let desktop = lab.second_machine();
+
+    let pulled = desktop
+        .wt("backup pull")
+        .success()
+        .stderr(contains("merged").not());
+
+    assert_eq!(desktop.git("for-each-ref refs/heads/side refs/stash"), "");
+    desktop
+        .wt("backup pull")
+        .success()
+        .stderr(contains("nothing new"));
+    desktop.collect_garbage();
+    desktop.sh(&pulled.hinted("To make it here"));
+    assert_eq!(desktop.rev("side"), lab.rev("side"));
+    desktop.sh(&pulled.hinted("To put it into this checkout"));
+    assert_eq!(desktop.sh("cat b.txt new.txt"), "stashed\nnew");
+}
+
+#[test]
+fn status_misses_a_branch_or_a_stash_entry_that_was_not_sent() {
+    let (lab, ..) = backed_up("");
+    lab.sh(BRANCH_AND_STASH);
+
+    lab.wt("backup status")
+        .code(1)
+        .stderr(contains("side").and(contains("the stash")));
+
+    lab.sh("wt backup push; wt backup status");
+}
+
+#[test]
+fn a_stash_entry_with_a_large_file_is_named_and_left_out() {
+    let lab = Lab::new();
+    lab.sh("git config wt.backupMaxSize 1m; head -c 2000000 /dev/urandom > film; git stash -qu");
+
+    lab.wt("backup on")
+        .success()
+        .stderr(contains("stash@{0} (over wt.backupMaxSize)"));
+
+    assert!(kilobytes(&lab.root.at("origin.git")) < 100);
+}
+
+#[test]
+fn it_goes_where_a_push_would_go_and_is_read_from_there_with_no_push_options() {
+    let lab = Lab::new();
+    lab.sh(
+        "git init -q --bare ../writable.git; git config push.pushOption ci.skip
+        git config url.$LAB/writable.pushInsteadOf $LAB/origin; echo work > a.txt",
+    );
+
+    lab.sh("wt backup on; wt backup status");
+
+    assert!(sealed_refs(&lab).is_empty());
+    assert_ne!(lab.root.at("writable.git").git("for-each-ref"), "");
+}
+
+#[test]
+fn the_work_of_an_earlier_repository_at_the_same_path_is_not_sent() {
+    let lab = Lab::new();
+    lab.tree_with_work("login");
+    lab.sh("echo earlier > a.txt; wt save --mode snapshot; wt save login");
+    lab.wait_until_idle();
+    lab.root.sh("rm -rf repo; git clone -q origin.git repo");
+
+    lab.sh("wt log; wt backup on");
+
+    lab.second_machine()
+        .wt("backup pull")
+        .success()
+        .stderr(contains("nothing new"));
 }
 
 #[test]

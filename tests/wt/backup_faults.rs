@@ -158,7 +158,7 @@ fn tampering_is_found_and_mended(edit: &str) {
         .wt("backup pull")
         .code(2)
         .stderr(contains("damaged"));
-    assert_eq!(desktop.git("for-each-ref refs/wt"), "");
+    assert_eq!(desktop.snapshots("").len(), 0);
     lab.wt("backup status").code(1).stderr(contains("damaged"));
 
     lab.sh("wt backup push; wt backup status");
@@ -236,10 +236,11 @@ fn a_base_that_the_remote_no_longer_has_is_named_and_a_deleted_branch_does_no_ha
     assert_arrives(&desktop, "other", &other.state());
 }
 
-#[test]
-fn work_that_cannot_be_read_here_stays_in_the_backup_and_comes_back_from_it() {
+fn work_that_cannot_be_read_here_stays_in_the_backup_and_comes_back_from_it(lost: &str) {
     let (lab, _, state) = backed_up("");
-    lab.sh("rm -rf .worktrees/login .git/wt-state/store/*; git worktree prune; echo more > a.txt");
+    lab.sh(&format!(
+        "rm -rf .worktrees/login; git worktree prune; wt list; rm -r ~/.local/share/wt/*/{lost}; echo more > a.txt"
+    ));
 
     lab.wt("backup push")
         .code(2)
@@ -248,7 +249,14 @@ fn work_that_cannot_be_read_here_stays_in_the_backup_and_comes_back_from_it() {
     let pulled = lab.wt("backup pull").success();
     lab.at(lab.sh(&pulled.hinted("To go there")))
         .assert_is(&state);
+    lab.sh("wt backup push; wt backup status");
 }
+cases!(
+    work_that_cannot_be_read_here_stays_in_the_backup_and_comes_back_from_it {
+        the_store: ("store/*"),
+        the_whole_vault: ("")
+    }
+);
 
 #[test]
 fn a_slip_in_the_destination_changes_nothing() {

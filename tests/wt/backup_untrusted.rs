@@ -64,11 +64,11 @@ fn a_manifest_that_leads_out_is_refused(lines: &str, is_sent: bool) {
     let lab = Lab::new();
     lab.sh(&format!(
         r#"
-        echo 'touch ~/ran' > .env; wt save; store=.git/wt-state/store; old=$(git rev-parse refs/wt/main/snapshot)
-        put() {{ cat > ~/draft; key=$(sha256sum < ~/draft | cut -c1-64); cp ~/draft $store/$key; echo $key; }}
+        echo 'touch ~/ran' > .env; wt save; vault=$(echo ~/.local/share/wt/*/logs/..); old=$(git rev-parse HEAD)
+        put() {{ cat > ~/draft; key=$(sha256sum < ~/draft | cut -c1-64); cp ~/draft $vault/store/$key; echo $key; }}
         key=$(put < .env); link=$(printf .. | put); list=$(printf '%s\0' {lines} | put)
-        new=$(git cat-file commit $old | sed "s/^Wt-Manifest.*/Wt-Manifest: $list/" | git hash-object -wt commit --stdin)
-        git update-ref refs/wt/main/snapshot $new; git config wt.mode off; wt backup on || true
+        sed -E 's/("manifest":")[0-9a-f]*/\1'$list/ $vault/logs/main.log > ~/draft; cp ~/draft $vault/logs/main.log
+        git config wt.mode off; wt backup on || true
         "#
     ));
     let desktop = lab.second_machine();
@@ -82,10 +82,7 @@ fn a_manifest_that_leads_out_is_refused(lines: &str, is_sent: bool) {
         pulled.err()
     );
     desktop.wt("restore main").failure();
-    assert_eq!(
-        desktop.sh("ls ..; git for-each-ref refs/wt"),
-        "bin\nhome\nrepo"
-    );
+    assert_eq!(desktop.sh("ls .."), "bin\nhome\nrepo");
 }
 cases!(a_manifest_that_leads_out_is_refused {
     upwards: (r#""file 644 $key ../out""#, false),
