@@ -19,11 +19,14 @@ builds wt first; in a release archive it compiles nothing.
   --platform      Print this machine's platform, as archives are named
   --uninstall     Remove all of it, and wt's hooks and guard. Parked trees are
                   resumed, and saved work stays.
+  --purge         With --uninstall: also delete all saved work, after asking
+  --yes           With --purge: do not ask
 END
 }
 
 prefix='' name='' binary='' shell=${SHELL:-} add_init=yes run_demo=yes action=install
 shell=${shell##*/}
+purge_flags=()
 
 main() {
     parse_arguments "$@"
@@ -48,12 +51,15 @@ parse_arguments() {
             --no-init) add_init=no ;;
             --no-demo) run_demo=no ;;
             --uninstall) action=uninstall ;;
+            --purge | --yes) purge_flags+=("$1") ;;
             --platform) platform && exit ;;
             -h | --help) usage && exit ;;
             *) fail "unknown argument: $1" 'see ./install.sh --help' ;;
         esac
         shift
     done
+    [ "$action" = uninstall ] || [ ${#purge_flags[@]} = 0 ] ||
+        fail "${purge_flags[0]} goes with --uninstall" 'see ./install.sh --help'
 }
 
 set_option() {
@@ -321,7 +327,9 @@ uninstall_all() {
         [ -n "$binary" ] || find_or_build
         program=$binary
     fi
-    (cd / && "$program" uninstall) || status=1
+    (cd / && "$program" uninstall ${purge_flags[@]+"${purge_flags[@]}"}) || status=1
+    # Only the program can delete the vaults, so it stays until it has.
+    [ "$status" = 0 ] || [ ${#purge_flags[@]} = 0 ] || return 1
 
     while IFS= read -r path; do rm -f "$path"; done < <(recorded page)
     while IFS= read -r path; do

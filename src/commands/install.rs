@@ -9,7 +9,7 @@ use clap::ValueEnum;
 use super::receipt::Receipt;
 use super::shell::Shell;
 use super::start_up::{self, MARK, StartUp};
-use super::{hooks, init, status_of, wind_up};
+use super::{hooks, init, purge, status_of, wind_up};
 use crate::error::{Hint, failure};
 use crate::os::{files, path, program};
 use crate::report::terminal::{print_line, warn};
@@ -35,10 +35,18 @@ pub struct Args {
 
 /// Take wt out of your start-up files, your repositories' hooks and your agents' settings
 ///
-/// Every parked tree is resumed first. Trees and saved work stay, and so does the program.
+/// Every parked tree is resumed first. Trees stay, and so does the program. Saved work stays in its
+/// vaults, unless --purge is given.
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  wt uninstall && cargo uninstall wt")]
-pub struct UninstallArgs;
+pub struct UninstallArgs {
+    /// Also delete every vault, with all saved work
+    #[arg(long)]
+    purge: bool,
+    /// Do not ask
+    #[arg(short, long, requires = "purge")]
+    yes: bool,
+}
 
 fn login_shell() -> Result<Shell> {
     let named = PathBuf::from(std::env::var_os("SHELL").unwrap_or_default());
@@ -133,8 +141,12 @@ impl Args {
 
 impl UninstallArgs {
     pub fn run(self) -> Result<u8> {
+        if self.purge {
+            purge::confirm(self.yes)?;
+        }
         // First, since nothing would resume a tree afterwards, or stop its wip: commit from being pushed.
-        let mut status = status_of(wind_up::Args.run()).max(status_of(hooks::uninstall_all()));
+        let wound_up = status_of(wind_up::Args.run());
+        let mut status = wound_up.max(status_of(hooks::uninstall_all()));
         let receipt = Receipt::find()?;
         // The lines may have come along with the user's dotfiles, and be on no receipt.
         let mut start_ups = receipt.all("start-up")?;
@@ -149,11 +161,17 @@ impl UninstallArgs {
         for file in start_ups.iter().filter(|file| seen.insert(*file)) {
             status = status.max(status_of(take_lines_out(&receipt, file).map(|()| 0)));
         }
+        if !self.purge {
+            status = status.max(status_of(purge::tell_where_work_stays().map(|()| 0)));
+        } else if wound_up == 0 {
+            purge::delete_vaults()?;
+        } else {
+            warn(
+                "no vault was deleted, since a parked tree needs its vault; mend that, and run this again",
+            );
+        }
         receipt.close()?;
         files::remove_all(&user::location()?.join("guard"))?;
-        print_line(
-            "Trees and saved work are still in their repositories (refs/wt/ and .git/wt-state/).",
-        );
         print_line("Terminals that are open still have wt loaded: start new ones.");
         Ok(status.min(1))
     }

@@ -30,6 +30,7 @@ mod picker;
 mod places;
 mod previous;
 mod prune;
+mod purge;
 mod receipt;
 mod restore;
 mod restored;

@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::Result;
 
 use super::{previous, shell};
-use crate::error::hint_of;
+use crate::error::{OrLog, hint_of};
 use crate::git::Worktree;
 use crate::hooks;
 use crate::report;
@@ -84,4 +84,5 @@ pub fn settle_vault(project: &Project, access: Access) {
             hint_of(&trouble).unwrap_or_default()
         ));
     }
+    tree::list_earlier_work(project).or_log("an earlier repository's work is not listed");
 }

@@ -32,6 +32,7 @@ pub struct Repo {
     pub programs: Programs,
     /// Where its saved work is, once that has been found.
     pub vault: OnceLock<PathBuf>,
+    pub earlier_vaults: OnceLock<Vec<PathBuf>>,
     database: Database,
     pub(super) default_branch: OnceLock<DefaultBranch>,
     pub(super) recent_trees: Mutex<VecDeque<(Oid, Arc<[u8]>)>>,
@@ -103,6 +104,7 @@ impl Repo {
             programs,
             database,
             vault: OnceLock::new(),
+            earlier_vaults: OnceLock::new(),
             default_branch: OnceLock::new(),
             recent_trees: Mutex::default(),
         })
@@ -117,6 +119,7 @@ impl Repo {
             programs: Programs::All,
             database,
             vault: OnceLock::new(),
+            earlier_vaults: OnceLock::new(),
             default_branch: OnceLock::new(),
             recent_trees: Mutex::default(),
         }

@@ -17,6 +17,7 @@ use crate::state::{Owner, Project, Record, TreeId, Whereabouts};
 use crate::vault::StoreKey;
 use crate::vault::commits::{self, Needed};
 use crate::vault::log;
+use crate::vault::place;
 
 /// Why saved work is to go.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -54,6 +55,8 @@ pub enum Objection {
     /// Dropping the snapshot alone would leave its work where it is.
     AlsoInTheTrash,
     AlsoInAWipCommit,
+    /// It is in the vault of a repository that stood at this path before.
+    OfAnEarlierRepository,
 }
 
 pub enum Verdict<'o> {
@@ -84,6 +87,15 @@ pub fn judge<'o>(
     let history = || snapshot::history(project, owner.id());
     let objection = match (owner, &part) {
         (Owner::Tree(record), _) if record.is_in_transit() => Some(Objection::InTransit),
+        _ if log::lender_of(&project.repo, owner.id()).is_some() => {
+            Some(Objection::OfAnEarlierRepository)
+        }
+        // Without its snapshots, any tree looks unused.
+        (_, Part::Everything)
+            if ground != Ground::Confirmed && place::is_out_of_reach(&project.repo) =>
+        {
+            Some(Objection::Needed)
+        }
         (_, Part::Output) => (ground != Ground::Confirmed).then_some(Objection::Needed),
         (_, Part::Everything) => against_everything(project, owner, ground)?,
         (Owner::Tree(record), Part::Snapshots(ids)) => {

@@ -4,6 +4,8 @@ use std::fmt::{self, Display};
 
 use serde::{Deserialize, Serialize};
 
+use crate::git::Hasher;
+
 /// A deleted branch that wt keeps has one too.
 #[derive(
     Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
@@ -21,6 +23,28 @@ impl TreeId {
             &std::hash::RandomState::new(),
             std::process::id(),
         ))
+    }
+
+    /// The same name always gives the same id.
+    pub fn from_name(name: &[u8]) -> Self {
+        let digest = Hasher::digest(name);
+        let start = digest.as_bytes().first_chunk().copied().unwrap_or_default();
+        Self::Other(u64::from_be_bytes(start))
+    }
+
+    pub fn from_number(number: u64) -> Self {
+        if number == 0 {
+            Self::Main
+        } else {
+            Self::Other(number)
+        }
+    }
+
+    pub fn number(self) -> u64 {
+        match self {
+            Self::Main => 0,
+            Self::Other(number) => number,
+        }
     }
 
     pub fn parse(text: &[u8]) -> Option<Self> {

@@ -8,7 +8,7 @@ use super::reconcile::{self, reconcile};
 use super::remove::{self, RemoveOptions, Removed};
 use super::restore::{self, Caveat, Outcome, Restored};
 use super::rewind::{self, Moved, Rewound};
-use super::{Target, find, setup};
+use super::{Target, earlier, find, setup};
 use crate::error::failure;
 use crate::git::Worktree;
 use crate::history::{self, Choice};
@@ -100,6 +100,7 @@ pub fn restore(project: &Project, target: &Target, wanted: Option<Snapshot>) -> 
             }
         }
         Whereabouts::Listed(_) | Whereabouts::Gone => {
+            earlier::take_over(project, id)?;
             restore::from_gone(project, record, lock, wanted)
         }
     }

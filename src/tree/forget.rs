@@ -58,6 +58,10 @@ fn explain(owner: &Owner, objection: Objection) -> anyhow::Error {
             "the wip: commit holds the same work as that snapshot",
             restore_first,
         ),
+        Objection::OfAnEarlierRepository => refusal(
+            format!("{shown} is in the vault of an earlier repository at this path"),
+            "`wt list --all` shows that one, and `wt forget PATH` drops all of it",
+        ),
         Objection::StashedAway => refusal(
             format!(
                 "git's stash has the only copy of work in {shown}, which cannot go back into the tree"

@@ -9,6 +9,7 @@ pub mod status;
 mod take_off;
 
 mod create;
+mod earlier;
 mod find;
 mod reconcile;
 
@@ -30,6 +31,7 @@ mod request;
 
 pub use actions::{finish_move, finish_rewinding, remove, restore};
 pub use create::{NewTree, Note, create, for_branch, for_request, trust};
+pub use earlier::list_earlier_work;
 pub use find::{Target, earlier_with_work, find, find_live, label, look_up, namesakes};
 pub use forget::{expire, expiring, forget};
 pub use merge::{MergeOptions, Merged, merge};

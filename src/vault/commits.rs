@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::packs::{self, Pack};
 use super::store::Store;
-use super::{About, StoreKey, lfs, log, pins};
+use super::{About, StoreKey, lfs, log, pins, place};
 use crate::error::OrLog;
 use crate::git::pack::Writes;
 use crate::git::packing::Reached;
@@ -212,7 +212,8 @@ pub fn moved_by_undos(project: &Project, owner: TreeId) -> Result<Vec<Oid>> {
 
 /// Gives git those of these objects that it has lost, as far as the vault has them.
 pub fn bring_in(project: &Project, ids: &[Oid]) -> Result<()> {
-    bring_into(&project.repo, &project.vaults(), ids)
+    let vaults = [&project.vaults(), place::earlier(&project.repo)].concat();
+    bring_into(&project.repo, &vaults, ids)
 }
 
 /// The same from any vaults.

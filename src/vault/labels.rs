@@ -85,7 +85,7 @@ impl Project {
     /// Oldest first.
     pub fn labels(&self, id: TreeId) -> Result<Vec<Label>> {
         let mut labels: Vec<Label> = Vec::new();
-        for file in log::files_of(&self.repo, id, LABELS) {
+        for file in log::files_to_read(&self.repo, id, LABELS) {
             let mut more = read(&file)?;
             let is_the_first = labels.is_empty();
             more.retain(|label| !labels.contains(label));

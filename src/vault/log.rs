@@ -94,6 +94,22 @@ pub(super) fn files_of(repo: &Repo, owner: TreeId, ending: &str) -> Vec<PathBuf>
         .collect()
 }
 
+/// The earlier vault that has this owner's snapshots, unless the repository has some of its own.
+pub fn lender_of(repo: &Repo, owner: TreeId) -> Option<&Path> {
+    let has_it = |vault: &&PathBuf| file_in(vault, place::alias(vault, owner), LOG).exists();
+    let lender = place::earlier(repo).iter().find(has_it)?;
+    let is_our_own = files_of(repo, owner, LOG).iter().any(|file| file.exists());
+    (!is_our_own).then_some(lender)
+}
+
+/// Like [`files_of`], with an earlier vault's, which is never changed.
+pub(super) fn files_to_read(repo: &Repo, owner: TreeId, ending: &str) -> Vec<PathBuf> {
+    match lender_of(repo, owner) {
+        Some(vault) => vec![file_in(vault, place::alias(vault, owner), ending)],
+        None => files_of(repo, owner, ending),
+    }
+}
+
 pub(super) fn file_to_write(project: &Project, owner: TreeId, ending: &str) -> Result<PathBuf> {
     Ok(project
         .vault_folder("logs")?
@@ -104,11 +120,17 @@ pub(super) fn file_to_write(project: &Project, owner: TreeId, ending: &str) -> R
 pub fn owners_with(repo: &Repo, ending: &str) -> Result<BTreeSet<TreeId>> {
     let mut owners = BTreeSet::new();
     for vault in place::to_read(repo) {
-        for name in files::names_in(&vault.join("logs"))? {
-            owners.extend(name.strip_suffix(ending.as_bytes()).and_then(TreeId::parse));
-        }
+        owners.extend(owners_in(&vault, ending)?);
     }
     Ok(owners)
+}
+
+pub fn owners_in(vault: &Path, ending: &str) -> Result<Vec<TreeId>> {
+    let names = files::names_in(&vault.join("logs"))?;
+    let ids = names
+        .iter()
+        .filter_map(|name| name.strip_suffix(ending.as_bytes()));
+    Ok(ids.filter_map(TreeId::parse).collect())
 }
 
 pub fn owners(repo: &Repo) -> Result<BTreeSet<TreeId>> {
@@ -128,7 +150,7 @@ pub fn read(file: &Path) -> Result<Vec<Entry>> {
 /// Oldest first.
 pub fn all(repo: &Repo, owner: TreeId) -> Result<Vec<Entry>> {
     let mut entries = Vec::new();
-    for file in files_of(repo, owner, LOG) {
+    for file in files_to_read(repo, owner, LOG) {
         entries.extend(read(&file)?);
     }
     let mut seen = HashSet::new();
@@ -139,7 +161,7 @@ pub fn all(repo: &Repo, owner: TreeId) -> Result<Vec<Entry>> {
 
 pub fn newest(repo: &Repo, owner: TreeId) -> Result<Option<Entry>> {
     let mut last = Vec::new();
-    for file in files_of(repo, owner, LOG) {
+    for file in files_to_read(repo, owner, LOG) {
         last.extend(last_in(&file)?);
     }
     Ok(last.into_iter().max_by_key(|entry| entry.stamp))
@@ -168,8 +190,13 @@ fn last_in(file: &Path) -> Result<Option<Entry>> {
 pub fn find(repo: &Repo, prefix: &str) -> Result<Vec<(TreeId, Entry)>> {
     let start = format!("{{\"id\":\"{prefix}");
     let mut found: Vec<(TreeId, Entry)> = Vec::new();
-    for owner in owners(repo)? {
-        for file in files_of(repo, owner, LOG) {
+    let mut owners = owners(repo)?;
+    for vault in place::earlier(repo) {
+        let theirs = owners_in(vault, LOG)?;
+        owners.extend(theirs.into_iter().map(|id| place::alias(vault, id)));
+    }
+    for owner in owners {
+        for file in files_to_read(repo, owner, LOG) {
             let content = files::read(&file)?.unwrap_or_default();
             let lines = content
                 .lines()

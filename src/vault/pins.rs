@@ -12,7 +12,7 @@ pub const PINS: &str = ".pins";
 
 pub fn of(repo: &Repo, owner: TreeId) -> Result<Vec<Oid>> {
     let mut pins = Vec::new();
-    for file in log::files_of(repo, owner, PINS) {
+    for file in log::files_to_read(repo, owner, PINS) {
         let content = files::read(&file)?.unwrap_or_default();
         pins.extend(content.lines().filter_map(|line| Oid::parse(line).ok()));
     }

@@ -44,13 +44,17 @@ impl StoreKey {
 }
 
 /// The stores of all vaults that are read, as one.
-pub struct Store(Vec<PathBuf>);
+pub struct Store {
+    folders: Vec<PathBuf>,
+    /// Those of earlier repositories, which are never swept.
+    earlier: Vec<PathBuf>,
+}
 
 const FOLDER: &str = "store";
 
 impl Project {
     pub fn store(&self) -> Store {
-        Store::in_vaults(&self.vaults())
+        Store::of(&self.repo)
     }
 
     /// Keeps the sweep away until a snapshot names what was added or counted on.
@@ -69,20 +73,27 @@ impl Project {
 
 impl Store {
     pub fn of(repo: &Repo) -> Self {
-        Self::in_vaults(&place::to_read(repo))
+        Self {
+            earlier: Self::in_vaults(place::earlier(repo)).folders,
+            ..Self::in_vaults(&place::to_read(repo))
+        }
     }
 
     pub fn in_vaults(vaults: &[PathBuf]) -> Self {
-        Self(vaults.iter().map(|vault| vault.join(FOLDER)).collect())
+        Self {
+            folders: vaults.iter().map(|vault| vault.join(FOLDER)).collect(),
+            earlier: Vec::new(),
+        }
     }
 
     pub fn exists(&self) -> bool {
-        self.0.iter().any(|folder| files::exists(folder))
+        self.folders.iter().any(|folder| files::exists(folder))
     }
 
     /// Where it is, or else where it should be.
     pub fn file(&self, key: StoreKey) -> PathBuf {
-        let mut places = self.0.iter().map(|folder| folder.join(key.hex()));
+        let folders = self.folders.iter().chain(&self.earlier);
+        let mut places = folders.map(|folder| folder.join(key.hex()));
         let first = places.next().unwrap_or_default();
         match places.find(|other| files::exists(other)) {
             Some(other) if !files::exists(&first) => other,
@@ -146,7 +157,7 @@ impl Store {
         let is_unused = |name: &[u8]| {
             StoreKey::parse(name).map_or(name.starts_with(b"tmp-"), |key| !kept.contains(&key))
         };
-        for folder in &self.0 {
+        for folder in &self.folders {
             for name in files::names_in(folder)?
                 .iter()
                 .filter(|name| is_unused(name))

@@ -283,3 +283,61 @@ fn uninstalling_deletes_the_vaults_only_when_told_and_confirmed() {
     assert!(!lab.has_on_disk("hunter2"));
     assert!(!lab.home.has(SHELF));
 }
+
+/// Leaves a fresh clone where a repository with work was, which has moved to `old`.
+fn replaced_by_a_clone(lab: &Lab) {
+    lab.wait_until_idle();
+    lab.root
+        .sh("mv repo old; git clone -q --no-local origin.git repo");
+}
+
+#[test]
+fn a_fresh_clone_reads_the_earlier_work_and_no_bare_undo_goes_there() {
+    let lab = Lab::new();
+    lab.sh("git switch -qc side; git commit -q --allow-empty -m aside; git switch -q main");
+    lab.sh(&format!("git commit -q --allow-empty -m mine; {WORK}"));
+    save(&lab, ".env", "hunter2");
+    let before = lab.state();
+    let id = lab.last_snapshot("main");
+    replaced_by_a_clone(&lab);
+
+    assert!(lists(&lab, "hunter2"));
+    lab.wt("undo").code(1).stderr(contains(&id[..7]));
+    lab.wt(&format!("forget --yes {id}")).code(1);
+    lab.wt("restore main").success();
+    lab.wt("restore side").success();
+
+    lab.assert_is(&before);
+    assert_eq!(lab.subjects("side")[0], "aside");
+}
+
+#[test]
+fn earlier_work_goes_with_its_repository_except_for_a_tree_that_was_restored() {
+    let lab = Lab::new();
+    let (tree, before) = lab.tree_with_work("login");
+    save(&lab, "notes.md", "hunter2");
+    tree.wt("save --mode snapshot").success();
+    replaced_by_a_clone(&lab);
+    lab.assert_restores(&tree, &before);
+
+    assert!(lists(&lab.root.at("old"), "hunter2"));
+
+    assert!(!lists(&lab, "hunter2"));
+    assert!(lists(&lab, "unstaged"));
+}
+
+#[test]
+fn no_backup_sends_earlier_work() {
+    let lab = Lab::new();
+    save(&lab, "notes.md", "hunter2");
+    replaced_by_a_clone(&lab);
+    save(&lab, "mine.md", "present");
+
+    lab.sh("wt backup on $LAB/drive");
+
+    let other = lab.second_machine();
+    other
+        .wt(&format!("backup pull {}/drive", lab.root))
+        .success();
+    assert!(lists(&other, "present") && !lists(&other, "hunter2"));
+}

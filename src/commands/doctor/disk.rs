@@ -5,11 +5,13 @@ use std::cmp::Reverse;
 use anyhow::Result;
 
 use super::Check;
+use crate::error::hint_of;
 use crate::history::room::{self, Room};
 use crate::os::files;
 use crate::state::{Owner, Project};
-use crate::text::{count, show, size, word};
+use crate::text::{count, show, show_path, size, word};
 use crate::tree;
+use crate::vault::place::{self, Need};
 
 const MOST_ROWS: usize = 10;
 const SMALLEST_ROW: u64 = 100 << 10;
@@ -32,7 +34,8 @@ pub fn checks(project: &Project) -> Result<Vec<Check>> {
         size(total(&there)),
         size(budget)
     );
-    let mut checks = vec![Check::ok("disk", message)];
+    let mut checks = vaults(project);
+    checks.push(Check::ok("disk", message));
     if !gone.is_empty() {
         let message = format!(
             "{} can be restored; the trash and their snapshots take {}",
@@ -56,6 +59,30 @@ pub fn checks(project: &Project) -> Result<Vec<Check>> {
         checks.push(Check::warning("disk", message, EXPIRE));
     }
     Ok(checks)
+}
+
+/// Where saved work is.
+fn vaults(project: &Project) -> Vec<Check> {
+    let mut checks = Vec::new();
+    if let Some(trouble) = place::settle(project, Need::Reading) {
+        let fix = hint_of(&trouble).unwrap_or_default();
+        checks.push(Check::warning("vault", trouble.to_string(), fix));
+    }
+    if let Some(vault) = place::outer(&project.repo) {
+        checks.push(Check::ok(
+            "vault",
+            format!("saved work is in {}", show_path(&vault)),
+        ));
+    }
+    let inner = place::inner(&project.repo.common);
+    if files::exists(&inner) {
+        let message = format!(
+            "{} has saved work, which goes wherever the repository goes",
+            project.shown(&inner)
+        );
+        checks.push(Check::ok("vault", message));
+    }
+    checks
 }
 
 fn largest(project: &Project, rooms: &[Room]) -> Vec<Check> {

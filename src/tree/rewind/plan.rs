@@ -7,15 +7,15 @@ use bstr::{BString, ByteSlice};
 
 use super::branches;
 use crate::error::{OR, refusal};
-use crate::git::Head;
-use crate::history::{Point, Timeline};
+use crate::git::{Head, Oid};
+use crate::history::{Point, Timeline, last_work};
 use crate::inspect::Caches;
 use crate::os::{files, path};
 use crate::snapshot::compare::{self, Changed, Place};
 use crate::snapshot::{Contents, Output, Snapshot, Version};
-use crate::state::{LockedTree, Move, Reach, Stamp, ignored};
+use crate::state::{LockedTree, Move, Reach, Stamp, TreeId, ignored};
 use crate::text::{ago, word};
-use crate::vault::About;
+use crate::vault::{About, place};
 
 #[derive(Clone)]
 pub enum Goal {
@@ -149,10 +149,26 @@ pub fn point_at(tree: &LockedTree, timeline: &Timeline, moment: Stamp) -> Result
 }
 
 pub fn nothing_to_undo(tree: &LockedTree) -> anyhow::Error {
-    refusal(
-        format!("there is nothing to undo in {}", tree.name()),
-        "wt knows no earlier state; `wt log` lists what it has",
-    )
+    let hint = match earlier_work(tree) {
+        Some(id) => format!(
+            "an earlier repository stood here; to get its last work: wt restore {}",
+            id.short()
+        ),
+        None => "wt knows no earlier state; `wt log` lists what it has".into(),
+    };
+    refusal(format!("there is nothing to undo in {}", tree.name()), hint)
+}
+
+/// The last work of the main checkout that this one has replaced.
+fn earlier_work(tree: &LockedTree) -> Option<Oid> {
+    let project = tree.project;
+    let vaults = place::earlier(&project.repo)
+        .iter()
+        .filter(|_| tree.checkout.worktree.is_main);
+    let records =
+        vaults.filter_map(|vault| project.record(place::alias(vault, TreeId::Main)).ok()?);
+    let newest = records.max_by_key(|record| record.created)?;
+    Some(last_work(project, &newest).ok()??.snapshot.id)
 }
 
 fn last_step(

@@ -8,16 +8,13 @@ use bstr::ByteSlice;
 use super::copy::copy_vault;
 use super::nameplate::{Nameplate, Presence};
 use super::pointer::{self, Pointer};
-use super::shelf::{self, Vault};
+use super::shelf::{self, DRAFT, Vault};
 use crate::error::failure;
 use crate::git::Hasher;
 use crate::os::files::Stat;
 use crate::os::{account, durable, files, path};
 use crate::state::{Project, Raw, TreeId, VaultSetting};
 use crate::text::show_path;
-
-/// How the name of a vault begins until it is whole.
-pub const DRAFT: &str = ".draft-";
 
 /// What a repository's vault is to be.
 pub enum Choice {

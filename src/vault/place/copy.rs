@@ -10,6 +10,7 @@ use serde::Deserialize;
 use crate::git::Hasher;
 use crate::os::files::{self, Stat};
 use crate::os::{durable, path};
+use crate::state::TreeId;
 
 const LOGS: &str = "logs";
 
@@ -21,6 +22,21 @@ pub fn copy_vault(from: &Path, to: &Path) -> Result<()> {
     }
     // For the snapshots that were taken during the first round.
     copy_files(from, to)
+}
+
+/// One owner's files under another id, with all stored files and commits. The sweep takes those that it does not need.
+pub fn copy_owner(from: &Path, owner: TreeId, to: &Path, id: TreeId) -> Result<()> {
+    copy_folder(from, to, &|name| !matches!(name, b"store" | b"commits"))?;
+    let mut names = logs_in(from)?;
+    // Its log is what makes it this vault's.
+    names.sort_by_key(|name| name.ends_with(b".log"));
+    for name in names {
+        if let Some(ending) = name.strip_prefix(owner.to_string().as_bytes()) {
+            let new_name = [id.to_string().as_bytes(), ending].concat();
+            merge_lines(&path::under(&from.join(LOGS), &name), to, &new_name)?;
+        }
+    }
+    Ok(())
 }
 
 fn is_a_draft(name: &[u8]) -> bool {
@@ -103,6 +119,10 @@ fn is_better(source: &Path, stat: &Stat, target: &Path) -> Result<bool> {
 
 /// Adds the lines that the target's log lacks. Only for the holder of its owner's lock.
 pub fn merge_log(from: &Path, to: &Path, name: &[u8]) -> Result<()> {
+    merge_lines(&path::under(&from.join(LOGS), name), to, name)
+}
+
+fn merge_lines(source: &Path, to: &Path, name: &[u8]) -> Result<()> {
     /// A snapshot has the first, and a label the second.
     #[derive(Deserialize)]
     struct Order {
@@ -111,7 +131,7 @@ pub fn merge_log(from: &Path, to: &Path, name: &[u8]) -> Result<()> {
     }
     let target = path::under(&to.join(LOGS), name);
     let present = files::read(&target)?.unwrap_or_default();
-    let added = files::read(&path::under(&from.join(LOGS), name))?.unwrap_or_default();
+    let added = files::read(source)?.unwrap_or_default();
     let known: HashSet<&[u8]> = present.lines().collect();
     let mut lines: Vec<&[u8]> = added.lines().filter(|it| !known.contains(it)).collect();
     if lines.is_empty() {

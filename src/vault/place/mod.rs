@@ -17,12 +17,12 @@ use anyhow::{Error, Result};
 use choose::Choice;
 pub use choose::adopt;
 pub use nameplate::Presence;
-pub use shelf::{Vault, all_vaults};
+pub use shelf::{Vault, all_vaults, delete, drafts};
 
 use crate::error::{OrLog, failure, hint_of};
 use crate::git::{Repo, STATE_FOLDER};
 use crate::os::{account, durable, files, path};
-use crate::state::{Project, VaultSetting, notices, standing};
+use crate::state::{Project, TreeId, VaultSetting, notices, standing};
 use crate::text::show_path;
 
 const INNER: &str = "vault";
@@ -72,17 +72,38 @@ pub fn to_read(repo: &Repo) -> Vec<PathBuf> {
         .collect()
 }
 
+/// Whether the repository has saved work that this process cannot see, as in a container.
+pub fn is_out_of_reach(repo: &Repo) -> bool {
+    outer(repo).is_none() && !pointer::all(&repo.common).is_empty()
+}
+
 /// The vaults of the repositories that stood at this one's path, and have not turned up elsewhere.
 /// Nothing is written or deleted there.
-pub fn earlier(repo: &Repo) -> Vec<Vault> {
-    let listed = own_vault(repo).map(|own| own.repository.earlier);
-    listed
-        .unwrap_or_default()
-        .iter()
-        .filter_map(|folder| Vault::at(path::os(folder).as_ref()))
-        .filter(|vault| vault.repository.common() == repo.common)
-        .filter(|vault| shelf::check_format(&vault.folder).is_ok())
-        .collect()
+pub fn earlier(repo: &Repo) -> &[PathBuf] {
+    let is_still_earlier = |folder: &PathBuf| {
+        Vault::at(folder).is_some_and(|vault| vault.repository.common() == repo.common)
+            && shelf::check_format(folder).is_ok()
+    };
+    let find = || {
+        let listed = own_vault(repo).map_or(Vec::new(), |own| own.repository.earlier);
+        let folders = listed.iter().map(|folder| path::os(folder).into());
+        folders.filter(is_still_earlier).collect()
+    };
+    match outer(repo) {
+        Some(_) => repo.earlier_vaults.get_or_init(find),
+        None => &[],
+    }
+}
+
+/// The id here of an earlier vault's owner, and the other way round. Each has a main checkout of its own.
+pub fn alias(earlier: &Path, owner: TreeId) -> TreeId {
+    let mask = TreeId::from_name(path::file_name(earlier));
+    TreeId::from_number(owner.number() ^ mask.number())
+}
+
+/// After a vault was deleted on purpose, so that nobody is told of a loss.
+pub fn forget_pointer(common: &Path) -> Result<()> {
+    files::remove_file(&pointer::own_file(common, ".json"))
 }
 
 #[derive(Clone, Copy, PartialEq)]

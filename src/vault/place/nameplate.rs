@@ -13,7 +13,7 @@ use crate::git::locate::is_git_dir;
 use crate::os::{self, account, durable, files, path};
 use crate::state::Raw;
 
-const FILE: &str = "repository.json";
+pub const FILE: &str = "repository.json";
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]

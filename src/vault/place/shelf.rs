@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use bstr::ByteSlice;
 
-use super::nameplate::{Nameplate, Presence};
+use super::nameplate::{self, Nameplate, Presence};
 use super::pointer;
 use crate::error::failure;
 use crate::git::Config;
@@ -13,6 +13,9 @@ use crate::git::locate::usual_anchor;
 use crate::os::{account, durable, files, path};
 use crate::state::{FORMAT, VaultSetting, user};
 use crate::text::show_path;
+
+/// How the name of a vault begins until it is whole.
+pub const DRAFT: &str = ".draft-";
 
 /// A vault outside any repository.
 #[derive(Clone, Debug)]
@@ -81,20 +84,47 @@ pub(super) fn folder(setting: &VaultSetting) -> Result<PathBuf> {
     }
 }
 
-/// The vaults in the folder of `wt.vault`, and in the usual one.
-pub(super) fn vaults(setting: &VaultSetting) -> Vec<Vault> {
+/// All that is in the folder of `wt.vault`, and in the usual one.
+fn contents(setting: &VaultSetting) -> Vec<PathBuf> {
     let mut shelves: Vec<PathBuf> = [setting, &VaultSetting::Usual]
         .into_iter()
         .filter_map(|setting| folder(setting).ok())
         .collect();
     shelves.dedup();
-    let mut vaults = Vec::new();
+    let mut found = Vec::new();
     for shelf in shelves {
         let names = files::names_in(&shelf).unwrap_or_default();
-        let folders = names.iter().map(|name| path::under(&shelf, name));
-        vaults.extend(folders.filter_map(|folder| Vault::at(&folder)));
+        found.extend(names.iter().map(|name| path::under(&shelf, name)));
     }
-    vaults
+    found
+}
+
+fn is_a_draft(folder: &Path) -> bool {
+    path::file_name(folder).starts_with(DRAFT.as_bytes())
+}
+
+pub(super) fn vaults(setting: &VaultSetting) -> Vec<Vault> {
+    let folders = contents(setting).into_iter().filter(|it| !is_a_draft(it));
+    folders.filter_map(|folder| Vault::at(&folder)).collect()
+}
+
+/// What is left of the vaults that a kill has cut off while they were being made.
+pub fn drafts() -> Result<Vec<PathBuf>> {
+    let mut found = contents(&VaultSetting::of_the_user(
+        &Config::outside_any_repository()?
+    ));
+    found.retain(|folder| is_a_draft(folder));
+    Ok(found)
+}
+
+/// Its nameplate goes last, so that one that is half deleted is still found.
+pub fn delete(vault: &Path) -> Result<()> {
+    for name in files::names_in(vault)? {
+        if name != nameplate::FILE {
+            files::remove_all(&path::under(vault, &name))?;
+        }
+    }
+    files::remove_all(vault)
 }
 
 /// Every vault of this user's that is outside its repository.
