@@ -2,8 +2,8 @@
 
 use std::fs::{self, DirBuilder, File};
 use std::io::{self, ErrorKind, Write};
-use std::os::unix::fs::DirBuilderExt;
-use std::os::unix::fs::{FileExt, OpenOptionsExt};
+use std::os::unix::fs::FileExt;
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
@@ -11,12 +11,17 @@ use rustix::fs::{CWD, RenameFlags};
 use rustix::io::Errno;
 
 use super::files::{self, cannot_write};
+use super::hands_off::{self, MayCreate};
 use super::{path, system};
 use crate::text::show_path;
 
 /// Makes one folder that only the user can read. Its parent must exist, so that a background
 /// process never brings back a repository that was deleted under it.
 pub fn private_folder(path: &Path) -> Result<()> {
+    if path.is_dir() {
+        return Ok(());
+    }
+    hands_off::ensure_may_create(path)?;
     match DirBuilder::new().mode(0o700).create(path) {
         Err(error) if error.kind() == ErrorKind::AlreadyExists => Ok(()),
         other => other.with_context(|| cannot_write(path)),
@@ -41,7 +46,20 @@ pub fn rewrite(path: &Path, content: &[u8]) -> Result<()> {
 
 /// Replaces a file by rename. For what may be lost in a power cut.
 pub fn write_unsynced(path: &Path, content: &[u8]) -> Result<()> {
-    replace(path, content, |_| Ok(()))
+    if hands_off::may_create(path) == MayCreate::Anything {
+        return replace(path, content, |_| Ok(()));
+    }
+    let mut options = File::options();
+    options
+        .write(true)
+        .truncate(true)
+        .custom_flags(libc::O_NOFOLLOW);
+    let written = options
+        .open(path)
+        .and_then(|mut file| file.write_all(content));
+    files::optional(written)
+        .map(drop)
+        .with_context(|| cannot_write(path))
 }
 
 /// Adds a line, and waits for the disk. A line that a crash has torn is ended first.
@@ -65,6 +83,7 @@ pub fn append_line(path: &Path, line: &[u8]) -> Result<()> {
 }
 
 fn replace(path: &Path, content: &[u8], finish: impl Fn(&File) -> io::Result<()>) -> Result<()> {
+    hands_off::ensure_may_create(path)?;
     let attempt = || -> io::Result<()> {
         let mut draft = tempfile::Builder::new()
             .prefix(".wt-")

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 
-use super::process;
+use super::{hands_off, process};
 use crate::error::failure;
 use crate::text::{show_path, some_of};
 
@@ -30,11 +30,19 @@ fn open(path: &Path) -> Result<File> {
     options
         .read(true)
         .write(true)
-        .create(true)
-        .truncate(false)
         .mode(0o600)
         .custom_flags(libc::O_NOFOLLOW);
+    if let Ok(file) = options.open(path) {
+        return Ok(file);
+    }
+    hands_off::ensure_may_create(path)?;
+    options.create(true).truncate(false);
     options.open(path).with_context(|| cannot_lock(path))
+}
+
+/// Makes a lock's file, and takes no lock.
+pub fn make_file(path: &Path) -> Result<()> {
+    open(path).map(drop)
 }
 
 fn holders_of(path: &Path) -> String {

@@ -4,6 +4,7 @@ pub mod account;
 pub mod child;
 pub mod durable;
 pub mod files;
+pub mod hands_off;
 pub mod lock;
 pub mod path;
 pub mod process;

@@ -307,6 +307,11 @@ fn ancestors() -> impl Iterator<Item = (u32, Status)> {
     )
 }
 
+/// None if that cannot be seen from here.
+pub fn working_folder_of(process: &Identity) -> Option<PathBuf> {
+    (process.life() == Life::Alive).then(|| system::describe(process.pid)?.folder)?
+}
+
 pub fn descends_from(pid: u32) -> bool {
     ancestors().any(|(ancestor, _)| ancestor == pid)
 }

@@ -48,6 +48,14 @@ fn lock_file(common: &Path, place: &Place) -> PathBuf {
     ))
 }
 
+pub fn make_file(common: &Path) -> Result<()> {
+    lock::make_file(&lock_file(common, Place::here()))
+}
+
+pub fn has_its_file(common: &Path) -> bool {
+    files::exists(&lock_file(common, Place::here()))
+}
+
 pub fn is_held(common: &Path, place: &Place) -> bool {
     lock::is_held(&lock_file(common, place))
 }

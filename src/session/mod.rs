@@ -5,6 +5,7 @@ mod entering;
 pub mod errands;
 mod keeper;
 mod keeper_lock;
+mod presence;
 mod register;
 pub mod shells;
 mod upgrade;

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use super::keeper_lock::{has_a_keeper, outdated_holder};
+use super::presence;
 use super::register::{Register, VARIABLE};
 use crate::error::OrLog;
 use crate::git::{STATE_FOLDER, without_repository_variables};
@@ -40,6 +41,7 @@ fn wake(common: &Path) -> Result<()> {
     if !has_work && sessions.is_empty() {
         return Ok(());
     }
+    presence::prepare_for_a_keeper(common)?;
     // Ring before checking the lock: a keeper that is exiting checks for work once more after it unlocks.
     if has_work {
         durable::write_unsynced(&bell(common), b"").or_log("a running keeper is not told");

@@ -341,3 +341,42 @@ fn no_backup_sends_earlier_work() {
         .success();
     assert!(lists(&other, "present") && !lists(&other, "hunter2"));
 }
+
+/// As `rm -rf` does, though slowly enough for a keeper to get in between.
+fn nothing_comes_back_into_a_repository_that_is_being_deleted(shell: Shell) {
+    let lab = Lab::new();
+    let terminal = lab.terminal(shell);
+    lab.write("notes.md", NOTES);
+    lab.wait_until_saved(NOTES);
+    let delete = "cd repo/.git/wt-state; rm -r ../../notes.md questions trees locks; cd $LAB";
+
+    terminal.press(&format!(
+        "cd ..; sh -c '{delete}; touch deleted; sleep 600'\n"
+    ));
+
+    wait_until("it is deleted", || lab.root.has("deleted"));
+    wait_until("the keeper has left", || lab.keepers().is_empty());
+    for folder in ["questions", "trees", "locks"] {
+        assert!(!lab.at(".git/wt-state").has(folder), "{folder} is back");
+    }
+}
+
+in_every_shell!(nothing_comes_back_into_a_repository_that_is_being_deleted);
+
+#[test]
+fn the_snapshot_after_the_last_shell_has_left_creates_no_file_in_the_repository() {
+    let lab = Lab::new();
+    let terminal = lab.terminal(Shell::Bash);
+    lab.write("notes.md", NOTES);
+    lab.wait_until_saved(NOTES);
+    let state = lab.at(".git/wt-state");
+    let listing = "ls -i usage.json trees/main.json trees/main.read";
+    lab.wt("save --mode snapshot").success();
+    let before = state.sh(listing);
+
+    terminal.run("cd ..; echo last > repo/notes.md");
+
+    lab.wait_until_saved("last\n");
+    wait_until("the keeper has left", || lab.keepers().is_empty());
+    assert_eq!(state.sh(listing), before);
+}

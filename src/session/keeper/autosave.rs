@@ -14,6 +14,7 @@ use super::knowledge::Knowledge;
 use crate::error::OrLog;
 use crate::git::Worktree;
 use crate::inspect::{Options, Scope};
+use crate::os::hands_off::{self, MayCreate};
 use crate::os::watch::{REPORTS_WRITES_TO_OPEN_FILES, Watcher, reports_every_write};
 use crate::os::{self, files, path};
 use crate::state::questions::Known;
@@ -278,7 +279,7 @@ pub fn perform(
     if worktree.is_being_made() {
         return Ok(Outcome::Busy);
     }
-    if files::spare_room(common) == 0 {
+    if files::spare_room(project.lasting_vault().unwrap_or(common)) == 0 {
         return Ok(Outcome::DiskFull);
     }
     // A change of the config leads to a whole scan.
@@ -331,7 +332,7 @@ fn scan(
         options.on_whole_walk = Some(&remember);
     }
     let saved = history::autosave(&mut tree, &options)?;
-    if is_whole {
+    if is_whole && hands_off::may_create(&project.repo.common) == MayCreate::Anything {
         let note = File::create(project.file_of(tree.record.id, LOOKED))
             .and_then(|file| file.set_modified(began));
         note.or_log("a shell that has just entered waits a moment longer");

@@ -23,10 +23,11 @@ use self::autosave::Watched;
 use self::state::{Keeper, Message, POLL, SHORTLY};
 use self::tasks::Task;
 use super::keeper_lock::{self, LAST_CHANCE};
-use super::register;
+use super::{presence, register};
 use crate::error::OrLog;
 use crate::git::STATE_FOLDER;
 use crate::git::locate::{is_git_dir, usual_anchor};
+use crate::os::hands_off::{self, MayCreate};
 use crate::os::lock::Lock;
 use crate::os::watch::Event;
 use crate::os::{self, files};
@@ -43,9 +44,7 @@ const NEXT_DRAIN: Duration = Duration::from_secs(15);
 pub fn keep(common: &Path) -> Result<()> {
     let project = Project::at(common, Access::Automatic)?;
     super::upgrade(&project);
-    for folder in ["locks", "sessions", "pending"] {
-        project.folder(folder)?;
-    }
+    hands_off::ask_first(common, presence::may_create);
     drop(project);
     let Some(mut lock) = keeper_lock::take(common)? else {
         return Ok(());
@@ -129,6 +128,11 @@ impl Keeper {
     fn survey_or_retry(&mut self, lock: &Lock) {
         if !is_git_dir(&self.common) || !self.common.join(STATE_FOLDER).is_dir() {
             return self.wait_for_git_folder(lock);
+        }
+        if presence::may_create(&self.common) == MayCreate::Nothing {
+            log::info!("{} is being deleted", show_path(&self.common));
+            self.stop_by = Some(Instant::now());
+            return;
         }
         if self.away_since.take().is_some() {
             log::info!("{} is back", show_path(&self.common));
