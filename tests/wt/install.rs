@@ -246,12 +246,26 @@ fn uninstalling_takes_the_hooks_and_the_guard_and_keeps_saved_work() {
         "tools",
         ".zshrc",
         ".local/state/wt/guard",
-        ".local/share/wt",
+        ".local/share/wt/installed",
     ] {
         assert!(!lab.home.has(gone), "{gone} is still there");
     }
     lab.sh("$LAB/built/wt restore login");
     assert_eq!(lab.read(".worktrees/login/notes.md"), NOTES);
+}
+
+#[test]
+fn uninstalling_with_purge_keeps_the_program_until_the_vaults_are_gone() {
+    let lab = newcomer();
+    install(&lab, "").success();
+    lab.sh("echo hunter2 > .env; ~/.local/bin/wt save; rm .env");
+
+    lab.try_sh(r#""$SCRIPT" --uninstall --purge"#).code(1);
+    assert!(lab.home.has(".local/bin/wt") && lab.has_on_disk("hunter2"));
+    lab.try_sh(r#""$SCRIPT" --uninstall --purge --yes"#)
+        .success();
+
+    assert!(!lab.home.has(".local/bin/wt") && !lab.home.has(".local/share/wt"));
 }
 
 #[test]

@@ -380,3 +380,52 @@ fn the_snapshot_after_the_last_shell_has_left_creates_no_file_in_the_repository(
     wait_until("the keeper has left", || lab.keepers().is_empty());
     assert_eq!(state.sh(listing), before);
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_sandbox_saves_inside_without_a_word() {
+    let Some(disk) = small_disk(20) else { return };
+    let lab = with_the_vault_on(&disk);
+    lab.sh(&format!("mount -o remount,bind,ro {}", disk.display()));
+
+    lab.guarded("echo hunter2 > a.txt; git checkout -q -- a.txt")
+        .success();
+    lab.wt("undo").success().stderr(contains("vault").not());
+
+    assert_eq!(lab.read("a.txt"), "hunter2\n");
+    assert!(lists(&lab, "first"));
+}
+
+#[test]
+fn the_inner_vault_stays_while_a_containers_session_is_open() {
+    let lab = Lab::new();
+    lab.git("config wt.vault inside");
+    let terminal = lab.terminal(Shell::Bash);
+    save(&lab, ".env", "hunter2");
+    let sessions = lab.at(".git/wt-state/sessions");
+    sessions.sh(r#"sed 's/"namespace":"/&other/' *.json > ../guest; mv ../guest guest.json"#);
+
+    terminal.run("rm .env; git config --unset wt.vault; wt save");
+
+    wait_until("it is copied", || has_a_copy(&lab.home, "hunter2"));
+    assert!(has_a_copy(&lab.at(".git"), "hunter2"));
+    sessions.sh("rm guest.json");
+    wait_until("it has left", || !lab.has(".git/wt-state/vault"));
+    assert!(lists(&lab, "hunter2"));
+}
+
+#[test]
+fn nothing_expires_while_the_vault_cannot_be_read() {
+    let lab = Lab::new();
+    let (tree, before) = lab.tree_with_work("login");
+    lab.wt("rm login").success();
+    lab.wait_until_idle();
+    let vault = vaults(&lab).remove(0);
+    let format = vault.read("format");
+    vault.write("format", "99\n");
+
+    lab.wt("prune --expire 0s").success();
+
+    vault.write("format", format);
+    lab.assert_restores(&tree, &before);
+}
