@@ -91,15 +91,15 @@ impl<'a> Source<'a> {
         machine_name(&self.newest.machine)
     }
 
-    /// Keeps it as if it had been deleted here. False if this repository has it.
-    pub fn adopt_branch(&self, branch: &Branch) -> Result<bool> {
+    /// Keeps it as if it had been deleted here. Returns its snapshot, unless this repository has it.
+    pub fn adopt_branch(&self, branch: &Branch) -> Result<Option<Oid>> {
         let repo = &self.project.repo;
         ensure!(is_branch_name(&branch.name), "it has no valid name");
         self.copy_objects(&[branch.tip])?;
         if let Some(ours) = repo.branch_tip(&branch.name)?
             && repo.is_ancestor(branch.tip, ours)?
         {
-            return Ok(false);
+            return Ok(None);
         }
         repo.commit(branch.tip)?;
         pins::pin_branch(self.project, &branch.name, branch.tip)

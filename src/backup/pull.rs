@@ -23,6 +23,7 @@ pub enum Arrival {
     New(Box<Record>, Vec<BString>),
     Branch {
         name: BString,
+        snapshot: Oid,
         machine: String,
     },
     StashEntry {
@@ -196,8 +197,9 @@ fn take_in(link: &Link, pushes: &[Index]) -> Result<Vec<Arrival>> {
     }
     for branch in &newest.refs.branches {
         match source.adopt_branch(branch) {
-            Ok(false) => {}
-            Ok(true) => arrivals.push(Arrival::Branch {
+            Ok(None) => {}
+            Ok(Some(snapshot)) => arrivals.push(Arrival::Branch {
+                snapshot,
                 name: branch.name.0.clone(),
                 machine: machine.clone(),
             }),

@@ -212,10 +212,14 @@ fn pull(project: &Project, destination: &Destination) -> Result<u8> {
                     ));
                 }
             }
-            Arrival::Branch { name, machine } => say(format!(
+            Arrival::Branch {
+                name,
+                snapshot,
+                machine,
+            } => say(format!(
                 "Pulled the branch {} from {machine}. To make it here: wt restore {}",
                 show(name),
-                word(name)
+                snapshot.short()
             )),
             Arrival::StashEntry { snapshot, machine } => say(format!(
                 "Pulled a stash entry from {machine}. To put it into this checkout: wt restore {}",

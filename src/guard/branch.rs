@@ -87,7 +87,7 @@ pub fn pin_commits(
     tip: Oid,
     own: &[Oid],
 ) -> Result<()> {
-    if !own.is_empty() && snapshot::pins::pin_branch(project, name, tip)? {
+    if !own.is_empty() && snapshot::pins::pin_branch(project, name, tip)?.is_some() {
         let (commits, name, command) = (count(own.len(), "commit"), word(name), query.title());
         project::follow_up(project, Errand::Register);
         notices::post_save(

@@ -103,8 +103,9 @@ pub fn unpin_wips(project: &Project, id: TreeId, snapshots: &HashSet<Oid>) -> Re
     Ok(wips)
 }
 
-/// Keeps a branch that is about to be deleted. False if it is kept already, perhaps with a removed tree.
-pub fn pin_branch(project: &Project, name: &[u8], tip: Oid) -> Result<bool> {
+/// Keeps a branch that is about to be deleted. Returns its snapshot, unless it is kept already, perhaps with
+/// a removed tree.
+pub fn pin_branch(project: &Project, name: &[u8], tip: Oid) -> Result<Option<Oid>> {
     let keeps_it = |owner: &Owner| match owner {
         Owner::Branch(branch) => branch.tip == tip && *branch.name == *name,
         Owner::Tree(record) => record.removal().is_some_and(|removal| {
@@ -112,7 +113,7 @@ pub fn pin_branch(project: &Project, name: &[u8], tip: Oid) -> Result<bool> {
         }),
     };
     if project.owners()?.iter().any(keeps_it) {
-        return Ok(false);
+        return Ok(None);
     }
     let branch = DeletedBranch {
         id: TreeId::random(),
@@ -125,7 +126,7 @@ pub fn pin_branch(project: &Project, name: &[u8], tip: Oid) -> Result<bool> {
         commit: Some(tip),
         branch: Some(name.into()),
     });
-    keep_deleted(project, branch, &contents, Reason::BranchDelete).map(|_| true)
+    keep_deleted(project, branch, &contents, Reason::BranchDelete).map(|kept| Some(kept.id))
 }
 
 /// What an entry of git's stash holds. Only git has its blobs.

@@ -109,7 +109,7 @@ fn the_manuals_recipe_needs_only_age_and_git() {
 
     desktop.sh(&format!(
         r#"{{ {fetch} }} > ~/listed
-        line=$(cat "$vault/store/$(grep last_work ~/listed | tail -1 | cut -d'"' -f4)")
+        id=$(tail -1 ~/listed | cut -d'"' -f4)
         {put_back}"#
     ));
 
@@ -409,7 +409,7 @@ fn one_global_folder_serves_every_repository() {
 #[test]
 fn forgotten_work_leaves_the_backup_and_the_folder() {
     let (lab, ..) = backed_up("../drive");
-    lab.sh("head -c 300000 /dev/urandom > picture; wt backup push; wt rm login");
+    lab.sh("head -c 300000 /dev/urandom > .worktrees/login/picture; wt backup push; wt rm login");
     lab.wait_until_idle();
     let first_pieces = lab
         .root
@@ -428,7 +428,8 @@ fn forgotten_work_leaves_the_backup_and_the_folder() {
     desktop
         .wt(&format!("backup pull {}/drive", lab.root))
         .success()
-        .stderr(contains("login").not());
+        .stderr(contains("wt switch").not());
+    assert!(kilobytes(&lab.root.at(lab.root.sh("echo drive/*"))) < 100);
 }
 
 #[test]
