@@ -27,7 +27,8 @@ function __wt_look {
     if [[ $root != "${__wt_root-}" && ! $root -ef ${__wt_root-} && -x $__wt_program ]]; then
         "$__wt_program" __enter $$ ${__wt_quiet:+--quiet} </dev/null || :
     fi
-    __wt_root=$root
+    [[ -z ${__wt_here-} || $__wt_here -ef $root ]] || __wt_left=$__wt_here
+    __wt_root=$root __wt_here=$root
 }
 
 function __wt_prompt {
@@ -40,6 +41,11 @@ function __wt_prompt {
     fi
     __wt_set_path
     __wt_look
+    # No keeper watches the checkout that this shell last left, and it may have been deleted.
+    if [[ -n ${__wt_left-} && ! -e $__wt_left/.git && -x $__wt_program ]]; then
+        "$__wt_program" __gone "$__wt_left" </dev/null || :
+        __wt_left=
+    fi
     if [[ -s $__wt_state/notices && -x $__wt_program ]]; then
         "$__wt_program" __notices </dev/null || :
     fi

@@ -54,7 +54,11 @@ if status is-interactive
         if test "$root" != "$__wt_root"; and test -x $__wt_program
             $__wt_program __enter $fish_pid $__wt_quiet </dev/null
         end
+        if test -n "$__wt_here"; and test "$__wt_here" != "$root"
+            set -g __wt_left "$__wt_here"
+        end
         set -g __wt_root "$root"
+        set -g __wt_here "$root"
     end
 
     function __wt_prompt --on-event fish_prompt
@@ -65,6 +69,11 @@ if status is-interactive
         end
         __wt_set_path
         __wt_look
+        # No keeper watches the checkout that this shell last left, and it may have been deleted.
+        if test -n "$__wt_left"; and not test -e "$__wt_left/.git"; and test -x $__wt_program
+            $__wt_program __gone "$__wt_left" </dev/null
+            set -g __wt_left ''
+        end
         if test -s $__wt_state/notices; and test -x $__wt_program
             $__wt_program __notices </dev/null
         end

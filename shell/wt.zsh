@@ -1,6 +1,7 @@
 # wt's integration for zsh. `wt init` sets __wt_program, __wt_state, __wt_guard and __wt_warning above.
 
 \builtin typeset -g __wt_root="${__wt_root-}" __wt_rules="${__wt_rules-}" __wt_session="${__wt_session-}" __wt_quiet=--quiet
+\builtin typeset -g __wt_here="${__wt_here-}" __wt_left="${__wt_left-}"
 
 # A shell that has wt from a start-up file and only runs one command or script, as `zsh -ic` does for
 # a coding agent, is no session. One that loads wt itself is.
@@ -29,7 +30,8 @@ function __wt_look {
     if [[ $root != "$__wt_root" && -x $__wt_program ]]; then
         "$__wt_program" __enter $$ $__wt_quiet </dev/null || :
     fi
-    __wt_root=$root
+    [[ -z $__wt_here || $__wt_here == "$root" ]] || __wt_left=$__wt_here
+    __wt_root=$root __wt_here=$root
 }
 
 function __wt_prompt {
@@ -49,6 +51,11 @@ function __wt_tell {
     \builtin emulate -L zsh
     [[ -z $__wt_warning ]] || \builtin print -r -- "$__wt_warning" >&2
     __wt_warning=
+    # No keeper watches the checkout that this shell last left, and it may have been deleted.
+    if [[ -n $__wt_left && ! -e $__wt_left/.git && -x $__wt_program ]]; then
+        "$__wt_program" __gone "$__wt_left" </dev/null || :
+        __wt_left=
+    fi
     if [[ -s $__wt_state/notices && -x $__wt_program ]]; then
         "$__wt_program" __notices </dev/null || :
     fi

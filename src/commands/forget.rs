@@ -7,7 +7,7 @@ use anyhow::Result;
 
 use super::completions::{Offer, offering};
 use super::subject::Subject;
-use super::{in_project, log};
+use super::{deleted, in_project, log};
 use crate::backup;
 use crate::error::{failure, refusal};
 use crate::history::{self, Left, Part};
@@ -28,7 +28,7 @@ use crate::tree::{self, Target};
     after_help = "Examples:\n  wt forget spike\n  wt forget 3f9a1c0e --yes\n  wt forget login --output"
 )]
 pub struct Args {
-    /// A tree, or a snapshot's id from `wt log`
+    /// A tree, a snapshot's id from `wt log`, or a deleted repository's path
     #[arg(value_name = "TREE|ID", add = offering(&[Offer::RemovedTrees, Offer::Trees, Offer::Snapshots]))]
     subject: OsString,
     /// Only the tree's output, such as builds, logs and databases: wt's copies, and what is in the trash
@@ -41,6 +41,12 @@ pub struct Args {
 
 impl Args {
     pub fn run(self) -> Result<u8> {
+        if !self.output
+            && let Some(place) = deleted::path_meant(Some(&self.subject))
+            && let vaults @ [_, ..] = history::vaults_left_at(&place)?.as_slice()
+        {
+            return deleted::forget(vaults, |what| self.confirm(what));
+        }
         in_project(Access::Trusting, |project| {
             match Subject::find(project, Some(self.subject.as_encoded_bytes()))? {
                 Subject::Tree(target) if self.output => self.forget_output(project, &target),

@@ -1,6 +1,7 @@
 //! `wt list`: one row a worktree.
 
 use std::cmp::Reverse;
+use std::collections::HashSet;
 use std::path::Path;
 
 use anyhow::Result;
@@ -10,7 +11,7 @@ use rayon::prelude::*;
 use serde_json::{Value, json};
 
 use super::table::{Cell, Table};
-use super::{age, in_project, print_json};
+use super::{age, deleted, in_project, print_json};
 use crate::git::worktree::Link;
 use crate::inspect::Options;
 use crate::os::process::{self, Process};
@@ -18,7 +19,7 @@ use crate::report::{Progress, terminal};
 use crate::state::{Access, Project, Stamp, user};
 use crate::text::{count, show, show_path};
 use crate::tree::status::{self, Commits, Parked, Stage, TreeStatus, Work};
-use crate::{os, report, session, tree};
+use crate::{history, os, report, session, tree};
 
 /// Show each worktree: its work, its commits, and who is in it
 ///
@@ -28,7 +29,7 @@ use crate::{os, report, session, tree};
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  wt list\n  wt list --all --json")]
 pub struct Args {
-    /// Every repository that wt has seen, from anywhere
+    /// Every repository that wt has seen, deleted ones too, from anywhere
     #[arg(long)]
     all: bool,
     /// Print a JSON array
@@ -86,9 +87,22 @@ impl Args {
             };
             status = status.max(super::status_of(list()));
         }
+        let mut gone = history::deleted_repositories()?;
+        let mut seen = HashSet::new();
+        gone.retain(|vault| seen.insert(vault.repository.anchor()));
+        for (index, vault) in gone.iter().enumerate() {
+            if self.json {
+                values.push(deleted::json(vault));
+                continue;
+            }
+            if index + repositories.len() > 0 {
+                terminal::print_line("");
+            }
+            deleted::print(vault);
+        }
         if self.json {
             print_json(&values)?;
-        } else if repositories.is_empty() {
+        } else if repositories.is_empty() && gone.is_empty() {
             terminal::say("wt has seen no repository yet. In one, run: wt new");
         }
         Ok(status)

@@ -8,6 +8,7 @@ mod backup;
 mod browse;
 mod check;
 mod completions;
+mod deleted;
 mod diff;
 mod doctor;
 mod forget;
@@ -56,7 +57,7 @@ use anyhow::{Context, Result};
 use clap::error::{ContextKind, ContextValue};
 use clap::{Parser, Subcommand};
 
-use crate::error::is_refusal;
+use crate::error::{OrLog, is_refusal};
 use crate::git::locate::{Location, working_folder};
 use crate::git::login;
 use crate::os::{account, child};
@@ -257,6 +258,7 @@ fn in_project_at(
     let project = Project::for_a_command(location, access)?;
     outcome::settle_vault(&project, access);
     crate::session::upgrade(&project);
+    crate::snapshot::rebuild_records(&project).or_log("a lost record stays lost");
     outcome::take_off_unchecked(&project);
     let result = command(&project);
     crate::session::wake_keeper(&project.repo.common);

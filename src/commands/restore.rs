@@ -9,8 +9,8 @@ use bstr::BString;
 use super::completions::{Offer, offering};
 use super::subject::{self, Subject};
 use super::time::{self, Time};
-use super::{in_project, open, places, restored, rewound, shell};
-use crate::error::{OR, failure, hint_of, is_refusal, refusal};
+use super::{deleted, in_project, open, places, restored, rewound, shell};
+use crate::error::{OR, OrLog, failure, hint_of, is_refusal, refusal};
 use crate::git::Worktree;
 use crate::git::locate::working_folder;
 use crate::os::{files, path};
@@ -19,7 +19,8 @@ use crate::report::terminal::say;
 use crate::state::{Access, DeletedBranch, Project};
 use crate::text::{show, show_path, word};
 use crate::tree::{self, Goal, Target};
-use crate::{session, snapshot};
+use crate::vault::place::Vault;
+use crate::{history, session, snapshot};
 
 /// Put saved work back: a removed tree, a snapshot, or single files
 ///
@@ -27,12 +28,15 @@ use crate::{session, snapshot};
 /// work is not overwritten: wt keeps it or refuses, and --to gives the saved files beside it. A
 /// tree that has lost its .git file or its registration is mended.
 ///
+/// The path of a deleted repository brings that back, from anywhere: its last work, branches, stash
+/// and remotes. Its trees can then be restored.
+///
 /// With PATH, only those files come back, over what is there, which is saved first. Without ID or
 /// --at, each gets its newest saved version that differs from the present one.
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
-    /// A tree, or a snapshot's id from `wt log` [default: the current tree]
+    /// A tree, a snapshot's id from `wt log`, or a deleted repository's path [default: the current tree]
     #[arg(value_name = "TREE|ID", add = offering(&[Offer::RemovedTrees, Offer::Trees, Offer::Snapshots]))]
     subject: Option<OsString>,
     /// As it was at this time: 20m, '2 hours', yesterday, 14:30, 2026-03-01
@@ -49,13 +53,21 @@ pub struct Args {
 const EXAMPLES: &str = "\
 Examples:
   wt restore login
+  wt restore ~/code/shop
   wt restore -- src/auth.rs
   wt restore --at 20m -- .env
   wt restore 3f9a1c0e --to /tmp/before";
 
 impl Args {
     pub fn run(mut self) -> Result<u8> {
+        if self.paths.is_empty()
+            && let Some(place) = deleted::path_meant(self.subject.as_deref())
+            && let Some(vault) = history::deleted_around(&place)?
+        {
+            return self.restore_deleted(&vault, &place);
+        }
         in_project(Access::Trusting, |project| {
+            snapshot::notice_losses(project).or_log("the next snapshot notes them");
             if self.at.is_none() {
                 places::take_subject(project, &mut self.subject, &mut self.paths);
             }
@@ -76,10 +88,37 @@ impl Args {
                 Subject::with_work(project, typed).map_err(|error| or_a_path(error, typed))?;
             let subject = subject.at(project, self.at)?;
             match &self.to {
-                Some(folder) => copy(project, subject, &places, folder).map(|()| 0),
+                Some(folder) => copy(project, subject, &places, folder),
                 None => whole(project, subject),
             }
         })
+    }
+
+    /// `place` was in the vault's repository.
+    fn restore_deleted(&self, vault: &Vault, place: &Path) -> Result<u8> {
+        let anchor = vault.repository.anchor();
+        let place = if self.subject.is_some() {
+            place
+        } else {
+            &anchor
+        };
+        if let Some(folder) = &self.to {
+            let folder = path::resolve(&working_folder()?.join(folder));
+            let beside = folder.ancestors().skip(1).find(|above| above.is_dir());
+            let (stand_in, target) = deleted::checkout_at(vault, place, beside.unwrap_or(&folder))?;
+            let subject = Subject::Tree(target).at(&stand_in.project, self.at)?;
+            return copy(&stand_in.project, subject, &[], &folder);
+        }
+        if place != anchor || self.at.is_some() {
+            return Err(refusal(
+                format!("the repository {} is gone", show_path(&anchor)),
+                format!(
+                    "bring that back first: wt restore {}",
+                    word(path::bytes(&anchor))
+                ),
+            ));
+        }
+        deleted::restore(vault)
     }
 
     fn checkout_of(&self, project: &Project, subject: &Subject) -> Result<Worktree> {
@@ -164,8 +203,10 @@ pub fn some_files(
     Ok(rewound::tell_of_files(&put_back))
 }
 
-fn copy(project: &Project, subject: Subject, places: &[BString], folder: &Path) -> Result<()> {
-    let (progress, work) = (Progress::start("Restoring"), subject.work(project)?);
+fn copy(project: &Project, subject: Subject, places: &[BString], folder: &Path) -> Result<u8> {
+    let progress = Progress::start("Restoring");
+    let mut work = subject.work(project)?;
+    let lost = work.do_without_a_lost_base(project)?;
     tree::copy_to(project, &work, places, folder)?;
     drop(progress);
     say(format!(
@@ -176,5 +217,11 @@ fn copy(project: &Project, subject: Subject, places: &[BString], folder: &Path) 
     work.doubts(project)?
         .iter()
         .for_each(|doubt| say(restored::doubt(doubt)));
-    Ok(())
+    if let Some(commit) = lost {
+        say(format!(
+            "Unchanged files may be missing, since neither git nor the vault has all of commit {}.",
+            commit.short()
+        ));
+    }
+    Ok(lost.is_some().into())
 }

@@ -8,16 +8,18 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 
+use super::deleted;
 use crate::error::OrLog;
+use crate::git::STATE_FOLDER;
 use crate::git::locate::{Location, working_folder};
-use crate::hooks;
-use crate::os::child;
 use crate::os::process::{Identity, Place};
+use crate::os::{child, files, path};
 use crate::report::logging;
 use crate::report::terminal::{self, say_as_wt};
 use crate::session::{self, Listener, errands, shells};
 use crate::state::{Access, Project, notices};
 use crate::tree::WATCHED_FOR;
+use crate::{history, hooks};
 
 /// How long a shell's exit waits for the save, which goes on without it.
 const PATIENCE: Duration = Duration::from_secs(3);
@@ -53,6 +55,9 @@ pub enum Command {
     /// Show what is waiting for the next prompt
     #[command(name = "__notices", hide = true)]
     Notices,
+    /// The checkout that the shell last left is no longer there
+    #[command(name = "__gone", hide = true)]
+    Gone { checkout: PathBuf },
     /// Do one errand, or wait until each is due
     #[command(name = "__errands", hide = true)]
     Errands { file: Option<PathBuf> },
@@ -112,6 +117,12 @@ impl Command {
                 };
                 session::finish(&shell, &repositories, listener);
             }
+            Self::Gone { checkout } => {
+                let news = history::news_of_deletion(&path::resolve(&checkout));
+                if let Some(Some(anchor)) = news.or_log("`wt list --all` shows what is deleted") {
+                    say_as_wt(&deleted::news(&anchor));
+                }
+            }
             Self::Notices => {
                 let here = working_folder()
                     .and_then(|folder| Project::locate(&folder))
@@ -131,6 +142,7 @@ impl Command {
                 {
                     hooks::upgrade(&project);
                 }
+                let witness = files::open(&common.join(STATE_FOLDER).join("format"));
                 if let Err(error) = session::keep(&common)
                     && common.exists()
                 {
@@ -140,6 +152,9 @@ impl Command {
                             "Nothing is being autosaved: {error:#}. To look into it: wt doctor"
                         ),
                     );
+                }
+                if let Ok(witness) = witness {
+                    deleted::post_news(&common, &witness).or_log("`wt list --all` shows it");
                 }
             }
         }

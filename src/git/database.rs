@@ -147,6 +147,40 @@ impl Database {
         }
     }
 
+    /// The local branches with their tips, in the order of their names.
+    pub fn branches(&self) -> Result<Vec<(BString, Oid)>> {
+        let listed = self.library().and_then(|library| {
+            let mut refs = Vec::new();
+            for found in library.references_glob("refs/heads/*").ok()? {
+                let found = found.ok()?;
+                let tip = from_library(found.resolve().ok()?.target()?);
+                refs.push((BString::from(found.name_bytes()), tip));
+            }
+            Some(refs)
+        });
+        let refs = listed.map_or_else(|| self.git.refs(&["refs/heads/"]), Ok)?;
+        let mut branches: Vec<(BString, Oid)> = refs
+            .iter()
+            .filter_map(|(name, tip)| Some((name.strip_prefix(b"refs/heads/")?.into(), *tip)))
+            .collect();
+        branches.sort();
+        Ok(branches)
+    }
+
+    /// Whether git has these commits with their files and history.
+    pub fn has_all_under(&self, commits: &[Oid]) -> Result<bool> {
+        let options = [
+            "--objects",
+            "--quiet",
+            "--missing=allow-promisor",
+            "--stdin",
+        ];
+        let call = self.git.call(["rev-list"]).args(options);
+        let call = call.args(["--not", "--branches", "--remotes"]).offline();
+        let ids = commits.iter().map(Oid::to_string);
+        Ok(call.input_list(ids, b'\n').attempt()?.status.success())
+    }
+
     /// The ref that a symbolic ref names.
     pub fn symbolic_target(&self, name: &[u8]) -> Result<Option<BString>> {
         if let Some((library, name)) = self.library().zip(name.to_str().ok()) {

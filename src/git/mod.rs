@@ -29,6 +29,7 @@ pub mod program;
 mod prune;
 mod reflog;
 pub mod refs;
+pub mod remake;
 pub mod remote;
 mod repo;
 mod rewrite;

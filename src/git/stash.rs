@@ -5,16 +5,28 @@ use bstr::ByteSlice;
 
 use super::refs::Transaction;
 use super::{Oid, Repo};
+use crate::os::files;
 
 const STASH: &str = "refs/stash";
 
 impl Repo {
+    /// Newest first. Every snapshot asks, so the log is read without a process where it is a file.
     pub fn stash_entries(&self) -> Result<Vec<Oid>> {
         if self.resolve(STASH)?.is_none() {
-            Ok(Vec::new())
-        } else {
-            self.git.reflog(STASH)
+            return Ok(Vec::new());
         }
+        if self.has_reftable() {
+            return self.git.reflog(STASH);
+        }
+        let log = files::read(&self.common.join("logs").join(STASH))?.unwrap_or_default();
+        let new_id = |line: &[u8]| Oid::parse(line.fields().nth(1)?).ok();
+        let mut entries = Vec::new();
+        for id in log.lines().rev().filter_map(new_id) {
+            if self.has_object(id)? {
+                entries.push(id);
+            }
+        }
+        Ok(entries)
     }
 
     pub fn add_stash_entry(&self, id: Oid, message: &str) -> Result<()> {

@@ -148,6 +148,26 @@ impl Repo {
         Ok(())
     }
 
+    /// The files of a commit that git can still read, though others of its objects are lost.
+    pub fn surviving_files(&self, commit: Oid) -> Edits {
+        let mut found = Edits::new();
+        let mut folders = Vec::new();
+        if let Ok(top) = self.tree_of(Some(commit)) {
+            folders.push((BString::default(), top));
+        }
+        while let Some((folder, tree)) = folders.pop() {
+            for (name, entry) in self.listing(Some(tree)).unwrap_or_default() {
+                let path = crate::os::path::join(&folder, &name);
+                if entry.mode == FOLDER {
+                    folders.push((path, entry.id));
+                } else if self.has_object(entry.id).unwrap_or(false) {
+                    found.insert(path, Some(entry));
+                }
+            }
+        }
+        found
+    }
+
     /// Every file, link and submodule of a tree.
     pub fn all_entries(&self, tree: Oid) -> Result<Vec<(BString, Entry)>> {
         let edits = self.diff(Oid::empty_tree(self.algorithm), tree)?;

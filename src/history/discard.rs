@@ -12,12 +12,15 @@ use serde::{Deserialize, Serialize};
 use super::retention::{self, Term};
 use super::{Worth, holdings, select, worth};
 use crate::git::Oid;
+use crate::os::{self, files};
 use crate::snapshot::{self, Keys, Snapshot};
 use crate::state::{Owner, Project, Record, TreeId, Whereabouts};
 use crate::vault::StoreKey;
 use crate::vault::commits::{self, Needed};
 use crate::vault::log;
-use crate::vault::place;
+use crate::vault::notes::Notes;
+use crate::vault::packs;
+use crate::vault::place::{self, Presence, Vault};
 
 /// Why saved work is to go.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -204,6 +207,48 @@ fn against_some(
         }
         Ground::Expired(_) | Ground::NeverUsed => Ok(Some(Objection::Needed)),
     }
+}
+
+/// Why the whole vault of a deleted repository is to go.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum VaultGround {
+    Confirmed,
+    HoldsOnlyAClone,
+}
+
+pub struct VaultPermit<'v>(&'v Vault);
+
+impl VaultPermit<'_> {
+    pub(super) fn vault(&self) -> &Vault {
+        self.0
+    }
+}
+
+/// No age lets saved work go with its repository's folder.
+pub fn judge_vault(vault: &Vault, ground: VaultGround) -> Result<Option<VaultPermit<'_>>> {
+    // The repository may only have been moved, and would report its vault as lost.
+    const WAIT: u64 = 30 * 24 * 3600;
+    if vault.presence() != Presence::Gone {
+        return Ok(None);
+    }
+    let may_go = match ground {
+        VaultGround::Confirmed => true,
+        VaultGround::HoldsOnlyAClone => {
+            let age = os::now().saturating_sub(vault.written_at().as_secs());
+            age >= WAIT && holds_only_a_clone(vault)?
+        }
+    };
+    Ok(may_go.then_some(VaultPermit(vault)))
+}
+
+/// Whether a fresh clone has all that the vault has: it holds no file and no commit, and its notes say nothing new.
+pub(super) fn holds_only_a_clone(vault: &Vault) -> Result<bool> {
+    vault.check_format()?;
+    let has_files = !files::names_in(&vault.folder.join("store"))?.is_empty();
+    let packs = files::names_in(&vault.folder.join(packs::FOLDER))?;
+    let has_commits = packs.iter().any(|name| name.ends_with(b".pack"));
+    let notes = Notes::read(&vault.folder)?.unwrap_or_default();
+    Ok(!has_files && !has_commits && notes.are_those_of_a_clone())
 }
 
 pub struct StorePermit {

@@ -4,6 +4,7 @@
 
 mod autosave;
 mod copies;
+mod deleted;
 mod discard;
 mod erase;
 mod hidden;
@@ -23,7 +24,10 @@ pub mod turns;
 mod worth;
 
 pub use autosave::{Autosaved, autosave};
-pub use discard::{Ground, Objection, Part, Verdict, judge};
+pub use deleted::{
+    deleted_around, deleted_repositories, drop_vault, news_of_deletion, vaults_left_at,
+};
+pub use discard::{Ground, Objection, Part, VaultGround, Verdict, judge, judge_vault};
 pub use erase::{Left, abandoned_wip, cut_off_erasures, erase, finish_erasure};
 pub use hidden::hidden_edits;
 pub use naming::name_the_present;

@@ -268,6 +268,22 @@ impl Choice {
         })
     }
 
+    /// Where its commit is lost, makes it a state that builds on none, with all files that are left. Returns that commit.
+    pub fn do_without_a_lost_base(&mut self, project: &Project) -> Result<Option<Oid>> {
+        let Some(commit) = self.snapshot.lost_base(project)? else {
+            return Ok(None);
+        };
+        let saved = &mut self.contents;
+        let stored = saved.manifest.stored_files().map(|line| &line.path);
+        let own = saved.files.keys().chain(stored);
+        let own = path::Footprint::of(own.map(|file| file.as_slice()));
+        let mut left = project.repo.surviving_files(commit);
+        left.retain(|file, _| !own.touches(file));
+        saved.files.extend(left);
+        saved.head.commit = None;
+        Ok(Some(commit))
+    }
+
     /// The files that git does not hold, with one name for each piece of output.
     pub fn outside_git(&self) -> Vec<&BString> {
         let files = self.contents.manifest.stored_files().map(|line| &line.path);

@@ -5,11 +5,12 @@ use bstr::ByteSlice;
 
 use super::manifest::Manifest;
 use super::{Blobs, Change, Contents, Output, edits};
-use crate::error::{Hint, failure};
+use crate::error::{Hint, OR, OrLog, failure};
 use crate::git::trees::Edits;
 use crate::git::{Head, Oid, Repo};
+use crate::os::path;
 use crate::state::{Project, Record, Rename, Stamp, TreeId};
-use crate::text::some_of;
+use crate::text::{some_of, word};
 use crate::vault::commits;
 use crate::vault::log::{self, Entry, Lists};
 use crate::vault::store::Store;
@@ -213,9 +214,35 @@ impl Snapshot {
             .collect()
     }
 
+    /// Its commit, if neither git nor the vault has all of that.
+    pub fn lost_base(&self, project: &Project) -> Result<Option<Oid>> {
+        let Some(commit) = self.head.commit else {
+            return Ok(None);
+        };
+        commits::bring_in(project, &[commit]).or_log("git may have the commit");
+        Ok((!project.repo.has_all_under(&[commit])?).then_some(commit))
+    }
+
+    pub fn ensure_base(&self, project: &Project) -> Result<()> {
+        let Some(commit) = self.lost_base(project)? else {
+            return Ok(());
+        };
+        let id = self.id.short();
+        let beside = word(path::bytes(&project.folder_for_copy(self.id)));
+        Err(failure(
+            format!(
+                "snapshot {id} builds on commit {}, which neither git nor the vault has in full",
+                commit.short()
+            ),
+            format!(
+                "fetch it from a clone that has it{OR}to get all that is left: wt restore {id} --to {beside}"
+            ),
+        ))
+    }
+
     /// Git gets back the commits that it builds on, if it has lost them.
     pub fn contents(&self, project: &Project) -> Result<Contents> {
-        commits::bring_in(project, &self.git_objects())?;
+        commits::bring_in(project, &self.git_objects()).or_log("the saved files can still be read");
         self.contents_in(&project.store())
     }
 

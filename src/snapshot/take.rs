@@ -8,6 +8,7 @@ use bstr::BString;
 use super::capture::Capture;
 use super::change;
 use super::fingerprints::Memory;
+use super::noting::note_repository;
 use super::reader::Reader;
 use super::reading::{self, Reading, options_for};
 use super::wip::{OwnWip, is_wip};
@@ -151,6 +152,27 @@ enum When {
 fn take_with(
     tree: &mut LockedTree,
     reason: Reason,
+    options: Options,
+    limits: Option<Limits>,
+    when: When,
+) -> Result<Option<Taken>> {
+    let taken = take_checkout(tree, reason, options, limits, when)?;
+    let limit = limit_for_commits(tree.project, reason);
+    note_repository(tree.project, tree.record.id, limit).or_log("the next snapshot notes it");
+    Ok(taken)
+}
+
+fn limit_for_commits(project: &Project, reason: Reason) -> u64 {
+    if reason == Reason::Autosave {
+        project.settings.autosave_budget
+    } else {
+        commits::AT_ONCE
+    }
+}
+
+fn take_checkout(
+    tree: &mut LockedTree,
+    reason: Reason,
     mut options: Options,
     limits: Option<Limits>,
     when: When,
@@ -250,11 +272,7 @@ fn take_with(
         .chain(&objects)
         .copied()
         .collect();
-    let limit = if reason == Reason::Autosave {
-        project.settings.autosave_budget
-    } else {
-        commits::AT_ONCE
-    };
+    let limit = limit_for_commits(project, reason);
     // The files matter most, and a damaged repository must not keep them from being saved.
     commits::keep(project, &named, limit).or_log("the next snapshot takes in the commits");
 

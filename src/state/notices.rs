@@ -26,6 +26,9 @@ struct Notice {
     checkout: Option<Raw>,
     /// It tells of one of any number of saves, which `wt log` lists too.
     is_routine: bool,
+    /// It says that the repository is gone.
+    #[serde(default)]
+    is_of_a_deletion: bool,
 }
 
 /// The shell tests this file's size, which takes no process.
@@ -50,6 +53,14 @@ pub fn post_save(common: &Path, checkout: Option<&[u8]>, text: impl Display) {
     Notice {
         checkout: checkout.map(Raw::of),
         is_routine: true,
+        ..Notice::new(common, text)
+    }
+    .post();
+}
+
+pub fn post_of_deletion(common: &Path, text: impl Display) {
+    Notice {
+        is_of_a_deletion: true,
         ..Notice::new(common, text)
     }
     .post();
@@ -116,6 +127,9 @@ impl Notice {
 
     fn is_still_news(&self) -> bool {
         self.common().is_none_or(|common| {
+            if self.is_of_a_deletion {
+                return !files::exists(common);
+            }
             // One about the repository may be that its git folder is missing.
             let is_about_its_work = self.is_routine || self.checkout.is_some();
             files::exists(&if is_about_its_work {
@@ -133,7 +147,7 @@ impl Notice {
 
     fn text_for(&self, here: Option<&Path>) -> String {
         match self.common() {
-            Some(common) if Some(common) != here => {
+            Some(common) if Some(common) != here && !self.is_of_a_deletion => {
                 in_place(&self.text, &word(path::bytes(usual_anchor(common))))
             }
             _ => self.text.clone(),

@@ -4,13 +4,15 @@ use anyhow::Result;
 
 use super::park::{self, stash};
 use super::reconcile::{self, reconcile};
-use crate::error::{failure, refusal};
+use crate::error::{OrLog, failure, refusal};
 use crate::history::{self, Ground, Left, Objection, Part, Verdict};
+use crate::snapshot::notice_losses;
 use crate::state::{Owner, Project, TreeId, Whereabouts};
 use crate::text::{show, word};
 
 /// For a part of what was saved, or all of it, once the user has confirmed that.
 pub fn forget(project: &Project, id: TreeId, mut part: Part) -> Result<Left> {
+    catch_up_notes(project);
     let mut lock = reconcile(project, id, project.lock(id)?)?;
     let current = || {
         project
@@ -43,6 +45,11 @@ pub fn forget(project: &Project, id: TreeId, mut part: Part) -> Result<Left> {
     };
     drop(lock);
     left
+}
+
+/// Notes that still list a deleted branch would have it kept anew once its owner is dropped.
+fn catch_up_notes(project: &Project) {
+    notice_losses(project).or_log("the next snapshot notes it");
 }
 
 fn explain(owner: &Owner, objection: Objection) -> anyhow::Error {
@@ -92,6 +99,7 @@ pub fn expiring(project: &Project, age: u64) -> Result<Vec<Owner>> {
 pub fn expire(project: &Project, age: u64) -> Result<Vec<Owner>> {
     let mut expired = Vec::new();
     for id in expiring(project, age)?.iter().map(Owner::id) {
+        catch_up_notes(project);
         let _lock = reconcile(project, id, project.lock(id)?)?;
         let Some(owner) = project.owner(id)? else {
             continue;

@@ -5,6 +5,7 @@
 mod actions;
 mod forget;
 mod merge;
+mod revive;
 pub mod status;
 mod take_off;
 
@@ -45,6 +46,7 @@ pub use remove::{Proof, RemoveOptions, Removed};
 pub use rename::rename;
 pub use request::{Request, is_a_strangers};
 pub use restore::{Caveat, Outcome, Restored, copy_to};
+pub use revive::{Missing, StandIn, revive};
 pub use rewind::{Force, Goal, PutBack, RewindPlan, Rewound, put_back_files, rehearse, rewind};
 pub use setup::set_up;
 pub use take_off::{

@@ -11,9 +11,8 @@ use crate::error::OrLog;
 use crate::git::Worktree;
 use crate::os::files;
 use crate::os::lock::Lock;
-use crate::snapshot;
 use crate::state::{Life, LockedTree, Project, Purpose, Record, TreeId, Whereabouts, notices};
-use crate::{history, write};
+use crate::{history, snapshot, write};
 
 pub fn lock<'p>(project: &'p Project, tree: &Worktree) -> Result<LockedTree<'p>> {
     let id = project.identify(tree)?;
@@ -65,6 +64,7 @@ pub(super) fn reconcile(project: &Project, id: TreeId, lock: Lock) -> Result<Loc
     if is_trusted {
         history::finish_erasure(project, id)?;
     }
+    snapshot::rebuild_record(project, id, &lock)?;
     let Some(mut record) = project.record(id)? else {
         return Ok(lock);
     };
@@ -161,6 +161,8 @@ pub fn reconcile_all(project: &Project) -> Result<()> {
         .repo
         .remove_leftover_locks()
         .or_log("a killed git's lock files stay");
+    snapshot::rebuild_records(project).or_log("a lost record stays lost");
+    snapshot::notice_losses(project).or_log("the next snapshot notes them");
     let mut due = history::cut_off_erasures(project)?;
     for record in project.records()? {
         let is_live = *record.life() == Life::Live;

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
+use super::notes::Notes;
 use super::packs::{self, Pack};
 use super::store::Store;
 use super::{About, StoreKey, lfs, log, pins, place};
@@ -175,7 +176,7 @@ fn present(repo: &Repo, ids: Vec<Oid>) -> Result<Vec<Oid>> {
     Ok(found)
 }
 
-/// All that a snapshot, an undo or a pin names.
+/// All that a snapshot, an undo, a pin or a note names.
 pub fn all_in_use(project: &Project) -> Result<Vec<Oid>> {
     let repo = &project.repo;
     let mut ids = Vec::new();
@@ -188,6 +189,9 @@ pub fn all_in_use(project: &Project) -> Result<Vec<Oid>> {
     }
     for owner in log::owners_with(repo, pins::PINS)? {
         ids.extend(pins::of(repo, owner)?);
+    }
+    for vault in project.vaults() {
+        ids.extend(Notes::read(&vault)?.unwrap_or_default().commits());
     }
     ids.sort();
     ids.dedup();

@@ -5,6 +5,7 @@ pub mod drain;
 pub mod labels;
 pub mod lfs;
 pub mod log;
+pub mod notes;
 pub mod packs;
 pub mod pins;
 pub mod place;

@@ -19,6 +19,7 @@ mod cost;
 mod crash;
 mod crowd;
 mod daily;
+mod deleted;
 mod findings;
 mod forget;
 mod formats;

@@ -81,6 +81,7 @@ pub const STEPS: &[&str] = &[
     r#"git update-index --assume-unchanged -- "$p""#,
     r#"git update-index --skip-worktree -- "$p""#,
     r#"git commit -qm "step $n""#,
+    r#"git reflog expire --expire=now --all; git gc -q --prune=now"#,
     r#"echo "${p##*/}" >> .gitignore"#,
     r#"mkdir src; printf '*\n!*/\n!%s\n' "${p##*/}" > src/.gitignore"#,
 ];
@@ -173,6 +174,54 @@ fn comes_back(mode: &str, ending: &str, steps: &[(&str, &str)]) {
     if had_work || ending.contains("wt rm") {
         lab.assert_restores(&tree, &before);
     }
+}
+
+fn comes_back_with_its_repository(is_main: bool, has_a_remote: bool, steps: &[(&str, &str)]) {
+    let lab = Lab::in_memory();
+    lab.sh(BASE);
+    if !has_a_remote {
+        lab.git("remote remove origin");
+    }
+    let tree = if is_main {
+        lab.at("")
+    } else {
+        lab.new_tree("login")
+    };
+    let save =
+        "wt save --mode snapshot; git reflog expire --expire=now --all; git gc -q --prune=now";
+    let mut script = String::from(TOOLS);
+    for (n, (path, step)) in steps.iter().enumerate() {
+        script += &format!("n={n} p={path}; {step}\n");
+        if n % 4 == 1 {
+            script += &format!("{save}\n");
+        }
+    }
+    tree.sh(&format!("{script}echo work > one-more; set -e; {save}"));
+    let before = tree.state();
+    lab.wait_until_idle();
+
+    lab.root.sh("rm -rf repo; wt restore ./repo");
+
+    if is_main {
+        tree.assert_is(&before);
+    } else {
+        lab.assert_restores(&tree, &before);
+    }
+    lab.git("fsck");
+}
+
+#[test]
+fn any_tree_comes_back_after_its_repository_is_deleted() {
+    let steps = vec((select(PATHS), select(STEPS)), 1..12);
+    let either = || select(&[true, false][..]);
+    for_random(
+        "deleted",
+        20,
+        (either(), either(), steps),
+        |(is_main, has_a_remote, steps)| {
+            comes_back_with_its_repository(is_main, has_a_remote, &steps)
+        },
+    );
 }
 
 fn comes_back_on_another_machine(steps: &[(&str, &str)]) {

@@ -86,6 +86,9 @@ pub fn prepare(project: &Project, record: &mut Record, wanted: Option<Choice>) -
         None => history::last_work(project, record)?,
         wanted => wanted,
     };
+    if !has_files && let Some(work) = &work {
+        work.snapshot.ensure_base(project)?;
+    }
     if has_files {
         refill(project, record, &trash, &removal)?;
     }

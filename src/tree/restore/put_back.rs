@@ -96,6 +96,7 @@ pub fn in_place(tree: &mut LockedTree, wanted: Option<Choice>) -> Result<Restore
         || history::last_work(tree.project, &tree.record)?.ok_or_else(nothing),
         Ok,
     )?;
+    work.snapshot.ensure_base(tree.project)?;
     let branch_before = tree.checkout.head()?.branch;
     let done = park::put_in(tree, work.snapshot.id, &work.contents, Part::Everything)?;
     let mut caveats = differences(&work, &done);

@@ -89,6 +89,11 @@ pub fn plan(tree: &LockedTree, now: &Contents, goal: &Goal, force: Force) -> Res
         }
     };
 
+    if let Point::Snapshot(snapshot) = &target
+        && snapshot.head.commit != now.head.commit
+    {
+        snapshot.ensure_base(tree.project)?;
+    }
     let wanted = target.contents(tree.project)?;
     let moves = branches::moves(tree, &now.head, &wanted, undone)?;
     let unforeseen = moves.iter().filter(|moved| {

@@ -64,6 +64,13 @@ pub fn outer(repo: &Repo) -> Option<PathBuf> {
     Some(repo.vault.get_or_init(|| vault).clone())
 }
 
+/// Has a new repository read the vault of a deleted one, for as long as it is open.
+pub fn read_in_place_of(repo: &Repo, vault: &Vault) -> Result<()> {
+    vault.check_format()?;
+    repo.vault.get_or_init(|| vault.folder.clone());
+    Ok(())
+}
+
 /// The vaults that may have work of this repository. They need not exist.
 pub fn to_read(repo: &Repo) -> Vec<PathBuf> {
     outer(repo)

@@ -1,6 +1,7 @@
 //! The folder that holds a user's vaults, side by side.
 
 use std::path::{Path, PathBuf};
+use std::time::{Duration, UNIX_EPOCH};
 
 use anyhow::Result;
 use bstr::ByteSlice;
@@ -13,6 +14,7 @@ use crate::git::locate::usual_anchor;
 use crate::os::{account, durable, files, path};
 use crate::state::{FORMAT, VaultSetting, user};
 use crate::text::show_path;
+use crate::vault::notes;
 
 /// How the name of a vault begins until it is whole.
 pub const DRAFT: &str = ".draft-";
@@ -34,6 +36,27 @@ impl Vault {
 
     pub fn presence(&self) -> Presence {
         self.repository.presence()
+    }
+
+    pub fn check_format(&self) -> Result<()> {
+        check_format(&self.folder)
+    }
+
+    /// When its logs, notes or nameplate last changed, since 1970.
+    pub fn written_at(&self) -> Duration {
+        let logs = self.folder.join("logs");
+        let names = files::names_in(&logs).unwrap_or_default();
+        let mut written: Vec<PathBuf> = names.iter().map(|name| path::under(&logs, name)).collect();
+        written.extend([notes::FILE, nameplate::FILE].map(|name| self.folder.join(name)));
+        let time_of = |file: &PathBuf| {
+            file.metadata()
+                .ok()?
+                .modified()
+                .ok()?
+                .duration_since(UNIX_EPOCH)
+                .ok()
+        };
+        written.iter().filter_map(time_of).max().unwrap_or_default()
     }
 
     /// The one that a repository's pointer leads to, if that has the pointer's id.
