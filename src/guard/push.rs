@@ -9,7 +9,7 @@ use super::{Query, Then, project};
 use crate::error::{OrLog, is_refusal};
 use crate::git::locate::Location;
 use crate::git::refs::branch_ref;
-use crate::git::{Head, Programs, Repo};
+use crate::git::{Config, Head, Programs, Repo};
 use crate::report::terminal;
 use crate::snapshot::wip::own_wip;
 use crate::state::Access;
@@ -17,6 +17,7 @@ use crate::tree::{self, Resumes};
 use crate::{hooks, report};
 
 /// Git's status when a hook stops a push.
+const STASH: &str = "refs/stash";
 const STOPPED: u8 = 1;
 
 /// A push destroys nothing here, so a check that cannot be made does not stop it.
@@ -72,7 +73,44 @@ fn check_sources(query: &Query, push: &Push) -> Result<()> {
     if here.branch.is_none() && is_sent(b"HEAD") {
         sources.extend(here.commit.map(|commit| ("HEAD".into(), commit)));
     }
+    if sends_the_stash(&repo, push, &here) {
+        sources.extend(repo.resolve(STASH)?.map(|entry| (STASH.into(), entry)));
+    }
     hooks::push::check_if_no_hook_will(&repo.checkout(&tree)?, sources)
+}
+
+/// A mirror sends it, with the untracked files in an entry of wt's.
+fn sends_the_stash(repo: &Repo, push: &Push, here: &Head) -> bool {
+    let mut refspecs = push.refspecs.clone();
+    let of_branch = |key| {
+        repo.config
+            .get(Config::key("branch", here.branch.as_ref()?, key))
+    };
+    let default = || {
+        let named = of_branch("pushremote")
+            .or(repo.config.get("remote.pushdefault"))
+            .or(of_branch("remote"));
+        named.or(repo.remotes().first().copied()).map(BString::from)
+    };
+    if let (Some(remote), []) = (push.remote.clone().or_else(default), &push.refspecs[..]) {
+        refspecs.extend(
+            repo.config
+                .all(Config::key("remote", &remote, "push"))
+                .map(BString::from),
+        );
+        if repo.config.flag(Config::key("remote", &remote, "mirror")) == Some(true) {
+            refspecs.push("refs/*".into());
+        }
+    }
+    let mut sources = refspecs
+        .iter()
+        .filter_map(|refspec| refspec.trim_start_with(|c| c == '+').split_str(":").next());
+    sources.any(|source| match source.split_once_str("*") {
+        Some((start, end)) => {
+            STASH.as_bytes().starts_with(start) && STASH.as_bytes().ends_with(end)
+        }
+        None => source == STASH.as_bytes(),
+    })
 }
 
 /// The user means their own commits, and may not even know that a closed terminal has added one.

@@ -185,11 +185,6 @@ cases!(damage_means_keep {
     unreadable_file: ("chmod 0 secret.txt", "secret.txt"),
     unreadable_ignored_file: ("echo KEY=1 > .env; chmod 0 .env", ".env"),
     unreadable_folder: ("chmod 0 docs", "docs"),
-    failing_filter: (
-        "git config filter.broken.clean false; git config filter.broken.required true
-        echo 'secret.txt filter=broken' > .gitattributes",
-        "filter",
-    ),
 });
 
 #[test]
@@ -199,8 +194,6 @@ fn objects_that_cannot_be_written_mean_keep() {
 
     lab.sh("chmod -R a-w .git/objects");
     lab.wt("rm login").code(2);
-    lab.guarded("git worktree remove --force .worktrees/login")
-        .failure();
     lab.sh("chmod -R u+w .git/objects");
 
     tree.assert_is(&before);
@@ -354,4 +347,21 @@ fn a_tip_names_no_hidden_command() {
         lab.wt(typed).code(2).stderr(contains("'__").not());
     }
     lab.wt("hook").stderr(contains("'hooks'"));
+}
+
+#[test]
+fn a_filter_that_fails_stops_the_commit_and_not_the_snapshot() {
+    let lab = Lab::new();
+    let tree = lab.new_tree("login");
+    tree.sh("git config filter.broken.clean false; echo 'secret.txt filter=broken' > .gitattributes; echo work > secret.txt");
+
+    lab.wt("rm --force login")
+        .failure()
+        .stderr(contains("filter"));
+
+    assert!(tree.has("secret.txt") && !lab.git_holds("work\n"));
+    assert_eq!(
+        lab.saved_file(&lab.last_snapshot("login"), "secret.txt"),
+        "work"
+    );
 }

@@ -116,11 +116,11 @@ fn what_was_published_on_purpose_stops_no_later_push() {
 }
 
 #[test]
-fn snapshots_are_stopped_by_any_name() {
+fn a_stash_entry_of_wts_is_stopped_by_any_name() {
     let lab = Lab::new();
     lab.tree_with_work("task");
-    lab.wt("save task --mode snapshot").success();
-    let id = lab.last_snapshot("task");
+    lab.wt("save task --mode stash").success();
+    let id = lab.rev("refs/stash");
     lab.git(&format!("tag -am tagged tagged {id}"));
 
     refusal(&lab, "push --mirror origin");

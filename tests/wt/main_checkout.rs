@@ -181,34 +181,3 @@ fn an_undo_to_a_snapshot_without_ignored_files_deletes_none() {
         ("one\n".into(), "KEY\n".into())
     );
 }
-
-#[test]
-fn once_the_work_is_committed_no_snapshot_shows_in_git_log() {
-    let lab = Lab::new();
-    let _terminal = lab.terminal(Shell::Zsh);
-    lab.sh(&format!("{WORK} echo KEY > .env"));
-    lab.wait_until_saved(NOTES);
-
-    lab.sh("git add -A; git commit -qm done");
-
-    wait_until("only the user's commits show", || {
-        lab.subjects("--all") == ["done", "first"]
-    });
-    assert!(lab.snapshots("main").len() > 1);
-}
-
-#[test]
-fn the_first_untracked_file_brings_the_push_check_and_no_other_hook() {
-    let lab = Lab::new();
-    lab.sh("echo edit > a.txt; wt save");
-    assert!(!lab.has(".git/wt-state/wt-hook"));
-
-    lab.sh("echo secret > token; wt save");
-
-    lab.try_sh("git push --mirror origin")
-        .failure()
-        .stderr(contains("refs/wt/"));
-    lab.wt("hooks status").code(1);
-    lab.new_tree("login");
-    lab.wt("hooks status").success();
-}

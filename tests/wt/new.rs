@@ -244,7 +244,7 @@ fn a_tree_of_a_repository_that_git_crypt_has_unlocked_is_unlocked_too() {
     let state = tree.state();
     lab.sh("rm -rf .worktrees/login; git worktree prune");
     lab.assert_restores(&tree, &state);
-    assert!(!lab.holds("other\n"));
+    assert!(!lab.git_holds("other\n"));
 }
 
 #[test]

@@ -268,7 +268,7 @@ fn output_that_has_not_changed_is_not_read_again() {
     tree.sh(OUTPUT);
     let opens_output = || {
         tree.sh("echo more >> a.txt; strace -f -o ~/trace -e trace=/open wt save --mode snapshot");
-        lab.home.read("trace").contains("seen-output")
+        lab.home.read("trace").contains("read-output")
     };
     wait_until("the files' times have settled", || !opens_output());
 

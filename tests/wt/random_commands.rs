@@ -125,10 +125,11 @@ fn nothing_is_lost(scene: &Scene, command: &str) -> bool {
     let ran = tree.guarded(command);
 
     let discarded = before - &at_hand(lab);
-    let pinned =
-        lab.sh("git rev-list --objects --glob=refs/wt | cut -c-40 | git cat-file --batch | grep -a precious || true");
+    let pinned = lab
+        .try_sh("cat ~/.local/share/wt/*/store/* .git/wt-state/vault/store/* | grep -a precious")
+        .out();
     for line in &discarded {
-        let kept = pinned.contains(line) || (line == "precious ignored" && lab.has_on_disk(line));
+        let kept = pinned.contains(line) || lab.holds(&format!("{line}\n"));
         assert!(kept, "`{command}` lost `{line}`:\n{}", ran.err());
     }
     !discarded.is_empty()

@@ -176,7 +176,9 @@ fn a_database_that_a_program_has_open_is_left_alone() {
 #[test]
 fn hints_about_a_path_work_from_a_folder_below() {
     let lab = Lab::new();
-    let first = lab.sh("echo 1 > a.txt; wt save >&2; echo 2 > src/new.txt; wt save >&2; rm src/new.txt; git rev-parse refs/wt/main/snapshot@{1}");
+    lab.sh("echo 1 > a.txt; wt save");
+    let first = lab.last_snapshot("main");
+    lab.sh("echo 2 > src/new.txt; wt save; rm src/new.txt");
     let below = lab.at("src");
 
     assert!(

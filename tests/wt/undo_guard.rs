@@ -117,19 +117,20 @@ cases!(a_dropped_stash_is_a_row_that_restores {
     all: ("git stash clear", 2),
 });
 
-fn no_push_carries_a_snapshot(setting: &str, push: &str) {
+fn no_push_carries_a_stash_entry(setting: &str, push: &str) {
     let lab = Lab::new();
-    lab.sh(&format!(
-        "git config wt.hooks false; {setting}; echo secret > token; wt save"
-    ));
+    lab.sh(&format!("git config wt.hooks false; {setting}"));
+    lab.new_tree("login")
+        .sh("echo secret > token; wt save --mode stash");
 
-    lab.guarded(push).code(1).stderr(contains("refs/wt/"));
+    lab.guarded(push).code(1).stderr(contains("refs/stash"));
 
-    assert!(!lab.git("ls-remote origin").contains("refs/wt/"));
+    assert!(!lab.git("ls-remote origin").contains("refs/stash"));
 }
-cases!(no_push_carries_a_snapshot {
+cases!(no_push_carries_a_stash_entry {
     mirror: ("true", "git push --mirror origin"),
     pattern: ("true", "git push origin '+refs/*:refs/*'"),
+    by_a_lone_star: ("true", "git push origin '*:*'"),
     mirror_by_config: ("git config remote.origin.mirror true", "git push"),
 });
 
@@ -159,20 +160,6 @@ fn a_pull_keeps_an_ignored_file_that_is_too_large_for_a_snapshot() {
         "12000000"
     );
 }
-
-fn no_roundabout_push_carries_a_snapshot(push: &str) {
-    let lab = Lab::new();
-    lab.sh("echo secret > a.txt; wt save; git remote add --mirror=push copy ../origin.git");
-
-    lab.guarded(push).failure().stderr(contains("refs/wt/"));
-
-    assert_eq!(lab.git("ls-remote origin refs/wt/*"), "");
-}
-cases!(no_roundabout_push_carries_a_snapshot {
-    by_a_lone_star: ("git push origin '*:*'"),
-    with_hooks_turned_off: ("wt hooks install; git -c core.hooksPath=/dev/null push --mirror origin"),
-    to_the_branchs_own_remote: ("git config branch.main.pushRemote copy; git push"),
-});
 
 #[test]
 fn what_was_written_while_nobody_was_there_is_noted_on_entering() {

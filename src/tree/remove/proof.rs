@@ -9,6 +9,7 @@ use anyhow::{Result, ensure};
 
 use crate::error::refusal;
 use crate::git::Worktree;
+use crate::git::trees::SUBMODULE;
 
 use crate::inspect::{self, Options};
 use crate::snapshot::{Reason, Taken, latest, pins, take};
@@ -108,6 +109,12 @@ fn is_all_there(tree: &LockedTree, taken: &Taken) -> Result<()> {
         .chain(taken.contents.manifest.keys())
     {
         store.verify(key)?;
+    }
+    for (path, entry) in taken.contents.files.iter().chain(&taken.contents.staged) {
+        let is_held = entry.is_none_or(|entry| {
+            entry.mode == SUBMODULE || taken.contents.blobs.contains_key(&entry.id)
+        });
+        ensure!(is_held, "git's copy of {} is missing", show(path));
     }
     // Only a removal leaves output without a list, and its rename into the trash keeps that.
     for output in taken

@@ -154,7 +154,19 @@ impl Folder {
     /// Whether a ref, the reflog of one, or a vault has a file with exactly this content.
     #[track_caller]
     pub fn holds(&self, content: &str) -> bool {
-        self.git_holds(content) || self.has_stored(content)
+        self.git_holds(content) || self.has_stored(content) || self.has_packed(content)
+    }
+
+    /// Whether one of a vault's packs of commits has it.
+    fn has_packed(&self, content: &str) -> bool {
+        let blob = self
+            .pipe(content, "git hash-object --stdin")
+            .success()
+            .out();
+        self.in_vaults("commits/*.pack").iter().any(|pack| {
+let list = format!("index=$(mktemp -u -p $LAB).idx; git index-pack -o $index '{}'; git show-index < $index", pack.display());
+self.try_sh(&list).out().contains(&blob)
+})
     }
 
     /// Whether a ref, or the reflog of one, reaches a file with exactly this content.
