@@ -198,10 +198,7 @@ fn a_main_checkout_that_is_turned_off_is_the_users_own_business() {
 
     lab.guarded("git reset --hard; git clean -fd").success();
 
-    assert_eq!(
-        (lab.status(), lab.git("for-each-ref refs/wt")),
-        Default::default()
-    );
+    assert_eq!((lab.status(), lab.has_snapshots()), Default::default());
 }
 
 #[test]

@@ -115,8 +115,8 @@ impl Day {
             let [id, name] = ["id", "tree"].map(|key| row[key].as_str().unwrap().to_owned());
             let snapshot = went.remove(&id).unwrap_or_else(|| {
                 gained.insert(name.clone());
-                let tree = self.lab.git(&format!(
-                    "log -1 --format=%(trailers:key=Wt-Tree,valueonly) {id}"
+                let tree = self.lab.sh(&format!(
+                    "basename $(grep -l {id} ~/.local/share/wt/*/logs/*.log) .log"
                 ));
                 Snapshot {
                     name,

@@ -53,21 +53,32 @@ fn a_save_mends_a_stored_copy_that_has_changed() {
     );
 }
 
-fn the_commit_under_a_snapshot_outlives(loss: &str) {
+fn the_commit_under_a_snapshot_outlives(before: &str, loss: &str) {
     let lab = Lab::new();
-    lab.sh("echo committed > b.txt; git commit -qam mine; git push -q origin HEAD:side");
-    lab.sh(loss);
-    let id = lab.read("../id");
-    lab.sh("git reset -q --hard origin/main; git push -q origin :side");
+    lab.sh(&format!(
+        "echo committed > b.txt; git commit -qam mine; {before}; echo work > a.txt; wt save"
+    ));
+    let id = lab.last_snapshot("main");
+
+    lab.sh(&format!("git reset -q --hard HEAD~; {loss}"));
     lab.collect_garbage();
 
-    assert_eq!(lab.saved_file(id.trim(), "{a,b}.txt"), "work\ncommitted");
+    assert_eq!(lab.saved_file(&id, "{a,b}.txt"), "work\ncommitted");
 }
 cases!(the_commit_under_a_snapshot_outlives {
-    a_reset: ("echo work > a.txt; wt save; wt log --json | grep -om1 '[0-9a-f]\\{40\\}' > ../id"),
-    a_rewrite_of_the_default_branch: ("git push -q; echo work > a.txt; wt save; wt log --json | grep -om1 '[0-9a-f]\\{40\\}' > ../id
-        git reset -q --hard HEAD~; git push -qf; echo later > c.txt; wt save"),
+    a_deleted_remote_branch: ("git push -q origin HEAD:side", "git push -q origin :side"),
+    a_rewrite_of_the_default_branch: ("git push -q", "git push -qf; echo later > c.txt; wt save"),
 });
+
+#[test]
+fn history_that_exceeds_the_budget_is_named_and_the_files_are_saved() {
+    let lab = Lab::new();
+    lab.sh("git config wt.autosaveBudget 1m; head -c 34000000 /dev/urandom > big; git add big; git commit -qm big; echo work > a.txt");
+
+    lab.wt("save").success().stderr(contains("only .git has"));
+
+    assert!(lab.has_stored("work\n") && lab.in_vaults("commits/*.pack").is_empty());
+}
 
 fn an_unchanged_state_gets_no_second_snapshot(mode: &str) {
     let lab = Lab::new();
