@@ -161,15 +161,12 @@ impl UninstallArgs {
         for file in start_ups.iter().filter(|file| seen.insert(*file)) {
             status = status.max(status_of(take_lines_out(&receipt, file).map(|()| 0)));
         }
-        if !self.purge {
-            status = status.max(status_of(purge::tell_where_work_stays().map(|()| 0)));
-        } else if wound_up == 0 {
-            purge::delete_vaults()?;
+        let vaults = if self.purge {
+            purge::delete_vaults(wound_up == 0)
         } else {
-            warn(
-                "no vault was deleted, since a parked tree needs its vault; mend that, and run this again",
-            );
-        }
+            purge::tell_where_work_stays()
+        };
+        status = status.max(status_of(vaults.map(|()| 0)));
         receipt.close()?;
         files::remove_all(&user::location()?.join("guard"))?;
         print_line("Terminals that are open still have wt loaded: start new ones.");

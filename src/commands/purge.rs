@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use crate::error::refusal;
+use crate::history;
 use crate::os::files;
 use crate::report::terminal::{self, print_line};
 use crate::state::user;
@@ -60,10 +61,16 @@ pub fn confirm(yes: bool) -> Result<()> {
     ))
 }
 
-pub fn delete_vaults() -> Result<()> {
+pub fn delete_vaults(all_are_resumed: bool) -> Result<()> {
     let vaults = vaults()?;
     for vault in &vaults {
-        place::delete(vault)?;
+        let permit = history::judge_purge(vault, all_are_resumed).ok_or_else(|| {
+            refusal(
+                "no vault was deleted, since a tree may still be parked",
+                "mend what is named above, and run this again",
+            )
+        })?;
+        history::drop_vault(permit)?;
     }
     vaults
         .iter()

@@ -47,9 +47,16 @@ pub fn deleted_around(folder: &Path) -> Result<Option<Vault>> {
     Ok(vaults.into_iter().next())
 }
 
-/// Every vault of a deleted repository that stood at this path.
+/// Every vault of a deleted repository that stood at this path. Where another stands now, the vault
+/// goes by its own folder.
 pub fn vaults_left_at(anchor: &Path) -> Result<Vec<Vault>> {
     let mut vaults = place::all_vaults()?;
+    if let Some(vault) = vaults
+        .iter()
+        .find(|it| it.folder == anchor && it.presence() == Presence::Replaced)
+    {
+        return Ok(vec![vault.clone()]);
+    }
     vaults.retain(|it| it.repository.anchor() == anchor);
     vaults.retain(|it| matches!(it.presence(), Presence::Gone | Presence::OutOfReach));
     Ok(vaults)
@@ -72,5 +79,5 @@ pub fn news_of_deletion(folder: &Path) -> Result<Option<PathBuf>> {
 }
 
 pub fn drop_vault(permit: VaultPermit) -> Result<()> {
-    place::delete(&permit.vault().folder)
+    place::delete(permit.folder())
 }

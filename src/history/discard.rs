@@ -5,6 +5,7 @@
 //! which [`judge_store`] works out.
 
 use std::collections::HashSet;
+use std::path::Path;
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
@@ -216,10 +217,10 @@ pub enum VaultGround {
     HoldsOnlyAClone,
 }
 
-pub struct VaultPermit<'v>(&'v Vault);
+pub struct VaultPermit<'v>(&'v Path);
 
 impl VaultPermit<'_> {
-    pub(super) fn vault(&self) -> &Vault {
+    pub(super) fn folder(&self) -> &Path {
         self.0
     }
 }
@@ -228,7 +229,7 @@ impl VaultPermit<'_> {
 pub fn judge_vault(vault: &Vault, ground: VaultGround) -> Result<Option<VaultPermit<'_>>> {
     // The repository may only have been moved, and would report its vault as lost.
     const WAIT: u64 = 30 * 24 * 3600;
-    if vault.presence() != Presence::Gone {
+    if !matches!(vault.presence(), Presence::Gone | Presence::Replaced) {
         return Ok(None);
     }
     let may_go = match ground {
@@ -238,7 +239,12 @@ pub fn judge_vault(vault: &Vault, ground: VaultGround) -> Result<Option<VaultPer
             age >= WAIT && holds_only_a_clone(vault)?
         }
     };
-    Ok(may_go.then_some(VaultPermit(vault)))
+    Ok(may_go.then_some(VaultPermit(&vault.folder)))
+}
+
+/// For an uninstall that the user has told to delete every vault. A parked tree needs its snapshot to resume.
+pub fn judge_purge(vault: &Path, all_are_resumed: bool) -> Option<VaultPermit<'_>> {
+    all_are_resumed.then_some(VaultPermit(vault))
 }
 
 /// Whether a fresh clone has all that the vault has: it holds no file and no commit, and its notes say nothing new.

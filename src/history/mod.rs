@@ -27,7 +27,7 @@ pub use autosave::{Autosaved, autosave};
 pub use deleted::{
     deleted_around, deleted_repositories, drop_vault, news_of_deletion, vaults_left_at,
 };
-pub use discard::{Ground, Objection, Part, VaultGround, Verdict, judge, judge_vault};
+pub use discard::{Ground, Objection, Part, VaultGround, Verdict, judge, judge_purge, judge_vault};
 pub use erase::{Left, abandoned_wip, cut_off_erasures, erase, finish_erasure};
 pub use hidden::hidden_edits;
 pub use naming::name_the_present;

@@ -12,6 +12,7 @@ use crate::os::{durable, files, path};
 use crate::snapshot::Reason;
 use crate::state::{DeletedBranch, Project, Pulled, Raw, Record, TreeId};
 use crate::vault::log::{self, Entry, LOG};
+use crate::vault::notes::Notes;
 use crate::vault::place::{self, copy};
 
 /// The owners that have a record, by the name of their vault.
@@ -60,6 +61,21 @@ fn add_records(project: &Project, vault: &Path) -> Result<Vec<TreeId>> {
         if let (Some(last), None) = (entries.last(), project.owner(id)?) {
             add_record(project, vault, owner, last)?;
         }
+        ids.push(id);
+    }
+    let notes = Notes::read(vault).ok().flatten().unwrap_or_default();
+    for branch in notes.branches {
+        if project.repo.has_object(branch.commit)? {
+            continue;
+        }
+        let id = place::alias(vault, TreeId::from_name(&branch.name));
+        project.save_branch(&DeletedBranch {
+            id,
+            name: branch.name,
+            tip: branch.commit,
+            time: notes.time,
+            stash_of: None,
+        })?;
         ids.push(id);
     }
     Ok(ids)

@@ -6,9 +6,11 @@ use super::park::{self, stash};
 use super::reconcile::{self, reconcile};
 use crate::error::{OrLog, failure, refusal};
 use crate::history::{self, Ground, Left, Objection, Part, Verdict};
+use crate::os::path;
 use crate::snapshot::notice_losses;
 use crate::state::{Owner, Project, TreeId, Whereabouts};
 use crate::text::{show, word};
+use crate::vault::log;
 
 /// For a part of what was saved, or all of it, once the user has confirmed that.
 pub fn forget(project: &Project, id: TreeId, mut part: Part) -> Result<Left> {
@@ -41,7 +43,7 @@ pub fn forget(project: &Project, id: TreeId, mut part: Part) -> Result<Left> {
     let owner = current()?;
     let left = match history::judge(project, &owner, part, Ground::Confirmed)? {
         Verdict::MayGo(permit) => history::erase(project, permit),
-        Verdict::Keep(objection) => Err(explain(&owner, objection)),
+        Verdict::Keep(objection) => Err(explain(project, &owner, objection)),
     };
     drop(lock);
     left
@@ -52,7 +54,7 @@ fn catch_up_notes(project: &Project) {
     notice_losses(project).or_log("the next snapshot notes it");
 }
 
-fn explain(owner: &Owner, objection: Objection) -> anyhow::Error {
+fn explain(project: &Project, owner: &Owner, objection: Objection) -> anyhow::Error {
     let (shown, name) = (show(owner.name()), word(owner.name()));
     let restore_first =
         format!("run `wt restore {name}` first, or drop all that was saved: wt forget {name}");
@@ -65,10 +67,16 @@ fn explain(owner: &Owner, objection: Objection) -> anyhow::Error {
             "the wip: commit holds the same work as that snapshot",
             restore_first,
         ),
-        Objection::OfAnEarlierRepository => refusal(
-            format!("{shown} is in the vault of an earlier repository at this path"),
-            "`wt list --all` shows that one, and `wt forget PATH` drops all of it",
-        ),
+        Objection::OfAnEarlierRepository => {
+            let vault = log::lender_of(&project.repo, owner.id()).unwrap_or("VAULT".as_ref());
+            refusal(
+                format!("{shown} is in the vault of an earlier repository at this path"),
+                format!(
+                    "to drop all of that vault: wt forget {}",
+                    word(path::bytes(vault))
+                ),
+            )
+        }
         Objection::StashedAway => refusal(
             format!(
                 "git's stash has the only copy of work in {shown}, which cannot go back into the tree"

@@ -303,7 +303,6 @@ fn a_fresh_clone_reads_the_earlier_work_and_no_bare_undo_goes_there() {
 
     assert!(lists(&lab, "hunter2"));
     lab.wt("undo").code(1).stderr(contains(&id[..7]));
-    lab.wt(&format!("forget --yes {id}")).code(1);
     lab.wt("restore main").success();
     lab.wt("restore side").success();
 
@@ -324,6 +323,24 @@ fn earlier_work_goes_with_its_repository_except_for_a_tree_that_was_restored() {
 
     assert!(!lists(&lab, "hunter2"));
     assert!(lists(&lab, "unstaged"));
+}
+
+#[test]
+fn an_earlier_vault_is_forgotten_as_a_whole() {
+    let lab = Lab::new();
+    save(&lab, "notes.md", "hunter2");
+    let id = lab.last_snapshot("main");
+    let earlier = vaults(&lab).remove(0);
+    replaced_by_a_clone(&lab);
+
+    let hint = format!("wt forget {earlier}");
+    lab.wt(&format!("forget --yes {id}"))
+        .code(1)
+        .stderr(contains(hint));
+    lab.wt(&format!("forget --yes {earlier}")).success();
+
+    assert!(!lab.has_on_disk("hunter2"));
+    assert!(lab.snapshots("main").is_empty());
 }
 
 #[test]

@@ -16,12 +16,15 @@ use crate::os::{self, files, path};
 use crate::snapshot::{self, Reason};
 use crate::state::{DeletedBranch, LockedTree, Project, Raw, Record, Removal, TrashDir};
 use crate::text::{show, word};
+use crate::vault::commits;
 
 use crate::tree::park::{self, Part, PutIn, resume};
 
 pub fn restore_branch(project: &Project, branch: &DeletedBranch) -> Result<Restored> {
     let DeletedBranch { name, tip, .. } = branch;
     snapshot::pins::bring_in(project, branch.id)?;
+    // One that an earlier repository has only noted has no snapshot.
+    commits::bring_in(project, &[*tip])?;
     match project.repo.branch_tip(name)? {
         None => revive_branch(
             project,
