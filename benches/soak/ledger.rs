@@ -101,7 +101,7 @@ impl Ledger {
         self.outages.push(outage);
     }
 
-    /// A ref holds this write, and with it the earlier ones to the same file.
+    /// A branch or a snapshot holds this write, and with it the earlier ones to the same file.
     pub fn record_saved(&mut self, number: usize) {
         let Some(&Write { tree, kind, .. }) = self.writes.get(number) else {
             return;

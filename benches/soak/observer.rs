@@ -1,4 +1,4 @@
-//! Watches with plain git for writes to become safe. Running wt would wake a killed keeper.
+//! Watches the branches and the vault for writes to become safe. Running wt would wake a killed keeper.
 
 use std::collections::HashSet;
 use std::io::{Seek, Write};
@@ -8,11 +8,13 @@ use std::time::Duration;
 use std::{fs, os::unix::fs::MetadataExt};
 
 use anyhow::Result;
+use serde_json::Value;
 
 use crate::Soak;
 use crate::ledger::{Kind, read_stamp};
 use crate::support::process::{Keeper, bury_orphans, measure};
 use crate::support::repo::Repo;
+use crate::support::vault::Vault;
 
 #[derive(Default)]
 pub struct Peaks {
@@ -23,18 +25,20 @@ pub struct Peaks {
 pub fn run(soak: &Soak) -> Result<Peaks> {
     let (mut peaks, mut seen) = (Peaks::default(), HashSet::new());
     for tick in (0..).take_while(|_| !soak.is_over()) {
-        let args = [
-            "for-each-ref",
-            "--format=%(objectname)",
-            "refs/heads",
-            "refs/wt/*/snapshot",
-        ];
+        let args = ["for-each-ref", "--format=%(objectname)", "refs/heads"];
         let tips = soak.repo.git(&args)?;
         let new: Vec<&str> = tips
             .lines()
             .filter(|id| seen.insert(id.to_string()))
             .collect();
-        for number in stamps_in(&soak.repo, &new)? {
+        let mut stamps = stamps_in(&soak.repo, &new)?;
+        let vault = soak.repo.vault();
+        for snapshot in vault.newest(2) {
+            if seen.insert(snapshot["id"].to_string()) {
+                stamps.extend(stamps_in_snapshot(&vault, &snapshot));
+            }
+        }
+        for number in stamps {
             soak.ledger().record_saved(number);
         }
         bury_orphans();
@@ -50,6 +54,15 @@ pub fn run(soak: &Soak) -> Result<Peaks> {
     Ok(peaks)
 }
 
+/// None if it has been thinned meanwhile.
+fn stamps_in_snapshot(vault: &Vault, snapshot: &Value) -> Vec<usize> {
+    let files = vault.changed_files(snapshot).unwrap_or_default();
+    [Kind::Tracked, Kind::Untracked]
+        .iter()
+        .filter_map(|kind| read_stamp(&fs::read_to_string(files.get(kind.file())?).ok()?))
+        .collect()
+}
+
 fn stamps_in(repo: &Repo, commits: &[&str]) -> Result<Vec<usize>> {
     if commits.is_empty() {
         return Ok(Vec::new());
@@ -57,11 +70,7 @@ fn stamps_in(repo: &Repo, commits: &[&str]) -> Result<Vec<usize>> {
     let (tracked, untracked) = (Kind::Tracked.file(), Kind::Untracked.file());
     let mut questions = tempfile::tempfile()?;
     for id in commits {
-        // As in a stash entry, untracked files are in the third parent, until they are committed.
-        writeln!(
-            questions,
-            "{id}:{tracked}\n{id}:{untracked}\n{id}^3:{untracked}"
-        )?;
+        writeln!(questions, "{id}:{tracked}\n{id}:{untracked}")?;
     }
     questions.rewind()?;
     let mut git = repo
@@ -74,9 +83,11 @@ fn stamps_in(repo: &Repo, commits: &[&str]) -> Result<Vec<usize>> {
         .collect())
 }
 
-/// All of wt's state and all of git's objects, the user's few commits included.
+/// The vault, all of wt's state and all of git's objects, the user's few commits included.
 pub fn disk_use(repo: &Repo) -> u64 {
-    blocks(&repo.path.join(".git/wt-state")) + blocks(&repo.path.join(".git/objects"))
+    blocks(&repo.vault().0)
+        + blocks(&repo.path.join(".git/wt-state"))
+        + blocks(&repo.path.join(".git/objects"))
 }
 
 /// Files come and go during the walk; one that has gone takes no room.

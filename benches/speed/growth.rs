@@ -231,12 +231,10 @@ fn snapshots(_: &Plan, sandbox: &Sandbox, count: usize) -> Result<Costs> {
     let name = &trees[0];
     repo.edit(name, 1)?;
     repo.wt(&["save", name, "--mode", "snapshot"])?;
-    let oldest = multiply_snapshot(&repo, count, |stream, number| {
-        repo::file(
-            stream,
-            &repo::file_name(0),
-            &format!("version {number}\nof this file\n"),
-        )
+    let git = git2::Repository::open(&repo.path)?;
+    let oldest = multiply_snapshot(&repo, count, |number| {
+        let blob = git.blob(format!("version {number}\nof this file\n").as_bytes())?;
+        Ok([(repo::file_name(0), blob.to_string())].into())
     })?;
 
     let log = || {

@@ -1,14 +1,15 @@
 //! Searching a long history.
 
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fs;
-use std::io::Write;
-use std::path::Path;
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use anyhow::{Context, Result, ensure};
+use serde_json::Value;
+use sha2::{Digest, Sha256};
 
 use crate::pair::{alone, alternate, print_ratio};
-use crate::support::repo::{Repo, file_name, unique};
+use crate::support::repo::{Repo, file_name};
 use crate::support::sandbox::Sandbox;
 use crate::{Plan, Row};
 
@@ -19,13 +20,31 @@ pub fn measure_rows(plan: &Plan, sandbox: &Sandbox) -> Result<()> {
     }
     let count = plan.size(10_000);
     let repo = Repo::new(sandbox, plan.size(500), count)?;
-    let states = repo.git(&["log", "--reverse", "--format=%T"])?;
-    let states: Vec<&str> = states.lines().collect();
+    // Each commit's changes, as `:MODE MODE ID ID STATUS<tab>PATH`.
+    let log = repo.git(&["log", "--reverse", "--raw", "--no-abbrev", "--format=@"])?;
+    let changes: Vec<&str> = log.split("@\n").skip(1).collect();
     let name = repo.new_trees(1)?.remove(0);
     repo.edit(&name, 1)?;
     repo.wt(&["save", &name, "--mode", "snapshot"])?;
-    multiply_snapshot(&repo, count, |stream, number| {
-        Ok(writeln!(stream, "M 040000 {} \"\"", states[number])?)
+    let mut state = BTreeMap::new();
+    let committed = repo.git(&["ls-tree", "-r", "HEAD"])?;
+    let committed: HashSet<&str> = committed.lines().collect();
+    multiply_snapshot(&repo, count, |number| {
+        let done = if number == 1 {
+            &changes[..2]
+        } else {
+            &changes[number..=number]
+        };
+        for line in done.iter().flat_map(|commit| commit.lines()) {
+            if let Some((ids, file)) = line.split_once('\t') {
+                let blob = ids.split(' ').nth(3).context("git names no blob")?;
+                state.insert(file.to_owned(), blob.to_owned());
+            }
+        }
+        state.retain(|file, blob| {
+            !committed.contains(format!("100644 blob {blob}\t{file}").as_str())
+        });
+        Ok(state.clone())
     })?;
 
     let (file, text) = (file_name(repo.files / 2), format!("// {}\n", count / 2));
@@ -61,74 +80,59 @@ pub fn measure_rows(plan: &Plan, sandbox: &Sandbox) -> Result<()> {
 
 /// Gives the one real snapshot a past of autosaves like it, a minute apart, and returns the oldest.
 /// Taking ten thousand real ones would outlast the rest of the benchmark.
+/// `changed` gives each one's changed files, with the ids of blobs that git has.
 pub fn multiply_snapshot(
     repo: &Repo,
     count: usize,
-    change: impl Fn(&mut dyn Write, usize) -> Result<()>,
+    mut changed: impl FnMut(usize) -> Result<BTreeMap<String, String>>,
 ) -> Result<String> {
-    let name = repo.git(&["for-each-ref", "--format=%(refname)", "refs/wt/*/snapshot"])?;
-    let show = |format: &str| repo.git(&["show", "-s", &format!("--format={format}"), &name]);
-    let (message, parents) = (
-        show("%B")?.replace("Reason: save", "Reason: autosave"),
-        show("%P")?,
-    );
-    let stamp = message
-        .lines()
-        .find(|line| line.starts_with("Wt-Stamp"))
-        .context("a snapshot has no stamp")?;
-    let first = SystemTime::now().duration_since(UNIX_EPOCH)?.as_secs() as usize - (count + 1) * 60;
-    let who = |number| {
-        format!(
-            "Bench <bench@example.invalid> {} +0000",
-            first + number * 60
-        )
+    let vault = repo.vault();
+    let log = vault.logs().pop().context("there is no log")?;
+    let real = vault.newest(1).pop().context("there is no snapshot")?;
+    let git = git2::Repository::open(&repo.path)?;
+    let store = |content: &[u8]| -> Result<String> {
+        let key = hash(content);
+        fs::write(vault.file(&key), content)?;
+        Ok(key)
     };
-
-    let marks = repo.sandbox.root().join(unique("marks"));
-    repo.import(
-        &[&format!("--export-marks={}", marks.display())],
-        |stream| {
-            for number in 1..count {
-                let message =
-                    message.replace(stamp, &format!("Wt-Stamp: {}000", first + number * 60));
-                writeln!(
-                    stream,
-                    "commit refs/bench/past\nmark :{number}\ncommitter {}",
-                    who(number)
-                )?;
-                writeln!(
-                    stream,
-                    "data {}\n{message}\n\nfrom {}",
-                    message.len() + 1,
-                    parents.replace(' ', "\nmerge ")
-                )?;
-                change(stream, number)?;
+    let id_of = |number: usize| hash(&number.to_le_bytes())[..40].to_owned();
+    let first = SystemTime::now().duration_since(UNIX_EPOCH)?.as_secs() as usize - (count + 1) * 60;
+    let mut keys = HashMap::new();
+    let mut lines = String::new();
+    for number in 1..count {
+        let mut list = String::new();
+        for (file, blob) in changed(number)? {
+            if !keys.contains_key(&blob) {
+                keys.insert(
+                    blob.clone(),
+                    store(git.find_blob(blob.parse()?)?.content())?,
+                );
             }
-            Ok(())
-        },
-    )?;
-    repo.git(&["update-ref", "-d", "refs/bench/past"])?;
-
-    let marks = fs::read_to_string(marks)?;
-    let ids: Vec<&str> = marks
-        .lines()
-        .filter_map(|line| line.split(' ').nth(1))
-        .collect();
-    let reflog = repo.path.join(".git/logs").join(&name);
-    rewrite_reflog(&reflog, &ids, who)?;
-    Ok(ids.first().context("git imported nothing")?.to_string())
+            list += &format!("changed 100644 {},{blob} {file}\0", keys[&blob]);
+        }
+        let mut entry = real.clone();
+        entry["reason"] = "autosave".into();
+        entry["time"] = ((first + number * 60) * 1000).into();
+        entry["stamp"] = entry["time"].clone();
+        entry["files"] = store(list.as_bytes())?.into();
+        lines += &line_of(&id_of(number), entry);
+    }
+    let real_id = real["id"].as_str().context("a snapshot has no id")?;
+    fs::write(log, lines + &line_of(real_id, real.clone()))?;
+    Ok(id_of(1))
 }
 
-fn rewrite_reflog(reflog: &Path, ids: &[&str], who: impl Fn(usize) -> String) -> Result<()> {
-    let real = fs::read_to_string(reflog)?;
-    let (mut previous, rest) = real.split_once(' ').context("an empty reflog")?;
-    let message = rest
-        .split_once('\t')
-        .map_or("", |(_, message)| message.trim_end());
-    let mut lines = String::new();
-    for (number, id) in (1..).zip(ids) {
-        lines += &format!("{previous} {id} {}\t{message}\n", who(number));
-        previous = id;
+/// The id comes first in a line of the log.
+fn line_of(id: &str, mut entry: Value) -> String {
+    if let Some(fields) = entry.as_object_mut() {
+        fields.remove("id");
     }
-    Ok(fs::write(reflog, format!("{lines}{previous} {rest}"))?)
+    format!("{{\"id\":\"{id}\",{}\n", &entry.to_string()[1..])
+}
+
+fn hash(content: &[u8]) -> String {
+    Sha256::digest(content)
+        .iter()
+        .map(|byte| format!("{byte:02x}"))
+        .collect()
 }

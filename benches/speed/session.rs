@@ -77,13 +77,8 @@ fn discard(repo: &Repo, name: &str, args: &[&str], work: &str) -> Result<()> {
         [
             &mut || {
                 let (time, edit) = round(&mut guarded)?;
-                let saved = repo.git(&[
-                    "for-each-ref",
-                    "--format=%(objectname)",
-                    "refs/wt/*/before-loss",
-                ])?;
                 ensure!(
-                    saved.lines().any(|id| repo.holds(id, &edit)),
+                    repo.has_snapshot_of(&edit)?,
                     "the guard has not saved the change"
                 );
                 Ok(time)

@@ -12,6 +12,7 @@ use crate::support::megabytes;
 use crate::support::process::{measure, settle};
 use crate::support::repo::{Repo, file_name};
 use crate::support::sandbox::Sandbox;
+use crate::support::vault::Vault;
 use crate::{Plan, Row};
 
 const DAY: u64 = 24 * 3600;
@@ -57,7 +58,7 @@ pub fn measure_rows(plan: &Plan, sandbox: &Sandbox) -> Result<()> {
     for number in 0..trees {
         year.time = YEAR * number as u64 / trees as u64;
         year.play_one_tree(number)?;
-        peak = peak.max(year.history_size()?);
+        peak = peak.max(year.room()?.history);
     }
     let what = format!("after a year of {trees} trees");
     print_fact(
@@ -73,24 +74,35 @@ pub fn measure_rows(plan: &Plan, sandbox: &Sandbox) -> Result<()> {
         "0",
         missing == 0,
     );
+    let extra = year.more_than_the_twin()?;
+    print_fact(
+        "refs and objects that the twin lacks",
+        &extra.to_string(),
+        "0",
+        extra == 0,
+    );
     year.compare_with_the_twin()?;
     year.sandbox
         .git(&year.ours, &["fsck", "--full", "--no-dangling"])?;
     print_fact("`git fsck`", "clean", "clean", true);
     let trash = size_of(sandbox, &year.ours.join(".git/wt-state/trash"))?;
+    println!("| the trash | {} | | | | | | |", megabytes(trash));
     println!(
-        "| the removed trees, with their output | {} | | | | | | |",
-        megabytes(trash)
-    );
-    println!(
-        "| the objects of their last states | {} | | | | | | |",
-        megabytes(year.last_states()?)
+        "| each tree's last state, with its output and commits | {} | | | | | | |",
+        megabytes(year.room()?.last_states)
     );
     year.sandbox.sh(
         &year.ours,
         "wt restore tree-0; cd .worktrees/tree-0; grep KEY=2 .env; ls dist/2-aa",
     )?;
     settle().map(drop)
+}
+
+/// What the vault takes.
+struct Room {
+    /// Outside the budget.
+    last_states: u64,
+    history: u64,
 }
 
 fn size_of(sandbox: &Sandbox, folder: &Path) -> Result<u64> {
@@ -186,30 +198,63 @@ impl<'a> Year<'a> {
             .try_for_each(|repository| self.sandbox.sh(repository, &script).map(drop))
     }
 
-    /// The store and all objects that the twin lacks, without what is outside the budget: the output that the one
-    /// live tree has now, and the objects of each tree's last state.
-    fn history_size(&self) -> Result<u64> {
-        let size = |repository: &Path, folder| size_of(self.sandbox, &repository.join(folder));
-        let kept = size(&self.ours, ".git/wt-state/store")? + size(&self.ours, ".git/objects")?;
-        let output = size(&self.ours, ".worktrees/lasting/dist")?
-            + fs::metadata(self.ours.join(".worktrees/lasting/dev.db"))?.len();
-        let log = fs::metadata(self.ours.join(".worktrees/lasting/server.log"))?.len();
-        Ok(kept
-            .saturating_sub(size(&self.twin, ".git/objects")? + output + log + self.last_states()?))
+    fn vault(&self) -> Vault {
+        Vault::of(self.sandbox.root(), &self.ours)
     }
 
-    fn last_states(&self) -> Result<u64> {
-        let script =
-            "git rev-list --objects --disk-usage --glob=refs/wt --not --branches --remotes";
-        Ok(self.sandbox.sh(&self.ours, script)?.trim().parse()?)
+    fn room(&self) -> Result<Room> {
+        let vault = self.vault();
+        let mut lists: Vec<String> = Vec::new();
+        for snapshot in vault.newest(1) {
+            let named =
+                ["files", "index", "manifest", "output"].map(|list| snapshot[list].as_str());
+            lists.extend(named.into_iter().flatten().map(String::from));
+        }
+        let mut keys = HashSet::new();
+        while let Some(list) = lists.pop() {
+            for record in vault
+                .list(&list)?
+                .into_iter()
+                .filter(|record| record.key != "-")
+            {
+                if record.kind == "output" {
+                    lists.push(record.key);
+                } else {
+                    keys.insert(record.key);
+                }
+            }
+            keys.insert(list);
+        }
+        let sizes = keys
+            .iter()
+            .filter_map(|key| fs::metadata(vault.file(key)).ok());
+        let files: u64 = sizes.map(|file| file.len()).sum();
+        let store = size_of(self.sandbox, &vault.0.join("store"))?;
+        Ok(Room {
+            last_states: size_of(self.sandbox, &vault.0)? - store + files,
+            history: store - files,
+        })
+    }
+
+    /// The mode is `snapshot`, so there is no `wip:` commit to leave out. Commits differ in their times, and are counted.
+    fn more_than_the_twin(&self) -> Result<usize> {
+        let script = "git for-each-ref --format='%(refname)'
+            git cat-file --batch-all-objects --batch-check='%(objecttype) %(objectname)' | awk '$1 == \"commit\" { $2 = ++n } 1'";
+        let ours = self.sandbox.sh(&self.ours, script)?;
+        let twin = self.sandbox.sh(&self.twin, script)?;
+        let twin: HashSet<&str> = twin.lines().collect();
+        Ok(ours.lines().filter(|line| !twin.contains(line)).count())
     }
 
     /// How many versions the rules promise, and how many of those no snapshot has.
     fn promised_versions(&self) -> Result<(usize, usize)> {
-        let read_all = r#"wt log --json | sed -n 's/.*"id": "\(.*\)".*/\1/p' | while read -r id; do
-            git show "$id^3:notes.md" 2> /dev/null || git show "$id:notes.md"; done"#;
-        let found = self.sandbox.sh(&self.ours, read_all)?;
-        let found: HashSet<&str> = found.lines().collect();
+        let vault = self.vault();
+        let mut found = HashSet::new();
+        for snapshot in vault.newest(usize::MAX) {
+            if let Some(notes) = vault.changed_files(&snapshot)?.get("notes.md") {
+                found.insert(fs::read_to_string(notes)?.trim().to_owned());
+            }
+        }
         let promised: Vec<usize> = (0..self.steps.len())
             .filter(|step| self.steps[*step] + 30 * DAY > YEAR)
             .collect();

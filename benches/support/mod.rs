@@ -6,6 +6,7 @@ pub mod process;
 pub mod repo;
 pub mod sandbox;
 pub mod terminal;
+pub mod vault;
 
 use std::thread::sleep;
 use std::time::{Duration, Instant};

@@ -12,6 +12,7 @@ use anyhow::{Context, Result, ensure};
 
 use super::process::settle;
 use super::sandbox::Sandbox;
+use super::vault::Vault;
 
 const IGNORED: &str = ".env\n*.db\ntarget/\n";
 const WORDS: [&str; 12] = [
@@ -147,21 +148,33 @@ impl<'a> Repo<'a> {
         })
     }
 
-    /// The newest snapshot of each tree. Asking wt would wake the keeper that is being measured.
-    pub fn newest_snapshots(&self) -> Result<Vec<String>> {
-        let ids = self.git(&[
-            "for-each-ref",
-            "--format=%(objectname)",
-            "refs/wt/*/snapshot",
-        ])?;
-        Ok(ids.lines().map(String::from).collect())
+    pub fn vault(&self) -> Vault {
+        Vault::of(self.sandbox.root(), &self.path)
     }
 
+    /// The id of the newest snapshot of each tree.
+    pub fn newest_snapshots(&self) -> Result<Vec<String>> {
+        let newest = self.vault().newest(1);
+        Ok(newest.iter().map(|one| one["id"].to_string()).collect())
+    }
+
+    /// Looks at each tree's last two, since the guard takes one on each side of a command.
     pub fn has_snapshot_of(&self, edit: &Edit) -> Result<bool> {
-        Ok(self
-            .newest_snapshots()?
-            .iter()
-            .any(|id| self.holds(id, edit)))
+        let vault = self.vault();
+        for snapshot in vault.newest(2) {
+            let files = vault.changed_files(&snapshot)?;
+            let is_there = |(file, content): &(String, String)| {
+                files
+                    .get(file)
+                    .and_then(|stored| fs::read_to_string(stored).ok())
+                    .as_ref()
+                    == Some(content)
+            };
+            if edit.0.iter().all(is_there) {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 }
 

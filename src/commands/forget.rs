@@ -6,31 +6,43 @@ use std::ffi::OsString;
 use anyhow::Result;
 
 use super::completions::{Offer, offering};
+use super::forget_files::{self, Meant};
 use super::subject::Subject;
-use super::{deleted, in_project, log};
+
+use super::{deleted, in_project, log, places};
 use crate::backup;
-use crate::error::{failure, refusal};
+use crate::error::{OrLog, failure, refusal};
 use crate::history::{self, Left, Part};
 use crate::report::Progress;
 use crate::report::terminal::{self, print_line, say};
 use crate::snapshot::{self, Holder, Snapshot};
-use crate::state::{Access, Owner, Project, TrashDir};
+use crate::state::{Access, Owner, Project, TrashDir, TreeId};
 use crate::text::{count, show, size, some_of};
 use crate::tree::{self, Target};
+use crate::vault;
 
 /// Drop saved work for good: a failed experiment, a leaked secret
 ///
 /// It lists what would go, and asks. For a tree, that is its snapshots, wt's wip: commit or stash,
 /// and what the trash holds of it. Commits on a branch stay. So do the files of a tree that is still
 /// there, which is resumed first.
+///
+/// With paths or -S, only those files go, from the snapshots of all trees unless you name one. The rest
+/// of each snapshot stays.
 #[derive(clap::Args)]
 #[command(
-    after_help = "Examples:\n  wt forget spike\n  wt forget 3f9a1c0e --yes\n  wt forget login --output"
+    after_help = "Examples:\n  wt forget spike\n  wt forget 3f9a1c0e --yes\n  wt forget login --output\n  wt forget -- config/keys.json\n  wt forget -S sk-live-4f9a"
 )]
 pub struct Args {
     /// A tree, a snapshot's id from `wt log`, or a deleted repository's path
-    #[arg(value_name = "TREE|ID", add = offering(&[Offer::RemovedTrees, Offer::Trees, Offer::Snapshots]))]
-    subject: OsString,
+    #[arg(value_name = "TREE|ID", required_unless_present_any = ["paths", "text"], add = offering(&[Offer::RemovedTrees, Offer::Trees, Offer::Snapshots]))]
+    subject: Option<OsString>,
+    /// Only these files or folders, in every version
+    #[arg(last = true, value_name = "PATH", value_hint = clap::ValueHint::AnyPath)]
+    paths: Vec<OsString>,
+    /// Only the versions of files that hold this text
+    #[arg(short = 'S', value_name = "TEXT", allow_hyphen_values = true, value_hint = clap::ValueHint::Other)]
+    text: Option<OsString>,
     /// Only the tree's output, such as builds, logs and databases: wt's copies, and what is in the trash
     #[arg(long)]
     output: bool,
@@ -40,15 +52,21 @@ pub struct Args {
 }
 
 impl Args {
-    pub fn run(self) -> Result<u8> {
-        if !self.output
-            && let Some(place) = deleted::path_meant(Some(&self.subject))
+    pub fn run(mut self) -> Result<u8> {
+        let is_of_some_files = self.output || self.text.is_some() || !self.paths.is_empty();
+        if !is_of_some_files
+            && let Some(place) = deleted::path_meant(self.subject.as_deref())
             && let vaults @ [_, ..] = history::vaults_left_at(&place)?.as_slice()
         {
             return deleted::forget(vaults, |what| self.confirm(what));
         }
+
         in_project(Access::Trusting, |project| {
-            match Subject::find(project, Some(self.subject.as_encoded_bytes()))? {
+            places::take_subject(project, &mut self.subject, &mut self.paths);
+            if let Some(meant) = self.meant_files(project)? {
+                return self.forget_files(project, &meant);
+            }
+            match Subject::find(project, Some(self.subject()))? {
                 Subject::Tree(target) if self.output => self.forget_output(project, &target),
                 Subject::Snapshot(_) if self.output => Err(failure(
                     "--output is for a tree",
@@ -60,8 +78,94 @@ impl Args {
         })
     }
 
+    fn subject(&self) -> &[u8] {
+        super::subject::bytes(&self.subject).unwrap_or_default()
+    }
+
+    fn meant_files(&self, project: &Project) -> Result<Option<Meant>> {
+        let has_paths = !self.paths.is_empty();
+        match &self.text {
+            text if usize::from(text.is_some())
+                + usize::from(has_paths)
+                + usize::from(self.output)
+                > 1 =>
+            {
+                Err(failure(
+                    "paths, -S and --output each say which files go",
+                    "give one of them",
+                ))
+            }
+            Some(text) if text.is_empty() => Err(failure(
+                "every file holds the empty text",
+                "give -S the text that is to go",
+            )),
+            Some(text) => Ok(Some(Meant::Text(text.as_encoded_bytes().into()))),
+            None if has_paths => Ok(Some(Meant::Places(places::resolve(project, &self.paths)?))),
+            None => Ok(None),
+        }
+    }
+
+    /// The tree that was named, or else all that have saved work.
+    fn owners(&self, project: &Project) -> Result<Vec<TreeId>> {
+        if self.subject.is_none() {
+            let mut all = vault::log::owners(&project.repo)?;
+            all.extend(project.owners()?.iter().map(Owner::id));
+            return Ok(all.into_iter().collect());
+        }
+        match Subject::find(project, Some(self.subject()))? {
+            Subject::Tree(target) => Ok(target.owner(project)?.iter().map(Owner::id).collect()),
+            Subject::Snapshot(_) => Err(failure(
+                "files are forgotten in all snapshots of a tree",
+                "name the tree, or leave the id out",
+            )),
+        }
+    }
+
+    fn forget_files(&self, project: &Project, meant: &Meant) -> Result<u8> {
+        let survey = meant.survey(project, &self.owners(project)?)?;
+        let mut left = Left::default();
+        if survey.found.is_empty() {
+            say("No saved work has it.");
+        } else {
+            survey.list(project);
+            self.confirm("these saved versions")?;
+            // One tree's refusal is no reason to leave a secret with the others.
+            let mut refusal = None;
+            for (id, _) in &survey.found {
+                match forget(project, *id, Part::Versions(survey.versions.clone())) {
+                    Ok(mut more) => {
+                        forget_files::tell_of_a_wip(project, *id, &mut more);
+                        left.add(more);
+                    }
+                    Err(error) => refusal = refusal.or(Some(error)),
+                }
+            }
+            history::sweep_if_due(project)?;
+            if let Some(error) = refusal {
+                return Err(error);
+            }
+            say(format!(
+                "Forgot those versions of {}.",
+                count(survey.files().len(), "file")
+            ));
+            say("Whatever a checkout still has, the next save takes in again.");
+        }
+        if meant
+            .name_commits(project)
+            .or_log("git cannot tell which commits have it")
+            == Some(true)
+        {
+            // No `git gc` takes a file from them.
+            left.blobs = 0;
+        }
+        if !survey.found.is_empty() {
+            tell_what_is_left(project, &left);
+        }
+        Ok(0)
+    }
+
     fn forget_tree(&self, project: &Project, target: &Target) -> Result<u8> {
-        let name = show(self.subject.as_encoded_bytes());
+        let name = show(self.subject());
         let Some(owner) = target.owner(project)? else {
             say(format!("Nothing was saved of {name}."));
             return Ok(0);
@@ -69,7 +173,7 @@ impl Args {
         let is_there = matches!(target, Target::Live(tree) if tree.is_present());
         list(project, &owner, target)?;
         self.confirm(&format!("all that was saved of {name}"))?;
-        let left = forget(project, &owner, Part::Everything)?;
+        let left = forget(project, owner.id(), Part::Everything)?;
         say(format!("Forgot what was saved of {name}."));
         if is_there {
             say("Its uncommitted work is in the tree, so the next save takes that in again.");
@@ -105,7 +209,7 @@ impl Args {
         };
         roots.iter().for_each(|root| print_line(show(root)));
         self.confirm(&format!("what wt keeps of this output of {name}"))?;
-        let left = forget(project, &owner, Part::Output)?;
+        let left = forget(project, owner.id(), Part::Output)?;
         say(format!("Forgot the output of {name}."));
         if matches!(target, Target::Live(tree) if tree.is_present()) {
             say(
@@ -137,7 +241,7 @@ impl Args {
             );
         }
         self.confirm("this snapshot")?;
-        let left = forget(project, &owner, Part::Snapshots([id].into()))?;
+        let left = forget(project, owner.id(), Part::Snapshots([id].into()))?;
         say(format!("Forgot snapshot {}.", id.short()));
         tell_what_is_left(project, &left);
         Ok(0)
@@ -155,9 +259,9 @@ impl Args {
     }
 }
 
-fn forget(project: &Project, owner: &Owner, part: Part) -> Result<Left> {
+fn forget(project: &Project, id: TreeId, part: Part) -> Result<Left> {
     let _progress = Progress::start("Forgetting");
-    tree::forget(project, owner.id(), part)
+    tree::forget(project, id, part)
 }
 
 fn list(project: &Project, owner: &Owner, target: &Target) -> Result<()> {
@@ -215,10 +319,11 @@ fn tell_what_is_left(project: &Project, left: &Left) {
             wip.short()
         ));
     }
-    if !left.shared_files.is_empty() {
+    let shared = left.shared_files(project);
+    if !shared.is_empty() {
         say(format!(
             "Other snapshots hold the same {}, so that stays on disk.",
-            some_of(left.shared_files.iter().map(show))
+            some_of(shared.iter().map(show))
         ));
     }
     if left.blobs > 0 {

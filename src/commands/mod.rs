@@ -12,6 +12,7 @@ mod deleted;
 mod diff;
 mod doctor;
 mod forget;
+mod forget_files;
 mod guard;
 mod hook;
 mod hooks;

@@ -70,6 +70,9 @@ pub fn caveat(project: &Project, caveat: &Caveat) -> String {
         Caveat::FilledIn(id) => format!("Put back the changes of snapshot {} that it lacked.", id.short()),
         Caveat::AssumedBranch(branch) => format!("It is on {}, the last branch that wt knew of.", show(branch)),
         Caveat::Switched(branch) => format!("It is now on {}, where that work was saved.", show(branch)),
+        Caveat::Lost(files) => {
+            format!("The vault's copy of {} is missing or damaged. `wt log` lists any earlier ones.", some_of(files.iter().map(show)))
+        }
         Caveat::WipStays => {
             "The wip: commit stays, since another branch, tag or remote has it now. `git reset HEAD~` undoes it there."
                 .into()

@@ -11,6 +11,7 @@ mod config_edit;
 pub mod convert;
 mod database;
 mod graph;
+mod holders;
 mod ignore;
 pub mod index;
 pub mod index_edit;

@@ -11,6 +11,7 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::retention::{self, Term};
+use super::versions::Versions;
 use super::{Worth, holdings, select, worth};
 use crate::git::Oid;
 use crate::os::{self, files};
@@ -44,6 +45,8 @@ pub enum Part {
     Snapshots(HashSet<Oid>),
     /// The copies of output, and the output in the trash.
     Output,
+    /// Some files, in its snapshots and in the trash. The snapshots stay.
+    Versions(Versions),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -89,6 +92,11 @@ pub fn judge<'o>(
     ground: Ground,
 ) -> Result<Verdict<'o>> {
     let history = || snapshot::history(project, owner.id());
+    let touched = match &part {
+        Part::Snapshots(ids) => ids.clone(),
+        Part::Versions(versions) => versions.find(project, owner.id())?.snapshots,
+        Part::Everything | Part::Output => HashSet::new(),
+    };
     let objection = match (owner, &part) {
         (Owner::Tree(record), _) if record.is_in_transit() => Some(Objection::InTransit),
         _ if log::lender_of(&project.repo, owner.id()).is_some() => {
@@ -100,7 +108,18 @@ pub fn judge<'o>(
         {
             Some(Objection::Needed)
         }
-        (_, Part::Output) => (ground != Ground::Confirmed).then_some(Objection::Needed),
+
+        (_, Part::Output | Part::Versions(_)) if ground != Ground::Confirmed => {
+            Some(Objection::Needed)
+        }
+        (Owner::Tree(record), Part::Versions(_)) => {
+            let stashed = stashed_away(project, record)?;
+            stashed
+                .iter()
+                .any(|id| touched.contains(id))
+                .then_some(Objection::StashedAway)
+        }
+        (_, Part::Output | Part::Versions(_)) => None,
         (_, Part::Everything) => against_everything(project, owner, ground)?,
         (Owner::Tree(record), Part::Snapshots(ids)) => {
             against_some(project, record, &history()?, ids, ground)?
@@ -112,10 +131,8 @@ pub fn judge<'o>(
         return Ok(Verdict::Keep(objection));
     }
     let mut snapshots = history()?;
-    match &part {
-        Part::Everything => {}
-        Part::Snapshots(ids) => snapshots.retain(|snapshot| ids.contains(&snapshot.id)),
-        Part::Output => snapshots.clear(),
+    if part != Part::Everything {
+        snapshots.retain(|snapshot| touched.contains(&snapshot.id));
     }
     Ok(Verdict::MayGo(Permit {
         owner,
@@ -134,19 +151,12 @@ fn against_everything(
         .record()
         .map_or(Ok(Whereabouts::Gone), |record| project.whereabouts(record))?;
     let is_gone = matches!(whereabouts, Whereabouts::Gone);
-    let has_files =
-        !is_gone && !matches!(&whereabouts, Whereabouts::Listed(tree) if tree.is_absent());
     // A tree that nobody has yet noted as gone has only just gone.
     let gone_for = owner
         .gone_since()
         .map_or(0, |since| project.clock().age_of(since));
     Ok(match (ground, owner.record()) {
-        (Ground::Confirmed, Some(record))
-            if has_files
-                && select::stashes(project, record)?
-                    .iter()
-                    .any(|stash| stash.is_taken_out) =>
-        {
+        (Ground::Confirmed, Some(record)) if !stashed_away(project, record)?.is_empty() => {
             Some(Objection::StashedAway)
         }
         (Ground::Confirmed, _) => None,
@@ -157,6 +167,18 @@ fn against_everything(
         (Ground::NeverUsed, Some(record)) if worth(project, record)? == Worth::Nothing => None,
         (Ground::NeverUsed, _) => Some(Objection::Used),
     })
+}
+
+/// The snapshots of a tree that is there, whose work a stash has taken out of it.
+fn stashed_away(project: &Project, record: &Record) -> Result<Vec<Oid>> {
+    let has_files = match project.whereabouts(record)? {
+        Whereabouts::Listed(tree) => !tree.is_absent(),
+        Whereabouts::Unregistered => true,
+        Whereabouts::Gone => false,
+    };
+    let mut stashes = select::stashes(project, record)?;
+    stashes.retain(|stash| has_files && stash.is_taken_out);
+    Ok(stashes.iter().map(|stash| stash.snapshot).collect())
 }
 
 fn against_some(
@@ -289,7 +311,7 @@ pub(super) fn judge_store(
             Some(Part::Snapshots(ids)) => holding
                 .history
                 .retain(|snapshot| !ids.contains(&snapshot.id)),
-            Some(Part::Output) | None => {}
+            Some(Part::Output | Part::Versions(_)) | None => {}
         }
         kept.add(&store, holdings::lists_of(&holding.history))?;
         if part != Some(&Part::Everything) {

@@ -8,16 +8,17 @@ use bstr::BString;
 use serde::{Deserialize, Serialize};
 
 use super::discard::{Ground, Part, Permit, judge_store};
-use super::{select, sweep};
+use super::versions::Versions;
+use super::{erase_trash, sweep};
 use crate::error::OrLog;
 use crate::git::refs::{Transaction, branch_ref};
 use crate::git::{Head, Oid};
-use crate::inspect::holds_repository;
-use crate::os::{self, durable, files, path};
+
+use crate::os::{self, durable, files};
 use crate::snapshot::wip::{OwnWip, own_wip, snapshot_of};
-use crate::snapshot::{self, Holder, Output, fingerprints, pins};
-use crate::state::{Life, Project, Raw, Record, Removal, TrashDir, TreeId, Whereabouts};
-use crate::vault::log;
+use crate::snapshot::{self, Change, Snapshot, fingerprints, pins};
+use crate::state::{Life, Project, Raw, Record, TrashDir, TreeId, Whereabouts};
+use crate::vault::{StoreKey, commits, log};
 
 /// How the name of the note ends.
 const NOTE: &str = ".erasing";
@@ -29,15 +30,20 @@ struct Erasure {
     snapshots: HashSet<Oid>,
     /// Those whose reflogs may have `wip:` commits of the snapshots.
     branches: HashSet<Raw>,
-    /// Noted before the first is deleted, since the rest could not be found without it.
+    /// What the snapshots build on, and what a removal has pinned.
+    commits: Vec<Oid>,
+    /// The ids that git would give the files that go. An earlier stash entry or `git add` may have left them there.
+    blobs: Vec<Oid>,
+    /// Of the `wip:` commits and stash entries. Noted before the first is deleted, since the rest could not be
+    /// found without it.
     objects: Vec<Oid>,
 }
 
 /// What is still on disk of work that the user wanted gone.
 #[derive(Default)]
 pub struct Left {
-    /// Stored files that other snapshots have too, byte for byte.
-    pub shared_files: BTreeSet<BString>,
+    /// The files that the snapshots had.
+    stored: HashSet<(BString, StoreKey)>,
     /// Files of `wip:` commits and stash entries that git has packed, or still needs.
     pub blobs: usize,
     /// A `wip:` commit that a branch, tag or remote has.
@@ -48,41 +54,75 @@ pub struct Left {
     pub is_registered: bool,
 }
 
-/// Frees the room only for [`Ground::Confirmed`]. Otherwise that is left to the caller, who may have more to drop.
+impl Left {
+    /// Those that other snapshots have too, byte for byte.
+    pub fn shared_files(&self, project: &Project) -> BTreeSet<&BString> {
+        let store = project.store();
+        let shared = self
+            .stored
+            .iter()
+            .filter(|(_, key)| store.size_of(*key) > Some(0));
+        shared.map(|(file, _)| file).collect()
+    }
+
+    pub fn add(&mut self, other: Self) {
+        self.stored.extend(other.stored);
+        self.blobs += other.blobs;
+        self.wip = self.wip.or(other.wip);
+        self.set_aside.extend(other.set_aside);
+        self.is_registered |= other.is_registered;
+    }
+}
+
+/// Frees the room only for [`Ground::Confirmed`], and not for [`Part::Versions`]. Otherwise that is left to the
+/// caller, who may have more to drop.
 pub fn erase(project: &Project, permit: Permit) -> Result<Left> {
     let (owner, ground, part, snapshots) = permit.into_parts();
-    let (id, ids) = (
-        owner.id(),
-        snapshots.iter().map(|snapshot| snapshot.id).collect(),
-    );
+    let id = owner.id();
+    let ids = snapshots.iter().map(|snapshot| snapshot.id).collect();
     if matches!(ground, Ground::Thinned | Ground::OverBudget) {
         return unlist(project, id, &ids).map(|()| Left::default());
     }
-    let branches = snapshots
-        .iter()
-        .filter_map(|snapshot| snapshot.head.branch.clone().map(Raw))
-        .collect();
-    let mut stored = Vec::new();
+    let mut stored = HashSet::new();
+    let mut blobs = BTreeSet::new();
     if ground == Ground::Confirmed {
-        for mut contents in snapshots
-            .iter()
-            .filter_map(|snapshot| snapshot.contents(project).ok())
-        {
-            contents.add_stored_output(&project.store());
-            stored.extend(contents.manifest.0);
+        for snapshot in &snapshots {
+            let going = files_that_go(project, snapshot, &part);
+            let keys: HashSet<StoreKey> = going.iter().map(|(_, key)| *key).collect();
+            let all = snapshot.blobs(&project.store()).into_iter();
+            blobs.extend(
+                all.filter(|(_, key)| keys.contains(key))
+                    .map(|(blob, _)| blob),
+            );
+            stored.extend(going);
         }
     }
-    let mut left = Erasure {
+    let mut commits = BTreeSet::from_iter(crate::vault::pins::of(&project.repo, id)?);
+    commits.extend(snapshots.iter().flat_map(Snapshot::git_objects));
+    let erasure = Erasure {
         ground,
         part,
         snapshots: ids,
-        branches,
+        branches: snapshots
+            .iter()
+            .filter_map(|snapshot| snapshot.head.branch.clone().map(Raw))
+            .collect(),
+        commits: commits.into_iter().collect(),
+        blobs: blobs.into_iter().collect(),
         objects: Vec::new(),
-    }
-    .carry_out(project, id)?;
-    stored.retain(|line| line.key.and_then(|key| project.store().size_of(key)) > Some(0));
-    left.shared_files = stored.into_iter().map(|line| line.path).collect();
-    Ok(left)
+    };
+    let left = erasure.carry_out(project, id)?;
+    Ok(Left { stored, ..left })
+}
+
+/// As far as the snapshot can be read.
+fn files_that_go(project: &Project, snapshot: &Snapshot, part: &Part) -> Vec<(BString, StoreKey)> {
+    let found = match part {
+        Part::Versions(versions) => versions.in_snapshot(project, snapshot),
+        _ => Versions::everywhere().in_snapshot(project, snapshot),
+    };
+    let found = found.unwrap_or_default().into_iter();
+    found.filter_map(|(file, key)| Some((file, key?))).collect()
 }
 
 pub fn cut_off_erasures(project: &Project) -> Result<Vec<TreeId>> {
@@ -98,7 +138,8 @@ pub fn finish_erasure(project: &Project, id: TreeId) -> Result<()> {
     let finished =
         serde_json::from_slice::<Erasure>(&content).map(|erasure| erasure.carry_out(project, id));
     files::remove_file(&note)?;
-    finished?.map(drop)
+    finished??;
+    sweep::sweep_if_due(project)
 }
 
 /// The branch of a tree that is gone, if wt's commit is still its tip.
@@ -125,23 +166,13 @@ pub fn abandoned_wip(project: &Project, record: &Record) -> Result<Option<(BStri
 impl Erasure {
     /// Each step can be repeated.
     fn carry_out(mut self, project: &Project, id: TreeId) -> Result<Left> {
-        // All that could fail for another tree's sake comes before the first change.
-        let mut _store_lock = None;
-        let going = if self.part == Part::Output {
-            Some((id, &Part::Output))
-        } else {
-            None
-        };
-        if self.ground == Ground::Confirmed {
-            _store_lock = Some(project.lock("store")?);
-            judge_store(project, Some((id, &self.part)), u64::MAX)?;
-            if self.part != Part::Output {
-                project
-                    .note_forgetting()
-                    .or_log("the next backup may still hold it");
-            }
+        let is_confirmed = self.ground == Ground::Confirmed;
+        let _store = is_confirmed.then(|| project.lock("store")).transpose()?;
+        if is_confirmed {
+            self.prepare(project, id)?;
         }
-        let (note, record) = (project.file_of(id, NOTE), project.record(id)?);
+        let note = project.file_of(id, NOTE);
+        let record = project.record(id)?;
         self.write_note(&note)?;
         let dropped = self
             .drop_parked(project, record.as_ref())
@@ -150,25 +181,82 @@ impl Erasure {
         if dropped.is_err() {
             files::remove_file(&note)?;
         }
-        let (commits, mut left) = (dropped?, Left::default());
+        let parked = dropped?;
         fingerprints::forget(project, id)?;
+        let mut left = Left::default();
         if let Some(record) = &record {
-            left.set_aside = self.drop_trash(project, record);
+            erase_trash::erase(project, record, &self.part)
+                .unwrap_or_else(|error| ::log::warn!("part of the trash is left: {error:#}"));
+            erase_trash::unlog(project, record, &parked)
+                .or_log("the tree's reflog names a commit that is gone");
+            if !self.is_of_versions() {
+                left.set_aside = TrashDir::of(project, record).set_aside_folders();
+            }
             left.wip = self.wip_that_stays(project, record)?;
             left.is_registered = project
                 .worktree_with(id)?
                 .is_some_and(|tree| tree.is_absent());
         }
-        if self.ground == Ground::Confirmed {
-            sweep::sweep(project, &judge_store(project, going, u64::MAX)?)?;
+        if is_confirmed {
             if self.objects.is_empty() {
-                self.objects = project.repo.objects_only_in(&commits)?;
+                self.objects = project.repo.objects_only_in(&parked)?;
                 self.write_note(&note)?;
             }
-            left.blobs = shred(project, &self.objects)?;
+            let gone = [self.commits.as_slice(), &parked].concat();
+            commits::drop_from_packs(project, &gone).or_log("a pack of the vault stays whole");
+            if !self.is_of_versions() {
+                let going = (self.part == Part::Output).then_some((id, &Part::Output));
+                sweep::sweep(project, &judge_store(project, going, u64::MAX)?)?;
+            }
+            left.blobs = self.shred(project)?;
         }
         self.update_record(project, id, record)?;
         files::remove_file(&note).map(|()| left)
+    }
+
+    fn is_of_versions(&self) -> bool {
+        matches!(self.part, Part::Versions(_))
+    }
+
+    /// All that could fail for another tree's sake comes before the first change.
+    fn prepare(&self, project: &Project, id: TreeId) -> Result<()> {
+        if self.is_of_versions() {
+            sweep::note_as_due(project)?;
+        } else {
+            judge_store(project, Some((id, &self.part)), u64::MAX)?;
+        }
+        if self.part != Part::Output {
+            project
+                .note_forgetting()
+                .or_log("the next backup may still hold it");
+        }
+        Ok(())
+    }
+
+    /// It may be a secret, so its bytes go now, and not with some later `git gc`. Returns how many files stay.
+    fn shred(&self, project: &Project) -> Result<usize> {
+        let repo = &project.repo;
+        let mut doomed = [self.objects.as_slice(), &self.blobs].concat();
+        if doomed.is_empty() {
+            return Ok(0);
+        }
+        // The vault gives back a commit that git has lost, but not one file of it.
+        let built_on =
+            HashSet::<Oid>::from_iter(repo.objects_only_in(&commits::all_in_use(project)?)?);
+        doomed.retain(|id| !built_on.contains(id));
+        repo.prune(&doomed, os::now())?;
+        let counted = if self.is_of_versions() && !self.blobs.is_empty() {
+            &self.blobs
+        } else {
+            &self.objects
+        };
+        let names: Vec<String> = counted.iter().map(Oid::to_string).collect();
+        let found = repo.git.look_up(&names)?;
+        Ok(found
+            .iter()
+            .flatten()
+            .filter(|(_, kind)| kind == "blob")
+            .count())
     }
 
     /// A failed write is only logged, since dropping work must be possible on a full disk.
@@ -227,26 +315,22 @@ impl Erasure {
         Ok(entries)
     }
 
-    /// Returns the folders that stay.
-    fn drop_trash(&self, project: &Project, record: &Record) -> Vec<PathBuf> {
-        let trash = TrashDir::of(project, record);
-        let deleted = match &self.part {
-            Part::Everything => trash.delete(),
-            Part::Output => delete_output_in_trash(project, record),
-            Part::Snapshots(ids) => ids
-                .iter()
-                .try_for_each(|id| files::remove_all(&trash.stashed(*id))),
-        };
-        deleted.unwrap_or_else(|error| ::log::warn!("part of the trash is left: {error:#}"));
-        trash.set_aside_folders()
-    }
-
     /// Returns the `wip:` commits that were let go.
     fn drop_from_vault(&self, project: &Project, id: TreeId) -> Result<Vec<Oid>> {
         let wips = self.unlog_wips(project, id)?;
-        match self.part {
+        match &self.part {
             Part::Everything => log::delete(&project.repo, id)?,
-            _ => unlist(project, id, &self.snapshots)?,
+            Part::Output => {}
+            Part::Snapshots(_) => {
+                count_successors_as_work(project, id, &self.snapshots)?;
+                unlist(project, id, &self.snapshots)?;
+            }
+            Part::Versions(versions) => {
+                project.reword_labels(id, |words| versions.blot_out(words))?;
+                let mut history = snapshot::history(project, id)?;
+                history.retain(|snapshot| self.snapshots.contains(&snapshot.id));
+                versions.take_out_of(project, id, &history)?;
+            }
         }
         Ok(wips)
     }
@@ -289,7 +373,11 @@ impl Erasure {
 
     fn update_record(&self, project: &Project, id: TreeId, record: Option<Record>) -> Result<()> {
         let Some(mut record) = record else {
-            return project.delete_owner(id);
+            return if self.part == Part::Everything {
+                project.delete_owner(id)
+            } else {
+                Ok(())
+            };
         };
         if self.part == Part::Everything
             && matches!(project.whereabouts(&record)?, Whereabouts::Gone)
@@ -297,65 +385,55 @@ impl Erasure {
             return project.delete_owner(id);
         }
         record
-            .wips
-            .retain(|wip| !self.snapshots.contains(&wip.snapshot));
-        record
             .stashes
             .retain(|stash| !self.snapshots.contains(&stash.snapshot));
-        record.forget_claims(&self.snapshots);
-        if self.part == Part::Everything {
-            (record.noted, record.turns) = (None, Vec::new());
+        if let Part::Versions(versions) = &self.part {
+            for turn in &mut record.turns {
+                versions.blot_out(&mut turn.prompt);
+            }
+        } else {
+            record
+                .wips
+                .retain(|wip| !self.snapshots.contains(&wip.snapshot));
+            record.forget_claims(&self.snapshots);
         }
-        if let Life::Trashed(removal) = record.life().clone() {
-            record.reach_trash(Removal {
-                size: None,
-                ..removal
-            });
+        if self.part == Part::Everything {
+            record.noted = None;
+            record.turns.clear();
+        }
+        if let Life::Trashed(mut removal) = record.life().clone() {
+            removal.size = None;
+            // The index in the trash may name a file that has gone, so a restore makes it anew.
+            if self.is_of_versions() && removal.head == removal.base && removal.read_at.is_some() {
+                let newest = snapshot::latest(project, id)?.map(|newest| newest.id);
+                removal.rebuilds_from = newest
+                    .filter(|id| self.snapshots.contains(id))
+                    .or(removal.rebuilds_from);
+            }
+            record.reach_trash(removal);
         }
         project.save_record(&record)
     }
 }
 
-fn delete_output_in_trash(project: &Project, record: &Record) -> Result<()> {
-    let (Some(trash), Some(newest)) = (
-        select::trash_of(project, record),
-        snapshot::latest(project, record.id)?,
-    ) else {
-        return Ok(());
-    };
-    let (output, work): (Vec<_>, Vec<_>) = newest
-        .outputs(project)?
-        .into_iter()
-        .partition(|one| one.holder == Holder::Trash);
-    let work: HashSet<PathBuf> = work
-        .iter()
-        .map(|one| path::under(&trash, &one.root))
-        .collect();
-    for root in output
-        .iter()
-        .flat_map(Output::paths)
-        .filter(|root| files::is_inside(&trash, root))
-    {
-        files::remove_except(&path::under(&trash, &root), &|path, folder| {
-            work.contains(path) || folder.is_some_and(holds_repository)
-        })?;
-    }
-    Ok(())
-}
-
-/// It may be a secret, so its bytes go now, and not with some later `git gc`. Returns how many files stay.
-fn shred(project: &Project, objects: &[Oid]) -> Result<usize> {
-    project.repo.prune(objects, os::now())?;
-
-    let found = project
-        .repo
-        .git
-        .look_up(&objects.iter().map(Oid::to_string).collect::<Vec<_>>())?;
-    Ok(found
-        .iter()
-        .flatten()
-        .filter(|(_, kind)| kind == "blob")
-        .count())
+/// That a snapshot only deleted files was said of the way from the one before it. Without that one, a restore
+/// that passed over the deletion would take back earlier ones too.
+fn count_successors_as_work(project: &Project, id: TreeId, dropped: &HashSet<Oid>) -> Result<()> {
+    let entries = log::all(&project.repo, id)?;
+    let pairs = entries
+        .windows(2)
+        .filter(|pair| dropped.contains(&pair[0].id));
+    let successors: HashSet<Oid> = pairs.map(|pair| pair[1].id).collect();
+    log::rewrite(&project.repo, id, |mut entry| {
+        if successors.contains(&entry.id) {
+            entry.change = if entry.change.is_a_loss() {
+                Change::Lost
+            } else {
+                Change::Grew
+            };
+        }
+        Some(entry)
+    })
 }
 
 /// Takes snapshots out of a tree's log.

@@ -6,11 +6,12 @@ use anyhow::Result;
 
 use super::copies::{self, Copies};
 use super::retention::{self, Term};
+use crate::git::Oid;
 
 use crate::snapshot::{self, Keys, Output, Snapshot};
 use crate::state::{Project, Record, TreeId};
 use crate::vault::StoreKey;
-use crate::vault::log;
+use crate::vault::{commits, log};
 
 /// What one owner has saved.
 pub struct Holding {
@@ -22,17 +23,22 @@ pub struct Holding {
 
 /// They are found by their logs, so that a damaged record hides none.
 pub fn all(project: &Project) -> Result<Vec<Holding>> {
-    let of = |id| {
-        Ok(Holding {
+    let owners = log::owners(&project.repo)?;
+    owners
+        .into_iter()
+        .map(|id| Holding::of(project, id))
+        .collect()
+}
+
+impl Holding {
+    pub fn of(project: &Project, id: TreeId) -> Result<Self> {
+        Ok(Self {
             id,
             record: project.record(id).ok().flatten(),
             history: snapshot::history(project, id)?,
         })
-    };
-    log::owners(&project.repo)?.into_iter().map(of).collect()
-}
+    }
 
-impl Holding {
     pub fn copies(&self, project: &Project) -> Result<Copies> {
         match &self.record {
             Some(record) => copies::of(project, record, &self.history),
@@ -70,8 +76,11 @@ pub fn lists_of<'s>(
 
 /// What the snapshots that count against the budget take, beyond what the others hold.
 pub fn room_of_history(project: &Project) -> Result<u64> {
-    let (holdings, store, mut keys) = (all(project)?, project.store(), Keys::default());
-    let (mut counted, mut exempt) = (Vec::new(), Vec::new());
+    let holdings = all(project)?;
+    let store = project.store();
+    let mut keys = Keys::default();
+    let mut counted = Vec::new();
+    let mut exempt = Vec::new();
     for holding in &holdings {
         keys.add(&store, holding.copies(project)?.needed)?;
         let terms = holding
@@ -91,6 +100,27 @@ pub fn room_of_history(project: &Project) -> Result<u64> {
     if counted.is_empty() {
         return Ok(0);
     }
+    let commits = room_of_commits(project, &counted, &exempt)?;
     keys.add(&store, lists_of(exempt))?;
-    keys.add(&store, lists_of(counted))
+    Ok(commits + keys.add(&store, lists_of(counted))?)
+}
+
+/// Of those that only the `counted` snapshots need, with their LFS files.
+fn room_of_commits(project: &Project, counted: &[&Snapshot], exempt: &[&Snapshot]) -> Result<u64> {
+    let named_by = |snapshots: &[&Snapshot]| -> HashSet<Oid> {
+        snapshots.iter().flat_map(|one| one.git_objects()).collect()
+    };
+    let only_counted = &named_by(counted) - &named_by(exempt);
+    if only_counted.is_empty() {
+        return Ok(0);
+    }
+    let mut in_use = commits::all_in_use(project)?;
+    let for_all = commits::needed(project, &in_use)?;
+    in_use.retain(|id| !only_counted.contains(id));
+    let for_the_rest = commits::needed(project, &in_use)?;
+    let large_files = for_all
+        .files
+        .iter()
+        .filter(|key| !for_the_rest.files.contains(key));
+    Ok(for_all.room_beyond(&for_the_rest) + project.store().room_of(large_files))
 }

@@ -3,6 +3,7 @@
 use anyhow::Result;
 
 use super::discard::{StorePermit, judge_store};
+use crate::os::{durable, files};
 use crate::state::Project;
 use crate::vault::commits;
 
@@ -21,4 +22,22 @@ pub fn free_room(project: &Project, room: u64) -> Result<u64> {
     let _lock = project.lock("store")?;
     let permit = judge_store(project, None, room)?;
     sweep(project, &permit).map(|_| permit.spare_output)
+}
+
+/// Its file says that forgotten work is still in the store.
+const DUE: &str = "unswept";
+
+pub(super) fn note_as_due(project: &Project) -> Result<()> {
+    durable::write_unsynced(&project.state().join(DUE), b"")
+}
+
+/// One sweep serves a forget of files in many trees, and the next command makes it after a kill.
+pub fn sweep_if_due(project: &Project) -> Result<()> {
+    let note = project.state().join(DUE);
+    if !files::exists(&note) {
+        return Ok(());
+    }
+    let _lock = project.lock("store")?;
+    sweep(project, &judge_store(project, None, u64::MAX)?)?;
+    files::remove_file(&note)
 }

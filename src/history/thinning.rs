@@ -9,12 +9,12 @@ use super::retention::{self, Kept, ROUNDS};
 use super::{Ground, Part, Verdict, erase, holdings, judge, sweep};
 use crate::error::OrLog;
 use crate::git::Oid;
-use crate::os::files::Stat;
+use crate::os::files::{self, Stat};
 use crate::os::lock::Lock;
 use crate::os::{self, durable};
 use crate::snapshot;
 use crate::state::clock::HOUR;
-use crate::state::{LockedTree, Owner, Project, TreeId};
+use crate::state::{Life, LockedTree, Owner, Project, Removal, TreeId};
 use crate::vault::commits;
 
 /// Less than this of replaced files waits for the next hour's sweep.
@@ -80,6 +80,7 @@ pub fn maintain(project: &Project) -> Result<()> {
         return Ok(());
     }
     durable::write_unsynced(&stamp, b"")?;
+    recall_the_reaper(project).or_log("removed trees' files stay in the trash");
     let has_dropped = thin(project, None, Ground::Thinned, &|history| {
         retention::by_age(history, clock)
     })?;
@@ -89,6 +90,24 @@ pub fn maintain(project: &Project) -> Result<()> {
     }
     let _store = project.hold_store()?;
     commits::keep(project, &[], project.settings.autosave_budget)
+}
+
+/// For the removed trees in which it found a process.
+fn recall_the_reaper(project: &Project) -> Result<()> {
+    for record in project.records()? {
+        if record.removal().is_some_and(|removal| removal.was_in_use)
+            && let Some(_lock) = Lock::within(&project.lock_file(record.id)?, Duration::ZERO)?
+            && let Some(mut record) = project.record(record.id)?
+            && let Life::Trashed(removal) = record.life().clone()
+        {
+            record.reach_trash(Removal {
+                awaits_reaping: removal.read_at.is_some(),
+                ..removal
+            });
+            project.save_record(&record)?;
+        }
+    }
+    Ok(())
 }
 
 /// For after a snapshot. It fails nothing, since that snapshot stands.
@@ -103,7 +122,7 @@ pub fn keep_within_budget(tree: &mut LockedTree) {
 pub fn trim_if_due(project: &Project, held: Option<TreeId>) -> Result<()> {
     let needs_room = || -> Result<bool> {
         let usage = project.usage()?;
-        Ok(usage.history > project.settings.autosave_budget || usage.replaced >= WORTH_A_SWEEP)
+        Ok(usage.history > allowance(project, usage.history) || usage.replaced >= WORTH_A_SWEEP)
     };
     if needs_room()? {
         // Whoever had the lock may have done it all.
@@ -115,6 +134,23 @@ pub fn trim_if_due(project: &Project, held: Option<TreeId>) -> Result<()> {
     Ok(())
 }
 
+/// How far the vault's disk is from having 5% or 1 GB free.
+fn shortage(project: &Project) -> u64 {
+    let (free, total) = files::disk_space(project.vault_disk()).unwrap_or_default();
+    (total / 20).min(1 << 30).saturating_sub(free)
+}
+
+/// The budget, or as much less than the `used` room as the disk is short of.
+fn allowance(project: &Project, used: u64) -> u64 {
+    // Giving up this much would help no disk, and cost the last undo.
+    const TRIFLE: u64 = 1 << 20;
+    let budget = project.settings.autosave_budget;
+    match shortage(project) {
+        0 => budget,
+        shortage => budget.min(used.saturating_sub(shortage).max(TRIFLE)),
+    }
+}
+
 /// Frees all that nothing needs, at once.
 pub fn free_room(project: &Project) -> Result<()> {
     let _lock = project.lock("budget")?;
@@ -123,14 +159,18 @@ pub fn free_room(project: &Project) -> Result<()> {
 
 /// Output gets the room that source leaves. Under the `budget` lock.
 fn fit_into_budget(project: &Project, held: Option<TreeId>) -> Result<()> {
-    let (budget, before, clock) = (
-        project.settings.autosave_budget,
-        project.usage()?,
-        project.clock(),
-    );
-    // Both targets are below the budget, so that the next few snapshots need not measure again.
-    let (nearly_full, roomy) = (budget - budget / 20, budget - budget / 4);
+    let before = project.usage()?;
+    let clock = project.clock();
     let mut source = holdings::room_of_history(project)?;
+    let mut budget = project.settings.autosave_budget;
+    if shortage(project) > 0 {
+        // What nothing needs may be all that the disk lacks.
+        let output = sweep::free_room(project, u64::MAX)?;
+        budget = allowance(project, source + output);
+    }
+    // Both targets are below the budget, so that the next few snapshots need not measure again.
+    let nearly_full = budget - budget / 20;
+    let roomy = budget - budget / 4;
     if source > budget {
         for round in ROUNDS {
             let target = if round.takes_the_last_hour {

@@ -13,6 +13,7 @@ use crate::git::index::Index;
 use crate::os::files::{self, Stat};
 use crate::os::path;
 use crate::state::Settings;
+use crate::vault::place;
 
 /// However small they are, more files than this take too long to look at after each change.
 const MOST_FILES: usize = 20_000;
@@ -141,9 +142,11 @@ pub(super) fn mark(
             path::folders_above(&item.path).take_while(|folder| !index.has_files_in(folder));
         Some(new_folders.last().map_or(item.path.len(), <[u8]>::len))
     };
+    let vault = place::outer(checkout.repo);
+    let disk = vault.as_ref().unwrap_or(&checkout.repo.common);
     let mut room = MOST_UNTRACKED
         .max(settings.autosave_budget)
-        .min(files::spare_room(&checkout.repo.common) / 2);
+        .min(files::spare_room(disk) / 2);
     for (root, size, members) in groups(items, untracked_root) {
         if size > largest && size > room {
             for n in members {

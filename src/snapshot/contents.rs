@@ -107,6 +107,14 @@ impl Contents {
         Ok(())
     }
 
+    /// None for one that only git has.
+    pub fn key_of(&self, version: Version) -> Option<StoreKey> {
+        match version {
+            Version::Git(entry) => self.blobs.get(&entry.id).copied(),
+            Version::Stored { key, .. } => Some(key),
+        }
+    }
+
     /// Writes a blob's bytes, whether the store or git has them.
     pub fn stream(&self, project: &Project, id: Oid, out: &mut dyn Write) -> Result<()> {
         let store = project.store();

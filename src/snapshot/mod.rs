@@ -1,5 +1,6 @@
 //! Taking a snapshot, and reading one.
 
+mod amend;
 mod capture;
 mod change;
 pub mod compare;
@@ -23,6 +24,7 @@ mod uncopied;
 pub mod wip;
 
 pub use crate::vault::log::Change;
+pub use amend::Amendment;
 pub use change::LONGEST_PAUSE;
 pub use contents::{Contents, Version, View};
 pub use edits::Blobs;

@@ -140,6 +140,9 @@ pub struct Removal {
     /// When the proof began to read the files that are in the trash.
     pub read_at: Option<std::time::SystemTime>,
     pub awaits_reaping: bool,
+    /// A process was still in the tree when the reaper came, so that is to come again.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub was_in_use: bool,
     /// The bytes that the tree still takes after that.
     pub size: Option<u64>,
     /// `wt run` made the tree and saw no use of it, so the reaper asks to drop what was saved.

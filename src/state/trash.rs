@@ -139,6 +139,14 @@ impl TrashDir {
             .collect()
     }
 
+    /// Each folder here that has files under the paths that they had in the tree.
+    pub fn folders_of_files(&self) -> Vec<PathBuf> {
+        let mut names = files::names_in(&self.home).unwrap_or_default();
+        names.retain(|name| name == "files" || name.starts_with(b"stashed-"));
+        let folders = names.iter().map(|name| path::under(&self.home, name));
+        folders.chain(self.set_aside_folders()).collect()
+    }
+
     /// Sets aside all that an earlier removal of the tree left here. Returns where its files are now.
     pub fn set_tree_aside(&self) -> Result<Option<PathBuf>> {
         let files = self.set_aside(&self.files())?;

@@ -8,7 +8,7 @@ use crate::error::{OrLog, failure, refusal};
 use crate::history::{self, Ground, Left, Objection, Part, Verdict};
 use crate::os::path;
 use crate::snapshot::notice_losses;
-use crate::state::{Owner, Project, TreeId, Whereabouts};
+use crate::state::{Owner, Project, Record, TreeId, Whereabouts};
 use crate::text::{show, word};
 use crate::vault::log;
 
@@ -16,10 +16,14 @@ use crate::vault::log;
 pub fn forget(project: &Project, id: TreeId, mut part: Part) -> Result<Left> {
     catch_up_notes(project);
     let mut lock = reconcile(project, id, project.lock(id)?)?;
-    let current = || {
-        project
-            .owner(id)?
-            .ok_or_else(|| failure("that is forgotten already", "`wt log` lists what is left"))
+    let current = || match project.owner(id)? {
+        Some(owner) => Ok(owner),
+        // A lost record does not keep its snapshots from being forgotten.
+        None if crate::snapshot::latest(project, id)?.is_some() => Ok(Owner::from(Record::new(id))),
+        None => Err(failure(
+            "that is forgotten already",
+            "`wt log` lists what is left",
+        )),
     };
     let owner = current()?;
     // Forgetting the only snapshot of a removed tree or a deleted branch forgets all of it.
@@ -31,7 +35,8 @@ pub fn forget(project: &Project, id: TreeId, mut part: Part) -> Result<Left> {
         part = Part::Everything;
     }
     // A tree that is there keeps its files, also those that are parked.
-    if let (Part::Everything, Some(record)) = (&part, owner.record())
+    if let Some(record) = owner.record()
+        && reaches_parked_work(project, record, &part)?
         && let Whereabouts::Listed(worktree) = project.whereabouts(record)?
         && worktree.is_present()
     {
@@ -52,6 +57,16 @@ pub fn forget(project: &Project, id: TreeId, mut part: Part) -> Result<Left> {
 /// Notes that still list a deleted branch would have it kept anew once its owner is dropped.
 fn catch_up_notes(project: &Project) {
     notice_losses(project).or_log("the next snapshot notes it");
+}
+
+fn reaches_parked_work(project: &Project, record: &Record, part: &Part) -> Result<bool> {
+    let Part::Versions(versions) = part else {
+        return Ok(*part == Part::Everything);
+    };
+    let touched = versions.find(project, record.id)?.snapshots;
+    let wips = record.wips.iter().map(|wip| wip.snapshot);
+    let mut parked = wips.chain(record.stashes.iter().map(|stash| stash.snapshot));
+    Ok(parked.any(|id| touched.contains(&id)))
 }
 
 fn explain(project: &Project, owner: &Owner, objection: Objection) -> anyhow::Error {
@@ -81,7 +96,7 @@ fn explain(project: &Project, owner: &Owner, objection: Objection) -> anyhow::Er
             format!(
                 "git's stash has the only copy of work in {shown}, which cannot go back into the tree"
             ),
-            format!("nothing was dropped; `wt restore {name}` says what is in the way"),
+            format!("nothing of it was dropped; `wt restore {name}` says what is in the way"),
         ),
         _ => refusal(
             format!("what was saved of {shown} is still needed"),

@@ -163,6 +163,9 @@ pub fn reconcile_all(project: &Project) -> Result<()> {
         .or_log("a killed git's lock files stay");
     snapshot::rebuild_records(project).or_log("a lost record stays lost");
     snapshot::notice_losses(project).or_log("the next snapshot notes them");
+    if project.is_trusted() {
+        history::sweep_if_due(project).or_log("forgotten files stay until the next sweep");
+    }
     let mut due = history::cut_off_erasures(project)?;
     for record in project.records()? {
         let is_live = *record.life() == Life::Live;

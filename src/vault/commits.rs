@@ -246,6 +246,41 @@ pub struct Needed {
     pub files: Vec<StoreKey>,
 }
 
+impl Needed {
+    /// The room of the packs that `others` can do without.
+    pub fn room_beyond(&self, others: &Self) -> u64 {
+        let packs = self.packs.difference(&others.packs);
+        packs
+            .map(|pack| files::in_blocks(files::disk_usage(&pack.with_extension("pack"))))
+            .sum()
+    }
+}
+
+/// Writes the packs that have one of `gone` again, with only what is still in use. A sweep keeps a pack
+/// whole for the sake of one commit. Only for the holder of the exclusive `store` lock.
+pub fn drop_from_packs(project: &Project, gone: &[Oid]) -> Result<()> {
+    let repo = &project.repo;
+    let mut in_use = all_in_use(project)?;
+    let all = packs::all(repo)?;
+    let needed = packs::needed_for(&all, &in_use, |_| false);
+    in_use.extend(needed.iter().flat_map(|pack| &pack.needs));
+    for pack in needed {
+        let has = |id: &&Oid| pack.tips.contains(id) || pack.commits.contains(id);
+        if !gone.iter().filter(has).any(|id| !in_use.contains(id)) {
+            continue;
+        }
+        let wanted: Vec<Oid> = in_use.iter().filter(has).copied().collect();
+        bring_in(project, &wanted)?;
+        let reached = repo.reached_from(&wanted, &pack.needs)?;
+        let is_still_there = |id: &Oid| reached.objects.iter().any(|object| object.id == *id);
+        if !pack.commits.iter().all(is_still_there) {
+            copy(project, &wanted, reached, pack.stands_alone)?;
+            pack.delete()?;
+        }
+    }
+    Ok(())
+}
+
 pub fn needed(project: &Project, in_use: &[Oid]) -> Result<Needed> {
     let repo = &project.repo;
     let upstream = repo.default_branch().remote_tip(repo)?;

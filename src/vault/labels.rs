@@ -46,6 +46,17 @@ pub enum About {
     },
 }
 
+impl About {
+    /// What the user or an agent typed.
+    pub fn words(&mut self) -> Option<&mut String> {
+        match self {
+            Self::Name(words) | Self::BeforeGit(words) | Self::Git(words) => Some(words),
+            Self::Turn { prompt, .. } => Some(prompt),
+            Self::Undo { .. } | Self::Redo { .. } | Self::Resume { .. } => None,
+        }
+    }
+}
+
 impl Label {
     /// About one snapshot.
     pub fn at(stamp: Stamp, about: About) -> Self {
@@ -112,6 +123,22 @@ impl Project {
         newer.retain(|label| !labels.contains(label));
         labels.extend(newer);
         write(&file, &labels)
+    }
+
+    /// Under the checkout's lock.
+    pub fn reword_labels(&self, id: TreeId, reword: impl Fn(&mut String)) -> Result<()> {
+        for file in log::files_of(&self.repo, id, LABELS) {
+            let before = read(&file)?;
+            let mut labels = before.clone();
+            labels
+                .iter_mut()
+                .filter_map(|label| label.about.words())
+                .for_each(&reword);
+            if labels != before {
+                write(&file, &labels)?;
+            }
+        }
+        Ok(())
     }
 
     /// Drops the labels that are about none of the snapshots that are `left`. Under the checkout's lock.

@@ -7,6 +7,7 @@ use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
 use super::{StoreKey, place};
+use crate::error::OrLog;
 use crate::git::packing::Object;
 use crate::git::{Oid, Repo};
 use crate::os::{durable, files, path};
@@ -107,6 +108,10 @@ impl Pack {
         }
         self.tips.sort();
         self.tips.dedup();
+        let size = files::disk_usage(&draft);
+        project
+            .change_usage(|usage| usage.history = usage.history.saturating_add(size))
+            .or_log("the budget is checked later");
         durable::rename(&draft, &self.file.with_extension("pack"))?;
         durable::write(
             &self.file.with_extension("json"),

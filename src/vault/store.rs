@@ -2,12 +2,14 @@
 
 use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 use tempfile::TempDir;
 
 use super::place;
+use crate::error::OrLog;
 use crate::git::pack::Writes;
 use crate::git::{Algorithm, Hasher, Oid, Repo};
 use crate::os::files::{self, Stat};
@@ -51,6 +53,8 @@ pub struct Store {
 }
 
 const FOLDER: &str = "store";
+/// In the store, for the files that are on their way there.
+const DRAFTS: &str = "tmp-drafts";
 
 impl Project {
     pub fn store(&self) -> Store {
@@ -59,7 +63,21 @@ impl Project {
 
     /// Keeps the sweep away until a snapshot names what was added or counted on.
     pub fn hold_store(&self) -> Result<Lock> {
+        self.sweep_drafts()
+            .or_log("what a kill has left waits for the next sweep");
         Lock::shared(&self.lock_file("store")?)
+    }
+
+    /// Whoever writes a draft holds the store, so with nobody there they are all from a kill.
+    fn sweep_drafts(&self) -> Result<()> {
+        for drafts in self.store().folders.iter().map(|store| store.join(DRAFTS)) {
+            if !files::names_in(&drafts)?.is_empty()
+                && let Some(_alone) = Lock::within(&self.lock_file("store")?, Duration::ZERO)?
+            {
+                files::remove_all(&drafts)?;
+            }
+        }
+        Ok(())
     }
 
     pub fn intake(&self, writes: Writes) -> Result<Intake> {
@@ -278,7 +296,11 @@ impl Intake {
     pub fn add(&mut self, write: impl FnOnce(&Path) -> Result<()>) -> Result<StoreKey> {
         let folder = match &mut self.folder {
             Some(folder) => folder,
-            empty => empty.insert(files::temporary_folder_in(&self.store, "tmp-")?),
+            empty => {
+                let drafts = self.store.join(DRAFTS);
+                durable::private_folder(&drafts)?;
+                empty.insert(files::temporary_folder_in(&drafts, "tmp-")?)
+            }
         };
         self.drafts += 1;
         let draft = folder.path().join(self.drafts.to_string());

@@ -1,9 +1,7 @@
 //! All that wt keeps unasked stays within one budget, whatever the clock says.
 
-use std::process::Stdio;
-
 use crate::lab::*;
-use crate::output::{BUILD, TURN, lab_with_output, megabytes, versions};
+use crate::output::{BUILD, TURN, kept_megabytes, lab_with_output, versions};
 
 /// Runs a script with the clock this many days off, and then the keeper's hourly work.
 fn on_day(lab: &Lab, days: i32, script: &str) -> String {
@@ -35,7 +33,7 @@ fn every_kind_of_snapshot_counts(snapshot: &str) {
     }
     lab.wait_until_idle();
 
-    let used = megabytes(&lab.at(".git"));
+    let used = kept_megabytes(&lab);
     assert!((0.8..1.6).contains(&used), "it takes {used} MB");
     let before = tree.state();
     lab.sh("git fsck; rm -rf .worktrees/task");
@@ -78,7 +76,7 @@ fn output_gives_way_to_source() {
         ],
         [5, 5]
     );
-    assert!(megabytes(&lab.at(".git")) < 3.1);
+    assert!(kept_megabytes(&lab) < 3.1);
 }
 
 #[test]
@@ -147,111 +145,11 @@ cases!(after_a_jump_of_the_clock {
     but_after_forty_days_it_does: (0, 40, false),
 });
 
-/// A tree that was removed two days ago, with an earlier `.env` and a commit that only its reflog reached.
-fn gone_for_two_days() -> (Lab, Folder, State, String) {
-    let (lab, tree) = lab_with_output();
-    let lost =
-        tree.sh("git commit -q --allow-empty -m lost; git rev-parse HEAD; git reset -q HEAD~");
-    tree.sh(&format!(
-        "{WORK} echo KEY=earlier > .env; wt save --mode snapshot; echo KEY=later > .env"
-    ));
-    let before = tree.state();
-    on_day(
-        &lab,
-        0,
-        "git config wt.mode snapshot; wt rm task; git branch -D task || true",
-    );
-    on_day(&lab, 2, ":");
-    (lab, tree, before, lost)
-}
-
-fn the_history_ref_goes_after_a_day_and_its_commits_stay(later_day: i32) {
-    let (lab, tree, before, lost) = gone_for_two_days();
-    let id =
-        lab.sh("git for-each-ref --format='%(refname) %(subject)' refs/wt | grep 'snapshot wt: task' | cut -d/ -f3");
-    assert_eq!(lab.git(&format!("for-each-ref refs/wt/{id}/history")), "");
-    assert_eq!(
-        (
-            lab.snapshots("task").len(),
-            lab.sh("grep -c refs/heads/ .git/packed-refs || true")
-        ),
-        (2, "0".into())
-    );
-
-    on_day(&lab, later_day, ":");
-    lab.collect_garbage();
-
-    assert_eq!(lab.subjects(&format!("-1 {lost}")), ["lost"]);
-    lab.assert_restores(&tree, &before);
-    lab.git(&format!(
-        "merge-base --is-ancestor {lost} refs/wt/{id}/history"
-    ));
-}
-cases!(the_history_ref_goes_after_a_day_and_its_commits_stay {
-    alone: (3),
-    when_the_others_follow: (33)
-});
-
 #[test]
-#[ignore = "needs git 2.41; tests/run brings one"]
-fn a_fetch_reads_no_snapshot_of_trees_gone_on_a_recent_git() {
-    let (lab, ..) = gone_for_two_days();
-    let snapshot =
-        lab.sh("git for-each-ref --format='%(objectname)' 'refs/wt/*/snapshot' | cut -c3-");
-
-    let opened = lab.sh("strace -f -e trace=openat git fetch -q 2>&1");
-
-    assert!(opened.contains("FETCH_HEAD") && !snapshot.is_empty());
-    assert!(!snapshot.lines().any(|id| opened.contains(id)), "{opened}");
-}
-
-fn the_users_hidden_refs_stay_as_they_are(theirs: &str, with_ours: &str) {
-    let (lab, _) = lab_with_output();
-    on_day(
-        &lab,
-        0,
-        &format!(
-            "git config fetch.hideRefs '{theirs}'; git -C .worktrees/task commit -q --allow-empty -m mine; wt rm task"
-        ),
-    );
-    let before = lab.sh("git config --get-all fetch.hideRefs");
-
-    on_day(&lab, 2, ":");
-    assert_eq!(
-        lab.sh("git config --get-all fetch.hideRefs | xargs"),
-        with_ours
-    );
-
-    lab.sh("wt uninstall");
-    assert_eq!(
-        (&*before, &*lab.sh("git config --get-all fetch.hideRefs")),
-        (theirs, theirs)
-    );
-}
-cases!(the_users_hidden_refs_stay_as_they_are {
-    others: ("refs/wt-backup", "refs/wt-backup refs/wt"),
-    refused: ("!refs/wt", "!refs/wt"),
-});
-
-#[test]
-fn an_uninstall_leaves_hidden_refs_in_an_included_file() {
-    let (lab, _) = lab_with_output();
-    lab.sh("git config --file .git/more fetch.hideRefs refs/wt; git config include.path more");
-
-    lab.sh("wt uninstall");
-
-    assert_eq!(lab.git("config fetch.hideRefs"), "refs/wt");
-}
-
-/// What is too large for wt's pack goes at once, and leaves the packed snapshot with a hole.
-fn a_copy_of_a_forgotten_branch_opens_though_its_snapshot_was_packed(base: &str, work: &str) {
+fn a_copy_of_a_forgotten_branch_opens() {
     let lab = Lab::new();
-    lab.sh(&format!("{base}; git add .; git commit -q --allow-empty -m base; git push -q; git config gc.auto 200"));
-    lab.new_tree("task").sh(&format!(
-        "{work}; echo work > a.txt; seq 1000 1060 | split -l 1 - new-; wt rm ."
-    ));
-    on_day(&lab, 0, ":");
-    assert_ne!(lab.sh("find .git/objects -name '*.keep'"), "");
+    lab.new_tree("task")
+        .sh("echo staged > a.txt; git add a.txt; echo work > a.txt; wt rm .");
     lab.sh("git branch other task; wt forget -y task");
 
     lab.sh("wt switch other; wt lift other; git fsck");
@@ -261,62 +159,60 @@ fn a_copy_of_a_forgotten_branch_opens_though_its_snapshot_was_packed(base: &str,
         "work"
     );
 }
-cases!(
-    a_copy_of_a_forgotten_branch_opens_though_its_snapshot_was_packed {
-        a_wide_folder: ("seq 900 | split -a 3 -l 1 - wide-", ":"),
-        a_large_staged_file: (":", "head -c 30000 /dev/urandom > a.txt; git add a.txt"),
-    }
-);
 
 #[test]
-fn an_outdated_attic_takes_no_room() {
-    let (lab, ..) = gone_for_two_days();
-    let outdated = [lab.rev("refs/wt/attic"), lab.rev("refs/wt/attic^")];
+fn commits_that_only_earlier_snapshots_need_count() {
+    let (lab, tree) = lab_with_output();
+    lab.git("config wt.autosaveBudget 1m");
 
-    on_day(
-        &lab,
-        2,
-        "wt new other; git -C .worktrees/other commit -q --allow-empty -m other; wt rm other",
-    );
-    on_day(&lab, 4, ":");
+    tree.sh(&format!(
+        "for n in $(seq 8); do git reset -q --hard origin/main; head -c 400000 /dev/urandom > picture.png
+            git add .; git commit -qm $n; echo $n > a.txt; {TURN}; done"
+    ));
 
-    for commit in outdated {
-        lab.try_sh(&format!("git cat-file -e {commit}")).failure();
-    }
+    let used = kept_megabytes(&lab);
+    assert!((0.4..1.7).contains(&used), "it takes {used} MB");
 }
 
+#[cfg(target_os = "linux")]
 #[test]
-fn the_commit_that_a_fetch_reads_of_the_attic_does_not_grow() {
-    let (lab, ..) = gone_for_two_days();
-    let size = lab.git("cat-file -s refs/wt/attic");
+fn history_gives_way_while_the_disk_is_nearly_full() {
+    let Some(disk) = small_disk(100) else { return };
+    let lab = Lab::empty_in(&disk).with_repository("--template=");
+    lab.git("config wt.autosave false");
+    let tree = lab.new_tree("task");
+    tree.sh(&format!(
+        "for n in 1 2 3 4 5 6; do (echo $n; head -c 900000 /dev/urandom) > f; {TURN}; done"
+    ));
+    lab.wait_until_idle();
+    assert_eq!(lab.snapshots("task").len(), 6);
 
-    on_day(&lab, 33, ":");
+    lab.root
+        .sh("head -c $(( $(df -B1 --output=avail . | tail -1) - 3000000 )) /dev/zero > ballast");
+    tree.sh(&format!("echo more > a.txt; {TURN}"));
+    lab.root.sh("rm ballast");
 
-    assert_eq!(lab.git("cat-file -s refs/wt/attic"), size);
+    let left = versions(&lab, "f");
     assert!(
-        lab.git("log --no-walk --oneline refs/wt/attic^^@")
-            .contains("wt: task")
+        left[0] == "6" && (2..5).contains(&left.len()),
+        "{left:?} are left"
     );
 }
 
 #[test]
-fn the_store_stays_whole_if_a_mirrors_fetch_then_prunes_the_refs() {
-    let (lab, ..) = gone_for_two_days();
-    // Any other tree that has lost its refs would keep the store whole too.
-    lab.sh("for tree in $(grep -L task .git/wt-state/trees/*.json); do rm ${tree%json}*; done");
-    lab.git("fetch -q --prune origin +refs/wt/*:refs/wt/*");
+fn the_next_snapshot_sweeps_what_a_killed_one_has_left() {
+    let (lab, tree) = lab_with_output();
+    tree.sh(&format!("echo work > a.txt; {TURN}"));
+    lab.wait_until_idle();
+    lab.home.sh("cd .local/share/wt/*/store; mkdir -p tmp-drafts/tmp-x; echo half a copy > tmp-drafts/tmp-x/1");
 
-    on_day(
-        &lab,
-        2,
-        "wt new other; echo KEY=1 > .worktrees/other/.env; wt rm other; wt forget -y other",
-    );
+    tree.sh(&format!("echo more > a.txt; {TURN}"));
 
-    assert!(lab.has_on_disk("KEY=earlier"));
+    assert!(!lab.has_on_disk("half a copy"));
 }
 
 #[test]
-fn trees_that_are_long_gone_share_one_ref_and_still_come_back() {
+fn trees_that_are_long_gone_still_come_back() {
     let (lab, tree) = lab_with_output();
     tree.sh(&format!(
         "git commit -q --allow-empty -m mine; {WORK} echo KEY=1 > .env; {BUILD}"
@@ -329,129 +225,10 @@ fn trees_that_are_long_gone_share_one_ref_and_still_come_back() {
     on_day(&lab, 31, ":");
     lab.collect_garbage();
 
-    assert_eq!(
-        lab.sh("git for-each-ref --format='%(subject)' refs/wt | grep -v -e chore -e first"),
-        "wt: trees long gone"
-    );
     assert_eq!(lab.snapshots("task").len(), 1);
     lab.sh("wt forget -y secret; git gc -q --prune=now; git fsck");
     assert!(!lab.holds("token\n") && !lab.has_on_disk("KEY=2"));
     lab.assert_restores(&tree, &before);
-}
-
-fn thinning_leaves_git_gc_nothing_to_warn_of(meanwhile: &str) {
-    let (lab, tree) = lab_with_output();
-    // As git 2.39 does by default, and with a limit that a test can reach.
-    lab.sh("git config gc.cruftPacks false; git config gc.auto 200");
-    let edits = format!(
-        "mkdir -p new; for n in $(seq 12); do for f in $(seq 30); do echo $n $f > new/$f; done; {TURN}; done"
-    );
-    on_day(&lab, 0, &format!("cd {tree}; {edits}; {meanwhile}"));
-
-    on_day(&lab, 31, ":");
-
-    assert_eq!(lab.snapshots("task").len(), 1);
-    let loose: u32 = lab
-        .sh("git gc -q; git fsck --no-dangling; git count-objects | cut -d' ' -f1")
-        .parse()
-        .unwrap();
-    assert!(loose < 60, "{loose} objects lie loose");
-    assert_eq!(lab.sh("find .git/objects -name '*.keep'"), "");
-}
-cases!(thinning_leaves_git_gc_nothing_to_warn_of {
-    alone: (":"),
-    after_a_gc: ("git gc -q")
-});
-
-#[test]
-fn objects_that_were_thinned_do_not_count_towards_a_pack() {
-    let (lab, tree) = lab_with_output();
-    lab.git("config gc.auto 400");
-    let write = |count: u32, text: &str| {
-        format!("cd {tree}; rm -f new-*; seq -f '{text} %g' {count} | split -l 1 - new-; {TURN}")
-    };
-    let packs = || lab.sh("find .git/objects -name '*.pack' | wc -l");
-    on_day(
-        &lab,
-        0,
-        &format!("{}; {}", write(60, "first"), write(1, "second")),
-    );
-    on_day(&lab, 31, ":");
-
-    on_day(&lab, 31, &write(60, "third"));
-    assert_eq!(packs(), "0");
-
-    on_day(&lab, 31, &write(60, "fourth"));
-    assert_eq!(packs(), "1");
-}
-
-#[test]
-fn many_files_that_are_written_again_unchanged_are_not_kept_twice() {
-    let lab = Lab::new();
-    let tree = lab.new_tree("task");
-    let save = "seq 600 | split -l 1 - note-; wt save --mode snapshot";
-    tree.sh(save);
-    lab.wait_until_idle();
-    let size_of_indexes = || {
-        lab.sh("cat .git/objects/pack/*.idx | wc -c")
-            .parse::<u64>()
-            .unwrap()
-    };
-    let before = size_of_indexes();
-
-    tree.sh(&format!("echo more > a.txt; {save}"));
-
-    lab.wait_until_idle();
-    assert_eq!(lab.snapshots("task").len(), 2);
-    assert!(size_of_indexes() < before * 3 / 2);
-}
-
-#[test]
-fn thinned_objects_stay_while_git_is_packing() {
-    let (lab, tree) = lab_with_output();
-    on_day(
-        &lab,
-        0,
-        &format!("cd {tree}; for n in 1 2 3; do echo version $n > notes; {TURN}; done"),
-    );
-    let has_the_first = || {
-        lab.try_sh("git cat-file -e $(echo version 1 | git hash-object --stdin)")
-            .get_output()
-            .status
-            .success()
-    };
-    let mut packing = lab.command("git");
-    // With another HOME, the lab does not wait for it.
-    packing
-        .args(["pack-objects", "--stdout"])
-        .env("HOME", &lab.root.path)
-        .stdin(Stdio::piped())
-        .stdout(Stdio::null());
-    let mut packing = packing.spawn().unwrap();
-
-    on_day(
-        &lab,
-        31,
-        &format!("cd {tree}; echo version 4 > notes; {TURN}"),
-    );
-    assert_eq!((lab.snapshots("task").len(), has_the_first()), (2, true));
-
-    packing.wait().unwrap();
-    on_day(&lab, 62, ":");
-    assert!(!has_the_first());
-}
-
-#[test]
-fn a_main_checkout_whose_work_is_committed_shows_no_snapshot_in_the_log() {
-    let lab = Lab::new();
-    lab.sh("echo 1 > a.txt; wt save; echo 2 > a.txt; wt save");
-    assert!(lab.git("log --all --oneline").contains("wt:"));
-
-    on_day(&lab, 0, "git commit -qam mine");
-
-    assert!(!lab.git("log --all --oneline").contains("wt: repo"));
-    lab.sh("echo 3 > a.txt; wt save");
-    assert_eq!(lab.snapshots("main").len(), 3);
 }
 
 #[test]
@@ -477,7 +254,7 @@ fn doctor_shows_where_the_room_goes_and_each_command_frees_it() {
     };
     let found = rows();
     assert!(
-        found[0][0] == "task (removed): 1 MB of output" && found[1][0].contains("KB of snapshots"),
+        found[0][0] == "task (removed): 2 MB of output" && found[1][0].contains("KB of snapshots"),
         "{found:?}"
     );
 
@@ -485,7 +262,7 @@ fn doctor_shows_where_the_room_goes_and_each_command_frees_it() {
         lab.sh(&format!("{fix} --yes"));
     }
 
-    assert!(rows().is_empty() && megabytes(&lab.at(".git")) < 0.3);
+    assert!(rows().is_empty() && kept_megabytes(&lab) < 0.3);
     assert!(lab.holds("work\n"));
 }
 

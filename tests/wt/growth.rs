@@ -4,18 +4,16 @@ use crate::lab::*;
 
 /// Gives the tree's one snapshot a past of 60 autosaves, a minute apart, in one hour of last week.
 const AN_HOUR_OF_AUTOSAVES: &str = r#"
-    ref=$(git for-each-ref --format='%(refname)' 'refs/wt/*/snapshot'); real=$(git rev-parse $ref)
+    log=$(echo ~/.local/share/wt/*/logs/*.log); real=$(cat $log); id=$(echo "$real" | cut -d'"' -f4 | xargs)
     start=$(( ($(date +%s) / 3600 - 170) * 3600 ))
     for minute in $(seq 0 59); do
-        git cat-file commit $real | sed "s/Reason: save/Reason: autosave/; s/> [0-9]* +0000/> $((start + minute * 60)) +0000/" |
-            git hash-object -w -t commit --stdin | tee ~/last | xargs git update-ref -m autosave $ref
-    done
-    git update-ref -m save $ref $real; git pack-refs --all
+        new=$(echo $minute | git hash-object --stdin | tee ~/last); at=$((start + minute * 60))000
+        echo "$real" | sed -E "s/$id/$new/; s/\"save\"/\"autosave\"/; s/\"(time|stamp)\":[0-9]+/\"\1\":$at/g"
+    done > $log
+    echo "$real" >> $log
 "#;
 
 fn old_autosaves_are_thinned_to_one_an_hour(flags: &str) {
-    let has_reftable = flags.contains("reftable");
-
     let lab = Lab::empty().with_repository(flags);
     let (tree, before) = lab.tree_with_work("login");
     lab.new_tree("other");
@@ -26,8 +24,8 @@ fn old_autosaves_are_thinned_to_one_an_hour(flags: &str) {
         lab.last_snapshot("login"),
         lab.home.read("last").trim().into(),
     ];
-    let log_modes = || lab.sh("find .git -path '*/refs/wt/*' -printf '%y %m\n' | sort -u");
-    let (modes, count) = (log_modes(), lab.snapshots("login").len());
+    let log = lab.in_vaults("logs/*.log").remove(0);
+    let count = lab.snapshots("login").len();
 
     // The removal wakes a keeper, which strace follows to its end.
     lab.sh("rm -f .git/wt-state/maintained; strace -f -o ~/trace -e trace=/rename wt rm other");
@@ -38,33 +36,20 @@ fn old_autosaves_are_thinned_to_one_an_hour(flags: &str) {
         .map(|snapshot| snapshot["id"].clone())
         .collect();
     assert_eq!((count, left), (61, kept.map(Into::into).to_vec()));
-    assert_eq!(
-        (
-            log_modes(),
-            lab.sh("git fsck --no-dangling 2>&1; find .git/refs -name '*.lock'")
-        ),
-        (modes, "".into())
-    );
     let rewrites = lab
         .home
         .read("trace")
         .lines()
-        .filter(|line| line.contains("/logs/refs/wt/"))
+        .filter(|line| line.contains(log.to_str().unwrap()))
         .count();
-    assert_eq!(rewrites, usize::from(!has_reftable));
+    assert_eq!(rewrites, 1);
     lab.sh("git gc -q --prune=now; rm -rf .worktrees/login");
     lab.assert_restores(&tree, &before);
 }
 cases!(old_autosaves_are_thinned_to_one_an_hour {
-    in_one_pass: ("--shared=group"),
+    in_one_pass: (""),
     with_sha256: ("--object-format=sha256"),
 });
-
-#[test]
-#[ignore = "needs git 2.45; tests/run brings one"]
-fn old_autosaves_are_thinned_in_a_reftable_on_a_recent_git() {
-    old_autosaves_are_thinned_to_one_an_hour("--ref-format=reftable");
-}
 
 #[test]
 fn many_trees_are_reaped_with_few_open_files() {
@@ -166,9 +151,13 @@ fn expiring_many_trees_sweeps_the_store_once() {
     lab.sh("for n in $(seq 12); do wt new --no-sync tree$n; echo KEY=$n > .worktrees/tree$n/.env; wt rm tree$n; done");
     lab.wait_until_idle();
 
-    lab.sh("strace -f --seccomp-bpf -o ~/trace -e trace=execve wt prune --expire 0s");
+    lab.sh("strace -f --seccomp-bpf -o ~/trace -e trace=/open wt prune --expire 0s");
 
-    assert!(lab.home.read("trace").matches("--walk-reflogs").count() < 3 * 12);
+    let trace = lab.home.read("trace");
+    let listings = trace
+        .lines()
+        .filter(|line| line.contains("/store/.\"") || line.contains("/store\""));
+    assert!((1..12).contains(&listings.count()));
     assert!(!lab.has_on_disk("KEY=7"));
 }
 

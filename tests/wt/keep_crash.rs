@@ -38,6 +38,25 @@ cases!(
     }
 );
 
+#[test]
+fn a_killed_forget_of_one_file_keeps_the_rest_and_is_finished_by_the_next_command() {
+    let lab = Lab::in_memory();
+    let tree = lab.new_tree("leak");
+    tree.sh("git config wt.sync false; git config wt.mode snapshot; echo work > new.txt");
+    let without_it = tree.state();
+    tree.sh("echo leak-key > .env; cd ../..; wt rm leak");
+
+    lab.kill_at_every_step("forget --yes -- .env", || {
+        lab.sh("wt list; wt restore leak");
+
+        if !tree.has(".env") {
+            assert!(!lab.has_on_disk("leak-key"), "it is half forgotten");
+        }
+        tree.sh("rm -f .env");
+        tree.assert_is(&without_it);
+    });
+}
+
 /// A lab in which `wt rm login` was killed just after it had moved the tree's folder.
 fn with_a_cut_off_removal() -> Lab {
     let lab = Lab::in_memory();

@@ -201,7 +201,9 @@ fn forget_follows_a_renamed_branch() {
     assert!(!lab.git("reflog --format=%s other").contains("wip:"));
 }
 
-fn a_forget_that_git_refuses_leaves_the_work(lock: &str) {
+#[test]
+fn a_forget_that_git_refuses_leaves_the_work() {
+    let lock = ".git/refs/heads/login.lock";
     let lab = Lab::new();
     let (tree, _) = lab.tree_with_work("login");
     lab.wt("rm login").success();
@@ -215,7 +217,3 @@ fn a_forget_that_git_refuses_leaves_the_work(lock: &str) {
     ));
     assert_eq!(tree.read("docs/notes.md"), NOTES);
 }
-cases!(a_forget_that_git_refuses_leaves_the_work {
-    all_refs: (".git/packed-refs.lock"),
-    the_branch: (".git/refs/heads/login.lock"),
-});

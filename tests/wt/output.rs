@@ -23,6 +23,17 @@ pub fn megabytes(folder: &Folder) -> f64 {
         / 1e6
 }
 
+/// Wherever wt may keep things.
+pub fn kept_megabytes(lab: &Lab) -> f64 {
+    let guard = lab.home.at(".local/share/wt/guard");
+    let of_the_guard = if guard.exists() {
+        megabytes(&guard)
+    } else {
+        0.0
+    };
+    megabytes(&lab.at(".git")) + megabytes(&lab.home) - of_the_guard
+}
+
 /// Each version of a file that `wt restore --to` gives, newest first.
 pub fn versions(lab: &Lab, file: &str) -> Vec<String> {
     let copy = |row: &serde_json::Value| {
@@ -152,7 +163,7 @@ fn check_and_rm_sum_up_output_and_name_the_caches() {
 fn a_removed_tree_keeps_nothing_twice(work: &str, before_removal: &str) {
     let (lab, tree) = lab_with_output();
     tree.sh(&format!(
-        "git config wt.maxFileSize 3m; {work}; {before_removal}"
+        "git config wt.mode snapshot; git config wt.maxFileSize 3m; {work}; {before_removal}"
     ));
     let before = tree.state();
 
@@ -160,9 +171,9 @@ fn a_removed_tree_keeps_nothing_twice(work: &str, before_removal: &str) {
     lab.wait_until_idle();
 
     assert!(
-        megabytes(&lab) < 1.2 * 2.0 + 0.2,
+        megabytes(&lab.root) < 1.2 * 2.0 + 0.2,
         "it takes {} MB",
-        megabytes(&lab)
+        megabytes(&lab.root)
     );
     lab.wt("restore task --to ../copy").success();
     assert_eq!(lab.root.at("copy").files(), before.files);
@@ -227,7 +238,7 @@ fn a_tree_can_be_removed_from_a_nearly_full_disk(work: &str) {
 
     lab.assert_restores(&tree, &before);
     lab.sh("wt rm task; wt forget -y task");
-    assert!(megabytes(&lab) < 1.0);
+    assert!(megabytes(&lab.root) < 1.0);
 }
 #[cfg(target_os = "linux")]
 cases!(a_tree_can_be_removed_from_a_nearly_full_disk {
@@ -242,11 +253,11 @@ fn a_snapshot_costs_what_changed(make_many: &str, change: &str) {
     tree.sh(&format!(
         "echo '*.o' >> ../../.git/info/exclude; {make_many}; wt save --mode snapshot"
     ));
-    let before = megabytes(&lab.at(".git"));
+    let before = kept_megabytes(&lab);
 
     tree.sh(&format!("{change}; wt save --mode snapshot"));
 
-    let added = megabytes(&lab.at(".git")) - before;
+    let added = kept_megabytes(&lab) - before;
     assert!(added < 0.1, "it added {added} MB");
     let state = tree.state();
     lab.sh("rm -rf .worktrees/task");

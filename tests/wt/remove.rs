@@ -213,3 +213,91 @@ fn a_tree_whose_folder_is_gone_can_be_removed_and_keeps_its_last_save() {
     assert!(!lab.git("worktree list").contains("login"));
     lab.assert_restores(&tree, &before);
 }
+
+#[test]
+fn a_copy_of_the_project_holds_nothing_of_a_removed_tree() {
+    let lab = Lab::new();
+    let tree = lab.new_tree("login");
+    tree.sh(
+        "git config wt.mode snapshot; echo dist/ >> ../../.git/info/exclude; mkdir dist
+        for file in a.txt new.txt .env dev.db dev.db-wal dist/app.js dist/.env; do echo hunter2 $file > $file; done
+        chmod 600 .env; chmod +x new.txt; ln -s hunter2 link; ln -s app.js dist/link",
+    );
+    let before = tree.state();
+
+    lab.wt("rm login").success();
+    lab.wait_until_idle();
+
+    assert_eq!(
+        lab.sh("find .git/wt-state/trash/*/files ! -type d ! -name .git"),
+        ""
+    );
+    lab.try_sh("grep -r hunter2 .").failure();
+    lab.assert_restores(&tree, &before);
+    assert_eq!(tree.sh("find .env -perm 600"), ".env");
+}
+
+#[test]
+fn output_beyond_the_budget_stays_in_the_trash() {
+    let lab = Lab::new();
+    let tree = lab.new_tree("login");
+    tree.sh("git config wt.autosaveBudget 1m
+        for size in 700000 10 500000; do head -c $size /dev/urandom > $size.db; done");
+    let before = tree.state();
+
+    lab.wt("rm login").success();
+    lab.wait_until_idle();
+
+    assert_eq!(
+        lab.sh("cd .git/wt-state/trash/*/files; ls *.db"),
+        "700000.db"
+    );
+    lab.assert_restores(&tree, &before);
+}
+
+#[test]
+fn the_reaper_leaves_a_file_whose_stored_copy_has_changed() {
+    let lab = Lab::new();
+    let tree = lab.new_tree("login");
+    tree.write(".env", "KEY=1\n");
+    let before = tree.state();
+    // While a process stands in the tree, the reaper leaves its work alone.
+    let mut sleeper = tree
+        .command("sleep")
+        .arg("600")
+        .env("HOME", "/")
+        .spawn()
+        .unwrap();
+    lab.wt("rm --force login").success();
+    lab.wait_until_idle();
+    lab.sh("test -f .git/wt-state/trash/*/files/.env");
+    sleeper.kill().unwrap();
+    sleeper.wait().unwrap();
+    lab.home.sh("echo KEY=2 > $(grep -rl KEY=1 .)");
+
+    lab.sh("rm -f .git/wt-state/maintained; wt new other; wt rm other");
+    lab.wait_until_idle();
+    lab.sh("wt new another; wt rm another");
+    lab.wait_until_idle();
+
+    lab.try_sh("grep -r was_in_use .git/wt-state/trees")
+        .failure();
+    lab.assert_restores(&tree, &before);
+}
+
+fn a_restore_names_what_the_vault_has_lost_and_gives_the_rest(damage: &str) {
+    let lab = Lab::new();
+    let tree = lab.new_tree("login");
+    tree.write(".env", "KEY=1\n");
+    lab.wt("rm login").success();
+    lab.wait_until_idle();
+    lab.home.sh(damage);
+
+    lab.wt("restore login").code(1).stderr(contains(".env"));
+
+    assert_eq!(tree.status(), "");
+}
+cases!(a_restore_names_what_the_vault_has_lost_and_gives_the_rest {
+    one_file: ("rm $(grep -rl KEY=1 .)"),
+    the_store: ("rm .local/share/wt/*/store/[0-9a-f]*"),
+});

@@ -279,7 +279,7 @@ pub fn perform(
     if worktree.is_being_made() {
         return Ok(Outcome::Busy);
     }
-    if files::spare_room(project.lasting_vault().unwrap_or(common)) == 0 {
+    if files::spare_room(project.vault_disk()) == 0 {
         return Ok(Outcome::DiskFull);
     }
     // A change of the config leads to a whole scan.

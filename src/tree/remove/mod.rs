@@ -1,5 +1,6 @@
 //! The one way in which a tree goes: refuse, save, prove, rename it into the trash, and reap.
 
+mod output;
 mod proof;
 mod reap;
 mod refuse;

@@ -1,15 +1,16 @@
-//! The reaper frees the room of a removed tree: its caches, and the files that it has read and
+//! The reaper empties the trash of a removed tree: its caches, and the files that it has read and
 //! found equal to a checkout of the user's last commit. It lists those first, so that they can be
-//! put back. `twins` has the rest of what would be kept twice.
+//! put back. `output` and `twins` deal with the rest.
 
 use std::collections::{BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 use bstr::{BString, ByteSlice};
 use rayon::prelude::*;
 
-use super::twins;
+use super::{output, twins};
 use crate::error::OrLog;
 use crate::git::convert::{Converter, Rule};
 use crate::git::trees::{self, Entry, Lookup};
@@ -18,8 +19,8 @@ use crate::history::{self, Ground, Part, Verdict};
 use crate::inspect::holds_repository;
 use crate::os::files::{self, Stat};
 use crate::os::{durable, path, process};
-use crate::snapshot::{self, Contents};
-use crate::state::{Owner, Project, Record, Removal, TrashDir};
+use crate::snapshot::{self, Contents, Keys, Output, Snapshot};
+use crate::state::{Owner, Project, Raw, Record, Removal, TrashDir};
 
 /// How a listed file is put back.
 pub const AS_BLOB: &[u8] = b"blob ";
@@ -35,69 +36,108 @@ struct Committed {
 }
 
 /// Under the record's lock.
-pub fn reap(project: &Project, mut record: Record, removal: Removal) -> Result<()> {
+pub fn reap(project: &Project, mut record: Record, mut removal: Removal) -> Result<()> {
     let trash = TrashDir::of(project, &record);
-    let (root, mut held_elsewhere) = (trash.files(), 0);
+    let root = trash.files();
     if Stat::of(&root)?.is_some_and(|stat| stat.is_folder()) {
-        let in_use = process::paths_in_use(&root);
         // Without the snapshot, nobody knows what only the trash has.
-        let newest = snapshot::latest(project, record.id)
-            .and_then(|newest| newest.context("it is gone")?.contents(project));
-        if let Some(saved) =
-            newest.or_log("the removed tree's files stay, as its snapshot cannot be read")
-        {
-            reap_committed(project, &trash, &removal, &saved)?;
-            if in_use.is_empty() {
-                held_elsewhere = twins::reap_large_files(project, &trash, &removal, &saved)
-                    .or_log("they stay")
-                    .unwrap_or(0);
-            }
+        let saved = newest(project, &record)
+            .and_then(|newest| newest.contents(project))
+            .or_log("the removed tree's files stay, as its snapshot cannot be read");
+        if let Some(saved) = &saved {
+            reap_committed(project, &trash, &removal, saved)?;
         }
-        for cache in removal
-            .caches
-            .iter()
-            .filter(|cache| files::is_inside(&root, cache))
-        {
-            files::remove_except(&path::under(&root, cache), &|path, folder| {
-                in_use.contains(path) || folder.is_some_and(holds_repository)
-            })?;
-        }
-        for submodule in removal
-            .clean_submodules
-            .iter()
-            .filter(|submodule| files::is_inside(&root, submodule))
-        {
-            reap_submodule(&trash, submodule, &removal, &in_use)?;
-        }
+        let in_use = wait_until_unused(&root);
+        reap_rebuildable(&trash, &removal, &in_use)?;
         twins::reap_index(project, &trash, &removal).or_log("the index stays in the trash");
-        // A file that is left was written late, or is in no commit.
-        let is_empty = || {
-            files::everything(&root, b"").map(|left| {
-                left.iter()
-                    .all(|(file, stat)| stat.is_folder() || file == ".git")
-            })
-        };
-        if removal.was_unused
-            && in_use.is_empty()
-            && is_empty()?
-            && let Verdict::MayGo(permit) = history::judge(
-                project,
-                &Owner::from(record.clone()),
-                Part::Everything,
-                Ground::NeverUsed,
-            )?
-        {
-            return history::erase(project, permit).map(drop);
+        removal.was_in_use = !in_use.is_empty();
+        // A process that stands in the tree may yet open any file there by its name.
+        if !removal.was_in_use {
+            if removal.was_unused && drop_if_never_used(project, &record, &root)? {
+                return Ok(());
+            }
+            if saved.is_some_and(|saved| saved.head.commit == removal.base) {
+                reap_saved(project, &record, &trash, &removal)
+                    .or_log("the files stay in the trash");
+            }
+            removal.caches.clear();
         }
     }
-    let size = Some(trash.size() + held_elsewhere);
-    record.reach_trash(Removal {
-        awaits_reaping: false,
-        caches: Vec::new(),
-        size,
-        ..removal
-    });
+    removal.awaits_reaping = false;
+    removal.size = Some(trash.size() + room_in_the_vault(project, &record).unwrap_or(0));
+    record.reach_trash(removal);
     project.save_record(&record)
+}
+
+fn newest(project: &Project, record: &Record) -> Result<Snapshot> {
+    snapshot::latest(project, record.id)?.context("it is gone")
+}
+
+/// A shell that has removed its own tree leaves it a moment later. Returns what is still in use then.
+fn wait_until_unused(root: &Path) -> HashSet<PathBuf> {
+    let mut in_use = process::paths_in_use(root);
+    for pause in [50, 150, 500].map(Duration::from_millis) {
+        if !in_use.is_empty() {
+            std::thread::sleep(pause);
+            in_use = process::paths_in_use(root);
+        }
+    }
+    in_use
+}
+
+/// Caches and clean submodules.
+fn reap_rebuildable(trash: &TrashDir, removal: &Removal, in_use: &HashSet<PathBuf>) -> Result<()> {
+    let root = trash.files();
+    let is_inside = |place: &&Raw| files::is_inside(&root, place);
+    for cache in removal.caches.iter().filter(is_inside) {
+        files::remove_except(&path::under(&root, cache), &|path, folder| {
+            in_use.contains(path) || folder.is_some_and(holds_repository)
+        })?;
+    }
+    for submodule in removal.clean_submodules.iter().filter(is_inside) {
+        reap_submodule(trash, submodule, removal, in_use)?;
+    }
+    Ok(())
+}
+
+fn drop_if_never_used(project: &Project, record: &Record, root: &Path) -> Result<bool> {
+    // A file that is left was written late, or is in no commit.
+    let left = files::everything(root, b"")?;
+    if !left
+        .iter()
+        .all(|(file, stat)| stat.is_folder() || file == ".git")
+    {
+        return Ok(false);
+    }
+    let owner = Owner::from(record.clone());
+    match history::judge(project, &owner, Part::Everything, Ground::NeverUsed)? {
+        Verdict::MayGo(permit) => history::erase(project, permit).map(|_| true),
+        Verdict::Keep(_) => Ok(false),
+    }
+}
+
+/// Leaves the tree's work and output to the vault alone, so that a copy of the project has none.
+fn reap_saved(
+    project: &Project,
+    record: &Record,
+    trash: &TrashDir,
+    removal: &Removal,
+) -> Result<()> {
+    output::copy_to_the_vault(project, &newest(project, record)?, &trash.files(), removal)
+        .or_log("the output stays in the trash");
+    let mut saved = newest(project, record)?.contents(project)?;
+    saved.add_stored_output(&project.store());
+    twins::reap_saved_files(project, trash, &saved)
+}
+
+fn room_in_the_vault(project: &Project, record: &Record) -> Result<u64> {
+    let newest = newest(project, record)?;
+    let outputs = newest.outputs(project)?;
+    let lists = newest
+        .lists
+        .keys()
+        .chain(outputs.iter().filter_map(Output::list));
+    Keys::default().add(&project.store(), lists)
 }
 
 fn reap_committed(

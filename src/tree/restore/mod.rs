@@ -5,6 +5,7 @@ mod copy;
 mod outcome;
 mod prepare;
 mod put_back;
+mod refill;
 
 pub use bring_back::bring_back;
 pub use copy::copy_to;

@@ -44,13 +44,18 @@ pub enum Caveat {
     Detached(BString),
     NotApplied(Oid, anyhow::Error),
     NoSubmodules(anyhow::Error),
+    /// The vault had the only copy of these files, and has lost it.
+    Lost(Vec<BString>),
 }
 
 impl Restored {
     /// Whether files are missing that were to come back.
     pub fn is_incomplete(&self) -> bool {
-        self.caveats
-            .iter()
-            .any(|caveat| matches!(caveat, Caveat::NotApplied(..) | Caveat::NoSubmodules(_)))
+        self.caveats.iter().any(|caveat| {
+            matches!(
+                caveat,
+                Caveat::NotApplied(..) | Caveat::NoSubmodules(_) | Caveat::Lost(_)
+            )
+        })
     }
 }

@@ -1,23 +1,19 @@
 //! Making a tree that is gone whole in the trash: from what is there, and from a snapshot what is not.
 
-use std::collections::HashSet;
 use std::path::Path;
 
-use anyhow::{Context, Result};
-use bstr::{BStr, ByteSlice};
+use anyhow::Result;
+use bstr::{BStr, BString, ByteSlice};
 
-use crate::error::{OrLog, failure, refusal};
+use super::refill::refill;
+use crate::error::{OrLog, refusal};
 use crate::git::{Head, Oid, Worktree};
 use crate::history::{self, Choice};
-use crate::inspect::database;
-use crate::os::files::Stat;
 use crate::os::{self, durable, files, path};
 use crate::snapshot::manifest::Held;
-use crate::snapshot::{self, Contents, Holder, Version, View};
+use crate::snapshot::{self, Contents, Holder};
 use crate::state::{Project, Raw, Record, Removal, TrashDir};
-use crate::text::{show, word};
-use crate::tree::remove::{AS_BLOB, AS_SAVED};
-use crate::vault::StoreKey;
+use crate::text::word;
 use crate::write::materialise;
 
 pub struct Prepared {
@@ -26,6 +22,8 @@ pub struct Prepared {
     pub work: Option<Choice>,
     /// Whether that has yet to be put into the tree.
     pub goes_on_top: bool,
+    /// Files that the reaper had left to the vault, which no longer has them.
+    pub lost: Vec<BString>,
 }
 
 /// What the files of a tree are made from, where the trash does not have them.
@@ -89,9 +87,11 @@ pub fn prepare(project: &Project, record: &mut Record, wanted: Option<Choice>) -
     if !has_files && let Some(work) = &work {
         work.snapshot.ensure_base(project)?;
     }
-    if has_files {
-        refill(project, record, &trash, &removal)?;
-    }
+
+    let lost = match has_files {
+        true => refill(project, record, &trash, &removal)?,
+        false => Vec::new(),
+    };
     if !has_git_dir {
         let snapshot = &work
             .as_ref()
@@ -113,6 +113,7 @@ pub fn prepare(project: &Project, record: &mut Record, wanted: Option<Choice>) -
         removal,
         work,
         goes_on_top,
+        lost,
     })
 }
 
@@ -126,23 +127,28 @@ fn give_back_staged_blobs(project: &Project, record: &Record) -> Result<()> {
 
 /// An earlier snapshot seldom has its output any more, so the tree keeps what it had when it was removed.
 fn take_output_along(project: &Project, record: &Record, from: &Path, to: &Path) -> Result<()> {
-    let outputs = snapshot::latest(project, record.id)?
-        .map_or(Ok(Vec::new()), |newest| newest.outputs(project))?;
-    for output in outputs
-        .iter()
-        .filter(|output| output.holder == Holder::Trash)
-    {
-        if output
-            .paths()
-            .iter()
-            .all(|file| !files::exists(&path::under(to, file)))
+    let Some(newest) = snapshot::latest(project, record.id)? else {
+        return Ok(());
+    };
+    let checkout = project.repo.checkout_at(to)?;
+    for output in newest.outputs(project)? {
+        let is_at = |folder: &Path, file: &BString| files::exists(&path::under(folder, file));
+        if output.holder == Holder::TrashForLackOfRoom
+            || output.paths().iter().any(|file| is_at(to, file))
         {
-            let mut there = output
-                .paths()
-                .into_iter()
-                .filter(|file| files::exists(&path::under(from, file)));
-            there.try_for_each(|file| durable::move_between(from, to, &file))?;
+            continue;
         }
+        for file in output.paths().iter().filter(|file| is_at(from, file)) {
+            durable::move_between(from, to, file)?;
+        }
+        let mut stored = Contents::clean(newest.head.clone());
+        stored.manifest = output.stored_files(&project.store()).unwrap_or_default();
+        let listed = stored.manifest.stored_files().map(|line| &line.path);
+        let missing: Vec<&BStr> = listed
+            .filter(|file| !is_at(to, file))
+            .map(|file| file.as_bstr())
+            .collect();
+        materialise::some(&checkout, project, &stored, &missing, to)?;
     }
     Ok(())
 }
@@ -249,104 +255,6 @@ fn write_files(
     )?;
     durable::rename(&staging, &trash.files())?;
     Ok(source.is_some_and(|source| source != Source::Snapshot))
-}
-
-/// The tree as the proof of its removal read it, if that is what the trash holds and the snapshot can be read.
-fn as_removed(project: &Project, record: &Record, removal: &Removal) -> Option<Contents> {
-    removal.read_at?;
-    let newest = snapshot::latest(project, record.id).or_log("the trash is not checked")??;
-    newest
-        .contents(project)
-        .or_log("the trash is not checked")
-        .filter(|contents| contents.head.commit == removal.base)
-}
-
-/// Puts back all that the trash lacks. The snapshot says what that is, so a damaged list of reaped files loses none.
-fn refill(project: &Project, record: &Record, trash: &TrashDir, removal: &Removal) -> Result<()> {
-    let (repo, root, list) = (
-        &project.repo,
-        trash.files(),
-        files::read(&trash.reaped())?.unwrap_or_default(),
-    );
-    let blobs: HashSet<&[u8]> = list
-        .split_str("\0")
-        .filter_map(|line| line.strip_prefix(AS_BLOB))
-        .collect();
-    let contents = match as_removed(project, record, removal) {
-        Some(contents) => contents,
-        None if list.split_str("\0").any(|line| line.starts_with(AS_SAVED)) => {
-            let cause = format!(
-                "the last snapshot of {} cannot be read, and has its large files",
-                show(&record.name)
-            );
-            return Err(failure(
-                cause,
-                format!("its other work is in {}", project.shown(&root)),
-            ));
-        }
-        None if !files::exists(&trash.reaped())
-            && (removal.awaits_reaping || removal.read_at.is_none()) =>
-        {
-            return Ok(());
-        }
-        None => Contents::clean(Head {
-            commit: removal.base,
-            branch: None,
-        }),
-    };
-    let paths = contents.all_paths(repo)?;
-    let (staging, mut view) = (trash.staging()?, contents.view(repo)?);
-    let (mut missing, mut others) = (Vec::new(), Vec::new());
-    for file in paths.iter().map(|file| file.as_bstr()) {
-        if !files::exists(&path::under(&root, file))
-            && !is_outdated_side_file(project, &mut view, &root, file)?
-        {
-            missing.push(file);
-        }
-    }
-    for &file in &missing {
-        match view.committed.get(file)? {
-            Some(entry) if blobs.contains(file.as_bytes()) => {
-                materialise::blob(repo, entry, &files::make_room(&staging, file)?)?
-            }
-            _ => others.push(file),
-        }
-    }
-    materialise::some(
-        &repo.checkout_at(&staging)?,
-        project,
-        &contents,
-        &others,
-        &staging,
-    )?;
-    for file in missing {
-        durable::move_between(&staging, &root, file)
-            .with_context(|| format!("cannot restore {}", show(file)))?;
-    }
-    files::remove_all(&staging)
-}
-
-/// SQLite would replay an old side file over a database that was written in the trash, and undo those writes.
-fn is_outdated_side_file(
-    project: &Project,
-    saved: &mut View,
-    root: &Path,
-    file: &BStr,
-) -> Result<bool> {
-    let main = database::main_of(file);
-    if main == file.as_bytes() || !database::is_at(root, main) {
-        return Ok(false);
-    }
-    let in_trash = path::under(root, main);
-    Ok(
-        match (saved.version(main.as_bstr())?, Stat::of(&in_trash)?) {
-            (Some(Version::Git(entry)), Some(stat)) => {
-                Oid::of_file(project.repo.algorithm, &in_trash, &stat)? != entry.id
-            }
-            (Some(Version::Stored { key, .. }), _) => StoreKey::of_file(&in_trash)? != key,
-            _ => false,
-        },
-    )
 }
 
 #[cfg(test)]

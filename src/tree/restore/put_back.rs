@@ -163,6 +163,7 @@ pub fn from_gone(
         removal,
         work,
         goes_on_top,
+        lost,
     } = prepare(project, &mut record, wanted)?;
     let mut tree = bring_back(project, &record, &removal, lock)?;
     let mut caveats = if is_named {
@@ -175,6 +176,9 @@ pub fn from_gone(
             caveats.extend(put_on_top(&mut tree, work, None));
         }
         caveats.extend(doubts(project, work)?);
+    }
+    if !lost.is_empty() {
+        caveats.push(Caveat::Lost(lost));
     }
     copy_output(&mut tree).or_log("the next save copies the output");
     finish(tree, &removal, Outcome::BroughtBack, caveats)

@@ -248,6 +248,11 @@ impl Project {
         Ok(vault)
     }
 
+    /// A path on the disk that new work goes to.
+    pub fn vault_disk(&self) -> &Path {
+        self.lasting_vault().unwrap_or(&self.repo.common)
+    }
+
     /// A folder of that vault, made if need be.
     pub fn vault_folder(&self, name: &str) -> Result<PathBuf> {
         let folder = self.vault_to_write()?.join(name);
