@@ -84,6 +84,12 @@ fn around_commit(action: impl FnOnce(&Project, &Worktree) -> Result<()>) -> Resu
             return Ok(());
         }
         let project = Project::open(&location, Access::Automatic)?;
+        let git = project.repo.git.with_git_dir(&location.git_dir);
+        let parents = [&b"HEAD"[..], b"HEAD^", b"MERGE_HEAD"].into_iter();
+        crate::session::upgrade_for(
+            &project,
+            parents.filter_map(|name| git.commit_named(name).ok()?),
+        );
         project
             .repo
             .worktree_of(&location.git_dir)

@@ -47,7 +47,9 @@ impl Args {
             return for_agent(self.action, agent).map(|()| 0);
         }
         if !self.all {
-            return for_repository(self.action, &Project::here(Access::Reading)?).map(|()| 0);
+            let project = Project::here(Access::Reading)?;
+            crate::session::upgrade(&project);
+            return for_repository(self.action, &project).map(|()| 0);
         }
         let repositories = user::repositories()?;
         if repositories.is_empty() {

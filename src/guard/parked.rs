@@ -9,6 +9,7 @@ use super::{Query, project};
 use crate::error::{OR, OrLog, hint_of, refusal};
 use crate::git::{Head, Oid, Repo, Worktree};
 use crate::report::terminal::say_inside_git;
+use crate::session;
 use crate::snapshot::wip::{self, OwnWip, own_wip, own_wip_on, users_commit};
 use crate::state::{Access, Project};
 use crate::text::{show, some_of, word};
@@ -26,6 +27,16 @@ pub fn take_off(query: &Query, uptake: &Uptake) -> Result<Option<Vec<BString>>> 
     let Some(project) = project::open(&location, Access::Reading).or_log("git goes ahead") else {
         return Ok(None);
     };
+    let git = project.repo.git.with_git_dir(&location.git_dir);
+    let named = uptake
+        .revisions
+        .iter()
+        .map(|typed| end_of(typed))
+        .chain(uptake.here.map(|_| &b"HEAD"[..]));
+    session::upgrade_for(
+        &project,
+        named.filter_map(|name| git.commit_named(name).ok()?),
+    );
     for outcome in tree::take_off_unchecked(&project) {
         say_inside_git(&project.repo.common, &report::unchecked(&outcome));
     }
@@ -37,7 +48,6 @@ pub fn take_off(query: &Query, uptake: &Uptake) -> Result<Option<Vec<BString>>> 
     let here = repo.worktree_at(&location);
     let head = repo.head_of(&location.git_dir)?;
     for typed in &uptake.revisions {
-        let git = repo.git.with_git_dir(&location.git_dir);
         match git.branch_named(end_of(typed))? {
             Some(branch)
                 if head.branch.as_ref() == Some(&branch)

@@ -1,9 +1,11 @@
-//! The first contact with a repository after an upgrade. A guarded git never comes here.
+//! The first contact with a repository after an upgrade.
 
 use anyhow::Result;
 
 use super::stop_keeper;
+use crate::git::Oid;
 use crate::import;
+use crate::snapshot::wip::is_wip;
 use crate::state::{Project, notices, standing};
 use crate::vault::place::{self, Need};
 
@@ -18,6 +20,16 @@ pub fn upgrade(project: &Project) {
             "What an earlier wt saved is not in the vault yet: {error:#}. Nothing is lost, and the next command tries again."
         );
         notices::post(common, news);
+    }
+}
+
+/// For a git command, which imports nothing unless it would otherwise build on a `wip:` commit whose snapshot
+/// is not in the vault yet. Its home may be a test suite's, so it chooses no vault.
+pub fn upgrade_for(project: &Project, commits: impl Iterator<Item = Oid>) {
+    let mut commits = commits.filter_map(|id| project.repo.commit(id).ok());
+    if project.awaits_import() && commits.any(|commit| is_wip(&commit)) {
+        place::never_choose();
+        upgrade(project);
     }
 }
 

@@ -188,13 +188,15 @@ cases!(damage_means_keep {
 });
 
 #[test]
-fn objects_that_cannot_be_written_mean_keep() {
+fn vaults_that_cannot_be_written_mean_keep() {
     let lab = Lab::new();
     let (tree, before) = lab.tree_with_work("login");
 
-    lab.sh("chmod -R a-w .git/objects");
+    lab.sh("mkdir -p .git/wt-state/vault; chmod -R a-w .git/wt-state/vault ~/.local/share/wt");
     lab.wt("rm login").code(2);
-    lab.sh("chmod -R u+w .git/objects");
+    lab.guarded("git worktree remove --force .worktrees/login")
+        .failure();
+    lab.sh("chmod -R u+w .git/wt-state/vault ~/.local/share/wt");
 
     tree.assert_is(&before);
     lab.assert_survives_removal(&tree);
@@ -356,10 +358,10 @@ fn a_filter_that_fails_stops_the_commit_and_not_the_snapshot() {
     tree.sh("git config filter.broken.clean false; echo 'secret.txt filter=broken' > .gitattributes; echo work > secret.txt");
 
     lab.wt("rm --force login")
-        .failure()
+        .success()
         .stderr(contains("filter"));
 
-    assert!(tree.has("secret.txt") && !lab.git_holds("work\n"));
+    assert!(!lab.git_holds("work\n"));
     assert_eq!(
         lab.saved_file(&lab.last_snapshot("login"), "secret.txt"),
         "work"

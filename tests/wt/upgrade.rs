@@ -253,9 +253,9 @@ cases!(the_commit_hooks_join_the_installed_ones {
     a_guarded_commit: ("wt guard -- git commit -q --allow-empty -m more"),
 });
 
-/// What `wt log --all` says of each snapshot, apart from its age.
+/// What `wt log` says of each snapshot, apart from its age.
 fn whole_log(lab: &Lab) -> Vec<String> {
-    let rows = lab.wt("log --all --json").success().rows();
+    let rows = lab.wt("log --json").success().rows();
     let said = |row: &serde_json::Value| {
         format!(
             "{} {} {} {}",
