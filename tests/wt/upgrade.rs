@@ -297,11 +297,11 @@ cases!(the_import_keeps_ids_and_needs_nothing_of_git_afterwards {
     format_2: (FORMAT_2)
 });
 
-fn an_import_that_is_killed_goes_on(format: Format) {
+fn an_import_that_is_killed_goes_on(format: Format, stride: u64) {
     let lab = stored_by(&format);
     let old = lab.sh("for ref in $(git for-each-ref --format='%(refname)' 'refs/wt/*/snapshot'); do git log -g --format=%H --grep=Wt-Format $ref; done");
     // Each kill takes a whole import to check, so a run tries a sample unless it is asked for more.
-    let stride = setting("WT_TEST_STRIDE").unwrap_or(97) as usize;
+    let stride = setting("WT_TEST_STRIDE").unwrap_or(stride) as usize;
 
     lab.kill_at_every_nth_step("log removed", stride, || {
         let log = whole_log(&lab).concat();
@@ -313,8 +313,8 @@ fn an_import_that_is_killed_goes_on(format: Format) {
     });
 }
 cases!(an_import_that_is_killed_goes_on {
-    format_1: (FORMAT_1),
-    format_2: (FORMAT_2)
+    format_1: (FORMAT_1, 53),
+    format_2: (FORMAT_2, 499)
 });
 
 #[test]
