@@ -11,12 +11,13 @@ use serde::{Deserialize, Serialize};
 use super::holdings::{self, Holding};
 use crate::error::Hint;
 use crate::git::Oid;
+use crate::git::refs::branch_ref;
 use crate::git::trees::SUBMODULE;
 use crate::inspect::database;
 use crate::os::files::{self, Stat};
 use crate::os::path;
 use crate::snapshot::manifest::{Held, Line, Manifest};
-use crate::snapshot::{Amendment, Blobs, Contents, Keys, Output, Snapshot};
+use crate::snapshot::{Amendment, Blobs, Contents, Keys, Output, Snapshot, wip};
 use crate::state::{Project, Raw, TrashDir, TreeId};
 use crate::vault::StoreKey;
 
@@ -278,19 +279,29 @@ impl Versions {
     }
 }
 
-/// Each with the commit's snapshot, which an earlier forget may have left without it, and with its blob.
+/// What the owner's `wip:` commits have, undone ones too. Each file comes with the commit's snapshot, which an
+/// earlier forget may have left without it, and with its blob.
 fn files_of_wips(project: &Project, holding: &Holding) -> Result<Vec<(Oid, BString, Oid)>> {
     let repo = &project.repo;
-    let mut found = Vec::new();
-    for wip in holding.record.iter().flat_map(|record| &record.wips) {
-        if !repo.has_object(wip.commit)? {
-            continue;
+    let heads = holding.history.iter().map(|snapshot| &snapshot.head);
+    let branches: BTreeSet<&BString> = heads.filter_map(|head| head.branch.as_ref()).collect();
+    let mut visited = BTreeSet::new();
+    for branch in branches {
+        if repo.branch_tip(branch)?.is_some() {
+            visited.extend(repo.git.reflog(branch_ref(branch))?);
         }
-        let commit = repo.commit(wip.commit)?;
-        let changes = repo.diff(repo.tree_of(commit.parents.first().copied())?, commit.tree)?;
-        for (file, entry) in changes {
+    }
+    let is_its_own = |id: &Oid| holding.history.iter().any(|snapshot| snapshot.id == *id);
+    let mut found = Vec::new();
+    for id in visited {
+        let commit = repo.commit(id)?;
+        let Some(snapshot) = wip::snapshot_of(&commit).filter(is_its_own) else {
+            continue;
+        };
+        let base = repo.tree_of(commit.parents.first().copied())?;
+        for (file, entry) in repo.diff(base, commit.tree)? {
             let blob = entry.filter(|entry| entry.mode != SUBMODULE);
-            found.extend(blob.map(|blob| (wip.snapshot, file, blob.id)));
+            found.extend(blob.map(|blob| (snapshot, file, blob.id)));
         }
     }
     Ok(found)

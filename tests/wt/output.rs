@@ -23,15 +23,9 @@ pub fn megabytes(folder: &Folder) -> f64 {
         / 1e6
 }
 
-/// Wherever wt may keep things.
+/// What wt keeps, in the repository and in its vault.
 pub fn kept_megabytes(lab: &Lab) -> f64 {
-    let guard = lab.home.at(".local/share/wt/guard");
-    let of_the_guard = if guard.exists() {
-        megabytes(&guard)
-    } else {
-        0.0
-    };
-    megabytes(&lab.at(".git")) + megabytes(&lab.home) - of_the_guard
+    megabytes(&lab.at(".git/wt-state")) + megabytes(&lab.home.at(".local/share/wt"))
 }
 
 /// Each version of a file that `wt restore --to` gives, newest first.
