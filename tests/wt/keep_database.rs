@@ -149,9 +149,9 @@ fn a_database_that_was_written_in_the_trash_does_not_get_its_old_log_back() {
         "sqlite3 app.db '.dbconfig no_ckpt_on_close on' 'pragma journal_mode=wal' \
              'create table t(n)' 'insert into t values (1)'; test -s app.db-wal",
     );
-    lab.wt("rm --force login").success();
-    lab.wait_until_idle();
-    lab.sh("cd .git/wt-state/trash/*/files; sqlite3 app.db 'insert into t values (2)'; test ! -e app.db-wal");
+    // The reaper leaves the database to a process that stands in the tree.
+    tree.sh("wt rm --force login; until grep -qr was_in_use $LAB/repo/.git/wt-state/trees; do sleep 0.1; done
+        sqlite3 app.db 'insert into t values (2)'; test ! -e app.db-wal");
 
     lab.wt("restore login").success();
 
