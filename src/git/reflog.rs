@@ -1,13 +1,15 @@
 //! Reading a ref's log, and dropping entries from it.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use bstr::{BString, ByteSlice};
 
 use super::refs::branch_ref;
 use super::{Git, Oid, Repo};
 use crate::os::{files, path};
+use crate::text::show;
 
 impl Git {
     /// What a ref has pointed at, newest first. The ref must exist.
@@ -29,6 +31,29 @@ impl Git {
         entries
             .map(|(id, action)| Ok((Oid::parse(id)?, action.into())))
             .collect()
+    }
+
+    /// Where the branches were just before a time, as far as their reflogs tell.
+    pub fn branch_tips_before(&self, time: u64) -> Result<BTreeSet<Oid>> {
+        let log = self
+            .call(["log", "--walk-reflogs", "--date=unix", "--format=%H %gD"])
+            .args(["--branches", "--"])
+            .offline()
+            .lines()?;
+        let mut tips = BTreeMap::new();
+        for line in &log {
+            let unreadable = || format!("cannot read the reflog entry {}", show(line));
+            let (id, entry) = line.split_once_str(" ").with_context(unreadable)?;
+            let (branch, date) = entry.rsplit_once_str("@{").with_context(unreadable)?;
+            let date = date.to_str_lossy().trim_end_matches('}').parse::<u64>();
+            if date.is_ok_and(|date| date < time) {
+                tips.entry(branch).or_insert(Oid::parse(id)?);
+            } else {
+                // The newest come first. What came after this entry is not earlier, whatever its date.
+                tips.remove(branch);
+            }
+        }
+        Ok(tips.into_values().collect())
     }
 
     /// Drops the entries of a reflog that `is_dropped` picks. Git rewrites the whole log for each one.

@@ -183,16 +183,14 @@ impl Push<'_> {
     /// Stops the files that a commit has from a `wip:` commit, and that nobody ever added.
     fn check_strays(&self) -> Result<()> {
         let (repo, suspects) = (self.repo, Suspects::of(self.repo)?);
-        let Some(since) = suspects.since().map(|time| format!("--max-age={time}")) else {
+        let Some(bounds) = suspects.bounds()? else {
             return Ok(());
         };
         for update in &self.updates {
             let branch = self.branch_of(update)?;
-            for commit in repo.git.search(
-                &[&since],
-                &self.revisions(std::slice::from_ref(update)),
-                &self.published,
-            )? {
+            let mut revisions = self.revisions(std::slice::from_ref(update));
+            revisions.extend_from_slice(&bounds);
+            for commit in repo.git.search(&[], &revisions, &self.published)? {
                 let files = suspects.added_by(commit, branch.as_ref())?;
                 if files.is_empty() {
                     continue;

@@ -2,7 +2,7 @@
 
 use crate::lab::*;
 
-const WITH_A_SECRET: &str = "echo mine >> a.txt; git commit -qam mine; echo hunter2 > creds.json";
+const WITH_A_SECRET: &str = "echo mine >> a.txt; git commit -qam mine --date 2020-01-01T00:00:00; echo hunter2 > creds.json";
 const HUSKY: &str = "git config core.hooksPath .husky/_";
 
 fn closed_after(setting: &str) -> (Lab, Folder) {
@@ -107,6 +107,8 @@ cases!(an_editor_does_not_adopt_its_files {
     by_a_soft_reset: ("git reset -q --soft HEAD~; wt list; git commit -qm again"),
     by_both_and_a_squash: ("git commit -q --amend -m better; wt list; git reset -q --soft main; git commit -qm all"),
     by_a_fixup: ("GIT_SEQUENCE_EDITOR='sed -i.bak 2s/pick/fixup/' git rebase -qi main"),
+    by_a_fixup_that_keeps_an_old_date: ("GIT_SEQUENCE_EDITOR='sed -i.bak 2s/pick/fixup/' git rebase -qi --committer-date-is-author-date main"),
+    by_an_amendment_with_an_old_date: ("GIT_COMMITTER_DATE=2020-01-01T00:00:00 git commit -q --amend -m better"),
     edited_on_a_new_branch:
         ("git reset -q --soft HEAD~; git switch -qc other; echo hunter3 > creds.json
         git commit -qam again; git switch -qC login"),
@@ -135,6 +137,16 @@ cases!(a_file_that_is_added_on_purpose_is_pushed {
     after_a_reset: ("git reset -q HEAD~; wt guard -- git add creds.json; git commit -qm creds"),
     by_amending_what_wt_save_made: ("wt save; git commit -q --amend -m creds"),
 });
+
+#[test]
+fn an_earlier_commit_of_the_same_file_is_pushed() {
+    let (lab, _) = closed_after(
+        "export GIT_COMMITTER_DATE=2020-01-01T00:00:00; git switch -qc earlier
+        echo hunter2 > creds.json; git add creds.json; git commit -qm meant; git switch -q main",
+    );
+
+    lab.git("push -q origin earlier");
+}
 
 #[test]
 fn the_way_past_the_stopped_push_works() {

@@ -154,14 +154,11 @@ impl Plan {
             ));
         }
         let suspects = Suspects::of(repo)?;
-        let Some(since) = suspects.since() else {
+        let Some(mut revisions) = suspects.bounds()? else {
             return Ok(());
         };
-        for commit in repo.git.search(
-            &[&format!("--max-age={since}")],
-            &self.range(),
-            &wip::published(),
-        )? {
+        revisions.extend(self.range());
+        for commit in repo.git.search(&[], &revisions, &wip::published())? {
             let files = suspects.added_by(commit, branch)?;
             if !files.is_empty() {
                 let files = some_of(files.iter().map(show));

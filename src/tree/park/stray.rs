@@ -146,11 +146,8 @@ impl Note {
         if self.files.is_empty() {
             return Ok(());
         }
-        let since = format!("--max-age={}", self.since);
-        for commit in repo
-            .git
-            .search(&[&since, "--branches"], &[], &published())?
-        {
+        let old = all_but_commits_before(repo, self.since)?;
+        for commit in repo.git.search(&["--branches"], &old, &published())? {
             if !is_wip(&repo.commit(commit)?) {
                 let files = self.files_in(repo, commit)?;
                 let author_time = Some(repo.author_of(commit)?.time);
@@ -241,6 +238,13 @@ impl Note {
     }
 }
 
+/// Arguments to `git rev-list` that leave out what the branches had before a time. A commit's own date
+/// proves nothing: a rebase can give an old one to a commit with new files.
+fn all_but_commits_before(repo: &Repo, time: u64) -> Result<Vec<String>> {
+    let tips = repo.git.branch_tips_before(time)?;
+    Ok(tips.iter().map(|tip| format!("^{tip}")).collect())
+}
+
 /// Without empty files: anybody may make one of the same name, so a match proves nothing.
 fn never_added(repo: &Repo, wip: &OwnWip) -> Result<Files> {
     let empty = Oid::of_object(repo.algorithm, "blob", b"");
@@ -276,10 +280,14 @@ impl<'r> Suspects<'r> {
         })
     }
 
-    /// No commit before this time has any of them.
-    pub fn since(&self) -> Option<u64> {
+    /// Arguments to `git rev-list` that leave out the commits from before all of them. None if there
+    /// is nothing to look for.
+    pub fn bounds(&self) -> Result<Option<Vec<String>>> {
         let parked = self.parked.iter().map(|(wip, _)| wip.snapshot.time);
-        parked.chain(self.notes.iter().map(|note| note.since)).min()
+        let since = parked.chain(self.notes.iter().map(|note| note.since)).min();
+        since
+            .map(|time| all_but_commits_before(self.repo, time))
+            .transpose()
     }
 
     /// Those that a commit on this branch adds.
