@@ -1,6 +1,6 @@
 //! Tree objects, compared and edited at a cost that follows the change and not the tree's size.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
 use anyhow::{Result, anyhow};
@@ -120,6 +120,24 @@ impl Repo {
         let mut edits = Edits::new();
         self.diff_below(b"", Some(from), Some(to), &mut edits)?;
         Ok(edits)
+    }
+
+    /// The files that these commits add or change, each from its first parent.
+    pub fn files_written_by(&self, commits: &[Oid]) -> Result<BTreeSet<BString>> {
+        let mut files = BTreeSet::new();
+        for id in commits {
+            let commit = self.commit(*id)?;
+            let before = self.tree_of(commit.parents.first().copied())?;
+            files.extend(self.files_written_between(before, commit.tree)?);
+        }
+        Ok(files)
+    }
+
+    /// The files that a checkout writes on its way from one tree to another. A submodule is none.
+    pub fn files_written_between(&self, from: Oid, to: Oid) -> Result<BTreeSet<BString>> {
+        let mut edits = self.diff(from, to)?;
+        edits.retain(|_, entry| entry.is_some_and(|entry| entry.mode != SUBMODULE));
+        Ok(edits.into_keys().collect())
     }
 
     pub(super) fn diff_below(

@@ -1,6 +1,7 @@
 //! What lets `wt merge` leave a checkout as it found it, even if it is killed.
 
 use std::collections::BTreeSet;
+use std::path::Path;
 use std::time::SystemTime;
 
 use anyhow::{Context, Result};
@@ -38,8 +39,8 @@ pub fn before_landing(tree: &mut LockedTree, landing: Oid) -> Result<Snapshot> {
 }
 
 /// Records the way back, and leaves the tree as its last commit of the user's has it. Ignored files stay.
-/// Returns the repositories in it that have changes, and that stay too.
-pub fn clear(tree: &mut LockedTree) -> Result<Vec<BString>> {
+/// Returns the repositories in it that have changes, and that stay too. Git is then to write `incoming`.
+pub fn clear(tree: &mut LockedTree, incoming: &BTreeSet<BString>) -> Result<Vec<BString>> {
     park::refuse_under_git(tree)?;
     let mut taken = snapshot::take(tree, Reason::Save)?;
     // The way back knows a `wip:` commit only with nothing on top of it.
@@ -49,6 +50,7 @@ pub fn clear(tree: &mut LockedTree) -> Result<Vec<BString>> {
     }
     taken.complete()?;
     let now = as_git_sees_it(tree, &taken)?;
+    refuse_to_lose_files(tree, &now, incoming)?;
     let mut clean = Contents::clean(taken.contents.head.clone());
     clean.manifest = now.manifest.only(&[
         Held::Absent,
@@ -100,6 +102,54 @@ pub fn clear(tree: &mut LockedTree) -> Result<Vec<BString>> {
         .iter()
         .filter(is_a_repository)
         .map(Item::name)
+        .collect())
+}
+
+/// Git overwrites an ignored file without a word, and no snapshot has those of a cache.
+fn refuse_to_lose_files(
+    tree: &LockedTree,
+    now: &Contents,
+    incoming: &BTreeSet<BString>,
+) -> Result<()> {
+    let mut held = now.view(&tree.project.repo)?;
+    let mut lost = BTreeSet::new();
+    for file in incoming {
+        for found in in_the_way_of(tree.path(), file)? {
+            if held.version(&found)?.is_none() {
+                lost.insert(found);
+            }
+        }
+    }
+    if lost.is_empty() {
+        return Ok(());
+    }
+    let cause = format!(
+        "the merge would overwrite {} in {}, which no commit or snapshot has",
+        some_of(lost.iter().map(show)),
+        tree.name()
+    );
+    Err(refusal(
+        cause,
+        "nothing was merged; move or delete that, and run the command again",
+    ))
+}
+
+/// The files that must go for a file to be written: one in its place or in that of its folders, or all
+/// those of a folder in its place.
+fn in_the_way_of(root: &Path, file: &[u8]) -> Result<Vec<BString>> {
+    for place in path::folders_above(file).chain([file]) {
+        if files::is_file_at(root, place)? {
+            return Ok(vec![place.into()]);
+        }
+    }
+    let folder = path::under(root, file);
+    if !folder.is_dir() {
+        return Ok(Vec::new());
+    }
+    let inside = files::everything(&folder, b"")?.into_iter();
+    Ok(inside
+        .filter(|(_, stat)| !stat.is_folder())
+        .map(|(name, _)| path::join(file, &name))
         .collect())
 }
 

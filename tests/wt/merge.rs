@@ -180,6 +180,46 @@ cases!(the_trees_own_rules_say_what_is_ignored {
     ),
 });
 
+fn an_ignored_file_outlasts_a_failed_merge(first: &str, file: &str, cause: &str) {
+    let (lab, tree) = ready(Lab::new());
+    lab.sh(&format!(
+        "track() {{ mkdir -p $(dirname $1); echo theirs > $1; git add -f $1; git commit -qm track; }}
+        git config wt.check false; {first}"
+    ));
+    tree.sh(&format!("mkdir -p $(dirname {file}); echo mine > {file}"));
+    let before = tree.state();
+
+    let refused = tree.wt("merge").code(1);
+
+    assert_eq!(tree.read(file), "mine\n");
+    tree.assert_is(&before);
+    refused.stderr(contains(cause));
+}
+cases!(an_ignored_file_outlasts_a_failed_merge {
+    in_a_cache: (
+        "track node_modules/x.js",
+        "node_modules/x.js",
+        "overwrite node_modules/x.js"
+    ),
+    in_place_of_a_folder: (
+        "track node_modules/x/y.js",
+        "node_modules/x",
+        "overwrite node_modules/x"
+    ),
+    in_a_folder_in_place_of_a_file: (
+        "track node_modules/x",
+        "node_modules/x/y.js",
+        "overwrite node_modules/x/y.js"
+    ),
+    once_tracked_on_the_branch: (
+        "cd .worktrees/login; track node_modules/x.js; git rm -q node_modules/x.js; git commit -qm untrack",
+        "node_modules/x.js",
+        "overwrite node_modules/x.js"
+    ),
+    beside_a_tracked_one: ("track node_modules/x.js", "node_modules/y.js", "wt.check"),
+    that_a_snapshot_has: ("track .env", ".env", "wt.check"),
+});
+
 #[test]
 fn a_commit_that_is_made_during_a_failing_check_is_named() {
     let (lab, tree) = ready(Lab::new());

@@ -9,7 +9,7 @@ use super::MergeOptions;
 use super::plan::{Plan, Target, nothing_to_merge};
 use crate::error::refusal;
 use crate::git::merging::Outcome;
-use crate::git::{Checkout, Oid};
+use crate::git::{Checkout, Oid, Repo};
 use crate::os::path;
 use crate::state::Project;
 use crate::text::{show, some_of, word};
@@ -20,6 +20,26 @@ pub fn are_ready(project: &Project, plan: &Plan, options: &MergeOptions) -> Resu
     Ok(!options.squashes()
         && project.settings.check.is_empty()
         && project.repo.is_ancestor(plan.onto, plan.own)?)
+}
+
+/// The files that git may write in the tree while it makes them.
+pub fn files_to_write(
+    repo: &Repo,
+    plan: &Plan,
+    options: &MergeOptions,
+) -> Result<BTreeSet<BString>> {
+    if !options.squashes() && repo.is_ancestor(plan.onto, plan.own)? {
+        return Ok(BTreeSet::new());
+    }
+    let mut files = repo.files_written_between(
+        repo.tree_of(Some(plan.own))?,
+        repo.tree_of(Some(plan.onto))?,
+    )?;
+    if !options.squashes() {
+        let repeated = repo.git.search(&["--no-merges"], &plan.range(), &[])?;
+        files.extend(repo.files_written_by(&repeated)?);
+    }
+    Ok(files)
 }
 
 /// In a tree that is clean at its own commit. Returns the commit that is to land, and leaves the tree there.

@@ -7,6 +7,8 @@ mod commits;
 mod fast_forward;
 mod plan;
 
+use std::collections::BTreeSet;
+
 use anyhow::{Context, Result, anyhow};
 use bstr::BString;
 
@@ -74,7 +76,8 @@ pub fn merge(project: &Project, tree: &Worktree, options: &MergeOptions) -> Resu
     let mut checked_beside = Vec::new();
     let mut tip = plan.own;
     if !commits::are_ready(project, &plan, options)? {
-        tip = in_the_clear(project, tree, |repositories| {
+        let incoming = commits::files_to_write(repo, &plan, options)?;
+        tip = in_the_clear(project, tree, &incoming, |repositories| {
             checked_beside = if project.settings.check.is_empty() {
                 Vec::new()
             } else {
@@ -120,9 +123,10 @@ pub fn merge(project: &Project, tree: &Worktree, options: &MergeOptions) -> Resu
 fn in_the_clear(
     project: &Project,
     tree: &Worktree,
+    incoming: &BTreeSet<BString>,
     work: impl FnOnce(Vec<BString>) -> Result<Oid>,
 ) -> Result<Oid> {
-    let cleared = way_back::clear(&mut reconcile::lock(project, tree)?);
+    let cleared = way_back::clear(&mut reconcile::lock(project, tree)?, incoming);
     let outcome = cleared.and_then(work);
     let went_back =
         reconcile::lock(project, tree).and_then(|mut tree| way_back::go_back(&mut tree));
