@@ -371,9 +371,16 @@ fn paths_that_differ(
     wanted: &Contents,
 ) -> Result<BTreeSet<BString>> {
     let repo = &tree.project.repo;
+    // A submodule that is not checked out is only an empty folder, which comes and goes like a file.
+    let has_no_files = |folder: &BString| {
+        files::names_in(&tree.checkout.file(folder)).is_ok_and(|names| names.is_empty())
+    };
     let changes = compare::files(tree.project, now, wanted)?
         .into_iter()
-        .filter(|change| change.place == Place::Plain);
+        .filter(|change| {
+            change.place == Place::Plain
+                || change.place == Place::Submodule && has_no_files(&change.path)
+        });
     let mut paths: BTreeSet<BString> = changes.map(|change| change.path).collect();
     // An untracked file may be output, which that comparison passes over.
     let mut present = now.view(repo)?;
@@ -381,6 +388,16 @@ fn paths_that_differ(
         if present.version(&file)?.is_none() {
             paths.insert(file);
         }
+    }
+    // Git has written the files of the tree's commits anew, and by the target's attributes.
+    if paths
+        .iter()
+        .any(|file| path::last_part(file) == b".gitattributes")
+    {
+        let own = wanted.head.commit.map(String::from);
+        let made = now.head.commit.map(|commit| format!("^{commit}"));
+        let range: Vec<String> = own.into_iter().chain(made).collect();
+        paths.extend(repo.files_written_by(&repo.git.search(&[], &range, &[])?)?);
     }
     paths.retain(|file| !taken.inspection.item(file).is_some_and(Item::is_ignored));
     Ok(paths)

@@ -33,6 +33,8 @@ pub struct Versions {
     /// Git holds the saved change of this file.
     pub is_in_git: bool,
     pub has_other_permissions: bool,
+    /// The same blob may have other bytes on disk, such as other line ends.
+    pub has_other_attributes: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -57,7 +59,9 @@ impl Versions {
     pub fn file_fate(&self, newer: Newer) -> Fate {
         match (newer, self.fate_beside_newer_work()) {
             (Newer::Replace, _)
-                if self.now.file == self.wanted.file && !self.has_other_permissions =>
+                if self.now.file == self.wanted.file
+                    && !self.has_other_permissions
+                    && !self.has_other_attributes =>
             {
                 Fate::Leave
             }

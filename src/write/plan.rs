@@ -12,7 +12,7 @@ use super::{Extent, Newer, Request, index};
 use crate::git::Oid;
 use crate::git::trees::{Edits, Entry, SUBMODULE, mode_of};
 use crate::inspect::database;
-use crate::os::files::Stat;
+use crate::os::files::{self, Stat};
 use crate::os::path;
 use crate::snapshot::manifest::{Held, Manifest};
 use crate::snapshot::{Contents, Holder, Version, View, compare};
@@ -167,7 +167,8 @@ impl Planner<'_, '_> {
                     is_deletion,
                 });
             }
-            if in_index == Fate::Write {
+            // Git takes a file for changed if the index has another size for it.
+            if in_index == Fate::Write || fate == Fate::Write && versions.has_other_attributes {
                 entries.insert(file.clone(), versions.wanted.staged);
             }
             if [fate, in_index].contains(&Fate::Clash) {
@@ -210,7 +211,24 @@ impl Planner<'_, '_> {
             is_same_start: self.request.is_same_start(),
             is_in_git: self.request.wanted.files.contains_key(file),
             has_other_permissions,
+            has_other_attributes: self.request.newer == Newer::Replace
+                && now.file == wanted.file
+                && self.has_other_attributes(file)?,
         })
+    }
+
+    /// Whether a checkout of the wanted commit may convert the file otherwise than the one that wrote it.
+    fn has_other_attributes(&mut self, file: &BString) -> Result<bool> {
+        if self.wanted.has_its_own(file) || !files::is_file_at(self.tree.path(), file)? {
+            return Ok(false);
+        }
+        for folder in path::folders_above(file).chain([&b""[..]]) {
+            let rules = path::join(folder, b".gitattributes");
+            if self.now.in_index(&rules)? != self.wanted.in_index(&rules)? {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     fn is_in_a_clean_submodule(&self, file: &[u8]) -> bool {

@@ -69,7 +69,14 @@ pub fn files(tree: &LockedTree, job: &Job, new_files: &Path) -> Result<Left> {
                 left.insert(file.clone());
             }
             Ok(()) if change.is_deletion => {
-                remove_empty_folders(root, path::parent(file), &kept_folders)
+                // A submodule leaves a folder, where a file leaves nothing.
+                let is_there = files::exists(&path::under(root, file));
+                let lowest = if is_there {
+                    file.as_slice()
+                } else {
+                    path::parent(file)
+                };
+                remove_empty_folders(root, lowest, &kept_folders)
             }
             Ok(()) => {}
         }

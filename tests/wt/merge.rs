@@ -220,6 +220,35 @@ cases!(an_ignored_file_outlasts_a_failed_merge {
     that_a_snapshot_has: ("track .env", ".env", "wt.check"),
 });
 
+fn a_failed_merge_leaves_no_trace_of_the_target(in_main: &str, flags: &str) {
+    let (lab, tree) = ready(Lab::new());
+    lab.sh(&format!(
+        "{in_main}; git commit -qm more; git config wt.check false"
+    ));
+    let before = tree.state();
+
+    tree.wt(&format!("merge {flags}"))
+        .code(1)
+        .stderr(contains("warning").not());
+
+    tree.assert_is(&before);
+    assert_eq!(tree.status(), "?? scratch.txt");
+    assert!(!tree.has("vendor"));
+}
+const CRLF: &str = "echo '*.txt text eol=crlf' > .gitattributes; git add .gitattributes";
+cases!(a_failed_merge_leaves_no_trace_of_the_target {
+    its_line_ends: (CRLF, ""),
+    its_line_ends_in_a_squash: (CRLF, "--squash"),
+    its_line_ends_after_a_conflict: (
+        &format!("{CRLF}; echo theirs > new.txt; git add new.txt"),
+        ""
+    ),
+    its_submodule: (
+        "git update-index --add --cacheinfo 160000,$(git rev-parse HEAD),vendor/lib",
+        ""
+    ),
+});
+
 #[test]
 fn a_commit_that_is_made_during_a_failing_check_is_named() {
     let (lab, tree) = ready(Lab::new());
