@@ -56,7 +56,10 @@ impl Args {
         in_project(Access::Trusting, |project| {
             let tree = tree::find_live(project, subject::bytes(&self.tree))?;
             let name = show(project.name_of(&tree));
-            tell(&name, &tree::merge(project, &tree, &options)?);
+            let merged = tree::merge(project, &tree, &options, |lifted| {
+                say(report::lifted(lifted))
+            })?;
+            tell(&name, &merged);
             if !self.keep {
                 let removed = outcome::remove(project, &tree, RemoveOptions::default());
                 outcome::report_removal(
@@ -75,9 +78,6 @@ fn tell(name: &str, merged: &Merged) {
         warn(format!(
             "the remote could not be asked for new commits: {error:#}"
         ));
-    }
-    if let Some(lifted) = &merged.lifted {
-        say(report::lifted(lifted));
     }
     if merged.fetched > 0 {
         say(format!(

@@ -275,6 +275,19 @@ fn nothing_lands_on_the_targets_wip_commit() {
 }
 
 #[test]
+fn a_merge_that_fails_says_that_the_targets_wip_commit_is_off() {
+    let (lab, _) = ready(Lab::new());
+    let develop = lab.new_tree("develop");
+    develop.sh("git reset -q --hard main; echo mine > new.txt; wt save");
+
+    lab.wt("merge login --into develop")
+        .code(1)
+        .stderr(contains("Took the wip: commit off develop").and(contains("nothing was merged")));
+
+    assert_eq!(develop.status(), "?? new.txt");
+}
+
+#[test]
 fn a_remotes_head_is_no_branch_to_land_on() {
     let (lab, tree) = ready(Lab::new());
     lab.git("remote set-head origin main");

@@ -16,15 +16,16 @@ use crate::text::{show, show_path, size};
 use crate::tree::{Lifted, reconcile, take_off, way_back};
 use crate::vault::{About, Label};
 
-/// Where the target is checked out, that is one step for `wt undo`, which is named `command`. Returns the
-/// `wip:` commit that had to come off first.
+/// Where the target is checked out, that is one step for `wt undo`, which is named `command`. A `wip:`
+/// commit has to come off first, and stays off whatever follows, so `on_lifted` hears of that at once.
 pub fn to(
     project: &Project,
     target: &Target,
     plan: &Plan,
     tip: Oid,
     command: String,
-) -> Result<Option<Lifted>> {
+    on_lifted: impl FnOnce(&Lifted),
+) -> Result<()> {
     if target.tip(&project.repo)? != plan.from {
         let cause = format!(
             "{} has moved meanwhile, so what was checked is not what would land",
@@ -32,9 +33,10 @@ pub fn to(
         );
         return Err(refusal(cause, "nothing was merged; run the command again"));
     }
-    let lifted = take_off(project, &target.branch)?;
-    land(project, target, plan, tip, command)?;
-    Ok(lifted)
+    if let Some(lifted) = take_off(project, &target.branch)? {
+        on_lifted(&lifted);
+    }
+    land(project, target, plan, tip, command)
 }
 
 fn land(project: &Project, target: &Target, plan: &Plan, tip: Oid, command: String) -> Result<()> {

@@ -52,14 +52,17 @@ pub struct Merged {
     pub has_diverged: bool,
     /// Repositories in the tree whose changes `wt.check` saw too.
     pub checked_beside: Vec<BString>,
-    /// The `wip:` commit that was the branch's tip.
-    pub lifted: Option<Lifted>,
     /// Why a tree that is kept is still at its old commits.
     pub stays_behind: Option<anyhow::Error>,
 }
 
-/// The removal is left to the caller.
-pub fn merge(project: &Project, tree: &Worktree, options: &MergeOptions) -> Result<Merged> {
+/// The removal is left to the caller. `on_lifted` is told if a `wip:` commit comes off the target.
+pub fn merge(
+    project: &Project,
+    tree: &Worktree,
+    options: &MergeOptions,
+    on_lifted: impl FnOnce(&Lifted),
+) -> Result<Merged> {
     let repo = &project.repo;
     let target = Target::of(repo, options)?;
     let _turn = Lock::in_turn(&project.lock_file("merge")?)?;
@@ -93,7 +96,7 @@ pub fn merge(project: &Project, tree: &Worktree, options: &MergeOptions) -> Resu
         ));
     }
     let command = format!("wt merge {}", word(project.name_of(tree)));
-    let lifted = fast_forward::to(project, &target, &plan, tip, command)?;
+    fast_forward::to(project, &target, &plan, tip, command, on_lifted)?;
 
     let must_follow = options.keep && tip != plan.own;
     Ok(Merged {
@@ -114,7 +117,6 @@ pub fn merge(project: &Project, tree: &Worktree, options: &MergeOptions) -> Resu
         branch: target.branch,
         not_fetched,
         checked_beside,
-        lifted,
     })
 }
 
