@@ -93,6 +93,11 @@ impl Call {
         .args(args)
     }
 
+    pub fn starting_in(mut self, folder: &Path) -> Self {
+        self.folder = folder.to_owned();
+        self
+    }
+
     pub fn arg(self, arg: impl AsRef<OsStr>) -> Self {
         self.args([arg])
     }

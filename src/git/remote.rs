@@ -116,8 +116,7 @@ impl Repo {
             }
         }
         let listing = within(
-            self.git
-                .call(["ls-remote", "--symref", "--"])
+            self.remote_call(["ls-remote", "--symref", "--"])
                 .arg(path::os(remote))
                 .arg("HEAD"),
             deadline,
@@ -148,14 +147,18 @@ impl Repo {
     /// Where a ref of a remote's is now.
     pub fn ask_remote_for(&self, remote: &[u8], name: &[u8]) -> Result<Option<Oid>> {
         let call = self
-            .git
-            .call(["ls-remote", "--"])
+            .remote_call(["ls-remote", "--"])
             .args([path::os(remote), path::os(name)]);
         within(call, Instant::now() + FETCH_LIMIT)?
             .fields()
             .next()
             .map(Oid::parse)
             .transpose()
+    }
+
+    /// A remote's URL may be a relative path, which git takes from the folder that it runs in.
+    fn remote_call<const N: usize>(&self, args: [&str; N]) -> Call {
+        self.git.call(args).starting_in(self.anchor())
     }
 
     fn fetch_until(
@@ -189,8 +192,7 @@ impl Repo {
             "--",
         ];
         within(
-            self.git
-                .call(["fetch"])
+            self.remote_call(["fetch"])
                 .args(options)
                 .args([path::os(remote), path::os(&refspec)])
                 .args(also.as_deref().map(path::os)),

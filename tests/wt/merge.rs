@@ -84,6 +84,20 @@ fn the_remotes_commits_come_first_and_one_undo_takes_all_back() {
 }
 
 #[test]
+fn a_remote_with_a_relative_url_is_fetched() {
+    let (lab, tree) = ready(Lab::new());
+    lab.sh("git push -q");
+    lab.colleague_pushes("echo theirs > theirs.txt");
+    lab.sh("git remote set-url origin ../origin.git; git ls-remote origin; git remote set-head origin -d");
+
+    tree.wt("merge")
+        .success()
+        .stderr(contains("up to its remote"));
+
+    assert!(lab.has("theirs.txt"));
+}
+
+#[test]
 fn a_clean_tree_goes_with_its_branch_and_main_need_not_be_checked_out() {
     let (lab, tree) = ready(Lab::new());
     lab.sh("git switch -qc elsewhere");
