@@ -1,7 +1,5 @@
 //! The check before a push: nothing that wt saved is published until somebody has looked at it.
 
-use std::path::Path;
-
 use anyhow::{Context, Result};
 use bstr::{BString, ByteSlice};
 
@@ -10,6 +8,7 @@ use crate::git::commit::WT_IDENTITY;
 use crate::git::{Checkout, Oid, Repo, Worktree};
 use crate::git_hooks::GitHooks;
 use crate::os::path;
+use crate::report::{git_in, way_past_strays};
 use crate::snapshot::wip::{self, is_wip};
 use crate::text::{show, some_of, word};
 use crate::tree::stray::Suspects;
@@ -280,31 +279,6 @@ impl Push<'_> {
     }
 }
 
-/// A command that takes files out of a commit, and leaves them untracked.
-fn way_past_strays(tree: &Worktree, files: &[BString], commit: Oid, tip: Oid) -> String {
-    let files = files.iter().map(word).collect::<Vec<_>>().join(" ");
-    let amend = |git: &str| {
-        format!(
-            "{git} --literal-pathspecs rm -q --cached --ignore-unmatch -- {files} && {git} commit --amend --no-edit --allow-empty"
-        )
-    };
-    let git = git_in(&tree.path);
-    if commit == tip {
-        amend(&git)
-    } else {
-        format!(
-            "{git} rebase -r --autostash --exec {} {}~",
-            word(amend("git")),
-            commit.short()
-        )
-    }
-}
-
 fn short_name(name: &[u8]) -> &[u8] {
     name.strip_prefix(b"refs/heads/").unwrap_or(name)
-}
-
-/// Always with the folder: `git -C tree push` may have been typed anywhere, and a reset in the wrong tree does harm.
-fn git_in(tree: &Path) -> String {
-    format!("git -C {}", word(path::bytes(tree)))
 }

@@ -1,8 +1,9 @@
 //! The words for saving, resuming and removing.
 
+use super::way_past_strays;
 use crate::state::Mode;
 use crate::text::{count, show, some_of, word};
-use crate::tree::{Lifted, Obstacle, Removed, Resumed, Saved, Unchecked, Whereto};
+use crate::tree::{Exposed, Lifted, Obstacle, Removed, Resumed, Saved, Unchecked, Whereto};
 
 /// One line on what was saved and how; none if there was nothing to save.
 pub fn saved(saved: &Saved) -> Option<String> {
@@ -118,12 +119,33 @@ pub fn unchecked(outcome: &Unchecked) -> String {
     let Unchecked {
         branch,
         hindrance,
-        lifted: result,
+        exposed,
     } = outcome;
     let cause = format!("Nothing stops a push of a wip: commit now, since {hindrance}.");
-    match result {
-        Ok(done) => format!("{cause} {}", lifted(done)),
-        Err(error) => format!(
+    match exposed {
+        Exposed::Strays {
+            commit,
+            files,
+            home,
+        } => {
+            let way_out = match home {
+                Some((tree, tip)) => format!(
+                    "To leave that out: {}",
+                    way_past_strays(tree, files, *commit, *tip)
+                ),
+                None => format!(
+                    "To leave that out, first give it a tree: wt switch {}",
+                    word(branch)
+                ),
+            };
+            format!(
+                "{} has {} from a wip: commit, and nobody added that. Nothing stops its push now, since {hindrance}. {way_out}",
+                show(branch),
+                some_of(files.iter().map(show))
+            )
+        }
+        Exposed::Wip(Ok(done)) => format!("{cause} {}", lifted(done)),
+        Exposed::Wip(Err(error)) => format!(
             "{cause} One stays on {0}: {error:#}. To take it off: wt lift {1}",
             show(branch),
             word(branch)

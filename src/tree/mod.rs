@@ -50,6 +50,6 @@ pub use revive::{Missing, StandIn, revive};
 pub use rewind::{Force, Goal, PutBack, RewindPlan, Rewound, put_back_files, rehearse, rewind};
 pub use setup::set_up;
 pub use take_off::{
-    Resumes, Unchecked, just_buried, lift_after_commit, lift_newest, resume_for_git, take_off,
-    take_off_unchecked,
+    Exposed, Resumes, Unchecked, just_buried, lift_after_commit, lift_newest, resume_for_git,
+    take_off, take_off_unchecked,
 };

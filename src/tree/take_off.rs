@@ -3,7 +3,7 @@
 use anyhow::Result;
 use bstr::BString;
 
-use super::park::{self, Lifted, Resumed};
+use super::park::{self, Lifted, Resumed, stray};
 use super::reconcile;
 use crate::error::{OrLog, is_refusal, refusal};
 use crate::git::{Head, Oid, Worktree};
@@ -61,58 +61,106 @@ pub fn take_off(project: &Project, branch: &BString) -> Result<Option<Lifted>> {
     lift_one(project, branch, wip.commit)
 }
 
-/// A `wip:` commit that nobody asked for, and whose push would no longer be stopped.
+/// What wt has put on a branch unasked, and whose push would no longer be stopped.
 pub struct Unchecked {
     pub branch: BString,
     pub hindrance: Hindrance,
-    pub lifted: Result<Lifted>,
+    pub exposed: Exposed,
 }
 
-/// Takes off each such commit, as when `npm install` has set up husky.
+pub enum Exposed {
+    /// A `wip:` commit, and what came of taking it off.
+    Wip(Result<Lifted>),
+    /// Never-added files in a commit of the user's, which is not wt's to rewrite.
+    Strays {
+        commit: Oid,
+        files: Vec<BString>,
+        /// The tree that has the branch, and its tip.
+        home: Option<(Worktree, Oid)>,
+    },
+}
+
+/// Takes off each such `wip:` commit, as when `npm install` has set up husky, and finds the files that
+/// other commits have from one.
 pub fn take_off_unchecked(project: &Project) -> Vec<Unchecked> {
-    if !project.may_have_parked_work() || project.settings.insists_on_commits {
+    if !project.may_have_parked_work()
+        || project.settings.insists_on_commits
+        || may_lack_the_check(project).or_log("the wip: commits stay") != Some(true)
+    {
         return Vec::new();
     }
-    let found = find_unchecked(project).or_log("the wip: commits stay");
+    let found = unchecked_wips(project).or_log("the wip: commits stay");
     let mut outcomes = Vec::new();
     for (branch, hindrance) in found.unwrap_or_default() {
         if let Some(lifted) = take_off(project, &branch).transpose() {
             outcomes.push(Unchecked {
                 branch,
                 hindrance,
-                lifted,
+                exposed: Exposed::Wip(lifted),
             });
         }
     }
+    let strays = unchecked_strays(project).or_log("never-added files go unmentioned");
+    outcomes.extend(strays.unwrap_or_default());
     outcomes
 }
 
-fn find_unchecked(project: &Project) -> Result<Vec<(BString, Hindrance)>> {
+fn may_lack_the_check(project: &Project) -> Result<bool> {
     let repo = &project.repo;
-    let anchor = repo.checkout_at(repo.anchor())?;
-    // Without a record of one, wt has made no commit here, and is not to install hooks for it.
-    let has_made_one = project
-        .records()?
-        .iter()
-        .any(|record| !record.wips.is_empty());
-    if !has_made_one
-        || !repo.config.varies_by_worktree()
-            && GitHooks::ensure_push_check(project, &anchor)?.is_none()
-    {
-        return Ok(Vec::new());
+    // Without a trace of one, wt has made no commit here, and is not to install hooks for it.
+    let records = project.records()?;
+    if records.iter().all(|record| record.wips.is_empty()) && !stray::holds_any(repo) {
+        return Ok(false);
     }
+    let anchor = repo.checkout_at(repo.anchor())?;
+    Ok(
+        repo.config.varies_by_worktree()
+            || GitHooks::ensure_push_check(project, &anchor)?.is_some(),
+    )
+}
+
+/// The branches that have the commit, and whose push is not checked.
+fn unchecked_branches_with(project: &Project, commit: Oid) -> Result<Vec<(BString, Hindrance)>> {
+    let repo = &project.repo;
+    let mut found = Vec::new();
+    for branch in repo.git.branches_with(commit)? {
+        let checkout = match repo.worktree_on(&branch)? {
+            Some(tree) => repo.checkout(&tree)?,
+            None => repo.checkout_at(repo.anchor())?,
+        };
+        let hindrance = GitHooks::ensure_push_check(project, &checkout)?;
+        found.extend(hindrance.map(|hindrance| (branch, hindrance)));
+    }
+    Ok(found)
+}
+
+fn unchecked_wips(project: &Project) -> Result<Vec<(BString, Hindrance)>> {
+    let repo = &project.repo;
     let mut found = Vec::new();
     for commit in wip::wips_in_play(repo)? {
-        if OwnWip::load(repo, commit)?.map_or(Ok(true), |wip| wip.was_asked_for(project))? {
-            continue;
+        if !OwnWip::load(repo, commit)?.map_or(Ok(true), |wip| wip.was_asked_for(project))? {
+            found.extend(unchecked_branches_with(project, commit)?);
         }
-        for branch in repo.git.branches_with(commit)? {
-            let own = repo
-                .worktree_on(&branch)?
-                .map(|tree| repo.checkout(&tree))
-                .transpose()?;
-            let hindrance = GitHooks::ensure_push_check(project, own.as_ref().unwrap_or(&anchor))?;
-            found.extend(hindrance.map(|hindrance| (branch, hindrance)));
+    }
+    Ok(found)
+}
+
+fn unchecked_strays(project: &Project) -> Result<Vec<Unchecked>> {
+    let repo = &project.repo;
+    let mut found = Vec::new();
+    for (commit, files) in stray::held_in_commits(repo)? {
+        for (branch, hindrance) in unchecked_branches_with(project, commit)? {
+            let tree = repo.worktree_on(&branch)?.filter(Worktree::is_present);
+            let exposed = Exposed::Strays {
+                commit,
+                files: files.clone(),
+                home: tree.zip(repo.branch_tip(&branch)?),
+            };
+            found.push(Unchecked {
+                branch,
+                hindrance,
+                exposed,
+            });
         }
     }
     Ok(found)

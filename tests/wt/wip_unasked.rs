@@ -82,6 +82,27 @@ cases!(when_the_check_goes_the_unasked_commits_come_off {
     at_an_uninstall: ("wt hooks uninstall"),
 });
 
+fn when_the_check_goes_the_files_of_an_amendment_are_named(then: &str) {
+    let (lab, tree) = closed_after("");
+    tree.sh(&format!("git commit -q --amend -m better; {then}; {HUSKY}"));
+
+    let listed = lab
+        .wt("list")
+        .success()
+        .stderr(contains("login has creds.json"));
+    let said = String::from_utf8_lossy(&listed.get_output().stderr).into_owned();
+    let (_, rest) = said.split_once("To leave that out: ").unwrap();
+    lab.sh(rest.lines().next().unwrap());
+
+    lab.wt("list").stderr(contains("creds.json").not());
+    assert_a_push_publishes_no_secret(&lab);
+    assert_eq!(tree.status(), "?? creds.json");
+}
+cases!(when_the_check_goes_the_files_of_an_amendment_are_named {
+    at_the_tip: (":"),
+    under_a_later_commit: ("wt restore login || :; git commit -q --allow-empty -m later"),
+});
+
 #[test]
 fn the_keeper_sees_the_check_go() {
     let (lab, _) = closed_after("");

@@ -377,6 +377,35 @@ pub(super) fn hold(project: &Project, wip: &OwnWip, tree: TreeId) -> Result<()> 
     .save(project)
 }
 
+/// Whether an index or a branch may still have files that wt has put there unasked.
+pub fn holds_any(repo: &Repo) -> bool {
+    Note::all(repo)
+        .iter()
+        .any(|(_, note)| note.held_in.is_some())
+}
+
+/// The unpublished commits of the user's that add such files, each with those files.
+pub fn held_in_commits(repo: &Repo) -> Result<Vec<(Oid, Vec<BString>)>> {
+    let mut notes: Vec<Note> = Note::all(repo).into_iter().map(|(_, note)| note).collect();
+    notes.retain(|note| note.held_in.is_some());
+    let held = Suspects {
+        repo,
+        parked: Vec::new(),
+        notes,
+    };
+    let Some(bounds) = held.bounds()? else {
+        return Ok(Vec::new());
+    };
+    let mut found = Vec::new();
+    for commit in repo.git.search(&["--branches"], &bounds, &published())? {
+        let files = held.added_by(commit, None)?;
+        if !files.is_empty() && !is_wip(&repo.commit(commit)?) {
+            found.push((commit, files));
+        }
+    }
+    Ok(found)
+}
+
 /// For a `wip:` commit that is about to leave its branch, after which nothing would know its files. `home` is
 /// the git folder of its tree.
 pub(super) fn note_copies(project: &Project, wip: &OwnWip, home: Option<&Path>) -> Result<()> {
