@@ -146,6 +146,7 @@ mod tests {
             is_same_start,
             is_in_git,
             has_other_permissions: false,
+            has_other_attributes: false,
         };
         let blob = if let Some(Version::Git(entry)) = wanted.file {
             Some(entry)
