@@ -17,7 +17,7 @@ use crate::os::{files, path};
 use crate::report::Progress;
 use crate::report::terminal::say;
 use crate::state::{Access, DeletedBranch, Project};
-use crate::text::{show, show_path, word};
+use crate::text::{show, show_path, some_of, word};
 use crate::tree::{self, Goal, Target};
 use crate::vault::place::Vault;
 use crate::{history, session, snapshot};
@@ -203,10 +203,21 @@ pub fn some_files(
     Ok(rewound::tell_of_files(&put_back))
 }
 
-fn copy(project: &Project, subject: Subject, places: &[BString], folder: &Path) -> Result<u8> {
+fn copy(project: &Project, mut subject: Subject, places: &[BString], folder: &Path) -> Result<u8> {
     let progress = Progress::start("Restoring");
+    let lacks_a_list = match &mut subject {
+        Subject::Snapshot(snapshot) => snapshot.do_without_damaged_lists(&project.store()),
+        _ => false,
+    };
     let mut work = subject.work(project)?;
     let lost = work.do_without_a_lost_base(project)?;
+    let damaged = work.do_without_damaged_files(project, places)?;
+    if !damaged.is_empty() {
+        say(format!(
+            "Left out {}, of which the vault's copy is missing or damaged. `wt log` lists other snapshots.",
+            some_of(damaged.iter().map(show))
+        ));
+    }
     tree::copy_to(project, &work, places, folder)?;
     drop(progress);
     say(format!(
@@ -223,5 +234,10 @@ fn copy(project: &Project, subject: Subject, places: &[BString], folder: &Path) 
             commit.short()
         ));
     }
-    Ok(lost.is_some().into())
+    if lacks_a_list {
+        say(
+            "A list of its files is damaged in the vault, so some may be missing, or as they were committed.",
+        );
+    }
+    Ok((lost.is_some() || lacks_a_list || !damaged.is_empty()).into())
 }

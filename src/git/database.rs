@@ -169,6 +169,12 @@ impl Database {
 
     /// Whether git has these commits with their files and history.
     pub fn has_all_under(&self, commits: &[Oid]) -> Result<bool> {
+        // With `--missing`, a newer git passes over an argument that it does not have.
+        for commit in commits {
+            if !self.has_object(*commit)? {
+                return Ok(false);
+            }
+        }
         let options = [
             "--objects",
             "--quiet",

@@ -51,13 +51,22 @@ pub(super) fn in_little_memory(call: Call) -> Call {
 impl Repo {
     /// All that `tips` reach and `except` does not, or a few objects more.
     pub fn reached_from(&self, tips: &[Oid], except: &[Oid]) -> Result<Reached> {
+        self.list_objects("--missing=error", tips, except)
+    }
+
+    /// The same, without what a partial clone has never fetched.
+    pub fn present_under(&self, tips: &[Oid], except: &[Oid]) -> Result<Reached> {
+        self.list_objects("--missing=allow-promisor", tips, except)
+    }
+
+    fn list_objects(&self, missing: &str, tips: &[Oid], except: &[Oid]) -> Result<Reached> {
         let mut reached = Reached::default();
         if tips.is_empty() {
             return Ok(reached);
         }
         let call = self
             .git
-            .call(["rev-list", "--objects-edge", "--stdin"])
+            .call(["rev-list", "--objects-edge", missing, "--stdin"])
             .offline();
         for line in call.input_list(revisions(tips, except), b'\n').lines()? {
             match line.strip_prefix(b"-") {

@@ -3,15 +3,18 @@
 //! That is not always the newest. Autosave also sees a tree half way through `rm -rf`, and a tree
 //! that a stash has emptied.
 
+use std::collections::BTreeSet;
+use std::io;
 use std::path::PathBuf;
 
 use anyhow::Result;
 use bstr::BString;
 
 use crate::error::failure;
+use crate::git::trees::SUBMODULE;
 use crate::git::{Head, Oid};
 use crate::os::{files, path};
-use crate::snapshot::{self, Change, Contents, Holder, LONGEST_PAUSE, Output, Snapshot};
+use crate::snapshot::{self, Change, Contents, Holder, LONGEST_PAUSE, Output, Snapshot, Version};
 use crate::state::{Project, Record, Stash, TrashDir};
 use crate::text::show;
 
@@ -282,6 +285,41 @@ impl Choice {
         saved.files.extend(left);
         saved.head.commit = None;
         Ok(Some(commit))
+    }
+
+    /// Leaves out the files at `places`, or anywhere, of which no sound copy is left. Returns them.
+    pub fn do_without_damaged_files(
+        &mut self,
+        project: &Project,
+        places: &[BString],
+    ) -> Result<Vec<BString>> {
+        let saved = &mut self.contents;
+        let mut view = saved.view(&project.repo)?;
+        let mut damaged = BTreeSet::new();
+        for file in view.paths() {
+            if !places.is_empty() && !places.iter().any(|place| path::is_within(place, file)) {
+                continue;
+            }
+            let is_left = match view.version(file)? {
+                Some(Version::Stored { key, .. }) => project.store().verify(key).is_ok(),
+                Some(Version::Git(entry)) if entry.mode != SUBMODULE => {
+                    saved.stream(project, entry.id, &mut io::sink()).is_ok()
+                }
+                _ => true,
+            };
+            if !is_left {
+                damaged.insert(file.to_owned());
+            }
+        }
+        saved
+            .manifest
+            .0
+            .retain(|line| !damaged.contains(&line.path));
+        // The commit's version must not pass for the saved one.
+        saved
+            .files
+            .extend(damaged.iter().map(|file| (file.clone(), None)));
+        Ok(damaged.into_iter().collect())
     }
 
     /// The files that git does not hold, with one name for each piece of output.

@@ -13,6 +13,7 @@ pub struct Problem {
     cause: String,
     /// The file or folder that it concerns, if that is known.
     pub path: Option<PathBuf>,
+    pub is_for_lack_of_room: bool,
 }
 
 impl From<anyhow::Error> for Problem {
@@ -22,6 +23,7 @@ impl From<anyhow::Error> for Problem {
             path: error
                 .downcast_ref::<Trouble>()
                 .map(|trouble| trouble.path.clone()),
+            is_for_lack_of_room: files::is_for_lack_of_room(&error),
         }
     }
 }

@@ -9,7 +9,7 @@ use crate::os::files::Stat;
 
 const LONGEST_BACK_OFF: u64 = 270;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Limits {
     /// Of ignored output.
     pub largest_file: u64,

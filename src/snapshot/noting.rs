@@ -62,10 +62,11 @@ pub fn notice_losses(project: &Project) -> Result<()> {
     Ok(())
 }
 
-/// A vault's notes. Until it has any, those of the repositories that stood at this one's path.
+/// A vault's notes. Until it has any, those of the other vault, or else of the repositories that stood at this one's path.
 fn last_notes(project: &Project, vault: &Path) -> Vec<Notes> {
     let read = |vault: &Path| Notes::read(vault).ok().flatten();
-    if let Some(own) = read(vault) {
+    let of_the_other = || project.vaults().iter().find_map(|other| read(other));
+    if let Some(own) = read(vault).or_else(of_the_other) {
         return vec![own];
     }
     let earlier = place::earlier(&project.repo);

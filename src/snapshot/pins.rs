@@ -61,7 +61,7 @@ pub fn pin_history(tree: &LockedTree, inspection: &Inspection) -> Result<()> {
         );
     }
     let _store = project.hold_store()?;
-    commits::keep(project, &tips, commits::AT_ONCE)?;
+    commits::keep_and_verify(project, &tips, commits::AT_ONCE)?;
     tips.extend(pins::of(&project.repo, tree.record.id)?);
     tips.sort();
     tips.dedup();

@@ -11,9 +11,9 @@ use crate::git::{Head, Oid, Repo};
 use crate::os::path;
 use crate::state::{Project, Record, Rename, Stamp, TreeId};
 use crate::text::{some_of, word};
-use crate::vault::commits;
 use crate::vault::log::{self, Entry, Lists};
 use crate::vault::store::Store;
+use crate::vault::{StoreKey, commits};
 
 const WAY_ROUND: &str = "`wt log` lists the other snapshots, and `wt restore ID --to DIR` gives what is left of this one";
 
@@ -204,6 +204,23 @@ impl Snapshot {
             .hint(WAY_ROUND)
     }
 
+    /// Makes do without the lists that cannot be read. True if there were any.
+    pub fn do_without_damaged_lists(&mut self, store: &Store) -> bool {
+        let whole = self.lists;
+        let is_unreadable =
+            |key: &mut StoreKey| edits::read(store, Some(*key), &mut Blobs::new()).is_err();
+        let lists = &mut self.lists;
+        lists.files.take_if(is_unreadable);
+        lists.index.take_if(is_unreadable);
+        lists
+            .manifest
+            .take_if(|key| Manifest::read(store, *key).is_err());
+        lists
+            .output
+            .take_if(|key| Output::read_all(store, *key).is_err());
+        self.lists != whole
+    }
+
     /// Its commit, and what its operation names.
     pub fn git_objects(&self) -> Vec<Oid> {
         self.head
@@ -219,7 +236,7 @@ impl Snapshot {
         let Some(commit) = self.head.commit else {
             return Ok(None);
         };
-        commits::bring_in(project, &[commit]).or_log("git may have the commit");
+        commits::bring_in_whole(project, &self.git_objects()).or_log("git may have the commit");
         Ok((!project.repo.has_all_under(&[commit])?).then_some(commit))
     }
 

@@ -1,6 +1,7 @@
 //! Taking a snapshot: inspect, capture, store its files and commits, and only then log it.
 
 use std::collections::BTreeSet;
+use std::io;
 
 use anyhow::{Context, Result};
 use bstr::BString;
@@ -143,7 +144,7 @@ pub fn take_within(
     )
 }
 
-#[derive(PartialEq)]
+#[derive(Clone, Copy, PartialEq)]
 enum When {
     Always,
     IfNeeded,
@@ -156,7 +157,13 @@ fn take_with(
     limits: Option<Limits>,
     when: When,
 ) -> Result<Option<Taken>> {
-    let taken = take_checkout(tree, reason, options, limits, when)?;
+    let taken = match take_checkout(tree, reason, options.clone(), limits.clone(), when) {
+        Err(error) if files::is_for_lack_of_room(&error) && tree.project.has_more_room_inside() => {
+            tree.project.turn_to_the_inner_vault();
+            take_checkout(tree, reason, options, limits, when)?
+        }
+        taken => taken?,
+    };
     let limit = limit_for_commits(tree.project, reason);
     note_repository(tree.project, tree.record.id, limit).or_log("the next snapshot notes it");
     Ok(taken)
@@ -237,8 +244,8 @@ fn take_checkout(
         .as_ref()
         .map(|previous| previous.blobs(&project.store()))
         .unwrap_or_default();
-    capture.reader.intake.verifies =
-        matches!(reason, Reason::Save | Reason::Remove | Reason::SessionEnd);
+    let verifies = matches!(reason, Reason::Save | Reason::Remove | Reason::SessionEnd);
+    capture.reader.intake.verifies = verifies;
     (capture.unread, capture.reader.limits, capture.reader.room) =
         (unread, limits, room_for_output(project, reason));
     let Reading {
@@ -262,6 +269,9 @@ fn take_checkout(
         unstaged,
         ..
     } = capture;
+    if problems.0.iter().any(|it| it.is_for_lack_of_room) && project.has_more_room_inside() {
+        return Err(io::Error::from(io::ErrorKind::StorageFull).into());
+    }
     intake.finish(&keys)?;
 
     let objects = pins::of_operation(&tree.checkout, &inspection)?;
@@ -273,8 +283,16 @@ fn take_checkout(
         .copied()
         .collect();
     let limit = limit_for_commits(project, reason);
-    // The files matter most, and a damaged repository must not keep them from being saved.
-    commits::keep(project, &named, limit).or_log("the next snapshot takes in the commits");
+    if verifies {
+        commits::distrust_changed(project).or_log("the packs are taken as they are");
+    }
+    match commits::keep(project, &named, limit) {
+        Err(error) if files::is_for_lack_of_room(&error) && project.has_more_room_inside() => {
+            return Err(error);
+        }
+        // The files matter most, and a damaged repository must not keep them from being saved.
+        kept => _ = kept.or_log("the next snapshot takes in the commits"),
+    }
 
     let previous_id = previous.as_ref().map(|previous| previous.id);
     let snapshot = match previous {
@@ -403,15 +421,17 @@ fn claim(tree: &mut LockedTree, snapshot: &Snapshot, reason: Reason) -> Result<(
 }
 
 fn change_since(project: &Project, previous: Option<&Snapshot>, now: &Contents) -> Result<Change> {
-    // A damaged snapshot must not keep the next one from being taken.
-    let before = previous.and_then(|previous| previous.contents(project).ok());
+    // A damaged snapshot must not keep the next one from being taken, and git gets no commit back for it.
+    let before = previous.and_then(|previous| previous.contents_in(&project.store()).ok());
     // After a commit, or with no snapshot before, a deletion shows against the commit.
     if before.as_ref().is_none_or(|before| before.head != now.head)
         && change::between(project, &Contents::clean(now.head.clone()), now)? == Change::OnlyDeleted
     {
         return Ok(Change::OnlyDeleted);
     }
-    before.map_or(Ok(Change::Grew), |before| {
-        change::between(project, &before, now)
-    })
+    let Some(before) = before else {
+        return Ok(Change::Grew);
+    };
+    let change = change::between(project, &before, now).or_log("it counts as a loss");
+    Ok(change.unwrap_or(Change::Lost))
 }

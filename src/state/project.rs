@@ -41,6 +41,8 @@ pub struct Project {
     stays_unregistered: bool,
     /// Decided once, so that all parts of a snapshot go to one vault.
     pub lasting_vault: OnceLock<Option<PathBuf>>,
+    /// Set once that vault's disk has filled up. The snapshot then starts again.
+    pub has_filled_the_vault: OnceLock<()>,
 }
 
 fn is_trusted(common: &Path) -> bool {
@@ -80,6 +82,7 @@ impl Project {
             is_in_use: !standing::is_marked_unused(&location.common),
             stays_unregistered: false,
             lasting_vault: OnceLock::new(),
+            has_filled_the_vault: OnceLock::new(),
         };
         project.check_format()?;
         Ok(project)

@@ -34,9 +34,19 @@ struct Checked {
     lacking: Option<u64>,
 }
 
-fn checked_in(vault: &Path) -> Checked {
-    let content = files::read(&vault.join(packs::FOLDER).join(CHECKED)).unwrap_or_default();
-    serde_json::from_slice(&content.unwrap_or_default()).unwrap_or_default()
+impl Checked {
+    fn file(vault: &Path) -> PathBuf {
+        vault.join(packs::FOLDER).join(CHECKED)
+    }
+
+    fn read(vault: &Path) -> Option<Self> {
+        serde_json::from_slice(&files::read(&Self::file(vault)).ok()??).ok()
+    }
+
+    /// False once the default branch has dropped a commit that it had then.
+    fn still_holds(&self, repo: &Repo, upstream: Option<Oid>) -> bool {
+        self.upstream.is_none_or(|old| reaches(repo, upstream, old))
+    }
 }
 
 /// The size of the history that only the repository has, since it was too large to copy.
@@ -44,7 +54,7 @@ pub fn lacking(project: &Project) -> Option<u64> {
     project
         .vaults()
         .iter()
-        .find_map(|vault| checked_in(vault).lacking)
+        .find_map(|vault| Checked::read(vault)?.lacking)
 }
 
 /// Copies into the vault all that these objects reach. If that is more than `limit` bytes, the history of
@@ -53,28 +63,34 @@ pub fn keep(project: &Project, ids: &[Oid], limit: u64) -> Result<()> {
     const REMEMBERED: usize = 32;
     let repo = &project.repo;
     let vault = project.vault_to_write()?;
-    let before = checked_in(&vault);
     let upstream = repo.default_branch().remote_tip(repo)?;
-    let may_fit_now = before.lacking.is_some_and(|size| size <= limit);
+    let before = Checked::read(&vault).filter(|it| it.still_holds(repo, upstream));
+    let starts_anew = before.is_none();
+    let before = before.unwrap_or_default();
+    let is_hopeless =
+        before.lacking.is_some_and(|size| size > limit) && before.upstream == upstream;
+    let looks_at_all = starts_anew || before.lacking.is_some() && !is_hopeless;
     let is_known = ids.iter().all(|id| before.ids.contains(id));
-    if is_known && before.upstream == upstream && !may_fit_now {
+    if is_known && before.upstream == upstream && !looks_at_all {
         return Ok(());
     }
 
-    let is_rewritten = before
-        .upstream
-        .is_some_and(|old| !reaches(repo, upstream, old));
     let mut wanted = ids.to_vec();
-    if is_rewritten || may_fit_now {
-        wanted.extend(all_in_use(project)?);
-    }
     let mut packs = packs::in_vault(&vault)?;
-    if is_rewritten {
-        packs.clear();
+    if looks_at_all {
+        wanted.extend(all_in_use(project)?);
+        // Git may have lost a pack's own commits, and still have those that it builds on.
+        let is_upstream = |id| reaches(repo, upstream, id);
+        let needed = packs::needed_for(&packs, &wanted, is_upstream);
+        wanted.extend(needed.iter().flat_map(|pack| &pack.needs));
+        packs = packs::well_founded(packs, is_upstream);
     }
     let mut wanted = present(repo, wanted)?;
     wanted.retain(|id| !reaches(repo, upstream, *id));
-    let is_hopeless = before.lacking.is_some() && !may_fit_now && before.upstream == upstream;
+    // What is lost in part already must not keep the rest from being copied.
+    if looks_at_all && !wanted.is_empty() && !repo.has_all_under(&wanted)? {
+        wanted.retain(|id| ids.contains(id) || repo.has_all_under(&[*id]).unwrap_or(true));
+    }
     let lacking = match is_hopeless {
         true => before.lacking,
         false => copy_whole(project, &wanted, upstream, &packs, limit)?,
@@ -83,14 +99,12 @@ pub fn keep(project: &Project, ids: &[Oid], limit: u64) -> Result<()> {
         let mut held = repo.default_branch().tips(repo)?;
         held.extend(remote_tips(repo)?);
         held.extend(packs.iter().flat_map(|pack| &pack.tips));
-        let reached = repo.reached_from(&wanted, &present(repo, held)?)?;
+        let reached = repo.present_under(&wanted, &present(repo, held)?)?;
         copy(project, &wanted, reached, false)?;
     }
 
     let mut ids = ids.to_vec();
-    if !is_rewritten {
-        ids.extend(before.ids.iter().take(REMEMBERED));
-    }
+    ids.extend(before.ids.iter().take(REMEMBERED));
     let checked = serde_json::to_vec(&Checked {
         upstream,
         ids,
@@ -123,7 +137,7 @@ fn copy_whole(
     if repo.lacks_history() || repo.has_more_commits_than(LONGEST_HISTORY, &wanted, &held)? {
         held.extend(remote_tips(repo)?);
     }
-    let reached = repo.reached_from(&wanted, &held)?;
+    let reached = repo.present_under(&wanted, &held)?;
     let objects: Vec<Oid> = reached.objects.iter().map(|object| object.id).collect();
     let size = repo.disk_usage(&objects)?;
     if size > limit {
@@ -139,21 +153,68 @@ fn copy(project: &Project, wanted: &[Oid], reached: Reached, stands_alone: bool)
         return Ok(());
     }
     let mut intake = project.intake(Writes::ToDisk)?;
+    intake.verifies = true;
     let mut large_files = Vec::new();
     for (key, stat) in lfs::named_by(repo, &reached.objects)? {
         large_files.push(intake.add_file(&lfs::file(repo, key), &stat)?);
     }
     intake.finish(&large_files.iter().copied().collect())?;
     let commits = reached.objects.iter().filter(|object| object.is_a_commit());
+    let commits: Vec<Oid> = commits.map(|commit| commit.id).collect();
+    // A pack must not vouch for a commit that another has, which may be swept first.
+    let mut tips = wanted.to_vec();
+    tips.retain(|id| commits.contains(id) || repo.commit(*id).is_err());
     let pack = Pack {
         file: Default::default(),
-        tips: wanted.to_vec(),
-        commits: commits.map(|commit| commit.id).collect(),
+        tips,
+        commits,
         needs: reached.bases,
         stands_alone,
         lfs: large_files,
     };
     pack.write(project, repo, &reached.objects)
+}
+
+/// Stops counting on the packs that have been changed or lost, so that [`keep`] copies their commits again.
+pub fn distrust_changed(project: &Project) -> Result<()> {
+    let vault = project.vault_to_write()?;
+    for description in packs::useless_descriptions(&vault)? {
+        files::remove_file(&Checked::file(&vault))?;
+        files::remove_file(&description)?;
+    }
+    let packs = packs::in_vault(&vault)?;
+    let changed = packs.iter().filter(|pack| pack.has_changed());
+    distrust_damaged(project, changed)
+}
+
+/// Like [`keep`], and reads again the packs that these objects need beyond the default branch.
+pub fn keep_and_verify(project: &Project, ids: &[Oid], limit: u64) -> Result<()> {
+    let repo = &project.repo;
+    keep(project, ids, limit)?;
+    let default = repo.default_branch().tips(repo)?;
+    let is_in_git = |id| default.iter().any(|tip| reaches(repo, Some(*tip), id));
+    let packs = packs::in_vault(&project.vault_to_write()?)?;
+    distrust_damaged(project, packs::needed_for(&packs, ids, is_in_git))?;
+    keep(project, ids, limit)
+}
+
+/// A damaged pack stays, since it may have the last of something.
+fn distrust_damaged<'p>(
+    project: &Project,
+    suspects: impl IntoIterator<Item = &'p Pack>,
+) -> Result<()> {
+    let store = project.store();
+    for pack in suspects {
+        if pack.stands_alone && !pack.is_sound(&store) {
+            files::remove_file(&Checked::file(&project.vault_to_write()?))?;
+            let distrusted = Pack {
+                stands_alone: false,
+                ..pack.clone()
+            };
+            distrusted.describe()?;
+        }
+    }
+    Ok(())
 }
 
 fn reaches(repo: &Repo, tip: Option<Oid>, id: Oid) -> bool {
@@ -226,15 +287,35 @@ pub fn bring_into(repo: &Repo, vaults: &[PathBuf], ids: &[Oid]) -> Result<()> {
     if ids.iter().all(|id| is_there(*id)) {
         return Ok(());
     }
-    let mut packs = Vec::new();
-    for vault in vaults {
-        packs.extend(packs::in_vault(vault)?);
-    }
+    let packs = packs::in_vaults(vaults)?;
     let store = Store::in_vaults(vaults);
+    // A damaged pack must not keep back the others, one of which may have the same.
+    let mut outcome = Ok(());
     for pack in packs::needed_for(&packs, ids, is_there) {
-        pack.unpack_into(repo)?;
-        for key in &pack.lfs {
-            lfs::put_back(repo, &store, *key).or_log("LFS has to fetch that file");
+        pack.put_back_large_files(repo, &store);
+        outcome = outcome.and(pack.unpack_into(repo));
+    }
+    if ids.iter().all(|id| is_there(*id)) {
+        return Ok(());
+    }
+    outcome
+}
+
+/// Like [`bring_in`], for before a checkout. Git may have a commit and not all of it: after `git lfs prune`,
+/// or where a kill has cut off its return.
+pub fn bring_in_whole(project: &Project, ids: &[Oid]) -> Result<()> {
+    let repo = &project.repo;
+    let packs = packs::in_vaults(&[&project.vaults(), place::earlier(repo)].concat())?;
+    bring_in(project, ids).or_log("the rest may still come");
+    let is_whole = repo.has_all_under(ids)?;
+    if is_whole && packs.iter().all(|pack| pack.lfs.is_empty()) {
+        return Ok(());
+    }
+    let upstream = repo.default_branch().remote_tip(repo)?;
+    for pack in packs::needed_for(&packs, ids, |id| reaches(repo, upstream, id)) {
+        pack.put_back_large_files(repo, &project.store());
+        if !is_whole {
+            pack.unpack_into(repo).or_log("another pack may have that");
         }
     }
     Ok(())
@@ -271,7 +352,7 @@ pub fn drop_from_packs(project: &Project, gone: &[Oid]) -> Result<()> {
         }
         let wanted: Vec<Oid> = in_use.iter().filter(has).copied().collect();
         bring_in(project, &wanted)?;
-        let reached = repo.reached_from(&wanted, &pack.needs)?;
+        let reached = repo.present_under(&wanted, &pack.needs)?;
         let is_still_there = |id: &Oid| reached.objects.iter().any(|object| object.id == *id);
         if !pack.commits.iter().all(is_still_there) {
             copy(project, &wanted, reached, pack.stands_alone)?;
@@ -304,12 +385,19 @@ pub fn sweep(project: &Project, needed: &Needed) -> Result<()> {
         unneeded.retain(|pack| !needed.packs.contains(&pack.file));
         if !unneeded.is_empty() {
             // Some went since the default branch has them now. A rewrite of that must be noticed.
-            let checked = Checked {
-                upstream: repo.default_branch().remote_tip(repo)?,
-                ids: Vec::new(),
-                ..checked_in(&vault)
-            };
-            durable::write_unsynced(&folder.join(CHECKED), &serde_json::to_vec(&checked)?)?;
+            let upstream = repo.default_branch().remote_tip(repo)?;
+            let file = Checked::file(&vault);
+            match Checked::read(&vault).filter(|it| it.still_holds(repo, upstream)) {
+                Some(before) => {
+                    let checked = Checked {
+                        upstream,
+                        ids: Vec::new(),
+                        ..before
+                    };
+                    durable::write_unsynced(&file, &serde_json::to_vec(&checked)?)?;
+                }
+                None => files::remove_file(&file)?,
+            }
         }
         unneeded.iter().try_for_each(Pack::delete)?;
         for name in files::names_in(&folder)? {

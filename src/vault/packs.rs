@@ -3,10 +3,11 @@
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
-use super::{StoreKey, place};
+use super::store::Store;
+use super::{StoreKey, lfs, place};
 use crate::error::OrLog;
 use crate::git::packing::Object;
 use crate::git::{Oid, Repo};
@@ -26,7 +27,7 @@ pub struct Pack {
     pub commits: Vec<Oid>,
     /// The commits that it builds on.
     pub needs: Vec<Oid>,
-    /// False if only the repository has some of those.
+    /// False if only the repository has some of those, or it was found damaged.
     pub stands_alone: bool,
     /// The stored files that its LFS pointers name.
     pub lfs: Vec<StoreKey>,
@@ -47,12 +48,44 @@ pub fn in_vault(vault: &Path) -> Result<Vec<Pack>> {
     Ok(packs)
 }
 
-pub fn all(repo: &Repo) -> Result<Vec<Pack>> {
+/// Those that count for nothing.
+pub fn useless_descriptions(vault: &Path) -> Result<Vec<PathBuf>> {
+    let folder = vault.join(FOLDER);
+    let mut names = files::names_in(&folder)?;
+    names.retain(|name| name.ends_with(b".json") && !name.starts_with(b"."));
+    let mut useless: HashSet<_> = names.iter().map(|it| path::under(&folder, it)).collect();
+    for pack in in_vault(vault)? {
+        useless.remove(&pack.file.with_extension("json"));
+    }
+    Ok(useless.into_iter().collect())
+}
+
+pub fn in_vaults(vaults: &[PathBuf]) -> Result<Vec<Pack>> {
     let mut packs = Vec::new();
-    for vault in place::to_read(repo) {
-        packs.extend(in_vault(&vault)?);
+    for vault in vaults {
+        packs.extend(in_vault(vault)?);
     }
     Ok(packs)
+}
+
+pub fn all(repo: &Repo) -> Result<Vec<Pack>> {
+    in_vaults(&place::to_read(repo))
+}
+
+/// Those that build only on each other, and on what `is_at_hand`.
+pub fn well_founded(mut packs: Vec<Pack>, is_at_hand: impl Fn(Oid) -> bool) -> Vec<Pack> {
+    packs.retain(|pack| pack.stands_alone);
+    let bases: HashSet<Oid> = packs.iter().flat_map(|it| &it.needs).copied().collect();
+    let mut there: HashSet<Oid> = bases.into_iter().filter(|id| is_at_hand(*id)).collect();
+    let mut founded = Vec::new();
+    let is_ready =
+        |pack: &Pack, there: &HashSet<Oid>| pack.needs.iter().all(|id| there.contains(id));
+    while let Some(next) = packs.iter().position(|pack| is_ready(pack, &there)) {
+        let pack = packs.swap_remove(next);
+        there.extend(&pack.commits);
+        founded.push(pack);
+    }
+    founded
 }
 
 /// The packs that have one of `ids`, and those that they build on, each after what it needs.
@@ -112,19 +145,48 @@ impl Pack {
         project
             .change_usage(|usage| usage.history = usage.history.saturating_add(size))
             .or_log("the budget is checked later");
-        durable::rename(&draft, &self.file.with_extension("pack"))?;
+        // One of that name may be there, damaged or without its description.
+        std::fs::rename(&draft, self.file.with_extension("pack"))
+            .with_context(|| files::cannot_write(&folder))?;
+        self.describe()
+    }
+
+    pub fn describe(&self) -> Result<()> {
         durable::write(
             &self.file.with_extension("json"),
-            &serde_json::to_vec(&self)?,
+            &serde_json::to_vec(self)?,
         )
+    }
+
+    /// Whether it was written to after its description.
+    pub fn has_changed(&self) -> bool {
+        let written = |ending| self.file.with_extension(ending).metadata()?.modified();
+        written("pack").ok() > written("json").ok()
+    }
+
+    fn fits_its_name(&self) -> bool {
+        let found = StoreKey::of_file(&self.file.with_extension("pack"));
+        found.is_ok_and(|key| key.hex().as_bytes() == path::file_name(&self.file))
+    }
+
+    /// Reads all of it, and its LFS files.
+    pub fn is_sound(&self, store: &Store) -> bool {
+        self.fits_its_name() && self.lfs.iter().all(|key| store.verify(*key).is_ok())
+    }
+
+    pub fn put_back_large_files(&self, repo: &Repo, store: &Store) {
+        for key in &self.lfs {
+            lfs::put_back(repo, store, *key).or_log("LFS has to fetch that file");
+        }
     }
 
     pub fn unpack_into(&self, repo: &Repo) -> Result<()> {
         let file = self.file.with_extension("pack");
+        // Part of it would leave git with a commit that lacks its files.
+        ensure!(self.fits_its_name(), "{} is damaged", show_path(&file));
         let pack = files::open(&file)?;
         let length = pack.metadata()?.len();
         repo.unpack(pack, length)
-            .with_context(|| format!("{} is damaged", show_path(&file)))
     }
 
     pub fn delete(&self) -> Result<()> {

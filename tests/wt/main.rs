@@ -42,6 +42,7 @@ mod list;
 mod log;
 mod log_screen;
 mod login;
+mod lost_parts;
 #[cfg(target_os = "linux")]
 mod mac;
 mod main_checkout;

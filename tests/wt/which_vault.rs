@@ -253,6 +253,21 @@ fn work_waits_inside_while_the_vaults_disk_is_full() {
 
 #[cfg(target_os = "linux")]
 #[test]
+fn work_goes_inside_when_the_vaults_disk_fills_during_a_save() {
+    let Some(disk) = small_disk(3) else { return };
+    let lab = with_the_vault_on(&disk);
+
+    lab.sh("head -c 4000000 /dev/zero > large; echo hunter2 > notes.md");
+    let before = lab.state();
+    lab.wt("save --mode snapshot").success();
+
+    lab.sh("grep -q 'is full' $(find ~ -name notices)");
+    lab.sh("rm large notes.md; wt restore");
+    lab.assert_is(&before);
+}
+
+#[cfg(target_os = "linux")]
+#[test]
 fn work_waits_inside_while_the_vaults_drive_is_not_mounted() {
     let Some(disk) = small_disk(20) else { return };
     let lab = with_the_vault_on(&disk);

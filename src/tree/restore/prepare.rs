@@ -84,7 +84,11 @@ pub fn prepare(project: &Project, record: &mut Record, wanted: Option<Choice>) -
         None => history::last_work(project, record)?,
         wanted => wanted,
     };
-    if !has_files && let Some(work) = &work {
+    // Files in the trash can do without part of a commit's history, but not without the commit.
+    if let Some(work) = &work
+        && let Some(base) = work.snapshot.lost_base(project)?
+        && (!has_files || !project.repo.has_object(base)?)
+    {
         work.snapshot.ensure_base(project)?;
     }
 

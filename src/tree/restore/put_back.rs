@@ -24,7 +24,7 @@ pub fn restore_branch(project: &Project, branch: &DeletedBranch) -> Result<Resto
     let DeletedBranch { name, tip, .. } = branch;
     snapshot::pins::bring_in(project, branch.id)?;
     // One that an earlier repository has only noted has no snapshot.
-    commits::bring_in(project, &[*tip])?;
+    commits::bring_in_whole(project, &[*tip])?;
     match project.repo.branch_tip(name)? {
         None => revive_branch(
             project,

@@ -130,8 +130,7 @@ pub fn settle(project: &Project, need: Need) -> Option<Error> {
         Ok(None) => {
             let vault =
                 outer(&project.repo).filter(|it| need == Need::Writing && is_full(project, it))?;
-            let cause = format!("the disk with the vault {} is full", show_path(&vault));
-            Some(saving_inside(&failure(cause, "free some room there")))
+            Some(full_disk(&vault))
         }
         Ok(Some(lost)) => Some(failure(
             format!(
@@ -147,6 +146,11 @@ pub fn settle(project: &Project, need: Need) -> Option<Error> {
         }
         Err(error) => Some(saving_inside(&error)),
     }
+}
+
+fn full_disk(vault: &Path) -> Error {
+    let cause = format!("the disk with the vault {} is full", show_path(vault));
+    saving_inside(&failure(cause, "free some room there"))
 }
 
 fn saving_inside(error: &Error) -> Error {
@@ -235,7 +239,23 @@ impl Project {
                     && !account::may_not_write_in(vault)
             })
         };
-        self.lasting_vault.get_or_init(find).as_deref()
+        let vault = self.lasting_vault.get_or_init(find).as_deref();
+        vault.filter(|_| self.has_filled_the_vault.get().is_none())
+    }
+
+    /// Whether what does not fit in the lasting vault may fit in the inner one.
+    pub fn has_more_room_inside(&self) -> bool {
+        let common = &self.repo.common;
+        self.lasting_vault()
+            .is_some_and(|vault| !files::same_mount(vault, common) && files::spare_room(common) > 0)
+    }
+
+    pub fn turn_to_the_inner_vault(&self) {
+        // While work waits inside, the user has heard why.
+        if !files::exists(&inner(&self.repo.common)) {
+            tell(self, self.lasting_vault().map(full_disk)).or_log("the user is not told");
+        }
+        self.has_filled_the_vault.get_or_init(|| ());
     }
 
     /// The vault for new work, made if need be.
