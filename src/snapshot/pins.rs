@@ -5,15 +5,17 @@ use std::collections::HashSet;
 use anyhow::Result;
 use bstr::ByteSlice;
 
+use super::manifest::Held;
 use super::{Contents, Draft, Reason, Snapshot, save};
+use crate::git::pack::Writes;
 use crate::git::refs::{branch_ref, is_branch_name};
-use crate::git::trees::{Lookup, SUBMODULE};
+use crate::git::trees::{Entry, Lookup, SUBMODULE};
 use crate::git::{Checkout, Head, Oid, Repo};
 use crate::inspect::Inspection;
 use crate::os;
 use crate::state::{DeletedBranch, LockedTree, Owner, Project, Raw, TreeId};
 use crate::text::show;
-use crate::vault::{About, Label, commits, log, pins};
+use crate::vault::{About, Label, commits, lfs, log, pins};
 
 /// Objects that reach all that an operation under way names.
 pub(super) fn of_operation(checkout: &Checkout, inspection: &Inspection) -> Result<Vec<Oid>> {
@@ -159,7 +161,9 @@ pub fn contents_of_stash(repo: &Repo, entry: Oid) -> Result<Contents> {
 /// Keeps an entry of git's stash that is about to be dropped in a checkout. Returns its snapshot.
 pub fn pin_stash(project: &Project, checkout: TreeId, entry: Oid) -> Result<Oid> {
     let stash = project.repo.commit(entry)?;
-    let contents = contents_of_stash(&project.repo, entry)?;
+    let mut contents = contents_of_stash(&project.repo, entry)?;
+    let _store = project.hold_store()?;
+    add_large_files(project, &mut contents)?;
     let (id, stash_of) = (TreeId::random(), Some(checkout));
     let owner = DeletedBranch {
         id,
@@ -177,6 +181,25 @@ pub fn pin_stash(project: &Project, checkout: TreeId, entry: Oid) -> Result<Oid>
         ),
     )?;
     Ok(snapshot.id)
+}
+
+/// An entry has only LFS's pointers, and `git lfs prune` takes their files once it is dropped.
+fn add_large_files(project: &Project, stashed: &mut Contents) -> Result<()> {
+    let repo = &project.repo;
+    let mut intake = project.intake(Writes::ToDisk)?;
+    for (path, entry) in &stashed.files {
+        if let Some(entry) = entry.filter(Entry::is_file)
+            && let Some((key, stat)) = lfs::behind(repo, entry.id)?
+        {
+            let key = intake.add_file(&lfs::file(repo, key), &stat)?;
+            let permissions = entry.mode & 0o777;
+            stashed
+                .manifest
+                .add_stored(Held::File, path, permissions, Some(key));
+        }
+    }
+    let keys = stashed.manifest.keys().collect();
+    intake.finish(&keys)
 }
 
 fn keep_deleted(

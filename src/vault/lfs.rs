@@ -7,8 +7,8 @@ use bstr::ByteSlice;
 
 use super::StoreKey;
 use super::store::Store;
-use crate::git::Repo;
 use crate::git::packing::Object;
+use crate::git::{Oid, Repo};
 use crate::os::files::{self, Stat};
 use crate::os::{durable, path};
 
@@ -34,18 +34,25 @@ pub fn named_by(repo: &Repo, objects: &[Object]) -> Result<Vec<(StoreKey, Stat)>
         return Ok(found);
     }
     for object in objects {
-        if repo.size_of(object.id)? > LONGEST_POINTER {
-            continue;
-        }
-        let content = repo.read(object.id)?;
-        let named = content
-            .lines()
-            .find_map(|line| line.strip_prefix(b"oid sha256:"));
-        if let Some(key) = named.and_then(|hex| StoreKey::parse(hex).ok()) {
-            found.extend(Stat::of(&file(repo, key))?.map(|stat| (key, stat)));
-        }
+        found.extend(behind(repo, object.id)?);
     }
     Ok(found)
+}
+
+/// None unless the object is a pointer, and the repository has its file.
+pub fn behind(repo: &Repo, id: Oid) -> Result<Option<(StoreKey, Stat)>> {
+    if repo.size_of(id)? > LONGEST_POINTER {
+        return Ok(None);
+    }
+    let content = repo.read(id)?;
+    let named = content
+        .lines()
+        .find_map(|line| line.strip_prefix(b"oid sha256:"));
+    let key = named.and_then(|hex| StoreKey::parse(hex).ok());
+    match key.filter(|_| content.starts_with(b"version https://")) {
+        Some(key) => Ok(Stat::of(&file(repo, key))?.map(|stat| (key, stat))),
+        None => Ok(None),
+    }
 }
 
 pub fn put_back(repo: &Repo, store: &Store, key: StoreKey) -> Result<()> {

@@ -221,3 +221,16 @@ fn a_commit_whose_return_was_cut_off_comes_back_whole() {
 
     lab.wt(&format!("restore {id} --to ../left")).success();
 }
+
+#[test]
+fn a_dropped_stash_entry_gives_its_lfs_files_and_not_their_pointers() {
+    let lab = Lab::new();
+    lab.sh(
+        "git lfs install --skip-repo; git lfs track '*.png'; echo old > logo.png
+        git add .; git commit -qm logo; echo new > logo.png; git stash -q",
+    );
+
+    lab.sh("wt guard -- git stash drop; rm -r .git/lfs/objects/*; wt restore stash");
+
+    assert_eq!(lab.read("logo.png").trim(), "new");
+}
