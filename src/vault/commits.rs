@@ -401,8 +401,11 @@ pub fn sweep(project: &Project, needed: &Needed) -> Result<()> {
         }
         unneeded.iter().try_for_each(Pack::delete)?;
         for name in files::names_in(&folder)? {
-            if name.starts_with(b"tmp-") || name.starts_with(b".wt-") {
-                files::remove_all(&path::under(&folder, &name))?;
+            let file = path::under(&folder, &name);
+            let is_half_a_pair =
+                name.ends_with(b".pack") && !files::exists(&file.with_extension("json"));
+            if is_half_a_pair || name.starts_with(b"tmp-") || name.starts_with(b".wt-") {
+                files::remove_all(&file)?;
             }
         }
     }

@@ -383,7 +383,7 @@ fn after_cargo_install_wt_sets_up_the_shell_and_takes_it_all_back(shell: Shell) 
         in_new_shell(&lab, shell, "wt new login >/dev/null; pwd"),
         lab.at(".worktrees/login").to_string()
     );
-    lab.sh("~/.cargo/bin/wt uninstall");
+    lab.sh("~/.cargo/bin/wt uninstall --purge --yes");
     assert_eq!(lab.home.files()[shell.rc_file()], before.1[shell.rc_file()]);
     assert!(
         shell == Shell::Fish || listing(&lab) == before.0,
