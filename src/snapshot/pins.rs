@@ -33,6 +33,22 @@ pub(super) fn of_operation(checkout: &Checkout, inspection: &Inspection) -> Resu
     Ok(objects)
 }
 
+/// The staged LFS pointers. Their files may be in LFS's own store alone, and are kept like those of a commit.
+pub(super) fn staged_pointers(repo: &Repo, contents: &Contents) -> Vec<Oid> {
+    if !lfs::is_in_use(repo) {
+        return Vec::new();
+    }
+    let staged = contents
+        .staged
+        .values()
+        .flatten()
+        .filter(|entry| entry.is_file());
+    staged
+        .map(|entry| entry.id)
+        .filter(|id| lfs::behind(repo, *id).is_ok_and(|file| file.is_some()))
+        .collect()
+}
+
 /// Pins HEAD and all that the reflogs of the tree and its branch reach.
 pub fn pin_history(tree: &LockedTree, inspection: &Inspection) -> Result<()> {
     let project = tree.project;

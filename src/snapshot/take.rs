@@ -274,7 +274,8 @@ fn take_checkout(
     }
     intake.finish(&keys)?;
 
-    let objects = pins::of_operation(&tree.checkout, &inspection)?;
+    let mut objects = pins::of_operation(&tree.checkout, &inspection)?;
+    objects.extend(pins::staged_pointers(repo, &contents));
     let named: Vec<_> = contents
         .head
         .commit

@@ -27,10 +27,14 @@ pub fn file(repo: &Repo, key: StoreKey) -> PathBuf {
     folder(repo).join(&name[..2]).join(&name[2..4]).join(name)
 }
 
+pub fn is_in_use(repo: &Repo) -> bool {
+    files::exists(&folder(repo))
+}
+
 /// Those that the repository has.
 pub fn named_by(repo: &Repo, objects: &[Object]) -> Result<Vec<(StoreKey, Stat)>> {
     let mut found = Vec::new();
-    if !files::exists(&folder(repo)) {
+    if !is_in_use(repo) {
         return Ok(found);
     }
     for object in objects {

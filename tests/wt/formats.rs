@@ -126,3 +126,28 @@ fn an_encrypting_filter_keeps_plain_text_out_of_git() {
     lab.pipe("plain\n", "git cat-file -e $(git hash-object --stdin)")
         .failure();
 }
+
+fn a_version_that_only_the_index_had_outlives_lfs_prune(mode: &str) {
+    let lab = Lab::new();
+    lab.git(&format!("config wt.mode {mode}"));
+    let tree = lab.new_tree("login");
+    tree.sh(
+        "git lfs install --skip-repo; git lfs track '*.png'; git add .; git commit -qm lfs
+        echo staged > logo.png; git add logo.png; echo later > logo.png",
+    );
+
+    lab.wt("rm login").success();
+    lab.wait_until_idle();
+    lab.sh("rm -rf .git/lfs/objects/*");
+    lab.collect_garbage();
+    lab.wt("restore login").success();
+
+    assert_eq!(
+        tree.sh("cat logo.png; git checkout -q logo.png; cat logo.png"),
+        "later\nstaged"
+    );
+}
+cases!(a_version_that_only_the_index_had_outlives_lfs_prune {
+    commit: ("commit"),
+    snapshot: ("snapshot")
+});
