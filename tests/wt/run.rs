@@ -154,7 +154,7 @@ fn on_a_terminal_the_command_gets_the_keys_and_job_control() {
     let lab = Lab::new();
     lab.root.write_script(
         "bin/agent",
-        "trap 'echo interrupted | tee -a keys.txt' INT; trap 'echo continued' CONT; echo listening
+        "trap 'echo interrupted >> keys.txt; echo interrupted' INT; trap 'echo continued' CONT; echo listening
         until read -r line && test \"$line\" = bye; do :; done",
     );
     let terminal = lab.terminal(Shell::Bash);
