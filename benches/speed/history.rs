@@ -21,7 +21,13 @@ pub fn measure_rows(plan: &Plan, sandbox: &Sandbox) -> Result<()> {
     let count = plan.size(10_000);
     let repo = Repo::new(sandbox, plan.size(500), count)?;
     // Each commit's changes, as `:MODE MODE ID ID STATUS<tab>PATH`.
-    let log = repo.git(&["log", "--reverse", "--raw", "--no-abbrev", "--format=@"])?;
+    let log = repo.git(&[
+        "log",
+        "--reverse",
+        "--raw",
+        "--no-abbrev",
+        "--format=tformat:@",
+    ])?;
     let changes: Vec<&str> = log.split("@\n").skip(1).collect();
     let name = repo.new_trees(1)?.remove(0);
     repo.edit(&name, 1)?;

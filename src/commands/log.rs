@@ -5,6 +5,8 @@ use std::ffi::OsString;
 use std::io::IsTerminal;
 use std::time::{Duration, UNIX_EPOCH};
 
+use std::collections::HashSet;
+
 use anyhow::Result;
 use bstr::{BString, ByteSlice};
 use console::{Style, style};
@@ -153,7 +155,23 @@ impl Args {
         let text = subject::bytes(&self.text);
         let (mut search, is_filtered) =
             (text.map(Search::new), !places.is_empty() || text.is_some());
-        for entry in entries {
+        let mut ruled_out = HashSet::new();
+        if is_filtered {
+            let is_wanted = |path: &BString| places::include(places, path);
+            let found = history::ruled_out(
+                project,
+                maker.timelines.values(),
+                is_wanted,
+                search.as_mut(),
+            );
+            ruled_out = found
+                .or_log("every snapshot is looked at")
+                .unwrap_or_default();
+        }
+        for entry in entries
+            .iter()
+            .filter(|(_, snapshot)| !ruled_out.contains(&snapshot.id))
+        {
             let mut row = maker.row(entry)?;
             let is_wanted = match &mut row.change {
                 _ if !is_filtered => true,

@@ -35,7 +35,7 @@ pub use hidden::hidden_edits;
 pub use naming::name_the_present;
 pub use order::newest_first;
 pub use patch::{Patch, Side, Stored};
-pub use search::Search;
+pub use search::{Search, ruled_out};
 pub use select::{Choice, Doubt, last_work, nothing_saved, stashes};
 pub use sweep::sweep_if_due;
 pub use thinning::{free_room, keep_within_budget, maintain, trim_if_due};

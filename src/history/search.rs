@@ -1,13 +1,16 @@
 //! Finding the changes at some paths, or in which a text came or went.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use anyhow::Result;
 use bstr::{BString, ByteSlice};
 
+use rayon::prelude::*;
+
+use super::timeline::{Point, Timeline};
 use crate::git::Oid;
-use crate::snapshot::Version;
 use crate::snapshot::compare::Changed;
+use crate::snapshot::{self, Snapshot, Version};
 use crate::state::Project;
 use crate::vault::StoreKey;
 
@@ -45,21 +48,63 @@ impl Search {
                     .entry(entry.id)
                     .or_insert(count(project.repo.read(entry.id)?)),
             },
-            Some(Version::Stored { key, .. }) => match self.in_store.get(&key) {
-                Some(known) => *known,
-                None if project
-                    .store()
-                    .size_of(key)
-                    .is_none_or(|size| size > LARGEST) =>
-                {
-                    0
-                }
-                None => *self
-                    .in_store
-                    .entry(key)
-                    .or_insert(count(project.store().read(key)?)),
-            },
+            Some(Version::Stored { key, .. }) => self.count_in_store(project, key)?,
             None => 0,
         })
     }
+
+    fn count_in_store(&mut self, project: &Project, key: StoreKey) -> Result<usize> {
+        if let Some(known) = self.in_store.get(&key) {
+            return Ok(*known);
+        }
+        let store = project.store();
+        let count = match store.size_of(key) {
+            Some(..=LARGEST) => store.read(key)?.find_iter(&self.text).count(),
+            _ => 0,
+        };
+        self.in_store.insert(key, count);
+        Ok(count)
+    }
+}
+
+/// The snapshots that surely have no such change since the one before. Their lists of files alone show that for most.
+pub fn ruled_out<'t>(
+    project: &Project,
+    timelines: impl Iterator<Item = &'t Timeline>,
+    is_wanted: impl Fn(&BString) -> bool,
+    mut search: Option<&mut Search>,
+) -> Result<HashSet<Oid>> {
+    let mut steps = Vec::new();
+    for timeline in timelines {
+        let snapshots: Vec<&Snapshot> =
+            timeline.points.iter().filter_map(Point::snapshot).collect();
+        for [newer, older] in snapshots.array_windows() {
+            let the_rest = |it: &Snapshot| (it.head.commit, it.lists.manifest, it.lists.output);
+            if the_rest(newer) == the_rest(older) {
+                steps.push((newer.id, [older.lists.files, newer.lists.files]));
+            }
+        }
+    }
+    let store = project.store();
+    let differences: Vec<_> = steps
+        .par_iter()
+        .map(|(_, lists)| snapshot::differences(&store, *lists))
+        .collect();
+
+    let mut ruled_out = HashSet::new();
+    for ((id, _), paths) in steps.iter().zip(differences) {
+        let mut may_match = false;
+        for (_, versions) in paths?.into_iter().filter(|(path, _)| is_wanted(path)) {
+            may_match |= match (&mut search, versions) {
+                (Some(search), [Some(old), Some(new)]) => {
+                    search.count_in_store(project, old)? != search.count_in_store(project, new)?
+                }
+                _ => true,
+            };
+        }
+        if !may_match {
+            ruled_out.insert(*id);
+        }
+    }
+    Ok(ruled_out)
 }

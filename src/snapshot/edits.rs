@@ -79,3 +79,21 @@ pub(super) fn read(store: &Store, list: Option<StoreKey>, blobs: &mut Blobs) -> 
     }
     Ok(edits)
 }
+
+/// Paths at which two lists may differ, each with its stored bytes in both, where a list has any.
+pub type Differences = BTreeMap<BString, [Option<StoreKey>; 2]>;
+
+pub fn differences(store: &Store, lists: [Option<StoreKey>; 2]) -> Result<Differences> {
+    let mut paths = Differences::new();
+    for (side, lines) in lists::unshared(store, lists, decode)?
+        .into_iter()
+        .enumerate()
+    {
+        for line in lines {
+            if let Some(path) = line.path {
+                paths.entry(path).or_default()[side] = line.key;
+            }
+        }
+    }
+    Ok(paths)
+}

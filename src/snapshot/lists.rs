@@ -105,6 +105,59 @@ pub fn read<T>(store: &Store, key: StoreKey, decode: fn(Record) -> Option<T>) ->
     Ok(all)
 }
 
+/// The records that each of two lists has and the other lacks, or a few more. A part that both have is not read.
+pub fn unshared<T>(
+    store: &Store,
+    lists: [Option<StoreKey>; 2],
+    decode: fn(Record) -> Option<T>,
+) -> Result<[Vec<T>; 2]> {
+    let mut found = [Vec::new(), Vec::new()];
+    let mut unread = lists.map(Vec::from_iter);
+    while unread.iter().any(|keys| !keys.is_empty()) {
+        let mut contents = [Vec::new(), Vec::new()];
+        for side in 0..2 {
+            for key in unread[side].drain(..) {
+                contents[side].extend(store.read(key)?);
+            }
+        }
+        let middles = without_common_ends(&contents[0], &contents[1]);
+        let records = middles.map(|middle| HashSet::<&[u8]>::from_iter(middle.split_str("\0")));
+        for side in 0..2 {
+            for record in records[side]
+                .difference(&records[1 - side])
+                .filter(|record| !record.is_empty())
+            {
+                match Record::decode(record).context(UNREADABLE)? {
+                    Record {
+                        kind: b"part", id, ..
+                    } => unread[side].push(StoreKey::parse(id)?),
+                    record => found[side].push(decode(record).context(UNREADABLE)?),
+                }
+            }
+        }
+    }
+    Ok(found)
+}
+
+/// Leaves out the records with which both begin, and those with which both end.
+fn without_common_ends<'l>(one: &'l [u8], other: &'l [u8]) -> [&'l [u8]; 2] {
+    let mut both = [one, other];
+    while let Some(end) = both[0].find_byte(0)
+        && both[1].starts_with(&both[0][..=end])
+    {
+        both = both.map(|list| &list[end + 1..]);
+    }
+    while let Some(start) = both[0]
+        .strip_suffix(b"\0")
+        .and_then(|rest| rest.rfind_byte(0))
+        && both[1].ends_with(&both[0][start..])
+    {
+        let length = both[0].len() - start - 1;
+        both = both.map(|list| &list[..list.len() - length]);
+    }
+    both
+}
+
 /// Lists, and the files that they name. Each part is read once, however many lists share it.
 #[derive(Default)]
 pub struct Keys {

@@ -27,7 +27,7 @@ pub use crate::vault::log::Change;
 pub use amend::Amendment;
 pub use change::LONGEST_PAUSE;
 pub use contents::{Contents, Version, View};
-pub use edits::Blobs;
+pub use edits::{Blobs, differences};
 pub use glance::{glance, is_saved};
 pub use limits::Limits;
 pub use lists::Keys;

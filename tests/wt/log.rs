@@ -149,3 +149,17 @@ cases!(finds_the_one_change {
     by_text_like_an_option: ("new", "-S=--force"),
     by_text_like_a_pattern: ("new", "-S 'a.*b' -- .."),
 });
+
+#[test]
+fn a_search_finds_one_change_among_hundreds_of_changed_files() {
+    let lab = Lab::new();
+    lab.sh("mkdir many; seq 700 | split -l 1 -a 3 -d - many/; wt save
+        for file in 000 350 699; do echo edit $file >> many/$file; wt save; done; rm many/100; wt save");
+    let found = |what: &str| lab.wt(&format!("log --json {what}")).success().rows().len();
+
+    for file in ["000", "100", "350", "699"] {
+        assert_eq!(found(&format!("-- many/{file}")), 2, "{file}");
+    }
+    assert_eq!(found("-- many/001"), 1);
+    assert_eq!(found("-S 'edit 350'"), 1);
+}
