@@ -9,7 +9,7 @@ use anyhow::{Result, ensure};
 use super::index::{Branch, Entry, Held, Refs};
 use super::left_out::{LeftOut, leave_out};
 use crate::git::pack::Writes;
-use crate::git::packing::Reached;
+use crate::git::packing::{LONGEST_HISTORY, Reached};
 use crate::git::trees::SUBMODULE;
 use crate::git::{Head, Oid, Repo, SideRepo};
 use crate::history;
@@ -165,9 +165,7 @@ impl Payload {
 
     /// The user's own entries. Those of wt's are a checkout's work.
     fn add_stash(&mut self, project: &Project) -> Result<()> {
-        let records = project.records()?;
-        let stashes = records.iter().flat_map(|record| &record.stashes);
-        let of_wt: Vec<Oid> = stashes.map(|stash| stash.entry()).collect();
+        let of_wt = project.own_stash_entries()?;
         let mut too_large = BTreeSet::new();
         for (n, entry) in project.repo.stash_entries()?.into_iter().enumerate() {
             if of_wt.contains(&entry) {
@@ -255,15 +253,13 @@ fn has_a_large_file(project: &Project, stash_entry: Oid) -> Result<bool> {
 /// The commits that a fresh clone can be trusted to have. Other branches of a remote get deleted and rewritten, so
 /// their commits go along, unless they are too many.
 fn published(repo: &Repo, tips: &[Oid]) -> Result<Vec<Oid>> {
-    const MOST_COMMITS: usize = 500;
     if let Some(default) = repo.default_branch().remote_tip(repo)?
         && !repo.lacks_history()
-        && !repo.has_more_commits_than(MOST_COMMITS, tips, &[default])?
+        && !repo.has_more_commits_than(LONGEST_HISTORY, tips, &[default])?
     {
         return Ok(vec![default]);
     }
-    let remote_branches = repo.git.refs(&["refs/remotes"])?;
-    Ok(remote_branches.into_iter().map(|(_, id)| id).collect())
+    repo.remote_tips()
 }
 
 /// Whether the remote's default branch lacks a commit.

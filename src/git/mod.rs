@@ -36,7 +36,7 @@ mod repo;
 mod rewrite;
 mod scratch;
 mod side_repo;
-mod stash;
+pub mod stash;
 pub mod transfer;
 pub mod trees;
 pub mod worktree;

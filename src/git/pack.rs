@@ -53,21 +53,15 @@ impl Aside {
 
 pub struct Pack<'r> {
     pub(super) repo: &'r Repo,
-    /// None if ids are only being worked out.
-    spool: Option<SpooledTempFile>,
+    spool: SpooledTempFile,
     ids: HashSet<Oid>,
     entries: u32,
 }
 
 impl<'r> Pack<'r> {
     pub fn new(repo: &'r Repo) -> Self {
-        Self::with(repo, Writes::ToDisk)
-    }
-
-    pub fn with(repo: &'r Repo, writes: Writes) -> Self {
         // The system's temporary folder may be memory.
-        let spool =
-            (writes == Writes::ToDisk).then(|| SpooledTempFile::new_in(IN_MEMORY, &repo.common));
+        let spool = SpooledTempFile::new_in(IN_MEMORY, &repo.common);
         Self {
             repo,
             spool,
@@ -78,7 +72,7 @@ impl<'r> Pack<'r> {
 
     pub fn add(&mut self, kind: Kind, content: &[u8]) -> Result<Oid> {
         let id = Oid::of_object(self.repo.algorithm, kind, content);
-        if self.spool.is_some() && !self.ids.contains(&id) {
+        if !self.ids.contains(&id) {
             self.append(kind, content.len() as u64, content)
                 .context("cannot write git objects")?;
         }
@@ -94,9 +88,7 @@ impl<'r> Pack<'r> {
         if stat.is_link() {
             return self.add(Kind::Blob, &files::link_target(path)?);
         }
-        if self.spool.is_none() {
-            return Oid::of_file(self.repo.algorithm, path, stat);
-        }
+
         let mut file: File = files::open(path)?;
         let size = Stat::of_open(&file)?.size;
         if size > IN_MEMORY as u64 {
@@ -113,7 +105,7 @@ impl<'r> Pack<'r> {
     }
 
     fn append(&mut self, kind: Kind, size: u64, content: impl Read) -> Result<Oid> {
-        let spool = self.spool.as_mut().context("this pack takes no objects")?;
+        let spool = &mut self.spool;
         let start = spool.stream_position()?;
         let mut hasher = Hasher::for_object(self.repo.algorithm, kind, size);
         let write = || -> Result<()> {
@@ -139,10 +131,10 @@ impl<'r> Pack<'r> {
 
     /// Has git write the objects to disk, then reads each one back.
     pub fn write(mut self) -> Result<()> {
-        let (Some(mut spool), 1..) = (self.spool.take(), self.entries) else {
+        if self.entries == 0 {
             return Ok(());
-        };
-        let length = spool.stream_position()?;
+        }
+        let length = self.spool.stream_position()?;
         let new = self
             .ids
             .iter()
@@ -155,46 +147,44 @@ impl<'r> Pack<'r> {
             &["unpack-objects", "-q"]
         };
         // Git drops an object without a word if a `git gc` deletes its empty folder at that moment.
-        retry(|| self.hand_over(command, &mut spool, length))
+        retry(|| self.hand_over(command, length))
     }
 
     /// For objects that are only to be looked at.
     pub fn write_aside(mut self) -> Result<Aside> {
         let aside = Aside::new(self.repo)?;
-        if let Some(mut spool) = self.spool.take() {
-            let length = spool.stream_position()?;
-            self.feed(
-                aside.for_call(self.repo.git.call(["index-pack", "--stdin"])),
-                &mut spool,
-                length,
-            )?;
-        }
+        let length = self.spool.stream_position()?;
+        self.feed(
+            aside.for_call(self.repo.git.call(["index-pack", "--stdin"])),
+            length,
+        )?;
         Ok(aside)
     }
 
     /// Gives the pack itself, and writes no object.
     pub fn write_to(mut self, out: &mut dyn Write) -> Result<()> {
-        let (Some(mut spool), 1..) = (self.spool.take(), self.entries) else {
+        if self.entries == 0 {
             return Ok(());
-        };
-        let length = spool.stream_position()?;
+        }
+        let length = self.spool.stream_position()?;
         Ok(encode(
             self.repo.algorithm,
             self.entries,
-            &mut spool,
+            &mut self.spool,
             length,
             out,
         )?)
     }
 
-    fn hand_over(&self, command: &[&str], spool: &mut SpooledTempFile, length: u64) -> Result<()> {
-        self.feed(self.repo.git.call(command), spool, length)?;
+    fn hand_over(&mut self, command: &[&str], length: u64) -> Result<()> {
+        self.feed(self.repo.git.call(command), length)?;
         self.ids
             .iter()
             .try_for_each(|id| self.repo.stream(*id, &mut io::sink()))
     }
 
-    fn feed(&self, git: Call, spool: &mut SpooledTempFile, length: u64) -> Result<()> {
+    fn feed(&mut self, git: Call, length: u64) -> Result<()> {
+        let spool = &mut self.spool;
         let (algorithm, entries) = (self.repo.algorithm, self.entries);
         git.run_with(|input| encode(algorithm, entries, spool, length, input))
     }

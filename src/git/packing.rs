@@ -7,6 +7,9 @@ use bstr::{BStr, BString, ByteSlice};
 
 use super::{Call, Config, Oid, Repo};
 
+/// Past this many commits, those that any remote branch has are not copied.
+pub const LONGEST_HISTORY: usize = 500;
+
 pub struct Object {
     pub id: Oid,
     /// Git's line for it, whose path helps to find deltas.
@@ -79,6 +82,11 @@ impl Repo {
         }
         reached.bases.sort();
         Ok(reached)
+    }
+
+    pub fn remote_tips(&self) -> Result<Vec<Oid>> {
+        let refs = self.git.refs(&["refs/remotes/"])?;
+        Ok(refs.into_iter().map(|(_, id)| id).collect())
     }
 
     /// Whether it is a shallow or a partial clone.

@@ -7,7 +7,7 @@ use super::refs::Transaction;
 use super::{Oid, Repo};
 use crate::os::files;
 
-const STASH: &str = "refs/stash";
+pub const STASH: &str = "refs/stash";
 
 impl Repo {
     /// Newest first. Every snapshot asks, so the log is read without a process where it is a file.

@@ -9,6 +9,7 @@ use super::{Query, Then, project};
 use crate::error::{OrLog, is_refusal};
 use crate::git::locate::Location;
 use crate::git::refs::branch_ref;
+use crate::git::stash::STASH;
 use crate::git::{Config, Head, Programs, Repo};
 use crate::report::terminal;
 use crate::snapshot::wip::own_wip;
@@ -17,7 +18,6 @@ use crate::tree::{self, Resumes};
 use crate::{hooks, report};
 
 /// Git's status when a hook stops a push.
-const STASH: &str = "refs/stash";
 const STOPPED: u8 = 1;
 
 /// A push destroys nothing here, so a check that cannot be made does not stop it.

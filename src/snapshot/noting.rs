@@ -152,12 +152,7 @@ fn stash(project: &Project, before: &Notes) -> Result<Vec<StashEntry>> {
     if commits.iter().eq(before.stash.iter().map(|it| &it.commit)) {
         return Ok(before.stash.clone());
     }
-    let records = project.records()?;
-    let wts: Vec<Oid> = records
-        .iter()
-        .flat_map(|record| &record.stashes)
-        .map(|stash| stash.entry())
-        .collect();
+    let wts = project.own_stash_entries()?;
     let entry = |commit| StashEntry {
         commit,
         is_wts: wts.contains(&commit),

@@ -9,7 +9,7 @@ use super::owner::OwnerFile;
 use super::project::from_a_newer_wt;
 use super::{DeletedBranch, FORMAT, Life, Owner, Project, Record, TreeId, Urgency, ignored};
 use crate::error::failure;
-use crate::git::Worktree;
+use crate::git::{Oid, Worktree};
 use crate::os::{durable, files, path};
 use crate::text::show_path;
 
@@ -94,6 +94,13 @@ impl Project {
             .filter_map(Owner::record)
             .cloned()
             .collect())
+    }
+
+    /// The commits of the entries that wt has made in git's stash.
+    pub fn own_stash_entries(&self) -> Result<Vec<Oid>> {
+        let records = self.records()?;
+        let stashes = records.iter().flat_map(|record| &record.stashes);
+        Ok(stashes.map(|stash| stash.entry()).collect())
     }
 
     /// The records for which a keeper has something to do.

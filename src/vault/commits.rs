@@ -13,14 +13,13 @@ use super::store::Store;
 use super::{About, StoreKey, lfs, log, pins, place};
 use crate::error::OrLog;
 use crate::git::pack::Writes;
-use crate::git::packing::Reached;
+use crate::git::packing::{LONGEST_HISTORY, Reached};
 use crate::git::{Oid, Repo};
 use crate::os::{durable, files, path};
 use crate::state::{Project, TreeId};
 
 /// More than this many bytes are left to the keeper, so that nobody waits for them.
 pub const AT_ONCE: u64 = 32 << 20;
-const LONGEST_HISTORY: usize = 500;
 const CHECKED: &str = "checked";
 
 /// What the last look found, so that most snapshots need none. It can be deleted at any time.
@@ -97,7 +96,7 @@ pub fn keep(project: &Project, ids: &[Oid], limit: u64) -> Result<()> {
     };
     if lacking.is_some() {
         let mut held = repo.default_branch().tips(repo)?;
-        held.extend(remote_tips(repo)?);
+        held.extend(repo.remote_tips()?);
         held.extend(packs.iter().flat_map(|pack| &pack.tips));
         let reached = repo.present_under(&wanted, &present(repo, held)?)?;
         copy(project, &wanted, reached, false)?;
@@ -135,7 +134,7 @@ fn copy_whole(
     held.extend(upstream);
     let mut held = present(repo, held)?;
     if repo.lacks_history() || repo.has_more_commits_than(LONGEST_HISTORY, &wanted, &held)? {
-        held.extend(remote_tips(repo)?);
+        held.extend(repo.remote_tips()?);
     }
     let reached = repo.present_under(&wanted, &held)?;
     let objects: Vec<Oid> = reached.objects.iter().map(|object| object.id).collect();
@@ -219,11 +218,6 @@ fn distrust_damaged<'p>(
 
 fn reaches(repo: &Repo, tip: Option<Oid>, id: Oid) -> bool {
     tip.is_some_and(|tip| tip == id || repo.is_ancestor(id, tip).unwrap_or(false))
-}
-
-fn remote_tips(repo: &Repo) -> Result<Vec<Oid>> {
-    let refs = repo.git.refs(&["refs/remotes/"])?;
-    Ok(refs.into_iter().map(|(_, id)| id).collect())
 }
 
 /// Those that git has, each once.

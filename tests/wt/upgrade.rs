@@ -253,6 +253,10 @@ cases!(the_commit_hooks_join_the_installed_ones {
     a_guarded_commit: ("wt guard -- git commit -q --allow-empty -m more"),
 });
 
+fn old_snapshot_ids(lab: &Lab) -> String {
+    lab.sh("for ref in $(git for-each-ref --format='%(refname)' 'refs/wt/*/snapshot'); do git log -g --format=%H --grep=Wt-Format $ref; done")
+}
+
 /// What `wt log` says of each snapshot, apart from its age.
 fn whole_log(lab: &Lab) -> Vec<String> {
     let rows = lab.wt("log --json").success().rows();
@@ -276,7 +280,7 @@ fn assert_nothing_old_is_left(lab: &Lab) {
 
 fn the_import_keeps_ids_and_needs_nothing_of_git_afterwards(format: Format) {
     let lab = stored_by(&format);
-    let ids = lab.sh("for ref in $(git for-each-ref --format='%(refname)' 'refs/wt/*/snapshot'); do git log -g --format=%H --grep=Wt-Format $ref; done");
+    let ids = old_snapshot_ids(&lab);
 
     let log = whole_log(&lab).concat();
 
@@ -299,7 +303,7 @@ cases!(the_import_keeps_ids_and_needs_nothing_of_git_afterwards {
 
 fn an_import_that_is_killed_goes_on(format: Format, stride: u64) {
     let lab = stored_by(&format);
-    let old = lab.sh("for ref in $(git for-each-ref --format='%(refname)' 'refs/wt/*/snapshot'); do git log -g --format=%H --grep=Wt-Format $ref; done");
+    let old = old_snapshot_ids(&lab);
     // Each kill takes a whole import to check, so a run tries a sample unless it is asked for more.
     let stride = setting("WT_TEST_STRIDE").unwrap_or(stride) as usize;
 
