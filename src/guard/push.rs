@@ -79,7 +79,7 @@ fn check_sources(query: &Query, push: &Push) -> Result<()> {
     hooks::push::check_if_no_hook_will(&repo.checkout(&tree)?, sources)
 }
 
-/// A mirror sends it, with the untracked files in an entry of wt's.
+/// Whether a refspec names or matches it. An entry of wt's has untracked files.
 fn sends_the_stash(repo: &Repo, push: &Push, here: &Head) -> bool {
     let mut refspecs = push.refspecs.clone();
     let of_branch = |key| {
