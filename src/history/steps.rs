@@ -33,7 +33,7 @@ impl Timeline {
     ) -> Result<Option<Step<'_>>> {
         // Each round goes further back.
         while let Some(stamp) = self.points.get(place).map(Point::stamp) {
-            let earlier = |moment| self.place_at(moment).filter(|found| *found > place);
+            let earlier = |moment| self.place_of(moment).filter(|found| *found > place);
             if let Some(moment) = self.state_brought_back_at(stamp) {
                 let Some(same) = earlier(moment) else {
                     return Ok(None);

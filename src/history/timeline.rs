@@ -87,16 +87,17 @@ impl Timeline {
         Ok(Self { points, labels })
     }
 
-    /// The place of the newest point at or before a moment.
-    pub fn place_at(&self, moment: Stamp) -> Option<usize> {
-        self.points.iter().position(|point| match point {
+    /// The place of the point that a label names, or of the newest one before it.
+    pub fn place_of(&self, stamp: Stamp) -> Option<usize> {
+        self.points.iter().position(|point| point.stamp() <= stamp)
+    }
+
+    /// The newest point at or before a moment of the clock.
+    pub fn at(&self, moment: Stamp) -> Option<&Point> {
+        self.points.iter().find(|point| match point {
             Point::Snapshot(snapshot) => snapshot.was_taken_by(moment),
             Point::Noted(noted) => noted.stamp <= moment,
         })
-    }
-
-    pub fn at(&self, moment: Stamp) -> Option<&Point> {
-        self.points.get(self.place_at(moment)?)
     }
 
     pub fn point_before(&self, snapshot: &Snapshot) -> Option<&Point> {

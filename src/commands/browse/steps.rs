@@ -127,7 +127,7 @@ impl<'p> Steps<'p> {
             self.timeline.step_around(points[place].stamp()),
         );
         let start_place = label
-            .and_then(|label| self.timeline.place_at(label.after))
+            .and_then(|label| self.timeline.place_of(label.after))
             .unwrap_or(0)
             .max(place + 1);
         self.next = Some(start_place);
