@@ -1,4 +1,6 @@
-//! The hooks of an agent's sessions, turns and commands. None of them ever fails the agent's call.
+//! The hooks of an agent's sessions, turns and tool calls. None of them ever fails the agent's call.
+
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
@@ -6,87 +8,216 @@ use super::agent_trees;
 use crate::error::OrLog;
 use crate::git::Worktree;
 use crate::git::locate::Location;
-use crate::history::turns::{self, Speaker};
-use crate::hooks::Message;
-use crate::os::{child, process};
-use crate::state::{Access, LockedTree, Mode, Project, notices, standing};
+use crate::history::turns::{self, Call, Speaker};
+use crate::hooks::{Message, Tool, reach};
+use crate::os::{child, path};
+use crate::state::conversation::{self, Conversation};
+use crate::state::{Access, LockedTree, Mode, Project, Raw, notices, standing};
 use crate::text::show_path;
+use crate::vault::Ending;
+use crate::vault::calls::Side;
 use crate::{session, tree};
 
-pub fn answer(event: &str, message: &Message) -> Result<()> {
+/// One run of a hook.
+struct Event<'m> {
+    message: &'m Message,
+    speaker: Speaker,
+    /// Tells the agent's session from all others.
+    key: Vec<u8>,
+    /// The checkouts of the folder in which the agent works now.
+    here: Vec<Location>,
+}
+
+pub fn answer(action: &str, message: &Message) -> Result<()> {
     let folder = message.folder()?;
-    let Some(location) = Location::nearest_tree(&folder).or_else(|| Location::around(&folder).ok())
-    else {
-        return Ok(());
-    };
     let speaker = message.speaker();
-    // An agent that has gone into a submodule or a nested repository can still reach the checkout around it.
-    let around = location
-        .top
-        .iter()
-        .flat_map(|top| top.ancestors().skip(1))
-        .filter_map(Location::at);
-    for outer in
-        around.filter(|outer| outer.common != location.common && standing::is_in_use(&outer.common))
-    {
-        in_checkout(&outer, |project, checkout| {
-            go_on_with_turn(project, checkout, event, &speaker)
-        })
-        .or_log("the checkout around it is not saved");
+    let session = match speaker.session.as_bytes() {
+        b"" => path::bytes(&folder),
+        session => session,
+    };
+    let event = Event {
+        message,
+        key: [speaker.agent.as_bytes(), b"\0", session].concat(),
+        speaker,
+        here: reach::of_folder(&folder),
+    };
+    match action {
+        "session-start" => in_each(&event.here, |project, checkout| {
+            if !project.protects(checkout) {
+                return Ok(());
+            }
+            agent_trees::start(project, checkout)
+        }),
+        "prompt" => event.prompt(true),
+        "before-tool" => event.tool_call(Side::Before),
+        "after-tool" => event.tool_call(Side::After),
+        // Hooks of this kind have nothing after a tool.
+        "turn-start" => event.prompt(false),
+        "before-command" => event.before_command(),
+        "subagent-end" => in_each(&event.here, |project, _| {
+            agent_trees::after_subagent(project, message)
+        }),
+        "turn-end" if event.speaker.subagent.is_some() => save_each(&event.here, turns::just_save),
+        "turn-end" => event.end_turn(Ending::Reported),
+        _ => event.end_session(),
     }
-    in_checkout(&location, |project, checkout| {
-        if event == "subagent-end" {
-            return agent_trees::after_subagent(project, message);
+}
+
+impl Event<'_> {
+    fn prompt(&self, reports_calls: bool) -> Result<()> {
+        if self.message.continues_a_turn() {
+            let turn = self.latest_turn(&self.here, reports_calls);
+            let checkouts = joined(turn.where_it_began(), &self.here);
+            return save_each(&checkouts, |tree| turns::begin(tree, &self.speaker, &turn));
         }
-        if event == "session-end" {
-            agent_trees::clear_away_leftovers(project);
+        let earlier = conversation::read(&self.key);
+        let prompt = turns::headline(self.message.prompt());
+        let turn = Conversation::new(prompt, reports_calls, &self.here);
+        conversation::drop_the_old().or_log("they stay a while");
+        conversation::update(&self.key, |_| turn.clone()).or_log("each hook stands alone");
+        let begun = save_each(&self.here, |tree| turns::begin(tree, &self.speaker, &turn));
+
+        // The turn before may have been interrupted in another checkout.
+        let mut elsewhere = earlier
+            .iter()
+            .flat_map(Conversation::checkouts)
+            .collect::<Vec<_>>();
+        elsewhere.retain(|other| !is_among(other, &self.here));
+        let ended = self.end_where_open(&elsewhere, earlier.as_ref(), Ending::Silent);
+        begun.and(ended)
+    }
+
+    fn tool_call(&self, side: Side) -> Result<()> {
+        let files: Option<Vec<PathBuf>> = match self.message.tool() {
+            Tool::Reads => return Ok(()),
+            Tool::Edits(files) => Some(files.iter().map(|file| path::resolve(file)).collect()),
+            Tool::Command => None,
+        };
+        let holders = files
+            .iter()
+            .flatten()
+            .filter_map(|file| reach::of_file(file));
+        let checkouts = joined(self.here.clone(), &holders.collect::<Vec<_>>());
+        let turn = self.latest_turn(&checkouts, true);
+        save_each(&joined(checkouts, &turn.where_it_began()), |tree| {
+            let call = Call {
+                side,
+                id: self.message.call_id().map(Into::into),
+                files: files.as_ref().map(|files| inside(tree.path(), files)),
+            };
+            turns::at_call(tree, &self.speaker, &turn, Some(call))
+        })
+    }
+
+    fn before_command(&self) -> Result<()> {
+        if conversation::read(&self.key).is_none() {
+            return save_each(&self.here, turns::just_save);
         }
-        if !project.protects(checkout) {
+        let turn = self.latest_turn(&self.here, false);
+        save_each(&joined(turn.where_it_began(), &self.here), |tree| {
+            turns::at_call(tree, &self.speaker, &turn, None)
+        })
+    }
+
+    fn end_turn(&self, ending: Ending) -> Result<()> {
+        let turn = conversation::read(&self.key);
+        let ended = save_each(&self.here, |tree| {
+            turns::end(tree, &self.speaker, turn.as_ref(), ending)
+        });
+        let mut elsewhere = turn
+            .iter()
+            .flat_map(Conversation::checkouts)
+            .collect::<Vec<_>>();
+        elsewhere.retain(|other| !is_among(other, &self.here));
+        ended.and(self.end_where_open(&elsewhere, turn.as_ref(), ending))
+    }
+
+    fn end_where_open(
+        &self,
+        checkouts: &[Location],
+        turn: Option<&Conversation>,
+        ending: Ending,
+    ) -> Result<()> {
+        save_each(checkouts, |tree| {
+            if !tree.record.turns.iter().any(|open| self.speaker.has(open)) {
+                return Ok(());
+            }
+            turns::end(tree, &self.speaker, turn, ending)
+        })
+    }
+
+    fn end_session(&self) -> Result<()> {
+        if self.speaker.subagent.is_some() {
             return Ok(());
         }
-        match event {
-            "session-start" => agent_trees::start(project, checkout),
-            "turn-start" => save(project, checkout, |tree| {
-                turns::begin(tree, &speaker, message.prompt(), process::caller())
-            }),
-            "before-command" => save(project, checkout, |tree| {
-                turns::before_command(tree, &speaker)
-            }),
-            _ => {
-                save(project, checkout, |tree| turns::end(tree, &speaker))?;
-                end_turns_elsewhere(project, &speaker).or_log("that turn stays open for a while");
-                if event == "session-end" && checkout.is_main {
-                    session::stop_watching(project, checkout)
-                } else {
-                    Ok(())
-                }
+        let ended = self.end_turn(Ending::Silent);
+        let reached = conversation::read(&self.key).map(|turn| turn.checkouts());
+        conversation::end(&self.key).or_log("it goes in a day");
+        let checkouts = joined(self.here.clone(), &reached.unwrap_or_default());
+        let left = in_each(&checkouts, |project, checkout| {
+            agent_trees::clear_away_leftovers(project);
+            if checkout.is_main && project.protects(checkout) {
+                session::stop_watching(project, checkout)?;
             }
-        }
-    })
-}
-
-fn has_a_turn_in(project: &Project, checkout: &Worktree, speaker: &Speaker) -> Result<bool> {
-    Ok(project
-        .record_of(checkout)?
-        .is_some_and(|record| record.turns.iter().any(|turn| speaker.has(turn))))
-}
-
-fn go_on_with_turn(
-    project: &Project,
-    checkout: &Worktree,
-    event: &str,
-    speaker: &Speaker,
-) -> Result<()> {
-    let has_a_turn = has_a_turn_in(project, checkout, speaker)?;
-    match event {
-        "before-command" if has_a_turn => save(project, checkout, |tree| {
-            turns::before_command(tree, speaker)
-        }),
-        "turn-start" | "turn-end" | "session-end" if has_a_turn => {
-            save(project, checkout, |tree| turns::end(tree, speaker))
-        }
-        _ => Ok(()),
+            Ok(())
+        });
+        ended.and(left)
     }
+
+    /// The session's latest turn, which now has reached these checkouts. It may have ended: subagents and
+    /// notifications go on with it.
+    fn latest_turn(&self, checkouts: &[Location], reports_calls: bool) -> Conversation {
+        let go_on = |known: Option<Conversation>| {
+            let new = || Conversation::new(String::new(), reports_calls, &self.here);
+            let mut turn = known.unwrap_or_else(new);
+            checkouts.iter().for_each(|checkout| turn.reach(checkout));
+            turn
+        };
+        let known = conversation::read(&self.key);
+        let turn = go_on(known.clone());
+        if known.as_ref() == Some(&turn) {
+            return turn;
+        }
+        let updated = conversation::update(&self.key, go_on);
+        updated.or_log("each hook stands alone").unwrap_or(turn)
+    }
+}
+
+fn is_among(location: &Location, all: &[Location]) -> bool {
+    all.iter().any(|other| other.git_dir == location.git_dir)
+}
+
+fn joined(mut all: Vec<Location>, more: &[Location]) -> Vec<Location> {
+    for location in more {
+        if !is_among(location, &all) {
+            all.push(location.clone());
+        }
+    }
+    all
+}
+
+/// Those of the files that are in a checkout, as its snapshots name them.
+fn inside(top: &Path, files: &[PathBuf]) -> Vec<Raw> {
+    let relative = files.iter().filter_map(|file| file.strip_prefix(top).ok());
+    relative.map(|file| Raw::of(path::bytes(file))).collect()
+}
+
+/// A failure in one checkout keeps no other from being saved.
+fn in_each(
+    checkouts: &[Location],
+    action: impl Fn(&Project, &Worktree) -> Result<()>,
+) -> Result<()> {
+    let mut outcome = Ok(());
+    for location in checkouts {
+        outcome = outcome.and(in_checkout(location, &action));
+    }
+    outcome
+}
+
+fn save_each(checkouts: &[Location], take: impl Fn(&mut LockedTree) -> Result<()>) -> Result<()> {
+    in_each(checkouts, |project, checkout| {
+        save(project, checkout, &take)
+    })
 }
 
 pub fn in_checkout(
@@ -111,7 +242,7 @@ fn save(
     checkout: &Worktree,
     take: impl FnOnce(&mut LockedTree) -> Result<()>,
 ) -> Result<()> {
-    if project.settings.mode == Mode::Off {
+    if project.settings.mode == Mode::Off || !project.protects(checkout) {
         return Ok(());
     }
     // Agents hide what their hooks say.
@@ -122,19 +253,4 @@ fn save(
             notices::post_about(&project.repo.common, &project.name_of(checkout), news)
         });
     saved.and(session::join_or_watch(project, checkout))
-}
-
-/// The agent may have gone to another checkout during its turn.
-fn end_turns_elsewhere(project: &Project, speaker: &Speaker) -> Result<()> {
-    for checkout in project
-        .repo
-        .worktrees()?
-        .iter()
-        .filter(|checkout| checkout.is_present())
-    {
-        if has_a_turn_in(project, checkout, speaker)? {
-            turns::end(&mut tree::lock(project, checkout)?, speaker)?;
-        }
-    }
-    Ok(())
 }

@@ -42,8 +42,8 @@ impl Args {
                 Ok(())
             })?,
             "post-checkout" => after_checkout()?,
-            "session-start" | "turn-start" | "before-command" | "turn-end" | "subagent-end"
-            | "session-end" => {
+            "session-start" | "prompt" | "before-tool" | "after-tool" | "turn-start"
+            | "before-command" | "turn-end" | "subagent-end" | "session-end" => {
                 if let Err(error) =
                     message().and_then(|message| agent_events::answer(&self.event, &message))
                 {

@@ -45,10 +45,10 @@ pub fn tell(project: &Project, checkout: &Worktree, goal: &Goal, rewound: &Rewou
     list(&files);
     let (done, would, what) = match (goal, &plan.step) {
         (Goal::Redo, _) => ("Put back", "Would put back", "what the undo took".into()),
-        (Goal::LastStep, Some(About::Turn { agent, prompt })) if prompt.is_empty() => {
+        (Goal::LastStep, Some(About::Turn { agent, prompt, .. })) if prompt.is_empty() => {
             ("Took back", "Would take back", format!("{agent}'s turn"))
         }
-        (Goal::LastStep, Some(About::Turn { agent, prompt })) => (
+        (Goal::LastStep, Some(About::Turn { agent, prompt, .. })) => (
             "Took back",
             "Would take back",
             format!("{agent}'s turn \"{}\"", show(prompt)),

@@ -123,8 +123,8 @@ pub fn label_at(timeline: &Timeline, stamp: Stamp) -> Option<String> {
 pub fn label_in_words(about: &About) -> String {
     match about {
         About::Name(text) | About::Git(text) => text.clone(),
-        About::Turn { agent, prompt } if prompt.is_empty() => agent.clone(),
-        About::Turn { agent, prompt } => format!("{agent}: {prompt}"),
+        About::Turn { agent, prompt, .. } if prompt.is_empty() => agent.clone(),
+        About::Turn { agent, prompt, .. } => format!("{agent}: {prompt}"),
         About::BeforeGit(command) => format!("before {command}"),
         About::Undo { .. } => "wt undo".into(),
         About::Redo { .. } => "wt redo".into(),

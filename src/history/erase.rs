@@ -17,7 +17,7 @@ use crate::git::{Head, Oid};
 use crate::os::{self, durable, files};
 use crate::snapshot::wip::{OwnWip, own_wip, snapshot_of};
 use crate::snapshot::{self, Change, Snapshot, fingerprints, pins};
-use crate::state::{Life, Project, Raw, Record, TrashDir, TreeId, Whereabouts};
+use crate::state::{Life, Project, Raw, Record, TrashDir, TreeId, Whereabouts, conversation};
 use crate::vault::{StoreKey, commits, log};
 
 /// How the name of the note ends.
@@ -319,14 +319,19 @@ impl Erasure {
     fn drop_from_vault(&self, project: &Project, id: TreeId) -> Result<Vec<Oid>> {
         let wips = self.unlog_wips(project, id)?;
         match &self.part {
-            Part::Everything => log::delete(&project.repo, id)?,
+            Part::Everything => {
+                conversation::reword_prompts(&project.repo.common, String::clear)?;
+                log::delete(&project.repo, id)?;
+            }
             Part::Output => {}
             Part::Snapshots(_) => {
                 count_successors_as_work(project, id, &self.snapshots)?;
                 unlist(project, id, &self.snapshots)?;
             }
             Part::Versions(versions) => {
-                project.reword_labels(id, |words| versions.blot_out(words))?;
+                let blot_out = |words: &mut String| versions.blot_out(words);
+                conversation::reword_prompts(&project.repo.common, blot_out)?;
+                project.reword_labels(id, blot_out)?;
                 let mut history = snapshot::history(project, id)?;
                 history.retain(|snapshot| self.snapshots.contains(&snapshot.id));
                 versions.take_out_of(project, id, &history)?;

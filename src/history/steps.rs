@@ -120,6 +120,9 @@ mod tests {
             About::Turn {
                 agent: "Claude".into(),
                 prompt: String::new(),
+                id: Default::default(),
+                reports_calls: false,
+                elsewhere: Vec::new(),
             },
         )
     }

@@ -1,18 +1,21 @@
-//! An agent's turn: a snapshot at its start, before each of its commands, and at its end.
+//! An agent's turn in one checkout: a snapshot at its start, around each of its tool calls, and at its end.
 
 use anyhow::Result;
 
 use super::thinning;
-use crate::os;
-use crate::os::process::Identity;
+use crate::os::{self, process};
 use crate::snapshot::{self, Reason};
-use crate::state::{LockedTree, Stamp, Turn};
+use crate::state::conversation::Conversation;
+use crate::state::{LockedTree, Raw, Stamp, Turn};
+use crate::vault::Ending;
+use crate::vault::calls::{self, Side, ToolHook};
 
 /// Whose turn it is.
 pub struct Speaker {
     pub agent: String,
-    /// The agent's own name for its session.
+    /// The agent's own name for its session. A subagent has that of the agent which sent it off.
     pub session: String,
+    pub subagent: Option<String>,
 }
 
 impl Speaker {
@@ -21,54 +24,127 @@ impl Speaker {
     }
 }
 
-pub fn begin(
-    tree: &mut LockedTree,
-    speaker: &Speaker,
-    prompt: &str,
-    process: Option<Identity>,
-) -> Result<()> {
+/// One hook of a tool call, as one checkout sees it.
+pub struct Call {
+    pub side: Side,
+    pub id: Option<String>,
+    /// Those of this checkout that an edit tool names. None for a command.
+    pub files: Option<Vec<Raw>>,
+}
+
+/// What a turn's label shows of its prompt.
+pub fn headline(prompt: &str) -> String {
     const LONGEST: usize = 200;
     // `opencode run` puts quotes around it.
     let unquoted = prompt
         .strip_prefix('"')
         .and_then(|rest| rest.trim_end().strip_suffix('"'))
         .filter(|rest| !rest.contains('"'));
-    let unquoted = unquoted.unwrap_or(prompt);
-    // The turn before may have been interrupted.
-    let outcome = end(tree, speaker);
-    tree.record.turns.push(Turn {
-        agent: speaker.agent.clone(),
-        session: speaker.session.clone(),
-        prompt: unquoted
-            .trim()
-            .lines()
-            .next()
-            .unwrap_or_default()
-            .trim()
-            .chars()
-            .take(LONGEST)
-            .collect(),
-        after: newest_stamp(tree)?,
-        process,
-        last_heard: os::now(),
-    });
-    tree.save_record().and(outcome)
+    let first_line = unquoted.unwrap_or(prompt).trim().lines().next();
+    let first_line = first_line.unwrap_or_default().trim();
+    first_line.chars().take(LONGEST).collect()
 }
 
-pub fn before_command(tree: &mut LockedTree, speaker: &Speaker) -> Result<()> {
-    if let Some(turn) = tree.record.turns.iter_mut().find(|turn| speaker.has(turn))
-        && os::now().abs_diff(turn.last_heard) > 60
-    {
-        turn.last_heard = os::now();
-        tree.save_record()?;
+/// Saves the checkout, and has the turn open there from now on.
+pub fn begin(tree: &mut LockedTree, speaker: &Speaker, turn: &Conversation) -> Result<()> {
+    let saved = take(tree, Reason::Agent);
+    let newest = newest_stamp(tree)?;
+    keep_open(tree, speaker, turn, newest).and(saved)
+}
+
+/// The same before or after a tool call. `call` is None under hooks that report only the start of a command.
+pub fn at_call(
+    tree: &mut LockedTree,
+    speaker: &Speaker,
+    turn: &Conversation,
+    call: Option<Call>,
+) -> Result<()> {
+    let is_open = tree.record.turns.iter().any(|open| open.id == turn.turn);
+    let is_after = call.as_ref().is_some_and(|call| call.side == Side::After);
+    let mut start = None;
+    if is_after && !is_open {
+        // The call has outlasted its turn's end.
+        start = calls::last_of(tree.project, tree.record.id, turn.turn)?;
     }
+    // A turn's first hook in a checkout is its start there.
+    let reason = if is_open || is_after {
+        Reason::AgentCommand
+    } else {
+        Reason::Agent
+    };
+    let saved = take(tree, reason);
+    let newest = newest_stamp(tree)?;
+    keep_open(tree, speaker, turn, start.unwrap_or(newest))?;
+    if let Some(call) = call {
+        let hook = ToolHook {
+            stamp: newest,
+            time: Stamp::now(),
+            turn: turn.turn,
+            side: call.side,
+            session: speaker.session.clone(),
+            subagent: speaker.subagent.clone(),
+            call: call.id,
+            files: call.files,
+        };
+        calls::append(tree.project, tree.record.id, &hook)?;
+    }
+    saved
+}
+
+/// For a hook that belongs to no turn.
+pub fn just_save(tree: &mut LockedTree) -> Result<()> {
     take(tree, Reason::AgentCommand)
 }
 
-pub fn end(tree: &mut LockedTree, speaker: &Speaker) -> Result<()> {
-    let outcome = take(tree, Reason::Agent);
-    tree.end_turns(newest_stamp(tree)?, |turn| speaker.has(turn))
-        .and(outcome)
+/// `turn` is what is known of it beyond this checkout.
+pub fn end(
+    tree: &mut LockedTree,
+    speaker: &Speaker,
+    turn: Option<&Conversation>,
+    ending: Ending,
+) -> Result<()> {
+    let saved = take(tree, Reason::Agent);
+    if let Some(turn) = turn {
+        let elsewhere = turn.folders_other_than(tree.path());
+        for open in tree.record.turns.iter_mut().filter(|it| it.id == turn.turn) {
+            open.elsewhere = elsewhere.clone();
+        }
+    }
+    let newest = newest_stamp(tree)?;
+    tree.end_turns(newest, ending, |turn| speaker.has(turn))
+        .and(saved)
+}
+
+fn keep_open(
+    tree: &mut LockedTree,
+    speaker: &Speaker,
+    turn: &Conversation,
+    start: Stamp,
+) -> Result<()> {
+    let is_interrupted = |open: &Turn| speaker.has(open) && open.id != turn.turn;
+    tree.end_turns(start, Ending::Silent, is_interrupted)?;
+    let elsewhere = turn.folders_other_than(tree.path());
+    match tree.record.turns.iter_mut().find(|it| it.id == turn.turn) {
+        Some(open) if os::now().abs_diff(open.last_heard) <= 60 && open.elsewhere == elsewhere => {
+            return Ok(());
+        }
+        Some(open) => {
+            open.last_heard = os::now();
+            open.elsewhere = elsewhere;
+        }
+        None => tree.record.turns.push(Turn {
+            id: turn.turn,
+            agent: speaker.agent.clone(),
+            session: speaker.session.clone(),
+            prompt: turn.prompt.clone(),
+            after: start,
+            process: process::caller(),
+            last_heard: os::now(),
+            reports_calls: turn.reports_calls,
+            elsewhere,
+        }),
+    }
+    tree.save_record()
 }
 
 fn take(tree: &mut LockedTree, reason: Reason) -> Result<()> {

@@ -11,6 +11,14 @@ use crate::error::Hint;
 use crate::history::turns::Speaker;
 use crate::os::path;
 
+/// What a tool can do to files.
+pub enum Tool {
+    Reads,
+    /// It writes these files alone. The paths are absolute.
+    Edits(Vec<PathBuf>),
+    Command,
+}
+
 pub struct Message {
     agent: Option<Agent>,
     fields: Value,
@@ -55,13 +63,27 @@ impl Message {
     }
 
     pub fn prompt(&self) -> &str {
-        match self
-            .text(&["/prompt", "/extra/user_message"])
+        self.text(&["/prompt", "/extra/user_message"])
             .unwrap_or_default()
-        {
-            // Claude Code writes this one itself.
-            text if text.starts_with("<task-notification>") => "after a task in the background",
-            text => text,
+    }
+
+    /// Whether this prompt is the agent's own, and not the user's.
+    pub fn continues_a_turn(&self) -> bool {
+        self.prompt().starts_with("<task-notification>") || self.speaker().subagent.is_some()
+    }
+
+    pub fn call_id(&self) -> Option<&str> {
+        self.text(&["/tool_use_id"])
+    }
+
+    pub fn tool(&self) -> Tool {
+        let file = self.text(&["/tool_input/file_path"]);
+        match (self.text(&["/tool_name"]), file, self.folder()) {
+            (Some("Read"), ..) => Tool::Reads,
+            (Some("Write" | "Edit"), Some(file), Ok(folder)) => {
+                Tool::Edits(vec![folder.join(file)])
+            }
+            _ => Tool::Command,
         }
     }
 
@@ -78,6 +100,7 @@ impl Message {
         Speaker {
             agent: agent.into(),
             session: session.into(),
+            subagent: self.text(&["/agent_id"]).map(Into::into),
         }
     }
 }

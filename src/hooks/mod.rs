@@ -9,12 +9,13 @@ pub mod commit;
 
 mod message;
 pub mod push;
+pub mod reach;
 
 mod settings;
 
 pub use agent_hooks::AgentHooks;
 pub use agents::Agent;
-pub use message::Message;
+pub use message::{Message, Tool};
 
 use crate::error::OrLog;
 use crate::git_hooks::GitHooks;

@@ -62,9 +62,20 @@ pub fn write_unsynced(path: &Path, content: &[u8]) -> Result<()> {
         .with_context(|| cannot_write(path))
 }
 
-/// Adds a line, and waits for the disk. A line that a crash has torn is ended first.
+/// Adds a line, and waits for the disk.
 pub fn append_line(path: &Path, line: &[u8]) -> Result<()> {
-    let append = || -> io::Result<u64> {
+    let is_new = !path.exists();
+    let file = append_line_unsynced(path, line)?;
+    flush(&file).with_context(|| cannot_write(path))?;
+    if is_new {
+        sync_folder_of(path)?;
+    }
+    Ok(())
+}
+
+/// A line that a crash has torn is ended first.
+pub fn append_line_unsynced(path: &Path, line: &[u8]) -> Result<File> {
+    let append = || -> io::Result<File> {
         let mut options = File::options();
         options.read(true).append(true).create(true).mode(0o600);
         let mut file = options.open(path)?;
@@ -73,13 +84,9 @@ pub fn append_line(path: &Path, line: &[u8]) -> Result<()> {
         file.read_at(&mut last, length.saturating_sub(1))?;
         let start: &[u8] = if last == *b"\n" { b"" } else { b"\n" };
         file.write_all(&[start, line, b"\n"].concat())?;
-        flush(&file)?;
-        Ok(length)
+        Ok(file)
     };
-    if append().with_context(|| cannot_write(path))? == 0 {
-        sync_folder_of(path)?;
-    }
-    Ok(())
+    append().with_context(|| cannot_write(path))
 }
 
 fn replace(path: &Path, content: &[u8], finish: impl Fn(&File) -> io::Result<()>) -> Result<()> {

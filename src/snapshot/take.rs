@@ -15,7 +15,7 @@ use super::reading::{self, Reading, options_for};
 use super::wip::{OwnWip, is_wip};
 use super::{Change, Contents, Draft, Limits, Reason, Snapshot, latest, pins, uncopied};
 use crate::error::{OrLog, failure};
-use crate::vault::{commits, log};
+use crate::vault::{Ending, commits, log};
 
 use crate::git::pack::Writes;
 
@@ -208,8 +208,12 @@ fn take_checkout(
         .noted
         .as_ref()
         .map(|it| it.stamp));
-    tree.end_turns(newest_stamp.unwrap_or_default(), Turn::is_abandoned)
-        .or_log("the turn stays open");
+    tree.end_turns(
+        newest_stamp.unwrap_or_default(),
+        Ending::Silent,
+        Turn::is_abandoned,
+    )
+    .or_log("the turn stays open");
     if when == When::IfNeeded && previous.is_none() && needs_no_snapshot(tree, reason, &inspection)?
     {
         return Ok(None);

@@ -1,6 +1,7 @@
 //! What wt keeps: settings, one record a tree, locks and the trash. `docs/format.md` has the layout.
 
 pub mod clock;
+pub mod conversation;
 mod here;
 mod identify;
 pub mod ignored;
@@ -31,7 +32,7 @@ pub use project::{Access, Project};
 pub use raw::Raw;
 pub use record::{
     Life, Merging, Move, Moving, Noted, Pulled, Purpose, Record, Removal, Rename, Rewind, Stash,
-    Turn, Wip,
+    Turn, TurnId, Wip,
 };
 pub use records::LOOKED;
 pub use settings::{Cleanup, Mode, Settings, VaultSetting};

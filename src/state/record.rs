@@ -178,6 +178,8 @@ pub struct Noted {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Turn {
+    #[serde(default)]
+    pub id: TurnId,
     pub agent: String,
     /// The agent's own name for its session.
     pub session: String,
@@ -187,7 +189,17 @@ pub struct Turn {
     pub after: Stamp,
     pub process: Option<Identity>,
     pub last_heard: u64,
+    /// Whether hooks run around each of its tool calls. If not, the whole turn counts as one call.
+    #[serde(default)]
+    pub reports_calls: bool,
+    /// The folders of the other checkouts that it has reached.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub elsewhere: Vec<Raw>,
 }
+
+/// The same in each checkout that a turn reaches, and when it goes on after its end. Zero where wt gave it none.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct TurnId(pub u64);
 
 impl Turn {
     /// An agent that is killed or interrupted reports no end.

@@ -1,14 +1,15 @@
 //! What led to a checkout's snapshots: agents' turns, git commands, undos, and the user's own names.
 
+use std::collections::HashSet;
 use std::path::Path;
 
 use anyhow::Result;
 use bstr::ByteSlice;
 use serde::{Deserialize, Serialize};
 
-use super::log;
+use super::{calls, log};
 use crate::os::{durable, files};
-use crate::state::{LockedTree, Move, Project, Stamp, TreeId, Turn};
+use crate::state::{LockedTree, Move, Project, Raw, Stamp, TreeId, Turn, TurnId};
 
 pub const LABELS: &str = ".labels";
 
@@ -25,9 +26,16 @@ pub struct Label {
 pub enum About {
     /// Given by `wt save -m`.
     Name(String),
+    /// The fields are those of [`Turn`].
     Turn {
         agent: String,
         prompt: String,
+        #[serde(default)]
+        id: TurnId,
+        #[serde(default)]
+        reports_calls: bool,
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        elsewhere: Vec<Raw>,
     },
     /// A guarded command began in this state.
     BeforeGit(String),
@@ -74,6 +82,9 @@ impl Label {
             about: About::Turn {
                 agent: turn.agent.clone(),
                 prompt: turn.prompt.clone(),
+                id: turn.id,
+                reports_calls: turn.reports_calls,
+                elsewhere: turn.elsewhere.clone(),
             },
         }
     }
@@ -141,8 +152,10 @@ impl Project {
         Ok(())
     }
 
-    /// Drops the labels that are about none of the snapshots that are `left`. Under the checkout's lock.
+    /// Drops the labels and tool calls that are about none of the snapshots that are `left`. Under the checkout's lock.
     pub fn drop_labels(&self, id: TreeId, left: &[Stamp]) -> Result<()> {
+        let open_turns = self.record(id)?.into_iter().flat_map(|record| record.turns);
+        let mut turns: HashSet<TurnId> = open_turns.map(|turn| turn.id).collect();
         for file in log::files_of(&self.repo, id, LABELS) {
             let mut labels = read(&file)?;
             let before = labels.len();
@@ -150,8 +163,21 @@ impl Project {
             if labels.len() < before {
                 write(&file, &labels)?;
             }
+            for label in labels {
+                if let About::Turn { id, .. } = label.about {
+                    turns.insert(id);
+                }
+            }
         }
-        Ok(())
+        calls::retain(self, id, |turn| turns.contains(&turn))
+    }
+
+    /// The last snapshot of a turn whose agent has reported no end, as after Esc. What followed is the user's.
+    pub fn end_of_open_turn(&self, id: TreeId, turn: &Turn, newest: Stamp) -> Result<Stamp> {
+        if !turn.reports_calls {
+            return Ok(newest);
+        }
+        Ok(calls::last_of(self, id, turn.id)?.unwrap_or(turn.after))
     }
 }
 
@@ -165,15 +191,28 @@ impl LockedTree<'_> {
         self.project.add_label(self.record.id, &label)
     }
 
-    /// Turns the open turns that `is_over` picks into labels. `newest` is their last snapshot.
-    pub fn end_turns(&mut self, newest: Stamp, is_over: impl Fn(&Turn) -> bool) -> Result<()> {
+    /// Makes labels of the open turns that `is_over` picks. `newest` is the checkout's last snapshot.
+    pub fn end_turns(
+        &mut self,
+        newest: Stamp,
+        ending: Ending,
+        is_over: impl Fn(&Turn) -> bool,
+    ) -> Result<()> {
         let ended: Vec<Turn> = self
             .record
             .turns
             .extract_if(.., |turn| is_over(turn))
             .collect();
-        for turn in ended.iter().filter(|turn| turn.after < newest) {
-            self.add_label(Label::of_turn(turn, newest))?;
+        for turn in &ended {
+            let end = match ending {
+                Ending::Reported => newest,
+                Ending::Silent => self
+                    .project
+                    .end_of_open_turn(self.record.id, turn, newest)?,
+            };
+            if turn.after < end {
+                self.add_label(Label::of_turn(turn, end))?;
+            }
         }
         if ended.is_empty() {
             Ok(())
@@ -181,4 +220,11 @@ impl LockedTree<'_> {
             self.save_record()
         }
     }
+}
+
+/// Whether the agent has said that its turn is over.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Ending {
+    Reported,
+    Silent,
 }

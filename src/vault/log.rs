@@ -277,9 +277,14 @@ pub(super) fn write_lines(file: &Path, lines: Vec<Vec<u8>>) -> Result<()> {
     durable::write(file, &content)
 }
 
-/// Deletes the owner's log, labels and pins.
+/// Deletes the owner's log, and the files beside it.
 pub fn delete(repo: &Repo, owner: TreeId) -> Result<()> {
-    for ending in [super::labels::LABELS, super::pins::PINS, LOG] {
+    for ending in [
+        super::calls::CALLS,
+        super::labels::LABELS,
+        super::pins::PINS,
+        LOG,
+    ] {
         for file in files_of(repo, owner, ending) {
             files::remove_file(&file)?;
         }

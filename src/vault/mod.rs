@@ -1,5 +1,6 @@
 //! The private folder that holds a repository's saved work. `docs/format.md` has the layout.
 
+pub mod calls;
 pub mod commits;
 pub mod drain;
 pub mod labels;
@@ -11,5 +12,5 @@ pub mod pins;
 pub mod place;
 pub mod store;
 
-pub use labels::{About, Label};
+pub use labels::{About, Ending, Label};
 pub use store::StoreKey;
