@@ -22,6 +22,8 @@ pub struct Autosaved {
     pub problem: Option<anyhow::Error>,
     /// Output for which the disk had no room.
     pub no_room: BTreeSet<BString>,
+    /// Databases of which no sound copy could be made.
+    pub busy: Vec<BString>,
     /// What the next narrowed scan must look at again, besides the paths that change.
     pub interesting: Vec<BString>,
 }
@@ -48,6 +50,7 @@ pub fn autosave(tree: &mut LockedTree, options: &Options) -> Result<Autosaved> {
         contents,
         limits,
         no_room,
+        busy,
         ..
     }) = snapshot::take_within(tree, options, limits)?
     else {
@@ -78,6 +81,7 @@ pub fn autosave(tree: &mut LockedTree, options: &Options) -> Result<Autosaved> {
         retry_in,
         problem,
         no_room,
+        busy,
         interesting,
     })
 }

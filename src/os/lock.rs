@@ -1,6 +1,7 @@
 //! `flock` locks. The system releases them when their holder dies, so none goes stale.
 
 use std::fs::{File, OpenOptions, TryLockError};
+use std::ops::Range;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 use std::time::{Duration, Instant};
@@ -74,6 +75,19 @@ fn gave_up(path: &Path) -> anyhow::Error {
 pub fn is_held(path: &Path) -> bool {
     super::files::open(path)
         .is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
+}
+
+/// Where another program's `fcntl` write lock on some of these bytes begins. Closing the file drops
+/// only this process's own `fcntl` locks, and wt takes none.
+pub fn start_of_write_lock(path: &Path, bytes: Range<u64>) -> Option<u64> {
+    use rustix::process::{Flock, FlockType, fcntl_getlk};
+    let probe = Flock {
+        start: bytes.start,
+        length: bytes.end - bytes.start,
+        ..Flock::from(FlockType::ReadLock)
+    };
+    let file = super::files::open(path).ok()?;
+    Some(fcntl_getlk(&file, &probe).ok()??.start)
 }
 
 impl Lock {

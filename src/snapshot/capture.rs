@@ -230,9 +230,14 @@ impl<'a> Capture<'a> {
             .iter()
             .chain(&*for_store)
             .filter(|file| database::main_of(&file.path) != file.path);
-        let alone = for_store
-            .iter()
-            .filter(|file| database::is_named_like_one(&file.path));
+        let is_as_last_read = |file: &Wanted| {
+            let earlier = self.reader.known.get(&file.path);
+            earlier.is_some_and(|earlier| earlier.holds_for(&file.stat))
+        };
+        let alone = for_store.iter().filter(|file| {
+            database::is_named_like_one(&file.path)
+                || database::has_the_size_of_one(&file.stat) && !is_as_last_read(file)
+        });
         let mut mains: HashSet<BString> = sides
             .chain(alone)
             .map(|file| database::main_of(&file.path).into())

@@ -66,7 +66,7 @@ impl Output {
     }
 
     /// The root, and the side files that it has if it is a database.
-    pub fn paths(&self) -> [BString; 4] {
+    pub fn paths(&self) -> [BString; 5] {
         database::family(&self.root)
     }
 

@@ -89,6 +89,13 @@ impl<'a> Reader<'a> {
         {
             return Need::Reuse(earlier.cloned());
         }
+        if self.writes == Writes::ToDisk
+            && database::has_the_size_of_one(&file.stat)
+            && database::stays_in_a_write(self.root, &file.path)
+        {
+            self.note_as_busy(&file.path);
+            return Need::Reuse(earlier.cloned());
+        }
         if file.is_output {
             let Some(left) = self.room.checked_sub(files::in_blocks(file.stat.size)) else {
                 self.no_room.push(file.path.clone());
@@ -97,6 +104,13 @@ impl<'a> Reader<'a> {
             self.room = left;
         }
         Need::Read
+    }
+
+    fn note_as_busy(&mut self, database: &[u8]) {
+        self.busy.push(database.into());
+        if let Some(limits) = &mut self.limits {
+            limits.retry_by(os::now() + 10);
+        }
     }
 
     /// `name` is the fingerprint's name for the file at `location`.
@@ -195,10 +209,8 @@ impl<'a> Reader<'a> {
                 break;
             }
         }
-        match &mut self.limits {
-            _ if must_wait => {}
-            Some(limits) => limits.retry_by(os::now() + 10),
-            None => self.busy.push(main.into()),
+        if !must_wait {
+            self.note_as_busy(main);
         }
         let members = database::family(main)
             .into_iter()
@@ -221,6 +233,10 @@ impl<'a> Reader<'a> {
             };
             let fingerprint = match self.earlier(&member, STORED) {
                 Some(earlier) if earlier.holds_for(&stat) => earlier.clone(),
+                _ if before.is_in_a_write && self.writes == Writes::ToDisk => {
+                    std::thread::sleep(Duration::from_millis(10));
+                    return Ok(None);
+                }
                 _ => self.copy(&member, &location, stat)?,
             };
             copies.push((member, fingerprint));

@@ -1,5 +1,8 @@
 //! A SQLite database and its side files are saved and restored as one thing.
 
+use std::io::Write;
+use std::process::{Child, Stdio};
+
 use crate::lab::*;
 
 /// Runs SQL on dev.db, and leaves the `-wal` file behind as a running server does.
@@ -86,7 +89,9 @@ fn a_database_that_is_written_during_every_save_comes_back_sound(journal: &str) 
     sql(&tree, &insert(1999));
     tree.wt("save --mode snapshot").success();
     let churn = "update t set x = hex(randomblob(100)) where rowid % 50 = abs(random()) % 50;";
-    let script = format!("while [ ! -e ~/stop ]; do echo '{churn}'; done | sqlite3 dev.db");
+    let script = format!(
+        "while [ ! -e ~/stop ]; do echo '{churn}'; done | sqlite3 -cmd 'pragma journal_mode={journal}' dev.db > /dev/null"
+    );
     let content = || std::fs::read(tree.path.join("dev.db")).unwrap();
     let first = content();
     let mut writer = tree.command("sh").args(["-c", &script]).spawn().unwrap();
@@ -112,7 +117,8 @@ fn a_database_that_is_written_during_every_save_comes_back_sound(journal: &str) 
 cases!(
     a_database_that_is_written_during_every_save_comes_back_sound {
         with_a_log: ("wal"),
-        with_a_journal: ("delete")
+        with_a_journal: ("delete"),
+        with_neither: ("memory")
     }
 );
 
@@ -156,4 +162,75 @@ fn a_database_that_was_written_in_the_trash_does_not_get_its_old_log_back() {
     lab.wt("restore login").success();
 
     assert_eq!(tree.sh("sqlite3 app.db 'select count(*) from t'"), "2");
+}
+
+/// Runs SQL, and keeps the database open until the process's input is closed.
+fn hold_open(lab: &Lab, tree: &Folder, file: &str, statements: &str) -> Child {
+    let mut command = tree.command("sqlite3");
+    command
+        .arg(file)
+        .stdin(Stdio::piped())
+        .stdout(Stdio::null());
+    let mut program = command.spawn().unwrap();
+    let input = program.stdin.as_mut().unwrap();
+    writeln!(input, "{statements};\n.shell touch ~/held").unwrap();
+    wait_until("the statements have run", || lab.home.has("held"));
+    program
+}
+
+fn half_a_write_that_no_side_file_shows_is_not_saved(file: &str) {
+    let lab = Lab::new();
+    lab.sh("git config wt.autosave false; echo state >> .git/info/exclude");
+    let tree = lab.new_tree("login");
+    let fill = format!("create table t(x); {}", insert(200));
+    tree.sh(&format!("sqlite3 {file} '{fill}'; wt save --mode snapshot"));
+    let sound = tree.sh(&format!("cksum < {file}"));
+    let half = format!(
+        "pragma journal_mode=memory; pragma cache_size=1; begin; {}",
+        insert(2000)
+    );
+    let mut program = hold_open(&lab, &tree, file, &half);
+    assert_ne!(tree.sh(&format!("cksum < {file}")), sound);
+
+    tree.wt("save --mode snapshot")
+        .stderr(contains(format!("could not copy {file}")));
+
+    program.wait().unwrap();
+    lab.wt("restore login --to ../copy").success();
+    assert_eq!(lab.root.sh(&format!("cksum < copy/{file}")), sound);
+}
+cases!(half_a_write_that_no_side_file_shows_is_not_saved {
+    ignored: ("dev.db"),
+    with_any_name: ("state"),
+    untracked: ("new.sqlite"),
+});
+
+#[test]
+fn the_prompt_names_a_database_that_is_locked_for_good() {
+    let lab = Lab::new();
+    let tree = lab.new_tree("login");
+    let statements = "pragma journal_mode=off; pragma locking_mode=exclusive; create table t(x)";
+    let mut program = hold_open(&lab, &tree, "dev.db", statements);
+
+    let terminal = lab.terminal(Shell::Bash).enter(&tree);
+
+    wait_until("a prompt says so", || {
+        terminal.status_of("true") == 0 && terminal.screen().contains("cannot copy dev.db")
+    });
+    program.wait().unwrap();
+}
+
+#[test]
+fn a_duckdb_log_goes_with_the_version_that_it_belongs_to() {
+    let lab = Lab::new();
+    lab.sh("git config wt.autosave false; echo '*.duckdb*' >> .git/info/exclude");
+    let tree = lab.new_tree("login");
+    tree.sh("echo one > sales.duckdb; wt save --mode snapshot");
+    let first = lab.last_snapshot("login");
+    tree.sh("echo two > sales.duckdb; echo rows > sales.duckdb.wal");
+
+    tree.wt(&format!("restore {first} -- sales.duckdb"))
+        .success();
+
+    assert!(tree.read("sales.duckdb") == "one\n" && !tree.has("sales.duckdb.wal"));
 }

@@ -43,6 +43,8 @@ pub struct Watched {
     revisit: Option<Instant>,
     has_been_scanned: bool,
     failures: u32,
+    /// How many scans in a row could not copy a database.
+    busy_scans: u32,
     told: HashSet<String>,
 }
 
@@ -73,6 +75,7 @@ impl Watched {
             revisit: Some(Instant::now() + os::paced(QUIET)),
             has_been_scanned: false,
             failures: 0,
+            busy_scans: 0,
             told: HashSet::new(),
         }
     }
@@ -180,7 +183,13 @@ impl Watched {
                     self.knowledge.end_walk(learned);
                 }
                 self.failures = 0;
-                let (retry_in, notices) = (saved.retry_in, complaints(&name, &saved));
+                self.busy_scans = if saved.busy.is_empty() {
+                    0
+                } else {
+                    self.busy_scans + 1
+                };
+                let retry_in = saved.retry_in;
+                let notices = complaints(&name, &saved, self.busy_scans);
                 if has_events && saved.interesting.len() < MOST_PATHS {
                     known = Some(saved.interesting);
                 }
@@ -245,10 +254,17 @@ fn pause_before_polling(
     }
 }
 
-fn complaints(name: &str, saved: &history::Autosaved) -> Vec<String> {
+fn complaints(name: &str, saved: &history::Autosaved, busy_scans: u32) -> Vec<String> {
     let mut complaints = Vec::new();
     if let Some(problem) = &saved.problem {
         complaints.push(format!("The autosave of {name} is incomplete: {problem}"));
+    }
+    // Once is often a write that happened to be under way.
+    if busy_scans > 1 {
+        let databases = some_of(saved.busy.iter().map(show));
+        complaints.push(format!(
+            "Autosave cannot copy {databases} in {name}, which a program keeps writing or keeps locked."
+        ));
     }
     if !saved.no_room.is_empty() {
         let output = some_of(saved.no_room.iter().map(show));
