@@ -25,8 +25,9 @@ impl Change {
         let mut files = compare::files(project, &before, &after)?;
         files.retain(|file| file.place != Place::InnerGit);
         let differs = |output: &&Output| {
-            Output::find(&before.outputs, &output.root)
-                != Output::find(&after.outputs, &output.root)
+            let old = Output::find(&before.outputs, &output.root);
+            let new = Output::find(&after.outputs, &output.root);
+            !old.zip(new).is_some_and(|(old, new)| old.is_as(new))
         };
         let mut output: Vec<BString> = before
             .outputs

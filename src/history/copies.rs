@@ -8,17 +8,16 @@ use bstr::BString;
 use super::select;
 use crate::inspect::database;
 use crate::os::files;
-use crate::snapshot::{Change, Holder, Output, Reason, Snapshot};
+use crate::snapshot::{Change, CopyKey, Holder, Output, Reason, Snapshot};
 use crate::state::{Project, Record};
-use crate::vault::StoreKey;
 
 /// The lists of a tree's output that stay in the store.
 #[derive(Debug, Default, PartialEq)]
 pub struct Copies {
     /// Of its last saved state, which is outside the budget.
-    pub needed: Vec<StoreKey>,
+    pub needed: Vec<CopyKey>,
     /// As far as the budget has room, the most wanted first. Each has its snapshot's place in the history.
-    pub spare: Vec<(usize, StoreKey)>,
+    pub spare: Vec<(usize, CopyKey)>,
 }
 
 /// What the rules depend on, of one snapshot.
@@ -99,7 +98,7 @@ fn choose(history: &[Facts], present: Present) -> Copies {
         // A tree that is on its way back from a snapshot is in the trash too, and has not been removed.
         copies
             .needed
-            .extend(history[0].outputs.iter().filter_map(Output::list));
+            .extend(history[0].outputs.iter().filter_map(Output::copy));
         return copies;
     };
     for n in [0].into_iter().chain(before_deletion) {
@@ -107,7 +106,7 @@ fn choose(history: &[Facts], present: Present) -> Copies {
         let last_copy = |root: &[u8]| {
             history[n..]
                 .iter()
-                .find_map(|facts| Output::find(&facts.outputs, root)?.list())
+                .find_map(|facts| Output::find(&facts.outputs, root)?.copy())
         };
         let wanted = history[n]
             .outputs
@@ -128,7 +127,7 @@ fn choose(history: &[Facts], present: Present) -> Copies {
             facts
                 .outputs
                 .iter()
-                .filter_map(|output| Some((n, output.list()?))),
+                .filter_map(|output| Some((n, output.copy()?))),
         );
     }
     // The end of one turn is the start of the next.
@@ -139,22 +138,22 @@ fn choose(history: &[Facts], present: Present) -> Copies {
             .filter(|output| database::is_named_like_one(&output.root));
         copies
             .spare
-            .extend(databases.filter_map(|output| Some((n, output.list()?))));
+            .extend(databases.filter_map(|output| Some((n, output.copy()?))));
     }
     for (n, facts) in on(Occasion::Save) {
         copies.spare.extend(
             facts
                 .outputs
                 .iter()
-                .filter_map(|output| Some((n, output.list()?))),
+                .filter_map(|output| Some((n, output.copy()?))),
         );
     }
     copies
 }
 
 /// For each root, its copy from before it was last deleted or shrank. The newest first.
-fn before_shrinking(history: &[Facts]) -> Vec<(usize, StoreKey)> {
-    let mut found: BTreeMap<&BString, (usize, StoreKey)> = BTreeMap::new();
+fn before_shrinking(history: &[Facts]) -> Vec<(usize, CopyKey)> {
+    let mut found: BTreeMap<&BString, (usize, CopyKey)> = BTreeMap::new();
     for (n, pair) in history.windows(2).enumerate() {
         let (after, before) = (&pair[0], &pair[1]);
         for old in &before.outputs {
@@ -166,7 +165,7 @@ fn before_shrinking(history: &[Facts]) -> Vec<(usize, StoreKey)> {
                 .is_none_or(|(later, _)| *later == n && after.only_deleted);
             if has_shrunk
                 && is_the_last
-                && let Some(list) = old.list()
+                && let Some(list) = old.copy()
             {
                 found.insert(&old.root, (n + 1, list));
             }
@@ -180,6 +179,8 @@ fn before_shrinking(history: &[Facts]) -> Vec<(usize, StoreKey)> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::state::FileKind;
+    use crate::vault::StoreKey;
 
     /// Each word is a snapshot, newest first: the size of its one output, or `-`, and letters for the rest.
     fn kept(root: &str, words: &str, present: Present) -> (Vec<usize>, Vec<usize>) {
@@ -199,10 +200,10 @@ mod tests {
             Facts {
                 outputs: size
                     .map(|bytes| Output {
-                        root: root.into(),
                         files: 1,
                         bytes,
                         holder,
+                        ..Output::empty(root.as_bytes(), FileKind::Output)
                     })
                     .into_iter()
                     .collect(),
@@ -220,7 +221,7 @@ mod tests {
         let needed = copies
             .needed
             .iter()
-            .map(|list| (0..).find(|n| key(*n) == *list).unwrap())
+            .map(|list| (0..).find(|n| key(*n) == list.key()).unwrap())
             .collect();
         (needed, copies.spare.iter().map(|(n, _)| *n).collect())
     }

@@ -8,7 +8,7 @@ use super::copies::{self, Copies};
 use super::retention::{self, Term};
 use crate::git::Oid;
 
-use crate::snapshot::{self, Keys, Output, Snapshot};
+use crate::snapshot::{self, CopyKey, Keys, Output, Snapshot};
 use crate::state::{Project, Record, TreeId};
 use crate::vault::StoreKey;
 use crate::vault::{commits, log};
@@ -50,7 +50,7 @@ impl Holding {
     }
 
     /// The list of each output that it has ever had.
-    pub fn all_copies(&self, project: &Project) -> Result<Vec<StoreKey>> {
+    pub fn all_copies(&self, project: &Project) -> Result<Vec<CopyKey>> {
         let (mut lists, mut seen) = (Vec::new(), HashSet::new());
         for snapshot in &self.history {
             if snapshot
@@ -58,7 +58,7 @@ impl Holding {
                 .output
                 .is_some_and(|key| seen.insert(key) && project.store().has(key))
             {
-                lists.extend(snapshot.outputs(project)?.iter().filter_map(Output::list));
+                lists.extend(snapshot.outputs(project)?.iter().filter_map(Output::copy));
             }
         }
         Ok(lists)

@@ -236,7 +236,7 @@ impl Choice {
             trash = None;
         }
         let is_in_trash = |output: &Output| {
-            output.list().is_none()
+            output.copy().is_none()
                 && trash
                     .as_ref()
                     .is_some_and(|trash| files::exists(&path::under(trash, &output.root)))
@@ -244,14 +244,14 @@ impl Choice {
         for output in contents
             .outputs
             .iter_mut()
-            .filter(|output| output.list().is_none() && !is_in_trash(output))
+            .filter(|output| output.copy().is_none() && !is_in_trash(output))
         {
             let copy =
                 |one: &Snapshot| Output::find(&one.outputs(project).ok()?, &output.root).cloned();
             if let Some(copy) = earlier
                 .iter()
                 .filter_map(copy)
-                .find(|copy| copy.list().is_some())
+                .find(|copy| copy.copy().is_some())
             {
                 *output = copy;
             }

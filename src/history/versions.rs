@@ -187,7 +187,7 @@ impl Versions {
                 } else {
                     contents
                         .outputs
-                        .extend(amendment.list_output(&output.root, &files)?);
+                        .extend(amendment.list_output(&output, &files)?);
                 }
             }
             amendment.replace(snapshot, &contents)?;
@@ -234,7 +234,7 @@ impl Versions {
         }
 
         let uncopied = contents.outputs.extract_if(.., |output| {
-            output.list().is_none() && self.includes(&output.root, None)
+            output.copy().is_none() && self.includes(&output.root, None)
         });
         taken.extend(uncopied.map(|output| (output.root, None)));
         // What the manifest says of a file that is gone would be about the committed one, or none.
@@ -320,11 +320,7 @@ fn unit_of(file: &[u8]) -> BString {
 
 /// None once the copy of that output has gone.
 fn listed_files(project: &Project, output: &Output) -> Result<Manifest> {
-    let store = project.store();
-    match output.list().filter(|list| store.has(*list)) {
-        Some(list) => Manifest::read(&store, list),
-        None => Ok(Manifest::default()),
-    }
+    Ok(output.listed_files(&project.store())?.unwrap_or_default())
 }
 
 fn key_of(file: &Path, stat: &Stat) -> Result<StoreKey> {

@@ -7,6 +7,7 @@ mod bulk;
 mod cache;
 pub mod database;
 mod finding;
+pub mod kind;
 pub mod operation;
 pub mod output;
 mod patterns;
@@ -38,6 +39,9 @@ use crate::git::worktree::Link;
 use crate::git::{Checkout, Head, Oid};
 use crate::state::questions::Known;
 use crate::state::{Policy, Reach, Settings};
+
+/// A file over this size is large, and so are the smaller files of one folder if they come to more.
+pub const LARGE: u64 = 10 << 20;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Depth {

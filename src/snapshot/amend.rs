@@ -6,8 +6,8 @@ use std::path::Path;
 use anyhow::Result;
 use bstr::BString;
 
-use super::manifest::{Held, Manifest};
-use super::{Contents, Holder, Output, Snapshot, lists, write_lists};
+use super::manifest::{Line, Manifest};
+use super::{Contents, Holder, Output, Snapshot, write_lists};
 use crate::git::Oid;
 use crate::git::pack::Writes;
 use crate::os::files::Stat;
@@ -39,42 +39,30 @@ impl<'p> Amendment<'p> {
         })
     }
 
-    /// Stores the files of one output, which are under `top`. None if there are none.
+    /// Stores the files of a piece, which are under `top`. None if there are none.
     pub fn copy_output(
         &mut self,
-        root: &[u8],
+        piece: &Output,
         top: &Path,
         files: &[(BString, Stat)],
     ) -> Result<Option<Output>> {
         let mut lines = Manifest::default();
         for (file, stat) in files {
             let key = self.intake.add_file(&path::under(top, file), stat)?;
-            let held = if stat.is_link() {
-                Held::Link
-            } else {
-                Held::File
-            };
-            lines.add_stored(held, file, stat.permissions(), Some(key));
+            lines.0.push(Line::of_ignored_file(file, stat, key));
         }
         lines.0.sort();
-        let sizes = files.iter().map(|(file, stat)| (file, stat.size));
-        let holder = self.write_list(&lines)?;
-        Ok(holder.map(|holder| Output::new(root, sizes, holder)))
+        self.list_output(piece, &lines)
     }
 
     /// The same for files that the store has already.
-    pub fn list_output(&mut self, root: &[u8], lines: &Manifest) -> Result<Option<Output>> {
-        let store = self.project.store();
-        let size_of = |key: Option<StoreKey>| key.and_then(|key| store.size_of(key)).unwrap_or(0);
-        let sizes = lines.0.iter().map(|line| (&line.path, size_of(line.key)));
-        let holder = self.write_list(lines)?;
-        Ok(holder.map(|holder| Output::new(root, sizes, holder)))
-    }
-
-    fn write_list(&mut self, lines: &Manifest) -> Result<Option<Holder>> {
+    pub fn list_output(&mut self, piece: &Output, lines: &Manifest) -> Result<Option<Output>> {
         self.keys.extend(lines.keys());
-        let list = lists::write(&mut self.intake, lines.records(), &mut self.keys)?;
-        Ok(list.map(Holder::Store))
+        let holder = Holder::of(&piece.root, lines, &mut self.intake, &mut self.keys)?;
+        Ok((holder != Holder::Nobody).then(|| Output {
+            holder,
+            ..piece.clone()
+        }))
     }
 
     pub fn replace(&mut self, snapshot: &Snapshot, contents: &Contents) -> Result<()> {

@@ -3,7 +3,6 @@
 use anyhow::Result;
 use bstr::ByteSlice;
 
-use super::manifest::Manifest;
 use super::{Change, Contents, Output, Version};
 use crate::inspect::{database, output};
 use crate::os::path;
@@ -19,7 +18,7 @@ fn is_log(path: &[u8]) -> bool {
 
 /// Whether `new` has no file that `old` lacks, and fewer.
 fn is_what_is_left_of(store: &Store, old: &Output, new: &Output) -> bool {
-    let files = |output: &Output| Manifest::read(store, output.list()?).ok();
+    let files = |output: &Output| output.listed_files(store).ok()?;
     new.files < old.files
         && files(old)
             .zip(files(new))
@@ -65,7 +64,7 @@ pub(super) fn between(project: &Project, before: &Contents, after: &Contents) ->
         .collect();
     for new in &after.outputs {
         match Output::find(&before.outputs, &new.root) {
-            Some(old) if old == new => {}
+            Some(old) if old.is_as(new) => {}
             Some(old) if is_what_is_left_of(&project.store(), old, new) => lost.push(old),
             _ if is_log(&new.root) || database::is_named_like_one(&new.root) => has_logged = true,
             _ => has_perhaps_worked = true,

@@ -115,8 +115,7 @@ impl Memory {
     ) -> Vec<Output> {
         let (found, mut unchanged) = (now.outputs(), Vec::new());
         for (root, hash) in &self.folders {
-            let is_stored =
-                |output: &&Output| output.list().is_some_and(|list| project.store().has(list));
+            let is_stored = |output: &&Output| output.is_in(&project.store());
             let is_the_same = found
                 .get(root.0.as_bstr())
                 .is_some_and(|items| Some(hash_of(items)) == *hash);

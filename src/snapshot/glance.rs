@@ -117,10 +117,8 @@ pub fn is_saved(
     if !now.problems.is_empty() || now.items.iter().any(is_large_and_new) {
         return Ok(false);
     }
-    let is_stored = |output: &Output| {
-        output.holder == Holder::Nobody
-            || output.list().is_some_and(|list| project.store().has(list))
-    };
+    let is_stored =
+        |output: &Output| output.holder == Holder::Nobody || output.is_in(&project.store());
     Ok(
         read(project, checkout, now, &memory, &unchanged).is_ok_and(|found| {
             found.contents.head == newest.head

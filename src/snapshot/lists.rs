@@ -158,6 +158,27 @@ fn without_common_ends<'l>(one: &'l [u8], other: &'l [u8]) -> [&'l [u8]; 2] {
     both
 }
 
+/// What stands for some saved files in the store.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum CopyKey {
+    List(StoreKey),
+    File(StoreKey),
+}
+
+impl CopyKey {
+    pub fn key(self) -> StoreKey {
+        match self {
+            Self::List(key) | Self::File(key) => key,
+        }
+    }
+}
+
+impl From<StoreKey> for CopyKey {
+    fn from(list: StoreKey) -> Self {
+        Self::List(list)
+    }
+}
+
 /// Lists, and the files that they name. Each part is read once, however many lists share it.
 #[derive(Default)]
 pub struct Keys {
@@ -167,8 +188,13 @@ pub struct Keys {
 
 impl Keys {
     /// What a list would add to these. One that is not in the store adds nothing.
-    pub fn missing_of(&self, store: &Store, list: StoreKey) -> Result<Self> {
-        let (mut new, mut queue) = (Self::default(), vec![list]);
+    pub fn missing_of(&self, store: &Store, copy: impl Into<CopyKey>) -> Result<Self> {
+        let mut new = Self::default();
+        let mut queue = Vec::new();
+        match copy.into() {
+            CopyKey::List(list) => queue.push(list),
+            CopyKey::File(file) => new.all.extend(store.has(file).then_some(file)),
+        }
         while let Some(list) = queue.pop() {
             if self.lists.contains(&list) || !new.lists.insert(list) || !store.has(list) {
                 continue;
@@ -183,7 +209,10 @@ impl Keys {
                         kind: b"file" | b"link" | b"git-file",
                         id,
                         ..
-                    } => _ = new.all.insert(StoreKey::parse(id)?),
+                    } => {
+                        let key = id.split_str(",").next().unwrap_or_default();
+                        new.all.insert(StoreKey::parse(key)?);
+                    }
                     Record {
                         kind: b"changed" | b"blob",
                         id,
@@ -206,7 +235,11 @@ impl Keys {
     }
 
     /// Returns the room that the new ones take.
-    pub fn add(&mut self, store: &Store, lists: impl IntoIterator<Item = StoreKey>) -> Result<u64> {
+    pub fn add(
+        &mut self,
+        store: &Store,
+        lists: impl IntoIterator<Item = impl Into<CopyKey>>,
+    ) -> Result<u64> {
         let mut room = 0;
         for list in lists {
             let new = self.missing_of(store, list)?;

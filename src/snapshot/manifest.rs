@@ -1,13 +1,14 @@
 //! What a snapshot holds beyond the changes that git would show.
 
 use anyhow::Result;
-use bstr::BString;
+use bstr::{BString, ByteSlice};
 use serde::{Deserialize, Serialize};
 
 use super::lists::{self, Record};
 use crate::git::Oid;
 use crate::git::index_edit::IndexEdit;
 use crate::git::trees::Entry;
+use crate::os::files::Stat;
 use crate::os::path;
 use crate::state::raw;
 use crate::vault::StoreKey;
@@ -82,9 +83,44 @@ pub struct Line {
     pub key: Option<StoreKey>,
     /// Of a ref or a conflict's stage.
     pub id: Option<Oid>,
+    /// Of an ignored file, which comes back with this time.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub modified: Option<(i64, u32)>,
+}
+
+/// The ID of a stored file's record.
+pub(super) fn with_time(key: StoreKey, modified: Option<(i64, u32)>) -> String {
+    match modified {
+        Some((seconds, nanoseconds)) => format!("{},{seconds}.{nanoseconds:09}", key.hex()),
+        None => key.hex(),
+    }
+}
+
+pub(super) fn key_and_time(id: &[u8]) -> Option<(StoreKey, Option<(i64, u32)>)> {
+    let Some((key, time)) = id.split_once_str(",") else {
+        return Some((StoreKey::parse(id).ok()?, None));
+    };
+    let (seconds, nanoseconds) = time.to_str().ok()?.split_once('.')?;
+    let modified = (seconds.parse().ok()?, nanoseconds.parse().ok()?);
+    Some((StoreKey::parse(key).ok()?, Some(modified)))
 }
 
 impl Line {
+    pub(super) fn of_ignored_file(path: &[u8], stat: &Stat, key: StoreKey) -> Self {
+        Self {
+            held: if stat.is_link() {
+                Held::Link
+            } else {
+                Held::File
+            },
+            path: path.into(),
+            mode: stat.permissions(),
+            key: Some(key),
+            id: None,
+            modified: stat.is_file().then_some(stat.modified),
+        }
+    }
+
     pub fn is_a_stored_file(&self) -> bool {
         matches!(self.held, Held::File | Held::Link)
     }
@@ -94,11 +130,12 @@ impl Line {
             .iter()
             .find(|(_, name)| name.as_bytes() == record.kind)?
             .0;
-        let (key, id) = match held {
+        let (key, modified, id) = match held {
             Held::File | Held::Link | Held::GitFile => {
-                (Some(StoreKey::parse(record.id).ok()?), None)
+                let (key, modified) = key_and_time(record.id)?;
+                (Some(key), modified, None)
             }
-            _ => (None, Oid::parse(record.id).ok()),
+            _ => (None, None, Oid::parse(record.id).ok()),
         };
         let mode = u32::from_str_radix(record.number, 8).ok()?;
         path::is_confined(record.path).then(|| Self {
@@ -106,6 +143,7 @@ impl Line {
             mode,
             key,
             id,
+            modified,
             path: record.path.into(),
         })
     }
@@ -117,7 +155,7 @@ impl Line {
             .map_or("", |(_, name)| name);
         let id = self
             .key
-            .map(StoreKey::hex)
+            .map(|key| with_time(key, self.modified))
             .or(self.id.map(String::from))
             .unwrap_or("-".into());
         Record {
@@ -141,6 +179,7 @@ impl Manifest {
             mode,
             key: None,
             id,
+            modified: None,
         });
     }
 
@@ -157,6 +196,7 @@ impl Manifest {
             mode,
             key,
             id: None,
+            modified: None,
         });
     }
 

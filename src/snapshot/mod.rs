@@ -30,7 +30,7 @@ pub use contents::{Contents, Version, View};
 pub use edits::{Blobs, differences};
 pub use glance::{glance, is_saved};
 pub use limits::Limits;
-pub use lists::Keys;
+pub use lists::{CopyKey, Keys};
 pub use lost_records::{rebuild_record, rebuild_records};
 pub use noting::notice_losses;
 pub use output::{Holder, Output};

@@ -8,9 +8,9 @@ use bstr::{BStr, ByteSlice};
 use super::capture::Capture;
 use super::manifest::Manifest;
 use super::wip::{OwnWip, own_wip};
-use super::{Contents, Holder, Output, Reason, lists, write_lists};
+use super::{Contents, Holder, Output, Reason, write_lists};
 use crate::git::Checkout;
-use crate::inspect::{Depth, Exception, Inspection, Options, database};
+use crate::inspect::{Depth, Exception, Inspection, Options, database, kind};
 use crate::os::files::Stat;
 use crate::state::LockedTree;
 use crate::vault::StoreKey;
@@ -79,7 +79,7 @@ pub fn read(
     capture.unread.extend(
         left_out
             .iter()
-            .map(|root| Output::new(root, std::iter::empty(), Holder::Nobody)),
+            .map(|root| Output::empty(root, kind::by_name(root))),
     );
     capture.unread.sort_by(|a, b| a.root.cmp(&b.root));
     let mut contents = capture.contents(wip.as_ref())?;
@@ -88,15 +88,13 @@ pub fn read(
     let mut keys: Vec<StoreKey> = contents.manifest.keys().collect();
     contents.outputs = capture.unread.clone();
     for (root, files) in take_out_output(&mut contents.manifest, inspection) {
-        if let Some(list) = lists::write(&mut reader.intake, files.records(), &mut keys)? {
-            let sizes = files
-                .0
-                .iter()
-                .filter_map(|line| Some((&line.path, reader.seen.get(&line.path)?.stat.size)));
-            contents
-                .outputs
-                .push(Output::new(root, sizes, Holder::Store(list)));
-        }
+        let stats = files
+            .0
+            .iter()
+            .filter_map(|line| Some((&line.path, reader.seen.get(&line.path)?.stat)));
+        let piece = Output::describe(root, kind::by_name(root), stats);
+        let holder = Holder::of(root, &files, &mut reader.intake, &mut keys)?;
+        contents.outputs.push(Output { holder, ..piece });
         output_files.0.extend(files.0);
     }
     contents.outputs.sort_by(|a, b| a.root.cmp(&b.root));

@@ -52,11 +52,13 @@ pub fn leave_to_the_trash(
         } else {
             Holder::Trash
         };
-        Output::new(
-            root,
-            items.iter().map(|item| (&item.path, size_of(item))),
+        let stats = items
+            .iter()
+            .filter_map(|item| Some((&item.path, item.stat?)));
+        Output {
             holder,
-        )
+            ..Output::describe(root, crate::inspect::kind::by_name(root), stats)
+        }
     });
     outputs.collect()
 }

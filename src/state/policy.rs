@@ -15,6 +15,30 @@ pub struct Policy {
     pub largest_output: Option<u64>,
 }
 
+/// What a saved file is to the user. A cache is never saved. When room is short, the last gives way first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum FileKind {
+    Source,
+    Data,
+    Output,
+}
+
+impl FileKind {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Source => "source",
+            Self::Data => "data",
+            Self::Output => "output",
+        }
+    }
+
+    pub fn named(name: &str) -> Option<Self> {
+        [Self::Source, Self::Data, Self::Output]
+            .into_iter()
+            .find(|kind| kind.name() == name)
+    }
+}
+
 /// Which files a snapshot has.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Reach {

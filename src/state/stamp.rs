@@ -17,6 +17,12 @@ impl Stamp {
         )
     }
 
+    /// Of one of a file's times.
+    pub fn of_file((seconds, nanoseconds): (i64, u32)) -> Self {
+        let whole = u64::try_from(seconds).unwrap_or(0).saturating_mul(1000);
+        Self(whole.saturating_add(u64::from(nanoseconds) / 1_000_000))
+    }
+
     /// For the snapshot that follows this one.
     pub fn next(self) -> Self {
         Self::now().max(Self(self.0.saturating_add(1)))

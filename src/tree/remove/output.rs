@@ -23,7 +23,7 @@ pub fn copy_to_the_vault(
     let mut pieces = Vec::new();
     let mut room = project.settings.autosave_budget;
     for (place, output) in contents.outputs.iter().enumerate() {
-        if output.list().is_some() {
+        if output.copy().is_some() {
             room = room.saturating_sub(output.bytes);
         } else if output.holder == Holder::Trash {
             pieces.push((place, files_of(project, &contents, output, root, removal)?));
@@ -48,7 +48,7 @@ pub fn copy_to_the_vault(
     let mut amendment = Amendment::new(project, snapshot.tree_id)?;
     for (place, files) in fitting {
         let output = &mut contents.outputs[place];
-        if let Some(copy) = amendment.copy_output(&output.root, root, &files)? {
+        if let Some(copy) = amendment.copy_output(output, root, &files)? {
             *output = copy;
         }
     }

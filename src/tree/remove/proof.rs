@@ -121,7 +121,7 @@ fn is_all_there(tree: &LockedTree, taken: &Taken) -> Result<()> {
         .contents
         .outputs
         .iter()
-        .filter(|output| output.list().is_some())
+        .filter(|output| output.copy().is_some())
     {
         ensure!(
             output.stored_files(&store).is_some(),

@@ -19,7 +19,7 @@ use crate::history::{self, Ground, Part, Verdict};
 use crate::inspect::holds_repository;
 use crate::os::files::{self, Stat};
 use crate::os::{durable, path, process};
-use crate::snapshot::{self, Contents, Keys, Output, Snapshot};
+use crate::snapshot::{self, Contents, CopyKey, Keys, Output, Snapshot};
 use crate::state::{Owner, Project, Raw, Record, Removal, TrashDir};
 
 /// How a listed file is put back.
@@ -136,7 +136,8 @@ fn room_in_the_vault(project: &Project, record: &Record) -> Result<u64> {
     let lists = newest
         .lists
         .keys()
-        .chain(outputs.iter().filter_map(Output::list));
+        .map(CopyKey::List)
+        .chain(outputs.iter().filter_map(Output::copy));
     Keys::default().add(&project.store(), lists)
 }
 

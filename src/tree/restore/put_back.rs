@@ -192,7 +192,7 @@ fn copy_output(tree: &mut LockedTree) -> Result<()> {
     if newest
         .outputs(tree.project)?
         .iter()
-        .any(|output| output.list().is_none())
+        .any(|output| output.copy().is_none())
     {
         snapshot::take(tree, Reason::Restore)?;
     }

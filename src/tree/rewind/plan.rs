@@ -251,7 +251,7 @@ impl Plan {
             .iter()
             .filter(|it| !files::exists(&tree.checkout.file(&it.root)));
         let (missing, mut lost): (Vec<&Output>, Vec<&Output>) =
-            missing.partition(|output| output.list().is_some_and(|list| store.has(list)));
+            missing.partition(|output| output.is_in(&store));
         // Lost output matters only if the step may have renamed it, and then the undo takes some file away.
         if files.iter().all(|file| file.after.is_some()) {
             lost.clear();

@@ -1,0 +1,56 @@
+//! Whether an ignored path is source, data or output. Names and settings decide that, and size never does.
+
+use bstr::ByteSlice;
+
+use crate::os::path;
+use crate::state::FileKind;
+
+const OUTPUT_NAMES: &str = "dist build out coverage htmlcov .nyc_output test-results playwright-report \
+    storybook-static _site log logs .coverage coverage.xml coverage.out lcov.info a.out nohup.out";
+/// Not `obj`, which is also a 3D model.
+const OUTPUT_ENDINGS: &str =
+    "log pid o a lo so dylib pyc pyo class tsbuildinfo gcda gcno gcov lcov profraw profdata";
+
+fn is_among(words: &str, word: &[u8]) -> bool {
+    words.split(' ').any(|it| it.as_bytes() == word)
+}
+
+fn ending_of(name: &[u8]) -> &[u8] {
+    name.rsplit_once_str(".").map_or(b"", |(_, ending)| ending)
+}
+
+/// The kind of a topmost ignored file or folder that no setting names.
+pub fn by_name(path: &[u8]) -> FileKind {
+    let name = path::last_part(path);
+    let is_a_rotated_log = name
+        .split_once_str(".log.")
+        .is_some_and(|(_, rest)| rest == b"gz" || rest.first().is_some_and(u8::is_ascii_digit));
+    if is_among(OUTPUT_NAMES, name)
+        || is_among(OUTPUT_ENDINGS, ending_of(name))
+        || is_a_rotated_log
+        || name.starts_with(b".coverage.")
+    {
+        FileKind::Output
+    } else {
+        FileKind::Data
+    }
+}
+
+/// Whether an editor keeps its own state in this file. That is no work of anybody's.
+pub fn is_editor_state(path: &[u8]) -> bool {
+    let name = path::last_part(path);
+    let is_in = |folder: &[u8]| path::last_part(path::parent(path)) == folder;
+    is_swap_or_lock_file(path)
+        || is_in(b".idea") && is_among("workspace.xml tasks.xml usage.statistics.xml", name)
+        || is_among(".netrwhist .suo UserInterfaceState.xcuserstate", name)
+}
+
+/// Those of Vim, Kate, Emacs, LibreOffice and Microsoft Office. They are output even where git does not ignore them.
+pub fn is_swap_or_lock_file(path: &[u8]) -> bool {
+    let name = path::last_part(path);
+    name.starts_with(b".") && is_among("swp swo swn swm swx kate-swp", ending_of(name))
+        || name.starts_with(b".#")
+        || name.len() > 2 && name.starts_with(b"#") && name.ends_with(b"#")
+        || name.starts_with(b".~lock.") && name.ends_with(b"#")
+        || name.starts_with(b"~$") && is_among("doc docx xls xlsx xlsm ppt pptx", ending_of(name))
+}
