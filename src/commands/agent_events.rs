@@ -35,11 +35,18 @@ pub fn answer(action: &str, message: &Message) -> Result<()> {
         b"" => path::bytes(&folder),
         session => session,
     };
+    let key = [speaker.agent.as_bytes(), b"\0", session].concat();
+    let is_a_start = matches!(action, "session-start" | "prompt" | "turn-start");
+    let here = if is_a_start || conversation::read(&key).is_none() {
+        reach::of_start(&folder)
+    } else {
+        reach::of_folder(&folder)
+    };
     let event = Event {
         message,
-        key: [speaker.agent.as_bytes(), b"\0", session].concat(),
         speaker,
-        here: reach::of_folder(&folder),
+        key,
+        here,
     };
     match action {
         "session-start" => in_each(&event.here, |project, checkout| {
@@ -90,7 +97,12 @@ impl Event<'_> {
     fn tool_call(&self, side: Side) -> Result<()> {
         let files: Option<Vec<PathBuf>> = match self.message.tool() {
             Tool::Reads => return Ok(()),
-            Tool::Edits(files) => Some(files.iter().map(|file| path::resolve(file)).collect()),
+            Tool::Edits(files) => Some(
+                files
+                    .iter()
+                    .filter_map(|file| path::really_written(file))
+                    .collect(),
+            ),
             Tool::Command => None,
         };
         let holders = files

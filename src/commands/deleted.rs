@@ -36,7 +36,8 @@ pub fn path_meant(typed: Option<&OsStr>) -> Option<PathBuf> {
 }
 
 fn is_known_here(name: &OsStr) -> bool {
-    let Ok(project) = Project::here(Access::Automatic) else {
+    let here = Project::locate_history(None);
+    let Ok(project) = here.and_then(|here| Project::for_a_command(&here, Access::Automatic)) else {
         return false;
     };
     super::subject::Subject::find(&project, Some(name.as_encoded_bytes())).is_ok()
@@ -65,6 +66,13 @@ pub fn post_news(common: &Path, witness: &File) -> Result<()> {
         notices::post_of_deletion(common, news(&anchor));
     }
     Ok(())
+}
+
+/// Such as "the repository /home/me/shop".
+pub fn name_of(vault: &Vault) -> String {
+    let is_plain = vault.repository.is_of_a_plain_folder();
+    let kind = if is_plain { "folder" } else { "repository" };
+    format!("the {kind} {}", show_path(&vault.repository.anchor()))
 }
 
 fn last_save(vault: &Vault) -> u64 {
@@ -125,7 +133,7 @@ pub fn restore(vault: &Vault) -> Result<u8> {
     let anchor = vault.repository.anchor();
     let (project, missing) = tree::revive(vault)?;
     let work = put_in_last_work(&project);
-    say(format!("Restored the repository {}.", show_path(&anchor)));
+    say(format!("Restored {}.", name_of(vault)));
     let has_all_work = match work {
         Ok(None) => true,
         Ok(Some(work)) => {
@@ -141,7 +149,9 @@ pub fn restore(vault: &Vault) -> Result<u8> {
             false
         }
     };
-    tell_what_is_missing(&missing);
+    if !project.repo.is_plain() {
+        tell_what_is_missing(&missing);
+    }
     let trees = trees_of(&project)?;
     if let Some(first) = trees.first() {
         say(format!(
@@ -222,10 +232,10 @@ pub fn checkout_at(vault: &Vault, place: &Path, beside: &Path) -> Result<(StandI
 
 /// Drops the vaults of the repositories that stood at one path, once `confirm` agrees.
 pub fn forget(vaults: &[Vault], confirm: impl Fn(&str) -> Result<()>) -> Result<u8> {
-    let Some(anchor) = vaults.first().map(|vault| vault.repository.anchor()) else {
+    let Some(first) = vaults.first() else {
         return Ok(0);
     };
-    let name = show_path(&anchor);
+    let name = show_path(&first.repository.anchor());
     for vault in vaults {
         print_line(format!(
             "{}: {}, last saved {}",
@@ -234,7 +244,7 @@ pub fn forget(vaults: &[Vault], confirm: impl Fn(&str) -> Result<()>) -> Result<
             ago(os::now().saturating_sub(last_save(vault)))
         ));
     }
-    confirm(&format!("all that was saved of the repository {name}"))?;
+    confirm(&format!("all that was saved of {}", name_of(first)))?;
     for vault in vaults {
         let Some(permit) = history::judge_vault(vault, VaultGround::Confirmed)? else {
             return Err(refusal(

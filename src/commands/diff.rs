@@ -10,7 +10,7 @@ use bstr::BString;
 
 use super::completions::{Offer, offering};
 use super::subject::{self, Subject};
-use super::{in_project, places, restored};
+use super::{in_project_at, places, restored};
 use crate::error::failure;
 use crate::git::porcelain::Reader;
 use crate::history::{Patch, Side, Stored};
@@ -56,43 +56,48 @@ struct End {
 
 impl Args {
     pub fn run(mut self) -> Result<u8> {
-        in_project(Access::Reading, |project| {
-            places::take_subject(project, &mut self.first, &mut self.paths);
-            let places = places::resolve(project, &self.paths)?;
-            // Alone, it may be the name of a tree.
-            let is_now = |word: &Option<OsString>| word.as_ref().is_some_and(|word| word == NOW);
-            match (is_now(&self.first), &self.second) {
-                (true, None) if Subject::find(project, Some(NOW.as_bytes())).is_err() => {
-                    let now = present(project, &None)?;
-                    let committed = End {
-                        contents: Contents::clean(now.contents.head.clone()),
-                        folder: None,
-                    };
-                    self.show_between(project, [committed, now], &places)?
-                }
-                (_, None) => self.show_one(project, &places)?,
-                (_, Some(_)) => {
-                    let end = |word, other: &Option<OsString>| match is_now(word) {
-                        true => present(project, if is_now(other) { &None } else { other }),
-                        false => Ok(End {
-                            contents: Subject::with_work(project, subject::bytes(word))?
-                                .work(project)?
-                                .contents,
+        in_project_at(
+            &places::locate(&self.first, &self.paths)?,
+            Access::Reading,
+            |project| {
+                places::take_subject(project, &mut self.first, &mut self.paths);
+                let places = places::resolve(project, &self.paths)?;
+                // Alone, it may be the name of a tree.
+                let is_now =
+                    |word: &Option<OsString>| word.as_ref().is_some_and(|word| word == NOW);
+                match (is_now(&self.first), &self.second) {
+                    (true, None) if Subject::find(project, Some(NOW.as_bytes())).is_err() => {
+                        let now = present(project, &None)?;
+                        let committed = End {
+                            contents: Contents::clean(now.contents.head.clone()),
                             folder: None,
-                        }),
-                    };
-                    self.show_between(
-                        project,
-                        [
-                            end(&self.first, &self.second)?,
-                            end(&self.second, &self.first)?,
-                        ],
-                        &places,
-                    )?
+                        };
+                        self.show_between(project, [committed, now], &places)?
+                    }
+                    (_, None) => self.show_one(project, &places)?,
+                    (_, Some(_)) => {
+                        let end = |word, other: &Option<OsString>| match is_now(word) {
+                            true => present(project, if is_now(other) { &None } else { other }),
+                            false => Ok(End {
+                                contents: Subject::with_work(project, subject::bytes(word))?
+                                    .work(project)?
+                                    .contents,
+                                folder: None,
+                            }),
+                        };
+                        self.show_between(
+                            project,
+                            [
+                                end(&self.first, &self.second)?,
+                                end(&self.second, &self.first)?,
+                            ],
+                            &places,
+                        )?
+                    }
                 }
-            }
-            Ok(0)
-        })
+                Ok(0)
+            },
+        )
     }
 
     fn show_one(&self, project: &Project, places: &[BString]) -> Result<()> {

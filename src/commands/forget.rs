@@ -9,7 +9,7 @@ use super::completions::{Offer, offering};
 use super::forget_files::{self, Meant};
 use super::subject::Subject;
 
-use super::{deleted, in_project, log, places};
+use super::{deleted, in_project_at, log, places};
 use crate::backup;
 use crate::error::{OrLog, failure, refusal};
 use crate::history::{self, Left, Part};
@@ -61,21 +61,25 @@ impl Args {
             return deleted::forget(vaults, |what| self.confirm(what));
         }
 
-        in_project(Access::Trusting, |project| {
-            places::take_subject(project, &mut self.subject, &mut self.paths);
-            if let Some(meant) = self.meant_files(project)? {
-                return self.forget_files(project, &meant);
-            }
-            match Subject::find(project, Some(self.subject()))? {
-                Subject::Tree(target) if self.output => self.forget_output(project, &target),
-                Subject::Snapshot(_) if self.output => Err(failure(
-                    "--output is for a tree",
-                    "name one; `wt doctor` lists them",
-                )),
-                Subject::Tree(target) => self.forget_tree(project, &target),
-                Subject::Snapshot(snapshot) => self.forget_snapshot(project, *snapshot),
-            }
-        })
+        in_project_at(
+            &places::locate(&self.subject, &self.paths)?,
+            Access::Trusting,
+            |project| {
+                places::take_subject(project, &mut self.subject, &mut self.paths);
+                if let Some(meant) = self.meant_files(project)? {
+                    return self.forget_files(project, &meant);
+                }
+                match Subject::find(project, Some(self.subject()))? {
+                    Subject::Tree(target) if self.output => self.forget_output(project, &target),
+                    Subject::Snapshot(_) if self.output => Err(failure(
+                        "--output is for a tree",
+                        "name one; `wt doctor` lists them",
+                    )),
+                    Subject::Tree(target) => self.forget_tree(project, &target),
+                    Subject::Snapshot(snapshot) => self.forget_snapshot(project, *snapshot),
+                }
+            },
+        )
     }
 
     fn subject(&self) -> &[u8] {

@@ -17,7 +17,7 @@ use super::patch_line::PatchLine;
 use super::rows::{self, Change};
 use super::table::{Cell, Table};
 use super::time::{self, Time};
-use super::{browse, in_project, places, print_json, subject};
+use super::{browse, in_project_at, places, print_json, subject};
 use crate::error::{OrLog, failure};
 use crate::history::{self, Patch, Search, Side, Stored, Timeline};
 use crate::os;
@@ -87,7 +87,8 @@ impl Args {
                 "write what to look for: wt log -S 'retry budget'",
             ));
         }
-        in_project(
+        in_project_at(
+            &places::locate(&self.tree, &self.paths)?,
             if self.interactive {
                 Access::Reading
             } else {

@@ -8,10 +8,15 @@ use bstr::BString;
 
 use super::subject::Subject;
 use crate::error::failure;
-use crate::git::locate::working_folder;
+use crate::git::locate::{Location, working_folder};
 use crate::os::path;
 use crate::state::Project;
 use crate::text::show_path;
+
+/// The repository or plain folder whose history a command with these arguments is about.
+pub fn locate(subject: &Option<OsString>, paths: &[OsString]) -> Result<Location> {
+    Project::locate_history(paths.first().or(subject.as_ref()).map(Path::new))
+}
 
 /// A single word after `--` that names a tree or a snapshot is that, and no path.
 pub fn take_subject(project: &Project, subject: &mut Option<OsString>, paths: &mut Vec<OsString>) {
@@ -43,7 +48,7 @@ pub fn resolve(project: &Project, typed: &[OsString]) -> Result<Vec<BString>> {
     tops.push(project.repo.anchor().to_owned());
     let here = working_folder()?;
     let one = |word: &OsString| {
-        let full = without_following_a_last_link(&here.join(word));
+        let full = path::resolve_above(&here.join(word));
         let inside = tops
             .iter()
             .filter_map(|top| full.strip_prefix(top).ok())
@@ -61,13 +66,6 @@ pub fn resolve(project: &Project, typed: &[OsString]) -> Result<Vec<BString>> {
         }
     };
     typed.iter().map(one).collect()
-}
-
-fn without_following_a_last_link(full: &Path) -> PathBuf {
-    full.parent().zip(full.file_name()).map_or_else(
-        || path::resolve(full),
-        |(above, name)| path::resolve(above).join(name),
-    )
 }
 
 /// With no places, every file is among them.

@@ -8,7 +8,7 @@ use crate::error::refusal;
 use crate::history;
 use crate::os::files;
 use crate::report::terminal::{self, print_line};
-use crate::state::user;
+use crate::state::{plain, user};
 use crate::text::{count, show_path, size};
 use crate::vault::place;
 
@@ -17,6 +17,7 @@ fn vaults() -> Result<Vec<PathBuf>> {
     let outer = place::all_vaults()?.into_iter().map(|vault| vault.folder);
     let inner = user::repositories()?
         .into_iter()
+        .chain(plain::git_dirs()?)
         .map(|it| place::inner(&it));
     let all = outer.chain(inner).chain(place::drafts()?);
     Ok(all.filter(|vault| files::exists(vault)).collect())
@@ -72,6 +73,12 @@ pub fn delete_vaults(all_are_resumed: bool) -> Result<()> {
         })?;
         history::drop_vault(permit)?;
     }
+    for git_dir in plain::git_dirs()? {
+        if !place::has_a_vault(&git_dir) {
+            files::remove_all(&git_dir)?;
+        }
+    }
+    files::remove_if_empty(&plain::shelf()?);
     vaults
         .iter()
         .filter_map(|vault| vault.parent())

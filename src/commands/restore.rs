@@ -9,7 +9,7 @@ use bstr::BString;
 use super::completions::{Offer, offering};
 use super::subject::{self, Subject};
 use super::time::{self, Time};
-use super::{deleted, in_project, open, places, restored, rewound, shell};
+use super::{deleted, in_project_at, open, places, restored, rewound, shell};
 use crate::error::{OR, OrLog, failure, hint_of, is_refusal, refusal};
 use crate::git::Worktree;
 use crate::git::locate::working_folder;
@@ -66,32 +66,36 @@ impl Args {
         {
             return self.restore_deleted(&vault, &place);
         }
-        in_project(Access::Trusting, |project| {
-            snapshot::notice_losses(project).or_log("the next snapshot notes them");
-            if self.at.is_none() {
-                places::take_subject(project, &mut self.subject, &mut self.paths);
-            }
-            let (typed, places) = (
-                subject::bytes(&self.subject),
-                places::resolve(project, &self.paths)?,
-            );
-            if !places.is_empty() && self.to.is_none() {
-                let subject = Subject::find(project, typed)?;
-                return some_files(
-                    project,
-                    &self.checkout_of(project, &subject)?,
-                    &subject.goal(self.at)?,
-                    &places,
+        in_project_at(
+            &places::locate(&self.subject, &self.paths)?,
+            Access::Trusting,
+            |project| {
+                snapshot::notice_losses(project).or_log("the next snapshot notes them");
+                if self.at.is_none() {
+                    places::take_subject(project, &mut self.subject, &mut self.paths);
+                }
+                let (typed, places) = (
+                    subject::bytes(&self.subject),
+                    places::resolve(project, &self.paths)?,
                 );
-            }
-            let subject =
-                Subject::with_work(project, typed).map_err(|error| or_a_path(error, typed))?;
-            let subject = subject.at(project, self.at)?;
-            match &self.to {
-                Some(folder) => copy(project, subject, &places, folder),
-                None => whole(project, subject),
-            }
-        })
+                if !places.is_empty() && self.to.is_none() {
+                    let subject = Subject::find(project, typed)?;
+                    return some_files(
+                        project,
+                        &self.checkout_of(project, &subject)?,
+                        &subject.goal(self.at)?,
+                        &places,
+                    );
+                }
+                let subject =
+                    Subject::with_work(project, typed).map_err(|error| or_a_path(error, typed))?;
+                let subject = subject.at(project, self.at)?;
+                match &self.to {
+                    Some(folder) => copy(project, subject, &places, folder),
+                    None => whole(project, subject),
+                }
+            },
+        )
     }
 
     /// `place` was in the vault's repository.
@@ -111,7 +115,7 @@ impl Args {
         }
         if place != anchor || self.at.is_some() {
             return Err(refusal(
-                format!("the repository {} is gone", show_path(&anchor)),
+                format!("{} is gone", deleted::name_of(vault)),
                 format!(
                     "bring that back first: wt restore {}",
                     word(path::bytes(&anchor))

@@ -7,7 +7,7 @@ use anyhow::Result;
 use super::completions::{Offer, offering};
 use super::subject::{self, Subject};
 use super::time::{self, Time};
-use super::{in_project, restore, rewound};
+use super::{in_project_at, places, restore, rewound};
 use crate::error::refusal;
 use crate::git::Worktree;
 use crate::report::Progress;
@@ -53,7 +53,8 @@ pub struct RedoArgs {
 
 impl Args {
     pub fn run(self) -> Result<u8> {
-        in_project(
+        in_project_at(
+            &places::locate(&self.subject, &[])?,
             if self.dry_run {
                 Access::Reading
             } else {
@@ -91,14 +92,18 @@ impl Args {
 
 impl RedoArgs {
     pub fn run(self) -> Result<u8> {
-        in_project(Access::Trusting, |project| {
-            go_back(
-                project,
-                &tree::find_live(project, subject::bytes(&self.tree))?,
-                &Goal::Redo,
-                Force::No,
-            )
-        })
+        in_project_at(
+            &places::locate(&self.tree, &[])?,
+            Access::Trusting,
+            |project| {
+                go_back(
+                    project,
+                    &tree::find_live(project, subject::bytes(&self.tree))?,
+                    &Goal::Redo,
+                    Force::No,
+                )
+            },
+        )
     }
 }
 

@@ -12,6 +12,24 @@ use crate::text::show_path;
 /// What the `.git` file of a tree in the trash names.
 pub const REMOVED: &str = "removed-by-wt";
 
+/// How the name of the git folder ends that wt keeps for a plain folder, and the file in it that names the folder.
+pub const PLAIN_ENDING: &str = "wt-folder";
+pub const PLAIN_FOLDER: &str = "folder";
+
+/// Whether this git folder is wt's own, for a folder that is in no repository.
+pub fn is_plain(common: &Path) -> bool {
+    common.extension().is_some_and(|it| it == PLAIN_ENDING)
+}
+
+/// The folder that such a git folder is for.
+pub fn plain_folder_of(common: &Path) -> Option<PathBuf> {
+    if !is_plain(common) {
+        return None;
+    }
+    let folder = files::read(&common.join(PLAIN_FOLDER)).ok()??;
+    Some(path::os(&folder).into())
+}
+
 /// Where the user believes to stand. A shell in a removed tree is really in the trash, or nowhere.
 pub fn working_folder() -> Result<PathBuf> {
     let real = std::env::current_dir().ok();

@@ -10,7 +10,7 @@ use anyhow::{Context, Result, bail};
 use bstr::{BStr, BString, ByteSlice};
 
 use super::database::Database;
-use super::locate::{Location, usual_anchor};
+use super::locate::{Location, is_plain, plain_folder_of, usual_anchor};
 use super::{Algorithm, Call, Config, Git, Oid};
 use crate::error::Hint;
 use crate::os::{account, files, path};
@@ -78,7 +78,9 @@ impl Repo {
                 .hint("if you trust its owner, add it to git's safe.directory")?;
         }
         let config = Config::read(&Git::new(&common).offline())?;
-        let main = if config.flag("core.bare") == Some(true) {
+        let main = if let Some(folder) = plain_folder_of(&common) {
+            Some(folder)
+        } else if config.flag("core.bare") == Some(true) {
             None
         } else if common.ends_with(".git") {
             common.parent().map(Path::to_owned)
@@ -128,6 +130,11 @@ impl Repo {
     /// The main checkout, or the bare repository: what relative paths start from.
     pub fn anchor(&self) -> &Path {
         self.main.as_deref().unwrap_or(&self.common)
+    }
+
+    /// Whether it stands for a folder that is in no repository.
+    pub fn is_plain(&self) -> bool {
+        is_plain(&self.common)
     }
 
     pub fn has_reftable(&self) -> bool {

@@ -9,6 +9,7 @@ use crate::error::OrLog;
 use crate::git::locate::is_git_dir;
 use crate::os::lock::Lock;
 use crate::os::{durable, files, path};
+use crate::state::plain;
 use crate::vault::place::{self, Presence, Vault};
 
 /// Is in a vault once a prompt has said that its repository is gone.
@@ -79,5 +80,19 @@ pub fn news_of_deletion(folder: &Path) -> Result<Option<PathBuf>> {
 }
 
 pub fn drop_vault(permit: VaultPermit) -> Result<()> {
-    place::delete(permit.folder())
+    let plain = Vault::at(permit.folder()).filter(|it| it.repository.is_of_a_plain_folder());
+    place::delete(permit.folder())?;
+    // Its git folder has prompts and the names of files. One with an inner vault has saved work too.
+    match plain {
+        Some(vault) if is_spare(vault.repository.common()) => {
+            files::remove_all(vault.repository.common())
+        }
+        _ => Ok(()),
+    }
+}
+
+/// Whether this is the git folder of a plain folder, and nothing that is saved needs it.
+fn is_spare(git_dir: &Path) -> bool {
+    plain::shelf().is_ok_and(|shelf| git_dir.parent() == Some(&shelf))
+        && !place::has_a_vault(git_dir)
 }

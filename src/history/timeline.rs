@@ -49,6 +49,14 @@ impl Point {
             })),
         }
     }
+
+    /// What going back here from `now` leads to.
+    pub fn contents_beside(&self, project: &Project, now: &Contents) -> Result<Contents> {
+        match self {
+            Self::Snapshot(snapshot) => snapshot.contents_beside(project, now),
+            Self::Noted(_) => self.contents(project),
+        }
+    }
 }
 
 #[derive(Default)]

@@ -78,7 +78,7 @@ pub enum Class {
     Unconverted,
     /// An empty folder or a named pipe.
     Empty,
-    /// Outside a sparse checkout.
+    /// Outside a sparse checkout, or a named file that is not there.
     Sparse,
 }
 

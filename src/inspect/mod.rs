@@ -8,9 +8,11 @@ mod cache;
 pub mod database;
 mod finding;
 pub mod kind;
+mod named;
 pub mod operation;
 pub mod output;
 mod patterns;
+pub mod plain;
 mod private;
 mod problems;
 mod shortcut;
@@ -42,6 +44,8 @@ use crate::state::{Policy, Reach, Settings};
 
 /// A file over this size is large, and so are the smaller files of one folder if they come to more.
 pub const LARGE: u64 = 10 << 20;
+/// Stands for the top folder among the unseen ones.
+pub const EVERYWHERE: &str = ".";
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Depth {
@@ -123,6 +127,8 @@ pub struct Inspection {
     pub submodule_git_dirs: Vec<BString>,
     /// Worktrees inside this one, of any repository.
     pub inner_worktrees: Vec<PathBuf>,
+    /// The folders in which it looked at no untracked file but the named ones.
+    pub unseen: Vec<BString>,
     /// What could not be read. With any of these, nothing is proven.
     pub problems: Problems,
 }
@@ -134,6 +140,7 @@ struct Found {
     ignored: Vec<BString>,
     submodule_git_dirs: Vec<BString>,
     inner_worktrees: Vec<PathBuf>,
+    unseen: Vec<BString>,
     problems: Problems,
 }
 
@@ -186,7 +193,9 @@ pub fn inspect(checkout: &Checkout, settings: &Settings, options: &Options) -> R
                 walked.tracked,
                 &mut found,
             )?;
-            if policy.reach != Reach::Tracked {
+            if policy.reach == Reach::Tracked {
+                named::classify(checkout, settings, &index, &mut found)?;
+            } else {
                 untracked::classify(
                     checkout,
                     settings,
@@ -207,6 +216,7 @@ pub fn inspect(checkout: &Checkout, settings: &Settings, options: &Options) -> R
         ignored,
         submodule_git_dirs,
         inner_worktrees,
+        unseen,
         problems,
     } = found;
     private::mark(checkout, &index, &mut items)?;
@@ -233,6 +243,7 @@ pub fn inspect(checkout: &Checkout, settings: &Settings, options: &Options) -> R
         operation,
         submodule_git_dirs,
         inner_worktrees,
+        unseen,
         problems,
     })
 }

@@ -12,7 +12,7 @@ use super::bulk::{Allowance, Exception};
 use super::cache::{self, Caches};
 use super::patterns::Patterns;
 use super::walk::as_git_spells;
-use super::{Class, Depth, Found, Item, Kind, Options};
+use super::{Class, Depth, Found, Item, Kind, Options, plain};
 use crate::git::Checkout;
 use crate::git::index::Index;
 use crate::git::locate::linked_git_dir;
@@ -145,7 +145,10 @@ impl Sorter<'_> {
         let has_the_name = || self.caches.matches(root, path, stat.is_folder());
         match status {
             Status::Untracked => {
-                has_the_name() && stat.is_folder() && cache::ignores_itself(root, path)
+                let needs_no_rule = self.checkout.repo.is_plain();
+                has_the_name()
+                    && stat.is_folder()
+                    && (needs_no_rule || cache::ignores_itself(root, path))
             }
             Status::Ignored => has_the_name(),
             Status::InCache => !self.caches.kept.matches(path, stat.is_folder()),
@@ -153,6 +156,9 @@ impl Sorter<'_> {
     }
 
     fn sort(&mut self, path: BString, stat: Stat, status: Status) {
+        if stat.is_folder() && plain::has_its_own_history(self.checkout, self.settings, &path) {
+            return self.found.unseen.push(path);
+        }
         let (is_ignored, is_a_cache) = (
             status != Status::Untracked,
             self.is_a_cache(&path, &stat, status),

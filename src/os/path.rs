@@ -108,6 +108,27 @@ pub fn resolve(path: &Path) -> PathBuf {
     resolved
 }
 
+/// The same without following a link at its end.
+pub fn resolve_above(path: &Path) -> PathBuf {
+    match (path.parent(), path.file_name()) {
+        (Some(above), Some(name)) => resolve(above).join(name),
+        _ => resolve(path),
+    }
+}
+
+/// The file that a write to this path reaches or makes. None where links lead in a circle.
+pub fn really_written(path: &Path) -> Option<PathBuf> {
+    const MOST_LINKS: usize = 40;
+    let mut path = resolve_above(path);
+    for _ in 0..MOST_LINKS {
+        let Ok(target) = path.read_link() else {
+            return Some(path);
+        };
+        path = resolve_above(&path.parent()?.join(target));
+    }
+    None
+}
+
 /// Whether the user's home is this folder, or below it.
 pub fn holds_home(folder: &Path) -> bool {
     std::env::home_dir().is_some_and(|home| resolve(&home).starts_with(folder))

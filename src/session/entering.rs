@@ -17,7 +17,7 @@ use crate::os::{self, files, path};
 use crate::snapshot;
 use crate::state::{Access, LOOKED, Mode, Project, Raw, TreeId, ignored, standing};
 use crate::text::word;
-use crate::{report, tree};
+use crate::{history, report, tree};
 
 /// How long a prompt waits for a save that is under way.
 const PATIENCE: Duration = Duration::from_secs(10);
@@ -238,7 +238,7 @@ fn resume(project: &Project, worktree: &Worktree) -> Result<Option<String>> {
 
 /// Has a tree saved when the current session ends.
 pub fn join(project: &Project, tree: &Worktree) -> Result<()> {
-    let Some(session) = current() else {
+    let Some(session) = current().filter(|_| !project.repo.is_plain()) else {
         return Ok(());
     };
     let id = project.identify(tree)?;
@@ -272,6 +272,10 @@ pub(super) fn hold_or_watch(
 
 /// Autosaves a tree without a session, until it is gone or has been idle for an hour.
 pub fn watch(project: &Project, tree: &Worktree) -> Result<()> {
+    // A plain folder has no keeper, so the hooks that save it also let its history age.
+    if project.repo.is_plain() {
+        return history::maintain(project);
+    }
     if !project.protects(tree) || !project.settings.autosaves() {
         return Ok(());
     }

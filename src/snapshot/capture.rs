@@ -96,6 +96,9 @@ impl<'a> Capture<'a> {
         self.note_private_folders(&files);
         self.read_git_folder();
         self.note_index();
+        for folder in &inspection.unseen {
+            self.reader.manifest.add(Held::Unseen, folder, 0, None);
+        }
         let (mut manifest, mut committed) = (
             std::mem::take(&mut self.reader.manifest),
             Lookup::new(repo, base),

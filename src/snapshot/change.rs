@@ -31,6 +31,9 @@ pub(super) fn between(project: &Project, before: &Contents, after: &Contents) ->
     let (mut has_deleted, mut has_reverted, mut has_deleted_source) = (false, false, false);
     let (mut has_logged, mut has_deleted_logs, mut has_perhaps_worked) = (false, false, false);
     for path in old.paths().union(&new.paths()) {
+        if !new.has_seen(path)? {
+            continue;
+        }
         let (was, is, committed) = (old.version(path)?, new.version(path)?, new.at_head(path)?);
         let is_in_a_new_commit = committed != old.at_head(path)?;
         let is_stored =

@@ -65,12 +65,13 @@ pub fn files(project: &Project, before: &Contents, after: &Contents) -> Result<V
         )?
         .into_keys()
         .collect();
-    paths.extend(
-        old.paths()
-            .into_iter()
-            .chain(new.paths())
-            .map(BStr::to_owned),
-    );
+    for file in old.paths().into_iter().chain(new.paths()) {
+        let is_unknown = !old.has_seen(file)? && new.in_index(file)?.is_none()
+            || !new.has_seen(file)? && old.in_index(file)?.is_none();
+        if !is_unknown {
+            paths.insert(file.to_owned());
+        }
+    }
 
     let mut changed: BTreeMap<BString, Changed> = BTreeMap::new();
     let (in_output, paths): (Vec<BString>, Vec<BString>) = paths

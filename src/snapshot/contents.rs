@@ -14,7 +14,7 @@ use crate::error::failure;
 use crate::git::pack::Pack;
 use crate::git::trees::{Edits, Entry, Lookup, SUBMODULE};
 use crate::git::{Head, Oid, Repo, trees};
-use crate::inspect::database;
+use crate::inspect::{EVERYWHERE, database};
 use crate::os::files::{self, Stat};
 use crate::os::path;
 use crate::state::Project;
@@ -223,6 +223,11 @@ impl Contents {
             contents: self,
             committed: Lookup::new(repo, repo.tree_of(self.head.commit)?),
             overlay,
+            unseen: self
+                .manifest
+                .all(Held::Unseen)
+                .map(|line| line.path.as_bstr())
+                .collect(),
         })
     }
 }
@@ -232,6 +237,7 @@ pub struct View<'a> {
     pub committed: Lookup<'a>,
     /// Where the manifest overrules git's trees.
     pub overlay: BTreeMap<&'a BStr, &'a Line>,
+    unseen: Vec<&'a BStr>,
 }
 
 impl<'a> View<'a> {
@@ -261,6 +267,15 @@ impl<'a> View<'a> {
     pub fn has_its_own(&self, path: &[u8]) -> bool {
         self.contents.files.contains_key(path.as_bstr())
             || self.overlay.contains_key(path.as_bstr())
+    }
+
+    /// False where it cannot tell whether a file was there, since nobody looked.
+    pub fn has_seen(&mut self, path: &[u8]) -> Result<bool> {
+        let holds_it = |folder: &&BStr| *folder == EVERYWHERE || path::is_within(folder, path);
+        Ok(!self.unseen.iter().any(holds_it)
+            || self.has_its_own(path)
+            || self.contents.has_output_at(path)
+            || self.at_head(path)?.is_some())
     }
 
     /// The file at a path, or all files below it. The empty path is the top folder.

@@ -8,6 +8,7 @@ use super::lists::{self, Record};
 use crate::git::Oid;
 use crate::git::index_edit::IndexEdit;
 use crate::git::trees::Entry;
+use crate::inspect::EVERYWHERE;
 use crate::os::files::Stat;
 use crate::os::path;
 use crate::state::raw;
@@ -20,7 +21,7 @@ pub enum Held {
     Link,
     Folder,
     Fifo,
-    /// In the index and not on disk, in a way that git does not show.
+    /// In the index or named, and not on disk, in a way that git does not show.
     Absent,
     /// Unusual permissions of a file that git holds.
     Permissions,
@@ -35,6 +36,8 @@ pub enum Held {
     IntentToAdd,
     AssumeUnchanged,
     SkipWorktree,
+    /// A folder of which the snapshot knows only the tracked files and those that it lists.
+    Unseen,
 }
 
 impl Held {
@@ -44,7 +47,7 @@ impl Held {
     }
 }
 
-const NAMES: [(Held, &str); 16] = [
+const NAMES: [(Held, &str); 17] = [
     (Held::File, "file"),
     (Held::Link, "link"),
     (Held::Folder, "folder"),
@@ -61,6 +64,7 @@ const NAMES: [(Held, &str); 16] = [
     (Held::IntentToAdd, "intent-to-add"),
     (Held::AssumeUnchanged, "assume-unchanged"),
     (Held::SkipWorktree, "skip-worktree"),
+    (Held::Unseen, "unseen"),
 ];
 /// What an index says beyond its entries.
 pub const IN_THE_INDEX: [Held; 6] = [
@@ -138,7 +142,8 @@ impl Line {
             _ => (None, None, Oid::parse(record.id).ok()),
         };
         let mode = u32::from_str_radix(record.number, 8).ok()?;
-        path::is_confined(record.path).then(|| Self {
+        let is_the_top = held == Held::Unseen && record.path == EVERYWHERE.as_bytes();
+        (is_the_top || path::is_confined(record.path)).then(|| Self {
             held,
             mode,
             key,

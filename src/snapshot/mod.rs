@@ -21,6 +21,7 @@ mod save;
 mod stored;
 mod take;
 mod uncopied;
+mod unseen;
 pub mod wip;
 
 pub use crate::vault::log::Change;

@@ -354,6 +354,7 @@ fn needs_no_snapshot(tree: &mut LockedTree, reason: Reason, found: &Inspection) 
         return Ok(false);
     }
     let is_plain = !found.index.has_flags_or_conflicts()
+        && found.unseen.is_empty()
         && found.items.iter().all(|item| {
             matches!(
                 item.class,

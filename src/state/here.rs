@@ -4,10 +4,12 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::{Access, Project, records, standing, user};
+use super::{Access, Project, plain, records, standing, user};
+use crate::error::failure;
 use crate::git::STATE_FOLDER;
 use crate::git::locate::{Location, usual_anchor, working_folder};
 use crate::os::path;
+use crate::text::{show_path, word};
 
 impl Project {
     pub fn here(access: Access) -> Result<Self> {
@@ -24,6 +26,26 @@ impl Project {
     pub fn locate(folder: &Path) -> Result<Location> {
         Location::around(folder)
             .or_else(|error| Ok(Location::bare(&repository_that_had(folder).ok_or(error)?)))
+    }
+
+    /// For the commands that also work in a plain folder. `named` is a path that the user has typed.
+    pub fn locate_history(named: Option<&Path>) -> Result<Location> {
+        let here = working_folder()?;
+        let named = named.map(|named| path::resolve_above(&here.join(named)));
+        let outside = named.filter(|named| Self::locate(named).is_err());
+        let location = match outside.and_then(|named| plain::with_history_of(&named)) {
+            Some(location) => location,
+            None => {
+                Self::locate(&here).or_else(|error| plain::with_history_of(&here).ok_or(error))?
+            }
+        };
+        match &location.top {
+            Some(top) if !top.is_dir() => Err(failure(
+                format!("the folder {} is gone", show_path(top)),
+                format!("bring it back with: wt restore {}", word(path::bytes(top))),
+            )),
+            _ => Ok(location),
+        }
     }
 }
 

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use super::{Raw, user};
 use crate::error::OrLog;
 use crate::git::STATE_FOLDER;
-use crate::git::locate::usual_anchor;
+use crate::git::locate::{plain_folder_of, usual_anchor};
 use crate::os::lock::Lock;
 use crate::os::{files, path};
 use crate::text::{show, show_lines, word};
@@ -148,7 +148,8 @@ impl Notice {
     fn text_for(&self, here: Option<&Path>) -> String {
         match self.common() {
             Some(common) if Some(common) != here && !self.is_of_a_deletion => {
-                in_place(&self.text, &word(path::bytes(usual_anchor(common))))
+                let folder = plain_folder_of(common).unwrap_or_else(|| usual_anchor(common).into());
+                in_place(&self.text, &word(path::bytes(&folder)))
             }
             _ => self.text.clone(),
         }

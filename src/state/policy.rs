@@ -1,7 +1,8 @@
 //! How much is saved of a tree, and of the main checkout.
 
-use super::{Project, Settings};
+use super::{Project, Settings, plain};
 use crate::git::Worktree;
+use crate::git::locate::is_plain;
 use crate::os::path;
 
 const LARGEST_OUTPUT_IN_MAIN: u64 = 10 << 20;
@@ -42,6 +43,7 @@ impl FileKind {
 /// Which files a snapshot has.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Reach {
+    /// And those that an agent's edit tool has named.
     Tracked,
     NotIgnored,
     Everything,
@@ -56,7 +58,8 @@ impl Policy {
                 largest_output: None,
             };
         }
-        let reach = if path::holds_home(&checkout.path) {
+        let is_too_wide = is_plain(&checkout.git_dir) && !plain::is_whole(&checkout.git_dir);
+        let reach = if is_too_wide || path::holds_home(&checkout.path) {
             Reach::Tracked
         } else if settings.main {
             Reach::Everything

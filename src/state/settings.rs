@@ -238,7 +238,7 @@ impl Settings {
             complaint: None,
         };
         let mode = keys.last("wt.mode", "commit, stash, snapshot or off", choice);
-        let settings = Self {
+        let mut settings = Self {
             // With a mistyped mode, do the least that still saves.
             mode: mode.unwrap_or(if keys.complaint.is_some() {
                 Mode::Snapshot
@@ -275,6 +275,14 @@ impl Settings {
                 .unwrap_or(300),
             backup_max_size: keys.size("wt.backupMaxSize").unwrap_or(100 << 20),
         };
+        if repo.is_plain() {
+            // Nobody chose that folder as a project, and wt writes nothing into it.
+            settings.backup = None;
+            settings.vault = match settings.vault {
+                VaultSetting::Inside => VaultSetting::Usual,
+                other => other,
+            };
+        }
         (settings, keys.complaint.map_or(Ok(()), Err))
     }
 }

@@ -9,7 +9,7 @@ use bstr::ByteSlice;
 
 use crate::error::failure;
 use crate::git::Hasher;
-use crate::git::locate::is_git_dir;
+use crate::git::locate::{is_git_dir, is_plain};
 use crate::os::lock::Lock;
 use crate::os::{account, durable, files, path};
 
@@ -110,7 +110,7 @@ pub fn repositories() -> Result<Vec<PathBuf>> {
     let mut found: Vec<PathBuf> = entries
         .filter_map(|entry| Some(path::os(entry.split_once_str("\n")?.1).into()))
         .collect();
-    found.retain(|common| is_git_dir(common));
+    found.retain(|common| is_git_dir(common) && !is_plain(common));
     found.sort();
     found.dedup();
     Ok(found)

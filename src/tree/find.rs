@@ -81,7 +81,7 @@ impl Target {
 /// What a person calls a worktree. The main checkout goes by its branch, as its folder has the project's name.
 pub fn label(project: &Project, tree: &Worktree) -> BString {
     match project.repo.branch_of(&tree.git_dir) {
-        Ok(Some(branch)) if tree.is_main => branch,
+        Ok(Some(branch)) if tree.is_main && !project.repo.is_plain() => branch,
         _ => project.name_of(tree),
     }
 }
@@ -143,6 +143,11 @@ pub fn earlier_with_work(
 }
 
 fn current(project: &Project) -> Result<Target> {
+    if project.repo.is_plain()
+        && let Some(folder) = project.repo.main_worktree()
+    {
+        return Ok(Target::Live(folder));
+    }
     let folder = working_folder()?;
     let location = Location::around(&folder);
     let tree = location

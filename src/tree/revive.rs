@@ -13,7 +13,7 @@ use crate::git::locate::Location;
 use crate::git::refs::{Transaction, branch_ref};
 use crate::git::{Head, Oid, remake};
 use crate::os::{durable, files, path};
-use crate::state::{Access, Project, TreeId};
+use crate::state::{Access, Project, TreeId, plain};
 use crate::text::{show_path, without_passwords, word};
 use crate::vault::notes::Notes;
 use crate::vault::place::{self, Vault};
@@ -150,7 +150,12 @@ impl StandIn {
 /// Makes the repository again with all that was noted, and a plain checkout. The saved work is still to be put in.
 pub fn revive(vault: &Vault) -> Result<(Project, Missing)> {
     let anchor = vault.repository.anchor();
-    let stand_in = StandIn::new(vault, free_place(&anchor)?)?;
+    let above = free_place(&anchor)?;
+    if vault.repository.is_of_a_plain_folder() {
+        files::make_folders(&anchor)?;
+        return Ok((take_up(&plain::make(&anchor)?, vault)?, Missing::default()));
+    }
+    let stand_in = StandIn::new(vault, above)?;
     let notes = &stand_in.notes;
     let mut missing = Missing {
         remotes: stand_in.fetch(),
@@ -190,12 +195,15 @@ pub fn revive(vault: &Vault) -> Result<(Project, Missing)> {
         return Err(in_the_way(&anchor));
     }
     durable::rename_synced(stand_in.folder.path(), &anchor)?;
-    let location = Location::around(&anchor)?;
-    place::adopt(&Project::open(&location, Access::Trusting)?, vault)?;
-    let project = Project::open(&location, Access::Trusting)?;
+    Ok((take_up(&Location::around(&anchor)?, vault)?, missing))
+}
+
+fn take_up(location: &Location, vault: &Vault) -> Result<Project> {
+    place::adopt(&Project::open(location, Access::Trusting)?, vault)?;
+    let project = Project::open(location, Access::Trusting)?;
     project.register();
     snapshot::rebuild_records(&project)?;
-    Ok((project, missing))
+    Ok(project)
 }
 
 /// The folder above the repository's place, if that place is free.

@@ -1,6 +1,7 @@
 //! Replacing and deleting files of a checkout, each in one step. It can be cut off anywhere and run again.
 
 use std::collections::HashSet;
+use std::io::ErrorKind;
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow};
@@ -16,7 +17,7 @@ use crate::git::pack::Writes;
 use crate::git::trees::{Entry, mode_of};
 use crate::inspect::database;
 use crate::os::files::{self, Stat};
-use crate::os::{path, process};
+use crate::os::{durable, path, process};
 use crate::snapshot::Version;
 use crate::snapshot::manifest::Held;
 use crate::state::LockedTree;
@@ -225,8 +226,29 @@ impl Swap<'_> {
                 files::remove_if_empty(&path::under(&target, folder));
             }
         }
-        std::fs::rename(new, &target).with_context(|| files::cannot_write(&target))
+        match std::fs::rename(&new, &target) {
+            Err(error) if error.kind() == ErrorKind::CrossesDevices => copy_in(&new, &target),
+            moved => moved.with_context(|| files::cannot_write(&target)),
+        }
     }
+}
+
+/// For a file on another file system than the git folder, as those of a plain folder may be.
+fn copy_in(new: &Path, target: &Path) -> Result<()> {
+    // With a fixed name, the retry after a kill takes it away.
+    let draft = target.with_file_name(".wt-draft");
+    files::remove_file(&draft)?;
+    let copy = || {
+        if new.is_symlink() {
+            files::make_link(&files::link_target(new)?, &draft)?;
+        } else {
+            files::copy(new, &draft)?;
+            durable::sync(&draft)?;
+        }
+        std::fs::rename(&draft, target).with_context(|| files::cannot_write(target))
+    };
+    copy().inspect_err(|_| drop(files::remove_file(&draft)))?;
+    files::remove_file(new)
 }
 
 /// Removes a folder and those above it while they are empty. As with git, the one that the user stands in stays.

@@ -21,6 +21,7 @@ mod crowd;
 mod daily;
 mod deleted;
 mod findings;
+mod folders;
 mod forget;
 mod formats;
 mod growth;

@@ -49,7 +49,8 @@ pub fn run(project: &Project, target: &Target, filter: Filter) -> Result<u8> {
             format!("bring it back first: wt restore {}", word(&name)),
         ));
     };
-    let project = Project::here(Access::Trusting)?;
+    let location = Project::locate_history(Some(&checkout.path))?;
+    let project = Project::for_a_command(&location, Access::Trusting)?;
     crate::session::upgrade(&project);
     let goal_of = |point: Point| match point {
         Point::Snapshot(snapshot) => Goal::Snapshot(snapshot),

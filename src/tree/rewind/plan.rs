@@ -12,6 +12,7 @@ use crate::history::{Point, Timeline, last_work};
 use crate::inspect::Caches;
 use crate::os::{files, path};
 use crate::snapshot::compare::{self, Changed, Place};
+use crate::snapshot::manifest::Held;
 use crate::snapshot::{Contents, Output, Snapshot, Version};
 use crate::state::{LockedTree, Move, Reach, Stamp, TreeId, ignored};
 use crate::text::{ago, word};
@@ -181,8 +182,13 @@ fn last_step(
     timeline: &Timeline,
     now: &Contents,
 ) -> Result<(Point, Option<About>)> {
-    let differs =
-        |point: &Point| compare::differ(tree.project, &point.contents(tree.project)?, now);
+    let differs = |point: &Point| {
+        compare::differ(
+            tree.project,
+            &point.contents_beside(tree.project, now)?,
+            now,
+        )
+    };
     let newest = timeline
         .points
         .first()
@@ -216,13 +222,19 @@ impl Plan {
         target: Point,
         moves: Vec<Move>,
     ) -> Result<Self> {
-        let (repo, mut wanted) = (&tree.project.repo, target.contents(tree.project)?);
+        let repo = &tree.project.repo;
+        let mut wanted = target.contents_beside(tree.project, now)?;
         let (inner_now, inner_then) = (inner_repositories(now), inner_repositories(&wanted));
         let unseen = Unseen {
             tree,
             now,
             caches: Caches::new(&tree.project.settings),
             once_ignored: ignored::seen_in(&tree.checkout)?,
+            absent: wanted
+                .manifest
+                .all(Held::Absent)
+                .map(|line| line.path.clone())
+                .collect(),
             lacks_ignored_files: target
                 .snapshot()
                 .is_some_and(|snapshot| !snapshot.has_ignored_files),
@@ -310,12 +322,17 @@ struct Unseen<'a> {
     now: &'a Contents,
     caches: Caches,
     once_ignored: BTreeSet<BString>,
+    /// The files that it looked for, and did not find.
+    absent: BTreeSet<BString>,
     lacks_ignored_files: bool,
 }
 
 impl Unseen<'_> {
     /// For a file that the target lacks.
     fn may_have_been_there(&self, change: &Changed) -> bool {
+        if self.absent.contains(&change.path) {
+            return false;
+        }
         let is_stored = matches!(change.before, Some(Version::Stored { .. }))
             && !self.now.files.contains_key(&change.path);
         // Without its rule in `.gitignore`, a cache looks like new work.

@@ -52,7 +52,9 @@ pub fn choose(project: &Project) -> Result<Choice> {
     if let Some(vault) = without_a_nameplate(project) {
         return Ok(Choice::Adopt(vault));
     }
-    vaults.retain(|it| it.repository.common() == common && it.presence() == Presence::Replaced);
+    vaults.retain(|it| {
+        it.repository.stood_in_place_of(&project.repo) && it.presence() == Presence::Replaced
+    });
     Ok(Choice::Start {
         earlier: vaults.into_iter().map(|vault| vault.folder).collect(),
         lost: lost_vault(common)?,

@@ -50,6 +50,11 @@ pub fn inner(common: &Path) -> PathBuf {
     common.join(STATE_FOLDER).join(INNER)
 }
 
+/// Whether the repository with this git folder has either of its vaults.
+pub fn has_a_vault(common: &Path) -> bool {
+    files::exists(&inner(common)) || Vault::pointed_to_by(common).is_some()
+}
+
 fn own_vault(repo: &Repo) -> Option<Vault> {
     Vault::pointed_to_by(&repo.common).filter(|vault| vault.repository.names(&repo.common))
 }
@@ -88,7 +93,7 @@ pub fn is_out_of_reach(repo: &Repo) -> bool {
 /// Nothing is written or deleted there.
 pub fn earlier(repo: &Repo) -> &[PathBuf] {
     let is_still_earlier = |folder: &PathBuf| {
-        Vault::at(folder).is_some_and(|vault| vault.repository.common() == repo.common)
+        Vault::at(folder).is_some_and(|vault| vault.repository.stood_in_place_of(repo))
             && shelf::check_format(folder).is_ok()
     };
     let find = || {

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::pointer;
 use crate::git::Repo;
-use crate::git::locate::is_git_dir;
+use crate::git::locate::{Location, is_git_dir, is_plain};
 use crate::os::{self, account, durable, files, path};
 use crate::state::Raw;
 
@@ -130,18 +130,33 @@ impl Nameplate {
             || self.is_of_this_machine() && self.common() == common && self.is_known_to(common)
     }
 
+    pub fn is_of_a_plain_folder(&self) -> bool {
+        is_plain(self.common())
+    }
+
+    /// Whether its repository, or its plain folder, stood where this one does.
+    pub(super) fn stood_in_place_of(&self, repo: &Repo) -> bool {
+        self.common() == repo.common
+            || self.is_of_a_plain_folder() && self.main() == repo.main.as_deref()
+    }
+
     pub fn presence(&self) -> Presence {
         let common = self.common();
-        if is_git_dir(common) && self.names(common) {
+        let is_own = is_git_dir(common) && self.names(common);
+        if is_own && !self.is_of_a_plain_folder() {
             return Presence::There;
         }
+        // The git folder of a plain folder outlives it.
+        let place = if is_own { &self.anchor() } else { common };
         let can_be_seen = self.is_of_this_machine()
             && files::is_mount_point(path::os(&self.mount).as_ref())
-            && files::names_in(common).is_ok();
+            && files::names_in(place).is_ok();
         if !can_be_seen {
             Presence::OutOfReach
-        } else if is_git_dir(common) {
+        } else if is_git_dir(place) || Location::at(place).is_some() {
             Presence::Replaced
+        } else if is_own && place.is_dir() {
+            Presence::There
         } else {
             Presence::Gone
         }
