@@ -3,15 +3,16 @@
 use anyhow::Result;
 use bstr::{BStr, BString, ByteSlice};
 
+use super::in_the_way::revision;
 use super::risk::{Discard, Selection};
 use super::stake::Stake;
 use super::step::Step;
-use super::{Query, project};
-use crate::git::index::Index;
+use super::{Query, in_the_way, project};
+
+use crate::git::Worktree;
 use crate::git::locate::Location;
-use crate::git::{Checkout, Oid, Worktree};
 use crate::inspect::{self, Item, Options};
-use crate::os::files::Stat;
+
 use crate::os::path;
 use crate::state::{Access, Project};
 
@@ -53,6 +54,20 @@ pub fn save(query: &Query, location: &Location, discard: &Discard) -> Result<Vec
                 Stake::Pull
             }
             Discard::Pull => continue,
+            Discard::Rebase(_) if !is_direct => continue,
+            Discard::Rebase(rebase) => {
+                match in_the_way::of_rebase(query, &project, &tree, rebase) {
+                    Ok(paths) if paths.is_empty() => continue,
+                    Ok(paths) => Stake::Paths(paths),
+                    Err(_) => Stake::Unknown,
+                }
+            }
+            Discard::Move {
+                sources,
+                destination,
+            } => Stake::Paths(in_the_way::of_move(query, sources, destination)),
+            Discard::Sparse(kept) => in_the_way::of_sparse_checkout(query, &project, &tree, kept)
+                .map_or(Stake::Unknown, Stake::Paths),
         };
         steps.extend(Step::begin(query, location, project, tree, &stake)?);
     }
@@ -132,53 +147,7 @@ fn is_a_path(query: &Query, word: &BStr) -> Result<bool> {
     Ok(ask(&["ls-files", "--"], word)?.is_none_or(|files| !files.is_empty()))
 }
 
-fn revision(word: &[u8]) -> &[u8] {
-    if word == b"-" { b"@{-1}" } else { word }
-}
-
-/// Git refuses to switch over changed and untracked files, but overwrites ignored ones unasked.
 fn would_overwrite(project: &Project, tree: &Worktree, word: &[u8]) -> Result<bool> {
-    let checkout = project.repo.checkout(tree)?;
     // `A...B` is a merge base, which only a checkout takes for a commit.
-    if word.contains_str("...") {
-        return Ok(true);
-    }
-    let (repo, index) = (&project.repo, Index::of(&checkout)?);
-    let current = repo.tree_of(checkout.head()?.commit)?;
-    for target in targets(&checkout, word)? {
-        let changes = repo.diff(current, repo.tree_of(Some(target))?)?;
-        for (file, _) in changes
-            .iter()
-            .filter(|(file, entry)| entry.is_some() && index.get(file).is_none())
-        {
-            for place in path::folders_above(file)
-                .chain([file.as_slice()])
-                .filter(|place| index.get(place).is_none())
-            {
-                if Stat::of(&checkout.file(place))?
-                    .is_some_and(|stat| place == file || !stat.is_folder())
-                {
-                    return Ok(true);
-                }
-            }
-        }
-    }
-    Ok(false)
-}
-
-/// The commits that git may take the word for: it prefers a branch, and last tries the remotes'.
-fn targets(checkout: &Checkout, word: &[u8]) -> Result<Vec<Oid>> {
-    let branch = checkout.repo.branch_tip(word).ok().flatten();
-    if let Some(commit) = branch.map_or_else(
-        || checkout.git.commit_named(revision(word)),
-        |tip| Ok(Some(tip)),
-    )? {
-        return Ok(vec![commit]);
-    }
-    let (remote_branches, ending) = (checkout.git.refs(&["refs/remotes"])?, [b"/", word].concat());
-    Ok(remote_branches
-        .into_iter()
-        .filter(|(name, _)| name.ends_with(&ending))
-        .map(|(_, tip)| tip)
-        .collect())
+    Ok(word.contains_str("...") || !in_the_way::of_switch(project, tree, word)?.is_empty())
 }

@@ -55,7 +55,7 @@ pub const HISTORY: Grammar = Grammar(
 
 pub const REBASE: Grammar = Grammar(
     "abort quit continue skip edit-todo show-current-patch? onto= s|strategy= X|strategy-option= x|exec= empty= \
-     S|gpg-sign?",
+     S|gpg-sign? root C|= whitespace= r|rebase-merges?",
 );
 
 /// `revert` and `am` too.
@@ -65,6 +65,14 @@ pub const CHERRY_PICK: Grammar = Grammar(
 
 /// `add`, `stage`, `apply`, `clean`, `mv` and `rm`.
 pub const FILES: Grammar = Grammar("n|dry-run check stat numstat summary");
+
+pub const MV: Grammar = Grammar("n|dry-run f|force");
+
+pub const READ_TREE: Grammar = Grammar("n|dry-run u| prefix= index-output= exclude-per-directory=");
+
+pub const SPARSE_CHECKOUT: Grammar = Grammar("n|dry-run");
+
+pub const SUBMODULE: Grammar = Grammar("f|force reference= ref-format= depth= j|jobs= filter=");
 
 pub const RM: Grammar = Grammar("n|dry-run cached pathspec-from-file=");
 

@@ -9,6 +9,7 @@ mod clean;
 mod discard;
 mod flags;
 mod grammar;
+mod in_the_way;
 mod install;
 mod line;
 mod parked;

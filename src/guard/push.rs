@@ -10,7 +10,7 @@ use crate::error::{OrLog, is_refusal};
 use crate::git::locate::Location;
 use crate::git::refs::branch_ref;
 use crate::git::stash::STASH;
-use crate::git::{Config, Head, Programs, Repo};
+use crate::git::{Head, Programs, Repo};
 use crate::report::terminal;
 use crate::snapshot::wip::own_wip;
 use crate::state::Access;
@@ -73,44 +73,24 @@ fn check_sources(query: &Query, push: &Push) -> Result<()> {
     if here.branch.is_none() && is_sent(b"HEAD") {
         sources.extend(here.commit.map(|commit| ("HEAD".into(), commit)));
     }
-    if sends_the_stash(&repo, push, &here) {
-        sources.extend(repo.resolve(STASH)?.map(|entry| (STASH.into(), entry)));
+    for source in push.refspecs.iter().map(|refspec| source_of(refspec)) {
+        if names_a_stash_entry(source) {
+            let entry = repo.git.commit_named(source)?;
+            sources.extend(entry.map(|entry| (STASH.into(), entry)));
+        }
     }
     hooks::push::check_if_no_hook_will(&repo.checkout(&tree)?, sources)
 }
 
-/// Whether a refspec names or matches it. An entry of wt's has untracked files.
-fn sends_the_stash(repo: &Repo, push: &Push, here: &Head) -> bool {
-    let mut refspecs = push.refspecs.clone();
-    let of_branch = |key| {
-        repo.config
-            .get(Config::key("branch", here.branch.as_ref()?, key))
-    };
-    let default = || {
-        let named = of_branch("pushremote")
-            .or(repo.config.get("remote.pushdefault"))
-            .or(of_branch("remote"));
-        named.or(repo.remotes().first().copied()).map(BString::from)
-    };
-    if let (Some(remote), []) = (push.remote.clone().or_else(default), &push.refspecs[..]) {
-        refspecs.extend(
-            repo.config
-                .all(Config::key("remote", &remote, "push"))
-                .map(BString::from),
-        );
-        if repo.config.flag(Config::key("remote", &remote, "mirror")) == Some(true) {
-            refspecs.push("refs/*".into());
-        }
-    }
-    let mut sources = refspecs
-        .iter()
-        .filter_map(|refspec| refspec.trim_start_with(|c| c == '+').split_str(":").next());
-    sources.any(|source| match source.split_once_str("*") {
-        Some((start, end)) => {
-            STASH.as_bytes().starts_with(start) && STASH.as_bytes().ends_with(end)
-        }
-        None => source == STASH.as_bytes(),
-    })
+/// Neither `--mirror` nor a pattern sends the stash, but its name does. An entry of wt's has untracked files.
+fn names_a_stash_entry(source: &[u8]) -> bool {
+    let name = source.strip_prefix(b"refs/").unwrap_or(source);
+    name == b"stash" || name.starts_with(b"stash@{")
+}
+
+fn source_of(refspec: &[u8]) -> &[u8] {
+    let source = refspec.split_str(":").next().unwrap_or_default();
+    source.trim_start_with(|c| c == '+')
 }
 
 /// The user means their own commits, and may not even know that a closed terminal has added one.
@@ -129,13 +109,9 @@ fn resume(location: &Location, branch: &[u8]) -> Result<()> {
 }
 
 fn sends(refspec: &[u8], branch: &[u8], current: Option<&BString>) -> bool {
-    let source = refspec
-        .split_str(":")
-        .next()
-        .unwrap_or_default()
-        .trim_start_with(|c| c == '+');
+    let source = source_of(refspec);
     match source.strip_prefix(b"refs/heads/").unwrap_or(source) {
-        b"*" => true,
+        b"*" | b"refs/*" => true,
         // A lone colon sends the branches that the remote has too. Which those are is not known here.
         b"" if refspec != b":" => false,
         b"" | b"HEAD" | b"@" => current.map_or(branch == b"HEAD", |current| current == branch),

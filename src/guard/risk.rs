@@ -45,6 +45,23 @@ pub enum Discard {
     Merge(Vec<BString>),
     /// The same, of commits that are not here yet.
     Pull,
+    /// The same, of a rebase's new base and of the commits that it replays.
+    Rebase(Rebase),
+    /// What is in the place to which `git mv` moves files.
+    Move {
+        sources: Vec<BString>,
+        destination: BString,
+    },
+    /// Ignored files in folders that leave a sparse checkout. The folders given here stay.
+    Sparse(Vec<BString>),
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub struct Rebase {
+    pub onto: Option<BString>,
+    /// None if all of the branch's history is replayed.
+    pub upstream: Option<BString>,
+    pub branch: BString,
 }
 
 /// The files that a command writes over.
@@ -73,7 +90,6 @@ pub struct Doomed {
 
 #[derive(Debug, PartialEq, Eq)]
 pub struct Push {
-    pub remote: Option<BString>,
     pub refspecs: Vec<BString>,
     pub is_dry_run: bool,
 }
@@ -116,7 +132,11 @@ impl Risk {
                     Self::DiscardInUse(Discard::Pull)
                 }
             }),
-            b"rebase" => read_some(grammar::REBASE, gives_up),
+            b"rebase" => read_some(grammar::REBASE, rebase),
+            b"mv" => read_some(grammar::MV, move_files),
+            b"read-tree" => read_some(grammar::READ_TREE, read_tree),
+            b"sparse-checkout" => read_some(grammar::SPARSE_CHECKOUT, sparse_checkout),
+            b"submodule" => read_some(grammar::SUBMODULE, submodule),
             b"cherry-pick" | b"revert" | b"am" => read_some(grammar::CHERRY_PICK, gives_up),
             b"stash" => read_some(Grammar("m|message="), stash),
             b"worktree" => match args {
@@ -148,7 +168,9 @@ impl Risk {
                 .any(|word| word.starts_with(b"-") && word.find_byteset(letters).is_some())
         };
         let suspicion = Suspicion {
-            this_tree: has("checkout clean reset restore rm switch --abort --skip"),
+            this_tree: has("checkout clean reset restore rm switch --abort --skip")
+                || has("read-tree sparse-checkout")
+                || has("mv submodule") && has_flag("f"),
             other_trees: has("worktree") && has("remove") || has("clean"),
             branches: has("branch") && has_flag("dDfMC"),
         };
@@ -290,6 +312,73 @@ fn gives_up(flags: Flags) -> Risk {
     }
 }
 
+fn rebase(flags: Flags) -> Risk {
+    if flags.any("abort skip quit edit-todo show-current-patch") {
+        return gives_up(flags);
+    }
+    if flags.any("continue") {
+        return Risk::DiscardInUse(Discard::Rebase(Rebase {
+            onto: None,
+            upstream: Some("HEAD".into()),
+            branch: "ORIG_HEAD".into(),
+        }));
+    }
+    let mut words = flags.operands.iter().cloned();
+    let upstream = if flags.any("root") {
+        None
+    } else {
+        Some(words.next().unwrap_or("@{upstream}".into()))
+    };
+    Risk::DiscardInUse(Discard::Rebase(Rebase {
+        onto: flags.values("onto").last().map(BString::from),
+        upstream,
+        branch: words.next().unwrap_or("HEAD".into()),
+    }))
+}
+
+fn move_files(flags: Flags) -> Risk {
+    match flags.operands.split_last() {
+        Some((destination, sources)) if flags.any("force") && !flags.any("dry-run") => {
+            Risk::DiscardInUse(Discard::Move {
+                sources: sources.to_vec(),
+                destination: destination.clone(),
+            })
+        }
+        _ => Risk::None,
+    }
+}
+
+fn read_tree(flags: Flags) -> Risk {
+    if !flags.any("u") || flags.any("dry-run") {
+        return Risk::None;
+    }
+    Risk::DiscardInUse(Discard::Files(Selection {
+        source: flags.operands.last().cloned(),
+        paths: Vec::new(),
+    }))
+}
+
+fn sparse_checkout(flags: Flags) -> Risk {
+    match flags.operands.split_first() {
+        Some((action, kept)) if !is_among("list check-rules", action) && !flags.any("dry-run") => {
+            Risk::DiscardInUse(Discard::Sparse(kept.to_vec()))
+        }
+        _ => Risk::None,
+    }
+}
+
+fn submodule(flags: Flags) -> Risk {
+    match flags.operands.split_first() {
+        Some((action, paths)) if is_among("update deinit", action) && flags.any("force") => {
+            Risk::DiscardInUse(Discard::Files(Selection {
+                source: None,
+                paths: paths.to_vec(),
+            }))
+        }
+        _ => Risk::None,
+    }
+}
+
 fn merge(flags: Flags) -> Risk {
     if flags.any("abort quit continue") {
         return gives_up(flags);
@@ -316,15 +405,12 @@ fn push(flags: Flags) -> Risk {
     if flags.any("all branches mirror") {
         refspecs.push("refs/heads/*".into());
     }
-    if flags.any("mirror") {
-        refspecs.push("refs/*".into());
-    }
+
     let only_tags = flags.any("tags") && refspecs.is_empty();
     if only_tags || flags.any("no-verify delete") {
         Risk::None
     } else {
         Risk::Push(Push {
-            remote: flags.operands.first().cloned(),
             refspecs,
             is_dry_run: flags.any("dry-run"),
         })
@@ -370,6 +456,12 @@ mod tests {
             "reset --hard -h",
             "push --no-verify",
             "worktree list",
+            "mv a b",
+            "mv -fn a b",
+            "read-tree -m HEAD",
+            "sparse-checkout list",
+            "submodule update --init --filter blob:none",
+            "rebase --edit-todo",
         ] {
             assert_eq!(risk(line), Risk::None, "{line}");
         }

@@ -23,6 +23,8 @@ pub enum Stake<'a> {
     Files(Selection),
     /// The files that a switch to this commit overwrites, ignored ones too.
     Switch(BString),
+    /// Whatever is at these paths or below them, ignored files too.
+    Paths(Vec<PathBuf>),
     Clean(&'a Clean),
     /// Ignored files that cannot be told beforehand. Git is not stopped for them.
     Pull,
@@ -46,6 +48,7 @@ impl Stake<'_> {
         matches!(
             self,
             Self::Switch(_)
+                | Self::Paths(_)
                 | Self::Clean(Clean {
                     takes_ignored: true,
                     ..
@@ -178,6 +181,7 @@ impl Stake<'_> {
                 first.map_or_else(second, |files| Ok(Some(files)))
             }
             Self::Switch(commit) => selected(query, top, commit, &[]),
+            Self::Paths(paths) => Ok(Some(paths.clone())),
             Self::Clean(clean) => rehearse(query, clean, top),
             Self::Unknown => Ok(None),
         }

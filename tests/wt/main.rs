@@ -26,6 +26,7 @@ mod forget;
 mod formats;
 mod growth;
 mod guard;
+mod guard_overwrites;
 mod guard_unseen;
 mod hooks;
 mod install;

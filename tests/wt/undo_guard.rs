@@ -117,21 +117,21 @@ cases!(a_dropped_stash_is_a_row_that_restores {
     all: ("git stash clear", 2),
 });
 
-fn no_push_carries_a_stash_entry(setting: &str, push: &str) {
+fn no_push_carries_a_stash_entry(push: &str, status: i32) {
     let lab = Lab::new();
-    lab.sh(&format!("git config wt.hooks false; {setting}"));
+    lab.git("config wt.hooks false");
     lab.new_tree("login")
         .sh("echo secret > token; wt save --mode stash");
 
-    lab.guarded(push).code(1).stderr(contains("refs/stash"));
+    lab.guarded(push).code(status);
 
-    assert!(!lab.git("ls-remote origin").contains("refs/stash"));
+    let look = format!("git -C ../origin.git cat-file -e {}", lab.rev("refs/stash"));
+    lab.try_sh(&look).failure();
 }
 cases!(no_push_carries_a_stash_entry {
-    mirror: ("true", "git push --mirror origin"),
-    pattern: ("true", "git push origin '+refs/*:refs/*'"),
-    by_a_lone_star: ("true", "git push origin '*:*'"),
-    mirror_by_config: ("git config remote.origin.mirror true", "git push"),
+    mirror: ("git push --mirror origin", 0),
+    by_its_name: ("git push origin stash:refs/heads/kept", 1),
+    by_its_number: ("git push origin '+refs/stash@{0}:refs/heads/kept'", 1),
 });
 
 #[test]

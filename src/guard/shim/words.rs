@@ -26,8 +26,7 @@ pub const UNGUARDED: &str = "rev-parse status diff log config show add commit fe
     update-index update-ref update-server-info upload-archive upload-pack var verify-commit verify-pack verify-tag \
     version write-tree";
 
-/// Those of them that wt must see where work is parked. In a repository that is in use, it also sees their forms
-/// that destroy work.
+/// Those of them that wt must see where work is parked.
 const BUILDING: &str = "add commit stash merge pull rebase cherry-pick revert am apply mv rm stage";
 
 /// Whether a list with spaces between its words has this one.
@@ -70,19 +69,30 @@ pub fn is_harmless(args: &[OsString]) -> bool {
             Some(Global::BeforeValue) => _ = words.next(),
             Some(Global::Whole | Global::Pager) => {}
             Some(Global::OnlyPrints) => break,
-            None if is_among(BUILDING, word) => {
+            None => {
                 let globals = || args[..place].iter().map(|arg| arg.as_encoded_bytes());
-                let may_destroy = is_among("rm merge pull", word)
-                    || words.any(|(_, arg)| {
-                        arg.starts_with(b"--ab")
-                            || arg.starts_with(b"--sk")
-                            || word == b"stash" && is_among("drop clear", arg)
-                    });
-                return !(may_have_parked_work(globals())
-                    || may_destroy && may_be_in_use(globals()));
+                let rest = words.map(|(_, arg)| arg);
+                let must_be_seen = !is_among(UNGUARDED, word)
+                    || is_among(BUILDING, word) && may_have_parked_work(globals())
+                    || may_destroy(word, rest) && may_be_in_use(globals());
+                return !must_be_seen;
             }
-            None => return is_among(UNGUARDED, word),
         }
     }
     true
+}
+
+/// The forms of unguarded commands that wt sees in a repository that is in use. `risk.rs` has the last word.
+fn may_destroy<'a>(command: &[u8], mut args: impl Iterator<Item = &'a [u8]>) -> bool {
+    let has_flag = |arg: &[u8], letter| arg.starts_with(b"-") && arg.contains(&letter);
+    match command {
+        b"rm" | b"merge" | b"pull" | b"rebase" | b"sparse-checkout" => true,
+        b"cherry-pick" | b"revert" | b"am" => {
+            args.any(|arg| arg.starts_with(b"--ab") || arg.starts_with(b"--sk"))
+        }
+        b"stash" => args.any(|arg| is_among("drop clear", arg)),
+        b"mv" => args.any(|arg| has_flag(arg, b'f')),
+        b"read-tree" => args.any(|arg| has_flag(arg, b'u')),
+        _ => false,
+    }
 }
