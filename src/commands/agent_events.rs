@@ -167,7 +167,7 @@ impl Event<'_> {
         conversation::end(&self.key).or_log("it goes in a day");
         let checkouts = joined(self.here.clone(), &reached.unwrap_or_default());
         let left = in_each(&checkouts, |project, checkout| {
-            agent_trees::clear_away_leftovers(project);
+            agent_trees::clear_away_leftovers(project, self.message);
             if checkout.is_main && project.protects(checkout) {
                 session::stop_watching(project, checkout)?;
             }

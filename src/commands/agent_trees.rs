@@ -9,7 +9,7 @@ use super::open;
 use crate::error::{OrLog, failure, is_refusal};
 use crate::git::Worktree;
 use crate::git::locate::Location;
-use crate::hooks::{self, Message};
+use crate::hooks::{self, BaseRef, Message};
 use crate::inspect::{self, Kind};
 use crate::os::{child, files, path};
 use crate::report::{self, terminal};
@@ -47,7 +47,8 @@ pub fn start(project: &Project, worktree: &Worktree) -> Result<()> {
 
 /// Prints the tree's path as the last line of output.
 pub fn create(message: &Message) -> Result<()> {
-    let location = Location::around(&message.folder()?)?;
+    let folder = message.folder()?;
+    let location = Location::around(&folder)?;
     standing::note_use(&location.common);
     let mut project = Project::open(&location, Access::Trusting)?;
     session::upgrade(&project);
@@ -55,29 +56,50 @@ pub fn create(message: &Message) -> Result<()> {
         return Err(complaint);
     }
     let name = message.text(&["/name"]);
-    let tree = match name
-        .as_ref()
-        .map(|name| open::existing(&project, name.as_bytes()))
-        .transpose()?
-        .flatten()
-    {
+    let found = match name {
+        Some(name) => named(&project, name)?,
+        None => None,
+    };
+    let tree = match found {
         Some(tree) if tree.is_main => {
             return Err(failure("that name is the main checkout's", "pick another"));
         }
         Some(tree) => tree,
-        None => open::create(
-            &project,
-            NewTree {
+        None => {
+            let top = location.top.as_deref().unwrap_or(&folder);
+            let base = BaseRef::read(&[&folder, top, project.repo.anchor()]);
+            project.settings.sync |= base == Some(BaseRef::Fresh);
+            let new = NewTree {
                 name: name.map(Into::into),
+                here: project.repo.worktree_at(&location),
+                no_sync: base == Some(BaseRef::Head),
                 ..NewTree::default()
-            },
-        )?,
+            };
+            open::create(&project, new)?
+        }
     };
     hooks::install_unasked(&project);
     // A subagent's tree gets no `session-start`.
     start(&project, &tree)?;
     terminal::print([path::bytes(&tree.path), &b"\n"[..]].concat());
     Ok(())
+}
+
+/// For `claude -w '#7'` and for a request's URL, the name is `pr-7`, whatever the host.
+fn named(project: &Project, name: &str) -> Result<Option<Worktree>> {
+    let is_a_number = |text: &&str| !text.is_empty() && text.bytes().all(|c| c.is_ascii_digit());
+    match name.strip_prefix("pr-").filter(is_a_number) {
+        Some(number) if live_tree(project, name)?.is_none() => {
+            let request = |kind| open::existing(project, format!("{kind}:{number}").as_bytes());
+            request("pr").or_else(|error| request("mr").map_err(|_| error))
+        }
+        _ => open::existing(project, name.as_bytes()),
+    }
+}
+
+fn live_tree(project: &Project, name: &str) -> Result<Option<Worktree>> {
+    let mut trees = project.repo.linked_worktrees()?.into_iter();
+    Ok(trees.find(|tree| tree.is_present() && project.name_of(tree) == name))
 }
 
 pub fn remove(message: &Message) -> Result<()> {
@@ -118,41 +140,44 @@ pub fn remove(message: &Message) -> Result<()> {
     Ok(())
 }
 
-/// Claude Code never asks for the removal of a subagent's tree that a hook has made.
+/// Claude Code never asks for the removal of a subagent's tree that a hook has made. It can resume the
+/// subagent until its session ends.
 pub fn after_subagent(project: &Project, message: &Message) -> Result<()> {
     let Some(name) = message.text(&["/agent_id"]).map(|id| format!("agent-{id}")) else {
         return Ok(());
     };
-    let mut trees = project.repo.linked_worktrees()?.into_iter();
-    let Some(worktree) = trees.find(|tree| tree.is_present() && project.name_of(tree) == name)
-    else {
+    let Some(worktree) = live_tree(project, &name)? else {
         return Ok(());
     };
-    if !remove_if_finished(project, &worktree)? {
-        // The agent that sent the subagent off is yet to read or merge its work.
-        let mut tree = tree::lock(project, &worktree)?;
+    let mut tree = tree::lock(project, &worktree)?;
+    tree.record.subagents_session = Some(message.speaker().session);
+    tree.record.has_outlived_its_subagent = false;
+    tree.save_record()
+}
+
+/// At a session's end, removes the trees of its subagents, and those that earlier sessions have left, if they hold no work.
+pub fn clear_away_leftovers(project: &Project, message: &Message) {
+    let session = message.speaker().session;
+    let trees = project.repo.linked_worktrees().unwrap_or_default();
+    for worktree in trees.iter().filter(|tree| tree.is_present()) {
+        clear_away(project, worktree, &session).or_log("a subagent's tree stays");
+    }
+}
+
+fn clear_away(project: &Project, worktree: &Worktree, session: &str) -> Result<()> {
+    let record = project.record_of(worktree)?.unwrap_or_default();
+    let is_of_this_session = record.subagents_session.as_deref() == Some(session);
+    if !is_of_this_session && !record.has_outlived_its_subagent {
+        return Ok(());
+    }
+    if !remove_if_finished(project, worktree)? && is_of_this_session {
+        // Its work is yet to be read or merged.
+        let mut tree = tree::lock(project, worktree)?;
+        tree.record.subagents_session = None;
         tree.record.has_outlived_its_subagent = true;
         tree.save_record()?;
     }
     Ok(())
-}
-
-/// Removes the trees of ended subagents whose work has been merged since.
-pub fn clear_away_leftovers(project: &Project) {
-    for worktree in project
-        .repo
-        .linked_worktrees()
-        .unwrap_or_default()
-        .iter()
-        .filter(|tree| tree.is_present())
-    {
-        if project
-            .record_of(worktree)
-            .is_ok_and(|record| record.is_some_and(|it| it.has_outlived_its_subagent))
-        {
-            remove_if_finished(project, worktree).or_log("a subagent's tree stays");
-        }
-    }
 }
 
 fn remove_if_finished(project: &Project, worktree: &Worktree) -> Result<bool> {

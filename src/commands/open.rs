@@ -19,7 +19,7 @@ pub fn create(project: &Project, new: NewTree) -> Result<Worktree> {
 }
 
 pub fn create_without_setup(project: &Project, mut new: NewTree) -> Result<Worktree> {
-    new.here = tree::find_live(project, None).ok();
+    new.here = new.here.or_else(|| tree::find_live(project, None).ok());
     if let Some(here) = new.here.as_ref().filter(|here| new.carry && !here.is_main) {
         resume(project, here)?;
     }

@@ -5,6 +5,7 @@
 
 mod agent_hooks;
 mod agents;
+mod base_ref;
 pub mod commit;
 
 mod message;
@@ -15,6 +16,7 @@ mod settings;
 
 pub use agent_hooks::AgentHooks;
 pub use agents::Agent;
+pub use base_ref::BaseRef;
 pub use message::{Message, Tool};
 
 use crate::error::OrLog;

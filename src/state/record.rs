@@ -36,7 +36,10 @@ pub struct Record {
     pub awaits_parking: bool,
     /// Since when the tree is autosaved without a session.
     pub watched_since: Option<u64>,
-    /// The subagent for which it was made has ended, and left work in it.
+    /// The subagent for which it was made has stopped, and this session of the agent's can still resume it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub subagents_session: Option<String>,
+    /// That session has ended too, and left work in it.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub has_outlived_its_subagent: bool,
     /// The checkout's first state, if that was a plain checkout and so needed no snapshot.

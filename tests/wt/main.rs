@@ -13,6 +13,7 @@ mod bad_input;
 mod beside;
 #[cfg(target_os = "linux")]
 mod budget;
+mod claude_trees;
 #[cfg(target_os = "linux")]
 mod cost;
 #[cfg(target_os = "linux")]

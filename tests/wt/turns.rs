@@ -234,40 +234,6 @@ fn doctor_names_an_agent_that_lacks_some_hooks_and_installing_again_adds_them() 
 }
 
 #[test]
-fn a_subagents_tree_goes_once_it_holds_nothing_that_is_not_merged() {
-    let lab = CLAUDE.install();
-    let subagent = |id: &str, work: &str| {
-        let made = CLAUDE.fire(
-            &lab,
-            "WorktreeCreate",
-            json!({"cwd": lab.to_string(), "name": format!("agent-{id}")}),
-        );
-        let tree = lab.at(made.out());
-        tree.sh(work);
-        CLAUDE.fire(
-            &lab,
-            "SubagentStop",
-            json!({"cwd": tree.to_string(), "agent_id": id}),
-        );
-        tree
-    };
-    let idle = subagent("1", "true");
-    let merged = subagent("2", "echo done > a.txt; git commit -qam done");
-    let unfinished = subagent("3", "echo half > b.txt");
-    let running = lab.new_tree("agent-4");
-    assert_eq!(
-        (idle.exists(), lab.has_branch("agent-1"), merged.exists()),
-        (false, false, true)
-    );
-
-    lab.git("merge -q agent-2");
-    CLAUDE.fire(&lab, "SessionEnd", json!({"cwd": lab.to_string()}));
-
-    assert_eq!((merged.exists(), lab.has_branch("agent-2")), (false, false));
-    assert!(unfinished.exists() && running.exists());
-}
-
-#[test]
 fn a_turn_goes_on_while_the_agent_stands_in_a_submodule() {
     let lab = CLAUDE.install();
     lab.sh(SUBMODULE);
