@@ -53,12 +53,13 @@ fn write_new(file: &Path) -> Result<()> {
         Identity::generate().to_string().expose_secret()
     )?;
     durable::flush(draft.as_file())?;
-    match draft.persist_noclobber(file) {
-        Err(error) if error.error.kind() != std::io::ErrorKind::AlreadyExists => {
-            Err(error.error.into())
-        }
-        _ => durable::sync_folder_of(file),
+    if let Err(refused) = draft.persist_noclobber(file)
+        && !files::exists(file)
+    {
+        // It takes a hard link or a special rename, and some file systems have neither.
+        durable::rename(refused.file.path(), file)?;
     }
+    durable::sync_folder_of(file)
 }
 
 impl Key {

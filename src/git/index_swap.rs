@@ -1,7 +1,7 @@
 //! Swapping a new index in together with HEAD, so that a crash leaves both old or both new.
 
 use std::fs;
-use std::io::ErrorKind;
+use std::io::{self, ErrorKind};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
@@ -12,12 +12,12 @@ use super::index_edit::IndexEdit;
 use super::scratch::copy_index;
 use super::{Checkout, Oid};
 use crate::error::refusal;
-use crate::os::durable;
 use crate::os::files::{self, Stat};
+use crate::os::{durable, path};
 use crate::text::show_path;
 
 /// The next index of a tree, waiting in its git folder. It becomes `index.lock` by a hard link, so
-/// after a crash wt can tell its own lock from one of git's.
+/// after a crash wt can tell its own lock from one of git's. Without hard links, the lock is a folder.
 const DRAFT: &str = "wt-index";
 /// The commit that HEAD is at if the draft is to be used.
 const DRAFT_HEAD: &str = "wt-index-head";
@@ -52,7 +52,7 @@ impl Checkout<'_> {
             // `git status` rewrites the index without changing what it says.
             if Stat::of(&file("index"))? != index.stat && !Index::of(self)?.says_the_same_as(index)
             {
-                files::remove_file(&file("index.lock"))?;
+                self.unlock_index()?;
                 return Err(refusal(
                     "git changed the index meanwhile",
                     "run the command again",
@@ -92,7 +92,7 @@ impl Checkout<'_> {
     fn lock_index(&self) -> Result<()> {
         let (lock, start) = (self.worktree.git_dir.join("index.lock"), Instant::now());
         loop {
-            match fs::hard_link(self.worktree.git_dir.join(DRAFT), &lock) {
+            match self.try_to_lock_index() {
                 Err(error) if error.kind() != ErrorKind::AlreadyExists => {
                     return Err(error).with_context(|| files::cannot_write(&lock));
                 }
@@ -110,27 +110,51 @@ impl Checkout<'_> {
         }
     }
 
+    fn try_to_lock_index(&self) -> io::Result<()> {
+        let draft = self.worktree.git_dir.join(DRAFT);
+        let lock = self.worktree.git_dir.join("index.lock");
+        match fs::hard_link(&draft, &lock) {
+            Ok(()) if path::is_same_file(&draft, &lock) => return Ok(()),
+            // sshfs gives each name an inode of its own.
+            Ok(()) => fs::remove_file(&lock)?,
+            Err(error) if error.kind() == ErrorKind::AlreadyExists => return Err(error),
+            Err(_) => {}
+        }
+        fs::create_dir(lock)
+    }
+
+    fn unlock_index(&self) -> Result<()> {
+        let lock = self.worktree.git_dir.join("index.lock");
+        if lock.is_dir() {
+            fs::remove_dir(&lock).with_context(|| files::cannot_write(&lock))
+        } else {
+            files::remove_file(&lock)
+        }
+    }
+
     /// Ends a swap, perhaps one that was cut off: forwards if HEAD has moved, else backwards.
     pub fn finish_index_swap(&self) -> Result<()> {
         let file = |name: &str| self.worktree.git_dir.join(name);
         let Some(wanted) = files::read(&file(DRAFT_HEAD))? else {
             return Ok(());
         };
-        let inode = |name| Stat::of(&file(name)).map(|stat| stat.map(|stat| stat.inode));
-        if inode(DRAFT)?.is_some() && inode(DRAFT)? == inode("index.lock")? {
-            if self
-                .head()?
-                .commit
-                .map(String::from)
-                .unwrap_or_default()
-                .as_bytes()
-                == wanted.as_bytes()
-            {
-                fs::rename(file("index.lock"), file("index"))
+        let draft = Stat::of(&file(DRAFT))?;
+        let lock = Stat::of(&file("index.lock"))?;
+        let is_a_folder = lock.is_some_and(|lock| lock.is_folder());
+        let is_a_link = draft
+            .zip(lock)
+            .is_some_and(|(draft, lock)| draft.inode == lock.inode);
+        if is_a_link || is_a_folder {
+            let head = self.head()?.commit.map(String::from).unwrap_or_default();
+            let goes_forwards = draft.is_some() && head.as_bytes() == wanted.as_bytes();
+            if goes_forwards {
+                let next = file(if is_a_link { "index.lock" } else { DRAFT });
+                fs::rename(next, file("index"))
                     .with_context(|| files::cannot_write(&file("index")))?;
                 durable::sync(&self.worktree.git_dir)?;
-            } else {
-                files::remove_file(&file("index.lock"))?;
+            }
+            if is_a_folder || !goes_forwards {
+                self.unlock_index()?;
             }
         }
         [DRAFT, "wt-index.lock", DRAFT_HEAD]

@@ -88,7 +88,8 @@ impl Repo {
         let folder = notes_folder(&self.common);
         for name in files::names_in(&folder)? {
             let note = path::under(&folder, &name);
-            let Some(opened) = files::optional(File::open(&note))? else {
+            // On NFS, only a file that is open for writing can be locked like this.
+            let Some(opened) = files::optional(File::options().write(true).open(&note))? else {
                 continue;
             };
             // Its writer holds this lock for as long as it lives.

@@ -48,7 +48,7 @@ pub fn paced(wait: Duration) -> Duration {
     wait / *HASTE
 }
 
-/// `WT_POLL=1` is for file systems that send no events, such as network mounts.
+/// `WT_POLL=1` is for a file system that looks local, and yet sends no events.
 fn polling_is_forced() -> bool {
     std::env::var_os("WT_POLL").is_some_and(|value| value == "1")
 }
@@ -65,4 +65,4 @@ pub fn allow_more_open_files() {
     }
 }
 
-pub use system::release_memory;
+pub use system::{HAS_FOLDER_PRIVACY, release_memory};

@@ -11,7 +11,7 @@ use rustix::process::Pid;
 use serde::{Deserialize, Serialize};
 
 pub use super::system::Process;
-use super::system::Status;
+use super::system::{Mounts, Status};
 use super::{path, program, system};
 use crate::text::show;
 
@@ -116,7 +116,7 @@ impl Identity {
 
 impl Process {
     pub fn is_in(&self, root: &Path) -> bool {
-        self.folder
+        self.folders
             .iter()
             .chain(&self.writing)
             .any(|path| path.starts_with(root))
@@ -205,11 +205,22 @@ fn is_own_name(name: &str) -> bool {
     OWN.as_deref() == Some(name)
 }
 
+/// With their paths as this process sees them.
 fn others() -> impl Iterator<Item = Process> {
+    let mut mounts = Mounts::read();
     system::pids()
         .into_iter()
         .filter(|pid| *pid != std::process::id())
         .filter_map(system::describe)
+        .map(move |mut process| {
+            let lists = [
+                &mut process.folders,
+                &mut process.writing,
+                &mut process.reading,
+            ];
+            mounts.translate(process.pid, lists);
+            process
+        })
 }
 
 /// Every other process that could be at work somewhere.
@@ -264,6 +275,7 @@ pub fn gits_at_work_in(root: &Path) -> Vec<Process> {
 
 /// Files under `root` that any process has open or mapped, and folders that one stands in.
 pub fn paths_in_use(root: &Path) -> HashSet<PathBuf> {
+    let mut mounts = Mounts::read();
     others()
         .flat_map(|mut process| {
             // Until it has started its program, a child holds what our other threads were reading.
@@ -274,12 +286,9 @@ pub fn paths_in_use(root: &Path) -> HashSet<PathBuf> {
             process
                 .reading
                 .retain(|path| path.starts_with(root) && !is_our_child());
-            [
-                process.folder.into_iter().collect(),
-                process.writing,
-                process.reading,
-                system::mapped_files(process.pid),
-            ]
+            let mut mapped = system::mapped_files(process.pid);
+            mounts.translate(process.pid, [&mut mapped]);
+            [process.folders, process.writing, process.reading, mapped]
         })
         .flatten()
         .filter(|path| path.starts_with(root))
@@ -289,14 +298,22 @@ pub fn paths_in_use(root: &Path) -> HashSet<PathBuf> {
 /// The files that any process can write to through a mapping, of which no file event tells.
 pub fn open_for_writing() -> Vec<PathBuf> {
     // In this order, since a file is mapped before it is closed.
-    let files_of =
-        |pid: &u32| Some([system::describe(*pid)?.writing, system::mapped_files(*pid)].concat());
-    system::pids()
+    let files_of = |pid: &u32| {
+        let files = [system::describe(*pid)?.writing, system::mapped_files(*pid)];
+        Some((*pid, files.concat()))
+    };
+    let seen: Vec<(u32, Vec<PathBuf>)> = system::pids()
         .par_iter()
         .with_min_len(50)
         .filter_map(files_of)
-        .flatten()
-        .collect()
+        .collect();
+    let mut mounts = Mounts::read();
+    let mut all = Vec::new();
+    for (pid, mut files) in seen {
+        mounts.translate(pid, [&mut files]);
+        all.append(&mut files);
+    }
+    all
 }
 
 fn ancestors() -> impl Iterator<Item = (u32, Status)> {
@@ -309,7 +326,7 @@ fn ancestors() -> impl Iterator<Item = (u32, Status)> {
 
 /// None if that cannot be seen from here.
 pub fn working_folder_of(process: &Identity) -> Option<PathBuf> {
-    (process.life() == Life::Alive).then(|| system::describe(process.pid)?.folder)?
+    (process.life() == Life::Alive).then(|| system::describe(process.pid)?.folders.pop())?
 }
 
 pub fn descends_from(pid: u32) -> bool {

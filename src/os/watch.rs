@@ -19,9 +19,11 @@ impl Watcher {
 
     /// Asks for events of the names in a folder. False if changes there could go unreported.
     pub fn watch(&self, folder: &Path) -> bool {
-        self.0
+        let is_watched = self
+            .0
             .as_ref()
-            .is_some_and(|watcher| super::files::optional(watcher.watch(folder)).is_ok())
+            .is_some_and(|watcher| super::files::optional(watcher.watch(folder)).is_ok());
+        is_watched && !system::is_shared(folder)
     }
 
     pub fn unwatch_all_under(&self, root: &Path) {

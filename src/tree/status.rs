@@ -98,7 +98,7 @@ pub fn survey(
     let mut users: HashMap<&Path, Vec<Process>> = HashMap::new();
     for other in processes {
         for root in other
-            .folder
+            .folders
             .iter()
             .chain(&other.writing)
             .filter_map(holder_of)

@@ -21,6 +21,8 @@ mod crash;
 mod crowd;
 mod daily;
 mod deleted;
+#[cfg(target_os = "linux")]
+mod file_systems;
 mod findings;
 mod folders;
 mod forget;

@@ -18,6 +18,7 @@ pub const OWN_DESCRIPTORS: &str = "/proc/self/fd";
 
 pub const TERMINAL_SIGNALS_HAVE_A_SENDER: bool = false;
 pub const REPORTS_WRITES_TO_OPEN_FILES: bool = true;
+pub const HAS_FOLDER_PRIVACY: bool = false;
 
 pub fn host() -> String {
     rustix::system::uname()
@@ -87,7 +88,7 @@ pub fn describe(pid: u32) -> Option<Process> {
     let mut process = Process {
         pid,
         name: status(pid)?.name,
-        folder,
+        folders: folder.into_iter().collect(),
         ..Process::default()
     };
     for descriptor in fs::read_dir(format!("/proc/{pid}/fd"))
@@ -160,8 +161,17 @@ pub fn mount_of(path: &Path) -> io::Result<(u64, u64)> {
     }
 }
 
-/// False on a file system that others can write to past this kernel, such as a network's or a virtual machine's host's.
+/// Whether others may write to a folder past this kernel: over a network, from a virtual machine's host, or behind FUSE.
+/// That goes for any file system that is not known to be local.
+pub fn is_shared(folder: &Path) -> bool {
+    is_local(folder) == Some(false)
+}
+
 pub fn reports_every_write(folder: &Path) -> bool {
+    is_local(folder) == Some(true)
+}
+
+fn is_local(folder: &Path) -> Option<bool> {
     // ext4, XFS, Btrfs, tmpfs, F2FS, ZFS, overlayfs and bcachefs
     const LOCAL: [u32; 8] = [
         0xEF53,
@@ -173,7 +183,8 @@ pub fn reports_every_write(folder: &Path) -> bool {
         0x794C_7630,
         0xCA45_1A4E,
     ];
-    rustix::fs::statfs(folder).is_ok_and(|found| LOCAL.contains(&(found.f_type as u32)))
+    let found = rustix::fs::statfs(folder).ok()?;
+    Some(LOCAL.contains(&(found.f_type as u32)))
 }
 
 pub fn sync_file_system(path: &Path) -> io::Result<()> {

@@ -18,6 +18,8 @@ pub const OWN_DESCRIPTORS: &str = "/dev/fd";
 pub const TERMINAL_SIGNALS_HAVE_A_SENDER: bool = true;
 /// FSEvents tells of a write when the file is closed.
 pub const REPORTS_WRITES_TO_OPEN_FILES: bool = false;
+/// A process in the background needs leave to read `~/Documents`, `~/Desktop` and `~/Downloads`.
+pub const HAS_FOLDER_PRIVACY: bool = true;
 
 // From <sys/proc_info.h> and <sys/fcntl.h>; the libc crate lacks them.
 const PROC_PIDFDVNODEPATHINFO: c_int = 2;
@@ -142,7 +144,7 @@ pub fn describe(pid: u32) -> Option<Process> {
     let mut process = Process {
         pid,
         name: status(pid)?.name,
-        folder: Some(path_of(&folders.pvi_cdir)),
+        folders: vec![path_of(&folders.pvi_cdir)],
         ..Process::default()
     };
     let mut descriptors = vec![
@@ -204,6 +206,22 @@ pub fn wait_for_exit(_pid: u32, _is_alive: impl Fn() -> bool) {}
 
 pub fn mount_of(path: &Path) -> io::Result<(u64, u64)> {
     Ok((std::fs::symlink_metadata(path)?.dev(), 0))
+}
+
+/// Whether another machine may write to a folder.
+pub fn is_shared(folder: &Path) -> bool {
+    rustix::fs::statfs(folder).is_ok_and(|found| found.f_flags & libc::MNT_LOCAL as u32 == 0)
+}
+
+/// All processes see a file under the same path here.
+pub struct Mounts;
+
+impl Mounts {
+    pub fn read() -> Self {
+        Self
+    }
+
+    pub fn translate<const N: usize>(&mut self, _pid: u32, _lists: [&mut Vec<PathBuf>; N]) {}
 }
 
 /// FSEvents holds a write back until the file is closed.

@@ -11,6 +11,10 @@ mod inotify;
 #[cfg(target_os = "linux")]
 pub use inotify::Watcher;
 #[cfg(target_os = "linux")]
+mod mounts;
+#[cfg(target_os = "linux")]
+pub use mounts::Mounts;
+#[cfg(target_os = "linux")]
 mod share;
 
 #[cfg(target_os = "macos")]
@@ -30,7 +34,8 @@ pub struct Status {
 pub struct Process {
     pub pid: u32,
     pub name: String,
-    pub folder: Option<PathBuf>,
+    /// Its working folder, which bind mounts can give several paths.
+    pub folders: Vec<PathBuf>,
     pub writing: Vec<PathBuf>,
     pub reading: Vec<PathBuf>,
 }

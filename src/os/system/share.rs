@@ -39,7 +39,9 @@ fn half_of_the_limit(kind: &str) -> usize {
 
 /// The length of each live keeper's file, and a lock that keeps all others from claiming more meanwhile.
 fn all_shares(folder: &Path) -> Result<(Vec<usize>, File)> {
-    let (lock, began) = (File::open(folder)?, Instant::now());
+    // On NFS an exclusive lock needs a file that is open for writing.
+    let lock = File::create(folder.with_extension("lock"))?;
+    let began = Instant::now();
     while lock.try_lock().is_err() {
         ensure!(began.elapsed() < PATIENCE, "another keeper is suspended");
         std::thread::sleep(Duration::from_millis(2));
@@ -48,7 +50,7 @@ fn all_shares(folder: &Path) -> Result<(Vec<usize>, File)> {
     for entry in fs::read_dir(folder)? {
         let path = entry?.path();
         let file = File::open(&path)?;
-        if file.try_lock().is_ok() {
+        if file.try_lock_shared().is_ok() {
             fs::remove_file(path)?;
         } else {
             shares.push(file.metadata()?.len() as usize);

@@ -73,11 +73,10 @@ pub fn resume(tree: &mut LockedTree) -> Result<Option<Resumed>> {
 /// A `git pull` that has found the tree clean would go on to overwrite what comes back meanwhile.
 pub fn refuse_under_git(tree: &LockedTree) -> Result<()> {
     let is_here = |git: &Process| {
-        let location = git
-            .folder
-            .as_deref()
-            .and_then(|folder| Location::around(folder).ok());
-        location.is_some_and(|location| location.git_dir == tree.git_dir())
+        let folders = git.folders.iter();
+        folders
+            .filter_map(|folder| Location::around(folder).ok())
+            .any(|location| location.git_dir == tree.git_dir())
     };
     let began = Instant::now();
     while let Some(git) = process::gits_at_work_in(tree.path())
