@@ -31,6 +31,24 @@ function __wt_look {
     __wt_root=$root __wt_here=$root
 }
 
+# Has a dead keeper replaced, with one try for each. Its lock names it, unless it had no work left.
+function __wt_check_keeper {
+    \builtin local lock="$__wt_state/shells/$$.keeper" pid=''
+    [[ -n ${__wt_root-} && -s $lock ]] || return 0
+    IFS= \builtin read -r pid 2>/dev/null <"$lock" || :
+    pid=${pid#*'"pid":'}
+    pid=${pid%%,*}
+    [[ -n $pid && $pid != *[!0-9]* && $pid != "${__wt_dead-}" ]] || return 0
+    # A zombie takes signals, and has no folder.
+    if [[ -e /proc/self ]]; then
+        [[ ! -e /proc/$pid/cwd ]] || return 0
+    elif \builtin kill -0 "$pid" 2>/dev/null; then
+        return 0
+    fi
+    __wt_dead=$pid
+    [[ ! -x $__wt_program ]] || "$__wt_program" __revive $$ </dev/null || :
+}
+
 function __wt_prompt {
     \builtin local status="$?"
     # The rest of the start-up file may have replaced the trap.
@@ -41,6 +59,7 @@ function __wt_prompt {
     fi
     __wt_set_path
     __wt_look
+    __wt_check_keeper
     # No keeper watches the checkout that this shell last left, and it may have been deleted.
     if [[ -n ${__wt_left-} && ! -e $__wt_left/.git && -x $__wt_program ]]; then
         "$__wt_program" __gone "$__wt_left" </dev/null || :

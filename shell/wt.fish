@@ -61,6 +61,27 @@ if status is-interactive
         set -g __wt_here "$root"
     end
 
+    # Has a dead keeper replaced, with one try for each. Its lock names it, unless it had no work left.
+    function __wt_check_keeper
+        set -l lock $__wt_state/shells/$fish_pid.keeper
+        test -n "$__wt_root"; and test -s $lock; and test -r $lock; or return 0
+        read -l holder <$lock
+        set -l keeper (string replace -rf -- '.*"pid":(\d+),.*' '$1' "$holder"); or return 0
+        if test -e /proc/self
+            test -e /proc/$keeper/cwd; and return 0
+        else
+            # Fish has no `kill` of its own. Here the keeper touches its lock every ten seconds.
+            builtin -q path; or return 0
+            set -l age (path mtime --relative $lock 2>/dev/null); or return 0
+            test $age -lt 30; and return 0
+            set keeper $keeper@(path mtime $lock)
+        end
+        if test "$keeper" != "$__wt_dead"; and test -x $__wt_program
+            set -g __wt_dead $keeper
+            $__wt_program __revive $fish_pid </dev/null
+        end
+    end
+
     function __wt_prompt --on-event fish_prompt
         if set -q __wt_quiet
             set -e __wt_quiet
@@ -69,6 +90,7 @@ if status is-interactive
         end
         __wt_set_path
         __wt_look
+        __wt_check_keeper
         # No keeper watches the checkout that this shell last left, and it may have been deleted.
         if test -n "$__wt_left"; and not test -e "$__wt_left/.git"; and test -x $__wt_program
             $__wt_program __gone "$__wt_left" </dev/null

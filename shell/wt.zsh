@@ -1,7 +1,7 @@
 # wt's integration for zsh. `wt init` sets __wt_program, __wt_state, __wt_guard and __wt_warning above.
 
 \builtin typeset -g __wt_root="${__wt_root-}" __wt_rules="${__wt_rules-}" __wt_session="${__wt_session-}" __wt_quiet=--quiet
-\builtin typeset -g __wt_here="${__wt_here-}" __wt_left="${__wt_left-}"
+\builtin typeset -g __wt_here="${__wt_here-}" __wt_left="${__wt_left-}" __wt_dead="${__wt_dead-}"
 
 # A shell that has wt from a start-up file and only runs one command or script, as `zsh -ic` does for
 # a coding agent, is no session. One that loads wt itself is.
@@ -47,10 +47,29 @@ function __wt_prompt {
     fi
 }
 
+# Has a dead keeper replaced, with one try for each. Its lock names it, unless it had no work left.
+function __wt_check_keeper {
+    \builtin emulate -L zsh
+    \builtin local lock="$__wt_state/shells/$$.keeper" pid=
+    [[ -n $__wt_root && -s $lock && -r $lock ]] || return 0
+    IFS= \builtin read -r pid 2>/dev/null <"$lock" || :
+    pid=${${pid#*\"pid\":}%%,*}
+    [[ $pid == <-> && $pid != "$__wt_dead" ]] || return 0
+    # A zombie takes signals, and has no folder.
+    if [[ -e /proc/self ]]; then
+        [[ ! -e /proc/$pid/cwd ]] || return 0
+    elif \builtin kill -0 $pid 2>/dev/null; then
+        return 0
+    fi
+    __wt_dead=$pid
+    [[ ! -x $__wt_program ]] || "$__wt_program" __revive $$ </dev/null || :
+}
+
 function __wt_tell {
     \builtin emulate -L zsh
     [[ -z $__wt_warning ]] || \builtin print -r -- "$__wt_warning" >&2
     __wt_warning=
+    __wt_check_keeper
     # No keeper watches the checkout that this shell last left, and it may have been deleted.
     if [[ -n $__wt_left && ! -e $__wt_left/.git && -x $__wt_program ]]; then
         "$__wt_program" __gone "$__wt_left" </dev/null || :

@@ -58,6 +58,9 @@ pub enum Command {
     /// The checkout that the shell last left is no longer there
     #[command(name = "__gone", hide = true)]
     Gone { checkout: PathBuf },
+    /// The keeper of the repository in which the shell stands has died
+    #[command(name = "__revive", hide = true)]
+    Revive { shell: u32 },
     /// Do one errand, or wait until each is due
     #[command(name = "__errands", hide = true)]
     Errands { file: Option<PathBuf> },
@@ -123,6 +126,13 @@ impl Command {
                     say_as_wt(&deleted::news(&anchor));
                 }
             }
+            Self::Revive { shell } => {
+                if let Some(common) = shells::stands_in(&identity(shell)?)
+                    && let Err(error) = session::replace_keeper(&common)
+                {
+                    say_as_wt(&nothing_is_autosaved(&error));
+                }
+            }
             Self::Notices => {
                 let here = working_folder()
                     .and_then(|folder| Project::locate(&folder))
@@ -144,14 +154,9 @@ impl Command {
                 }
                 let witness = files::open(&common.join(STATE_FOLDER).join("format"));
                 if let Err(error) = session::keep(&common)
-                    && common.exists()
+                    && files::exists(&common)
                 {
-                    notices::post(
-                        &common,
-                        format!(
-                            "Nothing is being autosaved: {error:#}. To look into it: wt doctor"
-                        ),
-                    );
+                    notices::post(&common, nothing_is_autosaved(&error));
                 }
                 if let Ok(witness) = witness {
                     deleted::post_news(&common, &witness).or_log("`wt list --all` shows it");
@@ -160,6 +165,10 @@ impl Command {
         }
         Ok(0)
     }
+}
+
+fn nothing_is_autosaved(error: &anyhow::Error) -> String {
+    format!("Nothing is being autosaved: {error:#}. To look into it: wt doctor")
 }
 
 #[derive(PartialEq)]

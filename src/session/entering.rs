@@ -38,6 +38,7 @@ pub fn enter(shell: &Identity, folder: Option<&Path>) -> Result<Option<String>> 
             leave(shell, &common).or_log("the session stays on record there");
         }
     }
+    shells::point_to_keeper(shell, None).or_log("the prompt looks for an earlier keeper");
     if let Some(location) = &location {
         standing::note_use(&location.common);
     }
@@ -79,6 +80,7 @@ fn stand_in(shell: &Identity, location: &Location) -> Result<Option<String>> {
         register(&project, shell, |session| {
             session.current = Some(TreeId::Main)
         })?;
+        look_after_keeper(shell, location);
         if let Some(main) = project.repo.worktree_at(location) {
             await_note(&project, &main, unwatched_until);
         }
@@ -90,6 +92,7 @@ fn stand_in(shell: &Identity, location: &Location) -> Result<Option<String>> {
         session.current = Some(id);
         is_alone(&project, shell, id)
     })?;
+    look_after_keeper(shell, location);
     let line = if is_first {
         resume(&project, &tree)?
     } else {
@@ -97,6 +100,11 @@ fn stand_in(shell: &Identity, location: &Location) -> Result<Option<String>> {
     };
     await_note(&project, &tree, unwatched_until);
     Ok(line)
+}
+
+fn look_after_keeper(shell: &Identity, location: &Location) {
+    shells::point_to_keeper(shell, Some(&location.common))
+        .or_log("the prompt will not miss the keeper");
 }
 
 /// The first command typed here is to have a state to go back to. The keeper notes it, and in a small checkout

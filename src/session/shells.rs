@@ -1,4 +1,4 @@
-//! The user's own files for each session: which repositories it is in, and where its shell is to go.
+//! The user's own files for each session: which repositories it is in, which keeper its prompt looks for, and where its shell is to go.
 
 use std::io::Write;
 use std::os::unix::fs::OpenOptionsExt;
@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use bstr::ByteSlice;
 
-use super::register;
+use super::{keeper_lock, register};
 use crate::os::process::Identity;
 use crate::os::{durable, files, path};
 use crate::state::user;
@@ -46,11 +46,32 @@ pub(super) fn note(session: &Identity, common: &Path) -> Result<()> {
     Ok(())
 }
 
+fn link_to_keeper(shell: &Identity) -> Result<PathBuf> {
+    Ok(location()?.join(format!("{}.keeper", shell.pid)))
+}
+
+/// Shows a shell's prompt the lock of the keeper of the repository in which it stands.
+pub(super) fn point_to_keeper(shell: &Identity, common: Option<&Path>) -> Result<()> {
+    let link = link_to_keeper(shell)?;
+    files::remove_file(&link)?;
+    common.map_or(Ok(()), |common| {
+        files::make_link(path::bytes(&keeper_lock::file(common)), &link)
+    })
+}
+
+/// The repository whose keeper a shell's prompt looks for.
+pub fn stands_in(shell: &Identity) -> Option<PathBuf> {
+    let lock = std::fs::read_link(link_to_keeper(shell).ok()?).ok()?;
+    let mut known = repositories(shell).into_iter();
+    known.find(|common| keeper_lock::file(common) == lock)
+}
+
 pub fn forget(session: &Identity) {
     let Ok(folder) = location() else { return };
     let _ = files::remove_file(&folder.join(register::key(session)));
-    // The shell names this one, by its pid alone, and another shell may have that by now.
+    // The shell names these by its pid alone, and another shell may have that by now.
     if Identity::of(session.pid).is_none_or(|process| process == *session) {
         let _ = files::remove_file(&folder.join(format!("{}.cd", session.pid)));
+        let _ = point_to_keeper(session, None);
     }
 }

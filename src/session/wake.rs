@@ -2,9 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
-use super::keeper_lock::{has_a_keeper, outdated_holder};
+use super::keeper_lock::{self, has_a_keeper, outdated_holder};
 use super::presence;
 use super::register::{Register, VARIABLE};
 use crate::error::OrLog;
@@ -28,6 +28,16 @@ pub fn wake_keeper(common: &Path) {
     if let Err(error) = wake(common) {
         log::warn!("nothing is autosaved, since the keeper did not start: {error:#}");
     }
+}
+
+/// For a prompt that has found the keeper dead. It asks once for each.
+pub fn replace_keeper(common: &Path) -> Result<()> {
+    keeper_lock::outwait_the_dead(common);
+    ensure!(
+        has_a_keeper(common) || !keeper_lock::keeps_dying(common),
+        "the keeper keeps dying"
+    );
+    wake(common)
 }
 
 fn wake(common: &Path) -> Result<()> {

@@ -264,12 +264,14 @@ fn the_next_command_replaces_a_killed_keeper() {
     let lab = Lab::new();
     let tree = lab.new_tree("login");
     let terminal = lab.terminal(Shell::Zsh).enter(&tree);
+    // No prompt comes, which would replace it too.
+    terminal.start("sleep 600");
     wait_for_autosave(&lab, &tree);
     let keeper = lab.keepers()[0];
     signal(keeper, libc::SIGKILL);
     wait_until("the keeper has gone", || !is_alive(keeper));
 
-    terminal.run("wt list");
+    lab.wt("list").success();
 
     wait_for_autosave(&lab, &tree);
 }

@@ -42,6 +42,7 @@ mod keep_mending;
 mod keep_model;
 mod keep_steps;
 mod keep_telling;
+mod keeper;
 mod layout;
 mod list;
 mod log;

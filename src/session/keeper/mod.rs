@@ -4,6 +4,7 @@
 //! One thread waits for messages and decides. Each job runs on a thread of its own, on a freshly
 //! opened repository, so a slow or broken tree holds up no other for long.
 
+mod access;
 mod answers;
 mod autosave;
 mod jobs;
@@ -17,7 +18,7 @@ use std::path::Path;
 use std::sync::mpsc::{self, Receiver};
 use std::time::{Duration, Instant};
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 
 use self::autosave::Watched;
 use self::state::{Keeper, Message, POLL, SHORTLY};
@@ -42,6 +43,9 @@ const NEXT_DRAIN: Duration = Duration::from_secs(15);
 
 /// Keeps a repository until nothing is left to do there, unless another process already does.
 pub fn keep(common: &Path) -> Result<()> {
+    if let Some(denial) = access::denial(common) {
+        bail!(denial);
+    }
     let project = Project::at(common, Access::Automatic)?;
     super::upgrade(&project);
     hands_off::ask_first(common, presence::may_create);
@@ -50,11 +54,15 @@ pub fn keep(common: &Path) -> Result<()> {
         return Ok(());
     };
     log::info!("keeping {}", show_path(common));
+    keeper_lock::show_signs_of_life(common).or_log("fish takes the keeper for dead");
     let (sender, messages) = mpsc::channel();
     let mut keeper = Keeper::new(common, sender)?;
     loop {
         keeper.work(&messages, &lock);
         keeper.offer_of_answers = None;
+        if !keeper.was_signalled {
+            keeper_lock::resign(&lock);
+        }
         drop(lock);
         // Whoever brought work a moment ago saw the lock held, and started no other keeper.
         if keeper.must_stop() || keeper.survey().is_err() || keeper.is_idle() {
@@ -103,7 +111,8 @@ impl Keeper {
     fn wait_for_git_folder(&mut self, lock: &Lock) {
         let still_exists = lock.file().metadata().is_ok_and(|file| file.nlink() > 0);
         let main = usual_anchor(&self.common);
-        let checkout_is_there = main != self.common && main.exists();
+        let is_denied = self.denied.contains(&self.common);
+        let checkout_is_there = main != self.common && main.exists() && !is_denied;
         let has_waited_in_vain = self
             .away_since
             .is_some_and(|since| since.elapsed() > LONGEST_ABSENCE);
@@ -126,7 +135,8 @@ impl Keeper {
     }
 
     fn survey_or_retry(&mut self, lock: &Lock) {
-        if !is_git_dir(&self.common) || !self.common.join(STATE_FOLDER).is_dir() {
+        let common = self.common.clone();
+        if self.is_denied(&common) || !is_git_dir(&common) || !common.join(STATE_FOLDER).is_dir() {
             return self.wait_for_git_folder(lock);
         }
         if presence::may_create(&self.common) == MayCreate::Nothing {
@@ -225,6 +235,7 @@ impl Keeper {
                 self.job_done();
             }
             Message::Stop => {
+                self.was_signalled = true;
                 self.stop_by.get_or_insert(
                     Instant::now()
                         + if self.away_since.is_some() {

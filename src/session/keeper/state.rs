@@ -61,6 +61,8 @@ pub struct Keeper {
     pub survey_failures: u32,
     /// The bad setting that the user was last told of.
     pub complaint: Option<String>,
+    /// The folders that it may not read, of which the user has been told.
+    pub denied: HashSet<PathBuf>,
     pub last_ring: Option<Stat>,
     pub maintained: Option<Instant>,
     /// When the inner vault may next be emptied. None while that is under way.
@@ -69,6 +71,8 @@ pub struct Keeper {
     pub is_backing_up: bool,
     pub jobs: usize,
     pub stop_by: Option<Instant>,
+    /// A signal ends it, whatever is left to do.
+    pub was_signalled: bool,
     /// Since when the git folder has not been where it belongs.
     pub away_since: Option<Instant>,
 }
@@ -103,6 +107,7 @@ impl Keeper {
             rests_until: Instant::now(),
             survey_failures: 0,
             complaint: None,
+            denied: HashSet::new(),
             last_ring: None,
             maintained: None,
             drain_due: Some(Instant::now()),
@@ -110,6 +115,7 @@ impl Keeper {
             is_backing_up: false,
             jobs: 0,
             stop_by: None,
+            was_signalled: false,
             away_since: None,
         })
     }

@@ -12,7 +12,7 @@ use super::tasks::{Subject, Task};
 use crate::error::OrLog;
 use crate::git::{STATE_FOLDER, Worktree};
 use crate::os::process::Life;
-use crate::os::{files, path};
+use crate::os::{self, files, path};
 use crate::session::register::{self, Register};
 use crate::session::wake;
 use crate::snapshot;
@@ -219,14 +219,16 @@ impl Keeper {
 
     /// Watches the trees whose `pending` record asks for it, or without those every tree.
     fn list_trees(&mut self, project: &Project, pending: Option<&[Record]>) -> Result<()> {
-        let (present, absent): (Vec<Worktree>, Vec<Worktree>) = project
-            .repo
-            .worktrees()?
-            .into_iter()
-            .partition(Worktree::is_present);
+        let (present, absent): (Vec<Worktree>, Vec<Worktree>) =
+            project.repo.worktrees()?.into_iter().partition(|tree| {
+                let is_wanted = project.settings.autosaves() && project.protects(tree);
+                let is_present = tree.is_present();
+                let is_denied = is_wanted && self.is_denied(&tree.path);
+                is_present && !is_denied
+            });
         // No event tells of a folder that comes back.
         if !absent.is_empty() {
-            self.survey_in(Duration::from_secs(30));
+            self.survey_in(os::paced(Duration::from_secs(30)));
         }
         let places: HashSet<_> = present
             .iter()
@@ -240,7 +242,9 @@ impl Keeper {
             .collect();
         for (_, watched) in gone {
             self.unwatch(&watched.tree.path);
-            if let Some(id) = watched.id {
+            if let Some(id) = watched.id
+                && !self.denied.contains(&watched.tree.path)
+            {
                 self.tasks.entry(id.to_string()).and_modify(Task::renew);
                 self.missing.push((id, Instant::now() + SHORTLY));
             }
