@@ -29,8 +29,16 @@ struct Event<'m> {
 }
 
 pub fn answer(action: &str, message: &Message) -> Result<()> {
-    let folder = message.folder()?;
+    // Not every agent can leave such tools out of its hooks.
+    if action.ends_with("-tool") && matches!(message.tool(), Tool::Reads) {
+        return Ok(());
+    }
     let speaker = message.speaker();
+    if action == "subagent-start" {
+        let note = |child| conversation::note_root(&speaker.agent, child, &speaker.session);
+        return message.child().map_or(Ok(()), note);
+    }
+    let folder = message.folder()?;
     let session = match speaker.session.as_bytes() {
         b"" => path::bytes(&folder),
         session => session,
@@ -78,7 +86,7 @@ impl Event<'_> {
             return save_each(&checkouts, |tree| turns::begin(tree, &self.speaker, &turn));
         }
         let earlier = conversation::read(&self.key);
-        let prompt = turns::headline(self.message.prompt());
+        let prompt = turns::headline(&self.message.prompt());
         let turn = Conversation::new(prompt, reports_calls, &self.here);
         conversation::drop_the_old().or_log("they stay a while");
         conversation::update(&self.key, |_| turn.clone()).or_log("each hook stands alone");

@@ -30,7 +30,7 @@ impl Args {
             .arguments
             .first()
             .map_or(&[][..], |argument| argument.as_encoded_bytes());
-        let message = || Message::parse(first, &input()?);
+        let message = || Message::read(first, std::io::stdin().lock());
         match self.event.as_str() {
             "probe" => terminal::print_line(PROBE_ANSWER),
             "pre-push" => check_push(first)?,
@@ -43,15 +43,13 @@ impl Args {
             })?,
             "post-checkout" => after_checkout()?,
             "session-start" | "prompt" | "before-tool" | "after-tool" | "turn-start"
-            | "before-command" | "turn-end" | "subagent-end" | "session-end" => {
-                if let Err(error) =
-                    message().and_then(|message| agent_events::answer(&self.event, &message))
-                {
+            | "before-command" | "turn-end" | "subagent-start" | "subagent-end" | "session-end" => {
+                if let Err(error) = agent_events::answer(&self.event, &message()) {
                     terminal::report(&error);
                 }
             }
-            "tree-create" => agent_trees::create(&message()?)?,
-            "tree-remove" => agent_trees::remove(&message()?)?,
+            "tree-create" => agent_trees::create(&message().if_whole()?)?,
+            "tree-remove" => agent_trees::remove(&message().if_whole()?)?,
             // From a newer wt's scripts.
             _ => {}
         }

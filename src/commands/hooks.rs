@@ -18,7 +18,7 @@ use crate::tree;
 ///
 /// The git hooks keep wt's wip: commits out of your history and its snapshots off the remote, and
 /// start autosave for trees that other tools make. An agent's hooks make each of its turns a step
-/// for `wt undo`, and take a snapshot before each of its shell commands.
+/// for `wt undo`, and take a snapshot before and after each of its tools that can write.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  wt hooks status\n  wt hooks install --agent claude")]
 pub struct Args {
@@ -158,19 +158,14 @@ fn for_agent(action: Action, agent: Agent) -> Result<()> {
         Action::Install => {
             hooks.install()?;
             say(format!("Installed wt's hooks for {title} in {file}."));
-            if let Some(Obstacle { cause, fix }) = hooks.obstacle()? {
+            if let Some(Obstacle { cause, fix, .. }) = hooks.obstacle()? {
                 warn(format!("they do not run yet: {cause}; {fix}"));
             }
         }
         Action::Uninstall if uninstall_for(agent)? => {}
         Action::Uninstall => say(format!("{file} has no hooks of wt's.")),
         Action::Status => match hooks.obstacle()? {
-            Some(Obstacle { cause, fix }) => {
-                return Err(refusal(
-                    format!("{title} does not run wt's hooks: {cause}"),
-                    fix,
-                ));
-            }
+            Some(obstacle) => return Err(refusal(obstacle.sentence(agent), obstacle.fix)),
             None => print_line(format!("{title} runs wt's hooks, from {file}")),
         },
     }

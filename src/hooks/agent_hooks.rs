@@ -7,9 +7,9 @@ use anyhow::{Context, Result};
 use bstr::ByteSlice;
 use serde_json::{Value, json};
 
-use super::Obstacle;
 use super::agents::{Agent, Descriptor, Hook, Layout};
-use super::settings::{SettingsFile, Syntax};
+use super::settings::{Settings, SettingsFile, Syntax};
+use super::{Obstacle, switches};
 use crate::error::failure;
 use crate::git_hooks::script::{self, LAUNCHER};
 use crate::os::{durable, files, path, program};
@@ -151,23 +151,36 @@ impl AgentHooks {
 
     /// What keeps the hooks from running, if anything does.
     pub fn obstacle(&self) -> Result<Option<Obstacle>> {
-        let (install, path) = (
-            format!("wt hooks install --agent {}", self.descriptor.name),
-            show_path(&self.file.path),
-        );
-        let (cause, fix) = if !self.are_all_in()? {
-            let some = if files::exists(&self.launcher()) {
-                "some"
-            } else {
-                "they"
-            };
-            (format!("{some} are not installed in {path}"), install)
-        } else if !script::launcher_works(&self.launcher(), true) {
-            ("they cannot find wt".into(), install)
-        } else {
-            return self.obstacle_in_settings();
-        };
-        Ok(Some(Obstacle { cause, fix }))
+        let install = format!("wt hooks install --agent {}", self.descriptor.name);
+        if !self.are_all_in()? {
+            return Ok(Some(self.what_is_missing(install)?));
+        }
+        if !script::launcher_works(&self.launcher(), true) {
+            return Ok(Some(Obstacle::new("they cannot find wt", install)));
+        }
+        match switches::find(self.agent, &self.folder) {
+            None => self.obstacle_in_settings(),
+            switch => Ok(switch),
+        }
+    }
+
+    fn what_is_missing(&self, install: String) -> Result<Obstacle> {
+        let has_launcher = files::exists(&self.launcher());
+        let text = files::read(&self.file.path)?.unwrap_or_default();
+        if text.contains_str(LAUNCHER) && !text.contains_str("before-tool") {
+            let missed = "they miss its edit tools and all others but the shell, the end of each \
+                call, and some ends of a turn";
+            return Ok(Obstacle {
+                are_outdated: true,
+                ..Obstacle::new(missed, install)
+            });
+        }
+        let some = if has_launcher { "some" } else { "they" };
+        let path = show_path(&self.file.path);
+        Ok(Obstacle::new(
+            format!("{some} are not installed in {path}"),
+            install,
+        ))
     }
 
     fn obstacle_in_settings(&self) -> Result<Option<Obstacle>> {
@@ -175,11 +188,7 @@ impl AgentHooks {
             return Ok(None);
         }
         let (settings, path) = (self.file.read()?, show_path(&self.file.path));
-        let is_on = |key| {
-            settings
-                .scalar(key)
-                .is_some_and(|value| ["true", "yes", "on", "1"].contains(&&*value.to_lowercase()))
-        };
+        let is_on = |key| settings.scalar(key).is_some_and(switches::is_on);
         let has_comments =
             serde_json::from_str::<Value>(settings.text().trim_start_matches('\u{feff}')).is_err();
         let (cause, fix) = match self.agent {
@@ -190,21 +199,14 @@ impl AgentHooks {
                 ),
                 format!("take them out of {path}"),
             ),
-            Agent::Claude if is_on("disableAllHooks") => (
-                "disableAllHooks is set".into(),
-                format!("take it out of {path}"),
-            ),
-            Agent::Codex if !self.codex_has_been_asked() => (
-                "Codex has not been told to trust them".into(),
-                "start codex, and trust wt's hooks when it asks".into(),
-            ),
+            Agent::Codex => return Ok(self.obstacle_in_codexs_trust(&settings)),
             Agent::Hermes if !is_on("hooks_auto_accept") && !self.hermes_has_consent()? => (
                 "Hermes has not had your consent yet".into(),
                 "start hermes, and answer yes to each of wt's hooks".into(),
             ),
             _ => return Ok(None),
         };
-        Ok(Some(Obstacle { cause, fix }))
+        Ok(Some(Obstacle::new(cause, fix)))
     }
 
     fn entry(&self, hook: &Hook) -> Result<Value> {
@@ -219,8 +221,10 @@ impl AgentHooks {
                 json!({"type": "command", "bash": command, "timeoutSec": seconds})
             }
         };
-        if let Some(matcher) = hook.matcher {
-            entry["matcher"] = matcher.into();
+        let tools = &self.descriptor.tools;
+        if hook.action.ends_with("-tool") && tools.can_be_excepted {
+            let harmless = tools.harmless.replace(' ', "|");
+            entry["matcher"] = format!("^(?!(?:{harmless})$).*").into();
         }
         Ok(entry)
     }
@@ -229,7 +233,7 @@ impl AgentHooks {
     fn own_file(&self) -> Result<Option<String>> {
         Ok(match self.descriptor.layout {
             Layout::Groups { .. } | Layout::Yaml => None,
-            Layout::Plugin => Some(PLUGIN.into()),
+            Layout::Plugin => Some(PLUGIN.replace("@HARMLESS@", self.descriptor.tools.harmless)),
             Layout::OwnJson => {
                 let lists = self
                     .descriptor
@@ -261,17 +265,32 @@ impl AgentHooks {
             .try_fold(true, |all, hook| Ok(all && is_in(hook)?))
     }
 
-    /// It notes a hash for each hook that is trusted, under a key such as `PATH/hooks.json:pre_tool_use:0:0`.
-    fn codex_has_been_asked(&self) -> bool {
-        let config = files::read(&self.folder.join("config.toml"))
-            .ok()
-            .flatten()
-            .unwrap_or_default();
-        let letters: Vec<u8> = config.into_iter().filter(|byte| *byte != b'_').collect();
-        self.descriptor
-            .hooks
-            .iter()
-            .all(|hook| letters.contains_str(format!("hooks.json:{}:", hook.event.to_lowercase())))
+    /// It notes each hook that is trusted or switched off, under a key such as `PATH/hooks.json:pre_tool_use:0:0`.
+    fn obstacle_in_codexs_trust(&self, settings: &Settings) -> Option<Obstacle> {
+        let config = switches::toml_values(&self.folder.join("config.toml"));
+        self.descriptor.hooks.iter().find_map(|hook| {
+            let (group, number) = settings.position(hook.event)?;
+            let name = format!("hooks.json:{}:{group}:{number}", hook.event.to_lowercase());
+            let noted = |what: &str| {
+                let end = format!("{name}.{what}");
+                let mut all = config.iter();
+                let found = all.find(|(key, _)| key.replace('_', "").ends_with(&end));
+                found.map(|(_, value)| value.as_str())
+            };
+            if noted("enabled") == Some("false") {
+                let cause = format!("the one for {} is switched off", hook.event);
+                return Some(Obstacle::new(
+                    cause,
+                    "start codex, and switch it on in /hooks",
+                ));
+            }
+            noted("trustedhash").is_none().then(|| {
+                Obstacle::new(
+                    "Codex has not been told to trust them",
+                    "start codex, and trust wt's hooks when it asks",
+                )
+            })
+        })
     }
 
     fn hermes_has_consent(&self) -> Result<bool> {

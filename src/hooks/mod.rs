@@ -9,8 +9,11 @@ mod base_ref;
 pub mod commit;
 
 mod message;
+mod patch;
 pub mod push;
 pub mod reach;
+mod scan;
+mod switches;
 
 mod settings;
 
@@ -57,4 +60,25 @@ pub fn upgrade(project: &Project) {
 pub struct Obstacle {
     pub cause: String,
     pub fix: String,
+    /// They do run, but they are those of an earlier wt.
+    pub are_outdated: bool,
+}
+
+impl Obstacle {
+    fn new(cause: impl Into<String>, fix: impl Into<String>) -> Self {
+        Self {
+            cause: cause.into(),
+            fix: fix.into(),
+            are_outdated: false,
+        }
+    }
+
+    pub fn sentence(&self, agent: Agent) -> String {
+        let title = agent.descriptor().title;
+        if self.are_outdated {
+            format!("{title} has the hooks of an earlier wt: {}", self.cause)
+        } else {
+            format!("{title} does not run wt's hooks: {}", self.cause)
+        }
+    }
 }

@@ -132,6 +132,22 @@ pub fn end(key: &[u8]) -> Result<()> {
     files::remove_file(&file_of(key)?)
 }
 
+fn file_of_subagent(agent: &str, session: &str) -> Result<PathBuf> {
+    file_of(format!("subagent\0{agent}\0{session}").as_bytes())
+}
+
+/// For a subagent whose own hooks do not say which session of the user's it works for.
+pub fn note_root(agent: &str, session: &str, root: &str) -> Result<()> {
+    user::folder()?;
+    durable::private_folder(&folder()?)?;
+    durable::write_unsynced(&file_of_subagent(agent, session)?, root.as_bytes())
+}
+
+pub fn root_of(agent: &str, session: &str) -> Option<String> {
+    let file = file_of_subagent(agent, session).ok()?;
+    String::from_utf8(files::read(&file).ok()??).ok()
+}
+
 pub fn drop_the_old() -> Result<()> {
     for file in all_files()? {
         let written = Stat::of(&file)?.map(|stat| stat.modified.0 as u64);

@@ -136,8 +136,11 @@ fn status_waits_for_the_consent_that_hermes_asks_for() {
 
     let events = [
         ("on_session_start", "session-start"),
-        ("pre_llm_call", "turn-start"),
-        ("pre_tool_call", "before-command"),
+        ("pre_llm_call", "prompt"),
+        ("pre_tool_call", "before-tool"),
+        ("post_tool_call", "after-tool"),
+        ("subagent_start", "subagent-start"),
+        ("api_request_error", "turn-end"),
         ("on_session_end", "turn-end"),
         ("on_session_finalize", "session-end"),
     ];

@@ -230,7 +230,7 @@ fn doctor_names_an_agent_that_lacks_some_hooks_and_installing_again_adds_them() 
     lab.sh("wt hooks install --agent claude");
 
     assert!(doctor().contains("Claude Code runs wt's hooks"));
-    assert_eq!(lab.home.read(CLAUDE.1).matches("turn-end").count(), 1);
+    assert!(!lab.home.read(CLAUDE.1).contains("turn-end claude\""));
 }
 
 #[test]

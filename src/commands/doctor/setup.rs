@@ -9,7 +9,7 @@ use super::Check;
 use crate::commands::shell::{self, Integration};
 use crate::git::porcelain;
 use crate::git::program::{is_guard_folder, real_git};
-use crate::hooks::{Agent, AgentHooks, Obstacle};
+use crate::hooks::{Agent, AgentHooks};
 use crate::os::path;
 use crate::os::program::{self, path_folders, programs_in};
 use crate::report::logging;
@@ -61,11 +61,7 @@ fn agent(agent: Agent) -> Option<Check> {
     );
     Some(match hooks.obstacle() {
         Ok(None) => Check::ok("agents", format!("{title} runs wt's hooks")),
-        Ok(Some(Obstacle { cause, fix })) => Check::warning(
-            "agents",
-            format!("{title} does not run wt's hooks: {cause}"),
-            fix,
-        ),
+        Ok(Some(obstacle)) => Check::warning("agents", obstacle.sentence(agent), obstacle.fix),
         Err(error) => Check::failed("agents", &error),
     })
 }

@@ -64,6 +64,24 @@ impl Settings {
         self.root.get(key)?.text()
     }
 
+    /// The value of a setting below these keys, as it is written, or the items of a list.
+    pub fn values(&self, keys: &[&str]) -> Vec<&str> {
+        let node = keys.iter().try_fold(&self.root, |node, key| node.get(key));
+        let nodes = node
+            .into_iter()
+            .flat_map(|it| [it].into_iter().chain(&it.children));
+        nodes.filter_map(Node::text).collect()
+    }
+
+    /// Which group of the list for `event` has wt's hook, and where in the group it stands.
+    pub fn position(&self, event: &str) -> Option<(usize, usize)> {
+        let groups = &self.root.get("hooks")?.get(event)?.children;
+        groups.iter().enumerate().find_map(|(number, group)| {
+            let mut hooks = group.get("hooks")?.children.iter();
+            Some((number, hooks.position(|hook| our_command(hook).is_some())?))
+        })
+    }
+
     /// The commands of wt's that run on `event`.
     pub fn commands(&self, event: &str) -> Vec<&str> {
         let list = self.root.get("hooks").and_then(|hooks| hooks.get(event));
