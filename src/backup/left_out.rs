@@ -8,9 +8,9 @@ use bstr::BString;
 use crate::git::Repo;
 use crate::git::trees::SUBMODULE;
 use crate::inspect::database;
-use crate::os::{files, path};
+use crate::os::files;
 use crate::snapshot::Contents;
-use crate::state::{Project, TreeId, ignored};
+use crate::state::{FileKind, Project, TreeId};
 use crate::vault::StoreKey;
 
 #[derive(Clone, Default)]
@@ -18,6 +18,9 @@ pub struct LeftOut {
     /// Or what else they are left out of.
     pub checkout: BString,
     pub output: BTreeSet<BString>,
+    pub large_data: BTreeSet<BString>,
+    /// Source and small data of which the vault has no copy.
+    pub not_saved: BTreeSet<BString>,
     pub too_large: BTreeSet<BString>,
     /// Submodules that may have unpushed commits.
     pub submodules: BTreeSet<BString>,
@@ -33,60 +36,49 @@ impl LeftOut {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.output.is_empty() && self.too_large.is_empty() && self.submodules.is_empty()
+        let all = [
+            &self.output,
+            &self.large_data,
+            &self.not_saved,
+            &self.too_large,
+            &self.submodules,
+        ];
+        all.iter().all(|paths| paths.is_empty())
     }
 }
 
 /// Takes out of `contents` what is not to be sent, and returns that.
 pub fn leave_out(project: &Project, id: TreeId, contents: &mut Contents) -> Result<LeftOut> {
-    take_in_large_new_files(project, id, contents)?;
-    let mut left_out = LeftOut {
-        output: take_out_output(contents),
-        too_large: take_out_large_files(project, contents),
-        ..LeftOut::default()
-    };
+    let mut left_out = take_apart_pieces(project, contents);
+    left_out.too_large = take_out_large_files(project, contents);
     if id == TreeId::Main {
         left_out.submodules = moved_submodules(&project.repo, contents)?;
     }
     Ok(left_out)
 }
 
-/// A new file that is output for its size alone may be work, so only `wt.backupMaxSize` leaves it out.
-fn take_in_large_new_files(project: &Project, id: TreeId, contents: &mut Contents) -> Result<()> {
-    let ignored = ignored::seen_by_snapshots(&project.repo.common, id)?;
-    for output in std::mem::take(&mut contents.outputs) {
-        let root = output.root.as_slice();
-        let is_ignored = path::folders_above(root)
-            .chain([root])
-            .any(|place| ignored.contains(place));
-        let is_a_large_new_file =
-            !is_ignored && output.files == 1 && output.bytes > project.settings.max_file_size;
-        let stored = if is_a_large_new_file {
-            output.stored_files(&project.store())
-        } else {
-            None
-        };
-        match stored {
-            Some(files) if files.0.iter().any(|line| line.path == root) => {
-                contents.manifest.0.extend(files.0)
+/// Source and small data become plain files of the manifest, and the other pieces go.
+fn take_apart_pieces(project: &Project, contents: &mut Contents) -> LeftOut {
+    let mut left_out = LeftOut::default();
+    let mut lines = BTreeSet::from_iter(std::mem::take(&mut contents.manifest.0));
+    for piece in std::mem::take(&mut contents.outputs) {
+        let files = piece.stored_files(&project.store());
+        let named_among = match piece.kind {
+            FileKind::Output => &mut left_out.output,
+            FileKind::Data if piece.is_large() => &mut left_out.large_data,
+            _ if files.is_none() => &mut left_out.not_saved,
+            _ => {
+                lines.extend(files.unwrap_or_default().0);
+                continue;
             }
-            _ => contents.outputs.push(output),
+        };
+        named_among.insert(piece.root);
+        for line in files.unwrap_or_default().0 {
+            lines.remove(&line);
         }
     }
-    contents.manifest.0.sort();
-    contents.manifest.0.dedup();
-    Ok(())
-}
-
-fn take_out_output(contents: &mut Contents) -> BTreeSet<BString> {
-    let mut lines = std::mem::take(&mut contents.manifest.0);
-    lines.retain(|line| !line.is_a_stored_file() || !contents.has_output_at(&line.path));
-    contents.manifest.0 = lines;
-    contents
-        .outputs
-        .drain(..)
-        .map(|output| output.root)
-        .collect()
+    contents.manifest.0 = lines.into_iter().collect();
+    left_out
 }
 
 fn take_out_large_files(project: &Project, contents: &mut Contents) -> BTreeSet<BString> {

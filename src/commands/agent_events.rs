@@ -11,6 +11,7 @@ use crate::git::locate::Location;
 use crate::history::turns::{self, Call, Speaker};
 use crate::hooks::{Message, Tool, reach};
 use crate::os::{child, path};
+use crate::report::left_out;
 use crate::state::conversation::{self, Conversation};
 use crate::state::{Access, LockedTree, Mode, Project, Raw, notices, standing};
 use crate::text::show_path;
@@ -267,7 +268,7 @@ fn save(
     }
     // Agents hide what their hooks say.
     let saved = tree::lock(project, checkout)
-        .and_then(|mut tree| take(&mut tree))
+        .and_then(|mut tree| take(&mut tree).map(|()| left_out::tell_once(&mut tree)))
         .inspect_err(|error| {
             let news = format!("wt could not save {}: {error:#}", show_path(&checkout.path));
             notices::post_about(&project.repo.common, &project.name_of(checkout), news)

@@ -176,12 +176,16 @@ fn tell_left_out(left_out: &[LeftOut]) {
     for LeftOut {
         checkout,
         output,
+        large_data,
+        not_saved,
         too_large,
         submodules,
     } in left_out
     {
         for (paths, why) in [
             (output, "output"),
+            (large_data, "large data"),
+            (not_saved, "not in the vault"),
             (too_large, "over wt.backupMaxSize"),
             (submodules, "a submodule's own commits"),
         ] {
@@ -321,7 +325,7 @@ fn status_as_json(project: &Project) -> Result<u8> {
             .map(|name| name.to_str_lossy().into())
             .collect::<Vec<String>>()
     };
-    let left_out = |it: &LeftOut| json!({"tree": it.checkout.to_str_lossy(), "output": texts(&mut it.output.iter()), "too_large": texts(&mut it.too_large.iter()), "submodules": texts(&mut it.submodules.iter())});
+    let left_out = |it: &LeftOut| json!({"tree": it.checkout.to_str_lossy(), "output": texts(&mut it.output.iter()), "large_data": texts(&mut it.large_data.iter()), "not_saved": texts(&mut it.not_saved.iter()), "too_large": texts(&mut it.too_large.iter()), "submodules": texts(&mut it.submodules.iter())});
     let status = status.as_ref();
     print_json(&json!({
         "on": project.settings.backup.is_some(),

@@ -15,8 +15,8 @@ use crate::error::{OrLog, failure, refusal};
 use crate::history::{self, Left, Part};
 use crate::report::Progress;
 use crate::report::terminal::{self, print_line, say};
-use crate::snapshot::{self, Holder, Snapshot};
-use crate::state::{Access, Owner, Project, TrashDir, TreeId};
+use crate::snapshot::{self, Snapshot};
+use crate::state::{Access, FileKind, Owner, Project, TrashDir, TreeId};
 use crate::text::{count, show, size, some_of};
 use crate::tree::{self, Target};
 use crate::vault;
@@ -203,7 +203,7 @@ impl Args {
             let outputs = snapshot.outputs(project)?.into_iter();
             roots.extend(
                 outputs
-                    .filter(|output| output.holder != Holder::TrashForLackOfRoom)
+                    .filter(|output| output.kind == FileKind::Output)
                     .map(|output| output.root),
             );
         }

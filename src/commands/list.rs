@@ -227,10 +227,10 @@ impl Row {
             Ok(work) => work,
             Err(_) => return Cell::styled("unreadable", red),
         };
+        if let Some(what) = what_is_unsaved(work) {
+            return Cell::styled(format!("unsaved: {what}"), Style::new().yellow());
+        }
         match (work.parked, what_it_holds(work)) {
-            (_, Some(what)) if work.is_unsaved() => {
-                Cell::styled(format!("unsaved: {what}"), Style::new().yellow())
-            }
             (Some(Parked::Commit), _) => Cell::styled("saved in wip: commit", Style::new().green()),
             (Some(Parked::Stash), _) => Cell::styled("saved in stash", Style::new().green()),
             (None, Some(what)) => Cell::styled(format!("saved: {what}"), Style::new().green()),
@@ -323,6 +323,7 @@ impl Row {
             "locked": tree.lock_reason().is_some(),
             "clean": work.is_some_and(|work| work.findings.is_empty()),
             "unsaved": work.is_none_or(Work::is_unsaved),
+            "left_out": work.map(|work| work.left_out.iter().map(|piece| piece.root.to_str_lossy()).collect::<Vec<_>>()),
             "changed": work.map(Work::changed_files),
             "ignored": work.map(Work::ignored_files),
             "operation": work.and_then(|work| work.operation),
@@ -337,6 +338,15 @@ impl Row {
             "processes": processes.iter().map(|process| json!({"pid": process.pid, "name": process.name})).collect::<Vec<_>>(),
             "error": problem,
         })
+    }
+}
+
+/// In a few words. None if all but its commits is saved.
+pub fn what_is_unsaved(work: &Work) -> Option<String> {
+    let left_out = || report::left_out::list(&work.left_out);
+    match what_it_holds(work) {
+        Some(what) if work.has_changed_since_its_snapshot() => Some(what),
+        _ => (!work.left_out.is_empty()).then(left_out),
     }
 }
 

@@ -105,8 +105,9 @@ pub fn doubt(doubt: &Doubt) -> String {
             "Most files had been deleted. The last commit has them, and `wt log` lists the snapshots.".into()
         }
         Doubt::OutputGone(roots) => {
-            format!("That snapshot's copy of {} is no longer kept, as it is output.", some_of(roots.iter().map(show)))
+            format!("That snapshot's copy of {} is no longer kept: of output only the newest is, and of data what wt.autosaveBudget holds.", some_of(roots.iter().map(show)))
         }
+        Doubt::LeftOut(pieces) => report::left_out::in_a_restore(pieces),
         Doubt::FollowsALoss(id) => {
             format!("Work was deleted or reverted just before. To get that back: wt restore {}", id.short())
         }

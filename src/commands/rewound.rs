@@ -10,6 +10,7 @@ use super::subject::argument_for;
 use crate::git::{Head, Oid, Worktree};
 use crate::history::Point;
 use crate::os::path;
+use crate::report::left_out;
 use crate::report::terminal::{self, say, warn};
 use crate::snapshot;
 use crate::snapshot::compare::{Changed, Place};
@@ -145,6 +146,9 @@ pub fn tell_of_files(put_back: &PutBack) -> u8 {
             some_of(files.iter().map(show)),
             name_of(source)
         ));
+    }
+    if !put_back.older_copies.is_empty() {
+        say(left_out::in_a_restore(&put_back.older_copies));
     }
     tell_of_left(&put_back.left);
     if !put_back.written.is_empty() {

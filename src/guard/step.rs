@@ -14,9 +14,9 @@ use crate::error::OrLog;
 use crate::git::Worktree;
 use crate::git::locate::Location;
 use crate::inspect::{Class, Item, Kind};
-use crate::report::{Progress, terminal};
+use crate::report::{Progress, left_out, terminal};
 use crate::session::errands::Errand;
-use crate::snapshot::{self, Reason, Snapshot, Taken};
+use crate::snapshot::{self, Output, Reason, Snapshot, Taken};
 use crate::state::{LockedTree, Project, notices};
 use crate::text::{show, show_path, some_of, word};
 use crate::vault::{About, Label};
@@ -27,6 +27,8 @@ pub struct Step {
     project: Project,
     checkout: Worktree,
     before: Snapshot,
+    /// What that snapshot lacks.
+    left_out: Vec<Output>,
     title: String,
     command: String,
     /// Whether the snapshot has anything that git does not.
@@ -105,6 +107,7 @@ impl Step {
             takes_output: has_large_files
                 || ignored.iter().any(|item| item.output_root().is_some()),
             title: query.title(),
+            left_out: taken.contents.left_out(),
             before: taken.snapshot,
             project,
             checkout,
@@ -171,8 +174,13 @@ impl Step {
         if self.takes_output {
             command += &format!(" && wt restore {id}");
         }
+        let but = if self.left_out.is_empty() {
+            String::new()
+        } else {
+            format!(", all but {},", left_out::list(&self.left_out))
+        };
         let news = format!(
-            "Saved {} before {}. To get that state back: {command}",
+            "Saved {}{but} before {}. To get that state back: {command}",
             show(&name),
             self.title
         );

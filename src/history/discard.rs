@@ -16,7 +16,7 @@ use super::{Worth, holdings, select, worth};
 use crate::git::Oid;
 use crate::os::{self, files};
 use crate::snapshot::{self, Keys, Snapshot};
-use crate::state::{Owner, Project, Record, TreeId, Whereabouts};
+use crate::state::{FileKind, Owner, Project, Record, TreeId, Whereabouts};
 use crate::vault::StoreKey;
 use crate::vault::commits::{self, Needed};
 use crate::vault::log;
@@ -282,8 +282,8 @@ pub(super) fn holds_only_a_clone(vault: &Vault) -> Result<bool> {
 pub struct StorePermit {
     kept: Keys,
     packs: Needed,
-    /// The room of the spare output among those.
-    pub spare_output: u64,
+    /// What the spare copies among those take.
+    pub spare_room: u64,
 }
 
 impl StorePermit {
@@ -296,7 +296,7 @@ impl StorePermit {
     }
 }
 
-/// Keeps all that the snapshots name, apart from output, and of that what `copies` says and `room` holds.
+/// Keeps all that the snapshots name, apart from data and output, and of those what `copies` says and `room` holds.
 /// `going` is what a permit is about to take. Only for the holder of the exclusive `store` lock.
 pub(super) fn judge_store(
     project: &Project,
@@ -320,34 +320,33 @@ pub(super) fn judge_store(
                 log::lists_in_damaged_lines(&project.repo, holding.id)?,
             )?;
         }
-        if part != Some(&Part::Output) {
-            let copies = holding.copies(project)?;
-            kept.add(&store, copies.needed)?;
-            spare.extend(
-                copies
-                    .spare
-                    .into_iter()
-                    .enumerate()
-                    .map(|(rank, (_, list))| (rank, list)),
-            );
-        }
+        let stays = |kind: FileKind| kind != FileKind::Output || part != Some(&Part::Output);
+        let copies = holding.copies(project)?;
+        let needed = copies.needed.into_iter().filter(|(kind, _)| stays(*kind));
+        kept.add(&store, needed.map(|(_, copy)| copy))?;
+        spare.extend(
+            copies
+                .spare
+                .into_iter()
+                .filter(|(rank, _)| stays(rank.kind)),
+        );
     }
     let packs = commits::needed(project, &commits::all_in_use(project)?)?;
     kept.all.extend(&packs.files);
-    // Each tree's most wanted copy comes before any tree's second.
+
     spare.sort();
-    let mut spare_output = 0;
+    let mut spare_room = 0;
     for (_, list) in spare {
         let more = kept.missing_of(&store, list)?;
         let size = store.room_of(&more.all);
-        if size <= room - spare_output {
-            spare_output += size;
+        if size <= room - spare_room {
+            spare_room += size;
             kept.extend(more);
         }
     }
     Ok(StorePermit {
         kept,
         packs,
-        spare_output,
+        spare_room,
     })
 }

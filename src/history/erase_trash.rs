@@ -12,8 +12,8 @@ use super::versions::Versions;
 use crate::git::Oid;
 use crate::inspect::holds_repository;
 use crate::os::{durable, files, path};
-use crate::snapshot::{self, Holder, Output};
-use crate::state::{Project, Record, TrashDir};
+use crate::snapshot::{self, Output};
+use crate::state::{FileKind, Project, Record, TrashDir};
 
 pub(super) fn erase(project: &Project, record: &Record, part: &Part) -> Result<()> {
     let trash = TrashDir::of(project, record);
@@ -74,7 +74,7 @@ fn delete_output(project: &Project, record: &Record) -> Result<()> {
     let (work, output): (Vec<_>, Vec<_>) = newest
         .outputs(project)?
         .into_iter()
-        .partition(|one| one.holder == Holder::TrashForLackOfRoom);
+        .partition(|one| one.kind != FileKind::Output);
     let work: HashSet<PathBuf> = work
         .iter()
         .map(|one| path::under(&trash, &one.root))

@@ -8,8 +8,8 @@ use super::copies::{self, Copies};
 use super::retention::{self, Term};
 use crate::git::Oid;
 
-use crate::snapshot::{self, CopyKey, Keys, Output, Snapshot};
-use crate::state::{Project, Record, TreeId};
+use crate::snapshot::{self, CopyKey, Keys, Snapshot};
+use crate::state::{FileKind, Project, Record, TreeId};
 use crate::vault::StoreKey;
 use crate::vault::{commits, log};
 
@@ -44,13 +44,13 @@ impl Holding {
             Some(record) => copies::of(project, record, &self.history),
             None => Ok(Copies {
                 needed: self.all_copies(project)?,
-                spare: Vec::new(),
+                ..Copies::default()
             }),
         }
     }
 
-    /// The list of each output that it has ever had.
-    pub fn all_copies(&self, project: &Project) -> Result<Vec<CopyKey>> {
+    /// Of all data and output that it has ever had.
+    pub fn all_copies(&self, project: &Project) -> Result<Vec<(FileKind, CopyKey)>> {
         let (mut lists, mut seen) = (Vec::new(), HashSet::new());
         for snapshot in &self.history {
             if snapshot
@@ -58,7 +58,8 @@ impl Holding {
                 .output
                 .is_some_and(|key| seen.insert(key) && project.store().has(key))
             {
-                lists.extend(snapshot.outputs(project)?.iter().filter_map(Output::copy));
+                let pieces = snapshot.outputs(project)?;
+                lists.extend(pieces.iter().filter_map(|it| Some((it.kind, it.copy()?))));
             }
         }
         Ok(lists)
@@ -82,7 +83,8 @@ pub fn room_of_history(project: &Project) -> Result<u64> {
     let mut counted = Vec::new();
     let mut exempt = Vec::new();
     for holding in &holdings {
-        keys.add(&store, holding.copies(project)?.needed)?;
+        let needed = holding.copies(project)?.needed;
+        keys.add(&store, needed.into_iter().map(|(_, copy)| copy))?;
         let terms = holding
             .record
             .as_ref()

@@ -10,6 +10,7 @@ mod erase;
 mod erase_trash;
 mod hidden;
 mod holdings;
+pub mod left_out;
 mod naming;
 mod order;
 mod patch;

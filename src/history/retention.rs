@@ -13,6 +13,8 @@ use crate::state::{Project, Record, Stamp};
 use crate::vault::About;
 
 pub const KEPT_FOR: u64 = 30 * DAY;
+/// Data that has changed more often than this is taken for a running program's, and its autosaves are thinned at once.
+const UNTHINNED_VERSIONS: usize = 20;
 
 /// How long the rules keep one snapshot. The first two are outside the budget.
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
@@ -25,6 +27,10 @@ pub enum Term {
     Landmark,
     /// Any other autosave.
     Thinnable,
+    /// An autosave of data alone.
+    Data,
+    /// The same, once many newer versions of that data have followed.
+    Churn,
     /// An autosave of output alone, of which there is a newer copy.
     Spent,
 }
@@ -54,11 +60,7 @@ pub fn terms(project: &Project, record: &Record, history: &[Snapshot]) -> Result
     let last_step = facts
         .iter()
         .position(|snapshot| snapshot.step != Step::Logs);
-    let has_a_spare: HashSet<usize> = copies::of(project, record, history)?
-        .spare
-        .iter()
-        .map(|(n, _)| *n)
-        .collect();
+    let copies = copies::of(project, record, history)?;
     let (labels, mut terms) = (project.labels(record.id)?, Vec::new());
     let names = labels
         .iter()
@@ -79,7 +81,7 @@ pub fn terms(project: &Project, record: &Record, history: &[Snapshot]) -> Result
         } else if snapshot.was_asked_for(record) {
             Term::AskedFor
         } else if !snapshot.is_autosave_of(record)
-            || has_a_spare.contains(&n)
+            || copies.before_deletions.contains(&n)
             || ends_of_steps.contains(&snapshot.stamp)
             || history[n - 1..=n].iter().any(|one| one.change.is_a_loss())
         {
@@ -87,7 +89,11 @@ pub fn terms(project: &Project, record: &Record, history: &[Snapshot]) -> Result
         } else if let Some(before) = history.get(n + 1)
             && snapshot.differs_only_in_output_from(before)
         {
-            Term::Spent
+            match copies.with_new_data.get(&n) {
+                Some(newer) if *newer < UNTHINNED_VERSIONS => Term::Data,
+                Some(_) => Term::Churn,
+                None => Term::Spent,
+            }
         } else {
             Term::Thinnable
         };
@@ -102,13 +108,18 @@ pub fn terms(project: &Project, record: &Record, history: &[Snapshot]) -> Result
 }
 
 /// Those that are spent or past their 30 days, and the autosaves beyond one in ten minutes after an hour, and one
-/// an hour after a day.
+/// an hour after a day. Churn does not wait for that first hour.
 pub fn by_age(history: &[Kept], clock: Clock) -> HashSet<Oid> {
     let (mut slots, mut dropped) = (HashSet::new(), HashSet::new());
     for kept in history {
         let age = clock.age_of(kept.time);
         let slot = kept.time - kept.time % if age > DAY { HOUR } else { 600 };
-        let is_crowded = kept.term == Term::Thinnable && age > HOUR && !slots.insert(slot);
+        let is_due = match kept.term {
+            Term::Thinnable | Term::Data => age > HOUR,
+            term => term == Term::Churn,
+        };
+        // An autosave of data does not take the place of one of source.
+        let is_crowded = is_due && !slots.insert((slot, kept.term == Term::Thinnable));
         if is_crowded || kept.term == Term::Spent || kept.has_expired(clock) {
             dropped.insert(kept.id);
         }
@@ -123,8 +134,12 @@ pub struct Round {
     pub takes_the_last_hour: bool,
 }
 
-/// The order in which snapshots are dropped for the budget, once there is no spare output left.
-pub const ROUNDS: [Round; 4] = [
+/// The order in which snapshots are dropped for the budget, once no spare copy is left.
+pub const ROUNDS: [Round; 5] = [
+    Round {
+        term: Term::Data,
+        takes_the_last_hour: true,
+    },
     Round {
         term: Term::Thinnable,
         takes_the_last_hour: false,
@@ -181,6 +196,11 @@ mod tests {
             (Spent, 5, true),
             (Thinnable, 10, false),
             (Thinnable, 20, false),
+            (Data, 30, false),
+            (Data, 40, false),
+            (Churn, 50, false),
+            (Churn, 60, true),
+            (Data, 2 * HOUR + 5, false),
             (Thinnable, 2 * HOUR + 10, false),
             (Thinnable, 2 * HOUR + 20, true),
             (Landmark, 2 * HOUR + 30, false),
@@ -201,11 +221,12 @@ mod tests {
     fn the_last_hour_gives_way_last_and_what_was_asked_for_never() {
         let table = [
             (Needed, 0, None),
-            (Landmark, 10, Some(3)),
-            (Thinnable, 20, Some(2)),
+            (Landmark, 10, Some(4)),
+            (Thinnable, 20, Some(3)),
+            (Data, 30, Some(0)),
             (AskedFor, 2 * HOUR, None),
-            (Thinnable, 3 * HOUR, Some(0)),
-            (Landmark, 4 * HOUR, Some(1)),
+            (Thinnable, 3 * HOUR, Some(1)),
+            (Landmark, 4 * HOUR, Some(2)),
         ];
         for (term, age, round) in table {
             let first = ROUNDS

@@ -6,14 +6,14 @@ use super::holdings::{self, lists_of};
 use super::select;
 use crate::os::{files, path};
 use crate::snapshot::{Holder, Keys, Output, Snapshot};
-use crate::state::{Owner, Project, Record, TrashDir};
+use crate::state::{FileKind, Owner, Project, Record, TrashDir};
 
 /// What several trees share counts for one of them.
 pub struct Room {
     pub owner: Owner,
     /// Copies of output, and the output in the trash.
     pub output: u64,
-    /// The snapshots: source and precious files.
+    /// The snapshots, with their source and data.
     pub snapshots: u64,
     /// The rest of its trash.
     pub trash: u64,
@@ -27,8 +27,13 @@ pub fn by_tree(project: &Project) -> Result<Vec<Room>> {
         let Ok(Some(owner)) = project.owner(holding.id) else {
             continue;
         };
-        let snapshots = keys.add(&store, lists_of(&holding.history))?;
-        let (mut output, mut trash) = (keys.add(&store, holding.all_copies(project)?)?, 0);
+        let copies = holding.all_copies(project)?.into_iter();
+        let (output, data): (Vec<_>, Vec<_>) =
+            copies.partition(|(kind, _)| *kind == FileKind::Output);
+        let mut snapshots = keys.add(&store, lists_of(&holding.history))?;
+        snapshots += keys.add(&store, data.into_iter().map(|(_, copy)| copy))?;
+        let mut output = keys.add(&store, output.into_iter().map(|(_, copy)| copy))?;
+        let mut trash = 0;
         if let Some(record) = owner.record() {
             let in_trash = output_in_trash(project, record, holding.history.first())?;
             output += in_trash;
@@ -53,7 +58,7 @@ fn output_in_trash(project: &Project, record: &Record, newest: Option<&Snapshot>
     let outputs = newest.outputs(project)?;
     let roots = outputs
         .iter()
-        .filter(|output| output.holder == Holder::Trash)
+        .filter(|output| output.holder == Holder::Trash && output.kind == FileKind::Output)
         .flat_map(Output::paths);
     Ok(roots
         .map(|root| files::disk_usage(&path::under(&trash, &root)))

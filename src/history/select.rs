@@ -33,8 +33,10 @@ pub struct Choice {
     ends_in_a_deletion: bool,
     /// Output that a removal has left in this folder of the trash.
     pub in_trash: Option<(PathBuf, Vec<Output>)>,
-    /// Output of which no copy is kept any longer.
+    /// Data and output of which no copy is kept any longer.
     output_gone: Vec<BString>,
+    /// What the snapshot has no copy of, or only an older one.
+    pub left_out: Vec<Output>,
 }
 
 /// Why the user may want another snapshot.
@@ -44,8 +46,10 @@ pub enum Doubt {
     MostlyMissing(Option<Oid>),
     /// Files had just been deleted or reverted, and this snapshot is from before.
     FollowsALoss(Oid),
-    /// The snapshot had this output, of which no copy is kept any longer.
+    /// The snapshot had this data or output, of which no copy is kept any longer.
     OutputGone(Vec<BString>),
+    /// It has no copy of these, or only an older one.
+    LeftOut(Vec<Output>),
 }
 
 /// What the choice depends on, of one snapshot.
@@ -222,6 +226,7 @@ impl Choice {
         earlier: &[Snapshot],
     ) -> Result<Self> {
         let mut contents = snapshot.contents(project)?;
+        let mut left_out = contents.left_out();
         contents
             .outputs
             .retain(|output| output.holder != Holder::Nobody);
@@ -246,13 +251,15 @@ impl Choice {
             .iter_mut()
             .filter(|output| output.copy().is_none() && !is_in_trash(output))
         {
-            let copy =
-                |one: &Snapshot| Output::find(&one.outputs(project).ok()?, &output.root).cloned();
-            if let Some(copy) = earlier
-                .iter()
-                .filter_map(copy)
-                .find(|copy| copy.copy().is_some())
-            {
+            let last_copy = earlier.iter().find_map(|one| {
+                let piece = Output::find(&one.outputs(project).ok()?, &output.root)?.clone();
+                piece.copy().map(|_| (piece, one.taken_at))
+            });
+            if let Some((mut copy, taken_at)) = last_copy {
+                if !copy.is_as(output) {
+                    copy.older_copy.get_or_insert(taken_at);
+                }
+                left_out.extend(copy.is_left_out().then(|| copy.clone()));
                 *output = copy;
             }
         }
@@ -260,8 +267,10 @@ impl Choice {
             .add_stored_output(&project.store())
             .into_iter()
             .partition(is_in_trash);
+        left_out.retain(|piece| Output::find(&gone, &piece.root).is_none());
         Ok(Self {
             contents,
+            left_out,
             snapshot,
             passed_over: None,
             before_losses: Vec::new(),
@@ -351,6 +360,9 @@ impl Choice {
         }
         if !self.output_gone.is_empty() {
             doubts.push(Doubt::OutputGone(self.output_gone.clone()));
+        }
+        if !self.left_out.is_empty() {
+            doubts.push(Doubt::LeftOut(self.left_out.clone()));
         }
         Ok(doubts)
     }

@@ -17,11 +17,11 @@ pub(super) fn sweep(project: &Project, permit: &StorePermit) -> Result<()> {
     project.store().sweep(permit.kept())
 }
 
-/// Deletes the stored files that nothing needs, and the spare output beyond `room`. Returns what the rest of that takes.
+/// Deletes the stored files that nothing needs, and the spare copies beyond `room`. Returns what the others take.
 pub fn free_room(project: &Project, room: u64) -> Result<u64> {
     let _lock = project.lock("store")?;
     let permit = judge_store(project, None, room)?;
-    sweep(project, &permit).map(|_| permit.spare_output)
+    sweep(project, &permit).map(|_| permit.spare_room)
 }
 
 /// Its file says that forgotten work is still in the store.

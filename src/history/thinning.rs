@@ -1,4 +1,4 @@
-//! Letting go of earlier snapshots and copies of output: by age, and to stay within the budget.
+//! Letting go of earlier snapshots and copies of data and output: by age, and to stay within the budget.
 
 use std::collections::HashSet;
 use std::time::Duration;
@@ -63,7 +63,7 @@ fn thin(project: &Project, held: Option<TreeId>, ground: Ground, choose: Choose)
     Ok(has_dropped)
 }
 
-/// Drops the tree's autosaves that only output had made necessary, and those that are too old.
+/// Drops the tree's autosaves that are spent, crowded or too old.
 pub(super) fn thin_by_age(tree: &mut LockedTree) -> Result<()> {
     let (project, clock) = (tree.project, tree.project.clock());
     thin_one(project, tree.record.id, Ground::Thinned, &|history| {
@@ -157,7 +157,7 @@ pub fn free_room(project: &Project) -> Result<()> {
     fit_into_budget(project, None)
 }
 
-/// Output gets the room that source leaves. Under the `budget` lock.
+/// Data and output get the room that source leaves. Under the `budget` lock.
 fn fit_into_budget(project: &Project, held: Option<TreeId>) -> Result<()> {
     let before = project.usage()?;
     let clock = project.clock();
@@ -165,14 +165,17 @@ fn fit_into_budget(project: &Project, held: Option<TreeId>) -> Result<()> {
     let mut budget = project.settings.autosave_budget;
     if shortage(project) > 0 {
         // What nothing needs may be all that the disk lacks.
-        let output = sweep::free_room(project, u64::MAX)?;
-        budget = allowance(project, source + output);
+        let spare = sweep::free_room(project, u64::MAX)?;
+        budget = allowance(project, source + spare);
     }
     // Both targets are below the budget, so that the next few snapshots need not measure again.
     let nearly_full = budget - budget / 20;
     let roomy = budget - budget / 4;
     if source > budget {
         for round in ROUNDS {
+            if source <= nearly_full {
+                break;
+            }
             let target = if round.takes_the_last_hour {
                 nearly_full
             } else {
@@ -184,9 +187,9 @@ fn fit_into_budget(project: &Project, held: Option<TreeId>) -> Result<()> {
             }
         }
     }
-    let output = sweep::free_room(project, nearly_full.saturating_sub(source))?;
+    let spare = sweep::free_room(project, nearly_full.saturating_sub(source))?;
     project.change_usage(|usage| {
-        usage.history = usage.history.saturating_sub(before.history) + source + output;
+        usage.history = usage.history.saturating_sub(before.history) + source + spare;
         usage.replaced = usage.replaced.saturating_sub(before.replaced);
     })
 }

@@ -84,7 +84,13 @@ impl Versions {
         for id in owners {
             let holding = Holding::of(project, *id)?;
             stored.add(&store, holdings::lists_of(&holding.history))?;
-            stored.add(&store, holding.all_copies(project)?)?;
+            stored.add(
+                &store,
+                holding
+                    .all_copies(project)?
+                    .into_iter()
+                    .map(|(_, copy)| copy),
+            )?;
             for (_, _, blob) in files_of_wips(project, &holding)? {
                 let content = project.repo.read(blob)?;
                 if content.contains_str(text) {

@@ -1,6 +1,7 @@
 //! The terminal, the log, and the words for what the core has done.
 
 mod git_commands;
+pub mod left_out;
 pub mod logging;
 mod progress;
 mod saved;

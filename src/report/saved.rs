@@ -1,6 +1,6 @@
 //! The words for saving, resuming and removing.
 
-use super::way_past_strays;
+use super::{left_out, way_past_strays};
 use crate::state::Mode;
 use crate::text::{count, show, some_of, word};
 use crate::tree::{Exposed, Lifted, Obstacle, Removed, Resumed, Saved, Unchecked, Whereto};
@@ -44,6 +44,9 @@ pub fn saved(saved: &Saved) -> Option<String> {
             "; the disk has no room for a copy of {}",
             some_of(saved.no_room.iter().map(show))
         );
+    }
+    if !saved.left_out.is_empty() {
+        line += &format!("; left out {}", left_out::list(&saved.left_out));
     }
     Some(line + ".")
 }

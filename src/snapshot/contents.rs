@@ -174,6 +174,12 @@ impl Contents {
         others
     }
 
+    /// What it has no copy of, or only an older one.
+    pub fn left_out(&self) -> Vec<Output> {
+        let pieces = self.outputs.iter().filter(|piece| piece.is_left_out());
+        pieces.cloned().collect()
+    }
+
     /// Whether a path is a root of its output, or part of one.
     pub fn has_output_at(&self, path: &[u8]) -> bool {
         let mut roots = [path, database::main_of(path)]

@@ -45,7 +45,7 @@ pub fn seen_in(checkout: &Checkout) -> Result<BTreeSet<BString>> {
     seen_by_snapshots(&checkout.repo.common, id)
 }
 
-pub fn seen_by_snapshots(common: &Path, id: TreeId) -> Result<BTreeSet<BString>> {
+fn seen_by_snapshots(common: &Path, id: TreeId) -> Result<BTreeSet<BString>> {
     read_list(
         &common
             .join(STATE_FOLDER)

@@ -32,6 +32,9 @@ pub struct Record {
     pub claimed: Vec<Oid>,
     /// Snapshots that the guard or a restore found unchanged. They count as the guard's.
     pub guarded: Vec<Oid>,
+    /// The files and folders of which a prompt has said that snapshots leave them out.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub told_left_out: Vec<Raw>,
     /// A session has ended here; the `wip:` commit or stash is due once everyone has left.
     pub awaits_parking: bool,
     /// Since when the tree is autosaved without a session.

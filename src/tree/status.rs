@@ -12,9 +12,10 @@ use super::{label, park};
 use crate::error::OrLog;
 use crate::git::locate::working_folder;
 use crate::git::{Head, Oid, Repo, Worktree};
-use crate::inspect::{self, Class, Exception, Finding, Inspection, Item, Kind};
+use crate::inspect::{self, Exception, Finding, Kind};
 use crate::os::files;
 use crate::os::process::{self, Process};
+use crate::snapshot::Output;
 use crate::snapshot::wip::own_wip;
 use crate::state::{Project, Record};
 use crate::text::show;
@@ -37,10 +38,12 @@ pub struct TreeStatus {
 pub struct Work {
     pub findings: Vec<Finding>,
     pub operation: Option<&'static str>,
-    /// Whether the newest snapshot holds all the findings.
+    /// Whether a snapshot would now be the same as the newest.
     pub is_saved: bool,
-    /// In the main checkout: work that is too large for an autosave, and that no snapshot has.
-    pub too_large: Vec<BString>,
+    /// What that snapshot has no copy of, or only an older one.
+    pub left_out: Vec<Output>,
+    /// The size of all large data and output that it names, and of the source that it left out.
+    pub large_bytes: u64,
     pub parked: Option<Parked>,
     pub last_save: Option<u64>,
     pub activity: Activity,
@@ -138,7 +141,8 @@ impl Work {
             findings: inspection.findings(),
             operation: inspection.operation.name,
             is_saved: false,
-            too_large: too_large(&inspection),
+            left_out: Vec::new(),
+            large_bytes: 0,
             parked: None,
             last_save: None,
             activity: Activity::default(),
@@ -185,24 +189,34 @@ impl Work {
             history::last_work(project, &record)?.map(|work| work.snapshot)
         };
         work.last_save = saved.as_ref().map(|snapshot| snapshot.time);
+        if let Some(snapshot) = &saved {
+            // A damaged list shows as unsaved work below.
+            work.note_left_out(tree, snapshot.outputs(project).unwrap_or_default());
+        }
         let holds_work = work.parked.is_some() || work.changed_files() > 0 || !tree.is_present();
         let saved_work = if holds_work { saved.as_ref() } else { None };
         work.activity = Activity::of(project, &record, &inspection, own, saved_work)?;
         work.is_saved = work.last_save.is_some()
             && work.needs_saving()
             && snapshot::is_saved(project, &checkout, &record, &inspection)?;
-        if !work.is_saved && !work.too_large.is_empty() {
+        if !work.is_saved && !inspection.left_out().is_empty() {
             // `wt save` takes that in too.
             let options = inspect::Options {
                 exception: Exception::Work,
                 ..options.clone()
             };
             let whole = inspect::inspect(&checkout, &project.settings, &options)?;
-            if snapshot::is_saved(project, &checkout, &record, &whole)? {
-                (work.is_saved, work.too_large) = (true, Vec::new());
-            }
+            work.is_saved = snapshot::is_saved(project, &checkout, &record, &whole)?;
         }
         Ok(work)
+    }
+
+    fn note_left_out(&mut self, tree: &Worktree, mut pieces: Vec<Output>) {
+        pieces.retain(|piece| piece.is_large() || piece.is_left_out());
+        pieces.retain(|piece| files::exists(&os::path::under(&tree.path, &piece.root)));
+        self.large_bytes = pieces.iter().map(|piece| piece.bytes).sum();
+        pieces.retain(Output::is_left_out);
+        self.left_out = pieces;
     }
 
     /// Commits on a branch outlive the tree; all else goes with it.
@@ -212,8 +226,12 @@ impl Work {
             .any(|finding| finding.kind != Kind::Unpushed || self.is_detached)
     }
 
+    pub fn has_changed_since_its_snapshot(&self) -> bool {
+        self.needs_saving() && !self.is_saved
+    }
+
     pub fn is_unsaved(&self) -> bool {
-        self.needs_saving() && !self.is_saved || !self.too_large.is_empty()
+        self.has_changed_since_its_snapshot() || !self.left_out.is_empty()
     }
 
     pub fn has(&self, kind: Kind) -> bool {
@@ -238,16 +256,6 @@ impl Work {
             .filter(|finding| finding.kind == Kind::Ignored)
             .count()
     }
-}
-
-fn too_large(inspection: &Inspection) -> Vec<BString> {
-    let left_out = inspection
-        .items
-        .iter()
-        .filter(|item| item.is_left_out && matches!(item.class, Class::Work(_)));
-    let mut names: Vec<BString> = left_out.map(Item::name).collect();
-    names.dedup();
-    names
 }
 
 /// During a rebase, HEAD is on its way from the upstream, and says nothing of the branch.

@@ -315,11 +315,15 @@ fn a_wipe_does_not_replace_the_only_good_copy() {
 #[test]
 fn output_and_large_files_are_named_and_left_out() {
     let (lab, tree, state) = backed_up("");
-    tree.sh("git config wt.backupMaxSize 1m; head -c 2000000 /dev/urandom | tee big.bin > dev.db");
+    tree.sh(
+        "git config wt.backupMaxSize 1m; head -c 2000000 /dev/urandom > big.bin; truncate -s 11M dev.db
+        echo '*.log' >> ../../.git/info/exclude; echo line > server.log",
+    );
 
     lab.wt("backup push")
         .success()
-        .stderr(contains("dev.db (output)").and(contains("big.bin (over wt.backupMaxSize)")));
+        .stderr(contains("server.log (output)").and(contains("dev.db (large data)")))
+        .stderr(contains("big.bin (over wt.backupMaxSize)"));
 
     lab.wt("backup status")
         .success()
@@ -331,17 +335,21 @@ fn output_and_large_files_are_named_and_left_out() {
 }
 
 #[test]
-fn a_new_file_that_is_too_large_for_git_is_sent() {
+fn small_data_a_secret_among_output_and_a_file_too_large_for_git_are_sent() {
     let (lab, tree, _) = backed_up("");
-    tree.sh("git config wt.maxFileSize 1m; head -c 2000000 /dev/urandom | tee film > dev.db");
+    tree.sh(
+        "git config wt.maxFileSize 100k; head -c 200000 /dev/urandom > film; echo rows > dev.db
+        echo dist/ >> ../../.git/info/exclude; mkdir dist; echo built > dist/app; echo KEY=2 > dist/.env",
+    );
 
     lab.wt("backup push")
         .success()
-        .stderr(contains("dev.db (output)").and(contains("film").not()));
+        .stderr(contains("dist (output)").and(contains("film").not()));
 
     let desktop = lab.second_machine();
     desktop.sh(&format!(
-        "wt backup pull; cmp \"$(wt switch login)/film\" {tree}/film"
+        "wt backup pull; cd \"$(wt switch login)\"; test ! -e dist/app
+        for file in film dev.db dist/.env; do cmp $file {tree}/$file; done"
     ));
 }
 

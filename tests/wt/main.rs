@@ -27,6 +27,7 @@ mod findings;
 mod folders;
 mod forget;
 mod formats;
+mod giving_way;
 mod growth;
 mod guard;
 mod guard_overwrites;

@@ -109,9 +109,7 @@ fn large_output_trees_and_caches_are_left_out() {
         .filter(|path| !lab.has_committed("HEAD", &path[2..]))
         .collect();
     assert_eq!(extra, ["./data/key", "./dist/app"]);
-    lab.wt("doctor").stdout(contains(
-        "too large to autosave in the main checkout: clone",
-    ));
+    lab.wt("doctor").stdout(contains("left out of main: clone"));
     lab.sh("wt save");
     assert!(paths_saved(&lab).contains("./clone/blob"));
     lab.wt("doctor")

@@ -92,7 +92,7 @@ fn largest(project: &Project, rooms: &[Room]) -> Vec<Check> {
         rows.push((
             room.snapshots,
             &room.owner,
-            "snapshots of source and precious files",
+            "snapshots of source and data",
             "",
         ));
         rows.push((room.trash, &room.owner, "other files in the trash", ""));

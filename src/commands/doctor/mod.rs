@@ -1,6 +1,7 @@
 //! `wt doctor`: the periodic audit.
 
 mod disk;
+mod left_out;
 mod repository;
 mod setup;
 

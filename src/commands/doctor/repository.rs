@@ -3,9 +3,9 @@
 use anyhow::Result;
 use bstr::BString;
 
-use super::{Check, Level, disk};
+use super::{Check, Level, disk, left_out};
 use crate::backup::{Attempt, Destination};
-use crate::commands::list::what_it_holds;
+use crate::commands::list::what_is_unsaved;
 use crate::commands::subject::argument_for;
 use crate::error::OrLog;
 use crate::git::Oid;
@@ -44,7 +44,10 @@ pub fn checks(project: &Project) -> Vec<Check> {
         Ok(mut trees) => {
             let main = trees.extract_if(.., |status| status.tree.is_main).next();
             checks.extend(work(project, &trees));
-            checks.extend(main.map(|main| main_checkout(project, &main)));
+            checks.extend(main.iter().map(|main| main_checkout(project, main)));
+            for status in main.iter().chain(&trees) {
+                checks.extend(left_out::checks(project, status));
+            }
             checks.extend(merged(project, &trees));
         }
         Err(error) => checks.push(Check {
@@ -152,16 +155,8 @@ fn main_checkout(project: &Project, status: &TreeStatus) -> Check {
             format!("the main checkout cannot be read: {problem}"),
             format!("mend that, then: {save}"),
         ),
-        Ok(work) if !work.too_large.is_empty() => {
-            let names = some_of(work.too_large.iter().map(show));
-            Check::warning(
-                "main",
-                format!("too large to autosave in the main checkout: {names}"),
-                format!("ignore that, or: {save}"),
-            )
-        }
         Ok(work) if work.is_unsaved() => {
-            let what = what_it_holds(work).unwrap_or_default();
+            let what = what_is_unsaved(work).unwrap_or_default();
             Check::warning(
                 "main",
                 format!("the main checkout holds unsaved work: {what}"),
@@ -214,7 +209,7 @@ fn trouble(project: &Project, status: &TreeStatus) -> Option<Check> {
             format!("mend that, then: wt save {}", argument()),
         ),
         (Ok(work), _) if work.is_unsaved() => {
-            let what = what_it_holds(work).unwrap_or_else(|| "commits on no branch".into());
+            let what = what_is_unsaved(work).unwrap_or_else(|| "commits on no branch".into());
             Check::at_risk(
                 "work",
                 format!("{name} holds unsaved work: {what}"),

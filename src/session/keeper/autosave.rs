@@ -348,6 +348,9 @@ fn scan(
         options.on_whole_walk = Some(&remember);
     }
     let saved = history::autosave(&mut tree, &options)?;
+    if saved.is_new {
+        report::left_out::tell_once(&mut tree);
+    }
     if is_whole && hands_off::may_create(&project.repo.common) == MayCreate::Anything {
         let note = File::create(project.file_of(tree.record.id, LOOKED))
             .and_then(|file| file.set_modified(began));

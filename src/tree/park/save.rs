@@ -9,7 +9,7 @@ use crate::git::Oid;
 use crate::git_hooks::{GitHooks, Hindrance};
 use crate::inspect::{Class, Item};
 use crate::snapshot::manifest::Held;
-use crate::snapshot::{self, Reason, Taken};
+use crate::snapshot::{self, Output, Reason, Taken};
 use crate::state::{LockedTree, Mode};
 
 #[derive(Debug, Default)]
@@ -30,6 +30,8 @@ pub struct Saved {
     pub busy: Vec<BString>,
     /// Output for which the disk had no room.
     pub no_room: Vec<BString>,
+    /// What else the snapshot lacks.
+    pub left_out: Vec<Output>,
     pub branch: Option<BString>,
     pub operation: Option<&'static str>,
 }
@@ -40,6 +42,7 @@ impl Saved {
             || !self.stored.is_empty()
             || !self.busy.is_empty()
             || !self.no_room.is_empty()
+            || !self.left_out.is_empty()
             || self.operation.is_some()
     }
 
@@ -52,6 +55,7 @@ impl Saved {
             ..
         } = taken;
         let changed = contents.changed_paths();
+        let mut left_out = contents.left_out();
         let is_store_only = |item: &&Item| {
             // A tree's copies of the main checkout's ignored files are no work of its own.
             let is_its_own = matches!(item.class, Class::Work(_) | Class::IgnoredRepository)
@@ -69,7 +73,12 @@ impl Saved {
             .collect();
         stored.sort();
         stored.dedup();
-        stored.retain(|name| !no_room.contains(name));
+        let root_of = |name: &BString| BString::from(name.strip_suffix(b"/").unwrap_or(name));
+        stored.retain(|name| {
+            !no_room.contains(name) && Output::find(&left_out, &root_of(name)).is_none()
+        });
+        let named: Vec<BString> = busy.iter().chain(no_room).map(root_of).collect();
+        left_out.retain(|piece| !named.contains(&piece.root));
         if contents.manifest.all(Held::File).next().is_none() {
             stored.extend(inspection.submodule_git_dirs.iter().cloned());
         }
@@ -80,6 +89,7 @@ impl Saved {
             stored,
             busy: busy.clone(),
             no_room: no_room.iter().cloned().collect(),
+            left_out,
             branch: contents.head.branch.clone(),
             operation: inspection.operation.name,
             ..Self::default()

@@ -15,7 +15,7 @@ use crate::inspect::database;
 
 use crate::os::path;
 
-use crate::snapshot::{self, Contents, Reason, compare};
+use crate::snapshot::{self, Contents, Output, Reason, compare};
 use crate::state::{LockedTree, Noted, Raw, Stamp};
 use crate::text::{show, word};
 use crate::write::{self, Extent, Newer, Request, materialise};
@@ -25,6 +25,8 @@ pub struct PutBack {
     pub written: Vec<(Point, Vec<BString>)>,
     /// Files that stay as they are, since the snapshot does not hold them or they cannot be written.
     pub left: BTreeSet<BString>,
+    /// Those among the written of which their snapshot had only an older copy.
+    pub older_copies: Vec<Output>,
     pub saved_first: Oid,
 }
 
@@ -75,6 +77,7 @@ pub fn put_back_files(tree: &mut LockedTree, goal: &Goal, places: &[BString]) ->
     let mut put_back = PutBack {
         written: Vec::new(),
         left: BTreeSet::new(),
+        older_copies: Vec::new(),
         saved_first: taken.snapshot.id,
     };
     if seen.is_empty() {
@@ -104,6 +107,11 @@ pub fn put_back_files(tree: &mut LockedTree, goal: &Goal, places: &[BString]) ->
             .left
             .extend(plan.stage(tree, taken.inspection.began)?.write(tree)?);
         written.retain(|file| !put_back.left.contains(file));
+        let older = contents.outputs.iter().filter(|piece| {
+            let is_in_it = |file: &BString| path::is_within(&piece.root, file);
+            piece.older_copy.is_some() && written.iter().any(is_in_it)
+        });
+        put_back.older_copies.extend(older.cloned());
         put_back.written.push((source, written));
     }
     put_back.written.retain(|(_, files)| !files.is_empty());
