@@ -12,7 +12,7 @@ use super::{in_project, print_json, subject};
 use crate::inspect::{self, Class, Depth, Finding, Inspection, Kind};
 use crate::report::Progress;
 use crate::report::terminal;
-use crate::state::Access;
+use crate::state::{Access, FileKind};
 use crate::text::{count, show, size, some_of};
 use crate::tree;
 
@@ -81,11 +81,18 @@ impl Args {
 
 /// Not a table, since a path must never be cut short.
 fn print(inspection: &Inspection, findings: &[Finding]) {
+    const MOST_LINES_OF_DATA: usize = 20;
+    let mut pieces = inspection.outputs();
+    pieces.retain(|_, items| {
+        items.len() > MOST_LINES_OF_DATA || items.iter().all(|item| item.kind == FileKind::Output)
+    });
+    let is_summed_up = |finding: &Finding| {
+        let item = finding.path.as_ref().and_then(|path| inspection.item(path));
+        let root = item.and_then(|item| item.output_root());
+        finding.kind == Kind::Ignored && root.is_some_and(|root| pieces.contains_key(root))
+    };
     let mut lines: Vec<(&str, String)> = Vec::new();
-    for finding in findings
-        .iter()
-        .filter(|finding| output_of(inspection, finding).is_none())
-    {
+    for finding in findings.iter().filter(|finding| !is_summed_up(finding)) {
         lines.push((
             finding.kind.name(),
             finding
@@ -96,7 +103,7 @@ fn print(inspection: &Inspection, findings: &[Finding]) {
                 .unwrap_or_default(),
         ));
     }
-    for mut items in inspection.outputs().into_values() {
+    for mut items in pieces.into_values() {
         items.retain(|item| item.class == Class::Work(Kind::Ignored));
         let Some(first) = items.first() else { continue };
         let bytes = size(
@@ -107,7 +114,11 @@ fn print(inspection: &Inspection, findings: &[Finding]) {
                 .sum(),
         );
         lines.push((
-            "output",
+            if first.kind == FileKind::Output {
+                "output"
+            } else {
+                "ignored"
+            },
             format!(
                 "{} ({}, {bytes})",
                 show(first.name()),
@@ -124,7 +135,8 @@ fn print(inspection: &Inspection, findings: &[Finding]) {
 
 fn output_of<'i>(inspection: &'i Inspection, finding: &Finding) -> Option<&'i BStr> {
     if finding.kind == Kind::Ignored {
-        inspection.item(finding.path.as_ref()?)?.output_root()
+        let item = inspection.item(finding.path.as_ref()?)?;
+        item.output_root().filter(|_| item.kind == FileKind::Output)
     } else {
         None
     }

@@ -142,7 +142,8 @@ fn paths_that_start_with(typed: &[u8]) -> Result<Vec<CompletionCandidate>> {
         .id_of(&checkout)?
         .map_or(Ok(Vec::new()), |id| snapshot::history_ids(&project, id))?;
     for id in ids.into_iter().take(SNAPSHOTS_READ) {
-        let contents = Snapshot::load(repo, id)?.contents(&project)?;
+        let mut contents = Snapshot::load(repo, id)?.contents(&project)?;
+        contents.open_small_data(&project.store(), |_| true);
         let stored = contents.manifest.stored_files().map(|line| &line.path);
         for file in contents
             .files

@@ -24,10 +24,16 @@ impl Change {
     pub fn between(project: &Project, before: Contents, after: Contents) -> Result<Self> {
         let mut files = compare::files(project, &before, &after)?;
         files.retain(|file| file.place != Place::InnerGit);
+        let store = project.store();
         let differs = |output: &&Output| {
             let old = Output::find(&before.outputs, &output.root);
             let new = Output::find(&after.outputs, &output.root);
+            // Small data is among the files, unless a copy of it is missing.
+            let is_compared = |piece: &Output| {
+                piece.is_small_data() && !piece.is_left_out() && piece.is_in(&store)
+            };
             !old.zip(new).is_some_and(|(old, new)| old.is_as(new))
+                && !old.into_iter().chain(new).all(is_compared)
         };
         let mut output: Vec<BString> = before
             .outputs

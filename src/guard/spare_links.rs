@@ -6,7 +6,7 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use bstr::BString;
+use bstr::{BString, ByteSlice};
 
 use crate::error::OrLog;
 use crate::os::files::{self, Stat};
@@ -31,7 +31,7 @@ impl SpareLinks {
         };
         let mut room =
             files::spare_room(&links.root).min(tree.project.settings.autosave_budget / 2);
-        for file in taken.inspection.left_out() {
+        for file in taken.left_out().map(|piece| piece.root.as_bstr()) {
             if !files::is_file_at(&links.root, file)? {
                 continue;
             }

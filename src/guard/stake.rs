@@ -108,11 +108,15 @@ impl Stake<'_> {
         tree: &Worktree,
         taken: &Taken,
     ) -> Result<Vec<BString>> {
-        let left_out = taken.inspection.left_out();
+        let left_out: Vec<&BString> = taken.left_out().map(|piece| &piece.root).collect();
         if left_out.is_empty() {
             return Ok(Vec::new());
         }
-        let listed = self.paths(query, top)?.unwrap_or_default();
+        let listed = match self.paths(query, top)? {
+            Some(listed) => listed,
+            None if tree.is_main => Vec::new(),
+            None => return Ok(left_out.into_iter().cloned().collect()),
+        };
         let relative = listed
             .iter()
             .filter_map(|file| Some(path::bytes(file.strip_prefix(&tree.path).ok()?).as_bytes()));
@@ -124,7 +128,7 @@ impl Stake<'_> {
         let at_stake = left_out.into_iter().filter(|root| {
             footprint.touches(root) && !is_out_of_reach(&path::under(&tree.path, root))
         });
-        Ok(at_stake.map(BString::from).collect())
+        Ok(at_stake.cloned().collect())
     }
 
     /// For when no snapshot could be taken at all.

@@ -1,5 +1,6 @@
 //! A guarded command as one step of a checkout: a snapshot before it, one after it, and the notice.
 
+use std::collections::HashSet;
 use std::path::Path;
 
 use anyhow::Result;
@@ -87,7 +88,7 @@ impl Step {
         project::follow_up(&project, Errand::Register);
 
         let is_its_own = |item: &&Item| {
-            !item.is_left_out
+            !item.is_unread
                 && (item.class == Class::Work(Kind::Ignored)
                     || checkout.is_main && item.is_ignored())
         };
@@ -96,16 +97,16 @@ impl Step {
         } else {
             Vec::new()
         };
-        let has_large_files = matches!(stake, Stake::Clean(_))
-            && taken
-                .inspection
-                .paths_of(Class::Work(Kind::Large))
-                .next()
-                .is_some();
+        let stays_at_an_undo = |piece: &Output| !piece.is_small_data() && !piece.is_left_out();
+        let is_such_a_piece = |item: &&Item| {
+            taken
+                .contents
+                .output_at(&item.path)
+                .is_some_and(stays_at_an_undo)
+        };
         Ok(Some(Self {
             is_news: !is_a_pull && (taken.inspection.has_uncommitted_work() || !ignored.is_empty()),
-            takes_output: has_large_files
-                || ignored.iter().any(|item| item.output_root().is_some()),
+            takes_output: ignored.iter().any(is_such_a_piece),
             title: query.title(),
             left_out: taken.contents.left_out(),
             before: taken.snapshot,
@@ -198,7 +199,7 @@ impl Step {
     }
 }
 
-/// What the main checkout's snapshots leave out for its size is taken in now, as far as the budget goes.
+/// What is at stake and was left out is taken in now: in the main checkout, as far as the budget goes.
 fn take(query: &Query, top: &Path, tree: &mut LockedTree, stake: &Stake) -> Result<Taken> {
     let taken = snapshot::take_quickly(tree, Reason::Guard)?;
     let at_stake = stake.among_the_left_out(query, top, &tree.checkout.worktree, &taken)?;
@@ -206,7 +207,17 @@ fn take(query: &Query, top: &Path, tree: &mut LockedTree, stake: &Stake) -> Resu
         return Ok(taken);
     }
     let taken = snapshot::take_with_these(tree, Reason::Guard, at_stake)?;
-    let lost = stake.among_the_left_out(query, top, &tree.checkout.worktree, &taken)?;
+    let mut lost = stake.among_the_left_out(query, top, &tree.checkout.worktree, &taken)?;
+    // The guard stops git for the sake of these.
+    let mut stopping = HashSet::new();
+    stopping.extend(
+        taken
+            .busy
+            .iter()
+            .chain(&taken.no_room)
+            .map(|name| name.trim_end_with(|c| c == '/')),
+    );
+    lost.retain(|root| !stopping.contains(root.as_slice()));
     if !lost.is_empty() {
         let (names, title) = (some_of(lost.iter().map(show)), query.title());
         let line =

@@ -40,10 +40,6 @@ pub fn autosave(tree: &mut LockedTree, options: &Options) -> Result<Autosaved> {
             .flat_map(|scope| scope.paths().cloned())
             .collect::<Vec<_>>(),
     );
-    let limits = Limits {
-        largest_file: tree.project.settings.max_file_size,
-        retry_at: None,
-    };
     let Some(Taken {
         is_new,
         inspection,
@@ -52,7 +48,7 @@ pub fn autosave(tree: &mut LockedTree, options: &Options) -> Result<Autosaved> {
         no_room,
         busy,
         ..
-    }) = snapshot::take_within(tree, options, limits)?
+    }) = snapshot::take_within(tree, options, Limits::default())?
     else {
         return Ok(Autosaved::default());
     };

@@ -56,7 +56,9 @@ impl<'p> Patch<'p> {
         places: &[BString],
         stored: Stored,
     ) -> Result<Self> {
-        let (repo, [before, after]) = (&project.repo, sides.map(|side| side.contents));
+        let repo = &project.repo;
+        let [before, after] =
+            &Contents::with_small_data(&project.store(), sides.map(|side| side.contents));
         let mut views = [before.view(repo)?, after.view(repo)?];
         let mut paths: BTreeSet<BString> = repo
             .diff(

@@ -6,7 +6,7 @@ use super::thinning;
 use crate::os::{self, process};
 use crate::snapshot::{self, Reason};
 use crate::state::conversation::Conversation;
-use crate::state::{LockedTree, Raw, Stamp, Turn};
+use crate::state::{LockedTree, Occasion, Raw, Stamp, Turn};
 use crate::vault::Ending;
 use crate::vault::calls::{self, Side, ToolHook};
 
@@ -47,7 +47,7 @@ pub fn headline(prompt: &str) -> String {
 
 /// Saves the checkout, and has the turn open there from now on.
 pub fn begin(tree: &mut LockedTree, speaker: &Speaker, turn: &Conversation) -> Result<()> {
-    let saved = take(tree, Reason::Agent);
+    let saved = take(tree, Reason::Agent, Occasion::TurnStart);
     let newest = newest_stamp(tree)?;
     keep_open(tree, speaker, turn, newest).and(saved)
 }
@@ -67,12 +67,11 @@ pub fn at_call(
         start = calls::last_of(tree.project, tree.record.id, turn.turn)?;
     }
     // A turn's first hook in a checkout is its start there.
-    let reason = if is_open || is_after {
-        Reason::AgentCommand
+    let saved = if is_open || is_after {
+        take(tree, Reason::AgentCommand, Occasion::Hook)
     } else {
-        Reason::Agent
+        take(tree, Reason::Agent, Occasion::TurnStart)
     };
-    let saved = take(tree, reason);
     let newest = newest_stamp(tree)?;
     keep_open(tree, speaker, turn, start.unwrap_or(newest))?;
     if let Some(call) = call {
@@ -93,7 +92,7 @@ pub fn at_call(
 
 /// For a hook that belongs to no turn.
 pub fn just_save(tree: &mut LockedTree) -> Result<()> {
-    take(tree, Reason::AgentCommand)
+    take(tree, Reason::AgentCommand, Occasion::Hook)
 }
 
 /// `turn` is what is known of it beyond this checkout.
@@ -103,7 +102,7 @@ pub fn end(
     turn: Option<&Conversation>,
     ending: Ending,
 ) -> Result<()> {
-    let saved = take(tree, Reason::Agent);
+    let saved = take(tree, Reason::Agent, Occasion::Hook);
     if let Some(turn) = turn {
         let elsewhere = turn.folders_other_than(tree.path());
         for open in tree.record.turns.iter_mut().filter(|it| it.id == turn.turn) {
@@ -147,8 +146,8 @@ fn keep_open(
     tree.save_record()
 }
 
-fn take(tree: &mut LockedTree, reason: Reason) -> Result<()> {
-    let taken = snapshot::take_quickly_if_needed(tree, reason)?;
+fn take(tree: &mut LockedTree, reason: Reason, occasion: Occasion) -> Result<()> {
+    let taken = snapshot::take_at_hook(tree, reason, occasion)?;
     thinning::keep_within_budget(tree);
     taken.map_or(Ok(()), |taken| taken.complete().map(drop))
 }

@@ -6,6 +6,7 @@ use anyhow::Result;
 use bstr::BString;
 
 use crate::git::{Oid, Worktree};
+use crate::inspect::kind;
 use crate::os::path;
 use crate::snapshot::manifest::{Held, Line};
 use crate::snapshot::{self, Contents, pins};
@@ -154,14 +155,18 @@ pub fn has_been_used_since(tree: &LockedTree, newest: Option<Oid>) -> Result<boo
         let (_, now) = snapshot::glance(tree)?;
         let stored: HashSet<StoreKey> = now.manifest.keys().collect();
         for snapshot in later {
+            let mut contents = snapshot.contents(project)?;
+            contents.open_small_data(&project.store(), |_| true);
             let Contents {
                 staged,
                 files,
                 manifest,
                 outputs,
                 ..
-            } = snapshot.contents(project)?;
-            let has_other_output = outputs.iter().any(|output| !now.outputs.contains(output));
+            } = contents;
+            let has_other_output = outputs.iter().any(|output| {
+                !now.outputs.contains(output) && !kind::is_editor_state(&output.root)
+            });
             if staged != now.staged
                 || files != now.files
                 || has_other_output

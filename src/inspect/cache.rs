@@ -14,8 +14,20 @@ use crate::state::Settings;
 
 /// Not `build` or `dist`: people keep things there.
 const WELL_KNOWN: &str = "node_modules bower_components .next .nuxt .svelte-kit .angular .turbo .parcel-cache \
-    target .venv venv __pycache__ .pytest_cache .mypy_cache .ruff_cache .tox .nox \
-    .gradle .dart_tool .stack-work dist-newstyle _build .zig-cache zig-cache";
+    .venv __pycache__ .pytest_cache .mypy_cache .ruff_cache .tox .nox \
+    .gradle .dart_tool .stack-work dist-newstyle .zig-cache zig-cache";
+/// Names that people give to other folders too. Each comes with the signs of its tools, as paths from that folder.
+const WITH_A_SIGN: [(&str, &str); 3] = [
+    (
+        "target",
+        "../Cargo.toml ../pom.xml ../build.sbt ../project.clj .rustc_info.json",
+    ),
+    ("venv", "pyvenv.cfg"),
+    (
+        "_build",
+        "../mix.exs ../rebar.config ../dune-project ../conf.py doctrees meson-info",
+    ),
+];
 const TAG: &[u8] = b"Signature: 8a477f597d28d172789f06886806bc55";
 
 pub struct Caches {
@@ -40,9 +52,17 @@ impl Caches {
         let is_tagged = || is_folder && small_file(root, relative, "CACHEDIR.TAG").starts_with(TAG);
         self.patterns
             .verdict(relative, is_folder)
-            .unwrap_or_else(is_tagged)
+            .unwrap_or_else(|| is_folder && has_a_sign_of_its_tool(root, relative) || is_tagged())
             && !self.kept.matches(relative, is_folder)
     }
+}
+
+fn has_a_sign_of_its_tool(root: &Path, folder: &[u8]) -> bool {
+    let is_there = |sign: &str| path::under(root, folder).join(sign).exists();
+    WITH_A_SIGN
+        .iter()
+        .filter(|(name, _)| name.as_bytes() == path::last_part(folder))
+        .any(|(_, signs)| signs.split(' ').any(is_there))
 }
 
 fn small_file(root: &Path, folder: &[u8], name: &str) -> Vec<u8> {

@@ -6,6 +6,7 @@ use bstr::{BStr, BString, ByteSlice};
 
 use super::Inspection;
 use crate::os::files::Stat;
+use crate::state::FileKind;
 use crate::text::count;
 
 /// One thing that removing a tree and its branch would destroy.
@@ -59,10 +60,15 @@ pub struct Item {
     pub class: Class,
     /// It is untracked, and may be a secret: it was once ignored, or others may not read it.
     pub is_private: bool,
-    /// If it is output: how much of its path is the root of that.
-    pub output_root_length: Option<usize>,
-    /// No snapshot is to have it, nor anything else under its root.
-    pub is_left_out: bool,
+    pub kind: FileKind,
+    /// How much of its path is the topmost ignored file or folder.
+    pub top_length: usize,
+    /// How much of its path is the file, folder or database with which it is copied or left out.
+    pub root_length: usize,
+    /// Whether that is a piece, and so in no other list of a snapshot.
+    pub is_in_a_piece: bool,
+    /// It cannot be read, or has too many files to look at. No snapshot is to have it.
+    pub is_unread: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -84,38 +90,46 @@ pub enum Class {
 
 impl Item {
     pub(super) fn new(path: impl Into<BString>, stat: Option<Stat>, class: Class) -> Self {
+        let path: BString = path.into();
         Self {
-            path: path.into(),
             stat,
             class,
             is_private: false,
-            output_root_length: None,
-            is_left_out: false,
+            kind: FileKind::Source,
+            top_length: path.len(),
+            root_length: path.len(),
+            is_in_a_piece: false,
+            is_unread: false,
+            path,
         }
-    }
-
-    pub(super) fn leave_out(&mut self, root_length: usize) {
-        (self.is_left_out, self.output_root_length) = (true, Some(root_length));
     }
 
     pub(super) fn left_out(path: BString, stat: Option<Stat>, class: Class) -> Self {
         Self {
-            is_left_out: true,
-            output_root_length: Some(path.len()),
+            is_unread: true,
             ..Self::new(path, stat, class)
         }
+    }
+
+    /// Or a link.
+    pub fn is_file(&self) -> bool {
+        self.stat.is_some_and(|stat| stat.has_content())
     }
 
     pub fn is_ignored(&self) -> bool {
         matches!(self.class, Class::Work(Kind::Ignored) | Class::Shared)
     }
 
-    pub fn output_root(&self) -> Option<&BStr> {
-        self.output_root_length
-            .map(|length| self.path[..length].as_bstr())
+    pub fn root(&self) -> &BStr {
+        self.path[..self.root_length].as_bstr()
     }
 
-    /// What stands for it in a message: its path, or else the output that it is part of.
+    /// The root of the piece that it is part of.
+    pub fn output_root(&self) -> Option<&BStr> {
+        self.is_in_a_piece.then(|| self.root())
+    }
+
+    /// What stands for it in a message: its path, or else the piece that it is part of.
     pub fn name(&self) -> BString {
         match self.output_root() {
             Some(root) if self.path.get(root.len()) == Some(&b'/') => {
@@ -226,7 +240,7 @@ impl Inspection {
         unstaged.chain(self.staged.keys()).cloned().collect()
     }
 
-    /// The files of each piece of output, by its root.
+    /// The files of each piece, by its root.
     pub fn outputs(&self) -> BTreeMap<&BStr, Vec<&Item>> {
         let mut outputs: BTreeMap<_, Vec<_>> = BTreeMap::new();
         for item in &self.items {
@@ -235,15 +249,6 @@ impl Inspection {
             }
         }
         outputs
-    }
-
-    /// The roots of what no snapshot is to have.
-    pub fn left_out(&self) -> BTreeSet<&BStr> {
-        self.items
-            .iter()
-            .filter(|item| item.is_left_out)
-            .filter_map(Item::output_root)
-            .collect()
     }
 
     pub fn paths_of(&self, class: Class) -> impl Iterator<Item = &BString> {

@@ -54,3 +54,68 @@ pub fn is_swap_or_lock_file(path: &[u8]) -> bool {
         || name.starts_with(b".~lock.") && name.ends_with(b"#")
         || name.starts_with(b"~$") && is_among("doc docx xls xlsx xlsm ppt pptx", ending_of(name))
 }
+
+/// Whether it is source although git ignores it, with no setting needed.
+pub fn is_precious(path: &[u8]) -> bool {
+    path::last_part(path).starts_with(b".env") && !is_editor_state(path)
+}
+
+/// Whether programs write such a file or folder by themselves, so that it is no sign of anybody at work.
+pub fn is_log(path: &[u8]) -> bool {
+    let mut endings = path::last_part(path).split_str(".").skip(1);
+    endings.any(|ending| is_among("log out pid", ending))
+        || path.split_str("/").any(|part| is_among("log logs", part))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_name_that_means_nothing_else_is_output() {
+        for output in [
+            "dist",
+            "a/b.log",
+            "app.log.2.gz",
+            "main.o",
+            "x.pyc",
+            ".coverage",
+        ] {
+            assert_eq!(by_name(output.as_bytes()), FileKind::Output, "{output}");
+        }
+        for data in [
+            "dist/app.js",
+            "dev.db",
+            "app.log.db",
+            "teapot.obj",
+            "run.out",
+            "a",
+        ] {
+            assert_eq!(by_name(data.as_bytes()), FileKind::Data, "{data}");
+        }
+    }
+
+    #[test]
+    fn an_editors_state_is_told_from_the_users_files() {
+        for state in [
+            "src/.a.rs.swp",
+            ".env.swp",
+            ".#a",
+            "#a#",
+            "~$a.docx",
+            "x/.idea/workspace.xml",
+        ] {
+            assert!(is_editor_state(state.as_bytes()), "{state}");
+        }
+        for own in [
+            "a.swp",
+            ".a.swf",
+            "#",
+            "#1.md",
+            "workspace.xml",
+            ".idea/misc.xml",
+        ] {
+            assert!(!is_editor_state(own.as_bytes()), "{own}");
+        }
+    }
+}

@@ -3,35 +3,37 @@
 //! [`inspect`] is the one function that answers this. It does its own walk, so neither the user's
 //! status settings nor the index's flags can hide anything from it.
 
-mod bulk;
 mod cache;
 pub mod database;
 mod finding;
 pub mod kind;
 mod named;
 pub mod operation;
-pub mod output;
+
 mod patterns;
+mod pieces;
 pub mod plain;
 mod private;
 mod problems;
 mod shortcut;
 mod submodule;
+mod tally;
 mod tracked;
 mod untracked;
 mod walk;
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use anyhow::{Result, anyhow};
 use bstr::BString;
-pub use bulk::Exception;
+
 pub use cache::{Caches, holds_repository};
 pub use finding::{Class, Finding, Item, Kind};
 pub use problems::Problems;
 pub use shortcut::Shortcut;
+pub use submodule::InSubmodule;
 pub use walk::Scope;
 
 use crate::error::OrLog;
@@ -39,13 +41,26 @@ use crate::git::index::Index;
 use crate::git::trees::Edits;
 use crate::git::worktree::Link;
 use crate::git::{Checkout, Head, Oid};
+
+use crate::os::path::{self, Footprint};
 use crate::state::questions::Known;
-use crate::state::{Policy, Reach, Settings};
+use crate::state::{FileKind, Occasion, Policy, Reach, Settings};
 
 /// A file over this size is large, and so are the smaller files of one folder if they come to more.
 pub const LARGE: u64 = 10 << 20;
 /// Stands for the top folder among the unseen ones.
 pub const EVERYWHERE: &str = ".";
+
+/// The folders in which so many entries are each ignored, as under the rule `data/*`, that they count as one.
+pub fn crowded_folders<'p>(ignored: impl IntoIterator<Item = &'p BString>) -> HashSet<BString> {
+    const CROWD: usize = 100;
+    let mut counts: HashMap<&[u8], usize> = HashMap::new();
+    for entry in ignored {
+        *counts.entry(path::parent(entry)).or_default() += 1;
+    }
+    counts.retain(|folder, count| *count > CROWD && !folder.is_empty());
+    counts.into_keys().map(BString::from).collect()
+}
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Depth {
@@ -73,7 +88,9 @@ pub struct Options<'a> {
     /// Also reads the files written after this time. Committing a file can change its line endings
     /// and leave no sign of that in the index.
     pub reread_since: Option<(i64, u32)>,
-    pub exception: Exception,
+    pub occasion: Occasion,
+    /// Files and folders that are about to be deleted or overwritten.
+    pub at_stake: Vec<BString>,
     /// Takes a file that has a filter for changed, or for unconverted if its times are those in the index.
     pub runs_no_filter: bool,
     /// Called before each folder is read, except those in caches.
@@ -97,15 +114,17 @@ impl Options<'_> {
         }
     }
 
-    /// Whether a nested repository or a submodule is to be left out for its size.
-    fn leaves_out(&self, checkout: &Checkout, settings: &Settings, repository: &[u8]) -> bool {
-        let Some(largest) = Policy::of(settings, &checkout.worktree).largest_output else {
-            return false;
-        };
-        !self
-            .exception
-            .allowance(settings, largest, repository)
-            .holds(&checkout.file(repository))
+    pub fn is_at_stake(&self, root: &[u8]) -> bool {
+        Footprint::of(self.at_stake.iter().map(|path| path.as_slice())).touches(root)
+    }
+
+    /// How many of the files in that folder are looked at.
+    pub fn most_files(&self, policy: &Policy, folder: &[u8], kind: FileKind) -> usize {
+        if self.is_at_stake(folder) {
+            usize::MAX
+        } else {
+            policy.most_files(kind, self.occasion)
+        }
     }
 }
 
@@ -125,6 +144,8 @@ pub struct Inspection {
     pub operation: operation::State,
     /// Git folders of submodules, relative to the tree's own, that hold work.
     pub submodule_git_dirs: Vec<BString>,
+    /// By the path of each submodule that is checked out.
+    pub in_submodules: HashMap<BString, InSubmodule>,
     /// Worktrees inside this one, of any repository.
     pub inner_worktrees: Vec<PathBuf>,
     /// The folders in which it looked at no untracked file but the named ones.
@@ -139,6 +160,7 @@ struct Found {
     items: Vec<Item>,
     ignored: Vec<BString>,
     submodule_git_dirs: Vec<BString>,
+    in_submodules: HashMap<BString, InSubmodule>,
     inner_worktrees: Vec<PathBuf>,
     unseen: Vec<BString>,
     problems: Problems,
@@ -215,23 +237,14 @@ pub fn inspect(checkout: &Checkout, settings: &Settings, options: &Options) -> R
         mut items,
         ignored,
         submodule_git_dirs,
+        in_submodules,
         inner_worktrees,
         unseen,
         problems,
     } = found;
     private::mark(checkout, &index, &mut items)?;
     items.sort_by(|a, b| a.path.cmp(&b.path));
-    output::mark(checkout, settings, &index, &ignored, &mut items);
-    if let Some(largest) = policy.largest_output {
-        bulk::mark(
-            checkout,
-            settings,
-            &index,
-            largest,
-            &options.exception,
-            &mut items,
-        );
-    }
+    pieces::mark(checkout, settings, &index, &ignored, &mut items);
     Ok(Inspection {
         began,
         head,
@@ -242,6 +255,7 @@ pub fn inspect(checkout: &Checkout, settings: &Settings, options: &Options) -> R
         unpushed,
         operation,
         submodule_git_dirs,
+        in_submodules,
         inner_worktrees,
         unseen,
         problems,

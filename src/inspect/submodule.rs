@@ -1,19 +1,28 @@
 //! Submodules, whose commits live in the tree's own git folder and go with it.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use bstr::BString;
 
-use super::{Class, Depth, Exception, Found, Item, Kind, Options};
+use super::{Class, Depth, Found, Inspection, Item, Kind, LARGE, Options};
 use crate::git::index::Tracked;
 use crate::git::locate::{self, Location};
 use crate::git::worktree::Link;
 use crate::git::{Checkout, Config, Repo, Worktree};
 use crate::os::files::{self, Stat};
 use crate::os::path;
-use crate::state::Settings;
+use crate::state::{Occasion, Settings};
+
+/// What a submodule has beyond its commit, by paths in the outer checkout.
+#[derive(Default)]
+pub struct InSubmodule {
+    /// Source and small data.
+    pub files: Vec<(BString, Stat)>,
+    /// Large data and output, and nested repositories.
+    pub others: Vec<Item>,
+}
 
 pub fn classify(
     checkout: &Checkout,
@@ -55,14 +64,9 @@ pub fn classify(
         } else {
             Class::Work(Kind::Submodule)
         };
-        let is_wanted = is_clean || matches!(options.exception, Exception::Work);
-        found.items.push(
-            if !is_wanted && options.leaves_out(checkout, settings, gitlink.path()) {
-                Item::left_out(gitlink.path().into(), Stat::of(&top)?, class)
-            } else {
-                Item::new(gitlink.path(), Stat::of(&top)?, class)
-            },
-        );
+        found
+            .items
+            .push(Item::new(gitlink.path(), Stat::of(&top)?, class));
     }
     // `git submodule deinit` and `git rm` leave the git folder behind.
     let goes_with_the_tree = !checkout.worktree.is_main || own != &checkout.repo.common;
@@ -116,10 +120,17 @@ fn is_clean(
         settings,
         &Options {
             on_folder: options.on_folder,
+            occasion: if options.is_at_stake(gitlink.path()) {
+                Occasion::Deletion
+            } else {
+                options.occasion
+            },
             ..Options::at(depth)
         },
     )?;
     found.inner_worktrees.append(&mut inner.inner_worktrees);
+    let changed = work_in(outer, gitlink.path(), &inner)?;
+    found.in_submodules.insert(gitlink.path().into(), changed);
     inner.complete()?;
     // A submodule is its own main checkout, so no ignored file of its has a copy elsewhere.
     let is_untouched =
@@ -146,6 +157,48 @@ fn is_clean(
         && inner.head.commit == Some(gitlink.entry().id)
         && !has_worktrees
         && !has_own_commits(&repo, &location.git_dir)?)
+}
+
+fn work_in(outer: &Checkout, top: &[u8], inner: &Inspection) -> Result<InSubmodule> {
+    let mut files: BTreeSet<&BString> = inner.staged.keys().collect();
+    let mut others: Vec<&Item> = Vec::new();
+    for item in inner.items.iter().filter(|item| !item.is_in_a_piece) {
+        match item.class {
+            Class::Cache => {}
+            Class::Work(Kind::NestedRepository) => others.push(item),
+            _ => _ = files.insert(&item.path),
+        }
+    }
+    for items in inner.outputs().into_values() {
+        let bytes: u64 = items
+            .iter()
+            .filter_map(|item| item.stat)
+            .map(|stat| stat.size)
+            .sum();
+        if bytes > LARGE || items.iter().any(|item| item.is_unread) {
+            others.extend(items);
+        } else {
+            files.extend(items.iter().map(|item| &item.path));
+        }
+    }
+    for deeper in inner.in_submodules.values() {
+        files.extend(deeper.files.iter().map(|(file, _)| file));
+        others.extend(&deeper.others);
+    }
+
+    let mut work = InSubmodule::default();
+    for file in files.into_iter().map(|file| path::join(top, file)) {
+        let stat = Stat::of(&outer.file(&file))?.filter(Stat::has_content);
+        work.files.extend(stat.map(|stat| (file, stat)));
+    }
+    work.others.extend(others.into_iter().map(|item| Item {
+        path: path::join(top, &item.path),
+        top_length: top.len() + 1 + item.top_length,
+        root_length: top.len() + 1 + item.root_length,
+        is_unread: !item.is_file(),
+        ..item.clone()
+    }));
+    Ok(work)
 }
 
 /// Whether a branch, stash, reflog or tag there has a commit that its remotes lack.

@@ -1,5 +1,6 @@
 //! Sorting out what the index does not know: untracked, ignored, caches, nested repositories.
 
+use std::collections::HashSet;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
@@ -8,17 +9,17 @@ use gix_ignore::Search;
 use gix_ignore::glob::pattern::Case;
 use rustix::fs::Access;
 
-use super::bulk::{Allowance, Exception};
 use super::cache::{self, Caches};
 use super::patterns::Patterns;
+use super::tally::{Tallies, TallyId};
 use super::walk::as_git_spells;
-use super::{Class, Depth, Found, Item, Kind, Options, plain};
+use super::{Class, Depth, Found, Item, Kind, Options, crowded_folders, kind, plain};
 use crate::git::Checkout;
 use crate::git::index::Index;
 use crate::git::locate::linked_git_dir;
 use crate::os::files::{self, Folder, Stat};
 use crate::os::path;
-use crate::state::{Policy, Reach, Settings, ignored};
+use crate::state::{FileKind, Policy, Reach, Settings, ignored};
 
 struct Sorter<'a> {
     checkout: &'a Checkout<'a>,
@@ -28,11 +29,12 @@ struct Sorter<'a> {
     policy: Policy,
     /// In the main checkout: the folders of its trees, whole or not.
     trees: Vec<PathBuf>,
-    /// Of the topmost ignored folder that is being read, where there is a limit.
-    allowance: Option<Allowance>,
+    precious: Patterns,
+    tallies: Tallies,
+    crowded: HashSet<BString>,
     found: &'a mut Found,
-    /// What git is to be asked about next.
-    unsure: Vec<(BString, Stat)>,
+    /// What git is to be asked about next, with the tally of the untracked folder around it.
+    unsure: Vec<(BString, Stat, Option<TallyId>)>,
 }
 
 /// What git's rules, and the folders above it, make of a path.
@@ -75,17 +77,23 @@ pub fn classify(
         caches,
         policy,
         trees,
-        allowance: None,
+        precious: Patterns::new(settings.precious.clone()),
+        tallies: Tallies::default(),
+        crowded: HashSet::new(),
         found,
-        unsure: paths,
+        unsure: paths
+            .into_iter()
+            .map(|(path, stat)| (path, stat, None))
+            .collect(),
     };
     while !sorter.unsure.is_empty() {
         let round = std::mem::take(&mut sorter.unsure);
-        let mut ignored = checkout.ignored(round.iter().map(|(path, _)| path))?;
+        let mut ignored = checkout.ignored(round.iter().map(|(path, ..)| path))?;
         for file in &shells_rules {
-            ignored.extend(checkout.ignored_with(Some(file), round.iter().map(|(path, _)| path))?);
+            ignored.extend(checkout.ignored_with(Some(file), round.iter().map(|(path, ..)| path))?);
         }
-        for (path, stat) in round {
+        sorter.crowded = crowded_folders(&ignored);
+        for (path, stat, tally) in round {
             let was_ignored = absent_rules.pattern_matching_relative_path(
                 path.as_ref(),
                 Some(stat.is_folder()),
@@ -95,18 +103,13 @@ pub fn classify(
                 || was_ignored.is_some_and(|rule| !rule.pattern.is_negative());
             if is_ignored {
                 sorter.found.ignored.push(path.clone());
+                sorter.sort(path, stat, Status::Ignored, None);
+            } else {
+                sorter.sort(path, stat, Status::Untracked, tally);
             }
-            sorter.sort(
-                path,
-                stat,
-                if is_ignored {
-                    Status::Ignored
-                } else {
-                    Status::Untracked
-                },
-            );
         }
     }
+    sorter.found.items.extend(sorter.tallies.into_unread());
     Ok(())
 }
 
@@ -135,6 +138,18 @@ fn absent_rules(
     Ok(rules)
 }
 
+/// Of a folder with too many names: some that hint at its size, and the precious files, which may be among the unread.
+fn keep_a_sample(names: &mut Vec<(BString, bool)>) {
+    const SAMPLE: usize = 1000;
+    let rest = names.split_off(SAMPLE.min(names.len()));
+    names.extend(rest.into_iter().filter(|(name, _)| kind::is_precious(name)));
+    for usual in [".env", ".env.local", ".envrc"] {
+        if names.iter().all(|(name, _)| name != usual) {
+            names.push((usual.into(), false));
+        }
+    }
+}
+
 impl Sorter<'_> {
     fn push(&mut self, path: BString, stat: Stat, class: Class) {
         self.found.items.push(Item::new(path, Some(stat), class));
@@ -155,7 +170,8 @@ impl Sorter<'_> {
         }
     }
 
-    fn sort(&mut self, path: BString, stat: Stat, status: Status) {
+    /// `tally` is none for a topmost ignored or untracked path.
+    fn sort(&mut self, path: BString, stat: Stat, status: Status, tally: Option<TallyId>) {
         if stat.is_folder() && plain::has_its_own_history(self.checkout, self.settings, &path) {
             return self.found.unseen.push(path);
         }
@@ -179,12 +195,14 @@ impl Sorter<'_> {
                 Status::Untracked => Status::Untracked,
                 Status::Ignored | Status::InCache => Status::Ignored,
             };
-            match self.policy.largest_output {
-                Some(largest) if is_ignored => self.limited_folder(path, stat, inside, largest),
-                _ => {
-                    let outcome = self.folder(path, stat, inside);
-                    self.found.problems.or_note(outcome);
-                }
+            let tally = tally.unwrap_or_else(|| self.begin_tally(&path, stat, status));
+            let outcome = self.folder(path.clone(), stat, inside, tally);
+            if outcome.is_err() && is_ignored && self.checkout.worktree.is_main {
+                self.found
+                    .items
+                    .push(Item::left_out(path, Some(stat), Class::Shared));
+            } else {
+                self.found.problems.or_note(outcome);
             }
         } else if stat.has_content() && is_ignored && self.checkout.worktree.is_main {
             self.ignored_in_main(path, stat);
@@ -216,9 +234,6 @@ impl Sorter<'_> {
 
     /// An unreadable file, such as a container's, is left out without a complaint.
     fn ignored_in_main(&mut self, path: BString, stat: Stat) {
-        if let Some(allowance) = &mut self.allowance {
-            allowance.count(&stat);
-        }
         if stat.is_file() && rustix::fs::access(self.checkout.file(&path), Access::READ_OK).is_err()
         {
             self.found
@@ -229,65 +244,72 @@ impl Sorter<'_> {
         }
     }
 
-    /// Reads an ignored folder only until it is known to be too large.
-    fn limited_folder(&mut self, path: BString, stat: Stat, inside: Status, largest: u64) {
-        let has_precious_files = || {
-            let precious = Patterns::new(self.settings.precious.clone());
-            precious.matches(&path, true) || precious.lead_into(&path)
+    fn begin_tally(&mut self, folder: &BString, stat: Stat, status: Status) -> TallyId {
+        let is_source = status == Status::Untracked || self.precious.matches(folder, true);
+        let kind = if is_source {
+            FileKind::Source
+        } else {
+            FileKind::Data
         };
-        let is_topmost = self.allowance.is_none() && !has_precious_files();
-        if is_topmost {
-            self.allowance = Some(
-                self.options
-                    .exception
-                    .allowance(self.settings, largest, &path),
-            );
-        }
-        let items_before = self.found.items.len();
-        let is_unreadable = self.folder(path.clone(), stat, inside).is_err();
-        let is_too_large = is_topmost
-            && self
-                .allowance
-                .take()
-                .is_some_and(|left| left.is_exceeded_by_output());
-        if is_unreadable || is_too_large {
-            self.found.items.truncate(items_before);
-            self.found
-                .items
-                .push(Item::left_out(path, Some(stat), Class::Shared));
-        }
+        let most = if self.precious.lead_into(folder) {
+            usize::MAX
+        } else {
+            self.options.most_files(&self.policy, folder, kind)
+        };
+        let parent = path::parent(folder);
+        let is_one_of_a_crowd = !is_source && most < usize::MAX && self.crowded.contains(parent);
+        let name = if is_one_of_a_crowd {
+            path::join(parent, b"*")
+        } else {
+            folder.clone()
+        };
+        let class = match status {
+            Status::Untracked => Class::Work(Kind::Untracked),
+            _ if self.checkout.worktree.is_main => Class::Shared,
+            _ => Class::Work(Kind::Ignored),
+        };
+        self.tallies.begin(name, most, folder.clone(), stat, class)
     }
 
-    fn folder(&mut self, path: BString, stat: Stat, inside: Status) -> Result<()> {
+    fn folder(&mut self, path: BString, stat: Stat, inside: Status, tally: TallyId) -> Result<()> {
+        if self.tallies.is_exceeded(tally) {
+            return Ok(());
+        }
         let full = self.checkout.file(&path);
         self.options.on_folder.inspect(|on_folder| on_folder(&full));
-        let Some(folder) = Folder::read(&full)? else {
+        let Some(mut folder) = Folder::read_at_most(&full, self.tallies.worth_reading(tally))?
+        else {
             return Ok(());
         };
         if cache::holds_repository(&folder) {
             self.repository(&path.clone(), path, stat, inside);
             return Ok(());
         }
+        self.tallies.count(tally, folder.names.len());
+        if self.tallies.is_exceeded(tally) {
+            keep_a_sample(&mut folder.names);
+        }
+        // Files first, so that a `.env` is found before the folders beside it use up the tally.
+        folder
+            .names
+            .sort_by_key(|(_, may_be_folder)| *may_be_folder);
+        let is_forgiving = inside != Status::Untracked && self.checkout.worktree.is_main;
         for (name, _) in &folder.names {
-            if self
-                .allowance
-                .is_some_and(|allowance| allowance.is_exceeded_by_output())
-            {
-                break;
-            }
             let below = path::join(&path, &as_git_spells(self.checkout, &folder, name));
             let stat = folder
                 .stat(name)
                 .with_context(|| files::cannot_read(&self.checkout.file(&below)));
-            let stat = if self.allowance.is_some() {
+            let stat = if is_forgiving {
                 stat?
             } else {
                 self.found.problems.or_note(stat).flatten()
             };
             match stat {
                 // No `!` rule applies below an ignored folder, so git need not be asked.
-                Some(stat) if inside != Status::Untracked => self.sort(below, stat, inside),
-                Some(stat) => self.unsure.push((below, stat)),
+                Some(stat) if inside != Status::Untracked => {
+                    self.sort(below, stat, inside, Some(tally))
+                }
+                Some(stat) => self.unsure.push((below, stat, Some(tally))),
                 None => {}
             }
         }
@@ -332,17 +354,17 @@ impl Sorter<'_> {
         } else {
             Class::Work(Kind::NestedRepository)
         };
-        let is_wanted = !is_ignored && matches!(self.options.exception, Exception::Work);
-        if !is_wanted && self.options.leaves_out(self.checkout, self.settings, &path) {
-            return self
-                .found
-                .items
-                .push(Item::left_out(path, Some(stat), class));
-        }
         if let Some(on_folder) = self.options.on_folder
             && git_dir.is_none()
         {
-            let inside = files::everything(&self.checkout.worktree.path, &path).unwrap_or_default();
+            let kind = if status == Status::Untracked {
+                FileKind::Source
+            } else {
+                FileKind::Data
+            };
+            let most = self.options.most_files(&self.policy, &path, kind);
+            let inside = files::everything_up_to(&self.checkout.worktree.path, &path, most)
+                .unwrap_or_default();
             for (folder, _) in inside.iter().filter(|(_, stat)| stat.is_folder()) {
                 on_folder(&self.checkout.file(folder));
             }

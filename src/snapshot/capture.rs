@@ -6,13 +6,15 @@ use anyhow::Result;
 use bstr::{BStr, BString, ByteSlice};
 
 use super::fingerprints::{Fingerprint, Fingerprints};
-use super::limits::Wanted;
+use super::large::Unread;
+use super::limits::{TRIFLE, Wanted};
 use super::manifest::{Held, STAGES};
 use super::reader::{Need, Reader, STORED};
+use super::things::is_a_repository_to_copy;
 use super::wip::OwnWip;
-use super::{Blobs, Contents, Output};
+use super::{Blobs, Contents};
 use crate::git::convert::{Converter, Rule};
-use crate::git::locate::linked_git_dir;
+
 use crate::git::pack::Writes;
 use crate::git::trees::{self, Edits, Entry, Lookup};
 use crate::git::{Checkout, Head, Oid};
@@ -20,7 +22,7 @@ use crate::inspect::{Class, Inspection, Item, Kind, database};
 use crate::os::files::{self, Stat};
 use crate::os::path;
 
-use crate::state::Project;
+use crate::state::{FileKind, Project};
 use crate::vault::StoreKey;
 
 pub struct Capture<'a> {
@@ -32,8 +34,7 @@ pub struct Capture<'a> {
     pub reader: Reader<'a>,
     /// From the index to the files that git holds.
     pub unstaged: Edits,
-    /// Output that is not to be read, in the order of its roots.
-    pub unread: Vec<Output>,
+    pub unread: Unread,
 }
 
 impl<'a> Capture<'a> {
@@ -57,6 +58,7 @@ impl<'a> Capture<'a> {
             busy: Vec::new(),
             room: u64::MAX,
             no_room: Vec::new(),
+            passed_over: HashSet::new(),
         };
         Ok(Self {
             project,
@@ -65,7 +67,7 @@ impl<'a> Capture<'a> {
             blobs: Blobs::new(),
             reader,
             unstaged: Edits::new(),
-            unread: Vec::new(),
+            unread: Unread::default(),
         })
     }
 
@@ -121,9 +123,7 @@ impl<'a> Capture<'a> {
         let (mut for_git, mut for_store) = (Vec::new(), Vec::new());
         for item in &self.inspection.items {
             match item.stat {
-                _ if item
-                    .output_root()
-                    .is_some_and(|root| Output::find(&self.unread, root).is_some()) => {}
+                _ if self.unread.has(item) => {}
                 None if item.belongs_in_git() => {
                     self.unstaged.insert(item.path.clone(), None);
                 }
@@ -186,7 +186,6 @@ impl<'a> Capture<'a> {
     }
 
     fn files_for_store(&mut self, item: &Item, stat: Stat) -> Vec<Wanted> {
-        let git_dirs = self.checkout.repo.common.join("worktrees");
         match item.class {
             Class::Cache => {}
             Class::CleanSubmodule => {
@@ -194,10 +193,13 @@ impl<'a> Capture<'a> {
                     .manifest
                     .add(Held::CleanSubmodule, &item.path, 0, None)
             }
+            Class::Work(Kind::Submodule) if self.unread.submodules.contains(&item.path) => {
+                let work = self.inspection.in_submodules.get(&item.path);
+                let changed = work.into_iter().flat_map(|work| &work.files);
+                return changed.map(|(path, stat)| plain(path, *stat)).collect();
+            }
             Class::Work(Kind::NestedRepository | Kind::Submodule) | Class::IgnoredRepository => {
-                let git_dir = linked_git_dir(&self.checkout.file(&item.path));
-                // Another tree of this repository has snapshots of its own.
-                if git_dir.is_none_or(|git_dir| git_dir.parent() != Some(&git_dirs)) {
+                if is_a_repository_to_copy(self.checkout, item) {
                     let inside = self
                         .reader
                         .problems
@@ -210,12 +212,11 @@ impl<'a> Capture<'a> {
                 }
             }
             _ => {
-                let (is_ignored, is_output) = (item.is_ignored(), item.output_root().is_some());
+                let is_a_trifle = item.kind == FileKind::Data && stat.size < TRIFLE;
                 return vec![Wanted {
                     path: item.path.clone(),
                     stat,
-                    is_ignored,
-                    is_output,
+                    gives_way: item.is_in_a_piece && !is_a_trifle,
                 }];
             }
         }
@@ -437,8 +438,7 @@ fn plain(path: &BString, stat: Stat) -> Wanted {
     Wanted {
         path: path.clone(),
         stat,
-        is_ignored: false,
-        is_output: false,
+        gives_way: false,
     }
 }
 

@@ -4,7 +4,7 @@ use anyhow::Result;
 use bstr::ByteSlice;
 
 use super::{Change, Contents, Output, Version};
-use crate::inspect::{database, output};
+use crate::inspect::{database, kind};
 use crate::os::path;
 use crate::state::Project;
 use crate::vault::store::Store;
@@ -13,7 +13,7 @@ use crate::vault::store::Store;
 pub const LONGEST_PAUSE: u64 = 600;
 
 fn is_log(path: &[u8]) -> bool {
-    output::is_log(path) || database::main_of(path) != path
+    kind::is_log(path) || kind::is_editor_state(path) || database::main_of(path) != path
 }
 
 /// Whether `new` has no file that `old` lacks, and fewer.
@@ -26,6 +26,7 @@ fn is_what_is_left_of(store: &Store, old: &Output, new: &Output) -> bool {
 }
 
 pub(super) fn between(project: &Project, before: &Contents, after: &Contents) -> Result<Change> {
+    let [before, after] = &Contents::with_small_data(&project.store(), [before, after]);
     let (mut old, mut new) = (before.view(&project.repo)?, after.view(&project.repo)?);
     let mut has_worked = before.head != after.head || before.staged != after.staged;
     let (mut has_deleted, mut has_reverted, mut has_deleted_source) = (false, false, false);
@@ -63,8 +64,12 @@ pub(super) fn between(project: &Project, before: &Contents, after: &Contents) ->
     let mut lost: Vec<&Output> = before
         .outputs
         .iter()
-        .filter(|old| !after.has_output_at(&old.root))
+        .filter(|old| !after.has_output_at(&old.root) && !kind::is_editor_state(&old.root))
         .collect();
+    // A piece that has become small, or has been copied at last, is not lost.
+    let paths_now = new.paths();
+    let paths_now = path::Footprint::of(paths_now.iter().map(|file| file.as_bytes()));
+    lost.retain(|old| !paths_now.touches(&old.root));
     for new in &after.outputs {
         match Output::find(&before.outputs, &new.root) {
             Some(old) if old.is_as(new) => {}

@@ -1,5 +1,5 @@
 //! What differs between two states of a checkout, whichever commits they stand on.
-//! A file that is output in both does not count.
+//! Output, large data and databases do not count.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -7,7 +7,7 @@ use anyhow::Result;
 use bstr::{BStr, BString, ByteSlice};
 
 use super::manifest::{Held, IN_THE_INDEX, Line};
-use super::{Contents, Holder, Version, View};
+use super::{Contents, Version, View};
 use crate::git::Oid;
 use crate::git::trees::SUBMODULE;
 use crate::inspect::operation;
@@ -56,6 +56,7 @@ pub enum Place {
 /// In the order of their paths.
 pub fn files(project: &Project, before: &Contents, after: &Contents) -> Result<Vec<Changed>> {
     let repo = &project.repo;
+    let [before, after] = &Contents::with_small_data(&project.store(), [before, after]);
     let (mut old, mut new) = (before.view(repo)?, after.view(repo)?);
     let (old_modes, new_modes) = (unusual_permissions(before), unusual_permissions(after));
     let mut paths: BTreeSet<BString> = repo
@@ -164,7 +165,7 @@ fn across_output(
         return Ok(Vec::new());
     }
     let mut whole = other.clone();
-    let uncopied = whole.add_stored_output(&project.store());
+    let uncopied = whole.add_current_output(&project.store());
     let (mut one, mut two, mut found) = (
         plain.view(&project.repo)?,
         whole.view(&project.repo)?,
@@ -178,8 +179,8 @@ fn across_output(
             .iter()
             .find(|output| path::is_within(&output.root, file))
         {
-            // A file by itself turns into output when it grows. In a folder, it may be just as it was.
-            if output.root == *file && output.holder == Holder::Nobody {
+            // A file by itself may be left out once it has grown. In a folder, it may be just as it was.
+            if output.root == *file && output.is_left_out() {
                 found.push((file.clone(), version, None));
             }
         } else if !is_the_same(project, &mut one, &mut two, file)? {

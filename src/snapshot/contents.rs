@@ -1,5 +1,6 @@
 //! A tree's state as differences from its HEAD.
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 
 use std::io::Write;
@@ -14,7 +15,7 @@ use crate::error::failure;
 use crate::git::pack::Pack;
 use crate::git::trees::{Edits, Entry, Lookup, SUBMODULE};
 use crate::git::{Head, Oid, Repo, trees};
-use crate::inspect::{EVERYWHERE, database};
+use crate::inspect::{EVERYWHERE, database, kind};
 use crate::os::files::{self, Stat};
 use crate::os::path;
 use crate::state::Project;
@@ -180,12 +181,61 @@ impl Contents {
         pieces.cloned().collect()
     }
 
-    /// Whether a path is a root of its output, or part of one.
+    /// The same without older copies, for a state whose files may be written over.
+    pub fn add_current_output(&mut self, store: &Store) -> Vec<Output> {
+        let mut others = Vec::new();
+        for output in &self.outputs {
+            match output.stored_files(store).filter(|_| !output.is_left_out()) {
+                Some(files) => self.manifest.0.extend(files.0),
+                None => others.push(output.clone()),
+            }
+        }
+        others
+    }
+
+    /// Makes plain stored files of the pieces of small data for which `is_wanted` holds.
+    pub fn open_small_data(&mut self, store: &Store, is_wanted: impl Fn(&Output) -> bool) {
+        self.outputs.retain(|piece| {
+            let Some(files) = is_wanted(piece).then(|| piece.small_data(store)).flatten() else {
+                return true;
+            };
+            self.manifest.0.extend(files.0);
+            false
+        });
+    }
+
+    /// Two states with their small data opened, apart from what cannot differ.
+    pub fn with_small_data<'c>(store: &Store, states: [&'c Self; 2]) -> [Cow<'c, Self>; 2] {
+        let stored = states
+            .iter()
+            .flat_map(|state| state.manifest.stored_files());
+        let stored = path::Footprint::of(stored.map(|line| line.path.as_slice()));
+        let may_differ = |piece: &Output| {
+            piece.is_small_data()
+                && (stored.touches(&piece.root)
+                    || states
+                        .iter()
+                        .any(|state| Output::find(&state.outputs, &piece.root) != Some(piece)))
+        };
+        states.map(|state| {
+            if !state.outputs.iter().any(may_differ) {
+                return Cow::Borrowed(state);
+            }
+            let mut opened = state.clone();
+            opened.open_small_data(store, may_differ);
+            Cow::Owned(opened)
+        })
+    }
+
+    /// The piece that a path is the root of, or else the nearest one that it is part of.
+    pub fn output_at(&self, path: &[u8]) -> Option<&Output> {
+        let folders = path::folders_above(path).filter(|_| !kind::is_precious(path));
+        let mut roots = [path, database::main_of(path)].into_iter().chain(folders);
+        roots.find_map(|root| Output::find(&self.outputs, root))
+    }
+
     pub fn has_output_at(&self, path: &[u8]) -> bool {
-        let mut roots = [path, database::main_of(path)]
-            .into_iter()
-            .chain(path::folders_above(path));
-        roots.any(|root| Output::find(&self.outputs, root).is_some())
+        self.output_at(path).is_some()
     }
 
     /// The paths that git shows as changed.

@@ -1,7 +1,7 @@
 //! What the last snapshot made of each changed file, so that the next one reads only what was
 //! written since. It can be deleted at any time.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
 
@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Blobs, Output};
 use crate::git::Oid;
-use crate::inspect::output::MANY_FILES;
+
 use crate::inspect::{Inspection, Item};
 use crate::os::durable;
 use crate::os::files::{self, Stat};
@@ -46,6 +46,8 @@ const ENDING: &str = ".read";
 /// The same for its folder with one more file for each output of many files.
 const FOLDERS_ENDING: &str = ".read-output";
 
+const MANY_FILES: usize = 100;
+
 pub type Fingerprints = HashMap<BString, Fingerprint>;
 
 #[derive(Serialize, Deserialize)]
@@ -56,6 +58,8 @@ struct File {
     /// Each output of many files, with a hash of their names and times if all were settled.
     #[serde(default)]
     folders: Vec<(Raw, Option<u64>)>,
+    #[serde(default)]
+    copied_in_turn: Vec<Raw>,
 }
 
 /// An output of many files that is as it was costs one hash: its fingerprints are neither read nor written.
@@ -64,6 +68,8 @@ pub struct Memory {
     pub files: Fingerprints,
     /// Those of the newest snapshot.
     pub blobs: Blobs,
+    /// The large things that an agent's hooks have copied since a turn began.
+    pub copied_in_turn: BTreeSet<BString>,
     folders: Vec<(Raw, Option<u64>)>,
     /// Those that [`Self::recall_output`] found unchanged.
     unchanged: Vec<(Raw, Option<u64>)>,
@@ -72,7 +78,7 @@ pub struct Memory {
 fn hash_of(items: &[&Item]) -> u64 {
     let mut hasher = DefaultHasher::new();
     for item in items {
-        (&item.path, item.stat).hash(&mut hasher);
+        (&item.path, item.stat, item.kind, item.top_length).hash(&mut hasher);
     }
     hasher.finish()
 }
@@ -91,7 +97,13 @@ impl Memory {
     pub fn load(project: &Project, id: TreeId, newest: Option<Oid>) -> Self {
         let file =
             read::<File>(&project.file_of(id, ENDING)).filter(|file| Some(file.snapshot) == newest);
-        let Some(File { files, folders, .. }) = file else {
+        let Some(File {
+            files,
+            folders,
+            copied_in_turn,
+            ..
+        }) = file
+        else {
             return Self::default();
         };
         let files = files
@@ -101,6 +113,7 @@ impl Memory {
         Self {
             files,
             folders,
+            copied_in_turn: copied_in_turn.into_iter().map(|name| name.0).collect(),
             ..Self::default()
         }
     }
@@ -115,7 +128,8 @@ impl Memory {
     ) -> Vec<Output> {
         let (found, mut unchanged) = (now.outputs(), Vec::new());
         for (root, hash) in &self.folders {
-            let is_stored = |output: &&Output| output.is_in(&project.store());
+            let is_stored =
+                |output: &&Output| output.is_in(&project.store()) && !output.is_left_out();
             let is_the_same = found
                 .get(root.0.as_bstr())
                 .is_some_and(|items| Some(hash_of(items)) == *hash);
@@ -197,6 +211,7 @@ impl Memory {
                 snapshot,
                 files,
                 folders,
+                copied_in_turn: self.copied_in_turn.into_iter().map(Raw).collect(),
             })?,
         )
     }

@@ -4,23 +4,25 @@ use anyhow::Result;
 
 use super::capture::Capture;
 use super::fingerprints::Memory;
+use super::large::{Chooser, Unread};
 use super::reading::{self, Reading};
-use super::{Contents, Holder, Output, Reason, Snapshot, latest};
+use super::{Contents, Output, Reason, Snapshot, latest};
 use crate::git::Checkout;
 use crate::git::pack::Writes;
-use crate::inspect::{self, Class, Inspection, Item};
-use crate::state::{LockedTree, Project, Record};
+use crate::inspect::{self, Class, Inspection, Item, Options};
+use crate::state::{LockedTree, Occasion, Project, Record};
 
 /// A larger file is not read just to tell whether it is saved.
 const LARGEST_READ: u64 = 16 << 20;
 
-/// What the newest snapshot has read already.
+/// What the newest snapshot has read already, and what is not to be read.
 fn recall(
     project: &Project,
+    checkout: &Checkout,
     record: &Record,
     newest: Option<&Snapshot>,
     now: &Inspection,
-) -> (Memory, Vec<Output>) {
+) -> (Memory, Unread) {
     let mut memory = Memory::load(project, record.id, newest.map(|newest| newest.id));
     memory.blobs = newest
         .map(|newest| newest.blobs(&project.store()))
@@ -29,7 +31,18 @@ fn recall(
         .and_then(|newest| newest.outputs(project).ok())
         .unwrap_or_default();
     let unchanged = memory.recall_output(project, record.id, now, &saved);
-    (memory, unchanged)
+    let chooser = Chooser {
+        project,
+        checkout,
+        options: &Options::default(),
+        inspection: now,
+        memory: &memory,
+        previous: newest,
+        pieces: &saved,
+        unchanged,
+    };
+    let (unread, _) = chooser.choose();
+    (memory, unread)
 }
 
 fn read(
@@ -37,32 +50,31 @@ fn read(
     checkout: &Checkout,
     now: &Inspection,
     memory: &Memory,
-    unread: &[Output],
+    unread: Unread,
 ) -> Result<Reading> {
     let mut capture = Capture::new(project, checkout, now, &memory.files, Writes::Nothing)?;
     capture.blobs = memory.blobs.clone();
-    capture.unread = unread.to_vec();
+    capture.unread = unread;
     let reading = reading::read(&mut capture, checkout, now)?;
     capture.reader.problems.ensure_none().map(|()| reading)
 }
 
-/// The files of the output are in its manifest too.
+/// The files of its pieces are in its manifest too, and small data is no piece.
 pub fn glance(tree: &LockedTree) -> Result<(Inspection, Contents)> {
     let project = tree.project;
-    let now = inspect::inspect(
-        &tree.checkout,
-        &project.settings,
-        &reading::options_for(tree, Reason::Restore),
-    )?;
-    let (memory, mut unchanged) = recall(
-        project,
-        &tree.record,
-        latest(project, tree.record.id)?.as_ref(),
-        &now,
-    );
+    let options = Options {
+        occasion: Occasion::Look,
+        ..reading::options_for(tree, Reason::Restore)
+    };
+    let now = inspect::inspect(&tree.checkout, &project.settings, &options)?;
+    let newest = latest(project, tree.record.id)?;
+    let (memory, mut unread) = recall(project, &tree.checkout, &tree.record, newest.as_ref(), &now);
     let mut unread_files = Vec::new();
-    unchanged.retain(|output| {
-        let Some(files) = output.stored_files(&project.store()) else {
+    unread.pieces.retain(|piece| {
+        if piece.is_left_out() {
+            return true;
+        }
+        let Some(files) = piece.stored_files(&project.store()) else {
             return false;
         };
         unread_files.extend(files.0);
@@ -72,17 +84,14 @@ pub fn glance(tree: &LockedTree) -> Result<(Inspection, Contents)> {
         mut contents,
         output_files,
         ..
-    } = read(
-        project,
-        &tree.checkout,
-        now.complete()?,
-        &memory,
-        &unchanged,
-    )?;
+    } = read(project, &tree.checkout, now.complete()?, &memory, unread)?;
     contents
         .manifest
         .0
         .extend(unread_files.into_iter().chain(output_files.0));
+    contents
+        .outputs
+        .retain(|piece| !piece.is_small_data() || piece.is_left_out());
     Ok((now, contents))
 }
 
@@ -96,7 +105,7 @@ pub fn is_saved(
     let Some(newest) = latest(project, record.id)? else {
         return Ok(false);
     };
-    let (memory, unchanged) = recall(project, record, Some(&newest), now);
+    let (memory, unread) = recall(project, checkout, record, Some(&newest), now);
     let is_large_and_new = |item: &Item| {
         let Some(stat) = item
             .stat
@@ -105,10 +114,7 @@ pub fn is_saved(
             return false;
         };
         item.class != Class::Cache
-            && !item.is_left_out
-            && item
-                .output_root()
-                .is_none_or(|root| Output::find(&unchanged, root).is_none())
+            && !unread.has(item)
             && memory
                 .files
                 .get(&item.path)
@@ -117,10 +123,17 @@ pub fn is_saved(
     if !now.problems.is_empty() || now.items.iter().any(is_large_and_new) {
         return Ok(false);
     }
-    let is_stored =
-        |output: &Output| output.holder == Holder::Nobody || output.is_in(&project.store());
+    // What is left out of a tree would go with it.
+    let is_disposable = project.policy(&checkout.worktree).is_disposable;
+    let is_stored = |piece: &Output| {
+        if piece.is_left_out() {
+            !is_disposable
+        } else {
+            piece.is_in(&project.store())
+        }
+    };
     Ok(
-        read(project, checkout, now, &memory, &unchanged).is_ok_and(|found| {
+        read(project, checkout, now, &memory, unread).is_ok_and(|found| {
             found.contents.head == newest.head
                 && found.lists == newest.lists
                 && found.contents.outputs.iter().all(is_stored)

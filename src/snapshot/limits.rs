@@ -1,18 +1,17 @@
-//! What an autosave leaves for later, or to a save that somebody asks for.
+//! What an autosave leaves for later.
 
 use bstr::BString;
 
 use super::fingerprints::Fingerprint;
-use crate::inspect::output::LARGE;
 use crate::os;
 use crate::os::files::Stat;
 
 const LONGEST_BACK_OFF: u64 = 270;
+/// A smaller file is copied whenever it changes, and however full the disk is.
+pub(super) const TRIFLE: u64 = 1 << 20;
 
 #[derive(Clone, Default)]
 pub struct Limits {
-    /// Of ignored output.
-    pub largest_file: u64,
     /// When a file that was held back is due.
     pub retry_at: Option<u64>,
 }
@@ -22,8 +21,8 @@ pub struct Limits {
 pub(super) struct Wanted {
     pub path: BString,
     pub stat: Stat,
-    pub is_ignored: bool,
-    pub is_output: bool,
+    /// Whether it is left out if the disk is short of room.
+    pub gives_way: bool,
 }
 
 impl Limits {
@@ -31,13 +30,9 @@ impl Limits {
         self.retry_at = Some(self.retry_at.map_or(due, |other| other.min(due)));
     }
 
-    /// Whether a changed file is to wait. The snapshot then keeps its earlier version.
+    /// Whether a file that keeps changing is to wait. The snapshot then keeps its earlier version.
     pub(super) fn hold_back(&mut self, file: &Wanted, earlier: Option<&Fingerprint>) -> bool {
-        if file.is_ignored && file.is_output && file.stat.size > self.largest_file {
-            return true;
-        }
-        // A large file that keeps changing is saved less and less often.
-        let Some(earlier) = earlier.filter(|earlier| file.stat.size >= LARGE && earlier.churn > 0)
+        let Some(earlier) = earlier.filter(|earlier| file.stat.size >= TRIFLE && earlier.churn > 0)
         else {
             return false;
         };

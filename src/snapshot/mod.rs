@@ -8,6 +8,7 @@ mod contents;
 mod edits;
 pub mod fingerprints;
 mod glance;
+mod large;
 mod limits;
 mod lists;
 mod lost_records;
@@ -20,6 +21,7 @@ mod reading;
 mod save;
 mod stored;
 mod take;
+mod things;
 mod uncopied;
 mod unseen;
 pub mod wip;
@@ -38,5 +40,6 @@ pub use output::{Holder, Output};
 pub use save::{Draft, save, write_lists};
 pub use stored::{Reason, Snapshot, find, history, history_ids, latest};
 pub use take::{
-    Taken, take, take_if_needed, take_quickly, take_quickly_if_needed, take_with_these, take_within,
+    Taken, take, take_at_hook, take_if_needed, take_on, take_quickly, take_quickly_if_needed,
+    take_with_these, take_within,
 };

@@ -171,6 +171,11 @@ impl Output {
         self.kind == FileKind::Data && !self.is_large() && !database::is_named_like_one(&self.root)
     }
 
+    /// The files of small data, if the store has them as they were.
+    pub fn small_data(&self, store: &Store) -> Option<Manifest> {
+        (self.is_small_data() && !self.is_left_out()).then(|| self.stored_files(store))?
+    }
+
     /// Whether the disk had the same at both times, even if one of the two was left out.
     pub fn is_as(&self, other: &Self) -> bool {
         let look = |it: &Self| (it.files, it.bytes, it.modified, it.digest);

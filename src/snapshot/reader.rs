@@ -1,5 +1,6 @@
 //! Reading files into the store, and sparing those that the last snapshot has read.
 
+use std::collections::HashSet;
 use std::path::Path;
 use std::time::{Duration, Instant, SystemTime};
 
@@ -11,8 +12,8 @@ use super::limits::{Limits, Wanted};
 use super::manifest::{Held, Manifest};
 use crate::error::OrLog;
 use crate::git::pack::Writes;
-use crate::inspect::Problems;
 use crate::inspect::database::{self, Moment};
+use crate::inspect::{LARGE, Problems};
 use crate::os::files::{self, Stat};
 use crate::os::{self, path};
 use crate::vault::store::Intake;
@@ -35,10 +36,12 @@ pub struct Reader<'a> {
     pub problems: Problems,
     /// Databases that never held still. The snapshot has their earlier version, if there is one.
     pub busy: Vec<BString>,
-    /// How much more output may be copied.
+    /// How much more data and output may be copied.
     pub room: u64,
-    /// Files of output that did not fit. The snapshot has their earlier version too, if there is one.
+    /// Their files that did not fit. The snapshot has their earlier version too, if there is one.
     pub no_room: Vec<BString>,
+    /// The changed files that were not read, for whichever reason.
+    pub passed_over: HashSet<BString>,
 }
 
 /// Whether a file has to be read.
@@ -81,33 +84,44 @@ impl<'a> Reader<'a> {
 
     pub fn need(&mut self, file: &Wanted, rule: &str) -> Need {
         let earlier = self.earlier(&file.path, rule);
-        if earlier.is_some_and(|earlier| earlier.holds_for(&file.stat))
-            || self
-                .limits
-                .as_mut()
-                .is_some_and(|limits| limits.hold_back(file, earlier))
-        {
+        if earlier.is_some_and(|earlier| earlier.holds_for(&file.stat)) {
             return Need::Reuse(earlier.cloned());
+        }
+        if self.passes_over(file, earlier) {
+            self.passed_over.insert(file.path.clone());
+            return Need::Reuse(earlier.cloned());
+        }
+        Need::Read
+    }
+
+    fn passes_over(&mut self, file: &Wanted, earlier: Option<&Fingerprint>) -> bool {
+        if self
+            .limits
+            .as_mut()
+            .is_some_and(|limits| limits.hold_back(file, earlier))
+        {
+            return true;
         }
         if self.writes == Writes::ToDisk
             && database::has_the_size_of_one(&file.stat)
             && database::stays_in_a_write(self.root, &file.path)
         {
             self.note_as_busy(&file.path);
-            return Need::Reuse(earlier.cloned());
+            return true;
         }
-        if file.is_output {
+        if file.gives_way {
             let Some(left) = self.room.checked_sub(files::in_blocks(file.stat.size)) else {
                 self.no_room.push(file.path.clone());
-                return Need::Reuse(earlier.cloned());
+                return true;
             };
             self.room = left;
         }
-        Need::Read
+        false
     }
 
     fn note_as_busy(&mut self, database: &[u8]) {
         self.busy.push(database.into());
+        self.passed_over.insert(database.into());
         if let Some(limits) = &mut self.limits {
             limits.retry_by(os::now() + 10);
         }
@@ -115,8 +129,14 @@ impl<'a> Reader<'a> {
 
     /// `name` is the fingerprint's name for the file at `location`.
     fn copy(&mut self, name: &[u8], location: &Path, stat: Stat) -> Result<Fingerprint> {
+        let is_large_and_new = stat.size > LARGE && !self.known.contains_key(name.as_bstr());
+        let key = if is_large_and_new {
+            self.intake.add_new_file(location)?
+        } else {
+            self.intake.add_file(location, &stat)?
+        };
         Ok(Fingerprint {
-            key: Some(self.intake.add_file(location, &stat)?),
+            key: Some(key),
             ..self.fingerprint(name, stat, STORED)
         })
     }
@@ -164,8 +184,7 @@ impl<'a> Reader<'a> {
         let file = Wanted {
             path: [b"/", path].concat().into(),
             stat,
-            is_ignored: false,
-            is_output: false,
+            gives_way: false,
         };
         if stat.is_folder() {
             self.manifest

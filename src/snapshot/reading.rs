@@ -3,16 +3,18 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use anyhow::Result;
-use bstr::{BStr, ByteSlice};
+use bstr::{BStr, BString, ByteSlice};
 
 use super::capture::Capture;
-use super::manifest::Manifest;
+use super::fingerprints::{Fingerprint, Fingerprints};
+use super::manifest::{Held, Line, Manifest};
+use super::things::Part;
 use super::wip::{OwnWip, own_wip};
 use super::{Contents, Holder, Output, Reason, write_lists};
 use crate::git::Checkout;
-use crate::inspect::{Depth, Exception, Inspection, Options, database, kind};
+use crate::inspect::{Depth, Inspection, Item, Options, database};
 use crate::os::files::Stat;
-use crate::state::LockedTree;
+use crate::state::{LockedTree, Occasion, Stamp};
 use crate::vault::StoreKey;
 use crate::vault::log::Lists;
 
@@ -44,15 +46,22 @@ pub fn options_for(tree: &LockedTree, reason: Reason) -> Options<'static> {
     } else {
         None
     };
-    let exception = if reason == Reason::Save {
-        Exception::Work
-    } else {
-        Exception::None
+    let occasion = match reason {
+        Reason::Save => Occasion::Save,
+        Reason::Remove => Occasion::Deletion,
+        Reason::SessionEnd => Occasion::SessionEnd,
+        Reason::Autosave => Occasion::Autosave,
+        Reason::Agent | Reason::AgentCommand => Occasion::Hook,
+        Reason::Guard
+        | Reason::Restore
+        | Reason::Undo
+        | Reason::BranchDelete
+        | Reason::StashDrop => Occasion::Writing,
     };
     Options {
         reads_submodules: reason == Reason::Remove,
         reread_since,
-        exception,
+        occasion,
         // Only a removal has to know whether a filtered file is clean.
         runs_no_filter: reason != Reason::Remove,
         ..Options::at(depth)
@@ -72,31 +81,57 @@ pub fn read(
     } else {
         own_wip(checkout.repo, &inspection.head)?
     };
-    let left_out = inspection.left_out();
-    capture
-        .unread
-        .retain(|output| !left_out.contains(output.root.as_bstr()));
-    capture.unread.extend(
-        left_out
-            .iter()
-            .map(|root| Output::empty(root, kind::by_name(root))),
-    );
-    capture.unread.sort_by(|a, b| a.root.cmp(&b.root));
     let mut contents = capture.contents(wip.as_ref())?;
 
-    let (reader, mut output_files) = (&mut capture.reader, Manifest::default());
+    let reader = &mut capture.reader;
+    note_times(&mut contents.manifest, inspection, &reader.seen);
     let mut keys: Vec<StoreKey> = contents.manifest.keys().collect();
-    contents.outputs = capture.unread.clone();
-    for (root, files) in take_out_output(&mut contents.manifest, inspection) {
-        let stats = files
-            .0
-            .iter()
-            .filter_map(|line| Some((&line.path, reader.seen.get(&line.path)?.stat)));
-        let piece = Output::describe(root, kind::by_name(root), stats);
-        let holder = Holder::of(root, &files, &mut reader.intake, &mut keys)?;
-        contents.outputs.push(Output { holder, ..piece });
-        output_files.0.extend(files.0);
+    let mut output_files = Manifest::default();
+    let mut stored = take_out_output(&mut contents.manifest, inspection);
+    contents.outputs = capture.unread.pieces.clone();
+    for (root, known) in &capture.unread.last_copies {
+        if let Ok(place) = contents.outputs.binary_search_by(|it| it.root.cmp(root)) {
+            let files = lines_of(known);
+            contents.outputs[place].holder =
+                Holder::of(root, &files, &mut reader.intake, &mut keys)?;
+            contents.outputs[place].older_copy = last_copied(known.values());
+        }
     }
+    for (root, items) in inspection.outputs() {
+        if Output::find(&capture.unread.pieces, root).is_some() {
+            continue;
+        }
+        let files = stored.remove(root).unwrap_or_default();
+        let passed_over: Vec<&BString> = items
+            .iter()
+            .map(|item| &item.path)
+            .filter(|file| reader.passed_over.contains(*file))
+            .collect();
+        // Its files have gone meanwhile, or are among the problems.
+        if files.0.is_empty() && passed_over.is_empty() {
+            continue;
+        }
+        let mut piece = Part::of(root, items).describe();
+        piece.holder = Holder::of(root, &files, &mut reader.intake, &mut keys)?;
+        if !passed_over.is_empty() {
+            let of_those =
+                last_copied(passed_over.iter().filter_map(|file| reader.seen.get(*file)));
+            let of_all = last_copied(
+                files
+                    .0
+                    .iter()
+                    .filter_map(|line| reader.seen.get(&line.path)),
+            );
+            piece.older_copy = of_those.or(of_all);
+        }
+        if !piece.is_left_out() {
+            output_files.0.extend(files.0);
+        }
+        contents.outputs.push(piece);
+    }
+    reader
+        .seen
+        .extend(std::mem::take(&mut capture.unread.fingerprints));
     contents.outputs.sort_by(|a, b| a.root.cmp(&b.root));
 
     let lists = write_lists(&mut reader.intake, &contents, &mut keys)?;
@@ -107,6 +142,30 @@ pub fn read(
         output_files,
         keys: keys.into_iter().collect(),
     })
+}
+
+/// An ignored file comes back with its own time, so that no stale build looks fresh.
+fn note_times(manifest: &mut Manifest, inspection: &Inspection, seen: &Fingerprints) {
+    let is_ignored = |item: &Item| item.is_ignored() || item.is_in_a_piece;
+    for line in manifest.0.iter_mut().filter(|line| line.held == Held::File) {
+        if inspection.item(&line.path).is_some_and(is_ignored) {
+            line.modified = seen.get(&line.path).map(|it| it.stat.modified);
+        }
+    }
+}
+
+fn lines_of(known: &Fingerprints) -> Manifest {
+    let line =
+        |(file, it): (&BString, &Fingerprint)| Some(Line::of_ignored_file(file, &it.stat, it.key?));
+    let mut lines: Vec<Line> = known.iter().filter_map(line).collect();
+    lines.sort();
+    Manifest(lines)
+}
+
+fn last_copied<'f>(files: impl Iterator<Item = &'f Fingerprint>) -> Option<Stamp> {
+    files
+        .map(|it| Stamp(it.saved_at.saturating_mul(1000)))
+        .max()
 }
 
 /// Returns the files of each root.

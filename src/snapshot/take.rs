@@ -9,20 +9,23 @@ use bstr::BString;
 use super::capture::Capture;
 use super::change;
 use super::fingerprints::Memory;
+use super::large::{Chooser, Unread};
 use super::noting::note_repository;
 use super::reader::Reader;
 use super::reading::{self, Reading, options_for};
 use super::wip::{OwnWip, is_wip};
-use super::{Change, Contents, Draft, Limits, Reason, Snapshot, latest, pins, uncopied};
+use super::{Change, Contents, Draft, Limits, Output, Reason, Snapshot, latest, pins, uncopied};
 use crate::error::{OrLog, failure};
 use crate::vault::{Ending, commits, log};
 
 use crate::git::pack::Writes;
 
 use crate::git::trees::Edits;
-use crate::inspect::{self, Class, Exception, Inspection, Options, Scope, Shortcut};
+use crate::inspect::{self, Class, Inspection, Options, Scope, Shortcut};
 use crate::os::files;
-use crate::state::{LockedTree, Noted, Owner, Project, Raw, Reach, Stamp, Turn, Urgency, ignored};
+use crate::state::{
+    LockedTree, Noted, Occasion, Owner, Project, Raw, Reach, Stamp, Turn, Urgency, ignored,
+};
 use crate::text::{show, some_of};
 
 pub struct Taken {
@@ -37,7 +40,7 @@ pub struct Taken {
     pub unstaged: Edits,
     /// Databases that were being written all the while, and are not in it as they are now.
     pub busy: Vec<BString>,
-    /// Output for which the disk had no room.
+    /// Data and output for which the disk had no room.
     pub no_room: BTreeSet<BString>,
     pub limits: Option<Limits>,
 }
@@ -46,6 +49,11 @@ impl Taken {
     /// Fails if anything is missing from the snapshot.
     pub fn complete(&self) -> Result<&Self> {
         self.inspection.complete().map(|_| self)
+    }
+
+    /// The pieces that it lacks as they are now.
+    pub fn left_out(&self) -> impl Iterator<Item = &Output> {
+        self.contents.outputs.iter().filter(|it| it.is_left_out())
     }
 
     /// For when the ignored files are about to be deleted too.
@@ -76,6 +84,28 @@ pub fn take(tree: &mut LockedTree, reason: Reason) -> Result<Taken> {
         .context("no snapshot was taken")
 }
 
+/// For where the reason alone does not say which large things are to be copied.
+pub fn take_on(tree: &mut LockedTree, reason: Reason, occasion: Occasion) -> Result<Taken> {
+    let options = Options {
+        occasion,
+        ..options_for(tree, reason)
+    };
+    take_with(tree, reason, options, None, When::Always)?.context("no snapshot was taken")
+}
+
+/// For an agent's hook.
+pub fn take_at_hook(
+    tree: &mut LockedTree,
+    reason: Reason,
+    occasion: Occasion,
+) -> Result<Option<Taken>> {
+    let options = Options {
+        occasion,
+        ..quick_options(tree, reason)
+    };
+    take_with(tree, reason, options, None, When::IfNeeded)
+}
+
 /// For when these files and folders are about to be overwritten or deleted, however large they are.
 pub fn take_with_these(
     tree: &mut LockedTree,
@@ -83,8 +113,9 @@ pub fn take_with_these(
     paths: Vec<BString>,
 ) -> Result<Taken> {
     let options = Options {
-        exception: Exception::AtStake(paths),
-        ..options_for(tree, reason)
+        at_stake: paths,
+        shortcut: None,
+        ..quick_options(tree, reason)
     };
     take_with(tree, reason, options, None, When::Always)?.context("no snapshot was taken")
 }
@@ -123,10 +154,12 @@ pub fn take_quickly_if_needed(tree: &mut LockedTree, reason: Reason) -> Result<O
 }
 
 fn quick_options(tree: &LockedTree, reason: Reason) -> Options<'static> {
-    Options {
-        shortcut: Some(Shortcut::default()),
-        ..options_for(tree, reason)
+    let mut options = options_for(tree, reason);
+    options.shortcut = Some(Shortcut::default());
+    if reason == Reason::Guard {
+        options.occasion = Occasion::Guard;
     }
+    options
 }
 
 /// For an autosave.
@@ -138,7 +171,10 @@ pub fn take_within(
     take_with(
         tree,
         Reason::Autosave,
-        options,
+        Options {
+            occasion: Occasion::Autosave,
+            ..options
+        },
         Some(limits),
         When::IfNeeded,
     )
@@ -229,14 +265,34 @@ fn take_checkout(
     } else {
         saved_output.unwrap_or_default()
     };
-    let mut unread = memory.recall_output(project, tree.record.id, &inspection, &reusable);
-    if reason == Reason::Remove {
-        unread = uncopied::leave_to_the_trash(
-            &tree.checkout,
-            &mut inspection,
-            room_for_output(project, reason),
-        );
+    let unchanged = memory.recall_output(project, tree.record.id, &inspection, &reusable);
+    let copied_before = memory.copied_in_turn.clone();
+    if options.occasion == Occasion::TurnStart || tree.record.turns.is_empty() {
+        memory.copied_in_turn.clear();
     }
+    let unread = if reason == Reason::Remove {
+        let room = room_for_output(project, reason);
+        Unread {
+            pieces: uncopied::leave_to_the_trash(&tree.checkout, &mut inspection, room),
+            ..Unread::default()
+        }
+    } else {
+        let chooser = Chooser {
+            project,
+            checkout: &tree.checkout,
+            options: &options,
+            inspection: &inspection,
+            memory: &memory,
+            previous: previous.as_ref(),
+            pieces: &reusable,
+            unchanged,
+        };
+        let (unread, copied) = chooser.choose();
+        if matches!(options.occasion, Occasion::TurnStart | Occasion::Hook) {
+            memory.copied_in_turn.extend(copied);
+        }
+        unread
+    };
     let mut capture = Capture::new(
         project,
         &tree.checkout,
@@ -324,7 +380,7 @@ fn take_checkout(
     if is_new {
         charge(project, memory.replaced_by(&seen)).or_log("the budget is checked later");
     }
-    if is_new || seen != memory.files {
+    if is_new || seen != memory.files || copied_before != memory.copied_in_turn {
         memory
             .save(project, tree.record.id, snapshot.id, &inspection, seen)
             .or_log("the next save reads more");

@@ -5,15 +5,14 @@ use std::collections::HashSet;
 
 use bstr::BString;
 
+use super::limits::TRIFLE;
+use super::things::Part;
 use super::{Holder, Output};
 use crate::git::Checkout;
 use crate::inspect::{Class, Inspection, Item, Kind};
 use crate::os::files;
 
-/// Copies that take no more than this are always tried.
-const TRIFLE: u64 = 1 << 20;
-
-/// All output, and as much of the largest work as the disk has no room for. That is marked like output.
+/// All output and large data, and as much of the largest other work as the disk has no room for.
 pub fn leave_to_the_trash(
     checkout: &Checkout,
     inspection: &mut Inspection,
@@ -23,10 +22,22 @@ pub fn leave_to_the_trash(
         Some(stat) if stat.is_folder() => files::disk_usage(&checkout.file(&item.path)),
         stat => stat.map_or(0, |stat| stat.size),
     };
+    let pieces = inspection
+        .outputs()
+        .into_iter()
+        .map(|(root, items)| Part::of(root, items).describe());
+    let small_data: HashSet<BString> = pieces
+        .filter(Output::is_small_data)
+        .map(|it| it.root)
+        .collect();
     let is_copied = |item: &&mut Item| {
         let is_work =
             matches!(item.class, Class::Work(kind) if kind != Kind::Submodule) || item.is_ignored();
-        is_work && item.stat.is_some() && item.output_root().is_none()
+        is_work
+            && item.stat.is_some()
+            && item
+                .output_root()
+                .is_none_or(|root| small_data.contains(root))
     };
     let mut copied: Vec<_> = inspection
         .items
@@ -43,22 +54,23 @@ pub fn leave_to_the_trash(
             break;
         }
         needed -= files::in_blocks(size);
-        item.output_root_length = Some(item.path.len());
+        item.root_length = item.path.len();
+        item.is_in_a_piece = true;
         work.insert(item.path.clone());
     }
-    let outputs = inspection.outputs().into_iter().map(|(root, items)| {
-        let holder = if work.contains(root) {
-            Holder::TrashForLackOfRoom
+    let mut in_the_trash = Vec::new();
+    for (root, items) in inspection.outputs() {
+        let part = Part::of(root, items);
+        let mut piece = part.describe();
+        if work.contains(root) {
+            piece.holder = Holder::TrashForLackOfRoom;
+            piece.bytes = size_of(part.first());
+        } else if small_data.contains(root) {
+            continue;
         } else {
-            Holder::Trash
-        };
-        let stats = items
-            .iter()
-            .filter_map(|item| Some((&item.path, item.stat?)));
-        Output {
-            holder,
-            ..Output::describe(root, crate::inspect::kind::by_name(root), stats)
+            piece.holder = Holder::Trash;
         }
-    });
-    outputs.collect()
+        in_the_trash.push(piece);
+    }
+    in_the_trash
 }

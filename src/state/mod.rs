@@ -29,7 +29,7 @@ pub mod user;
 pub use identify::Whereabouts;
 pub use locked::LockedTree;
 pub use owner::{DeletedBranch, Owner};
-pub use policy::{FileKind, Policy, Reach};
+pub use policy::{Copying, FileKind, Occasion, Policy, Reach};
 pub use project::{Access, Project};
 pub use raw::Raw;
 pub use record::{

@@ -4,9 +4,9 @@ use anyhow::Result;
 use bstr::BString;
 
 use crate::git::Oid;
-use crate::inspect::{Class, Inspection};
+use crate::inspect::{Class, Inspection, database};
 use crate::snapshot::Snapshot;
-use crate::state::{Project, Record, Stamp};
+use crate::state::{FileKind, Project, Record, Stamp};
 use crate::vault::About;
 
 #[derive(Clone, Default)]
@@ -34,16 +34,14 @@ impl Activity {
                 .map_or(record.created, |commit| commit.time)
                 .saturating_mul(1000),
         );
-        let work = found
-            .items
-            .iter()
-            .filter(|item| matches!(item.class, Class::Work(_)) && item.output_root().is_none());
-        let written = work.filter_map(|item| item.stat).map(|stat| {
-            Stamp(
-                stat.modified.0.unsigned_abs().saturating_mul(1000)
-                    + u64::from(stat.modified.1) / 1_000_000,
-            )
+        let work = found.items.iter().filter(|item| {
+            matches!(item.class, Class::Work(_))
+                && item.kind != FileKind::Output
+                && !database::is_named_like_one(database::main_of(&item.path))
         });
+        let written = work
+            .filter_map(|item| item.stat)
+            .map(|stat| Stamp::of_file(stat.modified));
         // A deletion, or work that is parked, has no file to tell its time.
         let changed = written
             .max()

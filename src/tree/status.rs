@@ -12,12 +12,12 @@ use super::{label, park};
 use crate::error::OrLog;
 use crate::git::locate::working_folder;
 use crate::git::{Head, Oid, Repo, Worktree};
-use crate::inspect::{self, Exception, Finding, Kind};
+use crate::inspect::{self, Finding, Kind};
 use crate::os::files;
 use crate::os::process::{self, Process};
 use crate::snapshot::Output;
 use crate::snapshot::wip::own_wip;
-use crate::state::{Project, Record};
+use crate::state::{Occasion, Project, Record};
 use crate::text::show;
 use crate::{history, os, snapshot};
 
@@ -199,10 +199,12 @@ impl Work {
         work.is_saved = work.last_save.is_some()
             && work.needs_saving()
             && snapshot::is_saved(project, &checkout, &record, &inspection)?;
-        if !work.is_saved && !inspection.left_out().is_empty() {
-            // `wt save` takes that in too.
+        let has_unread_folders = inspection.items.iter().any(|item| item.is_unread);
+        let were_saved_whole = work.last_save.is_some() && !work.left_out.iter().any(|it| it.is_uncounted);
+        if work.has_changed_since_its_snapshot() && has_unread_folders && were_saved_whole {
+            // `wt save` takes those in too.
             let options = inspect::Options {
-                exception: Exception::Work,
+                occasion: Occasion::Save,
                 ..options.clone()
             };
             let whole = inspect::inspect(&checkout, &project.settings, &options)?;

@@ -17,7 +17,7 @@ use crate::os::{files, path};
 use crate::snapshot::compare::{self, Place};
 use crate::snapshot::manifest::Held;
 use crate::snapshot::{self, Contents, Reason, Snapshot, Taken};
-use crate::state::{LockedTree, Merging, Move, Raw, notices};
+use crate::state::{LockedTree, Merging, Move, Occasion, Raw, notices};
 use crate::text::{show, some_of};
 use crate::vault::{About, Label};
 use crate::write::{self, Extent, Left, Newer, Request};
@@ -42,11 +42,11 @@ pub fn before_landing(tree: &mut LockedTree, landing: Oid) -> Result<Snapshot> {
 /// Returns the repositories in it that have changes, and that stay too. Git is then to write `incoming`.
 pub fn clear(tree: &mut LockedTree, incoming: &BTreeSet<BString>) -> Result<Vec<BString>> {
     park::refuse_under_git(tree)?;
-    let mut taken = snapshot::take(tree, Reason::Save)?;
+    let mut taken = snapshot::take_on(tree, Reason::Save, Occasion::Carry)?;
     // The way back knows a `wip:` commit only with nothing on top of it.
     if taken.wip.is_some() && !taken.inspection.shown_by_git().is_empty() {
         park::resume(tree)?;
-        taken = snapshot::take(tree, Reason::Save)?;
+        taken = snapshot::take_on(tree, Reason::Save, Occasion::Carry)?;
     }
     taken.complete()?;
     let now = as_git_sees_it(tree, &taken)?;
@@ -312,7 +312,7 @@ pub fn after_a_kill(tree: &mut LockedTree) -> Result<()> {
 fn as_git_sees_it(tree: &LockedTree, taken: &Taken) -> Result<Contents> {
     let repo = &tree.project.repo;
     let mut state = taken.contents.clone();
-    state.add_stored_output(&tree.project.store());
+    state.add_current_output(&tree.project.store());
     if taken.wip.is_some() {
         state.head = taken.inspection.head.clone();
         state.staged = taken.inspection.staged.clone();

@@ -292,6 +292,23 @@ impl Intake {
         }
     }
 
+    /// The same for a file that the store is unlikely to have. Only its copy is hashed, while that goes to the disk.
+    pub fn add_new_file(&mut self, file: &Path) -> Result<StoreKey> {
+        if self.writes == Writes::Nothing {
+            return StoreKey::of_file(file);
+        }
+        std::thread::scope(|threads| {
+            self.add(|draft| {
+                files::copy(file, draft)?;
+                let copy = files::open(draft)?;
+                // `finish` flushes it in any case, and reports what goes wrong.
+                let flush = move || drop(copy.sync_data());
+                drop(std::thread::Builder::new().spawn_scoped(threads, flush));
+                Ok(())
+            })
+        })
+    }
+
     /// Adds the file that `write` makes. The key comes from reading that back.
     pub fn add(&mut self, write: impl FnOnce(&Path) -> Result<()>) -> Result<StoreKey> {
         let folder = match &mut self.folder {

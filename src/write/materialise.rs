@@ -8,6 +8,7 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use bstr::{BStr, BString, ByteSlice};
 
+use crate::error::OrLog;
 use crate::git::convert::Converter;
 use crate::git::locate::is_git_dir;
 use crate::git::refs::Transaction;
@@ -107,6 +108,9 @@ pub fn some(
                 .store()
                 .copy_out(key, &target)
                 .with_context(|| format!("cannot restore {}", show(file)))?,
+        }
+        if let Some(modified) = view.overlay.get(file).and_then(|line| line.modified) {
+            files::set_modified(&target, modified).or_log("the file has the present time");
         }
     }
     for line in contents

@@ -15,7 +15,7 @@ use crate::inspect::database;
 use crate::os::files::{self, Stat};
 use crate::os::path;
 use crate::snapshot::manifest::{Held, Manifest};
-use crate::snapshot::{Contents, Holder, Version, View, compare};
+use crate::snapshot::{Contents, Version, View, compare};
 use crate::state::{LockedTree, Raw};
 
 pub struct Plan<'a> {
@@ -271,16 +271,16 @@ impl Planner<'_, '_> {
         git_dir_around(self.tree.path(), file).map(BString::from)
     }
 
-    /// No snapshot has what is there now, so nothing in it may be replaced.
+    /// No snapshot has what is there now, so it may not be replaced, nor a database be given another side file.
     fn left_out_around(&self, file: &[u8]) -> Option<BString> {
-        let mut left_out = self
+        let piece = self
             .request
             .now
-            .outputs
-            .iter()
-            .filter(|output| output.holder == Holder::Nobody);
-        let found = left_out.find(|output| path::is_within(&output.root, database::main_of(file)));
-        found.map(|output| output.root.clone())
+            .output_at(file)
+            .filter(|piece| piece.is_left_out())?;
+        let is_there = |member: &BString| files::exists(&self.tree.checkout.file(member));
+        let family = database::family(database::main_of(file));
+        family.iter().any(is_there).then(|| piece.root.clone())
     }
 
     /// Writes no part of a database beside a part that is newer.

@@ -21,6 +21,11 @@ pub struct Folder {
 impl Folder {
     /// `None` if there is no folder at that path; a link to one is none.
     pub fn read(path: &Path) -> Result<Option<Self>> {
+        Self::read_at_most(path, usize::MAX)
+    }
+
+    /// The same, with no more than so many of its names.
+    pub fn read_at_most(path: &Path, most: usize) -> Result<Option<Self>> {
         let list = || -> io::Result<Self> {
             let flags = OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
             let handle = rustix::fs::open(path, flags, Mode::empty()).map_err(|error| {
@@ -32,6 +37,9 @@ impl Folder {
             })?;
             let mut names = Vec::new();
             for entry in Dir::new(handle.try_clone()?)? {
+                if names.len() >= most {
+                    break;
+                }
                 let entry = entry?;
                 let name = entry.file_name().to_bytes();
                 if name != b"." && name != b".." {
@@ -93,6 +101,28 @@ pub fn everything(root: &Path, relative: &[u8]) -> Result<Vec<(BString, Stat)>> 
         };
         if stat.is_folder() {
             queue.extend(names_in(&full)?.iter().map(|name| path::join(&next, name)));
+        }
+        found.push((next, stat));
+    }
+    Ok(found)
+}
+
+/// The same in no order, but it stops once it has more than `most`.
+pub fn everything_up_to(root: &Path, relative: &[u8], most: usize) -> Result<Vec<(BString, Stat)>> {
+    let mut found = Vec::new();
+    let mut queue = vec![BString::from(relative)];
+    while let Some(next) = queue.pop() {
+        let full = path::under(root, &next);
+        let Some(stat) = Stat::of(&full)? else {
+            continue;
+        };
+        let wanted = most
+            .saturating_add(1)
+            .saturating_sub(found.len() + queue.len());
+        if stat.is_folder()
+            && let Some(folder) = Folder::read_at_most(&full, wanted)?
+        {
+            queue.extend(folder.names.iter().map(|(name, _)| path::join(&next, name)));
         }
         found.push((next, stat));
     }

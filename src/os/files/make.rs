@@ -6,6 +6,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use anyhow::{Context, Result};
+use rustix::fs::{AtFlags, CWD, Timespec, Timestamps};
 use tempfile::TempDir;
 
 use super::{Stat, cannot_write, everything, link_target, open};
@@ -50,6 +51,19 @@ pub fn make_room(root: &Path, relative: &[u8]) -> Result<std::path::PathBuf> {
 
 pub fn set_permissions(path: &Path, mode: u32) -> Result<()> {
     fs::set_permissions(path, Permissions::from_mode(mode)).with_context(|| cannot_write(path))
+}
+
+pub fn set_modified(path: &Path, (seconds, nanoseconds): (i64, u32)) -> Result<()> {
+    let time = Timespec {
+        tv_sec: seconds,
+        tv_nsec: nanoseconds as _,
+    };
+    let times = Timestamps {
+        last_access: time,
+        last_modification: time,
+    };
+    rustix::fs::utimensat(CWD, path, &times, AtFlags::SYMLINK_NOFOLLOW)
+        .with_context(|| cannot_write(path))
 }
 
 pub fn make_link(target: &[u8], at: &Path) -> Result<()> {

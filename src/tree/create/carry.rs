@@ -8,7 +8,7 @@ use bstr::BString;
 use crate::git::trees::Lookup;
 use crate::git::{Oid, Worktree};
 use crate::snapshot::{self, Contents, Reason};
-use crate::state::Project;
+use crate::state::{Occasion, Project};
 use crate::text::{show, some_of};
 use crate::tree::reconcile;
 use crate::write::{self, Extent, Newer, Request};
@@ -20,7 +20,11 @@ pub struct Carried {
 
 impl Carried {
     pub fn from(project: &Project, source: &Worktree) -> Result<Self> {
-        let taken = snapshot::take(&mut reconcile::lock(project, source)?, Reason::Save)?;
+        let taken = snapshot::take_on(
+            &mut reconcile::lock(project, source)?,
+            Reason::Save,
+            Occasion::Carry,
+        )?;
         let paths = taken.complete()?.inspection.shown_by_git();
         let mut contents = taken.contents;
         contents.add_stored_output(&project.store());

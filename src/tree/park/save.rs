@@ -61,7 +61,9 @@ impl Saved {
             let is_its_own = matches!(item.class, Class::Work(_) | Class::IgnoredRepository)
                 || item.is_ignored() && tree.checkout.worktree.is_main;
             is_its_own
-                && !item.is_left_out
+                && !contents
+                    .output_at(&item.path)
+                    .is_some_and(Output::is_left_out)
                 && !changed.contains(&item.path)
                 && !busy.contains(&item.path)
         };

@@ -1,11 +1,10 @@
-//! A removal copies no output. The reaper does, so that it outlives the repository.
+//! A removal copies no output, large data or database. The reaper does, so that it outlives the repository.
 
 use std::path::Path;
 
 use anyhow::Result;
 use bstr::{BString, ByteSlice};
 
-use crate::inspect::database;
 use crate::os::files::{self, Stat};
 use crate::os::path;
 use crate::snapshot::{Amendment, Contents, Holder, Output, Snapshot};
@@ -84,7 +83,7 @@ fn files_of(
                 .any(|cache| path::is_within(cache, &file));
             if stat.has_content()
                 && !is_a_cache
-                && innermost_output(contents, &file) == Some(output)
+                && contents.output_at(&file) == Some(output)
                 && view.version(file.as_bstr())?.is_none()
             {
                 found.push((file, stat));
@@ -92,11 +91,4 @@ fn files_of(
         }
     }
     Ok(found)
-}
-
-fn innermost_output<'c>(contents: &'c Contents, file: &[u8]) -> Option<&'c Output> {
-    [file, database::main_of(file)]
-        .into_iter()
-        .chain(path::folders_above(file))
-        .find_map(|root| Output::find(&contents.outputs, root))
 }

@@ -5,15 +5,15 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 
 use crate::error::refusal;
 use crate::git::Worktree;
 use crate::git::trees::SUBMODULE;
 
 use crate::inspect::{self, Options};
-use crate::snapshot::{Reason, Taken, latest, pins, take};
-use crate::state::{LockedTree, Project};
+use crate::snapshot::{Reason, Taken, latest, pins, take_on};
+use crate::state::{LockedTree, Occasion, Project};
 use crate::text::show;
 
 /// Every finding of this tree is saved, on disk and read back, or is left for the trash to keep. It holds
@@ -44,7 +44,7 @@ impl<'p> Proof<'p> {
             pins::pin_history(&tree, inspection.complete()?)?;
             return Ok(Self { tree, taken: None });
         }
-        let taken = take(&mut tree, reason)?;
+        let taken = take_on(&mut tree, reason, Occasion::Deletion)?;
         taken.complete()?;
         if reason == Reason::Remove {
             may_ever_go(
@@ -55,6 +55,9 @@ impl<'p> Proof<'p> {
         } else {
             // Git deletes this tree, so no trash will have what the snapshot could not copy.
             taken.ensure_output()?;
+            if let Some(piece) = taken.left_out().next() {
+                bail!("the snapshot has no copy of {}", show(&piece.root));
+            }
         }
         is_all_there(&tree, &taken)?;
         then(&mut tree, &taken)?;

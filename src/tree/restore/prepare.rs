@@ -138,6 +138,7 @@ fn take_output_along(project: &Project, record: &Record, from: &Path, to: &Path)
     for output in newest.outputs(project)? {
         let is_at = |folder: &Path, file: &BString| files::exists(&path::under(folder, file));
         if output.holder == Holder::TrashForLackOfRoom
+            || output.is_small_data()
             || output.paths().iter().any(|file| is_at(to, file))
         {
             continue;

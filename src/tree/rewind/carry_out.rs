@@ -87,7 +87,7 @@ pub fn rewind(tree: &mut LockedTree, goal: &Goal, force: Force) -> Result<Rewoun
 
     let mut now = taken.contents;
     if plan.files.iter().any(|file| now.has_output_at(&file.path)) {
-        now.add_stored_output(&tree.project.store());
+        now.add_current_output(&tree.project.store());
     }
     let request = Request {
         now: &now,

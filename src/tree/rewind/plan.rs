@@ -9,7 +9,7 @@ use super::branches;
 use crate::error::{OR, refusal};
 use crate::git::{Head, Oid};
 use crate::history::{Point, Timeline, last_work};
-use crate::inspect::Caches;
+use crate::inspect::{Caches, kind};
 use crate::os::{files, path};
 use crate::snapshot::compare::{self, Changed, Place};
 use crate::snapshot::manifest::Held;
@@ -261,7 +261,8 @@ impl Plan {
         let missing = wanted
             .outputs
             .iter()
-            .filter(|it| !files::exists(&tree.checkout.file(&it.root)));
+            .filter(|it| !files::exists(&tree.checkout.file(&it.root)))
+            .filter(|it| !kind::is_editor_state(&it.root) && it.small_data(&store).is_none());
         let (missing, mut lost): (Vec<&Output>, Vec<&Output>) =
             missing.partition(|output| output.is_in(&store));
         // Lost output matters only if the step may have renamed it, and then the undo takes some file away.

@@ -48,17 +48,13 @@ pub fn put_back_files(tree: &mut LockedTree, goal: &Goal, places: &[BString]) ->
     let taken = snapshot::take_with_these(tree, Reason::Restore, places.to_vec())?;
     write::ensure_held(tree, &taken)?;
     let mut now = taken.contents.clone();
-    now.add_stored_output(&tree.project.store());
+    now.add_current_output(&tree.project.store());
     // What the snapshot has of these is an earlier version.
     let is_outdated = |file: &[u8]| {
         taken
             .busy
             .iter()
             .any(|main| main == database::main_of(file))
-            || taken
-                .no_room
-                .iter()
-                .any(|name| path::is_within(name.strip_suffix(b"/").unwrap_or(name), file))
     };
     now.manifest.0.retain(|line| !is_outdated(&line.path));
 

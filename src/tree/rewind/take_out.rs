@@ -8,7 +8,7 @@ use bstr::BString;
 use crate::inspect::{Class, Item, Kind};
 
 use crate::snapshot::{self, Contents, Reason, compare};
-use crate::state::LockedTree;
+use crate::state::{LockedTree, Occasion};
 use crate::vault::{About, Label};
 use crate::write::{self, Extent, Newer, Request};
 
@@ -21,10 +21,10 @@ pub struct Moved {
 /// `copy` is the saved state of the checkout that has them now.
 pub fn take_out(tree: &mut LockedTree, copy: &Contents, command: &str) -> Result<Moved> {
     let project = tree.project;
-    let taken = snapshot::take(tree, Reason::Save)?;
+    let taken = snapshot::take_on(tree, Reason::Save, Occasion::Carry)?;
     write::ensure_held(tree, &taken)?;
     let mut now = taken.contents.clone();
-    now.add_stored_output(&project.store());
+    now.add_current_output(&project.store());
     let mut here = now.view(&project.repo)?;
     let mut there = copy.view(&project.repo)?;
     let mut paths = BTreeSet::new();

@@ -1,0 +1,215 @@
+//! Gives each file its kind, and the piece of data or output that it is part of.
+
+use std::collections::{HashMap, HashSet};
+
+use bstr::BString;
+
+use super::patterns::Patterns;
+use super::{Class, Item, Kind, LARGE, database, kind};
+use crate::git::Checkout;
+use crate::git::index::Index;
+use crate::os::path;
+use crate::state::{FileKind, Settings};
+
+/// What the folders above a file say of it. A folder is given by the length of its path.
+#[derive(Clone, Copy, Default)]
+struct Place {
+    /// The topmost one that git ignores.
+    ignored: Option<usize>,
+    /// The topmost one that `wt.precious` names.
+    precious: Option<usize>,
+    /// The nearest one that `wt.output` speaks of, and what it says.
+    setting: Option<(usize, bool)>,
+    /// The topmost one that has no tracked file.
+    new: Option<usize>,
+    /// The nearest one that has too many files to look at.
+    uncounted: Option<usize>,
+}
+
+struct Rules<'a> {
+    output: Patterns,
+    precious: Patterns,
+    index: &'a Index,
+    ignored: HashSet<&'a [u8]>,
+    uncounted: HashSet<BString>,
+}
+
+/// `items` are in order, and `ignored` are the paths that an ignore rule matches.
+pub(super) fn mark(
+    checkout: &Checkout,
+    settings: &Settings,
+    index: &Index,
+    ignored: &[BString],
+    items: &mut [Item],
+) {
+    let uncounted = items.iter().filter(|item| item.is_unread);
+    let rules = Rules {
+        output: Patterns::new(settings.output.clone()),
+        precious: Patterns::new(settings.precious.clone()),
+        index,
+        ignored: ignored.iter().map(|path| path.as_slice()).collect(),
+        uncounted: uncounted.map(|item| item.path.clone()).collect(),
+    };
+    let mut places: HashMap<BString, Place> = HashMap::new();
+    for item in items.iter_mut() {
+        if matches!(
+            item.class,
+            Class::Cache | Class::Empty | Class::CleanSubmodule
+        ) {
+            continue;
+        }
+        let place = match places.get(path::parent(&item.path)) {
+            Some(place) => *place,
+            None => {
+                let place = rules.place_of(&item.path);
+                places.insert(path::parent(&item.path).into(), place);
+                place
+            }
+        };
+        rules.mark(item, place);
+    }
+    join_side_files(checkout, items);
+}
+
+impl Rules<'_> {
+    fn place_of(&self, file: &[u8]) -> Place {
+        let mut place = Place::default();
+        for folder in path::folders_above(file) {
+            if self.ignored.contains(folder) {
+                place.ignored = Some(folder.len());
+            }
+            if self.precious.matches(folder, true) {
+                place.precious = Some(folder.len());
+            }
+            if place.setting.is_none()
+                && let Some(verdict) = self.output.verdict(folder, true)
+            {
+                place.setting = Some((folder.len(), verdict));
+            }
+            if !self.index.has_files_in(folder) {
+                place.new = Some(folder.len());
+            }
+            if place.uncounted.is_none() && self.uncounted.contains(folder) {
+                place.uncounted = Some(folder.len());
+            }
+        }
+        place
+    }
+
+    fn mark(&self, item: &mut Item, place: Place) {
+        let whole = item.path.len();
+        let is_ignored = place.ignored.is_some() || self.ignored.contains(item.path.as_slice());
+        let is_tracked =
+            self.index.get(&item.path).is_some() || item.class == Class::Work(Kind::Conflict);
+        item.top_length = place.ignored.unwrap_or(whole);
+        let is_an_editors = item.is_file() && kind::is_swap_or_lock_file(&item.path);
+        if !is_tracked && (is_ignored || is_an_editors) {
+            item.kind = self.kind_of_ignored(item, place);
+        }
+        let is_large = item.stat.is_some_and(|stat| stat.size > LARGE);
+        let is_alone = is_tracked || is_large || !item.is_file() || item.is_unread;
+        let group = match item.kind {
+            _ if is_alone => None,
+            FileKind::Source if kind::is_precious(&item.path) => None,
+            FileKind::Source if is_ignored => place.precious.map(|it| it.max(item.top_length)),
+            FileKind::Source => place.new,
+            FileKind::Data if database::is_named_like_one(&item.path) => None,
+            FileKind::Data | FileKind::Output => self.folder_of_its_kind(item, place),
+        };
+        item.root_length = group.unwrap_or(whole);
+        // A repository is copied whole, into the manifest.
+        item.is_in_a_piece = item.is_unread || item.kind != FileKind::Source && item.is_file();
+        // A folder that was not read to its end is left out whole, but for what has a kind of its own.
+        if let Some(length) = place.uncounted
+            && !item.is_unread
+            && !is_tracked
+            && !kind::is_precious(&item.path)
+            && !kind::is_editor_state(&item.path)
+            && place.precious.is_some_and(|it| it <= length) == self.is_named_precious(item, place)
+            && (!is_ignored || item.top_length <= length)
+        {
+            item.root_length = length;
+            item.is_in_a_piece = true;
+        }
+    }
+
+    fn is_named_precious(&self, item: &Item, place: Place) -> bool {
+        place.precious.is_some() || self.precious.matches(&item.path, !item.is_file())
+    }
+
+    fn kind_of_ignored(&self, item: &Item, place: Place) -> FileKind {
+        let of_verdict = |is_output| {
+            if is_output {
+                FileKind::Output
+            } else {
+                FileKind::Data
+            }
+        };
+        if self.is_named_precious(item, place) {
+            FileKind::Source
+        } else if let Some(verdict) = self.output.verdict(&item.path, !item.is_file()) {
+            of_verdict(verdict)
+        } else if item.is_file() && kind::is_editor_state(&item.path) {
+            FileKind::Output
+        } else if item.is_file() && kind::is_precious(&item.path) {
+            FileKind::Source
+        } else if let Some((_, verdict)) = place.setting {
+            of_verdict(verdict)
+        } else {
+            self.kind_by_name(&item.path[..item.top_length])
+        }
+    }
+
+    fn kind_by_name(&self, top: &[u8]) -> FileKind {
+        // A rule such as `dist/*` ignores the files, and not their folder.
+        let folder = path::parent(top);
+        let is_in_an_output_folder =
+            kind::by_name(folder) == FileKind::Output && !self.index.has_files_in(folder);
+        if is_in_an_output_folder {
+            FileKind::Output
+        } else {
+            kind::by_name(top)
+        }
+    }
+
+    /// The ignored folder around it, unless that is of another kind.
+    fn folder_of_its_kind(&self, item: &Item, place: Place) -> Option<usize> {
+        let top = place.ignored?;
+        let (length, kind) = match place.setting {
+            Some((length, true)) => (length.max(top), FileKind::Output),
+            Some((length, false)) => (length.max(top), FileKind::Data),
+            None => (top, self.kind_by_name(&item.path[..top])),
+        };
+        (kind == item.kind).then_some(length)
+    }
+}
+
+/// A side file goes with its database, whatever the ignore rules say.
+fn join_side_files(checkout: &Checkout, items: &mut [Item]) {
+    for n in 0..items.len() {
+        let main = database::main_of(&items[n].path);
+        if main == items[n].path
+            || items[n].is_unread
+            || items[n].stat.is_none()
+            || !database::is_at(&checkout.worktree.path, main)
+        {
+            continue;
+        }
+        let as_tracked = (FileKind::Source, main.len(), main.len(), false);
+        let found = items.binary_search_by(|item| item.path.as_slice().cmp(main));
+        let (kind, top_length, root_length, is_in_a_piece) = found.map_or(as_tracked, |main| {
+            let main = &items[main];
+            (
+                main.kind,
+                main.top_length,
+                main.root_length,
+                main.is_in_a_piece,
+            )
+        });
+        let side = &mut items[n];
+        side.kind = kind;
+        side.top_length = top_length;
+        side.root_length = root_length;
+        side.is_in_a_piece = is_in_a_piece;
+    }
+}

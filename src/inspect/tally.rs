@@ -1,0 +1,71 @@
+//! A bound on the walk, so that a data set of a million files slows nobody.
+
+use std::collections::HashMap;
+
+use bstr::BString;
+
+use super::{Class, Item};
+use crate::os::files::Stat;
+
+/// Counts the names below some topmost folders.
+struct Tally {
+    left: usize,
+    is_exceeded: bool,
+    /// They stand in for their files if those are too many.
+    folders: Vec<Item>,
+}
+
+#[derive(Default)]
+pub struct Tallies {
+    all: Vec<Tally>,
+    by_name: HashMap<BString, TallyId>,
+}
+
+#[derive(Clone, Copy)]
+pub struct TallyId(usize);
+
+impl Tallies {
+    /// Folders that are given the same `name` may have `most` files together.
+    pub fn begin(
+        &mut self,
+        name: BString,
+        most: usize,
+        folder: BString,
+        stat: Stat,
+        class: Class,
+    ) -> TallyId {
+        let id = *self.by_name.entry(name).or_insert(TallyId(self.all.len()));
+        if id.0 == self.all.len() {
+            self.all.push(Tally {
+                left: most,
+                is_exceeded: false,
+                folders: Vec::new(),
+            });
+        }
+        self.all[id.0]
+            .folders
+            .push(Item::left_out(folder, Some(stat), class));
+        id
+    }
+
+    /// How many names of a folder are worth reading. One more than may be shows that there are too many.
+    pub fn worth_reading(&self, id: TallyId) -> usize {
+        self.all[id.0].left.saturating_add(1)
+    }
+
+    pub fn count(&mut self, id: TallyId, names: usize) {
+        let tally = &mut self.all[id.0];
+        tally.is_exceeded |= names > tally.left;
+        tally.left = tally.left.saturating_sub(names);
+    }
+
+    pub fn is_exceeded(&self, id: TallyId) -> bool {
+        self.all[id.0].is_exceeded
+    }
+
+    /// An item for each folder that was not read to its end.
+    pub fn into_unread(self) -> impl Iterator<Item = Item> {
+        let exceeded = self.all.into_iter().filter(|tally| tally.is_exceeded);
+        exceeded.flat_map(|tally| tally.folders)
+    }
+}
