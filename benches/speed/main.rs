@@ -1,6 +1,7 @@
 //! wt beside the commands that it replaces. Figures go to standard output, as Markdown.
 
 mod backup;
+mod data;
 mod growth;
 mod history;
 mod hooks;
@@ -55,6 +56,8 @@ enum Row {
     Autosave,
     /// With a session open: guarded git, a snapshot, an agent's hook and `wt undo`
     Session,
+    /// The start of an agent's turn beside 300 MB of data
+    Data,
     /// `wt log -- PATH` and `wt log -S`
     Log,
     /// `wt new`
@@ -127,6 +130,7 @@ fn main() -> Result<()> {
             shell::measure_rows(&plan, sandbox)?;
             hooks::measure_rows(&plan, sandbox)?;
             many_trees::measure_rows(&plan, sandbox)?;
+            data::measure_rows(&plan, sandbox)?;
             history::measure_rows(&plan, sandbox)?;
             backup::measure_rows(&plan, sandbox)?;
             year::measure_rows(&plan, sandbox)?;

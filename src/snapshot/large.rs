@@ -10,7 +10,7 @@ use super::things::{self, Part, Thing};
 use super::{Output, Snapshot};
 use crate::git::Checkout;
 use crate::inspect::{Class, Inspection, Item, Kind, LARGE, Options, database};
-use crate::os::files;
+use crate::os::files::{self, Stat};
 use crate::os::{self, path};
 use crate::state::{Copying, Occasion, Policy, Project, Stamp};
 use crate::vault::store::Store;
@@ -155,7 +155,7 @@ impl Chooser<'_> {
         if before.is_some_and(|before| before.is_as(&now) && before.older_copy.is_none()) {
             return false;
         }
-        let was_copied = |(file, stat): (&BString, files::Stat)| {
+        let was_copied = |(file, stat): (&BString, Stat)| {
             self.memory
                 .files
                 .get(file)
@@ -172,17 +172,12 @@ impl Chooser<'_> {
         if was_being_made && now.bytes > before.bytes {
             return false;
         }
-        let mut untouched = 0;
-        for (file, stat) in part.files() {
-            let is_untouched = Stamp::of_file(stat.changed) <= previous.taken_at;
-            let is_a_side_file = file != part.root && database::main_of(file) == part.root;
-            match (is_untouched, is_a_side_file) {
-                (false, true) if stat.size > 0 && !file.ends_with(b"-shm") => return true,
-                (true, false) => untouched += 1,
-                _ => {}
-            }
+        if part.first().path == part.root && part.first().is_file() {
+            return !before.is_as(&now);
         }
-        untouched < before.files
+        let is_untouched =
+            |(_, stat): &(&BString, Stat)| Stamp::of_file(stat.changed) <= previous.taken_at;
+        (part.files().filter(is_untouched).count() as u64) < before.files
     }
 
     fn leave_out(&self, part: &Part, store: &Store, unread: &mut Unread) {

@@ -39,7 +39,7 @@ cases!(rm_rf_loses_nothing {
 fn a_change_is_noticed(change: &str) {
     let lab = Lab::new();
     let (tree, _) = lab.tree_with_work("login");
-    tree.sh("echo scratch > ../../.git/info/exclude; mkdir scratch target; touch scratch/idea target/mine; git add -f target");
+    tree.sh("echo scratch > ../../.git/info/exclude; mkdir scratch node_modules; touch scratch/idea node_modules/mine; git add -f node_modules");
     let _terminal = lab.terminal(Shell::Bash);
     wait_for_autosave(&lab, &tree);
     let last = lab.last_snapshot("login");
@@ -59,7 +59,7 @@ cases!(a_change_is_noticed {
     a_run_bit: ("chmod +x src/lib.txt"),
     a_renamed_folder: ("mv src lib"),
     a_file_in_an_ignored_folder: ("echo work > scratch/idea"),
-    a_tracked_file_in_a_cache: ("echo work > target/mine"),
+    a_tracked_file_in_a_cache: ("echo work > node_modules/mine"),
 });
 
 fn a_tree_that_appears_later_is_watched(polling: &str) {
@@ -122,7 +122,7 @@ fn caches_and_a_main_checkout_that_is_turned_off_cause_no_snapshot() {
     let before = lab.snapshots("login").len();
 
     tree.sh(
-        "mkdir -p target/debug; cd target/debug; seq 2000 | xargs touch; echo rebuildable > out",
+        "mkdir -p node_modules/debug; cd node_modules/debug; seq 2000 | xargs touch; echo rebuildable > out",
     );
     lab.write("a.txt", "in the main checkout\n");
     wait_for_autosave(&lab, &other);
@@ -213,20 +213,6 @@ fn old_autosaves_are_thinned_to_the_budget_but_not_the_last_before_a_deletion() 
     let before = tree.state();
     lab.sh("rm -rf .worktrees/login");
     lab.assert_restores(&tree, &before);
-}
-
-#[test]
-fn an_ignored_file_past_the_size_limit_is_left_to_a_real_save() {
-    let lab = Lab::new();
-    let tree = lab.new_tree("login");
-    tree.sh("git config wt.maxFileSize 1k; (echo many rows; seq 1000) > dev.db");
-    let _terminal = lab.terminal(Shell::Zsh);
-
-    wait_for_autosave(&lab, &tree);
-    assert!(!lab.has_on_disk("many rows"));
-
-    tree.wt("save").success();
-    assert!(lab.has_on_disk("many rows"));
 }
 
 #[test]

@@ -25,7 +25,7 @@ impl Scene {
         ));
         let tree = lab.new_tree("login");
         tree.sh(&format!(
-            "{WORK} echo KEY=1 > .env; mkdir target; touch target/out"
+            "{WORK} echo KEY=1 > .env; mkdir node_modules; touch node_modules/out"
         ));
         let state = tree.state();
         lab.sh(self.before);
@@ -184,7 +184,7 @@ fn the_reaper_never_crosses_a_mount() {
     let Some(disk) = small_disk(4) else { return };
     let lab = Lab::empty_in(&disk).with_repository("");
     let tree = lab.new_tree("login");
-    tree.sh("mkdir -p target/shared ~/shared; echo theirs > ~/shared/file; mount --bind ~/shared target/shared");
+    tree.sh("mkdir -p node_modules/shared ~/shared; echo theirs > ~/shared/file; mount --bind ~/shared node_modules/shared");
 
     lab.sh("wt rm login && wt forget login --yes || true");
     lab.wait_until_idle();

@@ -94,8 +94,8 @@ cases!(is_found_and_survives {
     rule_negated_below: ("echo '!keep.db' > src/.gitignore; echo work > src/keep.db", &["untracked src/keep.db"]),
     cache_name_that_is_not_ignored: ("mkdir __pycache__; echo work > __pycache__/mine", &["untracked __pycache__"]),
     tracked_file_in_a_cache: (
-        &format!("mkdir target; touch target/mine; git add -f target; {PUBLISH}; echo work > target/mine"),
-        &["modified target/mine"]
+        &format!("mkdir node_modules; touch node_modules/mine; git add -f node_modules; {PUBLISH}; echo work > node_modules/mine"),
+        &["modified node_modules/mine"]
     ),
     large_file: (&format!("{SMALL_LIMIT}; cp ~/large data; cp ~/large a.txt; cp ~/large big.db"), &["large data"]),
     nested_repository: (
@@ -108,8 +108,8 @@ cases!(is_found_and_survives {
         &["nested-repository src"]
     ),
     nested_repository_in_a_cache: (
-        "git clone -q $LAB/origin.git target/deep/dep; cd target/deep/dep; git commit -q --allow-empty -m mine",
-        &["nested-repository target/deep/dep"],
+        "git clone -q $LAB/origin.git node_modules/deep/dep; cd node_modules/deep/dep; git commit -q --allow-empty -m mine",
+        &["nested-repository node_modules/deep/dep"],
     ),
     submodule_edit: (
         &format!("{SUBMODULE} echo work > lib/lib.txt; git config diff.ignoreSubmodules all"),
@@ -144,9 +144,8 @@ fn is_no_work(script: &str) {
 cases!(is_no_work {
     touched_files: ("touch -t 202001010000 a.txt; cp b.txt new; mv new b.txt"),
     flags_without_edits: ("git update-index --assume-unchanged a.txt; git update-index --skip-worktree b.txt"),
-    well_known_caches:
-        ("printf '.venv\\n__pycache__\\n' > ../../.git/info/exclude
-        for d in node_modules target .venv src/__pycache__; do mkdir $d; echo built > $d/out; done"),
+    well_known_caches: ("printf '.venv\\n__pycache__\\n' > ../../.git/info/exclude
+        for d in node_modules .venv src/__pycache__; do mkdir $d; echo built > $d/out; done"),
     tagged_cache: ("echo out > ../../.git/info/exclude; mkdir out; echo built > out/a.o
         echo 'Signature: 8a477f597d28d172789f06886806bc55' > out/CACHEDIR.TAG"),
     configured_caches: ("git config wt.cache 'tmp.*'; git config --add wt.cache src/gen.db; touch tmp.db; mkdir src/gen.db; touch src/gen.db/a"),
@@ -275,7 +274,7 @@ fn a_named_pipe_or_a_read_only_folder_does_not_stop_a_removal() {
     let lab = Lab::new();
     let (tree, _) = lab.tree_with_work("login");
     tree.sh(
-        "mkfifo pipe pipe.db; mkdir -p target/mod; echo rebuildable > target/mod/out; chmod -R a-w target docs src",
+        "mkfifo pipe pipe.db; mkdir -p node_modules/mod; echo rebuildable > node_modules/mod/out; chmod -R a-w node_modules docs src",
     );
 
     lab.assert_survives_removal(&tree);

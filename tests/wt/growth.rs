@@ -86,7 +86,7 @@ fn a_tree_that_is_too_deep_to_read_stays(folder: &str) {
 }
 cases!(a_tree_that_is_too_deep_to_read_stays {
     ignored: ("data.db"),
-    in_a_cache: ("target")
+    in_a_cache: ("node_modules")
 });
 
 #[test]
@@ -97,14 +97,14 @@ fn a_deep_tracked_file_survives_a_removal() {
     tree.write(&file, "committed");
     tree.sh("git add -A; git commit -qm deep");
     tree.write(&file, "edited");
-    tree.write(&format!("target/{file}"), "built");
+    tree.write(&format!("node_modules/{file}"), "built");
 
     lab.sh("ulimit -n 256; wt list; wt rm login");
     lab.wait_until_idle();
     lab.sh("ulimit -n 256; wt restore login");
 
     assert_eq!(tree.read(&file), "edited");
-    assert!(!tree.has("target"), "the reaper did not finish");
+    assert!(!tree.has("node_modules"), "the reaper did not finish");
     lab.sh("rm -rf .worktrees");
 }
 

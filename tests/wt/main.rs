@@ -44,6 +44,7 @@ mod keep_model;
 mod keep_steps;
 mod keep_telling;
 mod keeper;
+mod kinds;
 mod layout;
 mod list;
 mod log;

@@ -94,8 +94,7 @@ fn a_repository_that_only_the_guard_has_met_is_left_alone() {
 fn large_output_trees_and_caches_are_left_out() {
     let lab = Lab::new();
     lab.new_tree("login").sh("echo theirs > theirs.txt");
-    // An autosave would leave the clone out again, at a moment of its own.
-    lab.git("config wt.autosave false");
+    lab.sh("git config wt.autosave false; git config wt.autosaveBudget 20m");
     lab.sh(&format!(
         "printf 'dist/\\ndata/\\nmany/\\n' > .git/info/exclude; git worktree add -q inner/tree; mkdir dist data many node_modules
         echo small | tee dist/app data/key node_modules/x; {BIG} > data/set; {BIG} | split -n r/120 - many/
@@ -119,7 +118,7 @@ fn large_output_trees_and_caches_are_left_out() {
 #[test]
 fn before_git_deletes_large_output_wt_keeps_what_the_budget_holds_and_names_the_rest() {
     let lab = Lab::new();
-    lab.sh(&format!("echo '*.bin' >> .git/info/exclude; git config wt.autosaveBudget 20m; {BIG} > one.bin; cat one.bin one.bin > two.bin"));
+    lab.sh(&format!("echo '*.bin' >> .git/info/exclude; git config wt.autosaveBudget 24m; {BIG} > one.bin; cat one.bin one.bin > two.bin"));
     let kept = lab.files()["one.bin"].clone();
 
     lab.guarded("git clean -fdxq")

@@ -1,4 +1,4 @@
-//! Ignored files are of three kinds, and of output only the newest copy is sure to stay.
+//! Each ignored file has a kind, and of output only the newest copy is sure to stay.
 
 use crate::lab::*;
 
@@ -52,7 +52,7 @@ fn a_file_is_of_its_kind(setting: &str, file: &str, expected: &[&str]) {
     for version in 1..=3 {
         // The ballast makes a sweep worth its while.
         tree.sh(&format!(
-            "echo {version} > {file}; head -c 1100000 /dev/urandom > ballast.bin; {TURN}"
+            "echo {version} > {file}; head -c 1100000 /dev/urandom > ballast.log; {TURN}"
         ));
     }
     assert_eq!(versions(&lab, file), expected);
@@ -65,17 +65,23 @@ cases!(a_file_is_of_its_kind {
     a_secret_among_output: (":", "dist/.env", EVERY),
     a_build: (":", "dist/app.js", &["3"]),
     a_log: (":", "server.log", &["3"]),
-    a_database_of_the_last_turn: (":", "dev.db", &["3", "2"]),
-    a_folder_of_many_files: (MANY, "data/notes.md", &["3"]),
-    many_files_that_are_each_ignored: (MANY, "reports/one", &["3"]),
-    a_cache: (":", "target/x", &[]),
+    a_log_among_data: (":", "data/000003.log", EVERY),
+    an_editors_state_among_data: (":", "data/.notes.swp", &["3"]),
+    a_database: (":", "dev.db", EVERY),
+    a_folder_of_many_files: (MANY, "data/notes.md", EVERY),
+    many_files_that_are_each_ignored: (MANY, "reports/one", EVERY),
+    a_cache: (":", "node_modules/x", &[]),
     made_precious: ("git config wt.precious dist/", "dist/app.js", EVERY),
     made_output: ("git config wt.output data/", "data/notes.md", &["3"]),
     made_a_cache: ("git config wt.cache dist/", "dist/app.js", &[]),
-    a_cache_made_output: ("git config wt.output target", "target/x", &["3"]),
+    a_cache_made_output: (
+        "git config wt.output node_modules",
+        "node_modules/x",
+        &["3"]
+    ),
     part_of_a_cache_made_precious: (
-        "git config wt.precious target/keep/notes",
-        "target/keep/notes",
+        "git config wt.precious node_modules/keep/notes",
+        "node_modules/keep/notes",
         EVERY
     ),
     no_output_after_all: ("git config wt.output '!dist/'", "dist/app.js", EVERY),
@@ -85,7 +91,7 @@ fn the_copy_from_before_a_loss_stays_if_there_is_room(budget: &str, loss: &str, 
     let (lab, tree) = lab_with_output();
     lab.git(&format!("config wt.autosaveBudget {budget}"));
     let write = |version: u32| {
-        format!("(echo {version}; head -c {version}100000 /dev/urandom) > dump.bin; {TURN}")
+        format!("(echo {version}; head -c {version}100000 /dev/urandom) > dump.log; {TURN}")
     };
 
     tree.sh(&[
@@ -97,12 +103,12 @@ fn the_copy_from_before_a_loss_stays_if_there_is_room(budget: &str, loss: &str, 
     ]
     .join("\n"));
 
-    assert_eq!(versions(&lab, "dump.bin"), expected);
+    assert_eq!(versions(&lab, "dump.log"), expected);
 }
 cases!(the_copy_from_before_a_loss_stays_if_there_is_room {
-    deleted: ("1g", "rm dump.bin", &["2", "3"]),
-    shrunk: ("1g", "echo > dump.bin", &["2", "3"]),
-    no_room: ("2m", "rm dump.bin", &["2"]),
+    deleted: ("1g", "rm dump.log", &["2", "3"]),
+    shrunk: ("1g", "echo > dump.log", &["2", "3"]),
+    no_room: ("2m", "rm dump.log", &["2"]),
 });
 
 #[test]
@@ -261,7 +267,7 @@ const OUTPUT: &str = "mkdir data; cd data; seq 4000 | xargs touch; cd ..";
 cases!(a_snapshot_costs_what_changed {
     a_line_of_source: (OUTPUT, "echo more >> a.txt"),
     one_file_of_the_output: (OUTPUT, "echo more >> data/2000"),
-    one_of_many_precious_files: (
+    one_of_many_object_files: (
         "seq -f 'src/%g.o' 4000 | xargs touch",
         "echo more >> src/2000.o"
     ),

@@ -120,7 +120,7 @@ fn a_tree_on_another_file_system(mode: &str) {
         disk.home
     ));
     let (tree, _) = lab.tree_with_work("login");
-    tree.sh("echo far-key > .env; git init -q dep; mkdir target; echo rebuildable > target/out");
+    tree.sh("echo far-key > .env; git init -q dep; mkdir node_modules; echo rebuildable > node_modules/out");
 
     lab.assert_survives_removal(&tree);
     disk.root.try_sh("grep -r rebuildable home").failure();

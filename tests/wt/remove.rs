@@ -45,7 +45,7 @@ cases!(a_refusal_names_the_obstacle_and_changes_nothing {
         true
     ),
     a_worktree_inside: ("git worktree add -q src/inner; echo inner", false),
-    a_worktree_in_a_cache: ("git worktree add -q target/inner; echo inner", false),
+    a_worktree_in_a_cache: ("git worktree add -q node_modules/inner; echo inner", false),
 });
 
 #[test]
@@ -152,7 +152,7 @@ fn the_reaper_frees_caches_submodules_and_committed_files_and_keeps_the_rest() {
     let lab = Lab::new();
     let tree = lab.new_tree("login");
     tree.sh(&format!(
-        "{SUBMODULE} mkdir target; echo rebuildable > target/out; echo KEY=1 > .env"
+        "{SUBMODULE} mkdir node_modules; echo rebuildable > node_modules/out; echo KEY=1 > .env"
     ));
 
     lab.wt("rm login").success();
@@ -167,7 +167,7 @@ fn the_reaper_frees_caches_submodules_and_committed_files_and_keeps_the_rest() {
 fn the_reaper_follows_no_link() {
     let lab = Lab::new();
     let tree = lab.new_tree("login");
-    tree.sh("mkdir target ~/shared; cp src/lib.txt ~/shared; ln -s ~/shared target/link; ln -s ~/shared node_modules
+    tree.sh("mkdir target ~/shared; touch target/.rustc_info.json; cp src/lib.txt ~/shared; ln -s ~/shared target/link; ln -s ~/shared node_modules
         rm -r src; ln -s ~/shared src");
 
     lab.sh("wt rm login; wt forget login --yes");

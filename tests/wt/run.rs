@@ -58,7 +58,12 @@ fn afterwards(cleanup: &str, script: &str, tree_stays: bool, branch_stays: bool)
 }
 cases!(afterwards {
     an_unused_tree_goes: ("unused", "true", false, false),
-    a_cache_is_no_use: ("unused", "mkdir target; touch target/out", false, false),
+    a_cache_is_no_use: (
+        "unused",
+        "mkdir node_modules; touch node_modules/out",
+        false,
+        false
+    ),
     an_edit_stays: ("unused", "echo work > a.txt", true, true),
     an_ignored_file_stays: ("unused", "echo KEY=1 > .env", true, true),
     a_commit_stays: (

@@ -165,7 +165,7 @@ cases!(a_secret_goes_to_the_store_alone {
     a_private_file: ("umask 077; echo password > id_deploy"),
     a_private_folder: ("mkdir -m 700 keys; echo password > keys/deploy"),
     a_file_that_was_ignored: ("echo password > .env; wt save --mode snapshot; echo > .gitignore"),
-    a_folder_that_was_ignored: ("mkdir target; touch target/x; wt save --mode snapshot; rm .gitignore; echo password > target/key"),
+    a_folder_that_was_ignored: ("mkdir node_modules; touch node_modules/x; wt save --mode snapshot; rm .gitignore; echo password > node_modules/key"),
 });
 
 fn a_private_file_is_committed(script: &str) {
