@@ -158,7 +158,7 @@ fn fill_cache(repo: &Repo, name: &str, keeper: &Keeper, files: usize) -> Result<
     for number in 0..files {
         let folder = repo
             .tree(name)
-            .join(format!("target/debug/unit{}", number / 100));
+            .join(format!("node_modules/unit{}", number / 100));
         if number % 100 == 0 {
             fs::create_dir_all(&folder)?;
         }
@@ -176,6 +176,6 @@ fn fill_cache(repo: &Repo, name: &str, keeper: &Keeper, files: usize) -> Result<
         none,
     );
     // Cheaper now than after the next row has flushed it to disk.
-    fs::remove_dir_all(repo.tree(name).join("target"))?;
+    fs::remove_dir_all(repo.tree(name).join("node_modules"))?;
     Ok(())
 }

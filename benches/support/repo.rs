@@ -14,7 +14,7 @@ use super::process::settle;
 use super::sandbox::Sandbox;
 use super::vault::Vault;
 
-const IGNORED: &str = ".env\n*.db\ntarget/\n";
+const IGNORED: &str = ".env\n*.db\nnode_modules/\n";
 const WORDS: [&str; 12] = [
     "let", "match", "return", "value", "index", "buffer", "result", "error", "self", "=", "{", "}",
 ];
