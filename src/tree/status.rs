@@ -200,7 +200,8 @@ impl Work {
             && work.needs_saving()
             && snapshot::is_saved(project, &checkout, &record, &inspection)?;
         let has_unread_folders = inspection.items.iter().any(|item| item.is_unread);
-        let were_saved_whole = work.last_save.is_some() && !work.left_out.iter().any(|it| it.is_uncounted);
+        let were_saved_whole =
+            work.last_save.is_some() && !work.left_out.iter().any(|it| it.is_uncounted);
         if work.has_changed_since_its_snapshot() && has_unread_folders && were_saved_whole {
             // `wt save` takes those in too.
             let options = inspect::Options {

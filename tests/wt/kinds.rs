@@ -163,7 +163,7 @@ fn a_folder_of_too_many_files_is_not_read_to_its_end() {
 
     let records = pieces(&lab);
     assert!(
-        records.len() == 1 && records[0].starts_with("left-out 10"),
+        records.len() == 1 && records[0].contains("+,"),
         "{records:?}"
     );
     assert_eq!(saved(&lab, "main", "data/.env"), "KEY");

@@ -143,7 +143,7 @@ fn output_that_has_outgrown_its_snapshots_is_not_overwritten() {
         .stderr(contains("Kept the newer dist"));
     lab.wt(&format!("restore {id} -- dist"))
         .code(1)
-        .stderr(contains("left dist alone"));
+        .stderr(contains("left dist/app alone"));
     lab.wt(&format!("undo {id}")).success();
 
     lab.assert_is(&before);
