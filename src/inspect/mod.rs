@@ -189,6 +189,10 @@ pub fn inspect(checkout: &Checkout, settings: &Settings, options: &Options) -> R
         Link::Foreign => found
             .problems
             .add([anyhow!("the folder does not link back to this repository").into()]),
+        // Nothing is tracked there, and the folder may be vast.
+        _ if repo.is_plain() && policy.reach == Reach::Tracked => {
+            named::classify(checkout, settings, &index, &mut found)?
+        }
         _ => {
             let narrowed = known.and_then(|known| {
                 shortcut::scope(checkout, options, &index, known).or_log("the walk is whole")

@@ -172,6 +172,36 @@ fn an_agent_in_the_root_folder_saves_no_pipe_or_device() {
 }
 
 #[test]
+fn a_named_file_that_could_not_be_read_outlives_an_undo() {
+    let lab = Lab::empty();
+    let home = &lab.home;
+    home.sh("echo mine | tee open > closed; chmod 200 closed");
+    turn(home, || {
+        write(home, "closed", "theirs");
+        write(home, "open", "theirs");
+        shell(home, "chmod 600 closed");
+    });
+
+    home.wt("undo");
+
+    assert_eq!(home.sh("cat closed open"), "theirs\nmine");
+}
+
+#[test]
+fn its_history_gives_way_to_the_budget() {
+    let lab = with_notes();
+    lab.git("config --global wt.autosaveBudget 100k");
+
+    turn(&lab, || {
+        for version in 1..=4 {
+            shell(&lab, &format!("seq {version} 15000 > notes.md"));
+        }
+    });
+
+    assert!(lab.snapshots("").len() < 5);
+}
+
+#[test]
 fn a_folder_that_outgrows_being_saved_whole_keeps_its_undo() {
     let lab = with_notes();
 
