@@ -126,6 +126,59 @@ fn status_knows_when_claude_code_would_run_no_hook() {
     }
 }
 
+fn status_sees_hooks_that_are_switched_off(agent: &str, switch_off: &str, named: &str) {
+    let lab = Lab::new();
+    lab.sh(&format!("wt hooks install --agent {agent}"));
+    if agent == "codex" {
+        let events = "session_start user_prompt_submit pre_tool_use post_tool_use interrupt session_end stop";
+        let trust =
+            |event| format!("[hooks.state.\"/h/hooks.json:{event}:0:0\"]\ntrusted_hash = \"1\"\n");
+        lab.home.write(
+            ".codex/config.toml",
+            events.split(' ').map(trust).collect::<String>(),
+        );
+    }
+    let status = format!("wt hooks status --agent {agent}");
+    lab.sh(&status);
+
+    lab.try_sh(&format!("{switch_off}\n{status}"))
+        .code(1)
+        .stderr(contains(named));
+}
+cases!(status_sees_hooks_that_are_switched_off {
+    claude_in_the_project: (
+        "claude",
+        r#"mkdir .claude; echo '{"disableAllHooks": true}' > .claude/settings.local.json"#,
+        "settings.local.json"
+    ),
+    codex: (
+        "codex",
+        r"printf '[features]\nhooks = false # no\n' >> ~/.codex/config.toml",
+        "features.hooks"
+    ),
+    codex_one_hook: (
+        "codex",
+        "echo 'enabled = false' >> ~/.codex/config.toml",
+        "Stop"
+    ),
+    gemini: (
+        "gemini",
+        r#"mkdir .gemini; echo '{"hooksConfig": {"enabled": false}}' > .gemini/settings.json"#,
+        "hooksConfig.enabled"
+    ),
+    gemini_one_hook: (
+        "gemini",
+        r#"mkdir .gemini; echo '{"hooksConfig": {"disabled": ["~/.gemini/wt-hook prompt gemini || true"]}}' > .gemini/settings.json"#,
+        "hooksConfig.disabled"
+    ),
+    copilot: (
+        "copilot",
+        r#"echo '{"disableAllHooks": true}' > ~/.copilot/settings.json"#,
+        "disableAllHooks"
+    ),
+    opencode: ("opencode", "export OPENCODE_PURE=1", "OPENCODE_PURE"),
+});
+
 #[test]
 fn status_waits_for_the_consent_that_hermes_asks_for() {
     let lab = Lab::empty();

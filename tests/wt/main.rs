@@ -3,6 +3,7 @@
 #[macro_use]
 mod lab;
 
+mod agent_messages;
 mod agents;
 mod archive;
 mod autosave;

@@ -227,6 +227,7 @@ fn doctor_names_an_agent_that_lacks_some_hooks_and_installing_again_adds_them() 
     assert!(
         doctor().contains("fix: wt hooks install --agent claude") && !doctor().contains("Codex")
     );
+    assert!(doctor().contains("they miss its edit tools"));
     lab.sh("wt hooks install --agent claude");
 
     assert!(doctor().contains("Claude Code runs wt's hooks"));
