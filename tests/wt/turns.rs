@@ -144,6 +144,7 @@ fn an_interrupted_turn_ends_with_the_next_prompt() {
     let lab = CLAUDE.install();
     CLAUDE.start(&lab, "First");
     CLAUDE.run(&lab, "echo 1 > a.txt");
+    CLAUDE.run(&lab, "true");
     CLAUDE.start(&lab, "Second");
     CLAUDE.run(&lab, "echo 2 > a.txt");
     CLAUDE.end(&lab);
