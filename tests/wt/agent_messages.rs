@@ -278,3 +278,19 @@ fn no_tree_is_made_for_a_message_that_is_cut_off() {
 
     assert!(!lab.has(".worktrees"));
 }
+
+#[test]
+fn under_the_hooks_of_an_earlier_wt_a_turn_is_still_one_step() {
+    let lab = with_hooks_of("claude");
+    let before = lab.state();
+
+    send(&lab, "claude", "turn-start", r#"{"prompt": "Go"}"#);
+    lab.write("draft", "short-lived\n");
+    send(&lab, "claude", "before-command", r#"{"tool_name": "Bash"}"#);
+    lab.sh("rm draft; echo bad > a.txt");
+    send(&lab, "claude", "turn-end", "{}");
+
+    assert!(lab.holds("short-lived\n"));
+    lab.wt("undo").success().stderr(contains("Claude's turn"));
+    lab.assert_is(&before);
+}
