@@ -43,7 +43,7 @@ pub struct Args {
     /// Only the versions of files that hold this text
     #[arg(short = 'S', value_name = "TEXT", allow_hyphen_values = true, value_hint = clap::ValueHint::Other)]
     text: Option<OsString>,
-    /// Only the tree's output, such as builds, logs and databases: wt's copies, and what is in the trash
+    /// Only the tree's output, such as builds and logs: wt's copies, and what is in the trash
     #[arg(long)]
     output: bool,
     /// Do not ask

@@ -30,10 +30,21 @@ pub fn tell(project: &Project, checkout: &Worktree, goal: &Goal, rewound: &Rewou
         agents_at_work,
         ..
     } = rewound;
+    if !plan.left_out.is_empty() {
+        warn(format!(
+            "{} has changed since and does not go back, as that snapshot left it out",
+            left_out::list(&plan.left_out)
+        ));
+    }
     if plan.is_empty {
         say(format!(
-            "{} is just as {} has it.",
+            "{} is {} as {} has it.",
             show(tree::label(project, checkout)),
+            if plan.left_out.is_empty() {
+                "just"
+            } else {
+                "otherwise"
+            },
             name_of(&plan.target)
         ));
         return 0;

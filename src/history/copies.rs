@@ -349,6 +349,25 @@ mod tests {
     }
 
     #[test]
+    fn one_file_that_keeps_changing_makes_no_churn_of_another() {
+        let state = |database: usize, notes: usize| {
+            let piece = |root: &[u8], version| Output {
+                holder: Holder::Store(key(version)),
+                ..Output::empty(root, Data)
+            };
+            Facts {
+                pieces: Rc::new(vec![piece(b"dev.db", database), piece(b"notes", notes)]),
+                ..Facts::default()
+            }
+        };
+        let history = [(4, 1), (3, 1), (2, 1), (1, 0), (0, 0)].map(|(db, notes)| state(db, notes));
+
+        let newer_versions = with_new_data(&history);
+
+        assert_eq!([0, 1, 2, 3].map(|n| newer_versions[&n]), [0, 1, 0, 3]);
+    }
+
+    #[test]
     fn copies_give_way_by_kind_then_occasion_then_size_then_age() {
         // Kind, size, whether it is ordinary, and time. The first gives way first.
         let table = [

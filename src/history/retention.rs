@@ -76,6 +76,15 @@ pub fn terms(project: &Project, record: &Record, history: &[Snapshot]) -> Result
             || record.wips.iter().any(|wip| wip.snapshot == snapshot.id);
         let leads_to_last_work =
             n == chosen || n < chosen && facts[n].step == Step::Loss || Some(n) == last_step;
+        let is_of_pieces_alone = history
+            .get(n + 1)
+            .is_some_and(|before| snapshot.differs_only_in_output_from(before));
+        let by_content = match copies.with_new_data.get(&n) {
+            _ if !is_of_pieces_alone => Term::Thinnable,
+            Some(newer) if *newer < UNTHINNED_VERSIONS => Term::Data,
+            Some(_) => Term::Churn,
+            None => Term::Spent,
+        };
         let term = if n == 0 || is_parked || leads_to_last_work || named.contains(&snapshot.stamp) {
             Term::Needed
         } else if snapshot.was_asked_for(record) {
@@ -83,19 +92,12 @@ pub fn terms(project: &Project, record: &Record, history: &[Snapshot]) -> Result
         } else if !snapshot.is_autosave_of(record)
             || copies.before_deletions.contains(&n)
             || ends_of_steps.contains(&snapshot.stamp)
-            || history[n - 1..=n].iter().any(|one| one.change.is_a_loss())
+            // A running program deletes files of its own all the time.
+            || by_content != Term::Churn && history[n - 1..=n].iter().any(|one| one.change.is_a_loss())
         {
             Term::Landmark
-        } else if let Some(before) = history.get(n + 1)
-            && snapshot.differs_only_in_output_from(before)
-        {
-            match copies.with_new_data.get(&n) {
-                Some(newer) if *newer < UNTHINNED_VERSIONS => Term::Data,
-                Some(_) => Term::Churn,
-                None => Term::Spent,
-            }
         } else {
-            Term::Thinnable
+            by_content
         };
         terms.push(Kept {
             id: snapshot.id,

@@ -96,19 +96,35 @@ fn what_does_not_fit_is_named_and_the_prompt_says_so_once() {
     lab.wt("__notices").stderr(contains("all but set.bin"));
 }
 
-#[test]
-fn the_setting_that_doctor_gives_takes_it_in() {
+fn the_setting_that_doctor_gives_takes_it_in(setting: &str, snapshot: &str) {
     let lab = lab_with_a_data_set();
-    lab.sh(TURN);
+    lab.sh(&format!("git config {setting}; {TURN}"));
 
     let report = lab.wt("doctor").out();
     assert!(!report.contains("no unsaved work in the main"), "{report}");
-    let setting = report.split_once("from now on: ").expect(&report).1;
-    lab.sh(setting.lines().next().unwrap());
-    lab.sh(&hook("turn-start"));
+    let fix = report.split_once("from now on: ").expect(&report).1;
+    lab.sh(fix.lines().next().unwrap());
+    lab.sh(&hook(snapshot));
 
     lab.wt("doctor")
         .stdout(contains("no unsaved work in the main").and(contains("left out").not()));
+}
+cases!(the_setting_that_doctor_gives_takes_it_in {
+    data_over_the_budget: ("wt.autosaveBudget 2m", "turn-start"),
+    data_that_waits_for_a_turn: ("wt.autosaveBudget 1g", "turn-end"),
+    output_over_the_budget: ("wt.output set.bin", "turn-end"),
+});
+
+#[test]
+fn an_undo_names_what_has_changed_and_was_left_out() {
+    let lab = lab_with_a_data_set();
+    let work = "echo bad > a.txt; echo more >> set.bin";
+    lab.sh(&[&hook("turn-start"), work, &hook("turn-end")].join("\n"));
+
+    lab.wt("undo")
+        .stderr(contains("set.bin (11 MB) has changed"));
+
+    assert_eq!(lab.read("a.txt"), "first a.txt\n");
 }
 
 #[test]

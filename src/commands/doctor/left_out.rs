@@ -6,7 +6,7 @@ use super::Check;
 use crate::commands::subject::argument_for;
 use crate::report::left_out::{how_long_ago, with_size};
 use crate::snapshot::Output;
-use crate::state::{FileKind, Project};
+use crate::state::{Copying, Occasion, Project};
 use crate::text::{show, size, word};
 use crate::tree::status::TreeStatus;
 
@@ -32,9 +32,14 @@ pub fn checks(project: &Project, status: &TreeStatus) -> Vec<Check> {
             with_size(piece),
             how_long_ago(piece.modified)
         );
-        let fix = match setting_for(project, piece, work.large_bytes) {
-            Some(setting) => format!("copy it now with `{save}`, or from now on: {setting}"),
-            None => save.clone(),
+        let settings = settings_for(project, status, piece, work.large_bytes);
+        let fix = if settings.is_empty() {
+            save.clone()
+        } else {
+            format!(
+                "copy it now with `{save}`, or from now on: {}",
+                settings.join(" && ")
+            )
         };
         checks.push(Check::warning(TOPIC, message, fix));
     }
@@ -46,20 +51,32 @@ pub fn checks(project: &Project, status: &TreeStatus) -> Vec<Check> {
     checks
 }
 
-/// None where no setting keeps it out.
-fn setting_for(project: &Project, piece: &Output, large_bytes: u64) -> Option<String> {
+/// The commands after which snapshots take it in unasked. There are none where no setting keeps it out.
+fn settings_for(
+    project: &Project,
+    status: &TreeStatus,
+    piece: &Output,
+    large_bytes: u64,
+) -> Vec<String> {
+    let mut settings = Vec::new();
     if piece.is_uncounted || !piece.is_large() {
-        return None;
+        return settings;
     }
     // Unasked, a snapshot's large things take at most half the budget.
     let needed = large_bytes.saturating_mul(2);
-    if needed > project.settings.autosave_budget {
+    let fits = needed <= project.settings.autosave_budget;
+    if !fits {
         let megabytes = needed.saturating_add(needed / 10).div_ceil(1 << 20);
-        return Some(format!("git config wt.autosaveBudget {megabytes}m"));
+        settings.push(format!("git config wt.autosaveBudget {megabytes}m"));
     }
-    let pattern = pattern_for(&piece.root);
-    let setting = format!("git config --add wt.precious {}", word(pattern));
-    (piece.kind != FileKind::Source).then_some(setting)
+    let copying = project
+        .policy(&status.tree)
+        .copies_large(piece.kind, Occasion::Autosave);
+    if copying == Copying::Never || copying == Copying::OnceChanged && fits {
+        let pattern = word(pattern_for(&piece.root));
+        settings.push(format!("git config --add wt.precious {pattern}"));
+    }
+    settings
 }
 
 /// A gitignore pattern that matches this path alone.

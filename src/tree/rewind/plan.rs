@@ -14,7 +14,7 @@ use crate::os::{files, path};
 use crate::snapshot::compare::{self, Changed, Place};
 use crate::snapshot::manifest::Held;
 use crate::snapshot::{Contents, Output, Snapshot, Version};
-use crate::state::{LockedTree, Move, Reach, Stamp, TreeId, ignored};
+use crate::state::{FileKind, LockedTree, Move, Reach, Stamp, TreeId, ignored};
 use crate::text::{ago, word};
 use crate::vault::{About, place};
 
@@ -45,6 +45,8 @@ pub struct Plan {
     pub missing_output: Vec<BString>,
     /// The same where it has none.
     pub lost_output: Vec<BString>,
+    /// Source and data that have changed since, and that the target left out.
+    pub left_out: Vec<Output>,
     /// Those of the repositories in which the target has files.
     pub with_saved_files: Vec<BString>,
     pub head_before: Head,
@@ -275,7 +277,18 @@ impl Plan {
                 .map(|output| output.root.clone())
                 .collect()
         };
-        let (missing_output, lost_output) = (roots(missing), roots(lost));
+        let missing_output: Vec<BString> = roots(missing);
+        let lost_output: Vec<BString> = roots(lost);
+        let mut left_out = match target.snapshot() {
+            Some(snapshot) => snapshot.outputs(tree.project)?,
+            None => Vec::new(),
+        };
+        left_out.retain(|piece| {
+            piece.is_left_out()
+                && piece.kind != FileKind::Output
+                && !lost_output.contains(&piece.root)
+                && !Output::find(&now.outputs, &piece.root).is_some_and(|it| it.is_as(piece))
+        });
         let saved_paths = wanted.view(repo)?.paths();
         let has_saved_files = |top: &&BString| {
             saved_paths
@@ -301,6 +314,7 @@ impl Plan {
         Ok(Self {
             missing_output,
             lost_output,
+            left_out,
             with_saved_files,
             is_empty,
             changes_index: compare::index_differs(now, &wanted),
