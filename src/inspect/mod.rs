@@ -201,11 +201,12 @@ pub fn inspect(checkout: &Checkout, settings: &Settings, options: &Options) -> R
                 checkout,
                 &index,
                 options,
+                &policy,
                 narrowed.as_ref().or(options.scope.as_ref()),
             )?;
             // A write to one name of a file gives no event for its others.
             if narrowed.is_some() && walked.has_hard_links {
-                walked = walk::walk(checkout, &index, options, None)?;
+                walked = walk::walk(checkout, &index, options, &policy, None)?;
             }
             if let Some(report) = options.on_whole_walk {
                 report(shortcut::learn(checkout, &walked, head_tree, &staged));
@@ -230,6 +231,7 @@ pub fn inspect(checkout: &Checkout, settings: &Settings, options: &Options) -> R
                     walked.untracked,
                     &mut found,
                 )?;
+                untracked::note_unread(checkout, walked.unread, &mut found)?;
             }
             submodules = walked.submodules;
         }

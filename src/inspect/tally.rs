@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use bstr::BString;
 
-use super::{Class, Item};
+use super::{Class, Item, kind};
 use crate::os::files::Stat;
 
 /// Counts the names below some topmost folders.
@@ -67,5 +67,17 @@ impl Tallies {
     pub fn into_unread(self) -> impl Iterator<Item = Item> {
         let exceeded = self.all.into_iter().filter(|tally| tally.is_exceeded);
         exceeded.flat_map(|tally| tally.folders)
+    }
+}
+
+/// Of a folder with too many names: some that hint at its size, and the precious files, which may be among the unread.
+pub fn keep_a_sample(names: &mut Vec<(BString, bool)>) {
+    const SAMPLE: usize = 1000;
+    let rest = names.split_off(SAMPLE.min(names.len()));
+    names.extend(rest.into_iter().filter(|(name, _)| kind::is_precious(name)));
+    for usual in [".env", ".env.local", ".envrc"] {
+        if names.iter().all(|(name, _)| name != usual) {
+            names.push((usual.into(), false));
+        }
     }
 }

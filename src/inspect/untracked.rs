@@ -11,9 +11,9 @@ use rustix::fs::Access;
 
 use super::cache::{self, Caches};
 use super::patterns::Patterns;
-use super::tally::{Tallies, TallyId};
+use super::tally::{Tallies, TallyId, keep_a_sample};
 use super::walk::as_git_spells;
-use super::{Class, Depth, Found, Item, Kind, Options, crowded_folders, kind, plain};
+use super::{Class, Depth, Found, Item, Kind, Options, crowded_folders, plain};
 use crate::git::Checkout;
 use crate::git::index::Index;
 use crate::git::locate::linked_git_dir;
@@ -113,6 +113,34 @@ pub fn classify(
     Ok(())
 }
 
+/// For tracked folders of which the walk read only a sample. Such a folder is as ignored as that sample.
+pub fn note_unread(checkout: &Checkout, folders: Vec<BString>, found: &mut Found) -> Result<()> {
+    let ignored = crowded_folders(&found.ignored);
+    for folder in folders {
+        let status = if ignored.contains(&folder) {
+            found.ignored.push(folder.clone());
+            Status::Ignored
+        } else {
+            Status::Untracked
+        };
+        let stat = Stat::of(&checkout.file(&folder))?;
+        found.items.push(Item::left_out(
+            folder,
+            stat,
+            class_of_unread(checkout, status),
+        ));
+    }
+    Ok(())
+}
+
+fn class_of_unread(checkout: &Checkout, status: Status) -> Class {
+    match status {
+        Status::Untracked => Class::Work(Kind::Untracked),
+        _ if checkout.worktree.is_main => Class::Shared,
+        _ => Class::Work(Kind::Ignored),
+    }
+}
+
 /// The rules of tracked `.gitignore` files that are not on disk, which `check-ignore` does not read:
 /// those outside a sparse checkout, and deleted ones where they are to count.
 fn absent_rules(
@@ -136,18 +164,6 @@ fn absent_rules(
         rules.add_patterns_buffer(&text, checkout.file(file.path()), root, Default::default())?;
     }
     Ok(rules)
-}
-
-/// Of a folder with too many names: some that hint at its size, and the precious files, which may be among the unread.
-fn keep_a_sample(names: &mut Vec<(BString, bool)>) {
-    const SAMPLE: usize = 1000;
-    let rest = names.split_off(SAMPLE.min(names.len()));
-    names.extend(rest.into_iter().filter(|(name, _)| kind::is_precious(name)));
-    for usual in [".env", ".env.local", ".envrc"] {
-        if names.iter().all(|(name, _)| name != usual) {
-            names.push((usual.into(), false));
-        }
-    }
 }
 
 impl Sorter<'_> {
@@ -263,11 +279,7 @@ impl Sorter<'_> {
         } else {
             folder.clone()
         };
-        let class = match status {
-            Status::Untracked => Class::Work(Kind::Untracked),
-            _ if self.checkout.worktree.is_main => Class::Shared,
-            _ => Class::Work(Kind::Ignored),
-        };
+        let class = class_of_unread(self.checkout, status);
         self.tallies.begin(name, most, folder.clone(), stat, class)
     }
 

@@ -9,6 +9,7 @@ use bstr::{BString, ByteSlice};
 use rayon::prelude::*;
 
 use super::problems::Problem;
+use super::tally::keep_a_sample;
 use super::{Depth, Options};
 use crate::git::Checkout;
 use crate::git::index::{Child, Index, Span, Tracked};
@@ -16,6 +17,7 @@ use crate::git::trees::{self, SUBMODULE};
 use crate::os::files::{self, Folder, Stat};
 use crate::os::path;
 use crate::os::spelling::{composed, folded};
+use crate::state::{FileKind, Policy};
 use crate::text::show_path;
 
 /// The part of a tree that may have changed.
@@ -70,6 +72,8 @@ pub struct Walked<'i> {
     pub untracked: Vec<(BString, Stat)>,
     /// Gitlinks that have a folder.
     pub submodules: Vec<Tracked<'i>>,
+    /// Folders with too many untracked names, of which only a sample is among those.
+    pub unread: Vec<BString>,
     pub has_hard_links: bool,
     pub problems: Vec<Problem>,
 }
@@ -77,6 +81,7 @@ pub struct Walked<'i> {
 struct Walker<'a, 'i> {
     checkout: &'a Checkout<'a>,
     options: &'a Options<'a>,
+    policy: &'a Policy,
     scope: Option<&'a Scope>,
     ignores_case: bool,
     walked: Mutex<Walked<'i>>,
@@ -86,12 +91,14 @@ pub fn walk<'i>(
     checkout: &Checkout,
     index: &'i Index,
     options: &Options,
+    policy: &Policy,
     scope: Option<&Scope>,
 ) -> Result<Walked<'i>> {
     let ignores_case = checkout.config.flag("core.ignorecase") == Some(true);
     let walker = Walker {
         checkout,
         options,
+        policy,
         scope,
         ignores_case,
         walked: Mutex::default(),
@@ -178,7 +185,8 @@ impl<'i> Walker<'_, 'i> {
     fn folder<'t>(&'t self, tasks: &rayon::Scope<'t>, span: Span<'i>) -> Result<()> {
         let full = self.checkout.file(span.folder());
         self.options.on_folder.inspect(|on_folder| on_folder(&full));
-        let Some(folder) = Folder::read(&full)? else {
+        let most = self.most_names_in(span);
+        let Some(mut folder) = Folder::read_at_most(&full, most.saturating_add(1))? else {
             anyhow::ensure!(!span.folder().is_empty(), "{} is gone", show_path(&full));
             self.note(|walked| {
                 walked
@@ -187,6 +195,10 @@ impl<'i> Walker<'_, 'i> {
             });
             return Ok(());
         };
+        if folder.names.len() > most {
+            keep_a_sample(&mut folder.names);
+            self.note(|walked| walked.unread.push(span.folder().into()));
+        }
         let (mut leaves, mut folders) = (Vec::with_capacity(folder.names.len()), Vec::new());
         let mut known = Vec::with_capacity(folder.names.len());
         for (name, child) in span.children() {
@@ -259,6 +271,16 @@ impl<'i> Walker<'_, 'i> {
                 self.or_note(stat(name).map(|found| self.leaf(*tracked, found, is_also_a_folder)));
             });
         Ok(())
+    }
+
+    /// A folder that has only a `.gitkeep` or the like in git may hold a data set.
+    fn most_names_in(&self, span: Span) -> usize {
+        let is_a_placeholder = |tracked: Tracked| path::last_part(tracked.path()).starts_with(b".");
+        if span.folder().is_empty() || !span.iter().all(is_a_placeholder) {
+            return usize::MAX;
+        }
+        self.options
+            .most_files(self.policy, span.folder(), FileKind::Source)
     }
 
     fn untracked(&self, path: BString, stat: Option<Stat>) {

@@ -392,7 +392,7 @@ fn a_private_file_stays_private() {
 #[test]
 fn it_names_what_was_too_large_to_bring_back_under_its_old_name() {
     let lab = Lab::new();
-    lab.sh("head -c 12000000 /dev/zero > dev.db; wt save -m before; mv dev.db dev.bak");
+    lab.sh("git config wt.autosave false; head -c 12000000 /dev/zero > dev.db; echo {} | wt __hook turn-end; mv dev.db dev.bak");
     lab.wt("undo")
         .success()
         .stderr(contains("dev.db was there then"));

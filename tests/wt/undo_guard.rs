@@ -149,7 +149,7 @@ fn a_password_in_a_command_line_is_in_no_label() {
 fn a_pull_keeps_an_ignored_file_that_is_too_large_for_a_snapshot() {
     let lab = Lab::new();
     lab.colleague_pushes("echo theirs > dev.db; git add -f dev.db");
-    lab.sh("head -c 12000000 /dev/zero | tee dev.db > other.db; wt list");
+    lab.sh("git config wt.autosaveBudget 1m; head -c 12000000 /dev/zero | tee dev.db > other.db; wt list");
 
     let said = lab.guarded("git pull -q").success().err();
 
