@@ -31,7 +31,12 @@ impl SpareLinks {
         };
         let mut room =
             files::spare_room(&links.root).min(tree.project.settings.autosave_budget / 2);
-        for file in taken.left_out().map(|piece| piece.root.as_bstr()) {
+        for file in taken
+            .contents
+            .left_out()
+            .iter()
+            .map(|piece| piece.root.as_bstr())
+        {
             if !files::is_file_at(&links.root, file)? {
                 continue;
             }

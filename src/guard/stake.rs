@@ -108,14 +108,15 @@ impl Stake<'_> {
         tree: &Worktree,
         taken: &Taken,
     ) -> Result<Vec<BString>> {
-        let left_out: Vec<&BString> = taken.left_out().map(|piece| &piece.root).collect();
+        let pieces = taken.contents.left_out().into_iter();
+        let left_out: Vec<BString> = pieces.map(|piece| piece.root).collect();
         if left_out.is_empty() {
             return Ok(Vec::new());
         }
         let listed = match self.paths(query, top)? {
             Some(listed) => listed,
             None if tree.is_main => Vec::new(),
-            None => return Ok(left_out.into_iter().cloned().collect()),
+            None => return Ok(left_out),
         };
         let relative = listed
             .iter()
@@ -128,7 +129,7 @@ impl Stake<'_> {
         let at_stake = left_out.into_iter().filter(|root| {
             footprint.touches(root) && !is_out_of_reach(&path::under(&tree.path, root))
         });
-        Ok(at_stake.cloned().collect())
+        Ok(at_stake.collect())
     }
 
     /// For when no snapshot could be taken at all.

@@ -14,7 +14,7 @@ use super::noting::note_repository;
 use super::reader::Reader;
 use super::reading::{self, Reading, options_for};
 use super::wip::{OwnWip, is_wip};
-use super::{Change, Contents, Draft, Limits, Output, Reason, Snapshot, latest, pins, uncopied};
+use super::{Change, Contents, Draft, Limits, Reason, Snapshot, latest, pins, uncopied};
 use crate::error::{OrLog, failure};
 use crate::vault::{Ending, commits, log};
 
@@ -49,11 +49,6 @@ impl Taken {
     /// Fails if anything is missing from the snapshot.
     pub fn complete(&self) -> Result<&Self> {
         self.inspection.complete().map(|_| self)
-    }
-
-    /// The pieces that it lacks as they are now.
-    pub fn left_out(&self) -> impl Iterator<Item = &Output> {
-        self.contents.outputs.iter().filter(|it| it.is_left_out())
     }
 
     /// For when the ignored files are about to be deleted too.

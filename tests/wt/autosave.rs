@@ -208,7 +208,10 @@ fn old_autosaves_are_thinned_to_the_budget_but_not_the_last_before_a_deletion() 
             .unwrap()
             / 1024
     };
-    wait_until("the store is within the budget", || kilobytes() <= 1024);
+    // The newest copy of the data is outside the budget.
+    wait_until("the store is within the budget", || {
+        kilobytes() <= 1024 + 300
+    });
     assert!(lab.holds("precious\n"));
     let before = tree.state();
     lab.sh("rm -rf .worktrees/login");

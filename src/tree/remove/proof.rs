@@ -55,7 +55,7 @@ impl<'p> Proof<'p> {
         } else {
             // Git deletes this tree, so no trash will have what the snapshot could not copy.
             taken.ensure_output()?;
-            if let Some(piece) = taken.left_out().next() {
+            if let Some(piece) = taken.contents.left_out().first() {
                 bail!("the snapshot has no copy of {}", show(&piece.root));
             }
         }
