@@ -89,7 +89,10 @@ impl Payload {
         let Some(mut work) = history::last_work(project, &record)? else {
             return Ok(());
         };
-        let uncopied = work.left_out.iter().filter(|piece| piece.copy().is_none());
+        let uncopied = work
+            .left_out
+            .iter()
+            .filter(|piece| piece.older_copy.is_none());
         work.contents.outputs.extend(uncopied.cloned());
         self.left_out.push(LeftOut {
             checkout: record.name.0.clone(),

@@ -123,6 +123,11 @@ impl Moment {
         })
     }
 
+    /// Whether the database's own file is sound without any other.
+    pub fn stands_alone(&self) -> bool {
+        !self.is_in_a_write && self.journal.is_none_or(|journal| journal.size == 0)
+    }
+
     pub fn still_holds(&self) -> Result<bool> {
         let [file, sqlite_log, duckdb_log, journal, _] = &self.files;
         if self.recent_content.is_some() && self.recent_content != Some(StoreKey::of_file(file)?) {

@@ -15,6 +15,8 @@ pub fn with_size(piece: &Output) -> String {
     let name = show(&piece.root);
     if piece.is_uncounted {
         format!("{name} (at least {} files)", piece.files)
+    } else if piece.files == 0 {
+        name
     } else {
         format!("{name} ({})", size(piece.bytes))
     }

@@ -1,6 +1,7 @@
 //! Reading what an inspection found into the store.
 
 use std::collections::{BTreeMap, HashSet};
+use std::time::Duration;
 
 use anyhow::Result;
 use bstr::{BStr, BString, ByteSlice};
@@ -9,7 +10,7 @@ use super::fingerprints::{Fingerprint, Fingerprints};
 use super::large::Unread;
 use super::limits::{TRIFLE, Wanted};
 use super::manifest::{Held, STAGES};
-use super::reader::{Need, Reader, STORED};
+use super::reader::{DATABASE_ATTEMPTS, Need, Reader, STORED};
 use super::things::is_a_repository_to_copy;
 use super::wip::OwnWip;
 use super::{Blobs, Contents};
@@ -18,7 +19,8 @@ use crate::git::convert::{Converter, Rule};
 use crate::git::pack::Writes;
 use crate::git::trees::{self, Edits, Entry, Lookup};
 use crate::git::{Checkout, Head, Oid};
-use crate::inspect::{Class, Inspection, Item, Kind, database};
+use crate::inspect::database::{self, Moment};
+use crate::inspect::{Class, Inspection, Item, Kind};
 use crate::os::files::{self, Stat};
 use crate::os::path;
 
@@ -98,6 +100,7 @@ impl<'a> Capture<'a> {
         self.note_private_folders(&files);
         self.read_git_folder();
         self.note_index();
+        self.note_outdated();
         for folder in &inspection.unseen {
             self.reader.manifest.add(Held::Unseen, folder, 0, None);
         }
@@ -278,6 +281,10 @@ impl<'a> Capture<'a> {
             }
             let fingerprint = match self.reader.need(&file, &rule.label()) {
                 Need::Reuse(earlier) => earlier,
+                Need::Read if self.is_a_database_to_copy(&file) => {
+                    let read = self.read_at_one_moment(&file, &rule);
+                    self.reader.problems.or_note(read).flatten()
+                }
                 Need::Read => {
                     let read = self.read_plain_bytes(&file, &rule);
                     self.reader.problems.or_note(read)
@@ -287,6 +294,31 @@ impl<'a> Capture<'a> {
                 self.accept(&file.path, fingerprint);
             }
         }
+    }
+
+    fn is_a_database_to_copy(&self, file: &Wanted) -> bool {
+        self.reader.writes == Writes::ToDisk
+            && database::has_the_size_of_one(&file.stat)
+            && database::is_at(self.reader.root, &file.path)
+    }
+
+    /// For a database with no side file. If it never holds still, this is its earlier reading.
+    fn read_at_one_moment(&mut self, file: &Wanted, rule: &Rule) -> Result<Option<Fingerprint>> {
+        let drafts_before = self.reader.intake.drafts();
+        for _ in 0..DATABASE_ATTEMPTS {
+            let before = Moment::of(self.reader.root, &file.path)?;
+            if !before.stands_alone() {
+                std::thread::sleep(Duration::from_millis(10));
+                continue;
+            }
+            let fingerprint = self.read_plain_bytes(file, rule)?;
+            if before.still_holds()? {
+                return Ok(Some(fingerprint));
+            }
+            self.reader.intake.keep_only_first(drafts_before)?;
+        }
+        self.reader.note_as_busy(&file.path);
+        Ok(self.reader.earlier(&file.path, &rule.label()).cloned())
     }
 
     fn read_plain_bytes(&mut self, file: &Wanted, rule: &Rule) -> Result<Fingerprint> {
@@ -365,6 +397,22 @@ impl<'a> Capture<'a> {
             None => {}
         }
         Ok(())
+    }
+
+    /// Marks the changed source that was not read. A piece says that of itself.
+    fn note_outdated(&mut self) {
+        let reader = &mut self.reader;
+        for file in &reader.passed_over {
+            let is_in_a_piece = self
+                .inspection
+                .item(file)
+                .is_some_and(|it| it.is_in_a_piece);
+            // The names of the files in the git folder start with a slash.
+            if !is_in_a_piece && path::is_confined(file) {
+                let saved_at = reader.seen.get(file).map(|earlier| earlier.saved_at);
+                reader.manifest.add_outdated(file, saved_at);
+            }
+        }
     }
 
     fn note_private_folders(&mut self, changed: &Edits) {

@@ -18,7 +18,7 @@ use crate::git::{Head, Oid, Repo, trees};
 use crate::inspect::{EVERYWHERE, database, kind};
 use crate::os::files::{self, Stat};
 use crate::os::path;
-use crate::state::Project;
+use crate::state::{FileKind, Project, Stamp};
 use crate::text::show_path;
 use crate::vault::StoreKey;
 use crate::vault::store::{Intake, Store};
@@ -178,7 +178,13 @@ impl Contents {
     /// What it has no copy of, or only an older one.
     pub fn left_out(&self) -> Vec<Output> {
         let pieces = self.outputs.iter().filter(|piece| piece.is_left_out());
-        pieces.cloned().collect()
+        let outdated = self.manifest.all(Held::Outdated).map(|line| Output {
+            older_copy: line.modified.map(Stamp::of_file),
+            ..Output::empty(&line.path, FileKind::Source)
+        });
+        let mut all: Vec<Output> = pieces.cloned().chain(outdated).collect();
+        all.sort_by(|a, b| a.root.cmp(&b.root));
+        all
     }
 
     /// The same without older copies, for a state whose files may be written over.

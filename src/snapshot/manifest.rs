@@ -38,6 +38,8 @@ pub enum Held {
     SkipWorktree,
     /// A folder of which the snapshot knows only the tracked files and those that it lists.
     Unseen,
+    /// A file that had changed and was not read. The snapshot has an older copy of it, or none.
+    Outdated,
 }
 
 impl Held {
@@ -47,7 +49,7 @@ impl Held {
     }
 }
 
-const NAMES: [(Held, &str); 17] = [
+const NAMES: [(Held, &str); 18] = [
     (Held::File, "file"),
     (Held::Link, "link"),
     (Held::Folder, "folder"),
@@ -65,6 +67,7 @@ const NAMES: [(Held, &str); 17] = [
     (Held::AssumeUnchanged, "assume-unchanged"),
     (Held::SkipWorktree, "skip-worktree"),
     (Held::Unseen, "unseen"),
+    (Held::Outdated, "outdated"),
 ];
 /// What an index says beyond its entries.
 pub const IN_THE_INDEX: [Held; 6] = [
@@ -87,7 +90,7 @@ pub struct Line {
     pub key: Option<StoreKey>,
     /// Of a ref or a conflict's stage.
     pub id: Option<Oid>,
-    /// Of an ignored file, which comes back with this time.
+    /// Of an ignored file, which comes back with this time. For an outdated one, when its copy was made.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub modified: Option<(i64, u32)>,
 }
@@ -139,6 +142,10 @@ impl Line {
                 let (key, modified) = key_and_time(record.id)?;
                 (Some(key), modified, None)
             }
+            Held::Outdated => {
+                let seconds = record.id.to_str().ok()?.parse().ok();
+                (None, seconds.map(|seconds| (seconds, 0)), None)
+            }
             _ => (None, None, Oid::parse(record.id).ok()),
         };
         let mode = u32::from_str_radix(record.number, 8).ok()?;
@@ -162,6 +169,7 @@ impl Line {
             .key
             .map(|key| with_time(key, self.modified))
             .or(self.id.map(String::from))
+            .or(self.modified.map(|(seconds, _)| seconds.to_string()))
             .unwrap_or("-".into());
         Record {
             kind: name.as_bytes(),
@@ -202,6 +210,18 @@ impl Manifest {
             key,
             id: None,
             modified: None,
+        });
+    }
+
+    /// `saved_at` is in seconds.
+    pub(super) fn add_outdated(&mut self, path: &[u8], saved_at: Option<u64>) {
+        self.0.push(Line {
+            held: Held::Outdated,
+            path: path.into(),
+            mode: 0,
+            key: None,
+            id: None,
+            modified: saved_at.map(|seconds| (seconds as i64, 0)),
         });
     }
 

@@ -20,7 +20,7 @@ use crate::vault::store::Intake;
 
 /// A fingerprint's rule, for a file that git does not hold.
 pub const STORED: &str = "store";
-const DATABASE_ATTEMPTS: usize = 5;
+pub const DATABASE_ATTEMPTS: usize = 5;
 /// An autosave begins no attempt after this, since the tree's other files wait meanwhile.
 const AUTOSAVES_PATIENCE: Duration = Duration::from_millis(500);
 
@@ -71,7 +71,7 @@ impl<'a> Reader<'a> {
         }
     }
 
-    fn earlier(&self, path: &BString, rule: &str) -> Option<&'a Fingerprint> {
+    pub fn earlier(&self, path: &BString, rule: &str) -> Option<&'a Fingerprint> {
         let earlier = self
             .known
             .get(path)
@@ -119,7 +119,7 @@ impl<'a> Reader<'a> {
         false
     }
 
-    fn note_as_busy(&mut self, database: &[u8]) {
+    pub fn note_as_busy(&mut self, database: &[u8]) {
         self.busy.push(database.into());
         self.passed_over.insert(database.into());
         if let Some(limits) = &mut self.limits {

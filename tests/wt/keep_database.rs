@@ -82,11 +82,12 @@ fn an_autosaved_database_comes_back_sound() {
     assert_ne!(sql(&tree, "select count(*) from t"), "0");
 }
 
-fn a_database_that_is_written_during_every_save_comes_back_sound(journal: &str) {
+fn a_database_that_is_written_during_every_save_comes_back_sound(journal: &str, set_up: &str) {
     let lab = Lab::new();
     ignore_side_files(&lab);
     let tree = tree_with_database(&lab, journal);
     sql(&tree, &insert(1999));
+    tree.sh(set_up);
     tree.wt("save --mode snapshot").success();
     let churn = "update t set x = hex(randomblob(100)) where rowid % 50 = abs(random()) % 50;";
     let script = format!(
@@ -116,9 +117,10 @@ fn a_database_that_is_written_during_every_save_comes_back_sound(journal: &str) 
 }
 cases!(
     a_database_that_is_written_during_every_save_comes_back_sound {
-        with_a_log: ("wal"),
-        with_a_journal: ("delete"),
-        with_neither: ("memory")
+        with_a_log: ("wal", ""),
+        with_a_journal: ("delete", ""),
+        with_neither: ("memory", ""),
+        that_git_holds: ("memory", "git add -f dev.db")
     }
 );
 
@@ -196,7 +198,9 @@ fn half_a_write_that_no_side_file_shows_is_not_saved(file: &str) {
         .stderr(contains(format!("could not copy {file}")));
 
     program.wait().unwrap();
-    lab.wt("restore login --to ../copy").success();
+    lab.wt("restore login --to ../copy")
+        .success()
+        .stderr(contains(format!("only an older copy of {file}")));
     assert_eq!(lab.root.sh(&format!("cksum < copy/{file}")), sound);
 }
 cases!(half_a_write_that_no_side_file_shows_is_not_saved {
