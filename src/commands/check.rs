@@ -64,7 +64,15 @@ impl Args {
                     some_of(caches.iter().map(show))
                 ));
             }
-            if findings.is_empty() {
+            let has_ignored_files = inspection
+                .items
+                .iter()
+                .any(|item| item.is_ignored() || item.class == Class::IgnoredRepository);
+            if findings.is_empty() && tree.is_main && has_ignored_files {
+                terminal::say(format!(
+                    "{name} is clean, apart from its ignored files. To see whether those are saved: wt doctor"
+                ));
+            } else if findings.is_empty() {
                 terminal::say(format!(
                     "{name} is clean: it holds nothing that is not kept elsewhere."
                 ));

@@ -17,7 +17,7 @@ use crate::inspect::Options;
 use crate::os::process::{self, Process};
 use crate::report::{Progress, terminal};
 use crate::state::{Access, Project, Stamp, user};
-use crate::text::{count, show, show_path};
+use crate::text::{count, show, show_path, some_of};
 use crate::tree::status::{self, Commits, Parked, Stage, TreeStatus, Work};
 use crate::{history, os, report, session, tree};
 
@@ -343,10 +343,13 @@ impl Row {
 
 /// In a few words. None if all but its commits is saved.
 pub fn what_is_unsaved(work: &Work) -> Option<String> {
-    let left_out = || report::left_out::list(&work.left_out);
     match what_it_holds(work) {
         Some(what) if work.has_changed_since_its_snapshot() => Some(what),
-        _ => (!work.left_out.is_empty()).then(left_out),
+        _ if !work.left_out.is_empty() => Some(report::left_out::list(&work.left_out)),
+        _ if !work.changed_ignored.is_empty() => {
+            Some(some_of(work.changed_ignored.iter().map(show)))
+        }
+        _ => None,
     }
 }
 

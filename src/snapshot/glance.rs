@@ -1,16 +1,20 @@
 //! What a snapshot would hold now. Nothing is written.
 
+use std::collections::HashMap;
+
 use anyhow::Result;
+use bstr::BString;
 
 use super::capture::Capture;
 use super::fingerprints::Memory;
 use super::large::{Chooser, Unread};
 use super::reading::{self, Reading};
+use super::things::Part;
 use super::{Contents, Output, Reason, Snapshot, latest};
 use crate::git::Checkout;
 use crate::git::pack::Writes;
 use crate::inspect::{self, Class, Inspection, Item, Options};
-use crate::state::{LockedTree, Occasion, Project, Record};
+use crate::state::{FileKind, LockedTree, Occasion, Project, Record};
 
 /// A larger file is not read just to tell whether it is saved.
 const LARGEST_READ: u64 = 16 << 20;
@@ -139,4 +143,50 @@ pub fn is_saved(
                 && found.contents.outputs.iter().all(is_stored)
         }),
     )
+}
+
+/// The ignored source and data of which that snapshot does not know as they are now. It goes by their times.
+pub fn ignored_since(
+    project: &Project,
+    newest: Option<&Snapshot>,
+    now: &Inspection,
+) -> Vec<BString> {
+    // What a damaged list names is not saved.
+    let pieces = newest
+        .and_then(|it| it.outputs(project).ok())
+        .unwrap_or_default();
+    let manifest = newest
+        .and_then(|it| it.manifest(project).ok())
+        .unwrap_or_default();
+    let times: HashMap<&BString, _> = manifest
+        .0
+        .iter()
+        .map(|line| (&line.path, line.modified))
+        .collect();
+    let mut changed = Vec::new();
+    for (root, items) in now.outputs() {
+        let piece = Part::of(root, items).describe();
+        let is_known = Output::find(&pieces, root).is_some_and(|saved| {
+            if piece.is_uncounted {
+                newest.is_some_and(|newest| piece.modified <= newest.taken_at)
+            } else {
+                saved.is_as(&piece)
+            }
+        });
+        if !is_known && piece.kind != FileKind::Output {
+            changed.push(piece.root);
+        }
+    }
+    for item in now.items.iter().filter(|item| !item.is_in_a_piece) {
+        let is_ignored = item.is_ignored() || item.class == Class::IgnoredRepository;
+        let is_known = match times.get(&item.path) {
+            Some(time) => time.is_none() || *time == item.stat.map(|stat| stat.modified),
+            None => Output::find(&pieces, item.root()).is_some(),
+        };
+        if is_ignored && !is_known && item.kind != FileKind::Output {
+            changed.push(item.path.clone());
+        }
+    }
+    changed.sort();
+    changed
 }

@@ -42,6 +42,8 @@ pub struct Work {
     pub is_saved: bool,
     /// What that snapshot has no copy of, or only an older one.
     pub left_out: Vec<Output>,
+    /// In the main checkout, whose ignored files are no findings: those that have changed since that snapshot.
+    pub changed_ignored: Vec<BString>,
     /// The size of all large data and output that it names, and of the source that it left out.
     pub large_bytes: u64,
     pub parked: Option<Parked>,
@@ -142,6 +144,7 @@ impl Work {
             operation: inspection.operation.name,
             is_saved: false,
             left_out: Vec::new(),
+            changed_ignored: Vec::new(),
             large_bytes: 0,
             parked: None,
             last_save: None,
@@ -164,7 +167,14 @@ impl Work {
         let has_own_commit =
             tree.is_main || first != work.base || !is_on_default() && work.has(Kind::Unpushed);
         let own = if has_own_commit { work.base } else { None };
-        let Some(record) = project.record_of(tree)? else {
+        let record = project.record_of(tree)?;
+        if tree.is_main {
+            let newest = record
+                .as_ref()
+                .map_or(Ok(None), |record| snapshot::latest(project, record.id))?;
+            work.changed_ignored = snapshot::ignored_since(project, newest.as_ref(), &inspection);
+        }
+        let Some(record) = record else {
             let made = files::Stat::of(&tree.git_dir.join("commondir"))?
                 .map_or(0, |file| file.modified.0.unsigned_abs());
             work.activity = Activity::of(
@@ -234,7 +244,9 @@ impl Work {
     }
 
     pub fn is_unsaved(&self) -> bool {
-        self.has_changed_since_its_snapshot() || !self.left_out.is_empty()
+        self.has_changed_since_its_snapshot()
+            || !self.left_out.is_empty()
+            || !self.changed_ignored.is_empty()
     }
 
     pub fn has(&self, kind: Kind) -> bool {

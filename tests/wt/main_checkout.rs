@@ -65,6 +65,24 @@ fn list_and_doctor_say_whether_it_is_saved() {
 }
 
 #[test]
+fn list_and_doctor_name_ignored_files_that_no_snapshot_has() {
+    let lab = Lab::new();
+    lab.sh("git config wt.autosave false; echo KEY > .env; echo rows > dev.db");
+    lab.wt("list").stdout(contains("unsaved: .env and dev.db"));
+    lab.wt("check")
+        .success()
+        .stderr(contains("apart from its ignored files"));
+
+    lab.sh("wt save; git commit -qm next --allow-empty");
+    lab.wt("doctor")
+        .stdout(contains("no unsaved work in the main checkout"));
+
+    lab.sh("echo more >> dev.db; touch -d yesterday .env");
+    lab.wt("doctor")
+        .stdout(contains("holds unsaved work: .env and dev.db"));
+}
+
+#[test]
 fn the_setting_turns_it_all_off() {
     let lab = Lab::new();
     lab.sh("git config wt.main false; echo work > a.txt; echo KEY > .env");
