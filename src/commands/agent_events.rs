@@ -114,11 +114,8 @@ impl Event<'_> {
             ),
             Tool::Command => None,
         };
-        let holders = files
-            .iter()
-            .flatten()
-            .filter_map(|file| reach::of_file(file));
-        let checkouts = joined(self.here.clone(), &holders.collect::<Vec<_>>());
+        let holders = reach::of_files(files.as_deref().unwrap_or_default());
+        let checkouts = joined(self.here.clone(), &holders);
         let turn = self.latest_turn(&checkouts, true);
         save_each(&joined(checkouts, &turn.where_it_began()), |tree| {
             let call = Call {

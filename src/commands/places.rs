@@ -10,12 +10,40 @@ use super::subject::Subject;
 use crate::error::failure;
 use crate::git::locate::{Location, working_folder};
 use crate::os::path;
-use crate::state::Project;
+use crate::state::{Project, named, plain};
 use crate::text::show_path;
 
 /// The repository or plain folder whose history a command with these arguments is about.
 pub fn locate(subject: &Option<OsString>, paths: &[OsString]) -> Result<Location> {
-    Project::locate_history(paths.first().or(subject.as_ref()).map(Path::new))
+    match checkout_behind_a_link(paths) {
+        Some(location) => Ok(location),
+        None => Project::locate_history(paths.first().or(subject.as_ref()).map(Path::new)),
+    }
+}
+
+/// Where the first path leads, if that is a link which stands for its file.
+pub fn checkout_behind_a_link(paths: &[OsString]) -> Option<Location> {
+    let link = working_folder().ok()?.join(paths.first()?);
+    with_history_of(&behind_a_link(&link)?)
+}
+
+fn with_history_of(file: &Path) -> Option<Location> {
+    Project::locate(file)
+        .ok()
+        .or_else(|| plain::with_history_of(file))
+}
+
+/// The file that a link stands for: one that an edit tool has named, or any if no snapshot can have the link itself.
+fn behind_a_link(link: &Path) -> Option<PathBuf> {
+    if !link.is_symlink() || link.is_dir() {
+        return None;
+    }
+    let target = path::really_written(link)?;
+    let location = with_history_of(&target)?;
+    let inside = target.strip_prefix(location.top.as_ref()?).ok()?;
+    let named = named::files(&location.common).ok()?;
+    let is_named = named.iter().any(|file| file == path::bytes(inside));
+    (is_named || with_history_of(&path::resolve_above(link)).is_none()).then_some(target)
 }
 
 /// A single word after `--` that names a tree or a snapshot is that, and no path.
@@ -48,7 +76,8 @@ pub fn resolve(project: &Project, typed: &[OsString]) -> Result<Vec<BString>> {
     tops.push(project.repo.anchor().to_owned());
     let here = working_folder()?;
     let one = |word: &OsString| {
-        let full = path::resolve_above(&here.join(word));
+        let typed = here.join(word);
+        let full = behind_a_link(&typed).unwrap_or_else(|| path::resolve_above(&typed));
         let inside = tops
             .iter()
             .filter_map(|top| full.strip_prefix(top).ok())

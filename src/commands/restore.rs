@@ -74,6 +74,10 @@ impl Args {
                 if self.at.is_none() {
                     places::take_subject(project, &mut self.subject, &mut self.paths);
                 }
+                if self.subject.is_none() {
+                    let behind = places::checkout_behind_a_link(&self.paths);
+                    self.subject = behind.and_then(|location| location.top).map(Into::into);
+                }
                 let (typed, places) = (
                     subject::bytes(&self.subject),
                     places::resolve(project, &self.paths)?,

@@ -5,7 +5,7 @@ use std::ffi::OsString;
 use anyhow::{Context, Result};
 
 use super::completions::{Offer, offering};
-use super::{in_project, status_of, subject};
+use super::{in_project_at, places, status_of, subject};
 use crate::git::Worktree;
 use crate::report::Progress;
 use crate::report::terminal::{say, say_any, warn};
@@ -41,7 +41,8 @@ pub struct Args {
 
 impl Args {
     pub fn run(self) -> Result<u8> {
-        in_project(Access::Trusting, |project| {
+        let location = places::locate(&self.tree, &[])?;
+        in_project_at(&location, Access::Trusting, |project| {
             let mode = self.mode.unwrap_or(project.settings.mode);
             let mut trees = if self.all {
                 project.repo.linked_worktrees()?

@@ -3,6 +3,7 @@
 use anyhow::Result;
 
 use crate::git::{Head, Oid};
+use crate::snapshot::manifest::Held;
 use crate::snapshot::{self, Contents, Snapshot};
 use crate::state::{Noted, Owner, Project, Stamp};
 use crate::vault::Label;
@@ -122,7 +123,12 @@ impl Timeline {
     pub fn before(&self, project: &Project, snapshot: &Snapshot) -> Result<Contents> {
         match self.point_before(snapshot) {
             Some(earlier) => earlier.contents(project),
-            None => Ok(Contents::clean(snapshot.head.clone())),
+            None => {
+                let mut clean = Contents::clean(snapshot.head.clone());
+                // A file did not come into being when a tool first named it.
+                clean.manifest = snapshot.manifest(project)?.only(&[Held::Unseen]);
+                Ok(clean)
+            }
         }
     }
 }

@@ -6,7 +6,7 @@ use anyhow::Result;
 use bstr::BString;
 
 use crate::error::OrLog;
-use crate::git::locate::Location;
+use crate::git::locate::{Location, is_plain};
 use crate::inspect::plain::{MOST_FILES, repositories_in};
 use crate::os::files::Stat;
 use crate::os::{account, path};
@@ -21,10 +21,29 @@ pub fn of_start(folder: &Path) -> Vec<Location> {
     if !known.is_empty() || is_off_limits(folder) || !folder.is_dir() || folder.parent().is_none() {
         return known;
     }
-    let covered = plain::make(folder).and_then(cover);
-    covered
+    begin(folder)
         .or_log("the folder is not saved")
         .unwrap_or_default()
+}
+
+fn begin(folder: &Path) -> Result<Vec<Location>> {
+    let is_new = plain::around(folder)
+        .iter()
+        .all(|it| it.top.as_deref() != Some(folder));
+    let location = plain::make(folder)?;
+    let covered = cover(location.clone())?;
+    if is_new && !is_no_project(folder) && !plain::is_whole(&location.common) {
+        tell_of_too_many(&location.common, folder);
+    }
+    Ok(covered)
+}
+
+fn tell_of_too_many(common: &Path, top: &Path) {
+    let news = format!(
+        "{} has over {MOST_FILES} files, so wt saves a file there only once an agent's edit tool names it.",
+        show_path(top)
+    );
+    notices::post(common, news);
 }
 
 /// For an agent that has gone to this folder. That makes no plain folder of it.
@@ -37,35 +56,65 @@ pub fn of_folder(folder: &Path) -> Vec<Location> {
     covered.unwrap_or_default()
 }
 
-/// For a file that an edit tool names, which the next snapshot there will have. The path has no links in it,
-/// and the file may not exist.
-pub fn of_file(file: &Path) -> Option<Location> {
-    let folder = file.parent()?;
-    let can_be_saved = !is_off_limits(file) && Stat::of(file).ok()?.is_none_or(|it| it.is_file());
-    if let Some(checkout) = checkout_around(folder) {
-        if can_be_saved && checkout.top.as_deref().is_some_and(path::holds_home) {
-            name(&checkout, file).or_log("the file is saved only if it is tracked");
+/// For the files that an edit tool names, which the next snapshots there will have. The paths have no
+/// links in them, and the files may not exist.
+pub fn of_files(files: &[PathBuf]) -> Vec<Location> {
+    let mut holders: Vec<(Location, Vec<&Path>)> = Vec::new();
+    for file in files {
+        let Some(holder) = holder_of(file) else {
+            continue;
+        };
+        match holders
+            .iter_mut()
+            .find(|(it, _)| it.git_dir == holder.git_dir)
+        {
+            Some((_, held)) => held.push(file),
+            None => holders.push((holder, vec![file])),
         }
+    }
+    for (holder, held) in &holders {
+        take_in(holder, held).or_log("the files may not be saved");
+    }
+    holders.into_iter().map(|(holder, _)| holder).collect()
+}
+
+fn holder_of(file: &Path) -> Option<Location> {
+    let folder = file.parent()?;
+    if let Some(checkout) = checkout_around(folder) {
         return Some(checkout);
     }
-    if !can_be_saved {
+    if !can_be_saved(file) {
         return None;
     }
-    let location = match of_folder(folder)
-        .into_iter()
-        .next()
-        .or_else(|| plain_folder_around(folder))
-    {
-        Some(location) => location,
-        None => {
-            let nearest = folder.ancestors().find(|above| above.is_dir())?;
-            plain::make(nearest).or_log("the file is not saved")?
-        }
-    };
-    if !plain::is_whole(&location.common) {
-        name(&location, file).or_log("the file is not saved")?;
+    plain_folder_around(folder).or_else(|| {
+        let nearest = folder.ancestors().find(|above| above.is_dir())?;
+        plain::make(nearest).or_log("the file is not saved")
+    })
+}
+
+fn can_be_saved(file: &Path) -> bool {
+    !is_off_limits(file) && Stat::of(file).is_ok_and(|stat| stat.is_none_or(|it| it.is_file()))
+}
+
+/// Names the files, where no other untracked file is saved.
+fn take_in(holder: &Location, files: &[&Path]) -> Result<()> {
+    if plain::is_whole(&holder.common) {
+        cover(holder.clone())?;
     }
-    Some(location)
+    let is_too_wide = if is_plain(&holder.common) {
+        !plain::is_whole(&holder.common)
+    } else {
+        holder.top.as_deref().is_some_and(path::holds_home)
+    };
+    if !is_too_wide {
+        return Ok(());
+    }
+    let project = Project::open(holder, Access::Automatic)?;
+    let inside = files
+        .iter()
+        .filter(|file| can_be_saved(file))
+        .filter_map(|file| file.strip_prefix(project.repo.anchor()).ok());
+    named::add(&project, inside.map(|file| path::bytes(file).into()))
 }
 
 fn checkout_around(folder: &Path) -> Option<Location> {
@@ -75,12 +124,6 @@ fn checkout_around(folder: &Path) -> Option<Location> {
 fn plain_folder_around(folder: &Path) -> Option<Location> {
     let mut candidates = plain::around(folder).into_iter();
     candidates.find(|it| it.top.as_deref().is_some_and(Path::is_dir))
-}
-
-fn name(location: &Location, file: &Path) -> Result<()> {
-    let project = Project::open(location, Access::Automatic)?;
-    let inside = file.strip_prefix(project.repo.anchor())?;
-    named::add(&project, [path::bytes(inside).into()])
 }
 
 /// Decides how much of a plain folder is saved. Returns it, and then the repositories in it.
@@ -110,11 +153,7 @@ fn narrow(project: &Project) -> Result<()> {
     let contents = newest.contents(project)?;
     let saved = contents.view(&project.repo)?.paths();
     named::add(project, saved.into_iter().map(BString::from))?;
-    let news = format!(
-        "{} now has over {MOST_FILES} files, so a new one is saved only if an agent's edit tool names it.",
-        show_path(project.repo.anchor())
-    );
-    notices::post(&project.repo.common, news);
+    tell_of_too_many(&project.repo.common, project.repo.anchor());
     Ok(())
 }
 

@@ -38,7 +38,9 @@ pub fn repositories_in(top: &Path, settings: &Settings) -> Option<Vec<Location>>
     // Each folder comes with whether it is part of one of those repositories.
     let mut unread = vec![(BString::default(), false)];
     while let Some((folder, is_taken)) = unread.pop() {
-        let listing = Folder::read(&path::under(top, &folder)).unwrap_or(None);
+        // So many names are too many files or too many folders.
+        let listing =
+            Folder::read_at_most(&path::under(top, &folder), 2 * MOST_FILES + 1).unwrap_or(None);
         let names = listing.map(Folder::into_names).unwrap_or_default();
         for (name, may_be_folder) in names {
             let below = path::join(&folder, &name);

@@ -65,7 +65,7 @@ fn a_folder_with_no_git_has_a_history_and_is_still_no_repository() {
     lab.wt("forget --yes -- notes.md").success();
 
     assert!(lab.has_stored("rows\n") && !lab.has_stored("one\n") && !lab.has_stored("cached\n"));
-    for command in ["save", "list", "new login"] {
+    for command in ["list", "new login"] {
         lab.wt(command)
             .code(2)
             .stderr(contains("not inside a git repository"));
@@ -111,6 +111,12 @@ fn only_named_files_are_saved(start: &str, set_up: &str) {
     });
 
     assert!(!lab.has_stored("private\n"));
+    let told = folder
+        .wt("__notices")
+        .err()
+        .matches("over 20000 files")
+        .count();
+    assert_eq!(told, usize::from(start == "repo"));
     folder.wt("undo").success();
     assert_eq!(folder.sh("cat first second"), "broken\nmine");
     assert!(!folder.has("new"));
@@ -292,4 +298,46 @@ fn an_undo_reaches_a_folder_on_another_file_system() {
     folder.wt("undo").success();
 
     assert_eq!(folder.files(), before);
+}
+
+#[test]
+fn a_link_stands_for_the_file_that_a_tool_wrote_through_it() {
+    let lab = Lab::new();
+    lab.sh("git config wt.autosave false; mkdir ../far; echo mine > ../far/rc; ln -s ../far/rc rc; ln -s $PWD/a.txt ~/a");
+    let committed = lab.read("a.txt");
+    turn(&lab, || {
+        write(&lab, "rc", "broken");
+        write(&lab, "~/a", "broken");
+    });
+
+    // Its first snapshot is no change of it.
+    assert_eq!(lab.wt("log --json -- rc").rows().len(), 1);
+    lab.wt("restore -- rc").success();
+    lab.home.wt("restore -- a").success();
+
+    assert_eq!(lab.sh("test -L rc; cat rc"), "mine");
+    assert_eq!(lab.read("a.txt"), committed);
+}
+
+#[test]
+fn doctor_names_what_it_leaves_out_and_a_save_takes_that_in() {
+    let lab = with_notes();
+    lab.sh("git config --global wt.autosaveBudget 2m; truncate -s 11M set");
+    turn(&lab, || {});
+
+    let report = lab.wt("doctor").out();
+
+    assert!(
+        report.contains("holds unsaved work: set (11 MB)"),
+        "{report}"
+    );
+    assert!(
+        report.contains("git config --global wt.autosaveBudget"),
+        "{report}"
+    );
+    let save = report.split_once("copy it now with `").expect(&report).1;
+    lab.sh(save.split('`').next().unwrap());
+    lab.wt("doctor")
+        .stdout(contains("no unsaved work in the folder"));
+    assert_eq!(lab.sh("ls -A"), "notes.md\nset\nsheets");
 }

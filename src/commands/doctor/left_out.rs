@@ -62,19 +62,24 @@ fn settings_for(
     if piece.is_uncounted || !piece.is_large() {
         return settings;
     }
+    let config = if project.repo.is_plain() {
+        "git config --global"
+    } else {
+        "git config"
+    };
     // Unasked, a snapshot's large things take at most half the budget.
     let needed = large_bytes.saturating_mul(2);
     let fits = needed <= project.settings.autosave_budget;
     if !fits {
         let megabytes = needed.saturating_add(needed / 10).div_ceil(1 << 20);
-        settings.push(format!("git config wt.autosaveBudget {megabytes}m"));
+        settings.push(format!("{config} wt.autosaveBudget {megabytes}m"));
     }
     let copying = project
         .policy(&status.tree)
         .copies_large(piece.kind, Occasion::Autosave);
     if copying == Copying::Never || copying == Copying::OnceChanged && fits {
         let pattern = word(pattern_for(&piece.root));
-        settings.push(format!("git config --add wt.precious {pattern}"));
+        settings.push(format!("{config} --add wt.precious {pattern}"));
     }
     settings
 }

@@ -11,7 +11,7 @@ use serde::Serialize;
 
 use super::print_json;
 use crate::error::hint_of;
-use crate::git::locate::working_folder;
+
 use crate::report::Progress;
 use crate::report::terminal;
 use crate::session;
@@ -103,8 +103,11 @@ impl Args {
         let progress = Progress::start("Checking");
         let mut checks = setup::checks();
         // Unlike other commands, it goes on past a bad setting, and works outside a repository.
-        match working_folder().and_then(|folder| Project::locate(&folder)) {
+        match Project::locate_history(None) {
             Ok(location) => match Project::open(&location, Access::Automatic) {
+                Ok(project) if project.repo.is_plain() => {
+                    checks.extend(repository::checks_of_a_plain_folder(&project))
+                }
                 Ok(project) => {
                     session::upgrade(&project);
                     checks.extend(repository::checks(&project));

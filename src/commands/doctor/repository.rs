@@ -15,7 +15,7 @@ use crate::hooks;
 use crate::inspect::Options;
 use crate::os::{self, path, process};
 use crate::state::{Mode, Project, Reach, TreeId, Whereabouts};
-use crate::text::{ago, count, show, some_of, word};
+use crate::text::{ago, count, show, show_path, some_of, word};
 use crate::tree;
 use crate::tree::status::{self, Stage, TreeStatus};
 
@@ -63,6 +63,26 @@ pub fn checks(project: &Project) -> Vec<Check> {
         .into_iter()
         .filter_map(Result::err);
     checks.extend(damaged.map(|error| Check::failed("records", &error)));
+    checks
+        .extend(disk::checks(project).unwrap_or_else(|error| vec![Check::failed("disk", &error)]));
+    checks
+}
+
+/// It has no trees, no git hooks and no backup.
+pub fn checks_of_a_plain_folder(project: &Project) -> Vec<Check> {
+    let complaints = project.complaint.iter();
+    let mut checks: Vec<Check> = complaints
+        .map(|error| Check::failed("settings", error))
+        .collect();
+    match status::survey(project, &[], &Options::default()) {
+        Ok(folders) => {
+            for folder in &folders {
+                checks.push(main_checkout(project, folder));
+                checks.extend(left_out::checks(project, folder));
+            }
+        }
+        Err(error) => checks.push(Check::failed("work", &error)),
+    }
     checks
         .extend(disk::checks(project).unwrap_or_else(|error| vec![Check::failed("disk", &error)]));
     checks
@@ -140,33 +160,32 @@ fn work(project: &Project, trees: &[TreeStatus]) -> Vec<Check> {
 /// Its work is never "at risk", since nothing removes it.
 fn main_checkout(project: &Project, status: &TreeStatus) -> Check {
     let save = format!("wt save {}", argument_for(project, &status.tree));
-    let scope = if project.policy(&status.tree).reach == Reach::Tracked {
-        "'s tracked files"
+    let is_plain = project.repo.is_plain();
+    let name = if is_plain {
+        format!("the folder {}", show_path(&status.tree.path))
     } else {
-        ""
+        "the main checkout".into()
+    };
+    let scope = match project.policy(&status.tree).reach {
+        Reach::Tracked if is_plain => format!("the files that agents have named in {name}"),
+        Reach::Tracked => format!("{name}'s tracked files"),
+        Reach::NotIgnored | Reach::Everything => name.clone(),
     };
     match &status.work {
         _ if !project.settings.main => Check::ok(
             "main",
-            "the main checkout is not autosaved or guarded, as wt.main asks",
+            format!("{name} is not autosaved or guarded, as wt.main asks"),
         ),
         Err(problem) => Check::warning(
             "main",
-            format!("the main checkout cannot be read: {problem}"),
+            format!("{name} cannot be read: {problem}"),
             format!("mend that, then: {save}"),
         ),
         Ok(work) if work.is_unsaved() => {
             let what = what_is_unsaved(work).unwrap_or_default();
-            Check::warning(
-                "main",
-                format!("the main checkout holds unsaved work: {what}"),
-                save,
-            )
+            Check::warning("main", format!("{name} holds unsaved work: {what}"), save)
         }
-        Ok(_) => Check::ok(
-            "main",
-            format!("no unsaved work in the main checkout{scope}"),
-        ),
+        Ok(_) => Check::ok("main", format!("no unsaved work in {scope}")),
     }
 }
 
