@@ -101,9 +101,7 @@ impl<'a> Capture<'a> {
         self.read_git_folder();
         self.note_index();
         self.note_outdated();
-        for folder in &inspection.unseen {
-            self.reader.manifest.add(Held::Unseen, folder, 0, None);
-        }
+        self.note_unseen();
         let (mut manifest, mut committed) = (
             std::mem::take(&mut self.reader.manifest),
             Lookup::new(repo, base),
@@ -397,6 +395,21 @@ impl<'a> Capture<'a> {
             None => {}
         }
         Ok(())
+    }
+
+    /// An undo must not take a file for new that was only unreadable, or not looked for.
+    fn note_unseen(&mut self) {
+        let reader = &mut self.reader;
+        let problems = self.inspection.problems.0.iter().chain(&reader.problems.0);
+        let unreadable = problems
+            .filter_map(|problem| problem.path.as_ref())
+            .filter(|file| !file.starts_with(&self.checkout.repo.common))
+            .filter_map(|file| Some(path::bytes(file.strip_prefix(reader.root).ok()?)))
+            .filter(|file| path::is_confined(file));
+        let unseen = self.inspection.unseen.iter().map(|folder| folder.as_bstr());
+        for place in unseen.chain(unreadable) {
+            reader.manifest.add(Held::Unseen, place, 0, None);
+        }
     }
 
     /// Marks the changed source that was not read. A piece says that of itself.

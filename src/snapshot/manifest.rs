@@ -36,7 +36,7 @@ pub enum Held {
     IntentToAdd,
     AssumeUnchanged,
     SkipWorktree,
-    /// A folder of which the snapshot knows only the tracked files and those that it lists.
+    /// A folder of which the snapshot knows only the tracked files and those that it lists, or a file that it could not read.
     Unseen,
     /// A file that had changed and was not read. The snapshot has an older copy of it, or none.
     Outdated,

@@ -194,6 +194,20 @@ fn a_named_file_that_could_not_be_read_outlives_an_undo() {
 }
 
 #[test]
+fn what_could_not_be_read_is_not_taken_for_new() {
+    let lab = with_notes();
+    lab.sh("echo mine > closed; chmod 0 closed sheets");
+    let hook = |action: &str| format!("echo {{}} | wt __hook {action} claude || true");
+    lab.sh(&hook("prompt"));
+    lab.sh("chmod 700 closed sheets; echo two > notes.md");
+    lab.sh(&hook("turn-end"));
+
+    lab.wt("undo");
+
+    assert_eq!(lab.sh("cat notes.md closed sheets/*"), "one\nmine\nrows");
+}
+
+#[test]
 fn its_history_gives_way_to_the_budget() {
     let lab = with_notes();
     lab.git("config --global wt.autosaveBudget 100k");
