@@ -20,6 +20,8 @@ mod tree;
 
 mod write;
 
+mod steps;
+
 mod git_hooks;
 
 mod import;

@@ -11,6 +11,7 @@ mod completions;
 mod deleted;
 mod diff;
 mod doctor;
+mod elsewhere;
 mod forget;
 mod forget_files;
 mod guard;

@@ -1,12 +1,15 @@
 //! The words for an undo, a redo, and files that were put back.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::IsTerminal;
+use std::path::Path;
 
 use bstr::BString;
 use console::style;
 
+use super::elsewhere;
 use super::subject::argument_for;
+use crate::error::OrLog;
 use crate::git::{Head, Oid, Worktree};
 use crate::history::Point;
 use crate::os::path;
@@ -15,9 +18,9 @@ use crate::report::terminal::{self, say, warn};
 use crate::snapshot;
 use crate::snapshot::compare::{Changed, Place};
 use crate::state::{Owner, Project, Stamp};
+use crate::steps::Author;
 use crate::text::{ago, count, show, some_of, word};
-use crate::tree::{self, Goal, PutBack, RewindPlan, Rewound};
-use crate::vault::About;
+use crate::tree::{self, Goal, PutBack, RewindPlan, Rewound, Stays, TakenBack, Why};
 
 const LISTED_ON_A_TERMINAL: usize = 20;
 
@@ -27,113 +30,44 @@ pub fn tell(project: &Project, checkout: &Worktree, goal: &Goal, rewound: &Rewou
         plan,
         saved_first,
         left,
-        agents_at_work,
         ..
     } = rewound;
-    if !plan.left_out.is_empty() {
-        warn(format!(
-            "{} has changed since and does not go back, as that snapshot left it out",
-            left_out::list(&plan.left_out)
-        ));
-    }
-    if plan.is_empty {
-        say(format!(
-            "{} is {} as {} has it.",
-            show(tree::label(project, checkout)),
-            if plan.left_out.is_empty() {
-                "just"
-            } else {
-                "otherwise"
-            },
-            name_of(&plan.target)
-        ));
-        return 0;
-    }
-    let files: Vec<&Changed> = plan
-        .files
-        .iter()
-        .filter(|file| file.place == Place::Plain && !left.contains(&file.path))
-        .collect();
+    let status = u8::from(!left.is_empty() || plan.leaves_something());
+    let is_written = |file: &&Changed| file.place == Place::Plain && !left.contains(&file.path);
+    let files: Vec<&Changed> = plan.files.iter().filter(is_written).collect();
     list(&files);
-    let (done, would, what) = match (goal, &plan.step) {
-        (Goal::Redo, _) => ("Put back", "Would put back", "what the undo took".into()),
-        (Goal::LastStep, Some(About::Turn { agent, prompt, .. })) if prompt.is_empty() => {
-            ("Took back", "Would take back", format!("{agent}'s turn"))
-        }
-        (Goal::LastStep, Some(About::Turn { agent, prompt, .. })) => (
-            "Took back",
-            "Would take back",
-            format!("{agent}'s turn \"{}\"", show(prompt)),
-        ),
-        (Goal::LastStep, Some(About::Git(command))) => {
-            ("Took back", "Would take back", format!("`{command}`"))
-        }
-        (Goal::LastStep, _) => (
-            "Took back",
-            "Would take back",
-            format!("the changes since {}", name_of(&plan.target)),
-        ),
-        _ => ("Went back to", "Would go back to", name_of(&plan.target)),
-    };
-    say(format!(
-        "{} {what}: {}.",
-        if saved_first.is_some() { done } else { would },
-        summary(plan, &files)
-    ));
-
-    if !plan.repositories.is_empty() {
-        let mut line = format!(
-            "Another repository stays as it is: {}.",
-            some_of(plan.repositories.iter().map(show))
-        );
-        if !plan.with_saved_files.is_empty()
-            && let Some(id) = plan.target.id()
-        {
-            let tops: Vec<String> = plan
-                .with_saved_files
-                .iter()
-                .map(|top| as_typed(checkout, top))
-                .collect();
-            line += &format!(
-                " To put back the files in it: wt restore {} -- {}",
-                id.short(),
-                tops.join(" ")
-            );
-        }
-        say(line);
-    }
-    if !plan.missing_output.is_empty()
-        && let Some(id) = plan.target.id()
-    {
-        let roots: Vec<String> = plan
-            .missing_output
-            .iter()
-            .map(|root| as_typed(checkout, root))
-            .collect();
+    if plan.is_empty {
+        say(nothing_done(project, checkout, goal, plan));
+    } else {
         say(format!(
-            "Output stays deleted. To get that too: wt restore {} -- {}",
-            id.short(),
-            roots.join(" ")
+            "{}: {}.",
+            headline(goal, rewound, status),
+            summary(plan, &files)
         ));
     }
-    if !plan.lost_output.is_empty() {
-        let roots = some_of(plan.lost_output.iter().map(show));
+    if !plan.authors.is_empty() && !plan.is_empty {
+        let authors: Vec<String> = plan.authors.iter().map(author_in_short).collect();
+        let takes = if saved_first.is_some() {
+            "That took back"
+        } else {
+            "That has"
+        };
+        say(format!("{takes} the work of {}.", authors.join(", ")));
+    }
+    if let Some(step) = &plan.step {
+        tell_of_step(project, checkout, step);
+    }
+    tell_of_stays(checkout, &plan.stays);
+    tell_of_spared(project, checkout, plan);
+    tell_of_left(left, checkout, plan.target.id());
+    if plan.is_empty {
+        return status;
+    }
+    for agent in &rewound.agents_at_work {
         warn(format!(
-            "{roots} was there then, and wt has no copy; if it was only renamed, `wt redo` brings that back"
+            "{agent}'s turn may still be running there, and write over this; stop it if you have not"
         ));
     }
-    for id in dropped_stashes_since(project, checkout, plan.target.stamp()) {
-        say(format!(
-            "A dropped stash stays dropped. To get that too: wt restore {}",
-            id.short()
-        ));
-    }
-    for agent in agents_at_work {
-        warn(format!(
-            "{agent}'s turn is still running there, and may write over this; stop it if you have not"
-        ));
-    }
-    tell_of_left(left);
     if let Some(id) = saved_first {
         let is_here = tree::find_live(project, None).is_ok_and(|here| here == *checkout);
         let place = if is_here {
@@ -146,7 +80,194 @@ pub fn tell(project: &Project, checkout: &Worktree, goal: &Goal, rewound: &Rewou
             _ => say(format!("To put it back: wt redo{place}")),
         }
     }
-    u8::from(!left.is_empty())
+    status
+}
+
+/// "Claude's turn "Tidy up""
+pub fn step_in_words(author: &Author) -> String {
+    match author {
+        Author::Turn { agent, prompt, .. } if prompt.is_empty() => format!("{agent}'s turn"),
+        Author::Turn { agent, prompt, .. } => format!("{agent}'s turn \"{}\"", show(prompt)),
+        Author::Command(command) => format!("`{}`", show(command)),
+        Author::You => "your changes".into(),
+        Author::Undo => "`wt undo`".into(),
+        Author::Redo => "`wt redo`".into(),
+    }
+}
+
+fn author_in_short(author: &Author) -> String {
+    match author {
+        Author::Turn { agent, .. } => agent.clone(),
+        Author::You => "you".into(),
+        other => step_in_words(other),
+    }
+}
+
+fn subject(plan: &RewindPlan) -> String {
+    match &plan.step {
+        Some(step) if step.author == Author::You => {
+            format!("your changes after {}", name_of(&plan.target))
+        }
+        Some(step) => step_in_words(&step.author),
+        None => "that step".into(),
+    }
+}
+
+fn headline(goal: &Goal, rewound: &Rewound, status: u8) -> String {
+    let plan = &rewound.plan;
+    let part = if status == 0 { "" } else { "part of " };
+    let (done, would, what) = match goal {
+        Goal::Redo => (
+            "Put back",
+            "Would put back",
+            format!("{part}what the undo took"),
+        ),
+        Goal::Snapshot(_) | Goal::At(_) => {
+            ("Went back to", "Would go back to", name_of(&plan.target))
+        }
+        _ => (
+            "Took back",
+            "Would take back",
+            format!("{part}{}", subject(plan)),
+        ),
+    };
+    let verb = if rewound.saved_first.is_some() {
+        done
+    } else {
+        would
+    };
+    format!("{verb} {what}")
+}
+
+fn nothing_done(project: &Project, checkout: &Worktree, goal: &Goal, plan: &RewindPlan) -> String {
+    match goal {
+        Goal::Snapshot(_) | Goal::At(_) => {
+            let is_all = plan.spared.left_out.is_empty() && plan.spared.data.is_empty();
+            let how = if is_all { "just" } else { "otherwise" };
+            let name = show(tree::label(project, checkout));
+            format!("{name} is {how} as {} has it.", name_of(&plan.target))
+        }
+        Goal::Redo => "Nothing of that undo is left to put back.".into(),
+        _ if plan.leaves_something() => format!("Nothing of {} can go back.", subject(plan)),
+        _ => format!("Nothing of {} is left to take back.", subject(plan)),
+    }
+}
+
+fn tell_of_step(project: &Project, checkout: &Worktree, step: &TakenBack) {
+    if step.leaves_commits {
+        say(
+            "Its commits stay, since later ones build on them. Their changes are undone in the files.",
+        );
+    }
+    if !step.by_others.is_empty() {
+        let names = some_of(step.by_others.iter().map(show));
+        say(format!("What others changed meanwhile stays: {names}."));
+    }
+    if step.shares_git_state {
+        warn(
+            "HEAD and the index stay: they changed while another agent's command ran too; `git reflog` lists where HEAD was",
+        );
+    }
+    let Author::Turn { elsewhere, .. } = &step.author else {
+        return;
+    };
+    for folder in elsewhere
+        .iter()
+        .filter(|it| it.0 != path::bytes(&checkout.path))
+    {
+        let found = elsewhere::snapshot_of(Path::new(path::os(folder)), step.key);
+        if let Some(id) = found.or_log("that checkout is not named").flatten() {
+            let shown = project.shown(Path::new(path::os(folder)));
+            say(format!(
+                "That turn changed {shown} too. To take that back: wt undo {} --only {}",
+                word(&folder.0),
+                id.short()
+            ));
+        }
+    }
+}
+
+fn tell_of_stays(checkout: &Worktree, stays: &[Stays]) {
+    let mut groups: BTreeMap<(Why, Option<Oid>), Vec<&BString>> = BTreeMap::new();
+    for it in stays {
+        groups
+            .entry((it.why, it.saved_in))
+            .or_default()
+            .push(&it.path);
+    }
+    for ((why, saved_in), paths) in groups {
+        let reason = match why {
+            Why::ChangedSince => "it is data, and has changed since",
+            Why::Shared => "it changed while another agent's command ran too",
+            Why::Open => "a program has it open for writing",
+            Why::NoCopy => "wt has no copy of it from just before",
+            Why::Unsaved => "wt could not save what is there now",
+            Why::NoCommit => "neither git nor wt has its commits any more",
+        };
+        let names = some_of(paths.iter().map(show));
+        let way_back = saved_in.map_or(String::new(), |id| {
+            format!(
+                ". To get the earlier version: {}",
+                restore_command(checkout, id, paths)
+            )
+        });
+        warn(format!("left {names} alone, as {reason}{way_back}"));
+    }
+}
+
+fn restore_command<'p>(
+    checkout: &Worktree,
+    id: Oid,
+    paths: impl IntoIterator<Item = &'p BString>,
+) -> String {
+    let typed: Vec<String> = paths.into_iter().map(|it| as_typed(checkout, it)).collect();
+    format!("wt restore {} -- {}", id.short(), typed.join(" "))
+}
+
+fn tell_of_spared(project: &Project, checkout: &Worktree, plan: &RewindPlan) {
+    let spared = &plan.spared;
+    let restore = |paths: &[BString]| {
+        let id = plan.target.id().filter(|_| !paths.is_empty())?;
+        Some(restore_command(checkout, id, paths))
+    };
+    if !spared.left_out.is_empty() {
+        warn(format!(
+            "{} has changed since and does not go back, as that snapshot left it out",
+            left_out::list(&spared.left_out)
+        ));
+    }
+    if let Some(command) = restore(&spared.data) {
+        let names = some_of(spared.data.iter().map(show));
+        say(format!(
+            "Large data and databases stay as they are: {names}. To get those too: {command}"
+        ));
+    }
+    if !spared.repositories.is_empty() {
+        let names = some_of(spared.repositories.iter().map(show));
+        let way_back = restore(&spared.with_saved_files)
+            .map(|it| format!(" To put back the files in it: {it}"));
+        say(format!(
+            "Another repository stays as it is: {names}.{}",
+            way_back.unwrap_or_default()
+        ));
+    }
+    if let Some(command) = restore(&spared.missing_output) {
+        say(format!("Output stays deleted. To get that too: {command}"));
+    }
+    if !spared.lost_output.is_empty() {
+        let roots = some_of(spared.lost_output.iter().map(show));
+        warn(format!(
+            "{roots} was there then, and wt has no copy; if it was only renamed, `wt redo` brings that back"
+        ));
+    }
+    if plan.step.is_none() && !plan.is_empty {
+        for id in dropped_stashes_since(project, checkout, plan.target.stamp()) {
+            say(format!(
+                "A dropped stash stays dropped. To get that too: wt restore {}",
+                id.short()
+            ));
+        }
+    }
 }
 
 /// Returns the exit status.
@@ -161,7 +282,9 @@ pub fn tell_of_files(put_back: &PutBack) -> u8 {
     if !put_back.older_copies.is_empty() {
         say(left_out::in_a_restore(&put_back.older_copies));
     }
-    tell_of_left(&put_back.left);
+    if !put_back.left.is_empty() {
+        warn(format!("{}, and try again", left_alone(&put_back.left)));
+    }
     if !put_back.written.is_empty() {
         say(format!(
             "The state before is snapshot {}.",
@@ -173,13 +296,18 @@ pub fn tell_of_files(put_back: &PutBack) -> u8 {
     u8::from(!put_back.left.is_empty())
 }
 
-fn tell_of_left(left: &BTreeSet<BString>) {
+fn left_alone(left: &BTreeSet<BString>) -> String {
+    let names = some_of(left.iter().map(show));
+    format!(
+        "left {names} alone: a program has it open for writing, no snapshot holds what is there, or it cannot be \
+         replaced; stop the program or move the file away"
+    )
+}
+
+fn tell_of_left(left: &BTreeSet<BString>, checkout: &Worktree, earlier: Option<Oid>) {
     if !left.is_empty() {
-        let names = some_of(left.iter().map(show));
-        warn(format!(
-            "left {names} alone: no snapshot holds what is there, a program has that database open, or it cannot be \
-             replaced; stop the program or move the file away, and try again"
-        ));
+        let then = earlier.map(|id| format!(", and then: {}", restore_command(checkout, id, left)));
+        warn(left_alone(left) + &then.unwrap_or_default());
     }
 }
 
@@ -228,8 +356,8 @@ fn name_of(point: &Point) -> String {
 
 fn fate_of(file: &Changed) -> &'static str {
     match (file.before, file.after) {
-        (None, _) => "brought back",
-        (_, None) => "taken away",
+        (None, Some(_)) => "brought back",
+        (Some(_), None) => "taken away",
         _ => "changed",
     }
 }
@@ -273,6 +401,20 @@ fn summary(plan: &RewindPlan, files: &[&Changed]) -> String {
         parts.push(format!(
             "{} put back",
             count(plan.commits_put_back, "commit")
+        ));
+    }
+    for moved in &plan.moves {
+        let is_heads = plan.wanted.head.branch.as_ref() == Some(&moved.branch.0);
+        match (moved.from, moved.to) {
+            (None, _) if !is_heads => parts.push(format!("the branch {}", show(&moved.branch))),
+            (_, None) if !is_heads => parts.push(format!("{} deleted", show(&moved.branch))),
+            _ => {}
+        }
+    }
+    if !plan.stashes.is_empty() {
+        parts.push(format!(
+            "{} in the stash",
+            count(plan.stashes.len(), "change set")
         ));
     }
     match &plan.wanted.head {

@@ -9,7 +9,7 @@ use crate::snapshot::compare::{self, Changed, Place};
 use crate::snapshot::{Contents, Output};
 use crate::state::{Project, Stamp};
 use crate::text::{show, some_of};
-use crate::vault::About;
+use crate::vault::{About, TurnLabel};
 
 /// From one state to a later one.
 pub struct Change {
@@ -114,7 +114,7 @@ pub fn label_at(timeline: &Timeline, stamp: Stamp) -> Option<String> {
         .filter(|label| label.after == stamp && !label.covers(stamp))
     {
         if words.is_empty()
-            && let About::Turn { agent, .. } = &label.about
+            && let About::Turn(TurnLabel { agent, .. }) = &label.about
         {
             words.push(format!("before {agent}'s turn"));
         }
@@ -130,8 +130,9 @@ pub fn label_at(timeline: &Timeline, stamp: Stamp) -> Option<String> {
 pub fn label_in_words(about: &About) -> String {
     match about {
         About::Name(text) | About::Git(text) => text.clone(),
-        About::Turn { agent, prompt, .. } if prompt.is_empty() => agent.clone(),
-        About::Turn { agent, prompt, .. } => format!("{agent}: {prompt}"),
+        About::Turn(TurnLabel { agent, prompt, .. }) if prompt.is_empty() => agent.clone(),
+        About::Turn(TurnLabel { agent, prompt, .. }) => format!("{agent}: {prompt}"),
+        About::Deletion { command, .. } => format!("before {command}"),
         About::BeforeGit(command) => format!("before {command}"),
         About::Undo { .. } => "wt undo".into(),
         About::Redo { .. } => "wt redo".into(),

@@ -8,22 +8,22 @@ use super::completions::{Offer, offering};
 use super::subject::{self, Subject};
 use super::time::{self, Time};
 use super::{in_project_at, places, restore, rewound};
-use crate::error::refusal;
+use crate::error::{failure, refusal};
 use crate::git::Worktree;
 use crate::report::Progress;
 use crate::report::terminal::say;
+use crate::snapshot;
 use crate::state::{Access, Project};
 use crate::text::{show, word};
 use crate::tree::{self, Force, Goal, Target};
 
-/// Take back the last step: an agent's turn, a git command, a commit, an edit
+/// Take back the last step: an agent's turn, a git command, or your own changes
 ///
-/// Files, the index, HEAD and the branch become as they were, and files made since are taken away.
-/// Run again, it goes one step further. It saves first, so `wt redo` takes it back. Output, such
-/// as builds and databases, stays as it is.
+/// What others have changed stays, also in the same files. Run again, it takes back the step before.
+/// With an id or --at, everything goes back to that moment. It saves first, so `wt redo` takes it back.
 #[derive(clap::Args)]
 #[command(
-    after_help = "Examples:\n  wt undo\n  wt undo --dry-run\n  wt undo --at 20m\n  wt undo 3f9a1c0e"
+    after_help = "Examples:\n  wt undo\n  wt undo --turn --dry-run\n  wt undo --only 5c1e77d0\n  wt undo --at 20m\n  wt undo 3f9a1c0e"
 )]
 pub struct Args {
     /// A tree, or the id of the snapshot to go back to [default: the current checkout]
@@ -32,6 +32,12 @@ pub struct Args {
     /// Go back to this time: 20m, '2 hours', yesterday, 14:30, 2026-03-01
     #[arg(long, value_name = "TIME", value_parser = time::parse, value_hint = clap::ValueHint::Other)]
     at: Option<Time>,
+    /// Take back the newest turn of an agent, whatever came after it
+    #[arg(long, conflicts_with_all = ["at", "only"])]
+    turn: bool,
+    /// Take back only the step of this snapshot, and keep what came after it
+    #[arg(long, value_name = "ID", conflicts_with = "at", add = offering(&[Offer::Snapshots]))]
+    only: Option<OsString>,
     /// Only say what would change
     #[arg(short = 'n', long)]
     dry_run: bool,
@@ -42,7 +48,7 @@ pub struct Args {
 
 /// Take back the last `wt undo`
 ///
-/// Run again, it takes back the one before. After new edits it refuses, and names the snapshot.
+/// Run again, it takes back the one before. If the same files have changed since, it refuses.
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  wt redo")]
 pub struct RedoArgs {
@@ -61,11 +67,8 @@ impl Args {
                 Access::Trusting
             },
             |project| {
-                let subject = Subject::find(project, subject::bytes(&self.subject))?;
-                let (goal, force) = (
-                    subject.goal(self.at)?,
-                    if self.force { Force::Yes } else { Force::No },
-                );
+                let (subject, goal) = self.aim(project)?;
+                let force = if self.force { Force::Yes } else { Force::No };
                 let checkout = match subject.target(project)? {
                     Target::Live(checkout) if !checkout.is_absent() => checkout,
                     // The tree may have gone since a notice named the snapshot.
@@ -90,6 +93,32 @@ impl Args {
     }
 }
 
+impl Args {
+    /// The checkout, and what is to happen there.
+    fn aim(&self, project: &Project) -> Result<(Subject, Goal)> {
+        let subject = Subject::find(project, subject::bytes(&self.subject))?;
+        if !self.turn && self.only.is_none() {
+            let goal = subject.goal(self.at)?;
+            return Ok((subject, goal));
+        }
+        if matches!(subject, Subject::Snapshot(_)) {
+            let cause = "an id takes everything back, and --turn and --only one step";
+            return Err(failure(cause, "leave one of them out"));
+        }
+        let Some(id) = subject::bytes(&self.only) else {
+            return Ok((subject, Goal::LastTurn));
+        };
+        let unknown = || {
+            failure(
+                format!("there is no snapshot {}", show(id)),
+                "`wt log` lists the steps",
+            )
+        };
+        let snapshot = Box::new(snapshot::find(project, id)?.ok_or_else(unknown)?);
+        Ok((Subject::Snapshot(snapshot.clone()), Goal::StepOf(snapshot)))
+    }
+}
+
 impl RedoArgs {
     pub fn run(self) -> Result<u8> {
         in_project_at(
@@ -111,7 +140,8 @@ pub fn go_back(project: &Project, checkout: &Worktree, goal: &Goal, force: Force
     let progress = Progress::start("Going back");
     // Run again after a crash, the command finishes the same step and takes no further one.
     if let Some(finished) = tree::finish_rewinding(project, checkout)?
-        && (matches!(goal, Goal::LastStep) && !finished.was_a_redo
+        && (matches!(goal, Goal::LastStep | Goal::LastTurn | Goal::StepOf(_))
+            && !finished.was_a_redo
             || matches!(goal, Goal::Redo) && finished.was_a_redo)
     {
         drop(progress);

@@ -19,6 +19,7 @@ mod index_swap;
 pub mod locate;
 mod lock_files;
 pub mod login;
+pub mod merge_file;
 mod merged;
 pub mod merging;
 mod oid;

@@ -18,7 +18,7 @@ mod retention;
 pub mod room;
 mod search;
 mod select;
-mod steps;
+
 mod sweep;
 mod thinning;
 mod timeline;

@@ -10,7 +10,7 @@ use crate::git::Oid;
 use crate::snapshot::Snapshot;
 use crate::state::clock::{Clock, DAY, HOUR};
 use crate::state::{Project, Record, Stamp};
-use crate::vault::About;
+use crate::vault::{About, calls};
 
 pub const KEPT_FOR: u64 = 30 * DAY;
 /// Data that has changed more often than this is taken for a running program's, and its autosaves are thinned at once.
@@ -71,6 +71,11 @@ pub fn terms(project: &Project, record: &Record, history: &[Snapshot]) -> Result
         .flat_map(|label| [label.after, label.upto])
         .collect();
     ends_of_steps.extend(record.turns.iter().map(|turn| turn.after));
+    ends_of_steps.extend(
+        calls::all(project, record.id)?
+            .iter()
+            .map(|hook| hook.stamp),
+    );
     for (n, snapshot) in history.iter().enumerate() {
         let is_parked = record.has_stashed(snapshot.id)
             || record.wips.iter().any(|wip| wip.snapshot == snapshot.id);

@@ -6,7 +6,7 @@ use crate::git::{Head, Oid};
 use crate::snapshot::manifest::Held;
 use crate::snapshot::{self, Contents, Snapshot};
 use crate::state::{Noted, Owner, Project, Stamp};
-use crate::vault::Label;
+use crate::vault::{About, Label};
 
 /// One saved state.
 #[derive(Clone, Debug)]
@@ -82,7 +82,7 @@ impl Timeline {
                 record
                     .turns
                     .iter()
-                    .map(|turn| Label::of_turn(turn, Stamp(u64::MAX))),
+                    .map(|turn| Label::of_turn(turn, Stamp::NEVER, Stamp::NEVER)),
             );
             // Only git's own reflog keeps that commit.
             if let Some(noted) = &record.noted
@@ -107,6 +107,17 @@ impl Timeline {
             Point::Snapshot(snapshot) => snapshot.was_taken_by(moment),
             Point::Noted(noted) => noted.stamp <= moment,
         })
+    }
+
+    /// A git command in a turn is part of that turn. Of two turns at once, the later counts.
+    pub fn step_around(&self, stamp: Stamp) -> Option<&Label> {
+        let is_a_step = |label: &&Label| matches!(label.about, About::Turn(_) | About::Git(_));
+        let steps = self
+            .labels
+            .iter()
+            .filter(is_a_step)
+            .filter(|label| label.covers(stamp));
+        steps.max_by_key(|label| (matches!(label.about, About::Turn(_)), label.after))
     }
 
     pub fn point_before(&self, snapshot: &Snapshot) -> Option<&Point> {

@@ -7,6 +7,7 @@ use crate::os::{self, process};
 use crate::snapshot::{self, Reason};
 use crate::state::conversation::Conversation;
 use crate::state::{LockedTree, Occasion, Raw, Stamp, Turn};
+use crate::text::without_passwords;
 use crate::vault::Ending;
 use crate::vault::calls::{self, Side, ToolHook};
 
@@ -42,7 +43,10 @@ pub fn headline(prompt: &str) -> String {
         .filter(|rest| !rest.contains('"'));
     let first_line = unquoted.unwrap_or(prompt).trim().lines().next();
     let first_line = first_line.unwrap_or_default().trim();
-    first_line.chars().take(LONGEST).collect()
+    without_passwords(first_line)
+        .chars()
+        .take(LONGEST)
+        .collect()
 }
 
 /// Saves the checkout, and has the turn open there from now on.
@@ -64,7 +68,8 @@ pub fn at_call(
     let mut start = None;
     if is_after && !is_open {
         // The call has outlasted its turn's end.
-        start = calls::last_of(tree.project, tree.record.id, turn.turn)?;
+        let last = calls::last_of(tree.project, tree.record.id, turn.turn)?;
+        start = last.map(|hook| hook.stamp);
     }
     // A turn's first hook in a checkout is its start there.
     let saved = if is_open || is_after {
@@ -139,6 +144,7 @@ fn keep_open(
             after: start,
             process: process::caller(),
             last_heard: os::now(),
+            began: Some(Stamp::now()),
             reports_calls: turn.reports_calls,
             elsewhere,
         }),

@@ -73,6 +73,7 @@ impl OldSnapshot {
                 .parents
                 .get(1)
                 .map_or(Ok(Vec::new()), |pin| pinned_by(repo, *pin))?,
+            is_amid_git: false,
             has_ignored_files: owner != TreeId::Main || has("Wt-Ignored"),
             name: Raw::default(),
             path: Raw::default(),

@@ -27,6 +27,26 @@ pub struct Changed {
 }
 
 impl Changed {
+    pub fn new(path: BString, before: Option<Version>, after: Option<Version>) -> Self {
+        Self {
+            path,
+            before,
+            after,
+            place: Place::Plain,
+            keys: [None; 2],
+        }
+    }
+
+    /// The change that takes it back.
+    pub fn reversed(&self) -> Self {
+        Self {
+            before: self.after,
+            after: self.before,
+            keys: [self.keys[1], self.keys[0]],
+            ..self.clone()
+        }
+    }
+
     /// Its two versions, each by the store's copy if there is one.
     pub fn as_stored(&self) -> [Option<Version>; 2] {
         let stored = |version: Option<Version>, key: Option<StoreKey>| match key {

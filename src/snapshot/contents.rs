@@ -63,6 +63,17 @@ impl Version {
     }
 }
 
+impl Line {
+    /// None unless it is a stored file or link.
+    pub fn version(&self) -> Option<Version> {
+        self.key.map(|key| Version::Stored {
+            key,
+            is_link: self.held == Held::Link,
+            is_executable: self.mode & 0o100 != 0,
+        })
+    }
+}
+
 impl Contents {
     /// A fresh checkout.
     pub fn clean(head: Head) -> Self {
@@ -305,11 +316,7 @@ pub struct View<'a> {
 impl<'a> View<'a> {
     pub fn version(&mut self, path: &[u8]) -> Result<Option<Version>> {
         match self.overlay.get(path.as_bstr()) {
-            Some(line) => Ok(line.key.map(|key| Version::Stored {
-                key,
-                is_link: line.held == Held::Link,
-                is_executable: line.mode & 0o100 != 0,
-            })),
+            Some(line) => Ok(line.version()),
             None => Ok(self
                 .committed
                 .after(&self.contents.files, path)?

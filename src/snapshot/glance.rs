@@ -13,7 +13,7 @@ use super::things::Part;
 use super::{Contents, Output, Reason, Snapshot, latest};
 use crate::git::Checkout;
 use crate::git::pack::Writes;
-use crate::inspect::{self, Class, Inspection, Item, Options};
+use crate::inspect::{self, Class, Inspection, Item, Options, Shortcut};
 use crate::state::{FileKind, LockedTree, Occasion, Project, Record};
 
 /// A larger file is not read just to tell whether it is saved.
@@ -97,6 +97,20 @@ pub fn glance(tree: &LockedTree) -> Result<(Inspection, Contents)> {
         .outputs
         .retain(|piece| !piece.is_small_data() || piece.is_left_out());
     Ok((now, contents))
+}
+
+/// The present in the form that a snapshot has, to compare it with those.
+pub fn look(tree: &LockedTree) -> Result<Contents> {
+    let project = tree.project;
+    let options = Options {
+        occasion: Occasion::Look,
+        shortcut: Some(Shortcut::default()),
+        ..reading::options_for(tree, Reason::Restore)
+    };
+    let now = inspect::inspect(&tree.checkout, &project.settings, &options)?;
+    let newest = latest(project, tree.record.id)?;
+    let (memory, unread) = recall(project, &tree.checkout, &tree.record, newest.as_ref(), &now);
+    Ok(read(project, &tree.checkout, now.complete()?, &memory, unread)?.contents)
 }
 
 /// Whether the tree's newest snapshot holds just this state. A large file that was written since counts as changed.

@@ -185,7 +185,7 @@ impl Line {
 pub struct Manifest(pub Vec<Line>);
 
 impl Manifest {
-    pub(super) fn add(&mut self, held: Held, path: impl AsRef<[u8]>, mode: u32, id: Option<Oid>) {
+    pub fn add(&mut self, held: Held, path: impl AsRef<[u8]>, mode: u32, id: Option<Oid>) {
         self.0.push(Line {
             held,
             path: path.as_ref().into(),

@@ -31,7 +31,7 @@ pub use amend::Amendment;
 pub use change::LONGEST_PAUSE;
 pub use contents::{Contents, Version, View};
 pub use edits::{Blobs, differences};
-pub use glance::{glance, ignored_since, is_saved};
+pub use glance::{glance, ignored_since, is_saved, look};
 pub use limits::Limits;
 pub use lists::{CopyKey, Keys};
 pub use lost_records::{rebuild_record, rebuild_records};

@@ -13,9 +13,9 @@ use crate::error::OrLog;
 use crate::git::locate::is_git_dir;
 use crate::git::{Algorithm, Head, Oid, Repo};
 use crate::os::{self, files};
-use crate::state::{Life, Owner, Project, Purpose, Raw, Record, TreeId};
+use crate::state::{Life, Owner, Project, Purpose, Raw, Record, Stamp, TreeId};
 use crate::text::without_passwords;
-use crate::vault::notes::{Branch, Notes, StashEntry};
+use crate::vault::notes::{Branch, Deleted, Notes, StashEntry};
 use crate::vault::{commits, place};
 
 /// Brings the notes up to date. A branch or stash entry that has gone since is kept as the guard keeps
@@ -38,6 +38,7 @@ pub fn note_repository(project: &Project, checkout: TreeId, limit: u64) -> Resul
         keep_gone_branches(project, &before, &now)?;
         keep_gone_entries(project, checkout, &before, &now)?;
     }
+    note_deletions(project, &noted().unwrap_or_default(), &mut now)?;
     let _store = project.hold_store()?;
     commits::keep(project, &now.commits(), limit)?;
     now.write(&vault)
@@ -86,6 +87,7 @@ fn look(project: &Project, before: &Notes) -> Result<Notes> {
         exclude: exclude.map_or_else(|| before.exclude.clone(), Raw::of),
         branches: branches(repo, before)?,
         stash: stash(project, before)?,
+        deleted: before.deleted.clone(),
     };
     // Half way through `rm -rf`, the notes are all that has the rest.
     let is_whole = is_git_dir(&repo.common) && files::exists(&repo.common.join("config"));
@@ -158,6 +160,36 @@ fn stash(project: &Project, before: &Notes) -> Result<Vec<StashEntry>> {
         is_wts: wts.contains(&commit),
     };
     Ok(commits.into_iter().map(entry).collect())
+}
+
+/// Also those that nobody would miss. A removed tree's branch comes back with the tree.
+fn note_deletions(project: &Project, before: &Notes, now: &mut Notes) -> Result<()> {
+    const KEPT_FOR: u64 = 30 * 24 * 3600 * 1000;
+    let time = Stamp::now();
+    now.deleted
+        .retain(|it| time.0.abs_diff(it.time.0) < KEPT_FOR);
+    for branch in &before.branches {
+        let took_it = |record: &Record| has_taken_away(record, branch, before.time);
+        if now.branches.iter().all(|it| it.name != branch.name)
+            && !project.records()?.iter().any(took_it)
+        {
+            now.deleted.push(Deleted {
+                time,
+                branch: Some(branch.name.clone()),
+                commit: branch.commit,
+            });
+        }
+    }
+    for commit in before.users_stash().into_iter().rev() {
+        if now.stash.iter().all(|it| it.commit != commit) {
+            now.deleted.push(Deleted {
+                time,
+                branch: None,
+                commit,
+            });
+        }
+    }
+    Ok(())
 }
 
 fn keep_gone_branches(project: &Project, before: &Notes, now: &Notes) -> Result<()> {

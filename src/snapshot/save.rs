@@ -19,6 +19,7 @@ pub struct Draft<'a> {
     pub stamp: Stamp,
     pub objects: Vec<Oid>,
     pub has_ignored_files: bool,
+    pub is_amid_git: bool,
 }
 
 impl<'a> Draft<'a> {
@@ -32,6 +33,7 @@ impl<'a> Draft<'a> {
             stamp: now,
             objects: Vec::new(),
             has_ignored_files: true,
+            is_amid_git: false,
         }
     }
 
@@ -45,6 +47,7 @@ impl<'a> Draft<'a> {
             stamp: original.stamp,
             objects: original.objects.clone(),
             has_ignored_files: original.has_ignored_files,
+            is_amid_git: original.is_amid_git,
         }
     }
 
@@ -61,6 +64,7 @@ impl<'a> Draft<'a> {
             lists,
             objects: self.objects,
             has_ignored_files: self.has_ignored_files,
+            is_amid_git: self.is_amid_git,
             name: self.owner.name().clone(),
             path: self
                 .owner

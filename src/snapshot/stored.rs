@@ -58,6 +58,8 @@ pub struct Snapshot {
     pub stamp: Stamp,
     /// False where the main checkout's ignored files were not looked at.
     pub has_ignored_files: bool,
+    /// Git was at work in the checkout.
+    pub is_amid_git: bool,
     pub reason: String,
     pub tree_id: TreeId,
     pub head: Head,
@@ -76,6 +78,7 @@ impl Snapshot {
             time: entry.time.0 / 1000,
             stamp: entry.stamp,
             has_ignored_files: entry.has_ignored_files,
+            is_amid_git: entry.is_amid_git,
             reason: entry.reason,
             tree_id,
             head: Head {

@@ -22,7 +22,7 @@ use crate::git::pack::Writes;
 
 use crate::git::trees::Edits;
 use crate::inspect::{self, Class, Inspection, Options, Scope, Shortcut};
-use crate::os::files;
+use crate::os::{files, process};
 use crate::state::{
     LockedTree, Noted, Occasion, Owner, Project, Raw, Reach, Stamp, Turn, Urgency, ignored,
 };
@@ -359,6 +359,8 @@ fn take_checkout(
                 change: change_since(project, previous.as_ref(), &contents)?,
                 stamp: newest_stamp.unwrap_or_default().next(),
                 objects,
+                is_amid_git: options.occasion == Occasion::Autosave
+                    && !process::gits_at_work_in(tree.path()).is_empty(),
                 has_ignored_files: !tree.checkout.worktree.is_main
                     || tree.policy().reach == Reach::Everything,
                 ..Draft::new(&owner, reason.name())

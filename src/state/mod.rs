@@ -34,7 +34,7 @@ pub use project::{Access, Project};
 pub use raw::Raw;
 pub use record::{
     Life, Merging, Move, Moving, Noted, Pulled, Purpose, Record, Removal, Rename, Rewind, Stash,
-    Turn, TurnId, Wip,
+    StepKey, Turn, TurnId, Wip,
 };
 pub use records::LOOKED;
 pub use settings::{Cleanup, Mode, Settings, VaultSetting};

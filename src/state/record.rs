@@ -195,6 +195,9 @@ pub struct Turn {
     pub after: Stamp,
     pub process: Option<Identity>,
     pub last_heard: u64,
+    /// By the clock.
+    #[serde(default)]
+    pub began: Option<Stamp>,
     /// Whether hooks run around each of its tool calls. If not, the whole turn counts as one call.
     #[serde(default)]
     pub reports_calls: bool,
@@ -206,6 +209,17 @@ pub struct Turn {
 /// The same in each checkout that a turn reaches, and when it goes on after its end. Zero where wt gave it none.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct TurnId(pub u64);
+
+/// Tells a step from the others of its checkout.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum StepKey {
+    Turn(TurnId),
+    Command(Stamp),
+    Yours(Stamp),
+    /// An undo that changed no file.
+    Idle,
+}
 
 impl Turn {
     /// An agent that is killed or interrupted reports no end.
@@ -228,6 +242,12 @@ pub struct Rewind {
     pub to: Option<Oid>,
     pub moves: Vec<Move>,
     pub is_a_redo: bool,
+    /// None if all goes back to that state.
+    #[serde(default)]
+    pub step: Option<StepKey>,
+    /// The entries that go back into git's stash, or with a redo out of it again.
+    #[serde(default)]
+    pub stashes: Vec<Oid>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

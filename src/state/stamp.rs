@@ -5,10 +5,15 @@ use std::time::{SystemTime, UNIX_EPOCH};
 use serde::{Deserialize, Serialize};
 
 /// Milliseconds since 1970. Within one checkout they only grow, whatever the clock does.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
+)]
 pub struct Stamp(pub u64);
 
 impl Stamp {
+    /// The end of what has not ended.
+    pub const NEVER: Self = Self(u64::MAX);
+
     pub fn now() -> Self {
         Self(
             SystemTime::now()

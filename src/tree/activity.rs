@@ -54,7 +54,7 @@ impl Activity {
             project.labels(record.id)?
         };
         let ended = labels.into_iter().filter_map(|label| match label.about {
-            About::Turn { prompt, .. } => Some((label.upto, prompt)),
+            About::Turn(turn) => Some((label.upto, turn.prompt)),
             _ => None,
         });
         let running = record

@@ -47,7 +47,10 @@ pub use rename::rename;
 pub use request::{Request, is_a_strangers};
 pub use restore::{Caveat, Outcome, Restored, copy_to};
 pub use revive::{Missing, StandIn, revive};
-pub use rewind::{Force, Goal, PutBack, RewindPlan, Rewound, put_back_files, rehearse, rewind};
+pub use rewind::{
+    Force, Goal, PutBack, RewindPlan, Rewound, Stays, TakenBack, Why, put_back_files, rehearse,
+    rewind,
+};
 pub use setup::set_up;
 pub use take_off::{
     Exposed, Resumes, Unchecked, just_buried, lift_after_commit, lift_newest, resume_for_git,

@@ -56,12 +56,10 @@ pub fn all(project: &Project, id: TreeId) -> Result<Vec<ToolHook>> {
     Ok(hooks)
 }
 
-/// The state that the last tool hook of a turn found.
-pub fn last_of(project: &Project, id: TreeId, turn: TurnId) -> Result<Option<Stamp>> {
-    let last = all(project, id)?
+pub fn last_of(project: &Project, id: TreeId, turn: TurnId) -> Result<Option<ToolHook>> {
+    Ok(all(project, id)?
         .into_iter()
-        .rfind(|hook| hook.turn == turn);
-    Ok(last.map(|hook| hook.stamp))
+        .rfind(|hook| hook.turn == turn))
 }
 
 /// It does not wait for the disk: without the line, the call's changes are still saved, as the user's own.

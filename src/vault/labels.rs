@@ -7,9 +7,11 @@ use anyhow::Result;
 use bstr::ByteSlice;
 use serde::{Deserialize, Serialize};
 
+use super::notes::{self, Deleted};
 use super::{calls, log};
+use crate::git::Oid;
 use crate::os::{durable, files};
-use crate::state::{LockedTree, Move, Project, Raw, Stamp, TreeId, Turn, TurnId};
+use crate::state::{LockedTree, Move, Project, Raw, Stamp, StepKey, TreeId, Turn, TurnId};
 
 pub const LABELS: &str = ".labels";
 
@@ -26,24 +28,24 @@ pub struct Label {
 pub enum About {
     /// Given by `wt save -m`.
     Name(String),
-    /// The fields are those of [`Turn`].
-    Turn {
-        agent: String,
-        prompt: String,
-        #[serde(default)]
-        id: TurnId,
-        #[serde(default)]
-        reports_calls: bool,
-        #[serde(default, skip_serializing_if = "Vec::is_empty")]
-        elsewhere: Vec<Raw>,
-    },
+    Turn(TurnLabel),
     /// A guarded command began in this state.
     BeforeGit(String),
     Git(String),
-    /// These three brought back the state that the checkout had at `to`.
+    /// A guarded command that deletes branches or stash entries, and changes no file.
+    Deletion {
+        command: String,
+        deleted: Vec<Deleted>,
+    },
+    /// With no `step`, these three brought back the state that the checkout had at `to`.
     Undo {
         to: Stamp,
         moves: Vec<Move>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        step: Option<StepKey>,
+        /// The entries that it put back into git's stash.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        stashes: Vec<Oid>,
     },
     Redo {
         to: Stamp,
@@ -54,12 +56,28 @@ pub enum About {
     },
 }
 
+/// The fields are those of [`Turn`].
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct TurnLabel {
+    pub agent: String,
+    pub prompt: String,
+    pub id: TurnId,
+    pub reports_calls: bool,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub elsewhere: Vec<Raw>,
+    pub began: Option<Stamp>,
+    /// By the clock.
+    pub ended: Stamp,
+}
+
 impl About {
     /// What the user or an agent typed.
     pub fn words(&mut self) -> Option<&mut String> {
         match self {
             Self::Name(words) | Self::BeforeGit(words) | Self::Git(words) => Some(words),
-            Self::Turn { prompt, .. } => Some(prompt),
+            Self::Turn(turn) => Some(&mut turn.prompt),
+            Self::Deletion { command, .. } => Some(command),
             Self::Undo { .. } | Self::Redo { .. } | Self::Resume { .. } => None,
         }
     }
@@ -75,17 +93,20 @@ impl Label {
         }
     }
 
-    pub fn of_turn(turn: &Turn, upto: Stamp) -> Self {
+    /// `ended` is by the clock.
+    pub fn of_turn(turn: &Turn, upto: Stamp, ended: Stamp) -> Self {
         Self {
             after: turn.after,
             upto,
-            about: About::Turn {
+            about: About::Turn(TurnLabel {
                 agent: turn.agent.clone(),
                 prompt: turn.prompt.clone(),
                 id: turn.id,
                 reports_calls: turn.reports_calls,
                 elsewhere: turn.elsewhere.clone(),
-            },
+                began: turn.began,
+                ended,
+            }),
         }
     }
 
@@ -164,20 +185,12 @@ impl Project {
                 write(&file, &labels)?;
             }
             for label in labels {
-                if let About::Turn { id, .. } = label.about {
-                    turns.insert(id);
+                if let About::Turn(turn) = label.about {
+                    turns.insert(turn.id);
                 }
             }
         }
         calls::retain(self, id, |turn| turns.contains(&turn))
-    }
-
-    /// The last snapshot of a turn whose agent has reported no end, as after Esc. What followed is the user's.
-    pub fn end_of_open_turn(&self, id: TreeId, turn: &Turn, newest: Stamp) -> Result<Stamp> {
-        if !turn.reports_calls {
-            return Ok(newest);
-        }
-        Ok(calls::last_of(self, id, turn.id)?.unwrap_or(turn.after))
     }
 }
 
@@ -204,14 +217,16 @@ impl LockedTree<'_> {
             .extract_if(.., |turn| is_over(turn))
             .collect();
         for turn in &ended {
-            let end = match ending {
-                Ending::Reported => newest,
-                Ending::Silent => self
-                    .project
-                    .end_of_open_turn(self.record.id, turn, newest)?,
-            };
-            if turn.after < end {
-                self.add_label(Label::of_turn(turn, end))?;
+            let mut label = Label::of_turn(turn, newest, Stamp::now());
+            if ending == Ending::Silent && turn.reports_calls {
+                // As after Esc. What followed its last hook is the user's.
+                label = match calls::last_of(self.project, self.record.id, turn.id)? {
+                    Some(last) => Label::of_turn(turn, last.stamp, last.time),
+                    None => continue,
+                };
+            }
+            if label.after < label.upto || notes::has_a_deletion_since(self.project, turn.began) {
+                self.add_label(label)?;
             }
         }
         if ended.is_empty() {

@@ -35,6 +35,9 @@ pub struct Entry {
     pub objects: Vec<Oid>,
     /// False where the main checkout's ignored files were not looked at.
     pub has_ignored_files: bool,
+    /// Git was at work in the checkout, and a hook of its may have hidden files for a moment.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_amid_git: bool,
     /// The owner's name and path, from which a lost record can be made again. A deleted branch has no path.
     pub name: Raw,
     pub path: Raw,

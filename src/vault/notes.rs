@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::git::Oid;
 use crate::os::{durable, files};
-use crate::state::Raw;
+use crate::state::{Project, Raw, Stamp};
 use crate::text::show_path;
 
 pub(super) const FILE: &str = "notes.json";
@@ -29,6 +29,27 @@ pub struct Notes {
     pub branches: Vec<Branch>,
     /// Newest first.
     pub stash: Vec<StashEntry>,
+    /// The branches and stash entries that have gone lately, for an undo of the turn that deleted them.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub deleted: Vec<Deleted>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Deleted {
+    /// When wt learned of it.
+    pub time: Stamp,
+    /// None for an entry of the stash.
+    pub branch: Option<Raw>,
+    pub commit: Oid,
+}
+
+pub(super) fn has_a_deletion_since(project: &Project, moment: Option<Stamp>) -> bool {
+    let notes = project
+        .vaults()
+        .into_iter()
+        .filter_map(|it| Notes::read(&it).ok()?);
+    let mut deleted = notes.flat_map(|notes| notes.deleted);
+    moment.is_some_and(|moment| deleted.any(|it| it.time > moment))
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -80,9 +80,13 @@ pub fn some(
 ) -> Result<()> {
     let (mut view, mut unchanged, mut changed) =
         (contents.view(&project.repo)?, Vec::new(), Vec::new());
+    let is_gits = |entry: Entry| -> Result<bool> {
+        Ok(!contents.blobs.contains_key(&entry.id) && project.repo.has_object(entry.id)?)
+    };
     for &file in paths {
         match view.version(file)? {
-            Some(Version::Git(entry)) if !contents.files.contains_key(file) => {
+            // Unlike the store's copy of a file, git's blob has yet to pass the filters.
+            Some(Version::Git(entry)) if !contents.files.contains_key(file) || is_gits(entry)? => {
                 unchanged.push((file.to_owned(), entry))
             }
             Some(version) => changed.push((file, version)),

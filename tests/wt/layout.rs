@@ -5,8 +5,9 @@ use std::path::Path;
 
 use syn::{Item, UseTree};
 
-const LAYERS: &str = "commands guard hooks session report backup tree write git_hooks import history snapshot inspect vault state git os error text";
-const CORE: &str = "backup tree write git_hooks import history snapshot inspect vault state git os";
+const LAYERS: &str = "commands guard hooks session report backup tree write steps git_hooks import history snapshot inspect vault state git os error text";
+const CORE: &str =
+    "backup tree write steps git_hooks import history snapshot inspect vault state git os";
 
 /// A module's path from the crate's root.
 type Module = Vec<String>;

@@ -3,16 +3,21 @@
 use std::collections::BTreeSet;
 
 use anyhow::{Context, Result};
-use bstr::BString;
+use bstr::{BString, ByteSlice};
 
-use super::plan::{self, Force, Goal, Plan};
+use super::moment;
+use super::plan::{self, Force, Goal, Plan, Why};
+use super::step::Planner;
 use crate::error::OrLog;
 use crate::error::{Hint, refusal};
 use crate::git::Oid;
-use crate::history::{self, Point};
+use crate::git::pack::Writes;
+use crate::history::{self, Point, Timeline};
 use crate::os::files;
-use crate::snapshot::{self, Reason, Snapshot};
-use crate::state::{LockedTree, Purpose, Rewind};
+use crate::snapshot::compare::Changed;
+use crate::snapshot::{self, Contents, Reason, Snapshot};
+use crate::state::{LockedTree, Project, Purpose, Rewind, Stamp};
+use crate::steps::Steps;
 use crate::text::{show_path, word};
 use crate::tree::park;
 use crate::vault::{About, Label, commits};
@@ -40,6 +45,49 @@ impl Rewound {
             agents_at_work: running.map(|turn| turn.agent.clone()).collect(),
         }
     }
+
+    fn after(tree: &LockedTree, rewind: &Rewind, plan: Plan, left: Left) -> Self {
+        Self {
+            saved_first: Some(rewind.from),
+            left,
+            was_a_redo: rewind.is_a_redo,
+            ..Self::of(tree, plan)
+        }
+    }
+}
+
+/// `now` is the present, and `is_saved` whether the newest snapshot has just that.
+fn plan(
+    tree: &LockedTree,
+    now: &Contents,
+    is_saved: bool,
+    goal: &Goal,
+    force: Force,
+) -> Result<Plan> {
+    let timeline = Timeline::of(tree.project, &tree.record.clone().into())?;
+    let present = (!is_saved).then(|| now.clone());
+    let steps = Steps::of(tree.project, tree.record.id, &timeline, present)?;
+    let planner = Planner {
+        tree,
+        timeline: &timeline,
+        steps: &steps,
+        now,
+        force,
+    };
+    let target = match goal {
+        Goal::LastStep | Goal::LastTurn => return planner.newest(goal),
+        Goal::StepOf(snapshot) => return planner.of_snapshot(snapshot),
+        Goal::Redo => return planner.redo(),
+        Goal::Snapshot(snapshot) => Point::Snapshot(snapshot.clone()),
+        Goal::At(moment) => moment::point_at(tree, &timeline, *moment)?,
+    };
+    moment::plan(tree, &steps, now, target, force)
+}
+
+/// Large data that is to be replaced, and that no snapshot has yet.
+fn unsaved(plan: &Plan) -> Vec<BString> {
+    let stays = plan.stays.iter().filter(|it| it.why == Why::Unsaved);
+    stays.map(|it| it.path.clone()).collect()
 }
 
 /// Only says what [`rewind`] would do.
@@ -58,8 +106,18 @@ pub fn rehearse(tree: &LockedTree, goal: &Goal, force: Force) -> Result<Rewound>
             hint,
         ));
     }
-    let (_, now) = snapshot::glance(tree)?;
-    Ok(Rewound::of(tree, plan::plan(tree, &now, goal, force)?))
+    let now = match goal {
+        Goal::Snapshot(_) | Goal::At(_) => snapshot::glance(tree)?.1,
+        _ => snapshot::look(tree)?,
+    };
+    let mut plan = plan(tree, &now, false, goal, force)?;
+    // The real thing would save them first.
+    for place in unsaved(&plan) {
+        plan.files.push(Changed::new(place, None, None));
+        plan.is_empty = false;
+    }
+    plan.stays.retain(|it| it.why != Why::Unsaved);
+    Ok(Rewound::of(tree, plan))
 }
 
 pub fn rewind(tree: &mut LockedTree, goal: &Goal, force: Force) -> Result<Rewound> {
@@ -78,10 +136,16 @@ pub fn rewind(tree: &mut LockedTree, goal: &Goal, force: Force) -> Result<Rewoun
     }
     // A snapshot looks through a `wip:` commit, so that can stay until nothing is left to refuse.
     park::stash::pop(tree)?;
-    let taken = snapshot::take_quickly(tree, Reason::Restore)?;
+    let mut taken = snapshot::take_quickly(tree, Reason::Restore)?;
     write::ensure_held(tree, &taken)?;
-    let plan = plan::plan(tree, &taken.contents, goal, force)?;
-    if plan.is_empty {
+    let mut plan = plan(tree, &taken.contents, true, goal, force)?;
+    if !unsaved(&plan).is_empty() {
+        taken = snapshot::take_with_these(tree, Reason::Restore, unsaved(&plan))?;
+        write::ensure_held(tree, &taken)?;
+        plan = self::plan(tree, &taken.contents, true, goal, force)?;
+    }
+    // A step counts as taken back even if nothing of it can go, so that the next undo goes on to the one before.
+    if plan.is_empty && plan.step.is_none() {
         return Ok(Rewound::of(tree, plan));
     }
 
@@ -98,15 +162,19 @@ pub fn rewind(tree: &mut LockedTree, goal: &Goal, force: Force) -> Result<Rewoun
     };
     let mut writing = write::plan(tree, &request)?;
     let mut left = std::mem::take(&mut writing.kept);
-    let staged = writing
-        .stage(tree, taken.inspection.began)
+    let store = tree.project.hold_store()?;
+    let staged = store_merged(tree, &plan)
+        .and_then(|()| writing.stage(tree, taken.inspection.began))
         .hint("nothing was changed; mend that, and run the command again")?;
+    drop(store);
     park::resume(tree)?;
     let rewind = Rewind {
         from: taken.snapshot.id,
         to: plan.target.id(),
         moves: plan.moves.clone(),
         is_a_redo: matches!(goal, Goal::Redo),
+        step: plan.step.as_ref().map(|step| step.key),
+        stashes: plan.stashes.clone(),
     };
     if !taken.snapshot.was_asked_for(&tree.record) {
         tree.record.claimed.push(rewind.from);
@@ -120,45 +188,80 @@ pub fn rewind(tree: &mut LockedTree, goal: &Goal, force: Force) -> Result<Rewoun
             .commit(tree, Purpose::Undo(rewind.clone()))
             .hint(&hint)?,
     );
-    label(tree, &rewind, plan, left).hint(hint)
+    let to = plan.step.is_none().then(|| plan.target.stamp());
+    finish(tree, &rewind, to).hint(hint)?;
+    Ok(Rewound::after(tree, &rewind, plan, left))
+}
+
+fn store_merged(tree: &LockedTree, plan: &Plan) -> Result<()> {
+    if plan.merged.is_empty() {
+        return Ok(());
+    }
+    let mut intake = tree.project.intake(Writes::ToDisk)?;
+    let keys: Result<_> = plan.merged.iter().map(|it| intake.add_bytes(it)).collect();
+    intake.finish(&keys?)
 }
 
 /// What follows the engine's work, for one that was cut off.
 pub fn conclude(tree: &mut LockedTree, rewind: &Rewind, left: Left) -> Result<Rewound> {
-    let before = Snapshot::load(&tree.project.repo, rewind.from)?.contents(tree.project)?;
-    let target = match rewind.to {
-        Some(id) => snapshot::find(tree.project, id.to_string().as_bytes())?
-            .context("its target is gone")?
-            .into(),
-        None => Point::Noted(
+    let project = tree.project;
+    let before = Snapshot::load(&project.repo, rewind.from)?;
+    let target = match (rewind.step, rewind.to) {
+        (Some(_), _) => None,
+        (None, Some(id)) => Some(Snapshot::load(&project.repo, id)?.into()),
+        (None, None) => Some(Point::Noted(
             tree.record
                 .noted
                 .clone()
                 .context("its target is forgotten")?,
-        ),
+        )),
     };
-    let plan = Plan::between(tree, &before, target, rewind.moves.clone())?;
-    label(tree, rewind, plan, left)
+    let result = finish(tree, rewind, target.as_ref().map(Point::stamp))?;
+    let target = target.unwrap_or(result.into());
+    let mut plan = moment::between(
+        tree,
+        &before.contents(project)?,
+        target,
+        rewind.moves.clone(),
+    )?;
+    if rewind.step.is_some() {
+        plan.spared = Default::default();
+    }
+    Ok(Rewound::after(tree, rewind, plan, left))
 }
 
-fn label(tree: &mut LockedTree, rewind: &Rewind, plan: Plan, left: Left) -> Result<Rewound> {
+/// All that is left once the engine has written. It can be run again. Returns the snapshot of the result.
+fn finish(tree: &mut LockedTree, rewind: &Rewind, to: Option<Stamp>) -> Result<Snapshot> {
     let project = tree.project;
     let id = tree.record.id;
+    write_stash(project, rewind)?;
     let after = Snapshot::load(&project.repo, rewind.from)?.stamp;
-    let upto = snapshot::take_quickly(tree, Reason::Undo)?.snapshot.stamp;
-    let to = plan.target.stamp();
+    let result = snapshot::take_quickly(tree, Reason::Undo)?.snapshot;
+    let to = to.unwrap_or(after);
     let moves = rewind.moves.clone();
     let about = if rewind.is_a_redo {
         About::Redo { to, moves }
     } else {
-        About::Undo { to, moves }
+        About::Undo {
+            to,
+            moves,
+            step: rewind.step,
+            stashes: rewind.stashes.clone(),
+        }
     };
-    if !project
-        .labels(id)?
+    // Two that change no file look alike.
+    let is_written =
+        |last: &Label| last.after == after && last.about == about && after != result.stamp;
+    let labels = project.labels(id)?;
+    let last = labels
         .iter()
-        .any(|label| label.after == after && label.about == about)
-    {
-        tree.add_label(Label { after, upto, about })?;
+        .rfind(|it| matches!(it.about, About::Undo { .. } | About::Redo { .. }));
+    if !last.is_some_and(is_written) {
+        tree.add_label(Label {
+            after,
+            upto: result.stamp,
+            about,
+        })?;
     }
     let store = project.hold_store()?;
     commits::keep(
@@ -168,21 +271,20 @@ fn label(tree: &mut LockedTree, rewind: &Rewind, plan: Plan, left: Left) -> Resu
     )
     .or_log("only git has the commits");
     drop(store);
-
-    // What a running turn does from here on is another step.
-    for turn in tree.record.turns.iter().filter(|turn| turn.after < after) {
-        tree.add_label(Label::of_turn(turn, after))?;
-    }
-    tree.record
-        .turns
-        .iter_mut()
-        .for_each(|turn| turn.after = upto);
     write::end(tree)?;
     history::keep_within_budget(tree);
-    Ok(Rewound {
-        saved_first: Some(rewind.from),
-        left,
-        was_a_redo: rewind.is_a_redo,
-        ..Rewound::of(tree, plan)
-    })
+    Ok(result)
+}
+
+fn write_stash(project: &Project, rewind: &Rewind) -> Result<()> {
+    let repo = &project.repo;
+    for &entry in &rewind.stashes {
+        let _lock = project.lock("stash")?;
+        if rewind.is_a_redo {
+            repo.drop_stash_entry(entry)?;
+        } else if !repo.stash_entries()?.contains(&entry) {
+            repo.add_stash_entry(entry, &repo.commit(entry)?.subject().to_str_lossy())?;
+        }
+    }
+    Ok(())
 }

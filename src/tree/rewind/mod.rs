@@ -1,16 +1,21 @@
-//! Going back over newer work: a whole checkout by an undo or a redo, or only some files.
+//! Going back over newer work: one step, a whole checkout, or only some files.
 //!
 //! Each takes a snapshot first, and the engine touches no file that this snapshot does not hold.
 
 mod branches;
 mod carry_out;
-
+mod merge;
+mod moment;
 mod plan;
-
 mod some_files;
+mod spared;
+mod step;
+mod step_files;
+mod step_git;
+mod step_ignored;
 mod take_out;
 
 pub use carry_out::{Rewound, conclude, rehearse, rewind};
-pub use plan::{Force, Goal, Plan as RewindPlan};
+pub use plan::{Force, Goal, Plan as RewindPlan, Stays, TakenBack, Why};
 pub use some_files::{PutBack, put_back_files};
 pub use take_out::{Moved, take_out};

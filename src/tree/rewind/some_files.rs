@@ -5,7 +5,8 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 use bstr::BString;
 
-use super::plan::{self, Goal};
+use super::moment;
+use super::plan::Goal;
 
 use crate::error::{failure, refusal};
 use crate::git::Oid;
@@ -42,8 +43,8 @@ pub fn put_back_files(tree: &mut LockedTree, goal: &Goal, places: &[BString]) ->
     let timeline = Timeline::of(tree.project, &tree.record.clone().into())?;
     let named = match goal {
         Goal::Snapshot(snapshot) => Some(Point::Snapshot(snapshot.clone())),
-        Goal::At(moment) => Some(plan::point_at(tree, &timeline, *moment)?),
-        Goal::LastStep | Goal::Redo => None,
+        Goal::At(moment) => Some(moment::point_at(tree, &timeline, *moment)?),
+        _ => None,
     };
     let taken = snapshot::take_with_these(tree, Reason::Restore, places.to_vec())?;
     write::ensure_held(tree, &taken)?;

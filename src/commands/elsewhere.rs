@@ -1,0 +1,31 @@
+//! What a turn has changed in another checkout.
+
+use std::path::Path;
+
+use anyhow::Result;
+
+use crate::git::Oid;
+use crate::history::Timeline;
+use crate::state::{Access, Project, StepKey};
+use crate::steps::Steps;
+
+/// The snapshot that stands for the turn in that folder. None if it has no change there that is left to take back.
+pub fn snapshot_of(folder: &Path, turn: StepKey) -> Result<Option<Oid>> {
+    let location = Project::locate_history(Some(folder))?;
+    let project = Project::open(&location, Access::Reading)?;
+    let Some(checkout) = project.repo.worktree_at(&location) else {
+        return Ok(None);
+    };
+    let Some(record) = project.record_of(&checkout)? else {
+        return Ok(None);
+    };
+    let id = record.id;
+    let timeline = Timeline::of(&project, &record.into())?;
+    let steps = Steps::of(&project, id, &timeline, None)?;
+    match steps.with_key(turn) {
+        Some(step) if !step.is_undone && !steps.change_of(step)?.is_empty() => {
+            Ok(steps.snapshot_of(step)?.map(|snapshot| snapshot.id))
+        }
+        _ => Ok(None),
+    }
+}

@@ -1,0 +1,320 @@
+//! What each step of a checkout has changed. That is worked out only for the steps that are asked for.
+
+use std::cell::RefCell;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::ops::Range;
+use std::rc::Rc;
+
+use anyhow::{Context, Result};
+use bstr::BString;
+
+use super::difference::{Difference, Thing};
+use super::ignored::Ignored;
+use super::list::Log;
+use super::owners::Owners;
+use super::step::{Author, Step};
+use crate::history::{Point, Timeline};
+use crate::snapshot::compare::{Changed, Place};
+use crate::snapshot::manifest::Held;
+use crate::snapshot::{Contents, Snapshot};
+use crate::state::{FileKind, Project, Stamp, StepKey, TreeId};
+use crate::vault::calls;
+use crate::vault::notes::Notes;
+
+/// The net change of one step.
+#[derive(Default)]
+pub struct Change {
+    /// Newest first. A file is in several if somebody else changed it in between.
+    pub parts: Vec<Part>,
+    /// What changed while another agent's command ran too.
+    pub shared: BTreeSet<BString>,
+    pub shares_git_state: bool,
+    /// The source that others changed between its start and its end.
+    pub by_others: BTreeSet<BString>,
+    /// Whether it deleted a branch or a stash entry.
+    has_deleted: bool,
+}
+
+/// Some of what differs between two states.
+pub struct Part {
+    /// None before the first snapshot, where only the commit is known.
+    pub start: Option<Point>,
+    /// None for the present, if no snapshot has that.
+    pub end: Option<Point>,
+    pub before: Rc<Contents>,
+    pub after: Rc<Contents>,
+    /// Source.
+    pub files: Vec<Changed>,
+    pub ignored: Vec<Ignored>,
+    /// Whether it has the change of HEAD, the index or an operation.
+    pub in_git: bool,
+    pub in_folders: bool,
+}
+
+impl Change {
+    /// Then it is no step.
+    pub fn is_empty(&self) -> bool {
+        let counts = |part: &Part| {
+            part.in_git
+                || !part.ignored.is_empty()
+                || part.files.iter().any(|file| file.place != Place::InnerGit)
+        };
+        !self.has_deleted && !self.parts.iter().any(counts)
+    }
+}
+
+pub struct Steps<'p> {
+    project: &'p Project,
+    /// Oldest first. The state at the place after the last is the present.
+    points: Vec<Point>,
+    present: Option<Rc<Contents>>,
+    owners: Owners,
+    states: RefCell<HashMap<usize, Rc<Contents>>>,
+    changed: RefCell<HashMap<usize, Rc<BTreeSet<Thing>>>>,
+}
+
+impl<'p> Steps<'p> {
+    /// `present` is for a caller that has taken no snapshot of that.
+    pub fn of(
+        project: &'p Project,
+        id: TreeId,
+        timeline: &Timeline,
+        present: Option<Contents>,
+    ) -> Result<Self> {
+        let hooks = calls::all(project, id)?;
+        let labelled = timeline.labels.iter().flat_map(|it| [it.after, it.upto]);
+        let ends: BTreeSet<Stamp> = labelled.chain(hooks.iter().map(|it| it.stamp)).collect();
+        let ends_a_step = |(place, point): &(usize, &Point)| {
+            let is_amid_git = point.snapshot().is_some_and(|it| it.is_amid_git);
+            !is_amid_git || ends.contains(&point.stamp()) || *place == 0 && present.is_none()
+        };
+        let points = timeline.points.iter().enumerate().filter(ends_a_step);
+        let points: Vec<Point> = points.rev().map(|(_, point)| point.clone()).collect();
+
+        let mut states: Vec<Stamp> = points.iter().map(Point::stamp).collect();
+        if present.is_some() {
+            states.push(states.last().copied().unwrap_or_default().next());
+        }
+        let notes = project
+            .vaults()
+            .into_iter()
+            .filter_map(|it| Notes::read(&it).ok()?);
+        let deleted: Vec<_> = notes.flat_map(|notes| notes.deleted).collect();
+        let owners = Owners::of(&Log {
+            states,
+            labels: &timeline.labels,
+            hooks: &hooks,
+            deleted: &deleted,
+        });
+        Ok(Self {
+            project,
+            points,
+            present: present.map(Rc::new),
+            owners,
+            states: RefCell::default(),
+            changed: RefCell::default(),
+        })
+    }
+
+    /// Also those whose change turns out to be empty.
+    pub fn newest_first(&self) -> impl Iterator<Item = &Step> {
+        self.owners.steps.iter().rev()
+    }
+
+    pub fn with_key(&self, key: StepKey) -> Option<&Step> {
+        self.newest_first().find(|step| step.key == key)
+    }
+
+    /// The step that a snapshot stands for. If it has changes of the user's and of another's, it is the other's.
+    pub fn of_snapshot(&self, snapshot: &Snapshot) -> Result<Option<&Step>> {
+        let place = self
+            .points
+            .partition_point(|it| it.stamp() < snapshot.stamp);
+        if place == self.points.len() {
+            return Ok(None);
+        }
+        self.of_interval(place)
+    }
+
+    fn of_interval(&self, interval: usize) -> Result<Option<&Step>> {
+        let mut owners = Vec::new();
+        for thing in self.changed_in(interval)?.iter() {
+            owners.extend(self.owners_of(interval, thing)?);
+        }
+        let rank = |step: &&Step| (step.author != Author::You, step.span.upto, step.ended);
+        Ok(owners.into_iter().max_by_key(rank))
+    }
+
+    /// The last snapshot that stands for a step, or else the last that has a change of its.
+    pub fn snapshot_of(&self, step: &Step) -> Result<Option<&Snapshot>> {
+        let mut shared = None;
+        for interval in self.owners.intervals_of(step).rev() {
+            let Some(snapshot) = self.points.get(interval).and_then(Point::snapshot) else {
+                continue;
+            };
+            if self
+                .of_interval(interval)?
+                .is_some_and(|it| it.key == step.key)
+            {
+                return Ok(Some(snapshot));
+            }
+            for thing in self.changed_in(interval)?.iter() {
+                if self
+                    .owners_of(interval, thing)?
+                    .iter()
+                    .any(|it| it.key == step.key)
+                {
+                    shared = shared.or(Some(snapshot));
+                }
+            }
+        }
+        Ok(shared)
+    }
+
+    /// The newest state that is kept from before a step.
+    pub fn start_of(&self, step: &Step) -> Option<&Point> {
+        self.points
+            .iter()
+            .rfind(|point| point.stamp() <= step.span.after)
+    }
+
+    /// Of a turn that went on after an undo, this is what came afterwards.
+    pub fn change_of(&self, step: &Step) -> Result<Change> {
+        let mut change = Change {
+            has_deleted: !step.deleted.is_empty(),
+            ..Change::default()
+        };
+        let mut intervals = self.owners.intervals_of(step);
+        if !step.is_undone {
+            let first = intervals
+                .clone()
+                .find(|it| !self.owners.is_undone(step, *it));
+            intervals.start = first.unwrap_or(intervals.end);
+        }
+        // For each thing: the intervals in which it changed, and whether that was this step's doing.
+        let mut histories: BTreeMap<Thing, Vec<(usize, bool)>> = BTreeMap::new();
+        for interval in intervals.clone() {
+            for thing in self.changed_in(interval)?.iter() {
+                let owners = self.owners_of(interval, thing)?;
+                let counts = |it: &Step| step.is_undone || !self.owners.is_undone(it, interval);
+                let is_ours = counts(step) && owners.iter().any(|it| it.key == step.key);
+                let is_theirs = owners.iter().any(|it| it.key != step.key && counts(it));
+                match (thing, is_ours, is_theirs) {
+                    (Thing::Rest, true, true) => change.shares_git_state = true,
+                    (_, true, true) => change.shared.extend(thing.path().cloned()),
+                    (Thing::File(file), false, true) => drop(change.by_others.insert(file.clone())),
+                    _ => {}
+                }
+                histories
+                    .entry(thing.clone())
+                    .or_default()
+                    .push((interval, is_ours));
+            }
+        }
+        let mut groups: BTreeMap<(usize, usize), BTreeSet<Thing>> = BTreeMap::new();
+        for (thing, history) in histories {
+            for run in runs(&history, intervals.clone()) {
+                groups
+                    .entry((run.end, run.start))
+                    .or_default()
+                    .insert(thing.clone());
+            }
+        }
+        for ((end, start), things) in groups.into_iter().rev() {
+            change
+                .parts
+                .push(self.part(&step.author, start..end, &things)?);
+        }
+        Ok(change)
+    }
+
+    fn part(&self, author: &Author, run: Range<usize>, things: &BTreeSet<Thing>) -> Result<Part> {
+        let after = self.state(run.end - 1)?;
+        let before = self.state_before(run.start, &after)?;
+        let mut difference = Difference::between(self.project, &before, &after)?;
+        difference.keep_only(things);
+        let store = self.project.store();
+        difference.ignored.retain(|it| match (author, it.kind) {
+            (Author::Undo | Author::Redo, _) | (_, FileKind::Source) => true,
+            // A running program makes no step.
+            (Author::You, kind) => kind == FileKind::Data && it.is_deleted(),
+            (_, FileKind::Data) => !it.was_only_appended_to(&store),
+            (_, FileKind::Output) => it.has_only_lost_files(&store),
+        });
+        Ok(Part {
+            start: run
+                .start
+                .checked_sub(1)
+                .map(|place| self.points[place].clone()),
+            end: self.points.get(run.end - 1).cloned(),
+            before,
+            after,
+            files: difference.files,
+            ignored: difference.ignored,
+            in_git: difference.in_git,
+            in_folders: difference.in_folders,
+        })
+    }
+
+    fn owners_of(&self, interval: usize, thing: &Thing) -> Result<Vec<&Step>> {
+        let has_changed = |earlier| Ok(self.changed_in(earlier)?.contains(thing));
+        let path = thing.path().map(|path| path.as_slice());
+        self.owners.of_change(interval, path, has_changed)
+    }
+
+    fn changed_in(&self, interval: usize) -> Result<Rc<BTreeSet<Thing>>> {
+        if let Some(known) = self.changed.borrow().get(&interval) {
+            return Ok(known.clone());
+        }
+        let after = self.state(interval)?;
+        let before = self.state_before(interval, &after)?;
+        let things = Rc::new(Difference::between(self.project, &before, &after)?.things());
+        self.changed.borrow_mut().insert(interval, things.clone());
+        Ok(things)
+    }
+
+    fn state_before(&self, interval: usize, after: &Contents) -> Result<Rc<Contents>> {
+        let Some(place) = interval.checked_sub(1) else {
+            return Ok(Contents::clean(after.head.clone()).into());
+        };
+        let before = self.state(place)?;
+        if before.manifest.all(Held::Unseen).next().is_none() {
+            return Ok(before);
+        }
+        Ok(self.points[place]
+            .contents_beside(self.project, after)?
+            .into())
+    }
+
+    fn state(&self, place: usize) -> Result<Rc<Contents>> {
+        const MOST_IN_MEMORY: usize = 16;
+        let Some(point) = self.points.get(place) else {
+            return self.present.clone().context("there is no such state");
+        };
+        let mut states = self.states.borrow_mut();
+        if let Some(known) = states.get(&place) {
+            return Ok(known.clone());
+        }
+        if states.len() >= MOST_IN_MEMORY {
+            states.clear();
+        }
+        let state = Rc::new(point.contents(self.project)?);
+        states.insert(place, state.clone());
+        Ok(state)
+    }
+}
+
+/// The longest stretches of `intervals` in which a thing was changed by the step, and by nobody else.
+fn runs(history: &[(usize, bool)], intervals: Range<usize>) -> Vec<Range<usize>> {
+    let mut runs = Vec::new();
+    let mut start = intervals.start;
+    let mut has_a_change = false;
+    for &(interval, is_ours) in history.iter().chain([&(intervals.end, false)]) {
+        if !is_ours {
+            runs.extend(has_a_change.then_some(start..interval));
+            start = interval + 1;
+        }
+        has_a_change = is_ours;
+    }
+    runs
+}

@@ -1,0 +1,299 @@
+//! Taking back what one step did to source: a file that is as the step left it gets its earlier version, and
+//! one that has changed since is merged by line.
+
+use std::borrow::Cow;
+use std::collections::{BTreeMap, BTreeSet};
+
+use anyhow::Result;
+use bstr::{BString, ByteSlice};
+
+use super::merge::{self, File};
+use super::plan::{Spared, Stays, Why};
+use super::spared;
+use crate::git::Oid;
+use crate::git::trees::{self, Entry};
+use crate::inspect::database;
+use crate::os::{files, path};
+use crate::snapshot::compare::{self, Changed};
+use crate::snapshot::manifest::{Held, Line};
+use crate::snapshot::{Contents, Version, View};
+use crate::state::LockedTree;
+use crate::steps::{Change, Part};
+use crate::vault::StoreKey;
+use crate::write::materialise;
+
+/// What becomes of a file that has changed since. For a redo, that is a conflict.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Merging {
+    ByLine,
+    No,
+}
+
+pub struct Conflict {
+    pub path: BString,
+    pub kind: merge::Conflict,
+}
+
+/// What a file is to become, as far as the parts have been taken back.
+enum Outcome<'p> {
+    /// As it was before this part.
+    Earlier(&'p Part),
+    Merged(Option<File>),
+    Stays,
+}
+
+pub struct Files<'a> {
+    pub tree: &'a LockedTree<'a>,
+    pub now: &'a Contents,
+    pub merging: Merging,
+    pub wanted: Contents,
+    pub changes: BTreeMap<BString, Changed>,
+    pub merged: Vec<Vec<u8>>,
+    pub conflicts: Vec<Conflict>,
+    pub stays: Vec<Stays>,
+    pub spared: Spared,
+}
+
+impl<'a> Files<'a> {
+    /// `wanted` has HEAD and the index already.
+    pub fn new(
+        tree: &'a LockedTree,
+        now: &'a Contents,
+        wanted: Contents,
+        merging: Merging,
+    ) -> Self {
+        Self {
+            tree,
+            now,
+            merging,
+            wanted,
+            changes: BTreeMap::new(),
+            merged: Vec::new(),
+            conflicts: Vec::new(),
+            stays: Vec::new(),
+            spared: Spared::default(),
+        }
+    }
+
+    pub fn leave(&mut self, path: &BString, why: Why, part: &Part) {
+        self.stays.retain(|it| it.path != *path);
+        self.stays.push(Stays {
+            path: path.clone(),
+            why,
+            saved_in: part.start.as_ref().and_then(|start| start.id()),
+        });
+    }
+
+    pub fn take_back_source(&mut self, change: &Change) -> Result<()> {
+        let mut outcomes: BTreeMap<BString, Outcome> = BTreeMap::new();
+        for part in change.parts.iter().filter(|part| !part.files.is_empty()) {
+            let start = part.start.as_ref().and_then(|start| start.snapshot());
+            let reversed = part.files.iter().map(Changed::reversed).collect();
+            let allowed = spared::sort_out(
+                self.tree,
+                self.now,
+                &part.before,
+                start,
+                reversed,
+                &mut self.spared,
+            )?;
+            let since = compare::files(self.tree.project, &part.after, self.now)?;
+            let since: BTreeSet<BString> = since.into_iter().map(|it| it.path).collect();
+            for Changed { path, .. } in allowed {
+                let outcome = match outcomes.remove(&path) {
+                    _ if change.shared.contains(&path) => {
+                        self.leave(&path, Why::Shared, part);
+                        Outcome::Stays
+                    }
+                    None if self.is_part_of_a_changed_database(&path, &since) => {
+                        self.leave(&path, Why::ChangedSince, part);
+                        Outcome::Stays
+                    }
+                    None if !since.contains(&path) => Outcome::Earlier(part),
+                    so_far => self.merge(&path, so_far, part)?,
+                };
+                outcomes.insert(path, outcome);
+            }
+        }
+        self.write_down(&outcomes, change)
+    }
+
+    fn is_part_of_a_changed_database(&self, path: &[u8], since: &BTreeSet<BString>) -> bool {
+        let main = database::main_of(path);
+        database::family(main).iter().any(|it| since.contains(it))
+            && database::is_at(self.tree.path(), main)
+    }
+
+    fn merge<'p>(
+        &mut self,
+        path: &BString,
+        so_far: Option<Outcome>,
+        part: &'p Part,
+    ) -> Result<Outcome<'p>> {
+        let ours = match so_far {
+            Some(Outcome::Stays) => return Ok(Outcome::Stays),
+            Some(Outcome::Earlier(later)) => self.read(&later.before, path)?,
+            Some(Outcome::Merged(file)) => file,
+            None => File::read(self.tree.path(), path)?,
+        };
+        let left = self.read(&part.after, path)?;
+        if ours == left {
+            return Ok(Outcome::Earlier(part));
+        }
+        let earlier = self.read(&part.before, path)?;
+        let merged = match self.merging {
+            Merging::No if ours != earlier => Err(merge::Conflict::SameLines),
+            _ => merge::take_back(earlier, left, ours)?,
+        };
+        Ok(merged.map(Outcome::Merged).unwrap_or_else(|kind| {
+            let path = path.clone();
+            self.conflicts.push(Conflict { path, kind });
+            Outcome::Stays
+        }))
+    }
+
+    /// As it would be on disk.
+    fn read(&self, state: &Contents, path: &BString) -> Result<Option<File>> {
+        let project = self.tree.project;
+        let folder = files::temporary_folder()?;
+        let state = with_output_at(self.tree, state, [path]);
+        materialise::some(
+            &self.tree.checkout,
+            project,
+            &state,
+            &[path.as_bstr()],
+            folder.path(),
+        )?;
+        File::read(folder.path(), path)
+    }
+
+    fn write_down(&mut self, outcomes: &BTreeMap<BString, Outcome>, change: &Change) -> Result<()> {
+        let tree = self.tree;
+        let repo = &tree.project.repo;
+        let now = with_output_at(tree, self.now, outcomes.keys());
+        let mut present = now.view(repo)?;
+        for part in &change.parts {
+            let is_its = |outcome: &Outcome| matches!(outcome, Outcome::Earlier(it) if std::ptr::eq(*it, part));
+            let paths = outcomes
+                .iter()
+                .filter(|(_, it)| is_its(it))
+                .map(|(path, _)| path);
+            let paths: BTreeSet<&BString> = paths.collect();
+            let earlier = with_output_at(tree, &part.before, paths.iter().copied());
+            self.adopt(&paths, &earlier, &mut present)?;
+        }
+        for (path, outcome) in outcomes {
+            if let Outcome::Merged(file) = outcome
+                && *file != File::read(tree.path(), path)?
+            {
+                self.add_merged(path, file.as_ref(), &mut present)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Has these files be as an earlier state has them.
+    fn adopt(
+        &mut self,
+        paths: &BTreeSet<&BString>,
+        earlier: &Contents,
+        present: &mut View,
+    ) -> Result<()> {
+        let mut view = earlier.view(&self.tree.project.repo)?;
+        for &path in paths {
+            let version = view.version(path)?;
+            match version {
+                None => self.wanted.manifest.add(Held::Absent, path, 0, None),
+                Some(Version::Git(entry)) => {
+                    self.wanted.files.insert(path.clone(), Some(entry));
+                    let stored = earlier.files.get(path).and(earlier.blobs.get(&entry.id));
+                    self.wanted.blobs.extend(stored.map(|key| (entry.id, *key)));
+                }
+                Some(Version::Stored { .. }) => {}
+            }
+            self.note(path, present.version(path)?, version);
+        }
+        let lines = earlier
+            .manifest
+            .only(&[Held::File, Held::Link, Held::Permissions])
+            .0;
+        let own = lines.into_iter().filter(|line| paths.contains(&line.path));
+        self.wanted.manifest.0.extend(own);
+        Ok(())
+    }
+
+    fn add_merged(
+        &mut self,
+        path: &BString,
+        file: Option<&File>,
+        present: &mut View,
+    ) -> Result<()> {
+        let Some(File::Text {
+            content,
+            permissions,
+        }) = file
+        else {
+            // Only text is ever merged into something new.
+            return Ok(());
+        };
+        let entry = Entry {
+            mode: if permissions & 0o100 == 0 {
+                trees::FILE
+            } else {
+                trees::EXECUTABLE
+            },
+            id: Oid::of_object(self.tree.project.repo.algorithm, "blob", content),
+        };
+        self.wanted.files.insert(path.clone(), Some(entry));
+        self.wanted.blobs.insert(entry.id, StoreKey::of(content));
+        self.wanted
+            .manifest
+            .add(Held::Permissions, path, *permissions, None);
+        self.merged.push(content.clone());
+        self.note(path, present.version(path)?, Some(Version::Git(entry)));
+        Ok(())
+    }
+
+    pub fn note(&mut self, path: &BString, now: Option<Version>, wanted: Option<Version>) {
+        let change = Changed::new(path.clone(), now, wanted);
+        self.changes.insert(path.clone(), change);
+    }
+
+    /// The empty ones, and those with unusual permissions.
+    pub fn take_back_folders(&mut self, change: &Change) {
+        let folders = |state: &Contents| -> BTreeSet<Line> {
+            state
+                .manifest
+                .only(&[Held::Folder, Held::Fifo])
+                .0
+                .into_iter()
+                .collect()
+        };
+        let written = path::Footprint::of(self.changes.keys().map(|it| it.as_slice()));
+        let mut wanted = folders(self.now);
+        for part in &change.parts {
+            let before = folders(&part.before);
+            let after = folders(&part.after);
+            let is_the_steps = |line: &&Line| part.in_folders || written.touches(&line.path);
+            for made in after.difference(&before).filter(is_the_steps) {
+                wanted.remove(made);
+            }
+            wanted.extend(before.difference(&after).filter(is_the_steps).cloned());
+        }
+        self.wanted.manifest.0.extend(wanted);
+        self.wanted.manifest.0.sort();
+    }
+}
+
+/// A file of source may be output in another state.
+fn with_output_at<'c, 'p>(
+    tree: &LockedTree,
+    state: &'c Contents,
+    paths: impl IntoIterator<Item = &'p BString>,
+) -> Cow<'c, Contents> {
+    let mut state = Cow::Borrowed(state);
+    if paths.into_iter().any(|path| state.has_output_at(path)) {
+        state.to_mut().add_current_output(&tree.project.store());
+    }
+    state
+}
