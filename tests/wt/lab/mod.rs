@@ -7,6 +7,7 @@
 //! $LAB/repo        the main checkout: a.txt, b.txt, c.txt, src/lib.txt and a .gitignore
 //! ```
 
+mod agent;
 mod checkpoint;
 #[cfg(target_os = "linux")]
 mod crash;
@@ -28,6 +29,7 @@ use std::{env, fs, thread};
 
 use assert_fs::TempDir;
 
+pub use agent::StandIn;
 pub use folder::{Folder, Outcome};
 pub use predicates::prelude::PredicateBooleanExt;
 pub use predicates::str::{contains, is_empty};
