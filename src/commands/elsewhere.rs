@@ -4,6 +4,7 @@ use std::path::Path;
 
 use anyhow::Result;
 
+use super::places;
 use crate::git::Oid;
 use crate::history::Timeline;
 use crate::state::{Access, Project, StepKey};
@@ -11,7 +12,9 @@ use crate::steps::Steps;
 
 /// The snapshot that stands for the turn in that folder. None if it has no change there that is left to take back.
 pub fn snapshot_of(folder: &Path, turn: StepKey) -> Result<Option<Oid>> {
-    let location = Project::locate_history(Some(folder))?;
+    let Some(location) = places::with_history_of(folder) else {
+        return Ok(None);
+    };
     let project = Project::open(&location, Access::Reading)?;
     let Some(checkout) = project.repo.worktree_at(&location) else {
         return Ok(None);

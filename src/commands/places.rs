@@ -27,7 +27,7 @@ pub fn checkout_behind_a_link(paths: &[OsString]) -> Option<Location> {
     with_history_of(&behind_a_link(&link)?)
 }
 
-fn with_history_of(file: &Path) -> Option<Location> {
+pub fn with_history_of(file: &Path) -> Option<Location> {
     Project::locate(file)
         .ok()
         .or_else(|| plain::with_history_of(file))

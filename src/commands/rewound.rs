@@ -177,10 +177,16 @@ fn tell_of_step(project: &Project, checkout: &Worktree, step: &TakenBack) {
     {
         let found = elsewhere::snapshot_of(Path::new(path::os(folder)), step.key);
         if let Some(id) = found.or_log("that checkout is not named").flatten() {
-            let shown = project.shown(Path::new(path::os(folder)));
+            let place = Path::new(path::os(folder));
+            let shown = project.shown(place);
+            let is_ours = Project::locate(place).is_ok_and(|it| it.common == project.repo.common);
+            let way_there = if is_ours {
+                String::new()
+            } else {
+                format!("cd {} && ", word(&folder.0))
+            };
             say(format!(
-                "That turn changed {shown} too. To take that back: wt undo {} --only {}",
-                word(&folder.0),
+                "That turn changed {shown} too. To take that back: {way_there}wt undo --only {}",
                 id.short()
             ));
         }

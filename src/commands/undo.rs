@@ -115,7 +115,18 @@ impl Args {
             )
         };
         let snapshot = Box::new(snapshot::find(project, id)?.ok_or_else(unknown)?);
-        Ok((Subject::Snapshot(snapshot.clone()), Goal::StepOf(snapshot)))
+        let of_snapshot = Subject::Snapshot(snapshot.clone());
+        if let Some(named) = subject::bytes(&self.subject) {
+            let owner = subject.target(project)?.owner(project)?;
+            if owner.map(|owner| owner.id()) != Some(snapshot.tree_id) {
+                let cause = format!("snapshot {} is not one of {}", show(id), show(named));
+                return Err(failure(
+                    cause,
+                    format!("`wt log {}` lists its steps", word(named)),
+                ));
+            }
+        }
+        Ok((of_snapshot, Goal::StepOf(snapshot)))
     }
 }
 

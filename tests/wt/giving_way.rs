@@ -122,7 +122,8 @@ fn an_undo_names_what_has_changed_and_was_left_out() {
     lab.sh(&[&hook("turn-start"), work, &hook("turn-end")].join("\n"));
 
     lab.wt("undo")
-        .stderr(contains("set.bin (11 MB) has changed"));
+        .code(1)
+        .stderr(contains("set.bin").and(contains("no copy")));
 
     assert_eq!(lab.read("a.txt"), "first a.txt\n");
 }

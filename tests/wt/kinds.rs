@@ -229,7 +229,10 @@ fn small_data_is_searched_and_undone_and_comes_back_with_its_time() {
     let look =
         || lab.sh("cat data/notes state.bin data/.env; stat -c %y data/notes state.bin data/.env");
     let before = look();
-    lab.sh("echo second | tee data/notes data/new state.bin data/.env; wt save");
+    lab.agent("1").turn(
+        "Go",
+        "echo second | tee data/notes data/new state.bin data/.env",
+    );
     lab.wt("log -S second").stdout(contains("data/new"));
 
     lab.wt("undo").success();

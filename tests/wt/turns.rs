@@ -128,13 +128,14 @@ fn an_undo_during_a_turn_says_so_and_takes_back_all_of_it() {
     CLAUDE.start(&lab, "Go");
     CLAUDE.run(&lab, "echo 1 > a.txt");
     CLAUDE.run(&lab, "echo 2 > b.txt");
+    CLAUDE.run(&lab, "true");
 
     lab.wt("undo --dry-run")
         .success()
         .stderr(contains("2 files changed"));
     lab.wt("undo")
         .success()
-        .stderr(contains("Claude's turn is still running"));
+        .stderr(contains("Claude's turn may still be running"));
 
     lab.assert_is(&before);
 }
@@ -250,5 +251,5 @@ fn a_turn_goes_on_while_the_agent_stands_in_a_submodule() {
     assert!(lab.holds("short-lived\n"));
     lab.wt("undo")
         .success()
-        .stderr(contains("Tidy up").and(contains("still running").not()));
+        .stderr(contains("Tidy up").and(contains("running").not()));
 }

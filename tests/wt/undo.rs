@@ -116,13 +116,13 @@ fn it_lists_what_it_changed() {
 }
 
 #[test]
-fn after_new_edits_a_redo_names_a_command_that_works() {
+fn after_new_edits_of_the_same_file_a_redo_names_a_command_that_works() {
     let lab = Lab::new();
     let (tree, _, after) = tree_after(&lab, WORK, "echo bad > a.txt");
-    tree.sh("wt undo; echo newer > b.txt");
+    tree.sh("wt undo; echo newer > a.txt");
 
     let command = tree.wt("redo").code(1).hinted("to go back");
-    assert_eq!(tree.read("b.txt"), "newer\n");
+    assert_eq!(tree.read("a.txt"), "newer\n");
     lab.sh(&command);
 
     tree.assert_is(&after);
@@ -238,7 +238,11 @@ fn output_and_caches_stay_as_they_are() {
     let (tree, ..) = tree_after(&lab, good, "echo 2 > dist/app; rm -r build .gitignore");
     tree.sh("git checkout -q .gitignore; printf 'dist/\\nbuild/\\n' > .gitignore");
 
-    let command = tree.wt("undo").success().hinted("Output stays deleted");
+    let good = lab.last_snapshot("login");
+    let command = tree
+        .wt(&format!("undo {good}"))
+        .success()
+        .hinted("Output stays deleted");
 
     assert_eq!(
         (
@@ -262,7 +266,7 @@ fn a_repository_that_was_cloned_since_is_named_and_never_deleted() {
     );
 
     tree.wt("undo")
-        .success()
+        .code(1)
         .stderr(contains("stays as it is: inner"));
 
     assert_eq!(
@@ -354,18 +358,16 @@ fn a_file_that_has_turned_into_output_comes_back(file: &str, step: &str) {
     let lab = Lab::new();
     let tree = lab.new_tree("login");
     tree.sh(&format!(
-        "echo notes/ >> .gitignore; mkdir logs notes; echo good > {file}; wt save --mode snapshot; {step}"
+        "echo notes/ >> .gitignore; mkdir logs notes; echo good > {file}; wt save --mode snapshot"
     ));
+    tree.agent("1").turn("Go", step);
     let bad = tree.files().remove(file);
 
     tree.wt("undo").success();
     assert_eq!(tree.read(file), "good\n");
     tree.wt("redo").success();
 
-    // That folder is output before and after the redo.
-    if file != "notes/plan.md" {
-        assert_eq!(tree.files().remove(file), bad);
-    }
+    assert_eq!(tree.files().remove(file), bad);
 }
 cases!(a_file_that_has_turned_into_output_comes_back {
     by_a_new_rule: (
@@ -394,6 +396,6 @@ fn it_names_what_was_too_large_to_bring_back_under_its_old_name() {
     let lab = Lab::new();
     lab.sh("git config wt.autosave false; head -c 12000000 /dev/zero > dev.db; echo {} | wt __hook turn-end; mv dev.db dev.bak");
     lab.wt("undo")
-        .success()
-        .stderr(contains("dev.db was there then"));
+        .code(1)
+        .stderr(contains("dev.db").and(contains("no copy")));
 }

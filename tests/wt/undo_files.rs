@@ -169,7 +169,7 @@ fn a_database_that_a_program_has_open_is_left_alone() {
 
     let refused = lab.try_sh("exec 3<> dev.db; wt restore -- dev.db 3>&-; true");
 
-    refused.code(1).stderr(contains("has that database open"));
+    refused.code(1).stderr(contains("a program has it open"));
     assert_eq!(lab.sh("sqlite3 dev.db 'select count(*) from t'"), "2");
 }
 

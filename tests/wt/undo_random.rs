@@ -71,25 +71,33 @@ fn every_step_is_undone_and_redone_exactly() {
         };
         checkout.wt("save -m start --mode snapshot").success();
 
-        let mut stops = vec![state_of(&checkout)];
+        let stop = || (state_of(&checkout), checkout.last_snapshot(""));
+        let mut stops = vec![stop()];
         for script in &scripts {
             checkout.try_sh(&format!("{TOOLS}{script}"));
             checkout.wt("save --mode snapshot").success();
-            stops.push(state_of(&checkout));
+            stops.push(stop());
         }
-        stops.dedup();
+        stops.dedup_by(|one, two| one.0 == two.0);
+        // A new rule makes data, and the user's own change of that is no step.
+        let goes_by_ids = scripts.iter().any(|script| script.contains(".gitignore"));
 
         for (command, stops) in [
             ("undo", stops.iter().rev().collect::<Vec<_>>()),
             ("redo", stops.iter().collect()),
         ] {
             for pair in stops.windows(2) {
+                let command = match command {
+                    "undo" if goes_by_ids => &format!("undo {}", pair[1].1),
+                    plain => plain,
+                };
                 // wt also sees what this test does not, such as the rest of a rebase's state.
                 let mut said = String::new();
-                while state_of(&checkout) == *pair[0] {
+                while state_of(&checkout) == pair[0].0 {
                     said = checkout.wt(command).success().err();
+                    assert!(!said.contains("has it."), "{said}");
                 }
-                let differences = pair[1].differences(&state_of(&checkout));
+                let differences = pair[1].0.differences(&state_of(&checkout));
                 assert!(
                     differences.is_empty(),
                     "after `wt {command}`, which said {said}\n{differences}"

@@ -145,7 +145,7 @@ pub fn rewind(tree: &mut LockedTree, goal: &Goal, force: Force) -> Result<Rewoun
         plan = self::plan(tree, &taken.contents, true, goal, force)?;
     }
     // A step counts as taken back even if nothing of it can go, so that the next undo goes on to the one before.
-    if plan.is_empty && plan.step.is_none() {
+    if plan.is_empty && plan.step.as_ref().is_none_or(|step| step.was_undone) {
         return Ok(Rewound::of(tree, plan));
     }
 

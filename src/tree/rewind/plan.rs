@@ -63,6 +63,8 @@ pub struct Plan {
 pub struct TakenBack {
     pub key: StepKey,
     pub author: Author,
+    /// Whether an earlier undo has taken it back.
+    pub was_undone: bool,
     /// What others changed between its start and its end.
     pub by_others: BTreeSet<BString>,
     /// Whether it made commits that stay, under later ones.

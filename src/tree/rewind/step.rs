@@ -181,6 +181,7 @@ impl Planner<'_> {
         let taken_back = TakenBack {
             key: step.key,
             author: step.author.clone(),
+            was_undone: step.is_undone,
             by_others: change.by_others.clone(),
             leaves_commits,
             shares_git_state: change.shares_git_state && change.parts.iter().any(|it| it.in_git),

@@ -11,7 +11,7 @@ use super::merge::{self, File};
 use super::plan::{Spared, Stays, Why};
 use super::spared;
 use crate::git::Oid;
-use crate::git::trees::{self, Entry};
+use crate::git::trees::{self, Entry, Lookup};
 use crate::inspect::database;
 use crate::os::{files, path};
 use crate::snapshot::compare::{self, Changed};
@@ -199,14 +199,22 @@ impl<'a> Files<'a> {
         earlier: &Contents,
         present: &mut View,
     ) -> Result<()> {
-        let mut view = earlier.view(&self.tree.project.repo)?;
+        let repo = &self.tree.project.repo;
+        let mut view = earlier.view(repo)?;
+        let mut committed = Lookup::new(repo, repo.tree_of(self.wanted.head.commit)?);
         for &path in paths {
             let version = view.version(path)?;
             match version {
                 None => self.wanted.manifest.add(Held::Absent, path, 0, None),
+                Some(Version::Git(entry)) if !view.has_its_own(path) => {
+                    if committed.get(path)? != Some(entry) {
+                        self.wanted.files.insert(path.clone(), Some(entry));
+                        self.keep_private(path, entry);
+                    }
+                }
                 Some(Version::Git(entry)) => {
                     self.wanted.files.insert(path.clone(), Some(entry));
-                    let stored = earlier.files.get(path).and(earlier.blobs.get(&entry.id));
+                    let stored = earlier.blobs.get(&entry.id);
                     self.wanted.blobs.extend(stored.map(|key| (entry.id, *key)));
                 }
                 Some(Version::Stored { .. }) => {}
@@ -220,6 +228,16 @@ impl<'a> Files<'a> {
         let own = lines.into_iter().filter(|line| paths.contains(&line.path));
         self.wanted.manifest.0.extend(own);
         Ok(())
+    }
+
+    /// Of a file that was as its commit has it, no permissions are saved.
+    fn keep_private(&mut self, path: &BString, entry: Entry) {
+        let is_private = |stat: files::Stat| stat.is_file() && stat.permissions() & 0o077 == 0;
+        let on_disk = files::Stat::of(&self.tree.checkout.file(path)).unwrap_or(None);
+        if on_disk.is_some_and(is_private) {
+            let manifest = &mut self.wanted.manifest;
+            manifest.add(Held::Permissions, path, entry.mode & 0o700, None);
+        }
     }
 
     fn add_merged(
