@@ -79,6 +79,9 @@ mod shell;
 #[cfg(target_os = "linux")]
 mod shortcut;
 mod stash;
+mod steps;
+mod steps_git;
+mod steps_random;
 mod switch;
 mod trust;
 mod turns;
