@@ -1,11 +1,13 @@
 //! Git's stash, which all worktrees share. Its entries are known by their ids, not their places.
 
+use std::path::PathBuf;
+
 use anyhow::Result;
 use bstr::ByteSlice;
 
 use super::refs::Transaction;
 use super::{Oid, Repo};
-use crate::os::files;
+use crate::os::{durable, files};
 
 pub const STASH: &str = "refs/stash";
 
@@ -18,8 +20,7 @@ impl Repo {
         if self.has_reftable() {
             return self.git.reflog(STASH);
         }
-        let log = files::read(&self.common.join("logs").join(STASH))?.unwrap_or_default();
-        let new_id = |line: &[u8]| Oid::parse(line.fields().nth(1)?).ok();
+        let (log, _) = self.stash_log()?;
         let mut entries = Vec::new();
         for id in log.lines().rev().filter_map(new_id) {
             if self.has_object(id)? {
@@ -29,7 +30,30 @@ impl Repo {
         Ok(entries)
     }
 
+    /// Git writes an entry's line before it moves the ref. This is the log without a last line that the ref
+    /// has not followed, and that line's entry.
+    fn stash_log(&self) -> Result<(Vec<u8>, Option<Oid>)> {
+        let mut log = files::read(&self.stash_log_file())?.unwrap_or_default();
+        let tip = self.resolve(STASH)?.unwrap_or(Oid::null(self.algorithm));
+        let last = log.lines_with_terminator().next_back().unwrap_or_default();
+        let starts_at_the_tip = last.starts_with(tip.to_string().as_bytes());
+        let unfinished = new_id(last).filter(|id| starts_at_the_tip && *id != tip);
+        if unfinished.is_some() {
+            log.truncate(log.len() - last.len());
+        }
+        Ok((log, unfinished))
+    }
+
+    fn stash_log_file(&self) -> PathBuf {
+        self.common.join("logs").join(STASH)
+    }
+
     pub fn add_stash_entry(&self, id: Oid, message: &str) -> Result<()> {
+        let (log, unfinished) = self.stash_log()?;
+        if unfinished == Some(id) {
+            // An earlier try was killed.
+            durable::rewrite(&self.stash_log_file(), &log)?;
+        }
         Transaction::default()
             .set(STASH, Some(id))
             .commit_logged(&self.git, message)
@@ -58,4 +82,8 @@ impl Repo {
         }
         Ok(())
     }
+}
+
+fn new_id(line: &[u8]) -> Option<Oid> {
+    Oid::parse(line.fields().nth(1)?).ok()
 }
