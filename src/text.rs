@@ -56,25 +56,97 @@ pub fn show_lines(text: impl AsRef<[u8]>) -> String {
         .join("\n")
 }
 
-/// A name as a word in a command that the user may paste.
+/// A name as a word in a command that the user may paste. One that would pass for an option starts with `./`.
 pub fn word(bytes: impl AsRef<[u8]>) -> String {
-    shell_words::quote(&show(bytes)).into_owned()
+    match bytes.as_ref() {
+        name @ [b'-', ..] => quote(&[b"./", name].concat()),
+        name => quote(name),
+    }
+}
+
+/// Bytes as one word that zsh, bash and fish all read alike.
+pub fn quote(bytes: &[u8]) -> String {
+    match bytes.to_str() {
+        Ok("") => "''".into(),
+        Ok(text) if !text.contains(is_unsafe) => quote_printable(text),
+        // Fish has no `$'…'`.
+        _ => {
+            let escape = |byte: &u8| match byte {
+                b'/' | b'.' | b'0'..=b'9' | b'a'..=b'z' | b'A'..=b'Z' => char::from(*byte).into(),
+                _ => format!("\\{byte:03o}"),
+            };
+            let format: String = bytes.iter().map(escape).collect();
+            format!("\"$(printf '{format}')\"")
+        }
+    }
+}
+
+fn quote_printable(text: &str) -> String {
+    let is_plain = |c: char| c.is_alphanumeric() || "_-./:,+@~".contains(c);
+    if text.chars().all(is_plain) && !text.starts_with('~') {
+        return text.into();
+    }
+    // Only outside of quotes do all three shells escape these two in the same way.
+    const ESCAPED: [char; 2] = ['\'', '\\'];
+    let mut quoted = String::new();
+    for piece in text.split_inclusive(ESCAPED) {
+        let (run, escaped) = piece.split_at(piece.trim_end_matches(ESCAPED).len());
+        if !run.is_empty() {
+            quoted += &format!("'{run}'");
+        }
+        if !escaped.is_empty() {
+            quoted += &format!("\\{escaped}");
+        }
+    }
+    quoted
 }
 
 /// Text in which no URL has a user name or password. A token is often given as the name.
 pub fn without_passwords(text: &str) -> String {
-    let hide = |word: &str| match word
-        .split_once("://")
-        .and_then(|(scheme, rest)| Some((scheme, rest.rsplit_once('@')?)))
-    {
-        Some((scheme, (user, host))) if user.contains(':') || !scheme.ends_with("ssh") => {
-            format!("{scheme}://{host}")
+    let mut clean = String::new();
+    for word in text.split_inclusive(char::is_whitespace) {
+        // Each piece but the first follows a scheme.
+        let mut pieces = word.split("://");
+        clean += pieces.next().unwrap_or_default();
+        for address in pieces {
+            let address = without_login(address, clean.ends_with("ssh"));
+            clean += "://";
+            clean += &without_secret_parameters(address);
         }
-        _ => word.to_owned(),
+    }
+    clean
+}
+
+/// A password that was typed as it is may have any character, so the login reaches to the last `@`.
+fn without_login(address: &str, keeps_a_name: bool) -> &str {
+    let Some((login, host)) = address.rsplit_once('@') else {
+        return address;
     };
-    text.split_inclusive(char::is_whitespace)
-        .map(hide)
-        .collect()
+    let first_part = login.split('/').next().unwrap_or_default();
+    let is_in_the_path = login.contains('/') && !first_part.contains([':', '@']);
+    if is_in_the_path || keeps_a_name && !login.contains(':') {
+        address
+    } else {
+        host
+    }
+}
+
+/// As in `jdbc:postgresql://host/app?user=me&password=…`.
+fn without_secret_parameters(address: &str) -> String {
+    const SECRETS: [&str; 5] = ["password", "passwd", "pwd", "secret", "token"];
+    let is_secret = |name: &str| SECRETS.iter().any(|it| name.to_lowercase().ends_with(it));
+    let mut clean = String::new();
+    for parameter in address.split_inclusive(['?', '&', ';']) {
+        match parameter.split_once('=') {
+            Some((name, value)) if is_secret(name) => {
+                let is_around_it = |c: char| c.is_whitespace() || "&;'\"`)>]".contains(c);
+                let after_it = &value[value.trim_end_matches(is_around_it).len()..];
+                clean += &format!("{name}={after_it}");
+            }
+            _ => clean += parameter,
+        }
+    }
+    clean
 }
 
 pub fn count(n: usize, noun: &str) -> String {
@@ -130,14 +202,26 @@ mod tests {
 
     #[test]
     fn a_url_loses_its_password() {
-        assert_eq!(
-            without_passwords("to 'https://me:p@s/s@host/x': no"),
-            "to 'https://host/x': no"
-        );
-        assert_eq!(
-            without_passwords("ssh://git@host/x git@host:x"),
-            "ssh://git@host/x git@host:x"
-        );
+        let table = [
+            (
+                "to 'https://me:p@s/s@host/x': no",
+                "to 'https://host/x': no",
+            ),
+            ("(<redis://:p'w)@host>)", "(<redis://host>)"),
+            ("[a](https://token@host)", "[a](https://host)"),
+            ("ssh://me:pw@host", "ssh://host"),
+            ("https://a/x,pg://me:pw@b", "https://a/x,pg://b"),
+            (
+                "'pg://b?user=me&Password=pw' now",
+                "'pg://b?user=me&Password=' now",
+            ),
+            ("ms://b;pwd=pw;x=1", "ms://b;pwd=;x=1"),
+        ];
+        for (text, clean) in table {
+            assert_eq!(without_passwords(text), clean);
+        }
+        let harmless = "ssh://git@host/x git@host:x https://host/@scope/x?page=2";
+        assert_eq!(without_passwords(harmless), harmless);
     }
 
     #[test]

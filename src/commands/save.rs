@@ -11,7 +11,7 @@ use crate::report::Progress;
 use crate::report::terminal::{say, say_any, warn};
 use crate::snapshot::Reason;
 use crate::state::{Access, Mode, Project};
-use crate::text::{show, size};
+use crate::text::{show, size, without_passwords};
 use crate::vault::commits;
 use crate::{history, tree};
 
@@ -73,7 +73,7 @@ fn label(text: &str) -> Result<String, &'static str> {
     if text.trim().is_empty() {
         Err("write a word or two")
     } else {
-        Ok(text.trim().into())
+        Ok(without_passwords(text.trim()))
     }
 }
 

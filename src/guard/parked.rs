@@ -12,7 +12,7 @@ use crate::report::terminal::say_inside_git;
 use crate::session;
 use crate::snapshot::wip::{self, OwnWip, own_wip, own_wip_on, users_commit};
 use crate::state::{Access, Project};
-use crate::text::{show, some_of, word};
+use crate::text::{quote, show, some_of, word};
 use crate::{hooks, report, tree};
 
 /// Returns other arguments for the command, if it would no longer mean what it meant.
@@ -187,7 +187,7 @@ fn take_off_branch(
                     .iter()
                     .chain([&query.line.command])
                     .chain(&args)
-                    .map(word);
+                    .map(|it| quote(it));
                 hint += &format!(
                     "{OR}to go ahead without it: git {}",
                     words.collect::<Vec<_>>().join(" ")

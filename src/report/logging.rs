@@ -12,7 +12,7 @@ use log::{Level, LevelFilter, Log, Metadata, Record};
 
 use super::terminal;
 use crate::state::user;
-use crate::text::show;
+use crate::text::{show, without_passwords};
 
 /// Past this size the file is put aside, in place of the one before it.
 const LARGEST: u64 = 128 << 10;
@@ -65,7 +65,7 @@ impl Log for Logger {
         match FILE.get() {
             _ if !self.enabled(record.metadata()) => {}
             // There is nowhere left to tell that the log cannot be written.
-            Some(file) => drop(append(file, &record.args().to_string())),
+            Some(file) => drop(append(file, &without_passwords(&record.args().to_string()))),
             None if record.level() <= Level::Warn => terminal::warn(record.args()),
             None => terminal::say(format!("wt: {}", record.args())),
         }

@@ -92,6 +92,10 @@ pub fn find(project: &Project, typed: Option<&[u8]>) -> Result<Target> {
         return current(project);
     };
     let mut found = look_up(project, typed)?;
+    // That is how a hint writes a name which would pass for an option.
+    if found.is_none() && typed.starts_with(b"./-") {
+        found = look_up(project, &typed[2..])?;
+    }
     if found.is_none()
         && let Some(request) = Request::parse(typed)?
     {

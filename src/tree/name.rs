@@ -10,7 +10,7 @@ use crate::git::Worktree;
 use crate::git::refs::is_branch_name;
 use crate::os::{files, path};
 use crate::state::Project;
-use crate::text::word;
+use crate::text::{quote, show, word};
 
 pub(super) fn invent_name(project: &Project) -> Result<BString> {
     const FIRST: [&str; 12] = [
@@ -43,7 +43,7 @@ pub fn free_folder(project: &Project, name: &[u8]) -> Result<PathBuf> {
     // Git adds `.lock` to a ref's file name, which may have 255 bytes.
     let is_usable = |part: &[u8]| part.len() <= 240 && !part.eq_ignore_ascii_case(b".git");
     if !is_branch_name(name) || name.len() > 1000 || !name.split_str("/").all(is_usable) {
-        let shown: String = word(name).chars().take(60).collect();
+        let shown: String = quote(show(name).as_bytes()).chars().take(60).collect();
         return Err(failure(
             format!("{shown} cannot be the name of a tree"),
             "use a name that a branch could have, such as fix/login",

@@ -33,6 +33,7 @@ mod growth;
 mod guard;
 mod guard_overwrites;
 mod guard_unseen;
+mod hints;
 mod hooks;
 mod install;
 mod keep_choice;
