@@ -438,7 +438,7 @@ fn needs_no_snapshot(tree: &mut LockedTree, reason: Reason, found: &Inspection) 
     }
     let marks_a_step = matches!(
         reason,
-        Reason::Autosave | Reason::Agent | Reason::AgentCommand
+        Reason::Autosave | Reason::Save | Reason::Agent | Reason::AgentCommand
     );
     Ok(is_plain && is_as_noted || !marks_a_step && tree.policy().is_disposable)
 }
