@@ -19,6 +19,7 @@ mod hook;
 mod hooks;
 mod init;
 mod install;
+mod last_turn;
 mod lift;
 mod list;
 mod log;

@@ -1,14 +1,14 @@
 //! The hidden commands that the shell integration calls, and the keeper.
 
 use std::io::{BufRead, BufReader};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 
-use super::deleted;
+use super::{deleted, last_turn};
 use crate::error::OrLog;
 use crate::git::STATE_FOLDER;
 use crate::git::locate::{Location, working_folder};
@@ -137,7 +137,13 @@ impl Command {
                 let here = working_folder()
                     .and_then(|folder| Project::locate(&folder))
                     .ok();
-                notices::take(here.as_ref().map(|here| here.common.as_path()))?
+                let here = here.as_ref().map(|here| here.common.as_path());
+                let news_of_turn = |folder: &Path| {
+                    last_turn::news(folder)
+                        .or_log("that turn is not named")
+                        .flatten()
+                };
+                notices::take(here, news_of_turn)?
                     .iter()
                     .for_each(|line| say_as_wt(line));
                 errands::run_all()?;

@@ -69,7 +69,13 @@ pub fn save(query: &Query, location: &Location, discard: &Discard) -> Result<Vec
             Discard::Sparse(kept) => in_the_way::of_sparse_checkout(query, &project, &tree, kept)
                 .map_or(Stake::Unknown, Stake::Paths),
         };
-        steps.extend(Step::begin(query, location, project, tree, &stake)?);
+        steps.extend(Step::begin(
+            query,
+            location.top.as_deref(),
+            project,
+            tree,
+            &stake,
+        )?);
     }
     Ok(steps)
 }
@@ -78,7 +84,7 @@ pub fn save(query: &Query, location: &Location, discard: &Discard) -> Result<Vec
 pub fn save_all(query: &Query, location: &Location, stake: &Stake) -> Result<Vec<Step>> {
     let steps = trees_at(location)?
         .into_iter()
-        .map(|(project, tree)| Step::begin(query, location, project, tree, stake));
+        .map(|(project, tree)| Step::begin(query, location.top.as_deref(), project, tree, stake));
     steps.filter_map(Result::transpose).collect()
 }
 

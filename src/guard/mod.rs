@@ -6,6 +6,7 @@
 mod alias;
 mod branch;
 mod clean;
+mod deletion;
 mod discard;
 mod flags;
 mod grammar;
@@ -35,11 +36,12 @@ use std::process::Command;
 
 use anyhow::{Context, Result};
 use bstr::BString;
+use deletion::Deletion;
 pub use install::{install, path_with_guard};
 use line::Line;
 pub use project::STARTED_IN;
 use query::Query;
-use risk::Risk;
+use risk::{Doomed, Risk};
 pub use shim::arguments;
 use shim::next_git::NextGit;
 pub use signals::keep_inherited_signals;
@@ -63,6 +65,8 @@ enum Then {
     RunGit,
     /// Runs git, and ends these steps with another snapshot.
     RunGitIn(Vec<Step>),
+    /// Runs git, and makes a step of what it has deleted.
+    RunGitAs(Box<Deletion>),
     Exit(u8),
 }
 
@@ -103,6 +107,11 @@ fn protect(args: &[OsString]) -> Result<u8> {
     if let Some(state) = install::folder_on_path().as_deref().and_then(Path::parent) {
         user::pin_location(state);
     }
+    let run = |command: &mut Command| {
+        child::stand_in_for(command)
+            .with_context(|| format!("cannot run {program}"))
+            .hint(INSTALL_GIT)
+    };
     let mut command = git.command();
     match save_first(&git, args, &mut command) {
         Ok(Then::RunGit) => Err(failure(
@@ -110,10 +119,13 @@ fn protect(args: &[OsString]) -> Result<u8> {
             INSTALL_GIT,
         )),
         Ok(Then::RunGitIn(steps)) => {
-            let status = child::stand_in_for(&mut command)
-                .with_context(|| format!("cannot run {program}"))
-                .hint(INSTALL_GIT)?;
+            let status = run(&mut command)?;
             steps.into_iter().for_each(Step::end);
+            Ok(child::end_like(status))
+        }
+        Ok(Then::RunGitAs(deletion)) => {
+            let status = run(&mut command)?;
+            deletion.end().or_log("the command is no step");
             Ok(child::end_like(status))
         }
         Ok(Then::Exit(status)) => Ok(status),
@@ -187,7 +199,24 @@ fn save_for(query: &Query, risk: &Risk, args: &[OsString]) -> Result<Then> {
             }
         }
         Risk::Clean(clean) => return clean::save(query, clean).map(run_git_in),
-        Risk::DropStash(entry) => stash::pin(query, entry.as_ref())?,
+        Risk::DropStash(entry) => {
+            stash::pin(query, entry.as_ref())?;
+            return Ok(run_git_as_a_deletion(query));
+        }
+        Risk::PopStash => {
+            let step = stash::before_pop(query).or_log("the command is no step");
+            return Ok(run_git_in(step.into_iter().flatten().collect()));
+        }
+        Risk::DeleteBranches { forced } => {
+            if !forced.is_empty() {
+                let doomed = Doomed {
+                    names: forced.clone(),
+                    are_remote: false,
+                };
+                branch::pin(query, &doomed)?;
+            }
+            return Ok(run_git_as_a_deletion(query));
+        }
         Risk::DropBranches(doomed) => branch::pin(query, doomed)?,
         Risk::RemoveTree { tree, force } => return worktree::remove(query, tree, *force),
         Risk::AddTree => return worktree::add(query, args),
@@ -199,13 +228,15 @@ fn save_for(query: &Query, risk: &Risk, args: &[OsString]) -> Result<Then> {
 }
 
 fn run_git_in(steps: Vec<Step>) -> Then {
-    let (ending, others): (Vec<_>, Vec<_>) = steps.into_iter().partition(Step::wants_an_end);
-    others.iter().for_each(Step::announce);
-    if ending.is_empty() {
+    if steps.is_empty() {
         Then::RunGit
     } else {
-        Then::RunGitIn(ending)
+        Then::RunGitIn(steps)
     }
+}
+
+fn run_git_as_a_deletion(query: &Query) -> Then {
+    Deletion::begin(query).map_or(Then::RunGit, |deletion| Then::RunGitAs(deletion.into()))
 }
 
 fn words(args: &[OsString]) -> Vec<BString> {

@@ -2,7 +2,9 @@
 
 use anyhow::Result;
 
+use super::query::Query;
 use crate::error::OrLog;
+use crate::git::Worktree;
 use crate::git::locate::Location;
 use crate::session::errands::{self, Errand};
 use crate::session::wake_keeper;
@@ -30,6 +32,17 @@ pub fn open(location: &Location, access: Access) -> Result<Project> {
     } else {
         project.without_registering()
     })
+}
+
+/// The checkout in which the command runs, if its repository is in use and wt is at work there.
+pub fn protected_checkout(query: &Query) -> Result<Option<(Project, Worktree)>> {
+    let Some(location) = query.location()?.filter(is_in_use) else {
+        return Ok(None);
+    };
+    let project = open(&location, Access::Reading)?;
+    let checkout = project.repo.worktree_of(&location.git_dir);
+    let checkout = checkout.filter(|checkout| project.protects(checkout));
+    Ok(checkout.map(|checkout| (project, checkout)))
 }
 
 /// Has a keeper take up what the guard has left: at once, or later if the repository is not in use. That

@@ -12,7 +12,7 @@ use super::{Line, NextGit};
 use crate::git::locate::Location;
 use crate::git::without_tracing;
 use crate::os::path;
-use crate::text::{show, show_path};
+use crate::text::{quote, show, show_path};
 
 pub struct Query<'a> {
     pub git: &'a NextGit,
@@ -99,6 +99,21 @@ impl<'a> Query<'a> {
         let mut place = std::env::current_dir().unwrap_or_default();
         place.extend(self.line.folders.iter().map(|folder| path::os(folder)));
         path::resolve(&path::under(&place, relative))
+    }
+
+    /// The command line as `wt log` shows it. A URL may hold a password, even one with a space in it.
+    pub fn label(&self) -> String {
+        const LONGEST: usize = 200;
+        let shown = |arg: &BString| {
+            if arg.contains_str("://") && arg.contains(&b'@') {
+                "URL".into()
+            } else {
+                quote(show(arg).as_bytes())
+            }
+        };
+        let words = std::iter::once(&self.line.command).chain(&self.line.args);
+        let line = format!("git {}", words.map(shown).collect::<Vec<_>>().join(" "));
+        line.chars().take(LONGEST).collect()
     }
 
     /// The command, for messages.

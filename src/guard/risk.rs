@@ -20,8 +20,13 @@ pub enum Risk {
     DiscardInUse(Discard),
     /// One entry, or else all.
     DropStash(Option<BString>),
+    PopStash,
     Clean(Clean),
     DropBranches(Doomed),
+    /// Of these local ones, git does not ask whether they are merged. It deletes any others only if they are.
+    DeleteBranches {
+        forced: Vec<BString>,
+    },
     RemoveTree {
         tree: BString,
         force: usize,
@@ -200,6 +205,14 @@ fn branch(flags: Flags) -> Risk {
     let (is_forced, deletes) = (flags.any("force D M C"), flags.any("delete D"));
     // Git deletes a remote-tracking branch without asking whether it is merged.
     let are_remote = deletes && flags.any("remotes");
+    if deletes && !are_remote {
+        let forced = if is_forced {
+            flags.operands
+        } else {
+            Vec::new()
+        };
+        return Risk::DeleteBranches { forced };
+    }
     let overwritten = if flags.any("move M copy C") {
         flags.operands.last()
     } else {
@@ -393,6 +406,7 @@ fn merge(flags: Flags) -> Risk {
 fn stash(flags: Flags) -> Risk {
     match &flags.operands[..] {
         _ if flags.before_dashes == Some(0) => Risk::None,
+        [action, ..] if action == "pop" => Risk::PopStash,
         [action] if action == "clear" => Risk::DropStash(None),
         [action] if action == "drop" => Risk::DropStash(Some("0".into())),
         [action, entry] if action == "drop" => Risk::DropStash(Some(entry.clone())),
@@ -446,7 +460,6 @@ mod tests {
             "-C reset --namespace clean status",
             "log --grep reset -- clean",
             "branch --contains HEAD --no-merged main",
-            "branch -d side",
             "checkout -b fresh",
             "checkout -bforce",
             "switch -f --no-force -c fresh",
@@ -508,12 +521,7 @@ mod tests {
 
     #[test]
     fn the_branch_that_is_overwritten_is_the_one_at_risk() {
-        for line in [
-            "branch -M old x",
-            "branch -cf old x",
-            "branch -f x start",
-            "branch x --del --forc",
-        ] {
+        for line in ["branch -M old x", "branch -cf old x", "branch -f x start"] {
             assert_eq!(
                 risk(line),
                 Risk::DropBranches(Doomed {
@@ -523,6 +531,13 @@ mod tests {
                 "{line}"
             );
         }
+    }
+
+    #[test]
+    fn only_a_forced_deletion_can_lose_commits() {
+        let deletes = |forced| Risk::DeleteBranches { forced };
+        assert_eq!(risk("branch x --del --forc"), deletes(vec!["x".into()]));
+        assert_eq!(risk("branch -d x"), deletes(Vec::new()));
     }
 
     #[test]

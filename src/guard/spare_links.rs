@@ -63,10 +63,6 @@ impl SpareLinks {
         Ok(links)
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.files.is_empty()
-    }
-
     /// Returns the files that git has replaced, each with where the old one is now.
     pub fn drop_unneeded(&self) -> Vec<(BString, PathBuf)> {
         let mut kept = Vec::new();

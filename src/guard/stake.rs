@@ -28,6 +28,8 @@ pub enum Stake<'a> {
     Clean(&'a Clean),
     /// Ignored files that cannot be told beforehand. Git is not stopped for them.
     Pull,
+    /// Nothing: git overwrites no work with a stash entry. The snapshots only make it a step.
+    Pop,
     Unknown,
 }
 
@@ -168,7 +170,7 @@ impl Stake<'_> {
     /// The files and folders that git may write or delete; `None` if that cannot be told.
     fn paths(&self, query: &Query, top: &Path) -> Result<Option<Vec<PathBuf>>> {
         match self {
-            Self::Staged | Self::Pull => Ok(Some(Vec::new())),
+            Self::Staged | Self::Pull | Self::Pop => Ok(Some(Vec::new())),
             Self::Files(Selection { source, paths }) => {
                 let first = selected(
                     query,

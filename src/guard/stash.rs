@@ -1,27 +1,22 @@
-//! `git stash drop` and `git stash clear`: each entry that goes becomes a snapshot.
+//! Entries that leave the stash. One that is dropped becomes a snapshot, and a pop is a step.
 
 use anyhow::Result;
 use bstr::{BString, ByteSlice};
 
 use super::project;
 use super::query::Query;
+use super::stake::Stake;
+use super::step::Step;
 use crate::snapshot::pins;
-use crate::state::{Access, Owner, notices};
+use crate::state::{Owner, notices};
 use crate::text::count;
 
 /// `typed` names one entry. Without it, all go.
 pub fn pin(query: &Query, typed: Option<&BString>) -> Result<()> {
-    let Some(location) = query.location()?.filter(project::is_in_use) else {
+    let Some((project, here)) = project::protected_checkout(query)? else {
         return Ok(());
     };
-    let project = project::open(&location, Access::Reading)?;
     let repo = &project.repo;
-    let Some(here) = repo
-        .worktree_of(&location.git_dir)
-        .filter(|here| project.protects(here))
-    else {
-        return Ok(());
-    };
     let mut entries = repo.stash_entries()?;
     if let Some(typed) = typed {
         let is_a_number = typed.iter().all(u8::is_ascii_digit);
@@ -61,4 +56,16 @@ pub fn pin(query: &Query, typed: Option<&BString>) -> Result<()> {
         );
     }
     Ok(())
+}
+
+pub fn before_pop(query: &Query) -> Result<Option<Step>> {
+    let Some((project, here)) = project::protected_checkout(query)? else {
+        return Ok(None);
+    };
+    // Popping wt's own entry resumes parked work, which is nobody's change.
+    let record = project.record_of(&here)?;
+    if record.is_some_and(|record| !record.stashes.is_empty()) {
+        return Ok(None);
+    }
+    Step::begin(query, None, project, here, &Stake::Pop)
 }

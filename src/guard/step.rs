@@ -4,24 +4,24 @@ use std::collections::HashSet;
 use std::path::Path;
 
 use anyhow::Result;
-use bstr::{BString, ByteSlice};
+use bstr::ByteSlice;
 
-use super::line::Line;
-use super::project;
 use super::query::Query;
 use super::spare_links::SpareLinks;
 use super::stake::Stake;
+use super::{deletion, project};
 use crate::error::OrLog;
 use crate::git::Worktree;
-use crate::git::locate::Location;
+
 use crate::inspect::{Class, Item, Kind};
 use crate::report::{Progress, left_out, terminal};
 use crate::session::errands::Errand;
 use crate::snapshot::{self, Output, Reason, Snapshot, Taken};
 use crate::state::{LockedTree, Project, notices};
-use crate::text::{show, show_path, some_of, word};
+use crate::text::{show, show_path, some_of};
+use crate::vault::notes::{self, Deleted};
 use crate::vault::{About, Label};
-use crate::{history, session, tree};
+use crate::{history, tree};
 
 /// A checkout that was saved, and in which git is about to run.
 pub struct Step {
@@ -40,23 +40,24 @@ pub struct Step {
     /// Only its end shows whether a pull has overwritten anything.
     is_a_pull: bool,
     spare_links: SpareLinks,
+    /// For a command that may delete a stash entry: what had gone before it.
+    deleted_before: Option<Vec<Deleted>>,
 }
 
 impl Step {
-    /// None if no snapshot could be taken, and git has nothing to destroy.
+    /// None if no snapshot could be taken, and git has nothing to destroy. `top` is where git works, if it says.
     pub fn begin(
         query: &Query,
-        location: &Location,
+        top: Option<&Path>,
         project: Project,
         checkout: Worktree,
         stake: &Stake,
     ) -> Result<Option<Self>> {
         let _progress = Progress::start("wt is saving the tree first");
-        let (top, command) = (
-            location.top.as_deref().unwrap_or(&checkout.path),
-            label_of(query.line),
-        );
+        let top = top.unwrap_or(&checkout.path);
+        let command = query.label();
         let is_a_pull = matches!(stake, Stake::Pull);
+        let is_a_pop = matches!(stake, Stake::Pop);
         let save = || -> Result<(Taken, bool, SpareLinks)> {
             let mut tree = tree::lock(&project, &checkout)?;
             let taken = take(query, top, &mut tree, stake)?;
@@ -105,7 +106,10 @@ impl Step {
                 .is_some_and(stays_at_an_undo)
         };
         Ok(Some(Self {
-            is_news: !is_a_pull && (taken.inspection.has_uncommitted_work() || !ignored.is_empty()),
+            deleted_before: is_a_pop.then(|| notes::deleted(&project)),
+            is_news: !is_a_pull
+                && !is_a_pop
+                && (taken.inspection.has_uncommitted_work() || !ignored.is_empty()),
             takes_output: ignored.iter().any(is_such_a_piece),
             title: query.title(),
             left_out: taken.contents.left_out(),
@@ -117,13 +121,6 @@ impl Step {
             is_a_pull,
             spare_links,
         }))
-    }
-
-    /// Where autosave runs, the next snapshot would otherwise mix git's changes with the edits after them.
-    pub fn wants_an_end(&self) -> bool {
-        let is_autosaved =
-            self.project.settings.autosaves() && session::has_a_keeper(&self.project.repo.common);
-        !self.is_in_a_turn && is_autosaved || !self.spare_links.is_empty()
     }
 
     /// Once git has ended.
@@ -140,17 +137,25 @@ impl Step {
         let save = || -> Result<Snapshot> {
             let mut tree = tree::lock(&self.project, &self.checkout)?;
             let taken = snapshot::take_quickly(&mut tree, Reason::Autosave)?;
-            if taken.snapshot.id != self.before.id {
-                let about = About::Git(self.command.clone());
-                tree.add_label(Label {
-                    after: self.before.stamp,
-                    upto: taken.snapshot.stamp,
-                    about,
-                })?;
-            }
+            let command = self.command.clone();
+            let known = self.deleted_before.as_deref();
+            let deleted = known.map_or(Vec::new(), |known| deletion::since(&self.project, known));
+            let about = if !deleted.is_empty() {
+                About::Deletion { command, deleted }
+            } else if taken.snapshot.id != self.before.id {
+                About::Git(command)
+            } else {
+                return Ok(taken.snapshot);
+            };
+            tree.add_label(Label {
+                after: self.before.stamp,
+                upto: taken.snapshot.stamp,
+                about,
+            })?;
             Ok(taken.snapshot)
         };
-        if let Some(after) = save().or_log("autosave takes the next snapshot") {
+        let after = save().or_log("the next snapshot has what git did");
+        if let Some(after) = &after {
             let has_other_output = after.lists.output != self.before.lists.output;
             if self.is_a_pull {
                 self.is_news =
@@ -160,14 +165,36 @@ impl Step {
             self.is_news &= after.id != self.before.id;
             self.takes_output &= has_other_output;
         }
-        self.announce();
+        if self.is_news {
+            self.announce(after.as_ref());
+        }
     }
 
-    pub fn announce(&self) {
-        if !self.is_news {
-            return;
+    fn announce(&self, after: Option<&Snapshot>) {
+        let name = self.project.name_of(&self.checkout);
+        let but = if self.left_out.is_empty() {
+            String::new()
+        } else {
+            format!(", all but {},", left_out::list(&self.left_out))
+        };
+        let news = format!(
+            "Saved {}{but} before {}. {}",
+            show(&name),
+            self.title,
+            self.way_back(after)
+        );
+        notices::post_save(&self.project.repo.common, Some(&name), news);
+    }
+
+    fn way_back(&self, after: Option<&Snapshot>) -> String {
+        // The state before is from the middle of a turn. The step is the turn itself, if the command was its own.
+        if let Some(after) = after.filter(|_| self.is_in_a_turn) {
+            return format!(
+                "To take that step back: wt undo --only {}",
+                after.id.short()
+            );
         }
-        let (name, id) = (self.project.name_of(&self.checkout), self.before.id.short());
+        let id = self.before.id.short();
         let mut command = format!("wt undo {id}");
         if self.has_taken_in_published_commits().unwrap_or(false) {
             command += " --force";
@@ -175,17 +202,7 @@ impl Step {
         if self.takes_output {
             command += &format!(" && wt restore {id}");
         }
-        let but = if self.left_out.is_empty() {
-            String::new()
-        } else {
-            format!(", all but {},", left_out::list(&self.left_out))
-        };
-        let news = format!(
-            "Saved {}{but} before {}. To get that state back: {command}",
-            show(&name),
-            self.title
-        );
-        notices::post_save(&self.project.repo.common, Some(&name), news);
+        format!("To get that state back: {command}")
     }
 
     /// As after `git reset --hard origin/main`. The undo then takes them off the branch again.
@@ -225,24 +242,4 @@ fn take(query: &Query, top: &Path, tree: &mut LockedTree, stake: &Stake) -> Resu
         terminal::say_inside_git(&tree.project.repo.common, &line);
     }
     Ok(taken)
-}
-
-/// The command line as `wt log` shows it. A URL may hold a password.
-fn label_of(line: &Line) -> String {
-    const LONGEST: usize = 200;
-    let shown = |arg: &BString| {
-        if arg.contains_str("://") && arg.contains(&b'@') {
-            "URL".into()
-        } else {
-            word(arg)
-        }
-    };
-    let words: Vec<String> = std::iter::once(&line.command)
-        .chain(&line.args)
-        .map(shown)
-        .collect();
-    format!("git {}", words.join(" "))
-        .chars()
-        .take(LONGEST)
-        .collect()
 }

@@ -4,10 +4,12 @@ use std::ffi::OsString;
 
 use anyhow::Result;
 
+use super::deletion::Deletion;
 use super::risk::Suspicion;
 use super::stake::Stake;
 use super::step::Step;
-use super::{Query, Then, branch, clean, discard, project};
+use super::{Query, Then, branch, clean, discard, project, run_git_in};
+use crate::error::OrLog;
 use crate::git::{Oid, Worktree};
 use crate::os::{child, files};
 use crate::state::{Access, Project, notices};
@@ -16,13 +18,12 @@ pub fn save(query: &Query, suspicion: Suspicion, args: &[OsString]) -> Result<Th
     let Some(location) = query.location()? else {
         return Ok(Then::RunGit);
     };
+    let mut steps = Vec::new();
     if suspicion.this_tree {
-        discard::save_all(query, &location, &Stake::Unknown)?
-            .iter()
-            .for_each(Step::announce);
+        steps = discard::save_all(query, &location, &Stake::Unknown)?;
     }
     if !suspicion.other_trees && !suspicion.branches {
-        return Ok(Then::RunGit);
+        return Ok(run_git_in(steps));
     }
     let project = project::open(&location, Access::Reading)?;
     let mut trees = Vec::new();
@@ -42,6 +43,7 @@ pub fn save(query: &Query, suspicion: Suspicion, args: &[OsString]) -> Result<Th
     };
 
     // Only afterwards is it known what went. A deleted branch's commits last until the next `gc`.
+    let deletion = suspicion.branches.then(|| Deletion::begin(query)).flatten();
     let status = child::stand_in_for(query.git.command().args(args))?;
     for (name, _) in trees.iter().filter(|(_, tree)| !files::exists(&tree.path)) {
         clean::announce(query, &project, name);
@@ -56,6 +58,10 @@ pub fn save(query: &Query, suspicion: Suspicion, args: &[OsString]) -> Result<Th
                 ),
             );
         }
+    }
+    steps.into_iter().for_each(Step::end);
+    if let Some(deletion) = deletion {
+        deletion.end().or_log("the command is no step");
     }
     Ok(Then::Exit(child::end_like(status)))
 }

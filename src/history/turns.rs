@@ -6,7 +6,7 @@ use super::thinning;
 use crate::os::{self, process};
 use crate::snapshot::{self, Reason};
 use crate::state::conversation::Conversation;
-use crate::state::{LockedTree, Occasion, Raw, Stamp, Turn};
+use crate::state::{LockedTree, Occasion, Raw, Stamp, Turn, notices};
 use crate::text::without_passwords;
 use crate::vault::Ending;
 use crate::vault::calls::{self, Side, ToolHook};
@@ -115,6 +115,14 @@ pub fn end(
         }
     }
     let newest = newest_stamp(tree)?;
+    let has_seen_a_change = |open: &Turn| speaker.has(open) && open.after < newest;
+    if tree.record.turns.iter().any(has_seen_a_change) {
+        notices::post_of_turn(
+            &tree.project.repo.common,
+            &tree.project.name_of(&tree.checkout.worktree),
+            tree.path(),
+        );
+    }
     tree.end_turns(newest, ending, |turn| speaker.has(turn))
         .and(saved)
 }
@@ -158,7 +166,7 @@ fn take(tree: &mut LockedTree, reason: Reason, occasion: Occasion) -> Result<()>
     taken.map_or(Ok(()), |taken| taken.complete().map(drop))
 }
 
-fn newest_stamp(tree: &LockedTree) -> Result<Stamp> {
+pub fn newest_stamp(tree: &LockedTree) -> Result<Stamp> {
     let newest = snapshot::latest(tree.project, tree.record.id)?.map(|newest| newest.stamp);
     Ok(newest
         .or(tree.record.noted.as_ref().map(|noted| noted.stamp))

@@ -16,7 +16,7 @@ pub use entering::{
     enter, is_occupied_by_another, join, join_or_watch, occupy, sessions_in, stop_watching, watch,
 };
 pub use keeper::keep;
-pub use keeper_lock::{has_a_keeper, stop_keeper};
+pub use keeper_lock::stop_keeper;
 pub use register::{VARIABLE, current, forget_all};
 pub use upgrade::{upgrade, upgrade_for};
 pub use wake::{replace_keeper, wake_keeper};

@@ -35,7 +35,7 @@ pub use glance::{glance, ignored_since, is_saved, look};
 pub use limits::Limits;
 pub use lists::{CopyKey, Keys};
 pub use lost_records::{rebuild_record, rebuild_records};
-pub use noting::notice_losses;
+pub use noting::{note_repository, notice_losses};
 pub use output::{Holder, Output};
 pub use save::{Draft, save, write_lists};
 pub use stored::{Reason, Snapshot, find, history, history_ids, latest};

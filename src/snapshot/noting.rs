@@ -221,7 +221,11 @@ fn saw_it_go(owner: &Owner, branch: &Branch, noted: u64) -> bool {
         Owner::Branch(kept) => {
             kept.name == branch.name && (kept.tip == branch.commit || kept.time > noted)
         }
-        Owner::Tree(record) => has_taken_away(record, branch, noted),
+        Owner::Tree(record) => match record.life() {
+            // The copy from its first deletion may have expired.
+            Life::Writing(Purpose::Undo(undo)) if undo.is_a_redo => false,
+            _ => has_taken_away(record, branch, noted),
+        },
     }
 }
 

@@ -15,7 +15,7 @@ use crate::git::STATE_FOLDER;
 use crate::git::locate::{plain_folder_of, usual_anchor};
 use crate::os::lock::Lock;
 use crate::os::{files, path};
-use crate::text::{show, show_lines, word};
+use crate::text::{show, show_lines, without_passwords, word};
 
 #[derive(Default, PartialEq, Serialize, Deserialize)]
 struct Notice {
@@ -29,6 +29,9 @@ struct Notice {
     /// It says that the repository is gone.
     #[serde(default)]
     is_of_a_deletion: bool,
+    /// The folder in which an agent's turn has ended. The text is made when it is shown, so that it is still true.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    turn_in: Option<Raw>,
 }
 
 /// The shell tests this file's size, which takes no process.
@@ -58,6 +61,17 @@ pub fn post_save(common: &Path, checkout: Option<&[u8]>, text: impl Display) {
     .post();
 }
 
+/// It takes the place of the guard's notices from inside that turn.
+pub fn post_of_turn(common: &Path, checkout: &[u8], folder: &Path) {
+    Notice {
+        checkout: Some(Raw::of(checkout)),
+        is_routine: true,
+        turn_in: Some(Raw::of(path::bytes(folder))),
+        ..Notice::new(common, "A turn has ended.")
+    }
+    .post();
+}
+
 pub fn post_of_deletion(common: &Path, text: impl Display) {
     Notice {
         is_of_a_deletion: true,
@@ -71,26 +85,28 @@ pub fn ring() -> Result<()> {
     append(b"")
 }
 
+/// A line that is waiting already moves to the end.
 fn append(line: &[u8]) -> Result<()> {
     user::folder()?;
     let _lock = Lock::exclusive(&file()?)?;
-    if !files::read(&file()?)?
-        .unwrap_or_default()
-        .lines()
-        .any(|posted| posted == line)
-    {
-        std::fs::OpenOptions::new()
-            .append(true)
-            .mode(0o600)
-            .open(file()?)?
-            .write_all(&[line, b"\n"].concat())?;
+    let waiting = files::read(&file()?)?.unwrap_or_default();
+    let mut options = std::fs::OpenOptions::new();
+    let mut lines = Vec::new();
+    if waiting.lines().any(|posted| posted == line) {
+        lines.extend(waiting.lines().filter(|posted| *posted != line));
+        // It is written over in place, which takes no room.
+        options.write(true);
+    } else {
+        options.append(true);
     }
-    Ok(())
+    lines.extend([line, b""]);
+    let mut file = options.mode(0o600).open(file()?)?;
+    Ok(file.write_all(&lines.join(&b'\n'))?)
 }
 
 impl Notice {
     fn new(common: &Path, text: impl Display) -> Self {
-        let text = show_lines(text.to_string()).replace('\n', " ");
+        let text = show_lines(without_passwords(&text.to_string())).replace('\n', " ");
         Self {
             text,
             common: Some(Raw::of(path::bytes(common))),
@@ -165,18 +181,29 @@ fn in_place(text: &str, folder: &str) -> String {
 }
 
 /// The waiting notices, oldest first, one line a checkout. They are not given again. `here` is the
-/// repository that the user stands in: the commands for any other first go there.
-pub fn take(here: Option<&Path>) -> Result<Vec<String>> {
+/// repository that the user stands in: the commands for any other first go there. `news_of_turn` says what
+/// there is to tell of the last turn in a folder.
+pub fn take(
+    here: Option<&Path>,
+    news_of_turn: impl Fn(&Path) -> Option<String>,
+) -> Result<Vec<String>> {
     let lock = Lock::exclusive(&file()?)?;
     let waiting = files::read(&file()?)?.unwrap_or_default();
     lock.file().set_len(0)?;
+    drop(lock);
     let mut groups: Vec<Vec<Notice>> = Vec::new();
-    for notice in waiting
+    for mut notice in waiting
         .lines()
         .filter(|line| !line.is_empty())
         .map(Notice::read)
         .filter(Notice::is_still_news)
     {
+        if let Some(folder) = &notice.turn_in {
+            let Some(news) = news_of_turn(Path::new(path::os(folder))) else {
+                continue;
+            };
+            notice.text = news;
+        }
         match groups
             .iter_mut()
             .find(|group| group[0].shares_a_line_with(&notice))

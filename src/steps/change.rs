@@ -18,8 +18,7 @@ use crate::snapshot::compare::{Changed, Place};
 use crate::snapshot::manifest::Held;
 use crate::snapshot::{Contents, Snapshot};
 use crate::state::{FileKind, Project, Stamp, StepKey, TreeId};
-use crate::vault::calls;
-use crate::vault::notes::Notes;
+use crate::vault::{calls, notes};
 
 /// The net change of one step.
 #[derive(Default)]
@@ -95,11 +94,7 @@ impl<'p> Steps<'p> {
         if present.is_some() {
             states.push(states.last().copied().unwrap_or_default().next());
         }
-        let notes = project
-            .vaults()
-            .into_iter()
-            .filter_map(|it| Notes::read(&it).ok()?);
-        let deleted: Vec<_> = notes.flat_map(|notes| notes.deleted).collect();
+        let deleted = notes::deleted(project);
         let owners = Owners::of(&Log {
             states,
             labels: &timeline.labels,

@@ -253,20 +253,26 @@ pub fn all_in_use(project: &Project) -> Result<Vec<Oid>> {
     Ok(ids)
 }
 
-/// Where the branches were and went that a checkout's undos have moved.
+/// Where the branches were and went that a checkout's undos have moved. A deleted branch that one only brought
+/// back is kept by itself, so that `wt forget` of it leaves no copy.
 pub fn moved_by_undos(project: &Project, owner: TreeId) -> Result<Vec<Oid>> {
-    let mut ids = Vec::new();
+    let mut moved = Vec::new();
     for label in project.labels(owner)? {
-        if let About::Undo { moves, .. } | About::Redo { moves, .. } = label.about {
-            ids.extend(
-                moves
-                    .iter()
-                    .flat_map(|moved| [moved.from, moved.to])
-                    .flatten(),
-            );
+        match label.about {
+            About::Undo { moves, .. } => {
+                moved.extend(moves.into_iter().filter(|it| it.from.is_some()))
+            }
+            About::Redo { moves, .. } => {
+                moved.extend(moves.into_iter().filter(|it| it.to.is_some()))
+            }
+            _ => {}
         }
     }
-    Ok(ids)
+    Ok(moved
+        .iter()
+        .flat_map(|it| [it.from, it.to])
+        .flatten()
+        .collect())
 }
 
 /// Gives git those of these objects that it has lost, as far as the vault has them.

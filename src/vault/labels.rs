@@ -12,6 +12,7 @@ use super::{calls, log};
 use crate::git::Oid;
 use crate::os::{durable, files};
 use crate::state::{LockedTree, Move, Project, Raw, Stamp, StepKey, TreeId, Turn, TurnId};
+use crate::text::without_passwords;
 
 pub const LABELS: &str = ".labels";
 
@@ -32,7 +33,7 @@ pub enum About {
     /// A guarded command began in this state.
     BeforeGit(String),
     Git(String),
-    /// A guarded command that deletes branches or stash entries, and changes no file.
+    /// A guarded command that deleted branches or stash entries. Only a `stash pop` changes files too.
     Deletion {
         command: String,
         deleted: Vec<Deleted>,
@@ -142,9 +143,13 @@ impl Project {
 
     /// Under the checkout's lock.
     pub fn add_label(&self, id: TreeId, label: &Label) -> Result<()> {
+        let mut label = label.clone();
+        if let Some(words) = label.about.words() {
+            *words = without_passwords(words);
+        }
         durable::append_line(
             &log::file_to_write(self, id, LABELS)?,
-            &serde_json::to_vec(label)?,
+            &serde_json::to_vec(&label)?,
         )
     }
 
@@ -175,7 +180,13 @@ impl Project {
 
     /// Drops the labels and tool calls that are about none of the snapshots that are `left`. Under the checkout's lock.
     pub fn drop_labels(&self, id: TreeId, left: &[Stamp]) -> Result<()> {
-        let open_turns = self.record(id)?.into_iter().flat_map(|record| record.turns);
+        let record = self.record(id)?;
+        let noted = record.iter().flat_map(|record| &record.noted);
+        let left: Vec<Stamp> = noted
+            .map(|it| it.stamp)
+            .chain(left.iter().copied())
+            .collect();
+        let open_turns = record.into_iter().flat_map(|record| record.turns);
         let mut turns: HashSet<TurnId> = open_turns.map(|turn| turn.id).collect();
         for file in log::files_of(&self.repo, id, LABELS) {
             let mut labels = read(&file)?;

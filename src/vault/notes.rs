@@ -43,13 +43,15 @@ pub struct Deleted {
     pub commit: Oid,
 }
 
+/// What the notes of a repository's vaults say has gone lately.
+pub fn deleted(project: &Project) -> Vec<Deleted> {
+    let vaults = project.vaults().into_iter();
+    let notes = vaults.filter_map(|it| Notes::read(&it).ok()?);
+    notes.flat_map(|notes| notes.deleted).collect()
+}
+
 pub(super) fn has_a_deletion_since(project: &Project, moment: Option<Stamp>) -> bool {
-    let notes = project
-        .vaults()
-        .into_iter()
-        .filter_map(|it| Notes::read(&it).ok()?);
-    let mut deleted = notes.flat_map(|notes| notes.deleted);
-    moment.is_some_and(|moment| deleted.any(|it| it.time > moment))
+    moment.is_some_and(|moment| deleted(project).iter().any(|it| it.time > moment))
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

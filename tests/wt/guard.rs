@@ -155,8 +155,8 @@ fn what_was_discarded_can_be_restored(command: &str) {
     tree.guarded(command).success();
 
     assert_ne!(tree.state(), before);
-    assert_eq!(lab.snapshots("login")[0]["reason"], "guard");
-    lab.wt("restore login --to ../copy").success();
+    let saved = lab.snapshot_before_git("login");
+    lab.wt(&format!("restore {saved} --to ../copy")).success();
     assert_eq!(lab.root.at("copy").files(), before.files);
 }
 cases!(what_was_discarded_can_be_restored {
@@ -175,8 +175,9 @@ fn a_discard_is_undone_in_place() {
     let (tree, before) = lab.tree_with_work("login");
 
     tree.guarded("git reset --hard").success();
+    lab.wt("undo login").success();
 
-    lab.assert_restores(&tree, &before);
+    tree.assert_is(&before);
 }
 
 #[test]

@@ -44,7 +44,7 @@ fn a_restore_puts_no_stale_log_beside_a_newer_database() {
     let tree = tree_with_database(&lab, "wal");
     tree.guarded("echo work >> a.txt; git checkout -- a.txt")
         .success();
-    let before_the_checkout = lab.last_snapshot("login");
+    let before_the_checkout = lab.snapshot_before_git("login");
     tree.run("sqlite3", &format!("dev.db '{}'", insert(500)))
         .success();
     assert!(!tree.has("dev.db-wal"));

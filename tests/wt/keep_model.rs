@@ -188,6 +188,8 @@ impl Day {
                 tree.guarded(command).success();
                 if self.look().0.contains(name) || self.uncommitted(name) != before {
                     self.saved(name, before);
+                    // The snapshot after git may be the last work.
+                    self.last_work.insert(name.into(), self.uncommitted(name));
                 }
             }
             Step::Run(files, then) => self.run(name, files, then),

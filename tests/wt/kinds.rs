@@ -74,7 +74,6 @@ cases!(a_large_thing_in_the_main_checkout_waits_for_its_occasion {
     data_before_a_guarded_command: ("data/set", GUARD, true),
     output_not_at_a_turns_start: ("dist/app", "hook prompt", false),
     output_not_before_any_command: ("dist/app", GUARD, false),
-    output_before_it_is_deleted: ("dist/app", "wt guard -- git clean -fdxq", true),
     output_by_a_save: ("dist/app", "git config wt.autosaveBudget 1m; wt save", true),
 });
 
@@ -139,6 +138,19 @@ fn autosave_copies_large_data_only_once_it_has_changed() {
 }
 
 #[test]
+fn large_output_in_the_main_checkout_is_copied_before_git_deletes_it() {
+    let lab = lab();
+
+    run(
+        &lab,
+        "wt save; large dist/app one; wt guard -- git clean -fdxq",
+    );
+
+    lab.wt("undo").success();
+    assert_eq!(lab.sh("head -n1 dist/app"), "one");
+}
+
+#[test]
 fn the_guard_in_a_tree_saves_what_it_deletes_whatever_the_budget() {
     let lab = lab();
     let tree = lab.new_tree("task");
@@ -148,7 +160,8 @@ fn the_guard_in_a_tree_saves_what_it_deletes_whatever_the_budget() {
         "git config wt.autosaveBudget 1m; large data/set one; wt guard -- git clean -fdxq",
     );
 
-    assert_eq!(saved(&lab, "task", "data/set"), "one");
+    tree.wt("undo").success();
+    assert_eq!(tree.sh("head -n1 data/set"), "one");
 }
 
 #[test]

@@ -32,6 +32,7 @@ mod giving_way;
 mod growth;
 mod guard;
 mod guard_overwrites;
+mod guard_steps;
 mod guard_unseen;
 mod hints;
 mod hooks;

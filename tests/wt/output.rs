@@ -132,7 +132,7 @@ fn a_guarded_clean_can_be_taken_back_with_its_output() {
     let before = tree.state();
 
     tree.guarded("git clean -xdfq").success();
-    let id = lab.last_snapshot("task");
+    let id = lab.snapshot_before_git("task");
     tree.sh(&format!(
         "{BUILD}; {TURN}; {BUILD}; {TURN}; rm -r dist; wt restore {id}"
     ));

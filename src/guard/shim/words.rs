@@ -90,7 +90,7 @@ fn may_destroy<'a>(command: &[u8], mut args: impl Iterator<Item = &'a [u8]>) -> 
         b"cherry-pick" | b"revert" | b"am" => {
             args.any(|arg| arg.starts_with(b"--ab") || arg.starts_with(b"--sk"))
         }
-        b"stash" => args.any(|arg| is_among("drop clear", arg)),
+        b"stash" => args.any(|arg| is_among("drop clear pop", arg)),
         b"mv" => args.any(|arg| has_flag(arg, b'f')),
         b"read-tree" => args.any(|arg| has_flag(arg, b'u')),
         _ => false,

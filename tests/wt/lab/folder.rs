@@ -227,6 +227,17 @@ self.try_sh(&list).out().contains(&blob)
             .into()
     }
 
+    /// The id of the newest snapshot that was taken before a guarded command.
+    #[track_caller]
+    pub fn snapshot_before_git(&self, tree: &str) -> String {
+        let rows = self.snapshots(tree);
+        let row = rows.iter().find(|row| row["reason"] == "guard");
+        row.expect("the guard took no snapshot")["id"]
+            .as_str()
+            .unwrap()
+            .into()
+    }
+
     /// What `wt check --json` finds in this tree, each as "kind path" or "kind".
     #[track_caller]
     pub fn findings(&self) -> Vec<String> {
