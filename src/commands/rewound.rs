@@ -203,11 +203,14 @@ fn tell_of_stays(checkout: &Worktree, stays: &[Stays]) {
     }
     for ((why, saved_in), paths) in groups {
         let reason = match why {
-            Why::ChangedSince => "it is data, and has changed since",
+            Why::ChangedSince => "it has changed since, and cannot be merged",
             Why::Shared => "it changed while another agent's command ran too",
             Why::Open => "a program has it open for writing",
             Why::NoCopy => "wt has no copy of it from just before",
             Why::Unsaved => "wt could not save what is there now",
+            Why::Older => {
+                "it is not new: it was moved or was in a cache, and wt has no copy of where it was"
+            }
             Why::NoCommit => "neither git nor wt has its commits any more",
         };
         let names = some_of(paths.iter().map(show));
@@ -250,8 +253,28 @@ fn tell_of_spared(project: &Project, checkout: &Worktree, plan: &RewindPlan) {
     }
     if !spared.repositories.is_empty() {
         let names = some_of(spared.repositories.iter().map(show));
-        let way_back = restore(&spared.with_saved_files)
-            .map(|it| format!(" To put back the files in it: {it}"));
+        let way_back = restore(&spared.with_saved_files).map(|command| match plan.target.id() {
+            // A plain folder's snapshots do not hold what is in a repository, so wt writes over none of that.
+            Some(id) if project.repo.is_plain() => {
+                let beside = format!(
+                    " --to {} -- ",
+                    as_typed(checkout, format!("saved-{}", id.short()).as_bytes())
+                );
+                format!(
+                    " To get the files that it had: {}",
+                    command.replacen(" -- ", &beside, 1)
+                )
+            }
+            _ => format!(" To put back the files in it: {command}"),
+        });
+        for (submodule, commit) in &spared.earlier_heads {
+            say(format!(
+                "{} stays on another commit. To move it back: git -C {} checkout {}",
+                show(submodule),
+                as_typed(checkout, submodule),
+                commit.short()
+            ));
+        }
         say(format!(
             "Another repository stays as it is: {names}.{}",
             way_back.unwrap_or_default()

@@ -28,6 +28,18 @@ pub fn main_of(path: &[u8]) -> &[u8] {
         .unwrap_or(path)
 }
 
+/// The same by name alone, so without `work-journal` or `notes.wal`.
+pub fn unit_of(path: &[u8]) -> &[u8] {
+    let main = main_of(path);
+    let is_certain = is_named_like_one(main) || path.ends_with(b"-wal") || path.ends_with(b"-shm");
+    if is_certain { main } else { path }
+}
+
+/// A mere reader of a database makes an index and an empty log.
+pub fn is_a_readers(file: &[u8], key: Option<StoreKey>) -> bool {
+    main_of(file) != file && (file.ends_with(b"-shm") || key == Some(StoreKey::of(b"")))
+}
+
 /// The database and its side files. The last, `-shm`, is only an index, which SQLite makes anew.
 pub fn family(main: &[u8]) -> [BString; 5] {
     ["", SIDES[0], SIDES[1], SIDES[2], SIDES[3]].map(|side| [main, side.as_bytes()].concat().into())

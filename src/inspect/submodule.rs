@@ -10,10 +10,10 @@ use super::{Class, Depth, Found, Inspection, Item, Kind, LARGE, Options};
 use crate::git::index::Tracked;
 use crate::git::locate::{self, Location};
 use crate::git::worktree::Link;
-use crate::git::{Checkout, Config, Repo, Worktree};
+use crate::git::{Checkout, Config, Oid, Repo, Worktree};
 use crate::os::files::{self, Stat};
 use crate::os::path;
-use crate::state::{Occasion, Settings};
+use crate::state::{FileKind, Occasion, Settings};
 
 /// What a submodule has beyond its commit, by paths in the outer checkout.
 #[derive(Default)]
@@ -22,6 +22,10 @@ pub struct InSubmodule {
     pub files: Vec<(BString, Stat)>,
     /// Large data and output, and nested repositories.
     pub others: Vec<Item>,
+    /// The source and small data that differ from its commit, deleted files too.
+    pub changed: Vec<BString>,
+    /// Its commit, and those of the submodules in it that have moved.
+    pub heads: Vec<(BString, Oid)>,
 }
 
 pub fn classify(
@@ -187,6 +191,30 @@ fn work_in(outer: &Checkout, top: &[u8], inner: &Inspection) -> Result<InSubmodu
     }
 
     let mut work = InSubmodule::default();
+    let is_work = |file: &&&BString| {
+        inner.item(file).is_some_and(|item| {
+            item.kind != FileKind::Output
+                && matches!(item.class, Class::Work(_) | Class::Shared)
+                && item.stat.is_none_or(|stat| stat.has_content())
+        }) || inner.staged.contains_key(**file)
+    };
+    work.changed.extend(
+        files
+            .iter()
+            .filter(is_work)
+            .map(|file| path::join(top, file)),
+    );
+    work.heads
+        .extend(inner.head.commit.map(|commit| (top.into(), commit)));
+    for deeper in inner.in_submodules.values() {
+        work.changed
+            .extend(deeper.changed.iter().map(|file| path::join(top, file)));
+        for (submodule, commit) in &deeper.heads {
+            if inner.index.get(submodule).map(|it| it.entry().id) != Some(*commit) {
+                work.heads.push((path::join(top, submodule), *commit));
+            }
+        }
+    }
     for file in files.into_iter().map(|file| path::join(top, file)) {
         let stat = Stat::of(&outer.file(&file))?.filter(Stat::has_content);
         work.files.extend(stat.map(|stat| (file, stat)));

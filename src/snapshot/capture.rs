@@ -102,6 +102,8 @@ impl<'a> Capture<'a> {
         self.note_index();
         self.note_outdated();
         self.note_unseen();
+        self.note_submodules();
+        self.reader.manifest.0.append(&mut self.unread.caught_up);
         let (mut manifest, mut committed) = (
             std::mem::take(&mut self.reader.manifest),
             Lookup::new(repo, base),
@@ -409,6 +411,22 @@ impl<'a> Capture<'a> {
         let unseen = self.inspection.unseen.iter().map(|folder| folder.as_bstr());
         for place in unseen.chain(unreadable) {
             reader.manifest.add(Held::Unseen, place, 0, None);
+        }
+    }
+
+    /// With these marks and a submodule's commit, each file in it is known.
+    fn note_submodules(&mut self) {
+        let manifest = &mut self.reader.manifest;
+        for top in self.inspection.paths_of(Class::Work(Kind::Submodule)) {
+            let Some(work) = self.inspection.in_submodules.get(top) else {
+                continue;
+            };
+            for (submodule, commit) in &work.heads {
+                manifest.add(Held::SubmoduleHead, submodule, 0, Some(*commit));
+            }
+            for file in &work.changed {
+                manifest.add(Held::InSubmodule, file, 0, None);
+            }
         }
     }
 

@@ -69,7 +69,7 @@ pub enum Place {
     Plain,
     /// In the git folder of a nested repository, which git rewrites at a mere look.
     InnerGit,
-    /// It stands for the submodule at this path, and all that is in it.
+    /// It stands for the submodule at this path, and all that is in it. In a step, it may be one of its files.
     Submodule,
 }
 
@@ -111,7 +111,9 @@ pub fn files(project: &Project, before: &Contents, after: &Contents) -> Result<V
         );
     }
     // Without a copy of the output, there is nothing to change the file to.
-    changed.retain(|_, change| change.after.is_some());
+    changed.retain(|file, change| {
+        change.after.is_some() || after.output_at(file).is_some_and(|it| !it.is_left_out())
+    });
     for (file, plain, output) in across_output(project, after, before, &in_output)? {
         changed.insert(
             file.clone(),

@@ -15,7 +15,7 @@ use crate::error::failure;
 use crate::git::pack::Pack;
 use crate::git::trees::{Edits, Entry, Lookup, SUBMODULE};
 use crate::git::{Head, Oid, Repo, trees};
-use crate::inspect::{EVERYWHERE, database, kind};
+use crate::inspect::{EVERYWHERE, LARGE, database, kind};
 use crate::os::files::{self, Stat};
 use crate::os::path;
 use crate::state::{FileKind, Project, Stamp};
@@ -196,6 +196,50 @@ impl Contents {
         let mut all: Vec<Output> = pieces.cloned().chain(outdated).collect();
         all.sort_by(|a, b| a.root.cmp(&b.root));
         all
+    }
+
+    /// Whether this file, or its database, had changed and was not read.
+    pub fn is_outdated(&self, file: &[u8]) -> bool {
+        let mut marks = self.manifest.all(Held::Outdated);
+        marks.any(|line| database::unit_of(&line.path) == database::unit_of(file))
+    }
+
+    /// Whether it has, as plain source, just the files that an earlier state left out as this piece.
+    pub fn has_caught_up_with(&self, piece: &Output) -> bool {
+        let mark = Line::caught_up(&piece.root, piece.digest);
+        self.manifest.0.contains(&mark)
+    }
+
+    /// Takes a piece that it left out from a later state, if that has a copy of the very same files.
+    pub fn fill_in(&mut self, piece: &Output, later: &Self, store: &Store) {
+        let copy = Output::find(&later.outputs, &piece.root);
+        if let Some(copy) = copy.filter(|it| it.is_as(piece) && !it.is_left_out()) {
+            for own in self.outputs.iter_mut().filter(|it| it.root == piece.root) {
+                *own = copy.clone();
+            }
+        } else if later.has_caught_up_with(piece) {
+            // A large file in a folder is no part of that folder's piece.
+            let is_its = |file: &BString, key: Option<StoreKey>| {
+                let is_small = key
+                    .and_then(|key| store.size_of(key))
+                    .is_none_or(|size| size <= LARGE);
+                self.output_at(file) == Some(piece) && (*file == piece.root || is_small)
+            };
+            let mut files = later.files.clone();
+            files.retain(|file, entry| {
+                is_its(file, entry.and_then(|it| later.blobs.get(&it.id).copied()))
+            });
+            let mut lines = later
+                .manifest
+                .only(&[Held::File, Held::Link, Held::Permissions]);
+            lines.0.retain(|line| is_its(&line.path, line.key));
+            self.files.extend(files);
+            self.blobs.extend(later.blobs.clone());
+            self.manifest.0.extend(lines.0);
+            self.manifest.0.sort();
+            self.manifest.0.dedup();
+            self.outputs.retain(|it| it.root != piece.root);
+        }
     }
 
     /// The same without older copies, for a state whose files may be written over.

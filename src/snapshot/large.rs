@@ -6,6 +6,7 @@ use std::time::Duration;
 use bstr::BString;
 
 use super::fingerprints::{Fingerprints, Memory};
+use super::manifest::{Held, Line};
 use super::things::{self, Part, Thing};
 use super::{Output, Snapshot};
 use crate::git::Checkout;
@@ -28,6 +29,8 @@ pub struct Unread {
     pub last_copies: Vec<(BString, Fingerprints)>,
     /// What is known of the files that are left out, so that their next copy reads only what has changed.
     pub fingerprints: Fingerprints,
+    /// The marks for source that is copied just as it was left out.
+    pub caught_up: Vec<Line>,
 }
 
 impl Unread {
@@ -70,6 +73,7 @@ impl Chooser<'_> {
             let cost = costs.iter().sum();
             if !thing.is_uncounted() && (cost == 0 || self.copies(&policy, &thing, cost, room)) {
                 room = room.checked_sub(thing.room).unwrap_or(room);
+                unread.caught_up.extend(self.caught_up(&thing));
                 copied.extend((cost > LARGE).then_some(thing.name));
                 continue;
             }
@@ -83,6 +87,21 @@ impl Chooser<'_> {
         unread.pieces.sort_by(|a, b| a.root.cmp(&b.root));
         unread.pieces.dedup_by(|a, b| a.root == b.root);
         (unread, copied)
+    }
+
+    /// Source is saved without its times, so only such a mark ties a copy to the piece that was left out.
+    fn caught_up(&self, thing: &Thing) -> Option<Line> {
+        let part = thing.parts.first().filter(|it| !it.first().is_in_a_piece)?;
+        let now = part.describe();
+        let mark = Line::caught_up(part.root, now.digest);
+        let is_known = match Output::find(self.pieces, part.root) {
+            Some(before) => before.is_left_out() && before.is_as(&now),
+            None => {
+                let manifest = self.previous?.manifest(self.project).ok()?;
+                manifest.all(Held::CaughtUp).any(|line| *line == mark)
+            }
+        };
+        is_known.then_some(mark)
     }
 
     /// The room of those of its files of which the store has no copy.

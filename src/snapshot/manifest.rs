@@ -40,6 +40,12 @@ pub enum Held {
     Unseen,
     /// A file that had changed and was not read. The snapshot has an older copy of it, or none.
     Outdated,
+    /// Large source that an earlier snapshot left out, and that has not changed since. This one has its files.
+    CaughtUp,
+    /// The commit of a submodule that is not clean.
+    SubmoduleHead,
+    /// A file in a submodule that is not as that commit has it.
+    InSubmodule,
 }
 
 impl Held {
@@ -49,7 +55,7 @@ impl Held {
     }
 }
 
-const NAMES: [(Held, &str); 18] = [
+const NAMES: [(Held, &str); 21] = [
     (Held::File, "file"),
     (Held::Link, "link"),
     (Held::Folder, "folder"),
@@ -68,6 +74,9 @@ const NAMES: [(Held, &str); 18] = [
     (Held::SkipWorktree, "skip-worktree"),
     (Held::Unseen, "unseen"),
     (Held::Outdated, "outdated"),
+    (Held::CaughtUp, "caught-up"),
+    (Held::SubmoduleHead, "submodule-head"),
+    (Held::InSubmodule, "in-submodule"),
 ];
 /// What an index says beyond its entries.
 pub const IN_THE_INDEX: [Held; 6] = [
@@ -91,6 +100,7 @@ pub struct Line {
     /// Of a ref or a conflict's stage.
     pub id: Option<Oid>,
     /// Of an ignored file, which comes back with this time. For an outdated one, when its copy was made.
+    /// For one that is caught up, the digest of its piece.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub modified: Option<(i64, u32)>,
 }
@@ -113,7 +123,7 @@ pub(super) fn key_and_time(id: &[u8]) -> Option<(StoreKey, Option<(i64, u32)>)> 
 }
 
 impl Line {
-    pub(super) fn of_ignored_file(path: &[u8], stat: &Stat, key: StoreKey) -> Self {
+    pub fn of_ignored_file(path: &[u8], stat: &Stat, key: StoreKey) -> Self {
         Self {
             held: if stat.is_link() {
                 Held::Link
@@ -125,6 +135,18 @@ impl Line {
             key: Some(key),
             id: None,
             modified: stat.is_file().then_some(stat.modified),
+        }
+    }
+
+    /// Says that a snapshot has the files of this piece as plain source.
+    pub(super) fn caught_up(root: &[u8], digest: u64) -> Self {
+        Self {
+            held: Held::CaughtUp,
+            path: root.into(),
+            mode: 0,
+            key: None,
+            id: None,
+            modified: Some((digest.cast_signed(), 0)),
         }
     }
 
@@ -142,7 +164,7 @@ impl Line {
                 let (key, modified) = key_and_time(record.id)?;
                 (Some(key), modified, None)
             }
-            Held::Outdated => {
+            Held::Outdated | Held::CaughtUp => {
                 let seconds = record.id.to_str().ok()?.parse().ok();
                 (None, seconds.map(|seconds| (seconds, 0)), None)
             }

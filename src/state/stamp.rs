@@ -28,6 +28,11 @@ impl Stamp {
         Self(whole.saturating_add(u64::from(nanoseconds) / 1_000_000))
     }
 
+    /// The clock that gives files their times lags a little. No file that is written after this moment has an earlier time.
+    pub fn less_a_tick(self) -> Self {
+        Self(self.0.saturating_sub(30))
+    }
+
     /// For the snapshot that follows this one.
     pub fn next(self) -> Self {
         Self::now().max(Self(self.0.saturating_add(1)))

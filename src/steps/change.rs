@@ -3,20 +3,23 @@
 use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::ops::Range;
+use std::path::PathBuf;
 use std::rc::Rc;
 
 use anyhow::{Context, Result};
 use bstr::BString;
 
+use super::caches;
 use super::difference::{Difference, Thing};
-use super::ignored::Ignored;
+use super::ignored::{Ignored, place_of};
 use super::list::Log;
 use super::owners::Owners;
 use super::step::{Author, Step};
 use crate::history::{Point, Timeline};
+use crate::inspect::database;
 use crate::snapshot::compare::{Changed, Place};
 use crate::snapshot::manifest::Held;
-use crate::snapshot::{Contents, Snapshot};
+use crate::snapshot::{Contents, Output, Snapshot};
 use crate::state::{FileKind, Project, Stamp, StepKey, TreeId};
 use crate::vault::{calls, notes};
 
@@ -30,6 +33,8 @@ pub struct Change {
     pub shares_git_state: bool,
     /// The source that others changed between its start and its end.
     pub by_others: BTreeSet<BString>,
+    /// What its edit tools wrote in a cache, or in git's own folder.
+    pub in_caches: BTreeSet<BString>,
     /// Whether it deleted a branch or a stash entry.
     has_deleted: bool,
 }
@@ -45,6 +50,8 @@ pub struct Part {
     /// Source.
     pub files: Vec<Changed>,
     pub ignored: Vec<Ignored>,
+    /// Source that it changed, and that one of the two states did not read.
+    pub unread: BTreeSet<BString>,
     /// Whether it has the change of HEAD, the index or an operation.
     pub in_git: bool,
     pub in_folders: bool,
@@ -56,14 +63,17 @@ impl Change {
         let counts = |part: &Part| {
             part.in_git
                 || !part.ignored.is_empty()
+                || !part.unread.is_empty()
                 || part.files.iter().any(|file| file.place != Place::InnerGit)
         };
-        !self.has_deleted && !self.parts.iter().any(counts)
+        !self.has_deleted && self.in_caches.is_empty() && !self.parts.iter().any(counts)
     }
 }
 
 pub struct Steps<'p> {
     project: &'p Project,
+    /// The checkout's folder, which may be gone.
+    root: PathBuf,
     /// Oldest first. The state at the place after the last is the present.
     points: Vec<Point>,
     present: Option<Rc<Contents>>,
@@ -101,8 +111,10 @@ impl<'p> Steps<'p> {
             hooks: &hooks,
             deleted: &deleted,
         });
+        let record = project.record(id)?;
         Ok(Self {
             project,
+            root: record.map(|it| project.path_of(&it)).unwrap_or_default(),
             points,
             present: present.map(Rc::new),
             owners,
@@ -206,9 +218,20 @@ impl<'p> Steps<'p> {
                     .push((interval, is_ours));
             }
         }
+        let last_state = || self.state(intervals.end.saturating_sub(1));
+        change.in_caches = caches::written_by(self.project, &self.root, step, last_state)?;
+        let all: BTreeSet<Thing> = histories.keys().cloned().collect();
         let mut groups: BTreeMap<(usize, usize), BTreeSet<Thing>> = BTreeMap::new();
         for (thing, history) in histories {
-            for run in runs(&history, intervals.clone()) {
+            for mut run in runs(&history, intervals.clone()) {
+                // A snapshot on the way to its first change may have copied it, as the guard's does.
+                if self.lacks(run.start, &thing)? {
+                    let changes = history.iter().map(|(interval, _)| *interval);
+                    run.start = changes
+                        .filter(|it| run.contains(it))
+                        .min()
+                        .unwrap_or(run.start);
+                }
                 groups
                     .entry((run.end, run.start))
                     .or_default()
@@ -218,24 +241,98 @@ impl<'p> Steps<'p> {
         for ((end, start), things) in groups.into_iter().rev() {
             change
                 .parts
-                .push(self.part(&step.author, start..end, &things)?);
+                .push(self.part(&step.author, start..end, &things, &all)?);
         }
         Ok(change)
     }
 
-    fn part(&self, author: &Author, run: Range<usize>, things: &BTreeSet<Thing>) -> Result<Part> {
-        let after = self.state(run.end - 1)?;
-        let before = self.state_before(run.start, &after)?;
-        let mut difference = Difference::between(self.project, &before, &after)?;
-        difference.keep_only(things);
+    /// Whether the state before an interval left out some of a thing.
+    fn lacks(&self, interval: usize, thing: &Thing) -> Result<bool> {
+        let Some((place, path)) = interval.checked_sub(1).zip(thing.path()) else {
+            return Ok(false);
+        };
+        let pieces = &self.state(place)?.outputs;
+        let first = pieces.partition_point(|piece| piece.root < *path);
+        let mut near = pieces[first..]
+            .iter()
+            .take_while(|piece| piece.root.starts_with(path));
+        Ok(near.any(|piece| piece.is_left_out() && place_of(piece) == path))
+    }
+
+    /// What counts, of the changes of these things.
+    fn difference(
+        &self,
+        author: &Author,
+        [before, after]: [&Contents; 2],
+        things: &BTreeSet<Thing>,
+        all: &BTreeSet<Thing>,
+    ) -> Result<Difference> {
+        let mut difference = Difference::between(self.project, before, after)?;
+        difference.keep_only(things, all);
         let store = self.project.store();
         difference.ignored.retain(|it| match (author, it.kind) {
             (Author::Undo | Author::Redo, _) | (_, FileKind::Source) => true,
             // A running program makes no step.
             (Author::You, kind) => kind == FileKind::Data && it.is_deleted(),
-            (_, FileKind::Data) => !it.was_only_appended_to(&store),
-            (_, FileKind::Output) => it.has_only_lost_files(&store),
+            (_, FileKind::Data) => !it.was_only_appended_to(&store, &self.root),
+            (_, FileKind::Output) => it.before.has_only_lost_files_by(&it.after, &store),
         });
+        // What autosave holds back is part of the step that has its next copy.
+        if *author == Author::You {
+            let has_no_copy = |file: &BString| {
+                let mut marks = before.manifest.all(Held::Outdated);
+                marks.any(|mark| mark.path == *file && mark.modified.is_none())
+            };
+            difference.unread.retain(has_no_copy);
+        }
+        let unread = &difference.unread;
+        let is_unread = |file: &[u8]| {
+            unread
+                .iter()
+                .any(|it| database::unit_of(it) == database::unit_of(file))
+        };
+        difference.files.retain(|file| !is_unread(&file.path));
+        Ok(difference)
+    }
+
+    /// An agent's hooks copy large source once in a turn, so what the turn left is first in a later snapshot.
+    fn with_later_copies(&self, place: usize, mut pieces: Vec<&Output>) -> Result<Contents> {
+        let store = self.project.store();
+        let mut state = Contents::clone(&*self.state(place)?);
+        let states = self.points.len() + usize::from(self.present.is_some());
+        for place in place + 1..states {
+            if pieces.is_empty() {
+                break;
+            }
+            let later = self.state(place)?;
+            pieces.retain(|piece| {
+                state.fill_in(piece, &later, &store);
+                Output::find(&later.outputs, &piece.root)
+                    .is_some_and(|it| it.is_left_out() && it.is_as(piece))
+            });
+        }
+        Ok(state)
+    }
+
+    fn part(
+        &self,
+        author: &Author,
+        run: Range<usize>,
+        things: &BTreeSet<Thing>,
+        all: &BTreeSet<Thing>,
+    ) -> Result<Part> {
+        let mut after = self.state(run.end - 1)?;
+        let before = self.state_before(run.start, &after)?;
+        let mut difference = self.difference(author, [&before, &after], things, all)?;
+        let of_source = difference
+            .ignored
+            .iter()
+            .filter(|it| it.kind == FileKind::Source || it.was_plain);
+        let left_out: Vec<&Output> = of_source.flat_map(|it| it.after.left_out()).collect();
+        if !left_out.is_empty() {
+            after = self.with_later_copies(run.end - 1, left_out)?.into();
+            difference = self.difference(author, [&before, &after], things, all)?;
+        }
         Ok(Part {
             start: run
                 .start
@@ -246,6 +343,7 @@ impl<'p> Steps<'p> {
             after,
             files: difference.files,
             ignored: difference.ignored,
+            unread: difference.unread,
             in_git: difference.in_git,
             in_folders: difference.in_folders,
         })

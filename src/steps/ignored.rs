@@ -2,16 +2,17 @@
 
 use std::collections::BTreeMap;
 use std::io::Read;
+use std::path::Path;
 
 use anyhow::Result;
 use bstr::{BStr, BString, ByteSlice};
 
 use crate::inspect::{database, kind};
-use crate::os::files;
+use crate::os::{files, path};
 use crate::snapshot::manifest::Line;
 use crate::snapshot::{Contents, Output, View};
 use crate::state::{FileKind, Project};
-use crate::vault::StoreKey;
+
 use crate::vault::store::Store;
 
 pub type IgnoredFiles = BTreeMap<BString, Line>;
@@ -22,7 +23,7 @@ pub struct Pieces(pub Vec<Output>);
 
 /// The place that a piece is part of. A side file is part of its database.
 pub fn place_of(piece: &Output) -> &BStr {
-    database::main_of(piece.top()).as_bstr()
+    database::unit_of(piece.top()).as_bstr()
 }
 
 impl Pieces {
@@ -54,6 +55,30 @@ impl Pieces {
         Some(files)
     }
 
+    pub fn left_out(&self) -> impl Iterator<Item = &Output> {
+        self.0.iter().filter(|piece| piece.is_left_out())
+    }
+
+    fn sum(&self, of: impl Fn(&Output) -> u64) -> u64 {
+        self.0.iter().map(of).sum()
+    }
+
+    /// Whether files have gone since, and none was made or rewritten. A log may have grown.
+    pub fn has_only_lost_files_by(&self, later: &Self, store: &Store) -> bool {
+        let Some((old, new)) = self.files(store).zip(later.files(store)) else {
+            let newest = |it: &Self| it.0.iter().map(|piece| piece.modified).max();
+            return later.sum(|it| it.files) < self.sum(|it| it.files)
+                && newest(later) <= newest(self);
+        };
+        let (lost, written): (Vec<_>, Vec<_>) = differing(&old, &new)
+            .into_iter()
+            .partition(|file| !new.contains_key(*file));
+        !lost.is_empty()
+            && written
+                .iter()
+                .all(|file| has_grown(store, file, &old, &new))
+    }
+
     /// Whether the files had the same content.
     pub fn is_as(&self, other: &Self, store: &Store) -> bool {
         let mut pairs = self.0.iter().zip(&other.0);
@@ -65,13 +90,11 @@ impl Pieces {
     }
 }
 
-/// The files that differ. A mere reader of a database makes an index and an empty log, which do not count.
+/// The files that differ.
 fn differing<'f>(before: &'f IgnoredFiles, after: &'f IgnoredFiles) -> Vec<&'f BString> {
-    let empty = Some(StoreKey::of(b""));
     let content = |files: &IgnoredFiles, file: &BString| {
         let line = files.get(file)?;
-        let is_a_side_file = database::main_of(file) != *file;
-        let is_a_readers = is_a_side_file && (file.ends_with(b"-shm") || line.key == empty);
+        let is_a_readers = database::is_a_readers(file, line.key);
         (!is_a_readers).then_some((line.held, line.key, line.mode))
     };
     let new = after.keys().filter(|file| !before.contains_key(*file));
@@ -88,6 +111,10 @@ pub struct Ignored {
     pub kind: FileKind,
     pub before: Pieces,
     pub after: Pieces,
+    /// Whether the earlier state has it as plain source, and the later one left it out.
+    pub was_plain: bool,
+    /// The same the other way round.
+    pub is_plain: bool,
 }
 
 impl Ignored {
@@ -114,10 +141,25 @@ impl Ignored {
             let kinds = old.0.iter().chain(&new.0).map(|piece| piece.kind);
             let kind = kinds.min().unwrap_or(FileKind::Output);
             let is_unknown = !old_view.has_seen(place)? || !new_view.has_seen(place)?;
+            let has_files = |view: &mut View| {
+                Ok::<_, anyhow::Error>(
+                    !view.files_at(place)?.keys().all(|it| kind::is_precious(it)),
+                )
+            };
+            let was_plain =
+                old.0.is_empty() && new.left_out().next().is_some() && has_files(&mut old_view)?;
+            let is_plain =
+                new.0.is_empty() && old.left_out().next().is_some() && has_files(&mut new_view)?;
             let has_only_moved = match (old.0.as_slice(), new.0.as_slice()) {
-                ([], pieces) if kind != FileKind::Source => {
-                    are_source_in(&mut old_view, pieces, &store)?
+                // A snapshot copies whatever is as the one before has it, so what it leaves out has changed.
+                _ if was_plain => kind == FileKind::Output,
+                _ if is_plain => {
+                    kind == FileKind::Output
+                        || old
+                            .left_out()
+                            .all(|it| it.is_uncounted || after.has_caught_up_with(it))
                 }
+                ([], pieces) => are_source_in(&mut old_view, pieces, &store)?,
                 (pieces, []) => are_source_in(&mut new_view, pieces, &store)?,
                 _ => false,
             };
@@ -127,38 +169,40 @@ impl Ignored {
                     kind,
                     before: old,
                     after: new,
+                    was_plain,
+                    is_plain,
                 });
             }
         }
         Ok(found)
     }
 
+    /// A side file that goes by itself does not count.
     pub fn is_deleted(&self) -> bool {
-        self.after.0.is_empty()
+        let is_no_side_file = |piece: &Output| piece.top() == self.place;
+        self.after.0.is_empty() && !self.is_plain && self.before.0.iter().any(is_no_side_file)
     }
 
-    /// Whether files went, and none was written.
-    pub fn has_only_lost_files(&self, store: &Store) -> bool {
-        let both = || self.before.files(store).zip(self.after.files(store));
-        self.is_deleted()
-            || both().is_some_and(|(old, new)| {
-                differing(&old, &new)
-                    .iter()
-                    .all(|file| !new.contains_key(*file))
-            })
-    }
-
-    /// As a log grows. A database's journal grows too, but that changes its rows.
-    pub fn was_only_appended_to(&self, store: &Store) -> bool {
-        let Some((old, new)) = self.before.files(store).zip(self.after.files(store)) else {
+    /// As a log grows. A database's journal grows too, but that changes its rows. Where the later state has no
+    /// copy, the files under `root` tell.
+    pub fn was_only_appended_to(&self, store: &Store, root: &Path) -> bool {
+        let Some(old) = self.before.files(store) else {
             return false;
         };
-        differing(&old, &new).into_iter().all(|file| {
-            let key = |files: &IgnoredFiles| files.get(file)?.key;
-            let keys = key(&old).zip(key(&new));
-            database::main_of(file) == *file
-                && keys.is_some_and(|(start, whole)| starts_with(store, whole, start))
-        })
+        if let Some(new) = self.after.files(store) {
+            return differing(&old, &new)
+                .into_iter()
+                .all(|file| has_grown(store, file, &old, &new));
+        }
+        let length_on_disk = |line: &Line| {
+            let file = path::under(root, &line.path);
+            let is_no_side_file = database::main_of(&line.path) == line.path;
+            length_if_it_starts_with(&file, &store.file(line.key?)).filter(|_| is_no_side_file)
+        };
+        let bytes = self.after.sum(|it| it.bytes);
+        self.after.sum(|it| it.files) == self.before.sum(|it| it.files)
+            && bytes > self.before.sum(|it| it.bytes)
+            && old.values().map(length_on_disk).sum::<Option<u64>>() >= Some(bytes)
     }
 }
 
@@ -166,8 +210,11 @@ impl Ignored {
 fn are_source_in(view: &mut View, pieces: &[Output], store: &Store) -> Result<bool> {
     for piece in pieces {
         let Some(lines) = piece.stored_files(store).filter(|_| !piece.is_left_out()) else {
-            let files = view.files_at(&piece.root)?;
-            if files.keys().all(|file| kind::is_precious(file)) {
+            if view
+                .files_at(&piece.root)?
+                .keys()
+                .all(|file| kind::is_precious(file))
+            {
                 return Ok(false);
             }
             continue;
@@ -181,25 +228,33 @@ fn are_source_in(view: &mut View, pieces: &[Output], store: &Store) -> Result<bo
     Ok(true)
 }
 
-fn starts_with(store: &Store, whole: StoreKey, start: StoreKey) -> bool {
-    let compare = || -> Result<bool> {
-        let mut start = files::open(&store.file(start))?;
-        let mut whole = files::open(&store.file(whole))?;
-        let mut left = start.metadata()?.len();
-        if left == 0 || left >= whole.metadata()?.len() {
-            return Ok(false);
+fn has_grown(store: &Store, file: &BString, old: &IgnoredFiles, new: &IgnoredFiles) -> bool {
+    let copy = |files: &IgnoredFiles| Some(store.file(files.get(file)?.key?));
+    let copies = copy(old).zip(copy(new));
+    database::main_of(file) == *file
+        && copies.is_some_and(|(start, whole)| {
+            start != whole && length_if_it_starts_with(&whole, &start).is_some()
+        })
+}
+
+/// Nothing starts with an empty file, since any first content would then pass for appended.
+fn length_if_it_starts_with(whole: &Path, start: &Path) -> Option<u64> {
+    let mut start = files::open(start).ok()?;
+    let mut whole = files::open(whole).ok()?;
+    let mut left = start.metadata().ok()?.len();
+    let length = whole.metadata().ok()?.len();
+    if left == 0 && length > 0 || left > length {
+        return None;
+    }
+    let mut blocks = [vec![0; 1 << 16], vec![0; 1 << 16]];
+    while left > 0 {
+        let size = left.min(1 << 16) as usize;
+        start.read_exact(&mut blocks[0][..size]).ok()?;
+        whole.read_exact(&mut blocks[1][..size]).ok()?;
+        if blocks[0] != blocks[1] {
+            return None;
         }
-        let mut blocks = [vec![0; 1 << 16], vec![0; 1 << 16]];
-        while left > 0 {
-            let length = left.min(1 << 16) as usize;
-            start.read_exact(&mut blocks[0][..length])?;
-            whole.read_exact(&mut blocks[1][..length])?;
-            if blocks[0] != blocks[1] {
-                return Ok(false);
-            }
-            left -= length as u64;
-        }
-        Ok(true)
-    };
-    compare().unwrap_or(false)
+        left -= size as u64;
+    }
+    Some(length)
 }

@@ -141,7 +141,10 @@ fn turns(log: &Log) -> Vec<Step> {
         };
         let place = *places.entry(key).or_insert(turns.len());
         if place == turns.len() {
-            turns.push(Step::new(key, author.clone(), span));
+            turns.push(Step {
+                began: turn.began.unwrap_or_default(),
+                ..Step::new(key, author.clone(), span)
+            });
         }
         let step = &mut turns[place];
         step.author = author;

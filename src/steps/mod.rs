@@ -2,15 +2,18 @@
 //!
 //! `owners` decides who owns a change.
 
+mod caches;
 mod change;
 mod difference;
 mod ignored;
 mod list;
 mod owners;
 mod step;
+pub mod submodules;
 mod undone;
 
 pub use change::{Change, Part, Steps};
+pub use difference::changed_files;
 pub use ignored::{Ignored, IgnoredFiles, Pieces};
 pub use step::{Author, Step};
 pub use undone::last_undo;

@@ -59,6 +59,8 @@ pub struct Step {
     pub author: Author,
     /// From the state before it to its last one.
     pub span: Span,
+    /// When it began, by the clock. It may have been later.
+    pub began: Stamp,
     /// When it ended, by the clock.
     pub ended: Stamp,
     /// The branches and stash entries that it deleted.
@@ -77,6 +79,7 @@ impl Step {
             key,
             author,
             span,
+            began: span.after,
             ended: span.upto,
             deleted: Vec::new(),
             is_whole: true,

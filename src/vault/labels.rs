@@ -236,7 +236,16 @@ impl LockedTree<'_> {
                     None => continue,
                 };
             }
-            if label.after < label.upto || notes::has_a_deletion_since(self.project, turn.began) {
+            // An edit in a cache makes no snapshot.
+            let is_an_edit = |hook: &calls::ToolHook| {
+                hook.turn == turn.id && hook.files.iter().flatten().next().is_some()
+            };
+            if label.after < label.upto
+                || notes::has_a_deletion_since(self.project, turn.began)
+                || calls::all(self.project, self.record.id)?
+                    .iter()
+                    .any(is_an_edit)
+            {
                 self.add_label(label)?;
             }
         }

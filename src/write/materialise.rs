@@ -48,7 +48,7 @@ fn plain_file(mode: u32, to: &Path, stream: impl Fn(&mut dyn Write) -> Result<()
 }
 
 /// Writes files of a commit as a checkout of that commit would.
-fn check_out(
+pub fn check_out(
     checkout: &Checkout,
     commit: Option<Oid>,
     entries: &[(BString, Entry)],

@@ -191,7 +191,7 @@ impl Planner<'_, '_> {
         let mut now = side(&mut self.now)?;
         let wanted = side(&mut self.wanted)?;
         // No snapshot has such a file, but the submodule's own commit does.
-        if now.file.is_none() && self.is_in_a_clean_submodule(file) {
+        if now.file.is_none() && self.is_as_its_submodule_has_it(file) {
             now.committed = self.on_disk(file)?;
             now.file = now.committed.map(Version::Git);
         }
@@ -231,9 +231,15 @@ impl Planner<'_, '_> {
         Ok(false)
     }
 
-    fn is_in_a_clean_submodule(&self, file: &[u8]) -> bool {
-        let mut submodules = self.request.now.manifest.all(Held::CleanSubmodule);
+    fn is_as_its_submodule_has_it(&self, file: &[u8]) -> bool {
+        let manifest = &self.request.now.manifest;
+        let mut submodules = manifest
+            .all(Held::CleanSubmodule)
+            .chain(manifest.all(Held::SubmoduleHead));
         submodules.any(|line| line.path != file && path::is_within(&line.path, file))
+            && manifest
+                .all(Held::InSubmodule)
+                .all(|line| line.path != file)
     }
 
     fn on_disk(&self, file: &[u8]) -> Result<Option<Entry>> {
@@ -273,6 +279,9 @@ impl Planner<'_, '_> {
 
     /// No snapshot has what is there now, so it may not be replaced, nor a database be given another side file.
     fn left_out_around(&self, file: &[u8]) -> Option<BString> {
+        if self.request.now.is_outdated(file) {
+            return Some(database::unit_of(file).into());
+        }
         let piece = self
             .request
             .now

@@ -210,6 +210,26 @@ cases!(half_a_write_that_no_side_file_shows_is_not_saved {
 });
 
 #[test]
+fn a_database_that_could_not_be_read_before_a_turn_is_not_taken_for_new() {
+    let lab = Lab::new();
+    lab.git("config wt.autosave false");
+    let statements = "pragma journal_mode=off; pragma locking_mode=exclusive; create table t(x)";
+    let mut program = hold_open(&lab, &lab, "new.sqlite", statements);
+    let agent = lab.agent("1");
+    agent.prompt("Stop the server");
+    let call = agent.begin_command();
+    program.wait().unwrap();
+    call.end();
+    agent.stop();
+
+    lab.wt("undo")
+        .code(1)
+        .stderr(contains("left new.sqlite alone, as wt has no copy"));
+
+    assert!(lab.has("new.sqlite"));
+}
+
+#[test]
 fn the_prompt_names_a_database_that_is_locked_for_good() {
     let lab = Lab::new();
     let tree = lab.new_tree("login");

@@ -194,14 +194,14 @@ fn hints_about_a_path_work_from_a_folder_below() {
 }
 
 #[test]
-fn work_in_a_submodule_comes_back_by_the_command_that_the_undo_names() {
+fn work_in_a_submodule_comes_back() {
     let lab = Lab::new();
     let tree = lab.new_tree("login");
     tree.sh(&format!(
         "{SUBMODULE} echo mine > lib/lib.txt; wt save --mode snapshot; git reset -q --hard --recurse-submodules"
     ));
 
-    tree.sh(&tree.wt("undo").hinted("To put back the files"));
+    tree.wt("undo").success();
 
     assert_eq!(tree.read("lib/lib.txt"), "mine\n");
 }

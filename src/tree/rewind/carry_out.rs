@@ -13,6 +13,7 @@ use crate::error::{Hint, refusal};
 use crate::git::Oid;
 use crate::git::pack::Writes;
 use crate::history::{self, Point, Timeline};
+use crate::inspect::LARGE;
 use crate::os::files;
 use crate::snapshot::compare::Changed;
 use crate::snapshot::{self, Contents, Reason, Snapshot};
@@ -189,8 +190,22 @@ pub fn rewind(tree: &mut LockedTree, goal: &Goal, force: Force) -> Result<Rewoun
             .hint(&hint)?,
     );
     let to = plan.step.is_none().then(|| plan.target.stamp());
-    finish(tree, &rewind, to).hint(hint)?;
+    finish(tree, &rewind, to, large_and_written(tree, &plan)).hint(hint)?;
     Ok(Rewound::after(tree, &rewind, plan, left))
+}
+
+/// The snapshot of the result would leave these out, although the store has them.
+fn large_and_written(tree: &LockedTree, plan: &Plan) -> Vec<BString> {
+    let store = tree.project.store();
+    let stored = plan.wanted.manifest.stored_files();
+    let written: BTreeSet<&BString> = plan.files.iter().map(|file| &file.path).collect();
+    let lines: Vec<_> = stored.filter(|line| written.contains(&line.path)).collect();
+    let bytes: u64 = lines
+        .iter()
+        .filter_map(|line| store.size_of(line.key?))
+        .sum();
+    let large = lines.into_iter().filter(|_| bytes > LARGE);
+    large.map(|line| line.path.clone()).collect()
 }
 
 fn store_merged(tree: &LockedTree, plan: &Plan) -> Result<()> {
@@ -216,7 +231,7 @@ pub fn conclude(tree: &mut LockedTree, rewind: &Rewind, left: Left) -> Result<Re
                 .context("its target is forgotten")?,
         )),
     };
-    let result = finish(tree, rewind, target.as_ref().map(Point::stamp))?;
+    let result = finish(tree, rewind, target.as_ref().map(Point::stamp), Vec::new())?;
     let target = target.unwrap_or(result.into());
     let mut plan = moment::between(
         tree,
@@ -231,12 +246,21 @@ pub fn conclude(tree: &mut LockedTree, rewind: &Rewind, left: Left) -> Result<Re
 }
 
 /// All that is left once the engine has written. It can be run again. Returns the snapshot of the result.
-fn finish(tree: &mut LockedTree, rewind: &Rewind, to: Option<Stamp>) -> Result<Snapshot> {
+fn finish(
+    tree: &mut LockedTree,
+    rewind: &Rewind,
+    to: Option<Stamp>,
+    large: Vec<BString>,
+) -> Result<Snapshot> {
     let project = tree.project;
     let id = tree.record.id;
     write_stash(project, rewind)?;
     let after = Snapshot::load(&project.repo, rewind.from)?.stamp;
-    let result = snapshot::take_quickly(tree, Reason::Undo)?.snapshot;
+    let result = if large.is_empty() {
+        snapshot::take_quickly(tree, Reason::Undo)?.snapshot
+    } else {
+        snapshot::take_with_these(tree, Reason::Undo, large)?.snapshot
+    };
     let to = to.unwrap_or(after);
     let moves = rewind.moves.clone();
     let about = if rewind.is_a_redo {

@@ -6,6 +6,7 @@ mod branches;
 mod carry_out;
 mod merge;
 mod moment;
+mod older_files;
 mod plan;
 mod some_files;
 mod spared;
@@ -13,6 +14,7 @@ mod step;
 mod step_files;
 mod step_git;
 mod step_ignored;
+mod submodule_files;
 mod take_out;
 
 pub use carry_out::{Rewound, conclude, rehearse, rewind};

@@ -3,14 +3,14 @@
 use std::collections::BTreeSet;
 
 use anyhow::Result;
-use bstr::BString;
+use bstr::{BString, ByteSlice};
 
-use super::plan::{self, Force, Plan, Spared};
-use super::{branches, spared};
+use super::plan::{self, Force, Plan, Spared, Stays, Why};
+use super::{branches, older_files, spared};
 use crate::error::refusal;
 use crate::history::{Point, Timeline};
-use crate::inspect::kind;
-use crate::os::{files, path};
+use crate::inspect::{database, kind};
+use crate::os::{files, path, process};
 use crate::snapshot::compare::{self, Changed};
 use crate::snapshot::{Contents, Output};
 use crate::state::{FileKind, LockedTree, Move, Stamp};
@@ -31,6 +31,8 @@ pub fn plan(
     }
     let moves = branches::moves(tree, &now.head, &target.contents(tree.project)?, &[])?;
     let mut plan = between(tree, now, target, moves)?;
+    spare_open_folders(tree, now, &mut plan);
+    older_files::spare(tree, &mut plan, None);
     if force == Force::No {
         branches::check(tree, &plan, &plan::command_for(tree, &plan.target), &[])?;
     }
@@ -84,6 +86,7 @@ pub fn between(tree: &LockedTree, now: &Contents, target: Point, moves: Vec<Move
     let mut spared = Spared::default();
     let changes = compare::files(project, now, &wanted)?;
     let mut files = spared::sort_out(tree, now, &wanted, target.snapshot(), changes, &mut spared)?;
+    files.retain(|file| !wanted.is_outdated(&file.path));
     spare_large_data(tree, now, &wanted, &mut files, &mut spared);
     note_output(tree, now, &wanted, &files, &mut spared);
 
@@ -114,23 +117,61 @@ fn spare_large_data(
         let is_large_data = |piece: &Output| piece.kind == FileKind::Data && !piece.is_small_data();
         Pieces(pieces.0.into_iter().filter(is_large_data).collect())
     };
+    let mut present = Pieces::by_place(now);
+    let all: BTreeSet<_> = present.keys().chain(earlier.keys()).copied().collect();
     let mut places = BTreeSet::new();
-    for (place, pieces) in Pieces::by_place(now) {
+    for place in all {
+        let is = present.remove(place).unwrap_or_default();
         let then = earlier.remove(place).unwrap_or_default();
-        let has_a_copy = !then.0.is_empty()
-            && then
-                .0
-                .iter()
-                .all(|it| !it.is_left_out() && it.is_in(&store));
-        if !large(pieces).is_as(&large(then), &store) {
+        let has_a_copy = !then.0.is_empty() && then.files(&store).is_some();
+        let list = if is.0.is_empty() {
+            &mut spared.missing_output
+        } else {
+            &mut spared.data
+        };
+        if !large(is).is_as(&large(then), &store) {
             places.insert(place);
-            spared.data.extend(has_a_copy.then(|| place.into()));
+            list.extend(has_a_copy.then(|| place.into()));
         }
     }
+    // What was source then goes back as source.
     files.retain(|file| {
-        let is_data = now.has_output_at(&file.path) || wanted.has_output_at(&file.path);
-        !is_data || !path::folders_above(&file.path).any(|it| places.contains(bstr::BStr::new(it)))
+        let unit = Some(database::main_of(&file.path)).filter(|_| wanted.has_output_at(&file.path));
+        let mut around = path::folders_above(&file.path).chain(unit);
+        let is_data = file.after.is_none() && now.has_output_at(&file.path)
+            || wanted.has_output_at(&file.path);
+        !is_data || !around.any(|it| places.contains(it.as_bstr()))
     });
+}
+
+/// A folder of data goes back whole, so all of it stays while a program has one of its files open.
+fn spare_open_folders(tree: &LockedTree, now: &Contents, plan: &mut Plan) {
+    if !plan.files.iter().any(|file| now.has_output_at(&file.path)) {
+        return;
+    }
+    let open = process::written_under(tree.path());
+    let pieces = open
+        .iter()
+        .filter_map(|file| now.output_at(path::bytes(file.strip_prefix(tree.path()).ok()?)));
+    let places: BTreeSet<_> = pieces
+        .filter(|it| it.kind == FileKind::Data)
+        .map(Output::top)
+        .collect();
+    for place in places {
+        let is_its = |file: &mut Changed| {
+            path::is_within(place, &file.path) && now.has_output_at(&file.path)
+        };
+        if plan.files.extract_if(.., is_its).count() > 0 {
+            plan.stays.push(Stays {
+                path: place.into(),
+                why: Why::Open,
+                saved_in: plan
+                    .target
+                    .id()
+                    .filter(|_| plan.wanted.has_output_at(place)),
+            });
+        }
+    }
 }
 
 fn note_output(
@@ -150,13 +191,26 @@ fn note_output(
             && piece.small_data(&store).is_none();
         let is_unchanged = Output::find(&now.outputs, &root).is_some_and(|it| it.is_as(piece));
         if is_missing && piece.is_in(&store) {
-            spared.missing_output.push(root);
+            let mut named = spared.missing_output.iter().chain(&spared.data);
+            if piece.kind == FileKind::Output || !named.any(|place| path::is_within(place, &root)) {
+                spared.missing_output.push(root);
+            }
         } else if is_missing && takes_a_file_away {
             spared.lost_output.push(root);
             continue;
         }
-        if piece.is_left_out() && piece.kind != FileKind::Output && !is_unchanged {
+        let has_no_copy = piece.is_left_out() || piece.copy().is_some() && !piece.is_in(&store);
+        if has_no_copy
+            && piece.kind != FileKind::Output
+            && !is_unchanged
+            && !now.has_caught_up_with(piece)
+        {
             spared.left_out.push(piece.clone());
         }
     }
+    let outdated = wanted
+        .left_out()
+        .into_iter()
+        .filter(|it| wanted.is_outdated(&it.root));
+    spared.left_out.extend(outdated);
 }

@@ -94,6 +94,8 @@ pub enum Why {
     NoCopy,
     /// No snapshot has it as it is now, so it may not be replaced.
     Unsaved,
+    /// It was moved here or was in a cache, and wt has no copy of where it was.
+    Older,
     NoCommit,
 }
 
@@ -104,6 +106,8 @@ pub struct Spared {
     pub repositories: BTreeSet<BString>,
     /// Those of them in which the target has files.
     pub with_saved_files: Vec<BString>,
+    /// The submodules among them that stood on another commit, each with that.
+    pub earlier_heads: Vec<(BString, Oid)>,
     /// The rest is only for where everything goes back. Large data and databases that differ:
     pub data: Vec<BString>,
     /// Output that is gone now, and of which the target has a copy.
@@ -156,10 +160,9 @@ impl Plan {
 
     /// Whether some of a step stays.
     pub fn leaves_something(&self) -> bool {
-        let of_a_step = |step: &TakenBack| {
-            step.shares_git_state || !self.stays.is_empty() || !self.spared.repositories.is_empty()
-        };
-        self.step.as_ref().is_some_and(of_a_step)
+        let of_a_step =
+            |step: &TakenBack| step.shares_git_state || !self.spared.repositories.is_empty();
+        !self.stays.is_empty() || self.step.as_ref().is_some_and(of_a_step)
     }
 }
 

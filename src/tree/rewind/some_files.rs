@@ -51,13 +51,13 @@ pub fn put_back_files(tree: &mut LockedTree, goal: &Goal, places: &[BString]) ->
     let mut now = taken.contents.clone();
     now.add_current_output(&tree.project.store());
     // What the snapshot has of these is an earlier version.
-    let is_outdated = |file: &[u8]| {
-        taken
+    now.manifest.0.retain(|line| {
+        let is_busy = taken
             .busy
             .iter()
-            .any(|main| main == database::main_of(file))
-    };
-    now.manifest.0.retain(|line| !is_outdated(&line.path));
+            .any(|main| main == database::main_of(&line.path));
+        !is_busy || !line.is_a_stored_file()
+    });
 
     let (mut offers, mut seen) = (Vec::new(), BTreeSet::new());
     for place in places {
@@ -104,11 +104,11 @@ pub fn put_back_files(tree: &mut LockedTree, goal: &Goal, places: &[BString]) ->
             .left
             .extend(plan.stage(tree, taken.inspection.began)?.write(tree)?);
         written.retain(|file| !put_back.left.contains(file));
-        let older = contents.outputs.iter().filter(|piece| {
+        let older = contents.left_out().into_iter().filter(|piece| {
             let is_in_it = |file: &BString| path::is_within(&piece.root, file);
             piece.older_copy.is_some() && written.iter().any(is_in_it)
         });
-        put_back.older_copies.extend(older.cloned());
+        put_back.older_copies.extend(older);
         put_back.written.push((source, written));
     }
     put_back.written.retain(|(_, files)| !files.is_empty());

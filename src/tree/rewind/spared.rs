@@ -12,6 +12,7 @@ use crate::snapshot::compare::{Changed, Place};
 use crate::snapshot::manifest::Held;
 use crate::snapshot::{Contents, Snapshot, Version};
 use crate::state::{LockedTree, Reach, ignored};
+use crate::steps::submodules;
 
 /// Returns those of the `changes` towards `wanted` that may be made. That state is from `snapshot`.
 pub fn sort_out(
@@ -44,14 +45,25 @@ pub fn sort_out(
             // An undo never deletes a nested repository.
             (_, Some(top)) if !inner_then.contains(top) => drop(repositories.insert(top.clone())),
             (Place::InnerGit, Some(_)) => {}
-            _ if change.after.is_none() && unseen.may_have_been_there(&change) => {}
+            _ if change.before.is_some()
+                && change.after.is_none()
+                && unseen.may_have_been_there(&change) => {}
             _ => files.push(change),
         }
     }
-    let saved_paths = wanted.view(&tree.project.repo)?.paths();
+    let mut then = wanted.view(&tree.project.repo)?;
+    let mut present = now.view(&tree.project.repo)?;
+    let saved_paths = then.paths();
     for top in repositories {
+        if !spared.repositories.insert(top.clone()) {
+            continue;
+        }
+        let heads_now = submodules::heads(&mut present, top.as_bstr())?;
+        let mut heads = submodules::heads(&mut then, top.as_bstr())?;
+        heads.retain(|head| !heads_now.is_empty() && !heads_now.contains(head));
+        spared.earlier_heads.extend(heads);
         let is_in_it = |file: &&bstr::BStr| path::folders_above(file).any(|above| above == top);
-        if spared.repositories.insert(top.clone()) && saved_paths.iter().any(is_in_it) {
+        if saved_paths.iter().any(is_in_it) {
             spared.with_saved_files.push(top);
         }
     }
@@ -88,12 +100,16 @@ impl Unseen<'_> {
     }
 }
 
-/// The folders of the nested repositories.
+/// The folders of the nested repositories that are in no submodule.
 fn inner_repositories(contents: &Contents) -> BTreeSet<BString> {
     let gits = contents
         .manifest
         .0
         .iter()
         .filter(|line| path::last_part(&line.path) == b".git");
-    gits.map(|line| path::parent(&line.path).into()).collect()
+    let mut tops: BTreeSet<BString> = gits.map(|line| path::parent(&line.path).into()).collect();
+    for submodule in contents.manifest.all(Held::SubmoduleHead) {
+        tops.retain(|top| !path::is_within(&submodule.path, top));
+    }
+    tops
 }

@@ -5,7 +5,7 @@ use anyhow::Result;
 use super::plan::{self, Force, Goal, Plan, TakenBack};
 use super::step_files::{Conflict, Files, Merging};
 use super::step_git::GitState;
-use super::{branches, step_ignored};
+use super::{branches, older_files, step_ignored};
 use crate::error::{OR, refusal};
 use crate::history::{Point, Timeline};
 use crate::snapshot::compare;
@@ -137,6 +137,7 @@ impl Planner<'_> {
 
     fn take_back(&self, step: &Step, change: &Change) -> Result<Plan> {
         let mut plan = self.plan(step, change, Merging::ByLine, &[])?;
+        older_files::spare(self.tree, &mut plan, step.is_a_turn().then_some(step.began));
         branches::bring_back(self.tree, &step.deleted, &mut plan)?;
         plan.is_empty &= plan.moves.is_empty() && plan.stashes.is_empty();
         if self.force == Force::No {

@@ -9,16 +9,16 @@ use bstr::{BString, ByteSlice};
 
 use super::merge::{self, File};
 use super::plan::{Spared, Stays, Why};
-use super::spared;
+use super::{spared, submodule_files};
 use crate::git::Oid;
 use crate::git::trees::{self, Entry, Lookup};
 use crate::inspect::database;
 use crate::os::{files, path};
-use crate::snapshot::compare::{self, Changed};
+use crate::snapshot::compare::Changed;
 use crate::snapshot::manifest::{Held, Line};
 use crate::snapshot::{Contents, Version, View};
 use crate::state::LockedTree;
-use crate::steps::{Change, Part};
+use crate::steps::{self, Change, Part, submodules};
 use crate::vault::StoreKey;
 use crate::write::materialise;
 
@@ -75,20 +75,38 @@ impl<'a> Files<'a> {
         }
     }
 
-    pub fn leave(&mut self, path: &BString, why: Why, part: &Part) {
+    /// `saved_before` is the part whose start has an earlier version.
+    pub fn leave(&mut self, path: &BString, why: Why, saved_before: Option<&Part>) {
         self.stays.retain(|it| it.path != *path);
         self.stays.push(Stays {
             path: path.clone(),
             why,
-            saved_in: part.start.as_ref().and_then(|start| start.id()),
+            saved_in: saved_before.and_then(|part| part.start.as_ref()?.id()),
         });
     }
 
+    /// The same for source, which the step may have made.
+    fn leave_source(&mut self, path: &BString, why: Why, part: &Part) -> Result<()> {
+        let earlier = part.before.view(&self.tree.project.repo)?.version(path)?;
+        self.leave(path, why, earlier.and(Some(part)));
+        Ok(())
+    }
+
     pub fn take_back_source(&mut self, change: &Change) -> Result<()> {
+        for file in &change.in_caches {
+            self.leave(file, Why::NoCopy, None);
+        }
         let mut outcomes: BTreeMap<BString, Outcome> = BTreeMap::new();
+        for part in &change.parts {
+            for file in &part.unread {
+                self.leave_source(file, Why::NoCopy, part)?;
+                outcomes.insert(file.clone(), Outcome::Stays);
+            }
+        }
         for part in change.parts.iter().filter(|part| !part.files.is_empty()) {
             let start = part.start.as_ref().and_then(|start| start.snapshot());
-            let reversed = part.files.iter().map(Changed::reversed).collect();
+            let mut reversed: Vec<Changed> = part.files.iter().map(Changed::reversed).collect();
+            submodule_files::open(self.tree, self.now, &part.before, &mut reversed)?;
             let allowed = spared::sort_out(
                 self.tree,
                 self.now,
@@ -97,16 +115,20 @@ impl<'a> Files<'a> {
                 reversed,
                 &mut self.spared,
             )?;
-            let since = compare::files(self.tree.project, &part.after, self.now)?;
+            let since = steps::changed_files(self.tree.project, &part.after, self.now)?;
             let since: BTreeSet<BString> = since.into_iter().map(|it| it.path).collect();
             for Changed { path, .. } in allowed {
                 let outcome = match outcomes.remove(&path) {
-                    _ if change.shared.contains(&path) => {
-                        self.leave(&path, Why::Shared, part);
+                    _ if change.shared.contains(database::unit_of(&path).as_bstr()) => {
+                        self.leave_source(&path, Why::Shared, part)?;
                         Outcome::Stays
                     }
                     None if self.is_part_of_a_changed_database(&path, &since) => {
-                        self.leave(&path, Why::ChangedSince, part);
+                        self.leave_source(&path, Why::ChangedSince, part)?;
+                        Outcome::Stays
+                    }
+                    _ if self.now.output_at(&path).is_some_and(|it| it.is_left_out()) => {
+                        self.leave_source(&path, Why::Unsaved, part)?;
                         Outcome::Stays
                     }
                     None if !since.contains(&path) => Outcome::Earlier(part),
@@ -156,6 +178,10 @@ impl<'a> Files<'a> {
     fn read(&self, state: &Contents, path: &BString) -> Result<Option<File>> {
         let project = self.tree.project;
         let folder = files::temporary_folder()?;
+        if submodule_files::is_committed(self.tree, state, path)? {
+            let inner = submodule_files::check_out(self.tree, path, folder.path())?;
+            return File::read(folder.path(), &inner);
+        }
         let state = with_output_at(self.tree, state, [path]);
         materialise::some(
             &self.tree.checkout,
@@ -203,6 +229,12 @@ impl<'a> Files<'a> {
         let mut view = earlier.view(repo)?;
         let mut committed = Lookup::new(repo, repo.tree_of(self.wanted.head.commit)?);
         for &path in paths {
+            if submodules::around(&mut view, path)?.is_some()
+                && submodules::saved(&view, path.as_bstr()).is_none()
+            {
+                self.adopt_from_submodule(path, present)?;
+                continue;
+            }
             let version = view.version(path)?;
             match version {
                 None => self.wanted.manifest.add(Held::Absent, path, 0, None),
@@ -238,6 +270,30 @@ impl<'a> Files<'a> {
             let manifest = &mut self.wanted.manifest;
             manifest.add(Held::Permissions, path, entry.mode & 0o700, None);
         }
+    }
+
+    fn adopt_from_submodule(&mut self, path: &BString, present: &mut View) -> Result<()> {
+        let folder = files::temporary_folder()?;
+        let inner = submodule_files::check_out(self.tree, path, folder.path())?;
+        let file = path::under(folder.path(), &inner);
+        let Some(stat) = files::Stat::of(&file)? else {
+            self.wanted.manifest.add(Held::Absent, path, 0, None);
+            self.note(path, present.version(path)?, None);
+            return Ok(());
+        };
+        let content = if stat.is_link() {
+            files::link_target(&file)?.into()
+        } else {
+            files::read(&file)?.unwrap_or_default()
+        };
+        let line = Line {
+            modified: None,
+            ..Line::of_ignored_file(path, &stat, StoreKey::of(&content))
+        };
+        self.note(path, present.version(path)?, line.version());
+        self.wanted.manifest.0.push(line);
+        self.merged.push(content);
+        Ok(())
     }
 
     fn add_merged(
@@ -292,7 +348,16 @@ impl<'a> Files<'a> {
         for part in &change.parts {
             let before = folders(&part.before);
             let after = folders(&part.after);
-            let is_the_steps = |line: &&Line| part.in_folders || written.touches(&line.path);
+            // A snapshot lists a submodule's folders only while it is not clean.
+            let dirty = part
+                .before
+                .manifest
+                .all(Held::SubmoduleHead)
+                .chain(part.after.manifest.all(Held::SubmoduleHead));
+            let dirty = path::Footprint::of(dirty.map(|line| line.path.as_slice()));
+            let is_the_steps = |line: &&Line| {
+                part.in_folders && !dirty.touches(&line.path) || written.touches(&line.path)
+            };
             for made in after.difference(&before).filter(is_the_steps) {
                 wanted.remove(made);
             }
@@ -312,6 +377,7 @@ fn with_output_at<'c, 'p>(
     let mut state = Cow::Borrowed(state);
     if paths.into_iter().any(|path| state.has_output_at(path)) {
         state.to_mut().add_current_output(&tree.project.store());
+        state.to_mut().manifest.0.sort();
     }
     state
 }
