@@ -44,6 +44,11 @@ pub fn is_part_of_one(name: &[u8]) -> bool {
         || name.starts_with(b"refs/rewritten/")
 }
 
+/// Git leaves these behind, so they may be from another command than the operation under way.
+pub fn may_be_left_over(name: &[u8]) -> bool {
+    matches!(name, b"ORIG_HEAD" | b"REBASE_HEAD" | b"MERGE_RR")
+}
+
 #[derive(Clone, Debug, Default)]
 pub struct State {
     /// The operation under way.

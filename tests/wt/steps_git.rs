@@ -176,6 +176,19 @@ fn commits_under_later_ones_are_merged_out_by_line() {
 }
 
 #[test]
+fn a_cherry_pick_that_an_undo_has_brought_back_ends_with_the_next() {
+    let lab = lab_after(RIVALS);
+    turn(&lab, "Pick it", "git cherry-pick side || true");
+    turn(&lab, "Give up", "git reset -q --hard");
+
+    lab.wt("undo").success();
+    assert!(lab.has(".git/CHERRY_PICK_HEAD"));
+    lab.wt("undo").success();
+
+    assert!(!lab.has(".git/CHERRY_PICK_HEAD"));
+}
+
+#[test]
 fn pushed_commits_come_off_only_by_force() {
     let lab = lab_after("");
     turn(&lab, "Bad", &format!("{BAD_COMMIT}; git push -q"));

@@ -81,6 +81,11 @@ fn every_step_is_undone_and_redone_exactly() {
         stops.dedup_by(|one, two| one.0 == two.0);
         // A new rule makes data, and the user's own change of that is no step.
         let goes_by_ids = scripts.iter().any(|script| script.contains(".gitignore"));
+        // Without the reflog, a branch that HEAD has left may have been moved from elsewhere.
+        let needs_force = scripts
+            .iter()
+            .any(|script| script.contains("reflog expire"));
+        let undo = if needs_force { "undo --force" } else { "undo" };
 
         for (command, stops) in [
             ("undo", stops.iter().rev().collect::<Vec<_>>()),
@@ -88,7 +93,8 @@ fn every_step_is_undone_and_redone_exactly() {
         ] {
             for pair in stops.windows(2) {
                 let command = match command {
-                    "undo" if goes_by_ids => &format!("undo {}", pair[1].1),
+                    "undo" if goes_by_ids => &format!("{undo} {}", pair[1].1),
+                    "undo" => undo,
                     plain => plain,
                 };
                 // wt also sees what this test does not, such as the rest of a rebase's state.

@@ -8,6 +8,7 @@ use bstr::BString;
 use super::branches;
 use crate::git::trees::{Entry, Lookup};
 use crate::git::{Head, Repo};
+use crate::inspect::operation;
 use crate::snapshot::manifest::{IN_THE_INDEX, Line};
 use crate::snapshot::{Blobs, Contents, View, compare};
 use crate::state::{LockedTree, Move, Raw};
@@ -70,6 +71,11 @@ fn operation_of(state: &Contents) -> Vec<Line> {
     compare::operation_of(state).into_iter().cloned().collect()
 }
 
+fn is_the_same_operation(one: &[Line], other: &[Line]) -> bool {
+    let counts = |line: &&Line| !operation::may_be_left_over(&line.path);
+    one.iter().filter(counts).eq(other.iter().filter(counts))
+}
+
 fn parts(change: &Change) -> impl Iterator<Item = &Part> {
     change
         .parts
@@ -98,7 +104,7 @@ impl GitState {
             } else if state.head.branch == part.after.head.branch {
                 state.leaves_commits |= part.before.head.commit != part.after.head.commit;
             }
-            if state.operation == operation_of(&part.after) {
+            if is_the_same_operation(&state.operation, &operation_of(&part.after)) {
                 state.operation = operation_of(&part.before);
             }
         }
