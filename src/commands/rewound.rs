@@ -55,7 +55,7 @@ pub fn tell(project: &Project, checkout: &Worktree, goal: &Goal, rewound: &Rewou
         say(format!("{takes} the work of {}.", authors.join(", ")));
     }
     if let Some(step) = &plan.step {
-        tell_of_step(project, checkout, step);
+        tell_of_step(project, checkout, step, &plan.files);
     }
     tell_of_stays(checkout, &plan.stays);
     tell_of_spared(project, checkout, plan);
@@ -153,7 +153,7 @@ fn nothing_done(project: &Project, checkout: &Worktree, goal: &Goal, plan: &Rewi
     }
 }
 
-fn tell_of_step(project: &Project, checkout: &Worktree, step: &TakenBack) {
+fn tell_of_step(project: &Project, checkout: &Worktree, step: &TakenBack, files: &[Changed]) {
     if step.leaves_commits {
         say(
             "Its commits stay, since later ones build on them. Their changes are undone in the files.",
@@ -171,10 +171,17 @@ fn tell_of_step(project: &Project, checkout: &Worktree, step: &TakenBack) {
     let Author::Turn { elsewhere, .. } = &step.author else {
         return;
     };
-    for folder in elsewhere
-        .iter()
-        .filter(|it| it.0 != path::bytes(&checkout.path))
-    {
+    // An edit tool's hook also saves a submodule of the main checkout as itself.
+    let goes_back_here = |folder: &[u8]| {
+        let top = Path::new(path::os(folder)).strip_prefix(&checkout.path);
+        top.is_ok_and(|top| {
+            top.as_os_str().is_empty()
+                || files
+                    .iter()
+                    .any(|file| path::is_within(path::bytes(top), &file.path))
+        })
+    };
+    for folder in elsewhere.iter().filter(|it| !goes_back_here(it)) {
         let found = elsewhere::snapshot_of(Path::new(path::os(folder)), step.key);
         if let Some(id) = found.or_log("that checkout is not named").flatten() {
             let place = Path::new(path::os(folder));
@@ -267,6 +274,13 @@ fn tell_of_spared(project: &Project, checkout: &Worktree, plan: &RewindPlan) {
             }
             _ => format!(" To put back the files in it: {command}"),
         });
+        for submodule in &spared.deleted_submodules {
+            say(format!(
+                "{} stays deleted. To check it out again: git submodule update --init -- {}",
+                show(submodule),
+                as_typed(checkout, submodule)
+            ));
+        }
         for (submodule, commit) in &spared.earlier_heads {
             say(format!(
                 "{} stays on another commit. To move it back: git -C {} checkout {}",

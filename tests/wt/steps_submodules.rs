@@ -47,3 +47,26 @@ fn a_commit_in_a_submodule_stays_and_the_undo_says_how_to_leave_it() {
     lab.sh(&undo.hinted("To move it back"));
     assert_eq!(lab.status(), "");
 }
+
+#[test]
+fn an_edit_tools_file_in_a_submodule_needs_no_second_undo() {
+    let lab = lab_with_a_submodule("true");
+    let agent = lab.agent("1");
+    agent.prompt("Tidy up");
+    agent.write("lib/one", "bad\n");
+    agent.stop();
+
+    lab.wt("undo").success().stderr(contains("lib too").not());
+
+    assert_eq!(lab.status(), "");
+}
+
+#[test]
+fn a_deleted_submodule_comes_back_by_the_command_that_the_undo_names() {
+    let lab = lab_with_a_submodule("true");
+    lab.agent("1").turn("Tidy up", "rm -rf lib");
+
+    lab.sh(&lab.wt("undo").code(1).hinted("To check it out again"));
+
+    assert!(lab.has("lib/one"));
+}

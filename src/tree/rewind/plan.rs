@@ -108,6 +108,8 @@ pub struct Spared {
     pub with_saved_files: Vec<BString>,
     /// The submodules among them that stood on another commit, each with that.
     pub earlier_heads: Vec<(BString, Oid)>,
+    /// Those whose folder has been deleted, while the index still has them.
+    pub deleted_submodules: Vec<BString>,
     /// The rest is only for where everything goes back. Large data and databases that differ:
     pub data: Vec<BString>,
     /// Output that is gone now, and of which the target has a copy.

@@ -6,6 +6,8 @@ use anyhow::Result;
 use bstr::{BString, ByteSlice};
 
 use super::plan::Spared;
+use crate::git::locate::Location;
+use crate::git::trees::SUBMODULE;
 use crate::inspect::Caches;
 use crate::os::path;
 use crate::snapshot::compare::{Changed, Place};
@@ -62,6 +64,12 @@ pub fn sort_out(
         let mut heads = submodules::heads(&mut then, top.as_bstr())?;
         heads.retain(|head| !heads_now.is_empty() && !heads_now.contains(head));
         spared.earlier_heads.extend(heads);
+        let is_in_the_index = present
+            .in_index(&top)?
+            .is_some_and(|it| it.mode == SUBMODULE);
+        if is_in_the_index && Location::at(&tree.checkout.file(&top)).is_none() {
+            spared.deleted_submodules.push(top.clone());
+        }
         let is_in_it = |file: &&bstr::BStr| path::folders_above(file).any(|above| above == top);
         if saved_paths.iter().any(is_in_it) {
             spared.with_saved_files.push(top);
