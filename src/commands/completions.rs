@@ -77,7 +77,7 @@ impl Request {
         let wants_flag = self.words[last].as_encoded_bytes().starts_with(b"-");
         let folder = std::env::current_dir().ok();
         let takes_paths = self.words.get(1).is_some_and(|command| {
-            ["restore", "log", "diff"]
+            ["restore", "log", "show", "diff"]
                 .iter()
                 .any(|known| command == known)
         });

@@ -1,24 +1,22 @@
 //! `wt diff`: a snapshot, or the way from one to another, as a patch.
 
 use std::ffi::OsString;
-use std::io::IsTerminal;
-use std::os::unix::process::ExitStatusExt;
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::Result;
 use bstr::BString;
 
 use super::completions::{Offer, offering};
 use super::subject::{self, Subject};
-use super::{in_project_at, places, restored};
-use crate::error::failure;
-use crate::git::porcelain::Reader;
-use crate::history::{Patch, Side, Stored};
-use crate::os::child;
-use crate::report::terminal::say;
+use super::{in_project_at, pager, places, restored};
+use crate::error::{OrLog, failure};
+use crate::git::Head;
+use crate::history::{self, Patch, Side, Stored};
+use crate::report::terminal::{say, say_any};
+use crate::snapshot::wip::users_commit;
 use crate::snapshot::{self, Contents};
-use crate::state::{Access, Project};
-use crate::text::{show, some_of};
+use crate::state::{Access, Owner, Project};
+use crate::text::{count, show, some_of, word};
 use crate::tree::{self, Target};
 
 const NOW: &str = "now";
@@ -30,7 +28,7 @@ const NOW: &str = "now";
 /// patch for `git apply`. Files kept outside git may be secrets, and are shown only if PATH is given.
 #[derive(clap::Args)]
 #[command(
-    after_help = "Examples:\n  wt diff login\n  wt diff 3f9a1c0e | git apply\n  wt diff 3f9a1c0e now -- .env"
+    after_help = "Examples:\n  wt diff login\n  wt diff login --base\n  wt diff 3f9a1c0e | git apply\n  wt diff 3f9a1c0e now -- .env"
 )]
 pub struct Args {
     /// A tree, or a snapshot's id from `wt log` [default: the current tree]
@@ -39,6 +37,9 @@ pub struct Args {
     /// Another, or `now`
     #[arg(value_name = "B", add = offering(&[Offer::Now, Offer::Snapshots]))]
     second: Option<OsString>,
+    /// All that the tree has done since it left its base: its commits and its uncommitted work
+    #[arg(long, conflicts_with = "second")]
+    base: bool,
     /// Only the size of each file's change
     #[arg(long)]
     stat: bool,
@@ -64,8 +65,9 @@ impl Args {
                 let places = places::resolve(project, &self.paths)?;
                 // Alone, it may be the name of a tree.
                 let is_now =
-                    |word: &Option<OsString>| word.as_ref().is_some_and(|word| word == NOW);
+                    |typed: &Option<OsString>| typed.as_ref().is_some_and(|typed| typed == NOW);
                 match (is_now(&self.first), &self.second) {
+                    _ if self.base => self.show_since_base(project, &places)?,
                     (true, None) if Subject::find(project, Some(NOW.as_bytes())).is_err() => {
                         let now = present(project, &None)?;
                         let committed = End {
@@ -76,10 +78,10 @@ impl Args {
                     }
                     (_, None) => self.show_one(project, &places)?,
                     (_, Some(_)) => {
-                        let end = |word, other: &Option<OsString>| match is_now(word) {
+                        let end = |typed, other: &Option<OsString>| match is_now(typed) {
                             true => present(project, if is_now(other) { &None } else { other }),
                             false => Ok(End {
-                                contents: Subject::with_work(project, subject::bytes(word))?
+                                contents: Subject::with_work(project, subject::bytes(typed))?
                                     .work(project)?
                                     .contents,
                                 folder: None,
@@ -100,8 +102,63 @@ impl Args {
         )
     }
 
+    fn show_since_base(&self, project: &Project, places: &[BString]) -> Result<()> {
+        let subject = Subject::find(project, subject::bytes(&self.first))?;
+        let target = subject.target(project)?;
+        let owner = target.owner(project)?;
+        let record = owner.as_ref().and_then(Owner::record);
+        let is_stashed = record.map_or(Ok(false), |record| history::is_stashed(project, record))?;
+        let saved = |contents| End {
+            contents,
+            folder: None,
+        };
+        let end = match &subject {
+            Subject::Tree(Target::Live(checkout)) if checkout.is_present() && !is_stashed => {
+                present(project, &self.first)?
+            }
+            _ if has_snapshots(project, &target)? => saved(subject.work(project)?.contents),
+            _ => saved(Contents::clean(head_of(project, &target)?)),
+        };
+        let base = Contents::clean(Head {
+            commit: tree::base_of(&project.repo, record, &end.contents.head)?,
+            branch: None,
+        });
+        self.show_between(project, [saved(base), end], places)
+    }
+
+    /// None for a tree that has no commits of its own.
+    fn pointer_to_base(&self, project: &Project, target: &Target) -> Result<Option<String>> {
+        let owner = target.owner(project)?;
+        let head = head_of(project, target)?;
+        let base = tree::base_of(&project.repo, owner.as_ref().and_then(Owner::record), &head)?;
+        if base == head.commit {
+            return Ok(None);
+        }
+        let commits = count(project.repo.git.count_between(head.commit, base)?, "commit");
+        let name = show(target.name(project));
+        let argument = subject::bytes(&self.first).map(|typed| word(typed) + " ");
+        Ok(Some(format!(
+            "This leaves out {commits} of {name}. To see all that it has done: wt diff {}--base",
+            argument.unwrap_or_default()
+        )))
+    }
+
     fn show_one(&self, project: &Project, places: &[BString]) -> Result<()> {
-        let work = Subject::with_work(project, subject::bytes(&self.first))?.work(project)?;
+        let subject = Subject::with_work(project, subject::bytes(&self.first))?;
+        let Subject::Tree(target) = &subject else {
+            return self.show_work(project, subject, places);
+        };
+        let pointer = self.pointer_to_base(project, target);
+        let pointer = pointer.or_log("its commits are not mentioned").flatten();
+        if pointer.is_none() || has_snapshots(project, target)? {
+            self.show_work(project, subject, places)?;
+        }
+        say_any(pointer);
+        Ok(())
+    }
+
+    fn show_work(&self, project: &Project, subject: Subject, places: &[BString]) -> Result<()> {
+        let work = subject.work(project)?;
         let committed = Contents::clean(work.contents.head.clone());
         let patch = self.show(
             project,
@@ -175,22 +232,7 @@ impl Args {
                 ));
             }
         }
-        let (reader, mut flags) = match (std::io::stdout().is_terminal(), self.stat) {
-            (true, false) => (Reader::Person, vec![]),
-            (true, true) => (Reader::Person, vec!["--stat"]),
-            (false, false) => (Reader::Program, vec!["--patch", "--binary"]),
-            (false, true) => (Reader::Program, vec!["--stat"]),
-        };
-        if !console::colors_enabled() {
-            flags.push("--no-color");
-        }
-        let status =
-            child::stand_in_for(&mut patch.command(reader, &flags)?).context("cannot run git")?;
-        let was_cut_short = matches!(status.signal(), Some(libc::SIGPIPE | libc::SIGINT));
-        ensure!(
-            status.success() || was_cut_short,
-            "git could not show the patch"
-        );
+        pager::run(self.stat, |reader, flags| patch.command(reader, flags))?;
         Ok(patch)
     }
 }
@@ -206,4 +248,35 @@ fn present(project: &Project, other: &Option<OsString>) -> Result<End> {
         contents,
         folder: Some(checkout.path),
     })
+}
+
+fn has_snapshots(project: &Project, target: &Target) -> Result<bool> {
+    match target.owner(project)? {
+        Some(owner) => Ok(snapshot::latest(project, owner.id())?.is_some()),
+        None => Ok(false),
+    }
+}
+
+/// Where a tree stands, or last stood. A `wip:` commit does not count.
+fn head_of(project: &Project, target: &Target) -> Result<Head> {
+    let repo = &project.repo;
+    match target {
+        Target::Live(checkout) => {
+            let mut head = repo.head_of(&checkout.git_dir)?;
+            head.commit = users_commit(repo, &head)?;
+            Ok(head)
+        }
+        Target::Gone(record) => match (snapshot::latest(project, record.id)?, record.removal()) {
+            (Some(newest), _) => Ok(newest.head),
+            (None, Some(removal)) => Ok(Head {
+                commit: removal.base,
+                branch: removal.branch.clone().map(|branch| branch.0),
+            }),
+            (None, None) => Err(history::nothing_saved(&record.name)),
+        },
+        Target::Branch(branch) => Ok(Head {
+            commit: Some(branch.tip),
+            branch: None,
+        }),
+    }
 }

@@ -234,7 +234,7 @@ impl Args {
             )
         };
         let owner = project.owner(snapshot.tree_id)?.ok_or_else(orphan)?;
-        log::print(project, &[(&owner, snapshot)])?;
+        log::print(project, &owner, &[snapshot])?;
         if let Some(record) = owner.record()
             && history::stashes(project, record)?
                 .iter()
@@ -269,12 +269,9 @@ fn forget(project: &Project, id: TreeId, part: Part) -> Result<Left> {
 }
 
 fn list(project: &Project, owner: &Owner, target: &Target) -> Result<()> {
-    let snapshots: Vec<_> = snapshot::history(project, owner.id())?
-        .into_iter()
-        .map(|one| (owner, one))
-        .collect();
+    let snapshots = snapshot::history(project, owner.id())?;
     if !snapshots.is_empty() {
-        log::print(project, &snapshots)?;
+        log::print(project, owner, &snapshots)?;
     }
     let Some(record) = owner.record() else {
         return Ok(());

@@ -19,6 +19,7 @@ mod hook;
 mod hooks;
 mod init;
 mod install;
+mod labels;
 mod last_turn;
 mod lift;
 mod list;
@@ -29,6 +30,7 @@ mod mv;
 mod new;
 mod open;
 mod outcome;
+mod pager;
 mod patch_line;
 mod picker;
 mod places;
@@ -46,6 +48,7 @@ mod save;
 mod screen;
 mod session;
 mod shell;
+mod show;
 mod start_up;
 mod subject;
 mod switch;
@@ -109,6 +112,7 @@ enum Command {
     Undo(undo::Args),
     Redo(undo::RedoArgs),
     Log(log::Args),
+    Show(show::Args),
     Diff(diff::Args),
     Restore(restore::Args),
     Lift(lift::Args),
@@ -171,6 +175,7 @@ impl Command {
             Self::Undo(args) => args.run(),
             Self::Redo(args) => args.run(),
             Self::Log(args) => args.run(),
+            Self::Show(args) => args.run(),
             Self::Diff(args) => args.run(),
             Self::Restore(args) => args.run(),
             Self::Lift(args) => args.run(),

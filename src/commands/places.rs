@@ -101,3 +101,8 @@ pub fn resolve(project: &Project, typed: &[OsString]) -> Result<Vec<BString>> {
 pub fn include(places: &[BString], file: &[u8]) -> bool {
     places.is_empty() || places.iter().any(|place| path::is_within(place, file))
 }
+
+/// Whether a file or folder is among them, or has one of them in it.
+pub fn are_near(places: &[BString], root: &[u8]) -> bool {
+    include(places, root) || places.iter().any(|place| path::is_within(root, place))
+}

@@ -1,15 +1,20 @@
-//! A snapshot as a row of `wt log`: what changed since the one before, and what led to it.
+//! What a snapshot or a step has changed, as a row of `wt log` names it.
+
+use std::cmp::Ordering;
+use std::collections::BTreeSet;
 
 use anyhow::Result;
 use bstr::BString;
 
 use super::places;
-use crate::history::{Search, Timeline};
+use crate::git::Head;
+use crate::history::Search;
 use crate::snapshot::compare::{self, Changed, Place};
 use crate::snapshot::{Contents, Output};
-use crate::state::{Project, Stamp};
+use crate::state::Project;
+use crate::steps::{self, Step};
 use crate::text::{show, some_of};
-use crate::vault::{About, TurnLabel};
+use crate::vault::notes::Deleted;
 
 /// From one state to a later one.
 pub struct Change {
@@ -18,6 +23,9 @@ pub struct Change {
     pub files: Vec<Changed>,
     /// The roots of the output that came, went or changed.
     pub output: Vec<BString>,
+    /// The files in which a text that was searched for came, and those from which it went.
+    pub came: Vec<BString>,
+    pub went: Vec<BString>,
 }
 
 impl Change {
@@ -49,6 +57,8 @@ impl Change {
             after,
             files,
             output,
+            came: Vec::new(),
+            went: Vec::new(),
         })
     }
 
@@ -59,83 +69,106 @@ impl Change {
         places: &[BString],
         search: Option<&mut Search>,
     ) -> Result<bool> {
-        let is_near = |root: &BString| {
-            places::include(places, root)
-                || places
-                    .iter()
-                    .any(|place| places::include(std::slice::from_ref(root), place))
-        };
         self.files
             .retain(|file| places::include(places, &file.path));
-        self.output.retain(is_near);
+        self.output.retain(|root| places::are_near(places, root));
         if let Some(search) = search {
             self.output.clear();
             for file in std::mem::take(&mut self.files) {
-                if search.matches(project, &file)? {
-                    self.files.push(file);
+                match search.compare(project, &file)? {
+                    Ordering::Greater => self.came.push(file.path.clone()),
+                    Ordering::Less => self.went.push(file.path.clone()),
+                    Ordering::Equal => continue,
                 }
+                self.files.push(file);
             }
         }
         Ok(!self.files.is_empty() || !self.output.is_empty())
     }
 
+    /// "came in a.txt; went from b.txt". None unless it was narrowed to a text.
+    pub fn fate_of_text(&self) -> Option<String> {
+        let mut words = Vec::new();
+        for (fate, files) in [("came in", &self.came), ("went from", &self.went)] {
+            if !files.is_empty() {
+                words.push(format!("{fate} {}", some_of(files.iter().map(show))));
+            }
+        }
+        (!words.is_empty()).then(|| words.join("; "))
+    }
+
     pub fn in_words(&self) -> String {
-        let (old, new) = (&self.before.head, &self.after.head);
+        if let Some(fate) = self.fate_of_text() {
+            return fate;
+        }
         let names = self.files.iter().map(|file| &file.path).chain(&self.output);
-        let head = match (&new.branch, new.commit) {
-            (Some(branch), _) if old.branch != new.branch => format!("on {}", show(branch)),
-            (_, Some(commit)) if old != new => format!("at commit {}", commit.short()),
-            _ => String::new(),
-        };
-        match (some_of(names.map(show)), head) {
-            (names, head) if !names.is_empty() && !head.is_empty() => format!("{names}; {head}"),
-            (names, head) if !names.is_empty() || !head.is_empty() => names + &head,
-            _ if compare::index_differs(&self.before, &self.after) => "what is staged".into(),
-            _ => "none".into(),
+        let mut words = vec![
+            some_of(names.map(show)),
+            head_in_words(&self.before.head, &self.after.head),
+        ];
+        if words.concat().is_empty() {
+            words.push(git_state_in_words(&self.before, &self.after).into());
         }
+        joined(words)
     }
 }
 
-/// All that the labels say of one snapshot. It is not yet safe for a terminal.
-pub fn label_at(timeline: &Timeline, stamp: Stamp) -> Option<String> {
-    let own = timeline.labels.iter().filter(|label| label.covers(stamp));
-    let mut labels: Vec<&About> = own.map(|label| &label.about).collect();
-    // What led here comes first, and what followed last.
-    labels.sort_by_key(|about| {
-        (
-            !matches!(about, About::Name(_)),
-            matches!(about, About::BeforeGit(_)),
-        )
-    });
-    let mut words: Vec<String> = labels.into_iter().map(label_in_words).collect();
-    for label in timeline
-        .labels
-        .iter()
-        .filter(|label| label.after == stamp && !label.covers(stamp))
-    {
-        if words.is_empty()
-            && let About::Turn(TurnLabel { agent, .. }) = &label.about
-        {
-            words.push(format!("before {agent}'s turn"));
+/// The same for a step.
+pub fn step_in_words(step: &Step, change: &steps::Change) -> String {
+    let parts = change.parts.iter();
+    let files = parts.clone().flat_map(|part| &part.files);
+    let files = files.filter(|file| file.place != Place::InnerGit);
+    let files: BTreeSet<&BString> = files.map(|file| &file.path).collect();
+    let ignored = parts.clone().flat_map(|part| &part.ignored);
+    let ignored: BTreeSet<&BString> = ignored.map(|it| &it.place).collect();
+
+    let mut words = vec![some_of(files.iter().chain(&ignored).map(show))];
+    if let Some([before, after]) = change.git_states() {
+        words.push(head_in_words(&before.head, &after.head));
+        if words.concat().is_empty() {
+            words.push(git_state_in_words(before, after).into());
         }
     }
-    words.dedup();
-    if words.is_empty() {
-        None
+    if !step.deleted.is_empty() {
+        words.push(format!(
+            "deleted {}",
+            some_of(step.deleted.iter().map(deleted_in_words))
+        ));
+    }
+    joined(words)
+}
+
+pub fn deleted_in_words(deleted: &Deleted) -> String {
+    match &deleted.branch {
+        Some(branch) => format!("the branch {}", show(branch)),
+        None => "a stash entry".into(),
+    }
+}
+
+/// For two states that differ in neither files nor HEAD.
+fn git_state_in_words(before: &Contents, after: &Contents) -> &'static str {
+    if compare::index_differs(before, after) {
+        "what is staged"
+    } else if compare::operation_of(before) != compare::operation_of(after) {
+        "an operation under way"
     } else {
-        Some(words.join("; "))
+        ""
     }
 }
 
-pub fn label_in_words(about: &About) -> String {
-    match about {
-        About::Name(text) | About::Git(text) => text.clone(),
-        About::Turn(TurnLabel { agent, prompt, .. }) if prompt.is_empty() => agent.clone(),
-        About::Turn(TurnLabel { agent, prompt, .. }) => format!("{agent}: {prompt}"),
-        About::Deletion { command, .. } => format!("before {command}"),
-        About::BeforeGit(command) => format!("before {command}"),
-        About::Undo { .. } => "wt undo".into(),
-        About::Redo { .. } => "wt redo".into(),
-        About::Resume { .. } => "resumed".into(),
+fn head_in_words(old: &Head, new: &Head) -> String {
+    match (&new.branch, new.commit) {
+        (Some(branch), _) if old.branch != new.branch => format!("on {}", show(branch)),
+        (_, Some(commit)) if old != new => format!("at commit {}", commit.short()),
+        _ => String::new(),
+    }
+}
+
+fn joined(mut words: Vec<String>) -> String {
+    words.retain(|word| !word.is_empty());
+    if words.is_empty() {
+        "none".into()
+    } else {
+        words.join("; ")
     }
 }

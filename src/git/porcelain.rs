@@ -169,6 +169,36 @@ impl Repo {
             .output()
     }
 
+    /// A command that prints the message and the patch of each commit.
+    pub fn show_command(
+        &self,
+        objects: &Aside,
+        commits: &[Oid],
+        reader: Reader,
+        flags: &[&str],
+    ) -> Result<Command> {
+        const FOR_A_PROGRAM: [&str; 6] = [
+            "--no-color",
+            "--no-textconv",
+            "--no-renames",
+            "--src-prefix=a/",
+            "--dst-prefix=b/",
+            "--encoding=none",
+        ];
+        let call = match reader {
+            Reader::Person => self.git.bare_call(["show", "--ext-diff"]),
+            Reader::Program => self.git.call(["show"]).args(FOR_A_PROGRAM),
+        };
+        objects
+            .for_call(call)
+            .args(["--format=%B", "--no-show-signature"])
+            .args(flags)
+            .args(commits.iter().map(Oid::to_string))
+            .arg("--")
+            .in_foreground()
+            .command()
+    }
+
     /// A command that prints the patch between two trees.
     pub fn patch_command(
         &self,

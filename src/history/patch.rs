@@ -9,6 +9,7 @@ use anyhow::Result;
 use bstr::{BStr, BString, ByteSlice};
 
 use crate::git::Oid;
+use crate::git::commit::Commit;
 use crate::git::pack::{Aside, Kind, Pack};
 use crate::git::porcelain::Reader;
 use crate::git::trees::{self, Edits, Entry};
@@ -56,6 +57,57 @@ impl<'p> Patch<'p> {
         places: &[BString],
         stored: Stored,
     ) -> Result<Self> {
+        let mut draft = PatchDraft::new(project, stored);
+        draft.add(sides, places)?;
+        let trees = draft.take_trees()?;
+        Ok(Self {
+            project,
+            objects: draft.pack.write_aside()?,
+            trees,
+            named: draft.named,
+        })
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.trees[0] == self.trees[1]
+    }
+
+    pub fn text(&self) -> Result<Vec<u8>> {
+        self.project.repo.patch_text(&self.objects, self.trees)
+    }
+
+    /// A command that prints it, for as long as this lives.
+    pub fn command(&self, reader: Reader, flags: &[&str]) -> Result<Command> {
+        self.project
+            .repo
+            .patch_command(&self.objects, self.trees, reader, flags)
+    }
+}
+
+/// For a patch whose files come from several pairs of states.
+pub struct PatchDraft<'p> {
+    project: &'p Project,
+    stored: Stored,
+    pack: Pack<'p>,
+    edits: [Edits; 2],
+    /// Files that differ, and are not in it.
+    pub named: Vec<BString>,
+}
+
+impl<'p> PatchDraft<'p> {
+    pub fn new(project: &'p Project, stored: Stored) -> Self {
+        Self {
+            project,
+            stored,
+            pack: Pack::new(&project.repo),
+            edits: [Edits::new(), Edits::new()],
+            named: Vec::new(),
+        }
+    }
+
+    /// Adds the files at or below `places`, or all if there are none.
+    pub fn add(&mut self, sides: [Side; 2], places: &[BString]) -> Result<()> {
+        let project = self.project;
         let repo = &project.repo;
         let [before, after] =
             &Contents::with_small_data(&project.store(), sides.map(|side| side.contents));
@@ -85,8 +137,6 @@ impl<'p> Patch<'p> {
             }
         });
 
-        let (mut pack, mut edits, mut named) =
-            (Pack::new(repo), [Edits::new(), Edits::new()], Vec::new());
         for file in paths
             .into_iter()
             .filter(|file| !file.split_str("/").any(|part| part == b".git"))
@@ -99,18 +149,18 @@ impl<'p> Patch<'p> {
             if versions[0] == versions[1] {
                 continue;
             }
-            if stored == Stored::Named && (is_only_stored(0) || is_only_stored(1)) {
-                named.push(file.clone());
+            if self.stored == Stored::Named && (is_only_stored(0) || is_only_stored(1)) {
+                self.named.push(file.clone());
             }
             for n in 0..2 {
                 let in_git = views[n].committed.after(&sides[n].contents.files, &file)?;
                 let entry = match (versions[n], sides[n].folder) {
-                    _ if is_only_stored(n) && stored == Stored::Named => in_git,
+                    _ if is_only_stored(n) && self.stored == Stored::Named => in_git,
                     (Some(_), Some(folder)) if views[n].has_its_own(&file) => {
-                        from_disk(&mut pack, folder, &file)?.or(in_git)
+                        from_disk(&mut self.pack, folder, &file)?.or(in_git)
                     }
                     (Some(version), _) if is_only_stored(n) => {
-                        from_store(&mut pack, project, version)?
+                        from_store(&mut self.pack, project, version)?
                     }
                     _ => in_git,
                 };
@@ -119,37 +169,39 @@ impl<'p> Patch<'p> {
                 }) {
                     sides[n]
                         .contents
-                        .add_blob(&mut pack, &project.store(), entry.id)?;
+                        .add_blob(&mut self.pack, &project.store(), entry.id)?;
                 }
-                edits[n].extend(entry.map(|entry| (file.clone(), Some(entry))));
+                self.edits[n].extend(entry.map(|entry| (file.clone(), Some(entry))));
             }
         }
-        let empty = Oid::empty_tree(repo.algorithm);
-        let trees = [
-            pack.edit_tree(empty, &edits[0])?,
-            pack.edit_tree(empty, &edits[1])?,
-        ];
-        Ok(Self {
-            project,
-            objects: pack.write_aside()?,
-            trees,
-            named,
-        })
+        Ok(())
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.trees[0] == self.trees[1]
+    /// The two trees of what has been added since the last call.
+    pub fn take_trees(&mut self) -> Result<[Oid; 2]> {
+        let empty = Oid::empty_tree(self.project.repo.algorithm);
+        let [before, after] = std::mem::take(&mut self.edits);
+        Ok([
+            self.pack.edit_tree(empty, &before)?,
+            self.pack.edit_tree(empty, &after)?,
+        ])
     }
 
-    pub fn text(&self) -> Result<Vec<u8>> {
-        self.project.repo.patch_text(&self.objects, self.trees)
-    }
-
-    /// A command that prints it, for as long as this lives.
-    pub fn command(&self, reader: Reader, flags: &[&str]) -> Result<Command> {
-        self.project
-            .repo
-            .patch_command(&self.objects, self.trees, reader, flags)
+    /// Makes a commit of each heading and its two trees, so that one run of git's pager can show them all.
+    pub fn into_commits(mut self, sections: Vec<(String, [Oid; 2])>) -> Result<(Aside, Vec<Oid>)> {
+        let mut commits = Vec::new();
+        for (heading, [before, after]) in sections {
+            let mut commit = Commit {
+                tree: before,
+                parents: Vec::new(),
+                time: 0,
+                message: heading.trim_end().into(),
+            };
+            commit.parents = vec![self.pack.add_commit(&commit)?];
+            commit.tree = after;
+            commits.push(self.pack.add_commit(&commit)?);
+        }
+        Ok((self.pack.write_aside()?, commits))
     }
 }
 

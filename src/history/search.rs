@@ -1,5 +1,6 @@
 //! Finding the changes at some paths, or in which a text came or went.
 
+use std::cmp::Ordering;
 use std::collections::{HashMap, HashSet};
 
 use anyhow::Result;
@@ -7,7 +8,6 @@ use bstr::{BString, ByteSlice};
 
 use rayon::prelude::*;
 
-use super::timeline::{Point, Timeline};
 use crate::git::Oid;
 use crate::snapshot::compare::Changed;
 use crate::snapshot::{self, Snapshot, Version};
@@ -33,9 +33,12 @@ impl Search {
         }
     }
 
-    pub fn matches(&mut self, project: &Project, changed: &Changed) -> Result<bool> {
+    /// Greater if the text came, and less if it went.
+    pub fn compare(&mut self, project: &Project, changed: &Changed) -> Result<Ordering> {
         let [before, after] = changed.as_stored();
-        Ok(self.count(project, before)? != self.count(project, after)?)
+        Ok(self
+            .count(project, after)?
+            .cmp(&self.count(project, before)?))
     }
 
     fn count(&mut self, project: &Project, version: Option<Version>) -> Result<usize> {
@@ -68,21 +71,17 @@ impl Search {
 }
 
 /// The snapshots that surely have no such change since the one before. Their lists of files alone show that for most.
-pub fn ruled_out<'t>(
+pub fn ruled_out<'s>(
     project: &Project,
-    timelines: impl Iterator<Item = &'t Timeline>,
+    pairs: impl Iterator<Item = [&'s Snapshot; 2]>,
     is_wanted: impl Fn(&BString) -> bool,
     mut search: Option<&mut Search>,
 ) -> Result<HashSet<Oid>> {
     let mut steps = Vec::new();
-    for timeline in timelines {
-        let snapshots: Vec<&Snapshot> =
-            timeline.points.iter().filter_map(Point::snapshot).collect();
-        for [newer, older] in snapshots.array_windows() {
-            let the_rest = |it: &Snapshot| (it.head.commit, it.lists.manifest, it.lists.output);
-            if the_rest(newer) == the_rest(older) {
-                steps.push((newer.id, [older.lists.files, newer.lists.files]));
-            }
+    for [older, newer] in pairs {
+        let the_rest = |it: &Snapshot| (it.head.commit, it.lists.manifest, it.lists.output);
+        if the_rest(newer) == the_rest(older) {
+            steps.push((newer.id, [older.lists.files, newer.lists.files]));
         }
     }
     let store = project.store();

@@ -136,6 +136,13 @@ pub fn stashes(project: &Project, record: &Record) -> Result<Vec<Stash>> {
         .collect())
 }
 
+/// Whether a save has taken the tree's work out of it, and into git's stash.
+pub fn is_stashed(project: &Project, record: &Record) -> Result<bool> {
+    Ok(stashes(project, record)?
+        .iter()
+        .any(|stash| stash.is_taken_out))
+}
+
 /// Where the stash is that has emptied the tree, unless there is new work since.
 fn stash_in(project: &Project, record: &Record, history: &[Snapshot]) -> Result<Option<usize>> {
     let Some(stash) = stashes(project, record)?

@@ -6,7 +6,7 @@ use crate::git::{Head, Oid};
 use crate::snapshot::manifest::Held;
 use crate::snapshot::{self, Contents, Snapshot};
 use crate::state::{Noted, Owner, Project, Stamp};
-use crate::vault::{About, Label};
+use crate::vault::Label;
 
 /// One saved state.
 #[derive(Clone, Debug)]
@@ -96,9 +96,9 @@ impl Timeline {
         Ok(Self { points, labels })
     }
 
-    /// The place of the point that a label names, or of the newest one before it.
-    pub fn place_of(&self, stamp: Stamp) -> Option<usize> {
-        self.points.iter().position(|point| point.stamp() <= stamp)
+    pub fn last_snapshot_by(&self, stamp: Stamp) -> Option<&Snapshot> {
+        let place = self.points.partition_point(|point| point.stamp() > stamp);
+        self.points.get(place)?.snapshot()
     }
 
     /// The newest point at or before a moment of the clock.
@@ -107,17 +107,6 @@ impl Timeline {
             Point::Snapshot(snapshot) => snapshot.was_taken_by(moment),
             Point::Noted(noted) => noted.stamp <= moment,
         })
-    }
-
-    /// A git command in a turn is part of that turn. Of two turns at once, the later counts.
-    pub fn step_around(&self, stamp: Stamp) -> Option<&Label> {
-        let is_a_step = |label: &&Label| matches!(label.about, About::Turn(_) | About::Git(_));
-        let steps = self
-            .labels
-            .iter()
-            .filter(is_a_step)
-            .filter(|label| label.covers(stamp));
-        steps.max_by_key(|label| (matches!(label.about, About::Turn(_)), label.after))
     }
 
     pub fn point_before(&self, snapshot: &Snapshot) -> Option<&Point> {

@@ -65,6 +65,9 @@ pub struct Record {
     /// The commit at which wt made it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub began_at: Option<Oid>,
+    /// The branch or other revision that it was made from, unless that was the default branch.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub began_on: Option<Raw>,
     /// Outside this folder, only the transitions below change it.
     #[serde(skip)]
     pub(super) life: Life,

@@ -58,6 +58,19 @@ pub struct Part {
 }
 
 impl Change {
+    /// The states before its first change of HEAD, the index or an operation, and after its last.
+    pub fn git_states(&self) -> Option<[&Contents; 2]> {
+        let mut parts = self.parts.iter().filter(|part| part.in_git);
+        let newest = parts.next()?;
+        let oldest = parts.next_back().unwrap_or(newest);
+        Some([&oldest.before, &newest.after])
+    }
+
+    /// Whether the step is worth listing. An undo is, and so is a step of which too little is known to tell.
+    pub fn counts_for(&self, step: &Step) -> bool {
+        !self.is_empty() || step.is_wts_own() || !step.is_whole
+    }
+
     /// Then it is no step.
     pub fn is_empty(&self) -> bool {
         let counts = |part: &Part| {
@@ -144,18 +157,24 @@ impl<'p> Steps<'p> {
     }
 
     fn of_interval(&self, interval: usize) -> Result<Option<&Step>> {
+        let things = self.changed_in(interval)?;
         let mut owners = Vec::new();
-        for thing in self.changed_in(interval)?.iter() {
+        for thing in things.iter() {
             owners.extend(self.owners_of(interval, thing)?);
         }
+        if things.is_empty() {
+            owners = self.owners_of(interval, &Thing::Rest)?;
+        }
         let rank = |step: &&Step| (step.author != Author::You, step.span.upto, step.ended);
-        Ok(owners.into_iter().max_by_key(rank))
+        Ok(match owners.into_iter().max_by_key(rank) {
+            Some(step) if step.author != Author::You => Some(step),
+            yours => self.owners.blurred_in(interval).or(yours),
+        })
     }
 
-    /// The last snapshot that stands for a step, or else the last that has a change of its.
+    /// The last snapshot that stands for a step. None if each that has a change of its stands for another.
     pub fn snapshot_of(&self, step: &Step) -> Result<Option<&Snapshot>> {
-        let mut shared = None;
-        for interval in self.owners.intervals_of(step).rev() {
+        for interval in self.owners.reach_of(step).rev() {
             let Some(snapshot) = self.points.get(interval).and_then(Point::snapshot) else {
                 continue;
             };
@@ -165,33 +184,30 @@ impl<'p> Steps<'p> {
             {
                 return Ok(Some(snapshot));
             }
-            for thing in self.changed_in(interval)?.iter() {
-                if self
-                    .owners_of(interval, thing)?
-                    .iter()
-                    .any(|it| it.key == step.key)
-                {
-                    shared = shared.or(Some(snapshot));
-                }
-            }
         }
-        Ok(shared)
+        Ok(None)
+    }
+
+    /// Whether it is the user's only for lack of the snapshots that would tell.
+    pub fn is_blurred(&self, step: &Step) -> bool {
+        let mut intervals = self.owners.intervals_of(step);
+        step.author == Author::You && intervals.any(|it| self.owners.blurred_in(it).is_some())
     }
 
     /// The newest state that is kept from before a step.
     pub fn start_of(&self, step: &Step) -> Option<&Point> {
-        self.points
-            .iter()
-            .rfind(|point| point.stamp() <= step.span.after)
+        let points = &self.points;
+        points[..points.partition_point(|it| it.stamp() <= step.span.after)].last()
     }
 
-    /// Of a turn that went on after an undo, this is what came afterwards.
+    /// Of a turn that went on after an undo, this is what came afterwards. Of a step that is not whole, it is
+    /// also all that cannot be told from it.
     pub fn change_of(&self, step: &Step) -> Result<Change> {
         let mut change = Change {
             has_deleted: !step.deleted.is_empty(),
             ..Change::default()
         };
-        let mut intervals = self.owners.intervals_of(step);
+        let mut intervals = self.owners.reach_of(step);
         if !step.is_undone {
             let first = intervals
                 .clone()
@@ -202,7 +218,10 @@ impl<'p> Steps<'p> {
         let mut histories: BTreeMap<Thing, Vec<(usize, bool)>> = BTreeMap::new();
         for interval in intervals.clone() {
             for thing in self.changed_in(interval)?.iter() {
-                let owners = self.owners_of(interval, thing)?;
+                let mut owners = self.owners_of(interval, thing)?;
+                if !step.is_whole && owners.iter().all(|it| it.author == Author::You) {
+                    owners = vec![step];
+                }
                 let counts = |it: &Step| step.is_undone || !self.owners.is_undone(it, interval);
                 let is_ours = counts(step) && owners.iter().any(|it| it.key == step.key);
                 let is_theirs = owners.iter().any(|it| it.key != step.key && counts(it));

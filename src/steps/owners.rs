@@ -14,6 +14,8 @@ pub struct Owners {
     pub steps: Vec<Step>,
     /// For each interval, the places of the steps that reach over it, newest first.
     candidates: Vec<Vec<usize>>,
+    /// For each interval, the place of the newest step that reaches into it and is not whole.
+    blurred: Vec<Option<usize>>,
     undone: Undone,
 }
 
@@ -24,11 +26,17 @@ impl Owners {
             intervals: places.map(|place| log.interval(place)).collect(),
             steps: list::steps(log),
             candidates: vec![Vec::new(); log.states.len()],
+            blurred: vec![None; log.states.len()],
             undone: Undone::of(log.labels),
         };
         for place in (0..owners.steps.len()).rev() {
             for interval in owners.intervals_of(&owners.steps[place]) {
                 owners.candidates[interval].push(place);
+            }
+            if !owners.steps[place].is_whole {
+                for interval in owners.reach_of(&owners.steps[place]) {
+                    owners.blurred[interval].get_or_insert(place);
+                }
             }
             let step = &mut owners.steps[place];
             step.is_undone = owners.undone.has(step.key, step.span.upto);
@@ -40,6 +48,22 @@ impl Owners {
         let all = &self.intervals;
         let start = all.partition_point(|it| it.after < step.span.after);
         start..start.max(all.partition_point(|it| it.upto <= step.span.upto))
+    }
+
+    /// The same, and for a step that is not whole also the interval in which it began.
+    pub fn reach_of(&self, step: &Step) -> std::ops::Range<usize> {
+        let within = self.intervals_of(step);
+        if step.is_whole {
+            return within;
+        }
+        let all = &self.intervals;
+        let start = all.partition_point(|it| it.upto <= step.span.after);
+        start..start.max(all.partition_point(|it| it.upto <= step.span.upto))
+    }
+
+    /// Without some of its snapshots, the changes of such a step would pass for the user's.
+    pub fn blurred_in(&self, interval: usize) -> Option<&Step> {
+        self.blurred[interval].map(|place| &self.steps[place])
     }
 
     pub fn is_undone(&self, step: &Step, interval: usize) -> bool {
@@ -128,7 +152,8 @@ mod tests {
     use super::*;
     use crate::state::{Raw, Stamp, StepKey, TurnId};
     use crate::vault::calls::{Side, ToolHook};
-    use crate::vault::{About, Label, TurnLabel};
+    use crate::vault::labels::TurnLabel;
+    use crate::vault::{About, Label};
 
     /// Plays a day. Its words:
     /// - `f`: the file f changes, and a snapshot is taken. Any lower-case letter is a file.

@@ -93,6 +93,11 @@ impl Step {
         matches!(self.author, Author::Turn { .. })
     }
 
+    /// The first snapshot differs from its commit, but nobody knows since when.
+    pub fn is_the_first(&self) -> bool {
+        self.author == Author::You && self.span.after == Stamp::default()
+    }
+
     /// Whether it is an undo or a redo.
     pub fn is_wts_own(&self) -> bool {
         matches!(self.author, Author::Undo | Author::Redo)

@@ -27,10 +27,12 @@ mod park;
 mod setup;
 
 mod activity;
+mod base;
 mod name;
 mod request;
 
 pub use actions::{finish_move, finish_rewinding, remove, restore};
+pub use base::base_of;
 pub use create::{NewTree, Note, create, for_branch, for_request, trust};
 pub use earlier::list_earlier_work;
 pub use find::{Target, earlier_with_work, find, find_live, label, look_up, namesakes};
@@ -48,8 +50,8 @@ pub use request::{Request, is_a_strangers};
 pub use restore::{Caveat, Outcome, Restored, copy_to};
 pub use revive::{Missing, StandIn, revive};
 pub use rewind::{
-    Force, Goal, PutBack, RewindPlan, Rewound, Stays, TakenBack, Why, put_back_files, rehearse,
-    rewind,
+    Force, Goal, PutBack, RewindPlan, Rewound, Stays, TakenBack, Why, next_to_undo, put_back_files,
+    rehearse, rewind,
 };
 pub use setup::set_up;
 pub use take_off::{

@@ -12,5 +12,5 @@ pub mod pins;
 pub mod place;
 pub mod store;
 
-pub use labels::{About, Ending, Label, TurnLabel};
+pub use labels::{About, Ending, Label};
 pub use store::StoreKey;

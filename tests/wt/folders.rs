@@ -56,6 +56,7 @@ fn a_folder_with_no_git_has_a_history_and_is_still_no_repository() {
 
     below.wt("log").stdout(contains("Tidy up"));
     below.wt("diff").stdout(contains("+junk"));
+    below.wt("show").stdout(contains("+junk"));
     below.wt("undo").success().stderr(contains("Tidy up"));
     assert_eq!(lab.files(), before);
     below.wt("redo").success();

@@ -38,9 +38,21 @@ cases!(keys_lead_to {
     an_interrupt: ("\x03", "zebra zebra three "),
     saying_no: ("junq", "zebra zebra three "),
     going_back: ("juy", "one one first c.txt "),
+    only_one_step: ("joy", "one one three "),
     putting_back_one_file: ("jlry", "zebra one three "),
     searching_first: ("/zebra\rry", "one zebra three "),
 });
+
+#[test]
+fn putting_back_a_file_says_that_it_drops_a_later_change() {
+    let lab = Lab::new();
+    lab.sh("echo zero > a.txt; wt save");
+    let terminal = browsing(&lab);
+
+    terminal.press("jjr");
+
+    terminal.wait_for("drops");
+}
 
 #[test]
 fn a_signal_gives_the_terminal_back() {

@@ -80,6 +80,7 @@ mod setup;
 mod shell;
 #[cfg(target_os = "linux")]
 mod shortcut;
+mod show;
 mod stash;
 mod steps;
 mod steps_data;

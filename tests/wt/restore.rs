@@ -34,7 +34,7 @@ fn the_log_lists_snapshots_newest_first_of_removed_trees_too() {
         lab.saved_file(&lab.last_snapshot("login"), "a.txt"),
         "version 3"
     );
-    lab.wt("log login").success().stdout(
+    lab.wt("log login --snapshots").success().stdout(
         contains(&first[..7])
             .and(contains("save"))
             .and(contains("a.txt")),

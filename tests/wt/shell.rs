@@ -267,7 +267,7 @@ fn every_command_has_help_with_an_example() {
     let lab = Lab::empty();
 
     for command in
-        "init new switch run guard list check save rm prune forget log diff restore hooks doctor completions".split(' ')
+        "init new switch run guard list check save rm prune forget log show diff restore hooks doctor completions".split(' ')
     {
         lab.wt("--help").success().stdout(contains(format!("  {command} ")).and(contains("__").not()));
         lab.wt(&format!("{command} --help")).success().stdout(contains("Example"));

@@ -4,7 +4,7 @@ mod steps;
 mod view;
 
 use anyhow::Result;
-use bstr::BString;
+
 use ratatui::crossterm::event::KeyCode;
 
 use super::screen::{Key, Screen};
@@ -16,20 +16,14 @@ use crate::state::{Access, Project};
 use crate::text::{show, word};
 use crate::tree::{Force, Goal, Target};
 pub use steps::Filter;
-use steps::Steps;
-use view::{Mode, View};
-
-/// What the user has confirmed. Both lead to the state before the step.
-enum Wish {
-    GoBack(Point),
-    PutBack(Point, BString),
-}
+use steps::Listing;
+use view::{Mode, View, Wish};
 
 pub fn run(project: &Project, target: &Target, filter: Filter) -> Result<u8> {
     if !terminal::can_ask() {
         return Err(failure("there is no terminal to browse on", "leave out -i"));
     }
-    let mut steps = Steps::of(project, target, filter)?;
+    let mut steps = Listing::of(project, target, filter)?;
     steps.load(1)?;
     if steps.loaded.is_empty() {
         terminal::say(format!(
@@ -58,13 +52,16 @@ pub fn run(project: &Project, target: &Target, filter: Filter) -> Result<u8> {
     };
     match wish {
         Wish::GoBack(point) => undo::go_back(&project, checkout, &goal_of(point), Force::No),
-        Wish::PutBack(point, file) => {
-            restore::some_files(&project, checkout, &goal_of(point), &[file])
+        Wish::TakeBack(snapshot) => {
+            undo::go_back(&project, checkout, &Goal::StepOf(snapshot), Force::No)
+        }
+        Wish::PutBack { from, file, .. } => {
+            restore::some_files(&project, checkout, &goal_of(from), &[file])
         }
     }
 }
 
-fn browse(steps: &mut Steps) -> Result<Option<Wish>> {
+fn browse(steps: &mut Listing) -> Result<Option<Wish>> {
     let (mut screen, mut view) = (Screen::take()?, View::default());
     loop {
         steps.load(view.step() + screen.height())?;
@@ -89,13 +86,8 @@ fn browse(steps: &mut Steps) -> Result<Option<Wish>> {
                 }
                 view.mode = Mode::Searching(text);
             }
-            (Mode::AskingToGoBack(point), KeyCode::Char('y')) => {
-                return Ok(Some(Wish::GoBack(point)));
-            }
-            (Mode::AskingToPutBack(point, file), KeyCode::Char('y')) => {
-                return Ok(Some(Wish::PutBack(point, file)));
-            }
-            (Mode::AskingToGoBack(_) | Mode::AskingToPutBack(..), _) => {}
+            (Mode::Asking(wish), KeyCode::Char('y')) => return Ok(Some(wish)),
+            (Mode::Asking(_), _) => {}
             (_, KeyCode::Esc) if steps.is_searching() => {
                 steps.search("");
                 view = View::default();

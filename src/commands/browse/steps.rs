@@ -1,19 +1,23 @@
 //! The steps of a checkout, newest first. They are worked out as the user scrolls to them.
 
+use std::path::PathBuf;
+
 use anyhow::Result;
 use bstr::{BString, ByteSlice};
 
-use crate::commands::age;
+use crate::commands::labels::Labels;
 use crate::commands::patch_line::PatchLine;
-use crate::commands::rows::{self, Change};
 use crate::commands::time::Time;
+use crate::commands::{age, places, rows};
 use crate::error::OrLog;
 use crate::history::{Patch, Point, Search, Side, Stored, Timeline};
-use crate::snapshot::{self, Contents, compare};
+use crate::os::path;
+use crate::snapshot::compare::{self, Changed, Place};
+use crate::snapshot::{self, Contents, Snapshot};
 use crate::state::{Project, Stamp};
+use crate::steps::{Author, Ignored, Part, Step, Steps};
 use crate::text::show;
 use crate::tree::{self, Target};
-use crate::vault::About;
 
 pub struct Filter {
     pub places: Vec<BString>,
@@ -21,54 +25,63 @@ pub struct Filter {
     pub since: Option<Time>,
 }
 
-pub struct Step {
+/// One step, as it is listed.
+pub struct Entry {
     /// None for the first snapshot, before which nothing is known.
     pub start: Option<Point>,
-    /// None for the changes that no snapshot has yet.
-    pub end: Option<Point>,
-    pub change: Change,
+    /// The one that stands for it.
+    pub snapshot: Option<Snapshot>,
+    pub age: String,
     pub title: String,
+    pub summary: String,
+    pub files: Vec<File>,
+    parts: Vec<Part>,
 }
 
-pub struct Steps<'p> {
+pub struct File {
+    pub change: Changed,
+    /// The place of the part that it is in.
+    part: usize,
+}
+
+pub struct Listing<'p> {
     project: &'p Project,
     pub name: String,
-    timeline: Timeline,
+    /// None if nothing is known of the checkout.
+    steps: Option<Steps<'p>>,
+    labels: Labels,
     /// The checkout's folder and state, if it is there.
-    present: Option<(std::path::PathBuf, Contents)>,
+    present: Option<(PathBuf, Contents)>,
     filter: Filter,
-    search: Option<Search>,
-    /// The place of the point at which the next step ends. None before the present has been looked at.
-    next: Option<usize>,
-    pub loaded: Vec<Step>,
+    /// How many steps have been looked at.
+    seen: usize,
+    pub loaded: Vec<Entry>,
 }
 
-impl<'p> Steps<'p> {
+impl<'p> Listing<'p> {
     pub fn of(project: &'p Project, target: &Target, filter: Filter) -> Result<Self> {
-        let timeline = target
-            .owner(project)?
-            .map_or(Ok(Timeline::default()), |owner| {
-                Timeline::of(project, &owner)
-            })?;
         let mut present = None;
         if let Target::Live(checkout) = target {
-            let glance = tree::lock(project, checkout).and_then(|tree| snapshot::glance(&tree));
-            present = glance
-                .or_log("only what is saved is shown")
-                .map(|(_, now)| (checkout.path.clone(), now));
+            let now = tree::lock(project, checkout).and_then(|tree| snapshot::look(&tree));
+            let now = now.or_log("only what is saved is shown");
+            present = now.map(|now| (checkout.path.clone(), now));
         }
-        let (name, search) = (
-            show(target.name(project)),
-            filter.text.clone().map(Search::new),
-        );
+        let mut steps = None;
+        let mut labels = Labels::default();
+        if let Some(owner) = target.owner(project)? {
+            let timeline = Timeline::of(project, &owner)?;
+            let now = present.as_ref().map(|(_, now)| now.clone());
+            steps = Some(Steps::of(project, owner.id(), &timeline, now)?);
+            labels = Labels::of(&timeline);
+        }
         Ok(Self {
             project,
-            name,
-            timeline,
+            name: show(target.name(project)),
+            steps,
+            labels,
             present,
             filter,
-            search,
-            next: None,
+            seen: 0,
             loaded: Vec::new(),
         })
     }
@@ -78,143 +91,133 @@ impl<'p> Steps<'p> {
     }
 
     pub fn is_searching(&self) -> bool {
-        self.search.is_some()
+        self.filter.text.is_some()
     }
 
     /// Starts again with the steps whose label, file names or changes have this text. With none, with all.
     pub fn search(&mut self, text: &str) {
-        self.filter.text = if text.is_empty() {
-            None
-        } else {
-            Some(text.into())
-        };
-        (self.search, self.next, self.loaded) =
-            (self.filter.text.clone().map(Search::new), None, Vec::new());
+        self.filter.text = (!text.is_empty()).then(|| text.into());
+        self.seen = 0;
+        self.loaded.clear();
     }
 
     pub fn load(&mut self, wanted: usize) -> Result<()> {
-        while self.loaded.len() < wanted
-            && self
-                .next
-                .is_none_or(|next| next < self.timeline.points.len())
-        {
-            if let Some(mut step) = self.next_step().or_log("a step cannot be read").flatten()
-                && self.is_wanted(&mut step)?
+        let Some(steps) = &self.steps else {
+            return Ok(());
+        };
+        let mut search = self.filter.text.clone().map(Search::new);
+        for step in steps.newest_first().skip(self.seen) {
+            if self.loaded.len() >= wanted {
+                break;
+            }
+            self.seen += 1;
+            if let Some(mut entry) = self
+                .entry(steps, step)
+                .or_log("a step cannot be read")
+                .flatten()
+                && self.narrow(&mut entry, search.as_mut())?
             {
-                self.loaded.push(step);
+                self.loaded.push(entry);
             }
         }
         Ok(())
     }
 
-    fn next_step(&mut self) -> Result<Option<Step>> {
-        let (project, points) = (self.project, &self.timeline.points);
-        let Some(place) = self.next else {
-            self.next = Some(0);
-            let (Some((_, now)), Some(newest)) = (&self.present, points.first()) else {
-                return Ok(None);
-            };
-            let change = Change::between(project, newest.contents(project)?, now.clone())?;
-            return Ok(Some(Step {
-                start: Some(newest.clone()),
-                end: None,
-                title: change.in_words(),
+    fn entry(&self, steps: &Steps, step: &Step) -> Result<Option<Entry>> {
+        let is_old = self
+            .filter
+            .since
+            .is_some_and(|since| step.ended < since.start);
+        if is_old || self.labels.is_parking(step) || steps.is_blurred(step) {
+            return Ok(None);
+        }
+        let change = steps.change_of(step)?;
+        if !change.counts_for(step) {
+            return Ok(None);
+        }
+        let snapshot = steps.snapshot_of(step)?;
+        let summary = rows::step_in_words(step, &change);
+        let mut title = show(self.labels.of_step(step, snapshot));
+        if step.author == Author::You && snapshot.is_none_or(|it| !self.labels.has_a_name_for(it)) {
+            title = format!("{}: {summary}", self.labels.of_step(step, None));
+        }
+        let mut files = Vec::new();
+        for (place, part) in change.parts.iter().enumerate().rev() {
+            let changes = files_of(self.project, part)?.into_iter();
+            files.extend(changes.map(|change| File {
                 change,
+                part: place,
             }));
+        }
+        files.sort_by(|a, b| a.change.path.cmp(&b.change.path));
+        let age = if change.parts.iter().any(|part| part.end.is_none()) {
+            "new".into()
+        } else {
+            age::short(Stamp::now().0.saturating_sub(step.ended.0) / 1000)
         };
-        let (end, label) = (
-            &points[place],
-            self.timeline.step_around(points[place].stamp()),
-        );
-        let start_place = label
-            .and_then(|label| self.timeline.place_of(label.after))
-            .unwrap_or(0)
-            .max(place + 1);
-        self.next = Some(start_place);
-
-        let (start, after) = (points.get(start_place).cloned(), end.contents(project)?);
-        let before = start
-            .as_ref()
-            .map_or(Ok(Contents::clean(after.head.clone())), |start| {
-                start.contents(project)
-            })?;
-        let change = Change::between(project, before, after)?;
-        let own = self
-            .timeline
-            .labels
-            .iter()
-            .rfind(|it| it.upto == end.stamp() && !matches!(it.about, About::BeforeGit(_)));
-        let title = label.or(own).map_or_else(
-            || change.in_words(),
-            |label| show(rows::label_in_words(&label.about)),
-        );
-        Ok(Some(Step {
-            start,
-            end: Some(end.clone()),
-            change,
+        Ok(Some(Entry {
+            start: steps.start_of(step).cloned(),
+            snapshot: snapshot.cloned(),
+            age,
             title,
+            summary,
+            files,
+            parts: change.parts,
         }))
     }
 
-    fn is_wanted(&mut self, step: &mut Step) -> Result<bool> {
-        let (
-            project,
-            Filter {
-                places,
-                text,
-                since,
-            },
-        ) = (self.project, &self.filter);
-        let is_recent = step
-            .end
-            .as_ref()
-            .zip(*since)
-            .is_none_or(|(end, since)| end.stamp() >= since.start);
-        if !is_recent || !compare::differ(project, &step.change.before, &step.change.after)? {
+    /// Keeps the files that pass the filter. Returns whether the step does.
+    fn narrow(&self, entry: &mut Entry, search: Option<&mut Search>) -> Result<bool> {
+        let places = &self.filter.places;
+        entry
+            .files
+            .retain(|file| places::are_near(places, &file.change.path));
+        if entry.files.is_empty() && !places.is_empty() {
             return Ok(false);
         }
-        if !step.change.narrow(project, places, None)? && !places.is_empty() {
-            return Ok(false);
-        }
-        let Some(text) = text.as_ref().map(|text| text.to_lowercase()) else {
+        let Some((search, text)) = search.zip(self.filter.text.as_ref()) else {
             return Ok(true);
         };
-        let names = step
-            .change
-            .files
-            .iter()
-            .map(|file| file.path.as_bytes())
-            .chain([step.title.as_bytes()]);
-        if names
-            .into_iter()
-            .any(|name| name.to_lowercase().contains_str(&text))
+        let has_it = |name: &[u8]| name.to_lowercase().contains_str(text.to_lowercase());
+        if has_it(entry.title.as_bytes())
+            || entry.files.iter().any(|file| has_it(&file.change.path))
         {
             return Ok(true);
         }
-        // The present is in no object that could be read.
-        Ok(step.end.is_some() && step.change.narrow(project, places, self.search.as_mut())?)
+        for file in std::mem::take(&mut entry.files) {
+            // The present is in no object that could be read.
+            if entry.parts[file.part].end.is_some()
+                && search.compare(self.project, &file.change)?.is_ne()
+            {
+                entry.files.push(file);
+            }
+        }
+        Ok(!entry.files.is_empty())
     }
 
-    pub fn patch(&self, step: &Step, file: &BString) -> Result<Vec<PatchLine>> {
-        let folder = if step.end.is_none() {
-            self.present.as_ref().map(|(folder, _)| folder.as_path())
-        } else {
-            None
+    /// Whether anybody has changed the file since that step did.
+    pub fn has_changed_since(&self, entry: &Entry, file: &File) -> Result<bool> {
+        let Some((_, now)) = &self.present else {
+            return Ok(true);
         };
-        let sides = [
-            Side::saved(&step.change.before),
-            Side {
-                contents: &step.change.after,
-                folder,
-            },
-        ];
-        let text = Patch::between(
-            self.project,
-            sides,
-            std::slice::from_ref(file),
-            Stored::Shown,
-        )?
-        .text()?;
+        let then = &entry.parts[file.part].after;
+        let name = &file.change.path;
+        let files = compare::files(self.project, then, now)?;
+        let ignored = Ignored::between(self.project, then, now)?;
+        Ok(files.iter().any(|it| path::is_within(name, &it.path))
+            || ignored.iter().any(|it| path::is_within(&it.place, name)))
+    }
+
+    pub fn patch(&self, entry: &Entry, file: &File) -> Result<Vec<PatchLine>> {
+        let part = &entry.parts[file.part];
+        let present = self.present.as_ref().filter(|_| part.end.is_none());
+        let after = Side {
+            contents: &part.after,
+            folder: present.map(|(folder, _)| folder.as_path()),
+        };
+        let sides = [Side::saved(&part.before), after];
+        let places = std::slice::from_ref(&file.change.path);
+        let text = Patch::between(self.project, sides, places, Stored::Shown)?.text()?;
         // The pane's title has the name.
         let is_a_name = |line: &&[u8]| {
             ["diff --git ", "index ", "--- ", "+++ "]
@@ -231,11 +234,29 @@ impl<'p> Steps<'p> {
     }
 }
 
-impl Step {
-    pub fn age(&self) -> String {
-        let Some(end) = &self.end else {
-            return "new".into();
-        };
-        age::short(Stamp::now().0.saturating_sub(end.stamp().0) / 1000)
+impl Entry {
+    /// The state from which a file is put back.
+    pub fn before(&self, file: &File) -> Option<&Point> {
+        self.parts[file.part].start.as_ref()
     }
+}
+
+/// Its source and its small data. Other data is one entry, with no versions.
+fn files_of(project: &Project, part: &Part) -> Result<Vec<Changed>> {
+    let mut files = part.files.clone();
+    if !part.ignored.is_empty() {
+        let all = compare::files(project, &part.before, &part.after)?;
+        for ignored in &part.ignored {
+            let known = files.len();
+            let inside = all
+                .iter()
+                .filter(|file| path::is_within(&ignored.place, &file.path));
+            files.extend(inside.filter(|file| !part.files.contains(file)).cloned());
+            if files.len() == known {
+                files.push(Changed::new(ignored.place.clone(), None, None));
+            }
+        }
+    }
+    files.retain(|file| file.place != Place::InnerGit);
+    Ok(files)
 }

@@ -8,11 +8,12 @@ use ratatui::style::{Color, Style, Stylize};
 use ratatui::text::{Line, Span};
 use ratatui::widgets::{Block, Borders, List, ListState, Paragraph};
 
-use super::steps::{Step, Steps};
+use super::steps::{Entry, File, Listing};
 use crate::commands::patch_line::{Kind, PatchLine};
 use crate::commands::screen::{in_colour, key_line};
 use crate::history::Point;
-use crate::snapshot::compare::Changed;
+use crate::snapshot::Snapshot;
+use crate::snapshot::compare::Place;
 use crate::text::show;
 
 const MOVING_KEYS: [(&str, &str); 5] = [
@@ -22,18 +23,29 @@ const MOVING_KEYS: [(&str, &str); 5] = [
     ("/", "search"),
     ("q", "quit"),
 ];
-const ACTING_KEYS: [(&str, &str); 2] = [
-    ("u", "go back to before this step"),
-    ("r", "put back only this file"),
+const ACTING_KEYS: [(&str, &str); 3] = [
+    ("u", "go back to before it"),
+    ("o", "take back only this step"),
+    ("r", "put back this file"),
 ];
+
+/// What the user is asked to confirm.
+pub enum Wish {
+    GoBack(Point),
+    TakeBack(Box<Snapshot>),
+    PutBack {
+        from: Point,
+        file: BString,
+        drops_a_later_change: bool,
+    },
+}
 
 #[derive(Default)]
 pub enum Mode {
     #[default]
     Browsing,
     Searching(String),
-    AskingToGoBack(Point),
-    AskingToPutBack(Point, BString),
+    Asking(Wish),
     Telling(&'static str),
 }
 
@@ -57,20 +69,14 @@ impl View {
         self.files.selected().unwrap_or(0)
     }
 
-    fn current<'s>(&self, steps: &'s Steps) -> (Option<&'s Step>, Option<&'s Changed>) {
+    fn current<'s>(&self, steps: &'s Listing) -> (Option<&'s Entry>, Option<&'s File>) {
         let step = steps.loaded.get(self.step());
-        (
-            step,
-            step.and_then(|step| step.change.files.get(self.file())),
-        )
+        (step, step.and_then(|step| step.files.get(self.file())))
     }
 
-    pub fn press(&mut self, key: KeyCode, steps: &Steps, height: usize) {
+    pub fn press(&mut self, key: KeyCode, steps: &Listing, height: usize) {
         let (step, file) = self.current(steps);
-        let (start, page) = (
-            step.and_then(|step| step.start.clone()),
-            height.saturating_sub(4).max(1),
-        );
+        let page = height.saturating_sub(4).max(1);
         match key {
             KeyCode::Down | KeyCode::Char('j') => self.steps.select_next(),
             KeyCode::Up | KeyCode::Char('k') => self.steps.select_previous(),
@@ -84,14 +90,10 @@ impl View {
                 self.scrolled = self.scrolled.saturating_sub(page)
             }
             KeyCode::Char('/') => self.mode = Mode::Searching(String::new()),
-            KeyCode::Char('u' | 'r') if step.is_some() => {
-                self.mode = match (start, file) {
-                    (None, _) => Mode::Telling("wt knows no state before this step."),
-                    (Some(start), _) if key == KeyCode::Char('u') => Mode::AskingToGoBack(start),
-                    (Some(start), Some(file)) if file.before.is_some() => {
-                        Mode::AskingToPutBack(start, file.path.clone())
-                    }
-                    (Some(_), _) => Mode::Telling("Before this step there was no such file."),
+            KeyCode::Char(key @ ('u' | 'o' | 'r')) => {
+                if let Some(step) = step {
+                    self.mode =
+                        wish(key, steps, step, file).map_or_else(Mode::Telling, Mode::Asking);
                 }
             }
             _ => {}
@@ -99,13 +101,13 @@ impl View {
     }
 
     /// Keeps the cursors inside their lists, and reads the patch under them.
-    pub fn update(&mut self, steps: &Steps) {
+    pub fn update(&mut self, steps: &Listing) {
         self.steps
             .select(Some(self.step().min(steps.loaded.len().saturating_sub(1))));
         let files = steps
             .loaded
             .get(self.step())
-            .map_or(0, |step| step.change.files.len());
+            .map_or(0, |step| step.files.len());
         let is_the_same_step = self.shown.is_some_and(|(step, _)| step == self.step());
         self.files.select(Some(if is_the_same_step {
             self.file().min(files.saturating_sub(1))
@@ -122,16 +124,20 @@ impl View {
             }]
         };
         self.patch = match self.current(steps) {
-            (Some(step), Some(file)) => steps
-                .patch(step, &file.path)
-                .unwrap_or_else(|error| note(show(format!("{error:#}")))),
-            (Some(step), None) => note(format!("No file changed: {}.", step.change.in_words())),
+            (Some(step), Some(file)) => match steps.patch(step, file) {
+                Ok(lines) if lines.is_empty() => {
+                    note("It has no change that a patch can show.".into())
+                }
+                Ok(lines) => lines,
+                Err(error) => note(show(format!("{error:#}"))),
+            },
+            (Some(step), None) => note(format!("No file changed: {}.", step.summary)),
             (None, _) => note("No step has that text. Esc shows all again.".into()),
         };
         (self.shown, self.scrolled) = (Some((self.step(), self.file())), 0);
     }
 
-    pub fn draw(&mut self, frame: &mut Frame, steps: &Steps) {
+    pub fn draw(&mut self, frame: &mut Frame, steps: &Listing) {
         let [body, footer] =
             Layout::vertical([Constraint::Fill(1), Constraint::Length(2)]).areas(frame.area());
         let width = Constraint::Length((body.width * 2 / 5).min(60));
@@ -145,9 +151,9 @@ impl View {
             .map_or(format!("Steps of {}", steps.name), |text| {
                 format!("Steps with \"{text}\"")
             });
-        let row = |step: &Step| {
+        let row = |step: &Entry| {
             Line::from(vec![
-                format!("{:>3} ", step.age()).dim(),
+                format!("{:>3} ", step.age).dim(),
                 step.title.clone().into(),
             ])
         };
@@ -157,18 +163,15 @@ impl View {
             &mut self.steps,
         );
 
-        let files = step
-            .iter()
-            .flat_map(|step| &step.change.files)
-            .map(file_row);
-        let id = step.and_then(|step| step.end.as_ref()?.id());
-        let title = id.map_or("Files".into(), |id| format!("Files, up to {}", id.short()));
+        let files = step.iter().flat_map(|step| &step.files).map(file_row);
+        let id = step.and_then(|step| Some(step.snapshot.as_ref()?.id));
+        let title = id.map_or("Files".into(), |id| format!("Files of {}", id.short()));
         frame.render_stateful_widget(list(title, files), lower, &mut self.files);
 
         self.draw_patch(
             frame,
             right,
-            file.map(|file| show(&file.path)).unwrap_or_default(),
+            file.map(|file| show(&file.change.path)).unwrap_or_default(),
         );
         frame.render_widget(Paragraph::new(self.footer()), footer);
     }
@@ -227,15 +230,62 @@ impl View {
                     key_line(&[("enter", "search"), ("esc", "cancel")]),
                 ]
             }
-            Mode::AskingToGoBack(_) => {
+            Mode::Asking(Wish::GoBack(_)) => {
                 asking("Take back this step and all after it? The present is saved first.".into())
             }
-            Mode::AskingToPutBack(_, file) => asking(format!(
-                "Put back {} as it was before this step?",
-                show(file)
-            )),
+            Mode::Asking(Wish::TakeBack(_)) => {
+                asking("Take back only this step, and keep what came after it?".into())
+            }
+            Mode::Asking(Wish::PutBack {
+                file,
+                drops_a_later_change,
+                ..
+            }) => {
+                let mut lines = asking(format!(
+                    "Put back {} as it was before this step?",
+                    show(file)
+                ));
+                if *drops_a_later_change {
+                    let warning = "That drops a later change of it, which o would keep.  ";
+                    lines[1]
+                        .spans
+                        .insert(0, Span::styled(warning, in_colour(Color::Yellow)));
+                }
+                lines
+            }
         }
     }
+}
+
+/// What a key asks for, or why that cannot be.
+fn wish(
+    key: char,
+    steps: &Listing,
+    step: &Entry,
+    file: Option<&File>,
+) -> Result<Wish, &'static str> {
+    let start = step
+        .start
+        .as_ref()
+        .ok_or("wt knows no state before this step.")?;
+    if key == 'u' {
+        return Ok(Wish::GoBack(start.clone()));
+    }
+    if key == 'o' {
+        let snapshot = step.snapshot.clone();
+        let snapshot = snapshot
+            .ok_or("This step has no id. `wt undo` takes it back once it is the newest.")?;
+        return Ok(Wish::TakeBack(snapshot.into()));
+    }
+    let was_there = |file: &&File| file.change.before.is_some() || file.change.after.is_none();
+    let file = file
+        .filter(was_there)
+        .ok_or("Before this step there was no such file.")?;
+    Ok(Wish::PutBack {
+        from: step.before(file).unwrap_or(start).clone(),
+        file: file.change.path.clone(),
+        drops_a_later_change: steps.has_changed_since(step, file).unwrap_or(true),
+    })
 }
 
 fn list<'a>(title: String, rows: impl Iterator<Item = Line<'a>>) -> List<'a> {
@@ -244,10 +294,12 @@ fn list<'a>(title: String, rows: impl Iterator<Item = Line<'a>>) -> List<'a> {
         .highlight_style(Style::new().reversed())
 }
 
-fn file_row(file: &Changed) -> Line<'static> {
+fn file_row(file: &File) -> Line<'static> {
+    let file = &file.change;
     let mark = match (file.before, file.after) {
         (None, Some(_)) => Span::styled("new  ", in_colour(Color::Green)),
         (Some(_), None) => Span::styled("gone ", in_colour(Color::Red)),
+        (None, None) if file.place == Place::Plain => Span::raw("data "),
         _ => Span::styled("edit ", in_colour(Color::Yellow)),
     };
     Line::from(vec![mark, show(&file.path).into()])

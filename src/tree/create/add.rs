@@ -8,7 +8,7 @@ use bstr::{BString, ByteSlice};
 use super::carry::Carried;
 use super::start::{local_head, starting_commit};
 use super::{NewTree, Note, include};
-use crate::error::{Hint, failure};
+use crate::error::{Hint, OrLog, failure};
 use crate::git::porcelain::{Hooks, Start};
 use crate::git::refs::{Transaction, branch_ref, is_branch_name};
 use crate::git::remote::tracking_ref;
@@ -45,6 +45,7 @@ pub fn create(project: &Project, new: &NewTree, notes: &mut Vec<Note>) -> Result
         trust,
         notes,
     )?;
+    note_origin(project, &tree, new, start).or_log("its base goes by its first commit alone");
     for remote in project.repo.remotes() {
         if project
             .repo
@@ -66,6 +67,27 @@ pub fn create(project: &Project, new: &NewTree, notes: &mut Vec<Note>) -> Result
     }
     copy_included(project, &tree, notes);
     Ok(tree)
+}
+
+/// For `wt diff --base`, once the tree has taken in more of that branch.
+fn note_origin(project: &Project, tree: &Worktree, new: &NewTree, start: Oid) -> Result<()> {
+    let repo = &project.repo;
+    let mut origin = new
+        .from
+        .clone()
+        .filter(|from| from != "HEAD" && from != "@");
+    if origin.is_none()
+        && let Some(here) = &new.here
+        && !repo.default_branch().tips(repo)?.contains(&start)
+    {
+        origin = repo.branch_of(&here.git_dir)?;
+    }
+    if let Some(origin) = origin.filter(|name| !repo.default_branch().is(name)) {
+        let mut locked = project.lock_tree(tree)?;
+        locked.record.began_on = Some(Raw(origin));
+        locked.save_record()?;
+    }
+    Ok(())
 }
 
 /// A tree for the local or remote branch of that name, if there is one.

@@ -1,16 +1,17 @@
 //! Where a merge leads, and the reasons to refuse it. Nothing is changed here.
 
 use anyhow::Result;
-use bstr::{BStr, BString, ByteSlice};
+use bstr::{BStr, BString};
 
 use super::MergeOptions;
 use crate::error::{OR, failure, refusal};
-use crate::git::refs::{branch_ref, is_branch_name};
+use crate::git::refs::is_branch_name;
 use crate::git::remote::tracking_ref;
 use crate::git::{Checkout, Config, Head, Oid, Repo};
 use crate::snapshot::wip::{self, users_commit};
 use crate::state::Project;
 use crate::text::{count, show, some_of, word};
+use crate::tree::base::start_of;
 use crate::tree::stray::Suspects;
 
 /// The branch that the commits are to land on.
@@ -184,11 +185,12 @@ impl Plan {
     ) -> Result<()> {
         let repo = &project.repo;
         let own_branch = checkout.head()?.branch;
-        let Some(start) = start_of(project, checkout, own_branch.as_ref())? else {
+        let record = project.record_of(&checkout.worktree)?;
+        let Some(start) = start_of(repo, record.as_ref(), own_branch.as_ref())? else {
             return Ok(());
         };
         // After a rebase off that branch, this is a commit that the target has.
-        let Some(inherited) = repo.merge_base(start, self.own)? else {
+        let Some(inherited) = repo.merge_base(start.commit, self.own)? else {
             return Ok(());
         };
         if repo.is_ancestor(inherited, self.onto)? {
@@ -216,31 +218,6 @@ impl Plan {
         );
         Err(refusal(cause, hint))
     }
-}
-
-/// The commit at which the tree's branch was made, unless it goes on from a remote's branch of its name.
-fn start_of(
-    project: &Project,
-    checkout: &Checkout,
-    branch: Option<&BString>,
-) -> Result<Option<Oid>> {
-    if let Some(start) = project
-        .record_of(&checkout.worktree)?
-        .and_then(|record| record.began_at)
-    {
-        return Ok(project.repo.has_object(start)?.then_some(start));
-    }
-    let Some(branch) = branch else {
-        return Ok(None);
-    };
-    let first = checkout.git.reflog_with_actions(&branch_ref(branch))?.pop();
-    let own_remote = [b"/", branch.as_slice()].concat();
-    let is_new = |action: &BString| {
-        action.starts_with_str("branch: Created from") && !action.ends_with(&own_remote)
-    };
-    Ok(first
-        .filter(|(_, action)| is_new(action))
-        .map(|(start, _)| start))
 }
 
 pub fn nothing_to_merge(name: &BString, target: &Target) -> anyhow::Error {

@@ -20,4 +20,5 @@ mod take_out;
 pub use carry_out::{Rewound, conclude, rehearse, rewind};
 pub use plan::{Force, Goal, Plan as RewindPlan, Stays, TakenBack, Why};
 pub use some_files::{PutBack, put_back_files};
+pub use step::next_to_undo;
 pub use take_out::{Moved, take_out};

@@ -10,8 +10,8 @@ use crate::error::{OR, refusal};
 use crate::history::{Point, Timeline};
 use crate::snapshot::compare;
 use crate::snapshot::{Contents, Snapshot};
-use crate::state::{LockedTree, Move, Noted, Stamp, StepKey};
-use crate::steps::{self, Author, Change, Step, Steps};
+use crate::state::{LockedTree, Move, Noted, StepKey};
+use crate::steps::{self, Change, Step, Steps};
 use crate::text::{show, some_of};
 use crate::vault::About;
 
@@ -25,25 +25,50 @@ pub struct Planner<'a> {
     pub force: Force,
 }
 
+/// The step that a bare `wt undo` takes back, or refuses to.
+pub fn next_to_undo(
+    tree: &LockedTree,
+    timeline: &Timeline,
+    steps: &Steps,
+    now: &Contents,
+) -> Option<StepKey> {
+    let planner = Planner {
+        tree,
+        timeline,
+        steps,
+        now,
+        force: Force::Yes,
+    };
+    planner.next(false).map(|(step, _)| step.key)
+}
+
 impl Planner<'_> {
-    /// A step of which nothing is left is passed over, unless it is asked for as a turn.
-    pub fn newest(&self, goal: &Goal) -> Result<Plan> {
-        let wants_a_turn = matches!(goal, Goal::LastTurn);
+    /// The newest step that is left, with its plan or the reason why it has none. A step of which nothing is left
+    /// is passed over, unless it is asked for as a turn.
+    fn next(&self, wants_a_turn: bool) -> Option<(&Step, Result<Plan>)> {
         for step in self.steps.newest_first() {
             if step.is_undone || step.is_wts_own() || wants_a_turn && !step.is_a_turn() {
                 continue;
             }
-            if is_the_first(step) {
+            if step.is_the_first() {
                 break;
             }
-            let change = self.change_of(step)?;
-            if change.is_empty() {
-                continue;
+            let plan = match self.change_of(step) {
+                Ok(change) if change.is_empty() => continue,
+                change => change.and_then(|change| self.take_back(step, &change)),
+            };
+            let is_idle = |plan: &Plan| plan.is_empty && !plan.leaves_something();
+            if wants_a_turn || !plan.as_ref().is_ok_and(is_idle) {
+                return Some((step, plan));
             }
-            let plan = self.take_back(step, &change)?;
-            if wants_a_turn || !plan.is_empty || plan.leaves_something() {
-                return Ok(plan);
-            }
+        }
+        None
+    }
+
+    pub fn newest(&self, goal: &Goal) -> Result<Plan> {
+        let wants_a_turn = matches!(goal, Goal::LastTurn);
+        if let Some((_, plan)) = self.next(wants_a_turn) {
+            return plan;
         }
         if wants_a_turn {
             let cause = format!(
@@ -60,18 +85,8 @@ impl Planner<'_> {
     pub fn of_snapshot(&self, snapshot: &Snapshot) -> Result<Plan> {
         let id = snapshot.id.short();
         let no_step = || refusal(format!("snapshot {id} is part of no step"), SEE_THE_LOG);
-        // Without its first snapshots, the changes of a turn would pass for the user's.
-        let is_blurred = |step: &&Step| !step.is_whole && step.span.has(snapshot.stamp);
-        let step = match self.steps.of_snapshot(snapshot)? {
-            Some(step) if step.author != Author::You => step,
-            yours => self
-                .steps
-                .newest_first()
-                .find(is_blurred)
-                .or(yours)
-                .ok_or_else(no_step)?,
-        };
-        if is_the_first(step) {
+        let step = self.steps.of_snapshot(snapshot)?.ok_or_else(no_step)?;
+        if step.is_the_first() {
             let cause =
                 format!("snapshot {id} is the oldest, so wt does not know what was there before");
             return Err(refusal(cause, format!("to see what it has: wt diff {id}")));
@@ -231,9 +246,4 @@ impl Planner<'_> {
             ),
         }
     }
-}
-
-/// The first snapshot differs from its commit, but nobody knows since when.
-fn is_the_first(step: &Step) -> bool {
-    step.author == Author::You && step.span.after == Stamp::default()
 }

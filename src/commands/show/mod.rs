@@ -1,0 +1,257 @@
+//! `wt show`: one step, with its author, its commits and its patch.
+
+mod heading;
+
+use std::collections::HashMap;
+use std::ffi::OsString;
+use std::path::Path;
+
+use anyhow::Result;
+use bstr::BString;
+
+use super::completions::{Offer, offering};
+use super::subject::{self, Subject};
+use super::{in_project_at, pager, places, rows};
+use crate::error::{OrLog, refusal};
+use crate::history::{self, PatchDraft, Side, Stored, Timeline};
+use crate::os::path;
+use crate::report::terminal::say;
+use crate::snapshot::{self, Snapshot};
+use crate::state::{Access, LockedTree, Owner, Project, Stamp};
+use crate::steps::{Change, Part, Step, Steps};
+use crate::text::{show, some_of};
+use crate::tree::{self, Target};
+
+const LATER: &str = "Later in the same step, after somebody else had changed these files:\n";
+
+/// Show one step: its author, its commits and its patch
+///
+/// With no id, it is the step that `wt undo` would take back. The patch is the step's net change,
+/// without what others changed meanwhile. Data is only named. Files kept outside git may be secrets,
+/// and are shown only if PATH is given.
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  wt show\n  wt show 5c1e77d0 --stat\n  wt show -- .env")]
+pub struct Args {
+    /// A step's id from `wt log`, or a tree for its newest step [default: the current checkout]
+    #[arg(value_name = "ID|TREE", add = offering(&[Offer::Trees, Offer::RemovedTrees, Offer::Snapshots]))]
+    subject: Option<OsString>,
+    /// Only the size of each file's change
+    #[arg(long)]
+    stat: bool,
+    /// Only these files or folders
+    #[arg(last = true, value_name = "PATH")]
+    paths: Vec<OsString>,
+}
+
+/// Some files of one part of a step.
+type Selection<'c> = (&'c Part, Vec<BString>);
+
+impl Args {
+    pub fn run(mut self) -> Result<u8> {
+        let location = places::locate(&self.subject, &self.paths)?;
+        in_project_at(&location, Access::Reading, |project| {
+            places::take_subject(project, &mut self.subject, &mut self.paths);
+            self.show(project, &places::resolve(project, &self.paths)?)?;
+            Ok(0)
+        })
+    }
+
+    fn show(&self, project: &Project, places: &[BString]) -> Result<()> {
+        let subject = Subject::find(project, subject::bytes(&self.subject))?;
+        let target = subject.target(project)?;
+        let name = show(target.name(project));
+        let no_step = || {
+            refusal(
+                format!("{name} has no step yet"),
+                "`wt log` lists what is saved",
+            )
+        };
+
+        let locked = lock_for_a_look(project, &subject, &target)?;
+        let present = locked
+            .as_ref()
+            .and_then(|tree| snapshot::look(tree).or_log("only what is saved is shown"));
+        let owner = match &locked {
+            Some(tree) => tree.record.clone().into(),
+            None => target.owner(project)?.ok_or_else(no_step)?,
+        };
+        let timeline = Timeline::of(project, &owner)?;
+        let steps = Steps::of(project, owner.id(), &timeline, present.clone())?;
+        let step = match (&subject, locked.as_ref().zip(present.as_ref())) {
+            (Subject::Snapshot(snapshot), _) => match of_snapshot(&steps, snapshot)? {
+                Some(step) => step,
+                None => return tell_of_no_step(project, &timeline, snapshot),
+            },
+            (_, Some((tree, now))) => match tree::next_to_undo(tree, &timeline, &steps, now) {
+                Some(key) => steps.with_key(key),
+                None => newest_before(&steps, Stamp::NEVER)?,
+            }
+            .ok_or_else(no_step)?,
+            (_, None) => {
+                newest_before(&steps, end_of_work(project, &owner)?)?.ok_or_else(no_step)?
+            }
+        };
+        let folder = locked.as_ref().map(|tree| tree.path().to_owned());
+        // The pager may stay open for long.
+        drop(locked);
+
+        let change = steps.change_of(step)?;
+        let heading = heading::of(project, &name, step, steps.snapshot_of(step)?, &change)?;
+        self.print(project, heading, &change, folder.as_deref(), places)
+    }
+
+    fn print(
+        &self,
+        project: &Project,
+        mut heading: String,
+        change: &Change,
+        folder: Option<&Path>,
+        places: &[BString],
+    ) -> Result<()> {
+        let stored = if places.is_empty() {
+            Stored::Named
+        } else {
+            Stored::Shown
+        };
+        let mut draft = PatchDraft::new(project, stored);
+        let mut sections = Vec::new();
+        for round in rounds(change, places) {
+            for (part, files) in round {
+                let after = Side {
+                    contents: &part.after,
+                    folder: folder.filter(|_| part.end.is_none()),
+                };
+                draft.add([Side::saved(&part.before), after], &files)?;
+            }
+            sections.push((LATER.to_owned(), draft.take_trees()?));
+        }
+        draft.named.sort();
+        draft.named.dedup();
+        if !draft.named.is_empty() {
+            let names = heading::names(&draft.named);
+            heading += &heading::line(
+                "Ignored",
+                format!("{names}. To see such a file, name it after --"),
+            );
+        }
+        sections[0].0 = heading;
+        let is_empty = sections.iter().all(|(_, [before, after])| before == after);
+
+        let (objects, commits) = draft.into_commits(sections)?;
+        pager::run(self.stat, |reader, flags| {
+            project.repo.show_command(&objects, &commits, reader, flags)
+        })?;
+        if is_empty && !places.is_empty() {
+            say(format!(
+                "That step has no patch for {}.",
+                some_of(places.iter().map(show))
+            ));
+        }
+        Ok(())
+    }
+}
+
+/// The checkout, if what has changed since its last snapshot may be part of the step.
+fn lock_for_a_look<'p>(
+    project: &'p Project,
+    subject: &Subject,
+    target: &Target,
+) -> Result<Option<LockedTree<'p>>> {
+    let Target::Live(checkout) = target else {
+        return Ok(None);
+    };
+    let record = project.record_of(checkout)?;
+    let is_in_a_turn = record.as_ref().is_some_and(|it| !it.turns.is_empty());
+    let is_stashed = record.map_or(Ok(false), |it| history::is_stashed(project, &it))?;
+    let may_count = matches!(subject, Subject::Tree(_)) || is_in_a_turn;
+    if !may_count || is_stashed || !checkout.is_present() {
+        return Ok(None);
+    }
+    tree::lock(project, checkout).map(Some)
+}
+
+fn of_snapshot<'s>(steps: &'s Steps, snapshot: &Snapshot) -> Result<Option<&'s Step>> {
+    let Some(step) = steps.of_snapshot(snapshot)? else {
+        return Ok(None);
+    };
+    Ok((step.is_a_turn() || steps.change_of(step)?.counts_for(step)).then_some(step))
+}
+
+/// What follows a tree's last work is its deletion, or its parking.
+fn end_of_work(project: &Project, owner: &Owner) -> Result<Stamp> {
+    let work = owner
+        .record()
+        .map_or(Ok(None), |record| history::last_work(project, record))?;
+    Ok(work.map_or(Stamp::NEVER, |work| work.snapshot.stamp))
+}
+
+/// For where `wt undo` would take back none. One that still stands comes before any that does not.
+fn newest_before<'s>(steps: &'s Steps, end: Stamp) -> Result<Option<&'s Step>> {
+    let earlier = steps.newest_first().filter(|step| step.span.after < end);
+    let (others, standing): (Vec<_>, Vec<_>) =
+        earlier.partition(|step| step.is_undone || step.is_wts_own());
+    for step in standing.into_iter().chain(others) {
+        if !steps.change_of(step)?.is_empty() {
+            return Ok(Some(step));
+        }
+    }
+    Ok(None)
+}
+
+fn tell_of_no_step(project: &Project, timeline: &Timeline, snapshot: &Snapshot) -> Result<()> {
+    let before = timeline.before(project, snapshot)?;
+    let change = rows::Change::between(project, before, snapshot.contents(project)?)?;
+    let id = snapshot.id.short();
+    say(format!(
+        "Snapshot {id} is part of no step. Its changes: {}.",
+        change.in_words()
+    ));
+    say(format!("To see what it has: wt diff {id}"));
+    Ok(())
+}
+
+/// At least one. A file that somebody else changed in the middle of the step is in the next round too, so that no
+/// patch has that other change.
+fn rounds<'c>(change: &'c Change, places: &[BString]) -> Vec<Vec<Selection<'c>>> {
+    let mut rounds = vec![Vec::new()];
+    let mut times_seen: HashMap<BString, usize> = HashMap::new();
+    for part in change.parts.iter().rev() {
+        let mut by_round: HashMap<usize, Vec<BString>> = HashMap::new();
+        for file in shown_of(part, places) {
+            let seen = times_seen.entry(file.clone()).or_default();
+            by_round.entry(*seen).or_default().push(file);
+            *seen += 1;
+        }
+        for (round, files) in by_round {
+            if rounds.len() <= round {
+                rounds.resize(round + 1, Vec::new());
+            }
+            rounds[round].push((part, files));
+        }
+    }
+    rounds
+}
+
+/// Its source at `places`, and its data only where they name that.
+fn shown_of(part: &Part, places: &[BString]) -> Vec<BString> {
+    let mut roots: Vec<&BString> = part.files.iter().map(|file| &file.path).collect();
+    if !places.is_empty() {
+        roots.extend(part.ignored.iter().map(|it| &it.place));
+    }
+    let mut shown = Vec::new();
+    for root in roots {
+        if places::include(places, root) {
+            shown.push(root.clone());
+        } else {
+            shown.extend(
+                places
+                    .iter()
+                    .filter(|it| path::is_within(root, it))
+                    .cloned(),
+            );
+        }
+    }
+    shown.sort();
+    shown.dedup();
+    shown
+}
