@@ -240,6 +240,7 @@ fn broken_text_in_a_prompt_is_replaced() {
 
     let message = b"{\"prompt\":\"\\ud83d\\ude00 \\\"half\\\" \\ud83d \xff\\ud83d\"}";
     send(&lab, "claude", "prompt", message);
+    send(&lab, "claude", "before-tool", "{}");
     lab.write("a.txt", "changed\n");
     send(&lab, "claude", "turn-end", "{}");
 

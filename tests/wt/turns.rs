@@ -160,6 +160,7 @@ fn cursors_input_is_understood() {
     let message = json!({"cwd": "", "workspace_roots": [lab.to_string()], "conversation_id": "1", "prompt": "Go"});
 
     CLAUDE.fire(&lab, "UserPromptSubmit", message.clone());
+    CLAUDE.fire(&lab, "PreToolUse", message.clone());
     lab.write("a.txt", "changed\n");
     CLAUDE.fire(&lab, "Stop", message);
 
