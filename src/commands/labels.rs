@@ -34,14 +34,17 @@ impl Labels {
             if let About::Resume { to } = label.about {
                 labels.parked.push((to, label.upto));
             }
+            let about = match &label.about {
+                // It changed files too, as `git stash pop` does, and the snapshot has the result.
+                About::Deletion { command, .. } if label.after < label.upto => {
+                    About::Git(command.clone())
+                }
+                about => about.clone(),
+            };
             let newest = points.partition_point(|point| point.stamp() > label.upto);
             let stamps = points[newest..].iter().map(|point| point.stamp());
             for stamp in stamps.take_while(|stamp| label.covers(*stamp)) {
-                labels
-                    .own
-                    .entry(stamp)
-                    .or_default()
-                    .push(label.about.clone());
+                labels.own.entry(stamp).or_default().push(about.clone());
             }
         }
         labels

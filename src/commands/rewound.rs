@@ -60,6 +60,9 @@ pub fn tell(project: &Project, checkout: &Worktree, goal: &Goal, rewound: &Rewou
     tell_of_stays(checkout, &plan.stays);
     tell_of_spared(project, checkout, plan);
     tell_of_left(left, checkout, plan.target.id());
+    if plan.waits_for_a_program() {
+        say("Stop that program, and run this again.");
+    }
     if plan.is_empty {
         return status;
     }
@@ -222,8 +225,13 @@ fn tell_of_stays(checkout: &Worktree, stays: &[Stays]) {
         };
         let names = some_of(paths.iter().map(show));
         let way_back = saved_in.map_or(String::new(), |id| {
+            let when = if why == Why::Open {
+                " once that has stopped"
+            } else {
+                ""
+            };
             format!(
-                ". To get the earlier version: {}",
+                ". To get the earlier version{when}: {}",
                 restore_command(checkout, id, paths)
             )
         });

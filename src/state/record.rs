@@ -251,6 +251,9 @@ pub struct Rewind {
     /// The entries that go back into git's stash, or with a redo out of it again.
     #[serde(default)]
     pub stashes: Vec<Oid>,
+    /// Of the topmost ignored files and folders that were there, those in which it writes. Earlier releases do not say.
+    #[serde(default)]
+    pub ignored: Option<Vec<Raw>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

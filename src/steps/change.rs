@@ -20,7 +20,7 @@ use crate::inspect::database;
 use crate::snapshot::compare::{Changed, Place};
 use crate::snapshot::manifest::Held;
 use crate::snapshot::{Contents, Output, Snapshot};
-use crate::state::{FileKind, Project, Stamp, StepKey, TreeId};
+use crate::state::{FileKind, Project, Raw, Stamp, StepKey, TreeId};
 use crate::vault::{calls, notes};
 
 /// The net change of one step.
@@ -260,7 +260,7 @@ impl<'p> Steps<'p> {
         for ((end, start), things) in groups.into_iter().rev() {
             change
                 .parts
-                .push(self.part(&step.author, start..end, &things, &all)?);
+                .push(self.part(step, start..end, &things, &all)?);
         }
         Ok(change)
     }
@@ -281,7 +281,7 @@ impl<'p> Steps<'p> {
     /// What counts, of the changes of these things.
     fn difference(
         &self,
-        author: &Author,
+        step: &Step,
         [before, after]: [&Contents; 2],
         things: &BTreeSet<Thing>,
         all: &BTreeSet<Thing>,
@@ -289,15 +289,22 @@ impl<'p> Steps<'p> {
         let mut difference = Difference::between(self.project, before, after)?;
         difference.keep_only(things, all);
         let store = self.project.store();
-        difference.ignored.retain(|it| match (author, it.kind) {
-            (Author::Undo | Author::Redo, _) | (_, FileKind::Source) => true,
-            // A running program makes no step.
-            (Author::You, kind) => kind == FileKind::Data && it.is_deleted(),
-            (_, FileKind::Data) => !it.was_only_appended_to(&store, &self.root),
-            (_, FileKind::Output) => it.before.has_only_lost_files_by(&it.after, &store),
-        });
+        difference
+            .ignored
+            .retain(|it| match (&step.author, it.kind) {
+                (_, FileKind::Source) => true,
+                // A program may have written elsewhere meanwhile.
+                (Author::Undo | Author::Redo, _) => {
+                    let has_it = |places: &Vec<Raw>| places.iter().any(|place| place.0 == it.place);
+                    it.before.0.is_empty() || step.ignored.as_ref().is_none_or(has_it)
+                }
+                // A running program makes no step.
+                (Author::You, kind) => kind == FileKind::Data && it.is_deleted(),
+                (_, FileKind::Data) => !it.was_only_appended_to(&store, &self.root),
+                (_, FileKind::Output) => it.before.has_only_lost_files_by(&it.after, &store),
+            });
         // What autosave holds back is part of the step that has its next copy.
-        if *author == Author::You {
+        if step.author == Author::You {
             let has_no_copy = |file: &BString| {
                 let mut marks = before.manifest.all(Held::Outdated);
                 marks.any(|mark| mark.path == *file && mark.modified.is_none())
@@ -335,14 +342,14 @@ impl<'p> Steps<'p> {
 
     fn part(
         &self,
-        author: &Author,
+        step: &Step,
         run: Range<usize>,
         things: &BTreeSet<Thing>,
         all: &BTreeSet<Thing>,
     ) -> Result<Part> {
         let mut after = self.state(run.end - 1)?;
         let before = self.state_before(run.start, &after)?;
-        let mut difference = self.difference(author, [&before, &after], things, all)?;
+        let mut difference = self.difference(step, [&before, &after], things, all)?;
         let of_source = difference
             .ignored
             .iter()
@@ -350,7 +357,7 @@ impl<'p> Steps<'p> {
         let left_out: Vec<&Output> = of_source.flat_map(|it| it.after.left_out()).collect();
         if !left_out.is_empty() {
             after = self.with_later_copies(run.end - 1, left_out)?.into();
-            difference = self.difference(author, [&before, &after], things, all)?;
+            difference = self.difference(step, [&before, &after], things, all)?;
         }
         Ok(Part {
             start: run

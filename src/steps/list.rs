@@ -70,8 +70,18 @@ fn step_of_label(label: &Label, turns: &[Step]) -> Option<Step> {
     let key = StepKey::of_command(label);
     let author = match &label.about {
         About::Git(command) => Author::Command(command.clone()),
-        About::Undo { .. } => Author::Undo,
-        About::Redo { .. } => Author::Redo,
+        About::Undo { ignored, .. } | About::Redo { ignored, .. } => {
+            let is_a_redo = matches!(label.about, About::Redo { .. });
+            let author = if is_a_redo {
+                Author::Redo
+            } else {
+                Author::Undo
+            };
+            return Some(Step {
+                ignored: ignored.clone(),
+                ..Step::new(key, author, span)
+            });
+        }
         About::Deletion { command, deleted } => {
             let time = deleted.first()?.time;
             if turns.iter().any(|turn| ran_a_command_at(turn, time)) {

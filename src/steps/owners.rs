@@ -134,10 +134,15 @@ impl Owners {
             .iter()
             .map(|turn| self.intervals_of(turn).start)
             .min();
+        // What follows an undo is no sequel of what that took back. What came before it still is.
+        let mut follows_an_undo = false;
         for earlier in (first.unwrap_or(interval)..interval).rev() {
+            let direct = self.directly(earlier, path);
+            follows_an_undo |= direct.iter().any(|step| step.is_wts_own());
             let is_running = |step: &&Step| running.iter().any(|turn| turn.key == step.key);
-            let mut owners = self.directly(earlier, path).into_iter().filter(is_running);
-            if let Some(turn) = owners.find(|turn| !self.is_undone(turn, earlier))
+            let mut owners = direct.into_iter().filter(is_running);
+            if let Some(turn) =
+                owners.find(|turn| !follows_an_undo || !self.is_undone(turn, earlier))
                 && has_changed(earlier)?
             {
                 return Ok(Some(turn));
@@ -210,6 +215,7 @@ mod tests {
                 step,
                 moves: Vec::new(),
                 stashes: Vec::new(),
+                ignored: None,
             };
             let id = |name: &u8| TurnId(u64::from(*name));
             match word.as_bytes() {
@@ -219,6 +225,7 @@ mod tests {
                 b"redo" => self.write(About::Redo {
                     to: Stamp(0),
                     moves: Vec::new(),
+                    ignored: None,
                 }),
                 [b'u', .., b':', name] => self.write(undo(Stamp(0), Some(StepKey::Turn(id(name))))),
                 [b'b', .., b':', state] => self.write(undo(Stamp(u64::from(state - b'0')), None)),
@@ -319,6 +326,7 @@ mod tests {
             ("A{ f g", "A A"),
             // Undos.
             ("A< A( f A) A> g undo:A", "[A] you wt"),
+            ("A< A( f A) f A> undo:A", "[A] [A] wt"),
             ("A< A( f A) A> undo:A redo", "A wt wt"),
             ("A< A( f A) undo:A f A( g A) A>", "[A] wt you A"),
             ("f g h back:2 f", "you [you] [you] wt you"),

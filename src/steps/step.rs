@@ -71,6 +71,8 @@ pub struct Step {
     pub(super) calls: Vec<Call>,
     /// For a turn: the spans in which it was running.
     pub(super) running: Vec<Span>,
+    /// For an undo or a redo: [`crate::state::Rewind::ignored`].
+    pub(super) ignored: Option<Vec<Raw>>,
 }
 
 impl Step {
@@ -86,6 +88,7 @@ impl Step {
             is_undone: false,
             calls: Vec::new(),
             running: Vec::new(),
+            ignored: None,
         }
     }
 

@@ -47,10 +47,16 @@ pub enum About {
         /// The entries that it put back into git's stash.
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         stashes: Vec<Oid>,
+        /// As in [`crate::state::Rewind`].
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        ignored: Option<Vec<Raw>>,
     },
     Redo {
         to: Stamp,
         moves: Vec<Move>,
+        /// As in [`crate::state::Rewind`].
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        ignored: Option<Vec<Raw>>,
     },
     Resume {
         to: Stamp,
@@ -111,6 +117,12 @@ impl Label {
         }
     }
 
+    fn drop_passwords(&mut self) {
+        if let Some(words) = self.about.words() {
+            *words = without_passwords(words);
+        }
+    }
+
     pub fn covers(&self, stamp: Stamp) -> bool {
         stamp == self.upto || self.after < stamp && stamp < self.upto
     }
@@ -144,9 +156,7 @@ impl Project {
     /// Under the checkout's lock.
     pub fn add_label(&self, id: TreeId, label: &Label) -> Result<()> {
         let mut label = label.clone();
-        if let Some(words) = label.about.words() {
-            *words = without_passwords(words);
-        }
+        label.drop_passwords();
         durable::append_line(
             &log::file_to_write(self, id, LABELS)?,
             &serde_json::to_vec(&label)?,
@@ -156,6 +166,7 @@ impl Project {
     /// Puts in labels that are older than those that are there. Under the checkout's lock.
     pub fn add_earlier_labels(&self, id: TreeId, mut labels: Vec<Label>) -> Result<()> {
         let file = log::file_to_write(self, id, LABELS)?;
+        labels.iter_mut().for_each(Label::drop_passwords);
         let mut newer = read(&file)?;
         newer.retain(|label| !labels.contains(label));
         labels.extend(newer);

@@ -235,3 +235,12 @@ fn an_autosave_inside_a_commits_hook_ends_no_step() {
 
     lab.assert_is(&before);
 }
+
+#[test]
+fn the_result_of_a_pop_is_not_labelled_as_the_state_before() {
+    let lab = without_a_keeper(STASHES);
+
+    lab.guarded("git stash pop").success();
+
+    assert_eq!(lab.snapshots("main")[0]["label"], "git stash pop");
+}

@@ -502,3 +502,75 @@ fn the_id_of_one_trees_step_changes_no_other_tree() {
     lab.wt(&format!("undo login --only {id}")).success();
     assert_eq!(login.status() + &docs.status(), " M a.txt");
 }
+
+#[test]
+fn a_formatters_change_stays_the_turns_once_that_is_undone() {
+    let lab = lab_after("");
+    turn(&lab, "Good", "echo good > b.txt");
+    let agent = lab.agent("1");
+    agent.prompt("Bad");
+    agent.write("a.txt", "bad\n");
+    lab.write("a.txt", "BAD\n");
+    agent.stop();
+
+    lab.sh("wt undo; wt undo");
+
+    assert_eq!(lab.status(), "");
+}
+
+fn open_for_writing(lab: &Lab, file: &str) -> std::fs::File {
+    let mut options = std::fs::File::options();
+    options.append(true).open(lab.path.join(file)).unwrap()
+}
+
+fn a_step_that_only_a_program_holds_up_stays_the_next(file: &str) {
+    let lab = lab_after(&format!(
+        "echo rows >> .git/info/exclude; echo one > {file}"
+    ));
+    turn(&lab, "Good", "echo good > b.txt");
+    turn(&lab, "Bad", &format!("echo two > {file}"));
+    let program = open_for_writing(&lab, file);
+
+    undo(&lab, "")
+        .code(1)
+        .stderr(contains("Took back").not().and(contains("run this again")));
+    drop(program);
+    lab.wt("undo").success();
+
+    assert_eq!(lab.sh(&format!("cat {file} b.txt")), "one\ngood");
+}
+cases!(a_step_that_only_a_program_holds_up_stays_the_next {
+    source: ("a.txt"),
+    data: ("rows"),
+});
+
+#[test]
+fn a_job_that_goes_on_appending_does_not_stop_the_rest_of_an_undo() {
+    let lab = lab_after("echo 1 > results.csv");
+    turn(&lab, "Bad", "echo bad > a.txt; echo 2 >> results.csv");
+    let _job = open_for_writing(&lab, "results.csv");
+    lab.sh("echo 3 >> results.csv");
+
+    undo(&lab, "--turn")
+        .code(1)
+        .stderr(contains("left results.csv alone"));
+
+    assert_eq!(lab.sh("cat a.txt results.csv"), "first a.txt\n1\n2\n3");
+}
+
+#[test]
+fn what_a_program_writes_during_an_undo_does_not_stop_the_redo() {
+    // The filter stands for the program: it runs between the undo's two snapshots.
+    let lab = lab_after(
+        r#"echo rows >> .git/info/exclude; echo 1 > rows; echo 'a.txt filter=app' > .git/info/attributes
+        git config filter.app.smudge "echo written by $$ >> '$PWD/rows'; cat""#,
+    );
+    turn(&lab, "Bad", "echo bad > a.txt");
+    lab.wt("undo").success();
+    assert_ne!(lab.read("rows"), "1\n");
+    lab.write("rows", "later\n");
+
+    lab.wt("redo").success();
+
+    assert_eq!(lab.sh("cat a.txt; head -n1 rows"), "bad\nlater");
+}

@@ -56,6 +56,9 @@ fn an_edit_tools_file_in_a_submodule_needs_no_second_undo() {
     agent.write("lib/one", "bad\n");
     agent.stop();
 
+    lab.wt("show")
+        .success()
+        .stdout(contains("lib/one").and(contains("Ignored").not()));
     lab.wt("undo").success().stderr(contains("lib too").not());
 
     assert_eq!(lab.status(), "");

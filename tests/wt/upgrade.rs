@@ -332,3 +332,13 @@ fn a_guarded_git_saves_and_imports_nothing() {
     lab.wt("undo").success();
     assert_eq!(lab.read("a.txt"), "before the import\n");
 }
+
+#[test]
+fn an_imported_label_loses_its_password() {
+    let lab = stored_by(&FORMAT_2);
+    lab.sh(r"perl -pi -e 's|Tidy the zebra|Tidy https://me:hunter2\@host/x|' .git/wt-state/trees/main.labels");
+
+    lab.wt("log main --snapshots")
+        .success()
+        .stdout(contains("https://host/x"));
+}

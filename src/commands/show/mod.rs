@@ -2,7 +2,7 @@
 
 mod heading;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::ffi::OsString;
 use std::path::Path;
 
@@ -16,6 +16,7 @@ use crate::error::{OrLog, refusal};
 use crate::history::{self, PatchDraft, Side, Stored, Timeline};
 use crate::os::path;
 use crate::report::terminal::say;
+use crate::snapshot::compare::Place;
 use crate::snapshot::{self, Snapshot};
 use crate::state::{Access, LockedTree, Owner, Project, Stamp};
 use crate::steps::{Change, Part, Step, Steps};
@@ -125,6 +126,11 @@ impl Args {
             }
             sections.push((LATER.to_owned(), draft.take_trees()?));
         }
+        // The heading names a submodule's files already, and they are not ignored.
+        let files = change.parts.iter().flat_map(|part| &part.files);
+        let inner = files.filter(|file| file.place == Place::Submodule);
+        let inner: HashSet<&BString> = inner.map(|file| &file.path).collect();
+        draft.named.retain(|file| !inner.contains(file));
         draft.named.sort();
         draft.named.dedup();
         if !draft.named.is_empty() {

@@ -13,12 +13,13 @@ use crate::error::{Hint, refusal};
 use crate::git::Oid;
 use crate::git::pack::Writes;
 use crate::history::{self, Point, Timeline};
-use crate::inspect::LARGE;
+use crate::inspect::{LARGE, database};
 use crate::os::files;
+use crate::os::path::Footprint;
 use crate::snapshot::compare::Changed;
 use crate::snapshot::{self, Contents, Reason, Snapshot};
-use crate::state::{LockedTree, Project, Purpose, Rewind, Stamp};
-use crate::steps::Steps;
+use crate::state::{LockedTree, Project, Purpose, Raw, Rewind, Stamp};
+use crate::steps::{Pieces, Steps};
 use crate::text::{show_path, word};
 use crate::tree::park;
 use crate::vault::{About, Label, commits};
@@ -146,7 +147,8 @@ pub fn rewind(tree: &mut LockedTree, goal: &Goal, force: Force) -> Result<Rewoun
         plan = self::plan(tree, &taken.contents, true, goal, force)?;
     }
     // A step counts as taken back even if nothing of it can go, so that the next undo goes on to the one before.
-    if plan.is_empty && plan.step.as_ref().is_none_or(|step| step.was_undone) {
+    let is_settled = plan.step.as_ref().is_none_or(|step| step.was_undone);
+    if plan.is_empty && is_settled || plan.waits_for_a_program() {
         return Ok(Rewound::of(tree, plan));
     }
 
@@ -176,6 +178,7 @@ pub fn rewind(tree: &mut LockedTree, goal: &Goal, force: Force) -> Result<Rewoun
         is_a_redo: matches!(goal, Goal::Redo),
         step: plan.step.as_ref().map(|step| step.key),
         stashes: plan.stashes.clone(),
+        ignored: Some(ignored_and_written(&now, &plan)),
     };
     if !taken.snapshot.was_asked_for(&tree.record) {
         tree.record.claimed.push(rewind.from);
@@ -192,6 +195,15 @@ pub fn rewind(tree: &mut LockedTree, goal: &Goal, force: Force) -> Result<Rewoun
     let to = plan.step.is_none().then(|| plan.target.stamp());
     finish(tree, &rewind, to, large_and_written(tree, &plan)).hint(hint)?;
     Ok(Rewound::after(tree, &rewind, plan, left))
+}
+
+fn ignored_and_written(now: &Contents, plan: &Plan) -> Vec<Raw> {
+    let written = Footprint::of(plan.files.iter().map(|file| database::unit_of(&file.path)));
+    let places = Pieces::by_place(now).into_keys();
+    places
+        .filter(|place| written.touches(place))
+        .map(|place| Raw::of(place))
+        .collect()
 }
 
 /// The snapshot of the result would leave these out, although the store has them.
@@ -263,14 +275,16 @@ fn finish(
     };
     let to = to.unwrap_or(after);
     let moves = rewind.moves.clone();
+    let ignored = rewind.ignored.clone();
     let about = if rewind.is_a_redo {
-        About::Redo { to, moves }
+        About::Redo { to, moves, ignored }
     } else {
         About::Undo {
             to,
             moves,
             step: rewind.step,
             stashes: rewind.stashes.clone(),
+            ignored,
         }
     };
     // Two that change no file look alike.

@@ -160,6 +160,11 @@ impl Plan {
         })
     }
 
+    /// Whether nothing of a step can go back until a program has closed a file. Then it stays the next step.
+    pub fn waits_for_a_program(&self) -> bool {
+        self.is_empty && self.step.is_some() && self.stays.iter().any(|it| it.why == Why::Open)
+    }
+
     /// Whether some of a step stays.
     pub fn leaves_something(&self) -> bool {
         let of_a_step =

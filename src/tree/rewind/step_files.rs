@@ -2,6 +2,7 @@
 //! one that has changed since is merged by line.
 
 use std::borrow::Cow;
+use std::cell::OnceCell;
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
@@ -13,7 +14,7 @@ use super::{spared, submodule_files};
 use crate::git::Oid;
 use crate::git::trees::{self, Entry, Lookup};
 use crate::inspect::database;
-use crate::os::{files, path};
+use crate::os::{files, path, process};
 use crate::snapshot::compare::Changed;
 use crate::snapshot::manifest::{Held, Line};
 use crate::snapshot::{Contents, Version, View};
@@ -52,6 +53,7 @@ pub struct Files<'a> {
     pub conflicts: Vec<Conflict>,
     pub stays: Vec<Stays>,
     pub spared: Spared,
+    open: OnceCell<BTreeSet<BString>>,
 }
 
 impl<'a> Files<'a> {
@@ -72,7 +74,25 @@ impl<'a> Files<'a> {
             conflicts: Vec::new(),
             stays: Vec::new(),
             spared: Spared::default(),
+            open: OnceCell::new(),
         }
+    }
+
+    /// The files that programs have open for writing, and the databases of such side files.
+    pub fn open(&self) -> &BTreeSet<BString> {
+        self.open.get_or_init(|| {
+            let root = self.tree.path();
+            let written = process::written_under(root);
+            let written = written
+                .iter()
+                .filter_map(|file| file.strip_prefix(root).ok());
+            let mut open = BTreeSet::new();
+            for file in written.map(path::bytes) {
+                open.insert(BString::from(file));
+                open.insert(database::unit_of(file).into());
+            }
+            open
+        })
     }
 
     /// `saved_before` is the part whose start has an earlier version.
@@ -129,6 +149,11 @@ impl<'a> Files<'a> {
                     }
                     _ if self.now.output_at(&path).is_some_and(|it| it.is_left_out()) => {
                         self.leave_source(&path, Why::Unsaved, part)?;
+                        Outcome::Stays
+                    }
+                    // What a job has appended since must not be a conflict that stops all the rest.
+                    _ if self.open().contains(database::unit_of(&path).as_bstr()) => {
+                        self.leave_source(&path, Why::Open, part)?;
                         Outcome::Stays
                     }
                     None if !since.contains(&path) => Outcome::Earlier(part),

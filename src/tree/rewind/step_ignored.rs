@@ -9,9 +9,9 @@ use bstr::{BString, ByteSlice};
 use super::merge;
 use super::plan::Why;
 use super::step_files::{Conflict, Files, Merging};
-use crate::inspect::database;
+
 use crate::os::files::exists;
-use crate::os::{path, process};
+use crate::os::path;
 use crate::snapshot::View;
 use crate::snapshot::manifest::{Held, Line};
 use crate::state::FileKind;
@@ -42,16 +42,6 @@ pub fn take_back(files: &mut Files, change: &Change) -> Result<()> {
     }
     let store = files.tree.project.store();
     let root = files.tree.path();
-    let open = process::written_under(root);
-    let open = open.iter().filter_map(|file| file.strip_prefix(root).ok());
-    let open: Vec<&[u8]> = open
-        .flat_map(|file| {
-            [
-                path::bytes(file).as_bytes(),
-                database::main_of(path::bytes(file)),
-            ]
-        })
-        .collect();
     let mut present = Pieces::by_place(files.now);
     let mut source = files.now.view(&files.tree.project.repo)?;
 
@@ -89,7 +79,8 @@ pub fn take_back(files: &mut Files, change: &Change) -> Result<()> {
             _ => fate(&changes, &now, &store),
         };
         let is_open = || {
-            first.kind != FileKind::Output && open.iter().any(|file| path::is_within(place, file))
+            first.kind != FileKind::Output
+                && files.open().iter().any(|file| path::is_within(place, file))
         };
         let fate = match fate {
             Fate::Nothing => Fate::Nothing,
