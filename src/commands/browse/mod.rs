@@ -51,11 +51,11 @@ pub fn run(project: &Project, target: &Target, filter: Filter) -> Result<u8> {
         Point::Noted(noted) => Goal::At(noted.stamp),
     };
     match wish {
-        Wish::GoBack(point) => undo::go_back(&project, checkout, &goal_of(point), Force::No),
-        Wish::TakeBack(snapshot) => {
+        Wish::Rewind(point) => undo::go_back(&project, checkout, &goal_of(point), Force::No),
+        Wish::UndoStep(snapshot) => {
             undo::go_back(&project, checkout, &Goal::StepOf(snapshot), Force::No)
         }
-        Wish::PutBack { from, file, .. } => {
+        Wish::RestoreFile { from, file, .. } => {
             restore::some_files(&project, checkout, &goal_of(from), &[file])
         }
     }

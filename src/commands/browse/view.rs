@@ -31,9 +31,9 @@ const ACTING_KEYS: [(&str, &str); 3] = [
 
 /// What the user is asked to confirm.
 pub enum Wish {
-    GoBack(Point),
-    TakeBack(Box<Snapshot>),
-    PutBack {
+    Rewind(Point),
+    UndoStep(Box<Snapshot>),
+    RestoreFile {
         from: Point,
         file: BString,
         drops_a_later_change: bool,
@@ -230,13 +230,13 @@ impl View {
                     key_line(&[("enter", "search"), ("esc", "cancel")]),
                 ]
             }
-            Mode::Asking(Wish::GoBack(_)) => {
+            Mode::Asking(Wish::Rewind(_)) => {
                 asking("Take back this step and all after it? The present is saved first.".into())
             }
-            Mode::Asking(Wish::TakeBack(_)) => {
+            Mode::Asking(Wish::UndoStep(_)) => {
                 asking("Take back only this step, and keep what came after it?".into())
             }
-            Mode::Asking(Wish::PutBack {
+            Mode::Asking(Wish::RestoreFile {
                 file,
                 drops_a_later_change,
                 ..
@@ -269,19 +269,19 @@ fn wish(
         .as_ref()
         .ok_or("wt knows no state before this step.")?;
     if key == 'u' {
-        return Ok(Wish::GoBack(start.clone()));
+        return Ok(Wish::Rewind(start.clone()));
     }
     if key == 'o' {
         let snapshot = step.snapshot.clone();
         let snapshot = snapshot
             .ok_or("This step has no id. `wt undo` takes it back once it is the newest.")?;
-        return Ok(Wish::TakeBack(snapshot.into()));
+        return Ok(Wish::UndoStep(snapshot.into()));
     }
     let was_there = |file: &&File| file.change.before.is_some() || file.change.after.is_none();
     let file = file
         .filter(was_there)
         .ok_or("Before this step there was no such file.")?;
-    Ok(Wish::PutBack {
+    Ok(Wish::RestoreFile {
         from: step.before(file).unwrap_or(start).clone(),
         file: file.change.path.clone(),
         drops_a_later_change: steps.has_changed_since(step, file).unwrap_or(true),

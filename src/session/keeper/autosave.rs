@@ -50,7 +50,7 @@ pub struct Watched {
 
 pub enum Outcome {
     Scanned {
-        saved: history::Autosaved,
+        saved: Box<history::Autosaved>,
         has_events: bool,
         /// Some after a whole walk.
         learned: Option<Option<Known>>,
@@ -371,7 +371,7 @@ fn scan(
         None
     };
     Ok(Outcome::Scanned {
-        saved,
+        saved: saved.into(),
         has_events,
         learned: is_whole.then_some(known),
     })

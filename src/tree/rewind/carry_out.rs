@@ -202,7 +202,7 @@ fn ignored_and_written(now: &Contents, plan: &Plan) -> Vec<Raw> {
     let places = Pieces::by_place(now).into_keys();
     places
         .filter(|place| written.touches(place))
-        .map(|place| Raw::of(place))
+        .map(Raw::of)
         .collect()
 }
 
