@@ -8,6 +8,7 @@ use bstr::BString;
 use super::capture::Capture;
 use super::fingerprints::Memory;
 use super::large::{Chooser, Unread};
+use super::manifest::Held;
 use super::reading::{self, Reading};
 use super::things::Part;
 use super::{Contents, Output, Reason, Snapshot, latest};
@@ -175,6 +176,7 @@ pub fn ignored_since(
     let times: HashMap<&BString, _> = manifest
         .0
         .iter()
+        .filter(|line| line.held != Held::CaughtUp)
         .map(|line| (&line.path, line.modified))
         .collect();
     let mut changed = Vec::new();
