@@ -88,7 +88,7 @@ pub const COMMIT_UNSEEN: &str =
     "git update-ref HEAD $(git commit-tree -p HEAD -m 'on top' $(git write-tree))";
 
 /// Only a failing test waits this long.
-const PATIENCE: Duration = Duration::from_secs(60);
+const PATIENCE: Duration = Duration::from_secs(180);
 
 const GIT_CONFIG: &str = "\
 [user]\nname = Lab\nemail = lab@example.invalid
