@@ -43,8 +43,10 @@ fn trees_are_made_saved_removed_and_restored_side_by_side() {
         let tree = lab.new_tree(&format!("tree-{number}"));
         for round in 0..3 {
             tree.sh(&format!(
-                "echo {number} {round} | tee new-{round} .env >> b.txt; git add b.txt; echo more >> b.txt"
+                "echo {number} {round} | tee new-{round} .env >> b.txt"
             ));
+            // Git's own gc may remove the folder in which `git add` is about to write.
+            tree.sh("git add b.txt || git add b.txt || git add b.txt; echo more >> b.txt");
             let before = tree.state();
             lab.sh(&format!(
                 "wt save tree-{number} --mode {mode}; wt list; wt rm tree-{number}"
