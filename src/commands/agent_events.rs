@@ -94,12 +94,7 @@ impl Event<'_> {
         let begun = save_each(&self.here, |tree| turns::begin(tree, &self.speaker, &turn));
 
         // The turn before may have been interrupted in another checkout.
-        let mut elsewhere = earlier
-            .iter()
-            .flat_map(Conversation::checkouts)
-            .collect::<Vec<_>>();
-        elsewhere.retain(|other| !is_among(other, &self.here));
-        let ended = self.end_where_open(&elsewhere, earlier.as_ref(), Ending::Silent);
+        let ended = self.end_elsewhere(earlier.as_ref(), Ending::Silent);
         begun.and(ended)
     }
 
@@ -142,21 +137,14 @@ impl Event<'_> {
         let ended = save_each(&self.here, |tree| {
             turns::end(tree, &self.speaker, turn.as_ref(), ending)
         });
-        let mut elsewhere = turn
-            .iter()
-            .flat_map(Conversation::checkouts)
-            .collect::<Vec<_>>();
-        elsewhere.retain(|other| !is_among(other, &self.here));
-        ended.and(self.end_where_open(&elsewhere, turn.as_ref(), ending))
+        ended.and(self.end_elsewhere(turn.as_ref(), ending))
     }
 
-    fn end_where_open(
-        &self,
-        checkouts: &[Location],
-        turn: Option<&Conversation>,
-        ending: Ending,
-    ) -> Result<()> {
-        save_each(checkouts, |tree| {
+    /// In the other checkouts that the turn has reached, where it is still open.
+    fn end_elsewhere(&self, turn: Option<&Conversation>, ending: Ending) -> Result<()> {
+        let mut checkouts = turn.map(Conversation::checkouts).unwrap_or_default();
+        checkouts.retain(|other| !is_among(other, &self.here));
+        save_each(&checkouts, |tree| {
             if !tree.record.turns.iter().any(|open| self.speaker.has(open)) {
                 return Ok(());
             }

@@ -6,7 +6,6 @@ use anyhow::Result;
 
 use super::places;
 use crate::git::Oid;
-use crate::history::Timeline;
 use crate::state::{Access, Project, StepKey};
 use crate::steps::Steps;
 
@@ -19,12 +18,9 @@ pub fn snapshot_of(folder: &Path, turn: StepKey) -> Result<Option<Oid>> {
     let Some(checkout) = project.repo.worktree_at(&location) else {
         return Ok(None);
     };
-    let Some(record) = project.record_of(&checkout)? else {
+    let Some(steps) = Steps::of_checkout(&project, &checkout)? else {
         return Ok(None);
     };
-    let id = record.id;
-    let timeline = Timeline::of(&project, &record.into())?;
-    let steps = Steps::of(&project, id, &timeline, None)?;
     match steps.with_key(turn) {
         Some(step) if !step.is_undone && !steps.change_of(step)?.is_empty() => {
             Ok(steps.snapshot_of(step)?.map(|snapshot| snapshot.id))

@@ -5,7 +5,6 @@ use std::path::Path;
 use anyhow::Result;
 
 use super::rewound::step_in_words;
-use crate::history::Timeline;
 use crate::state::{Access, Project};
 use crate::steps::{Step, Steps};
 use crate::text::show;
@@ -22,25 +21,15 @@ pub fn news(folder: &Path) -> Result<Option<String>> {
     let Some(checkout) = checkout.filter(|checkout| checkout.path == folder) else {
         return Ok(None);
     };
-    let Some(record) = project.record_of(&checkout)? else {
+    let Some(steps) = Steps::of_checkout(&project, &checkout)? else {
         return Ok(None);
     };
-    let id = record.id;
-    let timeline = Timeline::of(&project, &record.into())?;
-    let steps = Steps::of(&project, id, &timeline, None)?;
     let Some(turn) = last_with_a_change(&steps)?.filter(|turn| !turn.is_undone) else {
         return Ok(None);
     };
     let Some(snapshot) = steps.snapshot_of(turn)? else {
         return Ok(None);
     };
-    // Two agents can share a snapshot, and it stands for only one of them.
-    if steps
-        .of_snapshot(snapshot)?
-        .is_none_or(|step| step.key != turn.key)
-    {
-        return Ok(None);
-    }
     // Unlike `wt undo --turn`, this still means the same turn after the next.
     Ok(Some(format!(
         "{} changed {}. To take it back: wt undo --only {}",

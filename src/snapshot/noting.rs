@@ -32,13 +32,14 @@ pub fn note_repository(project: &Project, checkout: TreeId, limit: u64) -> Resul
         return Ok(());
     }
     let _lock = project.lock("notes")?;
-    let mut now = look(project, &noted().unwrap_or_default())?;
+    let own = noted().unwrap_or_default();
+    let mut now = look(project, &own)?;
     now.time = os::now();
     for before in last_notes(project, &vault) {
         keep_gone_branches(project, &before, &now)?;
         keep_gone_entries(project, checkout, &before, &now)?;
     }
-    note_deletions(project, &noted().unwrap_or_default(), &mut now)?;
+    note_deletions(project, &own, &mut now)?;
     let _store = project.hold_store()?;
     commits::keep(project, &now.commits(), limit)?;
     now.write(&vault)

@@ -15,6 +15,7 @@ use super::ignored::{Ignored, place_of};
 use super::list::Log;
 use super::owners::Owners;
 use super::step::{Author, Step};
+use crate::git::Worktree;
 use crate::history::{Point, Timeline};
 use crate::inspect::database;
 use crate::snapshot::compare::{Changed, Place};
@@ -134,6 +135,16 @@ impl<'p> Steps<'p> {
             states: RefCell::default(),
             changed: RefCell::default(),
         })
+    }
+
+    /// The saved ones. None for a checkout of which wt has no record.
+    pub fn of_checkout(project: &'p Project, checkout: &Worktree) -> Result<Option<Self>> {
+        let Some(record) = project.record_of(checkout)? else {
+            return Ok(None);
+        };
+        let id = record.id;
+        let timeline = Timeline::of(project, &record.into())?;
+        Self::of(project, id, &timeline, None).map(Some)
     }
 
     /// Also those whose change turns out to be empty.
