@@ -238,8 +238,10 @@ fn a_base_that_the_remote_no_longer_has_is_named_and_a_deleted_branch_does_no_ha
 
 fn work_that_cannot_be_read_here_stays_in_the_backup_and_comes_back_from_it(lost: &str) {
     let (lab, _, state) = backed_up("");
+    lab.sh("rm -rf .worktrees/login; git worktree prune; wt list");
+    lab.wait_until_idle();
     lab.sh(&format!(
-        "rm -rf .worktrees/login; git worktree prune; wt list; rm -r ~/.local/share/wt/*/{lost}; echo more > a.txt"
+        "rm -r ~/.local/share/wt/*/{lost}; echo more > a.txt"
     ));
 
     lab.wt("backup push")

@@ -146,6 +146,7 @@ in_every_shell!(loading_prints_nothing_and_the_first_prompt_tells);
 #[test]
 fn many_guarded_commands_make_one_notice() {
     let lab = Lab::new();
+    lab.git("config wt.autosave false");
     let terminal = lab.terminal(Shell::Zsh).enter(&lab.new_tree("login"));
 
     terminal.run("sh -c 'for i in 1 2 3 4 5; do echo $i >> a.txt; git checkout -q -- a.txt; done'");

@@ -4,10 +4,8 @@ use crate::lab::*;
 use crate::output::{BUILD, TURN, kept_megabytes, lab_with_output, versions};
 
 /// Runs a script with the clock this many days off, and then the keeper's hourly work.
-fn on_day(lab: &Lab, days: i32, script: &str) -> String {
-    let script = format!(
-        "{script}\ncd $LAB/repo; rm -f .git/wt-state/maintained; wt new chore$$ >&2; wt rm chore$$"
-    );
+fn on_day(lab: &Lab, days: i32, script: &str) {
+    let chore = "rm -f .git/wt-state/maintained; wt new chore$$; wt rm chore$$";
     // Without semaphores, libfaketime shares no state between processes. It leaks them, and then fails at random.
     lab.root.sh(
         "[ -e no-sem.so ] || echo 'void *sem_open() { return 0; }' | cc -shared -xc - -o no-sem.so",
@@ -15,12 +13,12 @@ fn on_day(lab: &Lab, days: i32, script: &str) -> String {
     let preload = "LD_PRELOAD=$LAB/no-sem.so:$(faketime -f +0 printenv LD_PRELOAD)";
     // A timed wait never ends if the monotonic clock is faked too.
     let clock = format!("DONT_FAKE_MONOTONIC=1 FAKETIME={days:+}d");
-    let said = lab.sh(&format!(
-        "{preload} {clock} bash -ec {}",
-        shell_words::quote(&script)
-    ));
-    lab.wait_until_idle();
-    said
+    // A keeper that has just done that work would not do it again.
+    for script in [script, chore] {
+        let script = shell_words::quote(script);
+        lab.sh(&format!("{preload} {clock} bash -ec {script}"));
+        lab.wait_until_idle();
+    }
 }
 
 fn every_kind_of_snapshot_counts(snapshot: &str) {
@@ -99,8 +97,8 @@ fn older_source_gives_way_to_the_last_hour() {
 fn a_growing_log_leaves_few_snapshots() {
     let (lab, tree) = lab_with_output();
     lab.git("config wt.autosave true");
-    let _terminal = lab.terminal(Shell::Bash);
     tree.write("a.txt", "work\n");
+    let _terminal = lab.terminal(Shell::Bash);
     for line in 0..5 {
         tree.sh(&format!("echo line {line} >> server.log"));
         wait_until("the log is saved", || {

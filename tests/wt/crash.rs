@@ -48,10 +48,10 @@ fn assert_recovers(lab: &Lab, tree: &Folder, before: &State) {
 
     tree.sh(
         "echo more > more.txt; wt save --mode commit; git commit -q --amend -m mine
-        cd ../..; wt rm login
-        git fsck --no-dangling --connectivity-only",
+        cd ../..; wt rm login",
     );
     lab.wait_until_idle();
+    lab.git("fsck --no-dangling --connectivity-only");
     assert_eq!(lab.show("login:more.txt"), "more");
     assert_eq!(lab.git("stash list"), "");
     assert_eq!(lab.locks(), "");

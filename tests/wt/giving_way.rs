@@ -52,7 +52,8 @@ fn autosave_keeps_each_version_of_data() {
     let _terminal = lab.terminal(Shell::Bash);
 
     for version in 1..=4 {
-        tree.write("dump.bin", format!("dump {version}\n"));
+        // No autosave may find it empty.
+        tree.sh(&format!("echo dump {version} > ~/dump; mv ~/dump dump.bin"));
         wait_until("it is saved", || lab.snapshots("task").len() == version);
     }
 

@@ -23,9 +23,9 @@ fn odd_names_are_pasted_as_they_are(shell: Shell) {
     lab.sh("git config wt.autosave false");
     let tree = lab.new_tree("\"fix!it's\"");
     let files = NAMES.iter().map(|name| OsStr::from_bytes(name));
-    for file in files.clone() {
-        std::fs::write(tree.path.join(file), "work").unwrap();
-    }
+    let mut write = tree.command("sh");
+    write.args(["-ec", r#"for file; do printf work > "./$file"; done"#, "sh"]);
+    assert!(write.args(files.clone()).status().unwrap().success());
     lab.wt("rm \"fix!it's\"").success();
     let mut restore = lab.command("wt");
     restore

@@ -118,7 +118,8 @@ fn forget_says_how_to_delete_what_git_has_packed() {
     let blob = lab
         .new_tree("leak")
         .sh("echo secret > token; git hash-object token");
-    lab.sh("wt rm leak; git gc -q");
+    lab.wt("rm leak").success();
+    lab.git("gc -q");
 
     lab.wt("forget leak --yes")
         .success()

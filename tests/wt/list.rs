@@ -166,6 +166,7 @@ fn the_doctor_says_how_to_load_the_integration() {
 #[test]
 fn recent_work_comes_first_with_its_age_and_its_last_subject_or_prompt() {
     let lab = Lab::new();
+    lab.git("config wt.autosave false");
     lab.new_tree("a-old")
         .sh("GIT_COMMITTER_DATE='2020-01-01 12:00' git commit -q --allow-empty -m 'Long ago'");
     let newest = lab.new_tree("z-new");

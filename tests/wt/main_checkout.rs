@@ -18,7 +18,9 @@ fn its_work_is_autosaved_and_never_parked() {
     lab.sh(&format!("{WORK} echo KEY=1 > .env"));
     let before = lab.state();
     lab.wait_until_saved(NOTES);
-    assert!(lab.wt("list").out().contains(" saved: 4 files"));
+    wait_until("all of it is saved", || {
+        lab.wt("list").out().contains(" saved: 4 files")
+    });
 
     terminal.hang_up();
     lab.wait_until_idle();

@@ -518,9 +518,14 @@ fn a_formatters_change_stays_the_turns_once_that_is_undone() {
     assert_eq!(lab.status(), "");
 }
 
-fn open_for_writing(lab: &Lab, file: &str) -> std::fs::File {
-    let mut options = std::fs::File::options();
-    options.append(true).open(lab.path.join(file)).unwrap()
+/// A child holds it until it is waited for. A descriptor of ours could linger in another test's fork.
+fn open_for_writing(lab: &Lab, file: &str) -> std::process::Child {
+    let script = format!("exec 3>> repo/{file}; : > ~/open; read -r _");
+    let mut sh = lab.root.command("sh");
+    sh.args(["-c", &script]).stdin(std::process::Stdio::piped());
+    let program = sh.spawn().unwrap();
+    wait_until("the file is open", || lab.home.has("open"));
+    program
 }
 
 fn a_step_that_only_a_program_holds_up_stays_the_next(file: &str) {
@@ -529,12 +534,12 @@ fn a_step_that_only_a_program_holds_up_stays_the_next(file: &str) {
     ));
     turn(&lab, "Good", "echo good > b.txt");
     turn(&lab, "Bad", &format!("echo two > {file}"));
-    let program = open_for_writing(&lab, file);
+    let mut program = open_for_writing(&lab, file);
 
     undo(&lab, "")
         .code(1)
         .stderr(contains("Took back").not().and(contains("run this again")));
-    drop(program);
+    program.wait().unwrap();
     lab.wt("undo").success();
 
     assert_eq!(lab.sh(&format!("cat {file} b.txt")), "one\ngood");
@@ -548,7 +553,7 @@ cases!(a_step_that_only_a_program_holds_up_stays_the_next {
 fn a_job_that_goes_on_appending_does_not_stop_the_rest_of_an_undo() {
     let lab = lab_after("echo 1 > results.csv");
     turn(&lab, "Bad", "echo bad > a.txt; echo 2 >> results.csv");
-    let _job = open_for_writing(&lab, "results.csv");
+    let mut job = open_for_writing(&lab, "results.csv");
     lab.sh("echo 3 >> results.csv");
 
     undo(&lab, "--turn")
@@ -556,6 +561,7 @@ fn a_job_that_goes_on_appending_does_not_stop_the_rest_of_an_undo() {
         .stderr(contains("left results.csv alone"));
 
     assert_eq!(lab.sh("cat a.txt results.csv"), "first a.txt\n1\n2\n3");
+    job.wait().unwrap();
 }
 
 #[test]

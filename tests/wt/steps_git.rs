@@ -244,6 +244,7 @@ fn an_autosave_from_inside_a_commits_hook_ends_no_step() {
 
     terminal.press("git commit -qm staged; touch ~/done\n");
     wait_until("the hook's state is saved", || lab.has_stored("hidden\n"));
+    lab.let_the_keeper_finish();
     lab.home.write("go", "");
     wait_until("the commit is made", || lab.home.has("done"));
     lab.wt("undo").success();

@@ -31,6 +31,8 @@ cases!(an_editors_terminal_parks_nothing {
 
 fn a_writer_outside_the_tree_is_left_alone(end: fn(Terminal), mode: &str) {
     let lab = Lab::new();
+    // On a busy machine the writer may pause for longer than a hastened wt watches.
+    lab.set_env("WT_TEST_HASTE", "1");
     lab.git(&format!("config wt.mode {mode}"));
     let (tree, _) = lab.tree_with_work("task");
     let (terminal, is_done) = (

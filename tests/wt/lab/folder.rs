@@ -85,7 +85,7 @@ impl Folder {
     pub fn run(&self, program: &str, arguments: &str) -> Assert {
         let mut command = self.command(program);
         command.args(shell_words::split(arguments).unwrap());
-        finish(command, b"")
+        self.finish_all(command, b"")
     }
 
     /// Runs a bash script, in which every command must succeed, and returns its output.
@@ -102,7 +102,28 @@ impl Folder {
     pub fn pipe(&self, input: impl AsRef<[u8]>, script: &str) -> Assert {
         let mut command = self.command("bash");
         command.args(["-ec", script]);
-        finish(command, input.as_ref())
+        self.finish_all(command, input.as_ref())
+    }
+
+    /// The output of a script that only reads, and so leaves the keeper nothing to finish.
+    fn look(&self, script: &str) -> String {
+        let mut command = self.command("bash");
+        command.args(["-ec", script]);
+        finish(command, b"").out()
+    }
+
+    /// A command that names wt is over once the keeper has finished too. So a test races with the
+    /// keeper only on purpose: within one script, in a terminal, or from a thread that it starts.
+    fn finish_all(&self, command: Command, input: &[u8]) -> Assert {
+        let line = line_of(&command);
+        let names_wt = line
+            .split(|c: char| !c.is_alphanumeric())
+            .any(|word| word == "wt");
+        let outcome = finish(command, input);
+        if names_wt && std::thread::current().name().is_some() {
+            self.let_the_keeper_finish();
+        }
+        outcome
     }
 
     /// Runs a bash script with the guard on its PATH.
@@ -191,7 +212,7 @@ self.try_sh(&list).out().contains(&blob)
         let find = format!(
             r#"find "$HOME/.local/share/wt" "$(git rev-parse --path-format=absolute --git-common-dir)/wt-state/vault" -type f -path '*/{pattern}'"#
         );
-        self.try_sh(&find).out().lines().map(Into::into).collect()
+        self.look(&find).lines().map(Into::into).collect()
     }
 
     pub fn has_snapshots(&self) -> bool {
@@ -201,7 +222,7 @@ self.try_sh(&list).out().contains(&blob)
     /// Git's lock files in the repository, one a line.
     pub fn locks(&self) -> String {
         let find = r#"find "$(git rev-parse --git-common-dir)" -name wt-state -prune -o -name '*.lock' -print"#;
-        self.try_sh(find).out()
+        self.look(find)
     }
 
     /// The rows of `wt log TREE --json`, newest first.
@@ -316,13 +337,17 @@ impl Outcome for Assert {
     }
 }
 
-fn finish(command: Command, input: &[u8]) -> Assert {
-    let line = shell_words::join(
+fn line_of(command: &Command) -> String {
+    shell_words::join(
         [command.get_program()]
             .into_iter()
             .chain(command.get_args())
             .map(|word| word.to_string_lossy()),
-    );
+    )
+}
+
+fn finish(command: Command, input: &[u8]) -> Assert {
+    let line = line_of(&command);
     let mut command = assert_cmd::Command::from_std(command);
     if !input.is_empty() {
         command.write_stdin(input);

@@ -16,6 +16,7 @@ mod folder;
 mod namespace;
 mod processes;
 mod random;
+mod rest;
 mod state;
 mod terminal;
 #[cfg(target_os = "linux")]
@@ -219,7 +220,9 @@ impl Lab {
     /// An interactive shell in the main checkout, with `rc` as its whole start-up file.
     pub fn terminal_with(&self, shell: Shell, rc: &str) -> Terminal {
         self.home.write(shell.rc_file(), rc);
-        Terminal::open(self, shell)
+        let terminal = Terminal::open(self, shell);
+        self.let_the_keeper_finish();
+        terminal
     }
 
     /// Commits what `script` does to the remote's main, from another clone. Returns the commit.
@@ -281,12 +284,15 @@ impl Lab {
                 .lines()
                 .any(|lock| lock.ends_with("/index.lock"))
         });
+        self.let_the_keeper_finish();
     }
 
     /// Waits until a ref reaches a file with this content.
     #[track_caller]
     pub fn wait_until_saved(&self, content: &str) {
         wait_until(&format!("a ref holds {content:?}"), || self.holds(content));
+        // A file is in the store before its snapshot is in the log.
+        self.let_the_keeper_finish();
     }
 }
 

@@ -1,21 +1,32 @@
 //! The processes that a lab started. Its private HOME in their environment tells them from all others.
 
-use super::{Lab, wait_until};
+use super::{Folder, Lab, wait_until};
+
+impl Folder {
+    /// Those of the whole lab.
+    pub(super) fn processes(&self) -> Vec<u32> {
+        let env = self.env.lock().unwrap().clone();
+        let (_, home) = env.iter().find(|(name, _)| name == "HOME").unwrap();
+        with_variable(&format!("HOME={home}"))
+    }
+}
 
 impl Lab {
-    pub fn processes(&self) -> Vec<u32> {
-        with_variable(&format!("HOME={}", self.home))
-    }
-
     pub fn keepers(&self) -> Vec<u32> {
-        let is_keeper = |pid: &u32| ps("args", *pid).contains("__keeper");
-        self.processes().into_iter().filter(is_keeper).collect()
+        let mut found = self.processes();
+        found.retain(|pid| ps("args", *pid).contains("__keeper"));
+        // A keeper's child looks like it until its exec, and may be gone by now.
+        let is_no_child = |pid: &u32| {
+            let parent = ps("ppid", *pid).trim().parse();
+            parent.is_ok_and(|parent| !found.contains(&parent))
+        };
+        found.iter().copied().filter(is_no_child).collect()
     }
 
     /// Waits until every process has ended: the shells, the keeper and its reaping.
     #[track_caller]
     pub fn wait_until_idle(&self) {
-        // A process shows no environment in the middle of an exec, so one look is not enough.
+        // One look may miss both a process that ends and the child that it has just started.
         wait_until("every process has ended", || {
             (0..3).all(|_| self.processes().is_empty())
         });
@@ -59,8 +70,7 @@ fn run_ps(arguments: &[&str]) -> String {
 #[cfg(target_os = "linux")]
 fn with_variable(variable: &str) -> Vec<u32> {
     let has_it = |pid: &u32| {
-        let environment = std::fs::read(format!("/proc/{pid}/environ")).unwrap_or_default();
-        environment
+        environment_of(*pid)
             .split(|&byte| byte == 0)
             .any(|entry| entry == variable.as_bytes())
     };
@@ -69,6 +79,24 @@ fn with_variable(variable: &str) -> Vec<u32> {
         .filter_map(|entry| entry.file_name().to_str()?.parse().ok())
         .filter(has_it)
         .collect()
+}
+
+/// In the middle of an exec a process has a program, but no arguments or environment yet.
+#[cfg(target_os = "linux")]
+fn environment_of(pid: u32) -> Vec<u8> {
+    let read = |file: &str| std::fs::read(format!("/proc/{pid}/{file}")).unwrap_or_default();
+    let has_a_program = || std::fs::read_link(format!("/proc/{pid}/exe")).is_ok();
+    let environment = read("environ");
+    if !environment.is_empty() || !has_a_program() {
+        return environment;
+    }
+    for _ in 0..1000 {
+        if !read("cmdline").is_empty() || !has_a_program() {
+            break;
+        }
+        std::thread::sleep(std::time::Duration::from_millis(1));
+    }
+    read("environ")
 }
 
 #[cfg(not(target_os = "linux"))]

@@ -144,6 +144,7 @@ impl Terminal {
     #[track_caller]
     pub fn enter(self, folder: &Folder) -> Self {
         self.run(&format!("cd {}", shell_words::quote(&folder.to_string())));
+        folder.let_the_keeper_finish();
         self
     }
 
