@@ -1,13 +1,14 @@
 //! Reading the index, without its lock.
 
 use std::path::Path;
-use std::sync::OnceLock;
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, ensure};
 use bstr::{BStr, BString, ByteSlice};
-use gix_index::entry::Flags;
 use gix_index::extension::Tree as CachedTree;
 
+use super::index_file::{
+    ASSUME_UNCHANGED, Field, INTENT_TO_ADD, IndexFile, SKIP_WORKTREE, STAGE, Slot,
+};
 use super::scratch::{Scratch, copy_index};
 use super::trees::{self, Edits, Entry};
 use super::{Algorithm, Checkout, Oid, Repo};
@@ -15,90 +16,92 @@ use crate::os::files::{self, Stat};
 use crate::os::path;
 use crate::text::show_path;
 
+#[derive(Default)]
 pub struct Index {
-    state: gix_index::State,
+    file: IndexFile,
     /// Of the index file when it was read; none if there was none.
     pub stat: Option<Stat>,
-    /// The places of the few entries that have a flag or a conflict, or are attribute files.
-    unusual: OnceLock<Vec<usize>>,
+    /// The few entries that have a flag or a conflict, or are attribute files.
+    unusual: Vec<Slot>,
 }
 
-const FLAGS_AND_STAGES: Flags = Flags::STAGE_MASK
-    .union(Flags::INTENT_TO_ADD)
-    .union(Flags::ASSUME_VALID)
-    .union(Flags::SKIP_WORKTREE);
+const FLAGS_AND_STAGES: u32 = STAGE | INTENT_TO_ADD | ASSUME_UNCHANGED | SKIP_WORKTREE;
 
 /// One line of `git ls-files --stage`.
 #[derive(Clone, Copy)]
 pub struct Tracked<'i> {
     index: &'i Index,
-    raw: &'i gix_index::Entry,
+    slot: &'i Slot,
 }
 
 impl<'i> Tracked<'i> {
     pub fn path(&self) -> &'i BStr {
-        self.raw.path(&self.index.state)
+        self.index.file.path(self.slot).as_bstr()
+    }
+
+    fn number(&self, field: Field) -> u32 {
+        self.index.file.number(self.slot, field)
+    }
+
+    fn has(&self, flags: u32) -> bool {
+        self.slot.flags & flags != 0
     }
 
     pub fn entry(&self) -> Entry {
         Entry {
-            mode: self.raw.mode.bits(),
-            id: Oid(self.raw.id),
+            mode: self.number(Field::Mode),
+            id: self.index.file.id(self.slot),
         }
     }
 
     /// 1 to 3 in a conflict, else 0.
     pub fn stage(&self) -> u32 {
-        self.raw.stage_raw()
+        (self.slot.flags & STAGE) >> STAGE.trailing_zeros()
     }
 
     pub fn is_intent_to_add(&self) -> bool {
-        self.raw.flags.contains(Flags::INTENT_TO_ADD)
+        self.has(INTENT_TO_ADD)
     }
 
     pub fn is_assumed_unchanged(&self) -> bool {
-        self.raw.flags.contains(Flags::ASSUME_VALID)
+        self.has(ASSUME_UNCHANGED)
     }
 
     pub fn skips_worktree(&self) -> bool {
-        self.raw.flags.contains(Flags::SKIP_WORKTREE)
+        self.has(SKIP_WORKTREE)
     }
 
     /// As of when git last read the file.
     pub fn was_changed_since(&self, moment: (i64, u32)) -> bool {
-        (
-            i64::from(self.raw.stat.ctime.secs),
-            self.raw.stat.ctime.nsecs,
-        ) >= moment
+        let seconds = i64::from(self.number(Field::Changed));
+        (seconds, self.number(Field::ChangedNanos)) >= moment
     }
 
     /// Zero also stands for "unknown".
     pub fn has_other_size_than(&self, stat: &Stat) -> bool {
-        self.raw.stat.size != 0 && self.raw.stat.size != stat.size as u32
+        let size = self.number(Field::Size);
+        size != 0 && size != stat.size as u32
     }
 
     pub fn has_the_times_of(&self, stat: &Stat) -> bool {
-        let known = &self.raw.stat;
-        (known.mtime.secs, known.mtime.nsecs) == (stat.modified.0 as u32, stat.modified.1)
-            && known.size == stat.size as u32
+        self.number(Field::Modified) == stat.modified.0 as u32
+            && self.number(Field::ModifiedNanos) == stat.modified.1
+            && self.number(Field::Size) == stat.size as u32
     }
 
     /// Whether the file is untouched since git read it. Stricter than git: to the nanosecond, with
     /// the change time, and whatever the config or the entry's flags say.
     pub fn is_untouched(&self, stat: &Stat) -> bool {
-        let known = &self.raw.stat;
-        let same = |known: gix_index::entry::stat::Time, time: (i64, u32)| {
-            (known.secs, known.nsecs) == (time.0 as u32, time.1)
-        };
         // A write in the clock tick in which the index was written leaves no trace in the times.
         let is_settled = self
             .index
             .stat
             .is_some_and(|index| stat.changed < index.modified);
         is_settled
-            && same(known.mtime, stat.modified)
-            && same(known.ctime, stat.changed)
-            && (known.size, known.ino) == (stat.size as u32, stat.inode as u32)
+            && self.has_the_times_of(stat)
+            && self.number(Field::Changed) == stat.changed.0 as u32
+            && self.number(Field::ChangedNanos) == stat.changed.1
+            && self.number(Field::Inode) == stat.inode as u32
     }
 }
 
@@ -106,7 +109,7 @@ impl<'i> Tracked<'i> {
 #[derive(Clone, Copy)]
 pub struct Span<'i> {
     index: &'i Index,
-    entries: &'i [gix_index::Entry],
+    entries: &'i [Slot],
     /// The length of the folder's path with its slash.
     depth: usize,
 }
@@ -118,9 +121,9 @@ pub enum Child<'i> {
 
 impl<'i> Span<'i> {
     pub fn iter(self) -> impl Iterator<Item = Tracked<'i>> {
-        self.entries.iter().map(move |raw| Tracked {
+        self.entries.iter().map(move |slot| Tracked {
             index: self.index,
-            raw,
+            slot,
         })
     }
 
@@ -142,7 +145,7 @@ impl<'i> Span<'i> {
             let depth = self.depth + slash + 1;
             let length = self
                 .entries
-                .partition_point(|entry| entry.path(&self.index.state).starts_with(&path[..depth]));
+                .partition_point(|entry| self.index.file.path(entry).starts_with(&path[..depth]));
             let (entries, rest) = self.entries.split_at(length);
             self.entries = rest;
             Some((
@@ -173,10 +176,12 @@ impl Index {
             call.set("index.sparse", "false")
                 .set("core.splitIndex", "false")
                 .run()?;
-            index.state = Self::read(&copy, checkout.repo.algorithm)?.state;
+            index = Self {
+                stat: index.stat,
+                ..Self::read(&copy, checkout.repo.algorithm).with_context(damaged)?
+            };
             ensure!(index.is_whole(), "git would not expand the index");
         }
-        index.ensure_order().with_context(damaged)?;
         Ok(index)
     }
 
@@ -191,116 +196,67 @@ impl Index {
 
     pub fn read(file: &Path, algorithm: Algorithm) -> Result<Self> {
         let Some(opened) = files::optional(std::fs::File::open(file))? else {
-            return Ok(Self {
-                state: gix_index::State::new(algorithm),
-                stat: None,
-                unusual: OnceLock::new(),
-            });
+            return Ok(Self::default());
         };
         let stat = Stat::of_open(&opened)?;
         ensure!(stat.is_file(), "it is not a file");
-        // SAFETY: git never writes to an index, but replaces it, and maps it in the same way.
-        let content = unsafe {
-            memmap2::MmapOptions::new()
-                .populate()
-                .map_copy_read_only(&opened)?
-        };
-        let limit = Some(content.len().saturating_mul(16).max(1 << 20));
-        let options = gix_index::decode::Options {
-            thread_limit: Some(1),
-            alloc_limit_bytes: limit,
-            ..Default::default()
-        };
-        let decoded = gix_index::State::from_bytes(
-            &content,
-            std::time::UNIX_EPOCH.into(),
-            algorithm,
-            options,
-        );
-        Ok(Self {
-            state: decoded.map_err(|error| anyhow!("{error}"))?.0,
+        let mut index = Self {
+            file: IndexFile::read(&opened, algorithm)?,
             stat: Some(stat),
-            unusual: OnceLock::new(),
-        })
+            unusual: Vec::new(),
+        };
+        if index.is_whole() {
+            index.unusual = check_entries(&index.file)?;
+        }
+        Ok(index)
     }
 
     /// A split or sparse one does not list every file itself.
     pub fn is_whole(&self) -> bool {
-        self.state.link().is_none() && !self.state.is_sparse()
-    }
-
-    /// The walk depends on the order, and must never be led out of the tree.
-    fn ensure_order(&self) -> Result<()> {
-        let (mut previous, mut folder) = ((&b""[..], 0), &b""[..]);
-        for tracked in self.all().iter() {
-            let current = (tracked.path().as_bytes(), tracked.stage());
-            // Most entries share a folder that has been checked already.
-            let name = current
-                .0
-                .strip_prefix(folder)
-                .filter(|name| !name.contains(&b'/'));
-            let is_confined = name.map_or_else(
-                || path::is_confined(current.0),
-                |name| !matches!(name, b"" | b"." | b".."),
-            );
-            ensure!(previous < current && is_confined, "it has a bad entry");
-            if name.is_none() {
-                folder = &current.0[..current.0.len() - path::last_part(current.0).len()];
-            }
-            previous = current;
-        }
-        Ok(())
+        !self.file.is_partial
     }
 
     pub fn all(&self) -> Span<'_> {
         Span {
             index: self,
-            entries: self.state.entries(),
+            entries: &self.file.slots,
             depth: 0,
         }
     }
 
+    /// The entries from this path on.
+    fn starting_at(&self, path: &[u8]) -> impl Iterator<Item = Tracked<'_>> {
+        let slots = &self.file.slots;
+        let first = slots.partition_point(|slot| self.file.path(slot) < path);
+        slots[first..]
+            .iter()
+            .map(|slot| Tracked { index: self, slot })
+    }
+
     /// The entry of a path that is not in conflict.
     pub fn get(&self, path: &[u8]) -> Option<Tracked<'_>> {
-        let raw = self
-            .state
-            .entry_by_path_and_stage(path.as_bstr(), gix_index::entry::Stage::Unconflicted)?;
-        Some(Tracked { index: self, raw })
+        let first = self.starting_at(path).next()?;
+        (first.path() == path && first.stage() == 0).then_some(first)
     }
 
     /// Whether a folder has tracked files, other than the likes of `.gitkeep`.
     pub fn has_files_in(&self, folder: &[u8]) -> bool {
-        let inside = self
-            .state
-            .prefixed_entries([folder, b"/"].concat().as_bstr())
-            .unwrap_or_default();
-        inside
-            .iter()
-            .any(|entry| !path::last_part(entry.path(&self.state)).starts_with(b"."))
+        let start = [folder, b"/"].concat();
+        self.starting_at(&start)
+            .take_while(|tracked| tracked.path().starts_with(&start))
+            .any(|tracked| !path::last_part(tracked.path()).starts_with(b"."))
     }
 
     fn unusual(&self) -> impl Iterator<Item = Tracked<'_>> {
-        let places = self.unusual.get_or_init(|| {
-            let is_unusual = |it: &Tracked| {
-                it.raw.flags.intersects(FLAGS_AND_STAGES) || trees::is_attribute_file(it.path())
-            };
-            self.all()
-                .iter()
-                .enumerate()
-                .filter(|(_, tracked)| is_unusual(tracked))
-                .map(|(place, _)| place)
-                .collect()
-        });
-        places.iter().map(|place| Tracked {
-            index: self,
-            raw: self.state.entry(*place),
-        })
+        self.unusual
+            .iter()
+            .map(|slot| Tracked { index: self, slot })
     }
 
     /// The entries that say what a tree cannot: a flag, or a stage of a conflict.
     pub fn flagged(&self) -> impl Iterator<Item = Tracked<'_>> {
         self.unusual()
-            .filter(|tracked| tracked.raw.flags.intersects(FLAGS_AND_STAGES))
+            .filter(|tracked| tracked.has(FLAGS_AND_STAGES))
     }
 
     pub fn has_flags_or_conflicts(&self) -> bool {
@@ -324,9 +280,40 @@ impl Index {
     /// only intended to be added counts as not there.
     pub fn staged_since(&self, repo: &Repo, tree: Oid) -> Result<Edits> {
         let mut edits = Edits::new();
-        compare(repo, self.all(), self.state.tree(), Some(tree), &mut edits)?;
+        compare(
+            repo,
+            self.all(),
+            self.file.cached_tree.as_ref(),
+            Some(tree),
+            &mut edits,
+        )?;
         Ok(edits)
     }
+}
+
+/// The walk depends on their order, and must never be led out of the tree. Returns the unusual ones.
+fn check_entries(file: &IndexFile) -> Result<Vec<Slot>> {
+    let mut unusual = Vec::new();
+    let mut folder = &b""[..];
+    let mut previous = (&b""[..], 0);
+    for slot in &file.slots {
+        let path = file.path(slot);
+        // Most entries share a folder that has been checked already.
+        let neighbour = path.strip_prefix(folder).filter(|it| !it.contains(&b'/'));
+        let name = neighbour.unwrap_or_else(|| path::last_part(path));
+        let is_confined = match neighbour {
+            Some(name) => !matches!(name, b"" | b"." | b".."),
+            None => path::is_confined(path),
+        };
+        let current = (path, slot.flags & STAGE);
+        ensure!(previous < current && is_confined, "it has a bad entry");
+        if slot.flags & FLAGS_AND_STAGES != 0 || trees::is_attribute_file(name) {
+            unusual.push(*slot);
+        }
+        folder = &path[..path.len() - name.len()];
+        previous = current;
+    }
+    Ok(unusual)
 }
 
 fn compare(

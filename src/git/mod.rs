@@ -15,6 +15,7 @@ mod holders;
 mod ignore;
 pub mod index;
 pub mod index_edit;
+mod index_file;
 mod index_swap;
 pub mod locate;
 mod lock_files;
