@@ -32,7 +32,6 @@ use bstr::BString;
 pub use cache::{Caches, holds_repository};
 pub use finding::{Class, Finding, Item, Kind};
 pub use problems::Problems;
-pub use shortcut::Shortcut;
 pub use submodule::InSubmodule;
 pub use walk::Scope;
 
@@ -79,7 +78,7 @@ pub struct Options<'a> {
     /// Looks only here. The caller vouches that nothing else differs from the index.
     pub scope: Option<Scope>,
     /// Has the keeper narrow the walk. Never for a proof.
-    pub shortcut: Option<Shortcut>,
+    pub asks_the_keeper: bool,
     /// Goes on ignoring what a deleted `.gitignore` did. Half way through `rm -rf`, secrets and
     /// caches would otherwise pass for new files.
     pub keeps_deleted_rules: bool,
@@ -109,7 +108,7 @@ impl Options<'_> {
 
     pub fn quick() -> Self {
         Self {
-            shortcut: Some(Shortcut::default()),
+            asks_the_keeper: true,
             ..Self::default()
         }
     }
@@ -173,8 +172,8 @@ pub fn inspect(checkout: &Checkout, settings: &Settings, options: &Options) -> R
     let head_tree = repo.tree_of(head.commit)?;
     let mut known = None;
     let index = rayon::in_place_scope(|meanwhile| {
-        if let Some(shortcut) = &options.shortcut {
-            meanwhile.spawn(|_| known = shortcut.ask(checkout, options));
+        if options.asks_the_keeper {
+            meanwhile.spawn(|_| known = shortcut::ask(checkout, options));
         }
         Index::of(checkout)
     });

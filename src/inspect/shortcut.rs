@@ -4,8 +4,6 @@
 //! as ever. In any doubt there is no scope, and the walk is whole.
 
 use std::collections::HashSet;
-use std::path::PathBuf;
-use std::sync::{Arc, OnceLock};
 
 use anyhow::Result;
 use bstr::BString;
@@ -17,47 +15,26 @@ use crate::git::index::Index;
 use crate::git::trees::Edits;
 use crate::git::{Checkout, Oid};
 use crate::os::files::Stat;
-use crate::os::{path, process};
+use crate::os::path;
 use crate::state::Raw;
 use crate::state::questions::{self, Known};
 
 /// About 2,000 files. Fewer are walked as quickly as the keeper is asked.
 const SMALLEST_INDEX: u64 = 160 << 10;
 
-/// Leave to ask the keeper. Inspections that begin together share one, and so one look at the processes.
-#[derive(Clone, Default)]
-pub struct Shortcut(Arc<OnceLock<Vec<PathBuf>>>);
-
-impl Shortcut {
-    /// What the keeper knows, with the files that may have been written without an event.
-    pub(super) fn ask(&self, checkout: &Checkout, options: &Options) -> Option<Known> {
-        let (common, tree) = (&checkout.repo.common, &checkout.worktree);
-        if options.depth != Depth::Times
-            || !tree.is_present()
-            || !is_large(checkout)
-            || !questions::is_answered(common)
-        {
-            return None;
-        }
-        // Before the question, since a file that is closed meanwhile gives an event.
-        let open_files = match self.0.get() {
-            Some(files) => files,
-            None => {
-                let files = process::open_for_writing();
-                self.0.get_or_init(|| files)
-            }
-        };
-        let mut known = questions::ask(common, &tree.git_dir).or_log("the walk is whole")??;
-        let inside = open_files
-            .iter()
-            .filter(|file| !(tree.is_main && file.starts_with(common)));
-        known
-            .paths
-            .extend(inside.filter_map(|file| {
-                Some(Raw::of(path::bytes(file.strip_prefix(&tree.path).ok()?)))
-            }));
-        (Stat::of(&tree.path).ok()??.inode == known.root).then_some(known)
+/// What the keeper knows.
+pub(super) fn ask(checkout: &Checkout, options: &Options) -> Option<Known> {
+    let common = &checkout.repo.common;
+    let tree = &checkout.worktree;
+    if options.depth != Depth::Times
+        || !tree.is_present()
+        || !is_large(checkout)
+        || !questions::is_answered(common)
+    {
+        return None;
     }
+    let known = questions::ask(common, &tree.git_dir).or_log("the walk is whole")??;
+    (Stat::of(&tree.path).ok()??.inode == known.root).then_some(known)
 }
 
 fn is_large(checkout: &Checkout) -> bool {

@@ -12,6 +12,7 @@ pub mod program;
 pub mod spelling;
 mod system;
 pub mod watch;
+pub mod writers;
 
 use std::sync::LazyLock;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};

@@ -207,9 +207,21 @@ fn is_own_name(name: &str) -> bool {
 
 /// With their paths as this process sees them.
 fn others() -> impl Iterator<Item = Process> {
+    described(system::pids())
+}
+
+/// Far quicker than to describe all. Their names are `git`, or begin with `git-`.
+fn gits() -> impl Iterator<Item = Process> {
+    let is_a_git = |pid: &u32| {
+        system::status(*pid).is_some_and(|it| it.name == "git" || it.name.starts_with("git-"))
+    };
+    let pids = system::pids().into_par_iter().with_min_len(50);
+    described(pids.filter(is_a_git).collect())
+}
+
+fn described(pids: Vec<u32>) -> impl Iterator<Item = Process> {
     let mut mounts = Mounts::read();
-    system::pids()
-        .into_iter()
+    pids.into_iter()
         .filter(|pid| *pid != std::process::id())
         .filter_map(system::describe)
         .map(move |mut process| {
@@ -236,10 +248,20 @@ pub fn inside(root: &Path) -> Vec<Process> {
 
 /// The files under `root` that another process has open for writing.
 pub fn written_under(root: &Path) -> HashSet<PathBuf> {
-    others()
-        .flat_map(|process| process.writing)
-        .filter(|file| file.starts_with(root))
-        .collect()
+    let mut pids = system::pids();
+    pids.retain(|pid| *pid != std::process::id());
+    let open: Vec<(u32, Vec<PathBuf>)> = pids
+        .par_iter()
+        .with_min_len(50)
+        .map(|pid| (*pid, system::files_open_for_writing(*pid)))
+        .collect();
+    let mut mounts = Mounts::read();
+    let mut written = HashSet::new();
+    for (pid, mut files) in open {
+        mounts.translate(pid, [&mut files]);
+        written.extend(files.into_iter().filter(|file| file.starts_with(root)));
+    }
+    written
 }
 
 pub fn with_open(file: &Path) -> Vec<Process> {
@@ -252,17 +274,17 @@ pub fn with_open(file: &Path) -> Vec<Process> {
 /// The gits in any of these places, without those that only wait for questions.
 pub fn gits_in(places: &[PathBuf]) -> Vec<Identity> {
     let is_idle = |line: String| line.contains("fsmonitor--daemon") || line.contains("cat-file");
-    let gits = others().filter(|process| process.name == "git" || process.name.starts_with("git-"));
-    gits.filter(|git| {
-        places.iter().any(|place| git.is_in(place)) && !is_idle(system::command_line(git.pid))
-    })
-    .filter_map(|git| Identity::of(git.pid))
-    .collect()
+    gits()
+        .filter(|git| {
+            places.iter().any(|place| git.is_in(place)) && !is_idle(system::command_line(git.pid))
+        })
+        .filter_map(|git| Identity::of(git.pid))
+        .collect()
 }
 
 /// The gits in a folder that are changing files, the index or HEAD, apart from any that has started this process.
 pub fn gits_at_work_in(root: &Path) -> Vec<Process> {
-    let gits = others()
+    let gits = gits()
         .filter(|process| process.name == "git" && process.is_in(root) && !process.is_bystander());
     gits.filter(|git| {
         CHANGING_COMMANDS
@@ -293,27 +315,6 @@ pub fn paths_in_use(root: &Path) -> HashSet<PathBuf> {
         .flatten()
         .filter(|path| path.starts_with(root))
         .collect()
-}
-
-/// The files that any process can write to through a mapping, of which no file event tells.
-pub fn open_for_writing() -> Vec<PathBuf> {
-    // In this order, since a file is mapped before it is closed.
-    let files_of = |pid: &u32| {
-        let files = [system::describe(*pid)?.writing, system::mapped_files(*pid)];
-        Some((*pid, files.concat()))
-    };
-    let seen: Vec<(u32, Vec<PathBuf>)> = system::pids()
-        .par_iter()
-        .with_min_len(50)
-        .filter_map(files_of)
-        .collect();
-    let mut mounts = Mounts::read();
-    let mut all = Vec::new();
-    for (pid, mut files) in seen {
-        mounts.translate(pid, [&mut files]);
-        all.append(&mut files);
-    }
-    all
 }
 
 fn ancestors() -> impl Iterator<Item = (u32, Status)> {

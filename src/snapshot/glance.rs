@@ -14,7 +14,7 @@ use super::things::Part;
 use super::{Contents, Output, Reason, Snapshot, latest};
 use crate::git::Checkout;
 use crate::git::pack::Writes;
-use crate::inspect::{self, Class, Inspection, Item, Options, Shortcut};
+use crate::inspect::{self, Class, Inspection, Item, Options};
 use crate::state::{FileKind, LockedTree, Occasion, Project, Record};
 
 /// A larger file is not read just to tell whether it is saved.
@@ -105,7 +105,7 @@ pub fn look(tree: &LockedTree) -> Result<Contents> {
     let project = tree.project;
     let options = Options {
         occasion: Occasion::Look,
-        shortcut: Some(Shortcut::default()),
+        asks_the_keeper: true,
         ..reading::options_for(tree, Reason::Restore)
     };
     let now = inspect::inspect(&tree.checkout, &project.settings, &options)?;

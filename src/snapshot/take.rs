@@ -21,7 +21,7 @@ use crate::vault::{Ending, commits, log};
 use crate::git::pack::Writes;
 
 use crate::git::trees::Edits;
-use crate::inspect::{self, Class, Inspection, Options, Scope, Shortcut};
+use crate::inspect::{self, Class, Inspection, Options, Scope};
 use crate::os::{files, process};
 use crate::state::{
     LockedTree, Noted, Occasion, Owner, Project, Raw, Reach, Stamp, Turn, Urgency, ignored,
@@ -109,7 +109,7 @@ pub fn take_with_these(
 ) -> Result<Taken> {
     let options = Options {
         at_stake: paths,
-        shortcut: None,
+        asks_the_keeper: false,
         ..quick_options(tree, reason)
     };
     take_with(tree, reason, options, None, When::Always)?.context("no snapshot was taken")
@@ -150,7 +150,7 @@ pub fn take_quickly_if_needed(tree: &mut LockedTree, reason: Reason) -> Result<O
 
 fn quick_options(tree: &LockedTree, reason: Reason) -> Options<'static> {
     let mut options = options_for(tree, reason);
-    options.shortcut = Some(Shortcut::default());
+    options.asks_the_keeper = true;
     if reason == Reason::Guard {
         options.occasion = Occasion::Guard;
     }
@@ -359,8 +359,8 @@ fn take_checkout(
                 change: change_since(project, previous.as_ref(), &contents)?,
                 stamp: newest_stamp.unwrap_or_default().next(),
                 objects,
-                is_amid_git: options.occasion == Occasion::Autosave
-                    && !process::gits_at_work_in(tree.path()).is_empty(),
+                // Only the keeper's own snapshots come at any moment.
+                is_amid_git: limits.is_some() && !process::gits_at_work_in(tree.path()).is_empty(),
                 has_ignored_files: !tree.checkout.worktree.is_main
                     || tree.policy().reach == Reach::Everything,
                 ..Draft::new(&owner, reason.name())

@@ -2,6 +2,9 @@
 //!
 //! The question is a named pipe that appears in a watched folder. The system reports events in order, so when the keeper
 //! learns of the question, it has learned of every write before it, or that events were lost.
+//!
+//! A write through a mapping gives no event until the file is closed. So the keeper first looks at what processes hold,
+//! then renames the pipe, and answers at that event, which follows those of all files that were closed meanwhile.
 
 use std::collections::HashSet;
 use std::fs::{File, OpenOptions};
@@ -27,7 +30,7 @@ use crate::os::{durable, path};
 const PATIENCE: Duration = Duration::from_millis(250);
 
 /// What a walk of a checkout has found, and what file events have added since.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Known {
     /// The inode of the checkout's folder.
     pub root: u64,
@@ -122,6 +125,19 @@ pub fn offer_answers(common: &Path) -> Result<Option<Lock>> {
     Lock::within(&sign(common), Duration::from_millis(50))
 }
 
+const READY: &str = "ready-";
+
+/// Whether that is a question to this keeper, for which it has yet to look at the processes.
+pub fn is_new(common: &Path, file: &Path) -> bool {
+    path::file_name(file).starts_with(key_of(common).as_bytes()) && files::exists(file)
+}
+
+/// Queues the event at which the question is answered.
+pub fn mark_ready(file: &Path) -> std::io::Result<()> {
+    let name = [READY.as_bytes(), path::file_name(file)].concat();
+    std::fs::rename(file, file.with_file_name(path::os(&name)))
+}
+
 /// A question, as the keeper has it.
 pub struct Question {
     name: String,
@@ -129,21 +145,19 @@ pub struct Question {
 }
 
 impl Question {
-    /// None if this is no open question to this keeper.
+    /// None if this is no question that this keeper has marked as ready.
     pub fn take(common: &Path, file: &Path) -> Option<Self> {
-        let name = file
-            .file_name()?
-            .to_str()?
-            .strip_prefix(&key_of(common))?
-            .to_owned();
+        let name = file.file_name()?.to_str()?.strip_prefix(READY)?;
+        let name = name.strip_prefix(&key_of(common))?.to_owned();
         let pipe = OpenOptions::new()
             .write(true)
             .custom_flags(libc::O_NONBLOCK | libc::O_NOFOLLOW)
-            .open(file)
-            .ok()?;
+            .open(file);
         // The answer is an event too, and must not be taken for the question again.
-        let is_ours = Stat::of_open(&pipe).ok()?.is_fifo() && std::fs::remove_file(file).is_ok();
-        is_ours.then_some(Self { name, pipe })
+        std::fs::remove_file(file).ok()?;
+        let pipe = pipe.ok()?;
+        let is_a_pipe = Stat::of_open(&pipe).ok()?.is_fifo();
+        is_a_pipe.then_some(Self { name, pipe })
     }
 
     pub fn is_about(&self, git_dir: &Path) -> bool {
@@ -151,7 +165,7 @@ impl Question {
     }
 
     /// On a thread of its own, since the reader may be slow.
-    pub fn answer(mut self, known: Option<&Known>) -> Result<()> {
+    pub fn answer(mut self, known: Option<Known>) -> Result<()> {
         let answer = serde_json::to_vec(&known)?;
         rustix::fs::fcntl_setfl(&self.pipe, OFlags::empty())?;
         std::thread::Builder::new().spawn(move || self.pipe.write_all(&answer))?;

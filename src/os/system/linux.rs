@@ -1,9 +1,10 @@
 //! Linux: `/proc` and pidfd.
 
-use std::fs::{self, File};
+use std::fs::{self, DirEntry, File};
 use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use bstr::ByteSlice;
 use rustix::event::{PollFd, PollFlags};
@@ -91,28 +92,51 @@ pub fn describe(pid: u32) -> Option<Process> {
         folders: folder.into_iter().collect(),
         ..Process::default()
     };
-    for descriptor in fs::read_dir(format!("/proc/{pid}/fd"))
-        .into_iter()
-        .flatten()
-        .flatten()
-    {
-        let Some(file) = fs::read_link(descriptor.path())
-            .ok()
-            .filter(|file| file.is_absolute())
-        else {
-            continue;
-        };
-        // The link's own mode tells how the file was opened.
-        let writes = descriptor
-            .metadata()
-            .is_ok_and(|link| link.mode() & 0o200 != 0);
-        if writes {
-            process.writing.push(file)
+    for descriptor in descriptors(pid) {
+        let list = if is_for_writing(&descriptor) {
+            &mut process.writing
         } else {
-            process.reading.push(file)
-        }
+            &mut process.reading
+        };
+        list.extend(file_behind(&descriptor));
     }
     Some(process)
+}
+
+pub fn files_open_for_writing(pid: u32) -> Vec<PathBuf> {
+    let writing = descriptors(pid).filter(is_for_writing);
+    writing.filter_map(|it| file_behind(&it)).collect()
+}
+
+fn descriptors(pid: u32) -> impl Iterator<Item = DirEntry> {
+    let listing = fs::read_dir(format!("/proc/{pid}/fd"));
+    listing.into_iter().flatten().flatten()
+}
+
+/// The link's own mode tells how the file was opened.
+fn is_for_writing(descriptor: &DirEntry) -> bool {
+    let link = descriptor.metadata();
+    link.is_ok_and(|link| link.mode() & 0o200 != 0)
+}
+
+/// None for a pipe or a socket.
+fn file_behind(descriptor: &DirEntry) -> Option<PathBuf> {
+    let target = fs::read_link(descriptor.path()).ok();
+    target.filter(|file| file.is_absolute())
+}
+
+/// Of all its threads, as of when each last went to sleep or met a clock tick.
+pub fn cpu_time(pid: u32) -> Option<Duration> {
+    let mut clock = 0;
+    let mut time = libc::timespec::default();
+    // SAFETY: both pointers are to live locals of the right types.
+    let is_read = unsafe {
+        libc::clock_getcpuclockid(pid as i32, &mut clock) == 0
+            && libc::clock_gettime(clock, &mut time) == 0
+    };
+    let time = Duration::new(time.tv_sec as u64, time.tv_nsec as u32);
+    // A sandbox's kernel may not count at all.
+    (is_read && !time.is_zero()).then_some(time)
 }
 
 /// Files in shared mappings, which can be written with no descriptor left open.

@@ -196,6 +196,15 @@ pub fn mapped_files(_pid: u32) -> Vec<PathBuf> {
     Vec::new()
 }
 
+pub fn files_open_for_writing(pid: u32) -> Vec<PathBuf> {
+    describe(pid).map_or(Vec::new(), |process| process.writing)
+}
+
+/// Not needed here, where no keeper answers questions.
+pub fn cpu_time(_pid: u32) -> Option<std::time::Duration> {
+    None
+}
+
 /// Not looked for here: the rest of a pipeline counts as any other process.
 pub fn reads_our_output(_pid: u32) -> bool {
     false

@@ -95,6 +95,9 @@ impl Mounts {
 
     /// Replaces the paths that a process sees by all that lead to the same files from here.
     pub fn translate<const N: usize>(&mut self, pid: u32, lists: [&mut Vec<PathBuf>; N]) {
+        if lists.iter().all(|list| list.is_empty()) {
+            return;
+        }
         let namespace = fs::read_link(format!("/proc/{pid}/ns/mnt")).ok();
         let theirs = match namespace.filter(|it| Some(it) != self.own_namespace.as_ref()) {
             None => &self.own,

@@ -1,13 +1,15 @@
 //! Answering the questions of commands.
 
-use std::path::Path;
+use std::path::PathBuf;
 
 use anyhow::Result;
 
 use super::state::Keeper;
 use crate::error::OrLog;
+use crate::os::path;
 use crate::os::watch::reports_every_write;
-use crate::state::questions::{self, Question};
+use crate::state::Raw;
+use crate::state::questions::{self, Known, Question};
 
 impl Keeper {
     /// Again after each survey, since the folder loses its watch with the main checkout's.
@@ -30,17 +32,40 @@ impl Keeper {
         Ok(())
     }
 
-    /// Every event before this one has been noted.
-    pub(super) fn answer(&self, file: &Path) {
-        let Some(question) = Question::take(&self.common, file) else {
+    pub(super) fn hear(&mut self, file: PathBuf) {
+        if questions::is_new(&self.common, &file) {
+            self.new_questions.push(file);
+        } else if let Some(question) = Question::take(&self.common, &file) {
+            let known = self.known_for(&question);
+            question.answer(known).or_log("that command walks the tree");
+        }
+    }
+
+    /// One look at the processes serves all questions that have come together.
+    pub(super) fn prepare_answers(&mut self) {
+        if self.new_questions.is_empty() {
             return;
-        };
-        let watched = self
-            .trees
-            .values()
-            .find(|watched| question.is_about(&watched.tree.git_dir));
-        question
-            .answer(watched.and_then(|watched| watched.knowledge.get()))
-            .or_log("that command walks the tree");
+        }
+        self.writers.update();
+        for file in self.new_questions.drain(..) {
+            // Its command may have given up.
+            let _ = questions::mark_ready(&file);
+        }
+    }
+
+    /// Every event before the question has been noted.
+    fn known_for(&self, question: &Question) -> Option<Known> {
+        let mut trees = self.trees.values();
+        let watched = trees.find(|watched| question.is_about(&watched.tree.git_dir))?;
+        let tree = &watched.tree;
+        let mut known = watched.knowledge.get()?.clone();
+        for file in self.writers.files() {
+            if let Ok(inside) = file.strip_prefix(&tree.path)
+                && !(tree.is_main && file.starts_with(&self.common))
+            {
+                known.paths.insert(Raw::of(path::bytes(inside)));
+            }
+        }
+        Some(known)
     }
 }

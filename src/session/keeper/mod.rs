@@ -104,6 +104,7 @@ impl Keeper {
                 .into_iter()
                 .chain(messages.try_iter().take(10_000))
                 .for_each(|message| self.handle(message));
+            self.prepare_answers();
         }
     }
 
@@ -179,7 +180,7 @@ impl Keeper {
             Message::File(Event::Changed(path))
                 if path.starts_with(questions::folder(&self.common)) =>
             {
-                self.answer(&path)
+                self.hear(path)
             }
             Message::File(Event::Changed(path)) => self.note_event(&path),
             Message::File(Event::Overflow) => self.suspect_everything(),

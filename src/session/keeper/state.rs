@@ -18,6 +18,7 @@ use crate::os::files::Stat;
 use crate::os::lock::Lock;
 use crate::os::process::Identity;
 use crate::os::watch::{Event, Watcher};
+use crate::os::writers::Writers;
 
 use crate::state::{TreeId, user};
 
@@ -45,6 +46,8 @@ pub struct Keeper {
     pub sender: Sender<Message>,
     pub watcher: Arc<Watcher>,
     pub offer_of_answers: Option<Lock>,
+    pub new_questions: Vec<PathBuf>,
+    pub writers: Writers,
     /// By git folder.
     pub trees: HashMap<PathBuf, Watched>,
     /// By the session's key or the record's id.
@@ -97,6 +100,8 @@ impl Keeper {
                 drop(for_files.send(Message::File(event)))
             })),
             offer_of_answers: None,
+            new_questions: Vec::new(),
+            writers: Writers::default(),
             trees: HashMap::new(),
             tasks: HashMap::new(),
             missing: Vec::new(),
