@@ -1,5 +1,6 @@
 //! Asking git about the caller's command, with the caller's global options and environment.
 
+use std::cell::OnceCell;
 use std::ffi::OsStr;
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
@@ -17,11 +18,16 @@ use crate::text::{quote, show, show_path};
 pub struct Query<'a> {
     pub git: &'a NextGit,
     pub line: &'a Line,
+    location: OnceCell<Option<Location>>,
 }
 
 impl<'a> Query<'a> {
     pub fn new(git: &'a NextGit, line: &'a Line) -> Self {
-        Self { git, line }
+        Self {
+            git,
+            line,
+            location: OnceCell::new(),
+        }
     }
 
     /// Leaves the caller's input unread, and is out of reach of a closing window.
@@ -68,6 +74,14 @@ impl<'a> Query<'a> {
 
     /// The repository that the command is about; `None` where git finds none.
     pub fn location(&self) -> Result<Option<Location>> {
+        if let Some(known) = self.location.get() {
+            return Ok(known.clone());
+        }
+        let found = self.locate()?;
+        Ok(self.location.get_or_init(|| found).clone())
+    }
+
+    fn locate(&self) -> Result<Option<Location>> {
         const PARTS: [&str; 3] = ["--git-dir", "--git-common-dir", "--show-toplevel"];
         let ask =
             |parts: &[&str]| self.ask(["rev-parse", "--path-format=absolute"].iter().chain(parts));

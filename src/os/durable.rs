@@ -7,6 +7,7 @@ use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use rayon::prelude::*;
 use rustix::fs::{CWD, RenameFlags};
 use rustix::io::Errno;
 
@@ -131,14 +132,20 @@ pub fn sync_all(paths: &[PathBuf]) -> Result<()> {
     match paths {
         [first, ..] if paths.len() > MANY && system::sync_file_system(first).is_ok() => Ok(()),
         [] => Ok(()),
+        [only] => sync(only),
         // On a Mac a plain fsync only reaches the drive, and one full flush then empties the drive's cache for all.
-        [others @ .., last] => {
-            for path in others {
+        [.., last] => {
+            // Side by side, they share one wait for the disk.
+            paths.par_iter().try_for_each(|path| {
                 File::open(path)
                     .and_then(|file| Ok(rustix::fs::fsync(file)?))
-                    .with_context(|| cannot_write(path))?;
+                    .with_context(|| cannot_write(path))
+            })?;
+            if cfg!(target_os = "macos") {
+                sync(last)
+            } else {
+                Ok(())
             }
-            sync(last)
         }
     }
 }

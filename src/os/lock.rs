@@ -16,6 +16,8 @@ use crate::text::{show_path, some_of};
 const QUIET: Duration = Duration::from_secs(2);
 /// How long one holder is waited for. In a queue that moves, the time starts again.
 const PATIENCE: Duration = Duration::from_secs(45);
+const SHORTEST_PAUSE: Duration = Duration::from_micros(300);
+const LONGEST_PAUSE: Duration = Duration::from_millis(5);
 
 type TryLock = fn(&File) -> Result<(), TryLockError>;
 
@@ -131,7 +133,8 @@ impl Lock {
                 }
                 (last_look, holders) = (Instant::now(), Some(now));
             }
-            std::thread::sleep(Duration::from_millis(5));
+            // Most holders are done within milliseconds.
+            std::thread::sleep((since.elapsed() / 16).clamp(SHORTEST_PAUSE, LONGEST_PAUSE));
         }
     }
 

@@ -7,7 +7,7 @@ use anyhow::Result;
 
 use super::keeper_lock::has_a_keeper;
 use super::register::{Register, Session, current};
-use super::{shells, wake_keeper};
+use super::{ensure_keeper, shells, wake_keeper};
 use crate::error::OrLog;
 use crate::git::Worktree;
 use crate::git::locate::Location;
@@ -273,9 +273,21 @@ pub(super) fn hold_or_watch(
                 .contains(session)
     };
     match session {
+        Some(session) if is_held_by(project, &session, tree) => {
+            ensure_keeper(&project.repo.common);
+            Ok(())
+        }
         Some(session) if stands_here(&session) => hold(project, &session, tree).map(drop),
         _ => watch(project, tree),
     }
+}
+
+fn is_held_by(project: &Project, process: &Identity, tree: &Worktree) -> bool {
+    let Ok(Some(id)) = project.id_of(tree) else {
+        return false;
+    };
+    let session = Register::of(&project.repo.common).find(process);
+    session.is_some_and(|it| it.ended_by.is_none() && it.held.contains(&id))
 }
 
 /// Autosaves a tree without a session, until it is gone or has been idle for an hour.
@@ -287,16 +299,15 @@ pub fn watch(project: &Project, tree: &Worktree) -> Result<()> {
     if !project.protects(tree) || !project.settings.autosaves() {
         return Ok(());
     }
-    let mut tree = project.lock_tree(tree)?;
-    // An agent asks again before each of its commands.
-    if tree
-        .record
-        .watched_since
-        .is_none_or(|since| os::now().abs_diff(since) > 60)
-    {
-        tree.record.watched_since = Some(os::now());
-        tree.save_record()?;
+    // An agent asks again at each of its tool calls.
+    let since = project.record_of(tree)?.and_then(|it| it.watched_since);
+    if since.is_some_and(|since| os::now().abs_diff(since) <= 60) {
+        ensure_keeper(&project.repo.common);
+        return Ok(());
     }
+    let mut tree = project.lock_tree(tree)?;
+    tree.record.watched_since = Some(os::now());
+    tree.save_record()?;
     drop(tree);
     wake_keeper(&project.repo.common);
     Ok(())

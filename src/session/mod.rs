@@ -19,4 +19,4 @@ pub use keeper::keep;
 pub use keeper_lock::stop_keeper;
 pub use register::{VARIABLE, current, forget_all};
 pub use upgrade::{upgrade, upgrade_for};
-pub use wake::{replace_keeper, wake_keeper};
+pub use wake::{ensure_keeper, replace_keeper, wake_keeper};

@@ -103,6 +103,10 @@ impl Register {
         serde_json::from_slice(&files::read(file).ok()??).ok()
     }
 
+    pub fn find(&self, process: &Identity) -> Option<Session> {
+        Self::read(&self.file(process))
+    }
+
     pub fn all(&self) -> Vec<Session> {
         let folder = self.folder();
         let names = files::names_in(&folder).unwrap_or_default();

@@ -23,9 +23,24 @@ pub(super) fn last_ring(common: &Path) -> Option<Stat> {
     Stat::of(&bell(common)).ok().flatten()
 }
 
+#[derive(Clone, Copy, PartialEq)]
+enum Bell {
+    Ring,
+    Leave,
+}
+
 /// Starts a keeper if one is needed and none runs. If that fails, it only warns.
 pub fn wake_keeper(common: &Path) {
-    if let Err(error) = wake(common) {
+    wake_or_warn(common, Bell::Ring);
+}
+
+/// The same for what runs all the time. A keeper that is there sees new work by itself, and is not disturbed.
+pub fn ensure_keeper(common: &Path) {
+    wake_or_warn(common, Bell::Leave);
+}
+
+fn wake_or_warn(common: &Path, bell: Bell) {
+    if let Err(error) = wake(common, bell) {
         log::warn!("nothing is autosaved, since the keeper did not start: {error:#}");
     }
 }
@@ -37,10 +52,10 @@ pub fn replace_keeper(common: &Path) -> Result<()> {
         has_a_keeper(common) || !keeper_lock::keeps_dying(common),
         "the keeper keeps dying"
     );
-    wake(common)
+    wake(common, Bell::Ring)
 }
 
-fn wake(common: &Path) -> Result<()> {
+fn wake(common: &Path, ringing: Bell) -> Result<()> {
     if standing::is_a_visitor(common) {
         return Ok(());
     }
@@ -53,7 +68,7 @@ fn wake(common: &Path) -> Result<()> {
     }
     presence::prepare_for_a_keeper(common)?;
     // Ring before checking the lock: a keeper that is exiting checks for work once more after it unlocks.
-    if has_work {
+    if has_work && ringing == Bell::Ring {
         durable::write_unsynced(&bell(common), b"").or_log("a running keeper is not told");
     }
     if has_a_keeper(common) && outdated_holder(common).is_none() {

@@ -315,7 +315,7 @@ impl<'a> Capture<'a> {
             if before.still_holds()? {
                 return Ok(Some(fingerprint));
             }
-            self.reader.intake.keep_only_first(drafts_before)?;
+            self.reader.intake.keep_only_first(drafts_before);
         }
         self.reader.note_as_busy(&file.path);
         Ok(self.reader.earlier(&file.path, &rule.label()).cloned())

@@ -10,7 +10,6 @@ use bstr::{BString, ByteSlice};
 use super::fingerprints::{Fingerprint, Fingerprints};
 use super::limits::{Limits, Wanted};
 use super::manifest::{Held, Manifest};
-use crate::error::OrLog;
 use crate::git::pack::Writes;
 use crate::inspect::database::{self, Moment};
 use crate::inspect::{LARGE, Problems};
@@ -221,9 +220,7 @@ impl<'a> Reader<'a> {
                 }
                 return;
             }
-            self.intake
-                .keep_only_first(drafts_before)
-                .or_log("the torn copy goes with the other drafts");
+            self.intake.keep_only_first(drafts_before);
             if self.limits.is_some() && began.elapsed() > AUTOSAVES_PATIENCE {
                 break;
             }

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
-use tempfile::TempDir;
+use tempfile::TempPath;
 
 use super::place;
 use crate::error::OrLog;
@@ -193,9 +193,8 @@ pub struct Intake {
     writes: Writes,
     /// Whether a stored copy is read before it is counted on.
     pub verifies: bool,
-    folder: Option<TempDir>,
     /// Each with its number.
-    waiting: BTreeMap<StoreKey, (usize, PathBuf)>,
+    waiting: BTreeMap<StoreKey, (usize, TempPath)>,
     drafts: usize,
 }
 
@@ -205,7 +204,6 @@ impl Intake {
             store,
             writes,
             verifies: false,
-            folder: None,
             waiting: BTreeMap::new(),
             drafts: 0,
         }
@@ -229,7 +227,7 @@ impl Intake {
     /// Where the bytes of a file that was added are just now.
     pub fn location(&self, key: StoreKey) -> PathBuf {
         match self.waiting.get(&key) {
-            Some((_, draft)) => draft.clone(),
+            Some((_, draft)) => draft.to_path_buf(),
             None => self.store.join(key.hex()),
         }
     }
@@ -311,17 +309,12 @@ impl Intake {
 
     /// Adds the file that `write` makes. The key comes from reading that back.
     pub fn add(&mut self, write: impl FnOnce(&Path) -> Result<()>) -> Result<StoreKey> {
-        let folder = match &mut self.folder {
-            Some(folder) => folder,
-            empty => {
-                let drafts = self.store.join(DRAFTS);
-                durable::private_folder(&drafts)?;
-                empty.insert(files::temporary_folder_in(&drafts, "tmp-")?)
-            }
-        };
+        let folder = self.store.join(DRAFTS);
+        durable::private_folder(&folder)?;
         self.drafts += 1;
-        let draft = folder.path().join(self.drafts.to_string());
-        write(&draft).inspect_err(|_| drop(files::remove_file(&draft)))?;
+        let draft = folder.join(format!("{:032x}", fastrand::u128(..)));
+        let draft = TempPath::try_from_path(draft)?;
+        write(&draft)?;
         files::set_permissions(&draft, 0o600)?;
         let key = StoreKey::of_file(&draft)?;
         self.waiting.entry(key).or_insert((self.drafts, draft));
@@ -334,14 +327,8 @@ impl Intake {
     }
 
     /// Frees the room of those that were added later.
-    pub fn keep_only_first(&mut self, count: usize) -> Result<()> {
-        let later: Vec<_> = self
-            .waiting
-            .extract_if(.., |_, (number, _)| *number > count)
-            .collect();
-        later
-            .iter()
-            .try_for_each(|(_, (_, draft))| files::remove_file(draft))
+    pub fn keep_only_first(&mut self, count: usize) {
+        self.waiting.retain(|_, (number, _)| *number <= count);
     }
 
     /// Adds those that are `wanted` after all.
@@ -350,15 +337,12 @@ impl Intake {
         if self.waiting.is_empty() {
             return Ok(());
         }
-        durable::sync_all(
-            &self
-                .waiting
-                .values()
-                .map(|(_, draft)| draft.clone())
-                .collect::<Vec<_>>(),
-        )?;
-        for (key, (_, draft)) in &self.waiting {
-            std::fs::rename(draft, self.store.join(key.hex()))
+        let drafts = self.waiting.values().map(|(_, draft)| draft.to_path_buf());
+        durable::sync_all(&drafts.collect::<Vec<_>>())?;
+        for (key, (_, draft)) in self.waiting {
+            let stored = draft.persist(self.store.join(key.hex()));
+            stored
+                .map_err(std::io::Error::from)
                 .with_context(|| files::cannot_write(&self.store))?;
         }
         durable::sync(&self.store)
@@ -383,7 +367,7 @@ mod tests {
             Ok(std::fs::write(draft, "torn")?)
         });
 
-        intake.keep_only_first(1).unwrap();
+        intake.keep_only_first(1);
 
         assert!(intake.has(first, 5) && !intake.has(second.unwrap(), 4) && !torn.exists());
     }
