@@ -2,6 +2,7 @@
 
 mod backup;
 mod data;
+mod desktop;
 mod growth;
 mod history;
 mod hooks;
@@ -12,6 +13,7 @@ mod session;
 mod shell;
 #[path = "../support/mod.rs"]
 mod support;
+mod tool_calls;
 mod worktrunk;
 mod year;
 

@@ -1,23 +1,26 @@
 //! Commands in a large tree while a session is open, so that the keeper can tell them what has changed.
 
-use std::fs::{self, File};
+use std::fs;
 use std::process::Command;
 use std::thread::sleep;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
 
+use crate::desktop::Desktop;
 use crate::many_trees::idle;
 use crate::pair::{alternate, print_ratio};
 use crate::support::process::{Keeper, measure, settle};
 use crate::support::repo::{Repo, file_name};
 use crate::support::terminal::Terminal;
+use crate::tool_calls;
 
-const ROUNDS: usize = 20;
+pub const ROUNDS: usize = 20;
 
 pub fn measure_rows(repo: &Repo, name: &str) -> Result<()> {
     let terminal = Terminal::open(repo.sandbox, "zsh", &repo.tree(name))?;
     Keeper::at_rest()?;
+    let desktop = Desktop::start(repo.sandbox)?;
     discard(
         repo,
         name,
@@ -31,6 +34,8 @@ pub fn measure_rows(repo: &Repo, name: &str) -> Result<()> {
         "guarded `git reset --hard`",
     )?;
     beside_status(repo, name)?;
+    tool_calls::measure_rows(repo, name)?;
+    drop(desktop);
     repo.sandbox.git(&repo.tree(name), &["reset", "--hard"])?;
     terminal.hang_up()?;
     // The hook has asked for the tree to be watched for an hour, unless it goes.
@@ -51,10 +56,19 @@ pub fn measure_idle_keeper(repo: &Repo) -> Result<()> {
 }
 
 /// The rounds follow each other too closely for an autosave, so each command has its change to save.
-fn time(command: &mut Command) -> Result<Duration> {
+pub fn pause() {
     rustix::fs::sync();
     sleep(Duration::from_millis(50));
+}
+
+pub fn time(command: &mut Command) -> Result<Duration> {
+    pause();
     Ok(measure(command)?.0.wall)
+}
+
+pub fn git_status(repo: &Repo, name: &str) -> Result<Duration> {
+    let args = ["--no-optional-locks", "status"];
+    time(&mut repo.sandbox.command(&repo.tree(name), "git", &args)?)
 }
 
 fn discard(repo: &Repo, name: &str, args: &[&str], work: &str) -> Result<()> {
@@ -98,37 +112,20 @@ fn discard(repo: &Repo, name: &str, args: &[&str], work: &str) -> Result<()> {
 }
 
 fn beside_status(repo: &Repo, name: &str) -> Result<()> {
-    let (sandbox, tree) = (repo.sandbox, repo.tree(name));
-    repo.wt(&["hooks", "install", "--agent", "claude"])?;
-    let message = sandbox.root().join("message.json");
-    fs::write(
-        &message,
-        serde_json::json!({"session_id": "bench", "cwd": tree}).to_string(),
-    )?;
-    let hook = || {
-        let mut command = sandbox.command(
-            &tree,
-            sandbox.home().join(".claude/wt-hook"),
-            &["before-command", "claude"],
-        )?;
-        time(command.stdin(File::open(&message)?))
-    };
-    let wt = |args: &[&str]| time(&mut sandbox.command(&tree, "wt", args)?);
-    let saving = |work: &dyn Fn() -> Result<Duration>| {
+    let tree = repo.tree(name);
+    let wt = |args: &[&str]| time(&mut repo.sandbox.command(&tree, "wt", args)?);
+    let edit_and_save = || {
         let edit = repo.edit(name, 1)?;
-        let time = work()?;
+        let time = wt(&["save", "--mode", "snapshot"])?;
         ensure!(repo.has_snapshot_of(&edit)?, "the change is not saved");
         Ok(time)
     };
-
-    let [save, changed, unchanged, undo, status] = alternate(
+    let [save, undo, status] = alternate(
         ROUNDS,
         [
-            &mut || saving(&|| wt(&["save", "--mode", "snapshot"])),
-            &mut || saving(&hook),
-            &mut || saving(&hook).and_then(|_| hook()),
+            &mut || edit_and_save(),
             &mut || {
-                saving(&|| wt(&["save", "--mode", "snapshot"]))?;
+                edit_and_save()?;
                 let before = fs::read(tree.join(file_name(0)))?;
                 repo.edit(name, 1)?;
                 let time = wt(&["undo"])?;
@@ -138,24 +135,12 @@ fn beside_status(repo: &Repo, name: &str) -> Result<()> {
                 );
                 Ok(time)
             },
-            &mut || time(&mut sandbox.command(&tree, "git", &["--no-optional-locks", "status"])?),
+            &mut || git_status(repo, name),
         ],
     )?;
     let beside = ("`git status`", &status[..]);
-    print_ratio(
-        ("`wt save --mode snapshot` there, one file changed", &save),
-        beside,
-        Some(0.5),
-    );
-    print_ratio(
-        (
-            "an agent's hook before a command there, nothing changed",
-            &unchanged,
-        ),
-        beside,
-        Some(0.1),
-    );
-    print_ratio(("the same, one file changed", &changed), beside, Some(0.5));
-    print_ratio(("`wt undo` of one file there", &undo), beside, Some(1.5));
+    let work = "`wt save --mode snapshot` there, one file changed";
+    print_ratio((work, &save), beside, Some(0.5));
+    print_ratio(("`wt undo` of one file there", &undo), beside, Some(0.5));
     Ok(())
 }
