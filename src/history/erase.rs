@@ -202,8 +202,8 @@ impl Erasure {
                 self.objects = project.repo.objects_only_in(&parked)?;
                 self.write_note(&note)?;
             }
-            let gone = [self.commits.as_slice(), &parked].concat();
-            commits::drop_from_packs(project, &gone).or_log("a pack of the vault stays whole");
+            drop_commits(project, id, &[self.commits.as_slice(), &parked].concat())
+                .or_log("a pack of the vault stays whole");
             if !self.is_of_versions() {
                 let going = (self.part == Part::Output).then_some((id, &Part::Output));
                 sweep::sweep(project, &judge_store(project, going, u64::MAX)?)?;
@@ -237,7 +237,7 @@ impl Erasure {
     fn shred(&self, project: &Project) -> Result<usize> {
         let repo = &project.repo;
         let mut doomed = [self.objects.as_slice(), &self.blobs].concat();
-        if doomed.is_empty() {
+        if commits::at_hand(repo, &doomed)?.is_empty() {
             return Ok(0);
         }
         // The vault gives back a commit that git has lost, but not one file of it.
@@ -363,7 +363,7 @@ impl Erasure {
         };
         let mut found = pins::unpin_wips(project, id, &self.snapshots)?;
         for (git, tip, name) in logs.into_iter().filter(|(_, tip, _)| tip.is_some()) {
-            let wips: Vec<Oid> = git
+            let wips: BTreeSet<Oid> = git
                 .reflog(&name)?
                 .into_iter()
                 .filter(|id| Some(*id) != tip && is_theirs(*id))
@@ -419,6 +419,17 @@ impl Erasure {
         }
         project.save_record(&record)
     }
+}
+
+/// Finding out what the packs need reads every owner's log, so this owner's own is asked first.
+fn drop_commits(project: &Project, id: TreeId, commits: &[Oid]) -> Result<()> {
+    let history = snapshot::history(project, id)?;
+    let mut in_use: HashSet<Oid> = history.iter().flat_map(Snapshot::git_objects).collect();
+    in_use.extend(crate::vault::pins::of(&project.repo, id)?);
+    if commits.iter().all(|commit| in_use.contains(commit)) {
+        return Ok(());
+    }
+    commits::drop_from_packs(project, commits)
 }
 
 /// That a snapshot only deleted files was said of the way from the one before it. Without that one, a restore

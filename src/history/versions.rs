@@ -297,11 +297,11 @@ fn files_of_wips(project: &Project, holding: &Holding) -> Result<Vec<(Oid, BStri
             visited.extend(repo.git.reflog(branch_ref(branch))?);
         }
     }
-    let is_its_own = |id: &Oid| holding.history.iter().any(|snapshot| snapshot.id == *id);
+    let its_own: HashSet<Oid> = holding.history.iter().map(|it| it.id).collect();
     let mut found = Vec::new();
     for id in visited {
         let commit = repo.commit(id)?;
-        let Some(snapshot) = wip::snapshot_of(&commit).filter(is_its_own) else {
+        let Some(snapshot) = wip::snapshot_of(&commit).filter(|id| its_own.contains(id)) else {
             continue;
         };
         let base = repo.tree_of(commit.parents.first().copied())?;

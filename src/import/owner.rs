@@ -1,6 +1,6 @@
 //! Importing the snapshots, labels and pins of one tree, deleted branch or dropped stash entry.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use anyhow::{Result, ensure};
 
@@ -93,7 +93,7 @@ fn import_snapshots(
     let repo = &project.repo;
     let store = project.store();
     let mut intake = project.intake(Writes::ToDisk)?;
-    let mut keys = Vec::new();
+    let mut wanted = HashSet::new();
     let mut blobs = Blobs::new();
     let mut entries = Vec::new();
     for old in snapshots {
@@ -102,7 +102,9 @@ fn import_snapshots(
             ..old.contents(repo, &store)?
         };
         contents.store_blobs(repo, &mut intake, &store)?;
+        let mut keys = Vec::new();
         let written = snapshot::write_lists(&mut intake, &contents, &mut keys)?;
+        wanted.extend(keys);
         blobs = contents.blobs;
         entries.push(Entry {
             lists: Lists {
@@ -118,7 +120,7 @@ fn import_snapshots(
             ..old.entry.clone()
         });
     }
-    intake.finish(&keys.into_iter().collect())?;
+    intake.finish(&wanted)?;
     let named = entries
         .iter()
         .flat_map(|entry| entry.commit.iter().chain(&entry.objects));
@@ -135,13 +137,14 @@ fn read_back(project: &Project, id: TreeId, snapshots: &[OldSnapshot]) -> Result
     let repo = &project.repo;
     let store = project.store();
     let history = snapshot::history(project, id)?;
+    let by_id: HashMap<Oid, &Snapshot> = history.iter().map(|new| (new.id, new)).collect();
     let mut keys = HashSet::new();
     for old in snapshots {
         let before = old.contents(repo, &store)?;
         let is_the_same = |new: &Snapshot| -> Result<bool> {
             Ok(new.files(repo)? == before.files && new.staged(repo)? == before.staged)
         };
-        let new = history.iter().find(|new| new.id == old.entry.id);
+        let new = by_id.get(&old.entry.id).copied();
         ensure!(
             new.map_or(Ok(false), is_the_same)?,
             "snapshot {} does not read back from the vault",

@@ -98,7 +98,7 @@ pub fn keep(project: &Project, ids: &[Oid], limit: u64) -> Result<()> {
         let mut held = repo.default_branch().tips(repo)?;
         held.extend(repo.remote_tips()?);
         held.extend(packs.iter().flat_map(|pack| &pack.tips));
-        let reached = repo.present_under(&wanted, &present(repo, held)?)?;
+        let reached = repo.present_under(&wanted, &at_hand(repo, &held)?)?;
         copy(project, &wanted, reached, false)?;
     }
 
@@ -132,7 +132,7 @@ fn copy_whole(
         return Ok(None);
     }
     held.extend(upstream);
-    let mut held = present(repo, held)?;
+    let mut held = at_hand(repo, &held)?;
     if repo.lacks_history() || repo.has_more_commits_than(LONGEST_HISTORY, &wanted, &held)? {
         held.extend(repo.remote_tips()?);
     }
@@ -229,6 +229,13 @@ fn present(repo: &Repo, ids: Vec<Oid>) -> Result<Vec<Oid>> {
         }
     }
     Ok(found)
+}
+
+/// Like [`present`], for where many may be missing. It does not wait for one that a `git gc` is moving.
+pub fn at_hand(repo: &Repo, ids: &[Oid]) -> Result<Vec<Oid>> {
+    let names: Vec<String> = ids.iter().map(Oid::to_string).collect();
+    let found = repo.git.look_up(&names)?.into_iter().flatten();
+    Ok(found.map(|(id, _)| id).collect())
 }
 
 /// All that a snapshot, an undo, a pin or a note names.
