@@ -21,6 +21,12 @@ pub enum Kind {
 
 impl Kind {
     pub const SMALL: [Self; 3] = [Self::Tracked, Self::Untracked, Self::Ignored];
+    pub const ALL: [Self; 4] = [
+        Self::Tracked,
+        Self::Untracked,
+        Self::Ignored,
+        Self::Database,
+    ];
 
     pub fn file(self) -> &'static str {
         match self {
@@ -45,7 +51,7 @@ pub fn read_stamp(line: &str) -> Option<usize> {
 enum Fate {
     Saved(Instant),
     Lost(Instant),
-    /// It came back after `rm -rf`. That is all that is ever known of an ignored file.
+    /// It came back after `rm -rf`. That is all that is ever known of the database.
     Restored,
 }
 
@@ -54,6 +60,8 @@ struct Write {
     kind: Kind,
     at: Instant,
     fate: Option<Fate>,
+    /// When it was first seen in a snapshot.
+    in_the_vault: Option<Instant>,
 }
 
 pub struct Ledger {
@@ -89,6 +97,7 @@ impl Ledger {
             kind,
             at,
             fate: None,
+            in_the_vault: None,
         });
         self.writes.len() - 1
     }
@@ -110,6 +119,13 @@ impl Ledger {
         let same_file = earlier.filter(|write| write.tree == tree && write.kind == kind);
         for write in same_file.take_while(|write| write.fate.is_none()) {
             write.fate = Some(Fate::Saved(Instant::now()));
+        }
+    }
+
+    pub fn record_in_the_vault(&mut self, number: usize) {
+        self.record_saved(number);
+        if let Some(write) = self.writes.get_mut(number) {
+            write.in_the_vault.get_or_insert_with(Instant::now);
         }
     }
 
@@ -152,6 +168,24 @@ impl Ledger {
             })
         });
         late.collect()
+    }
+
+    /// No window excuses these: the vault had them before the deletion began.
+    pub fn lost_though_saved(&self) -> Vec<String> {
+        let mut lost = Vec::new();
+        for (number, write) in self.writes.iter().enumerate() {
+            if let (Some(saved), Some(Fate::Lost(deleted))) = (write.in_the_vault, write.fate)
+                && saved < deleted
+            {
+                lost.push(format!(
+                    "write {number} to {} in tree {} was in the vault, and lost at {:.1} s",
+                    write.kind.file(),
+                    write.tree,
+                    (deleted - self.start).as_secs_f64()
+                ));
+            }
+        }
+        lost
     }
 
     /// Seconds until a write was seen saved, of those with or without a pause right after them.

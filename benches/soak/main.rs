@@ -1,11 +1,12 @@
-//! Autosave under abuse: writers in 19 trees and the main checkout, git beside them, and shells, keepers and whole
-//! trees that vanish at random. Every write is recorded and held against the stated window.
+//! Autosave under abuse: writers in 19 trees and the main checkout, git and agents beside them, and shells, keepers,
+//! trees and the whole repository that vanish at random. Every write is recorded and held against the stated window.
 
 mod ledger;
 mod mishaps;
 mod observer;
 #[path = "../support/mod.rs"]
 mod support;
+mod turns;
 mod writers;
 
 use std::path::PathBuf;
@@ -55,6 +56,8 @@ struct Soak<'a> {
     repo: Repo<'a>,
     trees: Vec<Tree>,
     ledger: Mutex<Ledger>,
+    /// Held for a look at the repository, and from its deletion until it is back.
+    looking: Mutex<()>,
     over: AtomicBool,
 }
 
@@ -62,7 +65,7 @@ struct Tree {
     name: String,
     path: PathBuf,
     /// Held for a write, and from the deletion of the tree until it is back.
-    turn: Mutex<()>,
+    writing: Mutex<()>,
 }
 
 impl Soak<'_> {
@@ -119,11 +122,17 @@ fn run(plan: &Plan, sandbox: &Sandbox) -> Result<()> {
 
 fn prepare(sandbox: &Sandbox) -> Result<Soak<'_>> {
     let repo = Repo::new(sandbox, FILES, 1)?;
-    repo.git(&["config", "wt.autosaveBudget", &BUDGET.to_string()])?;
+    // A deleted repository comes back without its own config.
+    repo.git(&[
+        "config",
+        "--global",
+        "wt.autosaveBudget",
+        &BUDGET.to_string(),
+    ])?;
     let tree = |name: String| Tree {
         path: repo.tree(&name),
         name,
-        turn: Mutex::default(),
+        writing: Mutex::default(),
     };
     let mut trees: Vec<Tree> = repo.new_trees(TREES - 1)?.into_iter().map(tree).collect();
     trees.insert(
@@ -131,13 +140,14 @@ fn prepare(sandbox: &Sandbox) -> Result<Soak<'_>> {
         Tree {
             name: "main".into(),
             path: repo.path.clone(),
-            turn: Mutex::default(),
+            writing: Mutex::default(),
         },
     );
     Ok(Soak {
         repo,
         trees,
         ledger: Mutex::new(Ledger::new()),
+        looking: Mutex::default(),
         over: AtomicBool::new(false),
     })
 }
@@ -185,9 +195,16 @@ fn report(soak: &Soak, mishaps: &Mishaps, peaks: &Peaks, empty: u64) -> Result<(
         "0",
         late.is_empty(),
     );
+    let dropped = ledger.lost_though_saved();
+    check(
+        "writes that a snapshot had, and that did not come back",
+        dropped.len().to_string(),
+        "0",
+        dropped.is_empty(),
+    );
     let faults = &mishaps.faults;
     check(
-        "failures of git or of a restore",
+        "failures of git, of a restore or of an undo",
         faults.len().to_string(),
         "0",
         faults.is_empty(),
@@ -227,7 +244,10 @@ fn report(soak: &Soak, mishaps: &Mishaps, peaks: &Peaks, empty: u64) -> Result<(
          is woken; the delays above leave out the writes that such a gap held up.",
         SLACK.as_secs()
     );
-    for problem in late.iter().take(10).chain(faults.iter().take(10)) {
+    for problem in [&late, &dropped, faults]
+        .iter()
+        .flat_map(|all| all.iter().take(10))
+    {
         eprintln!("{problem}");
     }
     fsck?;

@@ -13,6 +13,7 @@ use rustix::process::Signal;
 use crate::ledger::{Kind, LARGE_FILE, read_stamp, stamp};
 use crate::support::process::{Keeper, send};
 use crate::support::terminal::{SHELLS, Terminal};
+use crate::turns::Turn;
 use crate::writers::DATABASE_TREE;
 use crate::{DATABASE_SIZE, MAIN, Soak, TREES};
 
@@ -47,7 +48,7 @@ impl<'a> Mishaps<'a> {
     }
 
     pub fn run(&mut self, until: Instant) -> Result<()> {
-        // Dealt like cards, so that a short run meets them all. A round takes about a minute.
+        // Dealt like cards, so that a short run meets them all. A round takes a minute and a half.
         type Mishap<'a> = fn(&mut Mishaps<'a>) -> Result<()>;
         let mut deck: Vec<Mishap> = [
             vec![Self::commit as Mishap; 16],
@@ -56,12 +57,19 @@ impl<'a> Mishaps<'a> {
             vec![Self::kill_keeper; 1],
             vec![Self::destroy_one; 3],
             vec![Self::wipe_main; 1],
+            vec![Self::undo_a_turn; 2],
+            vec![Self::undo_an_earlier_turn; 2],
         ]
         .concat();
+        // Early enough for the rest of the run to show that autosave goes on.
+        let mut disaster = Some(until - until.saturating_duration_since(Instant::now()) / 4);
         loop {
             self.random.shuffle(&mut deck);
             for mishap in &deck {
                 sleep(Duration::from_millis(self.random.u64(500..3500)));
+                if disaster.take_if(|due| *due < Instant::now()).is_some() {
+                    self.destroy_the_repository()?;
+                }
                 if Instant::now() > until || self.soak.is_over() {
                     return Ok(());
                 }
@@ -73,13 +81,13 @@ impl<'a> Mishaps<'a> {
     fn commit(&mut self) -> Result<()> {
         let tree = self.random.usize(..FIRST_ENTERED);
         // Git itself may trip over a file that changes while it is read.
-        let turn = self.soak.trees[tree].turn.lock();
+        let writing = self.soak.trees[tree].writing.lock();
         self.git(
             "commits",
             tree,
             &["commit", "-qam", "Work", "--allow-empty"],
         );
-        drop(turn);
+        drop(writing);
         self.soak.ledger().record_activity(tree);
         Ok(())
     }
@@ -91,14 +99,35 @@ impl<'a> Mishaps<'a> {
 
     fn git(&mut self, what: &'static str, tree: usize, args: &[&str]) {
         self.count(what);
-        if let Err(error) = self
-            .soak
-            .repo
-            .sandbox
-            .git(&self.soak.trees[tree].path, args)
-        {
-            self.faults.push(format!("{error:#}"));
-        }
+        let folder = &self.soak.trees[tree].path;
+        self.note_fault(self.soak.repo.sandbox.git(folder, args));
+    }
+
+    fn note_fault<T>(&mut self, result: Result<T>) {
+        self.faults
+            .extend(result.err().map(|error| format!("{error:#}")));
+    }
+
+    fn play_a_turn(&mut self, tree: usize, topic: &str) -> Result<Turn<'a>> {
+        self.count("agents' turns");
+        Turn::play(self.soak, tree, topic)
+    }
+
+    fn undo_a_turn(&mut self) -> Result<()> {
+        let tree = self.random.usize(..TREES);
+        let turn = self.play_a_turn(tree, "login")?;
+        self.count("turns taken back by `wt undo --turn`");
+        self.note_fault(turn.undo_as_the_last());
+        Ok(())
+    }
+
+    fn undo_an_earlier_turn(&mut self) -> Result<()> {
+        let tree = self.random.usize(..TREES);
+        let earlier = self.play_a_turn(tree, "search")?;
+        let later = self.play_a_turn(tree, "login")?;
+        self.count("turns taken back by `wt undo --only`");
+        self.note_fault(earlier.undo_from_under(&later));
+        Ok(())
     }
 
     fn fill_terminals(&mut self) -> Result<()> {
@@ -172,9 +201,9 @@ impl<'a> Mishaps<'a> {
     /// `rm -rf`, then `wt restore`. What comes back shows what was safe, ignored files included.
     pub fn destroy(&mut self, trees: &[usize]) -> Result<()> {
         let soak = self.soak;
-        let _turns: Vec<_> = trees
+        let _writing: Vec<_> = trees
             .iter()
-            .map(|&tree| soak.trees[tree].turn.lock())
+            .map(|&tree| soak.trees[tree].writing.lock())
             .collect();
         let deleted = Instant::now();
         for &tree in trees {
@@ -199,6 +228,34 @@ impl<'a> Mishaps<'a> {
         Ok(())
     }
 
+    /// Under the feet of the shells and the keeper. There is no remote, so the vault alone brings it back.
+    fn destroy_the_repository(&mut self) -> Result<()> {
+        let soak = self.soak;
+        let sandbox = soak.repo.sandbox;
+        let _writing: Vec<_> = soak.trees.iter().map(|tree| tree.writing.lock()).collect();
+        let _looking = soak.looking.lock();
+        self.count("repositories deleted by `rm -rf` and restored");
+        let deleted = Instant::now();
+        self.database_since = deleted;
+        let path = soak.repo.path.display();
+        // A save that is under way may put a file in the way of the first.
+        sandbox.sh(
+            sandbox.root(),
+            &format!("rm -rf '{path}' || rm -rf '{path}'"),
+        )?;
+        sandbox.wt(sandbox.root(), &["restore", &path.to_string()])?;
+        for (index, tree) in soak.trees.iter().enumerate() {
+            if index != MAIN {
+                soak.repo.wt(&["restore", &tree.name])?;
+            }
+            self.inspect(index, deleted)?;
+        }
+        self.terminals.drain(..).try_for_each(Terminal::hang_up)?;
+        self.fill_terminals()?;
+        soak.ledger().record_outage(deleted..Instant::now());
+        Ok(())
+    }
+
     fn inspect(&mut self, index: usize, deleted: Instant) -> Result<()> {
         let tree = &self.soak.trees[index];
         let args = [
@@ -216,7 +273,7 @@ impl<'a> Mishaps<'a> {
             missing.lines().count()
         );
 
-        for kind in Kind::SMALL.into_iter().chain([Kind::Database]) {
+        for kind in Kind::ALL {
             let mut start = Vec::new();
             if let Ok(file) = File::open(tree.path.join(kind.file())) {
                 let whole = kind != Kind::Database || file.metadata()?.len() == DATABASE_SIZE;

@@ -25,22 +25,25 @@ pub struct Peaks {
 pub fn run(soak: &Soak) -> Result<Peaks> {
     let (mut peaks, mut seen) = (Peaks::default(), HashSet::new());
     for tick in (0..).take_while(|_| !soak.is_over()) {
+        let looking = soak.looking.lock();
         let args = ["for-each-ref", "--format=%(objectname)", "refs/heads"];
         let tips = soak.repo.git(&args)?;
         let new: Vec<&str> = tips
             .lines()
             .filter(|id| seen.insert(id.to_string()))
             .collect();
-        let mut stamps = stamps_in(&soak.repo, &new)?;
+        for number in stamps_in(&soak.repo, &new)? {
+            soak.ledger().record_saved(number);
+        }
         let vault = soak.repo.vault();
         for snapshot in vault.newest(2) {
             if seen.insert(snapshot["id"].to_string()) {
-                stamps.extend(stamps_in_snapshot(&vault, &snapshot));
+                for number in stamps_in_snapshot(&vault, &snapshot) {
+                    soak.ledger().record_in_the_vault(number);
+                }
             }
         }
-        for number in stamps {
-            soak.ledger().record_saved(number);
-        }
+        drop(looking);
         bury_orphans();
         if tick % 5 == 0 {
             peaks.disk = peaks.disk.max(disk_use(&soak.repo));
@@ -57,7 +60,7 @@ pub fn run(soak: &Soak) -> Result<Peaks> {
 /// None if it has been thinned meanwhile.
 fn stamps_in_snapshot(vault: &Vault, snapshot: &Value) -> Vec<usize> {
     let files = vault.changed_files(snapshot).unwrap_or_default();
-    [Kind::Tracked, Kind::Untracked]
+    Kind::SMALL
         .iter()
         .filter_map(|kind| read_stamp(&fs::read_to_string(files.get(kind.file())?).ok()?))
         .collect()

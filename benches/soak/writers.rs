@@ -24,7 +24,7 @@ pub fn run(soak: &Soak, seed: u64) -> Result<()> {
             if Instant::now() < next[index] {
                 continue;
             }
-            let Ok(_turn) = tree.turn.try_lock() else {
+            let Ok(_writing) = tree.writing.try_lock() else {
                 continue;
             };
             let kind = match index {

@@ -1,6 +1,7 @@
 //! What the benchmarks share. They see wt only from outside, and need Linux for `/proc`.
 #![allow(dead_code, reason = "each benchmark uses its own part of this module")]
 
+pub mod agent;
 pub mod machine;
 pub mod process;
 pub mod repo;

@@ -15,6 +15,12 @@ use super::{machine, wait_for};
 /// The unit of the times in `/proc`.
 const TICK: Duration = Duration::from_millis(10);
 
+/// For `wait4`: leaves the children of other threads to them. Orphans are the main thread's.
+#[cfg(target_os = "linux")]
+const THIS_THREAD: i32 = libc::__WNOTHREAD;
+#[cfg(not(target_os = "linux"))]
+const THIS_THREAD: i32 = 0;
+
 /// The cost of a process and of the children that it waited for.
 #[derive(Clone, Copy, Default)]
 pub struct Cost {
@@ -56,11 +62,11 @@ pub fn measure(command: &mut Command) -> Result<(Cost, String)> {
     Ok((Cost { wall, ..cost }, text(out)?))
 }
 
-/// Waits for all background work to end, and returns its cost. No terminal may be open.
+/// Waits for all background work to end, and returns its cost. For the main thread, with no terminal open.
 pub fn settle() -> Result<Cost> {
     let (start, mut total) = (Instant::now(), Cost::default());
     loop {
-        match reap(-1, libc::WNOHANG) {
+        match reap(-1, libc::WNOHANG | THIS_THREAD) {
             Ok(Some((_, cost))) => {
                 total.cpu += cost.cpu;
                 total.memory = total.memory.max(cost.memory);

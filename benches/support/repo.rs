@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::thread::sleep;
-use std::time::Duration;
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use anyhow::{Context, Result, ensure};
 
@@ -112,7 +112,11 @@ impl<'a> Repo<'a> {
 
     /// Git rereads every file that is as new as the index. Whoever ran first would pay for that.
     pub fn age_indexes(&self, trees: &[impl AsRef<Path>]) -> Result<()> {
-        sleep(Duration::from_millis(1100));
+        // It goes by whole seconds, of a clock that lags by a tick.
+        let past = SystemTime::now()
+            .duration_since(UNIX_EPOCH)?
+            .subsec_millis();
+        sleep(Duration::from_millis((1020 - past).into()));
         for tree in trees {
             let args = ["update-index", "-q", "--refresh", "--force-write-index"];
             self.sandbox.git(tree.as_ref(), &args)?;

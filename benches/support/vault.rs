@@ -41,21 +41,21 @@ impl Vault {
         logs
     }
 
-    /// The last `count` snapshots of each checkout.
     pub fn newest(&self, count: usize) -> Vec<Value> {
-        let mut found = Vec::new();
-        for log in self.logs() {
-            let lines = fs::read_to_string(log).unwrap_or_default();
-            let entries = lines.lines().rev();
-            found.extend(
-                entries
-                    .filter_map(|line| serde_json::from_str::<Value>(line).ok())
-                    .take(count),
-            );
-        }
-        found
+        let logs = self.logs();
+        logs.iter()
+            .flat_map(|log| Self::newest_in(log, count))
+            .collect()
     }
 
+    pub fn newest_in(log: &Path, count: usize) -> Vec<Value> {
+        let lines = fs::read_to_string(log).unwrap_or_default();
+        let entries = lines
+            .lines()
+            .rev()
+            .filter_map(|line| serde_json::from_str(line).ok());
+        entries.take(count).collect()
+    }
     pub fn file(&self, key: &str) -> PathBuf {
         self.0.join("store").join(key)
     }
@@ -79,14 +79,35 @@ impl Vault {
         Ok(records)
     }
 
-    /// Where the store has each of a snapshot's changed and untracked files.
+    /// All that a snapshot has in the store, apart from the parts of long lists.
+    pub fn keys_of(&self, snapshot: &Value) -> Result<Vec<String>> {
+        let named = ["files", "index", "manifest", "output"].map(|list| snapshot[list].as_str());
+        let mut lists: Vec<String> = named.into_iter().flatten().map(String::from).collect();
+        let mut keys = Vec::new();
+        while let Some(list) = lists.pop() {
+            for record in self.list(&list)? {
+                match record.kind.as_str() {
+                    _ if record.key == "-" => {}
+                    "output" => lists.push(record.key),
+                    _ => keys.push(record.key),
+                }
+            }
+            keys.push(list);
+        }
+        Ok(keys)
+    }
+
+    /// Where the store has each of a snapshot's changed, untracked and precious files.
     pub fn changed_files(&self, snapshot: &Value) -> Result<HashMap<String, PathBuf>> {
-        let records = snapshot["files"]
-            .as_str()
-            .map_or(Ok(Vec::new()), |key| self.list(key))?;
+        let mut records = Vec::new();
+        for list in ["files", "manifest"] {
+            if let Some(key) = snapshot[list].as_str() {
+                records.extend(self.list(key)?);
+            }
+        }
         let changed = records
             .into_iter()
-            .filter(|record| record.kind == "changed");
+            .filter(|record| record.kind == "changed" || record.kind == "file");
         Ok(changed
             .map(|record| (record.path, self.file(&record.key)))
             .collect())
