@@ -86,6 +86,10 @@ enum Row {
     GrowthTrees,
     /// 1,000 and 10,000 snapshots
     GrowthSnapshots,
+    /// 1,000 and 10,000 turns of an agent
+    GrowthTurns,
+    /// The import of 1,000 and 10,000 snapshots of format 2
+    GrowthImport,
     /// 10,000 and 100,000 commits
     GrowthCommits,
 }

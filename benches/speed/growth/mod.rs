@@ -1,35 +1,37 @@
 //! Time and memory at one size and at ten times that size.
 
+mod earlier_format;
+mod histories;
+mod work;
+
 use std::fs;
 
-use anyhow::{Context, Result, ensure};
-use serde_json::Value;
+use anyhow::{Result, ensure};
 
-use crate::history::multiply_snapshot;
+use self::histories::{import, snapshots, turns};
+use self::work::{Costs, SECRET, forget_the_secret, keeper, list, save, typical, undo, wt};
 use crate::large_tree::{CHANGED, new_by_wt, remove_by_wt};
-use crate::many_trees::{autosave_all, put_to_work};
-use crate::pair::{Run, alone};
-use crate::support::process::{Cost, Keeper, settle};
-use crate::support::repo::{self, Repo, unique};
+use crate::many_trees::put_to_work;
+use crate::support::process::Cost;
+use crate::support::repo::{Repo, unique};
 use crate::support::sandbox::Sandbox;
-use crate::support::terminal::Terminal;
-use crate::support::{MB, heading, median, megabytes, time, verdict};
+use crate::support::{heading, megabytes, time, verdict};
 use crate::{Plan, Row};
 
 const FACTOR: usize = 10;
-const WARM_UPS: usize = 4;
 /// Ten times, and half as much again for the noise in so few runs.
 const LIMIT: f64 = 15.0;
 const LEGEND: &str = "A time is the median of three runs on a warm cache where the work can be repeated, and else of one. \
 Memory is the peak resident size of the largest process, git's included, but for the keeper its own. \
 The verdict allows 15 times the cost for 10 times the size.";
 
-type Costs = Vec<(&'static str, Cost)>;
 type Scenario = fn(&Plan, &Sandbox, usize) -> Result<Costs>;
 
-const SCENARIOS: [(Row, &str, usize, Scenario); 5] = [
+const SCENARIOS: [(Row, &str, usize, Scenario); 7] = [
     (Row::GrowthCommits, "commits", 10_000, commits),
     (Row::GrowthSnapshots, "snapshots", 1000, snapshots),
+    (Row::GrowthTurns, "turns", 1000, turns),
+    (Row::GrowthImport, "snapshots of format 2", 1000, import),
     (Row::GrowthTrees, "trees", 20, trees),
     (Row::GrowthChanges, "changed files", 2000, changes),
     (Row::GrowthFiles, "files", 50_000, files),
@@ -193,6 +195,14 @@ fn trees(plan: &Plan, sandbox: &Sandbox, count: usize) -> Result<Costs> {
     let name = unique("tree");
     costs.push(("`wt new`", new_by_wt(&repo, &name)?.cost));
     costs.push(("`wt rm`", remove_by_wt(&repo, &name)?.cost));
+    for name in &trees {
+        fs::write(repo.tree(name).join(".env"), format!("{name}={SECRET}"))?;
+    }
+    repo.wt(&["save", "--all", "--mode", "snapshot"])?;
+    for name in &trees {
+        fs::remove_file(repo.tree(name).join(".env"))?;
+    }
+    costs.push(("`wt forget -S`, in each", forget_the_secret(&repo)?));
 
     let repo = Repo::new(sandbox, repo.files, 1)?;
     repo.new_trees(count)?;
@@ -223,139 +233,4 @@ fn commits(_: &Plan, sandbox: &Sandbox, count: usize) -> Result<Costs> {
     costs.push(("`wt save`", save(&repo, &stale)?));
     costs.push(("`wt rm`", remove_by_wt(&repo, &stale)?.cost));
     Ok(costs)
-}
-
-fn snapshots(_: &Plan, sandbox: &Sandbox, count: usize) -> Result<Costs> {
-    let repo = Repo::new(sandbox, 500, 1)?;
-    let trees = repo.new_trees(1)?;
-    let name = &trees[0];
-    repo.edit(name, 1)?;
-    repo.wt(&["save", name, "--mode", "snapshot"])?;
-    let git = git2::Repository::open(&repo.path)?;
-    let oldest = multiply_snapshot(&repo, count, |number| {
-        let blob = git.blob(format!("version {number}\nof this file\n").as_bytes())?;
-        Ok([(repo::file_name(0), blob.to_string())].into())
-    })?;
-
-    let log = || {
-        let run = wt(&repo, &["log", name, "--json"])?;
-        let listed = serde_json::from_str::<Vec<Value>>(&run.output)?.len();
-        ensure!(
-            listed == count,
-            "`wt log` shows {listed} of {count} snapshots"
-        );
-        Ok(run)
-    };
-    let diff = || {
-        let run = wt(&repo, &["diff", &oldest])?;
-        ensure!(
-            run.output.contains("+version 1\n"),
-            "`wt diff` shows another snapshot"
-        );
-        Ok(run)
-    };
-    // The keeper thins autosaves once an hour, by this file's time.
-    let thinned = repo.path.join(".git/wt-state/maintained");
-    fs::write(&thinned, "")?;
-    let mut costs = vec![
-        ("`wt log`", typical(log)?),
-        (
-            "`wt log -S`",
-            typical(|| wt(&repo, &["log", name, "-S", "version 77"]))?,
-        ),
-        ("`wt diff` of the oldest", typical(diff)?),
-        ("`wt list`", list(&repo, &trees)?),
-        ("`wt save`", save(&repo, name)?),
-        ("`wt undo`", undo(&repo, name)?),
-        (
-            "the keeper: start and one autosave (CPU)",
-            keeper(&repo, &trees)?,
-        ),
-    ];
-    fs::remove_file(thinned)?;
-    let removal = remove_by_wt(&repo, name)?;
-    let left = serde_json::from_str::<Vec<Value>>(&repo.wt(&["log", name, "--json"])?)?.len();
-    ensure!(
-        left < count / 10 + 70,
-        "{left} of {count} snapshots are left after thinning"
-    );
-    costs.extend([
-        ("`wt rm`", removal.cost),
-        ("its reaper, and thinning them", removal.background),
-    ]);
-    Ok(costs)
-}
-
-fn wt(repo: &Repo, args: &[&str]) -> Result<Run> {
-    alone(&mut repo.sandbox.command(&repo.path, "wt", args)?)
-}
-
-fn typical(mut work: impl FnMut() -> Result<Run>) -> Result<Cost> {
-    // A kernel may drop a large tree from its cache, and then only one size would wait for the disk.
-    for _ in 0..WARM_UPS {
-        if work()?.cost.disk_reads < MB {
-            break;
-        }
-    }
-    let costs = [work()?.cost, work()?.cost, work()?.cost];
-    Ok(Cost {
-        wall: median(&costs.map(|cost| cost.wall)),
-        cpu: median(&costs.map(|cost| cost.cpu)),
-        memory: costs.iter().map(|cost| cost.memory).max().unwrap_or(0),
-        ..Cost::default()
-    })
-}
-
-fn list(repo: &Repo, trees: &[String]) -> Result<Cost> {
-    typical(|| {
-        let run = wt(repo, &["list"])?;
-        ensure!(
-            trees.iter().all(|name| run.output.contains(name)),
-            "`wt list` misses a tree"
-        );
-        Ok(run)
-    })
-}
-
-fn save(repo: &Repo, name: &str) -> Result<Cost> {
-    typical(|| {
-        let edit = repo.edit(name, CHANGED)?;
-        let run = wt(repo, &["save", name])?;
-        ensure!(
-            repo.holds(name, &edit) && repo.has_snapshot_of(&edit)?,
-            "`wt save` lost a change"
-        );
-        Ok(run)
-    })
-}
-
-fn undo(repo: &Repo, name: &str) -> Result<Cost> {
-    repo.wt(&["restore", name])?;
-    let file = repo.tree(name).join(repo::file_name(0));
-    typical(|| {
-        let before = fs::read(&file)?;
-        repo.edit(name, 1)?;
-        let run = wt(repo, &["undo", name])?;
-        ensure!(
-            fs::read(&file)? == before,
-            "`wt undo` did not take the edit back"
-        );
-        Ok(run)
-    })
-}
-
-fn keeper(repo: &Repo, trees: &[String]) -> Result<Cost> {
-    let terminal = Terminal::open(repo.sandbox, "zsh", &repo.tree(&trees[0]))?;
-    let keeper = Keeper::at_rest()?;
-    autosave_all(repo, trees, &keeper)?;
-    let cpu = keeper.cpu()?;
-    let memory = keeper.peak_memory().context("the keeper has gone")?;
-    terminal.hang_up()?;
-    settle()?;
-    Ok(Cost {
-        wall: cpu,
-        cpu,
-        memory,
-        ..Cost::default()
-    })
 }

@@ -1,12 +1,16 @@
 //! A year of work on a faked clock, beside a twin repository that does the same with plain git.
 
+mod room;
+
 use std::collections::HashSet;
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::thread;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 
+use self::room::Room;
 use crate::pair::{alternate, print_fact, print_ratio};
 use crate::support::megabytes;
 use crate::support::process::{measure, settle};
@@ -19,10 +23,14 @@ const DAY: u64 = 24 * 3600;
 const YEAR: u64 = 365 * DAY;
 const BUDGET: u64 = 20 << 20;
 const FILES: usize = 1000;
+/// Seconds from one step to the next.
+const PACE: u64 = 1200;
 
-/// `$step` is new each time. Each build has new names and another size, as bundlers make them.
-const WORK: &str = r#"
-    echo "version $step" > notes.md; echo "$step" >> "$file"; echo "KEY=$step" > .env
+/// `$step` is new each time.
+const EDIT: &str = r#"echo "version $step" > notes.md; echo "$step" >> "$file""#;
+/// The twin is spared this, since git ignores it all. Each build has new names and another size, as bundlers make them.
+const BUILD: &str = r#"
+    echo "KEY=$step" > .env
     rm -rf dist; mkdir -p dist coverage; head -c $((size - step % 7 * 1000)) /dev/urandom | split -n r/10 - dist/$step-
     seq $step $((step + 119)) | split -l 1 - coverage/
     seq 500 >> server.log; head -c $((size / 2)) /dev/urandom > dev.db"#;
@@ -32,7 +40,7 @@ const SNAPSHOTS: [&str; 3] = [
     "wt guard -- git checkout -- .gitignore",
     r#"bash -c 'eval "$(wt init bash)"'"#,
 ];
-const LAND: &str = r#"git commit -qam "$name"; cd ../..; git merge -q --squash "$name" > /dev/null; git commit -qm "$name"; git push -q"#;
+const LAND: &str = r#"cd .worktrees/$name; git add notes.md; git commit -qam "$name"; cd ../..; git merge -q --squash "$name" > /dev/null; git commit -qm "$name"; git push -q"#;
 
 /// Without semaphores, libfaketime shares no state between processes. It leaks them, and then fails at random.
 const PRELOAD: &str = r#"echo 'void *sem_open() { return 0; }' | cc -shared -xc - -o no-sem.so
@@ -44,25 +52,35 @@ struct Year<'a> {
     twin: PathBuf,
     /// The library that fakes the clock.
     preload: String,
+    trees: usize,
+}
+
+/// An edit and a build in one tree.
+struct Step {
+    number: usize,
     /// Seconds since the year began. It ends now.
     time: u64,
-    /// When each step was made.
-    steps: Vec<u64>,
+    /// Enters the tree, sets the variables and makes the edit.
+    edit: String,
 }
 
 pub fn measure_rows(plan: &Plan, sandbox: &Sandbox) -> Result<()> {
     if !plan.wants(Row::Year) {
         return Ok(());
     }
-    let (mut year, trees, mut peak) = (Year::new(sandbox)?, plan.size(500), 0);
-    for number in 0..trees {
-        year.time = YEAR * number as u64 / trees as u64;
-        year.play_one_tree(number)?;
-        peak = peak.max(year.room()?.history);
-    }
-    let what = format!("after a year of {trees} trees");
+    let year = Year::new(sandbox, plan.size(500))?;
+    // Nothing is timed yet, so the two can live side by side.
+    let (peak, last) = thread::scope(|scope| {
+        let twin = scope.spawn(|| (0..year.trees).try_for_each(|tree| year.play_in_the_twin(tree)));
+        let history = year.play_with_wt();
+        twin.join().map_err(|_| anyhow!("the twin panicked"))??;
+        history
+    })?;
     print_fact(
-        &format!("{what}: wt's history, at its peak"),
+        &format!(
+            "after a year of {} trees: wt's history, at its peak",
+            year.trees
+        ),
         &megabytes(peak),
         &megabytes(BUDGET),
         peak <= BUDGET,
@@ -81,28 +99,20 @@ pub fn measure_rows(plan: &Plan, sandbox: &Sandbox) -> Result<()> {
         "0",
         extra == 0,
     );
-    year.compare_with_the_twin()?;
-    year.sandbox
-        .git(&year.ours, &["fsck", "--full", "--no-dangling"])?;
+    year.compare_with_the_twin(plan)?;
+    sandbox.git(&year.ours, &["fsck", "--full", "--no-dangling"])?;
     print_fact("`git fsck`", "clean", "clean", true);
     let trash = size_of(sandbox, &year.ours.join(".git/wt-state/trash"))?;
     println!("| the trash | {} | | | | | | |", megabytes(trash));
     println!(
         "| each tree's last state, with its output and commits | {} | | | | | | |",
-        megabytes(year.room()?.last_states)
+        megabytes(size_of(sandbox, &year.vault().0)? - last)
     );
-    year.sandbox.sh(
+    sandbox.sh(
         &year.ours,
         "wt restore tree-0; cd .worktrees/tree-0; grep KEY=2 .env; ls dist/2-aa",
     )?;
     settle().map(drop)
-}
-
-/// What the vault takes.
-struct Room {
-    /// Outside the budget.
-    last_states: u64,
-    history: u64,
 }
 
 fn size_of(sandbox: &Sandbox, folder: &Path) -> Result<u64> {
@@ -111,7 +121,7 @@ fn size_of(sandbox: &Sandbox, folder: &Path) -> Result<u64> {
 }
 
 impl<'a> Year<'a> {
-    fn new(sandbox: &'a Sandbox) -> Result<Self> {
+    fn new(sandbox: &'a Sandbox, trees: usize) -> Result<Self> {
         let preload = sandbox
             .sh(sandbox.root(), PRELOAD)
             .context("this needs faketime and a C compiler")?;
@@ -131,109 +141,101 @@ impl<'a> Year<'a> {
             ours,
             twin,
             preload: preload.trim().into(),
-            time: 0,
-            steps: Vec::new(),
+            trees,
         };
         let settings = format!(
             "git config wt.autosaveBudget {BUDGET}; git config wt.mode snapshot; git config wt.autosave false"
         );
-        year.run(&year.ours, &format!("{settings}; wt new lasting"))?;
-        year.run(&year.twin, "git worktree add -q .worktrees/lasting")?;
+        year.run_with_wt(0, &format!("{settings}; wt new lasting"))?;
+        year.run(&year.twin, 0, "git worktree add -q .worktrees/lasting")?;
         Ok(year)
     }
 
-    fn run(&self, folder: &Path, script: &str) -> Result<()> {
+    fn run(&self, folder: &Path, time: u64, script: &str) -> Result<()> {
         let mut command = self.sandbox.command(folder, "sh", &["-ec", script])?;
-        command
-            .env("LD_PRELOAD", &self.preload)
-            .env("FAKETIME", format!("-{}", YEAR - self.time));
+        command.env("LD_PRELOAD", &self.preload);
+        command.env("FAKETIME", format!("-{}", YEAR - time));
         // The kernel times a wait by the real monotonic clock, so a deadline from a faked one never comes.
-        measure(command.env("DONT_FAKE_MONOTONIC", "1"))?;
+        command.env("DONT_FAKE_MONOTONIC", "1");
+        measure(&mut command).map(drop)
+    }
+
+    fn run_with_wt(&self, time: u64, script: &str) -> Result<()> {
+        self.run(&self.ours, time, script)?;
         settle().map(drop)
     }
 
-    /// A small tree is made, worked in, merged and pruned, while a large one is never finished.
-    fn play_one_tree(&mut self, number: usize) -> Result<()> {
-        let name = format!("tree-{number}");
-        self.run(&self.ours, &format!("wt new {name}"))?;
-        self.run(
-            &self.twin,
-            &format!("git fetch -q; git worktree add -q -b {name} .worktrees/{name}"),
-        )?;
-        for (tree, size) in [
-            (&*name, 200_000),
-            (&name, 200_000),
-            (&name, 200_000),
-            ("lasting", 4_000_000),
-        ] {
-            let (step, file) = (self.steps.len(), file_name(number % FILES));
-            let work = format!("cd .worktrees/{tree}; step={step} size={size} file={file}; {WORK}");
-            self.run(
-                &self.ours,
-                &format!("{work}\n{}", SNAPSHOTS[step % SNAPSHOTS.len()]),
-            )?;
-            self.run(&self.twin, &work)?;
-            self.steps.push(self.time);
-            self.time += 1200;
+    fn start_of(&self, tree: usize) -> u64 {
+        YEAR * tree as u64 / self.trees as u64
+    }
+
+    fn end_of(&self, tree: usize) -> u64 {
+        self.start_of(tree) + 4 * PACE
+    }
+
+    /// Three in a small tree, and then one in the large one that is never finished.
+    fn steps_of(&self, tree: usize) -> [Step; 4] {
+        [0, 1, 2, 3].map(|place| {
+            let number = tree * 4 + place;
+            let (name, size) = match place {
+                3 => ("lasting".into(), 4_000_000),
+                _ => (format!("tree-{tree}"), 200_000),
+            };
+            let file = file_name(tree % FILES);
+            Step {
+                number,
+                time: self.start_of(tree) + place as u64 * PACE,
+                edit: format!(
+                    "cd .worktrees/{name}; step={number} size={size} file={file}; {EDIT}"
+                ),
+            }
+        })
+    }
+
+    /// Each small tree is made, worked in, merged and pruned. Returns the history's room at its peak and at the end.
+    fn play_with_wt(&self) -> Result<(u64, u64)> {
+        let mut room = Room::default();
+        let mut peak = 0;
+        let mut last = 0;
+        for tree in 0..self.trees {
+            self.run_with_wt(self.start_of(tree), &format!("wt new tree-{tree}"))?;
+            for step in self.steps_of(tree) {
+                let snapshot = SNAPSHOTS[step.number % SNAPSHOTS.len()];
+                self.run_with_wt(step.time, &format!("{}{BUILD}\n{snapshot}", step.edit))?;
+            }
+            let end = format!("name=tree-{tree}; {LAND}; wt prune; test ! -e .worktrees/$name");
+            self.run_with_wt(self.end_of(tree), &end)?;
+            self.date_new_objects(&self.ours, self.end_of(tree))?;
+            last = room.of_history(&self.vault(), &["ours", "lasting"])?;
+            peak = peak.max(last);
         }
-        let land = format!("name={name}; cd .worktrees/$name; git add notes.md; {LAND}");
-        self.run(
-            &self.ours,
-            &format!("{land}; wt prune; test ! -e .worktrees/$name"),
-        )?;
-        self.run(
-            &self.twin,
-            &format!("{land}; git worktree remove --force .worktrees/$name; git branch -qD $name"),
-        )?;
-        self.date_new_objects()
+        Ok((peak, last))
+    }
+
+    fn play_in_the_twin(&self, tree: usize) -> Result<()> {
+        let start =
+            format!("git fetch -q; git worktree add -q -b tree-{tree} .worktrees/tree-{tree}");
+        self.run(&self.twin, self.start_of(tree), &start)?;
+        for step in self.steps_of(tree) {
+            self.run(&self.twin, step.time, &step.edit)?;
+        }
+        let end = format!(
+            "name=tree-{tree}; {LAND}; git worktree remove --force .worktrees/$name; git branch -qD $name"
+        );
+        self.run(&self.twin, self.end_of(tree), &end)?;
+        self.date_new_objects(&self.twin, self.end_of(tree))
     }
 
     /// The kernel dates a file by the real clock, by which no object would ever grow old enough to be deleted.
-    fn date_new_objects(&self) -> Result<()> {
-        let now = SystemTime::now().duration_since(UNIX_EPOCH)?.as_secs() - (YEAR - self.time);
+    fn date_new_objects(&self, repository: &Path, time: u64) -> Result<()> {
+        let now = SystemTime::now().duration_since(UNIX_EPOCH)?.as_secs() - (YEAR - time);
         let script =
             format!("find .git/objects -type f -newermt @{now} -exec touch -d @{now} {{}} +");
-        [&self.ours, &self.twin]
-            .into_iter()
-            .try_for_each(|repository| self.sandbox.sh(repository, &script).map(drop))
+        self.sandbox.sh(repository, &script).map(drop)
     }
 
     fn vault(&self) -> Vault {
         Vault::of(self.sandbox.root(), &self.ours)
-    }
-
-    fn room(&self) -> Result<Room> {
-        let vault = self.vault();
-        let mut lists: Vec<String> = Vec::new();
-        for snapshot in vault.newest(1) {
-            let named =
-                ["files", "index", "manifest", "output"].map(|list| snapshot[list].as_str());
-            lists.extend(named.into_iter().flatten().map(String::from));
-        }
-        let mut keys = HashSet::new();
-        while let Some(list) = lists.pop() {
-            for record in vault
-                .list(&list)?
-                .into_iter()
-                .filter(|record| record.key != "-")
-            {
-                if record.kind == "output" {
-                    lists.push(record.key);
-                } else {
-                    keys.insert(record.key);
-                }
-            }
-            keys.insert(list);
-        }
-        let sizes = keys
-            .iter()
-            .filter_map(|key| fs::metadata(vault.file(key)).ok());
-        let files: u64 = sizes.map(|file| file.len()).sum();
-        let store = size_of(self.sandbox, &vault.0.join("store"))?;
-        Ok(Room {
-            last_states: size_of(self.sandbox, &vault.0)? - store + files,
-            history: store - files,
-        })
     }
 
     /// The mode is `snapshot`, so there is no `wip:` commit to leave out. Commits differ in their times, and are counted.
@@ -255,8 +257,10 @@ impl<'a> Year<'a> {
                 found.insert(fs::read_to_string(notes)?.trim().to_owned());
             }
         }
-        let promised: Vec<usize> = (0..self.steps.len())
-            .filter(|step| self.steps[*step] + 30 * DAY > YEAR)
+        let promised: Vec<usize> = (0..self.trees)
+            .flat_map(|tree| self.steps_of(tree))
+            .filter(|step| step.time + 30 * DAY > YEAR)
+            .map(|step| step.number)
             .collect();
         Ok((
             promised.len(),
@@ -267,13 +271,15 @@ impl<'a> Year<'a> {
         ))
     }
 
-    fn compare_with_the_twin(&self) -> Result<()> {
+    fn compare_with_the_twin(&self, plan: &Plan) -> Result<()> {
+        // Or the year's last writes would go to the disk under the first rounds.
+        rustix::fs::sync();
         let news = r#"cd "$PWD.git"; git update-ref HEAD "$(git commit-tree -p HEAD -m news 'HEAD^{tree}')""#;
         for (command, case, rounds, before) in [
-            ("status", "", 200, None),
-            ("fetch", " with nothing new", 200, None),
-            ("fetch", " of one commit", 60, Some(news)),
-            ("gc", "", 30, None),
+            ("status", "", 1000, None),
+            ("fetch", " with nothing new", 600, None),
+            ("fetch", " of one commit", 300, Some(news)),
+            ("gc", "", 40, None),
         ] {
             let time = |repository: &Path| -> Result<Duration> {
                 if let Some(script) = before {
@@ -285,12 +291,14 @@ impl<'a> Year<'a> {
                         .wall,
                 )
             };
-            let [ours, twin] =
-                alternate(rounds, [&mut || time(&self.ours), &mut || time(&self.twin)])?;
+            let [ours, twin] = alternate(
+                plan.size(rounds),
+                [&mut || time(&self.ours), &mut || time(&self.twin)],
+            )?;
             print_ratio(
                 (&format!("`git {command}`{case}"), &ours),
                 ("a twin without wt", &twin),
-                Some(1.2),
+                Some(1.05),
             );
         }
         ensure!(
