@@ -40,7 +40,8 @@ const SNAPSHOTS: [&str; 3] = [
     "wt guard -- git checkout -- .gitignore",
     r#"bash -c 'eval "$(wt init bash)"'"#,
 ];
-const LAND: &str = r#"cd .worktrees/$name; git add notes.md; git commit -qam "$name"; cd ../..; git merge -q --squash "$name" > /dev/null; git commit -qm "$name"; git push -q"#;
+/// With one message, the two commits would be the same whenever they fall into one second.
+const LAND: &str = r#"cd .worktrees/$name; git add notes.md; git commit -qam "$name"; cd ../..; git merge -q --squash "$name" > /dev/null; git commit -qm "Merge $name"; git push -q"#;
 
 /// Without semaphores, libfaketime shares no state between processes. It leaks them, and then fails at random.
 const PRELOAD: &str = r#"echo 'void *sem_open() { return 0; }' | cc -shared -xc - -o no-sem.so
