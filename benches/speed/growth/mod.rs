@@ -117,7 +117,7 @@ fn save_without_files(repo: &Repo, name: &str) -> Result<Cost> {
 
 /// A third of the changes are staged, a third are not, and a third are new files under `git add -N`.
 fn changes(_: &Plan, sandbox: &Sandbox, count: usize) -> Result<Costs> {
-    let repo = Repo::new(sandbox, (count * 2 / 3).max(CHANGED), 1)?;
+    let repo = Repo::new(sandbox, count * 2 / 3, 1)?;
     let trees = repo.new_trees(1)?;
     let (name, tree) = (&trees[0], repo.tree(&trees[0]));
     repo.edit(name, repo.files / 2)?;
