@@ -183,3 +183,16 @@ fn the_way_past_the_stopped_push_works() {
     assert_a_push_publishes_no_secret(&lab);
     assert_eq!(tree.status(), "?? creds.json");
 }
+
+#[test]
+fn a_file_under_intent_to_add_can_be_committed_and_merged_after_a_restore() {
+    let lab = Lab::new();
+    let tree = lab.new_tree("login");
+    tree.sh("echo mine > notes.md; git add -N notes.md");
+    lab.sh("wt rm login; wt restore login");
+
+    tree.sh("git add notes.md; git commit -qm Notes");
+    lab.sh("wt merge login");
+
+    assert_eq!(lab.git("show main:notes.md"), "mine");
+}

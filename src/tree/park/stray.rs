@@ -194,7 +194,7 @@ impl Note {
     }
 
     /// Of a note that is held: the files that the index or the branch still has, and no remote's branch.
-    /// A stash entry counts as the index, to which it gives them back.
+    /// A stash entry counts as the index, to which it gives them back. An entry of `git add -N` is the user's own.
     fn files_still_in(&self, project: &Project, id: TreeId) -> Result<Files> {
         let repo = &project.repo;
         let tip = self.tip(repo)?;
@@ -228,7 +228,8 @@ impl Note {
                 None if stashed.contains(&file.0) => true,
                 None => index
                     .as_ref()
-                    .is_some_and(|index| index.get(file).is_some()),
+                    .and_then(|index| index.get(file))
+                    .is_some_and(|tracked| !tracked.is_intent_to_add()),
             };
             if is_in {
                 still_in.push((file.clone(), *blob));
