@@ -5,7 +5,8 @@ use std::path::Path;
 use anyhow::Result;
 
 use super::rewound::step_in_words;
-use crate::state::{Access, Project};
+use crate::history::Timeline;
+use crate::state::{Access, Owner, Project, Stamp};
 use crate::steps::{Step, Steps};
 use crate::text::show;
 use crate::tree;
@@ -21,9 +22,15 @@ pub fn news(folder: &Path) -> Result<Option<String>> {
     let Some(checkout) = checkout.filter(|checkout| checkout.path == folder) else {
         return Ok(None);
     };
-    let Some(steps) = Steps::of_checkout(&project, &checkout)? else {
+    let Some(owner) = project.record_of(&checkout)?.map(Owner::from) else {
         return Ok(None);
     };
+    let recent = Timeline::recent(&project, &owner, Stamp::NEVER, Timeline::A_FEW_STEPS)?;
+    let mut steps = Steps::of(&project, owner.id(), &recent, None)?;
+    let turns = steps.newest_first().filter(|step| step.is_a_turn()).count();
+    if recent.cut.is_some() && turns < TURNS_SEARCHED && last_with_a_change(&steps)?.is_none() {
+        steps = Steps::of(&project, owner.id(), &Timeline::of(&project, &owner)?, None)?;
+    }
     let Some(turn) = last_with_a_change(&steps)?.filter(|turn| !turn.is_undone) else {
         return Ok(None);
     };

@@ -21,6 +21,7 @@ mod select;
 
 mod sweep;
 mod thinning;
+mod ties;
 mod timeline;
 pub mod turns;
 mod versions;
@@ -34,12 +35,14 @@ pub use discard::{Ground, Objection, Part, VaultGround, Verdict, judge, judge_pu
 pub use erase::{Left, abandoned_wip, cut_off_erasures, erase, finish_erasure};
 pub use hidden::hidden_edits;
 pub use naming::name_the_present;
-pub use order::newest_first;
+pub use order::{in_order, newest_first};
 pub use patch::{Patch, PatchDraft, Side, Stored};
 pub use search::{Search, ruled_out};
 pub use select::{Choice, Doubt, is_stashed, last_work, nothing_saved, stashes};
 pub use sweep::sweep_if_due;
 pub use thinning::{free_room, keep_within_budget, maintain, trim_if_due};
+#[cfg(test)]
+pub use ties::Ties;
 pub use timeline::{Point, Timeline};
 pub use versions::{Found, Versions};
 pub use worth::{Worth, has_been_used_since, reflog_has_own_commits, worth};

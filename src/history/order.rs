@@ -1,5 +1,7 @@
 //! The snapshots of several owners as one list.
 
+use std::borrow::Borrow;
+
 use anyhow::Result;
 
 use crate::snapshot::{self, Snapshot};
@@ -9,12 +11,24 @@ pub fn newest_first<'o>(
     project: &Project,
     owners: &'o [Owner],
 ) -> Result<Vec<(&'o Owner, Snapshot)>> {
-    let mut entries = Vec::new();
+    let mut histories = Vec::new();
     for owner in owners {
+        histories.push((owner, snapshot::history(project, owner.id())?));
+    }
+    Ok(in_order(histories))
+}
+
+/// Newest first, like each of the histories.
+pub fn in_order<'o, S: Borrow<Snapshot>>(
+    histories: impl IntoIterator<Item = (&'o Owner, impl IntoIterator<Item = S>)>,
+) -> Vec<(&'o Owner, S)> {
+    let mut entries = Vec::new();
+    for (owner, history) in histories {
+        let created = owner.record().map(|record| record.created);
         // Within one tree the order is certain, even if the clock was set back.
-        let (mut time, created) = (u64::MAX, owner.record().map(|record| record.created));
-        for snapshot in snapshot::history(project, owner.id())? {
-            time = time.min(snapshot.time);
+        let mut time = u64::MAX;
+        for snapshot in history {
+            time = time.min(snapshot.borrow().time);
             entries.push((
                 (time, owner.gone_since().is_none(), created),
                 (owner, snapshot),
@@ -22,5 +36,5 @@ pub fn newest_first<'o>(
         }
     }
     entries.sort_by_key(|(order, _)| std::cmp::Reverse(*order));
-    Ok(entries.into_iter().map(|(_, entry)| entry).collect())
+    entries.into_iter().map(|(_, entry)| entry).collect()
 }

@@ -5,14 +5,14 @@ use std::collections::{HashMap, HashSet};
 
 use anyhow::Result;
 use bstr::{BString, ByteSlice};
-
 use rayon::prelude::*;
 
 use crate::git::Oid;
 use crate::snapshot::compare::Changed;
-use crate::snapshot::{self, Snapshot, Version};
+use crate::snapshot::{Differ, Snapshot, Version};
 use crate::state::Project;
 use crate::vault::StoreKey;
+use crate::vault::store::Store;
 
 /// A larger stored file is data, and is not read into memory.
 const LARGEST: u64 = 64 << 20;
@@ -51,16 +51,15 @@ impl Search {
                     .entry(entry.id)
                     .or_insert(count(project.repo.read(entry.id)?)),
             },
-            Some(Version::Stored { key, .. }) => self.count_in_store(project, key)?,
+            Some(Version::Stored { key, .. }) => self.count_in_store(&project.store(), key)?,
             None => 0,
         })
     }
 
-    fn count_in_store(&mut self, project: &Project, key: StoreKey) -> Result<usize> {
+    fn count_in_store(&mut self, store: &Store, key: StoreKey) -> Result<usize> {
         if let Some(known) = self.in_store.get(&key) {
             return Ok(*known);
         }
-        let store = project.store();
         let count = match store.size_of(key) {
             Some(..=LARGEST) => store.read(key)?.find_iter(&self.text).count(),
             _ => 0,
@@ -71,39 +70,48 @@ impl Search {
 }
 
 /// The snapshots that surely have no such change since the one before. Their lists of files alone show that for most.
+/// `pairs` are newest first.
 pub fn ruled_out<'s>(
     project: &Project,
     pairs: impl Iterator<Item = [&'s Snapshot; 2]>,
-    is_wanted: impl Fn(&BString) -> bool,
-    mut search: Option<&mut Search>,
-) -> Result<HashSet<Oid>> {
-    let mut steps = Vec::new();
-    for [older, newer] in pairs {
-        let the_rest = |it: &Snapshot| (it.head.commit, it.lists.manifest, it.lists.output);
-        if the_rest(newer) == the_rest(older) {
-            steps.push((newer.id, [older.lists.files, newer.lists.files]));
-        }
-    }
-    let store = project.store();
-    let differences: Vec<_> = steps
-        .par_iter()
-        .map(|(_, lists)| snapshot::differences(&store, *lists))
+    places: &[BString],
+    search: Option<&Search>,
+) -> HashSet<Oid> {
+    let the_rest = |it: &Snapshot| (it.head.commit, it.lists.manifest, it.lists.output);
+    let pairs: Vec<_> = pairs
+        .filter(|[older, newer]| the_rest(newer) == the_rest(older))
         .collect();
-
-    let mut ruled_out = HashSet::new();
-    for ((id, _), paths) in steps.iter().zip(differences) {
-        let mut may_match = false;
-        for (_, versions) in paths?.into_iter().filter(|(path, _)| is_wanted(path)) {
-            may_match |= match (&mut search, versions) {
-                (Some(search), [Some(old), Some(new)]) => {
-                    search.count_in_store(project, old)? != search.count_in_store(project, new)?
-                }
-                _ => true,
-            };
+    let store = project.store();
+    // In a long run, most of what one pair needs has been read for another.
+    let length = pairs.len().div_ceil(rayon::current_num_threads()).max(1);
+    let runs = pairs.par_chunks(length).flat_map_iter(|run| {
+        let mut differ = Differ::new(&store, places);
+        let mut search = search.map(|search| Search::new(search.text.clone()));
+        let mut ids = Vec::new();
+        for [older, newer] in run {
+            let lists = [older.lists.files, newer.lists.files];
+            if let Ok(false) = may_match(&store, &mut differ, lists, search.as_mut()) {
+                ids.push(newer.id);
+            }
         }
-        if !may_match {
-            ruled_out.insert(*id);
+        ids
+    });
+    runs.collect()
+}
+
+fn may_match(
+    store: &Store,
+    differ: &mut Differ,
+    lists: [Option<StoreKey>; 2],
+    mut search: Option<&mut Search>,
+) -> Result<bool> {
+    for versions in differ.between(lists)?.into_values() {
+        let (Some(search), [Some(old), Some(new)]) = (&mut search, versions) else {
+            return Ok(true);
+        };
+        if search.count_in_store(store, old)? != search.count_in_store(store, new)? {
+            return Ok(true);
         }
     }
-    Ok(ruled_out)
+    Ok(false)
 }

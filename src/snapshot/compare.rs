@@ -86,7 +86,14 @@ pub fn files(project: &Project, before: &Contents, after: &Contents) -> Result<V
         )?
         .into_keys()
         .collect();
-    for file in old.paths().into_iter().chain(new.paths()) {
+    let has_the_same_rest =
+        old.overlay == new.overlay && old_modes == new_modes && before.outputs == after.outputs;
+    let candidates = if has_the_same_rest {
+        listed_differently(before, after)
+    } else {
+        old.paths().into_iter().chain(new.paths()).collect()
+    };
+    for file in candidates {
         let is_unknown = !old.has_seen(file)? && new.in_index(file)?.is_none()
             || !new.has_seen(file)? && old.in_index(file)?.is_none();
         if !is_unknown {
@@ -169,6 +176,22 @@ pub fn files(project: &Project, before: &Contents, after: &Contents) -> Result<V
         change.keys = [key(before, change.before), key(after, change.after)];
     }
     Ok(changed.into_values().collect())
+}
+
+/// The paths at which their lists of changed files differ.
+fn listed_differently<'c>(one: &'c Contents, other: &'c Contents) -> Vec<&'c BStr> {
+    let mut paths = Vec::new();
+    let mut others = other.files.iter().peekable();
+    for (path, entry) in &one.files {
+        while let Some((earlier, _)) = others.next_if(|(it, _)| *it < path) {
+            paths.push(earlier.as_bstr());
+        }
+        if others.next_if(|(it, _)| *it == path) != Some((path, entry)) {
+            paths.push(path.as_bstr());
+        }
+    }
+    paths.extend(others.map(|(path, _)| path.as_bstr()));
+    paths
 }
 
 /// The files that are source or precious in `plain`, and in `other` are output and differ: each with its two

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use bstr::{BString, ByteSlice};
 
-use super::lists::{self, Record};
+use super::lists::{self, Comparer, Record};
 use crate::git::Oid;
 use crate::git::trees::{Edits, Entry};
 use crate::os::path;
@@ -83,17 +83,102 @@ pub(super) fn read(store: &Store, list: Option<StoreKey>, blobs: &mut Blobs) -> 
 /// Paths at which two lists may differ, each with its stored bytes in both, where a list has any.
 pub type Differences = BTreeMap<BString, [Option<StoreKey>; 2]>;
 
-pub fn differences(store: &Store, lists: [Option<StoreKey>; 2]) -> Result<Differences> {
-    let mut paths = Differences::new();
-    for (side, lines) in lists::unshared(store, lists, decode)?
-        .into_iter()
-        .enumerate()
-    {
-        for line in lines {
-            if let Some(path) = line.path {
-                paths.entry(path).or_default()[side] = line.key;
+/// Finds them at some places, or with none anywhere. As with a [`Comparer`], that is only for listings.
+pub struct Differ<'a> {
+    comparer: Comparer<'a>,
+    places: &'a [BString],
+    /// A part that begins before the places and ends after them. The paths of a list are in order, so two lists
+    /// that have it do not differ there.
+    around: Option<StoreKey>,
+}
+
+impl<'a> Differ<'a> {
+    pub fn new(store: &'a Store, places: &'a [BString]) -> Self {
+        Self {
+            comparer: Comparer::new(store),
+            places,
+            around: None,
+        }
+    }
+
+    /// The older list comes first.
+    pub fn between(&mut self, lists: [Option<StoreKey>; 2]) -> Result<Differences> {
+        let mut paths = Differences::new();
+        if let ([Some(older), Some(newer)], Some(part)) = (lists, self.around)
+            && self.comparer.share([older, newer], part)?
+        {
+            return Ok(paths);
+        }
+        let places = self.places;
+        let note = |part, [first, last]: [Record; 2]| {
+            let is_inside = |place: &BString| {
+                first.path < &place[..] && &place[..] < last.path && !last.path.starts_with(place)
+            };
+            let have_paths = [&first, &last].map(|it| matches!(it.kind, b"changed" | b"deleted"));
+            if have_paths == [true; 2] && !places.is_empty() && places.iter().all(is_inside) {
+                self.around = Some(part);
+            }
+        };
+        let is_wanted = |file: &BString| {
+            places.is_empty() || places.iter().any(|place| path::is_within(place, file))
+        };
+        let sides = self.comparer.unshared(lists, decode, note)?;
+        for (side, lines) in sides.into_iter().enumerate() {
+            for line in lines {
+                if let Some(path) = line.path.filter(is_wanted) {
+                    paths.entry(path).or_default()[side] = line.key;
+                }
+            }
+        }
+        Ok(paths)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::git::Algorithm;
+    use crate::git::pack::Writes;
+    use crate::vault::store::Intake;
+
+    #[test]
+    fn a_differ_finds_what_comparing_whole_lists_finds() {
+        let vault = tempfile::tempdir().unwrap();
+        let store = Store::in_vaults(&[vault.path().into()]);
+        std::fs::create_dir(vault.path().join("store")).unwrap();
+        let mut intake = Intake::new(vault.path().join("store"), Writes::ToDisk);
+        let mut random = fastrand::Rng::with_seed(1);
+        let name = |number: usize| BString::from(format!("{}/{}", number / 10, number % 10));
+        let mut edits = Edits::new();
+        let mut written = Vec::new();
+        let mut history = Vec::new();
+        for round in 0..120 {
+            for _ in 0..if round % 40 == 10 { 400 } else { 2 } {
+                let id = Oid::of_object(Algorithm::Sha1, "blob", &[random.u8(..)]);
+                let entry = (random.u8(..9) > 0).then_some(Entry { mode: 0o100644, id });
+                edits.insert(name(random.usize(..800)), entry);
+            }
+            edits.remove(&name(random.usize(..800)));
+            let records = records(&edits, &[], &Blobs::new());
+            let list = lists::write(&mut intake, records, &mut written).unwrap();
+            history.push((list, edits.clone()));
+        }
+        intake.finish(&written.into_iter().collect()).unwrap();
+
+        for place in (0..80).step_by(3) {
+            let places = [BString::from(place.to_string())];
+            let mut differ = Differ::new(&store, &places);
+            for pair in history.windows(2).rev() {
+                let [(older, before), (newer, after)] = [&pair[0], &pair[1]];
+                let mut differing: Vec<BString> = (place * 10..place * 10 + 10).map(name).collect();
+                differing.retain(|file| before.get(file) != after.get(file));
+                let found = differ.between([*older, *newer]).unwrap();
+                // Between a whole list and one in parts, it finds more.
+                if (before.len() > 256) == (after.len() > 256) {
+                    assert_eq!(found.len(), differing.len());
+                }
+                assert!(differing.iter().all(|file| found.contains_key(file)));
             }
         }
     }
-    Ok(paths)
 }

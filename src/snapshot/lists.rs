@@ -3,7 +3,8 @@
 //! A long list is cut into parts where its records say so, and not at fixed places. A change to one
 //! record then leaves the other parts as they are, and they are stored once.
 
-use std::collections::HashSet;
+use std::borrow::Cow;
+use std::collections::{HashMap, HashSet};
 
 use anyhow::{Context, Result};
 use bstr::ByteSlice;
@@ -59,6 +60,16 @@ impl<'r> Record<'r> {
 
 const UNREADABLE: &str = "the snapshot's manifest has a line that wt cannot read";
 
+fn part_record(part: StoreKey) -> Vec<u8> {
+    Record {
+        kind: b"part",
+        number: "0",
+        id: part.hex().as_bytes(),
+        path: b"-",
+    }
+    .encode()
+}
+
 /// None for an empty list. The keys of the list and its parts are added to `written`.
 pub fn write(
     intake: &mut Intake,
@@ -73,15 +84,7 @@ pub fn write(
     while records.len() > LONGEST_WHOLE {
         let mut parts = Vec::new();
         for part in records.split_inclusive(|record| ends_a_part(record)) {
-            parts.push(
-                Record {
-                    kind: b"part",
-                    number: "0",
-                    id: add(part)?.hex().as_bytes(),
-                    path: b"-",
-                }
-                .encode(),
-            );
+            parts.push(part_record(add(part)?));
         }
         records = parts;
     }
@@ -105,57 +108,119 @@ pub fn read<T>(store: &Store, key: StoreKey, decode: fn(Record) -> Option<T>) ->
     Ok(all)
 }
 
-/// The records that each of two lists has and the other lacks, or a few more. A part that both have is not read.
-pub fn unshared<T>(
-    store: &Store,
-    lists: [Option<StoreKey>; 2],
-    decode: fn(Record) -> Option<T>,
-) -> Result<[Vec<T>; 2]> {
-    let mut found = [Vec::new(), Vec::new()];
-    let mut unread = lists.map(Vec::from_iter);
-    while unread.iter().any(|keys| !keys.is_empty()) {
-        let mut contents = [Vec::new(), Vec::new()];
-        for side in 0..2 {
-            for key in unread[side].drain(..) {
-                contents[side].extend(store.read(key)?);
-            }
-        }
-        let middles = without_common_ends(&contents[0], &contents[1]);
-        let records = middles.map(|middle| HashSet::<&[u8]>::from_iter(middle.split_str("\0")));
-        for side in 0..2 {
-            for record in records[side]
-                .difference(&records[1 - side])
-                .filter(|record| !record.is_empty())
-            {
-                match Record::decode(record).context(UNREADABLE)? {
-                    Record {
-                        kind: b"part", id, ..
-                    } => unread[side].push(StoreKey::parse(id)?),
-                    record => found[side].push(decode(record).context(UNREADABLE)?),
-                }
-            }
-        }
-    }
-    Ok(found)
+/// Compares lists on a way back through a history. It does not check what it reads, so it is only for listings.
+pub struct Comparer<'s> {
+    store: &'s Store,
+    /// The lists and parts that were on the older side, until they have been on the newer.
+    read: HashMap<StoreKey, Vec<u8>>,
 }
 
-/// Leaves out the records with which both begin, and those with which both end.
+impl<'s> Comparer<'s> {
+    const MOST_IN_MEMORY: usize = 1024;
+
+    pub fn new(store: &'s Store) -> Self {
+        Self {
+            store,
+            read: HashMap::new(),
+        }
+    }
+
+    fn take(&mut self, key: StoreKey) -> Result<Vec<u8>> {
+        let known = self.read.remove(&key);
+        known.map_or_else(|| self.store.skim(key), Ok)
+    }
+
+    /// Whether an older and a newer list both name this part themselves.
+    pub fn share(&mut self, [older, newer]: [StoreKey; 2], part: StoreKey) -> Result<bool> {
+        let record = part_record(part);
+        let mut is_shared = true;
+        for key in [newer, older] {
+            let list = self.take(key)?;
+            // No path has a NUL, but one may end like a record.
+            let starts_a_record = |start: usize| start == 0 || list[start - 1] == 0;
+            is_shared &= list.find(&record).is_some_and(starts_a_record);
+            self.read.insert(key, list);
+        }
+        if is_shared {
+            self.read.remove(&newer);
+        }
+        Ok(is_shared)
+    }
+
+    /// The records that each of an older and a newer list has and the other lacks, or a few more. A part that both
+    /// have is not read. `note` is shown the first and the last record of what is read on the older side.
+    pub fn unshared<T>(
+        &mut self,
+        lists: [Option<StoreKey>; 2],
+        decode: fn(Record) -> Option<T>,
+        mut note: impl FnMut(StoreKey, [Record; 2]),
+    ) -> Result<[Vec<T>; 2]> {
+        if self.read.len() > Self::MOST_IN_MEMORY {
+            self.read.clear();
+        }
+        let mut found = [Vec::new(), Vec::new()];
+        let mut unread = lists.map(Vec::from_iter);
+        while unread.iter().any(|keys| !keys.is_empty()) {
+            let keys = std::mem::take(&mut unread);
+            let mut pieces = [Vec::new(), Vec::new()];
+            for side in 0..2 {
+                for key in &keys[side] {
+                    pieces[side].push(self.take(*key)?);
+                }
+            }
+            let [older, newer] = pieces.each_ref().map(|pieces| match &pieces[..] {
+                [only] => Cow::from(only),
+                several => several.concat().into(),
+            });
+            let middles = without_common_ends(&older, &newer);
+            let shared: HashSet<&[u8]> = {
+                let newer: HashSet<&[u8]> = middles[1].split_str("\0").collect();
+                let older = middles[0].split_str("\0");
+                older.filter(|record| newer.contains(record)).collect()
+            };
+            for side in 0..2 {
+                let records = middles[side].split_str("\0");
+                for record in records.filter(|it| !it.is_empty() && !shared.contains(it)) {
+                    match Record::decode(record).context(UNREADABLE)? {
+                        Record {
+                            kind: b"part", id, ..
+                        } => unread[side].push(StoreKey::parse(id)?),
+                        record => found[side].push(decode(record).context(UNREADABLE)?),
+                    }
+                }
+            }
+            let [older, _] = pieces;
+            for (key, piece) in keys[0].iter().zip(older) {
+                if let Some(ends) = ends_of(&piece) {
+                    note(*key, ends);
+                }
+                self.read.insert(*key, piece);
+            }
+        }
+        Ok(found)
+    }
+}
+
+fn ends_of(list: &[u8]) -> Option<[Record<'_>; 2]> {
+    let list = list.strip_suffix(b"\0")?;
+    let first = Record::decode(list.split_str("\0").next()?)?;
+    Some([first, Record::decode(list.rsplit_str("\0").next()?)?])
+}
+
+/// Leaves out most of the records with which both begin, and of those with which both end.
 fn without_common_ends<'l>(one: &'l [u8], other: &'l [u8]) -> [&'l [u8]; 2] {
-    let mut both = [one, other];
-    while let Some(end) = both[0].find_byte(0)
-        && both[1].starts_with(&both[0][..=end])
-    {
-        both = both.map(|list| &list[end + 1..]);
-    }
-    while let Some(start) = both[0]
-        .strip_suffix(b"\0")
-        .and_then(|rest| rest.rfind_byte(0))
-        && both[1].ends_with(&both[0][start..])
-    {
-        let length = both[0].len() - start - 1;
-        both = both.map(|list| &list[..list.len() - length]);
-    }
-    both
+    const BLOCK: usize = 128;
+    let length = |(a, b): (&[u8], &[u8])| (a == b).then_some(a.len());
+    let blocks = one.chunks(BLOCK).zip(other.chunks(BLOCK));
+    let same: usize = blocks.map_while(length).sum();
+    let start = one[..same].rfind_byte(0).map_or(0, |end| end + 1);
+    let [one, other] = [one, other].map(|list| &list[start..]);
+
+    let blocks = one.rchunks(BLOCK).zip(other.rchunks(BLOCK));
+    let same: usize = blocks.map_while(length).sum();
+    let end = &one[one.len() - same..];
+    let left_out = end.find_byte(0).map_or(0, |first| same - first - 1);
+    [one, other].map(|list| &list[..list.len() - left_out])
 }
 
 /// What stands for some saved files in the store.

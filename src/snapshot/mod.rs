@@ -30,7 +30,7 @@ pub use crate::vault::log::Change;
 pub use amend::Amendment;
 pub use change::LONGEST_PAUSE;
 pub use contents::{Contents, Version, View};
-pub use edits::{Blobs, differences};
+pub use edits::{Blobs, Differ};
 pub use glance::{glance, ignored_since, is_saved, look};
 pub use limits::Limits;
 pub use lists::{CopyKey, Keys};
@@ -38,7 +38,7 @@ pub use lost_records::{rebuild_record, rebuild_records};
 pub use noting::{note_repository, notice_losses};
 pub use output::{Holder, Output};
 pub use save::{Draft, save, write_lists};
-pub use stored::{Reason, Snapshot, find, history, history_ids, latest};
+pub use stored::{Reason, Snapshot, find, history, history_ids, history_of, latest};
 pub use take::{
     Taken, take, take_at_hook, take_if_needed, take_on, take_quickly, take_quickly_if_needed,
     take_with_these, take_within,

@@ -295,11 +295,16 @@ pub fn history_ids(project: &Project, id: TreeId) -> Result<Vec<Oid>> {
 
 /// A tree's snapshots, newest first.
 pub fn history(project: &Project, id: TreeId) -> Result<Vec<Snapshot>> {
+    Ok(history_of(project, id, log::all(&project.repo, id)?))
+}
+
+/// The same for some of its entries, which are oldest first.
+pub fn history_of(project: &Project, id: TreeId, entries: Vec<Entry>) -> Vec<Snapshot> {
     let renames = renames_of(project, id);
-    let entries = log::all(&project.repo, id)?.into_iter().rev();
-    Ok(entries
+    let entries = entries.into_iter().rev();
+    entries
         .map(|entry| Snapshot::of(id, entry).after(&renames))
-        .collect())
+        .collect()
 }
 
 /// The snapshot whose id starts with `prefix`, if that is four or more hex digits.

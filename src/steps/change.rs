@@ -1,5 +1,6 @@
 //! What each step of a checkout has changed. That is worked out only for the steps that are asked for.
 
+use std::borrow::Cow;
 use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::ops::Range;
@@ -104,7 +105,10 @@ impl<'p> Steps<'p> {
         timeline: &Timeline,
         present: Option<Contents>,
     ) -> Result<Self> {
-        let hooks = calls::all(project, id)?;
+        let hooks = match &timeline.cut {
+            Some(cut) => Cow::from(&cut.hooks),
+            None => calls::all(project, id)?.into(),
+        };
         let labelled = timeline.labels.iter().flat_map(|it| [it.after, it.upto]);
         let ends: BTreeSet<Stamp> = labelled.chain(hooks.iter().map(|it| it.stamp)).collect();
         let ends_a_step = |(place, point): &(usize, &Point)| {
@@ -124,6 +128,7 @@ impl<'p> Steps<'p> {
             labels: &timeline.labels,
             hooks: &hooks,
             deleted: &deleted,
+            cut: timeline.cut.as_ref().map(|cut| cut.stamp),
         });
         let record = project.record(id)?;
         Ok(Self {

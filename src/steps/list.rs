@@ -17,6 +17,8 @@ pub struct Log<'a> {
     pub labels: &'a [Label],
     pub hooks: &'a [ToolHook],
     pub deleted: &'a [Deleted],
+    /// Where the states and hooks begin, if those are only the end of a history.
+    pub cut: Option<Stamp>,
 }
 
 impl Log<'_> {
@@ -29,6 +31,16 @@ impl Log<'_> {
         }
     }
 
+    fn is_after_the_cut(&self, stamp: Stamp) -> bool {
+        self.cut.is_none_or(|cut| cut < stamp)
+    }
+
+    /// Those that can be part of a step after the cut.
+    fn recent_labels(&self) -> impl Iterator<Item = &Label> {
+        let labels = self.labels.iter();
+        labels.filter(|label| self.cut.is_none_or(|cut| cut <= label.upto))
+    }
+
     fn has_state(&self, stamp: Stamp) -> bool {
         stamp == Stamp::default()
             || stamp == Stamp::NEVER
@@ -39,7 +51,7 @@ impl Log<'_> {
 /// Oldest first. Many have no change: each interval between two states gets a step of the user's.
 pub fn steps(log: &Log) -> Vec<Step> {
     let mut steps = turns(log);
-    for label in log.labels {
+    for label in log.recent_labels() {
         steps.extend(step_of_label(label, &steps));
     }
     for step in &mut steps {
@@ -57,6 +69,7 @@ pub fn steps(log: &Log) -> Vec<Step> {
         Step::new(StepKey::Yours(span.upto), Author::You, span)
     });
     let mut all: Vec<Step> = yours.chain(steps).collect();
+    all.retain(|step| log.is_after_the_cut(step.span.upto));
     // What is left to the user ends before the others that end in the same state.
     all.sort_by_key(|step| (step.span.upto, step.author != Author::You, step.ended));
     all
@@ -84,7 +97,8 @@ fn step_of_label(label: &Label, turns: &[Step]) -> Option<Step> {
         }
         About::Deletion { command, deleted } => {
             let time = deleted.first()?.time;
-            if turns.iter().any(|turn| ran_a_command_at(turn, time)) {
+            let has_it = |turn: &Step| label.upto <= turn.span.upto && ran_a_command_at(turn, time);
+            if turns.iter().any(has_it) {
                 return None;
             }
             return Some(Step {
@@ -122,7 +136,7 @@ fn turns(log: &Log) -> Vec<Step> {
     let mut turns: Vec<Step> = Vec::new();
     let mut places: HashMap<StepKey, usize> = HashMap::new();
     let mut ends: HashMap<StepKey, Vec<Moment>> = HashMap::new();
-    for label in log.labels {
+    for label in log.recent_labels() {
         let About::Turn(turn) = &label.about else {
             continue;
         };

@@ -155,8 +155,9 @@ impl Owners {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::history::Ties;
     use crate::state::{Raw, Stamp, StepKey, TurnId};
-    use crate::vault::calls::{Side, ToolHook};
+    use crate::vault::calls::{Side, Skimmer, ToolHook};
     use crate::vault::labels::TurnLabel;
     use crate::vault::{About, Label};
 
@@ -264,6 +265,7 @@ mod tests {
                 labels: &self.labels,
                 hooks: &self.hooks,
                 deleted: &[],
+                cut: None,
             })
         }
 
@@ -338,6 +340,86 @@ mod tests {
         }
     }
 
+    fn random_day(random: &mut fastrand::Rng) -> String {
+        let mut words = vec!["f".to_owned()];
+        let mut open: Vec<char> = Vec::new();
+        let mut oldest = b'A';
+        for _ in 0..40 {
+            oldest += u8::from(random.u8(..8) == 0 && oldest < b'X');
+            let name = random.choice(open.clone()).filter(|_| random.u8(..8) > 0);
+            let name = name.unwrap_or(char::from(oldest + random.u8(..2)));
+            let is_open = open.contains(&name);
+            words.push(match random.u8(..12) {
+                0..=3 => ["f", "g"][random.usize(..2)].into(),
+                4 => ["git< f git>", "redo", "back:3"][random.usize(..3)].into(),
+                5 => format!("undo:{name}"),
+                6..=7 if is_open => {
+                    open.retain(|other| *other != name);
+                    format!("{name}>")
+                }
+                6..=7 => {
+                    open.push(name);
+                    format!("{name}{}", ["<", "<", "{"][random.usize(..3)])
+                }
+                _ => {
+                    let hooks = ["(", ")", "(", ")", "(f", ")f", "(2", ")2"];
+                    format!("{name}{}", hooks[random.usize(..hooks.len())])
+                }
+            });
+        }
+        words.join(" ")
+    }
+
+    #[test]
+    fn the_steps_after_a_cut_are_those_of_the_whole_history() {
+        let mut cuts = 0;
+        for seed in 0..1000 {
+            let mut random = fastrand::Rng::with_seed(seed);
+            let words = random_day(&mut random);
+            let day = Day::play(&words);
+            let mut ties = Ties::default();
+            day.labels.iter().for_each(|label| ties.add_label(label));
+            for hook in &day.hooks {
+                let line = serde_json::to_vec(hook).unwrap();
+                ties.add_hook(&Skimmer::default().outline(&line).unwrap());
+            }
+            let unthinned = (1..=day.now().0).filter(|_| random.u8(..10) > 0);
+            let states: Vec<Stamp> = unthinned.map(Stamp).collect();
+
+            let describe = |cut: Option<Stamp>, since: Stamp| {
+                let is_read = |stamp: Stamp| Some(stamp) >= cut;
+                let mut hooks = day.hooks.clone();
+                hooks.retain(|hook| is_read(hook.stamp));
+                let owners = Owners::of(&Log {
+                    states: states.iter().copied().filter(|it| is_read(*it)).collect(),
+                    labels: &day.labels,
+                    hooks: &hooks,
+                    deleted: &[],
+                    cut,
+                });
+                let mut steps = owners.steps.clone();
+                steps.retain(|step| cut.is_some() || step.span.upto > since);
+                let mut text = format!("{steps:?}");
+                let file = |place: usize| &day.changes[owners.intervals[place].upto.0 as usize - 1];
+                let places = 0..owners.intervals.len();
+                for place in places.filter(|place| owners.intervals[*place].upto > since) {
+                    let has_changed = |earlier| Ok(file(earlier) == file(place));
+                    let authors = owners.of_change(place, Some(file(place)), has_changed);
+                    text += &format!("{:?}{:?}", authors.unwrap(), owners.blurred_in(place));
+                }
+                text
+            };
+            for state in states.iter().skip(1) {
+                if let Some(cut) = ties.first_cut([*state].into_iter()) {
+                    cuts += 1;
+                    let is_the_same = describe(Some(cut), cut) == describe(None, cut);
+                    assert!(is_the_same, "seed {seed}, {cut:?} of {states:?}: {words}");
+                }
+            }
+        }
+        assert!(cuts > 1000, "only {cuts} cuts");
+    }
+
     #[test]
     fn steps_are_in_the_order_of_their_ends() {
         let owners = Day::play("A< B< B( f B) A( g A) h A> B>").owners();
@@ -355,6 +437,7 @@ mod tests {
                 labels: &day.labels,
                 hooks: &day.hooks,
                 deleted: &[],
+                cut: None,
             });
             owners.steps.iter().all(|step| step.is_whole)
         };

@@ -264,7 +264,7 @@ pub fn all_in_use(project: &Project) -> Result<Vec<Oid>> {
 /// back is kept by itself, so that `wt forget` of it leaves no copy.
 pub fn moved_by_undos(project: &Project, owner: TreeId) -> Result<Vec<Oid>> {
     let mut moved = Vec::new();
-    for label in project.labels(owner)? {
+    for label in project.undo_labels(owner)? {
         match label.about {
             About::Undo { moves, .. } => {
                 moved.extend(moves.into_iter().filter(|it| it.from.is_some()))

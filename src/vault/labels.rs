@@ -4,13 +4,13 @@ use std::collections::HashSet;
 use std::path::Path;
 
 use anyhow::Result;
-use bstr::ByteSlice;
+use bstr::Finder;
 use serde::{Deserialize, Serialize};
 
 use super::notes::{self, Deleted};
-use super::{calls, log};
+use super::{calls, lines, log};
 use crate::git::Oid;
-use crate::os::{durable, files};
+use crate::os::durable;
 use crate::state::{LockedTree, Move, Project, Raw, Stamp, StepKey, TreeId, Turn, TurnId};
 use crate::text::without_passwords;
 
@@ -128,21 +128,27 @@ impl Label {
     }
 }
 
-/// A line that a crash has torn, or that a newer wt wrote, is passed over.
 pub fn read(file: &Path) -> Result<Vec<Label>> {
-    let content = files::read(file)?.unwrap_or_default();
-    Ok(content
-        .lines()
-        .filter_map(|line| serde_json::from_slice(line).ok())
-        .collect())
+    lines::read(file)
 }
 
 impl Project {
     /// Oldest first.
     pub fn labels(&self, id: TreeId) -> Result<Vec<Label>> {
+        self.those_labels(id, |_| true)
+    }
+
+    /// Those of undos and redos, oldest first.
+    pub fn undo_labels(&self, id: TreeId) -> Result<Vec<Label>> {
+        // Inside a JSON string, every quote has a backslash before it.
+        let keys = ["\"undo\":", "\"redo\":"].map(Finder::new);
+        self.those_labels(id, |line| keys.iter().any(|key| key.find(line).is_some()))
+    }
+
+    fn those_labels(&self, id: TreeId, fits: impl Fn(&[u8]) -> bool) -> Result<Vec<Label>> {
         let mut labels: Vec<Label> = Vec::new();
         for file in log::files_to_read(&self.repo, id, LABELS) {
-            let mut more = read(&file)?;
+            let mut more = lines::read_those(&file, &fits)?;
             let is_the_first = labels.is_empty();
             more.retain(|label| !labels.contains(label));
             labels.extend(more);
@@ -218,7 +224,7 @@ impl Project {
 
 fn write(file: &Path, labels: &[Label]) -> Result<()> {
     let lines: Result<_, _> = labels.iter().map(serde_json::to_vec).collect();
-    log::write_lines(file, lines?)
+    lines::write(file, lines?)
 }
 
 impl LockedTree<'_> {
@@ -248,12 +254,10 @@ impl LockedTree<'_> {
                 };
             }
             // An edit in a cache makes no snapshot.
-            let is_an_edit = |hook: &calls::ToolHook| {
-                hook.turn == turn.id && hook.files.iter().flatten().next().is_some()
-            };
+            let is_an_edit = |hook: &calls::ToolHook| hook.files.iter().flatten().next().is_some();
             if label.after < label.upto
                 || notes::has_a_deletion_since(self.project, turn.began)
-                || calls::all(self.project, self.record.id)?
+                || calls::of_turn(self.project, self.record.id, turn.id)?
                     .iter()
                     .any(is_an_edit)
             {

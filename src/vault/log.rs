@@ -3,14 +3,13 @@
 //! Only the holder of the owner's lock writes it. A line that a crash has torn is passed over.
 
 use std::collections::{BTreeSet, HashSet};
-use std::io::{Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use bstr::ByteSlice;
 use serde::{Deserialize, Serialize};
 
-use super::{StoreKey, place};
+use super::{StoreKey, lines, place};
 use crate::git::{Oid, Repo};
 use crate::os::{durable, files};
 use crate::state::{Project, Raw, Stamp, TreeId};
@@ -141,57 +140,66 @@ pub fn owners(repo: &Repo) -> Result<BTreeSet<TreeId>> {
 }
 
 fn parse(line: &[u8]) -> Option<Entry> {
-    serde_json::from_slice(line).ok()
+    lines::parse(line)
 }
 
 /// The entries of one log, as they stand in it.
 pub fn read(file: &Path) -> Result<Vec<Entry>> {
-    let content = files::read(file)?.unwrap_or_default();
-    Ok(content.lines().filter_map(parse).collect())
+    lines::read(file)
 }
 
 /// Oldest first.
 pub fn all(repo: &Repo, owner: TreeId) -> Result<Vec<Entry>> {
+    Ok(tail(repo, owner, Stamp::NEVER, usize::MAX)?.entries)
+}
+
+/// The end of a log.
+pub struct Tail {
+    /// Oldest first.
+    pub entries: Vec<Entry>,
+    pub is_whole: bool,
+}
+
+/// The entries from a stamp on, and about `more` before it.
+pub fn tail(repo: &Repo, owner: TreeId, from: Stamp, more: usize) -> Result<Tail> {
     let mut entries = Vec::new();
-    for file in files_to_read(repo, owner, LOG) {
-        entries.extend(read(&file)?);
+    let mut newest_unread = None;
+    // Back to front, like their lines.
+    for file in files_to_read(repo, owner, LOG).iter().rev() {
+        let mut earlier = 0;
+        let unread = lines::find_from_the_end(file, |line| {
+            let entry = parse(line)?;
+            earlier += usize::from(entry.stamp < from);
+            if earlier > more {
+                return Some(entry.stamp);
+            }
+            entries.push(entry);
+            None
+        })?;
+        newest_unread = newest_unread.max(unread);
     }
-    let mut seen = HashSet::new();
-    entries.retain(|entry| seen.insert(entry.id));
+    entries.reverse();
+    let mut seen = HashSet::with_capacity(entries.len());
+    entries.retain(|entry| Some(entry.stamp) > newest_unread && seen.insert(entry.id));
     entries.sort_by_key(|entry| entry.stamp);
-    Ok(entries)
+    Ok(Tail {
+        entries,
+        is_whole: newest_unread.is_none(),
+    })
 }
 
 pub fn newest(repo: &Repo, owner: TreeId) -> Result<Option<Entry>> {
     let mut last = Vec::new();
     for file in files_to_read(repo, owner, LOG) {
-        last.extend(last_in(&file)?);
+        last.extend(lines::find_from_the_end(&file, parse)?);
     }
     Ok(last.into_iter().max_by_key(|entry| entry.stamp))
-}
-
-/// Every snapshot asks for this, so only the log's end is read.
-fn last_in(file: &Path) -> Result<Option<Entry>> {
-    const END: u64 = 8 << 10;
-    let read_end = || -> std::io::Result<Vec<u8>> {
-        let mut log = std::fs::File::open(file)?;
-        log.seek(SeekFrom::Start(log.metadata()?.len().saturating_sub(END)))?;
-        let mut end = Vec::new();
-        log.read_to_end(&mut end)?;
-        Ok(end)
-    };
-    let Some(end) = files::optional(read_end()).with_context(|| files::cannot_read(file))? else {
-        return Ok(None);
-    };
-    match end.rsplit_str("\n").find_map(parse) {
-        None => Ok(read(file)?.pop()),
-        found => Ok(found),
-    }
 }
 
 /// The entries whose id starts with these hex digits.
 pub fn find(repo: &Repo, prefix: &str) -> Result<Vec<(TreeId, Entry)>> {
     let start = format!("{{\"id\":\"{prefix}");
+    let is_a_whole_id = Oid::parse(prefix.as_bytes()).is_ok();
     let mut found: Vec<(TreeId, Entry)> = Vec::new();
     let mut owners = owners(repo)?;
     for vault in place::earlier(repo) {
@@ -200,11 +208,14 @@ pub fn find(repo: &Repo, prefix: &str) -> Result<Vec<(TreeId, Entry)>> {
     }
     for owner in owners {
         for file in files_to_read(repo, owner, LOG) {
-            let content = files::read(&file)?.unwrap_or_default();
-            let lines = content
-                .lines()
-                .filter(|line| line.starts_with(start.as_bytes()));
-            found.extend(lines.filter_map(parse).map(|entry| (owner, entry)));
+            let the_only_one = lines::find_from_the_end(&file, |line| {
+                let entry = line.starts_with(start.as_bytes()).then(|| parse(line))??;
+                found.push((owner, entry));
+                is_a_whole_id.then_some(())
+            })?;
+            if the_only_one.is_some() {
+                return Ok(found);
+            }
         }
     }
     let mut seen = HashSet::new();
@@ -248,7 +259,7 @@ pub fn add(project: &Project, owner: TreeId, entries: &[Entry]) -> Result<()> {
         lines.push((Some(entry.stamp), serde_json::to_vec(entry)?));
     }
     lines.sort_by_key(|(stamp, _)| *stamp);
-    write_lines(&file, lines.into_iter().map(|(_, line)| line).collect())
+    lines::write(&file, lines.into_iter().map(|(_, line)| line).collect())
 }
 
 /// Replaces each entry by what `change` makes of it, in every vault. A damaged line stays.
@@ -264,20 +275,10 @@ pub fn rewrite(repo: &Repo, owner: TreeId, change: impl Fn(Entry) -> Option<Entr
             }
         }
         if !lines.iter().eq(content.lines()) {
-            write_lines(&file, lines)?;
+            lines::write(&file, lines)?;
         }
     }
     Ok(())
-}
-
-/// A file with no line is deleted.
-pub(super) fn write_lines(file: &Path, lines: Vec<Vec<u8>>) -> Result<()> {
-    if lines.is_empty() {
-        return files::remove_file(file);
-    }
-    let mut content = lines.join(&b'\n');
-    content.push(b'\n');
-    durable::write(file, &content)
 }
 
 /// Deletes the owner's log, and the files beside it.

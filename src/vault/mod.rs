@@ -5,6 +5,7 @@ pub mod commits;
 pub mod drain;
 pub mod labels;
 pub mod lfs;
+mod lines;
 pub mod log;
 pub mod notes;
 pub mod packs;

@@ -24,7 +24,7 @@ pub fn of(repo: &Repo, owner: TreeId) -> Result<Vec<Oid>> {
 /// The caller sees to it that the vault has the objects themselves.
 pub fn set(project: &Project, owner: TreeId, pins: &[Oid]) -> Result<()> {
     let file = log::file_to_write(project, owner, PINS)?;
-    log::write_lines(&file, pins.iter().map(|id| id.to_string().into()).collect())?;
+    super::lines::write(&file, pins.iter().map(|id| id.to_string().into()).collect())?;
     for other in log::files_of(&project.repo, owner, PINS) {
         if other != file {
             files::remove_file(&other)?;

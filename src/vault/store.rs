@@ -1,6 +1,7 @@
 //! The plain bytes of files, each named by its SHA-256.
 
 use std::collections::{BTreeMap, HashSet};
+use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -147,6 +148,17 @@ impl Store {
         files::read(&self.file(key))?
             .filter(|content| StoreKey::of(content) == key)
             .with_context(|| self.damaged(key))
+    }
+
+    /// Does not check the bytes, so nothing may be deleted or written on the strength of them.
+    pub fn skim(&self, key: StoreKey) -> Result<Vec<u8>> {
+        let name = key.hex();
+        let mut folders = self.folders.iter().chain(&self.earlier);
+        let found = folders.find_map(|folder| files::open(&folder.join(&name)).ok());
+        let mut file = found.with_context(|| self.damaged(key))?;
+        let mut content = vec![0; Stat::of_open(&file)?.size as usize];
+        file.read_exact(&mut content)?;
+        Ok(content)
     }
 
     pub fn copy_out(&self, key: StoreKey, to: &Path) -> Result<()> {

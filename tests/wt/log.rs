@@ -163,3 +163,27 @@ fn a_search_finds_one_change_among_hundreds_of_changed_files() {
     assert_eq!(found("-- many/001"), 1);
     assert_eq!(found("-S 'edit 350'"), 1);
 }
+
+#[test]
+fn the_end_of_a_long_history_reads_as_it_does_in_the_whole() {
+    let lab = crate::steps::lab_after("");
+    let save = |text: u32| lab.sh(&format!("echo {text} > a.txt; wt save --mode snapshot"));
+    let ids = |arguments: &str| {
+        let script = format!("wt log {arguments} | cut -d' ' -f1");
+        Vec::from_iter(lab.try_sh(&script).out().lines().map(String::from))
+    };
+    (0..2).for_each(|text| drop(save(text)));
+    lab.agent("1").turn("Plan", "echo plan > plan.md");
+    (2..70).for_each(|text| drop(save(text)));
+    let turn = crate::steps::turn(&lab, "Note", "echo note > notes.md");
+    save(70);
+
+    assert_eq!(ids("-n 2"), ids("")[..3]);
+    assert_eq!(ids("--snapshots -n 2"), ids("--snapshots")[..3]);
+    lab.wt("show").success().stdout(contains("+70"));
+    lab.wt(&format!("undo --only {turn}")).success();
+    lab.sh("test ! -e notes.md && test -e plan.md");
+    // That turn lies before what an undo reads first.
+    lab.wt("undo --turn").success();
+    lab.sh("test ! -e plan.md && grep -qx 70 a.txt");
+}

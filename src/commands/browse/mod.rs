@@ -12,6 +12,7 @@ use super::{restore, undo};
 use crate::error::{failure, refusal};
 use crate::history::Point;
 use crate::report::terminal;
+use crate::snapshot::Snapshot;
 use crate::state::{Access, Project};
 use crate::text::{show, word};
 use crate::tree::{Force, Goal, Target};
@@ -47,7 +48,7 @@ pub fn run(project: &Project, target: &Target, filter: Filter) -> Result<u8> {
     let project = Project::for_a_command(&location, Access::Trusting)?;
     crate::session::upgrade(&project);
     let goal_of = |point: Point| match point {
-        Point::Snapshot(snapshot) => Goal::Snapshot(snapshot),
+        Point::Snapshot(snapshot) => Goal::Snapshot(Snapshot::clone(&snapshot).into()),
         Point::Noted(noted) => Goal::At(noted.stamp),
     };
     match wish {

@@ -12,10 +12,10 @@ use serde_json::{Value, json};
 use super::past::{Past, Pasts};
 use super::row::{self, Row};
 use crate::commands::browse::Filter;
+use crate::commands::labels;
 use crate::commands::patch_line::PatchLine;
 use crate::commands::rows::Change;
 use crate::commands::table::Cell;
-use crate::commands::{labels, places};
 use crate::error::OrLog;
 use crate::git::Oid;
 use crate::history::{self, Patch, Search, Side, Stored};
@@ -24,10 +24,10 @@ use crate::snapshot::Snapshot;
 use crate::state::{Owner, Project};
 use crate::text::{show, some_of};
 
-/// So many snapshots are ruled out at a time, on every core.
-const BATCH: usize = 256;
+/// At least so many snapshots are ruled out at a time, on every core. Each batch is twice the last.
+const FIRST_BATCH: usize = 256;
 
-type Entry<'p> = (&'p Owner, Snapshot);
+type Entry<'r> = (&'r Owner, &'r Snapshot);
 
 pub struct SnapshotRow<'r, 'p> {
     past: &'r Past<'p>,
@@ -36,13 +36,13 @@ pub struct SnapshotRow<'r, 'p> {
     change: Option<Change>,
 }
 
-/// The newest that pass the filter.
+/// The newest that pass the filter. None if too little has been read to tell.
 pub fn rows<'r, 'p>(
     pasts: &'r Pasts<'p>,
-    entries: &'r [Entry],
+    entries: &[Entry<'r>],
     filter: &Filter,
     wanted: usize,
-) -> Result<Vec<SnapshotRow<'r, 'p>>> {
+) -> Result<Option<Vec<SnapshotRow<'r, 'p>>>> {
     let places = &filter.places;
     let mut search = filter.text.clone().map(Search::new);
     let is_narrowed = !places.is_empty() || search.is_some();
@@ -50,14 +50,22 @@ pub fn rows<'r, 'p>(
     let recent: Vec<&Entry> = entries.iter().filter(is_recent).collect();
 
     let mut rows = Vec::new();
-    for batch in recent.chunks(BATCH) {
+    let mut rest = &recent[..];
+    let mut size = FIRST_BATCH.max(wanted);
+    while !rest.is_empty() {
+        let batch;
+        (batch, rest) = rest.split_at(size.min(rest.len()));
+        size = size.saturating_mul(2);
         let mut without = HashSet::new();
         if is_narrowed && rows.len() < wanted {
-            without = ruled_out(pasts, batch, places, search.as_mut());
+            without = ruled_out(pasts, batch, places, search.as_ref());
         }
         for (owner, snapshot) in batch.iter().filter(|(_, it)| !without.contains(&it.id)) {
             if rows.len() == wanted {
-                return Ok(rows);
+                return Ok(Some(rows));
+            }
+            if !pasts.of(owner).timeline.explains(snapshot.stamp) {
+                return Ok(None);
             }
             let mut row = SnapshotRow::of(pasts.of(owner), snapshot);
             let is_wanted = match &mut row.change {
@@ -70,24 +78,20 @@ pub fn rows<'r, 'p>(
             }
         }
     }
-    Ok(rows)
+    Ok(Some(rows))
 }
 
 fn ruled_out(
     pasts: &Pasts,
     batch: &[&Entry],
     places: &[BString],
-    search: Option<&mut Search>,
+    search: Option<&Search>,
 ) -> HashSet<Oid> {
     let pairs = batch.iter().filter_map(|(owner, snapshot)| {
         let before = pasts.of(owner).timeline.point_before(snapshot)?;
-        Some([before.snapshot()?, snapshot])
+        Some([before.snapshot()?, *snapshot])
     });
-    let is_wanted = |path: &BString| places::include(places, path);
-    let found = history::ruled_out(pasts.project, pairs, is_wanted, search);
-    found
-        .or_log("every snapshot is looked at")
-        .unwrap_or_default()
+    history::ruled_out(pasts.project, pairs, places, search)
 }
 
 impl<'r, 'p> SnapshotRow<'r, 'p> {

@@ -10,7 +10,6 @@ use crate::commands::rows;
 use crate::commands::table::Cell;
 use crate::commands::time::Time;
 use crate::error::OrLog;
-use crate::history::Point;
 use crate::snapshot::Snapshot;
 use crate::state::Stamp;
 use crate::steps::{Author, Step};
@@ -22,10 +21,12 @@ enum Candidate<'r> {
     Step(&'r Step),
     Named(&'r Snapshot),
     Newest(&'r Snapshot),
+    /// It stands for those that have not been read.
+    Cut,
 }
 
-/// The newest of all owners.
-pub fn rows<'p>(pasts: &Pasts<'p>, since: Option<Time>, wanted: usize) -> Vec<Row<'p>> {
+/// The newest of all owners. None if too little has been read to tell.
+pub fn rows<'p>(pasts: &Pasts<'p>, since: Option<Time>, wanted: usize) -> Option<Vec<Row<'p>>> {
     let mut all = Vec::new();
     for past in pasts.by_owner.values() {
         // Within one tree the order is certain, even if the clock was set back.
@@ -34,6 +35,7 @@ pub fn rows<'p>(pasts: &Pasts<'p>, since: Option<Time>, wanted: usize) -> Vec<Ro
             time = time.min(match candidate {
                 Candidate::Step(step) => step.ended,
                 Candidate::Named(snapshot) | Candidate::Newest(snapshot) => snapshot.stamp,
+                Candidate::Cut => time,
             });
             all.push((time, past, candidate));
         }
@@ -42,21 +44,24 @@ pub fn rows<'p>(pasts: &Pasts<'p>, since: Option<Time>, wanted: usize) -> Vec<Ro
     all.sort_by_key(|(time, ..)| Reverse(*time));
 
     let mut listed = HashSet::new();
-    let rows = all.into_iter().filter_map(|(_, past, candidate)| {
+    let mut rows = Vec::new();
+    for (_, past, candidate) in all {
+        if rows.len() == wanted {
+            break;
+        }
         let row = match candidate {
-            Candidate::Step(step) => step_row(past, step)?,
-            Candidate::Named(it) | Candidate::Newest(it) if listed.contains(&it.id) => return None,
-            Candidate::Newest(_) if past.owner.gone_since().is_none() && has_a_step(past) => {
-                return None;
-            }
+            Candidate::Cut => return None,
+            Candidate::Step(step) => step_row(past, step),
+            Candidate::Named(it) | Candidate::Newest(it) if listed.contains(&it.id) => None,
+            Candidate::Newest(_) if past.owner.gone_since().is_none() && has_a_step(past)? => None,
             Candidate::Named(it) | Candidate::Newest(it) => {
-                SnapshotRow::of(past, it).row_with(past.labels.of_snapshot(it, None))
+                Some(SnapshotRow::of(past, it).row_with(past.labels.of_snapshot(it, None)))
             }
         };
-        listed.extend(row.id);
-        Some(row)
-    });
-    rows.take(wanted).collect()
+        listed.extend(row.as_ref().and_then(|row| row.id));
+        rows.extend(row);
+    }
+    Some(rows)
 }
 
 /// Newest first. A step comes before any snapshot that may stand for it.
@@ -65,8 +70,9 @@ fn candidates<'r>(past: &'r Past) -> Vec<Candidate<'r>> {
     let mut found: Vec<_> = steps
         .map(|step| (step.span.upto, Candidate::Step(step)))
         .collect();
-    let snapshots = past.timeline.points.iter().filter_map(Point::snapshot);
-    for (place, snapshot) in snapshots.enumerate() {
+    let timeline = &past.timeline;
+    found.extend(timeline.cut.as_ref().map(|cut| (cut.stamp, Candidate::Cut)));
+    for (place, snapshot) in timeline.snapshots().enumerate() {
         if past.labels.has_a_name_for(snapshot) {
             found.push((snapshot.stamp, Candidate::Named(snapshot)));
         } else if place == 0 {
@@ -77,9 +83,11 @@ fn candidates<'r>(past: &'r Past) -> Vec<Candidate<'r>> {
     found.into_iter().map(|(_, candidate)| candidate).collect()
 }
 
-fn has_a_step(past: &Past) -> bool {
+/// None if too little has been read to tell.
+fn has_a_step(past: &Past) -> Option<bool> {
     let mut steps = past.steps().into_iter().flat_map(|it| it.newest_first());
-    steps.any(|step| step_row(past, step).is_some())
+    let has_one = steps.any(|step| step_row(past, step).is_some());
+    (has_one || past.timeline.cut.is_none()).then_some(has_one)
 }
 
 /// None for a step that has changed nothing.

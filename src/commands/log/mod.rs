@@ -28,6 +28,9 @@ use row::Row;
 /// A day of autosaves would push the newest off the screen.
 const SHOWN_ON_A_TERMINAL: usize = 20;
 
+/// A guess at how far back to read. If that falls short, all is read.
+const SNAPSHOTS_FOR_A_ROW: usize = 16;
+
 /// List the steps, newest first, with who made each and what it changed
 ///
 /// A step is an agent's turn, a git command, or your own changes. Its id is for `wt show` and
@@ -103,8 +106,6 @@ impl Args {
 
     fn list(&self, project: &Project, filter: &Filter) -> Result<()> {
         let owners = self.owners(project)?;
-        let entries = history::newest_first(project, &owners)?;
-        let pasts = Pasts::knowing(project, &entries)?;
         let room = match self.limit {
             Some(limit) => limit,
             None if self.json => usize::MAX,
@@ -114,20 +115,29 @@ impl Args {
         let wanted = room.saturating_add(usize::from(self.limit.is_none()));
 
         let is_narrowed = !filter.places.is_empty() || filter.text.is_some();
-        let found;
-        if self.snapshots || self.patch || self.json || is_narrowed {
-            let rows = by_snapshot::rows(&pasts, &entries, filter, wanted)?;
-            found = rows.len();
-            self.print_snapshots(project, &rows[..found.min(room)], &filter.places)?;
-        } else {
-            let rows = by_step::rows(&pasts, filter.since, wanted);
-            found = rows.len();
-            row::print_table(&rows[..found.min(room)]);
-        }
+        let mut depth = match is_narrowed {
+            true => usize::MAX,
+            false => wanted.saturating_add(1).saturating_mul(SNAPSHOTS_FOR_A_ROW),
+        };
+        let (found, has_snapshots) = loop {
+            let pasts = Pasts::recent(project, &owners, depth)?;
+            let has_snapshots = !pasts.by_owner.is_empty();
+            if self.snapshots || self.patch || self.json || is_narrowed {
+                let entries = pasts.newest_first(&owners);
+                if let Some(rows) = by_snapshot::rows(&pasts, &entries, filter, wanted)? {
+                    self.print_snapshots(project, &rows[..rows.len().min(room)], &filter.places)?;
+                    break (rows.len(), has_snapshots);
+                }
+            } else if let Some(rows) = by_step::rows(&pasts, filter.since, wanted) {
+                row::print_table(&rows[..rows.len().min(room)]);
+                break (rows.len(), has_snapshots);
+            }
+            depth = usize::MAX;
+        };
 
         match found {
             _ if self.json || room == 0 => {}
-            0 if entries.is_empty() => say("No snapshots yet. To take one: wt save"),
+            0 if !has_snapshots => say("No snapshots yet. To take one: wt save"),
             0 if is_narrowed => say("No snapshot has such a change."),
             0 => say("Nothing is from that time."),
             _ if found > room => say("There are older ones; -n N shows more, and a pipe gets all."),

@@ -8,9 +8,9 @@ use anyhow::Result;
 use crate::commands::labels::Labels;
 use crate::error::OrLog;
 use crate::git::Oid;
-use crate::history::Timeline;
+use crate::history::{self, Timeline};
 use crate::snapshot::Snapshot;
-use crate::state::{Owner, Project, StepKey, TreeId};
+use crate::state::{Owner, Project, Stamp, StepKey, TreeId};
 use crate::steps::{Step, Steps};
 
 pub struct Past<'p> {
@@ -28,22 +28,24 @@ pub struct Pasts<'p> {
 }
 
 impl<'p> Pasts<'p> {
-    /// `entries` has each owner's whole history.
-    pub fn knowing(project: &'p Project, entries: &[(&'p Owner, Snapshot)]) -> Result<Self> {
-        let mut histories: HashMap<TreeId, (&Owner, Vec<Snapshot>)> = HashMap::new();
-        for (owner, snapshot) in entries {
-            let (_, history) = histories.entry(owner.id()).or_insert((owner, Vec::new()));
-            history.push(snapshot.clone());
-        }
+    /// Of those that have a snapshot, with about so many of the newest of each.
+    pub fn recent(project: &'p Project, owners: &'p [Owner], snapshots: usize) -> Result<Self> {
         let mut pasts = BTreeMap::new();
-        for (id, (owner, history)) in histories {
-            let timeline = Timeline::with(project, owner, history)?;
-            pasts.insert(id, Past::of(project, owner, timeline));
+        for owner in owners {
+            let timeline = Timeline::recent(project, owner, Stamp::NEVER, snapshots)?;
+            if timeline.snapshots().next().is_some() {
+                pasts.insert(owner.id(), Past::of(project, owner, timeline));
+            }
         }
         Ok(Self {
             project,
             by_owner: pasts,
         })
+    }
+
+    pub fn newest_first(&self, owners: &'p [Owner]) -> Vec<(&'p Owner, &Snapshot)> {
+        let pasts = owners.iter().filter_map(|it| self.by_owner.get(&it.id()));
+        history::in_order(pasts.map(|past| (past.owner, past.timeline.snapshots())))
     }
 
     pub fn of(&self, owner: &Owner) -> &Past<'p> {

@@ -76,21 +76,35 @@ impl Args {
             Some(tree) => tree.record.clone().into(),
             None => target.owner(project)?.ok_or_else(no_step)?,
         };
-        let timeline = Timeline::of(project, &owner)?;
-        let steps = Steps::of(project, owner.id(), &timeline, present.clone())?;
-        let step = match (&subject, locked.as_ref().zip(present.as_ref())) {
-            (Subject::Snapshot(snapshot), _) => match of_snapshot(&steps, snapshot)? {
+        let from = match &subject {
+            Subject::Snapshot(snapshot) => snapshot.stamp,
+            Subject::Tree(_) => Stamp::NEVER,
+        };
+        let steps_in =
+            |timeline: &Timeline| Steps::of(project, owner.id(), timeline, present.clone());
+        let next_to_undo = |timeline: &Timeline, steps: &Steps| {
+            tree::next_to_undo(locked.as_ref()?, timeline, steps, present.as_ref()?)
+        };
+        let mut timeline = Timeline::recent(project, &owner, from, Timeline::A_FEW_STEPS)?;
+        let mut steps = steps_in(&timeline)?;
+        let step = if let Subject::Snapshot(snapshot) = &subject {
+            match of_snapshot(&steps, snapshot)? {
                 Some(step) => step,
                 None => return tell_of_no_step(project, &timeline, snapshot),
-            },
-            (_, Some((tree, now))) => match tree::next_to_undo(tree, &timeline, &steps, now) {
+            }
+        } else {
+            let mut next = next_to_undo(&timeline, &steps);
+            if next.is_none() && timeline.cut.is_some() {
+                timeline = Timeline::of(project, &owner)?;
+                steps = steps_in(&timeline)?;
+                next = next_to_undo(&timeline, &steps);
+            }
+            let step = match next {
                 Some(key) => steps.with_key(key),
-                None => newest_before(&steps, Stamp::NEVER)?,
-            }
-            .ok_or_else(no_step)?,
-            (_, None) => {
-                newest_before(&steps, end_of_work(project, &owner)?)?.ok_or_else(no_step)?
-            }
+                None if present.is_some() => newest_before(&steps, Stamp::NEVER)?,
+                None => newest_before(&steps, end_of_work(project, &owner)?)?,
+            };
+            step.ok_or_else(no_step)?
         };
         let folder = locked.as_ref().map(|tree| tree.path().to_owned());
         // The pager may stay open for long.

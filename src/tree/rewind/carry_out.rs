@@ -66,12 +66,34 @@ fn plan(
     goal: &Goal,
     force: Force,
 ) -> Result<Plan> {
-    let timeline = Timeline::of(tree.project, &tree.record.clone().into())?;
+    let owner = tree.record.clone().into();
+    let from = match goal {
+        Goal::StepOf(snapshot) | Goal::Snapshot(snapshot) => snapshot.stamp,
+        Goal::At(moment) => *moment,
+        Goal::LastStep | Goal::LastTurn | Goal::Redo => Stamp::NEVER,
+    };
+    let recent = Timeline::recent(tree.project, &owner, from, Timeline::A_FEW_STEPS)?;
+    let plan_in = |timeline: &Timeline| plan_in(timeline, tree, now, is_saved, goal, force);
+    match plan_in(&recent) {
+        // What it has not found may lie before the cut.
+        Err(_) if recent.cut.is_some() => plan_in(&Timeline::of(tree.project, &owner)?),
+        outcome => outcome,
+    }
+}
+
+fn plan_in(
+    timeline: &Timeline,
+    tree: &LockedTree,
+    now: &Contents,
+    is_saved: bool,
+    goal: &Goal,
+    force: Force,
+) -> Result<Plan> {
     let present = (!is_saved).then(|| now.clone());
-    let steps = Steps::of(tree.project, tree.record.id, &timeline, present)?;
+    let steps = Steps::of(tree.project, tree.record.id, timeline, present)?;
     let planner = Planner {
         tree,
-        timeline: &timeline,
+        timeline,
         steps: &steps,
         now,
         force,
@@ -80,8 +102,8 @@ fn plan(
         Goal::LastStep | Goal::LastTurn => return planner.newest(goal),
         Goal::StepOf(snapshot) => return planner.of_snapshot(snapshot),
         Goal::Redo => return planner.redo(),
-        Goal::Snapshot(snapshot) => Point::Snapshot(snapshot.clone()),
-        Goal::At(moment) => moment::point_at(tree, &timeline, *moment)?,
+        Goal::Snapshot(snapshot) => Point::Snapshot(snapshot.clone().into()),
+        Goal::At(moment) => moment::point_at(tree, timeline, *moment)?,
     };
     moment::plan(tree, &steps, now, target, force)
 }
@@ -290,11 +312,7 @@ fn finish(
     // Two that change no file look alike.
     let is_written =
         |last: &Label| last.after == after && last.about == about && after != result.stamp;
-    let labels = project.labels(id)?;
-    let last = labels
-        .iter()
-        .rfind(|it| matches!(it.about, About::Undo { .. } | About::Redo { .. }));
-    if !last.is_some_and(is_written) {
+    if !project.undo_labels(id)?.last().is_some_and(is_written) {
         tree.add_label(Label {
             after,
             upto: result.stamp,

@@ -42,7 +42,7 @@ struct Offer {
 pub fn put_back_files(tree: &mut LockedTree, goal: &Goal, places: &[BString]) -> Result<PutBack> {
     let timeline = Timeline::of(tree.project, &tree.record.clone().into())?;
     let named = match goal {
-        Goal::Snapshot(snapshot) => Some(Point::Snapshot(snapshot.clone())),
+        Goal::Snapshot(snapshot) => Some(Point::Snapshot(snapshot.clone().into())),
         Goal::At(moment) => Some(moment::point_at(tree, &timeline, *moment)?),
         _ => None,
     };
