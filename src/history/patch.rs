@@ -164,12 +164,13 @@ impl<'p> PatchDraft<'p> {
                     }
                     _ => in_git,
                 };
-                if let Some(entry) = entry.filter(|entry| {
-                    sides[n].folder.is_none() && !repo.has_object(entry.id).unwrap_or(false)
-                }) {
-                    sides[n]
-                        .contents
-                        .add_blob(&mut self.pack, &project.store(), entry.id)?;
+                if let Some(entry) = entry.filter(|_| sides[n].folder.is_none()) {
+                    // The store comes first: to be sure that git lacks an object takes long.
+                    let contents = sides[n].contents;
+                    let added = contents.add_blob(&mut self.pack, &project.store(), entry.id);
+                    if added.is_err() && !repo.has_object(entry.id).unwrap_or(false) {
+                        return added;
+                    }
                 }
                 self.edits[n].extend(entry.map(|entry| (file.clone(), Some(entry))));
             }

@@ -55,10 +55,10 @@ fn decode(record: Record) -> Option<Line> {
             key: None,
         });
     }
-    let (key, id) = record.id.split_once_str(",")?;
+    let (key, id) = record.id.split_at(record.id.find_byte(b',')?);
     let entry = Entry {
         mode: u32::from_str_radix(record.number, 8).ok()?,
-        id: Oid::parse(id).ok()?,
+        id: Oid::parse(&id[1..]).ok()?,
     };
     Some(Line {
         path: (record.kind == b"changed").then_some(path),

@@ -43,7 +43,7 @@ impl<'r> Record<'r> {
     }
 
     fn decode(record: &'r [u8]) -> Option<Self> {
-        let mut fields = record.splitn_str(4, " ");
+        let mut fields = record.splitn(4, |byte| *byte == b' ');
         Some(Self {
             kind: fields.next()?,
             number: fields.next()?.to_str().ok()?,
@@ -53,8 +53,7 @@ impl<'r> Record<'r> {
     }
 
     fn all_in(list: &'r [u8]) -> impl Iterator<Item = Result<Self>> {
-        let records = list.split_str("\0").filter(|record| !record.is_empty());
-        records.map(|record| Self::decode(record).context(UNREADABLE))
+        records_of(list).map(|record| Self::decode(record).context(UNREADABLE))
     }
 }
 
@@ -136,9 +135,7 @@ impl<'s> Comparer<'s> {
         let mut is_shared = true;
         for key in [newer, older] {
             let list = self.take(key)?;
-            // No path has a NUL, but one may end like a record.
-            let starts_a_record = |start: usize| start == 0 || list[start - 1] == 0;
-            is_shared &= list.find(&record).is_some_and(starts_a_record);
+            is_shared &= records_of(&list).any(|it| Some(it) == record.strip_suffix(b"\0"));
             self.read.insert(key, list);
         }
         if is_shared {
@@ -174,13 +171,12 @@ impl<'s> Comparer<'s> {
             });
             let middles = without_common_ends(&older, &newer);
             let shared: HashSet<&[u8]> = {
-                let newer: HashSet<&[u8]> = middles[1].split_str("\0").collect();
-                let older = middles[0].split_str("\0");
+                let newer: HashSet<&[u8]> = records_of(middles[1]).collect();
+                let older = records_of(middles[0]);
                 older.filter(|record| newer.contains(record)).collect()
             };
             for side in 0..2 {
-                let records = middles[side].split_str("\0");
-                for record in records.filter(|it| !it.is_empty() && !shared.contains(it)) {
+                for record in records_of(middles[side]).filter(|it| !shared.contains(it)) {
                     match Record::decode(record).context(UNREADABLE)? {
                         Record {
                             kind: b"part", id, ..
@@ -201,15 +197,25 @@ impl<'s> Comparer<'s> {
     }
 }
 
+fn records_of(mut list: &[u8]) -> impl Iterator<Item = &[u8]> {
+    let records = std::iter::from_fn(move || {
+        let record = &list[..list.find_byte(0).unwrap_or(list.len())];
+        let is_the_end = list.is_empty();
+        list = list.get(record.len() + 1..).unwrap_or_default();
+        (!is_the_end).then_some(record)
+    });
+    records.filter(|record| !record.is_empty())
+}
+
 fn ends_of(list: &[u8]) -> Option<[Record<'_>; 2]> {
-    let list = list.strip_suffix(b"\0")?;
-    let first = Record::decode(list.split_str("\0").next()?)?;
-    Some([first, Record::decode(list.rsplit_str("\0").next()?)?])
+    let last = &list[list.strip_suffix(b"\0")?.rfind_byte(0)?..];
+    let [first, last] = [list, last].map(|it| Record::decode(records_of(it).next()?));
+    Some([first?, last?])
 }
 
 /// Leaves out most of the records with which both begin, and of those with which both end.
 fn without_common_ends<'l>(one: &'l [u8], other: &'l [u8]) -> [&'l [u8]; 2] {
-    const BLOCK: usize = 128;
+    const BLOCK: usize = 256;
     let length = |(a, b): (&[u8], &[u8])| (a == b).then_some(a.len());
     let blocks = one.chunks(BLOCK).zip(other.chunks(BLOCK));
     let same: usize = blocks.map_while(length).sum();
