@@ -10,6 +10,7 @@ use bstr::{BString, ByteSlice};
 
 use super::Repo;
 use super::locate::{Location, read_gitfile, read_path};
+use crate::os::process::{self, Process};
 use crate::os::{durable, files, path};
 
 /// How a tree's `.git` file and its git folder's `gitdir` file stand to each other.
@@ -33,6 +34,17 @@ pub struct Worktree {
 }
 
 impl Worktree {
+    /// A git that is changing its files, its index or its HEAD, and not those of a checkout inside it.
+    pub fn git_at_work(&self) -> Option<Process> {
+        let is_here = |git: &Process| {
+            let mut locations = git.folders.iter().flat_map(|it| Location::around(it));
+            locations.any(|location| location.git_dir == self.git_dir)
+        };
+        process::gits_at_work_in(&self.path)
+            .into_iter()
+            .find(is_here)
+    }
+
     pub fn is_present(&self) -> bool {
         matches!(self.link, Link::Sound | Link::Moved)
     }

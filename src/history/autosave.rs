@@ -13,10 +13,13 @@ use crate::os;
 use crate::snapshot::{self, Limits, Taken};
 use crate::state::LockedTree;
 
+/// The end of a git that changes nothing gives no event.
+const AFTER_GIT: Duration = Duration::from_secs(5);
+
 #[derive(Default)]
 pub struct Autosaved {
     pub is_new: bool,
-    /// When a file that was held back is due.
+    /// When a file that was held back is due, or git may have ended.
     pub retry_in: Option<Duration>,
     /// Why something could not be read.
     pub problem: Option<anyhow::Error>,
@@ -41,6 +44,7 @@ pub fn autosave(tree: &mut LockedTree, options: &Options) -> Result<Autosaved> {
             .collect::<Vec<_>>(),
     );
     let Some(Taken {
+        snapshot,
         is_new,
         inspection,
         contents,
@@ -59,6 +63,10 @@ pub fn autosave(tree: &mut LockedTree, options: &Options) -> Result<Autosaved> {
     thinning::keep_within_budget(tree);
     let retry_at = limits.and_then(|limits| limits.retry_at);
     let retry_in = retry_at.map(|due| Duration::from_secs(due.saturating_sub(os::now()).max(1)));
+    let retry_in = retry_in
+        .into_iter()
+        .chain(snapshot.is_amid_git.then_some(AFTER_GIT))
+        .min();
     let problem = inspection.complete().err();
     let items = inspection
         .items

@@ -22,7 +22,7 @@ use crate::git::pack::Writes;
 
 use crate::git::trees::Edits;
 use crate::inspect::{self, Class, Inspection, Options, Scope};
-use crate::os::{files, process};
+use crate::os::files;
 use crate::state::{
     LockedTree, Noted, Occasion, Owner, Project, Raw, Reach, Stamp, Turn, Urgency, ignored,
 };
@@ -351,16 +351,22 @@ fn take_checkout(
     }
 
     let previous_id = previous.as_ref().map(|previous| previous.id);
+    // Only the keeper's own snapshots come at any moment.
+    let is_the_keepers = limits.is_some();
+    let is_amid_git = || is_the_keepers && tree.checkout.worktree.git_at_work().is_some();
+    // A state that has outlasted git is logged again, and then ends a step.
+    let has_outlasted_git = |it: &Snapshot| is_the_keepers && it.is_amid_git && !is_amid_git();
+    let still_holds =
+        |it: &Snapshot| it.head == contents.head && it.lists == lists && !has_outlasted_git(it);
     let snapshot = match previous {
-        Some(previous) if previous.head == contents.head && previous.lists == lists => previous,
+        Some(previous) if still_holds(&previous) => previous,
         previous => {
             let owner = Owner::from(tree.record.clone());
             let draft = Draft {
                 change: change_since(project, previous.as_ref(), &contents)?,
                 stamp: newest_stamp.unwrap_or_default().next(),
                 objects,
-                // Only the keeper's own snapshots come at any moment.
-                is_amid_git: limits.is_some() && !process::gits_at_work_in(tree.path()).is_empty(),
+                is_amid_git: is_amid_git(),
                 has_ignored_files: !tree.checkout.worktree.is_main
                     || tree.policy().reach == Reach::Everything,
                 ..Draft::new(&owner, reason.name())

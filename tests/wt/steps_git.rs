@@ -251,3 +251,38 @@ fn an_autosave_from_inside_a_commits_hook_ends_no_step() {
 
     lab.assert_is(&before);
 }
+
+fn what_is_autosaved_beside_a_git_that_changes_nothing_here_ends_a_step(
+    place: &str,
+    outcome: &str,
+) {
+    let lab = Lab::new();
+    lab.new_tree("login");
+    lab.sh("echo first > b.txt; wt save");
+    let wait = format!("touch ~/began; until test -e ~/go; do sleep 0.05; done; {outcome}");
+    lab.write_script(".git/hooks/pre-commit", &wait);
+    let terminal = lab.terminal(Shell::Bash);
+    terminal.press(&format!(
+        "git -C {place} commit -q --allow-empty -m empty\n"
+    ));
+    wait_until("git is at work", || lab.home.has("began"));
+    lab.write("b.txt", "second\n");
+    lab.wait_until_saved("second\n");
+    if place == "." {
+        lab.home.write("go", "");
+        let newest = "tail -qn1 ~/.local/share/wt/*/logs/main.log";
+        wait_until("git has been outlasted", || {
+            !lab.sh(newest).contains("is_amid_git")
+        });
+    }
+
+    lab.sh("rm b.txt; wt undo; touch ~/go");
+
+    assert_eq!(lab.read("b.txt"), "second\n");
+}
+cases!(
+    what_is_autosaved_beside_a_git_that_changes_nothing_here_ends_a_step {
+        a_commit_in_a_tree_inside: (".worktrees/login", "true"),
+        a_commit_that_fails: (".", "false"),
+    }
+);

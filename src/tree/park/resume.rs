@@ -7,10 +7,8 @@ use bstr::BString;
 
 use super::{note_if_none_is_parked, stash, wip};
 use crate::error::{OrLog, refusal};
-use crate::git::locate::Location;
 use crate::git::{Oid, Worktree};
 use crate::history;
-use crate::os::process::{self, Process};
 use crate::snapshot::Snapshot;
 use crate::state::{LockedTree, Mode, Project};
 use crate::text::show;
@@ -72,17 +70,8 @@ pub fn resume(tree: &mut LockedTree) -> Result<Option<Resumed>> {
 
 /// A `git pull` that has found the tree clean would go on to overwrite what comes back meanwhile.
 pub fn refuse_under_git(tree: &LockedTree) -> Result<()> {
-    let is_here = |git: &Process| {
-        let folders = git.folders.iter();
-        folders
-            .filter_map(|folder| Location::around(folder).ok())
-            .any(|location| location.git_dir == tree.git_dir())
-    };
     let began = Instant::now();
-    while let Some(git) = process::gits_at_work_in(tree.path())
-        .into_iter()
-        .find(is_here)
-    {
+    while let Some(git) = tree.checkout.worktree.git_at_work() {
         if began.elapsed() > PATIENCE {
             let cause = format!(
                 "{} is running in {}",
