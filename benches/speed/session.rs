@@ -13,7 +13,7 @@ use crate::pair::{alternate, print_ratio};
 use crate::support::process::{Keeper, measure, settle};
 use crate::support::repo::{Repo, file_name};
 use crate::support::terminal::Terminal;
-use crate::tool_calls;
+use crate::{history, tool_calls};
 
 pub const ROUNDS: usize = 20;
 
@@ -35,6 +35,8 @@ pub fn measure_rows(repo: &Repo, name: &str) -> Result<()> {
     )?;
     beside_status(repo, name)?;
     tool_calls::measure_rows(repo, name)?;
+    repo.sandbox.git(&repo.tree(name), &["reset", "--hard"])?;
+    history::undo_far_back(repo, name)?;
     drop(desktop);
     repo.sandbox.git(&repo.tree(name), &["reset", "--hard"])?;
     terminal.hang_up()?;

@@ -294,26 +294,46 @@ impl Index {
 /// The walk depends on their order, and must never be led out of the tree. Returns the unusual ones.
 fn check_entries(file: &IndexFile) -> Result<Vec<Slot>> {
     let mut unusual = Vec::new();
-    let mut folder = &b""[..];
-    let mut previous = (&b""[..], 0);
+    let mut previous = &b""[..];
+    let mut previous_stage = 0;
+    let mut name_start = 0;
     for slot in &file.slots {
         let path = file.path(slot);
+        let stage = slot.flags & STAGE;
+        let shared = length_of_shared_start(previous, path);
+        let is_in_order = (previous.get(shared), previous_stage) < (path.get(shared), stage);
         // Most entries share a folder that has been checked already.
-        let neighbour = path.strip_prefix(folder).filter(|it| !it.contains(&b'/'));
-        let name = neighbour.unwrap_or_else(|| path::last_part(path));
-        let is_confined = match neighbour {
-            Some(name) => !matches!(name, b"" | b"." | b".."),
-            None => path::is_confined(path),
-        };
-        let current = (path, slot.flags & STAGE);
-        ensure!(previous < current && is_confined, "it has a bad entry");
-        if slot.flags & FLAGS_AND_STAGES != 0 || trees::is_attribute_file(name) {
+        let is_a_neighbour = shared >= name_start && path[shared..].iter().all(|it| *it != b'/');
+        if !is_a_neighbour {
+            ensure!(path::is_confined(path), "it has a bad entry");
+            name_start = path.len() - path::last_part(path).len();
+        }
+        let name = &path[name_start..];
+        let is_a_name = !matches!(name, [] | [b'.'] | [b'.', b'.']);
+        ensure!(is_in_order && is_a_name, "it has a bad entry");
+        if slot.flags & FLAGS_AND_STAGES != 0 || name[0] == b'.' && trees::is_attribute_file(name) {
             unusual.push(*slot);
         }
-        folder = &path[..path.len() - name.len()];
-        previous = current;
+        previous = path;
+        previous_stage = stage;
     }
     Ok(unusual)
+}
+
+/// Eight bytes at a time, since this is most of the time that reading an index takes.
+fn length_of_shared_start(one: &[u8], other: &[u8]) -> usize {
+    let words = one.as_chunks::<8>().0.iter().zip(other.as_chunks::<8>().0);
+    let mut length = 0;
+    for (word, other_word) in words {
+        if u64::from_ne_bytes(*word) != u64::from_ne_bytes(*other_word) {
+            break;
+        }
+        length += 8;
+    }
+    while length < one.len().min(other.len()) && one[length] == other[length] {
+        length += 1;
+    }
+    length
 }
 
 fn compare(

@@ -149,6 +149,7 @@ impl IndexFile {
         self.map.as_deref().unwrap_or_default()
     }
 
+    #[inline]
     pub fn path(&self, slot: &Slot) -> &[u8] {
         let paths = self.expanded_paths.as_deref().unwrap_or(self.content());
         &paths[slot.path_start as usize..slot.path_end as usize]

@@ -170,13 +170,9 @@ pub fn inspect(checkout: &Checkout, settings: &Settings, options: &Options) -> R
     let policy = Policy::of(settings, &checkout.worktree);
     let (began, head) = (SystemTime::now(), checkout.head()?);
     let head_tree = repo.tree_of(head.commit)?;
-    let mut known = None;
-    let index = rayon::in_place_scope(|meanwhile| {
-        if options.asks_the_keeper {
-            meanwhile.spawn(|_| known = shortcut::ask(checkout, options));
-        }
-        Index::of(checkout)
-    });
+    let asked = shortcut::ask(checkout, options);
+    let index = Index::of(checkout);
+    let known = asked.and_then(|asked| shortcut::answer(checkout, asked));
     let index = match found.problems.or_note(index) {
         Some(index) => index,
         None => Index::of_tree(checkout, head_tree)?,

@@ -17,24 +17,31 @@ use crate::git::{Checkout, Oid};
 use crate::os::files::Stat;
 use crate::os::path;
 use crate::state::Raw;
-use crate::state::questions::{self, Known};
+use crate::state::questions::{self, Asked, Known};
 
 /// About 2,000 files. Fewer are walked as quickly as the keeper is asked.
 const SMALLEST_INDEX: u64 = 160 << 10;
 
-/// What the keeper knows.
-pub(super) fn ask(checkout: &Checkout, options: &Options) -> Option<Known> {
+/// None where the walk is to be whole.
+pub(super) fn ask(checkout: &Checkout, options: &Options) -> Option<Asked> {
     let common = &checkout.repo.common;
     let tree = &checkout.worktree;
-    if options.depth != Depth::Times
+    if !options.asks_the_keeper
+        || options.depth != Depth::Times
         || !tree.is_present()
         || !is_large(checkout)
         || !questions::is_answered(common)
     {
         return None;
     }
-    let known = questions::ask(common, &tree.git_dir).or_log("the walk is whole")??;
-    (Stat::of(&tree.path).ok()??.inode == known.root).then_some(known)
+    questions::ask(common, &tree.git_dir).or_log("the walk is whole")
+}
+
+/// What the keeper knows, if that is about the folder that is there now.
+pub(super) fn answer(checkout: &Checkout, asked: Asked) -> Option<Known> {
+    let known = asked.await_answer().or_log("the walk is whole")??;
+    let folder = Stat::of(&checkout.worktree.path).ok()??;
+    (folder.inode == known.root).then_some(known)
 }
 
 fn is_large(checkout: &Checkout) -> bool {

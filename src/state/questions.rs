@@ -64,36 +64,47 @@ pub fn is_answered(common: &Path) -> bool {
     lock::is_held(&sign(common)) && !standing::is_a_visitor(common)
 }
 
-/// None if the keeper does not know.
-pub fn ask(common: &Path, git_dir: &Path) -> Result<Option<Known>> {
-    /// A list would otherwise wait for a suspended keeper once for each tree.
-    static HAS_WAITED_IN_VAIN: AtomicBool = AtomicBool::new(false);
+/// A list would otherwise wait for a suspended keeper once for each tree.
+static HAS_WAITED_IN_VAIN: AtomicBool = AtomicBool::new(false);
+
+/// A question, as the command has it. The command can do other work while the keeper does its part.
+pub struct Asked {
+    file: PathBuf,
+    pipe: File,
+}
+
+pub fn ask(common: &Path, git_dir: &Path) -> Result<Asked> {
     ensure!(
         !HAS_WAITED_IN_VAIN.load(Ordering::Relaxed),
         "the keeper did not answer before"
     );
-
     let name = format!(
         "{}-{}-{:016x}",
         key_of(common),
         key_of(git_dir),
         fastrand::u64(..)
     );
-    let (draft, question) = (
-        folder(common).join(format!("draft-{name}")),
-        folder(common).join(name),
-    );
+    let draft = folder(common).join(format!("draft-{name}"));
+    let file = folder(common).join(name);
     files::make_fifo(&draft)?;
     // It must have a reader before the keeper sees it.
     let pipe = OpenOptions::new()
         .read(true)
         .custom_flags(libc::O_NONBLOCK)
         .open(&draft)?;
-    std::fs::rename(&draft, &question)?;
-    let answer =
-        read_in_time(pipe).inspect_err(|_| HAS_WAITED_IN_VAIN.store(true, Ordering::Relaxed));
-    files::remove_file(&question)?;
-    Ok(serde_json::from_slice(&answer?)?)
+    std::fs::rename(&draft, &file)?;
+    Ok(Asked { file, pipe })
+}
+
+impl Asked {
+    /// None if the keeper does not know.
+    pub fn await_answer(self) -> Result<Option<Known>> {
+        let answer = read_in_time(self.pipe).inspect_err(|_| {
+            HAS_WAITED_IN_VAIN.store(true, Ordering::Relaxed);
+            let _ = files::remove_file(&self.file);
+        });
+        Ok(serde_json::from_slice(&answer?)?)
+    }
 }
 
 fn read_in_time(mut pipe: File) -> Result<Vec<u8>> {
@@ -164,9 +175,12 @@ impl Question {
         self.name.starts_with(&format!("-{}", key_of(git_dir)))
     }
 
-    /// On a thread of its own, since the reader may be slow.
     pub fn answer(mut self, known: Option<Known>) -> Result<()> {
         let answer = serde_json::to_vec(&known)?;
+        if answer.len() <= libc::PIPE_BUF {
+            return Ok(self.pipe.write_all(&answer)?);
+        }
+        // The pipe may not hold all of it, and the reader may be slow.
         rustix::fs::fcntl_setfl(&self.pipe, OFlags::empty())?;
         std::thread::Builder::new().spawn(move || self.pipe.write_all(&answer))?;
         Ok(())

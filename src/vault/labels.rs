@@ -1,6 +1,6 @@
 //! What led to a checkout's snapshots: agents' turns, git commands, undos, and the user's own names.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::path::Path;
 
 use anyhow::Result;
@@ -199,7 +199,7 @@ impl Project {
     pub fn drop_labels(&self, id: TreeId, left: &[Stamp]) -> Result<()> {
         let record = self.record(id)?;
         let noted = record.iter().flat_map(|record| &record.noted);
-        let left: Vec<Stamp> = noted
+        let left: BTreeSet<Stamp> = noted
             .map(|it| it.stamp)
             .chain(left.iter().copied())
             .collect();
@@ -208,7 +208,10 @@ impl Project {
         for file in log::files_of(&self.repo, id, LABELS) {
             let mut labels = read(&file)?;
             let before = labels.len();
-            labels.retain(|label| left.iter().any(|stamp| label.covers(*stamp)));
+            labels.retain(|label| {
+                let last = left.range(..=label.upto).next_back();
+                last.is_some_and(|stamp| label.covers(*stamp))
+            });
             if labels.len() < before {
                 write(&file, &labels)?;
             }
