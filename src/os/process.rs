@@ -213,7 +213,7 @@ fn others() -> impl Iterator<Item = Process> {
 /// Far quicker than to describe all. Their names are `git`, or begin with `git-`.
 fn gits() -> impl Iterator<Item = Process> {
     let is_a_git = |pid: &u32| {
-        system::status(*pid).is_some_and(|it| it.name == "git" || it.name.starts_with("git-"))
+        system::name(*pid).is_some_and(|name| name == "git" || name.starts_with("git-"))
     };
     let pids = system::pids().into_par_iter().with_min_len(50);
     described(pids.filter(is_a_git).collect())

@@ -6,31 +6,34 @@ use std::time::Duration;
 
 use super::system::{self, Mounts};
 
-/// Reading what a process holds is slow, and most processes sleep. One that has not run has written nothing.
+/// Reading what a process holds is slow. Only a page fault lets a write through a mapping change a file's times,
+/// and a process that has not run has had none.
 #[derive(Default)]
 pub struct Writers(HashMap<u32, Writer>);
 
+#[derive(Default)]
 struct Writer {
-    /// From just before its files were read.
+    /// These two are from just before its files were read.
     cpu_time: Option<Duration>,
+    page_faults: Option<(u64, u64)>,
     files: Vec<PathBuf>,
 }
 
 impl Writers {
-    /// Looks again at each process that has run since the last time.
+    /// Looks again at each process that may have written since the last time.
     pub fn update(&mut self) {
         let mut earlier = std::mem::take(&mut self.0);
         let mut mounts = Mounts::read();
         for pid in system::pids() {
-            let cpu_time = system::cpu_time(pid);
-            let has_slept = |known: &Writer| cpu_time.is_some() && known.cpu_time == cpu_time;
-            let writer = earlier.remove(&pid).filter(has_slept).unwrap_or_else(|| {
+            let mut writer = earlier.remove(&pid).unwrap_or_default();
+            if has_changed(&mut writer.cpu_time, system::cpu_time(pid))
+                && has_changed(&mut writer.page_faults, page_faults(pid))
+            {
                 // In this order, since a file is mapped before it is closed.
-                let mut files = system::files_open_for_writing(pid);
-                files.extend(system::mapped_files(pid));
-                mounts.translate(pid, [&mut files]);
-                Writer { cpu_time, files }
-            });
+                writer.files = system::files_open_for_writing(pid);
+                writer.files.extend(system::mapped_files(pid));
+                mounts.translate(pid, [&mut writer.files]);
+            }
             self.0.insert(pid, writer);
         }
     }
@@ -38,4 +41,15 @@ impl Writers {
     pub fn files(&self) -> impl Iterator<Item = &PathBuf> {
         self.0.values().flat_map(|writer| &writer.files)
     }
+}
+
+/// With the process's start, since its pid may be used again. A sandbox's kernel may not count them.
+fn page_faults(pid: u32) -> Option<(u64, u64)> {
+    let status = system::status(pid)?;
+    (status.page_faults > 0).then_some((status.started, status.page_faults))
+}
+
+/// Notes the new count. One that cannot be read may have changed.
+fn has_changed<T: Copy + PartialEq>(known: &mut Option<T>, now: Option<T>) -> bool {
+    std::mem::replace(known, now) != now || now.is_none()
 }

@@ -1,7 +1,7 @@
 //! Linux: `/proc` and pidfd.
 
 use std::fs::{self, DirEntry, File};
-use std::io;
+use std::io::{self, Read};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -60,18 +60,33 @@ pub fn pids() -> Vec<u32> {
         .collect()
 }
 
+/// In one read, as there may be hundreds of them.
+fn small_file(pid: u32, name: &str) -> Option<Vec<u8>> {
+    let mut content = [0; 1024];
+    let mut file = File::open(format!("/proc/{pid}/{name}")).ok()?;
+    let length = file.read(&mut content).ok()?;
+    Some(content[..length].to_vec())
+}
+
+/// Quicker than [`status`].
+pub fn name(pid: u32) -> Option<String> {
+    Some(small_file(pid, "comm")?.trim_end().to_str_lossy().into())
+}
+
 pub fn status(pid: u32) -> Option<Status> {
-    let line = fs::read(format!("/proc/{pid}/stat")).ok()?;
+    let line = small_file(pid, "stat")?;
     let (start, fields) = line.rsplit_once_str(") ")?;
     let fields: Vec<&str> = fields.to_str().ok()?.split(' ').collect();
     if matches!(fields.first(), Some(&"Z" | &"X")) {
         return None;
     }
     let name = start.split_once_str("(")?.1.to_str_lossy().into();
+    let number = |place: usize| fields.get(place)?.parse::<u64>().ok();
     Some(Status {
         name,
         parent: fields.get(1)?.parse().ok()?,
-        started: fields.get(19)?.parse().ok()?,
+        started: number(19)?,
+        page_faults: number(7)? + number(9)?,
     })
 }
 
@@ -127,13 +142,11 @@ fn file_behind(descriptor: &DirEntry) -> Option<PathBuf> {
 
 /// Of all its threads, as of when each last went to sleep or met a clock tick.
 pub fn cpu_time(pid: u32) -> Option<Duration> {
-    let mut clock = 0;
+    // What `clock_getcpuclockid` gives, which would take a system call of its own.
+    let clock = (!(pid as i32) << 3) | 2;
     let mut time = libc::timespec::default();
-    // SAFETY: both pointers are to live locals of the right types.
-    let is_read = unsafe {
-        libc::clock_getcpuclockid(pid as i32, &mut clock) == 0
-            && libc::clock_gettime(clock, &mut time) == 0
-    };
+    // SAFETY: the pointer is to a live local of the right type.
+    let is_read = unsafe { libc::clock_gettime(clock, &mut time) } == 0;
     let time = Duration::new(time.tv_sec as u64, time.tv_nsec as u32);
     // A sandbox's kernel may not count at all.
     (is_read && !time.is_zero()).then_some(time)

@@ -124,6 +124,7 @@ pub fn status(pid: u32) -> Option<Status> {
         .filter(|info| info.pbi_status != libc::SZOMB)?;
     let name = String::from_utf8_lossy(&text(&info.pbi_comm)).into();
     Some(Status {
+        page_faults: 0,
         name,
         parent: info.pbi_ppid,
         started: info.pbi_start_tvsec * 1_000_000 + info.pbi_start_tvusec,
@@ -194,6 +195,10 @@ pub fn describe(pid: u32) -> Option<Process> {
 /// Not looked for here: a mapping whose descriptor is closed goes unseen.
 pub fn mapped_files(_pid: u32) -> Vec<PathBuf> {
     Vec::new()
+}
+
+pub fn name(pid: u32) -> Option<String> {
+    Some(status(pid)?.name)
 }
 
 pub fn files_open_for_writing(pid: u32) -> Vec<PathBuf> {

@@ -27,6 +27,8 @@ pub struct Status {
     pub name: String,
     pub parent: u32,
     pub started: u64,
+    /// Zero where they are not counted.
+    pub page_faults: u64,
 }
 
 /// A process, and the paths that it holds on to.
