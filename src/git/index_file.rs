@@ -3,11 +3,12 @@
 //! Most commands want a few folders of it. To decode all of 50,000 entries takes longer than all else in an agent's hook.
 
 use std::fs::File;
+use std::os::unix::fs::FileExt;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use bstr::ByteSlice;
 use gix_index::extension::{Tree as CachedTree, tree};
-use memmap2::{Mmap, MmapOptions};
+use memmap2::{MmapMut, MmapOptions};
 
 use super::{Algorithm, Oid};
 
@@ -46,7 +47,7 @@ pub struct Slot {
 
 #[derive(Default)]
 pub struct IndexFile {
-    map: Option<Mmap>,
+    map: Option<MmapMut>,
     id_length: usize,
     /// Version 4 stores only how each path differs from the one before, so they are written out here.
     expanded_paths: Option<Vec<u8>>,
@@ -62,9 +63,13 @@ fn number_at<const N: usize>(content: &[u8], place: usize) -> Option<[u8; N]> {
 
 impl IndexFile {
     pub fn read(file: &File, algorithm: Algorithm) -> Result<Self> {
-        // SAFETY: git never writes to an index, but replaces it, and maps it in the same way.
-        let map = unsafe { MmapOptions::new().populate().map_copy_read_only(file)? };
-        ensure!(u32::try_from(map.len()).is_ok(), "it is over 4 GB");
+        let length = u32::try_from(file.metadata()?.len()).context("it is over 4 GB")?;
+        // A copy, since `cp` over a mapped file would kill wt. Unlike a `Vec`, it gets all its pages at once.
+        let mut map = MmapOptions::new()
+            .len(length as usize)
+            .populate()
+            .map_anon()?;
+        file.read_exact_at(&mut map, 0)?;
         let mut index = Self {
             id_length: algorithm.len_in_bytes(),
             ..Self::default()

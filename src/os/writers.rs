@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use super::system::{self, Mounts};
 
-/// Reading what a process holds is slow. Only a page fault lets a write through a mapping change a file's times,
-/// and a process that has not run has had none.
+/// Reading what a process holds is slow, and its mappings most of all. One that has not run has opened nothing,
+/// and only a page fault lets a write through a mapping change a file's times.
 #[derive(Default)]
 pub struct Writers(HashMap<u32, Writer>);
 
@@ -16,7 +16,8 @@ struct Writer {
     /// These two are from just before its files were read.
     cpu_time: Option<Duration>,
     page_faults: Option<(u64, u64)>,
-    files: Vec<PathBuf>,
+    open: Vec<PathBuf>,
+    mapped: Vec<PathBuf>,
 }
 
 impl Writers {
@@ -26,20 +27,23 @@ impl Writers {
         let mut mounts = Mounts::read();
         for pid in system::pids() {
             let mut writer = earlier.remove(&pid).unwrap_or_default();
-            if has_changed(&mut writer.cpu_time, system::cpu_time(pid))
-                && has_changed(&mut writer.page_faults, page_faults(pid))
-            {
-                // In this order, since a file is mapped before it is closed.
-                writer.files = system::files_open_for_writing(pid);
-                writer.files.extend(system::mapped_files(pid));
-                mounts.translate(pid, [&mut writer.files]);
+            // In this order, since a file is mapped before it is closed.
+            if has_changed(&mut writer.cpu_time, system::cpu_time(pid)) {
+                writer.open = system::files_open_for_writing(pid);
+                mounts.translate(pid, [&mut writer.open]);
+                if has_changed(&mut writer.page_faults, page_faults(pid)) {
+                    writer.mapped = system::mapped_files(pid);
+                    mounts.translate(pid, [&mut writer.mapped]);
+                }
             }
             self.0.insert(pid, writer);
         }
     }
 
     pub fn files(&self) -> impl Iterator<Item = &PathBuf> {
-        self.0.values().flat_map(|writer| &writer.files)
+        self.0
+            .values()
+            .flat_map(|it| it.open.iter().chain(&it.mapped))
     }
 }
 

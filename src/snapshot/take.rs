@@ -356,14 +356,21 @@ fn take_checkout(
     let is_amid_git = || is_the_keepers && tree.checkout.worktree.git_at_work().is_some();
     // A state that has outlasted git is logged again, and then ends a step.
     let has_outlasted_git = |it: &Snapshot| is_the_keepers && it.is_amid_git && !is_amid_git();
-    let still_holds =
-        |it: &Snapshot| it.head == contents.head && it.lists == lists && !has_outlasted_git(it);
+    let is_a_repeat = previous
+        .as_ref()
+        .is_some_and(|it| it.head == contents.head && it.lists == lists);
     let snapshot = match previous {
-        Some(previous) if still_holds(&previous) => previous,
+        Some(previous) if is_a_repeat && !has_outlasted_git(&previous) => previous,
         previous => {
             let owner = Owner::from(tree.record.clone());
+            // A repeat is neither work nor a loss.
+            let change = if is_a_repeat {
+                Change::OnlyLogs
+            } else {
+                change_since(project, previous.as_ref(), &contents)?
+            };
             let draft = Draft {
-                change: change_since(project, previous.as_ref(), &contents)?,
+                change,
                 stamp: newest_stamp.unwrap_or_default().next(),
                 objects,
                 is_amid_git: is_amid_git(),

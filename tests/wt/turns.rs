@@ -254,3 +254,19 @@ fn a_turn_goes_on_while_the_agent_stands_in_a_submodule() {
         .success()
         .stderr(contains("Tidy up").and(contains("running").not()));
 }
+
+#[test]
+fn around_a_tool_call_wt_is_asked_who_it_is_only_after_it_has_changed() {
+    let lab = CLAUDE.install();
+    let stand_in = r#"echo "$2" >> ~/ran; echo 'wt answers hooks'"#;
+    let call = "~/.claude/wt-hook before-tool claude < /dev/null";
+    lab.sh("rm $LAB/bin/wt");
+    lab.root.write_script("bin/wt", stand_in);
+
+    lab.sh(&format!(
+        "for day in 1 2; do touch -t 20200${{day}}010000 $LAB/bin/wt; {call}; {call}; done"
+    ));
+
+    let after_each_change = "probe\nbefore-tool\nbefore-tool\n";
+    assert_eq!(lab.home.read("ran"), after_each_change.repeat(2));
+}

@@ -86,7 +86,7 @@ pub fn status(pid: u32) -> Option<Status> {
         name,
         parent: fields.get(1)?.parse().ok()?,
         started: number(19)?,
-        page_faults: number(7)? + number(9)?,
+        page_faults: (7..=10).map(number).sum::<Option<u64>>()?,
     })
 }
 

@@ -27,7 +27,7 @@ pub struct Status {
     pub name: String,
     pub parent: u32,
     pub started: u64,
-    /// Zero where they are not counted.
+    /// With those of its children that have ended. Zero where they are not counted.
     pub page_faults: u64,
 }
 
