@@ -222,19 +222,20 @@ fn report(soak: &Soak, mishaps: &Mishaps, peaks: &Peaks, empty: u64) -> Result<(
         peaks.disk.saturating_sub(empty),
         observer::disk_use(&soak.repo).saturating_sub(empty),
     );
-    // A new copy has to be safe before an old one may go.
-    let limit = format!("{} MB and one copy", BUDGET / MB);
+    // The last work does not count against the budget, and a new copy has to be safe before an old one may go.
+    let at_rest = BUDGET + DATABASE_SIZE;
+    let limit = megabytes(at_rest + DATABASE_SIZE);
     check(
         "disk use, at its peak",
         megabytes(peak),
         &limit,
-        peak <= BUDGET + DATABASE_SIZE,
+        peak <= at_rest + DATABASE_SIZE,
     );
     check(
         "disk use, at the end",
         megabytes(last),
-        &format!("{} MB", BUDGET / MB),
-        last <= BUDGET,
+        &megabytes(at_rest),
+        last <= at_rest,
     );
     note("the keeper's peak memory", megabytes(peaks.memory));
 
