@@ -8,11 +8,13 @@ mod commands;
 
 mod guard;
 
-mod hooks;
+mod agents;
 
 mod session;
 
-mod report;
+mod setup;
+
+mod ui;
 
 mod backup;
 

@@ -9,8 +9,10 @@ use bstr::{BString, ByteSlice};
 
 use super::index::{Branch, Entry, Index};
 use super::vet;
-use crate::git::pack::Writes;
+use crate::git::objects::pack::Writes;
+use crate::git::objects::packing;
 use crate::git::refs::is_branch_name;
+use crate::git::refs::stash;
 use crate::git::{Oid, SideRepo};
 use crate::import::old::OldSnapshot;
 use crate::os::lock::Lock;
@@ -109,7 +111,7 @@ impl<'a> Source<'a> {
     pub fn adopt_stash_entry(&self, entry: Oid) -> Result<Option<Oid>> {
         let project = self.project;
         let keeps_it = |owner: &Owner| matches!(owner, Owner::Branch(kept) if kept.tip == entry);
-        if project.repo.stash_entries()?.contains(&entry) || project.owners()?.iter().any(keeps_it)
+        if stash::entries(&project.repo)?.contains(&entry) || project.owners()?.iter().any(keeps_it)
         {
             return Ok(None);
         }
@@ -166,8 +168,8 @@ impl<'a> Source<'a> {
 
     /// Gives the repository all that these objects reach. No ref leads there.
     fn copy_objects(&self, tips: &[Oid]) -> Result<()> {
-        let objects = self.side.reached_from(tips, &self.bases)?.objects;
-        self.project.repo.copy_objects_from(self.side, &objects)
+        let objects = packing::reached_from(self.side, tips, &self.bases)?.objects;
+        packing::copy_objects_from(&self.project.repo, self.side, &objects)
     }
 
     fn read(&self, id: Oid) -> Result<(Snapshot, Contents)> {
@@ -197,13 +199,13 @@ impl<'a> Source<'a> {
         self.copy_objects(&original.git_objects())?;
         let mut keys: HashSet<StoreKey> = contents.manifest.keys().collect();
         keys.extend(contents.blobs.values());
-        let mut intake = self.project.intake(Writes::ToDisk)?;
+        let mut writer = self.project.store_writer(Writes::ToDisk)?;
         // The pull may be meant to mend this vault.
-        intake.verifies = true;
+        writer.verifies = true;
         for key in &keys {
-            intake.add_from(&self.store, *key)?;
+            writer.add_from(&self.store, *key)?;
         }
-        intake.finish(&keys)?;
+        writer.finish(&keys)?;
         Ok((original, contents))
     }
 

@@ -6,7 +6,7 @@ use anyhow::Result;
 use bstr::BString;
 
 use crate::git::Repo;
-use crate::git::trees::SUBMODULE;
+use crate::git::objects::trees::SUBMODULE;
 use crate::inspect::database;
 use crate::os::files;
 use crate::snapshot::Contents;

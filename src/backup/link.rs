@@ -12,8 +12,10 @@ use super::ledger::Sender;
 use super::sealed;
 use crate::error::{failure, hint_of, is_refusal, refusal};
 use crate::git::locate::is_git_dir;
+use crate::git::objects::packing;
 use crate::git::refs::branch_ref;
-use crate::git::transfer::Peer;
+use crate::git::remote::side_repo;
+use crate::git::remote::transfer::Peer;
 use crate::git::{Config, Hasher, Oid, SideRepo};
 use crate::os::lock::Lock;
 use crate::os::{files, path};
@@ -22,7 +24,7 @@ use crate::text::{show, show_path, word};
 
 const SEALED: &str = "refs/wt-sealed/";
 
-pub struct Link<'p> {
+pub struct Connection<'p> {
     pub project: &'p Project,
     pub destination: &'p Destination,
     pub key: Key,
@@ -44,7 +46,9 @@ fn first_commit(project: &Project) -> Result<Option<Oid>> {
         .copied()
         .or(repo.head_of(&repo.common)?.commit);
     match tip {
-        Some(tip) if !files::exists(&repo.common.join("shallow")) => repo.first_commit_under(tip),
+        Some(tip) if !files::exists(&repo.common.join("shallow")) => {
+            packing::first_commit_under(repo, tip)
+        }
         _ => Ok(None),
     }
 }
@@ -62,7 +66,7 @@ pub fn known_by_remote(project: &Project) -> Option<String> {
     )
 }
 
-impl<'p> Link<'p> {
+impl<'p> Connection<'p> {
     pub fn open(project: &'p Project, destination: &'p Destination) -> Result<Self> {
         let (key, lock, folder) = (
             Key::load()?,
@@ -75,7 +79,10 @@ impl<'p> Link<'p> {
         {
             files::remove_all(&path::under(&folder, leftover))?;
         }
-        let (mut sender, side) = (Sender::of(project)?, project.repo.side_repo_in(&folder)?);
+        let (mut sender, side) = (
+            Sender::of(project)?,
+            side_repo::side_repo_in(&project.repo, &folder)?,
+        );
         if sender.first_commit.is_none() {
             sender.first_commit = first_commit(project)?;
         }
@@ -204,7 +211,7 @@ impl<'p> Link<'p> {
     /// Sets or deletes a ref that is at `old`, and reads it back.
     pub fn swap(&self, name: &[u8], old: Option<Oid>, new: Option<Oid>, bytes: u64) -> Result<()> {
         if let Some(own) = self.in_folder.as_ref().filter(|own| !is_git_dir(own)) {
-            self.project.repo.make_backup_repo(own)?;
+            side_repo::make_backup_repo(&self.project.repo, own)?;
         }
         self.peer
             .swap(name, old, new, bytes)

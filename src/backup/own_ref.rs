@@ -3,7 +3,7 @@
 use anyhow::Result;
 use bstr::BString;
 
-use super::link::Link;
+use super::link::Connection;
 use super::sealed;
 use crate::error::{failure, hint_of, is_refusal};
 use crate::git::Oid;
@@ -15,7 +15,7 @@ pub struct OwnRef {
     pub tip: Option<Oid>,
 }
 
-impl Link<'_> {
+impl Connection<'_> {
     fn named_after_the_clone(&self) -> BString {
         [self.ref_prefix().as_slice(), self.sender.id.as_bytes()]
             .concat()

@@ -8,14 +8,17 @@ use anyhow::{Result, ensure};
 
 use super::index::{Branch, Entry, Held, Refs};
 use super::left_out::{LeftOut, leave_out};
-use crate::git::pack::Writes;
-use crate::git::packing::{LONGEST_HISTORY, Reached};
-use crate::git::trees::SUBMODULE;
+use crate::git::objects::pack::Writes;
+use crate::git::objects::packing;
+use crate::git::objects::packing::{LONGEST_HISTORY, Reached};
+use crate::git::objects::trees::SUBMODULE;
+use crate::git::refs::stash;
 use crate::git::{Head, Oid, Repo, SideRepo};
 use crate::history;
-use crate::snapshot::{self, Change, Contents, Draft, LONGEST_PAUSE, Snapshot, pins, wip};
+use crate::snapshot::{self, ChangeKind, Contents, Draft, LONGEST_PAUSE, Snapshot, pins, wip};
+use crate::state::unsent;
 use crate::state::{Owner, Project, Raw, Record, TreeId};
-use crate::vault::store::Intake;
+use crate::vault::store::StoreWriter;
 use crate::vault::{StoreKey, lfs};
 
 pub struct Payload {
@@ -36,7 +39,7 @@ pub struct Payload {
     /// The git objects from which `reached` starts.
     tips: Vec<Oid>,
     /// Has the lists and log lines that are written for the backup alone.
-    drafts: Intake,
+    drafts: StoreWriter,
 }
 
 impl Payload {
@@ -50,10 +53,10 @@ impl Payload {
             lfs: Vec::new(),
             left_out: Vec::new(),
             unreadable: BTreeMap::new(),
-            forgetting_token: project.forgetting_token()?,
+            forgetting_token: unsent::forgetting_token(project)?,
             heads: Vec::new(),
             tips: Vec::new(),
-            drafts: Intake::new(side.common.clone(), Writes::ToDisk),
+            drafts: StoreWriter::new(side.common.clone(), Writes::ToDisk),
         };
         for id in project.ids_with(".json")? {
             if let Err(error) = payload.add_checkout(project, id) {
@@ -172,7 +175,7 @@ impl Payload {
     fn add_stash(&mut self, project: &Project) -> Result<()> {
         let of_wt = project.own_stash_entries()?;
         let mut too_large = BTreeSet::new();
-        for (n, entry) in project.repo.stash_entries()?.into_iter().enumerate() {
+        for (n, entry) in stash::entries(&project.repo)?.into_iter().enumerate() {
             if of_wt.contains(&entry) {
                 continue;
             }
@@ -191,7 +194,7 @@ impl Payload {
         let mut tips = self.tips.clone();
         tips.extend(self.refs.branches.iter().map(|branch| branch.tip));
         tips.extend(&self.refs.stash);
-        self.reached = repo.reached_from(&tips, &published(repo, &tips)?)?;
+        self.reached = packing::reached_from(repo, &tips, &published(repo, &tips)?)?;
 
         let sent: HashSet<Oid> = self.reached.objects.iter().map(|it| it.id).collect();
         self.refs
@@ -227,9 +230,9 @@ impl Payload {
 /// `history` is newest first. A slow `rm -rf` is one loss, however many snapshots it takes.
 fn before_last_loss(history: &[Snapshot]) -> Option<Snapshot> {
     let begins_a_loss = |after: &Snapshot, before: &Snapshot| {
-        let goes_on = before.change == Change::OnlyDeleted
+        let goes_on = before.change == ChangeKind::OnlyDeleted
             && after.time <= before.time.saturating_add(LONGEST_PAUSE);
-        after.change == Change::Lost || after.change == Change::OnlyDeleted && !goes_on
+        after.change == ChangeKind::Lost || after.change == ChangeKind::OnlyDeleted && !goes_on
     };
     let pair = history
         .windows(2)
@@ -259,12 +262,12 @@ fn has_a_large_file(project: &Project, stash_entry: Oid) -> Result<bool> {
 /// their commits go along, unless they are too many.
 fn published(repo: &Repo, tips: &[Oid]) -> Result<Vec<Oid>> {
     if let Some(default) = repo.default_branch().remote_tip(repo)?
-        && !repo.lacks_history()
-        && !repo.has_more_commits_than(LONGEST_HISTORY, tips, &[default])?
+        && !packing::lacks_history(repo)
+        && !packing::has_more_commits_than(repo, LONGEST_HISTORY, tips, &[default])?
     {
         return Ok(vec![default]);
     }
-    repo.remote_tips()
+    packing::remote_tips(repo)
 }
 
 /// Whether the remote's default branch lacks a commit.

@@ -9,10 +9,11 @@ use super::adopt::Source;
 use super::destination::{Destination, Place};
 use super::index::{Index, checkouts_after};
 use super::ledger::Ledger;
-use super::link::{Link, known_by_remote};
+use super::link::{Connection, known_by_remote};
 use crate::error::{OrLog, failure, hint_of, refusal};
 use crate::git::Oid;
 use crate::git::locate::is_git_dir;
+use crate::git::remote::transfer;
 use crate::history;
 use crate::os::{files, path};
 use crate::state::{Project, Record, TreeId};
@@ -38,7 +39,7 @@ pub enum Arrival {
 
 /// It changes no checkout and no branch.
 pub fn pull(project: &Project, destination: &Destination) -> Result<Vec<Arrival>> {
-    let mut link = Link::open(project, destination)?;
+    let mut link = Connection::open(project, destination)?;
     let (mut backups, mut arrivals, mut ours, mut strangers) = (Vec::new(), Vec::new(), 0, 0);
     for repository in places_to_look(&link)? {
         if let Some(repository) = repository {
@@ -96,7 +97,7 @@ fn is_lost(project: &Project, id: TreeId) -> bool {
 }
 
 /// In a folder, the repositories that may have this one's backups. None stands for the destination itself.
-fn places_to_look(link: &Link) -> Result<Vec<Option<PathBuf>>> {
+fn places_to_look(link: &Connection) -> Result<Vec<Option<PathBuf>>> {
     let Place::Folder(folder) = &link.destination.place else {
         return Ok(vec![None]);
     };
@@ -141,7 +142,7 @@ fn places_to_look(link: &Link) -> Result<Vec<Option<PathBuf>>> {
     })
 }
 
-fn nothing_there(link: &Link, strangers: usize) -> anyhow::Error {
+fn nothing_there(link: &Connection, strangers: usize) -> anyhow::Error {
     let (name, key) = (link.destination.name(), show_path(&link.key.file));
     if strangers > 0 {
         let cause = format!(
@@ -160,7 +161,7 @@ fn nothing_there(link: &Link, strangers: usize) -> anyhow::Error {
     )
 }
 
-fn take_in(link: &Link, pushes: &[Index]) -> Result<Vec<Arrival>> {
+fn take_in(link: &Connection, pushes: &[Index]) -> Result<Vec<Arrival>> {
     let (project, Some(newest)) = (link.project, pushes.last()) else {
         return Ok(Vec::new());
     };
@@ -223,7 +224,7 @@ fn take_in(link: &Link, pushes: &[Index]) -> Result<Vec<Arrival>> {
 fn has_or_fetches(project: &Project, commit: Oid) -> bool {
     let repo = &project.repo;
     let fetches = |remote: &&bstr::BStr| {
-        repo.fetch_commit(remote, commit)
+        transfer::fetch_commit(repo, remote, commit)
             .or_log("a base was not fetched")
             .is_some()
     };

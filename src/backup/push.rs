@@ -8,15 +8,18 @@ use super::destination::Destination;
 use super::index::{FORMAT, Held, Index};
 use super::ledger::{Attempt, Ledger};
 use super::left_out::LeftOut;
-use super::link::Link;
+use super::link::Connection;
 use super::own_ref::OwnRef;
 use super::payload::Payload;
 use super::sealed::Sealer;
 use crate::error::{OrLog, failure};
-use crate::git::pack::Pack;
+use crate::git::objects::pack::Pack;
+use crate::git::objects::packing;
+use crate::git::remote::side_repo;
 use crate::git::{Hasher, Oid};
 use crate::os::files::Stat;
 use crate::snapshot;
+use crate::state::unsent;
 use crate::state::{Project, Record, Urgency};
 use crate::text::show;
 use crate::vault::StoreKey;
@@ -41,8 +44,8 @@ pub enum Check {
 
 /// An error leaves the earlier backup as it was.
 pub fn push(project: &Project, destination: &Destination, check: Check) -> Result<Sent> {
-    let sent = Link::open(project, destination).and_then(|mut link| {
-        project.clear_unsent()?;
+    let sent = Connection::open(project, destination).and_then(|mut link| {
+        unsent::clear(project)?;
         send(&mut link, check)
     });
     note_outcome(project, sent)
@@ -50,17 +53,15 @@ pub fn push(project: &Project, destination: &Destination, check: Check) -> Resul
 
 pub(super) fn note_outcome<T>(project: &Project, outcome: Result<T>) -> Result<T> {
     if outcome.is_err() {
-        project
-            .clear_unsent()
-            .or_log("the keeper tries again at once");
-        project.note_unsent(Urgency::Routine);
+        unsent::clear(project).or_log("the keeper tries again at once");
+        unsent::note(project, Urgency::Routine);
     }
     Attempt::note(project, outcome.as_ref().err()).or_log("the backup's outcome is not noted");
     outcome
 }
 
 /// All that must be the same for a push to build on the last one.
-fn setting_of(link: &Link, payload: &Payload) -> String {
+fn setting_of(link: &Connection, payload: &Payload) -> String {
     let place = link
         .in_folder
         .as_ref()
@@ -77,7 +78,7 @@ fn setting_of(link: &Link, payload: &Payload) -> String {
     Hasher::digest(&parts.join(&0)).to_string()
 }
 
-fn send(link: &mut Link, check: Check) -> Result<Sent> {
+fn send(link: &mut Connection, check: Check) -> Result<Sent> {
     let (project, mut ledger) = (link.project, Ledger::of(link.project));
     let mut payload = Payload::of(project, &link.side)?;
     ensure_nothing_falls_out(&ledger, &payload)?;
@@ -203,10 +204,15 @@ fn shares<K: Ord>(sizes: Vec<(K, u64)>, bytes: u64) -> BTreeMap<K, u64> {
 }
 
 /// Pushes what the ledger lacks on top of its tip. Returns how many bytes that took.
-fn extend(link: &mut Link, own: &OwnRef, mut ledger: Ledger, payload: &mut Payload) -> Result<u64> {
+fn extend(
+    link: &mut Connection,
+    own: &OwnRef,
+    mut ledger: Ledger,
+    payload: &mut Payload,
+) -> Result<u64> {
     // The store is not locked while the network is waited for, so a `forget` may have come between.
     let store_lock = link.project.hold_store()?;
-    if link.project.forgetting_token()? != payload.forgetting_token {
+    if unsent::forgetting_token(link.project)? != payload.forgetting_token {
         (*payload, ledger) = (Payload::of(link.project, &link.side)?, Ledger::default());
     }
     ledger.setting = setting_of(link, payload);
@@ -254,7 +260,7 @@ fn extend(link: &mut Link, own: &OwnRef, mut ledger: Ledger, payload: &mut Paylo
 }
 
 fn seal_objects(
-    link: &Link,
+    link: &Connection,
     sealer: &mut Sealer,
     payload: &Payload,
     ledger: &mut Ledger,
@@ -267,7 +273,7 @@ fn seal_objects(
         .filter(|object| !ledger.objects.contains_key(&object.id))
         .collect();
     if !new.is_empty() {
-        let (pieces, bytes) = sealer.add(|out| link.side.pack_objects(&new, out))?;
+        let (pieces, bytes) = sealer.add(|out| packing::pack_objects(&link.side, &new, out))?;
         let sizes = new
             .iter()
             .map(|object| Ok((object.id, link.side.size_of(object.id)?)));
@@ -280,7 +286,7 @@ fn seal_objects(
 }
 
 fn seal_store(
-    link: &Link,
+    link: &Connection,
     sealer: &mut Sealer,
     payload: &Payload,
     ledger: &mut Ledger,
@@ -308,18 +314,16 @@ fn seal_store(
 }
 
 /// In a folder, no host collects the garbage.
-fn clear_out(link: &Link, replaced: Option<Oid>) {
+fn clear_out(link: &Connection, replaced: Option<Oid>) {
     if let (Some(folder), Some(old)) = (&link.in_folder, replaced) {
-        link.project
-            .repo
-            .clear_out_backup_repo(folder, old)
+        side_repo::clear_out_backup_repo(&link.project.repo, folder, old)
             .or_log("old pieces stay in the folder");
     }
 }
 
 /// Takes this clone's backup off the destination, and those of earlier clones in its place. Returns whether there was one.
 pub fn delete(project: &Project, destination: &Destination) -> Result<bool> {
-    let mut link = Link::open(project, destination)?;
+    let mut link = Connection::open(project, destination)?;
     let refs = link.refs()?;
     let own = link.own_ref(&refs)?;
     let from_here = [link.ref_prefix().as_slice(), link.sender.place().as_bytes()].concat();

@@ -10,13 +10,14 @@ use super::payload::is_unpublished;
 use super::push::{Check, Sent, note_outcome, push};
 use crate::git::Worktree;
 use crate::snapshot::{self, Reason};
+use crate::state::unsent;
 use crate::state::{Mode, Project, Urgency};
 use crate::text::show;
 use crate::{os, tree};
 
 /// None if nothing waits to be sent.
 pub fn due_in(project: &Project) -> Option<Duration> {
-    let urgency = project.unsent()?;
+    let urgency = unsent::urgency(project)?;
     let waited = Attempt::last(project).and_then(|last| os::now().checked_sub(last.time));
     match waited {
         Some(waited) if urgency == Urgency::Routine && project.settings.backup.is_some() => {
@@ -32,12 +33,13 @@ pub fn due_in(project: &Project) -> Option<Duration> {
 /// For the keeper.
 pub fn send_unasked(project: &Project) -> Result<()> {
     if project.settings.backup.is_none() {
-        return project.clear_unsent();
+        return unsent::clear(project);
     }
     let destination =
         Destination::set_in(project).or_else(|error| note_outcome(project, Err(error)))?;
     // The end of a session saves its trees, and leaves the main checkout to an autosave that may come too late.
-    let has_ended = project.unsent() == Some(Urgency::AtOnce) && project.settings.autosaves();
+    let has_ended =
+        unsent::urgency(project) == Some(Urgency::AtOnce) && project.settings.autosaves();
     let problems = save_each(project, |checkout| {
         if checkout.is_main && has_ended {
             save(project, checkout)

@@ -6,9 +6,10 @@ use anyhow::{Context, Result, ensure};
 
 use super::index::Index;
 use super::key::Key;
-use crate::git::commit::Commit;
-use crate::git::pack::{Kind, Pack};
-use crate::git::trees::{self, Edits, Entry};
+use crate::git::objects::commit::Commit;
+use crate::git::objects::pack::{Kind, Pack};
+use crate::git::objects::packing;
+use crate::git::objects::trees::{self, Edits, TreeEntry};
 use crate::git::{Oid, Repo, SideRepo};
 use crate::os;
 
@@ -144,7 +145,7 @@ fn files_of(index: &Index, its_blob: Oid) -> Edits {
         .map(|(name, id)| {
             (
                 name.into(),
-                Some(Entry {
+                Some(TreeEntry {
                     mode: trees::FILE,
                     id,
                 }),
@@ -208,7 +209,7 @@ pub fn unseal(key: &Key, side: &SideRepo, pushes: &[Index]) -> Result<()> {
         }
         let length = pack.stream_position()?;
         pack.rewind()?;
-        side.unpack(pack, length)?;
+        packing::unpack(side, pack, length)?;
     }
     Ok(())
 }

@@ -9,8 +9,9 @@ use super::destination::Destination;
 use super::index::{Held, Index, checkouts_after};
 use super::ledger::Ledger;
 use super::left_out::LeftOut;
-use super::link::Link;
+use super::link::Connection;
 use super::payload::{Payload, is_unpublished};
+use crate::state::unsent;
 use crate::state::{Project, Stamp, Urgency};
 
 pub struct Status {
@@ -64,7 +65,7 @@ fn behind(project: &Project, payload: &Payload, pushes: &[Index]) -> Vec<BString
 }
 
 pub fn status(project: &Project, destination: &Destination) -> Result<Status> {
-    let mut link = Link::open(project, destination)?;
+    let mut link = Connection::open(project, destination)?;
     let payload = Payload::of(project, &link.side)?;
     let refs = link.refs()?;
     let own = link.own_ref(&refs)?;
@@ -84,7 +85,7 @@ pub fn status(project: &Project, destination: &Destination) -> Result<Status> {
     // The keeper trusts the ledger, and would send nothing.
     if sent.is_none() {
         Ledger::discard(project)?;
-        project.note_unsent(Urgency::Routine);
+        unsent::note(project, Urgency::Routine);
     }
     let others = refs.into_iter().map(|(name, _)| name);
     Ok(Status {

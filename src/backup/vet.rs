@@ -5,12 +5,12 @@ use std::collections::HashSet;
 use anyhow::{Result, ensure};
 use bstr::{BString, ByteSlice};
 
+use crate::git::objects::trees::{EXECUTABLE, FILE, LINK, SUBMODULE};
 use crate::git::refs::is_branch_name;
-use crate::git::trees::{EXECUTABLE, FILE, LINK, SUBMODULE};
 use crate::inspect::operation;
 use crate::os::path;
 use crate::snapshot::Contents;
-use crate::snapshot::manifest::{Held, Line};
+use crate::snapshot::manifest::{Held, ManifestLine};
 use crate::state::Project;
 use crate::text::show;
 
@@ -89,7 +89,7 @@ pub fn make_harmless(project: &Project, contents: &mut Contents) -> Result<Vec<B
     set_aside_programs(project, &mut contents.manifest.0)
 }
 
-fn stays_in_bounds(line: &Line) -> bool {
+fn stays_in_bounds(line: &ManifestLine) -> bool {
     let is_under = |folder: &str| path::is_within(folder.as_bytes(), &line.path);
     match line.held {
         Held::Ref => operation::is_part_of_one(&line.path) || is_under("refs/worktree"),
@@ -104,8 +104,8 @@ fn stays_in_bounds(line: &Line) -> bool {
 }
 
 /// A nested repository or a submodule comes with its git folder. What git would run from there gets another name.
-fn set_aside_programs(project: &Project, lines: &mut [Line]) -> Result<Vec<BString>> {
-    let lowered = |line: &Line| BString::from(line.path.to_ascii_lowercase());
+fn set_aside_programs(project: &Project, lines: &mut [ManifestLine]) -> Result<Vec<BString>> {
+    let lowered = |line: &ManifestLine| BString::from(line.path.to_ascii_lowercase());
     let git_dirs: HashSet<BString> = lines
         .iter()
         .filter_map(|line| lowered(line).strip_suffix(b"/head").map(BString::from))

@@ -7,14 +7,16 @@ use bstr::{BString, ByteSlice};
 use clap::Subcommand;
 use serde_json::{Value, json};
 
-use super::{in_project, print_json, subject};
+use super::{in_project, print_json};
 use crate::backup::{self, Arrival, Destination, Held, Key, LeftOut, Status, Verdict};
 use crate::error::{hint_of, refusal};
 use crate::os;
-use crate::report::Progress;
-use crate::report::terminal::{self, print_line, say, warn};
+use crate::state::unsent;
 use crate::state::{Access, Project, Record, TreeId};
 use crate::text::{ago, count, show, show_path, size, some_of, word};
+use crate::ui::Progress;
+use crate::ui::arguments::subject;
+use crate::ui::terminal::{self, print_line, say, warn};
 
 /// Keep an encrypted copy of saved work on a git remote or in a folder
 ///
@@ -361,7 +363,7 @@ fn delete(project: &Project) -> Result<()> {
 fn turn_off(project: &Project) -> Result<u8> {
     set(project, "wt.backup", None)?;
     set(project, "wt.backupBranch", None)?;
-    project.clear_unsent()?;
+    unsent::clear(project)?;
     say("Backup is off in this repository.");
     Ok(0)
 }

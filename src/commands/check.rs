@@ -8,13 +8,13 @@ use console::Style;
 use serde_json::{Value, json};
 
 use super::completions::{Offer, offering};
-use super::{in_project, print_json, subject};
-use crate::inspect::{self, Class, Depth, Finding, Inspection, Kind};
-use crate::report::Progress;
-use crate::report::terminal;
+use super::{in_project, print_json};
+use crate::inspect::{self, Class, Depth, Finding, Inspection, WorkKind};
 use crate::state::{Access, FileKind};
 use crate::text::{count, show, size, some_of};
 use crate::tree;
+use crate::ui::arguments::subject;
+use crate::ui::{Progress, terminal};
 
 /// List what removing a tree and its branch would destroy, and change nothing
 ///
@@ -97,7 +97,7 @@ fn print(inspection: &Inspection, findings: &[Finding]) {
     let is_summed_up = |finding: &Finding| {
         let item = finding.path.as_ref().and_then(|path| inspection.item(path));
         let root = item.and_then(|item| item.output_root());
-        finding.kind == Kind::Ignored && root.is_some_and(|root| pieces.contains_key(root))
+        finding.kind == WorkKind::Ignored && root.is_some_and(|root| pieces.contains_key(root))
     };
     let mut lines: Vec<(&str, String)> = Vec::new();
     for finding in findings.iter().filter(|finding| !is_summed_up(finding)) {
@@ -112,7 +112,7 @@ fn print(inspection: &Inspection, findings: &[Finding]) {
         ));
     }
     for mut items in pieces.into_values() {
-        items.retain(|item| item.class == Class::Work(Kind::Ignored));
+        items.retain(|item| item.class == Class::Work(WorkKind::Ignored));
         let Some(first) = items.first() else { continue };
         let bytes = size(
             items
@@ -142,7 +142,7 @@ fn print(inspection: &Inspection, findings: &[Finding]) {
 }
 
 fn output_of<'i>(inspection: &'i Inspection, finding: &Finding) -> Option<&'i BStr> {
-    if finding.kind == Kind::Ignored {
+    if finding.kind == WorkKind::Ignored {
         let item = inspection.item(finding.path.as_ref()?)?;
         item.output_root().filter(|_| item.kind == FileKind::Output)
     } else {

@@ -8,15 +8,16 @@ use bstr::{BString, ByteSlice};
 use clap::CommandFactory;
 use clap_complete::engine::{self, ArgValueCandidates, CompletionCandidate};
 
-use super::shell::Shell;
-use super::{Cli, places};
-use crate::git::trees::{self, Lookup};
+use super::Cli;
+use crate::git::objects::trees::{self, Lookup};
 use crate::os::files::Folder;
 use crate::os::{self, path, program};
-use crate::report::terminal;
 use crate::snapshot::{self, Snapshot};
 use crate::state::{Access, Owner, Project};
 use crate::text::{ago, show};
+use crate::ui::arguments::paths;
+use crate::ui::shell_function::Shell;
+use crate::ui::terminal;
 use crate::{history, tree};
 
 /// More ids than this would bury the names.
@@ -120,7 +121,7 @@ fn paths_that_start_with(typed: &[u8]) -> Result<Vec<CompletionCandidate>> {
     let (lead, start) = typed.split_at(typed.len() - path::last_part(typed).len());
     let project = Project::here(Access::Automatic)?;
     let (checkout, repo) = (tree::find_live(&project, None)?, &project.repo);
-    let folder = places::resolve(&project, &[path::os(&[lead, b"."].concat()).into()])?
+    let folder = paths::resolve(&project, &[path::os(&[lead, b"."].concat()).into()])?
         .pop()
         .unwrap_or_default();
 

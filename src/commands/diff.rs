@@ -7,17 +7,20 @@ use anyhow::Result;
 use bstr::BString;
 
 use super::completions::{Offer, offering};
-use super::subject::{self, Subject};
-use super::{in_project_at, pager, places, restored};
+use super::in_project_at;
 use crate::error::{OrLog, failure};
 use crate::git::Head;
-use crate::history::{self, Patch, Side, Stored};
-use crate::report::terminal::{say, say_any};
+use crate::history::{self, Patch, PatchSide, Stored};
 use crate::snapshot::wip::users_commit;
 use crate::snapshot::{self, Contents};
 use crate::state::{Access, Owner, Project};
 use crate::text::{count, show, some_of, word};
 use crate::tree::{self, Target};
+use crate::ui::arguments::paths;
+use crate::ui::arguments::subject::{self, Subject};
+use crate::ui::pager;
+use crate::ui::terminal::{say, say_any};
+use crate::ui::words::restored;
 
 const NOW: &str = "now";
 
@@ -58,11 +61,11 @@ struct End {
 impl Args {
     pub fn run(mut self) -> Result<u8> {
         in_project_at(
-            &places::locate(&self.first, &self.paths)?,
+            &paths::locate(&self.first, &self.paths)?,
             Access::Reading,
             |project| {
-                places::take_subject(project, &mut self.first, &mut self.paths);
-                let places = places::resolve(project, &self.paths)?;
+                paths::take_subject(project, &mut self.first, &mut self.paths);
+                let places = paths::resolve(project, &self.paths)?;
                 // Alone, it may be the name of a tree.
                 let is_now =
                     |typed: &Option<OsString>| typed.as_ref().is_some_and(|typed| typed == NOW);
@@ -162,7 +165,10 @@ impl Args {
         let committed = Contents::clean(work.contents.head.clone());
         let patch = self.show(
             project,
-            [Side::saved(&committed), Side::saved(&work.contents)],
+            [
+                PatchSide::saved(&committed),
+                PatchSide::saved(&work.contents),
+            ],
             places,
         )?;
         let (id, stored) = (
@@ -187,7 +193,7 @@ impl Args {
     }
 
     fn show_between(&self, project: &Project, ends: [End; 2], places: &[BString]) -> Result<()> {
-        let sides = ends.each_ref().map(|end| Side {
+        let sides = ends.each_ref().map(|end| PatchSide {
             contents: &end.contents,
             folder: end.folder.as_deref(),
         });
@@ -206,7 +212,7 @@ impl Args {
     fn show<'p>(
         &self,
         project: &'p Project,
-        sides: [Side; 2],
+        sides: [PatchSide; 2],
         places: &[BString],
     ) -> Result<Patch<'p>> {
         let patch = Patch::between(
@@ -220,7 +226,7 @@ impl Args {
             },
         )?;
         for place in places {
-            let has_it = |side: &Side| {
+            let has_it = |side: &PatchSide| {
                 side.contents
                     .view(&project.repo)
                     .and_then(|mut view| view.files_at(place))

@@ -6,20 +6,19 @@ use std::ffi::OsString;
 use anyhow::Result;
 
 use super::completions::{Offer, offering};
-use super::forget_files::{self, Meant};
-use super::subject::Subject;
-
-use super::{deleted, in_project_at, log, places};
-use crate::backup;
+use super::{in_project_at, log};
 use crate::error::{OrLog, failure, refusal};
-use crate::history::{self, Left, Part};
-use crate::report::Progress;
-use crate::report::terminal::{self, print_line, say};
+use crate::history::{self, ForgetPart, Remains};
 use crate::snapshot::{self, Snapshot};
 use crate::state::{Access, FileKind, Owner, Project, TrashDir, TreeId};
 use crate::text::{count, show, size, some_of};
 use crate::tree::{self, Target};
-use crate::vault;
+use crate::ui::arguments::paths;
+use crate::ui::arguments::subject::Subject;
+use crate::ui::terminal::{self, print_line, say};
+use crate::ui::words::forgotten::{self, Meant};
+use crate::ui::{Progress, deleted_repository};
+use crate::{backup, vault};
 
 /// Drop saved work for good: a failed experiment, a leaked secret
 ///
@@ -55,17 +54,17 @@ impl Args {
     pub fn run(mut self) -> Result<u8> {
         let is_of_some_files = self.output || self.text.is_some() || !self.paths.is_empty();
         if !is_of_some_files
-            && let Some(place) = deleted::path_meant(self.subject.as_deref())
+            && let Some(place) = deleted_repository::path_meant(self.subject.as_deref())
             && let vaults @ [_, ..] = history::vaults_left_at(&place)?.as_slice()
         {
-            return deleted::forget(vaults, |what| self.confirm(what));
+            return deleted_repository::forget(vaults, |what| self.confirm(what));
         }
 
         in_project_at(
-            &places::locate(&self.subject, &self.paths)?,
+            &paths::locate(&self.subject, &self.paths)?,
             Access::Trusting,
             |project| {
-                places::take_subject(project, &mut self.subject, &mut self.paths);
+                paths::take_subject(project, &mut self.subject, &mut self.paths);
                 if let Some(meant) = self.meant_files(project)? {
                     return self.forget_files(project, &meant);
                 }
@@ -83,7 +82,7 @@ impl Args {
     }
 
     fn subject(&self) -> &[u8] {
-        super::subject::bytes(&self.subject).unwrap_or_default()
+        crate::ui::arguments::subject::bytes(&self.subject).unwrap_or_default()
     }
 
     fn meant_files(&self, project: &Project) -> Result<Option<Meant>> {
@@ -104,7 +103,7 @@ impl Args {
                 "give -S the text that is to go",
             )),
             Some(text) => Ok(Some(Meant::Text(text.as_encoded_bytes().into()))),
-            None if has_paths => Ok(Some(Meant::Places(places::resolve(project, &self.paths)?))),
+            None if has_paths => Ok(Some(Meant::Places(paths::resolve(project, &self.paths)?))),
             None => Ok(None),
         }
     }
@@ -127,7 +126,7 @@ impl Args {
 
     fn forget_files(&self, project: &Project, meant: &Meant) -> Result<u8> {
         let survey = meant.survey(project, &self.owners(project)?)?;
-        let mut left = Left::default();
+        let mut left = Remains::default();
         if survey.found.is_empty() {
             say("No saved work has it.");
         } else {
@@ -136,9 +135,9 @@ impl Args {
             // One tree's refusal is no reason to leave a secret with the others.
             let mut refusal = None;
             for (id, _) in &survey.found {
-                match forget(project, *id, Part::Versions(survey.versions.clone())) {
+                match forget(project, *id, ForgetPart::Versions(survey.versions.clone())) {
                     Ok(mut more) => {
-                        forget_files::tell_of_a_wip(project, *id, &mut more);
+                        forgotten::tell_of_a_wip(project, *id, &mut more);
                         left.add(more);
                     }
                     Err(error) => refusal = refusal.or(Some(error)),
@@ -177,7 +176,7 @@ impl Args {
         let is_there = matches!(target, Target::Live(tree) if tree.is_present());
         list(project, &owner, target)?;
         self.confirm(&format!("all that was saved of {name}"))?;
-        let left = forget(project, owner.id(), Part::Everything)?;
+        let left = forget(project, owner.id(), ForgetPart::Everything)?;
         say(format!("Forgot what was saved of {name}."));
         if is_there {
             say("Its uncommitted work is in the tree, so the next save takes that in again.");
@@ -213,7 +212,7 @@ impl Args {
         };
         roots.iter().for_each(|root| print_line(show(root)));
         self.confirm(&format!("what wt keeps of this output of {name}"))?;
-        let left = forget(project, owner.id(), Part::Output)?;
+        let left = forget(project, owner.id(), ForgetPart::Output)?;
         say(format!("Forgot the output of {name}."));
         if matches!(target, Target::Live(tree) if tree.is_present()) {
             say(
@@ -245,7 +244,7 @@ impl Args {
             );
         }
         self.confirm("this snapshot")?;
-        let left = forget(project, owner.id(), Part::Snapshots([id].into()))?;
+        let left = forget(project, owner.id(), ForgetPart::Snapshots([id].into()))?;
         say(format!("Forgot snapshot {}.", id.short()));
         tell_what_is_left(project, &left);
         Ok(0)
@@ -263,7 +262,7 @@ impl Args {
     }
 }
 
-fn forget(project: &Project, id: TreeId, part: Part) -> Result<Left> {
+fn forget(project: &Project, id: TreeId, part: ForgetPart) -> Result<Remains> {
     let _progress = Progress::start("Forgetting");
     tree::forget(project, id, part)
 }
@@ -307,7 +306,7 @@ fn list(project: &Project, owner: &Owner, target: &Target) -> Result<()> {
     Ok(())
 }
 
-fn tell_what_is_left(project: &Project, left: &Left) {
+fn tell_what_is_left(project: &Project, left: &Remains) {
     if backup::has_been_sent(project) {
         say(match project.settings.backup {
             Some(_) => "The next backup leaves it out, but the host may keep old ciphertext.",

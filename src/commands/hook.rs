@@ -5,16 +5,17 @@ use std::io::Read;
 
 use anyhow::{Context, Result};
 
-use super::{agent_events, agent_trees};
+use crate::agents::{AgentMessage, events, trees};
 use crate::error::is_refusal;
+use crate::git::as_user::porcelain;
 use crate::git::locate::Location;
-use crate::git::{Programs, Repo, Worktree, porcelain};
+use crate::git::{Programs, Repo, Worktree};
 use crate::git_hooks::script::PROBE_ANSWER;
-use crate::hooks::{self, Message};
+use crate::guard::hooks;
 use crate::os::child;
-use crate::report::terminal;
 use crate::session;
 use crate::state::{Access, Project, standing};
+use crate::ui::terminal;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -30,7 +31,7 @@ impl Args {
             .arguments
             .first()
             .map_or(&[][..], |argument| argument.as_encoded_bytes());
-        let message = || Message::read(first, std::io::stdin().lock());
+        let message = || AgentMessage::read(first, std::io::stdin().lock());
         match self.event.as_str() {
             "probe" => terminal::print_line(PROBE_ANSWER),
             "pre-push" => check_push(first)?,
@@ -44,12 +45,12 @@ impl Args {
             "post-checkout" => after_checkout()?,
             "session-start" | "prompt" | "before-tool" | "after-tool" | "turn-start"
             | "before-command" | "turn-end" | "subagent-start" | "subagent-end" | "session-end" => {
-                if let Err(error) = agent_events::answer(&self.event, &message()) {
+                if let Err(error) = events::answer(&self.event, &message()) {
                     terminal::report(&error);
                 }
             }
-            "tree-create" => agent_trees::create(&message().if_whole()?)?,
-            "tree-remove" => agent_trees::remove(&message().if_whole()?)?,
+            "tree-create" => trees::create(&message().if_whole()?)?,
+            "tree-remove" => trees::remove(&message().if_whole()?)?,
             // From a newer wt's scripts.
             _ => {}
         }
@@ -106,5 +107,5 @@ fn after_checkout() -> Result<()> {
     let Some(location) = Location::nearest_tree(&std::env::current_dir()?) else {
         return Ok(());
     };
-    agent_events::in_checkout(&location, session::watch)
+    events::in_checkout(&location, session::watch)
 }

@@ -5,14 +5,16 @@ use std::path::PathBuf;
 use anyhow::Result;
 use clap::ValueEnum;
 
-use super::{outcome, status_of};
+use super::status_of;
+use crate::agents::{Agent, AgentHooks, HookProblem};
 use crate::error::refusal;
 use crate::git_hooks::{GitHooks, Hindrance};
-use crate::hooks::{self, Agent, AgentHooks, Obstacle};
-use crate::report::terminal::{print_line, say, warn};
+use crate::session::after_command;
+use crate::setup::git_hooks;
 use crate::state::{Access, Project, user};
 use crate::text::show_path;
 use crate::tree;
+use crate::ui::terminal::{print_line, say, warn};
 
 /// Install, uninstall or check wt's git hooks, or a coding agent's hooks
 ///
@@ -97,7 +99,7 @@ fn for_repository(action: Action, project: &Project) -> Result<()> {
                     show_path(folder)
                 ));
             }
-            outcome::take_off_unchecked(project);
+            after_command::take_off_unchecked(project);
             if hooks.lfs_lacks_a_hook() {
                 warn(
                     "Git LFS has no hook here now, and a push would leave its files behind. Run: git lfs update",
@@ -108,7 +110,7 @@ fn for_repository(action: Action, project: &Project) -> Result<()> {
             ));
         }
         Action::Status => {
-            hooks::upgrade(project);
+            git_hooks::upgrade(project);
             if let Some(hindrance) = hooks.hindrance()? {
                 return Err(idle(hindrance));
             }
@@ -158,7 +160,7 @@ fn for_agent(action: Action, agent: Agent) -> Result<()> {
         Action::Install => {
             hooks.install()?;
             say(format!("Installed wt's hooks for {title} in {file}."));
-            if let Some(Obstacle { cause, fix, .. }) = hooks.obstacle()? {
+            if let Some(HookProblem { cause, fix, .. }) = hooks.obstacle()? {
                 warn(format!("they do not run yet: {cause}; {fix}"));
             }
         }

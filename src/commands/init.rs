@@ -6,13 +6,13 @@ use anyhow::Result;
 use bstr::{BString, ByteVec};
 
 use super::completions;
-use super::shell::Shell;
 use crate::guard;
 use crate::os::program;
-use crate::report::terminal;
 use crate::session::shells;
 use crate::state::user;
 use crate::text::show;
+use crate::ui::shell_function::Shell;
+use crate::ui::terminal;
 
 /// Print the shell integration, which makes each terminal a session
 ///

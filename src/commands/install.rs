@@ -6,15 +6,16 @@ use anyhow::Result;
 use bstr::{BString, ByteSlice};
 use clap::ValueEnum;
 
-use super::receipt::Receipt;
-use super::shell::Shell;
-use super::start_up::{self, MARK, StartUp};
-use super::{hooks, init, purge, status_of, wind_up};
+use super::{hooks, init, status_of, wind_up};
 use crate::error::{Hint, failure};
 use crate::os::{files, path, program};
-use crate::report::terminal::{print_line, warn};
+use crate::setup::purge;
+use crate::setup::receipt::Receipt;
+use crate::setup::start_up::{self, MARK, StartUp};
 use crate::state::user;
 use crate::text::{show, show_path};
+use crate::ui::shell_function::Shell;
+use crate::ui::terminal::{print_line, warn};
 
 /// Have your shell load wt, by adding two lines to its start-up file
 ///

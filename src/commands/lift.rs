@@ -7,14 +7,16 @@ use anyhow::Result;
 use bstr::BString;
 
 use super::completions::{Offer, offering};
-use super::{in_project, in_project_at, subject};
+use super::{in_project, in_project_at};
 use crate::error::failure;
 use crate::git::locate::Location;
 use crate::git::refs::is_branch_name;
-use crate::report::terminal::say;
 use crate::state::{Access, Project};
 use crate::text::show;
-use crate::{report, tree};
+use crate::tree;
+use crate::ui::arguments::subject;
+use crate::ui::terminal::say;
+use crate::ui::words;
 
 /// Take wt's wip: commits out of a branch, also from under later commits
 ///
@@ -50,7 +52,7 @@ impl Args {
         let branch = self.branch(project)?;
         let mut has_lifted = false;
         while let Some(lifted) = tree::lift_newest(project, &branch)? {
-            say(report::lifted(&lifted));
+            say(words::lifted(&lifted));
             has_lifted = true;
         }
         if !has_lifted {

@@ -10,16 +10,19 @@ use console::{Style, style};
 use rayon::prelude::*;
 use serde_json::{Value, json};
 
-use super::table::{Cell, Table};
-use super::{age, deleted, in_project, print_json};
+use super::{in_project, print_json};
 use crate::git::worktree::Link;
 use crate::inspect::Options;
+use crate::os;
 use crate::os::process::{self, Process};
-use crate::report::{Progress, terminal};
 use crate::state::{Access, Project, Stamp, user};
 use crate::text::{count, show, show_path, some_of};
+use crate::tree;
 use crate::tree::status::{self, Commits, Parked, Stage, TreeStatus, Work};
-use crate::{history, os, report, session, tree};
+use crate::ui::arguments::age;
+use crate::ui::table::{Cell, Table};
+use crate::ui::{Progress, deleted_repository, terminal, words};
+use crate::{history, session};
 
 /// Show each worktree: its work, its commits, and who is in it
 ///
@@ -92,13 +95,13 @@ impl Args {
         gone.retain(|vault| seen.insert(vault.repository.anchor()));
         for (index, vault) in gone.iter().enumerate() {
             if self.json {
-                values.push(deleted::json(vault));
+                values.push(deleted_repository::json(vault));
                 continue;
             }
             if index + repositories.len() > 0 {
                 terminal::print_line("");
             }
-            deleted::print(vault);
+            deleted_repository::print(vault);
         }
         if self.json {
             print_json(&values)?;
@@ -142,7 +145,7 @@ fn print(project: &Project, rows: &[Row]) {
             terminal::warn(format!("{}: {problem}", show(&status.name)));
         }
         if let (Some(branch), Some(_)) = (&status.branch, status.buried_wip) {
-            terminal::say(report::buried(branch));
+            terminal::say(words::buried(branch));
         }
     }
 }
@@ -345,7 +348,7 @@ impl Row {
 pub fn what_is_unsaved(work: &Work) -> Option<String> {
     match what_it_holds(work) {
         Some(what) if work.has_changed_since_its_snapshot() => Some(what),
-        _ if !work.left_out.is_empty() => Some(report::left_out::list(&work.left_out)),
+        _ if !work.left_out.is_empty() => Some(words::left_out::list(&work.left_out)),
         _ if !work.changed_ignored.is_empty() => {
             Some(some_of(work.changed_ignored.iter().map(show)))
         }

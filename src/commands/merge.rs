@@ -6,13 +6,15 @@ use anyhow::{Context, Result};
 use bstr::ByteSlice;
 
 use super::completions::{Offer, offering};
-use super::{in_project, outcome, subject};
+use super::in_project;
 use crate::error::failure;
-use crate::report;
-use crate::report::terminal::{say, warn};
+use crate::session::after_command;
 use crate::state::Access;
 use crate::text::{count, show, some_of};
 use crate::tree::{self, MergeOptions, Merged, RemoveOptions};
+use crate::ui::arguments::subject;
+use crate::ui::terminal::{say, warn};
+use crate::ui::words;
 
 /// Put a tree's commits on the default branch, and remove the tree
 ///
@@ -57,12 +59,12 @@ impl Args {
             let tree = tree::find_live(project, subject::bytes(&self.tree))?;
             let name = show(project.name_of(&tree));
             let merged = tree::merge(project, &tree, &options, |lifted| {
-                say(report::lifted(lifted))
+                say(words::lifted(lifted))
             })?;
             tell(&name, &merged);
             if !self.keep {
-                let removed = outcome::remove(project, &tree, RemoveOptions::default());
-                outcome::report_removal(
+                let removed = after_command::remove(project, &tree, RemoveOptions::default());
+                after_command::report_removal(
                     project,
                     &removed.context("it is merged, but the tree stays")?,
                 );

@@ -1,26 +1,17 @@
 //! The command line. Each command has one file or folder, with its arguments, its help and its output. The other
 //! files hold what several commands share.
 
-mod age;
-mod agent_events;
-mod agent_trees;
 mod backup;
-mod browse;
 mod check;
 mod completions;
-mod deleted;
 mod diff;
 mod doctor;
-mod elsewhere;
 mod forget;
-mod forget_files;
 mod guard;
 mod hook;
 mod hooks;
 mod init;
 mod install;
-mod labels;
-mod last_turn;
 mod lift;
 mod list;
 mod log;
@@ -28,32 +19,14 @@ mod manual;
 mod merge;
 mod mv;
 mod new;
-mod open;
-mod outcome;
-mod pager;
-mod patch_line;
-mod picker;
-mod places;
-mod previous;
 mod prune;
-mod purge;
-mod receipt;
 mod restore;
-mod restored;
-mod rewound;
 mod rm;
-mod rows;
 mod run;
 mod save;
-mod screen;
 mod session;
-mod shell;
 mod show;
-mod start_up;
-mod subject;
 mod switch;
-mod table;
-mod time;
 mod undo;
 mod wind_up;
 
@@ -65,10 +38,11 @@ use clap::{Parser, Subcommand};
 
 use crate::error::{OrLog, is_refusal};
 use crate::git::locate::{Location, working_folder};
-use crate::git::login;
+use crate::git::run::login;
 use crate::os::{account, child};
-use crate::report::terminal;
+use crate::session::after_command;
 use crate::state::{Access, Project, standing};
+use crate::ui::{shell_function, terminal};
 
 /// Undo for uncommitted work, and git worktrees that are safe to walk away from
 ///
@@ -194,7 +168,7 @@ impl Command {
 
 /// Runs a command line, program name first, and returns the exit status. Call it before any thread starts.
 pub fn main(args: Vec<OsString>) -> u8 {
-    shell::take_variables();
+    shell_function::take_variables();
     if let Ok(command) = Frequent::try_parse_from(&args) {
         return status_of(Command::from(command).run());
     }
@@ -264,10 +238,10 @@ fn in_project_at(
             .context("cannot act as the repository's owner")?;
     }
     let project = Project::for_a_command(location, access)?;
-    outcome::settle_vault(&project, access);
+    after_command::settle_vault(&project, access);
     crate::session::upgrade(&project);
     crate::snapshot::rebuild_records(&project).or_log("a lost record stays lost");
-    outcome::take_off_unchecked(&project);
+    after_command::take_off_unchecked(&project);
     let result = command(&project);
     crate::session::wake_keeper(&project.repo.common);
     result

@@ -5,12 +5,13 @@ use std::ffi::OsString;
 use anyhow::Result;
 
 use super::completions::{Offer, offering};
-use super::{in_project, shell};
+use super::in_project;
 use crate::git::locate::working_folder;
-use crate::report::terminal::say;
 use crate::state::Access;
 use crate::text::show;
 use crate::tree;
+use crate::ui::shell_function;
+use crate::ui::terminal::say;
 
 /// Rename a tree's folder and its branch
 ///
@@ -36,7 +37,7 @@ impl Args {
             let name = show(project.name_of(&old));
             let new = tree::rename(tree::lock(project, &old)?, self.new.as_encoded_bytes())?;
             if let Ok(below) = here.strip_prefix(&old.path) {
-                shell::change_directory(&new.path.join(below));
+                shell_function::change_directory(&new.path.join(below));
             }
             let branch = project
                 .repo

@@ -7,17 +7,18 @@ use anyhow::Result;
 use bstr::BString;
 
 use super::completions::{Offer, offering};
-use super::{in_project, open, outcome, shell, subject};
+use super::in_project;
 use crate::error::{Hint, refusal};
 use crate::git::Worktree;
 use crate::git::index::Index;
 use crate::inspect::operation;
 use crate::os::path;
-use crate::report::terminal;
-use crate::session;
+use crate::session::{self, after_command, open_tree};
 use crate::state::{Access, Project};
 use crate::text::{show, show_path, some_of};
 use crate::tree::{self, NewTree};
+use crate::ui::arguments::subject;
+use crate::ui::{shell_function, terminal};
 
 /// Make a tree on a new branch, and go there
 ///
@@ -63,12 +64,12 @@ impl Args {
             let tree = if self.moves {
                 move_work(project, new)?
             } else {
-                open::create(project, new)?
+                open_tree::create(project, new)?
             };
-            outcome::install_hooks(project);
+            after_command::install_hooks(project);
             print_path(&tree.path);
             session::join(project, &tree)?;
-            if !self.no_cd && !outcome::move_shell(&tree.path) {
+            if !self.no_cd && !after_command::move_shell(&tree.path) {
                 explain_staying();
             }
             Ok(0)
@@ -85,7 +86,7 @@ fn move_work(project: &Project, new: NewTree) -> Result<Worktree> {
             "finish or abort it first",
         ));
     }
-    let tree = open::create_without_setup(project, new)?;
+    let tree = open_tree::create_without_setup(project, new)?;
     let (from, hint) = (
         show(tree::label(project, &source)),
         format!("{} has all of the changes", project.shown(&tree.path)),
@@ -114,10 +115,10 @@ pub fn print_path(folder: &std::path::Path) {
 }
 
 pub fn explain_staying() {
-    if std::io::stdout().is_terminal() && shell::integration().is_none() {
+    if std::io::stdout().is_terminal() && shell_function::integration().is_none() {
         terminal::say(format!(
             "To have the shell follow, and save when it closes, {}",
-            shell::how_to_load()
+            shell_function::how_to_load()
         ));
     }
 }

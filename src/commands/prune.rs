@@ -7,19 +7,21 @@ use rayon::prelude::*;
 use serde_json::json;
 
 use super::list::what_it_holds;
-use super::table::{Cell, Table};
-use super::{age, in_project, outcome, print_json, status_of};
+use super::{in_project, print_json, status_of};
 use crate::error::is_refusal;
 use crate::history::{self, Worth};
 use crate::inspect::Options;
 use crate::os::files::Stat;
 use crate::os::{self, process};
-use crate::report::Progress;
-use crate::report::terminal::{print_line, say};
+use crate::session::after_command;
 use crate::state::{Access, Owner, Project};
 use crate::text::{ago, count, show, some_of, word};
 use crate::tree::status::{self, Commits, Parked, Stage, TreeStatus};
 use crate::tree::{self, RemoveOptions};
+use crate::ui::Progress;
+use crate::ui::arguments::age;
+use crate::ui::table::{Cell, Table};
+use crate::ui::terminal::{print_line, say};
 
 /// Remove finished trees: merged ones, and old ones that were never used
 ///
@@ -77,7 +79,7 @@ impl Args {
                         only_if_finished: true,
                         ..Default::default()
                     };
-                    if let Err(error) = outcome::remove(project, &status.tree, options) {
+                    if let Err(error) = after_command::remove(project, &status.tree, options) {
                         *verdict = Err(show(format!("{error:#}")));
                         exit = if is_refusal(&error) {
                             exit

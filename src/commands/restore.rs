@@ -7,20 +7,23 @@ use anyhow::Result;
 use bstr::BString;
 
 use super::completions::{Offer, offering};
-use super::subject::{self, Subject};
-use super::time::{self, Time};
-use super::{deleted, in_project_at, open, places, restored, rewound, shell};
+use super::in_project_at;
 use crate::error::{OR, OrLog, failure, hint_of, is_refusal, refusal};
 use crate::git::Worktree;
 use crate::git::locate::working_folder;
 use crate::os::{files, path};
-use crate::report::Progress;
-use crate::report::terminal::say;
+use crate::session::{self, open_tree};
 use crate::state::{Access, DeletedBranch, Project};
 use crate::text::{show, show_path, some_of, word};
 use crate::tree::{self, Goal, Target};
+use crate::ui::arguments::paths;
+use crate::ui::arguments::subject::{self, Subject};
+use crate::ui::arguments::time::{self, Time};
+use crate::ui::terminal::say;
+use crate::ui::words::{restored, undone};
+use crate::ui::{Progress, deleted_repository, shell_function};
 use crate::vault::place::Vault;
-use crate::{history, session, snapshot};
+use crate::{history, snapshot};
 
 /// Put saved work back: a removed tree, a snapshot, or single files
 ///
@@ -61,26 +64,26 @@ Examples:
 impl Args {
     pub fn run(mut self) -> Result<u8> {
         if self.paths.is_empty()
-            && let Some(place) = deleted::path_meant(self.subject.as_deref())
+            && let Some(place) = deleted_repository::path_meant(self.subject.as_deref())
             && let Some(vault) = history::deleted_around(&place)?
         {
             return self.restore_deleted(&vault, &place);
         }
         in_project_at(
-            &places::locate(&self.subject, &self.paths)?,
+            &paths::locate(&self.subject, &self.paths)?,
             Access::Trusting,
             |project| {
                 snapshot::notice_losses(project).or_log("the next snapshot notes them");
                 if self.at.is_none() {
-                    places::take_subject(project, &mut self.subject, &mut self.paths);
+                    paths::take_subject(project, &mut self.subject, &mut self.paths);
                 }
                 if self.subject.is_none() {
-                    let behind = places::checkout_behind_a_link(&self.paths);
+                    let behind = paths::checkout_behind_a_link(&self.paths);
                     self.subject = behind.and_then(|location| location.top).map(Into::into);
                 }
                 let (typed, places) = (
                     subject::bytes(&self.subject),
-                    places::resolve(project, &self.paths)?,
+                    paths::resolve(project, &self.paths)?,
                 );
                 if !places.is_empty() && self.to.is_none() {
                     let subject = Subject::find(project, typed)?;
@@ -113,20 +116,21 @@ impl Args {
         if let Some(folder) = &self.to {
             let folder = path::resolve(&working_folder()?.join(folder));
             let beside = folder.ancestors().skip(1).find(|above| above.is_dir());
-            let (stand_in, target) = deleted::checkout_at(vault, place, beside.unwrap_or(&folder))?;
+            let (stand_in, target) =
+                deleted_repository::checkout_at(vault, place, beside.unwrap_or(&folder))?;
             let subject = Subject::Tree(target).at(&stand_in.project, self.at)?;
             return copy(&stand_in.project, subject, &[], &folder);
         }
         if place != anchor || self.at.is_some() {
             return Err(refusal(
-                format!("{} is gone", deleted::name_of(vault)),
+                format!("{} is gone", deleted_repository::name_of(vault)),
                 format!(
                     "bring that back first: wt restore {}",
                     word(path::bytes(&anchor))
                 ),
             ));
         }
-        deleted::restore(vault)
+        deleted_repository::restore(vault)
     }
 
     fn checkout_of(&self, project: &Project, subject: &Subject) -> Result<Worktree> {
@@ -188,12 +192,12 @@ pub fn whole(project: &Project, subject: Subject) -> Result<u8> {
     } else {
         None
     };
-    let restored = open::restore(project, &target, wanted)?;
+    let restored = open_tree::restore(project, &target, wanted)?;
     if let Some(tree) = &restored.tree {
         session::join(project, tree)?;
         // The shell still stands in the deleted folder, so move it into the restored one.
         if is_stranded && here.starts_with(&tree.path) {
-            shell::change_directory(if here.is_dir() { &here } else { &tree.path });
+            shell_function::change_directory(if here.is_dir() { &here } else { &tree.path });
         }
     }
     Ok(restored.is_incomplete().into())
@@ -208,7 +212,7 @@ pub fn some_files(
     let progress = Progress::start("Restoring");
     let put_back = tree::put_back_files(&mut tree::lock(project, checkout)?, goal, places)?;
     drop(progress);
-    Ok(rewound::tell_of_files(&put_back))
+    Ok(undone::tell_of_files(&put_back))
 }
 
 fn copy(project: &Project, mut subject: Subject, places: &[BString], folder: &Path) -> Result<u8> {

@@ -5,12 +5,13 @@ use std::ffi::OsString;
 use anyhow::Result;
 
 use super::completions::{Offer, offering};
-use super::{in_project, outcome, status_of};
+use super::{in_project, status_of};
 use crate::git::Worktree;
-use crate::report::Progress;
+use crate::session::after_command;
 use crate::state::{Access, Project};
 use crate::text::show;
 use crate::tree::{self, RemoveOptions};
+use crate::ui::Progress;
 
 /// Save what trees hold, and remove them
 ///
@@ -63,9 +64,9 @@ impl Args {
             .teardown
             .is_empty()
             .then(|| Progress::start(format!("Saving {}", show(project.name_of(tree)))));
-        let removed = outcome::remove(project, tree, options)?;
+        let removed = after_command::remove(project, tree, options)?;
         drop(progress);
-        outcome::report_removal(project, &removed);
+        after_command::report_removal(project, &removed);
         Ok(0)
     }
 }

@@ -9,19 +9,18 @@ use anyhow::{Context, Result};
 use bstr::BString;
 
 use super::completions::{Offer, offering};
-use super::open;
-use super::outcome::{install_hooks, report_removal};
 use crate::error::{failure, is_refusal};
-use crate::git::trees::Edits;
+use crate::git::objects::trees::Edits;
 use crate::git::{Head, Oid, Worktree, without_repository_variables};
 use crate::inspect::{self, Class, Item};
 use crate::os::child;
 use crate::os::process::{self, Identity};
-use crate::report::terminal::{self, say};
-use crate::session::{self, Listener, shells};
+use crate::session::after_command::{install_hooks, report_removal};
+use crate::session::{self, Listener, open_tree, shells};
 use crate::state::{Access, Cleanup, Project};
 use crate::text::show;
 use crate::tree::{self, NewTree, RemoveOptions};
+use crate::ui::terminal::{self, say};
 use crate::{guard, history, snapshot};
 
 /// Run a command in a tree of its own, and save what it leaves
@@ -85,7 +84,7 @@ impl Args {
         let name = self.name.clone().map(|name| BString::from(name.into_vec()));
         let existing = name
             .as_ref()
-            .map(|name| open::existing(&project, name))
+            .map(|name| open_tree::existing(&project, name))
             .transpose()?
             .flatten();
         let (tree, as_made) = match existing {
@@ -97,7 +96,7 @@ impl Args {
             }
             Some(tree) => (tree, None),
             None => {
-                let tree = open::create(
+                let tree = open_tree::create(
                     &project,
                     NewTree {
                         name,

@@ -5,13 +5,14 @@ use std::ffi::OsString;
 use anyhow::{Context, Result};
 
 use super::completions::{Offer, offering};
-use super::{in_project_at, places, status_of, subject};
+use super::{in_project_at, status_of};
 use crate::git::Worktree;
-use crate::report::Progress;
-use crate::report::terminal::{say, say_any, warn};
 use crate::snapshot::Reason;
 use crate::state::{Access, Mode, Project};
 use crate::text::{show, size, without_passwords};
+use crate::ui::Progress;
+use crate::ui::arguments::{paths, subject};
+use crate::ui::terminal::{say, say_any, warn};
 use crate::vault::commits;
 use crate::{history, tree};
 
@@ -41,7 +42,7 @@ pub struct Args {
 
 impl Args {
     pub fn run(self) -> Result<u8> {
-        let location = places::locate(&self.tree, &[])?;
+        let location = paths::locate(&self.tree, &[])?;
         in_project_at(&location, Access::Trusting, |project| {
             let mode = self.mode.unwrap_or(project.settings.mode);
             let mut trees = if self.all {
@@ -94,7 +95,7 @@ fn save(
     let saved = tree::save(&mut tree, mode, Reason::Save)?;
     history::keep_within_budget(&mut tree);
     drop((tree, progress));
-    say_any(crate::report::saved(&saved));
+    say_any(crate::ui::words::saved(&saved));
     if let Some(hindrance) = &saved.unchecked {
         warn(format!(
             "an editor could push that commit, with files that you never added, since {hindrance}"

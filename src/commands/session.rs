@@ -8,18 +8,19 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 
-use super::{deleted, last_turn};
 use crate::error::OrLog;
 use crate::git::STATE_FOLDER;
 use crate::git::locate::{Location, working_folder};
-use crate::os::process::{Identity, Place};
+use crate::history;
+use crate::os::process::{Identity, PidSpace};
 use crate::os::{child, files, path};
-use crate::report::logging;
-use crate::report::terminal::{self, say_as_wt};
-use crate::session::{self, Listener, errands, shells};
+use crate::session::{self, Listener, deferred, shells};
+use crate::setup::git_hooks;
 use crate::state::{Access, Project, notices};
 use crate::tree::WATCHED_FOR;
-use crate::{history, hooks};
+use crate::ui::terminal::{self, say_as_wt};
+use crate::ui::words::last_turn;
+use crate::ui::{deleted_repository, logging};
 
 /// How long a shell's exit waits for the save, which goes on without it.
 const PATIENCE: Duration = Duration::from_secs(3);
@@ -87,7 +88,7 @@ impl Command {
             Self::Errands { file } => {
                 child::close_inherited_descriptors();
                 logging::send_to_file();
-                file.map_or_else(errands::keep_time, |file| errands::run(&file))
+                file.map_or_else(deferred::keep_time, |file| deferred::run(&file))
                     .or_log("an errand has failed");
             }
             Self::Exit { shell, interactive } => exit(
@@ -110,7 +111,7 @@ impl Command {
                 let shell = Identity {
                     pid: shell,
                     started,
-                    place: Place::here().clone(),
+                    place: PidSpace::here().clone(),
                 };
                 let tell = &|line: &str| terminal::print_line(line);
                 let listener = Listener {
@@ -123,7 +124,7 @@ impl Command {
             Self::Gone { checkout } => {
                 let news = history::news_of_deletion(&path::resolve(&checkout));
                 if let Some(Some(anchor)) = news.or_log("`wt list --all` shows what is deleted") {
-                    say_as_wt(&deleted::news(&anchor));
+                    say_as_wt(&deleted_repository::news(&anchor));
                 }
             }
             Self::Revive { shell } => {
@@ -146,7 +147,7 @@ impl Command {
                 notices::take(here, news_of_turn)?
                     .iter()
                     .for_each(|line| say_as_wt(line));
-                errands::run_all()?;
+                deferred::run_all()?;
             }
             Self::Keeper { common } => {
                 child::close_inherited_descriptors();
@@ -156,7 +157,7 @@ impl Command {
                     .ok()
                     .filter(Project::is_trusted)
                 {
-                    hooks::upgrade(&project);
+                    git_hooks::upgrade(&project);
                 }
                 let witness = files::open(&common.join(STATE_FOLDER).join("format"));
                 if let Err(error) = session::keep(&common)
@@ -165,7 +166,8 @@ impl Command {
                     notices::post(&common, nothing_is_autosaved(&error));
                 }
                 if let Ok(witness) = witness {
-                    deleted::post_news(&common, &witness).or_log("`wt list --all` shows it");
+                    deleted_repository::post_news(&common, &witness)
+                        .or_log("`wt list --all` shows it");
                 }
             }
         }

@@ -6,17 +6,18 @@ use std::path::Path;
 use anyhow::Result;
 
 use super::completions::{Offer, offering};
-use super::subject::Subject;
-use super::table::{Cell, Table};
-use super::{in_project, list, new, open, outcome, picker, previous, shell, subject};
+use super::{in_project, list, new};
 use crate::error::{failure, hint_of};
 use crate::git::Worktree;
 use crate::git::remote::tracking_ref;
 use crate::os::path;
-use crate::report::terminal;
+use crate::session::{self, after_command, open_tree, previous};
 use crate::state::{Access, Project};
 use crate::text::{show, show_path, word};
-use crate::{session, tree};
+use crate::tree;
+use crate::ui::arguments::subject::{self, Subject};
+use crate::ui::table::{Cell, Table};
+use crate::ui::{picker, shell_function, terminal};
 
 /// Go to a tree, and resume its work
 ///
@@ -50,19 +51,19 @@ impl Args {
                 return Ok(1);
             };
             let trees_before = project.repo.linked_worktrees()?.len();
-            let tree = match open::existing(project, &name)? {
+            let tree = match open_tree::existing(project, &name)? {
                 Some(tree) => tree,
                 None => tree::find_live(project, Some(&name))
                     .map_err(|unknown| or_make_it(&unknown, &name))?,
             };
             let is_new = project.repo.linked_worktrees()?.len() > trees_before;
             if is_new {
-                outcome::install_hooks(project);
+                after_command::install_hooks(project);
             }
             if self.trust {
-                open::trust(project, &tree)?;
+                open_tree::trust(project, &tree)?;
             } else if is_new {
-                open::tell_if_untrusted(project, &tree);
+                open_tree::tell_if_untrusted(project, &tree);
             }
             go(project, &tree)
         })
@@ -83,20 +84,20 @@ fn go(project: &Project, tree: &Worktree) -> Result<u8> {
     let has_moved = go_to(&tree.path);
     // A session resumes the work itself, as it enters.
     let is_left_to_session = has_moved
-        && shell::integration().is_some_and(|shell| shell.is_a_session)
+        && shell_function::integration().is_some_and(|shell| shell.is_a_session)
         && session::current().is_some();
     if !tree.is_main
         && !is_left_to_session
         && project.settings.resume
         && !session::is_occupied_by_another(project, tree)
     {
-        open::resume(project, tree)?;
+        open_tree::resume(project, tree)?;
     }
     Ok(0)
 }
 
 fn go_to(folder: &Path) -> bool {
-    let has_moved = outcome::move_shell(folder);
+    let has_moved = after_command::move_shell(folder);
     if !has_moved {
         new::print_path(folder);
         new::explain_staying();

@@ -5,17 +5,19 @@ use std::ffi::OsString;
 use anyhow::Result;
 
 use super::completions::{Offer, offering};
-use super::subject::{self, Subject};
-use super::time::{self, Time};
-use super::{in_project_at, places, restore, rewound};
+use super::{in_project_at, restore};
 use crate::error::{failure, refusal};
 use crate::git::Worktree;
-use crate::report::Progress;
-use crate::report::terminal::say;
 use crate::snapshot;
 use crate::state::{Access, Project};
 use crate::text::{show, word};
 use crate::tree::{self, Force, Goal, Target};
+use crate::ui::Progress;
+use crate::ui::arguments::paths;
+use crate::ui::arguments::subject::{self, Subject};
+use crate::ui::arguments::time::{self, Time};
+use crate::ui::terminal::say;
+use crate::ui::words::undone;
 
 /// Take back the last step: an agent's turn, a git command, or your own changes
 ///
@@ -60,7 +62,7 @@ pub struct RedoArgs {
 impl Args {
     pub fn run(self) -> Result<u8> {
         in_project_at(
-            &places::locate(&self.subject, &[])?,
+            &paths::locate(&self.subject, &[])?,
             if self.dry_run {
                 Access::Reading
             } else {
@@ -87,7 +89,7 @@ impl Args {
                     return go_back(project, &checkout, &goal, force);
                 }
                 let rehearsed = tree::rehearse(&tree::lock(project, &checkout)?, &goal, force)?;
-                Ok(rewound::tell(project, &checkout, &goal, &rehearsed))
+                Ok(undone::tell(project, &checkout, &goal, &rehearsed))
             },
         )
     }
@@ -133,7 +135,7 @@ impl Args {
 impl RedoArgs {
     pub fn run(self) -> Result<u8> {
         in_project_at(
-            &places::locate(&self.tree, &[])?,
+            &paths::locate(&self.tree, &[])?,
             Access::Trusting,
             |project| {
                 go_back(
@@ -150,16 +152,16 @@ impl RedoArgs {
 pub fn go_back(project: &Project, checkout: &Worktree, goal: &Goal, force: Force) -> Result<u8> {
     let progress = Progress::start("Going back");
     // Run again after a crash, the command finishes the same step and takes no further one.
-    if let Some(finished) = tree::finish_rewinding(project, checkout)?
+    if let Some(finished) = tree::finish_undo(project, checkout)?
         && (matches!(goal, Goal::LastStep | Goal::LastTurn | Goal::StepOf(_))
             && !finished.was_a_redo
             || matches!(goal, Goal::Redo) && finished.was_a_redo)
     {
         drop(progress);
         say("Finished the one that was cut off.");
-        return Ok(rewound::tell(project, checkout, goal, &finished));
+        return Ok(undone::tell(project, checkout, goal, &finished));
     }
-    let done = tree::rewind(&mut tree::lock(project, checkout)?, goal, force)?;
+    let done = tree::undo(&mut tree::lock(project, checkout)?, goal, force)?;
     drop(progress);
-    Ok(rewound::tell(project, checkout, goal, &done))
+    Ok(undone::tell(project, checkout, goal, &done))
 }

@@ -6,11 +6,12 @@ use anyhow::{Context, Result};
 
 use super::status_of;
 use crate::git::Worktree;
-use crate::report::terminal::{say_any, warn};
 use crate::snapshot::wip::wips_in_play;
 use crate::state::{Access, Project, user};
 use crate::text::{show, show_path};
-use crate::{report, session, tree};
+use crate::ui::terminal::{say_any, warn};
+use crate::ui::words;
+use crate::{session, tree};
 
 /// Stop the keepers, and resume every parked tree of every repository
 #[derive(clap::Args)]
@@ -45,7 +46,7 @@ fn wind_up(common: &Path) -> Result<u8> {
     for wip in wips_in_play(&project.repo)? {
         for branch in project.repo.git.branches_with(wip)? {
             let taken_off = tree::take_off(&project, &branch)
-                .map(|lifted| say_any(lifted.as_ref().map(report::lifted)));
+                .map(|lifted| say_any(lifted.as_ref().map(words::lifted)));
             status = status.max(status_of(taken_off.map(|()| 0)));
         }
     }
@@ -67,7 +68,7 @@ fn resume(project: &Project, worktree: &Worktree) -> Result<()> {
         let mut tree = tree::lock(project, worktree)?;
         tree.record.awaits_parking = false;
         tree.save_record()?;
-        say_any(tree::resume(&mut tree)?.as_ref().map(report::resumed));
+        say_any(tree::resume(&mut tree)?.as_ref().map(words::resumed));
     }
     Ok(())
 }

@@ -6,7 +6,7 @@ use anyhow::Result;
 use bstr::{BStr, BString, ByteSlice};
 
 use super::Git;
-use super::command::{Call, fields};
+use super::run::command::{GitCall, fields};
 use crate::error::Hint;
 
 const LIST: [&str; 4] = ["config", "--list", "--show-scope", "-z"];
@@ -24,15 +24,15 @@ struct Setting {
 pub struct Config(Vec<Setting>);
 
 impl Config {
-    pub(super) fn read(git: &Git) -> Result<Self> {
+    pub fn read(git: &Git) -> Result<Self> {
         Self::from_call(&git.bare_call(LIST))
     }
 
     pub fn outside_any_repository() -> Result<Self> {
-        Self::from_call(&Call::in_folder(Path::new("/"), LIST))
+        Self::from_call(&GitCall::in_folder(Path::new("/"), LIST))
     }
 
-    fn from_call(call: &Call) -> Result<Self> {
+    fn from_call(call: &GitCall) -> Result<Self> {
         let listing = call.output().hint("mend that config file")?;
         let mut fields = fields(&listing);
         let mut settings = Vec::new();

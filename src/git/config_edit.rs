@@ -41,7 +41,7 @@ impl Git {
         self.edit_config("--remove-section", &[section])
     }
 
-    pub(super) fn edit_config(&self, action: &str, words: &[&[u8]]) -> Result<()> {
+    pub fn edit_config(&self, action: &str, words: &[&[u8]]) -> Result<()> {
         let _note = self.note_locks(&[b"config"]);
         self.call(["config", "--local", action, "--"])
             .args(words.iter().map(|word| path::os(word)))

@@ -25,7 +25,7 @@ pub struct Database {
 }
 
 impl Database {
-    pub(super) fn open(common: &Path, git: &Git, algorithm: Algorithm) -> Self {
+    pub fn open(common: &Path, git: &Git, algorithm: Algorithm) -> Self {
         Self {
             common: common.to_owned(),
             git: git.clone(),
@@ -204,7 +204,7 @@ impl Database {
     }
 
     /// A quick look, which may miss an object.
-    pub(super) fn is_known(&self, id: Oid) -> bool {
+    pub fn is_known(&self, id: Oid) -> bool {
         let Some((library, id)) = self.library().zip(to_library(id)) else {
             return false;
         };

@@ -154,7 +154,7 @@ pub fn is_git_dir(folder: &Path) -> bool {
 }
 
 /// A file of git's that holds one path, which is relative to the file's folder.
-pub(super) fn read_path(folder: &Path, name: &str, prefix: &str) -> Option<PathBuf> {
+pub fn read_path(folder: &Path, name: &str, prefix: &str) -> Option<PathBuf> {
     let content = files::read(&folder.join(name)).ok()??;
     let named = content
         .strip_prefix(prefix.as_bytes())?

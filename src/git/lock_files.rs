@@ -15,7 +15,7 @@ use tempfile::NamedTempFile;
 use super::{Git, Repo};
 use crate::error::OrLog;
 use crate::os::files::{self, Stat};
-use crate::os::process::{self, Life};
+use crate::os::process::{self, Liveness};
 use crate::os::{durable, path};
 use crate::text::show_path;
 
@@ -32,7 +32,7 @@ fn notes_folder(common: &Path) -> PathBuf {
 
 impl Git {
     /// Notes that the next call locks these refs or files, until the note is dropped.
-    pub(super) fn note_locks(&self, names: &[&[u8]]) -> Option<NamedTempFile> {
+    pub fn note_locks(&self, names: &[&[u8]]) -> Option<NamedTempFile> {
         let write = || -> Result<NamedTempFile> {
             let mut list = Vec::new();
             for file in self
@@ -82,61 +82,59 @@ impl Git {
     }
 }
 
-impl Repo {
-    /// Removes the lock files that the notes of killed calls name.
-    pub fn remove_leftover_locks(&self) -> Result<()> {
-        let folder = notes_folder(&self.common);
-        for name in files::names_in(&folder)? {
-            let note = path::under(&folder, &name);
-            // On NFS, only a file that is open for writing can be locked like this.
-            let Some(opened) = files::optional(File::options().write(true).open(&note))? else {
-                continue;
-            };
-            // Its writer holds this lock for as long as it lives.
-            if opened.try_lock().is_ok() && self.remove_locks_in(&note)? {
-                files::remove_file(&note)?;
-            }
-        }
-        Ok(())
-    }
-
-    /// False if one of them must be looked at again.
-    fn remove_locks_in(&self, note: &Path) -> Result<bool> {
-        let (Some(noted), Some(list)) = (Stat::of(note)?, files::read(note)?) else {
-            return Ok(true);
+/// Removes the lock files that the notes of killed calls name.
+pub fn remove_leftover_locks(repo: &Repo) -> Result<()> {
+    let folder = notes_folder(&repo.common);
+    for name in files::names_in(&folder)? {
+        let note = path::under(&folder, &name);
+        // On NFS, only a file that is open for writing can be locked like this.
+        let Some(opened) = files::optional(File::options().write(true).open(&note))? else {
+            continue;
         };
-        for name in list.split_str("\0") {
-            let is_a_lock = name.ends_with(b".lock") || name == b"packed-refs.new";
-            let lock = path::under(&self.common, name);
-            let is_ours = is_a_lock
-                && files::is_inside(&self.common, name)
-                && Stat::of(&lock)?
-                    .is_some_and(|made| made.changed_at() < noted.changed_at() + LONGEST_CALL);
-            if is_ours && !self.remove_lock_unless_held(&lock)? {
-                return Ok(false);
-            }
+        // Its writer holds this lock for as long as it lives.
+        if opened.try_lock().is_ok() && remove_locks_in(repo, &note)? {
+            files::remove_file(&note)?;
         }
-        Ok(true)
     }
+    Ok(())
+}
 
-    /// For a lock file that is wt's, unless a running git has it. False if one may.
-    pub fn remove_lock_unless_held(&self, lock: &Path) -> Result<bool> {
-        let before = Stat::of(lock)?;
-        let (gits, start) = (process::gits_in(&self.places()?), Instant::now());
-        while Stat::of(lock)? == before {
-            if gits.iter().all(|git| git.life() == Life::Dead) {
-                log::info!(
-                    "removing {}, which a killed git of wt's left",
-                    show_path(lock)
-                );
-                files::remove_file(lock)?;
-                break;
-            }
-            if start.elapsed() > PATIENCE {
-                return Ok(false);
-            }
-            std::thread::sleep(Duration::from_millis(10));
+/// False if one of them must be looked at again.
+fn remove_locks_in(repo: &Repo, note: &Path) -> Result<bool> {
+    let (Some(noted), Some(list)) = (Stat::of(note)?, files::read(note)?) else {
+        return Ok(true);
+    };
+    for name in list.split_str("\0") {
+        let is_a_lock = name.ends_with(b".lock") || name == b"packed-refs.new";
+        let lock = path::under(&repo.common, name);
+        let is_ours = is_a_lock
+            && files::is_inside(&repo.common, name)
+            && Stat::of(&lock)?
+                .is_some_and(|made| made.changed_at() < noted.changed_at() + LONGEST_CALL);
+        if is_ours && !remove_lock_unless_held(repo, &lock)? {
+            return Ok(false);
         }
-        Ok(true)
     }
+    Ok(true)
+}
+
+/// For a lock file that is wt's, unless a running git has it. False if one may.
+pub fn remove_lock_unless_held(repo: &Repo, lock: &Path) -> Result<bool> {
+    let before = Stat::of(lock)?;
+    let (gits, start) = (process::gits_in(&repo.places()?), Instant::now());
+    while Stat::of(lock)? == before {
+        if gits.iter().all(|git| git.life() == Liveness::Dead) {
+            log::info!(
+                "removing {}, which a killed git of wt's left",
+                show_path(lock)
+            );
+            files::remove_file(lock)?;
+            break;
+        }
+        if start.elapsed() > PATIENCE {
+            return Ok(false);
+        }
+        std::thread::sleep(Duration::from_millis(10));
+    }
+    Ok(true)
 }

@@ -16,7 +16,7 @@ pub type Algorithm = gix_hash::Kind;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(into = "String", try_from = "String")]
-pub struct Oid(pub(super) ObjectId);
+pub struct Oid(pub ObjectId);
 
 impl Oid {
     pub fn parse(hex: &[u8]) -> Result<Self> {

@@ -11,7 +11,7 @@ use bstr::{BStr, BString, ByteSlice};
 
 use super::database::Database;
 use super::locate::{Location, is_plain, plain_folder_of, usual_anchor};
-use super::{Algorithm, Call, Config, Git, Oid};
+use super::{Algorithm, Config, Git, GitCall, Oid};
 use crate::error::Hint;
 use crate::os::{account, files, path};
 use crate::text::{show, show_path};
@@ -34,8 +34,8 @@ pub struct Repo {
     pub vault: OnceLock<PathBuf>,
     pub earlier_vaults: OnceLock<Vec<PathBuf>>,
     database: Database,
-    pub(super) default_branch: OnceLock<DefaultBranch>,
-    pub(super) recent_trees: Mutex<VecDeque<(Oid, Arc<[u8]>)>>,
+    pub default_branch: OnceLock<DefaultBranch>,
+    pub recent_trees: Mutex<VecDeque<(Oid, Arc<[u8]>)>>,
 }
 
 /// A repository is its refs and objects, with a config.
@@ -51,7 +51,7 @@ impl Deref for Repo {
 pub struct DefaultBranch {
     pub name: Option<BString>,
     pub remote: Option<BString>,
-    pub(super) ignores_case: bool,
+    pub ignores_case: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -73,7 +73,7 @@ impl Repo {
             != account::own_id()
         {
             let folder = location.top.as_deref().unwrap_or(usual_anchor(&common));
-            Call::in_folder(folder, ["rev-parse", "--git-dir"])
+            GitCall::in_folder(folder, ["rev-parse", "--git-dir"])
                 .run()
                 .hint("if you trust its owner, add it to git's safe.directory")?;
         }
@@ -113,7 +113,7 @@ impl Repo {
     }
 
     /// A bare repository that wt has made for itself, so that its config need not be read.
-    pub(super) fn of_its_own(git: &Git, algorithm: Algorithm) -> Self {
+    pub fn of_its_own(git: &Git, algorithm: Algorithm) -> Self {
         let database = Database::open(&git.common, git, algorithm);
         Self {
             main: None,
@@ -199,7 +199,7 @@ impl Repo {
 
 /// Git with the hooks of config files off, as `core.hooksPath` does not reach those, and without
 /// the programs that are not to run.
-pub(super) fn restrained(common: &Path, config: &Config, programs: Programs) -> Git {
+pub fn restrained(common: &Path, config: &Config, programs: Programs) -> Git {
     let mut overrides = Vec::new();
     let mut set = |section, name: &BStr, key, value: &str| {
         overrides.push((Config::key(section, name, key), value.into()))
@@ -231,7 +231,7 @@ pub(super) fn restrained(common: &Path, config: &Config, programs: Programs) -> 
 }
 
 /// Git LFS runs more programs where the config names extensions or transfer agents.
-pub(super) fn is_the_repositorys_filter(config: &Config, name: &[u8]) -> bool {
+pub fn is_the_repositorys_filter(config: &Config, name: &[u8]) -> bool {
     let is_set = |prefix: &[u8]| config.local(prefix).next().is_some();
     is_set(&Config::key("filter", name, ""))
         || is_set(b"lfs.extension.")

@@ -1,14 +1,14 @@
 //! The git hooks that wt has.
 
 #[derive(Clone, Copy, Debug)]
-pub enum Event {
+pub enum GitHook {
     PrePush,
     PostCheckout,
     PrepareCommitMsg,
     PostCommit,
 }
 
-impl Event {
+impl GitHook {
     pub(super) const ALL: [Self; 4] = [
         Self::PrePush,
         Self::PostCheckout,

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use bstr::ByteSlice;
 
-use super::Event;
+use super::GitHook;
 use super::script::{self, is_executable};
 use crate::os::files::{self, cannot_write, exists, remove_file};
 use crate::os::path;
@@ -42,17 +42,17 @@ impl HookFiles {
         folder == self.hooks || path::is_same_file(folder, &self.hooks)
     }
 
-    pub fn runs(&self, event: Event) -> bool {
+    pub fn runs(&self, event: GitHook) -> bool {
         let slot = self.slot(event);
         is_ours(&slot) && is_executable(&slot) && is_executable(&self.hooks.join(event.name()))
     }
 
     /// Whether some other hook stands where wt's belongs.
-    pub fn is_taken(&self, event: Event) -> bool {
+    pub fn is_taken(&self, event: GitHook) -> bool {
         exists(&self.slot(event)) && !is_ours(&self.slot(event))
     }
 
-    pub fn install(&self, event: Event) -> Result<()> {
+    pub fn install(&self, event: GitHook) -> Result<()> {
         files::make_folders(&self.hooks)?;
         let (slot, earlier) = (self.slot(event), self.kept.join(event.name()));
         // An earlier `run-earlier` took this hook for a neighbour. That link would now lead back to wt's own.
@@ -98,7 +98,7 @@ impl HookFiles {
         if self.are_linked() {
             return Ok(None);
         }
-        for event in Event::ALL {
+        for event in GitHook::ALL {
             for place in self.places(event).filter(|place| is_ours(place)) {
                 self.give_back(event, &place)?;
             }
@@ -124,7 +124,7 @@ impl HookFiles {
     }
 
     /// Pre-commit runs `EVENT.legacy` itself, and would overwrite that with a hook in front of its own.
-    fn slot(&self, event: Event) -> PathBuf {
+    fn slot(&self, event: GitHook) -> PathBuf {
         let hook = self.hooks.join(event.name());
         if mentions(&hook, PRE_COMMIT_MARK) {
             hook.with_extension("legacy")
@@ -134,7 +134,7 @@ impl HookFiles {
     }
 
     /// Where wt's hook may be, after pre-commit or lefthook has moved it.
-    fn places(&self, event: Event) -> impl Iterator<Item = PathBuf> {
+    fn places(&self, event: GitHook) -> impl Iterator<Item = PathBuf> {
         let hook = self.hooks.join(event.name());
         ["", "legacy", "old"]
             .into_iter()
@@ -142,7 +142,7 @@ impl HookFiles {
     }
 
     /// Puts the earlier hook where it would be now, had wt's never been there.
-    fn give_back(&self, event: Event, ours: &Path) -> Result<()> {
+    fn give_back(&self, event: GitHook, ours: &Path) -> Result<()> {
         let earlier = self.kept.join(event.name());
         if exists(&earlier) {
             rename(&earlier, ours)
@@ -152,7 +152,7 @@ impl HookFiles {
     }
 
     /// Retires an earlier hook that stopped running when another tool overwrote wt's.
-    fn set_aside(&self, event: Event) -> Result<()> {
+    fn set_aside(&self, event: GitHook) -> Result<()> {
         let (earlier, slot) = (self.kept.join(event.name()), self.slot(event));
         if !exists(&earlier) {
             return Ok(());
@@ -176,7 +176,7 @@ impl HookFiles {
 }
 
 fn is_event(name: &Path) -> bool {
-    Event::ALL
+    GitHook::ALL
         .iter()
         .any(|event| name == Path::new(event.name()))
 }

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::path::PathBuf;
 
-use super::event::Event;
+use super::event::GitHook;
 use crate::text::show_path;
 
 #[derive(Debug)]
@@ -13,8 +13,8 @@ pub enum Hindrance {
     /// This folder of hooks is a link.
     LinkedFolder(PathBuf),
     TurnedOff,
-    Replaced(Event),
-    NotInstalled(Event),
+    Replaced(GitHook),
+    NotInstalled(GitHook),
     LostWt,
 }
 

@@ -6,6 +6,6 @@ mod hindrance;
 mod repository;
 pub mod script;
 
-use event::Event;
+use event::GitHook;
 pub use hindrance::Hindrance;
 pub use repository::GitHooks;

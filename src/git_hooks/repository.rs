@@ -6,8 +6,9 @@ use anyhow::Result;
 
 use super::files::HookFiles;
 use super::script::{self, LAUNCHER};
-use super::{Event, Hindrance};
-use crate::git::{Checkout, Config, Git, Programs, Repo, STATE_FOLDER, porcelain};
+use super::{GitHook, Hindrance};
+use crate::git::as_user::porcelain;
+use crate::git::{Checkout, Config, Git, Programs, Repo, STATE_FOLDER};
 use crate::os::lock::Lock;
 use crate::os::{durable, files};
 use crate::state::{Project, standing};
@@ -76,7 +77,7 @@ impl<'r> GitHooks<'r> {
     pub fn uninstall(&self) -> Result<Option<&Path>> {
         let _lock = self.lock()?;
         durable::write(&self.settled(), EDITION)?;
-        for event in Event::ALL {
+        for event in GitHook::ALL {
             let section = format!("hook.{}", event.config_name());
             if self
                 .repo
@@ -117,7 +118,7 @@ impl<'r> GitHooks<'r> {
             checkouts.push(self.repo.checkout(tree)?);
         }
         for checkout in &checkouts {
-            for event in Event::ALL {
+            for event in GitHook::ALL {
                 if let Some(hindrance) = self.hindrance_to(event, checkout)? {
                     return Ok(Some(hindrance));
                 }
@@ -128,7 +129,7 @@ impl<'r> GitHooks<'r> {
 
     /// What would let a push from this checkout go unchecked.
     pub fn hindrance_to_push_check(&self, checkout: &Checkout) -> Result<Option<Hindrance>> {
-        self.hindrance_to(Event::PrePush, checkout)
+        self.hindrance_to(GitHook::PrePush, checkout)
     }
 
     /// The same for a `wip:` commit that wt makes or has made. It installs what is due first.
@@ -144,7 +145,7 @@ impl<'r> GitHooks<'r> {
         hooks.hindrance_to_push_check(checkout)
     }
 
-    fn hindrance_to(&self, event: Event, checkout: &Checkout) -> Result<Option<Hindrance>> {
+    fn hindrance_to(&self, event: GitHook, checkout: &Checkout) -> Result<Option<Hindrance>> {
         let top = &checkout.worktree.path;
         let in_the_way = self.in_the_way_of_files(&checkout.git, &checkout.config, top)?;
         let runs_as_a_file = in_the_way.is_none() && self.files.runs(event);
@@ -162,13 +163,17 @@ impl<'r> GitHooks<'r> {
     }
 
     fn put_in_place(&self) -> Result<Option<Hindrance>> {
-        self.put_some_in_place(EDITION, &Event::ALL)
+        self.put_some_in_place(EDITION, &GitHook::ALL)
     }
 
-    fn put_some_in_place(&self, edition: &[u8], events: &[Event]) -> Result<Option<Hindrance>> {
+    fn put_some_in_place(&self, edition: &[u8], events: &[GitHook]) -> Result<Option<Hindrance>> {
         // First, so that a failure is reported once and not at every new tree.
         durable::write_unsynced(&self.settled(), edition)?;
-        let has_config_hooks = self.repo.git.config_hooks(Event::PrePush.name())?.is_some();
+        let has_config_hooks = self
+            .repo
+            .git
+            .config_hooks(GitHook::PrePush.name())?
+            .is_some();
         let git = self.repo.git.with_work_tree(self.repo.anchor());
         let in_the_way = self.in_the_way_of_files(&git, &self.repo.config, self.repo.anchor())?;
         if !has_config_hooks && in_the_way.is_some() {
@@ -238,7 +243,7 @@ impl<'r> GitHooks<'r> {
 }
 
 /// An editor may well use the system's git, so that must know config hooks too.
-fn runs_from_config(event: Event, git: &Git) -> Result<bool> {
+fn runs_from_config(event: GitHook, git: &Git) -> Result<bool> {
     let listed = git.config_hooks(event.name())?.unwrap_or_default();
     Ok(listed.contains(&event.config_name()) && !porcelain::system_git_lacks_config_hooks())
 }

@@ -7,13 +7,13 @@ use bstr::{BString, ByteSlice};
 
 use super::risk::DESTRUCTIVE;
 use super::shim::words::is_among;
-use super::{Line, NextGit, Query, Risk};
+use super::{CommandLine, NextGit, Query, Risk};
 
 /// The settings that give a word its meaning. The last value of a key counts.
 struct Meanings(HashMap<BString, BString>);
 
 /// The line that git will really run, as far as that can be known, and its risk.
-pub fn see_through(git: &NextGit, mut line: Line) -> Result<(Line, Risk)> {
+pub fn see_through(git: &NextGit, mut line: CommandLine) -> Result<(CommandLine, Risk)> {
     let mut aliases: Vec<BString> = Vec::new();
     loop {
         let query = Query::new(git, &line);
@@ -93,7 +93,7 @@ impl Meanings {
     }
 
     /// Every word of every alias that the line names, and of those that they name.
-    fn words_behind(&self, line: &Line) -> Vec<BString> {
+    fn words_behind(&self, line: &CommandLine) -> Vec<BString> {
         let mut words = [line.args.as_slice(), std::slice::from_ref(&line.command)].concat();
         let mut next = 0;
         while let Some(word) = words.get(next) {
@@ -111,7 +111,7 @@ impl Meanings {
     }
 
     /// As if the line named every command and alias that git might take the typo for.
-    fn risk_of_typo(&self, line: &Line) -> Risk {
+    fn risk_of_typo(&self, line: &CommandLine) -> Risk {
         const FARTHEST: usize = 3;
         let typo = line.command.to_str_lossy();
         let aliases = self
@@ -122,7 +122,7 @@ impl Meanings {
             .split(' ')
             .chain(aliases)
             .filter(|name| strsim::osa_distance(name, &typo) <= FARTHEST);
-        let widened = Line {
+        let widened = CommandLine {
             args: near
                 .map(BString::from)
                 .chain(line.args.iter().cloned())

@@ -8,7 +8,7 @@ use super::{Query, project};
 use crate::git::Oid;
 use crate::git::refs::is_branch_name;
 use crate::os::path;
-use crate::session::errands::Errand;
+use crate::session::deferred::DeferredJob;
 use crate::snapshot;
 use crate::state::{Access, Project, notices};
 use crate::text::{count, word};
@@ -89,7 +89,7 @@ pub fn pin_commits(
 ) -> Result<()> {
     if !own.is_empty() && snapshot::pins::pin_branch(project, name, tip)?.is_some() {
         let (commits, name, command) = (count(own.len(), "commit"), word(name), query.title());
-        project::follow_up(project, Errand::Register);
+        project::follow_up(project, DeferredJob::Register);
         notices::post_save(
             &project.repo.common,
             None,

@@ -2,26 +2,26 @@
 
 use anyhow::Result;
 
+use super::at_risk::{AtRisk, rehearse};
+use super::guarded_command::GuardedCommand;
 use super::risk::Clean;
-use super::stake::{Stake, rehearse};
-use super::step::Step;
 use super::{Query, discard, project};
 use crate::git::Worktree;
 use crate::git::locate::Location;
 use crate::git::worktree::Link;
 use crate::os::files;
-use crate::report::Progress;
-use crate::session::errands::Errand;
+use crate::session::deferred::DeferredJob;
 use crate::snapshot::Reason;
 use crate::state::{Access, Project, notices};
 use crate::text::word;
 use crate::tree::{self, Proof};
+use crate::ui::Progress;
 
-pub fn save(query: &Query, clean: &Clean) -> Result<Vec<Step>> {
+pub fn save(query: &Query, clean: &Clean) -> Result<Vec<GuardedCommand>> {
     let Some(location @ Location { top: Some(top), .. }) = &query.location()? else {
         return Ok(Vec::new());
     };
-    let steps = discard::save_all(query, location, &Stake::Clean(clean))?;
+    let steps = discard::save_all(query, location, &AtRisk::Clean(clean))?;
     if !files::exists(&location.common.join("worktrees")) {
         return Ok(steps);
     }
@@ -51,7 +51,7 @@ pub fn save(query: &Query, clean: &Clean) -> Result<Vec<Step>> {
 pub fn prove(project: &Project, tree: &Worktree) -> Result<()> {
     let _progress = Progress::start(format!("wt is saving {} first", project.shown(&tree.path)));
     Proof::of(tree::lock(project, tree)?, Reason::Guard)?;
-    project::follow_up(project, Errand::Register);
+    project::follow_up(project, DeferredJob::Register);
     Ok(())
 }
 

@@ -3,34 +3,32 @@
 use anyhow::Result;
 use bstr::{BStr, BString, ByteSlice};
 
-use super::in_the_way::revision;
+use super::at_risk::AtRisk;
+use super::guarded_command::GuardedCommand;
+use super::in_the_way::{self, revision};
 use super::risk::{Discard, Selection};
-use super::stake::Stake;
-use super::step::Step;
-use super::{Query, in_the_way, project};
-
+use super::{Query, project};
 use crate::git::Worktree;
 use crate::git::locate::Location;
 use crate::inspect::{self, Item, Options};
-
 use crate::os::path;
 use crate::state::{Access, Project};
 
-pub fn save(query: &Query, location: &Location, discard: &Discard) -> Result<Vec<Step>> {
+pub fn save(query: &Query, location: &Location, discard: &Discard) -> Result<Vec<GuardedCommand>> {
     let mut steps = Vec::new();
     for (project, tree) in trees_at(location)? {
         // In a submodule, the command is not about the tree's own index and commits.
         let is_direct = tree.git_dir == location.git_dir;
-        let stake = match discard {
+        let at_risk = match discard {
             Discard::Staged
                 if is_direct && !has_version_only_in_index(&project, &tree).unwrap_or(true) =>
             {
                 continue;
             }
-            Discard::Staged => Stake::Staged,
-            Discard::Files(selection) => Stake::Files(selection.clone()),
+            Discard::Staged => AtRisk::Staged,
+            Discard::Files(selection) => AtRisk::Files(selection.clone()),
             Discard::SwitchOrFiles(word) if is_a_path(query, word.as_bstr())? => {
-                Stake::Files(Selection {
+                AtRisk::Files(Selection {
                     source: None,
                     paths: vec![word.clone()],
                 })
@@ -39,7 +37,7 @@ pub fn save(query: &Query, location: &Location, discard: &Discard) -> Result<Vec
                 if is_direct && !would_overwrite(&project, &tree, word).unwrap_or(true) {
                     continue;
                 }
-                Stake::Switch(revision(word).into())
+                AtRisk::Switch(revision(word).into())
             }
             Discard::Merge(words) => {
                 let overwrites = |word: &&BString| {
@@ -48,43 +46,47 @@ pub fn save(query: &Query, location: &Location, discard: &Discard) -> Result<Vec
                 let Some(word) = words.iter().find(overwrites) else {
                     continue;
                 };
-                Stake::Switch(revision(word).into())
+                AtRisk::Switch(revision(word).into())
             }
             Discard::Pull if is_direct && has_ignored_files(&project, &tree).unwrap_or(true) => {
-                Stake::Pull
+                AtRisk::Pull
             }
             Discard::Pull => continue,
             Discard::Rebase(_) if !is_direct => continue,
             Discard::Rebase(rebase) => {
                 match in_the_way::of_rebase(query, &project, &tree, rebase) {
                     Ok(paths) if paths.is_empty() => continue,
-                    Ok(paths) => Stake::Paths(paths),
-                    Err(_) => Stake::Unknown,
+                    Ok(paths) => AtRisk::Paths(paths),
+                    Err(_) => AtRisk::Unknown,
                 }
             }
             Discard::Move {
                 sources,
                 destination,
-            } => Stake::Paths(in_the_way::of_move(query, sources, destination)),
+            } => AtRisk::Paths(in_the_way::of_move(query, sources, destination)),
             Discard::Sparse(kept) => in_the_way::of_sparse_checkout(query, &project, &tree, kept)
-                .map_or(Stake::Unknown, Stake::Paths),
+                .map_or(AtRisk::Unknown, AtRisk::Paths),
         };
-        steps.extend(Step::begin(
+        steps.extend(GuardedCommand::begin(
             query,
             location.top.as_deref(),
             project,
             tree,
-            &stake,
+            &at_risk,
         )?);
     }
     Ok(steps)
 }
 
 /// For a command that may destroy anything in the checkouts where it runs.
-pub fn save_all(query: &Query, location: &Location, stake: &Stake) -> Result<Vec<Step>> {
-    let steps = trees_at(location)?
-        .into_iter()
-        .map(|(project, tree)| Step::begin(query, location.top.as_deref(), project, tree, stake));
+pub fn save_all(
+    query: &Query,
+    location: &Location,
+    at_risk: &AtRisk,
+) -> Result<Vec<GuardedCommand>> {
+    let steps = trees_at(location)?.into_iter().map(|(project, tree)| {
+        GuardedCommand::begin(query, location.top.as_deref(), project, tree, at_risk)
+    });
     steps.filter_map(Result::transpose).collect()
 }
 

@@ -9,7 +9,7 @@ use anyhow::{Context, Result, ensure};
 
 use super::shim::{LINK, is_current};
 use crate::error::Hint;
-use crate::git::program::is_guard_folder;
+use crate::git::run::program::is_guard_folder;
 use crate::os::{account, durable, files, program};
 use crate::state::user;
 use crate::text::show_path;

@@ -5,7 +5,7 @@ use bstr::BString;
 use super::shim::words::Global;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Line {
+pub struct CommandLine {
     /// The global options that say where and how git works.
     pub globals: Vec<BString>,
     /// Each `-C`, in order.
@@ -15,7 +15,7 @@ pub struct Line {
     pub args: Vec<BString>,
 }
 
-impl Line {
+impl CommandLine {
     pub fn read(words: Vec<BString>) -> Self {
         let (mut line, mut words) = (Self::default(), words.into_iter());
         while let Some(word) = words.next() {

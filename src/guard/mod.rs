@@ -4,12 +4,15 @@
 //! the installed wt, which reads the command line (`line`, `flags`, `risk`, `uptake`) and runs `protect`.
 
 mod alias;
+pub mod at_risk;
 mod branch;
 mod clean;
 mod deletion;
 mod discard;
 mod flags;
 mod grammar;
+pub mod guarded_command;
+pub mod hooks;
 mod in_the_way;
 mod install;
 mod line;
@@ -21,12 +24,10 @@ mod risk;
 mod shim;
 mod signals;
 mod spare_links;
-mod stake;
 mod stash;
-mod step;
 mod subcommand;
 mod unclear;
-mod uptake;
+pub mod use_of_parked;
 mod worktree;
 
 use std::ffi::OsString;
@@ -34,27 +35,26 @@ use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::Command;
 
+use crate::error::{Hint, OR, OrLog, failure, hint_of};
+use crate::git::locate::Location;
+use crate::os::{child, path};
+use crate::state::{standing, user};
+use crate::text::word;
+use crate::ui::{logging, terminal};
+use crate::vault::place;
 use anyhow::{Context, Result};
 use bstr::BString;
 use deletion::Deletion;
+use guarded_command::GuardedCommand;
 pub use install::{install, path_with_guard};
-use line::Line;
+use line::CommandLine;
 pub use project::STARTED_IN;
 use query::Query;
 use risk::{Doomed, Risk};
 pub use shim::arguments;
 use shim::next_git::NextGit;
 pub use signals::keep_inherited_signals;
-use step::Step;
-use uptake::Uptake;
-
-use crate::error::{Hint, OR, OrLog, failure, hint_of};
-use crate::git::locate::Location;
-use crate::os::{child, path};
-use crate::report::{logging, terminal};
-use crate::state::{standing, user};
-use crate::text::word;
-use crate::vault::place;
+use use_of_parked::UseOfParked;
 
 /// Git's own status for a fatal error.
 const FATAL: u8 = 128;
@@ -64,7 +64,7 @@ const INSTALL_GIT: &str = "install git 2.39 or later, and put it on PATH";
 enum Then {
     RunGit,
     /// Runs git, and ends these steps with another snapshot.
-    RunGitIn(Vec<Step>),
+    RunGitIn(Vec<GuardedCommand>),
     /// Runs git, and makes a step of what it has deleted.
     RunGitAs(Box<Deletion>),
     Exit(u8),
@@ -120,7 +120,7 @@ fn protect(args: &[OsString]) -> Result<u8> {
         )),
         Ok(Then::RunGitIn(steps)) => {
             let status = run(&mut command)?;
-            steps.into_iter().for_each(Step::end);
+            steps.into_iter().for_each(GuardedCommand::end);
             Ok(child::end_like(status))
         }
         Ok(Then::RunGitAs(deletion)) => {
@@ -151,11 +151,15 @@ impl NextGit {
 
 /// Gives `command` the arguments and the PATH with which git is to run afterwards.
 fn save_first(git: &NextGit, args: &[OsString], command: &mut Command) -> Result<Then> {
-    let (line, risk) = alias::see_through(git, Line::read(words(args)))?;
-    let (query, uptake, mut args) = (Query::new(git, &line), Uptake::of(&line), args.to_vec());
+    let (line, risk) = alias::see_through(git, CommandLine::read(words(args)))?;
+    let (query, use_of_parked, mut args) = (
+        Query::new(git, &line),
+        UseOfParked::of(&line),
+        args.to_vec(),
+    );
     let mut save = || {
-        if !uptake.is_none()
-            && let Some(other) = parked::take_off(&query, &uptake)?
+        if !use_of_parked.is_none()
+            && let Some(other) = parked::take_off(&query, &use_of_parked)?
         {
             args = line
                 .globals
@@ -227,7 +231,7 @@ fn save_for(query: &Query, risk: &Risk, args: &[OsString]) -> Result<Then> {
     Ok(Then::RunGit)
 }
 
-fn run_git_in(steps: Vec<Step>) -> Then {
+fn run_git_in(steps: Vec<GuardedCommand>) -> Then {
     if steps.is_empty() {
         Then::RunGit
     } else {

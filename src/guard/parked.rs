@@ -4,19 +4,20 @@ use anyhow::Result;
 use bstr::{BString, ByteSlice};
 
 use super::shim::parked::may_have_parked_work;
-use super::uptake::{Purpose, Uptake};
+use super::use_of_parked::{Purpose, UseOfParked};
 use super::{Query, project};
 use crate::error::{OR, OrLog, hint_of, refusal};
 use crate::git::{Head, Oid, Repo, Worktree};
-use crate::report::terminal::say_inside_git;
-use crate::session;
+use crate::setup::git_hooks;
 use crate::snapshot::wip::{self, OwnWip, own_wip, own_wip_on, users_commit};
 use crate::state::{Access, Project};
 use crate::text::{quote, show, some_of, word};
-use crate::{hooks, report, tree};
+use crate::ui::terminal::say_inside_git;
+use crate::ui::words;
+use crate::{session, tree};
 
 /// Returns other arguments for the command, if it would no longer mean what it meant.
-pub fn take_off(query: &Query, uptake: &Uptake) -> Result<Option<Vec<BString>>> {
+pub fn take_off(query: &Query, use_of_parked: &UseOfParked) -> Result<Option<Vec<BString>>> {
     if !may_have_parked_work(query.line.globals.iter().map(|word| word.as_slice())) {
         return Ok(None);
     }
@@ -28,17 +29,17 @@ pub fn take_off(query: &Query, uptake: &Uptake) -> Result<Option<Vec<BString>>> 
         return Ok(None);
     };
     let git = project.repo.git.with_git_dir(&location.git_dir);
-    let named = uptake
+    let named = use_of_parked
         .revisions
         .iter()
         .map(|typed| end_of(typed))
-        .chain(uptake.here.map(|_| &b"HEAD"[..]));
+        .chain(use_of_parked.here.map(|_| &b"HEAD"[..]));
     session::upgrade_for(
         &project,
         named.filter_map(|name| git.commit_named(name).ok()?),
     );
     for outcome in tree::take_off_unchecked(&project) {
-        say_inside_git(&project.repo.common, &report::unchecked(&outcome));
+        say_inside_git(&project.repo.common, &words::unchecked(&outcome));
     }
     if !project.settings.resume {
         tree::note_if_none_is_parked(&project);
@@ -47,21 +48,33 @@ pub fn take_off(query: &Query, uptake: &Uptake) -> Result<Option<Vec<BString>>> 
     let (repo, mut args) = (&project.repo, None::<Vec<BString>>);
     let here = repo.worktree_at(&location);
     let head = repo.head_of(&location.git_dir)?;
-    for typed in &uptake.revisions {
+    for typed in &use_of_parked.revisions {
         match git.branch_named(end_of(typed))? {
             Some(branch)
                 if head.branch.as_ref() == Some(&branch)
-                    && uptake.purpose != Purpose::StartThere => {}
-            Some(branch) => {
-                take_off_branch(query, &project, &branch, typed, uptake.purpose, &head)?
-            }
+                    && use_of_parked.purpose != Purpose::StartThere => {}
+            Some(branch) => take_off_branch(
+                query,
+                &project,
+                &branch,
+                typed,
+                use_of_parked.purpose,
+                &head,
+            )?,
             // A user who names the commit itself, to pick it or to get its files, has seen it.
-            None if matches!(uptake.purpose, Purpose::Pick | Purpose::Files) => {}
+            None if matches!(use_of_parked.purpose, Purpose::Pick | Purpose::Files) => {}
             None => {
                 let Some((branch, wip)) = parked_at(repo, git.commit_named(typed)?)? else {
                     continue;
                 };
-                take_off_branch(query, &project, &branch, typed, uptake.purpose, &head)?;
+                take_off_branch(
+                    query,
+                    &project,
+                    &branch,
+                    typed,
+                    use_of_parked.purpose,
+                    &head,
+                )?;
                 if repo.branch_tip(&branch)? == Some(wip.parent) {
                     args = Some(replacing(
                         args.as_ref().unwrap_or(&query.line.args),
@@ -72,20 +85,20 @@ pub fn take_off(query: &Query, uptake: &Uptake) -> Result<Option<Vec<BString>>> 
             }
         }
     }
-    if let (Some(here), Some(which)) = (&here, uptake.here) {
-        let pinned = uptake
+    if let (Some(here), Some(which)) = (&here, use_of_parked.here) {
+        let pinned = use_of_parked
             .pinned
             .as_ref()
             .map(|typed| pin(query, &project, here, typed))
             .transpose()?
             .flatten();
         if let Some(resumed) = tree::resume_for_git(&project, here, which)? {
-            say_inside_git(&repo.common, &report::resumed(&resumed));
+            say_inside_git(&repo.common, &words::resumed(&resumed));
             args = pinned.or(args);
         }
     }
     tree::note_if_none_is_parked(&project);
-    hooks::upgrade(&project);
+    git_hooks::upgrade(&project);
     Ok(args)
 }
 
@@ -174,7 +187,7 @@ fn take_off_branch(
         return Ok(());
     }
     match tree::take_off(project, branch) {
-        Ok(Some(lifted)) => say_inside_git(&repo.common, &report::lifted(&lifted)),
+        Ok(Some(lifted)) => say_inside_git(&repo.common, &words::lifted(&lifted)),
         Ok(None) => {}
         Err(error) => {
             let mut hint =

@@ -6,8 +6,8 @@ use super::query::Query;
 use crate::error::OrLog;
 use crate::git::Worktree;
 use crate::git::locate::Location;
+use crate::session::deferred::{self, DeferredJob};
 use crate::session::ensure_keeper;
-use crate::session::errands::{self, Errand};
 use crate::state::{Access, Project, standing};
 
 /// Holds the common git folder of the repository in which `wt guard` was run. That puts it in use.
@@ -47,10 +47,10 @@ pub fn protected_checkout(query: &Query) -> Result<Option<(Project, Worktree)>> 
 
 /// Has a keeper take up what the guard has left: at once, or later if the repository is not in use. That
 /// also replaces a keeper of an earlier release, which could not go on from a new snapshot.
-pub fn follow_up(project: &Project, errand: Errand) {
+pub fn follow_up(project: &Project, job: DeferredJob) {
     if project.is_in_use {
         ensure_keeper(&project.repo.common);
     } else {
-        errands::put_off(project, errand).or_log("that waits until the repository is in use");
+        deferred::put_off(project, job).or_log("that waits until the repository is in use");
     }
 }

@@ -5,17 +5,16 @@ use anyhow::Result;
 use bstr::{BString, ByteSlice};
 
 use super::risk::Push;
-use super::{Query, Then, project};
+use super::{Query, Then, hooks, project};
 use crate::error::{OrLog, is_refusal};
 use crate::git::locate::Location;
 use crate::git::refs::branch_ref;
-use crate::git::stash::STASH;
+use crate::git::refs::stash::STASH;
 use crate::git::{Head, Programs, Repo};
-use crate::report::terminal;
 use crate::snapshot::wip::own_wip;
 use crate::state::Access;
 use crate::tree::{self, Resumes};
-use crate::{hooks, report};
+use crate::ui::{terminal, words};
 
 /// Git's status when a hook stops a push.
 const STOPPED: u8 = 1;
@@ -103,7 +102,7 @@ fn resume(location: &Location, branch: &[u8]) -> Result<()> {
             .filter(|tree| tree.is_present())
         && let Some(resumed) = tree::resume_for_git(&project, &tree, Resumes::Automatic)?
     {
-        terminal::say_inside_git(&location.common, &report::resumed(&resumed));
+        terminal::say_inside_git(&location.common, &words::resumed(&resumed));
     }
     Ok(())
 }

@@ -9,7 +9,7 @@ use std::process::{Command, Stdio};
 use anyhow::{Context, Result, ensure};
 use bstr::{BString, ByteSlice};
 
-use super::{Line, NextGit};
+use super::{CommandLine, NextGit};
 use crate::git::locate::Location;
 use crate::git::without_tracing;
 use crate::os::path;
@@ -17,12 +17,12 @@ use crate::text::{quote, show, show_path};
 
 pub struct Query<'a> {
     pub git: &'a NextGit,
-    pub line: &'a Line,
+    pub line: &'a CommandLine,
     location: OnceCell<Option<Location>>,
 }
 
 impl<'a> Query<'a> {
-    pub fn new(git: &'a NextGit, line: &'a Line) -> Self {
+    pub fn new(git: &'a NextGit, line: &'a CommandLine) -> Self {
         Self {
             git,
             line,

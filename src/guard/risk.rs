@@ -4,7 +4,7 @@ use bstr::{BString, ByteSlice};
 
 use super::flags::{Flags, Grammar, Unread};
 use super::grammar;
-use super::line::Line;
+use super::line::CommandLine;
 use super::shim::words::{UNGUARDED, is_among};
 
 /// The commands that [`Risk::guess`] looks for in a line that wt cannot read.
@@ -108,7 +108,7 @@ pub struct Suspicion {
 }
 
 impl Risk {
-    pub fn of(line: &Line) -> Self {
+    pub fn of(line: &CommandLine) -> Self {
         let args = line.args.as_slice();
         let read = |grammar: Grammar, args, judge: fn(Flags) -> Self| match grammar.read(args) {
             Ok(flags) => judge(flags),
@@ -159,7 +159,7 @@ impl Risk {
     }
 
     /// Goes by which words occur at all, in the line or among `more`.
-    pub fn guess(line: &Line, more: Vec<BString>) -> Self {
+    pub fn guess(line: &CommandLine, more: Vec<BString>) -> Self {
         let words: Vec<&BString> = line
             .args
             .iter()
@@ -446,7 +446,7 @@ mod tests {
     use super::*;
 
     fn risk(line: &str) -> Risk {
-        Risk::of(&Line::read(
+        Risk::of(&CommandLine::read(
             line.split_whitespace().map(BString::from).collect(),
         ))
     }

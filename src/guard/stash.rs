@@ -3,10 +3,11 @@
 use anyhow::Result;
 use bstr::{BString, ByteSlice};
 
+use super::at_risk::AtRisk;
+use super::guarded_command::GuardedCommand;
 use super::project;
 use super::query::Query;
-use super::stake::Stake;
-use super::step::Step;
+use crate::git::refs::stash;
 use crate::snapshot::pins;
 use crate::state::{Owner, notices};
 use crate::text::count;
@@ -17,7 +18,7 @@ pub fn pin(query: &Query, typed: Option<&BString>) -> Result<()> {
         return Ok(());
     };
     let repo = &project.repo;
-    let mut entries = repo.stash_entries()?;
+    let mut entries = stash::entries(repo)?;
     if let Some(typed) = typed {
         let is_a_number = typed.iter().all(u8::is_ascii_digit);
         let doomed = repo.git.commit_named(&if is_a_number {
@@ -58,7 +59,7 @@ pub fn pin(query: &Query, typed: Option<&BString>) -> Result<()> {
     Ok(())
 }
 
-pub fn before_pop(query: &Query) -> Result<Option<Step>> {
+pub fn before_pop(query: &Query) -> Result<Option<GuardedCommand>> {
     let Some((project, here)) = project::protected_checkout(query)? else {
         return Ok(None);
     };
@@ -67,5 +68,5 @@ pub fn before_pop(query: &Query) -> Result<Option<Step>> {
     if record.is_some_and(|record| !record.stashes.is_empty()) {
         return Ok(None);
     }
-    Step::begin(query, None, project, here, &Stake::Pop)
+    GuardedCommand::begin(query, None, project, here, &AtRisk::Pop)
 }

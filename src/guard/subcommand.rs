@@ -6,15 +6,15 @@ use std::path::PathBuf;
 use anyhow::{Result, ensure};
 
 use super::install;
-use super::line::Line;
+use super::line::CommandLine;
 use super::shim::next_git::programs_named;
 use super::shim::subcommand::link_for;
 use super::shim::words::{UNGUARDED, is_among};
-use crate::git::program::is_guard_folder;
+use crate::git::run::program::is_guard_folder;
 use crate::os::{account, files, path, program};
 
 /// The PATH for git, if its command is such a program.
-pub fn path_for(line: &Line) -> Result<Option<OsString>> {
+pub fn path_for(line: &CommandLine) -> Result<Option<OsString>> {
     if line.command.contains(&b'/') || is_among(UNGUARDED, &line.command) {
         return Ok(None);
     }

@@ -4,10 +4,10 @@ use std::ffi::OsString;
 
 use anyhow::Result;
 
+use super::at_risk::AtRisk;
 use super::deletion::Deletion;
+use super::guarded_command::GuardedCommand;
 use super::risk::Suspicion;
-use super::stake::Stake;
-use super::step::Step;
 use super::{Query, Then, branch, clean, discard, project, run_git_in};
 use crate::error::OrLog;
 use crate::git::{Oid, Worktree};
@@ -20,7 +20,7 @@ pub fn save(query: &Query, suspicion: Suspicion, args: &[OsString]) -> Result<Th
     };
     let mut steps = Vec::new();
     if suspicion.this_tree {
-        steps = discard::save_all(query, &location, &Stake::Unknown)?;
+        steps = discard::save_all(query, &location, &AtRisk::Unknown)?;
     }
     if !suspicion.other_trees && !suspicion.branches {
         return Ok(run_git_in(steps));
@@ -59,7 +59,7 @@ pub fn save(query: &Query, suspicion: Suspicion, args: &[OsString]) -> Result<Th
             );
         }
     }
-    steps.into_iter().for_each(Step::end);
+    steps.into_iter().for_each(GuardedCommand::end);
     if let Some(deletion) = deletion {
         deletion.end().or_log("the command is no step");
     }

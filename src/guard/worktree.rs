@@ -9,16 +9,17 @@ use bstr::ByteSlice;
 use super::{Query, Then, project};
 use crate::git::index::Index;
 use crate::git::locate::Location;
-use crate::git::trees::SUBMODULE;
+use crate::git::objects::trees::SUBMODULE;
 use crate::git::worktree::Link;
 use crate::git::{Repo, Worktree};
 use crate::os::{child, files, path};
-use crate::report::{Progress, terminal};
-use crate::session::errands::Errand;
+use crate::session;
+use crate::session::deferred::DeferredJob;
+use crate::setup::git_hooks;
 use crate::state::{Access, notices, standing};
 use crate::text::{show_path, word};
 use crate::tree::{self, RemoveOptions, Resumes};
-use crate::{hooks, report, session};
+use crate::ui::{Progress, terminal, words};
 
 pub fn remove(query: &Query, typed: &[u8], force: usize) -> Result<Then> {
     let Some(location) = query.location()? else {
@@ -39,7 +40,7 @@ pub fn remove(query: &Query, typed: &[u8], force: usize) -> Result<Then> {
         ..RemoveOptions::default()
     };
     let removed = tree::remove(&project, &tree, options)?;
-    if let Some(summary) = report::removed(&removed) {
+    if let Some(summary) = words::removed(&removed) {
         let name = word(&removed.name);
         notices::post_about(
             &project.repo.common,
@@ -50,7 +51,7 @@ pub fn remove(query: &Query, typed: &[u8], force: usize) -> Result<Then> {
         );
     }
 
-    project::follow_up(&project, Errand::Reap);
+    project::follow_up(&project, DeferredJob::Reap);
     Ok(Then::Exit(0))
 }
 
@@ -186,16 +187,16 @@ fn adopt(made: &Location) -> Result<()> {
         .context("it is gone")?;
     tree.set_link_time(tree.end_of_checkout());
     if !project.is_in_use {
-        project::follow_up(&project, Errand::Adopt(&tree));
+        project::follow_up(&project, DeferredJob::Adopt(&tree));
         return Ok(());
     }
     project.register();
-    hooks::install_unasked(&project);
+    git_hooks::install_unasked(&project);
     // It may be for the branch of a removed tree, which ends in that one's work.
     if project.settings.resume
         && let Some(resumed) = tree::resume_for_git(&project, &tree, Resumes::AnyCommit)?
     {
-        terminal::say_inside_git(&made.common, &report::resumed(&resumed));
+        terminal::say_inside_git(&made.common, &words::resumed(&resumed));
     }
     session::join_or_watch(&project, &tree)
 }

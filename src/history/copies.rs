@@ -9,9 +9,10 @@ use bstr::BString;
 
 use super::select;
 use crate::os::files;
-use crate::snapshot::{Change, CopyKey, Holder, Output, Reason, Snapshot};
+use crate::snapshot::{ChangeKind, CopyKey, Holder, Output, Reason, Snapshot};
 use crate::state::{FileKind, Project, Record, Stamp};
 use crate::vault::About;
+use crate::vault::labels;
 
 /// The copies of one checkout's data and output that stay in the store.
 #[derive(Debug, Default)]
@@ -113,13 +114,13 @@ fn facts(project: &Project, record: &Record, history: &[Snapshot]) -> Result<Vec
             is_saved: snapshot.reason == Reason::Save.name()
                 || record.claimed.contains(&snapshot.id),
             is_the_guards,
-            only_deleted: snapshot.change == Change::OnlyDeleted,
+            only_deleted: snapshot.change == ChangeKind::OnlyDeleted,
             // Where no keeper runs, nothing marks a guarded command's end.
             end_of_step: n.checked_sub(1).filter(|_| is_the_guards),
         });
     }
     let place_at = |moment: Stamp| history.partition_point(|it| it.stamp > moment);
-    for label in project.labels(record.id)? {
+    for label in labels::all(project, record.id)? {
         match (all.get_mut(place_at(label.after)), label.about) {
             (Some(facts), About::Name(_)) => facts.is_named |= facts.stamp == label.upto,
             (Some(facts), _) if label.after < label.upto => {

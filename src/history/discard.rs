@@ -16,13 +16,12 @@ use super::{Worth, holdings, select, worth};
 use crate::git::Oid;
 use crate::os::{self, files};
 use crate::snapshot::{self, Keys, Snapshot};
+use crate::state::clock;
 use crate::state::{FileKind, Owner, Project, Record, TreeId, Whereabouts};
-use crate::vault::StoreKey;
 use crate::vault::commits::{self, Needed};
-use crate::vault::log;
 use crate::vault::notes::Notes;
-use crate::vault::packs;
 use crate::vault::place::{self, Presence, Vault};
+use crate::vault::{StoreKey, log, packs};
 
 /// Why saved work is to go.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -39,7 +38,7 @@ pub enum Ground {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Part {
+pub enum ForgetPart {
     /// Snapshots, pinned commits, stash entries and the trash.
     Everything,
     Snapshots(HashSet<Oid>),
@@ -74,12 +73,12 @@ pub enum Verdict<'o> {
 pub struct Permit<'o> {
     owner: &'o Owner,
     ground: Ground,
-    part: Part,
+    part: ForgetPart,
     snapshots: Vec<Snapshot>,
 }
 
 impl<'o> Permit<'o> {
-    pub(super) fn into_parts(self) -> (&'o Owner, Ground, Part, Vec<Snapshot>) {
+    pub(super) fn into_parts(self) -> (&'o Owner, Ground, ForgetPart, Vec<Snapshot>) {
         (self.owner, self.ground, self.part, self.snapshots)
     }
 }
@@ -88,14 +87,14 @@ impl<'o> Permit<'o> {
 pub fn judge<'o>(
     project: &Project,
     owner: &'o Owner,
-    part: Part,
+    part: ForgetPart,
     ground: Ground,
 ) -> Result<Verdict<'o>> {
     let history = || snapshot::history(project, owner.id());
     let touched = match &part {
-        Part::Snapshots(ids) => ids.clone(),
-        Part::Versions(versions) => versions.find(project, owner.id())?.snapshots,
-        Part::Everything | Part::Output => HashSet::new(),
+        ForgetPart::Snapshots(ids) => ids.clone(),
+        ForgetPart::Versions(versions) => versions.find(project, owner.id())?.snapshots,
+        ForgetPart::Everything | ForgetPart::Output => HashSet::new(),
     };
     let objection = match (owner, &part) {
         (Owner::Tree(record), _) if record.is_in_transit() => Some(Objection::InTransit),
@@ -103,35 +102,35 @@ pub fn judge<'o>(
             Some(Objection::OfAnEarlierRepository)
         }
         // Without its snapshots, any tree looks unused.
-        (_, Part::Everything)
+        (_, ForgetPart::Everything)
             if ground != Ground::Confirmed && place::is_out_of_reach(&project.repo) =>
         {
             Some(Objection::Needed)
         }
 
-        (_, Part::Output | Part::Versions(_)) if ground != Ground::Confirmed => {
+        (_, ForgetPart::Output | ForgetPart::Versions(_)) if ground != Ground::Confirmed => {
             Some(Objection::Needed)
         }
-        (Owner::Tree(record), Part::Versions(_)) => {
+        (Owner::Tree(record), ForgetPart::Versions(_)) => {
             let stashed = stashed_away(project, record)?;
             stashed
                 .iter()
                 .any(|id| touched.contains(id))
                 .then_some(Objection::StashedAway)
         }
-        (_, Part::Output | Part::Versions(_)) => None,
-        (_, Part::Everything) => against_everything(project, owner, ground)?,
-        (Owner::Tree(record), Part::Snapshots(ids)) => {
+        (_, ForgetPart::Output | ForgetPart::Versions(_)) => None,
+        (_, ForgetPart::Everything) => against_everything(project, owner, ground)?,
+        (Owner::Tree(record), ForgetPart::Snapshots(ids)) => {
             against_some(project, record, &history()?, ids, ground)?
         }
         // Its one snapshot is all that keeps its commits.
-        (Owner::Branch(_), Part::Snapshots(_)) => Some(Objection::Needed),
+        (Owner::Branch(_), ForgetPart::Snapshots(_)) => Some(Objection::Needed),
     };
     if let Some(objection) = objection {
         return Ok(Verdict::Keep(objection));
     }
     let mut snapshots = history()?;
-    if part != Part::Everything {
+    if part != ForgetPart::Everything {
         snapshots.retain(|snapshot| touched.contains(&snapshot.id));
     }
     Ok(Verdict::MayGo(Permit {
@@ -154,7 +153,7 @@ fn against_everything(
     // A tree that nobody has yet noted as gone has only just gone.
     let gone_for = owner
         .gone_since()
-        .map_or(0, |since| project.clock().age_of(since));
+        .map_or(0, |since| clock::read(project).age_of(since));
     Ok(match (ground, owner.record()) {
         (Ground::Confirmed, Some(record)) if !stashed_away(project, record)?.is_empty() => {
             Some(Objection::StashedAway)
@@ -190,7 +189,10 @@ fn against_some(
 ) -> Result<Option<Objection>> {
     match ground {
         Ground::Thinned | Ground::OverBudget => {
-            let (terms, clock) = (retention::terms(project, record, history)?, project.clock());
+            let (terms, clock) = (
+                retention::terms(project, record, history)?,
+                clock::read(project),
+            );
             let from = if ground == Ground::Thinned {
                 Term::Thinnable
             } else {
@@ -300,27 +302,27 @@ impl StorePermit {
 /// `going` is what a permit is about to take. Only for the holder of the exclusive `store` lock.
 pub(super) fn judge_store(
     project: &Project,
-    going: Option<(TreeId, &Part)>,
+    going: Option<(TreeId, &ForgetPart)>,
     room: u64,
 ) -> Result<StorePermit> {
     let (store, mut kept, mut spare) = (project.store(), Keys::default(), Vec::new());
     for mut holding in holdings::all(project)? {
         let part = going.and_then(|(id, part)| (id == holding.id).then_some(part));
         match part {
-            Some(Part::Everything) => holding.history.clear(),
-            Some(Part::Snapshots(ids)) => holding
+            Some(ForgetPart::Everything) => holding.history.clear(),
+            Some(ForgetPart::Snapshots(ids)) => holding
                 .history
                 .retain(|snapshot| !ids.contains(&snapshot.id)),
-            Some(Part::Output | Part::Versions(_)) | None => {}
+            Some(ForgetPart::Output | ForgetPart::Versions(_)) | None => {}
         }
         kept.add(&store, holdings::lists_of(&holding.history))?;
-        if part != Some(&Part::Everything) {
+        if part != Some(&ForgetPart::Everything) {
             kept.add(
                 &store,
                 log::lists_in_damaged_lines(&project.repo, holding.id)?,
             )?;
         }
-        let stays = |kind: FileKind| kind != FileKind::Output || part != Some(&Part::Output);
+        let stays = |kind: FileKind| kind != FileKind::Output || part != Some(&ForgetPart::Output);
         let copies = holding.copies(project)?;
         let needed = copies.needed.into_iter().filter(|(kind, _)| stays(*kind));
         kept.add(&store, needed.map(|(_, copy)| copy))?;

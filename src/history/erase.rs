@@ -7,17 +7,20 @@ use anyhow::Result;
 use bstr::BString;
 use serde::{Deserialize, Serialize};
 
-use super::discard::{Ground, Part, Permit, judge_store};
+use super::discard::{ForgetPart, Ground, Permit, judge_store};
 use super::versions::Versions;
 use super::{erase_trash, sweep};
 use crate::error::OrLog;
+use crate::git::objects::prune;
+use crate::git::refs::stash;
 use crate::git::refs::{Transaction, branch_ref};
 use crate::git::{Head, Oid};
-
 use crate::os::{self, durable, files};
 use crate::snapshot::wip::{OwnWip, own_wip, snapshot_of};
-use crate::snapshot::{self, Change, Snapshot, fingerprints, pins};
+use crate::snapshot::{self, ChangeKind, Snapshot, fingerprints, pins};
+use crate::state::unsent;
 use crate::state::{Life, Project, Raw, Record, TrashDir, TreeId, Whereabouts, conversation};
+use crate::vault::labels;
 use crate::vault::{StoreKey, commits, log};
 
 /// How the name of the note ends.
@@ -26,7 +29,7 @@ const NOTE: &str = ".erasing";
 #[derive(Serialize, Deserialize)]
 struct Erasure {
     ground: Ground,
-    part: Part,
+    part: ForgetPart,
     snapshots: HashSet<Oid>,
     /// Those whose reflogs may have `wip:` commits of the snapshots.
     branches: HashSet<Raw>,
@@ -41,7 +44,7 @@ struct Erasure {
 
 /// What is still on disk of work that the user wanted gone.
 #[derive(Default)]
-pub struct Left {
+pub struct Remains {
     /// The files that the snapshots had.
     stored: HashSet<(BString, StoreKey)>,
     /// Files of `wip:` commits and stash entries that git has packed, or still needs.
@@ -54,7 +57,7 @@ pub struct Left {
     pub is_registered: bool,
 }
 
-impl Left {
+impl Remains {
     /// Those that other snapshots have too, byte for byte.
     pub fn shared_files(&self, project: &Project) -> BTreeSet<&BString> {
         let store = project.store();
@@ -74,14 +77,14 @@ impl Left {
     }
 }
 
-/// Frees the room only for [`Ground::Confirmed`], and not for [`Part::Versions`]. Otherwise that is left to the
+/// Frees the room only for [`Ground::Confirmed`], and not for [`ForgetPart::Versions`]. Otherwise that is left to the
 /// caller, who may have more to drop.
-pub fn erase(project: &Project, permit: Permit) -> Result<Left> {
+pub fn erase(project: &Project, permit: Permit) -> Result<Remains> {
     let (owner, ground, part, snapshots) = permit.into_parts();
     let id = owner.id();
     let ids = snapshots.iter().map(|snapshot| snapshot.id).collect();
     if matches!(ground, Ground::Thinned | Ground::OverBudget) {
-        return unlist(project, id, &ids).map(|()| Left::default());
+        return unlist(project, id, &ids).map(|()| Remains::default());
     }
     let mut stored = HashSet::new();
     let mut blobs = BTreeSet::new();
@@ -112,13 +115,17 @@ pub fn erase(project: &Project, permit: Permit) -> Result<Left> {
         objects: Vec::new(),
     };
     let left = erasure.carry_out(project, id)?;
-    Ok(Left { stored, ..left })
+    Ok(Remains { stored, ..left })
 }
 
 /// As far as the snapshot can be read.
-fn files_that_go(project: &Project, snapshot: &Snapshot, part: &Part) -> Vec<(BString, StoreKey)> {
+fn files_that_go(
+    project: &Project,
+    snapshot: &Snapshot,
+    part: &ForgetPart,
+) -> Vec<(BString, StoreKey)> {
     let found = match part {
-        Part::Versions(versions) => versions.in_snapshot(project, snapshot),
+        ForgetPart::Versions(versions) => versions.in_snapshot(project, snapshot),
         _ => Versions::everywhere().in_snapshot(project, snapshot),
     };
     let found = found.unwrap_or_default().into_iter();
@@ -165,7 +172,7 @@ pub fn abandoned_wip(project: &Project, record: &Record) -> Result<Option<(BStri
 
 impl Erasure {
     /// Each step can be repeated.
-    fn carry_out(mut self, project: &Project, id: TreeId) -> Result<Left> {
+    fn carry_out(mut self, project: &Project, id: TreeId) -> Result<Remains> {
         let is_confirmed = self.ground == Ground::Confirmed;
         let _store = is_confirmed.then(|| project.lock("store")).transpose()?;
         if is_confirmed {
@@ -183,7 +190,7 @@ impl Erasure {
         }
         let parked = dropped?;
         fingerprints::forget(project, id)?;
-        let mut left = Left::default();
+        let mut left = Remains::default();
         if let Some(record) = &record {
             erase_trash::erase(project, record, &self.part)
                 .unwrap_or_else(|error| ::log::warn!("part of the trash is left: {error:#}"));
@@ -199,13 +206,13 @@ impl Erasure {
         }
         if is_confirmed {
             if self.objects.is_empty() {
-                self.objects = project.repo.objects_only_in(&parked)?;
+                self.objects = prune::objects_only_in(&project.repo, &parked)?;
                 self.write_note(&note)?;
             }
             drop_commits(project, id, &[self.commits.as_slice(), &parked].concat())
                 .or_log("a pack of the vault stays whole");
             if !self.is_of_versions() {
-                let going = (self.part == Part::Output).then_some((id, &Part::Output));
+                let going = (self.part == ForgetPart::Output).then_some((id, &ForgetPart::Output));
                 sweep::sweep(project, &judge_store(project, going, u64::MAX)?)?;
             }
             left.blobs = self.shred(project)?;
@@ -215,7 +222,7 @@ impl Erasure {
     }
 
     fn is_of_versions(&self) -> bool {
-        matches!(self.part, Part::Versions(_))
+        matches!(self.part, ForgetPart::Versions(_))
     }
 
     /// All that could fail for another tree's sake comes before the first change.
@@ -225,10 +232,8 @@ impl Erasure {
         } else {
             judge_store(project, Some((id, &self.part)), u64::MAX)?;
         }
-        if self.part != Part::Output {
-            project
-                .note_forgetting()
-                .or_log("the next backup may still hold it");
+        if self.part != ForgetPart::Output {
+            unsent::note_forgetting(project).or_log("the next backup may still hold it");
         }
         Ok(())
     }
@@ -241,10 +246,12 @@ impl Erasure {
             return Ok(0);
         }
         // The vault gives back a commit that git has lost, but not one file of it.
-        let built_on =
-            HashSet::<Oid>::from_iter(repo.objects_only_in(&commits::all_in_use(project)?)?);
+        let built_on = HashSet::<Oid>::from_iter(prune::objects_only_in(
+            repo,
+            &commits::all_in_use(project)?,
+        )?);
         doomed.retain(|id| !built_on.contains(id));
-        repo.prune(&doomed, os::now())?;
+        prune::prune(repo, &doomed, os::now())?;
         let counted = if self.is_of_versions() && !self.blobs.is_empty() {
             &self.blobs
         } else {
@@ -291,7 +298,7 @@ impl Erasure {
         let Some(record) = record else {
             return Ok(entries);
         };
-        let (repo, is_all) = (&project.repo, self.part == Part::Everything);
+        let (repo, is_all) = (&project.repo, self.part == ForgetPart::Everything);
         if is_all
             && self.ground == Ground::Confirmed
             && let Some((branch, wip)) = abandoned_wip(project, record)?
@@ -309,7 +316,7 @@ impl Erasure {
             .filter(|stash| is_all || self.snapshots.contains(&stash.snapshot))
         {
             let _lock = project.lock("stash")?;
-            repo.drop_stash_entry(stash.entry())?;
+            stash::drop_entry(repo, stash.entry())?;
             entries.push(stash.entry());
         }
         Ok(entries)
@@ -319,19 +326,19 @@ impl Erasure {
     fn drop_from_vault(&self, project: &Project, id: TreeId) -> Result<Vec<Oid>> {
         let wips = self.unlog_wips(project, id)?;
         match &self.part {
-            Part::Everything => {
+            ForgetPart::Everything => {
                 conversation::reword_prompts(&project.repo.common, String::clear)?;
                 log::delete(&project.repo, id)?;
             }
-            Part::Output => {}
-            Part::Snapshots(_) => {
+            ForgetPart::Output => {}
+            ForgetPart::Snapshots(_) => {
                 count_successors_as_work(project, id, &self.snapshots)?;
                 unlist(project, id, &self.snapshots)?;
             }
-            Part::Versions(versions) => {
+            ForgetPart::Versions(versions) => {
                 let blot_out = |words: &mut String| versions.blot_out(words);
                 conversation::reword_prompts(&project.repo.common, blot_out)?;
-                project.reword_labels(id, blot_out)?;
+                labels::reword(project, id, blot_out)?;
                 let mut history = snapshot::history(project, id)?;
                 history.retain(|snapshot| self.snapshots.contains(&snapshot.id));
                 versions.take_out_of(project, id, &history)?;
@@ -378,13 +385,13 @@ impl Erasure {
 
     fn update_record(&self, project: &Project, id: TreeId, record: Option<Record>) -> Result<()> {
         let Some(mut record) = record else {
-            return if self.part == Part::Everything {
+            return if self.part == ForgetPart::Everything {
                 project.delete_owner(id)
             } else {
                 Ok(())
             };
         };
-        if self.part == Part::Everything
+        if self.part == ForgetPart::Everything
             && matches!(project.whereabouts(&record)?, Whereabouts::Gone)
         {
             return project.delete_owner(id);
@@ -392,7 +399,7 @@ impl Erasure {
         record
             .stashes
             .retain(|stash| !self.snapshots.contains(&stash.snapshot));
-        if let Part::Versions(versions) = &self.part {
+        if let ForgetPart::Versions(versions) = &self.part {
             for turn in &mut record.turns {
                 versions.blot_out(&mut turn.prompt);
             }
@@ -402,7 +409,7 @@ impl Erasure {
                 .retain(|wip| !self.snapshots.contains(&wip.snapshot));
             record.forget_claims(&self.snapshots);
         }
-        if self.part == Part::Everything {
+        if self.part == ForgetPart::Everything {
             record.noted = None;
             record.turns.clear();
         }
@@ -443,9 +450,9 @@ fn count_successors_as_work(project: &Project, id: TreeId, dropped: &HashSet<Oid
     log::rewrite(&project.repo, id, |mut entry| {
         if successors.contains(&entry.id) {
             entry.change = if entry.change.is_a_loss() {
-                Change::Lost
+                ChangeKind::Lost
             } else {
-                Change::Grew
+                ChangeKind::Grew
             };
         }
         Some(entry)
@@ -462,5 +469,5 @@ fn unlist(project: &Project, id: TreeId, dropped: &HashSet<Oid>) -> Result<()> {
         .iter()
         .map(|entry| entry.stamp)
         .collect();
-    project.drop_labels(id, &left)
+    labels::drop_unneeded(project, id, &left)
 }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use bstr::ByteSlice;
 
-use super::discard::Part;
+use super::discard::ForgetPart;
 use super::select;
 use super::versions::Versions;
 use crate::git::Oid;
@@ -15,19 +15,19 @@ use crate::os::{durable, files, path};
 use crate::snapshot::{self, Output};
 use crate::state::{FileKind, Project, Record, TrashDir};
 
-pub(super) fn erase(project: &Project, record: &Record, part: &Part) -> Result<()> {
+pub(super) fn erase(project: &Project, record: &Record, part: &ForgetPart) -> Result<()> {
     let trash = TrashDir::of(project, record);
     files::remove_all(&trash.staging_folder())?;
     match part {
-        Part::Everything => trash.delete(),
-        Part::Output => delete_output(project, record),
-        Part::Versions(versions) => {
+        ForgetPart::Everything => trash.delete(),
+        ForgetPart::Output => delete_output(project, record),
+        ForgetPart::Versions(versions) => {
             for folder in trash.folders_of_files() {
                 delete_versions(&folder, versions)?;
             }
             delete_versions(&trash.git_dir(), &versions.without_places())
         }
-        Part::Snapshots(ids) => ids
+        ForgetPart::Snapshots(ids) => ids
             .iter()
             .try_for_each(|id| files::remove_all(&trash.stashed(*id))),
     }

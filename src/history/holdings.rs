@@ -7,11 +7,9 @@ use anyhow::Result;
 use super::copies::{self, Copies};
 use super::retention::{self, Term};
 use crate::git::Oid;
-
 use crate::snapshot::{self, CopyKey, Keys, Snapshot};
 use crate::state::{FileKind, Project, Record, TreeId};
-use crate::vault::StoreKey;
-use crate::vault::{commits, log};
+use crate::vault::{StoreKey, commits, log};
 
 /// What one owner has saved.
 pub struct Holding {

@@ -31,12 +31,14 @@ pub use autosave::{Autosaved, autosave};
 pub use deleted::{
     deleted_around, deleted_repositories, drop_vault, news_of_deletion, vaults_left_at,
 };
-pub use discard::{Ground, Objection, Part, VaultGround, Verdict, judge, judge_purge, judge_vault};
-pub use erase::{Left, abandoned_wip, cut_off_erasures, erase, finish_erasure};
+pub use discard::{
+    ForgetPart, Ground, Objection, VaultGround, Verdict, judge, judge_purge, judge_vault,
+};
+pub use erase::{Remains, abandoned_wip, cut_off_erasures, erase, finish_erasure};
 pub use hidden::hidden_edits;
 pub use naming::name_the_present;
 pub use order::{in_order, newest_first};
-pub use patch::{Patch, PatchDraft, Side, Stored};
+pub use patch::{Patch, PatchDraft, PatchSide, Stored};
 pub use search::{Search, ruled_out};
 pub use select::{Choice, Doubt, is_stashed, last_work, nothing_saved, stashes};
 pub use sweep::sweep_if_due;
@@ -44,5 +46,5 @@ pub use thinning::{free_room, keep_within_budget, maintain, trim_if_due};
 #[cfg(test)]
 pub use ties::Ties;
 pub use timeline::{Point, Timeline};
-pub use versions::{Found, Versions};
+pub use versions::{FoundVersions, Versions};
 pub use worth::{Worth, has_been_used_since, reflog_has_own_commits, worth};

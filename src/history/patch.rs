@@ -9,23 +9,24 @@ use anyhow::Result;
 use bstr::{BStr, BString, ByteSlice};
 
 use crate::git::Oid;
-use crate::git::commit::Commit;
-use crate::git::pack::{Aside, Kind, Pack};
-use crate::git::porcelain::Reader;
-use crate::git::trees::{self, Edits, Entry};
+use crate::git::as_user::porcelain;
+use crate::git::as_user::porcelain::Reader;
+use crate::git::objects::commit::Commit;
+use crate::git::objects::pack::{Aside, Kind, Pack};
+use crate::git::objects::trees::{self, Edits, TreeEntry};
 use crate::os::files::Stat;
 use crate::os::path;
 use crate::snapshot::{Contents, Version, View};
 use crate::state::Project;
 
 #[derive(Clone, Copy)]
-pub struct Side<'a> {
+pub struct PatchSide<'a> {
     pub contents: &'a Contents,
     /// For the present state, which is saved nowhere: the checkout's folder.
     pub folder: Option<&'a Path>,
 }
 
-impl<'a> Side<'a> {
+impl<'a> PatchSide<'a> {
     pub fn saved(contents: &'a Contents) -> Self {
         Self {
             contents,
@@ -53,7 +54,7 @@ impl<'p> Patch<'p> {
     /// Of the files at or below `places`, or of all if there are none.
     pub fn between(
         project: &'p Project,
-        sides: [Side; 2],
+        sides: [PatchSide; 2],
         places: &[BString],
         stored: Stored,
     ) -> Result<Self> {
@@ -73,14 +74,12 @@ impl<'p> Patch<'p> {
     }
 
     pub fn text(&self) -> Result<Vec<u8>> {
-        self.project.repo.patch_text(&self.objects, self.trees)
+        porcelain::patch_text(&self.project.repo, &self.objects, self.trees)
     }
 
     /// A command that prints it, for as long as this lives.
     pub fn command(&self, reader: Reader, flags: &[&str]) -> Result<Command> {
-        self.project
-            .repo
-            .patch_command(&self.objects, self.trees, reader, flags)
+        porcelain::patch_command(&self.project.repo, &self.objects, self.trees, reader, flags)
     }
 }
 
@@ -106,7 +105,7 @@ impl<'p> PatchDraft<'p> {
     }
 
     /// Adds the files at or below `places`, or all if there are none.
-    pub fn add(&mut self, sides: [Side; 2], places: &[BString]) -> Result<()> {
+    pub fn add(&mut self, sides: [PatchSide; 2], places: &[BString]) -> Result<()> {
         let project = self.project;
         let repo = &project.repo;
         let [before, after] =
@@ -206,22 +205,22 @@ impl<'p> PatchDraft<'p> {
     }
 }
 
-fn from_disk(pack: &mut Pack, folder: &Path, file: &[u8]) -> Result<Option<Entry>> {
+fn from_disk(pack: &mut Pack, folder: &Path, file: &[u8]) -> Result<Option<TreeEntry>> {
     let full = path::under(folder, file);
     let Some(stat) = Stat::of(&full)?.filter(Stat::has_content) else {
         return Ok(None);
     };
-    Ok(Some(Entry {
+    Ok(Some(TreeEntry {
         mode: trees::mode_of(&stat),
         id: pack.add_file(&full, &stat)?,
     }))
 }
 
-fn from_store(pack: &mut Pack, project: &Project, version: Version) -> Result<Option<Entry>> {
+fn from_store(pack: &mut Pack, project: &Project, version: Version) -> Result<Option<TreeEntry>> {
     let Version::Stored { key, .. } = version else {
         return Ok(None);
     };
-    Ok(Some(Entry {
+    Ok(Some(TreeEntry {
         mode: version.mode(),
         id: pack.add(Kind::Blob, &project.store().read(key)?)?,
     }))

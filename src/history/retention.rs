@@ -10,6 +10,7 @@ use crate::git::Oid;
 use crate::snapshot::Snapshot;
 use crate::state::clock::{Clock, DAY, HOUR};
 use crate::state::{Project, Record, Stamp};
+use crate::vault::labels;
 use crate::vault::{About, calls};
 
 pub const KEPT_FOR: u64 = 30 * DAY;
@@ -61,7 +62,7 @@ pub fn terms(project: &Project, record: &Record, history: &[Snapshot]) -> Result
         .iter()
         .position(|snapshot| snapshot.step != Step::Logs);
     let copies = copies::of(project, record, history)?;
-    let (labels, mut terms) = (project.labels(record.id)?, Vec::new());
+    let (labels, mut terms) = (labels::all(project, record.id)?, Vec::new());
     let names = labels
         .iter()
         .filter(|label| matches!(label.about, About::Name(_)));

@@ -11,10 +11,13 @@ use anyhow::Result;
 use bstr::BString;
 
 use crate::error::failure;
-use crate::git::trees::SUBMODULE;
+use crate::git::objects::trees::SUBMODULE;
+use crate::git::refs::stash;
 use crate::git::{Head, Oid};
 use crate::os::{files, path};
-use crate::snapshot::{self, Change, Contents, Holder, LONGEST_PAUSE, Output, Snapshot, Version};
+use crate::snapshot::{
+    self, ChangeKind, Contents, Holder, LONGEST_PAUSE, Output, Snapshot, Version,
+};
 use crate::state::{Project, Record, Stash, TrashDir};
 use crate::text::show;
 
@@ -107,10 +110,10 @@ pub(super) fn facts(record: &Record, history: &[Snapshot]) -> Vec<Facts> {
     for snapshot in history {
         let step = match snapshot.change {
             _ if snapshot.was_asked_for(record) || record.parked == Some(snapshot.id) => Step::Work,
-            Change::OnlyLogs => Step::Logs,
-            Change::OnlyDeleted => Step::Loss,
-            Change::Lost if !snapshot.has_changes() => Step::Loss,
-            Change::Lost | Change::Grew => Step::Work,
+            ChangeKind::OnlyLogs => Step::Logs,
+            ChangeKind::OnlyDeleted => Step::Loss,
+            ChangeKind::Lost if !snapshot.has_changes() => Step::Loss,
+            ChangeKind::Lost | ChangeKind::Grew => Step::Work,
         };
         facts.push(Facts {
             step,
@@ -126,7 +129,7 @@ pub fn stashes(project: &Project, record: &Record) -> Result<Vec<Stash>> {
     let entries = if record.stashes.is_empty() {
         Vec::new()
     } else {
-        project.repo.stash_entries()?
+        stash::entries(&project.repo)?
     };
     Ok(record
         .stashes
@@ -211,8 +214,8 @@ fn ends_in_a_deletion(project: &Project, choice: &Choice, earlier: &[Snapshot]) 
     let mut recent = earlier
         .iter()
         .take_while(|one| one.time.saturating_add(LONGEST_PAUSE) >= choice.snapshot.time);
-    let deletion =
-        recent.find(|one| one.change == Change::OnlyDeleted && one.head == choice.snapshot.head);
+    let deletion = recent
+        .find(|one| one.change == ChangeKind::OnlyDeleted && one.head == choice.snapshot.head);
     deletion.is_some_and(|deletion| {
         deletion
             .contents(project)

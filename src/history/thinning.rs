@@ -6,14 +6,16 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::retention::{self, Kept, ROUNDS};
-use super::{Ground, Part, Verdict, erase, holdings, judge, sweep};
+use super::{ForgetPart, Ground, Verdict, erase, holdings, judge, sweep};
 use crate::error::OrLog;
 use crate::git::Oid;
 use crate::os::files::{self, Stat};
 use crate::os::lock::Lock;
 use crate::os::{self, durable};
 use crate::snapshot;
+use crate::state::clock;
 use crate::state::clock::HOUR;
+use crate::state::usage;
 use crate::state::{Life, LockedTree, Owner, Project, Removal, TreeId};
 use crate::vault::commits;
 
@@ -33,7 +35,12 @@ fn thin_one(project: &Project, id: TreeId, ground: Ground, choose: Choose) -> Re
         return Ok(false);
     }
     let owner = Owner::from(record.clone());
-    let Verdict::MayGo(permit) = judge(project, &owner, Part::Snapshots(chosen.clone()), ground)?
+    let Verdict::MayGo(permit) = judge(
+        project,
+        &owner,
+        ForgetPart::Snapshots(chosen.clone()),
+        ground,
+    )?
     else {
         return Ok(false);
     };
@@ -65,7 +72,7 @@ fn thin(project: &Project, held: Option<TreeId>, ground: Ground, choose: Choose)
 
 /// Drops the tree's autosaves that are spent, crowded or too old.
 pub(super) fn thin_by_age(tree: &mut LockedTree) -> Result<()> {
-    let (project, clock) = (tree.project, tree.project.clock());
+    let (project, clock) = (tree.project, clock::read(tree.project));
     thin_one(project, tree.record.id, Ground::Thinned, &|history| {
         retention::by_age(history, clock)
     })?;
@@ -74,7 +81,7 @@ pub(super) fn thin_by_age(tree: &mut LockedTree) -> Result<()> {
 
 /// Thins by age and frees room, at most once an hour.
 pub fn maintain(project: &Project) -> Result<()> {
-    let (stamp, clock) = (project.state().join("maintained"), project.clock());
+    let (stamp, clock) = (project.state().join("maintained"), clock::read(project));
     let last = Stat::of(&stamp)?.map(|stat| stat.modified.0 as u64);
     if !project.store().exists() || last.is_some_and(|last| os::now().abs_diff(last) < HOUR) {
         return Ok(());
@@ -121,7 +128,7 @@ pub fn keep_within_budget(tree: &mut LockedTree) {
 /// The lock of `held` is the caller's.
 pub fn trim_if_due(project: &Project, held: Option<TreeId>) -> Result<()> {
     let needs_room = || -> Result<bool> {
-        let usage = project.usage()?;
+        let usage = usage::read(project)?;
         Ok(usage.history > allowance(project, usage.history) || usage.replaced >= WORTH_A_SWEEP)
     };
     if needs_room()? {
@@ -159,8 +166,8 @@ pub fn free_room(project: &Project) -> Result<()> {
 
 /// Data and output get the room that source leaves. Under the `budget` lock.
 fn fit_into_budget(project: &Project, held: Option<TreeId>) -> Result<()> {
-    let before = project.usage()?;
-    let clock = project.clock();
+    let before = usage::read(project)?;
+    let clock = clock::read(project);
     let mut source = holdings::room_of_history(project)?;
     let mut budget = project.settings.autosave_budget;
     if shortage(project) > 0 {
@@ -188,7 +195,7 @@ fn fit_into_budget(project: &Project, held: Option<TreeId>) -> Result<()> {
         }
     }
     let spare = sweep::free_room(project, nearly_full.saturating_sub(source))?;
-    project.change_usage(|usage| {
+    usage::change(project, |usage| {
         usage.history = usage.history.saturating_sub(before.history) + source + spare;
         usage.replaced = usage.replaced.saturating_sub(before.replaced);
     })

@@ -10,6 +10,7 @@ use crate::snapshot::manifest::Held;
 use crate::snapshot::{self, Contents, Snapshot};
 use crate::state::{Noted, Owner, Project, Stamp};
 use crate::vault::calls::{self, ToolHook};
+use crate::vault::labels;
 use crate::vault::{Label, log};
 
 /// One saved state.
@@ -94,7 +95,7 @@ impl Timeline {
     pub fn recent(project: &Project, owner: &Owner, from: Stamp, more: usize) -> Result<Self> {
         let id = owner.id();
         let mut tail = log::tail(&project.repo, id, from, more)?;
-        let mut labels = project.labels(id)?;
+        let mut labels = labels::all(project, id)?;
         let open_turns = owner.record().into_iter().flat_map(|record| &record.turns);
         labels.extend(open_turns.map(|turn| Label::of_turn(turn, Stamp::NEVER, Stamp::NEVER)));
 
@@ -177,7 +178,7 @@ impl Cut {
         project: &Project,
         owner: &Owner,
         labels: &[Label],
-        entries: &[log::Entry],
+        entries: &[log::LogEntry],
         from: Stamp,
     ) -> Result<Option<Self>> {
         let oldest = entries.first().map_or(Stamp::NEVER, |entry| entry.stamp);

@@ -8,8 +8,8 @@ use crate::snapshot::{self, Reason};
 use crate::state::conversation::Conversation;
 use crate::state::{LockedTree, Occasion, Raw, Stamp, Turn, notices};
 use crate::text::without_passwords;
-use crate::vault::Ending;
-use crate::vault::calls::{self, Side, ToolHook};
+use crate::vault::TurnEnd;
+use crate::vault::calls::{self, CallSide, ToolHook};
 
 /// Whose turn it is.
 pub struct Speaker {
@@ -26,8 +26,8 @@ impl Speaker {
 }
 
 /// One hook of a tool call, as one checkout sees it.
-pub struct Call {
-    pub side: Side,
+pub struct CallHook {
+    pub side: CallSide,
     pub id: Option<String>,
     /// Those of this checkout that an edit tool names. None for a command.
     pub files: Option<Vec<Raw>>,
@@ -61,10 +61,12 @@ pub fn at_call(
     tree: &mut LockedTree,
     speaker: &Speaker,
     turn: &Conversation,
-    call: Option<Call>,
+    call: Option<CallHook>,
 ) -> Result<()> {
     let is_open = tree.record.turns.iter().any(|open| open.id == turn.turn);
-    let is_after = call.as_ref().is_some_and(|call| call.side == Side::After);
+    let is_after = call
+        .as_ref()
+        .is_some_and(|call| call.side == CallSide::After);
     let mut start = None;
     if is_after && !is_open {
         // The call has outlasted its turn's end.
@@ -105,7 +107,7 @@ pub fn end(
     tree: &mut LockedTree,
     speaker: &Speaker,
     turn: Option<&Conversation>,
-    ending: Ending,
+    ending: TurnEnd,
 ) -> Result<()> {
     let saved = take(tree, Reason::Agent, Occasion::Hook);
     if let Some(turn) = turn {
@@ -134,7 +136,7 @@ fn keep_open(
     start: Stamp,
 ) -> Result<()> {
     let is_interrupted = |open: &Turn| speaker.has(open) && open.id != turn.turn;
-    tree.end_turns(start, Ending::Silent, is_interrupted)?;
+    tree.end_turns(start, TurnEnd::Silent, is_interrupted)?;
     let elsewhere = turn.folders_other_than(tree.path());
     match tree.record.turns.iter_mut().find(|it| it.id == turn.turn) {
         Some(open) if os::now().abs_diff(open.last_heard) <= 60 && open.elsewhere == elsewhere => {

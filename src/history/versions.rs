@@ -11,15 +11,16 @@ use serde::{Deserialize, Serialize};
 use super::holdings::{self, Holding};
 use crate::error::Hint;
 use crate::git::Oid;
+use crate::git::objects::trees::SUBMODULE;
 use crate::git::refs::branch_ref;
-use crate::git::trees::SUBMODULE;
 use crate::inspect::database;
 use crate::os::files::{self, Stat};
 use crate::os::path;
-use crate::snapshot::manifest::{Held, Line, Manifest};
+use crate::snapshot::manifest::{Held, Manifest, ManifestLine};
 use crate::snapshot::{Amendment, Blobs, Contents, Keys, Output, Snapshot, wip};
 use crate::state::{Project, Raw, TrashDir, TreeId};
 use crate::vault::StoreKey;
+use crate::vault::labels;
 
 /// Which versions are meant. It is noted on disk, and so has the hashes of a text's files in its place.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -38,7 +39,7 @@ pub(super) type Taken = Vec<(BString, Option<StoreKey>)>;
 
 /// What one owner has of some versions.
 #[derive(Default)]
-pub struct Found {
+pub struct FoundVersions {
     pub snapshots: HashSet<Oid>,
     pub files: BTreeSet<BString>,
 
@@ -46,7 +47,7 @@ pub struct Found {
     pub is_in_a_label: bool,
 }
 
-impl Found {
+impl FoundVersions {
     pub fn is_empty(&self) -> bool {
         self.files.is_empty() && !self.is_in_a_label
     }
@@ -119,9 +120,9 @@ impl Versions {
         })
     }
 
-    pub fn find(&self, project: &Project, id: TreeId) -> Result<Found> {
+    pub fn find(&self, project: &Project, id: TreeId) -> Result<FoundVersions> {
         let holding = Holding::of(project, id)?;
-        let mut found = Found::default();
+        let mut found = FoundVersions::default();
         for snapshot in &holding.history {
             let taken = self.in_snapshot(project, snapshot)?;
             if !taken.is_empty() {
@@ -139,7 +140,7 @@ impl Versions {
             }
         }
         if let Some(text) = &self.text {
-            let mut labels = project.labels(id)?;
+            let mut labels = labels::all(project, id)?;
             let words = labels
                 .iter_mut()
                 .filter_map(|label| Some(&*label.about.words()?));
@@ -257,15 +258,15 @@ impl Versions {
     }
 
     fn take_from_lines(&self, manifest: &mut Manifest, blobs: &Blobs) -> Taken {
-        let key_of = |line: &Line| line.key.or_else(|| blobs.get(&line.id?).copied());
+        let key_of = |line: &ManifestLine| line.key.or_else(|| blobs.get(&line.id?).copied());
         // Lines that make sense only together: a database's files, and the sides of a conflict.
-        let group = |line: &Line| match line.held {
+        let group = |line: &ManifestLine| match line.held {
             Held::File | Held::Link => Some((Held::File, unit_of(&line.path))),
             Held::Base | Held::Ours | Held::Theirs => Some((Held::Base, line.path.clone())),
             Held::GitFile => Some((Held::GitFile, line.path.clone())),
             _ => None,
         };
-        let is_meant = |line: &&Line| match line.held {
+        let is_meant = |line: &&ManifestLine| match line.held {
             // Its path is in the git folder, and so none of the places.
             Held::GitFile => line.key.is_some_and(|key| self.keys.contains(&key)),
             _ => self.includes(&line.path, key_of(line)),

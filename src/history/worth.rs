@@ -8,11 +8,10 @@ use bstr::BString;
 use crate::git::{Oid, Worktree};
 use crate::inspect::kind;
 use crate::os::path;
-use crate::snapshot::manifest::{Held, Line};
+use crate::snapshot::manifest::{Held, ManifestLine};
 use crate::snapshot::{self, Contents, pins};
 use crate::state::{LockedTree, Project, Record, Whereabouts};
-use crate::vault;
-use crate::vault::StoreKey;
+use crate::vault::{self, StoreKey};
 
 /// The most that a tree's snapshots and its reflog show.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -34,7 +33,7 @@ pub fn worth(project: &Project, record: &Record) -> Result<Worth> {
     if has_own_commits(project, record)? {
         return Ok(Worth::Source);
     }
-    let is_the_main_checkouts = |line: &Line| {
+    let is_the_main_checkouts = |line: &ManifestLine| {
         let file = path::under(project.repo.anchor(), &line.path);
         line.held == Held::File && StoreKey::of_file(&file).ok() == line.key
     };

@@ -5,6 +5,7 @@ use bstr::ByteSlice;
 
 use super::old_refs::{OldRefs, SHELF};
 use crate::git::Repo;
+use crate::git::lock_files;
 use crate::git::refs::Transaction;
 use crate::os::{files, path};
 use crate::state::Project;
@@ -22,7 +23,7 @@ pub fn all(project: &Project, refs: &OldRefs) -> Result<()> {
         }
     }
     files::remove_file(&project.state().join("dropped"))?;
-    repo.remove_leftover_locks()?;
+    lock_files::remove_leftover_locks(repo)?;
     let deletions = refs
         .names
         .iter()

@@ -10,7 +10,7 @@ mod owner;
 
 use anyhow::Result;
 
-use crate::git::pack::Writes;
+use crate::git::objects::pack::Writes;
 use crate::os::{durable, files};
 use crate::state::{FORMAT, Project};
 use crate::vault::StoreKey;
@@ -38,17 +38,17 @@ pub fn run(project: &Project) -> Result<()> {
 
 fn copy_store(project: &Project) -> Result<()> {
     let old = Store::in_vaults(&[project.state()]);
-    let mut intake = project.intake(Writes::ToDisk)?;
-    intake.verifies = true;
+    let mut writer = project.store_writer(Writes::ToDisk)?;
+    writer.verifies = true;
     let mut keys = Vec::new();
     for name in files::names_in(&project.old_store())? {
         // A damaged file was lost before, and must not hold up the rest.
         if let Ok(key) = StoreKey::parse(&name)
             && StoreKey::of_file(&old.file(key))? == key
         {
-            intake.add_from(&old, key)?;
+            writer.add_from(&old, key)?;
             keys.push(key);
         }
     }
-    intake.finish(&keys.into_iter().collect())
+    writer.finish(&keys.into_iter().collect())
 }

@@ -3,14 +3,14 @@
 use anyhow::Result;
 use bstr::ByteSlice;
 
-use crate::git::trees::Lookup;
+use crate::git::objects::trees::Lookup;
 use crate::git::{Head, Oid, Repo};
 use crate::snapshot::manifest::Manifest;
-use crate::snapshot::{Change, Contents};
+use crate::snapshot::{ChangeKind, Contents};
 use crate::state::{Raw, Stamp, TreeId};
 use crate::text::show;
 use crate::vault::StoreKey;
-use crate::vault::log::{Entry, Lists};
+use crate::vault::log::{Lists, LogEntry};
 use crate::vault::store::Store;
 
 const PIN_MESSAGE: &str = "wt: keep from gc\n";
@@ -18,7 +18,7 @@ const PIN_MESSAGE: &str = "wt: keep from gc\n";
 pub struct OldSnapshot {
     pub owner: TreeId,
     /// It has no name, no path, and no lists of files and index yet.
-    pub entry: Entry,
+    pub entry: LogEntry,
     /// Format 1 has only the time.
     pub has_a_stamp: bool,
     tracked: Oid,
@@ -48,7 +48,7 @@ impl OldSnapshot {
             .and_then(|stamp| stamp.to_str().ok()?.parse().ok())
             .map(Stamp);
         let second = Stamp(commit.time.saturating_mul(1000));
-        let entry = Entry {
+        let entry = LogEntry {
             id,
             time: stamp
                 .filter(|stamp| stamp.0 / 1000 == commit.time)
@@ -56,10 +56,10 @@ impl OldSnapshot {
             stamp: stamp.unwrap_or(second),
             reason: commit.trailer("Wt-Reason").map(show).unwrap_or_default(),
             change: match commit.trailer("Wt-Change").map(|name| name.as_bytes()) {
-                Some(b"lost-files") => Change::Lost,
-                Some(b"only-deleted") => Change::OnlyDeleted,
-                Some(b"only-logs") => Change::OnlyLogs,
-                _ => Change::Grew,
+                Some(b"lost-files") => ChangeKind::Lost,
+                Some(b"only-deleted") => ChangeKind::OnlyDeleted,
+                Some(b"only-logs") => ChangeKind::OnlyLogs,
+                _ => ChangeKind::Grew,
             },
             commit: (!has("Wt-Unborn")).then_some(*base),
             branch: commit.trailer("Wt-Branch").map(Raw::of),

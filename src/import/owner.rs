@@ -7,10 +7,10 @@ use anyhow::{Result, ensure};
 use super::old::{OldSnapshot, pinned_by};
 use super::old_refs::{self, Roles};
 use crate::git::Oid;
-use crate::git::pack::Writes;
+use crate::git::objects::pack::Writes;
 use crate::snapshot::{self, Blobs, Contents, Snapshot};
 use crate::state::{Life, Owner, Project, Removal, Stamp, TreeId};
-use crate::vault::log::{self, Entry, Lists};
+use crate::vault::log::{self, Lists, LogEntry};
 use crate::vault::{commits, labels, pins};
 
 pub fn import(project: &Project, id: TreeId, roles: &Roles) -> Result<()> {
@@ -24,7 +24,7 @@ pub fn import(project: &Project, id: TreeId, roles: &Roles) -> Result<()> {
     }
     let old_labels = labels::read(&project.file_of(id, labels::LABELS))?;
     if !old_labels.is_empty() {
-        project.add_earlier_labels(id, old_labels)?;
+        labels::add_earlier(project, id, old_labels)?;
         commits::keep(
             project,
             &commits::moved_by_undos(project, id)?,
@@ -92,7 +92,7 @@ fn import_snapshots(
 ) -> Result<()> {
     let repo = &project.repo;
     let store = project.store();
-    let mut intake = project.intake(Writes::ToDisk)?;
+    let mut writer = project.store_writer(Writes::ToDisk)?;
     let mut wanted = HashSet::new();
     let mut blobs = Blobs::new();
     let mut entries = Vec::new();
@@ -101,12 +101,12 @@ fn import_snapshots(
             blobs,
             ..old.contents(repo, &store)?
         };
-        contents.store_blobs(repo, &mut intake, &store)?;
+        contents.store_blobs(repo, &mut writer, &store)?;
         let mut keys = Vec::new();
-        let written = snapshot::write_lists(&mut intake, &contents, &mut keys)?;
+        let written = snapshot::write_lists(&mut writer, &contents, &mut keys)?;
         wanted.extend(keys);
         blobs = contents.blobs;
-        entries.push(Entry {
+        entries.push(LogEntry {
             lists: Lists {
                 files: written.files,
                 index: written.index,
@@ -120,7 +120,7 @@ fn import_snapshots(
             ..old.entry.clone()
         });
     }
-    intake.finish(&wanted)?;
+    writer.finish(&wanted)?;
     let named = entries
         .iter()
         .flat_map(|entry| entry.commit.iter().chain(&entry.objects));

@@ -12,14 +12,14 @@ use crate::text::count;
 /// One thing that removing a tree and its branch would destroy.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Finding {
-    pub kind: Kind,
+    pub kind: WorkKind,
     pub path: Option<BString>,
     /// In words, where there is no path.
     pub detail: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Kind {
+pub enum WorkKind {
     Conflict,
     Staged,
     Modified,
@@ -33,7 +33,7 @@ pub enum Kind {
     Unpushed,
 }
 
-impl Kind {
+impl WorkKind {
     pub fn name(self) -> &'static str {
         match self {
             Self::Conflict => "conflict",
@@ -73,7 +73,7 @@ pub struct Item {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Class {
-    Work(Kind),
+    Work(WorkKind),
     /// Ignored, and the main checkout's file or equal to it.
     Shared,
     /// In the main checkout.
@@ -117,7 +117,7 @@ impl Item {
     }
 
     pub fn is_ignored(&self) -> bool {
-        matches!(self.class, Class::Work(Kind::Ignored) | Class::Shared)
+        matches!(self.class, Class::Work(WorkKind::Ignored) | Class::Shared)
     }
 
     pub fn root(&self) -> &BStr {
@@ -144,7 +144,9 @@ impl Item {
     pub fn is_shown_by_git(&self) -> bool {
         matches!(
             self.class,
-            Class::Work(Kind::Modified | Kind::Untracked | Kind::Conflict | Kind::Large)
+            Class::Work(
+                WorkKind::Modified | WorkKind::Untracked | WorkKind::Conflict | WorkKind::Large
+            )
         )
     }
 
@@ -154,7 +156,7 @@ impl Item {
             && self.output_root().is_none()
             && matches!(
                 self.class,
-                Class::Work(Kind::Modified | Kind::Untracked | Kind::Conflict)
+                Class::Work(WorkKind::Modified | WorkKind::Untracked | WorkKind::Conflict)
             )
     }
 }
@@ -175,14 +177,14 @@ impl Inspection {
         let mut findings: Vec<Finding> = self
             .staged
             .keys()
-            .map(|path| at(Kind::Staged, path))
+            .map(|path| at(WorkKind::Staged, path))
             .collect();
         findings.extend(
             self.index
                 .all()
                 .iter()
                 .filter(|tracked| tracked.stage() > 0)
-                .map(|tracked| at(Kind::Conflict, tracked.path())),
+                .map(|tracked| at(WorkKind::Conflict, tracked.path())),
         );
         for item in &self.items {
             if let Class::Work(kind) = item.class {
@@ -191,11 +193,11 @@ impl Inspection {
         }
         if !findings
             .iter()
-            .any(|finding| finding.kind == Kind::Submodule)
+            .any(|finding| finding.kind == WorkKind::Submodule)
         {
             findings.extend(self.submodule_git_dirs.iter().map(|folder| {
                 at(
-                    Kind::Submodule,
+                    WorkKind::Submodule,
                     folder
                         .strip_prefix(b"modules/")
                         .unwrap_or(folder)
@@ -206,11 +208,11 @@ impl Inspection {
         findings.extend(
             self.operation
                 .name
-                .map(|name| about(Kind::Operation, format!("a {name} is under way"))),
+                .map(|name| about(WorkKind::Operation, format!("a {name} is under way"))),
         );
         if !self.unpushed.is_empty() {
             findings.push(about(
-                Kind::Unpushed,
+                WorkKind::Unpushed,
                 format!(
                     "{} on no other branch",
                     count(self.unpushed.len(), "commit")
@@ -262,6 +264,6 @@ impl Inspection {
     pub fn has_uncommitted_work(&self) -> bool {
         self.findings()
             .iter()
-            .any(|finding| !matches!(finding.kind, Kind::Ignored | Kind::Unpushed))
+            .any(|finding| !matches!(finding.kind, WorkKind::Ignored | WorkKind::Unpushed))
     }
 }

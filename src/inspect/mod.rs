@@ -30,17 +30,16 @@ use anyhow::{Result, anyhow};
 use bstr::BString;
 
 pub use cache::{Caches, holds_repository};
-pub use finding::{Class, Finding, Item, Kind};
+pub use finding::{Class, Finding, Item, WorkKind};
 pub use problems::Problems;
 pub use submodule::InSubmodule;
 pub use walk::Scope;
 
 use crate::error::OrLog;
 use crate::git::index::Index;
-use crate::git::trees::Edits;
+use crate::git::objects::trees::Edits;
 use crate::git::worktree::Link;
 use crate::git::{Checkout, Head, Oid};
-
 use crate::os::path::{self, Footprint};
 use crate::state::questions::Known;
 use crate::state::{FileKind, Occasion, Policy, Reach, Settings};
@@ -89,7 +88,7 @@ pub struct Options<'a> {
     pub reread_since: Option<(i64, u32)>,
     pub occasion: Occasion,
     /// Files and folders that are about to be deleted or overwritten.
-    pub at_stake: Vec<BString>,
+    pub paths_at_risk: Vec<BString>,
     /// Takes a file that has a filter for changed, or for unconverted if its times are those in the index.
     pub runs_no_filter: bool,
     /// Called before each folder is read, except those in caches.
@@ -113,13 +112,13 @@ impl Options<'_> {
         }
     }
 
-    pub fn is_at_stake(&self, root: &[u8]) -> bool {
-        Footprint::of(self.at_stake.iter().map(|path| path.as_slice())).touches(root)
+    pub fn is_at_risk(&self, root: &[u8]) -> bool {
+        Footprint::of(self.paths_at_risk.iter().map(|path| path.as_slice())).touches(root)
     }
 
     /// How many of the files in that folder are looked at.
     pub fn most_files(&self, policy: &Policy, folder: &[u8], kind: FileKind) -> usize {
-        if self.is_at_stake(folder) {
+        if self.is_at_risk(folder) {
             usize::MAX
         } else {
             policy.most_files(kind, self.occasion)

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::{Class, Found, Item, Kind};
+use super::{Class, Found, Item, WorkKind};
 use crate::git::Checkout;
 use crate::git::index::Index;
 use crate::os::files::{self, Stat};
@@ -27,10 +27,10 @@ pub(super) fn classify(
                 Item::left_out(file, Some(stat), Class::Shared)
             }
             Ok(Some(stat)) if stat.is_file() && stat.size > settings.max_file_size => {
-                Item::new(file, Some(stat), Class::Work(Kind::Large))
+                Item::new(file, Some(stat), Class::Work(WorkKind::Large))
             }
             Ok(Some(stat)) if stat.has_content() => {
-                Item::new(file, Some(stat), Class::Work(Kind::Untracked))
+                Item::new(file, Some(stat), Class::Work(WorkKind::Untracked))
             }
             _ => continue,
         };

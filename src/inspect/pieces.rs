@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use bstr::BString;
 
 use super::patterns::Patterns;
-use super::{Class, Item, Kind, LARGE, database, kind};
+use super::{Class, Item, LARGE, WorkKind, database, kind};
 use crate::git::Checkout;
 use crate::git::index::Index;
 use crate::os::path;
@@ -100,7 +100,7 @@ impl Rules<'_> {
         let whole = item.path.len();
         let is_ignored = place.ignored.is_some() || self.ignored.contains(item.path.as_slice());
         let is_tracked =
-            self.index.get(&item.path).is_some() || item.class == Class::Work(Kind::Conflict);
+            self.index.get(&item.path).is_some() || item.class == Class::Work(WorkKind::Conflict);
         item.top_length = place.ignored.unwrap_or(whole);
         let is_an_editors = item.is_file() && kind::is_swap_or_lock_file(&item.path);
         if !is_tracked && (is_ignored || is_an_editors) {

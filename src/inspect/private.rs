@@ -7,7 +7,7 @@ use std::path::Path;
 use anyhow::Result;
 use bstr::{BString, ByteSlice};
 
-use super::{Class, Item, Kind};
+use super::{Class, Item, WorkKind};
 use crate::git::Checkout;
 use crate::git::index::Index;
 use crate::os::files::Stat;
@@ -20,7 +20,7 @@ const OTHERS_ENTER: u32 = 0o011;
 pub fn mark(checkout: &Checkout, index: &Index, items: &mut [Item]) -> Result<()> {
     // `git add -N` has said that the file is meant for git.
     let is_new = |item: &&mut Item| {
-        item.class == Class::Work(Kind::Untracked) && index.get(&item.path).is_none()
+        item.class == Class::Work(WorkKind::Untracked) && index.get(&item.path).is_none()
     };
     let untracked: Vec<&mut Item> = items.iter_mut().filter(is_new).collect();
     if untracked.is_empty() {

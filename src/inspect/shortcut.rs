@@ -12,7 +12,7 @@ use super::walk::{Scope, Walked};
 use super::{Depth, Options};
 use crate::error::OrLog;
 use crate::git::index::Index;
-use crate::git::trees::Edits;
+use crate::git::objects::trees::Edits;
 use crate::git::{Checkout, Oid};
 use crate::os::files::Stat;
 use crate::os::path;

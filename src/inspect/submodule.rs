@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use bstr::BString;
 
-use super::{Class, Depth, Found, Inspection, Item, Kind, LARGE, Options};
+use super::{Class, Depth, Found, Inspection, Item, LARGE, Options, WorkKind};
 use crate::git::index::Tracked;
 use crate::git::locate::{self, Location};
 use crate::git::worktree::Link;
@@ -66,7 +66,7 @@ pub fn classify(
         let class = if is_clean {
             Class::CleanSubmodule
         } else {
-            Class::Work(Kind::Submodule)
+            Class::Work(WorkKind::Submodule)
         };
         found
             .items
@@ -124,7 +124,7 @@ fn is_clean(
         settings,
         &Options {
             on_folder: options.on_folder,
-            occasion: if options.is_at_stake(gitlink.path()) {
+            occasion: if options.is_at_risk(gitlink.path()) {
                 Occasion::Deletion
             } else {
                 options.occasion
@@ -169,7 +169,7 @@ fn work_in(outer: &Checkout, top: &[u8], inner: &Inspection) -> Result<InSubmodu
     for item in inner.items.iter().filter(|item| !item.is_in_a_piece) {
         match item.class {
             Class::Cache => {}
-            Class::Work(Kind::NestedRepository) => others.push(item),
+            Class::Work(WorkKind::NestedRepository) => others.push(item),
             _ => _ = files.insert(&item.path),
         }
     }

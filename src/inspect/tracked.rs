@@ -4,11 +4,11 @@ use anyhow::Result;
 use bstr::BStr;
 use rayon::prelude::*;
 
-use super::{Class, Found, Item, Kind, Options};
-use crate::git::convert::{Converter, Rule};
+use super::{Class, Found, Item, Options, WorkKind};
+use crate::git::files::convert::{Converter, Rule};
 use crate::git::index::{Index, Tracked};
-use crate::git::pack::Writes;
-use crate::git::trees::{self, LINK};
+use crate::git::objects::pack::Writes;
+use crate::git::objects::trees::{self, LINK};
 use crate::git::{Checkout, Oid};
 use crate::os::files::Stat;
 use crate::state::Settings;
@@ -51,8 +51,10 @@ pub fn classify(
     let mut suspects = Vec::new();
     for (tracked, stat) in walked {
         match stat {
-            _ if tracked.stage() > 0 => judge.report(tracked, stat, Kind::Conflict),
-            Some(_) if tracked.is_intent_to_add() => judge.report(tracked, stat, Kind::Untracked),
+            _ if tracked.stage() > 0 => judge.report(tracked, stat, WorkKind::Conflict),
+            Some(_) if tracked.is_intent_to_add() => {
+                judge.report(tracked, stat, WorkKind::Untracked)
+            }
             None if tracked.skips_worktree() => {
                 judge
                     .found
@@ -62,7 +64,7 @@ pub fn classify(
             Some(stat) if judge.has_same_type(tracked, &stat) => {
                 suspects.push(Suspect { tracked, stat })
             }
-            _ => judge.report(tracked, stat, Kind::Modified),
+            _ => judge.report(tracked, stat, WorkKind::Modified),
         }
     }
     let algorithm = checkout.repo.algorithm;
@@ -78,7 +80,7 @@ pub fn classify(
         match judge.found.problems.or_note(verdict) {
             Some(true) => equal.push(suspect),
             Some(false) if suspect.tracked.entry().mode == LINK => {
-                judge.report(suspect.tracked, Some(suspect.stat), Kind::Modified)
+                judge.report(suspect.tracked, Some(suspect.stat), WorkKind::Modified)
             }
             Some(false) => unequal.push(suspect),
             None => {}
@@ -107,12 +109,14 @@ impl Judge<'_> {
         }
     }
 
-    fn report(&mut self, tracked: Tracked, stat: Option<Stat>, kind: Kind) {
+    fn report(&mut self, tracked: Tracked, stat: Option<Stat>, kind: WorkKind) {
         let kind = match kind {
-            Kind::Modified if tracked.is_assumed_unchanged() || tracked.skips_worktree() => {
-                Kind::Hidden
+            WorkKind::Modified if tracked.is_assumed_unchanged() || tracked.skips_worktree() => {
+                WorkKind::Hidden
             }
-            _ if stat.is_some_and(|stat| stat.size > self.settings.max_file_size) => Kind::Large,
+            _ if stat.is_some_and(|stat| stat.size > self.settings.max_file_size) => {
+                WorkKind::Large
+            }
             kind => kind,
         };
         self.found
@@ -131,9 +135,9 @@ impl Judge<'_> {
                 tracked,
                 Some(stat),
                 if is_shown {
-                    Kind::Modified
+                    WorkKind::Modified
                 } else {
-                    Kind::Hidden
+                    WorkKind::Hidden
                 },
             );
         }
@@ -192,7 +196,7 @@ impl Judge<'_> {
                     .items
                     .push(Item::new(tracked.path(), Some(stat), Class::Unconverted));
             } else {
-                self.report(tracked, Some(stat), Kind::Modified);
+                self.report(tracked, Some(stat), WorkKind::Modified);
             }
         }
         let (checked_out, mut changed): (Vec<_>, Vec<_>) = others
@@ -228,7 +232,7 @@ impl Judge<'_> {
             {
                 to_clean.push(suspect);
             } else {
-                self.report(suspect.tracked, Some(suspect.stat), Kind::Modified);
+                self.report(suspect.tracked, Some(suspect.stat), WorkKind::Modified);
             }
         }
         let files: Vec<_> = to_clean
@@ -245,9 +249,9 @@ impl Judge<'_> {
                 tracked,
                 Some(stat),
                 if is_swallowed {
-                    Kind::Hidden
+                    WorkKind::Hidden
                 } else {
-                    Kind::Modified
+                    WorkKind::Modified
                 },
             );
         }

@@ -13,8 +13,9 @@ use super::cache::{self, Caches};
 use super::patterns::Patterns;
 use super::tally::{Tallies, TallyId, keep_a_sample};
 use super::walk::as_git_spells;
-use super::{Class, Depth, Found, Item, Kind, Options, crowded_folders, plain};
+use super::{Class, Depth, Found, Item, Options, WorkKind, crowded_folders, plain};
 use crate::git::Checkout;
+use crate::git::files::ignore;
 use crate::git::index::Index;
 use crate::git::locate::linked_git_dir;
 use crate::os::files::{self, Folder, Stat};
@@ -57,8 +58,9 @@ pub fn classify(
     let absent_rules = absent_rules(checkout, options, index, found)?;
     // The keeper has the environment of the moment when it started, and the user's shell may have gone on.
     let mut shells_rules = ignored::rule_files(&checkout.repo.common)?;
-    shells_rules
-        .retain(|file| Some(file) != checkout.repo.global_ignore_file().as_ref() && file.is_file());
+    shells_rules.retain(|file| {
+        Some(file) != ignore::global_ignore_file(checkout.repo).as_ref() && file.is_file()
+    });
     let (policy, mut trees) = (Policy::of(settings, &checkout.worktree), Vec::new());
     if checkout.worktree.is_main && paths.iter().any(|(_, stat)| stat.is_folder()) {
         trees.extend(
@@ -135,9 +137,9 @@ pub fn note_unread(checkout: &Checkout, folders: Vec<BString>, found: &mut Found
 
 fn class_of_unread(checkout: &Checkout, status: Status) -> Class {
     match status {
-        Status::Untracked => Class::Work(Kind::Untracked),
+        Status::Untracked => Class::Work(WorkKind::Untracked),
         _ if checkout.worktree.is_main => Class::Shared,
-        _ => Class::Work(Kind::Ignored),
+        _ => Class::Work(WorkKind::Ignored),
     }
 }
 
@@ -225,14 +227,14 @@ impl Sorter<'_> {
         } else if stat.has_content() {
             let class = if !is_ignored {
                 Class::Work(if stat.size > self.settings.max_file_size {
-                    Kind::Large
+                    WorkKind::Large
                 } else {
-                    Kind::Untracked
+                    WorkKind::Untracked
                 })
             } else if self.equals_main(&path, &stat).unwrap_or(false) {
                 Class::Shared
             } else {
-                Class::Work(Kind::Ignored)
+                Class::Work(WorkKind::Ignored)
             };
             self.push(path, stat, class);
         } else if stat.is_fifo() {
@@ -364,7 +366,7 @@ impl Sorter<'_> {
         let class = if is_ignored {
             Class::IgnoredRepository
         } else {
-            Class::Work(Kind::NestedRepository)
+            Class::Work(WorkKind::NestedRepository)
         };
         if let Some(on_folder) = self.options.on_folder
             && git_dir.is_none()

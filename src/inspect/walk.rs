@@ -12,8 +12,8 @@ use super::problems::Problem;
 use super::tally::keep_a_sample;
 use super::{Depth, Options};
 use crate::git::Checkout;
-use crate::git::index::{Child, Index, Span, Tracked};
-use crate::git::trees::{self, SUBMODULE};
+use crate::git::index::{Child, Entries, Index, Tracked};
+use crate::git::objects::trees::{self, SUBMODULE};
 use crate::os::files::{self, Folder, Stat};
 use crate::os::path;
 use crate::os::spelling::{composed, folded};
@@ -182,7 +182,7 @@ impl<'i> Walker<'_, 'i> {
     }
 
     /// Each folder below becomes a task, so depth costs neither stack nor open files.
-    fn folder<'t>(&'t self, tasks: &rayon::Scope<'t>, span: Span<'i>) -> Result<()> {
+    fn folder<'t>(&'t self, tasks: &rayon::Scope<'t>, span: Entries<'i>) -> Result<()> {
         let full = self.checkout.file(span.folder());
         self.options.on_folder.inspect(|on_folder| on_folder(&full));
         let most = self.most_names_in(span);
@@ -274,7 +274,7 @@ impl<'i> Walker<'_, 'i> {
     }
 
     /// A folder that has only a `.gitkeep` or the like in git may hold a data set.
-    fn most_names_in(&self, span: Span) -> usize {
+    fn most_names_in(&self, span: Entries) -> usize {
         let is_a_placeholder = |tracked: Tracked| path::last_part(tracked.path()).starts_with(b".");
         if span.folder().is_empty() || !span.iter().all(is_a_placeholder) {
             return usize::MAX;

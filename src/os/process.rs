@@ -11,8 +11,8 @@ use rustix::process::Pid;
 use serde::{Deserialize, Serialize};
 
 pub use super::system::Process;
-use super::system::{Mounts, Status};
-use super::{path, program, system};
+use super::system::{self, Mounts, Status};
+use super::{path, program};
 use crate::text::show;
 
 /// Programs that keep a working directory for days and write nothing there.
@@ -36,15 +36,15 @@ const SHELLS_AND_WRAPPERS: &[&str] = &[
 
 /// The host, boot and pid namespace within which a pid is valid.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Place {
+pub struct PidSpace {
     pub host: String,
     pub boot: String,
     pub namespace: String,
 }
 
-impl Place {
+impl PidSpace {
     pub fn here() -> &'static Self {
-        static HERE: LazyLock<Place> = LazyLock::new(|| Place {
+        static HERE: LazyLock<PidSpace> = LazyLock::new(|| PidSpace {
             host: system::host(),
             boot: system::boot_id(),
             namespace: system::pid_namespace(),
@@ -59,11 +59,11 @@ pub struct Identity {
     pub pid: u32,
     pub started: u64,
     #[serde(flatten)]
-    pub place: Place,
+    pub place: PidSpace,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Life {
+pub enum Liveness {
     Alive,
     Dead,
     /// On another host or in another container, where wt cannot look.
@@ -75,40 +75,40 @@ impl Identity {
         Some(Self {
             pid,
             started: system::status(pid)?.started,
-            place: Place::here().clone(),
+            place: PidSpace::here().clone(),
         })
     }
 
-    pub fn life(&self) -> Life {
-        let here = Place::here();
+    pub fn life(&self) -> Liveness {
+        let here = PidSpace::here();
         if self.place.boot != here.boot {
             // A host's name can change while it runs, so it only counts between boots.
             if self.place.host == here.host {
-                Life::Dead
+                Liveness::Dead
             } else {
-                Life::Elsewhere
+                Liveness::Elsewhere
             }
         } else if self.place.namespace != here.namespace {
-            Life::Elsewhere
+            Liveness::Elsewhere
         } else if system::status(self.pid).is_some_and(|status| status.started == self.started) {
-            Life::Alive
+            Liveness::Alive
         } else {
-            Life::Dead
+            Liveness::Dead
         }
     }
 
     /// Blocks until the process has ended.
     pub fn wait(&self) {
         if !super::polling_is_forced() {
-            system::wait_for_exit(self.pid, || self.life() == Life::Alive);
+            system::wait_for_exit(self.pid, || self.life() == Liveness::Alive);
         }
-        while self.life() == Life::Alive {
+        while self.life() == Liveness::Alive {
             std::thread::sleep(Duration::from_millis(500));
         }
     }
 
     pub fn terminate(&self) {
-        if let (Life::Alive, Some(pid)) = (self.life(), Pid::from_raw(self.pid as i32)) {
+        if let (Liveness::Alive, Some(pid)) = (self.life(), Pid::from_raw(self.pid as i32)) {
             let _ = rustix::process::kill_process(pid, rustix::process::Signal::TERM);
         }
     }
@@ -327,7 +327,7 @@ fn ancestors() -> impl Iterator<Item = (u32, Status)> {
 
 /// None if that cannot be seen from here.
 pub fn working_folder_of(process: &Identity) -> Option<PathBuf> {
-    (process.life() == Life::Alive).then(|| system::describe(process.pid)?.folders.pop())?
+    (process.life() == Liveness::Alive).then(|| system::describe(process.pid)?.folders.pop())?
 }
 
 pub fn descends_from(pid: u32) -> bool {

@@ -3,13 +3,13 @@
 use std::path::Path;
 
 use super::system;
-pub use super::system::{Event, REPORTS_WRITES_TO_OPEN_FILES, reports_every_write};
+pub use super::system::{FileEvent, REPORTS_WRITES_TO_OPEN_FILES, reports_every_write};
 
 pub struct Watcher(Option<system::Watcher>);
 
 impl Watcher {
     /// `report` is called on another thread. `shares` is a folder that all of the user's watchers have in common.
-    pub fn new(shares: &Path, report: impl Fn(Event) + Send + 'static) -> Self {
+    pub fn new(shares: &Path, report: impl Fn(FileEvent) + Send + 'static) -> Self {
         Self(if super::polling_is_forced() {
             None
         } else {

@@ -8,13 +8,15 @@ use super::register::{Register, Session};
 use super::wake_keeper;
 use crate::error::OrLog;
 use crate::git::Worktree;
+use crate::history;
 use crate::os;
-use crate::os::process::{self, Identity, Life, Process};
+use crate::os::process::{self, Identity, Liveness, Process};
 use crate::snapshot::Reason;
+use crate::state::unsent;
 use crate::state::{Access, LockedTree, Mode, Project, Record, TreeId, Urgency, notices};
 use crate::text::{show, show_path, some_of};
-use crate::tree::{Obstacle, Parking, Saved, Stillness, WATCHED_FOR, parks};
-use crate::{history, report, tree};
+use crate::tree::{self, Obstacle, Parking, Saved, Stillness, WATCHED_FOR, parks};
+use crate::ui::words;
 
 /// Whoever waits for the end of a session.
 #[derive(Clone, Copy)]
@@ -34,7 +36,7 @@ impl Listener<'_> {
     };
 
     fn hear(&self, project: &Project, settled: &Settled) {
-        let Some(mut line) = report::saved(&settled.saved) else {
+        let Some(mut line) = words::saved(&settled.saved) else {
             return;
         };
         let next = if project.settings.mode == Mode::Stash {
@@ -142,7 +144,7 @@ impl<'s> Ending<'s> {
     fn begin(project: Project, session: &'s Session) -> Self {
         let save = |tree: &mut LockedTree| {
             // We cannot list another host's processes, so take a snapshot and do not park.
-            if session.is_in_an_editor || session.process.life() == Life::Elsewhere {
+            if session.is_in_an_editor || session.process.life() == Liveness::Elsewhere {
                 let mut saved = tree::save(tree, Mode::Snapshot, Reason::SessionEnd)?;
                 if session.is_in_an_editor && saved.changed > 0 && parks(project.settings.mode) {
                     saved.obstacle = Some(Obstacle::EditorsTerminal);
@@ -192,7 +194,7 @@ impl<'s> Ending<'s> {
                 Err(error) => outcome = outcome.and(Err(error)),
             }
         }
-        project.note_unsent(Urgency::AtOnce);
+        unsent::note(project, Urgency::AtOnce);
         outcome?;
         // A shell that outlived its hang-up may have opened the session again meanwhile.
         Register::of(&project.repo.common).edit(&self.session.process, |stored| {
@@ -247,7 +249,7 @@ pub(super) fn park_if_due(project: &Project, id: TreeId, attempt: Attempt) -> Re
     let settled = look_again(project, id, first)?;
     Listener::NOBODY.hear(project, &settled);
     if settled.waits_for.is_empty() {
-        project.note_unsent(Urgency::AtOnce);
+        unsent::note(project, Urgency::AtOnce);
     }
     Ok(settled.waits_for)
 }
@@ -290,7 +292,7 @@ fn workers_in(root: &Path, register: &Register) -> Vec<Process> {
         .into_iter()
         .filter(|session| session.ended_by.is_some());
     let leaving: Vec<u32> = ended
-        .filter(|session| session.process.life() == Life::Alive)
+        .filter(|session| session.process.life() == Liveness::Alive)
         .map(|session| session.process.pid)
         .collect();
     inside.retain(|process| !process.is_wt() && !leaving.contains(&process.pid));

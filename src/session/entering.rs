@@ -10,14 +10,15 @@ use super::register::{Register, Session, current};
 use super::{ensure_keeper, shells, wake_keeper};
 use crate::error::OrLog;
 use crate::git::Worktree;
+use crate::git::files::ignore;
 use crate::git::locate::Location;
-use crate::os::files::Stat;
+use crate::os::files::{self, Stat};
 use crate::os::process::Identity;
-use crate::os::{self, files, path};
-use crate::snapshot;
+use crate::os::{self, path};
 use crate::state::{Access, LOOKED, Mode, Project, Raw, TreeId, ignored, standing};
 use crate::text::word;
-use crate::{history, report, tree};
+use crate::ui::words;
+use crate::{history, snapshot, tree};
 
 /// How long a prompt waits for a save that is under way.
 const PATIENCE: Duration = Duration::from_secs(10);
@@ -152,7 +153,7 @@ fn register<T>(
     }
     let (register, ignore_file) = (
         Register::of(&project.repo.common),
-        project.repo.global_ignore_file(),
+        ignore::global_ignore_file(&project.repo),
     );
     let answer = register.open(process, |session| {
         session.ignore_file = ignore_file.map(|file| Raw::of(path::bytes(&file)));
@@ -231,7 +232,7 @@ fn resume(project: &Project, worktree: &Worktree) -> Result<Option<String>> {
     if project.settings.resume
         && let Some(resumed) = tree::resume(&mut tree)?
     {
-        return Ok(Some(report::resumed(&resumed)));
+        return Ok(Some(words::resumed(&resumed)));
     }
     let Some(branch) = tree.checkout.head()?.branch else {
         return Ok(None);
@@ -241,7 +242,7 @@ fn resume(project: &Project, worktree: &Worktree) -> Result<Option<String>> {
     }
     Ok(tree::buried_wips(project)?
         .contains_key(&branch)
-        .then(|| report::buried(&branch)))
+        .then(|| words::buried(&branch)))
 }
 
 /// Has a tree saved when the current session ends.

@@ -11,7 +11,7 @@ use crate::error::OrLog;
 use crate::git::{Hasher, STATE_FOLDER};
 use crate::os::files::{self, Stat};
 use crate::os::lock::{self, Lock};
-use crate::os::process::{Identity, Life, Place};
+use crate::os::process::{Identity, Liveness, PidSpace};
 use crate::os::{self, path, program};
 
 /// How long the last snapshots may take once the keeper is told to stop.
@@ -53,13 +53,13 @@ fn built() -> i64 {
 }
 
 /// A short name for a place, fit for a file.
-pub fn place_key(place: &Place) -> String {
+pub fn place_key(place: &PidSpace) -> String {
     Hasher::digest(format!("{} {}", place.boot, place.namespace).as_bytes()).to_string()[..12]
         .into()
 }
 
 /// The path is part of the name: a repository that was moved needs a keeper that knows where it is.
-fn lock_file(common: &Path, place: &Place) -> PathBuf {
+fn lock_file(common: &Path, place: &PidSpace) -> PathBuf {
     let path_key = Hasher::digest(path::bytes(common)).to_string();
     common.join(STATE_FOLDER).join(format!(
         "locks/keeper-{}-{}",
@@ -69,7 +69,7 @@ fn lock_file(common: &Path, place: &Place) -> PathBuf {
 }
 
 pub fn file(common: &Path) -> PathBuf {
-    lock_file(common, Place::here())
+    lock_file(common, PidSpace::here())
 }
 
 pub fn make_file(common: &Path) -> Result<()> {
@@ -80,12 +80,12 @@ pub fn has_its_file(common: &Path) -> bool {
     files::exists(&file(common))
 }
 
-pub fn is_held(common: &Path, place: &Place) -> bool {
+pub fn is_held(common: &Path, place: &PidSpace) -> bool {
     lock::is_held(&lock_file(common, place))
 }
 
 pub fn has_a_keeper(common: &Path) -> bool {
-    is_held(common, Place::here())
+    is_held(common, PidSpace::here())
 }
 
 fn holder(common: &Path) -> Option<Holder> {
@@ -105,7 +105,7 @@ pub fn keeps_dying(common: &Path) -> bool {
 /// A killed keeper looks dead a moment before its last thread lets go of the lock.
 pub fn outwait_the_dead(common: &Path) {
     let began = Instant::now();
-    let is_dying = || holder(common).is_some_and(|last| last.process.life() == Life::Dead);
+    let is_dying = || holder(common).is_some_and(|last| last.process.life() == Liveness::Dead);
     while has_a_keeper(common) && is_dying() && began.elapsed() < Duration::from_secs(2) {
         std::thread::sleep(Duration::from_millis(5));
     }

@@ -1,11 +1,14 @@
 //! Sessions, their end, and the keeper that outlives them. `docs/sessions.md` tells the story.
 
+pub mod after_command;
+pub mod deferred;
 mod ending;
 mod entering;
-pub mod errands;
 mod keeper;
 mod keeper_lock;
+pub mod open_tree;
 mod presence;
+pub mod previous;
 mod register;
 pub mod shells;
 mod upgrade;

@@ -9,8 +9,7 @@ use super::register::{Register, Session};
 use crate::git::STATE_FOLDER;
 use crate::git::locate::Location;
 use crate::os::hands_off::MayCreate;
-use crate::os::process;
-use crate::os::{durable, files};
+use crate::os::{durable, files, process};
 
 /// Whoever starts a keeper makes these, so one that is missing has been deleted.
 const FOLDERS: [&str; 5] = ["locks", "sessions", "pending", "trees", "questions"];

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::keeper_lock::{self, place_key};
 use crate::git::STATE_FOLDER;
 use crate::os::lock::Lock;
-use crate::os::process::{self, Identity, Life};
+use crate::os::process::{self, Identity, Liveness};
 use crate::os::{self, durable, files, path};
 use crate::state::{Raw, TreeId};
 
@@ -119,9 +119,9 @@ impl Register {
 
     pub fn is_open(&self, session: &Session) -> bool {
         match session.process.life() {
-            Life::Alive => session.ended_by.is_none(),
-            Life::Dead => false,
-            Life::Elsewhere => {
+            Liveness::Alive => session.ended_by.is_none(),
+            Liveness::Dead => false,
+            Liveness::Elsewhere => {
                 os::now().saturating_sub(session.updated) < BENEFIT_OF_THE_DOUBT
                     || keeper_lock::is_held(&self.common, &session.process.place)
             }

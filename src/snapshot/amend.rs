@@ -6,34 +6,34 @@ use std::path::Path;
 use anyhow::Result;
 use bstr::BString;
 
-use super::manifest::{Line, Manifest};
+use super::manifest::{Manifest, ManifestLine};
 use super::{Contents, Holder, Output, Snapshot, write_lists};
 use crate::git::Oid;
-use crate::git::pack::Writes;
+use crate::git::objects::pack::Writes;
 use crate::os::files::Stat;
 use crate::os::path;
 use crate::state::{Project, TreeId};
 use crate::vault::StoreKey;
-use crate::vault::log::{self, Entry, Lists};
-use crate::vault::store::Intake;
+use crate::vault::log::{self, Lists, LogEntry};
+use crate::vault::store::StoreWriter;
 
 /// Nothing changes before [`Self::finish`]. Only for the holder of the owner's lock and the store's.
 pub struct Amendment<'p> {
     project: &'p Project,
     owner: TreeId,
-    intake: Intake,
+    writer: StoreWriter,
     keys: Vec<StoreKey>,
     lists: HashMap<Oid, Lists>,
 }
 
 impl<'p> Amendment<'p> {
     pub fn new(project: &'p Project, owner: TreeId) -> Result<Self> {
-        let mut intake = project.intake(Writes::ToDisk)?;
-        intake.verifies = true;
+        let mut writer = project.store_writer(Writes::ToDisk)?;
+        writer.verifies = true;
         Ok(Self {
             project,
             owner,
-            intake,
+            writer,
             keys: Vec::new(),
             lists: HashMap::new(),
         })
@@ -48,8 +48,8 @@ impl<'p> Amendment<'p> {
     ) -> Result<Option<Output>> {
         let mut lines = Manifest::default();
         for (file, stat) in files {
-            let key = self.intake.add_file(&path::under(top, file), stat)?;
-            lines.0.push(Line::of_ignored_file(file, stat, key));
+            let key = self.writer.add_file(&path::under(top, file), stat)?;
+            lines.0.push(ManifestLine::of_ignored_file(file, stat, key));
         }
         lines.0.sort();
         self.list_output(piece, &lines)
@@ -58,7 +58,7 @@ impl<'p> Amendment<'p> {
     /// The same for files that the store has already.
     pub fn list_output(&mut self, piece: &Output, lines: &Manifest) -> Result<Option<Output>> {
         self.keys.extend(lines.keys());
-        let holder = Holder::of(&piece.root, lines, &mut self.intake, &mut self.keys)?;
+        let holder = Holder::of(&piece.root, lines, &mut self.writer, &mut self.keys)?;
         Ok((holder != Holder::Nobody).then(|| Output {
             holder,
             ..piece.clone()
@@ -66,16 +66,16 @@ impl<'p> Amendment<'p> {
     }
 
     pub fn replace(&mut self, snapshot: &Snapshot, contents: &Contents) -> Result<()> {
-        let lists = write_lists(&mut self.intake, contents, &mut self.keys)?;
+        let lists = write_lists(&mut self.writer, contents, &mut self.keys)?;
         self.lists.insert(snapshot.id, lists);
         Ok(())
     }
 
     pub fn finish(self) -> Result<()> {
-        self.intake.finish(&self.keys.into_iter().collect())?;
+        self.writer.finish(&self.keys.into_iter().collect())?;
         log::rewrite(&self.project.repo, self.owner, |entry| {
             let lists = self.lists.get(&entry.id).copied().unwrap_or(entry.lists);
-            Some(Entry { lists, ..entry })
+            Some(LogEntry { lists, ..entry })
         })
     }
 }

@@ -14,16 +14,14 @@ use super::reader::{DATABASE_ATTEMPTS, Need, Reader, STORED};
 use super::things::is_a_repository_to_copy;
 use super::wip::OwnWip;
 use super::{Blobs, Contents};
-use crate::git::convert::{Converter, Rule};
-
-use crate::git::pack::Writes;
-use crate::git::trees::{self, Edits, Entry, Lookup};
+use crate::git::files::convert::{Converter, Rule};
+use crate::git::objects::pack::Writes;
+use crate::git::objects::trees::{self, Edits, Lookup, TreeEntry};
 use crate::git::{Checkout, Head, Oid};
 use crate::inspect::database::{self, Moment};
-use crate::inspect::{Class, Inspection, Item, Kind};
+use crate::inspect::{Class, Inspection, Item, WorkKind};
 use crate::os::files::{self, Stat};
 use crate::os::path;
-
 use crate::state::{FileKind, Project};
 use crate::vault::StoreKey;
 
@@ -52,7 +50,7 @@ impl<'a> Capture<'a> {
             began: inspection.began,
             writes,
             known,
-            intake: project.intake(writes)?,
+            writer: project.store_writer(writes)?,
             limits: None,
             manifest: Default::default(),
             seen: Default::default(),
@@ -118,7 +116,7 @@ impl<'a> Capture<'a> {
             outputs: Vec::new(),
             blobs: std::mem::take(&mut self.blobs),
         };
-        contents.store_blobs(repo, &mut self.reader.intake, &self.project.store())?;
+        contents.store_blobs(repo, &mut self.reader.writer, &self.project.store())?;
         Ok(contents)
     }
 
@@ -196,12 +194,13 @@ impl<'a> Capture<'a> {
                     .manifest
                     .add(Held::CleanSubmodule, &item.path, 0, None)
             }
-            Class::Work(Kind::Submodule) if self.unread.submodules.contains(&item.path) => {
+            Class::Work(WorkKind::Submodule) if self.unread.submodules.contains(&item.path) => {
                 let work = self.inspection.in_submodules.get(&item.path);
                 let changed = work.into_iter().flat_map(|work| &work.files);
                 return changed.map(|(path, stat)| plain(path, *stat)).collect();
             }
-            Class::Work(Kind::NestedRepository | Kind::Submodule) | Class::IgnoredRepository => {
+            Class::Work(WorkKind::NestedRepository | WorkKind::Submodule)
+            | Class::IgnoredRepository => {
                 if is_a_repository_to_copy(self.checkout, item) {
                     let inside = self
                         .reader
@@ -304,7 +303,7 @@ impl<'a> Capture<'a> {
 
     /// For a database with no side file. If it never holds still, this is its earlier reading.
     fn read_at_one_moment(&mut self, file: &Wanted, rule: &Rule) -> Result<Option<Fingerprint>> {
-        let drafts_before = self.reader.intake.drafts();
+        let drafts_before = self.reader.writer.drafts();
         for _ in 0..DATABASE_ATTEMPTS {
             let before = Moment::of(self.reader.root, &file.path)?;
             if !before.stands_alone() {
@@ -315,7 +314,7 @@ impl<'a> Capture<'a> {
             if before.still_holds()? {
                 return Ok(Some(fingerprint));
             }
-            self.reader.intake.keep_only_first(drafts_before);
+            self.reader.writer.keep_only_first(drafts_before);
         }
         self.reader.note_as_busy(&file.path);
         Ok(self.reader.earlier(&file.path, &rule.label()).cloned())
@@ -323,12 +322,12 @@ impl<'a> Capture<'a> {
 
     fn read_plain_bytes(&mut self, file: &Wanted, rule: &Rule) -> Result<Fingerprint> {
         let location = self.checkout.file(&file.path);
-        let key = self.reader.intake.add_file(&location, &file.stat)?;
+        let key = self.reader.writer.add_file(&location, &file.stat)?;
         // The file may have changed again, and its copy cannot.
         let (bytes, stat) = match self.reader.writes {
             Writes::Nothing => (location, file.stat),
             Writes::ToDisk => {
-                let copy = self.reader.intake.location(key);
+                let copy = self.reader.writer.location(key);
                 let stat = Stat::of_open(&files::open(&copy)?)?;
                 (copy, stat)
             }
@@ -358,12 +357,13 @@ impl<'a> Capture<'a> {
                 trees::LINK
             }
             _ if config.flag("core.filemode") == Some(false) => tracked
-                .filter(Entry::is_file)
+                .filter(TreeEntry::is_file)
                 .map_or(trees::FILE, |entry| entry.mode),
             _ => trees::mode_of(&stat),
         };
         if let Some(id) = fingerprint.blob {
-            self.unstaged.insert(path.into(), Some(Entry { mode, id }));
+            self.unstaged
+                .insert(path.into(), Some(TreeEntry { mode, id }));
             self.blobs.extend(fingerprint.key.map(|key| (id, key)));
             self.note_exact(
                 path,
@@ -389,7 +389,7 @@ impl<'a> Capture<'a> {
         }
     }
 
-    fn keep_exact(&mut self, path: &BString, entry: Entry, rule: &Rule) -> Result<()> {
+    fn keep_exact(&mut self, path: &BString, entry: TreeEntry, rule: &Rule) -> Result<()> {
         let file = self.checkout.file(path);
         match Stat::of(&file)?.filter(Stat::is_file) {
             Some(stat) if rule.changes(&file)? => self.reader.store(&plain(path, stat)),
@@ -417,7 +417,7 @@ impl<'a> Capture<'a> {
     /// With these marks and a submodule's commit, each file in it is known.
     fn note_submodules(&mut self) {
         let manifest = &mut self.reader.manifest;
-        for top in self.inspection.paths_of(Class::Work(Kind::Submodule)) {
+        for top in self.inspection.paths_of(Class::Work(WorkKind::Submodule)) {
             let Some(work) = self.inspection.in_submodules.get(top) else {
                 continue;
             };

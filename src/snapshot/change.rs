@@ -3,7 +3,7 @@
 use anyhow::Result;
 use bstr::ByteSlice;
 
-use super::{Change, Contents, Output, Version};
+use super::{ChangeKind, Contents, Output, Version};
 use crate::inspect::{database, kind};
 use crate::os::path;
 use crate::state::Project;
@@ -25,7 +25,11 @@ fn is_what_is_left_of(store: &Store, old: &Output, new: &Output) -> bool {
             .is_some_and(|(old, new)| new.0.iter().all(|line| old.0.binary_search(line).is_ok()))
 }
 
-pub(super) fn between(project: &Project, before: &Contents, after: &Contents) -> Result<Change> {
+pub(super) fn between(
+    project: &Project,
+    before: &Contents,
+    after: &Contents,
+) -> Result<ChangeKind> {
     let [before, after] = &Contents::with_small_data(&project.store(), [before, after]);
     let (mut old, mut new) = (before.view(&project.repo)?, after.view(&project.repo)?);
     let mut has_worked = before.head != after.head || before.staged != after.staged;
@@ -86,9 +90,9 @@ pub(super) fn between(project: &Project, before: &Contents, after: &Contents) ->
     // A log that is rotated goes as another is written, and so do the side files of a database that is closed.
     has_deleted |= has_deleted_logs && !has_logged;
     Ok(match (has_deleted, has_worked) {
-        (true, false) => Change::OnlyDeleted,
-        (false, false) if has_logged => Change::OnlyLogs,
-        _ if has_deleted || has_reverted => Change::Lost,
-        _ => Change::Grew,
+        (true, false) => ChangeKind::OnlyDeleted,
+        (false, false) if has_logged => ChangeKind::OnlyLogs,
+        _ if has_deleted || has_reverted => ChangeKind::Lost,
+        _ => ChangeKind::Grew,
     })
 }

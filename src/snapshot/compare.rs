@@ -6,10 +6,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::Result;
 use bstr::{BStr, BString, ByteSlice};
 
-use super::manifest::{Held, IN_THE_INDEX, Line};
+use super::manifest::{Held, IN_THE_INDEX, ManifestLine};
 use super::{Contents, Version, View};
 use crate::git::Oid;
-use crate::git::trees::SUBMODULE;
+use crate::git::objects::trees::SUBMODULE;
 use crate::inspect::operation;
 use crate::os::files::{Stat, are_usual_permissions};
 use crate::os::path;
@@ -254,7 +254,7 @@ pub fn index_differs(before: &Contents, after: &Contents) -> bool {
 }
 
 /// The files and refs of a merge, a rebase or the like that is under way.
-pub fn operation_of(contents: &Contents) -> Vec<&Line> {
+pub fn operation_of(contents: &Contents) -> Vec<&ManifestLine> {
     let in_git_folder = contents
         .manifest
         .0

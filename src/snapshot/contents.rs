@@ -9,19 +9,19 @@ use anyhow::{Result, ensure};
 use bstr::{BStr, BString, ByteSlice};
 use serde::{Deserialize, Serialize};
 
-use super::manifest::{Held, Line, Manifest, STAGES};
+use super::manifest::{Held, Manifest, ManifestLine, STAGES};
 use super::{Blobs, Output};
 use crate::error::failure;
-use crate::git::pack::Pack;
-use crate::git::trees::{Edits, Entry, Lookup, SUBMODULE};
-use crate::git::{Head, Oid, Repo, trees};
+use crate::git::objects::pack::Pack;
+use crate::git::objects::trees::{self, Edits, Lookup, SUBMODULE, TreeEntry};
+use crate::git::{Head, Oid, Repo};
 use crate::inspect::{EVERYWHERE, LARGE, database, kind};
 use crate::os::files::{self, Stat};
 use crate::os::path;
 use crate::state::{FileKind, Project, Stamp};
 use crate::text::show_path;
 use crate::vault::StoreKey;
-use crate::vault::store::{Intake, Store};
+use crate::vault::store::{Store, StoreWriter};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Contents {
@@ -40,7 +40,7 @@ pub struct Contents {
 /// What is at one path.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Version {
-    Git(Entry),
+    Git(TreeEntry),
     Stored {
         key: StoreKey,
         is_link: bool,
@@ -63,7 +63,7 @@ impl Version {
     }
 }
 
-impl Line {
+impl ManifestLine {
     /// None unless it is a stored file or link.
     pub fn version(&self) -> Option<Version> {
         self.key.map(|key| Version::Stored {
@@ -97,7 +97,12 @@ impl Contents {
 
     /// Makes `blobs` name just the blobs of this state, and has the intake take those that it lacks:
     /// from `store`, or else from git. A partial clone may have neither.
-    pub fn store_blobs(&mut self, repo: &Repo, intake: &mut Intake, store: &Store) -> Result<()> {
+    pub fn store_blobs(
+        &mut self,
+        repo: &Repo,
+        writer: &mut StoreWriter,
+        store: &Store,
+    ) -> Result<()> {
         let entries = self.files.values().chain(self.staged.values()).flatten();
         let mut ids: BTreeSet<Oid> = entries
             .filter(|entry| entry.mode != SUBMODULE)
@@ -107,10 +112,10 @@ impl Contents {
         let known = std::mem::take(&mut self.blobs);
         for id in ids {
             let key = match known.get(&id) {
-                Some(key) if intake.is_waiting(*key) || intake.add_from(store, *key).is_ok() => {
+                Some(key) if writer.is_waiting(*key) || writer.add_from(store, *key).is_ok() => {
                     *key
                 }
-                _ if repo.has_object(id)? => intake.add_blob(repo, id)?,
+                _ if repo.has_object(id)? => writer.add_blob(repo, id)?,
                 Some(key) => *key,
                 None => continue,
             };
@@ -206,7 +211,7 @@ impl Contents {
 
     /// Whether it has, as plain source, just the files that an earlier state left out as this piece.
     pub fn has_caught_up_with(&self, piece: &Output) -> bool {
-        let mark = Line::caught_up(&piece.root, piece.digest);
+        let mark = ManifestLine::caught_up(&piece.root, piece.digest);
         self.manifest.0.contains(&mark)
     }
 
@@ -353,7 +358,7 @@ pub struct View<'a> {
     pub contents: &'a Contents,
     pub committed: Lookup<'a>,
     /// Where the manifest overrules git's trees.
-    pub overlay: BTreeMap<&'a BStr, &'a Line>,
+    pub overlay: BTreeMap<&'a BStr, &'a ManifestLine>,
     unseen: Vec<&'a BStr>,
 }
 
@@ -372,7 +377,7 @@ impl<'a> View<'a> {
         Ok(self.committed.get(path)?.map(Version::Git))
     }
 
-    pub fn in_index(&mut self, path: &[u8]) -> Result<Option<Entry>> {
+    pub fn in_index(&mut self, path: &[u8]) -> Result<Option<TreeEntry>> {
         self.committed.after(&self.contents.staged, path)
     }
 

@@ -6,9 +6,9 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use bstr::{BString, ByteSlice};
 
-use super::lists::{self, Comparer, Record};
+use super::lists::{self, Comparer, ListRecord};
 use crate::git::Oid;
-use crate::git::trees::{Edits, Entry};
+use crate::git::objects::trees::{Edits, TreeEntry};
 use crate::os::path;
 use crate::vault::StoreKey;
 use crate::vault::store::Store;
@@ -23,7 +23,7 @@ pub(super) fn records(edits: &Edits, others: &[Oid], blobs: &Blobs) -> Vec<Vec<u
         format!("{key},{id}")
     };
     let encode = |kind: &[u8], mode: u32, id: &str, path: &[u8]| {
-        Record {
+        ListRecord {
             kind,
             number: &format!("{mode:o}"),
             id: id.as_bytes(),
@@ -42,11 +42,11 @@ pub(super) fn records(edits: &Edits, others: &[Oid], blobs: &Blobs) -> Vec<Vec<u
 
 struct Line {
     path: Option<BString>,
-    entry: Option<Entry>,
+    entry: Option<TreeEntry>,
     key: Option<StoreKey>,
 }
 
-fn decode(record: Record) -> Option<Line> {
+fn decode(record: ListRecord) -> Option<Line> {
     let path = path::is_confined(record.path).then(|| BString::from(record.path))?;
     if record.kind == b"deleted" {
         return Some(Line {
@@ -56,7 +56,7 @@ fn decode(record: Record) -> Option<Line> {
         });
     }
     let (key, id) = record.id.split_at(record.id.find_byte(b',')?);
-    let entry = Entry {
+    let entry = TreeEntry {
         mode: u32::from_str_radix(record.number, 8).ok()?,
         id: Oid::parse(&id[1..]).ok()?,
     };
@@ -110,7 +110,7 @@ impl<'a> Differ<'a> {
             return Ok(paths);
         }
         let places = self.places;
-        let note = |part, [first, last]: [Record; 2]| {
+        let note = |part, [first, last]: [ListRecord; 2]| {
             let is_inside = |place: &BString| {
                 first.path < &place[..] && &place[..] < last.path && !last.path.starts_with(place)
             };
@@ -138,15 +138,15 @@ impl<'a> Differ<'a> {
 mod tests {
     use super::*;
     use crate::git::Algorithm;
-    use crate::git::pack::Writes;
-    use crate::vault::store::Intake;
+    use crate::git::objects::pack::Writes;
+    use crate::vault::store::StoreWriter;
 
     #[test]
     fn a_differ_finds_what_comparing_whole_lists_finds() {
         let vault = tempfile::tempdir().unwrap();
         let store = Store::in_vaults(&[vault.path().into()]);
         std::fs::create_dir(vault.path().join("store")).unwrap();
-        let mut intake = Intake::new(vault.path().join("store"), Writes::ToDisk);
+        let mut writer = Intake::new(vault.path().join("store"), Writes::ToDisk);
         let mut random = fastrand::Rng::with_seed(1);
         let name = |number: usize| BString::from(format!("{}/{}", number / 10, number % 10));
         let mut edits = Edits::new();
@@ -155,15 +155,15 @@ mod tests {
         for round in 0..120 {
             for _ in 0..if round % 40 == 10 { 400 } else { 2 } {
                 let id = Oid::of_object(Algorithm::Sha1, "blob", &[random.u8(..)]);
-                let entry = (random.u8(..9) > 0).then_some(Entry { mode: 0o100644, id });
+                let entry = (random.u8(..9) > 0).then_some(TreeEntry { mode: 0o100644, id });
                 edits.insert(name(random.usize(..800)), entry);
             }
             edits.remove(&name(random.usize(..800)));
             let records = records(&edits, &[], &Blobs::new());
-            let list = lists::write(&mut intake, records, &mut written).unwrap();
+            let list = lists::write(&mut writer, records, &mut written).unwrap();
             history.push((list, edits.clone()));
         }
-        intake.finish(&written.into_iter().collect()).unwrap();
+        writer.finish(&written.into_iter().collect()).unwrap();
 
         for place in (0..80).step_by(3) {
             let places = [BString::from(place.to_string())];

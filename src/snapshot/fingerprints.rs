@@ -12,7 +12,6 @@ use serde::{Deserialize, Serialize};
 
 use super::{Blobs, Output};
 use crate::git::Oid;
-
 use crate::inspect::{Inspection, Item};
 use crate::os::durable;
 use crate::os::files::{self, Stat};

@@ -10,10 +10,10 @@ use super::fingerprints::Memory;
 use super::large::{Chooser, Unread};
 use super::manifest::Held;
 use super::reading::{self, Reading};
-use super::things::Part;
+use super::things::LargePart;
 use super::{Contents, Output, Reason, Snapshot, latest};
 use crate::git::Checkout;
-use crate::git::pack::Writes;
+use crate::git::objects::pack::Writes;
 use crate::inspect::{self, Class, Inspection, Item, Options};
 use crate::state::{FileKind, LockedTree, Occasion, Project, Record};
 
@@ -181,7 +181,7 @@ pub fn ignored_since(
         .collect();
     let mut changed = Vec::new();
     for (root, items) in now.outputs() {
-        let piece = Part::of(root, items).describe();
+        let piece = LargePart::of(root, items).describe();
         let is_known = Output::find(&pieces, root).is_some_and(|saved| {
             if piece.is_uncounted {
                 newest.is_some_and(|newest| piece.modified <= newest.taken_at)

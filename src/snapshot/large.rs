@@ -6,11 +6,11 @@ use std::time::Duration;
 use bstr::BString;
 
 use super::fingerprints::{Fingerprints, Memory};
-use super::manifest::{Held, Line};
-use super::things::{self, Part, Thing};
+use super::manifest::{Held, ManifestLine};
+use super::things::{self, LargePart, LargeThing};
 use super::{Output, Snapshot};
 use crate::git::Checkout;
-use crate::inspect::{Class, Inspection, Item, Kind, LARGE, Options, database};
+use crate::inspect::{Class, Inspection, Item, LARGE, Options, WorkKind, database};
 use crate::os::files::{self, Stat};
 use crate::os::{self, path};
 use crate::state::{Copying, Occasion, Policy, Project, Stamp};
@@ -30,7 +30,7 @@ pub struct Unread {
     /// What is known of the files that are left out, so that their next copy reads only what has changed.
     pub fingerprints: Fingerprints,
     /// The marks for source that is copied just as it was left out.
-    pub caught_up: Vec<Line>,
+    pub caught_up: Vec<ManifestLine>,
 }
 
 impl Unread {
@@ -90,10 +90,10 @@ impl Chooser<'_> {
     }
 
     /// Source is saved without its times, so only such a mark ties a copy to the piece that was left out.
-    fn caught_up(&self, thing: &Thing) -> Option<Line> {
+    fn caught_up(&self, thing: &LargeThing) -> Option<ManifestLine> {
         let part = thing.parts.first().filter(|it| !it.first().is_in_a_piece)?;
         let now = part.describe();
-        let mark = Line::caught_up(part.root, now.digest);
+        let mark = ManifestLine::caught_up(part.root, now.digest);
         let is_known = match Output::find(self.pieces, part.root) {
             Some(before) => before.is_left_out() && before.is_as(&now),
             None => {
@@ -105,7 +105,7 @@ impl Chooser<'_> {
     }
 
     /// The room of those of its files of which the store has no copy.
-    fn cost_of(&self, part: &Part, store: &Store) -> u64 {
+    fn cost_of(&self, part: &LargePart, store: &Store) -> u64 {
         if Output::find(&self.unchanged, part.root).is_some() {
             return 0;
         }
@@ -124,10 +124,10 @@ impl Chooser<'_> {
             .sum()
     }
 
-    fn copies(&self, policy: &Policy, thing: &Thing, cost: u64, room: u64) -> bool {
+    fn copies(&self, policy: &Policy, thing: &LargeThing, cost: u64, room: u64) -> bool {
         let occasion = self.options.occasion;
         let first = thing.parts[0].first();
-        let copying = if thing.is_at_stake {
+        let copying = if thing.is_at_risk {
             policy.copies_what_is_at_stake()
         } else {
             policy.copies_large(thing.kind, occasion)
@@ -137,13 +137,13 @@ impl Chooser<'_> {
             return true;
         }
         // Its changed files are saved in any case. Only a tree's holds commits that can go with it.
-        let is_a_submodule = first.class == Class::Work(Kind::Submodule);
+        let is_a_submodule = first.class == Class::Work(WorkKind::Submodule);
         if is_a_submodule && !policy.is_disposable {
             return false;
         }
         // Whatever writes into a checkout may replace any tracked file.
         let is_tracked = self.inspection.index.get(&first.path).is_some()
-            || first.class == Class::Work(Kind::Conflict);
+            || first.class == Class::Work(WorkKind::Conflict);
         if is_tracked
             && matches!(
                 occasion,
@@ -168,7 +168,7 @@ impl Chooser<'_> {
     }
 
     /// Whether something that an earlier snapshot saw of it has been written to or deleted. Making a file is no change.
-    fn has_changed(&self, part: &Part) -> bool {
+    fn has_changed(&self, part: &LargePart) -> bool {
         let now = part.describe();
         let before = Output::find(self.pieces, part.root);
         if before.is_some_and(|before| before.is_as(&now) && before.older_copy.is_none()) {
@@ -199,12 +199,12 @@ impl Chooser<'_> {
         (part.files().filter(is_untouched).count() as u64) < before.files
     }
 
-    fn leave_out(&self, part: &Part, store: &Store, unread: &mut Unread) {
+    fn leave_out(&self, part: &LargePart, store: &Store, unread: &mut Unread) {
         let first = part.first();
         if let Some(work) = self.inspection.in_submodules.get(part.root) {
             unread.submodules.insert(part.root.into());
             for items in work.others.chunk_by(|a, b| a.root() == b.root()) {
-                let part = Part::of(items[0].root(), items.iter().collect());
+                let part = LargePart::of(items[0].root(), items.iter().collect());
                 unread.pieces.push(part.describe());
             }
             return;
@@ -255,7 +255,7 @@ impl Chooser<'_> {
     }
 
     /// Empty unless the store still has all that was copied of it.
-    fn last_copy_of(&self, part: &Part, store: &Store) -> Fingerprints {
+    fn last_copy_of(&self, part: &LargePart, store: &Store) -> Fingerprints {
         let is_one_file = part.first().path == part.root && part.first().is_file();
         let known: Fingerprints = if is_one_file {
             let family = database::family(part.root).into_iter();

@@ -10,7 +10,7 @@ use anyhow::{Context, Result};
 use bstr::ByteSlice;
 
 use crate::vault::StoreKey;
-use crate::vault::store::{Intake, Store};
+use crate::vault::store::{Store, StoreWriter};
 
 /// A list with more records than this is written in parts.
 const LONGEST_WHOLE: usize = 256;
@@ -20,14 +20,14 @@ fn ends_a_part(record: &[u8]) -> bool {
     StoreKey::of(record).first_byte() < 2
 }
 
-pub struct Record<'r> {
+pub struct ListRecord<'r> {
     pub kind: &'r [u8],
     pub number: &'r str,
     pub id: &'r [u8],
     pub path: &'r [u8],
 }
 
-impl<'r> Record<'r> {
+impl<'r> ListRecord<'r> {
     pub fn encode(&self) -> Vec<u8> {
         [
             self.kind,
@@ -60,7 +60,7 @@ impl<'r> Record<'r> {
 const UNREADABLE: &str = "the snapshot's manifest has a line that wt cannot read";
 
 fn part_record(part: StoreKey) -> Vec<u8> {
-    Record {
+    ListRecord {
         kind: b"part",
         number: "0",
         id: part.hex().as_bytes(),
@@ -71,12 +71,12 @@ fn part_record(part: StoreKey) -> Vec<u8> {
 
 /// None for an empty list. The keys of the list and its parts are added to `written`.
 pub fn write(
-    intake: &mut Intake,
+    writer: &mut StoreWriter,
     mut records: Vec<Vec<u8>>,
     written: &mut Vec<StoreKey>,
 ) -> Result<Option<StoreKey>> {
     let mut add = |records: &[Vec<u8>]| {
-        intake
+        writer
             .add_bytes(&records.concat())
             .inspect(|key| written.push(*key))
     };
@@ -94,11 +94,15 @@ pub fn write(
     }
 }
 
-pub fn read<T>(store: &Store, key: StoreKey, decode: fn(Record) -> Option<T>) -> Result<Vec<T>> {
+pub fn read<T>(
+    store: &Store,
+    key: StoreKey,
+    decode: fn(ListRecord) -> Option<T>,
+) -> Result<Vec<T>> {
     let mut all = Vec::new();
-    for record in Record::all_in(&store.read(key)?) {
+    for record in ListRecord::all_in(&store.read(key)?) {
         match record? {
-            Record {
+            ListRecord {
                 kind: b"part", id, ..
             } => all.extend(read(store, StoreKey::parse(id)?, decode)?),
             record => all.push(decode(record).context(UNREADABLE)?),
@@ -149,8 +153,8 @@ impl<'s> Comparer<'s> {
     pub fn unshared<T>(
         &mut self,
         lists: [Option<StoreKey>; 2],
-        decode: fn(Record) -> Option<T>,
-        mut note: impl FnMut(StoreKey, [Record; 2]),
+        decode: fn(ListRecord) -> Option<T>,
+        mut note: impl FnMut(StoreKey, [ListRecord; 2]),
     ) -> Result<[Vec<T>; 2]> {
         if self.read.len() > Self::MOST_IN_MEMORY {
             self.read.clear();
@@ -177,8 +181,8 @@ impl<'s> Comparer<'s> {
             };
             for side in 0..2 {
                 for record in records_of(middles[side]).filter(|it| !shared.contains(it)) {
-                    match Record::decode(record).context(UNREADABLE)? {
-                        Record {
+                    match ListRecord::decode(record).context(UNREADABLE)? {
+                        ListRecord {
                             kind: b"part", id, ..
                         } => unread[side].push(StoreKey::parse(id)?),
                         record => found[side].push(decode(record).context(UNREADABLE)?),
@@ -207,9 +211,9 @@ fn records_of(mut list: &[u8]) -> impl Iterator<Item = &[u8]> {
     records.filter(|record| !record.is_empty())
 }
 
-fn ends_of(list: &[u8]) -> Option<[Record<'_>; 2]> {
+fn ends_of(list: &[u8]) -> Option<[ListRecord<'_>; 2]> {
     let last = &list[list.strip_suffix(b"\0")?.rfind_byte(0)?..];
-    let [first, last] = [list, last].map(|it| Record::decode(records_of(it).next()?));
+    let [first, last] = [list, last].map(|it| ListRecord::decode(records_of(it).next()?));
     Some([first?, last?])
 }
 
@@ -271,12 +275,12 @@ impl Keys {
                 continue;
             }
             new.all.insert(list);
-            for record in Record::all_in(&store.read(list)?) {
+            for record in ListRecord::all_in(&store.read(list)?) {
                 match record? {
-                    Record {
+                    ListRecord {
                         kind: b"part", id, ..
                     } => queue.push(StoreKey::parse(id)?),
-                    Record {
+                    ListRecord {
                         kind: b"file" | b"link" | b"git-file",
                         id,
                         ..
@@ -284,7 +288,7 @@ impl Keys {
                         let key = id.split_str(",").next().unwrap_or_default();
                         new.all.insert(StoreKey::parse(key)?);
                     }
-                    Record {
+                    ListRecord {
                         kind: b"changed" | b"blob",
                         id,
                         ..

@@ -4,10 +4,10 @@ use anyhow::Result;
 use bstr::{BString, ByteSlice};
 use serde::{Deserialize, Serialize};
 
-use super::lists::{self, Record};
+use super::lists::{self, ListRecord};
 use crate::git::Oid;
-use crate::git::index_edit::IndexEdit;
-use crate::git::trees::Entry;
+use crate::git::index::edit::IndexEdit;
+use crate::git::objects::trees::TreeEntry;
 use crate::inspect::EVERYWHERE;
 use crate::os::files::Stat;
 use crate::os::path;
@@ -90,7 +90,7 @@ pub const IN_THE_INDEX: [Held; 6] = [
 pub(super) const STAGES: [Held; 3] = [Held::Base, Held::Ours, Held::Theirs];
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Line {
+pub struct ManifestLine {
     pub held: Held,
     #[serde(with = "raw")]
     pub path: BString,
@@ -122,7 +122,7 @@ pub(super) fn key_and_time(id: &[u8]) -> Option<(StoreKey, Option<(i64, u32)>)> 
     Some((StoreKey::parse(key).ok()?, Some(modified)))
 }
 
-impl Line {
+impl ManifestLine {
     pub fn of_ignored_file(path: &[u8], stat: &Stat, key: StoreKey) -> Self {
         Self {
             held: if stat.is_link() {
@@ -154,7 +154,7 @@ impl Line {
         matches!(self.held, Held::File | Held::Link)
     }
 
-    fn decode(record: Record) -> Option<Self> {
+    fn decode(record: ListRecord) -> Option<Self> {
         let held = NAMES
             .iter()
             .find(|(_, name)| name.as_bytes() == record.kind)?
@@ -193,7 +193,7 @@ impl Line {
             .or(self.id.map(String::from))
             .or(self.modified.map(|(seconds, _)| seconds.to_string()))
             .unwrap_or("-".into());
-        Record {
+        ListRecord {
             kind: name.as_bytes(),
             number: &format!("{:o}", self.mode),
             id: id.as_bytes(),
@@ -204,11 +204,11 @@ impl Line {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Manifest(pub Vec<Line>);
+pub struct Manifest(pub Vec<ManifestLine>);
 
 impl Manifest {
     pub fn add(&mut self, held: Held, path: impl AsRef<[u8]>, mode: u32, id: Option<Oid>) {
-        self.0.push(Line {
+        self.0.push(ManifestLine {
             held,
             path: path.as_ref().into(),
             mode,
@@ -225,7 +225,7 @@ impl Manifest {
         mode: u32,
         key: Option<StoreKey>,
     ) {
-        self.0.push(Line {
+        self.0.push(ManifestLine {
             held,
             path: path.as_ref().into(),
             mode,
@@ -237,7 +237,7 @@ impl Manifest {
 
     /// `saved_at` is in seconds.
     pub(super) fn add_outdated(&mut self, path: &[u8], saved_at: Option<u64>) {
-        self.0.push(Line {
+        self.0.push(ManifestLine {
             held: Held::Outdated,
             path: path.into(),
             mode: 0,
@@ -251,7 +251,7 @@ impl Manifest {
         self.0.iter().filter_map(|line| line.key)
     }
 
-    pub fn all(&self, held: Held) -> impl Iterator<Item = &Line> {
+    pub fn all(&self, held: Held) -> impl Iterator<Item = &ManifestLine> {
         self.0.iter().filter(move |line| line.held == held)
     }
 
@@ -266,7 +266,7 @@ impl Manifest {
     }
 
     /// The tree's files and links whose bytes are in the store.
-    pub fn stored_files(&self) -> impl Iterator<Item = &Line> {
+    pub fn stored_files(&self) -> impl Iterator<Item = &ManifestLine> {
         self.0.iter().filter(|line| line.is_a_stored_file())
     }
 
@@ -283,7 +283,7 @@ impl Manifest {
                     Some((
                         line.path.clone(),
                         stage,
-                        Entry {
+                        TreeEntry {
                             mode: line.mode,
                             id: line.id?,
                         },
@@ -301,10 +301,10 @@ impl Manifest {
     }
 
     pub(super) fn records(&self) -> Vec<Vec<u8>> {
-        self.0.iter().map(Line::encode).collect()
+        self.0.iter().map(ManifestLine::encode).collect()
     }
 
     pub fn read(store: &Store, key: StoreKey) -> Result<Self> {
-        lists::read(store, key, Line::decode).map(Self)
+        lists::read(store, key, ManifestLine::decode).map(Self)
     }
 }

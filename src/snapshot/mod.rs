@@ -26,7 +26,7 @@ mod uncopied;
 mod unseen;
 pub mod wip;
 
-pub use crate::vault::log::Change;
+pub use crate::vault::log::ChangeKind;
 pub use amend::Amendment;
 pub use change::LONGEST_PAUSE;
 pub use contents::{Contents, Version, View};

@@ -11,11 +11,12 @@ use bstr::{BStr, BString, ByteSlice};
 use super::{latest, pins, wip};
 use crate::error::OrLog;
 use crate::git::locate::is_git_dir;
+use crate::git::refs::stash;
 use crate::git::{Algorithm, Head, Oid, Repo};
 use crate::os::{self, files};
 use crate::state::{Life, Owner, Project, Purpose, Raw, Record, Stamp, TreeId};
 use crate::text::without_passwords;
-use crate::vault::notes::{Branch, Deleted, Notes, StashEntry};
+use crate::vault::notes::{Deleted, NotedBranch, Notes, StashEntry};
 use crate::vault::{commits, place};
 
 /// Brings the notes up to date. A branch or stash entry that has gone since is kept as the guard keeps
@@ -50,7 +51,7 @@ pub fn notice_losses(project: &Project) -> Result<()> {
     let repo = &project.repo;
     let vault = place::outer(repo).unwrap_or_else(|| place::inner(&repo.common));
     let branches: HashSet<BString> = repo.branches()?.into_iter().map(|(name, _)| name).collect();
-    let stash = repo.stash_entries()?;
+    let stash = stash::entries(repo)?;
     let has_a_loss = |before: &Notes| {
         before
             .branches
@@ -122,7 +123,7 @@ fn without_a_password(value: &BStr) -> Raw {
     Raw::of(without_passwords(&url))
 }
 
-fn branches(repo: &Repo, before: &Notes) -> Result<Vec<Branch>> {
+fn branches(repo: &Repo, before: &Notes) -> Result<Vec<NotedBranch>> {
     let mut branches = Vec::new();
     for (name, tip) in repo.branches()? {
         let known = before.branches.binary_search_by(|it| it.name.0.cmp(&name));
@@ -141,7 +142,7 @@ fn branches(repo: &Repo, before: &Notes) -> Result<Vec<Branch>> {
         else {
             continue;
         };
-        branches.push(Branch {
+        branches.push(NotedBranch {
             name: Raw(name),
             commit,
             wip: (commit != tip).then_some(tip),
@@ -151,7 +152,7 @@ fn branches(repo: &Repo, before: &Notes) -> Result<Vec<Branch>> {
 }
 
 fn stash(project: &Project, before: &Notes) -> Result<Vec<StashEntry>> {
-    let commits = project.repo.stash_entries()?;
+    let commits = stash::entries(&project.repo)?;
     if commits.iter().eq(before.stash.iter().map(|it| &it.commit)) {
         return Ok(before.stash.clone());
     }
@@ -217,7 +218,7 @@ fn keep_gone_branches(project: &Project, before: &Notes, now: &Notes) -> Result<
 }
 
 /// Whether the guard, a removal or an undo has kept the branch. It was there at the time `noted`.
-fn saw_it_go(owner: &Owner, branch: &Branch, noted: u64) -> bool {
+fn saw_it_go(owner: &Owner, branch: &NotedBranch, noted: u64) -> bool {
     match owner {
         Owner::Branch(kept) => {
             kept.name == branch.name && (kept.tip == branch.commit || kept.time > noted)
@@ -230,7 +231,7 @@ fn saw_it_go(owner: &Owner, branch: &Branch, noted: u64) -> bool {
     }
 }
 
-fn has_taken_away(record: &Record, branch: &Branch, noted: u64) -> bool {
+fn has_taken_away(record: &Record, branch: &NotedBranch, noted: u64) -> bool {
     if let Life::Writing(Purpose::Undo(undo)) = record.life() {
         return undo.moves.iter().any(|moved| moved.branch == branch.name);
     }

@@ -5,15 +5,15 @@
 use anyhow::Result;
 use bstr::{BStr, BString, ByteSlice};
 
-use super::lists::{self, CopyKey, Record};
-use super::manifest::{self, Held, Line, Manifest};
+use super::lists::{self, CopyKey, ListRecord};
+use super::manifest::{self, Held, Manifest, ManifestLine};
 use crate::git::{Algorithm, Hasher};
 use crate::inspect::{LARGE, database, kind};
 use crate::os::files::Stat;
 use crate::os::path;
 use crate::state::{FileKind, Stamp};
 use crate::vault::StoreKey;
-use crate::vault::store::{Intake, Store};
+use crate::vault::store::{Store, StoreWriter};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Output {
@@ -64,7 +64,7 @@ impl Holder {
     pub(super) fn of(
         root: &[u8],
         files: &Manifest,
-        intake: &mut Intake,
+        writer: &mut StoreWriter,
         keys: &mut Vec<StoreKey>,
     ) -> Result<Self> {
         if let [line] = files.0.as_slice()
@@ -78,7 +78,7 @@ impl Holder {
                 modified: line.modified,
             }));
         }
-        let list = lists::write(intake, files.records(), keys)?;
+        let list = lists::write(writer, files.records(), keys)?;
         Ok(list.map_or(Self::Nobody, Self::Store))
     }
 }
@@ -190,7 +190,7 @@ impl Output {
         match self.holder {
             _ if !self.is_in(store) => Ok(None),
             Holder::Store(list) => Manifest::read(store, list).map(Some),
-            Holder::OneFile(file) => Ok(Some(Manifest(vec![Line {
+            Holder::OneFile(file) => Ok(Some(Manifest(vec![ManifestLine {
                 held: if file.is_link { Held::Link } else { Held::File },
                 path: self.root.clone(),
                 mode: file.mode,
@@ -237,7 +237,7 @@ impl Output {
             Holder::TrashForLackOfRoom => ("work", "-".into()),
             Holder::Nobody => ("left-out", "-".into()),
         };
-        Record {
+        ListRecord {
             kind: kind.as_bytes(),
             number: &number,
             id: id.as_bytes(),
@@ -246,7 +246,7 @@ impl Output {
         .encode()
     }
 
-    fn decode(record: Record) -> Option<Self> {
+    fn decode(record: ListRecord) -> Option<Self> {
         let mut fields = record.number.split(',');
         let files = fields.next()?;
         let mut piece = Self {

@@ -7,14 +7,15 @@ use bstr::ByteSlice;
 
 use super::manifest::Held;
 use super::{Contents, Draft, Reason, Snapshot, save};
-use crate::git::pack::Writes;
+use crate::git::objects::pack::Writes;
+use crate::git::objects::trees::{Lookup, SUBMODULE, TreeEntry};
 use crate::git::refs::{branch_ref, is_branch_name};
-use crate::git::trees::{Entry, Lookup, SUBMODULE};
 use crate::git::{Checkout, Head, Oid, Repo};
 use crate::inspect::Inspection;
 use crate::os;
 use crate::state::{DeletedBranch, LockedTree, Owner, Project, Raw, TreeId};
 use crate::text::show;
+use crate::vault::labels;
 use crate::vault::{About, Label, commits, lfs, log, pins};
 
 /// Objects that reach all that an operation under way names.
@@ -189,7 +190,8 @@ pub fn pin_stash(project: &Project, checkout: TreeId, entry: Oid) -> Result<Oid>
         stash_of,
     };
     let snapshot = keep_deleted(project, owner, &contents, Reason::StashDrop)?;
-    project.add_label(
+    labels::add(
+        project,
         id,
         &Label::at(
             snapshot.stamp,
@@ -202,12 +204,12 @@ pub fn pin_stash(project: &Project, checkout: TreeId, entry: Oid) -> Result<Oid>
 /// An entry has only LFS's pointers, and `git lfs prune` takes their files once it is dropped.
 fn add_large_files(project: &Project, stashed: &mut Contents) -> Result<()> {
     let repo = &project.repo;
-    let mut intake = project.intake(Writes::ToDisk)?;
+    let mut writer = project.store_writer(Writes::ToDisk)?;
     for (path, entry) in &stashed.files {
-        if let Some(entry) = entry.filter(Entry::is_file)
+        if let Some(entry) = entry.filter(TreeEntry::is_file)
             && let Some((key, stat)) = lfs::behind(repo, entry.id)?
         {
-            let key = intake.add_file(&lfs::file(repo, key), &stat)?;
+            let key = writer.add_file(&lfs::file(repo, key), &stat)?;
             let permissions = entry.mode & 0o777;
             stashed
                 .manifest
@@ -215,7 +217,7 @@ fn add_large_files(project: &Project, stashed: &mut Contents) -> Result<()> {
         }
     }
     let keys = stashed.manifest.keys().collect();
-    intake.finish(&keys)
+    writer.finish(&keys)
 }
 
 fn keep_deleted(

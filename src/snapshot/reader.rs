@@ -10,12 +10,12 @@ use bstr::{BString, ByteSlice};
 use super::fingerprints::{Fingerprint, Fingerprints};
 use super::limits::{Limits, Wanted};
 use super::manifest::{Held, Manifest};
-use crate::git::pack::Writes;
+use crate::git::objects::pack::Writes;
 use crate::inspect::database::{self, Moment};
 use crate::inspect::{LARGE, Problems};
 use crate::os::files::{self, Stat};
 use crate::os::{self, path};
-use crate::vault::store::Intake;
+use crate::vault::store::StoreWriter;
 
 /// A fingerprint's rule, for a file that git does not hold.
 pub const STORED: &str = "store";
@@ -28,7 +28,7 @@ pub struct Reader<'a> {
     pub began: SystemTime,
     pub writes: Writes,
     pub known: &'a Fingerprints,
-    pub intake: Intake,
+    pub writer: StoreWriter,
     pub limits: Option<Limits>,
     pub manifest: Manifest,
     pub seen: Fingerprints,
@@ -77,7 +77,7 @@ impl<'a> Reader<'a> {
             .filter(|earlier| earlier.rule == rule)?;
         earlier
             .key
-            .is_none_or(|key| self.intake.has(key, earlier.stat.size))
+            .is_none_or(|key| self.writer.has(key, earlier.stat.size))
             .then_some(earlier)
     }
 
@@ -130,9 +130,9 @@ impl<'a> Reader<'a> {
     fn copy(&mut self, name: &[u8], location: &Path, stat: Stat) -> Result<Fingerprint> {
         let is_large_and_new = stat.size > LARGE && !self.known.contains_key(name.as_bstr());
         let key = if is_large_and_new {
-            self.intake.add_new_file(location)?
+            self.writer.add_new_file(location)?
         } else {
-            self.intake.add_file(location, &stat)?
+            self.writer.add_file(location, &stat)?
         };
         Ok(Fingerprint {
             key: Some(key),
@@ -211,7 +211,7 @@ impl<'a> Reader<'a> {
             must_wait |= !is_unchanged && matches!(self.need(file, STORED), Need::Reuse(_));
         }
         let attempts = if must_wait { 0 } else { DATABASE_ATTEMPTS };
-        let (began, drafts_before) = (Instant::now(), self.intake.drafts());
+        let (began, drafts_before) = (Instant::now(), self.writer.drafts());
         for _ in 0..attempts {
             let attempt = self.copy_database(main);
             if let Some(Some(copies)) = self.problems.or_note(attempt) {
@@ -220,7 +220,7 @@ impl<'a> Reader<'a> {
                 }
                 return;
             }
-            self.intake.keep_only_first(drafts_before);
+            self.writer.keep_only_first(drafts_before);
             if self.limits.is_some() && began.elapsed() > AUTOSAVES_PATIENCE {
                 break;
             }

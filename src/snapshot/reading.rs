@@ -7,8 +7,8 @@ use bstr::{BStr, BString, ByteSlice};
 
 use super::capture::Capture;
 use super::fingerprints::{Fingerprint, Fingerprints};
-use super::manifest::{Held, Line, Manifest};
-use super::things::Part;
+use super::manifest::{Held, Manifest, ManifestLine};
+use super::things::LargePart;
 use super::wip::{OwnWip, own_wip};
 use super::{Contents, Holder, Output, Reason, write_lists};
 use crate::git::Checkout;
@@ -93,7 +93,7 @@ pub fn read(
         if let Ok(place) = contents.outputs.binary_search_by(|it| it.root.cmp(root)) {
             let files = lines_of(known);
             contents.outputs[place].holder =
-                Holder::of(root, &files, &mut reader.intake, &mut keys)?;
+                Holder::of(root, &files, &mut reader.writer, &mut keys)?;
             contents.outputs[place].older_copy = last_copied(known.values());
         }
     }
@@ -111,8 +111,8 @@ pub fn read(
         if files.0.is_empty() && passed_over.is_empty() {
             continue;
         }
-        let mut piece = Part::of(root, items).describe();
-        piece.holder = Holder::of(root, &files, &mut reader.intake, &mut keys)?;
+        let mut piece = LargePart::of(root, items).describe();
+        piece.holder = Holder::of(root, &files, &mut reader.writer, &mut keys)?;
         if !passed_over.is_empty() {
             let of_those =
                 last_copied(passed_over.iter().filter_map(|file| reader.seen.get(*file)));
@@ -134,7 +134,7 @@ pub fn read(
         .extend(std::mem::take(&mut capture.unread.fingerprints));
     contents.outputs.sort_by(|a, b| a.root.cmp(&b.root));
 
-    let lists = write_lists(&mut reader.intake, &contents, &mut keys)?;
+    let lists = write_lists(&mut reader.writer, &contents, &mut keys)?;
     Ok(Reading {
         contents,
         lists,
@@ -155,9 +155,10 @@ fn note_times(manifest: &mut Manifest, inspection: &Inspection, seen: &Fingerpri
 }
 
 fn lines_of(known: &Fingerprints) -> Manifest {
-    let line =
-        |(file, it): (&BString, &Fingerprint)| Some(Line::of_ignored_file(file, &it.stat, it.key?));
-    let mut lines: Vec<Line> = known.iter().filter_map(line).collect();
+    let line = |(file, it): (&BString, &Fingerprint)| {
+        Some(ManifestLine::of_ignored_file(file, &it.stat, it.key?))
+    };
+    let mut lines: Vec<ManifestLine> = known.iter().filter_map(line).collect();
     lines.sort();
     Manifest(lines)
 }

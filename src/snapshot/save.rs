@@ -2,19 +2,19 @@
 
 use anyhow::Result;
 
-use super::{Change, Contents, Output, Snapshot, edits, lists};
-use crate::git::pack::Writes;
+use super::{ChangeKind, Contents, Output, Snapshot, edits, lists};
+use crate::git::objects::pack::Writes;
 use crate::git::{Head, Oid, Repo};
 use crate::state::{Owner, Project, Raw, Stamp};
 use crate::vault::StoreKey;
-use crate::vault::log::{Entry, Lists};
-use crate::vault::store::Intake;
+use crate::vault::log::{Lists, LogEntry};
+use crate::vault::store::StoreWriter;
 
 /// All of a snapshot but its files.
 pub struct Draft<'a> {
     pub owner: &'a Owner,
     pub reason: &'a str,
-    pub change: Change,
+    pub change: ChangeKind,
     pub time: Stamp,
     pub stamp: Stamp,
     pub objects: Vec<Oid>,
@@ -28,7 +28,7 @@ impl<'a> Draft<'a> {
         Self {
             owner,
             reason,
-            change: Change::Grew,
+            change: ChangeKind::Grew,
             time: now,
             stamp: now,
             objects: Vec::new(),
@@ -52,8 +52,8 @@ impl<'a> Draft<'a> {
     }
 
     /// The same input always gives the same id.
-    pub fn entry(self, repo: &Repo, head: &Head, lists: Lists) -> Result<Entry> {
-        let mut entry = Entry {
+    pub fn entry(self, repo: &Repo, head: &Head, lists: Lists) -> Result<LogEntry> {
+        let mut entry = LogEntry {
             id: Oid::null(repo.algorithm),
             time: self.time,
             stamp: self.stamp,
@@ -80,7 +80,7 @@ impl<'a> Draft<'a> {
 
 /// The keys of the lists, of their parts and of the files that they name are added to `keys`.
 pub fn write_lists(
-    intake: &mut Intake,
+    writer: &mut StoreWriter,
     contents: &Contents,
     keys: &mut Vec<StoreKey>,
 ) -> Result<Lists> {
@@ -94,21 +94,26 @@ pub fn write_lists(
     );
     let outputs = contents.outputs.iter().map(Output::encode).collect();
     Ok(Lists {
-        files: lists::write(intake, files, keys)?,
-        index: lists::write(intake, index, keys)?,
-        manifest: lists::write(intake, contents.manifest.records(), keys)?,
-        output: lists::write(intake, outputs, keys)?,
+        files: lists::write(writer, files, keys)?,
+        index: lists::write(writer, index, keys)?,
+        manifest: lists::write(writer, contents.manifest.records(), keys)?,
+        output: lists::write(writer, outputs, keys)?,
     })
 }
 
 /// Stores a state that was read from no checkout, with the blobs that only `source` has. The entry is
 /// for the caller to log, and its commit to keep. Only for a holder of the store's lock.
-pub fn save(project: &Project, source: &Repo, contents: &Contents, draft: Draft) -> Result<Entry> {
-    let mut intake = project.intake(Writes::ToDisk)?;
+pub fn save(
+    project: &Project,
+    source: &Repo,
+    contents: &Contents,
+    draft: Draft,
+) -> Result<LogEntry> {
+    let mut writer = project.store_writer(Writes::ToDisk)?;
     let mut contents = contents.clone();
-    contents.store_blobs(source, &mut intake, &project.store())?;
+    contents.store_blobs(source, &mut writer, &project.store())?;
     let mut keys = Vec::new();
-    let lists = write_lists(&mut intake, &contents, &mut keys)?;
-    intake.finish(&keys.into_iter().collect())?;
+    let lists = write_lists(&mut writer, &contents, &mut keys)?;
+    writer.finish(&keys.into_iter().collect())?;
     draft.entry(&project.repo, &contents.head, lists)
 }

@@ -4,14 +4,14 @@ use anyhow::Result;
 use bstr::ByteSlice;
 
 use super::manifest::Manifest;
-use super::{Blobs, Change, Contents, Output, edits};
+use super::{Blobs, ChangeKind, Contents, Output, edits};
 use crate::error::{Hint, OR, OrLog, failure};
-use crate::git::trees::Edits;
+use crate::git::objects::trees::Edits;
 use crate::git::{Head, Oid, Repo};
 use crate::os::path;
 use crate::state::{Project, Record, Rename, Stamp, TreeId};
 use crate::text::{some_of, word};
-use crate::vault::log::{self, Entry, Lists};
+use crate::vault::log::{self, Lists, LogEntry};
 use crate::vault::store::Store;
 use crate::vault::{StoreKey, commits};
 
@@ -63,7 +63,7 @@ pub struct Snapshot {
     pub reason: String,
     pub tree_id: TreeId,
     pub head: Head,
-    pub change: Change,
+    pub change: ChangeKind,
     /// To the millisecond.
     pub taken_at: Stamp,
     pub lists: Lists,
@@ -72,7 +72,7 @@ pub struct Snapshot {
 }
 
 impl Snapshot {
-    pub fn of(tree_id: TreeId, entry: Entry) -> Self {
+    pub fn of(tree_id: TreeId, entry: LogEntry) -> Self {
         Self {
             id: entry.id,
             time: entry.time.0 / 1000,
@@ -299,7 +299,7 @@ pub fn history(project: &Project, id: TreeId) -> Result<Vec<Snapshot>> {
 }
 
 /// The same for some of its entries, which are oldest first.
-pub fn history_of(project: &Project, id: TreeId, entries: Vec<Entry>) -> Vec<Snapshot> {
+pub fn history_of(project: &Project, id: TreeId, entries: Vec<LogEntry>) -> Vec<Snapshot> {
     let renames = renames_of(project, id);
     let entries = entries.into_iter().rev();
     entries

@@ -7,26 +7,27 @@ use anyhow::{Context, Result};
 use bstr::BString;
 
 use super::capture::Capture;
-use super::change;
 use super::fingerprints::Memory;
 use super::large::{Chooser, Unread};
 use super::noting::note_repository;
 use super::reader::Reader;
 use super::reading::{self, Reading, options_for};
 use super::wip::{OwnWip, is_wip};
-use super::{Change, Contents, Draft, Limits, Reason, Snapshot, latest, pins, uncopied};
+use super::{
+    ChangeKind, Contents, Draft, Limits, Reason, Snapshot, change, latest, pins, uncopied,
+};
 use crate::error::{OrLog, failure};
-use crate::vault::{Ending, commits, log};
-
-use crate::git::pack::Writes;
-
-use crate::git::trees::Edits;
+use crate::git::objects::pack::Writes;
+use crate::git::objects::trees::Edits;
 use crate::inspect::{self, Class, Inspection, Options, Scope};
 use crate::os::files;
+use crate::state::unsent;
+use crate::state::usage;
 use crate::state::{
     LockedTree, Noted, Occasion, Owner, Project, Raw, Reach, Stamp, Turn, Urgency, ignored,
 };
 use crate::text::{show, some_of};
+use crate::vault::{TurnEnd, commits, log};
 
 pub struct Taken {
     pub snapshot: Snapshot,
@@ -108,7 +109,7 @@ pub fn take_with_these(
     paths: Vec<BString>,
 ) -> Result<Taken> {
     let options = Options {
-        at_stake: paths,
+        paths_at_risk: paths,
         asks_the_keeper: false,
         ..quick_options(tree, reason)
     };
@@ -241,7 +242,7 @@ fn take_checkout(
         .map(|it| it.stamp));
     tree.end_turns(
         newest_stamp.unwrap_or_default(),
-        Ending::Silent,
+        TurnEnd::Silent,
         Turn::is_abandoned,
     )
     .or_log("the turn stays open");
@@ -300,7 +301,7 @@ fn take_checkout(
         .map(|previous| previous.blobs(&project.store()))
         .unwrap_or_default();
     let verifies = matches!(reason, Reason::Save | Reason::Remove | Reason::SessionEnd);
-    capture.reader.intake.verifies = verifies;
+    capture.reader.writer.verifies = verifies;
     (capture.unread, capture.reader.limits, capture.reader.room) =
         (unread, limits, room_for_output(project, reason));
     let Reading {
@@ -313,7 +314,7 @@ fn take_checkout(
     let Capture {
         reader:
             Reader {
-                intake,
+                writer,
                 limits,
                 seen,
                 problems,
@@ -327,7 +328,7 @@ fn take_checkout(
     if problems.0.iter().any(|it| it.is_for_lack_of_room) && project.has_more_room_inside() {
         return Err(io::Error::from(io::ErrorKind::StorageFull).into());
     }
-    intake.finish(&keys)?;
+    writer.finish(&keys)?;
 
     let mut objects = pins::of_operation(&tree.checkout, &inspection)?;
     objects.extend(pins::staged_pointers(repo, &contents));
@@ -365,7 +366,7 @@ fn take_checkout(
             let owner = Owner::from(tree.record.clone());
             // A repeat is neither work nor a loss.
             let change = if is_a_repeat {
-                Change::OnlyLogs
+                ChangeKind::OnlyLogs
             } else {
                 change_since(project, previous.as_ref(), &contents)?
             };
@@ -380,7 +381,7 @@ fn take_checkout(
             };
             let entry = draft.entry(repo, &contents.head, lists)?;
             log::append(project, tree.record.id, &entry)?;
-            project.note_unsent(Urgency::Routine);
+            unsent::note(project, Urgency::Routine);
             Snapshot::of(tree.record.id, entry)
         }
     };
@@ -471,7 +472,7 @@ fn room_for_output(project: &Project, reason: Reason) -> u64 {
 /// Counts against the budget a snapshot's lists, and the versions that it replaced.
 fn charge(project: &Project, replaced: u64) -> Result<()> {
     const LISTS: u64 = 16 << 10;
-    project.change_usage(|usage| {
+    usage::change(project, |usage| {
         usage.history = usage.history.saturating_add(replaced + LISTS);
         usage.replaced = usage.replaced.saturating_add(replaced);
     })
@@ -492,18 +493,23 @@ fn claim(tree: &mut LockedTree, snapshot: &Snapshot, reason: Reason) -> Result<(
     tree.save_record()
 }
 
-fn change_since(project: &Project, previous: Option<&Snapshot>, now: &Contents) -> Result<Change> {
+fn change_since(
+    project: &Project,
+    previous: Option<&Snapshot>,
+    now: &Contents,
+) -> Result<ChangeKind> {
     // A damaged snapshot must not keep the next one from being taken, and git gets no commit back for it.
     let before = previous.and_then(|previous| previous.contents_in(&project.store()).ok());
     // After a commit, or with no snapshot before, a deletion shows against the commit.
     if before.as_ref().is_none_or(|before| before.head != now.head)
-        && change::between(project, &Contents::clean(now.head.clone()), now)? == Change::OnlyDeleted
+        && change::between(project, &Contents::clean(now.head.clone()), now)?
+            == ChangeKind::OnlyDeleted
     {
-        return Ok(Change::OnlyDeleted);
+        return Ok(ChangeKind::OnlyDeleted);
     }
     let Some(before) = before else {
-        return Ok(Change::Grew);
+        return Ok(ChangeKind::Grew);
     };
     let change = change::between(project, &before, now).or_log("it counts as a loss");
-    Ok(change.unwrap_or(Change::Lost))
+    Ok(change.unwrap_or(ChangeKind::Lost))
 }

@@ -7,13 +7,13 @@ use bstr::{BStr, BString, ByteSlice};
 use super::Output;
 use crate::git::Checkout;
 use crate::git::locate::linked_git_dir;
-use crate::inspect::{Class, Inspection, Item, Kind, LARGE, Options, crowded_folders};
+use crate::inspect::{Class, Inspection, Item, LARGE, Options, WorkKind, crowded_folders};
 use crate::os::files::{self, Stat};
 use crate::os::path;
 use crate::state::{FileKind, Policy, Stamp};
 
 /// All that has one root: a file, a database, a repository, or the smaller files of a folder.
-pub struct Part<'i> {
+pub struct LargePart<'i> {
     pub root: &'i BStr,
     /// The one that stands for it is first.
     pub items: Vec<&'i Item>,
@@ -23,13 +23,13 @@ pub struct Part<'i> {
 }
 
 /// One part, or all those of a crowded folder.
-pub struct Thing<'i> {
+pub struct LargeThing<'i> {
     pub name: BString,
     pub kind: FileKind,
-    pub parts: Vec<Part<'i>>,
+    pub parts: Vec<LargePart<'i>>,
     /// What a copy takes on disk.
     pub room: u64,
-    pub is_at_stake: bool,
+    pub is_at_risk: bool,
 }
 
 /// Whether it is a folder of which a snapshot copies all. Another tree of this repository has snapshots of its own.
@@ -37,12 +37,12 @@ pub fn is_a_repository_to_copy(checkout: &Checkout, item: &Item) -> bool {
     let git_dirs = || checkout.repo.common.join("worktrees");
     matches!(
         item.class,
-        Class::Work(Kind::NestedRepository | Kind::Submodule) | Class::IgnoredRepository
+        Class::Work(WorkKind::NestedRepository | WorkKind::Submodule) | Class::IgnoredRepository
     ) && linked_git_dir(&checkout.file(&item.path))
         .is_none_or(|git_dir| git_dir.parent() != Some(&git_dirs()))
 }
 
-impl<'i> Part<'i> {
+impl<'i> LargePart<'i> {
     pub fn of(root: &'i BStr, items: Vec<&'i Item>) -> Self {
         Self {
             root,
@@ -83,7 +83,7 @@ impl<'i> Part<'i> {
     }
 }
 
-impl Thing<'_> {
+impl LargeThing<'_> {
     pub fn is_uncounted(&self) -> bool {
         self.parts.iter().any(|part| part.is_uncounted)
     }
@@ -95,7 +95,7 @@ pub fn large_ones<'i>(
     policy: &Policy,
     options: &Options,
     inspection: &'i Inspection,
-) -> Vec<Thing<'i>> {
+) -> Vec<LargeThing<'i>> {
     let mut by_root: BTreeMap<(&BStr, bool), Vec<&Item>> = BTreeMap::new();
     for item in &inspection.items {
         let is_a_file = item.is_file() && item.class != Class::Cache;
@@ -107,9 +107,9 @@ pub fn large_ones<'i>(
         }
     }
     let crowded = crowded_folders(&inspection.ignored);
-    let mut by_name: BTreeMap<(BString, FileKind), Vec<Part>> = BTreeMap::new();
+    let mut by_name: BTreeMap<(BString, FileKind), Vec<LargePart>> = BTreeMap::new();
     for ((root, is_a_piece), items) in by_root {
-        let mut part = Part::of(root, items);
+        let mut part = LargePart::of(root, items);
         let first = part.first();
         if !is_a_piece && !first.is_file() {
             let most = options.most_files(policy, root, first.kind);
@@ -133,23 +133,23 @@ pub fn large_ones<'i>(
     }
     by_name.retain(|_, parts| {
         parts.iter().any(|part| part.is_uncounted)
-            || parts.iter().map(Part::bytes).sum::<u64>() > LARGE
+            || parts.iter().map(LargePart::bytes).sum::<u64>() > LARGE
     });
-    let at_stake = path::Footprint::of(options.at_stake.iter().map(|it| it.as_bytes()));
-    let mut things: Vec<Thing> = by_name
+    let paths_at_risk = path::Footprint::of(options.paths_at_risk.iter().map(|it| it.as_bytes()));
+    let mut things: Vec<LargeThing> = by_name
         .into_iter()
-        .map(|((name, kind), parts)| Thing {
+        .map(|((name, kind), parts)| LargeThing {
             name,
             kind,
             room: parts
                 .iter()
-                .flat_map(Part::files)
+                .flat_map(LargePart::files)
                 .map(|(_, stat)| files::in_blocks(stat.size))
                 .sum(),
-            is_at_stake: parts.iter().any(|part| at_stake.touches(part.root)),
+            is_at_risk: parts.iter().any(|part| paths_at_risk.touches(part.root)),
             parts,
         })
         .collect();
-    things.sort_by_key(|thing| (!thing.is_at_stake, thing.room));
+    things.sort_by_key(|thing| (!thing.is_at_risk, thing.room));
     things
 }

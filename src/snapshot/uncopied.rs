@@ -6,10 +6,10 @@ use std::collections::HashSet;
 use bstr::BString;
 
 use super::limits::TRIFLE;
-use super::things::Part;
+use super::things::LargePart;
 use super::{Holder, Output};
 use crate::git::Checkout;
-use crate::inspect::{Class, Inspection, Item, Kind};
+use crate::inspect::{Class, Inspection, Item, WorkKind};
 use crate::os::files;
 
 /// All output and large data, and as much of the largest other work as the disk has no room for.
@@ -25,14 +25,14 @@ pub fn leave_to_the_trash(
     let pieces = inspection
         .outputs()
         .into_iter()
-        .map(|(root, items)| Part::of(root, items).describe());
+        .map(|(root, items)| LargePart::of(root, items).describe());
     let small_data: HashSet<BString> = pieces
         .filter(Output::is_small_data)
         .map(|it| it.root)
         .collect();
     let is_copied = |item: &&mut Item| {
-        let is_work =
-            matches!(item.class, Class::Work(kind) if kind != Kind::Submodule) || item.is_ignored();
+        let is_work = matches!(item.class, Class::Work(kind) if kind != WorkKind::Submodule)
+            || item.is_ignored();
         is_work
             && item.stat.is_some()
             && item
@@ -60,7 +60,7 @@ pub fn leave_to_the_trash(
     }
     let mut in_the_trash = Vec::new();
     for (root, items) in inspection.outputs() {
-        let part = Part::of(root, items);
+        let part = LargePart::of(root, items);
         let mut piece = part.describe();
         if work.contains(root) {
             piece.holder = Holder::TrashForLackOfRoom;

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use bstr::{BStr, BString};
 
-use super::manifest::{Held, Line};
+use super::manifest::{Held, ManifestLine};
 use super::{Contents, Snapshot, history};
 use crate::state::Project;
 
@@ -57,7 +57,7 @@ impl Contents {
                 }
             }
         }
-        let is_taken = |line: &Line| taken.binary_search(&BStr::new(&line.path)).is_ok();
+        let is_taken = |line: &ManifestLine| taken.binary_search(&BStr::new(&line.path)).is_ok();
         let lines = later
             .manifest
             .only(&[Held::File, Held::Link, Held::Permissions]);

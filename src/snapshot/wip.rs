@@ -6,10 +6,9 @@ use anyhow::Result;
 use bstr::{BString, ByteSlice};
 
 use super::Snapshot;
-
-use crate::git::commit::Commit;
+use crate::git::objects::commit::Commit;
+use crate::git::objects::trees::{Edits, Lookup, TreeEntry};
 use crate::git::refs::branch_ref;
-use crate::git::trees::{Edits, Entry, Lookup};
 use crate::git::{Head, Oid, Repo};
 use crate::state::Project;
 use crate::text::count;
@@ -263,7 +262,7 @@ impl OwnWip {
     }
 
     /// Its files that the user had never added.
-    pub fn never_added(&self, repo: &Repo) -> Result<Vec<(BString, Entry)>> {
+    pub fn never_added(&self, repo: &Repo) -> Result<Vec<(BString, TreeEntry)>> {
         let files = self.snapshot.files(repo)?;
         let staged = self.snapshot.staged(repo)?;
         // After a rebase, git may have lost the commit on which it was made.

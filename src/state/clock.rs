@@ -56,29 +56,27 @@ impl Clock {
     }
 }
 
-impl Project {
-    /// Reads the clock, and notes what it shows for the next reader to compare.
-    pub fn clock(&self) -> Clock {
-        let (file, now) = (self.state().join("clock.json"), os::now());
-        let noted = files::read(&file)
-            .ok()
-            .flatten()
-            .and_then(|content| serde_json::from_slice(&content).ok());
-        // Format 1 had no such note, but its last write of a record tells the same.
-        let last_write = || Stat::of(&self.state().join("trees")).ok().flatten();
-        let before = noted.unwrap_or_else(|| {
-            Clock::at(last_write().map_or(now, |stat| stat.modified.0.unsigned_abs()))
-        });
-        let clock = before.advanced_to(now);
-        if (noted.is_none() || now.abs_diff(before.now) > HOUR)
-            && files::exists(&self.state())
-            && !standing::is_a_visitor(&self.repo.common)
-        {
-            let write = || durable::write_unsynced(&file, &serde_json::to_vec(&clock)?);
-            write().or_log("a jump of the clock may go unseen");
-        }
-        clock
+/// Reads the clock, and notes what it shows for the next reader to compare.
+pub fn read(project: &Project) -> Clock {
+    let (file, now) = (project.state().join("clock.json"), os::now());
+    let noted = files::read(&file)
+        .ok()
+        .flatten()
+        .and_then(|content| serde_json::from_slice(&content).ok());
+    // Format 1 had no such note, but its last write of a record tells the same.
+    let last_write = || Stat::of(&project.state().join("trees")).ok().flatten();
+    let before = noted.unwrap_or_else(|| {
+        Clock::at(last_write().map_or(now, |stat| stat.modified.0.unsigned_abs()))
+    });
+    let clock = before.advanced_to(now);
+    if (noted.is_none() || now.abs_diff(before.now) > HOUR)
+        && files::exists(&project.state())
+        && !standing::is_a_visitor(&project.repo.common)
+    {
+        let write = || durable::write_unsynced(&file, &serde_json::to_vec(&clock)?);
+        write().or_log("a jump of the clock may go unseen");
     }
+    clock
 }
 
 #[cfg(test)]

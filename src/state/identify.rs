@@ -10,8 +10,8 @@ use crate::error::failure;
 use crate::git::locate::read_gitfile;
 use crate::git::worktree::Link;
 use crate::git::{Oid, Worktree};
-use crate::os::files::Stat;
-use crate::os::{durable, files, path};
+use crate::os::files::{self, Stat};
+use crate::os::{durable, path};
 use crate::text::show_path;
 
 /// In a tree's git folder, so that it goes wherever that goes.

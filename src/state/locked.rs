@@ -4,13 +4,14 @@ use std::path::Path;
 
 use anyhow::Result;
 
+use super::clock;
 use super::{Policy, Project, Raw, Record, TreeId};
 use crate::error::{failure, refusal};
 use crate::git::worktree::Link;
 use crate::git::{Checkout, Worktree};
 use crate::os::lock::Lock;
 use crate::os::path;
-use crate::os::process::Life;
+use crate::os::process::Liveness;
 use crate::text::{show, word};
 
 pub struct LockedTree<'p> {
@@ -62,7 +63,7 @@ impl Project {
         };
         self.ensure_ours(&current)?;
         self.register();
-        self.clock();
+        clock::read(self);
         self.repo.mend_links(&mut current)?;
         let stored = self.record(id)?;
         let mut record = stored.clone().unwrap_or_else(|| Record::new(id));
@@ -137,7 +138,7 @@ impl LockedTree<'_> {
         match &self.record.merging {
             Some(merging)
                 if merging.process.pid != std::process::id()
-                    && merging.process.life() != Life::Dead =>
+                    && merging.process.life() != Liveness::Dead =>
             {
                 let cause = format!(
                     "`wt merge` (pid {}) is at work in {}",

@@ -9,7 +9,7 @@ mod locked;
 pub mod named;
 pub mod notices;
 mod owner;
-mod parking;
+pub mod parking;
 pub mod plain;
 mod policy;
 mod project;
@@ -22,8 +22,8 @@ mod stamp;
 pub mod standing;
 mod trash;
 mod tree_id;
-mod unsent;
-mod usage;
+pub mod unsent;
+pub mod usage;
 pub mod user;
 
 pub use identify::Whereabouts;
@@ -33,8 +33,8 @@ pub use policy::{Copying, FileKind, Occasion, Policy, Reach};
 pub use project::{Access, Project};
 pub use raw::Raw;
 pub use record::{
-    Life, Merging, Move, Moving, Noted, Pulled, Purpose, Record, Removal, Rename, Rewind, Stash,
-    StepKey, Turn, TurnId, Wip,
+    Life, Merging, Move, Moving, Noted, Pulled, Purpose, Record, Removal, Rename, Stash, StepKey,
+    Turn, TurnId, UndoRecord, Wip,
 };
 pub use records::LOOKED;
 pub use settings::{Cleanup, Mode, Settings, VaultSetting};

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{FORMAT, Life, Moving, Pulled, Purpose, Raw, Record, Removal, Rewind, TreeId};
+use super::{FORMAT, Life, Moving, Pulled, Purpose, Raw, Record, Removal, TreeId, UndoRecord};
 use crate::git::Oid;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -83,7 +83,8 @@ pub(super) struct OwnerFile {
     vanished: Option<u64>,
     /// Only format 2 wrote this.
     #[serde(skip_serializing)]
-    rewind: Option<Rewind>,
+    #[serde(rename = "rewind")]
+    undo: Option<UndoRecord>,
     #[serde(skip_serializing_if = "Option::is_none")]
     moving: Option<Moving>,
 }
@@ -118,7 +119,7 @@ impl OwnerFile {
             step,
             removal: record.removal().cloned(),
             vanished,
-            rewind: None,
+            undo: None,
             moving,
         }
     }
@@ -164,8 +165,8 @@ impl OwnerFile {
             (Some(Step::Removing), removal) => record.begin_removal(removal?),
             (Some(Step::Returning), removal) => record.begin_return(removal?),
             (None, Some(removal)) => record.life = Life::Trashed(removal),
-            (None, None) => match (self.rewind, self.moving) {
-                (Some(rewind), _) => record.begin_writing(Purpose::Undo(rewind)),
+            (None, None) => match (self.undo, self.moving) {
+                (Some(undo), _) => record.begin_writing(Purpose::Undo(undo)),
                 (None, Some(moving)) => record.begin_moving(moving),
                 (None, None) => record.life = self.vanished.map_or(Life::Live, Life::Vanished),
             },

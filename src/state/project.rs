@@ -9,11 +9,11 @@ use bstr::ByteSlice;
 
 use super::{FORMAT, Settings, TreeId, standing, user};
 use crate::error::{OrLog, failure};
-use crate::git::STATE_FOLDER;
+use crate::git::files::ignore;
 use crate::git::index::Index;
 use crate::git::locate::Location;
-use crate::git::trees::Lookup;
-use crate::git::{Oid, Programs, Repo};
+use crate::git::objects::trees::Lookup;
+use crate::git::{Oid, Programs, Repo, STATE_FOLDER};
 use crate::os::lock::Lock;
 use crate::os::{durable, files, path};
 use crate::text::{show, show_path};
@@ -242,8 +242,10 @@ impl Project {
 
     /// Keeps the trees' folder out of the main checkout's `git status`. Only after [`Self::check_root`].
     pub fn hide_root(&self) -> Result<()> {
-        self.repo
-            .exclude(self.root_in_main().map(|root| [root, b"/"].concat()))
+        ignore::exclude(
+            &self.repo,
+            self.root_in_main().map(|root| [root, b"/"].concat()),
+        )
     }
 
     /// A path as messages show it: short where it is inside the main checkout.

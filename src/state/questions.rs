@@ -23,7 +23,7 @@ use super::{Raw, standing};
 use crate::git::{Hasher, Oid, STATE_FOLDER};
 use crate::os::files::{self, Stat};
 use crate::os::lock::{self, Lock};
-use crate::os::process::Place;
+use crate::os::process::PidSpace;
 use crate::os::{durable, path};
 
 /// After this, walking is quicker.
@@ -45,9 +45,9 @@ pub fn folder(common: &Path) -> PathBuf {
 
 /// A repository can have a keeper in each container.
 fn key_of(git_dir: &Path) -> String {
-    let Place {
+    let PidSpace {
         boot, namespace, ..
-    } = Place::here();
+    } = PidSpace::here();
     Hasher::digest(&[boot.as_bytes(), namespace.as_bytes(), path::bytes(git_dir)].concat())
         .to_string()[..12]
         .into()

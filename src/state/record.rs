@@ -98,7 +98,7 @@ pub enum Purpose {
     Plain,
     /// The work of this snapshot comes back, and its stash entry can go.
     Restore(Oid),
-    Undo(Rewind),
+    Undo(UndoRecord),
 }
 
 /// `wt merge` is changing a checkout, which goes back to this state if that merge fails or is killed.
@@ -232,12 +232,12 @@ impl Turn {
             || self
                 .process
                 .as_ref()
-                .is_some_and(|agent| agent.life() == process::Life::Dead)
+                .is_some_and(|agent| agent.life() == process::Liveness::Dead)
     }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Rewind {
+pub struct UndoRecord {
     /// The snapshot that was taken first.
     pub from: Oid,
 

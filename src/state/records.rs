@@ -5,8 +5,10 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use bstr::BString;
 
+use super::clock;
 use super::owner::OwnerFile;
 use super::project::from_a_newer_wt;
+use super::unsent;
 use super::{DeletedBranch, FORMAT, Life, Owner, Project, Record, TreeId, Urgency, ignored};
 use crate::error::failure;
 use crate::git::{Oid, Worktree};
@@ -122,7 +124,7 @@ impl Project {
         if matches!(record.life(), Life::Trashed(_) | Life::Vanished(_))
             && record.elsewhere().is_none()
         {
-            self.note_unsent(Urgency::AtOnce);
+            unsent::note(self, Urgency::AtOnce);
         }
         // Marking again wakes a keeper that looked before the record was there.
         if record.is_pending() {
@@ -138,7 +140,7 @@ impl Project {
 
     fn write(&self, id: TreeId, file: &OwnerFile) -> Result<()> {
         self.folder("trees")?;
-        self.clock();
+        clock::read(self);
         durable::write(
             &self.file_of(id, ".json"),
             &serde_json::to_vec_pretty(file)?,
@@ -147,7 +149,7 @@ impl Project {
 
     pub fn delete_owner(&self, id: TreeId) -> Result<()> {
         files::remove_file(&self.state().join(format!("pending/{id}")))?;
-        self.note_unsent(Urgency::Routine);
+        unsent::note(self, Urgency::Routine);
         files::remove_file(&self.file_of(id, ignored::ENDING))?;
 
         files::remove_file(&self.file_of(id, LOOKED))?;

@@ -10,8 +10,8 @@ use rayon::prelude::*;
 use super::{Project, Record};
 use crate::error::OrLog;
 use crate::git::Oid;
-use crate::os::files::Stat;
-use crate::os::{self, durable, files, path};
+use crate::os::files::{self, Stat};
+use crate::os::{self, durable, path};
 
 /// The name of the trash beside a tree that is on another file system than its repository.
 const FAR: &str = ".wt-trash";

@@ -18,16 +18,14 @@ pub struct Usage {
     pub replaced: u64,
 }
 
-impl Project {
-    pub fn usage(&self) -> Result<Usage> {
-        let content = files::read(&self.state().join(FILE))?.unwrap_or_default();
-        Ok(serde_json::from_slice(&content).unwrap_or_default())
-    }
+pub fn read(project: &Project) -> Result<Usage> {
+    let content = files::read(&project.state().join(FILE))?.unwrap_or_default();
+    Ok(serde_json::from_slice(&content).unwrap_or_default())
+}
 
-    pub fn change_usage(&self, change: impl FnOnce(&mut Usage)) -> Result<()> {
-        let _lock = self.lock("usage")?;
-        let mut usage = self.usage()?;
-        change(&mut usage);
-        durable::write_unsynced(&self.state().join(FILE), &serde_json::to_vec(&usage)?)
-    }
+pub fn change(project: &Project, change: impl FnOnce(&mut Usage)) -> Result<()> {
+    let _lock = project.lock("usage")?;
+    let mut usage = read(project)?;
+    change(&mut usage);
+    durable::write_unsynced(&project.state().join(FILE), &serde_json::to_vec(&usage)?)
 }

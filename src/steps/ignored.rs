@@ -9,13 +9,12 @@ use bstr::{BStr, BString, ByteSlice};
 
 use crate::inspect::{database, kind};
 use crate::os::{files, path};
-use crate::snapshot::manifest::Line;
+use crate::snapshot::manifest::ManifestLine;
 use crate::snapshot::{Contents, Output, View};
 use crate::state::{FileKind, Project};
-
 use crate::vault::store::Store;
 
-pub type IgnoredFiles = BTreeMap<BString, Line>;
+pub type IgnoredFiles = BTreeMap<BString, ManifestLine>;
 
 /// What one state has at one such place. None if nothing was there.
 #[derive(Clone, Debug, Default)]
@@ -194,7 +193,7 @@ impl Ignored {
                 .into_iter()
                 .all(|file| has_grown(store, file, &old, &new));
         }
-        let length_on_disk = |line: &Line| {
+        let length_on_disk = |line: &ManifestLine| {
             let file = path::under(root, &line.path);
             let is_no_side_file = database::main_of(&line.path) == line.path;
             length_if_it_starts_with(&file, &store.file(line.key?)).filter(|_| is_no_side_file)

@@ -2,9 +2,9 @@
 
 use std::collections::HashMap;
 
-use super::step::{Author, Call, Span, Step};
+use super::step::{Author, Span, Step, ToolCall};
 use crate::state::{Stamp, StepKey, TurnId};
-use crate::vault::calls::{Side, ToolHook};
+use crate::vault::calls::{CallSide, ToolHook};
 use crate::vault::notes::Deleted;
 use crate::vault::{About, Label};
 
@@ -231,8 +231,8 @@ impl Moment {
         }
     }
 
-    fn call_until(self, end: Self, hook: Option<&ToolHook>) -> Call {
-        Call {
+    fn call_until(self, end: Self, hook: Option<&ToolHook>) -> ToolCall {
+        ToolCall {
             states: Span {
                 after: self.state,
                 upto: end.state,
@@ -247,11 +247,11 @@ impl Moment {
 }
 
 /// Pairs the hooks of one turn. A call that reports no end lasts until its agent's next tool, or the turn's end.
-fn calls(hooks: &[&ToolHook], ends_of_turn: &[Moment]) -> Vec<Call> {
+fn calls(hooks: &[&ToolHook], ends_of_turn: &[Moment]) -> Vec<ToolCall> {
     let mut calls = Vec::new();
     let mut open: Vec<usize> = Vec::new();
     for (place, hook) in hooks.iter().enumerate() {
-        if hook.side == Side::Before {
+        if hook.side == CallSide::Before {
             open.push(place);
             continue;
         }
@@ -267,7 +267,7 @@ fn calls(hooks: &[&ToolHook], ends_of_turn: &[Moment]) -> Vec<Call> {
     for place in open {
         let start = hooks[place];
         let is_the_next =
-            |it: &&&ToolHook| it.side == Side::Before && it.subagent == start.subagent;
+            |it: &&&ToolHook| it.side == CallSide::Before && it.subagent == start.subagent;
         let next_tool = hooks[place + 1..].iter().find(is_the_next);
         let end_of_turn = ends_of_turn.iter().find(|end| end.time >= start.time);
         let ends = next_tool

@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::list::{self, Log};
-use super::step::{Author, Call, Span, Step};
+use super::step::{Author, Span, Step, ToolCall};
 use super::undone::Undone;
 use crate::os::path;
 
@@ -99,8 +99,8 @@ impl Owners {
 
     /// The first rule that fits any step decides.
     fn directly(&self, interval: usize, path: Option<&[u8]>) -> Vec<&Step> {
-        let is_during = |call: &&Call| call.states.holds(self.intervals[interval]);
-        let names_it = |call: &Call| {
+        let is_during = |call: &&ToolCall| call.states.holds(self.intervals[interval]);
+        let names_it = |call: &ToolCall| {
             let mut named = call.files.iter().flatten();
             path.is_some_and(|path| named.any(|file| path::is_within(path, file)))
         };

@@ -45,7 +45,7 @@ impl Span {
 
 /// A tool call of an agent's.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Call {
+pub struct ToolCall {
     pub states: Span,
     /// By the clock.
     pub time: Span,
@@ -68,10 +68,10 @@ pub struct Step {
     /// False if a snapshot has gone that told its changes from those of others.
     pub is_whole: bool,
     pub is_undone: bool,
-    pub(super) calls: Vec<Call>,
+    pub(super) calls: Vec<ToolCall>,
     /// For a turn: the spans in which it was running.
     pub(super) running: Vec<Span>,
-    /// For an undo or a redo: [`crate::state::Rewind::ignored`].
+    /// For an undo or a redo: [`crate::state::UndoRecord::ignored`].
     pub(super) ignored: Option<Vec<Raw>>,
 }
 

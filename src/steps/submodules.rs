@@ -6,7 +6,7 @@ use anyhow::Result;
 use bstr::{BStr, BString, ByteSlice};
 
 use crate::git::Oid;
-use crate::git::trees::SUBMODULE;
+use crate::git::objects::trees::SUBMODULE;
 use crate::inspect::kind;
 use crate::os::path;
 use crate::snapshot::compare::{Changed, Place};

@@ -6,15 +6,15 @@ use anyhow::Result;
 
 use super::reconcile::{self, reconcile};
 use super::remove::{self, RemoveOptions, Removed};
-use super::restore::{self, Caveat, Outcome, Restored};
-use super::rewind::{self, Moved, Rewound};
+use super::restore::{self, Caveat, RestoreOutcome, Restored};
+use super::undo::{self, Moved, UndoOutcome};
 use super::{Target, earlier, find, setup};
 use crate::error::failure;
 use crate::git::Worktree;
+use crate::git::lock_files;
 use crate::history::{self, Choice};
 use crate::os::{files, path};
-use crate::snapshot;
-use crate::snapshot::{Reason, Snapshot};
+use crate::snapshot::{self, Reason, Snapshot};
 use crate::state::{DeletedBranch, Life, Project, Purpose, Record, TreeId, Whereabouts};
 use crate::text::word;
 
@@ -82,7 +82,7 @@ pub fn restore(project: &Project, target: &Target, wanted: Option<Snapshot>) -> 
             }
             if was_returning && wanted.is_none() {
                 return Ok(Restored {
-                    outcome: Outcome::BroughtBack,
+                    outcome: RestoreOutcome::BroughtBack,
                     ..restore::after_mending(&mut tree)?
                 });
             }
@@ -114,11 +114,11 @@ pub fn finish_move(project: &Project, source: &Worktree, tree: &Worktree) -> Res
         .clone();
     copy.add_stored_output(&project.store());
     let command = format!("wt new --move {}", word(project.name_of(tree)));
-    rewind::take_out(&mut reconcile::lock(project, source)?, &copy, &command)
+    undo::take_out(&mut reconcile::lock(project, source)?, &copy, &command)
 }
 
 /// Finishes an undo or a redo that was cut off, if there is one. Locking the tree would do that in silence.
-pub fn finish_rewinding(project: &Project, worktree: &Worktree) -> Result<Option<Rewound>> {
+pub fn finish_undo(project: &Project, worktree: &Worktree) -> Result<Option<UndoOutcome>> {
     let id = project.identify(worktree)?;
     let lock = project.lock(id)?;
     let life = project.record(id)?.map(|record| record.life().clone());
@@ -128,7 +128,7 @@ pub fn finish_rewinding(project: &Project, worktree: &Worktree) -> Result<Option
     if !worktree.is_present() {
         return Ok(None);
     }
-    project.repo.remove_leftover_locks()?;
+    lock_files::remove_leftover_locks(&project.repo)?;
     reconcile::finish_writing(&mut reconcile::open(project, worktree, id, lock)?, &purpose)
 }
 

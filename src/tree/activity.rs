@@ -8,6 +8,7 @@ use crate::inspect::{Class, Inspection, database};
 use crate::snapshot::Snapshot;
 use crate::state::{FileKind, Project, Record, Stamp};
 use crate::vault::About;
+use crate::vault::labels;
 
 #[derive(Clone, Default)]
 pub struct Activity {
@@ -51,7 +52,7 @@ impl Activity {
         let labels = if record.name.is_empty() {
             Vec::new()
         } else {
-            project.labels(record.id)?
+            labels::all(project, record.id)?
         };
         let ended = labels.into_iter().filter_map(|label| match label.about {
             About::Turn(turn) => Some((label.upto, turn.prompt)),

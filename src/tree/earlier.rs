@@ -11,7 +11,7 @@ use bstr::ByteSlice;
 use crate::os::{durable, files, path};
 use crate::snapshot::Reason;
 use crate::state::{DeletedBranch, Project, Pulled, Raw, Record, TreeId};
-use crate::vault::log::{self, Entry, LOG};
+use crate::vault::log::{self, LOG, LogEntry};
 use crate::vault::notes::Notes;
 use crate::vault::place::{self, copy};
 
@@ -81,7 +81,7 @@ fn add_records(project: &Project, vault: &Path) -> Result<Vec<TreeId>> {
     Ok(ids)
 }
 
-fn add_record(project: &Project, vault: &Path, owner: TreeId, last: &Entry) -> Result<()> {
+fn add_record(project: &Project, vault: &Path, owner: TreeId, last: &LogEntry) -> Result<()> {
     let id = place::alias(vault, owner);
     let time = last.time.0 / 1000;
     if let (true, Some(tip)) = (last.path.is_empty(), last.commit) {

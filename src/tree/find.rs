@@ -6,7 +6,7 @@ use std::path::Path;
 use anyhow::Result;
 use bstr::{BString, ByteSlice};
 
-use super::request::Request;
+use super::pull_request::PullRequest;
 use crate::error::{failure, refusal};
 use crate::git::Worktree;
 use crate::git::locate::{Location, working_folder};
@@ -97,7 +97,7 @@ pub fn find(project: &Project, typed: Option<&[u8]>) -> Result<Target> {
         found = look_up(project, &typed[2..])?;
     }
     if found.is_none()
-        && let Some(request) = Request::parse(typed)?
+        && let Some(request) = PullRequest::parse(typed)?
     {
         found = look_up(project, &request.branch)?;
     }

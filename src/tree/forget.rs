@@ -5,7 +5,7 @@ use anyhow::Result;
 use super::park::{self, stash};
 use super::reconcile::{self, reconcile};
 use crate::error::{OrLog, failure, refusal};
-use crate::history::{self, Ground, Left, Objection, Part, Verdict};
+use crate::history::{self, ForgetPart, Ground, Objection, Remains, Verdict};
 use crate::os::path;
 use crate::snapshot::notice_losses;
 use crate::state::{Owner, Project, Record, TreeId, Whereabouts};
@@ -13,7 +13,7 @@ use crate::text::{show, word};
 use crate::vault::log;
 
 /// For a part of what was saved, or all of it, once the user has confirmed that.
-pub fn forget(project: &Project, id: TreeId, mut part: Part) -> Result<Left> {
+pub fn forget(project: &Project, id: TreeId, mut part: ForgetPart) -> Result<Remains> {
     catch_up_notes(project);
     let mut lock = reconcile(project, id, project.lock(id)?)?;
     let current = || match project.owner(id)? {
@@ -31,8 +31,8 @@ pub fn forget(project: &Project, id: TreeId, mut part: Part) -> Result<Left> {
     let is_in_the_trash = owner
         .record()
         .is_none_or(|record| record.removal().is_some());
-    if is_in_the_trash && part == Part::Snapshots(all.iter().copied().collect()) {
-        part = Part::Everything;
+    if is_in_the_trash && part == ForgetPart::Snapshots(all.iter().copied().collect()) {
+        part = ForgetPart::Everything;
     }
     // A tree that is there keeps its files, also those that are parked.
     if let Some(record) = owner.record()
@@ -59,9 +59,9 @@ fn catch_up_notes(project: &Project) {
     notice_losses(project).or_log("the next snapshot notes it");
 }
 
-fn reaches_parked_work(project: &Project, record: &Record, part: &Part) -> Result<bool> {
-    let Part::Versions(versions) = part else {
-        return Ok(*part == Part::Everything);
+fn reaches_parked_work(project: &Project, record: &Record, part: &ForgetPart) -> Result<bool> {
+    let ForgetPart::Versions(versions) = part else {
+        return Ok(*part == ForgetPart::Everything);
     };
     let touched = versions.find(project, record.id)?.snapshots;
     let wips = record.wips.iter().map(|wip| wip.snapshot);
@@ -109,9 +109,12 @@ fn explain(project: &Project, owner: &Owner, objection: Objection) -> anyhow::Er
 pub fn expiring(project: &Project, age: u64) -> Result<Vec<Owner>> {
     let mut expiring = Vec::new();
     for owner in project.owners()? {
-        if let Verdict::MayGo(_) =
-            history::judge(project, &owner, Part::Everything, Ground::Expired(age))?
-        {
+        if let Verdict::MayGo(_) = history::judge(
+            project,
+            &owner,
+            ForgetPart::Everything,
+            Ground::Expired(age),
+        )? {
             expiring.push(owner);
         }
     }
@@ -127,9 +130,12 @@ pub fn expire(project: &Project, age: u64) -> Result<Vec<Owner>> {
         let Some(owner) = project.owner(id)? else {
             continue;
         };
-        if let Verdict::MayGo(permit) =
-            history::judge(project, &owner, Part::Everything, Ground::Expired(age))?
-        {
+        if let Verdict::MayGo(permit) = history::judge(
+            project,
+            &owner,
+            ForgetPart::Everything,
+            Ground::Expired(age),
+        )? {
             history::erase(project, permit)?;
             expired.push(owner);
         }

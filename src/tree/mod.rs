@@ -5,7 +5,6 @@
 mod actions;
 mod forget;
 mod merge;
-mod revive;
 pub mod status;
 mod take_off;
 
@@ -20,7 +19,6 @@ mod way_back;
 mod restore;
 
 mod remove;
-mod rewind;
 
 mod park;
 
@@ -29,9 +27,11 @@ mod setup;
 mod activity;
 mod base;
 mod name;
-mod request;
+pub mod pull_request;
+pub mod restore_repository;
+pub mod undo;
 
-pub use actions::{finish_move, finish_rewinding, remove, restore};
+pub use actions::{finish_move, finish_undo, remove, restore};
 pub use base::base_of;
 pub use create::{NewTree, Note, create, for_branch, for_request, trust};
 pub use earlier::list_earlier_work;
@@ -43,18 +43,18 @@ pub use park::{
     incoming_wips, is_parked, note_if_none_is_parked, park_if_still, parks, refuse_under_git,
     resume, save, stray,
 };
+pub use pull_request::{PullRequest, is_a_strangers};
 pub use reconcile::{lock, lock_within, note_absence, reconcile_all, tidy};
 pub use remove::{Proof, RemoveOptions, Removed};
 pub use rename::rename;
-pub use request::{Request, is_a_strangers};
-pub use restore::{Caveat, Outcome, Restored, copy_to};
-pub use revive::{Missing, StandIn, revive};
-pub use rewind::{
-    Force, Goal, PutBack, RewindPlan, Rewound, Stays, TakenBack, Why, next_to_undo, put_back_files,
-    rehearse, rewind,
-};
+pub use restore::{Caveat, RestoreOutcome, Restored, copy_to};
+pub use restore_repository::{Missing, StandIn, revive};
 pub use setup::set_up;
 pub use take_off::{
     Exposed, Resumes, Unchecked, just_buried, lift_after_commit, lift_newest, resume_for_git,
     take_off, take_off_unchecked,
+};
+pub use undo::{
+    Force, Goal, PutBack, Stays, TakenBack, UndoOutcome, UndoPlan, Why, next_to_undo,
+    put_back_files, rehearse, undo,
 };

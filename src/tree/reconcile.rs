@@ -5,10 +5,11 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use super::rewind::{self, Rewound};
+use super::undo::{self, UndoOutcome};
 use super::{park, remove, rename, restore, way_back};
 use crate::error::OrLog;
 use crate::git::Worktree;
+use crate::git::lock_files;
 use crate::os::files;
 use crate::os::lock::Lock;
 use crate::state::{Life, LockedTree, Project, Purpose, Record, TreeId, Whereabouts, notices};
@@ -60,7 +61,7 @@ fn has_vanished(whereabouts: &Whereabouts) -> bool {
 pub(super) fn reconcile(project: &Project, id: TreeId, lock: Lock) -> Result<Lock> {
     // A record in an unpacked archive could name any folder, so acting on it waits for the user's trust.
     let is_trusted = project.is_trusted();
-    project.repo.remove_leftover_locks()?;
+    lock_files::remove_leftover_locks(&project.repo)?;
     if is_trusted {
         history::finish_erasure(project, id)?;
     }
@@ -114,12 +115,15 @@ pub(super) fn reconcile(project: &Project, id: TreeId, lock: Lock) -> Result<Loc
 
 /// Returns what was done if that was an undo or a redo. What cannot be finished is given up, which the
 /// next prompt tells.
-pub(super) fn finish_writing(tree: &mut LockedTree, purpose: &Purpose) -> Result<Option<Rewound>> {
+pub(super) fn finish_writing(
+    tree: &mut LockedTree,
+    purpose: &Purpose,
+) -> Result<Option<UndoOutcome>> {
     let was_full = files::spare_room(tree.git_dir()) == 0;
     let finished = write::finish(tree).and_then(|left| match purpose {
         Purpose::Plain => write::end(tree).map(|()| None),
         Purpose::Restore(snapshot) => park::conclude_restore(tree, *snapshot, &left).map(|()| None),
-        Purpose::Undo(rewind) => rewind::conclude(tree, rewind, left).map(Some),
+        Purpose::Undo(undo) => undo::conclude(tree, undo, left).map(Some),
     });
     let error = match finished {
         Err(error) if !was_full && files::spare_room(tree.git_dir()) > 0 => error,
@@ -132,9 +136,9 @@ pub(super) fn finish_writing(tree: &mut LockedTree, purpose: &Purpose) -> Result
             "A restore",
             format!("To try again: wt restore {}", snapshot.short()),
         ),
-        Purpose::Undo(rewind) => (
+        Purpose::Undo(undo) => (
             "An undo",
-            format!("To go back to before it: wt undo {}", rewind.from.short()),
+            format!("To go back to before it: wt undo {}", undo.from.short()),
         ),
     };
     let news = format!(
@@ -157,10 +161,7 @@ pub fn note_absence(project: &Project, id: TreeId) -> Result<Option<Record>> {
 /// For commands that look at every tree: notes those that have vanished or are back, and finishes a `forget`, an
 /// undo, a merge or a `mv`.
 pub fn reconcile_all(project: &Project) -> Result<()> {
-    project
-        .repo
-        .remove_leftover_locks()
-        .or_log("a killed git's lock files stay");
+    lock_files::remove_leftover_locks(&project.repo).or_log("a killed git's lock files stay");
     snapshot::rebuild_records(project).or_log("a lost record stays lost");
     snapshot::notice_losses(project).or_log("the next snapshot notes them");
     if project.is_trusted() {

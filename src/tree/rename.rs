@@ -8,10 +8,11 @@ use bstr::ByteSlice;
 use super::name::free_folder;
 use super::{park, remove};
 use crate::error::{OrLog, failure, refusal};
+use crate::git::as_user::porcelain;
 use crate::git::refs::{Transaction, branch_ref};
 use crate::git::worktree::Link;
 use crate::git::{Head, Oid, Worktree};
-use crate::inspect::{self, Class, Kind, Options};
+use crate::inspect::{self, Class, Options, WorkKind};
 use crate::os::{durable, files, path};
 use crate::snapshot::{self, Reason};
 use crate::state::{LockedTree, Moving, Project, Raw, Record, Rename};
@@ -105,7 +106,7 @@ fn refuse_if_bound(tree: &LockedTree) -> Result<()> {
     let has_submodules = found.items.iter().any(|item| {
         matches!(
             item.class,
-            Class::CleanSubmodule | Class::Work(Kind::Submodule)
+            Class::CleanSubmodule | Class::Work(WorkKind::Submodule)
         )
     });
     if has_submodules || !found.inner_worktrees.is_empty() {
@@ -224,7 +225,7 @@ fn rename_branch(
 ) -> Result<()> {
     let repo = &project.repo;
     match (repo.branch_tip(from)?, repo.branch_tip(to)?) {
-        (Some(_), _) => repo.rename_branch(&tree.git_dir, from, to)?,
+        (Some(_), _) => porcelain::rename_branch(repo, &tree.git_dir, from, to)?,
         (None, None) => Transaction::default()
             .swap(branch_ref(to), None, Some(tip))
             .commit(&repo.git, "wt: mv")?,

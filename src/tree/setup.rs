@@ -6,7 +6,7 @@ use std::process::Command;
 
 use anyhow::Result;
 
-use super::request::is_a_strangers;
+use super::pull_request::is_a_strangers;
 use crate::error::{failure, refusal};
 use crate::git::{Worktree, without_repository_variables};
 use crate::os::{child, path};

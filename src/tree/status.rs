@@ -11,15 +11,17 @@ use super::activity::Activity;
 use super::{label, park};
 use crate::error::OrLog;
 use crate::git::locate::working_folder;
+use crate::git::objects::merged;
+use crate::git::refs::reflog;
 use crate::git::{Head, Oid, Repo, Worktree};
-use crate::inspect::{self, Finding, Kind};
-use crate::os::files;
+use crate::history;
+use crate::inspect::{self, Finding, WorkKind};
 use crate::os::process::{self, Process};
-use crate::snapshot::Output;
+use crate::os::{self, files};
 use crate::snapshot::wip::own_wip;
+use crate::snapshot::{self, Output};
 use crate::state::{Occasion, Project, Record};
 use crate::text::show;
-use crate::{history, os, snapshot};
 
 pub struct TreeStatus {
     pub tree: Worktree,
@@ -156,7 +158,7 @@ impl Work {
             work.parked = Some(Parked::Commit);
             work.base = Some(wip.parent);
         }
-        let first = project.repo.first_commit(&tree.git_dir, branch.as_ref())?;
+        let first = reflog::first_commit(&project.repo, &tree.git_dir, branch.as_ref())?;
         let is_on_default = || {
             project
                 .repo
@@ -165,7 +167,7 @@ impl Work {
                 .is_ok_and(|tips| work.base.is_some_and(|it| tips.contains(&it)))
         };
         let has_own_commit =
-            tree.is_main || first != work.base || !is_on_default() && work.has(Kind::Unpushed);
+            tree.is_main || first != work.base || !is_on_default() && work.has(WorkKind::Unpushed);
         let own = if has_own_commit { work.base } else { None };
         let record = project.record_of(tree)?;
         if tree.is_main {
@@ -236,7 +238,7 @@ impl Work {
     fn needs_saving(&self) -> bool {
         self.findings
             .iter()
-            .any(|finding| finding.kind != Kind::Unpushed || self.is_detached)
+            .any(|finding| finding.kind != WorkKind::Unpushed || self.is_detached)
     }
 
     pub fn has_changed_since_its_snapshot(&self) -> bool {
@@ -249,7 +251,7 @@ impl Work {
             || !self.changed_ignored.is_empty()
     }
 
-    pub fn has(&self, kind: Kind) -> bool {
+    pub fn has(&self, kind: WorkKind) -> bool {
         self.findings.iter().any(|finding| finding.kind == kind)
     }
 
@@ -258,7 +260,7 @@ impl Work {
         let changes = self
             .findings
             .iter()
-            .filter(|finding| finding.kind != Kind::Ignored);
+            .filter(|finding| finding.kind != WorkKind::Ignored);
         changes
             .filter_map(|finding| finding.path.as_ref())
             .collect::<HashSet<_>>()
@@ -268,7 +270,7 @@ impl Work {
     pub fn ignored_files(&self) -> usize {
         self.findings
             .iter()
-            .filter(|finding| finding.kind == Kind::Ignored)
+            .filter(|finding| finding.kind == WorkKind::Ignored)
             .count()
     }
 }
@@ -304,8 +306,7 @@ impl TreeStatus {
         };
         let (ahead, behind) = repo.ahead_behind(tip, target)?;
         // With no reflog, a new tree cannot be told from a merged one. Guess new, which `wt prune` keeps longer.
-        let is_untouched = repo
-            .first_commit(&self.tree.git_dir, self.branch.as_ref())?
+        let is_untouched = reflog::first_commit(repo, &self.tree.git_dir, self.branch.as_ref())?
             .map_or(ahead == 0, |first| first == tip);
         let stage = if is_default {
             Stage::Default
@@ -315,9 +316,9 @@ impl TreeStatus {
             && (ahead == 0 || repo.is_ancestor(tip, *targets.last().unwrap_or(&target))?)
         {
             Stage::Untouched
-        } else if ahead == 0 || repo.is_merged(tip)? {
+        } else if ahead == 0 || merged::is_merged(repo, tip)? {
             Stage::Merged
-        } else if is_untouched && !work.has(Kind::Unpushed) {
+        } else if is_untouched && !work.has(WorkKind::Unpushed) {
             Stage::Untouched
         } else {
             Stage::Open

@@ -11,6 +11,7 @@ use crate::git_hooks::{GitHooks, Hindrance};
 use crate::inspect::operation;
 use crate::snapshot::wip::{self, OwnWip, own_wip, own_wip_on};
 use crate::state::Project;
+use crate::state::parking;
 use crate::text::show;
 
 /// Which parked work a command in that very tree makes wt resume.
@@ -83,7 +84,7 @@ pub enum Exposed {
 /// Takes off each such `wip:` commit, as when `npm install` has set up husky, and finds the files that
 /// other commits have from one.
 pub fn take_off_unchecked(project: &Project) -> Vec<Unchecked> {
-    if !project.may_have_parked_work()
+    if !parking::may_have_parked_work(project)
         || project.settings.insists_on_commits
         || may_lack_the_check(project).or_log("the wip: commits stay") != Some(true)
     {

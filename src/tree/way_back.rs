@@ -9,18 +9,19 @@ use bstr::{BStr, BString};
 
 use super::park;
 use crate::error::{OrLog, refusal};
-use crate::git::trees::Lookup;
+use crate::git::objects::trees::Lookup;
 use crate::git::{Head, Oid};
-use crate::inspect::{Class, Item, Kind};
-use crate::os::process::{Identity, Life};
+use crate::inspect::{Class, Item, WorkKind};
+use crate::os::process::{Identity, Liveness};
 use crate::os::{files, path};
 use crate::snapshot::compare::{self, Place};
 use crate::snapshot::manifest::Held;
 use crate::snapshot::{self, Contents, Reason, Snapshot, Taken};
+use crate::state::parking;
 use crate::state::{LockedTree, Merging, Move, Occasion, Raw, notices};
 use crate::text::{show, some_of};
 use crate::vault::{About, Label};
-use crate::write::{self, Extent, Left, Newer, Request};
+use crate::write::{self, Extent, Left, Newer, WriteRequest};
 
 /// What going back has taken out of a checkout.
 pub struct WentBack {
@@ -65,11 +66,12 @@ pub fn clear(tree: &mut LockedTree, incoming: &BTreeSet<BString>) -> Result<Vec<
     let is_a_repository = |item: &&Item| {
         matches!(
             item.class,
-            Class::Work(Kind::NestedRepository | Kind::Submodule)
+            Class::Work(WorkKind::NestedRepository | WorkKind::Submodule)
         )
     };
     let is_work = |item: &&Item| {
-        matches!(item.class, Class::Work(kind) if kind != Kind::Ignored) && !is_a_repository(item)
+        matches!(item.class, Class::Work(kind) if kind != WorkKind::Ignored)
+            && !is_a_repository(item)
     };
     let items = &taken.inspection.items;
     let mut paths: BTreeSet<BString> = items
@@ -78,7 +80,7 @@ pub fn clear(tree: &mut LockedTree, incoming: &BTreeSet<BString>) -> Result<Vec<
         .map(|item| item.path.clone())
         .collect();
     paths.extend(taken.contents.changed_paths().into_iter().cloned());
-    let request = Request {
+    let request = WriteRequest {
         now: &now,
         wanted: &clean,
         paths,
@@ -207,7 +209,7 @@ pub fn go_back(tree: &mut LockedTree) -> Result<Option<WentBack>> {
     };
     let has_leftovers =
         paths.iter().any(is_uncommitted) && taken.inspection.operation.name.is_none();
-    let request = Request {
+    let request = WriteRequest {
         now: &now,
         wanted: &wanted,
         paths,
@@ -215,7 +217,7 @@ pub fn go_back(tree: &mut LockedTree) -> Result<Option<WentBack>> {
         extent,
     };
     // The `wip:` commit comes back to its branch.
-    let _parking = merging.wip.map(|_| project.begin_parking()).transpose()?;
+    let _parking = merging.wip.map(|_| parking::begin(project)).transpose()?;
     let left = write::plan(tree, &request)?
         .stage(tree, taken.inspection.began)?
         .write(tree)?;
@@ -251,7 +253,7 @@ fn put_back_ignore_files(tree: &mut LockedTree, wanted: &Contents) -> Result<()>
         return Ok(());
     }
     let put_back = |tree: &mut LockedTree, now: &Contents, read_at| -> Result<Left> {
-        let request = Request {
+        let request = WriteRequest {
             now,
             wanted,
             paths: paths.clone(),
@@ -278,7 +280,7 @@ pub fn after_a_kill(tree: &mut LockedTree) -> Result<()> {
         .record
         .merging
         .clone()
-        .filter(|merging| merging.process.life() == Life::Dead)
+        .filter(|merging| merging.process.life() == Liveness::Dead)
     else {
         return Ok(());
     };

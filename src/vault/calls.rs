@@ -16,7 +16,7 @@ pub struct ToolHook {
     pub stamp: Stamp,
     pub time: Stamp,
     pub turn: TurnId,
-    pub side: Side,
+    pub side: CallSide,
     pub session: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub subagent: Option<String>,
@@ -30,7 +30,7 @@ pub struct ToolHook {
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Side {
+pub enum CallSide {
     Before,
     After,
 }

@@ -8,15 +8,18 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::notes::Notes;
-use super::packs::{self, Pack};
+use super::packs::{self, VaultPack};
 use super::store::Store;
 use super::{About, StoreKey, lfs, log, pins, place};
 use crate::error::OrLog;
-use crate::git::pack::Writes;
-use crate::git::packing::{LONGEST_HISTORY, Reached};
+use crate::git::objects::pack::Writes;
+use crate::git::objects::packing;
+use crate::git::objects::packing::{LONGEST_HISTORY, Reached};
+use crate::git::objects::prune;
 use crate::git::{Oid, Repo};
 use crate::os::{durable, files, path};
 use crate::state::{Project, TreeId};
+use crate::vault::labels;
 
 /// More than this many bytes are left to the keeper, so that nobody waits for them.
 pub const AT_ONCE: u64 = 32 << 20;
@@ -96,9 +99,9 @@ pub fn keep(project: &Project, ids: &[Oid], limit: u64) -> Result<()> {
     };
     if lacking.is_some() {
         let mut held = repo.default_branch().tips(repo)?;
-        held.extend(repo.remote_tips()?);
+        held.extend(packing::remote_tips(repo)?);
         held.extend(packs.iter().flat_map(|pack| &pack.tips));
-        let reached = repo.present_under(&wanted, &at_hand(repo, &held)?)?;
+        let reached = packing::present_under(repo, &wanted, &at_hand(repo, &held)?)?;
         copy(project, &wanted, reached, false)?;
     }
 
@@ -120,7 +123,7 @@ fn copy_whole(
     project: &Project,
     wanted: &[Oid],
     upstream: Option<Oid>,
-    packs: &[Pack],
+    packs: &[VaultPack],
     limit: u64,
 ) -> Result<Option<u64>> {
     let repo = &project.repo;
@@ -133,12 +136,14 @@ fn copy_whole(
     }
     held.extend(upstream);
     let mut held = at_hand(repo, &held)?;
-    if repo.lacks_history() || repo.has_more_commits_than(LONGEST_HISTORY, &wanted, &held)? {
-        held.extend(repo.remote_tips()?);
+    if packing::lacks_history(repo)
+        || packing::has_more_commits_than(repo, LONGEST_HISTORY, &wanted, &held)?
+    {
+        held.extend(packing::remote_tips(repo)?);
     }
-    let reached = repo.present_under(&wanted, &held)?;
+    let reached = packing::present_under(repo, &wanted, &held)?;
     let objects: Vec<Oid> = reached.objects.iter().map(|object| object.id).collect();
-    let size = repo.disk_usage(&objects)?;
+    let size = prune::disk_usage(repo, &objects)?;
     if size > limit {
         return Ok(Some(size));
     }
@@ -151,19 +156,19 @@ fn copy(project: &Project, wanted: &[Oid], reached: Reached, stands_alone: bool)
     if reached.objects.is_empty() {
         return Ok(());
     }
-    let mut intake = project.intake(Writes::ToDisk)?;
-    intake.verifies = true;
+    let mut writer = project.store_writer(Writes::ToDisk)?;
+    writer.verifies = true;
     let mut large_files = Vec::new();
     for (key, stat) in lfs::named_by(repo, &reached.objects)? {
-        large_files.push(intake.add_file(&lfs::file(repo, key), &stat)?);
+        large_files.push(writer.add_file(&lfs::file(repo, key), &stat)?);
     }
-    intake.finish(&large_files.iter().copied().collect())?;
+    writer.finish(&large_files.iter().copied().collect())?;
     let commits = reached.objects.iter().filter(|object| object.is_a_commit());
     let commits: Vec<Oid> = commits.map(|commit| commit.id).collect();
     // A pack must not vouch for a commit that another has, which may be swept first.
     let mut tips = wanted.to_vec();
     tips.retain(|id| commits.contains(id) || repo.commit(*id).is_err());
-    let pack = Pack {
+    let pack = VaultPack {
         file: Default::default(),
         tips,
         commits,
@@ -200,13 +205,13 @@ pub fn keep_and_verify(project: &Project, ids: &[Oid], limit: u64) -> Result<()>
 /// A damaged pack stays, since it may have the last of something.
 fn distrust_damaged<'p>(
     project: &Project,
-    suspects: impl IntoIterator<Item = &'p Pack>,
+    suspects: impl IntoIterator<Item = &'p VaultPack>,
 ) -> Result<()> {
     let store = project.store();
     for pack in suspects {
         if pack.stands_alone && !pack.is_sound(&store) {
             files::remove_file(&Checked::file(&project.vault_to_write()?))?;
-            let distrusted = Pack {
+            let distrusted = VaultPack {
                 stands_alone: false,
                 ..pack.clone()
             };
@@ -264,7 +269,7 @@ pub fn all_in_use(project: &Project) -> Result<Vec<Oid>> {
 /// back is kept by itself, so that `wt forget` of it leaves no copy.
 pub fn moved_by_undos(project: &Project, owner: TreeId) -> Result<Vec<Oid>> {
     let mut moved = Vec::new();
-    for label in project.undo_labels(owner)? {
+    for label in labels::of_undos(project, owner)? {
         match label.about {
             About::Undo { moves, .. } => {
                 moved.extend(moves.into_iter().filter(|it| it.from.is_some()))
@@ -359,7 +364,7 @@ pub fn drop_from_packs(project: &Project, gone: &[Oid]) -> Result<()> {
         }
         let wanted: Vec<Oid> = in_use.iter().filter(has).copied().collect();
         bring_in(project, &wanted)?;
-        let reached = repo.present_under(&wanted, &pack.needs)?;
+        let reached = packing::present_under(repo, &wanted, &pack.needs)?;
         let is_still_there = |id: &Oid| reached.objects.iter().any(|object| object.id == *id);
         if !pack.commits.iter().all(is_still_there) {
             copy(project, &wanted, reached, pack.stands_alone)?;
@@ -406,7 +411,7 @@ pub fn sweep(project: &Project, needed: &Needed) -> Result<()> {
                 None => files::remove_file(&file)?,
             }
         }
-        unneeded.iter().try_for_each(Pack::delete)?;
+        unneeded.iter().try_for_each(VaultPack::delete)?;
         for name in files::names_in(&folder)? {
             let file = path::under(&folder, &name);
             let is_half_a_pair =

@@ -47,14 +47,14 @@ pub enum About {
         /// The entries that it put back into git's stash.
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         stashes: Vec<Oid>,
-        /// As in [`crate::state::Rewind`].
+        /// As in [`crate::state::UndoRecord`].
         #[serde(default, skip_serializing_if = "Option::is_none")]
         ignored: Option<Vec<Raw>>,
     },
     Redo {
         to: Stamp,
         moves: Vec<Move>,
-        /// As in [`crate::state::Rewind`].
+        /// As in [`crate::state::UndoRecord`].
         #[serde(default, skip_serializing_if = "Option::is_none")]
         ignored: Option<Vec<Raw>>,
     },
@@ -132,97 +132,97 @@ pub fn read(file: &Path) -> Result<Vec<Label>> {
     lines::read(file)
 }
 
-impl Project {
-    /// Oldest first.
-    pub fn labels(&self, id: TreeId) -> Result<Vec<Label>> {
-        self.those_labels(id, |_| true)
-    }
+/// Oldest first.
+pub fn all(project: &Project, id: TreeId) -> Result<Vec<Label>> {
+    those_labels(project, id, |_| true)
+}
 
-    /// Those of undos and redos, oldest first.
-    pub fn undo_labels(&self, id: TreeId) -> Result<Vec<Label>> {
-        // Inside a JSON string, every quote has a backslash before it.
-        let keys = ["\"undo\":", "\"redo\":"].map(Finder::new);
-        self.those_labels(id, |line| keys.iter().any(|key| key.find(line).is_some()))
-    }
+/// Those of undos and redos, oldest first.
+pub fn of_undos(project: &Project, id: TreeId) -> Result<Vec<Label>> {
+    // Inside a JSON string, every quote has a backslash before it.
+    let keys = ["\"undo\":", "\"redo\":"].map(Finder::new);
+    those_labels(project, id, |line| {
+        keys.iter().any(|key| key.find(line).is_some())
+    })
+}
 
-    fn those_labels(&self, id: TreeId, fits: impl Fn(&[u8]) -> bool) -> Result<Vec<Label>> {
-        let mut labels: Vec<Label> = Vec::new();
-        for file in log::files_to_read(&self.repo, id, LABELS) {
-            let mut more = lines::read_those(&file, &fits)?;
-            let is_the_first = labels.is_empty();
-            more.retain(|label| !labels.contains(label));
-            labels.extend(more);
-            if !is_the_first {
-                labels.sort_by_key(|label| label.upto);
+fn those_labels(project: &Project, id: TreeId, fits: impl Fn(&[u8]) -> bool) -> Result<Vec<Label>> {
+    let mut labels: Vec<Label> = Vec::new();
+    for file in log::files_to_read(&project.repo, id, LABELS) {
+        let mut more = lines::read_those(&file, &fits)?;
+        let is_the_first = labels.is_empty();
+        more.retain(|label| !labels.contains(label));
+        labels.extend(more);
+        if !is_the_first {
+            labels.sort_by_key(|label| label.upto);
+        }
+    }
+    Ok(labels)
+}
+
+/// Under the checkout's lock.
+pub fn add(project: &Project, id: TreeId, label: &Label) -> Result<()> {
+    let mut label = label.clone();
+    label.drop_passwords();
+    durable::append_line(
+        &log::file_to_write(project, id, LABELS)?,
+        &serde_json::to_vec(&label)?,
+    )
+}
+
+/// Puts in labels that are older than those that are there. Under the checkout's lock.
+pub fn add_earlier(project: &Project, id: TreeId, mut labels: Vec<Label>) -> Result<()> {
+    let file = log::file_to_write(project, id, LABELS)?;
+    labels.iter_mut().for_each(Label::drop_passwords);
+    let mut newer = read(&file)?;
+    newer.retain(|label| !labels.contains(label));
+    labels.extend(newer);
+    write(&file, &labels)
+}
+
+/// Under the checkout's lock.
+pub fn reword(project: &Project, id: TreeId, reword: impl Fn(&mut String)) -> Result<()> {
+    for file in log::files_of(&project.repo, id, LABELS) {
+        let before = read(&file)?;
+        let mut labels = before.clone();
+        labels
+            .iter_mut()
+            .filter_map(|label| label.about.words())
+            .for_each(&reword);
+        if labels != before {
+            write(&file, &labels)?;
+        }
+    }
+    Ok(())
+}
+
+/// Drops the labels and tool calls that are about none of the snapshots that are `left`. Under the checkout's lock.
+pub fn drop_unneeded(project: &Project, id: TreeId, left: &[Stamp]) -> Result<()> {
+    let record = project.record(id)?;
+    let noted = record.iter().flat_map(|record| &record.noted);
+    let left: BTreeSet<Stamp> = noted
+        .map(|it| it.stamp)
+        .chain(left.iter().copied())
+        .collect();
+    let open_turns = record.into_iter().flat_map(|record| record.turns);
+    let mut turns: HashSet<TurnId> = open_turns.map(|turn| turn.id).collect();
+    for file in log::files_of(&project.repo, id, LABELS) {
+        let mut labels = read(&file)?;
+        let before = labels.len();
+        labels.retain(|label| {
+            let last = left.range(..=label.upto).next_back();
+            last.is_some_and(|stamp| label.covers(*stamp))
+        });
+        if labels.len() < before {
+            write(&file, &labels)?;
+        }
+        for label in labels {
+            if let About::Turn(turn) = label.about {
+                turns.insert(turn.id);
             }
         }
-        Ok(labels)
     }
-
-    /// Under the checkout's lock.
-    pub fn add_label(&self, id: TreeId, label: &Label) -> Result<()> {
-        let mut label = label.clone();
-        label.drop_passwords();
-        durable::append_line(
-            &log::file_to_write(self, id, LABELS)?,
-            &serde_json::to_vec(&label)?,
-        )
-    }
-
-    /// Puts in labels that are older than those that are there. Under the checkout's lock.
-    pub fn add_earlier_labels(&self, id: TreeId, mut labels: Vec<Label>) -> Result<()> {
-        let file = log::file_to_write(self, id, LABELS)?;
-        labels.iter_mut().for_each(Label::drop_passwords);
-        let mut newer = read(&file)?;
-        newer.retain(|label| !labels.contains(label));
-        labels.extend(newer);
-        write(&file, &labels)
-    }
-
-    /// Under the checkout's lock.
-    pub fn reword_labels(&self, id: TreeId, reword: impl Fn(&mut String)) -> Result<()> {
-        for file in log::files_of(&self.repo, id, LABELS) {
-            let before = read(&file)?;
-            let mut labels = before.clone();
-            labels
-                .iter_mut()
-                .filter_map(|label| label.about.words())
-                .for_each(&reword);
-            if labels != before {
-                write(&file, &labels)?;
-            }
-        }
-        Ok(())
-    }
-
-    /// Drops the labels and tool calls that are about none of the snapshots that are `left`. Under the checkout's lock.
-    pub fn drop_labels(&self, id: TreeId, left: &[Stamp]) -> Result<()> {
-        let record = self.record(id)?;
-        let noted = record.iter().flat_map(|record| &record.noted);
-        let left: BTreeSet<Stamp> = noted
-            .map(|it| it.stamp)
-            .chain(left.iter().copied())
-            .collect();
-        let open_turns = record.into_iter().flat_map(|record| record.turns);
-        let mut turns: HashSet<TurnId> = open_turns.map(|turn| turn.id).collect();
-        for file in log::files_of(&self.repo, id, LABELS) {
-            let mut labels = read(&file)?;
-            let before = labels.len();
-            labels.retain(|label| {
-                let last = left.range(..=label.upto).next_back();
-                last.is_some_and(|stamp| label.covers(*stamp))
-            });
-            if labels.len() < before {
-                write(&file, &labels)?;
-            }
-            for label in labels {
-                if let About::Turn(turn) = label.about {
-                    turns.insert(turn.id);
-                }
-            }
-        }
-        calls::retain(self, id, |turn| turns.contains(&turn))
-    }
+    calls::retain(project, id, |turn| turns.contains(&turn))
 }
 
 fn write(file: &Path, labels: &[Label]) -> Result<()> {
@@ -232,14 +232,14 @@ fn write(file: &Path, labels: &[Label]) -> Result<()> {
 
 impl LockedTree<'_> {
     pub fn add_label(&self, label: Label) -> Result<()> {
-        self.project.add_label(self.record.id, &label)
+        add(self.project, self.record.id, &label)
     }
 
     /// Makes labels of the open turns that `is_over` picks. `newest` is the checkout's last snapshot.
     pub fn end_turns(
         &mut self,
         newest: Stamp,
-        ending: Ending,
+        ending: TurnEnd,
         is_over: impl Fn(&Turn) -> bool,
     ) -> Result<()> {
         let ended: Vec<Turn> = self
@@ -249,7 +249,7 @@ impl LockedTree<'_> {
             .collect();
         for turn in &ended {
             let mut label = Label::of_turn(turn, newest, Stamp::now());
-            if ending == Ending::Silent && turn.reports_calls {
+            if ending == TurnEnd::Silent && turn.reports_calls {
                 // As after Esc. What followed its last hook is the user's.
                 label = match calls::last_of(self.project, self.record.id, turn.id)? {
                     Some(last) => Label::of_turn(turn, last.stamp, last.time),
@@ -277,7 +277,7 @@ impl LockedTree<'_> {
 
 /// Whether the agent has said that its turn is over.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Ending {
+pub enum TurnEnd {
     Reported,
     Silent,
 }

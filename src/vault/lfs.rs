@@ -7,7 +7,7 @@ use bstr::ByteSlice;
 
 use super::StoreKey;
 use super::store::Store;
-use crate::git::packing::Object;
+use crate::git::objects::packing::Object;
 use crate::git::{Oid, Repo};
 use crate::os::files::{self, Stat};
 use crate::os::{durable, path};

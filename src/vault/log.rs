@@ -17,13 +17,13 @@ use crate::state::{Project, Raw, Stamp, TreeId};
 pub const LOG: &str = ".log";
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Entry {
+pub struct LogEntry {
     pub id: Oid,
     /// What the clock said. `stamp` gives the order.
     pub time: Stamp,
     pub stamp: Stamp,
     pub reason: String,
-    pub change: Change,
+    pub change: ChangeKind,
     /// HEAD, on which the lists build.
     pub commit: Option<Oid>,
     pub branch: Option<Raw>,
@@ -66,7 +66,7 @@ impl Lists {
 /// How a snapshot follows from the one before it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Change {
+pub enum ChangeKind {
     Grew,
     /// Files were deleted or reverted, among other things.
     Lost,
@@ -76,7 +76,7 @@ pub enum Change {
     OnlyLogs,
 }
 
-impl Change {
+impl ChangeKind {
     pub fn is_a_loss(self) -> bool {
         matches!(self, Self::Lost | Self::OnlyDeleted)
     }
@@ -139,24 +139,24 @@ pub fn owners(repo: &Repo) -> Result<BTreeSet<TreeId>> {
     owners_with(repo, LOG)
 }
 
-fn parse(line: &[u8]) -> Option<Entry> {
+fn parse(line: &[u8]) -> Option<LogEntry> {
     lines::parse(line)
 }
 
 /// The entries of one log, as they stand in it.
-pub fn read(file: &Path) -> Result<Vec<Entry>> {
+pub fn read(file: &Path) -> Result<Vec<LogEntry>> {
     lines::read(file)
 }
 
 /// Oldest first.
-pub fn all(repo: &Repo, owner: TreeId) -> Result<Vec<Entry>> {
+pub fn all(repo: &Repo, owner: TreeId) -> Result<Vec<LogEntry>> {
     Ok(tail(repo, owner, Stamp::NEVER, usize::MAX)?.entries)
 }
 
 /// The end of a log.
 pub struct Tail {
     /// Oldest first.
-    pub entries: Vec<Entry>,
+    pub entries: Vec<LogEntry>,
     pub is_whole: bool,
 }
 
@@ -188,7 +188,7 @@ pub fn tail(repo: &Repo, owner: TreeId, from: Stamp, more: usize) -> Result<Tail
     })
 }
 
-pub fn newest(repo: &Repo, owner: TreeId) -> Result<Option<Entry>> {
+pub fn newest(repo: &Repo, owner: TreeId) -> Result<Option<LogEntry>> {
     let mut last = Vec::new();
     for file in files_to_read(repo, owner, LOG) {
         last.extend(lines::find_from_the_end(&file, parse)?);
@@ -197,10 +197,10 @@ pub fn newest(repo: &Repo, owner: TreeId) -> Result<Option<Entry>> {
 }
 
 /// The entries whose id starts with these hex digits.
-pub fn find(repo: &Repo, prefix: &str) -> Result<Vec<(TreeId, Entry)>> {
+pub fn find(repo: &Repo, prefix: &str) -> Result<Vec<(TreeId, LogEntry)>> {
     let start = format!("{{\"id\":\"{prefix}");
     let is_a_whole_id = Oid::parse(prefix.as_bytes()).is_ok();
-    let mut found: Vec<(TreeId, Entry)> = Vec::new();
+    let mut found: Vec<(TreeId, LogEntry)> = Vec::new();
     let mut owners = owners(repo)?;
     for vault in place::earlier(repo) {
         let theirs = owners_in(vault, LOG)?;
@@ -237,7 +237,7 @@ pub fn lists_in_damaged_lines(repo: &Repo, owner: TreeId) -> Result<Vec<StoreKey
 }
 
 /// For an entry that is newer than all others.
-pub fn append(project: &Project, owner: TreeId, entry: &Entry) -> Result<()> {
+pub fn append(project: &Project, owner: TreeId, entry: &LogEntry) -> Result<()> {
     durable::append_line(
         &file_to_write(project, owner, LOG)?,
         &serde_json::to_vec(entry)?,
@@ -245,7 +245,7 @@ pub fn append(project: &Project, owner: TreeId, entry: &Entry) -> Result<()> {
 }
 
 /// Puts entries of any age in their places. One that is there already stays as it is.
-pub fn add(project: &Project, owner: TreeId, entries: &[Entry]) -> Result<()> {
+pub fn add(project: &Project, owner: TreeId, entries: &[LogEntry]) -> Result<()> {
     let file = file_to_write(project, owner, LOG)?;
     let content = files::read(&file)?.unwrap_or_default();
     let mut lines = Vec::new();
@@ -263,7 +263,11 @@ pub fn add(project: &Project, owner: TreeId, entries: &[Entry]) -> Result<()> {
 }
 
 /// Replaces each entry by what `change` makes of it, in every vault. A damaged line stays.
-pub fn rewrite(repo: &Repo, owner: TreeId, change: impl Fn(Entry) -> Option<Entry>) -> Result<()> {
+pub fn rewrite(
+    repo: &Repo,
+    owner: TreeId,
+    change: impl Fn(LogEntry) -> Option<LogEntry>,
+) -> Result<()> {
     for file in files_of(repo, owner, LOG) {
         let content = files::read(&file)?.unwrap_or_default();
         let mut lines = Vec::new();

@@ -13,5 +13,5 @@ pub mod pins;
 pub mod place;
 pub mod store;
 
-pub use labels::{About, Ending, Label};
+pub use labels::{About, Label, TurnEnd};
 pub use store::StoreKey;

@@ -26,7 +26,7 @@ pub struct Notes {
     pub current_branch: Option<Raw>,
     /// The content of `info/exclude`.
     pub exclude: Raw,
-    pub branches: Vec<Branch>,
+    pub branches: Vec<NotedBranch>,
     /// Newest first.
     pub stash: Vec<StashEntry>,
     /// The branches and stash entries that have gone lately, for an undo of the turn that deleted them.
@@ -55,7 +55,7 @@ pub(super) fn has_a_deletion_since(project: &Project, moment: Option<Stamp>) -> 
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Branch {
+pub struct NotedBranch {
     pub name: Raw,
     /// The user's own last commit.
     pub commit: Oid,
@@ -97,7 +97,8 @@ impl Notes {
             .settings
             .iter()
             .filter(|(key, _)| key.ends_with(b"url"));
-        let is_the_default = |branch: &Branch| Some(&branch.name) == self.default_branch.as_ref();
+        let is_the_default =
+            |branch: &NotedBranch| Some(&branch.name) == self.default_branch.as_ref();
         let is_no_rule = |line: &[u8]| matches!(line, [] | [b'#', ..] | b"/.worktrees/");
         urls.count() <= 1
             && self.branches.iter().all(is_the_default)

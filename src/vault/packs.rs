@@ -9,16 +9,18 @@ use serde::{Deserialize, Serialize};
 use super::store::Store;
 use super::{StoreKey, lfs, place};
 use crate::error::OrLog;
-use crate::git::packing::Object;
+use crate::git::objects::packing;
+use crate::git::objects::packing::Object;
 use crate::git::{Oid, Repo};
 use crate::os::{durable, files, path};
 use crate::state::Project;
+use crate::state::usage;
 use crate::text::show_path;
 
 pub const FOLDER: &str = "commits";
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Pack {
+pub struct VaultPack {
     /// Without an ending.
     #[serde(skip)]
     pub file: PathBuf,
@@ -34,7 +36,7 @@ pub struct Pack {
 }
 
 /// Of one vault. A description that cannot be read, or whose pack is gone, counts for nothing.
-pub fn in_vault(vault: &Path) -> Result<Vec<Pack>> {
+pub fn in_vault(vault: &Path) -> Result<Vec<VaultPack>> {
     let folder = vault.join(FOLDER);
     let names: HashSet<_> = files::names_in(&folder)?.into_iter().collect();
     let mut packs = Vec::new();
@@ -42,7 +44,7 @@ pub fn in_vault(vault: &Path) -> Result<Vec<Pack>> {
         let file = path::under(&folder, name);
         let description = files::read(&file.with_extension("json"))?.unwrap_or_default();
         if let Ok(pack) = serde_json::from_slice(&description) {
-            packs.push(Pack { file, ..pack });
+            packs.push(VaultPack { file, ..pack });
         }
     }
     Ok(packs)
@@ -60,7 +62,7 @@ pub fn useless_descriptions(vault: &Path) -> Result<Vec<PathBuf>> {
     Ok(useless.into_iter().collect())
 }
 
-pub fn in_vaults(vaults: &[PathBuf]) -> Result<Vec<Pack>> {
+pub fn in_vaults(vaults: &[PathBuf]) -> Result<Vec<VaultPack>> {
     let mut packs = Vec::new();
     for vault in vaults {
         packs.extend(in_vault(vault)?);
@@ -68,18 +70,18 @@ pub fn in_vaults(vaults: &[PathBuf]) -> Result<Vec<Pack>> {
     Ok(packs)
 }
 
-pub fn all(repo: &Repo) -> Result<Vec<Pack>> {
+pub fn all(repo: &Repo) -> Result<Vec<VaultPack>> {
     in_vaults(&place::to_read(repo))
 }
 
 /// Those that build only on each other, and on what `is_at_hand`.
-pub fn well_founded(mut packs: Vec<Pack>, is_at_hand: impl Fn(Oid) -> bool) -> Vec<Pack> {
+pub fn well_founded(mut packs: Vec<VaultPack>, is_at_hand: impl Fn(Oid) -> bool) -> Vec<VaultPack> {
     packs.retain(|pack| pack.stands_alone);
     let bases: HashSet<Oid> = packs.iter().flat_map(|it| &it.needs).copied().collect();
     let mut there: HashSet<Oid> = bases.into_iter().filter(|id| is_at_hand(*id)).collect();
     let mut founded = Vec::new();
     let is_ready =
-        |pack: &Pack, there: &HashSet<Oid>| pack.needs.iter().all(|id| there.contains(id));
+        |pack: &VaultPack, there: &HashSet<Oid>| pack.needs.iter().all(|id| there.contains(id));
     while let Some(next) = packs.iter().position(|pack| is_ready(pack, &there)) {
         let pack = packs.swap_remove(next);
         there.extend(&pack.commits);
@@ -91,10 +93,10 @@ pub fn well_founded(mut packs: Vec<Pack>, is_at_hand: impl Fn(Oid) -> bool) -> V
 /// The packs that have one of `ids`, and those that they build on, each after what it needs.
 /// Nothing is looked for that `is_at_hand`.
 pub fn needed_for<'p>(
-    packs: &'p [Pack],
+    packs: &'p [VaultPack],
     ids: &[Oid],
     is_at_hand: impl Fn(Oid) -> bool,
-) -> Vec<&'p Pack> {
+) -> Vec<&'p VaultPack> {
     let mut holders: HashMap<Oid, Vec<usize>> = HashMap::new();
     for (n, pack) in packs.iter().enumerate() {
         for id in pack.tips.iter().chain(&pack.commits) {
@@ -123,14 +125,14 @@ pub fn needed_for<'p>(
     order
 }
 
-impl Pack {
+impl VaultPack {
     pub fn write(mut self, project: &Project, source: &Repo, objects: &[Object]) -> Result<()> {
         let folder = project.vault_folder(FOLDER)?;
         let drafts = files::temporary_folder_in(&folder, "tmp-")?;
         let draft = drafts.path().join("pack");
         let mut out =
             std::fs::File::create(&draft).with_context(|| files::cannot_write(&folder))?;
-        source.pack_objects(&objects.iter().collect::<Vec<_>>(), &mut out)?;
+        packing::pack_objects(source, &objects.iter().collect::<Vec<_>>(), &mut out)?;
         durable::flush(&out).with_context(|| files::cannot_write(&folder))?;
         files::set_permissions(&draft, 0o600)?;
         self.file = folder.join(StoreKey::of_file(&draft)?.hex());
@@ -142,9 +144,10 @@ impl Pack {
         self.tips.sort();
         self.tips.dedup();
         let size = files::disk_usage(&draft);
-        project
-            .change_usage(|usage| usage.history = usage.history.saturating_add(size))
-            .or_log("the budget is checked later");
+        usage::change(project, |usage| {
+            usage.history = usage.history.saturating_add(size)
+        })
+        .or_log("the budget is checked later");
         // One of that name may be there, damaged or without its description.
         std::fs::rename(&draft, self.file.with_extension("pack"))
             .with_context(|| files::cannot_write(&folder))?;
@@ -186,7 +189,7 @@ impl Pack {
         ensure!(self.fits_its_name(), "{} is damaged", show_path(&file));
         let pack = files::open(&file)?;
         let length = pack.metadata()?.len();
-        repo.unpack(pack, length)
+        packing::unpack(repo, pack, length)
     }
 
     pub fn delete(&self) -> Result<()> {

@@ -11,7 +11,7 @@ use tempfile::TempPath;
 
 use super::place;
 use crate::error::OrLog;
-use crate::git::pack::Writes;
+use crate::git::objects::pack::Writes;
 use crate::git::{Algorithm, Hasher, Oid, Repo};
 use crate::os::files::{self, Stat};
 use crate::os::lock::Lock;
@@ -81,12 +81,12 @@ impl Project {
         Ok(())
     }
 
-    pub fn intake(&self, writes: Writes) -> Result<Intake> {
+    pub fn store_writer(&self, writes: Writes) -> Result<StoreWriter> {
         let folder = match writes {
             Writes::ToDisk => self.vault_folder(FOLDER)?,
             Writes::Nothing => PathBuf::new(),
         };
-        Ok(Intake::new(folder, writes))
+        Ok(StoreWriter::new(folder, writes))
     }
 }
 
@@ -200,7 +200,7 @@ impl Store {
 }
 
 /// Files on their way into the store. None is there until all are on disk.
-pub struct Intake {
+pub struct StoreWriter {
     store: PathBuf,
     writes: Writes,
     /// Whether a stored copy is read before it is counted on.
@@ -210,7 +210,7 @@ pub struct Intake {
     drafts: usize,
 }
 
-impl Intake {
+impl StoreWriter {
     pub fn new(store: PathBuf, writes: Writes) -> Self {
         Self {
             store,
@@ -368,19 +368,19 @@ mod tests {
     #[test]
     fn a_draft_that_is_given_up_takes_no_room_and_spares_an_earlier_twin() {
         let folder = tempfile::tempdir().unwrap();
-        let mut intake = Intake::new(folder.path().into(), Writes::ToDisk);
-        let first = intake.add_bytes(b"first").unwrap();
+        let mut writer = StoreWriter::new(folder.path().into(), Writes::ToDisk);
+        let first = writer.add_bytes(b"first").unwrap();
         let mut torn = PathBuf::new();
-        intake
+        writer
             .add(|draft| Ok(std::fs::write(draft, "first")?))
             .unwrap();
-        let second = intake.add(|draft| {
+        let second = writer.add(|draft| {
             torn = draft.into();
             Ok(std::fs::write(draft, "torn")?)
         });
 
-        intake.keep_only_first(1);
+        writer.keep_only_first(1);
 
-        assert!(intake.has(first, 5) && !intake.has(second.unwrap(), 4) && !torn.exists());
+        assert!(writer.has(first, 5) && !writer.has(second.unwrap(), 4) && !torn.exists());
     }
 }

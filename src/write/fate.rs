@@ -1,6 +1,6 @@
 //! What becomes of one path. These decisions read nothing but their arguments.
 
-use crate::git::trees::Entry;
+use crate::git::objects::trees::TreeEntry;
 use crate::snapshot::Version;
 
 /// What to do with a file that has newer work than the wanted state.
@@ -20,8 +20,8 @@ pub enum Newer {
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Side {
     pub file: Option<Version>,
-    pub staged: Option<Entry>,
-    pub committed: Option<Entry>,
+    pub staged: Option<TreeEntry>,
+    pub committed: Option<TreeEntry>,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -90,7 +90,7 @@ impl Versions {
     }
 
     /// `file` is the fate of the file, and `wanted_blob` what git holds of that.
-    pub fn index_fate(&self, newer: Newer, file: Fate, wanted_blob: Option<Entry>) -> Fate {
+    pub fn index_fate(&self, newer: Newer, file: Fate, wanted_blob: Option<TreeEntry>) -> Fate {
         let Self { now, wanted, .. } = *self;
         let was_staged = wanted.staged != wanted.committed;
         let is_unstaged = now.staged == now.committed || now.staged.is_none() && now.file.is_none();
@@ -124,7 +124,7 @@ mod tests {
     /// One letter each for the file, the index and the commit; `-` where there is none.
     fn side(letters: &str) -> Side {
         let entry = |n: usize| {
-            (&letters[n..=n] != "-").then(|| Entry {
+            (&letters[n..=n] != "-").then(|| TreeEntry {
                 mode: 0,
                 id: Hasher::digest(&letters.as_bytes()[n..=n]),
             })

@@ -4,10 +4,9 @@ use anyhow::{Result, ensure};
 
 use super::job::{HeadChange, Job, Left};
 use super::materialise::{self, GitFolder};
-
 use crate::git::index::Index;
+use crate::git::objects::trees::SUBMODULE;
 use crate::git::refs::{Transaction, branch_ref};
-use crate::git::trees::SUBMODULE;
 use crate::os::{files, path};
 use crate::snapshot::manifest::Held;
 use crate::state::LockedTree;

@@ -6,17 +6,17 @@ use anyhow::Result;
 use bstr::BString;
 
 use super::job::{FileChange, IndexChange};
-use super::{Newer, Request};
+use super::{Newer, WriteRequest};
 use crate::git::Repo;
-use crate::git::trees::Edits;
+use crate::git::objects::trees::Edits;
 use crate::snapshot::Contents;
-use crate::snapshot::manifest::{Held, IN_THE_INDEX, Line, Manifest};
+use crate::snapshot::manifest::{Held, IN_THE_INDEX, Manifest, ManifestLine};
 use crate::state::Raw;
 
 /// `entries` are those of the request's paths that are to be written.
 pub fn change(
     repo: &Repo,
-    request: &Request,
+    request: &WriteRequest,
     mut entries: Edits,
     files: &[FileChange],
 ) -> Result<IndexChange> {
@@ -37,8 +37,8 @@ pub fn change(
 }
 
 /// Adds the other entries that differ, and returns the wanted marks.
-fn replace(repo: &Repo, request: &Request, entries: &mut Edits) -> Result<Manifest> {
-    let Request { now, wanted, .. } = request;
+fn replace(repo: &Repo, request: &WriteRequest, entries: &mut Edits) -> Result<Manifest> {
+    let WriteRequest { now, wanted, .. } = request;
     let is_whole = request.is_for_the_whole();
     let marks_of = |state: &Contents| {
         let mut marks = state.manifest.only(&IN_THE_INDEX);
@@ -52,7 +52,7 @@ fn replace(repo: &Repo, request: &Request, entries: &mut Edits) -> Result<Manife
     let mut new = wanted.view(repo)?;
 
     // A new entry has no flags, and ends a conflict.
-    let staying: BTreeSet<&Line> = marks.0.iter().collect();
+    let staying: BTreeSet<&ManifestLine> = marks.0.iter().collect();
     for line in marks_of(now)
         .0
         .iter()
@@ -93,8 +93,8 @@ fn has_a_file_become_clean(repo: &Repo, wanted: &Contents, files: &[FileChange])
 }
 
 /// Conflicts and flags come back on paths where nothing else was staged since.
-fn marks_that_fit(repo: &Repo, request: &Request, entries: &Edits) -> Result<Manifest> {
-    let Request { now, wanted, .. } = request;
+fn marks_that_fit(repo: &Repo, request: &WriteRequest, entries: &Edits) -> Result<Manifest> {
+    let WriteRequest { now, wanted, .. } = request;
     let paths = |state: &Contents, held| -> HashSet<BString> {
         state
             .manifest

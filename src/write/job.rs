@@ -6,7 +6,7 @@ use std::time::SystemTime;
 use bstr::BString;
 use serde::{Deserialize, Serialize};
 
-use crate::git::trees::Entry;
+use crate::git::objects::trees::TreeEntry;
 use crate::git::{Head, Oid};
 use crate::snapshot::Version;
 use crate::snapshot::manifest::Manifest;
@@ -44,7 +44,7 @@ pub struct FileChange {
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct IndexChange {
-    pub entries: Vec<(Raw, Option<Entry>)>,
+    pub entries: Vec<(Raw, Option<TreeEntry>)>,
     /// Conflicts, intents to add, and flags.
     pub marks: Manifest,
     /// Whether an entry that is replaced loses the flags that `marks` does not give it.

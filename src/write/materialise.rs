@@ -9,10 +9,10 @@ use anyhow::{Context, Result};
 use bstr::{BStr, BString, ByteSlice};
 
 use crate::error::OrLog;
-use crate::git::convert::Converter;
+use crate::git::files::convert::Converter;
 use crate::git::locate::is_git_dir;
+use crate::git::objects::trees::{self, TreeEntry};
 use crate::git::refs::Transaction;
-use crate::git::trees::{self, Entry};
 use crate::git::{Checkout, Oid, Repo};
 use crate::os::{durable, files, path};
 use crate::snapshot::manifest::{Held, Manifest};
@@ -21,7 +21,7 @@ use crate::state::Project;
 use crate::text::show;
 
 /// Writes a blob of git's as it is, with no conversion.
-pub fn blob(repo: &Repo, entry: Entry, to: &Path) -> Result<()> {
+pub fn blob(repo: &Repo, entry: TreeEntry, to: &Path) -> Result<()> {
     plain_file(entry.mode, to, |out| repo.stream(entry.id, out))
 }
 
@@ -51,7 +51,7 @@ fn plain_file(mode: u32, to: &Path, stream: impl Fn(&mut dyn Write) -> Result<()
 pub fn check_out(
     checkout: &Checkout,
     commit: Option<Oid>,
-    entries: &[(BString, Entry)],
+    entries: &[(BString, TreeEntry)],
     into: &Path,
 ) -> Result<()> {
     let mut committed = trees::Lookup::new(checkout.repo, checkout.repo.tree_of(commit)?);
@@ -80,7 +80,7 @@ pub fn some(
 ) -> Result<()> {
     let (mut view, mut unchanged, mut changed) =
         (contents.view(&project.repo)?, Vec::new(), Vec::new());
-    let is_gits = |entry: Entry| -> Result<bool> {
+    let is_gits = |entry: TreeEntry| -> Result<bool> {
         Ok(!contents.blobs.contains_key(&entry.id) && project.repo.has_object(entry.id)?)
     };
     for &file in paths {

@@ -1,6 +1,6 @@
 //! The one engine that writes work back into a checkout.
 //!
-//! [`plan`] decides what becomes of each path, and changes nothing. [`Plan::stage`] does all that takes
+//! [`plan`] decides what becomes of each path, and changes nothing. [`WritePlan::stage`] does all that takes
 //! room. [`Staged::commit`] records the job and carries it out; after a crash, [`finish`] does.
 
 mod fate;
@@ -15,6 +15,6 @@ mod swap;
 
 pub use fate::Newer;
 pub use job::Left;
-pub use plan::{Plan, plan};
-pub use request::{Extent, Request};
+pub use plan::{WritePlan, plan};
+pub use request::{Extent, WriteRequest};
 pub use run::{end, ensure_held, finish};

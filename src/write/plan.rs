@@ -8,9 +8,9 @@ use bstr::{BStr, BString, ByteSlice};
 use super::fate::{Fate, Side, Versions};
 use super::job::{FileChange, HeadChange, Job};
 use super::materialise::git_dir_around;
-use super::{Extent, Newer, Request, index};
+use super::{Extent, Newer, WriteRequest, index};
 use crate::git::Oid;
-use crate::git::trees::{Edits, Entry, SUBMODULE, mode_of};
+use crate::git::objects::trees::{Edits, SUBMODULE, TreeEntry, mode_of};
 use crate::inspect::database;
 use crate::os::files::{self, Stat};
 use crate::os::path;
@@ -18,7 +18,7 @@ use crate::snapshot::manifest::{Held, Manifest};
 use crate::snapshot::{Contents, Version, View, compare};
 use crate::state::{LockedTree, Raw};
 
-pub struct Plan<'a> {
+pub struct WritePlan<'a> {
     pub(super) wanted: &'a Contents,
     pub(super) job: Job,
     /// Files that differ from the wanted state, and stay as they are.
@@ -27,7 +27,7 @@ pub struct Plan<'a> {
     pub clashes: Vec<BString>,
 }
 
-impl Plan<'_> {
+impl WritePlan<'_> {
     pub fn changes_nothing(&self) -> bool {
         let Job {
             files,
@@ -54,7 +54,7 @@ impl Plan<'_> {
     }
 }
 
-pub fn plan<'a>(tree: &LockedTree, request: &Request<'a>) -> Result<Plan<'a>> {
+pub fn plan<'a>(tree: &LockedTree, request: &WriteRequest<'a>) -> Result<WritePlan<'a>> {
     let repo = &tree.project.repo;
     let mut planner = Planner {
         tree,
@@ -62,7 +62,7 @@ pub fn plan<'a>(tree: &LockedTree, request: &Request<'a>) -> Result<Plan<'a>> {
         now: request.now.view(repo)?,
         wanted: request.wanted.view(repo)?,
         permissions: [request.now, request.wanted].map(compare::unusual_permissions),
-        plan: Plan {
+        plan: WritePlan {
             wanted: request.wanted,
             job: Job::default(),
             kept: BTreeSet::new(),
@@ -82,8 +82,8 @@ pub fn plan<'a>(tree: &LockedTree, request: &Request<'a>) -> Result<Plan<'a>> {
 }
 
 /// Folders, HEAD and the git folder.
-fn plan_the_rest(request: &Request, job: &mut Job) {
-    let Request { now, wanted, .. } = request;
+fn plan_the_rest(request: &WriteRequest, job: &mut Job) {
+    let WriteRequest { now, wanted, .. } = request;
     job.start = now.head.commit;
     job.folders = wanted.manifest.only(&[Held::Folder, Held::Fifo]);
     if let Extent::Checkout(moves) = &request.extent
@@ -124,12 +124,12 @@ type Fates = BTreeMap<BString, (Versions, Fate)>;
 
 struct Planner<'p, 'a> {
     tree: &'p LockedTree<'p>,
-    request: &'p Request<'a>,
+    request: &'p WriteRequest<'a>,
     now: View<'p>,
     wanted: View<'p>,
     /// The unusual ones, now and wanted.
     permissions: [BTreeMap<&'p BStr, u32>; 2],
-    plan: Plan<'a>,
+    plan: WritePlan<'a>,
 }
 
 impl Planner<'_, '_> {
@@ -242,13 +242,13 @@ impl Planner<'_, '_> {
                 .all(|line| line.path != file)
     }
 
-    fn on_disk(&self, file: &[u8]) -> Result<Option<Entry>> {
+    fn on_disk(&self, file: &[u8]) -> Result<Option<TreeEntry>> {
         let file = self.tree.checkout.file(file);
         let Some(stat) = Stat::of(&file)?.filter(Stat::has_content) else {
             return Ok(None);
         };
         let id = Oid::of_file(self.tree.project.repo.algorithm, &file, &stat)?;
-        Ok(Some(Entry {
+        Ok(Some(TreeEntry {
             mode: mode_of(&stat),
             id,
         }))

@@ -8,7 +8,7 @@ use super::Newer;
 use crate::snapshot::Contents;
 use crate::state::Move;
 
-pub struct Request<'a> {
+pub struct WriteRequest<'a> {
     /// The checkout as it is. Git or a snapshot must hold whatever of this is to be replaced.
     pub now: &'a Contents,
     pub wanted: &'a Contents,
@@ -30,7 +30,7 @@ pub enum Extent {
     Checkout(Vec<Move>),
 }
 
-impl Request<'_> {
+impl WriteRequest<'_> {
     pub(super) fn is_for_the_whole(&self) -> bool {
         matches!(self.extent, Extent::AllButHead | Extent::Checkout(_))
     }

@@ -9,7 +9,7 @@ use anyhow::{Context, Result, ensure};
 use bstr::{BStr, BString, ByteSlice};
 
 use super::job::{Job, Left};
-use super::{Plan, git_state, materialise, swap};
+use super::{WritePlan, git_state, materialise, swap};
 use crate::error::OrLog;
 use crate::os::files::{self, Stat};
 use crate::os::{durable, path};
@@ -41,7 +41,7 @@ pub struct Staged {
     is_committed: bool,
 }
 
-impl Plan<'_> {
+impl WritePlan<'_> {
     /// `read_at` is when the reading of the present state began. The checkout is not touched.
     pub fn stage(self, tree: &LockedTree, read_at: SystemTime) -> Result<Staged> {
         tree.ensure_no_merge()?;

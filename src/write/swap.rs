@@ -9,12 +9,11 @@ use bstr::BString;
 
 use super::job::{FileChange, Job, Left};
 use super::materialise;
-
 use crate::git::Oid;
-use crate::git::convert::Converter;
+use crate::git::files::convert::Converter;
 use crate::git::index::Index;
-use crate::git::pack::Writes;
-use crate::git::trees::{Entry, mode_of};
+use crate::git::objects::pack::Writes;
+use crate::git::objects::trees::{TreeEntry, mode_of};
 use crate::inspect::database;
 use crate::os::files::{self, Stat};
 use crate::os::{durable, path, process};
@@ -204,7 +203,7 @@ impl Swap<'_> {
     }
 
     /// A file that git has only just checked out may differ from its blob by a filter or by its line ends.
-    fn is_checkout_of(&self, file: &BString, entry: Entry, stat: &Stat) -> Result<bool> {
+    fn is_checkout_of(&self, file: &BString, entry: TreeEntry, stat: &Stat) -> Result<bool> {
         let checkout = &self.tree.checkout;
         let converter = Converter::new(checkout, Index::of(checkout)?.attribute_files());
         let cleaned = converter

@@ -3,12 +3,12 @@
 use std::cmp::Reverse;
 
 use super::Check;
-use crate::commands::subject::argument_for;
-use crate::report::left_out::{how_long_ago, with_size};
 use crate::snapshot::Output;
 use crate::state::{Copying, Occasion, Project};
 use crate::text::{show, size, word};
 use crate::tree::status::TreeStatus;
+use crate::ui::arguments::subject::argument_for;
+use crate::ui::words::left_out::{how_long_ago, with_size};
 
 const TOPIC: &str = "left-out";
 const MOST_ROWS: usize = 20;

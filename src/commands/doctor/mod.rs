@@ -11,12 +11,10 @@ use serde::Serialize;
 
 use super::print_json;
 use crate::error::hint_of;
-
-use crate::report::Progress;
-use crate::report::terminal;
 use crate::session;
 use crate::state::{Access, Project};
 use crate::text::show;
+use crate::ui::{Progress, terminal};
 
 /// Check the set-up, and report unsaved work, leftovers and where the room goes
 ///

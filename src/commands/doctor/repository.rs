@@ -6,18 +6,18 @@ use bstr::BString;
 use super::{Check, Level, disk, left_out};
 use crate::backup::{Attempt, Destination};
 use crate::commands::list::what_is_unsaved;
-use crate::commands::subject::argument_for;
 use crate::error::OrLog;
 use crate::git::Oid;
 use crate::git::worktree::Link;
 use crate::git_hooks::GitHooks;
-use crate::hooks;
 use crate::inspect::Options;
 use crate::os::{self, path, process};
+use crate::setup::git_hooks;
 use crate::state::{Mode, Project, Reach, TreeId, Whereabouts};
 use crate::text::{ago, count, show, show_path, some_of, word};
 use crate::tree;
 use crate::tree::status::{self, Stage, TreeStatus};
+use crate::ui::arguments::subject::argument_for;
 
 pub fn checks(project: &Project) -> Vec<Check> {
     let mut checks: Vec<Check> = project
@@ -89,7 +89,7 @@ pub fn checks_of_a_plain_folder(project: &Project) -> Vec<Check> {
 }
 
 fn hooks(project: &Project) -> Result<Check> {
-    hooks::upgrade(project);
+    git_hooks::upgrade(project);
     Ok(match GitHooks::of(&project.repo).hindrance()? {
         None => Check::ok("hooks", "the git hooks run in every tree"),
         Some(_) if !project.settings.hooks => {

@@ -6,20 +6,20 @@ use anyhow::Result;
 use clap::ValueEnum;
 
 use super::Check;
-use crate::commands::shell::{self, Integration};
-use crate::git::porcelain;
-use crate::git::program::{is_guard_folder, real_git};
-use crate::hooks::{Agent, AgentHooks};
+use crate::agents::{Agent, AgentHooks};
+use crate::git::as_user::porcelain;
+use crate::git::run::program::{is_guard_folder, real_git};
 use crate::os::path;
 use crate::os::program::{self, path_folders, programs_in};
-use crate::report::logging;
 use crate::text::show_path;
+use crate::ui::logging;
+use crate::ui::shell_function::{self, Integration};
 
 const OLDEST_GIT: [u32; 2] = [2, 39];
 
 pub fn checks() -> Vec<Check> {
     let git = git().unwrap_or_else(|error| Check::failed("git", &error));
-    let integration = shell::integration();
+    let integration = shell_function::integration();
     [
         Some(git),
         Some(traps(integration)),
@@ -78,7 +78,7 @@ fn traps(integration: Option<&Integration>) -> Check {
         None => Check::warning(
             "integration",
             "the shell integration is not loaded here, so closing this terminal saves nothing",
-            shell::how_to_load(),
+            shell_function::how_to_load(),
         ),
         Some(Integration {
             shell,

@@ -9,20 +9,20 @@ use bstr::{BString, ByteSlice};
 use console::style;
 use serde_json::{Value, json};
 
+use super::browse::Filter;
 use super::past::{Past, Pasts};
 use super::row::{self, Row};
-use crate::commands::browse::Filter;
-use crate::commands::labels;
-use crate::commands::patch_line::PatchLine;
-use crate::commands::rows::Change;
-use crate::commands::table::Cell;
 use crate::error::OrLog;
 use crate::git::Oid;
-use crate::history::{self, Patch, Search, Side, Stored};
-use crate::report::terminal;
+use crate::history::{self, Patch, PatchSide, Search, Stored};
 use crate::snapshot::Snapshot;
 use crate::state::{Owner, Project};
 use crate::text::{show, some_of};
+use crate::ui::patch_line::PatchLine;
+use crate::ui::table::Cell;
+use crate::ui::terminal;
+use crate::ui::words::labels;
+use crate::ui::words::rows::Change;
 
 /// At least so many snapshots are ruled out at a time, on every core. Each batch is twice the last.
 const FIRST_BATCH: usize = 256;
@@ -186,7 +186,10 @@ impl<'r, 'p> SnapshotRow<'r, 'p> {
             };
             let patch = Patch::between(
                 project,
-                [Side::saved(&change.before), Side::saved(&change.after)],
+                [
+                    PatchSide::saved(&change.before),
+                    PatchSide::saved(&change.after),
+                ],
                 &files,
                 stored,
             )?;

@@ -6,14 +6,14 @@ use std::collections::HashSet;
 use super::by_snapshot::SnapshotRow;
 use super::past::{Past, Pasts};
 use super::row::{self, Row};
-use crate::commands::rows;
-use crate::commands::table::Cell;
-use crate::commands::time::Time;
 use crate::error::OrLog;
 use crate::snapshot::Snapshot;
 use crate::state::Stamp;
 use crate::steps::{Author, Step};
 use crate::text::show;
+use crate::ui::arguments::time::Time;
+use crate::ui::table::Cell;
+use crate::ui::words::rows;
 
 /// What may become a row. Nothing is read of it until the rows before it are made.
 #[derive(Clone, Copy)]

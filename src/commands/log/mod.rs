@@ -1,5 +1,6 @@
 //! `wt log`: the steps or the snapshots that there are, and what changed in each.
 
+pub mod browse;
 mod by_snapshot;
 mod by_step;
 mod past;
@@ -11,16 +12,17 @@ use std::io::IsTerminal;
 use anyhow::Result;
 use bstr::BString;
 
-use super::browse::{self, Filter};
 use super::completions::{Offer, offering};
-use super::time::{self, Time};
-use super::{in_project_at, places, print_json, subject};
+use super::{in_project_at, print_json};
 use crate::error::failure;
 use crate::history;
-use crate::report::terminal::say;
 use crate::snapshot::Snapshot;
 use crate::state::{Access, DeletedBranch, Owner, Project};
 use crate::tree::{self, Target};
+use crate::ui::arguments::time::{self, Time};
+use crate::ui::arguments::{paths, subject};
+use crate::ui::terminal::say;
+use browse::Filter;
 use by_snapshot::SnapshotRow;
 use past::Pasts;
 use row::Row;
@@ -84,13 +86,13 @@ impl Args {
             Access::Automatic
         };
         in_project_at(
-            &places::locate(&self.tree, &self.paths)?,
+            &paths::locate(&self.tree, &self.paths)?,
             access,
             |project| {
                 tree::reconcile_all(project)?;
-                places::take_subject(project, &mut self.tree, &mut self.paths);
+                paths::take_subject(project, &mut self.tree, &mut self.paths);
                 let filter = Filter {
-                    places: places::resolve(project, &self.paths)?,
+                    places: paths::resolve(project, &self.paths)?,
                     text: subject::bytes(&self.text).map(BString::from),
                     since: self.since,
                 };

@@ -5,13 +5,13 @@ use std::collections::{BTreeMap, HashMap};
 
 use anyhow::Result;
 
-use crate::commands::labels::Labels;
 use crate::error::OrLog;
 use crate::git::Oid;
 use crate::history::{self, Timeline};
 use crate::snapshot::Snapshot;
 use crate::state::{Owner, Project, Stamp, StepKey, TreeId};
 use crate::steps::{Step, Steps};
+use crate::ui::words::labels::Labels;
 
 pub struct Past<'p> {
     pub project: &'p Project,

@@ -4,11 +4,11 @@ use std::io::IsTerminal;
 
 use console::Style;
 
-use crate::commands::table::{Cell, Table};
 use crate::git::Oid;
 use crate::os;
 use crate::state::Owner;
 use crate::text::{ago, show};
+use crate::ui::table::{Cell, Table};
 
 pub const DAMAGED: &str = "store damaged";
 

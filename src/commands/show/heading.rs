@@ -5,13 +5,13 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 use bstr::BString;
 
-use crate::commands::{labels, rows};
 use crate::git::Oid;
 use crate::snapshot::compare::{self, Place};
 use crate::snapshot::{Contents, Snapshot};
 use crate::state::{Project, Stamp};
 use crate::steps::{Change, Step};
 use crate::text::{ago, show};
+use crate::ui::words::{labels, rows};
 
 const MOST_LISTED: usize = 20;
 

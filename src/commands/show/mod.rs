@@ -10,18 +10,22 @@ use anyhow::Result;
 use bstr::BString;
 
 use super::completions::{Offer, offering};
-use super::subject::{self, Subject};
-use super::{in_project_at, pager, places, rows};
+use super::in_project_at;
 use crate::error::{OrLog, refusal};
-use crate::history::{self, PatchDraft, Side, Stored, Timeline};
+use crate::git::as_user::porcelain;
+use crate::history::{self, PatchDraft, PatchSide, Stored, Timeline};
 use crate::os::path;
-use crate::report::terminal::say;
 use crate::snapshot::compare::Place;
 use crate::snapshot::{self, Snapshot};
 use crate::state::{Access, LockedTree, Owner, Project, Stamp};
 use crate::steps::{Change, Part, Step, Steps};
 use crate::text::{show, some_of};
 use crate::tree::{self, Target};
+use crate::ui::arguments::paths;
+use crate::ui::arguments::subject::{self, Subject};
+use crate::ui::pager;
+use crate::ui::terminal::say;
+use crate::ui::words::rows;
 
 const LATER: &str = "Later in the same step, after somebody else had changed these files:\n";
 
@@ -49,10 +53,10 @@ type Selection<'c> = (&'c Part, Vec<BString>);
 
 impl Args {
     pub fn run(mut self) -> Result<u8> {
-        let location = places::locate(&self.subject, &self.paths)?;
+        let location = paths::locate(&self.subject, &self.paths)?;
         in_project_at(&location, Access::Reading, |project| {
-            places::take_subject(project, &mut self.subject, &mut self.paths);
-            self.show(project, &places::resolve(project, &self.paths)?)?;
+            paths::take_subject(project, &mut self.subject, &mut self.paths);
+            self.show(project, &paths::resolve(project, &self.paths)?)?;
             Ok(0)
         })
     }
@@ -132,11 +136,11 @@ impl Args {
         let mut sections = Vec::new();
         for round in rounds(change, places) {
             for (part, files) in round {
-                let after = Side {
+                let after = PatchSide {
                     contents: &part.after,
                     folder: folder.filter(|_| part.end.is_none()),
                 };
-                draft.add([Side::saved(&part.before), after], &files)?;
+                draft.add([PatchSide::saved(&part.before), after], &files)?;
             }
             sections.push((LATER.to_owned(), draft.take_trees()?));
         }
@@ -159,7 +163,7 @@ impl Args {
 
         let (objects, commits) = draft.into_commits(sections)?;
         pager::run(self.stat, |reader, flags| {
-            project.repo.show_command(&objects, &commits, reader, flags)
+            porcelain::show_command(&project.repo, &objects, &commits, reader, flags)
         })?;
         if is_empty && !places.is_empty() {
             say(format!(
@@ -260,7 +264,7 @@ fn shown_of(part: &Part, places: &[BString]) -> Vec<BString> {
     }
     let mut shown = Vec::new();
     for root in roots {
-        if places::include(places, root) {
+        if paths::include(places, root) {
             shown.push(root.clone());
         } else {
             shown.extend(

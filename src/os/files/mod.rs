@@ -20,7 +20,7 @@ pub use remove::*;
 use rustix::fs::{Mode, OFlags};
 pub use stat::{Stat, are_usual_permissions};
 
-use crate::os::path;
+use super::path;
 use crate::text::show_briefly;
 
 /// The context of an error that concerns one file.

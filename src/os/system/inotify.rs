@@ -10,7 +10,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use rustix::fs::inotify::{self, CreateFlags, ReadFlags, WatchFlags};
 use rustix::io::Errno;
 
-use super::Event;
+use super::FileEvent;
 use super::share::Share;
 use crate::os::path;
 
@@ -31,15 +31,15 @@ impl Instance {
             .unwrap_or_else(|poisoned| poisoned.into_inner())
     }
 
-    fn relay(&self, report: impl Fn(Event)) {
+    fn relay(&self, report: impl Fn(FileEvent)) {
         let mut buffer = vec![MaybeUninit::uninit(); 32 << 10];
         let mut reader = inotify::Reader::new(&self.inotify, &mut buffer);
         loop {
             match reader.next() {
                 Err(Errno::INTR) => {}
-                Err(_) => return report(Event::Overflow),
+                Err(_) => return report(FileEvent::Overflow),
                 Ok(event) if event.events().contains(ReadFlags::QUEUE_OVERFLOW) => {
-                    report(Event::Overflow)
+                    report(FileEvent::Overflow)
                 }
                 Ok(event) if event.events().contains(ReadFlags::IGNORED) => {
                     let Watches { folders, share } = &mut *self.watches();
@@ -54,7 +54,7 @@ impl Instance {
                         .get(&event.wd())
                         .map(|folder| path::under(folder, name));
                     if let Some(changed) = changed {
-                        report(Event::Changed(changed));
+                        report(FileEvent::Changed(changed));
                     }
                 }
             }
@@ -67,7 +67,7 @@ pub struct Watcher(Arc<Instance>);
 
 impl Watcher {
     /// In `shares`, all of the user's keepers note how many watches they have.
-    pub fn new(shares: &Path, report: impl Fn(Event) + Send + 'static) -> io::Result<Self> {
+    pub fn new(shares: &Path, report: impl Fn(FileEvent) + Send + 'static) -> io::Result<Self> {
         let watches = Watches {
             folders: HashMap::new(),
             share: Share::take(shares).ok_or(Errno::MFILE)?,

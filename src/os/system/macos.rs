@@ -10,7 +10,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use libc::{c_char, c_int};
 use notify::{RecommendedWatcher, RecursiveMode, Watcher as _};
 
-use super::{Event, Process, Status};
+use super::{FileEvent, Process, Status};
 use crate::os::path;
 
 pub const OWN_DESCRIPTORS: &str = "/dev/fd";
@@ -263,7 +263,7 @@ pub struct Watcher {
 }
 
 impl Watcher {
-    pub fn new(_shares: &Path, report: impl Fn(Event) + Send + 'static) -> io::Result<Self> {
+    pub fn new(_shares: &Path, report: impl Fn(FileEvent) + Send + 'static) -> io::Result<Self> {
         let folders = Arc::new(Mutex::new(HashSet::<PathBuf>::new()));
         let wanted = Arc::clone(&folders);
         let watcher =
@@ -275,9 +275,9 @@ impl Watcher {
                             .take(2)
                             .any(|folder| wanted.contains(folder))
                     });
-                    paths.for_each(|path| report(Event::Changed(path)));
+                    paths.for_each(|path| report(FileEvent::Changed(path)));
                 }
-                _ => report(Event::Overflow),
+                _ => report(FileEvent::Overflow),
             });
         Ok(Self {
             streams: Mutex::new((watcher.map_err(io::Error::other)?, Vec::new())),

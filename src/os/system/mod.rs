@@ -42,7 +42,7 @@ pub struct Process {
     pub reading: Vec<PathBuf>,
 }
 
-pub enum Event {
+pub enum FileEvent {
     Changed(PathBuf),
     /// The system dropped events: anything may have changed.
     Overflow,

@@ -20,7 +20,8 @@ use crate::os::{self, files, path};
 use crate::state::questions::Known;
 use crate::state::{Access, LOOKED, Project, TreeId, notices};
 use crate::text::{show, show_path, some_of};
-use crate::{history, report, tree};
+use crate::ui::words;
+use crate::{history, tree};
 
 const QUIET: Duration = Duration::from_secs(2);
 /// Leaves the snapshot itself some of the 30 seconds that are promised.
@@ -301,7 +302,7 @@ pub fn perform(
     // A change of the config leads to a whole scan.
     if scope.is_none() {
         for outcome in tree::take_off_unchecked(&project) {
-            notices::post(common, report::unchecked(&outcome));
+            notices::post(common, words::unchecked(&outcome));
         }
     }
     let outcome = scan(&project, &worktree, scope, watcher);
@@ -349,7 +350,7 @@ fn scan(
     }
     let saved = history::autosave(&mut tree, &options)?;
     if saved.is_new {
-        report::left_out::tell_once(&mut tree);
+        words::left_out::tell_once(&mut tree);
     }
     if is_whole && hands_off::may_create(&project.repo.common) == MayCreate::Anything {
         let note = File::create(project.file_of(tree.record.id, LOOKED))

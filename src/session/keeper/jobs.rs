@@ -8,19 +8,19 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow};
 
-use super::autosave::Watched;
+use super::autosave::{self, Watched};
 use super::state::{Keeper, Message, POLL};
-use super::tasks::Task;
-use super::{autosave, tasks};
+use super::tasks::{self, Task};
 use crate::error::OrLog;
-use crate::os::files;
 use crate::os::process::Identity;
+use crate::os::{self, files};
 use crate::session::ending::Attempt;
 use crate::session::register;
+use crate::state::unsent;
 use crate::state::{Access, Project, Urgency, VaultSetting, notices};
 use crate::vault::drain::{Inner, drain};
 use crate::vault::place;
-use crate::{backup, history, os};
+use crate::{backup, history};
 
 /// How many jobs of one kind run at once, not counting those that have taken longer than `SLOW`.
 const AT_ONCE: usize = 3;
@@ -205,7 +205,7 @@ impl Keeper {
                 if self
                     .backed_up
                     .is_none_or(|last| last.elapsed() >= SHORTEST_PAUSE)
-                    || project.unsent() == Some(Urgency::AtOnce) =>
+                    || unsent::urgency(project) == Some(Urgency::AtOnce) =>
             {
                 (self.is_backing_up, self.backed_up) = (true, Some(Instant::now()));
                 self.spawn(send_backup, |_| Message::BackedUp);

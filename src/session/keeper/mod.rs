@@ -20,9 +20,6 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
 
-use self::autosave::Watched;
-use self::state::{Keeper, Message, POLL, SHORTLY};
-use self::tasks::Task;
 use super::keeper_lock::{self, LAST_CHANCE};
 use super::{presence, register};
 use crate::error::OrLog;
@@ -30,11 +27,14 @@ use crate::git::STATE_FOLDER;
 use crate::git::locate::{is_git_dir, usual_anchor};
 use crate::os::hands_off::{self, MayCreate};
 use crate::os::lock::Lock;
-use crate::os::watch::Event;
+use crate::os::watch::FileEvent;
 use crate::os::{self, files};
 use crate::state::{Access, Project, notices, questions};
 use crate::text::show_path;
 use crate::vault::place;
+use autosave::Watched;
+use state::{Keeper, Message, POLL, SHORTLY};
+use tasks::Task;
 
 /// How long the keeper waits for a git folder that was renamed.
 const LONGEST_ABSENCE: Duration = Duration::from_secs(24 * 3600);
@@ -177,13 +177,13 @@ impl Keeper {
 
     fn handle(&mut self, message: Message) {
         match message {
-            Message::File(Event::Changed(path))
+            Message::File(FileEvent::Changed(path))
                 if path.starts_with(questions::folder(&self.common)) =>
             {
                 self.hear(path)
             }
-            Message::File(Event::Changed(path)) => self.note_event(&path),
-            Message::File(Event::Overflow) => self.suspect_everything(),
+            Message::File(FileEvent::Changed(path)) => self.note_event(&path),
+            Message::File(FileEvent::Overflow) => self.suspect_everything(),
             Message::Ended(process) => {
                 self.awaited.remove(&register::key(&process));
                 self.tasks

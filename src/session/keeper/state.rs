@@ -17,9 +17,8 @@ use crate::git::STATE_FOLDER;
 use crate::os::files::Stat;
 use crate::os::lock::Lock;
 use crate::os::process::Identity;
-use crate::os::watch::{Event, Watcher};
+use crate::os::watch::{FileEvent, Watcher};
 use crate::os::writers::Writers;
-
 use crate::state::{TreeId, user};
 
 /// Lets the several writes of one step land.
@@ -29,7 +28,7 @@ pub const SHORTLY: Duration = Duration::from_millis(500);
 pub const POLL: Duration = Duration::from_secs(2);
 
 pub enum Message {
-    File(Event),
+    File(FileEvent),
     Ended(Identity),
     Task(String, Result<tasks::Outcome>),
     Autosave(PathBuf, Result<autosave::Outcome>),

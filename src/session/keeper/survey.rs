@@ -11,15 +11,14 @@ use super::state::{Keeper, POLL, SHORTLY, SOON};
 use super::tasks::{Subject, Task};
 use crate::error::OrLog;
 use crate::git::{STATE_FOLDER, Worktree};
-use crate::os::process::Life;
+use crate::os::process::Liveness;
 use crate::os::{self, files, path};
 use crate::session::register::{self, Register};
 use crate::session::wake;
-use crate::snapshot;
 use crate::state::{Access, Project, Record, TreeId, Whereabouts, notices};
 use crate::text::{show, word};
-use crate::tree;
 use crate::vault::drain::Inner;
+use crate::{snapshot, tree};
 
 /// Whether a file in a tree's git folder is part of what a snapshot records.
 fn is_recorded(name: &[u8]) -> bool {
@@ -144,14 +143,14 @@ impl Keeper {
         self.has_sessions = false;
         for session in register.all() {
             match session.owner().life() {
-                Life::Alive => {
+                Liveness::Alive => {
                     // A shell that has left with no tree of its own must not keep the disk busy.
                     self.has_sessions |=
                         session.current.is_some() || session.trees.iter().any(is_there);
                     entered.extend(session.current);
                     self.await_end_of(session.owner());
                 }
-                Life::Elsewhere if register.is_open(&session) => has_guests = true,
+                Liveness::Elsewhere if register.is_open(&session) => has_guests = true,
                 _ => drop(subjects.insert(
                     register::key(&session.process),
                     Subject::Session(session.into()),

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 
 use crate::error::OrLog;
-use crate::os::process::{Identity, Life};
+use crate::os::process::{Identity, Liveness};
 use crate::session::ending::{self, Attempt};
 use crate::session::register::Session;
 use crate::session::shells;
@@ -108,7 +108,7 @@ fn tend(project: &Project, record: &Record, attempt: Attempt) -> Result<Outcome>
     if let Some(merging) = record
         .merging
         .as_ref()
-        .filter(|merging| merging.process.life() == Life::Alive)
+        .filter(|merging| merging.process.life() == Liveness::Alive)
     {
         return Ok(Outcome::WaitsFor(Some(merging.process.clone())));
     }

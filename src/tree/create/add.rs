@@ -9,7 +9,8 @@ use super::carry::Carried;
 use super::start::{local_head, starting_commit};
 use super::{NewTree, Note, include};
 use crate::error::{Hint, OrLog, failure};
-use crate::git::porcelain::{Hooks, Start};
+use crate::git::as_user::porcelain;
+use crate::git::as_user::porcelain::{Hooks, Start};
 use crate::git::refs::{Transaction, branch_ref, is_branch_name};
 use crate::git::remote::tracking_ref;
 use crate::git::{Oid, Worktree};
@@ -17,7 +18,7 @@ use crate::os::{files, path};
 use crate::state::{Project, Raw};
 use crate::text::{show, word};
 use crate::tree::name::{free_folder, invent_name};
-use crate::tree::request::{Request, follows_a_request, is_a_strangers, set_stranger};
+use crate::tree::pull_request::{PullRequest, follows_a_request, is_a_strangers, set_stranger};
 
 /// `wt.setup` is left to the caller.
 pub fn create(project: &Project, new: &NewTree, notes: &mut Vec<Note>) -> Result<Worktree> {
@@ -126,7 +127,7 @@ pub fn for_branch(
 
 pub fn for_request(
     project: &Project,
-    request: &Request,
+    request: &PullRequest,
     notes: &mut Vec<Note>,
 ) -> Result<Worktree> {
     let folder = free_folder(project, &request.branch)?;
@@ -264,7 +265,8 @@ fn add(
     let lock = project.lock("add")?;
     free_folder(project, name)?;
     let had_branch = repo.branch_tip(name)?.is_some();
-    let added = repo.add_worktree(
+    let added = porcelain::add_worktree(
+        repo,
         folder,
         name,
         start,

@@ -5,13 +5,13 @@ use std::collections::BTreeSet;
 use anyhow::{Result, ensure};
 use bstr::BString;
 
-use crate::git::trees::Lookup;
+use crate::git::objects::trees::Lookup;
 use crate::git::{Oid, Worktree};
 use crate::snapshot::{self, Contents, Reason};
 use crate::state::{Occasion, Project};
 use crate::text::{show, some_of};
 use crate::tree::reconcile;
-use crate::write::{self, Extent, Newer, Request};
+use crate::write::{self, Extent, Newer, WriteRequest};
 
 pub struct Carried {
     contents: Contents,
@@ -48,7 +48,7 @@ impl Carried {
     pub fn copy_to(self, project: &Project, tree: &Worktree) -> Result<()> {
         let mut tree = reconcile::lock(project, tree)?;
         let (inspection, now) = snapshot::glance(&tree)?;
-        let request = Request {
+        let request = WriteRequest {
             now: &now,
             wanted: &self.contents,
             paths: self.paths,

@@ -5,6 +5,7 @@ use bstr::ByteSlice;
 
 use super::Note;
 use crate::git::Worktree;
+use crate::git::files::ignore;
 use crate::os::{durable, files, path};
 use crate::state::Project;
 
@@ -38,7 +39,7 @@ pub fn copy_included(project: &Project, tree: &Worktree, notes: &mut Vec<Note>) 
     let hidden = project.repo.checkout(tree)?.ignored(&included)?;
     included.retain(|file| !hidden.contains(file));
     if !included.is_empty() {
-        project.repo.exclude(&included)?;
+        ignore::exclude(&project.repo, &included)?;
         notes.push(Note::Excluded(included));
     }
     copied

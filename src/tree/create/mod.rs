@@ -7,5 +7,4 @@ mod include;
 mod start;
 
 pub use add::{create, for_branch, for_request, trust};
-
 pub use start::{NewTree, Note};

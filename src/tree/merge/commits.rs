@@ -6,9 +6,9 @@ use anyhow::Result;
 use bstr::{BString, ByteSlice};
 
 use super::MergeOptions;
-use super::plan::{Plan, Target, nothing_to_merge};
+use super::plan::{MergePlan, Target, nothing_to_merge};
 use crate::error::refusal;
-use crate::git::merging::Outcome;
+use crate::git::as_user::merging::Outcome;
 use crate::git::{Checkout, Oid, Repo};
 use crate::os::path;
 use crate::state::Project;
@@ -16,7 +16,7 @@ use crate::text::{show, some_of, word};
 use crate::tree::setup;
 
 /// Whether they can land as they are, so that the tree need not be touched.
-pub fn are_ready(project: &Project, plan: &Plan, options: &MergeOptions) -> Result<bool> {
+pub fn are_ready(project: &Project, plan: &MergePlan, options: &MergeOptions) -> Result<bool> {
     Ok(!options.squashes()
         && project.settings.check.is_empty()
         && project.repo.is_ancestor(plan.onto, plan.own)?)
@@ -25,7 +25,7 @@ pub fn are_ready(project: &Project, plan: &Plan, options: &MergeOptions) -> Resu
 /// The files that git may write in the tree while it makes them.
 pub fn files_to_write(
     repo: &Repo,
-    plan: &Plan,
+    plan: &MergePlan,
     options: &MergeOptions,
 ) -> Result<BTreeSet<BString>> {
     if !options.squashes() && repo.is_ancestor(plan.onto, plan.own)? {
@@ -47,7 +47,7 @@ pub fn make_and_check(
     project: &Project,
     checkout: &Checkout,
     target: &Target,
-    plan: &Plan,
+    plan: &MergePlan,
     options: &MergeOptions,
 ) -> Result<Oid> {
     let name = project.name_of(&checkout.worktree);
@@ -110,7 +110,7 @@ pub fn make_and_check(
 }
 
 /// A rebase drops merge commits, with all that was changed in them.
-fn has_dropped_changes(checkout: &Checkout, plan: &Plan, tip: Oid) -> Result<bool> {
+fn has_dropped_changes(checkout: &Checkout, plan: &MergePlan, tip: Oid) -> Result<bool> {
     if checkout
         .git
         .search(&["--merges", "-1"], &plan.range(), &[])?
@@ -125,7 +125,11 @@ fn has_dropped_changes(checkout: &Checkout, plan: &Plan, tip: Oid) -> Result<boo
 }
 
 /// It names the other authors of the commits.
-fn squash_message(checkout: &Checkout, plan: &Plan, options: &MergeOptions) -> Result<Vec<u8>> {
+fn squash_message(
+    checkout: &Checkout,
+    plan: &MergePlan,
+    options: &MergeOptions,
+) -> Result<Vec<u8>> {
     let repo = checkout.repo;
     let mut messages = Vec::new();
     let mut authors = BTreeSet::new();

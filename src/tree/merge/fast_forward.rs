@@ -2,12 +2,11 @@
 
 use anyhow::Result;
 
-use super::plan::{Plan, Target};
+use super::plan::{MergePlan, Target};
 use crate::error::{OrLog, failure, refusal};
+use crate::git::objects::trees::SUBMODULE;
 use crate::git::refs::{Transaction, branch_ref};
-use crate::git::trees::SUBMODULE;
 use crate::git::{Checkout, Oid};
-
 use crate::inspect::operation;
 use crate::os::files;
 use crate::snapshot::{self, Reason};
@@ -21,7 +20,7 @@ use crate::vault::{About, Label};
 pub fn to(
     project: &Project,
     target: &Target,
-    plan: &Plan,
+    plan: &MergePlan,
     tip: Oid,
     command: String,
     on_lifted: impl FnOnce(&Lifted),
@@ -39,7 +38,13 @@ pub fn to(
     land(project, target, plan, tip, command)
 }
 
-fn land(project: &Project, target: &Target, plan: &Plan, tip: Oid, command: String) -> Result<()> {
+fn land(
+    project: &Project,
+    target: &Target,
+    plan: &MergePlan,
+    tip: Oid,
+    command: String,
+) -> Result<()> {
     let repo = &project.repo;
     let Some(home) = repo.worktree_on(&target.branch)? else {
         return Transaction::default()

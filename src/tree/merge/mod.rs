@@ -12,8 +12,6 @@ use std::collections::BTreeSet;
 use anyhow::{Context, Result, anyhow};
 use bstr::BString;
 
-use self::fast_forward::first_complaint;
-use self::plan::{Plan, Target};
 use super::remove::{self, RemoveOptions};
 use super::{Lifted, park, reconcile, setup, way_back};
 use crate::error::{Hint, refusal};
@@ -21,9 +19,10 @@ use crate::git::{Oid, Worktree};
 use crate::inspect::operation;
 use crate::os::child;
 use crate::os::lock::Lock;
-
 use crate::state::Project;
 use crate::text::{show, some_of, word};
+use fast_forward::first_complaint;
+use plan::{MergePlan, Target};
 
 #[derive(Clone, Default)]
 pub struct MergeOptions {
@@ -72,7 +71,7 @@ pub fn merge(
     } else {
         None
     };
-    let plan = Plan::of(project, &repo.checkout(tree)?, &target, options)?;
+    let plan = MergePlan::of(project, &repo.checkout(tree)?, &target, options)?;
 
     // From here on, Ctrl-C must leave wt the time to go back.
     child::pass_signals_on();

@@ -21,7 +21,7 @@ pub struct Target {
     pub remote: Option<BString>,
 }
 
-pub struct Plan {
+pub struct MergePlan {
     /// Where the target is, and where it first goes by a fast-forward.
     pub from: Option<Oid>,
     pub onto: Oid,
@@ -87,7 +87,7 @@ impl Target {
     }
 }
 
-impl Plan {
+impl MergePlan {
     pub fn of(
         project: &Project,
         checkout: &Checkout,

@@ -13,6 +13,7 @@ use crate::history;
 use crate::os::files;
 use crate::snapshot::wip::{self, adopted, published, wips_in_play};
 use crate::state::Project;
+use crate::state::parking;
 
 /// The `wip:` commits that a merge or a squash is bringing into a checkout.
 pub fn incoming_wips(repo: &Repo, git_dir: &Path) -> Result<Vec<Oid>> {
@@ -60,8 +61,7 @@ pub fn buried_wips(project: &Project) -> Result<BTreeMap<BString, Oid>> {
 
 /// Writes the `none-parked` marker if nothing is parked, so that the guard and the hooks need not start wt.
 pub fn note_if_none_is_parked(project: &Project) {
-    project
-        .mark_unless(|| has_parked_work(project))
+    parking::mark_unless(project, || has_parked_work(project))
         .or_log("the git hooks go on asking wt");
 }
 

@@ -9,8 +9,9 @@ use super::stray;
 use super::wip::uncommit;
 use crate::error::{OrLog, refusal};
 use crate::git::index::Index;
+use crate::git::objects::rewrite;
+use crate::git::objects::trees::{Edits, Lookup};
 use crate::git::refs::{Transaction, branch_ref};
-use crate::git::trees::{Edits, Lookup};
 use crate::git::{Oid, Repo};
 use crate::inspect::operation;
 use crate::os::path::Footprint;
@@ -173,7 +174,7 @@ fn rewrite(repo: &Repo, wip: Oid, parked: Option<&OwnWip>, tip: Oid) -> Result<W
             .iter()
             .map(|old| done.get(old).map_or(*old, |(new, _)| *new))
             .collect();
-        without.tip = repo.rewrite_commit(id, &reverts, &parents)?;
+        without.tip = rewrite::commit(repo, id, &reverts, &parents)?;
         without.rewritten += 1;
         done.insert(id, (without.tip, reverts));
     }

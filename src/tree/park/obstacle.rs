@@ -6,10 +6,10 @@ use anyhow::{Result, anyhow};
 use bstr::{BString, ByteSlice};
 
 use super::stash::paths_of;
-use crate::git::convert::Converter;
-use crate::git::trees::{Lookup, SUBMODULE};
+use crate::git::files::convert::Converter;
+use crate::git::objects::trees::{Lookup, SUBMODULE};
 use crate::git_hooks::Hindrance;
-use crate::inspect::{Class, Kind, database};
+use crate::inspect::{Class, WorkKind, database};
 use crate::os::{files, path, process};
 use crate::snapshot::Taken;
 use crate::snapshot::manifest::Held;
@@ -93,7 +93,7 @@ pub fn to_taking_files_out(tree: &LockedTree, taken: &Taken) -> Result<Option<Ob
     let has_ignored = staying.iter().any(|item| {
         matches!(
             item.class,
-            Class::Cache | Class::Shared | Class::Work(Kind::Ignored)
+            Class::Cache | Class::Shared | Class::Work(WorkKind::Ignored)
         )
     });
     let mut committed = Lookup::new(

@@ -7,12 +7,13 @@ use bstr::{BStr, BString};
 
 use super::wip;
 use crate::error::{OR, refusal};
+use crate::git::refs::stash;
 use crate::git::{Head, Oid};
 use crate::os::path;
 use crate::snapshot::{self, Contents, Reason, Snapshot};
 use crate::state::{LockedTree, Move, Purpose, Raw, Stash};
 use crate::text::{show, some_of, word};
-use crate::write::{self, Extent, Left, Newer, Request, materialise};
+use crate::write::{self, Extent, Left, Newer, WriteRequest, materialise};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Part {
@@ -40,7 +41,7 @@ pub fn drop_stash_entry(tree: &mut LockedTree, snapshot: Oid) -> Result<()> {
         .find(|stash| stash.snapshot == snapshot);
     if let Some(entry) = stash.map(Stash::entry) {
         let _lock = tree.project.lock("stash")?;
-        tree.project.repo.drop_stash_entry(entry)?;
+        stash::drop_entry(&tree.project.repo, entry)?;
         tree.record
             .stashes
             .retain(|stash| stash.snapshot != snapshot);
@@ -109,11 +110,11 @@ fn request<'a>(
     now: &'a Contents,
     saved: &'a Contents,
     part: Part,
-) -> Result<Request<'a>> {
+) -> Result<WriteRequest<'a>> {
     let repo = &tree.project.repo;
     let mut paths: BTreeSet<BString> = saved.changed_paths().into_iter().cloned().collect();
     if part == Part::WhatGitHolds {
-        return Ok(Request {
+        return Ok(WriteRequest {
             now,
             wanted: saved,
             paths,
@@ -148,7 +149,7 @@ fn request<'a>(
     } else {
         Newer::Keep
     };
-    let mut request = Request {
+    let mut request = WriteRequest {
         now,
         wanted: saved,
         paths,

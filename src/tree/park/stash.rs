@@ -5,22 +5,22 @@ use std::collections::BTreeSet;
 use anyhow::{Context, Result};
 use bstr::BString;
 
+use super::as_commit;
 use super::put_in::{Part, drop_stash_entry, put_in};
 use crate::error::{OrLog, is_refusal};
-
-use super::as_commit;
 use crate::git::Oid;
-use crate::git::commit::Commit;
-use crate::git::pack::Pack;
-use crate::git::trees::Edits;
-
+use crate::git::objects::commit::Commit;
+use crate::git::objects::pack::Pack;
+use crate::git::objects::trees::Edits;
+use crate::git::refs::stash;
+use crate::history;
 use crate::snapshot::manifest::Held;
-use crate::snapshot::{Contents, Snapshot, Taken};
+use crate::snapshot::{self, Contents, Snapshot, Taken};
+use crate::state::parking;
 use crate::state::{LockedTree, Stash};
 use crate::text::show;
 use crate::vault::{About, Label};
-use crate::write::{self, Extent, Newer, Request};
-use crate::{history, snapshot};
+use crate::write::{self, Extent, Newer, WriteRequest};
 
 /// What becomes of a tree once it is parked.
 #[derive(Clone, Copy, PartialEq)]
@@ -46,11 +46,11 @@ pub fn paths_of(contents: &Contents) -> BTreeSet<&BString> {
 
 /// Lists the snapshot in git's stash, and leaves a tree that stays as HEAD has it.
 pub fn push(tree: &mut LockedTree, taken: &Taken, afterwards: Afterwards) -> Result<()> {
-    let _parking = tree.project.begin_parking()?;
+    let _parking = parking::begin(tree.project)?;
     if afterwards == Afterwards::TreeGoes {
         return add_entry(tree, taken, false);
     }
-    let request = Request {
+    let request = WriteRequest {
         now: &taken.contents,
         wanted: &Contents::clean(taken.contents.head.clone()),
         paths: paths_of(&taken.contents).into_iter().cloned().collect(),
@@ -91,10 +91,10 @@ fn add_entry(tree: &mut LockedTree, taken: &Taken, is_taken_out: bool) -> Result
     tree.record.parked = Some(snapshot);
     tree.save_record()?;
     let _lock = tree.project.lock("stash")?;
-    if repo.stash_entries()?.contains(&entry) {
+    if stash::entries(repo)?.contains(&entry) {
         return Ok(());
     }
-    repo.add_stash_entry(entry, &subject)
+    stash::add_entry(repo, entry, &subject)
 }
 
 /// The commits that `git stash -u` would make.

@@ -12,9 +12,10 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::OrLog;
 use crate::git::index::Index;
+use crate::git::objects::trees::Lookup;
 use crate::git::refs::branch_ref;
+use crate::git::refs::stash;
 use crate::git::remote::tracking_ref;
-use crate::git::trees::Lookup;
 use crate::git::{Hasher, Head, Oid, Repo, STATE_FOLDER};
 use crate::inspect::operation;
 use crate::os::{durable, files, path};
@@ -214,7 +215,7 @@ impl Note {
         let mut committed = Lookup::new(repo, repo.tree_of(tip)?);
         let is_published = self.is_published(repo)?;
         let mut stashed = BTreeSet::new();
-        for id in repo.stash_entries()? {
+        for id in stash::entries(repo)? {
             let entry = repo.commit(id)?;
             if entry.time >= self.since {
                 let found = at_the_paths_of(repo, entry.tree, &self.files)?;

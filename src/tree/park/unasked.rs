@@ -9,7 +9,7 @@ use anyhow::Result;
 use super::{Obstacle, Saved, park, wip};
 use crate::error::OrLog;
 use crate::git::Head;
-use crate::git::trees::Edits;
+use crate::git::objects::trees::Edits;
 use crate::inspect::Item;
 use crate::os::files::Stat;
 use crate::os::{self, path};

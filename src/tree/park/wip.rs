@@ -5,12 +5,11 @@ use bstr::BString;
 
 use super::{as_commit, stray};
 use crate::error::OrLog;
-use crate::git::commit::Commit;
 use crate::git::index::Index;
-use crate::git::index_edit::IndexEdit;
-use crate::git::pack::{Kind, Pack};
-
-use crate::git::trees::Lookup;
+use crate::git::index::edit::IndexEdit;
+use crate::git::objects::commit::Commit;
+use crate::git::objects::pack::{Kind, Pack};
+use crate::git::objects::trees::Lookup;
 use crate::git::{Checkout, Head, Oid};
 use crate::inspect::operation;
 use crate::os;
@@ -18,6 +17,7 @@ use crate::os::path::Footprint;
 use crate::snapshot::Taken;
 use crate::snapshot::manifest::Held;
 use crate::snapshot::wip::{self, OwnWip, own_wip};
+use crate::state::parking;
 use crate::state::{LockedTree, Wip};
 
 /// Commits the snapshot's files on the branch, in place of wt's earlier commit if that is the tip.
@@ -27,7 +27,7 @@ pub fn commit(tree: &mut LockedTree, taken: &Taken, is_asked: bool) -> Result<()
         &taken.inspection.head,
         taken.snapshot.id,
     );
-    let _parking = tree.project.begin_parking()?;
+    let _parking = parking::begin(tree.project)?;
     if let Some(earlier) = &taken.wip
         && taken.unstaged.is_empty()
         && taken.inspection.staged.is_empty()

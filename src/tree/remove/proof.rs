@@ -9,8 +9,7 @@ use anyhow::{Result, bail, ensure};
 
 use crate::error::refusal;
 use crate::git::Worktree;
-use crate::git::trees::SUBMODULE;
-
+use crate::git::objects::trees::SUBMODULE;
 use crate::inspect::{self, Options};
 use crate::snapshot::{Reason, Taken, latest, pins, take_on};
 use crate::state::{LockedTree, Occasion, Project};

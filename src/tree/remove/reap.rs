@@ -12,10 +12,10 @@ use rayon::prelude::*;
 
 use super::{output, twins};
 use crate::error::OrLog;
-use crate::git::convert::{Converter, Rule};
-use crate::git::trees::{self, Entry, Lookup};
+use crate::git::files::convert::{Converter, Rule};
+use crate::git::objects::trees::{self, Lookup, TreeEntry};
 use crate::git::{Oid, Repo};
-use crate::history::{self, Ground, Part, Verdict};
+use crate::history::{self, ForgetPart, Ground, Verdict};
 use crate::inspect::holds_repository;
 use crate::os::files::{self, Stat};
 use crate::os::{durable, path, process};
@@ -29,7 +29,7 @@ const AS_CHECKOUT: &[u8] = b"checkout ";
 /// A file in the trash that has an entry in the last commit.
 struct Committed {
     path: BString,
-    entry: Entry,
+    entry: TreeEntry,
     stat: Stat,
     /// Whether its bytes are the blob's.
     is_blob: bool,
@@ -110,7 +110,7 @@ fn drop_if_never_used(project: &Project, record: &Record, root: &Path) -> Result
         return Ok(false);
     }
     let owner = Owner::from(record.clone());
-    match history::judge(project, &owner, Part::Everything, Ground::NeverUsed)? {
+    match history::judge(project, &owner, ForgetPart::Everything, Ground::NeverUsed)? {
         Verdict::MayGo(permit) => history::erase(project, permit).map(|_| true),
         Verdict::Keep(_) => Ok(false),
     }
@@ -178,7 +178,7 @@ fn reap_committed(
 }
 
 /// The folders of these entries that are reached through no link and no other mount.
-fn plain_folders<'e>(root: &Path, entries: &'e [(BString, Entry)]) -> BTreeSet<&'e [u8]> {
+fn plain_folders<'e>(root: &Path, entries: &'e [(BString, TreeEntry)]) -> BTreeSet<&'e [u8]> {
     let all: BTreeSet<&[u8]> = entries
         .iter()
         .flat_map(|(file, _)| path::folders_above(file))
@@ -202,7 +202,7 @@ fn read(
     root: &Path,
     folders: &BTreeSet<&[u8]>,
     file: &BString,
-    entry: Entry,
+    entry: TreeEntry,
 ) -> Option<Committed> {
     let (above, full) = (path::parent(file), path::under(root, file));
     if !path::is_confined(file) || !above.is_empty() && !folders.contains(above) {
@@ -219,12 +219,16 @@ fn read(
     })
 }
 
-fn has_the_mode_of_a_checkout(stat: &Stat, entry: Entry) -> bool {
+fn has_the_mode_of_a_checkout(stat: &Stat, entry: TreeEntry) -> bool {
     stat.has_content() && stat.has_usual_permissions() && trees::mode_of(stat) == entry.mode
 }
 
 /// `git lfs prune` may take the content of a filtered file that the default branch does not have.
-fn can_be_checked_out_later(rule: &Rule, entry: Entry, on_default_branch: Option<Entry>) -> bool {
+fn can_be_checked_out_later(
+    rule: &Rule,
+    entry: TreeEntry,
+    on_default_branch: Option<TreeEntry>,
+) -> bool {
     rule.changes_checkout() && (rule.filter.is_none() || on_default_branch == Some(entry))
 }
 
@@ -232,7 +236,7 @@ fn can_be_checked_out_later(rule: &Rule, entry: Entry, on_default_branch: Option
 fn equal_to_a_checkout(
     repo: &Repo,
     root: &Path,
-    entries: &[(BString, Entry)],
+    entries: &[(BString, TreeEntry)],
     files: Vec<Committed>,
 ) -> Result<Vec<Committed>> {
     let checkout = repo.checkout_at(root)?;
@@ -341,7 +345,7 @@ mod tests {
                 modified: (0, 0),
                 changed: (0, 0),
             };
-            let entry = Entry {
+            let entry = TreeEntry {
                 mode: in_git,
                 id: crate::git::Hasher::digest(b""),
             };

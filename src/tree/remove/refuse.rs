@@ -7,6 +7,7 @@ use anyhow::Result;
 use super::proof::may_ever_go;
 use crate::error::refusal;
 use crate::git::Worktree;
+use crate::git::objects::merged;
 use crate::os::process::{self, Process};
 use crate::snapshot::Taken;
 use crate::state::{LockedTree, Project};
@@ -101,7 +102,7 @@ pub fn refuse_if_unfinished(tree: &LockedTree, taken: &Taken) -> Result<()> {
             && !inspection
                 .head
                 .commit
-                .map_or(Ok(false), |tip| repo.is_merged(tip))?
+                .map_or(Ok(false), |tip| merged::is_merged(repo, tip))?
     {
         return Err(refusal(
             format!("{} holds new work", tree.name()),

@@ -10,6 +10,7 @@ use super::refuse::{refuse_if_in_use, refuse_if_unfinished};
 use super::{Proof, RemoveOptions};
 use crate::error::{Hint, OrLog};
 use crate::git::locate::REMOVED;
+use crate::git::objects::merged;
 use crate::git::refs::{Transaction, branch_ref};
 use crate::git::worktree::write_link;
 use crate::git::{Config, Head};
@@ -69,7 +70,7 @@ fn is_branch_spent(tree: &LockedTree, head: &Head) -> Result<bool> {
         .iter()
         .map(|remote| path::join(remote, branch))
         .collect();
-    Ok(repo.is_merged(tip)?
+    Ok(merged::is_merged(repo, tip)?
         || repo
             .git
             .commits_only_in(&[tip], std::slice::from_ref(branch), &twins)?

@@ -8,7 +8,7 @@ use bstr::{BStr, BString, ByteSlice};
 use rayon::prelude::*;
 
 use crate::git::index::Index;
-use crate::git::trees;
+use crate::git::objects::trees;
 use crate::inspect::database;
 use crate::os::files::{self, Stat};
 use crate::os::path;

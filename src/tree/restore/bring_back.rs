@@ -4,13 +4,15 @@ use anyhow::Result;
 use bstr::ByteSlice;
 
 use crate::error::{OrLog, retry};
-use crate::git::index_edit::IndexEdit;
+use crate::git::as_user::porcelain;
+use crate::git::index::edit::IndexEdit;
 use crate::git::refs::{Transaction, branch_ref};
 use crate::git::worktree::Link;
 use crate::git::{Head, Oid, Repo, Worktree};
 use crate::os::lock::Lock;
 use crate::os::{durable, files, path};
 use crate::snapshot::{self, Snapshot};
+use crate::state::parking;
 use crate::state::{LockedTree, Project, Record, Removal, TrashDir};
 use crate::tree::park;
 use crate::write::materialise::{self, GitFolder};
@@ -111,7 +113,7 @@ fn link_in(project: &Project, record: &Record, trash: &TrashDir) -> Result<Workt
         is_main: false,
     };
     repo.write_back_links(&worktree, &trash.git_dir())?;
-    repo.share_keys_with(&trash.git_dir())?;
+    porcelain::share_keys_with(repo, &trash.git_dir())?;
     repo.write_gitfile(&worktree, None)?;
     // A lock that `git gc` held at the removal went along, and git could not take it away.
     for name in [
@@ -150,7 +152,7 @@ fn relink_submodules(tree: &Worktree, record: &Record) -> Result<()> {
 
 /// Recreates a deleted branch with its settings.
 pub fn revive_branch(project: &Project, removal: &Removal, branch: &[u8]) -> Result<()> {
-    let (repo, _parking) = (&project.repo, project.begin_parking()?);
+    let (repo, _parking) = (&project.repo, parking::begin(project)?);
     Transaction::default()
         .swap(branch_ref(branch), None, removal.head)
         .commit(&repo.git, "wt: restore")?;

@@ -9,7 +9,7 @@ mod refill;
 
 pub use bring_back::bring_back;
 pub use copy::copy_to;
-pub use outcome::{Caveat, Outcome, Restored};
+pub use outcome::{Caveat, RestoreOutcome, Restored};
 pub use put_back::{
     after_mending, from_another_clone, from_gone, in_place, register_again, restore_branch,
 };

@@ -10,11 +10,11 @@ pub struct Restored {
     pub name: BString,
     /// None if it was only a branch.
     pub tree: Option<Worktree>,
-    pub outcome: Outcome,
+    pub outcome: RestoreOutcome,
     pub caveats: Vec<Caveat>,
 }
 
-pub enum Outcome {
+pub enum RestoreOutcome {
     Branch,
     BroughtBack,
     /// Its folder was there, and git knows it again.

@@ -4,21 +4,21 @@ use anyhow::Result;
 
 use super::bring_back::{bring_back, is_behind, revive_branch};
 use super::prepare::{Prepared, prepare};
-use super::{Caveat, Outcome, Restored};
+use super::{Caveat, RestoreOutcome, Restored};
 use crate::error::{OrLog, is_refusal, refusal};
+use crate::git::Head;
+use crate::git::as_user::porcelain;
 use crate::git::index::Index;
-use crate::git::index_edit::IndexEdit;
+use crate::git::index::edit::IndexEdit;
 use crate::git::refs::{Transaction, branch_ref};
-use crate::git::{Head, porcelain};
 use crate::history::{self, Choice};
 use crate::os::lock::Lock;
 use crate::os::{self, files, path};
 use crate::snapshot::{self, Reason};
 use crate::state::{DeletedBranch, LockedTree, Project, Raw, Record, Removal, TrashDir};
 use crate::text::{show, word};
-use crate::vault::commits;
-
 use crate::tree::park::{self, Part, PutIn, resume};
+use crate::vault::commits;
 
 pub fn restore_branch(project: &Project, branch: &DeletedBranch) -> Result<Restored> {
     let DeletedBranch { name, tip, .. } = branch;
@@ -50,12 +50,12 @@ pub fn restore_branch(project: &Project, branch: &DeletedBranch) -> Result<Resto
     Ok(Restored {
         name: name.0.clone(),
         tree: None,
-        outcome: Outcome::Branch,
+        outcome: RestoreOutcome::Branch,
         caveats: Vec::new(),
     })
 }
 
-fn restored(tree: &LockedTree, outcome: Outcome, caveats: Vec<Caveat>) -> Restored {
+fn restored(tree: &LockedTree, outcome: RestoreOutcome, caveats: Vec<Caveat>) -> Restored {
     Restored {
         name: tree.record.name.0.clone(),
         tree: Some(tree.checkout.worktree.clone()),
@@ -92,7 +92,7 @@ pub fn in_place(tree: &mut LockedTree, wanted: Option<Choice>) -> Result<Restore
     if wanted.is_none()
         && let Some(resumed) = resume(tree)?
     {
-        return Ok(restored(tree, Outcome::Resumed(resumed), Vec::new()));
+        return Ok(restored(tree, RestoreOutcome::Resumed(resumed), Vec::new()));
     }
     let nothing = || history::nothing_saved(&tree.record.name);
     let work = wanted.map_or_else(
@@ -112,7 +112,11 @@ pub fn in_place(tree: &mut LockedTree, wanted: Option<Choice>) -> Result<Restore
     );
     caveats.extend(doubts(tree.project, &work)?);
     if done.has_changed {
-        return Ok(restored(tree, Outcome::Applied(work.snapshot.id), caveats));
+        return Ok(restored(
+            tree,
+            RestoreOutcome::Applied(work.snapshot.id),
+            caveats,
+        ));
     }
     if !caveats
         .iter()
@@ -120,7 +124,10 @@ pub fn in_place(tree: &mut LockedTree, wanted: Option<Choice>) -> Result<Restore
     {
         caveats.extend(work.follows_a_loss().map(Caveat::Doubt));
     }
-    let outcome = resume(tree)?.map_or(Outcome::AlreadyThere(work.snapshot.id), Outcome::Resumed);
+    let outcome = resume(tree)?.map_or(
+        RestoreOutcome::AlreadyThere(work.snapshot.id),
+        RestoreOutcome::Resumed,
+    );
     Ok(restored(tree, outcome, caveats))
 }
 
@@ -181,7 +188,7 @@ pub fn from_gone(
         caveats.push(Caveat::Lost(lost));
     }
     copy_output(&mut tree).or_log("the next save copies the output");
-    finish(tree, &removal, Outcome::BroughtBack, caveats)
+    finish(tree, &removal, RestoreOutcome::BroughtBack, caveats)
 }
 
 /// While the tree was in the trash, that held its output.
@@ -243,14 +250,14 @@ pub fn register_again(project: &Project, mut record: Record, lock: Lock) -> Resu
     let mut tree = bring_back(project, &record, &removal, lock)?;
     let mut caveats = fill_in(&mut tree, work)?;
     caveats.extend(tree.checkout.head()?.branch.map(Caveat::AssumedBranch));
-    finish(tree, &removal, Outcome::Mended, caveats)
+    finish(tree, &removal, RestoreOutcome::Mended, caveats)
 }
 
 /// For a tree whose link was mended, or whose return was cut off and has now been finished.
 pub fn after_mending(tree: &mut LockedTree) -> Result<Restored> {
     let work = history::last_work(tree.project, &tree.record)?;
     let caveats = fill_in(tree, work)?;
-    Ok(restored(tree, Outcome::Mended, caveats))
+    Ok(restored(tree, RestoreOutcome::Mended, caveats))
 }
 
 /// Adds what the tree lacks of its last work.
@@ -294,7 +301,7 @@ fn put_on_top(tree: &mut LockedTree, work: &Choice, if_changed: Option<Caveat>) 
 fn finish(
     tree: LockedTree,
     removal: &Removal,
-    outcome: Outcome,
+    outcome: RestoreOutcome,
     mut caveats: Vec<Caveat>,
 ) -> Result<Restored> {
     let checkout = &tree.checkout;

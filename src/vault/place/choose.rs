@@ -11,8 +11,8 @@ use super::pointer::{self, Pointer};
 use super::shelf::{self, DRAFT, Vault};
 use crate::error::failure;
 use crate::git::Hasher;
-use crate::os::files::Stat;
-use crate::os::{account, durable, files, path};
+use crate::os::files::{self, Stat};
+use crate::os::{account, durable, path};
 use crate::state::{Project, Raw, TreeId, VaultSetting};
 use crate::text::show_path;
 

@@ -13,17 +13,16 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use anyhow::{Error, Result};
-use choose::Choice;
-pub use choose::adopt;
-pub use nameplate::Presence;
-pub use shelf::{Vault, all_vaults, delete, drafts};
-
 use crate::error::{OrLog, failure, hint_of};
 use crate::git::{Repo, STATE_FOLDER};
 use crate::os::{account, durable, files, path};
 use crate::state::{Project, TreeId, VaultSetting, notices, standing};
 use crate::text::show_path;
+use anyhow::{Error, Result};
+use choose::Choice;
+pub use choose::adopt;
+pub use nameplate::Presence;
+pub use shelf::{Vault, all_vaults, delete, drafts};
 
 const INNER: &str = "vault";
 /// Set for a keeper that the guard starts.

@@ -1,0 +1,6 @@
+//! What wt adds to the user's set-up, and takes away again.
+
+pub mod git_hooks;
+pub mod purge;
+pub mod receipt;
+pub mod start_up;

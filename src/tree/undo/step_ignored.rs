@@ -1,0 +1,191 @@
+//! Taking back what one step did to data and output. A database or a folder goes back whole, or not at all.
+
+use std::collections::{BTreeMap, HashMap};
+use std::rc::Rc;
+
+use anyhow::Result;
+use bstr::{BString, ByteSlice};
+
+use super::merge;
+use super::plan::Why;
+use super::step_files::{Conflict, Files, Merging};
+use crate::os::files::exists;
+use crate::os::path;
+use crate::snapshot::View;
+use crate::snapshot::manifest::{Held, ManifestLine};
+use crate::state::FileKind;
+use crate::steps::{Change, Ignored, IgnoredFiles, Part, Pieces};
+use crate::vault::store::Store;
+
+/// What is to happen at one place.
+enum Fate {
+    Nothing,
+    Stays(Why),
+    /// From the first files to the second.
+    GoesBack(IgnoredFiles, IgnoredFiles),
+}
+
+pub fn take_back(files: &mut Files, change: &Change) -> Result<()> {
+    // Newest first.
+    let mut histories: BTreeMap<&BString, Vec<(&Ignored, &Part)>> = BTreeMap::new();
+    for part in &change.parts {
+        for ignored in &part.ignored {
+            histories
+                .entry(&ignored.place)
+                .or_default()
+                .push((ignored, part));
+        }
+    }
+    if histories.is_empty() {
+        return Ok(());
+    }
+    let store = files.tree.project.store();
+    let root = files.tree.path();
+    let mut present = Pieces::by_place(files.now);
+    let mut source = files.now.view(&files.tree.project.repo)?;
+
+    let mut views = HashMap::new();
+    for part in change.parts.iter().filter(|part| !part.ignored.is_empty()) {
+        views.insert(
+            Rc::as_ptr(&part.before),
+            part.before.view(&files.tree.project.repo)?,
+        );
+    }
+    let mut was_source =
+        |part: &Part, file: &BString| match views.get_mut(&Rc::as_ptr(&part.before)) {
+            Some(view) => view.version(file),
+            None => Ok(None),
+        };
+
+    for (place, history) in histories {
+        let Some((first, part)) = history.last() else {
+            continue;
+        };
+        let now = present.remove(place.as_bstr()).unwrap_or_default();
+        let changes: Vec<&Ignored> = history.iter().map(|(ignored, _)| *ignored).collect();
+        let fate = match first.kind {
+            // Source that the step made, and that is gone again.
+            FileKind::Source
+                if !first.was_plain
+                    && first.before.0.is_empty()
+                    && !exists(&path::under(root, place)) =>
+            {
+                Fate::Nothing
+            }
+            FileKind::Output if files.merging == Merging::ByLine => {
+                fate_of_output(&first.before, &now, &store)
+            }
+            _ => fate(&changes, &now, &store),
+        };
+        let is_open = || {
+            first.kind != FileKind::Output
+                && files.open().iter().any(|file| path::is_within(place, file))
+        };
+        let fate = match fate {
+            Fate::Nothing => Fate::Nothing,
+            // It has been built again.
+            Fate::Stays(Why::ChangedSince) if first.kind == FileKind::Output => Fate::Nothing,
+            _ if change.shared.contains(place) => Fate::Stays(Why::Shared),
+            Fate::GoesBack(..) | Fate::Stays(Why::Unsaved) if is_open() => Fate::Stays(Why::Open),
+            Fate::GoesBack(_, earlier) if is_displaced(files, &mut source, part, &earlier)? => {
+                Fate::Stays(Why::ChangedSince)
+            }
+            fate => fate,
+        };
+        match fate {
+            Fate::Nothing => {}
+            Fate::Stays(Why::ChangedSince) if files.merging == Merging::No => {
+                files.conflicts.push(Conflict {
+                    path: place.clone(),
+                    kind: merge::Conflict::SameLines,
+                })
+            }
+            Fate::Stays(why) => {
+                let has_a_copy =
+                    first.was_plain || first.before.0.iter().any(|piece| piece.is_in(&store));
+                files.leave(place, why, has_a_copy.then_some(*part));
+            }
+            Fate::GoesBack(now, earlier) => {
+                for (file, line) in now.iter().filter(|(file, _)| !earlier.contains_key(*file)) {
+                    // Source that has come to be ignored goes back as source.
+                    if was_source(part, file)?.is_none() {
+                        files.wanted.manifest.add(Held::Absent, file, 0, None);
+                        files.note(file, line.version(), None);
+                    }
+                }
+                for (file, line) in earlier {
+                    let is = now.get(&file).and_then(ManifestLine::version);
+                    let has_other_permissions =
+                        now.get(&file).is_some_and(|it| it.mode != line.mode);
+                    if (is != line.version() || has_other_permissions)
+                        && source.version(&file)?.is_none()
+                    {
+                        files.note(&file, is, line.version());
+                        files.wanted.manifest.0.push(line);
+                    }
+                }
+            }
+        }
+    }
+    Ok(())
+}
+
+/// Whether somebody has put source where one of these files was.
+fn is_displaced(
+    files: &Files,
+    now: &mut View,
+    part: &Part,
+    earlier: &IgnoredFiles,
+) -> Result<bool> {
+    for file in earlier.keys() {
+        if now.version(file)?.is_some()
+            && part
+                .after
+                .view(&files.tree.project.repo)?
+                .version(file)?
+                .is_none()
+        {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
+/// The files that are gone come back, unless it has been built again. No other file is touched.
+fn fate_of_output(before: &Pieces, now: &Pieces, store: &Store) -> Fate {
+    if !before.has_only_lost_files_by(now, store) {
+        return Fate::Nothing;
+    }
+    let Some(mut lost) = before.files(store) else {
+        return Fate::Stays(Why::NoCopy);
+    };
+    let Some(present) = now.files(store) else {
+        return Fate::Stays(Why::Unsaved);
+    };
+    lost.retain(|file, _| !present.contains_key(file));
+    Fate::GoesBack(IgnoredFiles::new(), lost)
+}
+
+/// `changes` are the step's at one place, newest first.
+fn fate(changes: &[&Ignored], now: &Pieces, store: &Store) -> Fate {
+    // Source that is plain now has no pieces, just like source that was not there.
+    let is_back = |first: &&Ignored| {
+        let is_known = !first.was_plain && (first.kind != FileKind::Source || !now.0.is_empty());
+        is_known && first.before.is_as(now, store)
+    };
+    if changes.last().is_some_and(is_back) {
+        return Fate::Nothing;
+    }
+    let mut wanted = now;
+    for change in changes {
+        if !change.after.is_as(wanted, store) {
+            return Fate::Stays(Why::ChangedSince);
+        }
+        wanted = &change.before;
+    }
+    match (now.files(store), wanted.files(store)) {
+        (_, None) => Fate::Stays(Why::NoCopy),
+        (None, _) => Fate::Stays(Why::Unsaved),
+        (Some(now), Some(wanted)) => Fate::GoesBack(now, wanted),
+    }
+}

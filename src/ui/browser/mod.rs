@@ -1,0 +1,4 @@
+//! What `wt log -i` shows.
+
+pub mod steps;
+pub mod view;

@@ -1,0 +1,1 @@
+//! Hints for the errors of making, finding and renaming a tree.

@@ -1,0 +1,1 @@
+//! Hints for the errors of snapshots and their history.

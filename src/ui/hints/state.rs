@@ -1,0 +1,1 @@
+//! Hints for the errors of wt's state and the vault.
