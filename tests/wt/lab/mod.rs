@@ -21,6 +21,7 @@ mod state;
 mod terminal;
 #[cfg(target_os = "linux")]
 mod tracer;
+mod transcript;
 
 use std::ops::Deref;
 use std::path::{Path, PathBuf};
@@ -38,6 +39,7 @@ pub use processes::{is_alive, signal};
 pub use random::for_random;
 pub use state::State;
 pub use terminal::{Shell, Terminal};
+pub use transcript::{Transcript, without_ids_and_ages};
 #[cfg(target_os = "linux")]
 pub use {namespace::runs_as_root, namespace::small_disk, tracer::kill_after_step};
 

@@ -1,6 +1,6 @@
 //! The release archive that `package.sh` makes, given the binary under test.
 
-use crate::install::newcomer;
+use super::install::newcomer;
 use crate::lab::*;
 
 /// A user with no Rust and no compiler, who has unpacked the archive in the returned folder.

@@ -3,7 +3,7 @@
 use std::io::{Read, Write};
 use std::net::TcpListener;
 
-use crate::backup::{assert_arrives, backed_up, sealed_refs};
+use super::push_and_pull::{assert_arrives, backed_up, sealed_refs};
 use crate::lab::*;
 
 /// A server on loopback that answers every request with this, or else never.

@@ -6,7 +6,7 @@ use proptest::prop_oneof;
 use proptest::sample::select;
 
 use crate::lab::*;
-use crate::random_trees::{BASE, PATHS, STEPS, TOOLS};
+use crate::worktrees::random_trees::{BASE, PATHS, STEPS, TOOLS};
 
 /// What a user can do to HEAD. The branch `rival` disagrees about a.txt.
 const MOVES: &[&str] = &[

@@ -166,7 +166,7 @@ fn a_search_finds_one_change_among_hundreds_of_changed_files() {
 
 #[test]
 fn the_end_of_a_long_history_reads_as_it_does_in_the_whole() {
-    let lab = crate::steps::lab_after("");
+    let lab = super::steps::lab_after("");
     let save = |text: u32| lab.sh(&format!("echo {text} > a.txt; wt save --mode snapshot"));
     let ids = |arguments: &str| {
         let script = format!("wt log {arguments} | cut -d' ' -f1");
@@ -175,7 +175,7 @@ fn the_end_of_a_long_history_reads_as_it_does_in_the_whole() {
     (0..2).for_each(|text| drop(save(text)));
     lab.agent("1").turn("Plan", "echo plan > plan.md");
     (2..70).for_each(|text| drop(save(text)));
-    let turn = crate::steps::turn(&lab, "Note", "echo note > notes.md");
+    let turn = super::steps::turn(&lab, "Note", "echo note > notes.md");
     save(70);
 
     assert_eq!(ids("-n 2"), ids("")[..3]);

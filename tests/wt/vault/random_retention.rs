@@ -9,7 +9,7 @@ use std::fs;
 use proptest::collection::vec;
 use proptest::sample::select;
 
-use crate::keep_steps::{FILES, Step, step};
+use super::random_steps::{FILES, Step, step};
 use crate::lab::*;
 
 const NAMES: [&str; 2] = ["login", "api"];

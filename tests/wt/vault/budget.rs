@@ -1,7 +1,7 @@
 //! All that wt keeps unasked stays within one budget, whatever the clock says.
 
+use super::output_files::{BUILD, TURN, kept_megabytes, lab_with_output, versions};
 use crate::lab::*;
-use crate::output::{BUILD, TURN, kept_megabytes, lab_with_output, versions};
 
 /// Runs a script with the clock this many days off, and then the keeper's hourly work.
 fn on_day(lab: &Lab, days: i32, script: &str) {

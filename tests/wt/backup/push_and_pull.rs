@@ -104,8 +104,8 @@ fn the_manuals_recipe_needs_only_age_and_git() {
             .skip(1)
             .map(|block| block.split("```").next().unwrap())
     };
-    let fetch: String = recipes(include_str!("../../docs/backup.md")).collect();
-    let put_back: String = recipes(include_str!("../../docs/format.md")).collect();
+    let fetch: String = recipes(include_str!("../../../docs/backup.md")).collect();
+    let put_back: String = recipes(include_str!("../../../docs/format.md")).collect();
 
     desktop.sh(&format!(
         r#"{{ {fetch} }} > ~/listed

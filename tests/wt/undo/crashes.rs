@@ -1,7 +1,7 @@
 //! An undo that is killed, or meets a full disk, is done or not done once the next command has run.
 
+use super::steps::{FILL, LINES, WIPE, replace, turn};
 use crate::lab::*;
-use crate::steps::{FILL, LINES, WIPE, replace, turn};
 
 const BAD: &str = "echo bad > a.txt; rm -r docs .env; echo junk > junk; git add -A; git commit -qm bad; git switch -qc other";
 

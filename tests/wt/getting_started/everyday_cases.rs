@@ -1,4 +1,4 @@
-//! Rough spots that a week of ordinary work turned up.
+//! Small cases of `list`, `prune`, `doctor` and completion that ordinary work meets.
 
 use crate::lab::*;
 

@@ -1,4 +1,4 @@
-//! One small test for each fault that has been found.
+//! Odd states that a removal and a restore must keep exactly.
 
 use crate::lab::*;
 

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::backup::{backed_up, sealed_refs};
+use super::push_and_pull::{backed_up, sealed_refs};
 use crate::lab::*;
 
 const SEAL: &str = "age -e -i $LAB/home/.config/wt/backup-key | git hash-object -w --stdin";

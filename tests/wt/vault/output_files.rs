@@ -323,7 +323,7 @@ fn the_manuals_recipe_needs_only_git_and_cp(leaving: &str) {
     lab.sh(leaving);
     lab.wait_until_idle();
     let snapshot = lab.last_snapshot("task");
-    let manual = include_str!("../../docs/format.md");
+    let manual = include_str!("../../../docs/format.md");
     let recipe = manual
         .split_once("```bash\n")
         .unwrap()

@@ -1,7 +1,7 @@
 //! After `kill -9` or a full disk, a merge has landed whole or not at all, and the tree is as it was.
 
+use super::merge::ready;
 use crate::lab::*;
-use crate::merge::ready;
 
 fn assert_is_whole_or_undone(lab: &Lab, tree: &Folder, main_before: &State, tree_before: &State) {
     let said = lab.wt("list").success().err();

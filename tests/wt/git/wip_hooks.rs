@@ -1,7 +1,7 @@
 //! A git that no guard sees, such as an editor's, meets a `wip:` commit.
 
+use super::wip_guard::parked;
 use crate::lab::*;
-use crate::wip_guard::parked;
 
 #[test]
 fn a_commit_on_top_is_lifted_and_the_rest_is_uncommitted_again() {

@@ -1,7 +1,7 @@
 //! Data keeps every version while there is room, and what a snapshot lacks is named.
 
+use super::output_files::{TURN, lab_with_output, versions};
 use crate::lab::*;
-use crate::output::{TURN, lab_with_output, versions};
 
 /// Writes a file whose first line is its version.
 fn write(file: &str, version: u32, bytes: u32) -> String {

@@ -1,4 +1,4 @@
-//! The steps of which `keep_model` makes its random days.
+//! The steps of which `random_retention` makes its random days.
 
 use proptest::prelude::*;
 use proptest::sample::select;

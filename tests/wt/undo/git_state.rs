@@ -1,7 +1,7 @@
 //! What an undo of one step does to the index, HEAD, branches, the stash and an operation under way.
 
+use super::steps::{LINES, changed_lines, lab_after, replace, turn, undo};
 use crate::lab::*;
-use crate::steps::{LINES, changed_lines, lab_after, replace, turn, undo};
 
 /// The turn is taken back after the user has done `since`, and a redo gives the day again.
 fn after_an_undo(before: &str, step: &str, since: &str, look: &str, expected: &str) {

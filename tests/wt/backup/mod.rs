@@ -1,0 +1,6 @@
+//! The encrypted copy on a remote or in a folder.
+
+mod credentials;
+mod failures;
+mod push_and_pull;
+mod untrusted;

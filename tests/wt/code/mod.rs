@@ -1,0 +1,3 @@
+//! The source itself.
+
+mod layout;
