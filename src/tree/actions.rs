@@ -6,10 +6,10 @@ use anyhow::Result;
 
 use super::reconcile::{self, reconcile};
 use super::remove::{self, RemoveOptions, Removed};
-use super::restore::{self, Caveat, RestoreOutcome, Restored};
+use super::restore::{self, Caveat, RestoreError, RestoreOutcome, Restored};
 use super::undo::{self, Moved, UndoOutcome};
 use super::{Target, earlier, find, setup};
-use crate::error::failure;
+use crate::error::Explained;
 use crate::git::Worktree;
 use crate::git::lock_files;
 use crate::history::{self, Choice};
@@ -48,7 +48,7 @@ pub fn restore(project: &Project, target: &Target, wanted: Option<Snapshot>) -> 
             return into_main(project, record, wanted);
         }
         Target::Gone(record) => match tree_in_place_of(project, record)? {
-            Some(heir) => return hand_down(project, record, &heir, wanted),
+            Some(successor) => return into_successor(project, record, &successor, wanted),
             None => record.id,
         },
         Target::Live(tree) => {
@@ -66,12 +66,7 @@ pub fn restore(project: &Project, target: &Target, wanted: Option<Snapshot>) -> 
         .record(id)?
         .is_some_and(|record| matches!(record.life(), Life::Returning(_)));
     let lock = reconcile(project, id, project.lock(id)?)?;
-    let dropped = || {
-        failure(
-            "what was saved of that tree has just been dropped",
-            "`wt log` lists what is left",
-        )
-    };
+    let dropped = || RestoreError::JustDropped.failed();
     let record = project.record(id)?.ok_or_else(dropped)?;
     project.register();
     match project.whereabouts(&record)? {
@@ -89,18 +84,16 @@ pub fn restore(project: &Project, target: &Target, wanted: Option<Snapshot>) -> 
             restore::in_place(&mut tree, wanted)
         }
         Whereabouts::Unregistered => {
-            match (restore::register_again(project, record, lock)?, wanted) {
-                (
-                    Restored {
-                        tree: Some(tree), ..
-                    },
-                    wanted @ Some(_),
-                ) => restore::in_place(&mut reconcile::lock(project, &tree)?, wanted),
-                (mended, _) => Ok(mended),
+            let mended = restore::register_again(project, record, lock)?;
+            match &mended.tree {
+                Some(tree) if wanted.is_some() => {
+                    restore::in_place(&mut reconcile::lock(project, tree)?, wanted)
+                }
+                _ => Ok(mended),
             }
         }
         Whereabouts::Listed(_) | Whereabouts::Gone => {
-            earlier::take_over(project, id)?;
+            earlier::take_over(project, id, &lock)?;
             restore::from_gone(project, record, lock, wanted)
         }
     }
@@ -155,8 +148,8 @@ fn id_of_listed(project: &Project, tree: &Worktree) -> Result<TreeId> {
 
 /// Puts the work of a dropped stash entry into the checkout where it was dropped, or else into the current one.
 fn apply_stash(project: &Project, id: TreeId, checkout: TreeId) -> Result<Restored> {
-    let snapshot = snapshot::latest(project, id)?
-        .ok_or_else(|| failure("that is forgotten", "`wt log` lists what is left"))?;
+    let snapshot =
+        snapshot::latest(project, id)?.ok_or_else(|| RestoreError::Forgotten.failed())?;
     let home = project
         .worktree_with(checkout)?
         .filter(Worktree::is_present);
@@ -167,18 +160,22 @@ fn apply_stash(project: &Project, id: TreeId, checkout: TreeId) -> Result<Restor
     )
 }
 
+fn wanted_or_last(
+    project: &Project,
+    record: &Record,
+    wanted: Option<Choice>,
+) -> Result<Option<Choice>> {
+    match wanted {
+        Some(_) => Ok(wanted),
+        None => history::last_work(project, record),
+    }
+}
+
 /// Puts the work of another clone's main checkout into this one's.
 fn into_main(project: &Project, record: &Record, wanted: Option<Choice>) -> Result<Restored> {
-    let work = if wanted.is_some() {
-        wanted
-    } else {
-        history::last_work(project, record)?
-    };
+    let work = wanted_or_last(project, record, wanted)?;
     let (Some(work), Some(main)) = (work, project.repo.main_worktree()) else {
-        return Err(failure(
-            "nothing of that checkout is left",
-            "to get it again: wt backup pull",
-        ));
+        return Err(RestoreError::PulledWorkIsGone.failed());
     };
     restore::from_another_clone(&mut reconcile::lock(project, &main)?, work)
 }
@@ -195,26 +192,22 @@ fn tree_in_place_of(project: &Project, record: &Record) -> Result<Option<Worktre
 }
 
 /// Puts the work of a tree that is gone into the one that has taken its place.
-fn hand_down(
+fn into_successor(
     project: &Project,
     record: &Record,
-    heir: &Worktree,
+    successor: &Worktree,
     wanted: Option<Choice>,
 ) -> Result<Restored> {
-    let work = if wanted.is_some() {
-        wanted
-    } else {
-        history::last_work(project, record)?
-    };
+    let work = wanted_or_last(project, record, wanted)?;
     let work = work.ok_or_else(|| history::nothing_saved(&record.name))?;
     // One whose folder was deleted still holds the place in git's list, so it comes back first.
-    let brought_back = if heir.is_present() {
+    let brought_back = if successor.is_present() {
         None
     } else {
-        restore(project, &Target::Live(heir.clone()), None)?.tree
+        restore(project, &Target::Live(successor.clone()), None)?.tree
     };
-    let heir = brought_back.as_ref().unwrap_or(heir);
-    let mut restored = restore::in_place(&mut reconcile::lock(project, heir)?, Some(work))?;
+    let successor = brought_back.as_ref().unwrap_or(successor);
+    let mut restored = restore::in_place(&mut reconcile::lock(project, successor)?, Some(work))?;
     restored.caveats.insert(0, Caveat::EarlierTree);
     Ok(restored)
 }

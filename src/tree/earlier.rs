@@ -8,6 +8,7 @@ use std::path::Path;
 use anyhow::Result;
 use bstr::ByteSlice;
 
+use crate::os::lock::Lock;
 use crate::os::{durable, files, path};
 use crate::snapshot::Reason;
 use crate::state::{DeletedBranch, Project, Pulled, Raw, Record, TreeId};
@@ -84,7 +85,9 @@ fn add_records(project: &Project, vault: &Path) -> Result<Vec<TreeId>> {
 fn add_record(project: &Project, vault: &Path, owner: TreeId, last: &LogEntry) -> Result<()> {
     let id = place::alias(vault, owner);
     let time = last.time.0 / 1000;
-    if let (true, Some(tip)) = (last.path.is_empty(), last.commit) {
+    if last.path.is_empty()
+        && let Some(tip) = last.commit
+    {
         return project.save_branch(&DeletedBranch {
             id,
             name: last.name.clone(),
@@ -118,8 +121,8 @@ fn add_record(project: &Project, vault: &Path, owner: TreeId, last: &LogEntry) -
     project.save_record(&record)
 }
 
-/// A tree that comes back is this repository's own, and so gets its history copied. Under its lock.
-pub(super) fn take_over(project: &Project, id: TreeId) -> Result<()> {
+/// A tree that comes back is this repository's own, and so gets its history copied.
+pub(super) fn take_over(project: &Project, id: TreeId, _tree: &Lock) -> Result<()> {
     let Some(vault) = log::lender_of(&project.repo, id) else {
         return Ok(());
     };

@@ -1,16 +1,37 @@
 //! Dropping saved work, as far as `history::judge` allows: because the user said so, or because it has expired.
 
+use std::path::PathBuf;
+
 use anyhow::Result;
+use bstr::BString;
 
 use super::park::{self, stash};
 use super::reconcile::{self, reconcile};
-use crate::error::{OrLog, failure, refusal};
+use crate::error::{Explained, OrLog};
 use crate::history::{self, ForgetPart, Ground, Objection, Remains, Verdict};
-use crate::os::path;
-use crate::snapshot::notice_losses;
+use crate::snapshot;
 use crate::state::{Owner, Project, Record, TreeId, Whereabouts};
-use crate::text::{show, word};
+use crate::text::show;
 use crate::vault::log;
+
+#[derive(Debug, thiserror::Error)]
+pub enum ForgetError {
+    #[error("that is forgotten already")]
+    AlreadyForgotten,
+    #[error("the trash holds the same work as that snapshot")]
+    AlsoInTheTrash { name: BString },
+    #[error("the wip: commit holds the same work as that snapshot")]
+    AlsoInAWipCommit { name: BString },
+    #[error("{} is in the vault of an earlier repository at this path", show(.name))]
+    OfAnEarlierRepository {
+        name: BString,
+        vault: Option<PathBuf>,
+    },
+    #[error("git's stash has the only copy of work in {}, which cannot go back into the tree", show(.name))]
+    StashedAway { name: BString },
+    #[error("what was saved of {} is still needed", show(.name))]
+    Needed { name: BString },
+}
 
 /// For a part of what was saved, or all of it, once the user has confirmed that.
 pub fn forget(project: &Project, id: TreeId, mut part: ForgetPart) -> Result<Remains> {
@@ -19,15 +40,12 @@ pub fn forget(project: &Project, id: TreeId, mut part: ForgetPart) -> Result<Rem
     let current = || match project.owner(id)? {
         Some(owner) => Ok(owner),
         // A lost record does not keep its snapshots from being forgotten.
-        None if crate::snapshot::latest(project, id)?.is_some() => Ok(Owner::from(Record::new(id))),
-        None => Err(failure(
-            "that is forgotten already",
-            "`wt log` lists what is left",
-        )),
+        None if snapshot::latest(project, id)?.is_some() => Ok(Owner::from(Record::new(id))),
+        None => Err(ForgetError::AlreadyForgotten.failed()),
     };
     let owner = current()?;
     // Forgetting the only snapshot of a removed tree or a deleted branch forgets all of it.
-    let all = crate::snapshot::history_ids(project, id)?;
+    let all = snapshot::history_ids(project, id)?;
     let is_in_the_trash = owner
         .record()
         .is_none_or(|record| record.removal().is_some());
@@ -48,7 +66,7 @@ pub fn forget(project: &Project, id: TreeId, mut part: ForgetPart) -> Result<Rem
     let owner = current()?;
     let left = match history::judge(project, &owner, part, Ground::Confirmed)? {
         Verdict::MayGo(permit) => history::erase(project, permit),
-        Verdict::Keep(objection) => Err(explain(project, &owner, objection)),
+        Verdict::Keep(objection) => Err(error_for(project, &owner, objection).refused()),
     };
     drop(lock);
     left
@@ -56,7 +74,7 @@ pub fn forget(project: &Project, id: TreeId, mut part: ForgetPart) -> Result<Rem
 
 /// Notes that still list a deleted branch would have it kept anew once its owner is dropped.
 fn catch_up_notes(project: &Project) {
-    notice_losses(project).or_log("the next snapshot notes it");
+    snapshot::notice_losses(project).or_log("the next snapshot notes it");
 }
 
 fn reaches_parked_work(project: &Project, record: &Record, part: &ForgetPart) -> Result<bool> {
@@ -69,39 +87,17 @@ fn reaches_parked_work(project: &Project, record: &Record, part: &ForgetPart) ->
     Ok(parked.any(|id| touched.contains(&id)))
 }
 
-fn explain(project: &Project, owner: &Owner, objection: Objection) -> anyhow::Error {
-    let (shown, name) = (show(owner.name()), word(owner.name()));
-    let restore_first =
-        format!("run `wt restore {name}` first, or drop all that was saved: wt forget {name}");
+fn error_for(project: &Project, owner: &Owner, objection: Objection) -> ForgetError {
+    let name = owner.name().0.clone();
     match objection {
-        Objection::AlsoInTheTrash => refusal(
-            "the trash holds the same work as that snapshot",
-            restore_first,
-        ),
-        Objection::AlsoInAWipCommit => refusal(
-            "the wip: commit holds the same work as that snapshot",
-            restore_first,
-        ),
+        Objection::AlsoInTheTrash => ForgetError::AlsoInTheTrash { name },
+        Objection::AlsoInAWipCommit => ForgetError::AlsoInAWipCommit { name },
         Objection::OfAnEarlierRepository => {
-            let vault = log::lender_of(&project.repo, owner.id()).unwrap_or("VAULT".as_ref());
-            refusal(
-                format!("{shown} is in the vault of an earlier repository at this path"),
-                format!(
-                    "to drop all of that vault: wt forget {}",
-                    word(path::bytes(vault))
-                ),
-            )
+            let vault = log::lender_of(&project.repo, owner.id()).map(PathBuf::from);
+            ForgetError::OfAnEarlierRepository { name, vault }
         }
-        Objection::StashedAway => refusal(
-            format!(
-                "git's stash has the only copy of work in {shown}, which cannot go back into the tree"
-            ),
-            format!("nothing of it was dropped; `wt restore {name}` says what is in the way"),
-        ),
-        _ => refusal(
-            format!("what was saved of {shown} is still needed"),
-            format!("run `wt restore {name}` first"),
-        ),
+        Objection::StashedAway => ForgetError::StashedAway { name },
+        _ => ForgetError::Needed { name },
     }
 }
 
@@ -109,12 +105,9 @@ fn explain(project: &Project, owner: &Owner, objection: Objection) -> anyhow::Er
 pub fn expiring(project: &Project, age: u64) -> Result<Vec<Owner>> {
     let mut expiring = Vec::new();
     for owner in project.owners()? {
-        if let Verdict::MayGo(_) = history::judge(
-            project,
-            &owner,
-            ForgetPart::Everything,
-            Ground::Expired(age),
-        )? {
+        let ground = Ground::Expired(age);
+        let verdict = history::judge(project, &owner, ForgetPart::Everything, ground)?;
+        if let Verdict::MayGo(_) = verdict {
             expiring.push(owner);
         }
     }
@@ -130,12 +123,9 @@ pub fn expire(project: &Project, age: u64) -> Result<Vec<Owner>> {
         let Some(owner) = project.owner(id)? else {
             continue;
         };
-        if let Verdict::MayGo(permit) = history::judge(
-            project,
-            &owner,
-            ForgetPart::Everything,
-            Ground::Expired(age),
-        )? {
+        let ground = Ground::Expired(age);
+        let verdict = history::judge(project, &owner, ForgetPart::Everything, ground)?;
+        if let Verdict::MayGo(permit) = verdict {
             history::erase(project, permit)?;
             expired.push(owner);
         }

@@ -36,20 +36,20 @@ pub use base::base_of;
 pub use create::{NewTree, Note, create, for_branch, for_request, trust};
 pub use earlier::list_earlier_work;
 pub use find::{Target, earlier_with_work, find, find_live, label, look_up, namesakes};
-pub use forget::{expire, expiring, forget};
-pub use merge::{MergeOptions, Merged, merge};
+pub use forget::{ForgetError, expire, expiring, forget};
+pub use merge::{MergeError, MergeOptions, Merged, merge};
 pub use park::{
-    Lifted, Obstacle, Parking, Resumed, Saved, Stillness, WATCHED_FOR, Whereto, buried_wips,
-    incoming_wips, is_parked, note_if_none_is_parked, park_if_still, parks, refuse_under_git,
-    resume, save, stray,
+    Lifted, Obstacle, ParkError, Parking, Resumed, Saved, Stillness, WATCHED_FOR, Whereto,
+    buried_wips, incoming_wips, is_parked, note_if_none_is_parked, park_if_still, parks,
+    refuse_under_git, resume, save, stray,
 };
 pub use pull_request::{PullRequest, is_a_strangers};
 pub use reconcile::{lock, lock_within, note_absence, reconcile_all, tidy};
-pub use remove::{Proof, RemoveOptions, Removed};
+pub use remove::{Proof, RemoveError, RemoveOptions, Removed};
 pub use rename::rename;
-pub use restore::{Caveat, RestoreOutcome, Restored, copy_to};
+pub use restore::{Caveat, RestoreError, RestoreOutcome, Restored, copy_to};
 pub use restore_repository::{Missing, StandIn, revive};
-pub use setup::set_up;
+pub use setup::{UserCommandError, set_up};
 pub use take_off::{
     Exposed, Resumes, Unchecked, just_buried, lift_after_commit, lift_newest, resume_for_git,
     take_off, take_off_unchecked,
@@ -58,3 +58,4 @@ pub use undo::{
     Force, Goal, PutBack, Stays, TakenBack, UndoOutcome, UndoPlan, Why, next_to_undo,
     put_back_files, rehearse, undo,
 };
+pub use way_back::SetAsideError;

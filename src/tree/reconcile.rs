@@ -17,12 +17,8 @@ use crate::{history, snapshot, write};
 
 pub fn lock<'p>(project: &'p Project, tree: &Worktree) -> Result<LockedTree<'p>> {
     let id = project.identify(tree)?;
-    open(
-        project,
-        tree,
-        id,
-        reconcile(project, id, project.lock(id)?)?,
-    )
+    let lock = reconcile(project, id, project.lock(id)?)?;
+    open(project, tree, id, lock)
 }
 
 /// `None` if another process still has the lock after `patience`.
@@ -186,13 +182,13 @@ pub fn reconcile_all(project: &Project) -> Result<()> {
 
 /// Does what a pending record waits for, apart from sessions.
 pub fn tidy(project: &Project, id: TreeId) -> Result<()> {
-    let _lock = reconcile(project, id, project.lock(id)?)?;
+    let lock = reconcile(project, id, project.lock(id)?)?;
     let Some(record) = project.record(id)? else {
         return Ok(());
     };
     match record.life().clone() {
         Life::Trashed(removal) if removal.awaits_reaping && project.is_trusted() => {
-            remove::reap(project, record, removal)?;
+            remove::reap(project, record, removal, &lock)?;
             // The trash has the output now, so its copies can go.
             history::trim_if_due(project, Some(id)).or_log("the copies go later");
             Ok(())

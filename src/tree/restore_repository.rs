@@ -8,7 +8,7 @@ use anyhow::{Context, Error, Result};
 use bstr::{BString, ByteSlice};
 use tempfile::TempDir;
 
-use crate::error::{OR, OrLog, failure, refusal};
+use crate::error::{Explained, OrLog};
 use crate::git::locate::Location;
 use crate::git::refs::stash;
 use crate::git::refs::{Transaction, branch_ref};
@@ -16,11 +16,33 @@ use crate::git::remote::remake;
 use crate::git::{Head, Oid};
 use crate::os::{durable, files, path};
 use crate::state::{Access, Project, TreeId, plain};
-use crate::text::{show_path, without_passwords, word};
+use crate::text::{show_path, without_passwords};
 use crate::vault::notes::Notes;
 use crate::vault::place::{self, Vault};
 use crate::vault::{commits, log};
 use crate::{history, snapshot};
+
+/// `beside` is a free place for a copy of the saved files.
+#[derive(Debug, thiserror::Error)]
+pub enum RestoreRepositoryError {
+    #[error("{} is gone too", show_path(.parent))]
+    ParentIsGone { parent: PathBuf },
+    #[error("{} is not empty", show_path(.anchor))]
+    PlaceTaken {
+        anchor: PathBuf,
+        beside: Option<PathBuf>,
+    },
+    #[error(
+        "cannot get the commits that {} builds on: {}",
+        show_path(.anchor),
+        without_passwords(&format!("{:#}", .cause))
+    )]
+    CannotClone {
+        anchor: PathBuf,
+        beside: Option<PathBuf>,
+        cause: Error,
+    },
+}
 
 /// A new repository in a temporary folder, which reads the vault of a deleted one.
 pub struct StandIn {
@@ -154,7 +176,10 @@ pub fn revive(vault: &Vault) -> Result<(Project, Missing)> {
     let above = free_place(&anchor)?;
     if vault.repository.is_of_a_plain_folder() {
         files::make_folders(&anchor)?;
-        return Ok((take_up(&plain::make(&anchor)?, vault)?, Missing::default()));
+        return Ok((
+            adopt_vault(&plain::make(&anchor)?, vault)?,
+            Missing::default(),
+        ));
     }
     let stand_in = StandIn::new(vault, above)?;
     let notes = &stand_in.notes;
@@ -174,10 +199,11 @@ pub fn revive(vault: &Vault) -> Result<(Project, Missing)> {
     let lost = stand_in.bring_in(&wanted)?;
     // A later try may get what is lacking, so nothing is given up while the first remote is out of reach.
     let first_remote = stand_in.project.repo.default_branch().remote.as_ref();
-    if let Some((remote, error)) = missing.remotes.first()
+    if let Some((remote, _)) = missing.remotes.first()
         && Some(remote) == first_remote
         && !lost.is_empty()
     {
+        let (_, error) = missing.remotes.remove(0);
         return Err(cannot_clone(&anchor, error));
     }
     head.commit.take_if(|commit| lost.contains(commit));
@@ -189,17 +215,17 @@ pub fn revive(vault: &Vault) -> Result<(Project, Missing)> {
         .with_context(|| files::cannot_write(&common))?;
     stand_in
         .check_out(&head)
-        .map_err(|error| cannot_clone(&anchor, &error))?;
+        .map_err(|error| cannot_clone(&anchor, error))?;
     files::remove_all(&stand_in.project.state())?;
 
     if !files::vacate(&anchor) {
         return Err(in_the_way(&anchor));
     }
     durable::rename_synced(stand_in.folder.path(), &anchor)?;
-    Ok((take_up(&Location::around(&anchor)?, vault)?, missing))
+    Ok((adopt_vault(&Location::around(&anchor)?, vault)?, missing))
 }
 
-fn take_up(location: &Location, vault: &Vault) -> Result<Project> {
+fn adopt_vault(location: &Location, vault: &Vault) -> Result<Project> {
     place::adopt(&Project::open(location, Access::Trusting)?, vault)?;
     let project = Project::open(location, Access::Trusting)?;
     project.register();
@@ -214,48 +240,34 @@ fn free_place(anchor: &Path) -> Result<&Path> {
     }
     let parent = anchor.parent().unwrap_or(anchor);
     if !parent.is_dir() {
-        return Err(refusal(
-            format!("{} is gone too", show_path(parent)),
-            format!(
-                "mount its drive, or make it: mkdir -p {}",
-                word(path::bytes(parent))
-            ),
-        ));
+        let parent = parent.to_owned();
+        return Err(RestoreRepositoryError::ParentIsGone { parent }.refused());
     }
     Ok(parent)
 }
 
 fn in_the_way(anchor: &Path) -> Error {
-    refusal(
-        format!("{} is not empty", show_path(anchor)),
-        format!("move it away, and try again{OR}{}", files_alone(anchor)),
-    )
+    let error = RestoreRepositoryError::PlaceTaken {
+        anchor: anchor.to_owned(),
+        beside: free_folder_beside(anchor),
+    };
+    error.refused()
 }
 
-fn cannot_clone(anchor: &Path, error: &Error) -> Error {
-    failure(
-        format!(
-            "cannot get the commits that {} builds on: {}",
-            show_path(anchor),
-            without_passwords(&format!("{error:#}"))
-        ),
-        format!(
-            "try again once its remote can be reached{OR}{}",
-            files_alone(anchor)
-        ),
-    )
+fn cannot_clone(anchor: &Path, cause: Error) -> Error {
+    let error = RestoreRepositoryError::CannotClone {
+        anchor: anchor.to_owned(),
+        beside: free_folder_beside(anchor),
+        cause,
+    };
+    error.failed()
 }
 
-fn files_alone(anchor: &Path) -> String {
+fn free_folder_beside(anchor: &Path) -> Option<PathBuf> {
     let beside = |number| {
         let mut name = anchor.as_os_str().to_owned();
         name.push(format!("-saved-{number}"));
         PathBuf::from(name)
     };
-    let folder = (1..1000).map(beside).find(|it| !files::exists(it));
-    format!(
-        "to get the saved files: wt restore {} --to {}",
-        word(path::bytes(anchor)),
-        word(path::bytes(&folder.unwrap_or_else(|| "DIR".into())))
-    )
+    (1..1000).map(beside).find(|it| !files::exists(it))
 }

@@ -4,14 +4,31 @@ use std::collections::HashSet;
 use std::ffi::OsString;
 use std::process::Command;
 
-use anyhow::Result;
+use anyhow::{Result, anyhow};
+use bstr::BString;
 
 use super::pull_request::is_a_strangers;
-use crate::error::{failure, refusal};
+use crate::error::Explained;
 use crate::git::{Worktree, without_repository_variables};
 use crate::os::{child, path};
 use crate::state::Project;
-use crate::text::{show, word};
+use crate::text::show;
+
+#[derive(Debug, thiserror::Error)]
+pub enum UserCommandError {
+    #[error("wt.check must pass first, and does not run in a stranger's tree")]
+    Untrusted { name: BString },
+    #[error("the {key} command `{}` failed: {cause}", show(.program.as_encoded_bytes()))]
+    Failed {
+        key: &'static str,
+        program: OsString,
+        /// As `Project::shown` gives it.
+        folder: String,
+        cause: anyhow::Error,
+    },
+    #[error("{0:#}")]
+    Check(anyhow::Error),
+}
 
 pub fn set_up(project: &Project, tree: &Worktree) -> Result<()> {
     run(project, tree, "wt.setup", &project.settings.setup)
@@ -23,27 +40,25 @@ pub fn tear_down(project: &Project, tree: &Worktree) -> Result<()> {
 
 pub fn refuse_unless_checks_may_run(project: &Project, tree: &Worktree) -> Result<()> {
     if !project.settings.check.is_empty() && is_a_strangers(project, tree)? {
-        let hint = format!(
-            "if you have read its code: wt switch --trust {}",
-            word(project.name_of(tree))
-        );
-        return Err(refusal(
-            "wt.check must pass first, and does not run in a stranger's tree",
-            hint,
-        ));
+        let name = project.name_of(tree);
+        return Err(UserCommandError::Untrusted { name }.refused());
     }
     Ok(())
 }
 
 /// A check that fails is a refusal (exit 1), and no failure of wt's.
 pub fn check(project: &Project, tree: &Worktree) -> Result<()> {
-    let hint = "nothing was merged; mend that, and run the command again";
     run(project, tree, "wt.check", &project.settings.check)
-        .map_err(|error| refusal(format!("{error:#}"), hint))
+        .map_err(|error| UserCommandError::Check(error).refused())
 }
 
 /// The tree is not locked meanwhile, so that a command may call wt.
-fn run(project: &Project, tree: &Worktree, key: &str, commands: &[Vec<OsString>]) -> Result<()> {
+fn run(
+    project: &Project,
+    tree: &Worktree,
+    key: &'static str,
+    commands: &[Vec<OsString>],
+) -> Result<()> {
     if commands.is_empty() || is_a_strangers(project, tree)? {
         return Ok(());
     }
@@ -60,20 +75,16 @@ fn run(project: &Project, tree: &Worktree, key: &str, commands: &[Vec<OsString>]
             .env("WT_MAIN", project.repo.anchor());
         let cause = match child::run(command.env("WT_SLOT", slot_of(project, tree)?.to_string())) {
             Ok(status) if status.success() => continue,
-            Ok(status) => status.to_string(),
-            Err(error) => error.to_string(),
+            Ok(status) => anyhow!(status),
+            Err(error) => anyhow!(error),
         };
-        let hint = format!(
-            "{} stays as it is; mend the command with `git config --edit`",
-            project.shown(&tree.path)
-        );
-        return Err(failure(
-            format!(
-                "the {key} command `{}` failed: {cause}",
-                show(program.as_encoded_bytes())
-            ),
-            hint,
-        ));
+        let error = UserCommandError::Failed {
+            key,
+            program: program.clone(),
+            folder: project.shown(&tree.path),
+            cause,
+        };
+        return Err(error.failed());
     }
     Ok(())
 }

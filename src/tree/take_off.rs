@@ -3,16 +3,15 @@
 use anyhow::Result;
 use bstr::BString;
 
-use super::park::{self, Lifted, Resumed, stray};
+use super::park::{self, Lifted, ParkError, Resumed, stray};
 use super::reconcile;
-use crate::error::{OrLog, is_refusal, refusal};
+use crate::error::{Explained, OrLog, is_refusal};
 use crate::git::{Head, Oid, Worktree};
 use crate::git_hooks::{GitHooks, Hindrance};
 use crate::inspect::operation;
 use crate::snapshot::wip::{self, OwnWip, own_wip, own_wip_on};
 use crate::state::Project;
 use crate::state::parking;
-use crate::text::show;
 
 /// Which parked work a command in that very tree makes wt resume.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -179,16 +178,10 @@ pub fn lift_newest(project: &Project, branch: &BString) -> Result<Option<Lifted>
     } else {
         wip::adopted(repo)
     };
-    let tip: Vec<String> = repo
-        .branch_tip(branch)?
-        .map(String::from)
-        .into_iter()
-        .collect();
-    let wips = if tip.is_empty() {
-        Vec::new()
-    } else {
-        wip::search(repo, &[], &tip, &except)?
+    let Some(tip) = repo.branch_tip(branch)? else {
+        return Ok(None);
     };
+    let wips = wip::search(repo, &[], &[String::from(tip)], &except)?;
     wips.first()
         .map_or(Ok(None), |newest| lift_one(project, branch, *newest))
 }
@@ -210,15 +203,11 @@ fn lift_one(project: &Project, branch: &BString, wip: Oid) -> Result<Option<Lift
         Some(mut tree) => {
             park::refuse_under_git(&tree)?;
             if tree.checkout.head()?.branch.as_ref() != Some(branch) {
-                let cause = format!(
-                    "{} is being rebased or bisected in {}",
-                    show(branch),
-                    tree.name()
-                );
-                return Err(refusal(
-                    cause,
-                    "finish or abort that, and then run the command again",
-                ));
+                let error = ParkError::BranchIsBusy {
+                    name: tree.record.name.0.clone(),
+                    branch: branch.clone(),
+                };
+                return Err(error.refused());
             }
             park::lift_in(&mut tree, wip)?
         }
@@ -230,7 +219,8 @@ fn lift_one(project: &Project, branch: &BString, wip: Oid) -> Result<Option<Lift
 
 /// The `wip:` commit that the commit just made in a checkout stands on, unless that is part of a rebase or the like.
 pub fn just_buried(project: &Project, tree: &Worktree) -> Result<Option<Oid>> {
-    let (repo, checkout) = (&project.repo, project.repo.checkout(tree)?);
+    let repo = &project.repo;
+    let checkout = repo.checkout(tree)?;
     let Head {
         commit: Some(tip),
         branch,

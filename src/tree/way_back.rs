@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 use bstr::{BStr, BString};
 
 use super::park;
-use crate::error::{OrLog, refusal};
+use crate::error::{Explained, OrLog};
 use crate::git::objects::trees::Lookup;
 use crate::git::{Head, Oid};
 use crate::inspect::{Class, Item, WorkKind};
@@ -23,6 +23,22 @@ use crate::text::{show, some_of};
 use crate::vault::{About, Label};
 use crate::write::{self, Extent, Left, Newer, WriteRequest};
 
+/// Why the uncommitted work of a tree cannot be set aside for a merge.
+#[derive(Debug, thiserror::Error)]
+pub enum SetAsideError {
+    #[error("{} is being written, and cannot be put out of the way", some_of(.files.iter().map(show)))]
+    BeingWritten { files: Left },
+    #[error(
+        "the merge would overwrite {} in {}, which no commit or snapshot has",
+        some_of(.files.iter().map(show)),
+        show(.name)
+    )]
+    WouldOverwrite {
+        name: BString,
+        files: BTreeSet<BString>,
+    },
+}
+
 /// What going back has taken out of a checkout.
 pub struct WentBack {
     /// The snapshot of what was there.
@@ -32,16 +48,16 @@ pub struct WentBack {
     pub left: Left,
 }
 
-/// Records the way back for a checkout that git is to take to `landing`, with its uncommitted work.
-pub fn before_landing(tree: &mut LockedTree, landing: Oid) -> Result<Snapshot> {
+/// Records the way back for a checkout that git is to take to `tip`, with its uncommitted work.
+pub fn before_fast_forward(tree: &mut LockedTree, tip: Oid) -> Result<Snapshot> {
     let taken = snapshot::take(tree, Reason::Guard)?;
-    begin(tree, &taken, Some(landing))?;
+    begin(tree, &taken, Some(tip))?;
     Ok(taken.snapshot)
 }
 
 /// Records the way back, and leaves the tree as its last commit of the user's has it. Ignored files stay.
 /// Returns the repositories in it that have changes, and that stay too. Git is then to write `incoming`.
-pub fn clear(tree: &mut LockedTree, incoming: &BTreeSet<BString>) -> Result<Vec<BString>> {
+pub fn set_work_aside(tree: &mut LockedTree, incoming: &BTreeSet<BString>) -> Result<Vec<BString>> {
     park::refuse_under_git(tree)?;
     let mut taken = snapshot::take_on(tree, Reason::Save, Occasion::Carry)?;
     // The way back knows a `wip:` commit only with nothing on top of it.
@@ -91,14 +107,7 @@ pub fn clear(tree: &mut LockedTree, incoming: &BTreeSet<BString>) -> Result<Vec<
     begin(tree, &taken, None)?;
     let left = staged.write(tree)?;
     if !left.is_empty() {
-        let cause = format!(
-            "{} is being written, and cannot be put out of the way",
-            some_of(left.iter().map(show))
-        );
-        return Err(refusal(
-            cause,
-            "nothing was merged; stop that program, and run the command again",
-        ));
+        return Err(SetAsideError::BeingWritten { files: left }.refused());
     }
     Ok(items
         .iter()
@@ -125,15 +134,8 @@ fn refuse_to_lose_files(
     if lost.is_empty() {
         return Ok(());
     }
-    let cause = format!(
-        "the merge would overwrite {} in {}, which no commit or snapshot has",
-        some_of(lost.iter().map(show)),
-        tree.name()
-    );
-    Err(refusal(
-        cause,
-        "nothing was merged; move or delete that, and run the command again",
-    ))
+    let name = tree.record.name.0.clone();
+    Err(SetAsideError::WouldOverwrite { name, files: lost }.refused())
 }
 
 /// The files that must go for a file to be written: one in its place or in that of its folders, or all
@@ -155,14 +157,14 @@ fn in_the_way_of(root: &Path, file: &[u8]) -> Result<Vec<BString>> {
         .collect())
 }
 
-fn begin(tree: &mut LockedTree, taken: &Taken, landing: Option<Oid>) -> Result<()> {
+fn begin(tree: &mut LockedTree, taken: &Taken, fast_forward_to: Option<Oid>) -> Result<()> {
     let process = Identity::of(std::process::id()).context("wt cannot see its own process")?;
     let wip = taken.wip.as_ref().map(|wip| wip.commit);
     tree.record.merging = Some(Merging {
         process,
         snapshot: taken.snapshot.id,
         wip,
-        landing,
+        landing: fast_forward_to,
     });
     tree.save_record()
 }
@@ -192,8 +194,8 @@ pub fn go_back(tree: &mut LockedTree) -> Result<Option<WentBack>> {
     write::ensure_held(tree, &taken)?;
     let now = as_git_sees_it(tree, &taken)?;
     let (paths, extent) = match merging.landing {
-        Some(landing) => (
-            paths_of_landing(tree, &now, &wanted, landing)?,
+        Some(tip) => (
+            paths_of_fast_forward(tree, &now, &wanted, tip)?,
             Extent::WithEntries,
         ),
         None => (
@@ -353,16 +355,14 @@ fn moves(tree: &LockedTree, to: &Head) -> Result<Vec<Move>> {
         return Ok(Vec::new());
     };
     let from = tree.project.repo.branch_tip(branch)?;
-    let moved = Move {
+    if from == to.commit {
+        return Ok(Vec::new());
+    }
+    Ok(vec![Move {
         branch: Raw::of(branch),
         from,
         to: to.commit,
-    };
-    Ok(if from == to.commit {
-        Vec::new()
-    } else {
-        vec![moved]
-    })
+    }])
 }
 
 /// Ignored files stay as they are, unless they are gone.
@@ -406,23 +406,19 @@ fn paths_that_differ(
 }
 
 /// Those that a fast-forward writes. All else in that checkout may be somebody's new work.
-fn paths_of_landing(
+fn paths_of_fast_forward(
     tree: &LockedTree,
     now: &Contents,
     wanted: &Contents,
-    landing: Oid,
+    tip: Oid,
 ) -> Result<BTreeSet<BString>> {
     let repo = &tree.project.repo;
     let mut old = now.view(repo)?;
     let mut new = wanted.view(repo)?;
     let mut paths = BTreeSet::new();
-    for file in repo
-        .diff(
-            repo.tree_of(wanted.head.commit)?,
-            repo.tree_of(Some(landing))?,
-        )?
-        .into_keys()
-    {
+    let from = repo.tree_of(wanted.head.commit)?;
+    let to = repo.tree_of(Some(tip))?;
+    for file in repo.diff(from, to)?.into_keys() {
         if old.version(&file)? != new.version(&file)?
             || old.in_index(&file)? != new.in_index(&file)?
         {

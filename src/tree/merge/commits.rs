@@ -1,21 +1,19 @@
-//! Having git make the commits that are to land, and checking just those.
+//! Having git make the commits that are to be merged, and checking just those.
 
 use std::collections::BTreeSet;
 
 use anyhow::Result;
 use bstr::{BString, ByteSlice};
 
-use super::MergeOptions;
-use super::plan::{MergePlan, Target, nothing_to_merge};
-use crate::error::refusal;
+use super::plan::{MergePlan, TargetBranch, nothing_to_merge};
+use super::{MergeError, MergeOptions};
+use crate::error::Explained;
 use crate::git::as_user::merging::Outcome;
 use crate::git::{Checkout, Oid, Repo};
-use crate::os::path;
 use crate::state::Project;
-use crate::text::{show, some_of, word};
 use crate::tree::setup;
 
-/// Whether they can land as they are, so that the tree need not be touched.
+/// Whether they can be merged as they are, so that the tree need not be touched.
 pub fn are_ready(project: &Project, plan: &MergePlan, options: &MergeOptions) -> Result<bool> {
     Ok(!options.squashes()
         && project.settings.check.is_empty()
@@ -42,11 +40,11 @@ pub fn files_to_write(
     Ok(files)
 }
 
-/// In a tree that is clean at its own commit. Returns the commit that is to land, and leaves the tree there.
+/// In a tree that is clean at its own commit. Returns the commit that is to be merged, and leaves the tree there.
 pub fn make_and_check(
     project: &Project,
     checkout: &Checkout,
-    target: &Target,
+    target: &TargetBranch,
     plan: &MergePlan,
     options: &MergeOptions,
 ) -> Result<Oid> {
@@ -58,52 +56,34 @@ pub fn make_and_check(
     } else {
         checkout.rebase(plan.onto)
     };
-    let hint = "nothing was merged; mend that, and run the command again";
-    let tip = match outcome.map_err(|error| refusal(format!("{error:#}"), hint))? {
+    let tip = match outcome.map_err(|error| MergeError::Git(error).refused())? {
         Outcome::Cleanly(tip) if tip == plan.onto => return Err(nothing_to_merge(&name, target)),
         Outcome::Cleanly(tip) => tip,
         Outcome::Conflicts(files) => {
-            let files = some_of(files.iter().map(show));
-            let cause = format!(
-                "{} conflicts with {} in {files}",
-                show(&name),
-                show(&target.branch)
-            );
-            let folder = word(path::bytes(&checkout.worktree.path));
-            let rebase = format!("git -C {folder} rebase --autostash {}", plan.onto.short());
-            return Err(refusal(
-                cause,
-                format!("nothing was changed; to resolve that first: {rebase}"),
-            ));
+            let error = MergeError::Conflicts {
+                name,
+                target: target.branch.clone(),
+                files,
+                folder: checkout.worktree.path.clone(),
+                onto: plan.onto,
+            };
+            return Err(error.refused());
         }
     };
     if !options.squashes() && tip != plan.own && has_dropped_changes(checkout, plan, tip)? {
-        let cause = format!(
-            "a merge commit in {} has changes that a rebase would drop",
-            show(&name)
-        );
-        return Err(refusal(
-            cause,
-            format!(
-                "to keep them, in one commit: wt merge --squash {}",
-                word(&name)
-            ),
-        ));
+        return Err(MergeError::RebaseDropsChanges { name }.refused());
     }
 
     // The way back takes such a commit off, so it is named even if the check has failed.
     let checked = setup::check(project, &checkout.worktree);
     match checkout.head()?.commit {
         Some(made) if made != tip => {
-            let cause = format!("a commit was made in {} while wt.check ran", show(&name));
-            Err(refusal(
-                cause,
-                format!(
-                    "nothing was merged; to have it on the branch: git cherry-pick {}..{}",
-                    tip.short(),
-                    made.short()
-                ),
-            ))
+            let error = MergeError::CommitDuringCheck {
+                name,
+                checked: tip,
+                made,
+            };
+            Err(error.refused())
         }
         _ => checked.map(|()| tip),
     }

@@ -2,8 +2,9 @@
 
 use anyhow::Result;
 
-use super::plan::{MergePlan, Target};
-use crate::error::{OrLog, failure, refusal};
+use super::MergeError;
+use super::plan::{MergePlan, TargetBranch};
+use crate::error::{Explained, OrLog};
 use crate::git::objects::trees::SUBMODULE;
 use crate::git::refs::{Transaction, branch_ref};
 use crate::git::{Checkout, Oid};
@@ -11,7 +12,6 @@ use crate::inspect::operation;
 use crate::os::files;
 use crate::snapshot::{self, Reason};
 use crate::state::Project;
-use crate::text::{show, show_path, size};
 use crate::tree::{Lifted, reconcile, take_off, way_back};
 use crate::vault::{About, Label};
 
@@ -19,65 +19,52 @@ use crate::vault::{About, Label};
 /// commit has to come off first, and stays off whatever follows, so `on_lifted` hears of that at once.
 pub fn to(
     project: &Project,
-    target: &Target,
+    target: &TargetBranch,
     plan: &MergePlan,
     tip: Oid,
     command: String,
     on_lifted: impl FnOnce(&Lifted),
 ) -> Result<()> {
-    if target.tip(&project.repo)? != plan.from {
-        let cause = format!(
-            "{} has moved meanwhile, so what was checked is not what would land",
-            show(&target.branch)
-        );
-        return Err(refusal(cause, "nothing was merged; run the command again"));
+    let repo = &project.repo;
+    if target.tip(repo)? != plan.from {
+        let target = target.branch.clone();
+        return Err(MergeError::TargetMoved { target }.refused());
     }
     if let Some(lifted) = take_off(project, &target.branch)? {
         on_lifted(&lifted);
     }
-    land(project, target, plan, tip, command)
-}
 
-fn land(
-    project: &Project,
-    target: &Target,
-    plan: &MergePlan,
-    tip: Oid,
-    command: String,
-) -> Result<()> {
-    let repo = &project.repo;
     let Some(home) = repo.worktree_on(&target.branch)? else {
         return Transaction::default()
             .swap(branch_ref(&target.branch), plan.from, Some(tip))
             .commit(&repo.git, &command);
     };
     let checkout = repo.checkout(&home)?;
-    let place = show_path(&home.path);
     if !home.is_present() || operation::State::of(&checkout)?.name.is_some() {
-        let cause = format!(
-            "{} is checked out in {place}, which is missing or in the middle of an operation",
-            show(&target.branch)
-        );
-        return Err(refusal(cause, "nothing was merged; finish that first"));
+        let error = MergeError::TargetIsBusy {
+            target: target.branch.clone(),
+            folder: home.path.clone(),
+        };
+        return Err(error.refused());
     }
 
     let before = {
         let mut locked = reconcile::lock(project, &home)?;
         ensure_room(&checkout, plan.from, tip)?;
-        way_back::before_landing(&mut locked, tip)?
+        way_back::before_fast_forward(&mut locked, tip)?
     };
     // It is not locked meanwhile, so that a hook may call wt.
     let outcome = checkout.fast_forward(tip, &command);
-    let has_landed = repo.branch_tip(&target.branch)? == Some(tip);
-    if let (Err(error), false) = (outcome, has_landed) {
+    let has_moved = repo.branch_tip(&target.branch)? == Some(tip);
+    if !has_moved && let Err(error) = outcome {
         way_back::go_back(&mut reconcile::lock(project, &home)?)?;
-        let cause = format!("cannot update {place}: {}", first_complaint(&error));
-        let hint = if cause.contains("overwritten") {
-            "nothing was merged; commit or move that work, and run the command again"
-        } else {
-            "nothing was merged; mend that, and run the command again"
+        let complaint = first_complaint(&error);
+        let error = MergeError::CannotFastForward {
+            folder: home.path.clone(),
+            is_work_in_the_way: complaint.contains("overwritten"),
+            complaint,
         };
-        return Err(refusal(cause, hint));
+        return Err(error.refused());
     }
     let label = || -> Result<()> {
         let mut locked = reconcile::lock(project, &home)?;
@@ -100,26 +87,16 @@ fn ensure_room(checkout: &Checkout, from: Option<Oid>, to: Oid) -> Result<()> {
     const FOR_GIT_AND_WT: u64 = 256 << 10;
     let repo = checkout.repo;
     let mut needed = FOR_GIT_AND_WT;
-    for entry in repo
-        .diff(repo.tree_of(from)?, repo.tree_of(Some(to))?)?
-        .into_values()
-        .flatten()
-    {
+    let changes = repo.diff(repo.tree_of(from)?, repo.tree_of(Some(to))?)?;
+    for entry in changes.into_values().flatten() {
         if entry.mode != SUBMODULE {
             needed += files::in_blocks(repo.size_of(entry.id).unwrap_or(0));
         }
     }
     match files::disk_space(&checkout.worktree.path) {
         Some((free, _)) if free < needed => {
-            let cause = format!(
-                "there is no space for {} in {}",
-                size(needed),
-                show_path(&checkout.worktree.path)
-            );
-            Err(failure(
-                cause,
-                "nothing was merged; make room, and run the command again",
-            ))
+            let folder = checkout.worktree.path.clone();
+            Err(MergeError::NoSpace { folder, needed }.failed())
         }
         _ => Ok(()),
     }

@@ -1,9 +1,10 @@
-//! `wt merge`: landing a tree's commits on a branch.
+//! `wt merge`: merging a tree's commits into a branch.
 //!
 //! Git makes the commits in the tree, with its uncommitted work out of the way, and `wt.check` runs on
 //! them. Whatever comes of that, the tree then goes back to how it was. Only then does the target move.
 
 mod commits;
+mod error;
 mod fast_forward;
 mod plan;
 
@@ -14,15 +15,16 @@ use bstr::BString;
 
 use super::remove::{self, RemoveOptions};
 use super::{Lifted, park, reconcile, setup, way_back};
-use crate::error::{Hint, refusal};
+use crate::error::{Explained, Hint};
 use crate::git::{Oid, Worktree};
 use crate::inspect::operation;
 use crate::os::child;
 use crate::os::lock::Lock;
 use crate::state::Project;
 use crate::text::{show, some_of, word};
+pub use error::MergeError;
 use fast_forward::first_complaint;
-use plan::{MergePlan, Target};
+use plan::{MergePlan, TargetBranch};
 
 #[derive(Clone, Default)]
 pub struct MergeOptions {
@@ -63,7 +65,7 @@ pub fn merge(
     on_lifted: impl FnOnce(&Lifted),
 ) -> Result<Merged> {
     let repo = &project.repo;
-    let target = Target::of(repo, options)?;
+    let target = TargetBranch::of(repo, options)?;
     let _turn = Lock::in_turn(&project.lock_file("merge")?)?;
     refuse_early(project, tree, options)?;
     let not_fetched = if project.settings.sync {
@@ -79,20 +81,15 @@ pub fn merge(
     let mut tip = plan.own;
     if !commits::are_ready(project, &plan, options)? {
         let incoming = commits::files_to_write(repo, &plan, options)?;
-        tip = in_the_clear(project, tree, &incoming, |repositories| {
-            checked_beside = if project.settings.check.is_empty() {
-                Vec::new()
-            } else {
-                repositories
-            };
+        tip = with_work_set_aside(project, tree, &incoming, |repositories| {
+            if !project.settings.check.is_empty() {
+                checked_beside = repositories;
+            }
             commits::make_and_check(project, &repo.checkout(tree)?, &target, &plan, options)
         })?;
     }
     if child::was_interrupted() {
-        return Err(refusal(
-            "the merge was interrupted",
-            "nothing was merged; run the command again",
-        ));
+        return Err(MergeError::Interrupted.refused());
     }
     let command = format!("wt merge {}", word(project.name_of(tree)));
     fast_forward::to(project, &target, &plan, tip, command, on_lifted)?;
@@ -121,19 +118,19 @@ pub fn merge(
 
 /// Does `work` with the tree's uncommitted work out of the way, and then makes the tree as it was. The tree
 /// is not locked meanwhile, so that a hook or a check may call wt.
-fn in_the_clear(
+fn with_work_set_aside(
     project: &Project,
     tree: &Worktree,
     incoming: &BTreeSet<BString>,
     work: impl FnOnce(Vec<BString>) -> Result<Oid>,
 ) -> Result<Oid> {
-    let cleared = way_back::clear(&mut reconcile::lock(project, tree)?, incoming);
-    let outcome = cleared.and_then(work);
+    let set_aside = way_back::set_work_aside(&mut reconcile::lock(project, tree)?, incoming);
+    let outcome = set_aside.and_then(work);
     let went_back =
         reconcile::lock(project, tree).and_then(|mut tree| way_back::go_back(&mut tree));
     let went_back = went_back
         .context("nothing was merged, and the tree is not yet as it was")
-        .hint("once that is mended, the next wt command puts it back")?;
+        .or_explain(MergeError::CannotGoBack)?;
     if let Some(went_back) = went_back {
         if went_back.has_leftovers {
             log::warn!(
@@ -153,18 +150,13 @@ fn in_the_clear(
 
 fn refuse_early(project: &Project, worktree: &Worktree, options: &MergeOptions) -> Result<()> {
     if worktree.is_main {
-        return Err(refusal(
-            "the main checkout is no tree to merge",
-            "name one; `wt list` shows them",
-        ));
+        return Err(MergeError::MainCheckout.refused());
     }
     let tree = reconcile::lock(project, worktree)?;
     tree.ensure_present()?;
     if let Some(operation) = operation::State::of(&tree.checkout)?.name {
-        return Err(refusal(
-            format!("a {operation} is under way in {}", tree.name()),
-            "finish or abort it first",
-        ));
+        let name = tree.record.name.0.clone();
+        return Err(MergeError::OperationUnderWay { name, operation }.refused());
     }
     setup::refuse_unless_checks_may_run(project, worktree)?;
     if options.keep {
@@ -172,18 +164,15 @@ fn refuse_early(project: &Project, worktree: &Worktree, options: &MergeOptions) 
     }
     let may_go = remove::refuse_early(project, worktree, RemoveOptions::default())
         .and_then(|()| remove::refuse_if_in_use(&tree));
-    let keep = format!(
-        "nothing was merged; to merge it and keep the tree: wt merge --keep {}",
-        word(&tree.record.name)
-    );
-    may_go.map_err(|error| refusal(format!("{error:#}"), keep))
+    let name = tree.record.name.0.clone();
+    may_go.map_err(|cause| MergeError::CannotRemove { name, cause }.refused())
 }
 
 /// Takes a tree that is kept to the new commits, with its uncommitted work.
 fn follow(project: &Project, worktree: &Worktree, tip: Oid) -> Result<()> {
     let mut tree = reconcile::lock(project, worktree)?;
     park::resume(&mut tree)?;
-    way_back::before_landing(&mut tree, tip)?;
+    way_back::before_fast_forward(&mut tree, tip)?;
     let head = tree.checkout.head()?;
     let moved = tree.checkout.move_branch_to(head.branch.as_ref(), tip);
     way_back::go_back(&mut tree)?;

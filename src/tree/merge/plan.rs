@@ -3,19 +3,18 @@
 use anyhow::Result;
 use bstr::{BStr, BString};
 
-use super::MergeOptions;
-use crate::error::{OR, failure, refusal};
+use super::{MergeError, MergeOptions};
+use crate::error::Explained;
 use crate::git::refs::is_branch_name;
 use crate::git::remote::tracking_ref;
 use crate::git::{Checkout, Config, Head, Oid, Repo};
 use crate::snapshot::wip::{self, users_commit};
 use crate::state::Project;
-use crate::text::{count, show, some_of, word};
 use crate::tree::base::start_of;
 use crate::tree::stray::Suspects;
 
-/// The branch that the commits are to land on.
-pub struct Target {
+/// The branch that the commits are merged into.
+pub struct TargetBranch {
     pub branch: BString,
     /// The remote that it follows.
     pub remote: Option<BString>,
@@ -29,16 +28,11 @@ pub struct MergePlan {
     pub own: Oid,
 }
 
-impl Target {
+impl TargetBranch {
     pub fn of(repo: &Repo, options: &MergeOptions) -> Result<Self> {
         let default = repo.default_branch();
         let Some(branch) = options.into.clone().filter(|branch| !default.is(branch)) else {
-            let none = || {
-                failure(
-                    "there is no default branch to merge into",
-                    "name a branch with --into",
-                )
-            };
+            let none = || MergeError::NoDefaultBranch.failed();
             return Ok(Self {
                 branch: default.name.clone().ok_or_else(none)?,
                 remote: default.remote.clone(),
@@ -52,11 +46,7 @@ impl Target {
         };
         let remote = remotes.find(has_it).map(BString::from);
         if !is_branch_name(&branch) || remote.is_none() && repo.branch_tip(&branch)?.is_none() {
-            let hint = "nothing was merged; `git branch` lists the branches that --into can name";
-            return Err(failure(
-                format!("there is no branch named {}", word(&branch)),
-                hint,
-            ));
+            return Err(MergeError::NoSuchBranch { target: branch }.failed());
         }
         Ok(Self { branch, remote })
     }
@@ -71,7 +61,7 @@ impl Target {
         }
     }
 
-    /// Its last commit of the user's. Nothing lands on a `wip:` commit.
+    /// Its last commit of the user's. Nothing is merged on top of a `wip:` commit.
     pub fn tip(&self, repo: &Repo) -> Result<Option<Oid>> {
         let head = Head {
             commit: repo.branch_tip(&self.branch)?,
@@ -91,7 +81,7 @@ impl MergePlan {
     pub fn of(
         project: &Project,
         checkout: &Checkout,
-        target: &Target,
+        target: &TargetBranch,
         options: &MergeOptions,
     ) -> Result<Self> {
         let repo = &project.repo;
@@ -99,10 +89,8 @@ impl MergePlan {
         let name = project.name_of(&checkout.worktree);
         let from = target.tip(repo)?;
         let no_commit = || {
-            failure(
-                format!("{} has no commit", show(&target.branch)),
-                "name another branch with --into",
-            )
+            let target = target.branch.clone();
+            MergeError::UnbornTarget { target }.failed()
         };
         let onto = match (from, target.remote_tip(repo)?) {
             (Some(local), Some(remote)) if !repo.is_ancestor(local, remote)? => local,
@@ -110,12 +98,8 @@ impl MergePlan {
         };
         let own = users_commit(repo, &head)?.ok_or_else(|| nothing_to_merge(&name, target))?;
         let Some(base) = repo.merge_base(own, onto)? else {
-            let cause = format!(
-                "{} shares no commit with {}",
-                show(&name),
-                show(&target.branch)
-            );
-            return Err(refusal(cause, "merge it with git"));
+            let target = target.branch.clone();
+            return Err(MergeError::Unrelated { name, target }.refused());
         };
         if base == own
             || head
@@ -145,14 +129,11 @@ impl MergePlan {
         branch: Option<&BString>,
     ) -> Result<()> {
         if !wip::search(repo, &[], &self.range(), &wip::published())?.is_empty() {
-            let cause = format!("{} has a wip: commit of wt's under later ones", show(name));
-            return Err(refusal(
-                cause,
-                format!(
-                    "take it out first: wt lift {}",
-                    word(branch.unwrap_or(name))
-                ),
-            ));
+            let error = MergeError::BuriedWip {
+                name: name.clone(),
+                branch: branch.cloned(),
+            };
+            return Err(error.refused());
         }
         let suspects = Suspects::of(repo)?;
         let Some(mut revisions) = suspects.bounds()? else {
@@ -162,16 +143,12 @@ impl MergePlan {
         for commit in repo.git.search(&[], &revisions, &wip::published())? {
             let files = suspects.added_by(commit, branch)?;
             if !files.is_empty() {
-                let files = some_of(files.iter().map(show));
-                let cause = format!(
-                    "{} has {files} from a wip: commit, and nobody added that",
-                    show(name)
-                );
-                let hint = format!(
-                    "take that out of its commit first; to see it: git show --stat {}",
-                    commit.short()
-                );
-                return Err(refusal(cause, hint));
+                let error = MergeError::StrayFiles {
+                    name: name.clone(),
+                    commit,
+                    files,
+                };
+                return Err(error.refused());
             }
         }
         Ok(())
@@ -181,7 +158,7 @@ impl MergePlan {
         &self,
         project: &Project,
         checkout: &Checkout,
-        target: &Target,
+        target: &TargetBranch,
     ) -> Result<()> {
         let repo = &project.repo;
         let own_branch = checkout.head()?.branch;
@@ -201,36 +178,20 @@ impl MergePlan {
         let Some(other) = others.first() else {
             return Ok(());
         };
-        let name = word(project.name_of(&checkout.worktree));
-        let commits = count(
-            repo.git.count_between(Some(inherited), Some(self.onto))?,
-            "commit",
-        );
-        let cause = format!(
-            "{name} began on {}, and would bring {commits} of that to {}",
-            show(other),
-            show(&target.branch)
-        );
-        let hint = format!(
-            "to merge it there: wt merge {name} --into {}{OR}to bring them along: wt merge {name} --into {}",
-            word(other),
-            word(&target.branch)
-        );
-        Err(refusal(cause, hint))
+        let error = MergeError::BeganOnAnotherBranch {
+            name: project.name_of(&checkout.worktree),
+            target: target.branch.clone(),
+            other: other.clone(),
+            commits: repo.git.count_between(Some(inherited), Some(self.onto))?,
+        };
+        Err(error.refused())
     }
 }
 
-pub fn nothing_to_merge(name: &BString, target: &Target) -> anyhow::Error {
-    let hint = format!(
-        "uncommitted work is never merged, so commit it first{OR}to remove the tree: wt rm {}",
-        word(name)
-    );
-    refusal(
-        format!(
-            "{} has no commit that {} lacks",
-            show(name),
-            show(&target.branch)
-        ),
-        hint,
-    )
+pub fn nothing_to_merge(name: &BString, target: &TargetBranch) -> anyhow::Error {
+    let error = MergeError::NothingToMerge {
+        name: name.clone(),
+        target: target.branch.clone(),
+    };
+    error.refused()
 }

@@ -34,7 +34,8 @@ pub fn incoming_wips(repo: &Repo, git_dir: &Path) -> Result<Vec<Oid>> {
 
 /// For each branch that has one under later commits, the oldest `wip:` commit that will stop its push.
 pub fn buried_wips(project: &Project) -> Result<BTreeMap<BString, Oid>> {
-    let (repo, mut buried) = (&project.repo, BTreeMap::new());
+    let repo = &project.repo;
+    let mut buried = BTreeMap::new();
     // In a repository with no remote, this keeps the search from going through all of history.
     let Some(first_tree) = project.records()?.iter().map(|record| record.created).min() else {
         return Ok(buried);

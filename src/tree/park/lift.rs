@@ -5,9 +5,9 @@ use std::collections::{BTreeSet, HashMap};
 use anyhow::Result;
 use bstr::BString;
 
-use super::stray;
 use super::wip::uncommit;
-use crate::error::{OrLog, refusal};
+use super::{ParkError, stray};
+use crate::error::{Explained, OrLog};
 use crate::git::index::Index;
 use crate::git::objects::rewrite;
 use crate::git::objects::trees::{Edits, Lookup};
@@ -39,7 +39,7 @@ pub enum Whereto {
 }
 
 /// The branch as if the `wip:` commit had never been made.
-struct Without {
+struct NewHistory {
     tip: Oid,
     rewritten: usize,
     left_out: BTreeSet<BString>,
@@ -47,35 +47,29 @@ struct Without {
 
 /// `wip` is HEAD or below it.
 pub fn lift_in(tree: &mut LockedTree, wip: Oid) -> Result<Lifted> {
-    let (repo, head, index) = (
-        &tree.project.repo,
-        tree.checkout.head()?,
-        Index::of(&tree.checkout)?,
-    );
+    let repo = &tree.project.repo;
+    let head = tree.checkout.head()?;
+    let index = Index::of(&tree.checkout)?;
     let operation = operation::State::of(&tree.checkout)?
         .name
         .or(index.has_conflicts().then_some("conflict"));
     let (None, Some(tip)) = (operation, head.commit) else {
-        let cause = format!(
-            "{} is in the middle of a {}",
-            tree.name(),
-            operation.unwrap_or("change")
-        );
-        return Err(refusal(
-            cause,
-            "finish or abort that, and then run the command again",
-        ));
+        let error = ParkError::LiftDuringOperation {
+            name: tree.record.name.0.clone(),
+            operation: operation.unwrap_or("change"),
+        };
+        return Err(error.refused());
     };
     let parked = OwnWip::load(repo, wip)?;
-    let without = rewrite(repo, wip, parked.as_ref(), tip)?;
-    uncommit(tree, &index, parked.as_ref(), tip, without.tip)?;
+    let history = rewrite(repo, wip, parked.as_ref(), tip)?;
+    uncommit(tree, &index, parked.as_ref(), tip, history.tip)?;
     tree.record.wips.retain(|recorded| {
         parked
             .as_ref()
             .is_none_or(|wip| wip.snapshot.id != recorded.snapshot)
     });
     tree.save_record()?;
-    Ok(without.lifted(
+    Ok(history.lifted(
         head.branch.unwrap_or_else(|| tree.record.name.0.clone()),
         Whereto::Uncommitted,
     ))
@@ -85,21 +79,21 @@ pub fn lift_in(tree: &mut LockedTree, wip: Oid) -> Result<Lifted> {
 pub fn lift_from(project: &Project, branch: &BString, tip: Oid, wip: Oid) -> Result<Lifted> {
     let repo = &project.repo;
     let parked = OwnWip::load(repo, wip)?;
-    let without = rewrite(repo, wip, parked.as_ref(), tip)?;
+    let history = rewrite(repo, wip, parked.as_ref(), tip)?;
     let work = match own_wip_on(repo, wip, Some(branch))? {
-        Some(own) if without.left_out.is_empty() => Whereto::Snapshot(own.snapshot.id),
+        Some(own) if history.left_out.is_empty() => Whereto::Snapshot(own.snapshot.id),
         _ => pins::pin_branch(project, branch, tip).map(|_| Whereto::OldTip(tip))?,
     };
     if let Some(parked) = &parked {
         stray::note_copies(project, parked, None).or_log("the push check will not know its files");
     }
-    let swap = Transaction::default().swap(branch_ref(branch), Some(tip), Some(without.tip));
+    let swap = Transaction::default().swap(branch_ref(branch), Some(tip), Some(history.tip));
     swap.commit(&repo.git, "wt: lift")
         .map_err(|error| error.context(format!("{} stays as it was", show(branch))))?;
-    Ok(without.lifted(branch.clone(), work))
+    Ok(history.lifted(branch.clone(), work))
 }
 
-impl Without {
+impl NewHistory {
     fn lifted(self, branch: BString, work: Whereto) -> Lifted {
         Lifted {
             branch,
@@ -111,25 +105,15 @@ impl Without {
 }
 
 /// Each commit keeps the files that it changed, apart from those that were never added.
-fn rewrite(repo: &Repo, wip: Oid, parked: Option<&OwnWip>, tip: Oid) -> Result<Without> {
-    let no_parent = || {
-        refusal(
-            "the wip: commit is the first of its branch",
-            "reword it: git rebase -i --root",
-        )
-    };
+fn rewrite(repo: &Repo, wip: Oid, parked: Option<&OwnWip>, tip: Oid) -> Result<NewHistory> {
+    let no_parent = || ParkError::WipIsRoot.refused();
     let base = *repo.commit(wip)?.parents.first().ok_or_else(no_parent)?;
     let never_added = parked.map_or(Ok(Vec::new()), |wip| wip.never_added(repo))?;
     let never_added: BTreeSet<BString> = never_added.into_iter().map(|(path, _)| path).collect();
+    let undo_wip = repo.diff(repo.tree_of(Some(wip))?, repo.tree_of(Some(base))?)?;
     // For each old commit, the new one and the edits between them.
-    let mut done = HashMap::from([(
-        wip,
-        (
-            base,
-            repo.diff(repo.tree_of(Some(wip))?, repo.tree_of(Some(base))?)?,
-        ),
-    )]);
-    let mut without = Without {
+    let mut done = HashMap::from([(wip, (base, undo_wip))]);
+    let mut history = NewHistory {
         tip: base,
         rewritten: 0,
         left_out: BTreeSet::new(),
@@ -146,7 +130,7 @@ fn rewrite(repo: &Repo, wip: Oid, parked: Option<&OwnWip>, tip: Oid) -> Result<W
             let changed = Footprint::of(changes.keys().map(|path| path.as_slice()));
             for (path, entry) in inherited {
                 if never_added.contains(path) && changes.get(path).is_some_and(Option::is_some) {
-                    without.left_out.insert(path.clone());
+                    history.left_out.insert(path.clone());
                 } else if changed.touches(path) {
                     continue;
                 }
@@ -159,10 +143,8 @@ fn rewrite(repo: &Repo, wip: Oid, parked: Option<&OwnWip>, tip: Oid) -> Result<W
             .iter()
             .filter(|parent| !done.contains_key(parent))
         {
-            let (mut ours, mut theirs) = (
-                Lookup::new(repo, commit.tree),
-                Lookup::new(repo, repo.tree_of(Some(*other))?),
-            );
+            let mut ours = Lookup::new(repo, commit.tree);
+            let mut theirs = Lookup::new(repo, repo.tree_of(Some(*other))?);
             for path in reverts.keys().cloned().collect::<Vec<_>>() {
                 if ours.get(&path)? == theirs.get(&path)? {
                     reverts.remove(&path);
@@ -174,9 +156,9 @@ fn rewrite(repo: &Repo, wip: Oid, parked: Option<&OwnWip>, tip: Oid) -> Result<W
             .iter()
             .map(|old| done.get(old).map_or(*old, |(new, _)| *new))
             .collect();
-        without.tip = rewrite::commit(repo, id, &reverts, &parents)?;
-        without.rewritten += 1;
-        done.insert(id, (without.tip, reverts));
+        history.tip = rewrite::commit(repo, id, &reverts, &parents)?;
+        history.rewritten += 1;
+        done.insert(id, (history.tip, reverts));
     }
-    Ok(without)
+    Ok(history)
 }

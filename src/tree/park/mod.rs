@@ -1,6 +1,7 @@
 //! Parking a tree's work in a `wip:` commit or a stash, and resuming it.
 
 mod as_commit;
+mod error;
 mod in_play;
 mod lift;
 mod obstacle;
@@ -9,14 +10,15 @@ mod resume;
 mod save;
 pub mod stash;
 pub mod stray;
+mod stray_note;
 mod unasked;
 pub mod wip;
 
+pub use error::ParkError;
 pub use in_play::{buried_wips, incoming_wips, note_if_none_is_parked};
 pub use lift::{Lifted, Whereto, lift_from, lift_in};
 pub use obstacle::Obstacle;
-pub use put_in::{Part, PutIn, conclude as conclude_restore, drop_stash_entry, put_in};
+pub use put_in::{PutIn, PutInScope, conclude as conclude_restore, drop_stash_entry, put_in};
 pub use resume::{Resumed, is_parked, refuse_under_git, resume};
 pub use save::{Saved, park, parks, save};
-use stash::Afterwards;
 pub use unasked::{Parking, Stillness, WATCHED_FOR, park_if_still};

@@ -51,7 +51,9 @@ impl Obstacle {
 }
 
 pub fn to_parking(tree: &LockedTree, taken: &Taken) -> Result<Option<Obstacle>> {
-    let (repo, head, inspection) = (&tree.project.repo, &taken.contents.head, &taken.inspection);
+    let repo = &tree.project.repo;
+    let head = &taken.contents.head;
+    let inspection = &taken.inspection;
     Ok(Some(match (&head.branch, inspection.operation.name) {
         _ if !tree.policy().is_disposable => Obstacle::MainCheckout,
         _ if tree.record.merging.is_some() => Obstacle::Operation("merge"),
@@ -70,13 +72,8 @@ pub fn to_parking(tree: &LockedTree, taken: &Taken) -> Result<Option<Obstacle>> 
 
 /// A file cannot be added above or below an entry without taking that entry, and its flags, away.
 fn displaces_a_hidden_entry(taken: &Taken) -> bool {
-    let hidden = path::Footprint::of(
-        taken
-            .contents
-            .manifest
-            .all(Held::Absent)
-            .map(|line| line.path.as_slice()),
-    );
+    let absent = taken.contents.manifest.all(Held::Absent);
+    let hidden = path::Footprint::of(absent.map(|line| line.path.as_slice()));
     taken
         .unstaged
         .iter()
@@ -84,7 +81,9 @@ fn displaces_a_hidden_entry(taken: &Taken) -> bool {
 }
 
 pub fn to_taking_files_out(tree: &LockedTree, taken: &Taken) -> Result<Option<Obstacle>> {
-    let (paths, inspection) = (paths_of(&taken.contents), &taken.inspection);
+    let repo = &tree.project.repo;
+    let paths = paths_of(&taken.contents);
+    let inspection = &taken.inspection;
     let staying: Vec<_> = inspection
         .items
         .iter()
@@ -96,10 +95,7 @@ pub fn to_taking_files_out(tree: &LockedTree, taken: &Taken) -> Result<Option<Ob
             Class::Cache | Class::Shared | Class::Work(WorkKind::Ignored)
         )
     });
-    let mut committed = Lookup::new(
-        &tree.project.repo,
-        tree.project.repo.tree_of(taken.contents.head.commit)?,
-    );
+    let mut committed = Lookup::new(repo, repo.tree_of(taken.contents.head.commit)?);
     let mut is_tangled = staying.iter().any(|item| {
         paths.contains(&item.path)
             || path::folders_above(&item.path).any(|folder| paths.contains(&BString::from(folder)))
@@ -126,26 +122,20 @@ pub fn to_taking_files_out(tree: &LockedTree, taken: &Taken) -> Result<Option<Ob
             .rules(&paths.iter().map(|path| path.as_bstr()).collect::<Vec<_>>())?;
         Ok(rules.iter().any(|rule| rule.filter.is_some()))
     };
-    Ok(
-        if has_ignored
-            && paths
-                .iter()
-                .any(|path| path::last_part(path) == b".gitignore")
-        {
-            Some(Obstacle::ExposesIgnored)
-        } else if paths
-            .iter()
-            .any(|path| open.contains(&tree.checkout.file(path)))
-        {
-            Some(Obstacle::StillWritten)
-        } else if files::exists(&tree.git_dir().join("index.lock")) {
-            Some(Obstacle::Failed(anyhow!("git's index is locked")))
-        } else if is_tangled {
-            Some(Obstacle::Tangled)
-        } else if !tree.project.is_trusted() && needs_filter()? {
-            Some(Obstacle::NeedsFilters)
-        } else {
-            None
-        },
-    )
+    let is_ignore_file = |path: &&BString| path::last_part(path) == b".gitignore";
+    let is_open = |path: &&BString| open.contains(&tree.checkout.file(path));
+    let obstacle = if has_ignored && paths.iter().any(is_ignore_file) {
+        Obstacle::ExposesIgnored
+    } else if paths.iter().any(is_open) {
+        Obstacle::StillWritten
+    } else if files::exists(&tree.git_dir().join("index.lock")) {
+        Obstacle::Failed(anyhow!("git's index is locked"))
+    } else if is_tangled {
+        Obstacle::Tangled
+    } else if !tree.project.is_trusted() && needs_filter()? {
+        Obstacle::NeedsFilters
+    } else {
+        return Ok(None);
+    };
+    Ok(Some(obstacle))
 }

@@ -5,18 +5,17 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 use bstr::{BStr, BString};
 
+use super::error::{ParkError, RefusedWork};
 use super::wip;
-use crate::error::{OR, refusal};
+use crate::error::Explained;
 use crate::git::refs::stash;
 use crate::git::{Head, Oid};
-use crate::os::path;
 use crate::snapshot::{self, Contents, Reason, Snapshot};
 use crate::state::{LockedTree, Move, Purpose, Raw, Stash};
-use crate::text::{show, some_of, word};
 use crate::write::{self, Extent, Left, Newer, WriteRequest, materialise};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Part {
+pub enum PutInScope {
     Everything,
     /// For a tree that has just been rebuilt or mended: what is newer wins, and the rest comes back.
     AllButNewer,
@@ -51,22 +50,27 @@ pub fn drop_stash_entry(tree: &mut LockedTree, snapshot: Oid) -> Result<()> {
 }
 
 /// Puts saved work into a tree, in place of a `wip:` commit or of the stash entry that held it.
-pub fn put_in(tree: &mut LockedTree, snapshot: Oid, saved: &Contents, part: Part) -> Result<PutIn> {
+pub fn put_in(
+    tree: &mut LockedTree,
+    snapshot: Oid,
+    saved: &Contents,
+    scope: PutInScope,
+) -> Result<PutIn> {
     let (inspection, now) = snapshot::glance(tree)?;
     if let Some(operation) = inspection.operation.name
         && now.head != saved.head
     {
-        return Err(refuse(
-            tree,
-            snapshot,
-            part,
-            format!("a {operation} is under way in {}", tree.name()),
-        ));
+        let error = ParkError::RestoreDuringOperation {
+            name: tree.record.name.0.clone(),
+            operation,
+            work: refused_work(tree, snapshot, scope),
+        };
+        return Err(error.refused());
     }
-    let request = request(tree, &now, saved, part)?;
+    let request = request(tree, &now, saved, scope)?;
     let mut plan = write::plan(tree, &request)?;
     if !plan.clashes.is_empty() {
-        return Err(refuse_newer_work(tree, snapshot, part, &plan.clashes));
+        return Err(refuse_newer_work(tree, snapshot, scope, &plan.clashes));
     }
     let mut done = PutIn {
         has_changed: !plan.changes_nothing(),
@@ -74,7 +78,7 @@ pub fn put_in(tree: &mut LockedTree, snapshot: Oid, saved: &Contents, part: Part
         kept: std::mem::take(&mut plan.kept),
     };
     if !done.has_changed {
-        if part != Part::WhatGitHolds {
+        if scope != PutInScope::WhatGitHolds {
             materialise::empties(&saved.manifest, tree.path())?;
         }
         drop_stash_entry(tree, snapshot)?;
@@ -88,14 +92,14 @@ pub fn put_in(tree: &mut LockedTree, snapshot: Oid, saved: &Contents, part: Part
     wip::undo(tree)?;
     let left = staged.commit(tree, Purpose::Restore(snapshot))?;
     conclude(tree, snapshot, &left)?;
-    if part == Part::WhatGitHolds && !left.is_empty() {
-        return Err(refuse_newer_work(tree, snapshot, part, &left));
+    if scope == PutInScope::WhatGitHolds && !left.is_empty() {
+        return Err(refuse_newer_work(tree, snapshot, scope, &left));
     }
     done.kept.extend(left);
     Ok(done)
 }
 
-/// What follows the engine's work.
+/// Ends a restore once its files are written.
 pub fn conclude(tree: &mut LockedTree, snapshot: Oid, left: &Left) -> Result<()> {
     // The newest snapshot is to be what the tree now holds.
     snapshot::take(tree, Reason::Restore)?;
@@ -109,11 +113,11 @@ fn request<'a>(
     tree: &LockedTree,
     now: &'a Contents,
     saved: &'a Contents,
-    part: Part,
+    scope: PutInScope,
 ) -> Result<WriteRequest<'a>> {
     let repo = &tree.project.repo;
     let mut paths: BTreeSet<BString> = saved.changed_paths().into_iter().cloned().collect();
-    if part == Part::WhatGitHolds {
+    if scope == PutInScope::WhatGitHolds {
         return Ok(WriteRequest {
             now,
             wanted: saved,
@@ -124,14 +128,10 @@ fn request<'a>(
     }
     paths.extend(saved.view(repo)?.paths().into_iter().map(BStr::to_owned));
     let mut extent = Extent::AllButHead;
-    if part == Part::Everything && may_move_head(tree, &now.head, &saved.head)? {
-        paths.extend(
-            repo.diff(
-                repo.tree_of(now.head.commit)?,
-                repo.tree_of(saved.head.commit)?,
-            )?
-            .into_keys(),
-        );
+    if scope == PutInScope::Everything && may_move_head(tree, &now.head, &saved.head)? {
+        let from = repo.tree_of(now.head.commit)?;
+        let to = repo.tree_of(saved.head.commit)?;
+        paths.extend(repo.diff(from, to)?.into_keys());
         let own_branch = now
             .head
             .branch
@@ -144,7 +144,7 @@ fn request<'a>(
         });
         extent = Extent::Checkout(moves.collect());
     }
-    let newer = if part == Part::Everything {
+    let newer = if scope == PutInScope::Everything {
         Newer::KeepUnlessItClashes
     } else {
         Newer::Keep
@@ -184,28 +184,23 @@ fn may_move_head(tree: &LockedTree, now: &Head, saved: &Head) -> Result<bool> {
 fn refuse_newer_work<'f>(
     tree: &LockedTree,
     snapshot: Oid,
-    part: Part,
+    scope: PutInScope,
     files: impl IntoIterator<Item = &'f BString>,
 ) -> anyhow::Error {
-    let cause = format!(
-        "{} has newer work in {}",
-        tree.name(),
-        some_of(files.into_iter().map(show))
-    );
-    refuse(tree, snapshot, part, cause)
+    let error = ParkError::NewerWork {
+        name: tree.record.name.0.clone(),
+        files: files.into_iter().cloned().collect(),
+        work: refused_work(tree, snapshot, scope),
+    };
+    error.refused()
 }
 
-fn refuse(tree: &LockedTree, snapshot: Oid, part: Part, cause: String) -> anyhow::Error {
-    let id = snapshot.short();
-    let beside = word(path::bytes(&tree.project.folder_for_copy(snapshot)));
+fn refused_work(tree: &LockedTree, snapshot: Oid, scope: PutInScope) -> RefusedWork {
     let is_its_own = Snapshot::load(&tree.project.repo, snapshot)
         .is_ok_and(|found| found.tree_id == tree.record.id);
-    let mut hint = String::new();
-    if is_its_own && part == Part::Everything {
-        hint = format!("to go back to it anyway, with the newer work saved: wt undo {id}{OR}");
+    RefusedWork {
+        snapshot,
+        beside: tree.project.folder_for_copy(snapshot),
+        can_undo: is_its_own && scope == PutInScope::Everything,
     }
-    refusal(
-        cause,
-        format!("{hint}to look at the saved work beside it: wt restore {id} --to {beside}"),
-    )
 }

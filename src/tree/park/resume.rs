@@ -5,13 +5,12 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use bstr::BString;
 
-use super::{note_if_none_is_parked, stash, wip};
-use crate::error::{OrLog, refusal};
+use super::{ParkError, note_if_none_is_parked, stash, wip};
+use crate::error::{Explained, OrLog};
 use crate::git::{Oid, Worktree};
 use crate::history;
 use crate::snapshot::Snapshot;
 use crate::state::{LockedTree, Mode, Project};
-use crate::text::show;
 
 /// An editor's quick git command is over by then.
 const PATIENCE: Duration = Duration::from_secs(1);
@@ -73,15 +72,11 @@ pub fn refuse_under_git(tree: &LockedTree) -> Result<()> {
     let began = Instant::now();
     while let Some(git) = tree.checkout.worktree.git_at_work() {
         if began.elapsed() > PATIENCE {
-            let cause = format!(
-                "{} is running in {}",
-                git.in_full(),
-                show(&tree.record.name)
-            );
-            return Err(refusal(
-                cause,
-                "let it finish, and then run the command again",
-            ));
+            let error = ParkError::GitIsRunning {
+                name: tree.record.name.0.clone(),
+                git: git.in_full(),
+            };
+            return Err(error.refused());
         }
         std::thread::sleep(PATIENCE / 20);
     }

@@ -3,7 +3,8 @@
 use anyhow::Result;
 use bstr::BString;
 
-use super::{Afterwards, Obstacle, obstacle, stash, wip};
+use super::stash::{self, Afterwards};
+use super::{Obstacle, obstacle, wip};
 use crate::error::OrLog;
 use crate::git::Oid;
 use crate::git_hooks::{GitHooks, Hindrance};

@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use bstr::BString;
 
 use super::as_commit;
-use super::put_in::{Part, drop_stash_entry, put_in};
+use super::put_in::{PutInScope, drop_stash_entry, put_in};
 use crate::error::{OrLog, is_refusal};
 use crate::git::Oid;
 use crate::git::objects::commit::Commit;
@@ -32,16 +32,10 @@ pub enum Afterwards {
 
 /// The paths that a stash takes out of the tree or puts back as HEAD has them.
 pub fn paths_of(contents: &Contents) -> BTreeSet<&BString> {
-    contents
-        .changed_paths()
-        .into_iter()
-        .chain(
-            contents
-                .manifest
-                .all(Held::IntentToAdd)
-                .map(|line| &line.path),
-        )
-        .collect()
+    let mut paths: BTreeSet<&BString> = contents.changed_paths().into_iter().collect();
+    let intents = contents.manifest.all(Held::IntentToAdd);
+    paths.extend(intents.map(|line| &line.path));
+    paths
 }
 
 /// Lists the snapshot in git's stash, and leaves a tree that stays as HEAD has it.
@@ -128,21 +122,12 @@ fn write_entry(tree: &LockedTree, taken: &Taken, subject: &str) -> Result<Oid> {
             message: message.into(),
         })
     };
-    let mut parents = vec![head];
-    parents.push(commit(
-        base,
-        &contents.staged,
-        vec![head],
-        "wt: index\n".into(),
-    )?);
+    let index = commit(base, &contents.staged, vec![head], "wt: index\n".into())?;
+    let mut parents = vec![head, index];
     if !untracked.is_empty() {
         let empty = Oid::empty_tree(repo.algorithm);
-        parents.push(commit(
-            empty,
-            &untracked,
-            Vec::new(),
-            "wt: untracked files\n".into(),
-        )?);
+        let message = "wt: untracked files\n".into();
+        parents.push(commit(empty, &untracked, Vec::new(), message)?);
     }
     let message = format!("{subject}\n\nWt-Saved-As: {}\n", taken.snapshot.id);
     let entry = commit(base, &tracked, parents, message)?;
@@ -153,19 +138,13 @@ fn write_entry(tree: &LockedTree, taken: &Taken, subject: &str) -> Result<Oid> {
 /// Puts the tree's entries back, newest first, and drops them. Returns their snapshots.
 pub fn pop(tree: &mut LockedTree) -> Result<Vec<Snapshot>> {
     let mut popped = Vec::new();
-    for stash in history::stashes(tree.project, &tree.record)?
-        .into_iter()
-        .rev()
-    {
+    let stashes = history::stashes(tree.project, &tree.record)?;
+    for stash in stashes.into_iter().rev() {
         let snapshot = Snapshot::load(&tree.project.repo, stash.snapshot)?;
         if stash.is_taken_out {
-            put_in(
-                tree,
-                snapshot.id,
-                &snapshot.contents(tree.project)?,
-                Part::WhatGitHolds,
-            )?;
-            label_the_return(tree, &snapshot).or_log("an undo will take the stash for a step");
+            let contents = snapshot.contents(tree.project)?;
+            put_in(tree, snapshot.id, &contents, PutInScope::WhatGitHolds)?;
+            label_as_resumed(tree, &snapshot).or_log("an undo will take the stash for a step");
         } else {
             drop_stash_entry(tree, snapshot.id)?;
         }
@@ -179,7 +158,7 @@ pub fn pop(tree: &mut LockedTree) -> Result<Vec<Snapshot>> {
 }
 
 /// Parking and resuming are no steps of the user's.
-fn label_the_return(tree: &LockedTree, stashed: &Snapshot) -> Result<()> {
+fn label_as_resumed(tree: &LockedTree, stashed: &Snapshot) -> Result<()> {
     match snapshot::latest(tree.project, tree.record.id)? {
         Some(now) if now.has_the_state_of(stashed) => {
             tree.add_label(Label::at(now.stamp, About::Resume { to: stashed.stamp }))

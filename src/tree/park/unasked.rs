@@ -43,7 +43,8 @@ pub fn park_if_still(
     let Some(taken) = snapshot::take_if_needed(tree, Reason::SessionEnd)? else {
         return Ok(Parking::Done(Saved::default()));
     };
-    let (now, snapshot_alone) = (Stillness::of(taken.complete()?), Saved::of(tree, &taken));
+    let now = Stillness::of(taken.complete()?);
+    let snapshot_alone = Saved::of(tree, &taken);
     let obstacle = match before {
         _ if snapshot_alone.changed == 0 => None,
         _ if is_mostly_deleted(tree, &taken)? => Some(Obstacle::MostlyDeleted),
@@ -75,17 +76,13 @@ pub fn park_if_still(
 /// Such a tree is probably being deleted, so its state is not worth parking.
 fn is_mostly_deleted(tree: &LockedTree, taken: &Taken) -> Result<bool> {
     let repo = &tree.project.repo;
-    let deleted = taken
-        .contents
-        .files
-        .values()
-        .filter(|entry| entry.is_none())
-        .count();
-    Ok(deleted > 0
-        && 2 * deleted
-            > repo
-                .all_entries(repo.tree_of(taken.contents.head.commit)?)?
-                .len())
+    let entries = taken.contents.files.values();
+    let deleted = entries.filter(|entry| entry.is_none()).count();
+    if deleted == 0 {
+        return Ok(false);
+    }
+    let committed = repo.all_entries(repo.tree_of(taken.contents.head.commit)?)?;
+    Ok(2 * deleted > committed.len())
 }
 
 impl Stillness {

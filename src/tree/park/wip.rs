@@ -22,11 +22,9 @@ use crate::state::{LockedTree, Wip};
 
 /// Commits the snapshot's files on the branch, in place of wt's earlier commit if that is the tip.
 pub fn commit(tree: &mut LockedTree, taken: &Taken, is_asked: bool) -> Result<()> {
-    let (repo, head, snapshot) = (
-        &tree.project.repo,
-        &taken.inspection.head,
-        taken.snapshot.id,
-    );
+    let repo = &tree.project.repo;
+    let head = &taken.inspection.head;
+    let snapshot = taken.snapshot.id;
     let _parking = parking::begin(tree.project)?;
     if let Some(earlier) = &taken.wip
         && taken.unstaged.is_empty()

@@ -1,5 +1,6 @@
 //! The one way in which a tree goes: refuse, save, prove, rename it into the trash, and reap.
 
+mod error;
 mod output;
 mod proof;
 mod reap;
@@ -7,6 +8,7 @@ mod refuse;
 mod to_trash;
 mod twins;
 
+pub use error::RemoveError;
 pub use proof::Proof;
 pub use reap::{AS_BLOB, reap};
 pub use refuse::{RemoveOptions, refuse_early, refuse_if_in_use, users_of};

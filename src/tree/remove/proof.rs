@@ -7,11 +7,12 @@ use std::path::PathBuf;
 
 use anyhow::{Result, bail, ensure};
 
-use crate::error::refusal;
+use super::RemoveError;
+use crate::error::Explained;
 use crate::git::Worktree;
 use crate::git::objects::trees::SUBMODULE;
 use crate::inspect::{self, Options};
-use crate::snapshot::{Reason, Taken, latest, pins, take_on};
+use crate::snapshot::{Contents, Reason, Taken, latest, pins, take_on};
 use crate::state::{LockedTree, Occasion, Project};
 use crate::text::show;
 
@@ -46,11 +47,8 @@ impl<'p> Proof<'p> {
         let taken = take_on(&mut tree, reason, Occasion::Deletion)?;
         taken.complete()?;
         if reason == Reason::Remove {
-            may_ever_go(
-                tree.project,
-                &tree.checkout.worktree,
-                &taken.inspection.inner_worktrees,
-            )?;
+            let inner = &taken.inspection.inner_worktrees;
+            may_ever_go(tree.project, &tree.checkout.worktree, inner)?;
         } else {
             // Git deletes this tree, so no trash will have what the snapshot could not copy.
             taken.ensure_output()?;
@@ -58,7 +56,7 @@ impl<'p> Proof<'p> {
                 bail!("the snapshot has no copy of {}", show(&piece.root));
             }
         }
-        is_all_there(&tree, &taken)?;
+        verify_snapshot(&tree, &taken.contents)?;
         then(&mut tree, &taken)?;
         pins::pin_history(&tree, &taken.inspection)?;
         Ok(Self {
@@ -76,55 +74,39 @@ impl<'p> Proof<'p> {
 /// which a move would cut off from their repository.
 pub fn may_ever_go(project: &Project, tree: &Worktree, inner: &[PathBuf]) -> Result<()> {
     if !project.policy(tree).is_disposable {
-        return Err(refusal(
-            "the main checkout is never removed",
-            "name a linked tree; `wt list` shows them",
-        ));
+        return Err(RemoveError::MainCheckout.refused());
     }
     let Some(inner) = inner.first() else {
         return Ok(());
     };
-    let cause = format!(
-        "{} holds another worktree, {}",
-        show(project.name_of(tree)),
-        project.shown(inner)
-    );
-    Err(refusal(cause, "remove or move that one first"))
+    let error = RemoveError::HoldsWorktree {
+        name: project.name_of(tree),
+        inner: project.shown(inner),
+    };
+    Err(error.refused())
 }
 
 /// Reads the snapshot back from its log, as a restore would, and reads again all that only the vault will hold.
-fn is_all_there(tree: &LockedTree, taken: &Taken) -> Result<()> {
+fn verify_snapshot(tree: &LockedTree, saved: &Contents) -> Result<()> {
     let project = tree.project;
     let store = project.store();
     let stored = latest(project, tree.record.id)?
         .map(|snapshot| snapshot.contents(project))
         .transpose()?;
     ensure!(
-        stored.as_ref() == Some(&taken.contents),
+        stored.as_ref() == Some(saved),
         "the snapshot does not read back as it was written"
     );
-    for key in taken
-        .contents
-        .blobs
-        .values()
-        .copied()
-        .chain(taken.contents.manifest.keys())
-    {
+    for key in saved.blobs.values().copied().chain(saved.manifest.keys()) {
         store.verify(key)?;
     }
-    for (path, entry) in taken.contents.files.iter().chain(&taken.contents.staged) {
-        let is_held = entry.is_none_or(|entry| {
-            entry.mode == SUBMODULE || taken.contents.blobs.contains_key(&entry.id)
-        });
+    for (path, entry) in saved.files.iter().chain(&saved.staged) {
+        let is_held = entry
+            .is_none_or(|entry| entry.mode == SUBMODULE || saved.blobs.contains_key(&entry.id));
         ensure!(is_held, "git's copy of {} is missing", show(path));
     }
     // Only a removal leaves output without a list, and its rename into the trash keeps that.
-    for output in taken
-        .contents
-        .outputs
-        .iter()
-        .filter(|output| output.copy().is_some())
-    {
+    for output in saved.outputs.iter().filter(|it| it.copy().is_some()) {
         ensure!(
             output.stored_files(&store).is_some(),
             "the stored copy of {} is missing",

@@ -18,6 +18,7 @@ use crate::git::{Oid, Repo};
 use crate::history::{self, ForgetPart, Ground, Verdict};
 use crate::inspect::holds_repository;
 use crate::os::files::{self, Stat};
+use crate::os::lock::Lock;
 use crate::os::{durable, path, process};
 use crate::snapshot::{self, Contents, CopyKey, Keys, Output, Snapshot};
 use crate::state::{Owner, Project, Raw, Record, Removal, TrashDir};
@@ -35,8 +36,12 @@ struct Committed {
     is_blob: bool,
 }
 
-/// Under the record's lock.
-pub fn reap(project: &Project, mut record: Record, mut removal: Removal) -> Result<()> {
+pub fn reap(
+    project: &Project,
+    mut record: Record,
+    mut removal: Removal,
+    _tree: &Lock,
+) -> Result<()> {
     let trash = TrashDir::of(project, &record);
     let root = trash.files();
     if Stat::of(&root)?.is_some_and(|stat| stat.is_folder()) {
@@ -147,7 +152,8 @@ fn reap_committed(
     removal: &Removal,
     saved: &Contents,
 ) -> Result<()> {
-    let (repo, root) = (&project.repo, trash.files());
+    let repo = &project.repo;
+    let root = trash.files();
     let entries = repo.all_entries(repo.tree_of(removal.base)?)?;
     let folders = plain_folders(&root, &entries);
     // The snapshot could not put output back, such as a file after `git rm --cached`.
@@ -161,14 +167,13 @@ fn reap_committed(
 
     let in_use = process::paths_in_use(&root);
     spare.retain(|file| !in_use.contains(&path::under(&root, &file.path)));
-    list_and_unlink(trash, &spare)?;
+    let how = |file: &Committed| if file.is_blob { AS_BLOB } else { AS_CHECKOUT };
+    let listed = spare.iter().map(|file| (how(file), &file.path, file.stat));
+    trash.list_and_unlink(&listed.collect::<Vec<_>>())?;
     // A process that still stands in the tree may yet write into any of its folders.
     if in_use.is_empty() {
-        for folder in folders
-            .iter()
-            .rev()
-            .map(|folder| path::under(&root, folder))
-        {
+        for folder in folders.iter().rev() {
+            let folder = path::under(&root, folder);
             if Stat::of(&folder)?.is_some_and(|stat| stat.has_usual_permissions()) {
                 files::remove_if_empty(&folder);
             }
@@ -185,7 +190,8 @@ fn plain_folders<'e>(root: &Path, entries: &'e [(BString, TreeEntry)]) -> BTreeS
         .collect();
     let mut plain = BTreeSet::new();
     for folder in all {
-        let (above, full) = (path::parent(folder), path::under(root, folder));
+        let above = path::parent(folder);
+        let full = path::under(root, folder);
         if (above.is_empty() || plain.contains(above))
             && files::same_mount(root, &full)
             && !full.is_symlink()
@@ -204,7 +210,8 @@ fn read(
     file: &BString,
     entry: TreeEntry,
 ) -> Option<Committed> {
-    let (above, full) = (path::parent(file), path::under(root, file));
+    let above = path::parent(file);
+    let full = path::under(root, file);
     if !path::is_confined(file) || !above.is_empty() && !folders.contains(above) {
         return None;
     }
@@ -246,17 +253,12 @@ fn equal_to_a_checkout(
         .cloned()
         .collect();
     let converter = Converter::new(&checkout, attribute_files);
-    let rules = converter.rules(
-        &files
-            .iter()
-            .map(|file| file.path.as_bstr())
-            .collect::<Vec<_>>(),
-    )?;
-    let mut default = Lookup::new(
-        repo,
-        repo.tree_of(repo.default_branch().tips(repo)?.first().copied())?,
-    );
-    let (mut candidates, mut questions) = (Vec::new(), Vec::new());
+    let paths: Vec<_> = files.iter().map(|file| file.path.as_bstr()).collect();
+    let rules = converter.rules(&paths)?;
+    let default_tip = repo.default_branch().tips(repo)?.first().copied();
+    let mut default = Lookup::new(repo, repo.tree_of(default_tip)?);
+    let mut candidates = Vec::new();
+    let mut questions = Vec::new();
     for (file, rule) in files.into_iter().zip(rules) {
         if file.stat.is_file()
             && can_be_checked_out_later(&rule, file.entry, default.get(&file.path)?)
@@ -270,16 +272,6 @@ fn equal_to_a_checkout(
         .filter(|(_, is_same)| *is_same)
         .map(|(file, _)| file)
         .collect())
-}
-
-fn list_and_unlink(trash: &TrashDir, spare: &[Committed]) -> Result<()> {
-    let how = |file: &Committed| if file.is_blob { AS_BLOB } else { AS_CHECKOUT };
-    trash.list_and_unlink(
-        &spare
-            .iter()
-            .map(|file| (how(file), &file.path, file.stat))
-            .collect::<Vec<_>>(),
-    )
 }
 
 /// The proof read all of it and found it on its remote, so it goes if nothing was written since.

@@ -4,14 +4,14 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
+use super::RemoveError;
 use super::proof::may_ever_go;
-use crate::error::refusal;
+use crate::error::Explained;
 use crate::git::Worktree;
 use crate::git::objects::merged;
 use crate::os::process::{self, Process};
 use crate::snapshot::Taken;
 use crate::state::{LockedTree, Project};
-use crate::text::{show, some_of, word};
 use crate::tree::park;
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -27,7 +27,6 @@ pub struct RemoveOptions {
 
 /// These change nothing, and come before `wt.teardown`.
 pub fn refuse_early(project: &Project, tree: &Worktree, options: RemoveOptions) -> Result<()> {
-    let name = project.name_of(tree);
     let is_inner = |other: &Worktree| {
         other.git_dir != tree.git_dir && other.is_present() && other.path.starts_with(&tree.path)
     };
@@ -45,16 +44,8 @@ pub fn refuse_early(project: &Project, tree: &Worktree, options: RemoveOptions) 
     let Some(reason) = tree.lock_reason() else {
         return Ok(());
     };
-    let reason = if reason.is_empty() {
-        String::new()
-    } else {
-        format!(" ({})", show(reason))
-    };
-    let hint = format!(
-        "unlock it, or save and remove anyway: wt rm --force {}",
-        word(&name)
-    );
-    Err(refusal(format!("{} is locked{reason}", show(&name)), hint))
+    let name = project.name_of(tree);
+    Err(RemoveError::Locked { name, reason }.refused())
 }
 
 /// The processes in a folder, apart from the command line that ran wt.
@@ -75,39 +66,24 @@ pub fn users_of(folder: &Path) -> Vec<Process> {
 }
 
 pub fn refuse_if_in_use(tree: &LockedTree) -> Result<()> {
-    let found = users_of(tree.path());
-    if found.is_empty() {
+    let users = users_of(tree.path());
+    if users.is_empty() {
         return Ok(());
     }
-    let cause = format!(
-        "{} is in use by {}",
-        tree.name(),
-        some_of(found.iter().map(ToString::to_string))
-    );
-    Err(refusal(
-        cause,
-        format!(
-            "stop it, or save and remove anyway: wt rm --force {}",
-            word(&tree.record.name)
-        ),
-    ))
+    let name = tree.record.name.0.clone();
+    Err(RemoveError::InUse { name, users }.refused())
 }
 
 pub fn refuse_if_unfinished(tree: &LockedTree, taken: &Taken) -> Result<()> {
-    let (inspection, repo) = (&taken.inspection, &tree.project.repo);
-    let has_work = inspection.has_uncommitted_work()
-        || park::is_parked(tree.project, &tree.checkout.worktree)?;
-    if has_work
+    let inspection = &taken.inspection;
+    let is_merged = |tip| merged::is_merged(&tree.project.repo, tip);
+    let is_unfinished = inspection.has_uncommitted_work()
+        || park::is_parked(tree.project, &tree.checkout.worktree)?
         || !inspection.unpushed.is_empty()
-            && !inspection
-                .head
-                .commit
-                .map_or(Ok(false), |tip| merged::is_merged(repo, tip))?
-    {
-        return Err(refusal(
-            format!("{} holds new work", tree.name()),
-            format!("see it with: wt check {}", word(&tree.record.name)),
-        ));
+            && !inspection.head.commit.map_or(Ok(false), is_merged)?;
+    if is_unfinished {
+        let name = tree.record.name.0.clone();
+        return Err(RemoveError::Unfinished { name }.refused());
     }
     Ok(())
 }

@@ -7,7 +7,7 @@ use anyhow::Result;
 use bstr::BString;
 
 use super::refuse::{refuse_if_in_use, refuse_if_unfinished};
-use super::{Proof, RemoveOptions};
+use super::{Proof, RemoveError, RemoveOptions};
 use crate::error::{Hint, OrLog};
 use crate::git::locate::REMOVED;
 use crate::git::objects::merged;
@@ -51,11 +51,10 @@ pub fn remove(mut tree: LockedTree, options: RemoveOptions) -> Result<Removed> {
         saved = park::park(tree, taken, tree.project.settings.mode, Reason::Remove)?;
         Ok(())
     })?;
-    move_to_trash(proof, saved, options)
-        .hint("nothing is lost: the tree is in place, or `wt restore` brings it back")
+    move_to_trash(proof, saved, options).or_explain(RemoveError::MoveToTrash)
 }
 
-fn is_branch_spent(tree: &LockedTree, head: &Head) -> Result<bool> {
+fn is_branch_unneeded(tree: &LockedTree, head: &Head) -> Result<bool> {
     let repo = &tree.project.repo;
     let (Some(branch), Some(tip)) = (&head.branch, head.commit) else {
         return Ok(false);
@@ -65,7 +64,7 @@ fn is_branch_spent(tree: &LockedTree, head: &Head) -> Result<bool> {
         return Ok(false);
     }
     // Commits that only its own remote branch shares are still its own.
-    let twins: Vec<BString> = repo
+    let remote_branches: Vec<BString> = repo
         .remotes()
         .iter()
         .map(|remote| path::join(remote, branch))
@@ -73,12 +72,13 @@ fn is_branch_spent(tree: &LockedTree, head: &Head) -> Result<bool> {
     Ok(merged::is_merged(repo, tip)?
         || repo
             .git
-            .commits_only_in(&[tip], std::slice::from_ref(branch), &twins)?
+            .commits_only_in(&[tip], std::slice::from_ref(branch), &remote_branches)?
             .is_empty())
 }
 
 fn describe(tree: &LockedTree, taken: Option<&Taken>, options: RemoveOptions) -> Result<Removal> {
-    let (repo, head) = (&tree.project.repo, tree.checkout.head()?);
+    let repo = &tree.project.repo;
+    let head = tree.checkout.head()?;
     let paths = |class| {
         taken
             .iter()
@@ -101,7 +101,7 @@ fn describe(tree: &LockedTree, taken: Option<&Taken>, options: RemoveOptions) ->
         head: head.commit,
         base,
         branch: head.branch.as_ref().map(Raw::of),
-        deletes_branch: !options.keep_branch && !needs_branch && is_branch_spent(tree, &head)?,
+        deletes_branch: !options.keep_branch && !needs_branch && is_branch_unneeded(tree, &head)?,
         branch_config: settings
             .map(|(key, value)| (Raw::of(key), Raw::of(value)))
             .collect(),
@@ -116,7 +116,8 @@ fn describe(tree: &LockedTree, taken: Option<&Taken>, options: RemoveOptions) ->
 /// Nothing else takes a tree's folder away.
 fn move_to_trash(proof: Proof, saved: Saved, options: RemoveOptions) -> Result<Removed> {
     let (mut tree, taken) = proof.into_parts();
-    let (project, folder) = (tree.project, tree.path().to_owned());
+    let project = tree.project;
+    let folder = tree.path().to_owned();
     let mut removal = describe(&tree, taken.as_ref(), options)?;
     let unpushed = match &taken {
         Some(taken) if !removal.deletes_branch => taken
@@ -141,21 +142,12 @@ fn move_to_trash(proof: Proof, saved: Saved, options: RemoveOptions) -> Result<R
     };
     finish(project, &mut tree.record, removal.clone())?;
     moved?;
-    let (name, branch) = (tree.record.name.0, removal.branch.map(|branch| branch.0));
-    let is_deleted = branch.as_ref().is_some_and(|branch| {
-        project
-            .repo
-            .branch_tip(branch)
-            .is_ok_and(|tip| tip.is_none())
-    });
-    let (deleted_branch, kept_branch) = if is_deleted {
-        (branch, None)
-    } else {
-        (None, branch)
-    };
+    let mut kept_branch = removal.branch.map(|branch| branch.0);
+    let deleted_branch =
+        kept_branch.take_if(|branch| matches!(project.repo.branch_tip(&*branch), Ok(None)));
     let caches = removal.caches.into_iter().map(|cache| cache.0).collect();
     Ok(Removed {
-        name,
+        name: tree.record.name.0,
         path: folder,
         saved,
         unpushed,

@@ -22,7 +22,7 @@ use crate::vault::store::Store;
 pub const AS_SAVED: &[u8] = b"saved ";
 
 /// A file as a restore would write it from the vault.
-struct Saved<'c> {
+struct SavedFile<'c> {
     path: &'c BStr,
     key: StoreKey,
     /// As git would have it.
@@ -59,7 +59,7 @@ pub fn reap_saved_files(project: &Project, trash: &TrashDir, saved: &Contents) -
     trash.list_and_unlink(&listed.collect::<Vec<_>>())
 }
 
-fn saved_files<'c>(project: &'c Project, contents: &'c Contents) -> Result<Vec<Saved<'c>>> {
+fn saved_files<'c>(project: &'c Project, contents: &'c Contents) -> Result<Vec<SavedFile<'c>>> {
     let permissions: HashMap<&BStr, u32> = contents
         .manifest
         .all(Held::File)
@@ -72,7 +72,7 @@ fn saved_files<'c>(project: &'c Project, contents: &'c Contents) -> Result<Vec<S
         if let Some(version) = view.version(path)?
             && let Some(key) = contents.key_of(version)
         {
-            found.push(Saved {
+            found.push(SavedFile {
                 path,
                 key,
                 mode: version.mode(),
@@ -83,7 +83,7 @@ fn saved_files<'c>(project: &'c Project, contents: &'c Contents) -> Result<Vec<S
     Ok(found)
 }
 
-impl Saved<'_> {
+impl SavedFile<'_> {
     /// Reads the file in the trash and the stored copy, which is about to be the only one.
     fn twin_in(&self, root: &Path, store: &Store) -> Result<Option<Stat>> {
         let file = path::under(root, self.path);
@@ -113,7 +113,8 @@ impl Saved<'_> {
 
 /// An index lists every file of the repository. One that says no more than HEAD is made anew by a restore.
 pub fn reap_index(project: &Project, trash: &TrashDir, removal: &Removal) -> Result<()> {
-    let (repo, file) = (&project.repo, trash.git_dir().join("index"));
+    let repo = &project.repo;
+    let file = trash.git_dir().join("index");
     let index = Index::read(&file, repo.algorithm)?;
     if index.is_whole()
         && !index.has_flags_or_conflicts()

@@ -45,11 +45,9 @@ pub fn bring_back<'p>(
     removal: &Removal,
     lock: Lock,
 ) -> Result<LockedTree<'p>> {
-    let (repo, trash, folder) = (
-        &project.repo,
-        TrashDir::of(project, record),
-        project.path_of(record),
-    );
+    let repo = &project.repo;
+    let trash = TrashDir::of(project, record);
+    let folder = project.path_of(record);
     let adding = project.lock("add")?;
     let worktree = match project.worktree_with(record.id)? {
         Some(worktree) => worktree,
@@ -77,7 +75,7 @@ pub fn bring_back<'p>(
         tree.checkout
             .rebuild_index(repo.tree_of(removal.head)?, &IndexEdit::default())?;
     }
-    revive_rebased_branch(&tree)?;
+    recreate_rebased_branch(&tree)?;
     files::remove_file(&trash.reaped())?;
     trash.remove_empty_folders(&[]);
     if tree.record.elsewhere().is_some() {
@@ -92,7 +90,8 @@ pub fn bring_back<'p>(
 
 /// Moves the git folder back under its old name, or the next that is free.
 fn link_in(project: &Project, record: &Record, trash: &TrashDir) -> Result<Worktree> {
-    let (repo, worktrees) = (&project.repo, project.repo.common.join("worktrees"));
+    let repo = &project.repo;
+    let worktrees = repo.common.join("worktrees");
     let named = |suffix: String| {
         path::under(
             &worktrees,
@@ -130,7 +129,8 @@ fn link_in(project: &Project, record: &Record, trash: &TrashDir) -> Result<Workt
 
 /// A submodule's `.git` file names the tree's git folder, which may have had to take another name.
 fn relink_submodules(tree: &Worktree, record: &Record) -> Result<()> {
-    let (old, new) = (&record.git_name[..], path::file_name(&tree.git_dir));
+    let old = &record.git_name[..];
+    let new = path::file_name(&tree.git_dir);
     if old == new || !tree.git_dir.join("modules").exists() {
         return Ok(());
     }
@@ -140,19 +140,16 @@ fn relink_submodules(tree: &Worktree, record: &Record) -> Result<()> {
         .filter(|(file, stat)| stat.is_file() && file.ends_with(b"/.git"))
     {
         let file = path::under(&tree.path, file);
-        durable::write(
-            &file,
-            &files::read(&file)?
-                .unwrap_or_default()
-                .replace(part(old), part(new)),
-        )?;
+        let link = files::read(&file)?.unwrap_or_default();
+        durable::write(&file, &link.replace(part(old), part(new)))?;
     }
     Ok(())
 }
 
 /// Recreates a deleted branch with its settings.
-pub fn revive_branch(project: &Project, removal: &Removal, branch: &[u8]) -> Result<()> {
-    let (repo, _parking) = (&project.repo, parking::begin(project)?);
+pub fn recreate_branch(project: &Project, removal: &Removal, branch: &[u8]) -> Result<()> {
+    let repo = &project.repo;
+    let _parking = parking::begin(project)?;
     Transaction::default()
         .swap(branch_ref(branch), None, removal.head)
         .commit(&repo.git, "wt: restore")?;
@@ -189,7 +186,7 @@ fn put_on_branch(tree: &mut LockedTree, removal: &Removal) -> Result<()> {
         if repo.other_worktree_on(name, tree.git_dir())?.is_some() {
             branch = None;
         } else if head.commit.is_none() {
-            branch = revive_branch(tree.project, removal, name)
+            branch = recreate_branch(tree.project, removal, name)
                 .or_log("HEAD is detached")
                 .and(branch);
         } else if wip.is_some()
@@ -214,8 +211,10 @@ fn put_on_branch(tree: &mut LockedTree, removal: &Removal) -> Result<()> {
 }
 
 fn fill_git_dir(tree: &mut LockedTree, snapshot: &Snapshot) -> Result<()> {
-    let (project, contents) = (tree.project, snapshot.contents(tree.project)?);
-    let (checkout, repo) = (&tree.checkout, &project.repo);
+    let project = tree.project;
+    let repo = &project.repo;
+    let checkout = &tree.checkout;
+    let contents = snapshot.contents(project)?;
     contents.give_index_to_git(project)?;
     let mut edit = contents.manifest.index_edit();
     edit.entries = contents.staged.clone();
@@ -226,7 +225,7 @@ fn fill_git_dir(tree: &mut LockedTree, snapshot: &Snapshot) -> Result<()> {
 }
 
 /// A rebase ends by moving its branch, which the tool that removed the tree may have deleted.
-fn revive_rebased_branch(tree: &LockedTree) -> Result<()> {
+fn recreate_rebased_branch(tree: &LockedTree) -> Result<()> {
     let repo = &tree.project.repo;
     for state in ["rebase-merge", "rebase-apply"].map(|name| tree.git_dir().join(name)) {
         if let Some((name, id)) =

@@ -6,19 +6,19 @@ use std::path::Path;
 use anyhow::Result;
 use bstr::{BString, ByteSlice};
 
-use crate::error::{failure, refusal};
+use super::RestoreError;
+use crate::error::Explained;
 use crate::git::locate::working_folder;
 use crate::history::Choice;
 use crate::os::{files, path};
 use crate::snapshot::{Holder, Output};
 use crate::state::Project;
-use crate::text::{show, show_path};
 use crate::write::materialise;
 
 /// Writes a snapshot's files at `places`, or else all of them, into a new folder, which is no worktree.
 pub fn copy_to(project: &Project, work: &Choice, places: &[BString], folder: &Path) -> Result<()> {
     if folder.as_os_str().is_empty() {
-        return Err(failure("the folder has no name", "give --to a folder"));
+        return Err(RestoreError::UnnamedFolder.failed());
     }
     let folder = path::resolve(&if folder.is_absolute() {
         folder.to_owned()
@@ -26,10 +26,7 @@ pub fn copy_to(project: &Project, work: &Choice, places: &[BString], folder: &Pa
         working_folder()?.join(folder)
     });
     if files::exists(&folder) && !(folder.is_dir() && files::names_in(&folder)?.is_empty()) {
-        return Err(refusal(
-            format!("{} is not empty", show_path(&folder)),
-            "give --to a new folder",
-        ));
+        return Err(RestoreError::FolderNotEmpty { folder }.refused());
     }
     if folder.starts_with(&project.settings.root) && project.check_root().is_ok() {
         project.hide_root()?;
@@ -39,8 +36,9 @@ pub fn copy_to(project: &Project, work: &Choice, places: &[BString], folder: &Pa
         .in_trash
         .iter()
         .flat_map(|(trash, outputs)| outputs.iter().map(move |output| (trash, output)));
-    let (mut view, mut chosen, mut from_trash) =
-        (contents.view(&project.repo)?, BTreeSet::new(), Vec::new());
+    let mut view = contents.view(&project.repo)?;
+    let mut chosen = BTreeSet::new();
+    let mut from_trash = Vec::new();
     for place in places {
         let saved = view.files_at(place)?;
         let outputs = in_trash
@@ -48,15 +46,11 @@ pub fn copy_to(project: &Project, work: &Choice, places: &[BString], folder: &Pa
             .filter(|(_, it)| path::is_within(place, &it.root) || path::is_within(&it.root, place));
         let outputs: Vec<_> = outputs.collect();
         if saved.is_empty() && outputs.is_empty() {
-            let cause = format!(
-                "snapshot {} has no copy of {}",
-                work.snapshot.id.short(),
-                show(place)
-            );
-            return Err(failure(
-                cause,
-                "check its spelling; `wt log` names the files",
-            ));
+            let error = RestoreError::NotInSnapshot {
+                snapshot: work.snapshot.id,
+                path: place.clone(),
+            };
+            return Err(error.failed());
         }
         chosen.extend(saved.into_keys());
         from_trash.extend(outputs);
@@ -67,17 +61,12 @@ pub fn copy_to(project: &Project, work: &Choice, places: &[BString], folder: &Pa
         materialise::all(&checkout, project, contents, &folder)?;
         from_trash.extend(in_trash);
     } else {
-        materialise::some(
-            &checkout,
-            project,
-            contents,
-            &chosen.iter().map(|file| file.as_bstr()).collect::<Vec<_>>(),
-            &folder,
-        )?;
+        let chosen: Vec<_> = chosen.iter().map(|file| file.as_bstr()).collect();
+        materialise::some(&checkout, project, contents, &chosen, &folder)?;
     }
-    from_trash
-        .into_iter()
-        .try_for_each(|(trash, output)| copy_from_trash(trash, output, &folder))?;
+    for (trash, output) in from_trash {
+        copy_from_trash(trash, output, &folder)?;
+    }
     // A submodule's `.git` file would lead back into the real tree's git folder.
     for line in contents
         .manifest

@@ -2,6 +2,7 @@
 
 mod bring_back;
 mod copy;
+mod error;
 mod outcome;
 mod prepare;
 mod put_back;
@@ -9,6 +10,7 @@ mod refill;
 
 pub use bring_back::bring_back;
 pub use copy::copy_to;
+pub use error::RestoreError;
 pub use outcome::{Caveat, RestoreOutcome, Restored};
 pub use put_back::{
     after_mending, from_another_clone, from_gone, in_place, register_again, restore_branch,

@@ -5,15 +5,15 @@ use std::path::Path;
 use anyhow::Result;
 use bstr::{BStr, BString, ByteSlice};
 
+use super::RestoreError;
 use super::refill::refill;
-use crate::error::{OrLog, refusal};
+use crate::error::{Explained, OrLog};
 use crate::git::{Head, Oid, Worktree};
 use crate::history::{self, Choice};
 use crate::os::{self, durable, files, path};
 use crate::snapshot::manifest::Held;
 use crate::snapshot::{self, Contents, Holder};
 use crate::state::{Project, Raw, Record, Removal, TrashDir};
-use crate::text::word;
 use crate::write::materialise;
 
 pub struct Prepared {
@@ -28,7 +28,7 @@ pub struct Prepared {
 
 /// What the files of a tree are made from, where the trash does not have them.
 #[derive(Debug, PartialEq)]
-enum Source {
+enum FileSource {
     Snapshot,
     /// A stash has emptied the index too, and its entry may be gone.
     SnapshotThenItsIndex,
@@ -36,17 +36,17 @@ enum Source {
     CommitThenSnapshot,
 }
 
-fn source(record: &Record, removal: &Removal, snapshot: Oid, taken_on: Option<Oid>) -> Source {
+fn source(record: &Record, removal: &Removal, snapshot: Oid, taken_on: Option<Oid>) -> FileSource {
     if ![removal.base, removal.head].contains(&taken_on) {
-        Source::CommitThenSnapshot
+        FileSource::CommitThenSnapshot
     } else if record
         .stashes
         .iter()
         .any(|stash| stash.snapshot == snapshot && stash.is_taken_out)
     {
-        Source::SnapshotThenItsIndex
+        FileSource::SnapshotThenItsIndex
     } else {
-        Source::Snapshot
+        FileSource::Snapshot
     }
 }
 
@@ -68,15 +68,14 @@ pub fn prepare(project: &Project, record: &mut Record, wanted: Option<Choice>) -
     let mut set_aside = None;
     if wanted.is_some() {
         // What comes into the trash next is not what the proof read.
-        (removal.read_at, removal.awaits_reaping) = (None, false);
+        removal.read_at = None;
+        removal.awaits_reaping = false;
         record.reach_trash(removal.clone());
         project.save_record(record)?;
         set_aside = trash.set_tree_aside()?;
     }
-    let (has_files, has_git_dir) = (
-        files::exists(&trash.files()),
-        files::exists(&trash.git_dir().join("HEAD")),
-    );
+    let has_files = files::exists(&trash.files());
+    let has_git_dir = files::exists(&trash.git_dir().join("HEAD"));
     let work = match wanted {
         None if has_files && has_git_dir => history::last_work(project, record)
             .or_log("the trash alone serves")
@@ -101,9 +100,10 @@ pub fn prepare(project: &Project, record: &mut Record, wanted: Option<Choice>) -
             .as_ref()
             .ok_or_else(|| history::nothing_saved(&record.name))?
             .snapshot;
-        (removal.head, removal.base) = (snapshot.head.commit, snapshot.head.commit);
-        (removal.branch, removal.rebuilds_from) =
-            (snapshot.head.branch.clone().map(Raw), Some(snapshot.id));
+        removal.head = snapshot.head.commit;
+        removal.base = snapshot.head.commit;
+        removal.branch = snapshot.head.branch.clone().map(Raw);
+        removal.rebuilds_from = Some(snapshot.id);
     }
     let goes_on_top =
         !has_files && write_files(project, record, &trash, &mut removal, work.as_ref())?;
@@ -165,17 +165,12 @@ fn make_way(
     listed: Option<&Worktree>,
     wanted: Option<&Choice>,
 ) -> Result<()> {
-    let (repo, folder) = (&project.repo, project.path_of(record));
+    let repo = &project.repo;
+    let folder = project.path_of(record);
     let is_away = !folder.starts_with(repo.anchor()) && !folder.parent().is_some_and(files::exists);
     if is_away && listed.is_some_and(|tree| tree.lock_reason().is_some()) {
-        let cause = format!(
-            "{} is locked, and may be on a drive that is not mounted",
-            project.shown(&folder)
-        );
-        return Err(refusal(
-            cause,
-            "mount it; if it is gone for good, run `git worktree unlock` on it first",
-        ));
+        let folder = project.shown(&folder);
+        return Err(RestoreError::MaybeUnmounted { folder }.refused());
     }
     let is_taken = repo
         .linked_worktrees()?
@@ -184,23 +179,15 @@ fn make_way(
     if !is_taken && files::vacate(&folder) {
         return files::make_folders_above(&folder);
     }
-    let last = if wanted.is_some() {
-        None
-    } else {
-        history::last_work(project, record)?
+    let snapshot = match wanted {
+        Some(work) => Some(work.snapshot.id),
+        None => history::last_work(project, record)?.map(|work| work.snapshot.id),
     };
-    let mut hint = String::from("move it away");
-    if let Some(id) = wanted.or(last.as_ref()).map(|work| work.snapshot.id) {
-        let beside = word(path::bytes(&project.folder_for_copy(id)));
-        hint += &format!(
-            ", or put the work elsewhere: wt restore {} --to {beside}",
-            id.short()
-        );
-    }
-    Err(refusal(
-        format!("something else is at {} now", project.shown(&folder)),
-        hint,
-    ))
+    let error = RestoreError::PlaceTaken {
+        folder: project.shown(&folder),
+        copy: snapshot.map(|id| (id, project.folder_for_copy(id))),
+    };
+    Err(error.refused())
 }
 
 /// For a tree whose folder has vanished and that git still lists.
@@ -212,16 +199,13 @@ fn take_git_dir(
 ) -> Result<()> {
     let head = project.repo.head_of(&listed.git_dir)?;
     let base = snapshot::wip::users_commit(&project.repo, &head)?;
-    let (time, branch) = (
-        record.gone_since().unwrap_or_else(os::now),
-        head.branch.map(Raw),
-    );
+    let time = record.gone_since().unwrap_or_else(os::now);
     trash.set_tree_aside()?;
     record.reach_trash(Removal {
         time,
         head: head.commit,
         base,
-        branch,
+        branch: head.branch.map(Raw),
         ..Removal::default()
     });
     project.save_record(record)?;
@@ -243,7 +227,7 @@ fn write_files(
     let source =
         work.map(|work| source(record, removal, work.snapshot.id, work.snapshot.head.commit));
     let contents = match work {
-        Some(work) if source != Some(Source::CommitThenSnapshot) => &work.contents,
+        Some(work) if source != Some(FileSource::CommitThenSnapshot) => &work.contents,
         _ => &clean,
     };
     removal.clean_submodules = contents
@@ -252,14 +236,10 @@ fn write_files(
         .map(|line| Raw::of(&line.path))
         .collect();
     let staging = trash.staging()?;
-    materialise::all(
-        &project.repo.checkout_at(&staging)?,
-        project,
-        contents,
-        &staging,
-    )?;
+    let checkout = project.repo.checkout_at(&staging)?;
+    materialise::all(&checkout, project, contents, &staging)?;
     durable::rename(&staging, &trash.files())?;
-    Ok(source.is_some_and(|source| source != Source::Snapshot))
+    Ok(source.is_some_and(|source| source != FileSource::Snapshot))
 }
 
 #[cfg(test)]
@@ -283,11 +263,11 @@ mod tests {
             ..Removal::default()
         };
         for (snapshot, taken_on, expected) in [
-            (plain, base, Source::Snapshot),
-            (plain, wip, Source::Snapshot),
-            (stashed, base, Source::SnapshotThenItsIndex),
-            (plain, older, Source::CommitThenSnapshot),
-            (stashed, older, Source::CommitThenSnapshot),
+            (plain, base, FileSource::Snapshot),
+            (plain, wip, FileSource::Snapshot),
+            (stashed, base, FileSource::SnapshotThenItsIndex),
+            (plain, older, FileSource::CommitThenSnapshot),
+            (stashed, older, FileSource::CommitThenSnapshot),
         ] {
             assert_eq!(
                 source(&record, &removal, snapshot, Some(taken_on)),

@@ -2,10 +2,10 @@
 
 use anyhow::Result;
 
-use super::bring_back::{bring_back, is_behind, revive_branch};
+use super::bring_back::{bring_back, is_behind, recreate_branch};
 use super::prepare::{Prepared, prepare};
-use super::{Caveat, RestoreOutcome, Restored};
-use crate::error::{OrLog, is_refusal, refusal};
+use super::{Caveat, RestoreError, RestoreOutcome, Restored};
+use crate::error::{Explained, OrLog, is_refusal};
 use crate::git::Head;
 use crate::git::as_user::porcelain;
 use crate::git::index::Index;
@@ -16,8 +16,7 @@ use crate::os::lock::Lock;
 use crate::os::{self, files, path};
 use crate::snapshot::{self, Reason};
 use crate::state::{DeletedBranch, LockedTree, Project, Raw, Record, Removal, TrashDir};
-use crate::text::{show, word};
-use crate::tree::park::{self, Part, PutIn, resume};
+use crate::tree::park::{self, PutIn, PutInScope, resume};
 use crate::vault::commits;
 
 pub fn restore_branch(project: &Project, branch: &DeletedBranch) -> Result<Restored> {
@@ -26,25 +25,20 @@ pub fn restore_branch(project: &Project, branch: &DeletedBranch) -> Result<Resto
     // One that an earlier repository has only noted has no snapshot.
     commits::bring_in_whole(project, &[*tip])?;
     match project.repo.branch_tip(name)? {
-        None => revive_branch(
-            project,
-            &Removal {
+        None => {
+            let removal = Removal {
                 head: Some(*tip),
                 ..Removal::default()
-            },
-            name,
-        )?,
+            };
+            recreate_branch(project, &removal, name)?;
+        }
         Some(current) if current == *tip => {}
         Some(_) => {
-            let other = word([name, format!("-{}", tip.short()).as_bytes()].concat());
-            let hint = format!(
-                "give the old one another name: git branch {other} {}",
-                tip.short()
-            );
-            return Err(refusal(
-                format!("there is a new branch named {}", show(name)),
-                hint,
-            ));
+            let error = RestoreError::BranchNameTaken {
+                name: name.0.clone(),
+                old_tip: *tip,
+            };
+            return Err(error.refused());
         }
     }
     Ok(Restored {
@@ -101,15 +95,17 @@ pub fn in_place(tree: &mut LockedTree, wanted: Option<Choice>) -> Result<Restore
     )?;
     work.snapshot.ensure_base(tree.project)?;
     let branch_before = tree.checkout.head()?.branch;
-    let done = park::put_in(tree, work.snapshot.id, &work.contents, Part::Everything)?;
+    let done = park::put_in(
+        tree,
+        work.snapshot.id,
+        &work.contents,
+        PutInScope::Everything,
+    )?;
     let mut caveats = differences(&work, &done);
-    caveats.extend(
-        tree.checkout
-            .head()?
-            .branch
-            .filter(|now| Some(now) != branch_before.as_ref())
-            .map(Caveat::Switched),
-    );
+    let branch = tree.checkout.head()?.branch;
+    if branch != branch_before {
+        caveats.extend(branch.map(Caveat::Switched));
+    }
     caveats.extend(doubts(tree.project, &work)?);
     if done.has_changed {
         return Ok(restored(
@@ -133,7 +129,8 @@ pub fn in_place(tree: &mut LockedTree, wanted: Option<Choice>) -> Result<Restore
 
 /// For pulled work, whose branch this clone may lack, or have without its newest commits.
 pub fn from_another_clone(tree: &mut LockedTree, work: Choice) -> Result<Restored> {
-    let (repo, Head { commit, branch }) = (&tree.project.repo, work.contents.head.clone());
+    let repo = &tree.project.repo;
+    let Head { commit, branch } = work.contents.head.clone();
     let Some(branch) = branch else {
         return in_place(tree, Some(work));
     };
@@ -208,7 +205,8 @@ fn copy_output(tree: &mut LockedTree) -> Result<()> {
 
 /// Gives a tree whose files are there a new git folder.
 pub fn register_again(project: &Project, mut record: Record, lock: Lock) -> Result<Restored> {
-    let (repo, work) = (&project.repo, history::last_work(project, &record)?);
+    let repo = &project.repo;
+    let work = history::last_work(project, &record)?;
     let unsaved = || Head {
         commit: None,
         branch: Some(record.name.0.clone()),
@@ -225,14 +223,11 @@ pub fn register_again(project: &Project, mut record: Record, lock: Lock) -> Resu
         branch: saved.branch.clone().map(Raw),
         ..Removal::default()
     };
-    removal.head = snapshot::wip::users_commit(
-        repo,
-        &Head {
-            commit: tip,
-            ..saved
-        },
-    )?
-    .or(saved.commit);
+    let current = Head {
+        commit: tip,
+        branch: saved.branch,
+    };
+    removal.head = snapshot::wip::users_commit(repo, &current)?.or(saved.commit);
     if removal.head == saved.commit {
         removal.rebuilds_from = work.as_ref().map(|work| work.snapshot.id);
     } else {
@@ -287,7 +282,12 @@ fn resume_if_possible(tree: &mut LockedTree, removal: &Removal) -> Result<Vec<Ca
 }
 
 fn put_on_top(tree: &mut LockedTree, work: &Choice, if_changed: Option<Caveat>) -> Vec<Caveat> {
-    match park::put_in(tree, work.snapshot.id, &work.contents, Part::AllButNewer) {
+    match park::put_in(
+        tree,
+        work.snapshot.id,
+        &work.contents,
+        PutInScope::AllButNewer,
+    ) {
         Ok(done) if !done.has_changed => differences(work, &done),
         Ok(done) => if_changed
             .into_iter()
@@ -327,7 +327,8 @@ fn finish(
             caveats.push(Caveat::Detached(branch.0.clone()));
         }
     }
-    let (mut restored, top) = (restored(&tree, outcome, caveats), tree.path().to_owned());
+    let mut restored = restored(&tree, outcome, caveats);
+    let top = tree.path().to_owned();
     // A fetch may take long, or prompt.
     drop(tree);
     let is_empty = |name: &&[u8]| {
@@ -339,12 +340,10 @@ fn finish(
         .map(|name| &name[..])
         .filter(is_empty)
         .collect();
-    if !missing.is_empty() {
-        restored.caveats.extend(
-            porcelain::check_out_submodules(&top, &missing)
-                .err()
-                .map(Caveat::NoSubmodules),
-        );
+    if !missing.is_empty()
+        && let Err(error) = porcelain::check_out_submodules(&top, &missing)
+    {
+        restored.caveats.push(Caveat::NoSubmodules(error));
     }
     Ok(restored)
 }
