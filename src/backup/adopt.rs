@@ -140,7 +140,8 @@ impl<'a> Source<'a> {
                 return Ok(None);
             }
         }
-        let (mut work, mut set_aside) = (Vec::new(), Vec::new());
+        let mut work = Vec::new();
+        let mut set_aside = Vec::new();
         for id in entry.snapshots() {
             let (original, mut contents) = self.bring(id)?;
             set_aside = vet::make_harmless(project, &mut contents)?;

@@ -55,8 +55,10 @@ pub struct Sender {
 
 impl Sender {
     pub fn of(project: &Project) -> Result<Self> {
-        let (machine, common) = (user::machine_token()?, &project.repo.common);
-        let (path, inode) = (Raw::of(path::bytes(common)), common.metadata()?.ino());
+        let machine = user::machine_token()?;
+        let common = &project.repo.common;
+        let path = Raw::of(path::bytes(common));
+        let inode = common.metadata()?.ino();
         // A move keeps the inode, and a file system that renumbers them keeps the path.
         let is_this =
             |known: &Self| known.machine == machine && (known.path == path || known.inode == inode);
@@ -80,11 +82,9 @@ impl Sender {
     }
 
     pub fn become_another(&mut self) {
-        (self.id, self.stamp, self.tips) = (
-            format!("{}{:08x}", self.place(), fastrand::u32(..)),
-            Stamp(0),
-            Vec::new(),
-        );
+        self.id = format!("{}{:08x}", self.place(), fastrand::u32(..));
+        self.stamp = Stamp(0);
+        self.tips = Vec::new();
     }
 
     /// How the id begins of every clone that was made at this path on this machine.
@@ -93,10 +93,8 @@ impl Sender {
     }
 
     pub fn note_destination(&mut self, destination: &Destination) {
-        let (setting, branch) = (
-            destination.as_a_setting(),
-            destination.branch.clone().map(Raw),
-        );
+        let setting = destination.as_a_setting();
+        let branch = destination.branch.clone().map(Raw);
         let has_a_password = without_passwords(&show(&setting)) != show(&setting);
         self.destination = if has_a_password {
             None

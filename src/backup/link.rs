@@ -68,21 +68,17 @@ pub fn known_by_remote(project: &Project) -> Option<String> {
 
 impl<'p> Connection<'p> {
     pub fn open(project: &'p Project, destination: &'p Destination) -> Result<Self> {
-        let (key, lock, folder) = (
-            Key::load()?,
-            project.lock("backup")?,
-            project.folder("backup")?,
-        );
+        let key = Key::load()?;
+        let lock = project.lock("backup")?;
+        let folder = project.folder("backup")?;
         for leftover in files::names_in(&folder)?
             .iter()
             .filter(|name| name.starts_with(b"tmp-"))
         {
             files::remove_all(&path::under(&folder, leftover))?;
         }
-        let (mut sender, side) = (
-            Sender::of(project)?,
-            side_repo::side_repo_in(&project.repo, &folder)?,
-        );
+        let mut sender = Sender::of(project)?;
+        let side = side_repo::side_repo_in(&project.repo, &folder)?;
         if sender.first_commit.is_none() {
             sender.first_commit = first_commit(project)?;
         }
@@ -160,7 +156,8 @@ impl<'p> Connection<'p> {
                 return Ok(Vec::new());
             }
         }
-        let (shared, prefix) = (self.shared_ref(), self.ref_prefix());
+        let shared = self.shared_ref();
+        let prefix = self.ref_prefix();
         let start = shared.clone().unwrap_or(SEALED.into());
         let mut refs = self
             .peer
@@ -241,7 +238,8 @@ impl<'p> Connection<'p> {
     }
 
     fn explain(&self, error: anyhow::Error) -> anyhow::Error {
-        let (cause, name) = (format!("{error:#}"), self.destination.name());
+        let cause = format!("{error:#}");
+        let name = self.destination.name();
         let mentions =
             |signs: &[&str]| signs.iter().any(|sign| cause.as_bytes().contains_str(sign));
         if mentions(&["[remote rejected]"]) {

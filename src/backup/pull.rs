@@ -40,7 +40,10 @@ pub enum Arrival {
 /// It changes no checkout and no branch.
 pub fn pull(project: &Project, destination: &Destination) -> Result<Vec<Arrival>> {
     let mut link = Connection::open(project, destination)?;
-    let (mut backups, mut arrivals, mut ours, mut strangers) = (Vec::new(), Vec::new(), 0, 0);
+    let mut backups = Vec::new();
+    let mut arrivals = Vec::new();
+    let mut ours = 0;
+    let mut strangers = 0;
     for repository in places_to_look(&link)? {
         if let Some(repository) = repository {
             link.turn_to(repository);
@@ -143,7 +146,8 @@ fn places_to_look(link: &Connection) -> Result<Vec<Option<PathBuf>>> {
 }
 
 fn nothing_there(link: &Connection, strangers: usize) -> anyhow::Error {
-    let (name, key) = (link.destination.name(), show_path(&link.key.file));
+    let name = link.destination.name();
+    let key = show_path(&link.key.file);
     if strangers > 0 {
         let cause = format!(
             "{name} has {}, but none for the key {key}",

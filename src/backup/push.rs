@@ -79,7 +79,8 @@ fn setting_of(link: &Connection, payload: &Payload) -> String {
 }
 
 fn send(link: &mut Connection, check: Check) -> Result<Sent> {
-    let (project, mut ledger) = (link.project, Ledger::of(link.project));
+    let project = link.project;
+    let mut ledger = Ledger::of(link.project);
     let mut payload = Payload::of(project, &link.side)?;
     ensure_nothing_falls_out(&ledger, &payload)?;
     if ledger.setting != setting_of(link, &payload) {
@@ -213,7 +214,8 @@ fn extend(
     // The store is not locked while the network is waited for, so a `forget` may have come between.
     let store_lock = link.project.hold_store()?;
     if unsent::forgetting_token(link.project)? != payload.forgetting_token {
-        (*payload, ledger) = (Payload::of(link.project, &link.side)?, Ledger::default());
+        *payload = Payload::of(link.project, &link.side)?;
+        ledger = Ledger::default();
     }
     ledger.setting = setting_of(link, payload);
     let mut index = Index {
@@ -253,8 +255,10 @@ fn extend(
         clear_out(link, own.tip);
     }
 
-    (ledger.tip, ledger.bytes) = (Some(tip), ledger.bytes + bytes);
-    (ledger.checkouts, ledger.bases) = (payload.checkouts.clone(), index.bases);
+    ledger.tip = Some(tip);
+    ledger.bytes = ledger.bytes + bytes;
+    ledger.checkouts = payload.checkouts.clone();
+    ledger.bases = index.bases;
     ledger.refs = index.refs;
     ledger.save(link.project).map(|()| bytes)
 }
@@ -292,7 +296,8 @@ fn seal_store(
     ledger: &mut Ledger,
     index: &mut Index,
 ) -> Result<()> {
-    let (mut pack, mut sizes) = (Pack::new(&link.side), Vec::new());
+    let mut pack = Pack::new(&link.side);
+    let mut sizes = Vec::new();
     for (key, file) in &payload.stored {
         if ledger.stored.contains_key(key) {
             continue;

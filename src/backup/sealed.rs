@@ -187,7 +187,8 @@ pub fn index_at(key: &Key, side: &Repo, id: Oid) -> Result<Index> {
 
 /// The indexes of all pushes up to one, oldest first.
 pub fn indexes(key: &Key, side: &Repo, tip: Oid) -> Result<Vec<Index>> {
-    let (mut all, mut next) = (Vec::new(), Some(tip));
+    let mut all = Vec::new();
+    let mut next = Some(tip);
     while let Some(id) = next {
         let index = index_at(key, side, id)?;
         next = index.parent;

@@ -116,7 +116,8 @@ fn set_aside_programs(project: &Project, lines: &mut [ManifestLine]) -> Result<V
         let (Some(key), file) = (line.key, lowered(line)) else {
             continue;
         };
-        let (folder, name) = (path::parent(&file), path::last_part(&file));
+        let folder = path::parent(&file);
+        let name = path::last_part(&file);
         let is_in = |folder: &[u8]| git_dirs.contains(folder.as_bstr());
         let is_a_config = matches!(name, b"config" | b"config.worktree")
             && (is_in(folder) || folder.is_empty() && line.held == Held::GitFile);

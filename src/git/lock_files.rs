@@ -121,7 +121,8 @@ fn remove_locks_in(repo: &Repo, note: &Path) -> Result<bool> {
 /// For a lock file that is wt's, unless a running git has it. False if one may.
 pub fn remove_lock_unless_held(repo: &Repo, lock: &Path) -> Result<bool> {
     let before = Stat::of(lock)?;
-    let (gits, start) = (process::gits_in(&repo.places()?), Instant::now());
+    let gits = process::gits_in(&repo.places()?);
+    let start = Instant::now();
     while Stat::of(lock)? == before {
         if gits.iter().all(|git| git.life() == Liveness::Dead) {
             log::info!(

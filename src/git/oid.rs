@@ -128,7 +128,8 @@ impl Hasher {
     }
 
     fn finish_with_file(mut self, path: &Path) -> Result<Oid> {
-        let (mut file, mut buffer) = (files::open(path)?, [0; 32 << 10]);
+        let mut file = files::open(path)?;
+        let mut buffer = [0; 32 << 10];
         loop {
             match file
                 .read(&mut buffer)

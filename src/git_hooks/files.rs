@@ -54,7 +54,8 @@ impl HookFiles {
 
     pub fn install(&self, event: GitHook) -> Result<()> {
         files::make_folders(&self.hooks)?;
-        let (slot, earlier) = (self.slot(event), self.kept.join(event.name()));
+        let slot = self.slot(event);
+        let earlier = self.kept.join(event.name());
         // An earlier `run-earlier` took this hook for a neighbour. That link would now lead back to wt's own.
         if fs::read_link(&earlier)
             .is_ok_and(|to| to == Path::new("../hooks").join(event.name()) || is_event(&to))
@@ -111,7 +112,8 @@ impl HookFiles {
         };
         for entry in entries {
             let name = entry?.file_name();
-            let (path, home) = (self.kept.join(&name), self.hooks.join(&name));
+            let path = self.kept.join(&name);
+            let home = self.hooks.join(&name);
             let our_link = fs::read_link(&path)
                 .is_ok_and(|to| to == Path::new("../hooks").join(&name) || is_event(&to));
             if name == "run-earlier" || (our_link && !is_event(name.as_ref())) {
@@ -153,7 +155,8 @@ impl HookFiles {
 
     /// Retires an earlier hook that stopped running when another tool overwrote wt's.
     fn set_aside(&self, event: GitHook) -> Result<()> {
-        let (earlier, slot) = (self.kept.join(event.name()), self.slot(event));
+        let earlier = self.kept.join(event.name());
+        let slot = self.slot(event);
         if !exists(&earlier) {
             return Ok(());
         }

@@ -51,7 +51,8 @@ pub fn may_not_write_in(folder: &Path) -> bool {
 }
 
 pub fn home_of(user: u32) -> Option<PathBuf> {
-    let (mut strings, mut found) = ([0; 4096], std::ptr::null_mut());
+    let mut strings = [0; 4096];
+    let mut found = std::ptr::null_mut();
     // SAFETY: an all-zero `passwd` is valid, and once `found` is set, its home is a C string in `strings`.
     unsafe {
         let mut entry: libc::passwd = std::mem::zeroed();

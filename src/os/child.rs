@@ -94,7 +94,9 @@ extern "C" fn forward(signal: c_int, info: *mut siginfo_t, _: *mut c_void) {
     WAS_INTERRUPTED.store(true, Ordering::SeqCst);
     // SAFETY: the system passes a valid `siginfo_t`, and these calls are async-signal-safe.
     unsafe {
-        let (sender, leader, group) = ((*info).si_pid(), libc::getsid(0), libc::getpgrp());
+        let sender = (*info).si_pid();
+        let leader = libc::getsid(0);
+        let group = libc::getpgrp();
         let in_front = (0..=2)
             .map(|stream| libc::tcgetpgrp(stream))
             .find(|group| *group > 0);

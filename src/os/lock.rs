@@ -112,7 +112,9 @@ impl Lock {
     }
 
     fn wait(path: &Path, try_lock: TryLock, patience: Duration) -> Result<Option<Self>> {
-        let (mut since, mut last_look, mut holders) = (Instant::now(), Instant::now(), None);
+        let mut since = Instant::now();
+        let mut last_look = Instant::now();
+        let mut holders = None;
         loop {
             // It is closed between tries, so that whoever has it open is its holder.
             let file = open(path)?;
@@ -131,7 +133,8 @@ impl Lock {
                     Some(before) if *before != now => since = Instant::now(),
                     Some(_) => {}
                 }
-                (last_look, holders) = (Instant::now(), Some(now));
+                last_look = Instant::now();
+                holders = Some(now);
             }
             // Most holders are done within milliseconds.
             std::thread::sleep((since.elapsed() / 16).clamp(SHORTEST_PAUSE, LONGEST_PAUSE));

@@ -18,7 +18,8 @@ pub fn own() -> Result<PathBuf> {
 
 /// wt's binary by its name on PATH, if it is there, since a package manager's link outlasts an upgrade.
 pub fn own_lasting() -> Result<PathBuf> {
-    let (program, folders) = (own()?, path_folders());
+    let program = own()?;
+    let folders = path_folders();
     let on_path = programs_in(&folders, "wt")
         .find(|found| found.is_absolute() && path::is_same_file(found, &program));
     Ok(on_path.unwrap_or(program))

@@ -58,7 +58,8 @@ impl Clock {
 
 /// Reads the clock, and notes what it shows for the next reader to compare.
 pub fn read(project: &Project) -> Clock {
-    let (file, now) = (project.state().join("clock.json"), os::now());
+    let file = project.state().join("clock.json");
+    let now = os::now();
     let noted = files::read(&file)
         .ok()
         .flatten()

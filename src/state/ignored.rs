@@ -56,10 +56,8 @@ fn seen_by_snapshots(common: &Path, id: TreeId) -> Result<BTreeSet<BString>> {
 /// Adds to the tree's list of ignored paths, and drops from it those that are no longer on disk.
 pub fn note_seen(tree: &LockedTree, ignored: &[BString]) -> Result<()> {
     let file = tree.project.file_of(tree.record.id, ENDING);
-    let (mut list, ignored) = (
-        read_list(&file)?,
-        BTreeSet::from_iter(ignored.iter().cloned()),
-    );
+    let mut list = read_list(&file)?;
+    let ignored = BTreeSet::from_iter(ignored.iter().cloned());
     list.retain(|path| !ignored.contains(path) && files::exists(&tree.checkout.file(path)));
     list.extend(ignored);
     write_list(&file, &list)

@@ -125,7 +125,8 @@ impl OwnerFile {
     }
 
     pub fn of_branch(branch: &DeletedBranch) -> Self {
-        let (name, tip) = (branch.name.clone(), Some(branch.tip));
+        let name = branch.name.clone();
+        let tip = Some(branch.tip);
         let mut record = Record {
             name: name.clone(),
             ..Record::new(branch.id)

@@ -139,7 +139,8 @@ impl Project {
 
     /// A folder of the state, made if need be. All writing starts here.
     pub fn folder(&self, name: &str) -> Result<PathBuf> {
-        let (state, folder) = (self.state(), self.state().join(name));
+        let state = self.state();
+        let folder = self.state().join(name);
         standing::ensure_no_visitor(&self.repo.common)?;
         if !files::exists(&state.join("format")) {
             durable::private_folder(&state)?;

@@ -108,7 +108,8 @@ impl Asked {
 }
 
 fn read_in_time(mut pipe: File) -> Result<Vec<u8>> {
-    let (began, mut answer) = (Instant::now(), Vec::new());
+    let began = Instant::now();
+    let mut answer = Vec::new();
     loop {
         let left = Timespec::try_from(PATIENCE.saturating_sub(began.elapsed()))?;
         if rustix::event::poll(&mut [PollFd::new(&pipe, PollFlags::IN)], Some(&left))? == 0 {

@@ -315,7 +315,9 @@ impl Record {
     }
 
     pub fn reach_trash(&mut self, removal: Removal) {
-        (self.slot, self.awaits_parking, self.watched_since) = (None, false, None);
+        self.slot = None;
+        self.awaits_parking = false;
+        self.watched_since = None;
         self.merging = None;
         self.life = Life::Trashed(removal);
     }
@@ -325,7 +327,8 @@ impl Record {
     }
 
     pub fn vanish(&mut self) {
-        (self.awaits_parking, self.watched_since) = (false, None);
+        self.awaits_parking = false;
+        self.watched_since = None;
         self.merging = None;
         self.life = Life::Vanished(os::now());
     }

@@ -27,11 +27,10 @@ pub struct TrashDir {
 
 impl TrashDir {
     pub fn of(project: &Project, record: &Record) -> Self {
-        let (id, common) = (record.id.to_string(), project.repo.common.clone());
-        let (near, tree) = (
-            project.state().join("trash").join(&id),
-            project.path_of(record),
-        );
+        let id = record.id.to_string();
+        let common = project.repo.common.clone();
+        let near = project.state().join("trash").join(&id);
+        let tree = project.path_of(record);
         let far = tree.with_file_name(FAR).join(&id);
         let is_far = match files::read(&far.join("repository")).ok().flatten() {
             _ if tree == project.repo.anchor() => false,

@@ -185,7 +185,8 @@ impl<'c> Converter<'c> {
 
     /// False if no file of attributes that git would read for these paths exists, which spares asking git.
     fn may_have_attributes(&self, paths: &[&BStr]) -> bool {
-        let (checkout, config) = (self.checkout, &self.checkout.config);
+        let checkout = self.checkout;
+        let config = &self.checkout.config;
         // Where the system's own file is depends on how git was built. Apple's git has one elsewhere.
         let beside_git = real_git()
             .ok()

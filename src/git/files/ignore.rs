@@ -34,7 +34,8 @@ pub fn global_ignore_file(repo: &Repo) -> Option<PathBuf> {
 /// Has every worktree ignore these exact paths, through `info/exclude`.
 pub fn exclude<T: AsRef<[u8]>>(repo: &Repo, paths: impl IntoIterator<Item = T>) -> Result<()> {
     let file = repo.common.join("info/exclude");
-    let (rules, mut added) = (files::read(&file)?.unwrap_or_default(), Vec::new());
+    let rules = files::read(&file)?.unwrap_or_default();
+    let mut added = Vec::new();
     for path in paths {
         let literal = path.as_ref().iter().flat_map(|byte| match byte {
             b'*' | b'?' | b'[' | b'\\' | b' ' => vec![b'\\', *byte],

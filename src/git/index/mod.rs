@@ -351,7 +351,8 @@ fn compare(
     }) {
         return Ok(());
     }
-    let (mut leaves, mut folders) = (repo.listing(tree)?, trees::Listing::new());
+    let mut leaves = repo.listing(tree)?;
+    let mut folders = trees::Listing::new();
     folders.extend(leaves.extract_if(.., |_, entry| entry.mode == trees::FOLDER));
     let cached_below: std::collections::HashMap<&[u8], _> = cached
         .iter()

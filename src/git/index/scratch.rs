@@ -14,7 +14,8 @@ use crate::os::files;
 pub fn copy_index(from: &Path, to: &Path) -> Result<()> {
     let mut source = files::open(from)?;
     let mut copy = || -> std::io::Result<()> {
-        let (mut target, metadata) = (fs::File::create(to)?, source.metadata()?);
+        let mut target = fs::File::create(to)?;
+        let metadata = source.metadata()?;
         std::io::copy(&mut source, &mut target)?;
         target.set_permissions(metadata.permissions())?;
         target.set_modified(metadata.modified()?)

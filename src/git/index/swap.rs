@@ -90,7 +90,8 @@ impl Checkout<'_> {
     }
 
     fn lock_index(&self) -> Result<()> {
-        let (lock, start) = (self.worktree.git_dir.join("index.lock"), Instant::now());
+        let lock = self.worktree.git_dir.join("index.lock");
+        let start = Instant::now();
         loop {
             match self.try_to_lock_index() {
                 Err(error) if error.kind() != ErrorKind::AlreadyExists => {

@@ -26,10 +26,8 @@ pub struct CommitAuthor {
 impl Commit {
     pub fn encode(&self, identity: &[u8]) -> Result<Vec<u8>> {
         let signature = [identity, format!(" {} +0000", self.time).as_bytes()].concat();
-        let (tree, parents) = (
-            self.tree.to_string(),
-            self.parents.iter().map(Oid::to_string).collect::<Vec<_>>(),
-        );
+        let tree = self.tree.to_string();
+        let parents = self.parents.iter().map(Oid::to_string).collect::<Vec<_>>();
         let commit = CommitRef {
             tree: tree.as_str().into(),
             parents: parents

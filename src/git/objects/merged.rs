@@ -29,12 +29,15 @@ fn is_merged_into(repo: &Repo, tip: Oid, target: Oid) -> Result<bool> {
     if base == tip || base == target {
         return Ok(base == tip);
     }
-    let (base_tree, target_tree) = (repo.tree_of(Some(base))?, repo.tree_of(Some(target))?);
+    let base_tree = repo.tree_of(Some(base))?;
+    let target_tree = repo.tree_of(Some(target))?;
     let work = repo.diff(base_tree, repo.tree_of(Some(tip))?)?;
-    let (mut before, mut now) = (Lookup::new(repo, base_tree), Lookup::new(repo, target_tree));
+    let mut before = Lookup::new(repo, base_tree);
+    let mut now = Lookup::new(repo, target_tree);
     let mut is_all_there = true;
     for (path, entry) in &work {
-        let (was, is) = (before.get(path)?, now.get(path)?);
+        let was = before.get(path)?;
+        let is = now.get(path)?;
         if was.is_some() && was == is {
             return Ok(false);
         }

@@ -185,7 +185,8 @@ impl<'r> Pack<'r> {
 
     fn feed(&mut self, git: GitCall, length: u64) -> Result<()> {
         let spool = &mut self.spool;
-        let (algorithm, entries) = (self.repo.algorithm, self.entries);
+        let algorithm = self.repo.algorithm;
+        let entries = self.entries;
         git.run_with(|input| encode(algorithm, entries, spool, length, input))
     }
 }
@@ -198,10 +199,8 @@ fn encode(
     out: &mut dyn Write,
 ) -> io::Result<()> {
     spool.rewind()?;
-    let (mut out, mut hasher) = (
-        BufWriter::with_capacity(64 << 10, out),
-        Hasher::new(algorithm),
-    );
+    let mut out = BufWriter::with_capacity(64 << 10, out);
+    let mut hasher = Hasher::new(algorithm);
     let header = [&b"PACK\0\0\0\x02"[..], &entries.to_be_bytes()].concat();
     io::copy(
         &mut header.chain(spool.take(length)),
@@ -219,10 +218,13 @@ fn entry_header(kind: Kind, size: u64) -> Vec<u8> {
         Kind::Blob => 3,
         Kind::Tag => 4,
     };
-    let (mut header, mut byte, mut rest) = (Vec::new(), code << 4 | (size & 0xf) as u8, size >> 4);
+    let mut header = Vec::new();
+    let mut byte = code << 4 | (size & 0xf) as u8;
+    let mut rest = size >> 4;
     while rest > 0 {
         header.push(byte | 0x80);
-        (byte, rest) = ((rest & 0x7f) as u8, rest >> 7);
+        byte = (rest & 0x7f) as u8;
+        rest = rest >> 7;
     }
     header.push(byte);
     header

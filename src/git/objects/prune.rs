@@ -38,7 +38,8 @@ pub fn loose_file(repo: &Repo, id: Oid) -> PathBuf {
 
 /// The room that objects take.
 pub fn disk_usage(repo: &Repo, objects: &[Oid]) -> Result<u64> {
-    let (mut room, mut packed) = (0, Vec::new());
+    let mut room = 0;
+    let mut packed = Vec::new();
     for id in objects {
         match Stat::of(&loose_file(repo, *id))? {
             Some(stat) => room += files::in_blocks(stat.size),

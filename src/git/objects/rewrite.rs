@@ -11,7 +11,8 @@ use crate::os::path;
 
 /// The message, the author and the committer stay as they are. A signed commit is signed again.
 pub fn commit(repo: &Repo, id: Oid, edits: &Edits, parents: &[Oid]) -> Result<Oid> {
-    let (object, mut pack) = (repo.read(id)?, Pack::new(repo));
+    let object = repo.read(id)?;
+    let mut pack = Pack::new(repo);
     let old = CommitRef::from_bytes(&object, repo.algorithm)
         .ok()
         .with_context(|| format!("{id} is no commit"))?;

@@ -95,14 +95,17 @@ impl Repo {
 
     /// Two folders without the entries at their start and end that are the same, which are usually all but one.
     fn unequal_parts(&self, from: Option<Oid>, to: Option<Oid>) -> Result<(Listing, Listing)> {
-        let (old, new) = (self.read_tree(from)?, self.read_tree(to)?);
-        let (old, new) = (self.entries_of(from, &old)?, self.entries_of(to, &new)?);
+        let old = self.read_tree(from)?;
+        let new = self.read_tree(to)?;
+        let old = self.entries_of(from, &old)?;
+        let new = self.entries_of(to, &new)?;
         let start = old
             .iter()
             .zip(&new)
             .take_while(|(one, other)| one == other)
             .count();
-        let (old, new) = (&old[start..], &new[start..]);
+        let old = &old[start..];
+        let new = &new[start..];
         let end = old
             .iter()
             .rev()
@@ -155,8 +158,8 @@ impl Repo {
             .keys()
             .chain(new.keys().filter(|name| !old.contains_key(*name)))
         {
-            let ((old_leaf, old_tree), (new_leaf, new_tree)) =
-                (split(old.get(name)), split(new.get(name)));
+            let (old_leaf, old_tree) = split(old.get(name));
+            let (new_leaf, new_tree) = split(new.get(name));
             let place = path::join(folder, name);
             self.diff_below(&place, old_tree, new_tree, edits)?;
             if old_leaf != new_leaf {

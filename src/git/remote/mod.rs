@@ -213,7 +213,8 @@ fn within(call: GitCall, deadline: Instant) -> Result<Vec<u8>> {
 /// Runs a call, and ends it with all that it has started when the time is up.
 fn until(call: &GitCall, deadline: Instant) -> Result<Vec<u8>> {
     let child = call.spawn()?;
-    let (group, (done, finished)) = (Pid::from_child(&child), mpsc::channel());
+    let group = Pid::from_child(&child);
+    let (done, finished) = mpsc::channel();
     std::thread::Builder::new().spawn(move || done.send(child.wait_with_output()))?;
     match finished.recv_timeout(deadline.saturating_duration_since(Instant::now())) {
         Ok(output) => call.check(output?),

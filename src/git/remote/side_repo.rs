@@ -52,10 +52,8 @@ fn lay_out(
 pub fn side_repo_in(repo: &Repo, parent: &Path) -> Result<SideRepo> {
     let folder = files::temporary_folder_in(parent, "tmp-")?;
     lay_out(folder.path(), repo.algorithm, durable::write_unsynced)?;
-    let (objects, alternates) = (
-        repo.common.join("objects"),
-        folder.path().join("objects/info/alternates"),
-    );
+    let objects = repo.common.join("objects");
+    let alternates = folder.path().join("objects/info/alternates");
     durable::write_unsynced(
         &alternates,
         path::bytes(&path::relative(&folder.path().join("objects"), &objects)),

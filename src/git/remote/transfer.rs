@@ -176,7 +176,8 @@ fn until_silent(call: &GitCall, longest_silence: Duration) -> Result<Vec<u8>> {
         }
     })?;
 
-    let (mut said, mut last_heard) = (Vec::new(), Instant::now());
+    let mut said = Vec::new();
+    let mut last_heard = Instant::now();
     let status = loop {
         match news.recv_timeout(Duration::from_millis(200)) {
             Ok(chunk) => {

@@ -82,7 +82,8 @@ pub struct GitCall {
 impl GitCall {
     /// Git as the user would run it in that folder, hooks and all.
     pub fn in_folder<S: AsRef<OsStr>>(folder: &Path, args: impl IntoIterator<Item = S>) -> Self {
-        let (variables, settings) = (vec![("WT_INSIDE", "1".into())], Vec::new());
+        let variables = vec![("WT_INSIDE", "1".into())];
+        let settings = Vec::new();
         Self {
             folder: folder.to_owned(),
             args: Vec::new(),

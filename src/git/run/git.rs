@@ -41,7 +41,8 @@ pub struct Git {
 
 impl Git {
     pub fn new(common: &Path) -> Self {
-        let (common, git_dir) = (common.to_owned(), common.to_owned());
+        let common = common.to_owned();
+        let git_dir = common.to_owned();
         Self {
             common,
             git_dir,

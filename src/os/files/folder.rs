@@ -93,7 +93,8 @@ pub fn names_in(folder: &Path) -> Result<Vec<BString>> {
 
 /// `relative` and all below it, each folder before its contents.
 pub fn everything(root: &Path, relative: &[u8]) -> Result<Vec<(BString, Stat)>> {
-    let (mut found, mut queue) = (Vec::new(), vec![BString::from(relative)]);
+    let mut found = Vec::new();
+    let mut queue = vec![BString::from(relative)];
     while let Some(next) = queue.pop() {
         let full = path::under(root, &next);
         let Some(stat) = Stat::of(&full)? else {

@@ -97,7 +97,8 @@ pub fn copy(from: &Path, to: &Path) -> Result<()> {
 /// Copies `relative` and all below it into another root, with links and file times.
 pub fn copy_between(from: &Path, to: &Path, relative: &[u8]) -> Result<()> {
     for (relative, stat) in everything(from, relative)? {
-        let (source, target) = (path::under(from, &relative), make_room(to, &relative)?);
+        let source = path::under(from, &relative);
+        let target = make_room(to, &relative)?;
         if stat.is_folder() {
             make_folders(&target)?;
         } else if stat.is_link() {

@@ -155,7 +155,8 @@ pub fn spare_room(path: &Path) -> u64 {
 
 pub fn same_content(a: &Path, b: &Path) -> Result<bool> {
     const CHUNK: u64 = 64 << 10;
-    let (mut files, mut chunks) = ([open(a)?, open(b)?], [Vec::new(), Vec::new()]);
+    let mut files = [open(a)?, open(b)?];
+    let mut chunks = [Vec::new(), Vec::new()];
     loop {
         for ((file, chunk), path) in files.iter_mut().zip(&mut chunks).zip([a, b]) {
             chunk.clear();
