@@ -7,7 +7,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use bstr::{BString, ByteSlice};
 
-use super::index::{Branch, Entry, Index};
+use super::index::{Branch, PushIndex, SentCheckout};
 use super::vet;
 use crate::git::objects::pack::Writes;
 use crate::git::objects::packing;
@@ -28,10 +28,10 @@ use crate::vault::{StoreKey, commits, lfs, log};
 const PATIENCE: Duration = Duration::from_secs(1);
 
 /// One clone's backup, decrypted.
-pub struct Source<'a> {
+pub struct DecryptedBackup<'a> {
     project: &'a Project,
     side: &'a SideRepo,
-    newest: &'a Index,
+    newest: &'a PushIndex,
     /// Its stored files, in the side repository's folder.
     store: Store,
     /// Those of its bases that this repository has.
@@ -58,12 +58,12 @@ fn machine_name(host: &str) -> String {
     }
 }
 
-impl<'a> Source<'a> {
+impl<'a> DecryptedBackup<'a> {
     /// `pushes` are oldest first, and `side` has their objects.
     pub fn open(
         project: &'a Project,
         side: &'a SideRepo,
-        pushes: &'a [Index],
+        pushes: &'a [PushIndex],
         bases: Vec<Oid>,
     ) -> Result<Self> {
         let newest = pushes.last().context("it is empty")?;
@@ -121,7 +121,7 @@ impl<'a> Source<'a> {
     }
 
     /// None if this work was pulled before.
-    pub fn adopt_checkout(&self, tree: TreeId, entry: &Entry) -> Result<Option<Adopted>> {
+    pub fn adopt_checkout(&self, tree: TreeId, entry: &SentCheckout) -> Result<Option<Adopted>> {
         let project = self.project;
         let _store = project.hold_store()?;
         let mut earlier = project.records()?;
@@ -211,7 +211,7 @@ impl<'a> Source<'a> {
     }
 
     /// Gives it a name and a place of this repository's choosing.
-    fn describe(&self, record: &mut Record, tree: TreeId, entry: &Entry) -> Result<()> {
+    fn describe(&self, record: &mut Record, tree: TreeId, entry: &SentCheckout) -> Result<()> {
         let project = self.project;
         let is_usable = |part: &[u8]| part.len() <= 180 && !part.starts_with(b".");
         let has_a_safe_name = is_branch_name(&entry.name.replace(" ", "-"))

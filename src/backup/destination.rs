@@ -5,21 +5,22 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use bstr::{BString, ByteSlice};
 
-use crate::error::{failure, refusal};
+use super::error::BackupError;
+use crate::error::Explained;
 use crate::git::Config;
 use crate::git::locate::{Location, is_git_dir, working_folder};
 use crate::git::refs::is_branch_name;
 use crate::os::path;
 use crate::state::Project;
-use crate::text::{show, show_path, some_of, without_passwords, word};
+use crate::text::{show, without_passwords};
 
 pub struct Destination {
-    pub(super) place: Place,
+    pub(super) address: Address,
     /// For a host that takes no refs outside `refs/heads/`.
     pub branch: Option<BString>,
 }
 
-pub(super) enum Place {
+pub(super) enum Address {
     Remote {
         name: BString,
         url: BString,
@@ -37,7 +38,7 @@ fn is_a_url(text: &[u8]) -> bool {
         .is_some_and(|colon| !text[..colon].contains(&b'/'))
 }
 
-impl Place {
+impl Address {
     /// A relative path starts at `base`.
     fn named(project: &Project, text: &[u8], base: &Path) -> Result<Self> {
         let config = &project.repo.config;
@@ -64,18 +65,12 @@ impl Place {
             _ => path::resolve(&path::under(base, text)),
         };
         if text.is_empty() || !text.contains(&b'/') && !folder.is_dir() {
-            let remotes = some_of(project.repo.remotes().into_iter().map(show));
-            let first = if remotes.is_empty() {
-                String::new()
-            } else {
-                format!("this repository has {remotes}; ")
+            let remotes = project.repo.remotes().into_iter().map(BString::from);
+            let error = BackupError::NoSuchRemote {
+                name: text.into(),
+                remotes: remotes.collect(),
             };
-            let hint =
-                format!("{first}give a remote, a git URL, or a folder: wt backup on ~/backups");
-            return Err(failure(
-                format!("there is no remote named {}", word(text)),
-                hint,
-            ));
+            return Err(error.failed());
         }
         if project
             .repo
@@ -84,14 +79,7 @@ impl Place {
             .any(|place| folder.starts_with(place))
             && !path::holds_home(project.repo.anchor())
         {
-            let cause = format!(
-                "{} is inside the repository, and would be lost with it",
-                show_path(&folder)
-            );
-            return Err(failure(
-                cause,
-                "name a folder elsewhere, best on another drive",
-            ));
+            return Err(BackupError::InsideTheRepository(folder).failed());
         }
         Ok(if is_git_dir(&folder) || Location::at(&folder).is_some() {
             Self::Repository(folder)
@@ -102,56 +90,51 @@ impl Place {
 }
 
 impl Destination {
-    fn new(place: Place, branch: Option<BString>) -> Result<Self> {
+    fn new(address: Address, branch: Option<BString>) -> Result<Self> {
         match &branch {
-            Some(name) if !is_branch_name(name) => Err(failure(
-                format!("{} cannot be the name of a branch", word(name)),
-                "use one such as wt-backup",
-            )),
-            _ => Ok(Self { place, branch }),
+            Some(name) if !is_branch_name(name) => {
+                Err(BackupError::BadBranchName(name.clone()).failed())
+            }
+            _ => Ok(Self { address, branch }),
         }
     }
 
     /// From a command line. What that leaves out is as the settings have it, and else `origin`.
     pub fn typed(project: &Project, text: Option<&[u8]>, branch: Option<&[u8]>) -> Result<Self> {
         let settings = &project.settings;
-        let place = match (text, &settings.backup) {
-            (Some(text), _) => Place::named(project, text, &working_folder()?)?,
-            (None, Some(set)) => Place::named(project, set, project.repo.anchor())?,
-            (None, None) => Place::named(project, b"origin", Path::new("/dev/null"))?,
+        let address = match (text, &settings.backup) {
+            (Some(text), _) => Address::named(project, text, &working_folder()?)?,
+            (None, Some(set)) => Address::named(project, set, project.repo.anchor())?,
+            (None, None) => Address::named(project, b"origin", Path::new("/dev/null"))?,
         };
-        let mut destination = Self::new(place, branch.map(BString::from))?;
+        let mut destination = Self::new(address, branch.map(BString::from))?;
         if branch.is_none()
             && (text.is_none() || Some(destination.as_a_setting()) == settings.backup)
         {
-            destination = Self::new(destination.place, settings.backup_branch.clone())?;
+            destination = Self::new(destination.address, settings.backup_branch.clone())?;
         }
         Ok(destination)
     }
 
     pub fn set_in(project: &Project) -> Result<Self> {
         if project.settings.backup.is_none() {
-            return Err(refusal(
-                "backup is off in this repository",
-                "turn it on: wt backup on",
-            ));
+            return Err(BackupError::Off.refused());
         }
         let destination = Self::typed(project, None, None)?;
         // An unpacked archive could name any host, and any program to reach it with.
         let is_its_own = project.repo.config.local("wt.backup").next().is_some();
         if !project.is_trusted()
-            && (is_its_own || matches!(destination.place, Place::Remote { .. }))
+            && (is_its_own || matches!(destination.address, Address::Remote { .. }))
         {
-            let cause = "this repository's own config says where backups go, and you have not yet used wt in it";
-            return Err(refusal(cause, "if you trust that: wt backup push"));
+            return Err(BackupError::Untrusted.refused());
         }
         Ok(destination)
     }
 
     pub fn as_a_setting(&self) -> BString {
-        match &self.place {
-            Place::Remote { name: text, .. } | Place::Url(text) => text.clone(),
-            Place::Repository(folder) | Place::Folder(folder) => path::bytes(folder).into(),
+        match &self.address {
+            Address::Remote { name: text, .. } | Address::Url(text) => text.clone(),
+            Address::Repository(folder) | Address::Folder(folder) => path::bytes(folder).into(),
         }
     }
 
@@ -162,8 +145,8 @@ impl Destination {
 
     /// Makes it, if it is a folder. Only on request: one that is missing later may be on a drive that is not mounted.
     pub fn make(&self) -> Result<()> {
-        match &self.place {
-            Place::Folder(folder) => crate::os::files::make_folders(folder),
+        match &self.address {
+            Address::Folder(folder) => crate::os::files::make_folders(folder),
             _ => Ok(()),
         }
     }

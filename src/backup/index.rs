@@ -6,7 +6,8 @@ use anyhow::{Context, Result};
 use bstr::BString;
 use serde::{Deserialize, Serialize};
 
-use crate::error::refusal;
+use super::error::BackupError;
+use crate::error::Explained;
 use crate::git::Oid;
 use crate::state::{Raw, Stamp, TreeId};
 use crate::vault::StoreKey;
@@ -16,7 +17,7 @@ pub const FORMAT: u32 = 2;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Index {
+pub struct PushIndex {
     pub format: u32,
     pub clone: String,
     pub machine: String,
@@ -39,7 +40,7 @@ pub struct Index {
     /// Commits that the work builds on, and that a remote had.
     pub bases: Vec<Oid>,
     /// Those that have changed since the push before. None stands for "no longer in the backup".
-    pub checkouts: BTreeMap<TreeId, Option<Entry>>,
+    pub checkouts: BTreeMap<TreeId, Option<SentCheckout>>,
 }
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -66,7 +67,7 @@ pub struct Held {
 
 /// The work of one checkout. A snapshot is given as the stored file with its log line; in format 1, as a commit.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
-pub struct Entry {
+pub struct SentCheckout {
     pub name: Raw,
     pub last_work: Oid,
     pub before_loss: Option<Oid>,
@@ -74,15 +75,14 @@ pub struct Entry {
     pub is_a_strangers: bool,
 }
 
-impl Entry {
+impl SentCheckout {
     /// Oldest first.
     pub fn snapshots(&self) -> impl Iterator<Item = Oid> {
         self.before_loss.into_iter().chain([self.last_work])
     }
 }
 
-impl Index {
-    /// The only refusal is for a newer format.
+impl PushIndex {
     pub fn decode(plain: &[u8]) -> Result<Self> {
         #[derive(Deserialize)]
         struct Version {
@@ -94,17 +94,14 @@ impl Index {
             .format
             > FORMAT
         {
-            return Err(refusal(
-                "it was written by a newer wt",
-                "upgrade wt; nothing was changed",
-            ));
+            return Err(BackupError::NewerFormat.refused());
         }
         serde_json::from_slice(plain).context("its index cannot be read")
     }
 }
 
 /// The checkouts that a backup holds after these pushes, which are oldest first.
-pub fn checkouts_after(pushes: &[Index]) -> BTreeMap<TreeId, Entry> {
+pub fn checkouts_after(pushes: &[PushIndex]) -> BTreeMap<TreeId, SentCheckout> {
     let latest: BTreeMap<_, _> = pushes
         .iter()
         .flat_map(|push| push.checkouts.clone())

@@ -13,10 +13,11 @@ use age::x25519::Identity;
 use anyhow::{Context, Result};
 use bstr::ByteSlice;
 
-use crate::error::failure;
+use super::error::BackupError;
+use crate::error::Explained;
 use crate::git::Hasher;
 use crate::os::{durable, files};
-use crate::text::show_path;
+use crate::state::{StateError, user};
 
 pub struct Key {
     pub file: PathBuf,
@@ -24,19 +25,12 @@ pub struct Key {
 }
 
 fn location() -> Result<PathBuf> {
-    let named = |variable| {
-        std::env::var_os(variable)
-            .filter(|value| !value.is_empty())
-            .map(PathBuf::from)
-    };
-    if let Some(file) = named("WT_BACKUP_KEY") {
+    let variable = "WT_BACKUP_KEY";
+    if let Some(file) = std::env::var_os(variable).filter(|file| !file.is_empty()) {
         return Ok(std::path::absolute(file)?);
     }
-    let config = named("XDG_CONFIG_HOME").filter(|folder| folder.is_absolute());
-    let config = config.or_else(|| Some(std::env::home_dir()?.join(".config")));
-    Ok(config
-        .ok_or_else(|| failure("there is no home folder", "set HOME or WT_BACKUP_KEY"))?
-        .join("wt/backup-key"))
+    let config = user::config_folder().ok_or_else(|| StateError::NoHome { variable }.failed())?;
+    Ok(config.join("wt/backup-key"))
 }
 
 /// Never replaces a file, also when two are made at once.
@@ -66,23 +60,13 @@ impl Key {
     pub fn load() -> Result<Self> {
         let file = location()?;
         let Some(content) = files::read(&file)? else {
-            let hint = "copy yours there from your other machine, or name it in WT_BACKUP_KEY; `wt backup on` makes a new one";
-            return Err(failure(
-                format!("there is no backup key at {}", show_path(&file)),
-                hint,
-            ));
+            return Err(BackupError::NoKey(file).failed());
         };
         let text = content.to_str_lossy();
         let mut lines = text.trim_start_matches('\u{feff}').split(['\n', '\r']);
         match lines.find_map(|line| line.trim().parse().ok()) {
             Some(identity) => Ok(Self { file, identity }),
-            None => Err(failure(
-                format!(
-                    "the backup key {} has no whole line `AGE-SECRET-KEY-1…` in plain ASCII",
-                    show_path(&file)
-                ),
-                "put your copy of the key there; wt never overwrites that file",
-            )),
+            None => Err(BackupError::BadKey(file).failed()),
         }
     }
 

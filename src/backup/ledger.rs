@@ -8,7 +8,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::destination::Destination;
-use super::index::{Entry, Refs};
+use super::index::{Refs, SentCheckout};
 use crate::error::OrLog;
 use crate::git::{Hasher, Oid};
 use crate::os::{self, durable, files, path};
@@ -126,7 +126,7 @@ pub struct Ledger {
     pub last_commits: Vec<String>,
     /// Where it went, with which key, and what had been forgotten by then.
     pub setting: String,
-    pub checkouts: BTreeMap<TreeId, Entry>,
+    pub checkouts: BTreeMap<TreeId, SentCheckout>,
     #[serde(default)]
     pub refs: Refs,
     pub bases: Vec<Oid>,

@@ -12,7 +12,7 @@ mod adopt;
 mod own_ref;
 mod vet;
 
-mod link;
+mod connection;
 mod payload;
 
 mod ledger;
@@ -23,7 +23,10 @@ mod destination;
 mod index;
 mod key;
 
+mod error;
+
 pub use destination::Destination;
+pub use error::BackupError;
 pub use index::Held;
 pub use key::Key;
 pub use ledger::{Attempt, has_been_sent, last_destination};

@@ -3,11 +3,11 @@
 use anyhow::Result;
 use bstr::BString;
 
-use super::link::Connection;
+use super::connection::Connection;
+use super::error::{BackupError, is_a_newer_format};
 use super::sealed;
-use crate::error::{failure, hint_of, is_refusal};
+use crate::error::Explained;
 use crate::git::Oid;
-use crate::text::{show, word};
 
 pub struct OwnRef {
     pub name: BString,
@@ -55,12 +55,9 @@ impl Connection<'_> {
         }
         match sealed::index_at(&self.key, &self.side, tip) {
             Ok(index) => Ok(index.clone == self.sender.id && index.stamp > self.sender.stamp),
-            Err(newer) if is_refusal(&newer) => {
-                let cause = format!(
-                    "the backup on {} cannot be replaced: {newer}",
-                    self.destination.name()
-                );
-                Err(failure(cause, hint_of(&newer).unwrap_or_default()))
+            Err(error) if is_a_newer_format(&error) => {
+                let destination = self.destination.name();
+                Err(BackupError::TooNewToReplace { destination }.failed())
             }
             Err(_) => Ok(false),
         }
@@ -72,18 +69,11 @@ impl Connection<'_> {
         };
         self.fetch(&branch.name)?;
         if !sealed::is_a_backup(&self.side.commit(tip)?) {
-            let cause = format!(
-                "{} on {} is a branch with other commits",
-                show(&branch.name),
-                self.destination.name()
-            );
-            return Err(failure(
-                cause,
-                format!(
-                    "name a new one: wt backup on {} --branch wt-backup",
-                    word(self.destination.name())
-                ),
-            ));
+            let error = BackupError::BranchInUse {
+                branch: branch.name.clone(),
+                destination: self.destination.name(),
+            };
+            return Err(error.failed());
         }
         Ok(false)
     }

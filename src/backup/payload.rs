@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 
-use super::index::{Branch, Entry, Held, Refs};
+use super::index::{Branch, Held, Refs, SentCheckout};
 use super::left_out::{LeftOut, leave_out};
 use crate::git::objects::pack::Writes;
 use crate::git::objects::packing;
@@ -22,7 +22,7 @@ use crate::vault::store::StoreWriter;
 use crate::vault::{StoreKey, lfs};
 
 pub struct Payload {
-    pub checkouts: BTreeMap<TreeId, Entry>,
+    pub checkouts: BTreeMap<TreeId, SentCheckout>,
     pub refs: Refs,
     pub reached: Reached,
     /// Files, lists and log lines, each with the place of its bytes.
@@ -107,7 +107,7 @@ impl Payload {
         if before.is_none() && !holds_work(&project.repo, &work.contents)? {
             return Ok(());
         }
-        let mut entry = Entry {
+        let mut entry = SentCheckout {
             name: record.name.clone(),
             last_work: self.add_snapshot(project, &record, &work.snapshot, &work.contents)?,
             before_loss: None,

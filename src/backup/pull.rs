@@ -5,19 +5,19 @@ use std::path::PathBuf;
 use anyhow::Result;
 use bstr::BString;
 
-use super::adopt::Source;
-use super::destination::{Destination, Place};
-use super::index::{Index, checkouts_after};
+use super::adopt::DecryptedBackup;
+use super::connection::{Connection, known_by_remote};
+use super::destination::{Address, Destination};
+use super::error::BackupError;
+use super::index::{PushIndex, checkouts_after};
 use super::ledger::Ledger;
-use super::link::{Connection, known_by_remote};
-use crate::error::{OrLog, failure, hint_of, refusal};
-use crate::git::Oid;
+use crate::error::{Explained, OrLog};
 use crate::git::locate::is_git_dir;
 use crate::git::remote::transfer;
+use crate::git::{ObjectError, Oid};
 use crate::history;
 use crate::os::{files, path};
 use crate::state::{Project, Record, TreeId};
-use crate::text::{count, show, show_path, some_of, word};
 
 pub enum Arrival {
     /// With the hooks and git settings in it that were set aside.
@@ -39,23 +39,25 @@ pub enum Arrival {
 
 /// It changes no checkout and no branch.
 pub fn pull(project: &Project, destination: &Destination) -> Result<Vec<Arrival>> {
-    let mut link = Connection::open(project, destination)?;
+    let mut connection = Connection::open(project, destination)?;
     let mut backups = Vec::new();
     let mut arrivals = Vec::new();
     let mut ours = 0;
     let mut strangers = 0;
-    for repository in places_to_look(&link)? {
+    for repository in places_to_look(&connection)? {
         if let Some(repository) = repository {
-            link.turn_to(repository);
+            connection.turn_to(repository);
         }
-        for (name, tip) in link.refs()? {
-            if !name.starts_with(&link.ref_prefix()) && Some(&name) != link.shared_ref().as_ref() {
+        for (name, tip) in connection.refs()? {
+            if !name.starts_with(&connection.ref_prefix())
+                && Some(&name) != connection.shared_ref().as_ref()
+            {
                 strangers += 1;
                 continue;
             }
             ours += 1;
-            if !link.sender.tips.contains(&tip) || has_lost_work(project) {
-                match link.read(&name, tip) {
+            if !connection.sender.tips.contains(&tip) || has_lost_work(project) {
+                match connection.read(&name, tip) {
                     Ok(pushes) => backups.push(pushes),
                     Err(error) => arrivals.push(Arrival::Failed(error)),
                 }
@@ -63,7 +65,7 @@ pub fn pull(project: &Project, destination: &Destination) -> Result<Vec<Arrival>
         }
     }
     if ours == 0 {
-        return Err(nothing_there(&link, strangers));
+        return Err(nothing_there(&connection, strangers));
     }
     if strangers > 0 {
         arrivals.push(Arrival::OtherKeys(strangers));
@@ -72,7 +74,7 @@ pub fn pull(project: &Project, destination: &Destination) -> Result<Vec<Arrival>
     // Newest first: of two trees with one name, the first gets it without a suffix.
     backups.sort_by_key(|pushes| std::cmp::Reverse(pushes.last().map(|push| push.stamp)));
     for pushes in &backups {
-        match take_in(&link, pushes) {
+        match take_in(&connection, pushes) {
             Ok(more) => arrivals.extend(more),
             Err(error) => arrivals.push(Arrival::Failed(error)),
         }
@@ -100,21 +102,21 @@ fn is_lost(project: &Project, id: TreeId) -> bool {
 }
 
 /// In a folder, the repositories that may have this one's backups. None stands for the destination itself.
-fn places_to_look(link: &Connection) -> Result<Vec<Option<PathBuf>>> {
-    let Place::Folder(folder) = &link.destination.place else {
+fn places_to_look(connection: &Connection) -> Result<Vec<Option<PathBuf>>> {
+    let Address::Folder(folder) = &connection.destination.address else {
         return Ok(vec![None]);
     };
     let known_by = [
-        link.sender.first_commit.map(String::from),
-        known_by_remote(link.project),
+        connection.sender.first_commit.map(String::from),
+        known_by_remote(connection.project),
     ];
     let mut found: Vec<PathBuf> = known_by
         .iter()
         .flatten()
-        .map(|it| folder.join(format!("{}.git", link.key.name_for(it))))
+        .map(|it| folder.join(format!("{}.git", connection.key.name_for(it))))
         .collect();
     // A repository that was made anew, or is shallow, does not know its first commit.
-    if link.sender.first_commit.is_none() {
+    if connection.sender.first_commit.is_none() {
         let mut others: Vec<_> = files::names_in(folder)?
             .iter()
             .map(|name| path::under(folder, name))
@@ -122,17 +124,11 @@ fn places_to_look(link: &Connection) -> Result<Vec<Option<PathBuf>>> {
         others.retain(|other| is_git_dir(other) && !found.contains(other));
         let has_its_own = found.iter().any(|known| is_git_dir(known));
         if !has_its_own && let [first, _, ..] = &others[..] {
-            let cause = format!(
-                "{} has backups of several repositories, and this one has no first commit to be known by",
-                show_path(folder)
-            );
-            return Err(failure(
-                cause,
-                format!(
-                    "name one of its folders: wt backup pull {}",
-                    word(path::bytes(first))
-                ),
-            ));
+            let error = BackupError::SeveralRepositories {
+                folder: folder.clone(),
+                first: first.clone(),
+            };
+            return Err(error.failed());
         }
         if !has_its_own && others.len() == 1 {
             found = others;
@@ -145,51 +141,45 @@ fn places_to_look(link: &Connection) -> Result<Vec<Option<PathBuf>>> {
     })
 }
 
-fn nothing_there(link: &Connection, strangers: usize) -> anyhow::Error {
-    let name = link.destination.name();
-    let key = show_path(&link.key.file);
-    if strangers > 0 {
-        let cause = format!(
-            "{name} has {}, but none for the key {key}",
-            count(strangers, "backup")
-        );
-        return failure(
-            cause,
-            "put the key of the machine that sent yours there, or name it in WT_BACKUP_KEY",
-        );
+fn nothing_there(connection: &Connection, strangers: usize) -> anyhow::Error {
+    let destination = connection.destination.name();
+    let key = connection.key.file.clone();
+    match strangers {
+        0 => BackupError::NoBackup { destination, key }.refused(),
+        backups => BackupError::OnlyOtherKeys {
+            destination,
+            backups,
+            key,
+        }
+        .failed(),
     }
-    let cause = format!("{name} has no backup of this repository for the key {key}");
-    refusal(
-        cause,
-        "check the key; give the DEST and any --branch that `wt backup on` was given",
-    )
 }
 
-fn take_in(link: &Connection, pushes: &[Index]) -> Result<Vec<Arrival>> {
-    let (project, Some(newest)) = (link.project, pushes.last()) else {
+fn take_in(connection: &Connection, pushes: &[PushIndex]) -> Result<Vec<Arrival>> {
+    let project = connection.project;
+    let Some(newest) = pushes.last() else {
         return Ok(Vec::new());
     };
     // One URL may serve all of a user's repositories. A rewritten history has another first commit, but the same remote.
-    let is_shared = !matches!(link.destination.place, Place::Remote { .. });
+    let is_shared = !matches!(connection.destination.address, Address::Remote { .. });
     if is_shared
         && newest
             .first_commit
-            .zip(link.sender.first_commit)
+            .zip(connection.sender.first_commit)
             .is_some_and(|(theirs, ours)| theirs != ours)
     {
         return Ok(Vec::new());
     }
     let mut checkouts = checkouts_after(pushes);
-    checkouts.retain(|id, _| newest.clone != link.sender.id || is_lost(project, *id));
+    checkouts.retain(|id, _| newest.clone != connection.sender.id || is_lost(project, *id));
     let (bases, missing): (Vec<Oid>, Vec<Oid>) = newest
         .bases
         .iter()
         .partition(|base| has_or_fetches(project, **base));
-    let source = Source::open(project, &link.side, pushes, bases)?;
+    let source = DecryptedBackup::open(project, &connection.side, pushes, bases)?;
     let machine = source.machine();
     let failed = |name: &[u8], error| {
-        let what = format!("cannot take in {} from {machine}", show(name));
-        Arrival::Failed(explain(&what, error, &missing))
+        Arrival::Failed(not_taken_in(name, &machine, error, &missing).failed())
     };
 
     let mut arrivals = Vec::new();
@@ -235,25 +225,24 @@ fn has_or_fetches(project: &Project, commit: Oid) -> bool {
     repo.has_object(commit).unwrap_or(false) || repo.remotes().iter().any(fetches)
 }
 
-fn explain(what: &str, error: anyhow::Error, missing: &[Oid]) -> anyhow::Error {
-    let cause = format!("{error:#}");
-    let wanted: Vec<String> = missing
-        .iter()
-        .map(Oid::to_string)
-        .filter(|base| cause.contains(base))
-        .collect();
-    if !wanted.is_empty() {
-        let cause = format!(
-            "{what}: it builds on commit {}, which neither this clone nor its remote has",
-            some_of(wanted)
-        );
-        return failure(
+/// `missing` are the backup's bases that could not be fetched.
+fn not_taken_in(name: &[u8], machine: &str, cause: anyhow::Error, missing: &[Oid]) -> BackupError {
+    let name = name.into();
+    let machine = machine.into();
+    let unread = cause.downcast_ref::<ObjectError>();
+    let mut bases = missing.to_vec();
+    bases.retain(|base| unread.is_some_and(|error| error.is_about(*base)));
+    if bases.is_empty() {
+        BackupError::NotTakenIn {
+            name,
+            machine,
             cause,
-            "fetch that commit from a clone that has it, and pull again; or on that machine: git fetch && wt backup push",
-        );
+        }
+    } else {
+        BackupError::MissingBases {
+            name,
+            machine,
+            bases,
+        }
     }
-    let hint = hint_of(&error)
-        .unwrap_or("nothing of it was kept; on the machine that sent it: wt backup push")
-        .to_owned();
-    failure(format!("{what}: {cause}"), hint)
 }

@@ -4,15 +4,16 @@ use std::collections::BTreeMap;
 
 use anyhow::{Context, Result, ensure};
 
+use super::connection::Connection;
 use super::destination::Destination;
-use super::index::{FORMAT, Held, Index};
+use super::error::BackupError;
+use super::index::{FORMAT, Held, PushIndex};
 use super::ledger::{Attempt, Ledger};
 use super::left_out::LeftOut;
-use super::link::Connection;
 use super::own_ref::OwnRef;
 use super::payload::Payload;
 use super::sealed::Sealer;
-use crate::error::{OrLog, failure};
+use crate::error::{Explained, OrLog};
 use crate::git::objects::pack::Pack;
 use crate::git::objects::packing;
 use crate::git::remote::side_repo;
@@ -21,7 +22,6 @@ use crate::os::files::Stat;
 use crate::snapshot;
 use crate::state::unsent;
 use crate::state::{Project, Record, Urgency};
-use crate::text::show;
 use crate::vault::StoreKey;
 
 pub struct Sent {
@@ -37,16 +37,16 @@ pub struct Sent {
 
 /// What to do if nothing has changed since the last push.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Check {
+pub enum Recheck {
     Nothing,
     ReadBack,
 }
 
 /// An error leaves the earlier backup as it was.
-pub fn push(project: &Project, destination: &Destination, check: Check) -> Result<Sent> {
-    let sent = Connection::open(project, destination).and_then(|mut link| {
+pub fn push(project: &Project, destination: &Destination, check: Recheck) -> Result<Sent> {
+    let sent = Connection::open(project, destination).and_then(|mut connection| {
         unsent::clear(project)?;
-        send(&mut link, check)
+        send(&mut connection, check)
     });
     note_outcome(project, sent)
 }
@@ -61,29 +61,29 @@ pub(super) fn note_outcome<T>(project: &Project, outcome: Result<T>) -> Result<T
 }
 
 /// All that must be the same for a push to build on the last one.
-fn setting_of(link: &Connection, payload: &Payload) -> String {
-    let place = link
+fn setting_of(connection: &Connection, payload: &Payload) -> String {
+    let place = connection
         .in_folder
         .as_ref()
-        .map_or(link.destination.as_a_setting(), |it| {
+        .map_or(connection.destination.as_a_setting(), |it| {
             crate::os::path::bytes(it).into()
         });
     let parts = [
         &place,
-        &link.ref_prefix(),
-        link.sender.id.as_bytes(),
+        &connection.ref_prefix(),
+        connection.sender.id.as_bytes(),
         payload.forgetting_token.as_bytes(),
         &FORMAT.to_be_bytes(),
     ];
     Hasher::digest(&parts.join(&0)).to_string()
 }
 
-fn send(link: &mut Connection, check: Check) -> Result<Sent> {
-    let project = link.project;
-    let mut ledger = Ledger::of(link.project);
-    let mut payload = Payload::of(project, &link.side)?;
+fn send(connection: &mut Connection, check: Recheck) -> Result<Sent> {
+    let project = connection.project;
+    let mut ledger = Ledger::of(connection.project);
+    let mut payload = Payload::of(project, &connection.side)?;
     ensure_nothing_falls_out(&ledger, &payload)?;
-    if ledger.setting != setting_of(link, &payload) {
+    if ledger.setting != setting_of(connection, &payload) {
         ledger = Ledger::default();
     }
     ensure_no_removed_tree_falls_out(project, &ledger, &payload)?;
@@ -102,18 +102,18 @@ fn send(link: &mut Connection, check: Check) -> Result<Sent> {
             .all(|key| ledger.stored.contains_key(key))
         && ledger.refs == payload.refs
         && ledger.bases == payload.reached.bases;
-    if !is_unchanged || check == Check::ReadBack {
-        let refs = link.refs()?;
-        let own = link.own_ref(&refs)?;
+    if !is_unchanged || check == Recheck::ReadBack {
+        let refs = connection.refs()?;
+        let own = connection.own_ref(&refs)?;
         sent.is_among_strangers = own.tip.is_none()
             && !refs.is_empty()
-            && link.destination.branch.is_none()
+            && connection.destination.branch.is_none()
             && refs
                 .iter()
-                .all(|(name, _)| !name.starts_with(&link.ref_prefix()));
+                .all(|(name, _)| !name.starts_with(&connection.ref_prefix()));
         let is_sound = |tip| {
             !is_unchanged
-                || link
+                || connection
                     .read(&own.name, tip)
                     .or_log("the backup starts afresh")
                     .is_some()
@@ -126,7 +126,7 @@ fn send(link: &mut Connection, check: Check) -> Result<Sent> {
             ledger = Ledger::default();
         }
         if !is_unchanged || ledger.tip.is_none() {
-            sent.bytes = Some(extend(link, &own, ledger, &mut payload)?);
+            sent.bytes = Some(extend(connection, &own, ledger, &mut payload)?);
         }
     }
     Ok(sent)
@@ -139,10 +139,10 @@ fn ensure_nothing_falls_out(ledger: &Ledger, payload: &Payload) -> Result<()> {
         .iter()
         .find(|(id, _)| ledger.checkouts.contains_key(id))
     {
-        Some((_, problem)) => Err(failure(
-            format!("the backup stays as it was, since {problem}"),
-            "to look into it: wt doctor",
-        )),
+        Some((_, problem)) => Err(BackupError::UnreadableHere {
+            problem: problem.clone(),
+        }
+        .failed()),
         None => Ok(()),
     }
 }
@@ -164,9 +164,7 @@ fn ensure_no_removed_tree_falls_out(
         let is_its_copy = |other: &Record| other.pulled.as_ref().is_some_and(|it| it.tree == *id);
         if snapshot::latest(project, *id)?.is_none() && !project.records()?.iter().any(is_its_copy)
         {
-            let name = show(&record.name);
-            let cause = format!("the backup stays as it was, since only it has the work of {name}");
-            return Err(failure(cause, "bring that back first: wt backup pull"));
+            return Err(BackupError::OnlyCopy(record.name.0).failed());
         }
     }
     Ok(())
@@ -206,29 +204,29 @@ fn shares<K: Ord>(sizes: Vec<(K, u64)>, bytes: u64) -> BTreeMap<K, u64> {
 
 /// Pushes what the ledger lacks on top of its tip. Returns how many bytes that took.
 fn extend(
-    link: &mut Connection,
+    connection: &mut Connection,
     own: &OwnRef,
     mut ledger: Ledger,
     payload: &mut Payload,
 ) -> Result<u64> {
     // The store is not locked while the network is waited for, so a `forget` may have come between.
-    let store_lock = link.project.hold_store()?;
-    if unsent::forgetting_token(link.project)? != payload.forgetting_token {
-        *payload = Payload::of(link.project, &link.side)?;
+    let store_lock = connection.project.hold_store()?;
+    if unsent::forgetting_token(connection.project)? != payload.forgetting_token {
+        *payload = Payload::of(connection.project, &connection.side)?;
         ledger = Ledger::default();
     }
-    ledger.setting = setting_of(link, payload);
-    let mut index = Index {
+    ledger.setting = setting_of(connection, payload);
+    let mut index = PushIndex {
         format: FORMAT,
-        clone: link.sender.id.clone(),
+        clone: connection.sender.id.clone(),
         machine: rustix::system::uname().nodename().to_string_lossy().into(),
-        stamp: link.sender.stamp.next(),
-        first_commit: link.sender.first_commit,
+        stamp: connection.sender.stamp.next(),
+        first_commit: connection.sender.first_commit,
         parent: ledger.tip,
         bases: payload.reached.bases.clone(),
         refs: payload.refs.clone(),
         lfs: payload.lfs.clone(),
-        ..Index::default()
+        ..PushIndex::default()
     };
     for id in ledger.checkouts.keys().chain(payload.checkouts.keys()) {
         if ledger.checkouts.get(id) != payload.checkouts.get(id) {
@@ -237,38 +235,41 @@ fn extend(
                 .insert(*id, payload.checkouts.get(id).cloned());
         }
     }
-    let mut sealer = Sealer::new(&link.key, &link.side);
-    seal_objects(link, &mut sealer, payload, &mut ledger, &mut index)?;
-    seal_store(link, &mut sealer, payload, &mut ledger, &mut index)?;
+    let mut sealer = Sealer::new(&connection.key, &connection.side);
+    seal_objects(connection, &mut sealer, payload, &mut ledger, &mut index)?;
+    seal_store(connection, &mut sealer, payload, &mut ledger, &mut index)?;
     let (tip, bytes) = sealer.finish(&index, &mut ledger.last_commits)?;
     drop(store_lock);
 
     // A push that is cut off may have arrived, and must then be known as this clone's.
-    link.sender.tips.retain(|earlier| Some(*earlier) == own.tip);
-    link.sender.tips.push(tip);
-    link.sender.save(link.project)?;
-    link.swap(&own.name, own.tip, Some(tip), bytes)?;
-    link.sender.stamp = index.stamp;
-    link.sender.note_destination(link.destination);
-    link.sender.save(link.project)?;
+    connection
+        .sender
+        .tips
+        .retain(|earlier| Some(*earlier) == own.tip);
+    connection.sender.tips.push(tip);
+    connection.sender.save(connection.project)?;
+    connection.swap(&own.name, own.tip, Some(tip), bytes)?;
+    connection.sender.stamp = index.stamp;
+    connection.sender.note_destination(connection.destination);
+    connection.sender.save(connection.project)?;
     if index.parent.is_none() {
-        clear_out(link, own.tip);
+        clear_out(connection, own.tip);
     }
 
     ledger.tip = Some(tip);
-    ledger.bytes = ledger.bytes + bytes;
+    ledger.bytes += bytes;
     ledger.checkouts = payload.checkouts.clone();
     ledger.bases = index.bases;
     ledger.refs = index.refs;
-    ledger.save(link.project).map(|()| bytes)
+    ledger.save(connection.project).map(|()| bytes)
 }
 
 fn seal_objects(
-    link: &Connection,
+    connection: &Connection,
     sealer: &mut Sealer,
     payload: &Payload,
     ledger: &mut Ledger,
-    index: &mut Index,
+    index: &mut PushIndex,
 ) -> Result<()> {
     let new: Vec<_> = payload
         .reached
@@ -277,10 +278,11 @@ fn seal_objects(
         .filter(|object| !ledger.objects.contains_key(&object.id))
         .collect();
     if !new.is_empty() {
-        let (pieces, bytes) = sealer.add(|out| packing::pack_objects(&link.side, &new, out))?;
+        let (pieces, bytes) =
+            sealer.add(|out| packing::pack_objects(&connection.side, &new, out))?;
         let sizes = new
             .iter()
-            .map(|object| Ok((object.id, link.side.size_of(object.id)?)));
+            .map(|object| Ok((object.id, connection.side.size_of(object.id)?)));
         ledger
             .objects
             .extend(shares(sizes.collect::<Result<Vec<(Oid, u64)>>>()?, bytes));
@@ -290,13 +292,13 @@ fn seal_objects(
 }
 
 fn seal_store(
-    link: &Connection,
+    connection: &Connection,
     sealer: &mut Sealer,
     payload: &Payload,
     ledger: &mut Ledger,
-    index: &mut Index,
+    index: &mut PushIndex,
 ) -> Result<()> {
-    let mut pack = Pack::new(&link.side);
+    let mut pack = Pack::new(&connection.side);
     let mut sizes = Vec::new();
     for (key, file) in &payload.stored {
         if ledger.stored.contains_key(key) {
@@ -319,26 +321,30 @@ fn seal_store(
 }
 
 /// In a folder, no host collects the garbage.
-fn clear_out(link: &Connection, replaced: Option<Oid>) {
-    if let (Some(folder), Some(old)) = (&link.in_folder, replaced) {
-        side_repo::clear_out_backup_repo(&link.project.repo, folder, old)
+fn clear_out(connection: &Connection, replaced: Option<Oid>) {
+    if let (Some(folder), Some(old)) = (&connection.in_folder, replaced) {
+        side_repo::clear_out_backup_repo(&connection.project.repo, folder, old)
             .or_log("old pieces stay in the folder");
     }
 }
 
 /// Takes this clone's backup off the destination, and those of earlier clones in its place. Returns whether there was one.
 pub fn delete(project: &Project, destination: &Destination) -> Result<bool> {
-    let mut link = Connection::open(project, destination)?;
-    let refs = link.refs()?;
-    let own = link.own_ref(&refs)?;
-    let from_here = [link.ref_prefix().as_slice(), link.sender.place().as_bytes()].concat();
+    let mut connection = Connection::open(project, destination)?;
+    let refs = connection.refs()?;
+    let own = connection.own_ref(&refs)?;
+    let from_here = [
+        connection.ref_prefix().as_slice(),
+        connection.sender.place().as_bytes(),
+    ]
+    .concat();
     let doomed: Vec<_> = refs
         .into_iter()
         .filter(|(name, _)| *name == own.name || name.starts_with(&from_here))
         .collect();
     for (name, tip) in &doomed {
-        link.swap(name, Some(*tip), None, 0)?;
-        clear_out(&link, Some(*tip));
+        connection.swap(name, Some(*tip), None, 0)?;
+        clear_out(&connection, Some(*tip));
     }
     Ledger::discard(project).map(|()| !doomed.is_empty())
 }

@@ -7,7 +7,7 @@ use anyhow::Result;
 use super::destination::Destination;
 use super::ledger::Attempt;
 use super::payload::is_unpublished;
-use super::push::{Check, Sent, note_outcome, push};
+use super::push::{Recheck, Sent, note_outcome, push};
 use crate::git::Worktree;
 use crate::snapshot::{self, Reason};
 use crate::state::unsent;
@@ -50,13 +50,13 @@ pub fn send_unasked(project: &Project) -> Result<()> {
     for problem in problems {
         log::info!("{problem}");
     }
-    push(project, &destination, Check::Nothing).map(drop)
+    push(project, &destination, Recheck::Nothing).map(drop)
 }
 
 /// For the user, who means the files as they are now.
 pub fn save_and_push(project: &Project, destination: &Destination) -> Result<Sent> {
     let problems = save_each(project, |checkout| save(project, checkout))?;
-    let mut sent = push(project, destination, Check::ReadBack)?;
+    let mut sent = push(project, destination, Recheck::ReadBack)?;
     sent.problems.extend(problems);
     Ok(sent)
 }

@@ -4,7 +4,7 @@ use std::io::{self, Seek, Write};
 
 use anyhow::{Context, Result, ensure};
 
-use super::index::Index;
+use super::index::PushIndex;
 use super::key::Key;
 use crate::git::objects::commit::Commit;
 use crate::git::objects::pack::{Kind, Pack};
@@ -97,7 +97,11 @@ impl<'a> Sealer<'a> {
     }
 
     /// `last_commits` end in the index's parent, and afterwards in the new commit. Returns that, and its bytes in all.
-    pub fn finish(mut self, index: &Index, last_commits: &mut Vec<String>) -> Result<(Oid, u64)> {
+    pub fn finish(
+        mut self,
+        index: &PushIndex,
+        last_commits: &mut Vec<String>,
+    ) -> Result<(Oid, u64)> {
         const KEPT: usize = 4;
         let sealed = self.key.seal(&serde_json::to_vec_pretty(index)?)?;
         let blob = self.pack.add(Kind::Blob, &sealed)?;
@@ -127,7 +131,7 @@ impl<'a> Sealer<'a> {
 }
 
 /// The tree of a push.
-fn files_of(index: &Index, its_blob: Oid) -> Edits {
+fn files_of(index: &PushIndex, its_blob: Oid) -> Edits {
     let mut files = vec![(INDEX.to_owned(), its_blob)];
     for (kind, pieces) in [
         ("objects", &index.object_pieces),
@@ -164,7 +168,7 @@ fn open(key: &Key, side: &Repo, blob: Oid) -> Result<Vec<u8>> {
 }
 
 /// The index of one push that has been fetched.
-pub fn index_at(key: &Key, side: &Repo, id: Oid) -> Result<Index> {
+pub fn index_at(key: &Key, side: &Repo, id: Oid) -> Result<PushIndex> {
     let commit = side.commit(id)?;
     let found = side.diff(Oid::empty_tree(side.algorithm), commit.tree)?;
     let blob = found
@@ -173,7 +177,7 @@ pub fn index_at(key: &Key, side: &Repo, id: Oid) -> Result<Index> {
         .flatten()
         .context("it has no index")?
         .id;
-    let index = Index::decode(&open(key, side, blob)?)?;
+    let index = PushIndex::decode(&open(key, side, blob)?)?;
     ensure!(
         found == files_of(&index, blob),
         "its pieces are not those that were sent"
@@ -186,7 +190,7 @@ pub fn index_at(key: &Key, side: &Repo, id: Oid) -> Result<Index> {
 }
 
 /// The indexes of all pushes up to one, oldest first.
-pub fn indexes(key: &Key, side: &Repo, tip: Oid) -> Result<Vec<Index>> {
+pub fn indexes(key: &Key, side: &Repo, tip: Oid) -> Result<Vec<PushIndex>> {
     let mut all = Vec::new();
     let mut next = Some(tip);
     while let Some(id) = next {
@@ -199,7 +203,7 @@ pub fn indexes(key: &Key, side: &Repo, tip: Oid) -> Result<Vec<Index>> {
 }
 
 /// Decrypts every piece, and puts the objects in them into the side repository.
-pub fn unseal(key: &Key, side: &SideRepo, pushes: &[Index]) -> Result<()> {
+pub fn unseal(key: &Key, side: &SideRepo, pushes: &[PushIndex]) -> Result<()> {
     let packs = pushes
         .iter()
         .flat_map(|push| [&push.object_pieces, &push.store_pieces]);

@@ -5,11 +5,11 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 use bstr::BString;
 
+use super::connection::Connection;
 use super::destination::Destination;
-use super::index::{Held, Index, checkouts_after};
+use super::index::{Held, PushIndex, checkouts_after};
 use super::ledger::Ledger;
 use super::left_out::LeftOut;
-use super::link::Connection;
 use super::payload::{Payload, is_unpublished};
 use crate::state::unsent;
 use crate::state::{Project, Stamp, Urgency};
@@ -36,7 +36,7 @@ pub enum Verdict {
 }
 
 /// The names of all that the backup does not have as it is here.
-fn behind(project: &Project, payload: &Payload, pushes: &[Index]) -> Vec<BString> {
+fn behind(project: &Project, payload: &Payload, pushes: &[PushIndex]) -> Vec<BString> {
     let Some(newest) = pushes.last() else {
         return Vec::new();
     };
@@ -65,11 +65,11 @@ fn behind(project: &Project, payload: &Payload, pushes: &[Index]) -> Vec<BString
 }
 
 pub fn status(project: &Project, destination: &Destination) -> Result<Status> {
-    let mut link = Connection::open(project, destination)?;
-    let payload = Payload::of(project, &link.side)?;
-    let refs = link.refs()?;
-    let own = link.own_ref(&refs)?;
-    let (verdict, sent) = match own.tip.map(|tip| link.read(&own.name, tip)) {
+    let mut connection = Connection::open(project, destination)?;
+    let payload = Payload::of(project, &connection.side)?;
+    let refs = connection.refs()?;
+    let own = connection.own_ref(&refs)?;
+    let (verdict, sent) = match own.tip.map(|tip| connection.read(&own.name, tip)) {
         None => (Verdict::Missing, None),
         Some(Err(error)) => (Verdict::Unreadable(format!("{error:#}")), None),
         Some(Ok(pushes)) => {
@@ -94,7 +94,7 @@ pub fn status(project: &Project, destination: &Destination) -> Result<Status> {
         held: payload.held(),
         left_out: payload.left_out,
         others: others
-            .filter(|name| *name != own.name && name.starts_with(&link.ref_prefix()))
+            .filter(|name| *name != own.name && name.starts_with(&connection.ref_prefix()))
             .collect(),
         ref_name: own.name,
     })

@@ -113,9 +113,10 @@ fn set_aside_programs(project: &Project, lines: &mut [ManifestLine]) -> Result<V
     let mut set_aside = Vec::new();
     for line in lines.iter_mut() {
         line.mode &= if line.key.is_some() { 0o777 } else { u32::MAX };
-        let (Some(key), file) = (line.key, lowered(line)) else {
+        let Some(key) = line.key else {
             continue;
         };
+        let file = lowered(line);
         let folder = path::parent(&file);
         let name = path::last_part(&file);
         let is_in = |folder: &[u8]| git_dirs.contains(folder.as_bstr());

@@ -5,8 +5,8 @@ use std::path::Path;
 use anyhow::Result;
 use bstr::{BStr, BString, ByteSlice};
 
-use super::Git;
 use super::run::command::{GitCall, fields};
+use super::{Git, GitError};
 use crate::error::Hint;
 
 const LIST: [&str; 4] = ["config", "--list", "--show-scope", "-z"];
@@ -33,7 +33,7 @@ impl Config {
     }
 
     fn from_call(call: &GitCall) -> Result<Self> {
-        let listing = call.output().hint("mend that config file")?;
+        let listing = call.output().or_explain(GitError::Config)?;
         let mut fields = fields(&listing);
         let mut settings = Vec::new();
         while let (Some(scope), Some(setting)) = (fields.next(), fields.next()) {

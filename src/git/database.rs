@@ -9,7 +9,7 @@ use std::sync::{Mutex, MutexGuard, Once, OnceLock};
 use anyhow::{Context, Result, bail, ensure};
 use bstr::{BString, ByteSlice};
 
-use super::{Algorithm, Git, Hasher, Oid};
+use super::{Algorithm, Git, Hasher, ObjectError, Oid};
 use crate::os::{files, path};
 use crate::text::show;
 
@@ -232,9 +232,7 @@ impl Database {
             return Ok(size as u64);
         }
         let found = self.ask_patiently(|batch| batch.ask("info", id.to_string().as_bytes()))?;
-        Ok(found
-            .with_context(|| format!("git's object {id} is missing"))?
-            .2)
+        Ok(found.ok_or(ObjectError::Missing(id))?.2)
     }
 
     fn size_in_library(&self, id: Oid) -> Option<usize> {
@@ -312,7 +310,7 @@ impl Database {
             Ok(Some(hasher.finish()))
         })?;
         ensure!(
-            found.with_context(|| format!("git's object {id} is missing"))? == id,
+            found.ok_or(ObjectError::Missing(id))? == id,
             "git's object {id} is damaged"
         );
         Ok(())

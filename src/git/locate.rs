@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use bstr::ByteSlice;
 
-use crate::error::failure;
+use super::GitError;
+use crate::error::Explained;
 use crate::os::{files, path};
-use crate::text::show_path;
 
 /// What the `.git` file of a tree in the trash names.
 pub const REMOVED: &str = "removed-by-wt";
@@ -42,10 +42,7 @@ pub fn working_folder() -> Result<PathBuf> {
         }
         (Some(real), _) => Ok(real),
         (None, Some(named)) => Ok(path::resolve(&named)),
-        (None, None) => Err(failure(
-            "the current folder is gone",
-            "change to one that exists",
-        )),
+        (None, None) => Err(GitError::NoWorkingFolder.failed()),
     }
 }
 
@@ -105,23 +102,13 @@ impl Location {
                 return Ok(Self::nearest_tree(above).filter(holds_it).unwrap_or(found));
             }
             if above.join(".git").is_file() {
-                let cause = format!(
-                    "{} names a repository that is not there",
-                    show_path(&above.join(".git"))
-                );
-                return Err(failure(
-                    cause,
-                    "run wt in the main checkout, from where it mends the link",
-                ));
+                return Err(GitError::DanglingGitfile(above.join(".git")).failed());
             }
             if is_git_dir(above) {
                 return Ok(Self::bare(above));
             }
         }
-        Err(failure(
-            "not inside a git repository",
-            "change to a repository's folder, or make one with `git init`",
-        ))
+        Err(GitError::NoRepository.failed())
     }
 
     /// The linked worktree that this folder is in, through any repositories nested in it.

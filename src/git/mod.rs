@@ -8,6 +8,7 @@ mod checkout;
 mod config;
 mod config_edit;
 mod database;
+mod error;
 pub mod files;
 pub mod index;
 pub mod locate;
@@ -22,6 +23,7 @@ pub mod worktree;
 
 pub use checkout::Checkout;
 pub use config::Config;
+pub use error::{GitError, ObjectError};
 pub use lock_files::STATE_FOLDER;
 pub use oid::{Algorithm, Hasher, Oid};
 pub use remote::side_repo::SideRepo;

@@ -11,7 +11,7 @@ use bstr::{BStr, BString, ByteSlice};
 
 use super::database::Database;
 use super::locate::{Location, is_plain, plain_folder_of, usual_anchor};
-use super::{Algorithm, Config, Git, GitCall, Oid};
+use super::{Algorithm, Config, Git, GitCall, GitError, Oid};
 use crate::error::Hint;
 use crate::os::{account, files, path};
 use crate::text::{show, show_path};
@@ -75,7 +75,7 @@ impl Repo {
             let folder = location.top.as_deref().unwrap_or(usual_anchor(&common));
             GitCall::in_folder(folder, ["rev-parse", "--git-dir"])
                 .run()
-                .hint("if you trust its owner, add it to git's safe.directory")?;
+                .or_explain(GitError::UnsafeOwner)?;
         }
         let config = Config::read(&Git::new(&common).offline())?;
         let main = if let Some(folder) = plain_folder_of(&common) {

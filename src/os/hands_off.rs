@@ -16,12 +16,12 @@ pub enum MayCreate {
     Nothing,
 }
 
-type Judge = fn(&Path) -> MayCreate;
+type CreationRule = fn(&Path) -> MayCreate;
 
-static WATCHED: OnceLock<(PathBuf, Judge)> = OnceLock::new();
+static WATCHED: OnceLock<(PathBuf, CreationRule)> = OnceLock::new();
 
 /// From now on this process asks `judge`, with the folder, before it creates anything in there.
-pub fn ask_first(folder: &Path, judge: Judge) {
+pub fn ask_first(folder: &Path, judge: CreationRule) {
     WATCHED.get_or_init(|| (folder.to_owned(), judge));
 }
 

@@ -3,13 +3,13 @@
 use std::fs::{File, OpenOptions, TryLockError};
 use std::ops::Range;
 use std::os::unix::fs::OpenOptionsExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 
 use super::{hands_off, process};
-use crate::error::failure;
+use crate::error::Explained;
 use crate::text::{show_path, some_of};
 
 /// A wait is silent for this long.
@@ -23,6 +23,13 @@ type TryLock = fn(&File) -> Result<(), TryLockError>;
 
 #[derive(Debug)]
 pub struct Lock(File);
+
+#[derive(Debug, thiserror::Error)]
+#[error("gave up waiting for {holders}, which holds {}", show_path(.file))]
+pub struct LockTimeout {
+    holders: String,
+    file: PathBuf,
+}
 
 fn cannot_lock(path: &Path) -> String {
     format!("cannot lock {}", show_path(path))
@@ -62,15 +69,11 @@ fn holders_of(path: &Path) -> String {
 }
 
 fn gave_up(path: &Path) -> anyhow::Error {
-    let cause = format!(
-        "gave up waiting for {}, which holds {}",
-        holders_of(path),
-        show_path(path)
-    );
-    failure(
-        cause,
-        "let it finish, resume it if it is suspended, or end it; then run the command again",
-    )
+    LockTimeout {
+        holders: holders_of(path),
+        file: path.to_owned(),
+    }
+    .failed()
 }
 
 /// Whether some process has it exclusively.

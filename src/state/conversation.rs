@@ -21,18 +21,18 @@ pub struct Conversation {
     pub prompt: String,
     pub reports_calls: bool,
     /// Every checkout that the turn has reached.
-    reached: Vec<Reached>,
+    reached: Vec<ReachedCheckout>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-struct Reached {
+struct ReachedCheckout {
     top: Option<Raw>,
     git_dir: Raw,
     common: Raw,
     is_where_it_began: bool,
 }
 
-impl Reached {
+impl ReachedCheckout {
     fn of(location: &Location, is_where_it_began: bool) -> Self {
         let raw = |folder: &Path| Raw::of(path::bytes(folder));
         Self {
@@ -63,12 +63,15 @@ impl Conversation {
             turn: TurnId(fastrand::u64(1..1 << 53)),
             prompt,
             reports_calls,
-            reached: checkouts.iter().map(|it| Reached::of(it, true)).collect(),
+            reached: checkouts
+                .iter()
+                .map(|it| ReachedCheckout::of(it, true))
+                .collect(),
         }
     }
 
     pub fn reach(&mut self, location: &Location) {
-        let new = Reached::of(location, false);
+        let new = ReachedCheckout::of(location, false);
         if self.reached.iter().all(|it| it.git_dir != new.git_dir) {
             self.reached.push(new);
         }
@@ -76,11 +79,14 @@ impl Conversation {
 
     pub fn where_it_began(&self) -> Vec<Location> {
         let first = self.reached.iter().filter(|it| it.is_where_it_began);
-        first.filter_map(Reached::location).collect()
+        first.filter_map(ReachedCheckout::location).collect()
     }
 
     pub fn checkouts(&self) -> Vec<Location> {
-        self.reached.iter().filter_map(Reached::location).collect()
+        self.reached
+            .iter()
+            .filter_map(ReachedCheckout::location)
+            .collect()
     }
 
     pub fn folders_other_than(&self, checkout: &Path) -> Vec<Raw> {
@@ -162,7 +168,7 @@ pub fn drop_the_old() -> Result<()> {
 pub fn reword_prompts(common: &Path, reword: impl Fn(&mut String)) -> Result<()> {
     for file in all_files()? {
         let _lock = lock()?;
-        let is_there = |it: &Reached| it.common.0 == path::bytes(common);
+        let is_there = |it: &ReachedCheckout| it.common.0 == path::bytes(common);
         if let Some(mut conversation) = read_file(&file)
             && conversation.reached.iter().any(is_there)
         {

@@ -4,12 +4,12 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::{Access, Project, plain, records, standing, user};
-use crate::error::failure;
+use super::{Access, Project, StateError, plain, records, standing, user};
+use crate::error::Explained;
 use crate::git::STATE_FOLDER;
 use crate::git::locate::{Location, usual_anchor, working_folder};
 use crate::os::path;
-use crate::text::{show_path, word};
+use crate::text::show_path;
 
 impl Project {
     pub fn here(access: Access) -> Result<Self> {
@@ -40,10 +40,11 @@ impl Project {
             }
         };
         match &location.top {
-            Some(top) if !top.is_dir() => Err(failure(
-                format!("the folder {} is gone", show_path(top)),
-                format!("bring it back with: wt restore {}", word(path::bytes(top))),
-            )),
+            Some(top) if !top.is_dir() => Err(StateError::FolderGone {
+                shown: show_path(top),
+                name: path::bytes(top).into(),
+            }
+            .failed()),
             _ => Ok(location),
         }
     }

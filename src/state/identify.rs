@@ -5,14 +5,13 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use bstr::ByteSlice;
 
-use super::{Project, Record, TreeId};
-use crate::error::failure;
+use super::{Project, Record, StateError, TreeId};
+use crate::error::Explained;
 use crate::git::locate::read_gitfile;
 use crate::git::worktree::Link;
 use crate::git::{Oid, Worktree};
 use crate::os::files::{self, Stat};
 use crate::os::{durable, path};
-use crate::text::show_path;
 
 /// In a tree's git folder, so that it goes wherever that goes.
 const ID_FILE: &str = "wt-id";
@@ -40,10 +39,9 @@ impl Project {
         let Some(text) = files::read(&file)? else {
             return Ok(None);
         };
-        let hint = "delete that one file; `wt log` still lists what was saved";
         TreeId::parse(text.trim())
             .map(Some)
-            .ok_or_else(|| failure(format!("{} is damaged", show_path(&file)), hint))
+            .ok_or_else(|| StateError::DamagedId(file).failed())
     }
 
     pub fn write_id(git_dir: &Path, id: TreeId) -> Result<()> {

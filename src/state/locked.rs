@@ -5,14 +5,14 @@ use std::path::Path;
 use anyhow::Result;
 
 use super::clock;
-use super::{Policy, Project, Raw, Record, TreeId};
-use crate::error::{failure, refusal};
+use super::{Policy, Project, Raw, Record, StateError, TreeId, WhyForeign};
+use crate::error::Explained;
 use crate::git::worktree::Link;
 use crate::git::{Checkout, Worktree};
 use crate::os::lock::Lock;
 use crate::os::path;
 use crate::os::process::Liveness;
-use crate::text::{show, word};
+use crate::text::show;
 
 pub struct LockedTree<'p> {
     pub project: &'p Project,
@@ -29,28 +29,22 @@ impl Project {
     }
 
     pub fn ensure_ours<'w>(&self, tree: &'w Worktree) -> Result<&'w Worktree> {
-        if tree.link == Link::Foreign {
-            let cause = format!(
-                "{} does not link back to this repository",
-                self.shown(&tree.path)
-            );
-            if self.has_lost_its_link(tree)? {
-                return Err(refusal(
-                    cause,
-                    format!("mend it with: wt restore {}", word(path::bytes(&tree.path))),
-                ));
-            }
-            if tree.is_replaced_by_a_folder() {
-                let hint = format!(
-                    "move that folder away, then: wt restore {}",
-                    word(path::bytes(&tree.path))
-                );
-                return Err(refusal(cause, hint));
-            }
-            let hint = "if this repository is a copy, use the original; otherwise run `git worktree repair`";
-            return Err(refusal(cause, hint));
+        if tree.link != Link::Foreign {
+            return Ok(tree);
         }
-        Ok(tree)
+        let reason = if self.has_lost_its_link(tree)? {
+            WhyForeign::LostLink
+        } else if tree.is_replaced_by_a_folder() {
+            WhyForeign::ReplacedByAFolder
+        } else {
+            WhyForeign::Unknown
+        };
+        let error = StateError::ForeignTree {
+            shown: self.shown(&tree.path),
+            path: tree.path.clone(),
+            reason,
+        };
+        Err(error.refused())
     }
 
     /// `lock` must be the lock of `id`. The tree is looked at anew, as it may have gone meanwhile.
@@ -58,8 +52,8 @@ impl Project {
         let has_the_id =
             |current: &Worktree| self.id_of(current).is_ok_and(|found| found == Some(id));
         let Some(mut current) = self.repo.worktree_of(&tree.git_dir).filter(has_the_id) else {
-            let cause = format!("{} has just been removed", self.shown(&tree.path));
-            return Err(failure(cause, "`wt log` lists what was saved"));
+            let shown = self.shown(&tree.path);
+            return Err(StateError::JustRemoved { shown }.failed());
         };
         self.ensure_ours(&current)?;
         self.register();
@@ -126,11 +120,9 @@ impl LockedTree<'_> {
         if self.checkout.worktree.is_present() {
             return Ok(());
         }
-        let cause = format!("the folder {} is gone", self.project.shown(self.path()));
-        Err(failure(
-            cause,
-            format!("bring it back with: wt restore {}", word(&self.record.name)),
-        ))
+        let shown = self.project.shown(self.path());
+        let name = self.record.name.0.clone();
+        Err(StateError::FolderGone { shown, name }.failed())
     }
 
     /// While another process merges it, its work is out of the way and its commits are not yet final.
@@ -140,15 +132,9 @@ impl LockedTree<'_> {
                 if merging.process.pid != std::process::id()
                     && merging.process.life() != Liveness::Dead =>
             {
-                let cause = format!(
-                    "`wt merge` (pid {}) is at work in {}",
-                    merging.process.pid,
-                    self.name()
-                );
-                Err(refusal(
-                    cause,
-                    "let it finish, and then run the command again",
-                ))
+                let pid = merging.process.pid;
+                let name = self.record.name.0.clone();
+                Err(StateError::MergeAtWork { pid, name }.refused())
             }
             _ => Ok(()),
         }

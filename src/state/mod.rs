@@ -2,6 +2,7 @@
 
 pub mod clock;
 pub mod conversation;
+mod error;
 mod here;
 mod identify;
 pub mod ignored;
@@ -26,6 +27,7 @@ pub mod unsent;
 pub mod usage;
 pub mod user;
 
+pub use error::{StateError, WhyForeign};
 pub use identify::Whereabouts;
 pub use locked::LockedTree;
 pub use owner::{DeletedBranch, Owner};

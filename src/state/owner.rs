@@ -78,7 +78,7 @@ pub(super) struct OwnerFile {
     format: u32,
     #[serde(flatten)]
     record: Record,
-    step: Option<Step>,
+    step: Option<StoredStep>,
     removal: Option<Removal>,
     vanished: Option<u64>,
     /// Only format 2 wrote this.
@@ -91,7 +91,7 @@ pub(super) struct OwnerFile {
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-enum Step {
+enum StoredStep {
     /// Only formats 1 and 2 wrote this.
     Applying(Oid),
     Writing(Purpose),
@@ -103,9 +103,9 @@ impl OwnerFile {
     pub fn of_tree(record: &Record) -> Self {
         let (step, vanished) = match &record.life {
             Life::Live | Life::Trashed(_) | Life::Moving(_) => (None, None),
-            Life::Writing(purpose) => (Some(Step::Writing(purpose.clone())), None),
-            Life::Removing(_) => (Some(Step::Removing), None),
-            Life::Returning(_) => (Some(Step::Returning), None),
+            Life::Writing(purpose) => (Some(StoredStep::Writing(purpose.clone())), None),
+            Life::Removing(_) => (Some(StoredStep::Removing), None),
+            Life::Returning(_) => (Some(StoredStep::Returning), None),
             Life::Vanished(time) => (None, Some(*time)),
         };
         let moving = if let Life::Moving(moving) = &record.life {
@@ -161,10 +161,12 @@ impl OwnerFile {
             }));
         }
         match (self.step, self.removal) {
-            (Some(Step::Applying(snapshot)), _) => record.begin_writing(Purpose::Restore(snapshot)),
-            (Some(Step::Writing(purpose)), _) => record.begin_writing(purpose),
-            (Some(Step::Removing), removal) => record.begin_removal(removal?),
-            (Some(Step::Returning), removal) => record.begin_return(removal?),
+            (Some(StoredStep::Applying(snapshot)), _) => {
+                record.begin_writing(Purpose::Restore(snapshot))
+            }
+            (Some(StoredStep::Writing(purpose)), _) => record.begin_writing(purpose),
+            (Some(StoredStep::Removing), removal) => record.begin_removal(removal?),
+            (Some(StoredStep::Returning), removal) => record.begin_return(removal?),
             (None, Some(removal)) => record.life = Life::Trashed(removal),
             (None, None) => match (self.undo, self.moving) {
                 (Some(undo), _) => record.begin_writing(Purpose::Undo(undo)),

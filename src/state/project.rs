@@ -7,8 +7,8 @@ use std::sync::OnceLock;
 use anyhow::Result;
 use bstr::ByteSlice;
 
-use super::{FORMAT, Settings, TreeId, standing, user};
-use crate::error::{OrLog, failure};
+use super::{FORMAT, Settings, StateError, TreeId, standing, user};
+use crate::error::{Explained, OrLog};
 use crate::git::files::ignore;
 use crate::git::index::Index;
 use crate::git::locate::Location;
@@ -16,7 +16,7 @@ use crate::git::objects::trees::Lookup;
 use crate::git::{Oid, Programs, Repo, STATE_FOLDER};
 use crate::os::lock::Lock;
 use crate::os::{durable, files, path};
-use crate::text::{show, show_path};
+use crate::text::show;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Access {
@@ -50,13 +50,6 @@ fn is_trusted(common: &Path) -> bool {
         .ok()
         .flatten();
     token.is_some_and(|token| !token.is_empty() && user::token_of(common) == Some(token))
-}
-
-pub(super) fn from_a_newer_wt(file: &Path) -> anyhow::Error {
-    failure(
-        format!("{} was written by a newer wt", show_path(file)),
-        "upgrade wt; nothing was changed",
-    )
 }
 
 impl Project {
@@ -105,11 +98,8 @@ impl Project {
         let file = self.state().join("format");
         match files::read(&file)?.map(|content| content.trim().to_str_lossy().parse::<u32>()) {
             None | Some(Ok(1..=FORMAT)) => Ok(()),
-            Some(Ok(newer)) if newer > FORMAT => Err(from_a_newer_wt(&file)),
-            Some(_) => Err(failure(
-                format!("{} is damaged", show_path(&file)),
-                "delete that one file, and wt writes it anew",
-            )),
+            Some(Ok(newer)) if newer > FORMAT => Err(StateError::NewerFormat(file).failed()),
+            Some(_) => Err(StateError::DamagedFormat(file).failed()),
         }
     }
 
@@ -140,7 +130,7 @@ impl Project {
     /// A folder of the state, made if need be. All writing starts here.
     pub fn folder(&self, name: &str) -> Result<PathBuf> {
         let state = self.state();
-        let folder = self.state().join(name);
+        let folder = state.join(name);
         standing::ensure_no_visitor(&self.repo.common)?;
         if !files::exists(&state.join("format")) {
             durable::private_folder(&state)?;
@@ -229,14 +219,7 @@ impl Project {
             is_tracked |= listing.keys().any(|name| !name.starts_with(b"."));
         }
         if is_tracked {
-            let cause = format!(
-                "wt.root is {}, which has tracked files; git would stop showing new ones",
-                show(root)
-            );
-            return Err(failure(
-                cause,
-                "name a folder of its own: git config wt.root .worktrees",
-            ));
+            return Err(StateError::TrackedRoot(root.into()).failed());
         }
         Ok(())
     }

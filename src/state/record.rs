@@ -108,7 +108,7 @@ pub struct Merging {
     pub snapshot: Oid,
     /// The `wip:` commit that HEAD was at.
     pub wip: Option<Oid>,
-    /// In the target's checkout: the commit that is to land. Once HEAD is there, nothing goes back.
+    /// In the target's checkout: the commit that is to be merged. Once HEAD is there, nothing goes back.
     pub landing: Option<Oid>,
 }
 

@@ -7,13 +7,13 @@ use bstr::BString;
 
 use super::clock;
 use super::owner::OwnerFile;
-use super::project::from_a_newer_wt;
 use super::unsent;
-use super::{DeletedBranch, FORMAT, Life, Owner, Project, Record, TreeId, Urgency, ignored};
-use crate::error::failure;
+use super::{
+    DeletedBranch, FORMAT, Life, Owner, Project, Record, StateError, TreeId, Urgency, ignored,
+};
+use crate::error::Explained;
 use crate::git::{Oid, Worktree};
 use crate::os::{durable, files, path};
-use crate::text::show_path;
 
 /// How the name of the file ends whose time says when the keeper last looked at all of a checkout.
 pub const LOOKED: &str = ".looked";
@@ -37,17 +37,14 @@ pub(super) fn read(state: &Path, id: TreeId) -> Result<Option<Owner>> {
         return Ok(None);
     };
     if serde_json::from_slice::<Version>(&content).is_ok_and(|version| version.format > FORMAT) {
-        return Err(from_a_newer_wt(&file));
+        return Err(StateError::NewerFormat(file).failed());
     }
     match serde_json::from_slice(&content)
         .ok()
         .and_then(OwnerFile::into_owner)
     {
         Some(owner) if owner.id() == id => Ok(Some(owner)),
-        _ => {
-            let hint = "move that file away; the tree's snapshots stay in the vault";
-            Err(failure(format!("{} is damaged", show_path(&file)), hint))
-        }
+        _ => Err(StateError::DamagedRecord(file).failed()),
     }
 }
 

@@ -8,10 +8,10 @@ use anyhow::Result;
 use bstr::{BStr, BString, ByteSlice};
 use clap::ValueEnum;
 
-use crate::error::failure;
+use super::StateError;
+use crate::error::Explained;
 use crate::git::{Config, Repo};
 use crate::os::path;
-use crate::text::show;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
 pub enum Mode {
@@ -94,12 +94,12 @@ pub struct Settings {
 }
 
 /// Reads keys, and keeps the first complaint.
-struct Reader<'c> {
+struct KeyReader<'c> {
     config: &'c Config,
     complaint: Option<anyhow::Error>,
 }
 
-impl Reader<'_> {
+impl KeyReader<'_> {
     fn all<T>(&mut self, key: &str, expected: &str, parse: impl Fn(&BStr) -> Option<T>) -> Vec<T> {
         self.config
             .all(key.to_lowercase())
@@ -125,10 +125,12 @@ impl Reader<'_> {
         parsed: Option<T>,
     ) -> Option<T> {
         if parsed.is_none() && self.complaint.is_none() {
-            let hint = format!(
-                "set it to {expected}; `git config --show-origin --get-all {key}` shows where it is set"
-            );
-            self.complaint = Some(failure(format!("{key} cannot be `{}`", show(value)), hint));
+            let error = StateError::BadSetting {
+                key: key.into(),
+                value: value.into(),
+                expected: expected.into(),
+            };
+            self.complaint = Some(error.failed());
         }
         parsed
     }
@@ -233,7 +235,7 @@ impl Settings {
 
     /// The settings, with defaults in place of bad values, and the first of those as an error.
     pub(super) fn read(repo: &Repo) -> (Self, Result<()>) {
-        let mut keys = Reader {
+        let mut keys = KeyReader {
             config: &repo.config,
             complaint: None,
         };

@@ -4,10 +4,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use crate::error::{OrLog, refusal};
+use super::StateError;
+use crate::error::{Explained, OrLog};
 use crate::git::STATE_FOLDER;
 use crate::os::{account, files};
-use crate::text::show_path;
 
 /// In the state of a repository that only the guard has seen, such as a test suite's.
 pub(super) const NOT_IN_USE: &str = "not-in-use";
@@ -30,11 +30,7 @@ pub fn is_a_visitor(common: &Path) -> bool {
 
 pub fn ensure_no_visitor(common: &Path) -> Result<()> {
     if is_a_visitor(common) {
-        let cause = format!(
-            "{} belongs to another user, so wt writes nothing there",
-            show_path(&owners_folder(common))
-        );
-        return Err(refusal(cause, "run the command as that user"));
+        return Err(StateError::AnotherUsers(owners_folder(common)).refused());
     }
     Ok(())
 }

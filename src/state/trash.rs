@@ -121,7 +121,7 @@ impl TrashDir {
 
     /// Clears a name for new use. What had it stays until the tree is forgotten.
     pub fn set_aside(&self, path: &Path) -> Result<Option<PathBuf>> {
-        let (Some(folder), true) = (path.parent(), files::exists(path)) else {
+        let Some(folder) = path.parent().filter(|_| files::exists(path)) else {
             return Ok(None);
         };
         let aside = unused_name(folder, &format!("earlier-{}", path::file_name(path)));

@@ -7,7 +7,8 @@ use std::sync::OnceLock;
 use anyhow::Result;
 use bstr::ByteSlice;
 
-use crate::error::failure;
+use super::StateError;
+use crate::error::Explained;
 use crate::git::Hasher;
 use crate::git::locate::{is_git_dir, is_plain};
 use crate::os::lock::Lock;
@@ -28,24 +29,29 @@ pub fn data_folder() -> Result<PathBuf> {
     own_folder("XDG_DATA_HOME", ".local/share/wt")
 }
 
-fn own_folder(variable: &str, in_home: &str) -> Result<PathBuf> {
-    let named = std::env::var_os(variable)
+/// `$XDG_CONFIG_HOME`, which other programs share. Under `sudo` it may be the caller's.
+pub fn config_folder() -> Option<PathBuf> {
+    folder_named_by("XDG_CONFIG_HOME").or_else(|| Some(std::env::home_dir()?.join(".config")))
+}
+
+/// The XDG specification has a relative path ignored. An absolute one counts even if there is no home folder.
+fn folder_named_by(variable: &str) -> Option<PathBuf> {
+    std::env::var_os(variable)
         .map(PathBuf::from)
-        .filter(|folder| folder.is_absolute());
-    let (base, below) = named.map_or_else(
-        || (std::env::home_dir(), in_home),
-        |named| (Some(named), "wt"),
-    );
-    // `sudo` may keep the user's variables, and a file of root's there would lock that user out.
-    let (base, below) = match base {
+        .filter(|folder| folder.is_absolute())
+}
+
+fn own_folder(variable: &'static str, in_home: &str) -> Result<PathBuf> {
+    let named = folder_named_by(variable);
+    let below = if named.is_some() { "wt" } else { in_home };
+    let folder = match named.or_else(std::env::home_dir) {
+        // `sudo` may keep the user's variables, and a file of root's there would lock that user out.
         Some(base) if account::is_root() && account::is_a_stranger_in(&base) => {
-            (account::home_of(account::own_id()), in_home)
+            account::home_of(account::own_id()).map(|home| home.join(in_home))
         }
-        base => (base, below),
+        base => base.map(|base| base.join(below)),
     };
-    Ok(base
-        .ok_or_else(|| failure("there is no home folder", format!("set HOME or {variable}")))?
-        .join(below))
+    folder.ok_or_else(|| StateError::NoHome { variable }.failed())
 }
 
 /// For the guard, whose caller may have a home of its own, as a test suite does.

@@ -3,6 +3,7 @@
 pub mod calls;
 pub mod commits;
 pub mod drain;
+mod error;
 pub mod labels;
 pub mod lfs;
 mod lines;
@@ -13,5 +14,6 @@ pub mod pins;
 pub mod place;
 pub mod store;
 
+pub use error::VaultError;
 pub use labels::{About, Label, TurnEnd};
 pub use store::StoreKey;

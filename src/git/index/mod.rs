@@ -1,4 +1,6 @@
-//! Reading the index, without its lock.
+//! Git's index: its file format, edits to it, and swapping a new one in.
+//!
+//! This file reads it, without its lock.
 
 pub mod edit;
 pub mod file;

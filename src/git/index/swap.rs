@@ -10,11 +10,10 @@ use bstr::ByteSlice;
 use super::Index;
 use super::edit::IndexEdit;
 use super::scratch::copy_index;
-use crate::error::refusal;
-use crate::git::{Checkout, Oid};
+use crate::error::Explained;
+use crate::git::{Checkout, GitError, Oid};
 use crate::os::files::{self, Stat};
 use crate::os::{durable, path};
-use crate::text::show_path;
 
 /// The next index of a tree, waiting in its git folder. It becomes `index.lock` by a hard link, so
 /// after a crash wt can tell its own lock from one of git's. Without hard links, the lock is a folder.
@@ -53,10 +52,7 @@ impl Checkout<'_> {
             if Stat::of(&file("index"))? != index.stat && !Index::of(self)?.says_the_same_as(index)
             {
                 self.unlock_index()?;
-                return Err(refusal(
-                    "git changed the index meanwhile",
-                    "run the command again",
-                ));
+                return Err(GitError::IndexChanged.refused());
             }
             move_head().or_else(|error| {
                 // Git can fail after it has moved the ref; then the new index belongs with it.
@@ -101,10 +97,7 @@ impl Checkout<'_> {
                     std::thread::sleep(Duration::from_millis(10))
                 }
                 Err(_) => {
-                    return Err(refusal(
-                        "git's index is locked",
-                        format!("if no git is running there, delete {}", show_path(&lock)),
-                    ));
+                    return Err(GitError::IndexLocked { lock }.refused());
                 }
                 Ok(()) => return Ok(()),
             }

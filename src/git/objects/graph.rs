@@ -37,7 +37,7 @@ impl Git {
 
     /// Git lists a ref as the disk spells it, which may not be as HEAD or the user does.
     fn pattern_for(&self, name: &BString) -> BString {
-        let (true, Ok(text)) = (self.ignores_case, name.to_str()) else {
+        let Some(text) = name.to_str().ok().filter(|_| self.ignores_case) else {
             return name.clone();
         };
         let in_any_case = |c: char| match c {

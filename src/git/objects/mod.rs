@@ -1,4 +1,4 @@
-//! Commits, trees and packs.
+//! Git's objects: reading and making commits and trees, walking the history, and moving packs.
 
 pub mod commit;
 pub mod graph;

@@ -224,7 +224,7 @@ fn entry_header(kind: Kind, size: u64) -> Vec<u8> {
     while rest > 0 {
         header.push(byte | 0x80);
         byte = (rest & 0x7f) as u8;
-        rest = rest >> 7;
+        rest >>= 7;
     }
     header.push(byte);
     header

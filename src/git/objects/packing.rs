@@ -5,7 +5,7 @@ use std::io::{self, Read, Seek, Write};
 use anyhow::Result;
 use bstr::{BStr, BString, ByteSlice};
 
-use crate::git::{Config, GitCall, Oid, Repo};
+use crate::git::{Config, GitCall, ObjectError, Oid, Repo};
 
 /// Past this many commits, those that any remote branch has are not copied.
 pub const LONGEST_HISTORY: usize = 500;
@@ -54,6 +54,7 @@ pub fn in_little_memory(call: GitCall) -> GitCall {
 /// All that `tips` reach and `except` does not, or a few objects more.
 pub fn reached_from(repo: &Repo, tips: &[Oid], except: &[Oid]) -> Result<Reached> {
     list_objects(repo, "--missing=error", tips, except)
+        .map_err(|cause| ObjectError::of_a_walk(cause).into())
 }
 
 /// The same, without what a partial clone has never fetched.

@@ -1,4 +1,4 @@
-//! Reading and changing refs.
+//! Reading and changing refs, their reflogs and the stash.
 
 pub mod reflog;
 pub mod stash;

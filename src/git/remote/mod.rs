@@ -1,4 +1,6 @@
-//! The default branch, and fetching it within a time limit.
+//! Other repositories: cloning, pushing and fetching.
+//!
+//! This file finds the default branch, and fetches it within a time limit.
 
 pub mod remake;
 pub mod side_repo;

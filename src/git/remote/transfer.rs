@@ -31,6 +31,33 @@ const INHERITED: [&str; 5] = [
     "vcs",
 ];
 
+/// Why a call to a [`Peer`] failed.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum TransferFailure {
+    Rejected,
+    Login,
+    Unreachable,
+}
+
+impl TransferFailure {
+    pub fn of(error: &anyhow::Error) -> Self {
+        const SIGNS_OF_A_LOGIN: [&str; 4] = [
+            "could not read Username",
+            "could not read Password",
+            "uthentication",
+            "Permission denied (",
+        ];
+        let complaint = format!("{error:#}");
+        if complaint.contains("[remote rejected]") {
+            Self::Rejected
+        } else if SIGNS_OF_A_LOGIN.iter().any(|sign| complaint.contains(sign)) {
+            Self::Login
+        } else {
+            Self::Unreachable
+        }
+    }
+}
+
 /// Another repository.
 pub struct Peer {
     git: Git,

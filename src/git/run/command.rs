@@ -62,7 +62,7 @@ pub fn without_tracing(command: &mut Command) -> &mut Command {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Reach {
+enum Isolation {
     Foreground,
     OwnGroup,
     OwnSession,
@@ -76,7 +76,7 @@ pub struct GitCall {
     variables: Vec<(&'static str, OsString)>,
     settings: Vec<(BString, BString)>,
     input: Vec<u8>,
-    reach: Reach,
+    isolation: Isolation,
 }
 
 impl GitCall {
@@ -90,7 +90,7 @@ impl GitCall {
             variables,
             settings,
             input: Vec::new(),
-            reach: Reach::OwnGroup,
+            isolation: Isolation::OwnGroup,
         }
         .args(args)
     }
@@ -163,7 +163,7 @@ impl GitCall {
     /// For calls that start filters or ssh, which would hang trying to prompt from the background.
     pub fn without_terminal(self) -> Self {
         Self {
-            reach: Reach::OwnSession,
+            isolation: Isolation::OwnSession,
             ..self
         }
     }
@@ -171,7 +171,7 @@ impl GitCall {
     /// For calls that may prompt or page.
     pub fn in_foreground(self) -> Self {
         Self {
-            reach: Reach::Foreground,
+            isolation: Isolation::Foreground,
             ..self
         }
     }
@@ -202,10 +202,10 @@ impl GitCall {
             "GIT_CONFIG_COUNT",
             (inherited + self.settings.len()).to_string(),
         );
-        match self.reach {
-            Reach::Foreground => &mut command,
-            Reach::OwnGroup => command.process_group(0),
-            Reach::OwnSession => child::without_terminal(&mut command),
+        match self.isolation {
+            Isolation::Foreground => &mut command,
+            Isolation::OwnGroup => command.process_group(0),
+            Isolation::OwnSession => child::without_terminal(&mut command),
         };
         Ok(command)
     }

@@ -41,11 +41,9 @@ pub struct Git {
 
 impl Git {
     pub fn new(common: &Path) -> Self {
-        let common = common.to_owned();
-        let git_dir = common.to_owned();
         Self {
-            common,
-            git_dir,
+            common: common.to_owned(),
+            git_dir: common.to_owned(),
             work_tree: None,
             overrides: Arc::default(),
             offline: false,

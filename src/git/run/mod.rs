@@ -1,4 +1,4 @@
-//! Starting git.
+//! Starting git: which program, in what environment, and whether it may ask for a login.
 
 pub mod command;
 pub mod git;

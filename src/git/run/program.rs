@@ -6,7 +6,8 @@ use std::sync::LazyLock;
 
 use anyhow::Result;
 
-use crate::error::failure;
+use crate::error::Explained;
+use crate::git::GitError;
 use crate::os::program::{path_folders, programs_in};
 
 /// How the name of every guard's folder ends, whichever state folder it is in.
@@ -32,10 +33,5 @@ pub fn real_git() -> Result<&'static Path> {
         folders.retain(|folder| folder.is_absolute() && !is_guard_folder(folder));
         programs_in(&folders, "git").next()
     });
-    FOUND.as_deref().ok_or_else(|| {
-        failure(
-            "git is not on PATH",
-            "install git 2.39 or later, or add its folder to PATH",
-        )
-    })
+    FOUND.as_deref().ok_or_else(|| GitError::NotOnPath.failed())
 }

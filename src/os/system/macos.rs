@@ -49,10 +49,8 @@ fn path_of(vnode: &libc::vnode_info_path) -> PathBuf {
 
 /// Has libproc fill one of its plain C structures.
 fn filled<T>(fill: impl FnOnce(*mut libc::c_void, c_int) -> c_int) -> Option<T> {
-    let (mut info, size) = (
-        std::mem::MaybeUninit::<T>::zeroed(),
-        size_of::<T>() as c_int,
-    );
+    let mut info = std::mem::MaybeUninit::<T>::zeroed();
+    let size = size_of::<T>() as c_int;
     // SAFETY: `T` is made of integers, for which any bytes are valid.
     (fill(info.as_mut_ptr().cast(), size) == size).then(|| unsafe { info.assume_init() })
 }
@@ -64,13 +62,11 @@ fn process_info<T>(pid: u32, flavour: c_int) -> Option<T> {
 
 /// The hardware's id, since the host name follows the network.
 pub fn host() -> String {
-    let (mut id, patience) = (
-        [0u8; 16],
-        libc::timespec {
-            tv_sec: 1,
-            tv_nsec: 0,
-        },
-    );
+    let mut id = [0u8; 16];
+    let patience = libc::timespec {
+        tv_sec: 1,
+        tv_nsec: 0,
+    };
     // SAFETY: the buffer has the 16 bytes of a UUID.
     unsafe { libc::gethostuuid(id.as_mut_ptr(), &patience) };
     format!("{:032x}", u128::from_be_bytes(id))

@@ -19,7 +19,7 @@ struct Mount {
 }
 
 #[derive(Default)]
-struct Table {
+struct MountTable {
     by_point: HashMap<PathBuf, Mount>,
     by_device: HashMap<BString, Vec<Mount>>,
 }
@@ -39,7 +39,7 @@ fn moved(path: &Path, from: &Path, to: &Path) -> Option<PathBuf> {
     Some(path::under(to, path::bytes(path.strip_prefix(from).ok()?)))
 }
 
-impl Table {
+impl MountTable {
     /// `root` is the process's root folder, from which its table counts.
     fn read(file: &str, root: &Path) -> Self {
         let mut table = Self::default();
@@ -79,16 +79,16 @@ impl Table {
 /// For one look at all processes. It reads the table of each namespace once.
 pub struct Mounts {
     own_namespace: Option<PathBuf>,
-    own: Table,
+    own: MountTable,
     /// By namespace and root folder.
-    others: HashMap<(PathBuf, PathBuf), Table>,
+    others: HashMap<(PathBuf, PathBuf), MountTable>,
 }
 
 impl Mounts {
     pub fn read() -> Self {
         Self {
             own_namespace: fs::read_link("/proc/self/ns/mnt").ok(),
-            own: Table::read("/proc/self/mountinfo", Path::new("/")),
+            own: MountTable::read("/proc/self/mountinfo", Path::new("/")),
             others: HashMap::new(),
         }
     }
@@ -107,7 +107,7 @@ impl Mounts {
                 let table = self.others.entry(key).or_default();
                 // The process that was asked before may have ended just then.
                 if table.by_point.is_empty() {
-                    *table = Table::read(&format!("/proc/{pid}/mountinfo"), &root);
+                    *table = MountTable::read(&format!("/proc/{pid}/mountinfo"), &root);
                 }
                 &*table
             }

@@ -9,15 +9,15 @@ use super::copy::copy_vault;
 use super::nameplate::{Nameplate, Presence};
 use super::pointer::{self, Pointer};
 use super::shelf::{self, DRAFT, Vault};
-use crate::error::failure;
+use crate::error::Explained;
 use crate::git::Hasher;
 use crate::os::files::{self, Stat};
 use crate::os::{account, durable, path};
 use crate::state::{Project, Raw, TreeId, VaultSetting};
-use crate::text::show_path;
+use crate::vault::VaultError;
 
 /// What a repository's vault is to be.
-pub enum Choice {
+pub enum VaultChoice {
     /// Its own: it was moved, or its pointer was lost.
     Adopt(Vault),
     /// A new one with this one's history.
@@ -29,7 +29,7 @@ pub enum Choice {
     },
 }
 
-pub fn choose(project: &Project) -> Result<Choice> {
+pub fn choose(project: &Project) -> Result<VaultChoice> {
     let common = &project.repo.common;
     // A sandbox that hides the vault is no reason to start another.
     if let Some(pointer) = pointer::own(common)
@@ -40,22 +40,22 @@ pub fn choose(project: &Project) -> Result<Choice> {
     let mut vaults = Vec::from_iter(Vault::pointed_to_by(common));
     vaults.extend(shelf::vaults(&project.settings.vault));
     if let Some(own) = vaults.iter().find(|it| it.repository.names(common)) {
-        return Ok(Choice::Adopt(own.clone()));
+        return Ok(VaultChoice::Adopt(own.clone()));
     }
     if let Some(vault) = vaults.iter().find(|it| it.repository.is_known_to(common)) {
         shelf::check_format(&vault.folder)?;
         return Ok(match vault.presence() {
-            Presence::Gone | Presence::Replaced => Choice::Adopt(vault.clone()),
-            Presence::There | Presence::OutOfReach => Choice::Copy(vault.clone()),
+            Presence::Gone | Presence::Replaced => VaultChoice::Adopt(vault.clone()),
+            Presence::There | Presence::OutOfReach => VaultChoice::Copy(vault.clone()),
         });
     }
     if let Some(vault) = without_a_nameplate(project) {
-        return Ok(Choice::Adopt(vault));
+        return Ok(VaultChoice::Adopt(vault));
     }
     vaults.retain(|it| {
         it.repository.stood_in_place_of(&project.repo) && it.presence() == Presence::Replaced
     });
-    Ok(Choice::Start {
+    Ok(VaultChoice::Start {
         earlier: vaults.into_iter().map(|vault| vault.folder).collect(),
         lost: lost_vault(common)?,
     })
@@ -86,17 +86,11 @@ fn lost_vault(common: &Path) -> Result<Option<PathBuf>> {
         return Ok(None);
     }
     if !pointer.is_mounted() {
-        let file = pointer::own_file(common, ".json");
-        return Err(failure(
-            format!(
-                "the drive with the vault {} is not mounted",
-                show_path(vault)
-            ),
-            format!(
-                "mount it; to start another vault, delete {}",
-                show_path(&file)
-            ),
-        ));
+        let error = VaultError::NotMounted {
+            vault: vault.to_owned(),
+            pointer: pointer::own_file(common, ".json"),
+        };
+        return Err(error.failed());
     }
     Ok(Some(vault.to_owned()))
 }
@@ -123,20 +117,11 @@ pub fn lasting_shelf(project: &Project) -> Result<Option<PathBuf>> {
         return Ok(None);
     }
     if shelf::is_part_of(&shelf, &project.repo.common) {
-        return Err(failure(
-            format!("{} is inside the repository", show_path(&shelf)),
-            "name another folder for vaults: git config --global wt.vault FOLDER",
-        ));
+        return Err(VaultError::InsideTheRepository(shelf).failed());
     }
     // The folder above one that the user has named may be on a drive that is not mounted.
     if is_the_users_wish && !shelf.parent().is_some_and(Path::is_dir) {
-        return Err(failure(
-            format!(
-                "wt.vault is {}, and the folder above that is missing",
-                show_path(&shelf)
-            ),
-            "mount its drive, or make that folder",
-        ));
+        return Err(VaultError::NoFolderAbove(shelf).failed());
     }
     files::make_folders_above(&shelf)?;
     durable::private_folder(&shelf)?;

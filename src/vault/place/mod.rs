@@ -13,13 +13,14 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use crate::error::{OrLog, failure, hint_of};
+use anyhow::{Error, Result};
+
+use super::VaultError;
+use crate::error::{Explained, OrLog, hint_of};
 use crate::git::{Repo, STATE_FOLDER};
 use crate::os::{account, durable, files, path};
 use crate::state::{Project, TreeId, VaultSetting, notices, standing};
-use crate::text::show_path;
-use anyhow::{Error, Result};
-use choose::Choice;
+use choose::VaultChoice;
 pub use choose::adopt;
 pub use nameplate::Presence;
 pub use shelf::{Vault, all_vaults, delete, drafts};
@@ -136,32 +137,19 @@ pub fn settle(project: &Project, need: Need) -> Option<Error> {
                 outer(&project.repo).filter(|it| need == Need::Writing && is_full(project, it))?;
             Some(full_disk(&vault))
         }
-        Ok(Some(lost)) => Some(failure(
-            format!(
-                "the vault {} is gone, so wt has started another",
-                show_path(&lost)
-            ),
-            "what was saved in it can only come from a backup",
-        )),
+        Ok(Some(lost)) => Some(VaultError::Lost(lost).failed()),
         // A sandbox is no fault.
         Err(error) if files::is_forbidden(&error) => {
             log::info!("the vault is out of reach: {error:#}");
             None
         }
-        Err(error) => Some(saving_inside(&error)),
+        Err(error) => Some(VaultError::SavingInside(error).failed()),
     }
 }
 
 fn full_disk(vault: &Path) -> Error {
-    let cause = format!("the disk with the vault {} is full", show_path(vault));
-    saving_inside(&failure(cause, "free some room there"))
-}
-
-fn saving_inside(error: &Error) -> Error {
-    failure(
-        format!("{error:#}, so work is saved inside the repository for now"),
-        hint_of(error).unwrap_or("to look into it: wt doctor"),
-    )
+    let cause = VaultError::DiskFull(vault.to_owned()).failed();
+    VaultError::SavingInside(cause).failed()
 }
 
 /// Returns the path of a vault that was lost.
@@ -177,24 +165,24 @@ fn try_to_settle(project: &Project, need: Need) -> Result<Option<PathBuf>> {
     if !may_choose() || !project.is_in_use {
         return Ok(None);
     }
-    let is_worth_it = |choice: &Choice| match choice {
-        Choice::Adopt(_) => true,
-        Choice::Start {
+    let is_worth_it = |choice: &VaultChoice| match choice {
+        VaultChoice::Adopt(_) => true,
+        VaultChoice::Start {
             earlier,
             lost: None,
         } if earlier.is_empty() && need == Need::Reading => false,
         // The history of the original has left the repository already.
-        Choice::Copy(_) => true,
-        Choice::Start { .. } => project.settings.vault != VaultSetting::Inside,
+        VaultChoice::Copy(_) => true,
+        VaultChoice::Start { .. } => project.settings.vault != VaultSetting::Inside,
     };
     if !is_worth_it(&choose::choose(project)?) {
         return Ok(None);
     }
     let _lock = project.lock("vault")?;
     let (source, earlier, lost) = match choose::choose(project)? {
-        Choice::Adopt(vault) => return adopt(project, &vault).map(|()| None),
-        Choice::Copy(source) => (Some(source), Vec::new(), None),
-        Choice::Start { earlier, lost } => (None, earlier, lost),
+        VaultChoice::Adopt(vault) => return adopt(project, &vault).map(|()| None),
+        VaultChoice::Copy(source) => (Some(source), Vec::new(), None),
+        VaultChoice::Start { earlier, lost } => (None, earlier, lost),
     };
     let Some(shelf) = choose::lasting_shelf(project)? else {
         return Ok(None);

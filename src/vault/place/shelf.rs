@@ -8,13 +8,12 @@ use bstr::ByteSlice;
 
 use super::nameplate::{self, Nameplate, Presence};
 use super::pointer;
-use crate::error::failure;
+use crate::error::Explained;
 use crate::git::Config;
 use crate::git::locate::usual_anchor;
 use crate::os::{account, durable, files, path};
 use crate::state::{FORMAT, VaultSetting, user};
-use crate::text::show_path;
-use crate::vault::notes;
+use crate::vault::{VaultError, notes};
 
 /// How the name of a vault begins until it is whole.
 pub const DRAFT: &str = ".draft-";
@@ -73,10 +72,7 @@ impl Vault {
 pub(super) fn check_format(vault: &Path) -> Result<()> {
     let content = files::read(&vault.join("format"))?.unwrap_or_default();
     match content.trim().to_str_lossy().parse::<u32>() {
-        Ok(format) if format > FORMAT => Err(failure(
-            format!("the vault {} was written by a newer wt", show_path(vault)),
-            "upgrade wt to get at the work in it",
-        )),
+        Ok(format) if format > FORMAT => Err(VaultError::NewerFormat(vault.to_owned()).failed()),
         _ => Ok(()),
     }
 }

@@ -2,25 +2,26 @@
 
 use std::path::PathBuf;
 
-use anyhow::Result;
-use bstr::{BString, ByteSlice};
+use anyhow::{Result, anyhow};
+use bstr::BString;
 
-use super::destination::{Destination, Place};
-use super::index::Index;
+use super::destination::{Address, Destination};
+use super::error::{BackupError, is_a_newer_format};
+use super::index::PushIndex;
 use super::key::Key;
 use super::ledger::Sender;
 use super::sealed;
-use crate::error::{failure, hint_of, is_refusal, refusal};
+use crate::error::Explained;
 use crate::git::locate::is_git_dir;
 use crate::git::objects::packing;
 use crate::git::refs::branch_ref;
 use crate::git::remote::side_repo;
-use crate::git::remote::transfer::Peer;
+use crate::git::remote::transfer::{Peer, TransferFailure};
 use crate::git::{Config, Hasher, Oid, SideRepo};
 use crate::os::lock::Lock;
 use crate::os::{files, path};
 use crate::state::Project;
-use crate::text::{show, show_path, word};
+use crate::text::show;
 
 const SEALED: &str = "refs/wt-sealed/";
 
@@ -89,17 +90,19 @@ impl<'p> Connection<'p> {
                 .or_else(|| known_by_remote(project));
         }
         let mut in_folder = None;
-        let peer = match &destination.place {
-            Place::Remote { name, url } => {
+        let peer = match &destination.address {
+            Address::Remote { name, url } => {
                 Peer::at(url, &side).with_settings_of(&project.repo, Some(name))
             }
-            Place::Url(url) if project.is_trusted() => {
+            Address::Url(url) if project.is_trusted() => {
                 Peer::at(&project.repo.config.for_pushing(url), &side)
                     .with_settings_of(&project.repo, None)
             }
-            Place::Url(url) => Peer::at(&project.repo.config.of_the_user().for_pushing(url), &side),
-            Place::Repository(folder) => Peer::at(path::bytes(folder), &side),
-            Place::Folder(folder) => {
+            Address::Url(url) => {
+                Peer::at(&project.repo.config.of_the_user().for_pushing(url), &side)
+            }
+            Address::Repository(folder) => Peer::at(path::bytes(folder), &side),
+            Address::Folder(folder) => {
                 let name = key.name_for(sender.known_by.as_ref().unwrap_or(&sender.id));
                 Peer::at(
                     path::bytes(in_folder.insert(folder.join(format!("{name}.git")))),
@@ -144,13 +147,9 @@ impl<'p> Connection<'p> {
 
     /// Every ref at the destination that may be a backup, with whichever key.
     pub fn refs(&self) -> Result<Vec<(BString, Oid)>> {
-        if let (Place::Folder(folder), Some(own)) = (&self.destination.place, &self.in_folder) {
+        if let (Address::Folder(folder), Some(own)) = (&self.destination.address, &self.in_folder) {
             if !folder.is_dir() {
-                let hint = "mount its drive, or make it again: wt backup on";
-                return Err(failure(
-                    format!("the folder {} is not there", show_path(folder)),
-                    hint,
-                ));
+                return Err(BackupError::NoFolder(folder.clone()).failed());
             }
             if !is_git_dir(own) {
                 return Ok(Vec::new());
@@ -175,33 +174,29 @@ impl<'p> Connection<'p> {
     }
 
     /// Fetches a backup, and decrypts all of it into the side repository. Returns its pushes, oldest first.
-    pub fn read(&self, name: &[u8], tip: Oid) -> Result<Vec<Index>> {
+    pub fn read(&self, name: &[u8], tip: Oid) -> Result<Vec<PushIndex>> {
         self.fetch(name)?;
         let unseal = || {
             let pushes = sealed::indexes(&self.key, &self.side, tip)?;
             let named = name.strip_prefix(self.ref_prefix().as_slice());
             let is_its_own =
-                |push: &Index| named.is_none_or(|clone| clone == push.clone.as_bytes());
+                |push: &PushIndex| named.is_none_or(|clone| clone == push.clone.as_bytes());
             anyhow::ensure!(pushes.iter().all(is_its_own), "it is another clone's");
             sealed::unseal(&self.key, &self.side, &pushes).map(|()| pushes)
         };
-        unseal().map_err(|error| {
-            let backup = format!("the backup {} on {}", show(name), self.destination.name());
-            if is_refusal(&error) {
-                return failure(
-                    format!("{backup} cannot be used: {error:#}"),
-                    hint_of(&error).unwrap_or_default(),
-                );
+        unseal().map_err(|cause| {
+            let name = BString::from(name);
+            let destination = self.destination.name();
+            if is_a_newer_format(&cause) {
+                return BackupError::TooNewToRead { name, destination }.failed();
             }
-            let or_other_key = if Some(name) == self.shared_ref().as_ref().map(|it| it.as_slice()) {
-                ", or has another key"
-            } else {
-                ""
+            let error = BackupError::Damaged {
+                may_have_another_key: self.shared_ref().as_ref() == Some(&name),
+                name,
+                destination,
+                cause,
             };
-            refusal(
-                format!("{backup} is damaged{or_other_key}: {error:#}"),
-                "on the machine that sent it: wt backup push",
-            )
+            error.refused()
         })
     }
 
@@ -220,44 +215,27 @@ impl<'p> Connection<'p> {
             .map(|(_, id)| *id)
             != new
         {
-            return Err(self.refused(&format!("it does not show {} as it was pushed", show(name))));
+            let cause = anyhow!("it does not show {} as it was pushed", show(name));
+            return Err(self.rejected(cause).failed());
         }
         Ok(())
     }
 
-    fn refused(&self, cause: &str) -> anyhow::Error {
-        let name = self.destination.name();
-        let hint = match &self.destination.branch {
-            None => format!(
-                "if it takes only branches: wt backup on {} --branch wt-backup",
-                word(&name)
-            ),
-            Some(_) => "name a branch that you may push and force, or another place".into(),
-        };
-        failure(format!("{name} refused the backup: {cause}"), hint)
+    fn rejected(&self, cause: anyhow::Error) -> BackupError {
+        BackupError::Rejected {
+            destination: self.destination.name(),
+            is_on_a_branch: self.destination.branch.is_some(),
+            cause,
+        }
     }
 
-    fn explain(&self, error: anyhow::Error) -> anyhow::Error {
-        let cause = format!("{error:#}");
-        let name = self.destination.name();
-        let mentions =
-            |signs: &[&str]| signs.iter().any(|sign| cause.as_bytes().contains_str(sign));
-        if mentions(&["[remote rejected]"]) {
-            self.refused(&cause)
-        } else if mentions(&[
-            "could not read Username",
-            "could not read Password",
-            "uthentication",
-            "Permission denied (",
-        ]) {
-            let hint =
-                "wt never asks for a password: use a credential helper or ssh-agent, and try again";
-            failure(format!("cannot log in to {name}: {cause}"), hint)
-        } else {
-            failure(
-                format!("cannot reach {name}: {cause}"),
-                "check the address and the network, then try again",
-            )
-        }
+    fn explain(&self, cause: anyhow::Error) -> anyhow::Error {
+        let destination = self.destination.name();
+        let error = match TransferFailure::of(&cause) {
+            TransferFailure::Rejected => self.rejected(cause),
+            TransferFailure::Login => BackupError::Login { destination, cause },
+            TransferFailure::Unreachable => BackupError::Unreachable { destination, cause },
+        };
+        error.failed()
     }
 }
