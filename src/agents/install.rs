@@ -187,7 +187,8 @@ impl AgentHooks {
         if self.own_file()?.is_some() {
             return Ok(None);
         }
-        let (settings, path) = (self.file.read()?, show_path(&self.file.path));
+        let settings = self.file.read()?;
+        let path = show_path(&self.file.path);
         let is_on = |key| settings.scalar(key).is_some_and(switches::is_on);
         let has_comments =
             serde_json::from_str::<Value>(settings.text().trim_start_matches('\u{feff}')).is_err();
@@ -210,7 +211,8 @@ impl AgentHooks {
     }
 
     fn entry(&self, hook: &Hook) -> Result<Value> {
-        let (command, seconds) = (self.command(hook.action)?, hook.seconds);
+        let command = self.command(hook.action)?;
+        let seconds = hook.seconds;
         let mut entry = match self.descriptor.layout {
             Layout::Groups { units } => {
                 json!({"hooks": [{"type": "command", "command": command, "timeout": seconds * units}]})

@@ -116,7 +116,9 @@ fn turn_on(project: &Project, destination: &Destination) -> Result<u8> {
 
 /// In the repository's own config, where an empty value overrules a global one.
 fn set(project: &Project, key: &str, value: Option<BString>) -> Result<()> {
-    let (git, config, listed) = (&project.repo.git, &project.repo.config, key.to_lowercase());
+    let git = &project.repo.git;
+    let config = &project.repo.config;
+    let listed = key.to_lowercase();
     let own = config
         .local(&listed)
         .filter(|(name, _)| *name == listed)
@@ -134,7 +136,8 @@ fn push(project: &Project, destination: &Destination) -> Result<u8> {
     let progress = Progress::start("Backing up");
     let sent = backup::save_and_push(project, destination)?;
     drop(progress);
-    let (name, work) = (destination.name(), describe(&sent.held));
+    let name = destination.name();
+    let work = describe(&sent.held);
     match sent.bytes {
         Some(bytes) => say(format!(
             "Sent {} to {name}, which now holds {work}.",

@@ -89,7 +89,8 @@ impl Request {
             engine::complete(&mut Cli::command(), self.words, last, folder.as_deref())
                 .unwrap_or_default()
         };
-        let (mut seen, mut lines) = (HashSet::new(), String::new());
+        let mut seen = HashSet::new();
+        let mut lines = String::new();
         for candidate in candidates
             .iter()
             .filter(|candidate| !candidate.is_hide_set())
@@ -120,7 +121,8 @@ fn paths_that_start_with(typed: &[u8]) -> Result<Vec<CompletionCandidate>> {
     const SNAPSHOTS_READ: usize = 30;
     let (lead, start) = typed.split_at(typed.len() - path::last_part(typed).len());
     let project = Project::here(Access::Automatic)?;
-    let (checkout, repo) = (tree::find_live(&project, None)?, &project.repo);
+    let checkout = tree::find_live(&project, None)?;
+    let repo = &project.repo;
     let folder = paths::resolve(&project, &[path::os(&[lead, b"."].concat()).into()])?
         .pop()
         .unwrap_or_default();
@@ -200,7 +202,8 @@ pub fn offering(offers: &'static [Offer]) -> ArgValueCandidates {
 
 impl Offer {
     pub fn candidates(self, project: &Project) -> Result<Vec<(BString, String)>> {
-        let (repo, now) = (&project.repo, os::now());
+        let repo = &project.repo;
+        let now = os::now();
         Ok(match self {
             Self::Trees => {
                 let main = repo

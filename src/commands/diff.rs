@@ -171,10 +171,8 @@ impl Args {
             ],
             places,
         )?;
-        let (id, stored) = (
-            work.snapshot.id,
-            some_of(work.outside_git().iter().map(show)),
-        );
+        let id = work.snapshot.id;
+        let stored = some_of(work.outside_git().iter().map(show));
         if !stored.is_empty() && places.is_empty() {
             say(format!(
                 "Also saved, outside git: {stored}. To look: {}",

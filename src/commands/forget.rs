@@ -194,7 +194,8 @@ impl Args {
     }
 
     fn forget_output(&self, project: &Project, target: &Target) -> Result<u8> {
-        let (name, mut roots) = (show(target.name(project)), BTreeSet::new());
+        let name = show(target.name(project));
+        let mut roots = BTreeSet::new();
         let owner = target.owner(project)?;
         for snapshot in owner.as_ref().map_or(Ok(Vec::new()), |owner| {
             snapshot::history(project, owner.id())
@@ -290,10 +291,8 @@ fn list(project: &Project, owner: &Owner, target: &Target) -> Result<()> {
             tip.short()
         ));
     }
-    let (stashes, trash) = (
-        history::stashes(project, record)?.len(),
-        TrashDir::of(project, record).size(),
-    );
+    let stashes = history::stashes(project, record)?.len();
+    let trash = TrashDir::of(project, record).size();
     if stashes > 0 && !matches!(target, Target::Live(tree) if tree.is_present()) {
         print_line(format!(
             "and {} in git's stash",

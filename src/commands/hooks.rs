@@ -70,10 +70,8 @@ impl Args {
 }
 
 fn for_repository(action: Action, project: &Project) -> Result<()> {
-    let (hooks, place) = (
-        GitHooks::of(&project.repo),
-        show_path(project.repo.anchor()),
-    );
+    let hooks = GitHooks::of(&project.repo);
+    let place = show_path(project.repo.anchor());
     let idle = |hindrance: Hindrance| {
         refusal(
             format!("wt's git hooks do not run in {place}: {hindrance}"),
@@ -155,7 +153,8 @@ pub fn uninstall_all() -> Result<u8> {
 
 fn for_agent(action: Action, agent: Agent) -> Result<()> {
     let hooks = AgentHooks::of(agent)?;
-    let (title, file) = (agent.descriptor().title, show_path(hooks.settings_path()));
+    let title = agent.descriptor().title;
+    let file = show_path(hooks.settings_path());
     match action {
         Action::Install => {
             hooks.install()?;

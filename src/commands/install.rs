@@ -62,10 +62,8 @@ fn login_shell() -> Result<Shell> {
 
 impl Args {
     pub fn run(self) -> Result<u8> {
-        let (shell, program) = (
-            self.shell.map_or_else(login_shell, Ok)?,
-            program::own_lasting()?,
-        );
+        let shell = self.shell.map_or_else(login_shell, Ok)?;
+        let program = program::own_lasting()?;
         if path::bytes(&program).find_byteset(b":\n\r").is_some() {
             let cause = format!(
                 "{} cannot go on PATH, since it holds a colon or a line break",

@@ -65,7 +65,9 @@ impl Args {
         let mut repositories = user::repositories()?;
         let here = Project::here(Access::Automatic).map(|project| project.repo.common.clone());
         repositories.extend(here.ok().filter(|here| !repositories.contains(here)));
-        let (processes, mut values, mut status) = (process::workers(), Vec::new(), 0);
+        let processes = process::workers();
+        let mut values = Vec::new();
+        let mut status = 0;
         for (index, common) in repositories.iter().enumerate() {
             let mut list = || {
                 let project = Project::at(common, Access::Automatic)?;
@@ -223,7 +225,8 @@ impl Row {
     }
 
     pub fn work(&self) -> Cell {
-        let (tree, red) = (&self.status.tree, Style::new().red());
+        let tree = &self.status.tree;
+        let red = Style::new().red();
         let work = match &self.status.work {
             _ if tree.link == Link::Absent => return Cell::styled("folder gone", red),
             _ if tree.link == Link::Foreign => return Cell::styled("not linked", red),
@@ -286,10 +289,8 @@ impl Row {
             let more = names.drain(2..).count();
             names.push(format!("{more} more"));
         }
-        let (you, lock) = (
-            is_current.then(|| "you".into()),
-            tree.lock_reason().map(|_| "a lock".into()),
-        );
+        let you = is_current.then(|| "you".into());
+        let lock = tree.lock_reason().map(|_| "a lock".into());
         you.into_iter()
             .chain(names)
             .chain(lock)
@@ -307,7 +308,8 @@ impl Row {
             work,
             buried_wip,
         } = &self.status;
-        let (problem, work) = (work.as_ref().err(), work.as_ref().ok());
+        let problem = work.as_ref().err();
+        let work = work.as_ref().ok();
         let parked = work.and_then(|work| work.parked).map(|parked| {
             if parked == Parked::Commit {
                 "commit"

@@ -23,10 +23,8 @@ impl Args {
         files::make_folders(&self.dir)?;
         let wt = built();
         for command in public_commands(&wt) {
-            let (page, mut roff) = (
-                Man::new(command.clone()).source(concat!("wt ", env!("CARGO_PKG_VERSION"))),
-                Vec::new(),
-            );
+            let page = Man::new(command.clone()).source(concat!("wt ", env!("CARGO_PKG_VERSION")));
+            let mut roff = Vec::new();
             page.render(&mut roff)?;
             // `.nf` keeps the lines of the examples as they are.
             let roff = roff

@@ -30,10 +30,8 @@ impl Args {
     pub fn run(self) -> Result<u8> {
         in_project(Access::Trusting, |project| {
             tree::reconcile_all(project)?;
-            let (old, here) = (
-                tree::find_live(project, Some(self.old.as_encoded_bytes()))?,
-                working_folder()?,
-            );
+            let old = tree::find_live(project, Some(self.old.as_encoded_bytes()))?;
+            let here = working_folder()?;
             let name = show(project.name_of(&old));
             let new = tree::rename(tree::lock(project, &old)?, self.new.as_encoded_bytes())?;
             if let Ok(below) = here.strip_prefix(&old.path) {

@@ -87,10 +87,8 @@ fn move_work(project: &Project, new: NewTree) -> Result<Worktree> {
         ));
     }
     let tree = open_tree::create_without_setup(project, new)?;
-    let (from, hint) = (
-        show(tree::label(project, &source)),
-        format!("{} has all of the changes", project.shown(&tree.path)),
-    );
+    let from = show(tree::label(project, &source));
+    let hint = format!("{} has all of the changes", project.shown(&tree.path));
     let moved = tree::finish_move(project, &source, &tree).hint(hint)?;
     if !moved.left.is_empty() {
         let left = some_of(moved.left.iter().map(show));

@@ -192,10 +192,8 @@ impl Args {
     fn print_json(&self, judged: &[(&TreeStatus, Verdict)], expired: &[Owner]) -> Result<()> {
         let row = |(status, verdict): &(&TreeStatus, Verdict)| {
             let (Ok(reason) | Err(reason)) = verdict;
-            let (name, path) = (
-                status.name.to_str_lossy(),
-                status.tree.path.to_string_lossy(),
-            );
+            let name = status.name.to_str_lossy();
+            let path = status.tree.path.to_string_lossy();
             json!({"name": name, "path": path, "action": if verdict.is_ok() { "remove" } else { "keep" }, "reason": reason})
         };
         let expired: Vec<_> = expired

@@ -81,10 +81,8 @@ impl Args {
                     let behind = paths::checkout_behind_a_link(&self.paths);
                     self.subject = behind.and_then(|location| location.top).map(Into::into);
                 }
-                let (typed, places) = (
-                    subject::bytes(&self.subject),
-                    paths::resolve(project, &self.paths)?,
-                );
+                let typed = subject::bytes(&self.subject);
+                let places = paths::resolve(project, &self.paths)?;
                 if !places.is_empty() && self.to.is_none() {
                     let subject = Subject::find(project, typed)?;
                     return some_files(

@@ -35,7 +35,8 @@ impl Args {
     pub fn run(self) -> Result<u8> {
         in_project(Access::Trusting, |project| {
             // All are looked up first, since a relative path means nothing once the current tree has gone.
-            let (mut trees, mut status) = (Vec::new(), 0);
+            let mut trees = Vec::new();
+            let mut status = 0;
             for name in &self.trees {
                 match tree::find_live(project, Some(name.as_encoded_bytes())) {
                     Ok(tree) if trees.contains(&tree) => {}
@@ -51,7 +52,8 @@ impl Args {
     }
 
     fn remove(&self, project: &Project, tree: &Worktree) -> Result<u8> {
-        let (force, keep_branch) = (self.force, self.keep_branch);
+        let force = self.force;
+        let keep_branch = self.keep_branch;
         let options = RemoveOptions {
             ignore_lock: force,
             ignore_processes: force,

@@ -51,7 +51,8 @@ impl Args {
                 vec![tree::find_live(project, subject::bytes(&self.tree))?]
             };
             trees.retain(|tree| !self.all || tree.is_present());
-            let (mut status, mut had_work) = (0, false);
+            let mut status = 0;
+            let mut had_work = false;
             for tree in &trees {
                 let name = show(tree::label(project, tree));
                 let saved = save(project, tree, &name, mode, self.message.as_deref())

@@ -131,7 +131,8 @@ fn pick(project: &Project) -> Result<Option<Vec<u8>>> {
             "name one: wt switch TREE",
         ));
     }
-    let (mut names, mut rows) = (Vec::<Vec<u8>>::new(), Vec::<[Cell; 5]>::new());
+    let mut names = Vec::<Vec<u8>>::new();
+    let mut rows = Vec::<[Cell; 5]>::new();
     let mut live = list::rows(project, &[])?;
     live.sort_by_key(|row| (row.status.is_current, std::cmp::Reverse(row.active_at())));
     for row in &live {

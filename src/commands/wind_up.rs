@@ -31,7 +31,8 @@ impl Args {
 fn wind_up(common: &Path) -> Result<u8> {
     session::forget_all(common)?;
     session::stop_keeper(common)?;
-    let (project, mut status) = (Project::at(common, Access::Automatic)?, 0);
+    let project = Project::at(common, Access::Automatic)?;
+    let mut status = 0;
     session::upgrade(&project);
     for tree in project
         .repo

@@ -135,7 +135,9 @@ impl Meanings {
 
 /// An alias's words by git's rules, which are not a shell's. One empty word if git would refuse it.
 fn split(alias: &[u8]) -> Vec<BString> {
-    let (mut words, mut word, mut quote) = (Vec::new(), BString::default(), None);
+    let mut words = Vec::new();
+    let mut word = BString::default();
+    let mut quote = None;
     let mut bytes = alias.iter().copied().peekable();
     while let Some(byte) = bytes.next() {
         match byte {

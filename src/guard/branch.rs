@@ -88,7 +88,9 @@ pub fn pin_commits(
     own: &[Oid],
 ) -> Result<()> {
     if !own.is_empty() && snapshot::pins::pin_branch(project, name, tip)?.is_some() {
-        let (commits, name, command) = (count(own.len(), "commit"), word(name), query.title());
+        let commits = count(own.len(), "commit");
+        let name = word(name);
+        let command = query.title();
         project::follow_up(project, DeferredJob::Register);
         notices::post_save(
             &project.repo.common,

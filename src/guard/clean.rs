@@ -56,7 +56,8 @@ pub fn prove(project: &Project, tree: &Worktree) -> Result<()> {
 }
 
 pub fn announce(query: &Query, project: &Project, tree_name: &[u8]) {
-    let (name, command) = (word(tree_name), query.title());
+    let name = word(tree_name);
+    let command = query.title();
     notices::post_about(
         &project.repo.common,
         tree_name,

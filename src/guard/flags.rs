@@ -105,7 +105,8 @@ impl Grammar {
         args: &[BString],
         unknown: fn() -> Result<(), Unread>,
     ) -> Result<Flags, Unread> {
-        let (mut flags, mut args) = (Flags::default(), args.iter());
+        let mut flags = Flags::default();
+        let mut args = args.iter();
         while let Some(arg) = args.next() {
             match arg.as_slice() {
                 b"--" => {

@@ -207,7 +207,8 @@ impl GuardedCommand {
 
     /// As after `git reset --hard origin/main`. The undo then takes them off the branch again.
     fn has_taken_in_published_commits(&self) -> Result<bool> {
-        let (repo, before) = (&self.project.repo, &self.before.head);
+        let repo = &self.project.repo;
+        let before = &self.before.head;
         let tip = before
             .branch
             .as_ref()
@@ -236,7 +237,8 @@ fn take(query: &Query, top: &Path, tree: &mut LockedTree, at_risk: &AtRisk) -> R
     );
     lost.retain(|root| !stopping.contains(root.as_slice()));
     if !lost.is_empty() {
-        let (names, title) = (some_of(lost.iter().map(show)), query.title());
+        let names = some_of(lost.iter().map(show));
+        let title = query.title();
         let line =
             format!("Not saved before {title}: {names}, for which wt.autosaveBudget has no room.");
         terminal::say_inside_git(&tree.project.repo.common, &line);

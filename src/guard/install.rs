@@ -58,7 +58,8 @@ pub(super) fn refresh(folder: &Path) -> Result<()> {
 /// By rename, since any number of processes may be running the guard or replacing it too.
 fn replace(folder: &Path, wt: &Path) -> std::io::Result<()> {
     let drafts = files::temporary_folder_in(folder, ".wt-").map_err(std::io::Error::other)?;
-    let (copy, link) = (drafts.path().join("git"), drafts.path().join(LINK));
+    let copy = drafts.path().join("git");
+    let link = drafts.path().join(LINK);
     let modified = fs::metadata(wt)?.modified()?;
     if SMALL_SHIM.is_empty() {
         fs::copy(wt, &copy)?;

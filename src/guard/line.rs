@@ -17,7 +17,8 @@ pub struct CommandLine {
 
 impl CommandLine {
     pub fn read(words: Vec<BString>) -> Self {
-        let (mut line, mut words) = (Self::default(), words.into_iter());
+        let mut line = Self::default();
+        let mut words = words.into_iter();
         while let Some(word) = words.next() {
             match Global::of(&word) {
                 Some(Global::BeforeValue) => {

@@ -152,11 +152,9 @@ impl NextGit {
 /// Gives `command` the arguments and the PATH with which git is to run afterwards.
 fn save_first(git: &NextGit, args: &[OsString], command: &mut Command) -> Result<Then> {
     let (line, risk) = alias::see_through(git, CommandLine::read(words(args)))?;
-    let (query, use_of_parked, mut args) = (
-        Query::new(git, &line),
-        UseOfParked::of(&line),
-        args.to_vec(),
-    );
+    let query = Query::new(git, &line);
+    let use_of_parked = UseOfParked::of(&line);
+    let mut args = args.to_vec();
     let mut save = || {
         if !use_of_parked.is_none()
             && let Some(other) = parked::take_off(&query, &use_of_parked)?

@@ -45,7 +45,8 @@ pub fn take_off(query: &Query, use_of_parked: &UseOfParked) -> Result<Option<Vec
         tree::note_if_none_is_parked(&project);
         return Ok(None);
     }
-    let (repo, mut args) = (&project.repo, None::<Vec<BString>>);
+    let repo = &project.repo;
+    let mut args = None::<Vec<BString>>;
     let here = repo.worktree_at(&location);
     let head = repo.head_of(&location.git_dir)?;
     for typed in &use_of_parked.revisions {

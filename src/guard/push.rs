@@ -38,7 +38,8 @@ fn check_sources(query: &Query, push: &Push) -> Result<()> {
     let Some(tree) = repo.worktree_of(&location.git_dir) else {
         return Ok(());
     };
-    let (here, mut sources) = (repo.head_of(&tree.git_dir)?, Vec::new());
+    let here = repo.head_of(&tree.git_dir)?;
+    let mut sources = Vec::new();
     let is_sent = |branch: &[u8]| match &push.refspecs[..] {
         [] => sends(b"HEAD", branch, here.branch.as_ref()),
         refspecs => refspecs

@@ -100,7 +100,9 @@ impl<'a> Query<'a> {
         let mut found = found
             .iter()
             .map(|folder| path::resolve(path::os(folder).as_ref()));
-        let (git_dir, common, top) = (found.next(), found.next(), found.next());
+        let git_dir = found.next();
+        let common = found.next();
+        let top = found.next();
         Ok(git_dir.zip(common).map(|(git_dir, common)| Location {
             top,
             git_dir,

@@ -202,7 +202,8 @@ fn discards_files(flags: &Flags) -> Risk {
 }
 
 fn branch(flags: Flags) -> Risk {
-    let (is_forced, deletes) = (flags.any("force D M C"), flags.any("delete D"));
+    let is_forced = flags.any("force D M C");
+    let deletes = flags.any("delete D");
     // Git deletes a remote-tracking branch without asking whether it is merged.
     let are_remote = deletes && flags.any("remotes");
     if deletes && !are_remote {

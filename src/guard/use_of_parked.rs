@@ -34,7 +34,8 @@ const NOTHING_NEW: &str = "abort quit continue skip edit-todo show-current-patch
 
 impl UseOfParked {
     pub fn of(line: &CommandLine) -> Self {
-        let (command, args) = (line.command.as_slice(), line.args.as_slice());
+        let command = line.command.as_slice();
+        let args = line.args.as_slice();
         let read = |grammar: Grammar, args, judge: &dyn Fn(Flags) -> Self| match grammar
             .read_skipping_unknown(args)
         {

@@ -129,7 +129,8 @@ fn has_submodules(repo: &Repo, tree: &Worktree) -> Result<bool> {
 
 /// Git's own test, with the user's settings. It only decides who answers, never what is saved.
 fn looks_changed(query: &Query, tree: &Worktree) -> Result<bool> {
-    let (folder, git_dir) = (tree.path.as_os_str(), tree.git_dir.as_os_str());
+    let folder = tree.path.as_os_str();
+    let git_dir = tree.git_dir.as_os_str();
     let place = [
         OsStr::new("-C"),
         folder,

@@ -60,7 +60,8 @@ pub fn report_removal(project: &Project, removed: &Removed) {
     } else {
         ""
     };
-    let (path, name) = (project.shown(&removed.path), word(&removed.name));
+    let path = project.shown(&removed.path);
+    let name = word(&removed.name);
     if !removed.caches.is_empty() {
         say(format!(
             "Caches are not kept: {}.",

@@ -56,7 +56,8 @@ fn folder() -> Result<PathBuf> {
 }
 
 fn waiting() -> Result<Vec<(PathBuf, Note)>> {
-    let (folder, mut notes) = (folder()?, Vec::new());
+    let folder = folder()?;
+    let mut notes = Vec::new();
     for file in files::names_in(&folder)?
         .iter()
         .filter(|name| name.ends_with(b".json"))

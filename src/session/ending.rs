@@ -184,7 +184,8 @@ impl<'s> Ending<'s> {
 
     /// The session stays on record unless all of its trees were saved.
     fn conclude(self, listener: Listener) -> Result<()> {
-        let (project, mut outcome) = (&self.project, Ok(()));
+        let project = &self.project;
+        let mut outcome = Ok(());
         for (id, mut settled) in self.trees {
             if listener.waits_for_parking {
                 settled = settled.and_then(|first| look_again(project, id, first));
@@ -256,11 +257,13 @@ pub(super) fn park_if_due(project: &Project, id: TreeId, attempt: Attempt) -> Re
 
 /// Parks a tree that awaits it, if nobody is left there.
 fn settle(tree: &mut LockedTree, attempt: Attempt, before: Option<&Stillness>) -> Result<Settled> {
-    let (project, mut settled) = (tree.project, Settled::default());
+    let project = tree.project;
+    let mut settled = Settled::default();
     if !tree.record.awaits_parking {
         return Ok(settled);
     }
-    let (register, mode) = (Register::of(&project.repo.common), project.settings.mode);
+    let register = Register::of(&project.repo.common);
+    let mode = project.settings.mode;
     // Another session in the tree will park it at its own end.
     let is_due = parks(mode) && register.open_in(tree.record.id).is_empty();
     if is_due {
@@ -270,7 +273,8 @@ fn settle(tree: &mut LockedTree, attempt: Attempt, before: Option<&Stillness>) -
         match tree::park_if_still(tree, mode, before)? {
             Parking::Done(saved) => settled.saved = saved,
             Parking::TooEarly(saved, now) => {
-                (settled.saved, settled.must_stay) = (saved, Some(now))
+                settled.saved = saved;
+                settled.must_stay = Some(now);
             }
         }
     } else if attempt == Attempt::First && mode != Mode::Off {

@@ -151,10 +151,8 @@ fn register<T>(
     if project.settings.mode != Mode::Off {
         project.lasting_vault();
     }
-    let (register, ignore_file) = (
-        Register::of(&project.repo.common),
-        ignore::global_ignore_file(&project.repo),
-    );
+    let register = Register::of(&project.repo.common);
+    let ignore_file = ignore::global_ignore_file(&project.repo);
     let answer = register.open(process, |session| {
         session.ignore_file = ignore_file.map(|file| Raw::of(path::bytes(&file)));
         let answer = change(session);

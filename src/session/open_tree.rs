@@ -179,7 +179,8 @@ pub fn restore(project: &Project, target: &Target, wanted: Option<Snapshot>) -> 
 }
 
 fn with_notes<T>(project: &Project, make: impl FnOnce(&mut Vec<Note>) -> Result<T>) -> Result<T> {
-    let (progress, mut notes) = (Progress::start("Making the tree"), Vec::new());
+    let progress = Progress::start("Making the tree");
+    let mut notes = Vec::new();
     let made = make(&mut notes);
     drop(progress);
     for note in notes {
@@ -214,13 +215,15 @@ fn with_notes<T>(project: &Project, make: impl FnOnce(&mut Vec<Note>) -> Result<
                 ));
             }
             Note::RemoteHasIt { remote, branch } => {
-                let (theirs, name) = (word(path::join(&remote, &branch)), word(&branch));
+                let theirs = word(path::join(&remote, &branch));
+                let name = word(&branch);
                 warn(format!(
                     "{theirs} is another branch of that name. To go on from that instead: wt rm {name} && wt new {name} --from {theirs}"
                 ));
             }
             Note::LeavesOut(commits, branch) => {
-                let (commits, name) = (count(commits, "unpushed commit"), word(&branch));
+                let commits = count(commits, "unpushed commit");
+                let name = word(&branch);
                 say(format!(
                     "This starts at the remote, without {commits} of {name}. To have them: git merge {name}"
                 ));

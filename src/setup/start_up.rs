@@ -174,10 +174,8 @@ impl StartUp {
 
 /// They add the program's folder to the end of PATH, so that no other program is hidden, and load it by its full path.
 pub fn lines_for(shell: Shell, program: &Path, command: &str) -> [BString; 2] {
-    let (folder, program) = (
-        quoted(shell, program.parent().unwrap_or(program)),
-        quoted(shell, program),
-    );
+    let folder = quoted(shell, program.parent().unwrap_or(program));
+    let program = quoted(shell, program);
     let init = format!(
         " init {}{}",
         shell.name(),
@@ -187,7 +185,9 @@ pub fn lines_for(shell: Shell, program: &Path, command: &str) -> [BString; 2] {
             format!(" --cmd {command}")
         }
     );
-    let (folder, program, init) = (folder.as_slice(), program.as_slice(), init.as_bytes());
+    let folder = folder.as_slice();
+    let program = program.as_slice();
+    let init = init.as_bytes();
     let lines: [&[&[u8]]; 2] = match shell {
         Shell::Fish => [
             &[

@@ -25,8 +25,10 @@ pub fn pick(
     lines: &[String],
     preview: impl Fn(usize) -> Vec<String>,
 ) -> Result<Option<usize>> {
-    let (mut screen, mut previews) = (Screen::take()?, HashMap::new());
-    let (mut typed, mut cursor) = (String::new(), ListState::default().with_selected(Some(0)));
+    let mut screen = Screen::take()?;
+    let mut previews = HashMap::new();
+    let mut typed = String::new();
+    let mut cursor = ListState::default().with_selected(Some(0));
     loop {
         let matches = matching(names, &typed);
         cursor.select(Some(

@@ -35,7 +35,8 @@ pub enum Key {
 impl Screen {
     pub fn take() -> Result<Self> {
         give_back_on_signals();
-        let (area, backend) = (size(), CrosstermBackend::new(BufWriter::new(stderr())));
+        let area = size();
+        let backend = CrosstermBackend::new(BufWriter::new(stderr()));
         let screen = Self {
             terminal: Terminal::with_options(
                 backend,

@@ -71,7 +71,8 @@ impl<const COLUMNS: usize> Table<COLUMNS> {
     pub fn lines(&self, room: usize) -> Vec<String> {
         let widths = self.widths(room);
         let line = |row: &[Cell; COLUMNS]| {
-            let (mut line, mut padding) = (String::new(), 0);
+            let mut line = String::new();
+            let mut padding = 0;
             for (cell, &width) in row.iter().zip(&widths).filter(|(_, width)| **width > 0) {
                 let text = console::truncate_str(&cell.text, width, "…");
                 if !text.is_empty() {

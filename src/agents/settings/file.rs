@@ -123,7 +123,8 @@ impl Undo {
         let target = original.unwrap_or_default();
         let same = |(one, other): &(&u8, &u8)| one == other;
         let keep_first = stripped.iter().zip(target).take_while(same).count();
-        let (from, to) = (&stripped[keep_first..], &target[keep_first..]);
+        let from = &stripped[keep_first..];
+        let to = &target[keep_first..];
         let keep_last = from
             .iter()
             .rev()

@@ -94,7 +94,8 @@ impl AgentSettings {
 
     /// Adds `hook` to the list for `event`.
     pub fn with(self, event: &str, hook: Value) -> Result<Self> {
-        let (text, root) = (&self.body, &self.root);
+        let text = &self.body;
+        let root = &self.root;
         let (parent, node, entry) = match root.get("hooks").map(|hooks| (hooks, hooks.get(event))) {
             None => (None, root, json!({"hooks": {event: [hook]}})),
             Some((hooks, _)) if !matches!(hooks.kind, Kind::Map | Kind::Null) => {

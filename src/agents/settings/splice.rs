@@ -60,7 +60,8 @@ pub fn insert(text: &str, parent: &Node, node: &Node, entry: &Value) -> String {
 
 /// Adds the entry as one line of JSON, which is YAML too.
 pub fn insert_after_bracket(text: &str, node: &Node, entry: &Value) -> String {
-    let (json, at) = (entry.to_string(), node.span.start + 1);
+    let json = entry.to_string();
+    let at = node.span.start + 1;
     let comma = if node.children.is_empty() { "" } else { "," };
     replace(text, at, at, &[&json[1..json.len() - 1], comma].concat())
 }
@@ -69,10 +70,8 @@ pub fn insert_after_bracket(text: &str, node: &Node, entry: &Value) -> String {
 pub fn cut(text: &str, parent: &Node, index: usize) -> String {
     let node = &parent.children[index];
     if !parent.bracketed {
-        let (start, end) = (
-            line_start(text, node.start()),
-            next_line(text, node.span.end.saturating_sub(1)),
-        );
+        let start = line_start(text, node.start());
+        let end = next_line(text, node.span.end.saturating_sub(1));
         let lines = text[start..end].split_inclusive('\n');
         let comments: String = lines
             .filter(|line| line.trim_start().starts_with('#'))

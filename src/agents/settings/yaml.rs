@@ -16,7 +16,8 @@ pub fn parse(text: &str) -> Result<Option<Node>> {
     let mut documents = Vec::new();
     for event in Parser::new_from_str(text) {
         let (event, span) = event?;
-        let (start, end) = (offset(span.start), offset(span.end));
+        let start = offset(span.start);
+        let end = offset(span.end);
         let node = match event {
             Event::MappingStart(..) | Event::SequenceStart(..) => {
                 if open.len() == DEEPEST {

@@ -19,7 +19,8 @@ const LITTLE_FREE: u64 = 256 << 20;
 const EXPIRE: &str = "drop what was saved of long-removed trees: wt prune --expire 30d";
 
 pub fn checks(project: &Project) -> Result<Vec<Check>> {
-    let (rooms, budget) = (room::by_tree(project)?, project.settings.autosave_budget);
+    let rooms = room::by_tree(project)?;
+    let budget = project.settings.autosave_budget;
     let (gone, there): (Vec<&Room>, Vec<&Room>) = rooms
         .iter()
         .partition(|room| room.owner.gone_since().is_some());

@@ -190,7 +190,8 @@ fn main_checkout(project: &Project, status: &TreeStatus) -> Check {
 }
 
 fn trouble(project: &Project, status: &TreeStatus) -> Option<Check> {
-    let (name, place) = (show(&status.name), project.shown(&status.tree.path));
+    let name = show(&status.name);
+    let place = project.shown(&status.tree.path);
     let argument = || argument_for(project, &status.tree);
     Some(match (&status.work, status.tree.link) {
         (_, Link::Absent) if status.tree.lock_reason().is_some() => Check::ok(

@@ -53,12 +53,10 @@ fn git() -> Result<Check> {
 
 /// None for an agent that is not on PATH.
 fn agent(agent: Agent) -> Option<Check> {
-    let (hooks, title) = (
-        AgentHooks::of(agent)
-            .ok()
-            .filter(AgentHooks::is_agent_installed)?,
-        agent.descriptor().title,
-    );
+    let hooks = AgentHooks::of(agent)
+        .ok()
+        .filter(AgentHooks::is_agent_installed)?;
+    let title = agent.descriptor().title;
     Some(match hooks.obstacle() {
         Ok(None) => Check::ok("agents", format!("{title} runs wt's hooks")),
         Ok(Some(obstacle)) => Check::warning("agents", obstacle.sentence(agent), obstacle.fix),

@@ -60,7 +60,8 @@ pub fn run(project: &Project, target: &Target, filter: Filter) -> Result<u8> {
 }
 
 fn browse(steps: &mut Listing) -> Result<Option<Wish>> {
-    let (mut screen, mut view) = (Screen::take()?, View::default());
+    let mut screen = Screen::take()?;
+    let mut view = View::default();
     loop {
         steps.load(view.step() + screen.height())?;
         view.update(steps);

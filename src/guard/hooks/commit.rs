@@ -30,7 +30,8 @@ pub fn check(project: &Project, here: &Worktree) -> Result<()> {
         } else {
             "merge --squash"
         };
-        let (name, id) = (word(&branch), id.short());
+        let name = word(&branch);
+        let id = id.short();
         return Err(refusal(
             format!(
                 "wt stopped this commit: it takes in a wip: commit of {} that nobody has reviewed",

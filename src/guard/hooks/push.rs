@@ -36,7 +36,8 @@ struct Push<'a> {
 
 /// Answers git's `pre-push`, whose `input` has a line for each ref.
 pub fn check(repo: &Repo, here: Option<Worktree>, remote: &[u8], input: &[u8]) -> Result<()> {
-    let (mut updates, mut remote_tips) = (Vec::new(), Vec::new());
+    let mut updates = Vec::new();
+    let mut remote_tips = Vec::new();
     for line in input.lines().filter(|line| !line.is_empty()) {
         // From the right, since a source such as `HEAD@{1 day ago}` has spaces.
         let fields = <[&[u8]; 4]>::try_from(line.rsplitn_str(4, " ").collect::<Vec<_>>());
@@ -156,7 +157,9 @@ impl Push<'_> {
         if updates.is_empty() {
             return Ok(Vec::new());
         }
-        let (repo, revisions, mut snapshots) = (self.repo, self.revisions(updates), Vec::new());
+        let repo = self.repo;
+        let revisions = self.revisions(updates);
+        let mut snapshots = Vec::new();
         for id in repo.git.search(
             &[&format!("--committer={WT_IDENTITY}")],
             &revisions,
@@ -181,7 +184,8 @@ impl Push<'_> {
 
     /// Stops the files that a commit has from a `wip:` commit, and that nobody ever added.
     fn check_strays(&self) -> Result<()> {
-        let (repo, suspects) = (self.repo, Suspects::of(self.repo)?);
+        let repo = self.repo;
+        let suspects = Suspects::of(self.repo)?;
         let Some(bounds) = suspects.bounds()? else {
             return Ok(());
         };
@@ -194,10 +198,8 @@ impl Push<'_> {
                 if files.is_empty() {
                     continue;
                 }
-                let (source, names) = (
-                    show(short_name(&update.source)),
-                    some_of(files.iter().map(show)),
-                );
+                let source = show(short_name(&update.source));
+                let names = some_of(files.iter().map(show));
                 let mut hints = vec![format!(
                     "to see the commit: git show --stat {}",
                     commit.short()

@@ -18,7 +18,8 @@ pub fn may_be_in_use<'a>(globals: impl Iterator<Item = &'a [u8]>) -> bool {
 }
 
 fn state_folder<'a>(mut globals: impl Iterator<Item = &'a [u8]>) -> Option<PathBuf> {
-    let (mut folder, mut named) = (PathBuf::from("."), std::env::var_os("GIT_DIR"));
+    let mut folder = PathBuf::from(".");
+    let mut named = std::env::var_os("GIT_DIR");
     while let Some(word) = globals.next() {
         if word == b"-C" {
             folder.extend(globals.next().map(OsStr::from_bytes));

@@ -133,13 +133,17 @@ impl Watched {
     /// Ends the watch with one more scan, as events may still be on their way.
     pub fn leave(&mut self) {
         if !self.is_leaving {
-            (self.is_leaving, self.suspects, self.revisit) = (true, None, Some(Instant::now()));
+            self.is_leaving = true;
+            self.suspects = None;
+            self.revisit = Some(Instant::now());
         }
     }
 
     pub fn stay(&mut self) {
         if self.is_leaving {
-            (self.is_leaving, self.suspects, self.revisit) = (false, None, Some(Instant::now()));
+            self.is_leaving = false;
+            self.suspects = None;
+            self.revisit = Some(Instant::now());
         }
     }
 
@@ -159,7 +163,9 @@ impl Watched {
         if !REPORTS_WRITES_TO_OPEN_FILES && self.revisit.is_some_and(|due| due <= Instant::now()) {
             self.suspects = None;
         }
-        (self.started, self.changed, self.revisit) = (Some(Instant::now()), None, None);
+        self.started = Some(Instant::now());
+        self.changed = None;
+        self.revisit = None;
         self.has_been_scanned = true;
         if self.suspects.is_none() {
             self.knowledge.begin_walk();
@@ -173,7 +179,8 @@ impl Watched {
             .take()
             .map_or(Duration::ZERO, |started| started.elapsed());
         let name = show(path::file_name(&self.tree.path));
-        let (mut known, is_about_the_disk) = (None, matches!(outcome, Ok(Outcome::DiskFull)));
+        let mut known = None;
+        let is_about_the_disk = matches!(outcome, Ok(Outcome::DiskFull));
         let (pause, notices) = match outcome {
             Ok(Outcome::Scanned {
                 saved,
@@ -326,7 +333,8 @@ fn scan(
     let Some(mut tree) = tree.filter(|tree| tree.record.merging.is_none()) else {
         return Ok(Outcome::Busy);
     };
-    let (has_events, has_all_events) = (AtomicBool::new(true), AtomicBool::new(true));
+    let has_events = AtomicBool::new(true);
+    let has_all_events = AtomicBool::new(true);
     let watch = |folder: &Path| {
         has_events.fetch_and(watcher.watch(folder), Ordering::Relaxed);
         if !reports_every_write(folder) && files::exists(folder) {
@@ -337,7 +345,8 @@ fn scan(
     for folder in ["logs", "reftable"] {
         watch(&worktree.git_dir.join(folder));
     }
-    let (began, is_whole) = (SystemTime::now(), scope.is_none());
+    let began = SystemTime::now();
+    let is_whole = scope.is_none();
     let walked = Mutex::new(None);
     let remember = |known: Option<Known>| drop(walked.lock().map(|mut walked| *walked = known));
     let mut options = Options {

@@ -67,8 +67,9 @@ impl Keeper {
         job: impl FnOnce(&Path) -> Result<T> + Send + 'static,
         report: impl Fn(Result<T>) -> Message + Clone + Send + 'static,
     ) {
-        let (common, sender, report_there) =
-            (self.common.clone(), self.sender.clone(), report.clone());
+        let common = self.common.clone();
+        let sender = self.sender.clone();
+        let report_there = report.clone();
         self.jobs += 1;
         let thread = Builder::new().stack_size(os::DEEP_STACK).spawn(move || {
             let outcome = catch_unwind(AssertUnwindSafe(|| job(&common)))
@@ -150,11 +151,9 @@ impl Keeper {
             if due > Instant::now() {
                 return Some(due);
             }
-            let (scope, git_dir, watcher) = (
-                watched.start(),
-                watched.tree.git_dir.clone(),
-                Arc::clone(&self.watcher),
-            );
+            let scope = watched.start();
+            let git_dir = watched.tree.git_dir.clone();
+            let watcher = Arc::clone(&self.watcher);
             let key = git_dir.clone();
             let job = move |common: &Path| autosave::perform(common, &git_dir, scope, &watcher);
             self.spawn(job, move |outcome| Message::Autosave(key.clone(), outcome));
@@ -207,7 +206,8 @@ impl Keeper {
                     .is_none_or(|last| last.elapsed() >= SHORTEST_PAUSE)
                     || unsent::urgency(project) == Some(Urgency::AtOnce) =>
             {
-                (self.is_backing_up, self.backed_up) = (true, Some(Instant::now()));
+                self.is_backing_up = true;
+                self.backed_up = Some(Instant::now());
                 self.spawn(send_backup, |_| Message::BackedUp);
             }
             Some(wait) => self.survey_in(wait.max(SHORTEST_PAUSE)),
@@ -220,7 +220,8 @@ impl Keeper {
         if self.awaited.contains(&key) {
             return;
         }
-        let (process, sender) = (process.clone(), self.sender.clone());
+        let process = process.clone();
+        let sender = self.sender.clone();
         let waiter = Builder::new().spawn(move || {
             process.wait();
             let _ = sender.send(Message::Ended(process));

@@ -81,7 +81,8 @@ pub struct Keeper {
 
 impl Keeper {
     pub fn new(common: &Path, sender: Sender<Message>) -> Result<Self> {
-        let (for_files, for_signals) = (sender.clone(), sender.clone());
+        let for_files = sender.clone();
+        let for_signals = sender.clone();
         let shares = user::location()
             .unwrap_or_else(|_| common.join(STATE_FOLDER))
             .join("watches");

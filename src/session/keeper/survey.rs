@@ -132,7 +132,9 @@ impl Keeper {
             self.survey_in(POLL);
         }
 
-        let (mut subjects, mut has_guests, mut entered) = (HashMap::new(), false, Vec::new());
+        let mut subjects = HashMap::new();
+        let mut has_guests = false;
+        let mut entered = Vec::new();
         let project = Project::at(&self.common, Access::Automatic);
         let is_there = |id: &TreeId| {
             !matches!(
@@ -303,7 +305,8 @@ fn report_if_vanished(project: &Project, id: TreeId) -> Result<()> {
         Whereabouts::Gone => "has vanished. To bring back its last work",
         _ => "has lost its link to git, and is no longer saved. To mend it",
     };
-    let (name, word) = (show(&record.name), word(&record.name));
+    let name = show(&record.name);
+    let word = word(&record.name);
     notices::post_about(
         &project.repo.common,
         &record.name,

@@ -61,11 +61,13 @@ impl Task {
 
     /// Makes it due, with a fresh set of attempts.
     pub fn renew(&mut self) {
-        (self.due, self.failures) = (Some(Instant::now()), 0);
+        self.due = Some(Instant::now());
+        self.failures = 0;
     }
 
     pub fn start(&mut self) {
-        (self.due, self.started) = (None, Some(Instant::now()));
+        self.due = None;
+        self.started = Some(Instant::now());
     }
 
     pub fn conclude(&mut self, common: &Path, outcome: &Result<Outcome>) {

@@ -134,7 +134,8 @@ impl View {
             (Some(step), None) => note(format!("No file changed: {}.", step.summary)),
             (None, _) => note("No step has that text. Esc shows all again.".into()),
         };
-        (self.shown, self.scrolled) = (Some((self.step(), self.file())), 0);
+        self.shown = Some((self.step(), self.file()));
+        self.scrolled = 0;
     }
 
     pub fn draw(&mut self, frame: &mut Frame, steps: &Listing) {

@@ -11,7 +11,8 @@ pub fn saved(saved: &Saved) -> Option<String> {
         return None;
     }
     let id = saved.snapshot?.short();
-    let (name, files) = (show(&saved.name), count(saved.changed, "changed file"));
+    let name = show(&saved.name);
+    let files = count(saved.changed, "changed file");
     let mut stored = some_of(saved.stored.iter().map(show));
     let mut line = match (saved.parked, saved.changed, saved.operation) {
         (Some(Mode::Stash), ..) => format!("Saved {files} of {name} in git's stash"),

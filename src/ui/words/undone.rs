@@ -378,10 +378,8 @@ fn dropped_stashes_since(project: &Project, checkout: &Worktree, moment: Stamp) 
 
 /// From where the user stands.
 fn as_typed(checkout: &Worktree, file: &[u8]) -> String {
-    let (here, full) = (
-        std::env::current_dir().unwrap_or_default(),
-        path::under(&checkout.path, file),
-    );
+    let here = std::env::current_dir().unwrap_or_default();
+    let full = path::under(&checkout.path, file);
     word(path::bytes(&if here.starts_with(&checkout.path) {
         path::relative(&here, &full)
     } else {
