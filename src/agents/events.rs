@@ -19,7 +19,7 @@ use crate::vault::calls::CallSide;
 use crate::{session, tree};
 
 /// One run of a hook.
-struct Event<'m> {
+struct HookRun<'m> {
     message: &'m AgentMessage,
     speaker: Speaker,
     /// Tells the agent's session from all others.
@@ -50,7 +50,7 @@ pub fn answer(action: &str, message: &AgentMessage) -> Result<()> {
     } else {
         reach::of_folder(&folder)
     };
-    let event = Event {
+    let event = HookRun {
         message,
         speaker,
         key,
@@ -78,7 +78,7 @@ pub fn answer(action: &str, message: &AgentMessage) -> Result<()> {
     }
 }
 
-impl Event<'_> {
+impl HookRun<'_> {
     fn prompt(&self, reports_calls: bool) -> Result<()> {
         if self.message.continues_a_turn() {
             let turn = self.latest_turn(&self.here, reports_calls);

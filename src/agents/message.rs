@@ -9,7 +9,7 @@ use bstr::ByteSlice;
 use clap::ValueEnum;
 
 use super::descriptor::{Agent, Descriptor};
-use super::scan::{self, Found};
+use super::scan::{self, Scanned};
 use crate::error::failure;
 use crate::history::turns::Speaker;
 use crate::os::path;
@@ -32,7 +32,7 @@ pub enum Tool {
 pub struct AgentMessage {
     agent: Option<Agent>,
     descriptor: &'static Descriptor,
-    found: Found,
+    found: Scanned,
 }
 
 impl AgentMessage {

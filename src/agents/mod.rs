@@ -3,16 +3,16 @@
 //! Every hook runs the script `hooks/wt-hook`, which finds wt and calls `wt __hook EVENT`. Those
 //! scripts outlive the wt that wrote them, so their events and arguments must never change.
 
-pub mod base_ref;
-pub mod descriptor;
+mod base_ref;
+mod descriptor;
 pub mod events;
-pub mod install;
-pub mod message;
-pub mod patch;
-pub mod reach;
-pub mod scan;
-pub mod settings;
-pub mod switches;
+mod install;
+mod message;
+mod patch;
+mod reach;
+mod scan;
+mod settings;
+mod switches;
 pub mod trees;
 
 pub use base_ref::BaseRef;

@@ -17,7 +17,7 @@ const LONGEST: usize = 64 * 1024;
 const DEEPEST: usize = 2;
 
 #[derive(Default)]
-pub struct Found {
+pub struct Scanned {
     /// By their JSON pointers.
     pub texts: BTreeMap<&'static str, BString>,
     pub patched: PatchedFiles,
@@ -26,17 +26,17 @@ pub struct Found {
 }
 
 /// An object or a list that is open.
-struct Level {
+struct Container {
     is_list: bool,
     /// Of the value that comes next. None while an object's key is still to come.
     key: Option<Vec<u8>>,
 }
 
 /// Reads `input` to its end. `patches` are those of the `wanted` pointers whose text may be a patch.
-pub fn scan(input: impl BufRead, wanted: &[&'static str], patches: &[&str]) -> Found {
+pub fn scan(input: impl BufRead, wanted: &[&'static str], patches: &[&str]) -> Scanned {
     let mut input = Input(input.bytes().peekable());
-    let mut found = Found::default();
-    let mut levels: Vec<Level> = Vec::new();
+    let mut found = Scanned::default();
+    let mut levels: Vec<Container> = Vec::new();
     let mut levels_too_deep = 0_u64;
     while let Some(byte) = input.next() {
         match byte {
@@ -45,7 +45,7 @@ pub fn scan(input: impl BufRead, wanted: &[&'static str], patches: &[&str]) -> F
             b'"' if levels_too_deep > 0 => {
                 input.string(|_| {});
             }
-            b'{' | b'[' => levels.push(Level {
+            b'{' | b'[' => levels.push(Container {
                 is_list: byte == b'[',
                 key: (byte == b'[').then(|| b"0".to_vec()),
             }),
@@ -69,7 +69,7 @@ pub fn scan(input: impl BufRead, wanted: &[&'static str], patches: &[&str]) -> F
     found
 }
 
-fn pointer(levels: &[Level]) -> Vec<u8> {
+fn pointer(levels: &[Container]) -> Vec<u8> {
     let mut pointer = Vec::new();
     for level in levels {
         pointer.push(b'/');
@@ -78,7 +78,7 @@ fn pointer(levels: &[Level]) -> Vec<u8> {
     pointer
 }
 
-impl Found {
+impl Scanned {
     fn value(
         &mut self,
         input: &mut Input<impl BufRead>,

@@ -35,11 +35,11 @@ pub struct Args {
 #[derive(Subcommand)]
 enum Action {
     /// Turn it on, make the key if there is none, and send a first backup
-    On(Place),
+    On(DestinationArgs),
     /// Save every checkout, and send that now
     Push,
     /// Bring in what any of your machines has sent; no checkout or branch changes
-    Pull(Place),
+    Pull(DestinationArgs),
     /// Read the backup back, and exit 0 only if it holds the newest saved work
     Status {
         /// Print a JSON object
@@ -55,7 +55,7 @@ enum Action {
 }
 
 #[derive(clap::Args)]
-struct Place {
+struct DestinationArgs {
     /// A remote's name, a git URL or a folder [default: wt.backup, or else origin]
     #[arg(value_name = "DEST", value_hint = clap::ValueHint::DirPath)]
     destination: Option<OsString>,
@@ -64,7 +64,7 @@ struct Place {
     branch: Option<OsString>,
 }
 
-impl Place {
+impl DestinationArgs {
     fn find(&self, project: &Project) -> Result<Destination> {
         Destination::typed(
             project,
@@ -317,6 +317,13 @@ fn status(project: &Project) -> Result<u8> {
     Ok(0)
 }
 
+fn texts<'n>(names: impl IntoIterator<Item = &'n BString>) -> Vec<String> {
+    names
+        .into_iter()
+        .map(|name| name.to_str_lossy().into())
+        .collect()
+}
+
 fn status_as_json(project: &Project) -> Result<u8> {
     let (status, outcome) = match read_back(project) {
         Ok(status) => {
@@ -325,12 +332,16 @@ fn status_as_json(project: &Project) -> Result<u8> {
         }
         Err(error) => (None, Err(error)),
     };
-    let texts = |names: &mut dyn Iterator<Item = &BString>| {
-        names
-            .map(|name| name.to_str_lossy().into())
-            .collect::<Vec<String>>()
+    let left_out = |it: &LeftOut| {
+        json!({
+            "tree": it.checkout.to_str_lossy(),
+            "output": texts(&it.output),
+            "large_data": texts(&it.large_data),
+            "not_saved": texts(&it.not_saved),
+            "too_large": texts(&it.too_large),
+            "submodules": texts(&it.submodules),
+        })
     };
-    let left_out = |it: &LeftOut| json!({"tree": it.checkout.to_str_lossy(), "output": texts(&mut it.output.iter()), "large_data": texts(&mut it.large_data.iter()), "not_saved": texts(&mut it.not_saved.iter()), "too_large": texts(&mut it.too_large.iter()), "submodules": texts(&mut it.submodules.iter())});
     let status = status.as_ref();
     print_json(&json!({
         "on": project.settings.backup.is_some(),
@@ -338,11 +349,11 @@ fn status_as_json(project: &Project) -> Result<u8> {
         "current": outcome.is_ok(),
         "ref": status.map(|status| status.ref_name.to_str_lossy()),
         "sent": status.and_then(|status| status.sent).map(|stamp| stamp.0 / 1000),
-        "trees": status.map(|status| texts(&mut status.held.checkouts.iter())),
+        "trees": status.map(|status| texts(&status.held.checkouts)),
         "branches": status.map(|status| status.held.branches),
         "stash_entries": status.map(|status| status.held.stash_entries),
         "left_out": status.map(|status| status.left_out.iter().map(left_out).collect::<Vec<Value>>()),
-        "other_refs": status.map(|status| texts(&mut status.others.iter())),
+        "other_refs": status.map(|status| texts(&status.others)),
         "error": outcome.as_ref().err().map(|error| format!("{error:#}")),
         "hint": outcome.as_ref().err().and_then(hint_of),
     }))?;

@@ -7,13 +7,12 @@ use bstr::{BStr, ByteSlice};
 use console::Style;
 use serde_json::{Value, json};
 
-use super::completions::{Offer, offering};
 use super::{in_project, print_json};
 use crate::inspect::{self, Class, Depth, Finding, Inspection, WorkKind};
 use crate::state::{Access, FileKind};
 use crate::text::{count, show, size, some_of};
 use crate::tree;
-use crate::ui::arguments::subject;
+use crate::ui::arguments::{Offer, offering, subject};
 use crate::ui::{Progress, terminal};
 
 /// List what removing a tree and its branch would destroy, and change nothing

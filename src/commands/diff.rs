@@ -6,18 +6,17 @@ use std::path::PathBuf;
 use anyhow::Result;
 use bstr::BString;
 
-use super::completions::{Offer, offering};
 use super::in_project_at;
 use crate::error::{OrLog, failure};
 use crate::git::Head;
-use crate::history::{self, Patch, PatchSide, Stored};
+use crate::history::{self, Patch, PatchSide};
 use crate::snapshot::wip::users_commit;
 use crate::snapshot::{self, Contents};
 use crate::state::{Access, Owner, Project};
 use crate::text::{count, show, some_of, word};
 use crate::tree::{self, Target};
-use crate::ui::arguments::paths;
 use crate::ui::arguments::subject::{self, Subject};
+use crate::ui::arguments::{Offer, offering, paths};
 use crate::ui::pager;
 use crate::ui::terminal::{say, say_any};
 use crate::ui::words::restored;
@@ -213,16 +212,7 @@ impl Args {
         sides: [PatchSide; 2],
         places: &[BString],
     ) -> Result<Patch<'p>> {
-        let patch = Patch::between(
-            project,
-            sides,
-            places,
-            if places.is_empty() {
-                Stored::Named
-            } else {
-                Stored::Shown
-            },
-        )?;
+        let patch = Patch::between(project, sides, places, paths::stored_in_a_patch(places))?;
         for place in places {
             let has_it = |side: &PatchSide| {
                 side.contents

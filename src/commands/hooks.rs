@@ -9,7 +9,7 @@ use super::status_of;
 use crate::agents::{Agent, AgentHooks, HookProblem};
 use crate::error::refusal;
 use crate::git_hooks::{GitHooks, Hindrance};
-use crate::session::after_command;
+use crate::session::before_command;
 use crate::setup::git_hooks;
 use crate::state::{Access, Project, user};
 use crate::text::show_path;
@@ -97,7 +97,7 @@ fn for_repository(action: Action, project: &Project) -> Result<()> {
                     show_path(folder)
                 ));
             }
-            after_command::take_off_unchecked(project);
+            before_command::take_off_unchecked(project);
             if hooks.lfs_lacks_a_hook() {
                 warn(
                     "Git LFS has no hook here now, and a push would leave its files behind. Run: git lfs update",

@@ -6,7 +6,6 @@ use std::path::Path;
 use anyhow::Result;
 use bstr::BString;
 
-use super::completions::{Offer, offering};
 use super::{in_project, in_project_at};
 use crate::error::failure;
 use crate::git::locate::Location;
@@ -14,7 +13,7 @@ use crate::git::refs::is_branch_name;
 use crate::state::{Access, Project};
 use crate::text::show;
 use crate::tree;
-use crate::ui::arguments::subject;
+use crate::ui::arguments::{Offer, offering, subject};
 use crate::ui::terminal::say;
 use crate::ui::words;
 

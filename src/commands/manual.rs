@@ -1,4 +1,4 @@
-//! The man pages and `docs/commands.md`, both made from the help.
+//! `wt __man`: the man pages and `docs/commands.md`, both made from the help.
 
 use std::path::PathBuf;
 

@@ -1,18 +1,17 @@
-//! `wt merge`: land a tree's commits on the default branch.
+//! `wt merge`: put a tree's commits on the default branch.
 
 use std::ffi::OsString;
 
 use anyhow::{Context, Result};
 use bstr::ByteSlice;
 
-use super::completions::{Offer, offering};
 use super::in_project;
 use crate::error::failure;
 use crate::session::after_command;
 use crate::state::Access;
 use crate::text::{count, show, some_of};
 use crate::tree::{self, MergeOptions, Merged, RemoveOptions};
-use crate::ui::arguments::subject;
+use crate::ui::arguments::{Offer, offering, subject};
 use crate::ui::terminal::{say, warn};
 use crate::ui::words;
 

@@ -1,8 +1,8 @@
-//! The command line. Each command has one file or folder, with its arguments, its help and its output. The other
-//! files hold what several commands share.
+//! The command line. Each command has one file or folder, with its arguments, its help and its output.
 
 mod backup;
 mod check;
+mod complete;
 mod completions;
 mod diff;
 mod doctor;
@@ -20,6 +20,7 @@ mod merge;
 mod mv;
 mod new;
 mod prune;
+mod redo;
 mod restore;
 mod rm;
 mod run;
@@ -28,6 +29,7 @@ mod session;
 mod show;
 mod switch;
 mod undo;
+mod uninstall;
 mod wind_up;
 
 use std::ffi::OsString;
@@ -36,11 +38,11 @@ use anyhow::{Context, Result};
 use clap::error::{ContextKind, ContextValue};
 use clap::{Parser, Subcommand};
 
-use crate::error::{OrLog, is_refusal};
+use crate::error::is_refusal;
 use crate::git::locate::{Location, working_folder};
 use crate::git::run::login;
 use crate::os::{account, child};
-use crate::session::after_command;
+use crate::session::{before_command, wake_keeper};
 use crate::state::{Access, Project, standing};
 use crate::ui::{shell_function, terminal};
 
@@ -84,7 +86,7 @@ enum Command {
     Prune(prune::Args),
     Forget(forget::Args),
     Undo(undo::Args),
-    Redo(undo::RedoArgs),
+    Redo(redo::Args),
     Log(log::Args),
     Show(show::Args),
     Diff(diff::Args),
@@ -94,10 +96,10 @@ enum Command {
     Hooks(hooks::Args),
     Doctor(doctor::Args),
     Install(install::Args),
-    Uninstall(install::UninstallArgs),
+    Uninstall(uninstall::Args),
     Completions(completions::Args),
     #[command(name = "__complete", hide = true)]
-    Complete(completions::Request),
+    Complete(complete::Args),
     #[command(name = "__man", hide = true)]
     Man(manual::Args),
     #[command(name = "__hook", hide = true)]
@@ -238,13 +240,18 @@ fn in_project_at(
             .context("cannot act as the repository's owner")?;
     }
     let project = Project::for_a_command(location, access)?;
-    after_command::settle_vault(&project, access);
-    crate::session::upgrade(&project);
-    crate::snapshot::rebuild_records(&project).or_log("a lost record stays lost");
-    after_command::take_off_unchecked(&project);
+    before_command::prepare(&project, access);
     let result = command(&project);
-    crate::session::wake_keeper(&project.repo.common);
+    wake_keeper(&project.repo.common);
     result
+}
+
+fn access_for(is_dry_run: bool) -> Access {
+    if is_dry_run {
+        Access::Reading
+    } else {
+        Access::Trusting
+    }
 }
 
 fn print_json(value: &impl serde::Serialize) -> Result<()> {

@@ -4,12 +4,12 @@ use std::ffi::OsString;
 
 use anyhow::Result;
 
-use super::completions::{Offer, offering};
 use super::in_project;
 use crate::git::locate::working_folder;
 use crate::state::Access;
 use crate::text::show;
 use crate::tree;
+use crate::ui::arguments::{Offer, offering};
 use crate::ui::shell_function;
 use crate::ui::terminal::say;
 

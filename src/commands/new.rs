@@ -1,23 +1,20 @@
 //! `wt new`: make a tree.
 
 use std::ffi::OsString;
-use std::io::IsTerminal;
 
 use anyhow::Result;
 use bstr::BString;
 
-use super::completions::{Offer, offering};
 use super::in_project;
 use crate::error::{Hint, refusal};
 use crate::git::Worktree;
 use crate::git::index::Index;
 use crate::inspect::operation;
-use crate::os::path;
 use crate::session::{self, after_command, open_tree};
 use crate::state::{Access, Project};
-use crate::text::{show, show_path, some_of};
+use crate::text::{show, some_of};
 use crate::tree::{self, NewTree};
-use crate::ui::arguments::subject;
+use crate::ui::arguments::{Offer, offering, subject};
 use crate::ui::{shell_function, terminal};
 
 /// Make a tree on a new branch, and go there
@@ -67,10 +64,10 @@ impl Args {
                 open_tree::create(project, new)?
             };
             after_command::install_hooks(project);
-            print_path(&tree.path);
+            terminal::print_path(&tree.path);
             session::join(project, &tree)?;
             if !self.no_cd && !after_command::move_shell(&tree.path) {
-                explain_staying();
+                shell_function::explain_staying();
             }
             Ok(0)
         })
@@ -101,22 +98,4 @@ fn move_work(project: &Project, new: NewTree) -> Result<Worktree> {
         terminal::say(format!("Moved the changes out of {from}."));
     }
     tree::set_up(project, &tree).map(|()| tree)
-}
-
-/// A script gets the exact bytes.
-pub fn print_path(folder: &std::path::Path) {
-    if std::io::stdout().is_terminal() {
-        terminal::print_line(show_path(folder));
-    } else {
-        terminal::print([path::bytes(folder), &b"\n"[..]].concat());
-    }
-}
-
-pub fn explain_staying() {
-    if std::io::stdout().is_terminal() && shell_function::integration().is_none() {
-        terminal::say(format!(
-            "To have the shell follow, and save when it closes, {}",
-            shell_function::how_to_load()
-        ));
-    }
 }

@@ -6,22 +6,21 @@ use console::Style;
 use rayon::prelude::*;
 use serde_json::json;
 
-use super::list::what_it_holds;
-use super::{in_project, print_json, status_of};
+use super::{access_for, in_project, print_json, status_of};
 use crate::error::is_refusal;
-use crate::history::{self, Worth};
 use crate::inspect::Options;
-use crate::os::files::Stat;
-use crate::os::{self, process};
+use crate::os::process;
 use crate::session::after_command;
-use crate::state::{Access, Owner, Project};
+use crate::state::{Owner, Project};
 use crate::text::{ago, count, show, some_of, word};
-use crate::tree::status::{self, Commits, Parked, Stage, TreeStatus};
+use crate::tree::prune::{self, Decision, Facts, KeepReason, TakeReason};
+use crate::tree::status::{self, Parked, TreeStatus};
 use crate::tree::{self, RemoveOptions};
 use crate::ui::Progress;
 use crate::ui::arguments::age;
 use crate::ui::table::{Cell, Table};
 use crate::ui::terminal::{print_line, say};
+use crate::ui::words::what_it_holds;
 
 /// Remove finished trees: merged ones, and old ones that were never used
 ///
@@ -47,56 +46,60 @@ pub struct Args {
     json: bool,
 }
 
-/// Why a tree goes, or why it stays.
-type Verdict = Result<String, String>;
+/// A tree, and what becomes of it.
+struct PruneRow {
+    status: TreeStatus,
+    goes: bool,
+    reason: String,
+}
 
 impl Args {
     pub fn run(self) -> Result<u8> {
-        in_project(
-            if self.dry_run {
-                Access::Reading
-            } else {
-                Access::Trusting
-            },
-            |project| {
-                // First, so that a tree that goes now can always be brought back.
-                let expired = self.expire(project)?;
-                let progress = Progress::start("Reading the trees");
-                let mut trees = status::survey(project, &process::workers(), &Options::default())?;
-                trees.retain(|status| !status.tree.is_main);
-                let mut verdicts: Vec<Verdict> = trees
-                    .par_iter()
-                    .map(|status| self.verdict(project, status))
-                    .collect();
-                drop(progress);
-                let mut exit = 0;
-                for (status, verdict) in trees
-                    .iter()
-                    .zip(&mut verdicts)
-                    .filter(|(_, verdict)| verdict.is_ok() && !self.dry_run)
-                {
-                    let options = RemoveOptions {
-                        only_if_finished: true,
-                        ..Default::default()
-                    };
-                    if let Err(error) = after_command::remove(project, &status.tree, options) {
-                        *verdict = Err(show(format!("{error:#}")));
-                        exit = if is_refusal(&error) {
-                            exit
-                        } else {
-                            status_of(Err(error))
-                        };
+        in_project(access_for(self.dry_run), |project| {
+            // First, so that a tree that goes now can always be brought back.
+            let expired = self.expire(project)?;
+            let mut rows = self.rows(project)?;
+            let mut exit = 0;
+            for row in rows.iter_mut().filter(|row| row.goes && !self.dry_run) {
+                let options = RemoveOptions {
+                    only_if_finished: true,
+                    ..Default::default()
+                };
+                if let Err(error) = after_command::remove(project, &row.status.tree, options) {
+                    row.goes = false;
+                    row.reason = show(format!("{error:#}"));
+                    if !is_refusal(&error) {
+                        exit = status_of(Err(error));
                     }
                 }
-                let judged: Vec<_> = trees.iter().zip(verdicts).collect();
-                if self.json {
-                    self.print_json(&judged, &expired)?
-                } else {
-                    self.print(&judged, &expired)
-                }
-                Ok(exit)
-            },
-        )
+            }
+            if self.json {
+                self.print_json(&rows, &expired)?;
+            } else {
+                self.print(&rows, &expired);
+            }
+            Ok(exit)
+        })
+    }
+
+    fn rows(&self, project: &Project) -> Result<Vec<PruneRow>> {
+        let _progress = Progress::start("Reading the trees");
+        let mut trees = status::survey(project, &process::workers(), &Options::default())?;
+        trees.retain(|status| !status.tree.is_main);
+        let row = |status: TreeStatus| {
+            let decision = prune::decide(Facts::of(project, &status), self.older_than);
+            let goes = matches!(decision, Decision::Take(_));
+            let reason = match decision {
+                Decision::Take(reason) => why_it_goes(reason),
+                Decision::Keep(reason) => why_it_stays(reason, &status),
+            };
+            PruneRow {
+                status,
+                goes,
+                reason,
+            }
+        };
+        Ok(trees.into_par_iter().map(row).collect())
     }
 
     fn expire(&self, project: &Project) -> Result<Vec<Owner>> {
@@ -110,77 +113,32 @@ impl Args {
             .map_or(Ok(Vec::new()), |age| tree::expire(project, age))
     }
 
-    fn verdict(&self, project: &Project, status: &TreeStatus) -> Verdict {
-        let work = status
-            .work
-            .as_ref()
-            .map_err(|problem| format!("unreadable: {problem}"))?;
-        let has_changes = work.changed_files() > 0 || work.operation.is_some();
-        match (work.parked, what_it_holds(work)) {
-            _ if status.tree.lock_reason().is_some() => return Err("locked".into()),
-            _ if status.tree.is_absent() => {
-                return Err("its folder is gone; use wt restore or wt rm".into());
-            }
-            (Some(Parked::Commit), _) => return Err("work in a wip: commit".into()),
-            (Some(Parked::Stash), _) => return Err("work in the stash".into()),
-            (None, Some(what)) if has_changes => return Err(format!("uncommitted work: {what}")),
-            (None, _) => {}
-        }
-        let Commits { ahead, stage, .. } = status
-            .commits(&project.repo)
-            .map_err(|error| show(format!("{error:#}")))?;
-        let reason = match stage {
-            Stage::Default => Err("on the default branch".into()),
-            Stage::Open => Err(format!("{} not merged", count(ahead, "commit"))),
-            Stage::Merged => Ok("merged".into()),
-            Stage::Untouched if was_used(project, status) => {
-                Err("nothing to merge, but its snapshots or reflog hold work".into())
-            }
-            Stage::Untouched => match age_of(status) {
-                age if age >= self.older_than => Ok(format!("unused, made {}", ago(age))),
-                age => Err(format!("unused, but made only {}", ago(age))),
-            },
-        }?;
-        if status.processes.is_empty() {
-            return Ok(reason);
-        }
-        Err(format!(
-            "{reason}, but in use by {}",
-            some_of(status.processes.iter().map(ToString::to_string))
-        ))
-    }
-
-    fn print(&self, judged: &[(&TreeStatus, Verdict)], expired: &[Owner]) {
+    fn print(&self, rows: &[PruneRow], expired: &[Owner]) {
         let [goes, stays, expires] = if self.dry_run {
             ["would go", "stays", "would expire"]
         } else {
             ["removed", "kept", "expired"]
         };
-        let row =
+        let line =
             |action: Cell, name: &[u8], reason: &str| [action, show(name).into(), reason.into()];
-        let going = judged
-            .iter()
-            .filter_map(|(status, verdict)| Some((&status.name, verdict.as_ref().ok()?)));
-        let staying = judged
-            .iter()
-            .filter_map(|(status, verdict)| Some((&status.name, verdict.as_ref().err()?)));
-        let rows = (going
-            .clone()
-            .map(|(name, why)| row(Cell::styled(goes, Style::new().cyan()), name, why)))
-        .chain(staying.map(|(name, why)| row(Cell::dim(stays), name, why)))
-        .chain(expired.iter().map(|owner| {
-            row(
-                Cell::styled(expires, Style::new().red()),
-                owner.name(),
-                what_expires(owner),
-            )
-        }));
+        let mut lines = Vec::new();
+        for row in rows.iter().filter(|row| row.goes) {
+            let action = Cell::styled(goes, Style::new().cyan());
+            lines.push(line(action, &row.status.name, &row.reason));
+        }
+        for row in rows.iter().filter(|row| !row.goes) {
+            lines.push(line(Cell::dim(stays), &row.status.name, &row.reason));
+        }
+        for owner in expired {
+            let action = Cell::styled(expires, Style::new().red());
+            lines.push(line(action, owner.name(), what_expires(owner)));
+        }
         // A reason may wrap, but is never cut short.
-        Table::new(rows)
+        Table::new(lines)
             .lines(usize::MAX)
             .into_iter()
             .for_each(print_line);
-        match going.map(|(name, _)| name).next() {
+        match rows.iter().find(|row| row.goes).map(|row| &row.status.name) {
             Some(name) if !self.dry_run => {
                 say(format!("To bring one back: wt restore {}", word(name)))
             }
@@ -189,31 +147,52 @@ impl Args {
         }
     }
 
-    fn print_json(&self, judged: &[(&TreeStatus, Verdict)], expired: &[Owner]) -> Result<()> {
-        let row = |(status, verdict): &(&TreeStatus, Verdict)| {
-            let (Ok(reason) | Err(reason)) = verdict;
-            let name = status.name.to_str_lossy();
-            let path = status.tree.path.to_string_lossy();
-            json!({"name": name, "path": path, "action": if verdict.is_ok() { "remove" } else { "keep" }, "reason": reason})
+    fn print_json(&self, rows: &[PruneRow], expired: &[Owner]) -> Result<()> {
+        let tree = |row: &PruneRow| {
+            json!({
+                "name": row.status.name.to_str_lossy(),
+                "path": row.status.tree.path.to_string_lossy(),
+                "action": if row.goes { "remove" } else { "keep" },
+                "reason": row.reason,
+            })
         };
+        let trees: Vec<_> = rows.iter().map(tree).collect();
         let expired: Vec<_> = expired
             .iter()
             .map(|owner| owner.name().to_str_lossy())
             .collect();
-        print_json(
-            &json!({"dry_run": self.dry_run, "trees": judged.iter().map(row).collect::<Vec<_>>(), "expired": expired}),
-        )
+        print_json(&json!({"dry_run": self.dry_run, "trees": trees, "expired": expired}))
     }
 }
 
-/// True in doubt.
-fn was_used(project: &Project, status: &TreeStatus) -> bool {
-    let worth = project.record_of(&status.tree).and_then(|record| {
-        record.map_or(Ok(Worth::Nothing), |record| {
-            history::worth(project, &record)
-        })
-    });
-    !worth.is_ok_and(|worth| worth < Worth::Source)
+fn why_it_goes(reason: TakeReason) -> String {
+    match reason {
+        TakeReason::Merged => "merged".into(),
+        TakeReason::Unused { age } => format!("unused, made {}", ago(age)),
+    }
+}
+
+fn why_it_stays(reason: KeepReason, status: &TreeStatus) -> String {
+    match reason {
+        KeepReason::Unreadable(problem) => format!("unreadable: {problem}"),
+        KeepReason::Locked => "locked".into(),
+        KeepReason::FolderGone => "its folder is gone; use wt restore or wt rm".into(),
+        KeepReason::Parked(Parked::Commit) => "work in a wip: commit".into(),
+        KeepReason::Parked(Parked::Stash) => "work in the stash".into(),
+        KeepReason::Uncommitted => {
+            let what = status.work.as_ref().ok().and_then(what_it_holds);
+            format!("uncommitted work: {}", what.unwrap_or_default())
+        }
+        KeepReason::CommitsUnknown(problem) => show(problem),
+        KeepReason::OnDefaultBranch => "on the default branch".into(),
+        KeepReason::NotMerged { commits } => format!("{} not merged", count(commits, "commit")),
+        KeepReason::WasUsed => "nothing to merge, but its snapshots or reflog hold work".into(),
+        KeepReason::TooNew { age } => format!("unused, but made only {}", ago(age)),
+        KeepReason::InUse(otherwise) => {
+            let users = some_of(status.processes.iter().map(ToString::to_string));
+            format!("{}, but in use by {users}", why_it_goes(otherwise))
+        }
+    }
 }
 
 fn what_expires(owner: &Owner) -> &'static str {
@@ -222,14 +201,4 @@ fn what_expires(owner: &Owner) -> &'static str {
     } else {
         "all that was saved of the tree"
     }
-}
-
-/// Git writes this file once, as it makes the tree, and wt writes it again when the tree comes back.
-fn age_of(status: &TreeStatus) -> u64 {
-    let made = Stat::of(&status.tree.git_dir.join("commondir"))
-        .ok()
-        .flatten();
-    made.map_or(0, |stat| {
-        os::now().saturating_sub(stat.modified.0.max(0).unsigned_abs())
-    })
 }

@@ -4,7 +4,6 @@ use std::ffi::OsString;
 
 use anyhow::Result;
 
-use super::completions::{Offer, offering};
 use super::{in_project, status_of};
 use crate::git::Worktree;
 use crate::session::after_command;
@@ -12,6 +11,7 @@ use crate::state::{Access, Project};
 use crate::text::show;
 use crate::tree::{self, RemoveOptions};
 use crate::ui::Progress;
+use crate::ui::arguments::{Offer, offering};
 
 /// Save what trees hold, and remove them
 ///

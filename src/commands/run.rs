@@ -8,7 +8,6 @@ use std::process::{Command, ExitStatus};
 use anyhow::{Context, Result};
 use bstr::BString;
 
-use super::completions::{Offer, offering};
 use crate::error::{failure, is_refusal};
 use crate::git::objects::trees::Edits;
 use crate::git::{Head, Oid, Worktree, without_repository_variables};
@@ -20,6 +19,7 @@ use crate::session::{self, Listener, open_tree, shells};
 use crate::state::{Access, Cleanup, Project};
 use crate::text::show;
 use crate::tree::{self, NewTree, RemoveOptions};
+use crate::ui::arguments::{Offer, offering};
 use crate::ui::terminal::{self, say};
 use crate::{guard, history, snapshot};
 

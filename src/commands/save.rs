@@ -4,14 +4,13 @@ use std::ffi::OsString;
 
 use anyhow::{Context, Result};
 
-use super::completions::{Offer, offering};
 use super::{in_project_at, status_of};
 use crate::git::Worktree;
 use crate::snapshot::Reason;
 use crate::state::{Access, Mode, Project};
 use crate::text::{show, size, without_passwords};
 use crate::ui::Progress;
-use crate::ui::arguments::{paths, subject};
+use crate::ui::arguments::{Offer, offering, paths, subject};
 use crate::ui::terminal::{say, say_any, warn};
 use crate::vault::commits;
 use crate::{history, tree};

@@ -1,10 +1,6 @@
 //! The hidden commands that the shell integration calls, and the keeper.
 
-use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
-use std::process::Stdio;
-use std::sync::mpsc::{self, RecvTimeoutError};
-use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 
@@ -14,16 +10,12 @@ use crate::git::locate::{Location, working_folder};
 use crate::history;
 use crate::os::process::{Identity, PidSpace};
 use crate::os::{child, files, path};
-use crate::session::{self, Listener, deferred, shells};
+use crate::session::{self, Listener, ShellKind, deferred, shells};
 use crate::setup::git_hooks;
 use crate::state::{Access, Project, notices};
-use crate::tree::WATCHED_FOR;
+use crate::ui::logging;
 use crate::ui::terminal::{self, say_as_wt};
-use crate::ui::words::last_turn;
-use crate::ui::{deleted_repository, logging};
-
-/// How long a shell's exit waits for the save, which goes on without it.
-const PATIENCE: Duration = Duration::from_secs(3);
+use crate::ui::words::{deleted_repository, last_turn};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -62,9 +54,9 @@ pub enum Command {
     /// The keeper of the repository in which the shell stands has died
     #[command(name = "__revive", hide = true)]
     Revive { shell: u32 },
-    /// Do one errand, or wait until each is due
+    /// Do one deferred job, or wait until each is due
     #[command(name = "__errands", hide = true)]
-    Errands { file: Option<PathBuf> },
+    Deferred { file: Option<PathBuf> },
     /// Keep a repository, given by its common git folder
     #[command(name = "__keeper", hide = true)]
     Keeper { common: PathBuf },
@@ -85,18 +77,18 @@ impl Command {
                     _ => {}
                 }
             }
-            Self::Errands { file } => {
+            Self::Deferred { file } => {
                 child::close_inherited_descriptors();
                 logging::send_to_file();
                 file.map_or_else(deferred::keep_time, |file| deferred::run(&file))
                     .or_log("an errand has failed");
             }
-            Self::Exit { shell, interactive } => exit(
+            Self::Exit { shell, interactive } => session::exit(
                 &identity(shell)?,
                 if interactive {
-                    Kind::Interactive
+                    ShellKind::Interactive
                 } else {
-                    Kind::Script
+                    ShellKind::Script
                 },
             )?,
             Self::Finish {
@@ -166,8 +158,7 @@ impl Command {
                     notices::post(&common, nothing_is_autosaved(&error));
                 }
                 if let Ok(witness) = witness {
-                    deleted_repository::post_news(&common, &witness)
-                        .or_log("`wt list --all` shows it");
+                    session::post_if_deleted(&common, &witness).or_log("`wt list --all` shows it");
                 }
             }
         }
@@ -177,62 +168,4 @@ impl Command {
 
 fn nothing_is_autosaved(error: &anyhow::Error) -> String {
     format!("Nothing is being autosaved: {error:#}. To look into it: wt doctor")
-}
-
-#[derive(PartialEq)]
-enum Kind {
-    Interactive,
-    Script,
-}
-
-fn exit(shell: &Identity, kind: Kind) -> Result<()> {
-    child::outlive_the_terminal();
-    let repositories = shells::repositories(shell);
-    shells::forget(shell);
-    if repositories.is_empty() {
-        return Ok(());
-    }
-    let mut command = child::background_wt()?;
-    command
-        .args([
-            "__finish",
-            &shell.pid.to_string(),
-            &shell.started.to_string(),
-        ])
-        .args(repositories);
-    command.args(terminal::is_there().then_some("--has-a-terminal"));
-    command.args((kind == Kind::Interactive).then_some("--interactive"));
-    let mut finisher = command
-        .stdout(Stdio::piped())
-        .spawn()
-        .context("cannot start the save")?;
-    let output = BufReader::new(
-        finisher
-            .stdout
-            .take()
-            .context("cannot hear from the save")?,
-    );
-    let (sender, lines) = mpsc::channel();
-    std::thread::Builder::new().spawn(move || {
-        output
-            .lines()
-            .map_while(Result::ok)
-            .try_for_each(|line| sender.send(line))
-    })?;
-    let deadline = Instant::now()
-        + if kind == Kind::Script {
-            PATIENCE + WATCHED_FOR
-        } else {
-            PATIENCE
-        };
-    loop {
-        match lines.recv_timeout(deadline.saturating_duration_since(Instant::now())) {
-            Ok(line) => say_as_wt(&line),
-            Err(RecvTimeoutError::Disconnected) => return Ok(()),
-            Err(RecvTimeoutError::Timeout) => {
-                say_as_wt("Still saving; it goes on in the background.");
-                return Ok(());
-            }
-        }
-    }
 }

@@ -5,8 +5,7 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use super::completions::{Offer, offering};
-use super::{in_project, list, new};
+use super::{in_project, list};
 use crate::error::{failure, hint_of};
 use crate::git::Worktree;
 use crate::git::remote::tracking_ref;
@@ -16,6 +15,7 @@ use crate::state::{Access, Project};
 use crate::text::{show, show_path, word};
 use crate::tree;
 use crate::ui::arguments::subject::{self, Subject};
+use crate::ui::arguments::{Offer, offering};
 use crate::ui::table::{Cell, Table};
 use crate::ui::{picker, shell_function, terminal};
 
@@ -99,8 +99,8 @@ fn go(project: &Project, tree: &Worktree) -> Result<u8> {
 fn go_to(folder: &Path) -> bool {
     let has_moved = after_command::move_shell(folder);
     if !has_moved {
-        new::print_path(folder);
-        new::explain_staying();
+        terminal::print_path(folder);
+        shell_function::explain_staying();
     }
     has_moved
 }
@@ -187,9 +187,9 @@ fn pick(project: &Project) -> Result<Option<Vec<u8>>> {
 }
 
 /// Its last commit, and the files of its uncommitted work.
-fn preview(project: &Project, name: &[u8], live: Option<&list::Row>) -> Result<Vec<String>> {
+fn preview(project: &Project, name: &[u8], live: Option<&list::TreeRow>) -> Result<Vec<String>> {
     let repo = &project.repo;
-    let (commit, files): (_, Vec<String>) = if let Some(list::Row { status, .. }) = live {
+    let (commit, files): (_, Vec<String>) = if let Some(list::TreeRow { status, .. }) = live {
         let findings = status.work.iter().flat_map(|work| &work.findings);
         let files = findings.filter_map(|finding| {
             Some(format!(

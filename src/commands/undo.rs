@@ -1,21 +1,20 @@
-//! `wt undo` and `wt redo`: take a checkout back, and forward again.
+//! `wt undo`: take a step back, or go back to a moment.
 
 use std::ffi::OsString;
 
 use anyhow::Result;
 
-use super::completions::{Offer, offering};
-use super::{in_project_at, restore};
+use super::{access_for, in_project_at, restore};
 use crate::error::{failure, refusal};
 use crate::git::Worktree;
 use crate::snapshot;
-use crate::state::{Access, Project};
+use crate::state::Project;
 use crate::text::{show, word};
 use crate::tree::{self, Force, Goal, Target};
 use crate::ui::Progress;
-use crate::ui::arguments::paths;
 use crate::ui::arguments::subject::{self, Subject};
 use crate::ui::arguments::time::{self, Time};
+use crate::ui::arguments::{Offer, offering, paths};
 use crate::ui::terminal::say;
 use crate::ui::words::undone;
 
@@ -48,54 +47,34 @@ pub struct Args {
     force: bool,
 }
 
-/// Take back the last `wt undo`
-///
-/// Run again, it takes back the one before. If the same files have changed since, it refuses.
-#[derive(clap::Args)]
-#[command(after_help = "Example:\n  wt redo")]
-pub struct RedoArgs {
-    /// A name, a branch or a path [default: the current checkout]
-    #[arg(add = offering(&[Offer::Trees]))]
-    tree: Option<OsString>,
-}
-
 impl Args {
     pub fn run(self) -> Result<u8> {
-        in_project_at(
-            &paths::locate(&self.subject, &[])?,
-            if self.dry_run {
-                Access::Reading
-            } else {
-                Access::Trusting
-            },
-            |project| {
-                let (subject, goal) = self.aim(project)?;
-                let force = if self.force { Force::Yes } else { Force::No };
-                let checkout = match subject.target(project)? {
-                    Target::Live(checkout) if !checkout.is_absent() => checkout,
-                    // The tree may have gone since a notice named the snapshot.
-                    _ if matches!(goal, Goal::Snapshot(_)) && !self.dry_run => {
-                        return restore::whole(project, subject);
-                    }
-                    gone => {
-                        let name = gone.name(project);
-                        return Err(refusal(
-                            format!("{} is gone", show(&name)),
-                            format!("bring it back with: wt restore {}", word(&name)),
-                        ));
-                    }
-                };
-                if !self.dry_run {
-                    return go_back(project, &checkout, &goal, force);
+        let location = paths::locate(&self.subject, &[])?;
+        in_project_at(&location, access_for(self.dry_run), |project| {
+            let (subject, goal) = self.aim(project)?;
+            let force = if self.force { Force::Yes } else { Force::No };
+            let checkout = match subject.target(project)? {
+                Target::Live(checkout) if !checkout.is_absent() => checkout,
+                // The tree may have gone since a notice named the snapshot.
+                _ if matches!(goal, Goal::Snapshot(_)) && !self.dry_run => {
+                    return restore::whole(project, subject);
                 }
-                let rehearsed = tree::rehearse(&tree::lock(project, &checkout)?, &goal, force)?;
-                Ok(undone::tell(project, &checkout, &goal, &rehearsed))
-            },
-        )
+                gone => {
+                    let name = gone.name(project);
+                    return Err(refusal(
+                        format!("{} is gone", show(&name)),
+                        format!("bring it back with: wt restore {}", word(&name)),
+                    ));
+                }
+            };
+            if !self.dry_run {
+                return go_back(project, &checkout, &goal, force);
+            }
+            let rehearsed = tree::rehearse(&tree::lock(project, &checkout)?, &goal, force)?;
+            Ok(undone::tell(project, &checkout, &goal, &rehearsed))
+        })
     }
-}
 
-impl Args {
     /// The checkout, and what is to happen there.
     fn aim(&self, project: &Project) -> Result<(Subject, Goal)> {
         let subject = Subject::find(project, subject::bytes(&self.subject))?;
@@ -129,23 +108,6 @@ impl Args {
             }
         }
         Ok((of_snapshot, Goal::StepOf(snapshot)))
-    }
-}
-
-impl RedoArgs {
-    pub fn run(self) -> Result<u8> {
-        in_project_at(
-            &paths::locate(&self.tree, &[])?,
-            Access::Trusting,
-            |project| {
-                go_back(
-                    project,
-                    &tree::find_live(project, subject::bytes(&self.tree))?,
-                    &Goal::Redo,
-                    Force::No,
-                )
-            },
-        )
     }
 }
 

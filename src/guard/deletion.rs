@@ -15,11 +15,30 @@ use crate::tree;
 use crate::vault::notes::{self, Deleted};
 use crate::vault::{About, Label, commits};
 
+/// The branches and stash entries that had gone before a command ran.
+pub struct DeletedBefore(Vec<Deleted>);
+
+impl DeletedBefore {
+    pub fn read(project: &Project) -> Self {
+        Self(notes::deleted(project))
+    }
+
+    /// None if the notes have nothing that has gone since.
+    pub fn label_for(&self, project: &Project, command: &str) -> Option<About> {
+        let mut deleted = notes::deleted(project);
+        deleted.retain(|it| !self.0.contains(it));
+        (!deleted.is_empty()).then(|| About::Deletion {
+            command: command.into(),
+            deleted,
+        })
+    }
+}
+
 pub struct Deletion {
     project: Project,
     checkout: Worktree,
     command: String,
-    deleted_before: Vec<Deleted>,
+    deleted_before: DeletedBefore,
 }
 
 impl Deletion {
@@ -31,7 +50,7 @@ impl Deletion {
             };
             note(&project, &checkout)?;
             Ok(Some(Self {
-                deleted_before: notes::deleted(&project),
+                deleted_before: DeletedBefore::read(&project),
                 command: query.label(),
                 project,
                 checkout,
@@ -43,26 +62,16 @@ impl Deletion {
     /// Once git has ended.
     pub fn end(self) -> Result<()> {
         note(&self.project, &self.checkout)?;
-        let deleted = since(&self.project, &self.deleted_before);
-        if deleted.is_empty() {
+        let Some(about) = self.deleted_before.label_for(&self.project, &self.command) else {
             return Ok(());
-        }
+        };
         // The snapshot only gives the step its place after the edits so far.
         let mut tree = tree::lock(&self.project, &self.checkout)?;
         snapshot::take_at_hook(&mut tree, Reason::Autosave, Occasion::Hook)?;
-        let command = self.command;
-        let about = About::Deletion { command, deleted };
         tree.add_label(Label::at(turns::newest_stamp(&tree)?, about))
     }
 }
 
 fn note(project: &Project, checkout: &Worktree) -> Result<()> {
     snapshot::note_repository(project, project.identify(checkout)?, commits::AT_ONCE)
-}
-
-/// What the notes say has gone, beside what was `known`.
-pub fn since(project: &Project, known: &[Deleted]) -> Vec<Deleted> {
-    let mut deleted = notes::deleted(project);
-    deleted.retain(|it| !known.contains(it));
-    deleted
 }

@@ -10,7 +10,7 @@ use super::risk::{Discard, Selection};
 use super::{Query, project};
 use crate::git::Worktree;
 use crate::git::locate::Location;
-use crate::inspect::{self, Item, Options};
+use crate::inspect::{self, Inspection, Item, Options};
 use crate::os::path;
 use crate::state::{Access, Project};
 
@@ -115,21 +115,18 @@ fn trees_at(location: &Location) -> Result<Vec<(Project, Worktree)>> {
     Ok(trees)
 }
 
+fn inspect_quickly(project: &Project, tree: &Worktree) -> Result<Inspection> {
+    let checkout = project.repo.checkout(tree)?;
+    inspect::inspect(&checkout, &project.settings, &Options::quick())
+}
+
 fn has_ignored_files(project: &Project, tree: &Worktree) -> Result<bool> {
-    let inspection = inspect::inspect(
-        &project.repo.checkout(tree)?,
-        &project.settings,
-        &Options::quick(),
-    )?;
+    let inspection = inspect_quickly(project, tree)?;
     Ok(inspection.items.iter().any(Item::is_ignored))
 }
 
 fn has_version_only_in_index(project: &Project, tree: &Worktree) -> Result<bool> {
-    let inspection = inspect::inspect(
-        &project.repo.checkout(tree)?,
-        &project.settings,
-        &Options::quick(),
-    )?;
+    let inspection = inspect_quickly(project, tree)?;
     let is_staged_too = |item: &Item| {
         inspection
             .staged

@@ -8,7 +8,7 @@ use bstr::{BStr, BString, ByteSlice};
 pub struct Grammar(pub &'static str);
 
 #[derive(Clone, Copy, PartialEq)]
-enum Value {
+enum TakesValue {
     None,
     Optional,
     Needed,
@@ -18,7 +18,7 @@ enum Value {
 struct Flag {
     short: &'static str,
     long: &'static str,
-    value: Value,
+    value: TakesValue,
 }
 
 /// Why a command line gave no [`Flags`].
@@ -53,9 +53,9 @@ impl Grammar {
     fn flags(self) -> impl Iterator<Item = Flag> {
         self.0.split_whitespace().map(|entry| {
             let value = match entry.as_bytes().last() {
-                Some(b'=') => Value::Needed,
-                Some(b'?') => Value::Optional,
-                _ => Value::None,
+                Some(b'=') => TakesValue::Needed,
+                Some(b'?') => TakesValue::Optional,
+                _ => TakesValue::None,
             };
             let names = entry.trim_end_matches(['=', '?']);
             let (short, long) = names.split_once('|').unwrap_or(("", names));
@@ -122,7 +122,8 @@ impl Grammar {
                     match self.long(name) {
                         None => unknown()?,
                         Some((flag, is_negated))
-                            if value.is_some() && (is_negated || flag.value == Value::None) =>
+                            if value.is_some()
+                                && (is_negated || flag.value == TakesValue::None) =>
                         {
                             unknown()?
                         }
@@ -139,7 +140,7 @@ impl Grammar {
                             continue;
                         };
                         let value = Some(&cluster[place + 1..])
-                            .filter(|rest| flag.value != Value::None && !rest.is_empty());
+                            .filter(|rest| flag.value != TakesValue::None && !rest.is_empty());
                         flags.add(flag, value, &mut args)?;
                         if value.is_some() {
                             break;
@@ -161,7 +162,7 @@ impl Flags {
         rest: &mut std::slice::Iter<BString>,
     ) -> Result<(), Unread> {
         let value = match attached {
-            None if flag.value == Value::Needed => {
+            None if flag.value == TakesValue::Needed => {
                 Some(rest.next().ok_or(Unread::Unknown)?.clone())
             }
             attached => attached.map(BString::from),

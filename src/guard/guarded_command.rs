@@ -7,9 +7,10 @@ use anyhow::Result;
 use bstr::ByteSlice;
 
 use super::at_risk::AtRisk;
+use super::deletion::DeletedBefore;
+use super::project;
 use super::query::Query;
 use super::spare_links::SpareLinks;
-use super::{deletion, project};
 use crate::error::OrLog;
 use crate::git::Worktree;
 use crate::inspect::{Class, Item, WorkKind};
@@ -19,7 +20,6 @@ use crate::state::{LockedTree, Project, notices};
 use crate::text::{show, show_path, some_of};
 use crate::ui::words::left_out;
 use crate::ui::{Progress, terminal};
-use crate::vault::notes::{self, Deleted};
 use crate::vault::{About, Label};
 use crate::{history, tree};
 
@@ -41,7 +41,7 @@ pub struct GuardedCommand {
     is_a_pull: bool,
     spare_links: SpareLinks,
     /// For a command that may delete a stash entry: what had gone before it.
-    deleted_before: Option<Vec<Deleted>>,
+    deleted_before: Option<DeletedBefore>,
 }
 
 impl GuardedCommand {
@@ -106,7 +106,7 @@ impl GuardedCommand {
                 .is_some_and(stays_at_an_undo)
         };
         Ok(Some(Self {
-            deleted_before: is_a_pop.then(|| notes::deleted(&project)),
+            deleted_before: is_a_pop.then(|| DeletedBefore::read(&project)),
             is_news: !is_a_pull
                 && !is_a_pop
                 && (taken.inspection.has_uncommitted_work() || !ignored.is_empty()),
@@ -137,15 +137,11 @@ impl GuardedCommand {
         let save = || -> Result<Snapshot> {
             let mut tree = tree::lock(&self.project, &self.checkout)?;
             let taken = snapshot::take_quickly(&mut tree, Reason::Autosave)?;
-            let command = self.command.clone();
-            let known = self.deleted_before.as_deref();
-            let deleted = known.map_or(Vec::new(), |known| deletion::since(&self.project, known));
-            let about = if !deleted.is_empty() {
-                About::Deletion { command, deleted }
-            } else if taken.snapshot.id != self.before.id {
-                About::Git(command)
-            } else {
-                return Ok(taken.snapshot);
+            let known = self.deleted_before.as_ref();
+            let about = match known.and_then(|it| it.label_for(&self.project, &self.command)) {
+                Some(deletion) => deletion,
+                None if taken.snapshot.id != self.before.id => About::Git(self.command.clone()),
+                None => return Ok(taken.snapshot),
             };
             tree.add_label(Label {
                 after: self.before.stamp,
@@ -217,7 +213,7 @@ impl GuardedCommand {
     }
 }
 
-/// What is at stake and was left out is taken in now: in the main checkout, as far as the budget goes.
+/// What is at risk and was left out is taken in now: in the main checkout, as far as the budget goes.
 fn take(query: &Query, top: &Path, tree: &mut LockedTree, at_risk: &AtRisk) -> Result<Taken> {
     let taken = snapshot::take_quickly(tree, Reason::Guard)?;
     let paths_at_risk = at_risk.among_the_left_out(query, top, &tree.checkout.worktree, &taken)?;

@@ -1,17 +1,17 @@
 //! The guard: a `git` early on PATH that saves work before the real git destroys it.
 //!
 //! `shim` is that `git`, and for most commands becomes the real git at once. The others it hands to
-//! the installed wt, which reads the command line (`line`, `flags`, `risk`, `uptake`) and runs `protect`.
+//! the installed wt, which reads the command line (`line`, `flags`, `risk`, `use_of_parked`) and runs `protect`.
 
 mod alias;
-pub mod at_risk;
+mod at_risk;
 mod branch;
 mod clean;
 mod deletion;
 mod discard;
 mod flags;
 mod grammar;
-pub mod guarded_command;
+mod guarded_command;
 pub mod hooks;
 mod in_the_way;
 mod install;
@@ -27,7 +27,7 @@ mod spare_links;
 mod stash;
 mod subcommand;
 mod unclear;
-pub mod use_of_parked;
+mod use_of_parked;
 mod worktree;
 
 use std::ffi::OsString;
@@ -63,11 +63,24 @@ const INSTALL_GIT: &str = "install git 2.39 or later, and put it on PATH";
 /// What is left to do once the work is safe.
 enum Then {
     RunGit,
-    /// Runs git, and ends these steps with another snapshot.
-    RunGitIn(Vec<GuardedCommand>),
-    /// Runs git, and makes a step of what it has deleted.
-    RunGitAs(Box<Deletion>),
+    /// Runs git, and then ends these steps.
+    RunGitIn(OpenSteps),
     Exit(u8),
+}
+
+/// The steps that were begun for a command line, and that end once git has run.
+struct OpenSteps {
+    commands: Vec<GuardedCommand>,
+    deletion: Option<Box<Deletion>>,
+}
+
+impl OpenSteps {
+    fn end(self) {
+        self.commands.into_iter().for_each(GuardedCommand::end);
+        if let Some(deletion) = self.deletion {
+            deletion.end().or_log("the command is no step");
+        }
+    }
 }
 
 /// The exit status, if this process was started as the guard or by it. `args` begins with its name.
@@ -107,11 +120,6 @@ fn protect(args: &[OsString]) -> Result<u8> {
     if let Some(state) = install::folder_on_path().as_deref().and_then(Path::parent) {
         user::pin_location(state);
     }
-    let run = |command: &mut Command| {
-        child::stand_in_for(command)
-            .with_context(|| format!("cannot run {program}"))
-            .hint(INSTALL_GIT)
-    };
     let mut command = git.command();
     match save_first(&git, args, &mut command) {
         Ok(Then::RunGit) => Err(failure(
@@ -119,13 +127,10 @@ fn protect(args: &[OsString]) -> Result<u8> {
             INSTALL_GIT,
         )),
         Ok(Then::RunGitIn(steps)) => {
-            let status = run(&mut command)?;
-            steps.into_iter().for_each(GuardedCommand::end);
-            Ok(child::end_like(status))
-        }
-        Ok(Then::RunGitAs(deletion)) => {
-            let status = run(&mut command)?;
-            deletion.end().or_log("the command is no step");
+            let status = child::stand_in_for(&mut command)
+                .with_context(|| format!("cannot run {program}"))
+                .hint(INSTALL_GIT)?;
+            steps.end();
             Ok(child::end_like(status))
         }
         Ok(Then::Exit(status)) => Ok(status),
@@ -229,16 +234,23 @@ fn save_for(query: &Query, risk: &Risk, args: &[OsString]) -> Result<Then> {
     Ok(Then::RunGit)
 }
 
-fn run_git_in(steps: Vec<GuardedCommand>) -> Then {
-    if steps.is_empty() {
-        Then::RunGit
-    } else {
-        Then::RunGitIn(steps)
+fn run_git_in(commands: Vec<GuardedCommand>) -> Then {
+    if commands.is_empty() {
+        return Then::RunGit;
     }
+    Then::RunGitIn(OpenSteps {
+        commands,
+        deletion: None,
+    })
 }
 
 fn run_git_as_a_deletion(query: &Query) -> Then {
-    Deletion::begin(query).map_or(Then::RunGit, |deletion| Then::RunGitAs(deletion.into()))
+    Deletion::begin(query).map_or(Then::RunGit, |deletion| {
+        Then::RunGitIn(OpenSteps {
+            commands: Vec::new(),
+            deletion: Some(deletion.into()),
+        })
+    })
 }
 
 fn words(args: &[OsString]) -> Vec<BString> {

@@ -6,10 +6,8 @@ use anyhow::Result;
 
 use super::at_risk::AtRisk;
 use super::deletion::Deletion;
-use super::guarded_command::GuardedCommand;
 use super::risk::Suspicion;
-use super::{Query, Then, branch, clean, discard, project, run_git_in};
-use crate::error::OrLog;
+use super::{OpenSteps, Query, Then, branch, clean, discard, project, run_git_in};
 use crate::git::{Oid, Worktree};
 use crate::os::{child, files};
 use crate::state::{Access, Project, notices};
@@ -59,10 +57,11 @@ pub fn save(query: &Query, suspicion: Suspicion, args: &[OsString]) -> Result<Th
             );
         }
     }
-    steps.into_iter().for_each(GuardedCommand::end);
-    if let Some(deletion) = deletion {
-        deletion.end().or_log("the command is no step");
-    }
+    let steps = OpenSteps {
+        commands: steps,
+        deletion: deletion.map(Box::new),
+    };
+    steps.end();
     Ok(Then::Exit(child::end_like(status)))
 }
 

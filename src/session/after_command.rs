@@ -5,26 +5,17 @@ use std::path::Path;
 use anyhow::Result;
 
 use super::previous;
-use crate::error::{OrLog, hint_of};
 use crate::git::Worktree;
 use crate::setup::git_hooks;
-use crate::state::{Access, Project};
+use crate::state::Project;
 use crate::text::{show, some_of, word};
 use crate::tree::{self, RemoveOptions, Removed};
-use crate::ui::terminal::{say, say_any, warn};
+use crate::ui::terminal::{say, say_any};
 use crate::ui::{shell_function, words};
-use crate::vault::place::{self, Need};
 
 /// Once in a repository. The command has done its work by now, so a failure is only mentioned.
 pub fn install_hooks(project: &Project) {
     say_any(git_hooks::install_or_explain(project));
-}
-
-/// The command has other work to do, so a failure is only mentioned.
-pub fn take_off_unchecked(project: &Project) {
-    for outcome in tree::take_off_unchecked(project) {
-        say(words::unchecked(&outcome));
-    }
 }
 
 /// Returns whether there is a shell to move.
@@ -71,19 +62,4 @@ pub fn report_removal(project: &Project, removed: &Removed) {
     say(format!(
         "Removed {path}{branch}. To bring it back: wt restore {name}"
     ));
-}
-
-/// Finds the repository's vault, and warns if that is not as it should be.
-pub fn settle_vault(project: &Project, access: Access) {
-    let need = match access {
-        Access::Trusting => Need::Writing,
-        Access::Reading | Access::Automatic => Need::Reading,
-    };
-    if let Some(trouble) = place::settle(project, need) {
-        warn(format!(
-            "{trouble}; {}",
-            hint_of(&trouble).unwrap_or_default()
-        ));
-    }
-    tree::list_earlier_work(project).or_log("an earlier repository's work is not listed");
 }

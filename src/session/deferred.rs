@@ -1,7 +1,7 @@
 //! What the guard puts off in a repository that is not in use: adopting a tree, and reaping.
 //!
 //! A test suite deletes its repository a moment after git returns, and fails if anything writes there.
-//! So an errand waits in the user's state until the next prompt or for a minute, and lapses with its repository.
+//! So such a job waits in the user's state until the next prompt or for a minute, and lapses with its repository.
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -40,7 +40,7 @@ pub enum DeferredJob<'a> {
 }
 
 #[derive(Serialize, Deserialize)]
-struct Note {
+struct StoredJob {
     common: Raw,
     /// Making or removing a tree shows the user's trust, as it does anywhere.
     shows_trust: bool,
@@ -55,9 +55,9 @@ fn folder() -> Result<PathBuf> {
     Ok(user::location()?.join("errands"))
 }
 
-fn waiting() -> Result<Vec<(PathBuf, Note)>> {
+fn waiting() -> Result<Vec<(PathBuf, StoredJob)>> {
     let folder = folder()?;
-    let mut notes = Vec::new();
+    let mut jobs = Vec::new();
     for file in files::names_in(&folder)?
         .iter()
         .filter(|name| name.ends_with(b".json"))
@@ -66,12 +66,12 @@ fn waiting() -> Result<Vec<(PathBuf, Note)>> {
         let Some(content) = files::read(&file)? else {
             continue;
         };
-        match serde_json::from_slice::<Note>(&content) {
-            Ok(note) if is_git_dir(note.common()) => notes.push((file, note)),
+        match serde_json::from_slice::<StoredJob>(&content) {
+            Ok(stored) if is_git_dir(stored.common()) => jobs.push((file, stored)),
             _ => files::remove_file(&file)?,
         }
     }
-    Ok(notes)
+    Ok(jobs)
 }
 
 pub fn put_off(project: &Project, job: DeferredJob) -> Result<()> {
@@ -81,7 +81,7 @@ pub fn put_off(project: &Project, job: DeferredJob) -> Result<()> {
             Raw::of(std::env::var_os(name)?.as_encoded_bytes()),
         ))
     };
-    let note = Note {
+    let stored = StoredJob {
         common: Raw::of(path::bytes(&project.repo.common)),
         shows_trust: !matches!(job, DeferredJob::Register),
         tree: if let DeferredJob::Adopt(tree) = job {
@@ -96,13 +96,13 @@ pub fn put_off(project: &Project, job: DeferredJob) -> Result<()> {
     user::folder()?;
     durable::private_folder(&folder()?)?;
     let name = Hasher::digest(&serde_json::to_vec(&(
-        &note.common,
-        &note.tree,
-        note.shows_trust,
+        &stored.common,
+        &stored.tree,
+        stored.shows_trust,
     ))?);
     durable::write_unsynced(
         &folder()?.join(format!("{name}.json")),
-        &serde_json::to_vec(&note)?,
+        &serde_json::to_vec(&stored)?,
     )?;
     notices::ring()?;
     if timer_lock()?.is_some() {
@@ -123,29 +123,30 @@ pub fn run_all() -> Result<()> {
     Ok(())
 }
 
-/// Whoever deletes the file does the errand.
+/// Whoever deletes the file does the job.
 pub fn run(file: &Path) -> Result<()> {
     let Some(content) = files::read(file)? else {
         return Ok(());
     };
-    let note: Note = serde_json::from_slice(&content)?;
+    let stored: StoredJob = serde_json::from_slice(&content)?;
     if std::fs::remove_file(file).is_err() {
         return Ok(());
     }
-    let access = if note.shows_trust {
+    let access = if stored.shows_trust {
         Access::Trusting
     } else {
         Access::Automatic
     };
-    let project = Project::at(note.common(), access)?.met_in_passing();
-    let tree = note
+    let project = Project::at(stored.common(), access)?.met_in_passing();
+    let tree = stored
         .tree
         .as_ref()
         .and_then(|git_dir| project.repo.worktree_of(path::os(git_dir).as_ref()));
     if let Some(tree) = tree.filter(Worktree::is_present) {
         hold_or_watch(
             &project,
-            note.session
+            stored
+                .session
                 .filter(|session| session.life() == Liveness::Alive),
             &tree,
         )?;
@@ -157,7 +158,7 @@ pub fn run(file: &Path) -> Result<()> {
     Ok(())
 }
 
-/// The one process that does the errands for which no prompt comes. It ends when none is left.
+/// The one process that does the jobs for which no prompt comes. It ends when none is left.
 pub fn keep_time() -> Result<()> {
     // Whoever added one a moment ago saw the lock held, and started no other timer.
     while !waiting()?.is_empty() {
@@ -165,7 +166,9 @@ pub fn keep_time() -> Result<()> {
         let Some(_lock) = Lock::within(&folder()?.join("timer"), POLL)? else {
             return Ok(());
         };
-        while let Some((file, oldest)) = waiting()?.into_iter().min_by_key(|(_, note)| note.time) {
+        while let Some((file, oldest)) =
+            waiting()?.into_iter().min_by_key(|(_, stored)| stored.time)
+        {
             if os::now().abs_diff(oldest.time) <= WAIT {
                 std::thread::sleep(POLL);
                 continue;
@@ -193,7 +196,7 @@ pub fn keep_time() -> Result<()> {
     Ok(())
 }
 
-impl Note {
+impl StoredJob {
     fn common(&self) -> &Path {
         path::os(&self.common).as_ref()
     }

@@ -11,7 +11,7 @@ use crate::text::{count, show, some_of, word};
 use crate::tree::{self, NewTree, Note, PullRequest, RestoreOutcome, Restored, Target};
 use crate::ui::Progress;
 use crate::ui::terminal::{say, say_any, warn};
-use crate::ui::words::restored;
+use crate::ui::words::{self, restored};
 
 pub fn create(project: &Project, new: NewTree) -> Result<Worktree> {
     let tree = create_without_setup(project, new)?;
@@ -62,7 +62,7 @@ fn take_off(project: &Project, here: Option<&Worktree>, revision: &[u8]) -> Resu
         say_any(
             tree::take_off(project, &branch)?
                 .as_ref()
-                .map(crate::ui::words::lifted),
+                .map(words::lifted),
         );
     }
     Ok(())
@@ -70,7 +70,7 @@ fn take_off(project: &Project, here: Option<&Worktree>, revision: &[u8]) -> Resu
 
 pub fn resume(project: &Project, tree: &Worktree) -> Result<()> {
     if let Some(resumed) = tree::resume(&mut tree::lock(project, tree)?)? {
-        say(crate::ui::words::resumed(&resumed));
+        say(words::resumed(&resumed));
     }
     Ok(())
 }

@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use bstr::ByteSlice;
 
+use super::register;
 use crate::os::process::Identity;
 use crate::os::{durable, files, path};
-use crate::session;
 use crate::state::user;
 
 fn file_name(session: &Identity) -> String {
@@ -18,12 +18,12 @@ pub fn folder() -> Option<PathBuf> {
     let file = user::location()
         .ok()?
         .join("previous")
-        .join(file_name(&session::current()?));
+        .join(file_name(&register::current()?));
     Some(path::os(&files::read(&file).ok()??).into())
 }
 
 pub fn remember(place: &Path) -> Result<()> {
-    let Some(session) = session::current() else {
+    let Some(session) = register::current() else {
         return Ok(());
     };
     let all = user::folder()?.join("previous");

@@ -1,6 +1,5 @@
 //! What wt adds to the user's set-up, and takes away again.
 
 pub mod git_hooks;
-pub mod purge;
 pub mod receipt;
 pub mod start_up;

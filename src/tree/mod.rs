@@ -5,6 +5,8 @@
 mod actions;
 mod forget;
 mod merge;
+pub mod prune;
+
 pub mod status;
 mod take_off;
 

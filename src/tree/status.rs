@@ -57,7 +57,7 @@ pub struct Work {
 }
 
 /// Where a save has put work that `git status` no longer shows.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Parked {
     Commit,
     Stash,

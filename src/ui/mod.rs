@@ -2,14 +2,13 @@
 
 pub mod arguments;
 pub mod browser;
-pub mod deleted_repository;
 mod hints;
 pub mod logging;
 pub mod pager;
 pub mod patch_line;
 pub mod picker;
-pub mod progress;
-pub mod screen;
+mod progress;
+mod screen;
 pub mod shell_function;
 pub mod table;
 pub mod terminal;

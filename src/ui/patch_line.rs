@@ -7,13 +7,13 @@ use crate::text::show;
 
 pub struct PatchLine {
     pub text: String,
-    pub kind: Kind,
+    pub kind: LineKind,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Kind {
+pub enum LineKind {
     Heading,
-    Place,
+    Hunk,
     Added,
     Deleted,
     Same,
@@ -33,13 +33,13 @@ impl PatchLine {
             .iter()
             .any(|start| line.starts_with_str(start)) =>
             {
-                Kind::Heading
+                LineKind::Heading
             }
-            [b'+', ..] => Kind::Added,
-            [b'-', ..] => Kind::Deleted,
-            [b'@', ..] => Kind::Place,
-            [b' ' | b'\\', ..] | [] => Kind::Same,
-            _ => Kind::Heading,
+            [b'+', ..] => LineKind::Added,
+            [b'-', ..] => LineKind::Deleted,
+            [b'@', ..] => LineKind::Hunk,
+            [b' ' | b'\\', ..] | [] => LineKind::Same,
+            _ => LineKind::Heading,
         };
         Self {
             text: show(line.replace("\t", "    ")),
@@ -49,11 +49,11 @@ impl PatchLine {
 
     pub fn coloured(self) -> StyledObject<String> {
         let style = match self.kind {
-            Kind::Heading => Style::new().bold(),
-            Kind::Place => Style::new().cyan(),
-            Kind::Added => Style::new().green(),
-            Kind::Deleted => Style::new().red(),
-            Kind::Same => Style::new(),
+            LineKind::Heading => Style::new().bold(),
+            LineKind::Hunk => Style::new().cyan(),
+            LineKind::Added => Style::new().green(),
+            LineKind::Deleted => Style::new().red(),
+            LineKind::Same => Style::new(),
         };
         style.apply_to(self.text)
     }

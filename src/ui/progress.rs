@@ -32,7 +32,8 @@ impl Progress {
         if !std::io::stderr().is_terminal() {
             return Self(None);
         }
-        let (activity, (stop, stopped)) = (format!("{activity}…"), mpsc::channel());
+        let activity = format!("{activity}…");
+        let (stop, stopped) = mpsc::channel();
         let thread = std::thread::Builder::new().spawn(move || {
             if stopped.recv_timeout(DELAY) == Err(RecvTimeoutError::Timeout) {
                 let spinner = ProgressBar::new_spinner()

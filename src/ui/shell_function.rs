@@ -1,10 +1,12 @@
 //! What the shell function and the program tell each other.
 
+use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 use bstr::ByteSlice;
 
+use super::terminal;
 use crate::os::path;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
@@ -96,5 +98,15 @@ pub fn how_to_load() -> &'static str {
         Some(name) if name == "fish" => "add to ~/.config/fish/config.fish: wt init fish | source",
         Some(name) if name == "bash" => r#"add to ~/.bashrc: eval "$(wt init bash)""#,
         _ => r#"add to ~/.zshrc: eval "$(wt init zsh)""#,
+    }
+}
+
+/// For when wt could not move the shell.
+pub fn explain_staying() {
+    if std::io::stdout().is_terminal() && integration().is_none() {
+        terminal::say(format!(
+            "To have the shell follow, and save when it closes, {}",
+            how_to_load()
+        ));
     }
 }

@@ -9,8 +9,9 @@ use console::style;
 
 use super::progress;
 use crate::error::hint_of;
+use crate::os::path;
 use crate::state::notices;
-use crate::text::show_lines;
+use crate::text::{show_lines, show_path};
 
 fn write_message(text: &str) {
     progress::out_of_the_way(|| drop(io::stderr().write_all(text.as_bytes())));
@@ -24,6 +25,15 @@ pub fn print(bytes: impl AsRef<[u8]>) {
 
 pub fn print_line(line: impl Display) {
     print(format!("{line}\n"));
+}
+
+/// A script gets the exact bytes.
+pub fn print_path(folder: &Path) {
+    if io::stdout().is_terminal() {
+        print_line(show_path(folder));
+    } else {
+        print([path::bytes(folder), &b"\n"[..]].concat());
+    }
 }
 
 /// A message, on standard error.
@@ -59,15 +69,11 @@ pub fn warn(message: impl Display) {
 pub fn report(error: &anyhow::Error) {
     let hint = hint_of(error)
         .unwrap_or("fix that and run the command again; `wt doctor` checks the set-up");
-    let labels = (
-        style("error:").for_stderr().red().bold(),
-        style("hint:").for_stderr().cyan().bold(),
-    );
+    let error_label = style("error:").for_stderr().red().bold();
+    let hint_label = style("hint:").for_stderr().cyan().bold();
+    let cause = show_lines(format!("{error:#}"));
     write_message(&format!(
-        "{} {}\n{} {}\n",
-        labels.0,
-        show_lines(format!("{error:#}")),
-        labels.1,
+        "{error_label} {cause}\n{hint_label} {}\n",
         show_lines(hint)
     ));
 }

@@ -24,7 +24,7 @@ pub struct SettingsFile {
 
 /// What taking wt's hooks out cannot know: that `hooks: {}` stood there, or that there was no file.
 #[derive(Serialize, Deserialize)]
-struct Undo {
+struct UndoFile {
     /// The hash of the only text that this applies to.
     applies_to: String,
     keep_first: usize,
@@ -60,7 +60,7 @@ impl SettingsFile {
         if original.as_deref() == Some(stripped.as_bytes()) {
             remove_file(&self.undo_path())?;
         } else {
-            let undo = Undo::between(stripped.as_bytes(), original.as_deref());
+            let undo = UndoFile::between(stripped.as_bytes(), original.as_deref());
             replace(&self.undo_path(), &serde_json::to_vec(&undo)?)?;
         }
         replace(&self.path, text.as_bytes())
@@ -91,7 +91,7 @@ impl SettingsFile {
         }
         let undo = fs::read(self.undo_path())
             .ok()
-            .and_then(|bytes| serde_json::from_slice::<Undo>(&bytes).ok());
+            .and_then(|bytes| serde_json::from_slice::<UndoFile>(&bytes).ok());
         Ok(undo
             .and_then(|undo| undo.apply(&stripped))
             .unwrap_or(Some(stripped)))
@@ -117,7 +117,7 @@ impl SettingsFile {
     }
 }
 
-impl Undo {
+impl UndoFile {
     /// Holds only the bytes that differ, since settings hold keys and tokens.
     fn between(stripped: &[u8], original: Option<&[u8]>) -> Self {
         let target = original.unwrap_or_default();

@@ -6,7 +6,7 @@ use jsonc_parser::common::Ranged;
 use jsonc_parser::cst::{CstInputValue, CstObject, CstObjectProp, CstRootNode};
 use jsonc_parser::{CollectOptions, ParseOptions, parse_to_ast};
 
-use super::node::{Kind, Node};
+use super::node::{Node, NodeKind};
 
 pub fn parse(text: &str) -> Result<Option<Node>> {
     let options = ParseOptions {
@@ -66,17 +66,20 @@ fn node(value: &Value, text: &str) -> Node {
         ..node(&property.value, text)
     };
     let (kind, children) = match value {
-        Value::Object(object) => (Kind::Map, object.properties.iter().map(member).collect()),
+        Value::Object(object) => (
+            NodeKind::Map,
+            object.properties.iter().map(member).collect(),
+        ),
         Value::Array(array) => (
-            Kind::List,
+            NodeKind::List,
             array.elements.iter().map(|item| node(item, text)).collect(),
         ),
-        Value::NullKeyword(_) => (Kind::Null, Vec::new()),
-        Value::StringLit(string) => (Kind::Scalar(string.value.to_string()), Vec::new()),
-        _ => (Kind::Scalar(text[span.clone()].to_owned()), Vec::new()),
+        Value::NullKeyword(_) => (NodeKind::Null, Vec::new()),
+        Value::StringLit(string) => (NodeKind::Scalar(string.value.to_string()), Vec::new()),
+        _ => (NodeKind::Scalar(text[span.clone()].to_owned()), Vec::new()),
     };
     Node {
-        bracketed: matches!(kind, Kind::Map | Kind::List),
+        bracketed: matches!(kind, NodeKind::Map | NodeKind::List),
         children,
         ..Node::new(kind, span)
     }

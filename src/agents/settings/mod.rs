@@ -12,7 +12,7 @@ mod yaml;
 use crate::git_hooks::script::LAUNCHER;
 use anyhow::{Result, bail, ensure};
 pub use file::SettingsFile;
-use node::{Kind, Node};
+use node::{Node, NodeKind};
 use serde_json::{Value, json};
 
 const BYTE_ORDER_MARK: &str = "\u{feff}";
@@ -44,8 +44,8 @@ impl AgentSettings {
             Syntax::Json => json::parse(body)?,
             Syntax::Yaml => yaml::parse(body)?,
         };
-        let root = root.unwrap_or(Node::new(Kind::Map, 0..0));
-        ensure!(root.kind == Kind::Map, "it is not a map of settings");
+        let root = root.unwrap_or(Node::new(NodeKind::Map, 0..0));
+        ensure!(root.kind == NodeKind::Map, "it is not a map of settings");
         Ok(Self {
             syntax,
             mark,
@@ -98,11 +98,11 @@ impl AgentSettings {
         let root = &self.root;
         let (parent, node, entry) = match root.get("hooks").map(|hooks| (hooks, hooks.get(event))) {
             None => (None, root, json!({"hooks": {event: [hook]}})),
-            Some((hooks, _)) if !matches!(hooks.kind, Kind::Map | Kind::Null) => {
+            Some((hooks, _)) if !matches!(hooks.kind, NodeKind::Map | NodeKind::Null) => {
                 bail!("`hooks` is not a map")
             }
             Some((hooks, None)) => (Some(root), hooks, json!({event: [hook]})),
-            Some((hooks, Some(list))) if matches!(list.kind, Kind::List | Kind::Null) => {
+            Some((hooks, Some(list))) if matches!(list.kind, NodeKind::List | NodeKind::Null) => {
                 (Some(hooks), list, json!([hook]))
             }
             Some(_) => bail!("`hooks.{event}` is not a list"),
@@ -168,7 +168,9 @@ fn our_command(hook: &Node) -> Option<&str> {
 
 /// One of wt's hooks, or an item of a list that groups only such hooks.
 fn is_our_hook(node: &Node) -> bool {
-    let group = node.get("hooks").filter(|hooks| hooks.kind == Kind::List);
+    let group = node
+        .get("hooks")
+        .filter(|hooks| hooks.kind == NodeKind::List);
     our_command(node).is_some() || group.is_some_and(holds_only_ours)
 }
 

@@ -5,7 +5,7 @@ use std::ops::Range;
 use serde_json::Value;
 
 pub struct Node {
-    pub kind: Kind,
+    pub kind: NodeKind,
     /// Written between brackets, as all JSON is, not by indentation.
     pub bracketed: bool,
     pub span: Range<usize>,
@@ -15,7 +15,7 @@ pub struct Node {
 }
 
 #[derive(PartialEq)]
-pub enum Kind {
+pub enum NodeKind {
     Map,
     List,
     Null,
@@ -23,7 +23,7 @@ pub enum Kind {
 }
 
 impl Node {
-    pub fn new(kind: Kind, span: Range<usize>) -> Self {
+    pub fn new(kind: NodeKind, span: Range<usize>) -> Self {
         Self {
             kind,
             bracketed: false,
@@ -46,7 +46,7 @@ impl Node {
 
     pub fn text(&self) -> Option<&str> {
         match &self.kind {
-            Kind::Scalar(text) => Some(text),
+            NodeKind::Scalar(text) => Some(text),
             _ => None,
         }
     }

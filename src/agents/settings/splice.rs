@@ -4,7 +4,7 @@
 
 use serde_json::Value;
 
-use super::node::{Kind, Node};
+use super::node::{Node, NodeKind};
 
 /// Adds to YAML's top-level map, which may not have been written yet.
 pub fn insert_at_top(text: &str, root: &Node, entry: &Value) -> String {
@@ -24,7 +24,7 @@ pub fn insert_at_top(text: &str, root: &Node, entry: &Value) -> String {
 
 /// Adds to `node`, a YAML container or a null inside `parent`.
 pub fn insert(text: &str, parent: &Node, node: &Node, entry: &Value) -> String {
-    if parent.bracketed && node.kind == Kind::Null {
+    if parent.bracketed && node.kind == NodeKind::Null {
         return replace(text, node.span.start, node.span.end, &entry.to_string());
     }
     if node.bracketed

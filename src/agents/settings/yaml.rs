@@ -3,7 +3,7 @@
 use anyhow::{Result, bail};
 use saphyr_parser::{Event, Marker, Parser, ScalarStyle};
 
-use super::node::{Kind, Node};
+use super::node::{Node, NodeKind};
 
 const DEEPEST: usize = 200;
 
@@ -24,8 +24,8 @@ pub fn parse(text: &str) -> Result<Option<Node>> {
                     bail!("it nests more than {DEEPEST} levels deep");
                 }
                 let (kind, bracket) = match event {
-                    Event::MappingStart(..) => (Kind::Map, '{'),
-                    _ => (Kind::List, '['),
+                    Event::MappingStart(..) => (NodeKind::Map, '{'),
+                    _ => (NodeKind::List, '['),
                 };
                 open.push(Node {
                     bracketed: text[start..].starts_with(bracket),
@@ -42,15 +42,15 @@ pub fn parse(text: &str) -> Result<Option<Node>> {
             {
                 // A value that was left out borrows the place of its neighbour.
                 let written = text.get(start..end) == Some(&value);
-                Node::new(Kind::Null, start..if written { end } else { start })
+                Node::new(NodeKind::Null, start..if written { end } else { start })
             }
             Event::Scalar(value, ScalarStyle::SingleQuoted | ScalarStyle::DoubleQuoted, ..) => {
                 let end =
                     quoted_length(&text.as_bytes()[start..]).map_or(end, |length| start + length);
-                Node::new(Kind::Scalar(value.into_owned()), start..end)
+                Node::new(NodeKind::Scalar(value.into_owned()), start..end)
             }
-            Event::Scalar(value, ..) => Node::new(Kind::Scalar(value.into_owned()), start..end),
-            Event::Alias(anchor) => Node::new(Kind::Scalar(format!("*{anchor}")), start..end),
+            Event::Scalar(value, ..) => Node::new(NodeKind::Scalar(value.into_owned()), start..end),
+            Event::Alias(anchor) => Node::new(NodeKind::Scalar(format!("*{anchor}")), start..end),
             _ => continue,
         };
         match open.last_mut() {
@@ -63,7 +63,7 @@ pub fn parse(text: &str) -> Result<Option<Node>> {
     }
     Ok(documents
         .pop()
-        .filter(|root| root.kind != Kind::Null || !root.span.is_empty()))
+        .filter(|root| root.kind != NodeKind::Null || !root.span.is_empty()))
 }
 
 /// Finds where a container ends, and pairs a map's keys with their values.
@@ -72,7 +72,7 @@ fn close(mut node: Node, after_bracket: usize) -> Node {
         Some(last) if !node.bracketed => last.span.end,
         _ => after_bracket,
     };
-    if node.kind == Kind::Map {
+    if node.kind == NodeKind::Map {
         let mut children = std::mem::take(&mut node.children).into_iter();
         while let (Some(key), Some(value)) = (children.next(), children.next()) {
             let name = key.text().unwrap_or_default().to_owned();

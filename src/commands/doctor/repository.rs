@@ -5,7 +5,6 @@ use bstr::BString;
 
 use super::{Check, Level, disk, left_out};
 use crate::backup::{Attempt, Destination};
-use crate::commands::list::what_is_unsaved;
 use crate::error::OrLog;
 use crate::git::Oid;
 use crate::git::worktree::Link;
@@ -18,6 +17,7 @@ use crate::text::{ago, count, show, show_path, some_of, word};
 use crate::tree;
 use crate::tree::status::{self, Stage, TreeStatus};
 use crate::ui::arguments::subject::argument_for;
+use crate::ui::words::what_is_unsaved;
 
 pub fn checks(project: &Project) -> Vec<Check> {
     let mut checks: Vec<Check> = project

@@ -2,8 +2,6 @@
 
 use anyhow::Result;
 
-use ratatui::crossterm::event::KeyCode;
-
 use crate::commands::{restore, undo};
 use crate::error::{failure, refusal};
 use crate::history::Point;
@@ -11,10 +9,7 @@ use crate::snapshot::Snapshot;
 use crate::state::{Access, Project};
 use crate::text::{show, word};
 use crate::tree::{Force, Goal, Target};
-pub use crate::ui::browser::steps::Filter;
-use crate::ui::browser::steps::Listing;
-use crate::ui::browser::view::{Mode, View, Wish};
-use crate::ui::screen::{Key, Screen};
+use crate::ui::browser::{Filter, Listing, Wish, browse};
 use crate::ui::terminal;
 
 pub fn run(project: &Project, target: &Target, filter: Filter) -> Result<u8> {
@@ -49,50 +44,12 @@ pub fn run(project: &Project, target: &Target, filter: Filter) -> Result<u8> {
         Point::Noted(noted) => Goal::At(noted.stamp),
     };
     match wish {
-        Wish::Rewind(point) => undo::go_back(&project, checkout, &goal_of(point), Force::No),
+        Wish::GoBack(point) => undo::go_back(&project, checkout, &goal_of(point), Force::No),
         Wish::UndoStep(snapshot) => {
             undo::go_back(&project, checkout, &Goal::StepOf(snapshot), Force::No)
         }
         Wish::RestoreFile { from, file, .. } => {
             restore::some_files(&project, checkout, &goal_of(from), &[file])
-        }
-    }
-}
-
-fn browse(steps: &mut Listing) -> Result<Option<Wish>> {
-    let mut screen = Screen::take()?;
-    let mut view = View::default();
-    loop {
-        steps.load(view.step() + screen.height())?;
-        view.update(steps);
-        screen.draw(|frame| view.draw(frame, steps))?;
-        let key = match screen.next_key()? {
-            Key::Interrupt => return Ok(None),
-            Key::Plain(key) => key,
-            Key::Control(_) | Key::None => continue,
-        };
-        match (std::mem::take(&mut view.mode), key) {
-            (Mode::Searching(text), KeyCode::Enter) => {
-                steps.search(&text);
-                view = View::default();
-            }
-            (Mode::Searching(_), KeyCode::Esc) => {}
-            (Mode::Searching(mut text), key) => {
-                match key {
-                    KeyCode::Char(letter) => text.push(letter),
-                    KeyCode::Backspace => drop(text.pop()),
-                    _ => {}
-                }
-                view.mode = Mode::Searching(text);
-            }
-            (Mode::Asking(wish), KeyCode::Char('y')) => return Ok(Some(wish)),
-            (Mode::Asking(_), _) => {}
-            (_, KeyCode::Esc) if steps.is_searching() => {
-                steps.search("");
-                view = View::default();
-            }
-            (_, KeyCode::Char('q') | KeyCode::Esc) => return Ok(None),
-            (_, key) => view.press(key, steps, screen.height()),
         }
     }
 }

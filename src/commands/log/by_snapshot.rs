@@ -9,45 +9,46 @@ use bstr::{BString, ByteSlice};
 use console::style;
 use serde_json::{Value, json};
 
-use super::browse::Filter;
 use super::past::{Past, Pasts};
 use super::row::{self, Row};
 use crate::error::OrLog;
 use crate::git::Oid;
-use crate::history::{self, Patch, PatchSide, Search, Stored};
+use crate::history::{self, Patch, PatchSide, Search};
 use crate::snapshot::Snapshot;
 use crate::state::{Owner, Project};
 use crate::text::{show, some_of};
+use crate::ui::arguments::paths;
+use crate::ui::browser::Filter;
 use crate::ui::patch_line::PatchLine;
 use crate::ui::table::Cell;
 use crate::ui::terminal;
+use crate::ui::words::changes::SnapshotChange;
 use crate::ui::words::labels;
-use crate::ui::words::rows::Change;
 
 /// At least so many snapshots are ruled out at a time, on every core. Each batch is twice the last.
 const FIRST_BATCH: usize = 256;
 
-type Entry<'r> = (&'r Owner, &'r Snapshot);
+type WithOwner<'r> = (&'r Owner, &'r Snapshot);
 
 pub struct SnapshotRow<'r, 'p> {
     past: &'r Past<'p>,
     snapshot: &'r Snapshot,
     /// None if the store is damaged.
-    change: Option<Change>,
+    change: Option<SnapshotChange>,
 }
 
 /// The newest that pass the filter. None if too little has been read to tell.
 pub fn rows<'r, 'p>(
     pasts: &'r Pasts<'p>,
-    entries: &[Entry<'r>],
+    entries: &[WithOwner<'r>],
     filter: &Filter,
     wanted: usize,
 ) -> Result<Option<Vec<SnapshotRow<'r, 'p>>>> {
     let places = &filter.places;
     let mut search = filter.text.clone().map(Search::new);
     let is_narrowed = !places.is_empty() || search.is_some();
-    let is_recent = |(_, it): &&Entry| filter.since.is_none_or(|since| it.stamp >= since.start);
-    let recent: Vec<&Entry> = entries.iter().filter(is_recent).collect();
+    let is_recent = |(_, it): &&WithOwner| filter.since.is_none_or(|since| it.stamp >= since.start);
+    let recent: Vec<&WithOwner> = entries.iter().filter(is_recent).collect();
 
     let mut rows = Vec::new();
     let mut rest = &recent[..];
@@ -83,7 +84,7 @@ pub fn rows<'r, 'p>(
 
 fn ruled_out(
     pasts: &Pasts,
-    batch: &[&Entry],
+    batch: &[&WithOwner],
     places: &[BString],
     search: Option<&Search>,
 ) -> HashSet<Oid> {
@@ -99,7 +100,7 @@ impl<'r, 'p> SnapshotRow<'r, 'p> {
         let project = past.project;
         let change = || {
             let before = past.timeline.before(project, snapshot)?;
-            Change::between(project, before, snapshot.contents(project)?)
+            SnapshotChange::between(project, before, snapshot.contents(project)?)
         };
         Self {
             past,
@@ -120,7 +121,7 @@ impl<'r, 'p> SnapshotRow<'r, 'p> {
             changes: self
                 .change
                 .as_ref()
-                .map_or(row::DAMAGED.into(), Change::in_words),
+                .map_or(row::DAMAGED.into(), SnapshotChange::in_words),
             label: label.map_or_else(
                 || Cell::dim(show(&self.snapshot.reason)),
                 |it| row::label(&it),
@@ -169,7 +170,7 @@ impl<'r, 'p> SnapshotRow<'r, 'p> {
             row::age(self.snapshot.time),
             show(label.as_ref().unwrap_or(&self.snapshot.reason))
         );
-        if let Some(fate) = self.change.as_ref().and_then(Change::fate_of_text) {
+        if let Some(fate) = self.change.as_ref().and_then(SnapshotChange::fate_of_text) {
             heading += &format!("\nThe text {fate}.");
         }
         terminal::print_line(style(heading).yellow());
@@ -179,11 +180,7 @@ impl<'r, 'p> SnapshotRow<'r, 'p> {
             .filter(|change| !change.files.is_empty())
         {
             let files: Vec<BString> = change.files.iter().map(|file| file.path.clone()).collect();
-            let stored = if places.is_empty() {
-                Stored::Named
-            } else {
-                Stored::Shown
-            };
+            let stored = paths::stored_in_a_patch(places);
             let patch = Patch::between(
                 project,
                 [

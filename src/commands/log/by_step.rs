@@ -13,7 +13,7 @@ use crate::steps::{Author, Step};
 use crate::text::show;
 use crate::ui::arguments::time::Time;
 use crate::ui::table::Cell;
-use crate::ui::words::rows;
+use crate::ui::words::changes;
 
 /// What may become a row. Nothing is read of it until the rows before it are made.
 #[derive(Clone, Copy)]
@@ -107,7 +107,7 @@ fn step_row<'p>(past: &Past<'p>, step: &Step) -> Option<Row<'p>> {
         Some(snapshot) if !is_over => snapshot.time,
         _ => step.ended.0 / 1000,
     };
-    let mut changes = change.map_or(row::DAMAGED.into(), |it| rows::step_in_words(step, &it));
+    let mut changes = change.map_or(row::DAMAGED.into(), |it| changes::step_in_words(step, &it));
     if !step.is_whole {
         changes.insert_str(0, "(thinned) ");
     }

@@ -1,6 +1,6 @@
 //! `wt log`: the steps or the snapshots that there are, and what changed in each.
 
-pub mod browse;
+mod browse;
 mod by_snapshot;
 mod by_step;
 mod past;
@@ -12,7 +12,6 @@ use std::io::IsTerminal;
 use anyhow::Result;
 use bstr::BString;
 
-use super::completions::{Offer, offering};
 use super::{in_project_at, print_json};
 use crate::error::failure;
 use crate::history;
@@ -20,9 +19,9 @@ use crate::snapshot::Snapshot;
 use crate::state::{Access, DeletedBranch, Owner, Project};
 use crate::tree::{self, Target};
 use crate::ui::arguments::time::{self, Time};
-use crate::ui::arguments::{paths, subject};
+use crate::ui::arguments::{Offer, offering, paths, subject};
+use crate::ui::browser::Filter;
 use crate::ui::terminal::say;
-use browse::Filter;
 use by_snapshot::SnapshotRow;
 use past::Pasts;
 use row::Row;

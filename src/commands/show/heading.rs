@@ -11,7 +11,7 @@ use crate::snapshot::{Contents, Snapshot};
 use crate::state::{Project, Stamp};
 use crate::steps::{Change, Step};
 use crate::text::{ago, show};
-use crate::ui::words::{labels, rows};
+use crate::ui::words::{changes, labels};
 
 const MOST_LISTED: usize = 20;
 
@@ -40,7 +40,7 @@ pub fn of(
         text += &of_git(project, &part.before, &part.after)?;
     }
     for deleted in &step.deleted {
-        let name = rows::deleted_in_words(deleted);
+        let name = changes::deleted_in_words(deleted);
         text += &line(
             "Deleted",
             format!("{name}, at {}", described(project, deleted.commit)),

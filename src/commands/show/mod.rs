@@ -9,11 +9,10 @@ use std::path::Path;
 use anyhow::Result;
 use bstr::BString;
 
-use super::completions::{Offer, offering};
 use super::in_project_at;
 use crate::error::{OrLog, refusal};
 use crate::git::as_user::porcelain;
-use crate::history::{self, PatchDraft, PatchSide, Stored, Timeline};
+use crate::history::{self, PatchDraft, PatchSide, Timeline};
 use crate::os::path;
 use crate::snapshot::compare::Place;
 use crate::snapshot::{self, Snapshot};
@@ -21,11 +20,11 @@ use crate::state::{Access, LockedTree, Owner, Project, Stamp};
 use crate::steps::{Change, Part, Step, Steps};
 use crate::text::{show, some_of};
 use crate::tree::{self, Target};
-use crate::ui::arguments::paths;
 use crate::ui::arguments::subject::{self, Subject};
+use crate::ui::arguments::{Offer, offering, paths};
 use crate::ui::pager;
 use crate::ui::terminal::say;
-use crate::ui::words::rows;
+use crate::ui::words::changes;
 
 const LATER: &str = "Later in the same step, after somebody else had changed these files:\n";
 
@@ -127,11 +126,7 @@ impl Args {
         folder: Option<&Path>,
         places: &[BString],
     ) -> Result<()> {
-        let stored = if places.is_empty() {
-            Stored::Named
-        } else {
-            Stored::Shown
-        };
+        let stored = paths::stored_in_a_patch(places);
         let mut draft = PatchDraft::new(project, stored);
         let mut sections = Vec::new();
         for round in rounds(change, places) {
@@ -224,7 +219,7 @@ fn newest_before<'s>(steps: &'s Steps, end: Stamp) -> Result<Option<&'s Step>> {
 
 fn tell_of_no_step(project: &Project, timeline: &Timeline, snapshot: &Snapshot) -> Result<()> {
     let before = timeline.before(project, snapshot)?;
-    let change = rows::Change::between(project, before, snapshot.contents(project)?)?;
+    let change = changes::SnapshotChange::between(project, before, snapshot.contents(project)?)?;
     let id = snapshot.id.short();
     say(format!(
         "Snapshot {id} is part of no step. Its changes: {}.",

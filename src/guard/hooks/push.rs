@@ -23,7 +23,7 @@ struct Update {
     target: BString,
 }
 
-struct Push<'a> {
+struct PushCheck<'a> {
     repo: &'a Repo,
     /// The tree that git pushes from; none in a bare repository.
     here: Option<Worktree>,
@@ -63,7 +63,7 @@ pub fn check(repo: &Repo, here: Option<Worktree>, remote: &[u8], input: &[u8]) -
     {
         published.push([b"--remotes=", remote, b"/*"].concat().into());
     }
-    Push {
+    PushCheck {
         repo,
         here,
         remote: Some(remote),
@@ -86,7 +86,7 @@ pub fn check_if_no_hook_will(here: &Checkout, sources: Vec<(BString, Oid)>) -> R
             target: BString::default(),
         })
         .collect();
-    let push = Push {
+    let push = PushCheck {
         repo: here.repo,
         here: Some(here.worktree.clone()),
         remote: None,
@@ -110,7 +110,7 @@ fn remote_word(remote: Option<&[u8]>) -> String {
     }
 }
 
-impl Push<'_> {
+impl PushCheck<'_> {
     fn check(&self) -> Result<()> {
         let repo = self.repo;
         // One walk clears them all, however many they are.

@@ -49,7 +49,7 @@ pub struct Watched {
     told: HashSet<String>,
 }
 
-pub enum Outcome {
+pub enum ScanOutcome {
     Scanned {
         saved: Box<history::Autosaved>,
         has_events: bool,
@@ -173,16 +173,16 @@ impl Watched {
         self.suspects.replace(HashSet::new()).map(Scope::of)
     }
 
-    pub fn conclude(&mut self, common: &Path, outcome: Result<Outcome>) {
+    pub fn conclude(&mut self, common: &Path, outcome: Result<ScanOutcome>) {
         let took = self
             .started
             .take()
             .map_or(Duration::ZERO, |started| started.elapsed());
         let name = show(path::file_name(&self.tree.path));
         let mut known = None;
-        let is_about_the_disk = matches!(outcome, Ok(Outcome::DiskFull));
+        let is_about_the_disk = matches!(outcome, Ok(ScanOutcome::DiskFull));
         let (pause, notices) = match outcome {
-            Ok(Outcome::Scanned {
+            Ok(ScanOutcome::Scanned {
                 saved,
                 has_events,
                 learned,
@@ -204,9 +204,9 @@ impl Watched {
                 let poll = pause_before_polling(has_events, REPORTS_WRITES_TO_OPEN_FILES, took);
                 (retry_in.into_iter().chain(poll).min(), notices)
             }
-            Ok(Outcome::Busy) => (Some(Duration::from_millis(500)), Vec::new()),
-            Ok(Outcome::Gone) => (Some(QUIET), Vec::new()),
-            Ok(Outcome::DiskFull) => {
+            Ok(ScanOutcome::Busy) => (Some(Duration::from_millis(500)), Vec::new()),
+            Ok(ScanOutcome::Gone) => (Some(QUIET), Vec::new()),
+            Ok(ScanOutcome::DiskFull) => {
                 let above = show_path(common);
                 (
                     Some(QUIET * 5),
@@ -289,7 +289,7 @@ pub fn perform(
     git_dir: &Path,
     scope: Option<Scope>,
     watcher: &Watcher,
-) -> Result<Outcome> {
+) -> Result<ScanOutcome> {
     let project = Project::at(common, Access::Automatic)?;
     let present = || {
         project
@@ -298,13 +298,13 @@ pub fn perform(
             .filter(Worktree::is_present)
     };
     let Some(worktree) = present() else {
-        return Ok(Outcome::Gone);
+        return Ok(ScanOutcome::Gone);
     };
     if worktree.is_being_made() {
-        return Ok(Outcome::Busy);
+        return Ok(ScanOutcome::Busy);
     }
     if files::spare_room(project.vault_disk()) == 0 {
-        return Ok(Outcome::DiskFull);
+        return Ok(ScanOutcome::DiskFull);
     }
     // A change of the config leads to a whole scan.
     if scope.is_none() {
@@ -317,7 +317,7 @@ pub fn perform(
         if present().is_some() {
             Err(error)
         } else {
-            Ok(Outcome::Gone)
+            Ok(ScanOutcome::Gone)
         }
     })
 }
@@ -327,11 +327,11 @@ fn scan(
     worktree: &Worktree,
     scope: Option<Scope>,
     watcher: &Watcher,
-) -> Result<Outcome> {
+) -> Result<ScanOutcome> {
     let tree = tree::lock_within(project, worktree, Duration::from_secs(5))?;
     // The states that a merge goes through are no work of the user's.
     let Some(mut tree) = tree.filter(|tree| tree.record.merging.is_none()) else {
-        return Ok(Outcome::Busy);
+        return Ok(ScanOutcome::Busy);
     };
     let has_events = AtomicBool::new(true);
     let has_all_events = AtomicBool::new(true);
@@ -380,7 +380,7 @@ fn scan(
     } else {
         None
     };
-    Ok(Outcome::Scanned {
+    Ok(ScanOutcome::Scanned {
         saved: saved.into(),
         has_events,
         learned: is_whole.then_some(known),

@@ -193,7 +193,7 @@ impl Keeper {
                 self.survey_in(Duration::ZERO);
             }
             Message::Task(key, outcome) => {
-                if let Ok(tasks::Outcome::WaitsFor(Some(process))) = &outcome {
+                if let Ok(tasks::TaskOutcome::WaitsFor(Some(process))) = &outcome {
                     self.await_end_of(process);
                 }
                 self.tasks
@@ -204,7 +204,7 @@ impl Keeper {
                 self.job_done();
             }
             Message::Autosave(git_dir, outcome) => {
-                let is_gone = matches!(outcome, Ok(autosave::Outcome::Gone) | Err(_));
+                let is_gone = matches!(outcome, Ok(autosave::ScanOutcome::Gone) | Err(_));
                 if let Some(watched) = self.trees.get_mut(&git_dir) {
                     watched.id = watched
                         .id

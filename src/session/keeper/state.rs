@@ -21,7 +21,7 @@ use crate::os::watch::{FileEvent, Watcher};
 use crate::os::writers::Writers;
 use crate::state::{TreeId, user};
 
-/// Lets the several writes of one step land.
+/// Lets the several writes of one step arrive.
 pub const SOON: Duration = Duration::from_millis(20);
 /// Lets a move or a removal of a tree run its course.
 pub const SHORTLY: Duration = Duration::from_millis(500);
@@ -30,8 +30,8 @@ pub const POLL: Duration = Duration::from_secs(2);
 pub enum Message {
     File(FileEvent),
     Ended(Identity),
-    Task(String, Result<tasks::Outcome>),
-    Autosave(PathBuf, Result<autosave::Outcome>),
+    Task(String, Result<tasks::TaskOutcome>),
+    Autosave(PathBuf, Result<autosave::ScanOutcome>),
     Maintained,
     /// Whether nothing is left to move out of the inner vault.
     Drained(bool),

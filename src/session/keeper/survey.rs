@@ -8,7 +8,7 @@ use anyhow::Result;
 
 use super::autosave::Watched;
 use super::state::{Keeper, POLL, SHORTLY, SOON};
-use super::tasks::{Subject, Task};
+use super::tasks::{Task, TaskSubject};
 use crate::error::OrLog;
 use crate::git::{STATE_FOLDER, Worktree};
 use crate::os::process::Liveness;
@@ -155,7 +155,7 @@ impl Keeper {
                 Liveness::Elsewhere if register.is_open(&session) => has_guests = true,
                 _ => drop(subjects.insert(
                     register::key(&session.process),
-                    Subject::Session(session.into()),
+                    TaskSubject::Session(session.into()),
                 )),
             }
         }
@@ -174,7 +174,7 @@ impl Keeper {
         subjects.extend(records.iter().map(|record| {
             (
                 record.id.to_string(),
-                Subject::Record(record.clone().into()),
+                TaskSubject::Record(record.clone().into()),
             )
         }));
         self.list_tasks(subjects);
@@ -201,7 +201,7 @@ impl Keeper {
         Ok(())
     }
 
-    fn list_tasks(&mut self, subjects: HashMap<String, Subject>) {
+    fn list_tasks(&mut self, subjects: HashMap<String, TaskSubject>) {
         let ring = wake::last_ring(&self.common);
         let was_rung = std::mem::replace(&mut self.last_ring, ring) != ring;
         self.tasks

@@ -19,18 +19,18 @@ const LEASE: u64 = 3600;
 const ATTEMPTS: u32 = 4;
 
 #[derive(Clone, PartialEq)]
-pub enum Subject {
+pub enum TaskSubject {
     Session(Box<Session>),
     Record(Box<Record>),
 }
 
-impl Subject {
+impl TaskSubject {
     pub fn is_a_removal(&self) -> bool {
         matches!(self, Self::Record(record) if record.removal().is_some())
     }
 }
 
-pub enum Outcome {
+pub enum TaskOutcome {
     Done,
     /// A process is still in the tree. It may leave without ending, so the tree is also looked at now and then.
     WaitsFor(Option<Identity>),
@@ -39,7 +39,7 @@ pub enum Outcome {
 }
 
 pub struct Task {
-    pub subject: Subject,
+    pub subject: TaskSubject,
     /// `None` once it is done or given up on.
     pub due: Option<Instant>,
     pub started: Option<Instant>,
@@ -49,7 +49,7 @@ pub struct Task {
 }
 
 impl Task {
-    pub fn new(subject: Subject) -> Self {
+    pub fn new(subject: TaskSubject) -> Self {
         Self {
             subject,
             due: Some(Instant::now()),
@@ -70,11 +70,11 @@ impl Task {
         self.started = Some(Instant::now());
     }
 
-    pub fn conclude(&mut self, common: &Path, outcome: &Result<Outcome>) {
+    pub fn conclude(&mut self, common: &Path, outcome: &Result<TaskOutcome>) {
         let pause = match outcome {
-            Ok(Outcome::Done) => None,
-            Ok(Outcome::Leased(left)) => Some(*left),
-            Ok(Outcome::WaitsFor(_)) => {
+            Ok(TaskOutcome::Done) => None,
+            Ok(TaskOutcome::Leased(left)) => Some(*left),
+            Ok(TaskOutcome::WaitsFor(_)) => {
                 self.waits += 1;
                 Some(Duration::from_secs(self.waits.min(30).into()))
             }
@@ -92,27 +92,27 @@ impl Task {
     }
 }
 
-pub fn perform(common: &Path, subject: &Subject, attempt: Attempt) -> Result<Outcome> {
+pub fn perform(common: &Path, subject: &TaskSubject, attempt: Attempt) -> Result<TaskOutcome> {
     let project = Project::at(common, Access::Automatic)?;
     match subject {
-        Subject::Session(session) => {
+        TaskSubject::Session(session) => {
             if session.ended_by.is_none() {
                 shells::forget(&session.process);
             }
-            ending::end(project, session).map(|()| Outcome::Done)
+            ending::end(project, session).map(|()| TaskOutcome::Done)
         }
-        Subject::Record(record) => tend(&project, record, attempt)
+        TaskSubject::Record(record) => tend(&project, record, attempt)
             .with_context(|| format!("wt could not finish its work on {}", show(&record.name))),
     }
 }
 
-fn tend(project: &Project, record: &Record, attempt: Attempt) -> Result<Outcome> {
+fn tend(project: &Project, record: &Record, attempt: Attempt) -> Result<TaskOutcome> {
     if let Some(merging) = record
         .merging
         .as_ref()
         .filter(|merging| merging.process.life() == Liveness::Alive)
     {
-        return Ok(Outcome::WaitsFor(Some(merging.process.clone())));
+        return Ok(TaskOutcome::WaitsFor(Some(merging.process.clone())));
     }
     if record.is_in_transit() || record.removal().is_some() {
         tree::tidy(project, record.id)?;
@@ -130,29 +130,31 @@ fn tend(project: &Project, record: &Record, attempt: Attempt) -> Result<Outcome>
         }
     }
     if !record.awaits_parking && record.watched_since.is_none() {
-        return Ok(Outcome::Done);
+        return Ok(TaskOutcome::Done);
     }
     let worktree = match project.whereabouts(record)? {
         Whereabouts::Listed(worktree) if worktree.is_present() => worktree,
         _ => {
-            let give_up =
-                |record: &mut Record| (record.awaits_parking, record.watched_since) = (false, None);
-            return ending::edit_record(project, record.id, give_up).map(|()| Outcome::Done);
+            let give_up = |record: &mut Record| {
+                record.awaits_parking = false;
+                record.watched_since = None;
+            };
+            return ending::edit_record(project, record.id, give_up).map(|()| TaskOutcome::Done);
         }
     };
     if record.awaits_parking
         && let Some(process) = ending::park_if_due(project, record.id, attempt)?.first()
     {
-        return Ok(Outcome::WaitsFor(Identity::of(process.pid)));
+        return Ok(TaskOutcome::WaitsFor(Identity::of(process.pid)));
     }
     let mut tree = tree::lock(project, &worktree)?;
     let Some(since) = tree.record.watched_since else {
-        return Ok(Outcome::Done);
+        return Ok(TaskOutcome::Done);
     };
     let left = LEASE.saturating_sub(os::now().saturating_sub(since));
     if left > 0 && project.settings.autosaves() {
-        return Ok(Outcome::Leased(Duration::from_secs(left)));
+        return Ok(TaskOutcome::Leased(Duration::from_secs(left)));
     }
     tree.record.watched_since = None;
-    tree.save_record().map(|()| Outcome::Done)
+    tree.save_record().map(|()| TaskOutcome::Done)
 }

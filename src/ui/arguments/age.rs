@@ -1,7 +1,5 @@
 //! Ages, as people type them and as a column shows them.
 
-use crate::text::ago;
-
 /// In seconds.
 pub fn parse(text: &str) -> Result<u64, &'static str> {
     // To humantime, `M` is a month; typed as an age, it is as likely a minute.
@@ -17,10 +15,13 @@ pub fn parse(text: &str) -> Result<u64, &'static str> {
 
 /// Such as `now` or `5m`.
 pub fn short(seconds: u64) -> String {
-    ago(seconds)
-        .trim_start_matches("just ")
-        .trim_end_matches(" ago")
-        .into()
+    match seconds {
+        0..5 => "now".into(),
+        5..60 => format!("{seconds}s"),
+        60..3600 => format!("{}m", seconds / 60),
+        3600..172_800 => format!("{}h", seconds / 3600),
+        _ => format!("{}d", seconds / 86_400),
+    }
 }
 
 #[cfg(test)]

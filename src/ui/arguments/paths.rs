@@ -1,6 +1,6 @@
-//! The paths after `--`. They are plain names: no pattern, and no pathspec.
+//! Paths as arguments. Those after `--` are plain names: no pattern, and no pathspec.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
@@ -9,8 +9,9 @@ use bstr::BString;
 use super::subject::Subject;
 use crate::error::failure;
 use crate::git::locate::{Location, working_folder};
-use crate::os::path;
-use crate::state::{Project, named, plain};
+use crate::history::Stored;
+use crate::os::{files, path};
+use crate::state::{Access, Project, named, plain};
 use crate::text::show_path;
 
 /// The repository or plain folder whose history a command with these arguments is about.
@@ -102,7 +103,38 @@ pub fn include(places: &[BString], file: &[u8]) -> bool {
     places.is_empty() || places.iter().any(|place| path::is_within(place, file))
 }
 
+/// Files kept outside git may be secrets, so a patch has them only if paths were given.
+pub fn stored_in_a_patch(places: &[BString]) -> Stored {
+    if places.is_empty() {
+        Stored::Named
+    } else {
+        Stored::Shown
+    }
+}
+
 /// Whether a file or folder is among them, or has one of them in it.
 pub fn are_near(places: &[BString], root: &[u8]) -> bool {
     include(places, root) || places.iter().any(|place| path::is_within(root, place))
+}
+
+/// The path that a word names, unless it is a tree of the repository around the working directory.
+/// With no word, the working directory if that is in no repository.
+pub fn of_a_repository(typed: Option<&OsStr>) -> Option<PathBuf> {
+    let here = working_folder().ok();
+    let Some(typed) = typed else {
+        return here.filter(|here| !files::exists(here) || Project::locate(here).is_err());
+    };
+    let is_a_name = !typed.as_encoded_bytes().contains(&b'/');
+    if typed.is_empty() || is_a_name && is_known_here(typed) {
+        return None;
+    }
+    Some(path::resolve(&here.unwrap_or_default().join(typed))).filter(|it| it.is_absolute())
+}
+
+fn is_known_here(name: &OsStr) -> bool {
+    let here = Project::locate_history(None);
+    let Ok(project) = here.and_then(|here| Project::for_a_command(&here, Access::Automatic)) else {
+        return false;
+    };
+    Subject::find(&project, Some(name.as_encoded_bytes())).is_ok()
 }

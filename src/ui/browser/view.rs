@@ -8,12 +8,12 @@ use ratatui::style::{Color, Style, Stylize};
 use ratatui::text::{Line, Span};
 use ratatui::widgets::{Block, Borders, List, ListState, Paragraph};
 
-use super::steps::{Entry, File, Listing};
+use super::listing::{ListedFile, ListedStep, Listing};
 use crate::history::Point;
 use crate::snapshot::Snapshot;
 use crate::snapshot::compare::Place;
 use crate::text::show;
-use crate::ui::patch_line::{Kind, PatchLine};
+use crate::ui::patch_line::{LineKind, PatchLine};
 use crate::ui::screen::{in_colour, key_line};
 
 const MOVING_KEYS: [(&str, &str); 5] = [
@@ -31,7 +31,7 @@ const ACTING_KEYS: [(&str, &str); 3] = [
 
 /// What the user is asked to confirm.
 pub enum Wish {
-    Rewind(Point),
+    GoBack(Point),
     UndoStep(Box<Snapshot>),
     RestoreFile {
         from: Point,
@@ -41,7 +41,7 @@ pub enum Wish {
 }
 
 #[derive(Default)]
-pub enum Mode {
+pub enum InputMode {
     #[default]
     Browsing,
     Searching(String),
@@ -51,7 +51,7 @@ pub enum Mode {
 
 #[derive(Default)]
 pub struct View {
-    pub mode: Mode,
+    pub mode: InputMode,
     steps: ListState,
     files: ListState,
     /// The patch, and the step and file that it is of.
@@ -69,7 +69,7 @@ impl View {
         self.files.selected().unwrap_or(0)
     }
 
-    fn current<'s>(&self, steps: &'s Listing) -> (Option<&'s Entry>, Option<&'s File>) {
+    fn current<'s>(&self, steps: &'s Listing) -> (Option<&'s ListedStep>, Option<&'s ListedFile>) {
         let step = steps.loaded.get(self.step());
         (step, step.and_then(|step| step.files.get(self.file())))
     }
@@ -89,11 +89,11 @@ impl View {
             KeyCode::PageUp | KeyCode::Char('b') => {
                 self.scrolled = self.scrolled.saturating_sub(page)
             }
-            KeyCode::Char('/') => self.mode = Mode::Searching(String::new()),
+            KeyCode::Char('/') => self.mode = InputMode::Searching(String::new()),
             KeyCode::Char(key @ ('u' | 'o' | 'r')) => {
                 if let Some(step) = step {
-                    self.mode =
-                        wish(key, steps, step, file).map_or_else(Mode::Telling, Mode::Asking);
+                    self.mode = wish(key, steps, step, file)
+                        .map_or_else(InputMode::Telling, InputMode::Asking);
                 }
             }
             _ => {}
@@ -120,7 +120,7 @@ impl View {
         let note = |text: String| {
             vec![PatchLine {
                 text,
-                kind: Kind::Same,
+                kind: LineKind::Same,
             }]
         };
         self.patch = match self.current(steps) {
@@ -152,7 +152,7 @@ impl View {
             .map_or(format!("Steps of {}", steps.name), |text| {
                 format!("Steps with \"{text}\"")
             });
-        let row = |step: &Entry| {
+        let row = |step: &ListedStep| {
             Line::from(vec![
                 format!("{:>3} ", step.age).dim(),
                 step.title.clone().into(),
@@ -183,11 +183,11 @@ impl View {
         }
         let line = |line: &PatchLine| {
             let style = match line.kind {
-                Kind::Heading => Style::new().dim(),
-                Kind::Place => in_colour(Color::Cyan),
-                Kind::Added => in_colour(Color::Green),
-                Kind::Deleted => in_colour(Color::Red),
-                Kind::Same => Style::new(),
+                LineKind::Heading => Style::new().dim(),
+                LineKind::Hunk => in_colour(Color::Cyan),
+                LineKind::Added => in_colour(Color::Green),
+                LineKind::Deleted => in_colour(Color::Red),
+                LineKind::Same => Style::new(),
             };
             // Long lines are cut and not wrapped, so that a page is as many lines as it has rows.
             Line::styled(
@@ -223,21 +223,21 @@ impl View {
             ]
         };
         match &self.mode {
-            Mode::Browsing => vec![key_line(&ACTING_KEYS), key_line(&MOVING_KEYS)],
-            Mode::Telling(text) => vec![text.bold().into(), key_line(&MOVING_KEYS)],
-            Mode::Searching(text) => {
+            InputMode::Browsing => vec![key_line(&ACTING_KEYS), key_line(&MOVING_KEYS)],
+            InputMode::Telling(text) => vec![text.bold().into(), key_line(&MOVING_KEYS)],
+            InputMode::Searching(text) => {
                 vec![
                     format!("Text, file or label: {}_", show(text)).into(),
                     key_line(&[("enter", "search"), ("esc", "cancel")]),
                 ]
             }
-            Mode::Asking(Wish::Rewind(_)) => {
+            InputMode::Asking(Wish::GoBack(_)) => {
                 asking("Take back this step and all after it? The present is saved first.".into())
             }
-            Mode::Asking(Wish::UndoStep(_)) => {
+            InputMode::Asking(Wish::UndoStep(_)) => {
                 asking("Take back only this step, and keep what came after it?".into())
             }
-            Mode::Asking(Wish::RestoreFile {
+            InputMode::Asking(Wish::RestoreFile {
                 file,
                 drops_a_later_change,
                 ..
@@ -262,15 +262,15 @@ impl View {
 fn wish(
     key: char,
     steps: &Listing,
-    step: &Entry,
-    file: Option<&File>,
+    step: &ListedStep,
+    file: Option<&ListedFile>,
 ) -> Result<Wish, &'static str> {
     let start = step
         .start
         .as_ref()
         .ok_or("wt knows no state before this step.")?;
     if key == 'u' {
-        return Ok(Wish::Rewind(start.clone()));
+        return Ok(Wish::GoBack(start.clone()));
     }
     if key == 'o' {
         let snapshot = step.snapshot.clone();
@@ -278,7 +278,8 @@ fn wish(
             .ok_or("This step has no id. `wt undo` takes it back once it is the newest.")?;
         return Ok(Wish::UndoStep(snapshot.into()));
     }
-    let was_there = |file: &&File| file.change.before.is_some() || file.change.after.is_none();
+    let was_there =
+        |file: &&ListedFile| file.change.before.is_some() || file.change.after.is_none();
     let file = file
         .filter(was_there)
         .ok_or("Before this step there was no such file.")?;
@@ -295,7 +296,7 @@ fn list<'a>(title: String, rows: impl Iterator<Item = Line<'a>>) -> List<'a> {
         .highlight_style(Style::new().reversed())
 }
 
-fn file_row(file: &File) -> Line<'static> {
+fn file_row(file: &ListedFile) -> Line<'static> {
     let file = &file.change;
     let mark = match (file.before, file.after) {
         (None, Some(_)) => Span::styled("new  ", in_colour(Color::Green)),

@@ -7,7 +7,7 @@ use std::path::Path;
 use bstr::BString;
 use console::style;
 
-use super::{elsewhere, left_out};
+use super::{left_out, other_checkout};
 use crate::error::OrLog;
 use crate::git::{Head, Oid, Worktree};
 use crate::history::Point;
@@ -16,7 +16,7 @@ use crate::snapshot;
 use crate::snapshot::compare::{Changed, Place};
 use crate::state::{Owner, Project, Stamp};
 use crate::steps::Author;
-use crate::text::{ago, count, show, some_of, word};
+use crate::text::{count, show, some_of, word};
 use crate::tree::{self, Goal, PutBack, Stays, TakenBack, UndoOutcome, UndoPlan, Why};
 use crate::ui::arguments::subject::argument_for;
 use crate::ui::terminal::{self, say, warn};
@@ -184,7 +184,7 @@ fn tell_of_step(project: &Project, checkout: &Worktree, step: &TakenBack, files:
         })
     };
     for folder in elsewhere.iter().filter(|it| !goes_back_here(it)) {
-        let found = elsewhere::snapshot_of(Path::new(path::os(folder)), step.key);
+        let found = other_checkout::snapshot_of(Path::new(path::os(folder)), step.key);
         if let Some(id) = found.or_log("that checkout is not named").flatten() {
             let place = Path::new(path::os(folder));
             let shown = project.shown(place);
@@ -243,8 +243,16 @@ fn restore_command<'p>(
     id: Oid,
     paths: impl IntoIterator<Item = &'p BString>,
 ) -> String {
+    format!(
+        "wt restore {} -- {}",
+        id.short(),
+        all_as_typed(checkout, paths)
+    )
+}
+
+fn all_as_typed<'p>(checkout: &Worktree, paths: impl IntoIterator<Item = &'p BString>) -> String {
     let typed: Vec<String> = paths.into_iter().map(|it| as_typed(checkout, it)).collect();
-    format!("wt restore {} -- {}", id.short(), typed.join(" "))
+    typed.join(" ")
 }
 
 fn tell_of_spared(project: &Project, checkout: &Worktree, plan: &UndoPlan) {
@@ -267,19 +275,22 @@ fn tell_of_spared(project: &Project, checkout: &Worktree, plan: &UndoPlan) {
     }
     if !spared.repositories.is_empty() {
         let names = some_of(spared.repositories.iter().map(show));
-        let way_back = restore(&spared.with_saved_files).map(|command| match plan.target.id() {
+        let files = &spared.with_saved_files;
+        let way_back = plan.target.id().filter(|_| !files.is_empty()).map(|id| {
             // A plain folder's snapshots do not hold what is in a repository, so wt writes over none of that.
-            Some(id) if project.repo.is_plain() => {
-                let beside = format!(
-                    " --to {} -- ",
-                    as_typed(checkout, format!("saved-{}", id.short()).as_bytes())
-                );
+            if project.repo.is_plain() {
+                let beside = as_typed(checkout, format!("saved-{}", id.short()).as_bytes());
+                let files = all_as_typed(checkout, files);
                 format!(
-                    " To get the files that it had: {}",
-                    command.replacen(" -- ", &beside, 1)
+                    " To get the files that it had: wt restore {} --to {beside} -- {files}",
+                    id.short()
+                )
+            } else {
+                format!(
+                    " To put back the files in it: {}",
+                    restore_command(checkout, id, files)
                 )
             }
-            _ => format!(" To put back the files in it: {command}"),
         });
         for submodule in &spared.deleted_submodules {
             say(format!(
@@ -393,7 +404,7 @@ fn name_of(point: &Point) -> String {
             format!(
                 "snapshot {} ({})",
                 snapshot.id.short(),
-                ago(Stamp::now().0.saturating_sub(snapshot.stamp.0) / 1000)
+                left_out::how_long_ago(snapshot.stamp)
             )
         }
         Point::Noted(noted) => noted.commit.map_or("the empty checkout".into(), |id| {

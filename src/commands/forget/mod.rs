@@ -1,11 +1,13 @@
 //! `wt forget`: drop saved work for good.
 
+mod deleted;
+mod files;
+
 use std::collections::BTreeSet;
 use std::ffi::OsString;
 
 use anyhow::Result;
 
-use super::completions::{Offer, offering};
 use super::{in_project_at, log};
 use crate::error::{OrLog, failure, refusal};
 use crate::history::{self, ForgetPart, Remains};
@@ -13,12 +15,12 @@ use crate::snapshot::{self, Snapshot};
 use crate::state::{Access, FileKind, Owner, Project, TrashDir, TreeId};
 use crate::text::{count, show, size, some_of};
 use crate::tree::{self, Target};
-use crate::ui::arguments::paths;
-use crate::ui::arguments::subject::Subject;
+use crate::ui::Progress;
+use crate::ui::arguments::subject::{self, Subject};
+use crate::ui::arguments::{Offer, offering, paths};
 use crate::ui::terminal::{self, print_line, say};
-use crate::ui::words::forgotten::{self, Meant};
-use crate::ui::{Progress, deleted_repository};
 use crate::{backup, vault};
+use files::Meant;
 
 /// Drop saved work for good: a failed experiment, a leaked secret
 ///
@@ -54,10 +56,10 @@ impl Args {
     pub fn run(mut self) -> Result<u8> {
         let is_of_some_files = self.output || self.text.is_some() || !self.paths.is_empty();
         if !is_of_some_files
-            && let Some(place) = deleted_repository::path_meant(self.subject.as_deref())
+            && let Some(place) = paths::of_a_repository(self.subject.as_deref())
             && let vaults @ [_, ..] = history::vaults_left_at(&place)?.as_slice()
         {
-            return deleted_repository::forget(vaults, |what| self.confirm(what));
+            return deleted::forget(vaults, |what| self.confirm(what));
         }
 
         in_project_at(
@@ -82,7 +84,7 @@ impl Args {
     }
 
     fn subject(&self) -> &[u8] {
-        crate::ui::arguments::subject::bytes(&self.subject).unwrap_or_default()
+        subject::bytes(&self.subject).unwrap_or_default()
     }
 
     fn meant_files(&self, project: &Project) -> Result<Option<Meant>> {
@@ -137,7 +139,7 @@ impl Args {
             for (id, _) in &survey.found {
                 match forget(project, *id, ForgetPart::Versions(survey.versions.clone())) {
                     Ok(mut more) => {
-                        forgotten::tell_of_a_wip(project, *id, &mut more);
+                        files::tell_of_a_wip(project, *id, &mut more);
                         left.add(more);
                     }
                     Err(error) => refusal = refusal.or(Some(error)),

@@ -17,8 +17,8 @@ use crate::tree::{self, Target};
 use crate::ui::arguments::time::Time;
 use crate::ui::arguments::{age, paths};
 use crate::ui::patch_line::PatchLine;
+use crate::ui::words::changes;
 use crate::ui::words::labels::Labels;
-use crate::ui::words::rows;
 
 pub struct Filter {
     pub places: Vec<BString>,
@@ -27,7 +27,7 @@ pub struct Filter {
 }
 
 /// One step, as it is listed.
-pub struct Entry {
+pub struct ListedStep {
     /// None for the first snapshot, before which nothing is known.
     pub start: Option<Point>,
     /// The one that stands for it.
@@ -35,11 +35,11 @@ pub struct Entry {
     pub age: String,
     pub title: String,
     pub summary: String,
-    pub files: Vec<File>,
+    pub files: Vec<ListedFile>,
     parts: Vec<Part>,
 }
 
-pub struct File {
+pub struct ListedFile {
     pub change: Changed,
     /// The place of the part that it is in.
     part: usize,
@@ -56,7 +56,7 @@ pub struct Listing<'p> {
     filter: Filter,
     /// How many steps have been looked at.
     seen: usize,
-    pub loaded: Vec<Entry>,
+    pub loaded: Vec<ListedStep>,
 }
 
 impl<'p> Listing<'p> {
@@ -124,7 +124,7 @@ impl<'p> Listing<'p> {
         Ok(())
     }
 
-    fn entry(&self, steps: &Steps, step: &Step) -> Result<Option<Entry>> {
+    fn entry(&self, steps: &Steps, step: &Step) -> Result<Option<ListedStep>> {
         let is_old = self
             .filter
             .since
@@ -137,7 +137,7 @@ impl<'p> Listing<'p> {
             return Ok(None);
         }
         let snapshot = steps.snapshot_of(step)?;
-        let summary = rows::step_in_words(step, &change);
+        let summary = changes::step_in_words(step, &change);
         let mut title = show(self.labels.of_step(step, snapshot));
         if step.author == Author::You && snapshot.is_none_or(|it| !self.labels.has_a_name_for(it)) {
             title = format!("{}: {summary}", self.labels.of_step(step, None));
@@ -145,7 +145,7 @@ impl<'p> Listing<'p> {
         let mut files = Vec::new();
         for (place, part) in change.parts.iter().enumerate().rev() {
             let changes = files_of(self.project, part)?.into_iter();
-            files.extend(changes.map(|change| File {
+            files.extend(changes.map(|change| ListedFile {
                 change,
                 part: place,
             }));
@@ -156,7 +156,7 @@ impl<'p> Listing<'p> {
         } else {
             age::short(Stamp::now().0.saturating_sub(step.ended.0) / 1000)
         };
-        Ok(Some(Entry {
+        Ok(Some(ListedStep {
             start: steps.start_of(step).cloned(),
             snapshot: snapshot.cloned(),
             age,
@@ -168,7 +168,7 @@ impl<'p> Listing<'p> {
     }
 
     /// Keeps the files that pass the filter. Returns whether the step does.
-    fn narrow(&self, entry: &mut Entry, search: Option<&mut Search>) -> Result<bool> {
+    fn narrow(&self, entry: &mut ListedStep, search: Option<&mut Search>) -> Result<bool> {
         let places = &self.filter.places;
         entry
             .files
@@ -197,7 +197,7 @@ impl<'p> Listing<'p> {
     }
 
     /// Whether anybody has changed the file since that step did.
-    pub fn has_changed_since(&self, entry: &Entry, file: &File) -> Result<bool> {
+    pub fn has_changed_since(&self, entry: &ListedStep, file: &ListedFile) -> Result<bool> {
         let Some((_, now)) = &self.present else {
             return Ok(true);
         };
@@ -209,7 +209,7 @@ impl<'p> Listing<'p> {
             || ignored.iter().any(|it| path::is_within(&it.place, name)))
     }
 
-    pub fn patch(&self, entry: &Entry, file: &File) -> Result<Vec<PatchLine>> {
+    pub fn patch(&self, entry: &ListedStep, file: &ListedFile) -> Result<Vec<PatchLine>> {
         let part = &entry.parts[file.part];
         let present = self.present.as_ref().filter(|_| part.end.is_none());
         let after = PatchSide {
@@ -235,9 +235,9 @@ impl<'p> Listing<'p> {
     }
 }
 
-impl Entry {
+impl ListedStep {
     /// The state from which a file is put back.
-    pub fn before(&self, file: &File) -> Option<&Point> {
+    pub fn before(&self, file: &ListedFile) -> Option<&Point> {
         self.parts[file.part].start.as_ref()
     }
 }

@@ -1,5 +1,7 @@
 //! `wt list`: one row a worktree.
 
+mod deleted;
+
 use std::cmp::Reverse;
 use std::collections::HashSet;
 use std::path::Path;
@@ -16,12 +18,13 @@ use crate::inspect::Options;
 use crate::os;
 use crate::os::process::{self, Process};
 use crate::state::{Access, Project, Stamp, user};
-use crate::text::{count, show, show_path, some_of};
+use crate::text::{show, show_path};
 use crate::tree;
 use crate::tree::status::{self, Commits, Parked, Stage, TreeStatus, Work};
 use crate::ui::arguments::age;
 use crate::ui::table::{Cell, Table};
-use crate::ui::{Progress, deleted_repository, terminal, words};
+use crate::ui::words::{what_is_unsaved, what_it_holds};
+use crate::ui::{Progress, terminal, words};
 use crate::{history, session};
 
 /// Show each worktree: its work, its commits, and who is in it
@@ -40,7 +43,7 @@ pub struct Args {
     json: bool,
 }
 
-pub struct Row {
+pub struct TreeRow {
     pub status: TreeStatus,
     commits: Option<Commits>,
 }
@@ -97,13 +100,13 @@ impl Args {
         gone.retain(|vault| seen.insert(vault.repository.anchor()));
         for (index, vault) in gone.iter().enumerate() {
             if self.json {
-                values.push(deleted_repository::json(vault));
+                values.push(deleted::json(vault));
                 continue;
             }
             if index + repositories.len() > 0 {
                 terminal::print_line("");
             }
-            deleted_repository::print(vault);
+            deleted::print(vault);
         }
         if self.json {
             print_json(&values)?;
@@ -114,19 +117,19 @@ impl Args {
     }
 }
 
-pub fn rows(project: &Project, processes: &[Process]) -> Result<Vec<Row>> {
+pub fn rows(project: &Project, processes: &[Process]) -> Result<Vec<TreeRow>> {
     let _progress = Progress::start("Reading the trees");
     tree::reconcile_all(project)?;
     let statuses = status::survey(project, processes, &Options::quick())?.into_par_iter();
     Ok(statuses
-        .map(|status| Row {
+        .map(|status| TreeRow {
             commits: status.commits(&project.repo).ok(),
             status,
         })
         .collect())
 }
 
-fn print(project: &Project, rows: &[Row]) {
+fn print(project: &Project, rows: &[TreeRow]) {
     let headings = [
         "TREE",
         "AGE",
@@ -137,12 +140,12 @@ fn print(project: &Project, rows: &[Row]) {
         "BRANCH",
         "PATH",
     ];
-    let mut recent_first: Vec<&Row> = rows.iter().collect();
+    let mut recent_first: Vec<&TreeRow> = rows.iter().collect();
     recent_first.sort_by_key(|row| Reverse(row.active_at()));
     Table::new(recent_first.iter().map(|row| row.cells(project)))
         .headed(headings)
         .print();
-    for Row { status, .. } in rows {
+    for TreeRow { status, .. } in rows {
         if let Err(problem) = &status.work {
             terminal::warn(format!("{}: {problem}", show(&status.name)));
         }
@@ -152,7 +155,7 @@ fn print(project: &Project, rows: &[Row]) {
     }
 }
 
-impl Row {
+impl TreeRow {
     pub fn active_at(&self) -> Option<Stamp> {
         self.status
             .work
@@ -344,31 +347,6 @@ impl Row {
             "error": problem,
         })
     }
-}
-
-/// In a few words. None if all but its commits is saved.
-pub fn what_is_unsaved(work: &Work) -> Option<String> {
-    match what_it_holds(work) {
-        Some(what) if work.has_changed_since_its_snapshot() => Some(what),
-        _ if !work.left_out.is_empty() => Some(words::left_out::list(&work.left_out)),
-        _ if !work.changed_ignored.is_empty() => {
-            Some(some_of(work.changed_ignored.iter().map(show)))
-        }
-        _ => None,
-    }
-}
-
-/// Its uncommitted work, in a few words.
-pub fn what_it_holds(work: &Work) -> Option<String> {
-    Some(
-        match (work.operation, work.changed_files(), work.ignored_files()) {
-            (None, 0, 0) => return None,
-            (None, 0, ignored) => count(ignored, "ignored file"),
-            (None, changed, _) => count(changed, "file"),
-            (Some(operation), 0, _) => format!("mid-{operation}"),
-            (Some(operation), changed, _) => format!("{}, mid-{operation}", count(changed, "file")),
-        },
-    )
 }
 
 /// Relative to `anchor`, unless that would climb far.

@@ -17,7 +17,7 @@ use crate::ui::arguments::paths;
 use crate::vault::notes::Deleted;
 
 /// From one state to a later one.
-pub struct Change {
+pub struct SnapshotChange {
     pub before: Contents,
     pub after: Contents,
     pub files: Vec<Changed>,
@@ -28,7 +28,7 @@ pub struct Change {
     pub went: Vec<BString>,
 }
 
-impl Change {
+impl SnapshotChange {
     pub fn between(project: &Project, before: Contents, after: Contents) -> Result<Self> {
         let mut files = compare::files(project, &before, &after)?;
         files.retain(|file| file.place != Place::InnerGit);

@@ -1,12 +1,13 @@
 //! `wt restore`: put saved work back.
 
+mod deleted;
+
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use bstr::BString;
 
-use super::completions::{Offer, offering};
 use super::in_project_at;
 use crate::error::{OR, OrLog, failure, hint_of, is_refusal, refusal};
 use crate::git::Worktree;
@@ -16,12 +17,12 @@ use crate::session::{self, open_tree};
 use crate::state::{Access, DeletedBranch, Project};
 use crate::text::{show, show_path, some_of, word};
 use crate::tree::{self, Goal, Target};
-use crate::ui::arguments::paths;
 use crate::ui::arguments::subject::{self, Subject};
 use crate::ui::arguments::time::{self, Time};
+use crate::ui::arguments::{Offer, offering, paths};
 use crate::ui::terminal::say;
-use crate::ui::words::{restored, undone};
-use crate::ui::{Progress, deleted_repository, shell_function};
+use crate::ui::words::{deleted_repository, restored, undone};
+use crate::ui::{Progress, shell_function};
 use crate::vault::place::Vault;
 use crate::{history, snapshot};
 
@@ -64,7 +65,7 @@ Examples:
 impl Args {
     pub fn run(mut self) -> Result<u8> {
         if self.paths.is_empty()
-            && let Some(place) = deleted_repository::path_meant(self.subject.as_deref())
+            && let Some(place) = paths::of_a_repository(self.subject.as_deref())
             && let Some(vault) = history::deleted_around(&place)?
         {
             return self.restore_deleted(&vault, &place);
@@ -114,8 +115,7 @@ impl Args {
         if let Some(folder) = &self.to {
             let folder = path::resolve(&working_folder()?.join(folder));
             let beside = folder.ancestors().skip(1).find(|above| above.is_dir());
-            let (stand_in, target) =
-                deleted_repository::checkout_at(vault, place, beside.unwrap_or(&folder))?;
+            let (stand_in, target) = deleted::checkout_at(vault, place, beside.unwrap_or(&folder))?;
             let subject = Subject::Tree(target).at(&stand_in.project, self.at)?;
             return copy(&stand_in.project, subject, &[], &folder);
         }
@@ -128,7 +128,7 @@ impl Args {
                 ),
             ));
         }
-        deleted_repository::restore(vault)
+        deleted::restore(vault)
     }
 
     fn checkout_of(&self, project: &Project, subject: &Subject) -> Result<Worktree> {
