@@ -135,7 +135,7 @@ fn turns(log: &Log) -> Vec<Step> {
     let hooks = hooks_by_turn(log.hooks);
     let mut turns: Vec<Step> = Vec::new();
     let mut places: HashMap<StepKey, usize> = HashMap::new();
-    let mut ends: HashMap<StepKey, Vec<Moment>> = HashMap::new();
+    let mut ends: HashMap<StepKey, Vec<CallBoundary>> = HashMap::new();
     for label in log.recent_labels() {
         let About::Turn(turn) = &label.about else {
             continue;
@@ -144,14 +144,14 @@ fn turns(log: &Log) -> Vec<Step> {
             TurnId(0) => StepKey::Turn(TurnId(label.after.0)),
             id => StepKey::Turn(id),
         };
-        let mut end = Moment {
+        let mut end = CallBoundary {
             state: label.upto,
             time: turn.ended.max(label.upto),
         };
         if turn.reports_calls && label.upto == Stamp::NEVER {
             // As after Esc: unless another hook comes, it ended at its last one.
             let last = hooks.get(&turn.id).and_then(|hooks| hooks.last());
-            end = last.map_or(Moment::default(), |hook| Moment::of(hook));
+            end = last.map_or(CallBoundary::default(), |hook| CallBoundary::of(hook));
         }
         let span = Span {
             after: label.after,
@@ -177,7 +177,7 @@ fn turns(log: &Log) -> Vec<Step> {
         step.running.push(span);
         ends.entry(key).or_default().push(end);
         if !turn.reports_calls {
-            let start = Moment {
+            let start = CallBoundary {
                 state: label.after,
                 time: turn.began.unwrap_or(end.time),
             };
@@ -218,12 +218,12 @@ fn hooks_by_turn(hooks: &[ToolHook]) -> HashMap<TurnId, Vec<&ToolHook>> {
 }
 
 #[derive(Clone, Copy, Default)]
-struct Moment {
+struct CallBoundary {
     state: Stamp,
     time: Stamp,
 }
 
-impl Moment {
+impl CallBoundary {
     fn of(hook: &ToolHook) -> Self {
         Self {
             state: hook.stamp,
@@ -247,7 +247,7 @@ impl Moment {
 }
 
 /// Pairs the hooks of one turn. A call that reports no end lasts until its agent's next tool, or the turn's end.
-fn calls(hooks: &[&ToolHook], ends_of_turn: &[Moment]) -> Vec<ToolCall> {
+fn calls(hooks: &[&ToolHook], ends_of_turn: &[CallBoundary]) -> Vec<ToolCall> {
     let mut calls = Vec::new();
     let mut open: Vec<usize> = Vec::new();
     for (place, hook) in hooks.iter().enumerate() {
@@ -261,7 +261,7 @@ fn calls(hooks: &[&ToolHook], ends_of_turn: &[Moment]) -> Vec<ToolCall> {
         };
         if let Some(found) = open.iter().rposition(is_its_start) {
             let start = hooks[open.remove(found)];
-            calls.push(Moment::of(start).call_until(Moment::of(hook), Some(start)));
+            calls.push(CallBoundary::of(start).call_until(CallBoundary::of(hook), Some(start)));
         }
     }
     for place in open {
@@ -271,11 +271,11 @@ fn calls(hooks: &[&ToolHook], ends_of_turn: &[Moment]) -> Vec<ToolCall> {
         let next_tool = hooks[place + 1..].iter().find(is_the_next);
         let end_of_turn = ends_of_turn.iter().find(|end| end.time >= start.time);
         let ends = next_tool
-            .map(|hook| Moment::of(hook))
+            .map(|hook| CallBoundary::of(hook))
             .into_iter()
             .chain(end_of_turn.copied());
         if let Some(end) = ends.min_by_key(|end| end.time) {
-            calls.push(Moment::of(start).call_until(end, Some(start)));
+            calls.push(CallBoundary::of(start).call_until(end, Some(start)));
         }
     }
     calls

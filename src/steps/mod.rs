@@ -2,17 +2,20 @@
 //!
 //! `owners` decides who owns a change.
 
+mod analysis;
 mod caches;
 mod change;
 mod difference;
 mod ignored;
 mod list;
 mod owners;
+mod states;
 mod step;
 pub mod submodules;
 mod undone;
 
-pub use change::{Change, Part, Steps};
+pub use analysis::Steps;
+pub use change::{Change, Part};
 pub use difference::changed_files;
 pub use ignored::{Ignored, IgnoredFiles, Pieces};
 pub use step::{Author, Step};
