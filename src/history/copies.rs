@@ -50,7 +50,7 @@ impl Rank {
 
 /// What the rules depend on, of one snapshot.
 #[derive(Clone, Debug, Default)]
-struct Facts {
+struct CopyFacts {
     /// Neighbours that have the same list share it.
     pieces: Rc<Vec<Output>>,
     stamp: Stamp,
@@ -62,7 +62,7 @@ struct Facts {
     end_of_step: Option<usize>,
 }
 
-impl Facts {
+impl CopyFacts {
     fn copy_of(&self, root: &[u8]) -> Option<CopyKey> {
         Output::find(&self.pieces, root)?.copy()
     }
@@ -98,8 +98,8 @@ pub fn of(project: &Project, record: &Record, history: &[Snapshot]) -> Result<Co
     Ok(choose(&facts, present(project, record, history)?))
 }
 
-fn facts(project: &Project, record: &Record, history: &[Snapshot]) -> Result<Vec<Facts>> {
-    let mut all: Vec<Facts> = Vec::new();
+fn facts(project: &Project, record: &Record, history: &[Snapshot]) -> Result<Vec<CopyFacts>> {
+    let mut all: Vec<CopyFacts> = Vec::new();
     for (n, snapshot) in history.iter().enumerate() {
         let pieces = match (all.last(), snapshot.lists.output) {
             (Some(newer), key) if key == history[n - 1].lists.output => newer.pieces.clone(),
@@ -107,7 +107,7 @@ fn facts(project: &Project, record: &Record, history: &[Snapshot]) -> Result<Vec
             _ => Rc::default(),
         };
         let is_the_guards = snapshot.is_the_guards(record);
-        all.push(Facts {
+        all.push(CopyFacts {
             pieces,
             stamp: snapshot.stamp,
             is_named: false,
@@ -148,10 +148,10 @@ fn present(project: &Project, record: &Record, history: &[Snapshot]) -> Result<P
     Ok(Present::Snapshots(is_being_deleted.then_some(n)))
 }
 
-fn choose(history: &[Facts], present: Present) -> Copies {
+fn choose(history: &[CopyFacts], present: Present) -> Copies {
     let before_deletions = before_last_deletions(history);
     let mut spare = earlier_data(history);
-    let mut favour = |facts: &Facts, piece: &Output| {
+    let mut favour = |facts: &CopyFacts, piece: &Output| {
         let rank = Rank::of(piece, false, facts.stamp);
         spare.extend(piece.copy().map(|copy| (rank, copy)));
     };
@@ -182,7 +182,7 @@ fn choose(history: &[Facts], present: Present) -> Copies {
     }
 }
 
-fn needed(history: &[Facts], present: Present) -> Vec<(FileKind, CopyKey)> {
+fn needed(history: &[CopyFacts], present: Present) -> Vec<(FileKind, CopyKey)> {
     let mut needed = Vec::new();
     for facts in history.iter().filter(|facts| facts.is_named) {
         let data = with_copies(&facts.pieces).filter(|(it, _)| it.kind != FileKind::Output);
@@ -205,7 +205,7 @@ fn needed(history: &[Facts], present: Present) -> Vec<(FileKind, CopyKey)> {
 }
 
 /// Every version that has been replaced, of all but output.
-fn earlier_data(history: &[Facts]) -> Vec<(Rank, CopyKey)> {
+fn earlier_data(history: &[CopyFacts]) -> Vec<(Rank, CopyKey)> {
     let mut before_steps = HashSet::new();
     for start in history {
         if let Some(end) = start.end_of_step.and_then(|end| history.get(end)) {
@@ -214,7 +214,8 @@ fn earlier_data(history: &[Facts]) -> Vec<(Rank, CopyKey)> {
     }
     let mut versions = Vec::new();
     for pair in history.windows(2) {
-        let (after, before) = (&pair[0], &pair[1]);
+        let after = &pair[0];
+        let before = &pair[1];
         for (piece, copy) in before.beyond(after) {
             if piece.kind != FileKind::Output {
                 let is_ordinary = !before_steps.contains(&copy) && !is_deleted(piece, after);
@@ -226,17 +227,18 @@ fn earlier_data(history: &[Facts]) -> Vec<(Rank, CopyKey)> {
 }
 
 /// Wholly or in part. A file that has lost half its size counts.
-fn is_deleted(old: &Output, after: &Facts) -> bool {
+fn is_deleted(old: &Output, after: &CopyFacts) -> bool {
     Output::find(&after.pieces, &old.root).is_none_or(|new| {
         new.files < old.files || new.bytes < old.bytes && new.bytes <= old.bytes / 2
     })
 }
 
 /// Each piece as it was before it was last deleted, with its snapshot's place.
-fn before_last_deletions(history: &[Facts]) -> Vec<(usize, &Output)> {
+fn before_last_deletions(history: &[CopyFacts]) -> Vec<(usize, &Output)> {
     let mut found: BTreeMap<&BString, (usize, &Output)> = BTreeMap::new();
     for (n, pair) in history.windows(2).enumerate() {
-        let (after, before) = (&pair[0], &pair[1]);
+        let after = &pair[0];
+        let before = &pair[1];
         for (old, _) in before.beyond(after) {
             // A slow `rm -rf` is one loss, however many snapshots it takes.
             let is_the_last = found
@@ -250,7 +252,7 @@ fn before_last_deletions(history: &[Facts]) -> Vec<(usize, &Output)> {
     found.into_values().collect()
 }
 
-fn with_new_data(history: &[Facts]) -> HashMap<usize, usize> {
+fn with_new_data(history: &[CopyFacts]) -> HashMap<usize, usize> {
     let mut versions: HashMap<&BString, usize> = HashMap::new();
     let mut found = HashMap::new();
     for (n, pair) in history.windows(2).enumerate() {
@@ -286,7 +288,7 @@ mod tests {
     }
 
     /// A word is a snapshot: the size of its one piece, or `-`, and letters for the rest.
-    fn facts_of(kind: FileKind, n: usize, word: &str) -> Facts {
+    fn facts_of(kind: FileKind, n: usize, word: &str) -> CopyFacts {
         let holder = if word.contains('r') {
             Holder::Trash
         } else {
@@ -297,7 +299,7 @@ mod tests {
             holder,
             ..piece(kind, bytes)
         });
-        Facts {
+        CopyFacts {
             pieces: Rc::new(piece.into_iter().collect()),
             stamp: Stamp(100 - n as u64),
             is_named: word.contains('n'),
@@ -311,7 +313,7 @@ mod tests {
     /// The places of the needed copies, and of the spare ones with the most wanted first.
     fn kept(kind: FileKind, words: &str, present: Present) -> (Vec<usize>, Vec<usize>) {
         let words = words.split(' ').enumerate();
-        let history: Vec<Facts> = words.map(|(n, word)| facts_of(kind, n, word)).collect();
+        let history: Vec<CopyFacts> = words.map(|(n, word)| facts_of(kind, n, word)).collect();
         let mut copies = choose(&history, present);
         copies.spare.sort();
         let place = |copy: &CopyKey| (0..).find(|n| key(*n) == copy.key()).unwrap();
@@ -356,9 +358,9 @@ mod tests {
                 holder: Holder::Store(key(version)),
                 ..Output::empty(root, Data)
             };
-            Facts {
+            CopyFacts {
                 pieces: Rc::new(vec![piece(b"dev.db", database), piece(b"notes", notes)]),
-                ..Facts::default()
+                ..CopyFacts::default()
             }
         };
         let history = [(4, 1), (3, 1), (2, 1), (1, 0), (0, 0)].map(|(db, notes)| state(db, notes));

@@ -14,6 +14,7 @@ use super::retention::{self, Term};
 use super::versions::Versions;
 use super::{Worth, holdings, select, worth};
 use crate::git::Oid;
+use crate::os::lock::Lock;
 use crate::os::{self, files};
 use crate::snapshot::{self, Keys, Snapshot};
 use crate::state::clock;
@@ -189,10 +190,8 @@ fn against_some(
 ) -> Result<Option<Objection>> {
     match ground {
         Ground::Thinned | Ground::OverBudget => {
-            let (terms, clock) = (
-                retention::terms(project, record, history)?,
-                clock::read(project),
-            );
+            let terms = retention::terms(project, record, history)?;
+            let clock = clock::read(project);
             let from = if ground == Ground::Thinned {
                 Term::Thinnable
             } else {
@@ -299,13 +298,16 @@ impl StorePermit {
 }
 
 /// Keeps all that the snapshots name, apart from data and output, and of those what `copies` says and `room` holds.
-/// `going` is what a permit is about to take. Only for the holder of the exclusive `store` lock.
+/// `going` is what a permit is about to take.
 pub(super) fn judge_store(
     project: &Project,
     going: Option<(TreeId, &ForgetPart)>,
     room: u64,
+    _exclusive_store: &Lock,
 ) -> Result<StorePermit> {
-    let (store, mut kept, mut spare) = (project.store(), Keys::default(), Vec::new());
+    let store = project.store();
+    let mut kept = Keys::default();
+    let mut spare = Vec::new();
     for mut holding in holdings::all(project)? {
         let part = going.and_then(|(id, part)| (id == holding.id).then_some(part));
         match part {

@@ -15,6 +15,7 @@ use crate::git::objects::prune;
 use crate::git::refs::stash;
 use crate::git::refs::{Transaction, branch_ref};
 use crate::git::{Head, Oid};
+use crate::os::lock::Lock;
 use crate::os::{self, durable, files};
 use crate::snapshot::wip::{OwnWip, own_wip, snapshot_of};
 use crate::snapshot::{self, ChangeKind, Snapshot, fingerprints, pins};
@@ -174,9 +175,9 @@ impl Erasure {
     /// Each step can be repeated.
     fn carry_out(mut self, project: &Project, id: TreeId) -> Result<Remains> {
         let is_confirmed = self.ground == Ground::Confirmed;
-        let _store = is_confirmed.then(|| project.lock("store")).transpose()?;
-        if is_confirmed {
-            self.prepare(project, id)?;
+        let store_lock = is_confirmed.then(|| project.lock("store")).transpose()?;
+        if let Some(lock) = &store_lock {
+            self.prepare(project, id, lock)?;
         }
         let note = project.file_of(id, NOTE);
         let record = project.record(id)?;
@@ -204,7 +205,7 @@ impl Erasure {
                 .worktree_with(id)?
                 .is_some_and(|tree| tree.is_absent());
         }
-        if is_confirmed {
+        if let Some(lock) = &store_lock {
             if self.objects.is_empty() {
                 self.objects = prune::objects_only_in(&project.repo, &parked)?;
                 self.write_note(&note)?;
@@ -213,7 +214,8 @@ impl Erasure {
                 .or_log("a pack of the vault stays whole");
             if !self.is_of_versions() {
                 let going = (self.part == ForgetPart::Output).then_some((id, &ForgetPart::Output));
-                sweep::sweep(project, &judge_store(project, going, u64::MAX)?)?;
+                let permit = judge_store(project, going, u64::MAX, lock)?;
+                sweep::sweep(project, &permit, lock)?;
             }
             left.blobs = self.shred(project)?;
         }
@@ -226,11 +228,11 @@ impl Erasure {
     }
 
     /// All that could fail for another tree's sake comes before the first change.
-    fn prepare(&self, project: &Project, id: TreeId) -> Result<()> {
+    fn prepare(&self, project: &Project, id: TreeId, store_lock: &Lock) -> Result<()> {
         if self.is_of_versions() {
             sweep::note_as_due(project)?;
         } else {
-            judge_store(project, Some((id, &self.part)), u64::MAX)?;
+            judge_store(project, Some((id, &self.part)), u64::MAX, store_lock)?;
         }
         if self.part != ForgetPart::Output {
             unsent::note_forgetting(project).or_log("the next backup may still hold it");
@@ -298,7 +300,8 @@ impl Erasure {
         let Some(record) = record else {
             return Ok(entries);
         };
-        let (repo, is_all) = (&project.repo, self.part == ForgetPart::Everything);
+        let repo = &project.repo;
+        let is_all = self.part == ForgetPart::Everything;
         if is_all
             && self.ground == Ground::Confirmed
             && let Some((branch, wip)) = abandoned_wip(project, record)?
@@ -350,7 +353,8 @@ impl Erasure {
     /// Takes the undone `wip:` commits of the snapshots out of the reflogs and pins, and returns them.
     fn unlog_wips(&self, project: &Project, id: TreeId) -> Result<Vec<Oid>> {
         let repo = &project.repo;
-        let (mut logs, mut branches) = (Vec::new(), self.branches.clone());
+        let mut logs = Vec::new();
+        let mut branches = self.branches.clone();
         if let Some(tree) = project.worktree_with(id)? {
             let head = repo.head_of(&tree.git_dir)?;
             logs.push((

@@ -12,11 +12,13 @@ const SNAPSHOTS_SEARCHED: usize = 5;
 
 /// The snapshot that has such edits, if they went shortly before `parked` was taken.
 pub fn hidden_edits(project: &Project, parked: &Snapshot) -> Result<Option<Oid>> {
-    let (repo, contents) = (&project.repo, parked.contents(project)?);
+    let repo = &project.repo;
+    let contents = parked.contents(project)?;
     if contents.staged.is_empty() {
         return Ok(None);
     }
-    let (mut now, mut gone_by) = (contents.view(repo)?, parked.time);
+    let mut now = contents.view(repo)?;
+    let mut gone_by = parked.time;
     let earlier = snapshot::history_ids(project, parked.tree_id)?
         .into_iter()
         .skip_while(|id| *id != parked.id)
@@ -29,7 +31,8 @@ pub fn hidden_edits(project: &Project, parked: &Snapshot) -> Result<Option<Oid>>
         let before = snapshot.contents(project)?;
         let mut then = before.view(repo)?;
         for (path, file) in &before.files {
-            let (staged_then, staged_now) = (then.in_index(path)?, now.in_index(path)?);
+            let staged_then = then.in_index(path)?;
+            let staged_now = now.in_index(path)?;
             let had_an_unstaged_edit = staged_then.is_some() && *file != staged_then;
             let file_now = now.committed.after(&contents.files, path)?;
             if had_an_unstaged_edit && staged_now == staged_then && file_now == staged_now {

@@ -49,7 +49,8 @@ impl Holding {
 
     /// Of all data and output that it has ever had.
     pub fn all_copies(&self, project: &Project) -> Result<Vec<(FileKind, CopyKey)>> {
-        let (mut lists, mut seen) = (Vec::new(), HashSet::new());
+        let mut lists = Vec::new();
+        let mut seen = HashSet::new();
         for snapshot in &self.history {
             if snapshot
                 .lists

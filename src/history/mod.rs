@@ -8,6 +8,7 @@ mod deleted;
 mod discard;
 mod erase;
 mod erase_trash;
+mod error;
 mod hidden;
 mod holdings;
 pub mod left_out;
@@ -18,7 +19,6 @@ mod retention;
 pub mod room;
 mod search;
 mod select;
-
 mod sweep;
 mod thinning;
 mod ties;
@@ -35,6 +35,7 @@ pub use discard::{
     ForgetPart, Ground, Objection, VaultGround, Verdict, judge, judge_purge, judge_vault,
 };
 pub use erase::{Remains, abandoned_wip, cut_off_erasures, erase, finish_erasure};
+pub use error::HistoryError;
 pub use hidden::hidden_edits;
 pub use naming::name_the_present;
 pub use order::{in_order, newest_first};

@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashSet};
 use anyhow::Result;
 
 use super::copies;
-use super::select::{self, Step};
+use super::select::{self, Effect};
 use crate::git::Oid;
 use crate::snapshot::Snapshot;
 use crate::state::clock::{Clock, DAY, HOUR};
@@ -60,9 +60,10 @@ pub fn terms(project: &Project, record: &Record, history: &[Snapshot]) -> Result
     // Without this one, an earlier deletion could pass for one that is under way.
     let last_step = facts
         .iter()
-        .position(|snapshot| snapshot.step != Step::Logs);
+        .position(|snapshot| snapshot.effect != Effect::Logs);
     let copies = copies::of(project, record, history)?;
-    let (labels, mut terms) = (labels::all(project, record.id)?, Vec::new());
+    let labels = labels::all(project, record.id)?;
+    let mut terms = Vec::new();
     let names = labels
         .iter()
         .filter(|label| matches!(label.about, About::Name(_)));
@@ -81,7 +82,7 @@ pub fn terms(project: &Project, record: &Record, history: &[Snapshot]) -> Result
         let is_parked = record.has_stashed(snapshot.id)
             || record.wips.iter().any(|wip| wip.snapshot == snapshot.id);
         let leads_to_last_work =
-            n == chosen || n < chosen && facts[n].step == Step::Loss || Some(n) == last_step;
+            n == chosen || n < chosen && facts[n].effect == Effect::Loss || Some(n) == last_step;
         let is_of_pieces_alone = history
             .get(n + 1)
             .is_some_and(|before| snapshot.differs_only_in_output_from(before));
@@ -118,7 +119,8 @@ pub fn terms(project: &Project, record: &Record, history: &[Snapshot]) -> Result
 /// Those that are spent or past their 30 days, and the autosaves beyond one in ten minutes after an hour, and one
 /// an hour after a day. Churn does not wait for that first hour.
 pub fn by_age(history: &[Kept], clock: Clock) -> HashSet<Oid> {
-    let (mut slots, mut dropped) = (HashSet::new(), HashSet::new());
+    let mut slots = HashSet::new();
+    let mut dropped = HashSet::new();
     for kept in history {
         let age = clock.age_of(kept.time);
         let slot = kept.time - kept.time % if age > DAY { HOUR } else { 600 };

@@ -75,10 +75,8 @@ pub fn removed_trees_newly_over_budget(project: &Project) -> Result<Option<u64>>
                 .unwrap_or_else(|| TrashDir::of(project, record).size()),
         )
     };
-    let (total, marker) = (
-        project.records()?.iter().filter_map(size).sum(),
-        project.state().join("over-budget"),
-    );
+    let total = project.records()?.iter().filter_map(size).sum();
+    let marker = project.state().join("over-budget");
     if total <= project.settings.autosave_budget {
         return files::remove_file(&marker).map(|()| None);
     }

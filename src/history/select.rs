@@ -10,7 +10,8 @@ use std::path::PathBuf;
 use anyhow::Result;
 use bstr::BString;
 
-use crate::error::failure;
+use super::error::HistoryError;
+use crate::error::Explained;
 use crate::git::objects::trees::SUBMODULE;
 use crate::git::refs::stash;
 use crate::git::{Head, Oid};
@@ -19,7 +20,6 @@ use crate::snapshot::{
     self, ChangeKind, Contents, Holder, LONGEST_PAUSE, Output, Snapshot, Version,
 };
 use crate::state::{Project, Record, Stash, TrashDir};
-use crate::text::show;
 
 /// How many earlier losses are looked through for a snapshot with most of the files.
 const LOSSES_SEARCHED: usize = 10;
@@ -58,13 +58,13 @@ pub enum Doubt {
 /// What the choice depends on, of one snapshot.
 #[derive(Clone, Debug)]
 pub(super) struct Facts {
-    pub step: Step,
+    pub effect: Effect,
     pub time: u64,
     pub head: Head,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Step {
+pub(super) enum Effect {
     /// Somebody wrote, committed, saved or parked.
     Work,
     Logs,
@@ -89,14 +89,16 @@ impl Chosen {
 
 /// Goes back past the losses at the end of a history, which is newest first and not empty.
 pub(super) fn choose(history: &[Facts]) -> Chosen {
-    let (mut chosen, mut until) = (0, history[0].time);
+    let mut chosen = 0;
+    let mut until = history[0].time;
     for (n, snapshot) in history.iter().enumerate() {
         // The user went on from an earlier loss: with work, or by keeping the tree for a while.
-        if snapshot.step == Step::Work || snapshot.time.saturating_add(LONGEST_PAUSE) < until {
+        if snapshot.effect == Effect::Work || snapshot.time.saturating_add(LONGEST_PAUSE) < until {
             break;
         }
-        if snapshot.step == Step::Loss {
-            (chosen, until) = (n + 1, snapshot.time);
+        if snapshot.effect == Effect::Loss {
+            chosen = n + 1;
+            until = snapshot.time;
         }
     }
     match history.get(chosen) {
@@ -108,15 +110,17 @@ pub(super) fn choose(history: &[Facts]) -> Chosen {
 pub(super) fn facts(record: &Record, history: &[Snapshot]) -> Vec<Facts> {
     let mut facts = Vec::new();
     for snapshot in history {
-        let step = match snapshot.change {
-            _ if snapshot.was_asked_for(record) || record.parked == Some(snapshot.id) => Step::Work,
-            ChangeKind::OnlyLogs => Step::Logs,
-            ChangeKind::OnlyDeleted => Step::Loss,
-            ChangeKind::Lost if !snapshot.has_changes() => Step::Loss,
-            ChangeKind::Lost | ChangeKind::Grew => Step::Work,
+        let effect = match snapshot.change {
+            _ if snapshot.was_asked_for(record) || record.parked == Some(snapshot.id) => {
+                Effect::Work
+            }
+            ChangeKind::OnlyLogs => Effect::Logs,
+            ChangeKind::OnlyDeleted => Effect::Loss,
+            ChangeKind::Lost if !snapshot.has_changes() => Effect::Loss,
+            ChangeKind::Lost | ChangeKind::Grew => Effect::Work,
         };
         facts.push(Facts {
-            step,
+            effect,
             time: snapshot.time,
             head: snapshot.head.clone(),
         });
@@ -169,10 +173,7 @@ pub(super) fn trash_of(project: &Project, record: &Record) -> Option<PathBuf> {
 }
 
 pub fn nothing_saved(name: &[u8]) -> anyhow::Error {
-    failure(
-        format!("nothing was saved of {} since it was made", show(name)),
-        "`wt log` lists what was",
-    )
+    HistoryError::NothingSaved(name.into()).failed()
 }
 
 /// None if nothing was saved of the tree.
@@ -193,7 +194,7 @@ pub fn last_work(project: &Project, record: &Record) -> Result<Option<Choice>> {
     }
     // What a stash has taken away is no loss to speak of.
     let is_only_the_stash =
-        stash.is_some() && facts[..n].iter().all(|later| later.step == Step::Loss);
+        stash.is_some() && facts[..n].iter().all(|later| later.effect == Effect::Loss);
     if n > 0 && !is_only_the_stash || choice.contents.files.len() < changed {
         choice.passed_over = Some(newest.id);
     }
@@ -420,12 +421,12 @@ impl Choice {
 #[cfg(test)]
 mod tests {
     use super::Chosen::*;
-    use super::Step::*;
+    use super::Effect::*;
     use super::*;
 
     #[test]
     fn only_a_loss_at_the_very_end_is_passed_over() {
-        for (case, steps, expected) in [
+        for (case, effects, expected) in [
             ("plain work", &[(Work, 0), (Work, 9)][..], AsItIs(0)),
             (
                 "a slow rm -rf",
@@ -461,8 +462,8 @@ mod tests {
             ),
             ("nothing before it", &[(Loss, 0), (Loss, 5)], Undeleted(1)),
         ] {
-            let facts = |&(step, age): &(Step, u64)| Facts {
-                step,
+            let facts = |&(effect, age): &(Effect, u64)| Facts {
+                effect,
                 time: 10_000 - age,
                 head: Head {
                     commit: None,
@@ -470,7 +471,7 @@ mod tests {
                 },
             };
             assert_eq!(
-                choose(&steps.iter().map(facts).collect::<Vec<_>>()),
+                choose(&effects.iter().map(facts).collect::<Vec<_>>()),
                 expected,
                 "{case}"
             );

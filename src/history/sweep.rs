@@ -3,12 +3,16 @@
 use anyhow::Result;
 
 use super::discard::{StorePermit, judge_store};
+use crate::os::lock::Lock;
 use crate::os::{durable, files};
 use crate::state::Project;
 use crate::vault::commits;
 
-/// Under the exclusive `store` lock.
-pub(super) fn sweep(project: &Project, permit: &StorePermit) -> Result<()> {
+pub(super) fn sweep(
+    project: &Project,
+    permit: &StorePermit,
+    _exclusive_store: &Lock,
+) -> Result<()> {
     // The files of an import come before the logs that name them.
     if project.awaits_import() {
         return Ok(());
@@ -19,9 +23,9 @@ pub(super) fn sweep(project: &Project, permit: &StorePermit) -> Result<()> {
 
 /// Deletes the stored files that nothing needs, and the spare copies beyond `room`. Returns what the others take.
 pub fn free_room(project: &Project, room: u64) -> Result<u64> {
-    let _lock = project.lock("store")?;
-    let permit = judge_store(project, None, room)?;
-    sweep(project, &permit).map(|_| permit.spare_room)
+    let lock = project.lock("store")?;
+    let permit = judge_store(project, None, room, &lock)?;
+    sweep(project, &permit, &lock).map(|_| permit.spare_room)
 }
 
 /// Its file says that forgotten work is still in the store.
@@ -37,7 +41,8 @@ pub fn sweep_if_due(project: &Project) -> Result<()> {
     if !files::exists(&note) {
         return Ok(());
     }
-    let _lock = project.lock("store")?;
-    sweep(project, &judge_store(project, None, u64::MAX)?)?;
+    let lock = project.lock("store")?;
+    let permit = judge_store(project, None, u64::MAX, &lock)?;
+    sweep(project, &permit, &lock)?;
     files::remove_file(&note)
 }

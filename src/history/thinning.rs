@@ -72,7 +72,8 @@ fn thin(project: &Project, held: Option<TreeId>, ground: Ground, choose: Choose)
 
 /// Drops the tree's autosaves that are spent, crowded or too old.
 pub(super) fn thin_by_age(tree: &mut LockedTree) -> Result<()> {
-    let (project, clock) = (tree.project, clock::read(tree.project));
+    let project = tree.project;
+    let clock = clock::read(tree.project);
     thin_one(project, tree.record.id, Ground::Thinned, &|history| {
         retention::by_age(history, clock)
     })?;
@@ -81,7 +82,8 @@ pub(super) fn thin_by_age(tree: &mut LockedTree) -> Result<()> {
 
 /// Thins by age and frees room, at most once an hour.
 pub fn maintain(project: &Project) -> Result<()> {
-    let (stamp, clock) = (project.state().join("maintained"), clock::read(project));
+    let stamp = project.state().join("maintained");
+    let clock = clock::read(project);
     let last = Stat::of(&stamp)?.map(|stat| stat.modified.0 as u64);
     if !project.store().exists() || last.is_some_and(|last| os::now().abs_diff(last) < HOUR) {
         return Ok(());
@@ -92,8 +94,8 @@ pub fn maintain(project: &Project) -> Result<()> {
         retention::by_age(history, clock)
     })?;
     if last.is_some() || has_dropped {
-        let _lock = project.lock("budget")?;
-        fit_into_budget(project, None)?;
+        let lock = project.lock("budget")?;
+        fit_into_budget(project, None, &lock)?;
     }
     let _store = project.hold_store()?;
     commits::keep(project, &[], project.settings.autosave_budget)
@@ -119,7 +121,8 @@ fn recall_the_reaper(project: &Project) -> Result<()> {
 
 /// For after a snapshot. It fails nothing, since that snapshot stands.
 pub fn keep_within_budget(tree: &mut LockedTree) {
-    let (project, id) = (tree.project, tree.record.id);
+    let project = tree.project;
+    let id = tree.record.id;
     trim_if_due(project, Some(id)).or_log("the budget is checked again later");
     tree.reload_record()
         .or_log("the record stays as it was read");
@@ -133,9 +136,9 @@ pub fn trim_if_due(project: &Project, held: Option<TreeId>) -> Result<()> {
     };
     if needs_room()? {
         // Whoever had the lock may have done it all.
-        let _lock = project.lock("budget")?;
+        let lock = project.lock("budget")?;
         if needs_room()? {
-            fit_into_budget(project, held)?;
+            fit_into_budget(project, held, &lock)?;
         }
     }
     Ok(())
@@ -160,12 +163,12 @@ fn allowance(project: &Project, used: u64) -> u64 {
 
 /// Frees all that nothing needs, at once.
 pub fn free_room(project: &Project) -> Result<()> {
-    let _lock = project.lock("budget")?;
-    fit_into_budget(project, None)
+    let lock = project.lock("budget")?;
+    fit_into_budget(project, None, &lock)
 }
 
-/// Data and output get the room that source leaves. Under the `budget` lock.
-fn fit_into_budget(project: &Project, held: Option<TreeId>) -> Result<()> {
+/// Data and output get the room that source leaves.
+fn fit_into_budget(project: &Project, held: Option<TreeId>, _budget: &Lock) -> Result<()> {
     let before = usage::read(project)?;
     let clock = clock::read(project);
     let mut source = holdings::room_of_history(project)?;

@@ -8,12 +8,12 @@ use crate::vault::{About, Label};
 
 /// The first and the last stamp of what must be read together.
 #[derive(Clone, Copy)]
-struct Extent {
+struct StampRange {
     first: Stamp,
     last: Stamp,
 }
 
-impl Extent {
+impl StampRange {
     fn at(stamp: Stamp) -> Self {
         Self {
             first: stamp,
@@ -32,15 +32,15 @@ impl Extent {
 /// It must be told of all labels and hooks, in any order.
 #[derive(Default)]
 pub struct Ties {
-    turns: HashMap<TurnId, Extent>,
+    turns: HashMap<TurnId, StampRange>,
     /// A subagent ties together the turns in which its hooks ran.
     subagents: HashMap<Vec<u8>, HashSet<TurnId>>,
-    others: Vec<Extent>,
+    others: Vec<StampRange>,
 }
 
 impl Ties {
     pub fn add_label(&mut self, label: &Label) {
-        let extent = Extent::at(label.after).with(Extent::at(label.upto));
+        let extent = StampRange::at(label.after).with(StampRange::at(label.upto));
         match &label.about {
             About::Turn(turn) => self.widen(turn.id, extent),
             _ => self.others.push(extent),
@@ -48,14 +48,14 @@ impl Ties {
     }
 
     pub fn add_hook(&mut self, hook: &Outline) {
-        self.widen(hook.turn, Extent::at(hook.stamp));
+        self.widen(hook.turn, StampRange::at(hook.stamp));
         if let Some(subagent) = hook.subagent {
             let turns = self.subagents.entry(subagent.into()).or_default();
             turns.insert(hook.turn);
         }
     }
 
-    fn widen(&mut self, turn: TurnId, extent: Extent) {
+    fn widen(&mut self, turn: TurnId, extent: StampRange) {
         let known = self.turns.entry(turn).or_insert(extent);
         *known = known.with(extent);
     }
@@ -64,10 +64,10 @@ impl Ties {
     pub fn first_cut(&self, mut states: impl Iterator<Item = Stamp>) -> Option<Stamp> {
         let of_subagents = self.subagents.values().filter_map(|turns| {
             let extents = turns.iter().filter_map(|turn| self.turns.get(turn));
-            extents.copied().reduce(Extent::with)
+            extents.copied().reduce(StampRange::with)
         });
         let others = self.turns.values().chain(&self.others).copied();
-        let extents: Vec<Extent> = of_subagents.chain(others).collect();
+        let extents: Vec<StampRange> = of_subagents.chain(others).collect();
         states.find(|state| {
             !extents
                 .iter()

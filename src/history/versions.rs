@@ -8,6 +8,7 @@ use anyhow::{Context, Result};
 use bstr::{BString, ByteSlice};
 use serde::{Deserialize, Serialize};
 
+use super::error::HistoryError;
 use super::holdings::{self, Holding};
 use crate::error::Hint;
 use crate::git::Oid;
@@ -35,7 +36,7 @@ pub struct Versions {
 }
 
 /// Each path, with the name of its bytes where the store has them.
-pub(super) type Taken = Vec<(BString, Option<StoreKey>)>;
+pub(super) type TakenOut = Vec<(BString, Option<StoreKey>)>;
 
 /// What one owner has of some versions.
 #[derive(Default)]
@@ -157,11 +158,14 @@ impl Versions {
         Ok(found)
     }
 
-    pub(super) fn in_snapshot(&self, project: &Project, snapshot: &Snapshot) -> Result<Taken> {
-        let mut contents = snapshot.contents_in(&project.store()).hint(format!(
-            "drop that snapshot first: wt forget {}",
-            snapshot.id.short()
-        ))?;
+    pub(super) fn in_snapshot(&self, project: &Project, snapshot: &Snapshot) -> Result<TakenOut> {
+        let unsearchable = |cause| HistoryError::Unsearchable {
+            cause,
+            snapshot: snapshot.id,
+        };
+        let mut contents = snapshot
+            .contents_in(&project.store())
+            .or_explain(unsearchable)?;
         let mut taken = self.take_from(&mut contents);
         for output in &contents.outputs {
             taken.extend(self.take_from_output(&mut listed_files(project, output)?));
@@ -227,7 +231,7 @@ impl Versions {
     }
 
     /// A tracked file is then as its commit has it. A deletion is no version, and stays.
-    fn take_from(&self, contents: &mut Contents) -> Taken {
+    fn take_from(&self, contents: &mut Contents) -> TakenOut {
         let mut taken = self.take_from_lines(&mut contents.manifest, &contents.blobs);
         for edits in [&mut contents.files, &mut contents.staged] {
             edits.retain(|file, entry| {
@@ -253,11 +257,11 @@ impl Versions {
         taken
     }
 
-    fn take_from_output(&self, files: &mut Manifest) -> Taken {
+    fn take_from_output(&self, files: &mut Manifest) -> TakenOut {
         self.take_from_lines(files, &Blobs::new())
     }
 
-    fn take_from_lines(&self, manifest: &mut Manifest, blobs: &Blobs) -> Taken {
+    fn take_from_lines(&self, manifest: &mut Manifest, blobs: &Blobs) -> TakenOut {
         let key_of = |line: &ManifestLine| line.key.or_else(|| blobs.get(&line.id?).copied());
         // Lines that make sense only together: a database's files, and the sides of a conflict.
         let group = |line: &ManifestLine| match line.held {

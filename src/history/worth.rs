@@ -67,10 +67,8 @@ struct Trail {
 
 impl Trail {
     fn of(project: &Project, tree: &Worktree) -> Result<Self> {
-        let (head, git) = (
-            project.repo.head_of(&tree.git_dir)?,
-            project.repo.git.with_git_dir(&tree.git_dir),
-        );
+        let head = project.repo.head_of(&tree.git_dir)?;
+        let git = project.repo.git.with_git_dir(&tree.git_dir);
         let mut reached = if head.commit.is_some() {
             git.reflog("HEAD")?
         } else {
@@ -85,7 +83,8 @@ impl Trail {
     }
 
     fn own_commits(mut self, project: &Project) -> Result<Vec<Oid>> {
-        let (git, branch) = (&project.repo.git, self.branch.as_slice());
+        let git = &project.repo.git;
+        let branch = self.branch.as_slice();
         self.reached.sort();
         self.reached.dedup();
         let mut own = git.commits_only_in(&self.reached, branch, &[])?;
@@ -99,7 +98,8 @@ impl Trail {
 
 /// As [`reflog_has_own_commits`], also for a tree whose reflog is gone.
 fn has_own_commits(project: &Project, record: &Record) -> Result<bool> {
-    let (repo, mut trail) = (&project.repo, Trail::default());
+    let repo = &project.repo;
+    let mut trail = Trail::default();
     if let Whereabouts::Listed(tree) = project.whereabouts(record)? {
         trail = Trail::of(project, &tree)?;
     } else if let Some(removal) = record.removal() {
@@ -140,10 +140,8 @@ fn has_own_commits(project: &Project, record: &Record) -> Result<bool> {
 
 /// For a tree that looks as it did when `newest` was its newest snapshot: whether it was different meanwhile.
 pub fn has_been_used_since(tree: &LockedTree, newest: Option<Oid>) -> Result<bool> {
-    let (project, mut later) = (
-        tree.project,
-        snapshot::history(tree.project, tree.record.id)?,
-    );
+    let project = tree.project;
+    let mut later = snapshot::history(tree.project, tree.record.id)?;
     later.truncate(
         later
             .iter()

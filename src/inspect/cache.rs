@@ -102,7 +102,8 @@ pub fn repositories_in(root: &Path, relative: &[u8]) -> Result<Vec<BString>> {
         })
     };
     // Level by level, since folders can be nested deeper than a stack allows.
-    let (mut found, mut level) = (Vec::new(), vec![BString::from(relative)]);
+    let mut found = Vec::new();
+    let mut level = vec![BString::from(relative)];
     while !level.is_empty() {
         let (tops, below): (Vec<_>, Vec<_>) = level
             .into_par_iter()

@@ -31,7 +31,7 @@ use bstr::BString;
 
 pub use cache::{Caches, holds_repository};
 pub use finding::{Class, Finding, Item, WorkKind};
-pub use problems::Problems;
+pub use problems::{InspectError, Problems};
 pub use submodule::InSubmodule;
 pub use walk::Scope;
 
@@ -154,7 +154,7 @@ pub struct Inspection {
 
 /// What the parts of an inspection add to.
 #[derive(Default)]
-struct Found {
+struct Collected {
     items: Vec<Item>,
     ignored: Vec<BString>,
     submodule_git_dirs: Vec<BString>,
@@ -165,9 +165,11 @@ struct Found {
 }
 
 pub fn inspect(checkout: &Checkout, settings: &Settings, options: &Options) -> Result<Inspection> {
-    let (repo, mut found) = (checkout.repo, Found::default());
+    let repo = checkout.repo;
+    let mut found = Collected::default();
     let policy = Policy::of(settings, &checkout.worktree);
-    let (began, head) = (SystemTime::now(), checkout.head()?);
+    let began = SystemTime::now();
+    let head = checkout.head()?;
     let head_tree = repo.tree_of(head.commit)?;
     let asked = shortcut::ask(checkout, options);
     let index = Index::of(checkout);
@@ -233,7 +235,7 @@ pub fn inspect(checkout: &Checkout, settings: &Settings, options: &Options) -> R
     submodule::classify(checkout, settings, options, &submodules, &mut found)?;
     let operation = operation::State::of(checkout)?;
     let unpushed = unpushed(checkout, &head, &operation)?;
-    let Found {
+    let Collected {
         mut items,
         ignored,
         submodule_git_dirs,
@@ -263,7 +265,8 @@ pub fn inspect(checkout: &Checkout, settings: &Settings, options: &Options) -> R
 }
 
 fn unpushed(checkout: &Checkout, head: &Head, operation: &operation::State) -> Result<Vec<Oid>> {
-    let (repo, default) = (checkout.repo, checkout.repo.default_branch());
+    let repo = checkout.repo;
+    let default = checkout.repo.default_branch();
     if checkout.worktree.is_main {
         return Ok(Vec::new());
     }

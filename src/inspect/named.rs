@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::{Class, Found, Item, WorkKind};
+use super::{Class, Collected, Item, WorkKind};
 use crate::git::Checkout;
 use crate::git::index::Index;
 use crate::os::files::{self, Stat};
@@ -13,7 +13,7 @@ pub(super) fn classify(
     checkout: &Checkout,
     settings: &Settings,
     index: &Index,
-    found: &mut Found,
+    found: &mut Collected,
 ) -> Result<()> {
     found.unseen.push(super::EVERYWHERE.into());
     for file in named::files(&checkout.repo.common)? {

@@ -13,7 +13,7 @@ use crate::state::{FileKind, Settings};
 
 /// What the folders above a file say of it. A folder is given by the length of its path.
 #[derive(Clone, Copy, Default)]
-struct Place {
+struct Ancestors {
     /// The topmost one that git ignores.
     ignored: Option<usize>,
     /// The topmost one that `wt.precious` names.
@@ -50,7 +50,7 @@ pub(super) fn mark(
         ignored: ignored.iter().map(|path| path.as_slice()).collect(),
         uncounted: uncounted.map(|item| item.path.clone()).collect(),
     };
-    let mut places: HashMap<BString, Place> = HashMap::new();
+    let mut by_folder: HashMap<BString, Ancestors> = HashMap::new();
     for item in items.iter_mut() {
         if matches!(
             item.class,
@@ -58,74 +58,75 @@ pub(super) fn mark(
         ) {
             continue;
         }
-        let place = match places.get(path::parent(&item.path)) {
-            Some(place) => *place,
+        let ancestors = match by_folder.get(path::parent(&item.path)) {
+            Some(ancestors) => *ancestors,
             None => {
-                let place = rules.place_of(&item.path);
-                places.insert(path::parent(&item.path).into(), place);
-                place
+                let ancestors = rules.ancestors_of(&item.path);
+                by_folder.insert(path::parent(&item.path).into(), ancestors);
+                ancestors
             }
         };
-        rules.mark(item, place);
+        rules.mark(item, ancestors);
     }
     join_side_files(checkout, items);
 }
 
 impl Rules<'_> {
-    fn place_of(&self, file: &[u8]) -> Place {
-        let mut place = Place::default();
+    fn ancestors_of(&self, file: &[u8]) -> Ancestors {
+        let mut ancestors = Ancestors::default();
         for folder in path::folders_above(file) {
             if self.ignored.contains(folder) {
-                place.ignored = Some(folder.len());
+                ancestors.ignored = Some(folder.len());
             }
             if self.precious.matches(folder, true) {
-                place.precious = Some(folder.len());
+                ancestors.precious = Some(folder.len());
             }
-            if place.setting.is_none()
+            if ancestors.setting.is_none()
                 && let Some(verdict) = self.output.verdict(folder, true)
             {
-                place.setting = Some((folder.len(), verdict));
+                ancestors.setting = Some((folder.len(), verdict));
             }
             if !self.index.has_files_in(folder) {
-                place.new = Some(folder.len());
+                ancestors.new = Some(folder.len());
             }
-            if place.uncounted.is_none() && self.uncounted.contains(folder) {
-                place.uncounted = Some(folder.len());
+            if ancestors.uncounted.is_none() && self.uncounted.contains(folder) {
+                ancestors.uncounted = Some(folder.len());
             }
         }
-        place
+        ancestors
     }
 
-    fn mark(&self, item: &mut Item, place: Place) {
+    fn mark(&self, item: &mut Item, ancestors: Ancestors) {
         let whole = item.path.len();
-        let is_ignored = place.ignored.is_some() || self.ignored.contains(item.path.as_slice());
+        let is_ignored = ancestors.ignored.is_some() || self.ignored.contains(item.path.as_slice());
         let is_tracked =
             self.index.get(&item.path).is_some() || item.class == Class::Work(WorkKind::Conflict);
-        item.top_length = place.ignored.unwrap_or(whole);
+        item.top_length = ancestors.ignored.unwrap_or(whole);
         let is_an_editors = item.is_file() && kind::is_swap_or_lock_file(&item.path);
         if !is_tracked && (is_ignored || is_an_editors) {
-            item.kind = self.kind_of_ignored(item, place);
+            item.kind = self.kind_of_ignored(item, ancestors);
         }
         let is_large = item.stat.is_some_and(|stat| stat.size > LARGE);
         let is_alone = is_tracked || is_large || !item.is_file() || item.is_unread;
         let group = match item.kind {
             _ if is_alone => None,
             FileKind::Source if kind::is_precious(&item.path) => None,
-            FileKind::Source if is_ignored => place.precious.map(|it| it.max(item.top_length)),
-            FileKind::Source => place.new,
+            FileKind::Source if is_ignored => ancestors.precious.map(|it| it.max(item.top_length)),
+            FileKind::Source => ancestors.new,
             FileKind::Data if database::is_named_like_one(&item.path) => None,
-            FileKind::Data | FileKind::Output => self.folder_of_its_kind(item, place),
+            FileKind::Data | FileKind::Output => self.folder_of_its_kind(item, ancestors),
         };
         item.root_length = group.unwrap_or(whole);
         // A repository is copied whole, into the manifest.
         item.is_in_a_piece = item.is_unread || item.kind != FileKind::Source && item.is_file();
         // A folder that was not read to its end is left out whole, but for what has a kind of its own.
-        if let Some(length) = place.uncounted
+        if let Some(length) = ancestors.uncounted
             && !item.is_unread
             && !is_tracked
             && !kind::is_precious(&item.path)
             && !kind::is_editor_state(&item.path)
-            && place.precious.is_some_and(|it| it <= length) == self.is_named_precious(item, place)
+            && ancestors.precious.is_some_and(|it| it <= length)
+                == self.is_named_precious(item, ancestors)
             && (!is_ignored || item.top_length <= length)
         {
             item.root_length = length;
@@ -133,11 +134,11 @@ impl Rules<'_> {
         }
     }
 
-    fn is_named_precious(&self, item: &Item, place: Place) -> bool {
-        place.precious.is_some() || self.precious.matches(&item.path, !item.is_file())
+    fn is_named_precious(&self, item: &Item, ancestors: Ancestors) -> bool {
+        ancestors.precious.is_some() || self.precious.matches(&item.path, !item.is_file())
     }
 
-    fn kind_of_ignored(&self, item: &Item, place: Place) -> FileKind {
+    fn kind_of_ignored(&self, item: &Item, ancestors: Ancestors) -> FileKind {
         let of_verdict = |is_output| {
             if is_output {
                 FileKind::Output
@@ -145,7 +146,7 @@ impl Rules<'_> {
                 FileKind::Data
             }
         };
-        if self.is_named_precious(item, place) {
+        if self.is_named_precious(item, ancestors) {
             FileKind::Source
         } else if let Some(verdict) = self.output.verdict(&item.path, !item.is_file()) {
             of_verdict(verdict)
@@ -153,7 +154,7 @@ impl Rules<'_> {
             FileKind::Output
         } else if item.is_file() && kind::is_precious(&item.path) {
             FileKind::Source
-        } else if let Some((_, verdict)) = place.setting {
+        } else if let Some((_, verdict)) = ancestors.setting {
             of_verdict(verdict)
         } else {
             self.kind_by_name(&item.path[..item.top_length])
@@ -173,9 +174,9 @@ impl Rules<'_> {
     }
 
     /// The ignored folder around it, unless that is of another kind.
-    fn folder_of_its_kind(&self, item: &Item, place: Place) -> Option<usize> {
-        let top = place.ignored?;
-        let (length, kind) = match place.setting {
+    fn folder_of_its_kind(&self, item: &Item, ancestors: Ancestors) -> Option<usize> {
+        let top = ancestors.ignored?;
+        let (length, kind) = match ancestors.setting {
             Some((length, true)) => (length.max(top), FileKind::Output),
             Some((length, false)) => (length.max(top), FileKind::Data),
             None => (top, self.kind_by_name(&item.path[..top])),

@@ -26,10 +26,8 @@ pub fn mark(checkout: &Checkout, index: &Index, items: &mut [Item]) -> Result<()
     if untracked.is_empty() {
         return Ok(());
     }
-    let (once_ignored, is_git_open) = (
-        ignored::seen_in(checkout)?,
-        is_open_to_others(&checkout.repo.common.join("objects")),
-    );
+    let once_ignored = ignored::seen_in(checkout)?;
+    let is_git_open = is_open_to_others(&checkout.repo.common.join("objects"));
     let mut folders: BTreeSet<BString> = untracked
         .iter()
         .flat_map(|item| path::folders_above(&item.path))

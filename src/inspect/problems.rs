@@ -5,18 +5,18 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use crate::error::failure;
+use crate::error::Explained;
 use crate::os::files::{self, Trouble};
 
-#[derive(Clone, PartialEq, Eq, Hash)]
-pub struct Problem {
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct FileProblem {
     cause: String,
     /// The file or folder that it concerns, if that is known.
     pub path: Option<PathBuf>,
     pub is_for_lack_of_room: bool,
 }
 
-impl From<anyhow::Error> for Problem {
+impl From<anyhow::Error> for FileProblem {
     fn from(error: anyhow::Error) -> Self {
         Self {
             cause: format!("{error:#}"),
@@ -29,7 +29,7 @@ impl From<anyhow::Error> for Problem {
 }
 
 #[derive(Clone, Default)]
-pub struct Problems(pub Vec<Problem>);
+pub struct Problems(pub Vec<FileProblem>);
 
 impl Problems {
     /// A file that went away while it was being read is no problem.
@@ -43,7 +43,7 @@ impl Problems {
     }
 
     /// Adds those that are new.
-    pub fn add(&mut self, more: impl IntoIterator<Item = Problem>) {
+    pub fn add(&mut self, more: impl IntoIterator<Item = FileProblem>) {
         self.0.extend(more);
         let mut seen = HashSet::new();
         self.0.retain(|problem| seen.insert(problem.clone()));
@@ -57,14 +57,24 @@ impl Problems {
         let Some((first, others)) = self.0.split_first() else {
             return Ok(());
         };
-        let more = if others.is_empty() {
-            String::new()
-        } else {
-            format!(" (and {} more)", others.len())
+        let error = InspectError {
+            first: first.clone(),
+            others: others.len(),
         };
-        Err(failure(
-            format!("{}{more}", first.cause),
-            "the tree stays as it is; mend that, then run the command again",
-        ))
+        Err(error.failed())
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("{}{}", .first.cause, and_more(*.others))]
+pub struct InspectError {
+    first: FileProblem,
+    others: usize,
+}
+
+fn and_more(others: usize) -> String {
+    match others {
+        0 => String::new(),
+        _ => format!(" (and {others} more)"),
     }
 }

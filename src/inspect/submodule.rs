@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use bstr::BString;
 
-use super::{Class, Depth, Found, Inspection, Item, LARGE, Options, WorkKind};
+use super::{Class, Collected, Depth, Inspection, Item, LARGE, Options, WorkKind};
 use crate::git::index::Tracked;
 use crate::git::locate::{self, Location};
 use crate::git::worktree::Link;
@@ -33,9 +33,10 @@ pub fn classify(
     settings: &Settings,
     options: &Options,
     gitlinks: &[Tracked],
-    found: &mut Found,
+    found: &mut Collected,
 ) -> Result<()> {
-    let (own, mut seen) = (&checkout.worktree.git_dir, HashSet::new());
+    let own = &checkout.worktree.git_dir;
+    let mut seen = HashSet::new();
     let relative = |git_dir: &Path| {
         git_dir
             .strip_prefix(own)
@@ -105,7 +106,7 @@ fn is_clean(
     options: &Options,
     gitlink: Tracked,
     location: &Location,
-    found: &mut Found,
+    found: &mut Collected,
 ) -> Result<bool> {
     let repo = Repo::open(location, outer.repo.programs)?;
     let tree = Worktree {

@@ -4,7 +4,7 @@ use anyhow::Result;
 use bstr::BStr;
 use rayon::prelude::*;
 
-use super::{Class, Found, Item, Options, WorkKind};
+use super::{Class, Collected, Item, Options, WorkKind};
 use crate::git::files::convert::{Converter, Rule};
 use crate::git::index::{Index, Tracked};
 use crate::git::objects::pack::Writes;
@@ -20,10 +20,10 @@ struct Suspect<'i> {
     stat: Stat,
 }
 
-struct Judge<'a> {
+struct TrackedSorter<'a> {
     checkout: &'a Checkout<'a>,
     settings: &'a Settings,
-    found: &'a mut Found,
+    found: &'a mut Collected,
     /// On some file systems every file has a run bit.
     are_run_bits_real: bool,
     runs_no_filter: bool,
@@ -35,13 +35,13 @@ pub fn classify(
     options: &Options,
     index: &Index,
     walked: Vec<(Tracked, Option<Stat>)>,
-    found: &mut Found,
+    found: &mut Collected,
 ) -> Result<()> {
     let is_marked_unreliable = checkout.config.flag("core.filemode") == Some(false);
     let are_run_bits_real = !(is_marked_unreliable
         && Stat::of(&checkout.file(b".git"))?
             .is_some_and(|stat| stat.is_file() && stat.is_executable()));
-    let mut judge = Judge {
+    let mut judge = TrackedSorter {
         checkout,
         settings,
         found,
@@ -75,7 +75,8 @@ pub fn classify(
             && Oid::of_file(algorithm, &checkout.file(tracked.path()), stat)? == tracked.entry().id)
     };
     let verdicts: Vec<Result<bool>> = suspects.par_iter().map(equals_its_blob).collect();
-    let (mut equal, mut unequal) = (Vec::new(), Vec::new());
+    let mut equal = Vec::new();
+    let mut unequal = Vec::new();
     for (suspect, verdict) in suspects.into_iter().zip(verdicts) {
         match judge.found.problems.or_note(verdict) {
             Some(true) => equal.push(suspect),
@@ -99,7 +100,7 @@ pub fn classify(
     judge.compare_converted(&converter, unequal)
 }
 
-impl Judge<'_> {
+impl TrackedSorter<'_> {
     fn has_same_type(&self, tracked: Tracked, stat: &Stat) -> bool {
         match tracked.entry() {
             entry if entry.mode == LINK => {

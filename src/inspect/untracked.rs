@@ -13,7 +13,7 @@ use super::cache::{self, Caches};
 use super::patterns::Patterns;
 use super::tally::{Tallies, TallyId, keep_a_sample};
 use super::walk::as_git_spells;
-use super::{Class, Depth, Found, Item, Options, WorkKind, crowded_folders, plain};
+use super::{Class, Collected, Depth, Item, Options, WorkKind, crowded_folders, plain};
 use crate::git::Checkout;
 use crate::git::files::ignore;
 use crate::git::index::Index;
@@ -33,14 +33,14 @@ struct Sorter<'a> {
     precious: Patterns,
     tallies: Tallies,
     crowded: HashSet<BString>,
-    found: &'a mut Found,
+    found: &'a mut Collected,
     /// What git is to be asked about next, with the tally of the untracked folder around it.
     unsure: Vec<(BString, Stat, Option<TallyId>)>,
 }
 
 /// What git's rules, and the folders above it, make of a path.
 #[derive(Clone, Copy, PartialEq)]
-enum Status {
+enum IgnoreStatus {
     Untracked,
     Ignored,
     /// In a cache of which the user wants some part kept.
@@ -53,7 +53,7 @@ pub fn classify(
     options: &Options,
     index: &Index,
     paths: Vec<(BString, Stat)>,
-    found: &mut Found,
+    found: &mut Collected,
 ) -> Result<()> {
     let absent_rules = absent_rules(checkout, options, index, found)?;
     // The keeper has the environment of the moment when it started, and the user's shell may have gone on.
@@ -61,7 +61,8 @@ pub fn classify(
     shells_rules.retain(|file| {
         Some(file) != ignore::global_ignore_file(checkout.repo).as_ref() && file.is_file()
     });
-    let (policy, mut trees) = (Policy::of(settings, &checkout.worktree), Vec::new());
+    let policy = Policy::of(settings, &checkout.worktree);
+    let mut trees = Vec::new();
     if checkout.worktree.is_main && paths.iter().any(|(_, stat)| stat.is_folder()) {
         trees.extend(
             checkout
@@ -105,9 +106,9 @@ pub fn classify(
                 || was_ignored.is_some_and(|rule| !rule.pattern.is_negative());
             if is_ignored {
                 sorter.found.ignored.push(path.clone());
-                sorter.sort(path, stat, Status::Ignored, None);
+                sorter.sort(path, stat, IgnoreStatus::Ignored, None);
             } else {
-                sorter.sort(path, stat, Status::Untracked, tally);
+                sorter.sort(path, stat, IgnoreStatus::Untracked, tally);
             }
         }
     }
@@ -116,14 +117,18 @@ pub fn classify(
 }
 
 /// For tracked folders of which the walk read only a sample. Such a folder is as ignored as that sample.
-pub fn note_unread(checkout: &Checkout, folders: Vec<BString>, found: &mut Found) -> Result<()> {
+pub fn note_unread(
+    checkout: &Checkout,
+    folders: Vec<BString>,
+    found: &mut Collected,
+) -> Result<()> {
     let ignored = crowded_folders(&found.ignored);
     for folder in folders {
         let status = if ignored.contains(&folder) {
             found.ignored.push(folder.clone());
-            Status::Ignored
+            IgnoreStatus::Ignored
         } else {
-            Status::Untracked
+            IgnoreStatus::Untracked
         };
         let stat = Stat::of(&checkout.file(&folder))?;
         found.items.push(Item::left_out(
@@ -135,9 +140,9 @@ pub fn note_unread(checkout: &Checkout, folders: Vec<BString>, found: &mut Found
     Ok(())
 }
 
-fn class_of_unread(checkout: &Checkout, status: Status) -> Class {
+fn class_of_unread(checkout: &Checkout, status: IgnoreStatus) -> Class {
     match status {
-        Status::Untracked => Class::Work(WorkKind::Untracked),
+        IgnoreStatus::Untracked => Class::Work(WorkKind::Untracked),
         _ if checkout.worktree.is_main => Class::Shared,
         _ => Class::Work(WorkKind::Ignored),
     }
@@ -149,7 +154,7 @@ fn absent_rules(
     checkout: &Checkout,
     options: &Options,
     index: &Index,
-    found: &Found,
+    found: &Collected,
 ) -> Result<Search> {
     let mut rules = Search::default();
     let missing = found.items.iter().filter(|item| {
@@ -159,10 +164,8 @@ fn absent_rules(
         .filter(|item| path::last_part(&item.path) == b".gitignore")
         .filter_map(|item| index.get(&item.path))
     {
-        let (text, root) = (
-            checkout.repo.read(file.entry().id)?,
-            Some(checkout.worktree.path.as_path()),
-        );
+        let text = checkout.repo.read(file.entry().id)?;
+        let root = Some(checkout.worktree.path.as_path());
         rules.add_patterns_buffer(&text, checkout.file(file.path()), root, Default::default())?;
     }
     Ok(rules)
@@ -173,30 +176,28 @@ impl Sorter<'_> {
         self.found.items.push(Item::new(path, Some(stat), class));
     }
 
-    fn is_a_cache(&self, path: &[u8], stat: &Stat, status: Status) -> bool {
+    fn is_a_cache(&self, path: &[u8], stat: &Stat, status: IgnoreStatus) -> bool {
         let root = &self.checkout.worktree.path;
         let has_the_name = || self.caches.matches(root, path, stat.is_folder());
         match status {
-            Status::Untracked => {
+            IgnoreStatus::Untracked => {
                 let needs_no_rule = self.checkout.repo.is_plain();
                 has_the_name()
                     && stat.is_folder()
                     && (needs_no_rule || cache::ignores_itself(root, path))
             }
-            Status::Ignored => has_the_name(),
-            Status::InCache => !self.caches.kept.matches(path, stat.is_folder()),
+            IgnoreStatus::Ignored => has_the_name(),
+            IgnoreStatus::InCache => !self.caches.kept.matches(path, stat.is_folder()),
         }
     }
 
     /// `tally` is none for a topmost ignored or untracked path.
-    fn sort(&mut self, path: BString, stat: Stat, status: Status, tally: Option<TallyId>) {
+    fn sort(&mut self, path: BString, stat: Stat, status: IgnoreStatus, tally: Option<TallyId>) {
         if stat.is_folder() && plain::has_its_own_history(self.checkout, self.settings, &path) {
             return self.found.unseen.push(path);
         }
-        let (is_ignored, is_a_cache) = (
-            status != Status::Untracked,
-            self.is_a_cache(&path, &stat, status),
-        );
+        let is_ignored = status != IgnoreStatus::Untracked;
+        let is_a_cache = self.is_a_cache(&path, &stat, status);
         let is_a_cache = is_a_cache
             || path::last_part(&path) == files::FINDERS_NOTE.as_bytes() && stat.is_file();
         if path::last_part(&path) == b".git" {
@@ -209,9 +210,9 @@ impl Sorter<'_> {
             self.cache(path, stat);
         } else if stat.is_folder() {
             let inside = match status {
-                _ if is_a_cache => Status::InCache,
-                Status::Untracked => Status::Untracked,
-                Status::Ignored | Status::InCache => Status::Ignored,
+                _ if is_a_cache => IgnoreStatus::InCache,
+                IgnoreStatus::Untracked => IgnoreStatus::Untracked,
+                IgnoreStatus::Ignored | IgnoreStatus::InCache => IgnoreStatus::Ignored,
             };
             let tally = tally.unwrap_or_else(|| self.begin_tally(&path, stat, status));
             let outcome = self.folder(path.clone(), stat, inside, tally);
@@ -242,10 +243,10 @@ impl Sorter<'_> {
         }
     }
 
-    fn is_another_checkouts(&self, path: &[u8], status: Status) -> bool {
+    fn is_another_checkouts(&self, path: &[u8], status: IgnoreStatus) -> bool {
         let full = self.checkout.file(path);
         let is_the_root = self.checkout.worktree.is_main
-            && status == Status::Ignored
+            && status == IgnoreStatus::Ignored
             && full == self.settings.root;
         is_the_root || self.trees.contains(&full)
     }
@@ -262,8 +263,8 @@ impl Sorter<'_> {
         }
     }
 
-    fn begin_tally(&mut self, folder: &BString, stat: Stat, status: Status) -> TallyId {
-        let is_source = status == Status::Untracked || self.precious.matches(folder, true);
+    fn begin_tally(&mut self, folder: &BString, stat: Stat, status: IgnoreStatus) -> TallyId {
+        let is_source = status == IgnoreStatus::Untracked || self.precious.matches(folder, true);
         let kind = if is_source {
             FileKind::Source
         } else {
@@ -285,7 +286,13 @@ impl Sorter<'_> {
         self.tallies.begin(name, most, folder.clone(), stat, class)
     }
 
-    fn folder(&mut self, path: BString, stat: Stat, inside: Status, tally: TallyId) -> Result<()> {
+    fn folder(
+        &mut self,
+        path: BString,
+        stat: Stat,
+        inside: IgnoreStatus,
+        tally: TallyId,
+    ) -> Result<()> {
         if self.tallies.is_exceeded(tally) {
             return Ok(());
         }
@@ -307,7 +314,7 @@ impl Sorter<'_> {
         folder
             .names
             .sort_by_key(|(_, may_be_folder)| *may_be_folder);
-        let is_forgiving = inside != Status::Untracked && self.checkout.worktree.is_main;
+        let is_forgiving = inside != IgnoreStatus::Untracked && self.checkout.worktree.is_main;
         for (name, _) in &folder.names {
             let below = path::join(&path, &as_git_spells(self.checkout, &folder, name));
             let stat = folder
@@ -320,7 +327,7 @@ impl Sorter<'_> {
             };
             match stat {
                 // No `!` rule applies below an ignored folder, so git need not be asked.
-                Some(stat) if inside != Status::Untracked => {
+                Some(stat) if inside != IgnoreStatus::Untracked => {
                     self.sort(below, stat, inside, Some(tally))
                 }
                 Some(stat) => self.unsure.push((below, stat, Some(tally))),
@@ -345,14 +352,14 @@ impl Sorter<'_> {
         {
             let inside = cache::repositories_in(&self.checkout.worktree.path, &path);
             for top in self.found.problems.or_note(inside).unwrap_or_default() {
-                self.repository(&top.clone(), top, stat, Status::Ignored);
+                self.repository(&top.clone(), top, stat, IgnoreStatus::Ignored);
             }
         }
         self.push(path, stat, Class::Cache);
     }
 
     /// `path` is what must be kept: all of `top`, or just its `.git` where the rest is tracked here.
-    fn repository(&mut self, top: &[u8], path: BString, stat: Stat, status: Status) {
+    fn repository(&mut self, top: &[u8], path: BString, stat: Stat, status: IgnoreStatus) {
         let top = self.checkout.file(top);
         let git_dir = linked_git_dir(&top);
         if let Some(git_dir) = &git_dir {
@@ -362,7 +369,7 @@ impl Sorter<'_> {
             self.found.inner_worktrees.push(top);
         }
         // The main checkout's ignored files are no findings.
-        let is_ignored = self.checkout.worktree.is_main && status != Status::Untracked;
+        let is_ignored = self.checkout.worktree.is_main && status != IgnoreStatus::Untracked;
         let class = if is_ignored {
             Class::IgnoredRepository
         } else {
@@ -371,7 +378,7 @@ impl Sorter<'_> {
         if let Some(on_folder) = self.options.on_folder
             && git_dir.is_none()
         {
-            let kind = if status == Status::Untracked {
+            let kind = if status == IgnoreStatus::Untracked {
                 FileKind::Source
             } else {
                 FileKind::Data
@@ -396,7 +403,8 @@ impl Sorter<'_> {
         else {
             return Ok(false);
         };
-        let (ours, theirs) = (self.checkout.file(path), path::under(main, path));
+        let ours = self.checkout.file(path);
+        let theirs = path::under(main, path);
         let Some(other) = Stat::of(&theirs)?
             .filter(|other| other.size == stat.size && other.is_link() == stat.is_link())
         else {

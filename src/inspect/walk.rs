@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 use bstr::{BString, ByteSlice};
 use rayon::prelude::*;
 
-use super::problems::Problem;
+use super::problems::FileProblem;
 use super::tally::keep_a_sample;
 use super::{Depth, Options};
 use crate::git::Checkout;
@@ -75,7 +75,7 @@ pub struct Walked<'i> {
     /// Folders with too many untracked names, of which only a sample is among those.
     pub unread: Vec<BString>,
     pub has_hard_links: bool,
-    pub problems: Vec<Problem>,
+    pub problems: Vec<FileProblem>,
 }
 
 struct Walker<'a, 'i> {
@@ -157,9 +157,8 @@ pub(super) fn as_git_spells(checkout: &Checkout, folder: &Folder, name: &BString
         return name.clone();
     }
     // The setting may have come along with a repository that was copied from a Mac.
-    let (spelled, stat) = (composed(name), |name: &[u8]| {
-        folder.stat(name).unwrap_or(None)
-    });
+    let spelled = composed(name);
+    let stat = |name: &[u8]| folder.stat(name).unwrap_or(None);
     if stat(&spelled).is_some() && stat(&spelled) == stat(name) {
         spelled
     } else {
@@ -199,7 +198,8 @@ impl<'i> Walker<'_, 'i> {
             keep_a_sample(&mut folder.names);
             self.note(|walked| walked.unread.push(span.folder().into()));
         }
-        let (mut leaves, mut folders) = (Vec::with_capacity(folder.names.len()), Vec::new());
+        let mut leaves = Vec::with_capacity(folder.names.len());
+        let mut folders = Vec::new();
         let mut known = Vec::with_capacity(folder.names.len());
         for (name, child) in span.children() {
             known.push(name);

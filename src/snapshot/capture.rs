@@ -73,15 +73,18 @@ impl<'a> Capture<'a> {
 
     /// With `wip`, the state as if that commit had never been made. The output that was read is still among its files.
     pub fn contents(&mut self, wip: Option<&OwnWip>) -> Result<Contents> {
-        let (repo, inspection) = (self.checkout.repo, self.inspection);
+        let repo = self.checkout.repo;
+        let inspection = self.inspection;
         let head = Head {
             commit: wip.map(|wip| wip.parent).or(inspection.head.commit),
             ..inspection.head.clone()
         };
         let base = repo.tree_of(head.commit)?;
-        let (mut staged, mut files) = (Edits::new(), Edits::new());
+        let mut staged = Edits::new();
+        let mut files = Edits::new();
         if let Some(wip) = wip {
-            (staged, files) = (wip.staged(repo)?, wip.changes(repo)?);
+            staged = wip.staged(repo)?;
+            files = wip.changes(repo)?;
             self.blobs.extend(wip.snapshot.blobs(&self.project.store()));
             let earlier = wip.snapshot.manifest(self.project).unwrap_or_default();
             self.reader.manifest.0.extend(
@@ -102,10 +105,8 @@ impl<'a> Capture<'a> {
         self.note_unseen();
         self.note_submodules();
         self.reader.manifest.0.append(&mut self.unread.caught_up);
-        let (mut manifest, mut committed) = (
-            std::mem::take(&mut self.reader.manifest),
-            Lookup::new(repo, base),
-        );
+        let mut manifest = std::mem::take(&mut self.reader.manifest);
+        let mut committed = Lookup::new(repo, base);
         manifest.0.sort();
         manifest.0.dedup();
         let mut contents = Contents {
@@ -121,7 +122,8 @@ impl<'a> Capture<'a> {
     }
 
     fn read_files(&mut self, in_index: &Edits) -> Result<()> {
-        let (mut for_git, mut for_store) = (Vec::new(), Vec::new());
+        let mut for_git = Vec::new();
+        let mut for_store = Vec::new();
         for item in &self.inspection.items {
             match item.stat {
                 _ if self.unread.has(item) => {}
@@ -343,7 +345,8 @@ impl<'a> Capture<'a> {
     }
 
     fn accept(&mut self, path: &[u8], fingerprint: Fingerprint) {
-        let (stat, config) = (fingerprint.stat, &self.checkout.config);
+        let stat = fingerprint.stat;
+        let config = &self.checkout.config;
         let tracked = self
             .inspection
             .index
@@ -471,7 +474,8 @@ impl<'a> Capture<'a> {
     }
 
     fn read_git_folder(&mut self) {
-        let (git_dir, inspection) = (&self.checkout.worktree.git_dir, self.inspection);
+        let git_dir = &self.checkout.worktree.git_dir;
+        let inspection = self.inspection;
         for kept in inspection
             .operation
             .files

@@ -31,15 +31,22 @@ pub(super) fn between(
     after: &Contents,
 ) -> Result<ChangeKind> {
     let [before, after] = &Contents::with_small_data(&project.store(), [before, after]);
-    let (mut old, mut new) = (before.view(&project.repo)?, after.view(&project.repo)?);
+    let mut old = before.view(&project.repo)?;
+    let mut new = after.view(&project.repo)?;
     let mut has_worked = before.head != after.head || before.staged != after.staged;
-    let (mut has_deleted, mut has_reverted, mut has_deleted_source) = (false, false, false);
-    let (mut has_logged, mut has_deleted_logs, mut has_perhaps_worked) = (false, false, false);
+    let mut has_deleted = false;
+    let mut has_reverted = false;
+    let mut has_deleted_source = false;
+    let mut has_logged = false;
+    let mut has_deleted_logs = false;
+    let mut has_perhaps_worked = false;
     for path in old.paths().union(&new.paths()) {
         if !new.has_seen(path)? {
             continue;
         }
-        let (was, is, committed) = (old.version(path)?, new.version(path)?, new.at_head(path)?);
+        let was = old.version(path)?;
+        let is = new.version(path)?;
+        let committed = new.at_head(path)?;
         let is_in_a_new_commit = committed != old.at_head(path)?;
         let is_stored =
             matches!(is, Some(Version::Stored { .. })) && !after.files.contains_key(*path);

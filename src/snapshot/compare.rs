@@ -77,8 +77,10 @@ pub enum Place {
 pub fn files(project: &Project, before: &Contents, after: &Contents) -> Result<Vec<Changed>> {
     let repo = &project.repo;
     let [before, after] = &Contents::with_small_data(&project.store(), [before, after]);
-    let (mut old, mut new) = (before.view(repo)?, after.view(repo)?);
-    let (old_modes, new_modes) = (unusual_permissions(before), unusual_permissions(after));
+    let mut old = before.view(repo)?;
+    let mut new = after.view(repo)?;
+    let old_modes = unusual_permissions(before);
+    let new_modes = unusual_permissions(after);
     let mut paths: BTreeSet<BString> = repo
         .diff(
             repo.tree_of(before.head.commit)?,
@@ -211,11 +213,9 @@ fn across_output(
     }
     let mut whole = other.clone();
     let uncopied = whole.add_current_output(&project.store());
-    let (mut one, mut two, mut found) = (
-        plain.view(&project.repo)?,
-        whole.view(&project.repo)?,
-        Vec::new(),
-    );
+    let mut one = plain.view(&project.repo)?;
+    let mut two = whole.view(&project.repo)?;
+    let mut found = Vec::new();
     for file in paths {
         let Some(version) = one.version(file)? else {
             continue;
@@ -271,7 +271,8 @@ pub fn is_the_same(
     new: &mut View,
     file: &BString,
 ) -> Result<bool> {
-    let (was, is) = (old.version(file)?, new.version(file)?);
+    let was = old.version(file)?;
+    let is = new.version(file)?;
     Ok(was == is || is_twin(project, old, file, is)? || is_twin(project, new, file, was)?)
 }
 

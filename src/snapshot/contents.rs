@@ -9,9 +9,10 @@ use anyhow::{Result, ensure};
 use bstr::{BStr, BString, ByteSlice};
 use serde::{Deserialize, Serialize};
 
+use super::error::SnapshotError;
 use super::manifest::{Held, Manifest, ManifestLine, STAGES};
 use super::{Blobs, Output};
-use crate::error::failure;
+use crate::error::Explained;
 use crate::git::objects::pack::Pack;
 use crate::git::objects::trees::{self, Edits, Lookup, SUBMODULE, TreeEntry};
 use crate::git::{Head, Oid, Repo};
@@ -95,7 +96,7 @@ impl Contents {
             .collect()
     }
 
-    /// Makes `blobs` name just the blobs of this state, and has the intake take those that it lacks:
+    /// Makes `blobs` name just the blobs of this state, and has the writer take those that it lacks:
     /// from `store`, or else from git. A partial clone may have neither.
     pub fn store_blobs(
         &mut self,
@@ -327,14 +328,7 @@ impl Contents {
         if let Some(commit) = self.head.commit
             && !repo.has_object(commit)?
         {
-            let cause = format!(
-                "that work builds on commit {}, which neither git nor the vault has",
-                commit.short()
-            );
-            return Err(failure(
-                cause,
-                "fetch it from a remote that has it; `wt restore ID --to DIR` gives the saved files",
-            ));
+            return Err(SnapshotError::BaseMissing(commit).failed());
         }
         let lines = self
             .manifest

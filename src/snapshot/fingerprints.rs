@@ -50,7 +50,7 @@ const MANY_FILES: usize = 100;
 pub type Fingerprints = HashMap<BString, Fingerprint>;
 
 #[derive(Serialize, Deserialize)]
-struct File {
+struct StoredMemory {
     /// Only this snapshot's files are sure to exist.
     snapshot: Oid,
     files: Vec<(Raw, Fingerprint)>,
@@ -94,9 +94,9 @@ fn read<T: DeserializeOwned>(file: &Path) -> Option<T> {
 
 impl Memory {
     pub fn load(project: &Project, id: TreeId, newest: Option<Oid>) -> Self {
-        let file =
-            read::<File>(&project.file_of(id, ENDING)).filter(|file| Some(file.snapshot) == newest);
-        let Some(File {
+        let file = read::<StoredMemory>(&project.file_of(id, ENDING))
+            .filter(|file| Some(file.snapshot) == newest);
+        let Some(StoredMemory {
             files,
             folders,
             copied_in_turn,
@@ -125,7 +125,8 @@ impl Memory {
         now: &Inspection,
         saved: &[Output],
     ) -> Vec<Output> {
-        let (found, mut unchanged) = (now.outputs(), Vec::new());
+        let found = now.outputs();
+        let mut unchanged = Vec::new();
         for (root, hash) in &self.folders {
             let is_stored =
                 |output: &&Output| output.is_in(&project.store()) && !output.is_left_out();
@@ -206,7 +207,7 @@ impl Memory {
             .collect();
         durable::write_unsynced(
             &project.file_of(id, ENDING),
-            &serde_json::to_vec(&File {
+            &serde_json::to_vec(&StoredMemory {
                 snapshot,
                 files,
                 folders,

@@ -64,16 +64,23 @@ fn read(
     capture.reader.problems.ensure_none().map(|()| reading)
 }
 
-/// The files of its pieces are in its manifest too, and small data is no piece.
-pub fn glance(tree: &LockedTree) -> Result<(Inspection, Contents)> {
+/// Inspects the tree, and recalls what need not be read.
+fn survey(tree: &LockedTree, options: Options) -> Result<(Inspection, Memory, Unread)> {
     let project = tree.project;
     let options = Options {
         occasion: Occasion::Look,
-        ..reading::options_for(tree, Reason::Restore)
+        ..options
     };
     let now = inspect::inspect(&tree.checkout, &project.settings, &options)?;
     let newest = latest(project, tree.record.id)?;
-    let (memory, mut unread) = recall(project, &tree.checkout, &tree.record, newest.as_ref(), &now);
+    let (memory, unread) = recall(project, &tree.checkout, &tree.record, newest.as_ref(), &now);
+    Ok((now, memory, unread))
+}
+
+/// The present, file by file: those of its pieces are in its manifest too, and small data is no piece.
+pub fn glance(tree: &LockedTree) -> Result<(Inspection, Contents)> {
+    let project = tree.project;
+    let (now, memory, mut unread) = survey(tree, reading::options_for(tree, Reason::Restore))?;
     let mut unread_files = Vec::new();
     unread.pieces.retain(|piece| {
         if piece.is_left_out() {
@@ -102,16 +109,17 @@ pub fn glance(tree: &LockedTree) -> Result<(Inspection, Contents)> {
 
 /// The present in the form that a snapshot has, to compare it with those.
 pub fn look(tree: &LockedTree) -> Result<Contents> {
-    let project = tree.project;
-    let options = Options {
-        occasion: Occasion::Look,
-        asks_the_keeper: true,
-        ..reading::options_for(tree, Reason::Restore)
-    };
-    let now = inspect::inspect(&tree.checkout, &project.settings, &options)?;
-    let newest = latest(project, tree.record.id)?;
-    let (memory, unread) = recall(project, &tree.checkout, &tree.record, newest.as_ref(), &now);
-    Ok(read(project, &tree.checkout, now.complete()?, &memory, unread)?.contents)
+    let mut options = reading::options_for(tree, Reason::Restore);
+    options.asks_the_keeper = true;
+    let (now, memory, unread) = survey(tree, options)?;
+    let reading = read(
+        tree.project,
+        &tree.checkout,
+        now.complete()?,
+        &memory,
+        unread,
+    )?;
+    Ok(reading.contents)
 }
 
 /// Whether the tree's newest snapshot holds just this state. A large file that was written since counts as changed.

@@ -181,7 +181,8 @@ pub fn pin_stash(project: &Project, checkout: TreeId, entry: Oid) -> Result<Oid>
     let mut contents = contents_of_stash(&project.repo, entry)?;
     let _store = project.hold_store()?;
     add_large_files(project, &mut contents)?;
-    let (id, stash_of) = (TreeId::random(), Some(checkout));
+    let id = TreeId::random();
+    let stash_of = Some(checkout);
     let owner = DeletedBranch {
         id,
         name: Raw::of("stash"),

@@ -211,7 +211,8 @@ impl<'a> Reader<'a> {
             must_wait |= !is_unchanged && matches!(self.need(file, STORED), Need::Reuse(_));
         }
         let attempts = if must_wait { 0 } else { DATABASE_ATTEMPTS };
-        let (began, drafts_before) = (Instant::now(), self.writer.drafts());
+        let began = Instant::now();
+        let drafts_before = self.writer.drafts();
         for _ in 0..attempts {
             let attempt = self.copy_database(main);
             if let Some(Some(copies)) = self.problems.or_note(attempt) {
@@ -241,7 +242,8 @@ impl<'a> Reader<'a> {
 
     /// None if it was written to meanwhile.
     fn copy_database(&mut self, main: &[u8]) -> Result<Option<Vec<(BString, Fingerprint)>>> {
-        let (before, mut copies) = (Moment::of(self.root, main)?, Vec::new());
+        let before = Moment::of(self.root, main)?;
+        let mut copies = Vec::new();
         for member in database::family(main) {
             let location = path::under(self.root, &member);
             let Some(stat) = Stat::of(&location)?.filter(Stat::has_content) else {

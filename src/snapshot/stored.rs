@@ -3,19 +3,16 @@
 use anyhow::Result;
 use bstr::ByteSlice;
 
+use super::error::SnapshotError;
 use super::manifest::Manifest;
 use super::{Blobs, ChangeKind, Contents, Output, edits};
-use crate::error::{Hint, OR, OrLog, failure};
+use crate::error::{Explained, Hint, OrLog};
 use crate::git::objects::trees::Edits;
 use crate::git::{Head, Oid, Repo};
-use crate::os::path;
 use crate::state::{Project, Record, Rename, Stamp, TreeId};
-use crate::text::{some_of, word};
 use crate::vault::log::{self, Lists, LogEntry};
 use crate::vault::store::Store;
 use crate::vault::{StoreKey, commits};
-
-const WAY_ROUND: &str = "`wt log` lists the other snapshots, and `wt restore ID --to DIR` gives what is left of this one";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Reason {
@@ -99,8 +96,7 @@ impl Snapshot {
     }
 
     pub fn load(repo: &Repo, id: Oid) -> Result<Self> {
-        let cause = || format!("the vault has no snapshot {}", id.short());
-        Self::with_id(repo, id)?.ok_or_else(|| failure(cause(), "`wt log` lists those that it has"))
+        Self::with_id(repo, id)?.ok_or_else(|| SnapshotError::NotFound(id).failed())
     }
 
     /// With the name that its branch has now.
@@ -147,7 +143,7 @@ impl Snapshot {
         self.head == other.head && self.lists != other.lists && with_its_output == other.lists
     }
 
-    /// Whether the user saved, removed or rewound the tree in just this state.
+    /// Whether the user saved or removed the tree in just this state, or reached it by an undo.
     pub fn was_asked_for(&self, record: &Record) -> bool {
         [
             Reason::Save.name(),
@@ -165,12 +161,14 @@ impl Snapshot {
 
     /// From HEAD to the index.
     pub fn staged(&self, repo: &Repo) -> Result<Edits> {
-        edits::read(&Store::of(repo), self.lists.index, &mut Blobs::new()).hint(WAY_ROUND)
+        edits::read(&Store::of(repo), self.lists.index, &mut Blobs::new())
+            .or_explain(SnapshotError::Damaged)
     }
 
     /// From HEAD to the files that git would show, untracked ones included.
     pub fn files(&self, repo: &Repo) -> Result<Edits> {
-        edits::read(&Store::of(repo), self.lists.files, &mut Blobs::new()).hint(WAY_ROUND)
+        edits::read(&Store::of(repo), self.lists.files, &mut Blobs::new())
+            .or_explain(SnapshotError::Damaged)
     }
 
     /// Those that can be read.
@@ -191,7 +189,7 @@ impl Snapshot {
         self.lists
             .manifest
             .map_or(Ok(Manifest::default()), read)
-            .hint(WAY_ROUND)
+            .or_explain(SnapshotError::Damaged)
     }
 
     /// In the order of their roots. The store may no longer have their files.
@@ -204,7 +202,7 @@ impl Snapshot {
         self.lists
             .output
             .map_or(Ok(Vec::new()), read)
-            .hint(WAY_ROUND)
+            .or_explain(SnapshotError::Damaged)
     }
 
     /// Makes do without the lists that cannot be read. True if there were any.
@@ -247,17 +245,12 @@ impl Snapshot {
         let Some(commit) = self.lost_base(project)? else {
             return Ok(());
         };
-        let id = self.id.short();
-        let beside = word(path::bytes(&project.folder_for_copy(self.id)));
-        Err(failure(
-            format!(
-                "snapshot {id} builds on commit {}, which neither git nor the vault has in full",
-                commit.short()
-            ),
-            format!(
-                "fetch it from a clone that has it{OR}to get all that is left: wt restore {id} --to {beside}"
-            ),
-        ))
+        let error = SnapshotError::BaseIncomplete {
+            snapshot: self.id,
+            commit,
+            free_folder: project.folder_for_copy(self.id),
+        };
+        Err(error.failed())
     }
 
     /// Git gets back the commits that it builds on, if it has lost them.
@@ -270,8 +263,10 @@ impl Snapshot {
         let mut blobs = Blobs::new();
         Ok(Contents {
             head: self.head.clone(),
-            staged: edits::read(store, self.lists.index, &mut blobs).hint(WAY_ROUND)?,
-            files: edits::read(store, self.lists.files, &mut blobs).hint(WAY_ROUND)?,
+            staged: edits::read(store, self.lists.index, &mut blobs)
+                .or_explain(SnapshotError::Damaged)?,
+            files: edits::read(store, self.lists.files, &mut blobs)
+                .or_explain(SnapshotError::Damaged)?,
             manifest: self.manifest_in(store)?,
             outputs: self.outputs_in(store)?,
             blobs,
@@ -322,11 +317,11 @@ pub fn find(project: &Project, prefix: &[u8]) -> Result<Option<Snapshot>> {
         .map(|(owner, entry)| Snapshot::of(owner, entry))
         .collect();
     if found.len() > 1 {
-        let cause = format!(
-            "{prefix} could be {}",
-            some_of(found.iter().map(|snapshot| snapshot.id.to_string()))
-        );
-        return Err(failure(cause, "give more of the id"));
+        let error = SnapshotError::Ambiguous {
+            prefix: prefix.into(),
+            ids: found.iter().map(|snapshot| snapshot.id).collect(),
+        };
+        return Err(error.failed());
     }
     Ok(found.pop().map(|found| {
         let renames = renames_of(project, found.tree_id);

@@ -7,6 +7,7 @@ use anyhow::{Context, Result};
 use bstr::BString;
 
 use super::capture::Capture;
+use super::error::SnapshotError;
 use super::fingerprints::Memory;
 use super::large::{Chooser, Unread};
 use super::noting::note_repository;
@@ -16,7 +17,8 @@ use super::wip::{OwnWip, is_wip};
 use super::{
     ChangeKind, Contents, Draft, Limits, Reason, Snapshot, change, latest, pins, uncopied,
 };
-use crate::error::{OrLog, failure};
+use crate::error::{Explained, OrLog};
+use crate::git::Oid;
 use crate::git::objects::pack::Writes;
 use crate::git::objects::trees::Edits;
 use crate::inspect::{self, Class, Inspection, Options, Scope};
@@ -26,7 +28,6 @@ use crate::state::usage;
 use crate::state::{
     LockedTree, Noted, Occasion, Owner, Project, Raw, Reach, Stamp, Turn, Urgency, ignored,
 };
-use crate::text::{show, some_of};
 use crate::vault::{TurnEnd, commits, log};
 
 pub struct Taken {
@@ -55,29 +56,17 @@ impl Taken {
     /// For when the ignored files are about to be deleted too.
     pub fn ensure_output(&self) -> Result<()> {
         if !self.no_room.is_empty() {
-            let cause = format!(
-                "the disk has no room for a copy of {}",
-                some_of(self.no_room.iter().map(show))
-            );
-            return Err(failure(
-                cause,
-                "make room, or delete that by hand; `wt doctor` shows what wt keeps",
-            ));
+            return Err(SnapshotError::NoRoom(self.no_room.clone()).failed());
         }
-        if self.busy.is_empty() {
-            return Ok(());
+        if !self.busy.is_empty() {
+            return Err(SnapshotError::KeepsChanging(self.busy.clone()).failed());
         }
-        let cause = format!(
-            "{} keeps changing, so no sound copy can be made",
-            some_of(self.busy.iter().map(show))
-        );
-        Err(failure(cause, "stop the program that writes to it"))
+        Ok(())
     }
 }
 
 pub fn take(tree: &mut LockedTree, reason: Reason) -> Result<Taken> {
-    take_with(tree, reason, options_for(tree, reason), None, When::Always)?
-        .context("no snapshot was taken")
+    take_always(tree, reason, options_for(tree, reason))
 }
 
 /// For where the reason alone does not say which large things are to be copied.
@@ -86,7 +75,7 @@ pub fn take_on(tree: &mut LockedTree, reason: Reason, occasion: Occasion) -> Res
         occasion,
         ..options_for(tree, reason)
     };
-    take_with(tree, reason, options, None, When::Always)?.context("no snapshot was taken")
+    take_always(tree, reason, options)
 }
 
 /// For an agent's hook.
@@ -113,7 +102,7 @@ pub fn take_with_these(
         asks_the_keeper: false,
         ..quick_options(tree, reason)
     };
-    take_with(tree, reason, options, None, When::Always)?.context("no snapshot was taken")
+    take_always(tree, reason, options)
 }
 
 /// Takes none of a tree that has never had anything to lose.
@@ -129,14 +118,7 @@ pub fn take_if_needed(tree: &mut LockedTree, reason: Reason) -> Result<Option<Ta
 
 /// Like [`take`], with the keeper's help. Not for before a tree is parked or removed.
 pub fn take_quickly(tree: &mut LockedTree, reason: Reason) -> Result<Taken> {
-    take_with(
-        tree,
-        reason,
-        quick_options(tree, reason),
-        None,
-        When::Always,
-    )?
-    .context("no snapshot was taken")
+    take_always(tree, reason, quick_options(tree, reason))
 }
 
 pub fn take_quickly_if_needed(tree: &mut LockedTree, reason: Reason) -> Result<Option<Taken>> {
@@ -182,6 +164,11 @@ enum When {
     IfNeeded,
 }
 
+fn take_always(tree: &mut LockedTree, reason: Reason, options: Options) -> Result<Taken> {
+    take_with(tree, reason, options, None, When::Always)?.context("no snapshot was taken")
+}
+
+/// Turns to the inner vault if the other one is full.
 fn take_with(
     tree: &mut LockedTree,
     reason: Reason,
@@ -217,22 +204,15 @@ fn take_checkout(
     when: When,
 ) -> Result<Option<Taken>> {
     tree.ensure_present()?;
-    let (project, repo) = (tree.project, &tree.project.repo);
+    let project = tree.project;
+    let repo = &tree.project.repo;
     let previous = latest(project, tree.record.id)?;
     let mut memory = Memory::load(
         project,
         tree.record.id,
         previous.as_ref().map(|snapshot| snapshot.id),
     );
-    let stored = memory
-        .files
-        .iter()
-        .filter(|(_, fingerprint)| fingerprint.blob.is_none() || fingerprint.is_converted);
-    options.reread.extend(stored.map(|(path, _)| path.clone()));
-    // A command's snapshot may have seen a write of which the keeper got no event.
-    if let Some(scope) = &mut options.scope {
-        *scope = Scope::of(scope.paths().chain(memory.files.keys()).cloned());
-    }
+    add_remembered_files(&mut options, &memory);
     let mut inspection = inspect::inspect(&tree.checkout, &project.settings, &options)?;
     ignored::note_seen(tree, &inspection.ignored).or_log("what is ignored is not remembered");
     let newest_stamp = previous.as_ref().map(|previous| previous.stamp).or(tree
@@ -252,43 +232,15 @@ fn take_checkout(
     }
 
     let store = project.hold_store()?;
-    let saved_output = previous
-        .as_ref()
-        .and_then(|previous| previous.outputs(project).ok());
-    // A removal reuses no output.
-    let reusable = if reason == Reason::Remove {
-        Vec::new()
-    } else {
-        saved_output.unwrap_or_default()
-    };
-    let unchanged = memory.recall_output(project, tree.record.id, &inspection, &reusable);
     let copied_before = memory.copied_in_turn.clone();
-    if options.occasion == Occasion::TurnStart || tree.record.turns.is_empty() {
-        memory.copied_in_turn.clear();
-    }
-    let unread = if reason == Reason::Remove {
-        let room = room_for_output(project, reason);
-        Unread {
-            pieces: uncopied::leave_to_the_trash(&tree.checkout, &mut inspection, room),
-            ..Unread::default()
-        }
-    } else {
-        let chooser = Chooser {
-            project,
-            checkout: &tree.checkout,
-            options: &options,
-            inspection: &inspection,
-            memory: &memory,
-            previous: previous.as_ref(),
-            pieces: &reusable,
-            unchanged,
-        };
-        let (unread, copied) = chooser.choose();
-        if matches!(options.occasion, Occasion::TurnStart | Occasion::Hook) {
-            memory.copied_in_turn.extend(copied);
-        }
-        unread
-    };
+    let unread = choose_unread(
+        tree,
+        reason,
+        &options,
+        previous.as_ref(),
+        &mut inspection,
+        &mut memory,
+    );
     let mut capture = Capture::new(
         project,
         &tree.checkout,
@@ -300,10 +252,10 @@ fn take_checkout(
         .as_ref()
         .map(|previous| previous.blobs(&project.store()))
         .unwrap_or_default();
-    let verifies = matches!(reason, Reason::Save | Reason::Remove | Reason::SessionEnd);
-    capture.reader.writer.verifies = verifies;
-    (capture.unread, capture.reader.limits, capture.reader.room) =
-        (unread, limits, room_for_output(project, reason));
+    capture.reader.writer.verifies = verifies(reason);
+    capture.unread = unread;
+    capture.reader.limits = limits;
+    capture.reader.room = room_for_output(project, reason);
     let Reading {
         contents,
         lists,
@@ -330,26 +282,7 @@ fn take_checkout(
     }
     writer.finish(&keys)?;
 
-    let mut objects = pins::of_operation(&tree.checkout, &inspection)?;
-    objects.extend(pins::staged_pointers(repo, &contents));
-    let named: Vec<_> = contents
-        .head
-        .commit
-        .iter()
-        .chain(&objects)
-        .copied()
-        .collect();
-    let limit = limit_for_commits(project, reason);
-    if verifies {
-        commits::distrust_changed(project).or_log("the packs are taken as they are");
-    }
-    match commits::keep(project, &named, limit) {
-        Err(error) if files::is_for_lack_of_room(&error) && project.has_more_room_inside() => {
-            return Err(error);
-        }
-        // The files matter most, and a damaged repository must not keep them from being saved.
-        kept => _ = kept.or_log("the next snapshot takes in the commits"),
-    }
+    let objects = keep_commits(tree, reason, &inspection, &contents)?;
 
     let previous_id = previous.as_ref().map(|previous| previous.id);
     // Only the keeper's own snapshots come at any moment.
@@ -415,6 +348,100 @@ fn take_checkout(
     }))
 }
 
+/// Whether what the vault has already is checked before it is counted on.
+fn verifies(reason: Reason) -> bool {
+    matches!(reason, Reason::Save | Reason::Remove | Reason::SessionEnd)
+}
+
+/// Has the inspection look again at what the last snapshot read.
+fn add_remembered_files(options: &mut Options, memory: &Memory) {
+    let stored = memory
+        .files
+        .iter()
+        .filter(|(_, fingerprint)| fingerprint.blob.is_none() || fingerprint.is_converted);
+    options.reread.extend(stored.map(|(path, _)| path.clone()));
+    // A command's snapshot may have seen a write of which the keeper got no event.
+    if let Some(scope) = &mut options.scope {
+        *scope = Scope::of(scope.paths().chain(memory.files.keys()).cloned());
+    }
+}
+
+/// What this snapshot does not read: unchanged output, and large things that it leaves out.
+fn choose_unread(
+    tree: &LockedTree,
+    reason: Reason,
+    options: &Options,
+    previous: Option<&Snapshot>,
+    inspection: &mut Inspection,
+    memory: &mut Memory,
+) -> Unread {
+    let project = tree.project;
+    let saved_output = previous.and_then(|previous| previous.outputs(project).ok());
+    // A removal reuses no output.
+    let reusable = if reason == Reason::Remove {
+        Vec::new()
+    } else {
+        saved_output.unwrap_or_default()
+    };
+    let unchanged = memory.recall_output(project, tree.record.id, inspection, &reusable);
+    if options.occasion == Occasion::TurnStart || tree.record.turns.is_empty() {
+        memory.copied_in_turn.clear();
+    }
+    if reason == Reason::Remove {
+        let room = room_for_output(project, reason);
+        return Unread {
+            pieces: uncopied::leave_to_the_trash(&tree.checkout, inspection, room),
+            ..Unread::default()
+        };
+    }
+    let chooser = Chooser {
+        project,
+        checkout: &tree.checkout,
+        options,
+        inspection,
+        memory,
+        previous,
+        pieces: &reusable,
+        unchanged,
+    };
+    let (unread, copied) = chooser.choose();
+    if matches!(options.occasion, Occasion::TurnStart | Occasion::Hook) {
+        memory.copied_in_turn.extend(copied);
+    }
+    unread
+}
+
+/// Takes what the state builds on into the vault. Returns the objects that it names besides HEAD.
+fn keep_commits(
+    tree: &LockedTree,
+    reason: Reason,
+    inspection: &Inspection,
+    contents: &Contents,
+) -> Result<Vec<Oid>> {
+    let project = tree.project;
+    let mut objects = pins::of_operation(&tree.checkout, inspection)?;
+    objects.extend(pins::staged_pointers(&project.repo, contents));
+    let named: Vec<_> = contents
+        .head
+        .commit
+        .iter()
+        .chain(&objects)
+        .copied()
+        .collect();
+    let limit = limit_for_commits(project, reason);
+    if verifies(reason) {
+        commits::distrust_changed(project).or_log("the packs are taken as they are");
+    }
+    match commits::keep(project, &named, limit) {
+        Err(error) if files::is_for_lack_of_room(&error) && project.has_more_room_inside() => {
+            return Err(error);
+        }
+        // The files matter most, and a damaged repository must not keep them from being saved.
+        kept => _ = kept.or_log("the next snapshot takes in the commits"),
+    }
+    Ok(objects)
+}
+
 /// For a checkout that has none yet. If it is just as git checked it out, that is noted, for an undo to go back to.
 fn needs_no_snapshot(tree: &mut LockedTree, reason: Reason, found: &Inspection) -> Result<bool> {
     if !found.problems.is_empty() || !found.findings().is_empty() {
@@ -428,7 +455,8 @@ fn needs_no_snapshot(tree: &mut LockedTree, reason: Reason, found: &Inspection) 
                 Class::Cache | Class::Empty | Class::CleanSubmodule
             )
         });
-    let (commit, branch) = (found.head.commit, found.head.branch.as_ref().map(Raw::of));
+    let commit = found.head.commit;
+    let branch = found.head.branch.as_ref().map(Raw::of);
     let is_as_noted = tree
         .record
         .noted

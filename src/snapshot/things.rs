@@ -89,7 +89,7 @@ impl LargeThing<'_> {
     }
 }
 
-/// Those at stake first, and then the smallest.
+/// Those at risk first, and then the smallest.
 pub fn large_ones<'i>(
     checkout: &Checkout,
     policy: &Policy,

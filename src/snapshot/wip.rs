@@ -58,7 +58,8 @@ pub fn search(
     revisions: &[String],
     except: &[BString],
 ) -> Result<Vec<Oid>> {
-    let (filter, mut wips) = (format!("--grep={TRAILER}: "), Vec::new());
+    let filter = format!("--grep={TRAILER}: ");
+    let mut wips = Vec::new();
     for id in repo
         .git
         .search(&[&[filter.as_str()], options].concat(), revisions, except)?
@@ -142,9 +143,10 @@ impl OwnWip {
     /// snapshot is gone.
     pub fn load(repo: &Repo, id: Oid) -> Result<Option<Self>> {
         let commit = repo.commit(id)?;
-        let (true, Some(snapshot), &[parent]) =
-            (is_wip(&commit), snapshot_of(&commit), &commit.parents[..])
-        else {
+        let Some(snapshot) = snapshot_of(&commit).filter(|_| is_wip(&commit)) else {
+            return Ok(None);
+        };
+        let [parent] = commit.parents[..] else {
             return Ok(None);
         };
         let snapshot = Snapshot::with_id(repo, snapshot)?;
@@ -202,7 +204,8 @@ impl OwnWip {
             return Ok(false);
         }
         // An interactive rebase can reword it or fold commits into it, and a reflog can be off.
-        let (changes, parked) = (self.changes(repo)?, self.snapshot.files(repo)?);
+        let changes = self.changes(repo)?;
+        let parked = self.snapshot.files(repo)?;
         let is_rebased = Some(self.parent) != self.snapshot.head.commit;
         let commit = repo.commit(self.commit)?;
         Ok(commit.subject().contains_str(" changed file")
@@ -234,7 +237,8 @@ impl OwnWip {
 
     /// What was staged when it was made, as edits to its parent.
     pub fn staged(&self, repo: &Repo) -> Result<Edits> {
-        let (staged, first_parent) = (self.snapshot.staged(repo)?, self.snapshot.head.commit);
+        let staged = self.snapshot.staged(repo)?;
+        let first_parent = self.snapshot.head.commit;
         if first_parent == Some(self.parent) {
             return Ok(staged);
         }
@@ -243,11 +247,9 @@ impl OwnWip {
             repo.tree_of(first_parent)?,
             repo.tree_of(Some(self.parent))?,
         )?;
-        let (parked, changes, mut kept) = (
-            self.snapshot.files(repo)?,
-            self.changes(repo)?,
-            Edits::new(),
-        );
+        let parked = self.snapshot.files(repo)?;
+        let changes = self.changes(repo)?;
+        let mut kept = Edits::new();
         for (path, entry) in staged {
             if !moved.contains_key(&path) {
                 kept.insert(path, entry);

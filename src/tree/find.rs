@@ -1,13 +1,13 @@
 //! From what the user typed to one tree.
 
 use std::collections::HashSet;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use bstr::{BString, ByteSlice};
 
 use super::pull_request::PullRequest;
-use crate::error::{failure, refusal};
+use crate::error::Explained;
 use crate::git::Worktree;
 use crate::git::locate::{Location, working_folder};
 use crate::history::{self, Worth};
@@ -16,6 +16,33 @@ use crate::os::{files, path};
 use crate::snapshot;
 use crate::state::{DeletedBranch, Owner, Project, Record, TreeId, Whereabouts};
 use crate::text::{show, show_path, word};
+
+#[derive(Debug, thiserror::Error)]
+pub enum FindError {
+    #[error("there is no tree named {}", word(.typed))]
+    Unknown {
+        typed: BString,
+        similar: Option<BString>,
+        /// Why some tree's record cannot be read.
+        damaged: Option<anyhow::Error>,
+    },
+    #[error("{} could be {}", show(.typed), any_of(.folders))]
+    Ambiguous {
+        typed: BString,
+        folders: Vec<PathBuf>,
+    },
+    #[error("{} was removed", show(.0))]
+    Removed(BString),
+    #[error("{} is a copy of {}", show_path(.copy), show_path(.original))]
+    InACopy { copy: PathBuf, original: PathBuf },
+    #[error("this folder is in no tree")]
+    InNoTree,
+}
+
+fn any_of(folders: &[PathBuf]) -> String {
+    let shown: Vec<String> = folders.iter().map(|folder| show_path(folder)).collect();
+    shown.join(" or ")
+}
 
 #[derive(Clone)]
 pub enum Target {
@@ -107,11 +134,7 @@ pub fn find(project: &Project, typed: Option<&[u8]>) -> Result<Target> {
 pub fn find_live(project: &Project, typed: Option<&[u8]>) -> Result<Worktree> {
     let target = find(project, typed)?;
     let Target::Live(tree) = target else {
-        let name = target.name(project);
-        return Err(failure(
-            format!("{} was removed", show(&name)),
-            format!("bring it back with: wt restore {}", word(&name)),
-        ));
+        return Err(FindError::Removed(target.name(project)).failed());
     };
     Ok(tree)
 }
@@ -173,21 +196,11 @@ fn current(project: &Project) -> Result<Target> {
         location.top,
     ) {
         (Some(tree), ..) => Ok(Target::Live(tree)),
-        (None, Some(original), Some(top)) => {
-            let cause = format!(
-                "{} is a copy of {}",
-                show_path(&top),
-                show_path(&original.path)
-            );
-            Err(refusal(
-                cause,
-                "use the original, or run `git worktree repair` in the copy's main checkout",
-            ))
+        (None, Some(original), Some(copy)) => {
+            let original = original.path;
+            Err(FindError::InACopy { copy, original }.refused())
         }
-        _ => Err(failure(
-            "this folder is in no tree",
-            "name one; `wt list` shows them",
-        )),
+        _ => Err(FindError::InNoTree.failed()),
     }
 }
 
@@ -283,7 +296,7 @@ pub fn namesakes(project: &Project, typed: &[u8]) -> Result<Vec<Owner>> {
         .collect())
 }
 
-fn as_path(typed: &[u8]) -> Option<std::path::PathBuf> {
+fn as_path(typed: &[u8]) -> Option<PathBuf> {
     if typed.is_empty() {
         None
     } else {
@@ -310,9 +323,11 @@ pub fn look_up(project: &Project, typed: &[u8]) -> Result<Option<Target>> {
         [] => {}
         [tree] => return Ok(Some(Target::Live(tree.clone()))),
         _ => {
-            let candidates: Vec<String> = found.iter().map(|tree| show_path(&tree.path)).collect();
-            let cause = format!("{} could be {}", show(typed), candidates.join(" or "));
-            return Err(failure(cause, "give the path of the one you mean"));
+            let error = FindError::Ambiguous {
+                typed: typed.into(),
+                folders: found.iter().map(|tree| tree.path.clone()).collect(),
+            };
+            return Err(error.failed());
         }
     }
     if let Some(owner) = namesakes(project, typed)?.into_iter().next() {
@@ -355,12 +370,10 @@ fn unknown(project: &Project, typed: &[u8]) -> anyhow::Error {
         .unwrap_or_default()
         .into_iter()
         .find_map(Result::err);
-    let hint = match (damaged, nearest) {
-        (Some(damaged), _) => format!("it may be the one whose record cannot be read: {damaged:#}"),
-        (_, Some(name)) if likeness(&name) > 0.75 => {
-            format!("did you mean {}? `wt list` shows them all", word(name))
-        }
-        _ => "`wt list` shows the trees, and `wt log` the removed ones".into(),
+    let error = FindError::Unknown {
+        typed: typed.into(),
+        similar: nearest.filter(|name| likeness(name) > 0.75),
+        damaged,
     };
-    failure(format!("there is no tree named {}", word(typed)), hint)
+    error.failed()
 }

@@ -35,11 +35,12 @@ pub mod undo;
 
 pub use actions::{finish_move, finish_undo, remove, restore};
 pub use base::base_of;
-pub use create::{NewTree, Note, create, for_branch, for_request, trust};
+pub use create::{CreateError, NewTree, Note, create, for_branch, for_request, trust};
 pub use earlier::list_earlier_work;
-pub use find::{Target, earlier_with_work, find, find_live, label, look_up, namesakes};
+pub use find::{FindError, Target, earlier_with_work, find, find_live, label, look_up, namesakes};
 pub use forget::{ForgetError, expire, expiring, forget};
 pub use merge::{MergeError, MergeOptions, Merged, merge};
+pub use name::NameError;
 pub use park::{
     Lifted, Obstacle, ParkError, Parking, Resumed, Saved, Stillness, WATCHED_FOR, Whereto,
     buried_wips, incoming_wips, is_parked, note_if_none_is_parked, park_if_still, parks,
@@ -48,7 +49,7 @@ pub use park::{
 pub use pull_request::{PullRequest, is_a_strangers};
 pub use reconcile::{lock, lock_within, note_absence, reconcile_all, tidy};
 pub use remove::{Proof, RemoveError, RemoveOptions, Removed};
-pub use rename::rename;
+pub use rename::{RenameError, rename};
 pub use restore::{Caveat, RestoreError, RestoreOutcome, Restored, copy_to};
 pub use restore_repository::{Missing, StandIn, revive};
 pub use setup::{UserCommandError, set_up};

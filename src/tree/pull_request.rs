@@ -3,7 +3,7 @@
 use anyhow::Result;
 use bstr::{BString, ByteSlice};
 
-use crate::error::{OrLog, failure};
+use crate::error::{Explained, OrLog};
 use crate::git::as_user::porcelain;
 use crate::git::{Config, Repo, Worktree};
 use crate::state::Project;
@@ -11,6 +11,24 @@ use crate::text::{show, some_of};
 
 /// What the user types, which is also the branch's folder, and the host's folder of refs.
 const KINDS: [(&str, &str); 2] = [("pr", "refs/pull/"), ("mr", "refs/merge-requests/")];
+
+#[derive(Debug, thiserror::Error)]
+pub enum PullRequestError {
+    #[error("{} has no request's number", show(.typed))]
+    NoNumber { typed: BString, kind: &'static str },
+    #[error("cannot fetch from {}: {cause:#}", show(.remote))]
+    NotFetched {
+        remote: BString,
+        cause: anyhow::Error,
+    },
+    #[error("this repository has no remote")]
+    NoRemote,
+    #[error("there is no {ref_name} on {}", some_of(.remotes.iter().map(show)))]
+    NotFound {
+        ref_name: String,
+        remotes: Vec<BString>,
+    },
+}
 
 pub struct PullRequest {
     pub branch: BString,
@@ -34,10 +52,8 @@ impl PullRequest {
             .trim_start_matches(['#', '!'])
             .parse::<u64>()
         else {
-            return Err(failure(
-                format!("{} has no request's number", show(typed)),
-                format!("write it as {kind}:7"),
-            ));
+            let typed = typed.into();
+            return Err(PullRequestError::NoNumber { typed, kind }.failed());
         };
         Ok(Some(Self {
             branch: format!("{kind}/{number}").into(),
@@ -59,28 +75,24 @@ impl PullRequest {
             match porcelain::fetch_as_branch(repo, remote, self.source.as_bytes(), &self.branch) {
                 Ok(()) => return repo.git.replace_setting(&key("remote"), remote),
                 Err(error) if error.to_string().contains("couldn't find remote ref") => {}
-                Err(error) => {
-                    trouble = trouble.or(Some(format!(
-                        "cannot fetch from {}: {error:#}",
-                        show(remote)
-                    )))
+                Err(cause) => {
+                    let remote = remote.into();
+                    trouble.get_or_insert(PullRequestError::NotFetched { remote, cause });
                 }
             }
         }
         repo.git
             .remove_section(&[b"branch.", self.branch.as_slice()].concat())?;
-        let remotes = some_of(repo.remotes().into_iter().map(show));
-        Err(match trouble {
-            Some(cause) => failure(cause, "check the network, and run the command again"),
-            None if remotes.is_empty() => failure(
-                "this repository has no remote",
-                "add one with `git remote add`",
-            ),
-            None => failure(
-                format!("there is no {} on {remotes}", self.source),
-                "check the number; GitHub's and Gitea's requests are pr:N, and GitLab's mr:N",
-            ),
-        })
+        let remotes: Vec<BString> = repo.remotes().into_iter().map(BString::from).collect();
+        let error = match trouble {
+            Some(error) => error,
+            None if remotes.is_empty() => PullRequestError::NoRemote,
+            None => PullRequestError::NotFound {
+                ref_name: self.source.clone(),
+                remotes,
+            },
+        };
+        Err(error.failed())
     }
 
     /// Whether the remote has commits for it that its branch lacks. False in doubt.

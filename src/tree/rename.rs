@@ -3,24 +3,44 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use bstr::ByteSlice;
+use bstr::{BString, ByteSlice};
 
-use super::name::free_folder;
+use super::name::{NameError, free_folder};
 use super::{park, remove};
-use crate::error::{OrLog, failure, refusal};
+use crate::error::{Explained, OrLog};
 use crate::git::as_user::porcelain;
 use crate::git::refs::{Transaction, branch_ref};
 use crate::git::worktree::Link;
 use crate::git::{Head, Oid, Worktree};
 use crate::inspect::{self, Class, Options, WorkKind};
+use crate::os::process::Process;
 use crate::os::{durable, files, path};
 use crate::snapshot::{self, Reason};
 use crate::state::{LockedTree, Moving, Project, Raw, Record, Rename};
 use crate::text::{show, some_of};
 
+#[derive(Debug, thiserror::Error)]
+pub enum RenameError {
+    #[error("the branch {} exists already", show(.0))]
+    BranchExists(BString),
+    #[error("{} is a remote's branch, which it would hide", show(.0))]
+    HidesRemoteBranch(BString),
+    #[error("the main checkout is not renamed")]
+    MainCheckout,
+    #[error("{} is locked", show(.name))]
+    Locked { name: Raw },
+    #[error("{} is in use by {}", show(.name), some_of(.users.iter().map(ToString::to_string)))]
+    InUse { name: Raw, users: Vec<Process> },
+    #[error("a {operation} is under way in {}", show(.name))]
+    MidOperation { name: Raw, operation: &'static str },
+    #[error("{} holds a submodule or another worktree, whose links to git would break", show(.name))]
+    HoldsRepository { name: Raw },
+}
+
 /// Returns the tree in its new place.
 pub fn rename(mut tree: LockedTree, name: &[u8]) -> Result<Worktree> {
-    let (project, repo) = (tree.project, &tree.project.repo);
+    let project = tree.project;
+    let repo = &tree.project.repo;
     refuse_if_bound(&tree)?;
     let folder = place_for(&tree, name)?;
     let branch = tree
@@ -38,17 +58,11 @@ pub fn rename(mut tree: LockedTree, name: &[u8]) -> Result<Worktree> {
             .filter_map(|(it, _)| it.strip_prefix(b"refs/heads/"))
             .find(is_in_the_way)
         {
-            return Err(failure(
-                format!("the branch {} exists already", show(other)),
-                "pick another name",
-            ));
+            return Err(RenameError::BranchExists(other.into()).failed());
         }
     }
     if repo.resolve([b"refs/remotes/", name].concat())?.is_some() {
-        return Err(failure(
-            format!("{} is a remote's branch, which it would hide", show(name)),
-            "pick another name",
-        ));
+        return Err(RenameError::HidesRemoteBranch(name.into()).failed());
     }
     project.check_root()?;
     let tip = tree.checkout.head()?.commit;
@@ -70,38 +84,23 @@ pub fn rename(mut tree: LockedTree, name: &[u8]) -> Result<Worktree> {
 }
 
 fn refuse_if_bound(tree: &LockedTree) -> Result<()> {
-    let (name, worktree) = (tree.name(), &tree.checkout.worktree);
+    let name = tree.record.name.clone();
+    let worktree = &tree.checkout.worktree;
     if worktree.is_main {
-        return Err(refusal(
-            "the main checkout is not renamed",
-            "for its branch alone, use `git branch -m`",
-        ));
+        return Err(RenameError::MainCheckout.refused());
     }
     tree.ensure_present()?;
     if worktree.lock_reason().is_some() {
-        return Err(refusal(
-            format!("{name} is locked"),
-            "if nothing needs it there, run `git worktree unlock` on it",
-        ));
+        return Err(RenameError::Locked { name }.refused());
     }
     let users = remove::users_of(tree.path());
     if !users.is_empty() {
-        let cause = format!(
-            "{name} is in use by {}",
-            some_of(users.iter().map(ToString::to_string))
-        );
-        return Err(refusal(
-            cause,
-            "stop that or take it out of the tree, and run the command again",
-        ));
+        return Err(RenameError::InUse { name, users }.refused());
     }
     park::refuse_under_git(tree)?;
     let found = inspect::inspect(&tree.checkout, &tree.project.settings, &Options::default())?;
     if let Some(operation) = found.operation.name {
-        return Err(refusal(
-            format!("a {operation} is under way in {name}"),
-            "finish or abort it first",
-        ));
+        return Err(RenameError::MidOperation { name, operation }.refused());
     }
     let has_submodules = found.items.iter().any(|item| {
         matches!(
@@ -110,12 +109,7 @@ fn refuse_if_bound(tree: &LockedTree) -> Result<()> {
         )
     });
     if has_submodules || !found.inner_worktrees.is_empty() {
-        let cause =
-            format!("{name} holds a submodule or another worktree, whose links to git would break");
-        return Err(refusal(
-            cause,
-            "remove that first; for submodules, `git submodule deinit --all` does",
-        ));
+        return Err(RenameError::HoldsRepository { name }.refused());
     }
     Ok(())
 }
@@ -131,10 +125,8 @@ fn place_for(tree: &LockedTree, name: &[u8]) -> Result<PathBuf> {
     };
     let beside = path::under(above, name);
     if files::exists(&beside) {
-        return Err(failure(
-            format!("{} exists already", tree.project.shown(&beside)),
-            "pick another name",
-        ));
+        let folder = tree.project.shown(&beside);
+        return Err(NameError::FolderExists { folder }.failed());
     }
     Ok(beside)
 }
@@ -167,7 +159,8 @@ fn keep_on_a_branch(project: &Project, record: &Record, moving: &Moving) -> Resu
 }
 
 fn carry_out(project: &Project, record: &mut Record, moving: &Moving) -> Result<()> {
-    let (repo, old) = (&project.repo, project.path_of(record));
+    let repo = &project.repo;
+    let old = project.path_of(record);
     let Some(listed) = project.worktree_with(record.id)? else {
         return Ok(());
     };
@@ -194,7 +187,8 @@ fn carry_out(project: &Project, record: &mut Record, moving: &Moving) -> Result<
     if let Ok(inside) = old.strip_prefix(&project.settings.root) {
         files::remove_empty_folders_above(&project.settings.root, path::bytes(inside));
     }
-    (record.name, record.path) = (moving.name.clone(), moving.path.clone());
+    record.name = moving.name.clone();
+    record.path = moving.path.clone();
     if let Some((branch, _)) = &moving.branch {
         let newest = snapshot::latest(project, record.id)
             .or_log("earlier snapshots keep the old name")

@@ -25,7 +25,7 @@ pub struct Side {
 }
 
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Versions {
+pub struct PathVersions {
     pub now: Side,
     pub wanted: Side,
     /// HEAD is, or will be, at the commit on which the work was saved.
@@ -47,7 +47,7 @@ pub enum Fate {
     Clash,
 }
 
-impl Versions {
+impl PathVersions {
     fn have_the_same_base(&self) -> bool {
         self.is_same_start || self.now.committed == self.wanted.committed
     }
@@ -140,7 +140,7 @@ mod tests {
     fn fates(newer: Newer, now: &str, wanted: &str, is_same_start: bool) -> (Fate, Fate) {
         let wanted = side(wanted);
         let is_in_git = wanted.file != wanted.committed.map(Version::Git);
-        let versions = Versions {
+        let versions = PathVersions {
             now: side(now),
             wanted,
             is_same_start,

@@ -78,8 +78,9 @@ pub fn some(
     paths: &[&BStr],
     into: &Path,
 ) -> Result<()> {
-    let (mut view, mut unchanged, mut changed) =
-        (contents.view(&project.repo)?, Vec::new(), Vec::new());
+    let mut view = contents.view(&project.repo)?;
+    let mut unchanged = Vec::new();
+    let mut changed = Vec::new();
     let is_gits = |entry: TreeEntry| -> Result<bool> {
         Ok(!contents.blobs.contains_key(&entry.id) && project.repo.has_object(entry.id)?)
     };

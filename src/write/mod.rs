@@ -17,4 +17,4 @@ pub use fate::Newer;
 pub use job::Left;
 pub use plan::{WritePlan, plan};
 pub use request::{Extent, WriteRequest};
-pub use run::{end, ensure_held, finish};
+pub use run::{end, ensure_held, finish, is_private};

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::Result;
 use bstr::{BStr, BString, ByteSlice};
 
-use super::fate::{Fate, Side, Versions};
+use super::fate::{Fate, PathVersions, Side};
 use super::job::{FileChange, HeadChange, Job};
 use super::materialise::git_dir_around;
 use super::{Extent, Newer, WriteRequest, index};
@@ -56,7 +56,7 @@ impl WritePlan<'_> {
 
 pub fn plan<'a>(tree: &LockedTree, request: &WriteRequest<'a>) -> Result<WritePlan<'a>> {
     let repo = &tree.project.repo;
-    let mut planner = Planner {
+    let mut planner = WritePlanner {
         tree,
         request,
         now: request.now.view(repo)?,
@@ -120,9 +120,9 @@ fn plan_the_rest(request: &WriteRequest, job: &mut Job) {
     }
 }
 
-type Fates = BTreeMap<BString, (Versions, Fate)>;
+type Fates = BTreeMap<BString, (PathVersions, Fate)>;
 
-struct Planner<'p, 'a> {
+struct WritePlanner<'p, 'a> {
     tree: &'p LockedTree<'p>,
     request: &'p WriteRequest<'a>,
     now: View<'p>,
@@ -132,7 +132,7 @@ struct Planner<'p, 'a> {
     plan: WritePlan<'a>,
 }
 
-impl Planner<'_, '_> {
+impl WritePlanner<'_, '_> {
     /// Returns the entries of the index that are to be written.
     fn decide_files(&mut self) -> Result<Edits> {
         let newer = self.request.newer;
@@ -180,7 +180,7 @@ impl Planner<'_, '_> {
         Ok(entries)
     }
 
-    fn versions(&mut self, file: &BString) -> Result<Versions> {
+    fn versions(&mut self, file: &BString) -> Result<PathVersions> {
         let side = |view: &mut View| -> Result<Side> {
             Ok(Side {
                 file: view.version(file)?,
@@ -205,7 +205,7 @@ impl Planner<'_, '_> {
         if !has_other_permissions && self.is_stored_twin(file, now.file, wanted.file)? {
             now.file = wanted.file;
         }
-        Ok(Versions {
+        Ok(PathVersions {
             now,
             wanted,
             is_same_start: self.request.is_same_start(),
@@ -270,7 +270,7 @@ impl Planner<'_, '_> {
     }
 
     /// The git folder of an inner repository that has changed, and must stay whole.
-    fn inner_repository(&self, file: &[u8], versions: &Versions) -> Option<BString> {
+    fn inner_repository(&self, file: &[u8], versions: &PathVersions) -> Option<BString> {
         if versions.now.file == versions.wanted.file || versions.is_in_git {
             return None;
         }

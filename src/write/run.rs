@@ -79,8 +79,12 @@ impl WritePlan<'_> {
         for file in paths {
             let new = path::under(&new_files, file);
             // Of a file that is as HEAD has it, no permissions are saved.
-            if !view.has_its_own(file) {
-                keep_private(&tree.checkout.file(file), &new)?;
+            if !view.has_its_own(file)
+                && let Some(stat) = Stat::of(&new)?
+                && stat.is_file()
+                && is_private(&tree.checkout.file(file))
+            {
+                files::set_permissions(&new, stat.permissions() & 0o700)?;
             }
             to_flush.extend((!new.is_symlink()).then_some(new));
         }
@@ -90,16 +94,10 @@ impl WritePlan<'_> {
     }
 }
 
-fn keep_private(old: &Path, new: &Path) -> Result<()> {
-    let was_private = Stat::of(old)
-        .unwrap_or(None)
-        .is_some_and(|old| old.is_file() && old.permissions() & 0o077 == 0);
-    match Stat::of(new)? {
-        Some(stat) if was_private && stat.is_file() => {
-            files::set_permissions(new, stat.permissions() & 0o700)
-        }
-        _ => Ok(()),
-    }
+/// Whether it is a file that only its owner may use. What replaces it must be private too.
+pub fn is_private(file: &Path) -> bool {
+    let stat = Stat::of(file).unwrap_or(None);
+    stat.is_some_and(|stat| stat.is_file() && stat.permissions() & 0o077 == 0)
 }
 
 impl Staged {

@@ -23,7 +23,7 @@ use crate::state::LockedTree;
 use crate::vault::StoreKey;
 
 #[derive(PartialEq)]
-enum Found {
+enum OnDisk {
     Nothing,
     /// Just what the job is to replace.
     Held,
@@ -55,12 +55,12 @@ pub fn files(tree: &LockedTree, job: &Job, new_files: &Path) -> Result<Left> {
         if left.contains(file) {
             continue;
         }
-        let outcome = match swap.look(change).unwrap_or(Found::Unsaved) {
-            Found::Done => continue,
-            Found::Unsaved => Err(anyhow!("it has just been written")),
-            Found::Nothing | Found::Held if !change.is_deletion => swap.move_in(file),
-            Found::Held => files::remove_file(&path::under(root, file)),
-            Found::Nothing => Ok(()),
+        let outcome = match swap.look(change).unwrap_or(OnDisk::Unsaved) {
+            OnDisk::Done => continue,
+            OnDisk::Unsaved => Err(anyhow!("it has just been written")),
+            OnDisk::Nothing | OnDisk::Held if !change.is_deletion => swap.move_in(file),
+            OnDisk::Held => files::remove_file(&path::under(root, file)),
+            OnDisk::Nothing => Ok(()),
         };
         match outcome {
             Err(error) if files::is_for_lack_of_room(&error) => return Err(error),
@@ -119,9 +119,9 @@ impl Swap<'_> {
         for change in changes {
             let main = database::main_of(&change.path);
             let is_open = |file: &[u8]| open.contains(&path::under(root, file));
-            let must_stay = match self.look(change).unwrap_or(Found::Unsaved) {
-                Found::Done => false,
-                Found::Unsaved => true,
+            let must_stay = match self.look(change).unwrap_or(OnDisk::Unsaved) {
+                OnDisk::Done => false,
+                OnDisk::Unsaved => true,
                 _ => is_open(&change.path) || is_open(main) && database::is_at(root, main),
             };
             if must_stay {
@@ -143,7 +143,7 @@ impl Swap<'_> {
         left
     }
 
-    fn look(&self, change: &FileChange) -> Result<Found> {
+    fn look(&self, change: &FileChange) -> Result<OnDisk> {
         let new = path::under(self.new_files, &change.path);
         let new_stat = if change.is_deletion {
             None
@@ -151,7 +151,7 @@ impl Swap<'_> {
             Stat::of(&new)?
         };
         if !change.is_deletion && new_stat.is_none() {
-            return Ok(Found::Done);
+            return Ok(OnDisk::Done);
         }
         let file = self.tree.checkout.file(&change.path);
         let found = if files::is_inside(self.tree.path(), &change.path) {
@@ -160,10 +160,10 @@ impl Swap<'_> {
             None
         };
         let Some(stat) = found.filter(|stat| !stat.is_folder()) else {
-            return Ok(Found::Nothing);
+            return Ok(OnDisk::Nothing);
         };
         if self.is_held(change, &file, &stat)? {
-            return Ok(Found::Held);
+            return Ok(OnDisk::Held);
         }
         let algorithm = self.tree.project.repo.algorithm;
         let is_as_wanted = match new_stat.filter(Stat::has_content) {
@@ -173,9 +173,9 @@ impl Swap<'_> {
             None => false,
         };
         Ok(if is_as_wanted {
-            Found::Done
+            OnDisk::Done
         } else {
-            Found::Unsaved
+            OnDisk::Unsaved
         })
     }
 

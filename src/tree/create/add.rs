@@ -6,9 +6,10 @@ use anyhow::Result;
 use bstr::{BString, ByteSlice};
 
 use super::carry::Carried;
+use super::error::CreateError;
 use super::start::{local_head, starting_commit};
 use super::{NewTree, Note, include};
-use crate::error::{Hint, OrLog, failure};
+use crate::error::{Explained, Hint, OrLog};
 use crate::git::as_user::porcelain;
 use crate::git::as_user::porcelain::{Hooks, Start};
 use crate::git::refs::{Transaction, branch_ref, is_branch_name};
@@ -16,7 +17,6 @@ use crate::git::remote::tracking_ref;
 use crate::git::{Oid, Worktree};
 use crate::os::{files, path};
 use crate::state::{Project, Raw};
-use crate::text::{show, word};
 use crate::tree::name::{free_folder, invent_name};
 use crate::tree::pull_request::{PullRequest, follows_a_request, is_a_strangers, set_stranger};
 
@@ -25,11 +25,7 @@ pub fn create(project: &Project, new: &NewTree, notes: &mut Vec<Note>) -> Result
     let name = new.name.clone().map_or_else(|| invent_name(project), Ok)?;
     let folder = free_folder(project, &name)?;
     if project.repo.branch_tip(&name)?.is_some() {
-        let hint = format!("pick another name, or go to it: wt switch {}", word(&name));
-        return Err(failure(
-            format!("the branch {} exists already", show(&name)),
-            hint,
-        ));
+        return Err(CreateError::BranchExists(name).failed());
     }
     let mut start = starting_commit(project, new, notes)?;
     let carried = if new.carry {
@@ -60,11 +56,11 @@ pub fn create(project: &Project, new: &NewTree, notes: &mut Vec<Note>) -> Result
         }
     }
     if let Some(carried) = carried {
-        let hint = format!(
-            "the changes are still where they were, and {} is made",
-            project.shown(&folder)
-        );
-        carried.copy_to(project, &tree).hint(hint)?;
+        let not_carried = |cause| CreateError::NotCarried {
+            cause,
+            folder: project.shown(&folder),
+        };
+        carried.copy_to(project, &tree).or_explain(not_carried)?;
     }
     copy_included(project, &tree, notes);
     Ok(tree)
@@ -230,20 +226,12 @@ fn changes_to_carry(
     start: &mut Oid,
     notes: &mut Vec<Note>,
 ) -> Result<Carried> {
-    let nowhere = || {
-        failure(
-            "there are no changes here to carry",
-            "run it inside a checkout, or without --carry",
-        )
-    };
+    let nowhere = || CreateError::NothingToCarry.failed();
     let carried = Carried::from(project, new.here.as_ref().ok_or_else(nowhere)?)?;
     if !carried.fit_on(project, *start)? {
-        let (Some(head), None) = (local_head(project, new.here.as_ref())?, &new.from) else {
-            let hint = "leave out --from, or commit the changes first";
-            return Err(failure(
-                "some of the changed files differ at that commit",
-                hint,
-            ));
+        let head = local_head(project, new.here.as_ref())?;
+        let Some(head) = head.filter(|_| new.from.is_none()) else {
+            return Err(CreateError::ChangesDoNotFit.failed());
         };
         *start = head;
         notes.push(Note::CarriesFromHead);
@@ -265,17 +253,11 @@ fn add(
     let lock = project.lock("add")?;
     free_folder(project, name)?;
     let had_branch = repo.branch_tip(name)?.is_some();
-    let added = porcelain::add_worktree(
-        repo,
-        folder,
-        name,
-        start,
-        if trust == Trust::Given {
-            Hooks::Run
-        } else {
-            Hooks::Skip
-        },
-    );
+    let hooks = match trust {
+        Trust::Given => Hooks::Run,
+        Trust::Withheld => Hooks::Skip,
+    };
+    let added = porcelain::add_worktree(repo, folder, name, start, hooks);
     let Some(tree) = repo
         .linked_worktrees()?
         .into_iter()
@@ -292,7 +274,7 @@ fn add(
         return Err(added
             .err()
             .unwrap_or_else(|| anyhow::anyhow!("git made no tree")))
-        .hint("pick another name, or mend that");
+        .or_explain(CreateError::GitFailed);
     };
     project.hide_root()?;
     drop(lock);

@@ -5,12 +5,12 @@ use std::path::PathBuf;
 use anyhow::Result;
 use bstr::BString;
 
-use crate::error::{OrLog, failure};
+use super::error::CreateError;
+use crate::error::{Explained, OrLog};
 use crate::git::{Oid, Worktree};
 use crate::os::lock::Lock;
 use crate::snapshot::wip::users_commit;
 use crate::state::Project;
-use crate::text::word;
 
 #[derive(Clone, Debug, Default)]
 pub struct NewTree {
@@ -63,27 +63,18 @@ pub(super) fn starting_commit(
     new: &NewTree,
     notes: &mut Vec<Note>,
 ) -> Result<Oid> {
-    let (repo, here) = (&project.repo, new.here.as_ref());
+    let repo = &project.repo;
+    let here = new.here.as_ref();
     if let Some(from) = &new.from {
         let git = here.map_or_else(
             || repo.git.clone(),
             |tree| repo.git.with_git_dir(&tree.git_dir),
         );
-        return git.commit_named(from)?.ok_or_else(|| {
-            failure(
-                format!("{} names no commit", word(from)),
-                "give --from a branch, a tag or a commit id",
-            )
-        });
+        return git
+            .commit_named(from)?
+            .ok_or_else(|| CreateError::NotACommit(from.clone()).failed());
     }
-    let local = || {
-        local_head(project, here)?.ok_or_else(|| {
-            failure(
-                "this repository has no commits yet",
-                "make the first one, then run the command again",
-            )
-        })
-    };
+    let local = || local_head(project, here)?.ok_or_else(|| CreateError::NoCommits.failed());
     if new.no_sync || !project.settings.sync {
         return local();
     }
@@ -124,7 +115,8 @@ pub(super) fn starting_commit(
 
 /// `wt merge` pushes nothing, so the next tree would lack that work without a word.
 fn unpushed(project: &Project, start: Oid) -> Option<Note> {
-    let (repo, branch) = (&project.repo, project.repo.default_branch().name.clone()?);
+    let repo = &project.repo;
+    let branch = project.repo.default_branch().name.clone()?;
     let tip = repo.branch_tip(&branch).ok()?.filter(|tip| *tip != start)?;
     let commits = repo.git.count_between(Some(tip), Some(start)).ok()?;
     (commits > 0).then_some(Note::LeavesOut(commits, branch))

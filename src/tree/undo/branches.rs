@@ -5,14 +5,14 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use bstr::{BString, ByteSlice};
 
+use super::error::{MoveObjection, UndoCommand, UndoError};
 use super::plan::{Stays, UndoPlan, Why};
-use crate::error::{OR, OrLog, refusal};
+use crate::error::{Explained, OrLog};
 use crate::git::refs::stash;
 use crate::git::{Head, Oid};
 use crate::snapshot::Contents;
 use crate::snapshot::manifest::Held;
 use crate::state::{LockedTree, Move, Project, Raw};
-use crate::text::{count, show, show_path};
 use crate::vault::commits;
 use crate::vault::notes::Deleted;
 
@@ -23,7 +23,8 @@ pub fn moves(
     wanted: &Contents,
     undone: &[Move],
 ) -> Result<Vec<Move>> {
-    let (repo, mut tips) = (&tree.project.repo, BTreeMap::new());
+    let repo = &tree.project.repo;
+    let mut tips = BTreeMap::new();
     for earlier in undone.iter().filter(|earlier| earlier.from.is_some()) {
         let is_free = repo
             .other_worktree_on(&earlier.branch, tree.git_dir())?
@@ -39,15 +40,8 @@ pub fn moves(
         .map(|branch| (branch, wanted.head.commit));
     for (branch, tip) in own.into_iter().chain(rebased_branch(tree.project, wanted)?) {
         if let Some(other) = repo.other_worktree_on(&branch, tree.git_dir())? {
-            let cause = format!(
-                "that state was on {}, which is now checked out in {}",
-                show(&branch),
-                show_path(&other.path)
-            );
-            return Err(refusal(
-                cause,
-                "switch that checkout to another branch, and then run the command again",
-            ));
+            let checkout = other.path;
+            return Err(UndoError::BranchInUse { branch, checkout }.refused());
         }
         tips.insert(branch, tip);
     }
@@ -97,44 +91,44 @@ fn rebased_branch(project: &Project, saved: &Contents) -> Result<Option<(BString
 
 /// Refuses to take commits off a branch that others may count on. `command` would do just this plan, and
 /// `undone` are the moves of the undo that a redo takes back.
-pub fn check(tree: &LockedTree, plan: &UndoPlan, command: &str, undone: &[Move]) -> Result<()> {
+pub fn check(
+    tree: &LockedTree,
+    plan: &UndoPlan,
+    command: UndoCommand,
+    undone: &[Move],
+) -> Result<()> {
     for moved in &plan.moves {
         let is_a_redo = |it: &Move| it.branch == moved.branch && it.to == moved.from;
         if !undone.iter().any(is_a_redo)
-            && let Some(cause) = objection(tree, moved)?
+            && let Some(objection) = objection(tree, moved)?
         {
-            let mut hint =
-                format!("to do it anyway, with the commits kept by wt: {command} --force");
-            if let Some(id) = plan.target.id() {
-                hint += &format!(
-                    "{OR}to put back only some files: wt restore {} -- PATH",
-                    id.short()
-                );
-            }
-            return Err(refusal(cause, hint));
+            let error = UndoError::NeedsForce {
+                objection,
+                command,
+                target: plan.target.id(),
+            };
+            return Err(error.refused());
         }
     }
     Ok(())
 }
 
-/// Why a move is to be made only if the user insists.
-fn objection(tree: &LockedTree, moved: &Move) -> Result<Option<String>> {
-    let (repo, branch) = (&tree.project.repo, show(&moved.branch));
-    let published = repo.git.published_between(moved.from, moved.to)?;
-    if published > 0 {
-        return Ok(Some(format!(
-            "that would take {} off {branch} that a remote has",
-            count(published, "commit")
-        )));
+fn objection(tree: &LockedTree, moved: &Move) -> Result<Option<MoveObjection>> {
+    let git = &tree.project.repo.git;
+    let branch = moved.branch.clone();
+    let commits = git.published_between(moved.from, moved.to)?;
+    if commits > 0 {
+        return Ok(Some(MoveObjection::Published { branch, commits }));
     }
 
-    let (Some(tip), head) = (moved.from, tree.checkout.head()?) else {
+    let head = tree.checkout.head()?;
+    let Some(tip) = moved.from else {
         return Ok(None);
     };
     let has_been_here = head.branch.as_ref() == Some(&moved.branch.0)
         || head.commit == Some(tip)
         || head.commit.is_some() && tree.checkout.git.reflog("HEAD")?.contains(&tip);
-    Ok((!has_been_here).then(|| format!("{branch} has been moved from elsewhere since")))
+    Ok((!has_been_here).then_some(MoveObjection::MovedElsewhere { branch }))
 }
 
 /// Adds to a plan the branches and stash entries that its step deleted, where they are still missing.

@@ -5,10 +5,11 @@ use std::collections::BTreeSet;
 use anyhow::{Context, Result};
 use bstr::{BString, ByteSlice};
 
+use super::error::UndoError;
 use super::moment;
 use super::plan::{self, Force, Goal, UndoPlan, Why};
-use super::step::Planner;
-use crate::error::{Hint, OrLog, refusal};
+use super::step::StepPlanner;
+use crate::error::{Explained, Hint, OrLog};
 use crate::git::Oid;
 use crate::git::objects::pack::Writes;
 use crate::git::refs::stash;
@@ -20,7 +21,6 @@ use crate::snapshot::compare::Changed;
 use crate::snapshot::{self, Contents, Reason, Snapshot};
 use crate::state::{LockedTree, Project, Purpose, Raw, Stamp, UndoRecord};
 use crate::steps::{Pieces, Steps};
-use crate::text::{show_path, word};
 use crate::tree::park;
 use crate::vault::labels;
 use crate::vault::{About, Label, commits};
@@ -92,7 +92,7 @@ fn plan_in(
 ) -> Result<UndoPlan> {
     let present = (!is_saved).then(|| now.clone());
     let steps = Steps::of(tree.project, tree.record.id, timeline, present)?;
-    let planner = Planner {
+    let planner = StepPlanner {
         tree,
         timeline,
         steps: &steps,
@@ -118,18 +118,9 @@ fn unsaved(plan: &UndoPlan) -> Vec<BString> {
 /// Only says what [`undo`] would do.
 pub fn rehearse(tree: &LockedTree, goal: &Goal, force: Force) -> Result<UndoOutcome> {
     tree.ensure_present()?;
-    if history::stashes(tree.project, &tree.record)?
-        .iter()
-        .any(|stash| stash.is_taken_out)
-    {
-        let hint = format!(
-            "bring it back first: wt restore {}",
-            word(&tree.record.name)
-        );
-        return Err(refusal(
-            format!("the work of {} is in the stash", tree.name()),
-            hint,
-        ));
+    if history::is_stashed(tree.project, &tree.record)? {
+        let tree = tree.record.name.clone();
+        return Err(UndoError::Stashed { tree }.refused());
     }
     let now = match goal {
         Goal::Snapshot(_) | Goal::At(_) => snapshot::glance(tree)?.1,
@@ -154,10 +145,7 @@ pub fn undo(tree: &mut LockedTree, goal: &Goal, force: Force) -> Result<UndoOutc
     snapshot::pins::bring_in(tree.project, tree.record.id)?;
     let lock = tree.git_dir().join("index.lock");
     if files::exists(&lock) {
-        return Err(refusal(
-            "git's index is locked",
-            format!("if no git is running there, delete {}", show_path(&lock)),
-        ));
+        return Err(UndoError::IndexLocked { lock }.refused());
     }
     // A snapshot looks through a `wip:` commit, so that can stay until nothing is left to refuse.
     park::stash::pop(tree)?;
@@ -191,7 +179,7 @@ pub fn undo(tree: &mut LockedTree, goal: &Goal, force: Force) -> Result<UndoOutc
     let store = tree.project.hold_store()?;
     let staged = store_merged(tree, &plan)
         .and_then(|()| writing.stage(tree, taken.inspection.began))
-        .hint("nothing was changed; mend that, and run the command again")?;
+        .or_explain(UndoError::NotBegun)?;
     drop(store);
     park::resume(tree)?;
     let undo = UndoRecord {
@@ -206,17 +194,14 @@ pub fn undo(tree: &mut LockedTree, goal: &Goal, force: Force) -> Result<UndoOutc
     if !taken.snapshot.was_asked_for(&tree.record) {
         tree.record.claimed.push(undo.from);
     }
-    let hint = format!(
-        "once that is mended, `wt undo` finishes this; the state before is snapshot {}",
-        undo.from.short()
-    );
-    left.extend(
-        staged
-            .commit(tree, Purpose::Undo(undo.clone()))
-            .hint(&hint)?,
-    );
+    let unfinished = |cause| UndoError::Unfinished {
+        cause,
+        before: undo.from,
+    };
+    let committed = staged.commit(tree, Purpose::Undo(undo.clone()));
+    left.extend(committed.or_explain(unfinished)?);
     let to = plan.step.is_none().then(|| plan.target.stamp());
-    finish(tree, &undo, to, large_and_written(tree, &plan)).hint(hint)?;
+    finish(tree, &undo, to, large_and_written(tree, &plan)).or_explain(unfinished)?;
     Ok(UndoOutcome::after(tree, &undo, plan, left))
 }
 

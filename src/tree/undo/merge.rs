@@ -14,31 +14,27 @@ use crate::vault::StoreKey;
 const LARGEST_TEXT: u64 = 64 << 20;
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum File {
+pub enum FileContent {
     Text { content: Vec<u8>, permissions: u32 },
     Binary(StoreKey),
     Link(BString),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Conflict {
+pub enum ConflictKind {
     SameLines,
     NoText,
     /// The step changed it, and now it is not there.
     Gone,
 }
 
-impl Conflict {
-    pub fn remark(self) -> &'static str {
-        match self {
-            Self::SameLines => "",
-            Self::NoText => " (no text, so it cannot be merged)",
-            Self::Gone => " (deleted or renamed)",
-        }
-    }
+#[derive(Debug)]
+pub struct FileConflict {
+    pub path: BString,
+    pub kind: ConflictKind,
 }
 
-impl File {
+impl FileContent {
     pub fn read(root: &Path, relative: &[u8]) -> Result<Option<Self>> {
         let file = path::under(root, relative);
         if !files::is_inside(root, relative) {
@@ -68,23 +64,23 @@ impl File {
 
 /// What the file is to be without the change from `before` to `after`.
 pub fn take_back(
-    before: Option<File>,
-    after: Option<File>,
-    now: Option<File>,
-) -> Result<Result<Option<File>, Conflict>> {
+    before: Option<FileContent>,
+    after: Option<FileContent>,
+    now: Option<FileContent>,
+) -> Result<Result<Option<FileContent>, ConflictKind>> {
     if now == before {
         return Ok(Ok(now));
     }
-    let text = |file: &Option<File>| match file {
-        Some(File::Text {
+    let text = |file: &Option<FileContent>| match file {
+        Some(FileContent::Text {
             content,
             permissions,
         }) => Ok((content.clone(), *permissions)),
-        Some(_) => Err(Conflict::NoText),
-        None => Err(Conflict::SameLines),
+        Some(_) => Err(ConflictKind::NoText),
+        None => Err(ConflictKind::SameLines),
     };
     if now.is_none() {
-        return Ok(Err(Conflict::Gone));
+        return Ok(Err(ConflictKind::Gone));
     }
     let texts = || Ok([text(&now)?, text(&after)?, text(&before)?]);
     let [now, after, before] = match texts() {
@@ -98,12 +94,12 @@ pub fn take_back(
     };
     let merged = merge_lines(&after.0, &now.0, &before.0)?;
     let file = merged.map(|content| {
-        Some(File::Text {
+        Some(FileContent::Text {
             content,
             permissions,
         })
     });
-    Ok(file.ok_or(Conflict::SameLines))
+    Ok(file.ok_or(ConflictKind::SameLines))
 }
 
 #[cfg(test)]
@@ -111,12 +107,12 @@ mod tests {
     use super::*;
 
     /// One letter a line. `-` is no file, and `*` a binary one.
-    fn file(lines: &str) -> Option<File> {
+    fn file(lines: &str) -> Option<FileContent> {
         let content = lines.bytes().flat_map(|letter| [letter, b'\n']).collect();
         match lines {
             "-" => None,
-            "*" => Some(File::Binary(StoreKey::of(b""))),
-            _ => Some(File::Text {
+            "*" => Some(FileContent::Binary(StoreKey::of(b""))),
+            _ => Some(FileContent::Text {
                 content,
                 permissions: 0o644,
             }),
@@ -130,11 +126,11 @@ mod tests {
             (["abcd", "acd", "acdY"], Ok("abcdY")),
             (["abcd", "Xbcd", "abcd"], Ok("abcd")),
             (["-", "X", "-"], Ok("-")),
-            (["abcd", "Xbcd", "Ybcd"], Err(Conflict::SameLines)),
-            (["-", "X", "XY"], Err(Conflict::SameLines)),
-            (["a", "-", "Y"], Err(Conflict::SameLines)),
-            (["a", "X", "-"], Err(Conflict::Gone)),
-            (["a", "X", "*"], Err(Conflict::NoText)),
+            (["abcd", "Xbcd", "Ybcd"], Err(ConflictKind::SameLines)),
+            (["-", "X", "XY"], Err(ConflictKind::SameLines)),
+            (["a", "-", "Y"], Err(ConflictKind::SameLines)),
+            (["a", "X", "-"], Err(ConflictKind::Gone)),
+            (["a", "X", "*"], Err(ConflictKind::NoText)),
         ];
         for (states, expected) in table {
             let [before, after, now] = states.map(file);

@@ -4,6 +4,7 @@
 
 mod branches;
 mod carry_out;
+mod error;
 mod merge;
 mod moment;
 mod older_files;
@@ -14,10 +15,12 @@ mod step;
 mod step_files;
 mod step_git;
 mod step_ignored;
+mod step_source;
 mod submodule_files;
 mod take_out;
 
 pub use carry_out::{UndoOutcome, conclude, rehearse, undo};
+pub use error::{UndoCommand, UndoError};
 pub use plan::{Force, Goal, Stays, TakenBack, UndoPlan, Why};
 pub use some_files::{PutBack, put_back_files};
 pub use step::next_to_undo;

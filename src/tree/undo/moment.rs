@@ -5,9 +5,10 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 use bstr::{BString, ByteSlice};
 
-use super::plan::{self, Force, Spared, Stays, UndoPlan, Why};
+use super::error::{UndoCommand, UndoError};
+use super::plan::{Force, Spared, Stays, UndoPlan, Why};
 use super::{branches, older_files, spared};
-use crate::error::refusal;
+use crate::error::Explained;
 use crate::history::{Point, Timeline};
 use crate::inspect::{database, kind};
 use crate::os::{files, path, process};
@@ -15,7 +16,6 @@ use crate::snapshot::compare::{self, Changed};
 use crate::snapshot::{Contents, Output};
 use crate::state::{FileKind, LockedTree, Move, Stamp};
 use crate::steps::{Author, Pieces, Steps};
-use crate::text::ago;
 
 pub fn plan(
     tree: &LockedTree,
@@ -34,7 +34,7 @@ pub fn plan(
     spare_open_folders(tree, now, &mut plan);
     older_files::spare(tree, &mut plan, None);
     if force == Force::No {
-        branches::check(tree, &plan, &plan::command_for(tree, &plan.target), &[])?;
+        branches::check(tree, &plan, UndoCommand::back_to(tree, &plan.target), &[])?;
     }
     plan.authors = authors_since(steps, plan.target.stamp());
     Ok(plan)
@@ -63,20 +63,14 @@ fn authors_since(steps: &Steps, moment: Stamp) -> Vec<Author> {
 }
 
 pub fn point_at(tree: &LockedTree, timeline: &Timeline, moment: Stamp) -> Result<Point> {
-    let too_early = || {
-        let age = timeline
-            .points
-            .last()
-            .map(|first| ago(Stamp::now().0.saturating_sub(first.stamp().0) / 1000));
-        let hint = age.map_or("to take a snapshot: wt save".into(), |age| {
-            format!("the oldest is from {age}; see `wt log`")
-        });
-        refusal(
-            format!("{} has no snapshot from that time or before", tree.name()),
-            hint,
-        )
+    let too_early = || UndoError::TooEarly {
+        tree: tree.record.name.clone(),
+        oldest: timeline.points.last().map(Point::stamp),
     };
-    timeline.at(moment).cloned().ok_or_else(too_early)
+    timeline
+        .at(moment)
+        .cloned()
+        .ok_or_else(|| too_early().refused())
 }
 
 /// It depends on no file of the checkout, so it also describes an undo that was cut off.

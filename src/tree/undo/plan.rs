@@ -5,15 +5,14 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 use bstr::BString;
 
-use crate::error::refusal;
+use super::error::UndoError;
+use crate::error::Explained;
 use crate::git::{Head, Oid};
 use crate::history::{Point, last_work};
-use crate::os::path;
 use crate::snapshot::compare::{self, Changed};
 use crate::snapshot::{Contents, Output, Snapshot};
 use crate::state::{LockedTree, Move, Stamp, StepKey, TreeId};
 use crate::steps::Author;
-use crate::text::word;
 use crate::vault::place;
 
 #[derive(Clone)]
@@ -173,27 +172,12 @@ impl UndoPlan {
     }
 }
 
-/// A command that leads to this point, even after further edits.
-pub(super) fn command_for(tree: &LockedTree, point: &Point) -> String {
-    match point.id() {
-        Some(id) => format!("wt undo {}", id.short()),
-        None => {
-            let time =
-                jiff::Timestamp::from_millisecond(point.stamp().0 as i64).unwrap_or_default();
-            format!("wt undo {} --at {time}", word(path::bytes(tree.path())))
-        }
-    }
-}
-
 pub fn nothing_to_undo(tree: &LockedTree) -> anyhow::Error {
-    let hint = match earlier_work(tree) {
-        Some(id) => format!(
-            "an earlier repository stood here; to get its last work: wt restore {}",
-            id.short()
-        ),
-        None => "wt knows no earlier state; `wt log` lists what it has".into(),
+    let error = UndoError::NothingToUndo {
+        tree: tree.record.name.clone(),
+        earlier_work: earlier_work(tree),
     };
-    refusal(format!("there is nothing to undo in {}", tree.name()), hint)
+    error.refused()
 }
 
 /// The last work of the main checkout that this one has replaced.

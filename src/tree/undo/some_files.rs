@@ -5,16 +5,16 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 use bstr::BString;
 
+use super::error::UndoError;
 use super::moment;
 use super::plan::Goal;
-use crate::error::{failure, refusal};
+use crate::error::Explained;
 use crate::git::Oid;
 use crate::history::{self, Point, Timeline};
 use crate::inspect::database;
 use crate::os::path;
 use crate::snapshot::{self, Contents, Output, Reason, compare};
 use crate::state::{LockedTree, Noted, Raw, Stamp};
-use crate::text::{show, word};
 use crate::write::{self, Extent, Newer, WriteRequest, materialise};
 
 pub struct PutBack {
@@ -28,7 +28,7 @@ pub struct PutBack {
 }
 
 /// What one state has at one of the paths that were asked for, as far as that differs from the present.
-struct Offer {
+struct Candidate {
     source: Point,
     contents: Contents,
     changes: BTreeSet<BString>,
@@ -55,7 +55,8 @@ pub fn put_back_files(tree: &mut LockedTree, goal: &Goal, places: &[BString]) ->
         !is_busy || !line.is_a_stored_file()
     });
 
-    let (mut offers, mut seen) = (Vec::new(), BTreeSet::new());
+    let mut offers = Vec::new();
+    let mut seen = BTreeSet::new();
     for place in places {
         let mut offer = match &named {
             Some(source) => {
@@ -80,7 +81,7 @@ pub fn put_back_files(tree: &mut LockedTree, goal: &Goal, places: &[BString]) ->
         tree.record.claimed.push(taken.snapshot.id);
         tree.save_record()?;
     }
-    for Offer {
+    for Candidate {
         source,
         contents,
         changes,
@@ -114,16 +115,12 @@ pub fn put_back_files(tree: &mut LockedTree, goal: &Goal, places: &[BString]) ->
 }
 
 fn not_in(tree: &LockedTree, source: &Point, place: &[u8]) -> anyhow::Error {
-    let state = source
-        .id()
-        .map_or("that state".into(), |id| format!("snapshot {}", id.short()));
-    failure(
-        format!("{state} has no copy of {}", show(place)),
-        format!(
-            "to see which have: wt log -- {}",
-            word(path::bytes(&tree.checkout.file(place)))
-        ),
-    )
+    let error = UndoError::NotInState {
+        snapshot: source.id(),
+        place: place.into(),
+        full_path: tree.checkout.file(place),
+    };
+    error.failed()
 }
 
 fn newest_that_differs(
@@ -131,7 +128,7 @@ fn newest_that_differs(
     now: &Contents,
     timeline: &Timeline,
     place: &BString,
-) -> Result<Offer> {
+) -> Result<Candidate> {
     let mut is_known = false;
     for source in &timeline.points {
         match offer(tree, now, source, place)? {
@@ -140,17 +137,12 @@ fn newest_that_differs(
         }
     }
     // For a file that is there, going back to the commit would be a discard that nobody asked for.
-    let (commit, branch) = (now.head.commit, now.head.branch.clone().map(Raw));
-    if let Some(mut committed) = offer(
-        tree,
-        now,
-        &Point::Noted(Noted {
-            commit,
-            branch,
-            stamp: Stamp::now(),
-        }),
-        place,
-    )? {
+    let head = Point::Noted(Noted {
+        commit: now.head.commit,
+        branch: now.head.branch.clone().map(Raw),
+        stamp: Stamp::now(),
+    });
+    if let Some(mut committed) = offer(tree, now, &head, place)? {
         let mut view = now.view(&tree.project.repo)?;
         committed
             .changes
@@ -160,18 +152,13 @@ fn newest_that_differs(
         }
     }
     if is_known || !now.view(&tree.project.repo)?.files_at(place)?.is_empty() {
-        return Err(refusal(
-            format!(
-                "no saved version of {} differs from the present one",
-                show(place)
-            ),
-            "`wt log` lists the snapshots",
-        ));
+        return Err(UndoError::NoOtherVersion(place.clone()).refused());
     }
-    Err(failure(
-        format!("no snapshot of {} has {}", tree.name(), show(place)),
-        "check its spelling; `wt log` names the files",
-    ))
+    Err(UndoError::NeverSaved {
+        tree: tree.record.name.clone(),
+        place: place.clone(),
+    }
+    .failed())
 }
 
 /// None if that state has nothing at the place.
@@ -180,13 +167,15 @@ fn offer(
     now: &Contents,
     source: &Point,
     place: &BString,
-) -> Result<Option<Offer>> {
-    let (project, mut contents) = (tree.project, source.contents(tree.project)?);
+) -> Result<Option<Candidate>> {
+    let project = tree.project;
+    let mut contents = source.contents(tree.project)?;
     contents.outputs.retain(|it| {
         path::is_within(place, &it.root) || path::is_within(&it.root, database::main_of(place))
     });
     contents.add_stored_output(&project.store());
-    let (mut old, mut new) = (now.view(&project.repo)?, contents.view(&project.repo)?);
+    let mut old = now.view(&project.repo)?;
+    let mut new = contents.view(&project.repo)?;
     let mut files: BTreeSet<BString> = new.files_at(place)?.into_keys().collect();
     if files.is_empty() {
         return Ok(None);
@@ -207,7 +196,7 @@ fn offer(
             changes.insert(file);
         }
     }
-    Ok(Some(Offer {
+    Ok(Some(Candidate {
         source: source.clone(),
         contents,
         changes,

@@ -2,21 +2,19 @@
 
 use anyhow::Result;
 
+use super::error::{UndoCommand, UndoError};
 use super::plan::{self, Force, Goal, TakenBack, UndoPlan};
-use super::step_files::{Conflict, Files, Merging};
+use super::step_files::{FilePlan, MergeMode};
 use super::step_git::GitState;
 use super::{branches, older_files, step_ignored};
-use crate::error::{OR, refusal};
+use crate::error::Explained;
 use crate::history::{Point, Timeline};
 use crate::snapshot::{Contents, Snapshot, compare};
 use crate::state::{LockedTree, Move, Noted, StepKey};
 use crate::steps::{self, Change, Step, Steps};
-use crate::text::{show, some_of};
 use crate::vault::About;
 
-const SEE_THE_LOG: &str = "`wt log` lists the steps";
-
-pub struct Planner<'a> {
+pub struct StepPlanner<'a> {
     pub tree: &'a LockedTree<'a>,
     pub timeline: &'a Timeline,
     pub steps: &'a Steps<'a>,
@@ -31,7 +29,7 @@ pub fn next_to_undo(
     steps: &Steps,
     now: &Contents,
 ) -> Option<StepKey> {
-    let planner = Planner {
+    let planner = StepPlanner {
         tree,
         timeline,
         steps,
@@ -41,7 +39,7 @@ pub fn next_to_undo(
     planner.next(false).map(|(step, _)| step.key)
 }
 
-impl Planner<'_> {
+impl StepPlanner<'_> {
     /// The newest step that is left, with its plan or the reason why it has none. A step of which nothing is left
     /// is passed over, unless it is asked for as a turn.
     fn next(&self, wants_a_turn: bool) -> Option<(&Step, Result<UndoPlan>)> {
@@ -70,25 +68,17 @@ impl Planner<'_> {
             return plan;
         }
         if wants_a_turn {
-            let cause = format!(
-                "there is no turn of an agent's to undo in {}",
-                self.tree.name()
-            );
-            let hint =
-                format!("{SEE_THE_LOG}{OR}to have wt see turns: wt hooks install --agent NAME");
-            return Err(refusal(cause, hint));
+            let tree = self.tree.record.name.clone();
+            return Err(UndoError::NoTurn { tree }.refused());
         }
         Err(plan::nothing_to_undo(self.tree))
     }
 
     pub fn of_snapshot(&self, snapshot: &Snapshot) -> Result<UndoPlan> {
-        let id = snapshot.id.short();
-        let no_step = || refusal(format!("snapshot {id} is part of no step"), SEE_THE_LOG);
+        let no_step = || UndoError::NotInAStep(snapshot.id).refused();
         let step = self.steps.of_snapshot(snapshot)?.ok_or_else(no_step)?;
         if step.is_the_first() {
-            let cause =
-                format!("snapshot {id} is the oldest, so wt does not know what was there before");
-            return Err(refusal(cause, format!("to see what it has: wt diff {id}")));
+            return Err(UndoError::OldestSnapshot(snapshot.id).refused());
         }
         let change = self.change_of(step)?;
         if change.is_empty() {
@@ -99,10 +89,8 @@ impl Planner<'_> {
 
     pub fn redo(&self) -> Result<UndoPlan> {
         let none = || {
-            refusal(
-                format!("there is no undo to take back in {}", self.tree.name()),
-                SEE_THE_LOG,
-            )
+            let tree = self.tree.record.name.clone();
+            UndoError::NothingToRedo { tree }.refused()
         };
         let undo = steps::last_undo(&self.timeline.labels).ok_or_else(none)?;
         let step = self
@@ -119,7 +107,7 @@ impl Planner<'_> {
             return Err(none());
         };
         let change = self.change_of(step)?;
-        let mut plan = self.plan(step, &change, Merging::No, moves)?;
+        let mut plan = self.plan(step, &change, MergeMode::No, moves)?;
         if undone.is_some() {
             plan.moves
                 .extend(branches::deleted_again(self.tree, &plan, moves)?);
@@ -127,12 +115,8 @@ impl Planner<'_> {
         plan.stashes = stashes.clone();
         plan.is_empty &= plan.moves.is_empty() && stashes.is_empty();
         if self.force == Force::No {
-            branches::check(
-                self.tree,
-                &plan,
-                &plan::command_for(self.tree, &plan.target),
-                moves,
-            )?;
+            let command = UndoCommand::back_to(self.tree, &plan.target);
+            branches::check(self.tree, &plan, command, moves)?;
         }
         Ok(plan)
     }
@@ -141,25 +125,22 @@ impl Planner<'_> {
         if step.is_whole {
             return self.steps.change_of(step);
         }
-        let cause = "some snapshots of that step have been thinned or forgotten, so wt cannot tell its changes from others";
-        let hint = match self.steps.start_of(step) {
-            Some(start) => format!("to go back to before it, with all later work: {}", plan::command_for(self.tree, start)),
-            None => "`wt log --snapshots` lists the states that are left, and `wt undo ID` goes back to one".into(),
-        };
-        Err(refusal(cause, hint))
+        let start = self.steps.start_of(step);
+        let start = start.map(|start| UndoCommand::back_to(self.tree, start));
+        Err(UndoError::IncompleteStep { start }.refused())
     }
 
     fn take_back(&self, step: &Step, change: &Change) -> Result<UndoPlan> {
-        let mut plan = self.plan(step, change, Merging::ByLine, &[])?;
+        let mut plan = self.plan(step, change, MergeMode::ByLine, &[])?;
         older_files::spare(self.tree, &mut plan, step.is_a_turn().then_some(step.began));
         branches::bring_back(self.tree, &step.deleted, &mut plan)?;
         plan.is_empty &= plan.moves.is_empty() && plan.stashes.is_empty();
         if self.force == Force::No {
             let command = match self.steps.snapshot_of(step)? {
-                Some(snapshot) => format!("wt undo --only {}", snapshot.id.short()),
-                None => "wt undo".into(),
+                Some(snapshot) => UndoCommand::StepOf(snapshot.id),
+                None => UndoCommand::LastStep,
             };
-            branches::check(self.tree, &plan, &command, &[])?;
+            branches::check(self.tree, &plan, command, &[])?;
         }
         Ok(plan)
     }
@@ -169,7 +150,7 @@ impl Planner<'_> {
         &self,
         step: &Step,
         change: &Change,
-        merging: Merging,
+        merging: MergeMode,
         undone: &[Move],
     ) -> Result<UndoPlan> {
         let tree = self.tree;
@@ -179,11 +160,17 @@ impl Planner<'_> {
         let moves = git.moves(tree, now, change, undone)?;
         let leaves_commits = git.leaves_commits;
 
-        let mut files = Files::new(tree, now, git.into_state(tree, now)?, merging);
+        let mut files = FilePlan::new(tree, now, git.into_state(tree, now)?, merging);
         files.take_back_source(change)?;
         step_ignored::take_back(&mut files, change)?;
         if !files.conflicts.is_empty() {
-            return Err(self.conflict(&files.conflicts, merging, &target));
+            let files = files.conflicts;
+            let start = UndoCommand::back_to(tree, &target);
+            let error = match merging {
+                MergeMode::ByLine => UndoError::UndoConflict { files, start },
+                MergeMode::No => UndoError::RedoConflict { files, start },
+            };
+            return Err(error.refused());
         }
         files.take_back_folders(change);
 
@@ -222,27 +209,5 @@ impl Planner<'_> {
             branch: None,
             stamp: step.span.after,
         }))
-    }
-
-    fn conflict(&self, conflicts: &[Conflict], merging: Merging, start: &Point) -> anyhow::Error {
-        let names = some_of(
-            conflicts
-                .iter()
-                .map(|it| format!("{}{}", show(&it.path), it.kind.remark())),
-        );
-        let has = if conflicts.len() == 1 { "has" } else { "have" };
-        let command = plan::command_for(self.tree, start);
-        match merging {
-            Merging::ByLine => refusal(
-                format!(
-                    "{names} {has} changed since, so that step cannot be taken back alone; nothing was changed"
-                ),
-                format!("to go back to before it, with all later work: {command}"),
-            ),
-            Merging::No => refusal(
-                format!("{names} {has} changed since that undo"),
-                format!("to go back to before it anyway, with the new work saved: {command}"),
-            ),
-        }
     }
 }

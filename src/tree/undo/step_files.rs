@@ -1,16 +1,14 @@
-//! Taking back what one step did to source: a file that is as the step left it gets its earlier version, and
-//! one that has changed since is merged by line.
+//! What taking back one step makes of the files. `step_source` and `step_ignored` decide, and note it here.
 
-use std::borrow::Cow;
 use std::cell::OnceCell;
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 use bstr::{BString, ByteSlice};
 
-use super::merge::{self, File};
+use super::merge::{FileConflict, FileContent};
 use super::plan::{Spared, Stays, Why};
-use super::{spared, submodule_files};
+use super::submodule_files;
 use crate::git::Oid;
 use crate::git::objects::trees::{self, Lookup, TreeEntry};
 use crate::inspect::database;
@@ -19,50 +17,37 @@ use crate::snapshot::compare::Changed;
 use crate::snapshot::manifest::{Held, ManifestLine};
 use crate::snapshot::{Contents, Version, View};
 use crate::state::LockedTree;
-use crate::steps::{self, Change, Part, submodules};
+use crate::steps::{Change, Part, submodules};
 use crate::vault::StoreKey;
-use crate::write::materialise;
+use crate::write;
 
 /// What becomes of a file that has changed since. For a redo, that is a conflict.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Merging {
+pub enum MergeMode {
     ByLine,
     No,
 }
 
-pub struct Conflict {
-    pub path: BString,
-    pub kind: merge::Conflict,
-}
-
-/// What a file is to become, as far as the parts have been taken back.
-enum Outcome<'p> {
-    /// As it was before this part.
-    Earlier(&'p Part),
-    Merged(Option<File>),
-    Stays,
-}
-
-pub struct Files<'a> {
+pub struct FilePlan<'a> {
     pub tree: &'a LockedTree<'a>,
     pub now: &'a Contents,
-    pub merging: Merging,
+    pub merging: MergeMode,
     pub wanted: Contents,
     pub changes: BTreeMap<BString, Changed>,
     pub merged: Vec<Vec<u8>>,
-    pub conflicts: Vec<Conflict>,
+    pub conflicts: Vec<FileConflict>,
     pub stays: Vec<Stays>,
     pub spared: Spared,
     open: OnceCell<BTreeSet<BString>>,
 }
 
-impl<'a> Files<'a> {
+impl<'a> FilePlan<'a> {
     /// `wanted` has HEAD and the index already.
     pub fn new(
         tree: &'a LockedTree,
         now: &'a Contents,
         wanted: Contents,
-        merging: Merging,
+        merging: MergeMode,
     ) -> Self {
         Self {
             tree,
@@ -105,146 +90,8 @@ impl<'a> Files<'a> {
         });
     }
 
-    /// The same for source, which the step may have made.
-    fn leave_source(&mut self, path: &BString, why: Why, part: &Part) -> Result<()> {
-        let earlier = part.before.view(&self.tree.project.repo)?.version(path)?;
-        self.leave(path, why, earlier.and(Some(part)));
-        Ok(())
-    }
-
-    pub fn take_back_source(&mut self, change: &Change) -> Result<()> {
-        for file in &change.in_caches {
-            self.leave(file, Why::NoCopy, None);
-        }
-        let mut outcomes: BTreeMap<BString, Outcome> = BTreeMap::new();
-        for part in &change.parts {
-            for file in &part.unread {
-                self.leave_source(file, Why::NoCopy, part)?;
-                outcomes.insert(file.clone(), Outcome::Stays);
-            }
-        }
-        for part in change.parts.iter().filter(|part| !part.files.is_empty()) {
-            let start = part.start.as_ref().and_then(|start| start.snapshot());
-            let mut reversed: Vec<Changed> = part.files.iter().map(Changed::reversed).collect();
-            submodule_files::open(self.tree, self.now, &part.before, &mut reversed)?;
-            let allowed = spared::sort_out(
-                self.tree,
-                self.now,
-                &part.before,
-                start,
-                reversed,
-                &mut self.spared,
-            )?;
-            let since = steps::changed_files(self.tree.project, &part.after, self.now)?;
-            let since: BTreeSet<BString> = since.into_iter().map(|it| it.path).collect();
-            for Changed { path, .. } in allowed {
-                let outcome = match outcomes.remove(&path) {
-                    _ if change.shared.contains(database::unit_of(&path).as_bstr()) => {
-                        self.leave_source(&path, Why::Shared, part)?;
-                        Outcome::Stays
-                    }
-                    None if self.is_part_of_a_changed_database(&path, &since) => {
-                        self.leave_source(&path, Why::ChangedSince, part)?;
-                        Outcome::Stays
-                    }
-                    _ if self.now.output_at(&path).is_some_and(|it| it.is_left_out()) => {
-                        self.leave_source(&path, Why::Unsaved, part)?;
-                        Outcome::Stays
-                    }
-                    // What a job has appended since must not be a conflict that stops all the rest.
-                    _ if self.open().contains(database::unit_of(&path).as_bstr()) => {
-                        self.leave_source(&path, Why::Open, part)?;
-                        Outcome::Stays
-                    }
-                    None if !since.contains(&path) => Outcome::Earlier(part),
-                    so_far => self.merge(&path, so_far, part)?,
-                };
-                outcomes.insert(path, outcome);
-            }
-        }
-        self.write_down(&outcomes, change)
-    }
-
-    fn is_part_of_a_changed_database(&self, path: &[u8], since: &BTreeSet<BString>) -> bool {
-        let main = database::main_of(path);
-        database::family(main).iter().any(|it| since.contains(it))
-            && database::is_at(self.tree.path(), main)
-    }
-
-    fn merge<'p>(
-        &mut self,
-        path: &BString,
-        so_far: Option<Outcome>,
-        part: &'p Part,
-    ) -> Result<Outcome<'p>> {
-        let ours = match so_far {
-            Some(Outcome::Stays) => return Ok(Outcome::Stays),
-            Some(Outcome::Earlier(later)) => self.read(&later.before, path)?,
-            Some(Outcome::Merged(file)) => file,
-            None => File::read(self.tree.path(), path)?,
-        };
-        let left = self.read(&part.after, path)?;
-        if ours == left {
-            return Ok(Outcome::Earlier(part));
-        }
-        let earlier = self.read(&part.before, path)?;
-        let merged = match self.merging {
-            Merging::No if ours != earlier => Err(merge::Conflict::SameLines),
-            _ => merge::take_back(earlier, left, ours)?,
-        };
-        Ok(merged.map(Outcome::Merged).unwrap_or_else(|kind| {
-            let path = path.clone();
-            self.conflicts.push(Conflict { path, kind });
-            Outcome::Stays
-        }))
-    }
-
-    /// As it would be on disk.
-    fn read(&self, state: &Contents, path: &BString) -> Result<Option<File>> {
-        let project = self.tree.project;
-        let folder = files::temporary_folder()?;
-        if submodule_files::is_committed(self.tree, state, path)? {
-            let inner = submodule_files::check_out(self.tree, path, folder.path())?;
-            return File::read(folder.path(), &inner);
-        }
-        let state = with_output_at(self.tree, state, [path]);
-        materialise::some(
-            &self.tree.checkout,
-            project,
-            &state,
-            &[path.as_bstr()],
-            folder.path(),
-        )?;
-        File::read(folder.path(), path)
-    }
-
-    fn write_down(&mut self, outcomes: &BTreeMap<BString, Outcome>, change: &Change) -> Result<()> {
-        let tree = self.tree;
-        let repo = &tree.project.repo;
-        let now = with_output_at(tree, self.now, outcomes.keys());
-        let mut present = now.view(repo)?;
-        for part in &change.parts {
-            let is_its = |outcome: &Outcome| matches!(outcome, Outcome::Earlier(it) if std::ptr::eq(*it, part));
-            let paths = outcomes
-                .iter()
-                .filter(|(_, it)| is_its(it))
-                .map(|(path, _)| path);
-            let paths: BTreeSet<&BString> = paths.collect();
-            let earlier = with_output_at(tree, &part.before, paths.iter().copied());
-            self.adopt(&paths, &earlier, &mut present)?;
-        }
-        for (path, outcome) in outcomes {
-            if let Outcome::Merged(file) = outcome
-                && *file != File::read(tree.path(), path)?
-            {
-                self.add_merged(path, file.as_ref(), &mut present)?;
-            }
-        }
-        Ok(())
-    }
-
-    /// Has these files be as an earlier state has them.
-    fn adopt(
+    /// Gives these files the versions that an earlier state has.
+    pub fn adopt(
         &mut self,
         paths: &BTreeSet<&BString>,
         earlier: &Contents,
@@ -266,7 +113,11 @@ impl<'a> Files<'a> {
                 Some(Version::Git(entry)) if !view.has_its_own(path) => {
                     if committed.get(path)? != Some(entry) {
                         self.wanted.files.insert(path.clone(), Some(entry));
-                        self.keep_private(path, entry);
+                        // No permissions are saved of a file that was as its commit has it.
+                        if write::is_private(&self.tree.checkout.file(path)) {
+                            let manifest = &mut self.wanted.manifest;
+                            manifest.add(Held::Permissions, path, entry.mode & 0o700, None);
+                        }
                     }
                 }
                 Some(Version::Git(entry)) => {
@@ -285,16 +136,6 @@ impl<'a> Files<'a> {
         let own = lines.into_iter().filter(|line| paths.contains(&line.path));
         self.wanted.manifest.0.extend(own);
         Ok(())
-    }
-
-    /// Of a file that was as its commit has it, no permissions are saved.
-    fn keep_private(&mut self, path: &BString, entry: TreeEntry) {
-        let is_private = |stat: files::Stat| stat.is_file() && stat.permissions() & 0o077 == 0;
-        let on_disk = files::Stat::of(&self.tree.checkout.file(path)).unwrap_or(None);
-        if on_disk.is_some_and(is_private) {
-            let manifest = &mut self.wanted.manifest;
-            manifest.add(Held::Permissions, path, entry.mode & 0o700, None);
-        }
     }
 
     fn adopt_from_submodule(&mut self, path: &BString, present: &mut View) -> Result<()> {
@@ -321,13 +162,13 @@ impl<'a> Files<'a> {
         Ok(())
     }
 
-    fn add_merged(
+    pub fn add_merged(
         &mut self,
         path: &BString,
-        file: Option<&File>,
+        file: Option<&FileContent>,
         present: &mut View,
     ) -> Result<()> {
-        let Some(File::Text {
+        let Some(FileContent::Text {
             content,
             permissions,
         }) = file
@@ -391,18 +232,4 @@ impl<'a> Files<'a> {
         self.wanted.manifest.0.extend(wanted);
         self.wanted.manifest.0.sort();
     }
-}
-
-/// A file of source may be output in another state.
-fn with_output_at<'c, 'p>(
-    tree: &LockedTree,
-    state: &'c Contents,
-    paths: impl IntoIterator<Item = &'p BString>,
-) -> Cow<'c, Contents> {
-    let mut state = Cow::Borrowed(state);
-    if paths.into_iter().any(|path| state.has_output_at(path)) {
-        state.to_mut().add_current_output(&tree.project.store());
-        state.to_mut().manifest.0.sort();
-    }
-    state
 }

@@ -16,17 +16,17 @@ use crate::steps::{Change, Part};
 
 /// All that an index says of one path.
 #[derive(Clone, PartialEq)]
-struct Staged {
+struct StagedPath {
     entry: Option<TreeEntry>,
     marks: Vec<ManifestLine>,
 }
 
-struct Index<'a> {
+struct IndexView<'a> {
     view: View<'a>,
     marks: BTreeMap<BString, Vec<ManifestLine>>,
 }
 
-impl<'a> Index<'a> {
+impl<'a> IndexView<'a> {
     fn of(repo: &'a Repo, state: &'a Contents) -> Result<Self> {
         let mut marks: BTreeMap<BString, Vec<ManifestLine>> = BTreeMap::new();
         for line in state.manifest.only(&IN_THE_INDEX).0 {
@@ -38,8 +38,8 @@ impl<'a> Index<'a> {
         })
     }
 
-    fn at(&mut self, path: &BString) -> Result<Staged> {
-        Ok(Staged {
+    fn at(&mut self, path: &BString) -> Result<StagedPath> {
+        Ok(StagedPath {
             entry: self.view.in_index(path)?,
             marks: self.marks.get(path).cloned().unwrap_or_default(),
         })
@@ -61,7 +61,7 @@ pub struct GitState {
     head: Head,
     operation: Vec<ManifestLine>,
     /// Where the index is to differ from the present one.
-    staged: BTreeMap<BString, Staged>,
+    staged: BTreeMap<BString, StagedPath>,
     blobs: Blobs,
     /// Whether the step's commits stay, under later ones.
     pub leaves_commits: bool,
@@ -115,9 +115,9 @@ impl GitState {
     }
 
     fn take_back_index(&mut self, repo: &Repo, now: &Contents, part: &Part) -> Result<()> {
-        let mut before = Index::of(repo, &part.before)?;
-        let mut after = Index::of(repo, &part.after)?;
-        let mut present = Index::of(repo, now)?;
+        let mut before = IndexView::of(repo, &part.before)?;
+        let mut after = IndexView::of(repo, &part.after)?;
+        let mut present = IndexView::of(repo, now)?;
         let mut committed = Lookup::new(repo, repo.tree_of(self.head.commit)?);
         let mut paths = before.paths_beside(repo, &part.before.head)?;
         paths.extend(after.paths_beside(repo, &part.before.head)?);
@@ -182,7 +182,7 @@ impl GitState {
     /// A state with no files of its own yet.
     pub fn into_state(self, tree: &LockedTree, now: &Contents) -> Result<Contents> {
         let repo = &tree.project.repo;
-        let mut present = Index::of(repo, now)?;
+        let mut present = IndexView::of(repo, now)?;
         let mut committed = Lookup::new(repo, repo.tree_of(self.head.commit)?);
         let mut paths = present.paths_beside(repo, &self.head)?;
         paths.extend(self.staged.keys().cloned());

@@ -6,9 +6,9 @@ use std::rc::Rc;
 use anyhow::Result;
 use bstr::{BString, ByteSlice};
 
-use super::merge;
+use super::merge::{ConflictKind, FileConflict};
 use super::plan::Why;
-use super::step_files::{Conflict, Files, Merging};
+use super::step_files::{FilePlan, MergeMode};
 use crate::os::files::exists;
 use crate::os::path;
 use crate::snapshot::View;
@@ -18,14 +18,14 @@ use crate::steps::{Change, Ignored, IgnoredFiles, Part, Pieces};
 use crate::vault::store::Store;
 
 /// What is to happen at one place.
-enum Fate {
+enum IgnoredFate {
     Nothing,
     Stays(Why),
     /// From the first files to the second.
     GoesBack(IgnoredFiles, IgnoredFiles),
 }
 
-pub fn take_back(files: &mut Files, change: &Change) -> Result<()> {
+pub fn take_back(files: &mut FilePlan, change: &Change) -> Result<()> {
     // Newest first.
     let mut histories: BTreeMap<&BString, Vec<(&Ignored, &Part)>> = BTreeMap::new();
     for part in &change.parts {
@@ -70,9 +70,9 @@ pub fn take_back(files: &mut Files, change: &Change) -> Result<()> {
                     && first.before.0.is_empty()
                     && !exists(&path::under(root, place)) =>
             {
-                Fate::Nothing
+                IgnoredFate::Nothing
             }
-            FileKind::Output if files.merging == Merging::ByLine => {
+            FileKind::Output if files.merging == MergeMode::ByLine => {
                 fate_of_output(&first.before, &now, &store)
             }
             _ => fate(&changes, &now, &store),
@@ -82,30 +82,36 @@ pub fn take_back(files: &mut Files, change: &Change) -> Result<()> {
                 && files.open().iter().any(|file| path::is_within(place, file))
         };
         let fate = match fate {
-            Fate::Nothing => Fate::Nothing,
+            IgnoredFate::Nothing => IgnoredFate::Nothing,
             // It has been built again.
-            Fate::Stays(Why::ChangedSince) if first.kind == FileKind::Output => Fate::Nothing,
-            _ if change.shared.contains(place) => Fate::Stays(Why::Shared),
-            Fate::GoesBack(..) | Fate::Stays(Why::Unsaved) if is_open() => Fate::Stays(Why::Open),
-            Fate::GoesBack(_, earlier) if is_displaced(files, &mut source, part, &earlier)? => {
-                Fate::Stays(Why::ChangedSince)
+            IgnoredFate::Stays(Why::ChangedSince) if first.kind == FileKind::Output => {
+                IgnoredFate::Nothing
+            }
+            _ if change.shared.contains(place) => IgnoredFate::Stays(Why::Shared),
+            IgnoredFate::GoesBack(..) | IgnoredFate::Stays(Why::Unsaved) if is_open() => {
+                IgnoredFate::Stays(Why::Open)
+            }
+            IgnoredFate::GoesBack(_, earlier)
+                if is_displaced(files, &mut source, part, &earlier)? =>
+            {
+                IgnoredFate::Stays(Why::ChangedSince)
             }
             fate => fate,
         };
         match fate {
-            Fate::Nothing => {}
-            Fate::Stays(Why::ChangedSince) if files.merging == Merging::No => {
-                files.conflicts.push(Conflict {
+            IgnoredFate::Nothing => {}
+            IgnoredFate::Stays(Why::ChangedSince) if files.merging == MergeMode::No => {
+                files.conflicts.push(FileConflict {
                     path: place.clone(),
-                    kind: merge::Conflict::SameLines,
+                    kind: ConflictKind::SameLines,
                 })
             }
-            Fate::Stays(why) => {
+            IgnoredFate::Stays(why) => {
                 let has_a_copy =
                     first.was_plain || first.before.0.iter().any(|piece| piece.is_in(&store));
                 files.leave(place, why, has_a_copy.then_some(*part));
             }
-            Fate::GoesBack(now, earlier) => {
+            IgnoredFate::GoesBack(now, earlier) => {
                 for (file, line) in now.iter().filter(|(file, _)| !earlier.contains_key(*file)) {
                     // Source that has come to be ignored goes back as source.
                     if was_source(part, file)?.is_none() {
@@ -132,7 +138,7 @@ pub fn take_back(files: &mut Files, change: &Change) -> Result<()> {
 
 /// Whether somebody has put source where one of these files was.
 fn is_displaced(
-    files: &Files,
+    files: &FilePlan,
     now: &mut View,
     part: &Part,
     earlier: &IgnoredFiles,
@@ -152,40 +158,40 @@ fn is_displaced(
 }
 
 /// The files that are gone come back, unless it has been built again. No other file is touched.
-fn fate_of_output(before: &Pieces, now: &Pieces, store: &Store) -> Fate {
+fn fate_of_output(before: &Pieces, now: &Pieces, store: &Store) -> IgnoredFate {
     if !before.has_only_lost_files_by(now, store) {
-        return Fate::Nothing;
+        return IgnoredFate::Nothing;
     }
     let Some(mut lost) = before.files(store) else {
-        return Fate::Stays(Why::NoCopy);
+        return IgnoredFate::Stays(Why::NoCopy);
     };
     let Some(present) = now.files(store) else {
-        return Fate::Stays(Why::Unsaved);
+        return IgnoredFate::Stays(Why::Unsaved);
     };
     lost.retain(|file, _| !present.contains_key(file));
-    Fate::GoesBack(IgnoredFiles::new(), lost)
+    IgnoredFate::GoesBack(IgnoredFiles::new(), lost)
 }
 
 /// `changes` are the step's at one place, newest first.
-fn fate(changes: &[&Ignored], now: &Pieces, store: &Store) -> Fate {
+fn fate(changes: &[&Ignored], now: &Pieces, store: &Store) -> IgnoredFate {
     // Source that is plain now has no pieces, just like source that was not there.
     let is_back = |first: &&Ignored| {
         let is_known = !first.was_plain && (first.kind != FileKind::Source || !now.0.is_empty());
         is_known && first.before.is_as(now, store)
     };
     if changes.last().is_some_and(is_back) {
-        return Fate::Nothing;
+        return IgnoredFate::Nothing;
     }
     let mut wanted = now;
     for change in changes {
         if !change.after.is_as(wanted, store) {
-            return Fate::Stays(Why::ChangedSince);
+            return IgnoredFate::Stays(Why::ChangedSince);
         }
         wanted = &change.before;
     }
     match (now.files(store), wanted.files(store)) {
-        (_, None) => Fate::Stays(Why::NoCopy),
-        (None, _) => Fate::Stays(Why::Unsaved),
-        (Some(now), Some(wanted)) => Fate::GoesBack(now, wanted),
+        (_, None) => IgnoredFate::Stays(Why::NoCopy),
+        (None, _) => IgnoredFate::Stays(Why::Unsaved),
+        (Some(now), Some(wanted)) => IgnoredFate::GoesBack(now, wanted),
     }
 }

@@ -1,0 +1,15 @@
+//! Why a tree's history cannot give what is asked of it.
+
+use bstr::BString;
+
+use crate::git::Oid;
+use crate::text::show;
+
+#[derive(Debug, thiserror::Error)]
+pub enum HistoryError {
+    #[error("nothing was saved of {} since it was made", show(.0))]
+    NothingSaved(BString),
+    /// Files cannot be taken out of a snapshot that cannot be read.
+    #[error("{cause:#}")]
+    Unsearchable { cause: anyhow::Error, snapshot: Oid },
+}
