@@ -199,11 +199,7 @@ fn against_some(
             };
             let mut doomed = terms.iter().filter(|kept| ids.contains(&kept.id));
             let may_go = doomed.all(|kept| kept.term >= from || kept.has_expired(clock));
-            Ok(if may_go {
-                None
-            } else {
-                Some(Objection::Needed)
-            })
+            Ok((!may_go).then_some(Objection::Needed))
         }
         Ground::Confirmed => {
             if record.removal().is_some()

@@ -16,7 +16,7 @@ use crate::git::objects::pack::{Aside, Kind, Pack};
 use crate::git::objects::trees::{self, Edits, TreeEntry};
 use crate::os::files::Stat;
 use crate::os::path;
-use crate::snapshot::{Contents, Version, View};
+use crate::snapshot::{Contents, Version, View, compare};
 use crate::state::Project;
 
 #[derive(Clone, Copy)]
@@ -111,11 +111,7 @@ impl<'p> PatchDraft<'p> {
         let [before, after] =
             &Contents::with_small_data(&project.store(), sides.map(|side| side.contents));
         let mut views = [before.view(repo)?, after.view(repo)?];
-        let mut paths: BTreeSet<BString> = repo
-            .diff(
-                repo.tree_of(before.head.commit)?,
-                repo.tree_of(after.head.commit)?,
-            )?
+        let mut paths: BTreeSet<BString> = compare::commits(repo, &before.head, &after.head)?
             .into_keys()
             .collect();
         paths.extend(views.iter().flat_map(View::paths).map(BStr::to_owned));

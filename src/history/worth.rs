@@ -25,12 +25,7 @@ pub enum Worth {
 
 pub fn worth(project: &Project, record: &Record) -> Result<Worth> {
     let history = snapshot::history(project, record.id)?;
-    for snapshot in &history {
-        if snapshot.has_changes() {
-            return Ok(Worth::Source);
-        }
-    }
-    if has_own_commits(project, record)? {
+    if history.iter().any(|snapshot| snapshot.has_changes()) || has_own_commits(project, record)? {
         return Ok(Worth::Source);
     }
     let is_the_main_checkouts = |line: &ManifestLine| {
@@ -130,12 +125,7 @@ fn has_own_commits(project: &Project, record: &Record) -> Result<bool> {
         .flat_map(|other| other.wips)
         .map(|wip| wip.commit)
         .collect();
-    for id in own {
-        if !parked_by_others.contains(&id) {
-            return Ok(true);
-        }
-    }
-    Ok(false)
+    Ok(own.iter().any(|id| !parked_by_others.contains(id)))
 }
 
 /// For a tree that looks as it did when `newest` was its newest snapshot: whether it was different meanwhile.

@@ -25,6 +25,41 @@ fn is_what_is_left_of(store: &Store, old: &Output, new: &Output) -> bool {
             .is_some_and(|(old, new)| new.0.iter().all(|line| old.0.binary_search(line).is_ok()))
 }
 
+/// What the differences between two states show.
+#[derive(Default)]
+struct Signs {
+    has_worked: bool,
+    /// An ignored file or a new log was written.
+    has_perhaps_worked: bool,
+    has_reverted: bool,
+    has_logged: bool,
+    has_deleted: bool,
+    has_deleted_source: bool,
+    has_deleted_logs: bool,
+    /// This and the next are about whole pieces.
+    has_lost_output: bool,
+    has_lost_a_log: bool,
+}
+
+impl Signs {
+    fn kind(&self) -> ChangeKind {
+        // Beside a deletion of source, a new log is no work, and nor is an ignored file that is written.
+        let has_worked = self.has_worked || self.has_perhaps_worked && !self.has_deleted_source;
+        // Output goes with every build. That is a loss only as what may be the start of an `rm -rf`.
+        let has_lost_output = self.has_lost_output && !has_worked;
+        let has_deleted_logs = self.has_deleted_logs || self.has_lost_a_log && !has_worked;
+        // A log that is rotated goes as another is written, and so do the side files of a database that is closed.
+        let has_deleted =
+            self.has_deleted || has_lost_output || has_deleted_logs && !self.has_logged;
+        match (has_deleted, has_worked) {
+            (true, false) => ChangeKind::OnlyDeleted,
+            (false, false) if self.has_logged => ChangeKind::OnlyLogs,
+            _ if has_deleted || self.has_reverted => ChangeKind::Lost,
+            _ => ChangeKind::Grew,
+        }
+    }
+}
+
 pub(super) fn between(
     project: &Project,
     before: &Contents,
@@ -33,13 +68,10 @@ pub(super) fn between(
     let [before, after] = &Contents::with_small_data(&project.store(), [before, after]);
     let mut old = before.view(&project.repo)?;
     let mut new = after.view(&project.repo)?;
-    let mut has_worked = before.head != after.head || before.staged != after.staged;
-    let mut has_deleted = false;
-    let mut has_reverted = false;
-    let mut has_deleted_source = false;
-    let mut has_logged = false;
-    let mut has_deleted_logs = false;
-    let mut has_perhaps_worked = false;
+    let mut signs = Signs {
+        has_worked: before.head != after.head || before.staged != after.staged,
+        ..Signs::default()
+    };
     for path in old.paths().union(&new.paths()) {
         if !new.has_seen(path)? {
             continue;
@@ -56,19 +88,23 @@ pub(super) fn between(
         match (was, is) {
             _ if was == is => {}
             (Some(_), None) if is_in_a_new_commit || after.has_output_at(path) => {}
-            (Some(_), None) if is_a_log => has_deleted_logs = true,
+            (Some(_), None) if is_a_log => signs.has_deleted_logs = true,
             (Some(was), None) => {
-                has_deleted = true;
-                has_deleted_source |= matches!(was, Version::Git(_));
+                signs.has_deleted = true;
+                signs.has_deleted_source |= matches!(was, Version::Git(_));
             }
-            _ if is_a_log || is_stored && database::is_named_like_one(path) => has_logged = true,
-            _ if is_stored && committed.is_none() && !is_precious => has_perhaps_worked = true,
+            _ if is_a_log || is_stored && database::is_named_like_one(path) => {
+                signs.has_logged = true
+            }
+            _ if is_stored && committed.is_none() && !is_precious => {
+                signs.has_perhaps_worked = true
+            }
             (None, _) if committed.is_none() && path.ends_with(b".log") => {
-                has_perhaps_worked = true
+                signs.has_perhaps_worked = true
             }
             _ => {
-                has_worked = true;
-                has_reverted |= was.is_some() && is == committed && !is_in_a_new_commit;
+                signs.has_worked = true;
+                signs.has_reverted |= was.is_some() && is == committed && !is_in_a_new_commit;
             }
         }
     }
@@ -85,21 +121,13 @@ pub(super) fn between(
         match Output::find(&before.outputs, &new.root) {
             Some(old) if old.is_as(new) => {}
             Some(old) if is_what_is_left_of(&project.store(), old, new) => lost.push(old),
-            _ if is_log(&new.root) || database::is_named_like_one(&new.root) => has_logged = true,
-            _ => has_perhaps_worked = true,
+            _ if is_log(&new.root) || database::is_named_like_one(&new.root) => {
+                signs.has_logged = true
+            }
+            _ => signs.has_perhaps_worked = true,
         }
     }
-    // Beside a deletion of source, a new log is no work, and nor is an ignored file that is written.
-    has_worked |= has_perhaps_worked && !has_deleted_source;
-    // Output goes with every build. That is a loss only as what may be the start of an `rm -rf`.
-    has_deleted |= !has_worked && lost.iter().any(|old| !is_log(&old.root));
-    has_deleted_logs |= !has_worked && !lost.is_empty();
-    // A log that is rotated goes as another is written, and so do the side files of a database that is closed.
-    has_deleted |= has_deleted_logs && !has_logged;
-    Ok(match (has_deleted, has_worked) {
-        (true, false) => ChangeKind::OnlyDeleted,
-        (false, false) if has_logged => ChangeKind::OnlyLogs,
-        _ if has_deleted || has_reverted => ChangeKind::Lost,
-        _ => ChangeKind::Grew,
-    })
+    signs.has_lost_output = lost.iter().any(|old| !is_log(&old.root));
+    signs.has_lost_a_log = lost.iter().any(|old| is_log(&old.root));
+    Ok(signs.kind())
 }

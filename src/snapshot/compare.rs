@@ -8,8 +8,8 @@ use bstr::{BStr, BString, ByteSlice};
 
 use super::manifest::{Held, IN_THE_INDEX, ManifestLine};
 use super::{Contents, Version, View};
-use crate::git::Oid;
-use crate::git::objects::trees::SUBMODULE;
+use crate::git::objects::trees::{Edits, SUBMODULE};
+use crate::git::{Head, Oid, Repo};
 use crate::inspect::operation;
 use crate::os::files::{Stat, are_usual_permissions};
 use crate::os::path;
@@ -34,6 +34,13 @@ impl Changed {
             after,
             place: Place::Plain,
             keys: [None; 2],
+        }
+    }
+
+    pub fn of_submodule(path: BString) -> Self {
+        Self {
+            place: Place::Submodule,
+            ..Self::new(path, None, None)
         }
     }
 
@@ -73,6 +80,11 @@ pub enum Place {
     Submodule,
 }
 
+/// What differs between the commits of two heads.
+pub fn commits(repo: &Repo, before: &Head, after: &Head) -> Result<Edits> {
+    repo.diff(repo.tree_of(before.commit)?, repo.tree_of(after.commit)?)
+}
+
 /// In the order of their paths.
 pub fn files(project: &Project, before: &Contents, after: &Contents) -> Result<Vec<Changed>> {
     let repo = &project.repo;
@@ -81,11 +93,7 @@ pub fn files(project: &Project, before: &Contents, after: &Contents) -> Result<V
     let mut new = after.view(repo)?;
     let old_modes = unusual_permissions(before);
     let new_modes = unusual_permissions(after);
-    let mut paths: BTreeSet<BString> = repo
-        .diff(
-            repo.tree_of(before.head.commit)?,
-            repo.tree_of(after.head.commit)?,
-        )?
+    let mut paths: BTreeSet<BString> = commits(repo, &before.head, &after.head)?
         .into_keys()
         .collect();
     let has_the_same_rest =
@@ -108,32 +116,14 @@ pub fn files(project: &Project, before: &Contents, after: &Contents) -> Result<V
         .into_iter()
         .partition(|file| before.has_output_at(file) || after.has_output_at(file));
     for (file, plain, output) in across_output(project, before, after, &in_output)? {
-        changed.insert(
-            file.clone(),
-            Changed {
-                path: file,
-                before: Some(plain),
-                after: output,
-                place: Place::Plain,
-                keys: [None; 2],
-            },
-        );
+        changed.insert(file.clone(), Changed::new(file, Some(plain), output));
     }
     // Without a copy of the output, there is nothing to change the file to.
     changed.retain(|file, change| {
         change.after.is_some() || after.output_at(file).is_some_and(|it| !it.is_left_out())
     });
     for (file, plain, output) in across_output(project, after, before, &in_output)? {
-        changed.insert(
-            file.clone(),
-            Changed {
-                path: file,
-                before: output,
-                after: Some(plain),
-                place: Place::Plain,
-                keys: [None; 2],
-            },
-        );
+        changed.insert(file.clone(), Changed::new(file, output, Some(plain)));
     }
     for file in paths {
         // Of a file that is as HEAD has it, no permissions are saved.
@@ -145,13 +135,7 @@ pub fn files(project: &Project, before: &Contents, after: &Contents) -> Result<V
         }
         let change = match submodule_around(&mut old, &file)?.or(submodule_around(&mut new, &file)?)
         {
-            Some(path) => Changed {
-                path,
-                before: None,
-                after: None,
-                place: Place::Submodule,
-                keys: [None; 2],
-            },
+            Some(path) => Changed::of_submodule(path),
             None => {
                 let is_inner = file.split_str("/").any(|part| part == b".git");
                 let place = if is_inner {

@@ -182,9 +182,18 @@ impl Contents {
 
     /// Adds to the manifest the files of the output that the store still has. Returns the other output.
     pub fn add_stored_output(&mut self, store: &Store) -> Vec<Output> {
+        self.add_output(|output| output.stored_files(store))
+    }
+
+    /// The same without older copies, for a state whose files may be written over.
+    pub fn add_current_output(&mut self, store: &Store) -> Vec<Output> {
+        self.add_output(|output| output.current_files(store))
+    }
+
+    fn add_output(&mut self, files_of: impl Fn(&Output) -> Option<Manifest>) -> Vec<Output> {
         let mut others = Vec::new();
         for output in &self.outputs {
-            match output.stored_files(store) {
+            match files_of(output) {
                 Some(files) => self.manifest.0.extend(files.0),
                 None => others.push(output.clone()),
             }
@@ -246,18 +255,6 @@ impl Contents {
             self.manifest.0.dedup();
             self.outputs.retain(|it| it.root != piece.root);
         }
-    }
-
-    /// The same without older copies, for a state whose files may be written over.
-    pub fn add_current_output(&mut self, store: &Store) -> Vec<Output> {
-        let mut others = Vec::new();
-        for output in &self.outputs {
-            match output.stored_files(store).filter(|_| !output.is_left_out()) {
-                Some(files) => self.manifest.0.extend(files.0),
-                None => others.push(output.clone()),
-            }
-        }
-        others
     }
 
     /// Makes plain stored files of the pieces of small data for which `is_wanted` holds.

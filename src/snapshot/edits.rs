@@ -6,7 +6,8 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use bstr::{BString, ByteSlice};
 
-use super::lists::{self, Comparer, ListRecord};
+use super::comparer::Comparer;
+use super::lists::{self, ListRecord};
 use crate::git::Oid;
 use crate::git::objects::trees::{Edits, TreeEntry};
 use crate::os::path;
@@ -146,7 +147,7 @@ mod tests {
         let vault = tempfile::tempdir().unwrap();
         let store = Store::in_vaults(&[vault.path().into()]);
         std::fs::create_dir(vault.path().join("store")).unwrap();
-        let mut writer = Intake::new(vault.path().join("store"), Writes::ToDisk);
+        let mut writer = StoreWriter::new(vault.path().join("store"), Writes::ToDisk);
         let mut random = fastrand::Rng::with_seed(1);
         let name = |number: usize| BString::from(format!("{}/{}", number / 10, number % 10));
         let mut edits = Edits::new();

@@ -5,7 +5,8 @@
 use anyhow::Result;
 use bstr::{BStr, BString, ByteSlice};
 
-use super::lists::{self, CopyKey, ListRecord};
+use super::keys::CopyKey;
+use super::lists::{self, ListRecord};
 use super::manifest::{self, Held, Manifest, ManifestLine};
 use crate::git::{Algorithm, Hasher};
 use crate::inspect::{LARGE, database, kind};
@@ -173,7 +174,7 @@ impl Output {
 
     /// The files of small data, if the store has them as they were.
     pub fn small_data(&self, store: &Store) -> Option<Manifest> {
-        (self.is_small_data() && !self.is_left_out()).then(|| self.stored_files(store))?
+        self.is_small_data().then(|| self.current_files(store))?
     }
 
     /// Whether the disk had the same at both times, even if one of the two was left out.
@@ -207,6 +208,11 @@ impl Output {
         self.listed_files(store)
             .ok()?
             .filter(|files| files.keys().all(|key| store.has(key)))
+    }
+
+    /// The same, but none for an older copy.
+    pub fn current_files(&self, store: &Store) -> Option<Manifest> {
+        (!self.is_left_out()).then(|| self.stored_files(store))?
     }
 
     /// The root, and the side files that it has if it is a database.

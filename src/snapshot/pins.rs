@@ -182,13 +182,12 @@ pub fn pin_stash(project: &Project, checkout: TreeId, entry: Oid) -> Result<Oid>
     let _store = project.hold_store()?;
     add_large_files(project, &mut contents)?;
     let id = TreeId::random();
-    let stash_of = Some(checkout);
     let owner = DeletedBranch {
         id,
         name: Raw::of("stash"),
         tip: entry,
         time: os::now(),
-        stash_of,
+        stash_of: Some(checkout),
     };
     let snapshot = keep_deleted(project, owner, &contents, Reason::StashDrop)?;
     labels::add(

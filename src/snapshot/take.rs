@@ -205,7 +205,6 @@ fn take_checkout(
 ) -> Result<Option<Taken>> {
     tree.ensure_present()?;
     let project = tree.project;
-    let repo = &tree.project.repo;
     let previous = latest(project, tree.record.id)?;
     let mut memory = Memory::load(
         project,
@@ -215,17 +214,11 @@ fn take_checkout(
     add_remembered_files(&mut options, &memory);
     let mut inspection = inspect::inspect(&tree.checkout, &project.settings, &options)?;
     ignored::note_seen(tree, &inspection.ignored).or_log("what is ignored is not remembered");
-    let newest_stamp = previous.as_ref().map(|previous| previous.stamp).or(tree
-        .record
-        .noted
-        .as_ref()
-        .map(|it| it.stamp));
-    tree.end_turns(
-        newest_stamp.unwrap_or_default(),
-        TurnEnd::Silent,
-        Turn::is_abandoned,
-    )
-    .or_log("the turn stays open");
+    let noted_stamp = tree.record.noted.as_ref().map(|noted| noted.stamp);
+    let newest_stamp = previous.as_ref().map(|previous| previous.stamp);
+    let newest_stamp = newest_stamp.or(noted_stamp).unwrap_or_default();
+    tree.end_turns(newest_stamp, TurnEnd::Silent, Turn::is_abandoned)
+        .or_log("the turn stays open");
     if when == When::IfNeeded && previous.is_none() && needs_no_snapshot(tree, reason, &inspection)?
     {
         return Ok(None);
@@ -305,14 +298,14 @@ fn take_checkout(
             };
             let draft = Draft {
                 change,
-                stamp: newest_stamp.unwrap_or_default().next(),
+                stamp: newest_stamp.next(),
                 objects,
                 is_amid_git: is_amid_git(),
                 has_ignored_files: !tree.checkout.worktree.is_main
                     || tree.policy().reach == Reach::Everything,
                 ..Draft::new(&owner, reason.name())
             };
-            let entry = draft.entry(repo, &contents.head, lists)?;
+            let entry = draft.entry(&project.repo, &contents.head, lists)?;
             log::append(project, tree.record.id, &entry)?;
             unsent::note(project, Urgency::Routine);
             Snapshot::of(tree.record.id, entry)

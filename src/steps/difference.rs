@@ -150,7 +150,7 @@ fn new_repositories(project: &Project, before: &Contents, after: &Contents) -> V
                 && !was_unseen(folder)
                 && is_a_repository(folder)
         })
-        .map(|folder| submodules::change_at(folder.as_ref()))
+        .map(|folder| Changed::of_submodule(folder.clone()))
         .collect()
 }
 

@@ -44,7 +44,7 @@ impl Pieces {
     pub fn files(&self, store: &Store) -> Option<IgnoredFiles> {
         let mut files = IgnoredFiles::new();
         for piece in &self.0 {
-            let lines = piece.stored_files(store).filter(|_| !piece.is_left_out())?;
+            let lines = piece.current_files(store)?;
             let lines = lines
                 .0
                 .into_iter()
@@ -208,7 +208,7 @@ impl Ignored {
 /// Whether the other state has all these files, but not as pieces.
 fn are_source_in(view: &mut View, pieces: &[Output], store: &Store) -> Result<bool> {
     for piece in pieces {
-        let Some(lines) = piece.stored_files(store).filter(|_| !piece.is_left_out()) else {
+        let Some(lines) = piece.current_files(store) else {
             if view
                 .files_at(&piece.root)?
                 .keys()

@@ -54,14 +54,14 @@ pub fn open(
         let mut new = after.view(&project.repo)?;
         files.retain(|it| it.place != Place::Submodule || it.path != top);
         if heads(&mut old, top)? != heads(&mut new, top)? {
-            files.push(change_at(top));
+            files.push(Changed::of_submodule(top.into()));
             continue;
         }
         let inside = marked(Held::InSubmodule).map(|line| line.path.as_bstr());
         let inside: BTreeSet<&BStr> = inside.filter(|it| path::is_within(top, it)).collect();
         for file in inside {
             if saved(&old, file) != saved(&new, file) && !kind::is_editor_state(file) {
-                files.push(change_at(file));
+                files.push(Changed::of_submodule(file.into()));
             }
         }
     }
@@ -91,10 +91,4 @@ pub fn around<'f>(view: &mut View, file: &'f [u8]) -> Result<Option<&'f BStr>> {
         }
     }
     Ok(None)
-}
-
-pub(super) fn change_at(place: &BStr) -> Changed {
-    let mut change = Changed::new(place.into(), None, None);
-    change.place = Place::Submodule;
-    change
 }

@@ -9,8 +9,8 @@ use super::job::{FileChange, IndexChange};
 use super::{Newer, WriteRequest};
 use crate::git::Repo;
 use crate::git::objects::trees::Edits;
-use crate::snapshot::Contents;
 use crate::snapshot::manifest::{Held, IN_THE_INDEX, Manifest, ManifestLine};
+use crate::snapshot::{Contents, compare};
 use crate::state::Raw;
 
 /// `entries` are those of the request's paths that are to be written.
@@ -61,10 +61,7 @@ fn replace(repo: &Repo, request: &WriteRequest, entries: &mut Edits) -> Result<M
         entries.insert(line.path.clone(), new.in_index(&line.path)?);
     }
     if is_whole {
-        let moved = repo.diff(
-            repo.tree_of(now.head.commit)?,
-            repo.tree_of(wanted.head.commit)?,
-        )?;
+        let moved = compare::commits(repo, &now.head, &wanted.head)?;
         for file in moved
             .keys()
             .chain(now.staged.keys())

@@ -48,10 +48,7 @@ impl<'a> IndexView<'a> {
     /// Where it may differ from the files of another commit.
     fn paths_beside(&self, repo: &Repo, other: &Head) -> Result<BTreeSet<BString>> {
         let state = self.view.contents;
-        let moved = repo.diff(
-            repo.tree_of(state.head.commit)?,
-            repo.tree_of(other.commit)?,
-        )?;
+        let moved = compare::commits(repo, &state.head, other)?;
         let own = state.staged.keys().chain(self.marks.keys()).cloned();
         Ok(moved.into_keys().chain(own).collect())
     }
