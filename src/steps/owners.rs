@@ -157,7 +157,7 @@ mod tests {
     use super::*;
     use crate::history::Ties;
     use crate::state::{Raw, Stamp, StepKey, TurnId};
-    use crate::vault::calls::{Side, Skimmer, ToolHook};
+    use crate::vault::calls::{CallSide, Skimmer, ToolHook};
     use crate::vault::labels::TurnLabel;
     use crate::vault::{About, Label};
 
@@ -246,9 +246,9 @@ mod tests {
                     time,
                     turn: id(name),
                     side: if *side == b'(' {
-                        Side::Before
+                        CallSide::Before
                     } else {
-                        Side::After
+                        CallSide::After
                     },
                     session: String::new(),
                     subagent: (rest == b"2").then(|| "2".into()),
