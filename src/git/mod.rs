@@ -29,6 +29,6 @@ pub use oid::{Algorithm, Hasher, Oid};
 pub use remote::side_repo::SideRepo;
 pub use repo::{Head, Programs, Repo};
 use run::command::GitCall;
-pub use run::command::{without_repository_variables, without_tracing};
+pub use run::command::{GitFailed, without_repository_variables, without_tracing};
 pub use run::git::Git;
 pub use worktree::Worktree;

@@ -3,6 +3,7 @@
 use anyhow::Result;
 use bstr::ByteSlice;
 
+use crate::git::GitFailed;
 use crate::git::Worktree;
 use crate::os::path;
 use crate::snapshot::Snapshot;
@@ -196,12 +197,8 @@ fn with_notes<T>(project: &Project, make: impl FnOnce(&mut Vec<Note>) -> Result<
                 branch,
                 error,
             } => {
-                let error = error.to_string();
-                let cause = error
-                    .trim_start_matches("git fetch failed: ")
-                    .split("; ")
-                    .next()
-                    .unwrap_or_default();
+                let error = GitFailed::words_of("fetch", error.as_ref());
+                let cause = error.split("; ").next().unwrap_or_default();
                 let fetched = branch.map(|branch| {
                     format!(
                         "{} as it was last fetched",

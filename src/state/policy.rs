@@ -102,7 +102,7 @@ impl Policy {
         }
     }
 
-    /// The table in `docs/disk.md`. What is not large is in every snapshot.
+    /// "Large files" in `docs/what-is-kept.md`. What is not large is in every snapshot.
     pub fn copies_large(&self, kind: FileKind, occasion: Occasion) -> Copying {
         use {FileKind::*, Occasion::*};
         match (kind, occasion) {

@@ -49,7 +49,7 @@ pub fn say_any(message: Option<String>) {
 
 /// For where the user has run no command of wt's, so that the line says who speaks.
 pub fn say_as_wt(line: &str) {
-    say(format!("wt: {}", line.strip_prefix("wt: ").unwrap_or(line)));
+    say(format!("wt: {line}"));
 }
 
 /// For what wt does inside a git command. Editors and agents hide git's messages, so the next prompt has it too.

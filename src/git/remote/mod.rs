@@ -17,6 +17,7 @@ use super::refs::branch_ref;
 use super::repo::DefaultBranch;
 use super::run::login::logging_in;
 use super::{Config, GitCall, Oid, Repo};
+use crate::git::GitFailed;
 use crate::os::path;
 use crate::os::spelling::folded;
 
@@ -117,7 +118,7 @@ impl Repo {
         if let Some(name) = self.remote_head(remote) {
             match self.fetch_until(remote, &name, also, deadline) {
                 // The remote may have renamed it.
-                Err(error) if error.to_string().contains("couldn't find remote ref") => {}
+                Err(error) if GitFailed::is_for_an_unknown_ref(&error) => {}
                 fetched => return Ok((name, fetched?)),
             }
         }

@@ -6,13 +6,37 @@ use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Output, Stdio};
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result};
 use bstr::{BString, ByteSlice};
 
 use super::program;
 use crate::git::Oid;
 use crate::os::{child, path};
 use crate::text::{show, show_lines, show_path, without_passwords};
+
+#[derive(Debug, thiserror::Error)]
+#[error("git {command} failed: {complaint}")]
+pub struct GitFailed {
+    pub command: String,
+    /// Git's own words, safe for a terminal.
+    pub complaint: String,
+}
+
+impl GitFailed {
+    /// What an error says, or only git's own words where it is the failure of that command.
+    pub fn words_of(command: &str, error: &(dyn std::error::Error + 'static)) -> String {
+        match error.downcast_ref::<Self>() {
+            Some(failed) if failed.command == command => failed.complaint.clone(),
+            _ => error.to_string(),
+        }
+    }
+
+    /// Whether a fetch has asked for a ref that the remote does not have.
+    pub fn is_for_an_unknown_ref(error: &anyhow::Error) -> bool {
+        let failed = error.downcast_ref::<Self>();
+        failed.is_some_and(|it| it.complaint.contains("couldn't find remote ref"))
+    }
+}
 
 /// A caller inside a git hook has these set, and they would send writes to the wrong tree.
 const REPOSITORY_VARIABLES: &[&str] = &[
@@ -267,10 +291,13 @@ impl GitCall {
         } else {
             show_lines(cause)
         };
-        Err(anyhow!(
-            "git {} failed: {cause}",
-            self.args.first().cloned().unwrap_or_default().display()
-        ))
+        Err(self.failure(cause))
+    }
+
+    fn failure(&self, complaint: String) -> anyhow::Error {
+        let command = self.args.first().cloned().unwrap_or_default();
+        let command = command.display().to_string();
+        GitFailed { command, complaint }.into()
     }
 
     pub fn output(&self) -> Result<Vec<u8>> {
@@ -300,10 +327,7 @@ impl GitCall {
         } else {
             show_lines(said.trim())
         };
-        Err(anyhow!(
-            "git {} failed: {cause}",
-            self.args.first().cloned().unwrap_or_default().display()
-        ))
+        Err(self.failure(cause))
     }
 
     pub fn run_with(

@@ -5,6 +5,7 @@ use anyhow::Result;
 use super::MergeError;
 use super::plan::{MergePlan, TargetBranch};
 use crate::error::{Explained, OrLog};
+use crate::git::GitFailed;
 use crate::git::objects::trees::SUBMODULE;
 use crate::git::refs::{Transaction, branch_ref};
 use crate::git::{Checkout, Oid};
@@ -104,9 +105,8 @@ fn ensure_room(checkout: &Checkout, from: Option<Oid>, to: Oid) -> Result<()> {
 
 /// Git's complaint, without its advice.
 pub fn first_complaint(error: &anyhow::Error) -> String {
-    let cause = format!("{error:#}")
-        .replace("git merge failed: ", "")
-        .replace("; \\t", " ");
+    let causes = error.chain().map(|it| GitFailed::words_of("merge", it));
+    let cause = causes.collect::<Vec<_>>().join(": ").replace("; \\t", " ");
     cause
         .split("; Please")
         .next()

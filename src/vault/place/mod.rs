@@ -1,4 +1,4 @@
-//! Which vault a repository's work is in. `docs/vault.md` has the rules.
+//! Which vault a repository's work is in. `docs/what-is-kept.md` has the rules.
 //!
 //! A repository has a `pointer` to its vault, and the vault a `nameplate` for its repository. Where the
 //! two do not agree, `choose` decides. Work that cannot go there goes to the inner vault.

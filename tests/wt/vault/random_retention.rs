@@ -1,4 +1,4 @@
-//! Random days of work: all that was saved is still offered, unless a rule of `docs/safety.md` let it go.
+//! Random days of work: all that was saved is still offered, unless a rule of `docs/what-is-kept.md` let it go.
 //!
 //! Every edit writes a line that no other edit writes, so a set of lines says which work is somewhere.
 
