@@ -34,4 +34,4 @@ pub use left_out::LeftOut;
 pub use pull::{Arrival, pull};
 pub use push::delete;
 pub use schedule::{due_in, save_and_push, send_unasked};
-pub use status::{Status, Verdict, status};
+pub use status::{BackupStatus, BackupVerdict, status};

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 use super::index::PushIndex;
 use super::key::Key;
 use crate::git::objects::commit::Commit;
-use crate::git::objects::pack::{Kind, Pack};
+use crate::git::objects::pack::{ObjectKind, Pack};
 use crate::git::objects::packing;
 use crate::git::objects::trees::{self, Edits, TreeEntry};
 use crate::git::{Oid, Repo, SideRepo};
@@ -35,7 +35,7 @@ impl Cutter<'_, '_> {
     fn cut(&mut self) -> Result<()> {
         if !self.waiting.is_empty() {
             let sealed = self.key.seal(&self.waiting)?;
-            self.pieces.push(self.pack.add(Kind::Blob, &sealed)?);
+            self.pieces.push(self.pack.add(ObjectKind::Blob, &sealed)?);
             self.bytes += sealed.len() as u64;
             self.waiting.clear();
         }
@@ -104,10 +104,10 @@ impl<'a> Sealer<'a> {
     ) -> Result<(Oid, u64)> {
         const KEPT: usize = 4;
         let sealed = self.key.seal(&serde_json::to_vec_pretty(index)?)?;
-        let blob = self.pack.add(Kind::Blob, &sealed)?;
+        let blob = self.pack.add(ObjectKind::Blob, &sealed)?;
         let mut time = os::now();
         for earlier in last_commits.iter() {
-            self.pack.add(Kind::Commit, earlier.as_bytes())?;
+            self.pack.add(ObjectKind::Commit, earlier.as_bytes())?;
             // Git walks further back among commits that are not each newer than the last.
             time = time.max(
                 Commit::decode(earlier.as_bytes(), self.side.algorithm).map_or(0, |it| it.time + 1),

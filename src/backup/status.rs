@@ -14,8 +14,8 @@ use super::payload::{Payload, is_unpublished};
 use crate::state::unsent;
 use crate::state::{Project, Stamp, Urgency};
 
-pub struct Status {
-    pub verdict: Verdict,
+pub struct BackupStatus {
+    pub verdict: BackupVerdict,
     pub ref_name: BString,
     /// When the backup that is there was sent.
     pub sent: Option<Stamp>,
@@ -26,7 +26,7 @@ pub struct Status {
     pub others: Vec<BString>,
 }
 
-pub enum Verdict {
+pub enum BackupVerdict {
     Current,
     Missing,
     /// It differs from the saved work of these checkouts, from these branches, or from the stash.
@@ -64,20 +64,20 @@ fn behind(project: &Project, payload: &Payload, pushes: &[PushIndex]) -> Vec<BSt
     names.into_iter().collect()
 }
 
-pub fn status(project: &Project, destination: &Destination) -> Result<Status> {
+pub fn status(project: &Project, destination: &Destination) -> Result<BackupStatus> {
     let mut connection = Connection::open(project, destination)?;
     let payload = Payload::of(project, &connection.side)?;
     let refs = connection.refs()?;
     let own = connection.own_ref(&refs)?;
     let (verdict, sent) = match own.tip.map(|tip| connection.read(&own.name, tip)) {
-        None => (Verdict::Missing, None),
-        Some(Err(error)) => (Verdict::Unreadable(format!("{error:#}")), None),
+        None => (BackupVerdict::Missing, None),
+        Some(Err(error)) => (BackupVerdict::Unreadable(format!("{error:#}")), None),
         Some(Ok(pushes)) => {
             let names = behind(project, &payload, &pushes);
             let verdict = match payload.unreadable.values().next() {
-                Some(problem) => Verdict::Unreadable(problem.clone()),
-                None if names.is_empty() => Verdict::Current,
-                None => Verdict::Behind(names),
+                Some(problem) => BackupVerdict::Unreadable(problem.clone()),
+                None if names.is_empty() => BackupVerdict::Current,
+                None => BackupVerdict::Behind(names),
             };
             (verdict, pushes.last().map(|push| push.stamp))
         }
@@ -88,7 +88,7 @@ pub fn status(project: &Project, destination: &Destination) -> Result<Status> {
         unsent::note(project, Urgency::Routine);
     }
     let others = refs.into_iter().map(|(name, _)| name);
-    Ok(Status {
+    Ok(BackupStatus {
         verdict,
         sent,
         held: payload.held(),

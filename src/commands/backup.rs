@@ -8,7 +8,7 @@ use clap::Subcommand;
 use serde_json::{Value, json};
 
 use super::{in_project, print_json};
-use crate::backup::{self, Arrival, Destination, Held, Key, LeftOut, Status, Verdict};
+use crate::backup::{self, Arrival, Destination, Held, Key, LeftOut, BackupStatus, BackupVerdict};
 use crate::error::{hint_of, refusal};
 use crate::os;
 use crate::state::unsent;
@@ -276,24 +276,24 @@ fn pulled(record: &Record) -> String {
     )
 }
 
-fn read_back(project: &Project) -> Result<Status> {
+fn read_back(project: &Project) -> Result<BackupStatus> {
     let _progress = Progress::start("Reading the backup back");
     backup::status(project, &Destination::set_in(project)?)
 }
 
 /// Fails unless it is current.
-fn judge(project: &Project, status: &Status) -> Result<()> {
+fn judge(project: &Project, status: &BackupStatus) -> Result<()> {
     let name = Destination::set_in(project)?.name();
     let cause = match &status.verdict {
-        Verdict::Current => return Ok(()),
-        Verdict::Missing => format!("{name} has no backup from this clone"),
-        Verdict::Behind(checkouts) => {
+        BackupVerdict::Current => return Ok(()),
+        BackupVerdict::Missing => format!("{name} has no backup from this clone"),
+        BackupVerdict::Behind(checkouts) => {
             format!(
                 "the backup on {name} is behind for {}",
                 some_of(checkouts.iter().map(show))
             )
         }
-        Verdict::Unreadable(cause) => cause.clone(),
+        BackupVerdict::Unreadable(cause) => cause.clone(),
     };
     Err(refusal(cause, "send it now: wt backup push"))
 }

@@ -13,7 +13,7 @@ use crate::text::{show, word};
 use crate::tree::{self, Force, Goal, Target};
 use crate::ui::Progress;
 use crate::ui::arguments::subject::{self, Subject};
-use crate::ui::arguments::time::{self, Time};
+use crate::ui::arguments::time::{self, TypedTime};
 use crate::ui::arguments::{Offer, offering, paths};
 use crate::ui::terminal::say;
 use crate::ui::words::undone;
@@ -32,7 +32,7 @@ pub struct Args {
     subject: Option<OsString>,
     /// Go back to this time: 20m, '2 hours', yesterday, 14:30, 2026-03-01
     #[arg(long, value_name = "TIME", value_parser = time::parse, value_hint = clap::ValueHint::Other)]
-    at: Option<Time>,
+    at: Option<TypedTime>,
     /// Take back the newest turn of an agent, whatever came after it
     #[arg(long, conflicts_with_all = ["at", "only"])]
     turn: bool,

@@ -12,7 +12,7 @@ use crate::git::Oid;
 use crate::git::as_user::porcelain;
 use crate::git::as_user::porcelain::Reader;
 use crate::git::objects::commit::Commit;
-use crate::git::objects::pack::{Aside, Kind, Pack};
+use crate::git::objects::pack::{Aside, ObjectKind, Pack};
 use crate::git::objects::trees::{self, Edits, TreeEntry};
 use crate::os::files::Stat;
 use crate::os::path;
@@ -218,6 +218,6 @@ fn from_store(pack: &mut Pack, project: &Project, version: Version) -> Result<Op
     };
     Ok(Some(TreeEntry {
         mode: version.mode(),
-        id: pack.add(Kind::Blob, &project.store().read(key)?)?,
+        id: pack.add(ObjectKind::Blob, &project.store().read(key)?)?,
     }))
 }

@@ -25,7 +25,7 @@ use crate::state::{Project, Record, Stash, TrashDir};
 const LOSSES_SEARCHED: usize = 10;
 
 /// The work that a command is to give back or show.
-pub struct Choice {
+pub struct LastWork {
     pub snapshot: Snapshot,
     pub contents: Contents,
     /// A newer snapshot that does not count.
@@ -177,7 +177,7 @@ pub fn nothing_saved(name: &[u8]) -> anyhow::Error {
 }
 
 /// None if nothing was saved of the tree.
-pub fn last_work(project: &Project, record: &Record) -> Result<Option<Choice>> {
+pub fn last_work(project: &Project, record: &Record) -> Result<Option<LastWork>> {
     let history = snapshot::history(project, record.id)?;
     let Some(newest) = history.first() else {
         return Ok(None);
@@ -186,7 +186,7 @@ pub fn last_work(project: &Project, record: &Record) -> Result<Option<Choice>> {
     let stash = stash_in(project, record, &history)?;
     let chosen = stash.map_or_else(|| choose(&facts), Chosen::AsItIs);
     let n = chosen.place();
-    let mut choice = Choice::with_earlier_copies(project, history[n].clone(), &history[n + 1..])?;
+    let mut choice = LastWork::with_earlier_copies(project, history[n].clone(), &history[n + 1..])?;
     let changed = choice.contents.files.len();
     if chosen == Chosen::Undeleted(n) {
         let Contents { files, staged, .. } = &mut choice.contents;
@@ -211,7 +211,7 @@ pub fn last_work(project: &Project, record: &Record) -> Result<Option<Choice>> {
     Ok(Some(choice))
 }
 
-fn ends_in_a_deletion(project: &Project, choice: &Choice, earlier: &[Snapshot]) -> bool {
+fn ends_in_a_deletion(project: &Project, choice: &LastWork, earlier: &[Snapshot]) -> bool {
     let mut recent = earlier
         .iter()
         .take_while(|one| one.time.saturating_add(LONGEST_PAUSE) >= choice.snapshot.time);
@@ -224,7 +224,7 @@ fn ends_in_a_deletion(project: &Project, choice: &Choice, earlier: &[Snapshot]) 
     })
 }
 
-impl Choice {
+impl LastWork {
     /// For a snapshot that the user has named.
     pub fn of(project: &Project, snapshot: Snapshot) -> Result<Self> {
         Self::with_earlier_copies(project, snapshot, &[])

@@ -9,7 +9,7 @@ use crate::os::path;
 use crate::snapshot::Snapshot;
 use crate::state::Project;
 use crate::text::{count, show, some_of, word};
-use crate::tree::{self, NewTree, Note, PullRequest, RestoreOutcome, Restored, Target};
+use crate::tree::{self, NewTree, CreateNote, PullRequest, RestoreOutcome, Restored, Target};
 use crate::ui::Progress;
 use crate::ui::terminal::{say, say_any, warn};
 use crate::ui::words::{self, restored};
@@ -179,20 +179,20 @@ pub fn restore(project: &Project, target: &Target, wanted: Option<Snapshot>) -> 
     set_up.map(|()| restored)
 }
 
-fn with_notes<T>(project: &Project, make: impl FnOnce(&mut Vec<Note>) -> Result<T>) -> Result<T> {
+fn with_notes<T>(project: &Project, make: impl FnOnce(&mut Vec<CreateNote>) -> Result<T>) -> Result<T> {
     let progress = Progress::start("Making the tree");
     let mut notes = Vec::new();
     let made = make(&mut notes);
     drop(progress);
     for note in notes {
         match note {
-            Note::ForBranch(folder, branch) => say(format!(
+            CreateNote::ForBranch(folder, branch) => say(format!(
                 "Made {} for the branch {}.",
                 project.shown(&folder),
                 show(branch)
             )),
-            Note::NoRemote => say("There is no remote, so this starts from the local HEAD."),
-            Note::NotFetched {
+            CreateNote::NoRemote => say("There is no remote, so this starts from the local HEAD."),
+            CreateNote::NotFetched {
                 remote,
                 branch,
                 error,
@@ -211,35 +211,35 @@ fn with_notes<T>(project: &Project, make: impl FnOnce(&mut Vec<Note>) -> Result<
                     show(remote)
                 ));
             }
-            Note::RemoteHasIt { remote, branch } => {
+            CreateNote::RemoteHasIt { remote, branch } => {
                 let theirs = word(path::join(&remote, &branch));
                 let name = word(&branch);
                 warn(format!(
                     "{theirs} is another branch of that name. To go on from that instead: wt rm {name} && wt new {name} --from {theirs}"
                 ));
             }
-            Note::LeavesOut(commits, branch) => {
+            CreateNote::LeavesOut(commits, branch) => {
                 let commits = count(commits, "unpushed commit");
                 let name = word(&branch);
                 say(format!(
                     "This starts at the remote, without {commits} of {name}. To have them: git merge {name}"
                 ));
             }
-            Note::CarriesFromHead => say(
+            CreateNote::CarriesFromHead => say(
                 "The remote has changed some of the same files, so this starts from the local HEAD.",
             ),
-            Note::LacksEnv => {
+            CreateNote::LacksEnv => {
                 let include = word(path::bytes(&project.repo.anchor().join(".worktreeinclude")));
                 say(format!(
                     "This tree has no .env, since git ignores that. To copy it into new trees: echo .env >> {include}"
                 ));
                 say("To run a command in each new tree: git config wt.setup 'npm ci'");
             }
-            Note::HookFailed(error) => warn(format!("{error:#}")),
-            Note::NotAllIncluded(error) => {
+            CreateNote::HookFailed(error) => warn(format!("{error:#}")),
+            CreateNote::NotAllIncluded(error) => {
                 warn(format!("not all of .worktreeinclude was copied: {error:#}"))
             }
-            Note::Excluded(files) => {
+            CreateNote::Excluded(files) => {
                 let names = some_of(files.iter().map(show));
                 say(format!(
                     "Added {names} to .git/info/exclude, since the new tree's own rules do not ignore that."

@@ -21,7 +21,7 @@ pub struct Changed {
     pub path: BString,
     pub before: Option<Version>,
     pub after: Option<Version>,
-    pub place: Place,
+    pub place: ChangeSite,
     /// Where the store has the bytes of the two versions, if git may lack them.
     keys: [Option<StoreKey>; 2],
 }
@@ -32,14 +32,14 @@ impl Changed {
             path,
             before,
             after,
-            place: Place::Plain,
+            place: ChangeSite::Plain,
             keys: [None; 2],
         }
     }
 
     pub fn of_submodule(path: BString) -> Self {
         Self {
-            place: Place::Submodule,
+            place: ChangeSite::Submodule,
             ..Self::new(path, None, None)
         }
     }
@@ -72,7 +72,7 @@ impl Changed {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Place {
+pub enum ChangeSite {
     Plain,
     /// In the git folder of a nested repository, which git rewrites at a mere look.
     InnerGit,
@@ -139,9 +139,9 @@ pub fn files(project: &Project, before: &Contents, after: &Contents) -> Result<V
             None => {
                 let is_inner = file.split_str("/").any(|part| part == b".git");
                 let place = if is_inner {
-                    Place::InnerGit
+                    ChangeSite::InnerGit
                 } else {
-                    Place::Plain
+                    ChangeSite::Plain
                 };
                 Changed {
                     before: old.version(&file)?,
@@ -226,7 +226,7 @@ pub fn differ(project: &Project, before: &Contents, after: &Contents) -> Result<
         || operation_of(before) != operation_of(after)
         || files(project, before, after)?
             .iter()
-            .any(|changed| changed.place != Place::InnerGit))
+            .any(|changed| changed.place != ChangeSite::InnerGit))
 }
 
 /// Each is counted from its own HEAD.

@@ -128,7 +128,7 @@ impl Chooser<'_> {
         let occasion = self.options.occasion;
         let first = thing.parts[0].first();
         let copying = if thing.is_at_risk {
-            policy.copies_what_is_at_stake()
+            policy.copies_what_is_at_risk()
         } else {
             policy.copies_large(thing.kind, occasion)
         };

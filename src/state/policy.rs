@@ -116,7 +116,7 @@ impl Policy {
     }
 
     /// The same for what a command is about to delete or overwrite.
-    pub fn copies_what_is_at_stake(&self) -> Copying {
+    pub fn copies_what_is_at_risk(&self) -> Copying {
         if self.is_disposable {
             Copying::Always
         } else {

@@ -9,7 +9,7 @@ use anyhow::Result;
 use bstr::BString;
 
 use super::caches;
-use super::change::{Change, Part};
+use super::change::{StepChange, StepPart};
 use super::difference::{Difference, Thing};
 use super::list::Log;
 use super::owners::Owners;
@@ -150,10 +150,10 @@ impl<'p> Steps<'p> {
 
     /// Of a turn that went on after an undo, this is what came afterwards. Of a step that is not whole, it is
     /// also all that cannot be told from it.
-    pub fn change_of(&self, step: &Step) -> Result<Change> {
-        let mut change = Change {
+    pub fn change_of(&self, step: &Step) -> Result<StepChange> {
+        let mut change = StepChange {
             has_deleted: !step.deleted.is_empty(),
-            ..Change::default()
+            ..StepChange::default()
         };
         let mut intervals = self.owners.reach_of(step);
         if !step.is_undone {
@@ -262,7 +262,7 @@ impl<'p> Steps<'p> {
         run: Range<usize>,
         things: &BTreeSet<Thing>,
         all: &BTreeSet<Thing>,
-    ) -> Result<Part> {
+    ) -> Result<StepPart> {
         let mut after = self.states.at(run.end - 1)?;
         let before = self.states.before(run.start, &after)?;
         let mut difference = self.difference(step, [&before, &after], things, all)?;
@@ -275,7 +275,7 @@ impl<'p> Steps<'p> {
             after = self.states.with_later_copies(run.end - 1, left_out)?.into();
             difference = self.difference(step, [&before, &after], things, all)?;
         }
-        Ok(Part {
+        Ok(StepPart {
             start: run
                 .start
                 .checked_sub(1)

@@ -9,13 +9,13 @@ use super::ignored::Ignored;
 use super::step::Step;
 use crate::history::Point;
 use crate::snapshot::Contents;
-use crate::snapshot::compare::{Changed, Place};
+use crate::snapshot::compare::{Changed, ChangeSite};
 
 /// The net change of one step.
 #[derive(Default)]
-pub struct Change {
+pub struct StepChange {
     /// Newest first. A file is in several if somebody else changed it in between.
-    pub parts: Vec<Part>,
+    pub parts: Vec<StepPart>,
     /// What changed while another agent's command ran too.
     pub shared: BTreeSet<BString>,
     pub shares_git_state: bool,
@@ -28,7 +28,7 @@ pub struct Change {
 }
 
 /// Some of what differs between two states.
-pub struct Part {
+pub struct StepPart {
     /// None before the first snapshot, where only the commit is known.
     pub start: Option<Point>,
     /// None for the present, if no snapshot has that.
@@ -45,7 +45,7 @@ pub struct Part {
     pub in_folders: bool,
 }
 
-impl Change {
+impl StepChange {
     /// The states before its first change of HEAD, the index or an operation, and after its last.
     pub fn git_states(&self) -> Option<[&Contents; 2]> {
         let mut parts = self.parts.iter().filter(|part| part.in_git);
@@ -61,11 +61,11 @@ impl Change {
 
     /// Then it is no step.
     pub fn is_empty(&self) -> bool {
-        let counts = |part: &Part| {
+        let counts = |part: &StepPart| {
             part.in_git
                 || !part.ignored.is_empty()
                 || !part.unread.is_empty()
-                || part.files.iter().any(|file| file.place != Place::InnerGit)
+                || part.files.iter().any(|file| file.place != ChangeSite::InnerGit)
         };
         !self.has_deleted && self.in_caches.is_empty() && !self.parts.iter().any(counts)
     }

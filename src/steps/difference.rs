@@ -164,5 +164,5 @@ fn is_source(file: &Changed, before: &Contents, after: &Contents) -> bool {
     let is_plain = pieces
         .iter()
         .any(|(version, piece)| version.is_some() && piece.is_none());
-    file.place == compare::Place::Submodule || is_plain && !is_left_out
+    file.place == compare::ChangeSite::Submodule || is_plain && !is_left_out
 }

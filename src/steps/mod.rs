@@ -15,7 +15,7 @@ pub mod submodules;
 mod undone;
 
 pub use analysis::Steps;
-pub use change::{Change, Part};
+pub use change::{StepChange, StepPart};
 pub use difference::changed_files;
 pub use ignored::{Ignored, IgnoredFiles, Pieces};
 pub use step::{Author, Step};

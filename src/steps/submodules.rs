@@ -9,7 +9,7 @@ use crate::git::Oid;
 use crate::git::objects::trees::SUBMODULE;
 use crate::inspect::kind;
 use crate::os::path;
-use crate::snapshot::compare::{Changed, Place};
+use crate::snapshot::compare::{Changed, ChangeSite};
 use crate::snapshot::manifest::Held;
 use crate::snapshot::{Contents, Version, View};
 use crate::state::Project;
@@ -52,7 +52,7 @@ pub fn open(
     for &top in dirty.iter().filter(is_topmost) {
         let mut old = before.view(&project.repo)?;
         let mut new = after.view(&project.repo)?;
-        files.retain(|it| it.place != Place::Submodule || it.path != top);
+        files.retain(|it| it.place != ChangeSite::Submodule || it.path != top);
         if heads(&mut old, top)? != heads(&mut new, top)? {
             files.push(Changed::of_submodule(top.into()));
             continue;

@@ -12,7 +12,7 @@ use super::{Target, earlier, find, setup};
 use crate::error::Explained;
 use crate::git::Worktree;
 use crate::git::lock_files;
-use crate::history::{self, Choice};
+use crate::history::{self, LastWork};
 use crate::os::{files, path};
 use crate::snapshot::{self, Reason, Snapshot};
 use crate::state::{DeletedBranch, Life, Project, Purpose, Record, TreeId, Whereabouts};
@@ -29,7 +29,7 @@ pub fn remove(project: &Project, worktree: &Worktree, options: RemoveOptions) ->
 /// Restores the target's last work, or else the snapshot `wanted`, which must be one of its own.
 pub fn restore(project: &Project, target: &Target, wanted: Option<Snapshot>) -> Result<Restored> {
     let wanted = wanted
-        .map(|snapshot| Choice::of(project, snapshot))
+        .map(|snapshot| LastWork::of(project, snapshot))
         .transpose()?;
     let mut was_mended = false;
     let id = match target {
@@ -156,15 +156,15 @@ fn apply_stash(project: &Project, id: TreeId, checkout: TreeId) -> Result<Restor
     let worktree = home.map_or_else(|| find::find_live(project, None), Ok)?;
     restore::in_place(
         &mut reconcile::lock(project, &worktree)?,
-        Some(Choice::of(project, snapshot)?),
+        Some(LastWork::of(project, snapshot)?),
     )
 }
 
 fn wanted_or_last(
     project: &Project,
     record: &Record,
-    wanted: Option<Choice>,
-) -> Result<Option<Choice>> {
+    wanted: Option<LastWork>,
+) -> Result<Option<LastWork>> {
     match wanted {
         Some(_) => Ok(wanted),
         None => history::last_work(project, record),
@@ -172,7 +172,7 @@ fn wanted_or_last(
 }
 
 /// Puts the work of another clone's main checkout into this one's.
-fn into_main(project: &Project, record: &Record, wanted: Option<Choice>) -> Result<Restored> {
+fn into_main(project: &Project, record: &Record, wanted: Option<LastWork>) -> Result<Restored> {
     let work = wanted_or_last(project, record, wanted)?;
     let (Some(work), Some(main)) = (work, project.repo.main_worktree()) else {
         return Err(RestoreError::PulledWorkIsGone.failed());
@@ -196,7 +196,7 @@ fn into_successor(
     project: &Project,
     record: &Record,
     successor: &Worktree,
-    wanted: Option<Choice>,
+    wanted: Option<LastWork>,
 ) -> Result<Restored> {
     let work = wanted_or_last(project, record, wanted)?;
     let work = work.ok_or_else(|| history::nothing_saved(&record.name))?;

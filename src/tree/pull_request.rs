@@ -4,6 +4,7 @@ use anyhow::Result;
 use bstr::{BString, ByteSlice};
 
 use crate::error::{Explained, OrLog};
+use crate::git::GitFailed;
 use crate::git::as_user::porcelain;
 use crate::git::{Config, Repo, Worktree};
 use crate::state::Project;
@@ -74,7 +75,7 @@ impl PullRequest {
         for remote in repo.remotes() {
             match porcelain::fetch_as_branch(repo, remote, self.source.as_bytes(), &self.branch) {
                 Ok(()) => return repo.git.replace_setting(&key("remote"), remote),
-                Err(error) if error.to_string().contains("couldn't find remote ref") => {}
+                Err(error) if GitFailed::is_for_an_unknown_ref(&error) => {}
                 Err(cause) => {
                     let remote = remote.into();
                     trouble.get_or_insert(PullRequestError::NotFetched { remote, cause });

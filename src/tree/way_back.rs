@@ -14,7 +14,7 @@ use crate::git::{Head, Oid};
 use crate::inspect::{Class, Item, WorkKind};
 use crate::os::process::{Identity, Liveness};
 use crate::os::{files, path};
-use crate::snapshot::compare::{self, Place};
+use crate::snapshot::compare::{self, ChangeSite};
 use crate::snapshot::manifest::Held;
 use crate::snapshot::{self, Contents, Reason, Snapshot, Taken};
 use crate::state::parking;
@@ -380,8 +380,8 @@ fn paths_that_differ(
     let changes = compare::files(tree.project, now, wanted)?
         .into_iter()
         .filter(|change| {
-            change.place == Place::Plain
-                || change.place == Place::Submodule && has_no_files(&change.path)
+            change.place == ChangeSite::Plain
+                || change.place == ChangeSite::Submodule && has_no_files(&change.path)
         });
     let mut paths: BTreeSet<BString> = changes.map(|change| change.path).collect();
     // An untracked file may be output, which that comparison passes over.

@@ -11,7 +11,7 @@ use crate::snapshot::Snapshot;
 use crate::state::Stamp;
 use crate::steps::{Author, Step};
 use crate::text::show;
-use crate::ui::arguments::time::Time;
+use crate::ui::arguments::time::TypedTime;
 use crate::ui::table::Cell;
 use crate::ui::words::changes;
 
@@ -26,7 +26,7 @@ enum Candidate<'r> {
 }
 
 /// The newest of all owners. None if too little has been read to tell.
-pub fn rows<'p>(pasts: &Pasts<'p>, since: Option<Time>, wanted: usize) -> Option<Vec<Row<'p>>> {
+pub fn rows<'p>(pasts: &Pasts<'p>, since: Option<TypedTime>, wanted: usize) -> Option<Vec<Row<'p>>> {
     let mut all = Vec::new();
     for past in pasts.by_owner.values() {
         // Within one tree the order is certain, even if the clock was set back.

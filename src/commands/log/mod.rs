@@ -18,7 +18,7 @@ use crate::history;
 use crate::snapshot::Snapshot;
 use crate::state::{Access, DeletedBranch, Owner, Project};
 use crate::tree::{self, Target};
-use crate::ui::arguments::time::{self, Time};
+use crate::ui::arguments::time::{self, TypedTime};
 use crate::ui::arguments::{Offer, offering, paths, subject};
 use crate::ui::browser::Filter;
 use crate::ui::terminal::say;
@@ -59,7 +59,7 @@ pub struct Args {
     text: Option<OsString>,
     /// Only those from this time on: 20m, '2 hours', yesterday, 14:30, 2026-03-01
     #[arg(long, value_name = "TIME", value_parser = time::parse, value_hint = clap::ValueHint::Other)]
-    since: Option<Time>,
+    since: Option<TypedTime>,
     /// Browse one checkout's steps on the full screen, and go back from there
     #[arg(short, long, conflicts_with_all = ["json", "patch"])]
     interactive: bool,

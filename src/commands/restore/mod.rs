@@ -18,7 +18,7 @@ use crate::state::{Access, DeletedBranch, Project};
 use crate::text::{show, show_path, some_of, word};
 use crate::tree::{self, Goal, Target};
 use crate::ui::arguments::subject::{self, Subject};
-use crate::ui::arguments::time::{self, Time};
+use crate::ui::arguments::time::{self, TypedTime};
 use crate::ui::arguments::{Offer, offering, paths};
 use crate::ui::terminal::say;
 use crate::ui::words::{deleted_repository, restored, undone};
@@ -45,7 +45,7 @@ pub struct Args {
     subject: Option<OsString>,
     /// As it was at this time: 20m, '2 hours', yesterday, 14:30, 2026-03-01
     #[arg(long, value_name = "TIME", value_parser = time::parse, value_hint = clap::ValueHint::Other)]
-    at: Option<Time>,
+    at: Option<TypedTime>,
     /// Write the files into this new folder, and change no tree
     #[arg(long, value_name = "DIR", value_hint = clap::ValueHint::DirPath)]
     to: Option<PathBuf>,

@@ -6,10 +6,10 @@ use anyhow::Result;
 use bstr::BString;
 
 use crate::git::Oid;
-use crate::snapshot::compare::{self, Place};
+use crate::snapshot::compare::{self, ChangeSite};
 use crate::snapshot::{Contents, Snapshot};
 use crate::state::{Project, Stamp};
-use crate::steps::{Change, Step};
+use crate::steps::{StepChange, Step};
 use crate::text::{ago, show};
 use crate::ui::words::{changes, labels};
 
@@ -21,7 +21,7 @@ pub fn of(
     tree: &str,
     step: &Step,
     snapshot: Option<&Snapshot>,
-    change: &Change,
+    change: &StepChange,
 ) -> Result<String> {
     let is_unsaved = change.parts.iter().any(|part| part.end.is_none());
     let age = ago(Stamp::now().0.saturating_sub(step.ended.0) / 1000);
@@ -84,7 +84,7 @@ pub fn names<'n>(paths: impl IntoIterator<Item = &'n BString>) -> String {
 }
 
 /// What no patch can show.
-fn of_unshown(change: &Change) -> String {
+fn of_unshown(change: &StepChange) -> String {
     let mut changed = BTreeSet::new();
     let mut deleted = BTreeSet::new();
     let mut submodules = BTreeSet::new();
@@ -97,7 +97,7 @@ fn of_unshown(change: &Change) -> String {
             };
             set.insert(&ignored.place);
         }
-        let inner = part.files.iter().filter(|it| it.place == Place::Submodule);
+        let inner = part.files.iter().filter(|it| it.place == ChangeSite::Submodule);
         submodules.extend(inner.map(|it| &it.path));
     }
     let groups = [

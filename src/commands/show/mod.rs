@@ -14,10 +14,10 @@ use crate::error::{OrLog, refusal};
 use crate::git::as_user::porcelain;
 use crate::history::{self, PatchDraft, PatchSide, Timeline};
 use crate::os::path;
-use crate::snapshot::compare::Place;
+use crate::snapshot::compare::ChangeSite;
 use crate::snapshot::{self, Snapshot};
 use crate::state::{Access, LockedTree, Owner, Project, Stamp};
-use crate::steps::{Change, Part, Step, Steps};
+use crate::steps::{StepChange, StepPart, Step, Steps};
 use crate::text::{show, some_of};
 use crate::tree::{self, Target};
 use crate::ui::arguments::subject::{self, Subject};
@@ -48,7 +48,7 @@ pub struct Args {
 }
 
 /// Some files of one part of a step.
-type Selection<'c> = (&'c Part, Vec<BString>);
+type Selection<'c> = (&'c StepPart, Vec<BString>);
 
 impl Args {
     pub fn run(mut self) -> Result<u8> {
@@ -122,7 +122,7 @@ impl Args {
         &self,
         project: &Project,
         mut heading: String,
-        change: &Change,
+        change: &StepChange,
         folder: Option<&Path>,
         places: &[BString],
     ) -> Result<()> {
@@ -141,7 +141,7 @@ impl Args {
         }
         // The heading names a submodule's files already, and they are not ignored.
         let files = change.parts.iter().flat_map(|part| &part.files);
-        let inner = files.filter(|file| file.place == Place::Submodule);
+        let inner = files.filter(|file| file.place == ChangeSite::Submodule);
         let inner: HashSet<&BString> = inner.map(|file| &file.path).collect();
         draft.named.retain(|file| !inner.contains(file));
         draft.named.sort();
@@ -231,7 +231,7 @@ fn tell_of_no_step(project: &Project, timeline: &Timeline, snapshot: &Snapshot) 
 
 /// At least one. A file that somebody else changed in the middle of the step is in the next round too, so that no
 /// patch has that other change.
-fn rounds<'c>(change: &'c Change, places: &[BString]) -> Vec<Vec<Selection<'c>>> {
+fn rounds<'c>(change: &'c StepChange, places: &[BString]) -> Vec<Vec<Selection<'c>>> {
     let mut rounds = vec![Vec::new()];
     let mut times_seen: HashMap<BString, usize> = HashMap::new();
     for part in change.parts.iter().rev() {
@@ -252,7 +252,7 @@ fn rounds<'c>(change: &'c Change, places: &[BString]) -> Vec<Vec<Selection<'c>>>
 }
 
 /// Its source at `places`, and its data only where they name that.
-fn shown_of(part: &Part, places: &[BString]) -> Vec<BString> {
+fn shown_of(part: &StepPart, places: &[BString]) -> Vec<BString> {
     let mut roots: Vec<&BString> = part.files.iter().map(|file| &file.path).collect();
     if !places.is_empty() {
         roots.extend(part.ignored.iter().map(|it| &it.place));

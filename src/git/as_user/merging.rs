@@ -9,7 +9,7 @@ use crate::git::run::command::fields;
 use crate::git::{Checkout, GitCall, Oid};
 use crate::os::child;
 
-pub enum Outcome {
+pub enum MergeOutcome {
     Cleanly(Oid),
     /// In these files.
     Conflicts(Vec<BString>),
@@ -20,7 +20,7 @@ const LOCKED: &str = "HEAD index ORIG_HEAD REBASE_HEAD CHERRY_PICK_HEAD AUTO_MER
 
 impl Checkout<'_> {
     /// The tree of a merge of two commits, by the user's merge drivers.
-    pub fn merge_trees(&self, ours: Oid, theirs: Oid) -> Result<Outcome> {
+    pub fn merge_trees(&self, ours: Oid, theirs: Oid) -> Result<MergeOutcome> {
         let call = self.git.call([
             "merge-tree",
             "--write-tree",
@@ -36,9 +36,9 @@ impl Checkout<'_> {
             let files = fields(&output.stdout)
                 .skip(1)
                 .filter(|file| !file.is_empty());
-            return Ok(Outcome::Conflicts(files.map(BString::from).collect()));
+            return Ok(MergeOutcome::Conflicts(files.map(BString::from).collect()));
         }
-        Ok(Outcome::Cleanly(Oid::parse(
+        Ok(MergeOutcome::Cleanly(Oid::parse(
             fields(&call.check(output)?).next().unwrap_or_default(),
         )?))
     }
@@ -50,7 +50,7 @@ impl Checkout<'_> {
     }
 
     /// After a conflict or an error, the rebase is left as it stopped.
-    pub fn rebase(&self, onto: Oid) -> Result<Outcome> {
+    pub fn rebase(&self, onto: Oid) -> Result<MergeOutcome> {
         let onto = onto.to_string();
         // Other branches are not wt's to move.
         let mut outcome = self.as_the_user(
@@ -80,11 +80,11 @@ impl Checkout<'_> {
             outcome = self.as_the_user(&["rebase", "--continue"], b"");
         }
         outcome?;
-        self.tip().map(Outcome::Cleanly)
+        self.tip().map(MergeOutcome::Cleanly)
     }
 
     /// Makes one commit on `onto` of all that HEAD adds to it, if that is anything.
-    pub fn squash(&self, onto: Oid, message: &[u8]) -> Result<Outcome> {
+    pub fn squash(&self, onto: Oid, message: &[u8]) -> Result<MergeOutcome> {
         let own = self.tip()?.to_string();
         self.as_the_user(&["reset", "--quiet", "--keep", &onto.to_string()], b"")?;
         let merged = self.as_the_user(
@@ -104,13 +104,13 @@ impl Checkout<'_> {
         }
         let staged = Index::of(self)?.staged_since(self.repo, self.repo.tree_of(Some(onto))?)?;
         if staged.is_empty() {
-            return merged.map(|()| Outcome::Cleanly(onto));
+            return merged.map(|()| MergeOutcome::Cleanly(onto));
         }
         if self.config.flag("rerere.autoupdate") != Some(true) {
             merged?;
         }
         self.as_the_user(&["commit", "--quiet", "--file=-"], message)?;
-        self.tip().map(Outcome::Cleanly)
+        self.tip().map(MergeOutcome::Cleanly)
     }
 
     /// Git refuses, and changes nothing, where it would overwrite any work.
@@ -135,12 +135,12 @@ impl Checkout<'_> {
         self.head()?.commit.context("HEAD has no commit")
     }
 
-    fn conflicts(&self) -> Result<Option<Outcome>> {
+    fn conflicts(&self) -> Result<Option<MergeOutcome>> {
         let index = Index::of(self)?;
         let stages = index.flagged().filter(|tracked| tracked.stage() > 0);
         let mut files: Vec<BString> = stages.map(|tracked| tracked.path().to_owned()).collect();
         files.dedup();
-        Ok((!files.is_empty()).then_some(Outcome::Conflicts(files)))
+        Ok((!files.is_empty()).then_some(MergeOutcome::Conflicts(files)))
     }
 
     /// In the foreground, since a key may ask for its passphrase.

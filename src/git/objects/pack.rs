@@ -9,7 +9,7 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 use flate2::Compression;
 use flate2::write::ZlibEncoder;
-pub use gix_object::Kind;
+pub use gix_object::ObjectKind;
 use tempfile::SpooledTempFile;
 
 use super::commit::{Commit, WT_IDENTITY};
@@ -70,7 +70,7 @@ impl<'r> Pack<'r> {
         }
     }
 
-    pub fn add(&mut self, kind: Kind, content: &[u8]) -> Result<Oid> {
+    pub fn add(&mut self, kind: ObjectKind, content: &[u8]) -> Result<Oid> {
         let id = Oid::of_object(self.repo.algorithm, kind, content);
         if !self.ids.contains(&id) {
             self.append(kind, content.len() as u64, content)
@@ -80,20 +80,20 @@ impl<'r> Pack<'r> {
     }
 
     pub fn add_commit(&mut self, commit: &Commit) -> Result<Oid> {
-        self.add(Kind::Commit, &commit.encode(WT_IDENTITY.as_bytes())?)
+        self.add(ObjectKind::Commit, &commit.encode(WT_IDENTITY.as_bytes())?)
     }
 
     /// Adds a file or link as a blob, with no conversion.
     pub fn add_file(&mut self, path: &Path, stat: &Stat) -> Result<Oid> {
         if stat.is_link() {
-            return self.add(Kind::Blob, &files::link_target(path)?);
+            return self.add(ObjectKind::Blob, &files::link_target(path)?);
         }
 
         let mut file: File = files::open(path)?;
         let size = Stat::of_open(&file)?.size;
         if size > IN_MEMORY as u64 {
             return self
-                .append(Kind::Blob, size, file)
+                .append(ObjectKind::Blob, size, file)
                 .with_context(|| format!("cannot save {}", show_path(path)));
         }
         let mut content = Vec::with_capacity(size as usize);
@@ -101,10 +101,10 @@ impl<'r> Pack<'r> {
             .take(size)
             .read_to_end(&mut content)
             .with_context(|| files::cannot_read(path))?;
-        self.add(Kind::Blob, &content)
+        self.add(ObjectKind::Blob, &content)
     }
 
-    fn append(&mut self, kind: Kind, size: u64, content: impl Read) -> Result<Oid> {
+    fn append(&mut self, kind: ObjectKind, size: u64, content: impl Read) -> Result<Oid> {
         let spool = &mut self.spool;
         let start = spool.stream_position()?;
         let mut hasher = Hasher::for_object(self.repo.algorithm, kind, size);
@@ -211,12 +211,12 @@ fn encode(
 }
 
 /// The kind and size, as `gitformat-pack` lays them out.
-fn entry_header(kind: Kind, size: u64) -> Vec<u8> {
+fn entry_header(kind: ObjectKind, size: u64) -> Vec<u8> {
     let code: u8 = match kind {
-        Kind::Commit => 1,
-        Kind::Tree => 2,
-        Kind::Blob => 3,
-        Kind::Tag => 4,
+        ObjectKind::Commit => 1,
+        ObjectKind::Tree => 2,
+        ObjectKind::Blob => 3,
+        ObjectKind::Tag => 4,
     };
     let mut header = Vec::new();
     let mut byte = code << 4 | (size & 0xf) as u8;

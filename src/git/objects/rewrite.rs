@@ -4,7 +4,7 @@ use anyhow::{Context, Result};
 use bstr::ByteSlice;
 use gix_object::{CommitRef, WriteTo};
 
-use super::pack::{Kind, Pack};
+use super::pack::{ObjectKind, Pack};
 use super::trees::Edits;
 use crate::git::{Oid, Repo};
 use crate::os::path;
@@ -37,7 +37,7 @@ pub fn commit(repo: &Repo, id: Oid, edits: &Edits, parents: &[Oid]) -> Result<Oi
     }
     let mut object = Vec::new();
     new.write_to(&mut object)?;
-    let id = pack.add(Kind::Commit, &object)?;
+    let id = pack.add(ObjectKind::Commit, &object)?;
     pack.write().map(|_| id)
 }
 

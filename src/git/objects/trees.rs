@@ -9,7 +9,7 @@ use gix_object::tree::EntryRef;
 use gix_object::{TreeRefIter, WriteTo};
 use serde::{Deserialize, Serialize};
 
-use super::pack::{Kind, Pack};
+use super::pack::{ObjectKind, Pack};
 use crate::git::{Oid, Repo};
 use crate::os::files::Stat;
 use crate::os::path;
@@ -316,7 +316,7 @@ impl Pack<'_> {
             .filter(|tree| *tree != Oid::empty_tree(self.repo.algorithm))
         {
             Some(tree) => Ok(tree),
-            None => self.add(Kind::Tree, b""),
+            None => self.add(ObjectKind::Tree, b""),
         }
     }
 
@@ -352,7 +352,7 @@ impl Pack<'_> {
         match listing {
             listing if listing.is_empty() => Ok(None),
             listing if listing == before => Ok(base),
-            listing => self.add(Kind::Tree, &encode(listing)?).map(Some),
+            listing => self.add(ObjectKind::Tree, &encode(listing)?).map(Some),
         }
     }
 }

@@ -8,7 +8,7 @@ use bstr::{BString, ByteSlice};
 use super::carry::Carried;
 use super::error::CreateError;
 use super::start::{local_head, starting_commit};
-use super::{NewTree, Note, include};
+use super::{NewTree, CreateNote, include};
 use crate::error::{Explained, Hint, OrLog};
 use crate::git::as_user::porcelain;
 use crate::git::as_user::porcelain::{Hooks, Start};
@@ -21,7 +21,7 @@ use crate::tree::name::{free_folder, invent_name};
 use crate::tree::pull_request::{PullRequest, follows_a_request, is_a_strangers, set_stranger};
 
 /// `wt.setup` is left to the caller.
-pub fn create(project: &Project, new: &NewTree, notes: &mut Vec<Note>) -> Result<Worktree> {
+pub fn create(project: &Project, new: &NewTree, notes: &mut Vec<CreateNote>) -> Result<Worktree> {
     let name = new.name.clone().map_or_else(|| invent_name(project), Ok)?;
     let folder = free_folder(project, &name)?;
     if project.repo.branch_tip(&name)?.is_some() {
@@ -49,7 +49,7 @@ pub fn create(project: &Project, new: &NewTree, notes: &mut Vec<Note>) -> Result
             .resolve(tracking_ref(remote, &name))?
             .is_some_and(|theirs| theirs != start || new.from.is_none())
         {
-            notes.push(Note::RemoteHasIt {
+            notes.push(CreateNote::RemoteHasIt {
                 remote: remote.into(),
                 branch: name.clone(),
             });
@@ -91,7 +91,7 @@ fn note_origin(project: &Project, tree: &Worktree, new: &NewTree, start: Oid) ->
 pub fn for_branch(
     project: &Project,
     name: &[u8],
-    notes: &mut Vec<Note>,
+    notes: &mut Vec<CreateNote>,
 ) -> Result<Option<Worktree>> {
     let Some((branch, start)) = branch_named(project, name)? else {
         return Ok(None);
@@ -116,7 +116,7 @@ pub fn for_branch(
         trust,
         notes,
     )?;
-    notes.push(Note::ForBranch(tree.path.clone(), branch));
+    notes.push(CreateNote::ForBranch(tree.path.clone(), branch));
     copy_included(project, &tree, notes);
     Ok(Some(tree))
 }
@@ -124,7 +124,7 @@ pub fn for_branch(
 pub fn for_request(
     project: &Project,
     request: &PullRequest,
-    notes: &mut Vec<Note>,
+    notes: &mut Vec<CreateNote>,
 ) -> Result<Worktree> {
     let folder = free_folder(project, &request.branch)?;
     request.fetch(&project.repo)?;
@@ -136,12 +136,12 @@ pub fn for_request(
         Trust::Withheld,
         notes,
     )?;
-    notes.push(Note::ForBranch(tree.path.clone(), request.branch.clone()));
+    notes.push(CreateNote::ForBranch(tree.path.clone(), request.branch.clone()));
     Ok(tree)
 }
 
 /// Gives a stranger's tree what it was not given when it was made, apart from `wt.setup`.
-pub fn trust(project: &Project, tree: &Worktree, notes: &mut Vec<Note>) -> Result<()> {
+pub fn trust(project: &Project, tree: &Worktree, notes: &mut Vec<CreateNote>) -> Result<()> {
     set_stranger(project, tree, false)?;
     copy_included(project, tree, notes);
     Ok(())
@@ -224,7 +224,7 @@ fn changes_to_carry(
     project: &Project,
     new: &NewTree,
     start: &mut Oid,
-    notes: &mut Vec<Note>,
+    notes: &mut Vec<CreateNote>,
 ) -> Result<Carried> {
     let nowhere = || CreateError::NothingToCarry.failed();
     let carried = Carried::from(project, new.here.as_ref().ok_or_else(nowhere)?)?;
@@ -234,7 +234,7 @@ fn changes_to_carry(
             return Err(CreateError::ChangesDoNotFit.failed());
         };
         *start = head;
-        notes.push(Note::CarriesFromHead);
+        notes.push(CreateNote::CarriesFromHead);
     }
     Ok(carried)
 }
@@ -245,7 +245,7 @@ fn add(
     folder: &Path,
     start: &Start,
     trust: Trust,
-    notes: &mut Vec<Note>,
+    notes: &mut Vec<CreateNote>,
 ) -> Result<Worktree> {
     let repo = &project.repo;
     project.check_root()?;
@@ -279,7 +279,7 @@ fn add(
     project.hide_root()?;
     drop(lock);
     // With the tree there, it was the user's post-checkout hook that failed.
-    notes.extend(added.err().map(Note::HookFailed));
+    notes.extend(added.err().map(CreateNote::HookFailed));
     repo.write_gitfile(&tree, tree.end_of_checkout())?;
     let mut locked = project.lock_tree(&tree)?;
     locked.record.name = Raw::of(name);
@@ -290,10 +290,10 @@ fn add(
     locked.save_record().map(|()| tree)
 }
 
-fn copy_included(project: &Project, tree: &Worktree, notes: &mut Vec<Note>) {
+fn copy_included(project: &Project, tree: &Worktree, notes: &mut Vec<CreateNote>) {
     if is_a_strangers(project, tree).unwrap_or(true) {
         return;
     }
     let copied = include::copy_included(project, tree, notes);
-    notes.extend(copied.err().map(Note::NotAllIncluded));
+    notes.extend(copied.err().map(CreateNote::NotAllIncluded));
 }

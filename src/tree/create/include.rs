@@ -3,19 +3,19 @@
 use anyhow::{Result, ensure};
 use bstr::ByteSlice;
 
-use super::Note;
+use super::CreateNote;
 use crate::git::Worktree;
 use crate::git::files::ignore;
 use crate::os::{durable, files, path};
 use crate::state::Project;
 
-pub fn copy_included(project: &Project, tree: &Worktree, notes: &mut Vec<Note>) -> Result<()> {
+pub fn copy_included(project: &Project, tree: &Worktree, notes: &mut Vec<CreateNote>) -> Result<()> {
     let Some(main) = project.repo.main_worktree() else {
         return Ok(());
     };
     let patterns = main.path.join(".worktreeinclude");
     let Some(text) = files::read(&patterns)? else {
-        notes.extend(is_first_without_env(project, &main)?.then_some(Note::LacksEnv));
+        notes.extend(is_first_without_env(project, &main)?.then_some(CreateNote::LacksEnv));
         return Ok(());
     };
     ensure!(
@@ -40,7 +40,7 @@ pub fn copy_included(project: &Project, tree: &Worktree, notes: &mut Vec<Note>) 
     included.retain(|file| !hidden.contains(file));
     if !included.is_empty() {
         ignore::exclude(&project.repo, &included)?;
-        notes.push(Note::Excluded(included));
+        notes.push(CreateNote::Excluded(included));
     }
     copied
 }

@@ -24,7 +24,7 @@ pub struct NewTree {
 }
 
 /// What the user should know of how a tree was made.
-pub enum Note {
+pub enum CreateNote {
     ForBranch(PathBuf, BString),
     NoRemote,
     /// It starts from the remote's branch as it was last fetched, or without that from HEAD.
@@ -61,7 +61,7 @@ pub(super) fn local_head(project: &Project, here: Option<&Worktree>) -> Result<O
 pub(super) fn starting_commit(
     project: &Project,
     new: &NewTree,
-    notes: &mut Vec<Note>,
+    notes: &mut Vec<CreateNote>,
 ) -> Result<Oid> {
     let repo = &project.repo;
     let here = new.here.as_ref();
@@ -80,7 +80,7 @@ pub(super) fn starting_commit(
     }
     let default = repo.default_branch();
     let Some(remote) = &default.remote else {
-        return local().inspect(|_| notes.push(Note::NoRemote));
+        return local().inspect(|_| notes.push(CreateNote::NoRemote));
     };
     // Two fetches of one ref at once would fail one of them.
     let wait_for_others = || {
@@ -105,7 +105,7 @@ pub(super) fn starting_commit(
         Some(tip) => (tip, default.name.clone()),
         None => (local()?, None),
     };
-    notes.push(Note::NotFetched {
+    notes.push(CreateNote::NotFetched {
         remote: remote.clone(),
         branch,
         error,
@@ -114,10 +114,10 @@ pub(super) fn starting_commit(
 }
 
 /// `wt merge` pushes nothing, so the next tree would lack that work without a word.
-fn unpushed(project: &Project, start: Oid) -> Option<Note> {
+fn unpushed(project: &Project, start: Oid) -> Option<CreateNote> {
     let repo = &project.repo;
     let branch = project.repo.default_branch().name.clone()?;
     let tip = repo.branch_tip(&branch).ok()?.filter(|tip| *tip != start)?;
     let commits = repo.git.count_between(Some(tip), Some(start)).ok()?;
-    (commits > 0).then_some(Note::LeavesOut(commits, branch))
+    (commits > 0).then_some(CreateNote::LeavesOut(commits, branch))
 }

@@ -8,7 +8,7 @@ use bstr::{BString, ByteSlice};
 use super::plan::{MergePlan, TargetBranch, nothing_to_merge};
 use super::{MergeError, MergeOptions};
 use crate::error::Explained;
-use crate::git::as_user::merging::Outcome;
+use crate::git::as_user::merging::MergeOutcome;
 use crate::git::{Checkout, Oid, Repo};
 use crate::state::Project;
 use crate::tree::setup;
@@ -52,14 +52,14 @@ pub fn make_and_check(
     let outcome = if options.squashes() {
         checkout.squash(plan.onto, &squash_message(checkout, plan, options)?)
     } else if project.repo.is_ancestor(plan.onto, plan.own)? {
-        Ok(Outcome::Cleanly(plan.own))
+        Ok(MergeOutcome::Cleanly(plan.own))
     } else {
         checkout.rebase(plan.onto)
     };
     let tip = match outcome.map_err(|error| MergeError::Git(error).refused())? {
-        Outcome::Cleanly(tip) if tip == plan.onto => return Err(nothing_to_merge(&name, target)),
-        Outcome::Cleanly(tip) => tip,
-        Outcome::Conflicts(files) => {
+        MergeOutcome::Cleanly(tip) if tip == plan.onto => return Err(nothing_to_merge(&name, target)),
+        MergeOutcome::Cleanly(tip) => tip,
+        MergeOutcome::Conflicts(files) => {
             let error = MergeError::Conflicts {
                 name,
                 target: target.branch.clone(),
@@ -99,8 +99,8 @@ fn has_dropped_changes(checkout: &Checkout, plan: &MergePlan, tip: Oid) -> Resul
         return Ok(false);
     }
     Ok(match checkout.merge_trees(plan.onto, plan.own)? {
-        Outcome::Cleanly(tree) => tree != checkout.repo.tree_of(Some(tip))?,
-        Outcome::Conflicts(_) => true,
+        MergeOutcome::Cleanly(tree) => tree != checkout.repo.tree_of(Some(tip))?,
+        MergeOutcome::Conflicts(_) => true,
     })
 }
 

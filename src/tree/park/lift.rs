@@ -27,11 +27,11 @@ pub struct Lifted {
     pub rewritten: usize,
     /// Files that the user never added. Those commits had changed them, and have them no longer.
     pub left_out: BTreeSet<BString>,
-    pub work: Whereto,
+    pub work: LiftedWork,
 }
 
 /// Where the work of the `wip:` commit is now.
-pub enum Whereto {
+pub enum LiftedWork {
     Uncommitted,
     Snapshot(Oid),
     /// Only the branch's old tip has it, which wt keeps.
@@ -71,7 +71,7 @@ pub fn lift_in(tree: &mut LockedTree, wip: Oid) -> Result<Lifted> {
     tree.save_record()?;
     Ok(history.lifted(
         head.branch.unwrap_or_else(|| tree.record.name.0.clone()),
-        Whereto::Uncommitted,
+        LiftedWork::Uncommitted,
     ))
 }
 
@@ -81,8 +81,8 @@ pub fn lift_from(project: &Project, branch: &BString, tip: Oid, wip: Oid) -> Res
     let parked = OwnWip::load(repo, wip)?;
     let history = rewrite(repo, wip, parked.as_ref(), tip)?;
     let work = match own_wip_on(repo, wip, Some(branch))? {
-        Some(own) if history.left_out.is_empty() => Whereto::Snapshot(own.snapshot.id),
-        _ => pins::pin_branch(project, branch, tip).map(|_| Whereto::OldTip(tip))?,
+        Some(own) if history.left_out.is_empty() => LiftedWork::Snapshot(own.snapshot.id),
+        _ => pins::pin_branch(project, branch, tip).map(|_| LiftedWork::OldTip(tip))?,
     };
     if let Some(parked) = &parked {
         stray::note_copies(project, parked, None).or_log("the push check will not know its files");
@@ -94,7 +94,7 @@ pub fn lift_from(project: &Project, branch: &BString, tip: Oid, wip: Oid) -> Res
 }
 
 impl NewHistory {
-    fn lifted(self, branch: BString, work: Whereto) -> Lifted {
+    fn lifted(self, branch: BString, work: LiftedWork) -> Lifted {
         Lifted {
             branch,
             rewritten: self.rewritten,

@@ -16,7 +16,7 @@ pub mod wip;
 
 pub use error::ParkError;
 pub use in_play::{buried_wips, incoming_wips, note_if_none_is_parked};
-pub use lift::{Lifted, Whereto, lift_from, lift_in};
+pub use lift::{Lifted, LiftedWork, lift_from, lift_in};
 pub use obstacle::Obstacle;
 pub use put_in::{PutIn, PutInScope, conclude as conclude_restore, drop_stash_entry, put_in};
 pub use resume::{Resumed, is_parked, refuse_under_git, resume};

@@ -8,7 +8,7 @@ use crate::error::OrLog;
 use crate::git::index::Index;
 use crate::git::index::edit::IndexEdit;
 use crate::git::objects::commit::Commit;
-use crate::git::objects::pack::{Kind, Pack};
+use crate::git::objects::pack::{ObjectKind, Pack};
 use crate::git::objects::trees::Lookup;
 use crate::git::{Checkout, Head, Oid};
 use crate::inspect::operation;
@@ -49,7 +49,7 @@ pub fn commit(tree: &mut LockedTree, taken: &Taken, is_asked: bool) -> Result<()
         time: os::now(),
         message,
     };
-    let commit = pack.add(Kind::Commit, &object.encode(&repo.identity())?)?;
+    let commit = pack.add(ObjectKind::Commit, &object.encode(&repo.identity())?)?;
     pack.write()?;
     let made = OwnWip {
         commit,

@@ -9,14 +9,14 @@ use bstr::{BString, ByteSlice};
 use super::RestoreError;
 use crate::error::Explained;
 use crate::git::locate::working_folder;
-use crate::history::Choice;
+use crate::history::LastWork;
 use crate::os::{files, path};
 use crate::snapshot::{Holder, Output};
 use crate::state::Project;
 use crate::write::materialise;
 
 /// Writes a snapshot's files at `places`, or else all of them, into a new folder, which is no worktree.
-pub fn copy_to(project: &Project, work: &Choice, places: &[BString], folder: &Path) -> Result<()> {
+pub fn copy_to(project: &Project, work: &LastWork, places: &[BString], folder: &Path) -> Result<()> {
     if folder.as_os_str().is_empty() {
         return Err(RestoreError::UnnamedFolder.failed());
     }

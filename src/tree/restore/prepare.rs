@@ -9,7 +9,7 @@ use super::RestoreError;
 use super::refill::refill;
 use crate::error::{Explained, OrLog};
 use crate::git::{Head, Oid, Worktree};
-use crate::history::{self, Choice};
+use crate::history::{self, LastWork};
 use crate::os::{self, durable, files, path};
 use crate::snapshot::manifest::Held;
 use crate::snapshot::{self, Contents, Holder};
@@ -19,7 +19,7 @@ use crate::write::materialise;
 pub struct Prepared {
     pub removal: Removal,
     /// What the tree was made from, or else its last work if that can be read.
-    pub work: Option<Choice>,
+    pub work: Option<LastWork>,
     /// Whether that has yet to be put into the tree.
     pub goes_on_top: bool,
     /// Files that the reaper had left to the vault, which no longer has them.
@@ -51,7 +51,7 @@ fn source(record: &Record, removal: &Removal, snapshot: Oid, taken_on: Option<Oi
 }
 
 /// `wanted` is a snapshot that the user has named. Afterwards the record says that the tree is to come back.
-pub fn prepare(project: &Project, record: &mut Record, wanted: Option<Choice>) -> Result<Prepared> {
+pub fn prepare(project: &Project, record: &mut Record, wanted: Option<LastWork>) -> Result<Prepared> {
     let listed = project.worktree_with(record.id)?;
     make_way(project, record, listed.as_ref(), wanted.as_ref())?;
 
@@ -163,7 +163,7 @@ fn make_way(
     project: &Project,
     record: &Record,
     listed: Option<&Worktree>,
-    wanted: Option<&Choice>,
+    wanted: Option<&LastWork>,
 ) -> Result<()> {
     let repo = &project.repo;
     let folder = project.path_of(record);
@@ -218,7 +218,7 @@ fn write_files(
     record: &Record,
     trash: &TrashDir,
     removal: &mut Removal,
-    work: Option<&Choice>,
+    work: Option<&LastWork>,
 ) -> Result<bool> {
     let clean = Contents::clean(Head {
         commit: removal.head,

@@ -11,7 +11,7 @@ use crate::git::as_user::porcelain;
 use crate::git::index::Index;
 use crate::git::index::edit::IndexEdit;
 use crate::git::refs::{Transaction, branch_ref};
-use crate::history::{self, Choice};
+use crate::history::{self, LastWork};
 use crate::os::lock::Lock;
 use crate::os::{self, files, path};
 use crate::snapshot::{self, Reason};
@@ -58,7 +58,7 @@ fn restored(tree: &LockedTree, outcome: RestoreOutcome, caveats: Vec<Caveat>) ->
     }
 }
 
-fn doubts(project: &Project, work: &Choice) -> Result<Vec<Caveat>> {
+fn doubts(project: &Project, work: &LastWork) -> Result<Vec<Caveat>> {
     Ok(work
         .doubts(project)?
         .into_iter()
@@ -67,7 +67,7 @@ fn doubts(project: &Project, work: &Choice) -> Result<Vec<Caveat>> {
 }
 
 /// How the tree still differs from the work that was put into it.
-fn differences(work: &Choice, done: &PutIn) -> Vec<Caveat> {
+fn differences(work: &LastWork, done: &PutIn) -> Vec<Caveat> {
     let mut caveats = Vec::new();
     if !done.kept.is_empty() {
         caveats.push(Caveat::KeptNewer(
@@ -82,7 +82,7 @@ fn differences(work: &Choice, done: &PutIn) -> Vec<Caveat> {
 }
 
 /// Without `wanted`, it resumes what is parked, or else puts back the tree's last work.
-pub fn in_place(tree: &mut LockedTree, wanted: Option<Choice>) -> Result<Restored> {
+pub fn in_place(tree: &mut LockedTree, wanted: Option<LastWork>) -> Result<Restored> {
     if wanted.is_none()
         && let Some(resumed) = resume(tree)?
     {
@@ -128,7 +128,7 @@ pub fn in_place(tree: &mut LockedTree, wanted: Option<Choice>) -> Result<Restore
 }
 
 /// For pulled work, whose branch this clone may lack, or have without its newest commits.
-pub fn from_another_clone(tree: &mut LockedTree, work: Choice) -> Result<Restored> {
+pub fn from_another_clone(tree: &mut LockedTree, work: LastWork) -> Result<Restored> {
     let repo = &tree.project.repo;
     let Head { commit, branch } = work.contents.head.clone();
     let Some(branch) = branch else {
@@ -155,7 +155,7 @@ pub fn from_gone(
     project: &Project,
     mut record: Record,
     lock: Lock,
-    mut wanted: Option<Choice>,
+    mut wanted: Option<LastWork>,
 ) -> Result<Restored> {
     // The trash has the newest snapshot's state and more: late writes, the reflog, file times.
     let newest = snapshot::latest(project, record.id)?.map(|newest| newest.id);
@@ -256,7 +256,7 @@ pub fn after_mending(tree: &mut LockedTree) -> Result<Restored> {
 }
 
 /// Adds what the tree lacks of its last work.
-fn fill_in(tree: &mut LockedTree, work: Option<Choice>) -> Result<Vec<Caveat>> {
+fn fill_in(tree: &mut LockedTree, work: Option<LastWork>) -> Result<Vec<Caveat>> {
     let mut caveats = resume_if_possible(tree, &Removal::default())?;
     if let Some(work) = &work {
         caveats.extend(put_on_top(
@@ -281,7 +281,7 @@ fn resume_if_possible(tree: &mut LockedTree, removal: &Removal) -> Result<Vec<Ca
     Ok(caveats)
 }
 
-fn put_on_top(tree: &mut LockedTree, work: &Choice, if_changed: Option<Caveat>) -> Vec<Caveat> {
+fn put_on_top(tree: &mut LockedTree, work: &LastWork, if_changed: Option<Caveat>) -> Vec<Caveat> {
     match park::put_in(
         tree,
         work.snapshot.id,

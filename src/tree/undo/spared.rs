@@ -10,7 +10,7 @@ use crate::git::locate::Location;
 use crate::git::objects::trees::SUBMODULE;
 use crate::inspect::Caches;
 use crate::os::path;
-use crate::snapshot::compare::{Changed, Place};
+use crate::snapshot::compare::{Changed, ChangeSite};
 use crate::snapshot::manifest::Held;
 use crate::snapshot::{Contents, Snapshot, Version};
 use crate::state::{LockedTree, Reach, ignored};
@@ -43,10 +43,10 @@ pub fn sort_out(
             .iter()
             .find(|top| path::is_within(top, &change.path));
         match (change.place, inner) {
-            (Place::Submodule, _) => drop(repositories.insert(change.path)),
+            (ChangeSite::Submodule, _) => drop(repositories.insert(change.path)),
             // An undo never deletes a nested repository.
             (_, Some(top)) if !inner_then.contains(top) => drop(repositories.insert(top.clone())),
-            (Place::InnerGit, Some(_)) => {}
+            (ChangeSite::InnerGit, Some(_)) => {}
             _ if change.before.is_some()
                 && change.after.is_none()
                 && unseen.may_have_been_there(&change) => {}

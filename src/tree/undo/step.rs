@@ -11,7 +11,7 @@ use crate::error::Explained;
 use crate::history::{Point, Timeline};
 use crate::snapshot::{Contents, Snapshot, compare};
 use crate::state::{LockedTree, Move, Noted, StepKey};
-use crate::steps::{self, Change, Step, Steps};
+use crate::steps::{self, StepChange, Step, Steps};
 use crate::vault::About;
 
 pub struct StepPlanner<'a> {
@@ -121,7 +121,7 @@ impl StepPlanner<'_> {
         Ok(plan)
     }
 
-    fn change_of(&self, step: &Step) -> Result<Change> {
+    fn change_of(&self, step: &Step) -> Result<StepChange> {
         if step.is_whole {
             return self.steps.change_of(step);
         }
@@ -130,7 +130,7 @@ impl StepPlanner<'_> {
         Err(UndoError::IncompleteStep { start }.refused())
     }
 
-    fn take_back(&self, step: &Step, change: &Change) -> Result<UndoPlan> {
+    fn take_back(&self, step: &Step, change: &StepChange) -> Result<UndoPlan> {
         let mut plan = self.plan(step, change, MergeMode::ByLine, &[])?;
         older_files::spare(self.tree, &mut plan, step.is_a_turn().then_some(step.began));
         branches::bring_back(self.tree, &step.deleted, &mut plan)?;
@@ -149,7 +149,7 @@ impl StepPlanner<'_> {
     fn plan(
         &self,
         step: &Step,
-        change: &Change,
+        change: &StepChange,
         merging: MergeMode,
         undone: &[Move],
     ) -> Result<UndoPlan> {
@@ -199,7 +199,7 @@ impl StepPlanner<'_> {
         })
     }
 
-    fn start_of(&self, step: &Step, change: &Change) -> Point {
+    fn start_of(&self, step: &Step, change: &StepChange) -> Point {
         let starts = change.parts.iter().filter_map(|part| part.start.as_ref());
         let known = starts
             .min_by_key(|start| start.stamp())

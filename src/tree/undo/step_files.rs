@@ -17,7 +17,7 @@ use crate::snapshot::compare::Changed;
 use crate::snapshot::manifest::{Held, ManifestLine};
 use crate::snapshot::{Contents, Version, View};
 use crate::state::LockedTree;
-use crate::steps::{Change, Part, submodules};
+use crate::steps::{StepChange, StepPart, submodules};
 use crate::vault::StoreKey;
 use crate::write;
 
@@ -81,7 +81,7 @@ impl<'a> FilePlan<'a> {
     }
 
     /// `saved_before` is the part whose start has an earlier version.
-    pub fn leave(&mut self, path: &BString, why: Why, saved_before: Option<&Part>) {
+    pub fn leave(&mut self, path: &BString, why: Why, saved_before: Option<&StepPart>) {
         self.stays.retain(|it| it.path != *path);
         self.stays.push(Stays {
             path: path.clone(),
@@ -200,7 +200,7 @@ impl<'a> FilePlan<'a> {
     }
 
     /// The empty ones, and those with unusual permissions.
-    pub fn take_back_folders(&mut self, change: &Change) {
+    pub fn take_back_folders(&mut self, change: &StepChange) {
         let folders = |state: &Contents| -> BTreeSet<ManifestLine> {
             state
                 .manifest

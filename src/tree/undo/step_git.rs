@@ -12,7 +12,7 @@ use crate::inspect::operation;
 use crate::snapshot::manifest::{IN_THE_INDEX, ManifestLine};
 use crate::snapshot::{Blobs, Contents, View, compare};
 use crate::state::{LockedTree, Move, Raw};
-use crate::steps::{Change, Part};
+use crate::steps::{StepChange, StepPart};
 
 /// All that an index says of one path.
 #[derive(Clone, PartialEq)]
@@ -73,7 +73,7 @@ fn is_the_same_operation(one: &[ManifestLine], other: &[ManifestLine]) -> bool {
     one.iter().filter(counts).eq(other.iter().filter(counts))
 }
 
-fn parts(change: &Change) -> impl Iterator<Item = &Part> {
+fn parts(change: &StepChange) -> impl Iterator<Item = &StepPart> {
     change
         .parts
         .iter()
@@ -82,7 +82,7 @@ fn parts(change: &Change) -> impl Iterator<Item = &Part> {
 
 impl GitState {
     /// The present, without the change.
-    pub fn without(tree: &LockedTree, now: &Contents, change: &Change) -> Result<Self> {
+    pub fn without(tree: &LockedTree, now: &Contents, change: &StepChange) -> Result<Self> {
         let mut state = Self {
             head: now.head.clone(),
             operation: operation_of(now),
@@ -111,7 +111,7 @@ impl GitState {
         Ok(state)
     }
 
-    fn take_back_index(&mut self, repo: &Repo, now: &Contents, part: &Part) -> Result<()> {
+    fn take_back_index(&mut self, repo: &Repo, now: &Contents, part: &StepPart) -> Result<()> {
         let mut before = IndexView::of(repo, &part.before)?;
         let mut after = IndexView::of(repo, &part.after)?;
         let mut present = IndexView::of(repo, now)?;
@@ -143,7 +143,7 @@ impl GitState {
         &self,
         tree: &LockedTree,
         now: &Contents,
-        change: &Change,
+        change: &StepChange,
         undone: &[Move],
     ) -> Result<Vec<Move>> {
         let repo = &tree.project.repo;

@@ -14,7 +14,7 @@ use crate::os::path;
 use crate::snapshot::View;
 use crate::snapshot::manifest::{Held, ManifestLine};
 use crate::state::FileKind;
-use crate::steps::{Change, Ignored, IgnoredFiles, Part, Pieces};
+use crate::steps::{StepChange, Ignored, IgnoredFiles, StepPart, Pieces};
 use crate::vault::store::Store;
 
 /// What is to happen at one place.
@@ -25,9 +25,9 @@ enum IgnoredFate {
     GoesBack(IgnoredFiles, IgnoredFiles),
 }
 
-pub fn take_back(files: &mut FilePlan, change: &Change) -> Result<()> {
+pub fn take_back(files: &mut FilePlan, change: &StepChange) -> Result<()> {
     // Newest first.
-    let mut histories: BTreeMap<&BString, Vec<(&Ignored, &Part)>> = BTreeMap::new();
+    let mut histories: BTreeMap<&BString, Vec<(&Ignored, &StepPart)>> = BTreeMap::new();
     for part in &change.parts {
         for ignored in &part.ignored {
             histories
@@ -52,7 +52,7 @@ pub fn take_back(files: &mut FilePlan, change: &Change) -> Result<()> {
         );
     }
     let mut was_source =
-        |part: &Part, file: &BString| match views.get_mut(&Rc::as_ptr(&part.before)) {
+        |part: &StepPart, file: &BString| match views.get_mut(&Rc::as_ptr(&part.before)) {
             Some(view) => view.version(file),
             None => Ok(None),
         };
@@ -140,7 +140,7 @@ pub fn take_back(files: &mut FilePlan, change: &Change) -> Result<()> {
 fn is_displaced(
     files: &FilePlan,
     now: &mut View,
-    part: &Part,
+    part: &StepPart,
     earlier: &IgnoredFiles,
 ) -> Result<bool> {
     for file in earlier.keys() {

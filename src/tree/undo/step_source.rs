@@ -16,26 +16,26 @@ use crate::os::files;
 use crate::snapshot::Contents;
 use crate::snapshot::compare::Changed;
 use crate::state::LockedTree;
-use crate::steps::{self, Change, Part};
+use crate::steps::{self, StepChange, StepPart};
 use crate::write::materialise;
 
 /// What a file is to become, as far as the parts have been taken back.
 enum SourceFate<'p> {
     /// As it was before this part.
-    Earlier(&'p Part),
+    Earlier(&'p StepPart),
     Merged(Option<FileContent>),
     Stays,
 }
 
 impl FilePlan<'_> {
     /// Like [`Self::leave`], for a file that the step may have made.
-    fn leave_source(&mut self, path: &BString, why: Why, part: &Part) -> Result<()> {
+    fn leave_source(&mut self, path: &BString, why: Why, part: &StepPart) -> Result<()> {
         let earlier = part.before.view(&self.tree.project.repo)?.version(path)?;
         self.leave(path, why, earlier.and(Some(part)));
         Ok(())
     }
 
-    pub fn take_back_source(&mut self, change: &Change) -> Result<()> {
+    pub fn take_back_source(&mut self, change: &StepChange) -> Result<()> {
         for file in &change.in_caches {
             self.leave(file, Why::NoCopy, None);
         }
@@ -98,7 +98,7 @@ impl FilePlan<'_> {
         &mut self,
         path: &BString,
         so_far: Option<SourceFate>,
-        part: &'p Part,
+        part: &'p StepPart,
     ) -> Result<SourceFate<'p>> {
         let ours = match so_far {
             Some(SourceFate::Stays) => return Ok(SourceFate::Stays),
@@ -144,7 +144,7 @@ impl FilePlan<'_> {
     fn write_down(
         &mut self,
         outcomes: &BTreeMap<BString, SourceFate>,
-        change: &Change,
+        change: &StepChange,
     ) -> Result<()> {
         let tree = self.tree;
         let repo = &tree.project.repo;

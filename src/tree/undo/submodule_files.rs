@@ -11,7 +11,7 @@ use crate::git::worktree::Link;
 use crate::git::{Repo, Worktree};
 use crate::os::path;
 use crate::snapshot::Contents;
-use crate::snapshot::compare::{Changed, Place};
+use crate::snapshot::compare::{Changed, ChangeSite};
 use crate::state::LockedTree;
 use crate::steps::submodules;
 use crate::text::show;
@@ -27,7 +27,7 @@ pub fn open(
 ) -> Result<()> {
     let mut old = then.view(&tree.project.repo)?;
     let mut new = now.view(&tree.project.repo)?;
-    for change in changes.iter_mut().filter(|it| it.place == Place::Submodule) {
+    for change in changes.iter_mut().filter(|it| it.place == ChangeSite::Submodule) {
         let Some(top) = submodules::around(&mut old, &change.path)?.map(BString::from) else {
             continue;
         };
@@ -36,7 +36,7 @@ pub fn open(
             && submodules::heads(&mut old, top.as_bstr())?
                 == submodules::heads(&mut new, top.as_bstr())?
         {
-            change.place = Place::Plain;
+            change.place = ChangeSite::Plain;
         } else {
             change.path = top;
         }

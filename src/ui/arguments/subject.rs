@@ -4,10 +4,10 @@ use std::ffi::OsStr;
 
 use anyhow::Result;
 
-use super::time::Time;
+use super::time::TypedTime;
 use crate::error::{failure, refusal};
 use crate::git::Worktree;
-use crate::history::{self, Choice};
+use crate::history::{self, LastWork};
 use crate::os::path;
 use crate::snapshot::{self, Snapshot};
 use crate::state::{Owner, Project};
@@ -90,7 +90,7 @@ impl Subject {
     }
 
     /// The state that it stands for, with an `--at`.
-    pub fn goal(&self, at: Option<Time>) -> Result<Goal> {
+    pub fn goal(&self, at: Option<TypedTime>) -> Result<Goal> {
         match (self, at) {
             (Self::Tree(_), None) => Ok(Goal::LastStep),
             (Self::Tree(_), Some(time)) => Ok(Goal::At(time.end)),
@@ -103,7 +103,7 @@ impl Subject {
     }
 
     /// For a tree and a time, its newest snapshot by then.
-    pub fn at(self, project: &Project, at: Option<Time>) -> Result<Self> {
+    pub fn at(self, project: &Project, at: Option<TypedTime>) -> Result<Self> {
         let Goal::At(moment) = self.goal(at)? else {
             return Ok(self);
         };
@@ -124,15 +124,15 @@ impl Subject {
     }
 
     /// For a tree, its last work.
-    pub fn work(self, project: &Project) -> Result<Choice> {
+    pub fn work(self, project: &Project) -> Result<LastWork> {
         let target = match self {
-            Self::Snapshot(snapshot) => return Choice::of(project, *snapshot),
+            Self::Snapshot(snapshot) => return LastWork::of(project, *snapshot),
             Self::Tree(target) => target,
         };
         let work = match target.owner(project)? {
             Some(Owner::Tree(record)) => history::last_work(project, &record)?,
             Some(Owner::Branch(branch)) => snapshot::latest(project, branch.id)?
-                .map(|only| Choice::of(project, only))
+                .map(|only| LastWork::of(project, only))
                 .transpose()?,
             None => None,
         };

@@ -11,16 +11,16 @@ const HELP: &str =
 
 /// A day, or else a second.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Time {
+pub struct TypedTime {
     pub start: Stamp,
     pub end: Stamp,
 }
 
-pub fn parse(text: &str) -> Result<Time, &'static str> {
+pub fn parse(text: &str) -> Result<TypedTime, &'static str> {
     parse_at(text.trim(), &ZonedDateTime::now()).ok_or(HELP)
 }
 
-fn parse_at(text: &str, now: &ZonedDateTime) -> Option<Time> {
+fn parse_at(text: &str, now: &ZonedDateTime) -> Option<TypedTime> {
     // A number alone could be anything.
     if text.bytes().all(|byte| byte.is_ascii_digit()) {
         return None;
@@ -31,7 +31,7 @@ fn parse_at(text: &str, now: &ZonedDateTime) -> Option<Time> {
                 .0
                 .saturating_sub(seconds.saturating_mul(1000)),
         );
-        return Some(Time {
+        return Some(TypedTime {
             start: moment,
             end: moment,
         });
@@ -66,7 +66,7 @@ fn parse_at(text: &str, now: &ZonedDateTime) -> Option<Time> {
         date => Date::strptime("%Y-%m-%d", date).ok()?,
     };
     if clock.is_empty() {
-        return Some(Time {
+        return Some(TypedTime {
             start: stamp(local(day, civil::Time::MIN)?),
             end: stamp(local(day, civil::Time::MAX)?),
         });
@@ -88,9 +88,9 @@ fn stamp(time: Timestamp) -> Stamp {
     Stamp(time.as_millisecond().max(0).unsigned_abs())
 }
 
-fn second(time: Timestamp) -> Time {
+fn second(time: Timestamp) -> TypedTime {
     let start = stamp(time);
-    Time {
+    TypedTime {
         start,
         end: if time.subsec_nanosecond() == 0 {
             Stamp(start.0 + 999)

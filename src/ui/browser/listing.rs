@@ -8,13 +8,13 @@ use bstr::{BString, ByteSlice};
 use crate::error::OrLog;
 use crate::history::{Patch, PatchSide, Point, Search, Stored, Timeline};
 use crate::os::path;
-use crate::snapshot::compare::{self, Changed, Place};
+use crate::snapshot::compare::{self, Changed, ChangeSite};
 use crate::snapshot::{self, Contents, Snapshot};
 use crate::state::{Project, Stamp};
-use crate::steps::{Author, Ignored, Part, Step, Steps};
+use crate::steps::{Author, Ignored, StepPart, Step, Steps};
 use crate::text::show;
 use crate::tree::{self, Target};
-use crate::ui::arguments::time::Time;
+use crate::ui::arguments::time::TypedTime;
 use crate::ui::arguments::{age, paths};
 use crate::ui::patch_line::PatchLine;
 use crate::ui::words::changes;
@@ -23,7 +23,7 @@ use crate::ui::words::labels::Labels;
 pub struct Filter {
     pub places: Vec<BString>,
     pub text: Option<BString>,
-    pub since: Option<Time>,
+    pub since: Option<TypedTime>,
 }
 
 /// One step, as it is listed.
@@ -36,7 +36,7 @@ pub struct ListedStep {
     pub title: String,
     pub summary: String,
     pub files: Vec<ListedFile>,
-    parts: Vec<Part>,
+    parts: Vec<StepPart>,
 }
 
 pub struct ListedFile {
@@ -243,7 +243,7 @@ impl ListedStep {
 }
 
 /// Its source and its small data. Other data is one entry, with no versions.
-fn files_of(project: &Project, part: &Part) -> Result<Vec<Changed>> {
+fn files_of(project: &Project, part: &StepPart) -> Result<Vec<Changed>> {
     let mut files = part.files.clone();
     if !part.ignored.is_empty() {
         let all = compare::files(project, &part.before, &part.after)?;
@@ -258,6 +258,6 @@ fn files_of(project: &Project, part: &Part) -> Result<Vec<Changed>> {
             }
         }
     }
-    files.retain(|file| file.place != Place::InnerGit);
+    files.retain(|file| file.place != ChangeSite::InnerGit);
     Ok(files)
 }

@@ -11,7 +11,7 @@ use ratatui::widgets::{Block, Borders, List, ListState, Paragraph};
 use super::listing::{ListedFile, ListedStep, Listing};
 use crate::history::Point;
 use crate::snapshot::Snapshot;
-use crate::snapshot::compare::Place;
+use crate::snapshot::compare::ChangeSite;
 use crate::text::show;
 use crate::ui::patch_line::{LineKind, PatchLine};
 use crate::ui::screen::{in_colour, key_line};
@@ -301,7 +301,7 @@ fn file_row(file: &ListedFile) -> Line<'static> {
     let mark = match (file.before, file.after) {
         (None, Some(_)) => Span::styled("new  ", in_colour(Color::Green)),
         (Some(_), None) => Span::styled("gone ", in_colour(Color::Red)),
-        (None, None) if file.place == Place::Plain => Span::raw("data "),
+        (None, None) if file.place == ChangeSite::Plain => Span::raw("data "),
         _ => Span::styled("edit ", in_colour(Color::Yellow)),
     };
     Line::from(vec![mark, show(&file.path).into()])

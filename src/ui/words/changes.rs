@@ -8,7 +8,7 @@ use bstr::BString;
 
 use crate::git::Head;
 use crate::history::Search;
-use crate::snapshot::compare::{self, Changed, Place};
+use crate::snapshot::compare::{self, Changed, ChangeSite};
 use crate::snapshot::{Contents, Output};
 use crate::state::Project;
 use crate::steps::{self, Step};
@@ -31,7 +31,7 @@ pub struct SnapshotChange {
 impl SnapshotChange {
     pub fn between(project: &Project, before: Contents, after: Contents) -> Result<Self> {
         let mut files = compare::files(project, &before, &after)?;
-        files.retain(|file| file.place != Place::InnerGit);
+        files.retain(|file| file.place != ChangeSite::InnerGit);
         let store = project.store();
         let differs = |output: &&Output| {
             let old = Output::find(&before.outputs, &output.root);
@@ -113,10 +113,10 @@ impl SnapshotChange {
 }
 
 /// The same for a step.
-pub fn step_in_words(step: &Step, change: &steps::Change) -> String {
+pub fn step_in_words(step: &Step, change: &steps::StepChange) -> String {
     let parts = change.parts.iter();
     let files = parts.clone().flat_map(|part| &part.files);
-    let files = files.filter(|file| file.place != Place::InnerGit);
+    let files = files.filter(|file| file.place != ChangeSite::InnerGit);
     let files: BTreeSet<&BString> = files.map(|file| &file.path).collect();
     let ignored = parts.clone().flat_map(|part| &part.ignored);
     let ignored: BTreeSet<&BString> = ignored.map(|it| &it.place).collect();

@@ -3,7 +3,7 @@
 use super::{left_out, way_past_strays};
 use crate::state::Mode;
 use crate::text::{count, show, some_of, word};
-use crate::tree::{Exposed, Lifted, Obstacle, Removed, Resumed, Saved, Unchecked, Whereto};
+use crate::tree::{Exposed, Lifted, Obstacle, Removed, Resumed, Saved, Unchecked, LiftedWork};
 
 /// One line on what was saved and how; none if there was nothing to save.
 pub fn saved(saved: &Saved) -> Option<String> {
@@ -111,11 +111,11 @@ pub fn lifted(lifted: &Lifted) -> String {
         );
     }
     line + &match lifted.work {
-        Whereto::Uncommitted => " Its work is uncommitted again.".into(),
-        Whereto::Snapshot(id) => {
+        LiftedWork::Uncommitted => " Its work is uncommitted again.".into(),
+        LiftedWork::Snapshot(id) => {
             format!(" Its work stays in a snapshot: wt restore {}", id.short())
         }
-        Whereto::OldTip(id) => format!(" wt keeps the branch as it was: git log {}", id.short()),
+        LiftedWork::OldTip(id) => format!(" wt keeps the branch as it was: git log {}", id.short()),
     }
 }
 

@@ -13,7 +13,7 @@ use crate::git::{Head, Oid, Worktree};
 use crate::history::Point;
 use crate::os::path;
 use crate::snapshot;
-use crate::snapshot::compare::{Changed, Place};
+use crate::snapshot::compare::{Changed, ChangeSite};
 use crate::state::{Owner, Project, Stamp};
 use crate::steps::Author;
 use crate::text::{count, show, some_of, word};
@@ -32,7 +32,7 @@ pub fn tell(project: &Project, checkout: &Worktree, goal: &Goal, undone: &UndoOu
         ..
     } = undone;
     let status = u8::from(!left.is_empty() || plan.leaves_something());
-    let is_written = |file: &&Changed| file.place == Place::Plain && !left.contains(&file.path);
+    let is_written = |file: &&Changed| file.place == ChangeSite::Plain && !left.contains(&file.path);
     let files: Vec<&Changed> = plan.files.iter().filter(is_written).collect();
     list(&files);
     if plan.is_empty {
