@@ -43,6 +43,7 @@ mod git;
 mod os;
 
 mod error;
+mod name;
 mod text;
 
 pub use commands::main;

@@ -9,9 +9,10 @@ use crate::error::OrLog;
 use crate::git::Worktree;
 use crate::git::locate::Location;
 use crate::history::turns::{self, CallHook, Speaker};
+use crate::name::RepoPath;
 use crate::os::{child, path};
 use crate::state::conversation::{self, Conversation};
-use crate::state::{Access, LockedTree, Mode, Project, Raw, notices, standing};
+use crate::state::{Access, LockedTree, Mode, Project, notices, standing};
 use crate::text::show_path;
 use crate::ui::words::left_out;
 use crate::vault::TurnEnd;
@@ -202,9 +203,11 @@ fn joined(mut all: Vec<Location>, more: &[Location]) -> Vec<Location> {
 }
 
 /// Those of the files that are in a checkout, as its snapshots name them.
-fn inside(top: &Path, files: &[PathBuf]) -> Vec<Raw> {
+fn inside(top: &Path, files: &[PathBuf]) -> Vec<RepoPath> {
     let relative = files.iter().filter_map(|file| file.strip_prefix(top).ok());
-    relative.map(|file| Raw::of(path::bytes(file))).collect()
+    relative
+        .map(|file| RepoPath::of(path::bytes(file)))
+        .collect()
 }
 
 /// A failure in one checkout keeps no other from being saved.

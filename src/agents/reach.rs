@@ -3,11 +3,11 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use bstr::BString;
 
 use crate::error::OrLog;
 use crate::git::locate::{Location, is_plain};
 use crate::inspect::plain::{MOST_FILES, repositories_in};
+use crate::name::RepoPath;
 use crate::os::files::Stat;
 use crate::os::{account, path};
 use crate::snapshot;
@@ -152,7 +152,7 @@ fn narrow(project: &Project) -> Result<()> {
     };
     let contents = newest.contents(project)?;
     let saved = contents.view(&project.repo)?.paths();
-    named::add(project, saved.into_iter().map(BString::from))?;
+    named::add(project, saved.into_iter().map(RepoPath::from))?;
     tell_of_too_many(&project.repo.common, project.repo.anchor());
     Ok(())
 }

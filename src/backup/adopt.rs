@@ -15,11 +15,13 @@ use crate::git::refs::is_branch_name;
 use crate::git::refs::stash;
 use crate::git::{Oid, SideRepo};
 use crate::import::old::OldSnapshot;
+use crate::name::{Raw, RepoPath};
 use crate::os::lock::Lock;
+use crate::os::time::Time;
 use crate::os::{files, path};
 use crate::snapshot::manifest::Manifest;
 use crate::snapshot::{self, Contents, Draft, Snapshot, pins};
-use crate::state::{Owner, Project, Pulled, Raw, Record, TreeId};
+use crate::state::{Owner, Project, Pulled, Record, TreeId};
 use crate::text::show;
 use crate::vault::store::Store;
 use crate::vault::{StoreKey, commits, lfs, log};
@@ -40,7 +42,7 @@ pub struct DecryptedBackup<'a> {
 
 pub struct Adopted {
     pub record: Record,
-    pub set_aside: Vec<BString>,
+    pub set_aside: Vec<RepoPath>,
 }
 
 /// Only what is safe in a name and on a terminal.
@@ -161,7 +163,7 @@ impl<'a> DecryptedBackup<'a> {
             waiting.is_none() || record.elsewhere().is_some() && !record.is_in_transit(),
             "its earlier work is being restored"
         );
-        record.created = work.last().map_or(0, |(original, _)| original.time);
+        record.created = work.last().map_or(Time(0), |(original, _)| original.time);
         self.describe(&mut record, tree, entry)?;
         self.write(&mut record, &work, entry.last_work)?;
         Ok(Some(Adopted { record, set_aside }))
@@ -239,7 +241,7 @@ impl<'a> DecryptedBackup<'a> {
                 .removal()
                 .map(|removal| removal.time)
                 .or(snapshot::latest(project, other.id)?.map(|it| it.time));
-            let is_older = last_seen.unwrap_or(0).max(other.created) <= record.created;
+            let is_older = last_seen.unwrap_or_default().max(other.created) <= record.created;
             let is_of_another_line = other
                 .elsewhere()
                 .is_some_and(|it| it.clone != self.newest.clone || it.name != name);

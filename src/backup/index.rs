@@ -9,7 +9,8 @@ use serde::{Deserialize, Serialize};
 use super::error::BackupError;
 use crate::error::Explained;
 use crate::git::Oid;
-use crate::state::{Raw, Stamp, TreeId};
+use crate::name::{BranchName, Raw};
+use crate::state::{Stamp, TreeId};
 use crate::vault::StoreKey;
 
 /// The version of the backup format. An older one is always read, and a newer one never.
@@ -54,7 +55,7 @@ pub struct Refs {
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Branch {
-    pub name: Raw,
+    pub name: BranchName,
     pub tip: Oid,
 }
 

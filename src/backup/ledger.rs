@@ -11,8 +11,10 @@ use super::destination::Destination;
 use super::index::{Refs, SentCheckout};
 use crate::error::OrLog;
 use crate::git::{Hasher, Oid};
+use crate::name::Raw;
+use crate::os::time::Time;
 use crate::os::{self, durable, files, path};
-use crate::state::{Project, Raw, Stamp, TreeId, user};
+use crate::state::{Project, Stamp, TreeId, user};
 use crate::text::{show, without_passwords};
 use crate::vault::StoreKey;
 
@@ -94,12 +96,12 @@ impl Sender {
 
     pub fn note_destination(&mut self, destination: &Destination) {
         let setting = destination.as_a_setting();
-        let branch = destination.branch.clone().map(Raw);
+        let branch = destination.branch.clone();
         let has_a_password = without_passwords(&show(&setting)) != show(&setting);
         self.destination = if has_a_password {
             None
         } else {
-            Some((Raw(setting), branch))
+            Some((Raw(setting), branch.map(Raw)))
         };
     }
 
@@ -112,7 +114,7 @@ impl Sender {
 pub fn last_destination(project: &Project) -> Result<Destination> {
     match (&project.settings.backup, Sender::of(project)?.destination) {
         (None, Some((place, branch))) => {
-            Destination::typed(project, Some(&place), branch.as_deref())
+            Destination::typed(project, Some(&place), branch.as_ref().map(AsRef::as_ref))
         }
         _ => Destination::typed(project, None, None),
     }
@@ -159,7 +161,7 @@ pub fn has_been_sent(project: &Project) -> bool {
 /// How the last push went.
 #[derive(Default, Serialize, Deserialize)]
 pub struct Attempt {
-    pub time: u64,
+    pub time: Time,
     /// In a row.
     pub failures: u32,
     pub error: Option<String>,
@@ -177,7 +179,7 @@ impl Attempt {
             0
         };
         let attempt = Self {
-            time: os::now(),
+            time: Time::now(),
             failures,
             error: error.map(|error| format!("{error:#}")),
         };

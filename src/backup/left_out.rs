@@ -8,6 +8,7 @@ use bstr::BString;
 use crate::git::Repo;
 use crate::git::objects::trees::SUBMODULE;
 use crate::inspect::database;
+use crate::name::RepoPath;
 use crate::os::files;
 use crate::snapshot::Contents;
 use crate::state::{FileKind, Project, TreeId};
@@ -17,17 +18,17 @@ use crate::vault::StoreKey;
 pub struct LeftOut {
     /// Or what else they are left out of.
     pub checkout: BString,
-    pub output: BTreeSet<BString>,
-    pub large_data: BTreeSet<BString>,
+    pub output: BTreeSet<RepoPath>,
+    pub large_data: BTreeSet<RepoPath>,
     /// Source and small data of which the vault has no copy.
-    pub not_saved: BTreeSet<BString>,
-    pub too_large: BTreeSet<BString>,
+    pub not_saved: BTreeSet<RepoPath>,
+    pub too_large: BTreeSet<RepoPath>,
     /// Submodules that may have unpushed commits.
-    pub submodules: BTreeSet<BString>,
+    pub submodules: BTreeSet<RepoPath>,
 }
 
 impl LeftOut {
-    pub fn for_their_size(of: &str, too_large: BTreeSet<BString>) -> Self {
+    pub fn for_their_size(of: &str, too_large: BTreeSet<RepoPath>) -> Self {
         Self {
             checkout: of.into(),
             too_large,
@@ -81,7 +82,7 @@ fn take_apart_pieces(project: &Project, contents: &mut Contents) -> LeftOut {
     left_out
 }
 
-fn take_out_large_files(project: &Project, contents: &mut Contents) -> BTreeSet<BString> {
+fn take_out_large_files(project: &Project, contents: &mut Contents) -> BTreeSet<RepoPath> {
     let store = project.store();
     let is_large = |key: &StoreKey| store.size_of(*key) > Some(project.settings.backup_max_size);
     let lines = &mut contents.manifest.0;
@@ -111,7 +112,7 @@ fn take_out_large_files(project: &Project, contents: &mut Contents) -> BTreeSet<
 }
 
 /// The submodules that were moved to another commit. Only a tree's snapshot has its submodules' git folders.
-fn moved_submodules(repo: &Repo, contents: &Contents) -> Result<BTreeSet<BString>> {
+fn moved_submodules(repo: &Repo, contents: &Contents) -> Result<BTreeSet<RepoPath>> {
     if !files::exists(&repo.common.join("modules")) {
         return Ok(BTreeSet::new());
     }

@@ -15,9 +15,10 @@ use crate::git::objects::trees::SUBMODULE;
 use crate::git::refs::stash;
 use crate::git::{Head, Oid, Repo, SideRepo};
 use crate::history;
+use crate::name::BranchName;
 use crate::snapshot::{self, ChangeKind, Contents, Draft, LONGEST_PAUSE, Snapshot, pins, wip};
 use crate::state::unsent;
-use crate::state::{Owner, Project, Raw, Record, TreeId};
+use crate::state::{Owner, Project, Record, TreeId};
 use crate::vault::store::StoreWriter;
 use crate::vault::{StoreKey, lfs};
 
@@ -157,12 +158,12 @@ impl Payload {
     /// Each beneath its `wip:` commit, unless a checkout's work brings it along.
     fn add_branches(&mut self, repo: &Repo) -> Result<()> {
         for (name, tip) in repo.git.refs(&["refs/heads/"])? {
-            let name = Raw::of(name.strip_prefix(b"refs/heads/").unwrap_or(&name));
-            let wip = wip::own_wip_on(repo, tip, Some(&name.0))?;
+            let name = BranchName::of(name.strip_prefix(b"refs/heads/").unwrap_or(&name));
+            let wip = wip::own_wip_on(repo, tip, Some(&name))?;
             let tip = wip.map_or(tip, |wip| wip.parent);
             let head = Head {
                 commit: Some(tip),
-                branch: Some(name.0.clone()),
+                branch: Some(name.clone()),
             };
             if !self.heads.contains(&head) {
                 self.refs.branches.push(Branch { name, tip });
@@ -230,8 +231,8 @@ impl Payload {
 /// `history` is newest first. A slow `rm -rf` is one loss, however many snapshots it takes.
 fn before_last_loss(history: &[Snapshot]) -> Option<Snapshot> {
     let begins_a_loss = |after: &Snapshot, before: &Snapshot| {
-        let goes_on = before.change == ChangeKind::OnlyDeleted
-            && after.time <= before.time.saturating_add(LONGEST_PAUSE);
+        let goes_on =
+            before.change == ChangeKind::OnlyDeleted && after.time <= before.time + LONGEST_PAUSE;
         after.change == ChangeKind::Lost || after.change == ChangeKind::OnlyDeleted && !goes_on
     };
     let pair = history

@@ -16,12 +16,13 @@ use crate::git::locate::is_git_dir;
 use crate::git::remote::transfer;
 use crate::git::{ObjectError, Oid};
 use crate::history;
+use crate::name::RepoPath;
 use crate::os::{files, path};
 use crate::state::{Project, Record, TreeId};
 
 pub enum Arrival {
     /// With the hooks and git settings in it that were set aside.
-    New(Box<Record>, Vec<BString>),
+    New(Box<Record>, Vec<RepoPath>),
     Branch {
         name: BString,
         snapshot: Oid,

@@ -9,6 +9,7 @@ use super::ledger::Attempt;
 use super::payload::is_unpublished;
 use super::push::{Recheck, Sent, note_outcome, push};
 use crate::git::Worktree;
+use crate::os::time::Time;
 use crate::snapshot::{self, Reason};
 use crate::state::unsent;
 use crate::state::{Mode, Project, Urgency};
@@ -18,7 +19,7 @@ use crate::{os, tree};
 /// None if nothing waits to be sent.
 pub fn due_in(project: &Project) -> Option<Duration> {
     let urgency = unsent::urgency(project)?;
-    let waited = Attempt::last(project).and_then(|last| os::now().checked_sub(last.time));
+    let waited = Attempt::last(project).and_then(|last| Time::now().0.checked_sub(last.time.0));
     match waited {
         Some(waited) if urgency == Urgency::Routine && project.settings.backup.is_some() => {
             // Never at once, or a failure would be tried again without a pause.

@@ -12,6 +12,7 @@ use crate::git::objects::packing;
 use crate::git::objects::trees::{self, Edits, TreeEntry};
 use crate::git::{Oid, Repo, SideRepo};
 use crate::os;
+use crate::os::time::Time;
 
 /// Hosts refuse large files, and git holds a whole one in memory.
 const PIECE: usize = 8 << 20;
@@ -105,12 +106,13 @@ impl<'a> Sealer<'a> {
         const KEPT: usize = 4;
         let sealed = self.key.seal(&serde_json::to_vec_pretty(index)?)?;
         let blob = self.pack.add(ObjectKind::Blob, &sealed)?;
-        let mut time = os::now();
+        let mut time = Time::now();
         for earlier in last_commits.iter() {
             self.pack.add(ObjectKind::Commit, earlier.as_bytes())?;
             // Git walks further back among commits that are not each newer than the last.
             time = time.max(
-                Commit::decode(earlier.as_bytes(), self.side.algorithm).map_or(0, |it| it.time + 1),
+                Commit::decode(earlier.as_bytes(), self.side.algorithm)
+                    .map_or(Time(0), |it| it.time + 1),
             );
         }
         let tree = self

@@ -8,6 +8,7 @@ use bstr::{BString, ByteSlice};
 use crate::git::objects::trees::{EXECUTABLE, FILE, LINK, SUBMODULE};
 use crate::git::refs::is_branch_name;
 use crate::inspect::operation;
+use crate::name::RepoPath;
 use crate::os::path;
 use crate::snapshot::Contents;
 use crate::snapshot::manifest::{Held, ManifestLine};
@@ -42,7 +43,7 @@ fn is_git(name: &[u8]) -> bool {
 }
 
 /// Fails for what no wt would have sent. Returns the hooks and git settings that it has set aside.
-pub fn make_harmless(project: &Project, contents: &mut Contents) -> Result<Vec<BString>> {
+pub fn make_harmless(project: &Project, contents: &mut Contents) -> Result<Vec<RepoPath>> {
     ensure!(
         contents
             .head
@@ -104,11 +105,11 @@ fn stays_in_bounds(line: &ManifestLine) -> bool {
 }
 
 /// A nested repository or a submodule comes with its git folder. What git would run from there gets another name.
-fn set_aside_programs(project: &Project, lines: &mut [ManifestLine]) -> Result<Vec<BString>> {
-    let lowered = |line: &ManifestLine| BString::from(line.path.to_ascii_lowercase());
-    let git_dirs: HashSet<BString> = lines
+fn set_aside_programs(project: &Project, lines: &mut [ManifestLine]) -> Result<Vec<RepoPath>> {
+    let lowered = |line: &ManifestLine| RepoPath::from(line.path.to_ascii_lowercase());
+    let git_dirs: HashSet<RepoPath> = lines
         .iter()
-        .filter_map(|line| lowered(line).strip_suffix(b"/head").map(BString::from))
+        .filter_map(|line| lowered(line).strip_suffix(b"/head").map(RepoPath::from))
         .collect();
     let mut set_aside = Vec::new();
     for line in lines.iter_mut() {
@@ -147,7 +148,7 @@ fn set_aside_programs(project: &Project, lines: &mut [ManifestLine]) -> Result<V
                     .read(key)
                     .is_ok_and(|target| target.trim() == b"../.."));
         if is_a_hook || leads_elsewhere || is_a_config && !has_only_harmless() {
-            line.path.extend(b".from-backup");
+            line.path.0.extend(b".from-backup");
             set_aside.push(line.path.clone());
         }
     }

@@ -8,9 +8,10 @@ use clap::Subcommand;
 use serde_json::{Value, json};
 
 use super::{in_project, print_json};
-use crate::backup::{self, Arrival, Destination, Held, Key, LeftOut, BackupStatus, BackupVerdict};
+use crate::backup::{self, Arrival, BackupStatus, BackupVerdict, Destination, Held, Key, LeftOut};
 use crate::error::{hint_of, refusal};
 use crate::os;
+use crate::os::time::Time;
 use crate::state::unsent;
 use crate::state::{Access, Project, Record, TreeId};
 use crate::text::{ago, count, show, show_path, size, some_of, word};
@@ -261,7 +262,7 @@ fn pulled(record: &Record) -> String {
         .pulled
         .as_ref()
         .map_or(("", false), |it| (&it.machine, it.tree == TreeId::Main));
-    let age = ago(os::now().saturating_sub(record.created));
+    let age = ago(record.created.age());
     let (what, next) = if is_main {
         (
             "the main checkout".into(),
@@ -302,7 +303,7 @@ fn status(project: &Project) -> Result<u8> {
     let status = read_back(project)?;
     tell_left_out(&status.left_out);
     judge(project, &status)?;
-    let age = ago(os::now().saturating_sub(status.sent.unwrap_or_default().0 / 1000));
+    let age = ago(status.sent.unwrap_or_default().time().age());
     print_line(format!(
         "{} holds {}, sent {age}",
         Destination::set_in(project)?.name(),
@@ -317,10 +318,10 @@ fn status(project: &Project) -> Result<u8> {
     Ok(0)
 }
 
-fn texts<'n>(names: impl IntoIterator<Item = &'n BString>) -> Vec<String> {
+fn texts(names: impl IntoIterator<Item = impl AsRef<[u8]>>) -> Vec<String> {
     names
         .into_iter()
-        .map(|name| name.to_str_lossy().into())
+        .map(|name| name.as_ref().to_str_lossy().into())
         .collect()
 }
 

@@ -4,12 +4,13 @@ use std::collections::{BTreeSet, HashSet};
 use std::ffi::OsString;
 
 use anyhow::Result;
-use bstr::{BString, ByteSlice};
+use bstr::ByteSlice;
 use clap::CommandFactory;
 use clap_complete::engine::{self, CompletionCandidate};
 
 use super::Cli;
 use crate::git::objects::trees::{self, Lookup};
+use crate::name::RepoPath;
 use crate::os::files::Folder;
 use crate::os::path;
 use crate::snapshot::{self, Snapshot};
@@ -84,9 +85,10 @@ fn paths_that_start_with(typed: &[u8]) -> Result<Vec<CompletionCandidate>> {
     let on_disk = Folder::read(&path::under(&checkout.path, &folder))?
         .map(Folder::into_names)
         .unwrap_or_default();
-    let mut names: BTreeSet<(BString, bool)> = on_disk
+    let mut names: BTreeSet<(RepoPath, bool)> = on_disk
         .into_iter()
         .filter(|(name, _)| name != ".git")
+        .map(|(name, is_folder)| (name.into(), is_folder))
         .collect();
     let committed = Lookup::new(repo, repo.tree_of(repo.head_of(&checkout.git_dir)?.commit)?)
         .listing(&folder)?;
@@ -115,7 +117,7 @@ fn paths_that_start_with(typed: &[u8]) -> Result<Vec<CompletionCandidate>> {
             );
         }
     }
-    let candidate = |(name, is_folder): (BString, bool)| {
+    let candidate = |(name, is_folder): (RepoPath, bool)| {
         CompletionCandidate::new(path::os(
             &[lead, name.as_slice(), if is_folder { b"/" } else { b"" }].concat(),
         ))

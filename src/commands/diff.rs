@@ -4,12 +4,12 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 use anyhow::Result;
-use bstr::BString;
 
 use super::in_project_at;
 use crate::error::{OrLog, failure};
 use crate::git::Head;
 use crate::history::{self, Patch, PatchSide};
+use crate::name::RepoPath;
 use crate::snapshot::wip::users_commit;
 use crate::snapshot::{self, Contents};
 use crate::state::{Access, Owner, Project};
@@ -104,7 +104,7 @@ impl Args {
         )
     }
 
-    fn show_since_base(&self, project: &Project, places: &[BString]) -> Result<()> {
+    fn show_since_base(&self, project: &Project, places: &[RepoPath]) -> Result<()> {
         let subject = Subject::find(project, subject::bytes(&self.first))?;
         let target = subject.target(project)?;
         let owner = target.owner(project)?;
@@ -145,7 +145,7 @@ impl Args {
         )))
     }
 
-    fn show_one(&self, project: &Project, places: &[BString]) -> Result<()> {
+    fn show_one(&self, project: &Project, places: &[RepoPath]) -> Result<()> {
         let subject = Subject::with_work(project, subject::bytes(&self.first))?;
         let Subject::Tree(target) = &subject else {
             return self.show_work(project, subject, places);
@@ -159,7 +159,7 @@ impl Args {
         Ok(())
     }
 
-    fn show_work(&self, project: &Project, subject: Subject, places: &[BString]) -> Result<()> {
+    fn show_work(&self, project: &Project, subject: Subject, places: &[RepoPath]) -> Result<()> {
         let work = subject.work(project)?;
         let committed = Contents::clean(work.contents.head.clone());
         let patch = self.show(
@@ -189,7 +189,7 @@ impl Args {
         Ok(())
     }
 
-    fn show_between(&self, project: &Project, ends: [End; 2], places: &[BString]) -> Result<()> {
+    fn show_between(&self, project: &Project, ends: [End; 2], places: &[RepoPath]) -> Result<()> {
         let sides = ends.each_ref().map(|end| PatchSide {
             contents: &end.contents,
             folder: end.folder.as_deref(),
@@ -210,7 +210,7 @@ impl Args {
         &self,
         project: &'p Project,
         sides: [PatchSide; 2],
-        places: &[BString],
+        places: &[RepoPath],
     ) -> Result<Patch<'p>> {
         let patch = Patch::between(project, sides, places, paths::stored_in_a_patch(places))?;
         for place in places {
@@ -264,7 +264,7 @@ fn head_of(project: &Project, target: &Target) -> Result<Head> {
             (Some(newest), _) => Ok(newest.head),
             (None, Some(removal)) => Ok(Head {
                 commit: removal.base,
-                branch: removal.branch.clone().map(|branch| branch.0),
+                branch: removal.branch.clone(),
             }),
             (None, None) => Err(history::nothing_saved(&record.name)),
         },

@@ -4,12 +4,12 @@ use std::ffi::OsString;
 use std::path::Path;
 
 use anyhow::Result;
-use bstr::BString;
 
 use super::{in_project, in_project_at};
 use crate::error::failure;
 use crate::git::locate::Location;
 use crate::git::refs::is_branch_name;
+use crate::name::BranchName;
 use crate::state::{Access, Project};
 use crate::text::show;
 use crate::tree;
@@ -60,7 +60,7 @@ impl Args {
         Ok(0)
     }
 
-    fn branch(&self, project: &Project) -> Result<BString> {
+    fn branch(&self, project: &Project) -> Result<BranchName> {
         let typed = subject::bytes(&self.subject);
         if let Some(name) = typed.filter(|name| is_branch_name(name))
             && project.repo.branch_tip(name)?.is_some()

@@ -147,7 +147,13 @@ fn pick(project: &Project) -> Result<Option<Vec<u8>>> {
     }
     let mut listed: std::collections::HashSet<_> = live
         .iter()
-        .flat_map(|row| row.status.branch.iter().chain([&row.status.name]))
+        .flat_map(|row| {
+            row.status
+                .branch
+                .as_deref()
+                .into_iter()
+                .chain([&row.status.name])
+        })
         .cloned()
         .collect();
     let mut shown: Vec<String> = live.iter().map(|row| show(&row.status.name)).collect();

@@ -10,6 +10,7 @@ use anyhow::{Context, Result, bail, ensure};
 use bstr::{BString, ByteSlice};
 
 use super::{Algorithm, Git, Hasher, ObjectError, Oid};
+use crate::name::BranchName;
 use crate::os::{files, path};
 use crate::text::show;
 
@@ -148,7 +149,7 @@ impl Database {
     }
 
     /// The local branches with their tips, in the order of their names.
-    pub fn branches(&self) -> Result<Vec<(BString, Oid)>> {
+    pub fn branches(&self) -> Result<Vec<(BranchName, Oid)>> {
         let listed = self.library().and_then(|library| {
             let mut refs = Vec::new();
             for found in library.references_glob("refs/heads/*").ok()? {
@@ -159,7 +160,7 @@ impl Database {
             Some(refs)
         });
         let refs = listed.map_or_else(|| self.git.refs(&["refs/heads/"]), Ok)?;
-        let mut branches: Vec<(BString, Oid)> = refs
+        let mut branches: Vec<(BranchName, Oid)> = refs
             .iter()
             .filter_map(|(name, tip)| Some((name.strip_prefix(b"refs/heads/")?.into(), *tip)))
             .collect();

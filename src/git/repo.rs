@@ -13,6 +13,7 @@ use super::database::Database;
 use super::locate::{Location, is_plain, plain_folder_of, usual_anchor};
 use super::{Algorithm, Config, Git, GitCall, GitError, Oid};
 use crate::error::Hint;
+use crate::name::BranchName;
 use crate::os::{account, files, path};
 use crate::text::{show, show_path};
 
@@ -49,7 +50,7 @@ impl Deref for Repo {
 
 #[derive(Clone, Debug, Default)]
 pub struct DefaultBranch {
-    pub name: Option<BString>,
+    pub name: Option<BranchName>,
     pub remote: Option<BString>,
     pub ignores_case: bool,
 }
@@ -59,7 +60,7 @@ pub struct Head {
     /// None on a branch with no commit yet.
     pub commit: Option<Oid>,
     /// Without `refs/heads/`. None if detached.
-    pub branch: Option<BString>,
+    pub branch: Option<BranchName>,
 }
 
 impl Repo {
@@ -169,11 +170,11 @@ impl Repo {
             .into())
     }
 
-    pub fn branch_of(&self, git_dir: &Path) -> Result<Option<BString>> {
+    pub fn branch_of(&self, git_dir: &Path) -> Result<Option<BranchName>> {
         Ok(self
             .read_head(git_dir)?
             .strip_prefix(b"ref: refs/heads/")
-            .map(BString::from))
+            .map(BranchName::from))
     }
 
     pub fn head_of(&self, git_dir: &Path) -> Result<Head> {
@@ -192,7 +193,7 @@ impl Repo {
         }
         Ok(Head {
             commit,
-            branch: name.strip_prefix(b"refs/heads/").map(BString::from),
+            branch: name.strip_prefix(b"refs/heads/").map(BranchName::from),
         })
     }
 }

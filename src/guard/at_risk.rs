@@ -12,6 +12,7 @@ use super::Query;
 use super::risk::{Clean, Selection};
 use crate::git::Worktree;
 use crate::inspect::{self, Class, Options};
+use crate::name::RepoPath;
 use crate::os::files;
 use crate::os::path::{self, Footprint};
 use crate::snapshot::Taken;
@@ -109,9 +110,9 @@ impl AtRisk<'_> {
         top: &Path,
         tree: &Worktree,
         taken: &Taken,
-    ) -> Result<Vec<BString>> {
+    ) -> Result<Vec<RepoPath>> {
         let pieces = taken.contents.left_out().into_iter();
-        let left_out: Vec<BString> = pieces.map(|piece| piece.root).collect();
+        let left_out: Vec<RepoPath> = pieces.map(|piece| piece.root).collect();
         if left_out.is_empty() {
             return Ok(Vec::new());
         }

@@ -7,6 +7,7 @@ use super::risk::Doomed;
 use super::{Query, project};
 use crate::git::Oid;
 use crate::git::refs::is_branch_name;
+use crate::name::BranchName;
 use crate::os::path;
 use crate::session::deferred::DeferredJob;
 use crate::snapshot;
@@ -42,9 +43,9 @@ pub fn pin(query: &Query, doomed: &Doomed) -> Result<()> {
     // Branches that go together cannot vouch for each other.
     let names: Vec<BString> = branches.iter().map(|(name, _)| name.clone()).collect();
     let (local, remote) = if doomed.are_remote {
-        (&[][..], &names[..])
+        (Vec::new(), names)
     } else {
-        (&names[..], &[][..])
+        (names.into_iter().map(BranchName).collect(), Vec::new())
     };
     for (name, tip) in &branches {
         pin_commits(
@@ -52,7 +53,7 @@ pub fn pin(query: &Query, doomed: &Doomed) -> Result<()> {
             &project,
             name,
             *tip,
-            &project.repo.git.commits_only_in(&[*tip], local, remote)?,
+            &project.repo.git.commits_only_in(&[*tip], &local, &remote)?,
         )?;
     }
     Ok(())

@@ -10,6 +10,7 @@ use super::Query;
 use super::risk::Rebase;
 use crate::git::index::Index;
 use crate::git::{Checkout, Oid, Worktree};
+use crate::name::RepoPath;
 use crate::os::files::Stat;
 use crate::os::path;
 use crate::state::Project;
@@ -70,7 +71,7 @@ pub fn of_sparse_checkout(
 }
 
 /// A file that one commit adds and a later one takes out is in neither end of the rebase, and is written all the same.
-fn files_replayed(query: &Query, rebase: &Rebase) -> Result<Vec<BString>> {
+fn files_replayed(query: &Query, rebase: &Rebase) -> Result<Vec<RepoPath>> {
     const LIST: &str = "log --format= --name-only -z --root --no-renames --no-relative --no-show-signature --end-of-options";
     let range = match &rebase.upstream {
         Some(upstream) => [revision(upstream), b"..", &rebase.branch].concat(),
@@ -80,11 +81,11 @@ fn files_replayed(query: &Query, rebase: &Rebase) -> Result<Vec<BString>> {
     let args = options.chain([range.as_slice(), b"--"]).map(path::os);
     let listing = query.ask(args)?.unwrap_or_default();
     let files = listing.split_str("\0").filter(|file| !file.is_empty());
-    Ok(files.map(BString::from).collect())
+    Ok(files.map(RepoPath::from).collect())
 }
 
 /// The files that a commit has, and HEAD has not in that version.
-fn files_changed_in(checkout: &Checkout, word: &[u8]) -> Result<Vec<BString>> {
+fn files_changed_in(checkout: &Checkout, word: &[u8]) -> Result<Vec<RepoPath>> {
     let repo = checkout.repo;
     let current = repo.tree_of(checkout.head()?.commit)?;
     let mut files = Vec::new();
@@ -97,7 +98,7 @@ fn files_changed_in(checkout: &Checkout, word: &[u8]) -> Result<Vec<BString>> {
 }
 
 /// What is not tracked, and stands where one of these files or a folder above it belongs.
-fn displaced_by(checkout: &Checkout, files: &[BString]) -> Result<Vec<PathBuf>> {
+fn displaced_by(checkout: &Checkout, files: &[RepoPath]) -> Result<Vec<PathBuf>> {
     let index = Index::of(checkout)?;
     let mut displaced = Vec::new();
     for file in files.iter().filter(|file| index.get(file).is_none()) {

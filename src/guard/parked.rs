@@ -8,6 +8,7 @@ use super::use_of_parked::{Purpose, UseOfParked};
 use super::{Query, project};
 use crate::error::{OR, OrLog, hint_of, refusal};
 use crate::git::{Head, Oid, Repo, Worktree};
+use crate::name::BranchName;
 use crate::setup::git_hooks;
 use crate::snapshot::wip::{self, OwnWip, own_wip, own_wip_on, users_commit};
 use crate::state::{Access, Project};
@@ -104,7 +105,7 @@ pub fn take_off(query: &Query, use_of_parked: &UseOfParked) -> Result<Option<Vec
 }
 
 /// The branch whose tip this is, if it is wt's own commit.
-fn parked_at(repo: &Repo, commit: Option<Oid>) -> Result<Option<(BString, OwnWip)>> {
+fn parked_at(repo: &Repo, commit: Option<Oid>) -> Result<Option<(BranchName, OwnWip)>> {
     let Some(commit) =
         commit.filter(|id| repo.commit(*id).is_ok_and(|commit| wip::is_wip(&commit)))
     else {
@@ -153,7 +154,7 @@ fn end_of(typed: &[u8]) -> &[u8] {
 fn take_off_branch(
     query: &Query,
     project: &Project,
-    branch: &BString,
+    branch: &BranchName,
     typed: &BString,
     purpose: Purpose,
     into: &Head,
@@ -233,7 +234,7 @@ fn every_one_of(names: Vec<String>) -> String {
 /// Taking that one out changes the user's own commits, which is for them to ask for.
 fn refuse_if_buried(
     project: &Project,
-    branch: &BString,
+    branch: &BranchName,
     tip: Option<Oid>,
     into: Option<Oid>,
 ) -> Result<()> {

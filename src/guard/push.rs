@@ -2,7 +2,7 @@
 //! wt's `pre-push` hook cannot run.
 
 use anyhow::Result;
-use bstr::{BString, ByteSlice};
+use bstr::ByteSlice;
 
 use super::risk::Push;
 use super::{Query, Then, hooks, project};
@@ -11,6 +11,7 @@ use crate::git::locate::Location;
 use crate::git::refs::branch_ref;
 use crate::git::refs::stash::STASH;
 use crate::git::{Head, Programs, Repo};
+use crate::name::BranchName;
 use crate::snapshot::wip::own_wip;
 use crate::state::Access;
 use crate::tree::{self, Resumes};
@@ -108,7 +109,7 @@ fn resume(location: &Location, branch: &[u8]) -> Result<()> {
     Ok(())
 }
 
-fn sends(refspec: &[u8], branch: &[u8], current: Option<&BString>) -> bool {
+fn sends(refspec: &[u8], branch: &[u8], current: Option<&BranchName>) -> bool {
     let source = source_of(refspec);
     match source.strip_prefix(b"refs/heads/").unwrap_or(source) {
         b"*" | b"refs/*" => true,

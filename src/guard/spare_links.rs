@@ -6,9 +6,10 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use bstr::{BString, ByteSlice};
+use bstr::ByteSlice;
 
 use crate::error::OrLog;
+use crate::name::RepoPath;
 use crate::os::files::{self, Stat};
 use crate::os::path;
 use crate::snapshot::Taken;
@@ -18,7 +19,7 @@ use crate::state::{LockedTree, TrashDir};
 pub struct SpareLinks {
     root: PathBuf,
     folder: PathBuf,
-    files: Vec<(BString, Stat)>,
+    files: Vec<(RepoPath, Stat)>,
 }
 
 impl SpareLinks {
@@ -64,7 +65,7 @@ impl SpareLinks {
     }
 
     /// Returns the files that git has replaced, each with where the old one is now.
-    pub fn drop_unneeded(&self) -> Vec<(BString, PathBuf)> {
+    pub fn drop_unneeded(&self) -> Vec<(RepoPath, PathBuf)> {
         let mut kept = Vec::new();
         for (file, before) in &self.files {
             let link = path::under(&self.folder, file);

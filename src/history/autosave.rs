@@ -4,12 +4,13 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use anyhow::Result;
-use bstr::BString;
 
 use super::thinning;
 use crate::error::OrLog;
 use crate::inspect::{Class, Options};
+use crate::name::RepoPath;
 use crate::os;
+use crate::os::time::Time;
 use crate::snapshot::{self, Limits, Taken};
 use crate::state::LockedTree;
 
@@ -24,11 +25,11 @@ pub struct Autosaved {
     /// Why something could not be read.
     pub problem: Option<anyhow::Error>,
     /// Output for which the disk had no room.
-    pub no_room: BTreeSet<BString>,
+    pub no_room: BTreeSet<RepoPath>,
     /// Databases of which no sound copy could be made.
-    pub busy: Vec<BString>,
+    pub busy: Vec<RepoPath>,
     /// What the next narrowed scan must look at again, besides the paths that change.
-    pub interesting: Vec<BString>,
+    pub interesting: Vec<RepoPath>,
 }
 
 pub fn autosave(tree: &mut LockedTree, options: &Options) -> Result<Autosaved> {
@@ -62,7 +63,7 @@ pub fn autosave(tree: &mut LockedTree, options: &Options) -> Result<Autosaved> {
     }
     thinning::keep_within_budget(tree);
     let retry_at = limits.and_then(|limits| limits.retry_at);
-    let retry_in = retry_at.map(|due| Duration::from_secs(due.saturating_sub(os::now()).max(1)));
+    let retry_in = retry_at.map(|due| Duration::from_secs(due.since(Time::now()).max(1)));
     let retry_in = retry_in
         .into_iter()
         .chain(snapshot.is_amid_git.then_some(AFTER_GIT))
@@ -72,13 +73,13 @@ pub fn autosave(tree: &mut LockedTree, options: &Options) -> Result<Autosaved> {
         .items
         .iter()
         .filter(|item| item.class != Class::Cache);
-    let mut interesting: Vec<BString> = items
-        .map(|item| item.output_root().unwrap_or(item.path.as_ref()).into())
+    let mut interesting: Vec<RepoPath> = items
+        .map(|item| item.output_root().unwrap_or(item.path.as_bstr()).into())
         .collect();
     interesting.dedup();
     // What could not be read is in no item, so only a whole scan would find it again.
     if problem.is_some() {
-        interesting.push(BString::default());
+        interesting.push(RepoPath::default());
     }
     Ok(Autosaved {
         is_new,

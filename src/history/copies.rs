@@ -5,9 +5,9 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::rc::Rc;
 
 use anyhow::Result;
-use bstr::BString;
 
 use super::select;
+use crate::name::RepoPath;
 use crate::os::files;
 use crate::snapshot::{ChangeKind, CopyKey, Holder, Output, Reason, Snapshot};
 use crate::state::{FileKind, Project, Record, Stamp};
@@ -235,7 +235,7 @@ fn is_deleted(old: &Output, after: &CopyFacts) -> bool {
 
 /// Each piece as it was before it was last deleted, with its snapshot's place.
 fn before_last_deletions(history: &[CopyFacts]) -> Vec<(usize, &Output)> {
-    let mut found: BTreeMap<&BString, (usize, &Output)> = BTreeMap::new();
+    let mut found: BTreeMap<&RepoPath, (usize, &Output)> = BTreeMap::new();
     for (n, pair) in history.windows(2).enumerate() {
         let after = &pair[0];
         let before = &pair[1];
@@ -253,7 +253,7 @@ fn before_last_deletions(history: &[CopyFacts]) -> Vec<(usize, &Output)> {
 }
 
 fn with_new_data(history: &[CopyFacts]) -> HashMap<usize, usize> {
-    let mut versions: HashMap<&BString, usize> = HashMap::new();
+    let mut versions: HashMap<&RepoPath, usize> = HashMap::new();
     let mut found = HashMap::new();
     for (n, pair) in history.windows(2).enumerate() {
         let new = pair[0].beyond(&pair[1]);

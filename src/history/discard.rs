@@ -15,6 +15,7 @@ use super::versions::Versions;
 use super::{Worth, holdings, select, worth};
 use crate::git::Oid;
 use crate::os::lock::Lock;
+use crate::os::time::Time;
 use crate::os::{self, files};
 use crate::snapshot::{self, Keys, Snapshot};
 use crate::state::clock;
@@ -254,7 +255,7 @@ pub fn judge_vault(vault: &Vault, ground: VaultGround) -> Result<Option<VaultPer
     let may_go = match ground {
         VaultGround::Confirmed => true,
         VaultGround::HoldsOnlyAClone => {
-            let age = os::now().saturating_sub(vault.written_at().as_secs());
+            let age = Time(vault.written_at().as_secs()).age();
             age >= WAIT && holds_only_a_clone(vault)?
         }
     };

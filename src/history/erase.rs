@@ -4,7 +4,6 @@ use std::collections::{BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use bstr::BString;
 use serde::{Deserialize, Serialize};
 
 use super::discard::{ForgetPart, Ground, Permit, judge_store};
@@ -15,12 +14,14 @@ use crate::git::objects::prune;
 use crate::git::refs::stash;
 use crate::git::refs::{Transaction, branch_ref};
 use crate::git::{Head, Oid};
+use crate::name::{BranchName, RepoPath};
 use crate::os::lock::Lock;
+use crate::os::time::Time;
 use crate::os::{self, durable, files};
 use crate::snapshot::wip::{OwnWip, own_wip, snapshot_of};
 use crate::snapshot::{self, ChangeKind, Snapshot, fingerprints, pins};
 use crate::state::unsent;
-use crate::state::{Life, Project, Raw, Record, TrashDir, TreeId, Whereabouts, conversation};
+use crate::state::{Life, Project, Record, TrashDir, TreeId, Whereabouts, conversation};
 use crate::vault::labels;
 use crate::vault::{StoreKey, commits, log};
 
@@ -33,7 +34,7 @@ struct Erasure {
     part: ForgetPart,
     snapshots: HashSet<Oid>,
     /// Those whose reflogs may have `wip:` commits of the snapshots.
-    branches: HashSet<Raw>,
+    branches: HashSet<BranchName>,
     /// What the snapshots build on, and what a removal has pinned.
     commits: Vec<Oid>,
     /// The ids that git would give the files that go. An earlier stash entry or `git add` may have left them there.
@@ -47,7 +48,7 @@ struct Erasure {
 #[derive(Default)]
 pub struct Remains {
     /// The files that the snapshots had.
-    stored: HashSet<(BString, StoreKey)>,
+    stored: HashSet<(RepoPath, StoreKey)>,
     /// Files of `wip:` commits and stash entries that git has packed, or still needs.
     pub blobs: usize,
     /// A `wip:` commit that a branch, tag or remote has.
@@ -60,7 +61,7 @@ pub struct Remains {
 
 impl Remains {
     /// Those that other snapshots have too, byte for byte.
-    pub fn shared_files(&self, project: &Project) -> BTreeSet<&BString> {
+    pub fn shared_files(&self, project: &Project) -> BTreeSet<&RepoPath> {
         let store = project.store();
         let shared = self
             .stored
@@ -109,7 +110,7 @@ pub fn erase(project: &Project, permit: Permit) -> Result<Remains> {
         snapshots: ids,
         branches: snapshots
             .iter()
-            .filter_map(|snapshot| snapshot.head.branch.clone().map(Raw))
+            .filter_map(|snapshot| snapshot.head.branch.clone())
             .collect(),
         commits: commits.into_iter().collect(),
         blobs: blobs.into_iter().collect(),
@@ -124,7 +125,7 @@ fn files_that_go(
     project: &Project,
     snapshot: &Snapshot,
     part: &ForgetPart,
-) -> Vec<(BString, StoreKey)> {
+) -> Vec<(RepoPath, StoreKey)> {
     let found = match part {
         ForgetPart::Versions(versions) => versions.in_snapshot(project, snapshot),
         _ => Versions::everywhere().in_snapshot(project, snapshot),
@@ -151,7 +152,7 @@ pub fn finish_erasure(project: &Project, id: TreeId) -> Result<()> {
 }
 
 /// The branch of a tree that is gone, if wt's commit is still its tip.
-pub fn abandoned_wip(project: &Project, record: &Record) -> Result<Option<(BString, OwnWip)>> {
+pub fn abandoned_wip(project: &Project, record: &Record) -> Result<Option<(BranchName, OwnWip)>> {
     let newest = snapshot::latest(project, record.id)?;
     let Some(branch) = newest.and_then(|newest| newest.head.branch) else {
         return Ok(None);
@@ -253,7 +254,7 @@ impl Erasure {
             &commits::all_in_use(project)?,
         )?);
         doomed.retain(|id| !built_on.contains(id));
-        prune::prune(repo, &doomed, os::now())?;
+        prune::prune(repo, &doomed, Time::now())?;
         let counted = if self.is_of_versions() && !self.blobs.is_empty() {
             &self.blobs
         } else {
@@ -363,7 +364,7 @@ impl Erasure {
                 "HEAD".into(),
             ));
             // A branch that was renamed took its reflog along.
-            branches.extend(head.branch.map(Raw));
+            branches.extend(head.branch);
         }
         for name in branches.iter().map(|branch| branch_ref(branch)) {
             logs.push((repo.git.clone(), repo.resolve(&name)?, name));

@@ -1,9 +1,8 @@
 //! Why a tree's history cannot give what is asked of it.
 
-use bstr::BString;
-
 use crate::git::Oid;
 use crate::text::show;
+use bstr::BString;
 
 #[derive(Debug, thiserror::Error)]
 pub enum HistoryError {

@@ -25,7 +25,7 @@ pub fn hidden_edits(project: &Project, parked: &Snapshot) -> Result<Option<Oid>>
         .skip(1);
     for id in earlier.take(SNAPSHOTS_SEARCHED) {
         let snapshot = Snapshot::load(repo, id)?;
-        if snapshot.head != parked.head || gone_by.saturating_add(LONGEST_PAUSE) < parked.time {
+        if snapshot.head != parked.head || gone_by + LONGEST_PAUSE < parked.time {
             break;
         }
         let before = snapshot.contents(project)?;

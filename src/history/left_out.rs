@@ -2,8 +2,9 @@
 
 use anyhow::Result;
 
+use crate::name::RepoPath;
 use crate::snapshot::{self, Output};
-use crate::state::{LockedTree, Project, Raw, TreeId};
+use crate::state::{LockedTree, Project, TreeId};
 
 /// What it has no copy of, or only an older one.
 pub fn of(project: &Project, id: TreeId) -> Result<Vec<Output>> {
@@ -22,9 +23,9 @@ pub fn news(tree: &mut LockedTree) -> Result<Vec<Output>> {
     let room = tree.project.settings.autosave_budget / 2;
     let is_waiting = |piece: &Output| piece.copy().is_some() && piece.bytes <= room;
     let told = &mut tree.record.told_left_out;
-    pieces.retain(|it| it.is_large() && !is_waiting(it) && !told.contains(&Raw::of(it.top())));
+    pieces.retain(|it| it.is_large() && !is_waiting(it) && !told.contains(&RepoPath::of(it.top())));
     if !pieces.is_empty() {
-        told.extend(pieces.iter().map(|piece| Raw::of(piece.top())));
+        told.extend(pieces.iter().map(|piece| RepoPath::of(piece.top())));
         told.dedup();
         tree.save_record()?;
     }

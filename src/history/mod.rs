@@ -41,7 +41,7 @@ pub use naming::name_the_present;
 pub use order::{in_order, newest_first};
 pub use patch::{Patch, PatchDraft, PatchSide, Stored};
 pub use search::{Search, ruled_out};
-pub use select::{LastWork, Doubt, is_stashed, last_work, nothing_saved, stashes};
+pub use select::{Doubt, LastWork, is_stashed, last_work, nothing_saved, stashes};
 pub use sweep::sweep_if_due;
 pub use thinning::{free_room, keep_within_budget, maintain, trim_if_due};
 #[cfg(test)]

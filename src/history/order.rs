@@ -4,6 +4,7 @@ use std::borrow::Borrow;
 
 use anyhow::Result;
 
+use crate::os::time::Time;
 use crate::snapshot::{self, Snapshot};
 use crate::state::{Owner, Project};
 
@@ -26,7 +27,7 @@ pub fn in_order<'o, S: Borrow<Snapshot>>(
     for (owner, history) in histories {
         let created = owner.record().map(|record| record.created);
         // Within one tree the order is certain, even if the clock was set back.
-        let mut time = u64::MAX;
+        let mut time = Time(u64::MAX);
         for snapshot in history {
             time = time.min(snapshot.borrow().time);
             entries.push((

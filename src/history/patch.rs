@@ -6,7 +6,7 @@ use std::path::Path;
 use std::process::Command;
 
 use anyhow::Result;
-use bstr::{BStr, BString, ByteSlice};
+use bstr::{BStr, ByteSlice};
 
 use crate::git::Oid;
 use crate::git::as_user::porcelain;
@@ -14,8 +14,10 @@ use crate::git::as_user::porcelain::Reader;
 use crate::git::objects::commit::Commit;
 use crate::git::objects::pack::{Aside, ObjectKind, Pack};
 use crate::git::objects::trees::{self, Edits, TreeEntry};
+use crate::name::RepoPath;
 use crate::os::files::Stat;
 use crate::os::path;
+use crate::os::time::Time;
 use crate::snapshot::{Contents, Version, View, compare};
 use crate::state::Project;
 
@@ -47,7 +49,7 @@ pub struct Patch<'p> {
     objects: Aside,
     trees: [Oid; 2],
     /// Files that differ, and are not in it.
-    pub named: Vec<BString>,
+    pub named: Vec<RepoPath>,
 }
 
 impl<'p> Patch<'p> {
@@ -55,7 +57,7 @@ impl<'p> Patch<'p> {
     pub fn between(
         project: &'p Project,
         sides: [PatchSide; 2],
-        places: &[BString],
+        places: &[RepoPath],
         stored: Stored,
     ) -> Result<Self> {
         let mut draft = PatchDraft::new(project, stored);
@@ -90,7 +92,7 @@ pub struct PatchDraft<'p> {
     pack: Pack<'p>,
     edits: [Edits; 2],
     /// Files that differ, and are not in it.
-    pub named: Vec<BString>,
+    pub named: Vec<RepoPath>,
 }
 
 impl<'p> PatchDraft<'p> {
@@ -105,16 +107,16 @@ impl<'p> PatchDraft<'p> {
     }
 
     /// Adds the files at or below `places`, or all if there are none.
-    pub fn add(&mut self, sides: [PatchSide; 2], places: &[BString]) -> Result<()> {
+    pub fn add(&mut self, sides: [PatchSide; 2], places: &[RepoPath]) -> Result<()> {
         let project = self.project;
         let repo = &project.repo;
         let [before, after] =
             &Contents::with_small_data(&project.store(), sides.map(|side| side.contents));
         let mut views = [before.view(repo)?, after.view(repo)?];
-        let mut paths: BTreeSet<BString> = compare::commits(repo, &before.head, &after.head)?
+        let mut paths: BTreeSet<RepoPath> = compare::commits(repo, &before.head, &after.head)?
             .into_keys()
             .collect();
-        paths.extend(views.iter().flat_map(View::paths).map(BStr::to_owned));
+        paths.extend(views.iter().flat_map(View::paths).map(RepoPath::from));
         let wanted: HashSet<&[u8]> = places.iter().map(|place| place.as_slice()).collect();
         let is_wanted = |file: &[u8]| {
             [file, b""]
@@ -190,7 +192,7 @@ impl<'p> PatchDraft<'p> {
             let mut commit = Commit {
                 tree: before,
                 parents: Vec::new(),
-                time: 0,
+                time: Time(0),
                 message: heading.trim_end().into(),
             };
             commit.parents = vec![self.pack.add_commit(&commit)?];

@@ -7,6 +7,7 @@ use anyhow::Result;
 use super::copies;
 use super::select::{self, Effect};
 use crate::git::Oid;
+use crate::os::time::Time;
 use crate::snapshot::Snapshot;
 use crate::state::clock::{Clock, DAY, HOUR};
 use crate::state::{Project, Record, Stamp};
@@ -39,9 +40,9 @@ pub enum Term {
 #[derive(Clone, Copy, Debug)]
 pub struct Kept {
     pub id: Oid,
-    pub time: u64,
+    pub time: Time,
     /// When the next snapshot was taken. Until then it was the tree's present state, so its age starts there.
-    pub replaced_at: u64,
+    pub replaced_at: Time,
     pub term: Term,
 }
 
@@ -123,7 +124,7 @@ pub fn by_age(history: &[Kept], clock: Clock) -> HashSet<Oid> {
     let mut dropped = HashSet::new();
     for kept in history {
         let age = clock.age_of(kept.time);
-        let slot = kept.time - kept.time % if age > DAY { HOUR } else { 600 };
+        let slot = kept.time.0 - kept.time.0 % if age > DAY { HOUR } else { 600 };
         let is_due = match kept.term {
             Term::Thinnable | Term::Data => age > HOUR,
             term => term == Term::Churn,
@@ -193,8 +194,8 @@ mod tests {
     fn kept(term: Term, age: u64) -> Kept {
         Kept {
             id: crate::git::Hasher::digest(&age.to_le_bytes()),
-            time: NOW - age,
-            replaced_at: NOW - age,
+            time: Time(NOW - age),
+            replaced_at: Time(NOW - age),
             term,
         }
     }
@@ -220,7 +221,7 @@ mod tests {
             (Needed, 400 * DAY, false),
         ];
         let history = table.map(|(term, age, _)| kept(term, age));
-        let dropped = by_age(&history, Clock::at(NOW));
+        let dropped = by_age(&history, Clock::at(Time(NOW)));
         assert_eq!(
             history.map(|kept| dropped.contains(&kept.id)),
             table.map(|(.., goes)| goes)
@@ -239,9 +240,9 @@ mod tests {
             (Landmark, 4 * HOUR, Some(2)),
         ];
         for (term, age, round) in table {
-            let first = ROUNDS
-                .iter()
-                .position(|round| !for_room(&[kept(term, age)], *round, Clock::at(NOW)).is_empty());
+            let first = ROUNDS.iter().position(|round| {
+                !for_room(&[kept(term, age)], *round, Clock::at(Time(NOW))).is_empty()
+            });
             assert_eq!(first, round, "{term:?} of age {age}");
         }
     }

@@ -8,6 +8,7 @@ use bstr::{BString, ByteSlice};
 use rayon::prelude::*;
 
 use crate::git::Oid;
+use crate::name::RepoPath;
 use crate::snapshot::compare::Changed;
 use crate::snapshot::{Differ, Snapshot, Version};
 use crate::state::Project;
@@ -74,7 +75,7 @@ impl Search {
 pub fn ruled_out<'s>(
     project: &Project,
     pairs: impl Iterator<Item = [&'s Snapshot; 2]>,
-    places: &[BString],
+    places: &[RepoPath],
     search: Option<&Search>,
 ) -> HashSet<Oid> {
     let the_rest = |it: &Snapshot| (it.head.commit, it.lists.manifest, it.lists.output);

@@ -8,13 +8,14 @@ use std::io;
 use std::path::PathBuf;
 
 use anyhow::Result;
-use bstr::BString;
 
 use super::error::HistoryError;
 use crate::error::Explained;
 use crate::git::objects::trees::SUBMODULE;
 use crate::git::refs::stash;
 use crate::git::{Head, Oid};
+use crate::name::RepoPath;
+use crate::os::time::Time;
 use crate::os::{files, path};
 use crate::snapshot::{
     self, ChangeKind, Contents, Holder, LONGEST_PAUSE, Output, Snapshot, Version,
@@ -37,7 +38,7 @@ pub struct LastWork {
     /// Output that a removal has left in this folder of the trash.
     pub in_trash: Option<(PathBuf, Vec<Output>)>,
     /// Data and output of which no copy is kept any longer.
-    output_gone: Vec<BString>,
+    output_gone: Vec<RepoPath>,
     /// What the snapshot has no copy of, or only an older one.
     pub left_out: Vec<Output>,
 }
@@ -50,7 +51,7 @@ pub enum Doubt {
     /// Files had just been deleted or reverted, and this snapshot is from before.
     FollowsALoss(Oid),
     /// The snapshot had this data or output, of which no copy is kept any longer.
-    OutputGone(Vec<BString>),
+    OutputGone(Vec<RepoPath>),
     /// It has no copy of these, or only an older one.
     LeftOut(Vec<Output>),
 }
@@ -59,7 +60,7 @@ pub enum Doubt {
 #[derive(Clone, Debug)]
 pub(super) struct Facts {
     pub effect: Effect,
-    pub time: u64,
+    pub time: Time,
     pub head: Head,
 }
 
@@ -93,7 +94,7 @@ pub(super) fn choose(history: &[Facts]) -> Chosen {
     let mut until = history[0].time;
     for (n, snapshot) in history.iter().enumerate() {
         // The user went on from an earlier loss: with work, or by keeping the tree for a while.
-        if snapshot.effect == Effect::Work || snapshot.time.saturating_add(LONGEST_PAUSE) < until {
+        if snapshot.effect == Effect::Work || snapshot.time + LONGEST_PAUSE < until {
             break;
         }
         if snapshot.effect == Effect::Loss {
@@ -214,7 +215,7 @@ pub fn last_work(project: &Project, record: &Record) -> Result<Option<LastWork>>
 fn ends_in_a_deletion(project: &Project, choice: &LastWork, earlier: &[Snapshot]) -> bool {
     let mut recent = earlier
         .iter()
-        .take_while(|one| one.time.saturating_add(LONGEST_PAUSE) >= choice.snapshot.time);
+        .take_while(|one| one.time + LONGEST_PAUSE >= choice.snapshot.time);
     let deletion = recent
         .find(|one| one.change == ChangeKind::OnlyDeleted && one.head == choice.snapshot.head);
     deletion.is_some_and(|deletion| {
@@ -311,8 +312,8 @@ impl LastWork {
     pub fn do_without_damaged_files(
         &mut self,
         project: &Project,
-        places: &[BString],
-    ) -> Result<Vec<BString>> {
+        places: &[RepoPath],
+    ) -> Result<Vec<RepoPath>> {
         let saved = &mut self.contents;
         let mut view = saved.view(&project.repo)?;
         let mut damaged = BTreeSet::new();
@@ -328,7 +329,7 @@ impl LastWork {
                 _ => true,
             };
             if !is_left {
-                damaged.insert(file.to_owned());
+                damaged.insert(RepoPath::from(file));
             }
         }
         saved
@@ -343,7 +344,7 @@ impl LastWork {
     }
 
     /// The files that git does not hold, with one name for each piece of output.
-    pub fn outside_git(&self) -> Vec<&BString> {
+    pub fn outside_git(&self) -> Vec<&RepoPath> {
         let files = self.contents.manifest.stored_files().map(|line| &line.path);
         let roots = self.contents.outputs.iter().map(|output| &output.root);
         let files = files.filter(|file| !self.contents.has_output_at(file));
@@ -464,7 +465,7 @@ mod tests {
         ] {
             let facts = |&(effect, age): &(Effect, u64)| Facts {
                 effect,
-                time: 10_000 - age,
+                time: Time(10_000 - age),
                 head: Head {
                     commit: None,
                     branch: None,

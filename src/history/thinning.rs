@@ -84,8 +84,8 @@ pub(super) fn thin_by_age(tree: &mut LockedTree) -> Result<()> {
 pub fn maintain(project: &Project) -> Result<()> {
     let stamp = project.state().join("maintained");
     let clock = clock::read(project);
-    let last = Stat::of(&stamp)?.map(|stat| stat.modified.0 as u64);
-    if !project.store().exists() || last.is_some_and(|last| os::now().abs_diff(last) < HOUR) {
+    let last = Stat::of(&stamp)?.map(|stat| stat.modified_at());
+    if !project.store().exists() || last.is_some_and(|last| last.distance_from_now() < HOUR) {
         return Ok(());
     }
     durable::write_unsynced(&stamp, b"")?;

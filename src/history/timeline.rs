@@ -51,7 +51,7 @@ impl Point {
             Self::Snapshot(snapshot) => snapshot.contents(project),
             Self::Noted(Noted { commit, branch, .. }) => Ok(Contents::clean(Head {
                 commit: *commit,
-                branch: branch.clone().map(|branch| branch.0),
+                branch: branch.clone(),
             })),
         }
     }

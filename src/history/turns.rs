@@ -3,10 +3,12 @@
 use anyhow::Result;
 
 use super::thinning;
+use crate::name::RepoPath;
+use crate::os::time::Time;
 use crate::os::{self, process};
 use crate::snapshot::{self, Reason};
 use crate::state::conversation::Conversation;
-use crate::state::{LockedTree, Occasion, Raw, Stamp, Turn, notices};
+use crate::state::{LockedTree, Occasion, Stamp, Turn, notices};
 use crate::text::without_passwords;
 use crate::vault::TurnEnd;
 use crate::vault::calls::{self, CallSide, ToolHook};
@@ -30,7 +32,7 @@ pub struct CallHook {
     pub side: CallSide,
     pub id: Option<String>,
     /// Those of this checkout that an edit tool names. None for a command.
-    pub files: Option<Vec<Raw>>,
+    pub files: Option<Vec<RepoPath>>,
 }
 
 /// What a turn's label shows of its prompt.
@@ -139,11 +141,11 @@ fn keep_open(
     tree.end_turns(start, TurnEnd::Silent, is_interrupted)?;
     let elsewhere = turn.folders_other_than(tree.path());
     match tree.record.turns.iter_mut().find(|it| it.id == turn.turn) {
-        Some(open) if os::now().abs_diff(open.last_heard) <= 60 && open.elsewhere == elsewhere => {
+        Some(open) if open.last_heard.distance_from_now() <= 60 && open.elsewhere == elsewhere => {
             return Ok(());
         }
         Some(open) => {
-            open.last_heard = os::now();
+            open.last_heard = Time::now();
             open.elsewhere = elsewhere;
         }
         None => tree.record.turns.push(Turn {
@@ -153,7 +155,7 @@ fn keep_open(
             prompt: turn.prompt.clone(),
             after: start,
             process: process::caller(),
-            last_heard: os::now(),
+            last_heard: Time::now(),
             began: Some(Stamp::now()),
             reports_calls: turn.reports_calls,
             elsewhere,

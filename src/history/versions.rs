@@ -5,7 +5,7 @@ use std::io::Read;
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use bstr::{BString, ByteSlice};
+use bstr::ByteSlice;
 use serde::{Deserialize, Serialize};
 
 use super::error::HistoryError;
@@ -15,11 +15,12 @@ use crate::git::Oid;
 use crate::git::objects::trees::SUBMODULE;
 use crate::git::refs::branch_ref;
 use crate::inspect::database;
+use crate::name::{BranchName, RepoPath};
 use crate::os::files::{self, Stat};
 use crate::os::path;
 use crate::snapshot::manifest::{Held, Manifest, ManifestLine};
 use crate::snapshot::{Amendment, Blobs, Contents, Keys, Output, Snapshot, wip};
-use crate::state::{Project, Raw, TrashDir, TreeId};
+use crate::state::{Project, TrashDir, TreeId};
 use crate::vault::StoreKey;
 use crate::vault::labels;
 
@@ -27,7 +28,7 @@ use crate::vault::labels;
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Versions {
     /// Every version of these files and folders.
-    places: Vec<Raw>,
+    places: Vec<RepoPath>,
     /// These bytes, at any path.
     keys: HashSet<StoreKey>,
     /// For the labels.
@@ -36,13 +37,13 @@ pub struct Versions {
 }
 
 /// Each path, with the name of its bytes where the store has them.
-pub(super) type TakenOut = Vec<(BString, Option<StoreKey>)>;
+pub(super) type TakenOut = Vec<(RepoPath, Option<StoreKey>)>;
 
 /// What one owner has of some versions.
 #[derive(Default)]
 pub struct FoundVersions {
     pub snapshots: HashSet<Oid>,
-    pub files: BTreeSet<BString>,
+    pub files: BTreeSet<RepoPath>,
 
     pub is_in_the_trash: bool,
     pub is_in_a_label: bool,
@@ -64,16 +65,16 @@ impl Versions {
     }
 
     pub(super) fn everywhere() -> Self {
-        Self::at(&[BString::default()])
+        Self::at(&[RepoPath::default()])
     }
 
-    pub fn at(places: &[BString]) -> Self {
-        let with_side_files = |place: &BString| match database::is_named_like_one(place) {
+    pub fn at(places: &[RepoPath]) -> Self {
+        let with_side_files = |place: &RepoPath| match database::is_named_like_one(place) {
             true => database::family(place).to_vec(),
             false => vec![place.clone()],
         };
         Self {
-            places: places.iter().flat_map(with_side_files).map(Raw).collect(),
+            places: places.iter().flat_map(with_side_files).collect(),
             ..Self::default()
         }
     }
@@ -207,7 +208,7 @@ impl Versions {
     }
 
     /// Those in a folder of the trash.
-    pub(super) fn files_in(&self, folder: &Path) -> Result<Vec<BString>> {
+    pub(super) fn files_in(&self, folder: &Path) -> Result<Vec<RepoPath>> {
         let mut all = files::everything(folder, b"")?;
         all.retain(|(file, stat)| stat.has_content() && file != ".git");
         let mut meant = HashSet::new();
@@ -249,7 +250,7 @@ impl Versions {
         });
         taken.extend(uncopied.map(|output| (output.root, None)));
         // What the manifest says of a file that is gone would be about the committed one, or none.
-        let gone: HashSet<&BString> = taken.iter().map(|(file, _)| file).collect();
+        let gone: HashSet<&RepoPath> = taken.iter().map(|(file, _)| file).collect();
         contents.manifest.0.retain(|line| {
             !matches!(line.held, Held::Permissions | Held::IntentToAdd)
                 || !gone.contains(&line.path)
@@ -292,10 +293,10 @@ impl Versions {
 
 /// What the owner's `wip:` commits have, undone ones too. Each file comes with the commit's snapshot, which an
 /// earlier forget may have left without it, and with its blob.
-fn files_of_wips(project: &Project, holding: &Holding) -> Result<Vec<(Oid, BString, Oid)>> {
+fn files_of_wips(project: &Project, holding: &Holding) -> Result<Vec<(Oid, RepoPath, Oid)>> {
     let repo = &project.repo;
     let heads = holding.history.iter().map(|snapshot| &snapshot.head);
-    let branches: BTreeSet<&BString> = heads.filter_map(|head| head.branch.as_ref()).collect();
+    let branches: BTreeSet<&BranchName> = heads.filter_map(|head| head.branch.as_ref()).collect();
     let mut visited = BTreeSet::new();
     for branch in branches {
         if repo.branch_tip(branch)?.is_some() {
@@ -319,7 +320,7 @@ fn files_of_wips(project: &Project, holding: &Holding) -> Result<Vec<(Oid, BStri
 }
 
 /// A database goes with its side files, since a part of them is no database.
-fn unit_of(file: &[u8]) -> BString {
+fn unit_of(file: &[u8]) -> RepoPath {
     let main = database::main_of(file);
     if database::is_named_like_one(main) {
         main

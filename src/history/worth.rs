@@ -3,10 +3,10 @@
 use std::collections::HashSet;
 
 use anyhow::Result;
-use bstr::BString;
 
 use crate::git::{Oid, Worktree};
 use crate::inspect::kind;
+use crate::name::BranchName;
 use crate::os::path;
 use crate::snapshot::manifest::{Held, ManifestLine};
 use crate::snapshot::{self, Contents, pins};
@@ -57,7 +57,7 @@ pub fn reflog_has_own_commits(project: &Project, tree: &Worktree) -> Result<bool
 struct Trail {
     reached: Vec<Oid>,
     start: Option<Oid>,
-    branch: Option<BString>,
+    branch: Option<BranchName>,
 }
 
 impl Trail {
@@ -101,7 +101,7 @@ fn has_own_commits(project: &Project, record: &Record) -> Result<bool> {
         if removal.made_no_commit {
             return Ok(false);
         }
-        trail.branch = removal.branch.clone().map(|branch| branch.0);
+        trail.branch = removal.branch.clone();
     } else if let Some(newest) = snapshot::latest(project, record.id)? {
         trail.reached.extend(newest.head.commit);
         trail.branch = newest.head.branch;

@@ -5,9 +5,10 @@ use bstr::ByteSlice;
 
 use crate::git::objects::trees::Lookup;
 use crate::git::{Head, Oid, Repo};
+use crate::name::{BranchName, Raw};
 use crate::snapshot::manifest::Manifest;
 use crate::snapshot::{ChangeKind, Contents};
-use crate::state::{Raw, Stamp, TreeId};
+use crate::state::{Stamp, TreeId};
 use crate::text::show;
 use crate::vault::StoreKey;
 use crate::vault::log::{Lists, LogEntry};
@@ -47,11 +48,11 @@ impl OldSnapshot {
             .trailer("Wt-Stamp")
             .and_then(|stamp| stamp.to_str().ok()?.parse().ok())
             .map(Stamp);
-        let second = Stamp(commit.time.saturating_mul(1000));
+        let second = Stamp::from(commit.time);
         let entry = LogEntry {
             id,
             time: stamp
-                .filter(|stamp| stamp.0 / 1000 == commit.time)
+                .filter(|stamp| stamp.time() == commit.time)
                 .unwrap_or(second),
             stamp: stamp.unwrap_or(second),
             reason: commit.trailer("Wt-Reason").map(show).unwrap_or_default(),
@@ -62,7 +63,7 @@ impl OldSnapshot {
                 _ => ChangeKind::Grew,
             },
             commit: (!has("Wt-Unborn")).then_some(*base),
-            branch: commit.trailer("Wt-Branch").map(Raw::of),
+            branch: commit.trailer("Wt-Branch").map(BranchName::of),
             lists: Lists {
                 manifest: key("Wt-Manifest")?,
                 output: key("Wt-Output")?,
@@ -103,7 +104,7 @@ impl OldSnapshot {
             .and_then(|key| Manifest::read(store, key).ok());
         let head = Head {
             commit: self.entry.commit,
-            branch: self.entry.branch.clone().map(|branch| branch.0),
+            branch: self.entry.branch.clone(),
         };
         Ok(Contents {
             files: Lookup::new(repo, base).effective(files)?,

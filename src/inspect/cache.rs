@@ -3,11 +3,12 @@
 use std::path::Path;
 
 use anyhow::Result;
-use bstr::{BString, ByteSlice};
+use bstr::ByteSlice;
 use rayon::iter::Either;
 use rayon::prelude::*;
 
 use super::patterns::Patterns;
+use crate::name::RepoPath;
 use crate::os::files::{self, Folder};
 use crate::os::path;
 use crate::state::Settings;
@@ -90,8 +91,8 @@ pub fn holds_repository(folder: &Folder) -> bool {
 }
 
 /// The repositories at or below a folder. They are work even inside a cache.
-pub fn repositories_in(root: &Path, relative: &[u8]) -> Result<Vec<BString>> {
-    let look_into = |relative: BString| -> Result<Either<BString, Vec<BString>>> {
+pub fn repositories_in(root: &Path, relative: &[u8]) -> Result<Vec<RepoPath>> {
+    let look_into = |relative: RepoPath| -> Result<Either<RepoPath, Vec<RepoPath>>> {
         Ok(match Folder::read(&path::under(root, &relative))? {
             Some(folder) if holds_repository(&folder) => Either::Left(relative),
             folder => {
@@ -103,7 +104,7 @@ pub fn repositories_in(root: &Path, relative: &[u8]) -> Result<Vec<BString>> {
     };
     // Level by level, since folders can be nested deeper than a stack allows.
     let mut found = Vec::new();
-    let mut level = vec![BString::from(relative)];
+    let mut level = vec![RepoPath::from(relative)];
     while !level.is_empty() {
         let (tops, below): (Vec<_>, Vec<_>) = level
             .into_par_iter()

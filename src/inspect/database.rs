@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use anyhow::Result;
-use bstr::BString;
 
+use crate::name::RepoPath;
 use crate::os::files::{self, Stat};
 use crate::os::{lock, path};
 use crate::vault::StoreKey;
@@ -41,7 +41,7 @@ pub fn is_a_readers(file: &[u8], key: Option<StoreKey>) -> bool {
 }
 
 /// The database and its side files. The last, `-shm`, is only an index, which SQLite makes anew.
-pub fn family(main: &[u8]) -> [BString; 5] {
+pub fn family(main: &[u8]) -> [RepoPath; 5] {
     ["", SIDES[0], SIDES[1], SIDES[2], SIDES[3]].map(|side| [main, side.as_bytes()].concat().into())
 }
 

@@ -2,9 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use bstr::{BStr, BString, ByteSlice};
+use bstr::{BStr, ByteSlice};
 
 use super::Inspection;
+use crate::name::RepoPath;
 use crate::os::files::Stat;
 use crate::state::FileKind;
 use crate::text::count;
@@ -13,7 +14,7 @@ use crate::text::count;
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Finding {
     pub kind: WorkKind,
-    pub path: Option<BString>,
+    pub path: Option<RepoPath>,
     /// In words, where there is no path.
     pub detail: Option<String>,
 }
@@ -54,7 +55,7 @@ impl WorkKind {
 /// A path that is not as the index has it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Item {
-    pub path: BString,
+    pub path: RepoPath,
     /// None if it is not there.
     pub stat: Option<Stat>,
     pub class: Class,
@@ -89,8 +90,8 @@ pub enum Class {
 }
 
 impl Item {
-    pub(super) fn new(path: impl Into<BString>, stat: Option<Stat>, class: Class) -> Self {
-        let path: BString = path.into();
+    pub(super) fn new(path: impl Into<RepoPath>, stat: Option<Stat>, class: Class) -> Self {
+        let path: RepoPath = path.into();
         Self {
             stat,
             class,
@@ -104,7 +105,7 @@ impl Item {
         }
     }
 
-    pub(super) fn left_out(path: BString, stat: Option<Stat>, class: Class) -> Self {
+    pub(super) fn left_out(path: RepoPath, stat: Option<Stat>, class: Class) -> Self {
         Self {
             is_unread: true,
             ..Self::new(path, stat, class)
@@ -130,7 +131,7 @@ impl Item {
     }
 
     /// What stands for it in a message: its path, or else the piece that it is part of.
-    pub fn name(&self) -> BString {
+    pub fn name(&self) -> RepoPath {
         match self.output_root() {
             Some(root) if self.path.get(root.len()) == Some(&b'/') => {
                 self.path[..=root.len()].into()
@@ -233,7 +234,7 @@ impl Inspection {
     }
 
     /// The paths that `git status` lists.
-    pub fn shown_by_git(&self) -> BTreeSet<BString> {
+    pub fn shown_by_git(&self) -> BTreeSet<RepoPath> {
         let unstaged = self
             .items
             .iter()
@@ -253,7 +254,7 @@ impl Inspection {
         outputs
     }
 
-    pub fn paths_of(&self, class: Class) -> impl Iterator<Item = &BString> {
+    pub fn paths_of(&self, class: Class) -> impl Iterator<Item = &RepoPath> {
         self.items
             .iter()
             .filter(move |item| item.class == class)

@@ -27,7 +27,6 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use anyhow::{Result, anyhow};
-use bstr::BString;
 
 pub use cache::{Caches, holds_repository};
 pub use finding::{Class, Finding, Item, WorkKind};
@@ -40,6 +39,7 @@ use crate::git::index::Index;
 use crate::git::objects::trees::Edits;
 use crate::git::worktree::Link;
 use crate::git::{Checkout, Head, Oid};
+use crate::name::RepoPath;
 use crate::os::path::{self, Footprint};
 use crate::state::questions::Known;
 use crate::state::{FileKind, Occasion, Policy, Reach, Settings};
@@ -50,14 +50,14 @@ pub const LARGE: u64 = 10 << 20;
 pub const EVERYWHERE: &str = ".";
 
 /// The folders in which so many entries are each ignored, as under the rule `data/*`, that they count as one.
-pub fn crowded_folders<'p>(ignored: impl IntoIterator<Item = &'p BString>) -> HashSet<BString> {
+pub fn crowded_folders<'p>(ignored: impl IntoIterator<Item = &'p RepoPath>) -> HashSet<RepoPath> {
     const CROWD: usize = 100;
     let mut counts: HashMap<&[u8], usize> = HashMap::new();
     for entry in ignored {
         *counts.entry(path::parent(entry)).or_default() += 1;
     }
     counts.retain(|folder, count| *count > CROWD && !folder.is_empty());
-    counts.into_keys().map(BString::from).collect()
+    counts.into_keys().map(RepoPath::from).collect()
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -82,13 +82,13 @@ pub struct Options<'a> {
     /// caches would otherwise pass for new files.
     pub keeps_deleted_rules: bool,
     /// Files to read whatever their times say.
-    pub reread: HashSet<BString>,
+    pub reread: HashSet<RepoPath>,
     /// Also reads the files written after this time. Committing a file can change its line endings
     /// and leave no sign of that in the index.
     pub reread_since: Option<(i64, u32)>,
     pub occasion: Occasion,
     /// Files and folders that are about to be deleted or overwritten.
-    pub paths_at_risk: Vec<BString>,
+    pub paths_at_risk: Vec<RepoPath>,
     /// Takes a file that has a filter for changed, or for unconverted if its times are those in the index.
     pub runs_no_filter: bool,
     /// Called before each folder is read, except those in caches.
@@ -136,18 +136,18 @@ pub struct Inspection {
     /// Each path that is not as the index has it, in order.
     pub items: Vec<Item>,
     /// The files and folders that an ignore rule matches, without what is inside those.
-    pub ignored: Vec<BString>,
+    pub ignored: Vec<RepoPath>,
     /// Commits that only this tree and its branch reach.
     pub unpushed: Vec<Oid>,
     pub operation: operation::State,
     /// Git folders of submodules, relative to the tree's own, that hold work.
-    pub submodule_git_dirs: Vec<BString>,
+    pub submodule_git_dirs: Vec<RepoPath>,
     /// By the path of each submodule that is checked out.
-    pub in_submodules: HashMap<BString, InSubmodule>,
+    pub in_submodules: HashMap<RepoPath, InSubmodule>,
     /// Worktrees inside this one, of any repository.
     pub inner_worktrees: Vec<PathBuf>,
     /// The folders in which it looked at no untracked file but the named ones.
-    pub unseen: Vec<BString>,
+    pub unseen: Vec<RepoPath>,
     /// What could not be read. With any of these, nothing is proven.
     pub problems: Problems,
 }
@@ -156,11 +156,11 @@ pub struct Inspection {
 #[derive(Default)]
 struct Collected {
     items: Vec<Item>,
-    ignored: Vec<BString>,
-    submodule_git_dirs: Vec<BString>,
-    in_submodules: HashMap<BString, InSubmodule>,
+    ignored: Vec<RepoPath>,
+    submodule_git_dirs: Vec<RepoPath>,
+    in_submodules: HashMap<RepoPath, InSubmodule>,
     inner_worktrees: Vec<PathBuf>,
-    unseen: Vec<BString>,
+    unseen: Vec<RepoPath>,
     problems: Problems,
 }
 

@@ -5,6 +5,7 @@ use anyhow::Result;
 use bstr::{BString, ByteSlice};
 
 use crate::git::{Checkout, Oid};
+use crate::name::RepoPath;
 use crate::os::{files, path};
 
 /// The file or ref that gives each operation away.
@@ -54,7 +55,7 @@ pub struct State {
     /// The operation under way.
     pub name: Option<&'static str>,
     /// Files and folders to keep, relative to the git folder.
-    pub files: Vec<BString>,
+    pub files: Vec<RepoPath>,
     pub refs: Vec<(BString, Oid)>,
 }
 
@@ -100,7 +101,7 @@ impl State {
             name,
             files: wanted
                 .filter(|name| is_there(name))
-                .map(BString::from)
+                .map(RepoPath::from)
                 .collect(),
             refs,
         })

@@ -2,12 +2,11 @@
 
 use std::collections::{HashMap, HashSet};
 
-use bstr::BString;
-
 use super::patterns::Patterns;
 use super::{Class, Item, LARGE, WorkKind, database, kind};
 use crate::git::Checkout;
 use crate::git::index::Index;
+use crate::name::RepoPath;
 use crate::os::path;
 use crate::state::{FileKind, Settings};
 
@@ -31,7 +30,7 @@ struct Rules<'a> {
     precious: Patterns,
     index: &'a Index,
     ignored: HashSet<&'a [u8]>,
-    uncounted: HashSet<BString>,
+    uncounted: HashSet<RepoPath>,
 }
 
 /// `items` are in order, and `ignored` are the paths that an ignore rule matches.
@@ -39,7 +38,7 @@ pub(super) fn mark(
     checkout: &Checkout,
     settings: &Settings,
     index: &Index,
-    ignored: &[BString],
+    ignored: &[RepoPath],
     items: &mut [Item],
 ) {
     let uncounted = items.iter().filter(|item| item.is_unread);
@@ -50,7 +49,7 @@ pub(super) fn mark(
         ignored: ignored.iter().map(|path| path.as_slice()).collect(),
         uncounted: uncounted.map(|item| item.path.clone()).collect(),
     };
-    let mut by_folder: HashMap<BString, Ancestors> = HashMap::new();
+    let mut by_folder: HashMap<RepoPath, Ancestors> = HashMap::new();
     for item in items.iter_mut() {
         if matches!(
             item.class,

@@ -2,11 +2,12 @@
 
 use std::path::Path;
 
-use bstr::{BString, ByteSlice};
+use bstr::ByteSlice;
 
 use super::Caches;
 use crate::git::Checkout;
 use crate::git::locate::Location;
+use crate::name::RepoPath;
 use crate::os::files::Folder;
 use crate::os::path;
 use crate::state::{Settings, VaultSetting};
@@ -36,7 +37,7 @@ pub fn repositories_in(top: &Path, settings: &Settings) -> Option<Vec<Location>>
     let mut files = 0;
     let mut folders = 0;
     // Each folder comes with whether it is part of one of those repositories.
-    let mut unread = vec![(BString::default(), false)];
+    let mut unread = vec![(RepoPath::default(), false)];
     while let Some((folder, is_taken)) = unread.pop() {
         // So many names are too many files or too many folders.
         let listing =

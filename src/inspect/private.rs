@@ -5,11 +5,12 @@ use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use anyhow::Result;
-use bstr::{BString, ByteSlice};
+use bstr::ByteSlice;
 
 use super::{Class, Item, WorkKind};
 use crate::git::Checkout;
 use crate::git::index::Index;
+use crate::name::RepoPath;
 use crate::os::files::Stat;
 use crate::os::path;
 use crate::state::ignored;
@@ -28,12 +29,12 @@ pub fn mark(checkout: &Checkout, index: &Index, items: &mut [Item]) -> Result<()
     }
     let once_ignored = ignored::seen_in(checkout)?;
     let is_git_open = is_open_to_others(&checkout.repo.common.join("objects"));
-    let mut folders: BTreeSet<BString> = untracked
+    let mut folders: BTreeSet<RepoPath> = untracked
         .iter()
         .flat_map(|item| path::folders_above(&item.path))
-        .map(BString::from)
+        .map(RepoPath::from)
         .collect();
-    let is_closed = |folder: &BString| {
+    let is_closed = |folder: &RepoPath| {
         Stat::of(&checkout.file(folder))
             .ok()
             .flatten()

@@ -6,7 +6,6 @@
 use std::collections::HashSet;
 
 use anyhow::Result;
-use bstr::BString;
 
 use super::walk::{Scope, Walked};
 use super::{Depth, Options};
@@ -14,9 +13,9 @@ use crate::error::OrLog;
 use crate::git::index::Index;
 use crate::git::objects::trees::Edits;
 use crate::git::{Checkout, Oid};
+use crate::name::RepoPath;
 use crate::os::files::Stat;
 use crate::os::path;
-use crate::state::Raw;
 use crate::state::questions::{self, Asked, Known};
 
 /// About 2,000 files. Fewer are walked as quickly as the keeper is asked.
@@ -52,7 +51,7 @@ fn is_large(checkout: &Checkout) -> bool {
 }
 
 /// Stands for the files of one folder.
-fn beside(file: &[u8]) -> BString {
+fn beside(file: &[u8]) -> RepoPath {
     path::join(path::parent(file), b".")
 }
 
@@ -63,7 +62,7 @@ pub(super) fn scope(
     index: &Index,
     known: Known,
 ) -> Result<Scope> {
-    let mut paths: HashSet<BString> = known.paths.into_iter().map(|path| path.0).collect();
+    let mut paths: HashSet<RepoPath> = known.paths.into_iter().map(|path| path).collect();
     paths.extend(
         index
             .staged_since(checkout.repo, known.tree)?
@@ -101,22 +100,22 @@ pub(super) fn learn(
         .iter()
         .map(|(tracked, _)| tracked)
         .chain(&walked.submodules);
-    let mut paths: HashSet<Raw> = tracked.map(|tracked| Raw(beside(tracked.path()))).collect();
-    paths.extend(staged.keys().map(|file| Raw(beside(file))));
+    let mut paths: HashSet<RepoPath> = tracked.map(|tracked| beside(tracked.path())).collect();
+    paths.extend(staged.keys().map(|file| beside(file)));
     // A new folder may come to be tracked, and then all of it must be walked.
     paths.extend(walked.untracked.iter().map(|(new, stat)| {
-        Raw(if stat.is_folder() {
+        if stat.is_folder() {
             new.clone()
         } else {
             beside(new)
-        })
+        }
     }));
     // So may the folder of a submodule.
     paths.extend(
         walked
             .submodules
             .iter()
-            .map(|gitlink| Raw::of(gitlink.path())),
+            .map(|gitlink| RepoPath::of(gitlink.path())),
     );
     Some(Known {
         root: Stat::of(&checkout.worktree.path).ok()??.inode,

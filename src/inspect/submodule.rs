@@ -4,13 +4,13 @@ use std::collections::{BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use bstr::BString;
 
 use super::{Class, Collected, Depth, Inspection, Item, LARGE, Options, WorkKind};
 use crate::git::index::Tracked;
 use crate::git::locate::{self, Location};
 use crate::git::worktree::Link;
 use crate::git::{Checkout, Config, Oid, Repo, Worktree};
+use crate::name::RepoPath;
 use crate::os::files::{self, Stat};
 use crate::os::path;
 use crate::state::{FileKind, Occasion, Settings};
@@ -19,13 +19,13 @@ use crate::state::{FileKind, Occasion, Settings};
 #[derive(Default)]
 pub struct InSubmodule {
     /// Source and small data.
-    pub files: Vec<(BString, Stat)>,
+    pub files: Vec<(RepoPath, Stat)>,
     /// Large data and output, and nested repositories.
     pub others: Vec<Item>,
     /// The source and small data that differ from its commit, deleted files too.
-    pub changed: Vec<BString>,
+    pub changed: Vec<RepoPath>,
     /// Its commit, and those of the submodules in it that have moved.
-    pub heads: Vec<(BString, Oid)>,
+    pub heads: Vec<(RepoPath, Oid)>,
 }
 
 pub fn classify(
@@ -41,7 +41,7 @@ pub fn classify(
         git_dir
             .strip_prefix(own)
             .ok()
-            .map(|inside| BString::from(path::bytes(inside)))
+            .map(|inside| RepoPath::from(path::bytes(inside)))
     };
     for gitlink in gitlinks {
         let top = checkout.file(gitlink.path());
@@ -144,7 +144,7 @@ fn is_clean(
     let url = |config: &Config, section, name: &[u8]| {
         config
             .get(Config::key(section, name, "url"))
-            .map(BString::from)
+            .map(RepoPath::from)
     };
     let sources: Vec<_> = outer
         .config
@@ -165,7 +165,7 @@ fn is_clean(
 }
 
 fn work_in(outer: &Checkout, top: &[u8], inner: &Inspection) -> Result<InSubmodule> {
-    let mut files: BTreeSet<&BString> = inner.staged.keys().collect();
+    let mut files: BTreeSet<&RepoPath> = inner.staged.keys().collect();
     let mut others: Vec<&Item> = Vec::new();
     for item in inner.items.iter().filter(|item| !item.is_in_a_piece) {
         match item.class {
@@ -192,7 +192,7 @@ fn work_in(outer: &Checkout, top: &[u8], inner: &Inspection) -> Result<InSubmodu
     }
 
     let mut work = InSubmodule::default();
-    let is_work = |file: &&&BString| {
+    let is_work = |file: &&&RepoPath| {
         inner.item(file).is_some_and(|item| {
             item.kind != FileKind::Output
                 && matches!(item.class, Class::Work(_) | Class::Shared)

@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use bstr::BString;
 
 use super::{Class, Item, kind};
+use crate::name::RepoPath;
 use crate::os::files::Stat;
 
 /// Counts the names below some topmost folders.
@@ -18,7 +19,7 @@ struct Tally {
 #[derive(Default)]
 pub struct Tallies {
     all: Vec<Tally>,
-    by_name: HashMap<BString, TallyId>,
+    by_name: HashMap<RepoPath, TallyId>,
 }
 
 #[derive(Clone, Copy)]
@@ -28,9 +29,9 @@ impl Tallies {
     /// Folders that are given the same `name` may have `most` files together.
     pub fn begin(
         &mut self,
-        name: BString,
+        name: RepoPath,
         most: usize,
-        folder: BString,
+        folder: RepoPath,
         stat: Stat,
         class: Class,
     ) -> TallyId {

@@ -4,7 +4,6 @@ use std::collections::HashSet;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use bstr::BString;
 use gix_ignore::Search;
 use gix_ignore::glob::pattern::Case;
 use rustix::fs::Access;
@@ -18,6 +17,7 @@ use crate::git::Checkout;
 use crate::git::files::ignore;
 use crate::git::index::Index;
 use crate::git::locate::linked_git_dir;
+use crate::name::RepoPath;
 use crate::os::files::{self, Folder, Stat};
 use crate::os::path;
 use crate::state::{FileKind, Policy, Reach, Settings, ignored};
@@ -32,10 +32,10 @@ struct Sorter<'a> {
     trees: Vec<PathBuf>,
     precious: Patterns,
     tallies: Tallies,
-    crowded: HashSet<BString>,
+    crowded: HashSet<RepoPath>,
     found: &'a mut Collected,
     /// What git is to be asked about next, with the tally of the untracked folder around it.
-    unsure: Vec<(BString, Stat, Option<TallyId>)>,
+    unsure: Vec<(RepoPath, Stat, Option<TallyId>)>,
 }
 
 /// What git's rules, and the folders above it, make of a path.
@@ -52,7 +52,7 @@ pub fn classify(
     settings: &Settings,
     options: &Options,
     index: &Index,
-    paths: Vec<(BString, Stat)>,
+    paths: Vec<(RepoPath, Stat)>,
     found: &mut Collected,
 ) -> Result<()> {
     let absent_rules = absent_rules(checkout, options, index, found)?;
@@ -98,7 +98,7 @@ pub fn classify(
         sorter.crowded = crowded_folders(&ignored);
         for (path, stat, tally) in round {
             let was_ignored = absent_rules.pattern_matching_relative_path(
-                path.as_ref(),
+                path.as_bstr(),
                 Some(stat.is_folder()),
                 Case::Sensitive,
             );
@@ -119,7 +119,7 @@ pub fn classify(
 /// For tracked folders of which the walk read only a sample. Such a folder is as ignored as that sample.
 pub fn note_unread(
     checkout: &Checkout,
-    folders: Vec<BString>,
+    folders: Vec<RepoPath>,
     found: &mut Collected,
 ) -> Result<()> {
     let ignored = crowded_folders(&found.ignored);
@@ -172,7 +172,7 @@ fn absent_rules(
 }
 
 impl Sorter<'_> {
-    fn push(&mut self, path: BString, stat: Stat, class: Class) {
+    fn push(&mut self, path: RepoPath, stat: Stat, class: Class) {
         self.found.items.push(Item::new(path, Some(stat), class));
     }
 
@@ -192,7 +192,7 @@ impl Sorter<'_> {
     }
 
     /// `tally` is none for a topmost ignored or untracked path.
-    fn sort(&mut self, path: BString, stat: Stat, status: IgnoreStatus, tally: Option<TallyId>) {
+    fn sort(&mut self, path: RepoPath, stat: Stat, status: IgnoreStatus, tally: Option<TallyId>) {
         if stat.is_folder() && plain::has_its_own_history(self.checkout, self.settings, &path) {
             return self.found.unseen.push(path);
         }
@@ -252,7 +252,7 @@ impl Sorter<'_> {
     }
 
     /// An unreadable file, such as a container's, is left out without a complaint.
-    fn ignored_in_main(&mut self, path: BString, stat: Stat) {
+    fn ignored_in_main(&mut self, path: RepoPath, stat: Stat) {
         if stat.is_file() && rustix::fs::access(self.checkout.file(&path), Access::READ_OK).is_err()
         {
             self.found
@@ -263,7 +263,7 @@ impl Sorter<'_> {
         }
     }
 
-    fn begin_tally(&mut self, folder: &BString, stat: Stat, status: IgnoreStatus) -> TallyId {
+    fn begin_tally(&mut self, folder: &RepoPath, stat: Stat, status: IgnoreStatus) -> TallyId {
         let is_source = status == IgnoreStatus::Untracked || self.precious.matches(folder, true);
         let kind = if is_source {
             FileKind::Source
@@ -288,7 +288,7 @@ impl Sorter<'_> {
 
     fn folder(
         &mut self,
-        path: BString,
+        path: RepoPath,
         stat: Stat,
         inside: IgnoreStatus,
         tally: TallyId,
@@ -340,7 +340,7 @@ impl Sorter<'_> {
         Ok(())
     }
 
-    fn cache(&mut self, path: BString, stat: Stat) {
+    fn cache(&mut self, path: RepoPath, stat: Stat) {
         let holds_repository = || files::exists(&self.checkout.file(&path).join(".git"));
         if stat.is_folder()
             && self.policy.is_disposable
@@ -359,7 +359,7 @@ impl Sorter<'_> {
     }
 
     /// `path` is what must be kept: all of `top`, or just its `.git` where the rest is tracked here.
-    fn repository(&mut self, top: &[u8], path: BString, stat: Stat, status: IgnoreStatus) {
+    fn repository(&mut self, top: &[u8], path: RepoPath, stat: Stat, status: IgnoreStatus) {
         let top = self.checkout.file(top);
         let git_dir = linked_git_dir(&top);
         if let Some(git_dir) = &git_dir {

@@ -14,6 +14,7 @@ use super::{Depth, Options};
 use crate::git::Checkout;
 use crate::git::index::{Child, Entries, Index, Tracked};
 use crate::git::objects::trees::{self, SUBMODULE};
+use crate::name::RepoPath;
 use crate::os::files::{self, Folder, Stat};
 use crate::os::path;
 use crate::os::spelling::{composed, folded};
@@ -23,21 +24,21 @@ use crate::text::show_path;
 /// The part of a tree that may have changed.
 #[derive(Clone, Debug, Default)]
 pub struct Scope {
-    paths: HashSet<BString>,
+    paths: HashSet<RepoPath>,
     /// These two are folded, since an event has the spelling on disk, which may not be the index's.
-    places: HashSet<BString>,
-    folders_above: HashSet<BString>,
+    places: HashSet<RepoPath>,
+    folders_above: HashSet<RepoPath>,
 }
 
 impl Scope {
     /// Each path, relative to the tree, stands for all below it too.
-    pub fn of(paths: impl IntoIterator<Item = BString>) -> Self {
-        let paths: HashSet<BString> = paths.into_iter().collect();
-        let places: HashSet<BString> = paths.iter().map(|path| folded(path)).collect();
+    pub fn of(paths: impl IntoIterator<Item = RepoPath>) -> Self {
+        let paths: HashSet<RepoPath> = paths.into_iter().collect();
+        let places: HashSet<RepoPath> = paths.iter().map(|path| folded(path)).collect();
         let folders_above = places
             .iter()
             .flat_map(|path| path::folders_above(path))
-            .map(BString::from)
+            .map(RepoPath::from)
             .collect();
         Self {
             paths,
@@ -46,7 +47,7 @@ impl Scope {
         }
     }
 
-    pub fn paths(&self) -> impl Iterator<Item = &BString> {
+    pub fn paths(&self) -> impl Iterator<Item = &RepoPath> {
         self.paths.iter()
     }
 
@@ -69,11 +70,11 @@ pub struct Walked<'i> {
     /// Entries that may differ from their file, which may be missing.
     pub tracked: Vec<(Tracked<'i>, Option<Stat>)>,
     /// What the index does not know. Folders are not entered.
-    pub untracked: Vec<(BString, Stat)>,
+    pub untracked: Vec<(RepoPath, Stat)>,
     /// Gitlinks that have a folder.
     pub submodules: Vec<Tracked<'i>>,
     /// Folders with too many untracked names, of which only a sample is among those.
-    pub unread: Vec<BString>,
+    pub unread: Vec<RepoPath>,
     pub has_hard_links: bool,
     pub problems: Vec<FileProblem>,
 }
@@ -115,8 +116,8 @@ pub fn walk<'i>(
 }
 
 /// A folder that is tracked as both `src` and `Src` is one on disk, and was read twice.
-fn drop_other_spellings(checkout: &Checkout, index: &Index, untracked: &mut Vec<(BString, Stat)>) {
-    let mut same_files: HashMap<BString, Vec<Stat>> = untracked
+fn drop_other_spellings(checkout: &Checkout, index: &Index, untracked: &mut Vec<(RepoPath, Stat)>) {
+    let mut same_files: HashMap<RepoPath, Vec<Stat>> = untracked
         .iter()
         .map(|(path, _)| (folded(path), Vec::new()))
         .collect();
@@ -283,7 +284,7 @@ impl<'i> Walker<'_, 'i> {
             .most_files(self.policy, span.folder(), FileKind::Source)
     }
 
-    fn untracked(&self, path: BString, stat: Option<Stat>) {
+    fn untracked(&self, path: RepoPath, stat: Option<Stat>) {
         if let Some(stat) = stat {
             self.note(|walked| walked.untracked.push((path, stat)));
         }

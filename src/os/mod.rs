@@ -11,21 +11,15 @@ pub mod process;
 pub mod program;
 pub mod spelling;
 mod system;
+pub mod time;
 pub mod watch;
 pub mod writers;
 
 use std::sync::LazyLock;
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use std::time::Duration;
 
 /// For a thread that compares trees or deletes folders, which recurse once for each level of a path.
 pub const DEEP_STACK: usize = 16 << 20;
-
-/// Seconds since 1970.
-pub fn now() -> u64 {
-    SystemTime::now()
-        .duration_since(UNIX_EPOCH)
-        .map_or(0, |time| time.as_secs())
-}
 
 /// A word that tells this machine from others, whatever the environment says.
 pub fn machine() -> &'static str {

@@ -6,7 +6,9 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Component, Path, PathBuf};
 
-use bstr::{BStr, BString, ByteSlice};
+use bstr::{BStr, ByteSlice};
+
+use crate::name::RepoPath;
 
 pub fn bytes(path: &Path) -> &BStr {
     path.as_os_str().as_bytes().as_bstr()
@@ -29,7 +31,7 @@ pub fn under(root: &Path, relative: &[u8]) -> PathBuf {
 }
 
 /// Joins two parts of a path as git spells it, where the top folder is the empty path.
-pub fn join(folder: &[u8], name: &[u8]) -> BString {
+pub fn join(folder: &[u8], name: &[u8]) -> RepoPath {
     if folder.is_empty() {
         name.into()
     } else {

@@ -3,6 +3,8 @@
 use bstr::{BString, ByteSlice};
 use unicode_normalization::UnicodeNormalization;
 
+use crate::name::RepoPath;
+
 /// With each accent as part of its letter, which is how git spells names there.
 pub fn composed(name: &[u8]) -> BString {
     match name.to_str() {
@@ -12,11 +14,11 @@ pub fn composed(name: &[u8]) -> BString {
 }
 
 /// Equal for all names that such a volume takes for the same.
-pub fn folded(name: &[u8]) -> BString {
+pub fn folded(name: &[u8]) -> RepoPath {
     if name.is_ascii() {
         name.to_ascii_lowercase().into()
     } else {
-        composed(&name.to_lowercase())
+        composed(&name.to_lowercase()).into()
     }
 }
 

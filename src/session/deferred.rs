@@ -14,10 +14,12 @@ use super::{current, wake_keeper};
 use crate::error::OrLog;
 use crate::git::locate::is_git_dir;
 use crate::git::{Hasher, Worktree};
+use crate::name::Raw;
 use crate::os::lock::Lock;
 use crate::os::process::{Identity, Liveness};
+use crate::os::time::Time;
 use crate::os::{self, child, durable, files, path};
-use crate::state::{Access, Project, Raw, notices, user};
+use crate::state::{Access, Project, notices, user};
 
 const WAIT: u64 = 60;
 const POLL: Duration = Duration::from_millis(200);
@@ -48,7 +50,7 @@ struct StoredJob {
     tree: Option<Raw>,
     session: Option<Identity>,
     variables: Vec<(String, Raw)>,
-    time: u64,
+    time: Time,
 }
 
 fn folder() -> Result<PathBuf> {
@@ -91,7 +93,7 @@ pub fn put_off(project: &Project, job: DeferredJob) -> Result<()> {
         },
         session: current(),
         variables: VARIABLES.into_iter().filter_map(value).collect(),
-        time: os::now(),
+        time: Time::now(),
     };
     user::folder()?;
     durable::private_folder(&folder()?)?;
@@ -169,7 +171,7 @@ pub fn keep_time() -> Result<()> {
         while let Some((file, oldest)) =
             waiting()?.into_iter().min_by_key(|(_, stored)| stored.time)
         {
-            if os::now().abs_diff(oldest.time) <= WAIT {
+            if oldest.time.distance_from_now() <= WAIT {
                 std::thread::sleep(POLL);
                 continue;
             }

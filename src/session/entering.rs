@@ -12,10 +12,12 @@ use crate::error::OrLog;
 use crate::git::Worktree;
 use crate::git::files::ignore;
 use crate::git::locate::Location;
+use crate::name::Raw;
 use crate::os::files::{self, Stat};
 use crate::os::process::Identity;
+use crate::os::time::Time;
 use crate::os::{self, path};
-use crate::state::{Access, LOOKED, Mode, Project, Raw, TreeId, ignored, standing};
+use crate::state::{Access, LOOKED, Mode, Project, TreeId, ignored, standing};
 use crate::text::word;
 use crate::ui::words;
 use crate::{history, snapshot, tree};
@@ -300,12 +302,12 @@ pub fn watch(project: &Project, tree: &Worktree) -> Result<()> {
     }
     // An agent asks again at each of its tool calls.
     let since = project.record_of(tree)?.and_then(|it| it.watched_since);
-    if since.is_some_and(|since| os::now().abs_diff(since) <= 60) {
+    if since.is_some_and(|since| since.distance_from_now() <= 60) {
         ensure_keeper(&project.repo.common);
         return Ok(());
     }
     let mut tree = project.lock_tree(tree)?;
-    tree.record.watched_since = Some(os::now());
+    tree.record.watched_since = Some(Time::now());
     tree.save_record()?;
     drop(tree);
     wake_keeper(&project.repo.common);

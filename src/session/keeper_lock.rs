@@ -12,6 +12,7 @@ use crate::git::{Hasher, STATE_FOLDER};
 use crate::os::files::{self, Stat};
 use crate::os::lock::{self, Lock};
 use crate::os::process::{Identity, Liveness, PidSpace};
+use crate::os::time::Time;
 use crate::os::{self, path, program};
 
 /// How long the last snapshots may take once the keeper is told to stop.
@@ -28,7 +29,7 @@ struct Holder {
     /// When its binary was written.
     built: i64,
     #[serde(default)]
-    since: u64,
+    since: Time,
     /// How many keepers in a row have died early before it.
     #[serde(default)]
     early_deaths: u32,
@@ -37,7 +38,7 @@ struct Holder {
 impl Holder {
     /// The same count, if it is dead by now.
     fn early_deaths_with_its_own(&self) -> u32 {
-        if os::now().abs_diff(self.since) < SHORT_LIFE {
+        if self.since.distance_from_now() < SHORT_LIFE {
             self.early_deaths.saturating_add(1)
         } else {
             0
@@ -155,7 +156,7 @@ pub fn take(common: &Path) -> Result<Option<Lock>> {
         let holder = serde_json::to_vec(&Holder {
             process,
             built: built(),
-            since: os::now(),
+            since: Time::now(),
             early_deaths: holder(common).map_or(0, |last| last.early_deaths_with_its_own()),
         })?;
         // On a full disk the keeper is needed all the same.

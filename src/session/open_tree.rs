@@ -9,7 +9,7 @@ use crate::os::path;
 use crate::snapshot::Snapshot;
 use crate::state::Project;
 use crate::text::{count, show, some_of, word};
-use crate::tree::{self, NewTree, CreateNote, PullRequest, RestoreOutcome, Restored, Target};
+use crate::tree::{self, CreateNote, NewTree, PullRequest, RestoreOutcome, Restored, Target};
 use crate::ui::Progress;
 use crate::ui::terminal::{say, say_any, warn};
 use crate::ui::words::{self, restored};
@@ -179,7 +179,10 @@ pub fn restore(project: &Project, target: &Target, wanted: Option<Snapshot>) -> 
     set_up.map(|()| restored)
 }
 
-fn with_notes<T>(project: &Project, make: impl FnOnce(&mut Vec<CreateNote>) -> Result<T>) -> Result<T> {
+fn with_notes<T>(
+    project: &Project,
+    make: impl FnOnce(&mut Vec<CreateNote>) -> Result<T>,
+) -> Result<T> {
     let progress = Progress::start("Making the tree");
     let mut notes = Vec::new();
     let made = make(&mut notes);

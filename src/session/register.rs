@@ -8,10 +8,12 @@ use serde::{Deserialize, Serialize};
 
 use super::keeper_lock::{self, place_key};
 use crate::git::STATE_FOLDER;
+use crate::name::Raw;
 use crate::os::lock::Lock;
 use crate::os::process::{self, Identity, Liveness};
+use crate::os::time::Time;
 use crate::os::{self, durable, files, path};
-use crate::state::{Raw, TreeId};
+use crate::state::TreeId;
 
 /// Holds the pid of the session that a process belongs to.
 pub const VARIABLE: &str = "WT_SESSION";
@@ -30,7 +32,7 @@ pub struct Session {
     pub current: Option<TreeId>,
     /// The process that is handling its end. The keeper takes over only if that dies.
     pub ended_by: Option<Identity>,
-    pub updated: u64,
+    pub updated: Time,
     /// The terminal is part of an editor, which goes on working in the tree when it closes.
     #[serde(default)]
     pub is_in_an_editor: bool,
@@ -122,7 +124,7 @@ impl Register {
             Liveness::Alive => session.ended_by.is_none(),
             Liveness::Dead => false,
             Liveness::Elsewhere => {
-                os::now().saturating_sub(session.updated) < BENEFIT_OF_THE_DOUBT
+                session.updated.age() < BENEFIT_OF_THE_DOUBT
                     || keeper_lock::is_held(&self.common, &session.process.place)
             }
         }
@@ -154,7 +156,7 @@ impl Register {
             Some(session) => durable::write_unsynced(
                 &file,
                 &serde_json::to_vec(&Session {
-                    updated: os::now(),
+                    updated: Time::now(),
                     ..session
                 })?,
             )?,
@@ -172,7 +174,7 @@ impl Register {
                 held: BTreeSet::new(),
                 current: None,
                 ended_by: None,
-                updated: 0,
+                updated: Time(0),
                 is_in_an_editor: is_in_an_editor(),
                 ignore_file: None,
             });

@@ -4,12 +4,12 @@ use std::collections::HashMap;
 use std::path::Path;
 
 use anyhow::Result;
-use bstr::BString;
 
 use super::manifest::{Manifest, ManifestLine};
 use super::{Contents, Holder, Output, Snapshot, write_lists};
 use crate::git::Oid;
 use crate::git::objects::pack::Writes;
+use crate::name::RepoPath;
 use crate::os::files::Stat;
 use crate::os::path;
 use crate::state::{Project, TreeId};
@@ -44,7 +44,7 @@ impl<'p> Amendment<'p> {
         &mut self,
         piece: &Output,
         top: &Path,
-        files: &[(BString, Stat)],
+        files: &[(RepoPath, Stat)],
     ) -> Result<Option<Output>> {
         let mut lines = Manifest::default();
         for (file, stat) in files {

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 use std::time::Duration;
 
 use anyhow::Result;
-use bstr::{BStr, BString, ByteSlice};
+use bstr::{BStr, ByteSlice};
 
 use super::fingerprints::{Fingerprint, Fingerprints};
 use super::large::Unread;
@@ -20,6 +20,7 @@ use crate::git::objects::trees::{self, Edits, Lookup, TreeEntry};
 use crate::git::{Checkout, Head, Oid};
 use crate::inspect::database::{self, Moment};
 use crate::inspect::{Class, Inspection, Item, WorkKind};
+use crate::name::RepoPath;
 use crate::os::files::{self, Stat};
 use crate::os::path;
 use crate::state::{FileKind, Project};
@@ -143,7 +144,7 @@ impl<'a> Capture<'a> {
         }
         // These equal their entry, as far as git can tell, but the entry may not be their bytes.
         let inspection = self.inspection;
-        let is_item = |path: &BString| databases.contains(path) || inspection.item(path).is_some();
+        let is_item = |path: &RepoPath| databases.contains(path) || inspection.item(path).is_some();
         let settled: Vec<_> = in_index
             .iter()
             .filter_map(|(path, entry)| {
@@ -233,7 +234,7 @@ impl<'a> Capture<'a> {
         &mut self,
         for_git: &mut Vec<Wanted>,
         for_store: &mut Vec<Wanted>,
-    ) -> HashSet<BString> {
+    ) -> HashSet<RepoPath> {
         let sides = for_git
             .iter()
             .chain(&*for_store)
@@ -246,7 +247,7 @@ impl<'a> Capture<'a> {
             database::is_named_like_one(&file.path)
                 || database::has_the_size_of_one(&file.stat) && !is_as_last_read(file)
         });
-        let mut mains: HashSet<BString> = sides
+        let mut mains: HashSet<RepoPath> = sides
             .chain(alone)
             .map(|file| database::main_of(&file.path).into())
             .collect();
@@ -254,7 +255,7 @@ impl<'a> Capture<'a> {
         let is_member = |file: &mut Wanted| {
             file.stat.has_content() && mains.contains(database::main_of(&file.path).as_bstr())
         };
-        let mut databases: BTreeMap<BString, Vec<Wanted>> = BTreeMap::new();
+        let mut databases: BTreeMap<RepoPath, Vec<Wanted>> = BTreeMap::new();
         for file in for_git
             .extract_if(.., is_member)
             .chain(for_store.extract_if(.., is_member))
@@ -392,7 +393,7 @@ impl<'a> Capture<'a> {
         }
     }
 
-    fn keep_exact(&mut self, path: &BString, entry: TreeEntry, rule: &Rule) -> Result<()> {
+    fn keep_exact(&mut self, path: &RepoPath, entry: TreeEntry, rule: &Rule) -> Result<()> {
         let file = self.checkout.file(path);
         match Stat::of(&file)?.filter(Stat::is_file) {
             Some(stat) if rule.changes(&file)? => self.reader.store(&plain(path, stat)),
@@ -461,7 +462,7 @@ impl<'a> Capture<'a> {
             .chain(self.reader.manifest.stored_files().map(|line| &line.path))
             .chain(output);
         let folders: HashSet<&[u8]> = paths.flat_map(|path| path::folders_above(path)).collect();
-        for folder in folders.into_iter().map(BString::from).collect::<Vec<_>>() {
+        for folder in folders.into_iter().map(RepoPath::from).collect::<Vec<_>>() {
             let stat = Stat::of(&self.checkout.file(&folder)).ok().flatten();
             if let Some(stat) =
                 stat.filter(|stat| stat.is_folder() && !stat.has_usual_permissions())
@@ -517,7 +518,7 @@ impl<'a> Capture<'a> {
     }
 }
 
-fn plain(path: &BString, stat: Stat) -> Wanted {
+fn plain(path: &RepoPath, stat: Stat) -> Wanted {
     Wanted {
         path: path.clone(),
         stat,

@@ -4,13 +4,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
-use bstr::{BStr, BString, ByteSlice};
+use bstr::{BStr, ByteSlice};
 
 use super::manifest::{Held, IN_THE_INDEX, ManifestLine};
 use super::{Contents, Version, View};
 use crate::git::objects::trees::{Edits, SUBMODULE};
 use crate::git::{Head, Oid, Repo};
 use crate::inspect::operation;
+use crate::name::RepoPath;
 use crate::os::files::{Stat, are_usual_permissions};
 use crate::os::path;
 use crate::state::Project;
@@ -18,7 +19,7 @@ use crate::vault::StoreKey;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Changed {
-    pub path: BString,
+    pub path: RepoPath,
     pub before: Option<Version>,
     pub after: Option<Version>,
     pub place: ChangeSite,
@@ -27,7 +28,7 @@ pub struct Changed {
 }
 
 impl Changed {
-    pub fn new(path: BString, before: Option<Version>, after: Option<Version>) -> Self {
+    pub fn new(path: RepoPath, before: Option<Version>, after: Option<Version>) -> Self {
         Self {
             path,
             before,
@@ -37,7 +38,7 @@ impl Changed {
         }
     }
 
-    pub fn of_submodule(path: BString) -> Self {
+    pub fn of_submodule(path: RepoPath) -> Self {
         Self {
             place: ChangeSite::Submodule,
             ..Self::new(path, None, None)
@@ -93,7 +94,7 @@ pub fn files(project: &Project, before: &Contents, after: &Contents) -> Result<V
     let mut new = after.view(repo)?;
     let old_modes = unusual_permissions(before);
     let new_modes = unusual_permissions(after);
-    let mut paths: BTreeSet<BString> = commits(repo, &before.head, &after.head)?
+    let mut paths: BTreeSet<RepoPath> = commits(repo, &before.head, &after.head)?
         .into_keys()
         .collect();
     let has_the_same_rest =
@@ -107,12 +108,12 @@ pub fn files(project: &Project, before: &Contents, after: &Contents) -> Result<V
         let is_unknown = !old.has_seen(file)? && new.in_index(file)?.is_none()
             || !new.has_seen(file)? && old.in_index(file)?.is_none();
         if !is_unknown {
-            paths.insert(file.to_owned());
+            paths.insert(file.into());
         }
     }
 
-    let mut changed: BTreeMap<BString, Changed> = BTreeMap::new();
-    let (in_output, paths): (Vec<BString>, Vec<BString>) = paths
+    let mut changed: BTreeMap<RepoPath, Changed> = BTreeMap::new();
+    let (in_output, paths): (Vec<RepoPath>, Vec<RepoPath>) = paths
         .into_iter()
         .partition(|file| before.has_output_at(file) || after.has_output_at(file));
     for (file, plain, output) in across_output(project, before, after, &in_output)? {
@@ -186,9 +187,9 @@ fn across_output(
     project: &Project,
     plain: &Contents,
     other: &Contents,
-    paths: &[BString],
-) -> Result<Vec<(BString, Version, Option<Version>)>> {
-    let paths: Vec<&BString> = paths
+    paths: &[RepoPath],
+) -> Result<Vec<(RepoPath, Version, Option<Version>)>> {
+    let paths: Vec<&RepoPath> = paths
         .iter()
         .filter(|file| !plain.has_output_at(file))
         .collect();
@@ -253,7 +254,7 @@ pub fn is_the_same(
     project: &Project,
     old: &mut View,
     new: &mut View,
-    file: &BString,
+    file: &RepoPath,
 ) -> Result<bool> {
     let was = old.version(file)?;
     let is = new.version(file)?;
@@ -276,7 +277,7 @@ pub fn unusual_permissions(contents: &Contents) -> BTreeMap<&BStr, u32> {
 fn is_twin(
     project: &Project,
     view: &mut View,
-    file: &BString,
+    file: &RepoPath,
     other: Option<Version>,
 ) -> Result<bool> {
     let (Some(own @ Version::Stored { key, .. }), Some(Version::Git(entry))) =
@@ -296,7 +297,7 @@ fn is_twin(
     }
 }
 
-fn submodule_around(view: &mut View, file: &[u8]) -> Result<Option<BString>> {
+fn submodule_around(view: &mut View, file: &[u8]) -> Result<Option<RepoPath>> {
     for place in std::iter::once(file).chain(path::folders_above(file)) {
         if view
             .in_index(place)?

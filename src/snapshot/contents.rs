@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::io::Write;
 
 use anyhow::{Result, ensure};
-use bstr::{BStr, BString, ByteSlice};
+use bstr::{BStr, ByteSlice};
 use serde::{Deserialize, Serialize};
 
 use super::error::SnapshotError;
@@ -17,6 +17,7 @@ use crate::git::objects::pack::Pack;
 use crate::git::objects::trees::{self, Edits, Lookup, SUBMODULE, TreeEntry};
 use crate::git::{Head, Oid, Repo};
 use crate::inspect::{EVERYWHERE, LARGE, database, kind};
+use crate::name::RepoPath;
 use crate::os::files::{self, Stat};
 use crate::os::path;
 use crate::state::{FileKind, Project, Stamp};
@@ -234,7 +235,7 @@ impl Contents {
             }
         } else if later.has_caught_up_with(piece) {
             // A large file in a folder is no part of that folder's piece.
-            let is_its = |file: &BString, key: Option<StoreKey>| {
+            let is_its = |file: &RepoPath, key: Option<StoreKey>| {
                 let is_small = key
                     .and_then(|key| store.size_of(key))
                     .is_none_or(|size| size <= LARGE);
@@ -303,14 +304,14 @@ impl Contents {
     }
 
     /// The paths that git shows as changed.
-    pub fn changed_paths(&self) -> BTreeSet<&BString> {
+    pub fn changed_paths(&self) -> BTreeSet<&RepoPath> {
         self.files.keys().chain(self.staged.keys()).collect()
     }
 
     /// The path of every file, link and submodule, changed or not.
-    pub fn all_paths(&self, repo: &Repo) -> Result<BTreeSet<BString>> {
+    pub fn all_paths(&self, repo: &Repo) -> Result<BTreeSet<RepoPath>> {
         let committed = repo.all_entries(repo.tree_of(self.head.commit)?)?;
-        let mut paths: BTreeSet<BString> = committed.into_iter().map(|(path, _)| path).collect();
+        let mut paths: BTreeSet<RepoPath> = committed.into_iter().map(|(path, _)| path).collect();
         let mut view = self.view(repo)?;
         for path in view.paths() {
             match view.version(path)? {
@@ -388,14 +389,14 @@ impl<'a> View<'a> {
     }
 
     /// The file at a path, or all files below it. The empty path is the top folder.
-    pub fn files_at(&mut self, place: &[u8]) -> Result<BTreeMap<BString, Version>> {
+    pub fn files_at(&mut self, place: &[u8]) -> Result<BTreeMap<RepoPath, Version>> {
         let mut candidates = self.committed.paths_below(place)?;
         candidates.push(place.into());
         candidates.extend(
             self.paths()
                 .into_iter()
                 .filter(|file| path::is_within(place, file))
-                .map(BStr::to_owned),
+                .map(RepoPath::from),
         );
         let mut found = BTreeMap::new();
         for file in candidates.into_iter().filter(|file| !file.is_empty()) {

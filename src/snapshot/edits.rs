@@ -4,12 +4,13 @@
 use std::collections::BTreeMap;
 
 use anyhow::Result;
-use bstr::{BString, ByteSlice};
+use bstr::ByteSlice;
 
 use super::comparer::Comparer;
 use super::lists::{self, ListRecord};
 use crate::git::Oid;
 use crate::git::objects::trees::{Edits, TreeEntry};
+use crate::name::RepoPath;
 use crate::os::path;
 use crate::vault::StoreKey;
 use crate::vault::store::Store;
@@ -42,13 +43,13 @@ pub(super) fn records(edits: &Edits, others: &[Oid], blobs: &Blobs) -> Vec<Vec<u
 }
 
 struct Line {
-    path: Option<BString>,
+    path: Option<RepoPath>,
     entry: Option<TreeEntry>,
     key: Option<StoreKey>,
 }
 
 fn decode(record: ListRecord) -> Option<Line> {
-    let path = path::is_confined(record.path).then(|| BString::from(record.path))?;
+    let path = path::is_confined(record.path).then(|| RepoPath::from(record.path))?;
     if record.kind == b"deleted" {
         return Some(Line {
             path: Some(path),
@@ -82,19 +83,19 @@ pub(super) fn read(store: &Store, list: Option<StoreKey>, blobs: &mut Blobs) -> 
 }
 
 /// Paths at which two lists may differ, each with its stored bytes in both, where a list has any.
-pub type Differences = BTreeMap<BString, [Option<StoreKey>; 2]>;
+pub type Differences = BTreeMap<RepoPath, [Option<StoreKey>; 2]>;
 
 /// Finds them at some places, or with none anywhere. As with a [`Comparer`], that is only for listings.
 pub struct Differ<'a> {
     comparer: Comparer<'a>,
-    places: &'a [BString],
+    places: &'a [RepoPath],
     /// A part that begins before the places and ends after them. The paths of a list are in order, so two lists
     /// that have it do not differ there.
     around: Option<StoreKey>,
 }
 
 impl<'a> Differ<'a> {
-    pub fn new(store: &'a Store, places: &'a [BString]) -> Self {
+    pub fn new(store: &'a Store, places: &'a [RepoPath]) -> Self {
         Self {
             comparer: Comparer::new(store),
             places,
@@ -112,7 +113,7 @@ impl<'a> Differ<'a> {
         }
         let places = self.places;
         let note = |part, [first, last]: [ListRecord; 2]| {
-            let is_inside = |place: &BString| {
+            let is_inside = |place: &RepoPath| {
                 first.path < &place[..] && &place[..] < last.path && !last.path.starts_with(place)
             };
             let have_paths = [&first, &last].map(|it| matches!(it.kind, b"changed" | b"deleted"));
@@ -120,7 +121,7 @@ impl<'a> Differ<'a> {
                 self.around = Some(part);
             }
         };
-        let is_wanted = |file: &BString| {
+        let is_wanted = |file: &RepoPath| {
             places.is_empty() || places.iter().any(|place| path::is_within(place, file))
         };
         let sides = self.comparer.unshared(lists, decode, note)?;
@@ -149,7 +150,7 @@ mod tests {
         std::fs::create_dir(vault.path().join("store")).unwrap();
         let mut writer = StoreWriter::new(vault.path().join("store"), Writes::ToDisk);
         let mut random = fastrand::Rng::with_seed(1);
-        let name = |number: usize| BString::from(format!("{}/{}", number / 10, number % 10));
+        let name = |number: usize| RepoPath::from(format!("{}/{}", number / 10, number % 10));
         let mut edits = Edits::new();
         let mut written = Vec::new();
         let mut history = Vec::new();
@@ -167,11 +168,12 @@ mod tests {
         writer.finish(&written.into_iter().collect()).unwrap();
 
         for place in (0..80).step_by(3) {
-            let places = [BString::from(place.to_string())];
+            let places = [RepoPath::from(place.to_string())];
             let mut differ = Differ::new(&store, &places);
             for pair in history.windows(2).rev() {
                 let [(older, before), (newer, after)] = [&pair[0], &pair[1]];
-                let mut differing: Vec<BString> = (place * 10..place * 10 + 10).map(name).collect();
+                let mut differing: Vec<RepoPath> =
+                    (place * 10..place * 10 + 10).map(name).collect();
                 differing.retain(|file| before.get(file) != after.get(file));
                 let found = differ.between([*older, *newer]).unwrap();
                 // Between a whole list and one in parts, it finds more.

@@ -3,9 +3,8 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-use bstr::BString;
-
 use crate::git::Oid;
+use crate::name::RepoPath;
 use crate::text::{show, some_of};
 
 #[derive(Debug, thiserror::Error)]
@@ -30,7 +29,7 @@ pub enum SnapshotError {
         free_folder: PathBuf,
     },
     #[error("the disk has no room for a copy of {}", some_of(.0.iter().map(show)))]
-    NoRoom(BTreeSet<BString>),
+    NoRoom(BTreeSet<RepoPath>),
     #[error("{} keeps changing, so no sound copy can be made", some_of(.0.iter().map(show)))]
-    KeepsChanging(Vec<BString>),
+    KeepsChanging(Vec<RepoPath>),
 }

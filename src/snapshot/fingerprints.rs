@@ -6,16 +6,18 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use bstr::{BString, ByteSlice};
+use bstr::ByteSlice;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::{Blobs, Output};
 use crate::git::Oid;
 use crate::inspect::{Inspection, Item};
+use crate::name::RepoPath;
 use crate::os::durable;
 use crate::os::files::{self, Stat};
-use crate::state::{Project, Raw, TreeId};
+use crate::os::time::Time;
+use crate::state::{Project, TreeId};
 use crate::vault::StoreKey;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -29,7 +31,7 @@ pub struct Fingerprint {
     pub key: Option<StoreKey>,
     /// Whether git would make a blob of other bytes.
     pub is_converted: bool,
-    pub saved_at: u64,
+    pub saved_at: Time,
     /// How many saves in a row found it changed.
     pub churn: u32,
 }
@@ -47,18 +49,18 @@ const FOLDERS_ENDING: &str = ".read-output";
 
 const MANY_FILES: usize = 100;
 
-pub type Fingerprints = HashMap<BString, Fingerprint>;
+pub type Fingerprints = HashMap<RepoPath, Fingerprint>;
 
 #[derive(Serialize, Deserialize)]
 struct StoredMemory {
     /// Only this snapshot's files are sure to exist.
     snapshot: Oid,
-    files: Vec<(Raw, Fingerprint)>,
+    files: Vec<(RepoPath, Fingerprint)>,
     /// Each output of many files, with a hash of their names and times if all were settled.
     #[serde(default)]
-    folders: Vec<(Raw, Option<u64>)>,
+    folders: Vec<(RepoPath, Option<u64>)>,
     #[serde(default)]
-    copied_in_turn: Vec<Raw>,
+    copied_in_turn: Vec<RepoPath>,
 }
 
 /// An output of many files that is as it was costs one hash: its fingerprints are neither read nor written.
@@ -68,10 +70,10 @@ pub struct Memory {
     /// Those of the newest snapshot.
     pub blobs: Blobs,
     /// The large things that an agent's hooks have copied since a turn began.
-    pub copied_in_turn: BTreeSet<BString>,
-    folders: Vec<(Raw, Option<u64>)>,
+    pub copied_in_turn: BTreeSet<RepoPath>,
+    folders: Vec<(RepoPath, Option<u64>)>,
     /// Those that [`Self::recall_output`] found unchanged.
-    unchanged: Vec<(Raw, Option<u64>)>,
+    unchanged: Vec<(RepoPath, Option<u64>)>,
 }
 
 fn hash_of(items: &[&Item]) -> u64 {
@@ -107,12 +109,12 @@ impl Memory {
         };
         let files = files
             .into_iter()
-            .map(|(path, fingerprint)| (path.0, fingerprint))
+            .map(|(path, fingerprint)| (path, fingerprint))
             .collect();
         Self {
             files,
             folders,
-            copied_in_turn: copied_in_turn.into_iter().map(|name| name.0).collect(),
+            copied_in_turn: copied_in_turn.into_iter().collect(),
             ..Self::default()
         }
     }
@@ -137,12 +139,12 @@ impl Memory {
                 unchanged.push(output.clone());
                 self.unchanged.push((root.clone(), *hash));
             } else {
-                let files: Vec<(Raw, Fingerprint)> =
+                let files: Vec<(RepoPath, Fingerprint)> =
                     read(&folder_file(project, id, root)).unwrap_or_default();
                 self.files.extend(
                     files
                         .into_iter()
-                        .map(|(path, fingerprint)| (path.0, fingerprint)),
+                        .map(|(path, fingerprint)| (path, fingerprint)),
                 );
             }
         }
@@ -151,7 +153,7 @@ impl Memory {
 
     /// The room of the versions that `seen` no longer has.
     pub fn replaced_by(&self, seen: &Fingerprints) -> u64 {
-        let is_replaced = |(path, old): &(&BString, &Fingerprint)| {
+        let is_replaced = |(path, old): &(&RepoPath, &Fingerprint)| {
             seen.get(*path).is_none_or(|new| new.key != old.key)
         };
         self.files
@@ -183,7 +185,7 @@ impl Memory {
             let hash = items.iter().all(holds).then(|| hash_of(&items));
             let files = items
                 .iter()
-                .filter_map(|item| Some((Raw::of(&item.path), seen.remove(&item.path)?)));
+                .filter_map(|item| Some((RepoPath::of(&item.path), seen.remove(&item.path)?)));
             let files: Vec<_> = files.collect();
             if !files.is_empty() {
                 durable::private_folder(&project.file_of(id, FOLDERS_ENDING))?;
@@ -191,7 +193,7 @@ impl Memory {
                     &folder_file(project, id, root),
                     &serde_json::to_vec(&files)?,
                 )?;
-                folders.push((Raw::of(root), hash));
+                folders.push((RepoPath::of(root), hash));
             }
         }
         for (gone, _) in self
@@ -203,7 +205,7 @@ impl Memory {
         }
         let files = seen
             .into_iter()
-            .map(|(path, fingerprint)| (Raw(path), fingerprint))
+            .map(|(path, fingerprint)| (path, fingerprint))
             .collect();
         durable::write_unsynced(
             &project.file_of(id, ENDING),
@@ -211,7 +213,7 @@ impl Memory {
                 snapshot,
                 files,
                 folders,
-                copied_in_turn: self.copied_in_turn.into_iter().map(Raw).collect(),
+                copied_in_turn: self.copied_in_turn.into_iter().collect(),
             })?,
         )
     }

@@ -3,7 +3,6 @@
 use std::collections::HashMap;
 
 use anyhow::Result;
-use bstr::BString;
 
 use super::capture::Capture;
 use super::fingerprints::Memory;
@@ -15,6 +14,7 @@ use super::{Contents, Output, Reason, Snapshot, latest};
 use crate::git::Checkout;
 use crate::git::objects::pack::Writes;
 use crate::inspect::{self, Class, Inspection, Item, Options};
+use crate::name::RepoPath;
 use crate::state::{FileKind, LockedTree, Occasion, Project, Record};
 
 /// A larger file is not read just to tell whether it is saved.
@@ -173,7 +173,7 @@ pub fn ignored_since(
     project: &Project,
     newest: Option<&Snapshot>,
     now: &Inspection,
-) -> Vec<BString> {
+) -> Vec<RepoPath> {
     // What a damaged list names is not saved.
     let pieces = newest
         .and_then(|it| it.outputs(project).ok())
@@ -181,7 +181,7 @@ pub fn ignored_since(
     let manifest = newest
         .and_then(|it| it.manifest(project).ok())
         .unwrap_or_default();
-    let times: HashMap<&BString, _> = manifest
+    let times: HashMap<&RepoPath, _> = manifest
         .0
         .iter()
         .filter(|line| line.held != Held::CaughtUp)

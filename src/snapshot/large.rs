@@ -3,14 +3,13 @@
 use std::collections::{BTreeSet, HashSet};
 use std::time::Duration;
 
-use bstr::BString;
-
 use super::fingerprints::{Fingerprints, Memory};
 use super::manifest::{Held, ManifestLine};
 use super::things::{self, LargePart, LargeThing};
 use super::{Output, Snapshot};
 use crate::git::Checkout;
 use crate::inspect::{Class, Inspection, Item, LARGE, Options, WorkKind, database};
+use crate::name::RepoPath;
 use crate::os::files::{self, Stat};
 use crate::os::{self, path};
 use crate::state::{Copying, Occasion, Policy, Project, Stamp};
@@ -22,11 +21,11 @@ pub struct Unread {
     /// As the snapshot is to name them, in the order of their roots.
     pub pieces: Vec<Output>,
     /// The roots of the source and the repositories among those.
-    pub others: HashSet<BString>,
+    pub others: HashSet<RepoPath>,
     /// Of these, only the changed files are read.
-    pub submodules: HashSet<BString>,
+    pub submodules: HashSet<RepoPath>,
     /// For each piece that the snapshot before did not have as a piece: its files as they were last copied.
-    pub last_copies: Vec<(BString, Fingerprints)>,
+    pub last_copies: Vec<(RepoPath, Fingerprints)>,
     /// What is known of the files that are left out, so that their next copy reads only what has changed.
     pub fingerprints: Fingerprints,
     /// The marks for source that is copied just as it was left out.
@@ -58,7 +57,7 @@ pub struct Chooser<'a> {
 
 impl Chooser<'_> {
     /// Also returns the names of the things of which much is to be copied.
-    pub fn choose(self) -> (Unread, BTreeSet<BString>) {
+    pub fn choose(self) -> (Unread, BTreeSet<RepoPath>) {
         let policy = self.project.policy(&self.checkout.worktree);
         let store = self.project.store();
         let mut room = self.project.settings.autosave_budget / 2;
@@ -174,7 +173,7 @@ impl Chooser<'_> {
         if before.is_some_and(|before| before.is_as(&now) && before.older_copy.is_none()) {
             return false;
         }
-        let was_copied = |(file, stat): (&BString, Stat)| {
+        let was_copied = |(file, stat): (&RepoPath, Stat)| {
             self.memory
                 .files
                 .get(file)
@@ -195,7 +194,7 @@ impl Chooser<'_> {
             return !before.is_as(&now);
         }
         let is_untouched =
-            |(_, stat): &(&BString, Stat)| Stamp::of_file(stat.changed) <= previous.taken_at;
+            |(_, stat): &(&RepoPath, Stat)| Stamp::of_file(stat.changed) <= previous.taken_at;
         (part.files().filter(is_untouched).count() as u64) < before.files
     }
 
@@ -263,7 +262,7 @@ impl Chooser<'_> {
                 .filter_map(|file| Some((file.clone(), self.memory.files.get(&file)?.clone())))
                 .collect()
         } else {
-            let is_its_own = |file: &BString| {
+            let is_its_own = |file: &RepoPath| {
                 path::is_within(part.root, file)
                     && self
                         .inspection

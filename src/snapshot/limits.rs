@@ -1,10 +1,10 @@
 //! What an autosave leaves for later.
 
-use bstr::BString;
-
 use super::fingerprints::Fingerprint;
+use crate::name::RepoPath;
 use crate::os;
 use crate::os::files::Stat;
+use crate::os::time::Time;
 
 const LONGEST_BACK_OFF: u64 = 270;
 /// A smaller file is copied whenever it changes, and however full the disk is.
@@ -13,20 +13,20 @@ pub(super) const TRIFLE: u64 = 1 << 20;
 #[derive(Clone, Default)]
 pub struct Limits {
     /// When a file that was held back is due.
-    pub retry_at: Option<u64>,
+    pub retry_at: Option<Time>,
 }
 
 /// A file that a snapshot is to hold.
 #[derive(Clone)]
 pub(super) struct Wanted {
-    pub path: BString,
+    pub path: RepoPath,
     pub stat: Stat,
     /// Whether it is left out if the disk is short of room.
     pub gives_way: bool,
 }
 
 impl Limits {
-    pub(super) fn retry_by(&mut self, due: u64) {
+    pub(super) fn retry_by(&mut self, due: Time) {
         self.retry_at = Some(self.retry_at.map_or(due, |other| other.min(due)));
     }
 
@@ -37,7 +37,7 @@ impl Limits {
             return false;
         };
         let due = earlier.saved_at + LONGEST_BACK_OFF.min(10 << earlier.churn.min(8));
-        let must_wait = (earlier.saved_at..due).contains(&os::now());
+        let must_wait = (earlier.saved_at..due).contains(&Time::now());
         if must_wait {
             self.retry_by(due);
         }

@@ -5,9 +5,11 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::Reason;
+use crate::name::Raw;
 use crate::os::lock::Lock;
+use crate::os::time::Time;
 use crate::os::{self, files, path};
-use crate::state::{DeletedBranch, Project, Raw, Record, TreeId};
+use crate::state::{DeletedBranch, Project, Record, TreeId};
 use crate::vault::log;
 
 fn is_lost(project: &Project, id: TreeId) -> bool {
@@ -43,12 +45,12 @@ pub fn rebuild_record(project: &Project, id: TreeId, _owners_lock: &Lock) -> Res
             id,
             name: last.name.clone(),
             tip,
-            time: os::now(),
+            time: Time::now(),
             stash_of: (last.reason == Reason::StashDrop.name()).then_some(TreeId::Main),
         });
     }
     let mut record = Record::new(id);
-    record.created = first.time.0 / 1000;
+    record.created = first.time.time();
     record.name = last.name.clone();
     record.path = last.path.clone();
     record.git_name = Raw::of(path::last_part(&last.path));

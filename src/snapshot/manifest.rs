@@ -1,7 +1,7 @@
 //! What a snapshot holds beyond the changes that git would show.
 
 use anyhow::Result;
-use bstr::{BString, ByteSlice};
+use bstr::ByteSlice;
 use serde::{Deserialize, Serialize};
 
 use super::lists::{self, ListRecord};
@@ -9,9 +9,10 @@ use crate::git::Oid;
 use crate::git::index::edit::IndexEdit;
 use crate::git::objects::trees::TreeEntry;
 use crate::inspect::EVERYWHERE;
+use crate::name::RepoPath;
 use crate::os::files::Stat;
 use crate::os::path;
-use crate::state::raw;
+use crate::os::time::Time;
 use crate::vault::StoreKey;
 use crate::vault::store::Store;
 
@@ -92,8 +93,7 @@ pub(super) const STAGES: [Held; 3] = [Held::Base, Held::Ours, Held::Theirs];
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct ManifestLine {
     pub held: Held,
-    #[serde(with = "raw")]
-    pub path: BString,
+    pub path: RepoPath,
     pub mode: u32,
     /// Of a file or link.
     pub key: Option<StoreKey>,
@@ -236,14 +236,14 @@ impl Manifest {
     }
 
     /// `saved_at` is in seconds.
-    pub(super) fn add_outdated(&mut self, path: &[u8], saved_at: Option<u64>) {
+    pub(super) fn add_outdated(&mut self, path: &[u8], saved_at: Option<Time>) {
         self.0.push(ManifestLine {
             held: Held::Outdated,
             path: path.into(),
             mode: 0,
             key: None,
             id: None,
-            modified: saved_at.map(|seconds| (seconds as i64, 0)),
+            modified: saved_at.map(|time| (time.0 as i64, 0)),
         });
     }
 

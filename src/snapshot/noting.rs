@@ -6,15 +6,17 @@ use std::collections::HashSet;
 use std::path::Path;
 
 use anyhow::{Result, ensure};
-use bstr::{BStr, BString, ByteSlice};
+use bstr::{BStr, ByteSlice};
 
 use super::{latest, pins, wip};
 use crate::error::OrLog;
 use crate::git::locate::is_git_dir;
 use crate::git::refs::stash;
 use crate::git::{Algorithm, Head, Oid, Repo};
+use crate::name::{BranchName, Raw};
+use crate::os::time::Time;
 use crate::os::{self, files};
-use crate::state::{Life, Owner, Project, Purpose, Raw, Record, Stamp, TreeId};
+use crate::state::{Life, Owner, Project, Purpose, Record, Stamp, TreeId};
 use crate::text::without_passwords;
 use crate::vault::notes::{Deleted, NotedBranch, Notes, StashEntry};
 use crate::vault::{commits, place};
@@ -35,7 +37,7 @@ pub fn note_repository(project: &Project, checkout: TreeId, limit: u64) -> Resul
     let _lock = project.lock("notes")?;
     let own = noted().unwrap_or_default();
     let mut now = look(project, &own)?;
-    now.time = os::now();
+    now.time = Time::now();
     for before in last_notes(project, &vault) {
         keep_gone_branches(project, &before, &now)?;
         keep_gone_entries(project, checkout, &before, &now)?;
@@ -50,13 +52,14 @@ pub fn note_repository(project: &Project, checkout: TreeId, limit: u64) -> Resul
 pub fn notice_losses(project: &Project) -> Result<()> {
     let repo = &project.repo;
     let vault = place::outer(repo).unwrap_or_else(|| place::inner(&repo.common));
-    let branches: HashSet<BString> = repo.branches()?.into_iter().map(|(name, _)| name).collect();
+    let branches: HashSet<BranchName> =
+        repo.branches()?.into_iter().map(|(name, _)| name).collect();
     let stash = stash::entries(repo)?;
     let has_a_loss = |before: &Notes| {
         before
             .branches
             .iter()
-            .any(|it| !branches.contains(&it.name.0))
+            .any(|it| !branches.contains(&it.name))
             || before.users_stash().iter().any(|it| !stash.contains(it))
     };
     if last_notes(project, &vault).iter().any(has_a_loss) {
@@ -84,8 +87,8 @@ fn look(project: &Project, before: &Notes) -> Result<Notes> {
         time: before.time,
         uses_sha256: repo.algorithm == Algorithm::Sha256,
         settings: settings(repo),
-        default_branch: repo.default_branch().name.as_ref().map(Raw::of),
-        current_branch: repo.branch_of(&repo.common)?.map(Raw),
+        default_branch: repo.default_branch().name.clone(),
+        current_branch: repo.branch_of(&repo.common)?,
         exclude: exclude.map_or_else(|| before.exclude.clone(), Raw::of),
         branches: branches(repo, before)?,
         stash: stash(project, before)?,
@@ -143,7 +146,7 @@ fn branches(repo: &Repo, before: &Notes) -> Result<Vec<NotedBranch>> {
             continue;
         };
         branches.push(NotedBranch {
-            name: Raw(name),
+            name,
             commit,
             wip: (commit != tip).then_some(tip),
         });
@@ -218,10 +221,10 @@ fn keep_gone_branches(project: &Project, before: &Notes, now: &Notes) -> Result<
 }
 
 /// Whether the guard, a removal or an undo has kept the branch. It was there at the time `noted`.
-fn saw_it_go(owner: &Owner, branch: &NotedBranch, noted: u64) -> bool {
+fn saw_it_go(owner: &Owner, branch: &NotedBranch, noted: Time) -> bool {
     match owner {
         Owner::Branch(kept) => {
-            kept.name == branch.name && (kept.tip == branch.commit || kept.time > noted)
+            kept.name.0 == branch.name.0 && (kept.tip == branch.commit || kept.time > noted)
         }
         Owner::Tree(record) => match record.life() {
             // The copy from its first deletion may have expired.
@@ -231,7 +234,7 @@ fn saw_it_go(owner: &Owner, branch: &NotedBranch, noted: u64) -> bool {
     }
 }
 
-fn has_taken_away(record: &Record, branch: &NotedBranch, noted: u64) -> bool {
+fn has_taken_away(record: &Record, branch: &NotedBranch, noted: Time) -> bool {
     if let Life::Writing(Purpose::Undo(undo)) = record.life() {
         return undo.moves.iter().any(|moved| moved.branch == branch.name);
     }

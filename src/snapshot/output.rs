@@ -3,13 +3,14 @@
 //! A piece is a topmost ignored file or folder. A large file or a database in a folder is a piece by itself.
 
 use anyhow::Result;
-use bstr::{BStr, BString, ByteSlice};
+use bstr::{BStr, ByteSlice};
 
 use super::keys::CopyKey;
 use super::lists::{self, ListRecord};
 use super::manifest::{self, Held, Manifest, ManifestLine};
 use crate::git::{Algorithm, Hasher};
 use crate::inspect::{LARGE, database, kind};
+use crate::name::RepoPath;
 use crate::os::files::Stat;
 use crate::os::path;
 use crate::state::{FileKind, Stamp};
@@ -19,7 +20,7 @@ use crate::vault::store::{Store, StoreWriter};
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Output {
     /// A folder, a file or a database.
-    pub root: BString,
+    pub root: RepoPath,
     /// Source is a piece only where the snapshot has no copy of it as it was.
     pub kind: FileKind,
     /// How much of the root is the topmost ignored file or folder.
@@ -89,7 +90,7 @@ impl Output {
     pub(super) fn describe<'f>(
         root: &[u8],
         kind: FileKind,
-        files: impl Iterator<Item = (&'f BString, Stat)>,
+        files: impl Iterator<Item = (&'f RepoPath, Stat)>,
     ) -> Self {
         let mut piece = Self::empty(root, kind);
         let mut hasher = Hasher::new(Algorithm::Sha256);
@@ -216,7 +217,7 @@ impl Output {
     }
 
     /// The root, and the side files that it has if it is a database.
-    pub fn paths(&self) -> [BString; 5] {
+    pub fn paths(&self) -> [RepoPath; 5] {
         database::family(&self.root)
     }
 

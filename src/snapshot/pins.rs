@@ -12,8 +12,10 @@ use crate::git::objects::trees::{Lookup, SUBMODULE, TreeEntry};
 use crate::git::refs::{branch_ref, is_branch_name};
 use crate::git::{Checkout, Head, Oid, Repo};
 use crate::inspect::Inspection;
+use crate::name::Raw;
 use crate::os;
-use crate::state::{DeletedBranch, LockedTree, Owner, Project, Raw, TreeId};
+use crate::os::time::Time;
+use crate::state::{DeletedBranch, LockedTree, Owner, Project, TreeId};
 use crate::text::show;
 use crate::vault::labels;
 use crate::vault::{About, Label, commits, lfs, log, pins};
@@ -128,7 +130,7 @@ pub fn pin_branch(project: &Project, name: &[u8], tip: Oid) -> Result<Option<Oid
     let keeps_it = |owner: &Owner| match owner {
         Owner::Branch(branch) => branch.tip == tip && *branch.name == *name,
         Owner::Tree(record) => record.removal().is_some_and(|removal| {
-            removal.head == Some(tip) && removal.branch.as_deref() == Some(name)
+            removal.head == Some(tip) && removal.branch.as_ref().is_some_and(|it| it == name)
         }),
     };
     if project.owners()?.iter().any(keeps_it) {
@@ -138,7 +140,7 @@ pub fn pin_branch(project: &Project, name: &[u8], tip: Oid) -> Result<Option<Oid
         id: TreeId::random(),
         name: Raw::of(name),
         tip,
-        time: os::now(),
+        time: Time::now(),
         stash_of: None,
     };
     let contents = Contents::clean(Head {
@@ -186,7 +188,7 @@ pub fn pin_stash(project: &Project, checkout: TreeId, entry: Oid) -> Result<Oid>
         id,
         name: Raw::of("stash"),
         tip: entry,
-        time: os::now(),
+        time: Time::now(),
         stash_of: Some(checkout),
     };
     let snapshot = keep_deleted(project, owner, &contents, Reason::StashDrop)?;

@@ -5,7 +5,7 @@ use std::path::Path;
 use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::Result;
-use bstr::{BString, ByteSlice};
+use bstr::ByteSlice;
 
 use super::fingerprints::{Fingerprint, Fingerprints};
 use super::limits::{Limits, Wanted};
@@ -13,7 +13,9 @@ use super::manifest::{Held, Manifest};
 use crate::git::objects::pack::Writes;
 use crate::inspect::database::{self, Moment};
 use crate::inspect::{LARGE, Problems};
+use crate::name::RepoPath;
 use crate::os::files::{self, Stat};
+use crate::os::time::Time;
 use crate::os::{self, path};
 use crate::vault::store::StoreWriter;
 
@@ -34,13 +36,13 @@ pub struct Reader<'a> {
     pub seen: Fingerprints,
     pub problems: Problems,
     /// Databases that never held still. The snapshot has their earlier version, if there is one.
-    pub busy: Vec<BString>,
+    pub busy: Vec<RepoPath>,
     /// How much more data and output may be copied.
     pub room: u64,
     /// Their files that did not fit. The snapshot has their earlier version too, if there is one.
-    pub no_room: Vec<BString>,
+    pub no_room: Vec<RepoPath>,
     /// The changed files that were not read, for whichever reason.
-    pub passed_over: HashSet<BString>,
+    pub passed_over: HashSet<RepoPath>,
 }
 
 /// Whether a file has to be read.
@@ -55,7 +57,7 @@ impl<'a> Reader<'a> {
         let earlier = self
             .known
             .get(path.as_bstr())
-            .filter(|earlier| os::now() < earlier.saved_at + 600);
+            .filter(|earlier| Time::now() < earlier.saved_at + 600);
         let churn = earlier.map_or(0, |earlier| earlier.churn + u32::from(earlier.stat != stat));
         let is_settled = stat.was_settled_by(self.began);
         Fingerprint {
@@ -65,12 +67,12 @@ impl<'a> Reader<'a> {
             blob: None,
             key: None,
             is_converted: false,
-            saved_at: os::now(),
+            saved_at: Time::now(),
             churn,
         }
     }
 
-    pub fn earlier(&self, path: &BString, rule: &str) -> Option<&'a Fingerprint> {
+    pub fn earlier(&self, path: &RepoPath, rule: &str) -> Option<&'a Fingerprint> {
         let earlier = self
             .known
             .get(path)
@@ -122,7 +124,7 @@ impl<'a> Reader<'a> {
         self.busy.push(database.into());
         self.passed_over.insert(database.into());
         if let Some(limits) = &mut self.limits {
-            limits.retry_by(os::now() + 10);
+            limits.retry_by(Time::now() + 10);
         }
     }
 
@@ -150,7 +152,7 @@ impl<'a> Reader<'a> {
         }
     }
 
-    fn list(&mut self, path: &BString, fingerprint: Fingerprint) {
+    fn list(&mut self, path: &RepoPath, fingerprint: Fingerprint) {
         let held = if fingerprint.stat.is_link() {
             Held::Link
         } else {
@@ -241,7 +243,7 @@ impl<'a> Reader<'a> {
     }
 
     /// None if it was written to meanwhile.
-    fn copy_database(&mut self, main: &[u8]) -> Result<Option<Vec<(BString, Fingerprint)>>> {
+    fn copy_database(&mut self, main: &[u8]) -> Result<Option<Vec<(RepoPath, Fingerprint)>>> {
         let before = Moment::of(self.root, main)?;
         let mut copies = Vec::new();
         for member in database::family(main) {

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use anyhow::Result;
-use bstr::{BStr, BString, ByteSlice};
+use bstr::{BStr, ByteSlice};
 
 use super::capture::Capture;
 use super::fingerprints::{Fingerprint, Fingerprints};
@@ -13,6 +13,7 @@ use super::wip::{OwnWip, own_wip};
 use super::{Contents, Holder, Output, Reason, write_lists};
 use crate::git::Checkout;
 use crate::inspect::{Depth, Inspection, Item, Options, database};
+use crate::name::RepoPath;
 use crate::os::files::Stat;
 use crate::state::{LockedTree, Occasion, Stamp};
 use crate::vault::StoreKey;
@@ -102,7 +103,7 @@ pub fn read(
             continue;
         }
         let files = stored.remove(root).unwrap_or_default();
-        let passed_over: Vec<&BString> = items
+        let passed_over: Vec<&RepoPath> = items
             .iter()
             .map(|item| &item.path)
             .filter(|file| reader.passed_over.contains(*file))
@@ -155,7 +156,7 @@ fn note_times(manifest: &mut Manifest, inspection: &Inspection, seen: &Fingerpri
 }
 
 fn lines_of(known: &Fingerprints) -> Manifest {
-    let line = |(file, it): (&BString, &Fingerprint)| {
+    let line = |(file, it): (&RepoPath, &Fingerprint)| {
         Some(ManifestLine::of_ignored_file(file, &it.stat, it.key?))
     };
     let mut lines: Vec<ManifestLine> = known.iter().filter_map(line).collect();
@@ -164,9 +165,7 @@ fn lines_of(known: &Fingerprints) -> Manifest {
 }
 
 fn last_copied<'f>(files: impl Iterator<Item = &'f Fingerprint>) -> Option<Stamp> {
-    files
-        .map(|it| Stamp(it.saved_at.saturating_mul(1000)))
-        .max()
+    files.map(|it| Stamp::from(it.saved_at)).max()
 }
 
 /// Returns the files of each root.

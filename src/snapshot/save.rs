@@ -5,7 +5,7 @@ use anyhow::Result;
 use super::{ChangeKind, Contents, Output, Snapshot, edits, lists};
 use crate::git::objects::pack::Writes;
 use crate::git::{Head, Oid, Repo};
-use crate::state::{Owner, Project, Raw, Stamp};
+use crate::state::{Owner, Project, Stamp};
 use crate::vault::StoreKey;
 use crate::vault::log::{Lists, LogEntry};
 use crate::vault::store::StoreWriter;
@@ -60,7 +60,7 @@ impl<'a> Draft<'a> {
             reason: self.reason.into(),
             change: self.change,
             commit: head.commit,
-            branch: head.branch.clone().map(Raw),
+            branch: head.branch.clone(),
             lists,
             objects: self.objects,
             has_ignored_files: self.has_ignored_files,

@@ -9,6 +9,7 @@ use super::{Blobs, ChangeKind, Contents, Output, edits};
 use crate::error::{Explained, Hint, OrLog};
 use crate::git::objects::trees::Edits;
 use crate::git::{Head, Oid, Repo};
+use crate::os::time::Time;
 use crate::state::{Project, Record, Rename, Stamp, TreeId};
 use crate::vault::log::{self, Lists, LogEntry};
 use crate::vault::store::Store;
@@ -51,7 +52,7 @@ impl Reason {
 #[derive(Clone, Debug)]
 pub struct Snapshot {
     pub id: Oid,
-    pub time: u64,
+    pub time: Time,
     pub stamp: Stamp,
     /// False where the main checkout's ignored files were not looked at.
     pub has_ignored_files: bool,
@@ -72,7 +73,7 @@ impl Snapshot {
     pub fn of(tree_id: TreeId, entry: LogEntry) -> Self {
         Self {
             id: entry.id,
-            time: entry.time.0 / 1000,
+            time: entry.time.time(),
             stamp: entry.stamp,
             has_ignored_files: entry.has_ignored_files,
             is_amid_git: entry.is_amid_git,
@@ -80,7 +81,7 @@ impl Snapshot {
             tree_id,
             head: Head {
                 commit: entry.commit,
-                branch: entry.branch.map(|branch| branch.0),
+                branch: entry.branch,
             },
             change: entry.change,
             taken_at: entry.time,
@@ -102,8 +103,8 @@ impl Snapshot {
     /// With the name that its branch has now.
     fn after(mut self, renames: &[Rename]) -> Self {
         for rename in renames {
-            if self.stamp <= rename.upto && self.head.branch.as_ref() == Some(&rename.from.0) {
-                self.head.branch = Some(rename.to.0.clone());
+            if self.stamp <= rename.upto && self.head.branch.as_ref() == Some(&rename.from) {
+                self.head.branch = Some(rename.to.clone());
             }
         }
         self

@@ -4,7 +4,6 @@ use std::collections::BTreeSet;
 use std::io;
 
 use anyhow::{Context, Result};
-use bstr::BString;
 
 use super::capture::Capture;
 use super::error::SnapshotError;
@@ -22,11 +21,12 @@ use crate::git::Oid;
 use crate::git::objects::pack::Writes;
 use crate::git::objects::trees::Edits;
 use crate::inspect::{self, Class, Inspection, Options, Scope};
+use crate::name::RepoPath;
 use crate::os::files;
 use crate::state::unsent;
 use crate::state::usage;
 use crate::state::{
-    LockedTree, Noted, Occasion, Owner, Project, Raw, Reach, Stamp, Turn, Urgency, ignored,
+    LockedTree, Noted, Occasion, Owner, Project, Reach, Stamp, Turn, Urgency, ignored,
 };
 use crate::vault::{TurnEnd, commits, log};
 
@@ -41,9 +41,9 @@ pub struct Taken {
     /// From the index to the files that git holds.
     pub unstaged: Edits,
     /// Databases that were being written all the while, and are not in it as they are now.
-    pub busy: Vec<BString>,
+    pub busy: Vec<RepoPath>,
     /// Data and output for which the disk had no room.
-    pub no_room: BTreeSet<BString>,
+    pub no_room: BTreeSet<RepoPath>,
     pub limits: Option<Limits>,
 }
 
@@ -95,7 +95,7 @@ pub fn take_at_hook(
 pub fn take_with_these(
     tree: &mut LockedTree,
     reason: Reason,
-    paths: Vec<BString>,
+    paths: Vec<RepoPath>,
 ) -> Result<Taken> {
     let options = Options {
         paths_at_risk: paths,
@@ -449,7 +449,7 @@ fn needs_no_snapshot(tree: &mut LockedTree, reason: Reason, found: &Inspection) 
             )
         });
     let commit = found.head.commit;
-    let branch = found.head.branch.as_ref().map(Raw::of);
+    let branch = found.head.branch.clone();
     let is_as_noted = tree
         .record
         .noted

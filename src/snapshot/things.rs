@@ -2,12 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use bstr::{BStr, BString, ByteSlice};
+use bstr::{BStr, ByteSlice};
 
 use super::Output;
 use crate::git::Checkout;
 use crate::git::locate::linked_git_dir;
 use crate::inspect::{Class, Inspection, Item, LARGE, Options, WorkKind, crowded_folders};
+use crate::name::RepoPath;
 use crate::os::files::{self, Stat};
 use crate::os::path;
 use crate::state::{FileKind, Policy, Stamp};
@@ -18,13 +19,13 @@ pub struct LargePart<'i> {
     /// The one that stands for it is first.
     pub items: Vec<&'i Item>,
     /// The files of a repository.
-    inside: Vec<(BString, Stat)>,
+    inside: Vec<(RepoPath, Stat)>,
     is_uncounted: bool,
 }
 
 /// One part, or all those of a crowded folder.
 pub struct LargeThing<'i> {
-    pub name: BString,
+    pub name: RepoPath,
     pub kind: FileKind,
     pub parts: Vec<LargePart<'i>>,
     /// What a copy takes on disk.
@@ -56,7 +57,7 @@ impl<'i> LargePart<'i> {
         self.items[0]
     }
 
-    pub fn files(&self) -> impl Iterator<Item = (&BString, Stat)> {
+    pub fn files(&self) -> impl Iterator<Item = (&RepoPath, Stat)> {
         let own = self
             .items
             .iter()
@@ -107,7 +108,7 @@ pub fn large_ones<'i>(
         }
     }
     let crowded = crowded_folders(&inspection.ignored);
-    let mut by_name: BTreeMap<(BString, FileKind), Vec<LargePart>> = BTreeMap::new();
+    let mut by_name: BTreeMap<(RepoPath, FileKind), Vec<LargePart>> = BTreeMap::new();
     for ((root, is_a_piece), items) in by_root {
         let mut part = LargePart::of(root, items);
         let first = part.first();

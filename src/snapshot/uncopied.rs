@@ -3,13 +3,12 @@
 use std::cmp::Reverse;
 use std::collections::HashSet;
 
-use bstr::BString;
-
 use super::limits::TRIFLE;
 use super::things::LargePart;
 use super::{Holder, Output};
 use crate::git::Checkout;
 use crate::inspect::{Class, Inspection, Item, WorkKind};
+use crate::name::RepoPath;
 use crate::os::files;
 
 /// All output and large data, and as much of the largest other work as the disk has no room for.
@@ -26,7 +25,7 @@ pub fn leave_to_the_trash(
         .outputs()
         .into_iter()
         .map(|(root, items)| LargePart::of(root, items).describe());
-    let small_data: HashSet<BString> = pieces
+    let small_data: HashSet<RepoPath> = pieces
         .filter(Output::is_small_data)
         .map(|it| it.root)
         .collect();
@@ -48,7 +47,7 @@ pub fn leave_to_the_trash(
     copied.sort_by_key(|(size, _)| Reverse(*size));
     let room = room.max(TRIFLE);
     let mut needed: u64 = copied.iter().map(|(size, _)| files::in_blocks(*size)).sum();
-    let mut work = HashSet::<BString>::new();
+    let mut work = HashSet::<RepoPath>::new();
     for (size, item) in copied {
         if needed <= room {
             break;

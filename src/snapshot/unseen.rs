@@ -1,10 +1,11 @@
 //! Going back to a snapshot that was taken before wt was told of some file.
 
 use anyhow::Result;
-use bstr::{BStr, BString};
+use bstr::BStr;
 
 use super::manifest::{Held, ManifestLine};
 use super::{Contents, Snapshot, history};
+use crate::name::RepoPath;
 use crate::state::Project;
 
 impl Snapshot {
@@ -53,7 +54,7 @@ impl Contents {
             } else {
                 taken.push(file);
                 if let Some(entry) = later.files.get(file) {
-                    self.files.insert(BString::from(file), *entry);
+                    self.files.insert(RepoPath::from(file), *entry);
                 }
             }
         }

@@ -10,6 +10,7 @@ use crate::git::objects::commit::Commit;
 use crate::git::objects::trees::{Edits, Lookup, TreeEntry};
 use crate::git::refs::branch_ref;
 use crate::git::{Head, Oid, Repo};
+use crate::name::{BranchName, RepoPath};
 use crate::state::Project;
 use crate::text::count;
 use crate::vault::{commits, place};
@@ -109,7 +110,7 @@ pub fn own_wip(repo: &Repo, head: &Head) -> Result<Option<OwnWip>> {
 }
 
 /// The same for any commit of a branch.
-pub fn own_wip_on(repo: &Repo, commit: Oid, branch: Option<&BString>) -> Result<Option<OwnWip>> {
+pub fn own_wip_on(repo: &Repo, commit: Oid, branch: Option<&BranchName>) -> Result<Option<OwnWip>> {
     let Some(wip) = OwnWip::load(repo, commit)? else {
         return Ok(None);
     };
@@ -129,7 +130,7 @@ pub fn users_commit(repo: &Repo, head: &Head) -> Result<Option<Oid>> {
     Ok(own_wip(repo, head)?.map(|wip| wip.parent).or(head.commit))
 }
 
-fn reflog_of(repo: &Repo, branch: Option<&BString>) -> Result<Vec<(Oid, BString)>> {
+fn reflog_of(repo: &Repo, branch: Option<&BranchName>) -> Result<Vec<(Oid, BString)>> {
     match branch {
         Some(branch) if repo.branch_tip(branch)?.is_some() => {
             repo.git.reflog_with_actions(&branch_ref(branch))
@@ -175,7 +176,7 @@ impl OwnWip {
     }
 
     /// The entries of a branch's reflog at this commit or at a copy of it, newest first.
-    fn visits(&self, repo: &Repo, branch: Option<&BString>) -> Result<Vec<(Oid, BString)>> {
+    fn visits(&self, repo: &Repo, branch: Option<&BranchName>) -> Result<Vec<(Oid, BString)>> {
         let mut entries = reflog_of(repo, branch)?;
         entries.retain(|(id, _)| {
             repo.commit(*id)
@@ -184,12 +185,12 @@ impl OwnWip {
         Ok(entries)
     }
 
-    pub fn has_been_on(&self, repo: &Repo, branch: Option<&BString>) -> Result<bool> {
+    pub fn has_been_on(&self, repo: &Repo, branch: Option<&BranchName>) -> Result<bool> {
         Ok(self.snapshot.head.branch.as_ref() == branch || !self.visits(repo, branch)?.is_empty())
     }
 
     /// Whether it is as wt made it, apart from a rebase.
-    fn is_untouched_on(&self, repo: &Repo, branch: Option<&BString>) -> Result<bool> {
+    fn is_untouched_on(&self, repo: &Repo, branch: Option<&BranchName>) -> Result<bool> {
         let visits = self.visits(repo, branch)?;
         if visits
             .iter()
@@ -220,7 +221,7 @@ impl OwnWip {
     }
 
     /// Whether the branch has never had another commit of its own. A merge of it must then be meant for this one.
-    pub fn is_all_of(&self, repo: &Repo, branch: &BString) -> Result<bool> {
+    pub fn is_all_of(&self, repo: &Repo, branch: &BranchName) -> Result<bool> {
         let is_a_commit = |action: &BString| {
             OWN_COMMITS
                 .iter()
@@ -264,7 +265,7 @@ impl OwnWip {
     }
 
     /// Its files that the user had never added.
-    pub fn never_added(&self, repo: &Repo) -> Result<Vec<(BString, TreeEntry)>> {
+    pub fn never_added(&self, repo: &Repo) -> Result<Vec<(RepoPath, TreeEntry)>> {
         let files = self.snapshot.files(repo)?;
         let staged = self.snapshot.staged(repo)?;
         // After a rebase, git may have lost the commit on which it was made.

@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::{Project, standing};
 use crate::error::OrLog;
 use crate::os::files::{self, Stat};
+use crate::os::time::Time;
 use crate::os::{self, durable};
 
 pub const HOUR: u64 = 3600;
@@ -15,29 +16,29 @@ const LONGEST_PAUSE: u64 = 180 * DAY;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Clock {
-    pub now: u64,
+    pub now: Time,
     /// What it showed after its last jump.
-    steady_since: u64,
+    steady_since: Time,
     /// How far it has been set back, until it is set right again.
     behind_by: Option<u64>,
 }
 
 impl Clock {
-    pub fn age_of(&self, time: u64) -> u64 {
-        self.now.saturating_sub(time.max(self.steady_since))
+    pub fn age_of(&self, time: Time) -> u64 {
+        self.now.since(time.max(self.steady_since))
     }
 
-    fn advanced_to(self, now: u64) -> Self {
+    fn advanced_to(self, now: Time) -> Self {
         let longest_pause = self
             .behind_by
             .map_or(LONGEST_PAUSE, |behind| LONGEST_PAUSE.min(behind / 2));
-        if now.saturating_add(DAY) < self.now {
+        if now + DAY < self.now {
             Self {
                 now,
                 steady_since: now,
-                behind_by: Some(self.now - now),
+                behind_by: Some(self.now.since(now)),
             }
-        } else if now > self.now.saturating_add(longest_pause) {
+        } else if now > self.now + longest_pause {
             Self {
                 now,
                 steady_since: now,
@@ -48,7 +49,7 @@ impl Clock {
         }
     }
 
-    pub fn at(now: u64) -> Self {
+    pub fn at(now: Time) -> Self {
         Self {
             now,
             ..Self::default()
@@ -59,18 +60,17 @@ impl Clock {
 /// Reads the clock, and notes what it shows for the next reader to compare.
 pub fn read(project: &Project) -> Clock {
     let file = project.state().join("clock.json");
-    let now = os::now();
+    let now = Time::now();
     let noted = files::read(&file)
         .ok()
         .flatten()
         .and_then(|content| serde_json::from_slice(&content).ok());
     // Format 1 had no such note, but its last write of a record tells the same.
     let last_write = || Stat::of(&project.state().join("trees")).ok().flatten();
-    let before = noted.unwrap_or_else(|| {
-        Clock::at(last_write().map_or(now, |stat| stat.modified.0.unsigned_abs()))
-    });
+    let before =
+        noted.unwrap_or_else(|| Clock::at(last_write().map_or(now, |stat| stat.modified_at())));
     let clock = before.advanced_to(now);
-    if (noted.is_none() || now.abs_diff(before.now) > HOUR)
+    if (noted.is_none() || before.now.distance_from_now() > HOUR)
         && files::exists(&project.state())
         && !standing::is_a_visitor(&project.repo.common)
     {
@@ -96,10 +96,12 @@ mod tests {
             (&[1000, 1365, 1001, 1041], 1000, 40),
         ];
         for (days, saved, age) in table {
-            let clock = days.iter().fold(Clock::at(days[0] * DAY), |clock, day| {
-                clock.advanced_to(day * DAY)
-            });
-            assert_eq!(clock.age_of(saved * DAY) / DAY, age, "{days:?}");
+            let clock = days
+                .iter()
+                .fold(Clock::at(Time(days[0] * DAY)), |clock, day| {
+                    clock.advanced_to(Time(day * DAY))
+                });
+            assert_eq!(clock.age_of(Time(saved * DAY)) / DAY, age, "{days:?}");
         }
     }
 }

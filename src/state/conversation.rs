@@ -5,9 +5,10 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::{Raw, TurnId, user};
+use super::{TurnId, user};
 use crate::git::Hasher;
 use crate::git::locate::Location;
+use crate::name::Raw;
 use crate::os::files::{self, Stat};
 use crate::os::lock::Lock;
 use crate::os::{self, durable, path};
@@ -156,8 +157,8 @@ pub fn root_of(agent: &str, session: &str) -> Option<String> {
 
 pub fn drop_the_old() -> Result<()> {
     for file in all_files()? {
-        let written = Stat::of(&file)?.map(|stat| stat.modified.0 as u64);
-        if written.is_some_and(|written| os::now().abs_diff(written) > KEPT_FOR) {
+        let written = Stat::of(&file)?.map(|stat| stat.modified_at());
+        if written.is_some_and(|written| written.distance_from_now() > KEPT_FOR) {
             files::remove_file(&file)?;
         }
     }

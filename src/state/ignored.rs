@@ -5,26 +5,27 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use bstr::{BString, ByteSlice};
+use bstr::ByteSlice;
 
-use super::{LockedTree, Project, Raw, TreeId};
+use super::{LockedTree, Project, TreeId};
 use crate::git::{Checkout, STATE_FOLDER};
+use crate::name::{Raw, RepoPath};
 use crate::os::{durable, files, path};
 
 /// How the name of a tree's list ends.
 pub(super) const ENDING: &str = ".ignored";
 const RULE_FILES: &str = "ignore-files";
 
-fn read_list(file: &Path) -> Result<BTreeSet<BString>> {
+fn read_list(file: &Path) -> Result<BTreeSet<RepoPath>> {
     let list = files::read(file)?.unwrap_or_default();
     Ok(list
         .split_str("\0")
         .filter(|entry| !entry.is_empty())
-        .map(BString::from)
+        .map(RepoPath::from)
         .collect())
 }
 
-fn write_list(file: &Path, list: &BTreeSet<BString>) -> Result<()> {
+fn write_list(file: &Path, list: &BTreeSet<RepoPath>) -> Result<()> {
     if read_list(file)? == *list {
         Ok(())
     } else {
@@ -33,7 +34,7 @@ fn write_list(file: &Path, list: &BTreeSet<BString>) -> Result<()> {
 }
 
 /// The files and folders of a checkout that an earlier snapshot found ignored.
-pub fn seen_in(checkout: &Checkout) -> Result<BTreeSet<BString>> {
+pub fn seen_in(checkout: &Checkout) -> Result<BTreeSet<RepoPath>> {
     let tree = &checkout.worktree;
     let Some(id) = (if tree.is_main {
         Some(TreeId::Main)
@@ -45,7 +46,7 @@ pub fn seen_in(checkout: &Checkout) -> Result<BTreeSet<BString>> {
     seen_by_snapshots(&checkout.repo.common, id)
 }
 
-fn seen_by_snapshots(common: &Path, id: TreeId) -> Result<BTreeSet<BString>> {
+fn seen_by_snapshots(common: &Path, id: TreeId) -> Result<BTreeSet<RepoPath>> {
     read_list(
         &common
             .join(STATE_FOLDER)
@@ -54,7 +55,7 @@ fn seen_by_snapshots(common: &Path, id: TreeId) -> Result<BTreeSet<BString>> {
 }
 
 /// Adds to the tree's list of ignored paths, and drops from it those that are no longer on disk.
-pub fn note_seen(tree: &LockedTree, ignored: &[BString]) -> Result<()> {
+pub fn note_seen(tree: &LockedTree, ignored: &[RepoPath]) -> Result<()> {
     let file = tree.project.file_of(tree.record.id, ENDING);
     let mut list = read_list(&file)?;
     let ignored = BTreeSet::from_iter(ignored.iter().cloned());
@@ -72,6 +73,6 @@ pub fn rule_files(common: &Path) -> Result<Vec<PathBuf>> {
 pub fn note_rule_files(project: &Project, files: impl Iterator<Item = Raw>) -> Result<()> {
     write_list(
         &project.state().join(RULE_FILES),
-        &files.map(|file| file.0).collect(),
+        &files.map(RepoPath::of).collect(),
     )
 }

@@ -5,10 +5,11 @@ use std::path::Path;
 use anyhow::Result;
 
 use super::clock;
-use super::{Policy, Project, Raw, Record, StateError, TreeId, WhyForeign};
+use super::{Policy, Project, Record, StateError, TreeId, WhyForeign};
 use crate::error::Explained;
 use crate::git::worktree::Link;
 use crate::git::{Checkout, Worktree};
+use crate::name::Raw;
 use crate::os::lock::Lock;
 use crate::os::path;
 use crate::os::process::Liveness;

@@ -15,7 +15,6 @@ pub mod plain;
 mod policy;
 mod project;
 pub mod questions;
-pub mod raw;
 mod record;
 mod records;
 mod settings;
@@ -33,7 +32,6 @@ pub use locked::LockedTree;
 pub use owner::{DeletedBranch, Owner};
 pub use policy::{Copying, FileKind, Occasion, Policy, Reach};
 pub use project::{Access, Project};
-pub use raw::Raw;
 pub use record::{
     Life, Merging, Move, Moving, Noted, Pulled, Purpose, Record, Removal, Rename, Stash, StepKey,
     Turn, TurnId, UndoRecord, Wip,

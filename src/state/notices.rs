@@ -9,10 +9,11 @@ use anyhow::Result;
 use bstr::ByteSlice;
 use serde::{Deserialize, Serialize};
 
-use super::{Raw, user};
+use super::user;
 use crate::error::OrLog;
 use crate::git::STATE_FOLDER;
 use crate::git::locate::{plain_folder_of, usual_anchor};
+use crate::name::Raw;
 use crate::os::lock::Lock;
 use crate::os::{files, path};
 use crate::text::{show, show_lines, without_passwords, word};

@@ -2,8 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{FORMAT, Life, Moving, Pulled, Purpose, Raw, Record, Removal, TreeId, UndoRecord};
+use super::{FORMAT, Life, Moving, Pulled, Purpose, Record, Removal, TreeId, UndoRecord};
 use crate::git::Oid;
+use crate::name::{BranchName, Raw};
+use crate::os::time::Time;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Owner {
@@ -17,7 +19,7 @@ pub struct DeletedBranch {
     pub id: TreeId,
     pub name: Raw,
     pub tip: Oid,
-    pub time: u64,
+    pub time: Time,
     /// For a stash entry: the checkout in which it was dropped.
     pub stash_of: Option<TreeId>,
 }
@@ -37,7 +39,7 @@ impl Owner {
         }
     }
 
-    pub fn gone_since(&self) -> Option<u64> {
+    pub fn gone_since(&self) -> Option<Time> {
         match self {
             Self::Tree(record) => record.gone_since(),
             Self::Branch(branch) => Some(branch.time),
@@ -80,7 +82,7 @@ pub(super) struct OwnerFile {
     record: Record,
     step: Option<StoredStep>,
     removal: Option<Removal>,
-    vanished: Option<u64>,
+    vanished: Option<Time>,
     /// Only format 2 wrote this.
     #[serde(skip_serializing)]
     #[serde(rename = "rewind")]
@@ -135,7 +137,7 @@ impl OwnerFile {
             time: branch.time,
             head: tip,
             base: tip,
-            branch: Some(name),
+            branch: Some(BranchName(name.0)),
             stash_of: branch.stash_of,
             ..Removal::default()
         });

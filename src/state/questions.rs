@@ -19,8 +19,9 @@ use rustix::event::{PollFd, PollFlags, Timespec};
 use rustix::fs::OFlags;
 use serde::{Deserialize, Serialize};
 
-use super::{Raw, standing};
+use super::standing;
 use crate::git::{Hasher, Oid, STATE_FOLDER};
+use crate::name::RepoPath;
 use crate::os::files::{self, Stat};
 use crate::os::lock::{self, Lock};
 use crate::os::process::PidSpace;
@@ -36,7 +37,7 @@ pub struct Known {
     pub root: u64,
     pub tree: Oid,
     /// Each stands for its neighbours and all below it. Every other folder holds just what `tree` has.
-    pub paths: HashSet<Raw>,
+    pub paths: HashSet<RepoPath>,
 }
 
 pub fn folder(common: &Path) -> PathBuf {

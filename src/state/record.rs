@@ -4,10 +4,12 @@ use std::collections::HashSet;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Raw, Stamp, TreeId};
+use super::{Stamp, TreeId};
 use crate::git::Oid;
+use crate::name::{BranchName, Raw, RepoPath};
 use crate::os;
 use crate::os::process::{self, Identity};
+use crate::os::time::Time;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -18,7 +20,7 @@ pub struct Record {
     pub path: Raw,
     /// The name of its folder under `.git/worktrees/`.
     pub git_name: Raw,
-    pub created: u64,
+    pub created: Time,
     pub slot: Option<u32>,
     /// The `wip:` commit that wt wrote last, and the one that this replaces.
     pub wips: Vec<Wip>,
@@ -34,11 +36,11 @@ pub struct Record {
     pub guarded: Vec<Oid>,
     /// The files and folders of which a prompt has said that snapshots leave them out.
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub told_left_out: Vec<Raw>,
+    pub told_left_out: Vec<RepoPath>,
     /// A session has ended here; the `wip:` commit or stash is due once everyone has left.
     pub awaits_parking: bool,
     /// Since when the tree is autosaved without a session.
-    pub watched_since: Option<u64>,
+    pub watched_since: Option<Time>,
     /// The subagent for which it was made has stopped, and this session of the agent's can still resume it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub subagents_session: Option<String>,
@@ -88,7 +90,7 @@ pub enum Life {
     /// The tree is whole in the trash, and on its way back.
     Returning(Removal),
     /// Something else deleted it, and wt learned of that at this time.
-    Vanished(u64),
+    Vanished(Time),
 }
 
 /// What is left to do once the engine has written its files.
@@ -136,16 +138,16 @@ impl Stash {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Removal {
-    pub time: u64,
+    pub time: Time,
     pub head: Option<Oid>,
     /// The user's own last commit: `head`, or the parent of a `wip:` commit.
     pub base: Option<Oid>,
-    pub branch: Option<Raw>,
+    pub branch: Option<BranchName>,
     pub deletes_branch: bool,
     pub branch_config: Vec<(Raw, Raw)>,
     /// What the reaper may delete whole.
-    pub caches: Vec<Raw>,
-    pub clean_submodules: Vec<Raw>,
+    pub caches: Vec<RepoPath>,
+    pub clean_submodules: Vec<RepoPath>,
     /// When the proof began to read the files that are in the trash.
     pub read_at: Option<std::time::SystemTime>,
     pub awaits_reaping: bool,
@@ -181,7 +183,7 @@ pub struct Pulled {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Noted {
     pub commit: Option<Oid>,
-    pub branch: Option<Raw>,
+    pub branch: Option<BranchName>,
     pub stamp: Stamp,
 }
 
@@ -197,7 +199,7 @@ pub struct Turn {
     /// The state in which it began.
     pub after: Stamp,
     pub process: Option<Identity>,
-    pub last_heard: u64,
+    pub last_heard: Time,
     /// By the clock.
     #[serde(default)]
     pub began: Option<Stamp>,
@@ -228,7 +230,7 @@ impl Turn {
     /// An agent that is killed or interrupted reports no end.
     pub fn is_abandoned(&self) -> bool {
         const LONGEST_SILENCE: u64 = 1800;
-        os::now().abs_diff(self.last_heard) > LONGEST_SILENCE
+        self.last_heard.distance_from_now() > LONGEST_SILENCE
             || self
                 .process
                 .as_ref()
@@ -253,7 +255,7 @@ pub struct UndoRecord {
     pub stashes: Vec<Oid>,
     /// Of the topmost ignored files and folders that were there, those in which it writes. Earlier releases do not say.
     #[serde(default)]
-    pub ignored: Option<Vec<Raw>>,
+    pub ignored: Option<Vec<RepoPath>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -262,13 +264,13 @@ pub struct Moving {
     pub name: Raw,
     pub path: Raw,
     /// The branch that is to get that name too, and its tip.
-    pub branch: Option<(Raw, Oid)>,
+    pub branch: Option<(BranchName, Oid)>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Rename {
-    pub from: Raw,
-    pub to: Raw,
+    pub from: BranchName,
+    pub to: BranchName,
     /// The stamp of the newest snapshot at the time of the rename.
     pub upto: Stamp,
 }
@@ -276,7 +278,7 @@ pub struct Rename {
 /// How one branch moved. None stands for "not there".
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Move {
-    pub branch: Raw,
+    pub branch: BranchName,
     pub from: Option<Oid>,
     pub to: Option<Oid>,
 }
@@ -285,13 +287,13 @@ impl Record {
     pub fn new(id: TreeId) -> Self {
         Self {
             id,
-            created: os::now(),
+            created: Time::now(),
             ..Self::default()
         }
     }
 
     /// Stands in for the record of a tree that has none.
-    pub fn unknown_since(created: u64) -> Self {
+    pub fn unknown_since(created: Time) -> Self {
         Self {
             created,
             ..Self::default()
@@ -330,7 +332,7 @@ impl Record {
         self.awaits_parking = false;
         self.watched_since = None;
         self.merging = None;
-        self.life = Life::Vanished(os::now());
+        self.life = Life::Vanished(Time::now());
     }
 
     pub fn become_live(&mut self) {
@@ -363,7 +365,7 @@ impl Record {
         }
     }
 
-    pub fn gone_since(&self) -> Option<u64> {
+    pub fn gone_since(&self) -> Option<Time> {
         match self.life {
             Life::Vanished(time) => Some(time),
             _ => self.removal().map(|removal| removal.time),

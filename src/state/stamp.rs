@@ -4,11 +4,19 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 use serde::{Deserialize, Serialize};
 
+use crate::os::time::Time;
+
 /// Milliseconds since 1970. Within one checkout they only grow, whatever the clock does.
 #[derive(
     Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
 )]
 pub struct Stamp(pub u64);
+
+impl From<Time> for Stamp {
+    fn from(time: Time) -> Self {
+        Self(time.0.saturating_mul(1000))
+    }
+}
 
 impl Stamp {
     /// The end of what has not ended.
@@ -31,6 +39,10 @@ impl Stamp {
     /// The clock that gives files their times lags a little. No file that is written after this moment has an earlier time.
     pub fn less_a_tick(self) -> Self {
         Self(self.0.saturating_sub(30))
+    }
+
+    pub fn time(self) -> Time {
+        Time(self.0 / 1000)
     }
 
     /// For the snapshot that follows this one.

@@ -4,13 +4,14 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use bstr::BString;
 use rayon::prelude::*;
 
 use super::{Project, Record};
 use crate::error::OrLog;
 use crate::git::Oid;
+use crate::name::RepoPath;
 use crate::os::files::{self, Stat};
+use crate::os::time::Time;
 use crate::os::{self, durable, path};
 
 /// The name of the trash beside a tree that is on another file system than its repository.
@@ -83,7 +84,7 @@ impl TrashDir {
     }
 
     /// Unlinks those of its files that are still as they were read. Each is listed first, after a word on how it comes back.
-    pub fn list_and_unlink(&self, spare: &[(&[u8], &BString, Stat)]) -> Result<()> {
+    pub fn list_and_unlink(&self, spare: &[(&[u8], &RepoPath, Stat)]) -> Result<()> {
         let mut list = files::read(&self.reaped())?.unwrap_or_default();
         for (how, file, _) in spare {
             list.extend([how, file.as_slice(), b"\0"].concat());
@@ -201,7 +202,7 @@ impl TrashDir {
 }
 
 fn unused_name(folder: &Path, kind: &str) -> PathBuf {
-    (os::now()..)
+    (Time::now().0..)
         .map(|time| folder.join(format!("{kind}-{time}")))
         .find(|name| !files::exists(name))
         .unwrap_or_default()

@@ -6,7 +6,6 @@ use std::ops::Range;
 use std::path::PathBuf;
 
 use anyhow::Result;
-use bstr::BString;
 
 use super::caches;
 use super::change::{StepChange, StepPart};
@@ -18,9 +17,10 @@ use super::step::{Author, Step};
 use crate::git::Worktree;
 use crate::history::{Point, Timeline};
 use crate::inspect::database;
+use crate::name::RepoPath;
 use crate::snapshot::manifest::Held;
 use crate::snapshot::{Contents, Output, Snapshot};
-use crate::state::{FileKind, Project, Raw, Stamp, StepKey, TreeId};
+use crate::state::{FileKind, Project, Stamp, StepKey, TreeId};
 use crate::vault::{calls, notes};
 
 pub struct Steps<'p> {
@@ -230,7 +230,8 @@ impl<'p> Steps<'p> {
                 (_, FileKind::Source) => true,
                 // A program may have written elsewhere meanwhile.
                 (Author::Undo | Author::Redo, _) => {
-                    let has_it = |places: &Vec<Raw>| places.iter().any(|place| place.0 == it.place);
+                    let has_it =
+                        |places: &Vec<RepoPath>| places.iter().any(|place| *place == it.place);
                     it.before.0.is_empty() || step.ignored.as_ref().is_none_or(has_it)
                 }
                 // A running program makes no step.
@@ -240,7 +241,7 @@ impl<'p> Steps<'p> {
             });
         // What autosave holds back is part of the step that has its next copy.
         if step.author == Author::You {
-            let has_no_copy = |file: &BString| {
+            let has_no_copy = |file: &RepoPath| {
                 let mut marks = before.manifest.all(Held::Outdated);
                 marks.any(|mark| mark.path == *file && mark.modified.is_none())
             };

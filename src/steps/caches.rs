@@ -5,10 +5,10 @@ use std::path::Path;
 use std::rc::Rc;
 
 use anyhow::Result;
-use bstr::BString;
 
 use super::step::Step;
 use crate::inspect::Caches;
+use crate::name::RepoPath;
 use crate::os::files::Stat;
 use crate::os::path;
 use crate::snapshot::Contents;
@@ -20,12 +20,12 @@ pub fn written_by(
     root: &Path,
     step: &Step,
     last_state: impl Fn() -> Result<Rc<Contents>>,
-) -> Result<BTreeSet<BString>> {
+) -> Result<BTreeSet<RepoPath>> {
     let named = step
         .calls
         .iter()
         .flat_map(|call| call.files.iter().flatten());
-    let named: BTreeSet<&BString> = named.map(|file| &file.0).collect();
+    let named: BTreeSet<&RepoPath> = named.collect();
     let mut written = BTreeSet::new();
     if named.is_empty() {
         return Ok(written);

@@ -3,13 +3,12 @@
 use std::collections::BTreeSet;
 use std::rc::Rc;
 
-use bstr::BString;
-
 use super::ignored::Ignored;
 use super::step::Step;
 use crate::history::Point;
+use crate::name::RepoPath;
 use crate::snapshot::Contents;
-use crate::snapshot::compare::{Changed, ChangeSite};
+use crate::snapshot::compare::{ChangeSite, Changed};
 
 /// The net change of one step.
 #[derive(Default)]
@@ -17,12 +16,12 @@ pub struct StepChange {
     /// Newest first. A file is in several if somebody else changed it in between.
     pub parts: Vec<StepPart>,
     /// What changed while another agent's command ran too.
-    pub shared: BTreeSet<BString>,
+    pub shared: BTreeSet<RepoPath>,
     pub shares_git_state: bool,
     /// The source that others changed between its start and its end.
-    pub by_others: BTreeSet<BString>,
+    pub by_others: BTreeSet<RepoPath>,
     /// What its edit tools wrote in a cache, or in git's own folder.
-    pub in_caches: BTreeSet<BString>,
+    pub in_caches: BTreeSet<RepoPath>,
     /// Whether it deleted a branch or a stash entry.
     pub(super) has_deleted: bool,
 }
@@ -39,7 +38,7 @@ pub struct StepPart {
     pub files: Vec<Changed>,
     pub ignored: Vec<Ignored>,
     /// Source that it changed, and that one of the two states did not read.
-    pub unread: BTreeSet<BString>,
+    pub unread: BTreeSet<RepoPath>,
     /// Whether it has the change of HEAD, the index or an operation.
     pub in_git: bool,
     pub in_folders: bool,
@@ -65,7 +64,10 @@ impl StepChange {
             part.in_git
                 || !part.ignored.is_empty()
                 || !part.unread.is_empty()
-                || part.files.iter().any(|file| file.place != ChangeSite::InnerGit)
+                || part
+                    .files
+                    .iter()
+                    .any(|file| file.place != ChangeSite::InnerGit)
         };
         !self.has_deleted && self.in_caches.is_empty() && !self.parts.iter().any(counts)
     }

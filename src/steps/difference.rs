@@ -3,12 +3,12 @@
 use std::collections::BTreeSet;
 
 use anyhow::Result;
-use bstr::BString;
 
 use super::ignored::Ignored;
 use super::submodules;
 use crate::git::locate::Location;
 use crate::inspect::{EVERYWHERE, database, kind};
+use crate::name::RepoPath;
 use crate::os::path::{self, Footprint};
 use crate::snapshot::Contents;
 use crate::snapshot::compare::{self, Changed};
@@ -18,9 +18,9 @@ use crate::state::{FileKind, Project};
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Thing {
     /// A file of source with its side files, a submodule, or a folder of source that was left out.
-    File(BString),
+    File(RepoPath),
     /// A topmost ignored file or folder.
-    Ignored(BString),
+    Ignored(RepoPath),
     /// HEAD, the index, an operation under way, and the empty folders.
     Rest,
 }
@@ -37,7 +37,7 @@ impl Thing {
         }
     }
 
-    pub fn path(&self) -> Option<&BString> {
+    pub fn path(&self) -> Option<&RepoPath> {
         match self {
             Self::File(path) | Self::Ignored(path) => Some(path),
             Self::Rest => None,
@@ -49,7 +49,7 @@ pub struct Difference {
     pub files: Vec<Changed>,
     pub ignored: Vec<Ignored>,
     /// Source that has changed, and that one of the two states did not read.
-    pub unread: BTreeSet<BString>,
+    pub unread: BTreeSet<RepoPath>,
     /// Whether HEAD, the index or an operation differs.
     pub in_git: bool,
     pub in_folders: bool,
@@ -62,7 +62,7 @@ impl Difference {
         files.extend(new_repositories(project, before, after));
         let outdated = after.manifest.all(Held::Outdated).map(|line| &line.path);
         let newly_outdated = outdated.filter(|file| !before.is_outdated(file));
-        let mut unread: BTreeSet<BString> = newly_outdated.cloned().collect();
+        let mut unread: BTreeSet<RepoPath> = newly_outdated.cloned().collect();
         if before.manifest.all(Held::Outdated).next().is_some() {
             let paths = files.iter().map(|file| &file.path);
             unread.extend(paths.filter(|file| before.is_outdated(file)).cloned());
@@ -134,14 +134,14 @@ pub fn changed_files(
 
 /// A plain folder's snapshots do not look into a repository, so they cannot tell what became of its files.
 fn new_repositories(project: &Project, before: &Contents, after: &Contents) -> Vec<Changed> {
-    let was_unseen = |folder: &BString| {
+    let was_unseen = |folder: &RepoPath| {
         before
             .manifest
             .all(Held::Unseen)
             .any(|it| it.path == *folder || it.path == EVERYWHERE)
     };
     let is_a_repository =
-        |folder: &BString| Location::at(&path::under(project.repo.anchor(), folder)).is_some();
+        |folder: &RepoPath| Location::at(&path::under(project.repo.anchor(), folder)).is_some();
     let unseen = after.manifest.all(Held::Unseen).map(|line| &line.path);
     unseen
         .filter(|folder| {

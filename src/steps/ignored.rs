@@ -5,16 +5,17 @@ use std::io::Read;
 use std::path::Path;
 
 use anyhow::Result;
-use bstr::{BStr, BString, ByteSlice};
+use bstr::{BStr, ByteSlice};
 
 use crate::inspect::{database, kind};
+use crate::name::RepoPath;
 use crate::os::{files, path};
 use crate::snapshot::manifest::ManifestLine;
 use crate::snapshot::{Contents, Output, View};
 use crate::state::{FileKind, Project};
 use crate::vault::store::Store;
 
-pub type IgnoredFiles = BTreeMap<BString, ManifestLine>;
+pub type IgnoredFiles = BTreeMap<RepoPath, ManifestLine>;
 
 /// What one state has at one such place. None if nothing was there.
 #[derive(Clone, Debug, Default)]
@@ -90,8 +91,8 @@ impl Pieces {
 }
 
 /// The files that differ.
-fn differing<'f>(before: &'f IgnoredFiles, after: &'f IgnoredFiles) -> Vec<&'f BString> {
-    let content = |files: &IgnoredFiles, file: &BString| {
+fn differing<'f>(before: &'f IgnoredFiles, after: &'f IgnoredFiles) -> Vec<&'f RepoPath> {
+    let content = |files: &IgnoredFiles, file: &RepoPath| {
         let line = files.get(file)?;
         let is_a_readers = database::is_a_readers(file, line.key);
         (!is_a_readers).then_some((line.held, line.key, line.mode))
@@ -105,7 +106,7 @@ fn differing<'f>(before: &'f IgnoredFiles, after: &'f IgnoredFiles) -> Vec<&'f B
 /// How one such place differs between two states.
 #[derive(Clone, Debug)]
 pub struct Ignored {
-    pub place: BString,
+    pub place: RepoPath,
     /// Source is here only if one of the two states has no copy of it.
     pub kind: FileKind,
     pub before: Pieces,
@@ -227,7 +228,7 @@ fn are_source_in(view: &mut View, pieces: &[Output], store: &Store) -> Result<bo
     Ok(true)
 }
 
-fn has_grown(store: &Store, file: &BString, old: &IgnoredFiles, new: &IgnoredFiles) -> bool {
+fn has_grown(store: &Store, file: &RepoPath, old: &IgnoredFiles, new: &IgnoredFiles) -> bool {
     let copy = |files: &IgnoredFiles| Some(store.file(files.get(file)?.key?));
     let copies = copy(old).zip(copy(new));
     database::main_of(file) == *file

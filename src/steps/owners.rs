@@ -156,7 +156,8 @@ impl Owners {
 mod tests {
     use super::*;
     use crate::history::Ties;
-    use crate::state::{Raw, Stamp, StepKey, TurnId};
+    use crate::name::RepoPath;
+    use crate::state::{Stamp, StepKey, TurnId};
     use crate::vault::calls::{CallSide, Skimmer, ToolHook};
     use crate::vault::labels::TurnLabel;
     use crate::vault::{About, Label};
@@ -253,7 +254,7 @@ mod tests {
                     session: String::new(),
                     subagent: (rest == b"2").then(|| "2".into()),
                     call: None,
-                    files: (rest != b"" && rest != b"2").then(|| vec![Raw::of(rest)]),
+                    files: (rest != b"" && rest != b"2").then(|| vec![RepoPath::of(rest)]),
                 }),
                 [] => {}
             }

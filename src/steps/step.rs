@@ -1,6 +1,7 @@
 //! What the log says of one step.
 
-use crate::state::{Raw, Stamp, StepKey, TurnId};
+use crate::name::{Raw, RepoPath};
+use crate::state::{Stamp, StepKey, TurnId};
 use crate::vault::notes::Deleted;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -50,7 +51,7 @@ pub struct ToolCall {
     /// By the clock.
     pub time: Span,
     /// Those that an edit tool names. None for a command.
-    pub files: Option<Vec<Raw>>,
+    pub files: Option<Vec<RepoPath>>,
 }
 
 #[derive(Clone, Debug)]
@@ -72,7 +73,7 @@ pub struct Step {
     /// For a turn: the spans in which it was running.
     pub(super) running: Vec<Span>,
     /// For an undo or a redo: [`crate::state::UndoRecord::ignored`].
-    pub(super) ignored: Option<Vec<Raw>>,
+    pub(super) ignored: Option<Vec<RepoPath>>,
 }
 
 impl Step {

@@ -3,19 +3,20 @@
 use std::collections::BTreeSet;
 
 use anyhow::Result;
-use bstr::{BStr, BString, ByteSlice};
+use bstr::{BStr, ByteSlice};
 
 use crate::git::Oid;
 use crate::git::objects::trees::SUBMODULE;
 use crate::inspect::kind;
+use crate::name::RepoPath;
 use crate::os::path;
-use crate::snapshot::compare::{Changed, ChangeSite};
+use crate::snapshot::compare::{ChangeSite, Changed};
 use crate::snapshot::manifest::Held;
 use crate::snapshot::{Contents, Version, View};
 use crate::state::Project;
 
 /// The commits that a submodule and the moved ones in it stand on. Empty if the state does not tell.
-pub fn heads(view: &mut View, top: &BStr) -> Result<Vec<(BString, Oid)>> {
+pub fn heads(view: &mut View, top: &BStr) -> Result<Vec<(RepoPath, Oid)>> {
     let Some(gitlink) = view.in_index(top)?.filter(|it| it.mode == SUBMODULE) else {
         return Ok(Vec::new());
     };

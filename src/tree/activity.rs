@@ -29,12 +29,7 @@ impl Activity {
         saved: Option<&Snapshot>,
     ) -> Result<Self> {
         let commit = own.map(|id| project.repo.commit(id)).transpose()?;
-        let committed = Stamp(
-            commit
-                .as_ref()
-                .map_or(record.created, |commit| commit.time)
-                .saturating_mul(1000),
-        );
+        let committed = Stamp::from(commit.as_ref().map_or(record.created, |commit| commit.time));
         let work = found.items.iter().filter(|item| {
             matches!(item.class, Class::Work(_))
                 && item.kind != FileKind::Output
@@ -61,7 +56,7 @@ impl Activity {
         let running = record
             .turns
             .iter()
-            .map(|turn| (Stamp(turn.last_heard * 1000 + 999), turn.prompt.clone()));
+            .map(|turn| (Stamp(turn.last_heard.0 * 1000 + 999), turn.prompt.clone()));
         let turn = ended
             .chain(running)
             .filter(|(end, prompt)| *end >= committed && !prompt.is_empty())

@@ -5,6 +5,7 @@ use bstr::{BString, ByteSlice};
 
 use crate::git::refs::{branch_ref, is_branch_name};
 use crate::git::{Head, Oid, Repo};
+use crate::name::BranchName;
 use crate::state::Record;
 
 pub struct Start {
@@ -17,7 +18,7 @@ pub struct Start {
 pub fn start_of(
     repo: &Repo,
     record: Option<&Record>,
-    branch: Option<&BString>,
+    branch: Option<&BranchName>,
 ) -> Result<Option<Start>> {
     if let Some(record) = record
         && let Some(commit) = record.began_at
@@ -53,7 +54,7 @@ pub fn base_of(repo: &Repo, record: Option<&Record>, head: &Head) -> Result<Opti
     if let Some(start) = start_of(repo, record, branch)? {
         sources.push(start.commit);
         let is_another =
-            |name: &BString| branch.is_none_or(|own| name != own && !is_a_name_for(name, own));
+            |name: &BString| branch.is_none_or(|own| *name != own.0 && !is_a_name_for(name, own));
         if let Some(name) = start.named.filter(is_another) {
             sources.extend(tips_of(repo, &name)?);
         }

@@ -8,10 +8,11 @@ use std::path::Path;
 use anyhow::Result;
 use bstr::ByteSlice;
 
+use crate::name::Raw;
 use crate::os::lock::Lock;
 use crate::os::{durable, files, path};
 use crate::snapshot::Reason;
-use crate::state::{DeletedBranch, Project, Pulled, Raw, Record, TreeId};
+use crate::state::{DeletedBranch, Project, Pulled, Record, TreeId};
 use crate::vault::log::{self, LOG, LogEntry};
 use crate::vault::notes::Notes;
 use crate::vault::place::{self, copy};
@@ -72,7 +73,7 @@ fn add_records(project: &Project, vault: &Path) -> Result<Vec<TreeId>> {
         let id = place::alias(vault, TreeId::from_name(&branch.name));
         project.save_branch(&DeletedBranch {
             id,
-            name: branch.name,
+            name: Raw(branch.name.0),
             tip: branch.commit,
             time: notes.time,
             stash_of: None,
@@ -84,7 +85,7 @@ fn add_records(project: &Project, vault: &Path) -> Result<Vec<TreeId>> {
 
 fn add_record(project: &Project, vault: &Path, owner: TreeId, last: &LogEntry) -> Result<()> {
     let id = place::alias(vault, owner);
-    let time = last.time.0 / 1000;
+    let time = last.time.time();
     if last.path.is_empty()
         && let Some(tip) = last.commit
     {

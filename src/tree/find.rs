@@ -12,6 +12,7 @@ use crate::git::Worktree;
 use crate::git::locate::{Location, working_folder};
 use crate::history::{self, Worth};
 use crate::inspect::{self, Options};
+use crate::os::time::Time;
 use crate::os::{files, path};
 use crate::snapshot;
 use crate::state::{DeletedBranch, Owner, Project, Record, TreeId, Whereabouts};
@@ -108,7 +109,7 @@ impl Target {
 /// What a person calls a worktree. The main checkout goes by its branch, as its folder has the project's name.
 pub fn label(project: &Project, tree: &Worktree) -> BString {
     match project.repo.branch_of(&tree.git_dir) {
-        Ok(Some(branch)) if tree.is_main && !project.repo.is_plain() => branch,
+        Ok(Some(branch)) if tree.is_main && !project.repo.is_plain() => branch.0,
         _ => project.name_of(tree),
     }
 }
@@ -233,7 +234,7 @@ fn gone(project: &Project) -> Result<Vec<Owner>> {
     owners.retain(|owner| !live.contains(&owner.id()));
     // wt may notice a vanished tree much later, so those are sorted by their last save.
     owners.sort_by_cached_key(|owner| {
-        let created = owner.record().map_or(0, |record| record.created);
+        let created = owner.record().map_or(Time(0), |record| record.created);
         let removed = owner
             .record()
             .map_or(owner.gone_since(), |record| Some(record.removal()?.time));
@@ -257,7 +258,7 @@ fn gone(project: &Project) -> Result<Vec<Owner>> {
 pub fn namesakes(project: &Project, typed: &[u8]) -> Result<Vec<Owner>> {
     let as_path = as_path(typed);
     let had_branch = |record: &Record| match record.removal() {
-        Some(removal) => removal.branch.as_deref() == Some(typed),
+        Some(removal) => removal.branch.as_ref().is_some_and(|it| it == typed),
         None => snapshot::latest(project, record.id).is_ok_and(|last| {
             last.and_then(|last| last.head.branch)
                 .is_some_and(|branch| branch == typed)

@@ -35,14 +35,14 @@ pub mod undo;
 
 pub use actions::{finish_move, finish_undo, remove, restore};
 pub use base::base_of;
-pub use create::{CreateError, NewTree, CreateNote, create, for_branch, for_request, trust};
+pub use create::{CreateError, CreateNote, NewTree, create, for_branch, for_request, trust};
 pub use earlier::list_earlier_work;
 pub use find::{FindError, Target, earlier_with_work, find, find_live, label, look_up, namesakes};
 pub use forget::{ForgetError, expire, expiring, forget};
 pub use merge::{MergeError, MergeOptions, Merged, merge};
 pub use name::NameError;
 pub use park::{
-    Lifted, Obstacle, ParkError, Parking, Resumed, Saved, Stillness, WATCHED_FOR, LiftedWork,
+    Lifted, LiftedWork, Obstacle, ParkError, Parking, Resumed, Saved, Stillness, WATCHED_FOR,
     buried_wips, incoming_wips, is_parked, note_if_none_is_parked, park_if_still, parks,
     refuse_under_git, resume, save, stray,
 };

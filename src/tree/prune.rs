@@ -4,6 +4,7 @@ use super::status::{Commits, Parked, Stage, TreeStatus};
 use crate::history::{self, Worth};
 use crate::os;
 use crate::os::files::Stat;
+use crate::os::time::Time;
 use crate::state::Project;
 
 #[derive(Debug, PartialEq)]
@@ -136,9 +137,7 @@ fn age_of(status: &TreeStatus) -> u64 {
     let made = Stat::of(&status.tree.git_dir.join("commondir"))
         .ok()
         .flatten();
-    made.map_or(0, |stat| {
-        os::now().saturating_sub(stat.modified.0.max(0).unsigned_abs())
-    })
+    made.map_or(0, |stat| stat.modified_at().age())
 }
 
 #[cfg(test)]

@@ -7,6 +7,7 @@ use crate::error::{Explained, OrLog};
 use crate::git::GitFailed;
 use crate::git::as_user::porcelain;
 use crate::git::{Config, Repo, Worktree};
+use crate::name::BranchName;
 use crate::state::Project;
 use crate::text::{show, some_of};
 
@@ -32,7 +33,7 @@ pub enum PullRequestError {
 }
 
 pub struct PullRequest {
-    pub branch: BString,
+    pub branch: BranchName,
     source: String,
 }
 

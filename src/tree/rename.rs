@@ -13,10 +13,11 @@ use crate::git::refs::{Transaction, branch_ref};
 use crate::git::worktree::Link;
 use crate::git::{Head, Oid, Worktree};
 use crate::inspect::{self, Class, Options, WorkKind};
+use crate::name::{BranchName, Raw};
 use crate::os::process::Process;
 use crate::os::{durable, files, path};
 use crate::snapshot::{self, Reason};
-use crate::state::{LockedTree, Moving, Project, Raw, Record, Rename};
+use crate::state::{LockedTree, Moving, Project, Record, Rename};
 use crate::text::{show, some_of};
 
 #[derive(Debug, thiserror::Error)]
@@ -71,7 +72,7 @@ pub fn rename(mut tree: LockedTree, name: &[u8]) -> Result<Worktree> {
         path: Raw::of(path::bytes(
             folder.strip_prefix(repo.anchor()).unwrap_or(&folder),
         )),
-        branch: branch.map(Raw).zip(tip),
+        branch: branch.zip(tip),
     };
     snapshot::take_if_needed(&mut tree, Reason::Autosave)?;
     tree.record.begin_moving(moving.clone());
@@ -195,7 +196,7 @@ fn carry_out(project: &Project, record: &mut Record, moving: &Moving) -> Result<
             .flatten();
         record.renames.extend(newest.map(|it| Rename {
             from: branch.clone(),
-            to: moving.name.clone(),
+            to: BranchName::of(&moving.name),
             upto: it.stamp,
         }));
         if let Some(noted) = record
@@ -203,7 +204,7 @@ fn carry_out(project: &Project, record: &mut Record, moving: &Moving) -> Result<
             .as_mut()
             .filter(|noted| noted.branch.as_ref() == Some(branch))
         {
-            noted.branch = Some(moving.name.clone());
+            noted.branch = Some(BranchName::of(&moving.name));
         }
     }
     Ok(())
@@ -231,7 +232,7 @@ fn rename_branch(
     {
         repo.git
             .with_git_dir(&tree.git_dir)
-            .point_head(Some(to), None)?;
+            .point_head(Some(&to.into()), None)?;
     }
     Ok(())
 }

@@ -14,6 +14,7 @@ use crate::git::refs::stash;
 use crate::git::refs::{Transaction, branch_ref};
 use crate::git::remote::remake;
 use crate::git::{Head, Oid};
+use crate::name::BranchName;
 use crate::os::{durable, files, path};
 use crate::state::{Access, Project, TreeId, plain};
 use crate::text::{show_path, without_passwords};
@@ -57,7 +58,7 @@ pub struct Missing {
     /// The remotes that could not be fetched.
     pub remotes: Vec<(BString, Error)>,
     /// Nobody has all the commits of these.
-    pub branches: Vec<BString>,
+    pub branches: Vec<BranchName>,
     pub stash_entries: usize,
 }
 
@@ -135,7 +136,7 @@ impl StandIn {
         let mut refs = Transaction::default();
         for branch in &self.notes.branches {
             if lost.contains(&branch.commit) {
-                missing.branches.push(branch.name.0.clone());
+                missing.branches.push(branch.name.clone());
             } else {
                 refs = refs.set(branch_ref(&branch.name), Some(branch.commit));
             }
@@ -161,8 +162,7 @@ impl StandIn {
                 .swap(branch_ref(branch), None, head.commit)
                 .commit(&repo.git, "wt: restore")?;
         }
-        let branch = head.branch.as_ref().map(|branch| branch.as_slice());
-        repo.git.point_head(branch, head.commit)?;
+        repo.git.point_head(head.branch.as_ref(), head.commit)?;
         if repo.main.is_some() && repo.head_of(&repo.common)?.commit.is_some() {
             remake::check_out_for_the_first_time(repo)?;
         }
@@ -189,7 +189,7 @@ pub fn revive(vault: &Vault) -> Result<(Project, Missing)> {
     };
     let mut head = stand_in.last_head()?.unwrap_or_else(|| Head {
         commit: None,
-        branch: notes.current_branch.clone().map(|branch| branch.0),
+        branch: notes.current_branch.clone(),
     });
     let mut wanted = notes.commits();
     wanted.extend(head.commit);

@@ -16,7 +16,9 @@ use crate::git::refs::reflog;
 use crate::git::{Head, Oid, Repo, Worktree};
 use crate::history;
 use crate::inspect::{self, Finding, WorkKind};
+use crate::name::{BranchName, RepoPath};
 use crate::os::process::{self, Process};
+use crate::os::time::Time;
 use crate::os::{self, files};
 use crate::snapshot::wip::own_wip;
 use crate::snapshot::{self, Output};
@@ -26,7 +28,7 @@ use crate::text::show;
 pub struct TreeStatus {
     pub tree: Worktree,
     pub name: BString,
-    pub branch: Option<BString>,
+    pub branch: Option<BranchName>,
     /// The tree that this command was run in.
     pub is_current: bool,
     /// Without the command's own shell.
@@ -45,11 +47,11 @@ pub struct Work {
     /// What that snapshot has no copy of, or only an older one.
     pub left_out: Vec<Output>,
     /// In the main checkout, whose ignored files are no findings: those that have changed since that snapshot.
-    pub changed_ignored: Vec<BString>,
+    pub changed_ignored: Vec<RepoPath>,
     /// The size of all large data and output that it names, and of the source that it left out.
     pub large_bytes: u64,
     pub parked: Option<Parked>,
-    pub last_save: Option<u64>,
+    pub last_save: Option<Time>,
     pub activity: Activity,
     /// The user's own last commit, under any `wip:` commit.
     base: Option<Oid>,
@@ -178,7 +180,7 @@ impl Work {
         }
         let Some(record) = record else {
             let made = files::Stat::of(&tree.git_dir.join("commondir"))?
-                .map_or(0, |file| file.modified.0.unsigned_abs());
+                .map_or(Time(0), |file| file.modified_at());
             work.activity = Activity::of(
                 project,
                 &Record::unknown_since(made),

@@ -1,7 +1,6 @@
 //! Taking a `wip:` commit off its branch, wherever that is checked out, before git builds on it.
 
 use anyhow::Result;
-use bstr::BString;
 
 use super::park::{self, Lifted, ParkError, Resumed, stray};
 use super::reconcile;
@@ -9,6 +8,7 @@ use crate::error::{Explained, OrLog, is_refusal};
 use crate::git::{Head, Oid, Worktree};
 use crate::git_hooks::{GitHooks, Hindrance};
 use crate::inspect::operation;
+use crate::name::{BranchName, RepoPath};
 use crate::snapshot::wip::{self, OwnWip, own_wip, own_wip_on};
 use crate::state::Project;
 use crate::state::parking;
@@ -50,7 +50,7 @@ pub fn resume_for_git(
 }
 
 /// Takes off the tip of a branch, if that is wt's own commit.
-pub fn take_off(project: &Project, branch: &BString) -> Result<Option<Lifted>> {
+pub fn take_off(project: &Project, branch: &BranchName) -> Result<Option<Lifted>> {
     let head = Head {
         commit: project.repo.branch_tip(branch)?,
         branch: Some(branch.clone()),
@@ -63,7 +63,7 @@ pub fn take_off(project: &Project, branch: &BString) -> Result<Option<Lifted>> {
 
 /// What wt has put on a branch unasked, and whose push would no longer be stopped.
 pub struct Unchecked {
-    pub branch: BString,
+    pub branch: BranchName,
     pub hindrance: Hindrance,
     pub exposed: Exposed,
 }
@@ -74,7 +74,7 @@ pub enum Exposed {
     /// Never-added files in a commit of the user's, which is not wt's to rewrite.
     Strays {
         commit: Oid,
-        files: Vec<BString>,
+        files: Vec<RepoPath>,
         /// The tree that has the branch, and its tip.
         home: Option<(Worktree, Oid)>,
     },
@@ -120,7 +120,7 @@ fn may_lack_the_check(project: &Project) -> Result<bool> {
 }
 
 /// The branches that have the commit, and whose push is not checked.
-fn unchecked_branches_with(project: &Project, commit: Oid) -> Result<Vec<(BString, Hindrance)>> {
+fn unchecked_branches_with(project: &Project, commit: Oid) -> Result<Vec<(BranchName, Hindrance)>> {
     let repo = &project.repo;
     let mut found = Vec::new();
     for branch in repo.git.branches_with(commit)? {
@@ -134,7 +134,7 @@ fn unchecked_branches_with(project: &Project, commit: Oid) -> Result<Vec<(BStrin
     Ok(found)
 }
 
-fn unchecked_wips(project: &Project) -> Result<Vec<(BString, Hindrance)>> {
+fn unchecked_wips(project: &Project) -> Result<Vec<(BranchName, Hindrance)>> {
     let repo = &project.repo;
     let mut found = Vec::new();
     for commit in wip::wips_in_play(repo)? {
@@ -167,7 +167,7 @@ fn unchecked_strays(project: &Project) -> Result<Vec<Unchecked>> {
 }
 
 /// Takes out the newest `wip:` commit of a branch that has not been published, wherever it is.
-pub fn lift_newest(project: &Project, branch: &BString) -> Result<Option<Lifted>> {
+pub fn lift_newest(project: &Project, branch: &BranchName) -> Result<Option<Lifted>> {
     let repo = &project.repo;
     // Locking the tree finishes a lift that was cut off.
     if let Some(tree) = repo.worktree_on(branch)? {
@@ -187,7 +187,7 @@ pub fn lift_newest(project: &Project, branch: &BString) -> Result<Option<Lifted>
 }
 
 /// None if another wt was quicker.
-fn lift_one(project: &Project, branch: &BString, wip: Oid) -> Result<Option<Lifted>> {
+fn lift_one(project: &Project, branch: &BranchName, wip: Oid) -> Result<Option<Lifted>> {
     let repo = &project.repo;
     let tree = repo
         .worktree_on(branch)?

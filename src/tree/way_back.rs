@@ -12,13 +12,14 @@ use crate::error::{Explained, OrLog};
 use crate::git::objects::trees::Lookup;
 use crate::git::{Head, Oid};
 use crate::inspect::{Class, Item, WorkKind};
+use crate::name::{BranchName, RepoPath};
 use crate::os::process::{Identity, Liveness};
 use crate::os::{files, path};
 use crate::snapshot::compare::{self, ChangeSite};
 use crate::snapshot::manifest::Held;
 use crate::snapshot::{self, Contents, Reason, Snapshot, Taken};
 use crate::state::parking;
-use crate::state::{LockedTree, Merging, Move, Occasion, Raw, notices};
+use crate::state::{LockedTree, Merging, Move, Occasion, notices};
 use crate::text::{show, some_of};
 use crate::vault::{About, Label};
 use crate::write::{self, Extent, Left, Newer, WriteRequest};
@@ -35,7 +36,7 @@ pub enum SetAsideError {
     )]
     WouldOverwrite {
         name: BString,
-        files: BTreeSet<BString>,
+        files: BTreeSet<RepoPath>,
     },
 }
 
@@ -57,7 +58,10 @@ pub fn before_fast_forward(tree: &mut LockedTree, tip: Oid) -> Result<Snapshot> 
 
 /// Records the way back, and leaves the tree as its last commit of the user's has it. Ignored files stay.
 /// Returns the repositories in it that have changes, and that stay too. Git is then to write `incoming`.
-pub fn set_work_aside(tree: &mut LockedTree, incoming: &BTreeSet<BString>) -> Result<Vec<BString>> {
+pub fn set_work_aside(
+    tree: &mut LockedTree,
+    incoming: &BTreeSet<RepoPath>,
+) -> Result<Vec<RepoPath>> {
     park::refuse_under_git(tree)?;
     let mut taken = snapshot::take_on(tree, Reason::Save, Occasion::Carry)?;
     // The way back knows a `wip:` commit only with nothing on top of it.
@@ -90,7 +94,7 @@ pub fn set_work_aside(tree: &mut LockedTree, incoming: &BTreeSet<BString>) -> Re
             && !is_a_repository(item)
     };
     let items = &taken.inspection.items;
-    let mut paths: BTreeSet<BString> = items
+    let mut paths: BTreeSet<RepoPath> = items
         .iter()
         .filter(is_work)
         .map(|item| item.path.clone())
@@ -120,7 +124,7 @@ pub fn set_work_aside(tree: &mut LockedTree, incoming: &BTreeSet<BString>) -> Re
 fn refuse_to_lose_files(
     tree: &LockedTree,
     now: &Contents,
-    incoming: &BTreeSet<BString>,
+    incoming: &BTreeSet<RepoPath>,
 ) -> Result<()> {
     let mut held = now.view(&tree.project.repo)?;
     let mut lost = BTreeSet::new();
@@ -140,7 +144,7 @@ fn refuse_to_lose_files(
 
 /// The files that must go for a file to be written: one in its place or in that of its folders, or all
 /// those of a folder in its place.
-fn in_the_way_of(root: &Path, file: &[u8]) -> Result<Vec<BString>> {
+fn in_the_way_of(root: &Path, file: &[u8]) -> Result<Vec<RepoPath>> {
     for place in path::folders_above(file).chain([file]) {
         if files::is_file_at(root, place)? {
             return Ok(vec![place.into()]);
@@ -203,7 +207,7 @@ pub fn go_back(tree: &mut LockedTree) -> Result<Option<WentBack>> {
             Extent::Checkout(moves(tree, &wanted.head)?),
         ),
     };
-    let is_uncommitted = |file: &BString| {
+    let is_uncommitted = |file: &RepoPath| {
         taken
             .inspection
             .item(file)
@@ -245,7 +249,7 @@ fn put_back_ignore_files(tree: &mut LockedTree, wanted: &Contents) -> Result<()>
         repo.tree_of(head.commit)?,
         repo.tree_of(wanted.head.commit)?,
     )?;
-    let paths: BTreeSet<BString> = moved
+    let paths: BTreeSet<RepoPath> = moved
         .keys()
         .chain(wanted.changed_paths())
         .filter(|file| path::last_part(file) == b".gitignore")
@@ -359,7 +363,7 @@ fn moves(tree: &LockedTree, to: &Head) -> Result<Vec<Move>> {
         return Ok(Vec::new());
     }
     Ok(vec![Move {
-        branch: Raw::of(branch),
+        branch: BranchName::of(branch),
         from,
         to: to.commit,
     }])
@@ -371,10 +375,10 @@ fn paths_that_differ(
     taken: &Taken,
     now: &Contents,
     wanted: &Contents,
-) -> Result<BTreeSet<BString>> {
+) -> Result<BTreeSet<RepoPath>> {
     let repo = &tree.project.repo;
     // A submodule that is not checked out is only an empty folder, which comes and goes like a file.
-    let has_no_files = |folder: &BString| {
+    let has_no_files = |folder: &RepoPath| {
         files::names_in(&tree.checkout.file(folder)).is_ok_and(|names| names.is_empty())
     };
     let changes = compare::files(tree.project, now, wanted)?
@@ -383,10 +387,10 @@ fn paths_that_differ(
             change.place == ChangeSite::Plain
                 || change.place == ChangeSite::Submodule && has_no_files(&change.path)
         });
-    let mut paths: BTreeSet<BString> = changes.map(|change| change.path).collect();
+    let mut paths: BTreeSet<RepoPath> = changes.map(|change| change.path).collect();
     // An untracked file may be output, which that comparison passes over.
     let mut present = now.view(repo)?;
-    for file in wanted.view(repo)?.paths().into_iter().map(BStr::to_owned) {
+    for file in wanted.view(repo)?.paths().into_iter().map(RepoPath::from) {
         if present.version(&file)?.is_none() {
             paths.insert(file);
         }
@@ -411,7 +415,7 @@ fn paths_of_fast_forward(
     now: &Contents,
     wanted: &Contents,
     tip: Oid,
-) -> Result<BTreeSet<BString>> {
+) -> Result<BTreeSet<RepoPath>> {
     let repo = &tree.project.repo;
     let mut old = now.view(repo)?;
     let mut new = wanted.view(repo)?;

@@ -5,8 +5,9 @@ use bstr::{ByteSlice, Finder};
 use serde::{Deserialize, Serialize};
 
 use super::{lines, log};
+use crate::name::RepoPath;
 use crate::os::{durable, files};
-use crate::state::{Project, Raw, Stamp, TreeId, TurnId};
+use crate::state::{Project, Stamp, TreeId, TurnId};
 
 pub const CALLS: &str = ".calls";
 
@@ -25,7 +26,7 @@ pub struct ToolHook {
     pub call: Option<String>,
     /// Those of this checkout that an edit tool names. None for a command, which may write any.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub files: Option<Vec<Raw>>,
+    pub files: Option<Vec<RepoPath>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

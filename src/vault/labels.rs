@@ -10,8 +10,9 @@ use serde::{Deserialize, Serialize};
 use super::notes::{self, Deleted};
 use super::{calls, lines, log};
 use crate::git::Oid;
+use crate::name::{Raw, RepoPath};
 use crate::os::durable;
-use crate::state::{LockedTree, Move, Project, Raw, Stamp, StepKey, TreeId, Turn, TurnId};
+use crate::state::{LockedTree, Move, Project, Stamp, StepKey, TreeId, Turn, TurnId};
 use crate::text::without_passwords;
 
 pub const LABELS: &str = ".labels";
@@ -49,14 +50,14 @@ pub enum About {
         stashes: Vec<Oid>,
         /// As in [`crate::state::UndoRecord`].
         #[serde(default, skip_serializing_if = "Option::is_none")]
-        ignored: Option<Vec<Raw>>,
+        ignored: Option<Vec<RepoPath>>,
     },
     Redo {
         to: Stamp,
         moves: Vec<Move>,
         /// As in [`crate::state::UndoRecord`].
         #[serde(default, skip_serializing_if = "Option::is_none")]
-        ignored: Option<Vec<Raw>>,
+        ignored: Option<Vec<RepoPath>>,
     },
     Resume {
         to: Stamp,

@@ -11,8 +11,9 @@ use serde::{Deserialize, Serialize};
 
 use super::{StoreKey, lines, place};
 use crate::git::{Oid, Repo};
+use crate::name::{BranchName, Raw};
 use crate::os::{durable, files};
-use crate::state::{Project, Raw, Stamp, TreeId};
+use crate::state::{Project, Stamp, TreeId};
 
 pub const LOG: &str = ".log";
 
@@ -26,7 +27,7 @@ pub struct LogEntry {
     pub change: ChangeKind,
     /// HEAD, on which the lists build.
     pub commit: Option<Oid>,
-    pub branch: Option<Raw>,
+    pub branch: Option<BranchName>,
     #[serde(flatten)]
     pub lists: Lists,
     /// What an operation under way names.

@@ -7,8 +7,10 @@ use bstr::ByteSlice;
 use serde::{Deserialize, Serialize};
 
 use crate::git::Oid;
+use crate::name::{BranchName, Raw};
+use crate::os::time::Time;
 use crate::os::{durable, files};
-use crate::state::{Project, Raw, Stamp};
+use crate::state::{Project, Stamp};
 use crate::text::show_path;
 
 pub(super) const FILE: &str = "notes.json";
@@ -17,13 +19,13 @@ pub(super) const FILE: &str = "notes.json";
 #[serde(default)]
 pub struct Notes {
     /// When they last changed.
-    pub time: u64,
+    pub time: Time,
     pub uses_sha256: bool,
     /// The keys and values of the remotes, and of what each branch follows. No URL has a password.
     pub settings: Vec<(Raw, Raw)>,
-    pub default_branch: Option<Raw>,
+    pub default_branch: Option<BranchName>,
     /// The main checkout's.
-    pub current_branch: Option<Raw>,
+    pub current_branch: Option<BranchName>,
     /// The content of `info/exclude`.
     pub exclude: Raw,
     pub branches: Vec<NotedBranch>,
@@ -39,7 +41,7 @@ pub struct Deleted {
     /// When wt learned of it.
     pub time: Stamp,
     /// None for an entry of the stash.
-    pub branch: Option<Raw>,
+    pub branch: Option<BranchName>,
     pub commit: Oid,
 }
 
@@ -56,7 +58,7 @@ pub(super) fn has_a_deletion_since(project: &Project, moment: Option<Stamp>) -> 
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct NotedBranch {
-    pub name: Raw,
+    pub name: BranchName,
     /// The user's own last commit.
     pub commit: Oid,
     /// The `wip:` commit on top of that, which is not kept.

@@ -34,11 +34,12 @@ fn write_index_and_head(tree: &LockedTree, job: &Job, left: &Left) -> Result<()>
     let mut edit = job.index.marks.index_edit();
     edit.refreshes = job.index.refreshes;
     // Unless all of the index goes back, an entry stays with its file.
-    let entries = job.index.entries.iter().filter(|(file, _)| {
-        job.index.resets_flags || job.head.is_some() || !left.contains(&file.0)
-    });
+    let entries =
+        job.index.entries.iter().filter(|(file, _)| {
+            job.index.resets_flags || job.head.is_some() || !left.contains(file)
+        });
     edit.entries = entries
-        .map(|(file, entry)| (file.0.clone(), *entry))
+        .map(|(file, entry)| (file.clone(), *entry))
         .collect();
     if edit.changes_nothing() && !edit.refreshes && job.head.is_none() {
         return Ok(());
@@ -78,5 +79,5 @@ fn move_head(tree: &LockedTree, change: &HeadChange) -> Result<()> {
     }
     checkout
         .git
-        .point_head(change.branch.as_deref(), change.commit)
+        .point_head(change.branch.as_ref(), change.commit)
 }

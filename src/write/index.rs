@@ -3,15 +3,14 @@
 use std::collections::{BTreeSet, HashSet};
 
 use anyhow::Result;
-use bstr::BString;
 
 use super::job::{FileChange, IndexChange};
 use super::{Newer, WriteRequest};
 use crate::git::Repo;
 use crate::git::objects::trees::Edits;
+use crate::name::RepoPath;
 use crate::snapshot::manifest::{Held, IN_THE_INDEX, Manifest, ManifestLine};
 use crate::snapshot::{Contents, compare};
-use crate::state::Raw;
 
 /// `entries` are those of the request's paths that are to be written.
 pub fn change(
@@ -31,7 +30,7 @@ pub fn change(
     }
     change.entries = entries
         .into_iter()
-        .map(|(path, entry)| (Raw(path), entry))
+        .map(|(path, entry)| (path, entry))
         .collect();
     Ok(change)
 }
@@ -81,7 +80,7 @@ fn replace(repo: &Repo, request: &WriteRequest, entries: &mut Edits) -> Result<M
 
 fn has_a_file_become_clean(repo: &Repo, wanted: &Contents, files: &[FileChange]) -> Result<bool> {
     let mut view = wanted.view(repo)?;
-    for file in files.iter().map(|change| &change.path.0) {
+    for file in files.iter().map(|change| &change.path) {
         if wanted.files.get(file) == wanted.staged.get(file) && view.in_index(file)?.is_some() {
             return Ok(true);
         }
@@ -92,7 +91,7 @@ fn has_a_file_become_clean(repo: &Repo, wanted: &Contents, files: &[FileChange])
 /// Conflicts and flags come back on paths where nothing else was staged since.
 fn marks_that_fit(repo: &Repo, request: &WriteRequest, entries: &Edits) -> Result<Manifest> {
     let WriteRequest { now, wanted, .. } = request;
-    let paths = |state: &Contents, held| -> HashSet<BString> {
+    let paths = |state: &Contents, held| -> HashSet<RepoPath> {
         state
             .manifest
             .all(held)

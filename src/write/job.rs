@@ -3,18 +3,18 @@
 use std::collections::BTreeSet;
 use std::time::SystemTime;
 
-use bstr::BString;
 use serde::{Deserialize, Serialize};
 
 use crate::git::objects::trees::TreeEntry;
 use crate::git::{Head, Oid};
+use crate::name::{BranchName, RepoPath};
 use crate::snapshot::Version;
 use crate::snapshot::manifest::Manifest;
-use crate::state::{Move, Raw};
+use crate::state::Move;
 
 /// Files that stay as they are: something else was found there, a program has them open for writing,
 /// or they cannot be written.
-pub type Left = BTreeSet<BString>;
+pub type Left = BTreeSet<RepoPath>;
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Job {
@@ -36,7 +36,7 @@ pub struct Job {
 
 #[derive(Serialize, Deserialize)]
 pub struct FileChange {
-    pub path: Raw,
+    pub path: RepoPath,
     /// Anything else that is found there stays.
     pub before: Option<Version>,
     pub is_deletion: bool,
@@ -44,7 +44,7 @@ pub struct FileChange {
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct IndexChange {
-    pub entries: Vec<(Raw, Option<TreeEntry>)>,
+    pub entries: Vec<(RepoPath, Option<TreeEntry>)>,
     /// Conflicts, intents to add, and flags.
     pub marks: Manifest,
     /// Whether an entry that is replaced loses the flags that `marks` does not give it.
@@ -56,7 +56,7 @@ pub struct IndexChange {
 #[derive(Serialize, Deserialize)]
 pub struct HeadChange {
     pub commit: Option<Oid>,
-    pub branch: Option<Raw>,
+    pub branch: Option<BranchName>,
     pub moves: Vec<Move>,
 }
 
@@ -64,7 +64,7 @@ impl HeadChange {
     pub fn head(&self) -> Head {
         Head {
             commit: self.commit,
-            branch: self.branch.clone().map(|branch| branch.0),
+            branch: self.branch.clone(),
         }
     }
 }

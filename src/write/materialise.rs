@@ -6,7 +6,7 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use bstr::{BStr, BString, ByteSlice};
+use bstr::{BStr, ByteSlice};
 
 use crate::error::OrLog;
 use crate::git::files::convert::Converter;
@@ -14,6 +14,7 @@ use crate::git::locate::is_git_dir;
 use crate::git::objects::trees::{self, TreeEntry};
 use crate::git::refs::Transaction;
 use crate::git::{Checkout, Oid, Repo};
+use crate::name::RepoPath;
 use crate::os::{durable, files, path};
 use crate::snapshot::manifest::{Held, Manifest};
 use crate::snapshot::{Contents, Version};
@@ -51,7 +52,7 @@ fn plain_file(mode: u32, to: &Path, stream: impl Fn(&mut dyn Write) -> Result<()
 pub fn check_out(
     checkout: &Checkout,
     commit: Option<Oid>,
-    entries: &[(BString, TreeEntry)],
+    entries: &[(RepoPath, TreeEntry)],
     into: &Path,
 ) -> Result<()> {
     let mut committed = trees::Lookup::new(checkout.repo, checkout.repo.tree_of(commit)?);
@@ -88,7 +89,7 @@ pub fn some(
         match view.version(file)? {
             // Unlike the store's copy of a file, git's blob has yet to pass the filters.
             Some(Version::Git(entry)) if !contents.files.contains_key(file) || is_gits(entry)? => {
-                unchanged.push((file.to_owned(), entry))
+                unchanged.push((file.into(), entry))
             }
             Some(version) => changed.push((file, version)),
             None => {}

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
-use bstr::{BStr, BString, ByteSlice};
+use bstr::{BStr, ByteSlice};
 
 use super::fate::{Fate, PathVersions, Side};
 use super::job::{FileChange, HeadChange, Job};
@@ -12,19 +12,20 @@ use super::{Extent, Newer, WriteRequest, index};
 use crate::git::Oid;
 use crate::git::objects::trees::{Edits, SUBMODULE, TreeEntry, mode_of};
 use crate::inspect::database;
+use crate::name::RepoPath;
 use crate::os::files::{self, Stat};
 use crate::os::path;
 use crate::snapshot::manifest::{Held, Manifest};
 use crate::snapshot::{Contents, Version, View, compare};
-use crate::state::{LockedTree, Raw};
+use crate::state::LockedTree;
 
 pub struct WritePlan<'a> {
     pub(super) wanted: &'a Contents,
     pub(super) job: Job,
     /// Files that differ from the wanted state, and stay as they are.
-    pub kept: BTreeSet<BString>,
+    pub kept: BTreeSet<RepoPath>,
     /// With any of these, the plan must not be carried out.
-    pub clashes: Vec<BString>,
+    pub clashes: Vec<RepoPath>,
 }
 
 impl WritePlan<'_> {
@@ -48,9 +49,9 @@ impl WritePlan<'_> {
     }
 
     /// The files that it writes, without those that it deletes.
-    pub fn written(&self) -> impl Iterator<Item = &BString> {
+    pub fn written(&self) -> impl Iterator<Item = &RepoPath> {
         let written = self.job.files.iter().filter(|change| !change.is_deletion);
-        written.map(|change| &change.path.0)
+        written.map(|change| &change.path)
     }
 }
 
@@ -89,7 +90,7 @@ fn plan_the_rest(request: &WriteRequest, job: &mut Job) {
     if let Extent::Checkout(moves) = &request.extent
         && (now.head != wanted.head || !moves.is_empty())
     {
-        let branch = wanted.head.branch.clone().map(Raw);
+        let branch = wanted.head.branch.clone();
         job.head = Some(HeadChange {
             commit: wanted.head.commit,
             branch,
@@ -120,7 +121,7 @@ fn plan_the_rest(request: &WriteRequest, job: &mut Job) {
     }
 }
 
-type Fates = BTreeMap<BString, (PathVersions, Fate)>;
+type Fates = BTreeMap<RepoPath, (PathVersions, Fate)>;
 
 struct WritePlanner<'p, 'a> {
     tree: &'p LockedTree<'p>,
@@ -162,7 +163,7 @@ impl WritePlanner<'_, '_> {
             if fate == Fate::Write {
                 let is_deletion = versions.wanted.file.is_none();
                 self.plan.job.files.push(FileChange {
-                    path: Raw::of(&file),
+                    path: RepoPath::of(&file),
                     before: versions.now.file,
                     is_deletion,
                 });
@@ -180,7 +181,7 @@ impl WritePlanner<'_, '_> {
         Ok(entries)
     }
 
-    fn versions(&mut self, file: &BString) -> Result<PathVersions> {
+    fn versions(&mut self, file: &RepoPath) -> Result<PathVersions> {
         let side = |view: &mut View| -> Result<Side> {
             Ok(Side {
                 file: view.version(file)?,
@@ -218,7 +219,7 @@ impl WritePlanner<'_, '_> {
     }
 
     /// Whether a checkout of the wanted commit may convert the file otherwise than the one that wrote it.
-    fn has_other_attributes(&mut self, file: &BString) -> Result<bool> {
+    fn has_other_attributes(&mut self, file: &RepoPath) -> Result<bool> {
         if self.wanted.has_its_own(file) || !files::is_file_at(self.tree.path(), file)? {
             return Ok(false);
         }
@@ -270,15 +271,15 @@ impl WritePlanner<'_, '_> {
     }
 
     /// The git folder of an inner repository that has changed, and must stay whole.
-    fn inner_repository(&self, file: &[u8], versions: &PathVersions) -> Option<BString> {
+    fn inner_repository(&self, file: &[u8], versions: &PathVersions) -> Option<RepoPath> {
         if versions.now.file == versions.wanted.file || versions.is_in_git {
             return None;
         }
-        git_dir_around(self.tree.path(), file).map(BString::from)
+        git_dir_around(self.tree.path(), file).map(RepoPath::from)
     }
 
     /// No snapshot has what is there now, so it may not be replaced, nor a database be given another side file.
-    fn left_out_around(&self, file: &[u8]) -> Option<BString> {
+    fn left_out_around(&self, file: &[u8]) -> Option<RepoPath> {
         if self.request.now.is_outdated(file) {
             return Some(database::unit_of(file).into());
         }
@@ -287,7 +288,7 @@ impl WritePlanner<'_, '_> {
             .now
             .output_at(file)
             .filter(|piece| piece.is_left_out())?;
-        let is_there = |member: &BString| files::exists(&self.tree.checkout.file(member));
+        let is_there = |member: &RepoPath| files::exists(&self.tree.checkout.file(member));
         let family = database::family(database::main_of(file));
         family.iter().any(is_there).then(|| piece.root.clone())
     }
@@ -295,7 +296,7 @@ impl WritePlanner<'_, '_> {
     /// Writes no part of a database beside a part that is newer.
     fn hold_databases_together(&mut self, fates: &mut Fates) -> Result<()> {
         let written = fates.iter().filter(|(_, (_, fate))| *fate == Fate::Write);
-        let mains: BTreeSet<BString> = written
+        let mains: BTreeSet<RepoPath> = written
             .map(|(file, _)| database::main_of(file).into())
             .collect();
         for main in mains {
@@ -357,7 +358,7 @@ impl WritePlanner<'_, '_> {
             let version = self.now.version(file)?;
             for above in path::folders_above(file).filter(|above| written.contains(above)) {
                 if version.is_some() && is_a_leaf(self.wanted.version(above)?) {
-                    self.plan.clashes.push(file.to_owned());
+                    self.plan.clashes.push(file.into());
                 }
             }
             if !self.request.paths.contains(file)

@@ -2,9 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use bstr::BString;
-
 use super::Newer;
+use crate::name::RepoPath;
 use crate::snapshot::Contents;
 use crate::state::Move;
 
@@ -13,7 +12,7 @@ pub struct WriteRequest<'a> {
     pub now: &'a Contents,
     pub wanted: &'a Contents,
     /// The files to make as `wanted` has them.
-    pub paths: BTreeSet<BString>,
+    pub paths: BTreeSet<RepoPath>,
     pub newer: Newer,
     pub extent: Extent,
 }

@@ -6,11 +6,12 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use anyhow::{Context, Result, ensure};
-use bstr::{BStr, BString, ByteSlice};
+use bstr::{BStr, ByteSlice};
 
 use super::job::{Job, Left};
 use super::{WritePlan, git_state, materialise, swap};
 use crate::error::OrLog;
+use crate::name::RepoPath;
 use crate::os::files::{self, Stat};
 use crate::os::{durable, path};
 use crate::snapshot::{self, Reason, Taken};
@@ -46,7 +47,7 @@ impl WritePlan<'_> {
     pub fn stage(self, tree: &LockedTree, read_at: SystemTime) -> Result<Staged> {
         tree.ensure_no_merge()?;
         ensure!(self.clashes.is_empty(), "newer work is in the way");
-        let written: Vec<BString> = self.written().cloned().collect();
+        let written: Vec<RepoPath> = self.written().cloned().collect();
         let staged = Staged {
             job: Job {
                 read_at: Some(read_at),

@@ -5,7 +5,6 @@ use std::io::ErrorKind;
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow};
-use bstr::BString;
 
 use super::job::{FileChange, Job, Left};
 use super::materialise;
@@ -15,6 +14,7 @@ use crate::git::index::Index;
 use crate::git::objects::pack::Writes;
 use crate::git::objects::trees::{TreeEntry, mode_of};
 use crate::inspect::database;
+use crate::name::RepoPath;
 use crate::os::files::{self, Stat};
 use crate::os::{durable, path, process};
 use crate::snapshot::Version;
@@ -51,7 +51,7 @@ pub fn files(tree: &LockedTree, job: &Job, new_files: &Path) -> Result<Left> {
     let (deletions, writes): (Vec<_>, Vec<_>) =
         job.files.iter().partition(|change| change.is_deletion);
     for change in deletions.into_iter().chain(writes) {
-        let file = &change.path.0;
+        let file = &change.path;
         if left.contains(file) {
             continue;
         }
@@ -125,18 +125,18 @@ impl Swap<'_> {
                 _ => is_open(&change.path) || is_open(main) && database::is_at(root, main),
             };
             if must_stay {
-                left.insert(change.path.0.clone());
+                left.insert(change.path.clone());
             }
         }
         let databases = left
             .iter()
             .map(|file| database::main_of(file))
             .filter(|main| database::is_at(root, main));
-        let members: HashSet<BString> = databases.flat_map(database::family).collect();
+        let members: HashSet<RepoPath> = databases.flat_map(database::family).collect();
         left.extend(
             changes
                 .iter()
-                .map(|change| &change.path.0)
+                .map(|change| &change.path)
                 .filter(|file| members.contains(*file))
                 .cloned(),
         );
@@ -192,7 +192,7 @@ impl Swap<'_> {
             Some(Version::Git(entry)) => {
                 Ok(
                     Oid::of_file(self.tree.project.repo.algorithm, file, stat)? == entry.id
-                        || self.is_checkout_of(&change.path.0, entry, stat)?,
+                        || self.is_checkout_of(&change.path, entry, stat)?,
                 )
             }
             Some(Version::Stored { key, .. }) if stat.is_link() => {
@@ -203,7 +203,7 @@ impl Swap<'_> {
     }
 
     /// A file that git has only just checked out may differ from its blob by a filter or by its line ends.
-    fn is_checkout_of(&self, file: &BString, entry: TreeEntry, stat: &Stat) -> Result<bool> {
+    fn is_checkout_of(&self, file: &RepoPath, entry: TreeEntry, stat: &Stat) -> Result<bool> {
         let checkout = &self.tree.checkout;
         let converter = Converter::new(checkout, Index::of(checkout)?.attribute_files());
         let cleaned = converter

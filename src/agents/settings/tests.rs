@@ -9,16 +9,16 @@ fn hook(syntax: Syntax) -> Value {
 }
 
 fn add(text: &str, syntax: Syntax, events: &[&str]) -> Result<String> {
-    let add_one = |settings: Settings, event: &&str| settings.with(event, hook(syntax));
+    let add_one = |settings: AgentSettings, event: &&str| settings.with(event, hook(syntax));
     Ok(events
         .iter()
-        .try_fold(Settings::parse(text, syntax)?, add_one)?
+        .try_fold(AgentSettings::parse(text, syntax)?, add_one)?
         .text())
 }
 
 fn remove(text: &str, syntax: Syntax) -> String {
-    Settings::parse(text, syntax)
-        .and_then(Settings::without_ours)
+    AgentSettings::parse(text, syntax)
+        .and_then(AgentSettings::without_ours)
         .unwrap()
         .text()
 }

@@ -1,7 +1,6 @@
 //! The doctor's checks of one repository: settings, hooks, unsaved work and leftovers.
 
 use anyhow::Result;
-use bstr::BString;
 
 use super::{Check, Level, disk, left_out};
 use crate::backup::{Attempt, Destination};
@@ -10,6 +9,7 @@ use crate::git::Oid;
 use crate::git::worktree::Link;
 use crate::git_hooks::GitHooks;
 use crate::inspect::Options;
+use crate::name::BranchName;
 use crate::os::{self, path, process};
 use crate::setup::git_hooks;
 use crate::state::{Mode, Project, Reach, TreeId, Whereabouts};
@@ -262,16 +262,13 @@ fn backup(project: &Project) -> Option<Check> {
         ),
         Some(Attempt { time, .. }) => Check::ok(
             "backup",
-            format!(
-                "the backup on {name} was up to date {}",
-                ago(os::now().saturating_sub(time))
-            ),
+            format!("the backup on {name} was up to date {}", ago(time.age())),
         ),
     })
 }
 
 fn buried(project: &Project) -> Result<Vec<Check>> {
-    let check = |(branch, id): (BString, Oid)| {
+    let check = |(branch, id): (BranchName, Oid)| {
         let message = format!(
             "{} has wip: commit {} in its history, which stops its push",
             show(&branch),

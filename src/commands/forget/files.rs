@@ -6,6 +6,7 @@ use anyhow::Result;
 use bstr::BString;
 
 use crate::history::{FoundVersions, Remains, Versions};
+use crate::name::RepoPath;
 use crate::state::{Project, TreeId};
 use crate::text::{count, show, some_of, word};
 use crate::ui::Progress;
@@ -14,7 +15,7 @@ use crate::vault::commits;
 
 /// Which files the user means.
 pub enum Meant {
-    Places(Vec<BString>),
+    Places(Vec<RepoPath>),
     Text(BString),
 }
 
@@ -66,7 +67,7 @@ fn name_of(project: &Project, id: TreeId) -> BString {
 }
 
 impl Survey {
-    pub fn files(&self) -> BTreeSet<&BString> {
+    pub fn files(&self) -> BTreeSet<&RepoPath> {
         self.found
             .iter()
             .flat_map(|(_, found)| &found.files)

@@ -17,6 +17,7 @@ use crate::git::worktree::Link;
 use crate::inspect::Options;
 use crate::os;
 use crate::os::process::{self, Process};
+use crate::os::time::Time;
 use crate::state::{Access, Project, Stamp, user};
 use crate::text::{show, show_path};
 use crate::tree;
@@ -165,9 +166,7 @@ impl TreeRow {
     }
 
     pub fn age(&self) -> Cell {
-        let seconds = self
-            .active_at()
-            .map(|stamp| os::now().saturating_sub(stamp.0 / 1000));
+        let seconds = self.active_at().map(|stamp| stamp.time().age());
         Cell::dim(seconds.map(age::short).unwrap_or_default())
     }
 
@@ -196,7 +195,7 @@ impl TreeRow {
         } = &self.status;
         // The branch and the path are shown where the name does not tell them.
         let branch = branch.as_ref().map_or("detached".into(), |branch| {
-            if branch == name {
+            if branch.0 == *name {
                 String::new()
             } else {
                 show(branch)

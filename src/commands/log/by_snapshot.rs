@@ -5,7 +5,7 @@ use std::io::IsTerminal;
 use std::time::{Duration, UNIX_EPOCH};
 
 use anyhow::Result;
-use bstr::{BString, ByteSlice};
+use bstr::ByteSlice;
 use console::style;
 use serde_json::{Value, json};
 
@@ -14,6 +14,7 @@ use super::row::{self, Row};
 use crate::error::OrLog;
 use crate::git::Oid;
 use crate::history::{self, Patch, PatchSide, Search};
+use crate::name::RepoPath;
 use crate::snapshot::Snapshot;
 use crate::state::{Owner, Project};
 use crate::text::{show, some_of};
@@ -85,7 +86,7 @@ pub fn rows<'r, 'p>(
 fn ruled_out(
     pasts: &Pasts,
     batch: &[&WithOwner],
-    places: &[BString],
+    places: &[RepoPath],
     search: Option<&Search>,
 ) -> HashSet<Oid> {
     let pairs = batch.iter().filter_map(|(owner, snapshot)| {
@@ -133,7 +134,7 @@ impl<'r, 'p> SnapshotRow<'r, 'p> {
         let snapshot = self.snapshot;
         let owner = self.past.owner;
         let changes = self.change.iter();
-        let time = UNIX_EPOCH + Duration::from_secs(snapshot.time.min(u32::MAX.into()));
+        let time = UNIX_EPOCH + Duration::from_secs(snapshot.time.0.min(u32::MAX.into()));
         let step = self.past.row_of(snapshot);
         let mut row = json!({
             "id": snapshot.id,
@@ -161,7 +162,7 @@ impl<'r, 'p> SnapshotRow<'r, 'p> {
         row
     }
 
-    pub fn print_patch(&self, project: &Project, places: &[BString]) -> Result<()> {
+    pub fn print_patch(&self, project: &Project, places: &[RepoPath]) -> Result<()> {
         let label = self.past.label_of(self.snapshot);
         let mut heading = format!(
             "snapshot {}  {}  {}  {}",
@@ -179,7 +180,7 @@ impl<'r, 'p> SnapshotRow<'r, 'p> {
             .as_ref()
             .filter(|change| !change.files.is_empty())
         {
-            let files: Vec<BString> = change.files.iter().map(|file| file.path.clone()).collect();
+            let files: Vec<RepoPath> = change.files.iter().map(|file| file.path.clone()).collect();
             let stored = paths::stored_in_a_patch(places);
             let patch = Patch::between(
                 project,

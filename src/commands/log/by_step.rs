@@ -26,7 +26,11 @@ enum Candidate<'r> {
 }
 
 /// The newest of all owners. None if too little has been read to tell.
-pub fn rows<'p>(pasts: &Pasts<'p>, since: Option<TypedTime>, wanted: usize) -> Option<Vec<Row<'p>>> {
+pub fn rows<'p>(
+    pasts: &Pasts<'p>,
+    since: Option<TypedTime>,
+    wanted: usize,
+) -> Option<Vec<Row<'p>>> {
     let mut all = Vec::new();
     for past in pasts.by_owner.values() {
         // Within one tree the order is certain, even if the clock was set back.
@@ -105,7 +109,7 @@ fn step_row<'p>(past: &Past<'p>, step: &Step) -> Option<Row<'p>> {
     let is_over = step.is_a_turn() && step.ended != Stamp::NEVER;
     let time = match snapshot {
         Some(snapshot) if !is_over => snapshot.time,
-        _ => step.ended.0 / 1000,
+        _ => step.ended.time(),
     };
     let mut changes = change.map_or(row::DAMAGED.into(), |it| changes::step_in_words(step, &it));
     if !step.is_whole {

@@ -15,6 +15,7 @@ use bstr::BString;
 use super::{in_project_at, print_json};
 use crate::error::failure;
 use crate::history;
+use crate::name::RepoPath;
 use crate::snapshot::Snapshot;
 use crate::state::{Access, DeletedBranch, Owner, Project};
 use crate::tree::{self, Target};
@@ -151,7 +152,7 @@ impl Args {
         &self,
         project: &Project,
         rows: &[SnapshotRow],
-        places: &[BString],
+        places: &[RepoPath],
     ) -> Result<()> {
         if self.json {
             return print_json(&rows.iter().map(SnapshotRow::json).collect::<Vec<_>>());

@@ -6,6 +6,7 @@ use console::Style;
 
 use crate::git::Oid;
 use crate::os;
+use crate::os::time::Time;
 use crate::state::Owner;
 use crate::text::{ago, show};
 use crate::ui::table::{Cell, Table};
@@ -16,7 +17,7 @@ pub struct Row<'p> {
     /// None for a step that no snapshot stands for.
     pub id: Option<Oid>,
     pub owner: &'p Owner,
-    pub time: u64,
+    pub time: Time,
     pub changes: String,
     pub label: Cell,
 }
@@ -74,6 +75,6 @@ pub fn tree(owner: &Owner) -> String {
     format!("{}{state}", show(owner.name()))
 }
 
-pub fn age(time: u64) -> String {
-    ago(os::now().saturating_sub(time))
+pub fn age(time: Time) -> String {
+    ago(time.age())
 }

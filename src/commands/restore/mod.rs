@@ -6,12 +6,12 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use bstr::BString;
 
 use super::in_project_at;
 use crate::error::{OR, OrLog, failure, hint_of, is_refusal, refusal};
 use crate::git::Worktree;
 use crate::git::locate::working_folder;
+use crate::name::RepoPath;
 use crate::os::{files, path};
 use crate::session::{self, open_tree};
 use crate::state::{Access, DeletedBranch, Project};
@@ -205,7 +205,7 @@ pub fn some_files(
     project: &Project,
     checkout: &Worktree,
     goal: &Goal,
-    places: &[BString],
+    places: &[RepoPath],
 ) -> Result<u8> {
     let progress = Progress::start("Restoring");
     let put_back = tree::put_back_files(&mut tree::lock(project, checkout)?, goal, places)?;
@@ -213,7 +213,7 @@ pub fn some_files(
     Ok(undone::tell_of_files(&put_back))
 }
 
-fn copy(project: &Project, mut subject: Subject, places: &[BString], folder: &Path) -> Result<u8> {
+fn copy(project: &Project, mut subject: Subject, places: &[RepoPath], folder: &Path) -> Result<u8> {
     let progress = Progress::start("Restoring");
     let lacks_a_list = match &mut subject {
         Subject::Snapshot(snapshot) => snapshot.do_without_damaged_lists(&project.store()),

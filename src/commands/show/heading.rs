@@ -3,13 +3,13 @@
 use std::collections::BTreeSet;
 
 use anyhow::Result;
-use bstr::BString;
 
 use crate::git::Oid;
+use crate::name::RepoPath;
 use crate::snapshot::compare::{self, ChangeSite};
 use crate::snapshot::{Contents, Snapshot};
 use crate::state::{Project, Stamp};
-use crate::steps::{StepChange, Step};
+use crate::steps::{Step, StepChange};
 use crate::text::{ago, show};
 use crate::ui::words::{changes, labels};
 
@@ -74,7 +74,7 @@ pub fn line(name: &str, text: impl AsRef<str>) -> String {
     format!("{:11}{}\n", format!("{name}:"), text.as_ref())
 }
 
-pub fn names<'n>(paths: impl IntoIterator<Item = &'n BString>) -> String {
+pub fn names<'n>(paths: impl IntoIterator<Item = &'n RepoPath>) -> String {
     let mut paths = paths.into_iter();
     let listed: Vec<String> = paths.by_ref().take(MOST_LISTED).map(show).collect();
     match paths.count() {
@@ -97,7 +97,10 @@ fn of_unshown(change: &StepChange) -> String {
             };
             set.insert(&ignored.place);
         }
-        let inner = part.files.iter().filter(|it| it.place == ChangeSite::Submodule);
+        let inner = part
+            .files
+            .iter()
+            .filter(|it| it.place == ChangeSite::Submodule);
         submodules.extend(inner.map(|it| &it.path));
     }
     let groups = [

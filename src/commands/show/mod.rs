@@ -7,17 +7,17 @@ use std::ffi::OsString;
 use std::path::Path;
 
 use anyhow::Result;
-use bstr::BString;
 
 use super::in_project_at;
 use crate::error::{OrLog, refusal};
 use crate::git::as_user::porcelain;
 use crate::history::{self, PatchDraft, PatchSide, Timeline};
+use crate::name::RepoPath;
 use crate::os::path;
 use crate::snapshot::compare::ChangeSite;
 use crate::snapshot::{self, Snapshot};
 use crate::state::{Access, LockedTree, Owner, Project, Stamp};
-use crate::steps::{StepChange, StepPart, Step, Steps};
+use crate::steps::{Step, StepChange, StepPart, Steps};
 use crate::text::{show, some_of};
 use crate::tree::{self, Target};
 use crate::ui::arguments::subject::{self, Subject};
@@ -48,7 +48,7 @@ pub struct Args {
 }
 
 /// Some files of one part of a step.
-type Selection<'c> = (&'c StepPart, Vec<BString>);
+type Selection<'c> = (&'c StepPart, Vec<RepoPath>);
 
 impl Args {
     pub fn run(mut self) -> Result<u8> {
@@ -60,7 +60,7 @@ impl Args {
         })
     }
 
-    fn show(&self, project: &Project, places: &[BString]) -> Result<()> {
+    fn show(&self, project: &Project, places: &[RepoPath]) -> Result<()> {
         let subject = Subject::find(project, subject::bytes(&self.subject))?;
         let target = subject.target(project)?;
         let name = show(target.name(project));
@@ -124,7 +124,7 @@ impl Args {
         mut heading: String,
         change: &StepChange,
         folder: Option<&Path>,
-        places: &[BString],
+        places: &[RepoPath],
     ) -> Result<()> {
         let stored = paths::stored_in_a_patch(places);
         let mut draft = PatchDraft::new(project, stored);
@@ -142,7 +142,7 @@ impl Args {
         // The heading names a submodule's files already, and they are not ignored.
         let files = change.parts.iter().flat_map(|part| &part.files);
         let inner = files.filter(|file| file.place == ChangeSite::Submodule);
-        let inner: HashSet<&BString> = inner.map(|file| &file.path).collect();
+        let inner: HashSet<&RepoPath> = inner.map(|file| &file.path).collect();
         draft.named.retain(|file| !inner.contains(file));
         draft.named.sort();
         draft.named.dedup();
@@ -231,11 +231,11 @@ fn tell_of_no_step(project: &Project, timeline: &Timeline, snapshot: &Snapshot) 
 
 /// At least one. A file that somebody else changed in the middle of the step is in the next round too, so that no
 /// patch has that other change.
-fn rounds<'c>(change: &'c StepChange, places: &[BString]) -> Vec<Vec<Selection<'c>>> {
+fn rounds<'c>(change: &'c StepChange, places: &[RepoPath]) -> Vec<Vec<Selection<'c>>> {
     let mut rounds = vec![Vec::new()];
-    let mut times_seen: HashMap<BString, usize> = HashMap::new();
+    let mut times_seen: HashMap<RepoPath, usize> = HashMap::new();
     for part in change.parts.iter().rev() {
-        let mut by_round: HashMap<usize, Vec<BString>> = HashMap::new();
+        let mut by_round: HashMap<usize, Vec<RepoPath>> = HashMap::new();
         for file in shown_of(part, places) {
             let seen = times_seen.entry(file.clone()).or_default();
             by_round.entry(*seen).or_default().push(file);
@@ -252,8 +252,8 @@ fn rounds<'c>(change: &'c StepChange, places: &[BString]) -> Vec<Vec<Selection<'
 }
 
 /// Its source at `places`, and its data only where they name that.
-fn shown_of(part: &StepPart, places: &[BString]) -> Vec<BString> {
-    let mut roots: Vec<&BString> = part.files.iter().map(|file| &file.path).collect();
+fn shown_of(part: &StepPart, places: &[RepoPath]) -> Vec<RepoPath> {
+    let mut roots: Vec<&RepoPath> = part.files.iter().map(|file| &file.path).collect();
     if !places.is_empty() {
         roots.extend(part.ignored.iter().map(|it| &it.place));
     }

@@ -7,12 +7,13 @@ use crate::git::index::Index;
 use crate::git::refs::branch_ref;
 use crate::git::run::command::fields;
 use crate::git::{Checkout, GitCall, Oid};
+use crate::name::RepoPath;
 use crate::os::child;
 
 pub enum MergeOutcome {
     Cleanly(Oid),
     /// In these files.
-    Conflicts(Vec<BString>),
+    Conflicts(Vec<RepoPath>),
 }
 
 /// What those commands lock, besides the branch.
@@ -36,7 +37,7 @@ impl Checkout<'_> {
             let files = fields(&output.stdout)
                 .skip(1)
                 .filter(|file| !file.is_empty());
-            return Ok(MergeOutcome::Conflicts(files.map(BString::from).collect()));
+            return Ok(MergeOutcome::Conflicts(files.map(RepoPath::from).collect()));
         }
         Ok(MergeOutcome::Cleanly(Oid::parse(
             fields(&call.check(output)?).next().unwrap_or_default(),
@@ -138,7 +139,7 @@ impl Checkout<'_> {
     fn conflicts(&self) -> Result<Option<MergeOutcome>> {
         let index = Index::of(self)?;
         let stages = index.flagged().filter(|tracked| tracked.stage() > 0);
-        let mut files: Vec<BString> = stages.map(|tracked| tracked.path().to_owned()).collect();
+        let mut files: Vec<RepoPath> = stages.map(|tracked| tracked.path().into()).collect();
         files.dedup();
         Ok((!files.is_empty()).then_some(MergeOutcome::Conflicts(files)))
     }

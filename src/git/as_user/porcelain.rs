@@ -11,6 +11,7 @@ use crate::git::objects::pack::Aside;
 use crate::git::refs::branch_ref;
 use crate::git::run::program;
 use crate::git::{Checkout, Config, GitCall, Oid, Repo};
+use crate::name::BranchName;
 use crate::os::{files, path};
 
 /// What `git worktree add` is to check out.
@@ -231,7 +232,7 @@ impl Checkout<'_> {
     }
 
     /// Like [`Self::switch_to`], but moves `branch`, or else a detached HEAD, to a commit.
-    pub fn move_branch_to(&self, branch: Option<&BString>, commit: Oid) -> Result<()> {
+    pub fn move_branch_to(&self, branch: Option<&BranchName>, commit: Oid) -> Result<()> {
         let _note = self.note_its_locks()?;
         let call = self.git.call([
             "checkout",

@@ -15,6 +15,7 @@ use crate::git::objects::trees::TreeEntry;
 use crate::git::run::command::fields;
 use crate::git::run::program::real_git;
 use crate::git::{Checkout, Config, Git, Hasher, Oid};
+use crate::name::RepoPath;
 use crate::os::{files, path};
 
 const ATTRIBUTES: [&str; 6] = [
@@ -93,7 +94,7 @@ impl Config {
 
 impl Checkout<'_> {
     /// Whether any attribute or setting of the repository or the user could convert a file.
-    pub fn may_convert(&self, attribute_files: &[(BString, TreeEntry)]) -> bool {
+    pub fn may_convert(&self, attribute_files: &[(RepoPath, TreeEntry)]) -> bool {
         !attribute_files.is_empty()
             || self.config.get("core.attributesfile").is_some()
             || self
@@ -113,11 +114,11 @@ impl Checkout<'_> {
 pub struct Converter<'c> {
     checkout: &'c Checkout<'c>,
     /// Git falls back on these where the files are missing, and prefers them in a checkout.
-    attribute_files: Vec<(BString, TreeEntry)>,
+    attribute_files: Vec<(RepoPath, TreeEntry)>,
 }
 
 impl<'c> Converter<'c> {
-    pub fn new(checkout: &'c Checkout<'c>, attribute_files: Vec<(BString, TreeEntry)>) -> Self {
+    pub fn new(checkout: &'c Checkout<'c>, attribute_files: Vec<(RepoPath, TreeEntry)>) -> Self {
         Self {
             checkout,
             attribute_files,
@@ -128,7 +129,7 @@ impl<'c> Converter<'c> {
     fn scratch<'a>(
         &'a self,
         git: &Git,
-        entries: impl Iterator<Item = (&'a BString, TreeEntry)>,
+        entries: impl Iterator<Item = (&'a RepoPath, TreeEntry)>,
     ) -> Result<Scratch> {
         Scratch::with_entries(
             git,
@@ -245,7 +246,11 @@ impl<'c> Converter<'c> {
     }
 
     /// The blob that `git add` would make of each file, given with its entry in the index.
-    pub fn clean(&self, files: &[(BString, Option<TreeEntry>)], write: Writes) -> Vec<Result<Oid>> {
+    pub fn clean(
+        &self,
+        files: &[(RepoPath, Option<TreeEntry>)],
+        write: Writes,
+    ) -> Vec<Result<Oid>> {
         match self.clean_together(files, write) {
             Ok(ids) => ids.into_iter().map(Ok).collect(),
             Err(error) if files.len() == 1 => {
@@ -264,7 +269,7 @@ impl<'c> Converter<'c> {
 
     fn clean_together(
         &self,
-        files: &[(BString, Option<TreeEntry>)],
+        files: &[(RepoPath, Option<TreeEntry>)],
         write: Writes,
     ) -> Result<Vec<Oid>> {
         if files.is_empty() {
@@ -300,7 +305,7 @@ impl<'c> Converter<'c> {
     }
 
     /// Writes entries into a folder as a checkout would.
-    pub fn check_out(&self, entries: &[(BString, TreeEntry)], into: &Path) -> Result<()> {
+    pub fn check_out(&self, entries: &[(RepoPath, TreeEntry)], into: &Path) -> Result<()> {
         if entries.is_empty() {
             return Ok(());
         }
@@ -318,9 +323,9 @@ impl<'c> Converter<'c> {
     }
 
     /// For each file, whether a checkout of its entry gives the same bytes. False after any error.
-    pub fn reproduces(&self, files: &[(BString, TreeEntry, Rule)]) -> Vec<bool> {
+    pub fn reproduces(&self, files: &[(RepoPath, TreeEntry, Rule)]) -> Vec<bool> {
         const AT_ONCE: usize = 2000;
-        let of_batch = |batch: &[(BString, TreeEntry, Rule)]| -> Result<Vec<bool>> {
+        let of_batch = |batch: &[(RepoPath, TreeEntry, Rule)]| -> Result<Vec<bool>> {
             let folder = files::temporary_folder()?;
             let wanted = batch
                 .iter()

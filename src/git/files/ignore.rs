@@ -5,10 +5,11 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
-use bstr::{BString, ByteSlice};
+use bstr::ByteSlice;
 
 use crate::git::run::command::fields;
 use crate::git::{Checkout, Repo};
+use crate::name::RepoPath;
 use crate::os::{files, path};
 use crate::text::show;
 
@@ -67,8 +68,8 @@ impl Checkout<'_> {
     /// Those of `paths` that the ignore rules match, tracked or not.
     pub fn ignored<'p>(
         &self,
-        paths: impl IntoIterator<Item = &'p BString>,
-    ) -> Result<HashSet<BString>> {
+        paths: impl IntoIterator<Item = &'p RepoPath>,
+    ) -> Result<HashSet<RepoPath>> {
         self.ignored_with(None, paths)
     }
 
@@ -76,8 +77,8 @@ impl Checkout<'_> {
     pub fn ignored_with<'p>(
         &self,
         global_rules: Option<&Path>,
-        paths: impl IntoIterator<Item = &'p BString>,
-    ) -> Result<HashSet<BString>> {
+        paths: impl IntoIterator<Item = &'p RepoPath>,
+    ) -> Result<HashSet<RepoPath>> {
         // The prefix keeps a name such as `:(top)x` from being read as a pathspec.
         let paths: Vec<Vec<u8>> = paths
             .into_iter()
@@ -115,12 +116,12 @@ impl Checkout<'_> {
     }
 
     /// The untracked files that a file of patterns in gitignore syntax matches.
-    pub fn untracked_matching(&self, patterns: &Path) -> Result<Vec<BString>> {
+    pub fn untracked_matching(&self, patterns: &Path) -> Result<Vec<RepoPath>> {
         let listing = self
             .git
             .call(["ls-files", "-z", "--others", "--ignored", "--exclude-from"])
             .arg(patterns)
             .output()?;
-        Ok(fields(&listing).map(BString::from).collect())
+        Ok(fields(&listing).map(RepoPath::from).collect())
     }
 }

@@ -4,21 +4,21 @@ use std::fs;
 use std::path::Path;
 
 use anyhow::Result;
-use bstr::BString;
 
 use super::Index;
 use crate::git::objects::trees::{self, Edits, TreeEntry};
 use crate::git::{Algorithm, Git, Oid};
+use crate::name::RepoPath;
 use crate::os::files;
 
 /// Everything that an index can say beyond a tree.
 #[derive(Clone, Debug, Default)]
 pub struct IndexEdit {
     pub entries: Edits,
-    pub conflicts: Vec<(BString, u32, TreeEntry)>,
-    pub intents_to_add: Vec<(BString, u32)>,
-    pub assume_unchanged: Vec<BString>,
-    pub skip_worktree: Vec<BString>,
+    pub conflicts: Vec<(RepoPath, u32, TreeEntry)>,
+    pub intents_to_add: Vec<(RepoPath, u32)>,
+    pub assume_unchanged: Vec<RepoPath>,
+    pub skip_worktree: Vec<RepoPath>,
     /// Also records the times of the files that equal their entries.
     pub refreshes: bool,
 }
@@ -44,10 +44,10 @@ impl IndexEdit {
             .filter_map(|path| index.get(path))
         {
             if tracked.is_assumed_unchanged() {
-                self.assume_unchanged.push(tracked.path().to_owned());
+                self.assume_unchanged.push(tracked.path().into());
             }
             if tracked.skips_worktree() {
-                self.skip_worktree.push(tracked.path().to_owned());
+                self.skip_worktree.push(tracked.path().into());
             }
         }
         self

@@ -10,11 +10,12 @@ pub mod swap;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
-use bstr::{BStr, BString, ByteSlice};
+use bstr::{BStr, ByteSlice};
 use gix_index::extension::Tree as CachedTree;
 
 use super::objects::trees::{self, Edits, TreeEntry};
 use super::{Algorithm, Checkout, Oid, Repo};
+use crate::name::RepoPath;
 use crate::os::files::{self, Stat};
 use crate::os::path;
 use crate::text::show_path;
@@ -272,12 +273,12 @@ impl Index {
         self.flagged().any(|tracked| tracked.stage() > 0)
     }
 
-    pub fn attribute_files(&self) -> Vec<(BString, TreeEntry)> {
+    pub fn attribute_files(&self) -> Vec<(RepoPath, TreeEntry)> {
         let found = self
             .unusual()
             .filter(|tracked| trees::is_attribute_file(tracked.path()) && tracked.stage() == 0);
         found
-            .map(|tracked| (tracked.path().to_owned(), tracked.entry()))
+            .map(|tracked| (tracked.path().into(), tracked.entry()))
             .collect()
     }
 
@@ -366,7 +367,7 @@ fn compare(
             Child::Leaf(tracked) if tracked.is_intent_to_add() => {}
             Child::Leaf(tracked) => {
                 if leaves.remove(name.as_bstr()) != Some(tracked.entry()) && tracked.stage() == 0 {
-                    edits.insert(tracked.path().to_owned(), Some(tracked.entry()));
+                    edits.insert(tracked.path().into(), Some(tracked.entry()));
                 }
             }
             Child::Folder(below) => {

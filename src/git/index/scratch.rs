@@ -4,10 +4,10 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use bstr::BString;
 
 use crate::git::objects::trees::TreeEntry;
 use crate::git::{Git, GitCall, Oid};
+use crate::name::RepoPath;
 use crate::os::files;
 
 /// The copy keeps the original's time, or git would miss edits made in that same moment.
@@ -45,7 +45,7 @@ impl Scratch {
 
     pub fn with_entries<'a>(
         git: &Git,
-        entries: impl Iterator<Item = (&'a BString, TreeEntry)>,
+        entries: impl Iterator<Item = (&'a RepoPath, TreeEntry)>,
     ) -> Result<Self> {
         let scratch = Self::new(git)?;
         let lines = entries.map(|(path, entry)| {

@@ -5,6 +5,7 @@ use bstr::{BStr, BString, ByteSlice};
 use gix_object::{CommitRef, WriteTo};
 
 use crate::git::{Algorithm, Oid, Repo};
+use crate::os::time::Time;
 
 pub const WT_IDENTITY: &str = "wt <wt@localhost>";
 
@@ -12,7 +13,7 @@ pub const WT_IDENTITY: &str = "wt <wt@localhost>";
 pub struct Commit {
     pub tree: Oid,
     pub parents: Vec<Oid>,
-    pub time: u64,
+    pub time: Time,
     pub message: BString,
 }
 
@@ -20,7 +21,7 @@ pub struct Commit {
 pub struct CommitAuthor {
     /// As `NAME <ADDRESS>`.
     pub identity: BString,
-    pub time: u64,
+    pub time: Time,
 }
 
 impl Commit {
@@ -52,7 +53,7 @@ impl Commit {
             parents: commit.parents().map(Oid).collect(),
             time: commit
                 .time()
-                .map_or(0, |time| time.seconds.max(0).unsigned_abs()),
+                .map_or(Time(0), |time| Time(time.seconds.max(0).unsigned_abs())),
             message: commit.message.into(),
         })
     }
@@ -94,7 +95,7 @@ impl Repo {
             .into();
         Ok(CommitAuthor {
             identity,
-            time: author.seconds().max(0).unsigned_abs(),
+            time: Time(author.seconds().max(0).unsigned_abs()),
         })
     }
 

@@ -6,6 +6,7 @@ use anyhow::Result;
 use bstr::{BString, ByteSlice};
 
 use crate::git::{Git, GitCall, Oid};
+use crate::name::BranchName;
 use crate::os::path;
 
 impl Git {
@@ -14,23 +15,24 @@ impl Git {
     pub fn commits_only_in(
         &self,
         tips: &[Oid],
-        branches: &[BString],
+        branches: &[BranchName],
         remote_branches: &[BString],
     ) -> Result<Vec<Oid>> {
         if tips.is_empty() {
             return Ok(Vec::new());
         }
         // A ref's name cannot hold a glob character.
-        let excluding = |call: GitCall, names: &[BString]| {
-            names.iter().fold(call, |call, name| {
-                call.arg("--exclude").arg(path::os(&self.pattern_for(name)))
-            })
+        let excluding = |call: GitCall, name: &BString| {
+            call.arg("--exclude").arg(path::os(&self.pattern_for(name)))
         };
         let call = self
             .call(["rev-list", "--ignore-missing"])
             .args(tips.iter().map(Oid::to_string))
             .args(["--not", "--tags"]);
-        excluding(excluding(call, branches).arg("--branches"), remote_branches)
+        let call = branches.iter().fold(call, |call, it| excluding(call, it));
+        remote_branches
+            .iter()
+            .fold(call.arg("--branches"), excluding)
             .args(["--remotes", "--"])
             .ids()
     }
@@ -146,18 +148,19 @@ impl Git {
         .ids()
     }
 
-    pub fn branches_with(&self, commit: Oid) -> Result<Vec<BString>> {
+    pub fn branches_with(&self, commit: Oid) -> Result<Vec<BranchName>> {
         let call = self.call([
             "for-each-ref",
             "--format=%(refname:lstrip=2)",
             "--contains",
             &commit.to_string(),
         ]);
-        call.arg("refs/heads").lines()
+        let names = call.arg("refs/heads").lines()?;
+        Ok(names.into_iter().map(BranchName).collect())
     }
 
     /// The names of the local and remote branches that have a commit, the one with the oldest tip first.
-    pub fn nearest_branches_with(&self, commit: Oid) -> Result<Vec<BString>> {
+    pub fn nearest_branches_with(&self, commit: Oid) -> Result<Vec<BranchName>> {
         let format = "--format=%(if)%(symref)%(then)%(else)%(refname)%(end)";
         let call = self.call([
             "for-each-ref",
@@ -169,7 +172,7 @@ impl Git {
         let refs = call.args(["refs/heads", "refs/remotes"]).lines()?;
         let name_of = |name: &BString| match name.strip_prefix(b"refs/remotes/") {
             Some(rest) => Some(rest.split_once_str("/")?.1.into()),
-            None => name.strip_prefix(b"refs/heads/").map(BString::from),
+            None => name.strip_prefix(b"refs/heads/").map(BranchName::from),
         };
         Ok(refs.iter().filter_map(name_of).collect())
     }

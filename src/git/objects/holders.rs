@@ -1,15 +1,15 @@
 //! Finding the commits that have a file or a text.
 
 use anyhow::Result;
-use bstr::BString;
 
 use crate::git::{Git, GitCall, Oid};
+use crate::name::RepoPath;
 use crate::os::path;
 
 impl Git {
     /// The commits that add or change a file at these places, newest first.
-    pub fn commits_that_write(&self, places: &[BString], more_tips: &[Oid]) -> Result<Vec<Oid>> {
-        let literally = |place: &BString| [b":(top,literal)", place.as_slice()].concat();
+    pub fn commits_that_write(&self, places: &[RepoPath], more_tips: &[Oid]) -> Result<Vec<Oid>> {
+        let literally = |place: &RepoPath| [b":(top,literal)", place.as_slice()].concat();
         let pathspecs: Vec<Vec<u8>> = places.iter().map(literally).collect();
         self.log_of_everything(more_tips)
             .args(["--full-history", "--diff-filter=AMT", "--"])

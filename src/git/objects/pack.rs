@@ -9,7 +9,7 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 use flate2::Compression;
 use flate2::write::ZlibEncoder;
-pub use gix_object::ObjectKind;
+pub use gix_object::Kind as ObjectKind;
 use tempfile::SpooledTempFile;
 
 use super::commit::{Commit, WT_IDENTITY};

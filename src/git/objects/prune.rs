@@ -8,6 +8,7 @@ use bstr::ByteSlice;
 
 use crate::git::{Oid, Repo};
 use crate::os::files::{self, Stat};
+use crate::os::time::Time;
 
 /// The objects that `commits` reach and no branch, tag or remote does, or a few more.
 pub fn objects_only_in(repo: &Repo, commits: &[Oid]) -> Result<Vec<Oid>> {
@@ -62,7 +63,7 @@ pub fn disk_usage(repo: &Repo, objects: &[Oid]) -> Result<u64> {
 
 /// Deletes those of `objects` that are loose, that git finds unreachable, and that nothing has
 /// written since `time`. Git would keep them for two more weeks. Returns how many went.
-pub fn prune(repo: &Repo, objects: &[Oid], time: u64) -> Result<u64> {
+pub fn prune(repo: &Repo, objects: &[Oid], time: Time) -> Result<u64> {
     let mut loose = Vec::new();
     for id in objects {
         loose.extend(Stat::of(&loose_file(repo, *id))?.map(|stat| (*id, stat.modified)));

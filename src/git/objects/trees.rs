@@ -4,13 +4,14 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
 use anyhow::{Result, anyhow};
-use bstr::{BString, ByteSlice};
+use bstr::ByteSlice;
 use gix_object::tree::EntryRef;
 use gix_object::{TreeRefIter, WriteTo};
 use serde::{Deserialize, Serialize};
 
 use super::pack::{ObjectKind, Pack};
 use crate::git::{Oid, Repo};
+use crate::name::RepoPath;
 use crate::os::files::Stat;
 use crate::os::path;
 
@@ -50,10 +51,10 @@ pub fn is_attribute_file(path: &[u8]) -> bool {
 }
 
 /// Changes to a tree: each path's new entry, or none where it goes.
-pub type Edits = BTreeMap<BString, Option<TreeEntry>>;
+pub type Edits = BTreeMap<RepoPath, Option<TreeEntry>>;
 
 /// The entries of one folder, by name.
-pub type Listing = BTreeMap<BString, TreeEntry>;
+pub type Listing = BTreeMap<RepoPath, TreeEntry>;
 
 impl Repo {
     pub fn listing(&self, tree: Option<Oid>) -> Result<Listing> {
@@ -126,7 +127,7 @@ impl Repo {
     }
 
     /// The files that these commits add or change, each from its first parent.
-    pub fn files_written_by(&self, commits: &[Oid]) -> Result<BTreeSet<BString>> {
+    pub fn files_written_by(&self, commits: &[Oid]) -> Result<BTreeSet<RepoPath>> {
         let mut files = BTreeSet::new();
         for id in commits {
             let commit = self.commit(*id)?;
@@ -137,7 +138,7 @@ impl Repo {
     }
 
     /// The files that a checkout writes on its way from one tree to another. A submodule is none.
-    pub fn files_written_between(&self, from: Oid, to: Oid) -> Result<BTreeSet<BString>> {
+    pub fn files_written_between(&self, from: Oid, to: Oid) -> Result<BTreeSet<RepoPath>> {
         let mut edits = self.diff(from, to)?;
         edits.retain(|_, entry| entry.is_some_and(|entry| entry.mode != SUBMODULE));
         Ok(edits.into_keys().collect())
@@ -174,7 +175,7 @@ impl Repo {
         let mut found = Edits::new();
         let mut folders = Vec::new();
         if let Ok(top) = self.tree_of(Some(commit)) {
-            folders.push((BString::default(), top));
+            folders.push((RepoPath::default(), top));
         }
         while let Some((folder, tree)) = folders.pop() {
             for (name, entry) in self.listing(Some(tree)).unwrap_or_default() {
@@ -190,7 +191,7 @@ impl Repo {
     }
 
     /// Every file, link and submodule of a tree.
-    pub fn all_entries(&self, tree: Oid) -> Result<Vec<(BString, TreeEntry)>> {
+    pub fn all_entries(&self, tree: Oid) -> Result<Vec<(RepoPath, TreeEntry)>> {
         let edits = self.diff(Oid::empty_tree(self.algorithm), tree)?;
         Ok(edits
             .into_iter()
@@ -206,7 +207,7 @@ fn to_listing(entries: &[EntryRef]) -> Listing {
     };
     entries
         .iter()
-        .map(|entry| (entry.filename.to_owned(), entry_of(entry)))
+        .map(|entry| (entry.filename.into(), entry_of(entry)))
         .collect()
 }
 
@@ -224,7 +225,7 @@ fn split(entry: Option<&TreeEntry>) -> (Option<TreeEntry>, Option<Oid>) {
 pub struct Lookup<'r> {
     repo: &'r Repo,
     root: Oid,
-    folders: HashMap<BString, Listing>,
+    folders: HashMap<RepoPath, Listing>,
 }
 
 impl<'r> Lookup<'r> {
@@ -264,7 +265,7 @@ impl<'r> Lookup<'r> {
     }
 
     /// Of every file, link and submodule in a folder and further down. The empty path is the top folder.
-    pub fn paths_below(&mut self, folder: &[u8]) -> Result<Vec<BString>> {
+    pub fn paths_below(&mut self, folder: &[u8]) -> Result<Vec<RepoPath>> {
         let tree = self.tree_at(folder)?;
         let mut edits = Edits::new();
         self.repo.diff_below(folder, None, tree, &mut edits)?;
@@ -366,7 +367,7 @@ fn encode(listing: Listing) -> Result<Vec<u8>> {
             .map_err(|mode| anyhow!("git has no file mode {mode:o}"))?;
         tree.entries.push(gix_object::tree::Entry {
             mode,
-            filename,
+            filename: filename.0,
             oid: entry.id.0,
         });
     }

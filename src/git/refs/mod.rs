@@ -7,6 +7,7 @@ use anyhow::Result;
 use bstr::{BString, ByteSlice};
 
 use super::{Git, Oid, Repo};
+use crate::name::BranchName;
 use crate::os::path;
 
 pub fn branch_ref(branch: &[u8]) -> BString {
@@ -97,7 +98,7 @@ impl Transaction {
 
 impl Git {
     /// Points HEAD at a branch, or else straight at a commit. No file changes.
-    pub fn point_head(&self, branch: Option<&[u8]>, commit: Option<Oid>) -> Result<()> {
+    pub fn point_head(&self, branch: Option<&BranchName>, commit: Option<Oid>) -> Result<()> {
         let _note = self.note_locks(&[b"HEAD"]);
         match (branch, commit) {
             (Some(branch), _) => self
@@ -132,7 +133,7 @@ impl Git {
     }
 
     /// The local branch that a revision, as a user types it, names.
-    pub fn branch_named(&self, revision: &[u8]) -> Result<Option<BString>> {
+    pub fn branch_named(&self, revision: &[u8]) -> Result<Option<BranchName>> {
         let call = self.call([
             "rev-parse",
             "-q",
@@ -145,7 +146,7 @@ impl Git {
             .stdout
             .trim_end()
             .strip_prefix(b"refs/heads/")
-            .map(BString::from))
+            .map(BranchName::from))
     }
 
     /// The commit that a revision, as a user types it, names.

@@ -8,6 +8,8 @@ use bstr::{BString, ByteSlice};
 
 use super::branch_ref;
 use crate::git::{Git, Oid, Repo};
+use crate::name::BranchName;
+use crate::os::time::Time;
 use crate::os::{files, path};
 use crate::text::show;
 
@@ -34,7 +36,7 @@ impl Git {
     }
 
     /// Where the branches were just before a time, as far as their reflogs tell.
-    pub fn branch_tips_before(&self, time: u64) -> Result<BTreeSet<Oid>> {
+    pub fn branch_tips_before(&self, time: Time) -> Result<BTreeSet<Oid>> {
         let log = self
             .call(["log", "--walk-reflogs", "--date=unix", "--format=%H %gD"])
             .args(["--branches", "--"])
@@ -46,7 +48,7 @@ impl Git {
             let (id, entry) = line.split_once_str(" ").with_context(unreadable)?;
             let (branch, date) = entry.rsplit_once_str("@{").with_context(unreadable)?;
             let date = date.to_str_lossy().trim_end_matches('}').parse::<u64>();
-            if date.is_ok_and(|date| date < time) {
+            if date.is_ok_and(|date| Time(date) < time) {
                 tips.entry(branch).or_insert(Oid::parse(id)?);
             } else {
                 // The newest come first. What came after this entry is not earlier, whatever its date.
@@ -78,7 +80,11 @@ impl Git {
 }
 
 /// Where a branch, or else a tree's HEAD, was when its reflog began.
-pub fn first_commit(repo: &Repo, git_dir: &Path, branch: Option<&BString>) -> Result<Option<Oid>> {
+pub fn first_commit(
+    repo: &Repo,
+    git_dir: &Path,
+    branch: Option<&BranchName>,
+) -> Result<Option<Oid>> {
     let name = branch.map_or_else(|| "HEAD".into(), |branch| branch_ref(branch));
     if repo.has_reftable() {
         return Ok(repo.git.with_git_dir(git_dir).reflog(name)?.pop());

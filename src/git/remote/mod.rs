@@ -18,6 +18,7 @@ use super::repo::DefaultBranch;
 use super::run::login::logging_in;
 use super::{Config, GitCall, Oid, Repo};
 use crate::git::GitFailed;
+use crate::name::BranchName;
 use crate::os::path;
 use crate::os::spelling::folded;
 
@@ -83,18 +84,18 @@ impl Repo {
         })
     }
 
-    fn remote_head(&self, remote: &[u8]) -> Option<BString> {
+    fn remote_head(&self, remote: &[u8]) -> Option<BranchName> {
         let target = self
             .symbolic_target(&tracking_ref(remote, b"HEAD"))
             .ok()??;
         target
             .strip_prefix(tracking_ref(remote, b"").as_slice())
-            .map(BString::from)
+            .map(BranchName::from)
     }
 
-    fn guess_default(&self, remote: Option<&BString>) -> Option<BString> {
+    fn guess_default(&self, remote: Option<&BString>) -> Option<BranchName> {
         let current = self.branch_of(&self.common).ok().flatten();
-        let usual = ["main", "master", "trunk"].map(BString::from);
+        let usual = ["main", "master", "trunk"].map(BranchName::from);
         let bare = if self.main.is_none() {
             current.clone()
         } else {
@@ -102,7 +103,7 @@ impl Repo {
         };
         let names = bare
             .into_iter()
-            .chain(self.config.get("init.defaultbranch").map(BString::from))
+            .chain(self.config.get("init.defaultbranch").map(BranchName::from))
             .chain(usual);
         let exists = |name: BString| self.resolve(name).is_ok_and(|tip| tip.is_some());
         let mut names = names.filter(|name| {
@@ -113,7 +114,7 @@ impl Repo {
     }
 
     /// Fetches the remote's default branch, and returns its name and tip. The branch `also` comes along if it exists.
-    pub fn fetch_default(&self, remote: &[u8], also: Option<&[u8]>) -> Result<(BString, Oid)> {
+    pub fn fetch_default(&self, remote: &[u8], also: Option<&[u8]>) -> Result<(BranchName, Oid)> {
         let deadline = Instant::now() + FETCH_LIMIT;
         if let Some(name) = self.remote_head(remote) {
             match self.fetch_until(remote, &name, also, deadline) {
@@ -134,7 +135,7 @@ impl Repo {
                 line.strip_prefix(b"ref: refs/heads/")?
                     .strip_suffix(b"\tHEAD")
             })
-            .map(BString::from);
+            .map(BranchName::from);
         let name = named
             .or_else(|| self.default_branch().name.clone())
             .context("it has no default branch")?;

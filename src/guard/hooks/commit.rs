@@ -1,10 +1,10 @@
 //! The checks around a commit that no guard saw coming, such as an editor's.
 
 use anyhow::Result;
-use bstr::BString;
 
 use crate::error::{OR, refusal};
 use crate::git::{Head, Oid, Repo, Worktree};
+use crate::name::BranchName;
 use crate::os::files;
 use crate::snapshot::wip::{OwnWip, own_wip_on};
 use crate::state::Project;
@@ -56,7 +56,7 @@ fn is_rebasing(here: &Worktree) -> bool {
 }
 
 /// The branch of a `wip:` commit, unless the user has made that their own, or can have meant nothing else.
-fn taken_by_accident_from(repo: &Repo, id: Oid) -> Result<Option<BString>> {
+fn taken_by_accident_from(repo: &Repo, id: Oid) -> Result<Option<BranchName>> {
     let mut branches = repo.git.branches_with(id)?;
     // Its tree may have been resumed since the merge began.
     if branches.is_empty() {
@@ -101,7 +101,7 @@ pub fn follow_up(project: &Project, here: &Worktree) -> Result<Option<String>> {
     Ok(line)
 }
 
-fn lift(project: &Project, here: &Worktree, wip: Oid, branch: Option<BString>) -> String {
+fn lift(project: &Project, here: &Worktree, wip: Oid, branch: Option<BranchName>) -> String {
     match tree::lift_after_commit(project, here, wip) {
         Ok(lifted) => words::lifted(&lifted),
         Err(error) => {

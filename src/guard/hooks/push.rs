@@ -7,6 +7,7 @@ use crate::error::{Hint, OR, refusal};
 use crate::git::objects::commit::WT_IDENTITY;
 use crate::git::{Checkout, Oid, Repo, Worktree};
 use crate::git_hooks::GitHooks;
+use crate::name::BranchName;
 use crate::os::path;
 use crate::snapshot::wip::{self, is_wip};
 use crate::text::{show, some_of, word};
@@ -220,13 +221,13 @@ impl PushCheck<'_> {
         Ok(())
     }
 
-    fn branch_of(&self, update: &Update) -> Result<Option<BString>> {
+    fn branch_of(&self, update: &Update) -> Result<Option<BranchName>> {
         match &self.here {
             Some(here) if update.source == "HEAD" => self.repo.branch_of(&here.git_dir),
             _ => Ok(update
                 .source
                 .strip_prefix(b"refs/heads/")
-                .map(BString::from)),
+                .map(BranchName::from)),
         }
     }
 

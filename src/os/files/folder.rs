@@ -9,6 +9,7 @@ use bstr::BString;
 use rustix::fs::{AtFlags, Dir, FileType, Mode, OFlags};
 
 use super::{Stat, cannot_read, optional};
+use crate::name::RepoPath;
 use crate::os::path;
 
 /// An open folder with its names, from which `lstat` needs no walk down the path.
@@ -92,9 +93,9 @@ pub fn names_in(folder: &Path) -> Result<Vec<BString>> {
 }
 
 /// `relative` and all below it, each folder before its contents.
-pub fn everything(root: &Path, relative: &[u8]) -> Result<Vec<(BString, Stat)>> {
+pub fn everything(root: &Path, relative: &[u8]) -> Result<Vec<(RepoPath, Stat)>> {
     let mut found = Vec::new();
-    let mut queue = vec![BString::from(relative)];
+    let mut queue = vec![RepoPath::from(relative)];
     while let Some(next) = queue.pop() {
         let full = path::under(root, &next);
         let Some(stat) = Stat::of(&full)? else {
@@ -109,9 +110,13 @@ pub fn everything(root: &Path, relative: &[u8]) -> Result<Vec<(BString, Stat)>> 
 }
 
 /// The same in no order, but it stops once it has more than `most`.
-pub fn everything_up_to(root: &Path, relative: &[u8], most: usize) -> Result<Vec<(BString, Stat)>> {
+pub fn everything_up_to(
+    root: &Path,
+    relative: &[u8],
+    most: usize,
+) -> Result<Vec<(RepoPath, Stat)>> {
     let mut found = Vec::new();
-    let mut queue = vec![BString::from(relative)];
+    let mut queue = vec![RepoPath::from(relative)];
     while let Some(next) = queue.pop() {
         let full = path::under(root, &next);
         let Some(stat) = Stat::of(&full)? else {

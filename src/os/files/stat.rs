@@ -9,6 +9,7 @@ use rustix::fs::FileType;
 use serde::{Deserialize, Serialize};
 
 use super::{cannot_read, optional};
+use crate::os::time::Time;
 
 /// Whether a checkout under a common umask would give these permissions.
 pub fn are_usual_permissions(permissions: u32) -> bool {
@@ -63,6 +64,10 @@ impl Stat {
 
     fn kind(&self) -> FileType {
         FileType::from_raw_mode(self.mode as _)
+    }
+
+    pub fn modified_at(&self) -> Time {
+        Time(self.modified.0.max(0).unsigned_abs())
     }
 
     pub fn is_file(&self) -> bool {

@@ -6,9 +6,9 @@ use anyhow::Result;
 
 use super::state::Keeper;
 use crate::error::OrLog;
+use crate::name::RepoPath;
 use crate::os::path;
 use crate::os::watch::reports_every_write;
-use crate::state::Raw;
 use crate::state::questions::{self, Known, Question};
 
 impl Keeper {
@@ -63,7 +63,7 @@ impl Keeper {
             if let Ok(inside) = file.strip_prefix(&tree.path)
                 && !(tree.is_main && file.starts_with(&self.common))
             {
-                known.paths.insert(Raw::of(path::bytes(inside)));
+                known.paths.insert(RepoPath::of(path::bytes(inside)));
             }
         }
         Some(known)

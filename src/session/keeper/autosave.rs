@@ -8,13 +8,14 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::Result;
-use bstr::BString;
 
 use super::knowledge::Knowledge;
 use crate::error::OrLog;
 use crate::git::Worktree;
 use crate::inspect::{Options, Scope};
+use crate::name::RepoPath;
 use crate::os::hands_off::{self, MayCreate};
+use crate::os::time::Time;
 use crate::os::watch::{REPORTS_WRITES_TO_OPEN_FILES, Watcher, reports_every_write};
 use crate::os::{self, files, path};
 use crate::state::questions::Known;
@@ -37,7 +38,7 @@ pub struct Watched {
     pub is_leaving: bool,
     pub knowledge: Knowledge,
     /// All that may differ from the index; `None` if anything may.
-    suspects: Option<HashSet<BString>>,
+    suspects: Option<HashSet<RepoPath>>,
     /// The first and the last change since the last scan began.
     changed: Option<(Instant, Instant)>,
     /// When to scan even if no change is reported.
@@ -369,9 +370,9 @@ fn scan(
     let lease_has_aged = tree
         .record
         .watched_since
-        .is_some_and(|since| os::now().saturating_sub(since) > 60);
+        .is_some_and(|since| since.age() > 60);
     if lease_has_aged && saved.is_new {
-        tree.record.watched_since = Some(os::now());
+        tree.record.watched_since = Some(Time::now());
         tree.save_record()?;
     }
     let has_events = has_events.into_inner();

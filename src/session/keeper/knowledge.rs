@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use crate::state::Raw;
+use crate::name::RepoPath;
 use crate::state::questions::Known;
 
 /// With more, an answer is no quicker than a walk.
@@ -12,7 +12,7 @@ const MOST_PATHS: usize = 5000;
 pub struct Knowledge {
     known: Option<Known>,
     /// The events since the walk that is under way began. None if there is no such walk, or one was lost.
-    during_walk: Option<HashSet<Raw>>,
+    during_walk: Option<HashSet<RepoPath>>,
 }
 
 impl Knowledge {
@@ -33,7 +33,7 @@ impl Knowledge {
             .map(|known| &mut known.paths)
             .chain(&mut self.during_walk)
         {
-            paths.insert(Raw::of(path));
+            paths.insert(RepoPath::of(path));
             has_room &= paths.len() <= MOST_PATHS;
         }
         if !has_room {
@@ -80,7 +80,7 @@ mod tests {
         knowledge.note(b"after");
         assert_eq!(
             knowledge.get().unwrap().paths,
-            [Raw::of("during"), Raw::of("after")].into()
+            [RepoPath::of("during"), RepoPath::of("after")].into()
         );
     }
 

@@ -151,7 +151,7 @@ fn tend(project: &Project, record: &Record, attempt: Attempt) -> Result<TaskOutc
     let Some(since) = tree.record.watched_since else {
         return Ok(TaskOutcome::Done);
     };
-    let left = LEASE.saturating_sub(os::now().saturating_sub(since));
+    let left = LEASE.saturating_sub(since.age());
     if left > 0 && project.settings.autosaves() {
         return Ok(TaskOutcome::Leased(Duration::from_secs(left)));
     }

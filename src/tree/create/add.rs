@@ -3,20 +3,21 @@
 use std::path::Path;
 
 use anyhow::Result;
-use bstr::{BString, ByteSlice};
+use bstr::ByteSlice;
 
 use super::carry::Carried;
 use super::error::CreateError;
 use super::start::{local_head, starting_commit};
-use super::{NewTree, CreateNote, include};
+use super::{CreateNote, NewTree, include};
 use crate::error::{Explained, Hint, OrLog};
 use crate::git::as_user::porcelain;
 use crate::git::as_user::porcelain::{Hooks, Start};
 use crate::git::refs::{Transaction, branch_ref, is_branch_name};
 use crate::git::remote::tracking_ref;
 use crate::git::{Oid, Worktree};
+use crate::name::{BranchName, Raw};
 use crate::os::{files, path};
-use crate::state::{Project, Raw};
+use crate::state::Project;
 use crate::tree::name::{free_folder, invent_name};
 use crate::tree::pull_request::{PullRequest, follows_a_request, is_a_strangers, set_stranger};
 
@@ -51,7 +52,7 @@ pub fn create(project: &Project, new: &NewTree, notes: &mut Vec<CreateNote>) -> 
         {
             notes.push(CreateNote::RemoteHasIt {
                 remote: remote.into(),
-                branch: name.clone(),
+                branch: name.clone().into(),
             });
         }
     }
@@ -77,7 +78,7 @@ fn note_origin(project: &Project, tree: &Worktree, new: &NewTree, start: Oid) ->
         && let Some(here) = &new.here
         && !repo.default_branch().tips(repo)?.contains(&start)
     {
-        origin = repo.branch_of(&here.git_dir)?;
+        origin = repo.branch_of(&here.git_dir)?.map(|branch| branch.0);
     }
     if let Some(origin) = origin.filter(|name| !repo.default_branch().is(name)) {
         let mut locked = project.lock_tree(tree)?;
@@ -136,7 +137,10 @@ pub fn for_request(
         Trust::Withheld,
         notes,
     )?;
-    notes.push(CreateNote::ForBranch(tree.path.clone(), request.branch.clone()));
+    notes.push(CreateNote::ForBranch(
+        tree.path.clone(),
+        request.branch.clone(),
+    ));
     Ok(tree)
 }
 
@@ -185,7 +189,7 @@ fn trust_in(project: &Project, new: &NewTree, start: Oid) -> Result<Trust> {
     Ok(Trust::Given)
 }
 
-fn branch_named(project: &Project, name: &[u8]) -> Result<Option<(BString, Start)>> {
+fn branch_named(project: &Project, name: &[u8]) -> Result<Option<(BranchName, Start)>> {
     let repo = &project.repo;
     let remote_part = repo.remotes().into_iter().find_map(|remote| {
         Some((

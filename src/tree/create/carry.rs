@@ -3,10 +3,10 @@
 use std::collections::BTreeSet;
 
 use anyhow::{Result, ensure};
-use bstr::BString;
 
 use crate::git::objects::trees::Lookup;
 use crate::git::{Oid, Worktree};
+use crate::name::RepoPath;
 use crate::snapshot::{self, Contents, Reason};
 use crate::state::{Occasion, Project};
 use crate::text::{show, some_of};
@@ -15,7 +15,7 @@ use crate::write::{self, Extent, Newer, WriteRequest};
 
 pub struct Carried {
     contents: Contents,
-    paths: BTreeSet<BString>,
+    paths: BTreeSet<RepoPath>,
 }
 
 impl Carried {

@@ -9,7 +9,11 @@ use crate::git::files::ignore;
 use crate::os::{durable, files, path};
 use crate::state::Project;
 
-pub fn copy_included(project: &Project, tree: &Worktree, notes: &mut Vec<CreateNote>) -> Result<()> {
+pub fn copy_included(
+    project: &Project,
+    tree: &Worktree,
+    notes: &mut Vec<CreateNote>,
+) -> Result<()> {
     let Some(main) = project.repo.main_worktree() else {
         return Ok(());
     };

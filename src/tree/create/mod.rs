@@ -8,4 +8,4 @@ mod start;
 
 pub use add::{create, for_branch, for_request, trust};
 pub use error::CreateError;
-pub use start::{NewTree, CreateNote};
+pub use start::{CreateNote, NewTree};

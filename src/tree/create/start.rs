@@ -8,6 +8,7 @@ use bstr::BString;
 use super::error::CreateError;
 use crate::error::{Explained, OrLog};
 use crate::git::{Oid, Worktree};
+use crate::name::{BranchName, RepoPath};
 use crate::os::lock::Lock;
 use crate::snapshot::wip::users_commit;
 use crate::state::Project;
@@ -25,27 +26,27 @@ pub struct NewTree {
 
 /// What the user should know of how a tree was made.
 pub enum CreateNote {
-    ForBranch(PathBuf, BString),
+    ForBranch(PathBuf, BranchName),
     NoRemote,
     /// It starts from the remote's branch as it was last fetched, or without that from HEAD.
     NotFetched {
         remote: BString,
-        branch: Option<BString>,
+        branch: Option<BranchName>,
         error: anyhow::Error,
     },
     RemoteHasIt {
         remote: BString,
-        branch: BString,
+        branch: BranchName,
     },
     /// How many commits of the local default branch the new tree lacks.
-    LeavesOut(usize, BString),
+    LeavesOut(usize, BranchName),
     CarriesFromHead,
     HookFailed(anyhow::Error),
     NotAllIncluded(anyhow::Error),
     /// The main checkout has an ignored `.env`, and nothing gets a new tree ready for work.
     LacksEnv,
     /// Copied files that the tree's own rules do not ignore.
-    Excluded(Vec<BString>),
+    Excluded(Vec<RepoPath>),
 }
 
 /// The user's own last commit here, past a `wip:` commit.

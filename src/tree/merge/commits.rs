@@ -10,6 +10,7 @@ use super::{MergeError, MergeOptions};
 use crate::error::Explained;
 use crate::git::as_user::merging::MergeOutcome;
 use crate::git::{Checkout, Oid, Repo};
+use crate::name::RepoPath;
 use crate::state::Project;
 use crate::tree::setup;
 
@@ -25,7 +26,7 @@ pub fn files_to_write(
     repo: &Repo,
     plan: &MergePlan,
     options: &MergeOptions,
-) -> Result<BTreeSet<BString>> {
+) -> Result<BTreeSet<RepoPath>> {
     if !options.squashes() && repo.is_ancestor(plan.onto, plan.own)? {
         return Ok(BTreeSet::new());
     }
@@ -57,7 +58,9 @@ pub fn make_and_check(
         checkout.rebase(plan.onto)
     };
     let tip = match outcome.map_err(|error| MergeError::Git(error).refused())? {
-        MergeOutcome::Cleanly(tip) if tip == plan.onto => return Err(nothing_to_merge(&name, target)),
+        MergeOutcome::Cleanly(tip) if tip == plan.onto => {
+            return Err(nothing_to_merge(&name, target));
+        }
         MergeOutcome::Cleanly(tip) => tip,
         MergeOutcome::Conflicts(files) => {
             let error = MergeError::Conflicts {

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use bstr::BString;
 
 use crate::git::Oid;
+use crate::name::{BranchName, RepoPath};
 use crate::text::{count, show, show_path, size, some_of, word};
 
 #[derive(Debug, thiserror::Error)]
@@ -12,9 +13,9 @@ pub enum MergeError {
     #[error("there is no default branch to merge into")]
     NoDefaultBranch,
     #[error("there is no branch named {}", word(.target))]
-    NoSuchBranch { target: BString },
+    NoSuchBranch { target: BranchName },
     #[error("{} has no commit", show(.target))]
-    UnbornTarget { target: BString },
+    UnbornTarget { target: BranchName },
     #[error("the main checkout is no tree to merge")]
     MainCheckout,
     #[error("a {operation} is under way in {}", show(.name))]
@@ -25,13 +26,13 @@ pub enum MergeError {
     #[error("{cause:#}")]
     CannotRemove { name: BString, cause: anyhow::Error },
     #[error("{} has no commit that {} lacks", show(.name), show(.target))]
-    NothingToMerge { name: BString, target: BString },
+    NothingToMerge { name: BString, target: BranchName },
     #[error("{} shares no commit with {}", show(.name), show(.target))]
-    Unrelated { name: BString, target: BString },
+    Unrelated { name: BString, target: BranchName },
     #[error("{} has a wip: commit of wt's under later ones", show(.name))]
     BuriedWip {
         name: BString,
-        branch: Option<BString>,
+        branch: Option<BranchName>,
     },
     #[error(
         "{} has {} from a wip: commit, and nobody added that",
@@ -41,7 +42,7 @@ pub enum MergeError {
     StrayFiles {
         name: BString,
         commit: Oid,
-        files: Vec<BString>,
+        files: Vec<RepoPath>,
     },
     #[error(
         "{} began on {}, and would bring {} of that to {}",
@@ -52,8 +53,8 @@ pub enum MergeError {
     )]
     BeganOnAnotherBranch {
         name: BString,
-        target: BString,
-        other: BString,
+        target: BranchName,
+        other: BranchName,
         commits: usize,
     },
 
@@ -68,8 +69,8 @@ pub enum MergeError {
     )]
     Conflicts {
         name: BString,
-        target: BString,
-        files: Vec<BString>,
+        target: BranchName,
+        files: Vec<RepoPath>,
         folder: PathBuf,
         onto: Oid,
     },
@@ -87,13 +88,13 @@ pub enum MergeError {
     Interrupted,
 
     #[error("{} has moved meanwhile, so what was checked is not what would land", show(.target))]
-    TargetMoved { target: BString },
+    TargetMoved { target: BranchName },
     #[error(
         "{} is checked out in {}, which is missing or in the middle of an operation",
         show(.target),
         show_path(.folder)
     )]
-    TargetIsBusy { target: BString, folder: PathBuf },
+    TargetIsBusy { target: BranchName, folder: PathBuf },
     #[error("there is no space for {} in {}", size(*.needed), show_path(.folder))]
     NoSpace { folder: PathBuf, needed: u64 },
     #[error("cannot update {}: {complaint}", show_path(.folder))]

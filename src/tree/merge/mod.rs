@@ -18,6 +18,7 @@ use super::{Lifted, park, reconcile, setup, way_back};
 use crate::error::{Explained, Hint};
 use crate::git::{Oid, Worktree};
 use crate::inspect::operation;
+use crate::name::{BranchName, RepoPath};
 use crate::os::child;
 use crate::os::lock::Lock;
 use crate::state::Project;
@@ -29,7 +30,7 @@ use plan::{MergePlan, TargetBranch};
 #[derive(Clone, Default)]
 pub struct MergeOptions {
     /// The default branch if none.
-    pub into: Option<BString>,
+    pub into: Option<BranchName>,
     pub squash: bool,
     pub message: Option<BString>,
     pub keep: bool,
@@ -42,7 +43,7 @@ impl MergeOptions {
 }
 
 pub struct Merged {
-    pub branch: BString,
+    pub branch: BranchName,
     pub tip: Oid,
     pub commits: usize,
     /// What the branch has gained from its remote.
@@ -52,7 +53,7 @@ pub struct Merged {
     /// The remote has commits that the branch lacks, and the other way round.
     pub has_diverged: bool,
     /// Repositories in the tree whose changes `wt.check` saw too.
-    pub checked_beside: Vec<BString>,
+    pub checked_beside: Vec<RepoPath>,
     /// Why a tree that is kept is still at its old commits.
     pub stays_behind: Option<anyhow::Error>,
 }
@@ -121,8 +122,8 @@ pub fn merge(
 fn with_work_set_aside(
     project: &Project,
     tree: &Worktree,
-    incoming: &BTreeSet<BString>,
-    work: impl FnOnce(Vec<BString>) -> Result<Oid>,
+    incoming: &BTreeSet<RepoPath>,
+    work: impl FnOnce(Vec<RepoPath>) -> Result<Oid>,
 ) -> Result<Oid> {
     let set_aside = way_back::set_work_aside(&mut reconcile::lock(project, tree)?, incoming);
     let outcome = set_aside.and_then(work);

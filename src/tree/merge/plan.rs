@@ -8,6 +8,7 @@ use crate::error::Explained;
 use crate::git::refs::is_branch_name;
 use crate::git::remote::tracking_ref;
 use crate::git::{Checkout, Config, Head, Oid, Repo};
+use crate::name::BranchName;
 use crate::snapshot::wip::{self, users_commit};
 use crate::state::Project;
 use crate::tree::base::start_of;
@@ -15,7 +16,7 @@ use crate::tree::stray::Suspects;
 
 /// The branch that the commits are merged into.
 pub struct TargetBranch {
-    pub branch: BString,
+    pub branch: BranchName,
     /// The remote that it follows.
     pub remote: Option<BString>,
 }
@@ -126,7 +127,7 @@ impl MergePlan {
         &self,
         repo: &Repo,
         name: &BString,
-        branch: Option<&BString>,
+        branch: Option<&BranchName>,
     ) -> Result<()> {
         if !wip::search(repo, &[], &self.range(), &wip::published())?.is_empty() {
             let error = MergeError::BuriedWip {

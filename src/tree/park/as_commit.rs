@@ -1,11 +1,11 @@
 //! A snapshot's changes as git objects, for a `wip:` commit or a stash entry.
 
 use anyhow::Result;
-use bstr::BString;
 
 use crate::git::files::convert::Converter;
 use crate::git::objects::pack::Writes;
 use crate::git::objects::trees::{Edits, Lookup, TreeEntry};
+use crate::name::RepoPath;
 use crate::snapshot::Taken;
 use crate::snapshot::manifest::Held;
 use crate::state::LockedTree;
@@ -24,7 +24,7 @@ pub fn add_all(tree: &LockedTree, taken: &Taken) -> Result<Added> {
     let index = &taken.inspection.index;
     let mut unstaged = taken.unstaged.clone();
     let exact = taken.contents.manifest.all(Held::File);
-    let to_convert: Vec<(BString, Option<TreeEntry>)> = exact
+    let to_convert: Vec<(RepoPath, Option<TreeEntry>)> = exact
         .filter(|line| unstaged.get(&line.path).is_some_and(Option::is_some))
         .map(|line| {
             (

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use bstr::BString;
 
 use crate::git::Oid;
+use crate::name::{BranchName, RepoPath};
 use crate::text::{show, some_of};
 
 #[derive(Debug, thiserror::Error)]
@@ -18,7 +19,7 @@ pub enum ParkError {
         operation: &'static str,
     },
     #[error("{} is being rebased or bisected in {}", show(.branch), show(.name))]
-    BranchIsBusy { name: BString, branch: BString },
+    BranchIsBusy { name: BString, branch: BranchName },
     #[error("the wip: commit is the first of its branch")]
     WipIsRoot,
     #[error("a {operation} is under way in {}", show(.name))]
@@ -30,7 +31,7 @@ pub enum ParkError {
     #[error("{} has newer work in {}", show(.name), some_of(.files.iter().map(show)))]
     NewerWork {
         name: BString,
-        files: Vec<BString>,
+        files: Vec<RepoPath>,
         work: RefusedWork,
     },
 }

@@ -4,12 +4,13 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use anyhow::Result;
-use bstr::{BString, ByteSlice};
+use bstr::ByteSlice;
 
 use super::stray;
 use crate::error::OrLog;
 use crate::git::{Oid, Repo};
 use crate::history;
+use crate::name::BranchName;
 use crate::os::files;
 use crate::snapshot::wip::{self, adopted, published, wips_in_play};
 use crate::state::Project;
@@ -33,7 +34,7 @@ pub fn incoming_wips(repo: &Repo, git_dir: &Path) -> Result<Vec<Oid>> {
 }
 
 /// For each branch that has one under later commits, the oldest `wip:` commit that will stop its push.
-pub fn buried_wips(project: &Project) -> Result<BTreeMap<BString, Oid>> {
+pub fn buried_wips(project: &Project) -> Result<BTreeMap<BranchName, Oid>> {
     let repo = &project.repo;
     let mut buried = BTreeMap::new();
     // In a repository with no remote, this keeps the search from going through all of history.

@@ -3,7 +3,6 @@
 use std::collections::{BTreeSet, HashMap};
 
 use anyhow::Result;
-use bstr::BString;
 
 use super::wip::uncommit;
 use super::{ParkError, stray};
@@ -14,6 +13,7 @@ use crate::git::objects::trees::{Edits, Lookup};
 use crate::git::refs::{Transaction, branch_ref};
 use crate::git::{Oid, Repo};
 use crate::inspect::operation;
+use crate::name::{BranchName, RepoPath};
 use crate::os::path::Footprint;
 use crate::snapshot::pins;
 use crate::snapshot::wip::{OwnWip, own_wip_on};
@@ -22,11 +22,11 @@ use crate::text::show;
 
 pub struct Lifted {
     /// Or the tree's name, if HEAD is detached.
-    pub branch: BString,
+    pub branch: BranchName,
     /// How many of the user's commits were made anew.
     pub rewritten: usize,
     /// Files that the user never added. Those commits had changed them, and have them no longer.
-    pub left_out: BTreeSet<BString>,
+    pub left_out: BTreeSet<RepoPath>,
     pub work: LiftedWork,
 }
 
@@ -42,7 +42,7 @@ pub enum LiftedWork {
 struct NewHistory {
     tip: Oid,
     rewritten: usize,
-    left_out: BTreeSet<BString>,
+    left_out: BTreeSet<RepoPath>,
 }
 
 /// `wip` is HEAD or below it.
@@ -70,13 +70,14 @@ pub fn lift_in(tree: &mut LockedTree, wip: Oid) -> Result<Lifted> {
     });
     tree.save_record()?;
     Ok(history.lifted(
-        head.branch.unwrap_or_else(|| tree.record.name.0.clone()),
+        head.branch
+            .unwrap_or_else(|| BranchName::of(&tree.record.name)),
         LiftedWork::Uncommitted,
     ))
 }
 
 /// For a branch that no tree has.
-pub fn lift_from(project: &Project, branch: &BString, tip: Oid, wip: Oid) -> Result<Lifted> {
+pub fn lift_from(project: &Project, branch: &BranchName, tip: Oid, wip: Oid) -> Result<Lifted> {
     let repo = &project.repo;
     let parked = OwnWip::load(repo, wip)?;
     let history = rewrite(repo, wip, parked.as_ref(), tip)?;
@@ -94,7 +95,7 @@ pub fn lift_from(project: &Project, branch: &BString, tip: Oid, wip: Oid) -> Res
 }
 
 impl NewHistory {
-    fn lifted(self, branch: BString, work: LiftedWork) -> Lifted {
+    fn lifted(self, branch: BranchName, work: LiftedWork) -> Lifted {
         Lifted {
             branch,
             rewritten: self.rewritten,
@@ -109,7 +110,7 @@ fn rewrite(repo: &Repo, wip: Oid, parked: Option<&OwnWip>, tip: Oid) -> Result<N
     let no_parent = || ParkError::WipIsRoot.refused();
     let base = *repo.commit(wip)?.parents.first().ok_or_else(no_parent)?;
     let never_added = parked.map_or(Ok(Vec::new()), |wip| wip.never_added(repo))?;
-    let never_added: BTreeSet<BString> = never_added.into_iter().map(|(path, _)| path).collect();
+    let never_added: BTreeSet<RepoPath> = never_added.into_iter().map(|(path, _)| path).collect();
     let undo_wip = repo.diff(repo.tree_of(Some(wip))?, repo.tree_of(Some(base))?)?;
     // For each old commit, the new one and the edits between them.
     let mut done = HashMap::from([(wip, (base, undo_wip))]);

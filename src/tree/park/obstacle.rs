@@ -3,13 +3,14 @@
 use std::collections::HashSet;
 
 use anyhow::{Result, anyhow};
-use bstr::{BString, ByteSlice};
+use bstr::ByteSlice;
 
 use super::stash::paths_of;
 use crate::git::files::convert::Converter;
 use crate::git::objects::trees::{Lookup, SUBMODULE};
 use crate::git_hooks::Hindrance;
 use crate::inspect::{Class, WorkKind, database};
+use crate::name::RepoPath;
 use crate::os::{files, path, process};
 use crate::snapshot::Taken;
 use crate::snapshot::manifest::Held;
@@ -98,7 +99,7 @@ pub fn to_taking_files_out(tree: &LockedTree, taken: &Taken) -> Result<Option<Ob
     let mut committed = Lookup::new(repo, repo.tree_of(taken.contents.head.commit)?);
     let mut is_tangled = staying.iter().any(|item| {
         paths.contains(&item.path)
-            || path::folders_above(&item.path).any(|folder| paths.contains(&BString::from(folder)))
+            || path::folders_above(&item.path).any(|folder| paths.contains(&RepoPath::from(folder)))
     });
     let staying_paths: HashSet<&[u8]> = staying.iter().map(|item| item.path.as_slice()).collect();
     for path in &paths {
@@ -122,8 +123,8 @@ pub fn to_taking_files_out(tree: &LockedTree, taken: &Taken) -> Result<Option<Ob
             .rules(&paths.iter().map(|path| path.as_bstr()).collect::<Vec<_>>())?;
         Ok(rules.iter().any(|rule| rule.filter.is_some()))
     };
-    let is_ignore_file = |path: &&BString| path::last_part(path) == b".gitignore";
-    let is_open = |path: &&BString| open.contains(&tree.checkout.file(path));
+    let is_ignore_file = |path: &&RepoPath| path::last_part(path) == b".gitignore";
+    let is_open = |path: &&RepoPath| open.contains(&tree.checkout.file(path));
     let obstacle = if has_ignored && paths.iter().any(is_ignore_file) {
         Obstacle::ExposesIgnored
     } else if paths.iter().any(is_open) {

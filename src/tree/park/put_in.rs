@@ -3,15 +3,16 @@
 use std::collections::BTreeSet;
 
 use anyhow::Result;
-use bstr::{BStr, BString};
+use bstr::BStr;
 
 use super::error::{ParkError, RefusedWork};
 use super::wip;
 use crate::error::Explained;
 use crate::git::refs::stash;
 use crate::git::{Head, Oid};
+use crate::name::{BranchName, RepoPath};
 use crate::snapshot::{self, Contents, Reason, Snapshot};
-use crate::state::{LockedTree, Move, Purpose, Raw, Stash};
+use crate::state::{LockedTree, Move, Purpose, Stash};
 use crate::write::{self, Extent, Left, Newer, WriteRequest, materialise};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -28,7 +29,7 @@ pub struct PutIn {
     /// HEAD is at the commit on which the work was saved.
     pub is_same_start: bool,
     /// Newer changes, which stay.
-    pub kept: BTreeSet<BString>,
+    pub kept: BTreeSet<RepoPath>,
 }
 
 /// For a stash entry whose work is back in the tree. The snapshot stays.
@@ -116,7 +117,7 @@ fn request<'a>(
     scope: PutInScope,
 ) -> Result<WriteRequest<'a>> {
     let repo = &tree.project.repo;
-    let mut paths: BTreeSet<BString> = saved.changed_paths().into_iter().cloned().collect();
+    let mut paths: BTreeSet<RepoPath> = saved.changed_paths().into_iter().cloned().collect();
     if scope == PutInScope::WhatGitHolds {
         return Ok(WriteRequest {
             now,
@@ -126,7 +127,7 @@ fn request<'a>(
             extent: Extent::WithEntries,
         });
     }
-    paths.extend(saved.view(repo)?.paths().into_iter().map(BStr::to_owned));
+    paths.extend(saved.view(repo)?.paths().into_iter().map(RepoPath::from));
     let mut extent = Extent::AllButHead;
     if scope == PutInScope::Everything && may_move_head(tree, &now.head, &saved.head)? {
         let from = repo.tree_of(now.head.commit)?;
@@ -138,7 +139,7 @@ fn request<'a>(
             .iter()
             .filter(|_| now.head.branch == saved.head.branch);
         let moves = own_branch.map(|branch| Move {
-            branch: Raw::of(branch),
+            branch: BranchName::of(branch),
             from: now.head.commit,
             to: saved.head.commit,
         });
@@ -185,7 +186,7 @@ fn refuse_newer_work<'f>(
     tree: &LockedTree,
     snapshot: Oid,
     scope: PutInScope,
-    files: impl IntoIterator<Item = &'f BString>,
+    files: impl IntoIterator<Item = &'f RepoPath>,
 ) -> anyhow::Error {
     let error = ParkError::NewerWork {
         name: tree.record.name.0.clone(),

@@ -9,6 +9,7 @@ use crate::error::OrLog;
 use crate::git::Oid;
 use crate::git_hooks::{GitHooks, Hindrance};
 use crate::inspect::{Class, Item};
+use crate::name::{BranchName, RepoPath};
 use crate::snapshot::manifest::Held;
 use crate::snapshot::{self, Output, Reason, Taken};
 use crate::state::{LockedTree, Mode};
@@ -26,14 +27,14 @@ pub struct Saved {
     /// Files that git holds.
     pub changed: usize,
     /// What only the store holds.
-    pub stored: Vec<BString>,
+    pub stored: Vec<RepoPath>,
     /// Databases of which no sound copy could be made.
-    pub busy: Vec<BString>,
+    pub busy: Vec<RepoPath>,
     /// Output for which the disk had no room.
-    pub no_room: Vec<BString>,
+    pub no_room: Vec<RepoPath>,
     /// What else the snapshot lacks.
     pub left_out: Vec<Output>,
-    pub branch: Option<BString>,
+    pub branch: Option<BranchName>,
     pub operation: Option<&'static str>,
 }
 
@@ -68,7 +69,7 @@ impl Saved {
                 && !changed.contains(&item.path)
                 && !busy.contains(&item.path)
         };
-        let mut stored: Vec<BString> = inspection
+        let mut stored: Vec<RepoPath> = inspection
             .items
             .iter()
             .filter(is_store_only)
@@ -76,11 +77,11 @@ impl Saved {
             .collect();
         stored.sort();
         stored.dedup();
-        let root_of = |name: &BString| BString::from(name.strip_suffix(b"/").unwrap_or(name));
+        let root_of = |name: &RepoPath| RepoPath::from(name.strip_suffix(b"/").unwrap_or(name));
         stored.retain(|name| {
             !no_room.contains(name) && Output::find(&left_out, &root_of(name)).is_none()
         });
-        let named: Vec<BString> = busy.iter().chain(no_room).map(root_of).collect();
+        let named: Vec<RepoPath> = busy.iter().chain(no_room).map(root_of).collect();
         left_out.retain(|piece| !named.contains(&piece.root));
         if contents.manifest.all(Held::File).next().is_none() {
             stored.extend(inspection.submodule_git_dirs.iter().cloned());

@@ -3,7 +3,6 @@
 use std::collections::BTreeSet;
 
 use anyhow::{Context, Result};
-use bstr::BString;
 
 use super::as_commit;
 use super::put_in::{PutInScope, drop_stash_entry, put_in};
@@ -14,6 +13,7 @@ use crate::git::objects::pack::Pack;
 use crate::git::objects::trees::Edits;
 use crate::git::refs::stash;
 use crate::history;
+use crate::name::RepoPath;
 use crate::snapshot::manifest::Held;
 use crate::snapshot::{self, Contents, Snapshot, Taken};
 use crate::state::parking;
@@ -31,8 +31,8 @@ pub enum Afterwards {
 }
 
 /// The paths that a stash takes out of the tree or puts back as HEAD has them.
-pub fn paths_of(contents: &Contents) -> BTreeSet<&BString> {
-    let mut paths: BTreeSet<&BString> = contents.changed_paths().into_iter().collect();
+pub fn paths_of(contents: &Contents) -> BTreeSet<&RepoPath> {
+    let mut paths: BTreeSet<&RepoPath> = contents.changed_paths().into_iter().collect();
     let intents = contents.manifest.all(Held::IntentToAdd);
     paths.extend(intents.map(|line| &line.path));
     paths

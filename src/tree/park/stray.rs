@@ -7,14 +7,15 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use anyhow::Result;
-use bstr::{BString, ByteSlice};
+use bstr::ByteSlice;
 
 use super::stray_note::{StrayFiles, StrayNote, added_at_the_paths_of, all_but_commits_before};
 use crate::git::refs::branch_ref;
 use crate::git::{Oid, Repo};
+use crate::name::{BranchName, RepoPath};
 use crate::os::files;
 use crate::snapshot::wip::{OwnWip, is_wip, published, wips_in_play};
-use crate::state::{Project, Raw, TreeId};
+use crate::state::{Project, TreeId};
 
 /// Without empty files: anybody may make one of the same name, so a match proves nothing.
 fn never_added(repo: &Repo, wip: &OwnWip) -> Result<StrayFiles> {
@@ -23,7 +24,7 @@ fn never_added(repo: &Repo, wip: &OwnWip) -> Result<StrayFiles> {
         .never_added(repo)?
         .into_iter()
         .filter(|(_, entry)| entry.id != empty);
-    Ok(files.map(|(path, entry)| (Raw(path), entry.id)).collect())
+    Ok(files.map(|(path, entry)| (path, entry.id)).collect())
 }
 
 /// All the never-added files that a commit could have got.
@@ -65,11 +66,11 @@ impl<'r> Suspects<'r> {
     }
 
     /// Those that a commit on this branch adds.
-    pub fn added_by(&self, commit: Oid, branch: Option<&BString>) -> Result<Vec<BString>> {
+    pub fn added_by(&self, commit: Oid, branch: Option<&BranchName>) -> Result<Vec<RepoPath>> {
         Ok(paths_of(&self.notes_on(commit, branch)?))
     }
 
-    fn notes_on(&self, commit: Oid, branch: Option<&BString>) -> Result<Vec<StrayNote>> {
+    fn notes_on(&self, commit: Oid, branch: Option<&BranchName>) -> Result<Vec<StrayNote>> {
         let repo = self.repo;
         let mut found = Vec::new();
         for note in &self.notes {
@@ -92,7 +93,7 @@ impl<'r> Suspects<'r> {
 }
 
 /// Notes and returns the never-added files that a new commit has.
-pub fn note(project: &Project, commit: Oid, branch: Option<&BString>) -> Result<Vec<BString>> {
+pub fn note(project: &Project, commit: Oid, branch: Option<&BranchName>) -> Result<Vec<RepoPath>> {
     let repo = &project.repo;
     let mut notes = Suspects::of(repo)?.notes_on(commit, branch)?;
     if let Some(wip) = branch.map_or(Ok(None), |branch| squashed_by_a_reset(repo, branch))? {
@@ -112,15 +113,15 @@ pub fn note(project: &Project, commit: Oid, branch: Option<&BString>) -> Result<
     Ok(paths_of(&notes))
 }
 
-fn paths_of(notes: &[StrayNote]) -> Vec<BString> {
+fn paths_of(notes: &[StrayNote]) -> Vec<RepoPath> {
     let files = notes.iter().flat_map(|note| &note.files);
-    let paths: BTreeSet<BString> = files.map(|(path, _)| path.0.clone()).collect();
+    let paths: BTreeSet<RepoPath> = files.map(|(path, _)| path.clone()).collect();
     paths.into_iter().collect()
 }
 
 /// The `wip:` commit of a branch that was reset past it just before its last commit. A reset to its parent does
 /// not count: that user has seen the commit, while one who resets further back may not have.
-fn squashed_by_a_reset(repo: &Repo, branch: &BString) -> Result<Option<OwnWip>> {
+fn squashed_by_a_reset(repo: &Repo, branch: &BranchName) -> Result<Option<OwnWip>> {
     let log = repo.git.reflog_with_actions(&branch_ref(branch))?;
     let [_, (target, action), (before, _), ..] = &log[..] else {
         return Ok(None);
@@ -143,7 +144,7 @@ pub(super) fn hold(project: &Project, wip: &OwnWip, tree: TreeId) -> Result<()> 
     let files = wip
         .never_added(&project.repo)?
         .into_iter()
-        .map(|(path, entry)| (Raw(path), entry.id));
+        .map(|(path, entry)| (path, entry.id));
     StrayNote {
         held_in: Some(tree),
         ..StrayNote::of(wip, files.collect())
@@ -159,7 +160,7 @@ pub fn holds_any(repo: &Repo) -> bool {
 }
 
 /// The unpublished commits of the user's that add such files, each with those files.
-pub fn held_in_commits(repo: &Repo) -> Result<Vec<(Oid, Vec<BString>)>> {
+pub fn held_in_commits(repo: &Repo) -> Result<Vec<(Oid, Vec<RepoPath>)>> {
     let mut notes: Vec<StrayNote> = StrayNote::all(repo)
         .into_iter()
         .map(|(_, note)| note)
@@ -191,15 +192,14 @@ pub(super) fn note_copies(project: &Project, wip: &OwnWip, home: Option<&Path>) 
 
 /// For files that a commit of `wt save` now has in place of an unasked one.
 pub(super) fn release(project: &Project, wip: &OwnWip, tree: TreeId) -> Result<()> {
-    let saved: BTreeSet<BString> = wip
+    let saved: BTreeSet<RepoPath> = wip
         .never_added(&project.repo)?
         .into_iter()
         .map(|(path, _)| path)
         .collect();
     for (file, mut note) in StrayNote::all(&project.repo) {
-        if note.held_in == Some(tree) && note.files.iter().any(|(path, _)| saved.contains(&path.0))
-        {
-            note.files.retain(|(path, _)| !saved.contains(&path.0));
+        if note.held_in == Some(tree) && note.files.iter().any(|(path, _)| saved.contains(path)) {
+            note.files.retain(|(path, _)| !saved.contains(path));
             note.save(project)?;
             files::remove_file(&file)?;
         }

@@ -14,25 +14,27 @@ use crate::git::refs::stash;
 use crate::git::remote::tracking_ref;
 use crate::git::{Hasher, Head, Oid, Repo, STATE_FOLDER};
 use crate::inspect::operation;
+use crate::name::{BranchName, RepoPath};
+use crate::os::time::Time;
 use crate::os::{durable, files, path};
 use crate::snapshot::wip::{OwnWip, is_wip, published, users_commit};
-use crate::state::{Project, Raw, TreeId};
+use crate::state::{Project, TreeId};
 
 const NOTES: &str = "stray";
 
-pub type StrayFiles = Vec<(Raw, Oid)>;
+pub type StrayFiles = Vec<(RepoPath, Oid)>;
 
 /// Files that no commit may bring to a remote. A note outlasts its `wip:` commit.
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct StrayNote {
     /// No commit from before this time has them.
-    pub since: u64,
+    pub since: Time,
     pub files: StrayFiles,
     /// The branch of the `wip:` commit. A file that the user has committed there is their own.
-    pub branch: Option<Raw>,
+    pub branch: Option<BranchName>,
     /// That of a commit which is known to have them. A rebase and an amendment keep it.
-    pub author_time: Option<u64>,
+    pub author_time: Option<Time>,
     /// The tree into whose index wt has put them unasked, until they are seen to be out again.
     /// So long, a commit on `branch` or in that tree is no sign that the user has added them.
     pub held_in: Option<TreeId>,
@@ -43,7 +45,7 @@ impl StrayNote {
         Self {
             since: wip.snapshot.time,
             files,
-            branch: wip.snapshot.head.branch.clone().map(Raw),
+            branch: wip.snapshot.head.branch.clone(),
             ..Self::default()
         }
     }
@@ -128,7 +130,7 @@ impl StrayNote {
         if self.held_in.is_none() {
             let head = Head {
                 commit: self.tip(repo)?,
-                branch: self.branch.clone().map(|branch| branch.0),
+                branch: self.branch.clone(),
             };
             let mut committed = Lookup::new(repo, repo.tree_of(users_commit(repo, &head)?)?);
             added.retain(|(file, _)| matches!(committed.get(file), Ok(None)));
@@ -215,14 +217,14 @@ impl StrayNote {
             let entry = repo.commit(id)?;
             if entry.time >= self.since {
                 let found = at_the_paths_of(repo, entry.tree, &self.files)?;
-                stashed.extend(found.into_iter().map(|(path, _)| path.0));
+                stashed.extend(found.into_iter().map(|(path, _)| path));
             }
         }
         let mut still_in = StrayFiles::new();
         for (file, blob) in &self.files {
             let is_in = match committed.get(file)? {
                 Some(_) => !is_published,
-                None if stashed.contains(&file.0) => true,
+                None if stashed.contains(file) => true,
                 None => index
                     .as_ref()
                     .and_then(|index| index.get(file))
@@ -238,7 +240,7 @@ impl StrayNote {
 
 /// Arguments to `git rev-list` that leave out what the branches had before a time. A commit's own date
 /// proves nothing: a rebase can give an old one to a commit with new files.
-pub fn all_but_commits_before(repo: &Repo, time: u64) -> Result<Vec<String>> {
+pub fn all_but_commits_before(repo: &Repo, time: Time) -> Result<Vec<String>> {
     let tips = repo.git.branch_tips_before(time)?;
     Ok(tips.iter().map(|tip| format!("^{tip}")).collect())
 }

@@ -1,7 +1,6 @@
 //! The `wip:` commit: making it and undoing it. No file of the tree is touched.
 
 use anyhow::{Context, Result};
-use bstr::BString;
 
 use super::{as_commit, stray};
 use crate::error::OrLog;
@@ -12,8 +11,10 @@ use crate::git::objects::pack::{ObjectKind, Pack};
 use crate::git::objects::trees::Lookup;
 use crate::git::{Checkout, Head, Oid};
 use crate::inspect::operation;
+use crate::name::RepoPath;
 use crate::os;
 use crate::os::path::Footprint;
+use crate::os::time::Time;
 use crate::snapshot::Taken;
 use crate::snapshot::manifest::Held;
 use crate::snapshot::wip::{self, OwnWip, own_wip};
@@ -46,7 +47,7 @@ pub fn commit(tree: &mut LockedTree, taken: &Taken, is_asked: bool) -> Result<()
     let object = Commit {
         tree: files,
         parents: vec![parent],
-        time: os::now(),
+        time: Time::now(),
         message,
     };
     let commit = pack.add(ObjectKind::Commit, &object.encode(&repo.identity())?)?;
@@ -140,7 +141,7 @@ pub(super) fn uncommit(
     }
     let since = index.staged_since(repo, committed)?;
     let staged_since = Footprint::of(since.keys().map(|path| path.as_slice()));
-    let is_newer = |path: &BString| {
+    let is_newer = |path: &RepoPath| {
         staged_since.touches(path)
             || index
                 .get(path)

@@ -3,8 +3,9 @@
 use std::path::Path;
 
 use anyhow::Result;
-use bstr::{BString, ByteSlice};
+use bstr::ByteSlice;
 
+use crate::name::RepoPath;
 use crate::os::files::{self, Stat};
 use crate::os::path;
 use crate::snapshot::{Amendment, Contents, Holder, Output, Snapshot};
@@ -55,7 +56,7 @@ pub fn copy_to_the_vault(
     amendment.finish()
 }
 
-fn size_of(files: &[(BString, Stat)]) -> u64 {
+fn size_of(files: &[(RepoPath, Stat)]) -> u64 {
     files
         .iter()
         .map(|(_, stat)| files::in_blocks(stat.size))
@@ -69,7 +70,7 @@ fn files_of(
     output: &Output,
     root: &Path,
     removal: &Removal,
-) -> Result<Vec<(BString, Stat)>> {
+) -> Result<Vec<(RepoPath, Stat)>> {
     let mut view = contents.view(&project.repo)?;
     let mut found = Vec::new();
     for place in output.paths() {

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use bstr::{BString, ByteSlice};
+use bstr::ByteSlice;
 use rayon::prelude::*;
 
 use super::{output, twins};
@@ -17,11 +17,12 @@ use crate::git::objects::trees::{self, Lookup, TreeEntry};
 use crate::git::{Oid, Repo};
 use crate::history::{self, ForgetPart, Ground, Verdict};
 use crate::inspect::holds_repository;
+use crate::name::RepoPath;
 use crate::os::files::{self, Stat};
 use crate::os::lock::Lock;
 use crate::os::{durable, path, process};
 use crate::snapshot::{self, Contents, CopyKey, Keys, Output, Snapshot};
-use crate::state::{Owner, Project, Raw, Record, Removal, TrashDir};
+use crate::state::{Owner, Project, Record, Removal, TrashDir};
 
 /// How a listed file is put back.
 pub const AS_BLOB: &[u8] = b"blob ";
@@ -29,7 +30,7 @@ const AS_CHECKOUT: &[u8] = b"checkout ";
 
 /// A file in the trash that has an entry in the last commit.
 struct Committed {
-    path: BString,
+    path: RepoPath,
     entry: TreeEntry,
     stat: Stat,
     /// Whether its bytes are the blob's.
@@ -93,7 +94,7 @@ fn wait_until_unused(root: &Path) -> HashSet<PathBuf> {
 /// Caches and clean submodules.
 fn reap_rebuildable(trash: &TrashDir, removal: &Removal, in_use: &HashSet<PathBuf>) -> Result<()> {
     let root = trash.files();
-    let is_inside = |place: &&Raw| files::is_inside(&root, place);
+    let is_inside = |place: &&RepoPath| files::is_inside(&root, place);
     for cache in removal.caches.iter().filter(is_inside) {
         files::remove_except(&path::under(&root, cache), &|path, folder| {
             in_use.contains(path) || folder.is_some_and(holds_repository)
@@ -183,7 +184,7 @@ fn reap_committed(
 }
 
 /// The folders of these entries that are reached through no link and no other mount.
-fn plain_folders<'e>(root: &Path, entries: &'e [(BString, TreeEntry)]) -> BTreeSet<&'e [u8]> {
+fn plain_folders<'e>(root: &Path, entries: &'e [(RepoPath, TreeEntry)]) -> BTreeSet<&'e [u8]> {
     let all: BTreeSet<&[u8]> = entries
         .iter()
         .flat_map(|(file, _)| path::folders_above(file))
@@ -207,7 +208,7 @@ fn read(
     repo: &Repo,
     root: &Path,
     folders: &BTreeSet<&[u8]>,
-    file: &BString,
+    file: &RepoPath,
     entry: TreeEntry,
 ) -> Option<Committed> {
     let above = path::parent(file);
@@ -243,7 +244,7 @@ fn can_be_checked_out_later(
 fn equal_to_a_checkout(
     repo: &Repo,
     root: &Path,
-    entries: &[(BString, TreeEntry)],
+    entries: &[(RepoPath, TreeEntry)],
     files: Vec<Committed>,
 ) -> Result<Vec<Committed>> {
     let checkout = repo.checkout_at(root)?;

@@ -16,11 +16,13 @@ use crate::git::worktree::write_link;
 use crate::git::{Config, Head};
 use crate::history;
 use crate::inspect::Class;
+use crate::name::{BranchName, Raw, RepoPath};
 use crate::os::lock::Lock;
+use crate::os::time::Time;
 use crate::os::{self, durable, files, path};
 use crate::snapshot::wip::users_commit;
 use crate::snapshot::{Reason, Taken};
-use crate::state::{LockedTree, Project, Raw, Record, Removal, TrashDir};
+use crate::state::{LockedTree, Project, Record, Removal, TrashDir};
 use crate::tree::park::{self, Saved, stash};
 
 pub struct Removed {
@@ -30,9 +32,9 @@ pub struct Removed {
     /// Commits that only the tree and its branch had.
     pub unpushed: usize,
     /// They are deleted for good.
-    pub caches: Vec<BString>,
-    pub deleted_branch: Option<BString>,
-    pub kept_branch: Option<BString>,
+    pub caches: Vec<RepoPath>,
+    pub deleted_branch: Option<BranchName>,
+    pub kept_branch: Option<BranchName>,
 }
 
 pub fn remove(mut tree: LockedTree, options: RemoveOptions) -> Result<Removed> {
@@ -67,7 +69,7 @@ fn is_branch_unneeded(tree: &LockedTree, head: &Head) -> Result<bool> {
     let remote_branches: Vec<BString> = repo
         .remotes()
         .iter()
-        .map(|remote| path::join(remote, branch))
+        .map(|remote| path::join(remote, branch).0)
         .collect();
     Ok(merged::is_merged(repo, tip)?
         || repo
@@ -83,7 +85,7 @@ fn describe(tree: &LockedTree, taken: Option<&Taken>, options: RemoveOptions) ->
         taken
             .iter()
             .flat_map(|taken| taken.inspection.paths_of(class))
-            .map(Raw::of)
+            .map(RepoPath::of)
             .collect()
     };
     let base = match taken {
@@ -97,10 +99,10 @@ fn describe(tree: &LockedTree, taken: Option<&Taken>, options: RemoveOptions) ->
         .iter()
         .flat_map(|branch| repo.config.local(Config::key("branch", branch, "")));
     Ok(Removal {
-        time: os::now(),
+        time: Time::now(),
         head: head.commit,
         base,
-        branch: head.branch.as_ref().map(Raw::of),
+        branch: head.branch.clone(),
         deletes_branch: !options.keep_branch && !needs_branch && is_branch_unneeded(tree, &head)?,
         branch_config: settings
             .map(|(key, value)| (Raw::of(key), Raw::of(value)))
@@ -142,10 +144,10 @@ fn move_to_trash(proof: Proof, saved: Saved, options: RemoveOptions) -> Result<R
     };
     finish(project, &mut tree.record, removal.clone())?;
     moved?;
-    let mut kept_branch = removal.branch.map(|branch| branch.0);
+    let mut kept_branch = removal.branch;
     let deleted_branch =
         kept_branch.take_if(|branch| matches!(project.repo.branch_tip(&*branch), Ok(None)));
-    let caches = removal.caches.into_iter().map(|cache| cache.0).collect();
+    let caches = removal.caches;
     Ok(Removed {
         name: tree.record.name.0,
         path: folder,

@@ -4,12 +4,13 @@ use std::collections::HashMap;
 use std::path::Path;
 
 use anyhow::Result;
-use bstr::{BStr, BString, ByteSlice};
+use bstr::{BStr, ByteSlice};
 use rayon::prelude::*;
 
 use crate::git::index::Index;
 use crate::git::objects::trees;
 use crate::inspect::database;
+use crate::name::RepoPath;
 use crate::os::files::{self, Stat};
 use crate::os::path;
 use crate::snapshot::Contents;
@@ -47,10 +48,10 @@ pub fn reap_saved_files(project: &Project, trash: &TrashDir, saved: &Contents) -
                 twins.contains_key(member.as_bstr()) || !files::exists(&path::under(&root, member))
             })
     };
-    let spare: Vec<(BString, Stat)> = twins
+    let spare: Vec<(RepoPath, Stat)> = twins
         .iter()
         .filter(|(file, _)| is_whole(file))
-        .map(|(file, stat)| (BString::from(*file), *stat))
+        .map(|(file, stat)| (RepoPath::from(*file), *stat))
         .collect();
     if spare.is_empty() {
         return Ok(());

@@ -174,11 +174,11 @@ pub(super) fn is_behind(repo: &Repo, one: Option<Oid>, other: Option<Oid>) -> Re
 /// HEAD is detached where the branch has gone on or is another tree's now.
 fn put_on_branch(tree: &mut LockedTree, removal: &Removal) -> Result<()> {
     let repo = &tree.project.repo;
-    let mut branch = removal.branch.as_deref();
+    let mut branch = removal.branch.as_ref();
     if let Some(name) = branch {
         let head = Head {
             commit: repo.branch_tip(name)?,
-            branch: Some(name.into()),
+            branch: Some(name.clone()),
         };
         let wip = snapshot::wip::own_wip(repo, &head)?
             .filter(|wip| wip.snapshot.tree_id == tree.record.id)
@@ -201,7 +201,7 @@ fn put_on_branch(tree: &mut LockedTree, removal: &Removal) -> Result<()> {
     }
     let wanted = Head {
         commit: removal.head,
-        branch: branch.map(Into::into),
+        branch: branch.cloned(),
     };
     if tree.checkout.head().is_ok_and(|head| head == wanted) {
         Ok(())

@@ -4,19 +4,25 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use anyhow::Result;
-use bstr::{BString, ByteSlice};
+use bstr::ByteSlice;
 
 use super::RestoreError;
 use crate::error::Explained;
 use crate::git::locate::working_folder;
 use crate::history::LastWork;
+use crate::name::RepoPath;
 use crate::os::{files, path};
 use crate::snapshot::{Holder, Output};
 use crate::state::Project;
 use crate::write::materialise;
 
 /// Writes a snapshot's files at `places`, or else all of them, into a new folder, which is no worktree.
-pub fn copy_to(project: &Project, work: &LastWork, places: &[BString], folder: &Path) -> Result<()> {
+pub fn copy_to(
+    project: &Project,
+    work: &LastWork,
+    places: &[RepoPath],
+    folder: &Path,
+) -> Result<()> {
     if folder.as_os_str().is_empty() {
         return Err(RestoreError::UnnamedFolder.failed());
     }

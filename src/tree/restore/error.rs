@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use bstr::BString;
 
 use crate::git::Oid;
+use crate::name::RepoPath;
 use crate::text::{show, show_path};
 
 /// A `folder` that is a string is a path as `Project::shown` gives it.
@@ -31,5 +32,5 @@ pub enum RestoreError {
     #[error("{} is not empty", show_path(.folder))]
     FolderNotEmpty { folder: PathBuf },
     #[error("snapshot {} has no copy of {}", .snapshot.short(), show(.path))]
-    NotInSnapshot { snapshot: Oid, path: BString },
+    NotInSnapshot { snapshot: Oid, path: RepoPath },
 }

@@ -4,6 +4,7 @@ use bstr::BString;
 
 use crate::git::{Oid, Worktree};
 use crate::history::Doubt;
+use crate::name::{BranchName, RepoPath};
 use crate::tree::park::Resumed;
 
 pub struct Restored {
@@ -29,23 +30,23 @@ pub enum Caveat {
     /// The work is that of an earlier tree of this name.
     EarlierTree,
     /// These paths differ from that snapshot, and stay as they are.
-    KeptNewer(Oid, Vec<BString>),
+    KeptNewer(Oid, Vec<RepoPath>),
     /// The work was saved on this commit, and HEAD is at another.
     OtherCommit(Oid),
     /// The tree was mended, and this snapshot's changes were put into it.
     FilledIn(Oid),
     /// Git's note of the tree's branch was lost, so it is on the one that wt last saw.
-    AssumedBranch(BString),
+    AssumedBranch(BranchName),
     /// The work was saved on this branch, and the checkout is now on that.
-    Switched(BString),
+    Switched(BranchName),
     WipStays,
     StashStays(anyhow::Error),
     /// This branch has gone on, or is in use.
-    Detached(BString),
+    Detached(BranchName),
     NotApplied(Oid, anyhow::Error),
     NoSubmodules(anyhow::Error),
     /// The vault had the only copy of these files, and has lost it.
-    Lost(Vec<BString>),
+    Lost(Vec<RepoPath>),
 }
 
 impl Restored {

@@ -3,17 +3,19 @@
 use std::path::Path;
 
 use anyhow::Result;
-use bstr::{BStr, BString, ByteSlice};
+use bstr::{BStr, ByteSlice};
 
 use super::RestoreError;
 use super::refill::refill;
 use crate::error::{Explained, OrLog};
 use crate::git::{Head, Oid, Worktree};
 use crate::history::{self, LastWork};
+use crate::name::RepoPath;
+use crate::os::time::Time;
 use crate::os::{self, durable, files, path};
 use crate::snapshot::manifest::Held;
 use crate::snapshot::{self, Contents, Holder};
-use crate::state::{Project, Raw, Record, Removal, TrashDir};
+use crate::state::{Project, Record, Removal, TrashDir};
 use crate::write::materialise;
 
 pub struct Prepared {
@@ -23,7 +25,7 @@ pub struct Prepared {
     /// Whether that has yet to be put into the tree.
     pub goes_on_top: bool,
     /// Files that the reaper had left to the vault, which no longer has them.
-    pub lost: Vec<BString>,
+    pub lost: Vec<RepoPath>,
 }
 
 /// What the files of a tree are made from, where the trash does not have them.
@@ -51,7 +53,11 @@ fn source(record: &Record, removal: &Removal, snapshot: Oid, taken_on: Option<Oi
 }
 
 /// `wanted` is a snapshot that the user has named. Afterwards the record says that the tree is to come back.
-pub fn prepare(project: &Project, record: &mut Record, wanted: Option<LastWork>) -> Result<Prepared> {
+pub fn prepare(
+    project: &Project,
+    record: &mut Record,
+    wanted: Option<LastWork>,
+) -> Result<Prepared> {
     let listed = project.worktree_with(record.id)?;
     make_way(project, record, listed.as_ref(), wanted.as_ref())?;
 
@@ -62,7 +68,7 @@ pub fn prepare(project: &Project, record: &mut Record, wanted: Option<LastWork>)
         take_git_dir(project, record, &trash, &listed)?;
     }
     let mut removal = record.removal().cloned().unwrap_or_else(|| Removal {
-        time: os::now(),
+        time: Time::now(),
         ..Removal::default()
     });
     let mut set_aside = None;
@@ -102,7 +108,7 @@ pub fn prepare(project: &Project, record: &mut Record, wanted: Option<LastWork>)
             .snapshot;
         removal.head = snapshot.head.commit;
         removal.base = snapshot.head.commit;
-        removal.branch = snapshot.head.branch.clone().map(Raw);
+        removal.branch = snapshot.head.branch.clone();
         removal.rebuilds_from = Some(snapshot.id);
     }
     let goes_on_top =
@@ -136,7 +142,7 @@ fn take_output_along(project: &Project, record: &Record, from: &Path, to: &Path)
     };
     let checkout = project.repo.checkout_at(to)?;
     for output in newest.outputs(project)? {
-        let is_at = |folder: &Path, file: &BString| files::exists(&path::under(folder, file));
+        let is_at = |folder: &Path, file: &RepoPath| files::exists(&path::under(folder, file));
         if output.holder == Holder::TrashForLackOfRoom
             || output.is_small_data()
             || output.paths().iter().any(|file| is_at(to, file))
@@ -199,13 +205,13 @@ fn take_git_dir(
 ) -> Result<()> {
     let head = project.repo.head_of(&listed.git_dir)?;
     let base = snapshot::wip::users_commit(&project.repo, &head)?;
-    let time = record.gone_since().unwrap_or_else(os::now);
+    let time = record.gone_since().unwrap_or_else(Time::now);
     trash.set_tree_aside()?;
     record.reach_trash(Removal {
         time,
         head: head.commit,
         base,
-        branch: head.branch.map(Raw),
+        branch: head.branch,
         ..Removal::default()
     });
     project.save_record(record)?;
@@ -233,7 +239,7 @@ fn write_files(
     removal.clean_submodules = contents
         .manifest
         .all(Held::CleanSubmodule)
-        .map(|line| Raw::of(&line.path))
+        .map(|line| RepoPath::of(&line.path))
         .collect();
     let staging = trash.staging()?;
     let checkout = project.repo.checkout_at(&staging)?;

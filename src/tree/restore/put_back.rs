@@ -12,10 +12,12 @@ use crate::git::index::Index;
 use crate::git::index::edit::IndexEdit;
 use crate::git::refs::{Transaction, branch_ref};
 use crate::history::{self, LastWork};
+use crate::name::BranchName;
 use crate::os::lock::Lock;
+use crate::os::time::Time;
 use crate::os::{self, files, path};
 use crate::snapshot::{self, Reason};
-use crate::state::{DeletedBranch, LockedTree, Project, Raw, Record, Removal, TrashDir};
+use crate::state::{DeletedBranch, LockedTree, Project, Record, Removal, TrashDir};
 use crate::tree::park::{self, PutIn, PutInScope, resume};
 use crate::vault::commits;
 
@@ -209,7 +211,7 @@ pub fn register_again(project: &Project, mut record: Record, lock: Lock) -> Resu
     let work = history::last_work(project, &record)?;
     let unsaved = || Head {
         commit: None,
-        branch: Some(record.name.0.clone()),
+        branch: Some(BranchName::of(&record.name)),
     };
     let saved = work
         .as_ref()
@@ -219,8 +221,8 @@ pub fn register_again(project: &Project, mut record: Record, lock: Lock) -> Resu
         .as_ref()
         .map_or(Ok(None), |branch| repo.branch_tip(branch))?;
     let mut removal = Removal {
-        time: os::now(),
-        branch: saved.branch.clone().map(Raw),
+        time: Time::now(),
+        branch: saved.branch.clone(),
         ..Removal::default()
     };
     let current = Head {
@@ -324,7 +326,7 @@ fn finish(
                 .or_log("HEAD stays detached")
                 .is_none()
         {
-            caveats.push(Caveat::Detached(branch.0.clone()));
+            caveats.push(Caveat::Detached(branch.clone()));
         }
     }
     let mut restored = restored(&tree, outcome, caveats);

@@ -4,11 +4,12 @@ use std::collections::HashSet;
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use bstr::{BStr, BString, ByteSlice};
+use bstr::{BStr, ByteSlice};
 
 use crate::error::OrLog;
 use crate::git::{Head, Oid, Repo};
 use crate::inspect::database;
+use crate::name::RepoPath;
 use crate::os::files::{self, Stat};
 use crate::os::{durable, path};
 use crate::snapshot::{self, Contents, Version, View};
@@ -25,7 +26,7 @@ pub fn refill(
     record: &Record,
     trash: &TrashDir,
     removal: &Removal,
-) -> Result<Vec<BString>> {
+) -> Result<Vec<RepoPath>> {
     let list = files::read(&trash.reaped())?;
     let listed = |how: &[u8]| -> HashSet<&[u8]> {
         let lines = list.iter().flat_map(|list| list.split_str("\0"));
@@ -41,7 +42,7 @@ pub fn refill(
     if list.is_none() && (removal.awaits_reaping || !was_read) {
         return Ok(Vec::new());
     }
-    let mut lost: Vec<BString> = listed(AS_SAVED).into_iter().map(BString::from).collect();
+    let mut lost: Vec<RepoPath> = listed(AS_SAVED).into_iter().map(RepoPath::from).collect();
     lost.retain(|file| !files::exists(&path::under(&trash.files(), file)));
     lost.sort();
     let committed = Contents::clean(Head {
@@ -69,7 +70,7 @@ fn put_back(
     trash: &TrashDir,
     contents: &Contents,
     blobs: &HashSet<&[u8]>,
-) -> Result<Vec<BString>> {
+) -> Result<Vec<RepoPath>> {
     let repo = &project.repo;
     let root = trash.files();
     let store = project.store();
@@ -86,7 +87,7 @@ fn put_back(
         let version = view.version(file)?;
         match version.and_then(|version| contents.key_of(version)) {
             Some(key) if store.verify(key).is_err() && !is_in_git(repo, version) => {
-                lost.push(file.to_owned())
+                lost.push(file.into())
             }
             _ => missing.push(file),
         }

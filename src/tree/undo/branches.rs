@@ -10,9 +10,10 @@ use super::plan::{Stays, UndoPlan, Why};
 use crate::error::{Explained, OrLog};
 use crate::git::refs::stash;
 use crate::git::{Head, Oid};
+use crate::name::{BranchName, RepoPath};
 use crate::snapshot::Contents;
 use crate::snapshot::manifest::Held;
-use crate::state::{LockedTree, Move, Project, Raw};
+use crate::state::{LockedTree, Move, Project};
 use crate::vault::commits;
 use crate::vault::notes::Deleted;
 
@@ -30,7 +31,7 @@ pub fn moves(
             .other_worktree_on(&earlier.branch, tree.git_dir())?
             .is_none();
         if is_free && repo.branch_tip(&earlier.branch)? == earlier.to {
-            tips.insert(earlier.branch.0.clone(), earlier.from);
+            tips.insert(earlier.branch.clone(), earlier.from);
         }
     }
     let own = wanted
@@ -54,18 +55,17 @@ pub fn moves(
             repo.branch_tip(&branch)?
         };
         if from != to {
-            moves.push(Move {
-                branch: Raw(branch),
-                from,
-                to,
-            });
+            moves.push(Move { branch, from, to });
         }
     }
     Ok(moves)
 }
 
 /// A rebase can only end if its branch is still where it began.
-fn rebased_branch(project: &Project, saved: &Contents) -> Result<Option<(BString, Option<Oid>)>> {
+fn rebased_branch(
+    project: &Project,
+    saved: &Contents,
+) -> Result<Option<(BranchName, Option<Oid>)>> {
     let read = |name: &str| {
         let is_it = |file: &BString| {
             ["rebase-merge", "rebase-apply"]
@@ -125,7 +125,7 @@ fn objection(tree: &LockedTree, moved: &Move) -> Result<Option<MoveObjection>> {
     let Some(tip) = moved.from else {
         return Ok(None);
     };
-    let has_been_here = head.branch.as_ref() == Some(&moved.branch.0)
+    let has_been_here = head.branch.as_ref() == Some(&moved.branch)
         || head.commit == Some(tip)
         || head.commit.is_some() && tree.checkout.git.reflog("HEAD")?.contains(&tip);
     Ok((!has_been_here).then_some(MoveObjection::MovedElsewhere { branch }))
@@ -148,9 +148,7 @@ pub fn bring_back(tree: &LockedTree, deleted: &[Deleted], plan: &mut UndoPlan) -
         commits::bring_in(tree.project, &[*commit]).or_log("git may still have it");
         match branch {
             _ if !repo.has_all_under(&[*commit])? => plan.stays.push(Stays {
-                path: branch
-                    .clone()
-                    .map_or("a stash entry".into(), |branch| branch.0),
+                path: branch.as_ref().map_or("a stash entry".into(), RepoPath::of),
                 why: Why::NoCommit,
                 saved_in: None,
             }),
@@ -170,7 +168,7 @@ pub fn deleted_again(tree: &LockedTree, plan: &UndoPlan, undone: &[Move]) -> Res
     let repo = &tree.project.repo;
     let mut moves = Vec::new();
     for moved in undone.iter().filter(|moved| moved.from.is_none()) {
-        if plan.wanted.head.branch.as_ref() != Some(&moved.branch.0)
+        if plan.wanted.head.branch.as_ref() != Some(&moved.branch)
             && repo.branch_tip(&moved.branch)? == moved.to
             && repo
                 .other_worktree_on(&moved.branch, tree.git_dir())?

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use anyhow::{Context, Result};
-use bstr::{BString, ByteSlice};
+use bstr::ByteSlice;
 
 use super::error::UndoError;
 use super::moment;
@@ -15,11 +15,12 @@ use crate::git::objects::pack::Writes;
 use crate::git::refs::stash;
 use crate::history::{self, Point, Timeline};
 use crate::inspect::{LARGE, database};
+use crate::name::RepoPath;
 use crate::os::files;
 use crate::os::path::Footprint;
 use crate::snapshot::compare::Changed;
 use crate::snapshot::{self, Contents, Reason, Snapshot};
-use crate::state::{LockedTree, Project, Purpose, Raw, Stamp, UndoRecord};
+use crate::state::{LockedTree, Project, Purpose, Stamp, UndoRecord};
 use crate::steps::{Pieces, Steps};
 use crate::tree::park;
 use crate::vault::labels;
@@ -31,7 +32,7 @@ pub struct UndoOutcome {
     /// The snapshot of the state before. None for a dry run.
     pub saved_first: Option<Oid>,
     /// Files that stay as they are, since that snapshot does not hold them or they cannot be written.
-    pub left: BTreeSet<BString>,
+    pub left: BTreeSet<RepoPath>,
     /// The agents whose turn is still running there.
     pub agents_at_work: Vec<String>,
     pub was_a_redo: bool,
@@ -110,7 +111,7 @@ fn plan_in(
 }
 
 /// Large data that is to be replaced, and that no snapshot has yet.
-fn unsaved(plan: &UndoPlan) -> Vec<BString> {
+fn unsaved(plan: &UndoPlan) -> Vec<RepoPath> {
     let stays = plan.stays.iter().filter(|it| it.why == Why::Unsaved);
     stays.map(|it| it.path.clone()).collect()
 }
@@ -205,20 +206,20 @@ pub fn undo(tree: &mut LockedTree, goal: &Goal, force: Force) -> Result<UndoOutc
     Ok(UndoOutcome::after(tree, &undo, plan, left))
 }
 
-fn ignored_and_written(now: &Contents, plan: &UndoPlan) -> Vec<Raw> {
+fn ignored_and_written(now: &Contents, plan: &UndoPlan) -> Vec<RepoPath> {
     let written = Footprint::of(plan.files.iter().map(|file| database::unit_of(&file.path)));
     let places = Pieces::by_place(now).into_keys();
     places
         .filter(|place| written.touches(place))
-        .map(Raw::of)
+        .map(RepoPath::of)
         .collect()
 }
 
 /// The snapshot of the result would leave these out, although the store has them.
-fn large_and_written(tree: &LockedTree, plan: &UndoPlan) -> Vec<BString> {
+fn large_and_written(tree: &LockedTree, plan: &UndoPlan) -> Vec<RepoPath> {
     let store = tree.project.store();
     let stored = plan.wanted.manifest.stored_files();
-    let written: BTreeSet<&BString> = plan.files.iter().map(|file| &file.path).collect();
+    let written: BTreeSet<&RepoPath> = plan.files.iter().map(|file| &file.path).collect();
     let lines: Vec<_> = stored.filter(|line| written.contains(&line.path)).collect();
     let bytes: u64 = lines
         .iter()
@@ -265,7 +266,7 @@ fn finish(
     tree: &mut LockedTree,
     undo: &UndoRecord,
     to: Option<Stamp>,
-    large: Vec<BString>,
+    large: Vec<RepoPath>,
 ) -> Result<Snapshot> {
     let project = tree.project;
     let id = tree.record.id;

@@ -2,12 +2,11 @@
 
 use std::path::PathBuf;
 
-use bstr::BString;
-
 use super::merge::{ConflictKind, FileConflict};
 use crate::git::Oid;
 use crate::history::Point;
-use crate::state::{LockedTree, Raw, Stamp};
+use crate::name::{BranchName, Raw, RepoPath};
+use crate::state::{LockedTree, Stamp};
 use crate::text::{count, show, show_path, some_of};
 
 #[derive(Debug, thiserror::Error)]
@@ -46,7 +45,10 @@ pub enum UndoError {
         start: UndoCommand,
     },
     #[error("that state was on {}, which is now checked out in {}", show(.branch), show_path(.checkout))]
-    BranchInUse { branch: BString, checkout: PathBuf },
+    BranchInUse {
+        branch: BranchName,
+        checkout: PathBuf,
+    },
     #[error("{objection}")]
     NeedsForce {
         objection: MoveObjection,
@@ -64,22 +66,22 @@ pub enum UndoError {
     #[error("{} has no copy of {}", state_name(*.snapshot), show(.place))]
     NotInState {
         snapshot: Option<Oid>,
-        place: BString,
+        place: RepoPath,
         full_path: PathBuf,
     },
     #[error("no saved version of {} differs from the present one", show(.0))]
-    NoOtherVersion(BString),
+    NoOtherVersion(RepoPath),
     #[error("no snapshot of {} has {}", show(.tree), show(.place))]
-    NeverSaved { tree: Raw, place: BString },
+    NeverSaved { tree: Raw, place: RepoPath },
 }
 
 /// Why a branch is moved only if the user insists.
 #[derive(Debug, thiserror::Error)]
 pub enum MoveObjection {
     #[error("that would take {} off {} that a remote has", count(*.commits, "commit"), show(.branch))]
-    Published { branch: Raw, commits: usize },
+    Published { branch: BranchName, commits: usize },
     #[error("{} has been moved from elsewhere since", show(.branch))]
-    MovedElsewhere { branch: Raw },
+    MovedElsewhere { branch: BranchName },
 }
 
 /// An undo that a hint can suggest.

@@ -6,6 +6,7 @@ use anyhow::Result;
 use bstr::BString;
 
 use crate::git::objects::merge_file::merge_lines;
+use crate::name::RepoPath;
 use crate::os::files::{self, Stat};
 use crate::os::path;
 use crate::vault::StoreKey;
@@ -30,7 +31,7 @@ pub enum ConflictKind {
 
 #[derive(Debug)]
 pub struct FileConflict {
-    pub path: BString,
+    pub path: RepoPath,
     pub kind: ConflictKind,
 }
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use anyhow::Result;
-use bstr::{BString, ByteSlice};
+use bstr::ByteSlice;
 
 use super::error::{UndoCommand, UndoError};
 use super::plan::{Force, Spared, Stays, UndoPlan, Why};
@@ -11,6 +11,7 @@ use super::{branches, older_files, spared};
 use crate::error::Explained;
 use crate::history::{Point, Timeline};
 use crate::inspect::{database, kind};
+use crate::name::RepoPath;
 use crate::os::{files, path, process};
 use crate::snapshot::compare::{self, Changed};
 use crate::snapshot::{Contents, Output};
@@ -184,7 +185,7 @@ fn note_output(
     // Lost output matters only if it may have been renamed, and then the undo takes some file away.
     let takes_a_file_away = changes.iter().any(|file| file.after.is_none());
     for piece in &wanted.outputs {
-        let root: BString = piece.root.clone();
+        let root: RepoPath = piece.root.clone();
         let is_missing = !files::exists(&tree.checkout.file(&root))
             && !kind::is_editor_state(&root)
             && piece.small_data(&store).is_none();

@@ -3,12 +3,12 @@
 use std::collections::BTreeSet;
 
 use anyhow::Result;
-use bstr::BString;
 
 use super::error::UndoError;
 use crate::error::Explained;
 use crate::git::{Head, Oid};
 use crate::history::{Point, last_work};
+use crate::name::RepoPath;
 use crate::snapshot::compare::{self, Changed};
 use crate::snapshot::{Contents, Output, Snapshot};
 use crate::state::{LockedTree, Move, Stamp, StepKey, TreeId};
@@ -65,7 +65,7 @@ pub struct TakenBack {
     /// Whether an earlier undo has taken it back.
     pub was_undone: bool,
     /// What others changed between its start and its end.
-    pub by_others: BTreeSet<BString>,
+    pub by_others: BTreeSet<RepoPath>,
     /// Whether it made commits that stay, under later ones.
     pub leaves_commits: bool,
     /// Whether HEAD or the index changed while another agent's command ran too, and stays.
@@ -75,7 +75,7 @@ pub struct TakenBack {
 /// Something that a step changed, and that does not go back.
 pub struct Stays {
     /// A file or a folder. With [`Why::NoCommit`], the name of a branch or of a stash entry.
-    pub path: BString,
+    pub path: RepoPath,
     pub why: Why,
     /// The snapshot that has an earlier version.
     pub saved_in: Option<Oid>,
@@ -102,19 +102,19 @@ pub enum Why {
 #[derive(Default)]
 pub struct Spared {
     /// Submodules and nested repositories that differ.
-    pub repositories: BTreeSet<BString>,
+    pub repositories: BTreeSet<RepoPath>,
     /// Those of them in which the target has files.
-    pub with_saved_files: Vec<BString>,
+    pub with_saved_files: Vec<RepoPath>,
     /// The submodules among them that stood on another commit, each with that.
-    pub earlier_heads: Vec<(BString, Oid)>,
+    pub earlier_heads: Vec<(RepoPath, Oid)>,
     /// Those whose folder has been deleted, while the index still has them.
-    pub deleted_submodules: Vec<BString>,
+    pub deleted_submodules: Vec<RepoPath>,
     /// The rest is only for where everything goes back. Large data and databases that differ:
-    pub data: Vec<BString>,
+    pub data: Vec<RepoPath>,
     /// Output that is gone now, and of which the target has a copy.
-    pub missing_output: Vec<BString>,
+    pub missing_output: Vec<RepoPath>,
     /// The same where it has none.
-    pub lost_output: Vec<BString>,
+    pub lost_output: Vec<RepoPath>,
     /// Source and data that have changed since, and that the target left out.
     pub left_out: Vec<Output>,
 }
@@ -134,7 +134,7 @@ impl UndoPlan {
         for moved in &moves {
             let is_heads = [now, &wanted]
                 .iter()
-                .all(|it| it.head.branch.as_ref() == Some(&moved.branch.0));
+                .all(|it| it.head.branch.as_ref() == Some(&moved.branch));
             if moved.from.is_some() && moved.to.is_some() || is_heads {
                 commits_taken_off += git.count_between(moved.from, moved.to)?;
                 commits_put_back += git.count_between(moved.to, moved.from)?;

@@ -3,7 +3,6 @@
 use std::collections::BTreeSet;
 
 use anyhow::Result;
-use bstr::BString;
 
 use super::error::UndoError;
 use super::moment;
@@ -12,16 +11,17 @@ use crate::error::Explained;
 use crate::git::Oid;
 use crate::history::{self, Point, Timeline};
 use crate::inspect::database;
+use crate::name::RepoPath;
 use crate::os::path;
 use crate::snapshot::{self, Contents, Output, Reason, compare};
-use crate::state::{LockedTree, Noted, Raw, Stamp};
+use crate::state::{LockedTree, Noted, Stamp};
 use crate::write::{self, Extent, Newer, WriteRequest, materialise};
 
 pub struct PutBack {
     /// The files that were written, by the state that they come from.
-    pub written: Vec<(Point, Vec<BString>)>,
+    pub written: Vec<(Point, Vec<RepoPath>)>,
     /// Files that stay as they are, since the snapshot does not hold them or they cannot be written.
-    pub left: BTreeSet<BString>,
+    pub left: BTreeSet<RepoPath>,
     /// Those among the written of which their snapshot had only an older copy.
     pub older_copies: Vec<Output>,
     pub saved_first: Oid,
@@ -31,11 +31,11 @@ pub struct PutBack {
 struct Candidate {
     source: Point,
     contents: Contents,
-    changes: BTreeSet<BString>,
+    changes: BTreeSet<RepoPath>,
 }
 
 /// With [`Goal::LastStep`], each place gets its newest saved version that differs from the present one.
-pub fn put_back_files(tree: &mut LockedTree, goal: &Goal, places: &[BString]) -> Result<PutBack> {
+pub fn put_back_files(tree: &mut LockedTree, goal: &Goal, places: &[RepoPath]) -> Result<PutBack> {
     let timeline = Timeline::of(tree.project, &tree.record.clone().into())?;
     let named = match goal {
         Goal::Snapshot(snapshot) => Some(Point::Snapshot(snapshot.clone().into())),
@@ -96,13 +96,13 @@ pub fn put_back_files(tree: &mut LockedTree, goal: &Goal, places: &[BString]) ->
         };
         let mut plan = write::plan(tree, &request)?;
         put_back.left.append(&mut plan.kept);
-        let mut written: Vec<BString> = plan.written().cloned().collect();
+        let mut written: Vec<RepoPath> = plan.written().cloned().collect();
         put_back
             .left
             .extend(plan.stage(tree, taken.inspection.began)?.write(tree)?);
         written.retain(|file| !put_back.left.contains(file));
         let older = contents.left_out().into_iter().filter(|piece| {
-            let is_in_it = |file: &BString| path::is_within(&piece.root, file);
+            let is_in_it = |file: &RepoPath| path::is_within(&piece.root, file);
             piece.older_copy.is_some() && written.iter().any(is_in_it)
         });
         put_back.older_copies.extend(older);
@@ -127,7 +127,7 @@ fn newest_that_differs(
     tree: &LockedTree,
     now: &Contents,
     timeline: &Timeline,
-    place: &BString,
+    place: &RepoPath,
 ) -> Result<Candidate> {
     let mut is_known = false;
     for source in &timeline.points {
@@ -139,7 +139,7 @@ fn newest_that_differs(
     // For a file that is there, going back to the commit would be a discard that nobody asked for.
     let head = Point::Noted(Noted {
         commit: now.head.commit,
-        branch: now.head.branch.clone().map(Raw),
+        branch: now.head.branch.clone(),
         stamp: Stamp::now(),
     });
     if let Some(mut committed) = offer(tree, now, &head, place)? {
@@ -166,7 +166,7 @@ fn offer(
     tree: &LockedTree,
     now: &Contents,
     source: &Point,
-    place: &BString,
+    place: &RepoPath,
 ) -> Result<Option<Candidate>> {
     let project = tree.project;
     let mut contents = source.contents(tree.project)?;
@@ -176,7 +176,7 @@ fn offer(
     contents.add_stored_output(&project.store());
     let mut old = now.view(&project.repo)?;
     let mut new = contents.view(&project.repo)?;
-    let mut files: BTreeSet<BString> = new.files_at(place)?.into_keys().collect();
+    let mut files: BTreeSet<RepoPath> = new.files_at(place)?.into_keys().collect();
     if files.is_empty() {
         return Ok(None);
     }
@@ -184,7 +184,7 @@ fn offer(
     let mains = files.iter().map(|file| database::main_of(file));
     let databases = mains
         .filter(|main| database::is_named_like_one(main) || database::is_at(tree.path(), main));
-    let members: Vec<BString> = databases.flat_map(database::family).collect();
+    let members: Vec<RepoPath> = databases.flat_map(database::family).collect();
     files.extend(members);
 
     let mut changes = BTreeSet::new();

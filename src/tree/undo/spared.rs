@@ -3,14 +3,15 @@
 use std::collections::BTreeSet;
 
 use anyhow::Result;
-use bstr::{BString, ByteSlice};
+use bstr::ByteSlice;
 
 use super::plan::Spared;
 use crate::git::locate::Location;
 use crate::git::objects::trees::SUBMODULE;
 use crate::inspect::Caches;
+use crate::name::RepoPath;
 use crate::os::path;
-use crate::snapshot::compare::{Changed, ChangeSite};
+use crate::snapshot::compare::{ChangeSite, Changed};
 use crate::snapshot::manifest::Held;
 use crate::snapshot::{Contents, Snapshot, Version};
 use crate::state::{LockedTree, Reach, ignored};
@@ -83,9 +84,9 @@ struct Unseen<'a> {
     tree: &'a LockedTree<'a>,
     now: &'a Contents,
     caches: Caches,
-    once_ignored: BTreeSet<BString>,
+    once_ignored: BTreeSet<RepoPath>,
     /// The files that it looked for, and did not find.
-    absent: BTreeSet<BString>,
+    absent: BTreeSet<RepoPath>,
     lacks_ignored_files: bool,
 }
 
@@ -109,13 +110,13 @@ impl Unseen<'_> {
 }
 
 /// The folders of the nested repositories that are in no submodule.
-fn inner_repositories(contents: &Contents) -> BTreeSet<BString> {
+fn inner_repositories(contents: &Contents) -> BTreeSet<RepoPath> {
     let gits = contents
         .manifest
         .0
         .iter()
         .filter(|line| path::last_part(&line.path) == b".git");
-    let mut tops: BTreeSet<BString> = gits.map(|line| path::parent(&line.path).into()).collect();
+    let mut tops: BTreeSet<RepoPath> = gits.map(|line| path::parent(&line.path).into()).collect();
     for submodule in contents.manifest.all(Held::SubmoduleHead) {
         tops.retain(|top| !path::is_within(&submodule.path, top));
     }

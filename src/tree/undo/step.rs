@@ -11,7 +11,7 @@ use crate::error::Explained;
 use crate::history::{Point, Timeline};
 use crate::snapshot::{Contents, Snapshot, compare};
 use crate::state::{LockedTree, Move, Noted, StepKey};
-use crate::steps::{self, StepChange, Step, Steps};
+use crate::steps::{self, Step, StepChange, Steps};
 use crate::vault::About;
 
 pub struct StepPlanner<'a> {

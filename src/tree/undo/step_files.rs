@@ -4,7 +4,7 @@ use std::cell::OnceCell;
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
-use bstr::{BString, ByteSlice};
+use bstr::ByteSlice;
 
 use super::merge::{FileConflict, FileContent};
 use super::plan::{Spared, Stays, Why};
@@ -12,6 +12,7 @@ use super::submodule_files;
 use crate::git::Oid;
 use crate::git::objects::trees::{self, Lookup, TreeEntry};
 use crate::inspect::database;
+use crate::name::RepoPath;
 use crate::os::{files, path, process};
 use crate::snapshot::compare::Changed;
 use crate::snapshot::manifest::{Held, ManifestLine};
@@ -33,12 +34,12 @@ pub struct FilePlan<'a> {
     pub now: &'a Contents,
     pub merging: MergeMode,
     pub wanted: Contents,
-    pub changes: BTreeMap<BString, Changed>,
+    pub changes: BTreeMap<RepoPath, Changed>,
     pub merged: Vec<Vec<u8>>,
     pub conflicts: Vec<FileConflict>,
     pub stays: Vec<Stays>,
     pub spared: Spared,
-    open: OnceCell<BTreeSet<BString>>,
+    open: OnceCell<BTreeSet<RepoPath>>,
 }
 
 impl<'a> FilePlan<'a> {
@@ -64,7 +65,7 @@ impl<'a> FilePlan<'a> {
     }
 
     /// The files that programs have open for writing, and the databases of such side files.
-    pub fn open(&self) -> &BTreeSet<BString> {
+    pub fn open(&self) -> &BTreeSet<RepoPath> {
         self.open.get_or_init(|| {
             let root = self.tree.path();
             let written = process::written_under(root);
@@ -73,7 +74,7 @@ impl<'a> FilePlan<'a> {
                 .filter_map(|file| file.strip_prefix(root).ok());
             let mut open = BTreeSet::new();
             for file in written.map(path::bytes) {
-                open.insert(BString::from(file));
+                open.insert(RepoPath::from(file));
                 open.insert(database::unit_of(file).into());
             }
             open
@@ -81,7 +82,7 @@ impl<'a> FilePlan<'a> {
     }
 
     /// `saved_before` is the part whose start has an earlier version.
-    pub fn leave(&mut self, path: &BString, why: Why, saved_before: Option<&StepPart>) {
+    pub fn leave(&mut self, path: &RepoPath, why: Why, saved_before: Option<&StepPart>) {
         self.stays.retain(|it| it.path != *path);
         self.stays.push(Stays {
             path: path.clone(),
@@ -93,7 +94,7 @@ impl<'a> FilePlan<'a> {
     /// Gives these files the versions that an earlier state has.
     pub fn adopt(
         &mut self,
-        paths: &BTreeSet<&BString>,
+        paths: &BTreeSet<&RepoPath>,
         earlier: &Contents,
         present: &mut View,
     ) -> Result<()> {
@@ -138,7 +139,7 @@ impl<'a> FilePlan<'a> {
         Ok(())
     }
 
-    fn adopt_from_submodule(&mut self, path: &BString, present: &mut View) -> Result<()> {
+    fn adopt_from_submodule(&mut self, path: &RepoPath, present: &mut View) -> Result<()> {
         let folder = files::temporary_folder()?;
         let inner = submodule_files::check_out(self.tree, path, folder.path())?;
         let file = path::under(folder.path(), &inner);
@@ -164,7 +165,7 @@ impl<'a> FilePlan<'a> {
 
     pub fn add_merged(
         &mut self,
-        path: &BString,
+        path: &RepoPath,
         file: Option<&FileContent>,
         present: &mut View,
     ) -> Result<()> {
@@ -194,7 +195,7 @@ impl<'a> FilePlan<'a> {
         Ok(())
     }
 
-    pub fn note(&mut self, path: &BString, now: Option<Version>, wanted: Option<Version>) {
+    pub fn note(&mut self, path: &RepoPath, now: Option<Version>, wanted: Option<Version>) {
         let change = Changed::new(path.clone(), now, wanted);
         self.changes.insert(path.clone(), change);
     }

@@ -3,15 +3,15 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
-use bstr::BString;
 
 use super::branches;
 use crate::git::objects::trees::{Lookup, TreeEntry};
 use crate::git::{Head, Repo};
 use crate::inspect::operation;
+use crate::name::{BranchName, RepoPath};
 use crate::snapshot::manifest::{IN_THE_INDEX, ManifestLine};
 use crate::snapshot::{Blobs, Contents, View, compare};
-use crate::state::{LockedTree, Move, Raw};
+use crate::state::{LockedTree, Move};
 use crate::steps::{StepChange, StepPart};
 
 /// All that an index says of one path.
@@ -23,12 +23,12 @@ struct StagedPath {
 
 struct IndexView<'a> {
     view: View<'a>,
-    marks: BTreeMap<BString, Vec<ManifestLine>>,
+    marks: BTreeMap<RepoPath, Vec<ManifestLine>>,
 }
 
 impl<'a> IndexView<'a> {
     fn of(repo: &'a Repo, state: &'a Contents) -> Result<Self> {
-        let mut marks: BTreeMap<BString, Vec<ManifestLine>> = BTreeMap::new();
+        let mut marks: BTreeMap<RepoPath, Vec<ManifestLine>> = BTreeMap::new();
         for line in state.manifest.only(&IN_THE_INDEX).0 {
             marks.entry(line.path.clone()).or_default().push(line);
         }
@@ -38,7 +38,7 @@ impl<'a> IndexView<'a> {
         })
     }
 
-    fn at(&mut self, path: &BString) -> Result<StagedPath> {
+    fn at(&mut self, path: &RepoPath) -> Result<StagedPath> {
         Ok(StagedPath {
             entry: self.view.in_index(path)?,
             marks: self.marks.get(path).cloned().unwrap_or_default(),
@@ -46,7 +46,7 @@ impl<'a> IndexView<'a> {
     }
 
     /// Where it may differ from the files of another commit.
-    fn paths_beside(&self, repo: &Repo, other: &Head) -> Result<BTreeSet<BString>> {
+    fn paths_beside(&self, repo: &Repo, other: &Head) -> Result<BTreeSet<RepoPath>> {
         let state = self.view.contents;
         let moved = compare::commits(repo, &state.head, other)?;
         let own = state.staged.keys().chain(self.marks.keys()).cloned();
@@ -58,7 +58,7 @@ pub struct GitState {
     head: Head,
     operation: Vec<ManifestLine>,
     /// Where the index is to differ from the present one.
-    staged: BTreeMap<BString, StagedPath>,
+    staged: BTreeMap<RepoPath, StagedPath>,
     blobs: Blobs,
     /// Whether the step's commits stay, under later ones.
     pub leaves_commits: bool,
@@ -162,12 +162,12 @@ impl GitState {
             if let Some(branch) = &after.branch
                 && before.branch == after.branch
                 && before.commit != after.commit
-                && moves.iter().all(|moved| moved.branch.0 != *branch)
+                && moves.iter().all(|moved| moved.branch != *branch)
                 && repo.branch_tip(branch)? == after.commit
                 && repo.worktree_on(branch)?.is_none()
             {
                 moves.push(Move {
-                    branch: Raw::of(branch),
+                    branch: BranchName::of(branch),
                     from: after.commit,
                     to: before.commit,
                 });

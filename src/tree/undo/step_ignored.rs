@@ -4,17 +4,18 @@ use std::collections::{BTreeMap, HashMap};
 use std::rc::Rc;
 
 use anyhow::Result;
-use bstr::{BString, ByteSlice};
+use bstr::ByteSlice;
 
 use super::merge::{ConflictKind, FileConflict};
 use super::plan::Why;
 use super::step_files::{FilePlan, MergeMode};
+use crate::name::RepoPath;
 use crate::os::files::exists;
 use crate::os::path;
 use crate::snapshot::View;
 use crate::snapshot::manifest::{Held, ManifestLine};
 use crate::state::FileKind;
-use crate::steps::{StepChange, Ignored, IgnoredFiles, StepPart, Pieces};
+use crate::steps::{Ignored, IgnoredFiles, Pieces, StepChange, StepPart};
 use crate::vault::store::Store;
 
 /// What is to happen at one place.
@@ -27,7 +28,7 @@ enum IgnoredFate {
 
 pub fn take_back(files: &mut FilePlan, change: &StepChange) -> Result<()> {
     // Newest first.
-    let mut histories: BTreeMap<&BString, Vec<(&Ignored, &StepPart)>> = BTreeMap::new();
+    let mut histories: BTreeMap<&RepoPath, Vec<(&Ignored, &StepPart)>> = BTreeMap::new();
     for part in &change.parts {
         for ignored in &part.ignored {
             histories
@@ -52,7 +53,7 @@ pub fn take_back(files: &mut FilePlan, change: &StepChange) -> Result<()> {
         );
     }
     let mut was_source =
-        |part: &StepPart, file: &BString| match views.get_mut(&Rc::as_ptr(&part.before)) {
+        |part: &StepPart, file: &RepoPath| match views.get_mut(&Rc::as_ptr(&part.before)) {
             Some(view) => view.version(file),
             None => Ok(None),
         };

@@ -5,13 +5,14 @@ use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
-use bstr::{BString, ByteSlice};
+use bstr::ByteSlice;
 
 use super::merge::{self, ConflictKind, FileConflict, FileContent};
 use super::plan::Why;
 use super::step_files::{FilePlan, MergeMode};
 use super::{spared, submodule_files};
 use crate::inspect::database;
+use crate::name::RepoPath;
 use crate::os::files;
 use crate::snapshot::Contents;
 use crate::snapshot::compare::Changed;
@@ -29,7 +30,7 @@ enum SourceFate<'p> {
 
 impl FilePlan<'_> {
     /// Like [`Self::leave`], for a file that the step may have made.
-    fn leave_source(&mut self, path: &BString, why: Why, part: &StepPart) -> Result<()> {
+    fn leave_source(&mut self, path: &RepoPath, why: Why, part: &StepPart) -> Result<()> {
         let earlier = part.before.view(&self.tree.project.repo)?.version(path)?;
         self.leave(path, why, earlier.and(Some(part)));
         Ok(())
@@ -39,7 +40,7 @@ impl FilePlan<'_> {
         for file in &change.in_caches {
             self.leave(file, Why::NoCopy, None);
         }
-        let mut outcomes: BTreeMap<BString, SourceFate> = BTreeMap::new();
+        let mut outcomes: BTreeMap<RepoPath, SourceFate> = BTreeMap::new();
         for part in &change.parts {
             for file in &part.unread {
                 self.leave_source(file, Why::NoCopy, part)?;
@@ -59,7 +60,7 @@ impl FilePlan<'_> {
                 &mut self.spared,
             )?;
             let since = steps::changed_files(self.tree.project, &part.after, self.now)?;
-            let since: BTreeSet<BString> = since.into_iter().map(|it| it.path).collect();
+            let since: BTreeSet<RepoPath> = since.into_iter().map(|it| it.path).collect();
             for Changed { path, .. } in allowed {
                 let outcome = match outcomes.remove(&path) {
                     _ if change.shared.contains(database::unit_of(&path).as_bstr()) => {
@@ -88,7 +89,7 @@ impl FilePlan<'_> {
         self.write_down(&outcomes, change)
     }
 
-    fn is_part_of_a_changed_database(&self, path: &[u8], since: &BTreeSet<BString>) -> bool {
+    fn is_part_of_a_changed_database(&self, path: &[u8], since: &BTreeSet<RepoPath>) -> bool {
         let main = database::main_of(path);
         database::family(main).iter().any(|it| since.contains(it))
             && database::is_at(self.tree.path(), main)
@@ -96,7 +97,7 @@ impl FilePlan<'_> {
 
     fn merge<'p>(
         &mut self,
-        path: &BString,
+        path: &RepoPath,
         so_far: Option<SourceFate>,
         part: &'p StepPart,
     ) -> Result<SourceFate<'p>> {
@@ -123,7 +124,7 @@ impl FilePlan<'_> {
     }
 
     /// As it would be on disk.
-    fn read(&self, state: &Contents, path: &BString) -> Result<Option<FileContent>> {
+    fn read(&self, state: &Contents, path: &RepoPath) -> Result<Option<FileContent>> {
         let project = self.tree.project;
         let folder = files::temporary_folder()?;
         if submodule_files::is_committed(self.tree, state, path)? {
@@ -143,7 +144,7 @@ impl FilePlan<'_> {
 
     fn write_down(
         &mut self,
-        outcomes: &BTreeMap<BString, SourceFate>,
+        outcomes: &BTreeMap<RepoPath, SourceFate>,
         change: &StepChange,
     ) -> Result<()> {
         let tree = self.tree;
@@ -156,7 +157,7 @@ impl FilePlan<'_> {
                 .iter()
                 .filter(|(_, it)| is_its(it))
                 .map(|(path, _)| path);
-            let paths: BTreeSet<&BString> = paths.collect();
+            let paths: BTreeSet<&RepoPath> = paths.collect();
             let earlier = with_output_at(tree, &part.before, paths.iter().copied());
             self.adopt(&paths, &earlier, &mut present)?;
         }
@@ -175,7 +176,7 @@ impl FilePlan<'_> {
 fn with_output_at<'c, 'p>(
     tree: &LockedTree,
     state: &'c Contents,
-    paths: impl IntoIterator<Item = &'p BString>,
+    paths: impl IntoIterator<Item = &'p RepoPath>,
 ) -> Cow<'c, Contents> {
     let mut state = Cow::Borrowed(state);
     if paths.into_iter().any(|path| state.has_output_at(path)) {

@@ -3,9 +3,9 @@
 use std::collections::BTreeSet;
 
 use anyhow::Result;
-use bstr::BString;
 
 use crate::inspect::{Class, Item, WorkKind};
+use crate::name::RepoPath;
 use crate::snapshot::{self, Contents, Reason, compare};
 use crate::state::{LockedTree, Occasion};
 use crate::vault::{About, Label};
@@ -14,7 +14,7 @@ use crate::write::{self, Extent, Newer, WriteRequest};
 pub struct Moved {
     pub is_empty: bool,
     /// The paths that `git status` still lists.
-    pub left: BTreeSet<BString>,
+    pub left: BTreeSet<RepoPath>,
 }
 
 /// `copy` is the saved state of the checkout that has them now.

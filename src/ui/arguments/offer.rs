@@ -4,6 +4,7 @@ use anyhow::Result;
 use bstr::{BString, ByteSlice};
 use clap_complete::engine::{ArgValueCandidates, CompletionCandidate};
 
+use crate::os::time::Time;
 use crate::os::{self, path};
 use crate::state::{Access, Owner, Project};
 use crate::text::{ago, show};
@@ -42,7 +43,7 @@ pub fn offering(offers: &'static [Offer]) -> ArgValueCandidates {
 impl Offer {
     pub fn candidates(self, project: &Project) -> Result<Vec<(BString, String)>> {
         let repo = &project.repo;
-        let now = os::now();
+        let now = Time::now();
         Ok(match self {
             Self::Trees => {
                 let main = repo
@@ -60,13 +61,13 @@ impl Offer {
                     .filter_map(|owner| Some((owner.gone_since()?, owner)))
                     .collect();
                 removed.sort_by_key(|(time, _)| std::cmp::Reverse(*time));
-                let describe = |(time, owner): (u64, Owner)| {
+                let describe = |(time, owner): (Time, Owner)| {
                     let how = owner.elsewhere().map_or("removed".into(), |pulled| {
                         format!("pulled from {}", pulled.machine)
                     });
                     (
                         owner.name().0.clone(),
-                        format!("{how} {}", ago(now.saturating_sub(time))),
+                        format!("{how} {}", ago(now.since(time))),
                     )
                 };
                 removed.into_iter().map(describe).collect()
@@ -101,7 +102,7 @@ impl Offer {
                     .into_iter()
                     .take(SNAPSHOTS_OFFERED);
                 let help = |owner: &Owner, time| {
-                    format!("{}, {}", show(owner.name()), ago(now.saturating_sub(time)))
+                    format!("{}, {}", show(owner.name()), ago(now.since(time)))
                 };
                 newest
                     .map(|(owner, snapshot)| {

@@ -4,12 +4,12 @@ use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use bstr::BString;
 
 use super::subject::Subject;
 use crate::error::failure;
 use crate::git::locate::{Location, working_folder};
 use crate::history::Stored;
+use crate::name::RepoPath;
 use crate::os::{files, path};
 use crate::state::{Access, Project, named, plain};
 use crate::text::show_path;
@@ -58,7 +58,7 @@ pub fn take_subject(project: &Project, subject: &mut Option<OsString>, paths: &m
 }
 
 /// Each from the top of whichever checkout it is in, so that it means the same file in any of them.
-pub fn resolve(project: &Project, typed: &[OsString]) -> Result<Vec<BString>> {
+pub fn resolve(project: &Project, typed: &[OsString]) -> Result<Vec<RepoPath>> {
     if typed.is_empty() {
         return Ok(Vec::new());
     }
@@ -99,12 +99,12 @@ pub fn resolve(project: &Project, typed: &[OsString]) -> Result<Vec<BString>> {
 }
 
 /// With no places, every file is among them.
-pub fn include(places: &[BString], file: &[u8]) -> bool {
+pub fn include(places: &[RepoPath], file: &[u8]) -> bool {
     places.is_empty() || places.iter().any(|place| path::is_within(place, file))
 }
 
 /// Files kept outside git may be secrets, so a patch has them only if paths were given.
-pub fn stored_in_a_patch(places: &[BString]) -> Stored {
+pub fn stored_in_a_patch(places: &[RepoPath]) -> Stored {
     if places.is_empty() {
         Stored::Named
     } else {
@@ -113,7 +113,7 @@ pub fn stored_in_a_patch(places: &[BString]) -> Stored {
 }
 
 /// Whether a file or folder is among them, or has one of them in it.
-pub fn are_near(places: &[BString], root: &[u8]) -> bool {
+pub fn are_near(places: &[RepoPath], root: &[u8]) -> bool {
     include(places, root) || places.iter().any(|place| path::is_within(root, place))
 }
 

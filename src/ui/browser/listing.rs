@@ -7,11 +7,12 @@ use bstr::{BString, ByteSlice};
 
 use crate::error::OrLog;
 use crate::history::{Patch, PatchSide, Point, Search, Stored, Timeline};
+use crate::name::RepoPath;
 use crate::os::path;
-use crate::snapshot::compare::{self, Changed, ChangeSite};
+use crate::snapshot::compare::{self, ChangeSite, Changed};
 use crate::snapshot::{self, Contents, Snapshot};
 use crate::state::{Project, Stamp};
-use crate::steps::{Author, Ignored, StepPart, Step, Steps};
+use crate::steps::{Author, Ignored, Step, StepPart, Steps};
 use crate::text::show;
 use crate::tree::{self, Target};
 use crate::ui::arguments::time::TypedTime;
@@ -21,7 +22,7 @@ use crate::ui::words::changes;
 use crate::ui::words::labels::Labels;
 
 pub struct Filter {
-    pub places: Vec<BString>,
+    pub places: Vec<RepoPath>,
     pub text: Option<BString>,
     pub since: Option<TypedTime>,
 }

@@ -1,6 +1,5 @@
 //! What the timeline shows, and the keys that move around in it.
 
-use bstr::BString;
 use ratatui::Frame;
 use ratatui::crossterm::event::KeyCode;
 use ratatui::layout::{Constraint, Layout, Rect};
@@ -10,6 +9,7 @@ use ratatui::widgets::{Block, Borders, List, ListState, Paragraph};
 
 use super::listing::{ListedFile, ListedStep, Listing};
 use crate::history::Point;
+use crate::name::RepoPath;
 use crate::snapshot::Snapshot;
 use crate::snapshot::compare::ChangeSite;
 use crate::text::show;
@@ -35,7 +35,7 @@ pub enum Wish {
     UndoStep(Box<Snapshot>),
     RestoreFile {
         from: Point,
-        file: BString,
+        file: RepoPath,
         drops_a_later_change: bool,
     },
 }

@@ -30,7 +30,7 @@ impl Explained for MergeError {
             ),
             Self::Unrelated { .. } => "merge it with git".into(),
             Self::BuriedWip { name, branch } => {
-                let branch = word(branch.as_ref().unwrap_or(name));
+                let branch = word(branch.as_deref().unwrap_or(name));
                 format!("take it out first: wt lift {branch}")
             }
             Self::StrayFiles { commit, .. } => format!(

@@ -4,11 +4,11 @@ use std::cmp::Ordering;
 use std::collections::BTreeSet;
 
 use anyhow::Result;
-use bstr::BString;
 
 use crate::git::Head;
 use crate::history::Search;
-use crate::snapshot::compare::{self, Changed, ChangeSite};
+use crate::name::RepoPath;
+use crate::snapshot::compare::{self, ChangeSite, Changed};
 use crate::snapshot::{Contents, Output};
 use crate::state::Project;
 use crate::steps::{self, Step};
@@ -22,10 +22,10 @@ pub struct SnapshotChange {
     pub after: Contents,
     pub files: Vec<Changed>,
     /// The roots of the output that came, went or changed.
-    pub output: Vec<BString>,
+    pub output: Vec<RepoPath>,
     /// The files in which a text that was searched for came, and those from which it went.
-    pub came: Vec<BString>,
-    pub went: Vec<BString>,
+    pub came: Vec<RepoPath>,
+    pub went: Vec<RepoPath>,
 }
 
 impl SnapshotChange {
@@ -43,7 +43,7 @@ impl SnapshotChange {
             !old.zip(new).is_some_and(|(old, new)| old.is_as(new))
                 && !old.into_iter().chain(new).all(is_compared)
         };
-        let mut output: Vec<BString> = before
+        let mut output: Vec<RepoPath> = before
             .outputs
             .iter()
             .chain(&after.outputs)
@@ -66,7 +66,7 @@ impl SnapshotChange {
     pub fn narrow(
         &mut self,
         project: &Project,
-        places: &[BString],
+        places: &[RepoPath],
         search: Option<&mut Search>,
     ) -> Result<bool> {
         self.files.retain(|file| paths::include(places, &file.path));
@@ -117,9 +117,9 @@ pub fn step_in_words(step: &Step, change: &steps::StepChange) -> String {
     let parts = change.parts.iter();
     let files = parts.clone().flat_map(|part| &part.files);
     let files = files.filter(|file| file.place != ChangeSite::InnerGit);
-    let files: BTreeSet<&BString> = files.map(|file| &file.path).collect();
+    let files: BTreeSet<&RepoPath> = files.map(|file| &file.path).collect();
     let ignored = parts.clone().flat_map(|part| &part.ignored);
-    let ignored: BTreeSet<&BString> = ignored.map(|it| &it.place).collect();
+    let ignored: BTreeSet<&RepoPath> = ignored.map(|it| &it.place).collect();
 
     let mut words = vec![some_of(files.iter().chain(&ignored).map(show))];
     if let Some([before, after]) = change.git_states() {

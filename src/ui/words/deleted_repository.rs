@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use crate::os::time::Time;
 use crate::os::{self, path};
 use crate::text::{ago, show_path, word};
 use crate::vault::place::Vault;
@@ -22,5 +23,5 @@ pub fn name_of(vault: &Vault) -> String {
 }
 
 pub fn last_saved(vault: &Vault) -> String {
-    ago(os::now().saturating_sub(vault.written_at().as_secs()))
+    ago(Time(vault.written_at().as_secs()).age())
 }

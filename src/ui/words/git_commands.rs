@@ -2,14 +2,13 @@
 
 use std::path::Path;
 
-use bstr::BString;
-
 use crate::git::{Oid, Worktree};
+use crate::name::RepoPath;
 use crate::os::path;
 use crate::text::word;
 
 /// A command that takes files out of a commit, and leaves them untracked.
-pub fn way_past_strays(tree: &Worktree, files: &[BString], commit: Oid, tip: Oid) -> String {
+pub fn way_past_strays(tree: &Worktree, files: &[RepoPath], commit: Oid, tip: Oid) -> String {
     let files = files.iter().map(word).collect::<Vec<_>>().join(" ");
     let amend = |git: &str| {
         format!(

@@ -3,7 +3,7 @@
 use super::{left_out, way_past_strays};
 use crate::state::Mode;
 use crate::text::{count, show, some_of, word};
-use crate::tree::{Exposed, Lifted, Obstacle, Removed, Resumed, Saved, Unchecked, LiftedWork};
+use crate::tree::{Exposed, Lifted, LiftedWork, Obstacle, Removed, Resumed, Saved, Unchecked};
 
 /// One line on what was saved and how; none if there was nothing to save.
 pub fn saved(saved: &Saved) -> Option<String> {

@@ -4,16 +4,16 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::io::IsTerminal;
 use std::path::Path;
 
-use bstr::BString;
 use console::style;
 
 use super::{left_out, other_checkout};
 use crate::error::OrLog;
 use crate::git::{Head, Oid, Worktree};
 use crate::history::Point;
+use crate::name::RepoPath;
 use crate::os::path;
 use crate::snapshot;
-use crate::snapshot::compare::{Changed, ChangeSite};
+use crate::snapshot::compare::{ChangeSite, Changed};
 use crate::state::{Owner, Project, Stamp};
 use crate::steps::Author;
 use crate::text::{count, show, some_of, word};
@@ -32,7 +32,8 @@ pub fn tell(project: &Project, checkout: &Worktree, goal: &Goal, undone: &UndoOu
         ..
     } = undone;
     let status = u8::from(!left.is_empty() || plan.leaves_something());
-    let is_written = |file: &&Changed| file.place == ChangeSite::Plain && !left.contains(&file.path);
+    let is_written =
+        |file: &&Changed| file.place == ChangeSite::Plain && !left.contains(&file.path);
     let files: Vec<&Changed> = plan.files.iter().filter(is_written).collect();
     list(&files);
     if plan.is_empty {
@@ -203,7 +204,7 @@ fn tell_of_step(project: &Project, checkout: &Worktree, step: &TakenBack, files:
 }
 
 fn tell_of_stays(checkout: &Worktree, stays: &[Stays]) {
-    let mut groups: BTreeMap<(Why, Option<Oid>), Vec<&BString>> = BTreeMap::new();
+    let mut groups: BTreeMap<(Why, Option<Oid>), Vec<&RepoPath>> = BTreeMap::new();
     for it in stays {
         groups
             .entry((it.why, it.saved_in))
@@ -241,7 +242,7 @@ fn tell_of_stays(checkout: &Worktree, stays: &[Stays]) {
 fn restore_command<'p>(
     checkout: &Worktree,
     id: Oid,
-    paths: impl IntoIterator<Item = &'p BString>,
+    paths: impl IntoIterator<Item = &'p RepoPath>,
 ) -> String {
     format!(
         "wt restore {} -- {}",
@@ -250,14 +251,14 @@ fn restore_command<'p>(
     )
 }
 
-fn all_as_typed<'p>(checkout: &Worktree, paths: impl IntoIterator<Item = &'p BString>) -> String {
+fn all_as_typed<'p>(checkout: &Worktree, paths: impl IntoIterator<Item = &'p RepoPath>) -> String {
     let typed: Vec<String> = paths.into_iter().map(|it| as_typed(checkout, it)).collect();
     typed.join(" ")
 }
 
 fn tell_of_spared(project: &Project, checkout: &Worktree, plan: &UndoPlan) {
     let spared = &plan.spared;
-    let restore = |paths: &[BString]| {
+    let restore = |paths: &[RepoPath]| {
         let id = plan.target.id().filter(|_| !paths.is_empty())?;
         Some(restore_command(checkout, id, paths))
     };
@@ -357,7 +358,7 @@ pub fn tell_of_files(put_back: &PutBack) -> u8 {
     u8::from(!put_back.left.is_empty())
 }
 
-fn left_alone(left: &BTreeSet<BString>) -> String {
+fn left_alone(left: &BTreeSet<RepoPath>) -> String {
     let names = some_of(left.iter().map(show));
     format!(
         "left {names} alone: a program has it open for writing, no snapshot holds what is there, or it cannot be \
@@ -365,7 +366,7 @@ fn left_alone(left: &BTreeSet<BString>) -> String {
     )
 }
 
-fn tell_of_left(left: &BTreeSet<BString>, checkout: &Worktree, earlier: Option<Oid>) {
+fn tell_of_left(left: &BTreeSet<RepoPath>, checkout: &Worktree, earlier: Option<Oid>) {
     if !left.is_empty() {
         let then = earlier.map(|id| format!(", and then: {}", restore_command(checkout, id, left)));
         warn(left_alone(left) + &then.unwrap_or_default());
@@ -463,7 +464,7 @@ fn summary(plan: &UndoPlan, files: &[&Changed]) -> String {
         ));
     }
     for moved in &plan.moves {
-        let is_heads = plan.wanted.head.branch.as_ref() == Some(&moved.branch.0);
+        let is_heads = plan.wanted.head.branch.as_ref() == Some(&moved.branch);
         match (moved.from, moved.to) {
             (None, _) if !is_heads => parts.push(format!("the branch {}", show(&moved.branch))),
             (_, None) if !is_heads => parts.push(format!("{} deleted", show(&moved.branch))),

@@ -11,9 +11,10 @@ use super::pointer::{self, Pointer};
 use super::shelf::{self, DRAFT, Vault};
 use crate::error::Explained;
 use crate::git::Hasher;
+use crate::name::Raw;
 use crate::os::files::{self, Stat};
 use crate::os::{account, durable, path};
-use crate::state::{Project, Raw, TreeId, VaultSetting};
+use crate::state::{Project, TreeId, VaultSetting};
 use crate::vault::VaultError;
 
 /// What a repository's vault is to be.

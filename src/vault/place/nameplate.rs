@@ -10,8 +10,8 @@ use serde::{Deserialize, Serialize};
 use super::pointer;
 use crate::git::Repo;
 use crate::git::locate::{Location, is_git_dir, is_plain};
+use crate::name::Raw;
 use crate::os::{self, account, durable, files, path};
-use crate::state::Raw;
 
 pub const FILE: &str = "repository.json";
 

@@ -8,8 +8,9 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use crate::git::STATE_FOLDER;
+use crate::name::Raw;
 use crate::os::{self, account, durable, files, path};
-use crate::state::{Project, Raw};
+use crate::state::Project;
 
 const FOLDER: &str = "vaults";
 

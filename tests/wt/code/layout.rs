@@ -5,7 +5,7 @@ use std::path::Path;
 
 use syn::{Item, UseTree};
 
-const LAYERS: &str = "commands guard agents session setup ui backup tree write steps git_hooks import history snapshot inspect vault state git os error text";
+const LAYERS: &str = "commands guard agents session setup ui backup tree write steps git_hooks import history snapshot inspect vault state git os error name text";
 const CORE: &str =
     "backup tree write steps git_hooks import history snapshot inspect vault state git os";
 
