@@ -125,7 +125,7 @@ impl<'a> DecryptedBackup<'a> {
     /// None if this work was pulled before.
     pub fn adopt_checkout(&self, tree: TreeId, entry: &SentCheckout) -> Result<Option<Adopted>> {
         let project = self.project;
-        let _store = project.hold_store()?;
+        let store = project.hold_store()?;
         let mut earlier = project.records()?;
         earlier.retain(|record| {
             record
@@ -156,7 +156,7 @@ impl<'a> DecryptedBackup<'a> {
             .find(|record| record.elsewhere().is_some())
             .map(|record| record.id);
         let id = waiting.unwrap_or_else(TreeId::random);
-        let _lock = Lock::within(&project.lock_file(id)?, PATIENCE)?
+        let lock = Lock::within(&project.lock_file(id)?, PATIENCE)?
             .context("its earlier work is being restored")?;
         let mut record = project.record(id)?.unwrap_or_else(|| Record::new(id));
         ensure!(
@@ -165,7 +165,7 @@ impl<'a> DecryptedBackup<'a> {
         );
         record.created = work.last().map_or(Time(0), |(original, _)| original.time);
         self.describe(&mut record, tree, entry)?;
-        self.write(&mut record, &work, entry.last_work)?;
+        self.write(&mut record, &work, entry.last_work, &lock, &store)?;
         Ok(Some(Adopted { record, set_aside }))
     }
 
@@ -287,6 +287,8 @@ impl<'a> DecryptedBackup<'a> {
         record: &mut Record,
         work: &[(Snapshot, Contents)],
         last_work: Oid,
+        lock: &Lock,
+        store: &Lock,
     ) -> Result<()> {
         let project = self.project;
         let owner = Owner::from(record.clone());
@@ -300,15 +302,15 @@ impl<'a> DecryptedBackup<'a> {
         }
         let mut entries = Vec::new();
         for ((original, contents), draft) in work.iter().zip(drafts) {
-            commits::keep(project, &original.git_objects(), commits::AT_ONCE)?;
-            entries.push(snapshot::save(project, self.side, contents, draft)?);
+            commits::keep(project, &original.git_objects(), commits::AT_ONCE, store)?;
+            entries.push(snapshot::save(project, self.side, contents, draft, store)?);
         }
         record.claimed = entries.last().map(|last| last.id).into_iter().collect();
-        project.save_record(record)?;
+        project.save_record(record, lock)?;
         log::add(project, record.id, &entries)?;
         if let Some(pulled) = &mut record.pulled {
             pulled.snapshot = last_work;
         }
-        project.save_record(record)
+        project.save_record(record, lock)
     }
 }

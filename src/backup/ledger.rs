@@ -13,7 +13,7 @@ use crate::error::OrLog;
 use crate::git::{Hasher, Oid};
 use crate::name::Raw;
 use crate::os::time::Time;
-use crate::os::{self, durable, files, path};
+use crate::os::{durable, files, path};
 use crate::state::{Project, Stamp, TreeId, user};
 use crate::text::{show, without_passwords};
 use crate::vault::StoreKey;

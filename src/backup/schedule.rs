@@ -14,7 +14,7 @@ use crate::snapshot::{self, Reason};
 use crate::state::unsent;
 use crate::state::{Mode, Project, Urgency};
 use crate::text::show;
-use crate::{os, tree};
+use crate::tree;
 
 /// None if nothing waits to be sent.
 pub fn due_in(project: &Project) -> Option<Duration> {

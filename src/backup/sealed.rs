@@ -11,7 +11,6 @@ use crate::git::objects::pack::{ObjectKind, Pack};
 use crate::git::objects::packing;
 use crate::git::objects::trees::{self, Edits, TreeEntry};
 use crate::git::{Oid, Repo, SideRepo};
-use crate::os;
 use crate::os::time::Time;
 
 /// Hosts refuse large files, and git holds a whole one in memory.

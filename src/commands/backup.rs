@@ -10,8 +10,6 @@ use serde_json::{Value, json};
 use super::{in_project, print_json};
 use crate::backup::{self, Arrival, BackupStatus, BackupVerdict, Destination, Held, Key, LeftOut};
 use crate::error::{hint_of, refusal};
-use crate::os;
-use crate::os::time::Time;
 use crate::state::unsent;
 use crate::state::{Access, Project, Record, TreeId};
 use crate::text::{ago, count, show, show_path, size, some_of, word};

@@ -6,7 +6,6 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use bstr::ByteSlice;
 
 use crate::error::OrLog;
 use crate::name::RepoPath;

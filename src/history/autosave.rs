@@ -9,7 +9,6 @@ use super::thinning;
 use crate::error::OrLog;
 use crate::inspect::{Class, Options};
 use crate::name::RepoPath;
-use crate::os;
 use crate::os::time::Time;
 use crate::snapshot::{self, Limits, Taken};
 use crate::state::LockedTree;

@@ -14,9 +14,9 @@ use super::retention::{self, Term};
 use super::versions::Versions;
 use super::{Worth, holdings, select, worth};
 use crate::git::Oid;
+use crate::os::files;
 use crate::os::lock::Lock;
 use crate::os::time::Time;
-use crate::os::{self, files};
 use crate::snapshot::{self, Keys, Snapshot};
 use crate::state::clock;
 use crate::state::{FileKind, Owner, Project, Record, TreeId, Whereabouts};
@@ -85,7 +85,7 @@ impl<'o> Permit<'o> {
     }
 }
 
-/// Only for the holder of the owner's lock, until the permit is used.
+/// A permit that is to be used must be asked for under the lock that `erase` takes.
 pub fn judge<'o>(
     project: &Project,
     owner: &'o Owner,

@@ -17,7 +17,7 @@ use crate::git::{Head, Oid};
 use crate::name::{BranchName, RepoPath};
 use crate::os::lock::Lock;
 use crate::os::time::Time;
-use crate::os::{self, durable, files};
+use crate::os::{durable, files};
 use crate::snapshot::wip::{OwnWip, own_wip, snapshot_of};
 use crate::snapshot::{self, ChangeKind, Snapshot, fingerprints, pins};
 use crate::state::unsent;
@@ -81,12 +81,12 @@ impl Remains {
 
 /// Frees the room only for [`Ground::Confirmed`], and not for [`ForgetPart::Versions`]. Otherwise that is left to the
 /// caller, who may have more to drop.
-pub fn erase(project: &Project, permit: Permit) -> Result<Remains> {
+pub fn erase(project: &Project, permit: Permit, lock: &Lock) -> Result<Remains> {
     let (owner, ground, part, snapshots) = permit.into_parts();
     let id = owner.id();
     let ids = snapshots.iter().map(|snapshot| snapshot.id).collect();
     if matches!(ground, Ground::Thinned | Ground::OverBudget) {
-        return unlist(project, id, &ids).map(|()| Remains::default());
+        return unlist(project, id, &ids, lock).map(|()| Remains::default());
     }
     let mut stored = HashSet::new();
     let mut blobs = BTreeSet::new();
@@ -116,7 +116,7 @@ pub fn erase(project: &Project, permit: Permit) -> Result<Remains> {
         blobs: blobs.into_iter().collect(),
         objects: Vec::new(),
     };
-    let left = erasure.carry_out(project, id)?;
+    let left = erasure.carry_out(project, id, lock)?;
     Ok(Remains { stored, ..left })
 }
 
@@ -138,14 +138,14 @@ pub fn cut_off_erasures(project: &Project) -> Result<Vec<TreeId>> {
     project.ids_with(NOTE)
 }
 
-/// Under the owner's lock. It is tried once, so that a failure does not stop all later saves.
-pub fn finish_erasure(project: &Project, id: TreeId) -> Result<()> {
+/// It is tried once, so that a failure does not stop all later saves.
+pub fn finish_erasure(project: &Project, id: TreeId, lock: &Lock) -> Result<()> {
     let note = project.file_of(id, NOTE);
     let Some(content) = files::read(&note)? else {
         return Ok(());
     };
-    let finished =
-        serde_json::from_slice::<Erasure>(&content).map(|erasure| erasure.carry_out(project, id));
+    let finished = serde_json::from_slice::<Erasure>(&content)
+        .map(|erasure| erasure.carry_out(project, id, lock));
     files::remove_file(&note)?;
     finished??;
     sweep::sweep_if_due(project)
@@ -174,18 +174,18 @@ pub fn abandoned_wip(project: &Project, record: &Record) -> Result<Option<(Branc
 
 impl Erasure {
     /// Each step can be repeated.
-    fn carry_out(mut self, project: &Project, id: TreeId) -> Result<Remains> {
+    fn carry_out(mut self, project: &Project, id: TreeId, lock: &Lock) -> Result<Remains> {
         let is_confirmed = self.ground == Ground::Confirmed;
         let store_lock = is_confirmed.then(|| project.lock("store")).transpose()?;
-        if let Some(lock) = &store_lock {
-            self.prepare(project, id, lock)?;
+        if let Some(store) = &store_lock {
+            self.prepare(project, id, store)?;
         }
         let note = project.file_of(id, NOTE);
         let record = project.record(id)?;
         self.write_note(&note)?;
         let dropped = self
             .drop_parked(project, record.as_ref())
-            .and_then(|entries| Ok([entries, self.drop_from_vault(project, id)?].concat()));
+            .and_then(|entries| Ok([entries, self.drop_from_vault(project, id, lock)?].concat()));
         // The snapshots are still there, and after an error no later command is to drop them unasked.
         if dropped.is_err() {
             files::remove_file(&note)?;
@@ -206,21 +206,26 @@ impl Erasure {
                 .worktree_with(id)?
                 .is_some_and(|tree| tree.is_absent());
         }
-        if let Some(lock) = &store_lock {
+        if let Some(store) = &store_lock {
             if self.objects.is_empty() {
                 self.objects = prune::objects_only_in(&project.repo, &parked)?;
                 self.write_note(&note)?;
             }
-            drop_commits(project, id, &[self.commits.as_slice(), &parked].concat())
-                .or_log("a pack of the vault stays whole");
+            drop_commits(
+                project,
+                id,
+                &[self.commits.as_slice(), &parked].concat(),
+                store,
+            )
+            .or_log("a pack of the vault stays whole");
             if !self.is_of_versions() {
                 let going = (self.part == ForgetPart::Output).then_some((id, &ForgetPart::Output));
-                let permit = judge_store(project, going, u64::MAX, lock)?;
-                sweep::sweep(project, &permit, lock)?;
+                let permit = judge_store(project, going, u64::MAX, store)?;
+                sweep::sweep(project, &permit, store)?;
             }
             left.blobs = self.shred(project)?;
         }
-        self.update_record(project, id, record)?;
+        self.update_record(project, id, record, lock)?;
         files::remove_file(&note).map(|()| left)
     }
 
@@ -327,7 +332,7 @@ impl Erasure {
     }
 
     /// Returns the `wip:` commits that were let go.
-    fn drop_from_vault(&self, project: &Project, id: TreeId) -> Result<Vec<Oid>> {
+    fn drop_from_vault(&self, project: &Project, id: TreeId, lock: &Lock) -> Result<Vec<Oid>> {
         let wips = self.unlog_wips(project, id)?;
         match &self.part {
             ForgetPart::Everything => {
@@ -337,12 +342,12 @@ impl Erasure {
             ForgetPart::Output => {}
             ForgetPart::Snapshots(_) => {
                 count_successors_as_work(project, id, &self.snapshots)?;
-                unlist(project, id, &self.snapshots)?;
+                unlist(project, id, &self.snapshots, lock)?;
             }
             ForgetPart::Versions(versions) => {
                 let blot_out = |words: &mut String| versions.blot_out(words);
                 conversation::reword_prompts(&project.repo.common, blot_out)?;
-                labels::reword(project, id, blot_out)?;
+                labels::reword(project, id, blot_out, lock)?;
                 let mut history = snapshot::history(project, id)?;
                 history.retain(|snapshot| self.snapshots.contains(&snapshot.id));
                 versions.take_out_of(project, id, &history)?;
@@ -388,7 +393,13 @@ impl Erasure {
         Ok(found)
     }
 
-    fn update_record(&self, project: &Project, id: TreeId, record: Option<Record>) -> Result<()> {
+    fn update_record(
+        &self,
+        project: &Project,
+        id: TreeId,
+        record: Option<Record>,
+        lock: &Lock,
+    ) -> Result<()> {
         let Some(mut record) = record else {
             return if self.part == ForgetPart::Everything {
                 project.delete_owner(id)
@@ -429,19 +440,24 @@ impl Erasure {
             }
             record.reach_trash(removal);
         }
-        project.save_record(&record)
+        project.save_record(&record, lock)
     }
 }
 
 /// Finding out what the packs need reads every owner's log, so this owner's own is asked first.
-fn drop_commits(project: &Project, id: TreeId, commits: &[Oid]) -> Result<()> {
+fn drop_commits(
+    project: &Project,
+    id: TreeId,
+    commits: &[Oid],
+    exclusive_store: &Lock,
+) -> Result<()> {
     let history = snapshot::history(project, id)?;
     let mut in_use: HashSet<Oid> = history.iter().flat_map(Snapshot::git_objects).collect();
     in_use.extend(crate::vault::pins::of(&project.repo, id)?);
     if commits.iter().all(|commit| in_use.contains(commit)) {
         return Ok(());
     }
-    commits::drop_from_packs(project, commits)
+    commits::drop_from_packs(project, commits, exclusive_store)
 }
 
 /// That a snapshot only deleted files was said of the way from the one before it. Without that one, a restore
@@ -465,7 +481,7 @@ fn count_successors_as_work(project: &Project, id: TreeId, dropped: &HashSet<Oid
 }
 
 /// Takes snapshots out of a tree's log.
-fn unlist(project: &Project, id: TreeId, dropped: &HashSet<Oid>) -> Result<()> {
+fn unlist(project: &Project, id: TreeId, dropped: &HashSet<Oid>, lock: &Lock) -> Result<()> {
     let repo = &project.repo;
     log::rewrite(repo, id, |entry| {
         (!dropped.contains(&entry.id)).then_some(entry)
@@ -474,5 +490,5 @@ fn unlist(project: &Project, id: TreeId, dropped: &HashSet<Oid>) -> Result<()> {
         .iter()
         .map(|entry| entry.stamp)
         .collect();
-    labels::drop_unneeded(project, id, &left)
+    labels::drop_unneeded(project, id, &left, lock)
 }

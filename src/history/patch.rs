@@ -6,7 +6,7 @@ use std::path::Path;
 use std::process::Command;
 
 use anyhow::Result;
-use bstr::{BStr, ByteSlice};
+use bstr::ByteSlice;
 
 use crate::git::Oid;
 use crate::git::as_user::porcelain;

@@ -8,17 +8,13 @@ use crate::os::{durable, files};
 use crate::state::Project;
 use crate::vault::commits;
 
-pub(super) fn sweep(
-    project: &Project,
-    permit: &StorePermit,
-    _exclusive_store: &Lock,
-) -> Result<()> {
+pub(super) fn sweep(project: &Project, permit: &StorePermit, exclusive_store: &Lock) -> Result<()> {
     // The files of an import come before the logs that name them.
     if project.awaits_import() {
         return Ok(());
     }
-    commits::sweep(project, permit.packs())?;
-    project.store().sweep(permit.kept())
+    commits::sweep(project, permit.packs(), exclusive_store)?;
+    project.store().sweep(permit.kept(), exclusive_store)
 }
 
 /// Deletes the stored files that nothing needs, and the spare copies beyond `room`. Returns what the others take.

@@ -9,9 +9,9 @@ use super::retention::{self, Kept, ROUNDS};
 use super::{ForgetPart, Ground, Verdict, erase, holdings, judge, sweep};
 use crate::error::OrLog;
 use crate::git::Oid;
+use crate::os::durable;
 use crate::os::files::{self, Stat};
 use crate::os::lock::Lock;
-use crate::os::{self, durable};
 use crate::snapshot;
 use crate::state::clock;
 use crate::state::clock::HOUR;
@@ -24,8 +24,14 @@ const WORTH_A_SWEEP: u64 = 1 << 20;
 
 type Choose<'a> = &'a dyn Fn(&[Kept]) -> HashSet<Oid>;
 
-/// Under the tree's lock. Returns whether it dropped any.
-fn thin_one(project: &Project, id: TreeId, ground: Ground, choose: Choose) -> Result<bool> {
+/// Returns whether it dropped any.
+fn thin_one(
+    project: &Project,
+    id: TreeId,
+    ground: Ground,
+    choose: Choose,
+    lock: &Lock,
+) -> Result<bool> {
     let Some(mut record) = project.record(id)? else {
         return Ok(false);
     };
@@ -44,7 +50,7 @@ fn thin_one(project: &Project, id: TreeId, ground: Ground, choose: Choose) -> Re
     else {
         return Ok(false);
     };
-    erase(project, permit)?;
+    erase(project, permit, lock)?;
     record.forget_claims(&chosen);
     if history
         .last()
@@ -53,18 +59,22 @@ fn thin_one(project: &Project, id: TreeId, ground: Ground, choose: Choose) -> Re
         record.noted = None;
     }
     if Some(&record) != owner.record() {
-        project.save_record(&record)?;
+        project.save_record(&record, lock)?;
     }
     Ok(true)
 }
 
-/// The same for each tree that is not busy. The lock of `held` is the caller's.
-fn thin(project: &Project, held: Option<TreeId>, ground: Ground, choose: Choose) -> Result<bool> {
+/// The one tree's lock that the caller has, if any.
+type HeldLock<'l> = Option<(TreeId, &'l Lock)>;
+
+/// The same for each tree that is not busy.
+fn thin(project: &Project, held: HeldLock, ground: Ground, choose: Choose) -> Result<bool> {
     let mut has_dropped = false;
     for id in project.records()?.into_iter().map(|record| record.id) {
         let lock = Lock::within(&project.lock_file(id)?, Duration::ZERO)?;
-        if lock.is_some() || held == Some(id) {
-            has_dropped |= thin_one(project, id, ground, choose)?;
+        let callers = held.filter(|(held, _)| *held == id).map(|(_, lock)| lock);
+        if let Some(lock) = lock.as_ref().or(callers) {
+            has_dropped |= thin_one(project, id, ground, choose, lock)?;
         }
     }
     Ok(has_dropped)
@@ -74,9 +84,13 @@ fn thin(project: &Project, held: Option<TreeId>, ground: Ground, choose: Choose)
 pub(super) fn thin_by_age(tree: &mut LockedTree) -> Result<()> {
     let project = tree.project;
     let clock = clock::read(tree.project);
-    thin_one(project, tree.record.id, Ground::Thinned, &|history| {
-        retention::by_age(history, clock)
-    })?;
+    thin_one(
+        project,
+        tree.record.id,
+        Ground::Thinned,
+        &|history| retention::by_age(history, clock),
+        &tree.lock,
+    )?;
     tree.reload_record()
 }
 
@@ -97,15 +111,15 @@ pub fn maintain(project: &Project) -> Result<()> {
         let lock = project.lock("budget")?;
         fit_into_budget(project, None, &lock)?;
     }
-    let _store = project.hold_store()?;
-    commits::keep(project, &[], project.settings.autosave_budget)
+    let store = project.hold_store()?;
+    commits::keep(project, &[], project.settings.autosave_budget, &store)
 }
 
 /// For the removed trees in which it found a process.
 fn recall_the_reaper(project: &Project) -> Result<()> {
     for record in project.records()? {
         if record.removal().is_some_and(|removal| removal.was_in_use)
-            && let Some(_lock) = Lock::within(&project.lock_file(record.id)?, Duration::ZERO)?
+            && let Some(lock) = Lock::within(&project.lock_file(record.id)?, Duration::ZERO)?
             && let Some(mut record) = project.record(record.id)?
             && let Life::Trashed(removal) = record.life().clone()
         {
@@ -113,7 +127,7 @@ fn recall_the_reaper(project: &Project) -> Result<()> {
                 awaits_reaping: removal.read_at.is_some(),
                 ..removal
             });
-            project.save_record(&record)?;
+            project.save_record(&record, &lock)?;
         }
     }
     Ok(())
@@ -123,13 +137,13 @@ fn recall_the_reaper(project: &Project) -> Result<()> {
 pub fn keep_within_budget(tree: &mut LockedTree) {
     let project = tree.project;
     let id = tree.record.id;
-    trim_if_due(project, Some(id)).or_log("the budget is checked again later");
+    trim_if_due(project, Some((id, &tree.lock))).or_log("the budget is checked again later");
     tree.reload_record()
         .or_log("the record stays as it was read");
 }
 
-/// The lock of `held` is the caller's.
-pub fn trim_if_due(project: &Project, held: Option<TreeId>) -> Result<()> {
+///
+pub fn trim_if_due(project: &Project, held: HeldLock) -> Result<()> {
     let needs_room = || -> Result<bool> {
         let usage = usage::read(project)?;
         Ok(usage.history > allowance(project, usage.history) || usage.replaced >= WORTH_A_SWEEP)
@@ -168,7 +182,7 @@ pub fn free_room(project: &Project) -> Result<()> {
 }
 
 /// Data and output get the room that source leaves.
-fn fit_into_budget(project: &Project, held: Option<TreeId>, _budget: &Lock) -> Result<()> {
+fn fit_into_budget(project: &Project, held: HeldLock, _budget: &Lock) -> Result<()> {
     let before = usage::read(project)?;
     let clock = clock::read(project);
     let mut source = holdings::room_of_history(project)?;

@@ -4,8 +4,8 @@ use anyhow::Result;
 
 use super::thinning;
 use crate::name::RepoPath;
+use crate::os::process;
 use crate::os::time::Time;
-use crate::os::{self, process};
 use crate::snapshot::{self, Reason};
 use crate::state::conversation::Conversation;
 use crate::state::{LockedTree, Occasion, Stamp, Turn, notices};

@@ -8,30 +8,32 @@ use super::old::{OldSnapshot, pinned_by};
 use super::old_refs::{self, Roles};
 use crate::git::Oid;
 use crate::git::objects::pack::Writes;
+use crate::os::lock::Lock;
 use crate::snapshot::{self, Blobs, Contents, Snapshot};
 use crate::state::{Life, Owner, Project, Removal, Stamp, TreeId};
 use crate::vault::log::{self, Lists, LogEntry};
 use crate::vault::{commits, labels, pins};
 
 pub fn import(project: &Project, id: TreeId, roles: &Roles) -> Result<()> {
-    let _lock = project.lock(id)?;
-    let _store = project.hold_store()?;
+    let lock = project.lock(id)?;
+    let store = project.hold_store()?;
     // A damaged record must not hide its snapshots.
     let owner = project.owner(id).unwrap_or_default();
     let snapshots = snapshots_of(project, id, roles)?;
     if !snapshots.is_empty() {
-        import_snapshots(project, id, owner.as_ref(), &snapshots)?;
+        import_snapshots(project, id, owner.as_ref(), &snapshots, &store)?;
     }
     let old_labels = labels::read(&project.file_of(id, labels::LABELS))?;
     if !old_labels.is_empty() {
-        labels::add_earlier(project, id, old_labels)?;
+        labels::add_earlier(project, id, old_labels, &lock)?;
         commits::keep(
             project,
             &commits::moved_by_undos(project, id)?,
             commits::AT_ONCE,
+            &store,
         )?;
     }
-    import_pins(project, id, roles)?;
+    import_pins(project, id, roles, &store)?;
 
     let mut record = match owner {
         Some(Owner::Tree(record)) => record,
@@ -46,7 +48,7 @@ pub fn import(project: &Project, id: TreeId, roles: &Roles) -> Result<()> {
             ..removal
         });
     }
-    project.save_record(&record)
+    project.save_record(&record, &lock)
 }
 
 /// Oldest first.
@@ -89,6 +91,7 @@ fn import_snapshots(
     id: TreeId,
     owner: Option<&Owner>,
     snapshots: &[OldSnapshot],
+    store_lock: &Lock,
 ) -> Result<()> {
     let repo = &project.repo;
     let store = project.store();
@@ -128,6 +131,7 @@ fn import_snapshots(
         project,
         &named.copied().collect::<Vec<_>>(),
         commits::AT_ONCE,
+        store_lock,
     )?;
     log::add(project, id, &entries)?;
     read_back(project, id, snapshots)
@@ -159,7 +163,7 @@ fn read_back(project: &Project, id: TreeId, snapshots: &[OldSnapshot]) -> Result
 }
 
 /// What the reflog of a removed tree reached.
-fn import_pins(project: &Project, id: TreeId, roles: &Roles) -> Result<()> {
+fn import_pins(project: &Project, id: TreeId, roles: &Roles, store_lock: &Lock) -> Result<()> {
     let mut pinned = Vec::new();
     for (role, target) in roles {
         if role == "history" || role.starts_with("tag-") {
@@ -169,7 +173,7 @@ fn import_pins(project: &Project, id: TreeId, roles: &Roles) -> Result<()> {
     if pinned.is_empty() {
         return Ok(());
     }
-    commits::keep(project, &pinned, commits::AT_ONCE)?;
+    commits::keep(project, &pinned, commits::AT_ONCE, store_lock)?;
     pinned.extend(pins::of(&project.repo, id)?);
     pins::set(project, id, &pinned)
 }

@@ -18,7 +18,7 @@ use crate::name::Raw;
 use crate::os::lock::Lock;
 use crate::os::process::{Identity, Liveness};
 use crate::os::time::Time;
-use crate::os::{self, child, durable, files, path};
+use crate::os::{child, durable, files, path};
 use crate::state::{Access, Project, notices, user};
 
 const WAIT: u64 = 60;

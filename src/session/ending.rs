@@ -309,10 +309,10 @@ pub(super) fn edit_record(
     id: TreeId,
     change: impl FnOnce(&mut Record),
 ) -> Result<()> {
-    let _lock = project.lock(id)?;
+    let lock = project.lock(id)?;
     let Some(mut record) = project.record(id)? else {
         return Ok(());
     };
     change(&mut record);
-    project.save_record(&record)
+    project.save_record(&record, &lock)
 }

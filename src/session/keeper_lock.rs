@@ -13,7 +13,7 @@ use crate::os::files::{self, Stat};
 use crate::os::lock::{self, Lock};
 use crate::os::process::{Identity, Liveness, PidSpace};
 use crate::os::time::Time;
-use crate::os::{self, path, program};
+use crate::os::{path, program};
 
 /// How long the last snapshots may take once the keeper is told to stop.
 pub const LAST_CHANCE: Duration = Duration::from_secs(20);

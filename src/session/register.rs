@@ -12,7 +12,7 @@ use crate::name::Raw;
 use crate::os::lock::Lock;
 use crate::os::process::{self, Identity, Liveness};
 use crate::os::time::Time;
-use crate::os::{self, durable, files, path};
+use crate::os::{durable, files, path};
 use crate::state::TreeId;
 
 /// Holds the pid of the session that a process belongs to.

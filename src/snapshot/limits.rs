@@ -2,7 +2,6 @@
 
 use super::fingerprints::Fingerprint;
 use crate::name::RepoPath;
-use crate::os;
 use crate::os::files::Stat;
 use crate::os::time::Time;
 

@@ -8,7 +8,7 @@ use super::Reason;
 use crate::name::Raw;
 use crate::os::lock::Lock;
 use crate::os::time::Time;
-use crate::os::{self, files, path};
+use crate::os::{files, path};
 use crate::state::{DeletedBranch, Project, Record, TreeId};
 use crate::vault::log;
 
@@ -29,7 +29,7 @@ pub fn rebuild_records(project: &Project) -> Result<()> {
 }
 
 /// What is gone counts as gone from now, so that it is kept no shorter than it would have been.
-pub fn rebuild_record(project: &Project, id: TreeId, _owners_lock: &Lock) -> Result<()> {
+pub fn rebuild_record(project: &Project, id: TreeId, owners_lock: &Lock) -> Result<()> {
     if !is_lost(project, id) {
         return Ok(());
     }
@@ -57,5 +57,5 @@ pub fn rebuild_record(project: &Project, id: TreeId, _owners_lock: &Lock) -> Res
     if project.worktree_with(id)?.is_none() {
         record.vanish();
     }
-    project.save_record(&record)
+    project.save_record(&record, owners_lock)
 }

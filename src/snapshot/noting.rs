@@ -14,8 +14,8 @@ use crate::git::locate::is_git_dir;
 use crate::git::refs::stash;
 use crate::git::{Algorithm, Head, Oid, Repo};
 use crate::name::{BranchName, Raw};
+use crate::os::files;
 use crate::os::time::Time;
-use crate::os::{self, files};
 use crate::state::{Life, Owner, Project, Purpose, Record, Stamp, TreeId};
 use crate::text::without_passwords;
 use crate::vault::notes::{Deleted, NotedBranch, Notes, StashEntry};
@@ -43,8 +43,8 @@ pub fn note_repository(project: &Project, checkout: TreeId, limit: u64) -> Resul
         keep_gone_entries(project, checkout, &before, &now)?;
     }
     note_deletions(project, &own, &mut now)?;
-    let _store = project.hold_store()?;
-    commits::keep(project, &now.commits(), limit)?;
+    let store = project.hold_store()?;
+    commits::keep(project, &now.commits(), limit, &store)?;
     now.write(&vault)
 }
 

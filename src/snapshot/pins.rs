@@ -13,7 +13,6 @@ use crate::git::refs::{branch_ref, is_branch_name};
 use crate::git::{Checkout, Head, Oid, Repo};
 use crate::inspect::Inspection;
 use crate::name::Raw;
-use crate::os;
 use crate::os::time::Time;
 use crate::state::{DeletedBranch, LockedTree, Owner, Project, TreeId};
 use crate::text::show;
@@ -81,8 +80,8 @@ pub fn pin_history(tree: &LockedTree, inspection: &Inspection) -> Result<()> {
                 .map(|entry| entry.id),
         );
     }
-    let _store = project.hold_store()?;
-    commits::keep_and_verify(project, &tips, commits::AT_ONCE)?;
+    let store = project.hold_store()?;
+    commits::keep_and_verify(project, &tips, commits::AT_ONCE, &store)?;
     tips.extend(pins::of(&project.repo, tree.record.id)?);
     tips.sort();
     tips.dedup();
@@ -230,16 +229,22 @@ fn keep_deleted(
 ) -> Result<Snapshot> {
     let id = owner.id;
     let _lock = project.lock(id)?;
-    let _store = project.hold_store()?;
+    let store = project.hold_store()?;
     project.save_branch(&owner)?;
     project.register();
-    commits::keep(project, contents.head.commit.as_slice(), commits::AT_ONCE)?;
+    commits::keep(
+        project,
+        contents.head.commit.as_slice(),
+        commits::AT_ONCE,
+        &store,
+    )?;
     let owner = Owner::Branch(owner);
     let entry = save(
         project,
         &project.repo,
         contents,
         Draft::new(&owner, reason.name()),
+        &store,
     )?;
     log::append(project, id, &entry)?;
     Ok(Snapshot::of(id, entry))

@@ -15,8 +15,8 @@ use crate::inspect::database::{self, Moment};
 use crate::inspect::{LARGE, Problems};
 use crate::name::RepoPath;
 use crate::os::files::{self, Stat};
+use crate::os::path;
 use crate::os::time::Time;
-use crate::os::{self, path};
 use crate::vault::store::StoreWriter;
 
 /// A fingerprint's rule, for a file that git does not hold.

@@ -5,6 +5,7 @@ use anyhow::Result;
 use super::{ChangeKind, Contents, Output, Snapshot, edits, lists};
 use crate::git::objects::pack::Writes;
 use crate::git::{Head, Oid, Repo};
+use crate::os::lock::Lock;
 use crate::state::{Owner, Project, Stamp};
 use crate::vault::StoreKey;
 use crate::vault::log::{Lists, LogEntry};
@@ -102,12 +103,13 @@ pub fn write_lists(
 }
 
 /// Stores a state that was read from no checkout, with the blobs that only `source` has. The entry is
-/// for the caller to log, and its commit to keep. Only for a holder of the store's lock.
+/// for the caller to log, and its commit to keep.
 pub fn save(
     project: &Project,
     source: &Repo,
     contents: &Contents,
     draft: Draft,
+    _store: &Lock,
 ) -> Result<LogEntry> {
     let mut writer = project.store_writer(Writes::ToDisk)?;
     let mut contents = contents.clone();

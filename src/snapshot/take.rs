@@ -23,6 +23,7 @@ use crate::git::objects::trees::Edits;
 use crate::inspect::{self, Class, Inspection, Options, Scope};
 use crate::name::RepoPath;
 use crate::os::files;
+use crate::os::lock::Lock;
 use crate::state::unsent;
 use crate::state::usage;
 use crate::state::{
@@ -275,7 +276,7 @@ fn take_checkout(
     }
     writer.finish(&keys)?;
 
-    let objects = keep_commits(tree, reason, &inspection, &contents)?;
+    let objects = keep_commits(tree, reason, &inspection, &contents, &store)?;
 
     let previous_id = previous.as_ref().map(|previous| previous.id);
     // Only the keeper's own snapshots come at any moment.
@@ -410,6 +411,7 @@ fn keep_commits(
     reason: Reason,
     inspection: &Inspection,
     contents: &Contents,
+    store: &Lock,
 ) -> Result<Vec<Oid>> {
     let project = tree.project;
     let mut objects = pins::of_operation(&tree.checkout, inspection)?;
@@ -425,7 +427,7 @@ fn keep_commits(
     if verifies(reason) {
         commits::distrust_changed(project).or_log("the packs are taken as they are");
     }
-    match commits::keep(project, &named, limit) {
+    match commits::keep(project, &named, limit, store) {
         Err(error) if files::is_for_lack_of_room(&error) && project.has_more_room_inside() => {
             return Err(error);
         }

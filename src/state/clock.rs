@@ -4,9 +4,9 @@ use serde::{Deserialize, Serialize};
 
 use super::{Project, standing};
 use crate::error::OrLog;
+use crate::os::durable;
 use crate::os::files::{self, Stat};
 use crate::os::time::Time;
-use crate::os::{self, durable};
 
 pub const HOUR: u64 = 3600;
 pub const DAY: u64 = 24 * HOUR;

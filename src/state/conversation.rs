@@ -11,7 +11,7 @@ use crate::git::locate::Location;
 use crate::name::Raw;
 use crate::os::files::{self, Stat};
 use crate::os::lock::Lock;
-use crate::os::{self, durable, path};
+use crate::os::{durable, path};
 
 /// An agent that is killed reports no end of its session.
 const KEPT_FOR: u64 = 24 * 3600;

@@ -19,7 +19,7 @@ pub struct LockedTree<'p> {
     pub project: &'p Project,
     pub checkout: Checkout<'p>,
     pub record: Record,
-    lock: Lock,
+    pub lock: Lock,
 }
 
 impl Project {
@@ -76,7 +76,7 @@ impl Project {
         };
         record.git_name = Raw::of(path::file_name(&current.git_dir));
         if stored.as_ref() != Some(&record) {
-            self.save_record(&record)?;
+            self.save_record(&record, &lock)?;
         }
         Ok(LockedTree {
             project: self,
@@ -89,7 +89,7 @@ impl Project {
 
 impl LockedTree<'_> {
     pub fn save_record(&self) -> Result<()> {
-        self.project.save_record(&self.record)
+        self.project.save_record(&self.record, &self.lock)
     }
 
     /// For when the record was changed on disk under this lock.

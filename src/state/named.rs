@@ -11,7 +11,7 @@ use super::clock::DAY;
 use crate::git::STATE_FOLDER;
 use crate::name::RepoPath;
 use crate::os::time::Time;
-use crate::os::{self, durable, files};
+use crate::os::{durable, files};
 
 const FILE: &str = "named";
 /// A file is no longer looked at once no tool has named it for this long.

@@ -7,7 +7,6 @@ use serde::{Deserialize, Serialize};
 use super::{Stamp, TreeId};
 use crate::git::Oid;
 use crate::name::{BranchName, Raw, RepoPath};
-use crate::os;
 use crate::os::process::{self, Identity};
 use crate::os::time::Time;
 

@@ -13,6 +13,7 @@ use super::{
 };
 use crate::error::Explained;
 use crate::git::{Oid, Worktree};
+use crate::os::lock::Lock;
 use crate::os::{durable, files, path};
 
 /// How the name of the file ends whose time says when the keeper last looked at all of a checkout.
@@ -110,8 +111,7 @@ impl Project {
         Ok(records.filter(Record::is_pending).collect())
     }
 
-    /// Only for the holder of the record's lock.
-    pub fn save_record(&self, record: &Record) -> Result<()> {
+    pub fn save_record(&self, record: &Record, _lock: &Lock) -> Result<()> {
         let marker = self.folder("pending")?.join(record.id.to_string());
         let mark = || std::fs::write(&marker, "").with_context(|| files::cannot_write(&marker));
         if record.is_pending() {

@@ -12,7 +12,7 @@ use crate::git::Oid;
 use crate::name::RepoPath;
 use crate::os::files::{self, Stat};
 use crate::os::time::Time;
-use crate::os::{self, durable, path};
+use crate::os::{durable, path};
 
 /// The name of the trash beside a tree that is on another file system than its repository.
 const FAR: &str = ".wt-trash";

@@ -58,10 +58,10 @@ fn add_records(project: &Project, vault: &Path) -> Result<Vec<TreeId>> {
     let mut ids = Vec::new();
     for owner in log::owners_in(vault, LOG)? {
         let id = place::alias(vault, owner);
-        let _lock = project.lock(id)?;
+        let lock = project.lock(id)?;
         let entries = log::read(&log::file_in(vault, owner, LOG))?;
         if let (Some(last), None) = (entries.last(), project.owner(id)?) {
-            add_record(project, vault, owner, last)?;
+            add_record(project, vault, owner, last, &lock)?;
         }
         ids.push(id);
     }
@@ -83,7 +83,13 @@ fn add_records(project: &Project, vault: &Path) -> Result<Vec<TreeId>> {
     Ok(ids)
 }
 
-fn add_record(project: &Project, vault: &Path, owner: TreeId, last: &LogEntry) -> Result<()> {
+fn add_record(
+    project: &Project,
+    vault: &Path,
+    owner: TreeId,
+    last: &LogEntry,
+    lock: &Lock,
+) -> Result<()> {
     let id = place::alias(vault, owner);
     let time = last.time.time();
     if last.path.is_empty()
@@ -119,7 +125,7 @@ fn add_record(project: &Project, vault: &Path, owner: TreeId, last: &LogEntry) -
         is_taken_up: false,
     });
     record.vanish();
-    project.save_record(&record)
+    project.save_record(&record, lock)
 }
 
 /// A tree that comes back is this repository's own, and so gets its history copied.

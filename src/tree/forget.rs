@@ -65,7 +65,7 @@ pub fn forget(project: &Project, id: TreeId, mut part: ForgetPart) -> Result<Rem
     }
     let owner = current()?;
     let left = match history::judge(project, &owner, part, Ground::Confirmed)? {
-        Verdict::MayGo(permit) => history::erase(project, permit),
+        Verdict::MayGo(permit) => history::erase(project, permit, &lock),
         Verdict::Keep(objection) => Err(error_for(project, &owner, objection).refused()),
     };
     drop(lock);
@@ -119,14 +119,14 @@ pub fn expire(project: &Project, age: u64) -> Result<Vec<Owner>> {
     let mut expired = Vec::new();
     for id in expiring(project, age)?.iter().map(Owner::id) {
         catch_up_notes(project);
-        let _lock = reconcile(project, id, project.lock(id)?)?;
+        let lock = reconcile(project, id, project.lock(id)?)?;
         let Some(owner) = project.owner(id)? else {
             continue;
         };
         let ground = Ground::Expired(age);
         let verdict = history::judge(project, &owner, ForgetPart::Everything, ground)?;
         if let Verdict::MayGo(permit) = verdict {
-            history::erase(project, permit)?;
+            history::erase(project, permit, &lock)?;
             expired.push(owner);
         }
     }

@@ -2,9 +2,7 @@
 
 use super::status::{Commits, Parked, Stage, TreeStatus};
 use crate::history::{self, Worth};
-use crate::os;
 use crate::os::files::Stat;
-use crate::os::time::Time;
 use crate::state::Project;
 
 #[derive(Debug, PartialEq)]

@@ -59,7 +59,7 @@ pub(super) fn reconcile(project: &Project, id: TreeId, lock: Lock) -> Result<Loc
     let is_trusted = project.is_trusted();
     lock_files::remove_leftover_locks(&project.repo)?;
     if is_trusted {
-        history::finish_erasure(project, id)?;
+        history::finish_erasure(project, id, &lock)?;
     }
     snapshot::rebuild_record(project, id, &lock)?;
     let Some(mut record) = project.record(id)? else {
@@ -79,10 +79,10 @@ pub(super) fn reconcile(project: &Project, id: TreeId, lock: Lock) -> Result<Loc
             return Ok(lock);
         }
         (Life::Moving(moving), _) => {
-            return rename::finish(project, &mut record, &moving).map(|()| lock);
+            return rename::finish(project, &mut record, &moving, &lock).map(|()| lock);
         }
         (Life::Removing(removal), _) => {
-            return remove::finish(project, &mut record, removal).map(|()| lock);
+            return remove::finish(project, &mut record, removal, &lock).map(|()| lock);
         }
         (Life::Returning(removal), _) => {
             return Ok(restore::bring_back(project, &record, &removal, lock)?.into_lock());
@@ -106,7 +106,7 @@ pub(super) fn reconcile(project: &Project, id: TreeId, lock: Lock) -> Result<Loc
         (Life::Trashed(_), Some(_)) => record.become_live(),
         (Life::Live | Life::Vanished(_), _) | (Life::Trashed(_), None) => return Ok(lock),
     }
-    project.save_record(&record).map(|()| lock)
+    project.save_record(&record, &lock).map(|()| lock)
 }
 
 /// Returns what was done if that was an undo or a redo. What cannot be finished is given up, which the
@@ -190,7 +190,7 @@ pub fn tidy(project: &Project, id: TreeId) -> Result<()> {
         Life::Trashed(removal) if removal.awaits_reaping && project.is_trusted() => {
             remove::reap(project, record, removal, &lock)?;
             // The trash has the output now, so its copies can go.
-            history::trim_if_due(project, Some(id)).or_log("the copies go later");
+            history::trim_if_due(project, Some((id, &lock))).or_log("the copies go later");
             Ok(())
         }
         _ => Ok(()),

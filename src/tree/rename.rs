@@ -14,6 +14,7 @@ use crate::git::worktree::Link;
 use crate::git::{Head, Oid, Worktree};
 use crate::inspect::{self, Class, Options, WorkKind};
 use crate::name::{BranchName, Raw};
+use crate::os::lock::Lock;
 use crate::os::process::Process;
 use crate::os::{durable, files, path};
 use crate::snapshot::{self, Reason};
@@ -77,7 +78,7 @@ pub fn rename(mut tree: LockedTree, name: &[u8]) -> Result<Worktree> {
     snapshot::take_if_needed(&mut tree, Reason::Autosave)?;
     tree.record.begin_moving(moving.clone());
     tree.save_record()?;
-    finish(project, &mut tree.record, &moving)?;
+    finish(project, &mut tree.record, &moving, &tree.lock)?;
     Ok(Worktree {
         path: folder,
         ..tree.checkout.worktree
@@ -133,13 +134,13 @@ fn place_for(tree: &LockedTree, name: &[u8]) -> Result<PathBuf> {
 }
 
 /// Carries out `Life::Moving`, or on an error leaves all as it was. It can be cut off anywhere and run again.
-pub fn finish(project: &Project, record: &mut Record, moving: &Moving) -> Result<()> {
+pub fn finish(project: &Project, record: &mut Record, moving: &Moving, lock: &Lock) -> Result<()> {
     let outcome = carry_out(project, record, moving);
     if outcome.is_err() {
         keep_on_a_branch(project, record, moving)?;
     }
     record.become_live();
-    project.save_record(record).and(outcome)
+    project.save_record(record, lock).and(outcome)
 }
 
 /// A rename that fails half way must not leave HEAD at a branch that git has deleted.

@@ -5,7 +5,7 @@ use std::path::Path;
 use std::time::SystemTime;
 
 use anyhow::{Context, Result};
-use bstr::{BStr, BString};
+use bstr::BString;
 
 use super::park;
 use crate::error::{Explained, OrLog};

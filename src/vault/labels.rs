@@ -12,6 +12,7 @@ use super::{calls, lines, log};
 use crate::git::Oid;
 use crate::name::{Raw, RepoPath};
 use crate::os::durable;
+use crate::os::lock::Lock;
 use crate::state::{LockedTree, Move, Project, Stamp, StepKey, TreeId, Turn, TurnId};
 use crate::text::without_passwords;
 
@@ -161,7 +162,7 @@ fn those_labels(project: &Project, id: TreeId, fits: impl Fn(&[u8]) -> bool) -> 
     Ok(labels)
 }
 
-/// Under the checkout's lock.
+/// For an owner that is new. A checkout has [`LockedTree::add_label`].
 pub fn add(project: &Project, id: TreeId, label: &Label) -> Result<()> {
     let mut label = label.clone();
     label.drop_passwords();
@@ -171,8 +172,13 @@ pub fn add(project: &Project, id: TreeId, label: &Label) -> Result<()> {
     )
 }
 
-/// Puts in labels that are older than those that are there. Under the checkout's lock.
-pub fn add_earlier(project: &Project, id: TreeId, mut labels: Vec<Label>) -> Result<()> {
+/// Puts in labels that are older than those that are there.
+pub fn add_earlier(
+    project: &Project,
+    id: TreeId,
+    mut labels: Vec<Label>,
+    _lock: &Lock,
+) -> Result<()> {
     let file = log::file_to_write(project, id, LABELS)?;
     labels.iter_mut().for_each(Label::drop_passwords);
     let mut newer = read(&file)?;
@@ -181,8 +187,12 @@ pub fn add_earlier(project: &Project, id: TreeId, mut labels: Vec<Label>) -> Res
     write(&file, &labels)
 }
 
-/// Under the checkout's lock.
-pub fn reword(project: &Project, id: TreeId, reword: impl Fn(&mut String)) -> Result<()> {
+pub fn reword(
+    project: &Project,
+    id: TreeId,
+    reword: impl Fn(&mut String),
+    _lock: &Lock,
+) -> Result<()> {
     for file in log::files_of(&project.repo, id, LABELS) {
         let before = read(&file)?;
         let mut labels = before.clone();
@@ -197,8 +207,8 @@ pub fn reword(project: &Project, id: TreeId, reword: impl Fn(&mut String)) -> Re
     Ok(())
 }
 
-/// Drops the labels and tool calls that are about none of the snapshots that are `left`. Under the checkout's lock.
-pub fn drop_unneeded(project: &Project, id: TreeId, left: &[Stamp]) -> Result<()> {
+/// Drops the labels and tool calls that are about none of the snapshots that are `left`.
+pub fn drop_unneeded(project: &Project, id: TreeId, left: &[Stamp], _lock: &Lock) -> Result<()> {
     let record = project.record(id)?;
     let noted = record.iter().flat_map(|record| &record.noted);
     let left: BTreeSet<Stamp> = noted

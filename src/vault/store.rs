@@ -182,8 +182,8 @@ impl Store {
         self.stream(key, &mut std::io::sink())
     }
 
-    /// Deletes all but `kept`. Only for the holder of the exclusive `store` lock.
-    pub fn sweep(&self, kept: &HashSet<StoreKey>) -> Result<()> {
+    /// Deletes all but `kept`.
+    pub fn sweep(&self, kept: &HashSet<StoreKey>, _exclusive_store: &Lock) -> Result<()> {
         let is_unused = |name: &[u8]| {
             StoreKey::parse(name).map_or(name.starts_with(b"tmp-"), |key| !kept.contains(&key))
         };

@@ -6,7 +6,7 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use bstr::{BStr, ByteSlice};
+use bstr::BStr;
 
 use crate::error::OrLog;
 use crate::git::files::convert::Converter;

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use anyhow::{Context, Result, ensure};
-use bstr::{BStr, ByteSlice};
+use bstr::BStr;
 
 use super::job::{Job, Left};
 use super::{WritePlan, git_state, materialise, swap};

@@ -10,7 +10,7 @@ use crate::git::worktree::Link;
 use crate::git_hooks::GitHooks;
 use crate::inspect::Options;
 use crate::name::BranchName;
-use crate::os::{self, path, process};
+use crate::os::{path, process};
 use crate::setup::git_hooks;
 use crate::state::{Mode, Project, Reach, TreeId, Whereabouts};
 use crate::text::{ago, count, show, show_path, some_of, word};

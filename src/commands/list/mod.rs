@@ -17,7 +17,6 @@ use crate::git::worktree::Link;
 use crate::inspect::Options;
 use crate::os;
 use crate::os::process::{self, Process};
-use crate::os::time::Time;
 use crate::state::{Access, Project, Stamp, user};
 use crate::text::{show, show_path};
 use crate::tree;

@@ -5,7 +5,6 @@ use std::io::IsTerminal;
 use console::Style;
 
 use crate::git::Oid;
-use crate::os;
 use crate::os::time::Time;
 use crate::state::Owner;
 use crate::text::{ago, show};

@@ -12,7 +12,7 @@ use crate::session::register::Session;
 use crate::session::shells;
 use crate::state::{Access, Project, Record, Whereabouts, notices};
 use crate::text::{show, size};
-use crate::{history, os, tree};
+use crate::{history, tree};
 
 /// How long a tree without a session is watched after its last change, in seconds.
 const LEASE: u64 = 3600;

@@ -3,7 +3,6 @@
 use std::collections::HashSet;
 
 use anyhow::{Result, anyhow};
-use bstr::ByteSlice;
 
 use super::stash::paths_of;
 use crate::git::files::convert::Converter;

@@ -3,7 +3,6 @@
 use std::collections::BTreeSet;
 
 use anyhow::Result;
-use bstr::BStr;
 
 use super::error::{ParkError, RefusedWork};
 use super::wip;

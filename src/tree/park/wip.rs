@@ -12,7 +12,6 @@ use crate::git::objects::trees::Lookup;
 use crate::git::{Checkout, Head, Oid};
 use crate::inspect::operation;
 use crate::name::RepoPath;
-use crate::os;
 use crate::os::path::Footprint;
 use crate::os::time::Time;
 use crate::snapshot::Taken;

@@ -3,7 +3,6 @@
 use std::path::Path;
 
 use anyhow::Result;
-use bstr::ByteSlice;
 
 use crate::name::RepoPath;
 use crate::os::files::{self, Stat};

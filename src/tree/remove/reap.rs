@@ -41,7 +41,7 @@ pub fn reap(
     project: &Project,
     mut record: Record,
     mut removal: Removal,
-    _tree: &Lock,
+    tree: &Lock,
 ) -> Result<()> {
     let trash = TrashDir::of(project, &record);
     let root = trash.files();
@@ -59,7 +59,7 @@ pub fn reap(
         removal.was_in_use = !in_use.is_empty();
         // A process that stands in the tree may yet open any file there by its name.
         if !removal.was_in_use {
-            if removal.was_unused && drop_if_never_used(project, &record, &root)? {
+            if removal.was_unused && drop_if_never_used(project, &record, &root, tree)? {
                 return Ok(());
             }
             if saved.is_some_and(|saved| saved.head.commit == removal.base) {
@@ -72,7 +72,7 @@ pub fn reap(
     removal.awaits_reaping = false;
     removal.size = Some(trash.size() + room_in_the_vault(project, &record).unwrap_or(0));
     record.reach_trash(removal);
-    project.save_record(&record)
+    project.save_record(&record, tree)
 }
 
 fn newest(project: &Project, record: &Record) -> Result<Snapshot> {
@@ -106,7 +106,12 @@ fn reap_rebuildable(trash: &TrashDir, removal: &Removal, in_use: &HashSet<PathBu
     Ok(())
 }
 
-fn drop_if_never_used(project: &Project, record: &Record, root: &Path) -> Result<bool> {
+fn drop_if_never_used(
+    project: &Project,
+    record: &Record,
+    root: &Path,
+    lock: &Lock,
+) -> Result<bool> {
     // A file that is left was written late, or is in no commit.
     let left = files::everything(root, b"")?;
     if !left
@@ -117,7 +122,7 @@ fn drop_if_never_used(project: &Project, record: &Record, root: &Path) -> Result
     }
     let owner = Owner::from(record.clone());
     match history::judge(project, &owner, ForgetPart::Everything, Ground::NeverUsed)? {
-        Verdict::MayGo(permit) => history::erase(project, permit).map(|_| true),
+        Verdict::MayGo(permit) => history::erase(project, permit, lock).map(|_| true),
         Verdict::Keep(_) => Ok(false),
     }
 }

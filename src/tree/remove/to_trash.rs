@@ -19,7 +19,7 @@ use crate::inspect::Class;
 use crate::name::{BranchName, Raw, RepoPath};
 use crate::os::lock::Lock;
 use crate::os::time::Time;
-use crate::os::{self, durable, files, path};
+use crate::os::{durable, files, path};
 use crate::snapshot::wip::users_commit;
 use crate::snapshot::{Reason, Taken};
 use crate::state::{LockedTree, Project, Record, Removal, TrashDir};
@@ -142,7 +142,7 @@ fn move_to_trash(proof: Proof, saved: Saved, options: RemoveOptions) -> Result<R
         Some(_) => durable::rename_synced(&folder, &trash.files()),
         None => durable::rename_synced(tree.git_dir(), &trash.git_dir()),
     };
-    finish(project, &mut tree.record, removal.clone())?;
+    finish(project, &mut tree.record, removal.clone(), &tree.lock)?;
     moved?;
     let mut kept_branch = removal.branch;
     let deleted_branch =
@@ -160,11 +160,11 @@ fn move_to_trash(proof: Proof, saved: Saved, options: RemoveOptions) -> Result<R
 }
 
 /// Ends a removal, perhaps one that was cut off: forwards once the first rename is done, else backwards.
-pub fn finish(project: &Project, record: &mut Record, removal: Removal) -> Result<()> {
+pub fn finish(project: &Project, record: &mut Record, removal: Removal, lock: &Lock) -> Result<()> {
     let trash = TrashDir::of(project, record);
     if !files::exists(&trash.files()) && !files::exists(&trash.git_dir()) {
         record.become_live();
-        return project.save_record(record);
+        return project.save_record(record, lock);
     }
     // Once the name is reused, the old link would lead into the new tree.
     let unlink = || write_link(&trash.files().join(".git"), "gitdir: ", REMOVED.as_ref());
@@ -188,7 +188,7 @@ pub fn finish(project: &Project, record: &mut Record, removal: Removal) -> Resul
         files::remove_empty_folders_above(&project.settings.root, path::bytes(inside));
     }
     record.reach_trash(removal);
-    project.save_record(record)
+    project.save_record(record, lock)
 }
 
 /// Leaves a branch that has moved since the removal began.

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::path::Path;
 
 use anyhow::Result;
-use bstr::{BStr, ByteSlice};
+use bstr::BStr;
 use rayon::prelude::*;
 
 use crate::git::index::Index;

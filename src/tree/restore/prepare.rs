@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use anyhow::Result;
-use bstr::{BStr, ByteSlice};
+use bstr::BStr;
 
 use super::RestoreError;
 use super::refill::refill;
@@ -11,8 +11,9 @@ use crate::error::{Explained, OrLog};
 use crate::git::{Head, Oid, Worktree};
 use crate::history::{self, LastWork};
 use crate::name::RepoPath;
+use crate::os::lock::Lock;
 use crate::os::time::Time;
-use crate::os::{self, durable, files, path};
+use crate::os::{durable, files, path};
 use crate::snapshot::manifest::Held;
 use crate::snapshot::{self, Contents, Holder};
 use crate::state::{Project, Record, Removal, TrashDir};
@@ -57,6 +58,7 @@ pub fn prepare(
     project: &Project,
     record: &mut Record,
     wanted: Option<LastWork>,
+    lock: &Lock,
 ) -> Result<Prepared> {
     let listed = project.worktree_with(record.id)?;
     make_way(project, record, listed.as_ref(), wanted.as_ref())?;
@@ -65,7 +67,7 @@ pub fn prepare(
     let trash = TrashDir::of(project, record);
     trash.make()?;
     if let Some(listed) = listed {
-        take_git_dir(project, record, &trash, &listed)?;
+        take_git_dir(project, record, &trash, &listed, lock)?;
     }
     let mut removal = record.removal().cloned().unwrap_or_else(|| Removal {
         time: Time::now(),
@@ -77,7 +79,7 @@ pub fn prepare(
         removal.read_at = None;
         removal.awaits_reaping = false;
         record.reach_trash(removal.clone());
-        project.save_record(record)?;
+        project.save_record(record, lock)?;
         set_aside = trash.set_tree_aside()?;
     }
     let has_files = files::exists(&trash.files());
@@ -118,7 +120,7 @@ pub fn prepare(
             .or_log("the output stays in the trash");
     }
     record.begin_return(removal.clone());
-    project.save_record(record)?;
+    project.save_record(record, lock)?;
     Ok(Prepared {
         removal,
         work,
@@ -202,6 +204,7 @@ fn take_git_dir(
     record: &mut Record,
     trash: &TrashDir,
     listed: &Worktree,
+    lock: &Lock,
 ) -> Result<()> {
     let head = project.repo.head_of(&listed.git_dir)?;
     let base = snapshot::wip::users_commit(&project.repo, &head)?;
@@ -214,7 +217,7 @@ fn take_git_dir(
         branch: head.branch,
         ..Removal::default()
     });
-    project.save_record(record)?;
+    project.save_record(record, lock)?;
     durable::rename_synced(&listed.git_dir, &trash.git_dir())
 }
 

@@ -15,7 +15,7 @@ use crate::history::{self, LastWork};
 use crate::name::BranchName;
 use crate::os::lock::Lock;
 use crate::os::time::Time;
-use crate::os::{self, files, path};
+use crate::os::{files, path};
 use crate::snapshot::{self, Reason};
 use crate::state::{DeletedBranch, LockedTree, Project, Record, Removal, TrashDir};
 use crate::tree::park::{self, PutIn, PutInScope, resume};
@@ -170,7 +170,7 @@ pub fn from_gone(
         work,
         goes_on_top,
         lost,
-    } = prepare(project, &mut record, wanted)?;
+    } = prepare(project, &mut record, wanted, &lock)?;
     let mut tree = bring_back(project, &record, &removal, lock)?;
     let mut caveats = if is_named {
         Vec::new()
@@ -243,7 +243,7 @@ pub fn register_again(project: &Project, mut record: Record, lock: Lock) -> Resu
     trash.make()?;
     trash.set_tree_aside()?;
     record.begin_return(removal.clone());
-    project.save_record(&record)?;
+    project.save_record(&record, &lock)?;
     let mut tree = bring_back(project, &record, &removal, lock)?;
     let mut caveats = fill_in(&mut tree, work)?;
     caveats.extend(tree.checkout.head()?.branch.map(Caveat::AssumedBranch));

@@ -309,6 +309,7 @@ fn finish(
         project,
         &commits::moved_by_undos(project, id)?,
         commits::AT_ONCE,
+        &store,
     )
     .or_log("only git has the commits");
     drop(store);

@@ -4,7 +4,6 @@ use std::cell::OnceCell;
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
-use bstr::ByteSlice;
 
 use super::merge::{FileConflict, FileContent};
 use super::plan::{Spared, Stays, Why};

@@ -4,7 +4,6 @@ use std::collections::{BTreeMap, HashMap};
 use std::rc::Rc;
 
 use anyhow::Result;
-use bstr::ByteSlice;
 
 use super::merge::{ConflictKind, FileConflict};
 use super::plan::Why;

@@ -3,7 +3,6 @@
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use bstr::ByteSlice;
 
 use crate::git::locate::Location;
 use crate::git::objects::trees::{Lookup, SUBMODULE};

@@ -4,8 +4,8 @@ use anyhow::Result;
 use bstr::{BString, ByteSlice};
 use clap_complete::engine::{ArgValueCandidates, CompletionCandidate};
 
+use crate::os::path;
 use crate::os::time::Time;
-use crate::os::{self, path};
 use crate::state::{Access, Owner, Project};
 use crate::text::{ago, show};
 use crate::{history, tree};

@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
+use crate::os::path;
 use crate::os::time::Time;
-use crate::os::{self, path};
 use crate::text::{ago, show_path, word};
 use crate::vault::place::Vault;
 

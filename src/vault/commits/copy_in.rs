@@ -11,6 +11,7 @@ use crate::git::objects::pack::Writes;
 use crate::git::objects::packing::{self, LONGEST_HISTORY, Reached};
 use crate::git::objects::prune;
 use crate::git::{Oid, Repo};
+use crate::os::lock::Lock;
 use crate::os::{durable, files};
 use crate::state::Project;
 use crate::vault::lfs;
@@ -20,8 +21,8 @@ use crate::vault::packs::{self, VaultPack};
 pub const AT_ONCE: u64 = 32 << 20;
 
 /// Copies into the vault all that these objects reach. If that is more than `limit` bytes, the history of
-/// the local default branch is left out. Only for a holder of the store's lock.
-pub fn keep(project: &Project, ids: &[Oid], limit: u64) -> Result<()> {
+/// the local default branch is left out.
+pub fn keep(project: &Project, ids: &[Oid], limit: u64, _store: &Lock) -> Result<()> {
     const REMEMBERED: usize = 32;
     let repo = &project.repo;
     let vault = project.vault_to_write()?;
@@ -152,14 +153,14 @@ pub fn distrust_changed(project: &Project) -> Result<()> {
 }
 
 /// Like [`keep`], and reads again the packs that these objects need beyond the default branch.
-pub fn keep_and_verify(project: &Project, ids: &[Oid], limit: u64) -> Result<()> {
+pub fn keep_and_verify(project: &Project, ids: &[Oid], limit: u64, store: &Lock) -> Result<()> {
     let repo = &project.repo;
-    keep(project, ids, limit)?;
+    keep(project, ids, limit, store)?;
     let default = repo.default_branch().tips(repo)?;
     let is_in_git = |id| default.iter().any(|tip| reaches(repo, Some(*tip), id));
     let packs = packs::in_vault(&project.vault_to_write()?)?;
     distrust_damaged(project, packs::needed_for(&packs, ids, is_in_git))?;
-    keep(project, ids, limit)
+    keep(project, ids, limit, store)
 }
 
 /// A damaged pack stays, since it may have the last of something.

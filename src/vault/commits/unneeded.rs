@@ -12,6 +12,7 @@ use super::in_use::all_in_use;
 use super::reaches;
 use crate::git::Oid;
 use crate::git::objects::packing;
+use crate::os::lock::Lock;
 use crate::os::{durable, files, path};
 use crate::state::Project;
 use crate::vault::StoreKey;
@@ -34,8 +35,8 @@ impl Needed {
 }
 
 /// Writes the packs that have one of `gone` again, with only what is still in use. A sweep keeps a pack
-/// whole for the sake of one commit. Only for the holder of the exclusive `store` lock.
-pub fn drop_from_packs(project: &Project, gone: &[Oid]) -> Result<()> {
+/// whole for the sake of one commit.
+pub fn drop_from_packs(project: &Project, gone: &[Oid], _exclusive_store: &Lock) -> Result<()> {
     let repo = &project.repo;
     let mut in_use = all_in_use(project)?;
     let all = packs::all(repo)?;
@@ -72,8 +73,8 @@ pub fn needed(project: &Project, in_use: &[Oid]) -> Result<Needed> {
     })
 }
 
-/// Deletes the other packs, and what a kill has left. Only for the holder of the exclusive `store` lock.
-pub fn sweep(project: &Project, needed: &Needed) -> Result<()> {
+/// Deletes the other packs, and what a kill has left.
+pub fn sweep(project: &Project, needed: &Needed, _exclusive_store: &Lock) -> Result<()> {
     let repo = &project.repo;
     for vault in project.vaults() {
         let folder = vault.join(packs::FOLDER);

@@ -161,3 +161,14 @@ fn the_core_prints_nothing() {
         );
     }
 }
+
+#[test]
+fn the_core_has_typed_errors_and_words_no_hint() {
+    for (module, source) in all_sources() {
+        if CORE.split(' ').any(|core| core == module[0]) {
+            for call in ["(failure(", "(refusal(", ".hint(", "impl Explained"] {
+                assert!(!source.contains(call), "{module:?}: {call}");
+            }
+        }
+    }
+}
