@@ -142,7 +142,6 @@ pub fn keep_within_budget(tree: &mut LockedTree) {
         .or_log("the record stays as it was read");
 }
 
-///
 pub fn trim_if_due(project: &Project, held: HeldLock) -> Result<()> {
     let needs_room = || -> Result<bool> {
         let usage = usage::read(project)?;

@@ -62,7 +62,7 @@ pub(super) fn scope(
     index: &Index,
     known: Known,
 ) -> Result<Scope> {
-    let mut paths: HashSet<RepoPath> = known.paths.into_iter().map(|path| path).collect();
+    let mut paths: HashSet<RepoPath> = known.paths;
     paths.extend(
         index
             .staged_since(checkout.repo, known.tree)?

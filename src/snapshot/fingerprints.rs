@@ -107,10 +107,7 @@ impl Memory {
         else {
             return Self::default();
         };
-        let files = files
-            .into_iter()
-            .map(|(path, fingerprint)| (path, fingerprint))
-            .collect();
+        let files = files.into_iter().collect();
         Self {
             files,
             folders,
@@ -141,11 +138,7 @@ impl Memory {
             } else {
                 let files: Vec<(RepoPath, Fingerprint)> =
                     read(&folder_file(project, id, root)).unwrap_or_default();
-                self.files.extend(
-                    files
-                        .into_iter()
-                        .map(|(path, fingerprint)| (path, fingerprint)),
-                );
+                self.files.extend(files.into_iter());
             }
         }
         unchanged
@@ -203,10 +196,7 @@ impl Memory {
         {
             files::remove_file(&folder_file(project, id, gone))?;
         }
-        let files = seen
-            .into_iter()
-            .map(|(path, fingerprint)| (path, fingerprint))
-            .collect();
+        let files = seen.into_iter().collect();
         durable::write_unsynced(
             &project.file_of(id, ENDING),
             &serde_json::to_vec(&StoredMemory {

@@ -230,8 +230,7 @@ impl<'p> Steps<'p> {
                 (_, FileKind::Source) => true,
                 // A program may have written elsewhere meanwhile.
                 (Author::Undo | Author::Redo, _) => {
-                    let has_it =
-                        |places: &Vec<RepoPath>| places.iter().any(|place| *place == it.place);
+                    let has_it = |places: &Vec<RepoPath>| places.contains(&it.place);
                     it.before.0.is_empty() || step.ignored.as_ref().is_none_or(has_it)
                 }
                 // A running program makes no step.

@@ -28,10 +28,7 @@ pub fn change(
     } else if request.is_same_start() {
         change.marks = marks_that_fit(repo, request, &entries)?;
     }
-    change.entries = entries
-        .into_iter()
-        .map(|(path, entry)| (path, entry))
-        .collect();
+    change.entries = entries.into_iter().collect();
     Ok(change)
 }
 
