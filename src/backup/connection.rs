@@ -1,4 +1,4 @@
-//! The way to one destination, for one command: the key, the backup's lock, and a place for objects.
+//! One command's connection to a destination: the key, the backup's lock, and a place for objects.
 
 use std::path::PathBuf;
 

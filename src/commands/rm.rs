@@ -1,4 +1,4 @@
-//! `wt rm`: save, prove, remove.
+//! `wt rm`: save a tree, and remove it.
 
 use std::ffi::OsString;
 

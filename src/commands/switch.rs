@@ -1,4 +1,4 @@
-//! `wt switch`: go to a tree, whatever it takes to have one.
+//! `wt switch`: go to a tree, after restoring or making it if need be.
 
 use std::ffi::OsString;
 use std::path::Path;

@@ -1,4 +1,4 @@
-//! Installing wt's git hooks, and telling whether git would run them.
+//! wt's git hooks: their scripts, where they are installed, and what keeps them from running.
 
 mod event;
 mod files;

@@ -3,6 +3,10 @@
 //! Nothing drops a snapshot, a trash or a pinned commit without a [`Permit`], and only [`judge`]
 //! makes one. Every `?` in it means keep. Stored files go once no snapshot that is left needs them,
 //! which [`judge_store`] works out.
+//!
+//! A caller asks whether a [`ForgetPart`] of an [`Owner`]'s saved work may go on some [`Ground`], and
+//! hands the permit to `erase.rs`. `retention.rs` ranks and ages the snapshots. A whole vault goes
+//! by [`judge_vault`] or [`judge_purge`].
 
 use std::collections::HashSet;
 use std::path::Path;
@@ -98,6 +102,7 @@ pub fn judge<'o>(
         ForgetPart::Versions(versions) => versions.find(project, owner.id())?.snapshots,
         ForgetPart::Everything | ForgetPart::Output => HashSet::new(),
     };
+    // The first arm that fits decides. `None` lets the work go.
     let objection = match (owner, &part) {
         (Owner::Tree(record), _) if record.is_in_transit() => Some(Objection::InTransit),
         _ if log::lender_of(&project.repo, owner.id()).is_some() => {
@@ -110,6 +115,7 @@ pub fn judge<'o>(
             Some(Objection::Needed)
         }
 
+        // Only the user may ask for these parts.
         (_, ForgetPart::Output | ForgetPart::Versions(_)) if ground != Ground::Confirmed => {
             Some(Objection::Needed)
         }
@@ -193,6 +199,7 @@ fn against_some(
         Ground::Thinned | Ground::OverBudget => {
             let terms = retention::terms(project, record, history)?;
             let clock = clock::read(project);
+            // A later `Term` is a weaker claim, so `from` and all after it may go before they expire.
             let from = if ground == Ground::Thinned {
                 Term::Thinnable
             } else {
@@ -335,6 +342,7 @@ pub(super) fn judge_store(
     let packs = commits::needed(project, &commits::all_in_use(project)?)?;
     kept.all.extend(&packs.files);
 
+    // Spare copies are those that no rule needs. Each stays, in order of rank, if it still fits.
     spare.sort();
     let mut spare_room = 0;
     for (_, list) in spare {

@@ -1,4 +1,4 @@
-//! lint-staged and pre-commit hide unstaged edits while they check a commit. A terminal that closes
+//! Finding the unstaged edits that lint-staged or pre-commit hid to check a commit. A terminal that closes
 //! just then leaves the tree without them.
 
 use anyhow::Result;

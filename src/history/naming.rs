@@ -1,4 +1,4 @@
-//! `wt save -m`.
+//! Giving a snapshot a name, for `wt save -m`.
 
 use anyhow::Result;
 

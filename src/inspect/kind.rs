@@ -1,4 +1,7 @@
-//! Whether an ignored path is source, data or output. Names and settings decide that, and size never does.
+//! The names that make an ignored path output, or source ("precious"). Any other is data, whatever its size.
+//!
+//! `Rules::kind_of_ignored` in `pieces.rs` decides a file's kind, from these and the user's settings.
+//! `cache.rs` has the names of caches.
 
 use bstr::ByteSlice;
 

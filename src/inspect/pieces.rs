@@ -1,4 +1,6 @@
 //! Gives each file its kind, and the piece of data or output that it is part of.
+//!
+//! `Rules::kind_of_ignored` decides the kind. A piece is a file or folder that is copied and dropped whole.
 
 use std::collections::{HashMap, HashSet};
 
@@ -145,6 +147,8 @@ impl Rules<'_> {
                 FileKind::Data
             }
         };
+        // `wt.precious` comes first. `wt.output` beats the built-in names of editors' files and
+        // `.env*` only where it matches the file itself.
         if self.is_named_precious(item, ancestors) {
             FileKind::Source
         } else if let Some(verdict) = self.output.verdict(&item.path, !item.is_file()) {

@@ -1,4 +1,4 @@
-//! Sessions, their end, and the keeper that outlives them. `docs/saving.md` tells the story.
+//! Sessions, their end, and the keeper that outlives them. `docs/saving.md` describes them.
 
 pub mod after_command;
 pub mod before_command;

@@ -1,4 +1,16 @@
 //! Who owns a change. This reads nothing but its arguments.
+//!
+//! [`Owners::of_change`] decides. The first of these that fits is the owner:
+//!
+//! 1. an undo or a redo that was writing;
+//! 2. a turn whose edit tool was running, and named the file;
+//! 3. a turn whose command was running;
+//! 4. a guarded git command;
+//! 5. a turn that is still running, and changed the same file earlier;
+//! 6. the user.
+//!
+//! A state is the checkout as wt saw it at one moment, and a place is an index into a list. A step
+//! is whole while all the snapshots that tell its changes from those of others are kept.
 
 use anyhow::Result;
 

@@ -1,4 +1,4 @@
-//! What happens to a tree: it is made, renamed, merged, parked, resumed, rewound, removed, restored and forgotten.
+//! What happens to a tree: making, renaming, merging, parking, resuming, undoing, removing, restoring and forgetting.
 //!
 //! Each file or folder below imports only from those after it.
 

@@ -1,3 +1,5 @@
+//! Tests of editing agents' settings, in JSON and YAML.
+
 use super::Syntax::{Json, Yaml};
 use super::*;
 

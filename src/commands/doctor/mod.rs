@@ -1,4 +1,4 @@
-//! `wt doctor`: the periodic audit.
+//! `wt doctor`: check the set-up, and look for unsaved work.
 
 mod disk;
 mod left_out;

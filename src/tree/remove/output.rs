@@ -1,4 +1,4 @@
-//! A removal copies no output, large data or database. The reaper does, so that it outlives the repository.
+//! Copying a removed tree's output, large data and databases from the trash, so that they outlive the repository.
 
 use std::path::Path;
 

@@ -2,6 +2,10 @@
 //!
 //! Nothing moves or deletes a tree without a [`Proof`], and only [`Proof::after`] makes one. Every
 //! `?` in it means keep.
+//!
+//! It takes a snapshot, reads that back, and pins the commits that only the tree reaches: it keeps them
+//! in the vault. A finding is something that the removal would destroy. `refuse.rs` has the reasons to
+//! leave a tree that could be saved, such as a process inside it.
 
 use std::path::PathBuf;
 
@@ -45,8 +49,10 @@ impl<'p> Proof<'p> {
             return Ok(Self { tree, taken: None });
         }
         let taken = take_on(&mut tree, reason, Occasion::Deletion)?;
+        // Fails if the inspection fell short, as with a file that could not be read.
         taken.complete()?;
         if reason == Reason::Remove {
+            // wt moves this tree to the trash. Only now has the walk found the worktrees inside it.
             let inner = &taken.inspection.inner_worktrees;
             may_ever_go(tree.project, &tree.checkout.worktree, inner)?;
         } else {

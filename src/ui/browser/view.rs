@@ -1,4 +1,4 @@
-//! What the timeline shows, and the keys that move around in it.
+//! What `wt log -i` shows, and the keys that move around in it.
 
 use ratatui::Frame;
 use ratatui::crossterm::event::KeyCode;

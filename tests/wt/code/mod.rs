@@ -1,3 +1,3 @@
-//! The source itself.
+//! Checks of the source itself.
 
 mod layout;

@@ -1,4 +1,4 @@
-//! After `kill -9` or a full disk, a merge has landed whole or not at all, and the tree is as it was.
+//! After `kill -9` or a full disk, a merge is done whole or not at all, and the tree is as it was.
 
 use super::merge::ready;
 use crate::lab::*;

@@ -1,4 +1,4 @@
-//! `wt merge` lands the very commits that `git rebase` and `git merge --ff-only` give.
+//! `wt merge` gives the very commits that `git rebase` and `git merge --ff-only` give.
 
 use proptest::collection::vec;
 use proptest::sample::select;
