@@ -1,7 +1,6 @@
-//! The names that make an ignored path output, or source ("precious"). Any other is data, whatever its size.
+//! What kind an ignored file is. Settings and names decide that, and size never does.
 //!
-//! `Rules::kind_of_ignored` in `pieces.rs` decides a file's kind, from these and the user's settings.
-//! `cache.rs` has the names of caches.
+//! `cache.rs` has picked out the caches before.
 
 use bstr::ByteSlice;
 
@@ -13,6 +12,44 @@ const OUTPUT_NAMES: &str = "dist build out coverage htmlcov .nyc_output test-res
 /// Not `obj`, which is also a 3D model.
 const OUTPUT_ENDINGS: &str =
     "log pid o a lo so dylib pyc pyo class tsbuildinfo gcda gcno gcov lcov profraw profdata";
+
+/// All that the kind depends on.
+pub struct IgnoredPath<'a> {
+    pub path: &'a [u8],
+    pub is_a_file: bool,
+    /// Whether `wt.precious` names it, or a folder above it.
+    pub is_named_precious: bool,
+    /// Whether `wt.output` makes it output, or with `!` data.
+    pub own_setting: Option<bool>,
+    /// The same for the nearest folder above it of which `wt.output` speaks.
+    pub folders_setting: Option<bool>,
+    /// What the name of its topmost ignored file or folder says.
+    pub kind_of_top: &'a dyn Fn() -> FileKind,
+}
+
+/// The first rule that fits decides.
+pub fn of_ignored(ignored: &IgnoredPath) -> FileKind {
+    let as_set = |is_output| {
+        if is_output {
+            FileKind::Output
+        } else {
+            FileKind::Data
+        }
+    };
+    if ignored.is_named_precious {
+        FileKind::Source
+    } else if let Some(is_output) = ignored.own_setting {
+        as_set(is_output)
+    } else if ignored.is_a_file && is_editor_state(ignored.path) {
+        FileKind::Output
+    } else if ignored.is_a_file && is_precious(ignored.path) {
+        FileKind::Source
+    } else if let Some(is_output) = ignored.folders_setting {
+        as_set(is_output)
+    } else {
+        (ignored.kind_of_top)()
+    }
+}
 
 fn is_among(words: &str, word: &[u8]) -> bool {
     words.split(' ').any(|it| it.as_bytes() == word)
@@ -73,6 +110,30 @@ pub fn is_log(path: &[u8]) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_files_own_setting_beats_its_name_which_beats_its_folder() {
+        use FileKind::{Data, Output, Source};
+        let table = [
+            ("dist/a", false, None, None, Output),
+            ("dist/a", false, None, Some(false), Data),
+            ("dist/.env", false, None, Some(true), Source),
+            ("dist/.a.swp", false, None, Some(false), Output),
+            ("dist/.env", false, Some(true), None, Output),
+            ("dist/.a.swp", true, Some(true), None, Source),
+        ];
+        for (path, is_named_precious, own_setting, folders_setting, kind) in table {
+            let ignored = IgnoredPath {
+                path: path.as_bytes(),
+                is_a_file: true,
+                is_named_precious,
+                own_setting,
+                folders_setting,
+                kind_of_top: &|| Output,
+            };
+            assert_eq!(of_ignored(&ignored), kind, "{path}");
+        }
+    }
 
     #[test]
     fn only_a_name_that_means_nothing_else_is_output() {

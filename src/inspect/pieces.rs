@@ -1,9 +1,10 @@
-//! Gives each file its kind, and the piece of data or output that it is part of.
+//! Marks each file with the kind that `kind.rs` gives it, and with the piece of data or output that it is part of.
 //!
-//! `Rules::kind_of_ignored` decides the kind. A piece is a file or folder that is copied and dropped whole.
+//! A piece is a file or folder that is copied and dropped whole.
 
 use std::collections::{HashMap, HashSet};
 
+use super::kind::IgnoredPath;
 use super::patterns::Patterns;
 use super::{Class, Item, LARGE, WorkKind, database, kind};
 use crate::git::Checkout;
@@ -140,28 +141,14 @@ impl Rules<'_> {
     }
 
     fn kind_of_ignored(&self, item: &Item, ancestors: Ancestors) -> FileKind {
-        let of_verdict = |is_output| {
-            if is_output {
-                FileKind::Output
-            } else {
-                FileKind::Data
-            }
-        };
-        // `wt.precious` comes first. `wt.output` beats the built-in names of editors' files and
-        // `.env*` only where it matches the file itself.
-        if self.is_named_precious(item, ancestors) {
-            FileKind::Source
-        } else if let Some(verdict) = self.output.verdict(&item.path, !item.is_file()) {
-            of_verdict(verdict)
-        } else if item.is_file() && kind::is_editor_state(&item.path) {
-            FileKind::Output
-        } else if item.is_file() && kind::is_precious(&item.path) {
-            FileKind::Source
-        } else if let Some((_, verdict)) = ancestors.setting {
-            of_verdict(verdict)
-        } else {
-            self.kind_by_name(&item.path[..item.top_length])
-        }
+        kind::of_ignored(&IgnoredPath {
+            path: &item.path,
+            is_a_file: item.is_file(),
+            is_named_precious: self.is_named_precious(item, ancestors),
+            own_setting: self.output.verdict(&item.path, !item.is_file()),
+            folders_setting: ancestors.setting.map(|(_, is_output)| is_output),
+            kind_of_top: &|| self.kind_by_name(&item.path[..item.top_length]),
+        })
     }
 
     fn kind_by_name(&self, top: &[u8]) -> FileKind {

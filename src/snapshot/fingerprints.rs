@@ -138,7 +138,7 @@ impl Memory {
             } else {
                 let files: Vec<(RepoPath, Fingerprint)> =
                     read(&folder_file(project, id, root)).unwrap_or_default();
-                self.files.extend(files.into_iter());
+                self.files.extend(files);
             }
         }
         unchanged

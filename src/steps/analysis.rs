@@ -7,11 +7,11 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
+use super::authors::Authors;
 use super::caches;
 use super::change::{StepChange, StepPart};
 use super::difference::{Difference, Thing};
 use super::list::Log;
-use super::owners::Owners;
 use super::states::States;
 use super::step::{Author, Step};
 use crate::git::Worktree;
@@ -28,7 +28,7 @@ pub struct Steps<'p> {
     /// The checkout's folder, which may be gone.
     root: PathBuf,
     states: States<'p>,
-    owners: Owners,
+    authors: Authors,
 }
 
 impl<'p> Steps<'p> {
@@ -57,7 +57,7 @@ impl<'p> Steps<'p> {
             states.push(states.last().copied().unwrap_or_default().next());
         }
         let deleted = notes::deleted(project);
-        let owners = Owners::of(&Log {
+        let authors = Authors::of(&Log {
             states,
             labels: &timeline.labels,
             hooks: &hooks,
@@ -69,7 +69,7 @@ impl<'p> Steps<'p> {
             project,
             root: record.map(|it| project.path_of(&it)).unwrap_or_default(),
             states: States::new(project, points, present),
-            owners,
+            authors,
         })
     }
 
@@ -85,7 +85,7 @@ impl<'p> Steps<'p> {
 
     /// Also those whose change turns out to be empty.
     pub fn newest_first(&self) -> impl Iterator<Item = &Step> {
-        self.owners.steps.iter().rev()
+        self.authors.steps.iter().rev()
     }
 
     pub fn with_key(&self, key: StepKey) -> Option<&Step> {
@@ -106,23 +106,23 @@ impl<'p> Steps<'p> {
 
     fn of_interval(&self, interval: usize) -> Result<Option<&Step>> {
         let things = self.states.changed_in(interval)?;
-        let mut owners = Vec::new();
+        let mut authors = Vec::new();
         for thing in things.iter() {
-            owners.extend(self.owners_of(interval, thing)?);
+            authors.extend(self.authors_of(interval, thing)?);
         }
         if things.is_empty() {
-            owners = self.owners_of(interval, &Thing::Rest)?;
+            authors = self.authors_of(interval, &Thing::Rest)?;
         }
         let rank = |step: &&Step| (step.author != Author::You, step.span.upto, step.ended);
-        Ok(match owners.into_iter().max_by_key(rank) {
+        Ok(match authors.into_iter().max_by_key(rank) {
             Some(step) if step.author != Author::You => Some(step),
-            yours => self.owners.blurred_in(interval).or(yours),
+            yours => self.authors.blurred_in(interval).or(yours),
         })
     }
 
     /// The last snapshot that stands for a step. None if each that has a change of its stands for another.
     pub fn snapshot_of(&self, step: &Step) -> Result<Option<&Snapshot>> {
-        for interval in self.owners.reach_of(step).rev() {
+        for interval in self.authors.reach_of(step).rev() {
             let Some(snapshot) = self.states.points.get(interval).and_then(Point::snapshot) else {
                 continue;
             };
@@ -138,8 +138,8 @@ impl<'p> Steps<'p> {
 
     /// Whether it is the user's only for lack of the snapshots that would tell.
     pub fn is_blurred(&self, step: &Step) -> bool {
-        let mut intervals = self.owners.intervals_of(step);
-        step.author == Author::You && intervals.any(|it| self.owners.blurred_in(it).is_some())
+        let mut intervals = self.authors.intervals_of(step);
+        step.author == Author::You && intervals.any(|it| self.authors.blurred_in(it).is_some())
     }
 
     /// The newest state that is kept from before a step.
@@ -155,24 +155,24 @@ impl<'p> Steps<'p> {
             has_deleted: !step.deleted.is_empty(),
             ..StepChange::default()
         };
-        let mut intervals = self.owners.reach_of(step);
+        let mut intervals = self.authors.reach_of(step);
         if !step.is_undone {
             let first = intervals
                 .clone()
-                .find(|it| !self.owners.is_undone(step, *it));
+                .find(|it| !self.authors.is_undone(step, *it));
             intervals.start = first.unwrap_or(intervals.end);
         }
         // For each thing: the intervals in which it changed, and whether that was this step's doing.
         let mut histories: BTreeMap<Thing, Vec<(usize, bool)>> = BTreeMap::new();
         for interval in intervals.clone() {
             for thing in self.states.changed_in(interval)?.iter() {
-                let mut owners = self.owners_of(interval, thing)?;
-                if !step.is_whole && owners.iter().all(|it| it.author == Author::You) {
-                    owners = vec![step];
+                let mut authors = self.authors_of(interval, thing)?;
+                if !step.is_whole && authors.iter().all(|it| it.author == Author::You) {
+                    authors = vec![step];
                 }
-                let counts = |it: &Step| step.is_undone || !self.owners.is_undone(it, interval);
-                let is_ours = counts(step) && owners.iter().any(|it| it.key == step.key);
-                let is_theirs = owners.iter().any(|it| it.key != step.key && counts(it));
+                let counts = |it: &Step| step.is_undone || !self.authors.is_undone(it, interval);
+                let is_ours = counts(step) && authors.iter().any(|it| it.key == step.key);
+                let is_theirs = authors.iter().any(|it| it.key != step.key && counts(it));
                 match (thing, is_ours, is_theirs) {
                     (Thing::Rest, true, true) => change.shares_git_state = true,
                     (_, true, true) => change.shared.extend(thing.path().cloned()),
@@ -291,10 +291,10 @@ impl<'p> Steps<'p> {
         })
     }
 
-    fn owners_of(&self, interval: usize, thing: &Thing) -> Result<Vec<&Step>> {
+    fn authors_of(&self, interval: usize, thing: &Thing) -> Result<Vec<&Step>> {
         let has_changed = |earlier| Ok(self.states.changed_in(earlier)?.contains(thing));
         let path = thing.path().map(|path| path.as_slice());
-        self.owners.of_change(interval, path, has_changed)
+        self.authors.of_change(interval, path, has_changed)
     }
 }
 

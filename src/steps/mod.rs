@@ -1,14 +1,14 @@
 //! A checkout's history as steps. A step is a set of changes with one author.
 //!
-//! `owners` decides who owns a change.
+//! `authors` decides who owns a change.
 
 mod analysis;
+mod authors;
 mod caches;
 mod change;
 mod difference;
 mod ignored;
 mod list;
-mod owners;
 mod states;
 mod step;
 pub mod submodules;

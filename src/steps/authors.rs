@@ -1,6 +1,6 @@
 //! Who owns a change. This reads nothing but its arguments.
 //!
-//! [`Owners::of_change`] decides. The first of these that fits is the owner:
+//! [`Authors::of_change`] decides. The first of these that fits is the owner:
 //!
 //! 1. an undo or a redo that was writing;
 //! 2. a turn whose edit tool was running, and named the file;
@@ -20,7 +20,7 @@ use super::undone::Undone;
 use crate::os::path;
 
 /// An interval leads from one state to the next, and has the place of the second.
-pub struct Owners {
+pub struct Authors {
     pub intervals: Vec<Span>,
     /// Oldest first.
     pub steps: Vec<Step>,
@@ -31,29 +31,29 @@ pub struct Owners {
     undone: Undone,
 }
 
-impl Owners {
+impl Authors {
     pub fn of(log: &Log) -> Self {
         let places = 0..log.states.len();
-        let mut owners = Self {
+        let mut authors = Self {
             intervals: places.map(|place| log.interval(place)).collect(),
             steps: list::steps(log),
             candidates: vec![Vec::new(); log.states.len()],
             blurred: vec![None; log.states.len()],
             undone: Undone::of(log.labels),
         };
-        for place in (0..owners.steps.len()).rev() {
-            for interval in owners.intervals_of(&owners.steps[place]) {
-                owners.candidates[interval].push(place);
+        for place in (0..authors.steps.len()).rev() {
+            for interval in authors.intervals_of(&authors.steps[place]) {
+                authors.candidates[interval].push(place);
             }
-            if !owners.steps[place].is_whole {
-                for interval in owners.reach_of(&owners.steps[place]) {
-                    owners.blurred[interval].get_or_insert(place);
+            if !authors.steps[place].is_whole {
+                for interval in authors.reach_of(&authors.steps[place]) {
+                    authors.blurred[interval].get_or_insert(place);
                 }
             }
-            let step = &mut owners.steps[place];
-            step.is_undone = owners.undone.has(step.key, step.span.upto);
+            let step = &mut authors.steps[place];
+            step.is_undone = authors.undone.has(step.key, step.span.upto);
         }
-        owners
+        authors
     }
 
     pub fn intervals_of(&self, step: &Step) -> std::ops::Range<usize> {
@@ -152,9 +152,9 @@ impl Owners {
             let direct = self.directly(earlier, path);
             follows_an_undo |= direct.iter().any(|step| step.is_wts_own());
             let is_running = |step: &&Step| running.iter().any(|turn| turn.key == step.key);
-            let mut owners = direct.into_iter().filter(is_running);
+            let mut authors = direct.into_iter().filter(is_running);
             if let Some(turn) =
-                owners.find(|turn| !follows_an_undo || !self.is_undone(turn, earlier))
+                authors.find(|turn| !follows_an_undo || !self.is_undone(turn, earlier))
                 && has_changed(earlier)?
             {
                 return Ok(Some(turn));
@@ -272,8 +272,8 @@ mod tests {
             }
         }
 
-        fn owners(&self) -> Owners {
-            Owners::of(&Log {
+        fn owners(&self) -> Authors {
+            Authors::of(&Log {
                 states: (1..=self.now().0).map(Stamp).collect(),
                 labels: &self.labels,
                 hooks: &self.hooks,
@@ -403,7 +403,7 @@ mod tests {
                 let is_read = |stamp: Stamp| Some(stamp) >= cut;
                 let mut hooks = day.hooks.clone();
                 hooks.retain(|hook| is_read(hook.stamp));
-                let owners = Owners::of(&Log {
+                let owners = Authors::of(&Log {
                     states: states.iter().copied().filter(|it| is_read(*it)).collect(),
                     labels: &day.labels,
                     hooks: &hooks,
@@ -445,7 +445,7 @@ mod tests {
         let day = Day::play("A< A( f g A) h A>");
         let is_whole_without = |gone: u64| {
             let states = (1..=4).filter(|state| *state != gone).map(Stamp);
-            let owners = Owners::of(&Log {
+            let owners = Authors::of(&Log {
                 states: states.collect(),
                 labels: &day.labels,
                 hooks: &day.hooks,
