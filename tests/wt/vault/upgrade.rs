@@ -326,9 +326,15 @@ fn a_guarded_git_saves_and_imports_nothing() {
     let lab = stored_by(&FORMAT_2);
     lab.sh("echo before the import > a.txt");
 
-    lab.guarded("git checkout -- a.txt").success();
+    // The lock holds up the keeper that the guard starts, which does import. A guard that tried would say that it waits.
+    let discard = "git checkout -- a.txt; git for-each-ref refs/wt";
+    lab.try_sh(&format!(
+        "flock -o .git/wt-state/locks/import wt guard -- sh -ec '{discard}'"
+    ))
+    .success()
+    .stdout(contains("refs/wt/"))
+    .stderr(contains("waiting for").not());
 
-    assert_ne!(lab.git("for-each-ref refs/wt"), "");
     lab.wt("undo").success();
     assert_eq!(lab.read("a.txt"), "before the import\n");
 }
