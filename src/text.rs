@@ -169,13 +169,21 @@ pub fn some_of(names: impl IntoIterator<Item = String>) -> String {
     }
 }
 
+/// For a column.
+pub fn short_age(seconds: u64) -> String {
+    match seconds {
+        0..5 => "now".into(),
+        5..60 => format!("{seconds}s"),
+        60..3600 => format!("{}m", seconds / 60),
+        3600..172_800 => format!("{}h", seconds / 3600),
+        _ => format!("{}d", seconds / 86_400),
+    }
+}
+
 pub fn ago(seconds: u64) -> String {
     match seconds {
         0..5 => "just now".into(),
-        5..60 => format!("{seconds}s ago"),
-        60..3600 => format!("{}m ago", seconds / 60),
-        3600..172_800 => format!("{}h ago", seconds / 3600),
-        _ => format!("{}d ago", seconds / 86_400),
+        _ => format!("{} ago", short_age(seconds)),
     }
 }
 

@@ -347,7 +347,7 @@ fn status_as_json(project: &Project) -> Result<u8> {
         "destination": Destination::set_in(project).ok().map(|destination| destination.name()),
         "current": outcome.is_ok(),
         "ref": status.map(|status| status.ref_name.to_str_lossy()),
-        "sent": status.and_then(|status| status.sent).map(|stamp| stamp.0 / 1000),
+        "sent": status.and_then(|status| status.sent).map(|stamp| stamp.time().0),
         "trees": status.map(|status| texts(&status.held.checkouts)),
         "branches": status.map(|status| status.held.branches),
         "stash_entries": status.map(|status| status.held.stash_entries),

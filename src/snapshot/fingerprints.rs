@@ -60,7 +60,7 @@ struct StoredMemory {
     #[serde(default)]
     folders: Vec<(RepoPath, Option<u64>)>,
     #[serde(default)]
-    copied_in_turn: Vec<RepoPath>,
+    copied_in_turn: BTreeSet<RepoPath>,
 }
 
 /// An output of many files that is as it was costs one hash: its fingerprints are neither read nor written.
@@ -111,7 +111,7 @@ impl Memory {
         Self {
             files,
             folders,
-            copied_in_turn: copied_in_turn.into_iter().collect(),
+            copied_in_turn,
             ..Self::default()
         }
     }
@@ -203,7 +203,7 @@ impl Memory {
                 snapshot,
                 files,
                 folders,
-                copied_in_turn: self.copied_in_turn.into_iter().collect(),
+                copied_in_turn: self.copied_in_turn,
             })?,
         )
     }

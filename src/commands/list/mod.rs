@@ -18,10 +18,9 @@ use crate::inspect::Options;
 use crate::os;
 use crate::os::process::{self, Process};
 use crate::state::{Access, Project, Stamp, user};
-use crate::text::{show, show_path};
+use crate::text::{short_age, show, show_path};
 use crate::tree;
 use crate::tree::status::{self, Commits, Parked, Stage, TreeStatus, Work};
-use crate::ui::arguments::age;
 use crate::ui::table::{Cell, Table};
 use crate::ui::words::{what_is_unsaved, what_it_holds};
 use crate::ui::{Progress, terminal, words};
@@ -166,7 +165,7 @@ impl TreeRow {
 
     pub fn age(&self) -> Cell {
         let seconds = self.active_at().map(|stamp| stamp.time().age());
-        Cell::dim(seconds.map(age::short).unwrap_or_default())
+        Cell::dim(seconds.map(short_age).unwrap_or_default())
     }
 
     /// The last prompt, or else the last commit's subject.
@@ -336,7 +335,7 @@ impl TreeRow {
             "parked": parked,
             "buried_wip": buried_wip,
             "last_save": work.and_then(|work| work.last_save),
-            "last_active": self.active_at().map(|stamp| stamp.0 / 1000),
+            "last_active": self.active_at().map(|stamp| stamp.time().0),
             "subject": work.and_then(|work| work.activity.subject.as_ref()).map(|subject| subject.to_str_lossy()),
             "ahead": self.commits.map(|commits| commits.ahead),
             "behind": self.commits.map(|commits| commits.behind),

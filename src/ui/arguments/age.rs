@@ -1,4 +1,4 @@
-//! Ages, as people type them and as a column shows them.
+//! Ages, as people type them.
 
 /// In seconds.
 pub fn parse(text: &str) -> Result<u64, &'static str> {
@@ -11,17 +11,6 @@ pub fn parse(text: &str) -> Result<u64, &'static str> {
         .filter(|_| !is_ambiguous)
         .map(|age| age.as_secs())
         .ok_or("write an age such as 90m, 2d or '1 week'")
-}
-
-/// Such as `now` or `5m`.
-pub fn short(seconds: u64) -> String {
-    match seconds {
-        0..5 => "now".into(),
-        5..60 => format!("{seconds}s"),
-        60..3600 => format!("{}m", seconds / 60),
-        3600..172_800 => format!("{}h", seconds / 3600),
-        _ => format!("{}d", seconds / 86_400),
-    }
 }
 
 #[cfg(test)]

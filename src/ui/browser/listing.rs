@@ -13,10 +13,10 @@ use crate::snapshot::compare::{self, ChangeSite, Changed};
 use crate::snapshot::{self, Contents, Snapshot};
 use crate::state::{Project, Stamp};
 use crate::steps::{Author, Ignored, Step, StepPart, Steps};
-use crate::text::show;
+use crate::text::{short_age, show};
 use crate::tree::{self, Target};
+use crate::ui::arguments::paths;
 use crate::ui::arguments::time::TypedTime;
-use crate::ui::arguments::{age, paths};
 use crate::ui::patch_line::PatchLine;
 use crate::ui::words::changes;
 use crate::ui::words::labels::Labels;
@@ -155,7 +155,7 @@ impl<'p> Listing<'p> {
         let age = if change.parts.iter().any(|part| part.end.is_none()) {
             "new".into()
         } else {
-            age::short(Stamp::now().0.saturating_sub(step.ended.0) / 1000)
+            short_age(Stamp::now().0.saturating_sub(step.ended.0) / 1000)
         };
         Ok(Some(ListedStep {
             start: steps.start_of(step).cloned(),
