@@ -4,15 +4,13 @@ use std::collections::hash_map::Entry;
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fs;
 use std::path::PathBuf;
-use std::thread::sleep;
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use std::time::{SystemTime, UNIX_EPOCH};
 
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-use crate::pair::{alone, alternate, print_ratio};
-use crate::support::process::measure;
+use crate::pair::{alone, alternate, print_ratio, timed_after_a_pause};
 use crate::support::repo::{Repo, file_name};
 use crate::support::sandbox::Sandbox;
 use crate::{Plan, Row};
@@ -139,12 +137,8 @@ pub fn undo_far_back(repo: &Repo, name: &str) -> Result<()> {
     let committed = read(LONE_FILE)?;
     make_history(repo, name, COUNT, Some(COUNT - BACK))?;
     let id = id_of(COUNT - BACK);
-    let time = |program: &str, args: &[&str]| -> Result<Duration> {
-        rustix::fs::sync();
-        sleep(Duration::from_millis(50));
-        Ok(measure(&mut repo.sandbox.command(&tree, program, args)?)?
-            .0
-            .wall)
+    let time = |program: &str, args: &[&str]| {
+        timed_after_a_pause(&mut repo.sandbox.command(&tree, program, args)?)
     };
     let [far, last, status] = alternate(
         20,

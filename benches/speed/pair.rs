@@ -1,6 +1,7 @@
 //! Timing commands in alternation, and printing one beside another.
 
 use std::process::Command;
+use std::thread::sleep;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -47,6 +48,17 @@ pub fn alone(command: &mut Command) -> Result<Run> {
         output,
         background: settle()?,
     })
+}
+
+/// The rounds follow each other too closely for an autosave, so each command has its change to save.
+pub fn pause() {
+    rustix::fs::sync();
+    sleep(Duration::from_millis(50));
+}
+
+pub fn timed_after_a_pause(command: &mut Command) -> Result<Duration> {
+    pause();
+    Ok(measure(command)?.0.wall)
 }
 
 /// A row of the table. One without a target is there for comparison.

@@ -2,15 +2,14 @@
 
 use std::fs;
 use std::process::Command;
-use std::thread::sleep;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
 
 use crate::desktop::Desktop;
 use crate::many_trees::idle;
-use crate::pair::{alternate, print_ratio};
-use crate::support::process::{Keeper, measure, settle};
+use crate::pair::{alternate, print_ratio, timed_after_a_pause};
+use crate::support::process::{Keeper, settle};
 use crate::support::repo::{Repo, file_name};
 use crate::support::terminal::Terminal;
 use crate::{history, tool_calls};
@@ -57,20 +56,9 @@ pub fn measure_idle_keeper(repo: &Repo) -> Result<()> {
     settle().map(drop)
 }
 
-/// The rounds follow each other too closely for an autosave, so each command has its change to save.
-pub fn pause() {
-    rustix::fs::sync();
-    sleep(Duration::from_millis(50));
-}
-
-pub fn time(command: &mut Command) -> Result<Duration> {
-    pause();
-    Ok(measure(command)?.0.wall)
-}
-
 pub fn git_status(repo: &Repo, name: &str) -> Result<Duration> {
     let args = ["--no-optional-locks", "status"];
-    time(&mut repo.sandbox.command(&repo.tree(name), "git", &args)?)
+    timed_after_a_pause(&mut repo.sandbox.command(&repo.tree(name), "git", &args)?)
 }
 
 fn discard(repo: &Repo, name: &str, args: &[&str], work: &str) -> Result<()> {
@@ -84,7 +72,7 @@ fn discard(repo: &Repo, name: &str, args: &[&str], work: &str) -> Result<()> {
     )?;
     let round = |command: &mut Command| {
         let edit = repo.edit(name, 1)?;
-        let time = time(command)?;
+        let time = timed_after_a_pause(command)?;
         ensure!(repo.is_clean(name)?, "git has left the change");
         Ok((time, edit))
     };
@@ -115,7 +103,7 @@ fn discard(repo: &Repo, name: &str, args: &[&str], work: &str) -> Result<()> {
 
 fn beside_status(repo: &Repo, name: &str) -> Result<()> {
     let tree = repo.tree(name);
-    let wt = |args: &[&str]| time(&mut repo.sandbox.command(&tree, "wt", args)?);
+    let wt = |args: &[&str]| timed_after_a_pause(&mut repo.sandbox.command(&tree, "wt", args)?);
     let edit_and_save = || {
         let edit = repo.edit(name, 1)?;
         let time = wt(&["save", "--mode", "snapshot"])?;

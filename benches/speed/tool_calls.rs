@@ -9,8 +9,8 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, anyhow, ensure};
 use serde_json::{Value, json};
 
-use crate::pair::{alternate, print_ratio};
-use crate::session::{ROUNDS, git_status, pause, time};
+use crate::pair::{alternate, pause, print_ratio, timed_after_a_pause};
+use crate::session::{ROUNDS, git_status};
 use crate::support::process::measure;
 use crate::support::repo::{Repo, file_name, unique};
 
@@ -38,7 +38,7 @@ impl Agent<'_> {
 
     /// The time of both hooks, and of the edit between them if there is one.
     fn call(&self, call: Value, edits: bool) -> Result<Duration> {
-        let before = time(&mut self.hook("before-tool", call.clone())?)?;
+        let before = timed_after_a_pause(&mut self.hook("before-tool", call.clone())?)?;
         let began = Instant::now();
         let edit = edits.then(|| self.repo.edit(self.tree, 1)).transpose()?;
         let editing = began.elapsed();
